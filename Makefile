@@ -1,0 +1,97 @@
+# Builds build/unspool. Tests, benchmarks and packages have their rules in tools/make/.
+
+VERSION := 0.1.0
+OUT ?= build
+PREFIX ?= /usr/local
+CLANG ?= clang
+LLVM_STRIP ?= llvm-strip
+BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
+CCACHE ?= $(shell command -v ccache)
+CFLAGS ?= -O2 -g
+
+ifeq ($(filter -j%,$(MAKEFLAGS))$(filter-out 0,$(MAKELEVEL)),)
+MAKEFLAGS += -j$(shell nproc)
+endif
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+Q := $(if $(V),,@)
+say = $(if $(V),,@printf '  %-6s %s\n' $(1) $(patsubst $(OUT)/%,%,$@) >&2;)
+
+# WERROR=-Werror makes warnings fatal, as they are in CI.
+WARNINGS := -Wall -Wextra -Wshadow -Wvla $(WERROR)
+INCLUDES := -Iinclude -Iuser -Ibpf -I$(OUT)/gen
+HOST_FLAGS = -std=gnu11 -D_GNU_SOURCE -DUNSPOOL_VERSION='"$(VERSION)"' $(WARNINGS) $(INCLUDES) \
+	-fno-strict-aliasing -fdebug-prefix-map=$(CURDIR)=. $(CPPFLAGS) $(CFLAGS)
+BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -D__TARGET_ARCH_x86 $(WARNINGS) -Iinclude -Ibpf \
+	-fno-strict-aliasing -fdebug-prefix-map=$(CURDIR)=. -idirafter /usr/include/x86_64-linux-gnu
+LIBS := -Wl,--as-needed -lbpf -ldw -lelf -lzstd -lz -llzma -liberty -lxxhash -lcapstone -ljansson \
+	-lexpat -lncursesw -ltinfo -lprotobuf-c -lcurl -lmicrohttpd -ldebuginfod -lm -pthread
+
+STEP_SOURCES := $(sort $(wildcard bpf/unwind/*.c))
+BPF_SOURCES := $(sort $(wildcard bpf/*.c)) $(STEP_SOURCES)
+CMD_SOURCES := $(sort $(wildcard user/cmd/*.c))
+LIB_SOURCES := $(filter-out $(CMD_SOURCES),$(sort $(shell find user -name '*.c'))) $(STEP_SOURCES)
+
+BPF_OBJECTS := $(BPF_SOURCES:%.c=$(OUT)/bpf/%.o)
+CMD_OBJECTS := $(CMD_SOURCES:%.c=$(OUT)/obj/%.o)
+LIB_OBJECTS := $(LIB_SOURCES:%.c=$(OUT)/obj/%.o)
+LIB := $(OUT)/libunspool.a
+
+# The files in tools/make/ add to these: headers to generate before any source is compiled,
+# objects of generated sources, and programs that tests and benchmarks run.
+GENERATED :=
+EXTRA_OBJECTS :=
+WORKLOADS :=
+
+.PHONY: all deps install uninstall clean workloads unit-tests
+all: $(OUT)/unspool
+
+include $(sort $(wildcard tools/make/*.mk))
+
+deps:
+	$(Q)tools/deps.sh tools/packages/*.txt
+
+$(OUT)/bpf/%.o: %.c
+	@mkdir -p $(@D)
+	$(call say,BPF)$(CCACHE) $(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
+
+$(OUT)/gen/unspool.bpf.o: $(BPF_OBJECTS)
+	@mkdir -p $(@D)
+	$(call say,BPFLD)$(BPFTOOL) gen object $@ $^
+
+$(OUT)/obj/user/kernel/image.o: $(OUT)/gen/unspool.bpf.o
+$(OUT)/obj/user/kernel/image.o: private CCACHE :=
+
+$(OUT)/obj/%.o: %.c | $(GENERATED)
+	@mkdir -p $(@D)
+	$(call say,CC)$(CCACHE) $(CC) $(HOST_FLAGS) -Wa,-I$(OUT)/gen -MMD -MP -c $< -o $@
+
+$(LIB): $(LIB_OBJECTS) $(EXTRA_OBJECTS)
+	$(Q)rm -f $@
+	$(call say,AR)$(AR) rcsT $@ $^
+
+$(OUT)/unspool: $(CMD_OBJECTS) $(LIB)
+	$(call say,LD)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+UNIT_TESTS := $(patsubst %.c,$(OUT)/%,$(sort $(wildcard tests/unit/*_test.c tests/replay/*_test.c)))
+unit-tests: $(UNIT_TESTS)
+workloads: $(WORKLOADS)
+
+$(OUT)/tests/%_test: $(OUT)/obj/tests/%_test.o $(LIB)
+	@mkdir -p $(@D)
+	$(call say,LD)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+
+install: $(OUT)/unspool
+	install -D -m 755 $< $(DESTDIR)$(PREFIX)/bin/unspool
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/unspool README.md LICENSE docs/*.md
+	install -D -m 755 -t $(DESTDIR)$(PREFIX)/share/unspool/scripts tools/scripts/*
+
+uninstall:
+	rm -rf $(addprefix $(DESTDIR)$(PREFIX)/,bin/unspool share/doc/unspool share/unspool)
+
+clean:
+	rm -rf $(OUT)
+
+-include $(shell find $(OUT)/obj $(OUT)/bpf -name '*.d' 2>/dev/null)

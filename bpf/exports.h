@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* What the unwinder offers to a script that is linked with it. All act on the current task. */
+#pragma once
+
+#include "types.h"
+
+/* 1 if the task is in the target. */
+long unspool_in_target(void);
+
+/* pid << 32 | tid, in the profiler's pid namespace. */
+u64 unspool_pid_tid(void);
+
+/*
+ * Walks the user stack and returns a key, which the engine later names through `on_stack`; 0 if the
+ * stack was lost. Equal stacks of one process mostly have one key, but a walk that the host must
+ * finish gets a key of its own. It needs 7 call frames and 448 bytes of stack.
+ */
+u64 unspool_ustack(void);

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/*
+ * All that a step may ask of the world. bpf/kernel_env.h gives it in the kernel, user/unwind/host.c
+ * on the host.
+ *
+ *   bool env_read(w, address, out, size)
+ *       Reads target memory; `size` is a constant. In the kernel it fails on a page that is not
+ *       resident. Use walk_stack() for the native stack.
+ *   const void *env_table(w, ref, size)
+ *       `size` bytes of a published table, or NULL; `size` is a constant up to TABLE_SPAN.
+ *   env_loop(w, count, body)
+ *       Calls `body` until it returns non-zero, at most `count` times. Define the body with
+ *       ENV_LOOP_BODY(name, w, index) { ... } and keep its state in `w`. The verifier checks it
+ * once and not once a turn, but it costs one of the 8 call frames. env_note(w, address, meaning),
+ * env_note_relative(w, address, meaning, real) Explain a stack slot to `unspool stack --describe`.
+ * A slot that is stored relative to something also gives its real value. In BPF they vanish,
+ * arguments included.
+ *
+ * STEP marks a global function. The verifier checks it once, apart from its callers: it takes at
+ * most five scalars or pointers to fixed-size structs, must test the pointers for NULL, and returns
+ * a scalar. A runtime's step runs in the fourth of 8 call frames, native_step() and walk_stack()
+ * take one each, walk_find_code() two; below the step, all share 256 bytes of stack.
+ */
+#pragma once
+
+#include "walk.h"
+
+#define STEP __attribute__((noinline))
+
+/* Stops the compiler from moving a bound away from the access that the verifier needs it for. */
+#define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
+
+#ifdef __bpf__
+#include "kernel_env.h"
+#else
+
+bool env_read(struct walk *w, u64 address, void *out, size_t size);
+const void *env_table(struct walk *w, table_ref ref, size_t size);
+void env_note(struct walk *w, u64 address, const char *meaning);
+void env_note_relative(struct walk *w, u64 address, const char *meaning, u64 real);
+/* Fills the stack window; a late walk has only its copy of the stack. */
+bool env_read_stack(struct walk *w, u64 address, void *out, size_t size);
+/* The pc that a uprobe replaced with the current one, else the current one; 0 if it is lost. */
+u64 env_real_pc(struct walk *w);
+void env_begin_step(struct walk *w);
+
+#define ENV_LOOP_BODY(name, w, index) static long name(struct walk *w, u32 index UNUSED)
+
+static inline void env_loop(struct walk *w, u32 count, long (*body)(struct walk *w, u32 index))
+{
+	for (u32 i = 0; i < count && !body(w, i); i++)
+		;
+}
+
+#endif

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/*
+ * Frames of code that has no rule, by x86-64's frame pointer convention:
+ *
+ *   rbp + 8  return address
+ *   rbp      caller's rbp
+ */
+#include "unwind/step.h"
+
+#define MAX_FRAME_SIZE (1 << 20)
+
+#define PUSH_RBP 0x55
+#define POP_RBP 0x5d
+#define LEAVE 0xc9
+#define RET 0xc3
+#define RET_N 0xc2
+#define JMP 0xe9
+#define ENDBR64 0xfa1e0ff3
+
+INLINE bool is_mov_rbp_rsp(u32 code)
+{
+	return (code & 0xffffff) == 0xe58948 || (code & 0xffffff) == 0xec8b48;
+}
+
+/* How many words a running function has above its return address; -1 if its frame is built. */
+INLINE int words_pushed(struct walk *w)
+{
+	u64 code = 0;
+	u8 before = 0;
+
+	if (!env_read(w, w->at.pc, &code, sizeof(code)))
+		return -1;
+	if ((u8)code == RET || (u8)code == RET_N || (u32)code == ENDBR64)
+		return 0;
+	if ((u8)code == PUSH_RBP && is_mov_rbp_rsp(code >> 8))
+		return 0;
+	if (!is_mov_rbp_rsp(code) && (u8)code != JMP)
+		return -1;
+	env_read(w, w->at.pc - 1, &before, sizeof(before));
+	if ((u8)code == JMP)
+		return before == POP_RBP || before == LEAVE ? 0 : -1;
+	return before == PUSH_RBP ? 1 : -1;
+}
+
+INLINE int leave_unbuilt_frame(struct walk *w, u64 slot)
+{
+	u64 pc;
+
+	if (!walk_stack(w, slot, &pc))
+		return walk_stack_failed(w);
+	env_note(w, slot, "return address");
+	return walk_return(w, pc, slot + 8);
+}
+
+STEP int frame_pointer_unwind(struct walk *w)
+{
+	bool any_stack;
+	u64 fp, pc;
+
+	if (!w)
+		return 0;
+	any_stack = walk_here(w)->rule.kind == CFI_SWITCH;
+	if (w->at.exact) {
+		int pushed = words_pushed(w);
+
+		if (pushed >= 0)
+			return leave_unbuilt_frame(w, walk_sp(w) + pushed * 8ULL);
+	}
+	if (!walk_register(w, REG_FP, &fp) || !fp || fp & 7 ||
+	    (!any_stack && fp - walk_sp(w) > MAX_FRAME_SIZE))
+		return walk_stop(w, STOP_NO_RULE);
+	if (!walk_stack(w, fp + 8, &pc))
+		return walk_stack_failed(w);
+	env_note(w, fp, "saved rbp");
+	env_note(w, fp + 8, "return address");
+	walk_forget_registers(w, SAVED_MASK);
+	walk_spill_register(w, REG_FP, fp);
+	return walk_jump(w, pc, fp + 16);
+}

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/* From a pc to its code range and rule, through a cache; and the window on the stack. */
+#include "unwind/step.h"
+
+#define RANGE_SEARCH_STEPS 20 /* a million ranges */
+
+/*
+ * The searches halve a window whose size does not depend on the comparison, and choose by
+ * arithmetic: a branch a turn would multiply the verifier's states.
+ */
+INLINE u64 all_ones_if_at_most(u64 value, u64 limit)
+{
+	u64 sign = (limit - value) >> 63;
+
+	OPAQUE(sign);
+	return sign - 1;
+}
+
+/* The last range that starts at or before `pc`, else the first; 0 if there is none. */
+STEP u64 walk_search_ranges(struct walk *w, u64 pc)
+{
+	u64 at, count;
+
+	if (!w)
+		return 0;
+	at = w->tables.ranges;
+	count = w->tables.range_count;
+	for (int i = 0; i < RANGE_SEARCH_STEPS && count > 1; i++) {
+		u64 skip = count / 2 * sizeof(struct code_range);
+		const struct code_range *range = env_table(w, at + skip, sizeof(*range));
+
+		if (!range)
+			return 0;
+		at += skip & all_ones_if_at_most(range->start, pc);
+		count -= count / 2;
+	}
+	return count ? at : 0;
+}
+
+/* Of the `count` rows from `at`, the last at or before `offset`. The first is never tested. */
+STEP u64 walk_search_rows(struct walk *w, u64 at, u64 count, u64 offset)
+{
+	const u32 *row;
+
+	if (!w)
+		return 0;
+	for (int i = 0; i <= CFI_PAGE_SHIFT && count > 1; i++) {
+		u64 skip = count / 2 * sizeof(*row);
+
+		row = env_table(w, at + skip, sizeof(*row));
+		if (!row)
+			return 0;
+		at += skip & all_ones_if_at_most(*row >> CFI_RULE_BITS, offset);
+		count -= count / 2;
+	}
+	row = env_table(w, at, sizeof(*row));
+	return row ? *row & ((1U << CFI_RULE_BITS) - 1) : 0;
+}
+
+INLINE const struct cfi_rule *find_rule(struct walk *w, table_ref ref, u64 address)
+{
+	const struct cfi_table *table = env_table(w, ref, sizeof(*table));
+	const u32 *first, *end;
+	u64 page, rule;
+
+	if (!table)
+		return NULL;
+	address -= table->base;
+	page = address >> CFI_PAGE_SHIFT;
+	if (page >= table->page_count)
+		return NULL;
+	first = env_table(w, ref + table->pages_at + page * sizeof(u32), sizeof(u32));
+	if (!first)
+		return NULL;
+	end = env_table(w, ref + table->pages_at + (page + 1) * sizeof(u32), sizeof(u32));
+	if (!end)
+		return NULL;
+	/* The row before the page's first holds until that one. On page 0 it is never chosen. */
+	rule = walk_search_rows(w, ref + table->rows_at + (*first - 1ULL) * sizeof(u32),
+				*end - *first + 1, address & ((1U << CFI_PAGE_SHIFT) - 1));
+	return env_table(w, ref + sizeof(*table) + rule * sizeof(struct cfi_rule),
+			 sizeof(struct cfi_rule));
+}
+
+STEP int walk_find_code(struct walk *w, u64 pc)
+{
+	const struct code_range *range;
+	struct walk_cache_entry *entry;
+	const struct cfi_rule *rule;
+
+	if (!w || pc >> 63)
+		return -1;
+	entry = walk_cache_at(w, walk_cache_index(pc));
+	if (entry->key == pc && entry->generation == w->tables.generation)
+		return (int)walk_cache_index(pc);
+
+	range = env_table(w, walk_search_ranges(w, pc), sizeof(*range));
+	if (!range || pc < range->start || pc >= range->end)
+		return -1;
+	*entry = (struct walk_cache_entry){
+		.key = pc,
+		.generation = w->tables.generation,
+		.owner = range->owner,
+		.flags = range->flags,
+		.tag = range->tag,
+	};
+	rule = find_rule(w, range->table, pc - range->bias);
+	if (rule)
+		__builtin_memcpy(__builtin_assume_aligned(&entry->rule, 8),
+				 __builtin_assume_aligned(rule, 8), sizeof(*rule));
+	return (int)walk_cache_index(pc);
+}
+
+STEP int walk_move_window(struct walk *w, u64 address)
+{
+	u64 start, size;
+
+	if (!w)
+		return false;
+	if (address & 7)
+		return env_read_stack(w, address, &w->value, sizeof(w->value));
+
+	/* Saved registers lie below the return address that is asked for first, so start at sp. */
+	start = address & ~(ARCH_PAGE_SIZE - 1ULL);
+	if (walk_sp(w) > start)
+		start = (walk_sp(w) < address ? walk_sp(w) : address) & ~7ULL;
+	OPAQUE(start);
+	size = ARCH_PAGE_SIZE - (start & (ARCH_PAGE_SIZE - 1));
+	OPAQUE(size);
+	w->window_size = 0;
+	if (size > ARCH_PAGE_SIZE || !env_read_stack(w, start, w->window, size))
+		return false;
+	w->window_start = start;
+	w->window_size = size;
+	address -= start;
+	OPAQUE(address);
+	w->value = *(const u64 *)&w->window[address & (ARCH_PAGE_SIZE - 8)];
+	return true;
+}

@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/* Native frames, by the rules that the loader made from CFI. */
+#include "unwind/step.h"
+
+/* Where x86-64's ucontext keeps each register, in words from its start, four bits each less 5. */
+#define UCONTEXT_WORD(reg) (5 + (0x76543210fa89becdULL >> (reg)*4 & 15))
+#define UCONTEXT_PC 21
+
+#define SAVED_MEANING(i)                                                                           \
+	((const char *[]){ "saved rbp", "saved rbx", "saved r12", "saved r13", "saved r14",        \
+			   "saved r15" })[i]
+
+/* Notes where this frame keeps its caller's registers. None is read until it is needed. */
+INLINE void restore_registers(struct walk *w, const struct cfi_rule *rule, u64 base)
+{
+#pragma GCC unroll 6
+	for (int i = 0; i < SAVED_COUNT; i++) {
+		s64 slot = rule->saved[i];
+
+		if (slot == CFI_SAME)
+			continue;
+		if (slot == CFI_LOST) {
+			walk_forget_registers(w, 1U << SAVED_REGISTER(i));
+		} else {
+			walk_spill_register(w, SAVED_REGISTER(i), base + slot * 8);
+			env_note(w, base + slot * 8, SAVED_MEANING(i));
+		}
+	}
+}
+
+/* The interrupted code may be on another stack, and all its registers are in the ucontext. */
+INLINE int leave_signal_frame(struct walk *w, u64 context)
+{
+	u64 pc, sp;
+
+	if (!walk_stack(w, context + UCONTEXT_WORD(REG_SP) * 8, &sp) ||
+	    !walk_stack(w, context + UCONTEXT_PC * 8ULL, &pc))
+		return walk_stack_failed(w);
+	env_note(w, context + UCONTEXT_WORD(REG_SP) * 8, "interrupted rsp");
+	env_note(w, context + UCONTEXT_PC * 8ULL, "interrupted rip");
+	walk_jump(w, pc, sp);
+#pragma GCC unroll 16
+	for (int reg = 0; reg < REG_COUNT; reg++) {
+		if (reg != REG_SP)
+			walk_spill_register(w, reg, context + UCONTEXT_WORD(reg) * 8);
+	}
+	w->at.exact = true;
+	return 0;
+}
+
+/* The rules that few frames have. */
+INLINE int unwind_rare(struct walk *w, const struct cfi_rule *rule)
+{
+	switch (rule->kind) {
+	case CFI_ROOT:
+		return walk_stop(w, STOP_ROOT);
+	case CFI_SIGNAL:
+		return leave_signal_frame(w, walk_sp(w) + rule->offset);
+	case CFI_NONE:
+	case CFI_SWITCH:
+		return frame_pointer_unwind(w);
+	default:
+		return walk_stop(w, STOP_UNSUPPORTED_RULE);
+	}
+}
+
+INLINE int unwind(struct walk *w)
+{
+	const struct cfi_rule *rule = &walk_here(w)->rule;
+	u64 base = walk_sp(w), cfa, pc;
+
+	if (rule->kind == CFI_NONE || rule->kind > CFI_PLT)
+		return unwind_rare(w, rule);
+	if (rule->kind == CFI_PLT) {
+		cfa = base + ((s64)(w->at.pc & 15) >= rule->offset ? 16 : 8);
+	} else {
+		if (rule->cfa_register != REG_SP && !walk_register(w, rule->cfa_register, &base))
+			return walk_stop(w, STOP_LOST_REGISTER);
+		cfa = base + rule->offset;
+		if (rule->kind != CFI_OFFSET) {
+			env_note(w, cfa, "caller's stack pointer");
+			if (!walk_stack(w, cfa, &cfa))
+				return walk_stack_failed(w);
+			cfa += rule->addend;
+		}
+	}
+
+	if (rule->ra_register) {
+		/* As in vfork, which pops its return address: sp need not rise. */
+		if (!walk_register(w, rule->ra_register - 1, &pc) || !w->at.exact)
+			return walk_stop(w, STOP_LOST_REGISTER);
+	} else if (cfa <= walk_sp(w)) {
+		return walk_stop(w, STOP_NO_PROGRESS);
+	} else if (!walk_stack(w, cfa - 8, &pc)) {
+		return walk_stack_failed(w);
+	} else {
+		env_note(w, cfa - 8, "return address");
+	}
+	restore_registers(w, rule, rule->kind == CFI_REALIGNED ? base : cfa);
+	return walk_jump(w, pc, cfa);
+}
+
+STEP int native_unwind(struct walk *w)
+{
+	return w ? unwind(w) : 0;
+}
+
+STEP int native_step(struct walk *w)
+{
+	if (!w)
+		return 0;
+	/* A signal trampoline is returned to at its first byte, so no call precedes it. */
+	if (walk_here(w)->rule.kind == CFI_SIGNAL)
+		w->at.exact = true;
+	walk_push(w, OWNER_NATIVE, 0, w->at.pc, 0, 0);
+	return unwind(w);
+}

@@ -1,0 +1,203 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/*
+ * What a step is made of. The walk calls the step of whoever owns the current pc, `STEP int
+ * NAME_step(struct walk *w)`, until one stops it. A step pushes the frames that it finds, usually
+ * one, and then moves to the caller with walk_return(), moves its side cursor, or stops. Its result
+ * is ignored; the helpers that end a step return 0 so that it can `return walk_stop(...)`.
+ */
+#pragma once
+
+#include "unwind/env.h"
+
+/* Pushes the native frame at the current pc and moves to its caller. */
+int native_step(struct walk *w);
+/* The same move, by the current pc's rule, without a frame. */
+int native_unwind(struct walk *w);
+/* The move for code that keeps a frame pointer, right in its prologue and epilogue too. */
+int frame_pointer_unwind(struct walk *w);
+
+/* The index in `w->cache` of what is known about the code at `pc`, or -1 if nothing is. */
+int walk_find_code(struct walk *w, u64 pc);
+/* Moves the stack window to `address` and leaves the word there in `w->value`. */
+int walk_move_window(struct walk *w, u64 address);
+
+INLINE int walk_stop(struct walk *w, enum stop_reason reason)
+{
+	if (!w->at.stop)
+		w->at.stop = reason;
+	return 0;
+}
+
+/*
+ * Stops, and asks the host to refresh this process's tables and to run the same step again, with a
+ * copy of the stack from sp up and `w->at.late` set. So call it before the step pushes or moves
+ * anything. `reason` stands if the host cannot take the sample, or defers it too.
+ */
+INLINE int walk_defer(struct walk *w, enum stop_reason reason)
+{
+	if (!w->at.stop)
+		w->at.deferred = true;
+	return walk_stop(w, reason);
+}
+
+/* Goes on, but marks the stack: some frames are missing from it. */
+INLINE void walk_doubt(struct walk *w, enum stop_reason reason)
+{
+	if (!w->at.doubt)
+		w->at.doubt = reason;
+}
+
+/* A word of the native stack, through a window that costs one read a page. */
+INLINE bool walk_stack(struct walk *w, u64 address, u64 *value)
+{
+	u64 offset = address - w->window_start;
+
+	if (offset < w->window_size) {
+		OPAQUE(offset);
+		*value = *(const u64 *)&w->window[offset & (ARCH_PAGE_SIZE - 8)];
+		if (!(address & 7))
+			return true;
+	}
+	if (!walk_move_window(w, address))
+		return false;
+	*value = w->value;
+	return true;
+}
+
+/* Ends a walk whose walk_stack() failed. */
+INLINE int walk_stack_failed(struct walk *w)
+{
+	return walk_stop(w, w->at.late ? STOP_STACK_COPY : STOP_STACK_READ);
+}
+
+INLINE u64 walk_sp(const struct walk *w)
+{
+	return w->at.regs[REG_SP];
+}
+
+/* A register's value in the current frame. All are known where `exact` is set. */
+INLINE bool walk_register(struct walk *w, u64 reg, u64 *value)
+{
+	OPAQUE(reg);
+	reg &= REG_COUNT - 1;
+	*value = w->at.regs[reg];
+	if (!(w->at.known >> reg & 1))
+		return false;
+	return !(w->at.spilled >> reg & 1) || walk_stack(w, *value, value);
+}
+
+INLINE void walk_set_register(struct walk *w, enum arch_register reg, u64 value)
+{
+	w->at.regs[reg] = value;
+	w->at.known |= 1U << reg;
+	w->at.spilled &= ~(1U << reg);
+}
+
+/* The register's value is on the stack at `address`. It is read only if somebody asks. */
+INLINE void walk_spill_register(struct walk *w, enum arch_register reg, u64 address)
+{
+	w->at.regs[reg] = address;
+	w->at.known |= 1U << reg;
+	w->at.spilled |= 1U << reg;
+}
+
+INLINE void walk_forget_registers(struct walk *w, u32 mask)
+{
+	w->at.known &= ~mask;
+}
+
+/* Goes on at a return address, on any stack. Only the callee-saved registers stay known. */
+INLINE int walk_jump(struct walk *w, u64 pc, u64 sp)
+{
+	w->at.pc = pc;
+	w->at.regs[REG_SP] = sp;
+	w->at.known &= SAVED_MASK | 1U << REG_SP;
+	w->at.exact = false;
+	return 0;
+}
+
+/* Goes on in the caller, whose frame must lie above this one. */
+INLINE int walk_return(struct walk *w, u64 pc, u64 sp)
+{
+	return sp > walk_sp(w) ? walk_jump(w, pc, sp) : walk_stop(w, STOP_NO_PROGRESS);
+}
+
+INLINE u64 walk_mix(u64 hash, u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 29;
+}
+
+/* Adds a frame for good. At the depth limit it stops the walk instead. */
+INLINE void walk_push(struct walk *w, enum owner owner, u16 kind, u64 address, u64 data,
+		      u32 identity)
+{
+	u64 depth = w->at.depth;
+	u64 last = identity | (u64)owner << 32 | (u64)(w->at.exact & FRAME_EXACT) << 40 |
+		   (u64)kind << 48;
+	u64 *words;
+
+	OPAQUE(depth);
+	if (depth >= WALK_MAX_FRAMES) {
+		w->at.stop = STOP_DEPTH;
+		return;
+	}
+	words = (u64 *)&w->frames[depth];
+	words[0] = address;
+	words[1] = data;
+	words[2] = last;
+	w->at.depth = depth + 1;
+	if (depth)
+		w->at.hash = walk_mix(walk_mix(walk_mix(w->at.hash, address), data), last);
+}
+
+/* What the walk knows about the current pc: its range's tag, its rule and the owner's memo. */
+INLINE struct walk_cache_entry *walk_cache_at(struct walk *w, u64 index)
+{
+	OPAQUE(index);
+	return &w->cache[index & (WALK_CACHE_SIZE - 1)];
+}
+
+#define walk_here(w) walk_cache_at(w, (w)->here)
+
+INLINE u64 walk_cache_index(u64 key)
+{
+	return key * 0x9e3779b97f4a7c15ULL >> 54;
+}
+
+/*
+ * A memo for a key that is no pc, such as a method's address; zero if it is new. It lasts until
+ * another key takes its place, which may be at once, and may itself evict walk_here().
+ */
+INLINE u64 *walk_memo(struct walk *w, u64 key)
+{
+	struct walk_cache_entry *entry = walk_cache_at(w, walk_cache_index(key));
+
+	key |= 1ULL << 63;
+	if (entry->key != key || entry->generation != w->tables.generation) {
+		entry->key = key;
+		entry->generation = w->tables.generation;
+		entry->memo[0] = entry->memo[1] = entry->memo[2] = entry->memo[3] = 0;
+	}
+	return entry->memo;
+}
+
+/* The offsets that the runtime published with process_publish_data(), or NULL. */
+#define walk_runtime_data(w, owner, type)                                                          \
+	((const type *)env_table(w, (w)->tables.runtime[owner], sizeof(type)))
+
+/* The runtime's own cursor. It holds rubbish until walk_enter() has once returned true. */
+#define walk_side(w, owner, type)                                                                  \
+	({                                                                                         \
+		_Static_assert(sizeof(type) <= sizeof((w)->at.side[0]), "cursor too large");       \
+		(type *)(w)->at.side[owner];                                                       \
+	})
+
+/* True the first time that a walk asks for this owner. */
+INLINE bool walk_enter(struct walk *w, enum owner owner)
+{
+	bool first = !(w->at.entered >> owner & 1);
+
+	w->at.entered |= 1U << owner;
+	return first;
+}

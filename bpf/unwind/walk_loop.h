@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* The loop of a walk: find who owns the pc, and run that owner's step. */
+#pragma once
+
+#include "runtimes.h"
+#include "unwind/step.h"
+
+/* Some steps push no frame, so a walk may take more of them than it may have frames. */
+#define WALK_MAX_STEPS (4 * WALK_MAX_FRAMES)
+
+#define X(owner, name, step) int step(struct walk *w);
+RUNTIMES(X)
+#undef X
+
+/* Sets `w->here`. A return address is looked up one byte early: a call can end its function. */
+INLINE bool locate(struct walk *w)
+{
+	u64 key = w->at.pc - 1 + w->at.exact;
+	const struct walk_cache_entry *entry = walk_cache_at(w, walk_cache_index(key));
+	int index = (int)walk_cache_index(key);
+
+	if (entry->key != key || entry->generation != w->tables.generation)
+		index = walk_find_code(w, key);
+	w->here = index;
+	return index >= 0;
+}
+
+/* A pc outside all code may be a uprobe's stand-in for the real one. */
+INLINE void meet_unknown_code(struct walk *w)
+{
+	u64 real = env_real_pc(w);
+
+	if (!real)
+		walk_stop(w, STOP_URETPROBE);
+	else if (real == w->at.pc)
+		walk_defer(w, STOP_UNKNOWN_CODE);
+	else
+		w->at.pc = real;
+}
+
+ENV_LOOP_BODY(take_step, w, index)
+{
+	u32 owner = w->at.resume;
+
+	env_begin_step(w);
+	if (!locate(w) && !owner) {
+		meet_unknown_code(w);
+		return w->at.stop;
+	}
+	if (!owner) {
+		if (walk_here(w)->flags & RANGE_PENDING) {
+			walk_defer(w, STOP_NO_TABLE);
+			return 1;
+		}
+		owner = walk_here(w)->owner;
+	}
+
+	switch (owner) {
+#define X(owner, name, step)                                                                       \
+	case OWNER_##owner:                                                                        \
+		step(w);                                                                           \
+		break;
+		RUNTIMES(X)
+#undef X
+	default:
+		native_step(w);
+	}
+	return w->at.stop;
+}
+
+/* Walks from `w->at` until it stops. It is inlined, since BPF has no call frame to spare for it. */
+INLINE void walk_run(struct walk *w)
+{
+	w->window_size = 0;
+	env_loop(w, WALK_MAX_STEPS, take_step);
+	walk_stop(w, STOP_DEPTH);
+}

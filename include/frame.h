@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* What a walk yields: frames without names, and the reason why it ended. */
+#pragma once
+
+#include "types.h"
+
+/* The unwinder that owns a code range or a frame. Captures store these numbers. */
+enum owner {
+	OWNER_NATIVE,
+	OWNER_JIT,
+	OWNER_ART,
+	OWNER_HOTSPOT,
+	OWNER_OPENJ9,
+	OWNER_CPYTHON,
+	OWNER_V8,
+	OWNER_RUBY,
+	OWNER_COUNT,
+};
+
+/* `address` is the instruction that was running. Without this it is a return address. */
+#define FRAME_EXACT 1
+
+/*
+ * A native frame has only its pc. A runtime gives its frames' fields any meaning that it likes,
+ * but they must name one thing for ever: all 24 bytes are hashed, and names are cached by them.
+ * So a managed frame carries an identity (a compile id or fingerprint) and no stack address.
+ */
+struct frame {
+	u64 address;
+	u64 data;
+	u32 identity;
+	u8 owner;
+	u8 flags;
+	u16 kind;
+};
+
+/* X(name, the REASON in `[truncated: REASON]`) */
+#define STOP_REASONS(X)                                                                            \
+	X(NONE, "")                                                                                \
+	X(ROOT, "")                                                                                \
+	X(DEPTH, "depth limit")                                                                    \
+	X(UNKNOWN_PROCESS, "unknown process")                                                      \
+	X(UNKNOWN_CODE, "unknown code")                                                            \
+	X(NO_TABLE, "table not loaded")                                                            \
+	X(NO_RULE, "no unwind info")                                                               \
+	X(UNSUPPORTED_RULE, "unsupported unwind rule")                                             \
+	X(LOST_REGISTER, "lost register")                                                          \
+	X(STACK_READ, "unreadable stack")                                                          \
+	X(STACK_COPY, "end of stack copy")                                                         \
+	X(NO_PROGRESS, "bad frame")                                                                \
+	X(REMAPPED, "code remapped")                                                               \
+	X(URETPROBE, "uretprobe")                                                                  \
+	X(NOT_64_BIT, "32-bit process")                                                            \
+	X(VM_NOT_READY, "runtime not ready")                                                       \
+	X(VM_READ, "unreadable runtime data")                                                      \
+	X(VM_FRAME, "bad runtime frame")                                                           \
+	X(VM_STUB, "unknown runtime stub")                                                         \
+	X(VM_TRANSITION, "runtime transition")                                                     \
+	X(VM_THREAD, "unknown runtime thread")                                                     \
+	X(VM_GAP, "missing runtime frames")
+
+enum stop_reason {
+#define X(name, text) STOP_##name,
+	STOP_REASONS(X)
+#undef X
+};

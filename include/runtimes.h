@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/*
+ * The registry of runtimes. X(OWNER, name, step) stands for OWNER_<OWNER>, `name_runtime` in
+ * user/runtime/name/ and the step that runs in its code ranges. Where two runtimes claim one
+ * address, the higher owner wins.
+ */
+#pragma once
+
+// clang-format off
+#define RUNTIMES(X) \
+	/* Perf maps, jitdumps and GDB's JIT interface */ \
+	\
+	/* Android */ \
+	\
+	/* Java */ \
+	\
+	/* Java, on a stack of its own */ \
+	\
+	/* Python */ \
+	\
+	/* JavaScript */ \
+	\
+	/* Ruby */ \
+	\
+	/* The end */
+// clang-format on

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* What the loader publishes about a process: code ranges, frame layouts and runtime data. */
+#pragma once
+
+#include "frame.h"
+
+/*
+ * All tables live in one space of equal slabs that BPF and the host both map. A reference is a
+ * byte offset in that space, and 0 is none. A block of at most TABLE_SPAN bytes never straddles two
+ * slabs; a longer one is read an element at a time, and those must have a power-of-two size.
+ */
+typedef u32 table_ref;
+
+#define SLAB_SHIFT 22
+#define SLAB_SIZE (1U << SLAB_SHIFT)
+#define SLAB_LIMIT 512
+#define TABLE_SPAN 4096
+
+/* The range has a CFI table that is not built yet. A walk that meets it is finished on the host. */
+#define RANGE_PENDING 1
+/* Anonymous or otherwise undescribed code, as a JIT makes it. */
+#define RANGE_JIT 2
+
+/* A process's ranges are sorted and do not overlap. */
+struct code_range {
+	u64 start, end;
+	u64 bias;	 /* pc less the address in the CFI table */
+	table_ref table; /* a struct cfi_table, or 0 */
+	u8 owner;	 /* whose step runs for a pc in here */
+	u8 flags;
+	u16 tag; /* the owner's own */
+};
+
+struct process_tables {
+	u32 generation; /* never 0 and never repeated, in any process: the key of all caches */
+	table_ref ranges;
+	u32 range_count;
+	table_ref runtime[OWNER_COUNT]; /* each runtime's offsets, or 0 */
+};

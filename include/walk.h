@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* The state of one stack walk. It holds no pointers, since in BPF it lives in map memory. */
+#pragma once
+
+#include "cfi.h"
+#include "tables.h"
+
+#define WALK_MAX_FRAMES 2048
+#define WALK_CACHE_SIZE 1024
+#define WALK_SIDE_WORDS 24
+
+/* How far a walk has come. This much moves from the kernel to the host when a walk is deferred. */
+struct walk_state {
+	u64 pc;
+	u64 regs[REG_COUNT]; /* use walk_sp(), walk_register() and their setters */
+	u32 known;	     /* a bit for each register that can be had */
+	u32 spilled;	     /* a bit for each whose regs[] is the stack address of its value */
+	u64 tls;	     /* the thread pointer */
+	u32 inner_tid;	     /* the thread's id in its own pid namespace */
+	u32 depth;	     /* frames pushed */
+	u64 hash;	     /* of all frames but the first */
+	u64 label;	     /* the virtual thread's id, or 0 */
+	u8 exact;    /* pc was running (the leaf, or under a signal), and is no return address */
+	u8 stop;     /* enum stop_reason; the walk goes on while it is STOP_NONE */
+	u8 doubt;    /* a reason that marks the stack even though it reaches a root */
+	u8 deferred; /* the host may get further than `stop` */
+	u8 resume;   /* if not 0, the owner whose step runs next, whatever pc is */
+	u8 entered;  /* a bit for each owner whose side cursor is in use */
+	u8 late;     /* the thread has run on: only the copy of its stack is still true */
+	u64 side[OWNER_COUNT][WALK_SIDE_WORDS]; /* cursors for frames off the native stack */
+};
+
+/* What is known about a pc, or about another key of a runtime's. One cache line. */
+struct walk_cache_entry {
+	u64 key;
+	u32 generation;
+	u8 owner; /* these three are the code range's */
+	u8 flags;
+	u16 tag;
+	struct cfi_rule rule;
+	u64 memo[4]; /* the owner's own; zero in a new entry */
+};
+
+struct walk {
+	struct walk_cache_entry cache[WALK_CACHE_SIZE];
+	struct walk_state at;
+	struct process_tables tables;
+	u32 here;	  /* the index in `cache` for the current pc */
+	u64 window_start; /* `window` holds the stack from here to the end of that page */
+	u64 window_size;
+	u64 value;	 /* the result of a function that cannot return one in BPF */
+	u64 scratch[32]; /* for a step's temporaries: the BPF stack is nearly full */
+	u8 window[ARCH_PAGE_SIZE + 8];
+	struct frame frames[WALK_MAX_FRAMES];
+};

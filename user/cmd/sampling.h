@@ -1,0 +1,52 @@
+/* The options that choose a TARGET and how to sample it, alike in every command. */
+#pragma once
+
+#include "cmd/command.h"
+#include "engine/engine.h"
+
+enum {
+	OPTION_CGROUP = 0x100,
+	OPTION_CONTAINER,
+	OPTION_POD,
+	OPTION_FIRST_FREE
+};
+
+#define TARGET_LETTERS "p:a"
+// clang-format off
+#define TARGET_OPTIONS \
+	{ "pid", required_argument, NULL, 'p' }, \
+	{ "all", no_argument, NULL, 'a' }, \
+	{ "cgroup", required_argument, NULL, OPTION_CGROUP }, \
+	{ "container", required_argument, NULL, OPTION_CONTAINER }, \
+	{ "pod", required_argument, NULL, OPTION_POD }
+
+#define SAMPLING_LETTERS TARGET_LETTERS "F:d:e:"
+#define SAMPLING_OPTIONS \
+	TARGET_OPTIONS, \
+	{ "frequency", required_argument, NULL, 'F' }, \
+	{ "duration", required_argument, NULL, 'd' }, \
+	{ "event", required_argument, NULL, 'e' }
+// clang-format on
+
+#define TARGET_HELP                                                                                \
+	"TARGET, with its threads and the children that it starts:\n"                              \
+	"  -p, --pid PID[,PID...]    running processes\n"                                          \
+	"      --cgroup PATH         a cgroup and those below it\n"                                \
+	"      --container ID|NAME   a container\n"                                                \
+	"      --pod NAMESPACE/NAME  a Kubernetes pod\n"                                           \
+	"  -a, --all                 everything\n"                                                 \
+	"  -- COMMAND...             a command to run\n"
+
+#define SAMPLING_HELP                                                                              \
+	"  -F, --frequency HZ        samples a second (99)\n"                                      \
+	"  -d, --duration TIME       stop after 10, 10s, 500ms or 2m\n"                            \
+	"  -e, --event EVENT         cpu-clock (default), off-cpu, wall, page-faults, cycles,\n"   \
+	"                            another perf event, or a tracepoint as CATEGORY:NAME\n"
+
+/* Each takes one result of command_option(), with `optarg`, and is false if it is not theirs. */
+bool target_option(const struct command *self, int option, struct scope *scope);
+bool sampling_option(const struct command *self, int option, struct scope *scope,
+		     struct engine_options *options);
+
+/* Takes the operands that are left, if any, as the command to run. */
+void target_operands(const struct command *self, int argc, char **argv, struct scope *scope);

@@ -1,0 +1,91 @@
+/*
+ * The event loop: it follows the target's processes, keeps the kernel's tables current, and turns
+ * walks into named samples. All of it runs on the caller's thread, inside engine_poll().
+ */
+#pragma once
+
+#include "engine/scope.h"
+#include "profile/profile.h"
+
+struct engine;
+struct bpf_object;
+
+struct engine_options {
+	const struct scope *scope; /* must outlive the engine */
+
+	/*
+	 * "cpu-clock", "off-cpu", "wall", a software or hardware event, or a tracepoint as
+	 * "category:name". NULL samples nothing, for a script.
+	 */
+	const char *event;
+	u32 frequency;
+	u64 duration; /* 0 for no limit */
+
+	size_t ring_size;   /* 0 for the default */
+	size_t table_limit; /* bytes of kernel tables; 0 for the default */
+	bool keep_code;	    /* adds the machine code of hot functions to the profile */
+	bool frugal;	    /* wakes seldom, for an agent that runs for ever */
+	bool quiet_command; /* the command gets /dev/null for stdin, stdout and stderr */
+
+	/* Its ids are those of engine_profile(), which holds no samples itself. */
+	void (*on_sample)(void *arg, const struct profile_sample *sample);
+
+	/* A BPF object to link with the unwinder, which exports what bpf/exports.h lists. */
+	const void *script;
+	size_t script_size;
+	/* Optional. Runs after the linked object is opened and before it is loaded. */
+	int (*before_load)(void *arg, struct bpf_object *object);
+	/* Names a key that unspool_ustack() returned. It may come more than once. */
+	void (*on_stack)(void *arg, u64 key, u32 stack);
+	/* Optional. Files that are worth a table before the first event, such as a uprobe's. */
+	const char *const *preload;
+	size_t preload_count;
+
+	void *arg;
+};
+
+struct engine_stats {
+	u64 taken;    /* in the kernel; after engine_stop(), samples + lost */
+	u64 samples;  /* given to on_sample */
+	u64 complete; /* of those */
+	u64 lost;
+	u64 deferred; /* finished on the host */
+	/* By the language of a stack's innermost managed frame, else LANGUAGE_NATIVE. */
+	u64 samples_in[LANGUAGE_COUNT], complete_in[LANGUAGE_COUNT];
+	u64 processes, files, table_bytes;
+};
+
+/* Loads the BPF programs and prepares the target. A command is forked, but waits. Logs failures. */
+int engine_create(const struct engine_options *options, struct engine **out);
+/* A command that still runs gets SIGTERM. */
+void engine_destroy(struct engine *engine);
+DEFINE_AUTO(engine)
+
+/* Starts sampling and lets the command run. From here SIGINT, SIGTERM and SIGHUP end the run. */
+int engine_start(struct engine *engine);
+/* Also return from engine_poll() when `fd` is readable. */
+int engine_watch(struct engine *engine, int fd);
+/* Waits for at most `timeout_ms`, less on any signal or event, and handles what has come. */
+int engine_poll(struct engine *engine, int timeout_ms);
+/* The time is up, the target has ended, or a signal asked to stop. */
+bool engine_done(const struct engine *engine);
+/* Stops sampling, delivers all that is under way, and completes the profile's info. */
+void engine_stop(struct engine *engine);
+
+/* The command's pid, or 0. It is known before engine_start(). */
+pid_t engine_command_pid(const struct engine *engine);
+/*
+ * Waits for the command and gives its status as a shell would. One that outlives the run is sent
+ * SIGTERM, and counts as 0. With no command it is 0.
+ */
+int engine_exit_status(struct engine *engine);
+
+struct profile *engine_profile(struct engine *engine);
+/* Replaces the profile by an empty one, which bounds a long run. All earlier ids become void. */
+void engine_renew_profile(struct engine *engine);
+struct engine_stats engine_stats(struct engine *engine);
+struct bpf_object *engine_bpf_object(struct engine *engine);
+/* Adds the name of one address: in the kernel if `pid` is 0. */
+void engine_symbolize(struct engine *engine, pid_t pid, u64 address, struct symbol_list *out);
+/* The stack of `count` kernel addresses, leaf first, on top of `caller`. */
+u32 engine_kernel_stack(struct engine *engine, u32 caller, const u64 *addresses, size_t count);

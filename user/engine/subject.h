@@ -1,0 +1,48 @@
+/* A process under study: its mappings, the runtimes in it, and walks of it on the host. */
+#pragma once
+
+#include "runtime/runtime.h"
+#include "unwind/host.h"
+
+struct attachment {
+	void *state;		  /* NULL unless attached */
+	struct shared_file *file; /* that holds the runtime */
+	u64 address;		  /* of its mapping */
+	u64 first_try, last_try;
+	char *why; /* why it is not attached */
+	bool refused, told;
+};
+
+struct subject {
+	struct process *process;
+	struct attachment runtimes[OWNER_COUNT];
+	u32 mappings_seen;
+	u64 refreshed_at;
+	/* Set only by subject_open(). */
+	struct store *own_store;
+	struct file_cache *own_files;
+};
+
+/* Takes over `process`. */
+void subject_init(struct subject *subject, struct process *process);
+void subject_deinit(struct subject *subject);
+
+/* A running process on its own, with all its tables and no BPF. Logs why it fails. */
+int subject_open(pid_t pid, struct subject **out);
+void subject_destroy(struct subject *subject);
+DEFINE_AUTO(subject)
+
+/* NULL for a runtime that this build lacks. */
+const struct runtime_ops *runtime_of(enum owner owner);
+
+/* Opens new mappings, and attaches or refreshes the runtimes. `pc` is as for their `refresh`. */
+void subject_refresh(struct subject *subject, u64 pc);
+
+/* Runs a walk to its end, and loads what it asks for on the way. */
+void subject_walk(struct subject *subject, struct host_walk *host);
+
+/* Adds the names of any frame. Never NAMING_NOT_MINE. */
+enum naming subject_symbolize(struct subject *subject, const struct frame_query *query,
+			      struct symbol_list *out);
+/* A runtime's name for the thread, which the caller frees, or NULL. */
+char *subject_thread_name(struct subject *subject, pid_t inner_tid);

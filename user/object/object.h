@@ -1,0 +1,68 @@
+/*
+ * One ELF file or in-memory ELF image: its symbols, lines and frame layouts. Addresses are the
+ * file's own. Everything is read when first asked for, and nothing in the file is trusted.
+ */
+#pragma once
+
+#include "base/cleanup.h"
+#include "base/symbol.h"
+#include "cfi.h"
+
+struct object;
+
+/*
+ * Takes over `fd`, also on failure. `path` is the file's name in the target, whose root folder
+ * `root_fd` (borrowed for this call; -1 for ours) is searched for debug files before our own.
+ * Fails in silence: -ENOEXEC for a file that is no ELF, -EOPNOTSUPP for another architecture or 32
+ * bits, -EBADMSG for a corrupt one.
+ */
+int object_open(int fd, const char *path, int root_fd, struct object **out);
+/* The same for a copy of `size` bytes at `image`: the vDSO, or a JIT's symbol file. */
+int object_open_memory(const void *image, size_t size, const char *name, struct object **out);
+void object_destroy(struct object *object);
+DEFINE_AUTO(object)
+
+const char *object_path(const struct object *object);
+/* The open file, or -1 for an image. */
+int object_fd(const struct object *object);
+/* In hexadecimal, or "". */
+const char *object_build_id(struct object *object);
+/* Roughly the heap that it holds. */
+size_t object_memory(const struct object *object);
+/* Frees whatever can be read again. Names that it handed out become invalid. */
+void object_trim(struct object *object);
+
+/* The address of the code at a file offset, as an executable mapping gives it, and back. */
+bool object_offset_to_address(struct object *object, u64 offset, u64 *address);
+bool object_address_to_offset(struct object *object, u64 address, u64 *offset);
+/* The file's bytes at an address. */
+int object_read(struct object *object, u64 address, void *out, size_t size);
+
+struct object_symbol {
+	const char *name; /* as stored: mangled, without a version */
+	u64 address, size;
+	u8 type; /* STT_FUNC, STT_OBJECT, STT_TLS, ... */
+};
+
+/* A symbol that .dynsym defines. This is cheap enough to ask of every object that is mapped. */
+bool object_find_export(struct object *object, const char *name, struct object_symbol *out);
+/* A symbol in .dynsym, .symtab, .gnu_debugdata or the separate debug file. */
+bool object_find_symbol(struct object *object, const char *name, struct object_symbol *out);
+/* Calls `visit` for each of those until it returns non-zero, and returns that. */
+int object_each_symbol(struct object *object,
+		       int (*visit)(void *arg, const struct object_symbol *symbol), void *arg);
+
+/* The bounds of the FDE that covers an address: a function, or a part of one, even if stripped. */
+bool object_function_bounds(struct object *object, u64 address, u64 *start, u64 *end);
+
+/* libelf's handle, for sections, notes and relocations. */
+struct Elf *object_elf(struct object *object);
+
+/*
+ * Adds the demangled names, files and lines at `address`, inlined functions first, and sets the
+ * list's code bounds. It always adds one at least: "libfoo.so+0x1a2b" where there is no symbol.
+ */
+void object_symbolize(struct object *object, u64 address, struct symbol_list *out);
+
+/* Builds the table of frame layouts, one block that the caller frees. */
+int object_build_cfi(struct object *object, struct cfi_table **out);

@@ -1,0 +1,70 @@
+#include "os/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "arch.h"
+#include "base/util.h"
+
+int memory_init(struct memory *memory, pid_t pid)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/mem", pid);
+	*memory = (struct memory){ .fd = open(path, O_RDONLY | O_CLOEXEC) };
+	return memory->fd < 0 ? -errno : 0;
+}
+
+void memory_deinit(struct memory *memory)
+{
+	if (memory->fd >= 0)
+		close(memory->fd);
+	memory->fd = -1;
+}
+
+static int read_process(int fd, u64 address, void *out, size_t size)
+{
+	ssize_t got = pread(fd, out, size, (off_t)address);
+
+	if (got == (ssize_t)size)
+		return 0;
+	return got == 0 || fd < 0 ? -ESRCH : -EFAULT;
+}
+
+int memory_read(const struct memory *memory, u64 address, void *out, size_t size)
+{
+	int err = memory->source ? memory->source(memory->arg, address, out, size)
+				 : read_process(memory->fd, address, out, size);
+
+	if (!err && memory->observer)
+		memory->observer(memory->arg, address, out, size);
+	return err;
+}
+
+u64 memory_uint(const struct memory *memory, u64 address, size_t size)
+{
+	u64 value = 0;
+
+	return memory_read(memory, address, &value, MIN(size, sizeof(value))) ? 0 : value;
+}
+
+int memory_read_string(const struct memory *memory, u64 address, char *out, size_t size)
+{
+	size_t done = 0;
+
+	out[0] = 0;
+	while (done + 1 < size) {
+		/* The page after the string's end may not exist. */
+		size_t in_page = ARCH_PAGE_SIZE - (address + done) % ARCH_PAGE_SIZE;
+		size_t piece = MIN(size - 1 - done, MIN(in_page, 256));
+		int err = memory_read(memory, address + done, out + done, piece);
+
+		out[err ? done : done + piece] = 0;
+		if (err || memchr(out + done, 0, piece))
+			return err;
+		done += piece;
+	}
+	return 0;
+}

@@ -1,0 +1,41 @@
+/* What /proc says about a process. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/vec.h"
+
+#define COMM_SIZE 16
+
+typedef VEC(pid_t) pid_list;
+
+struct proc_mapping {
+	u64 start, end, offset;
+	u64 device, inode;
+	bool readable, writable, executable;
+	const char *path; /* "" if anonymous; may end in " (deleted)" */
+};
+
+struct proc_status {
+	char name[COMM_SIZE];
+	char state;
+	pid_t tgid, parent;
+	pid_t inner_pid; /* of this thread, in its own pid namespace */
+	uid_t uid;	 /* effective */
+};
+
+/* Calls `visit` for each mapping until it returns non-zero, and returns that or a negative errno.
+ */
+int proc_each_mapping(pid_t pid, int (*visit)(void *arg, const struct proc_mapping *mapping),
+		      void *arg);
+/* Takes a process or thread id. */
+int proc_read_status(pid_t pid, struct proc_status *out);
+/* When the process began, on CLOCK_BOOTTIME, to a clock tick. */
+int proc_start_time(pid_t pid, u64 *nanoseconds);
+/* These append to `out`. */
+int proc_list_threads(pid_t pid, pid_list *out);
+int proc_list_processes(pid_list *out);
+/* An O_PATH descriptor of the process's root folder, or a negative errno. */
+int proc_open_root(pid_t pid);
+/* The file that is mapped at exactly this range, even if it was replaced or deleted. */
+int proc_open_mapped(pid_t pid, u64 start, u64 end);

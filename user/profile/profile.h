@@ -1,0 +1,69 @@
+/*
+ * The profile model. A profile interns frames, stacks and contexts, each under a dense id from 1
+ * that never changes, and may hold samples that refer to them. Id 0 is none, or the empty stack.
+ */
+#pragma once
+
+#include "base/cleanup.h"
+#include "base/symbol.h"
+
+struct profile;
+
+/* Who was sampled. */
+struct profile_context {
+	u32 pid, tid;
+	const char *process, *thread;
+	const struct label *labels; /* "pod", "container", "virtual_thread", ... */
+	size_t label_count;
+};
+
+struct profile_sample {
+	u64 time;   /* CLOCK_MONOTONIC */
+	u64 weight; /* in `profile_info.unit` */
+	u32 stack;
+	u32 context;
+};
+
+/* About a run as a whole. */
+struct profile_info {
+	char event[128];  /* "cpu-clock", "off-cpu", "wall", "page-faults", "sched:sched_switch" */
+	char unit[16];	  /* of a weight: "nanoseconds" or "count" */
+	char target[256]; /* as the user gave it */
+	u32 frequency;	  /* samples a second; 0 where every event is one */
+	u64 start, end;	  /* CLOCK_MONOTONIC */
+	u64 start_wall;	  /* CLOCK_REALTIME at `start` */
+	u64 lost;
+};
+
+/* The machine code of a hot function, at the addresses that its frames have. */
+struct profile_code {
+	u32 frame; /* a frame that is not inlined and lies in this code */
+	u64 start;
+	u64 size;
+	const u8 *bytes;
+};
+
+struct profile *profile_create(void);
+void profile_destroy(struct profile *profile);
+DEFINE_AUTO(profile)
+
+struct profile_info *profile_info(struct profile *profile);
+/* Roughly the heap that it holds. */
+size_t profile_memory(const struct profile *profile);
+
+/* These copy what they are given, and return the same id for the same content. */
+u32 profile_add_frame(struct profile *profile, const struct symbol *symbol);
+/* The stack that is `caller` with `frame` on top. */
+u32 profile_add_stack(struct profile *profile, u32 caller, u32 frame);
+u32 profile_add_context(struct profile *profile, const struct profile_context *context);
+
+void profile_add_code(struct profile *profile, const struct profile_code *code);
+void profile_add_sample(struct profile *profile, const struct profile_sample *sample);
+
+/* Strings in the results are never NULL, and live as long as the profile. */
+struct symbol profile_frame(const struct profile *profile, u32 frame);
+struct profile_context profile_context(const struct profile *profile, u32 context);
+u32 profile_stack_frame(const struct profile *profile, u32 stack);
+u32 profile_stack_caller(const struct profile *profile, u32 stack);
+/* The frame "[truncated: REASON]" at the root of an incomplete stack, or 0 for a complete one. */
+u32 profile_stack_truncation(const struct profile *profile, u32 stack);

@@ -1,0 +1,69 @@
+/* What a runtime does in user space. Its other half is a step in bpf/unwind/. */
+#pragma once
+
+#include <stdio.h>
+
+#include "target/process.h"
+
+struct frame_query {
+	struct frame frame;
+	u64 time;      /* of the sample */
+	bool last_try; /* NAMING_LATER is no answer now */
+};
+
+enum naming {
+	NAMING_LASTING,	 /* these names hold for this frame in every sample, and are cached */
+	NAMING_FOR_NOW,	 /* they hold at this time alone; the next sample asks again */
+	NAMING_LATER,	 /* ask again soon, for up to a second: the name may still be on its way */
+	NAMING_NOT_MINE, /* only for a native frame: another runtime may know it */
+};
+
+struct runtime_ops {
+	const char *name; /* "HotSpot" */
+
+	/*
+	 * Whether this object holds the runtime, by its symbols and never by its name. It is asked
+	 * once for every object, so keep to object_find_export() where that will do. With no
+	 * `match`, every process is attached, with a NULL mapping.
+	 */
+	bool (*match)(struct object *object);
+
+	/*
+	 * Reads the runtime's tables, claims its code and publishes its offsets. Do not keep
+	 * `mapping`; its object lives as long as the state. On failure, `*why` is a sentence that
+	 * the caller shows once and frees; -EAGAIN, for a VM that is still starting, is tried again
+	 * at the process's next sample and shown only if it lasts. The state ends when `mapping`
+	 * goes.
+	 */
+	int (*attach)(struct process *process, const struct mapping *mapping, void **state,
+		      char **why);
+
+	/*
+	 * Optional. Catches up with the process: about ten times a second while it is being sampled
+	 * (`pc` is 0), and at once when a walk was deferred at `pc`, which the host then finishes.
+	 * An idle runtime must cost next to nothing here.
+	 */
+	void (*refresh)(void *state, u64 pc);
+
+	/*
+	 * Adds the names of a frame that this runtime's step pushed; none makes it vanish. A native
+	 * frame outside any ELF object is offered to each runtime too, highest owner first. Check
+	 * the frame's identity, and give symbol_list_add_stale() rather than another's name.
+	 */
+	enum naming (*symbolize)(void *state, const struct frame_query *query,
+				 struct symbol_list *out);
+
+	/* Optional. The runtime's own name for a thread, which the caller frees, or NULL. */
+	char *(*thread_name)(void *state, pid_t inner_tid);
+
+	/* For `doctor -p`: whole lines on what was recognised, and advice. None if nothing was. */
+	void (*describe)(void *state, FILE *out);
+
+	/* Optional. For `inspect -p`: calls `visit` for each piece of code that it knows now. */
+	void (*each_code)(void *state,
+			  void (*visit)(void *arg, u64 start, u64 size, const char *name,
+					const char *source, bool has_layout),
+			  void *arg);
+
+	void (*destroy)(void *state);
+};

@@ -1,0 +1,84 @@
+/* One program image of one process: an exec makes a new one. */
+#pragma once
+
+#include "base/vec.h"
+#include "object/object.h"
+#include "os/memory.h"
+#include "os/procfs.h"
+#include "target/store.h"
+
+/* A range of executable memory. */
+struct mapping {
+	u64 start, end, offset;
+	u64 device, inode;
+	u64 mapped_at;	 /* CLOCK_MONOTONIC; 0 if it was there before we came */
+	u64 replaced_at; /* 0 while it is current */
+	char *path;	 /* "" if anonymous */
+	/* These are set once the process is open. */
+	struct object *object; /* NULL unless it is an ELF file that can be read */
+	u64 bias;	       /* an address in the process less the same one in the object */
+	struct shared_file *file;
+	bool opened;
+};
+
+typedef VEC(struct code_range) range_list;
+
+struct process {
+	pid_t pid; /* as the user sees it */
+	char name[COMM_SIZE];
+	u64 born_at;  /* of this image; 0 if it was there before we came */
+	u64 ended_at; /* by exit or exec; 0 while it runs */
+	VEC(struct mapping)
+	mappings; /* current ones, sorted; they move when the process maps more */
+	VEC(struct mapping) replaced; /* recent former ones, for the samples that saw them */
+	u32 mapping_changes;	      /* grows with every change to `mappings` */
+
+	/* Nothing is read from a process before it is opened, at its first sample. */
+	bool opened;
+	pid_t inner_pid; /* in its own pid namespace */
+	uid_t uid;
+	int root_fd; /* for file_open_in_root(); negative if the process was gone */
+	struct memory memory;
+
+	struct store *store;
+	struct file_cache *files;
+	range_list claims[OWNER_COUNT];
+	struct process_tables tables;
+	bool tables_outdated;
+};
+
+/* A process with no mappings yet. */
+struct process *process_create(pid_t pid, struct file_cache *files);
+/* A child with a copy of the parent's name and mappings. */
+struct process *process_fork(const struct process *parent, pid_t pid, u64 time);
+void process_destroy(struct process *process);
+DEFINE_AUTO(process)
+
+/* Adds executable memory, in place of whatever was there. */
+void process_map(struct process *process, const struct proc_mapping *mapping, u64 time);
+/* Adds what /proc lists now. */
+int process_read_mappings(struct process *process);
+/* Opens its memory, its root and the files of all mappings that are not open yet. */
+void process_open(struct process *process);
+/* The mapping that held `address` at `time`, or NULL. */
+const struct mapping *process_find_mapping(const struct process *process, u64 address, u64 time);
+
+/*
+ * Says that the step of `owner` runs in these ranges, in place of its earlier claims. They lie over
+ * the mappings, need no order, and must not overlap one another. A range with no table of its own
+ * keeps that of the object under it, so its step can call native_step(); its frames are named by
+ * whoever pushes them. The runtime owns its tables, and frees them with store_free().
+ */
+void process_claim(struct process *process, enum owner owner, const struct code_range *ranges,
+		   size_t count);
+
+/*
+ * Publishes a copy of the runtime's offsets, at most TABLE_SPAN bytes, for walk_runtime_data().
+ * Like a claim, it takes effect when the runtime's function returns, and empties the walk's caches.
+ */
+int process_publish_data(struct process *process, enum owner owner, const void *data, size_t size);
+
+/* Builds the CFI table of the object at `address`, if it has none yet. True if that was so. */
+bool process_load_table(struct process *process, u64 address);
+/* Brings `tables` up to date. True if they changed. */
+bool process_update_tables(struct process *process);

@@ -1,0 +1,124 @@
+#include "unwind/host.h"
+
+#include "unwind/walk_loop.h"
+
+static struct host_walk *host_of(struct walk *w)
+{
+	return (struct host_walk *)w;
+}
+
+bool env_read(struct walk *w, u64 address, void *out, size_t size)
+{
+	const struct host_walk *host = host_of(w);
+
+	/* Where the copy of the stack has the address, it is the truth and the process is not. */
+	if (host->stack && pieces_source((void *)host->stack, address, out, size) == 0)
+		return true;
+	if (memory_read(host->memory, address, out, size) == 0)
+		return true;
+	memset(out, 0, size);
+	return false;
+}
+
+bool env_read_stack(struct walk *w, u64 address, void *out, size_t size)
+{
+	const struct host_walk *host = host_of(w);
+
+	if (host->stack)
+		return pieces_source((void *)host->stack, address, out, size) == 0;
+	return memory_read(host->memory, address, out, size) == 0;
+}
+
+const void *env_table(struct walk *w, table_ref ref, size_t size)
+{
+	struct host_walk *host = host_of(w);
+
+	if (!ref)
+		return NULL;
+	if (!host->store)
+		return host->tables ? pieces_find(host->tables, ref, size) : NULL;
+	if (!store_holds(host->store, ref, size))
+		return NULL;
+	if (host->tables)
+		pieces_add(host->tables, ref, store_at(host->store, ref), size);
+	return store_at(host->store, ref);
+}
+
+static void add_note(struct host_walk *host, struct slot_note note)
+{
+	note.depth = host->step_depth;
+	if (host->describe)
+		vec_push(&host->notes, note);
+}
+
+void env_note(struct walk *w, u64 address, const char *meaning)
+{
+	add_note(host_of(w), (struct slot_note){ .address = address, .meaning = meaning });
+}
+
+void env_note_relative(struct walk *w, u64 address, const char *meaning, u64 real)
+{
+	add_note(host_of(w), (struct slot_note){ 0, address, meaning, true, real });
+}
+
+void env_begin_step(struct walk *w)
+{
+	host_of(w)->step_depth = w->at.depth;
+}
+
+u64 env_real_pc(struct walk *w)
+{
+	/* Only the kernel knows what its uprobes replaced. */
+	return w->at.pc ?: 1;
+}
+
+struct host_walk *host_walk_create(void)
+{
+	return xcalloc(1, sizeof(struct host_walk));
+}
+
+void host_walk_destroy(struct host_walk *host)
+{
+	vec_free(&host->notes);
+	free(host);
+}
+
+void host_walk_start(struct host_walk *host, const struct registers *registers, pid_t inner_tid)
+{
+	host->walk.at = (struct walk_state){
+		.pc = registers->pc,
+		.known = (1U << REG_COUNT) - 1,
+		.tls = registers->tls,
+		.inner_tid = inner_tid,
+		.exact = true,
+	};
+	memcpy(host->walk.at.regs, registers->r, sizeof(registers->r));
+	host->notes.count = 0;
+}
+
+void host_walk_run(struct host_walk *host, const struct process_tables *tables)
+{
+	struct walk *w = &host->walk;
+
+	w->tables = *tables;
+	w->at.stop = STOP_NONE;
+	w->at.deferred = false;
+	w->at.late = host->stack != NULL;
+	walk_run(w);
+}
+
+enum stop_reason walk_outcome(const struct walk_state *state)
+{
+	return state->stop == STOP_ROOT && state->doubt ? state->doubt : state->stop;
+}
+
+const char *stop_reason_text(enum stop_reason reason)
+{
+	static const char *const texts[] = {
+#define X(name, text) text,
+		STOP_REASONS(X)
+#undef X
+	};
+
+	return reason < ARRAY_SIZE(texts) ? texts[reason] : "unknown";
+}

@@ -1,0 +1,41 @@
+/* Runs the steps of bpf/unwind/ in user space. */
+#pragma once
+
+#include "base/cleanup.h"
+#include "os/memory.h"
+#include "target/store.h"
+#include "unwind/pieces.h"
+#include "walk.h"
+
+/* A stack slot that a step explained. */
+struct slot_note {
+	u32 depth; /* the frames pushed before the step began */
+	u64 address;
+	const char *meaning;
+	bool relative;
+	u64 real;
+};
+
+struct host_walk {
+	struct walk walk;
+	const struct memory *memory;
+	const struct store *store;  /* or NULL, and then `tables` holds them */
+	const struct pieces *stack; /* a late walk's copy of the stack */
+	struct pieces *tables;	    /* with a store: if set, it collects what the walk reads */
+	bool describe;		    /* fills `notes` */
+	VEC(struct slot_note) notes;
+	u32 step_depth;
+};
+
+struct host_walk *host_walk_create(void);
+void host_walk_destroy(struct host_walk *host);
+DEFINE_AUTO(host_walk)
+
+/* Sets a walk at a thread's leaf. */
+void host_walk_start(struct host_walk *host, const struct registers *registers, pid_t inner_tid);
+/* Walks until it stops. A deferred walk can be run again with newer tables. */
+void host_walk_run(struct host_walk *host, const struct process_tables *tables);
+
+/* STOP_ROOT for a complete stack, else why it is not. */
+enum stop_reason walk_outcome(const struct walk_state *state);
+const char *stop_reason_text(enum stop_reason reason);

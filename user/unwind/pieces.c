@@ -1,0 +1,80 @@
+#include "unwind/pieces.h"
+
+#include <errno.h>
+
+void pieces_deinit(struct pieces *pieces)
+{
+	vec_for_each(piece, &pieces->sorted)
+		free(piece->bytes);
+	vec_free(&pieces->sorted);
+}
+
+static size_t starting_up_to(const struct pieces *pieces, u64 address)
+{
+	return count_up_to(pieces->sorted.items, pieces->sorted.count, sizeof(struct piece),
+			   address);
+}
+
+/* Leaves one entry in the place of those from `first` up to `last`, and returns it. */
+static struct piece *splice(struct pieces *pieces, size_t first, size_t last)
+{
+	size_t after = pieces->sorted.count - last;
+
+	vec_extend(&pieces->sorted, 1);
+	memmove(&pieces->sorted.items[first + 1], &pieces->sorted.items[last],
+		after * sizeof(struct piece));
+	pieces->sorted.count = first + 1 + after;
+	return &pieces->sorted.items[first];
+}
+
+void pieces_add(struct pieces *pieces, u64 address, const void *bytes, size_t size)
+{
+	const struct piece *all = pieces->sorted.items;
+	size_t first = starting_up_to(pieces, address);
+	size_t last = starting_up_to(pieces, address + size);
+	u64 start = address, end = address + size;
+	u8 *joined = NULL;
+	size_t next;
+
+	if (end <= start)
+		return;
+	if (first && all[first - 1].start + all[first - 1].size >= address) {
+		start = all[--first].start;
+		joined = all[first].bytes;
+	}
+	if (last > first)
+		end = MAX(end, all[last - 1].start + all[last - 1].size);
+	next = joined ? first + 1 : first;
+	joined = xreallocarray(joined, end - start, 1);
+	for (; next < last; next++) {
+		memcpy(joined + (all[next].start - start), all[next].bytes, all[next].size);
+		free(all[next].bytes);
+	}
+	memcpy(joined + (address - start), bytes, size);
+	*splice(pieces, first, last) = (struct piece){ start, end - start, joined };
+}
+
+const void *pieces_find(const struct pieces *pieces, u64 address, size_t size)
+{
+	size_t count = starting_up_to(pieces, address);
+	const struct piece *piece = count ? &pieces->sorted.items[count - 1] : NULL;
+
+	if (!piece || size > piece->size || address - piece->start > piece->size - size)
+		return NULL;
+	return piece->bytes + (address - piece->start);
+}
+
+int pieces_source(void *pieces, u64 address, void *out, size_t size)
+{
+	const void *bytes = pieces_find(pieces, address, size);
+
+	if (!bytes)
+		return -EFAULT;
+	memcpy(out, bytes, size);
+	return 0;
+}
+
+void pieces_observer(void *pieces, u64 address, const void *bytes, size_t size)
+{
+	pieces_add(pieces, address, bytes, size);
+}

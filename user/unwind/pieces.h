@@ -1,0 +1,23 @@
+/* A sparse copy of an address space. `struct pieces pieces = { 0 };` is empty. */
+#pragma once
+
+#include "base/vec.h"
+
+struct piece {
+	u64 start, size;
+	u8 *bytes;
+};
+
+struct pieces {
+	VEC(struct piece) sorted; /* none touches another */
+};
+
+void pieces_deinit(struct pieces *pieces);
+/* Later bytes replace earlier ones. */
+void pieces_add(struct pieces *pieces, u64 address, const void *bytes, size_t size);
+/* The bytes in place, or NULL unless all are there. */
+const void *pieces_find(const struct pieces *pieces, u64 address, size_t size);
+
+/* A `source` and an `observer` for struct memory, whose `arg` is the pieces. */
+int pieces_source(void *pieces, u64 address, void *out, size_t size);
+void pieces_observer(void *pieces, u64 address, const void *bytes, size_t size);
