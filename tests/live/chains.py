@@ -1,0 +1,30 @@
+"""The frames that glibc puts below a program's own, for writing out whole chains."""
+
+import re
+
+from stacks import Stack, matches
+
+ANY = re.compile(r".*")
+
+
+def in_libc(name: str) -> re.Pattern[str]:
+    """A static function of glibc, which has a name only where libc's debug file is installed."""
+    return re.compile(rf"{name}|libc\.so\.6\+0x[0-9a-f]+")
+
+
+LIBC_START = ["_start", re.compile("__libc_start_main(_impl)?"), in_libc("__libc_start_call_main")]
+MAIN = [*LIBC_START, "main"]
+THREAD = [in_libc("(__GI_)?_*clone3?"), in_libc("start_thread")]
+SIGNAL_RETURN = in_libc("__restore_rt")
+
+_LOADER_ROOT = re.compile(r"_start|_dl_start_user|ld-linux-x86-64\.so\.2\+0x[0-9a-f]+")
+_NO_USER_STACK = {"do_exit", "load_elf_binary", "bprm_execve", "__x64_sys_execve", "ret_from_fork"}
+
+
+def is_outside_main(stack: Stack) -> bool:
+    """Whether this is a whole stack of a process that is being loaded, or is exiting."""
+    if not stack.frames:
+        return bool(_NO_USER_STACK.intersection(stack.kernel))
+    if "main" in stack.frames or "spin" in stack.frames:
+        return False
+    return matches(stack.frames, [_LOADER_ROOT, ...])

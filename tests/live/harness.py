@@ -1,0 +1,307 @@
+"""Runs unspool and its targets for the live tests. docs/testing.md has examples.
+
+Everything here waits for a condition or for CPU time, never for wall time, so that a test gives
+the same result on a loaded machine and under emulation.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pytest
+from stacks import Chain, Profile, Score, Stack, matches
+
+__all__ = ["Chain", "Profile", "Score", "Stack", "matches"]
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("UNSPOOL_BUILD", "build")
+UNSPOOL = Path(os.environ.get("UNSPOOL", BUILD / "unspool")).resolve()
+MATRIX = Path(os.environ.get("UNSPOOL_MATRIX", "/opt/unspool-matrix"))
+IN_GUEST = "UNSPOOL_GUEST" in os.environ
+TIMEOUT = 600 if IN_GUEST else 180  # only ever reached by a hang
+# Emulation takes so long over a sample that a high rate would leave the target no time to run.
+HZ = 199 if IN_GUEST else 1999
+
+Word = str | int | float | Path
+T = TypeVar("T")
+
+_COMMANDS_THAT_LOAD_BPF = {"record", "top", "trace", "agent"}
+_figures: list[tuple[str, str]] = []
+
+
+@functools.cache
+def can_load_bpf() -> bool:
+    """Asks libbpf, not unspool, so that a broken unspool cannot get its tests skipped."""
+    prog_type_perf_event, helper_loop = 7, 181
+    probe = ctypes.CDLL("libbpf.so.1").libbpf_probe_bpf_helper
+    return (
+        os.geteuid() == 0
+        and Path("/sys/kernel/btf/vmlinux").exists()
+        and probe(prog_type_perf_event, helper_loop, None) == 1
+    )
+
+
+def require_bpf() -> None:
+    if not IN_GUEST and not can_load_bpf():
+        pytest.skip("BPF programs cannot be loaded here")
+
+
+def workload(name: str) -> Path:
+    """A built workload, such as "native/chain", or else its source, such as a script."""
+    for folder in BUILD / "workloads", ROOT / "tests/workloads":
+        if (folder / name).exists():
+            return folder / name
+    raise FileNotFoundError(f"no workload {name}: run `make workloads`")
+
+
+def program(name: str) -> Path:
+    """An installed program. Debian's comes before others on PATH. Skips the test without one."""
+    found = shutil.which(name, path=f"/usr/bin:/usr/sbin:{os.environ['PATH']}")
+    if not found:
+        pytest.skip(f"{name} is not installed")
+    return Path(found)
+
+
+def matrix(name: str) -> Path:
+    """The prefix of another runtime version, such as "jdk-21". Skips the test without it."""
+    if not (MATRIX / name).is_dir():
+        pytest.skip(f"{name} is not in {MATRIX}: run `make matrix`")
+    return MATRIX / name
+
+
+def figure(name: str, value: T) -> T:
+    """Report a measurement, which is printed after the tests. Returns `value`."""
+    _figures.append((name, f"{value:.4g}" if isinstance(value, float) else str(value)))
+    return value
+
+
+def take_figures() -> list[tuple[str, str]]:
+    taken = _figures.copy()
+    _figures.clear()
+    return taken
+
+
+def wait_until(condition: Callable[[], T], what: str, timeout: float = TIMEOUT) -> T:
+    """Poll until `condition` returns something true, and return that."""
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.2 if IN_GUEST else 0.01)
+    return result
+
+
+def cpu_seconds(pid: int) -> float:
+    """User and system time that all threads of a process have used."""
+    fields = Path(f"/proc/{pid}/stat").read_bytes().rsplit(b")", 1)[1].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def wait_for_cpu(pid: int, seconds: float) -> None:
+    """Wait until a process has used `seconds` more of CPU time."""
+    goal = cpu_seconds(pid) + seconds
+    wait_until(lambda: cpu_seconds(pid) >= goal, f"process {pid} to run for {seconds} s")
+
+
+class Process:
+    """A program in the background. Leaving the `with` block kills it and its children.
+
+    With `ready`, entering the block waits until the output matches that pattern. `env` is added
+    to the environment; other keywords go to Popen.
+    """
+
+    def __init__(
+        self,
+        command: Sequence[Word],
+        *,
+        ready: str | None = None,
+        env: Mapping[str, str] | None = None,
+        **popen: Any,
+    ) -> None:
+        self._ready = ready
+        # Files, not pipes: nobody has to drain them, and they outlive the process.
+        self._outputs = [tempfile.TemporaryFile("ab+"), tempfile.TemporaryFile("ab+")]
+        streams: dict[str, Any] = {"stdin": subprocess.PIPE}
+        streams["stdout"], streams["stderr"] = self._outputs
+        self.popen = subprocess.Popen(
+            [str(word) for word in command],
+            env={**os.environ, **(env or {})},
+            start_new_session=True,
+            **(streams | popen),
+        )
+        self.pid = self.popen.pid
+
+    def __enter__(self) -> Process:
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(self.kill)
+            if self._ready:
+                self.wait_for(self._ready)
+            on_failure.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+
+    def _read(self, stream: int) -> str:
+        fd = self._outputs[stream].fileno()
+        return os.pread(fd, os.fstat(fd).st_size, 0).decode(errors="replace")
+
+    @property
+    def stdout(self) -> str:
+        return self._read(0)
+
+    @property
+    def stderr(self) -> str:
+        return self._read(1)
+
+    def wait_until(self, condition: Callable[[], T], what: str) -> T:
+        """Like the function of this name, but fails at once if the process ends first."""
+
+        def met() -> T:
+            ended = self.popen.poll() is not None
+            result = condition()
+            assert result or not ended, f"{self.popen.args!r} ended before {what}:\n{self.stderr}"
+            return result
+
+        return wait_until(met, what)
+
+    def wait_for(self, pattern: str) -> re.Match[str]:
+        """Wait until stdout or stderr matches `pattern`."""
+        search = re.compile(pattern, re.MULTILINE).search
+        found = self.wait_until(
+            lambda: search(self.stdout) or search(self.stderr), f"the output {pattern!r}"
+        )
+        assert found
+        return found
+
+    def send(self, line: str = "") -> None:
+        assert self.popen.stdin
+        self.popen.stdin.write(f"{line}\n".encode())
+        self.popen.stdin.flush()
+
+    def wait(self) -> int:
+        return self.popen.wait(TIMEOUT)
+
+    def stop(self, signum: int = signal.SIGINT) -> int:
+        self.popen.send_signal(signum)
+        return self.wait()
+
+    def kill(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+        self.popen.wait()
+
+
+def start(*args: Word, **options: Any) -> Process:
+    """Start unspool in the background. Takes the keywords of `Process`."""
+    if args and args[0] in _COMMANDS_THAT_LOAD_BPF:
+        require_bpf()
+    return Process([UNSPOOL, *args], **options)
+
+
+def unspool(
+    *args: Word, status: int | None = 0, **options: Any
+) -> subprocess.CompletedProcess[str]:
+    """Run unspool to its end and check its exit status, unless `status` is None."""
+    __tracebackhide__ = True
+    with start(*args, **{"stdin": subprocess.DEVNULL, **options}) as run:
+        result = subprocess.CompletedProcess(run.popen.args, run.wait(), run.stdout, run.stderr)
+    assert not re.search(r"ERROR: \w+Sanitizer|: runtime error: ", result.stderr), result.stderr
+    assert status in (None, result.returncode), (
+        f"unspool {' '.join(map(str, args))} exited with {result.returncode}:\n{result.stderr}"
+    )
+    return result
+
+
+class Recording:
+    """A recording file, with what the recorder and its command printed."""
+
+    def __init__(self, path: Path, stdout: str = "", stderr: str = "") -> None:
+        self.path, self.stdout, self.stderr = path, stdout, stderr
+        self.recorder = 0  # its pid, inside `recording`
+
+    def report(self, *options: Word) -> str:
+        return unspool("report", self.path, *options).stdout
+
+    def folded(self, *options: Word) -> Profile:
+        """The stacks under more options of `report`, such as --lines or --hidden."""
+        text = self.report("--format", "folded", "--kinds", "--threads", *options)
+        return Profile.parse(text, threads=True)
+
+    @functools.cached_property
+    def profile(self) -> Profile:
+        return self.folded()
+
+    @functools.cached_property
+    def stats(self) -> dict[str, Any]:
+        """`report --stats`: samples, complete, lost, truncated."""
+        return dict(json.loads(self.report("--stats")))
+
+
+@functools.cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="unspool-test-")
+
+
+def _new_recording_path() -> Path:
+    return Path(tempfile.mkdtemp(dir=_scratch().name)) / "unspool.data"
+
+
+def record(
+    command: Sequence[Word], *, hz: int = HZ, options: Sequence[Word] = (), **run: Any
+) -> Recording:
+    """Record a command from its start to its end. Takes the keywords of `unspool`."""
+    path = _new_recording_path()
+    result = unspool("record", "-F", hz, "-o", path, *options, "--", *command, **run)
+    return Recording(path, result.stdout, result.stderr)
+
+
+def is_sampling(pid: int) -> bool:
+    """Whether a process has a BPF program attached to a perf event."""
+    for entry in Path(f"/proc/{pid}/fdinfo").glob("*"):
+        with contextlib.suppress(OSError):
+            if "link_type:\tperf\n" in entry.read_text():
+                return True
+    return False
+
+
+@contextlib.contextmanager
+def recording(
+    *target: Word, hz: int = HZ, until_exit: bool = False, **options: Any
+) -> Iterator[Recording]:
+    """Record a target, such as ("-p", pid), while the `with` block runs. Read it afterwards.
+
+    With `until_exit`, the recorder is not interrupted but must end by itself, with its target.
+    """
+    result = Recording(_new_recording_path())
+    with start("record", "-F", hz, "-o", result.path, *target, **options) as recorder:
+        recorder.wait_until(lambda: is_sampling(recorder.pid), "sampling began")
+        result.recorder = recorder.pid
+        yield result
+        status = recorder.wait() if until_exit else recorder.stop()
+        result.stdout, result.stderr = recorder.stdout, recorder.stderr
+    assert status == 0, f"unspool record exited with {status}:\n{result.stderr}"
+
+
+def record_pid(
+    pid: int, *, cpu: float = 1.0, samples: int = 0, hz: int = HZ, options: Sequence[Word] = ()
+) -> Recording:
+    """Attach to a running process and record until it has used `cpu` more seconds of CPU time.
+
+    It records for longer if, at the rate `hz`, that is too short for about `samples` samples.
+    """
+    with recording("-p", pid, *options, hz=hz) as result:
+        wait_for_cpu(pid, max(cpu, samples / hz))
+    return result

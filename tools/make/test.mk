@@ -1,0 +1,73 @@
+# The tests, in all their forms. docs/testing.md says what each target runs.
+
+PYTHON ?= /usr/bin/python3
+KERNELS ?= 6.1 6.12
+FUZZ_SECONDS ?= 10
+
+# ARGS goes to pytest: `make test ARGS='-k signal'`.
+RUN_TESTS = UNSPOOL_BUILD=$(OUT) $(PYTHON) tools/run_tests.py $(ARGS)
+SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+FUZZERS := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
+
+.PHONY: testable test vmtest vmverify matrix stress sanitize fuzz fuzzers bench lint tidy-flags
+
+# Two steps, since nothing can be compiled before the packages are there.
+testable: deps
+	$(Q)$(MAKE) all workloads
+
+test: testable
+	$(Q)$(MAKE) unit-tests
+	$(Q)$(RUN_TESTS) --unit $(UNIT_TESTS)
+
+vmtest: testable
+	$(Q)$(RUN_TESTS) $(KERNELS:%=--kernel %)
+
+vmverify: $(KERNELS:%=vmverify-%)
+vmverify-%: $(OUT)/unspool
+	$(Q)vmtests/guest.py --kernel $* -- $< doctor --verifier >$(OUT)/$@.log 2>&1; status=$$?; \
+		sed 's/^/$*: /' $(OUT)/$@.log; exit $$status
+
+# Every script in tools/matrix/ installs the versions of one runtime, by calling install.sh.
+matrix: testable
+	$(Q)for script in $(filter-out %/install.sh,$(wildcard tools/matrix/*.sh)); do \
+		$$script || echo "$$script failed: its tests will be skipped" >&2; done
+	$(Q)$(RUN_TESTS) --markers matrix
+
+stress: testable
+	$(Q)$(RUN_TESTS) --markers stress --jobs 1
+
+# The workloads stay those of the plain build: they are the subject, not the code under test.
+sanitize: testable
+	$(Q)$(MAKE) OUT=$(OUT)/sanitize CFLAGS='$(SANITIZE)' all unit-tests
+	$(Q)UNSPOOL=$(OUT)/sanitize/unspool UNSPOOL_SANITIZED=1 UBSAN_OPTIONS=print_stacktrace=1 \
+		$(RUN_TESTS) --unit $(UNIT_TESTS:$(OUT)/%=$(OUT)/sanitize/%)
+
+fuzz: deps
+	$(Q)$(MAKE) OUT=$(OUT)/fuzz CC=$(CLANG) CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' fuzzers
+
+fuzzers: $(FUZZERS:%=run-fuzzer-%)
+
+$(OUT)/%_fuzz: $(OUT)/obj/tests/fuzz/%_fuzz.o $(OUT)/libunspool.a
+	$(call say,LD)$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBS) -o $@
+
+run-fuzzer-%: $(OUT)/%_fuzz
+	$(Q)mkdir -p $(OUT)/corpus/$*
+	$(Q)$< -max_total_time=$(FUZZ_SECONDS) -timeout=25 -artifact_prefix=$(OUT)/$*- \
+		$(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) \
+		$(OUT)/corpus/$* $(wildcard tests/fuzz/seeds/$*) >$(OUT)/$*.log 2>&1 || \
+		{ tail -n 60 $(OUT)/$*.log; exit 1; }
+	$(Q)echo "$*: $$(grep '^Done' $(OUT)/$*.log)"
+
+bench: testable
+	$(Q)$(MAKE) $(BENCH_WORKLOADS)
+	$(Q)UNSPOOL_BUILD=$(OUT) $(PYTHON) tools/bench/run.py $(ARGS)
+
+lint: deps
+	$(Q)tools/lint.sh
+
+# For tools/lint.sh: clang-tidy reads a source the way that the compiler does.
+tidy-flags:
+	$(Q)$(if $(GENERATED),$(MAKE) -s $(GENERATED))
+	$(Q)mkdir -p $(OUT)
+	$(Q)printf '%s\n' $(HOST_FLAGS) >$(OUT)/host.flags
+	$(Q)printf '%s\n' $(BPF_FLAGS) >$(OUT)/bpf.flags

@@ -1,0 +1,132 @@
+#!/usr/bin/python3
+"""Run cmocka programs and live tests, here or in guests, and count them all in one last line."""
+
+import argparse
+import io
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from xml.etree import ElementTree
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path += [str(ROOT / "tests/live"), str(ROOT / "vmtests")]
+
+import guest  # noqa: E402
+import harness  # noqa: E402
+
+PYTEST = [sys.executable, "-m", "pytest", "-q"]
+NO_TESTS_SELECTED = 5
+QUICK = "not matrix and not stress"
+UNIT_TIMEOUT = "300"
+
+Tally = Counter[str]
+
+
+def run_unit(program: str) -> Tally:
+    """Run a cmocka program, and show its output only if it fails."""
+    result = subprocess.run(
+        ["timeout", UNIT_TIMEOUT, program],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env={**os.environ, "CMOCKA_MESSAGE_OUTPUT": "stdout"},
+    )
+    output = result.stdout.decode(errors="replace")
+    tally = Tally()
+    for case in output.split("[ RUN      ]")[1:]:
+        verdict = re.search(r"\[ +(OK|SKIPPED|FAILED|ERROR) +\]", case)
+        tally[
+            {"OK": "passed", "SKIPPED": "skipped"}.get(verdict[1] if verdict else "", "failed")
+        ] += 1
+    if (result.returncode or not tally) and not tally["failed"]:
+        tally["failed"] += 1  # a leak found at exit, or a crash outside any test
+    print(f"{output if tally['failed'] else ''}{program}: {summary(tally)}", flush=True)
+    return tally
+
+
+def read_results(junit: Path, status: int) -> Tally:
+    tally = Tally()
+    for case in ElementTree.parse(junit).iter("testcase") if junit.exists() else []:
+        tags = {child.tag for child in case}
+        failed = tags & {"failure", "error"}
+        tally["failed" if failed else "skipped" if "skipped" in tags else "passed"] += 1
+    if status not in (0, NO_TESTS_SELECTED) and not tally["failed"]:
+        tally["failed"] += 1
+    return tally
+
+
+def run_live(markers: str, options: list[str], jobs: int) -> Tally:
+    with tempfile.TemporaryDirectory() as scratch:
+        junit = Path(scratch) / "results.xml"
+        parallel = ["-n", str(jobs), "--dist", "loadfile"] if jobs > 1 else []
+        command = [*PYTEST, "-m", markers, f"--junitxml={junit}", *parallel, *options]
+        return read_results(junit, subprocess.run(command).returncode)
+
+
+def run_in_guest(kernel: str, tests: list[str], buffered: bool) -> Tally:
+    output = io.BytesIO() if buffered else None
+    with tempfile.TemporaryDirectory() as scratch:
+        junit = Path(scratch) / "results.xml"
+        command = ["env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", *PYTEST, f"--junitxml={junit}"]
+        command += ["-m", "vm or guest_only", "--durations=5", *tests]
+        try:
+            machine = guest.Machine(kernel)
+            status = guest.run(command, machine, share=Path(scratch), timeout=1500, output=output)
+        except guest.GuestError as error:
+            print(error, file=sys.stderr)
+            status = 1
+        tally = read_results(junit, status)
+    text = output.getvalue().decode(errors="replace") if output else ""
+    print(f"{text}Linux {kernel}: {summary(tally)}", flush=True)
+    return tally
+
+
+def run_in_guests(kernels: list[str], markers: str, options: list[str], jobs: int) -> Tally:
+    # Collected here, since importing every test file is slow under emulation.
+    collect = [*PYTEST, "--collect-only", "-m", f"(vm or guest_only) and ({markers})", *options]
+    listing = subprocess.run(collect, stdout=subprocess.PIPE, text=True)
+    if listing.returncode == NO_TESTS_SELECTED:
+        return Tally()
+    if listing.returncode:
+        print(listing.stdout)
+        return Tally(failed=1)
+    tests = re.findall(r"^\S+\.py::.*", listing.stdout, re.MULTILINE)
+    print(f"running {len(tests)} tests under QEMU on Linux {' and '.join(kernels)}", flush=True)
+    buffered = min(jobs, len(kernels)) > 1
+    with ThreadPoolExecutor(jobs) as pool:
+        return sum(pool.map(lambda kernel: run_in_guest(kernel, tests, buffered), kernels), Tally())
+
+
+def summary(tally: Tally) -> str:
+    return ", ".join(f"{tally[outcome]} {outcome}" for outcome in ("passed", "failed", "skipped"))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to pytest.")
+    parser.add_argument("--unit", nargs="*", default=[], metavar="PROGRAM")
+    parser.add_argument("--markers", default=QUICK, help="which live tests (default: %(default)s)")
+    parser.add_argument("--kernel", action="append", help="run in this guest instead of here")
+    parser.add_argument("--jobs", type=int, default=min(len(os.sched_getaffinity(0)), 4))
+    args, options = parser.parse_known_args()
+    os.chdir(ROOT)
+
+    with ThreadPoolExecutor(args.jobs) as pool:
+        tally = sum(pool.map(run_unit, args.unit), Tally())
+    if args.kernel:
+        tally += run_in_guests(args.kernel, args.markers, options, args.jobs)
+    elif harness.can_load_bpf():
+        tally += run_live(f"({args.markers}) and not guest_only", options, args.jobs)
+    else:
+        print("BPF programs cannot be loaded here, so the tests marked vm run in a guest")
+        tally += run_live(f"({args.markers}) and not (vm or guest_only)", options, args.jobs)
+        tally += run_in_guests([guest.Machine.kernel], args.markers, options, args.jobs)
+    print(summary(tally))
+    return 1 if tally["failed"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
