@@ -1,0 +1,67 @@
+#!/bin/bash
+# Check the format and run the linters: on the given files, or else on all of them.
+#
+#   tools/lint.sh [--fix] [FILE...]
+set -euo pipefail
+
+RUFF_VERSION=0.17.8 # pinned, since each release formats a little differently
+
+fix=
+if [ "${1:-}" = --fix ]; then
+	fix=1
+	shift
+fi
+root=$(realpath "$(dirname "$0")/..")
+paths=()
+[ $# = 0 ] || mapfile -t paths < <(realpath --relative-to="$root" "$@")
+cd "$root"
+files=()
+while read -r file; do
+	[ ! -f "$file" ] || files+=("$file")
+done < <(git ls-files --cached --others --exclude-standard -- "${paths[@]}")
+
+failed=0
+
+# check PATTERN COMMAND...: run the command on the files whose path matches, if there are any.
+check() {
+	local file selected=()
+	for file in "${files[@]}"; do
+		[[ ! $file =~ $1 ]] || selected+=("$file")
+	done
+	[ ${#selected[@]} = 0 ] || "${@:2}" "${selected[@]}" || failed=1
+}
+
+# shellcheck disable=SC2317 # called through check()
+ruff() {
+	local home=${XDG_CACHE_HOME:-$HOME/.cache}/unspool/ruff-$RUFF_VERSION
+	# Debian 12 has no package of it.
+	[ -x "$home/bin/ruff" ] || /usr/bin/python3 -m pip install --quiet --upgrade \
+		--root-user-action=ignore --target "$home" "ruff==$RUFF_VERSION" || return
+	"$home/bin/ruff" --quiet "$@"
+}
+
+# tidy host|bpf FILE...
+# shellcheck disable=SC2317 # called through check()
+tidy() {
+	local flags
+	make -s tidy-flags || return
+	mapfile -t flags <"build/$1.flags"
+	printf '%s\n' "${@:2}" |
+		xargs -P "$(nproc)" -I{} clang-tidy --quiet {} -- "${flags[@]}" -fno-caret-diagnostics
+}
+
+if [ "$fix" ]; then
+	check '\.(c|h|cc)$' clang-format -i
+	check '\.py$' ruff check --fix-only
+	check '\.py$' ruff format
+fi
+check '\.(c|h|cc)$' clang-format --dry-run --Werror
+check '\.[ch]$' tools/check_layers.py
+check '^(user|bpf/unwind|tests/(unit|replay|fuzz))/.*\.c$' tidy host
+check '^bpf/[^/]*\.c$' tidy bpf
+check '\.sh$|^\.ci/(run|steps/[^.]*)$' shellcheck --external-sources --exclude=SC2013
+check '\.py$' ruff check
+check '\.py$' ruff format --diff
+check '^(tools|vmtests)/.*\.py$|^tests/live/(harness|stacks|conftest)\.py$' \
+	/usr/bin/python3 -m mypy --no-error-summary
+exit $failed
