@@ -1,0 +1,152 @@
+"""What the benchmarks share: kernel time per sample, for unspool and for bpftrace.
+
+Times come from the kernel's own statistics of BPF programs. They vary with the machine and its
+load, so every result is also a ratio to a baseline that is measured in turn with it.
+"""
+
+import contextlib
+import ctypes
+import fcntl
+import os
+import signal
+import statistics
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import harness
+
+DEPTHS = (16, 64, 256, 1024)
+HZ = 999
+SECONDS = 0.5  # of the target's CPU time, in each round
+ROUNDS = 3
+
+_PROG_TYPE_PERF_EVENT = "7"
+_libbpf = ctypes.CDLL("libbpf.so.1", use_errno=True)
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+@contextlib.contextmanager
+def _descriptor(fd: int, what: str) -> Iterator[int]:
+    if fd < 0:
+        raise OSError(ctypes.get_errno(), f"cannot {what}: {os.strerror(ctypes.get_errno())}")
+    try:
+        yield fd
+    finally:
+        os.close(fd)
+
+
+def _sampling_programs(pid: int) -> dict[int, tuple[int, int]]:
+    """The nanoseconds and runs so far of each perf-event program of a process, by its id."""
+    programs = {}
+    for entry in Path(f"/proc/{pid}/fdinfo").glob("*"):
+        with contextlib.suppress(FileNotFoundError):
+            info = dict(line.partition(":\t")[::2] for line in entry.read_text().splitlines())
+            if info.get("prog_type") == _PROG_TYPE_PERF_EVENT:
+                programs[int(info["prog_id"])] = int(info["run_time_ns"]), int(info["run_cnt"])
+    return programs
+
+
+def _time_spent(profiler: int, target: int, seconds: float) -> tuple[float, int]:
+    """Microseconds in a profiler's programs, and their runs, while its target runs a while."""
+    # The statistics are on only while this descriptor is open, so a crash cannot leave them on.
+    with _descriptor(_libbpf.bpf_enable_stats(0), "enable BPF statistics"):
+        before = _sampling_programs(profiler).values()
+        harness.wait_for_cpu(target, seconds)
+        after = _sampling_programs(profiler).values()
+    nanoseconds, runs = (sum(p[i] for p in after) - sum(p[i] for p in before) for i in (0, 1))
+    return nanoseconds / 1000, runs
+
+
+@dataclass(frozen=True)
+class Cost:
+    microseconds: float  # in the kernel, for one sample
+    frames: float  # in the mean stack, inlined ones included
+    complete: float  # the share of stacks that reached their root
+
+
+def unspool_cost(pid: int, *, hz: int = HZ, seconds: float = SECONDS) -> Cost:
+    """Profile a running process, and leave out the first samples, which wait for tables."""
+    with harness.recording("-p", pid, hz=hz) as recording:
+        harness.wait_for_cpu(pid, 0.2)
+        microseconds, runs = _time_spent(recording.recorder, pid, seconds)
+    profile = recording.profile
+    frames = sum(len(stack.frames) * stack.count for stack in profile) / profile.samples
+    return Cost(microseconds / runs, frames, profile.share(lambda stack: not stack.marked))
+
+
+@contextlib.contextmanager
+def _sample_with(program: int, pid: int) -> Iterator[None]:
+    """Run a loaded BPF program on the CPU clock of one thread."""
+    sys_perf_event_open, ioc_set_bpf = 298, 0x40042408
+    type_software, cpu_clock, size = 1, 0, 128
+    attr = struct.pack("IIQQ", type_software, size, cpu_clock, 10**9 // HZ).ljust(size, b"\0")
+    opened = _libc.syscall(sys_perf_event_open, attr, pid, -1, -1, ctypes.c_ulong(0))
+    with (
+        _descriptor(opened, "open a perf event") as event,
+        _descriptor(_libbpf.bpf_prog_get_fd_by_id(program), "open bpftrace's program") as fd,
+    ):
+        fcntl.ioctl(event, ioc_set_bpf, fd)
+        yield
+
+
+@contextlib.contextmanager
+def frame_pointer_baseline(depth: int) -> Iterator[Callable[[], float]]:
+    """Yields a function that measures `@[ustack] = count()` on a stack of frame pointers."""
+    workload = harness.workload("native/distinct-pointers")
+    with harness.Process([workload, depth], ready="ready") as target:
+        # bpftrace's own timers run on every CPU, and the runs that its filter turns away would
+        # lower its mean. So they get a period that never ends, and the target gets its own.
+        script = f"profile:s:86400 /pid == {target.pid}/ {{ @[ustack] = count(); }}"
+        with harness.Process([harness.program("bpftrace"), "-e", script]) as bpftrace:
+            (program,) = bpftrace.wait_until(lambda: _sampling_programs(bpftrace.pid), "it loaded")
+
+            def measure() -> float:
+                with running(target), _sample_with(program, target.pid):
+                    microseconds, runs = _time_spent(bpftrace.pid, target.pid, SECONDS)
+                return microseconds / runs
+
+            target.popen.send_signal(signal.SIGSTOP)
+            yield measure
+
+
+@contextlib.contextmanager
+def running(target: harness.Process) -> Iterator[None]:
+    """Let a target run only while it is measured, so that it does not slow the other one."""
+    target.popen.send_signal(signal.SIGCONT)
+    yield
+    target.popen.send_signal(signal.SIGSTOP)
+
+
+def against_frame_pointers(
+    name: str,
+    command: Callable[[int], Sequence[harness.Word]],
+    *,
+    ready: str = "ready",
+    depths: Sequence[int] = DEPTHS,
+) -> None:
+    """Print a row for each depth: unspool on `command(depth)`, beside bpftrace on as many frames.
+
+    The command prints `ready` once it is warm, and then spins under `depth` distinct frames.
+    """
+    kernel_limit = int(Path("/proc/sys/kernel/perf_event_max_stack").read_text())
+    print(f"\n{name:<16} depth  frames  complete  unspool µs  bpftrace µs  ratio")
+    for depth in depths:
+        costs, baselines = [], []
+        with (
+            frame_pointer_baseline(depth) as baseline,
+            harness.Process(command(depth), ready=ready) as target,
+        ):
+            for _ in range(ROUNDS):
+                with running(target):
+                    costs.append(unspool_cost(target.pid))
+                baselines.append(baseline())
+        cost = sorted(costs, key=lambda each: each.microseconds)[ROUNDS // 2]
+        theirs = statistics.median(baselines)
+        note = f"  (bpftrace stops at {kernel_limit} frames)" if depth > kernel_limit else ""
+        print(
+            f"{'':<16} {depth:5}  {cost.frames:6.0f}  {cost.complete:8.1%}"
+            f"  {cost.microseconds:10.2f}  {theirs:11.2f}  {cost.microseconds / theirs:5.2f}{note}",
+            flush=True,
+        )

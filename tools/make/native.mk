@@ -1,0 +1,49 @@
+# The native workloads. Their flags are what is tested, so they ignore CC and CFLAGS.
+
+NATIVE := $(OUT)/workloads/native
+NATIVE_SOURCE := tests/workloads/native
+NATIVE_CC = gcc
+NATIVE_FLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra $(WERROR) -fomit-frame-pointer \
+	-fno-optimize-sibling-calls -fno-builtin
+SHAPES := static fixed clang musl musl-static debug-frame pointers bare stripped
+
+WORKLOADS += $(addprefix $(NATIVE)/,shapes $(SHAPES:%=shapes-%) life spin32 fake_uname.so \
+	plugin-red.so plugin-blue.so chain-go)
+# Slow to compile, and only `make bench` runs them.
+BENCH_WORKLOADS += $(NATIVE)/distinct $(NATIVE)/distinct-pointers
+
+NO_CFI := -fno-asynchronous-unwind-tables -fno-unwind-tables
+$(NATIVE)/shapes-static: VARIANT := -static
+$(NATIVE)/shapes-fixed: VARIANT := -no-pie -fno-pie
+$(NATIVE)/shapes-clang: NATIVE_CC = $(CLANG)
+$(NATIVE)/shapes-musl $(NATIVE)/shapes-musl-static: NATIVE_CC = musl-gcc
+$(NATIVE)/shapes-musl-static: VARIANT := -static
+$(NATIVE)/shapes-debug-frame: VARIANT := $(NO_CFI)
+$(NATIVE)/shapes-pointers: VARIANT := $(NO_CFI) -g0 -O0 -fno-omit-frame-pointer
+$(NATIVE)/shapes-bare: VARIANT := $(NO_CFI) -g0
+$(NATIVE)/shapes-stripped: VARIANT := -s
+$(NATIVE)/distinct: VARIANT := -g0
+$(NATIVE)/distinct-pointers: VARIANT := -g0 -fno-omit-frame-pointer
+$(NATIVE)/spin32: VARIANT := -m32 -static -nostdlib
+$(NATIVE)/fake_uname.so: VARIANT := -shared -fPIC
+$(NATIVE)/plugin-red.so: VARIANT := -shared -fPIC -DNAME=red -DFRAME_SIZE=200
+$(NATIVE)/plugin-blue.so: VARIANT := -shared -fPIC -DNAME=blue -DFRAME_SIZE=600
+
+define build-native
+@mkdir -p $(@D)
+$(call say,CC)$(NATIVE_CC) $(NATIVE_FLAGS) $(VARIANT) $< -o $@
+endef
+
+$(NATIVE)/shapes-%: $(NATIVE_SOURCE)/shapes.c $(NATIVE_SOURCE)/spin.h
+	$(build-native)
+$(NATIVE)/distinct-%: $(NATIVE_SOURCE)/distinct.c $(NATIVE_SOURCE)/spin.h
+	$(build-native)
+$(NATIVE)/plugin-%.so: $(NATIVE_SOURCE)/plugin.c $(NATIVE_SOURCE)/spin.h
+	$(build-native)
+$(NATIVE)/%.so: $(NATIVE_SOURCE)/%.c
+	$(build-native)
+$(NATIVE)/%: $(NATIVE_SOURCE)/%.c $(NATIVE_SOURCE)/spin.h
+	$(build-native)
+
+$(NATIVE)/chain-go: $(NATIVE_SOURCE)/chain.go
+	$(call say,GO)CGO_ENABLED=0 go build -ldflags='-s -w' -o $@ $<
