@@ -7,6 +7,9 @@
 #include "base/cleanup.h"
 #include "base/symbol.h"
 
+#define PROFILE_LABEL_LIMIT 64	      /* of a context; further labels are dropped */
+#define PROFILE_CODE_LIMIT (4U << 20) /* bytes of one function; the rest is dropped */
+
 struct profile;
 
 /* Who was sampled. */
@@ -67,3 +70,37 @@ u32 profile_stack_frame(const struct profile *profile, u32 stack);
 u32 profile_stack_caller(const struct profile *profile, u32 stack);
 /* The frame "[truncated: REASON]" at the root of an incomplete stack, or 0 for a complete one. */
 u32 profile_stack_truncation(const struct profile *profile, u32 stack);
+/* The value of a context's label, or NULL. */
+const char *profile_label(const struct profile_context *context, const char *key);
+
+/* profile_info(), for those who only read. */
+const struct profile_info *profile_run(const struct profile *profile);
+
+/* Each is also the highest id. A stack's caller has a lower id than the stack. */
+u32 profile_frame_count(const struct profile *profile);
+u32 profile_stack_count(const struct profile *profile);
+u32 profile_context_count(const struct profile *profile);
+
+/* In the order in which they were added, which is only roughly that of time. They move on growth.
+ */
+const struct profile_sample *profile_samples(const struct profile *profile, size_t *count);
+const struct profile_code *profile_codes(const struct profile *profile, size_t *count);
+
+/* Drops the samples for which `keep` is false; with NULL, all. Ids stay valid. */
+void profile_keep_samples(struct profile *profile,
+			  bool (*keep)(void *arg, const struct profile_sample *sample), void *arg);
+
+/* Copies between profiles, and remembers what it has copied. Both may grow meanwhile. */
+struct profile_copier;
+
+struct profile_copier *profile_copier_create(struct profile *to, const struct profile *from);
+void profile_copier_destroy(struct profile_copier *copier);
+DEFINE_AUTO(profile_copier)
+
+/* These take ids of `from` and give ids of `to`. */
+u32 profile_copy_frame(struct profile_copier *copier, u32 frame);
+u32 profile_copy_stack(struct profile_copier *copier, u32 stack);
+u32 profile_copy_context(struct profile_copier *copier, u32 context);
+/* The sample with the ids of `to`. Adding it there is left to the caller. */
+struct profile_sample profile_copy_sample(struct profile_copier *copier,
+					  const struct profile_sample *sample);

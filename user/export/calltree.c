@@ -1,0 +1,319 @@
+#include "export/calltree.h"
+
+#include "base/text.h"
+
+#define NOT_SHOWN ((u32)-1)
+
+struct frame_memo {
+	u32 name; /* 0 until it is needed */
+	enum frame_kind kind;
+};
+
+/* Where a stack last led, and under which root. Most stacks occur under only one. */
+struct stack_memo {
+	u32 root, node;
+};
+
+struct builder {
+	struct calltree *tree;
+	const struct export_options *options;
+	struct frame_memo *frames;
+	struct stack_memo *stacks;
+	u32 *roots;		 /* by context; 0 until it is needed */
+	u64 *stack_totals;	 /* the weight of each stack with its callees */
+	VEC(u64) leads;		 /* by node: how far the kind of its `frame` is ahead */
+	struct hashmap by_stack; /* nodes by root and stack, for stacks under several roots */
+	VEC(u32) pending;
+};
+
+enum frame_kind frame_kind(const struct symbol *frame)
+{
+	if (frame->language == LANGUAGE_NONE || frame->flags & SYMBOL_TRUNCATED)
+		return KIND_MARKER;
+	if (frame->language == LANGUAGE_KERNEL)
+		return KIND_KERNEL;
+	if (frame->flags & SYMBOL_INLINED)
+		return KIND_INLINED;
+	if (frame->tier == TIER_INTERPRETED)
+		return KIND_INTERPRETED;
+	if (frame->tier == TIER_BASELINE)
+		return KIND_BASELINE;
+	if (frame->tier == TIER_OPTIMIZED || frame->language == LANGUAGE_JIT)
+		return KIND_OPTIMIZED;
+	return KIND_NATIVE;
+}
+
+/* Cleans `text` in place, so that it cannot break a folded line or a terminal. */
+static char *clean(char *text)
+{
+	for (char *at = text; (at = strchr(at, ';'));)
+		*at = ':';
+	return text_sanitize(text);
+}
+
+char *frame_text(const struct symbol *frame, const struct export_options *options)
+{
+	static const char *const suffixes[KIND_MARKER + 1] = {
+		[KIND_KERNEL] = "_[k]",	     [KIND_OPTIMIZED] = "_[j]", [KIND_BASELINE] = "_[1]",
+		[KIND_INTERPRETED] = "_[0]", [KIND_INLINED] = "_[i]",
+	};
+	const char *name = *frame->name ? frame->name : "[unknown]";
+	const char *suffix = (options->kinds ? suffixes[frame_kind(frame)] : NULL) ?: "";
+
+	if (options->lines && *frame->file && frame->line)
+		return clean(xformat("%s (%s:%u)%s", name, frame->file, frame->line, suffix));
+	return clean(xformat("%s%s", name, suffix));
+}
+
+static u32 add_node(struct calltree *tree, u32 parent, u32 name)
+{
+	u32 node = trie_add(&tree->paths, parent, name);
+
+	if (node == tree->nodes.count)
+		vec_extend(&tree->nodes, 1);
+	return node;
+}
+
+static u32 add_group(struct calltree *tree, u32 parent, const char *name)
+{
+	AUTO_FREE char *text = clean(xdup_string(*name ? name : "[unknown]"));
+
+	return add_node(tree, parent, pool_add_string(&tree->names, text));
+}
+
+static u32 add_label_group(struct calltree *tree, u32 parent, const struct profile_context *who,
+			   const char *key)
+{
+	AUTO_FREE char *value = context_property(who, key);
+	AUTO_FREE char *absent = value ? NULL : xformat("[no %s]", key);
+
+	return add_group(tree, parent, value ?: absent);
+}
+
+static u32 root_of(struct builder *b, u32 context)
+{
+	struct profile_context who;
+	u32 node = 0;
+
+	if (!context || b->roots[context])
+		return b->roots[context];
+	who = profile_context(b->tree->profile, context);
+	for (size_t i = 0; i < b->options->group_count; i++)
+		node = add_label_group(b->tree, node, &who, b->options->groups[i]);
+	if (!b->options->no_process)
+		node = add_group(b->tree, node, who.process);
+	if (b->options->threads)
+		node = add_group(b->tree, node, who.thread);
+	return b->roots[context] = node;
+}
+
+static u32 name_of(struct builder *b, u32 frame)
+{
+	struct frame_memo *memo = &b->frames[frame];
+
+	if (!memo->name) {
+		struct symbol symbol = profile_frame(b->tree->profile, frame);
+		AUTO_FREE char *text = frame_text(&symbol, b->options);
+
+		memo->kind = frame_kind(&symbol);
+		memo->name = frame_is_shown(&symbol, b->options)
+				     ? pool_add_string(&b->tree->names, text)
+				     : NOT_SHOWN;
+	}
+	return memo->name;
+}
+
+/* A function's tiers share a node. A running majority vote picks the frame that stands for it. */
+static void vote(struct builder *b, u32 node, u32 frame, u64 weight)
+{
+	u32 *leader = &b->tree->nodes.items[node].frame;
+	u64 *lead;
+
+	if (node >= b->leads.count)
+		vec_extend(&b->leads, node + 1 - b->leads.count);
+	lead = &b->leads.items[node];
+	if (*leader && b->frames[*leader].kind == b->frames[frame].kind) {
+		*lead += weight;
+	} else if (weight < *lead) {
+		*lead -= weight;
+	} else {
+		*lead = weight - *lead;
+		*leader = frame;
+	}
+}
+
+static bool is_known(const struct builder *b, u32 root, u32 stack)
+{
+	return b->stacks[stack].node && b->stacks[stack].root == root;
+}
+
+static u32 add_stack(struct builder *b, u32 root, u32 stack)
+{
+	const struct profile *profile = b->tree->profile;
+	u32 node;
+
+	for (; stack && !is_known(b, root, stack); stack = profile_stack_caller(profile, stack))
+		vec_push(&b->pending, stack);
+	node = stack ? b->stacks[stack].node : root;
+	while (b->pending.count) {
+		u32 callee = b->pending.items[--b->pending.count];
+		u32 frame = profile_stack_frame(profile, callee), name = name_of(b, frame);
+
+		if (name != NOT_SHOWN) {
+			node = add_node(b->tree, node, name);
+			vote(b, node, frame, b->stack_totals[callee]);
+			b->stack_totals[callee] = 0; /* one vote each */
+		}
+		b->stacks[callee] = (struct stack_memo){ root, node };
+	}
+	return node;
+}
+
+static u32 node_of(struct builder *b, const struct profile_sample *sample)
+{
+	u32 root = root_of(b, sample->context);
+	struct hashmap_entry *entry;
+
+	if (!b->stacks[sample->stack].node || is_known(b, root, sample->stack))
+		return add_stack(b, root, sample->stack);
+	entry = hashmap_put(&b->by_stack, (u64)root << 32 | sample->stack);
+	if (!entry->value)
+		entry->value = add_stack(b, root, sample->stack);
+	return entry->value;
+}
+
+static void add_samples(struct builder *b)
+{
+	struct calltree *tree = b->tree;
+	size_t count;
+	const struct profile_sample *samples = profile_samples(tree->profile, &count);
+
+	for (size_t i = 0; i < count; i++)
+		b->stack_totals[samples[i].stack] += measure_sample(tree->measure, &samples[i]);
+	for (u32 stack = profile_stack_count(tree->profile); stack; stack--)
+		b->stack_totals[profile_stack_caller(tree->profile, stack)] +=
+			b->stack_totals[stack];
+
+	tree->sample_nodes = xcalloc(count, sizeof(u32));
+	for (size_t i = 0; i < count; i++) {
+		u32 node = node_of(b, &samples[i]);
+
+		tree->sample_nodes[i] = node;
+		tree->nodes.items[node].self += measure_sample(tree->measure, &samples[i]);
+	}
+	for (u32 node = calltree_size(tree); node--;) {
+		struct call_node *call = &tree->nodes.items[node];
+
+		call->total += call->self;
+		if (node)
+			tree->nodes.items[calltree_parent(tree, node)].total += call->total;
+	}
+}
+
+static int compare_names_backwards(const void *a, const void *b, void *tree)
+{
+	return strcmp(calltree_name(tree, *(const u32 *)b), calltree_name(tree, *(const u32 *)a));
+}
+
+static void prepend(struct calltree *tree, u32 node)
+{
+	struct call_node *parent = &tree->nodes.items[calltree_parent(tree, node)];
+
+	tree->nodes.items[node].sibling = parent->child;
+	parent->child = node;
+}
+
+static void link_children(struct calltree *tree)
+{
+	AUTO_VEC VEC(u32) children = { 0 };
+
+	vec_for_each(call, &tree->nodes)
+		call->child = 0;
+	for (u32 node = 1; node < calltree_size(tree); node++)
+		prepend(tree, node);
+	vec_for_each(call, &tree->nodes) {
+		if (!call->child || !calltree_node(tree, call->child)->sibling)
+			continue;
+		children.count = 0;
+		for (u32 child = call->child; child; child = calltree_node(tree, child)->sibling)
+			vec_push(&children, child);
+		qsort_r(children.items, children.count, sizeof(u32), compare_names_backwards, tree);
+		call->child = 0;
+		vec_for_each(child, &children)
+			prepend(tree, *child);
+	}
+}
+
+struct calltree *calltree_create(const struct profile *profile,
+				 const struct export_options *options)
+{
+	struct calltree *tree = xcalloc(1, sizeof(*tree));
+	struct builder b = {
+		.tree = tree,
+		.options = options,
+		.frames = xcalloc(profile_frame_count(profile) + 1, sizeof(*b.frames)),
+		.stacks = xcalloc(profile_stack_count(profile) + 1, sizeof(*b.stacks)),
+		.roots = xcalloc(profile_context_count(profile) + 1, sizeof(*b.roots)),
+		.stack_totals = xcalloc(profile_stack_count(profile) + 1, sizeof(u64)),
+	};
+
+	tree->profile = profile;
+	tree->measure = measure_of(profile);
+	trie_init(&tree->paths);
+	vec_extend(&tree->nodes, 1);
+	add_samples(&b);
+	link_children(tree);
+
+	free(b.frames);
+	free(b.stacks);
+	free(b.roots);
+	free(b.stack_totals);
+	vec_free(&b.leads);
+	vec_free(&b.pending);
+	hashmap_deinit(&b.by_stack);
+	return tree;
+}
+
+void calltree_destroy(struct calltree *tree)
+{
+	if (!tree)
+		return;
+	pool_deinit(&tree->names);
+	trie_deinit(&tree->paths);
+	vec_free(&tree->nodes);
+	free(tree->sample_nodes);
+	free(tree);
+}
+
+u32 *calltree_graft(struct calltree *tree, const struct calltree *other)
+{
+	AUTO_FREE u32 *names = xcalloc(pool_count(&other->names) + 1, sizeof(u32));
+	u32 *nodes = xcalloc(calltree_size(other), sizeof(u32));
+
+	for (u32 name = 1; name <= pool_count(&other->names); name++)
+		names[name] = pool_add_string(&tree->names, pool_get(&other->names, name));
+	for (u32 node = 1; node < calltree_size(other); node++)
+		nodes[node] = add_node(tree, nodes[calltree_parent(other, node)],
+				       names[calltree_name_id(other, node)]);
+	link_children(tree);
+	return nodes;
+}
+
+enum frame_kind calltree_kind(const struct calltree *tree, u32 node)
+{
+	u32 frame = calltree_node(tree, node)->frame;
+	struct symbol symbol = profile_frame(tree->profile, frame);
+
+	return frame ? frame_kind(&symbol) : KIND_GROUP;
+}
+
+u32 calltree_next(const struct calltree *tree, u32 node, u32 *depth)
+{
+	if (calltree_node(tree, node)->child) {
+		++*depth;
+		return calltree_node(tree, node)->child;
+	}
+	for (; node && !calltree_node(tree, node)->sibling; node = calltree_parent(tree, node))
+		--*depth;
+	return calltree_node(tree, node)->sibling;
+}

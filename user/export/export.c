@@ -1,0 +1,59 @@
+#include "export/export.h"
+
+#include <strings.h>
+
+#include "export/destination.h"
+
+static const struct export_format formats[] = {
+	{ "folded", ".folded", false, export_folded },
+};
+
+const struct export_format *export_format_named(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (strcasecmp(name, formats[i].name) == 0)
+			return &formats[i];
+	}
+	return NULL;
+}
+
+const struct export_format *export_format_of_path(const char *path)
+{
+	size_t length = strlen(path);
+
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		const char *ending = formats[i].ending;
+
+		if (ending && length >= strlen(ending) &&
+		    strcasecmp(path + length - strlen(ending), ending) == 0)
+			return &formats[i];
+	}
+	return NULL;
+}
+
+int export_to_path(const char *path, export_function *write, const struct profile *profile,
+		   const struct export_options *options)
+{
+	AUTO(destination) struct destination *destination = NULL;
+	int error = destination_open(path, &destination);
+
+	if (error)
+		return error;
+	write(destination_begin(destination), profile, options);
+	return destination_finish(destination, 0);
+}
+
+char *context_property(const struct profile_context *context, const char *key)
+{
+	const char *value = profile_label(context, key);
+
+	if (value)
+		return xdup_string(value);
+	if (strcmp(key, "pid") == 0)
+		return xformat("%u", context->pid);
+	if (strcmp(key, "tid") == 0)
+		return xformat("%u", context->tid);
+	if (strcmp(key, "process") == 0)
+		return xdup_string(context->process);
+	return strcmp(key, "thread") == 0 ? xdup_string(context->thread) : NULL;
+}

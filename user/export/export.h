@@ -1,0 +1,52 @@
+/* The formats in which a profile, with the samples that it holds, can be written. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* All zero is the default. */
+struct export_options {
+	bool lines;	 /* " (FILE:LINE)" after a name */
+	bool kinds;	 /* "_[k]" and the like after that */
+	bool threads;	 /* the thread's name after the process's */
+	bool hidden;	 /* also frames with SYMBOL_HIDDEN */
+	bool no_process; /* merges all processes; samples with context 0 never name one */
+	/* Keys for context_property(), whose values come before the process. */
+	const char *const *groups;
+	size_t group_count;
+
+	bool reverse;	    /* text and HTML: start from the innermost frames */
+	bool tree;	    /* text: the call tree alone */
+	double min_percent; /* text: leaves out what is smaller */
+	const char *title;  /* HTML: NULL for the profile's target */
+};
+
+/* Each leaves errors in `file`, for whoever closes it. */
+typedef void export_function(FILE *file, const struct profile *profile,
+			     const struct export_options *options);
+
+/* Counts are in the unit of export/measure.h, but times in microseconds. */
+export_function export_folded;
+export_function export_stats;
+
+struct export_format {
+	const char *name;
+	const char *ending; /* of the file names that select it, or NULL */
+	bool binary;
+	export_function *write;
+};
+
+/* These ignore letter case, and give NULL if there is none. */
+const struct export_format *export_format_named(const char *name);
+const struct export_format *export_format_of_path(const char *path);
+
+/* Writes to `path`, or stdout for "-". Logs failures. */
+int export_to_path(const char *path, export_function *write, const struct profile *profile,
+		   const struct export_options *options);
+
+static inline bool frame_is_shown(const struct symbol *frame, const struct export_options *options)
+{
+	return options->hidden || !(frame->flags & SYMBOL_HIDDEN);
+}
+
+/* A label's value, or the "pid", "tid", "process" or "thread"; else NULL. The caller frees it. */
+char *context_property(const struct profile_context *context, const char *key);

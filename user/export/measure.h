@@ -1,0 +1,37 @@
+/* What a report adds up: samples of a CPU timer, and the weights of every other event. */
+#pragma once
+
+#include "profile/profile.h"
+
+enum measure {
+	MEASURE_SAMPLES, /* cpu-clock and task-clock, whose samples all stand for the same time */
+	MEASURE_TIME,	 /* nanoseconds, as of off-cpu and wall */
+	MEASURE_WEIGHT,	 /* any other unit */
+};
+
+enum measure measure_of(const struct profile *profile);
+
+static inline u64 measure_sample(enum measure measure, const struct profile_sample *sample)
+{
+	return measure == MEASURE_SAMPLES ? 1 : sample->weight;
+}
+
+/* The plural of what is added up: "samples", "nanoseconds", "events" or the profile's own unit. */
+const char *measure_unit(const struct profile *profile);
+
+/* A short text by value, so that several fit in one call of printf. */
+struct amount {
+	char text[32];
+};
+
+/* "1234" or "1.23 s". */
+struct amount measure_amount(enum measure measure, u64 value);
+
+/* From 0 to 100, and 0 of nothing. */
+static inline double percent(double part, double whole)
+{
+	return whole > 0 ? 100 * part / whole : 0;
+}
+
+/* The length of the run, in seconds. */
+double measure_seconds(const struct profile *profile);

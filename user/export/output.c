@@ -1,0 +1,121 @@
+#include "export/output.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "export/destination.h"
+#include "export/export.h"
+#include "export/summary.h"
+#include "profile/recording.h"
+
+#define FLUSH_INTERVAL SECOND
+
+struct output {
+	struct profile *profile;
+	struct destination *destination;
+	const struct export_format *format; /* NULL for a recording */
+	struct recording_writer *writer;    /* NULL until there is something to write */
+	struct summary summary;
+	u64 next_flush;
+	int error; /* already logged */
+};
+
+int output_open(const char *path, struct profile *profile, struct output **out)
+{
+	AUTO(output) struct output *output = xcalloc(1, sizeof(*output));
+	int error;
+
+	if (strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
+		return log_failure(
+			-EINVAL,
+			"a recording is binary and stdout is a terminal; pipe it to `unspool report -`, or name a file");
+	error = destination_open(path, &output->destination);
+	if (error)
+		return error;
+	output->profile = profile;
+	output->summary.profile = profile;
+	output->format = export_format_of_path(path);
+	*out = TAKE(output);
+	return 0;
+}
+
+void output_destroy(struct output *output)
+{
+	if (!output)
+		return;
+	recording_writer_destroy(output->writer);
+	destination_destroy(output->destination);
+	summary_deinit(&output->summary);
+	free(output);
+}
+
+/*
+ * A closed pipe or a file size limit must come back as an error, not kill a run that has a command
+ * to stop. By the first write that command is running, so it does not inherit this.
+ */
+static FILE *begin_writing(struct output *output)
+{
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	return destination_begin(output->destination);
+}
+
+static struct recording_writer *writer_of(struct output *output)
+{
+	if (!output->writer)
+		output->writer =
+			recording_writer_create(fileno(begin_writing(output)), output->profile);
+	return output->writer;
+}
+
+void output_add(struct output *output, const struct profile_sample *sample)
+{
+	summary_add(&output->summary, sample);
+	if (output->format)
+		profile_add_sample(output->profile, sample);
+	else if (!output->error)
+		recording_writer_add(writer_of(output), sample);
+}
+
+int output_flush(struct output *output, u64 now)
+{
+	if (output->writer && !output->error && now >= output->next_flush) {
+		output->next_flush = now + FLUSH_INTERVAL;
+		output->error = destination_finish(output->destination,
+						   recording_writer_flush(output->writer));
+	}
+	return output->error;
+}
+
+static void print_summary(const struct output *output)
+{
+	AUTO_FREE char *line = summary_line(&output->summary);
+
+	log_progress_end();
+	summary_print_hottest(&output->summary, stderr);
+	if (!output->summary.samples) {
+		AUTO_FREE char *why = summary_why_empty(output->profile);
+
+		log_info("the profile is empty: %s", why);
+	}
+	log_info("%s; wrote %s", line, destination_name(output->destination));
+}
+
+int output_finish(struct output *output)
+{
+	int error = 0;
+
+	if (output->error)
+		return output->error;
+	if (output->format)
+		output->format->write(begin_writing(output), output->profile,
+				      &(struct export_options){ 0 });
+	else
+		error = recording_writer_finish(writer_of(output));
+	output->error = destination_finish(output->destination, error);
+	if (!output->error)
+		print_summary(output);
+	return output->error;
+}

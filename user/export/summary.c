@@ -1,0 +1,189 @@
+#include "export/summary.h"
+
+#include <math.h>
+
+#include "base/text.h"
+#include "export/calltree.h"
+
+#define HOTTEST_STACKS 3
+#define HOTTEST_FRAMES 6
+#define REASON_PREFIX "[truncated: "
+
+void summary_deinit(struct summary *summary)
+{
+	hashmap_deinit(&summary->truncated);
+	hashmap_deinit(&summary->stacks);
+}
+
+static void count_sample(struct summary *summary, const struct profile_sample *sample)
+{
+	u32 truncation = profile_stack_truncation(summary->profile, sample->stack);
+
+	summary->samples++;
+	summary->weight += sample->weight;
+	if (truncation)
+		hashmap_put(&summary->truncated, truncation)->value++;
+	else
+		summary->complete++;
+}
+
+void summary_add(struct summary *summary, const struct profile_sample *sample)
+{
+	count_sample(summary, sample);
+	hashmap_put(&summary->stacks, (u64)sample->context << 32 | sample->stack)->value +=
+		measure_sample(measure_of(summary->profile), sample);
+}
+
+struct summary summary_of(const struct profile *profile)
+{
+	struct summary summary = { .profile = profile };
+	size_t count;
+	const struct profile_sample *samples = profile_samples(profile, &count);
+
+	for (size_t i = 0; i < count; i++)
+		count_sample(&summary, &samples[i]);
+	return summary;
+}
+
+char *summary_line(const struct summary *summary)
+{
+	const struct profile_info *info = profile_run(summary->profile);
+	/* Rounded down, so that 100% means all. */
+	double complete = floor(percent(summary->complete * 10, summary->samples)) / 10;
+	char time[48] = "", share[32] = "";
+
+	if (measure_of(summary->profile) == MEASURE_TIME)
+		snprintf(time, sizeof(time), " (%s)",
+			 measure_amount(MEASURE_TIME, summary->weight).text);
+	if (summary->samples)
+		snprintf(share, sizeof(share), " %.1f%% complete,", complete);
+	return text_sanitize(xformat("%llu sample%s of %s%s in %.1f s,%s %llu lost",
+				     summary->samples, summary->samples == 1 ? "" : "s",
+				     info->event, time, measure_seconds(summary->profile), share,
+				     info->lost));
+}
+
+char *summary_why_empty(const struct profile *profile)
+{
+	const struct profile_info *info = profile_run(profile);
+
+	if (info->lost)
+		return xformat("all %llu samples were lost; try a lower rate with -F", info->lost);
+	if (!*info->event)
+		return xdup_string("the recording ends before its first samples");
+	if (measure_of(profile) != MEASURE_SAMPLES)
+		return text_sanitize(
+			xformat("the target had no %s event during the run", info->event));
+	if (measure_seconds(profile) * info->frequency < 5)
+		return xformat("the run was too short for %u Hz; run for longer, or raise -F",
+			       info->frequency);
+	return xdup_string("the target used next to no CPU; `-e off-cpu` shows where it waits");
+}
+
+/* The innermost frames of a stack, and its process. */
+static void print_stack(FILE *file, const struct calltree *tree, u32 node)
+{
+	const struct call_node *call = calltree_node(tree, node);
+	u32 shown = 0, more = 0;
+
+	fprintf(file, "%5.1f%%  %s\n", percent(call->self, calltree_node(tree, 0)->total),
+		calltree_name(tree, node));
+	while ((node = calltree_parent(tree, node))) {
+		if (calltree_node(tree, node)->frame && ++shown < HOTTEST_FRAMES)
+			fprintf(file, "          %s\n", calltree_name(tree, node));
+		else if (calltree_node(tree, node)->frame)
+			more++;
+		else if (more)
+			fprintf(file, "          ... %u more, in %s\n", more,
+				calltree_name(tree, node));
+		else
+			fprintf(file, "          in %s\n", calltree_name(tree, node));
+	}
+}
+
+/* A profile with one weighted sample for each distinct stack. */
+static struct profile *condense(const struct summary *summary)
+{
+	struct profile *condensed = profile_create();
+	AUTO(profile_copier)
+	struct profile_copier *copier = profile_copier_create(condensed, summary->profile);
+
+	hashmap_for_each(entry, &summary->stacks) {
+		struct profile_sample sample = { .weight = entry->value,
+						 .stack = entry->key,
+						 .context = entry->key >> 32 };
+
+		sample = profile_copy_sample(copier, &sample);
+		profile_add_sample(condensed, &sample);
+	}
+	return condensed;
+}
+
+void summary_print_hottest(const struct summary *summary, FILE *file)
+{
+	AUTO(profile) struct profile *condensed = condense(summary);
+	AUTO(calltree)
+	struct calltree *tree = calltree_create(condensed, &(struct export_options){ 0 });
+
+	for (int rank = 0; rank < HOTTEST_STACKS; rank++) {
+		u32 best = 0;
+
+		tree->nodes.items[0].self = 0;
+		for (u32 node = 1; node < calltree_size(tree); node++) {
+			if (calltree_node(tree, node)->self > calltree_node(tree, best)->self)
+				best = node;
+		}
+		if (!best)
+			return;
+		if (!rank)
+			fputs("Hottest stacks, innermost frame first:\n", file);
+		print_stack(file, tree, best);
+		tree->nodes.items[best].self = 0;
+	}
+}
+
+json_t *json_text(const char *text)
+{
+	AUTO_FREE char *clean = text_sanitize(xdup_string(text));
+
+	return json_string(clean);
+}
+
+static json_t *reasons_json(const struct summary *summary)
+{
+	json_t *reasons = json_object();
+
+	hashmap_for_each(entry, &summary->truncated) {
+		const char *name = profile_frame(summary->profile, entry->key).name;
+		size_t skip = starts_with(name, REASON_PREFIX) ? strlen(REASON_PREFIX) : 0;
+		AUTO_FREE char *reason =
+			text_sanitize(xdup(name + skip, strcspn(name + skip, "]")));
+		u64 before = json_integer_value(json_object_get(reasons, reason));
+
+		json_object_set_new(reasons, reason, json_integer(before + entry->value));
+	}
+	return reasons;
+}
+
+json_t *summary_json(const struct summary *summary)
+{
+	const struct profile_info *info = profile_run(summary->profile);
+
+	return json_pack(
+		"{sI sI sI so so so sI sI so sf sI}", "samples", (json_int_t)summary->samples,
+		"complete", (json_int_t)summary->complete, "lost", (json_int_t)info->lost,
+		"truncated", reasons_json(summary), "event", json_text(info->event), "unit",
+		json_text(info->unit), "weight", (json_int_t)summary->weight, "frequency",
+		(json_int_t)info->frequency, "target", json_text(info->target), "seconds",
+		measure_seconds(summary->profile), "start_unix_ns", (json_int_t)info->start_wall);
+}
+
+void export_stats(FILE *file, const struct profile *profile,
+		  const struct export_options *options UNUSED)
+{
+	AUTO_SUMMARY struct summary summary = summary_of(profile);
+	json_auto_t *stats = summary_json(&summary);
+
+	json_dumpf(stats, file, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+	fputc('\n', file);
+}

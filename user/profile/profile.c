@@ -1,0 +1,222 @@
+#include "profile/profile.h"
+
+#include "profile/pool.h"
+#include "profile/trie.h"
+
+/* Strings are interned first, so equal frames and equal contexts have equal bytes. */
+struct stored_context {
+	u32 pid, tid;
+	const char *process, *thread;
+	struct label labels[PROFILE_LABEL_LIMIT]; /* only those in use are stored */
+};
+
+#define CONTEXT_HEAD offsetof(struct stored_context, labels)
+
+struct profile {
+	struct profile_info info;
+	struct pool strings, frames, contexts, machine_code;
+	struct trie stacks;
+	VEC(u32) roots; /* each stack's outermost frame */
+	VEC(struct profile_sample) samples;
+	VEC(struct profile_code) codes;
+};
+
+struct profile *profile_create(void)
+{
+	struct profile *profile = xcalloc(1, sizeof(*profile));
+
+	trie_init(&profile->stacks);
+	vec_push(&profile->roots, 0);
+	return profile;
+}
+
+void profile_destroy(struct profile *profile)
+{
+	if (!profile)
+		return;
+	pool_deinit(&profile->strings);
+	pool_deinit(&profile->frames);
+	pool_deinit(&profile->contexts);
+	pool_deinit(&profile->machine_code);
+	trie_deinit(&profile->stacks);
+	vec_free(&profile->roots);
+	vec_free(&profile->samples);
+	vec_free(&profile->codes);
+	free(profile);
+}
+
+struct profile_info *profile_info(struct profile *profile)
+{
+	return &profile->info;
+}
+
+const struct profile_info *profile_run(const struct profile *profile)
+{
+	return &profile->info;
+}
+
+size_t profile_memory(const struct profile *profile)
+{
+	return pool_memory(&profile->strings) + pool_memory(&profile->frames) +
+	       pool_memory(&profile->contexts) + pool_memory(&profile->machine_code) +
+	       trie_memory(&profile->stacks) + profile->roots.capacity * sizeof(u32) +
+	       profile->samples.capacity * sizeof(struct profile_sample) +
+	       profile->codes.capacity * sizeof(struct profile_code);
+}
+
+static const char *intern(struct profile *profile, const char *text)
+{
+	text = text ? text : "";
+	return pool_get(&profile->strings,
+			pool_add(&profile->strings, text, strnlen(text, SYMBOL_NAME_LIMIT)));
+}
+
+u32 profile_add_frame(struct profile *profile, const struct symbol *symbol)
+{
+	struct symbol stored;
+
+	memset(&stored, 0, sizeof(stored)); /* the padding is hashed too */
+	stored.name = intern(profile, symbol->name);
+	stored.file = intern(profile, symbol->file);
+	stored.module = intern(profile, symbol->module);
+	stored.address = symbol->address;
+	stored.line = symbol->line;
+	stored.language = symbol->language;
+	stored.tier = symbol->tier;
+	stored.flags = symbol->flags;
+	return pool_add(&profile->frames, &stored, sizeof(stored));
+}
+
+u32 profile_add_stack(struct profile *profile, u32 caller, u32 frame)
+{
+	u32 stack = trie_add(&profile->stacks, caller, frame);
+
+	if (stack == profile->roots.count)
+		vec_push(&profile->roots, caller ? profile->roots.items[caller] : frame);
+	return stack;
+}
+
+u32 profile_add_context(struct profile *profile, const struct profile_context *context)
+{
+	size_t count = MIN(context->label_count, PROFILE_LABEL_LIMIT);
+	struct stored_context stored;
+
+	stored.pid = context->pid;
+	stored.tid = context->tid;
+	stored.process = intern(profile, context->process);
+	stored.thread = intern(profile, context->thread);
+	for (size_t i = 0; i < count; i++) {
+		stored.labels[i].key = intern(profile, context->labels[i].key);
+		stored.labels[i].value = intern(profile, context->labels[i].value);
+	}
+	return pool_add(&profile->contexts, &stored, CONTEXT_HEAD + count * sizeof(struct label));
+}
+
+void profile_add_code(struct profile *profile, const struct profile_code *code)
+{
+	struct profile_code stored = *code;
+
+	if (!code->bytes || !code->size)
+		return;
+	stored.size = MIN(code->size, PROFILE_CODE_LIMIT);
+	stored.bytes = pool_get(&profile->machine_code,
+				pool_add(&profile->machine_code, code->bytes, stored.size));
+	vec_push(&profile->codes, stored);
+}
+
+void profile_add_sample(struct profile *profile, const struct profile_sample *sample)
+{
+	vec_push(&profile->samples, *sample);
+}
+
+struct symbol profile_frame(const struct profile *profile, u32 frame)
+{
+	if (!frame)
+		return (struct symbol){ "", "", "", .language = LANGUAGE_NONE };
+	return *(const struct symbol *)pool_get(&profile->frames, frame);
+}
+
+struct profile_context profile_context(const struct profile *profile, u32 context)
+{
+	struct stored_context head;
+	const char *stored;
+
+	if (!context)
+		return (struct profile_context){ .process = "", .thread = "" };
+	stored = pool_get(&profile->contexts, context);
+	memcpy(&head, stored, CONTEXT_HEAD);
+	return (struct profile_context){
+		.pid = head.pid,
+		.tid = head.tid,
+		.process = head.process,
+		.thread = head.thread,
+		.labels = (const struct label *)(stored + CONTEXT_HEAD),
+		.label_count = (pool_size(&profile->contexts, context) - CONTEXT_HEAD) /
+			       sizeof(struct label),
+	};
+}
+
+const char *profile_label(const struct profile_context *context, const char *key)
+{
+	for (size_t i = 0; i < context->label_count; i++) {
+		if (strcmp(context->labels[i].key, key) == 0)
+			return context->labels[i].value;
+	}
+	return NULL;
+}
+
+u32 profile_stack_frame(const struct profile *profile, u32 stack)
+{
+	return trie_item(&profile->stacks, stack);
+}
+
+u32 profile_stack_caller(const struct profile *profile, u32 stack)
+{
+	return trie_parent(&profile->stacks, stack);
+}
+
+u32 profile_stack_truncation(const struct profile *profile, u32 stack)
+{
+	u32 root = profile->roots.items[stack];
+
+	return profile_frame(profile, root).flags & SYMBOL_TRUNCATED ? root : 0;
+}
+
+u32 profile_frame_count(const struct profile *profile)
+{
+	return pool_count(&profile->frames);
+}
+
+u32 profile_stack_count(const struct profile *profile)
+{
+	return trie_size(&profile->stacks) - 1;
+}
+
+u32 profile_context_count(const struct profile *profile)
+{
+	return pool_count(&profile->contexts);
+}
+
+const struct profile_sample *profile_samples(const struct profile *profile, size_t *count)
+{
+	*count = profile->samples.count;
+	return profile->samples.items;
+}
+
+const struct profile_code *profile_codes(const struct profile *profile, size_t *count)
+{
+	*count = profile->codes.count;
+	return profile->codes.items;
+}
+
+void profile_keep_samples(struct profile *profile,
+			  bool (*keep)(void *arg, const struct profile_sample *sample), void *arg)
+{
+	size_t kept = 0;
+
+	vec_for_each(sample, &profile->samples) {
+		if (keep && keep(arg, sample))
+			profile->samples.items[kept++] = *sample;
+	}
+	profile->samples.count = kept;
+}

@@ -1,0 +1,31 @@
+/* The recording file, which docs/recording.md describes: written as a run goes, read anywhere. */
+#pragma once
+
+#include "profile/profile.h"
+
+#define RECORDING_DEFAULT_PATH "unspool.data"
+
+/* It borrows `fd` and `profile`. Its functions log nothing. */
+struct recording_writer;
+
+struct recording_writer *recording_writer_create(int fd, const struct profile *profile);
+void recording_writer_destroy(struct recording_writer *writer);
+DEFINE_AUTO(recording_writer)
+
+void recording_writer_add(struct recording_writer *writer, const struct profile_sample *sample);
+/* Appends the waiting samples and all that is new in the profile. After a failure, it fails again.
+ */
+int recording_writer_flush(struct recording_writer *writer);
+/* The same, with the mark of a whole file. */
+int recording_writer_finish(struct recording_writer *writer);
+
+/* Writes a profile and the samples that it holds as a whole recording. Logs nothing. */
+int recording_write(int fd, const struct profile *profile);
+
+/*
+ * Reads the recording at `path`, or stdin for "-". A damaged or unfinished one gives what is
+ * whole, with a warning. Logs failures.
+ */
+int recording_read(const char *path, struct profile **out);
+/* The same for a recording in memory, which messages call `name`. */
+int recording_parse(const char *name, const void *data, size_t size, struct profile **out);
