@@ -1,0 +1,123 @@
+#include "os/cgroup.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "os/files.h"
+
+/* A container that has been delegated a subtree decides how large that is. */
+#define WALK_DEPTH_LIMIT 32
+#define WALK_SIZE_LIMIT 100000
+
+static bool add_if_mounted(int root_fd, struct cgroup_layout *layout, int subsystem,
+			   const char *folder)
+{
+	struct cgroup_hierarchy hierarchy = { .subsystem = subsystem };
+	AUTO_FREE char *marker = NULL;
+
+	snprintf(hierarchy.mount, sizeof(hierarchy.mount), CGROUP_MOUNT "%s%s", *folder ? "/" : "",
+		 folder);
+	marker = xformat(".%s/%s", hierarchy.mount,
+			 subsystem == CGROUP_V2 ? "cgroup.controllers" : "tasks");
+	if (faccessat(root_fd, marker, F_OK, 0))
+		return false;
+	vec_push(&layout->hierarchies, hierarchy);
+	return true;
+}
+
+void cgroup_layout_read(int root_fd, struct cgroup_layout *out)
+{
+	AUTO_FCLOSE FILE *controllers = NULL;
+	char line[128], name[24];
+	int index = 0;
+
+	*out = (struct cgroup_layout){ 0 };
+	out->unified = add_if_mounted(root_fd, out, CGROUP_V2, "");
+	if (out->unified)
+		return;
+	add_if_mounted(root_fd, out, CGROUP_V2, "unified");
+	controllers = fopen("/proc/cgroups", "re");
+	while (controllers && fgets(line, sizeof(line), controllers))
+		if (line[0] != '#' && sscanf(line, "%23s", name) == 1)
+			add_if_mounted(root_fd, out, index++, name);
+}
+
+int cgroup_id_of(int root_fd, const struct cgroup_hierarchy *hierarchy, const char *path, u64 *id)
+{
+	AUTO_FREE char *folder = xformat(".%s/%s", hierarchy->mount, path);
+	struct stat status, mount;
+
+	if (fstatat(root_fd, folder, &status, 0) ||
+	    fstatat(root_fd, hierarchy->mount + 1, &mount, 0))
+		return -errno;
+	if (!S_ISDIR(status.st_mode) || status.st_dev != mount.st_dev)
+		return -ENOTDIR;
+	*id = status.st_ino;
+	return 0;
+}
+
+struct walk {
+	cgroup_visitor *visit;
+	void *arg;
+	size_t visited;
+	char path[PATH_MAX];
+};
+
+// NOLINTNEXTLINE(misc-no-recursion): WALK_DEPTH_LIMIT bounds it
+static void walk_below(struct walk *walk, int parent_fd, const char *name, int depth)
+{
+	AUTO_CLOSE int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	size_t length = strlen(walk->path), room = sizeof(walk->path) - length;
+	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	const struct dirent *entry;
+
+	if (!folder)
+		return;
+	take_fd(&fd);
+	while ((entry = readdir(folder)) && walk->visited < WALK_SIZE_LIMIT) {
+		if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") ||
+		    !strcmp(entry->d_name, ".."))
+			continue;
+		if ((size_t)snprintf(walk->path + length, room, "/%s", entry->d_name) >= room)
+			continue;
+		walk->visited++;
+		if (walk->visit(walk->arg, walk->path, entry->d_ino) && depth < WALK_DEPTH_LIMIT)
+			walk_below(walk, dirfd(folder), entry->d_name, depth + 1);
+	}
+	closedir(folder);
+}
+
+void cgroup_walk(int root_fd, const struct cgroup_hierarchy *hierarchy, cgroup_visitor *visit,
+		 void *arg)
+{
+	struct walk walk = { .visit = visit, .arg = arg };
+
+	walk_below(&walk, root_fd, hierarchy->mount + 1, 1);
+}
+
+int cgroup_each_of_process(pid_t pid, cgroup_visitor *visit, void *arg)
+{
+	AUTO_FREE char *path = xformat("/proc/%d/cgroup", pid);
+	AUTO_FREE char *text = NULL;
+	int err = file_read_path(path, 1 << 16, &text, NULL);
+
+	if (err)
+		return err;
+	/* Lines are "NUMBER:CONTROLLERS:PATH", and the kernel prints v2's last. */
+	for (char *line = NULL; line != text;) {
+		char *end = strrchr(text, '\n');
+		const char *cgroup;
+
+		line = end ? end + 1 : text;
+		cgroup = strstr(line, ":/");
+		if (cgroup && !visit(arg, cgroup + 1, 0))
+			break;
+		if (end)
+			*end = '\0';
+	}
+	return 0;
+}
