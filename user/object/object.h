@@ -17,7 +17,10 @@ struct object;
  * bits, -EBADMSG for a corrupt one.
  */
 int object_open(int fd, const char *path, int root_fd, struct object **out);
-/* The same for a copy of `size` bytes at `image`: the vDSO, or a JIT's symbol file. */
+/*
+ * The same for a copy of `size` bytes at `image`: the vDSO, or a JIT's symbol file. An image for
+ * another 64-bit processor has names, but no frame layouts.
+ */
 int object_open_memory(const void *image, size_t size, const char *name, struct object **out);
 void object_destroy(struct object *object);
 DEFINE_AUTO(object)
@@ -66,3 +69,5 @@ void object_symbolize(struct object *object, u64 address, struct symbol_list *ou
 
 /* Builds the table of frame layouts, one block that the caller frees. */
 int object_build_cfi(struct object *object, struct cfi_table **out);
+/* The same from a bare .eh_frame that lies at `address`, as in a jitdump. */
+int cfi_build_eh_frame(const void *eh_frame, size_t size, u64 address, struct cfi_table **out);

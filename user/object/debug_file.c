@@ -1,0 +1,158 @@
+#include "object/debug_file.h"
+
+#include <elfutils/debuginfod.h>
+#include <limits.h>
+#include <lzma.h>
+#include <zlib.h>
+
+#include "os/files.h"
+
+#define DEBUG_FOLDER "/usr/lib/debug"
+#define CHECKSUM_SIZE_LIMIT (1ULL << 30)
+#define UNPACKED_SIZE_LIMIT (64U << 20)
+#define XZ_MEMORY_LIMIT (128U << 20)
+
+/* What makes a candidate the right file: the build id, or the CRC where there is none. */
+struct wanted {
+	const char *build_id;
+	u32 crc;
+};
+
+static bool has_crc(const struct elf_file *file, u32 wanted)
+{
+	u8 chunk[16384];
+	uLong crc = 0;
+
+	if (file->size > CHECKSUM_SIZE_LIMIT)
+		return false;
+	for (u64 at = 0; at < file->size; at += sizeof(chunk)) {
+		size_t size = MIN(sizeof(chunk), file->size - at);
+
+		if (!elf_file_read(file, at, chunk, size))
+			return false;
+		crc = crc32(crc, chunk, size);
+	}
+	return crc == wanted;
+}
+
+static struct elf_file *accept_file(int fd, const struct wanted *wanted)
+{
+	AUTO(elf_file) struct elf_file *file = NULL;
+
+	if (fd < 0 || elf_file_open(fd, &file) || strcmp(file->build_id, wanted->build_id) != 0)
+		return NULL;
+	return *wanted->build_id || has_crc(file, wanted->crc) ? TAKE(file) : NULL;
+}
+
+static struct elf_file *find_by_build_id(const char *id, int root_fd)
+{
+	AUTO_FREE char *path = NULL;
+
+	if (!*id)
+		return NULL;
+	path = xformat(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", id, id + 2);
+	return accept_file(file_open_in_root(root_fd, path), &(struct wanted){ .build_id = id });
+}
+
+static struct blob load_link(const struct elf_file *file, const char *name)
+{
+	const Elf64_Shdr *link = elf_file_section(file, name);
+
+	if (!link)
+		return (struct blob){ 0 };
+	return elf_file_load(file, link->sh_offset, MIN(link->sh_size, PATH_MAX));
+}
+
+static struct elf_file *find_by_link(const struct elf_file *file, const char *path, int root_fd)
+{
+	static const struct {
+		const char *before, *after;
+	} places[] = { { "", "" }, { "", ".debug/" }, { DEBUG_FOLDER, "" } };
+	AUTO_BLOB struct blob link = load_link(file, ".gnu_debuglink");
+	struct cursor c = blob_cursor(&link);
+	const char *name = cursor_string(&c), *slash = strrchr(path, '/');
+	struct wanted wanted = { .build_id = file->build_id };
+	struct elf_file *found = NULL;
+
+	cursor_seek(&c, roundup(c.at, 4));
+	wanted.crc = cursor_u32(&c);
+	if (c.failed || strchr(name, '/'))
+		return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(places) && !found; i++) {
+		AUTO_FREE char *candidate =
+			xformat("%s%.*s%s%s", places[i].before, slash ? (int)(slash - path) + 1 : 0,
+				path, places[i].after, name);
+
+		/* A link may give the object's own name, and the object has the right id. */
+		if (strcmp(candidate, path) != 0)
+			found = accept_file(file_open_in_root(root_fd, candidate), &wanted);
+	}
+	return found;
+}
+
+struct elf_file *debug_file_find(const struct elf_file *file, const char *path, int root_fd)
+{
+	return find_by_build_id(file->build_id, root_fd) ?: find_by_link(file, path, root_fd);
+}
+
+struct elf_file *debug_file_download(const char *build_id)
+{
+	const char *servers = getenv(DEBUGINFOD_URLS_ENV_VAR);
+	debuginfod_client *client;
+	int fd;
+
+	if (!servers || !*servers || !*build_id)
+		return NULL;
+	client = debuginfod_begin();
+	if (!client)
+		return NULL;
+	fd = debuginfod_find_debuginfo(client, (const unsigned char *)build_id, 0, NULL);
+	debuginfod_end(client);
+	return accept_file(fd, &(struct wanted){ .build_id = build_id });
+}
+
+struct elf_file *debug_file_find_shared(const struct elf_file *file, int root_fd)
+{
+	AUTO_BLOB struct blob link = load_link(file, ".gnu_debugaltlink");
+	struct cursor c = blob_cursor(&link);
+	const char *path = cursor_string(&c), *inside = strstr(path, "/.dwz/");
+	char id[sizeof(file->build_id)];
+	struct wanted wanted = { .build_id = id };
+	AUTO_FREE char *usual = NULL;
+
+	if (!cursor_left(&c))
+		return NULL;
+	build_id_format(c.data + c.at, cursor_left(&c), id);
+	if (!*id)
+		return NULL;
+	/* Debian's links are absolute and Fedora's relative, but both lead into this folder. */
+	if (inside)
+		usual = xformat(DEBUG_FOLDER "%s", inside);
+	return find_by_build_id(id, root_fd)
+		       ?: accept_file(file_open_in_root(root_fd, usual ?: path), &wanted);
+}
+
+struct elf_file *debug_file_unpack(const struct elf_file *file)
+{
+	AUTO_BLOB struct blob packed =
+		elf_file_load_section(file, elf_file_section(file, ".gnu_debugdata"));
+	CLEANUP(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
+	struct elf_file *unpacked = NULL;
+	AUTO_FREE u8 *image = NULL;
+	lzma_ret result;
+
+	if (!packed.size)
+		return NULL;
+	result = lzma_stream_decoder(&stream, XZ_MEMORY_LIMIT, 0);
+	stream.next_in = packed.data;
+	stream.avail_in = packed.size;
+	for (size_t room = 16384; result == LZMA_OK && room <= UNPACKED_SIZE_LIMIT; room *= 2) {
+		image = xreallocarray(image, room, 1);
+		stream.next_out = image + stream.total_out;
+		stream.avail_out = room - stream.total_out;
+		result = lzma_code(&stream, LZMA_FINISH);
+	}
+	if (result == LZMA_STREAM_END)
+		elf_file_open_image(TAKE(image), stream.total_out, &unpacked);
+	return unpacked;
+}

@@ -1,0 +1,13 @@
+/* Finds the debug information that was split off from an object. All return NULL for none. */
+#pragma once
+
+#include "object/elf_file.h"
+
+/* By build id, then by .gnu_debuglink, under one root (-1 for ours). */
+struct elf_file *debug_file_find(const struct elf_file *file, const char *path, int root_fd);
+/* From the servers in DEBUGINFOD_URLS, if that is set. */
+struct elf_file *debug_file_download(const char *build_id);
+/* The file in which dwz put what several debug files share, by `file`'s .gnu_debugaltlink. */
+struct elf_file *debug_file_find_shared(const struct elf_file *file, int root_fd);
+/* The XZ-compressed image in .gnu_debugdata. */
+struct elf_file *debug_file_unpack(const struct elf_file *file);

@@ -1,0 +1,78 @@
+#include "object/demangle.h"
+
+#include <ctype.h>
+#include <setjmp.h>
+
+#include "base/cleanup.h"
+#include "base/symbol.h"
+
+#define HAVE_DECL_BASENAME 1 /* or libiberty.h declares it in its own way */
+#include <libiberty/demangle.h>
+
+struct output {
+	char text[SYMBOL_NAME_LIMIT + 1];
+	size_t size;
+	jmp_buf full;
+};
+
+static bool is_clone_word(const char *word, size_t size)
+{
+	static const char *const words[] = { "cold",	   "constprop", "isra",	       "llvm",
+					     "localalias", "lto_priv",	"specialized", "part",
+					     "__uniq",	   "warm" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		if (strlen(words[i]) == size && !memcmp(word, words[i], size))
+			return true;
+	}
+	return false;
+}
+
+/* Only from the end, and only known words: the names of Go, Java and OCaml have dots too. */
+static void drop_clone_suffixes(char *name)
+{
+	char *end = name + strlen(name), *dot;
+
+	while ((dot = memrchr(name, '.', end - name)) && dot > name) {
+		if (is_clone_word(dot + 1, end - dot - 1))
+			*dot = 0;
+		else if (!isdigit((unsigned char)dot[1]))
+			break;
+		end = dot;
+	}
+}
+
+/* Back-references let a short name expand without end, and a jump is the only way to stop that. */
+static void append(const char *text, size_t size, void *arg)
+{
+	struct output *output = arg;
+	size_t taken = MIN(size, SYMBOL_NAME_LIMIT - output->size);
+
+	memcpy(output->text + output->size, text, taken);
+	output->size += taken;
+	if (taken < size)
+		longjmp(output->full, 1);
+}
+
+static bool expand(const char *name, struct output *output)
+{
+	if (setjmp(output->full))
+		return true;
+	/* Rust first: its older names are valid C++ names too. */
+	output->size = 0;
+	if (rust_demangle_callback(name, DMGL_NO_OPTS, append, output))
+		return true;
+	output->size = 0;
+	return cplus_demangle_v3_callback(name, DMGL_NO_OPTS, append, output);
+}
+
+char *demangle(const char *name)
+{
+	AUTO_FREE char *plain = xdup(name, strnlen(name, SYMBOL_NAME_LIMIT));
+	struct output output;
+
+	drop_clone_suffixes(plain);
+	if (plain[0] == '_' && expand(plain, &output) && output.size)
+		return xdup(output.text, output.size);
+	return TAKE(plain);
+}

@@ -1,0 +1,28 @@
+/* The inside of an object, shared by the files of this folder. */
+#pragma once
+
+#include "object/elf_file.h"
+#include "object/object.h"
+
+struct object {
+	char *path;
+	struct elf_file *file;
+	struct elf_file *debug;	       /* the separate debug file, or NULL */
+	struct elf_file *shared_debug; /* what dwz took out of its DWARF, or NULL */
+	bool asked_debuginfod;
+
+	/* All that follows is read when first needed, and freed by object_trim(). */
+	struct elf_file *mini; /* the image in .gnu_debugdata */
+	struct symbols *symbols;
+	struct lines *lines;
+	struct golang *golang;
+	VEC(struct address_range) functions; /* the FDEs, sorted */
+	bool tried_mini, tried_lines, tried_golang, tried_functions;
+};
+
+/* The separate debug file, from debuginfod if need be, and the image in .gnu_debugdata; or NULL. */
+struct elf_file *object_debug_file(struct object *object);
+struct elf_file *object_mini_file(struct object *object);
+
+/* The end of the FDE at an address, or else the start of the next FDE, or ~0. */
+u64 object_function_end(struct object *object, u64 address);

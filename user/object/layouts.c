@@ -1,0 +1,189 @@
+/* Gathers an object's frame layouts from every source that it has. */
+#include <errno.h>
+
+#include "object/cfi_builder.h"
+#include "object/dwarf_frame.h"
+#include "object/internal.h"
+
+#define FUNCTION_LIMIT (4U << 20)
+
+/* In the order of trust, where two describe one function. */
+enum source {
+	SOURCE_EH_FRAME,
+	SOURCE_DEBUG_FRAME,
+	SOURCE_MINI_DEBUG_FRAME,
+	SOURCE_DEBUG_FILE,
+	SOURCE_COUNT,
+};
+
+struct described_function {
+	struct address_range range;
+	u32 key; /* where its source keeps it */
+	u8 source;
+};
+
+struct layouts {
+	struct object *object;
+	struct frame_section sections[SOURCE_COUNT];
+	VEC(struct described_function) functions; /* sorted and disjoint */
+};
+
+static void add_function(struct layouts *layouts, struct described_function function)
+{
+	const struct elf_file *file = layouts->object->file;
+	/* By its end: a signal trampoline's FDE starts a byte early. */
+	const struct address_range *code = elf_file_code_at(file, function.range.end - 1);
+
+	/* This leaves out the FDEs of functions that the linker discarded. */
+	if (!code || function.range.start + 1 < code->start ||
+	    layouts->functions.count >= FUNCTION_LIMIT)
+		return;
+	function.range.start = MAX(function.range.start, file->code.items[0].start);
+	vec_push(&layouts->functions, function);
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+	const struct described_function *a = left, *b = right;
+
+	return COMPARE(a->range.start, b->range.start) ?: COMPARE(a->source, b->source);
+}
+
+static void sort_functions(struct layouts *layouts)
+{
+	struct described_function *last = NULL;
+
+	vec_sort(&layouts->functions, compare_functions);
+	vec_for_each(function, &layouts->functions) {
+		if (last && function->range.start == last->range.start)
+			continue;
+		if (last)
+			last->range.end = MIN(last->range.end, function->range.start);
+		last = last ? last + 1 : function;
+		*last = *function;
+	}
+	layouts->functions.count = last ? last - layouts->functions.items + 1 : 0;
+}
+
+static void layouts_init(struct layouts *layouts, struct object *object)
+{
+	struct frame_section *sections = layouts->sections;
+	const struct elf_file *mini = object_mini_file(object);
+
+	*layouts = (struct layouts){ .object = object };
+	frame_section_init_eh(&sections[SOURCE_EH_FRAME], object->file);
+	frame_section_init_debug(&sections[SOURCE_DEBUG_FRAME], object->file);
+	frame_section_init_debug(&sections[SOURCE_MINI_DEBUG_FRAME], mini);
+	frame_section_init_debug(&sections[SOURCE_DEBUG_FILE], object->debug);
+	for (int source = 0; source < SOURCE_COUNT; source++) {
+		struct frame_fde fde;
+
+		for (u64 at = 0; frame_section_next(&sections[source], &at, &fde);)
+			add_function(layouts, (struct described_function){
+						      { fde.start, fde.end }, fde.offset, source });
+	}
+	sort_functions(layouts);
+}
+
+static void layouts_deinit(struct layouts *layouts)
+{
+	for (int source = 0; source < SOURCE_COUNT; source++)
+		frame_section_deinit(&layouts->sections[source]);
+	vec_free(&layouts->functions);
+}
+
+struct row_sink {
+	struct cfi_builder *builder;
+	struct address_range range;
+};
+
+static void add_row(void *arg, u64 address, const struct frame_row *row)
+{
+	struct row_sink *sink = arg;
+
+	if (address < sink->range.end)
+		cfi_builder_add(sink->builder, &sink->builder->lower,
+				MAX(address, sink->range.start), machine_rule(row));
+}
+
+static void add_functions(struct layouts *layouts, struct cfi_builder *builder)
+{
+	vec_for_each(function, &layouts->functions) {
+		frame_section_rows(&layouts->sections[function->source], function->key, add_row,
+				   &(struct row_sink){ builder, function->range });
+		cfi_builder_add(builder, &builder->lower, function->range.end,
+				cfi_rule_of_kind(CFI_NONE));
+	}
+}
+
+int object_build_cfi(struct object *object, struct cfi_table **out)
+{
+	const struct elf_file *file = object->file;
+	CLEANUP(cfi_builder_deinit) struct cfi_builder builder = { 0 };
+	CLEANUP(layouts_deinit) struct layouts layouts = { 0 };
+
+	if (file->header.e_machine != MACHINE_ELF)
+		return -EOPNOTSUPP;
+	cfi_builder_init(&builder, file->code.count ? file->code.items[0].start : 0);
+	layouts_init(&layouts, object);
+	add_functions(&layouts, &builder);
+	return cfi_builder_finish(&builder, out);
+}
+
+int cfi_build_eh_frame(const void *eh_frame, size_t size, u64 address, struct cfi_table **out)
+{
+	CLEANUP(cfi_builder_deinit) struct cfi_builder builder = { 0 };
+	CLEANUP(layouts_deinit) struct layouts layouts = { 0 };
+	struct frame_section *section = &layouts.sections[SOURCE_EH_FRAME];
+	struct frame_fde fde;
+
+	if (size > SECTION_SIZE_LIMIT)
+		return -EFBIG;
+	section->bytes = (struct blob){ xdup(eh_frame, size), size };
+	section->address = address;
+	for (u64 at = 0; frame_section_next(section, &at, &fde);)
+		vec_push(&layouts.functions,
+			 { { fde.start, fde.end }, fde.offset, SOURCE_EH_FRAME });
+	sort_functions(&layouts);
+	cfi_builder_init(&builder,
+			 layouts.functions.count ? layouts.functions.items[0].range.start : 0);
+	add_functions(&layouts, &builder);
+	return cfi_builder_finish(&builder, out);
+}
+
+/* How many functions start at or before an address. */
+static size_t count_functions(struct object *object, u64 address)
+{
+	if (!object->tried_functions) {
+		CLEANUP(layouts_deinit) struct layouts layouts;
+		struct address_range *ranges;
+
+		layouts_init(&layouts, object);
+		ranges = vec_extend(&object->functions, layouts.functions.count);
+		vec_for_each(function, &layouts.functions)
+			*ranges++ = function->range;
+		object->tried_functions = true;
+	}
+	return count_up_to(object->functions.items, object->functions.count,
+			   sizeof(struct address_range), address);
+}
+
+bool object_function_bounds(struct object *object, u64 address, u64 *start, u64 *end)
+{
+	size_t n = count_functions(object, address);
+
+	if (!n || address >= object->functions.items[n - 1].end)
+		return false;
+	*start = object->functions.items[n - 1].start;
+	*end = object->functions.items[n - 1].end;
+	return true;
+}
+
+u64 object_function_end(struct object *object, u64 address)
+{
+	size_t n = count_functions(object, address);
+
+	if (n && address < object->functions.items[n - 1].end)
+		return object->functions.items[n - 1].end;
+	return n < object->functions.count ? object->functions.items[n].start : ~0ULL;
+}

@@ -1,0 +1,155 @@
+/* An object's life, and its bytes. */
+#include <errno.h>
+#include <libelf.h>
+
+#include "arch.h"
+#include "object/debug_file.h"
+#include "object/internal.h"
+#include "object/lines.h"
+#include "object/symbols.h"
+
+static struct object *create(struct elf_file *file, const char *path)
+{
+	struct object *object = xcalloc(1, sizeof(*object));
+
+	object->file = file;
+	object->path = xdup_string(path);
+	return object;
+}
+
+static void find_debug_files(struct object *object, int root_fd)
+{
+	if (!object->debug && !elf_file_section(object->file, ".debug_info"))
+		object->debug = debug_file_find(object->file, object->path, root_fd);
+	if (!object->shared_debug)
+		object->shared_debug =
+			debug_file_find_shared(object->debug ?: object->file, root_fd);
+}
+
+int object_open(int fd, const char *path, int root_fd, struct object **out)
+{
+	struct elf_file *file;
+	int err = elf_file_open(fd, &file);
+
+	if (err)
+		return err;
+	*out = create(file, path);
+	/* Now, since the target's root may be gone by the time that names are wanted. */
+	if (root_fd >= 0)
+		find_debug_files(*out, root_fd);
+	find_debug_files(*out, -1);
+	return 0;
+}
+
+int object_open_memory(const void *image, size_t size, const char *name, struct object **out)
+{
+	struct elf_file *file;
+	int err = elf_file_open_image(xdup(image, size), size, &file);
+
+	if (err)
+		return err;
+	*out = create(file, name);
+	return 0;
+}
+
+void object_trim(struct object *object)
+{
+	lines_destroy(TAKE(object->lines));
+	symbols_destroy(TAKE(object->symbols));
+	elf_file_destroy(TAKE(object->mini));
+	elf_end(TAKE(object->file->libelf));
+	vec_free(&object->functions);
+	object->tried_mini = object->tried_lines = object->tried_golang = false;
+	object->tried_functions = false;
+}
+
+void object_destroy(struct object *object)
+{
+	if (!object)
+		return;
+	object_trim(object);
+	elf_file_destroy(object->shared_debug);
+	elf_file_destroy(object->debug);
+	elf_file_destroy(object->file);
+	free(object->path);
+	free(object);
+}
+
+size_t object_memory(const struct object *object)
+{
+	return sizeof(*object) + elf_file_memory(object->file) + elf_file_memory(object->debug) +
+	       elf_file_memory(object->mini) + symbols_memory(object->symbols) +
+	       lines_memory(object->lines) +
+	       object->functions.capacity * sizeof(struct address_range);
+}
+
+struct elf_file *object_debug_file(struct object *object)
+{
+	if (!object->debug && !object->asked_debuginfod &&
+	    !elf_file_section(object->file, ".debug_info")) {
+		object->asked_debuginfod = true;
+		object->debug = debug_file_download(object->file->build_id);
+	}
+	return object->debug;
+}
+
+struct elf_file *object_mini_file(struct object *object)
+{
+	if (!object->tried_mini)
+		object->mini = debug_file_unpack(object->file);
+	object->tried_mini = true;
+	return object->mini;
+}
+
+const char *object_path(const struct object *object)
+{
+	return object->path;
+}
+
+int object_fd(const struct object *object)
+{
+	return object->file->fd;
+}
+
+const char *object_build_id(struct object *object)
+{
+	return object->file->build_id;
+}
+
+struct Elf *object_elf(struct object *object)
+{
+	if (!object->file->libelf)
+		object->file->libelf = elf_file_begin(object->file);
+	return object->file->libelf;
+}
+
+static bool find_offset(const struct elf_file *file, u64 offset, u32 flags, u64 *address)
+{
+	vec_for_each(segment, &file->segments) {
+		/* A mapping starts at a page, which may be before its segment. */
+		u64 slack = segment->p_offset % ARCH_PAGE_SIZE;
+
+		if (segment->p_type == PT_LOAD && (segment->p_flags & flags) == flags &&
+		    offset - (segment->p_offset - slack) < segment->p_filesz + slack) {
+			*address = segment->p_vaddr + (offset - segment->p_offset);
+			return true;
+		}
+	}
+	return false;
+}
+
+bool object_offset_to_address(struct object *object, u64 offset, u64 *address)
+{
+	return find_offset(object->file, offset, PF_X, address) ||
+	       find_offset(object->file, offset, 0, address);
+}
+
+bool object_address_to_offset(struct object *object, u64 address, u64 *offset)
+{
+	return elf_file_locate(object->file, address, offset) > 0;
+}
+
+int object_read(struct object *object, u64 address, void *out, size_t size)
+{
+	return elf_file_read_at(object->file, address, out, size) ? 0 : -EFAULT;
+}

@@ -1,0 +1,87 @@
+#include "object/plt.h"
+
+#include "object/machine.h"
+#include "object/symbol_table.h"
+#include "object/symbols.h"
+
+#define ENTRY_SIZE 16
+#define RELOCATION_LIMIT (4U << 20)
+
+static const Elf64_Shdr *plt_section_at(const struct elf_file *file, u64 address)
+{
+	vec_for_each(section, &file->sections) {
+		const char *name = elf_file_section_name(file, section);
+
+		if (address - section->sh_addr < section->sh_size &&
+		    (starts_with(name, ".plt") || !strcmp(name, ".iplt")))
+			return section;
+	}
+	return NULL;
+}
+
+/* From the end, since linkers put the many relative relocations first. */
+static bool search_section(const struct elf_file *file, const Elf64_Shdr *section, u64 slot,
+			   u64 *budget, Elf64_Rela *found)
+{
+	Elf64_Rela chunk[1024];
+
+	for (u64 left = section->sh_size / sizeof(*chunk); left && *budget;) {
+		size_t count = MIN(MIN(left, *budget), ARRAY_SIZE(chunk));
+
+		left -= count;
+		*budget -= count;
+		if (!elf_file_read(file, section->sh_offset + left * sizeof(*chunk), chunk,
+				   count * sizeof(*chunk)))
+			return false;
+		for (size_t i = 0; i < count; i++) {
+			*found = chunk[i];
+			if (found->r_offset == slot)
+				return true;
+		}
+	}
+	return false;
+}
+
+static bool find_relocation(const struct elf_file *file, u64 slot, Elf64_Rela *found)
+{
+	u64 budget = RELOCATION_LIMIT;
+
+	for (size_t i = file->sections.count; i--;) {
+		const Elf64_Shdr *section = &file->sections.items[i];
+
+		if (section->sh_type == SHT_RELA && section->sh_flags & SHF_ALLOC &&
+		    search_section(file, section, slot, &budget, found))
+			return true;
+	}
+	return false;
+}
+
+char *plt_target_at(struct object *object, u64 address, struct address_range *bounds)
+{
+	const Elf64_Shdr *section = plt_section_at(object->file, address);
+	const struct symbol_table *table;
+	struct address_range resolver;
+	u8 code[ENTRY_SIZE];
+	Elf64_Rela relocation;
+	u64 size, slot = 0;
+	Elf64_Sym symbol;
+
+	if (!section)
+		return NULL;
+	/* Entries that are never bound lazily take half the room, and few linkers say so. */
+	for (size = ENTRY_SIZE / 2; size <= ENTRY_SIZE && !slot; size *= 2) {
+		bounds->start = address - (address - section->sh_addr) % size;
+		bounds->end = bounds->start + MAX(size, MIN(section->sh_entsize, ENTRY_SIZE));
+		if (elf_file_read_at(object->file, bounds->start, code, size))
+			slot = machine_plt_slot(code, size, bounds->start);
+	}
+	if (!slot || !find_relocation(object->file, slot, &relocation))
+		return NULL;
+	/* An indirect function of this object: the addend is its resolver, which bears its name. */
+	if (!ELF64_R_SYM(relocation.r_info))
+		return symbols_name_at(object, relocation.r_addend, &resolver);
+	table = symbols_dynamic_table(object);
+	if (!symbol_table_get(table, ELF64_R_SYM(relocation.r_info), &symbol))
+		return NULL;
+	return symbol_table_name(table, symbol.st_name);
+}

@@ -1,0 +1,70 @@
+/* Joins symbols, DWARF and FDEs into the names of an address. */
+#include "object/demangle.h"
+#include "object/lines.h"
+#include "object/plt.h"
+#include "object/symbols.h"
+
+static size_t find_source(struct object *object, u64 address, struct source_frame *frames)
+{
+	if (!object->tried_lines)
+		object->lines = lines_create(object_debug_file(object) ?: object->file,
+					     object->shared_debug);
+	object->tried_lines = true;
+	return object->lines ? lines_find(object->lines, address, frames) : 0;
+}
+
+static char *name_by_symbol(struct object *object, u64 address, struct address_range *bounds)
+{
+	AUTO_FREE char *stored = plt_target_at(object, address, bounds);
+	AUTO_FREE char *target = NULL;
+
+	if (stored) {
+		target = demangle(stored);
+		return xformat("%s@plt", target);
+	}
+	stored = symbols_name_at(object, address, bounds);
+	return stored ? demangle(stored) : NULL;
+}
+
+/* The name of the function that owns the physical frame. DWARF's `source_name` may be NULL. */
+static char *name_function(struct object *object, u64 address, const char *source_name,
+			   struct address_range *bounds)
+{
+	char *name = name_by_symbol(object, address, bounds);
+
+	if (name)
+		return name;
+	if (!object_function_bounds(object, address, &bounds->start, &bounds->end))
+		*bounds = (struct address_range){ address, address };
+	if (source_name)
+		return demangle(source_name);
+	return xformat("%s+0x%llx", basename(object->path), bounds->start);
+}
+
+void object_symbolize(struct object *object, u64 address, struct symbol_list *out)
+{
+	struct source_frame frames[INLINE_DEPTH_LIMIT];
+	size_t count = find_source(object, address, frames);
+	struct address_range bounds = { 0 };
+
+	if (!count)
+		frames[count++] = (struct source_frame){ 0 };
+	for (size_t i = 0; i < count; i++) {
+		bool inlined = i + 1 < count;
+		AUTO_FREE char *name = NULL;
+
+		if (inlined && !frames[i].name)
+			continue;
+		name = inlined ? demangle(frames[i].name)
+			       : name_function(object, address, frames[i].name, &bounds);
+		symbol_list_add(out, &(struct symbol){ .name = name,
+						       .file = frames[i].file,
+						       .line = frames[i].line,
+						       .module = object->path,
+						       .address = address,
+						       .language = LANGUAGE_NATIVE,
+						       .flags = inlined ? SYMBOL_INLINED : 0 });
+	}
+	out->code_start = bounds.start;
+	out->code_size = bounds.end - bounds.start;
+}

@@ -1,0 +1,21 @@
+/*
+ * An object's symbol tables, by name and by address. Only small indexes stay in memory; a name is
+ * read from the file when it is wanted.
+ */
+#pragma once
+
+#include "object/internal.h"
+
+struct symbols;
+struct symbol_table;
+
+void symbols_destroy(struct symbols *symbols);
+size_t symbols_memory(const struct symbols *symbols);
+
+const struct symbol_table *symbols_dynamic_table(struct object *object);
+
+/* The stored name of the function at an address, which the caller frees; or NULL. */
+char *symbols_name_at(struct object *object, u64 address, struct address_range *bounds);
+/* Calls `visit` with the bounds of each function that has a symbol; empty ones if unknown. */
+void symbols_each_function(struct object *object,
+			   void (*visit)(void *arg, struct address_range bounds), void *arg);

@@ -1,0 +1,42 @@
+/* x86-64's relocations and PLT entries. */
+#include "object/machine.h"
+
+size_t machine_relocate(u32 type, u64 place, u64 *value)
+{
+	if (type == R_X86_64_PC32 || type == R_X86_64_PC64)
+		*value -= place;
+	switch (type) {
+	case R_X86_64_64:
+	case R_X86_64_PC64:
+		return 8;
+	case R_X86_64_32:
+	case R_X86_64_32S:
+	case R_X86_64_PC32:
+		return 4;
+	default:
+		return 0;
+	}
+}
+
+static bool skip_bytes(struct cursor *c, const char *bytes)
+{
+	size_t size = strlen(bytes);
+
+	return cursor_left(c) >= size && !memcmp(c->data + c->at, bytes, size) &&
+	       cursor_bytes(c, size);
+}
+
+u64 machine_plt_slot(const u8 *code, size_t size, u64 address)
+{
+	struct cursor c = cursor_over(code, size);
+	s32 distance;
+
+	skip_bytes(&c, "\xf3\x0f\x1e\xfa"); /* endbr64 */
+	if (skip_bytes(&c, "\x41\xbb"))	    /* mold's mov $index, %r11d */
+		cursor_bytes(&c, 4);
+	skip_bytes(&c, "\xf2");		 /* bnd */
+	if (!skip_bytes(&c, "\xff\x25")) /* jmp *distance(%rip) */
+		return 0;
+	distance = (s32)cursor_u32(&c);
+	return c.failed ? 0 : address + c.at + distance;
+}
