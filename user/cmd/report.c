@@ -1,42 +1,61 @@
 /* `unspool report`: reads a recording and writes it in another format. */
-#include "base/log.h"
-#include "cmd/command.h"
-#include "export/export.h"
+#include "cmd/viewing.h"
 #include "profile/recording.h"
+
+enum {
+	OPTION_STATS = VIEW_FIRST_FREE,
+	OPTION_TREE,
+	OPTION_FLAT
+};
+
+static const char help[] =
+	"Usage: unspool report [FILE] [OPTIONS]\n"
+	"\n"
+	"Reads a recording (" RECORDING_DEFAULT_PATH ", or - for stdin). Needs no privileges.\n"
+	"\n"
+	"  -f, --format FORMAT       text (default), folded, html, pprof, firefox or json\n"
+	"  -o, --output FILE         instead of stdout; .folded, .html, .pb.gz,\n"
+	"                            .firefox.json and .json select the format\n"
+	"      --stats               only the counts of samples, as JSON\n"
+	"      --flat, --tree        only the functions, or only the call tree\n" VIEWING_HELP;
 
 static int run(const struct command *self, int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "format", required_argument, NULL, 'f' },
-		{ "output", required_argument, NULL, 'o' },
-		{ "lines", no_argument, NULL, 'L' },
-		{ "kinds", no_argument, NULL, 'K' },
-		{ "threads", no_argument, NULL, 'T' },
-		{ "hidden", no_argument, NULL, 'H' },
-		{ "stats", no_argument, NULL, 'S' },
+		VIEWING_OPTIONS,
+		{ "stats", no_argument, NULL, OPTION_STATS },
+		{ "tree", no_argument, NULL, OPTION_TREE },
+		{ "flat", no_argument, NULL, OPTION_FLAT },
 		{ 0 },
 	};
+	CLEANUP(viewing_deinit) struct viewing viewing = VIEWING_INIT;
 	AUTO(profile) struct profile *profile = NULL;
-	struct export_options view = { 0 };
-	export_function *write = export_folded;
-	const char *path = "-";
+	const struct export_format *format;
+	const char *path;
+	bool stats = false;
+	int option;
 
-	for (int option; (option = command_option(self, argc, argv, "f:o:", options)) != -1;) {
-		view.lines |= option == 'L';
-		view.kinds |= option == 'K';
-		view.threads |= option == 'T';
-		view.hidden |= option == 'H';
-		if (option == 'S')
-			write = export_stats;
-		if (option == 'o')
-			path = optarg;
-		if (option == 'f' && !export_format_named(optarg))
-			command_misuse(self, "unknown format '%s'", optarg);
+	while ((option = command_option(self, argc, argv, VIEWING_LETTERS, options)) != -1) {
+		if (option == OPTION_STATS) {
+			stats = true;
+		} else if (!viewing_option(self, option, &viewing)) {
+			viewing.options.tree = option == OPTION_TREE;
+			viewing.options.flat = option == OPTION_FLAT;
+		}
 	}
-	return recording_read(optind < argc ? argv[optind] : RECORDING_DEFAULT_PATH, &profile) ||
-	       export_to_path(path, write, profile, &view);
+	if (argc - optind > 1)
+		command_misuse(self, "report reads one recording, and '%s' is a second",
+			       argv[optind + 1]);
+	path = optind < argc ? argv[optind] : RECORDING_DEFAULT_PATH;
+	format = viewing_format(&viewing);
+	if (format->binary && !stats && strcmp(viewing.path, "-") == 0 && isatty(STDOUT_FILENO))
+		command_misuse(self, "%s is binary and stdout is a terminal; name a file with -o",
+			       format->name);
+
+	return viewing_load(&viewing, &path, 1, &profile) ||
+	       export_to_path(viewing.path, stats ? export_stats : format->write, profile,
+			      &viewing.options);
 }
 
-COMMAND(report, .summary = "Read a recording", .order = 20, .run = run,
-	.help = "Usage: unspool report [FILE] [--format folded] [-o FILE] [--stats]\n"
-		"                      [--lines] [--kinds] [--threads] [--hidden]\n");
+COMMAND(report, .summary = "Show a recording as text, a flame graph or another tool's format",
+	.help = help, .order = 20, .run = run);

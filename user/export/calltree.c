@@ -1,7 +1,5 @@
 #include "export/calltree.h"
 
-#include "base/text.h"
-
 #define NOT_SHOWN ((u32)-1)
 
 struct frame_memo {
@@ -43,14 +41,6 @@ enum frame_kind frame_kind(const struct symbol *frame)
 	return KIND_NATIVE;
 }
 
-/* Cleans `text` in place, so that it cannot break a folded line or a terminal. */
-static char *clean(char *text)
-{
-	for (char *at = text; (at = strchr(at, ';'));)
-		*at = ':';
-	return text_sanitize(text);
-}
-
 char *frame_text(const struct symbol *frame, const struct export_options *options)
 {
 	static const char *const suffixes[KIND_MARKER + 1] = {
@@ -61,8 +51,9 @@ char *frame_text(const struct symbol *frame, const struct export_options *option
 	const char *suffix = (options->kinds ? suffixes[frame_kind(frame)] : NULL) ?: "";
 
 	if (options->lines && *frame->file && frame->line)
-		return clean(xformat("%s (%s:%u)%s", name, frame->file, frame->line, suffix));
-	return clean(xformat("%s%s", name, suffix));
+		return export_clean(
+			xformat("%s (%s:%u)%s", name, frame->file, frame->line, suffix));
+	return export_clean(xformat("%s%s", name, suffix));
 }
 
 static u32 add_node(struct calltree *tree, u32 parent, u32 name)
@@ -76,7 +67,7 @@ static u32 add_node(struct calltree *tree, u32 parent, u32 name)
 
 static u32 add_group(struct calltree *tree, u32 parent, const char *name)
 {
-	AUTO_FREE char *text = clean(xdup_string(*name ? name : "[unknown]"));
+	AUTO_FREE char *text = export_clean(xdup_string(*name ? name : "[unknown]"));
 
 	return add_node(tree, parent, pool_add_string(&tree->names, text));
 }

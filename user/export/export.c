@@ -2,10 +2,14 @@
 
 #include <strings.h>
 
+#include "base/text.h"
 #include "export/destination.h"
 
 static const struct export_format formats[] = {
+	{ "text", NULL, false, export_text },
 	{ "folded", ".folded", false, export_folded },
+	{ "pprof", ".pb.gz", true, export_pprof },
+	{ "json", ".json", false, export_json },
 };
 
 const struct export_format *export_format_named(const char *name)
@@ -41,6 +45,13 @@ int export_to_path(const char *path, export_function *write, const struct profil
 		return error;
 	write(destination_begin(destination), profile, options);
 	return destination_finish(destination, 0);
+}
+
+char *export_clean(char *text)
+{
+	for (char *at = text; (at = strchr(at, ';'));)
+		*at = ':';
+	return text_sanitize(text);
 }
 
 char *context_property(const struct profile_context *context, const char *key)

@@ -15,7 +15,7 @@ struct export_options {
 	size_t group_count;
 
 	bool reverse;	    /* text and HTML: start from the innermost frames */
-	bool tree;	    /* text: the call tree alone */
+	bool tree, flat;    /* text: the call tree alone, or the functions alone */
 	double min_percent; /* text: leaves out what is smaller */
 	const char *title;  /* HTML: NULL for the profile's target */
 };
@@ -26,7 +26,7 @@ typedef void export_function(FILE *file, const struct profile *profile,
 
 /* Counts are in the unit of export/measure.h, but times in microseconds. */
 export_function export_folded;
-export_function export_stats;
+export_function export_text, export_json, export_stats, export_pprof;
 
 struct export_format {
 	const char *name;
@@ -47,6 +47,9 @@ static inline bool frame_is_shown(const struct symbol *frame, const struct expor
 {
 	return options->hidden || !(frame->flags & SYMBOL_HIDDEN);
 }
+
+/* Changes a name in place so that it cannot break a folded line or a terminal, and returns it. */
+char *export_clean(char *text);
 
 /* A label's value, or the "pid", "tid", "process" or "thread"; else NULL. The caller frees it. */
 char *context_property(const struct profile_context *context, const char *key);

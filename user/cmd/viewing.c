@@ -1,0 +1,213 @@
+#include "cmd/viewing.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "export/summary.h"
+#include "profile/recording.h"
+
+void viewing_deinit(struct viewing *viewing)
+{
+	filter_deinit(&viewing->filter);
+	vec_free(&viewing->groups);
+}
+
+void viewing_label(const struct command *self, const char *text, struct filter *filter)
+{
+	size_t length = strcspn(text, "=");
+	AUTO_FREE char *key = xdup(text, length);
+
+	if (!length || !text[length])
+		command_misuse(self, "--label takes KEY=VALUE, not '%s'", text);
+	filter_add_rule(filter, key, text + length + 1);
+}
+
+/* Ids may come as a list, as `record -p` takes them. A name may hold a comma. */
+static void add_names_or_ids(struct filter *filter, const char *key, char *text)
+{
+	if (text[strspn(text, "0123456789,")] || !*text) {
+		filter_add_rule(filter, key, text);
+		return;
+	}
+	for (const char *id; (id = strsep(&text, ","));)
+		filter_add_rule(filter, key, id);
+}
+
+static u64 offset_option(const struct command *self, const char *option)
+{
+	u64 offset;
+
+	if (!text_to_duration(optarg, &offset))
+		command_misuse(self, "%s takes a time such as 10, 10s, 500ms or 2m, not '%s'",
+			       option, optarg);
+	return offset;
+}
+
+static bool filter_option(const struct command *self, int option, struct filter *filter)
+{
+	switch (option) {
+	case 'p':
+	case 't':
+		add_names_or_ids(filter, option == 'p' ? "process" : "thread", optarg);
+		break;
+	case VIEW_POD:
+	case VIEW_CONTAINER:
+		filter_add_rule(filter, option == VIEW_POD ? "pod" : "container", optarg);
+		break;
+	case 'l':
+		viewing_label(self, optarg, filter);
+		break;
+	case 'm':
+	case 'x':
+		filter_add_frames(option == 'm' ? &filter->matches : &filter->excludes, optarg);
+		break;
+	case VIEW_FROM:
+		filter->from = offset_option(self, "--from");
+		break;
+	case VIEW_TO:
+		filter->to = command_duration(self, "--to", optarg);
+		break;
+	default:
+		return false;
+	}
+	if (filter->to && filter->from >= filter->to)
+		command_misuse(self, "--from must come before --to");
+	return true;
+}
+
+static double percent_option(const struct command *self)
+{
+	char *end;
+	double value = strtod(optarg, &end);
+
+	if (end == optarg || (*end && strcmp(end, "%") != 0) || !(value >= 0 && value <= 100))
+		command_misuse(self, "--min-percent takes a number from 0 to 100, not '%s'",
+			       optarg);
+	return value;
+}
+
+static void add_groups(struct viewing *viewing, char *keys)
+{
+	for (const char *key; (key = strsep(&keys, ","));) {
+		if (*key)
+			vec_push(&viewing->groups, key);
+	}
+	viewing->options.groups = viewing->groups.items;
+	viewing->options.group_count = viewing->groups.count;
+}
+
+bool viewing_option(const struct command *self, int option, struct viewing *viewing)
+{
+	struct export_options *options = &viewing->options;
+
+	switch (option) {
+	case 'f':
+		viewing->format = export_format_named(optarg);
+		if (!viewing->format)
+			command_misuse(self, "unknown format '%s'", optarg);
+		return true;
+	case 'o':
+		viewing->path = optarg;
+		return true;
+	case 'g':
+		add_groups(viewing, optarg);
+		return true;
+	case VIEW_MIN_PERCENT:
+		options->min_percent = percent_option(self);
+		return true;
+	case VIEW_TITLE:
+		options->title = optarg;
+		return true;
+	case 'r':
+		return options->reverse = true;
+	case VIEW_LINES:
+		return options->lines = true;
+	case VIEW_KINDS:
+		return options->kinds = true;
+	case VIEW_THREADS:
+		return options->threads = true;
+	case VIEW_HIDDEN:
+		return options->hidden = true;
+	case VIEW_MERGE:
+		return options->no_process = true;
+	default:
+		return filter_option(self, option, &viewing->filter);
+	}
+}
+
+const struct export_format *viewing_format(const struct viewing *viewing)
+{
+	return viewing->format ?: export_format_of_path(viewing->path) ?: export_format_named("text");
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return !stat(a, &first) && !stat(b, &second) && S_ISREG(first.st_mode) &&
+	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static size_t sample_count(const struct profile *profile)
+{
+	size_t count;
+
+	profile_samples(profile, &count);
+	return count;
+}
+
+static void narrow(const struct filter *filter, const char *path, struct profile *profile)
+{
+	size_t before = sample_count(profile);
+
+	if (!before) {
+		AUTO_FREE char *why = summary_why_empty(profile);
+
+		log_warning("%s holds no samples: %s", path, why);
+	}
+	filter_apply(filter, profile);
+	if (before && !sample_count(profile))
+		log_warning("none of the %zu samples in %s passes all filters", before, path);
+}
+
+static void check_group(const char *key, struct profile *const *profiles, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		for (u32 id = 1; id <= profile_context_count(profiles[i]); id++) {
+			struct profile_context who = profile_context(profiles[i], id);
+			AUTO_FREE char *value = context_property(&who, key);
+
+			if (value)
+				return;
+		}
+	}
+	log_warning("no sample has a label '%s' to group by", key);
+}
+
+int viewing_load(const struct viewing *viewing, const char *const *paths, size_t count,
+		 struct profile **profiles)
+{
+	int error = 0;
+
+	for (size_t i = 0; i < count && !error; i++) {
+		if (is_same_file(paths[i], viewing->path))
+			return log_failure(
+				-EINVAL,
+				"the output would replace the recording %s; choose another name with -o",
+				paths[i]);
+		if (strcmp(paths[i], "-") == 0 && isatty(STDIN_FILENO))
+			return log_failure(-EINVAL,
+					   "stdin is a terminal; pipe a recording into it");
+		error = recording_read(paths[i], &profiles[i]);
+	}
+	error = error ?: filter_check(&viewing->filter, profiles, count);
+	if (error)
+		return error;
+	for (size_t i = 0; i < count; i++)
+		narrow(&viewing->filter, paths[i], profiles[i]);
+	vec_for_each(key, &viewing->groups)
+		check_group(*key, profiles, count);
+	return 0;
+}

@@ -1,0 +1,293 @@
+#include "export/pprof.h"
+
+#include <ctype.h>
+#include <zlib.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "export/measure.h"
+#include "export/summary.h"
+#include "export/totals.h"
+#include "pprof.pb-c.h"
+#include "profile/pool.h"
+#include "profile/trie.h"
+
+#define GZIP_WINDOW (MAX_WBITS + 16)
+#define GZIP_MEMORY_LEVEL 8
+#define OWN_LABELS 4
+
+/*
+ * Protocol buffers that follow each other merge into one. So every sample, location and function
+ * is packed as a profile of its own, straight into the compressor, and no message tree is built.
+ */
+struct encoder {
+	ProtobufCBuffer sink;
+	VEC(u8) plain, packed;
+	z_stream zlib;
+
+	const struct profile *profile;
+	const struct export_options *options;
+	struct pool strings, functions, mappings;
+	struct trie chains;	  /* the frames that share an address */
+	struct hashmap locations; /* ids by chain */
+	struct hashmap known;	  /* indices into `strings` by the address of a profile's string */
+	VEC(uint64_t) stack;
+};
+
+static void compress_plain(struct encoder *e, int flush)
+{
+	const size_t room = 1 << 16;
+
+	e->zlib.next_in = e->plain.items;
+	e->zlib.avail_in = e->plain.count;
+	do {
+		e->zlib.next_out = vec_extend(&e->packed, room);
+		e->zlib.avail_out = room;
+		deflate(&e->zlib, flush);
+		e->packed.count -= e->zlib.avail_out;
+	} while (!e->zlib.avail_out);
+	e->plain.count = 0;
+}
+
+static void sink_append(ProtobufCBuffer *sink, size_t size, const u8 *data)
+{
+	struct encoder *e = (struct encoder *)sink;
+
+	if (size)
+		memcpy(vec_extend(&e->plain, size), data, size);
+	if (e->plain.count >= 1 << 18)
+		compress_plain(e, Z_NO_FLUSH);
+}
+
+/* Appends one element to a repeated field of the profile. */
+#define EMIT(e, field, element)                                                                    \
+	do {                                                                                       \
+		Pprof__Profile part_ = PPROF__PROFILE__INIT;                                       \
+		__auto_type element_ = (element);                                                  \
+                                                                                                   \
+		part_.n_##field = 1;                                                               \
+		part_.field = &element_;                                                           \
+		pprof__profile__pack_to_buffer(&part_, &(e)->sink);                                \
+	} while (0)
+
+static s64 add_text(struct encoder *e, const char *text)
+{
+	AUTO_FREE char *clean = text_sanitize(xdup_string(text));
+	u32 before = pool_count(&e->strings), id = pool_add_string(&e->strings, clean);
+
+	if (id > before)
+		EMIT(e, strings, clean);
+	return id - 1;
+}
+
+/* The same, faster, for a string that stays where it is. */
+static s64 add_lasting(struct encoder *e, const char *text)
+{
+	struct hashmap_entry *entry = hashmap_put(&e->known, (uintptr_t)text);
+
+	if (!entry->value)
+		entry->value = add_text(e, text);
+	return entry->value;
+}
+
+static u64 add_function(struct encoder *e, const struct symbol *frame)
+{
+	s64 key[] = { add_lasting(e, *frame->name ? frame->name : "[unknown]"),
+		      add_lasting(e, frame->file) };
+	Pprof__Function function = PPROF__FUNCTION__INIT;
+	u32 before = pool_count(&e->functions);
+
+	function.id = pool_add(&e->functions, key, sizeof(key));
+	function.name = key[0];
+	function.file = key[1];
+	if (function.id > before)
+		EMIT(e, functions, &function);
+	return function.id;
+}
+
+/* Every mapping claims its names, or pprof would look for the binaries. */
+static u64 add_mapping(struct encoder *e, const char *module)
+{
+	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+	u32 before = pool_count(&e->mappings);
+
+	mapping.id = pool_add_string(&e->mappings, module);
+	mapping.limit = ~0ULL;
+	mapping.file = add_lasting(e, module);
+	mapping.has_functions = mapping.has_files = mapping.has_lines = mapping.has_inlines = true;
+	if (mapping.id > before)
+		EMIT(e, mappings, &mapping);
+	return mapping.id;
+}
+
+/* `chain` runs from the innermost inlined frame, at its root, to the physical one. */
+static u64 add_location(struct encoder *e, u32 chain)
+{
+	struct hashmap_entry *entry = hashmap_put(&e->locations, chain);
+	Pprof__Location location = PPROF__LOCATION__INIT;
+	AUTO_VEC VEC(Pprof__Line) lines = { 0 };
+	AUTO_VEC VEC(Pprof__Line *) order = { 0 };
+	struct symbol physical;
+
+	if (entry->value)
+		return entry->value;
+	physical = profile_frame(e->profile, trie_item(&e->chains, chain));
+	for (; chain; chain = trie_parent(&e->chains, chain)) {
+		struct symbol frame = profile_frame(e->profile, trie_item(&e->chains, chain));
+		Pprof__Line line = PPROF__LINE__INIT;
+
+		line.function = add_function(e, &frame);
+		line.line = frame.line;
+		vec_push(&lines, line);
+	}
+	for (size_t i = lines.count; i--;)
+		vec_push(&order, &lines.items[i]);
+	location.id = entry->value = e->locations.count;
+	location.mapping = add_mapping(e, physical.module);
+	location.address = physical.address;
+	location.n_lines = order.count;
+	location.lines = order.items;
+	EMIT(e, locations, &location);
+	return location.id;
+}
+
+static void locate_stack(struct encoder *e, u32 stack)
+{
+	u32 chain = 0;
+
+	e->stack.count = 0;
+	while (stack) {
+		u32 id = profile_stack_frame(e->profile, stack);
+		struct symbol frame = profile_frame(e->profile, id);
+
+		stack = profile_stack_caller(e->profile, stack);
+		if (frame_is_shown(&frame, e->options))
+			chain = trie_add(&e->chains, chain, id);
+		if (chain && (!stack || !(frame.flags & SYMBOL_INLINED))) {
+			vec_push(&e->stack, add_location(e, chain));
+			chain = 0;
+		}
+	}
+}
+
+static void add_label(struct encoder *e, Pprof__Sample *sample, const char *key, const char *text,
+		      s64 number)
+{
+	Pprof__Label *label = sample->labels[sample->n_labels];
+
+	if (!*text && !number)
+		return;
+	pprof__label__init(label);
+	label->key = add_lasting(e, key);
+	label->text = add_lasting(e, text);
+	label->number = number;
+	sample->n_labels++;
+}
+
+static void add_sample(struct encoder *e, const struct stack_total *total)
+{
+	struct profile_context who = profile_context(e->profile, total->context);
+	Pprof__Label labels[PROFILE_LABEL_LIMIT + OWN_LABELS], *pointers[ARRAY_SIZE(labels)];
+	Pprof__Sample sample = PPROF__SAMPLE__INIT;
+	int64_t values[] = { total->samples, total->weight };
+
+	for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
+		pointers[i] = &labels[i];
+	sample.labels = pointers;
+	add_label(e, &sample, "process", who.process, 0);
+	add_label(e, &sample, "thread", who.thread, 0);
+	add_label(e, &sample, "pid", "", who.pid);
+	add_label(e, &sample, "tid", "", who.tid);
+	for (size_t i = 0; i < who.label_count; i++)
+		add_label(e, &sample, who.labels[i].key, who.labels[i].value, 0);
+
+	locate_stack(e, total->stack);
+	sample.n_locations = e->stack.count;
+	sample.locations = e->stack.items;
+	sample.n_values = ARRAY_SIZE(values);
+	sample.values = values;
+	EMIT(e, samples, &sample);
+}
+
+/* Back ends use the type in the names of metrics, which allow few characters. */
+static s64 add_weight_type(struct encoder *e)
+{
+	AUTO_FREE char *name = xdup_string(profile_run(e->profile)->event);
+
+	if (measure_of(e->profile) == MEASURE_SAMPLES)
+		return add_text(e, "cpu");
+	for (char *at = name; *at; at++)
+		*at = isalnum((u8)*at) ? *at : '_';
+	return add_text(e, *name ? name : "events");
+}
+
+static void add_header(struct encoder *e)
+{
+	const struct profile_info *info = profile_run(e->profile);
+	AUTO_SUMMARY struct summary summary = summary_of(e->profile);
+	AUTO_FREE char *line = summary_line(&summary);
+	Pprof__ValueType count = PPROF__VALUE_TYPE__INIT, weight = PPROF__VALUE_TYPE__INIT;
+	Pprof__ValueType *types[] = { &count, &weight };
+	Pprof__Profile header = PPROF__PROFILE__INIT;
+	bool timed = strcmp(info->unit, "nanoseconds") == 0;
+	int64_t comment = add_text(e, line);
+
+	count.type = add_text(e, "samples");
+	count.unit = add_text(e, "count");
+	weight.type = add_weight_type(e);
+	weight.unit = add_text(e, *info->unit ? info->unit : "count");
+	header.n_sample_types = ARRAY_SIZE(types);
+	header.sample_types = types;
+	header.time_nanos = info->start_wall;
+	header.duration_nanos = info->end > info->start ? info->end - info->start : 0;
+	header.period_type = &weight;
+	header.period = timed && info->frequency ? SECOND / info->frequency : 1;
+	header.n_comments = 1;
+	header.comments = &comment;
+	pprof__profile__pack_to_buffer(&header, &e->sink);
+}
+
+static void *allocate(void *arg UNUSED, unsigned int count, unsigned int size)
+{
+	return xcalloc(count, size);
+}
+
+void *pprof_encode(const struct profile *profile, const struct export_options *options,
+		   size_t *size)
+{
+	static const struct export_options defaults;
+	AUTO_VEC stack_totals totals = stack_totals_of(profile);
+	struct encoder e = { .sink.append = sink_append,
+			     .zlib.zalloc = allocate,
+			     .profile = profile,
+			     .options = options ?: &defaults };
+
+	deflateInit2(&e.zlib, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, GZIP_MEMORY_LEVEL,
+		     Z_DEFAULT_STRATEGY);
+	trie_init(&e.chains);
+	add_text(&e, ""); /* must have index 0 */
+	add_header(&e);
+	vec_for_each(total, &totals)
+		add_sample(&e, total);
+	compress_plain(&e, Z_FINISH);
+
+	deflateEnd(&e.zlib);
+	vec_free(&e.plain);
+	vec_free(&e.stack);
+	pool_deinit(&e.strings);
+	pool_deinit(&e.functions);
+	pool_deinit(&e.mappings);
+	trie_deinit(&e.chains);
+	hashmap_deinit(&e.locations);
+	hashmap_deinit(&e.known);
+	*size = e.packed.count;
+	return e.packed.items;
+}
+
+void export_pprof(FILE *file, const struct profile *profile, const struct export_options *options)
+{
+	size_t size;
+	AUTO_FREE void *data = pprof_encode(profile, options, &size);
+
+	fwrite(data, 1, size, file);
+}

@@ -1,0 +1,24 @@
+#include "export/totals.h"
+
+#include "base/hashmap.h"
+
+stack_totals stack_totals_of(const struct profile *profile)
+{
+	CLEANUP(hashmap_deinit) struct hashmap places = { 0 };
+	stack_totals totals = { 0 };
+	size_t count;
+	const struct profile_sample *sample = profile_samples(profile, &count);
+
+	for (; count--; sample++) {
+		struct hashmap_entry *place =
+			hashmap_put(&places, (u64)sample->context << 32 | sample->stack);
+
+		if (!place->value) {
+			vec_push(&totals, { .stack = sample->stack, .context = sample->context });
+			place->value = totals.count;
+		}
+		totals.items[place->value - 1].samples++;
+		totals.items[place->value - 1].weight += sample->weight;
+	}
+	return totals;
+}

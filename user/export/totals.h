@@ -1,0 +1,14 @@
+/* A profile's samples added up by stack and context, for the formats that have no timeline. */
+#pragma once
+
+#include "profile/profile.h"
+
+struct stack_total {
+	u32 stack, context;
+	u64 samples, weight;
+};
+
+typedef VEC(struct stack_total) stack_totals;
+
+/* In the order of their first samples. */
+stack_totals stack_totals_of(const struct profile *profile);
