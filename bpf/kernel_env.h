@@ -10,7 +10,7 @@
 /* The slack lets the verifier accept TABLE_SPAN bytes at any offset. Nothing is stored in it. */
 struct slab_map {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE | BPF_F_RDONLY_PROG);
+	__uint(map_flags, BPF_F_MMAPABLE);
 	__uint(max_entries, 1);
 	__uint(key_size, sizeof(u32));
 	__uint(value_size, SLAB_SIZE + TABLE_SPAN);

@@ -20,6 +20,8 @@ typedef u32 table_ref;
 #define RANGE_PENDING 1
 /* Anonymous or otherwise undescribed code, as a JIT makes it. */
 #define RANGE_JIT 2
+/* A file that could not be read. Its frame pointer is followed, but may skip a frame. */
+#define RANGE_OPAQUE 4
 
 /* A process's ranges are sorted and do not overlap. */
 struct code_range {

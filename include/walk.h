@@ -20,6 +20,8 @@ struct walk_state {
 	u32 depth;	     /* frames pushed */
 	u64 hash;	     /* of all frames but the first */
 	u64 label;	     /* the virtual thread's id, or 0 */
+	u64 retried_pc;	     /* the host has refreshed the tables for this pc, so nothing is pending
+				there */
 	u8 exact;    /* pc was running (the leaf, or under a signal), and is no return address */
 	u8 stop;     /* enum stop_reason; the walk goes on while it is STOP_NONE */
 	u8 doubt;    /* a reason that marks the stack even though it reaches a root */
@@ -49,7 +51,7 @@ struct walk {
 	u64 window_start; /* `window` holds the stack from here to the end of that page */
 	u64 window_size;
 	u64 value;	 /* the result of a function that cannot return one in BPF */
-	u64 scratch[32]; /* for a step's temporaries: the BPF stack is nearly full */
+	u64 scratch[48]; /* for a step's temporaries: the BPF stack is nearly full */
 	u8 window[ARCH_PAGE_SIZE + 8];
 	struct frame frames[WALK_MAX_FRAMES];
 };

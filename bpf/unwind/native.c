@@ -105,10 +105,31 @@ STEP int native_unwind(struct walk *w)
 	return w ? unwind(w) : 0;
 }
 
+/* Where a frame pointer fails in JIT code, the JIT may by now have described that code. */
+INLINE int step_without_rule(struct walk *w)
+{
+	u64 hash = w->at.hash;
+	u32 depth = w->at.depth;
+	u8 flags = walk_here(w)->flags;
+
+	if (flags & RANGE_OPAQUE)
+		walk_doubt(w, STOP_NO_RULE);
+	walk_push(w, OWNER_NATIVE, 0, w->at.pc, 0, 0);
+	frame_pointer_unwind(w);
+	if (w->at.stop == STOP_NO_RULE && flags & RANGE_JIT && w->at.pc != w->at.retried_pc) {
+		w->at.hash = hash;
+		w->at.depth = depth;
+		w->at.deferred = true;
+	}
+	return 0;
+}
+
 STEP int native_step(struct walk *w)
 {
 	if (!w)
 		return 0;
+	if (walk_here(w)->rule.kind == CFI_NONE)
+		return step_without_rule(w);
 	/* A signal trampoline is returned to at its first byte, so no call precedes it. */
 	if (walk_here(w)->rule.kind == CFI_SIGNAL)
 		w->at.exact = true;

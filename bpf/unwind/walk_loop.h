@@ -30,10 +30,10 @@ INLINE void meet_unknown_code(struct walk *w)
 {
 	u64 real = env_real_pc(w);
 
-	if (!real)
-		walk_stop(w, STOP_URETPROBE);
-	else if (real == w->at.pc)
+	if (real == w->at.pc)
 		walk_defer(w, STOP_UNKNOWN_CODE);
+	else if (!real)
+		walk_stop(w, STOP_URETPROBE);
 	else
 		w->at.pc = real;
 }
@@ -48,7 +48,7 @@ ENV_LOOP_BODY(take_step, w, index)
 		return w->at.stop;
 	}
 	if (!owner) {
-		if (walk_here(w)->flags & RANGE_PENDING) {
+		if (walk_here(w)->flags & RANGE_PENDING && w->at.pc != w->at.retried_pc) {
 			walk_defer(w, STOP_NO_TABLE);
 			return 1;
 		}

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/* The programs that take samples. The loader loads only those that a run needs. */
+#include "sample.h"
+
+#include <bpf/bpf_tracing.h>
+
+#include "exports.h"
+
+/* The context of a perf event program: x86-64's registers, then the period. */
+struct perf_context {
+	u64 registers[16];
+	u64 ip, cs, flags, sp, ss;
+	u64 period;
+};
+
+INLINE void set_kernel_depth(struct slot *slot, long bytes)
+{
+	slot->sample.kernel_depth = bytes > 0 ? (u64)bytes / sizeof(u64) : 0;
+}
+
+INLINE int take_sample(void *ctx, u64 weight, u8 flags, bool in_kernel)
+{
+	struct control *control = the_control();
+	struct slot *slot;
+
+	if (!control || !task_in_target(control, bpf_get_current_task_btf()))
+		return 0;
+	slot = slot_claim(control);
+	if (!slot)
+		return 0;
+	slot->sample.weight = weight;
+	slot->sample.flags = flags;
+	if (in_kernel)
+		set_kernel_depth(slot, bpf_get_stack(ctx, slot->sample.kernel,
+						     sizeof(slot->sample.kernel), 0));
+	slot_walk(slot, control);
+	send_sample(slot);
+	slot_release(slot);
+	return 0;
+}
+
+SEC("perf_event")
+int on_perf_event(struct perf_context *ctx)
+{
+	return take_sample(ctx, ctx->period, 0, (s64)ctx->ip < 0);
+}
+
+SEC("tracepoint")
+int on_tracepoint(void *ctx)
+{
+	take_sample(ctx, 1, 0, true);
+	return 1; /* 0 would hide the event from other users of the tracepoint */
+}
+
+/* Waking the profiler is itself a switch, so it never watches its own. */
+INLINE bool is_watched(struct control *control, const struct task_struct *task)
+{
+	return task_in_target(control, task) && task_pid(control, task) != control->own_pid;
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempted, const struct task_struct *prev,
+	     const struct task_struct *next)
+{
+	struct control *control = the_control();
+
+	if (!control)
+		return 0;
+	if (is_watched(control, next)) {
+		struct resume_event event = {
+			.head.type = EVENT_RESUME,
+			.tid = task_tid(control, next),
+			.time = bpf_ktime_get_ns(),
+		};
+
+		bpf_ringbuf_output(&ring, &event, sizeof(event), BPF_RB_NO_WAKEUP);
+	}
+	if (!is_watched(control, prev) || prev->__state & TASK_DEAD || !prev->mm)
+		return 0;
+	if (!control->count_preempted && (preempted || prev->__state == TASK_RUNNING))
+		return 0;
+	return take_sample(ctx, 0, SAMPLE_OFF_CPU, true);
+}
+
+/* Threads that already sleep when a run begins may never switch. */
+SEC("iter/task")
+int find_sleepers(struct bpf_iter__task *ctx)
+{
+	struct control *control = the_control();
+	struct task_struct *task = ctx->task;
+	struct slot *slot;
+
+	if (!control || !task || task->__state == TASK_RUNNING || !has_user_stack(task) ||
+	    !is_watched(control, task))
+		return 0;
+	slot = slot_claim(control);
+	if (!slot)
+		return 0;
+	slot->sample.flags = SAMPLE_OFF_CPU | SAMPLE_PARKED;
+	set_kernel_depth(slot, bpf_get_task_stack(task, slot->sample.kernel,
+						  sizeof(slot->sample.kernel), 0));
+	slot_begin(slot, control, task);
+	walk_defer(&slot->walk, STOP_STACK_READ);
+	send_sample(slot);
+	slot_release(slot);
+	return 0;
+}
+
+STEP u64 unspool_ustack(void)
+{
+	struct control *control = the_control();
+	struct slot *slot = control ? slot_claim(control) : NULL;
+	u64 key;
+
+	if (!slot)
+		return 0;
+	slot_walk(slot, control);
+	key = send_key(slot);
+	slot_release(slot);
+	return key;
+}

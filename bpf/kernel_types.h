@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* The few kernel fields that we read. CO-RE finds their offsets when the programs load. */
+#pragma once
+
+#include "types.h"
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct pt_regs {
+	u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, ip, cs, sp;
+};
+
+struct ns_common {
+	u32 inum;
+};
+
+struct pid_namespace {
+	struct ns_common ns;
+};
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+
+struct pid {
+	u32 level;
+	struct upid numbers[1];
+};
+
+struct kernfs_node {
+	u64 id;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+};
+
+struct css_set {
+	struct cgroup_subsys_state *subsys[1];
+	struct cgroup *dfl_cgrp;
+};
+
+struct xol_area {
+	u64 vaddr;
+};
+
+struct uprobes_state {
+	struct xol_area *xol_area;
+};
+
+struct return_instance {
+	u64 stack;
+	u64 orig_ret_vaddr;
+	struct return_instance *next;
+};
+
+struct uprobe_task {
+	u64 vaddr;
+	u64 xol_vaddr;
+	struct return_instance *return_instances;
+};
+
+struct mm_struct {
+	u64 end_code;
+	u64 start_stack;
+	struct uprobes_state uprobes_state;
+};
+
+struct thread_struct {
+	u64 fsbase;
+};
+
+struct task_struct {
+	u32 __state;
+	u32 flags;
+	int pid, tgid;
+	char comm[16];
+	struct mm_struct *mm;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	struct css_set *cgroups;
+	struct uprobe_task *utask;
+	struct thread_struct thread;
+};
+
+struct bpf_iter__task {
+	struct task_struct *task;
+};
+
+#pragma clang attribute pop
+
+#define PF_IO_WORKER 0x10
+#define PF_USER_WORKER 0x4000
+#define PF_KTHREAD 0x200000
+#define TASK_RUNNING 0
+#define TASK_DEAD 0x80
+#define USER_CS_64 0x33

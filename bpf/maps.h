@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* The maps that the entry programs share. Each is weak, so that the linker makes one of it. */
+#pragma once
+
+#include "control.h"
+#include "events.h"
+#include "kernel_types.h"
+#include "unwind/env.h"
+
+/* All that one walk needs. A sample can interrupt a uprobe's walk, so a CPU may need several. */
+struct slot {
+	struct walk walk;
+	struct sample_event sample;
+	union {
+		struct state_event state;
+		struct page_event page;
+	};
+	u64 copy_from, copy_to;
+	u64 busy;
+} __attribute__((
+	aligned(64))); /* a mappable array starts on a page, so cache entries are whole lines */
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1); /* set by the loader */
+	__uint(key_size, sizeof(u32));
+	__uint(value_size, sizeof(struct slot));
+} slots SEC(".maps") __weak;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(u32));
+	__uint(value_size, sizeof(struct control));
+} control_block SEC(".maps") __weak;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, PROCESS_LIMIT);
+	__type(key, u32);
+	__type(value, struct process_tables);
+} processes SEC(".maps") __weak;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, CGROUP_LIMIT);
+	__type(key, u64);
+	__type(value, u8);
+} target_cgroups SEC(".maps") __weak;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, ARCH_PAGE_SIZE); /* set by the loader */
+} ring SEC(".maps") __weak;
+
+INLINE struct control *the_control(void)
+{
+	u32 zero = 0;
+
+	return bpf_map_lookup_elem(&control_block, &zero);
+}

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* The way of one sample through a slot: claim it, walk, send, release. */
+#pragma once
+
+#include "send.h"
+#include "target.h"
+#include "unwind/walk_loop.h"
+
+#define SLOT_TRIES 4
+
+INLINE struct slot *slot_claim(struct control *control)
+{
+	u32 cpu = bpf_get_smp_processor_id(), index = cpu;
+
+	for (int i = 0; i < SLOT_TRIES; i++) {
+		struct slot *slot = bpf_map_lookup_elem(&slots, &index);
+
+		if (slot && __sync_val_compare_and_swap(&slot->busy, 0, 1) == 0) {
+			slot->sample.head = (struct event_head){ EVENT_SAMPLE, index };
+			slot->sample.flags = 0;
+			slot->sample.kernel_depth = 0;
+			return slot;
+		}
+		index = control->cpu_count + (cpu + i) % control->spare_slots;
+	}
+	__sync_fetch_and_add(&control->lost_slot, 1);
+	return NULL;
+}
+
+INLINE void slot_release(struct slot *slot)
+{
+	__asm__ volatile("" ::: "memory");
+	*(volatile u64 *)&slot->busy = 0;
+}
+
+INLINE void load_registers(struct walk_state *at, const struct pt_regs *regs)
+{
+	at->pc = regs->ip;
+	at->regs[REG_AX] = regs->ax;
+	at->regs[REG_DX] = regs->dx;
+	at->regs[REG_CX] = regs->cx;
+	at->regs[REG_BX] = regs->bx;
+	at->regs[REG_SI] = regs->si;
+	at->regs[REG_DI] = regs->di;
+	at->regs[REG_FP] = regs->bp;
+	at->regs[REG_SP] = regs->sp;
+	at->regs[REG_8] = regs->r8;
+	at->regs[REG_9] = regs->r9;
+	at->regs[REG_10] = regs->r10;
+	at->regs[REG_11] = regs->r11;
+	at->regs[REG_12] = regs->r12;
+	at->regs[REG_13] = regs->r13;
+	at->regs[REG_14] = regs->r14;
+	at->regs[REG_15] = regs->r15;
+	at->known = (1U << REG_COUNT) - 1;
+	at->spilled = 0;
+}
+
+/*
+ * Kernel threads and workers never ran in user space. An exiting task has given up its memory, and
+ * one in exec has memory that its registers do not belong to until the program is mapped.
+ */
+INLINE bool has_user_stack(const struct task_struct *task)
+{
+	return !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) && task->mm &&
+	       task->mm->end_code;
+}
+
+/* Says who is sampled, and sets the walk at the task's leaf or stops it. */
+INLINE void slot_begin(struct slot *slot, const struct control *control, struct task_struct *task)
+{
+	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
+	struct sample_event *sample = &slot->sample;
+	struct walk_state *at = &slot->walk.at;
+
+	sample->time = bpf_ktime_get_ns();
+	sample->pid = task_pid(control, task);
+	sample->tid = task_tid(control, task);
+	sample->inner_tid = task_inner_tid(task);
+	sample->cgroup = task->cgroups->dfl_cgrp->kn->id;
+	__builtin_memcpy(sample->comm, task->comm, sizeof(sample->comm));
+
+	load_registers(at, regs);
+	at->tls = task->thread.fsbase;
+	at->inner_tid = sample->inner_tid;
+	at->depth = at->hash = at->label = at->retried_pc = 0;
+	at->stop = at->doubt = at->deferred = at->resume = at->entered = at->late = 0;
+	at->exact = true;
+	slot->walk.tables.generation = 0;
+	if (!has_user_stack(task))
+		at->stop = STOP_ROOT;
+	else if ((u16)regs->cs != USER_CS_64)
+		at->stop = STOP_NOT_64_BIT;
+}
+
+/* Walks the current task's user stack. */
+INLINE void slot_walk(struct slot *slot, const struct control *control)
+{
+	const struct process_tables *tables;
+	struct walk *w = &slot->walk;
+
+	slot_begin(slot, control, bpf_get_current_task_btf());
+	if (w->at.stop)
+		return;
+	tables = bpf_map_lookup_elem(&processes, &slot->sample.pid);
+	if (!tables) {
+		walk_defer(w, STOP_UNKNOWN_PROCESS);
+		return;
+	}
+	w->tables = *tables;
+	w->at.hash = tables->generation;
+	walk_run(w);
+}

@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+#include "send.h"
+
+#include "unwind/step.h"
+
+#define COPY_PAGES 64
+#define COPY_WITHOUT_TOP (64 << 10)
+#define STACK_SIZE_LIMIT (256 << 20)
+#define RED_ZONE 128
+
+INLINE bool send(void *record, u64 size)
+{
+	return bpf_ringbuf_output(&ring, record, size, BPF_RB_NO_WAKEUP) == 0;
+}
+
+INLINE u64 *seen_entry(struct control *control, u64 hash)
+{
+	OPAQUE(hash);
+	return &control->seen[hash % SEEN_SIZE];
+}
+
+STEP int send_frames(struct slot *slot, u64 hash)
+{
+	struct frames_event *event;
+	u64 depth;
+
+	if (!slot)
+		return false;
+	event = (struct frames_event *)slot->walk.frames;
+	depth = slot->sample.depth;
+	OPAQUE(depth);
+	if (depth < 1 || depth > WALK_MAX_FRAMES)
+		return true;
+	*event = (struct frames_event){
+		.head = { EVENT_FRAMES, slot->sample.head.slot },
+		.count = depth - 1,
+		.hash = hash,
+	};
+	return send(event, depth * sizeof(struct frame));
+}
+
+/* A page that cannot be read is skipped: a large buffer on the stack may never have been touched.
+ */
+ENV_LOOP_BODY(send_page, w, index)
+{
+	struct slot *slot = (struct slot *)w;
+	u64 address = slot->copy_from, size = ARCH_PAGE_SIZE - address % ARCH_PAGE_SIZE;
+
+	OPAQUE(size);
+	if (address >= slot->copy_to || size > ARCH_PAGE_SIZE)
+		return 1;
+	slot->copy_from += size;
+	slot->page.address = address;
+	return env_read(w, address, slot->page.bytes, size) &&
+	       !send(&slot->page, offsetof(struct page_event, bytes) + size);
+}
+
+/* The copy begins at sp, so registers that inner frames saved below it are read now. */
+ENV_LOOP_BODY(read_spilled, w, index)
+{
+	u64 reg = index, value;
+
+	OPAQUE(reg);
+	reg %= REG_COUNT;
+	if (walk_register(w, reg, &value))
+		walk_set_register(w, reg, value);
+	else
+		walk_forget_registers(w, 1U << reg);
+	return 0;
+}
+
+/* The main stack ends at the program's arguments, and another thread's at its TLS block. */
+INLINE u64 stack_top(const struct walk *w)
+{
+	u64 main_top = bpf_get_current_task_btf()->mm->start_stack, sp = walk_sp(w);
+
+	if (main_top - sp < STACK_SIZE_LIMIT)
+		return main_top + 8;
+	return w->at.tls - sp < STACK_SIZE_LIMIT ? w->at.tls : sp + COPY_WITHOUT_TOP;
+}
+
+STEP int send_unfinished(struct slot *slot)
+{
+	struct walk *w;
+
+	if (!slot)
+		return false;
+	w = &slot->walk;
+	if (w->at.spilled)
+		env_loop(w, REG_COUNT, read_spilled);
+	slot->state.head = (struct event_head){ EVENT_STATE, slot->sample.head.slot };
+	bpf_probe_read_kernel(&slot->state.state, sizeof(w->at), &w->at);
+	if (!send(&slot->state, sizeof(slot->state)) || !send_frames(slot, 0))
+		return false;
+	if (slot->sample.flags & SAMPLE_PARKED)
+		return true;
+
+	slot->page.head.type = EVENT_PAGE;
+	slot->copy_from = (walk_sp(w) - RED_ZONE) & ~7ULL;
+	slot->copy_to = stack_top(w);
+	env_loop(w, COPY_PAGES, send_page);
+	slot->sample.flags |= SAMPLE_DEFERRED;
+	return true;
+}
+
+/* Copies the walk's result into the sample. A stack with no frame at least shows its pc. */
+INLINE void describe(struct slot *slot)
+{
+	struct sample_event *sample = &slot->sample;
+	struct walk *w = &slot->walk;
+
+	sample->stop = w->at.stop == STOP_ROOT && w->at.doubt ? w->at.doubt : w->at.stop;
+	sample->generation = w->tables.generation;
+	sample->label = w->at.label;
+	sample->hash = walk_mix(w->at.hash, sample->stop) | 1ULL << 63;
+	sample->depth = w->at.depth;
+	sample->leaf = w->frames[0];
+	if (!w->at.depth && sample->stop != STOP_ROOT) {
+		sample->leaf = (struct frame){ .address = w->at.pc, .flags = FRAME_EXACT };
+		sample->depth = 1;
+	}
+}
+
+/* Stack copies may fill half of the ring, which also bounds their rate by the reader's. */
+STEP int send_described(struct slot *slot)
+{
+	struct control *control = the_control();
+	u64 filled = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA), kernel_depth;
+	struct sample_event *sample;
+	bool wake;
+
+	if (!slot || !control)
+		return false;
+	sample = &slot->sample;
+	wake = filled > control->ring_size / 8;
+	if (slot->walk.at.deferred && filled < control->ring_size / 2) {
+		if (!send_unfinished(slot))
+			return false;
+		wake = true;
+	} else if (sample->depth > 1 && *seen_entry(control, sample->hash) != sample->hash) {
+		if (!send_frames(slot, sample->hash))
+			return false;
+		*seen_entry(control, sample->hash) = sample->hash;
+		wake |= control->wake_for_stacks;
+	}
+	kernel_depth = sample->kernel_depth;
+	OPAQUE(kernel_depth);
+	return kernel_depth <= KERNEL_MAX_FRAMES &&
+	       !bpf_ringbuf_output(&ring, sample,
+				   offsetof(struct sample_event, kernel) +
+					   kernel_depth * sizeof(u64),
+				   wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+STEP int send_sample(struct slot *slot)
+{
+	struct control *control = the_control();
+
+	if (!slot || !control)
+		return 0;
+	describe(slot);
+	__sync_fetch_and_add(&control->taken, 1);
+	if (!send_described(slot))
+		__sync_fetch_and_add(&control->lost_ring, 1);
+	return 0;
+}
+
+STEP u64 send_key(struct slot *slot)
+{
+	struct control *control = the_control();
+	const u64 *leaf;
+	u64 key;
+
+	if (!slot || !control)
+		return 0;
+	describe(slot);
+	leaf = (const u64 *)&slot->sample.leaf;
+	key = walk_mix(walk_mix(slot->sample.hash, slot->sample.pid), slot->sample.depth);
+	if (slot->walk.at.deferred)
+		key = walk_mix(key, __sync_fetch_and_add(&control->keys, 1));
+	else if (slot->sample.depth)
+		key = walk_mix(walk_mix(walk_mix(key, leaf[0]), leaf[1]), leaf[2]);
+	key |= 1ULL << 63;
+	if (*seen_entry(control, key) == key)
+		return key;
+
+	slot->sample.flags |= SAMPLE_KEY;
+	slot->sample.key = key;
+	if (!send_described(slot)) {
+		__sync_fetch_and_add(&control->lost_ring, 1);
+		return 0;
+	}
+	if (!slot->walk.at.deferred)
+		*seen_entry(control, key) = key;
+	return key;
+}

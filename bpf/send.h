@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* Puts a finished walk into the ring, as events.h describes. */
+#pragma once
+
+#include "maps.h"
+
+/* Sends the slot's sample, and counts it as taken, and as lost if the ring is full. */
+int send_sample(struct slot *slot);
+/* The key under which a script counts the slot's stack, which is sent if it is new; 0 if lost. */
+u64 send_key(struct slot *slot);

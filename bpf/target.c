@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/* Filters tasks, and follows the target through fork and exec. */
+#include "target.h"
+
+#include "exports.h"
+
+#define NAMESPACE_DEPTH 8
+#define CGROUP_DEPTH 16
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+STEP u32 pid_in_namespace(u64 pid_address, u32 inode)
+{
+	const struct pid *pid = (const struct pid *)pid_address;
+	u64 first = (u64)pid + bpf_core_field_offset(pid->numbers);
+	u64 size = bpf_core_type_size(struct upid);
+	u32 levels = BPF_CORE_READ(pid, level);
+
+	for (u32 up = 0; up < NAMESPACE_DEPTH && up <= levels; up++) {
+		const struct upid *id = (const struct upid *)(first + (levels - up) * size);
+
+		if (!inode || BPF_CORE_READ(id, ns, ns.inum) == inode)
+			return BPF_CORE_READ(id, nr);
+	}
+	return 0;
+}
+
+INLINE const struct cgroup *cgroup_of(const struct css_set *set, s64 subsystem)
+{
+	const struct cgroup_subsys_state *state = NULL;
+
+	if (subsystem < 0)
+		return BPF_CORE_READ(set, dfl_cgrp);
+	bpf_probe_read_kernel(&state, sizeof(void *),
+			      (const char *)set + bpf_core_field_offset(set->subsys) +
+				      subsystem * sizeof(void *));
+	return BPF_CORE_READ(state, cgroup);
+}
+
+STEP long cgroup_in_target(u64 css_set_address)
+{
+	const struct control *control = the_control();
+	const struct cgroup *cgroup;
+
+	if (!control)
+		return 0;
+	cgroup = cgroup_of((const struct css_set *)css_set_address, control->cgroup_subsystem);
+	for (int up = 0; up < CGROUP_DEPTH && cgroup; up++) {
+		u64 id = BPF_CORE_READ(cgroup, kn, id);
+
+		if (bpf_map_lookup_elem(&target_cgroups, &id))
+			return 1;
+		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+	}
+	return 0;
+}
+
+STEP long unspool_in_target(void)
+{
+	struct control *control = the_control();
+
+	return control && task_in_target(control, bpf_get_current_task_btf());
+}
+
+STEP u64 unspool_pid_tid(void)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+	const struct control *control = the_control();
+
+	return control ? (u64)task_pid(control, task) << 32 | task_tid(control, task) : 0;
+}
+
+INLINE void set_target(struct control *control, u32 pid, bool wanted)
+{
+	u64 *word = target_word(control, pid), bit = 1ULL << pid % 64;
+
+	if (wanted)
+		__sync_fetch_and_or(word, bit);
+	else if (*word & bit)
+		__sync_fetch_and_and(word, ~bit);
+}
+
+/* A pid may be reused, so a new process starts with no tables and its parent's membership. */
+SEC("tp_btf/sched_process_fork")
+int follow_fork(const struct task_struct *const *arguments)
+{
+	const struct task_struct *parent = arguments[0], *child = arguments[1];
+	struct control *control = the_control();
+	u32 pid;
+
+	if (!control || child->pid != child->tgid)
+		return 0;
+	pid = task_pid(control, child);
+	bpf_map_delete_elem(&processes, &pid);
+	if (control->filter == FILTER_PIDS)
+		set_target(control, pid, task_in_target(control, parent));
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int follow_exec(void *ctx UNUSED)
+{
+	struct control *control = the_control();
+	u32 pid;
+
+	if (!control)
+		return 0;
+	pid = task_pid(control, bpf_get_current_task_btf());
+	bpf_map_delete_elem(&processes, &pid);
+	if (pid && pid == control->launched_pid) {
+		set_target(control, pid, true);
+		control->launched_pid = 0;
+	}
+	return 0;
+}

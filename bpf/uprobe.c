@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/* Undoes what uprobes, ours or anybody's, do to a thread's pc and return addresses. */
+#include "maps.h"
+
+#include <bpf/bpf_core_read.h>
+
+#include "unwind/step.h"
+
+#define XOL_SLOT_SIZE 128
+#define RETURN_INSTANCE_LIMIT 64 /* the kernel's own */
+
+/* A uretprobe keeps the true return address with the stack address that it came from. */
+INLINE u64 real_return(const struct uprobe_task *utask, u64 slot)
+{
+	const struct return_instance *instance = BPF_CORE_READ(utask, return_instances);
+
+	for (int i = 0; i < RETURN_INSTANCE_LIMIT && instance; i++) {
+		if (BPF_CORE_READ(instance, stack) == slot)
+			return BPF_CORE_READ(instance, orig_ret_vaddr);
+		instance = BPF_CORE_READ(instance, next);
+	}
+	return 0;
+}
+
+STEP u64 env_real_pc(struct walk *w)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+	const struct uprobe_task *utask = BPF_CORE_READ(task, utask);
+	u64 area, offset;
+
+	if (!w)
+		return 0;
+	if (!utask)
+		return w->at.pc;
+	area = BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr);
+	if (!area || w->at.pc - area >= ARCH_PAGE_SIZE)
+		return w->at.pc;
+	/* The area's first slot is the return trampoline; the others run displaced instructions. */
+	if (w->at.pc - area < XOL_SLOT_SIZE) {
+		w->at.exact = false;
+		return real_return(utask, walk_sp(w) - 8);
+	}
+	offset = w->at.pc - BPF_CORE_READ(utask, xol_vaddr);
+	return offset < XOL_SLOT_SIZE ? BPF_CORE_READ(utask, vaddr) + offset : 0;
+}

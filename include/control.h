@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* The memory that the loader and the BPF programs both map: settings, filters and counters. */
+#pragma once
+
+#include "types.h"
+
+#define PID_LIMIT (1 << 22)
+#define SEEN_SIZE 16384
+#define CGROUP_LIMIT 1024
+#define PROCESS_LIMIT 16384
+
+enum filter {
+	FILTER_PIDS,
+	FILTER_CGROUPS,
+	FILTER_ALL,
+};
+
+struct control {
+	u32 filter;
+	s32 cgroup_subsystem; /* the index of a v1 controller, or -1 for the v2 hierarchy */
+	u32 pid_namespace;    /* the profiler's inode number, or 0 in the initial one */
+	u32 own_pid;
+	u32 launched_pid; /* joins the target when it execs */
+	u32 cpu_count;
+	u32 spare_slots;
+	u32 count_preempted; /* a thread that waits for a CPU is off-CPU too */
+	u32 wake_for_stacks; /* a new stack wakes the reader, so that it is named in time */
+	u32 ring_size;
+
+	u64 taken;
+	u64 lost_ring; /* the ring was full */
+	u64 lost_slot; /* all slots were in use */
+	u64 keys;      /* given to deferred walks */
+
+	u64 seen[SEEN_SIZE];	     /* hashes whose frames are in the ring or past it */
+	u64 targets[PID_LIMIT / 64]; /* a bit for each pid; every fork rewrites the child's */
+};

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/*
+ * The records in the ring. Every sample ends with one EVENT_SAMPLE. Before it come:
+ *
+ *   a stack that the ring has carried   nothing
+ *   a new stack                         EVENT_FRAMES, under the stack's hash
+ *   a deferred walk                     EVENT_STATE, EVENT_FRAMES with no hash, and an EVENT_PAGE
+ *                                       for each page of stack, all under the walk's slot
+ */
+#pragma once
+
+#include "walk.h"
+
+#define KERNEL_MAX_FRAMES 127
+
+enum event_type {
+	EVENT_SAMPLE,
+	EVENT_FRAMES,
+	EVENT_STATE,
+	EVENT_PAGE,
+	EVENT_RESUME,
+};
+
+struct event_head {
+	u16 type;
+	u16 slot;
+};
+
+#define SAMPLE_DEFERRED 1 /* the host finishes the walk, over the copy of the stack */
+#define SAMPLE_PARKED 2	  /* the host does the walk, over the live stack of a sleeping thread */
+#define SAMPLE_OFF_CPU 4  /* its weight is the time until the thread's EVENT_RESUME */
+#define SAMPLE_KEY 8	  /* it only names `key` for a script */
+
+struct sample_event {
+	struct event_head head;
+	u8 flags;
+	u8 stop; /* enum stop_reason */
+	u16 kernel_depth;
+	u32 pid, tid;
+	u32 inner_tid;
+	u32 generation;
+	u32 depth; /* of the user stack, leaf included */
+	u32 unused;
+	u64 time;
+	union {
+		u64 weight;
+		u64 key;
+	};
+	u64 cgroup;
+	u64 hash;
+	u64 label;
+	char comm[16];
+	struct frame leaf;
+	u64 kernel[KERNEL_MAX_FRAMES]; /* only `kernel_depth` are sent */
+};
+
+/* The frames above the leaf follow. This takes the leaf's place in `walk.frames`. */
+struct frames_event {
+	struct event_head head;
+	u32 count;
+	u64 hash;
+	u64 unused;
+};
+
+_Static_assert(sizeof(struct frames_event) == sizeof(struct frame), "it overlays a frame");
+
+struct state_event {
+	struct event_head head;
+	struct walk_state state;
+};
+
+struct page_event {
+	struct event_head head;
+	u64 address;
+	u8 bytes[ARCH_PAGE_SIZE]; /* up to the end of the page */
+};
+
+struct resume_event {
+	struct event_head head;
+	u32 tid;
+	u64 time;
+};
