@@ -21,11 +21,12 @@ struct engine_options {
 	u32 frequency;
 	u64 duration; /* 0 for no limit */
 
-	size_t ring_size;   /* 0 for the default */
-	size_t table_limit; /* bytes of kernel tables; 0 for the default */
-	bool keep_code;	    /* adds the machine code of hot functions to the profile */
-	bool frugal;	    /* wakes seldom, for an agent that runs for ever */
-	bool quiet_command; /* the command gets /dev/null for stdin, stdout and stderr */
+	size_t ring_size;    /* 0 for the default */
+	size_t table_limit;  /* bytes of kernel tables; 0 for the default */
+	bool keep_code;	     /* adds the machine code of hot functions to the profile */
+	bool frugal;	     /* wakes seldom, for an agent that runs for ever */
+	bool quiet_command;  /* the command gets /dev/null for stdin, stdout and stderr */
+	bool stdout_is_ours; /* the command writes its own to stderr */
 
 	/* Its ids are those of engine_profile(), which holds no samples itself. */
 	void (*on_sample)(void *arg, const struct profile_sample *sample);
@@ -36,7 +37,7 @@ struct engine_options {
 	/* Optional. Runs after the linked object is opened and before it is loaded. */
 	int (*before_load)(void *arg, struct bpf_object *object);
 	/* Names a key that unspool_ustack() returned. It may come more than once. */
-	void (*on_stack)(void *arg, u64 key, u32 stack);
+	void (*on_stack)(void *arg, u64 key, u32 stack, u32 context);
 	/* Optional. Files that are worth a table before the first event, such as a uprobe's. */
 	const char *const *preload;
 	size_t preload_count;
@@ -67,11 +68,15 @@ int engine_start(struct engine *engine);
 int engine_watch(struct engine *engine, int fd);
 /* Waits for at most `timeout_ms`, less on any signal or event, and handles what has come. */
 int engine_poll(struct engine *engine, int timeout_ms);
+/* Handles all that the kernel has sent so far, without waiting for late names. */
+void engine_flush(struct engine *engine);
 /* The time is up, the target has ended, or a signal asked to stop. */
 bool engine_done(const struct engine *engine);
 /* Stops sampling, delivers all that is under way, and completes the profile's info. */
 void engine_stop(struct engine *engine);
 
+/* Appends the target's processes that are known to run. */
+void engine_pids(const struct engine *engine, pid_list *out);
 /* The command's pid, or 0. It is known before engine_start(). */
 pid_t engine_command_pid(const struct engine *engine);
 /*

@@ -17,7 +17,7 @@ struct subject {
 	struct process *process;
 	struct attachment runtimes[OWNER_COUNT];
 	u32 mappings_seen;
-	u64 refreshed_at;
+	u64 refreshed_at, scanned_at;
 	/* Set only by subject_open(). */
 	struct store *own_store;
 	struct file_cache *own_files;
@@ -27,6 +27,8 @@ struct subject {
 void subject_init(struct subject *subject, struct process *process);
 void subject_deinit(struct subject *subject);
 
+/* Logs why a process or thread cannot be profiled, or gives its process's id. */
+int subject_check_pid(pid_t pid, pid_t *process);
 /* A running process on its own, with all its tables and no BPF. Logs why it fails. */
 int subject_open(pid_t pid, struct subject **out);
 void subject_destroy(struct subject *subject);
@@ -34,6 +36,9 @@ DEFINE_AUTO(subject)
 
 /* NULL for a runtime that this build lacks. */
 const struct runtime_ops *runtime_of(enum owner owner);
+
+/* Whether a file that the process holds has a runtime in it. */
+bool subject_has_vm(struct subject *subject);
 
 /* Opens new mappings, and attaches or refreshes the runtimes. `pc` is as for their `refresh`. */
 void subject_refresh(struct subject *subject, u64 pc);

@@ -5,15 +5,16 @@
 #include "object/object.h"
 #include "os/memory.h"
 #include "os/procfs.h"
-#include "target/store.h"
+#include "target/file_cache.h"
 
 /* A range of executable memory. */
 struct mapping {
 	u64 start, end, offset;
 	u64 device, inode;
-	u64 mapped_at;	 /* CLOCK_MONOTONIC; 0 if it was there before we came */
-	u64 replaced_at; /* 0 while it is current */
-	char *path;	 /* "" if anonymous */
+	u64 mapped_at;	     /* CLOCK_MONOTONIC; 0 if it was there before we came */
+	u64 replaced_at;     /* 0 while it is current */
+	u32 last_generation; /* of the tables that still had it, once it is replaced */
+	char *path;	     /* "" if anonymous */
 	/* These are set once the process is open. */
 	struct object *object; /* NULL unless it is an ELF file that can be read */
 	u64 bias;	       /* an address in the process less the same one in the object */
@@ -35,6 +36,7 @@ struct process {
 
 	/* Nothing is read from a process before it is opened, at its first sample. */
 	bool opened;
+	u32 held_changes;
 	pid_t inner_pid; /* in its own pid namespace */
 	uid_t uid;
 	int root_fd; /* for file_open_in_root(); negative if the process was gone */
@@ -44,7 +46,10 @@ struct process {
 	struct file_cache *files;
 	range_list claims[OWNER_COUNT];
 	struct process_tables tables;
+	u32 first_generation; /* older tables are another image's */
+	u32 evictions_seen;
 	bool tables_outdated;
+	bool vm_starting, vm_unknown; /* then its JIT code keeps no frame pointer that we trust */
 };
 
 /* A process with no mappings yet. */
@@ -58,8 +63,12 @@ DEFINE_AUTO(process)
 void process_map(struct process *process, const struct proc_mapping *mapping, u64 time);
 /* Adds what /proc lists now. */
 int process_read_mappings(struct process *process);
+/* Opens the files of the mappings, so that they outlive the process. */
+void process_hold_files(struct process *process);
 /* Opens its memory, its root and the files of all mappings that are not open yet. */
 void process_open(struct process *process);
+/* Forgets the mappings that were replaced before `time`. */
+void process_forget_replaced(struct process *process, u64 time);
 /* The mapping that held `address` at `time`, or NULL. */
 const struct mapping *process_find_mapping(const struct process *process, u64 address, u64 time);
 
@@ -80,5 +89,9 @@ int process_publish_data(struct process *process, enum owner owner, const void *
 
 /* Builds the CFI table of the object at `address`, if it has none yet. True if that was so. */
 bool process_load_table(struct process *process, u64 address);
+/* The same for all objects, until `deadline` on CLOCK_MONOTONIC. */
+void process_load_tables(struct process *process, u64 deadline);
+/* A number for `tables` that no process has had. */
+u32 process_next_generation(void);
 /* Brings `tables` up to date. True if they changed. */
 bool process_update_tables(struct process *process);

@@ -69,7 +69,7 @@ void env_begin_step(struct walk *w)
 u64 env_real_pc(struct walk *w)
 {
 	/* Only the kernel knows what its uprobes replaced. */
-	return w->at.pc ?: 1;
+	return w->at.pc;
 }
 
 struct host_walk *host_walk_create(void)

@@ -1,0 +1,246 @@
+/* `unspool doctor`: what this kernel and a process allow, and how to mend what is missing. */
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <limits.h>
+#include <linux/capability.h>
+#include <sched.h>
+#include <stdarg.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cmd/command.h"
+#include "engine/subject.h"
+#include "kernel/kernel.h"
+#include "kernel/requirements.h"
+#include "os/perf.h"
+#include "os/tracefs.h"
+
+#define VERIFIER_BUDGET 1000000
+
+enum verdict {
+	FINE,
+	LIMITED,
+	BROKEN
+};
+
+struct report {
+	bool broken;
+	char logged[512]; /* the last error of the code that was tried */
+};
+
+PRINTF_LIKE(4, 5)
+static void say(struct report *report, enum verdict verdict, const char *name, const char *fmt, ...)
+{
+	static const char *const marks[] = { "ok", "note", "FAIL" };
+	char text[1024];
+	va_list args;
+
+	va_start(args, fmt);
+	vsnprintf(text, sizeof(text), fmt, args);
+	va_end(args);
+	printf("%-4s  %-22s %s\n", marks[verdict], name, text_sanitize(text));
+	report->broken |= verdict == BROKEN;
+}
+
+static void keep_error(void *arg, enum log_level level, const char *text)
+{
+	struct report *report = arg;
+
+	if (level == LOG_LEVEL_ERROR)
+		snprintf(report->logged, sizeof(report->logged), "%s", text);
+}
+
+static void check_capabilities(struct report *report)
+{
+	static const struct {
+		int number;
+		const char *name, *use;
+	} wanted[] = {
+		{ CAP_BPF, "CAP_BPF", "needed, to load the programs" },
+		{ CAP_PERFMON, "CAP_PERFMON", "needed, to sample and to read stacks" },
+		{ CAP_SYS_PTRACE, "CAP_SYS_PTRACE", "for the processes of other users" },
+		{ CAP_DAC_READ_SEARCH, "CAP_DAC_READ_SEARCH",
+		  "for the files and memory of other users" },
+		{ CAP_CHECKPOINT_RESTORE, "CAP_CHECKPOINT_RESTORE",
+		  "for mapped files that were replaced or deleted" },
+		{ CAP_SYSLOG, "CAP_SYSLOG", "for the names of kernel frames" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
+		bool held = has_capability(wanted[i].number);
+
+		say(report, held ? FINE : LIMITED, wanted[i].name, "%s%s", held ? "" : "missing; ",
+		    wanted[i].use);
+	}
+}
+
+static void check_programs(struct report *report, bool verifier)
+{
+	struct kernel_options options = {
+		.programs = verifier ? (1U << PROGRAM_COUNT) - 1 : 1U << PROGRAM_PERF_EVENT,
+		.ring_size = 1 << 20,
+	};
+	AUTO(kernel) struct kernel *kernel = NULL;
+
+	if (kernel_create(&options, &kernel)) {
+		say(report, BROKEN, "BPF programs", "%s", report->logged);
+		return;
+	}
+	say(report, FINE, "BPF programs", "the verifier accepts them");
+	for (int i = 0; verifier && i < PROGRAM_COUNT; i++) {
+		const struct bpf_program *program = kernel_program(kernel, i);
+		struct bpf_prog_info info = { 0 };
+		u32 size = sizeof(info);
+
+		bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
+		say(report, FINE, bpf_program__name(program), "%u of %u verified instructions",
+		    info.verified_insns, VERIFIER_BUDGET);
+	}
+}
+
+static int try_event(const char *name)
+{
+	struct perf_event_attr attr = { .disabled = true, .sample_period = 1000000 };
+	AUTO_CLOSE int fd =
+		perf_event_by_name(name, &attr) ? perf_open(&attr, -1, sched_getcpu()) : -1;
+
+	return MIN(fd, 0);
+}
+
+static void check_events(struct report *report)
+{
+	AUTO_CLOSE int tracefs = tracefs_open();
+	int err = try_event("cpu-clock");
+
+	if (err)
+		say(report, BROKEN, "perf events",
+		    "%s; run as root, or with CAP_PERFMON and kernel.perf_event_paranoid below 3",
+		    strerror(-err));
+	else
+		say(report, FINE, "perf events", "cpu-clock can be sampled");
+	if (try_event("cycles"))
+		say(report, LIMITED, "hardware events",
+		    "none, as on most virtual machines; use cpu-clock");
+	else
+		say(report, FINE, "hardware events", "cycles can be sampled");
+	if (tracefs < 0)
+		say(report, LIMITED, "tracepoints",
+		    "%s; run as root, or mount tracefs on /sys/kernel/tracing", strerror(-tracefs));
+	else
+		say(report, FINE, "tracepoints", "listed by tracefs");
+	for (const char *const *probe = (const char *[]){ "uprobe", "kprobe", NULL }; *probe;
+	     probe++) {
+		AUTO_FREE char *path = xformat("/sys/bus/event_source/devices/%s", *probe);
+		bool present = access(path, F_OK) == 0;
+
+		say(report, present ? FINE : LIMITED, *probe,
+		    present ? "for `unspool trace`"
+			    : "not built into this kernel, so scripts cannot use it");
+	}
+}
+
+static void check_machine(struct report *report, bool verifier)
+{
+	struct requirement requirements[REQUIREMENT_COUNT];
+
+	requirements_list(requirements);
+	for (int i = 0; i < REQUIREMENT_COUNT; i++)
+		say(report, requirements[i].met ? FINE : BROKEN, requirements[i].name, "%s",
+		    requirements[i].text);
+	if (!report->broken) {
+		check_programs(report, verifier);
+		check_events(report);
+	}
+	check_capabilities(report);
+}
+
+static void check_objects(struct report *report, const struct process *process)
+{
+	size_t whole = 0;
+
+	vec_for_each(mapping, &process->mappings) {
+		if (mapping->object && mapping->file->table)
+			whole++;
+		else if (mapping->path[0] && !mapping->file)
+			say(report, LIMITED, "file",
+			    "%s cannot be opened, so its frames get no names; run as root",
+			    mapping->path);
+		else if (mapping->file && mapping->file->is_elf)
+			say(report, LIMITED, "file",
+			    "%s is corrupt, so stacks through it are marked; reinstall it",
+			    mapping->path);
+	}
+	say(report, FINE, "native code", "%zu mappings have frame layouts", whole);
+}
+
+static void describe_runtime(struct report *report, const struct runtime_ops *ops, void *state)
+{
+	AUTO_FREE char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	if (!out)
+		return;
+	ops->describe(state, out);
+	fclose(out);
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+		if (*line)
+			say(report, FINE, ops->name, "%s", line);
+	}
+}
+
+static void check_process(struct report *report, pid_t pid)
+{
+	AUTO(subject) struct subject *subject = NULL;
+
+	if (subject_open(pid, &subject)) {
+		say(report, BROKEN, "process", "%s", report->logged);
+		return;
+	}
+	say(report, FINE, "process", "%d (%s), pid %d in its own namespace", subject->process->pid,
+	    subject->process->name, subject->process->inner_pid);
+	check_objects(report, subject->process);
+	for (int owner = OWNER_COUNT; owner--;) {
+		const struct attachment *attachment = &subject->runtimes[owner];
+
+		if (attachment->state)
+			describe_runtime(report, runtime_of(owner), attachment->state);
+		else if (attachment->why)
+			say(report, LIMITED, runtime_of(owner)->name, "%s", attachment->why);
+	}
+}
+
+static int run(const struct command *self, int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "pid", required_argument, NULL, 'p' },
+		{ "verifier", no_argument, NULL, 'v' },
+		{ 0 },
+	};
+	struct report report = { 0 };
+	bool verifier = false;
+	pid_t pid = 0;
+	int option;
+
+	while ((option = command_option(self, argc, argv, "p:", options)) != -1) {
+		if (option == 'p')
+			pid = (pid_t)command_number(self, "-p", optarg, 1, INT_MAX);
+		verifier |= option == 'v';
+	}
+	if (optind < argc)
+		command_misuse(self, "unexpected '%s'", argv[optind]);
+
+	log_redirect(keep_error, &report);
+	check_machine(&report, verifier);
+	if (pid)
+		check_process(&report, pid);
+	log_redirect(NULL, NULL);
+	return report.broken;
+}
+
+COMMAND(doctor, .summary = "Check what this machine and a process allow", .order = 100, .run = run,
+	.help = "Usage: unspool doctor [-p PID] [--verifier]\n\n"
+		"Checks the kernel and our privileges, and says how to mend what is missing. The exit\n"
+		"status is 1 if sampling cannot work.\n\n"
+		"  -p, --pid PID   also say what is recognised in this process\n"
+		"      --verifier  load every program, and show what it costs the verifier\n");

@@ -1,0 +1,91 @@
+/* `unspool record`: samples a target into a file. */
+#include "base/clock.h"
+#include "base/log.h"
+#include "cmd/sampling.h"
+#include "export/output.h"
+
+static void add_sample(void *arg, const struct profile_sample *sample)
+{
+	struct output **output = arg;
+
+	output_add(*output, sample);
+}
+
+static int sample_until_done(struct engine *engine, struct output *output)
+{
+	bool own_terminal = !engine_command_pid(engine);
+	u64 start = clock_now(), shown = 0;
+	int err = 0;
+
+	while (!err && !engine_done(engine)) {
+		u64 now = clock_now();
+
+		err = engine_poll(engine, 1000) ?: output_flush(output, now);
+		if (own_terminal && now > shown + SECOND / 4) {
+			shown = now;
+			log_progress("recording: %llu s, %llu samples; Ctrl-C ends it",
+				     (now - start) / SECOND, engine_stats(engine).samples);
+		}
+	}
+	log_progress_end();
+	engine_stop(engine);
+	return err;
+}
+
+static int record(const struct engine_options *given, const char *path)
+{
+	AUTO(engine) struct engine *engine = NULL;
+	AUTO(output) struct output *output = NULL;
+	struct engine_options options = *given;
+	struct engine_stats stats;
+	int err, status;
+
+	options.on_sample = add_sample;
+	options.arg = &output;
+	if (engine_create(&options, &engine) || output_open(path, engine_profile(engine), &output))
+		return 1;
+	if (engine_start(engine))
+		return 1;
+	err = sample_until_done(engine, output);
+	status = engine_exit_status(engine);
+	stats = engine_stats(engine);
+	log_debug("%llu samples taken, %llu reported, %llu lost, %llu finished on the host",
+		  stats.taken, stats.samples, stats.lost, stats.deferred);
+	return err || output_finish(output) ? 1 : status;
+}
+
+static int run(const struct command *self, int argc, char **argv)
+{
+	static const struct option long_options[] = {
+		SAMPLING_OPTIONS,
+		{ "output", required_argument, NULL, 'o' },
+		{ 0 },
+	};
+	CLEANUP(scope_deinit) struct scope scope = { 0 };
+	struct engine_options options = { .scope = &scope,
+					  .event = "cpu-clock",
+					  .keep_code = true };
+	const char *path = "unspool.data";
+	int option;
+
+	while ((option = command_option(self, argc, argv,
+					"+" SAMPLING_LETTERS "o:", long_options)) != -1) {
+		if (!sampling_option(self, option, &scope, &options))
+			path = optarg;
+	}
+	target_operands(self, argc, argv, &scope);
+	if (!scope.kind)
+		command_misuse(self, "say what to record: -p PID, -a, or -- COMMAND");
+	if (strcmp(path, "-") == 0) {
+		if (isatty(STDOUT_FILENO))
+			command_misuse(self, "a recording is binary; redirect it, or give -o FILE");
+		options.stdout_is_ours = true;
+	}
+	return record(&options, path);
+}
+
+COMMAND(record, .summary = "Sample a target into a recording", .order = 10, .run = run,
+	.help = "Usage: unspool record [OPTIONS] TARGET\n\n"
+		"Samples whole stacks until the time is up, the target ends, or Ctrl-C.\n\n" SAMPLING_HELP
+		"  -o, --output FILE         the recording (unspool.data); - is stdout. A name that ends\n"
+		"                            in .folded, .html or .pb.gz gets that format\n\n" TARGET_HELP);

@@ -1,0 +1,69 @@
+#include "cmd/sampling.h"
+
+#include <limits.h>
+
+#define FREQUENCY_LIMIT 100000
+
+static void choose(const struct command *self, struct scope *scope, enum scope_kind kind)
+{
+	if (scope->kind && (scope->kind != kind || kind != SCOPE_PIDS))
+		command_misuse(
+			self, "give one target: -p, --cgroup, --container, --pod, -a or a command");
+	scope->kind = kind;
+}
+
+static void add_pids(const struct command *self, struct scope *scope, const char *list)
+{
+	AUTO_FREE char *copy = xdup_string(list);
+	char *rest = copy;
+
+	while (rest)
+		vec_push(&scope->pids, command_number(self, "-p", strsep(&rest, ","), 1, INT_MAX));
+}
+
+bool target_option(const struct command *self, int option, struct scope *scope)
+{
+	switch (option) {
+	case 'p':
+		choose(self, scope, SCOPE_PIDS);
+		add_pids(self, scope, optarg);
+		return true;
+	case 'a':
+		choose(self, scope, SCOPE_ALL);
+		return true;
+	case OPTION_CGROUP:
+	case OPTION_CONTAINER:
+	case OPTION_POD:
+		choose(self, scope, SCOPE_CGROUP + (option - OPTION_CGROUP));
+		scope->name = optarg;
+		return true;
+	default:
+		return false;
+	}
+}
+
+bool sampling_option(const struct command *self, int option, struct scope *scope,
+		     struct engine_options *options)
+{
+	switch (option) {
+	case 'F':
+		options->frequency = command_number(self, "-F", optarg, 1, FREQUENCY_LIMIT);
+		return true;
+	case 'd':
+		options->duration = command_duration(self, "-d", optarg);
+		return true;
+	case 'e':
+		options->event = optarg;
+		return true;
+	default:
+		return target_option(self, option, scope);
+	}
+}
+
+void target_operands(const struct command *self, int argc, char **argv, struct scope *scope)
+{
+	if (optind >= argc)
+		return;
+	choose(self, scope, SCOPE_COMMAND);
+	scope->command = argv + optind;
+}

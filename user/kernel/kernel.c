@@ -1,0 +1,246 @@
+#include "kernel/kernel.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/vec.h"
+#include "kernel/image.h"
+#include "os/perf.h"
+
+#define INITIAL_PID_NAMESPACE 0xeffffffc
+
+static const char *const program_names[PROGRAM_COUNT] = {
+	"on_perf_event",
+	"on_tracepoint",
+	"on_switch",
+	"find_sleepers",
+};
+
+static const char *const follower_names[] = { "follow_fork", "follow_exec" };
+
+struct kernel {
+	struct bpf_object *object;
+	char *object_bytes;
+	struct bpf_link *followers[ARRAY_SIZE(follower_names)];
+	struct control *control;
+	int processes_fd;
+	VEC(u64) cgroups;
+
+	struct ring_buffer *ring;
+	void (*visit)(void *arg, const void *record, size_t size);
+	void *visit_arg;
+	u64 deadline;
+};
+
+/* libbpf's own messages, the verifier's log among them, are for UNSPOOL_DEBUG. */
+static int print_libbpf(enum libbpf_print_level level, const char *fmt, va_list args)
+{
+	return level != LIBBPF_DEBUG && getenv("UNSPOOL_DEBUG") ? vfprintf(stderr, fmt, args) : 0;
+}
+
+static struct bpf_map *find_map(const struct kernel *kernel, const char *name)
+{
+	return bpf_object__find_map_by_name(kernel->object, name);
+}
+
+static int map_fd(const struct kernel *kernel, const char *name)
+{
+	return bpf_map__fd(find_map(kernel, name));
+}
+
+struct bpf_program *kernel_program(const struct kernel *kernel, enum program program)
+{
+	return bpf_object__find_program_by_name(kernel->object, program_names[program]);
+}
+
+/* A sample can interrupt a probe's walk, and a uprobe's walk can be preempted by another. */
+static u32 spare_slots(const struct kernel_options *options)
+{
+	return options->script ? MAX(perf_cpu_count(), 8) : MAX(perf_cpu_count() / 4, 2);
+}
+
+static int load(struct kernel *kernel, const struct kernel_options *options)
+{
+	int err = image_open(options->script, options->script_size, &kernel->object,
+			     &kernel->object_bytes);
+
+	if (err)
+		return log_failure(err,
+				   "cannot open the BPF programs: %s; UNSPOOL_DEBUG=1 shows why",
+				   strerror(-err));
+	for (int program = 0; program < PROGRAM_COUNT; program++)
+		bpf_program__set_autoload(kernel_program(kernel, program),
+					  options->programs >> program & 1);
+	bpf_map__set_max_entries(find_map(kernel, "ring"), options->ring_size);
+	bpf_map__set_max_entries(find_map(kernel, "slots"),
+				 perf_cpu_count() + spare_slots(options));
+	err = options->before_load ? options->before_load(options->arg, kernel->object) : 0;
+	if (err)
+		return err;
+
+	log_progress("loading the BPF programs");
+	err = bpf_object__load(kernel->object);
+	log_progress_end();
+	if (err == -EPERM)
+		return log_failure(
+			err,
+			"no privileges to load BPF programs; run as root outside a user namespace, and check for seccomp or kernel lockdown");
+	if (err)
+		return log_failure(
+			err, "the kernel refused the BPF programs: %s; UNSPOOL_DEBUG=1 shows why",
+			strerror(-err));
+	return 0;
+}
+
+static int map_control(struct kernel *kernel, const struct kernel_options *options)
+{
+	struct control *control = mmap(NULL, sizeof(*control), PROT_READ | PROT_WRITE, MAP_SHARED,
+				       map_fd(kernel, "control_block"), 0);
+	struct stat namespace;
+
+	if (control == MAP_FAILED)
+		return -errno;
+	kernel->control = control;
+	if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != INITIAL_PID_NAMESPACE)
+		control->pid_namespace = namespace.st_ino;
+	control->own_pid = getpid();
+	control->cpu_count = perf_cpu_count();
+	control->spare_slots = spare_slots(options);
+	control->ring_size = options->ring_size;
+	return 0;
+}
+
+static int on_record(void *arg, void *record, size_t size)
+{
+	struct kernel *kernel = arg;
+
+	kernel->visit(kernel->visit_arg, record, size);
+	return clock_now() < kernel->deadline ? 0 : -ETIME;
+}
+
+static int connect_maps(struct kernel *kernel, const struct kernel_options *options)
+{
+	int err = map_control(kernel, options);
+
+	if (err)
+		return err;
+	kernel->processes_fd = map_fd(kernel, "processes");
+	kernel->ring = ring_buffer__new(kernel_ring_fd(kernel), on_record, kernel, NULL);
+	if (!kernel->ring)
+		return -errno;
+	for (size_t i = 0; i < ARRAY_SIZE(follower_names); i++) {
+		kernel->followers[i] = bpf_program__attach(
+			bpf_object__find_program_by_name(kernel->object, follower_names[i]));
+		if (!kernel->followers[i])
+			return -errno;
+	}
+	return 0;
+}
+
+int kernel_create(const struct kernel_options *options, struct kernel **out)
+{
+	AUTO(kernel) struct kernel *kernel = xcalloc(1, sizeof(*kernel));
+	int err;
+
+	libbpf_set_print(print_libbpf);
+	err = load(kernel, options);
+	if (err)
+		return err;
+	err = connect_maps(kernel, options);
+	if (err)
+		return log_failure(err, "cannot attach the BPF programs: %s; see `unspool doctor`",
+				   strerror(-err));
+	*out = TAKE(kernel);
+	return 0;
+}
+
+void kernel_destroy(struct kernel *kernel)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(follower_names); i++)
+		bpf_link__destroy(kernel->followers[i]);
+	ring_buffer__free(kernel->ring);
+	if (kernel->control)
+		munmap(kernel->control, sizeof(*kernel->control));
+	bpf_object__close(kernel->object);
+	free(kernel->object_bytes);
+	vec_free(&kernel->cgroups);
+	free(kernel);
+}
+
+struct bpf_object *kernel_object(const struct kernel *kernel)
+{
+	return kernel->object;
+}
+
+struct control *kernel_control(const struct kernel *kernel)
+{
+	return kernel->control;
+}
+
+int kernel_add_slab(void *kernel, u32 index, void *address)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
+	AUTO_CLOSE int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "slab", sizeof(u32),
+					   SLAB_SIZE + TABLE_SPAN, 1, &options);
+
+	if (fd < 0)
+		return fd;
+	if (mmap(address, SLAB_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) ==
+	    MAP_FAILED)
+		return -errno;
+	return bpf_map_update_elem(map_fd(kernel, "slabs"), &index, &fd, BPF_ANY);
+}
+
+int kernel_publish(struct kernel *kernel, pid_t pid, const struct process_tables *tables)
+{
+	return bpf_map_update_elem(kernel->processes_fd, &pid, tables, BPF_ANY);
+}
+
+void kernel_withdraw(struct kernel *kernel, pid_t pid)
+{
+	bpf_map_delete_elem(kernel->processes_fd, &pid);
+}
+
+void kernel_target_pid(struct kernel *kernel, pid_t pid)
+{
+	__atomic_fetch_or(&kernel->control->targets[pid % PID_LIMIT / 64], 1ULL << pid % 64,
+			  __ATOMIC_RELAXED);
+}
+
+void kernel_target_cgroups(struct kernel *kernel, int subsystem, const u64 *ids, size_t count)
+{
+	int fd = map_fd(kernel, "target_cgroups");
+
+	vec_for_each(old, &kernel->cgroups) {
+		size_t i = 0;
+
+		while (i < count && ids[i] != *old)
+			i++;
+		if (i == count)
+			bpf_map_delete_elem(fd, old);
+	}
+	kernel->cgroups.count = 0;
+	kernel->control->cgroup_subsystem = subsystem;
+	for (size_t i = 0; i < count; i++) {
+		bpf_map_update_elem(fd, &ids[i], &(u8){ 1 }, BPF_NOEXIST);
+		vec_push(&kernel->cgroups, ids[i]);
+	}
+}
+
+int kernel_ring_fd(const struct kernel *kernel)
+{
+	return map_fd(kernel, "ring");
+}
+
+bool kernel_consume(struct kernel *kernel, u64 deadline,
+		    void (*visit)(void *arg, const void *record, size_t size), void *arg)
+{
+	kernel->visit = visit;
+	kernel->visit_arg = arg;
+	kernel->deadline = deadline;
+	return ring_buffer__consume(kernel->ring) >= 0;
+}

@@ -1,0 +1,154 @@
+#include "kernel/sampler.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <strings.h>
+#include <sys/ioctl.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "os/perf.h"
+#include "os/tracefs.h"
+
+#define OFF_CPU_PROGRAMS (1U << PROGRAM_SWITCH | 1U << PROGRAM_SLEEPERS)
+
+static int choose_tracepoint(struct sampler *sampler)
+{
+	AUTO_FREE char *category = xdup_string(sampler->event);
+	AUTO_CLOSE int tracefs = tracefs_open();
+	char *name = strrchr(category, ':');
+	int id;
+
+	if (tracefs < 0)
+		return log_failure(
+			tracefs,
+			"cannot list tracepoints: %s; run as root, or mount tracefs on /sys/kernel/tracing",
+			strerror(-tracefs));
+	*name++ = 0;
+	id = tracefs_event_id(tracefs, strchr(category, ':') ? strchr(category, ':') + 1 : category,
+			      name);
+	if (id < 0)
+		return log_failure(
+			id,
+			"this kernel has no tracepoint %s; `unspool trace -l 'tracepoint:*'` lists them",
+			sampler->event);
+	sampler->programs = 1U << PROGRAM_TRACEPOINT;
+	sampler->attr.type = PERF_TYPE_TRACEPOINT;
+	sampler->attr.config = id;
+	return 0;
+}
+
+static int choose_counter(struct sampler *sampler, const char *name, u32 frequency)
+{
+	struct perf_event_attr *attr = &sampler->attr;
+
+	if (!perf_event_by_name(name, attr)) {
+		AUTO_FREE char *nearest = perf_nearest_events(name);
+
+		return log_failure(
+			-ENOENT, "unknown event '%s' (nearest: %s); a tracepoint is CATEGORY:NAME",
+			name, nearest);
+	}
+	sampler->programs |= 1U << PROGRAM_PERF_EVENT;
+	if (attr->type == PERF_TYPE_HARDWARE) {
+		attr->freq = true;
+		attr->sample_freq = sampler->frequency = frequency;
+	} else if (attr->config == PERF_COUNT_SW_CPU_CLOCK) {
+		attr->sample_period = SECOND / frequency;
+		attr->exclude_idle = true;
+		sampler->frequency = frequency;
+		sampler->in_time = true;
+	}
+	return 0;
+}
+
+int sampler_init(struct sampler *sampler, const char *event, u32 frequency)
+{
+	*sampler =
+		(struct sampler){ .event = event, .attr.sample_period = 1, .attr.disabled = true };
+	if (!event)
+		return 0;
+	if (strchr(event, ':'))
+		return choose_tracepoint(sampler);
+	if (strcasecmp(event, "off-cpu") != 0 && strcasecmp(event, "wall") != 0)
+		return choose_counter(sampler, event, frequency);
+	sampler->programs = OFF_CPU_PROGRAMS;
+	sampler->in_time = true;
+	return strcasecmp(event, "wall") == 0 ? choose_counter(sampler, "cpu-clock", frequency) : 0;
+}
+
+/*
+ * The events are the CPUs' and the program filters. An event of the target's own would begin a new
+ * period in each child, and so never sample one that lives for less.
+ */
+static int attach_events(struct sampler *sampler, struct bpf_program *program)
+{
+	for (int cpu = 0; cpu < perf_cpu_count(); cpu++) {
+		int fd = perf_open(&sampler->attr, -1, cpu);
+
+		if (fd == -ENODEV && sampler->events.count)
+			continue;
+		if (fd < 0)
+			return fd;
+		vec_push(&sampler->events, fd);
+		if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)) ||
+		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
+			return -errno;
+		/* A tracepoint runs its programs on every CPU. */
+		if (sampler->attr.type == PERF_TYPE_TRACEPOINT)
+			break;
+	}
+	return 0;
+}
+
+static int attach_switches(struct sampler *sampler, struct kernel *kernel)
+{
+	struct bpf_link *iterator;
+	char nothing;
+
+	kernel_control(kernel)->count_preempted = sampler->frequency != 0;
+	sampler->switches = bpf_program__attach(kernel_program(kernel, PROGRAM_SWITCH));
+	if (!sampler->switches)
+		return -errno;
+	iterator = bpf_program__attach_iter(kernel_program(kernel, PROGRAM_SLEEPERS), NULL);
+	if (!iterator)
+		return -errno;
+
+	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(iterator));
+
+	bpf_link__destroy(iterator);
+	return fd < 0 || read(fd, &nothing, 1) < 0 ? -errno : 0;
+}
+
+int sampler_start(struct sampler *sampler, struct kernel *kernel)
+{
+	int err = 0;
+
+	for (int program = PROGRAM_PERF_EVENT; program <= PROGRAM_TRACEPOINT; program++) {
+		if (sampler->programs >> program & 1)
+			err = attach_events(sampler, kernel_program(kernel, program));
+	}
+	if (!err && sampler->programs & OFF_CPU_PROGRAMS)
+		err = attach_switches(sampler, kernel);
+
+	if (err == -EACCES || err == -EPERM)
+		log_error(
+			"no privileges to open %s; run as root, or with CAP_PERFMON and kernel.perf_event_paranoid below 3",
+			sampler->event);
+	else if (err && sampler->attr.type == PERF_TYPE_HARDWARE && sampler->attr.freq)
+		log_error("this machine cannot sample %s at %u Hz (%s); use -e cpu-clock",
+			  sampler->event, sampler->frequency, strerror(-err));
+	else if (err)
+		log_error("cannot sample %s: %s; see `unspool doctor`", sampler->event,
+			  strerror(-err));
+	return err;
+}
+
+void sampler_deinit(struct sampler *sampler)
+{
+	vec_for_each(fd, &sampler->events)
+		close(*fd);
+	vec_free(&sampler->events);
+	bpf_link__destroy(TAKE(sampler->switches));
+}

@@ -1,0 +1,24 @@
+/* Attaches the sampling programs to the event that the user named. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/vec.h"
+#include "kernel/kernel.h"
+
+struct sampler {
+	const char *event;
+	u32 programs;  /* for kernel_options */
+	bool in_time;  /* weights are nanoseconds, and otherwise counts */
+	u32 frequency; /* 0 where every event is a sample */
+
+	struct perf_event_attr attr;
+	VEC(int) events;
+	struct bpf_link *switches;
+};
+
+/* These log their failures. A NULL event samples nothing. */
+int sampler_init(struct sampler *sampler, const char *event, u32 frequency);
+int sampler_start(struct sampler *sampler, struct kernel *kernel);
+/* Stops sampling. It may be called twice. */
+void sampler_deinit(struct sampler *sampler);

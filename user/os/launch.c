@@ -1,0 +1,97 @@
+#include "os/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+#include "base/log.h"
+
+#define GRACE_MS 3000
+
+static _Noreturn void run_child(int link, char *const *command, enum launch_streams streams)
+{
+	char go;
+
+	if (TEMP_FAILURE_RETRY(read(link, &go, 1)) != 1)
+		_exit(1);
+	if (streams == STREAMS_NO_STDOUT)
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+	if (streams == STREAMS_NULL) {
+		int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+		for (int fd = 0; fd <= STDERR_FILENO && null >= 0; fd++)
+			dup2(null, fd);
+	}
+	execvp(command[0], command);
+	send(link, &errno, sizeof(errno), MSG_NOSIGNAL);
+	_exit(errno == ENOENT ? 127 : 126);
+}
+
+int launch_init(struct launch *launch, char *const *command, enum launch_streams streams)
+{
+	int ends[2];
+	pid_t pid;
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return log_failure(-errno, "cannot start %s: %m", command[0]);
+
+	AUTO_CLOSE int ours = ends[0], theirs = ends[1];
+
+	pid = fork();
+	if (pid < 0)
+		return log_failure(-errno, "cannot start %s: %m", command[0]);
+	if (pid == 0) {
+		close(ours);
+		run_child(theirs, command, streams);
+	}
+	*launch = (struct launch){ .pid = pid, .link = take_fd(&ours), .program = command[0] };
+	return 0;
+}
+
+int launch_release(struct launch *launch)
+{
+	AUTO_CLOSE int link = take_fd(&launch->link);
+	int error = 0;
+
+	send(link, "", 1, MSG_NOSIGNAL);
+	if (TEMP_FAILURE_RETRY(read(link, &error, sizeof(error))) != sizeof(error))
+		return 0;
+	return log_failure(-error, "cannot run %s: %s; check its name, PATH and mode",
+			   launch->program, strerror(error));
+}
+
+static bool ends_within(int pidfd, int milliseconds)
+{
+	struct pollfd wait = { .fd = pidfd, .events = POLLIN };
+
+	return TEMP_FAILURE_RETRY(poll(&wait, 1, milliseconds)) > 0;
+}
+
+void launch_finish(struct launch *launch)
+{
+	bool asked_to_end;
+	int status = 0;
+
+	if (!launch->pid)
+		return;
+
+	AUTO_CLOSE int pidfd = pidfd_open(launch->pid, 0);
+
+	if (launch->link >= 0)
+		close(take_fd(&launch->link));
+	asked_to_end = !ends_within(pidfd, 0);
+	if (asked_to_end) {
+		kill(launch->pid, SIGTERM);
+		if (!ends_within(pidfd, GRACE_MS))
+			log_warning("%s (pid %d) goes on after SIGTERM", launch->program,
+				    launch->pid);
+	}
+	if (waitpid(launch->pid, &status, WNOHANG) > 0 && !asked_to_end)
+		launch->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+	launch->pid = 0;
+}

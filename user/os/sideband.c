@@ -1,0 +1,271 @@
+#include "os/sideband.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "arch.h"
+#include "base/clock.h"
+#include "base/cursor.h"
+#include "base/hashmap.h"
+#include "os/perf.h"
+
+#define BUFFER_SIZE (256 << 10)
+/* Following a thread takes an event on every CPU. Past this many, one a CPU follows everything. */
+#define EVENT_LIMIT 4096
+#define LISTING_ROUNDS 8
+
+struct buffer {
+	int fd;
+	int cpu;
+	struct perf_event_mmap_page *page;
+};
+
+struct sideband {
+	VEC(struct buffer) buffers;
+	VEC(int) events;
+	VEC(struct sideband_record) queue; /* sorted; those before `next` are done */
+	size_t next;
+	u64 drained_at;
+	bool everything;
+};
+
+static struct perf_event_attr dummy_event(void)
+{
+	return (struct perf_event_attr){
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.sample_type = PERF_SAMPLE_TIME,
+		.sample_id_all = true,
+		.use_clockid = true,
+		.clockid = CLOCK_MONOTONIC,
+	};
+}
+
+/* The buffers belong to silent events of our own: a target's event hangs up when its thread ends.
+ */
+static int add_buffer(struct sideband *sideband, int cpu, int epoll_fd, bool prompt)
+{
+	struct perf_event_attr attr = dummy_event();
+	struct buffer buffer = { .cpu = cpu };
+
+	attr.watermark = true;
+	attr.wakeup_watermark = prompt ? 1 : BUFFER_SIZE / 4;
+	buffer.fd = perf_open(&attr, 0, cpu);
+	if (buffer.fd < 0)
+		return buffer.fd == -ENODEV ? 0 : buffer.fd;
+	buffer.page = mmap(NULL, ARCH_PAGE_SIZE + BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
+			   buffer.fd, 0);
+	if (buffer.page == MAP_FAILED) {
+		int err = -errno;
+
+		close(buffer.fd);
+		return err;
+	}
+	vec_push(&sideband->buffers, buffer);
+	if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, buffer.fd,
+		      &(struct epoll_event){ .events = EPOLLIN }))
+		return -errno;
+	return 0;
+}
+
+int sideband_create(int epoll_fd, bool prompt, struct sideband **out)
+{
+	struct sideband *sideband = xcalloc(1, sizeof(*sideband));
+	int err = 0;
+
+	for (int cpu = 0; cpu < perf_cpu_count() && !err; cpu++)
+		err = add_buffer(sideband, cpu, epoll_fd, prompt);
+	if (err)
+		sideband_destroy(sideband);
+	else
+		*out = sideband;
+	return err;
+}
+
+static void close_events(struct sideband *sideband)
+{
+	vec_for_each(fd, &sideband->events)
+		close(*fd);
+	sideband->events.count = 0;
+}
+
+void sideband_destroy(struct sideband *sideband)
+{
+	close_events(sideband);
+	vec_for_each(buffer, &sideband->buffers) {
+		munmap(buffer->page, ARCH_PAGE_SIZE + BUFFER_SIZE);
+		close(buffer->fd);
+	}
+	for (size_t i = sideband->next; i < sideband->queue.count; i++)
+		free((char *)sideband->queue.items[i].mapping.path);
+	vec_free(&sideband->events);
+	vec_free(&sideband->buffers);
+	vec_free(&sideband->queue);
+	free(sideband);
+}
+
+static int follow_thread(struct sideband *sideband, pid_t tid)
+{
+	struct perf_event_attr attr = dummy_event();
+
+	attr.inherit = tid > 0;
+	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = true;
+	vec_for_each(buffer, &sideband->buffers) {
+		int fd = perf_open(&attr, tid, buffer->cpu);
+
+		if (fd == -ESRCH || fd == -ENODEV)
+			continue;
+		if (fd < 0)
+			return fd;
+		vec_push(&sideband->events, fd);
+		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, buffer->fd))
+			return -errno;
+	}
+	return 0;
+}
+
+/* A thread may start while the others are attached, so list them until no new one shows. */
+static int follow_threads(struct sideband *sideband, pid_t pid)
+{
+	struct hashmap followed = { 0 };
+	size_t before = -1;
+	int err = 0;
+
+	for (int round = 0; round < LISTING_ROUNDS && !err && followed.count != before; round++) {
+		AUTO_VEC pid_list threads = { 0 };
+
+		before = followed.count;
+		proc_list_threads(pid, &threads);
+		vec_for_each(tid, &threads) {
+			if (sideband->events.count > EVENT_LIMIT)
+				err = -EMFILE;
+			if (!err && !hashmap_put(&followed, *tid)->value++)
+				err = follow_thread(sideband, *tid);
+		}
+	}
+	hashmap_deinit(&followed);
+	return err;
+}
+
+int sideband_follow(struct sideband *sideband, pid_t pid)
+{
+	int err = -EMFILE;
+
+	if (sideband->everything)
+		return 0;
+	if (pid)
+		err = follow_threads(sideband, pid);
+	if (err != -EMFILE)
+		return err;
+	close_events(sideband);
+	sideband->everything = true;
+	return follow_thread(sideband, -1);
+}
+
+static void parse_mapping(struct cursor *c, struct proc_mapping *mapping)
+{
+	u32 major;
+
+	mapping->start = cursor_u64(c);
+	mapping->end = mapping->start + cursor_u64(c);
+	mapping->offset = cursor_u64(c);
+	major = cursor_u32(c);
+	mapping->device = makedev(major, cursor_u32(c));
+	mapping->inode = cursor_u64(c);
+	cursor_bytes(c, 16); /* the inode's generation, protection and flags */
+	mapping->executable = true;
+	mapping->path = xdup_string(cursor_string(c));
+}
+
+/* False for a record that says nothing about a process as a whole. */
+static bool parse(const struct perf_event_header *header, struct sideband_record *out)
+{
+	struct cursor c = cursor_over(header + 1, header->size - sizeof(*header));
+	pid_t second;
+
+	memcpy(&out->time, (const u8 *)header + header->size - sizeof(u64), sizeof(u64));
+	out->pid = (pid_t)cursor_u32(&c);
+	second = (pid_t)cursor_u32(&c);
+	switch (header->type) {
+	case PERF_RECORD_FORK:
+		out->kind = SIDEBAND_FORK;
+		out->parent = second;
+		return out->pid != out->parent && (pid_t)cursor_u32(&c) == out->pid;
+	case PERF_RECORD_EXIT:
+		out->kind = SIDEBAND_THREAD_EXIT;
+		return true;
+	case PERF_RECORD_COMM:
+		out->kind =
+			header->misc & PERF_RECORD_MISC_COMM_EXEC ? SIDEBAND_EXEC : SIDEBAND_RENAME;
+		strncpy(out->name, cursor_string(&c), sizeof(out->name) - 1);
+		return out->pid == second;
+	case PERF_RECORD_MMAP2:
+		out->kind = SIDEBAND_MAP;
+		parse_mapping(&c, &out->mapping);
+		return true;
+	case PERF_RECORD_LOST:
+		out->kind = SIDEBAND_LOST;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static void drain_buffer(struct sideband *sideband, struct perf_event_mmap_page *page)
+{
+	const u8 *data = (const u8 *)page + ARCH_PAGE_SIZE;
+	u64 head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE), tail = page->data_tail;
+	u64 whole[(1 << 16) / sizeof(u64)];
+
+	while (tail < head) {
+		size_t at = tail % BUFFER_SIZE;
+		const struct perf_event_header *header = (const void *)(data + at);
+		size_t size = header->size, first = MIN(size, BUFFER_SIZE - at);
+		struct sideband_record record = { 0 };
+
+		if (size < sizeof(*header) + sizeof(u64))
+			break;
+		memcpy(whole, header, first);
+		memcpy((u8 *)whole + first, data, size - first);
+		if (parse((const void *)whole, &record))
+			vec_push(&sideband->queue, record);
+		tail += size;
+	}
+	__atomic_store_n(&page->data_tail, head, __ATOMIC_RELEASE);
+}
+
+static void drain(struct sideband *sideband)
+{
+	size_t left = sideband->queue.count - sideband->next;
+
+	if (sideband->next)
+		memmove(sideband->queue.items, sideband->queue.items + sideband->next,
+			left * sizeof(*sideband->queue.items));
+	sideband->queue.count = left;
+	sideband->next = 0;
+	sideband->drained_at = clock_now();
+	vec_for_each(buffer, &sideband->buffers)
+		drain_buffer(sideband, buffer->page);
+	if (sideband->queue.count > left)
+		vec_sort(&sideband->queue, compare_leading_u64);
+}
+
+void sideband_read(struct sideband *sideband, u64 time,
+		   void (*visit)(void *arg, const struct sideband_record *record), void *arg)
+{
+	/* A reader that is far behind must still keep the buffers from filling. */
+	if (time >= sideband->drained_at || clock_now() > sideband->drained_at + 10 * MILLISECOND)
+		drain(sideband);
+	for (; sideband->next < sideband->queue.count; sideband->next++) {
+		const struct sideband_record *record = &sideband->queue.items[sideband->next];
+
+		if (record->time > time)
+			break;
+		visit(arg, record);
+		free((char *)record->mapping.path);
+	}
+}

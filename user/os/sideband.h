@@ -1,0 +1,34 @@
+/* The kernel's records of forks, execs, exits and new code, in the order of their times. */
+#pragma once
+
+#include "os/procfs.h"
+
+enum sideband_kind {
+	SIDEBAND_FORK,
+	SIDEBAND_EXEC,
+	SIDEBAND_RENAME,
+	SIDEBAND_MAP,
+	SIDEBAND_THREAD_EXIT,
+	SIDEBAND_LOST, /* of no process: some records are missing */
+};
+
+struct sideband_record {
+	u64 time;
+	enum sideband_kind kind;
+	pid_t pid, parent;
+	char name[COMM_SIZE];
+	struct proc_mapping mapping;
+};
+
+struct sideband;
+
+/* It wakes `epoll_fd` for every record if `prompt`, and otherwise before its buffers fill. */
+int sideband_create(int epoll_fd, bool prompt, struct sideband **out);
+void sideband_destroy(struct sideband *sideband);
+
+/* Follows a process's threads and all that they start, or with pid 0 the whole machine. */
+int sideband_follow(struct sideband *sideband, pid_t pid);
+
+/* Calls `visit` for each record up to `time` that it has not had yet. */
+void sideband_read(struct sideband *sideband, u64 time,
+		   void (*visit)(void *arg, const struct sideband_record *record), void *arg);

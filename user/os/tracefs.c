@@ -1,0 +1,35 @@
+#include "os/tracefs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mount.h>
+
+#include "base/cleanup.h"
+#include "base/util.h"
+#include "os/files.h"
+
+int tracefs_open(void)
+{
+	AUTO_CLOSE int mounted = open("/sys/kernel/tracing", O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (mounted >= 0 && faccessat(mounted, "events", F_OK, AT_EACCESS) == 0)
+		return take_fd(&mounted);
+
+	AUTO_CLOSE int context = fsopen("tracefs", FSOPEN_CLOEXEC);
+	int root;
+
+	if (context < 0 || fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
+		return -errno;
+	root = fsmount(context, FSMOUNT_CLOEXEC, 0);
+	return root < 0 ? -errno : root;
+}
+
+int tracefs_event_id(int tracefs, const char *category, const char *name)
+{
+	AUTO_FREE char *path = xformat("events/%s/%s/id", category, name);
+	AUTO_CLOSE int fd = file_open_in_root(tracefs, path);
+	AUTO_FREE char *text = NULL;
+	int err = fd < 0 ? fd : file_read_all(fd, 32, &text, NULL);
+
+	return err ?: (int)strtol(text, NULL, 10);
+}

@@ -1,0 +1,194 @@
+/* Lays the runtimes' claims over a process's mappings, and stores the result for the walk. */
+#include "target/process.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+
+void process_claim(struct process *process, enum owner owner, const struct code_range *ranges,
+		   size_t count)
+{
+	range_list *claims = &process->claims[owner];
+	u64 end = 0;
+	size_t kept = 0;
+
+	claims->count = 0;
+	if (count)
+		memcpy(vec_extend(claims, count), ranges, count * sizeof(*ranges));
+	vec_sort(claims, compare_leading_u64);
+	/* They come from the target, so overlaps are trimmed and not trusted away. */
+	vec_for_each(range, claims) {
+		range->start = MAX(range->start, end);
+		range->owner = owner;
+		if (range->start < range->end && !(range->end >> 63)) {
+			end = range->end;
+			claims->items[kept++] = *range;
+		}
+	}
+	claims->count = kept;
+	process->tables_outdated = true;
+}
+
+int process_publish_data(struct process *process, enum owner owner, const void *data, size_t size)
+{
+	table_ref ref = size ? store_put(process->store, data, size) : 0;
+
+	if (size && !ref)
+		return -ENOSPC;
+	store_free(process->store, process->tables.runtime[owner]);
+	process->tables.runtime[owner] = ref;
+	process->tables_outdated = true;
+	return 0;
+}
+
+static void load_table(struct process *process, const struct mapping *mapping)
+{
+	if (mapping->object)
+		file_cache_load_table(process->files, mapping->file);
+}
+
+static const struct code_range *published_range(const struct process *process, u64 address)
+{
+	const struct code_range *ranges = store_at(process->store, process->tables.ranges);
+	size_t count = count_up_to(ranges, process->tables.range_count, sizeof(*ranges), address);
+
+	return count && address < ranges[count - 1].end ? &ranges[count - 1] : NULL;
+}
+
+bool process_load_table(struct process *process, u64 address)
+{
+	const struct mapping *mapping = process_find_mapping(process, address, -1ULL);
+	const struct code_range *range = published_range(process, address);
+
+	if (!mapping || !mapping->object || (range && !(range->flags & RANGE_PENDING)))
+		return false;
+	load_table(process, mapping);
+	process->tables_outdated = true;
+	return true;
+}
+
+void process_load_tables(struct process *process, u64 deadline)
+{
+	/* A late walk cannot read an interpreter's frames, so a runtime's own table comes first. */
+	vec_for_each(mapping, &process->mappings) {
+		if (mapping->object && mapping->file->matched)
+			process_load_table(process, mapping->start);
+	}
+	for (size_t i = process->mappings.count; i-- && clock_now() < deadline;)
+		process_load_table(process, process->mappings.items[i].start);
+}
+
+/* Once a JIT has described some frames, code that it has not described yet may just be new. */
+static u8 jit_flags(const struct process *process)
+{
+	u8 flags = RANGE_JIT;
+
+	if (process->vm_starting || process->vm_unknown)
+		flags |= RANGE_OPAQUE | (process->vm_starting ? RANGE_PENDING : 0);
+	for (int owner = OWNER_JIT; owner <= OWNER_ART; owner++) {
+		vec_for_each(claim, &process->claims[owner]) {
+			if (claim->table)
+				return flags | RANGE_PENDING;
+		}
+	}
+	return flags;
+}
+
+static void add_mappings(const struct process *process, range_list *out)
+{
+	u8 jit = jit_flags(process);
+
+	vec_for_each(mapping, &process->mappings) {
+		const struct shared_file *file = mapping->file;
+		struct code_range range = {
+			mapping->start, mapping->end, mapping->bias, 0, 0, 0, 0
+		};
+
+		if (mapping->object && file->table)
+			range.table = file->table;
+		else if (mapping->object && !file->no_table)
+			range.flags = RANGE_PENDING;
+		else if (file ? file->is_elf : mapping->path[0])
+			range.flags = RANGE_OPAQUE;
+		else
+			range.flags = jit;
+		vec_push(out, range);
+	}
+}
+
+/* The part of a claim from `start` to `end`, which lies over `under` or over nothing. */
+static struct code_range claimed_part(const struct code_range *claim,
+				      const struct code_range *under, u64 start, u64 end)
+{
+	struct code_range part = *claim;
+
+	part.start = start;
+	part.end = end;
+	if (!part.table && under && !(under->flags & RANGE_JIT) && under->owner != OWNER_JIT) {
+		part.table = under->table;
+		part.bias = under->bias;
+		part.flags |= under->flags;
+	}
+	return part;
+}
+
+/* The first range from `at` on that ends after `address`. */
+static const struct code_range *skip_to(const range_list *list, size_t *at, u64 address)
+{
+	while (*at < list->count && list->items[*at].end <= address)
+		++*at;
+	return *at < list->count ? &list->items[*at] : NULL;
+}
+
+/* Where `range` next begins or ends after `address`. */
+static u64 next_edge(const struct code_range *range, u64 address)
+{
+	if (!range)
+		return -1ULL;
+	return range->start > address ? range->start : range->end;
+}
+
+static void lay_over(range_list *ranges, const range_list *claims)
+{
+	range_list result = { 0 };
+	size_t below = 0, above = 0;
+
+	for (u64 address = 0, end;; address = end) {
+		const struct code_range *under = skip_to(ranges, &below, address);
+		const struct code_range *claim = skip_to(claims, &above, address);
+
+		if (!under && !claim)
+			break;
+		end = MIN(next_edge(under, address), next_edge(claim, address));
+		if (under && under->start > address)
+			under = NULL;
+		if (claim && claim->start <= address)
+			vec_push(&result, claimed_part(claim, under, address, end));
+		else if (under)
+			vec_push(&result, claimed_part(under, NULL, address, end));
+	}
+	vec_free(ranges);
+	*ranges = result;
+}
+
+bool process_update_tables(struct process *process)
+{
+	AUTO_VEC range_list ranges = { 0 };
+	u32 evictions = file_cache_evictions(process->files);
+
+	if (!process->tables_outdated && process->evictions_seen == evictions)
+		return false;
+	add_mappings(process, &ranges);
+	for (int owner = 0; owner < OWNER_COUNT; owner++) {
+		if (process->claims[owner].count)
+			lay_over(&ranges, &process->claims[owner]);
+	}
+	store_free(process->store, process->tables.ranges);
+	process->tables.ranges =
+		store_put(process->store, ranges.items, ranges.count * sizeof(*ranges.items));
+	process->tables.range_count = process->tables.ranges ? ranges.count : 0;
+	process->tables.generation = process_next_generation();
+	process->tables_outdated = !process->tables.ranges;
+	process->evictions_seen = evictions;
+	return true;
+}
