@@ -16,7 +16,7 @@ STEP u32 pid_in_namespace(u64 pid_address, u32 inode)
 	u64 size = bpf_core_type_size(struct upid);
 	u32 levels = BPF_CORE_READ(pid, level);
 
-	for (u32 up = 0; up < NAMESPACE_DEPTH && up <= levels; up++) {
+	for (u64 up = 0; up < NAMESPACE_DEPTH && up <= levels; up++) {
 		const struct upid *id = (const struct upid *)(first + (levels - up) * size);
 
 		if (!inode || BPF_CORE_READ(id, ns, ns.inum) == inode)
@@ -45,7 +45,7 @@ STEP long cgroup_in_target(u64 css_set_address)
 	if (!control)
 		return 0;
 	cgroup = cgroup_of((const struct css_set *)css_set_address, control->cgroup_subsystem);
-	for (int up = 0; up < CGROUP_DEPTH && cgroup; up++) {
+	for (u64 up = 0; up < CGROUP_DEPTH && cgroup; up++) {
 		u64 id = BPF_CORE_READ(cgroup, kn, id);
 
 		if (bpf_map_lookup_elem(&target_cgroups, &id))

@@ -6,7 +6,8 @@
 
 /*
  * The searches halve a window whose size does not depend on the comparison, and choose by
- * arithmetic: a branch a turn would multiply the verifier's states.
+ * arithmetic: a branch a turn would multiply the verifier's states. Counters are 64 bits wide,
+ * since 6.1 and 6.12 lose track of a narrower one that is spilled, and then never see the end.
  */
 INLINE u64 all_ones_if_at_most(u64 value, u64 limit)
 {
@@ -25,7 +26,7 @@ STEP u64 walk_search_ranges(struct walk *w, u64 pc)
 		return 0;
 	at = w->tables.ranges;
 	count = w->tables.range_count;
-	for (int i = 0; i < RANGE_SEARCH_STEPS && count > 1; i++) {
+	for (u64 i = 0; i < RANGE_SEARCH_STEPS && count > 1; i++) {
 		u64 skip = count / 2 * sizeof(struct code_range);
 		const struct code_range *range = env_table(w, at + skip, sizeof(*range));
 
@@ -44,7 +45,7 @@ STEP u64 walk_search_rows(struct walk *w, u64 at, u64 count, u64 offset)
 
 	if (!w)
 		return 0;
-	for (int i = 0; i <= CFI_PAGE_SHIFT && count > 1; i++) {
+	for (u64 i = 0; i <= CFI_PAGE_SHIFT && count > 1; i++) {
 		u64 skip = count / 2 * sizeof(*row);
 
 		row = env_table(w, at + skip, sizeof(*row));
