@@ -16,6 +16,12 @@ enum cfi_kind {
 	CFI_ROOT,	 /* the outermost frame of a thread or coroutine */
 	CFI_SWITCH,	 /* a frame-pointer frame whose caller may be on another stack (Go) */
 	CFI_UNSUPPORTED, /* a rule that these kinds cannot express */
+	/*
+	 * Go on a thread's own stack, with no frame pointer to lead back: the caller is in the
+	 * goroutine that the thread's record holds at `offset`. Its sp is `addend` above the saved
+	 * one.
+	 */
+	CFI_GOROUTINE,
 };
 
 #define CFI_SAME (-127) /* the register still has the caller's value */

@@ -73,7 +73,8 @@ STEP int frame_pointer_unwind(struct walk *w)
 		return walk_stack_failed(w);
 	env_note(w, fp, "saved rbp");
 	env_note(w, fp + 8, "return address");
-	walk_forget_registers(w, SAVED_MASK);
+	/* Go keeps a goroutine of the thread in r14 throughout. */
+	walk_forget_registers(w, SAVED_MASK & ~((u32)any_stack << REG_14));
 	walk_spill_register(w, REG_FP, fp);
 	return walk_jump(w, pc, fp + 16);
 }

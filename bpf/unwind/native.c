@@ -48,6 +48,36 @@ INLINE int leave_signal_frame(struct walk *w, u64 context)
 	return 0;
 }
 
+/* Offsets in Go's runtime.g (runtime2.go). GO_SAVED_FP holds up to Go 1.20, which alone needs it.
+ */
+#define GO_THREAD 48
+#define GO_SAVED_SP 56
+#define GO_SAVED_PC 64
+#define GO_SAVED_FP 104
+
+STEP int native_resume_goroutine(struct walk *w, u64 offset, u64 addend)
+{
+	u64 g, sp, pc, fp;
+
+	if (!w)
+		return 0;
+	if (!walk_register(w, REG_14, &g))
+		return walk_stop(w, STOP_LOST_REGISTER);
+	if (!walk_stack(w, g + GO_THREAD, &g) || !walk_stack(w, g + offset, &g))
+		return walk_stack_failed(w);
+	/* morestack has given the thread to the scheduler. */
+	if (!g)
+		return walk_stop(w, addend ? STOP_NO_PROGRESS : STOP_ROOT);
+	if (!walk_stack(w, g + GO_SAVED_SP, &sp) ||
+	    !walk_stack(w, addend ? sp : g + GO_SAVED_PC, &pc))
+		return walk_stack_failed(w);
+	/* A callback from C may have used the goroutine since. */
+	if (addend &&
+	    (!walk_register(w, REG_FP, &fp) || !walk_stack(w, g + GO_SAVED_FP, &g) || g != fp))
+		return walk_stop(w, STOP_NO_PROGRESS);
+	return walk_jump(w, pc, sp + addend);
+}
+
 /* The rules that few frames have. */
 INLINE int unwind_rare(struct walk *w, const struct cfi_rule *rule)
 {
@@ -56,6 +86,8 @@ INLINE int unwind_rare(struct walk *w, const struct cfi_rule *rule)
 		return walk_stop(w, STOP_ROOT);
 	case CFI_SIGNAL:
 		return leave_signal_frame(w, walk_sp(w) + rule->offset);
+	case CFI_GOROUTINE:
+		return native_resume_goroutine(w, rule->offset, rule->addend);
 	case CFI_NONE:
 	case CFI_SWITCH:
 		return frame_pointer_unwind(w);
