@@ -4,7 +4,6 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <strings.h>
-#include <sys/ioctl.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -85,16 +84,18 @@ int sampler_init(struct sampler *sampler, const char *event, u32 frequency)
 static int attach_events(struct sampler *sampler, struct bpf_program *program)
 {
 	for (int cpu = 0; cpu < perf_cpu_count(); cpu++) {
-		int fd = perf_open(&sampler->attr, -1, cpu);
+		AUTO_CLOSE int fd = perf_open(&sampler->attr, -1, cpu);
+		struct bpf_link *link;
 
-		if (fd == -ENODEV && sampler->events.count)
+		if (fd == -ENODEV && sampler->links.count)
 			continue;
 		if (fd < 0)
 			return fd;
-		vec_push(&sampler->events, fd);
-		if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)) ||
-		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
+		link = bpf_program__attach_perf_event(program, fd);
+		if (!link)
 			return -errno;
+		take_fd(&fd);
+		vec_push(&sampler->links, link);
 		/* A tracepoint runs its programs on every CPU. */
 		if (sampler->attr.type == PERF_TYPE_TRACEPOINT)
 			break;
@@ -104,13 +105,14 @@ static int attach_events(struct sampler *sampler, struct bpf_program *program)
 
 static int attach_switches(struct sampler *sampler, struct kernel *kernel)
 {
-	struct bpf_link *iterator;
+	struct bpf_link *switches, *iterator;
 	char nothing;
 
 	kernel_control(kernel)->count_preempted = sampler->frequency != 0;
-	sampler->switches = bpf_program__attach(kernel_program(kernel, PROGRAM_SWITCH));
-	if (!sampler->switches)
+	switches = bpf_program__attach(kernel_program(kernel, PROGRAM_SWITCH));
+	if (!switches)
 		return -errno;
+	vec_push(&sampler->links, switches);
 	iterator = bpf_program__attach_iter(kernel_program(kernel, PROGRAM_SLEEPERS), NULL);
 	if (!iterator)
 		return -errno;
@@ -147,8 +149,7 @@ int sampler_start(struct sampler *sampler, struct kernel *kernel)
 
 void sampler_deinit(struct sampler *sampler)
 {
-	vec_for_each(fd, &sampler->events)
-		close(*fd);
-	vec_free(&sampler->events);
-	bpf_link__destroy(TAKE(sampler->switches));
+	vec_for_each(link, &sampler->links)
+		bpf_link__destroy(*link);
+	vec_free(&sampler->links);
 }

@@ -13,8 +13,7 @@ struct sampler {
 	u32 frequency; /* 0 where every event is a sample */
 
 	struct perf_event_attr attr;
-	VEC(int) events;
-	struct bpf_link *switches;
+	VEC(struct bpf_link *) links;
 };
 
 /* These log their failures. A NULL event samples nothing. */
