@@ -1,0 +1,275 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/*
+ * The step in HotSpot's code cache. Compiled methods, the interpreter and stubs all go by a rule:
+ *
+ *   compiled, from rsp            interpreted, from rbp
+ *   size - 8   return address     + 8   return address
+ *   size - 16  caller's rbp         0   caller's rbp
+ *                                 - 8   caller's rsp, from before its arguments were rearranged
+ *                                 - 24  Method
+ *
+ * Native code calls Java through the call stub, an ordinary frame that CFI takes over from.
+ */
+#include "unwind/hotspot_step.h"
+
+#define METHOD_SLOT (-3)
+#define CALL_WRAPPER_SLOT (-6)
+/* A method handle's linker pops an argument, so the caller's sp can be a little below its own. */
+#define SP_SLACK 16
+
+/* Leaves in `w->value` what a rule's `how` and `words` stand for. */
+STEP int hotspot_evaluate(struct walk *w, u64 how, s64 words)
+{
+	u64 value;
+
+	if (!w)
+		return false;
+	if (!how)
+		return walk_stop(w, STOP_VM_TRANSITION);
+	if (!walk_register(w, how, &value))
+		return walk_stop(w, STOP_LOST_REGISTER);
+	value += words * 8;
+	if (how & HOTSPOT_AT && !walk_stack(w, value, &value))
+		return walk_stack_failed(w);
+	w->value = value;
+	return true;
+}
+
+/* The address of a value that is in memory, else the value. */
+INLINE bool evaluate_address(struct walk *w, const struct hotspot_rule *rule, int value)
+{
+	u8 how = rule->how[value];
+
+	return hotspot_evaluate(w, how ? (how & ~HOTSPOT_AT) | HOTSPOT_IS : 0, rule->words[value]);
+}
+
+INLINE bool evaluate(struct walk *w, const struct hotspot_rule *rule, int value)
+{
+#ifndef __bpf__
+	static const char *const meanings[] = { "return address", "caller's rsp", "saved rbp",
+						"method" };
+
+	if (rule->how[value] & HOTSPOT_AT && evaluate_address(w, rule, value))
+		env_note(w, w->value, meanings[value]);
+#endif
+	return hotspot_evaluate(w, rule->how[value], rule->words[value]);
+}
+
+STEP u64 hotspot_thread(struct walk *w)
+{
+	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
+	u64 thread;
+
+	if (!vm)
+		return 0;
+	if (vm->thread_slot)
+		return hotspot_word(w, w->at.tls + vm->thread_slot);
+	return walk_register(w, REG_15, &thread) ? thread : 0;
+}
+
+/* Pushes a compiled frame; a deoptimised one has its real pc in a slot. */
+INLINE void push_compiled(struct walk *w, const struct hotspot_site *site, u16 flags)
+{
+	u64 pc = w->at.pc;
+
+	if (site->original_pc) {
+		env_note(w, walk_sp(w) + site->original_pc - 1, "pc before deoptimisation");
+		if (walk_stack(w, walk_sp(w) + site->original_pc - 1, &pc))
+			w->at.exact = false;
+	}
+	hotspot_note_top(w);
+	walk_push(w, OWNER_HOTSPOT, HOTSPOT_COMPILED | flags, pc, site->blob, site->identity);
+}
+
+/* The first guess at a method with no layout was wrong, or its stack is damaged. */
+INLINE int reject_return_address(struct walk *w, const struct hotspot_site *site)
+{
+	return site->flags & SITE_UNRULED ? hotspot_defer(w, STOP_VM_FRAME)
+					  : walk_stop(w, STOP_VM_FRAME);
+}
+
+/* Most frames are these: compiled, and whole. */
+INLINE int step_standard(struct walk *w, const struct hotspot_tables *vm,
+			 const struct hotspot_site *site, u16 flags)
+{
+	struct hotspot_cursor *cursor = hotspot_cursor_of(w);
+	u64 sp = walk_sp(w) + site->rule.words[HOTSPOT_CALLER_SP] * 8LL, pc;
+
+	if (cursor->chunk) {
+		push_compiled(w, site, 0);
+		return hotspot_return_frozen(w, sp - 8, sp);
+	}
+	if (!walk_stack(w, sp - 8, &pc)) {
+		push_compiled(w, site, flags);
+		return walk_stack_failed(w);
+	}
+	if (!hotspot_is_code(vm, pc))
+		return reject_return_address(w, site);
+	push_compiled(w, site, flags);
+	env_note(w, sp - 8, "return address");
+	env_note(w, sp - 16, "saved rbp");
+	walk_spill_register(w, REG_FP, sp - 16);
+	cursor->called_sp = sp;
+	return walk_return(w, pc, sp);
+}
+
+/* False if the walk has stopped. */
+INLINE bool push_by_kind(struct walk *w, const struct hotspot_site *site)
+{
+	const struct hotspot_rule *rule = &site->rule;
+	u64 fp = 0;
+
+	if (site->flags & HOTSPOT_ROW_NO_FRAME)
+		return true;
+	if (site->kind == HOTSPOT_COMPILED) {
+		push_compiled(w, site,
+			      (site->flags & HOTSPOT_ROW_PARTIAL ? HOTSPOT_FRAME_PARTIAL : 0) |
+				      (site->flags & SITE_UNRULED ? HOTSPOT_FRAME_UNRULED : 0));
+	} else if (site->kind != HOTSPOT_INTERPRETED) {
+		walk_push(w, OWNER_HOTSPOT, site->kind, w->at.pc, site->blob, site->identity);
+	} else if (rule->how[HOTSPOT_METHOD]) {
+		/* With no method, the frame is gone and the interpreter is on its way back. */
+		if (rule->how[HOTSPOT_METHOD] == (HOTSPOT_AT | REG_FP) &&
+		    rule->words[HOTSPOT_METHOD] == METHOD_SLOT &&
+		    (!walk_register(w, REG_FP, &fp) || fp < walk_sp(w) || fp & 7))
+			return walk_stop(w, STOP_VM_FRAME);
+		if (evaluate(w, rule, HOTSPOT_METHOD))
+			hotspot_push_interpreted(w, w->value, fp);
+	}
+	return !w->at.stop;
+}
+
+/* Any frame, by its rule. */
+STEP int hotspot_step_by_rule(struct walk *w)
+{
+	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
+	struct hotspot_site site;
+	u64 pc, sp;
+
+	if (!vm)
+		return 0;
+	/* Pushing an interpreted frame can evict the memo. */
+	site = *hotspot_site_of(w);
+	if (!push_by_kind(w, &site) || !evaluate(w, &site.rule, HOTSPOT_RETURN_ADDRESS))
+		return 0;
+	pc = w->value;
+	if (!evaluate(w, &site.rule, HOTSPOT_CALLER_SP))
+		return 0;
+	sp = w->value;
+	if (w->at.exact ? sp + SP_SLACK < walk_sp(w) : sp <= walk_sp(w))
+		return walk_stop(w, STOP_NO_PROGRESS);
+	if (site.blob == vm->continuations.enter_blob)
+		hotspot_leave_continuation(w);
+
+	if (!site.rule.how[HOTSPOT_CALLER_FP] ||
+	    !evaluate_address(w, &site.rule, HOTSPOT_CALLER_FP)) {
+		walk_forget_registers(w, 1U << REG_FP);
+	} else if (site.rule.how[HOTSPOT_CALLER_FP] & HOTSPOT_AT) {
+		env_note(w, w->value, "saved rbp");
+		walk_spill_register(w, REG_FP, w->value);
+	} else {
+		walk_set_register(w, REG_FP, w->value);
+	}
+
+	if (!hotspot_is_code(vm, pc)) {
+		/* Only stubs are called by native code. */
+		if (site.kind != HOTSPOT_STUB)
+			return walk_stop(w, STOP_VM_FRAME);
+		walk_forget_registers(w, SAVED_MASK & ~(1U << REG_FP));
+	} else if (site.kind != HOTSPOT_STUB) {
+		hotspot_cursor_of(w)->called_sp = sp;
+	}
+	return walk_jump(w, pc, sp);
+}
+
+/*
+ * Native code has ended the walk. The VM keeps the last Java frame before every call out of Java,
+ * so the walk goes on there, and says that frames are missing.
+ */
+STEP int hotspot_rescue(struct walk *w)
+{
+	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
+	struct hotspot_cursor *cursor;
+	u64 anchor = 0, sp, pc, fp;
+
+	if (!vm)
+		return 0;
+	cursor = hotspot_cursor_of(w);
+	if (walk_enter(w, OWNER_HOTSPOT))
+		*cursor = (struct hotspot_cursor){ 0 };
+	if (cursor->call_wrapper && walk_stack(w, cursor->call_wrapper, &anchor))
+		anchor += vm->wrapper_anchor;
+	else if (vm->thread_slot && !w->at.late && !cursor->top_depth)
+		anchor = hotspot_thread(w) + vm->thread_anchor;
+	if (cursor->chunk || !env_read(w, anchor, w->scratch, 3 * sizeof(u64)))
+		return 0;
+	sp = w->scratch[0];
+	pc = w->scratch[1];
+	fp = w->scratch[2];
+	if (sp <= cursor->rescued_sp || sp <= cursor->called_sp ||
+	    (!pc && !walk_stack(w, sp - 8, &pc)) || !hotspot_is_code(vm, pc))
+		return 0;
+	cursor->rescued_sp = sp;
+	walk_doubt(w, w->at.stop);
+	w->at.stop = STOP_NONE;
+	w->at.deferred = false;
+	walk_forget_registers(w, SAVED_MASK);
+	/* The glue of a native method leaves its rbp out of the anchor. */
+	if (fp)
+		walk_set_register(w, REG_FP, fp);
+	return walk_jump(w, pc, sp);
+}
+
+/* Whether the memo still holds: the VM frees code, and puts other code in its place. */
+INLINE bool site_holds(struct walk *w, const struct hotspot_tables *vm,
+		       const struct hotspot_site *site)
+{
+	struct hotspot_cursor *cursor = hotspot_cursor_of(w);
+
+	if (!site->kind || !(site->flags & SITE_EXACT) != !w->at.exact)
+		return false;
+	if (site->kind == HOTSPOT_INTERPRETED || site->kind == HOTSPOT_THAW ||
+	    w->at.pc == vm->call_stub_return)
+		return true;
+	/* A layout may have come since, and it matters unless Java was called from here. */
+	if (site->flags & SITE_UNRULED && cursor->called_sp != walk_sp(w))
+		return false;
+	if (cursor->checked_blob == site->blob + ((u64)site->identity << 47))
+		return true;
+	return hotspot_read_block(w, vm, site->blob) &&
+	       hotspot_block_identity(w, vm) == site->identity;
+}
+
+STEP int hotspot_step(struct walk *w)
+{
+	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
+	const struct hotspot_site *site;
+	struct hotspot_cursor *cursor;
+	u64 fp;
+
+	if (!vm)
+		return w ? walk_defer(w, STOP_VM_NOT_READY) : 0;
+	cursor = hotspot_cursor_of(w);
+	if (walk_enter(w, OWNER_HOTSPOT))
+		*cursor = (struct hotspot_cursor){ 0 };
+	site = hotspot_site_of(w);
+	if (!site_holds(w, vm, site) && !hotspot_learn(w))
+		return 0;
+	cursor->checked_blob = site->blob + ((u64)site->identity << 47);
+
+	if (site->flags & SITE_STANDARD) {
+		bool wanted = site->flags & SITE_UNRULED && cursor->called_sp != walk_sp(w);
+
+		return step_standard(w, vm, site, wanted ? HOTSPOT_FRAME_UNRULED : 0);
+	}
+	if (cursor->chunk)
+		return site->kind == HOTSPOT_INTERPRETED ? hotspot_step_frozen_interpreted(w)
+							 : walk_stop(w, STOP_VM_TRANSITION);
+	if (site->kind == HOTSPOT_THAW)
+		return hotspot_step_thaw(w);
+	if (w->at.pc == vm->call_stub_return && walk_register(w, REG_FP, &fp)) {
+		cursor->call_wrapper = fp + CALL_WRAPPER_SLOT * 8LL;
+		env_note(w, cursor->call_wrapper, "call wrapper");
+	}
+	return hotspot_step_by_rule(w);
+}

@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/* An interpreted frame's method, its place in the bytecodes, and the prints that identify it. */
+#include "unwind/hotspot_step.h"
+
+#ifndef __bpf__
+/* From JDK 21 on, some slots hold a count of words from rbp, so that frames can be moved. */
+static void describe_slot(struct walk *w, u64 fp, s64 slot, const char *meaning, bool is_pointer)
+{
+	u64 address = fp + slot * 8, stored;
+
+	if (is_pointer && walk_stack(w, address, &stored) && stored && stored + (1 << 20) < 1 << 21)
+		env_note_relative(w, address, meaning, fp + stored * 8);
+	else
+		env_note(w, address, meaning);
+}
+
+static void describe_frame(struct walk *w, const struct hotspot_method_offsets *at, u64 fp)
+{
+	describe_slot(w, fp, -2, "last sp", true);
+	if (at->locals_slot + 3 < -3)
+		describe_slot(w, fp, -4, "class mirror", false);
+	describe_slot(w, fp, at->locals_slot + 2, "method data pointer", false);
+	describe_slot(w, fp, at->locals_slot + 1, "constant pool cache", false);
+	describe_slot(w, fp, at->locals_slot, "locals", true);
+	describe_slot(w, fp, at->bcp_slot, "bytecode pointer", false);
+	describe_slot(w, fp, at->bcp_slot - 1, "top of monitors", true);
+}
+#else
+#define describe_frame(w, at, fp) ((void)0)
+#endif
+
+/* The print of a pool's class in `w->value`, 0 if it is never unloaded. */
+STEP int hotspot_print_class(struct walk *w, u64 pool)
+{
+	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
+	u64 class, loader, name, header;
+
+	if (!vm)
+		return false;
+	class = hotspot_word(w, pool + vm->method.pool_holder);
+	if (!class || !env_read(w, class, w->scratch, HOTSPOT_CLASS_BYTES))
+		return false;
+	loader = hotspot_scratch(w, vm->method.class_loader);
+	name = hotspot_scratch(w, vm->method.class_name);
+	w->value = 0;
+	for (u64 i = 0; loader && i < HOTSPOT_LASTING_LOADERS; i++) {
+		if (loader == vm->method.lasting_loaders[i])
+			return true;
+	}
+	header = hotspot_word(w, name);
+	w->value = hotspot_print(name, header & vm->method.symbol_mask);
+	return header != 0;
+}
+
+/* The index of the running bytecode in the `size` at `code`, or -1. */
+INLINE s64 find_bci(struct walk *w, const struct hotspot_tables *vm, u64 fp, u64 code, u64 size)
+{
+	u64 bcp;
+
+	if (!fp || !size)
+		return 0;
+	/* The slot is written only before a call. */
+	if (w->at.exact && walk_register(w, REG_13, &bcp) && bcp - code < size)
+		return (s64)(bcp - code);
+	if (!walk_stack(w, fp + vm->method.bcp_slot * 8LL, &bcp))
+		return w->at.exact ? 0 : -1;
+	if (bcp - code < size)
+		return (s64)(bcp - code);
+	if (w->at.exact)
+		return 0;
+	/* JDK 8 turns the slot into an index while it collects garbage. */
+	return bcp < size ? (s64)bcp : -1;
+}
+
+/* For a method of a class that is never unloaded, a memo saves all reads but one. */
+enum {
+	MEMO_CONST_METHOD,
+	MEMO_PRINT
+};
+
+STEP int hotspot_push_interpreted(struct walk *w, u64 method, u64 fp)
+{
+	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
+	struct hotspot_cursor *cursor;
+	u64 *memo, const_method, pool, sizes;
+	u32 print;
+	s64 bci;
+
+	if (!vm)
+		return 0;
+	if (!method || method & 7 || method >> 56)
+		return walk_stop(w, STOP_VM_FRAME);
+	cursor = hotspot_cursor_of(w);
+	memo = walk_memo(w, method);
+	const_method = memo[MEMO_CONST_METHOD] ?: hotspot_word(w, method + vm->method.const_method);
+	if (!env_read(w, const_method, w->scratch, HOTSPOT_CONST_METHOD_BYTES))
+		return hotspot_defer(w, STOP_VM_READ);
+	pool = hotspot_scratch(w, vm->method.pool);
+	sizes = hotspot_scratch(w, vm->method.code_size) & 0xffffffffffff;
+	print = hotspot_print(pool, sizes);
+	bci = find_bci(w, vm, fp, const_method + vm->method.bytecodes, (u16)sizes);
+	if (memo[MEMO_CONST_METHOD] && (bci < 0 || memo[MEMO_PRINT] != print)) {
+		/* Its class has been redefined. The step runs again, without the memo. */
+		memo[MEMO_CONST_METHOD] = 0;
+		return hotspot_defer(w, STOP_VM_FRAME);
+	}
+	if (bci < 0)
+		return walk_stop(w, STOP_VM_FRAME);
+
+	if (memo[MEMO_CONST_METHOD]) {
+		cursor->class_print = 0;
+	} else if (pool != cursor->pool) {
+		if (!hotspot_print_class(w, pool))
+			return hotspot_defer(w, STOP_VM_READ);
+		cursor->class_print = w->value;
+	}
+	cursor->pool = pool;
+	if (!cursor->class_print) {
+		memo[MEMO_CONST_METHOD] = const_method;
+		memo[MEMO_PRINT] = print;
+	}
+	if (fp)
+		describe_frame(w, &vm->method, fp);
+	hotspot_note_top(w);
+	walk_push(w, OWNER_HOTSPOT, HOTSPOT_INTERPRETED, method,
+		  (u64)cursor->class_print << 32 | bci, print);
+	return 0;
+}

@@ -1,0 +1,245 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/* From a pc in HotSpot's code cache to its blob, and to the rule that leads to its caller. */
+#include "unwind/hotspot_step.h"
+
+#define FREE_SEGMENT 0xff
+#define MAX_SEGMENT_HOPS 16384 /* the VM tidies a map after 10,000 merges */
+#define ROW_SEARCH_STEPS 20
+
+/* The search's state, in `w->scratch`. */
+enum {
+	SEARCH_MAP,
+	SEARCH_SEGMENT,
+	SEARCH_FOUND
+};
+
+/* Each byte of the map says how many segments to go back, and 0 marks the start of a block. */
+ENV_LOOP_BODY(hop_back, w, index)
+{
+	u8 hop = FREE_SEGMENT;
+
+	if (!env_read(w, w->scratch[SEARCH_MAP] + w->scratch[SEARCH_SEGMENT], &hop, sizeof(hop)) ||
+	    hop == FREE_SEGMENT || hop > w->scratch[SEARCH_SEGMENT])
+		return 1;
+	w->scratch[SEARCH_SEGMENT] -= hop;
+	w->scratch[SEARCH_FOUND] = !hop;
+	return !hop;
+}
+
+/* The blob around the current pc, or 0. */
+STEP u64 hotspot_find_blob(struct walk *w)
+{
+	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
+	const struct hotspot_heap *heap;
+	u64 tag;
+
+	if (!vm)
+		return 0;
+	tag = walk_here(w)->tag;
+	OPAQUE(tag);
+	heap = &vm->heaps[tag & (HOTSPOT_MAX_HEAPS - 1)];
+	w->scratch[SEARCH_MAP] = heap->segment_map;
+	w->scratch[SEARCH_SEGMENT] =
+		(w->at.pc - 1 + w->at.exact - heap->start) >> (vm->blob.segment_shift & 15);
+	w->scratch[SEARCH_FOUND] = false;
+	env_loop(w, MAX_SEGMENT_HOPS, hop_back);
+	if (!w->scratch[SEARCH_FOUND])
+		return 0;
+	return heap->start + (w->scratch[SEARCH_SEGMENT] << (vm->blob.segment_shift & 15)) +
+	       vm->blob.block_size;
+}
+
+/* The layout that was published for this address, which may be an earlier blob's; or 0. */
+STEP u64 hotspot_find_layout(struct walk *w, u64 buckets, u64 blob)
+{
+	const struct hotspot_bucket *bucket;
+
+	if (!w)
+		return 0;
+	bucket = env_table(w, buckets + hotspot_bucket_of(blob) * sizeof(*bucket), sizeof(*bucket));
+	for (u64 i = 0; bucket && i < HOTSPOT_BUCKET_SIZE; i++) {
+		u64 entry = *(const volatile u64 *)&bucket->entries[i];
+
+		if (entry >> 32 == hotspot_blob_key(blob))
+			return (u32)entry;
+	}
+	return 0;
+}
+
+/* Of the `count` rows from `at`, the last that starts at or before `offset`. */
+STEP u64 hotspot_find_row(struct walk *w, u64 at, u64 count, u64 offset)
+{
+	if (!w)
+		return 0;
+	for (u64 i = 0; i < ROW_SEARCH_STEPS && count > 1; i++) {
+		u64 skip = count / 2 * sizeof(struct hotspot_row), beyond;
+		const struct hotspot_row *row = env_table(w, at + skip, sizeof(*row));
+
+		if (!row)
+			return 0;
+		/* A branch here would multiply the verifier's states. */
+		beyond = (offset - (row->start >> HOTSPOT_ROW_SHIFT)) >> 63;
+		OPAQUE(beyond);
+		at += skip & (beyond - 1);
+		count -= count / 2;
+	}
+	return at;
+}
+
+/* A frame of `words` words, the last two of which are the caller's rbp and the return address. */
+INLINE void set_frame(struct hotspot_site *site, s16 words)
+{
+	site->rule = (struct hotspot_rule){
+		.how = { HOTSPOT_AT | REG_SP, HOTSPOT_IS | REG_SP, HOTSPOT_AT | REG_SP },
+		.words = { (s16)(words - 1), words, (s16)(words - 2) },
+	};
+}
+
+/* Code that has nothing on the stack but its return address, and the caller's rbp if `pushed`. */
+INLINE bool set_partial_frame(struct hotspot_site *site, bool pushed)
+{
+	set_frame(site, pushed ? 2 : 1);
+	if (!pushed) {
+		site->rule.how[HOTSPOT_CALLER_FP] = HOTSPOT_IS | REG_FP;
+		site->rule.words[HOTSPOT_CALLER_FP] = 0;
+	}
+	site->flags = SITE_EXACT | SITE_UNRULED | HOTSPOT_ROW_PARTIAL;
+	return true;
+}
+
+INLINE u64 blob_address(const struct hotspot_tables *vm, u64 blob, u64 field)
+{
+	return vm->blob.holds_addresses ? field : blob + (u32)field;
+}
+
+#define PUSH_RBP 0x55
+#define POP_RBP 0x5d
+#define RET 0xc3
+#define JA 0x870f
+#define SUB_RSP_8_BITS 0xec8348
+#define SUB_RSP_32_BITS 0xec8148
+#define CMP_RSP_THREAD 0x3b49
+
+INLINE bool has_byte(u64 word, u8 byte)
+{
+	word ^= byte * 0x0101010101010101ULL;
+	return (word - 0x0101010101010101ULL) & ~word & 0x8080808080808080ULL;
+}
+
+/*
+ * For a running method with no layout yet, the common shapes, which C1 and C2 share:
+ *
+ *   entry:  mov [rsp-N], eax; push rbp; sub rsp, N
+ *   exit:   add rsp, N; pop rbp; cmp rsp, [r15+N]; ja poll; ret
+ *
+ * False if only the host can tell. The blob's header is in `w->scratch`.
+ */
+STEP int hotspot_match_running(struct walk *w)
+{
+	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
+	struct hotspot_site *site;
+	u64 start, entry, before, code;
+	s32 complete;
+
+	if (!vm)
+		return false;
+	site = hotspot_site_of(w);
+	start = blob_address(vm, site->blob, hotspot_blob_field(w, vm, code_begin));
+	entry = hotspot_blob_field(w, vm, verified_entry);
+	entry = vm->blob.short_fields ? start + (u16)entry : entry;
+	complete = (s32)hotspot_blob_field(w, vm, frame_complete);
+	complete = vm->blob.short_fields ? (s16)complete : complete;
+	if (complete <= 0 || w->at.pc >= site->blob + (u32)hotspot_blob_field(w, vm, stubs))
+		return false;
+	before = hotspot_word(w, w->at.pc - 8);
+	code = hotspot_word(w, w->at.pc);
+
+	if (w->at.pc <= entry || (u8)code == RET)
+		return set_partial_frame(site, false);
+	if (w->at.pc < start + complete) {
+		if ((u8)code == PUSH_RBP)
+			return set_partial_frame(site, false);
+		code &= 0xffffff;
+		return before >> 56 == PUSH_RBP &&
+		       (code == SUB_RSP_8_BITS || code == SUB_RSP_32_BITS) &&
+		       set_partial_frame(site, true);
+	}
+	if ((u8)code == POP_RBP)
+		return set_partial_frame(site, true);
+	if (((u16)code == CMP_RSP_THREAD && before >> 56 == POP_RBP) ||
+	    ((u16)code == JA && (u8)(code >> 48) == RET && has_byte(before, POP_RBP)))
+		return set_partial_frame(site, false);
+	/* Other ways out leave a return address on top: a rethrow, an older or a taken poll. */
+	return walk_stack(w, walk_sp(w), &code) && !hotspot_is_code(vm, code);
+}
+
+/* Sets what an nmethod's header says. True if that is all: the pc is a deoptimised frame's. */
+INLINE bool learn_header(struct walk *w, const struct hotspot_tables *vm, struct hotspot_site *site)
+{
+	u64 handler = blob_address(vm, site->blob, hotspot_blob_field(w, vm, deopt_handler));
+	u64 mh_handler = blob_address(vm, site->blob, hotspot_blob_field(w, vm, deopt_mh_handler));
+
+	set_frame(site, (s16)hotspot_blob_field(w, vm, frame_words));
+	site->flags |= SITE_STANDARD;
+	if (w->at.pc != handler && w->at.pc != mh_handler)
+		return false;
+	/* The slot is at sp itself in some frames, so the offset is kept one higher. */
+	site->original_pc = hotspot_blob_field(w, vm, original_pc) + 1;
+	return true;
+}
+
+INLINE bool learn_row(struct walk *w, struct hotspot_site *site, u64 ref, u32 count)
+{
+	u64 offset = w->at.pc - 1 + w->at.exact - site->blob;
+	const struct hotspot_row *row;
+
+	row = env_table(w, hotspot_find_row(w, ref + sizeof(struct hotspot_layout), count, offset),
+			sizeof(*row));
+	if (!row)
+		return false;
+	/* A compiled method is returned to with its frame whole, but for calls that say more. */
+	if (site->flags & SITE_STANDARD && !w->at.exact && !(row->start & HOTSPOT_ROW_CALL))
+		return true;
+	site->rule = row->rule;
+	site->flags = (site->flags & SITE_EXACT) | (u8)row->start;
+	return row->start & HOTSPOT_ROW_KNOWN;
+}
+
+STEP int hotspot_learn(struct walk *w)
+{
+	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
+	const struct hotspot_layout *layout;
+	struct hotspot_site *site;
+	u64 blob, ref;
+	u8 kind = 0;
+
+	if (!vm)
+		return false;
+	blob = hotspot_find_blob(w);
+	site = hotspot_site_of(w);
+	*site = (struct hotspot_site){ .blob = blob, .flags = w->at.exact ? SITE_EXACT : 0 };
+	if (!blob || !hotspot_read_block(w, vm, blob))
+		return walk_stop(w, STOP_VM_FRAME);
+	site->identity = hotspot_block_identity(w, vm);
+	if (hotspot_block_is_nmethod(w, vm) && (u8)hotspot_blob_field(w, vm, level)) {
+		kind = HOTSPOT_COMPILED;
+		if (learn_header(w, vm, site)) {
+			site->kind = kind;
+			return true;
+		}
+	}
+
+	ref = hotspot_find_layout(w, vm->buckets, blob);
+	layout = env_table(w, ref, sizeof(*layout));
+	if (layout && layout->identity == site->identity) {
+		kind = layout->kind;
+		if (kind != HOTSPOT_THAW && !learn_row(w, site, ref, layout->row_count))
+			kind = 0;
+	} else if (kind) {
+		site->flags |= SITE_UNRULED;
+		if (w->at.exact && !hotspot_match_running(w))
+			kind = 0;
+	}
+	site->kind = kind;
+	return kind ? true : hotspot_defer(w, STOP_VM_STUB);
+}

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* What the files of the HotSpot step share. */
+#pragma once
+
+#include "hotspot.h"
+#include "unwind/step.h"
+
+#define SITE_EXACT 0x10	   /* it was learnt for a running instruction */
+#define SITE_STANDARD 0x20 /* a whole compiled frame: its size is words[HOTSPOT_CALLER_SP] */
+#define SITE_UNRULED 0x40  /* that is taken for granted, since the blob has no layout yet */
+
+/* What is known about one pc. It lives in the memo of the walk's cache. */
+struct hotspot_site {
+	u64 blob;
+	u32 identity;
+	u32 original_pc; /* in a deoptimisation handler: the offset from sp of the real pc */
+	struct hotspot_rule rule;
+	u8 kind;  /* 0 if nothing is known */
+	u8 flags; /* SITE_* and HOTSPOT_ROW_* */
+};
+
+_Static_assert(sizeof(struct hotspot_site) <= sizeof(((struct walk_cache_entry *)0)->memo),
+	       "a site must fit a memo");
+
+struct hotspot_cursor {
+	u64 called_sp;	  /* the sp at which the last Java frame returned */
+	u64 checked_blob; /* found alive in this walk */
+	u64 pool;	  /* the last constant pool, and the print of its class */
+	u32 class_print;
+	u32 top_depth;	  /* 1 + the index of the first frame that runs bytecodes */
+	u64 call_wrapper; /* of the last call from native code into Java */
+	u64 rescued_sp;
+	u64 entry;     /* the ContinuationEntry of the frames being walked */
+	u64 chunk;     /* while the frames are frozen ones: their StackChunk */
+	u64 chunk_end; /* and the end of its frames */
+	u32 first_frozen;
+};
+
+#define hotspot_tables_of(w) walk_runtime_data(w, OWNER_HOTSPOT, struct hotspot_tables)
+#define hotspot_cursor_of(w) walk_side(w, OWNER_HOTSPOT, struct hotspot_cursor)
+#define hotspot_site_of(w) ((struct hotspot_site *)walk_here(w)->memo)
+
+/* Fills the current pc's site, or stops the walk and returns false. */
+int hotspot_learn(struct walk *w);
+/* Pushes the interpreted frame of `method`; `fp` is 0 where the frame is not built. */
+int hotspot_push_interpreted(struct walk *w, u64 method, u64 fp);
+/* The current thread's JavaThread, or 0. */
+u64 hotspot_thread(struct walk *w);
+
+/* The step in the stubs that thaw continuations. */
+int hotspot_step_thaw(struct walk *w);
+/* The step in an interpreted frame of a chunk. */
+int hotspot_step_frozen_interpreted(struct walk *w);
+/* Goes on in the caller of a frozen frame, which may be in the next chunk or on the carrier. */
+int hotspot_return_frozen(struct walk *w, u64 slot, u64 sp);
+/* Notes that the walk leaves a continuation for its carrier. */
+int hotspot_leave_continuation(struct walk *w);
+
+/* The host's help is of no use to a walk that is in the heap: it has only a copy of the stack. */
+INLINE int hotspot_defer(struct walk *w, enum stop_reason reason)
+{
+	return hotspot_cursor_of(w)->chunk ? walk_stop(w, reason) : walk_defer(w, reason);
+}
+
+INLINE bool hotspot_is_code(const struct hotspot_tables *vm, u64 address)
+{
+	return address - vm->code_start < vm->code_end - vm->code_start;
+}
+
+/* The word at `address`; 0 where it cannot be read. */
+INLINE u64 hotspot_word(struct walk *w, u64 address)
+{
+	env_read(w, address, &w->value, sizeof(w->value));
+	return w->value;
+}
+
+/* BPF would load an unaligned word a byte at a time, though x86-64 needs no alignment. */
+#ifdef __bpf__
+typedef u64 loose_u64;
+#else
+typedef u64 loose_u64 __attribute__((aligned(1)));
+#endif
+
+/* Eight bytes of what was read into `w->scratch`. */
+INLINE u64 hotspot_scratch(const struct walk *w, u64 offset)
+{
+	OPAQUE(offset);
+	/* The loader has checked the offsets. The mask is for the verifier. */
+	return *(const loose_u64 *)((const u8 *)w + offsetof(struct walk, scratch) +
+				    (offset & 511));
+}
+
+/* Reads the header of a live block of the code cache into `w->scratch`. */
+INLINE bool hotspot_read_block(struct walk *w, const struct hotspot_tables *vm, u64 blob)
+{
+	u64 block = blob - vm->blob.block_size;
+
+	_Static_assert(HOTSPOT_BLOCK_BYTES + 8 <= sizeof(w->scratch), "scratch too small");
+	/* A small stub can be the last thing in the committed memory. */
+	if (!env_read(w, block, w->scratch, HOTSPOT_BLOCK_BYTES) &&
+	    !env_read(w, block, w->scratch, 128))
+		return false;
+	return (u8)hotspot_scratch(w, vm->blob.block_used) == 1;
+}
+
+#define hotspot_blob_field(w, vm, field)                                                           \
+	hotspot_scratch(w, (vm)->blob.block_size + (vm)->blob.field)
+
+INLINE bool hotspot_block_is_nmethod(const struct walk *w, const struct hotspot_tables *vm)
+{
+	return (u16)hotspot_blob_field(w, vm, header_size) == vm->blob.nmethod_size;
+}
+
+INLINE u32 hotspot_block_identity(const struct walk *w, const struct hotspot_tables *vm)
+{
+	if (hotspot_block_is_nmethod(w, vm))
+		return hotspot_blob_field(w, vm, compile_id);
+	return hotspot_stub_identity(hotspot_blob_field(w, vm, name),
+				     hotspot_blob_field(w, vm, frame_words));
+}
+
+/* Call it before the first frame that runs bytecodes is pushed. */
+INLINE void hotspot_note_top(struct walk *w)
+{
+	struct hotspot_cursor *cursor = hotspot_cursor_of(w);
+
+	if (!cursor->top_depth)
+		cursor->top_depth = w->at.depth + 1;
+}

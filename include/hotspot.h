@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* What the loader tells the HotSpot step about a JVM, and the frames that the step pushes. */
+#pragma once
+
+#include "tables.h"
+
+/*
+ * Generated code has no CFI, so the loader derives rules from the instructions. A rule says where
+ * four values are, each in a register or in memory at a register plus some words.
+ */
+enum hotspot_value {
+	HOTSPOT_RETURN_ADDRESS,
+	HOTSPOT_CALLER_SP,
+	HOTSPOT_CALLER_FP,
+	HOTSPOT_METHOD, /* the Method that the interpreter is running */
+	HOTSPOT_VALUE_COUNT,
+};
+
+/* `how` is one of these with the register in its low four bits, or 0 if the value is lost. */
+#define HOTSPOT_IS 0x10
+#define HOTSPOT_AT 0x20
+
+struct hotspot_rule {
+	u8 how[HOTSPOT_VALUE_COUNT];
+	s16 words[HOTSPOT_VALUE_COUNT];
+};
+
+#define HOTSPOT_ROW_KNOWN 1    /* the loader found an instruction here */
+#define HOTSPOT_ROW_PARTIAL 2  /* a compiled method's frame is being built or removed */
+#define HOTSPOT_ROW_CALL 4     /* a call that a compiled method makes with more on its stack */
+#define HOTSPOT_ROW_NO_FRAME 8 /* a trampoline that belongs to the frame above */
+#define HOTSPOT_ROW_SHIFT 8
+
+struct hotspot_row {
+	u32 start; /* offset from the blob << HOTSPOT_ROW_SHIFT | flags; holds until the next row */
+	struct hotspot_rule rule;
+};
+
+enum hotspot_kind {
+	HOTSPOT_COMPILED = 1, /* address: pc; data: the nmethod; identity: its compile id */
+	HOTSPOT_WRAPPER,      /* the same, for the glue of a native method */
+	HOTSPOT_INTERPRETED,  /* address: the Method; data: class print << 32 | bci; its print */
+	HOTSPOT_STUB,	      /* address: pc; data: the blob; identity: hotspot_stub_identity() */
+	HOTSPOT_THAW,	      /* the stubs that thaw continuations; pushed as HOTSPOT_STUB */
+};
+
+/* These go with the kind of a compiled frame. */
+#define HOTSPOT_KIND_MASK 0xff
+#define HOTSPOT_FRAME_PARTIAL 0x100 /* nothing is inlined at this pc */
+#define HOTSPOT_FRAME_UNRULED 0x200 /* the method's layout is wanted */
+
+/* A blob's layout is this header and then its rows. */
+struct hotspot_layout {
+	u32 identity;
+	u32 row_count;
+	u32 kind;
+	u32 unused;
+};
+
+/* Layouts are found by their blob's address, in a table of buckets. */
+#define HOTSPOT_BUCKET_BITS 12
+#define HOTSPOT_BUCKET_SIZE 4
+
+struct hotspot_bucket {
+	u64 entries[HOTSPOT_BUCKET_SIZE]; /* hotspot_blob_key() << 32 | table_ref */
+};
+
+INLINE u32 hotspot_blob_key(u64 blob)
+{
+	return blob >> 3;
+}
+
+INLINE u32 hotspot_bucket_of(u64 blob)
+{
+	return blob * 0x9e3779b97f4a7c15ULL >> (64 - HOTSPOT_BUCKET_BITS);
+}
+
+INLINE u32 hotspot_stub_identity(u64 name, u32 frame_words)
+{
+	return name ^ frame_words << 20;
+}
+
+/*
+ * Freed metadata is reused, so an interpreted frame carries two prints that are checked again when
+ * it is named: one of its ConstMethod, and, unless its class is never unloaded, one of the Symbol
+ * of the class's name, whose header holds a random number. No print is 0.
+ */
+INLINE u32 hotspot_print(u64 first, u64 second)
+{
+	u64 mixed = (first * 0x9e3779b97f4a7c15ULL ^ second) * 0xbf58476d1ce4e5b9ULL;
+
+	return (u32)(mixed >> 32) ?: 1;
+}
+
+#define HOTSPOT_MAX_HEAPS 4
+#define HOTSPOT_LASTING_LOADERS 3
+/* This much of a block of the code cache, a ConstMethod and a Klass holds all that is used. */
+#define HOTSPOT_BLOCK_BYTES 352
+#define HOTSPOT_CONST_METHOD_BYTES 48
+#define HOTSPOT_CLASS_BYTES 176
+
+struct hotspot_heap {
+	u64 start;
+	u64 segment_map;
+};
+
+/* Offsets from the start of a CodeBlob, but for the first two. */
+struct hotspot_blob_offsets {
+	u16 block_size, block_used; /* of the HeapBlock in front */
+	u16 name, header_size, frame_words, frame_complete;
+	u16 code_begin; /* this and the deoptimisation handlers hold addresses or offsets */
+	u16 compile_id, level, verified_entry, stubs, original_pc;
+	u16 deopt_handler, deopt_mh_handler;
+	u16 nmethod_size; /* the header size that only an nmethod has */
+	u8 holds_addresses;
+	u8 short_fields; /* `frame_complete` has 16 bits; `verified_entry` too, from the code */
+	u8 segment_shift;
+};
+
+struct hotspot_method_offsets {
+	u16 const_method;
+	u16 pool, code_size, bytecodes; /* in a ConstMethod; its name's index follows `code_size` */
+	u16 pool_holder;
+	u16 class_name, class_loader;
+	s16 bcp_slot, locals_slot; /* in words from an interpreter frame's rbp */
+	u64 symbol_mask;	   /* the bits of a Symbol's first word that never change */
+	u64 lasting_loaders[HOTSPOT_LASTING_LOADERS];
+};
+
+enum hotspot_references {
+	HOTSPOT_PLAIN,
+	HOTSPOT_COMPRESSED,
+	HOTSPOT_COLOURED, /* generational ZGC */
+};
+
+struct hotspot_heap_format {
+	u64 base;
+	u64 bad_colours; /* the address of the mask of references that may be outdated, or 0 */
+	u8 references;
+	u8 shift;
+};
+
+/* All 0 before the VM has linked Continuation.enterSpecial. */
+struct hotspot_continuations {
+	u64 enter_blob, enter_pc;
+	u64 barrier;	 /* the return address that stands for frozen frames */
+	u64 barrier_end; /* from here on, the stub may have taken frames out of the chunk */
+	u16 thread_entry, thread_object, thread_virtual, thread_id;
+	u16 entry_size, entry_parent, entry_continuation;
+	u16 tail;
+	u16 chunk_parent, chunk_size, chunk_sp, chunk_stack;
+	u16 chunk_bottom, chunk_arguments; /* a VM has one of these two */
+};
+
+struct hotspot_tables {
+	struct hotspot_heap heaps[HOTSPOT_MAX_HEAPS]; /* by the tag of the code range */
+	u64 code_start, code_end;
+	u64 call_stub_return;
+	table_ref buckets;
+	u16 thread_slot; /* from the thread pointer to the JavaThread's address; 0 if unknown */
+	u16 thread_anchor, wrapper_anchor; /* where each keeps a last Java frame */
+	struct hotspot_blob_offsets blob;
+	struct hotspot_method_offsets method;
+	struct hotspot_heap_format heap;
+	struct hotspot_continuations continuations;
+};
+
+/* The address in a reference as it is stored in a field. */
+INLINE u64 hotspot_decode_reference(const struct hotspot_heap_format *heap, u64 stored)
+{
+	if (heap->references == HOTSPOT_COMPRESSED)
+		return (u32)stored ? heap->base + ((u64)(u32)stored << (heap->shift & 7)) : 0;
+	if (heap->references == HOTSPOT_PLAIN)
+		return stored;
+	/* One of bits 12 to 15 is set, and the address begins right above it (zAddress_x86). */
+	return stored >> (13 + (0x30210U >> (stored >> 13 & 7) * 4 & 3));
+}
+
+_Static_assert(sizeof(struct hotspot_row) == 16 && sizeof(struct hotspot_layout) == 16,
+	       "no row may straddle two slabs");

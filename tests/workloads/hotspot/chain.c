@@ -1,0 +1,49 @@
+/* The native methods of Chain.java. They are built without frame pointers. */
+#include <jni.h>
+
+#define NOINLINE __attribute__((noinline, noipa))
+
+static jmethodID up;
+
+static NOINLINE jint native_leaf(jint x)
+{
+	for (int i = 0; i < 20; i++)
+		__asm__ volatile("" : "+r"(x) : : "rbp", "rbx", "r13", "r15");
+	return x;
+}
+
+static NOINLINE jint native_middle(JNIEnv *env, jclass class, jint x)
+{
+	jvalue argument = { .i = x };
+
+	if (!up)
+		up = (*env)->GetStaticMethodID(env, class, "up", "(I)I");
+	return (*env)->CallStaticIntMethodA(env, class, up, &argument) + 1;
+}
+
+JNIEXPORT jint JNICALL Java_Chain_down(JNIEnv *env, jclass class, jint x)
+{
+	return native_middle(env, class, x) + 1;
+}
+
+JNIEXPORT jint JNICALL Java_Chain_bottom(JNIEnv *env, jclass class, jint x)
+{
+	(void)env;
+	(void)class;
+	return native_leaf(x) + 1;
+}
+
+/* No CFI, and no frame pointer to fall back on. */
+__asm__(".text\n"
+	".globl Java_Chain_withoutRules\n"
+	".type Java_Chain_withoutRules, @function\n"
+	"Java_Chain_withoutRules:\n"
+	"	push %rbp\n"
+	"	mov $50001, %ebp\n"
+	"1:	sub $2, %ebp\n"
+	"	cmp $1, %ebp\n"
+	"	jne 1b\n"
+	"	pop %rbp\n"
+	"	mov %edx, %eax\n"
+	"	ret\n"
+	".size Java_Chain_withoutRules, . - Java_Chain_withoutRules\n");

@@ -1,0 +1,6 @@
+# `make demo` profiles a Java and JNI program on a stock JVM, and prints its stacks.
+
+.PHONY: demo
+demo: deps
+	$(Q)$(MAKE) all $(OUT)/workloads/hotspot/Demo.class $(OUT)/workloads/hotspot/libdemo.so
+	$(Q)tools/demo.sh $(OUT) $(JDK)

@@ -1,0 +1,184 @@
+#include "runtime/hotspot/heap.h"
+
+#include <iconv.h>
+#include <stdint.h>
+
+#define MAX_CLASSES 65536
+#define MAX_FIELD_BYTES (1 << 16)
+#define MAX_STRING 1024
+#define ARRAY_DATA 4 /* in the VM's own arrays of small things, after their length */
+
+#define WELL_KNOWN(name)                                                                           \
+	"vmClasses::_klasses[static_cast<int>(vmClassID::" name "_klass_knum)]|"                   \
+	"SystemDictionary::_well_known_klasses[SystemDictionary::" name "_klass_knum]"
+
+u64 heap_find_class(const struct vm *vm, const char *name)
+{
+	static const char *const well_known[][2] = {
+		{ "java/lang/ClassLoader", WELL_KNOWN("ClassLoader") },
+		{ "java/lang/String", WELL_KNOWN("String") },
+		{ "java/lang/Thread", WELL_KNOWN("Thread") },
+	};
+	u64 class;
+
+	for (size_t i = 0; i < ARRAY_SIZE(well_known); i++) {
+		if (!strcmp(name, well_known[i][0]))
+			return vm_static(vm, well_known[i][1], 8);
+	}
+	class = vm_pointer(vm, vm->tables.method.lasting_loaders[0], "ClassLoaderData::_klasses");
+	for (int i = 0; class && i < MAX_CLASSES; i++) {
+		AUTO_FREE char *text = vm_symbol(vm, vm_pointer(vm, class, "Klass::_name"));
+
+		if (text && !strcmp(text, name))
+			return class;
+		class = vm_pointer(vm, class, "Klass::_next_link");
+	}
+	return 0;
+}
+
+static bool is_named(const struct vm *vm, u64 pool, u32 index, const char *name)
+{
+	AUTO_FREE char *text = vm_pool_symbol(vm, pool, index);
+
+	return text && !strcmp(text, name);
+}
+
+/* From JDK 21 on (fieldInfo.inline.hpp): two counts, and for each field five numbers or more. */
+static u32 find_in_stream(const struct vm *vm, struct cursor *stream, u64 pool, const char *name)
+{
+	u32 optional = 1U << (vm_constant(vm, "FieldInfo::FieldFlags::_ff_initialized") & 31) |
+		       1U << (vm_constant(vm, "FieldInfo::FieldFlags::_ff_generic") & 31) |
+		       1U << (vm_constant(vm, "FieldInfo::FieldFlags::_ff_contended") & 31);
+	u32 count = vm_stream_number(vm, stream);
+
+	vm_stream_number(vm, stream);
+	for (u32 i = 0; i < count && !stream->failed; i++) {
+		enum {
+			NAME,
+			SIGNATURE,
+			OFFSET,
+			ACCESS,
+			FLAGS,
+			COUNT
+		};
+		u32 field[COUNT];
+
+		for (int j = 0; j < COUNT; j++)
+			field[j] = vm_stream_number(vm, stream);
+		for (int j = __builtin_popcount(field[FLAGS] & optional); j > 0; j--)
+			vm_stream_number(vm, stream);
+		if (is_named(vm, pool, field[NAME], name))
+			return field[OFFSET];
+	}
+	return 0;
+}
+
+/* Before that (fieldInfo.hpp): access, name, signature and value, and the offset over a tag. */
+static u32 find_in_array(const struct vm *vm, struct cursor *array, u64 pool, u32 count,
+			 const char *name)
+{
+	for (u32 i = 0; i < count && !array->failed; i++) {
+		u16 index = cursor_u64(array) >> 16;
+		u32 offset = cursor_u32(array) >> 2;
+
+		if (is_named(vm, pool, index, name))
+			return offset;
+	}
+	return 0;
+}
+
+u32 heap_field_offset(const struct vm *vm, u64 class, const char *name)
+{
+	bool is_stream = vm_has(vm, "InstanceKlass::_fieldinfo_stream");
+	u64 array =
+		vm_pointer(vm, class, "InstanceKlass::_fieldinfo_stream|InstanceKlass::_fields");
+	u64 size = (u64)memory_u32(vm->memory, array) * (is_stream ? 1 : 2);
+	u64 pool = vm_pointer(vm, class, "InstanceKlass::_constants");
+	AUTO_FREE u8 *bytes = vm_copy(vm, array + ARRAY_DATA, size, MAX_FIELD_BYTES);
+	struct cursor fields = cursor_over(bytes, size);
+
+	if (is_stream)
+		return find_in_stream(vm, &fields, pool, name);
+	return find_in_array(vm, &fields, pool,
+			     vm_field(vm, class, "InstanceKlass::_java_fields_count", 2), name);
+}
+
+u64 heap_reference(const struct vm *vm, u64 field)
+{
+	size_t size = vm->tables.heap.references == HOTSPOT_COMPRESSED ? 4 : 8;
+
+	return hotspot_decode_reference(&vm->tables.heap, memory_uint(vm->memory, field, size));
+}
+
+u64 heap_root(const struct vm *vm, u64 field, bool is_handle)
+{
+	u64 stored = memory_u64(vm->memory, is_handle ? memory_u64(vm->memory, field) : field);
+
+	if (vm->tables.heap.references == HOTSPOT_COLOURED)
+		return hotspot_decode_reference(&vm->tables.heap, stored);
+	return stored;
+}
+
+static char *to_utf8(const char *encoding, u8 *bytes, size_t size)
+{
+	size_t room = 2 * size;
+	char *text = xcalloc(room + 1, 1), *in = (char *)bytes, *out = text;
+	iconv_t converter = iconv_open("UTF-8", encoding);
+
+	/* What comes before a lone surrogate is kept. */
+	if ((intptr_t)converter != -1) {
+		iconv(converter, &in, &size, &out, &room);
+		iconv_close(converter);
+	}
+	return text;
+}
+
+char *heap_string(const struct vm *vm, const struct string_fields *fields, u64 string)
+{
+	u64 array = heap_reference(vm, string + fields->value);
+	u64 length_at = array + (vm_flag(vm, "UseCompactObjectHeaders")	     ? 8
+				 : vm_flag(vm, "UseCompressedClassPointers") ? 12
+									     : 16);
+	u64 size = (u64)memory_u32(vm->memory, length_at) * (fields->coder ? 1 : 2);
+	bool wide = !fields->coder || memory_u8(vm->memory, string + fields->coder);
+	u64 data = length_at + 4;
+	AUTO_FREE u8 *bytes = NULL;
+
+	/* Up to JDK 22, zeros align the elements to a word. */
+	if (data % 8 && !memory_u32(vm->memory, data))
+		data += 4;
+	size = MIN(size, MAX_STRING);
+	bytes = size ? vm_copy(vm, data, size, MAX_STRING) : NULL;
+	return bytes ? to_utf8(wide ? "UTF-16LE" : "ISO-8859-1", bytes, size) : NULL;
+}
+
+/* Hidden classes have data of their own with the same loader; the loader's own is the oldest. */
+static u64 find_loader_data(const struct vm *vm, u64 loader, bool is_handle)
+{
+	u64 data = vm_static(vm, "ClassLoaderDataGraph::_head", 8), found = 0;
+	u64 loader_at = vm_constant(vm, "ClassLoaderData::_class_loader");
+
+	for (int i = 0; loader && data && i < MAX_CLASSES; i++) {
+		if (heap_root(vm, data + loader_at, is_handle) == loader)
+			found = data;
+		data = vm_pointer(vm, data, "ClassLoaderData::_next");
+	}
+	return found;
+}
+
+bool heap_find_lasting_loaders(struct vm *vm)
+{
+	bool is_handle = vm_has(vm, "sizeof OopHandle");
+	u64 class = heap_find_class(vm, "java/lang/ClassLoader");
+	u64 mirror = heap_root(vm, class + vm_constant(vm, "Klass::_java_mirror"), is_handle);
+	u32 system_at = heap_field_offset(vm, class, "scl");
+	u64 loader = system_at ? heap_reference(vm, mirror + system_at) : 0;
+	u64 *lasting = vm->tables.method.lasting_loaders;
+
+	lasting[1] = find_loader_data(vm, loader, is_handle);
+	if (!lasting[1])
+		return false;
+	loader = heap_reference(vm, loader + heap_field_offset(vm, class, "parent"));
+	lasting[2] = find_loader_data(vm, loader, is_handle);
+	return true;
+}

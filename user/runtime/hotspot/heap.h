@@ -1,0 +1,28 @@
+/* Reads classes and objects of the Java heap. Objects move, so nothing here is kept for long. */
+#pragma once
+
+#include "runtime/hotspot/vm.h"
+
+/* The boot loader's class with a name like java/lang/Thread, or 0. */
+u64 heap_find_class(const struct vm *vm, const char *name);
+/* The offset of a field that the class itself declares, or 0. */
+u32 heap_field_offset(const struct vm *vm, u64 class, const char *name);
+
+/* The object that a field of an object refers to. */
+u64 heap_reference(const struct vm *vm, u64 field);
+/* The object that a field of the VM's refers to, through a handle if `is_handle`. */
+u64 heap_root(const struct vm *vm, u64 field, bool is_handle);
+
+/* The offsets in a String. */
+struct string_fields {
+	u32 value, coder; /* JDK 8 has no coder */
+};
+
+/* A String as UTF-8, which the caller frees, or NULL. */
+char *heap_string(const struct vm *vm, const struct string_fields *fields, u64 string);
+
+/*
+ * Adds to the VM's tables the application's class loader and its parent, whose classes are never
+ * unloaded. False until the VM has made them.
+ */
+bool heap_find_lasting_loaders(struct vm *vm);

@@ -1,0 +1,326 @@
+/* HotSpot as a runtime: finds a JVM, keeps the step's tables current, and names its frames. */
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "runtime/hotspot/layouts.h"
+#include "runtime/hotspot/nmethods.h"
+#include "runtime/hotspot/stubs.h"
+#include "runtime/hotspot/threads.h"
+#include "runtime/hotspot/virtual.h"
+#include "runtime/runtime.h"
+
+/* What a VM makes while it starts is looked for at this many refreshes. */
+#define STARTUP_TRIES 50
+
+struct hotspot {
+	struct vm vm;
+	struct layouts layouts;
+	struct methods methods;
+	struct nmethods nmethods;
+	struct threads threads;
+	part_list routines;
+	u64 scanned_at, routines_read_at;
+	u32 startup_tries;
+	bool changed; /* the VM's tables, since they were published */
+};
+
+static bool match(struct object *object)
+{
+	struct object_symbol symbol;
+
+	return object_find_export(object, "gHotSpotVMStructs", &symbol);
+}
+
+static void learn_blob(struct hotspot *hotspot, const struct blob *blob)
+{
+	hotspot->changed |= virtual_learn(&hotspot->vm, &hotspot->methods, blob);
+	layouts_update(&hotspot->layouts, blob);
+}
+
+/* The buffers that compilers work in are large, and never run. */
+static bool ever_runs(const struct vm *vm, const struct blob *blob)
+{
+	char name[BLOB_NAME_SIZE];
+
+	blob_name(vm, blob, name);
+	return !strcasestr(name, "buffer") || !strcmp(name, "InlineCacheBuffer");
+}
+
+/* The step can do without the layouts of compiled methods until it meets them, but no others. */
+static void learn_unless_compiled(void *arg, const struct blob *blob)
+{
+	struct hotspot *hotspot = arg;
+
+	if (!blob->level && !layouts_has(&hotspot->layouts, blob) && ever_runs(&hotspot->vm, blob))
+		learn_blob(hotspot, blob);
+}
+
+static void scan_code_cache(struct hotspot *hotspot)
+{
+	blob_each(&hotspot->vm, learn_unless_compiled, hotspot);
+	hotspot->scanned_at = clock_now();
+}
+
+static void learn_startup(struct hotspot *hotspot)
+{
+	struct hotspot_tables *tables = &hotspot->vm.tables;
+
+	if (hotspot->startup_tries >= STARTUP_TRIES)
+		return;
+	hotspot->startup_tries++;
+	if (!tables->thread_slot) {
+		tables->thread_slot = threads_find_slot(&hotspot->threads);
+		hotspot->changed |= tables->thread_slot != 0;
+	}
+	if (!tables->method.lasting_loaders[1])
+		hotspot->changed |= heap_find_lasting_loaders(&hotspot->vm);
+}
+
+static int publish(struct hotspot *hotspot)
+{
+	hotspot->changed = false;
+	return process_publish_data(hotspot->vm.process, OWNER_HOTSPOT, &hotspot->vm.tables,
+				    sizeof(hotspot->vm.tables));
+}
+
+static void destroy(void *state)
+{
+	struct hotspot *hotspot = state;
+
+	vec_free(&hotspot->routines);
+	threads_deinit(&hotspot->threads);
+	nmethods_deinit(&hotspot->nmethods);
+	methods_deinit(&hotspot->methods);
+	layouts_deinit(&hotspot->layouts);
+	vm_deinit(&hotspot->vm);
+	free(hotspot);
+}
+
+static int attach(struct process *process, const struct mapping *mapping, void **state, char **why)
+{
+	AUTO_FREE struct hotspot *hotspot = xcalloc(1, sizeof(*hotspot));
+	struct code_range ranges[HOTSPOT_MAX_HEAPS];
+	struct vm *vm = &hotspot->vm;
+	int error = vm_init(vm, process, mapping, why);
+
+	if (error)
+		return error;
+	hotspot->methods.vm = hotspot->nmethods.vm = hotspot->threads.vm = vm;
+	hotspot->nmethods.methods = &hotspot->methods;
+	error = layouts_init(&hotspot->layouts, vm);
+	if (!error) {
+		scan_code_cache(hotspot);
+		learn_startup(hotspot);
+		error = publish(hotspot);
+	}
+	if (error) {
+		destroy(TAKE(hotspot));
+		*why = xdup_string("there is no room left for this JVM's tables");
+		return -EAGAIN;
+	}
+	for (size_t i = 0; i < vm->heap_count; i++)
+		ranges[i] = (struct code_range){ .start = vm->heaps[i].start,
+						 .end = vm->heaps[i].end,
+						 .owner = OWNER_HOTSPOT,
+						 .tag = i };
+	process_claim(process, OWNER_HOTSPOT, ranges, vm->heap_count);
+	*state = TAKE(hotspot);
+	return 0;
+}
+
+static void refresh(void *state, u64 pc)
+{
+	struct hotspot *hotspot = state;
+	struct blob blob;
+
+	if (!pc) {
+		learn_startup(hotspot);
+	} else if (blob_find(&hotspot->vm, pc, &blob) || blob_find(&hotspot->vm, pc - 1, &blob)) {
+		learn_blob(hotspot, &blob);
+		/* The first virtual thread has run, so the VM has made enterSpecial by now. */
+		if (!hotspot->vm.tables.continuations.enter_pc &&
+		    virtual_is_thaw_blob(&hotspot->vm, &blob) &&
+		    clock_now() - hotspot->scanned_at > 10 * MILLISECOND)
+			scan_code_cache(hotspot);
+	}
+	if (hotspot->changed)
+		publish(hotspot);
+}
+
+static const struct stub_part *find_routine(const part_list *routines, u64 address)
+{
+	size_t count =
+		count_up_to(routines->items, routines->count, sizeof(*routines->items), address);
+
+	return count && address < routines->items[count - 1].end ? &routines->items[count - 1]
+								 : NULL;
+}
+
+/* The routine at `address`, in a blob of many. Some are generated only when they are needed. */
+static const struct stub_part *routine_at(struct hotspot *hotspot, u64 address)
+{
+	if (!find_routine(&hotspot->routines, address) &&
+	    clock_now() - hotspot->routines_read_at > 100 * MILLISECOND) {
+		hotspot->routines.count = 0;
+		stubs_read_routines(&hotspot->vm, &hotspot->routines);
+		hotspot->routines_read_at = clock_now();
+	}
+	return find_routine(&hotspot->routines, address);
+}
+
+static bool symbolize_stub(struct hotspot *hotspot, const struct frame *frame,
+			   struct symbol_list *out)
+{
+	struct symbol symbol = { .module = "HotSpot",
+				 .address = frame->address - !(frame->flags & FRAME_EXACT),
+				 .language = LANGUAGE_JIT };
+	const struct stub_part *routine = NULL;
+	char name[BLOB_NAME_SIZE];
+	struct blob blob;
+
+	if (!blob_read(&hotspot->vm, frame->data, &blob) || blob.identity != frame->identity)
+		return false;
+	blob_name(&hotspot->vm, &blob, name);
+	if (starts_with(name, "StubRoutines"))
+		routine = routine_at(hotspot, symbol.address);
+	symbol.name = routine ? routine->name : name;
+	if (frame->address == hotspot->vm.tables.call_stub_return)
+		symbol.name = "call_stub";
+	out->code_start = routine ? routine->start : blob.address + blob.code_start;
+	out->code_size = routine ? routine->end - routine->start : blob.code_end - blob.code_start;
+	symbol_list_add(out, &symbol);
+	return true;
+}
+
+static bool symbolize_interpreted(struct hotspot *hotspot, const struct frame *frame,
+				  struct symbol_list *out)
+{
+	const struct method *method = methods_recall(&hotspot->methods, frame->address,
+						     frame->identity, frame->data >> 32);
+	struct symbol symbol = { .module = "HotSpot", .tier = TIER_INTERPRETED };
+
+	if (!method)
+		return false;
+	method_describe(method, (s32)frame->data, &symbol);
+	symbol_list_add(out, &symbol);
+	return true;
+}
+
+static enum naming symbolize(void *state, const struct frame_query *query, struct symbol_list *out)
+{
+	const struct frame *frame = &query->frame;
+	struct hotspot *hotspot = state;
+	struct blob blob;
+	bool named;
+
+	if (frame->owner != OWNER_HOTSPOT)
+		return NAMING_NOT_MINE;
+	if (frame->kind == HOTSPOT_INTERPRETED)
+		named = symbolize_interpreted(hotspot, frame, out);
+	else if (frame->kind == HOTSPOT_STUB)
+		named = symbolize_stub(hotspot, frame, out);
+	else
+		named = nmethods_symbolize(&hotspot->nmethods, frame, out);
+	if (!named)
+		symbol_list_add_stale(out);
+	if (frame->kind & HOTSPOT_FRAME_UNRULED && blob_read(&hotspot->vm, frame->data, &blob))
+		layouts_update(&hotspot->layouts, &blob);
+	return NAMING_LASTING;
+}
+
+static char *thread_name(void *state, pid_t inner_tid)
+{
+	return threads_name(&((struct hotspot *)state)->threads, inner_tid);
+}
+
+static const char *collector_of(const struct vm *vm)
+{
+	static const char *const collectors[][2] = {
+		{ "UseG1GC", "G1" },
+		{ "UseZGC", "ZGC" },
+		{ "UseShenandoahGC", "Shenandoah" },
+		{ "UseParallelGC", "Parallel" },
+		{ "UseConcMarkSweepGC", "CMS" },
+		{ "UseEpsilonGC", "Epsilon" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(collectors); i++) {
+		if (vm_flag(vm, collectors[i][0]))
+			return collectors[i][1];
+	}
+	return "Serial";
+}
+
+static void describe(void *state, FILE *out)
+{
+	static const char *const references[] = { "plain", "compressed", "coloured" };
+	struct hotspot *hotspot = state;
+	const struct vm *vm = &hotspot->vm;
+	char release[BLOB_NAME_SIZE];
+
+	if (memory_read_string(vm->memory, vm_static(vm, "Abstract_VM_Version::_s_vm_release", 8),
+			       release, sizeof(release)))
+		release[0] = '\0';
+	fprintf(out, "HotSpot %s: %s collector, %s references%s\n", text_sanitize(release),
+		collector_of(vm), references[vm->tables.heap.references],
+		vm_flag(vm, "UseCompactObjectHeaders") ? ", compact object headers" : "");
+	fprintf(out, "Code cache: %zu heap%s; the interpreter and stubs have %zu layouts\n",
+		vm->heap_count, vm->heap_count == 1 ? "" : "s", hotspot->layouts.count);
+	if (vm_has(vm, "JavaThread::_vthread"))
+		fprintf(out, "Virtual threads: %s\n",
+			!vm->tables.continuations.barrier
+				? "not recognised; stacks that have frozen frames are marked"
+			: vm->tables.continuations.enter_pc ? "frozen frames and ids are read"
+							    : "none has run yet");
+	if (!routine_at(hotspot, vm->tables.call_stub_return))
+		fprintf(out,
+			"The JVM has no symbols, so its intrinsics are named by their group\n");
+	if (vm_flag(vm, "UseCompiler") && vm_flag(vm, "Inline") &&
+	    !vm_flag(vm, "DebugNonSafepoints"))
+		fprintf(out,
+			"Inlined frames and lines are exact only at calls and safepoints; "
+			"-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints would sharpen them\n");
+}
+
+struct listing {
+	struct hotspot *hotspot;
+	void (*visit)(void *arg, u64 start, u64 size, const char *name, const char *source,
+		      bool has_layout);
+	void *arg;
+};
+
+static void list_blob(void *arg, const struct blob *blob)
+{
+	const struct listing *listing = arg;
+	const struct method *method =
+		blob->is_nmethod ? nmethod_method(&listing->hotspot->methods, blob) : NULL;
+	char name[BLOB_NAME_SIZE];
+
+	blob_name(&listing->hotspot->vm, blob, name);
+	listing->visit(listing->arg, blob->address + blob->code_start,
+		       blob->code_end - blob->code_start, method ? method->name : name, "HotSpot",
+		       true);
+}
+
+static void each_code(void *state,
+		      void (*visit)(void *arg, u64 start, u64 size, const char *name,
+				    const char *source, bool has_layout),
+		      void *arg)
+{
+	struct listing listing = { state, visit, arg };
+
+	blob_each(&listing.hotspot->vm, list_blob, &listing);
+}
+
+const struct runtime_ops hotspot_runtime = {
+	.name = "HotSpot",
+	.match = match,
+	.attach = attach,
+	.refresh = refresh,
+	.symbolize = symbolize,
+	.thread_name = thread_name,
+	.describe = describe,
+	.each_code = each_code,
+	.destroy = destroy,
+};

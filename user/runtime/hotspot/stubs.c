@@ -1,0 +1,61 @@
+#include "runtime/hotspot/stubs.h"
+
+#define MAX_PARTS 2048
+#define ROUTINE_LIST "_ZN12StubCodeDesc5_listE"
+
+static void add_part(const struct vm *vm, u64 start, u64 end, u64 name, part_list *out)
+{
+	struct stub_part *part = vec_extend(out, 1);
+
+	part->start = start;
+	part->end = end;
+	if (memory_read_string(vm->memory, name, part->name, sizeof(part->name)))
+		part->name[0] = '\0';
+}
+
+void stubs_read_codelets(const struct vm *vm, part_list *out)
+{
+	u64 queue = vm_static(vm, "AbstractInterpreter::_code", 8);
+	u64 at = vm_pointer(vm, queue, "StubQueue::_stub_buffer");
+	u64 end = at + vm_field(vm, queue, "StubQueue::_queue_end", 4);
+	u64 alignment = vmstructs_flag(&vm->structs, vm->memory, "CodeEntryAlignment", 4, 0) ?: 32;
+
+	for (int i = 0; i < MAX_PARTS && at < end; i++) {
+		u64 size = vm_field(vm, at, "InterpreterCodelet::_size", 4);
+		u64 code = roundup(at + vm_constant(vm, "sizeof InterpreterCodelet"), alignment);
+
+		if (!size || size > end - at)
+			return;
+		add_part(vm, code, at + size,
+			 vm_pointer(vm, at, "InterpreterCodelet::_description"), out);
+		at += size;
+	}
+}
+
+/* A StubCodeDesc is: next, group, name, up to JDK 8 an index, begin, end (stubCodeGenerator.hpp).
+ */
+static void read_descriptions(const struct vm *vm, u64 next, part_list *out)
+{
+	u64 words[6];
+
+	for (int i = 0; i < MAX_PARTS && !memory_read(vm->memory, next, words, sizeof(words));
+	     i++) {
+		const u64 *bounds =
+			words + (words[3] >= vm->tables.code_start && words[3] < vm->tables.code_end
+					 ? 3
+					 : 4);
+
+		if (bounds[0] < bounds[1])
+			add_part(vm, bounds[0], bounds[1], words[2], out);
+		next = words[0];
+	}
+}
+
+void stubs_read_routines(const struct vm *vm, part_list *out)
+{
+	struct object_symbol list;
+
+	if (object_find_symbol(vm->library, ROUTINE_LIST, &list))
+		read_descriptions(vm, memory_u64(vm->memory, list.address + vm->bias), out);
+	vec_sort(out, compare_leading_u64);
+}

@@ -1,0 +1,94 @@
+#include "runtime/hotspot/threads.h"
+
+#define MAX_THREADS (1 << 18)
+#define OS_THREAD "JavaThread::_osthread|Thread::_osthread"
+/* glibc's struct pthread begins at the thread pointer, and holds the first 32 keys' values. */
+#define PTHREAD_WORDS 256
+
+static pid_t tid_of(const struct vm *vm, u64 thread)
+{
+	return (pid_t)vm_field(vm, vm_pointer(vm, thread, OS_THREAD), "OSThread::_thread_id", 4);
+}
+
+static void read_list(struct threads *threads)
+{
+	const struct vm *vm = threads->vm;
+	u64 list = vm_static(vm, "ThreadsSMRSupport::_java_thread_list", 8);
+	u64 count = list ? vm_field(vm, list, "ThreadsList::_length", 4) : MAX_THREADS;
+	u64 array = vm_pointer(vm, list, "ThreadsList::_threads"), thread = 0;
+
+	hashmap_deinit(&threads->by_tid);
+	for (u64 i = 0; i < MIN(count, MAX_THREADS); i++) {
+		if (list)
+			thread = memory_u64(vm->memory, array + i * 8);
+		else if (i)
+			thread = vm_pointer(vm, thread, "JavaThread::_next");
+		else
+			thread = vm_static(vm, "Threads::_thread_list", 8);
+		if (!thread)
+			return;
+		hashmap_put(&threads->by_tid, tid_of(vm, thread))->value = thread;
+	}
+}
+
+static u64 find_thread(struct threads *threads, pid_t tid)
+{
+	u64 thread = (u64)hashmap_get(&threads->by_tid, tid);
+
+	if (thread && tid_of(threads->vm, thread) == tid)
+		return thread;
+	read_list(threads);
+	return (u64)hashmap_get(&threads->by_tid, tid);
+}
+
+char *threads_name(struct threads *threads, pid_t inner_tid)
+{
+	const struct vm *vm = threads->vm;
+	u64 thread = find_thread(threads, inner_tid), object;
+
+	if (!thread)
+		return NULL;
+	if (!threads->name_at) {
+		u64 string = heap_find_class(vm, "java/lang/String");
+
+		threads->string.value = heap_field_offset(vm, string, "value");
+		threads->string.coder = heap_field_offset(vm, string, "coder");
+		threads->name_at =
+			heap_field_offset(vm, heap_find_class(vm, "java/lang/Thread"), "name");
+	}
+	/* The tables describe handles from the release in which this field became one. */
+	object = heap_root(vm, thread + vm_constant(vm, "JavaThread::_threadObj"),
+			   vm_has(vm, "OopHandle::_obj"));
+	if (!object || !threads->name_at)
+		return NULL;
+	return heap_string(vm, &threads->string, heap_reference(vm, object + threads->name_at));
+}
+
+u16 threads_find_slot(struct threads *threads)
+{
+	const struct vm *vm = threads->vm;
+	u64 words[PTHREAD_WORDS];
+	int tries = 0;
+
+	read_list(threads);
+	hashmap_for_each(entry, &threads->by_tid) {
+		u64 self = vm_pointer(vm, vm_pointer(vm, entry->value, OS_THREAD),
+				      "OSThread::_pthread_id");
+
+		if (++tries > 4)
+			break;
+		if (memory_read(vm->memory, self, words, sizeof(words)) || words[0] != self)
+			continue;
+		/* A key's value follows its generation, an odd number. */
+		for (int i = 1; i < PTHREAD_WORDS; i++) {
+			if (words[i] == entry->value && words[i - 1] < 0x10000 && words[i - 1] & 1)
+				return i * sizeof(u64);
+		}
+	}
+	return 0;
+}
+
+void threads_deinit(struct threads *threads)
+{
+	hashmap_deinit(&threads->by_tid);
+}

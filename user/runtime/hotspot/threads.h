@@ -1,0 +1,18 @@
+/* The VM's list of Java threads: their names, and the way from a thread to its JavaThread. */
+#pragma once
+
+#include "runtime/hotspot/heap.h"
+
+struct threads {
+	const struct vm *vm;
+	struct hashmap by_tid; /* to a JavaThread, as of the last reading */
+	u32 name_at;
+	struct string_fields string;
+};
+
+void threads_deinit(struct threads *threads);
+
+/* The Java name of a thread, which the caller frees, or NULL. */
+char *threads_name(struct threads *threads, pid_t inner_tid);
+/* The offset from the thread pointer at which libc keeps the JavaThread's address, or 0. */
+u16 threads_find_slot(struct threads *threads);

@@ -1,0 +1,288 @@
+#include "runtime/hotspot/vm.h"
+
+#include <errno.h>
+
+#define OBJECT_CLASS                                                                               \
+	"vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]|"                     \
+	"SystemDictionary::_well_known_klasses[SystemDictionary::Object_klass_knum]"
+#define CLASS_LOADER "Klass::_class_loader_data|InstanceKlass::_class_loader_data"
+#define MAX_HEAP_SIZE (1ULL << 32)
+
+/* What only the naming of frames uses. It is looked up when it is needed, but checked at once. */
+static const char *const naming_needs[] = {
+	"sizeof ConstantPool",
+	"sizeof PcDesc",
+	"CodeBlob::_size",
+	"ConstMethod::_constMethod_size",
+	"ConstMethod::_flags._flags|ConstMethod::_flags",
+	"ConstantPool::_length",
+	"HeapBlock::Header::_length",
+	"PcDesc::_pc_offset",
+	"PcDesc::_scope_decode_offset",
+	"Symbol::_length",
+	"Symbol::_body",
+	"nmethod::_method|CompiledMethod::_method",
+	"nmethod::_scopes_pcs_offset",
+	"nmethod::_scopes_data_offset|CompiledMethod::_scopes_data_begin",
+	"nmethod::_metadata_offset|CodeBlob::_mutable_data",
+	"sizeof InterpreterCodelet",
+	"InterpreterCodelet::_size",
+	"InterpreterCodelet::_description",
+};
+
+u64 vm_field(const struct vm *vm, u64 object, const char *names, size_t size)
+{
+	u64 offset;
+
+	if (!vmstructs_find(&vm->structs, names, &offset))
+		return 0;
+	return memory_uint(vm->memory, object + offset, size);
+}
+
+u8 *vm_copy(const struct vm *vm, u64 address, u64 size, u64 limit)
+{
+	AUTO_FREE u8 *bytes = size <= limit ? xcalloc(size + 1, 1) : NULL;
+
+	return bytes && (!size || !memory_read(vm->memory, address, bytes, size)) ? TAKE(bytes)
+										  : NULL;
+}
+
+char *vm_symbol(const struct vm *vm, u64 symbol)
+{
+	u64 size = vm_field(vm, symbol, "Symbol::_length", 2);
+
+	if (!size)
+		return NULL;
+	return (char *)vm_copy(vm, symbol + vm_constant(vm, "Symbol::_body"),
+			       MIN(size, SYMBOL_NAME_LIMIT), SYMBOL_NAME_LIMIT);
+}
+
+char *vm_pool_symbol(const struct vm *vm, u64 pool, u32 index)
+{
+	u64 slot = pool + vm_constant(vm, "sizeof ConstantPool") + index * 8ULL;
+
+	/* Up to JDK 8 the lowest bit marks some entries. */
+	return index ? vm_symbol(vm, memory_u64(vm->memory, slot) & ~1ULL) : NULL;
+}
+
+u32 vm_stream_number(const struct vm *vm, struct cursor *stream)
+{
+	u32 sum = 0;
+
+	for (int i = 0; i < 5; i++) {
+		u32 byte = cursor_u8(stream);
+
+		sum += (byte - vm->zero_free_streams) << 6 * i;
+		if (byte < 192)
+			break;
+	}
+	return stream->failed ? 0 : sum;
+}
+
+/* An offset at which the step finds eight bytes within the first `limit` of something. */
+static u16 need_within(struct vm *vm, const char *names, u64 limit)
+{
+	u64 offset = vmstructs_need(&vm->structs, names);
+
+	if (offset + 4 > limit && !vm->structs.missing)
+		vm->structs.missing = names;
+	return offset;
+}
+
+static void read_blob_offsets(struct vm *vm, struct hotspot_blob_offsets *at)
+{
+	u64 limit = HOTSPOT_BLOCK_BYTES - need_within(vm, "sizeof HeapBlock", 64);
+
+	*at = (struct hotspot_blob_offsets){
+		.block_size = vm_constant(vm, "sizeof HeapBlock"),
+		.block_used = need_within(vm, "HeapBlock::Header::_used", 64),
+		.name = need_within(vm, "CodeBlob::_name", limit),
+		.header_size = need_within(vm, "CodeBlob::_header_size", limit),
+		.frame_words = need_within(vm, "CodeBlob::_frame_size", limit),
+		.frame_complete = need_within(vm, "CodeBlob::_frame_complete_offset", limit),
+		.code_begin =
+			need_within(vm, "CodeBlob::_code_begin|CodeBlob::_code_offset", limit),
+		.compile_id = need_within(vm, "nmethod::_compile_id", limit),
+		.level = need_within(vm, "nmethod::_comp_level", limit),
+		.verified_entry = need_within(
+			vm, "nmethod::_verified_entry_point|nmethod::_verified_entry_offset",
+			limit),
+		.stubs = need_within(vm, "nmethod::_stub_offset", limit),
+		.original_pc = need_within(vm, "nmethod::_orig_pc_offset", limit),
+		.deopt_handler = need_within(vm,
+					     "CompiledMethod::_deopt_handler_begin|"
+					     "nmethod::_deopt_handler_offset|"
+					     "nmethod::_deoptimize_offset",
+					     limit),
+		.deopt_mh_handler = need_within(vm,
+						"CompiledMethod::_deopt_mh_handler_begin|"
+						"nmethod::_deopt_mh_handler_offset|"
+						"nmethod::_deoptimize_mh_offset|"
+						"nmethod::_deopt_handler_offset",
+						limit),
+		.nmethod_size = need_within(vm, "sizeof nmethod", 0xffff),
+		.holds_addresses = vm_has(vm, "CodeBlob::_code_begin"),	       /* JDK 9 to 22 */
+		.short_fields = vm_has(vm, "nmethod::_verified_entry_offset"), /* JDK 23 on */
+	};
+}
+
+static void read_method_offsets(struct vm *vm, struct hotspot_method_offsets *at)
+{
+	/* The class's mirror came into interpreter frames with the segmented code cache, in 9. */
+	s16 locals_slot = vm_has(vm, "CodeCache::_heaps") ? -7 : -6;
+	/* The count of references is a short of its own, or the low half of the first int. */
+	u64 count_at = vm_constant(vm, "Symbol::_refcount") & 7;
+
+	*at = (struct hotspot_method_offsets){
+		.const_method = need_within(vm, "Method::_constMethod", 256),
+		.pool = need_within(vm, "ConstMethod::_constants", HOTSPOT_CONST_METHOD_BYTES - 4),
+		.code_size =
+			need_within(vm, "ConstMethod::_code_size", HOTSPOT_CONST_METHOD_BYTES - 2),
+		.bytecodes = need_within(vm, "sizeof ConstMethod", 256),
+		.pool_holder = need_within(vm, "ConstantPool::_pool_holder", 256),
+		.class_name = need_within(vm, "Klass::_name", HOTSPOT_CLASS_BYTES - 4),
+		.class_loader = need_within(vm, CLASS_LOADER, HOTSPOT_CLASS_BYTES - 4),
+		.locals_slot = locals_slot,
+		.bcp_slot = (s16)(locals_slot - 1),
+		.symbol_mask = ~(0xffffULL << count_at * 8),
+	};
+	need_within(vm, "ConstMethod::_name_index", at->code_size + 8);
+}
+
+static void read_heap_format(const struct vm *vm, struct hotspot_heap_format *heap)
+{
+	u64 zgc = vm_static(vm, "ZGlobalsForVMStructs::_instance_p", 8);
+	u64 mask = vm_pointer(vm, zgc, "ZGlobalsForVMStructs::_ZPointerLoadBadMask");
+
+	if (vm_flag(vm, "UseCompressedOops")) {
+		heap->references = HOTSPOT_COMPRESSED;
+		heap->base = vm_static(vm,
+				       "CompressedOops::_base|CompressedOops::_narrow_oop._base|"
+				       "Universe::_narrow_oop._base",
+				       8);
+		heap->shift = vm_static(vm,
+					"CompressedOops::_shift|CompressedOops::_narrow_oop._shift|"
+					"Universe::_narrow_oop._shift",
+					4);
+	} else if (vm_flag(vm, "UseZGC") && mask &&
+		   vmstructs_flag(&vm->structs, vm->memory, "ZGenerational", 1, true)) {
+		heap->references = HOTSPOT_COLOURED;
+		heap->bad_colours = mask;
+	}
+}
+
+static bool add_code_heap(struct vm *vm, u64 address)
+{
+	struct hotspot_tables *tables = &vm->tables;
+	u64 space = address + vm_constant(vm, "CodeHeap::_memory");
+	u64 map = address + vm_constant(vm, "CodeHeap::_segmap");
+	struct code_heap heap = { address, vm_pointer(vm, space, "VirtualSpace::_low_boundary"),
+				  vm_pointer(vm, space, "VirtualSpace::_high_boundary") };
+
+	if (!heap.start || heap.end <= heap.start || heap.end - heap.start > MAX_HEAP_SIZE)
+		return false;
+	for (size_t i = 0; i < vm->heap_count; i++) {
+		if (heap.start < vm->heaps[i].end && vm->heaps[i].start < heap.end)
+			return false;
+	}
+	tables->heaps[vm->heap_count] =
+		(struct hotspot_heap){ heap.start, vm_pointer(vm, map, "VirtualSpace::_low") };
+	tables->blob.segment_shift = vm_field(vm, address, "CodeHeap::_log2_segment_size", 4) & 15;
+	tables->code_start = vm->heap_count ? MIN(tables->code_start, heap.start) : heap.start;
+	tables->code_end = MAX(tables->code_end, heap.end);
+	vm->heaps[vm->heap_count++] = heap;
+	return true;
+}
+
+static bool read_code_heaps(struct vm *vm)
+{
+	u64 list = vm_static(vm, "CodeCache::_heaps", 8);
+	u64 count = vm_field(vm, list, "GrowableArrayBase::_len|GenericGrowableArray::_len", 4);
+	u64 items = vm_pointer(vm, list, "GrowableArray<int>::_data");
+
+	if (!list)
+		return add_code_heap(vm, vm_static(vm, "CodeCache::_heap", 8));
+	for (u64 i = 0; i < count; i++) {
+		if (i == HOTSPOT_MAX_HEAPS ||
+		    !add_code_heap(vm, memory_u64(vm->memory, items + i * 8)))
+			return false;
+	}
+	return count;
+}
+
+static void read_offsets(struct vm *vm)
+{
+	static const char *const needs[] = {
+		"CodeCache::_heaps|CodeCache::_heap",
+		"CodeHeap::_memory",
+		"CodeHeap::_segmap",
+		"CodeHeap::_log2_segment_size",
+		"VirtualSpace::_low_boundary",
+		"VirtualSpace::_high_boundary",
+		"AbstractInterpreter::_code",
+		"StubRoutines::_call_stub_return_address",
+		"StubQueue::_stub_buffer",
+		"StubQueue::_queue_end",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(needs); i++)
+		vmstructs_need(&vm->structs, needs[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(naming_needs); i++)
+		vmstructs_need(&vm->structs, naming_needs[i]);
+	read_blob_offsets(vm, &vm->tables.blob);
+	read_method_offsets(vm, &vm->tables.method);
+	vm->tables.thread_anchor = need_within(vm, "JavaThread::_anchor", 0xffff);
+	vm->tables.wrapper_anchor = need_within(vm, "JavaCallWrapper::_anchor", 0xffff);
+	/* This field got its name in the release that changed the streams. */
+	vm->zero_free_streams = vm_has(vm, "GrowableArrayBase::_capacity");
+}
+
+/* The VM loads its first class after it has set up its heap, its code cache and the call stub. */
+static bool read_state(struct vm *vm)
+{
+	u64 object_class = vm_static(vm, OBJECT_CLASS, 8);
+
+	vm->tables.call_stub_return = vm_static(vm, "StubRoutines::_call_stub_return_address", 8);
+	if (!object_class || !vm->tables.call_stub_return || !read_code_heaps(vm))
+		return false;
+	vm->tables.method.lasting_loaders[0] = vm_pointer(vm, object_class, CLASS_LOADER);
+	read_heap_format(vm, &vm->tables.heap);
+	return true;
+}
+
+int vm_init(struct vm *vm, struct process *process, const struct mapping *mapping, char **why)
+{
+	int error;
+
+	*vm = (struct vm){ .process = process,
+			   .memory = &process->memory,
+			   .library = mapping->object,
+			   .bias = mapping->bias };
+	error = vmstructs_init(&vm->structs, vm->library, vm->bias, vm->memory);
+	if (error == -ENOENT) {
+		*why = xdup_string(
+			"this JVM does not describe its data as HotSpot does, so only its native frames are shown");
+		return error;
+	}
+	if (!error)
+		read_offsets(vm);
+	/* The VM's initialisers may be filling the tables in right now. */
+	if (!error && vm->structs.missing && vm_static(vm, "Threads::_number_of_threads", 4)) {
+		*why = xformat(
+			"this JVM's tables have no usable %s, so only its native frames are shown",
+			vm->structs.missing);
+		error = -EOPNOTSUPP;
+	} else if (error || vm->structs.missing || !read_state(vm)) {
+		*why = xdup_string(
+			"the JVM has not started yet, so only its native frames are shown");
+		error = -EAGAIN;
+	}
+	if (error)
+		vm_deinit(vm);
+	return error;
+}
+
+void vm_deinit(struct vm *vm)
+{
+	vmstructs_deinit(&vm->structs);
+}

@@ -1,0 +1,48 @@
+/*
+ * One JVM, as its own tables describe it. What it can do decides how it is read, never its version;
+ * the versions in comments only tell where each case is found.
+ */
+#pragma once
+
+#include "base/cursor.h"
+#include "hotspot.h"
+#include "runtime/hotspot/vmstructs.h"
+#include "target/process.h"
+
+struct code_heap {
+	u64 address; /* of the CodeHeap */
+	u64 start, end;
+};
+
+struct vm {
+	struct process *process;
+	const struct memory *memory;
+	struct object *library;
+	u64 bias;
+	struct vmstructs structs;
+	struct hotspot_tables tables; /* what is published, or about to be */
+	struct code_heap heaps[HOTSPOT_MAX_HEAPS];
+	size_t heap_count;
+	bool zero_free_streams; /* compressed streams never hold the byte 0 (JDK 20 on) */
+};
+
+/* On failure `*why` says what is missing; -EAGAIN is for a VM that is still starting. */
+int vm_init(struct vm *vm, struct process *process, const struct mapping *mapping, char **why);
+void vm_deinit(struct vm *vm);
+
+/* A field of `size` bytes, by its names for vmstructs_find(); 0 if there is none. */
+u64 vm_field(const struct vm *vm, u64 object, const char *names, size_t size);
+#define vm_pointer(vm, object, names) vm_field(vm, object, names, 8)
+#define vm_static(vm, names, size) vm_field(vm, 0, names, size)
+#define vm_has(vm, names) vmstructs_has(&(vm)->structs, names)
+#define vm_constant(vm, names) vmstructs_get(&(vm)->structs, names)
+#define vm_flag(vm, name) (vmstructs_flag(&(vm)->structs, (vm)->memory, name, 1, 0) != 0)
+
+/* A copy of `size` bytes, which the caller frees; NULL if they are unreadable or over `limit`. */
+u8 *vm_copy(const struct vm *vm, u64 address, u64 size, u64 limit);
+/* The text of a Symbol, which the caller frees, or NULL. */
+char *vm_symbol(const struct vm *vm, u64 symbol);
+/* The same for the Symbol at an index of a ConstantPool. */
+char *vm_pool_symbol(const struct vm *vm, u64 pool, u32 index);
+/* The next number of a compressed stream (unsigned5.hpp). */
+u32 vm_stream_number(const struct vm *vm, struct cursor *stream);
