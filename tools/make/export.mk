@@ -12,3 +12,7 @@ WORKLOADS += $(OUT)/workloads/export/fabricate
 $(OUT)/workloads/export/fabricate: $(OUT)/obj/tests/workloads/export/fabricate.o $(OUT)/libunspool.a
 	@mkdir -p $(@D)
 	$(call say,LD)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+# The assembler includes these, which ccache cannot see.
+$(OUT)/obj/user/export/html.o: $(wildcard user/export/flamegraph.*)
+$(OUT)/obj/user/export/html.o: private CCACHE :=

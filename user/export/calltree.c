@@ -290,14 +290,6 @@ u32 *calltree_graft(struct calltree *tree, const struct calltree *other)
 	return nodes;
 }
 
-enum frame_kind calltree_kind(const struct calltree *tree, u32 node)
-{
-	u32 frame = calltree_node(tree, node)->frame;
-	struct symbol symbol = profile_frame(tree->profile, frame);
-
-	return frame ? frame_kind(&symbol) : KIND_GROUP;
-}
-
 u32 calltree_next(const struct calltree *tree, u32 node, u32 *depth)
 {
 	if (calltree_node(tree, node)->child) {

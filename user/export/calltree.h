@@ -76,7 +76,5 @@ static inline const char *calltree_name(const struct calltree *tree, u32 node)
 	return pool_get(&tree->names, calltree_name_id(tree, node));
 }
 
-enum frame_kind calltree_kind(const struct calltree *tree, u32 node);
-
 /* The node after `node` in a walk from node 0, callers first, or 0. It keeps `depth` current. */
 u32 calltree_next(const struct calltree *tree, u32 node, u32 *depth);

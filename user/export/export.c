@@ -8,7 +8,9 @@
 static const struct export_format formats[] = {
 	{ "text", NULL, false, export_text },
 	{ "folded", ".folded", false, export_folded },
+	{ "html", ".html", false, export_html },
 	{ "pprof", ".pb.gz", true, export_pprof },
+	{ "firefox", ".firefox.json", false, export_firefox },
 	{ "json", ".json", false, export_json },
 };
 

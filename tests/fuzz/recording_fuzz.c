@@ -1,0 +1,46 @@
+/* Reads any bytes as a recording, and writes what comes of it in every format. */
+#include <zstd.h>
+
+#include "base/log.h"
+#include "export/diff.h"
+#include "profile/recording.h"
+#include "profile/recording_format.h"
+
+static void ignore(void *arg UNUSED, enum log_level level UNUSED, const char *text UNUSED)
+{
+}
+
+static void read_and_export(const void *data, size_t size)
+{
+	static export_function *const formats[] = { export_text,  export_folded, export_json,
+						    export_pprof, export_html,	 export_firefox };
+	struct export_options options = { .lines = true, .threads = true, .reverse = size & 1 };
+	AUTO(profile) struct profile *profile = NULL;
+	AUTO_FCLOSE FILE *nowhere = fopen("/dev/null", "we");
+	struct diff diff;
+
+	if (!nowhere || recording_parse("input", data, size, &profile))
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		formats[i](nowhere, profile, &options);
+	diff = (struct diff){ .names = { "a", "b" }, .profiles = { profile, profile } };
+	if (diff_prepare(&diff, DIFF_PER_SECOND) == 0) {
+		diff_write_text(nowhere, &diff, &options);
+		diff_write_html(nowhere, &diff, &options);
+	}
+}
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	const size_t header = RECORDING_MAGIC_SIZE + sizeof(u32), room = ZSTD_compressBound(size);
+	AUTO_FREE u8 *file = xcalloc(header + room, 1);
+
+	log_redirect(ignore, NULL);
+	read_and_export(data, size);
+
+	/* Checksums turn nearly every change away, so the input is also tried as a chunk's records. */
+	memcpy(file, RECORDING_MAGIC, RECORDING_MAGIC_SIZE);
+	file[RECORDING_MAGIC_SIZE] = RECORDING_VERSION;
+	read_and_export(file, header + ZSTD_compress(file + header, room, data, size, 1));
+	return 0;
+}

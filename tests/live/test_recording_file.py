@@ -1,0 +1,117 @@
+"""The recording file: old ones, newer ones, broken ones, and places that cannot take one."""
+
+import json
+import os
+import resource
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import harness
+import pytest
+import recordings
+from harness import Recording, unspool
+from recordings import counts, fabricate, stack
+
+VERSION_1 = harness.ROOT / "tests/fuzz/seeds/recording/version-1.data"
+HEADER_SIZE = 20
+
+
+def zstd(data: bytes, *options: str) -> bytes:
+    command = [harness.program("zstd"), "-c", *options]
+    return subprocess.run(command, input=data, capture_output=True, check=True).stdout
+
+
+def report_of(tmp_path: Path, data: bytes, status: int = 0) -> tuple[dict[str, int], str]:
+    (tmp_path / "changed.data").write_bytes(data)
+    result = unspool("report", tmp_path / "changed.data", "-f", "folded", status=status)
+    return counts(result.stdout), result.stderr
+
+
+def test_a_version_1_recording_still_reads(tmp_path: Path) -> None:
+    fresh = recordings.service(tmp_path / "fresh.data")
+    options = ["--format", "json", "--hidden"]
+    assert json.loads(Recording(VERSION_1).report(*options)) == json.loads(fresh.report(*options))
+
+
+def test_records_and_fields_of_a_later_writer_are_skipped(tmp_path: Path) -> None:
+    def record(kind: int, payload: bytes) -> bytes:
+        return bytes([kind, len(payload)]) + payload
+
+    chunk = (
+        record(99, b"a record from the future")
+        + record(2, b"f\0\0\0" + bytes([0, 0, 42, 42, 0]) + b"another field")
+        + record(3, bytes([1, 1, 1]) + b"another column")
+        + record(6, bytes([1, 0, 5, 1, 0]) + b"another column")
+        + record(7, b"")
+    )
+    assert report_of(tmp_path, VERSION_1.read_bytes()[:HEADER_SIZE] + zstd(chunk)) == ({"f": 5}, "")
+
+
+def test_a_recording_is_a_zstd_file() -> None:
+    assert b"Server.handle\0Server.java\0" in zstd(VERSION_1.read_bytes(), "-d")
+
+
+@pytest.mark.parametrize("harm", ["cut", "flipped", "zeroed"])
+def test_a_damaged_file_gives_what_is_whole_and_says_so(tmp_path: Path, harm: str) -> None:
+    data = fabricate(tmp_path / "a", [stack([f"f{i}"], 50) for i in range(10)]).path.read_bytes()
+    at = data.index(b"\x28\xb5\x2f\xfd", len(data) // 2) + 30
+    rest = {"cut": b"", "flipped": bytes([data[at] ^ 4]) + data[at + 1 :], "zeroed": bytes(4096)}
+    stacks, errors = report_of(tmp_path, data[:at] + rest[harm])
+    assert 4 <= len(stacks) <= 7
+    assert stacks == {f"app;f{i}": 50 for i in range(len(stacks))}
+    (line,) = errors.splitlines()
+    assert "damaged or cut off" in line
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"", "is empty"),
+        (b"PERFILE2" + bytes(100), "not an unspool recording"),
+        (b"main;work 12\n", "not an unspool recording"),
+        (b"\x55\x2a\x4d\x18\x0c\0\0\0UNSPOOL\0\2\0\0\0", "format version 2"),
+    ],
+)
+def test_another_kind_of_file_gets_one_line(tmp_path: Path, data: bytes, message: str) -> None:
+    (line,) = report_of(tmp_path, data, status=1)[1].splitlines()
+    assert message in line
+
+
+def test_a_small_file_that_unpacks_to_gigabytes_is_refused(tmp_path: Path) -> None:
+    chunk = zstd(b"\x63\x80\x80\x80\x04" + bytes(1 << 23))
+    data = VERSION_1.read_bytes()[:HEADER_SIZE] + chunk * 1000
+    assert "times its size" in report_of(tmp_path, data, status=1)[1]
+
+
+def test_a_recording_reads_from_a_pipe() -> None:
+    with harness.Process(["cat", VERSION_1], stdout=subprocess.PIPE) as cat:
+        stats = unspool("report", "-", "--stats", stdin=cat.popen.stdout).stdout
+    assert json.loads(stats)["samples"] == 1000
+
+
+def failed_writer(path: str | Path, **options: Any) -> str:
+    command = [harness.workload("export/fabricate"), path, "20000", "100"]
+    done = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False, **options)
+    assert done.returncode == 1
+    (line,) = done.stderr.splitlines()
+    return line
+
+
+def test_a_full_disk_gets_one_line() -> None:
+    assert "No space left on device; free some space" in failed_writer("/dev/full")
+
+
+def test_a_closed_pipe_gets_one_line() -> None:
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as closed:
+        assert "stdout: Broken pipe" in failed_writer("-", stdout=closed)
+
+
+def test_what_fitted_before_the_disk_filled_can_be_read(tmp_path: Path) -> None:
+    def limit() -> None:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
+
+    assert "free some space" in failed_writer(tmp_path / "a", preexec_fn=limit)
+    assert 1000 < Recording(tmp_path / "a").stats["samples"] < 20000

@@ -1,0 +1,199 @@
+/* The profile model, its copier, its recording and the output of a run. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <cmocka.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "export/output.h"
+#include "profile/recording.h"
+
+static u32 add_named(struct profile *profile, u32 caller, const char *name)
+{
+	return profile_add_stack(profile, caller,
+				 profile_add_frame(profile, &(struct symbol){ .name = name }));
+}
+
+static u64 random_bits(void)
+{
+	return ((u64)mrand48() << 32 ^ lrand48()) >> lrand48() % 64;
+}
+
+static void add_random_sample(struct profile *profile)
+{
+	AUTO_FREE char *name = xformat("f%ld\xff", lrand48() % 50);
+	struct label labels[] = { { "pod", name }, { name, "" } };
+	struct profile_context who = { random_bits(), lrand48() % 3, name, "thread", labels, lrand48() % 3 };
+	struct symbol symbol = { name, "a.c", "/lib/a.so", random_bits(), random_bits(),
+				 lrand48() % LANGUAGE_COUNT, lrand48() % TIER_COUNT, lrand48() % 8 };
+	u32 frame = profile_add_frame(profile, &symbol);
+	struct profile_sample sample = { random_bits(), random_bits(), 0, 0 };
+
+	sample.stack = profile_add_stack(profile, lrand48() % (profile_stack_count(profile) + 1), frame);
+	sample.context = profile_add_context(profile, &who);
+	profile_add_sample(profile, &sample);
+}
+
+static void assert_same_stack(const struct profile *a, u32 left, const struct profile *b, u32 right)
+{
+	for (; left || right;
+	     left = profile_stack_caller(a, left), right = profile_stack_caller(b, right)) {
+		struct symbol x = profile_frame(a, profile_stack_frame(a, left));
+		struct symbol y = profile_frame(b, profile_stack_frame(b, right));
+
+		assert_string_equal(x.name, y.name);
+		assert_string_equal(x.file, y.file);
+		assert_string_equal(x.module, y.module);
+		assert_true(x.address == y.address && x.line == y.line && x.flags == y.flags);
+		assert_true(x.language == y.language && x.tier == y.tier);
+	}
+}
+
+static void assert_same_sample(const struct profile *a, const struct profile_sample *left,
+			       const struct profile *b, const struct profile_sample *right)
+{
+	struct profile_context x = profile_context(a, left->context);
+	struct profile_context y = profile_context(b, right->context);
+
+	assert_true(left->time == right->time && left->weight == right->weight);
+	assert_same_stack(a, left->stack, b, right->stack);
+	assert_true(x.pid == y.pid && x.tid == y.tid && x.label_count == y.label_count);
+	assert_string_equal(x.process, y.process);
+	assert_string_equal(x.thread, y.thread);
+	for (size_t i = 0; i < x.label_count; i++)
+		assert_string_equal(x.labels[i].value, profile_label(&y, x.labels[i].key));
+}
+
+static size_t sample_count(const char *path)
+{
+	AUTO(profile) struct profile *profile = NULL;
+	size_t count;
+
+	assert_int_equal(recording_read(path, &profile), 0);
+	profile_samples(profile, &count);
+	return count;
+}
+
+static void equal_content_gets_one_id(void **state UNUSED)
+{
+	AUTO(profile) struct profile *profile = profile_create();
+	u32 root = add_named(profile, 0, "main");
+
+	for (int pass = 0; pass < 2; pass++) {
+		for (u32 i = 0; i < 1000; i++) {
+			AUTO_FREE char *name = xformat("f%u", i);
+
+			assert_int_equal(add_named(profile, root, name), i + 2);
+		}
+	}
+	assert_int_equal(profile_add_frame(profile, &(struct symbol){ "main", .file = "" }), 1);
+	assert_int_not_equal(profile_add_frame(profile, &(struct symbol){ "main", .line = 1 }), 1);
+}
+
+static void a_copy_has_the_same_content_under_new_ids(void **state UNUSED)
+{
+	AUTO(profile) struct profile *from = profile_create();
+	AUTO(profile) struct profile *to = profile_create();
+	AUTO(profile_copier) struct profile_copier *copier = profile_copier_create(to, from);
+
+	srand48(1);
+	add_named(to, 0, "already here");
+	for (int i = 0; i < 2000; i++) {
+		const struct profile_sample *sample;
+		struct profile_sample copy;
+		size_t count;
+
+		add_random_sample(from);
+		sample = profile_samples(from, &count) + lrand48() % (i + 1);
+		copy = profile_copy_sample(copier, sample);
+		assert_same_sample(from, sample, to, &copy);
+	}
+}
+
+static void a_recording_carries_all_of_a_profile(void **state UNUSED)
+{
+	AUTO(profile) struct profile *written = profile_create();
+	AUTO(profile) struct profile *read = NULL;
+	AUTO_CLOSE int fd = memfd_create("recording", 0);
+	AUTO_FREE char *path = xformat("/proc/self/fd/%d", fd);
+	const struct profile_sample *before, *after;
+	const struct profile_code *code;
+	size_t count, read_count;
+
+	srand48(2);
+	*profile_info(written) = (struct profile_info){ "wall", "nanoseconds", "-p 1", 99, 5, ~0ULL, 7, 8 };
+	for (int i = 0; i < 40000; i++) /* several chunks */
+		add_random_sample(written);
+	profile_add_code(written, &(struct profile_code){ 3, 0x1000, 3, (const u8 *)"\x90\0\xc3" });
+	assert_int_equal(recording_write(fd, written), 0);
+	assert_int_equal(recording_read(path, &read), 0);
+
+	assert_memory_equal(profile_run(written), profile_run(read), sizeof(struct profile_info));
+	before = profile_samples(written, &count);
+	after = profile_samples(read, &read_count);
+	assert_int_equal(read_count, count);
+	for (size_t i = 0; i < count; i++)
+		assert_same_sample(written, &before[i], read, &after[i]);
+	code = profile_codes(read, &count);
+	assert_true(count == 1 && code->frame == 3 && code->start == 0x1000 && code->size == 3);
+	assert_memory_equal(code->bytes, "\x90\0\xc3", 3);
+}
+
+static void a_run_that_never_finishes_lacks_only_its_last_second(void **state UNUSED)
+{
+	AUTO(profile) struct profile *profile = profile_create();
+	AUTO(output) struct output *output = NULL;
+	AUTO_CLOSE int fd = memfd_create("recording", 0);
+	AUTO_FREE char *path = xformat("/proc/self/fd/%d", fd);
+
+	assert_int_equal(output_open(path, profile, &output), 0);
+	for (size_t tenths = 1; tenths <= 55; tenths++) {
+		u64 now = tenths * SECOND / 10;
+
+		output_add(output, &(struct profile_sample){ now, 1, add_named(profile, 0, "f"), 0 });
+		assert_int_equal(output_flush(output, now), 0);
+		assert_in_range(tenths - sample_count(path), 0, 10);
+	}
+}
+
+static void a_run_that_fails_early_leaves_the_path_as_it_was(void **state UNUSED)
+{
+	AUTO(profile) struct profile *profile = profile_create();
+	char path[] = "/tmp/unspool-test-XXXXXX";
+	AUTO_CLOSE int fd = mkstemp(path);
+	struct output *output;
+	struct stat status;
+
+	assert_int_equal(write(fd, "older", 5), 5);
+	assert_int_equal(output_open(path, profile, &output), 0);
+	assert_int_equal(output_flush(output, 5 * SECOND), 0);
+	output_destroy(output);
+	assert_true(stat(path, &status) == 0 && status.st_size == 5);
+
+	unlink(path);
+	assert_int_equal(output_open(path, profile, &output), 0);
+	output_destroy(output);
+	assert_int_equal(stat(path, &status), -1);
+}
+
+static void ignore(void *arg UNUSED, enum log_level level UNUSED, const char *text UNUSED)
+{
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(equal_content_gets_one_id),
+		cmocka_unit_test(a_copy_has_the_same_content_under_new_ids),
+		cmocka_unit_test(a_recording_carries_all_of_a_profile),
+		cmocka_unit_test(a_run_that_never_finishes_lacks_only_its_last_second),
+		cmocka_unit_test(a_run_that_fails_early_leaves_the_path_as_it_was),
+	};
+
+	log_redirect(ignore, NULL);
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

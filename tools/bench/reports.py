@@ -1,0 +1,68 @@
+"""Reports of a recording with a million samples and 100,000 distinct stacks, 30 to 60 frames deep."""
+
+import resource
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import browser
+import harness
+
+SAMPLES, STACKS = 1_000_000, 100_000
+REPORTS = {
+    "text": [],
+    "text, reversed": ["--reverse"],
+    "folded": ["--format", "folded"],
+    "html": ["--format", "html"],
+    "pprof": ["--format", "pprof"],
+    "json": ["--format", "json"],
+    "firefox": ["--format", "firefox"],
+}
+
+
+def children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def time_reports(recording: Path) -> None:
+    for name, options in REPORTS.items():
+        wall, cpu = time.monotonic(), children_cpu()
+        harness.unspool("report", recording, *options, "-o", "/dev/null")
+        print(f"  {name:<24} {time.monotonic() - wall:7.2f} {children_cpu() - cpu:7.2f}")
+
+
+def time_page(page: Path) -> None:
+    with browser.chromium() as tab:
+        tab.call("Performance.enable")
+
+        def page_cpu() -> float:
+            metrics = tab.call("Performance.getMetrics")["metrics"]
+            return float(next(each["value"] for each in metrics if each["name"] == "ProcessTime"))
+
+        steps: dict[str, Callable[[], None]] = {
+            "flame graph: open": lambda: tab.open(page),
+            "flame graph: zoom": lambda: tab.click(tab.point("#graph", 0.5, 200)),
+            "flame graph: reverse": lambda: tab.press("r"),
+            "flame graph: search": lambda: tab.press("/", "7"),
+        }
+        for number, (name, step) in enumerate(steps.items()):
+            wall, cpu = time.monotonic(), page_cpu() if number else 0  # it gets a new process
+            step()
+            tab.settle()
+            print(f"  {name:<24} {time.monotonic() - wall:7.2f} {page_cpu() - cpu:7.2f}")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        recording, page = Path(folder, "large.data"), Path(folder, "large.html")
+        command = [str(harness.workload("export/fabricate")), str(recording)]
+        subprocess.run([*command, str(SAMPLES), str(STACKS)], check=True, capture_output=True)
+        harness.unspool("report", recording, "-o", page)
+        sizes = f"{recording.stat().st_size / 1e6:.1f} MB, as HTML {page.stat().st_size / 1e6:.1f} MB"
+        print(f"\nreports: {SAMPLES:,} samples, {STACKS:,} stacks, {sizes}")
+        print(f"  {'':<24} {'wall s':>7} {'CPU s':>7}")
+        time_reports(recording)
+        time_page(page)
