@@ -17,7 +17,8 @@ struct object {
 	struct lines *lines;
 	struct golang *golang;
 	VEC(struct address_range) functions; /* the FDEs, sorted */
-	bool tried_mini, tried_lines, tried_golang, tried_functions;
+	VEC(struct address_range) derived;   /* the functions found in code without FDEs, sorted */
+	bool tried_mini, tried_lines, tried_golang, tried_functions, tried_derived;
 };
 
 /* The separate debug file, from debuginfod if need be, and the image in .gnu_debugdata; or NULL. */
@@ -26,3 +27,5 @@ struct elf_file *object_mini_file(struct object *object);
 
 /* The end of the FDE at an address, or else the start of the next FDE, or ~0. */
 u64 object_function_end(struct object *object, u64 address);
+/* As object_function_bounds(), for code that has no FDE. */
+bool object_derived_bounds(struct object *object, u64 address, struct address_range *bounds);

@@ -2,13 +2,17 @@
 #include <errno.h>
 
 #include "object/cfi_builder.h"
+#include "object/derive.h"
 #include "object/dwarf_frame.h"
-#include "object/internal.h"
+#include "object/golang.h"
+#include "object/symbols.h"
 
 #define FUNCTION_LIMIT (4U << 20)
+#define CONTEXT_START_SIZE_LIMIT 128
 
 /* In the order of trust, where two describe one function. */
 enum source {
+	SOURCE_GO,
 	SOURCE_EH_FRAME,
 	SOURCE_DEBUG_FRAME,
 	SOURCE_MINI_DEBUG_FRAME,
@@ -24,8 +28,9 @@ struct described_function {
 
 struct layouts {
 	struct object *object;
-	struct frame_section sections[SOURCE_COUNT];
-	VEC(struct described_function) functions; /* sorted and disjoint */
+	struct golang *golang;			     /* or NULL */
+	struct frame_section sections[SOURCE_COUNT]; /* empty for SOURCE_GO */
+	VEC(struct described_function) functions;    /* sorted and disjoint */
 };
 
 static void add_function(struct layouts *layouts, struct described_function function)
@@ -69,8 +74,9 @@ static void layouts_init(struct layouts *layouts, struct object *object)
 {
 	struct frame_section *sections = layouts->sections;
 	const struct elf_file *mini = object_mini_file(object);
+	struct go_function go;
 
-	*layouts = (struct layouts){ .object = object };
+	*layouts = (struct layouts){ .object = object, .golang = golang_create(object->file) };
 	frame_section_init_eh(&sections[SOURCE_EH_FRAME], object->file);
 	frame_section_init_debug(&sections[SOURCE_DEBUG_FRAME], object->file);
 	frame_section_init_debug(&sections[SOURCE_MINI_DEBUG_FRAME], mini);
@@ -82,6 +88,11 @@ static void layouts_init(struct layouts *layouts, struct object *object)
 			add_function(layouts, (struct described_function){
 						      { fde.start, fde.end }, fde.offset, source });
 	}
+	for (u32 i = 0; layouts->golang && golang_function(layouts->golang, i, &go); i++) {
+		if (go.heights && go.range.start < go.range.end)
+			add_function(layouts,
+				     (struct described_function){ go.range, i, SOURCE_GO });
+	}
 	sort_functions(layouts);
 }
 
@@ -89,6 +100,7 @@ static void layouts_deinit(struct layouts *layouts)
 {
 	for (int source = 0; source < SOURCE_COUNT; source++)
 		frame_section_deinit(&layouts->sections[source]);
+	golang_destroy(layouts->golang);
 	vec_free(&layouts->functions);
 }
 
@@ -106,14 +118,100 @@ static void add_row(void *arg, u64 address, const struct frame_row *row)
 				MAX(address, sink->range.start), machine_rule(row));
 }
 
+static void add_fde(struct layouts *layouts, const struct described_function *function,
+		    struct cfi_builder *builder)
+{
+	frame_section_rows(&layouts->sections[function->source], function->key, add_row,
+			   &(struct row_sink){ builder, function->range });
+	cfi_builder_add(builder, &builder->lower, function->range.end, cfi_rule_of_kind(CFI_NONE));
+}
+
+static void add_root(struct cfi_builder *builder, u64 start, u64 end)
+{
+	cfi_builder_add(builder, &builder->lower, MAX(start, builder->base),
+			cfi_rule_of_kind(CFI_ROOT));
+	cfi_builder_add(builder, &builder->lower, end, cfi_rule_of_kind(CFI_NONE));
+}
+
+/* In a library, the header's entry may be just the first function. */
+static bool is_program(const struct elf_file *file)
+{
+	return file->header.e_type == ET_EXEC || elf_file_segment(file, PT_INTERP) ||
+	       elf_file_dynamic(file, DT_FLAGS_1) & DF_1_PIE;
+}
+
+static bool may_contain_libc(struct object *object)
+{
+	struct object_symbol symbol;
+
+	return !elf_file_dynamic(object->file, DT_NEEDED) ||
+	       object_find_export(object, "makecontext", &symbol);
+}
+
 static void add_functions(struct layouts *layouts, struct cfi_builder *builder)
 {
+	const struct elf_file *file = layouts->object->file;
+	u64 entry = is_program(file) ? file->header.e_entry : 0;
+	bool has_libc = may_contain_libc(layouts->object);
+
 	vec_for_each(function, &layouts->functions) {
-		frame_section_rows(&layouts->sections[function->source], function->key, add_row,
-				   &(struct row_sink){ builder, function->range });
-		cfi_builder_add(builder, &builder->lower, function->range.end,
-				cfi_rule_of_kind(CFI_NONE));
+		u64 start = function->range.start, end = function->range.end;
+
+		if (function->source == SOURCE_GO)
+			golang_add_rules(layouts->golang, function->key, builder);
+		else if (entry && start == entry)
+			add_root(builder, start, end);
+		else if (has_libc && end - start <= CONTEXT_START_SIZE_LIMIT &&
+			 machine_is_context_start(file, start))
+			add_root(builder, start - 1, end); /* it is returned to, and never called */
+		else
+			add_fde(layouts, function, builder);
 	}
+}
+
+static void find_gaps(const struct layouts *layouts, struct derivation *derivation)
+{
+	const struct described_function *functions = layouts->functions.items;
+	size_t next = 0;
+
+	vec_for_each(code, &derivation->file->code) {
+		u64 at = code->start;
+
+		for (; next < layouts->functions.count && functions[next].range.start < code->end;
+		     next++) {
+			if (at < functions[next].range.start)
+				vec_push(&derivation->gaps, { at, functions[next].range.start });
+			at = MAX(at, functions[next].range.end);
+		}
+		if (at < code->end)
+			vec_push(&derivation->gaps, { at, code->end });
+	}
+}
+
+static void add_label(void *arg, u64 address, bool is_global)
+{
+	struct derivation *derivation = arg;
+	const struct address_range *gaps = derivation->gaps.items;
+	size_t n = count_up_to(gaps, derivation->gaps.count, sizeof(*gaps), address);
+
+	if (n && address < gaps[n - 1].end)
+		vec_push(&derivation->labels, { address, is_global });
+}
+
+/* Analyses the code that no function describes. `builder` may be NULL. */
+static void derive_gaps(const struct layouts *layouts, struct cfi_builder *builder)
+{
+	struct object *object = layouts->object;
+	CLEANUP(derivation_deinit)
+	struct derivation derivation = { .file = object->file, .builder = builder };
+
+	find_gaps(layouts, &derivation);
+	symbols_each_function(object, add_label, &derivation);
+	derive_rules(&derivation);
+	vec_free(&object->derived);
+	vec_for_each(function, &derivation.functions)
+		vec_push(&object->derived, *function);
+	object->tried_derived = true;
 }
 
 int object_build_cfi(struct object *object, struct cfi_table **out)
@@ -127,6 +225,7 @@ int object_build_cfi(struct object *object, struct cfi_table **out)
 	cfi_builder_init(&builder, file->code.count ? file->code.items[0].start : 0);
 	layouts_init(&layouts, object);
 	add_functions(&layouts, &builder);
+	derive_gaps(&layouts, &builder);
 	return cfi_builder_finish(&builder, out);
 }
 
@@ -147,7 +246,8 @@ int cfi_build_eh_frame(const void *eh_frame, size_t size, u64 address, struct cf
 	sort_functions(&layouts);
 	cfi_builder_init(&builder,
 			 layouts.functions.count ? layouts.functions.items[0].range.start : 0);
-	add_functions(&layouts, &builder);
+	vec_for_each(function, &layouts.functions)
+		add_fde(&layouts, function, &builder);
 	return cfi_builder_finish(&builder, out);
 }
 
@@ -186,4 +286,21 @@ u64 object_function_end(struct object *object, u64 address)
 	if (n && address < object->functions.items[n - 1].end)
 		return object->functions.items[n - 1].end;
 	return n < object->functions.count ? object->functions.items[n].start : ~0ULL;
+}
+
+bool object_derived_bounds(struct object *object, u64 address, struct address_range *bounds)
+{
+	size_t n;
+
+	if (!object->tried_derived && object->file->header.e_machine == MACHINE_ELF) {
+		CLEANUP(layouts_deinit) struct layouts layouts;
+
+		layouts_init(&layouts, object);
+		derive_gaps(&layouts, NULL);
+	}
+	n = count_up_to(object->derived.items, object->derived.count, sizeof(*bounds), address);
+	if (!n || address >= object->derived.items[n - 1].end)
+		return false;
+	*bounds = object->derived.items[n - 1];
+	return true;
 }

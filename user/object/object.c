@@ -4,6 +4,7 @@
 
 #include "arch.h"
 #include "object/debug_file.h"
+#include "object/golang.h"
 #include "object/internal.h"
 #include "object/lines.h"
 #include "object/symbols.h"
@@ -58,9 +59,11 @@ void object_trim(struct object *object)
 	symbols_destroy(TAKE(object->symbols));
 	elf_file_destroy(TAKE(object->mini));
 	elf_end(TAKE(object->file->libelf));
+	golang_destroy(TAKE(object->golang));
 	vec_free(&object->functions);
+	vec_free(&object->derived);
 	object->tried_mini = object->tried_lines = object->tried_golang = false;
-	object->tried_functions = false;
+	object->tried_functions = object->tried_derived = false;
 }
 
 void object_destroy(struct object *object)
@@ -79,8 +82,9 @@ size_t object_memory(const struct object *object)
 {
 	return sizeof(*object) + elf_file_memory(object->file) + elf_file_memory(object->debug) +
 	       elf_file_memory(object->mini) + symbols_memory(object->symbols) +
-	       lines_memory(object->lines) +
-	       object->functions.capacity * sizeof(struct address_range);
+	       lines_memory(object->lines) + golang_memory(object->golang) +
+	       (object->functions.capacity + object->derived.capacity) *
+		       sizeof(struct address_range);
 }
 
 struct elf_file *object_debug_file(struct object *object)

@@ -1,6 +1,8 @@
 /* Joins symbols, DWARF and FDEs into the names of an address. */
 #include "object/demangle.h"
+#include "object/golang.h"
 #include "object/lines.h"
+#include "object/machine.h"
 #include "object/plt.h"
 #include "object/symbols.h"
 
@@ -34,18 +36,51 @@ static char *name_function(struct object *object, u64 address, const char *sourc
 
 	if (name)
 		return name;
-	if (!object_function_bounds(object, address, &bounds->start, &bounds->end))
+	/* A coroutine's first function returns to this one's start, with no call before it. */
+	if (machine_is_context_start(object->file, address + 1))
+		return xdup_string("__start_context");
+	if (!object_function_bounds(object, address, &bounds->start, &bounds->end) &&
+	    !object_derived_bounds(object, address, bounds))
 		*bounds = (struct address_range){ address, address };
 	if (source_name)
 		return demangle(source_name);
 	return xformat("%s+0x%llx", basename(object->path), bounds->start);
 }
 
-void object_symbolize(struct object *object, u64 address, struct symbol_list *out)
+static void add_symbol(const struct object *object, u64 address, struct source_frame frame,
+		       bool inlined, struct symbol_list *out)
+{
+	symbol_list_add(out, &(struct symbol){ .name = frame.name,
+					       .file = frame.file,
+					       .line = frame.line,
+					       .module = object->path,
+					       .address = address,
+					       .language = LANGUAGE_NATIVE,
+					       .flags = inlined ? SYMBOL_INLINED : 0 });
+}
+
+/* Go's own table is there in every Go program, and far cheaper than its DWARF. */
+static bool add_go_names(struct object *object, u64 address, struct address_range *bounds,
+			 struct symbol_list *out)
+{
+	struct source_frame frames[INLINE_DEPTH_LIMIT];
+	size_t count = 0;
+
+	if (!object->tried_golang)
+		object->golang = golang_create(object->file);
+	object->tried_golang = true;
+	if (object->golang)
+		count = golang_find(object->golang, address, frames, bounds);
+	for (size_t i = 0; i < count; i++)
+		add_symbol(object, address, frames[i], i + 1 < count, out);
+	return count;
+}
+
+static void add_names(struct object *object, u64 address, struct address_range *bounds,
+		      struct symbol_list *out)
 {
 	struct source_frame frames[INLINE_DEPTH_LIMIT];
 	size_t count = find_source(object, address, frames);
-	struct address_range bounds = { 0 };
 
 	if (!count)
 		frames[count++] = (struct source_frame){ 0 };
@@ -56,15 +91,19 @@ void object_symbolize(struct object *object, u64 address, struct symbol_list *ou
 		if (inlined && !frames[i].name)
 			continue;
 		name = inlined ? demangle(frames[i].name)
-			       : name_function(object, address, frames[i].name, &bounds);
-		symbol_list_add(out, &(struct symbol){ .name = name,
-						       .file = frames[i].file,
-						       .line = frames[i].line,
-						       .module = object->path,
-						       .address = address,
-						       .language = LANGUAGE_NATIVE,
-						       .flags = inlined ? SYMBOL_INLINED : 0 });
+			       : name_function(object, address, frames[i].name, bounds);
+		add_symbol(object, address,
+			   (struct source_frame){ name, frames[i].file, frames[i].line }, inlined,
+			   out);
 	}
+}
+
+void object_symbolize(struct object *object, u64 address, struct symbol_list *out)
+{
+	struct address_range bounds = { 0 };
+
+	if (!add_go_names(object, address, &bounds, out))
+		add_names(object, address, &bounds, out);
 	out->code_start = bounds.start;
 	out->code_size = bounds.end - bounds.start;
 }

@@ -225,7 +225,7 @@ static bool function_bounds(const struct object *object, const struct symbol_tab
 struct function_visit {
 	struct object *object;
 	enum source source;
-	void (*visit)(void *arg, struct address_range bounds);
+	void (*visit)(void *arg, u64 address, bool is_global);
 	void *arg;
 };
 
@@ -238,12 +238,14 @@ static int visit_function(void *arg, u32 index UNUSED, const Elf64_Sym *symbol)
 	if (symbol->st_info != ELF64_ST_INFO(STB_LOCAL, STT_NOTYPE) &&
 	    function_bounds(v->object, &v->object->symbols->sources[v->source].table, symbol,
 			    &bounds))
-		v->visit(v->arg, bounds);
+		v->visit(v->arg, bounds.start,
+			 ELF64_ST_BIND(symbol->st_info) != STB_LOCAL &&
+				 ELF64_ST_TYPE(symbol->st_info) != STT_NOTYPE);
 	return 0;
 }
 
 void symbols_each_function(struct object *object,
-			   void (*visit)(void *arg, struct address_range bounds), void *arg)
+			   void (*visit)(void *arg, u64 address, bool is_global), void *arg)
 {
 	for (int i = 0; i < SOURCE_COUNT; i++)
 		symbol_table_each(&open_source(object, i)->table, visit_function,

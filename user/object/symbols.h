@@ -16,6 +16,6 @@ const struct symbol_table *symbols_dynamic_table(struct object *object);
 
 /* The stored name of the function at an address, which the caller frees; or NULL. */
 char *symbols_name_at(struct object *object, u64 address, struct address_range *bounds);
-/* Calls `visit` with the bounds of each function that has a symbol; empty ones if unknown. */
+/* Calls `visit` with the address of each function that has a symbol. */
 void symbols_each_function(struct object *object,
-			   void (*visit)(void *arg, struct address_range bounds), void *arg);
+			   void (*visit)(void *arg, u64 address, bool is_global), void *arg);

@@ -77,12 +77,6 @@ static bool convert_cfa(const struct frame_row *row, struct cfi_rule *rule)
 	return !c.failed && !cursor_left(&c) && rule->addend == addend;
 }
 
-static s8 slot_at(s64 offset)
-{
-	return (s8)(offset % 8 || offset / 8 <= CFI_SAME || offset / 8 > 127 ? CFI_LOST
-									     : offset / 8);
-}
-
 /* Whether a column is saved at an offset from the register `base`. */
 static bool is_saved_by(const struct frame_column *column, u8 base, s64 *offset)
 {
@@ -102,9 +96,9 @@ static s8 convert_saved(const struct frame_column *column, const struct cfi_rule
 	if (column->kind == COLUMN_SAME)
 		return CFI_SAME;
 	if (column->kind == COLUMN_AT_OFFSET && rule->kind != CFI_REALIGNED)
-		return slot_at(column->value);
+		return cfi_slot_at(column->value);
 	if (rule->kind == CFI_REALIGNED && is_saved_by(column, rule->cfa_register, &offset))
-		return slot_at(offset);
+		return cfi_slot_at(offset);
 	/* At the ret of a realigned function, GCC still names slots that have been popped. */
 	if (rule->kind == CFI_OFFSET && rule->cfa_register == REG_SP && rule->offset == 8 &&
 	    is_saved_by(column, REG_FP, &offset))

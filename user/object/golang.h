@@ -1,0 +1,47 @@
+/* The function table of a Go program (.gopclntab), which stripping leaves in. Go 1.18 and later. */
+#pragma once
+
+#include "object/cfi_builder.h"
+#include "object/lines.h"
+
+#define GO_TOP_FRAME 1 /* Go's own tracebacks end here */
+#define GO_WRITES_SP 2 /* it sets the stack pointer in a way that the table does not follow */
+
+struct go_function {
+	struct address_range range; /* with the padding after it */
+	const char *name;
+	u8 flags;
+	/* Offsets of its value tables; 0 for none. */
+	u32 heights, files, lines, inlines;
+	u32 unit;
+	u32 inline_tree; /* from the module's function data; ~0 for none */
+};
+
+/* Reads a table that gives a value to each run of a function's instructions. */
+struct go_values {
+	struct cursor cursor;
+	u64 start, end, limit;
+	s32 value;
+};
+
+struct golang;
+
+/* NULL for a file that has no such table. `file` is borrowed. */
+struct golang *golang_create(const struct elf_file *file);
+void golang_destroy(struct golang *golang);
+size_t golang_memory(const struct golang *golang);
+const struct elf_file *golang_file(const struct golang *golang);
+
+/* Functions are numbered in the order of their addresses. False past the last, or a damaged one. */
+bool golang_function(const struct golang *golang, u32 index, struct go_function *out);
+
+struct go_values golang_values(const struct golang *golang, const struct go_function *function,
+			       u32 table);
+bool go_values_next(struct go_values *values);
+
+/* As lines_find(); every frame has a name. */
+size_t golang_find(const struct golang *golang, u64 address,
+		   struct source_frame frames[INLINE_DEPTH_LIMIT], struct address_range *bounds);
+
+/* Adds a function's rules to the builder's lower layer. This is particular to the processor. */
+void golang_add_rules(const struct golang *golang, u32 index, struct cfi_builder *builder);

@@ -1,0 +1,187 @@
+/* Decodes the code that has no CFI, has the flow analysis solve it, and writes out the rules. */
+#include "object/derive.h"
+#include "object/machine.h"
+#include "object/x86_flow.h"
+
+/* Decoding costs about a third of a second for each MiB. */
+#define DECODE_SIZE_LIMIT (2U << 20)
+/* Past this, code with frame pointers is left to them, as V8's builtins are. */
+#define FRAMED_SIZE_LIMIT (1U << 20)
+/* With more gaps than this, those that can be alignment are taken for that, and are not read. */
+#define GAP_COUNT_LIMIT 8192
+#define ALIGNMENT 16
+
+#define SURVEY_SIZE (256U << 10)
+#define SURVEY_BYTES_PER_PROLOGUE 8192
+
+struct listing {
+	struct derivation *derivation;
+	struct decoder *decoder;
+	VEC(struct node) nodes;
+	VEC(struct address_range) unread; /* gaps past the limits */
+	u64 bytes_left;
+};
+
+static bool is_filler(const struct instruction *in)
+{
+	return in->operation == OP_PADDING || in->operation == OP_TRAP;
+}
+
+static void decode_gap(struct listing *listing, const struct address_range *gap, const u8 *code)
+{
+	const struct code_label *labels = listing->derivation->labels.items;
+	size_t label_count = listing->derivation->labels.count, first = listing->nodes.count;
+	size_t label = count_up_to(labels, label_count, sizeof(*labels), gap->start - 1);
+	bool has_code = false, after_end = false;
+
+	for (u64 address = gap->start; address < gap->end;) {
+		const u8 *bytes = code + (address - gap->start);
+		struct node *node = vec_extend(&listing->nodes, 1);
+		u64 end = gap->end;
+
+		for (; label < label_count && labels[label].address <= address; label++)
+			node->flags |= labels[label].is_global ? NODE_ENTRY : NODE_LABEL;
+		/* Data between functions must not swallow the start of the next one. */
+		if (label < label_count)
+			end = MIN(end, labels[label].address);
+		node->instruction = decoder_read(listing->decoder, bytes, end - address, address);
+		/* Linkers fill with zeros too. An odd one would swallow the next function's start.
+		 */
+		if (!bytes[0] && (after_end || end - address == 1 || !bytes[1])) {
+			node->instruction.operation = OP_TRAP;
+			node->instruction.size = 1;
+		}
+		after_end = !instruction_falls_through(&node->instruction);
+		has_code |= !is_filler(&node->instruction);
+		address += node->instruction.size;
+	}
+	listing->nodes.items[first].flags |= NODE_FIRST;
+	if (!has_code)
+		listing->nodes.count = first;
+}
+
+/* Judges a large piece of code by how many prologues a part of it has. */
+static bool keeps_frame_pointers(const struct elf_file *file, const struct address_range *gap)
+{
+	static const u8 prologue[] = { 0x55, 0x48, 0x89, 0xe5 }; /* push %rbp; mov %rsp, %rbp */
+	u64 size = MIN(gap->end - gap->start, SURVEY_SIZE), found = 0;
+	AUTO_FREE u8 *code = xreallocarray(NULL, size, 1);
+
+	if (!elf_file_read_at(file, (gap->start + gap->end - size) / 2, code, size))
+		return false;
+	for (u8 *at = code; (at = memmem(at, code + size - at, prologue, sizeof(prologue))); at++)
+		found++;
+	return found > size / SURVEY_BYTES_PER_PROLOGUE;
+}
+
+static void read_gap(struct listing *listing, const struct address_range *gap)
+{
+	const struct elf_file *file = listing->derivation->file;
+	u64 size = gap->end - gap->start, offset = 0;
+	AUTO_BLOB struct blob code = { 0 };
+
+	if (listing->derivation->gaps.count > GAP_COUNT_LIMIT && size < ALIGNMENT &&
+	    gap->end % ALIGNMENT == 0)
+		return;
+	if (elf_file_locate(file, gap->start, &offset) < size)
+		return;
+	if (size > FRAMED_SIZE_LIMIT && keeps_frame_pointers(file, gap))
+		return;
+	if (size > listing->bytes_left) {
+		vec_push(&listing->unread, *gap);
+		return;
+	}
+	listing->bytes_left -= size;
+	code = elf_file_load(file, offset, size);
+	if (code.size)
+		decode_gap(listing, gap, code.data);
+}
+
+static bool builds_frame(const struct node *node, const struct node *end)
+{
+	const struct instruction *push = &node[0].instruction, *move;
+
+	if (node + 1 == end || push->operation != OP_PUSH || push->from != REG_FP)
+		return false;
+	move = &node[1].instruction;
+	return move->operation == OP_SUM && move->to == REG_FP && move->from == REG_SP &&
+	       !move->value;
+}
+
+static bool starts_function(const struct node *node)
+{
+	return node->flags & (NODE_FIRST | NODE_ENTRY | NODE_LABEL | NODE_FUNCTION);
+}
+
+static void write_unread(struct cfi_builder *builder, const struct address_range *gap)
+{
+	cfi_builder_add(builder, &builder->upper, gap->start, cfi_rule_of_kind(CFI_UNSUPPORTED));
+	cfi_builder_add(builder, &builder->upper, gap->end, cfi_rule_of_kind(CFI_NONE));
+}
+
+static void write_rules(struct listing *listing)
+{
+	struct cfi_builder *builder = listing->derivation->builder;
+	const struct node *end = listing->nodes.items + listing->nodes.count;
+	bool keeps_frame = false;
+	size_t unread = 0;
+
+	vec_for_each(node, &listing->nodes) {
+		const struct instruction *in = &node->instruction;
+		struct cfi_rule rule = node->rule;
+
+		while (unread < listing->unread.count &&
+		       listing->unread.items[unread].start < in->address)
+			write_unread(builder, &listing->unread.items[unread++]);
+		keeps_frame = builds_frame(node, end) || (keeps_frame && !starts_function(node));
+		if (rule.kind == CFI_NONE && !keeps_frame && !is_filler(in))
+			rule = cfi_rule_of_kind(CFI_UNSUPPORTED);
+		cfi_builder_add(builder, &builder->upper, in->address, rule);
+		if (node + 1 == end || node[1].flags & NODE_FIRST)
+			cfi_builder_add(builder, &builder->upper, in->address + in->size,
+					cfi_rule_of_kind(CFI_NONE));
+	}
+	while (unread < listing->unread.count)
+		write_unread(builder, &listing->unread.items[unread++]);
+}
+
+static void list_functions(struct listing *listing)
+{
+	struct derivation *derivation = listing->derivation;
+	struct address_range *function = NULL;
+
+	vec_for_each(node, &listing->nodes) {
+		if (!function || starts_function(node)) {
+			function = vec_extend(&derivation->functions, 1);
+			function->start = node->instruction.address;
+		}
+		function->end = node->instruction.address + node->instruction.size;
+	}
+}
+
+void derive_rules(struct derivation *derivation)
+{
+	struct listing listing = {
+		.derivation = derivation,
+		.decoder = derivation->gaps.count ? decoder_create() : NULL,
+		.bytes_left = DECODE_SIZE_LIMIT,
+	};
+	u64 entry_address = derivation->file->header.e_entry;
+	u32 entry;
+
+	if (!listing.decoder)
+		return;
+	vec_sort(&derivation->labels, compare_leading_u64);
+	vec_for_each(gap, &derivation->gaps)
+		read_gap(&listing, gap);
+	entry = flow_find(listing.nodes.items, listing.nodes.count, entry_address);
+	if (entry_address && entry != NO_NODE)
+		listing.nodes.items[entry].flags |= NODE_PROGRAM_ENTRY;
+	flow_solve(listing.nodes.items, listing.nodes.count);
+	list_functions(&listing);
+	if (derivation->builder)
+		write_rules(&listing);
+	decoder_destroy(listing.decoder);
+	vec_free(&listing.nodes);
+	vec_free(&listing.unread);
+}

@@ -1,0 +1,192 @@
+/*
+ * Rules for Go on x86-64. Go's table gives the height of the stack; a frame keeps rbp just below
+ * its return address, and r14 always holds a goroutine of the thread. The few functions that switch
+ * stacks are decoded.
+ */
+#include "object/golang.h"
+#include "object/machine.h"
+#include "object/x86_state.h"
+
+#define SWITCHER_SIZE_LIMIT 1024
+#define SAVED_GOROUTINE 4 /* r14's place in `cfi_rule.saved` */
+
+/* A function that switches stacks, read from top to bottom: none of them loops. */
+struct switcher {
+	struct frame_state state;
+	struct value home; /* the stack pointer that it left, while it is away */
+};
+
+struct fork {
+	u64 target;
+	struct switcher switcher;
+};
+
+static struct cfi_rule rule_at_height(s32 height, bool saved_fp)
+{
+	struct cfi_rule rule = { .kind = CFI_OFFSET, .cfa_register = REG_SP };
+
+	if (height < 0 || height > INT32_MAX - 8)
+		return cfi_rule_of_kind(CFI_UNSUPPORTED);
+	rule.offset = height + 8;
+	memset(rule.saved, CFI_LOST, sizeof(rule.saved));
+	rule.saved[0] = saved_fp ? -2 : CFI_SAME;
+	rule.saved[SAVED_GOROUTINE] = CFI_SAME;
+	return rule;
+}
+
+static void add_by_table(const struct golang *golang, const struct go_function *function,
+			 struct cfi_builder *builder)
+{
+	struct go_values heights = golang_values(golang, function, function->heights);
+	bool has_frame = false;
+
+	while (go_values_next(&heights)) {
+		u64 at = heights.start;
+
+		/* Before Go 1.21, a prologue makes room first and stores rbp next. */
+		if (heights.value && !has_frame)
+			cfi_builder_add(builder, &builder->lower, at++,
+					rule_at_height(heights.value, false));
+		has_frame |= heights.value != 0;
+		cfi_builder_add(builder, &builder->lower, at,
+				rule_at_height(heights.value, heights.value));
+	}
+	cfi_builder_add(builder, &builder->lower, heights.end, cfi_rule_of_kind(CFI_NONE));
+}
+
+static size_t read_code(const struct golang *golang, const struct go_function *function, u8 *code)
+{
+	u64 size = function->range.end - function->range.start;
+
+	if (size > SWITCHER_SIZE_LIMIT ||
+	    !elf_file_read_at(golang_file(golang), function->range.start, code, size))
+		return 0;
+	return size;
+}
+
+/* Where a thread's record keeps its goroutine, which moves between releases. 0 if unknown. */
+static s32 find_current_goroutine(const struct golang *golang, u32 near)
+{
+	static const u8 compare[] = { 0x48, 0x3b, 0x83 }; /* cmp m_curg(%rbx), %rax */
+	struct go_function function;
+	u8 code[SWITCHER_SIZE_LIMIT];
+
+	/* All these functions come from one source file, asm_amd64.s. */
+	for (u32 i = MAX(near, 64) - 64; i < near + 64 && golang_function(golang, i, &function);
+	     i++) {
+		size_t size = strcmp(function.name, "runtime.systemstack") != 0
+				      ? 0
+				      : read_code(golang, &function, code);
+		const u8 *found = memmem(code, size, compare, sizeof(compare));
+		struct cursor c = cursor_over(found, found ? code + size - found : 0);
+
+		if (cursor_bytes(&c, sizeof(compare)))
+			return (s32)cursor_u32(&c);
+	}
+	return 0;
+}
+
+/* The rule of a function that is on another stack and has no frame pointer to lead back. */
+static struct cfi_rule rule_when_away(const struct golang *golang, u32 index, const char *name)
+{
+	struct cfi_rule rule = cfi_rule_of_kind(CFI_GOROUTINE);
+
+	/* These never go back to the stack that they left. */
+	if (!strcmp(name, "runtime.mcall") || !strcmp(name, "runtime.clone") ||
+	    !strcmp(name, "gogo"))
+		return cfi_rule_of_kind(CFI_ROOT);
+	if (!strcmp(name, "runtime.systemstack") || !strcmp(name, "runtime.asmcgocall"))
+		rule.addend = 8;
+	else if (strcmp(name, "runtime.morestack") != 0)
+		return cfi_rule_of_kind(CFI_UNSUPPORTED);
+	rule.offset = find_current_goroutine(golang, index);
+	return rule.offset ? rule : cfi_rule_of_kind(CFI_UNSUPPORTED);
+}
+
+static struct cfi_rule switcher_rule(const struct switcher *switcher, struct cfi_rule away)
+{
+	struct cfi_rule rule = frame_state_rule(&switcher->state);
+	bool has_frame = rule.kind == CFI_OFFSET && rule.cfa_register == REG_FP;
+
+	if (!switcher->home.kind)
+		return rule;
+	return has_frame && away.kind != CFI_ROOT ? cfi_rule_of_kind(CFI_SWITCH) : away;
+}
+
+static void switcher_step(struct switcher *switcher, const struct instruction *in)
+{
+	struct value *sp = &switcher->state.registers[REG_SP], before = *sp;
+
+	/* systemstack reloads rbp from the goroutine, with the value that it had. */
+	if (in->operation == OP_LOAD && in->to == REG_FP && in->from != REG_SP)
+		return;
+	frame_state_step(&switcher->state, in);
+	if (in->to != REG_SP || in->from == REG_SP ||
+	    (in->operation != OP_SUM && in->operation != OP_LOAD))
+		return;
+	if (switcher->home.kind) {
+		*sp = switcher->home;
+		switcher->home = (struct value){ 0 };
+	} else if (sp->kind != VALUE_STACK) {
+		switcher->home = before;
+	}
+}
+
+static void add_by_decoding(const struct golang *golang, const struct go_function *function,
+			    struct cfi_rule away, struct cfi_builder *builder)
+{
+	struct switcher switcher = { .state = frame_state_at_entry() };
+	AUTO_VEC VEC(struct fork) forks = { 0 };
+	struct decoder *decoder = decoder_create();
+	u8 code[SWITCHER_SIZE_LIMIT];
+	size_t size = decoder ? read_code(golang, function, code) : 0;
+	bool is_led_to = true;
+
+	cfi_builder_add(builder, &builder->lower, function->range.start,
+			cfi_rule_of_kind(CFI_UNSUPPORTED));
+	for (size_t at = 0; at < size;) {
+		struct instruction in =
+			decoder_read(decoder, code + at, size - at, function->range.start + at);
+
+		vec_for_each(fork, &forks) {
+			if (fork->target == in.address && !is_led_to)
+				switcher = fork->switcher;
+		}
+		cfi_builder_add(builder, &builder->lower, in.address,
+				switcher_rule(&switcher, away));
+		switcher_step(&switcher, &in);
+		if (in.operation == OP_BRANCH || in.operation == OP_JUMP)
+			vec_push(&forks, { in.value, switcher });
+		is_led_to = instruction_falls_through(&in);
+		at += in.size;
+	}
+	cfi_builder_add(builder, &builder->lower, function->range.end, cfi_rule_of_kind(CFI_NONE));
+	decoder_destroy(decoder);
+}
+
+static void add_whole(struct cfi_builder *builder, u64 start, u64 end, enum cfi_kind kind)
+{
+	cfi_builder_add(builder, &builder->lower, MAX(start, builder->base),
+			cfi_rule_of_kind(kind));
+	cfi_builder_add(builder, &builder->lower, end, cfi_rule_of_kind(CFI_NONE));
+}
+
+void golang_add_rules(const struct golang *golang, u32 index, struct cfi_builder *builder)
+{
+	struct go_function function;
+	const char *name;
+
+	if (!golang_function(golang, index, &function))
+		return;
+	name = function.name;
+	/* Go's tracebacks end at sigtramp. Ours go on, into the code that was interrupted. */
+	if (function.flags & GO_TOP_FRAME && strcmp(name, "runtime.sigtramp") != 0)
+		add_whole(builder, function.range.start, function.range.end, CFI_ROOT);
+	else if (starts_with(name, "runtime.sigreturn"))
+		add_whole(builder, function.range.start - 1, function.range.end, CFI_SIGNAL);
+	/* crosscall2 keeps the registers of the C code that calls back. */
+	else if (function.flags & GO_WRITES_SP || !strcmp(name, "crosscall2"))
+		add_by_decoding(golang, &function, rule_when_away(golang, index, name), builder);
+	else
+		add_by_table(golang, &function, builder);
+}
