@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import errno
 import functools
 import json
 import os
@@ -31,7 +32,7 @@ BUILD = ROOT / os.environ.get("UNSPOOL_BUILD", "build")
 UNSPOOL = Path(os.environ.get("UNSPOOL", BUILD / "unspool")).resolve()
 MATRIX = Path(os.environ.get("UNSPOOL_MATRIX", "/opt/unspool-matrix"))
 IN_GUEST = "UNSPOOL_GUEST" in os.environ
-TIMEOUT = 600 if IN_GUEST else 180  # only ever reached by a hang
+TIMEOUT = 400 if IN_GUEST else 90  # only ever reached by a hang
 # Emulation takes so long over a sample that a high rate would leave the target no time to run.
 HZ = 199 if IN_GUEST else 1999
 
@@ -43,14 +44,18 @@ _figures: list[tuple[str, str]] = []
 
 
 @functools.cache
+def _libbpf() -> ctypes.CDLL:
+    return ctypes.CDLL("libbpf.so.1")
+
+
+@functools.cache
 def can_load_bpf() -> bool:
     """Asks libbpf, not unspool, so that a broken unspool cannot get its tests skipped."""
     prog_type_perf_event, helper_loop = 7, 181
-    probe = ctypes.CDLL("libbpf.so.1").libbpf_probe_bpf_helper
     return (
         os.geteuid() == 0
         and Path("/sys/kernel/btf/vmlinux").exists()
-        and probe(prog_type_perf_event, helper_loop, None) == 1
+        and _libbpf().libbpf_probe_bpf_helper(prog_type_perf_event, helper_loop, None) == 1
     )
 
 
@@ -105,8 +110,7 @@ def wait_until(condition: Callable[[], T], what: str, timeout: float = TIMEOUT) 
 
 def cpu_seconds(pid: int) -> float:
     """User and system time that all threads of a process have used."""
-    fields = Path(f"/proc/{pid}/stat").read_bytes().rsplit(b")", 1)[1].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return time.clock_gettime(~pid << 3 | 2)  # the id that clock_getcpuclockid() gives
 
 
 def wait_for_cpu(pid: int, seconds: float) -> None:
@@ -268,13 +272,25 @@ def record(
     return Recording(path, result.stdout, result.stderr)
 
 
+def _query_attachment(pid: int, fd: int) -> tuple[int, bytes]:
+    """BPF_TASK_FD_QUERY: a negative errno, and the tracepoint that a descriptor is attached to."""
+    name, size = ctypes.create_string_buffer(128), ctypes.c_uint32(128)
+    ignored = [ctypes.byref(ctypes.c_uint64())] * 4
+    return _libbpf().bpf_task_fd_query(pid, fd, 0, name, ctypes.byref(size), *ignored), name.value
+
+
 def is_sampling(pid: int) -> bool:
-    """Whether a process has a BPF program attached to a perf event."""
-    for entry in Path(f"/proc/{pid}/fdinfo").glob("*"):
+    """Whether a process has a program attached to every CPU's timer, or to a tracepoint."""
+    timers = 0
+    for entry in Path(f"/proc/{pid}/fd").glob("*"):
         with contextlib.suppress(OSError):
-            if "link_type:\tperf\n" in entry.read_text():
+            is_perf_event = os.readlink(entry) == "anon_inode:[perf_event]"
+            result, name = _query_attachment(pid, int(entry.name))
+            if name == b"sched_switch" or (is_perf_event and result == 0):
                 return True
-    return False
+            # The kernel's answer for a counter that has a program; without one it is ENOENT.
+            timers += is_perf_event and result == -errno.EOPNOTSUPP
+    return timers >= os.sysconf("SC_NPROCESSORS_ONLN")
 
 
 @contextlib.contextmanager

@@ -67,11 +67,21 @@ class Cost:
 
 
 def unspool_cost(pid: int, *, hz: int = HZ, seconds: float = SECONDS) -> Cost:
-    """Profile a running process, and leave out the first samples, which wait for tables."""
+    """Profile a running process, and leave out the first samples, which wait for tables.
+
+    unspool's timers are the CPUs', so its program also runs for other processes and turns them
+    away. That time is charged to the target's samples.
+    """
     with harness.recording("-p", pid, hz=hz) as recording:
+        began = harness.cpu_seconds(pid)
         harness.wait_for_cpu(pid, 0.2)
-        microseconds, runs = _time_spent(recording.recorder, pid, seconds)
+        warm = harness.cpu_seconds(pid)
+        microseconds, _ = _time_spent(recording.recorder, pid, seconds)
+        ended = harness.cpu_seconds(pid)
+        os.kill(pid, signal.SIGSTOP)
+    os.kill(pid, signal.SIGCONT)
     profile = recording.profile
+    runs = profile.samples * (ended - warm) / (ended - began)
     frames = sum(len(stack.frames) * stack.count for stack in profile) / profile.samples
     return Cost(microseconds / runs, frames, profile.share(lambda stack: not stack.marked))
 
