@@ -1,0 +1,87 @@
+/*
+ * Walks every file in captures/ again. NAME.chain beside NAME.capture lists, root first and one a
+ * line, the frames that the workload is known to have; they must appear in that order.
+ */
+#include <glob.h>
+
+#include "../unit/unit.h"
+#include "os/files.h"
+#include "unwind/capture.h"
+
+#define FILE_LIMIT (16 << 20)
+
+static void load(const char *path, struct capture *capture)
+{
+	AUTO_FREE char *bytes = NULL;
+	size_t size;
+
+	assert_int_equal(file_read_path(path, FILE_LIMIT, &bytes, &size), 0);
+	assert_int_equal(capture_parse(capture, bytes, size), 0);
+}
+
+static void assert_known_chain(const char *path, char *names)
+{
+	AUTO_FREE char *chain_path = xformat("%.*s.chain", (int)(strrchr(path, '.') - path), path);
+	AUTO_FREE char *chain = NULL;
+
+	assert_int_equal(file_read_path(chain_path, FILE_LIMIT, &chain, NULL), 0);
+	for (char *rest = chain, *wanted; (wanted = strsep(&rest, "\r\n"));) {
+		const char *name = "";
+
+		while (*wanted && name && strcmp(name, wanted) != 0)
+			name = strsep(&names, ";");
+		if (!name)
+			fail_msg("%s lacks the frame %s", path, wanted);
+	}
+}
+
+static void gives_the_captured_frames(void **state)
+{
+	CLEANUP(capture_deinit) struct capture capture;
+
+	load(*state, &capture);
+
+	AUTO(host_walk) struct host_walk *host = capture_replay(&capture);
+
+	assert_int_equal(capture.outcome, STOP_ROOT);
+	assert_int_equal(walk_outcome(&host->walk.at), STOP_ROOT);
+	assert_int_equal(host->walk.at.depth, capture.frames.count);
+	assert_memory_equal(host->walk.frames, capture.frames.items,
+			    capture.frames.count * sizeof(struct frame));
+	assert_known_chain(*state, capture.names);
+}
+
+static void is_marked_without_its_memory(void **state)
+{
+	CLEANUP(capture_deinit) struct capture capture;
+
+	load(*state, &capture);
+	pieces_deinit(&capture.memory);
+
+	AUTO(host_walk) struct host_walk *host = capture_replay(&capture);
+
+	assert_int_not_equal(walk_outcome(&host->walk.at), STOP_ROOT);
+	assert_int_not_equal(walk_outcome(&host->walk.at), STOP_NONE);
+}
+
+int main(void)
+{
+	AUTO_VEC VEC(struct CMUnitTest) tests = { 0 };
+	CLEANUP(globfree) glob_t found = { 0 };
+	int failed;
+
+	if (glob("tests/replay/captures/*.capture", 0, NULL, &found)) {
+		print_error("no captures: run this from the top of the source tree\n");
+		return 1;
+	}
+	for (char **path = found.gl_pathv; *path; path++) {
+		vec_push(&tests, { xformat("%s gives the captured frames", basename(*path)),
+				   gives_the_captured_frames, NULL, NULL, *path });
+		vec_push(&tests, { xformat("%s is marked without its memory", basename(*path)),
+				   is_marked_without_its_memory, NULL, NULL, *path });
+	}
+	failed = _cmocka_run_group_tests("replay", tests.items, tests.count, NULL, NULL);
+	vec_for_each(test, &tests)
+		free((char *)test->name);
+	return failed;
+}

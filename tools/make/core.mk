@@ -1,0 +1,10 @@
+# The workloads for events, `unspool stack` and the stress tests.
+
+CORE := $(OUT)/workloads/core
+WORKLOADS += $(CORE)/waits $(CORE)/hostile $(CORE)/churn $(CORE)/Sleeper.class
+
+$(CORE)/%: tests/workloads/core/%.c tests/workloads/native/spin.h
+	$(build-native)
+
+$(CORE)/%.class: tests/workloads/core/%.java
+	$(call say,JAVAC)javac -g -d $(@D) $<

@@ -1,0 +1,190 @@
+/* `unspool stack`: every thread's mixed stack, now. */
+#include <errno.h>
+#include <limits.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cmd/command.h"
+#include "engine/snapshot.h"
+
+struct stack_options {
+	pid_t pid;
+	bool describe, hidden;
+	const char *capture_folder;
+};
+
+static void print_text(const char *before, const char *text, const char *after)
+{
+	AUTO_FREE char *safe = text_sanitize(xdup_string(text));
+
+	printf("%s%s%s", before, safe, after);
+}
+
+static void print_symbol(const struct symbol *symbol)
+{
+	print_text("  ", symbol->name, "");
+	if (symbol->file[0]) {
+		print_text(" (", symbol->file, "");
+		printf(symbol->line ? ":%u)" : ")", symbol->line);
+	}
+	if (symbol->language == LANGUAGE_NATIVE && symbol->module[0])
+		print_text("  [", basename(symbol->module), "");
+	else if (symbol->language != LANGUAGE_NONE)
+		printf("  [%s", language_name(symbol->language));
+	if (symbol->language != LANGUAGE_NONE)
+		printf("%s%s%s%s]", symbol->tier ? ", " : "", tier_name(symbol->tier),
+		       symbol->flags & SYMBOL_INLINED ? ", inlined" : "",
+		       symbol->flags & SYMBOL_HIDDEN ? ", hidden" : "");
+	putchar('\n');
+}
+
+/* The slots of the steps that began with `first` to `last` frames pushed. */
+static void print_slots(const struct snapshot *snapshot, u32 first, u32 last)
+{
+	vec_for_each(slot, &snapshot->slots) {
+		if (slot->note.depth < first || slot->note.depth > last)
+			continue;
+		printf("      0x%012llx  0x%016llx  %s", slot->note.address, slot->value,
+		       slot->note.meaning);
+		if (slot->note.relative)
+			printf(" (stored %lld, real 0x%llx)", (s64)slot->value, slot->note.real);
+		putchar('\n');
+	}
+}
+
+static void prepend_name(char **names, const char *name)
+{
+	AUTO_FREE char *inner = *names;
+
+	*names = inner ? xformat("%s;%s", name, inner) : xdup_string(name);
+}
+
+static void print_frames(struct subject *subject, struct snapshot *snapshot,
+			 const struct stack_options *options)
+{
+	CLEANUP(symbol_list_deinit) struct symbol_list list = { 0 };
+
+	for (u32 i = 0; i < snapshot->frames.count; i++) {
+		struct frame_query query = { snapshot->frames.items[i], snapshot->time, true };
+
+		symbol_list_clear(&list);
+		subject_symbolize(subject, &query, &list);
+		vec_for_each(symbol, &list.symbols) {
+			if (symbol->flags & SYMBOL_HIDDEN && !options->hidden && !options->describe)
+				continue;
+			print_symbol(symbol);
+			if (options->capture_folder)
+				prepend_name(&snapshot->capture.names, symbol->name);
+		}
+		print_slots(snapshot, i, i + 1 < snapshot->frames.count ? i : -1U);
+	}
+	if (snapshot->outcome != STOP_ROOT)
+		printf("  [truncated: %s]\n", stop_reason_text(snapshot->outcome));
+}
+
+static int save_capture(const struct snapshot *snapshot, const char *folder)
+{
+	AUTO_FREE char *path = xformat("%s/%d.capture", folder, snapshot->tid);
+	FILE *file = fopen(path, "we");
+
+	if (file)
+		capture_write(&snapshot->capture, file);
+	if (!file || fclose(file))
+		return log_failure(
+			-errno, "cannot write %s: %m; check the folder and its free space", path);
+	return 0;
+}
+
+static const char *state_name(char state)
+{
+	switch (state) {
+	case 'R':
+		return "running";
+	case 'D':
+		return "in uninterruptible sleep";
+	case 'T':
+	case 't':
+		return "stopped";
+	default:
+		return "sleeping";
+	}
+}
+
+static int show_thread(struct subject *subject, pid_t tid, const struct stack_options *options)
+{
+	CLEANUP(snapshot_deinit) struct snapshot snapshot;
+	int extras = (options->describe ? SNAPSHOT_SLOTS : 0) |
+		     (options->capture_folder ? SNAPSHOT_CAPTURE : 0);
+	int err = snapshot_init(&snapshot, subject, tid, extras);
+
+	if (err == -ESRCH)
+		return 0;
+	if (err && err != -ETIMEDOUT)
+		return log_failure(
+			err,
+			"cannot pause thread %d: %s; detach any debugger, and run as root or with CAP_SYS_PTRACE",
+			tid, strerror(-err));
+	printf("\nThread %d ", tid);
+	print_text("\"", snapshot.name, "\" ");
+	fputs(state_name(snapshot.state), stdout);
+	printf(snapshot.label ? ", virtual thread %llu\n" : "\n", snapshot.label);
+	if (err) {
+		puts("  [truncated: thread did not stop]");
+		return 0;
+	}
+	log_debug("thread %d was paused for %llu us", tid, snapshot.paused / 1000);
+	print_frames(subject, &snapshot, options);
+	return options->capture_folder ? save_capture(&snapshot, options->capture_folder) : 0;
+}
+
+static int show_process(const struct stack_options *options)
+{
+	AUTO(subject) struct subject *subject = NULL;
+	AUTO_VEC pid_list threads = { 0 };
+	int err = subject_open(options->pid, &subject);
+
+	if (err)
+		return err;
+	proc_list_threads(subject->process->pid, &threads);
+	printf("Process %d ", subject->process->pid);
+	print_text("\"", subject->process->name, "\"\n");
+	for (size_t i = 0; i < threads.count && !err; i++)
+		err = show_thread(subject, threads.items[i], options);
+	return err;
+}
+
+static int run(const struct command *self, int argc, char **argv)
+{
+	static const struct option long_options[] = {
+		{ "pid", required_argument, NULL, 'p' },
+		{ "describe", no_argument, NULL, 'D' },
+		{ "hidden", no_argument, NULL, 'H' },
+		{ "capture", required_argument, NULL, 'C' },
+		{ 0 },
+	};
+	struct stack_options options = { 0 };
+	int option;
+
+	while ((option = command_option(self, argc, argv, "p:", long_options)) != -1) {
+		if (option == 'p')
+			options.pid = (pid_t)command_number(self, "-p", optarg, 1, INT_MAX);
+		if (option == 'C')
+			options.capture_folder = optarg;
+		options.describe |= option == 'D';
+		options.hidden |= option == 'H';
+	}
+	if (optind < argc)
+		command_misuse(self, "unexpected '%s'", argv[optind]);
+	if (!options.pid)
+		command_misuse(self, "say which process: -p PID");
+	return show_process(&options) ? 1 : 0;
+}
+
+COMMAND(stack, .summary = "Print every thread's stack, now", .order = 40, .run = run,
+	.help = "Usage: unspool stack -p PID [OPTIONS]\n\n"
+		"Prints each thread's native and managed frames, innermost first. Threads are paused\n"
+		"one at a time, only while they are walked. It needs ptrace rights, but no BPF.\n\n"
+		"  -p, --pid PID      the process\n"
+		"      --describe     explain each frame slot by slot: address, value, meaning\n"
+		"      --hidden       show the frames that the VM hides from its own traces\n"
+		"      --capture DIR  save what each walk read, stack bytes too, as DIR/TID.capture\n");
