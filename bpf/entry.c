@@ -22,12 +22,17 @@ INLINE int take_sample(void *ctx, u64 weight, u8 flags, bool in_kernel)
 {
 	struct control *control = the_control();
 	struct slot *slot;
+	u64 now;
 
 	if (!control || !task_in_target(control, bpf_get_current_task_btf()))
+		return 0;
+	now = bpf_ktime_get_ns();
+	if (now > control->deadline)
 		return 0;
 	slot = slot_claim(control);
 	if (!slot)
 		return 0;
+	slot->sample.time = now;
 	slot->sample.weight = weight;
 	slot->sample.flags = flags;
 	if (in_kernel)
@@ -96,6 +101,7 @@ int find_sleepers(struct bpf_iter__task *ctx)
 	slot = slot_claim(control);
 	if (!slot)
 		return 0;
+	slot->sample.time = bpf_ktime_get_ns();
 	slot->sample.flags = SAMPLE_OFF_CPU | SAMPLE_PARKED;
 	set_kernel_depth(slot, bpf_get_task_stack(task, slot->sample.kernel,
 						  sizeof(slot->sample.kernel), 0));
@@ -114,6 +120,7 @@ STEP u64 unspool_ustack(void)
 
 	if (!slot)
 		return 0;
+	slot->sample.time = bpf_ktime_get_ns();
 	slot_walk(slot, control);
 	key = send_key(slot);
 	slot_release(slot);

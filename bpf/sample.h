@@ -73,7 +73,6 @@ INLINE void slot_begin(struct slot *slot, const struct control *control, struct 
 	struct sample_event *sample = &slot->sample;
 	struct walk_state *at = &slot->walk.at;
 
-	sample->time = bpf_ktime_get_ns();
 	sample->pid = task_pid(control, task);
 	sample->tid = task_tid(control, task);
 	sample->inner_tid = task_inner_tid(task);

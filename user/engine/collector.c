@@ -56,7 +56,8 @@ static void deliver(void *arg, const struct named_sample *named, bool repeated)
 }
 
 struct collector *collector_create(const struct engine_options *options, struct tracker *tracker,
-				   struct namer *namer, struct engine_stats *stats)
+				   struct namer *namer, struct engine_stats *stats,
+				   const u64 *deadline)
 {
 	struct collector *collector = xcalloc(1, sizeof(*collector));
 
@@ -65,7 +66,8 @@ struct collector *collector_create(const struct engine_options *options, struct 
 	collector->namer = namer;
 	collector->stats = stats;
 	collector->host = host_walk_create();
-	collector->off_cpu = (struct off_cpu){ .sink = deliver, .arg = collector };
+	collector->off_cpu =
+		(struct off_cpu){ .deadline = deadline, .sink = deliver, .arg = collector };
 	return collector;
 }
 

@@ -8,11 +8,12 @@ struct collector;
 
 /* It calls the callbacks of `options`, and counts in `stats`. */
 struct collector *collector_create(const struct engine_options *options, struct tracker *tracker,
-				   struct namer *namer, struct engine_stats *stats);
+				   struct namer *namer, struct engine_stats *stats,
+				   const u64 *deadline);
 void collector_destroy(struct collector *collector);
 
-/* A visitor for kernel_consume(). */
-void collector_add_record(void *collector, const void *record, size_t size);
+/* A visitor for kernel_consume(), with the collector as its argument. */
+void collector_add_record(void *arg, const void *record, size_t size);
 /* The time of the newest record so far. */
 u64 collector_progress(const struct collector *collector);
 

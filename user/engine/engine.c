@@ -173,7 +173,8 @@ int engine_create(const struct engine_options *options, struct engine **out)
 	if (err)
 		return err;
 	engine->collector =
-		collector_create(&engine->options, engine->tracker, &engine->namer, &engine->stats);
+		collector_create(&engine->options, engine->tracker, &engine->namer, &engine->stats,
+				 &kernel_control(engine->kernel)->deadline);
 	if (wants_stacks(options))
 		preload(engine);
 	describe_run(engine);
@@ -209,6 +210,8 @@ int engine_start(struct engine *engine)
 	catch_signals();
 	info->start = info->end = clock_now();
 	info->start_wall = clock_read(CLOCK_REALTIME);
+	kernel_control(engine->kernel)->deadline =
+		engine->options.duration ? info->start + engine->options.duration : -1ULL;
 	err = sampler_start(&engine->sampler, engine->kernel);
 	if (!err && engine->selection.launch.pid)
 		err = launch_release(&engine->selection.launch);
@@ -247,17 +250,17 @@ static void forget_stacks(struct engine *engine)
 	memset(control->seen, 0, sizeof(control->seen));
 }
 
-static void update_info(struct engine *engine, u64 now)
+static void update_info(struct engine *engine)
 {
 	struct profile_info *info = profile_info(engine->namer.profile);
 
-	info->end = info->start ? now : 0;
+	info->end = MIN(clock_now(), kernel_control(engine->kernel)->deadline);
 	info->lost = engine_stats(engine).lost;
 }
 
 static int wait_time(const struct engine *engine, int timeout_ms)
 {
-	u64 deadline = profile_info(engine->namer.profile)->start + engine->options.duration;
+	u64 deadline = kernel_control(engine->kernel)->deadline;
 	u64 now = clock_now(), longest = engine->options.frugal ? FRUGAL_POLL_MS : POLL_MS;
 
 	if (engine->behind || engine_done(engine))
@@ -282,7 +285,7 @@ int engine_poll(struct engine *engine, int timeout_ms)
 	if (collector_is_full(engine->collector))
 		forget_stacks(engine);
 	selection_update(&engine->selection, engine->kernel, handled);
-	update_info(engine, clock_now());
+	update_info(engine);
 	return 0;
 }
 
@@ -302,25 +305,26 @@ void engine_flush(struct engine *engine)
 
 bool engine_done(const struct engine *engine)
 {
-	u64 start = profile_info(engine->namer.profile)->start;
+	u64 deadline = kernel_control(engine->kernel)->deadline;
 
 	return asked_to_stop || engine->stopped || selection_has_ended(&engine->selection) ||
-	       (engine->options.duration && start &&
-		clock_now() >= start + engine->options.duration);
+	       (deadline && clock_now() >= deadline);
 }
 
 void engine_stop(struct engine *engine)
 {
-	u64 now;
+	struct control *control = kernel_control(engine->kernel);
 
 	if (engine->stopped)
 		return;
 	engine->stopped = true;
-	sampler_deinit(&engine->sampler);
-	now = clock_now();
+	control->deadline = MIN(control->deadline, clock_now());
+	/* A sleeper's stack is read late, and holds only if we go on seeing whether it wakes. */
 	catch_up(engine);
-	collector_advance(engine->collector, now, true);
-	update_info(engine, now);
+	sampler_deinit(&engine->sampler);
+	catch_up(engine);
+	collector_advance(engine->collector, clock_now(), true);
+	update_info(engine);
 }
 
 void engine_pids(const struct engine *engine, pid_list *out)

@@ -17,8 +17,11 @@ bool off_cpu_begin(struct off_cpu *off_cpu, u32 tid, const struct sleeper *sleep
 static void hand_out(struct off_cpu *off_cpu, struct sleeper *sleeper, u64 time)
 {
 	struct named_sample named = sleeper->named;
+	u64 end = MIN(time, *off_cpu->deadline);
 
-	named.sample.weight = time - MIN(time, named.sample.time);
+	named.sample.weight = end - MIN(end, named.sample.time);
+	if (!named.sample.weight && sleeper->counted)
+		return;
 	if (time < sleeper->walked_at)
 		named.sample.stack = sleeper->doubtful_stack;
 	off_cpu->sink(off_cpu->arg, &named, sleeper->counted);

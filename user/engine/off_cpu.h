@@ -22,6 +22,7 @@ typedef void (*off_cpu_sink)(void *arg, const struct named_sample *named, bool r
 
 struct off_cpu {
 	struct hashmap sleepers; /* by thread id */
+	const u64 *deadline;	 /* waits are counted up to this time */
 	off_cpu_sink sink;
 	void *arg;
 };

@@ -73,6 +73,11 @@ bool perf_event_by_name(const char *name, struct perf_event_attr *attr)
 	return false;
 }
 
+const char *perf_event_name(size_t index)
+{
+	return index < ARRAY_SIZE(events) ? events[index].name : NULL;
+}
+
 char *perf_nearest_events(const char *name)
 {
 	const char *names[ARRAY_SIZE(events) + 2] = { "off-cpu", "wall" };

@@ -13,5 +13,7 @@ int perf_cpu_count(void);
 
 /* Sets the type and config of a software or hardware event by perf's name for it. */
 bool perf_event_by_name(const char *name, struct perf_event_attr *attr);
+/* Each of those names in turn, and NULL past the last. */
+const char *perf_event_name(size_t index);
 /* The names that are nearest to an unknown one. The caller frees them. */
 char *perf_nearest_events(const char *name);

@@ -10,18 +10,16 @@
 
 int tracefs_open(void)
 {
-	AUTO_CLOSE int mounted = open("/sys/kernel/tracing", O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-	if (mounted >= 0 && faccessat(mounted, "events", F_OK, AT_EACCESS) == 0)
-		return take_fd(&mounted);
-
+	/* A mount of our own is writable even where a container's is not, but needs CAP_SYS_ADMIN.
+	 */
 	AUTO_CLOSE int context = fsopen("tracefs", FSOPEN_CLOEXEC);
-	int root;
+	AUTO_CLOSE int root = -1;
 
-	if (context < 0 || fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
-		return -errno;
-	root = fsmount(context, FSMOUNT_CLOEXEC, 0);
-	return root < 0 ? -errno : root;
+	if (context >= 0 && fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
+		root = fsmount(context, FSMOUNT_CLOEXEC, 0);
+	if (root < 0)
+		root = open("/sys/kernel/tracing", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return root < 0 || faccessat(root, "events", F_OK, AT_EACCESS) ? -errno : take_fd(&root);
 }
 
 int tracefs_event_id(int tracefs, const char *category, const char *name)
