@@ -13,7 +13,7 @@
 	/* Android */ \
 	\
 	/* Java */ \
-	\
+	X(HOTSPOT, hotspot, hotspot_step) \
 	/* Java, on a stack of its own */ \
 	\
 	/* Python */ \
@@ -23,4 +23,7 @@
 	/* Ruby */ \
 	\
 	/* The end */
+
+/* X(OWNER, function): a runtime that may take a walk up again where native code has ended it. */
+#define RESCUERS(X) X(HOTSPOT, hotspot_rescue)
 // clang-format on

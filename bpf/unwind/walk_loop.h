@@ -11,6 +11,9 @@
 #define X(owner, name, step) int step(struct walk *w);
 RUNTIMES(X)
 #undef X
+#define X(owner, rescue) int rescue(struct walk *w);
+RESCUERS(X)
+#undef X
 
 /* Sets `w->here`. A return address is looked up one byte early: a call can end its function. */
 INLINE bool locate(struct walk *w)
@@ -38,6 +41,19 @@ INLINE void meet_unknown_code(struct walk *w)
 		w->at.pc = real;
 }
 
+/* After a step in native code. A walk that the host may still finish is left to it. */
+INLINE long offer_rescue(struct walk *w)
+{
+	if (w->at.stop <= STOP_DEPTH || (w->at.deferred && w->at.pc != w->at.retried_pc))
+		return w->at.stop;
+#define X(owner, rescue)                                                                           \
+	if (w->at.stop && w->tables.runtime[OWNER_##owner])                                        \
+		rescue(w);
+	RESCUERS(X)
+#undef X
+	return w->at.stop;
+}
+
 ENV_LOOP_BODY(take_step, w, index)
 {
 	u32 owner = w->at.resume;
@@ -45,7 +61,7 @@ ENV_LOOP_BODY(take_step, w, index)
 	env_begin_step(w);
 	if (!locate(w) && !owner) {
 		meet_unknown_code(w);
-		return w->at.stop;
+		return offer_rescue(w);
 	}
 	if (!owner) {
 		if (walk_here(w)->flags & RANGE_PENDING && w->at.pc != w->at.retried_pc) {
@@ -64,6 +80,7 @@ ENV_LOOP_BODY(take_step, w, index)
 #undef X
 	default:
 		native_step(w);
+		return offer_rescue(w);
 	}
 	return w->at.stop;
 }
