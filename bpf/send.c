@@ -46,6 +46,8 @@ ENV_LOOP_BODY(send_page, w, index)
 	struct slot *slot = (struct slot *)w;
 	u64 address = slot->copy_from, size = ARCH_PAGE_SIZE - address % ARCH_PAGE_SIZE;
 
+	if (size > slot->copy_to - address)
+		size = slot->copy_to - address;
 	OPAQUE(size);
 	if (address >= slot->copy_to || size > ARCH_PAGE_SIZE)
 		return 1;
@@ -122,6 +124,11 @@ INLINE void describe(struct slot *slot)
 }
 
 /* Stack copies may fill half of the ring, which also bounds their rate by the reader's. */
+INLINE bool has_room_for_copy(const struct control *control)
+{
+	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < control->ring_size / 2;
+}
+
 STEP int send_described(struct slot *slot)
 {
 	struct control *control = the_control();
@@ -133,7 +140,7 @@ STEP int send_described(struct slot *slot)
 		return false;
 	sample = &slot->sample;
 	wake = filled > control->ring_size / 8;
-	if (slot->walk.at.deferred && filled < control->ring_size / 2) {
+	if (slot->walk.at.deferred && has_room_for_copy(control)) {
 		if (!send_unfinished(slot))
 			return false;
 		wake = true;
@@ -174,6 +181,10 @@ STEP u64 send_key(struct slot *slot)
 	if (!slot || !control)
 		return 0;
 	describe(slot);
+	/* A walk that nobody will finish needs no key of its own, which would fill a script's maps.
+	 */
+	if (slot->walk.at.deferred && !has_room_for_copy(control))
+		slot->walk.at.deferred = false;
 	leaf = (const u64 *)&slot->sample.leaf;
 	key = walk_mix(walk_mix(slot->sample.hash, slot->sample.pid), slot->sample.depth);
 	if (slot->walk.at.deferred)

@@ -129,8 +129,9 @@ STEP int walk_move_window(struct walk *w, u64 address)
 	size = ARCH_PAGE_SIZE - (start & (ARCH_PAGE_SIZE - 1));
 	OPAQUE(size);
 	w->window_size = 0;
+	/* A copy of a stack ends at its top, in the middle of a page. */
 	if (size > ARCH_PAGE_SIZE || !env_read_stack(w, start, w->window, size))
-		return false;
+		return env_read_stack(w, address, &w->value, sizeof(w->value));
 	w->window_start = start;
 	w->window_size = size;
 	address -= start;
