@@ -1,0 +1,371 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/*
+ * CPython. This step runs for each call of _PyEval_EvalFrameDefault on the native stack, and pushes
+ * in its place the Python frames that this call runs. They are a piece of the thread's list:
+ *
+ *   native stack          thread state
+ *   leaf                      |
+ *   evaluation loop  <----  inner -> outer -> entry     the entry frame (or a _PyCFrame) lies
+ *   C function                                  |       within the loop's native frame, which
+ *   evaluation loop  <----  main -> <module> <--+       tells whose piece it is
+ *
+ * In its prologue and epilogue a call has no piece, and stays the native frame that it is.
+ */
+#include "cpython.h"
+#include "unwind/step.h"
+
+/* Thread states and interpreters that a search looks at. */
+#define SEARCH_LIMIT 16384
+
+_Static_assert(sizeof(((struct walk *)0)->scratch) >= CPYTHON_VIEW_SIZE, "a view is in scratch");
+
+enum piece {
+	PIECE_PUSHED,
+	PIECE_ELSEWHERE, /* the next piece, if there is one, is not this call's */
+	PIECE_BROKEN,
+};
+
+/* A call of the evaluation loop, and the stack as it was when the walk came to it. */
+struct loop_call {
+	u64 pc, sp, hash;
+	u32 depth;
+	u32 exact;
+};
+
+struct side {
+	struct loop_call call, innermost;
+	u64 interpreter, thread; /* the thread state that the search looks at next */
+	u64 found;		 /* the one before that, if it is this thread's */
+	u64 next;		 /* the next piece: its _PyCFrame, or else its first frame */
+	u64 frame;		 /* within a piece */
+	struct frame last;	 /* the code that was read last; or the frame being moved */
+	u64 last_bytecode, last_copies;
+	u32 piece;
+	u32 shifted;
+};
+
+#define side_of(w) walk_side(w, OWNER_CPYTHON, struct side)
+#define layout_of(w) walk_runtime_data(w, OWNER_CPYTHON, struct cpython_layout)
+
+INLINE bool read_view(struct walk *w, u64 address, u64 size)
+{
+	OPAQUE(size);
+	return size <= CPYTHON_VIEW_SIZE && env_read(w, address, w->scratch, size);
+}
+
+INLINE u64 read_word(struct walk *w, u64 address)
+{
+	return env_read(w, address, &w->value, sizeof(w->value)) ? w->value : 0;
+}
+
+INLINE bool has_cframes(const struct cpython_layout *layout)
+{
+	return layout->linkage == CPYTHON_ENTRY_FLAG || layout->linkage == CPYTHON_CFRAME_SHIM;
+}
+
+/*
+ * Moves the search past `thread`, and takes its frames if it is this thread's and runs any. Its id
+ * is pthread_self(), which is the thread pointer in every libc; and that holds without the GIL too.
+ */
+STEP int cpython_try_thread(struct walk *w, u64 thread)
+{
+	const struct cpython_layout *layout = w ? layout_of(w) : NULL;
+	struct side *side;
+	u64 top, link;
+
+	if (!layout)
+		return false;
+	side = side_of(w);
+	side->thread = 0;
+	if (!read_view(w, thread, layout->thread_size) ||
+	    cpython_word(w->scratch, layout->at.thread_interpreter) != side->interpreter)
+		return false;
+	side->thread = cpython_word(w->scratch, layout->at.thread_next);
+	top = cpython_word(w->scratch, layout->at.thread_top);
+	if (cpython_word(w->scratch, layout->at.thread_id) != w->at.tls || !top)
+		return false;
+
+	/* An idle thread state points to its own root _PyCFrame or, since 3.15, base frame. */
+	link = has_cframes(layout) ? layout->at.cframe_previous : layout->at.frame_previous;
+	if (layout->linkage != CPYTHON_ONE_EACH && !read_word(w, top + link))
+		return false;
+	side->found = thread;
+	side->next = top;
+	return true;
+}
+
+ENV_LOOP_BODY(search_threads, w, index)
+{
+	const struct cpython_layout *layout = layout_of(w);
+	struct side *side = side_of(w);
+
+	if (!layout || !side->interpreter)
+		return 1;
+	if (side->thread)
+		return cpython_try_thread(w, side->thread);
+	side->interpreter = read_word(w, side->interpreter + layout->at.interpreter_next);
+	side->thread = read_word(w, side->interpreter + layout->at.interpreter_threads);
+	return 0;
+}
+
+/*
+ * Finds this thread's next state that runs frames. It has one in each interpreter that it has
+ * entered, and their list is newest first, which is the order in which they nest.
+ */
+STEP int cpython_next_thread(struct walk *w)
+{
+	if (!w)
+		return false;
+	side_of(w)->found = 0;
+	env_loop(w, SEARCH_LIMIT, search_threads);
+	return side_of(w)->found != 0;
+}
+
+/* The search, unless the last one for this thread ended in what is still the newest interpreter. */
+INLINE bool first_thread(struct walk *w, const struct cpython_layout *layout)
+{
+	struct side *side = side_of(w);
+	u64 known = *walk_memo(w, w->at.tls);
+
+	side->interpreter = read_word(w, layout->runtime + layout->at.runtime_interpreters);
+	if (known && cpython_try_thread(w, known))
+		return true;
+	side->thread = read_word(w, side->interpreter + layout->at.interpreter_threads);
+	if (!cpython_next_thread(w))
+		return false;
+	*walk_memo(w, w->at.tls) = side->found;
+	return true;
+}
+
+/* A short string may end just before a page that was never touched. */
+INLINE bool read_name(struct walk *w, const struct cpython_layout *layout, u64 name)
+{
+	u64 rest = ARCH_PAGE_SIZE - (name & (ARCH_PAGE_SIZE - 1));
+
+	return read_view(w, name, CPYTHON_NAME_VIEW) ||
+	       (rest > layout->at.string_ascii_data && read_view(w, name, rest) &&
+		cpython_string_state(&layout->at, w->scratch) & CPYTHON_STRING_ASCII &&
+		cpython_word(w->scratch, layout->at.string_length) <=
+			rest - layout->at.string_ascii_data);
+}
+
+/* Describes a code object in `side->last`. */
+STEP int cpython_read_code(struct walk *w, u64 code)
+{
+	const struct cpython_layout *layout = w ? layout_of(w) : NULL;
+	struct side *side;
+	u64 hash;
+
+	if (!layout)
+		return 0;
+	side = side_of(w);
+	side->last = (struct frame){ .address = code, .kind = CPYTHON_UNREAD };
+	if (!read_view(w, code, layout->code_size))
+		return 0;
+	side->last_bytecode = code + layout->at.code_bytecode;
+	side->last_copies = cpython_word(w->scratch, layout->at.code_copies);
+	hash = cpython_hash_code(&layout->at, w->scratch);
+	side->last.kind = CPYTHON_CODE_ONLY;
+	if (read_name(w, layout, cpython_word(w->scratch, layout->at.code_name))) {
+		hash = cpython_hash_name(&layout->at, w->scratch, hash);
+		side->last.kind = CPYTHON_CODE_AND_NAME;
+	}
+	side->last.identity = cpython_identity(hash);
+	return 0;
+}
+
+/* Pushes the frame that is in view. */
+INLINE void push_frame(struct walk *w, const struct cpython_layout *layout)
+{
+	struct side *side = side_of(w);
+	u64 code = CPYTHON_UNTAG(cpython_word(w->scratch, layout->at.frame_code));
+	u64 instruction = cpython_word(w->scratch, layout->at.frame_instruction);
+	u64 copy = layout->at.frame_copy ? cpython_part(w->scratch, layout->at.frame_copy) : 0;
+
+	if (code != side->last.address)
+		cpython_read_code(w, code);
+	if (layout->linkage == CPYTHON_ONE_EACH)
+		instruction >>= (layout->at.frame_instruction & 7) * 8;
+	else if (copy) /* A free-threaded build runs copies, listed behind their count. */
+		instruction -= read_word(w, side->last_copies + 8 + copy * 8);
+	else
+		instruction -= side->last_bytecode;
+	walk_push(w, OWNER_CPYTHON, side->last.kind, code, (u32)instruction, side->last.identity);
+}
+
+INLINE bool within_call(struct walk *w, u64 address)
+{
+	return address >= side_of(w)->call.sp && address < walk_sp(w);
+}
+
+ENV_LOOP_BODY(push_piece, w, index)
+{
+	const struct cpython_layout *layout = layout_of(w);
+	struct side *side = side_of(w);
+	u64 frame = side->frame;
+	bool entry;
+
+	if (!layout || !read_view(w, frame, layout->frame_size))
+		return 1;
+	side->frame = cpython_word(w->scratch, layout->at.frame_previous);
+	entry = layout->linkage == CPYTHON_ONE_EACH ||
+		(u8)cpython_part(w->scratch, layout->at.frame_entry) >= layout->at.entry_owner;
+	if (entry && layout->linkage >= CPYTHON_CFRAME_SHIM) {
+		side->piece = within_call(w, frame) ? PIECE_PUSHED : PIECE_ELSEWHERE;
+		return 1;
+	}
+	push_frame(w, layout);
+	if (entry || w->at.stop)
+		side->piece = PIECE_PUSHED;
+	return side->piece == PIECE_PUSHED;
+}
+
+/* Pushes the thread's next piece if it is the current call's, and says how that went. */
+STEP int cpython_take_piece(struct walk *w)
+{
+	const struct cpython_layout *layout = w ? layout_of(w) : NULL;
+	struct side *side;
+
+	if (!layout)
+		return PIECE_BROKEN;
+	side = side_of(w);
+	side->frame = side->next;
+	if (!side->next)
+		return PIECE_ELSEWHERE;
+	if (has_cframes(layout)) {
+		u64 cframe = side->next;
+
+		if (!within_call(w, cframe))
+			return PIECE_ELSEWHERE;
+		env_note(w, cframe + layout->at.cframe_top, "running Python frame");
+		env_note(w, cframe + layout->at.cframe_previous, "previous _PyCFrame");
+		if (!walk_stack(w, cframe + layout->at.cframe_top, &side->frame) ||
+		    !walk_stack(w, cframe + layout->at.cframe_previous, &side->next))
+			return PIECE_BROKEN;
+	}
+
+	side->piece = PIECE_BROKEN;
+	env_loop(w, WALK_MAX_FRAMES + 1, push_piece);
+	if (side->piece != PIECE_PUSHED) {
+		/* Only its end tells whose piece it is, and to read it twice would cost more. */
+		w->at.depth = side->call.depth;
+		w->at.hash = side->call.hash;
+	} else if (!has_cframes(layout)) {
+		side->next = side->frame;
+	}
+	return (int)side->piece;
+}
+
+/* Pushes a call as the native frame that it is, although the walk has moved on. */
+INLINE void push_native(struct walk *w, const struct loop_call *call)
+{
+	u8 exact = w->at.exact;
+
+	w->at.exact = call->exact;
+	walk_push(w, OWNER_NATIVE, 0, call->pc, 0, 0);
+	w->at.exact = exact;
+}
+
+/* Pushes a frame again where it is; but a Python frame changes places with the one in hand. */
+ENV_LOOP_BODY(shift_frame, w, index)
+{
+	struct side *side = side_of(w);
+	u64 depth = w->at.depth;
+	struct frame frame;
+
+	OPAQUE(depth);
+	if (depth >= WALK_MAX_FRAMES || depth >= side->call.depth)
+		return 1;
+	frame = w->frames[depth];
+	if (frame.owner == OWNER_CPYTHON) {
+		w->frames[depth] = side->last;
+		side->last = frame;
+		frame = w->frames[depth];
+	}
+	w->at.exact = frame.flags;
+	walk_push(w, frame.owner, frame.kind, frame.address, frame.data, frame.identity);
+	return 0;
+}
+
+/*
+ * Before 3.11 nothing says whether the innermost call has put its frame on the list yet, or taken
+ * it off already. It shows at the outermost call, for which no frame is left: then each belongs to
+ * the call after the one that it was given to.
+ */
+STEP int cpython_shift_frames(struct walk *w)
+{
+	struct side *side;
+	u8 exact;
+
+	if (!w)
+		return 0;
+	side = side_of(w);
+	exact = w->at.exact;
+	side->shifted = true;
+	side->last = (struct frame){ .address = side->innermost.pc, .flags = side->innermost.exact };
+	w->at.depth = side->innermost.depth;
+	w->at.hash = side->innermost.hash;
+	env_loop(w, WALK_MAX_FRAMES, shift_frame);
+	w->at.exact = exact;
+	walk_push(w, side->last.owner, side->last.kind, side->last.address, side->last.data,
+		  side->last.identity);
+	side->last.address = 0;
+	return 0;
+}
+
+INLINE void weave_innermost(struct walk *w, const struct cpython_layout *layout)
+{
+	struct side *side = side_of(w);
+
+	side->innermost = side->call;
+	side->next = 0;
+	side->last.address = 0;
+	side->shifted = !first_thread(w, layout);
+	/* With no frames it is on its way into or out of its first, if the offsets are right. */
+	if (side->shifted && layout->trust != CPYTHON_CONFIRMED)
+		walk_doubt(w, STOP_VM_THREAD);
+	if (cpython_take_piece(w) == PIECE_BROKEN)
+		walk_doubt(w, STOP_VM_FRAME);
+}
+
+INLINE void weave_outer(struct walk *w, const struct cpython_layout *layout)
+{
+	int piece = cpython_take_piece(w);
+
+	if (piece == PIECE_ELSEWHERE && cpython_next_thread(w))
+		piece = cpython_take_piece(w);
+	if (piece == PIECE_ELSEWHERE && layout->linkage == CPYTHON_ONE_EACH && !side_of(w)->shifted)
+		cpython_shift_frames(w);
+	else if (piece != PIECE_PUSHED)
+		walk_doubt(w, piece == PIECE_BROKEN ? STOP_VM_FRAME : STOP_VM_GAP);
+}
+
+STEP int cpython_step(struct walk *w)
+{
+	const struct cpython_layout *layout;
+	struct side *side;
+
+	if (!w)
+		return 0;
+	layout = layout_of(w);
+	/* Python frames are on the heap, and a late walk would find those of another moment. */
+	if (!layout || layout->trust == CPYTHON_REFUTED || w->at.late) {
+		walk_doubt(w, layout && layout->trust == CPYTHON_REFUTED ? STOP_VM_READ
+									 : STOP_VM_NOT_READY);
+		return native_step(w);
+	}
+
+	side = side_of(w);
+	side->call = (struct loop_call){ w->at.pc, walk_sp(w), w->at.hash, w->at.depth, w->at.exact };
+	/* The move comes first, since it gives the upper end of the call's native frame. */
+	native_unwind(w);
+	if (!w->at.stop) {
+		if (walk_enter(w, OWNER_CPYTHON))
+			weave_innermost(w, layout);
+		else
+			weave_outer(w, layout);
+	}
+	if (w->at.depth == side->call.depth)
+		push_native(w, &side->call);
+	return 0;
+}

@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* What the CPython step is told about an interpreter, and what its frames mean. */
+#pragma once
+
+#include "types.h"
+
+/* tools/offsets/cpython.py names the member behind each. A release that lacks one has 0. */
+struct cpython_offsets {
+	u32 runtime_interpreters;
+	u32 interpreter_next, interpreter_threads;
+	u32 thread_next, thread_interpreter, thread_id, thread_top;
+	u32 cframe_top, cframe_previous;
+	u32 frame_previous, frame_code, frame_instruction, frame_entry, frame_copy;
+	u32 code_name, code_file, code_lines, code_first_line, code_bytecode, code_copies;
+	u32 object_type, type_name, item_count, bytes_data;
+	u32 string_length, string_state, string_ascii_data, string_wide_data;
+	u32 string_kind_bit; /* the first of the kind's three; `compact` and `ascii` follow */
+	u32 entry_owner;     /* the least `frame_entry` of a loop's entry frame */
+};
+
+/* How Python frames are tied to the calls of the evaluation loop that run them. */
+enum cpython_linkage {
+	CPYTHON_ONE_EACH,    /* 3.9, 3.10: every frame has a call of its own */
+	CPYTHON_ENTRY_FLAG,  /* 3.11: a _PyCFrame in the call; its oldest frame has `is_entry` */
+	CPYTHON_CFRAME_SHIM, /* 3.12: a _PyCFrame, and a frame that runs nothing, in the call */
+	CPYTHON_SHIM,	     /* since 3.13: that shim frame alone */
+};
+
+/* What the live process has said of the offsets. */
+enum cpython_trust {
+	CPYTHON_UNCHECKED, /* it has run no Python code to try them on */
+	CPYTHON_CONFIRMED,
+	CPYTHON_REFUTED,
+};
+
+/* A structure is read in one piece, of at most this size. */
+#define CPYTHON_VIEW_SIZE 256
+
+struct cpython_layout {
+	u64 runtime; /* the address of _PyRuntime */
+	struct cpython_offsets at;
+	u32 thread_size, frame_size, code_size; /* up to the last member that is read */
+	u8 linkage;
+	u8 trust;
+};
+
+/* From 3.14 a frame's code is a _PyStackRef, with a tag in the low bits. */
+#define CPYTHON_UNTAG(reference) ((reference) & ~7ULL)
+
+/*
+ * A Python frame has its code object in `address`, and in `data` its instruction as the line table
+ * counts it (bytes; in 3.10, words). Its kind says what `identity` covers. Addresses alone would
+ * not do: the allocator gives a dead function's blocks to the next one that is compiled.
+ */
+enum cpython_frame_kind {
+	CPYTHON_CODE_AND_NAME,
+	CPYTHON_CODE_ONLY, /* the name was not resident, as that of a frozen module may not be */
+	CPYTHON_UNREAD,
+};
+
+/* An identity covers this many bytes of a name, so this much of a string object is read. */
+#define CPYTHON_NAME_BYTES 96
+#define CPYTHON_NAME_VIEW (80 + CPYTHON_NAME_BYTES)
+
+/* The masks keep a member inside its view, for the verifier. */
+INLINE u64 cpython_word(const u64 *view, u64 offset)
+{
+	offset &= CPYTHON_VIEW_SIZE - 8;
+	__asm__("" : "+r"(offset));
+	return *(const u64 *)((const u8 *)view + offset);
+}
+
+/* A narrower member, in the low bits of the result. */
+INLINE u32 cpython_part(const u64 *view, u64 offset)
+{
+	return cpython_word(view, offset) >> (offset & 7) * 8;
+}
+
+INLINE u64 cpython_mix(u64 hash, u64 word)
+{
+	return (hash ^ hash >> 32 ^ word) * 0xff51afd7ed558ccdULL;
+}
+
+INLINE u64 cpython_hash_code(const struct cpython_offsets *at, const u64 *code)
+{
+	u64 hash = cpython_mix(0, cpython_word(code, at->code_name));
+
+	hash = cpython_mix(hash, cpython_word(code, at->code_file));
+	hash = cpython_mix(hash, cpython_word(code, at->code_lines));
+	return cpython_mix(hash, cpython_part(code, at->code_first_line));
+}
+
+#define CPYTHON_STRING_KIND 7
+#define CPYTHON_STRING_COMPACT 8
+#define CPYTHON_STRING_ASCII 16
+
+INLINE u32 cpython_string_state(const struct cpython_offsets *at, const u64 *string)
+{
+	return cpython_part(string, at->string_state) >> at->string_kind_bit;
+}
+
+/* Adds a string's text to `hash`, and nothing that lies behind it or that may change. */
+INLINE u64 cpython_hash_name(const struct cpython_offsets *at, const u64 *string, u64 hash)
+{
+	u32 state = cpython_string_state(at, string);
+	u64 size = cpython_word(string, at->string_length) * (state & CPYTHON_STRING_KIND);
+	u64 text = state & CPYTHON_STRING_ASCII ? at->string_ascii_data : at->string_wide_data;
+
+	hash = cpython_mix(hash, size);
+	if (!(state & CPYTHON_STRING_COMPACT))
+		return hash;
+	for (u64 done = 0; done < CPYTHON_NAME_BYTES && done < size; done += 8) {
+		u64 word = cpython_word(string, text + done);
+
+		if (size - done < 8)
+			return cpython_mix(hash, word << (8 - (size - done)) * 8);
+		hash = cpython_mix(hash, word);
+	}
+	return hash;
+}
+
+INLINE u32 cpython_identity(u64 hash)
+{
+	return hash >> 32;
+}

@@ -1,0 +1,191 @@
+#!/usr/bin/env python3
+"""Writes user/runtime/cpython/releases.c from the headers of CPython releases.
+
+    tools/offsets/cpython.py /usr/include/python3.11 PREFIX/include/python3.12 ...
+
+Give one folder at least for each minor release. Two of the same release must agree.
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import textwrap
+from pathlib import Path
+from typing import NamedTuple
+
+OLDEST = 9
+FIRST_WITH_TABLE = 13  # _Py_DebugOffsets, and the free-threaded build
+
+
+class Release(NamedTuple):
+    minor: int
+    free_threaded: bool
+
+
+class Member(NamedTuple):
+    """One member of struct cpython_offsets."""
+
+    expression: str  # in C; "TYPE.MEMBER" stands for its offset
+    in_table: str = ""  # where _Py_DebugOffsets has it
+
+
+def members(release: Release) -> dict[str, Member]:
+    def by_minor(choices: dict[int, str]) -> str:
+        return choices[max(since for since in choices if since <= release.minor)]
+
+    frame = by_minor({9: "PyFrameObject.", 11: "_PyInterpreterFrame."})
+    code = by_minor({9: "f_code", 13: "f_executable"})
+    instruction = by_minor({9: "f_lasti", 11: "prev_instr", 13: "instr_ptr"})
+    found = {
+        "runtime_interpreters": Member("_PyRuntimeState.interpreters.head", "runtime_state.interpreters_head"),
+        "interpreter_next": Member("PyInterpreterState.next", "interpreter_state.next"),
+        "interpreter_threads": Member(
+            "PyInterpreterState." + by_minor({9: "tstate_head", 11: "threads.head"}), "interpreter_state.threads_head"
+        ),
+        "thread_next": Member("PyThreadState.next", "thread_state.next"),
+        "thread_interpreter": Member("PyThreadState.interp", "thread_state.interp"),
+        "thread_id": Member("PyThreadState.thread_id", "thread_state.thread_id"),
+        "thread_top": Member(
+            "PyThreadState." + by_minor({9: "frame", 11: "cframe", 13: "current_frame"}), "thread_state.current_frame"
+        ),
+        "frame_previous": Member(frame + by_minor({9: "f_back", 11: "previous"}), "interpreter_frame.previous"),
+        "frame_code": Member(frame + code, "interpreter_frame.executable"),
+        "frame_instruction": Member(frame + instruction, "interpreter_frame.instr_ptr"),
+        "code_name": Member("PyCodeObject." + by_minor({9: "co_name", 11: "co_qualname"}), "code_object.qualname"),
+        "code_file": Member("PyCodeObject.co_filename", "code_object.filename"),
+        "code_lines": Member("PyCodeObject." + by_minor({9: "co_lnotab", 10: "co_linetable"}), "code_object.linetable"),
+        "code_first_line": Member("PyCodeObject.co_firstlineno", "code_object.firstlineno"),
+        "object_type": Member("PyObject.ob_type", "pyobject.ob_type"),
+        "type_name": Member("PyTypeObject.tp_name", "type_object.tp_name"),
+        "item_count": Member("PyVarObject.ob_size", "bytes_object.ob_size"),
+        "bytes_data": Member("PyBytesObject.ob_sval", "bytes_object.ob_sval"),
+        "string_length": Member("PyASCIIObject.length", "unicode_object.length"),
+        "string_state": Member("PyASCIIObject.state", "unicode_object.state"),
+        "string_ascii_data": Member("sizeof(PyASCIIObject)", "unicode_object.asciiobject_size"),
+        "string_wide_data": Member("sizeof(PyCompactUnicodeObject)"),
+        "string_kind_bit": Member("kind_bit()"),
+    }
+    if release.minor >= 11:
+        found["code_bytecode"] = Member("PyCodeObject.co_code_adaptive", "code_object.co_code_adaptive")
+        found["frame_entry"] = Member(frame + by_minor({11: "is_entry", 12: "owner"}), "interpreter_frame.owner")
+        found["entry_owner"] = Member(by_minor({11: "1", 12: "FRAME_OWNED_BY_CSTACK", 14: "FRAME_OWNED_BY_INTERPRETER"}))
+    if release.minor in (11, 12):
+        found["cframe_top"] = Member("_PyCFrame.current_frame")
+        found["cframe_previous"] = Member("_PyCFrame.previous")
+    if release.minor >= 14 and release.free_threaded:
+        found["frame_copy"] = Member(frame + "tlbc_index", "interpreter_frame.tlbc_index")
+        found["code_copies"] = Member("PyCodeObject.co_tlbc", "code_object.co_tlbc")
+    return found
+
+
+PROBE = """
+#include <Python.h>
+#include <frameobject.h>
+#include <stddef.h>
+#include <internal/pycore_interp.h>
+#include <internal/pycore_runtime.h>
+#if PY_MINOR_VERSION >= 14
+#include <internal/pycore_interpframe_structs.h>
+#elif PY_MINOR_VERSION >= 11
+#include <internal/pycore_frame.h>
+#endif
+
+static int kind_bit(void)
+{
+    PyASCIIObject string = { .state = { .kind = 7, .compact = 1, .ascii = 1 } };
+    unsigned bits;
+
+    memcpy(&bits, &string.state, sizeof(bits));
+    assert(bits >> __builtin_ctz(bits) == 31);
+    return __builtin_ctz(bits);
+}
+
+int main(void)
+{
+%s
+}
+"""
+
+
+def evaluate(headers: Path, release: Release, expressions: list[str]) -> list[int]:
+    """The values of C expressions, from a program that is compiled against the headers."""
+    lines = [re.sub(r"^(\w+)\.(.*)", r"offsetof(\1, \2)", expression) for expression in expressions]
+    source = PROBE % "\n".join(f'printf("%zu\\n", (size_t)({line}));' for line in lines)
+    flags = ["-DPy_BUILD_CORE", f"-I{headers}", f"-I{headers}/internal", f"-I{headers}/internal/mimalloc"]
+    flags += ["-DPy_GIL_DISABLED=1"] * release.free_threaded
+    with tempfile.TemporaryDirectory() as folder:
+        probe = f"{folder}/probe"
+        compiler = [os.environ.get("CC", "cc"), "-w", *flags, "-xc", "-", "-o", probe]
+        subprocess.run(compiler, input=source, text=True, check=True)
+        return [int(line) for line in subprocess.check_output([probe], text=True).split()]
+
+
+def initializer(name: str, values: dict[str, int]) -> str:
+    text = " ".join(f".{key}={value}," for key, value in values.items())
+    lines = textwrap.wrap(text, 62)
+    return f"\t\t.{name} = {{\n" + "".join(f"\t\t\t{line.replace('=', ' = ')}\n" for line in lines) + "\t\t},\n"
+
+
+def row(headers: Path, release: Release) -> str:
+    """The element of cpython_releases[]. What the binary's own table says is not repeated in it."""
+    wanted = members(release)
+    listed = {name for name, member in wanted.items() if member.in_table and release.minor >= FIRST_WITH_TABLE}
+    expressions = [
+        f"_Py_DebugOffsets.{member.in_table}" if name in listed else member.expression
+        for name, member in wanted.items()
+    ]
+    values = dict(zip(wanted, evaluate(headers, release, expressions)))
+    text = f"\t{{\n\t\t.minor = {release.minor},\n"
+    text += "\t\t.free_threaded = true,\n" * release.free_threaded
+    text += initializer("fixed", {name: value for name, value in values.items() if name not in listed})
+    if listed:
+        text += initializer("in_table", {name: value for name, value in values.items() if name in listed})
+    return text + "\t},\n"
+
+
+def releases_of(headers: Path) -> list[Release]:
+    """Headers of an ordinary build describe the free-threaded one too."""
+    match = re.search(r"#define PY_MINOR_VERSION\s+(\d+)", (headers / "patchlevel.h").read_text())
+    if not match or int(match[1]) < OLDEST:
+        raise ValueError(f"{headers} is not of CPython 3.{OLDEST} or later")
+    minor = int(match[1])
+    if re.search(r"^#define Py_GIL_DISABLED", (headers / "pyconfig.h").read_text(), re.MULTILINE):
+        return [Release(minor, True)]
+    return [Release(minor, False)] + [Release(minor, True)] * (minor >= FIRST_WITH_TABLE)
+
+
+def generate(folders: list[Path]) -> str:
+    rows: dict[Release, str] = {}
+    for headers in folders:
+        for release in releases_of(headers):
+            text = row(headers, release)
+            if rows.setdefault(release, text) != text:
+                raise ValueError(f"{headers} differs from another 3.{release.minor}:\n{text}{rows[release]}")
+    return (
+        "/* Where each release keeps what is read. Written by tools/offsets/cpython.py; do not edit. */\n"
+        '#include "runtime/cpython/layout.h"\n\n'
+        "// clang-format off\n"
+        "const struct cpython_release cpython_releases[] = {\n"
+        + "".join(rows[release] for release in sorted(rows))
+        + "};\n// clang-format on\n\n"
+        "const size_t cpython_release_count = ARRAY_SIZE(cpython_releases);\n"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("headers", type=Path, nargs="+", help="a folder that holds Python.h")
+    default = Path(__file__).resolve().parents[2] / "user/runtime/cpython/releases.c"
+    parser.add_argument("-o", "--output", type=Path, default=default)
+    arguments = parser.parse_args()
+    try:
+        arguments.output.write_text(generate(arguments.headers))
+    except (OSError, ValueError, subprocess.CalledProcessError) as error:
+        sys.exit(f"{parser.prog}: {error}")
+
+
+if __name__ == "__main__":
+    main()

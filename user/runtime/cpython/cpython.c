@@ -1,0 +1,190 @@
+/* CPython as a runtime: claims its evaluation loop, and names the frames that the step pushes. */
+#include <errno.h>
+
+#include "base/log.h"
+#include "runtime/cpython/layout.h"
+#include "runtime/cpython/lines.h"
+#include "runtime/cpython/qualify.h"
+#include "runtime/runtime.h"
+
+/* The copies of code objects are dropped, to be read again, when they pass this size. */
+#define CODE_BYTES_LIMIT (32 << 20)
+
+struct cpython {
+	struct process *process;
+	struct cpython_build build;
+	struct cpython_heap heap;
+	const char *misfit; /* what refuted the offsets */
+	struct hashmap codes; /* by address and identity */
+	size_t code_bytes;
+	struct cpython_qualifier qualifier;
+};
+
+static void forget_codes(struct cpython *python)
+{
+	hashmap_for_each(entry, &python->codes)
+		cpython_code_destroy(entry->pointer);
+	hashmap_deinit(&python->codes);
+	python->codes = (struct hashmap){ 0 };
+	python->code_bytes = 0;
+}
+
+static void destroy(void *state)
+{
+	struct cpython *python = state;
+
+	forget_codes(python);
+	cpython_qualifier_deinit(&python->qualifier);
+	free(python);
+}
+
+static int publish(struct cpython *python)
+{
+	const struct cpython_layout *layout = &python->build.layout;
+
+	if (layout->trust == CPYTHON_REFUTED)
+		log_warning("%s (%d): this CPython %s is not laid out as expected (%s), so its stacks "
+			    "are marked and have only native frames",
+			    python->process->name, python->process->pid, python->build.version,
+			    python->misfit);
+	return process_publish_data(python->process, OWNER_CPYTHON, layout, sizeof(*layout));
+}
+
+/* True if the process has just settled whether the offsets are right. */
+static bool check(struct cpython *python)
+{
+	struct cpython_layout *layout = &python->build.layout;
+
+	if (layout->trust != CPYTHON_UNCHECKED)
+		return false;
+	layout->trust = cpython_check_layout(&python->heap, &python->misfit);
+	return layout->trust != CPYTHON_UNCHECKED;
+}
+
+static int attach(struct process *process, const struct mapping *mapping, void **state, char **why)
+{
+	AUTO_VEC range_list loop = { 0 };
+	struct cpython_build build;
+	struct cpython *python;
+	int err = cpython_read_build(mapping->object, &build, why);
+
+	if (err)
+		return err;
+	cpython_find_loop(mapping->object, &loop);
+	if (!loop.count) {
+		*why = xformat("CPython %s has no symbol for its evaluation loop, so only its native "
+			       "frames are shown", build.version);
+		return -ENOENT;
+	}
+
+	python = xcalloc(1, sizeof(*python));
+	*python = (struct cpython){
+		.process = process,
+		.build = build,
+		.heap = { &process->memory, &python->build.layout },
+		.misfit = "its table of offsets",
+	};
+	python->build.layout.runtime += mapping->bias;
+	check(python);
+	err = publish(python);
+	if (err) {
+		*why = xformat("cannot publish the offsets of CPython: %s", strerror(-err));
+		destroy(python);
+		return err;
+	}
+	vec_for_each(part, &loop) {
+		part->start += mapping->bias;
+		part->end += mapping->bias;
+	}
+	process_claim(process, OWNER_CPYTHON, loop.items, loop.count);
+	*state = python;
+	return 0;
+}
+
+static void refresh(void *state, u64 pc UNUSED)
+{
+	if (check(state))
+		publish(state);
+}
+
+static const struct cpython_code *find_code(struct cpython *python, const struct frame *frame)
+{
+	u64 key = cpython_mix(cpython_mix(0, frame->address), frame->identity);
+	const struct cpython_code *known = hashmap_get(&python->codes, key);
+	AUTO(cpython_code) struct cpython_code *code = NULL;
+
+	if (known || python->build.layout.trust == CPYTHON_REFUTED)
+		return known;
+	/* The test comes last, so that it covers the time in which the copy was made. */
+	code = cpython_code_create(&python->heap, frame->address);
+	if (!code || !cpython_code_unchanged(&python->heap, frame))
+		return NULL;
+	if (python->build.layout.at.frame_globals)
+		cpython_qualify(&python->qualifier, &python->heap, frame, code);
+
+	if (python->code_bytes > CODE_BYTES_LIMIT)
+		forget_codes(python);
+	python->code_bytes += sizeof(*code) + strlen(code->name) + strlen(code->file ?: "") + code->lines_size;
+	hashmap_put(&python->codes, key)->pointer = code;
+	return TAKE(code);
+}
+
+/* Since 3.13 a frame of _Py_InitCleanup lies under an inlined __init__. No traceback has it. */
+static bool is_cleanup_shim(const struct cpython_code *code)
+{
+	return !code->first_line && code->file && strcmp(code->file, "__init__") == 0;
+}
+
+static enum naming symbolize(void *state, const struct frame_query *query, struct symbol_list *out)
+{
+	struct cpython *python = state;
+	u32 instruction = CPYTHON_DATA_INSTRUCTION(query->frame.data), line = 0;
+	const struct cpython_code *code;
+
+	if (query->frame.owner != OWNER_CPYTHON)
+		return NAMING_NOT_MINE;
+	code = find_code(python, &query->frame);
+	if (!code) {
+		symbol_list_add_stale(out);
+		return NAMING_FOR_NOW;
+	}
+	if (is_cleanup_shim(code))
+		return NAMING_LASTING;
+	if (code->lines && instruction != CPYTHON_NO_INSTRUCTION)
+		line = cpython_line_at(python->build.release->minor, cursor_over(code->lines, code->lines_size),
+				       code->first_line, instruction);
+	symbol_list_add(out, &(struct symbol){
+				     .name = code->name,
+				     .file = code->file,
+				     .module = "CPython",
+				     .line = line,
+				     .language = LANGUAGE_PYTHON,
+				     .tier = TIER_INTERPRETED,
+			     });
+	return NAMING_LASTING;
+}
+
+static void describe(void *state, FILE *out)
+{
+	const struct cpython *python = state;
+
+	fprintf(out, "CPython %s, with offsets from %s\n", python->build.version,
+		python->build.release->in_table.frame_code ? "its own table" : "the headers of that release");
+	if (python->build.layout.trust == CPYTHON_REFUTED)
+		fprintf(out, "The offsets do not fit (%s): stacks are marked, and have only native frames\n",
+			python->misfit);
+	else if (python->build.layout.trust == CPYTHON_CONFIRMED)
+		fputs("The offsets fit its running threads\n", out);
+	else
+		fputs("No thread runs Python code now, so the offsets are not checked yet\n", out);
+}
+
+const struct runtime_ops cpython_runtime = {
+	.name = "CPython",
+	.match = cpython_is_interpreter,
+	.attach = attach,
+	.refresh = refresh,
+	.symbolize = symbolize,
+	.describe = describe,
+	.destroy = destroy,
+};

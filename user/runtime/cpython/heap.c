@@ -1,0 +1,140 @@
+#include "runtime/cpython/heap.h"
+
+#include <iconv.h>
+
+#include "arch.h"
+#include "base/cursor.h"
+#include "base/symbol.h"
+
+#define LINES_SIZE_LIMIT (4 << 20)
+
+bool cpython_read_view(const struct cpython_heap *heap, u64 address, size_t size, cpython_view out)
+{
+	memset(out, 0, sizeof(cpython_view));
+	return size <= sizeof(cpython_view) && memory_read(heap->memory, address, out, size) == 0;
+}
+
+void cpython_type_name(const struct cpython_heap *heap, u64 object, char out[CPYTHON_TYPE_NAME_SIZE])
+{
+	const struct cpython_offsets *at = &heap->layout->at;
+	u64 type = memory_u64(heap->memory, object + at->object_type);
+	u64 name = memory_u64(heap->memory, type + at->type_name);
+
+	if (memory_read_string(heap->memory, name, out, CPYTHON_TYPE_NAME_SIZE))
+		out[0] = '\0';
+}
+
+static bool has_type(const struct cpython_heap *heap, u64 object, const char *wanted)
+{
+	char name[CPYTHON_TYPE_NAME_SIZE];
+
+	cpython_type_name(heap, object, name);
+	return strcmp(name, wanted) == 0;
+}
+
+/* A str holds code points of one, two or four bytes each, and may hold some that are no text. */
+static char *to_utf8(struct cursor text, size_t width)
+{
+	size_t count = text.size / width, in_left = count * sizeof(u32), out_left = in_left;
+	AUTO_FREE u32 *points = xcalloc(count + 1, sizeof(u32));
+	char *result = xcalloc(out_left + 1, 1), *in = (char *)points, *out = result;
+	iconv_t converter = iconv_open("UTF-8", "UCS-4LE");
+
+	for (size_t i = 0; i < count; i++) {
+		u32 point = cursor_uint(&text, width);
+
+		points[i] = point && point < 0x110000 && (point < 0xd800 || point > 0xdfff) ? point : '?';
+	}
+	iconv(converter, &in, &in_left, &out, &out_left);
+	iconv_close(converter);
+	return result;
+}
+
+char *cpython_read_string(const struct cpython_heap *heap, u64 string)
+{
+	const struct cpython_offsets *at = &heap->layout->at;
+	AUTO_FREE u8 *text = NULL;
+	u64 width, size, address;
+	cpython_view view;
+	u32 state;
+
+	if (!cpython_read_view(heap, string, at->string_ascii_data, view))
+		return NULL;
+	state = cpython_string_state(at, view);
+	width = state & CPYTHON_STRING_KIND;
+	if (width != 1 && width != 2 && width != 4)
+		return NULL;
+	address = string + (state & CPYTHON_STRING_ASCII ? at->string_ascii_data : at->string_wide_data);
+	/* An instance of a subclass keeps its text elsewhere. */
+	if (!(state & CPYTHON_STRING_COMPACT))
+		address = memory_u64(heap->memory, string + at->string_wide_data);
+	else if (!has_type(heap, string, "str"))
+		return NULL;
+
+	size = MIN(cpython_word(view, at->string_length), SYMBOL_NAME_LIMIT) * width;
+	text = xcalloc(size + 1, 1);
+	if (size && memory_read(heap->memory, address, text, size))
+		return NULL;
+	return to_utf8(cursor_over(text, size), width);
+}
+
+static u8 *read_bytes(const struct cpython_heap *heap, u64 bytes, u32 *size_out)
+{
+	const struct cpython_offsets *at = &heap->layout->at;
+	u64 size = memory_u64(heap->memory, bytes + at->item_count);
+	AUTO_FREE u8 *data = NULL;
+
+	if (size > LINES_SIZE_LIMIT || !has_type(heap, bytes, "bytes"))
+		return NULL;
+	data = xcalloc(size + 1, 1);
+	if (size && memory_read(heap->memory, bytes + at->bytes_data, data, size))
+		return NULL;
+	*size_out = size;
+	return TAKE(data);
+}
+
+struct cpython_code *cpython_code_create(const struct cpython_heap *heap, u64 address)
+{
+	const struct cpython_offsets *at = &heap->layout->at;
+	struct cpython_code code = { 0 };
+	cpython_view view;
+
+	if (!has_type(heap, address, "code") ||
+	    !cpython_read_view(heap, address, heap->layout->code_size, view))
+		return NULL;
+	code.name = cpython_read_string(heap, cpython_word(view, at->code_name));
+	if (!code.name)
+		return NULL;
+	code.file = cpython_read_string(heap, cpython_word(view, at->code_file));
+	code.lines = read_bytes(heap, cpython_word(view, at->code_lines), &code.lines_size);
+	code.first_line = cpython_part(view, at->code_first_line);
+	return xdup(&code, sizeof(code));
+}
+
+void cpython_code_destroy(struct cpython_code *code)
+{
+	free(code->name);
+	free(code->file);
+	free(code->lines);
+	free(code);
+}
+
+bool cpython_code_unchanged(const struct cpython_heap *heap, const struct frame *frame)
+{
+	const struct cpython_offsets *at = &heap->layout->at;
+	cpython_view view;
+	u64 hash, name;
+
+	if (frame->kind == CPYTHON_UNREAD ||
+	    !cpython_read_view(heap, frame->address, heap->layout->code_size, view))
+		return false;
+	hash = cpython_hash_code(at, view);
+	name = cpython_word(view, at->code_name);
+	if (frame->kind == CPYTHON_CODE_AND_NAME) {
+		if (!cpython_read_view(heap, name, CPYTHON_NAME_VIEW, view) &&
+		    !cpython_read_view(heap, name, ARCH_PAGE_SIZE - name % ARCH_PAGE_SIZE, view))
+			return false;
+		hash = cpython_hash_name(at, view, hash);
+	}
+	return cpython_identity(hash) == frame->identity;
+}

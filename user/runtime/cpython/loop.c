@@ -1,0 +1,81 @@
+/*
+ * Finds the code of the evaluation loop. Compilers move its rare paths far away, into parts that a
+ * stripped binary does not name; but each has an FDE, and jumps lead there and back.
+ */
+#include "base/cursor.h"
+#include "runtime/cpython/layout.h"
+
+#define PART_LIMIT 8
+#define PART_SIZE_LIMIT (1 << 20)
+#define CANDIDATE_LIMIT 64
+
+typedef VEC(u64) address_list;
+
+/*
+ * The targets of all that looks like an x86-64 jump of 32 bits from a part to elsewhere. Most
+ * bytes that only look so point outside the file, and the rest have no jump back.
+ */
+static void find_far_jumps(struct object *object, const struct code_range *part, address_list *out)
+{
+	u64 size = MIN(part->end - part->start, PART_SIZE_LIMIT);
+	AUTO_FREE u8 *code = xcalloc(size + 1, 1);
+
+	if (object_read(object, part->start, code, size))
+		return;
+	for (u64 i = 0; i + 5 <= size; i++) {
+		bool conditional = i && code[i - 1] == 0x0f && (code[i] & 0xf0) == 0x80;
+		struct cursor operand = cursor_over(code + i + 1, 4);
+		u64 target = part->start + i + 5 + (s32)cursor_u32(&operand);
+
+		if ((conditional || code[i] == 0xe9) && (target < part->start || target >= part->end))
+			vec_push(out, target);
+	}
+}
+
+static bool covers(const range_list *ranges, u64 address)
+{
+	vec_for_each(range, ranges) {
+		if (address >= range->start && address < range->end)
+			return true;
+	}
+	return false;
+}
+
+/* Another function may jump to the loop's first instruction, but only its own code past that. */
+static bool jumps_into(struct object *object, const struct code_range *candidate,
+		       const range_list *parts)
+{
+	AUTO_VEC address_list targets = { 0 };
+
+	find_far_jumps(object, candidate, &targets);
+	vec_for_each(target, &targets) {
+		if (*target != parts->items[0].start && covers(parts, *target))
+			return true;
+	}
+	return false;
+}
+
+void cpython_find_loop(struct object *object, range_list *out)
+{
+	AUTO_VEC range_list tried = { 0 };
+	struct object_symbol loop;
+
+	if (!object_find_symbol(object, "_PyEval_EvalFrameDefault", &loop) || !loop.size)
+		return;
+	vec_push(out, (struct code_range){ .start = loop.address, .end = loop.address + loop.size });
+	for (size_t i = 0; i < out->count; i++) {
+		AUTO_VEC address_list targets = { 0 };
+
+		find_far_jumps(object, &out->items[i], &targets);
+		vec_for_each(target, &targets) {
+			struct code_range part = { 0 };
+
+			if (out->count == PART_LIMIT || tried.count == CANDIDATE_LIMIT)
+				return;
+			if (covers(out, *target) || covers(&tried, *target) ||
+			    !object_function_bounds(object, *target, &part.start, &part.end))
+				continue;
+			vec_push(jumps_into(object, &part, out) ? out : &tried, part);
+		}
+	}
+}
