@@ -16,6 +16,9 @@ struct cpython_offsets {
 	u32 string_length, string_state, string_ascii_data, string_wide_data;
 	u32 string_kind_bit; /* the first of the kind's three; `compact` and `ascii` follow */
 	u32 entry_owner;     /* the least `frame_entry` of a loop's entry frame */
+	/* Only 3.9 and 3.10 need these, to qualify names. */
+	u32 frame_globals, code_flags, code_constants, function_code, function_name;
+	u32 function_closure, type_flags, type_dict, dict_version, dict_keys, tuple_items;
 };
 
 /* How Python frames are tied to the calls of the evaluation loop that run them. */
@@ -48,9 +51,19 @@ struct cpython_layout {
 #define CPYTHON_UNTAG(reference) ((reference) & ~7ULL)
 
 /*
- * A Python frame has its code object in `address`, and in `data` its instruction as the line table
- * counts it (bytes; in 3.10, words). Its kind says what `identity` covers. Addresses alone would
- * not do: the allocator gives a dead function's blocks to the next one that is compiled.
+ * A Python frame has its code object in `address`. Its `data` is the instruction as the line table
+ * counts it (bytes; in 3.10, words) and, in 3.9 and 3.10, the globals above that: an object's
+ * address has 47 bits, of which the last four are 0.
+ */
+#define CPYTHON_INSTRUCTION_BITS 21
+#define CPYTHON_NO_INSTRUCTION ((1U << CPYTHON_INSTRUCTION_BITS) - 1)
+#define CPYTHON_DATA(globals, instruction) ((globals) >> 4 << CPYTHON_INSTRUCTION_BITS | (instruction))
+#define CPYTHON_DATA_GLOBALS(data) ((data) >> CPYTHON_INSTRUCTION_BITS << 4)
+#define CPYTHON_DATA_INSTRUCTION(data) (CPYTHON_NO_INSTRUCTION & (u32)(data))
+
+/*
+ * A frame's kind says what its `identity` covers. Addresses alone would not do: the allocator gives
+ * a dead function's blocks to the next one that is compiled.
  */
 enum cpython_frame_kind {
 	CPYTHON_CODE_AND_NAME,

@@ -181,6 +181,7 @@ INLINE void push_frame(struct walk *w, const struct cpython_layout *layout)
 	u64 code = CPYTHON_UNTAG(cpython_word(w->scratch, layout->at.frame_code));
 	u64 instruction = cpython_word(w->scratch, layout->at.frame_instruction);
 	u64 copy = layout->at.frame_copy ? cpython_part(w->scratch, layout->at.frame_copy) : 0;
+	u64 globals = layout->at.frame_globals ? cpython_word(w->scratch, layout->at.frame_globals) : 0;
 
 	if (code != side->last.address)
 		cpython_read_code(w, code);
@@ -190,7 +191,11 @@ INLINE void push_frame(struct walk *w, const struct cpython_layout *layout)
 		instruction -= read_word(w, side->last_copies + 8 + copy * 8);
 	else
 		instruction -= side->last_bytecode;
-	walk_push(w, OWNER_CPYTHON, side->last.kind, code, (u32)instruction, side->last.identity);
+	/* It is negative in a frame that has not begun. */
+	instruction = (s32)instruction < 0 ? 0 : (u32)instruction;
+	if (instruction > CPYTHON_NO_INSTRUCTION)
+		instruction = CPYTHON_NO_INSTRUCTION;
+	walk_push(w, OWNER_CPYTHON, side->last.kind, code, CPYTHON_DATA(globals, instruction), side->last.identity);
 }
 
 INLINE bool within_call(struct walk *w, u64 address)

@@ -19,6 +19,21 @@ from typing import NamedTuple
 OLDEST = 9
 FIRST_WITH_TABLE = 13  # _Py_DebugOffsets, and the free-threaded build
 
+# Before co_qualname, a function's class is found by a search of its module.
+FOR_QUALIFYING = {
+    "frame_globals": "PyFrameObject.f_globals",
+    "code_flags": "PyCodeObject.co_flags",
+    "code_constants": "PyCodeObject.co_consts",
+    "function_code": "PyFunctionObject.func_code",
+    "function_name": "PyFunctionObject.func_qualname",
+    "function_closure": "PyFunctionObject.func_closure",
+    "type_flags": "PyTypeObject.tp_flags",
+    "type_dict": "PyTypeObject.tp_dict",
+    "dict_version": "PyDictObject.ma_version_tag",
+    "dict_keys": "PyDictObject.ma_keys",
+    "tuple_items": "PyTupleObject.ob_item",
+}
+
 
 class Release(NamedTuple):
     minor: int
@@ -68,7 +83,9 @@ def members(release: Release) -> dict[str, Member]:
         "string_wide_data": Member("sizeof(PyCompactUnicodeObject)"),
         "string_kind_bit": Member("kind_bit()"),
     }
-    if release.minor >= 11:
+    if release.minor < 11:
+        found |= {name: Member(expression) for name, expression in FOR_QUALIFYING.items()}
+    else:
         found["code_bytecode"] = Member("PyCodeObject.co_code_adaptive", "code_object.co_code_adaptive")
         found["frame_entry"] = Member(frame + by_minor({11: "is_entry", 12: "owner"}), "interpreter_frame.owner")
         found["entry_owner"] = Member(by_minor({11: "1", 12: "FRAME_OWNED_BY_CSTACK", 14: "FRAME_OWNED_BY_INTERPRETER"}))

@@ -14,7 +14,10 @@ const struct cpython_release cpython_releases[] = {
 			.code_first_line = 40, .object_type = 8, .type_name = 24,
 			.item_count = 16, .bytes_data = 32, .string_length = 16,
 			.string_state = 32, .string_ascii_data = 48, .string_wide_data = 72,
-			.string_kind_bit = 2,
+			.string_kind_bit = 2, .frame_globals = 48, .code_flags = 36,
+			.code_constants = 56, .function_code = 16, .function_name = 104,
+			.function_closure = 48, .type_flags = 168, .type_dict = 264,
+			.dict_version = 24, .dict_keys = 32, .tuple_items = 24,
 		},
 	},
 	{
@@ -28,7 +31,10 @@ const struct cpython_release cpython_releases[] = {
 			.code_first_line = 40, .object_type = 8, .type_name = 24,
 			.item_count = 16, .bytes_data = 32, .string_length = 16,
 			.string_state = 32, .string_ascii_data = 48, .string_wide_data = 72,
-			.string_kind_bit = 2,
+			.string_kind_bit = 2, .frame_globals = 48, .code_flags = 36,
+			.code_constants = 56, .function_code = 48, .function_name = 40,
+			.function_closure = 72, .type_flags = 168, .type_dict = 264,
+			.dict_version = 24, .dict_keys = 32, .tuple_items = 24,
 		},
 	},
 	{

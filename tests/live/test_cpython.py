@@ -1,0 +1,324 @@
+"""CPython: Debian's in `make test`, and every release in `make matrix`."""
+
+import json
+import math
+import re
+import shutil
+import subprocess
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import chains
+import harness
+import pytest
+from harness import Profile, Stack
+
+RELEASES = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
+EVERY_RELEASE = ["debian", *(pytest.param(name, marks=pytest.mark.matrix) for name in RELEASES)]
+THREAD_START = ["Thread._bootstrap", "Thread._bootstrap_inner", "Thread.run"]
+CALLBACK = [
+    *("<module>", "callback", "Parser.parse", "native_outer", "native_inner"),
+    *("Parser.parse.<locals>.callback", "forever"),
+]
+GUEST = "def guest():\n print('running', flush=True)\n while True: sum(range(9))\nguest()"
+
+every_release = pytest.mark.parametrize("release", EVERY_RELEASE)
+
+
+def interpreter(release: str) -> Path:
+    if release == "debian":
+        return harness.program("python3")
+    return harness.matrix(f"python-{release}") / "bin/python3"
+
+
+def script(python: Path, name: str, *arguments: harness.Word) -> list[harness.Word]:
+    extension = harness.workload("cpython/extension.so")
+    return [python, "-BS", harness.workload(f"cpython/{name}.py"), extension, *arguments]
+
+
+def started(python: Path, *mode: harness.Word) -> harness.Process:
+    return harness.Process(script(python, "chains", *mode), ready="ready")
+
+
+def profile_of(python: Path, *mode: harness.Word, samples: int = 800) -> harness.Recording:
+    with started(python, *mode) as target:
+        return harness.record_pid(target.pid, cpu=0.2, samples=samples)
+
+
+def python_frames(stack: Stack) -> list[str]:
+    return [name for name, kind in zip(stack.frames, stack.kinds, strict=True) if kind == "0"]
+
+
+def woven(stack: Stack) -> list[str]:
+    """The Python frames and those of our extension, without the interpreter's own between them."""
+    frames = zip(stack.frames, stack.kinds, strict=True)
+    return [name for name, kind in frames if kind == "0" or name.startswith("native_")]
+
+
+def is_one_of(*expected: Sequence[str]) -> Callable[[Stack], bool]:
+    def is_right(stack: Stack) -> bool:
+        roots = [*chains.LIBC_START, ...], [*chains.THREAD, ...]
+        rooted = any(harness.matches(stack.frames[:4], root) for root in roots)
+        return rooted and woven(stack) in [list(chain) for chain in expected]
+
+    return is_right
+
+
+def beginnings(chain: Sequence[str], shortest: int) -> list[Sequence[str]]:
+    return [chain[:length] for length in range(shortest, len(chain) + 1)]
+
+
+def require(name: str, profile: Profile, *expected: Sequence[str]) -> None:
+    harness.figure(name, profile.judge(is_one_of(*expected))).require(right=0.99, wrong=0.002)
+
+
+@every_release
+def test_a_chain_through_a_native_callback_is_in_call_order(release: str) -> None:
+    recording = profile_of(interpreter(release), "callback")
+    require(f"CPython {release}, callback", recording.profile, CALLBACK)
+
+
+@pytest.mark.vm
+def test_python_is_unwound_on_this_kernel() -> None:
+    recording = profile_of(interpreter("debian"), "callback", samples=400)
+    require("CPython on this kernel", recording.profile, CALLBACK)
+
+
+@every_release
+def test_frames_stay_in_place_while_the_loop_is_entered_and_left(release: str) -> None:
+    chain = ["<module>", "transitions", "native_outer", "native_inner", "middle", "tiny"]
+    profile = profile_of(interpreter(release), "transitions", samples=3000).profile
+    require(f"CPython {release}, transitions", profile, *beginnings(chain, 3))
+    assert profile.containing("tiny").samples
+
+
+@every_release
+def test_a_thousand_frames_are_whole(release: str) -> None:
+    profile = profile_of(interpreter(release), "deep", 1000, samples=400).profile
+    chain = ["<module>", "deep", *["descend"] * 1000, "forever"]
+    require(f"CPython {release}, 1,000 deep", profile, chain)
+
+
+def test_past_the_depth_limit_the_innermost_frames_stay() -> None:
+    profile = profile_of(interpreter("debian"), "deep", 3000, samples=200).profile
+    cut = profile.where(lambda stack: stack.truncated == "depth limit")
+    assert cut.samples >= 0.95 * profile.samples, profile
+    assert {tuple(woven(stack)[-2:]) for stack in cut} == {("descend", "forever")}
+
+
+@every_release
+def test_names_files_and_lines_are_those_of_pythons_own_frames(release: str) -> None:
+    with harness.Process(script(interpreter(release), "shapes"), ready="^round") as target:
+        with harness.recording("-p", target.pid) as recording:
+            rounds = target.stdout.count("round\n")
+            target.wait_until(lambda: target.stdout.count("round\n") > rounds + 1, "a round")
+        printed = [json.loads(line) for line in target.stdout.splitlines() if line != "round"]
+    expected = {tuple(f"{name} ({file}:{line})" for name, file, line in own) for own in printed}
+
+    spinning = recording.folded("--lines").where(
+        lambda stack: not stack.marked and stack.frames[-1].startswith("spin")
+    )
+    found = {tuple(python_frames(stack)) for stack in spinning}
+    if release in ("3.9", "3.10"):  # Their own frames have no qualified names.
+        found = {tuple(re.sub(r"^\S*\.", "", name) for name in stack) for stack in found}
+    assert found == expected
+
+    assert {name for stack in recording.profile for name in stack.frames} >= {
+        *("Outer.Inner.method.<locals>.local.<locals>.<lambda>", "one_round.<locals>.<genexpr>"),
+        *("Outer.value", "Outer.static", "Outer.decorated", "decorator.<locals>.wrapper"),
+        *("Outer.cached", "Outer.delegate", "Outer.stream", "BaseEventLoop._run_once"),
+        "größe.<locals>.関数",
+    }
+
+
+@every_release
+def test_line_tables_are_decoded_as_the_interpreter_does(release: str) -> None:
+    compare = harness.workload("cpython/line_tables.py")
+    command = [interpreter(release), compare, harness.workload("cpython/lines.so")]
+    assert int(subprocess.check_output(command)) > 10000
+
+
+@every_release
+def test_each_thread_has_its_own_frames_with_or_without_the_gil(release: str) -> None:
+    profile = profile_of(interpreter(release), "threads", samples=2000).profile
+    require(
+        f"CPython {release}, threads",
+        profile,
+        *beginnings([*THREAD_START, "holding", "native_spin"], 4),
+        *beginnings([*THREAD_START, "released", "native_spin"], 4),
+        [*THREAD_START, "computing"],
+        *beginnings(["native_thread", "foreign", "native_spin"], 1),
+    )
+    for name in "holding", "released", "computing", "foreign":
+        assert profile.containing(name).samples, name
+
+
+def test_a_thread_is_found_among_hundreds() -> None:
+    profile = profile_of(interpreter("debian"), "crowd", samples=400).profile
+    require("CPython, 500 threads", profile, ["<module>", "crowd", "forever"])
+
+
+@every_release
+def test_a_subinterpreter_is_woven_above_the_one_that_called_it(release: str) -> None:
+    profile = profile_of(interpreter(release), "subinterpreter", samples=400).profile
+    chain = ["<module>", "subinterpreter", "native_subinterpreter", "<module>", "guest"]
+    require(f"CPython {release}, subinterpreter", profile, chain)
+
+
+@every_release
+def test_a_forked_child_has_python_frames(release: str) -> None:
+    with started(interpreter(release), "forks") as target:
+        with harness.recording("-p", target.pid, until_exit=True) as recording:
+            target.send()
+            target.wait()
+    chain = ["<module>", "forks", "child", "native_spin"]
+    require(f"CPython {release}, fork", recording.profile.containing("native_spin"), chain)
+
+
+@every_release
+def test_a_dead_function_is_stale_and_never_its_successor(release: str) -> None:
+    profile = profile_of(interpreter(release), "churn", samples=1500).profile
+    calls: Counter[str] = Counter()
+    for stack in profile:
+        if call := re.search(r"caller_(\d);(.*)", ";".join(woven(stack))):
+            assert call[2] == "[stale]" or call[2].startswith(f"made_{call[1]}_"), stack
+            calls["named"] += stack.count
+        elif "[stale]" in stack.frames:
+            calls["stale"] += stack.count
+    assert calls["stale"] > 0 and calls.total() > 1000, calls
+
+
+@pytest.mark.parametrize("linking", ["shared", "static"])
+def test_an_embedded_interpreter_is_found_before_it_runs_anything(linking: str) -> None:
+    host = harness.workload(f"cpython/host-{linking}")
+    path = {"PATH": "/usr/bin"}  # It looks there for its library.
+    with harness.Process([host, GUEST], ready="ready", env=path) as target:
+        with harness.recording("-p", target.pid) as recording:
+            target.send()
+            target.wait_for("running")
+            harness.wait_for_cpu(target.pid, 0.4)
+    require(f"CPython embedded, {linking}", recording.profile, ["native_host", "<module>", "guest"])
+
+
+def copy_of(python: Path, folder: Path) -> Path:
+    """The interpreter under another name, where it still finds its libraries."""
+    (folder / "bin").mkdir()
+    (folder / "lib").symlink_to(python.resolve().parents[1] / "lib")
+    return Path(shutil.copy(python, folder / "bin/service"))
+
+
+def patch(program: Path, symbol: str, offset: int, change: Callable[[int], int]) -> None:
+    """Change the word at a symbol, in the file."""
+    symbols = subprocess.check_output(["nm", "-D", program], text=True)
+    address = int(re.findall(rf"^(\w+) . {symbol}$", symbols, re.MULTILINE)[0], 16) + offset
+    headers = subprocess.check_output(["readelf", "-lW", program], text=True)
+    segments = [(int(a, 16), int(o, 16)) for o, a in re.findall(r"LOAD +(\w+) (\w+)", headers)]
+    start, file_offset = max(segment for segment in segments if segment[0] <= address)
+    data = bytearray(program.read_bytes())
+    word = slice(address - start + file_offset, address - start + file_offset + 8)
+    data[word] = change(int.from_bytes(data[word], "little")).to_bytes(8, "little")
+    program.write_bytes(data)
+
+
+@every_release
+def test_a_renamed_and_stripped_interpreter_is_recognised(release: str, tmp_path: Path) -> None:
+    service = copy_of(interpreter(release), tmp_path)
+    subprocess.run(["strip", "--remove-section=.note.gnu.build-id", service], check=True)
+    require(f"CPython {release}, stripped", profile_of(service, "callback").profile, CALLBACK)
+
+
+def messages(recording: harness.Recording) -> list[str]:
+    return [line for line in recording.stderr.splitlines() if "CPython" in line]
+
+
+def test_an_unknown_release_has_native_frames_and_one_message(tmp_path: Path) -> None:
+    service = copy_of(interpreter("debian"), tmp_path)
+    patch(service, "Py_Version", 0, lambda _: 0x036300F0)
+    recording = profile_of(service, "callback", samples=400)
+    (message,) = messages(recording)
+    assert "CPython 3.99 is not supported" in message
+    require("CPython 3.99", recording.profile, ["native_outer", "native_inner"])
+
+
+def assert_marked_and_not_misnamed(recording: harness.Recording) -> None:
+    (message,) = messages(recording)
+    assert "not laid out as expected" in message
+    assert recording.profile.share(lambda stack: stack.marked) == 1
+    assert {tuple(woven(stack)) for stack in recording.profile} == {("native_outer", "native_inner")}
+
+
+@pytest.mark.parametrize("minor", [10, 12])
+def test_offsets_of_another_layout_are_noticed_at_attach(minor: int, tmp_path: Path) -> None:
+    service = copy_of(interpreter("debian"), tmp_path)
+    patch(service, "Py_Version", 0, lambda _: 3 << 24 | minor << 16 | 0xF0)
+    assert_marked_and_not_misnamed(profile_of(service, "callback", samples=400))
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize(
+    "member", ["thread_id", "thread_top", "frame_code", "frame_instruction", "code_lines"]
+)
+def test_one_moved_offset_is_noticed_at_attach(member: str, tmp_path: Path) -> None:
+    releases = (harness.ROOT / "user/runtime/cpython/releases.c").read_text()
+    place = re.findall(rf"\.minor = 13,.*?\.{member} = (\d+)", releases, re.DOTALL)[0]
+    service = copy_of(interpreter("3.13"), tmp_path)
+    patch(service, "_PyRuntime", int(place), lambda offset: offset + 8)
+    assert_marked_and_not_misnamed(profile_of(service, "callback", samples=400))
+
+
+@every_release
+def test_the_committed_offsets_are_those_of_the_headers(release: str, tmp_path: Path) -> None:
+    ask = "import sysconfig; print(sysconfig.get_path('include'), end='')"
+    headers = subprocess.check_output([interpreter(release), "-c", ask], text=True)
+    generator = harness.ROOT / "tools/offsets/cpython.py"
+    subprocess.run([generator, headers, "-o", tmp_path / "releases.c"], check=True)
+    rows = re.findall(r"^\t\{.*?^\t\},", (tmp_path / "releases.c").read_text(), re.S | re.M)
+    committed = (harness.ROOT / "user/runtime/cpython/releases.c").read_text()
+    assert rows and all(row in committed for row in rows)
+
+
+def sphinx_build(folder: Path, pages: int) -> list[harness.Word]:
+    """A command that documents modules of the standard library."""
+    modules = "argparse tarfile logging typing inspect zipfile pathlib decimal mailbox".split()
+    (folder / "conf.py").write_text("extensions = ['sphinx.ext.autodoc', 'sphinx.ext.viewcode']")
+    (folder / "index.rst").write_text("Index\n=====\n\n.. toctree::\n   :glob:\n\n   *\n")
+    for name in modules[:pages]:
+        body = f".. automodule:: {name}\n   :members:\n   :undoc-members:\n"
+        (folder / f"{name}.rst").write_text(f"{name}\n{'=' * len(name)}\n\n{body}")
+    return [interpreter("debian"), "-m", "sphinx", "-Q", folder, folder / "html"]
+
+
+@pytest.mark.matrix
+def test_a_sphinx_run_is_complete_from_start_to_exit(tmp_path: Path) -> None:
+    recording = harness.record(sphinx_build(tmp_path, 9), hz=999)
+    score = harness.figure("Sphinx", recording.profile.judge(lambda _: True))
+    score.require(right=0.99, samples=2000)
+
+
+@pytest.mark.matrix
+def test_the_hottest_functions_of_sphinx_are_those_that_py_spy_finds(tmp_path: Path) -> None:
+    spy = [harness.matrix("py-spy") / "bin/py-spy", "record", "--format=raw", "--full-filenames"]
+    spy += ["--rate=250", "--output", tmp_path / "spy.folded", "--"]
+    recording = harness.record([*spy, *sphinx_build(tmp_path, 9)], hz=999, status=None)
+
+    def function(frame: str) -> str:
+        return re.sub(r"^\S*\.(?=\S* \()|:\d+(?=\)$)", "", frame)
+
+    ours: Counter[str] = Counter()
+    for stack in recording.folded("--lines"):
+        if frames := python_frames(stack):
+            ours[function(frames[-1])] += stack.count
+    theirs: Counter[str] = Counter()
+    for line in (tmp_path / "spy.folded").read_text().splitlines():
+        frames_text, count = line.rsplit(" ", 1)
+        theirs[function(frames_text.split(";")[-1])] += int(count)
+
+    deviations = {}
+    for name, _ in ours.most_common(10) + theirs.most_common(10):
+        pooled = (ours[name] + theirs[name]) / (ours.total() + theirs.total())
+        error = math.sqrt(pooled * (1 - pooled) * (1 / ours.total() + 1 / theirs.total()))
+        deviations[name] = abs(ours[name] / ours.total() - theirs[name] / theirs.total()) / error
+    harness.figure("Sphinx, samples of unspool and py-spy", f"{ours.total()}, {theirs.total()}")
+    worst = harness.figure("Sphinx, most standard errors from py-spy", max(deviations.values()))
+    assert worst < 4, (deviations, ours.most_common(10), theirs.most_common(10))

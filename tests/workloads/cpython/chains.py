@@ -1,0 +1,148 @@
+"""Call chains that are known beforehand: chains.py EXTENSION MODE [ARGUMENT]. They never end."""
+
+import ctypes
+import os
+import sys
+import threading
+
+with_gil, without_gil = ctypes.PyDLL(sys.argv[1]), ctypes.CDLL(sys.argv[1])
+
+
+def ready():
+    os.write(1, b"ready\n")
+
+
+def forever():
+    ready()
+    total = 0
+    while True:
+        total = (total + 1) % 1000
+
+
+class Parser:
+    def parse(self):
+        def callback():
+            forever()
+
+        with_gil.native_outer(ctypes.py_object(callback), 1)
+
+
+def callback():
+    Parser().parse()
+
+
+def tiny():
+    pass
+
+
+def middle():
+    tiny()
+
+
+def transitions():
+    """Nearly all of the time goes into entering and leaving the evaluation loop."""
+    ready()
+    while True:
+        with_gil.native_outer(ctypes.py_object(middle), 1 << 30)
+
+
+def descend(depth):
+    if depth > 1:
+        descend(depth - 1)
+    else:
+        forever()
+
+
+def deep(depth):
+    sys.setrecursionlimit(10000)
+    descend(int(depth))
+
+
+def distinct(depth):
+    sys.setrecursionlimit(10000)
+    for level in range(int(depth)):
+        exec(f"def level_{level}(): {f'level_{level - 1}' if level else 'forever'}()", globals())
+    globals()[f"level_{level}"]()
+
+
+def holding():
+    while True:
+        with_gil.native_spin(1)
+
+
+def released():
+    while True:
+        without_gil.native_spin(1)
+
+
+def computing():
+    while True:
+        sum(range(100))
+
+
+def foreign():
+    without_gil.native_spin(1)
+
+
+def threads():
+    for target in holding, released, computing:
+        threading.Thread(target=target, daemon=True).start()
+    function = ctypes.CFUNCTYPE(None)(foreign)
+    without_gil.start_native_thread(function)
+    ready()
+    threading.Event().wait()
+
+
+def crowd():
+    """The thread that runs is the last on a long list."""
+    never = threading.Event()
+    for _ in range(500):
+        threading.Thread(target=never.wait, daemon=True).start()
+    forever()
+
+
+def child():
+    without_gil.native_spin(300)
+    os._exit(0)
+
+
+def forks():
+    ready()
+    input()
+    os.waitpid(os.fork() or child(), 0)
+
+
+def subinterpreter():
+    with_gil.native_subinterpreter(
+        b"def guest():\n print('ready', flush=True)\n while True: pass\nguest()"
+    )
+
+
+def churn():
+    """Functions die young, and each takes the memory of the last. made_N is called by caller_N."""
+    callers = {}
+    for kind in range(7):
+        exec(f"def caller_{kind}(function): function()", callers)
+    ready()
+    for count in range(1 << 30):
+        kind, scope = count % 7, {}
+        exec(f"def made_{kind}_{count:06}():\n for _ in range(100000): pass", scope)
+        callers[f"caller_{kind}"](scope.pop(f"made_{kind}_{count:06}"))
+
+
+def parked():
+    def callback():
+        ready()
+        input()
+
+    with_gil.native_outer(ctypes.py_object(callback), 1)
+
+
+def rounds():
+    ready()
+    while True:
+        input()
+        with_gil.native_outer(ctypes.py_object(middle), 1)
+
+
+globals()[sys.argv[2]](*sys.argv[3:])

@@ -1,0 +1,16 @@
+/* A program that embeds Python and is not called so. It runs its argument after a line of input. */
+#include <Python.h>
+
+__attribute__((noipa)) static int native_host(const char *source)
+{
+	return PyRun_SimpleString(source);
+}
+
+int main(int argc, char **argv)
+{
+	Py_Initialize();
+	puts("ready");
+	fflush(stdout);
+	getchar();
+	return argc == 2 ? native_host(argv[1]) : 2;
+}

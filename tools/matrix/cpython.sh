@@ -1,0 +1,12 @@
+#!/bin/sh
+# The CPython releases of `make matrix`, and py-spy to compare with.
+set -eu
+
+install=$(dirname "$0")/install.sh
+for version in 3.9 3.10 3.11 3.12 3.13 3.14 3.15; do
+	"$install" "python-$version" "python=$version"
+done
+for version in 3.13 3.14; do
+	"$install" "python-${version}t" "python=$version=*_cp*t"
+done
+"$install" py-spy py-spy
