@@ -4,7 +4,7 @@
 
 #include "types.h"
 
-/* tools/offsets/cpython.py names the member behind each. A release that lacks one has 0. */
+/* tools/offsets/cpython_offsets.py names the member behind each. A release that lacks one has 0. */
 struct cpython_offsets {
 	u32 runtime_interpreters;
 	u32 interpreter_next, interpreter_threads;
@@ -57,7 +57,8 @@ struct cpython_layout {
  */
 #define CPYTHON_INSTRUCTION_BITS 21
 #define CPYTHON_NO_INSTRUCTION ((1U << CPYTHON_INSTRUCTION_BITS) - 1)
-#define CPYTHON_DATA(globals, instruction) ((globals) >> 4 << CPYTHON_INSTRUCTION_BITS | (instruction))
+#define CPYTHON_DATA(globals, instruction)                                                         \
+	((globals) >> 4 << CPYTHON_INSTRUCTION_BITS | (instruction))
 #define CPYTHON_DATA_GLOBALS(data) ((data) >> CPYTHON_INSTRUCTION_BITS << 4)
 #define CPYTHON_DATA_INSTRUCTION(data) (CPYTHON_NO_INSTRUCTION & (u32)(data))
 

@@ -181,7 +181,8 @@ INLINE void push_frame(struct walk *w, const struct cpython_layout *layout)
 	u64 code = CPYTHON_UNTAG(cpython_word(w->scratch, layout->at.frame_code));
 	u64 instruction = cpython_word(w->scratch, layout->at.frame_instruction);
 	u64 copy = layout->at.frame_copy ? cpython_part(w->scratch, layout->at.frame_copy) : 0;
-	u64 globals = layout->at.frame_globals ? cpython_word(w->scratch, layout->at.frame_globals) : 0;
+	u64 globals =
+		layout->at.frame_globals ? cpython_word(w->scratch, layout->at.frame_globals) : 0;
 
 	if (code != side->last.address)
 		cpython_read_code(w, code);
@@ -195,7 +196,8 @@ INLINE void push_frame(struct walk *w, const struct cpython_layout *layout)
 	instruction = (s32)instruction < 0 ? 0 : (u32)instruction;
 	if (instruction > CPYTHON_NO_INSTRUCTION)
 		instruction = CPYTHON_NO_INSTRUCTION;
-	walk_push(w, OWNER_CPYTHON, side->last.kind, code, CPYTHON_DATA(globals, instruction), side->last.identity);
+	walk_push(w, OWNER_CPYTHON, side->last.kind, code, CPYTHON_DATA(globals, instruction),
+		  side->last.identity);
 }
 
 INLINE bool within_call(struct walk *w, u64 address)
@@ -307,7 +309,8 @@ STEP int cpython_shift_frames(struct walk *w)
 	side = side_of(w);
 	exact = w->at.exact;
 	side->shifted = true;
-	side->last = (struct frame){ .address = side->innermost.pc, .flags = side->innermost.exact };
+	side->last =
+		(struct frame){ .address = side->innermost.pc, .flags = side->innermost.exact };
 	w->at.depth = side->innermost.depth;
 	w->at.hash = side->innermost.hash;
 	env_loop(w, WALK_MAX_FRAMES, shift_frame);
@@ -361,7 +364,8 @@ STEP int cpython_step(struct walk *w)
 	}
 
 	side = side_of(w);
-	side->call = (struct loop_call){ w->at.pc, walk_sp(w), w->at.hash, w->at.depth, w->at.exact };
+	side->call =
+		(struct loop_call){ w->at.pc, walk_sp(w), w->at.hash, w->at.depth, w->at.exact };
 	/* The move comes first, since it gives the upper end of the call's native frame. */
 	native_unwind(w);
 	if (!w->at.stop) {

@@ -245,7 +245,9 @@ def assert_marked_and_not_misnamed(recording: harness.Recording) -> None:
     (message,) = messages(recording)
     assert "not laid out as expected" in message
     assert recording.profile.share(lambda stack: stack.marked) == 1
-    assert {tuple(woven(stack)) for stack in recording.profile} == {("native_outer", "native_inner")}
+    assert {tuple(woven(stack)) for stack in recording.profile} == {
+        ("native_outer", "native_inner")
+    }
 
 
 @pytest.mark.parametrize("minor", [10, 12])
@@ -271,7 +273,7 @@ def test_one_moved_offset_is_noticed_at_attach(member: str, tmp_path: Path) -> N
 def test_the_committed_offsets_are_those_of_the_headers(release: str, tmp_path: Path) -> None:
     ask = "import sysconfig; print(sysconfig.get_path('include'), end='')"
     headers = subprocess.check_output([interpreter(release), "-c", ask], text=True)
-    generator = harness.ROOT / "tools/offsets/cpython.py"
+    generator = harness.ROOT / "tools/offsets/cpython_offsets.py"
     subprocess.run([generator, headers, "-o", tmp_path / "releases.c"], check=True)
     rows = re.findall(r"^\t\{.*?^\t\},", (tmp_path / "releases.c").read_text(), re.S | re.M)
     committed = (harness.ROOT / "user/runtime/cpython/releases.c").read_text()

@@ -31,7 +31,8 @@ static bool instruction_fits(const struct cpython_layout *layout, const u64 *fra
 	if (layout->linkage == CPYTHON_ONE_EACH)
 		offset = (s32)cpython_part(frame, at->frame_instruction);
 	/* A frame that has not begun is one word before its code; a copy may be anywhere. */
-	return offset + 2 < BYTECODE_SIZE_LIMIT || (at->frame_copy && cpython_part(frame, at->frame_copy));
+	return offset + 2 < BYTECODE_SIZE_LIMIT ||
+	       (at->frame_copy && cpython_part(frame, at->frame_copy));
 }
 
 static void check_code(struct check *check, const u64 *frame)
@@ -101,7 +102,8 @@ static void try_once(struct check *check)
 		u64 thread = 0;
 
 		expect(check,
-		       !memory_read(memory, interpreter + layout->at.interpreter_threads, &thread, sizeof(thread)),
+		       !memory_read(memory, interpreter + layout->at.interpreter_threads, &thread,
+				    sizeof(thread)),
 		       "the list of interpreters");
 		while (thread && budget-- > 0 && !check->saw_code)
 			thread = check_thread(check, interpreter, thread);

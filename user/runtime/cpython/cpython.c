@@ -14,7 +14,7 @@ struct cpython {
 	struct process *process;
 	struct cpython_build build;
 	struct cpython_heap heap;
-	const char *misfit; /* what refuted the offsets */
+	const char *misfit;   /* what refuted the offsets */
 	struct hashmap codes; /* by address and identity */
 	size_t code_bytes;
 	struct cpython_qualifier qualifier;
@@ -43,10 +43,11 @@ static int publish(struct cpython *python)
 	const struct cpython_layout *layout = &python->build.layout;
 
 	if (layout->trust == CPYTHON_REFUTED)
-		log_warning("%s (%d): this CPython %s is not laid out as expected (%s), so its stacks "
-			    "are marked and have only native frames",
-			    python->process->name, python->process->pid, python->build.version,
-			    python->misfit);
+		log_warning(
+			"%s (%d): this CPython %s is not laid out as expected (%s), so its stacks "
+			"are marked and have only native frames",
+			python->process->name, python->process->pid, python->build.version,
+			python->misfit);
 	return process_publish_data(python->process, OWNER_CPYTHON, layout, sizeof(*layout));
 }
 
@@ -72,8 +73,10 @@ static int attach(struct process *process, const struct mapping *mapping, void *
 		return err;
 	cpython_find_loop(mapping->object, &loop);
 	if (!loop.count) {
-		*why = xformat("CPython %s has no symbol for its evaluation loop, so only its native "
-			       "frames are shown", build.version);
+		*why = xformat(
+			"CPython %s has no symbol for its evaluation loop, so only its native "
+			"frames are shown",
+			build.version);
 		return -ENOENT;
 	}
 
@@ -124,7 +127,8 @@ static const struct cpython_code *find_code(struct cpython *python, const struct
 
 	if (python->code_bytes > CODE_BYTES_LIMIT)
 		forget_codes(python);
-	python->code_bytes += sizeof(*code) + strlen(code->name) + strlen(code->file ?: "") + code->lines_size;
+	python->code_bytes +=
+		sizeof(*code) + strlen(code->name) + strlen(code->file ?: "") + code->lines_size;
 	hashmap_put(&python->codes, key)->pointer = code;
 	return TAKE(code);
 }
@@ -151,8 +155,9 @@ static enum naming symbolize(void *state, const struct frame_query *query, struc
 	if (is_cleanup_shim(code))
 		return NAMING_LASTING;
 	if (code->lines && instruction != CPYTHON_NO_INSTRUCTION)
-		line = cpython_line_at(python->build.release->minor, cursor_over(code->lines, code->lines_size),
-				       code->first_line, instruction);
+		line = cpython_line_at(python->build.release->minor,
+				       cursor_over(code->lines, code->lines_size), code->first_line,
+				       instruction);
 	symbol_list_add(out, &(struct symbol){
 				     .name = code->name,
 				     .file = code->file,
@@ -169,9 +174,11 @@ static void describe(void *state, FILE *out)
 	const struct cpython *python = state;
 
 	fprintf(out, "CPython %s, with offsets from %s\n", python->build.version,
-		python->build.release->in_table.frame_code ? "its own table" : "the headers of that release");
+		python->build.release->in_table.frame_code ? "its own table"
+							   : "the headers of that release");
 	if (python->build.layout.trust == CPYTHON_REFUTED)
-		fprintf(out, "The offsets do not fit (%s): stacks are marked, and have only native frames\n",
+		fprintf(out,
+			"The offsets do not fit (%s): stacks are marked, and have only native frames\n",
 			python->misfit);
 	else if (python->build.layout.trust == CPYTHON_CONFIRMED)
 		fputs("The offsets fit its running threads\n", out);

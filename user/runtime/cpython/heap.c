@@ -14,7 +14,8 @@ bool cpython_read_view(const struct cpython_heap *heap, u64 address, size_t size
 	return size <= sizeof(cpython_view) && memory_read(heap->memory, address, out, size) == 0;
 }
 
-void cpython_type_name(const struct cpython_heap *heap, u64 object, char out[CPYTHON_TYPE_NAME_SIZE])
+void cpython_type_name(const struct cpython_heap *heap, u64 object,
+		       char out[CPYTHON_TYPE_NAME_SIZE])
 {
 	const struct cpython_offsets *at = &heap->layout->at;
 	u64 type = memory_u64(heap->memory, object + at->object_type);
@@ -43,7 +44,8 @@ static char *to_utf8(struct cursor text, size_t width)
 	for (size_t i = 0; i < count; i++) {
 		u32 point = cursor_uint(&text, width);
 
-		points[i] = point && point < 0x110000 && (point < 0xd800 || point > 0xdfff) ? point : '?';
+		points[i] = point && point < 0x110000 && (point < 0xd800 || point > 0xdfff) ? point
+											    : '?';
 	}
 	iconv(converter, &in, &in_left, &out, &out_left);
 	iconv_close(converter);
@@ -64,7 +66,8 @@ char *cpython_read_string(const struct cpython_heap *heap, u64 string)
 	width = state & CPYTHON_STRING_KIND;
 	if (width != 1 && width != 2 && width != 4)
 		return NULL;
-	address = string + (state & CPYTHON_STRING_ASCII ? at->string_ascii_data : at->string_wide_data);
+	address = string +
+		  (state & CPYTHON_STRING_ASCII ? at->string_ascii_data : at->string_wide_data);
 	/* An instance of a subclass keeps its text elsewhere. */
 	if (!(state & CPYTHON_STRING_COMPACT))
 		address = memory_u64(heap->memory, string + at->string_wide_data);

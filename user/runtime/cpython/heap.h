@@ -19,7 +19,8 @@ bool cpython_read_view(const struct cpython_heap *heap, u64 address, size_t size
 #define CPYTHON_TYPE_NAME_SIZE 32
 
 /* The tp_name of an object's type, or "". */
-void cpython_type_name(const struct cpython_heap *heap, u64 object, char out[CPYTHON_TYPE_NAME_SIZE]);
+void cpython_type_name(const struct cpython_heap *heap, u64 object,
+		       char out[CPYTHON_TYPE_NAME_SIZE]);
 
 /* A str as UTF-8, which the caller frees; NULL if it is none. A long one is cut. */
 char *cpython_read_string(const struct cpython_heap *heap, u64 string);

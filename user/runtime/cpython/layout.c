@@ -33,8 +33,9 @@ static bool has_section(struct object *object, const char *name)
 		return false;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		GElf_Shdr header;
-		const char *found =
-			gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+		const char *found = gelf_getshdr(section, &header)
+					    ? elf_strptr(elf, names, header.sh_name)
+					    : NULL;
 
 		if (found && strcmp(found, name) == 0)
 			return true;
@@ -46,7 +47,8 @@ bool cpython_is_interpreter(struct object *object)
 {
 	struct object_symbol symbol;
 
-	if (object_find_export(object, "PyEval_EvalCode", &symbol) || has_section(object, ".PyRuntime"))
+	if (object_find_export(object, "PyEval_EvalCode", &symbol) ||
+	    has_section(object, ".PyRuntime"))
 		return true;
 	/* A program may embed a release from before that section, and export nothing of it. */
 	return has_section(object, ".interp") && has_section(object, ".symtab") &&
@@ -122,9 +124,11 @@ static bool size_views(struct cpython_layout *layout)
 		VIEW_OF(at->thread_next, at->thread_interpreter, at->thread_id, at->thread_top);
 	layout->frame_size = VIEW_OF(at->frame_previous, at->frame_code, at->frame_instruction,
 				     at->frame_entry, at->frame_copy, at->frame_globals);
-	layout->code_size = VIEW_OF(at->code_name, at->code_file, at->code_lines, at->code_first_line,
-				    at->code_copies, at->code_flags, at->code_constants);
-	return MAX(layout->thread_size, MAX(layout->frame_size, layout->code_size)) <= CPYTHON_VIEW_SIZE &&
+	layout->code_size =
+		VIEW_OF(at->code_name, at->code_file, at->code_lines, at->code_first_line,
+			at->code_copies, at->code_flags, at->code_constants);
+	return MAX(layout->thread_size, MAX(layout->frame_size, layout->code_size)) <=
+		       CPYTHON_VIEW_SIZE &&
 	       VIEW_OF(at->string_length, at->string_state) <= at->string_ascii_data &&
 	       at->string_ascii_data <= at->string_wide_data;
 }
@@ -152,12 +156,14 @@ int cpython_resolve_build(u32 version, const u8 *table, struct cpython_build *ou
 	char micro[8] = "";
 
 	if (!release) {
-		AUTO_FREE char *name = version ? xformat("CPython %u.%u", version >> 24, MINOR(version))
-					       : xdup_string("a CPython this old");
+		AUTO_FREE char *name =
+			version ? xformat("CPython %u.%u", version >> 24, MINOR(version))
+				: xdup_string("a CPython this old");
 
-		*why = xformat("%s is not supported (3.%u to 3.%u are), so only its native frames are shown",
-			       name, cpython_releases[0].minor,
-			       cpython_releases[cpython_release_count - 1].minor);
+		*why = xformat(
+			"%s is not supported (3.%u to 3.%u are), so only its native frames are shown",
+			name, cpython_releases[0].minor,
+			cpython_releases[cpython_release_count - 1].minor);
 		return -EOPNOTSUPP;
 	}
 
@@ -179,8 +185,9 @@ int cpython_read_build(struct object *object, struct cpython_build *out, char **
 	int err;
 
 	if (!found && !has_symbol(object, "PyEval_EvalCode")) {
-		*why = xdup_string("this CPython is stripped and exports no symbols, so only its native "
-				   "frames are shown; link it with -rdynamic or install its debug file");
+		*why = xdup_string(
+			"this CPython is stripped and exports no symbols, so only its native "
+			"frames are shown; link it with -rdynamic or install its debug file");
 		return -ENOENT;
 	}
 	/* Before 3.11 it is in .bss, and has no bytes in the file. */

@@ -46,7 +46,12 @@ static u32 signed_varint(struct cursor *table)
 }
 
 /* The forms of an entry in Objects/locations.md. Those below these stay on their line. */
-enum { FORM_SAME_LINE = 10, FORM_NO_COLUMNS = 13, FORM_LONG, FORM_NO_LOCATION };
+enum {
+	FORM_SAME_LINE = 10,
+	FORM_NO_COLUMNS = 13,
+	FORM_LONG,
+	FORM_NO_LOCATION
+};
 
 /* Since 3.11. An entry's first byte is 1ffffwww: form, and words less one. No other has bit 7. */
 static u32 line_by_locations(struct cursor *table, u32 line, u64 offset)

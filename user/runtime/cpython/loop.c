@@ -27,7 +27,8 @@ static void find_far_jumps(struct object *object, const struct code_range *part,
 		struct cursor operand = cursor_over(code + i + 1, 4);
 		u64 target = part->start + i + 5 + (s32)cursor_u32(&operand);
 
-		if ((conditional || code[i] == 0xe9) && (target < part->start || target >= part->end))
+		if ((conditional || code[i] == 0xe9) &&
+		    (target < part->start || target >= part->end))
 			vec_push(out, target);
 	}
 }
@@ -62,7 +63,8 @@ void cpython_find_loop(struct object *object, range_list *out)
 
 	if (!object_find_symbol(object, "_PyEval_EvalFrameDefault", &loop) || !loop.size)
 		return;
-	vec_push(out, (struct code_range){ .start = loop.address, .end = loop.address + loop.size });
+	vec_push(out,
+		 (struct code_range){ .start = loop.address, .end = loop.address + loop.size });
 	for (size_t i = 0; i < out->count; i++) {
 		AUTO_VEC address_list targets = { 0 };
 

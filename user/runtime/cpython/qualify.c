@@ -64,7 +64,8 @@ static void follow_tuple(struct search *search, u64 tuple, const char *prefix)
 	u64 count = tuple ? MIN(word_at(search, tuple + search->at->item_count), OBJECT_LIMIT) : 0;
 	AUTO_FREE u64 *items = xcalloc(count + 1, sizeof(*items));
 
-	if (memory_read(search->heap->memory, tuple + search->at->tuple_items, items, count * sizeof(*items)))
+	if (memory_read(search->heap->memory, tuple + search->at->tuple_items, items,
+			count * sizeof(*items)))
 		return;
 	for (u64 i = 0; i < count; i++)
 		follow(search, items[i], prefix);
@@ -128,11 +129,12 @@ static void visit_code(struct search *search, u64 code, const char *whole, const
 
 static void visit_function(struct search *search, u64 function)
 {
-	AUTO_FREE char *name =
-		cpython_read_string(search->heap, word_at(search, function + search->at->function_name));
+	AUTO_FREE char *name = cpython_read_string(
+		search->heap, word_at(search, function + search->at->function_name));
 
 	if (name)
-		visit_code(search, word_at(search, function + search->at->function_code), name, NULL);
+		visit_code(search, word_at(search, function + search->at->function_code), name,
+			   NULL);
 	/* A decorator keeps the function that it replaced in a cell. */
 	follow_tuple(search, word_at(search, function + search->at->function_closure), NULL);
 }
@@ -153,7 +155,8 @@ static void follow_wrapped(struct search *search, u64 object, const char *type)
 		u32 words = strcmp(type, wrappers[i].type) == 0 ? wrappers[i].words : 0;
 
 		for (; words; words &= words - 1)
-			follow(search, word_at(search, body + __builtin_ctz(words) * sizeof(u64)), NULL);
+			follow(search, word_at(search, body + __builtin_ctz(words) * sizeof(u64)),
+			       NULL);
 	}
 }
 

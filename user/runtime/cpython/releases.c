@@ -1,4 +1,4 @@
-/* Where each release keeps what is read. Written by tools/offsets/cpython.py; do not edit. */
+/* Written by tools/offsets/cpython_offsets.py; do not edit. */
 #include "runtime/cpython/layout.h"
 
 // clang-format off

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Writes user/runtime/cpython/releases.c from the headers of CPython releases.
 
-    tools/offsets/cpython.py /usr/include/python3.11 PREFIX/include/python3.12 ...
+    tools/offsets/cpython_offsets.py /usr/include/python3.11 PREFIX/include/python3.12 ...
 
 Give one folder at least for each minor release. Two of the same release must agree.
 """
@@ -55,23 +55,34 @@ def members(release: Release) -> dict[str, Member]:
     code = by_minor({9: "f_code", 13: "f_executable"})
     instruction = by_minor({9: "f_lasti", 11: "prev_instr", 13: "instr_ptr"})
     found = {
-        "runtime_interpreters": Member("_PyRuntimeState.interpreters.head", "runtime_state.interpreters_head"),
+        "runtime_interpreters": Member(
+            "_PyRuntimeState.interpreters.head", "runtime_state.interpreters_head"
+        ),
         "interpreter_next": Member("PyInterpreterState.next", "interpreter_state.next"),
         "interpreter_threads": Member(
-            "PyInterpreterState." + by_minor({9: "tstate_head", 11: "threads.head"}), "interpreter_state.threads_head"
+            "PyInterpreterState." + by_minor({9: "tstate_head", 11: "threads.head"}),
+            "interpreter_state.threads_head",
         ),
         "thread_next": Member("PyThreadState.next", "thread_state.next"),
         "thread_interpreter": Member("PyThreadState.interp", "thread_state.interp"),
         "thread_id": Member("PyThreadState.thread_id", "thread_state.thread_id"),
         "thread_top": Member(
-            "PyThreadState." + by_minor({9: "frame", 11: "cframe", 13: "current_frame"}), "thread_state.current_frame"
+            "PyThreadState." + by_minor({9: "frame", 11: "cframe", 13: "current_frame"}),
+            "thread_state.current_frame",
         ),
-        "frame_previous": Member(frame + by_minor({9: "f_back", 11: "previous"}), "interpreter_frame.previous"),
+        "frame_previous": Member(
+            frame + by_minor({9: "f_back", 11: "previous"}), "interpreter_frame.previous"
+        ),
         "frame_code": Member(frame + code, "interpreter_frame.executable"),
         "frame_instruction": Member(frame + instruction, "interpreter_frame.instr_ptr"),
-        "code_name": Member("PyCodeObject." + by_minor({9: "co_name", 11: "co_qualname"}), "code_object.qualname"),
+        "code_name": Member(
+            "PyCodeObject." + by_minor({9: "co_name", 11: "co_qualname"}), "code_object.qualname"
+        ),
         "code_file": Member("PyCodeObject.co_filename", "code_object.filename"),
-        "code_lines": Member("PyCodeObject." + by_minor({9: "co_lnotab", 10: "co_linetable"}), "code_object.linetable"),
+        "code_lines": Member(
+            "PyCodeObject." + by_minor({9: "co_lnotab", 10: "co_linetable"}),
+            "code_object.linetable",
+        ),
         "code_first_line": Member("PyCodeObject.co_firstlineno", "code_object.firstlineno"),
         "object_type": Member("PyObject.ob_type", "pyobject.ob_type"),
         "type_name": Member("PyTypeObject.tp_name", "type_object.tp_name"),
@@ -86,9 +97,15 @@ def members(release: Release) -> dict[str, Member]:
     if release.minor < 11:
         found |= {name: Member(expression) for name, expression in FOR_QUALIFYING.items()}
     else:
-        found["code_bytecode"] = Member("PyCodeObject.co_code_adaptive", "code_object.co_code_adaptive")
-        found["frame_entry"] = Member(frame + by_minor({11: "is_entry", 12: "owner"}), "interpreter_frame.owner")
-        found["entry_owner"] = Member(by_minor({11: "1", 12: "FRAME_OWNED_BY_CSTACK", 14: "FRAME_OWNED_BY_INTERPRETER"}))
+        found["code_bytecode"] = Member(
+            "PyCodeObject.co_code_adaptive", "code_object.co_code_adaptive"
+        )
+        found["frame_entry"] = Member(
+            frame + by_minor({11: "is_entry", 12: "owner"}), "interpreter_frame.owner"
+        )
+        found["entry_owner"] = Member(
+            by_minor({11: "1", 12: "FRAME_OWNED_BY_CSTACK", 14: "FRAME_OWNED_BY_INTERPRETER"})
+        )
     if release.minor in (11, 12):
         found["cframe_top"] = Member("_PyCFrame.current_frame")
         found["cframe_previous"] = Member("_PyCFrame.previous")
@@ -131,7 +148,12 @@ def evaluate(headers: Path, release: Release, expressions: list[str]) -> list[in
     """The values of C expressions, from a program that is compiled against the headers."""
     lines = [re.sub(r"^(\w+)\.(.*)", r"offsetof(\1, \2)", expression) for expression in expressions]
     source = PROBE % "\n".join(f'printf("%zu\\n", (size_t)({line}));' for line in lines)
-    flags = ["-DPy_BUILD_CORE", f"-I{headers}", f"-I{headers}/internal", f"-I{headers}/internal/mimalloc"]
+    flags = [
+        "-DPy_BUILD_CORE",
+        f"-I{headers}",
+        f"-I{headers}/internal",
+        f"-I{headers}/internal/mimalloc",
+    ]
     flags += ["-DPy_GIL_DISABLED=1"] * release.free_threaded
     with tempfile.TemporaryDirectory() as folder:
         probe = f"{folder}/probe"
@@ -143,23 +165,35 @@ def evaluate(headers: Path, release: Release, expressions: list[str]) -> list[in
 def initializer(name: str, values: dict[str, int]) -> str:
     text = " ".join(f".{key}={value}," for key, value in values.items())
     lines = textwrap.wrap(text, 62)
-    return f"\t\t.{name} = {{\n" + "".join(f"\t\t\t{line.replace('=', ' = ')}\n" for line in lines) + "\t\t},\n"
+    return (
+        f"\t\t.{name} = {{\n"
+        + "".join(f"\t\t\t{line.replace('=', ' = ')}\n" for line in lines)
+        + "\t\t},\n"
+    )
 
 
 def row(headers: Path, release: Release) -> str:
     """The element of cpython_releases[]. What the binary's own table says is not repeated in it."""
     wanted = members(release)
-    listed = {name for name, member in wanted.items() if member.in_table and release.minor >= FIRST_WITH_TABLE}
+    listed = {
+        name
+        for name, member in wanted.items()
+        if member.in_table and release.minor >= FIRST_WITH_TABLE
+    }
     expressions = [
         f"_Py_DebugOffsets.{member.in_table}" if name in listed else member.expression
         for name, member in wanted.items()
     ]
-    values = dict(zip(wanted, evaluate(headers, release, expressions)))
+    values = dict(zip(wanted, evaluate(headers, release, expressions), strict=True))
     text = f"\t{{\n\t\t.minor = {release.minor},\n"
     text += "\t\t.free_threaded = true,\n" * release.free_threaded
-    text += initializer("fixed", {name: value for name, value in values.items() if name not in listed})
+    text += initializer(
+        "fixed", {name: value for name, value in values.items() if name not in listed}
+    )
     if listed:
-        text += initializer("in_table", {name: value for name, value in values.items() if name in listed})
+        text += initializer(
+            "in_table", {name: value for name, value in values.items() if name in listed}
+        )
     return text + "\t},\n"
 
 
@@ -180,9 +214,11 @@ def generate(folders: list[Path]) -> str:
         for release in releases_of(headers):
             text = row(headers, release)
             if rows.setdefault(release, text) != text:
-                raise ValueError(f"{headers} differs from another 3.{release.minor}:\n{text}{rows[release]}")
+                raise ValueError(
+                    f"{headers} differs from another 3.{release.minor}:\n{text}{rows[release]}"
+                )
     return (
-        "/* Where each release keeps what is read. Written by tools/offsets/cpython.py; do not edit. */\n"
+        "/* Written by tools/offsets/cpython_offsets.py; do not edit. */\n"
         '#include "runtime/cpython/layout.h"\n\n'
         "// clang-format off\n"
         "const struct cpython_release cpython_releases[] = {\n"
@@ -193,7 +229,9 @@ def generate(folders: list[Path]) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("headers", type=Path, nargs="+", help="a folder that holds Python.h")
     default = Path(__file__).resolve().parents[2] / "user/runtime/cpython/releases.c"
     parser.add_argument("-o", "--output", type=Path, default=default)
