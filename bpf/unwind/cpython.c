@@ -38,6 +38,7 @@ struct side {
 	u64 found;		 /* the one before that, if it is this thread's */
 	u64 next;		 /* the next piece: its _PyCFrame, or else its first frame */
 	u64 frame;		 /* within a piece */
+	u64 callers_frame; /* where the piece must end, or 0 */
 	struct frame last;	 /* the code that was read last; or the frame being moved */
 	u64 last_bytecode, last_copies;
 	u32 piece;
@@ -217,6 +218,11 @@ ENV_LOOP_BODY(push_piece, w, index)
 	side->frame = cpython_word(w->scratch, layout->at.frame_previous);
 	entry = layout->linkage == CPYTHON_ONE_EACH ||
 		(u8)cpython_part(w->scratch, layout->at.frame_entry) >= layout->at.entry_owner;
+	if (side->callers_frame && entry != (side->frame == side->callers_frame)) {
+		if (entry)
+			return 1;
+		entry = true;
+	}
 	if (entry && layout->linkage >= CPYTHON_CFRAME_SHIM) {
 		side->piece = within_call(w, frame) ? PIECE_PUSHED : PIECE_ELSEWHERE;
 		return 1;
@@ -250,6 +256,10 @@ STEP int cpython_take_piece(struct walk *w)
 		    !walk_stack(w, cframe + layout->at.cframe_previous, &side->next))
 			return PIECE_BROKEN;
 	}
+	/* 3.11's prologue may link its frame before it has set `is_entry`, or `previous`. */
+	side->callers_frame = 0;
+	if (layout->linkage == CPYTHON_ENTRY_FLAG && side->call.exact)
+		side->callers_frame = read_word(w, side->next + layout->at.cframe_top);
 
 	side->piece = PIECE_BROKEN;
 	env_loop(w, WALK_MAX_FRAMES + 1, push_piece);

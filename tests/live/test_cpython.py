@@ -169,11 +169,9 @@ def test_a_subinterpreter_is_woven_above_the_one_that_called_it(release: str) ->
 @every_release
 def test_a_forked_child_has_python_frames(release: str) -> None:
     with started(interpreter(release), "forks") as target:
-        with harness.recording("-p", target.pid, until_exit=True) as recording:
-            target.send()
-            target.wait()
-    chain = ["<module>", "forks", "child", "native_spin"]
-    require(f"CPython {release}, fork", recording.profile.containing("native_spin"), chain)
+        child = int(target.wait_for(r"child (\d+)")[1])
+        profile = harness.record_pid(child, cpu=0.2, samples=400).profile
+    require(f"CPython {release}, fork", profile, ["<module>", "forks", "child", "forever"])
 
 
 @every_release
@@ -198,7 +196,9 @@ def test_an_embedded_interpreter_is_found_before_it_runs_anything(linking: str) 
             target.send()
             target.wait_for("running")
             harness.wait_for_cpu(target.pid, 0.4)
-    require(f"CPython embedded, {linking}", recording.profile, ["native_host", "<module>", "guest"])
+    chain = ["native_host", "<module>", "guest"]
+    require(f"CPython embedded, {linking}", recording.profile, *beginnings(chain, 0))
+    assert recording.profile.share(lambda stack: woven(stack) == chain) > 0.95
 
 
 def copy_of(python: Path, folder: Path) -> Path:

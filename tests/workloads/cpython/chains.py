@@ -102,13 +102,11 @@ def crowd():
 
 
 def child():
-    without_gil.native_spin(300)
-    os._exit(0)
+    print("child", os.getpid(), flush=True)
+    forever()
 
 
 def forks():
-    ready()
-    input()
     os.waitpid(os.fork() or child(), 0)
 
 

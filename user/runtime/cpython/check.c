@@ -4,16 +4,17 @@
  */
 #include "runtime/cpython/heap.h"
 
-/* The process runs on meanwhile, so a try may fail by chance, but not this many in a row. */
-#define TRIES 64
+/* The process runs on meanwhile, so a try may fail by chance. */
+#define TRIES 16
 #define THREAD_LIMIT 256
-#define FRAMES_CHECKED 2
+#define SHIM_LIMIT 4
 #define BYTECODE_SIZE_LIMIT (16 << 20)
 
 struct check {
 	const struct cpython_heap *heap;
 	const char *misfit;
 	bool saw_code;
+	bool outer; /* looks past the running frame, which may be half linked */
 };
 
 static bool expect(struct check *check, bool fits, const char *what)
@@ -47,11 +48,12 @@ static void check_code(struct check *check, const u64 *frame)
 	expect(check, instruction_fits(layout, frame, address), "a frame's instruction");
 }
 
+/* Checks the first frame that runs code. */
 static void check_frames(struct check *check, u64 frame)
 {
 	const struct cpython_layout *layout = check->heap->layout;
 
-	for (int i = 0; frame && i < FRAMES_CHECKED; i++) {
+	for (int i = 0; frame && i < SHIM_LIMIT && !check->saw_code; i++) {
 		cpython_view view;
 		u8 entry;
 
@@ -67,24 +69,37 @@ static void check_frames(struct check *check, u64 frame)
 	}
 }
 
+static u64 first_frame(struct check *check, u64 top)
+{
+	const struct cpython_offsets *at = &check->heap->layout->at;
+	const struct memory *memory = check->heap->memory;
+	u64 frame = top, outer;
+
+	if (top && at->cframe_previous) {
+		expect(check, !memory_read(memory, top + at->cframe_top, &frame, sizeof(frame)),
+		       "a thread's frames");
+		outer = memory_u64(memory, memory_u64(memory, top + at->cframe_previous) + at->cframe_top);
+	} else {
+		outer = memory_u64(memory, top + at->frame_previous);
+	}
+	/* The outermost frame may be a shim, and would prove nothing. */
+	return check->outer && memory_u64(memory, outer + at->frame_previous) ? outer : frame;
+}
+
 /* Returns the next thread state. */
 static u64 check_thread(struct check *check, u64 interpreter, u64 thread)
 {
 	const struct cpython_layout *layout = check->heap->layout;
 	const struct memory *memory = check->heap->memory;
 	cpython_view view;
-	u64 top, id;
+	u64 id;
 
 	if (!expect(check,
 		    cpython_read_view(check->heap, thread, layout->thread_size, view) &&
 			    cpython_word(view, layout->at.thread_interpreter) == interpreter,
 		    "the list of threads"))
 		return 0;
-	top = cpython_word(view, layout->at.thread_top);
-	if (top && layout->at.cframe_previous)
-		expect(check, !memory_read(memory, top + layout->at.cframe_top, &top, sizeof(top)),
-		       "a thread's frames");
-	check_frames(check, top);
+	check_frames(check, first_frame(check, cpython_word(view, layout->at.thread_top)));
 	/* The ABI has the word at the thread pointer point to itself. */
 	id = cpython_word(view, layout->at.thread_id);
 	expect(check, !check->saw_code || (id && memory_u64(memory, id) == id), "a thread's id");
@@ -99,15 +114,14 @@ static void try_once(struct check *check)
 	int budget = THREAD_LIMIT;
 
 	while (interpreter && budget-- > 0 && !check->saw_code) {
-		u64 thread = 0;
+		u64 thread = memory_u64(memory, interpreter + layout->at.interpreter_threads);
+		u64 next = memory_u64(memory, interpreter + layout->at.interpreter_next);
 
-		expect(check,
-		       !memory_read(memory, interpreter + layout->at.interpreter_threads, &thread,
-				    sizeof(thread)),
-		       "the list of interpreters");
+		/* The last is the main interpreter, which has a thread as long as it lives. */
+		expect(check, thread || next, "the list of interpreters");
 		while (thread && budget-- > 0 && !check->saw_code)
 			thread = check_thread(check, interpreter, thread);
-		interpreter = memory_u64(memory, interpreter + layout->at.interpreter_next);
+		interpreter = next;
 	}
 }
 
@@ -116,7 +130,7 @@ enum cpython_trust cpython_check_layout(const struct cpython_heap *heap, const c
 	struct check check;
 
 	for (int i = 0; i < TRIES; i++) {
-		check = (struct check){ .heap = heap };
+		check = (struct check){ .heap = heap, .outer = i % 2 };
 		try_once(&check);
 		if (!check.misfit)
 			return check.saw_code ? CPYTHON_CONFIRMED : CPYTHON_UNCHECKED;

@@ -6,14 +6,19 @@
 #include "runtime/cpython/lines.h"
 #include "runtime/cpython/qualify.h"
 #include "runtime/runtime.h"
+#include "target/file_cache.h"
 
 /* The copies of code objects are dropped, to be read again, when they pass this size. */
 #define CODE_BYTES_LIMIT (32 << 20)
+#define REFUTALS_TO_COMPLAIN 5
 
 struct cpython {
 	struct process *process;
+	struct shared_file *file;
 	struct cpython_build build;
 	struct cpython_heap heap;
+	bool checkable; /* the offsets are at least possible */
+	u32 refutals;
 	const char *misfit;   /* what refuted the offsets */
 	struct hashmap codes; /* by address and identity */
 	size_t code_bytes;
@@ -29,10 +34,21 @@ static void forget_codes(struct cpython *python)
 	python->code_bytes = 0;
 }
 
+/* Many processes may run one interpreter, which is complained of once. */
+static void complain(struct cpython *python)
+{
+	if (!(python->file->told & 1U << OWNER_CPYTHON))
+		log_warning("pid %d: this CPython %s is not laid out as expected (%s), so its stacks are marked and have only native frames",
+			    python->process->pid, python->build.version, python->misfit);
+	python->file->told |= 1U << OWNER_CPYTHON;
+}
+
 static void destroy(void *state)
 {
 	struct cpython *python = state;
 
+	if (python->build.layout.trust == CPYTHON_REFUTED)
+		complain(python);
 	forget_codes(python);
 	cpython_qualifier_deinit(&python->qualifier);
 	free(python);
@@ -40,26 +56,17 @@ static void destroy(void *state)
 
 static int publish(struct cpython *python)
 {
-	const struct cpython_layout *layout = &python->build.layout;
-
-	if (layout->trust == CPYTHON_REFUTED)
-		log_warning(
-			"%s (%d): this CPython %s is not laid out as expected (%s), so its stacks "
-			"are marked and have only native frames",
-			python->process->name, python->process->pid, python->build.version,
-			python->misfit);
-	return process_publish_data(python->process, OWNER_CPYTHON, layout, sizeof(*layout));
+	return process_publish_data(python->process, OWNER_CPYTHON, &python->build.layout,
+				    sizeof(python->build.layout));
 }
 
-/* True if the process has just settled whether the offsets are right. */
-static bool check(struct cpython *python)
+/* Only a success is final: a process may be caught between two stores, and stay there a while. */
+static void check(struct cpython *python)
 {
 	struct cpython_layout *layout = &python->build.layout;
 
-	if (layout->trust != CPYTHON_UNCHECKED)
-		return false;
-	layout->trust = cpython_check_layout(&python->heap, &python->misfit);
-	return layout->trust != CPYTHON_UNCHECKED;
+	if (python->checkable && layout->trust != CPYTHON_CONFIRMED)
+		layout->trust = cpython_check_layout(&python->heap, &python->misfit);
 }
 
 static int attach(struct process *process, const struct mapping *mapping, void **state, char **why)
@@ -83,7 +90,9 @@ static int attach(struct process *process, const struct mapping *mapping, void *
 	python = xcalloc(1, sizeof(*python));
 	*python = (struct cpython){
 		.process = process,
+		.file = mapping->file,
 		.build = build,
+		.checkable = build.layout.trust != CPYTHON_REFUTED,
 		.heap = { &process->memory, &python->build.layout },
 		.misfit = "its table of offsets",
 	};
@@ -106,8 +115,16 @@ static int attach(struct process *process, const struct mapping *mapping, void *
 
 static void refresh(void *state, u64 pc UNUSED)
 {
-	if (check(state))
-		publish(state);
+	struct cpython *python = state;
+	u8 before = python->build.layout.trust;
+
+	if (python->process->ended_at)
+		return;
+	check(python);
+	if (python->build.layout.trust != before)
+		publish(python);
+	else if (before == CPYTHON_REFUTED && ++python->refutals == REFUTALS_TO_COMPLAIN)
+		complain(python);
 }
 
 static const struct cpython_code *find_code(struct cpython *python, const struct frame *frame)
