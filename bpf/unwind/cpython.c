@@ -38,7 +38,7 @@ struct side {
 	u64 found;		 /* the one before that, if it is this thread's */
 	u64 next;		 /* the next piece: its _PyCFrame, or else its first frame */
 	u64 frame;		 /* within a piece */
-	u64 callers_frame; /* where the piece must end, or 0 */
+	u64 callers_frame;	 /* where the piece must end, or 0 */
 	struct frame last;	 /* the code that was read last; or the frame being moved */
 	u64 last_bytecode, last_copies;
 	u32 piece;

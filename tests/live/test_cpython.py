@@ -184,7 +184,8 @@ def test_a_dead_function_is_stale_and_never_its_successor(release: str) -> None:
             calls["named"] += stack.count
         elif "[stale]" in stack.frames:
             calls["stale"] += stack.count
-    assert calls["stale"] > 0 and calls.total() > 1000, calls
+    assert calls.total() > 1000, calls
+    assert calls["stale"] or release.endswith("t")  # There, code waits for the collector.
 
 
 @pytest.mark.parametrize("linking", ["shared", "static"])
@@ -257,16 +258,27 @@ def test_offsets_of_another_layout_are_noticed_at_attach(minor: int, tmp_path: P
     assert_marked_and_not_misnamed(profile_of(service, "callback", samples=400))
 
 
-@pytest.mark.matrix
-@pytest.mark.parametrize(
-    "member", ["thread_id", "thread_top", "frame_code", "frame_instruction", "code_lines"]
-)
-def test_one_moved_offset_is_noticed_at_attach(member: str, tmp_path: Path) -> None:
+def with_moved(member: str, folder: Path) -> Path:
+    """A 3.13 whose own table has one member a word too far."""
     releases = (harness.ROOT / "user/runtime/cpython/releases.c").read_text()
     place = re.findall(rf"\.minor = 13,.*?\.{member} = (\d+)", releases, re.DOTALL)[0]
-    service = copy_of(interpreter("3.13"), tmp_path)
+    service = copy_of(interpreter("3.13"), folder)
     patch(service, "_PyRuntime", int(place), lambda offset: offset + 8)
-    assert_marked_and_not_misnamed(profile_of(service, "callback", samples=400))
+    return service
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("member", ["thread_id", "frame_code", "frame_instruction", "code_lines"])
+def test_one_moved_offset_is_noticed_at_attach(member: str, tmp_path: Path) -> None:
+    assert_marked_and_not_misnamed(
+        profile_of(with_moved(member, tmp_path), "callback", samples=400)
+    )
+
+
+@pytest.mark.matrix
+def test_a_moved_offset_that_hides_all_frames_marks_the_stacks(tmp_path: Path) -> None:
+    profile = profile_of(with_moved("thread_top", tmp_path), "callback", samples=400).profile
+    assert {stack.truncated for stack in profile} == {"unknown runtime thread"}
 
 
 @every_release

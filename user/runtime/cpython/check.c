@@ -78,7 +78,8 @@ static u64 first_frame(struct check *check, u64 top)
 	if (top && at->cframe_previous) {
 		expect(check, !memory_read(memory, top + at->cframe_top, &frame, sizeof(frame)),
 		       "a thread's frames");
-		outer = memory_u64(memory, memory_u64(memory, top + at->cframe_previous) + at->cframe_top);
+		outer = memory_u64(memory,
+				   memory_u64(memory, top + at->cframe_previous) + at->cframe_top);
 	} else {
 		outer = memory_u64(memory, top + at->frame_previous);
 	}

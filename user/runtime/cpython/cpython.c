@@ -38,8 +38,9 @@ static void forget_codes(struct cpython *python)
 static void complain(struct cpython *python)
 {
 	if (!(python->file->told & 1U << OWNER_CPYTHON))
-		log_warning("pid %d: this CPython %s is not laid out as expected (%s), so its stacks are marked and have only native frames",
-			    python->process->pid, python->build.version, python->misfit);
+		log_warning(
+			"pid %d: this CPython %s is not laid out as expected (%s), so its stacks are marked and have only native frames",
+			python->process->pid, python->build.version, python->misfit);
 	python->file->told |= 1U << OWNER_CPYTHON;
 }
 

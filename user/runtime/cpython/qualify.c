@@ -26,7 +26,7 @@ static const struct {
 	u32 words;
 } wrappers[] = {
 	{ "cell", 1 },	 { "classmethod", 1 }, { "staticmethod", 1 },
-	{ "method", 1 }, { "property", 7 },    { "functools._lru_cache_wrapper", 0xf8 },
+	{ "method", 1 }, { "property", 7 },    { "functools._lru_cache_wrapper", 1 << 9 },
 };
 
 /* An object to look at; for a code object, with what precedes its own name. */
