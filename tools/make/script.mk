@@ -1,0 +1,8 @@
+# The workloads of `unspool trace`, built without frame pointers.
+
+SCRIPT_WORKLOADS := $(OUT)/workloads/script
+WORKLOADS += $(SCRIPT_WORKLOADS)/calls
+
+$(SCRIPT_WORKLOADS)/%: tests/workloads/script/%.c
+	@mkdir -p $(@D)
+	$(call say,CC)gcc $(NATIVE_FLAGS) -pthread $< -o $@

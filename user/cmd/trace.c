@@ -1,0 +1,212 @@
+/* unspool trace: runs a bpftrace-style script. */
+#include <errno.h>
+#include <wordexp.h>
+
+#include "base/log.h"
+#include "cmd/sampling.h"
+#include "os/files.h"
+#include "script/trace.h"
+
+#define MAX_KEYS_LIMIT (1 << 24)
+
+enum {
+	OPTION_MAX_KEYS = OPTION_FIRST_FREE,
+	OPTION_MAX_STRING,
+	OPTION_CHECK,
+};
+
+static const char help[] =
+	"Usage: unspool trace [OPTION...] [TARGET] (-e SCRIPT | FILE) [PARAMETER...]\n"
+	"       unspool trace [TARGET] -l [-v] [PATTERN]\n"
+	"\n"
+	"Runs a bpftrace-style script, in which ustack sees through every runtime.\n"
+	"With no TARGET it traces everything. docs/trace.md describes the language.\n"
+	"\n" TARGET_HELP "  -c 'COMMAND'              the same, in one word\n"
+	"\n"
+	"Options:\n"
+	"  -e SCRIPT                 the script itself; a FILE of - is stdin\n"
+	"  -l, --list                list the probes that match; with -v, their arguments too\n"
+	"  -f, --format FORMAT       text (default) or json; for maps that are keyed by a\n"
+	"                            stack also folded, html or pprof\n"
+	"  -o, --output FILE         write there; .folded, .html and .pb.gz select the format\n"
+	"  -d, --duration TIME       stop after 10, 10s, 500ms or 2m\n"
+	"  -q, --quiet               leave out the line that counts the probes\n"
+	"      --max-keys N          the entries that a map can hold (32768)\n"
+	"      --max-string BYTES    the size of what str() reads (256; at most 1024)\n"
+	"      --check               find the probes and compile, but run nothing\n"
+	"\n"
+	"Example:\n"
+	"  unspool trace -p PID -e 'tracepoint:syscalls:sys_enter_write { @[ustack] = count(); }'\n";
+
+static const struct option long_options[] = {
+	TARGET_OPTIONS,
+	{ "list", no_argument, NULL, 'l' },
+	{ "verbose", no_argument, NULL, 'v' },
+	{ "format", required_argument, NULL, 'f' },
+	{ "output", required_argument, NULL, 'o' },
+	{ "duration", required_argument, NULL, 'd' },
+	{ "quiet", no_argument, NULL, 'q' },
+	{ "max-keys", required_argument, NULL, OPTION_MAX_KEYS },
+	{ "max-string", required_argument, NULL, OPTION_MAX_STRING },
+	{ "check", no_argument, NULL, OPTION_CHECK },
+	{ 0 },
+};
+
+struct arguments {
+	struct trace_options trace;
+	struct scope scope;
+	wordexp_t words;
+	char *file_text;
+	const char *format, *command;
+	bool list, verbose;
+};
+
+static void arguments_deinit(struct arguments *args)
+{
+	scope_deinit(&args->scope);
+	wordfree(&args->words);
+	free(args->file_text);
+}
+
+static void take_option(const struct command *self, int option, struct arguments *args)
+{
+	struct trace_options *trace = &args->trace;
+
+	switch (option) {
+	case 'e':
+		if (trace->source.text)
+			command_misuse(self, "-e can be given only once");
+		trace->source.text = optarg;
+		break;
+	case 'c':
+		args->command = optarg;
+		break;
+	case 'l':
+		args->list = true;
+		break;
+	case 'v':
+		args->verbose = true;
+		break;
+	case 'f':
+		args->format = optarg;
+		break;
+	case 'o':
+		trace->output = optarg;
+		break;
+	case 'd':
+		trace->duration = command_duration(self, "-d", optarg);
+		break;
+	case 'q':
+		trace->quiet = true;
+		break;
+	case OPTION_MAX_KEYS:
+		trace->max_keys = command_number(self, "--max-keys", optarg, 1, MAX_KEYS_LIMIT);
+		break;
+	case OPTION_MAX_STRING:
+		trace->source.max_string =
+			command_number(self, "--max-string", optarg, 8, SCRIPT_MAX_STRING);
+		break;
+	case OPTION_CHECK:
+		trace->check_only = true;
+		break;
+	default:
+		target_option(self, option, &args->scope);
+	}
+}
+
+static void take_command(const struct command *self, struct arguments *args, char *const *command)
+{
+	if (args->scope.kind != SCOPE_NONE)
+		command_misuse(self, "a command cannot be combined with another target");
+	if (!command || !*command)
+		command_misuse(self, "the command is empty");
+	args->scope.kind = SCOPE_COMMAND;
+	args->scope.command = command;
+	args->trace.source.has_command = true;
+}
+
+static void choose_format(const struct command *self, struct arguments *args)
+{
+	struct trace_options *trace = &args->trace;
+	const char *format = args->format;
+
+	if (!format) {
+		trace->export = export_format_of_path(trace->output);
+		format = trace->export ? trace->export->name : "text";
+	}
+	trace->json = !strcasecmp(format, "json");
+	trace->export = NULL;
+	if (trace->json || !strcasecmp(format, "text"))
+		return;
+	trace->export = export_format_named(format);
+	if (!trace->export)
+		command_misuse(self, "-f takes text, json, folded, html or pprof, not '%s'",
+			       format);
+	if (trace->export->binary && !strcmp(trace->output, "-") && isatty(STDOUT_FILENO))
+		command_misuse(self, "%s is a binary format: name a file with -o", format);
+}
+
+static int read_script(const char *path, struct arguments *args)
+{
+	struct script_source *source = &args->trace.source;
+	bool piped = !strcmp(path, "-");
+	int error =
+		piped ? file_read_all(STDIN_FILENO, SCRIPT_MAX_BYTES, &args->file_text,
+				      &source->length)
+		      : file_read_path(path, SCRIPT_MAX_BYTES, &args->file_text, &source->length);
+
+	source->name = piped ? "stdin" : path;
+	source->text = args->file_text;
+	if (error == -EFBIG)
+		return log_failure(error, "%s: a script may have at most %d bytes", source->name,
+				   SCRIPT_MAX_BYTES);
+	if (error)
+		log_error("cannot read %s: %s%s", source->name, strerror(-error),
+			  strchr(path, '{') ? "; to give the script itself, put -e before it" : "");
+	return error;
+}
+
+static int run(const struct command *self, int argc, char **argv)
+{
+	CLEANUP(arguments_deinit)
+	struct arguments args = {
+		.trace = { .scope = &args.scope,
+			   .output = "-",
+			   .max_keys = SCRIPT_DEFAULT_ENTRIES },
+	};
+	struct script_source *source = &args.trace.source;
+	int option, own = 1;
+
+	/* Operands before "--" are the script's, and those after it are a command. */
+	while (own < argc && strcmp(argv[own], "--") != 0)
+		own++;
+	while ((option = command_option(self, own, argv, TARGET_LETTERS "e:c:lvf:o:d:q",
+					long_options)) != -1)
+		take_option(self, option, &args);
+	if (args.command && wordexp(args.command, &args.words, WRDE_NOCMD))
+		command_misuse(self, "-c takes a plain command; for a pipeline or the like, "
+				     "use -- sh -c 'COMMAND'");
+	if (args.command)
+		take_command(self, &args, args.words.we_wordv);
+	if (own < argc)
+		take_command(self, &args, argv + own + 1);
+	if (args.list && (source->text || optind + 1 < own))
+		command_misuse(self, "-l takes one pattern, in quotes");
+	if (args.list)
+		return trace_list(optind < own ? argv[optind] : "*", &args.scope, args.verbose);
+
+	choose_format(self, &args);
+	if (source->text) {
+		source->name = "-e";
+		source->length = strlen(source->text);
+	} else if (optind == own) {
+		command_misuse(self, "give a script, with -e or as a file");
+	} else if (read_script(argv[optind++], &args)) {
+		return EXIT_FAILURE;
+	}
+	source->parameters = argv + optind;
+	source->parameter_count = own - optind;
+	return trace_run(&args.trace);
+}
+
+COMMAND(trace, .summary = "Run a bpftrace-style script", .help = help, .order = 50, .run = run);

@@ -1,0 +1,287 @@
+/*
+ * Each program gets a section of its own, with a function symbol, relocations for its calls to the
+ * unwinder, and the function and line info without which libbpf would drop everybody's.
+ */
+#include "script/elf_writer.h"
+
+#include <bpf/btf.h>
+#include <errno.h>
+#include <libelf.h>
+#include <sys/mman.h>
+
+#include "os/files.h"
+#include "script/asm.h"
+
+/* The null symbol, then the externals, then the programs. */
+#define FIRST_EXTERNAL_SYMBOL 1
+#define SYMBOLS_SECTION 2
+
+typedef VEC(u8) byte_list;
+
+struct writer {
+	const int *map_fds;
+	Elf *elf;
+	struct btf *btf;
+	int entry_prototype;
+	byte_list strings, symbols, function_info, line_info;
+	VEC(void *) section_data; /* libelf borrows it until the file is written */
+	bool failed;
+};
+
+/* These must match bpf/exports.h in more than size: the linker compares their BTF. */
+static const struct {
+	const char *name;
+	bool is_signed;
+} externals[EXTERNAL_COUNT] = {
+	[EXTERNAL_IN_TARGET] = { "unspool_in_target", true },
+	[EXTERNAL_PID_TID] = { "unspool_pid_tid", false },
+	[EXTERNAL_USTACK] = { "unspool_ustack", false },
+};
+
+static void append(byte_list *list, const void *data, size_t size)
+{
+	if (size)
+		memcpy(vec_extend(list, size), data, size);
+}
+
+static u32 add_string(struct writer *w, const char *text)
+{
+	u32 offset = w->strings.count;
+
+	append(&w->strings, text, strlen(text) + 1);
+	return offset;
+}
+
+/* Notes the failure of a btf__add_*() call. */
+static int checked(struct writer *w, int result)
+{
+	w->failed |= result < 0;
+	return result;
+}
+
+static void set_contents(struct writer *w, Elf_Scn *section, const void *bytes, size_t size)
+{
+	Elf_Data *data = elf_newdata(section);
+
+	w->failed |= !data;
+	if (!data)
+		return;
+	data->d_buf = xdup(bytes, size);
+	data->d_size = size;
+	data->d_align = 8;
+	vec_push(&w->section_data, data->d_buf);
+}
+
+static Elf_Scn *add_section(struct writer *w, const char *name, Elf64_Shdr header)
+{
+	Elf_Scn *section = elf_newscn(w->elf);
+	Elf64_Shdr *stored = elf64_getshdr(section);
+
+	w->failed |= !stored;
+	header.sh_name = add_string(w, name);
+	if (stored)
+		*stored = header;
+	return section;
+}
+
+static void add_symbol(struct writer *w, const char *name, size_t section, size_t size)
+{
+	Elf64_Sym symbol = {
+		.st_name = add_string(w, name),
+		.st_info = ELF64_ST_INFO(STB_GLOBAL, section ? STT_FUNC : STT_NOTYPE),
+		.st_shndx = section,
+		.st_size = size,
+	};
+
+	append(&w->symbols, &symbol, sizeof(symbol));
+}
+
+static void declare_functions(struct writer *w)
+{
+	struct btf *btf = w->btf;
+	int results[] = {
+		checked(w, btf__add_int(btf, "unsigned long long", 8, 0)),
+		checked(w, btf__add_int(btf, "long", 8, BTF_INT_SIGNED)),
+	};
+	int status = checked(w, btf__add_int(btf, "int", 4, BTF_INT_SIGNED));
+	int context = checked(w, btf__add_ptr(btf, 0));
+
+	w->entry_prototype = checked(w, btf__add_func_proto(btf, status));
+	checked(w, btf__add_func_param(btf, "context", context));
+	for (int i = 0; i < EXTERNAL_COUNT; i++) {
+		int prototype =
+			checked(w, btf__add_func_proto(btf, results[externals[i].is_signed]));
+
+		checked(w, btf__add_func(btf, externals[i].name, BTF_FUNC_EXTERN, prototype));
+		add_symbol(w, externals[i].name, SHN_UNDEF, 0);
+	}
+}
+
+/* libbpf takes a program's type from the start of its section's name. */
+static const char *section_prefix(enum bpf_prog_type type)
+{
+	switch (type) {
+	case BPF_PROG_TYPE_KPROBE:
+		return "kprobe/";
+	case BPF_PROG_TYPE_TRACEPOINT:
+		return "tracepoint/";
+	case BPF_PROG_TYPE_PERF_EVENT:
+		return "perf_event/";
+	default:
+		return "raw_tracepoint/";
+	}
+}
+
+static void describe_program(struct writer *w, const struct program *program, const char *section)
+{
+	u32 section_name = checked(w, btf__add_str(w->btf, section));
+	u32 name = checked(w, btf__add_str(w->btf, program->name));
+	u32 type = checked(
+		w, btf__add_func(w->btf, program->name, BTF_FUNC_GLOBAL, w->entry_prototype));
+	u32 one_record[] = { section_name, 1 };
+	struct bpf_func_info function = { .type_id = type };
+	struct bpf_line_info line = { .file_name_off = name, .line_off = name };
+
+	append(&w->function_info, one_record, sizeof(one_record));
+	append(&w->function_info, &function, sizeof(function));
+	append(&w->line_info, one_record, sizeof(one_record));
+	append(&w->line_info, &line, sizeof(line));
+}
+
+static void add_program(struct writer *w, const struct program *program)
+{
+	size_t size = program->insn_count * sizeof(struct bpf_insn);
+	AUTO_FREE struct bpf_insn *insns = xdup(program->insns, size);
+	AUTO_FREE char *relocations_name =
+		xformat(".rel%s%s", section_prefix(program->type), program->name);
+	const char *name = relocations_name + strlen(".rel");
+	AUTO_VEC VEC(Elf64_Rel) relocations = { 0 };
+
+	for (u32 i = 0; i < program->insn_count; i++) {
+		if (insn_loads_map(&insns[i])) {
+			insns[i].imm = w->map_fds[insns[i].imm];
+		} else if (insn_calls_external(&insns[i])) {
+			u32 symbol = FIRST_EXTERNAL_SYMBOL + insns[i].imm;
+
+			vec_push(&relocations,
+				 { i * sizeof(*insns), ELF64_R_INFO(symbol, R_BPF_64_32) });
+			insns[i].imm = -1;
+		}
+	}
+
+	Elf_Scn *code = add_section(
+		w, name,
+		(Elf64_Shdr){ .sh_type = SHT_PROGBITS, .sh_flags = SHF_ALLOC | SHF_EXECINSTR });
+
+	set_contents(w, code, insns, size);
+	add_symbol(w, program->name, elf_ndxscn(code), size);
+	describe_program(w, program, name);
+	/* libbpf 1.1's linker frees an empty section twice. */
+	if (!relocations.count)
+		return;
+
+	Elf64_Shdr header = { .sh_type = SHT_REL,
+			      .sh_link = SYMBOLS_SECTION,
+			      .sh_info = elf_ndxscn(code),
+			      .sh_entsize = sizeof(Elf64_Rel) };
+
+	set_contents(w, add_section(w, relocations_name, header), relocations.items,
+		     relocations.count * sizeof(Elf64_Rel));
+}
+
+static void add_btf(struct writer *w)
+{
+	const Elf64_Shdr plain = { .sh_type = SHT_PROGBITS };
+	struct {
+		u16 magic;
+		u8 version, flags;
+		u32 size, functions_at, functions_size, lines_at, lines_size;
+	} header = {
+		.magic = BTF_MAGIC,
+		.version = BTF_VERSION,
+		.size = sizeof(header),
+		.functions_size = w->function_info.count,
+		.lines_at = w->function_info.count,
+		.lines_size = w->line_info.count,
+	};
+	AUTO_VEC byte_list extension = { 0 };
+	u32 size;
+	const void *types = btf__raw_data(w->btf, &size);
+
+	w->failed |= !types;
+	if (!types)
+		return;
+	set_contents(w, add_section(w, ".BTF", plain), types, size);
+	append(&extension, &header, sizeof(header));
+	append(&extension, w->function_info.items, w->function_info.count);
+	append(&extension, w->line_info.items, w->line_info.count);
+	set_contents(w, add_section(w, ".BTF.ext", plain), extension.items, extension.count);
+}
+
+static bool write_object(struct writer *w, const struct script *script)
+{
+	Elf64_Ehdr *header = elf64_newehdr(w->elf);
+
+	if (!header)
+		return false;
+	header->e_ident[EI_DATA] = ELFDATA2LSB;
+	header->e_type = ET_REL;
+	header->e_machine = EM_BPF;
+	header->e_version = EV_CURRENT;
+	header->e_shstrndx = 1;
+
+	add_string(w, "");
+	vec_extend(&w->symbols, sizeof(Elf64_Sym));
+	append(&w->function_info, &(u32){ sizeof(struct bpf_func_info) }, sizeof(u32));
+	append(&w->line_info, &(u32){ sizeof(struct bpf_line_info) }, sizeof(u32));
+
+	Elf_Scn *strings = add_section(w, ".strtab", (Elf64_Shdr){ .sh_type = SHT_STRTAB });
+	Elf_Scn *symbols = add_section(w, ".symtab",
+				       (Elf64_Shdr){ .sh_type = SHT_SYMTAB,
+						     .sh_link = header->e_shstrndx,
+						     .sh_info = FIRST_EXTERNAL_SYMBOL,
+						     .sh_entsize = sizeof(Elf64_Sym) });
+
+	declare_functions(w);
+	for (const struct program *program = script->programs; program; program = program->next)
+		add_program(w, program);
+	add_btf(w);
+	set_contents(w, symbols, w->symbols.items, w->symbols.count);
+	set_contents(w, strings, w->strings.items, w->strings.count);
+	return !w->failed && elf_update(w->elf, ELF_C_WRITE) >= 0;
+}
+
+static void writer_deinit(struct writer *w)
+{
+	elf_end(w->elf);
+	btf__free(w->btf);
+	vec_for_each(data, &w->section_data)
+		free(*data);
+	vec_free(&w->section_data);
+	vec_free(&w->strings);
+	vec_free(&w->symbols);
+	vec_free(&w->function_info);
+	vec_free(&w->line_info);
+}
+
+int script_write_elf(const struct script *script, const int map_fds[SLOT_COUNT], char **image,
+		     size_t *size)
+{
+	AUTO_CLOSE int fd = memfd_create("script", MFD_CLOEXEC);
+
+	if (fd < 0)
+		return -errno;
+	elf_version(EV_CURRENT);
+
+	CLEANUP(writer_deinit)
+	struct writer w = {
+		.map_fds = map_fds,
+		.elf = elf_begin(fd, ELF_C_WRITE, NULL),
+		.btf = btf__new_empty(),
+	};
+
+	if (!w.elf || !w.btf || !write_object(&w, script))
+		return -ENOMEM;
+	lseek(fd, 0, SEEK_SET);
+	return file_read_all(fd, SIZE_MAX / 2, image, size);
+}

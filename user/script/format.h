@@ -1,0 +1,17 @@
+/* printf() formats: parsed when a script is checked, and filled in when its events arrive. */
+#pragma once
+
+#include "script/ast.h"
+
+struct format_piece {
+	char conversion;  /* 0 for plain text */
+	const char *text; /* that text, or the conversion's flags, width and precision */
+	u32 bits;	  /* of an integer, as its length modifier says */
+	struct format_piece *next;
+};
+
+/* Never NULL. @position is that of the string in the script. */
+const struct format_piece *format_parse(struct script *script, const char *format, u32 position);
+
+void format_number(FILE *out, const struct format_piece *piece, u64 value);
+void format_string(FILE *out, const struct format_piece *piece, const char *text);

@@ -1,0 +1,224 @@
+/* Programs, their frames and their statements. */
+#include "script/gen.h"
+
+#include <string.h>
+
+#include "script/probe.h"
+
+/* All that generated code keeps on the BPF stack. */
+#define STACK_ARRAY_KEY (-8)
+
+int gen_reserve(struct generator *g, u32 size)
+{
+	int offset = g->frame_used;
+
+	if (offset + size > SCRIPT_MAX_FRAME_BYTES) {
+		script_fail(g->script, g->block->position,
+			    "this block needs more than %d bytes for its variables and strings",
+			    SCRIPT_MAX_FRAME_BYTES);
+		return offset;
+	}
+	g->frame_used += (int)size;
+	if (g->script->frame_size < offset + size)
+		g->script->frame_size = offset + size;
+	return offset;
+}
+
+int gen_spill(struct generator *g)
+{
+	int offset = gen_reserve(g, 8);
+
+	asm_store(g->as, R_FRAME, offset, R0);
+	return offset;
+}
+
+void gen_zero(struct generator *g, int offset, u32 size)
+{
+	for (int done = 0; done < (int)size; done += 8)
+		asm_store_imm(g->as, R_FRAME, offset + done, 0);
+}
+
+void gen_copy(struct generator *g, int offset, u32 size, int base, int from,
+	      const struct type *type)
+{
+	int length = (int)type_slot_size(type);
+
+	for (int done = 0; done < length; done += 8) {
+		asm_load(g->as, R1, base, from + done);
+		asm_store(g->as, R_FRAME, offset + done, R1);
+	}
+	gen_zero(g, offset + length, size - length);
+}
+
+void gen_count(struct generator *g, int counter)
+{
+	asm_constant(g->as, R1, 1);
+	asm_atomic(g->as, BPF_ADD, R_CONTROL, counter, R1);
+}
+
+/* r0 = the element of an array whose index is in @index, or NULL. */
+static void gen_array_lookup(struct generator *g, int slot, int index)
+{
+	asm_emit(g->as, BPF_STX | BPF_MEM | BPF_W, R_STACK, index, STACK_ARRAY_KEY, 0);
+	asm_map(g->as, R1, slot);
+	asm_address(g->as, R2, R_STACK, STACK_ARRAY_KEY);
+	asm_call(g->as, BPF_FUNC_map_lookup_elem);
+}
+
+void gen_site_row(struct generator *g)
+{
+	if (g->program_type == PROGRAM_RUN_BY_US) {
+		asm_load(g->as, R0, R_CONTEXT, 0);
+	} else {
+		asm_move(g->as, R1, R_CONTEXT);
+		asm_call(g->as, BPF_FUNC_get_attach_cookie);
+	}
+	gen_array_lookup(g, SLOT_SITES, R0);
+	asm_branch_imm(g->as, BPF_JEQ, R0, 0, g->leave);
+}
+
+static void gen_statements(struct generator *g, const struct node *statements)
+{
+	for (const struct node *node = statements; node; node = node->next)
+		gen_statement(g, node);
+}
+
+static void gen_if(struct generator *g, const struct node *node)
+{
+	label_t otherwise = asm_label(g->as), done = asm_label(g->as);
+
+	gen_branch(g, node->condition, false, otherwise);
+	gen_statements(g, node->left);
+	if (node->right)
+		asm_jump(g->as, done);
+	asm_place(g->as, otherwise);
+	gen_statements(g, node->right);
+	asm_place(g->as, done);
+}
+
+void gen_statement(struct generator *g, const struct node *node)
+{
+	int mark = g->frame_used;
+
+	if (node->kind == NODE_IF || node->kind == NODE_TERNARY)
+		gen_if(g, node);
+	else if (node->kind == NODE_RETURN)
+		asm_jump(g->as, g->leave);
+	else if (node->type.kind == TYPE_STRING)
+		gen_temporary(g, node);
+	else
+		gen_number(g, node);
+	g->frame_used = mark;
+}
+
+/* Finds a free frame among those of this CPU, or counts the run as lost. */
+static void gen_claim_frame(struct generator *g, label_t out)
+{
+	struct assembler *as = g->as;
+	label_t retry = asm_label(as), claimed = asm_label(as);
+
+	asm_constant(as, R_SAVED, 0);
+	asm_place(as, retry);
+	asm_call(as, BPF_FUNC_get_smp_processor_id);
+	asm_alu_imm(as, BPF_MUL, R0, FRAMES_PER_CPU);
+	asm_alu(as, BPF_ADD, R0, R_SAVED);
+	gen_array_lookup(g, SLOT_FRAMES, R0);
+	asm_branch_imm(as, BPF_JEQ, R0, 0, out);
+	asm_move(as, R_FRAME, R0);
+	asm_constant(as, R0, 0);
+	asm_constant(as, R1, 1);
+	asm_atomic(as, BPF_CMPXCHG, R_FRAME, FRAME_CLAIMED, R1);
+	asm_branch_imm(as, BPF_JEQ, R0, 0, claimed);
+	asm_alu_imm(as, BPF_ADD, R_SAVED, 1);
+	asm_branch_imm(as, BPF_JLT, R_SAVED, FRAMES_PER_CPU, retry);
+	gen_count(g, CONTROL(lost_runs));
+	asm_jump(as, out);
+	asm_place(as, claimed);
+}
+
+static void gen_entry(struct generator *g, label_t out)
+{
+	struct assembler *as = g->as;
+
+	asm_move(as, R_CONTEXT, R1);
+	asm_map_value(as, R_CONTROL, SLOT_CONTROL);
+	if (g->program_type != PROGRAM_RUN_BY_US) {
+		asm_load(as, R0, R_CONTROL, CONTROL(active));
+		asm_branch_imm(as, BPF_JEQ, R0, 0, out);
+		asm_call_external(as, EXTERNAL_IN_TARGET);
+		asm_branch_imm(as, BPF_JEQ, R0, 0, out);
+	}
+	gen_claim_frame(g, out);
+
+	g->frame_used = 0;
+	gen_reserve(g, FRAME_HEADER_SIZE);
+	gen_zero(g, FRAME_USTACK, 8);
+	/* A variable that is assigned in a branch not taken reads as zero. */
+	for (struct variable *variable = g->block->variables; variable; variable = variable->next) {
+		variable->offset = gen_reserve(g, type_slot_size(&variable->type));
+		gen_zero(g, variable->offset, type_slot_size(&variable->type));
+	}
+}
+
+static void gen_program(struct generator *g)
+{
+	struct assembler *as = g->as;
+
+	asm_reset(as);
+
+	label_t out = asm_label(as);
+
+	g->leave = asm_label(as);
+	gen_entry(g, out);
+	if (g->block->predicate)
+		gen_branch(g, g->block->predicate, false, g->leave);
+	gen_statements(g, g->block->body);
+	asm_place(as, g->leave);
+	asm_store_imm(as, R_FRAME, FRAME_CLAIMED, 0);
+	asm_place(as, out);
+	/* A tracepoint program that returns 0 hides the event from every other perf user. */
+	asm_constant(as, R0, g->program_type == BPF_PROG_TYPE_TRACEPOINT);
+	asm_emit(as, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
+	if (!asm_finish(as))
+		script_fail(g->script, g->block->position,
+			    "this block is too long: the limit is %d instructions and %d branches",
+			    SCRIPT_MAX_INSNS, SCRIPT_MAX_BRANCHES);
+}
+
+static void add_program(struct generator *g, int number)
+{
+	struct script *script = g->script;
+	struct program *program = script_alloc(script, sizeof(*program));
+
+	gen_program(g);
+	*program = (struct program){
+		.name = script_format(script, "script_%d", number),
+		.type = g->program_type,
+		.block = g->block,
+		.insns = script_alloc(script, g->as->count * sizeof(struct bpf_insn)),
+		.insn_count = g->as->count,
+		.next = script->programs,
+	};
+	memcpy(program->insns, g->as->insns, g->as->count * sizeof(struct bpf_insn));
+	script->programs = program;
+}
+
+bool script_generate(struct script *script)
+{
+	struct assembler as;
+	struct generator g = { .script = script, .as = &as };
+	int count = 0;
+
+	asm_init(&as, script);
+	for (g.block = script->blocks; g.block && !script->error; g.block = g.block->next) {
+		u64 types_done = 0;
+
+		for (const struct probe *probe = g.block->probes; probe; probe = probe->next) {
+			g.program_type = probe->type->program_type;
+			if (!(types_done & (1ULL << g.program_type)))
+				add_program(&g, count++);
+			types_done |= 1ULL << g.program_type;
+		}
+	}
+	return !script->error;
+}

@@ -1,0 +1,101 @@
+/*
+ * What the parts of the code generator share.
+ *
+ * A number is computed into r0. A string is computed into the frame. Whatever must outlive a call
+ * waits in the frame too, where the verifier does not track it: so the paths of a script merge
+ * again after every branch, and verification takes time in proportion to the script's length.
+ */
+#pragma once
+
+#include "script/asm.h"
+
+enum {
+	R0,
+	R1,
+	R2,
+	R3,
+	R4,
+	R5,
+	R_CONTEXT,
+	R_FRAME,
+	R_CONTROL,
+	R_SAVED, /* survives helper calls, but not the evaluation of another node */
+	R_STACK,
+};
+
+/* The start of every frame. Variables and temporaries follow. */
+enum {
+	FRAME_CLAIMED = 0,
+	FRAME_USTACK = 8, /* the key from this run's walk, so that it walks once */
+	FRAME_WORD = 16,  /* a word on its way in or out of a helper */
+	FRAME_HEADER_SIZE = 24,
+};
+
+#define CONTROL(member) ((int)offsetof(struct control, member))
+
+struct generator {
+	struct script *script;
+	const struct block *block;
+	enum bpf_prog_type program_type;
+	struct assembler *as;
+	int frame_used;
+	label_t leave;
+};
+
+/* Takes room in the frame. Setting frame_used back to the result gives it back. */
+int gen_reserve(struct generator *g, u32 size);
+
+/* Saves r0 in a new temporary. */
+int gen_spill(struct generator *g);
+
+void gen_zero(struct generator *g, int offset, u32 size);
+
+/* Copies a string from @base + @from to @size bytes of the frame, which are at least as many. */
+void gen_copy(struct generator *g, int offset, u32 size, int base, int from,
+	      const struct type *type);
+
+/* Adds one to a counter of the control block. */
+void gen_count(struct generator *g, int counter);
+
+/* r0 = the current site's row. */
+void gen_site_row(struct generator *g);
+
+/* Evaluates a node for its effects. */
+void gen_statement(struct generator *g, const struct node *node);
+
+/* r0 = any value but a string. */
+void gen_number(struct generator *g, const struct node *node);
+
+/* Evaluates any value into @size bytes of the frame. */
+void gen_into(struct generator *g, const struct node *node, int offset, u32 size);
+
+/* Evaluates any value into a new temporary. */
+int gen_temporary(struct generator *g, const struct node *node);
+
+/* Jumps to @label if the node's truth is @when. */
+void gen_branch(struct generator *g, const struct node *node, bool when, label_t label);
+
+/* r0 = r0 op r1 */
+void gen_arithmetic(struct generator *g, enum operator op, bool is_signed);
+
+/* r0 = zero if the strings agree in their first @length bytes, and something else if not. */
+void gen_string_difference(struct generator *g, const struct node *left, const struct node *right,
+			   u32 length);
+
+/* Strings: gen_string.c. */
+void gen_string(struct generator *g, const struct node *node, int offset, u32 size);
+
+/* The traced program's memory and arguments: gen_memory.c. */
+void gen_read_string(struct generator *g, int offset, u32 size, u32 length, int limit);
+void gen_address(struct generator *g, const struct node *node);
+void gen_memory_number(struct generator *g, const struct node *node);
+void gen_argument(struct generator *g, const struct argument *argument);
+
+/* Maps: gen_map.c. */
+void gen_map_lookup(struct generator *g, const struct node *element);
+void gen_map_number(struct generator *g, const struct node *element);
+void gen_map_assignment(struct generator *g, const struct node *node);
+void gen_map_delete(struct generator *g, const struct node *element);
+
+/* Builtins that give a number or nothing: gen_builtin.c. */
+void gen_builtin(struct generator *g, const struct node *node);

@@ -1,0 +1,240 @@
+/* Code for maps. Entries are shared by all CPUs and updated atomically, so reads are exact. */
+#include "script/builtin.h"
+#include "script/gen.h"
+
+#define EXTREME_RETRIES 8
+#define CELL_COUNT ((int)offsetof(struct cell, count))
+
+static int gen_key(struct generator *g, const struct node *element)
+{
+	const struct map *map = element->map;
+	int key = gen_reserve(g, map_key_size(map));
+	u32 i = 0;
+
+	if (!element->args)
+		gen_zero(g, key, 8);
+	for (const struct node *arg = element->args; arg; arg = arg->next, i++)
+		gen_into(g, arg, key + (int)map_key_offset(map, i), type_slot_size(&map->keys[i]));
+	return key;
+}
+
+static void gen_map_call(struct generator *g, enum bpf_func_id helper, const struct map *map,
+			 int key)
+{
+	asm_map(g->as, R1, SLOT_FIRST_MAP + (int)map->index);
+	asm_address(g->as, R2, R_FRAME, key);
+	asm_call(g->as, helper);
+}
+
+static void gen_count_lost(struct generator *g, const struct map *map)
+{
+	gen_count(g, CONTROL(lost_updates) + (int)(map->index * sizeof(u64)));
+}
+
+/* r0 = the entry's value, or NULL. */
+void gen_map_lookup(struct generator *g, const struct node *element)
+{
+	int key = gen_key(g, element);
+
+	gen_map_call(g, BPF_FUNC_map_lookup_elem, element->map, key);
+	g->frame_used = key;
+}
+
+void gen_map_delete(struct generator *g, const struct node *element)
+{
+	gen_map_call(g, BPF_FUNC_map_delete_elem, element->map, gen_key(g, element));
+}
+
+void gen_map_number(struct generator *g, const struct node *element)
+{
+	struct assembler *as = g->as;
+	const struct map *map = element->map;
+	label_t missing = asm_label(as), done = asm_label(as);
+
+	gen_map_lookup(g, element);
+	asm_branch_imm(as, BPF_JEQ, R0, 0, missing);
+	if (map_counts_updates(map)) {
+		asm_load(as, R1, R0, CELL_COUNT);
+		asm_branch_imm(as, BPF_JEQ, R1, 0, missing);
+	}
+	asm_load(as, R0, R0, 0);
+	if (map->kind == MAP_AVG) {
+		gen_arithmetic(g, OP_DIV, true);
+	} else if (map->kind == MAP_MIN || map->kind == MAP_MAX) {
+		asm_constant(as, R1, map_extreme_mask(map));
+		asm_alu(as, BPF_XOR, R0, R1);
+	}
+	asm_jump(as, done);
+	asm_place(as, missing);
+	asm_constant(as, R0, 0);
+	asm_place(as, done);
+}
+
+/* R_SAVED = the entry's cell, made if need be. If the map is full, r0 = 0 and it jumps to @done. */
+static void gen_cell(struct generator *g, const struct map *map, int key, label_t done)
+{
+	struct assembler *as = g->as;
+	label_t found = asm_label(as);
+
+	gen_map_call(g, BPF_FUNC_map_lookup_elem, map, key);
+	asm_branch_imm(as, BPF_JNE, R0, 0, found);
+	asm_address(as, R3, R_CONTROL, CONTROL(zero));
+	asm_constant(as, R4, BPF_NOEXIST);
+	gen_map_call(g, BPF_FUNC_map_update_elem, map, key);
+	gen_map_call(g, BPF_FUNC_map_lookup_elem, map, key);
+	asm_branch_imm(as, BPF_JNE, R0, 0, found);
+	gen_count_lost(g, map);
+	asm_constant(as, R0, 0);
+	asm_jump(as, done);
+	asm_place(as, found);
+	asm_move(as, R_SAVED, R0);
+}
+
+/* r0 = hist()'s bucket for r0. It has no branches, which would multiply the verifier's paths. */
+static void gen_power_bucket(struct assembler *as)
+{
+	/* r3 = all ones unless the value is negative; r1 = 1 for zero, and 2 for more. */
+	asm_move(as, R3, R0);
+	asm_alu_imm(as, BPF_ARSH, R3, 63);
+	asm_alu_imm(as, BPF_XOR, R3, -1);
+	asm_constant(as, R1, 1);
+	for (int bits = 32; bits; bits /= 2) {
+		/* r2 = bits if anything is left above that many, or else 0. */
+		asm_move(as, R2, R0);
+		asm_alu_imm(as, BPF_RSH, R2, bits);
+		asm_alu_imm(as, BPF_NEG, R2, 0);
+		asm_alu_imm(as, BPF_RSH, R2, 63);
+		asm_alu_imm(as, BPF_MUL, R2, bits);
+		asm_alu(as, BPF_RSH, R0, R2);
+		asm_alu(as, BPF_ADD, R1, R2);
+	}
+	asm_alu(as, BPF_ADD, R0, R1);
+	asm_alu(as, BPF_AND, R0, R3);
+}
+
+static void gen_linear_bucket(struct assembler *as, const struct linear_range *range)
+{
+	label_t done = asm_label(as);
+
+	asm_move(as, R1, R0);
+	asm_constant(as, R0, range_buckets(range) + 1);
+	asm_constant(as, R2, range->max);
+	asm_branch(as, BPF_JSGE, R1, R2, done);
+	asm_constant(as, R0, 0);
+	asm_constant(as, R2, range->min);
+	asm_branch(as, BPF_JSLT, R1, R2, done);
+	asm_alu(as, BPF_SUB, R1, R2);
+	asm_constant(as, R2, range->step);
+	asm_alu(as, BPF_DIV, R1, R2);
+	asm_address(as, R0, R1, 1);
+	asm_place(as, done);
+}
+
+/* Raises the cell to r1. A retry is needed only when another CPU has just raised it. */
+static void gen_extreme(struct generator *g, const struct map *map)
+{
+	struct assembler *as = g->as;
+	label_t done = asm_label(as);
+
+	asm_constant(as, R2, map_extreme_mask(map));
+	asm_alu(as, BPF_XOR, R1, R2);
+	asm_load(as, R0, R_SAVED, 0);
+	for (int attempt = 0; attempt < EXTREME_RETRIES; attempt++) {
+		asm_branch(as, BPF_JGE, R0, R1, done);
+		asm_move(as, R2, R0);
+		asm_atomic(as, BPF_CMPXCHG, R_SAVED, 0, R1);
+		asm_branch(as, BPF_JEQ, R0, R2, done);
+	}
+	gen_count_lost(g, map);
+	asm_place(as, done);
+}
+
+static void gen_aggregate(struct generator *g, const struct map *map, int key,
+			  const struct node *value)
+{
+	struct assembler *as = g->as;
+	label_t done = asm_label(as);
+	int amount = 0;
+
+	if (map_is_histogram(map)) {
+		gen_number(g, value);
+		if (map->kind == MAP_HIST)
+			gen_power_bucket(as);
+		else
+			gen_linear_bucket(as, &map->range);
+		asm_store(as, R_FRAME, key + (int)map_key_offset(map, map->key_count), R0);
+	} else if (value) {
+		amount = gen_temporary(g, value);
+	}
+
+	gen_cell(g, map, key, done);
+	if (amount)
+		asm_load(as, R1, R_FRAME, amount);
+	else
+		asm_constant(as, R1, 1);
+	if (map->kind == MAP_MIN || map->kind == MAP_MAX)
+		gen_extreme(g, map);
+	else
+		asm_atomic(as, BPF_ADD, R_SAVED, 0, R1);
+	if (map_counts_updates(map)) {
+		asm_constant(as, R1, 1);
+		asm_atomic(as, BPF_ADD, R_SAVED, CELL_COUNT, R1);
+	}
+	asm_place(as, done);
+}
+
+/* @m op= value; r0 = the result, or for a postfix operator what was there before. */
+static void gen_modify(struct generator *g, const struct node *node, int key)
+{
+	struct assembler *as = g->as;
+	const struct map *map = node->left->map;
+	int operand = gen_temporary(g, node->right);
+	label_t done = asm_label(as);
+
+	gen_cell(g, map, key, done);
+	asm_load(as, R1, R_FRAME, operand);
+	if (node->op == OP_ADD || node->op == OP_SUB) {
+		if (node->op == OP_SUB)
+			asm_alu_imm(as, BPF_NEG, R1, 0);
+		asm_move(as, R0, R1);
+		asm_atomic(as, BPF_ADD | BPF_FETCH, R_SAVED, 0, R0);
+		if (!node->postfix)
+			asm_alu(as, BPF_ADD, R0, R1);
+	} else {
+		asm_load(as, R0, R_SAVED, 0);
+		gen_arithmetic(g, node->op,
+			       map->value.is_signed &&
+				       (node->right->type.is_signed || node->op == OP_SHR));
+		asm_store(as, R_SAVED, 0, R0);
+	}
+	asm_place(as, done);
+}
+
+static void gen_replace(struct generator *g, const struct map *map, int key,
+			const struct node *value)
+{
+	int offset = gen_reserve(g, map_value_size(map));
+	label_t done = asm_label(g->as);
+
+	gen_into(g, value, offset, map_value_size(map));
+	asm_address(g->as, R3, R_FRAME, offset);
+	asm_constant(g->as, R4, BPF_ANY);
+	gen_map_call(g, BPF_FUNC_map_update_elem, map, key);
+	asm_emit(g->as, BPF_ALU | BPF_MOV | BPF_X, R0, R0, 0, 0); /* an int on Linux 6.1 */
+	asm_branch_imm(g->as, BPF_JEQ, R0, 0, done);
+	gen_count_lost(g, map);
+	asm_place(g->as, done);
+}
+
+void gen_map_assignment(struct generator *g, const struct node *node)
+{
+	const struct map *map = node->left->map;
+	int key = gen_key(g, node->left);
+
+	if (map->kind != MAP_VALUE)
+		gen_aggregate(g, map, key, node->right->args);
+	else if (node->op != OP_NONE)
+		gen_modify(g, node, key);
+	else
+		gen_replace(g, map, key, node->right);
+}

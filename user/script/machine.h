@@ -1,0 +1,22 @@
+/* Where this architecture keeps the arguments of calls and of USDT probes. */
+#pragma once
+
+#include "script/probe.h"
+
+struct object;
+
+/* Adds arg0, arg1... as a function's first instruction sees them, or retval. */
+void machine_add_call_fields(struct script *script, struct site *site, bool returning);
+
+/*
+ * Adds arg0, arg1... from a USDT note's operands, such as "-4@%edi 8@16(%rbx)". @object, which may
+ * be NULL, has the symbols that they name, and the probe is at @address in it.
+ */
+void machine_add_usdt_fields(struct script *script, struct site *site, const char *operands,
+			     struct object *object, u64 address);
+
+/* Whether an instruction starts @offset bytes into @code. */
+bool machine_starts_instruction(const u8 *code, size_t size, u64 offset);
+
+/* The folders that hold this architecture's libraries, separated by colons. */
+extern const char machine_library_folders[];

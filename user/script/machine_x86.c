@@ -1,0 +1,174 @@
+#include <asm/ptrace.h>
+#include <capstone/capstone.h>
+#include <ctype.h>
+
+#include "object/object.h"
+#include "script/machine.h"
+
+#define AT(name) ((int)offsetof(struct pt_regs, name))
+#define STACK_ARGUMENTS 4
+#define USDT_MAX_ARGUMENTS 12
+
+const char machine_library_folders[] =
+	"/usr/local/lib:/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib";
+
+static const struct {
+	int offset;
+	const char *names[4];
+} registers[] = {
+	{ AT(rax), { "rax", "eax", "ax", "al" } },
+	{ AT(rbx), { "rbx", "ebx", "bx", "bl" } },
+	{ AT(rcx), { "rcx", "ecx", "cx", "cl" } },
+	{ AT(rdx), { "rdx", "edx", "dx", "dl" } },
+	{ AT(rsi), { "rsi", "esi", "si", "sil" } },
+	{ AT(rdi), { "rdi", "edi", "di", "dil" } },
+	{ AT(rbp), { "rbp", "ebp", "bp", "bpl" } },
+	{ AT(rsp), { "rsp", "esp", "sp", "spl" } },
+	{ AT(r8), { "r8", "r8d", "r8w", "r8b" } },
+	{ AT(r9), { "r9", "r9d", "r9w", "r9b" } },
+	{ AT(r10), { "r10", "r10d", "r10w", "r10b" } },
+	{ AT(r11), { "r11", "r11d", "r11w", "r11b" } },
+	{ AT(r12), { "r12", "r12d", "r12w", "r12b" } },
+	{ AT(r13), { "r13", "r13d", "r13w", "r13b" } },
+	{ AT(r14), { "r14", "r14d", "r14w", "r14b" } },
+	{ AT(r15), { "r15", "r15d", "r15w", "r15b" } },
+};
+
+static struct field *add_argument(struct script *script, struct site *site, int number)
+{
+	return site_add_field(script, site, script_format(script, "arg%d", number));
+}
+
+void machine_add_call_fields(struct script *script, struct site *site, bool returning)
+{
+	static const int passed_in[] = { AT(rdi), AT(rsi), AT(rdx), AT(rcx), AT(r8), AT(r9) };
+	int number = 0;
+
+	if (returning) {
+		site_add_field(script, site, "retval")->location =
+			(struct location){ .kind = LOCATION_CONTEXT, .offset = AT(rax) };
+		return;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(passed_in); i++)
+		add_argument(script, site, number++)->location =
+			(struct location){ .kind = LOCATION_CONTEXT, .offset = passed_in[i] };
+	/* The rest lie above the return address. */
+	for (int i = 1; i <= STACK_ARGUMENTS; i++)
+		add_argument(script, site, number++)->location = (struct location){
+			.kind = LOCATION_MEMORY, .offset = AT(rsp), .displacement = 8 * i
+		};
+}
+
+static bool skip(const char **at, const char *text)
+{
+	if (!starts_with(*at, text))
+		return false;
+	*at += strlen(text);
+	return true;
+}
+
+static bool parse_register(const char **at, int *offset)
+{
+	if (!skip(at, "%"))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(registers); i++) {
+		for (size_t width = 0; width < ARRAY_SIZE(registers[i].names); width++) {
+			const char *rest = *at;
+
+			if (skip(&rest, registers[i].names[width]) && !isalnum((u8)*rest)) {
+				*offset = registers[i].offset;
+				*at = rest;
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
+static s64 parse_number(const char **at)
+{
+	return strtoull(*at, (char **)at, 0);
+}
+
+/* [NUMBER+]SYMBOL[+NUMBER](%rip): a global variable, at a fixed distance from the probe. */
+static bool parse_global(const char *at, struct object *object, u64 address, struct location *out)
+{
+	u64 extra = parse_number(&at);
+	struct object_symbol symbol;
+
+	skip(&at, "+");
+
+	AUTO_FREE char *name = xdup(at, strcspn(at, "+-("));
+
+	at += strlen(name);
+	extra += parse_number(&at);
+	if (strcmp(at, "(%rip)") != 0 || !object || !object_find_symbol(object, name, &symbol))
+		return false;
+	*out = (struct location){ .kind = LOCATION_MEMORY,
+				  .offset = AT(rip),
+				  .displacement = symbol.address + extra - address };
+	return true;
+}
+
+/* $NUMBER, %REGISTER or NUMBER(%BASE[,%INDEX[,SCALE]]) */
+static bool parse_operand(const char *at, struct location *out)
+{
+	if (skip(&at, "$")) {
+		*out = (struct location){ .kind = LOCATION_CONSTANT,
+					  .displacement = parse_number(&at) };
+		return !*at;
+	}
+	if (*at == '%') {
+		out->kind = LOCATION_CONTEXT;
+		return parse_register(&at, &out->offset) && !*at;
+	}
+	*out = (struct location){ .kind = LOCATION_MEMORY, .displacement = parse_number(&at) };
+	if (!skip(&at, "(") || !parse_register(&at, &out->offset))
+		return false;
+	if (skip(&at, ",")) {
+		if (!parse_register(&at, &out->index_offset))
+			return false;
+		out->scale = skip(&at, ",") ? parse_number(&at) & 0xf : 1;
+	}
+	return !strcmp(at, ")");
+}
+
+void machine_add_usdt_fields(struct script *script, struct site *site, const char *operands,
+			     struct object *object, u64 address)
+{
+	char *rest, *operand = strtok_r(script_format(script, "%s", operands), " ", &rest);
+
+	for (int i = 0; operand && i < USDT_MAX_ARGUMENTS;
+	     i++, operand = strtok_r(NULL, " ", &rest)) {
+		struct field *field = add_argument(script, site, i);
+		struct location location = { 0 };
+		const char *at = operand;
+		bool is_signed = skip(&at, "-");
+		u64 size = parse_number(&at);
+
+		field->declaration = script_format(script, "%s: %s", field->name, operand);
+		if (!size || size > 8 || !powerof2(size) || !skip(&at, "@"))
+			continue;
+		field->type =
+			(struct type){ .kind = TYPE_INT, .size = size, .is_signed = is_signed };
+		if (parse_operand(at, &location) || parse_global(at, object, address, &location))
+			field->location = location;
+	}
+}
+
+bool machine_starts_instruction(const u8 *code, size_t size, u64 offset)
+{
+	uint64_t address = 0;
+	csh decoder;
+
+	if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder) != CS_ERR_OK)
+		return false;
+
+	cs_insn *instruction = cs_malloc(decoder);
+
+	while (address < offset && cs_disasm_iter(decoder, &code, &size, &address, instruction))
+		continue;
+	cs_free(instruction, 1);
+	cs_close(&decoder);
+	return address == offset;
+}

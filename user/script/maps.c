@@ -1,0 +1,198 @@
+#include "script/maps.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "base/log.h"
+#include "script/probe.h"
+
+#define EVENT_RING_BYTES (8 << 20)
+#define KSTACK_ENTRIES 16384
+
+struct map_shape {
+	enum bpf_map_type type;
+	const char *name;
+	u32 key_size, value_size, entries, flags;
+};
+
+static int create(struct script_maps *maps, int slot, struct map_shape shape)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = shape.flags);
+	int fd = bpf_map_create(shape.type, shape.name, shape.key_size, shape.value_size,
+				shape.entries, &options);
+
+	if (fd == -EPERM)
+		return log_failure(fd, "tracing needs root: run it with sudo");
+	if (fd < 0)
+		return log_failure(fd, "cannot create a BPF map of %u entries: %s", shape.entries,
+				   strerror(-fd));
+	maps->fds[slot] = fd;
+	return 0;
+}
+
+static int create_array(struct script_maps *maps, int slot, const char *name, u32 size, u32 count)
+{
+	return create(maps, slot,
+		      (struct map_shape){ BPF_MAP_TYPE_ARRAY, name, sizeof(u32), size, count,
+					  slot == SLOT_CONTROL ? BPF_F_MMAPABLE : 0 });
+}
+
+static int create_control(struct script_maps *maps)
+{
+	int error = create_array(maps, SLOT_CONTROL, "script_control", sizeof(struct control), 1);
+
+	if (error)
+		return error;
+
+	void *mapped = mmap(NULL, sizeof(struct control), PROT_READ | PROT_WRITE, MAP_SHARED,
+			    maps->fds[SLOT_CONTROL], 0);
+
+	if (mapped == MAP_FAILED)
+		return log_failure(-errno, "cannot map the script's control block: %m");
+	maps->control = mapped;
+	return 0;
+}
+
+static int create_sites(struct script_maps *maps, const struct script *script)
+{
+	u32 size = site_row_size(script);
+	int error = create_array(maps, SLOT_SITES, "script_sites", size, script->site_count);
+
+	for (const struct block *block = script->blocks; block; block = block->next) {
+		for (const struct site *site = block->sites; site && !error; site = site->next) {
+			AUTO_FREE char *row = xcalloc(1, size);
+
+			memcpy(row, site->variants, sizeof(site->variants));
+			strncpy(row + SITE_ROW_NAME, site->name, script->probe_name_length);
+			strncpy(row + site_row_function(script), site->function,
+				script->function_name_length);
+			error = bpf_map_update_elem(maps->fds[SLOT_SITES], &site->index, row, 0);
+			if (error)
+				log_error("cannot store %s: %s", site->name, strerror(-error));
+		}
+	}
+	return error;
+}
+
+static u32 capacity(const struct script_maps *maps, const struct map *map)
+{
+	if (map->key_count)
+		return maps->max_entries;
+	return map_is_histogram(map) ? SCRIPT_MAX_BUCKETS + 2 : 1;
+}
+
+static int fd_of(const struct script_maps *maps, const struct map *map)
+{
+	return maps->fds[SLOT_FIRST_MAP + map->index];
+}
+
+int script_maps_init(struct script_maps *maps, const struct script *script, u32 max_entries)
+{
+	*maps = (struct script_maps){ .max_entries = max_entries };
+	memset(maps->fds, 0xff, sizeof(maps->fds));
+
+	int cpus = libbpf_num_possible_cpus();
+	int error = cpus < 0 ? cpus : create_control(maps);
+
+	error = error ?: create_sites(maps, script);
+	error = error
+			?: create_array(maps, SLOT_FRAMES, "script_frames", script->frame_size,
+					cpus * FRAMES_PER_CPU);
+	error = error
+			?: create(maps, SLOT_EVENTS,
+				  (struct map_shape){ .type = BPF_MAP_TYPE_RINGBUF,
+						      .name = "script_events",
+						      .entries = EVENT_RING_BYTES });
+	if (!error && script->uses_kstack)
+		error = create(maps, SLOT_KSTACKS,
+			       (struct map_shape){ BPF_MAP_TYPE_HASH, "script_kstacks", sizeof(u64),
+						   SCRIPT_KSTACK_FRAMES * sizeof(u64),
+						   MIN(max_entries, KSTACK_ENTRIES), 0 });
+	/* Preallocated, since allocation can fail in a burst with interrupts off. */
+	for (const struct map *map = script->maps; !error && map < script->maps + script->map_count;
+	     map++)
+		error = create(maps, SLOT_FIRST_MAP + map->index,
+			       (struct map_shape){ BPF_MAP_TYPE_HASH, "script_map",
+						   map_key_size(map), map_value_size(map),
+						   capacity(maps, map), 0 });
+	return error;
+}
+
+void script_maps_deinit(struct script_maps *maps)
+{
+	if (maps->control)
+		munmap((void *)maps->control, sizeof(struct control));
+	for (int slot = 0; slot < SLOT_COUNT; slot++)
+		cleanup_close(&maps->fds[slot]);
+}
+
+void entries_deinit(struct entries *entries)
+{
+	free(entries->keys);
+	free(entries->values);
+}
+
+int script_maps_read(const struct script_maps *maps, const struct map *map, bool take,
+		     struct entries *out)
+{
+	u32 next, count = capacity(maps, map);
+	struct entries entries = { .keys = xcalloc(count, map_key_size(map)),
+				   .values = xcalloc(count, map_value_size(map)) };
+	int error = (take ? bpf_map_lookup_and_delete_batch : bpf_map_lookup_batch)(
+		fd_of(maps, map), NULL, &next, entries.keys, entries.values, &count, NULL);
+
+	/* ENOENT is the end of the map. */
+	if (error && error != -ENOENT) {
+		entries_deinit(&entries);
+		return log_failure(error, "cannot read %s: %s", map->name, strerror(-error));
+	}
+	entries.count = count;
+	*out = entries;
+	return 0;
+}
+
+int script_maps_zero(const struct script_maps *maps, const struct map *map)
+{
+	CLEANUP(entries_deinit) struct entries entries = { 0 };
+	AUTO_FREE void *zero = xcalloc(1, map_value_size(map));
+	int error = script_maps_read(maps, map, false, &entries);
+
+	/* An update fails only for a key that a probe has just deleted. */
+	for (size_t i = 0; i < entries.count; i++)
+		bpf_map_update_elem(fd_of(maps, map), entries.keys + i * map_key_size(map), zero,
+				    BPF_EXIST);
+	return error;
+}
+
+int script_maps_kstack(const struct script_maps *maps, u64 key, u64 frames[SCRIPT_KSTACK_FRAMES])
+{
+	int count = 0;
+
+	if (bpf_map_lookup_elem(maps->fds[SLOT_KSTACKS], &key, frames))
+		return -ENOENT;
+	while (count < SCRIPT_KSTACK_FRAMES && frames[count])
+		count++;
+	return count;
+}
+
+void script_maps_report_losses(const struct script_maps *maps, const struct script *script)
+{
+	const volatile struct control *control = maps->control;
+
+	for (u32 i = 0; i < script->map_count; i++) {
+		if (control->lost_updates[i])
+			log_warning("%s lost %llu updates: it was full or busy; "
+				    "--max-keys raises its size from %u",
+				    script->maps[i].name, control->lost_updates[i],
+				    maps->max_entries);
+	}
+	if (control->lost_events)
+		log_warning(
+			"lost %llu events: the script printed faster than they could be written",
+			control->lost_events);
+	if (control->lost_runs)
+		log_warning("lost %llu probe hits: more than %d were under way on one CPU",
+			    control->lost_runs, FRAMES_PER_CPU);
+}

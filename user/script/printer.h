@@ -1,0 +1,18 @@
+/* The two forms of a script's output, text and JSON lines, both as bpftrace writes them. */
+#pragma once
+
+#include "script/table.h"
+
+struct printer {
+	void (*attached)(FILE *out, u32 probes);
+	/* @kind is "printf" or "time". */
+	void (*message)(FILE *out, const char *kind, const char *text);
+	void (*value)(FILE *out, const struct type *type, const char *text);
+	void (*table)(FILE *out, const struct table *table);
+	const char *before_maps; /* at the end of a run */
+};
+
+extern const struct printer text_printer, json_printer;
+
+/* text_sanitize(), but lines and tabs stay. */
+char *sanitize_lines(char *text);

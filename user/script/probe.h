@@ -1,0 +1,130 @@
+/* Probe types, and the sites that a probe with its wildcards stands for. */
+#pragma once
+
+#include "os/procfs.h"
+#include "script/ast.h"
+
+enum probe_kind {
+	PROBE_BEGIN,
+	PROBE_END,
+	PROBE_INTERVAL,
+	PROBE_PROFILE,
+	PROBE_SOFTWARE,
+	PROBE_HARDWARE,
+	PROBE_TRACEPOINT,
+	PROBE_UPROBE,
+	PROBE_URETPROBE,
+	PROBE_USDT,
+	PROBE_KPROBE,
+	PROBE_KRETPROBE,
+	PROBE_KINDS,
+};
+
+/* unspool runs BEGIN, END and interval itself; a raw tracepoint is the type that allows that. */
+#define PROGRAM_RUN_BY_US BPF_PROG_TYPE_RAW_TRACEPOINT
+
+/* The tracefs groups in which runs define their uprobes: this, then the pid. */
+#define UPROBE_GROUP_PREFIX "unspool_"
+
+struct site_search;
+
+struct probe_type {
+	enum probe_kind kind;
+	const char *name, *short_name;
+	const char *usage;
+	enum bpf_prog_type program_type;
+	u32 min_parts, max_parts;
+	bool in_file; /* its first part is a path */
+	bool has_function;
+	void (*find_sites)(struct site_search *search);
+};
+
+extern const struct probe_type probe_types[PROBE_KINDS];
+
+enum location_kind {
+	LOCATION_UNSUPPORTED,
+	LOCATION_CONSTANT, /* displacement */
+	LOCATION_CONTEXT,  /* in the program's context, at offset: a register or a field */
+	LOCATION_DYNAMIC,  /* a tracepoint's __data_loc: the context says where in it the data is */
+	LOCATION_MEMORY,   /* at register + index register * scale + displacement */
+};
+
+struct location {
+	enum location_kind kind;
+	int offset, index_offset, scale;
+	s64 displacement;
+};
+
+/* A value that a site offers: a tracepoint's field, argN or retval. */
+struct field {
+	const char *name;
+	const char *declaration; /* for listings */
+	struct type type;
+	struct location location;
+	struct field *next;
+};
+
+/* One place where a block runs. */
+struct site {
+	const struct probe *probe;
+	const char *name;     /* what `probe` gives */
+	const char *function; /* what `func` gives */
+	u32 index;	      /* in the script, and the cookie of its attachment */
+	struct field *fields;
+	/* For each argument of the block, the index of the first site that keeps it in one place.
+	 */
+	u16 variants[SCRIPT_MAX_ARGUMENTS];
+
+	const char *
+		path; /* uprobes and USDT: leads to the open file for as long as the script lives */
+	u64 offset;   /* in that file, or in a kernel function */
+	u64 semaphore_offset;
+	u32 event_type; /* of the perf event */
+	u64 config;
+	u64 period; /* in events or nanoseconds */
+	struct site *next;
+};
+
+/* Where probes are looked for. */
+struct probe_scope {
+	pid_list pids;	     /* running targets, whose mappings and roots come first */
+	const char *command; /* the program that -c will run */
+	int tracefs;	     /* its root folder, or a negative errno */
+};
+
+struct site_search {
+	struct script *script;
+	const struct probe_scope *scope;
+	const struct probe *probe;
+	bool listing; /* there is no limit on sites */
+	bool skip_fields;
+	struct site **tail;
+};
+
+/* The type with this name or short name. Fails with a message if there is none. */
+const struct probe_type *probe_type_find(struct script *script, const char *name, u32 position);
+
+/* Fills in every block's sites. */
+bool script_find_sites(struct script *script, const struct probe_scope *scope);
+
+bool probe_has_wildcard(const char *text);
+bool probe_matches(const char *pattern, const char *name);
+
+/* Cuts "+OFFSET" off a function's name, and returns the offset. */
+u64 probe_take_offset(struct site_search *search, const char **function);
+
+/* For the find_sites functions: appends a site named "TYPE:@name". */
+struct site *site_add(struct site_search *search, const char *name);
+struct field *site_add_field(struct script *script, struct site *site, const char *name);
+
+const struct field *site_find_field(const struct site *site, const char *name);
+
+/* Takes a tracepoint's id and fields from its format file, which it cuts up. */
+void tracepoint_parse_format(struct script *script, struct site *site, char *format);
+
+void perf_find_timer(struct site_search *search);
+void perf_find_counters(struct site_search *search);
+void tracepoint_find_sites(struct site_search *search);
+void kprobe_find_sites(struct site_search *search);
+void uprobe_find_sites(struct site_search *search);
+void usdt_find_sites(struct site_search *search);

@@ -1,0 +1,166 @@
+#include "script/render.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "export/export.h"
+
+#define POLL_MS 10
+
+void renderer_deinit(struct renderer *renderer)
+{
+	hashmap_deinit(&renderer->ustacks);
+	hashmap_deinit(&renderer->kstacks);
+}
+
+void renderer_learn(struct renderer *renderer, u64 key, u32 stack, u32 context)
+{
+	hashmap_put(&renderer->ustacks, key)->value = (u64)context << 32 | stack;
+}
+
+static u32 lost_stack(struct renderer *renderer)
+{
+	struct profile *profile = engine_profile(renderer->engine);
+	struct symbol marker = { .name = "[lost stack]", .language = LANGUAGE_NONE };
+
+	renderer->lost_stacks++;
+	return profile_add_stack(profile, 0, profile_add_frame(profile, &marker));
+}
+
+/* A key and its frames come through different rings, so the key can be here first. */
+static u32 find_ustack(struct renderer *renderer, u64 key)
+{
+	while (key && renderer->patience && !hashmap_find(&renderer->ustacks, key)) {
+		u64 start = clock_now();
+
+		if (engine_poll(renderer->engine, POLL_MS) < 0)
+			break;
+		renderer->patience -= MIN(clock_now() - start, renderer->patience);
+	}
+
+	const struct hashmap_entry *entry = hashmap_find(&renderer->ustacks, key);
+
+	return entry ? (u32)entry->value : lost_stack(renderer);
+}
+
+static u32 find_kstack(struct renderer *renderer, u64 key)
+{
+	const struct hashmap_entry *entry = hashmap_find(&renderer->kstacks, key);
+	u64 addresses[SCRIPT_KSTACK_FRAMES];
+
+	if (entry || !key)
+		return entry ? entry->value : 0;
+
+	int count = script_maps_kstack(renderer->maps, key, addresses);
+
+	if (count < 0)
+		return lost_stack(renderer);
+
+	u32 stack = engine_kernel_stack(renderer->engine, 0, addresses, count);
+
+	hashmap_put(&renderer->kstacks, key)->value = stack;
+	return stack;
+}
+
+void render_frames(struct renderer *renderer, const struct type *type, u64 key, frame_list *out)
+{
+	const struct export_options defaults = { 0 };
+	u32 stack =
+		type->kind == TYPE_USTACK ? find_ustack(renderer, key) : find_kstack(renderer, key);
+	const struct profile *profile = engine_profile(renderer->engine);
+
+	for (u32 left = type->frames ?: UINT32_MAX; stack && left;
+	     stack = profile_stack_caller(profile, stack)) {
+		u32 frame = profile_stack_frame(profile, stack);
+		struct symbol symbol = profile_frame(profile, frame);
+
+		if (frame_is_shown(&symbol, &defaults)) {
+			vec_push(out, frame);
+			left--;
+		}
+	}
+}
+
+const char *render_process(struct renderer *renderer, u64 key)
+{
+	const struct hashmap_entry *entry = hashmap_find(&renderer->ustacks, key);
+
+	if (!entry || !(entry->value >> 32))
+		return NULL;
+	return profile_context(engine_profile(renderer->engine), entry->value >> 32).process;
+}
+
+static char *stack_text(struct renderer *renderer, const struct type *type, u64 key, int indent)
+{
+	AUTO_VEC frame_list frames = { 0 };
+	VEC(char) text = { 0 };
+
+	render_frames(renderer, type, key, &frames);
+	if (frames.count)
+		vec_push(&text, '\n');
+	vec_for_each(frame, &frames) {
+		const char *name = profile_frame(engine_profile(renderer->engine), *frame).name;
+		size_t length = strlen(name);
+		char *line = vec_extend(&text, indent + length + 1);
+
+		memset(line, ' ', indent);
+		text_sanitize(memcpy(line + indent, name, length + 1));
+		line[indent + length] = '\n';
+	}
+	vec_push(&text, '\0');
+	return text.items;
+}
+
+static char *kernel_symbol(struct renderer *renderer, u64 address)
+{
+	CLEANUP(symbol_list_deinit) struct symbol_list list = { 0 };
+
+	engine_symbolize(renderer->engine, 0, address, &list);
+	return list.symbols.count ? xdup_string(list.symbols.items[0].name)
+				  : xformat("%#llx", address);
+}
+
+char *format_wall_time(const char *format, u64 nanoseconds)
+{
+	AUTO_VEC VEC(char) expanded = { 0 };
+	time_t seconds = nanoseconds / SECOND;
+	char text[4 * SCRIPT_MAX_STRING];
+	struct tm local = { 0 };
+
+	for (const char *at = format; *at;) {
+		size_t length = *at == '%' && at[1] ? 2 : 1;
+
+		if (starts_with(at, "%f")) {
+			snprintf(text, sizeof(text), "%06llu", nanoseconds % SECOND / 1000);
+			memcpy(vec_extend(&expanded, 6), text, 6);
+		} else {
+			memcpy(vec_extend(&expanded, length), at, length);
+		}
+		at += length;
+	}
+	vec_push(&expanded, '\0');
+	localtime_r(&seconds, &local);
+	return xdup(text, strftime(text, sizeof(text), expanded.items, &local));
+}
+
+char *render_value(struct renderer *renderer, const struct type *type, const void *value,
+		   int indent)
+{
+	u64 word = *(const u64 *)value;
+
+	switch (type->kind) {
+	case TYPE_STRING:
+		return xdup(value, strnlen(value, type_slot_size(type)));
+	case TYPE_USTACK:
+	case TYPE_KSTACK:
+		return stack_text(renderer, type, word, indent);
+	case TYPE_KSYM:
+		return kernel_symbol(renderer, word);
+	case TYPE_TIMESTAMP:
+		return format_wall_time(type->name, word + clock_read(CLOCK_REALTIME) -
+							    clock_read(CLOCK_BOOTTIME));
+	case TYPE_POINTER:
+		return xformat("0x%llx", word);
+	default:
+		return xformat(type->is_signed ? "%lld" : "%llu", word);
+	}
+}

@@ -1,0 +1,9 @@
+/* Where to look for a script's probes, given its target. */
+#pragma once
+
+#include "engine/scope.h"
+#include "script/probe.h"
+
+/* Logs failures. probe_scope_deinit() is due either way. */
+int probe_scope_init(struct probe_scope *probes, const struct scope *scope);
+void probe_scope_deinit(struct probe_scope *probes);

@@ -1,0 +1,355 @@
+#include "script/trace.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "export/destination.h"
+#include "script/actions.h"
+#include "script/attach.h"
+#include "script/binary.h"
+#include "script/elf_writer.h"
+#include "script/flame.h"
+#include "script/target.h"
+
+/* Events that are handled before the engine gets its turn again. */
+#define EVENT_BATCH 4096
+#define BATCH_FULL (-EAGAIN)
+#define LONGEST_WAIT (100 * MILLISECOND)
+#define STACK_PATIENCE (5 * SECOND)
+
+/* A site that unspool runs itself: BEGIN, END or an interval. */
+struct own_site {
+	const struct site *site;
+	int program;
+	u64 due;
+};
+
+struct run {
+	const struct trace_options *options;
+	struct scope scope; /* borrows from the options */
+	pid_t own_pid;
+	struct probe_scope probes;
+	struct script *script;
+	struct destination *destination;
+	struct script_maps maps;
+	struct engine *engine;
+	struct attachments attachments;
+	VEC(struct own_site) own_sites;
+	struct ring_buffer *ring;
+	u32 batch;
+	struct renderer renderer;
+	struct actions actions;
+};
+
+static void run_deinit(struct run *run)
+{
+	attachments_deinit(&run->attachments);
+	vec_free(&run->own_sites);
+	ring_buffer__free(run->ring);
+	actions_deinit(&run->actions);
+	renderer_deinit(&run->renderer);
+	if (run->actions.flame)
+		profile_destroy(run->actions.flame);
+	engine_cleanup(&run->engine);
+	if (run->maps.max_entries)
+		script_maps_deinit(&run->maps);
+	destination_cleanup(&run->destination);
+	script_cleanup(&run->script);
+	probe_scope_deinit(&run->probes);
+}
+
+static int compile(struct run *run)
+{
+	struct script *script = run->script = script_create(&run->options->source);
+	int error = script_parse(script) ? probe_scope_init(&run->probes, &run->scope) : 0;
+	bool has_flame = false;
+
+	if (error)
+		return error;
+	if (script->error || !script_find_sites(script, &run->probes) || !script_check(script) ||
+	    !script_generate(script)) {
+		fputs(script->error, stderr);
+		return -EINVAL;
+	}
+	for (u32 i = 0; i < script->map_count; i++)
+		has_flame |= flame_takes(&script->maps[i]);
+	if (run->options->export && !has_flame)
+		return log_failure(-EINVAL,
+				   "%s output needs a map that is keyed by a stack, such as "
+				   "@[ustack] = count()",
+				   run->options->export->name);
+	return 0;
+}
+
+static void on_stack(void *arg, u64 key, u32 stack, u32 context)
+{
+	renderer_learn(&((struct run *)arg)->renderer, key, stack, context);
+}
+
+static int on_event(void *arg, void *event, UNUSED size_t size)
+{
+	struct run *run = arg;
+
+	return actions_run(&run->actions, event) ?: ++run->batch < EVENT_BATCH ? 0 : BATCH_FULL;
+}
+
+static bool data_goes_to_stdout(const struct trace_options *options)
+{
+	return (options->export || options->json) && !strcmp(options->output, "-");
+}
+
+/* Everything, as in bpftrace; but BEGIN, END and interval alone need watch nobody. */
+static void choose_default_scope(struct run *run)
+{
+	run->own_pid = getpid();
+	run->scope = (struct scope){ SCOPE_PIDS, .pids = { &run->own_pid, 1, 1 } };
+	for (const struct program *each = run->script->programs; each; each = each->next) {
+		if (each->type != PROGRAM_RUN_BY_US)
+			run->scope = (struct scope){ .kind = SCOPE_ALL };
+	}
+}
+
+static int load(struct run *run)
+{
+	const struct script *script = run->script;
+	AUTO_VEC VEC(const char *) preload = { 0 };
+	AUTO_FREE char *image = NULL;
+	struct engine_options options = {
+		.scope = &run->scope,
+		.duration = run->options->duration,
+		.stdout_is_ours = data_goes_to_stdout(run->options),
+		.on_stack = script->uses_ustack ? on_stack : NULL,
+		.arg = run,
+	};
+	int error = script_maps_init(&run->maps, script, run->options->max_keys);
+
+	if (error)
+		return error;
+	error = script_write_elf(script, run->maps.fds, &image, &options.script_size);
+	if (error)
+		return log_failure(error, "cannot write the script's object: %s", strerror(-error));
+	vec_for_each(binary, &script->binaries)
+		vec_push(&preload, (*binary)->path);
+	options.script = image;
+	options.preload = preload.items;
+	options.preload_count = script->uses_ustack ? preload.count : 0;
+	if (run->scope.kind == SCOPE_NONE)
+		choose_default_scope(run);
+	run->renderer.maps = &run->maps;
+	error = engine_create(&options, &run->engine);
+	run->renderer.engine = run->engine;
+	return error;
+}
+
+static int attach(struct run *run)
+{
+	const struct script *script = run->script;
+	struct bpf_object *object = engine_bpf_object(run->engine);
+	AUTO_VEC pid_list pids = { 0 };
+
+	if (run->scope.kind == SCOPE_COMMAND)
+		vec_push(&pids, engine_command_pid(run->engine));
+	else if (run->scope.kind == SCOPE_PIDS)
+		engine_pids(run->engine, &pids);
+	vec_for_each(pid, &pids)
+		proc_list_threads(*pid, &run->attachments.threads);
+	if (run->scope.kind == SCOPE_PIDS && !run->attachments.threads.count)
+		return log_failure(-ESRCH, "the target has ended");
+	run->attachments.tracefs = run->probes.tracefs;
+
+	for (const struct block *block = script->blocks; block; block = block->next) {
+		for (const struct site *site = block->sites; site; site = site->next) {
+			if (site->probe->type->program_type == PROGRAM_RUN_BY_US)
+				vec_push(&run->own_sites, { site,
+							    bpf_program__fd(site_program(
+								    script, block, site, object)),
+							    0 });
+		}
+	}
+	return attachments_add_all(&run->attachments, script, object);
+}
+
+static int open_output(struct run *run)
+{
+	const struct trace_options *options = run->options;
+	struct actions *actions = &run->actions;
+
+	run->ring = ring_buffer__new(run->maps.fds[SLOT_EVENTS], on_event, run, NULL);
+	if (!run->ring)
+		return log_failure(-errno, "cannot map the script's events: %m");
+	*actions = (struct actions){
+		.script = run->script,
+		.maps = &run->maps,
+		.renderer = &run->renderer,
+		.printer = options->json ? &json_printer : &text_printer,
+	};
+	actions_init(actions);
+	if (options->export) {
+		actions->flame = profile_create();
+		actions->out = data_goes_to_stdout(options) ? stderr : stdout;
+	} else {
+		actions->out = destination_begin(run->destination);
+	}
+	return engine_watch(run->engine, run->maps.fds[SLOT_EVENTS]);
+}
+
+/* Returns BATCH_FULL if there is more. */
+static int handle_events(struct run *run)
+{
+	run->batch = 0;
+
+	int result = ring_buffer__consume(run->ring);
+
+	if (fflush(run->actions.out) || ferror(run->actions.out))
+		return log_failure(-EIO, "cannot write the output: %m");
+	return MIN(result, 0);
+}
+
+static int handle_all_events(struct run *run)
+{
+	int result;
+
+	while ((result = handle_events(run)) == BATCH_FULL)
+		continue;
+	return result;
+}
+
+static int run_own_site(const struct own_site *own)
+{
+	u64 index = own->site->index;
+	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = &index, .ctx_size_in = sizeof(index));
+	int error = bpf_prog_test_run_opts(own->program, &options);
+
+	return error ? log_failure(error, "cannot run %s: %s", own->site->name, strerror(-error))
+		     : 0;
+}
+
+static int run_own_sites(struct run *run, enum probe_kind kind)
+{
+	int error = 0;
+
+	vec_for_each(own, &run->own_sites) {
+		if (!error && own->site->probe->type->kind == kind &&
+		    (kind == PROBE_END || !run->maps.control->exited))
+			error = run_own_site(own);
+	}
+	return error;
+}
+
+/* Runs the interval that is most overdue, if one is. Gives the time until the next. */
+static int run_interval(struct run *run, u64 *wait)
+{
+	struct own_site *next = NULL;
+	u64 now = clock_now();
+
+	vec_for_each(own, &run->own_sites) {
+		if (own->site->period && (!next || own->due < next->due))
+			next = own;
+	}
+	*wait = next ? MIN(next->due - MIN(now, next->due), LONGEST_WAIT) : LONGEST_WAIT;
+	if (!next || next->due > now)
+		return 0;
+	next->due += next->site->period;
+	return run_own_site(next);
+}
+
+/* When anything has been printed, every probe is live: scripts and tests rely on that. */
+static int begin(struct run *run)
+{
+	volatile struct control *control = run->maps.control;
+
+	control->child_pid = engine_command_pid(run->engine);
+	control->start_ns = clock_read(CLOCK_BOOTTIME);
+	vec_for_each(own, &run->own_sites)
+		own->due = clock_now() + own->site->period;
+
+	int error = run_own_sites(run, PROBE_BEGIN);
+
+	if (error)
+		return error;
+	control->active = !control->exited;
+	/* A command must not get ahead of BEGIN's header. A running target must be watched first.
+	 */
+	if (!control->exited && run->scope.kind != SCOPE_COMMAND)
+		error = engine_start(run->engine);
+	if (!error && !run->options->quiet)
+		run->actions.printer->attached(run->actions.out, run->attachments.count);
+	if (!error && !control->exited && run->scope.kind == SCOPE_COMMAND)
+		error = handle_all_events(run) ?: engine_start(run->engine);
+	return error;
+}
+
+static int follow(struct run *run)
+{
+	while (!run->maps.control->exited && !engine_done(run->engine)) {
+		u64 wait;
+
+		run->renderer.patience = STACK_PATIENCE;
+
+		int error = run_interval(run, &wait) ?: handle_events(run);
+
+		if (error && error != BATCH_FULL)
+			return error;
+		error = engine_poll(run->engine, howmany(wait, MILLISECOND));
+		if (error < 0)
+			return error;
+	}
+	return 0;
+}
+
+static void write_flame(struct run *run)
+{
+	struct profile_info *info = profile_info(run->actions.flame);
+
+	*info = *profile_info(engine_profile(run->engine));
+	snprintf(info->event, sizeof(info->event), "%s", run->script->blocks->probes->text);
+	snprintf(info->unit, sizeof(info->unit), "count");
+	run->options->export->write(destination_begin(run->destination), run->actions.flame,
+				    &(struct export_options){ 0 });
+}
+
+static int finish(struct run *run)
+{
+	run->maps.control->active = false;
+	engine_stop(run->engine);
+	run->renderer.patience = 0;
+
+	int error = handle_all_events(run) ?: run_own_sites(run, PROBE_END);
+
+	error = error ?: handle_all_events(run) ?: actions_finish(&run->actions);
+	if (error)
+		return error;
+	if (run->actions.flame)
+		write_flame(run);
+	fflush(run->actions.out);
+	error = destination_finish(run->destination, 0);
+	script_maps_report_losses(&run->maps, run->script);
+	if (run->renderer.lost_stacks)
+		log_warning("some stacks found no room, and are shown as [lost stack]");
+	return error;
+}
+
+int trace_run(const struct trace_options *options)
+{
+	CLEANUP(run_deinit)
+	struct run run = {
+		.options = options,
+		.scope = *options->scope,
+		.probes.tracefs = -1,
+	};
+
+	if (compile(&run))
+		return EXIT_FAILURE;
+	if (options->check_only)
+		return EXIT_SUCCESS;
+	if (destination_open(options->output, &run.destination) || load(&run) || attach(&run) ||
+	    open_output(&run) || begin(&run) || follow(&run) || finish(&run))
+		return EXIT_FAILURE;
+
+	int status = engine_exit_status(run.engine);
+
+	return run.maps.control->exited ? (u8)run.maps.control->exit_status : status;
+}
