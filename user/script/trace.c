@@ -2,7 +2,9 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <dlfcn.h>
 #include <errno.h>
+#include <gnu/libc-version.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -18,7 +20,12 @@
 #define EVENT_BATCH 4096
 #define BATCH_FULL (-EAGAIN)
 #define LONGEST_WAIT (100 * MILLISECOND)
+/* Until a new process's tables are loaded, every hit of a probe sends a copy of its stack. */
+#define STACK_RING_BYTES (64 << 20)
+#define SMALLEST_RING_BYTES (64 << 10)
 #define STACK_PATIENCE (5 * SECOND)
+
+typedef VEC(const char *) path_list;
 
 /* A site that unspool runs itself: BEGIN, END or an interval. */
 struct own_site {
@@ -112,16 +119,31 @@ static void choose_default_scope(struct run *run)
 	}
 }
 
+/* A command may live for less time than it takes to build a table: build these beforehand. */
+static void list_likely_files(struct script *script, path_list *out)
+{
+	char path[PATH_MAX];
+	Dl_info libc;
+
+	if (dladdr(gnu_get_libc_version(), &libc))
+		vec_push(out, libc.dli_fname);
+	vec_for_each(binary, &script->binaries) {
+		if (realpath((*binary)->path, path))
+			vec_push(out, script_format(script, "%s", path));
+	}
+}
+
 static int load(struct run *run)
 {
 	const struct script *script = run->script;
-	AUTO_VEC VEC(const char *) preload = { 0 };
+	AUTO_VEC path_list preload = { 0 };
 	AUTO_FREE char *image = NULL;
 	struct engine_options options = {
 		.scope = &run->scope,
 		.duration = run->options->duration,
 		.stdout_is_ours = data_goes_to_stdout(run->options),
 		.on_stack = script->uses_ustack ? on_stack : NULL,
+		.ring_size = script->uses_ustack ? STACK_RING_BYTES : SMALLEST_RING_BYTES,
 		.arg = run,
 	};
 	int error = script_maps_init(&run->maps, script, run->options->max_keys);
@@ -131,11 +153,11 @@ static int load(struct run *run)
 	error = script_write_elf(script, run->maps.fds, &image, &options.script_size);
 	if (error)
 		return log_failure(error, "cannot write the script's object: %s", strerror(-error));
-	vec_for_each(binary, &script->binaries)
-		vec_push(&preload, (*binary)->path);
+	if (run->scope.kind == SCOPE_COMMAND)
+		list_likely_files(run->script, &preload);
 	options.script = image;
 	options.preload = preload.items;
-	options.preload_count = script->uses_ustack ? preload.count : 0;
+	options.preload_count = preload.count;
 	if (run->scope.kind == SCOPE_NONE)
 		choose_default_scope(run);
 	run->renderer.maps = &run->maps;
