@@ -17,6 +17,7 @@
 	/* Java, on a stack of its own */ \
 	\
 	/* Python */ \
+	X(CPYTHON, cpython, cpython_step) \
 	\
 	/* JavaScript */ \
 	\

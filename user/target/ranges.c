@@ -67,11 +67,21 @@ bool process_load_table(struct process *process, u64 address)
 	return true;
 }
 
+#define SMALL_CODE_SIZE (2 << 20)
+
 void process_load_tables(struct process *process, u64 deadline)
 {
-	/* A late walk cannot read an interpreter's frames, so a runtime's own table comes first. */
+	bool has_vm = false;
+
+	vec_for_each(mapping, &process->mappings)
+		has_vm |= mapping->object && mapping->file->matched;
+	/*
+	 * A late walk cannot read an interpreter's frames. So its own table, and those that take
+	 * little time, such as libc's, are built however busy the machine is.
+	 */
 	vec_for_each(mapping, &process->mappings) {
-		if (mapping->object && mapping->file->matched)
+		if (has_vm && mapping->object &&
+		    (mapping->file->matched || mapping->end - mapping->start <= SMALL_CODE_SIZE))
 			process_load_table(process, mapping->start);
 	}
 	for (size_t i = process->mappings.count; i-- && clock_now() < deadline;)
