@@ -1,0 +1,266 @@
+"""Stand-ins for the agent's back ends, on loopback. They decode requests by field number, from the
+back ends' own .proto files, and share nothing with unspool's encoders.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gzip
+import re
+import socket
+import ssl
+import threading
+import urllib.request
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+PATHS = {
+    "otlp": "/v1development/profiles",
+    "pyroscope": "/push.v1.PusherService/Push",
+    "parca": "/parca.profilestore.v1alpha1.ProfileStoreService/WriteRaw",
+}
+DIRECT = {"no_proxy": "*"}  # the environment of an agent under test
+
+Fields = defaultdict[int, list[Any]]
+
+
+def _varint(data: bytes, at: int) -> tuple[int, int]:
+    value = shift = 0
+    while True:
+        value |= (data[at] & 0x7F) << shift
+        at, shift = at + 1, shift + 7
+        if data[at - 1] < 0x80:
+            return value, at
+
+
+def fields(data: bytes) -> Fields:
+    found: Fields = defaultdict(list)
+    at = 0
+    while at < len(data):
+        tag, at = _varint(data, at)
+        if tag & 7 == 1:
+            value, at = int.from_bytes(data[at : at + 8], "little"), at + 8
+        else:
+            value, at = _varint(data, at)
+        found[tag >> 3].append(data[at : at + value] if tag & 7 == 2 else value)
+        at += value if tag & 7 == 2 else 0
+    return found
+
+
+def _one(message: Fields, number: int, default: Any = 0) -> Any:
+    return message[number][-1] if message[number] else default
+
+
+def _numbers(values: list[Any]) -> list[int]:
+    """A repeated field, packed or not."""
+    numbers = [value for value in values if isinstance(value, int)]
+    for packed in (value for value in values if isinstance(value, bytes)):
+        at = 0
+        while at < len(packed):
+            number, at = _varint(packed, at)
+            numbers.append(number)
+    return numbers
+
+
+@dataclass(frozen=True)
+class Sample:
+    time: int  # of its profile, in nanoseconds since 1970
+    labels: Mapping[str, Any]
+    frames: tuple[str, ...]  # from the root
+    count: int
+
+
+def total(samples: list[Sample]) -> int:
+    return sum(sample.count for sample in samples)
+
+
+def _any_value(data: bytes) -> str | int:
+    value = fields(data)
+    return value[1][0].decode() if value[1] else value[3][0]
+
+
+def decode_otlp(body: bytes) -> Iterator[Sample]:
+    request = fields(gzip.decompress(body))
+    tables = fields(request[2][0])
+    assert all(tables[number][0] == b"" for number in (1, 2, 3, 5, 6, 7)), "0 is the zero value"
+    assert all(len(set(table)) == len(table) for table in tables.values()), "no duplicates"
+    strings = [text.decode() for text in tables[5]]
+
+    def name(location: int) -> str:
+        line = fields(fields(tables[2][location])[3][0])
+        return strings[_one(fields(tables[3][_one(line, 1)]), 1)]
+
+    for resource in map(fields, request[1]):
+        pairs = [fields(pair) for pair in fields(resource[1][0])[1]]
+        shared = {pair[1][0].decode(): _any_value(pair[2][0]) for pair in pairs}
+        assert len(shared) == len(pairs), "keys are unique"
+        profile = fields(fields(resource[2][0])[2][0])
+        for sample in map(fields, profile[2]):
+            own = [fields(tables[6][index]) for index in _numbers(sample[2])]
+            labels = shared | {strings[each[1][0]]: _any_value(each[2][0]) for each in own}
+            stack = _numbers(fields(tables[7][_one(sample, 1)])[1])
+            (count,) = _numbers(sample[4])
+            yield Sample(profile[3][0], labels, tuple(map(name, reversed(stack))), count)
+
+
+def decode_pprof(data: bytes, series: Mapping[str, str] | None = None) -> Iterator[Sample]:
+    profile = fields(gzip.decompress(data))
+    strings = [text.decode() for text in profile[6]]
+    functions = {each[1][0]: strings[_one(each, 2)] for each in map(fields, profile[5])}
+    locations = {
+        each[1][0]: [functions[fields(line)[1][0]] for line in each[4]]
+        for each in map(fields, profile[4])
+    }
+    for sample in map(fields, profile[2]):
+        own = [fields(label) for label in sample[3]]
+        labels = {strings[each[1][0]]: strings[_one(each, 2)] or _one(each, 3) for each in own}
+        frames = [name for location in _numbers(sample[1]) for name in locations[location]]
+        count = _numbers(sample[2])[0]
+        yield Sample(_one(profile, 9), {**(series or {}), **labels}, tuple(frames[::-1]), count)
+
+
+def _decode_series(pairs: list[bytes], samples: list[bytes]) -> Iterator[Sample]:
+    labels = {pair[1][0].decode(): pair[2][0].decode() for pair in map(fields, pairs)}
+    assert len(labels) == len(pairs) <= 30 and "__name__" in labels and "service_name" in labels
+    assert all(re.fullmatch(r"[a-zA-Z_]\w*", key) for key in labels)
+    for sample in samples:
+        yield from decode_pprof(fields(sample)[1][0], labels)
+
+
+def decode_pyroscope(body: bytes) -> Iterator[Sample]:
+    for series in map(fields, fields(body)[1]):
+        yield from _decode_series(series[1], series[2])
+
+
+def decode_parca(body: bytes) -> Iterator[Sample]:
+    for series in map(fields, fields(body)[2]):
+        yield from _decode_series(fields(series[1][0])[1], series[2])
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int = 200  # for Parca, a gRPC status, where 200 stands for OK
+    body: bytes = b""
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Request:
+    headers: Mapping[str, str]  # keys in lower case
+    samples: list[Sample]
+
+
+class Backend:
+    """Serves while its `with` block runs. `answer` decides on each request, also the empty ones."""
+
+    def __init__(
+        self,
+        protocol: str = "otlp",
+        answer: Callable[[Request], Reply] = lambda _: Reply(),
+        *,
+        port: int = 0,
+        tls: ssl.SSLContext | None = None,
+    ) -> None:
+        self.protocol, self.answer, self.port, self.tls = protocol, answer, port, tls
+        self.requests: list[Request] = []
+        self.samples: list[Sample] = []  # those that it accepted
+        self._stack = contextlib.ExitStack()
+
+    @property
+    def url(self) -> str:
+        return f"{'https' if self.tls else 'http'}://127.0.0.1:{self.port}"
+
+    @property
+    def option(self) -> str:
+        return f"--{self.protocol}={self.url}"
+
+    def _handle(self, headers: Mapping[str, str], body: bytes) -> Reply:
+        decode = {"otlp": decode_otlp, "pyroscope": decode_pyroscope, "parca": decode_parca}
+        request = Request(
+            {key.lower(): value for key, value in headers.items()},
+            list(decode[self.protocol](body)),
+        )
+        self.requests.append(request)
+        reply = self.answer(request)
+        if reply.status == 200 and self.protocol == "pyroscope" and not request.samples:
+            return Reply(400, b'{"code":"invalid_argument","message":"no profiles received"}')
+        if reply.status == 200:
+            self.samples.extend(request.samples)
+        return reply
+
+    def _serve_http(self) -> None:
+        backend = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self) -> None:
+                body = self.rfile.read(int(self.headers["Content-Length"]))
+                known = self.path == PATHS[backend.protocol]
+                reply = backend._handle(dict(self.headers), body) if known else Reply(404)
+                kind = "x-protobuf" if backend.protocol == "otlp" else "json"
+                with contextlib.suppress(ConnectionError):
+                    self.send_response(reply.status)
+                    for header in {"Content-Type": f"application/{kind}", **reply.headers}.items():
+                        self.send_header(*header)
+                    self.send_header("Content-Length", str(len(reply.body)))
+                    self.end_headers()
+                    self.wfile.write(reply.body)
+
+            def log_message(self, *_: object, **__: object) -> None:
+                pass
+
+        server = self._stack.enter_context(ThreadingHTTPServer(("127.0.0.1", self.port), Handler))
+        if self.tls:
+            server.socket = self.tls.wrap_socket(server.socket, server_side=True)
+        self.port = server.server_port
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        self._stack.callback(server.shutdown)
+
+    def _serve_grpc(self) -> None:
+        import grpc  # type: ignore[import]
+
+        def write_raw(body: bytes, context: Any) -> bytes:
+            reply = self._handle(dict(context.invocation_metadata()), body)
+            for code in grpc.StatusCode:
+                if code.value[0] == reply.status:
+                    context.abort(code, reply.body.decode())
+            return b""
+
+        service, method = PATHS["parca"][1:].split("/")
+        handlers = {method: grpc.unary_unary_rpc_method_handler(write_raw)}
+        server = grpc.server(
+            ThreadPoolExecutor(1), [grpc.method_handlers_generic_handler(service, handlers)]
+        )
+        self.port = server.add_insecure_port(f"127.0.0.1:{self.port}")
+        server.start()
+        self._stack.callback(lambda: server.stop(None).wait())
+
+    def __enter__(self) -> Backend:
+        (self._serve_grpc if self.protocol == "parca" else self._serve_http)()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+
+@contextlib.contextmanager
+def reserved_port() -> Iterator[int]:
+    """A port that refuses connections, and that only a server which asks for it can get."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
+
+
+def get(url: str) -> bytes:
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as response:
+        return bytes(response.read())
+
+
+def metrics(url: str) -> dict[str, float]:
+    """An agent's metrics, by their names with labels."""
+    lines = get(f"{url}/metrics").decode().splitlines()
+    return {name: float(value) for name, value in (x.split() for x in lines if x[0] != "#")}

@@ -1,0 +1,41 @@
+# The agent's protocols, the packages, and the checks against real back ends and Kubernetes.
+
+AGENT_PROTOS := user/agent/otlp.proto user/agent/push.proto
+GENERATED += $(patsubst %.proto,$(OUT)/gen/%.pb-c.h,$(notdir $(AGENT_PROTOS)))
+EXTRA_OBJECTS += $(patsubst %.proto,$(OUT)/obj/$(OUT)/gen/%.pb-c.o,$(notdir $(AGENT_PROTOS)))
+vpath %.proto $(dir $(AGENT_PROTOS))
+
+$(OUT)/gen/%.pb-c.c $(OUT)/gen/%.pb-c.h: %.proto
+	@mkdir -p $(@D)
+	$(call say,PROTO)protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+IMAGE ?= localhost/unspool:$(VERSION)
+
+.PHONY: deb image interop k8stest
+
+deb: $(OUT)/unspool
+	$(Q)rm -rf $(OUT)/deb
+	$(Q)$(MAKE) -s install DESTDIR=$(OUT)/deb PREFIX=/usr
+	$(Q)tools/deploy/deb.sh $(OUT)/deb $(VERSION) $(OUT)
+
+image: $(OUT)/unspool
+	$(Q)tools/deploy/image.py --name $(IMAGE) --output $(OUT)/unspool-image.tar $<
+
+$(OUT)/interop/receiver: $(wildcard tests/interop/receiver/*)
+	$(call say,GO)cd $(<D) && go build -buildvcs=false -o $(abspath $@) .
+
+interop: testable $(OUT)/interop/receiver
+	$(Q)PYTHONPATH=tests/live UNSPOOL_BUILD=$(OUT) $(PYTHON) -m pytest -s tests/interop/test_collector.py $(ARGS)
+
+k8stest: testable image
+	$(Q)tools/matrix/install.sh kubernetes-1.34 $(patsubst %,kubernetes-%=1.34,node server client) etcd
+	$(Q)PYTHONPATH=tests/live UNSPOOL_BUILD=$(OUT) $(PYTHON) -m pytest -s tests/interop/test_kubernetes.py $(ARGS)
+
+WORKLOADS += $(addprefix $(OUT)/workloads/agent/,Shop.class pause)
+
+$(OUT)/workloads/agent/Shop.class: tests/workloads/agent/Shop.java
+	$(call say,JAVAC)/usr/bin/javac -d $(@D) $<
+
+$(OUT)/workloads/agent/pause: tests/workloads/agent/pause.c
+	@mkdir -p $(@D)
+	$(call say,CC)gcc -O2 -static $< -o $@

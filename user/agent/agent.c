@@ -1,0 +1,191 @@
+#include "agent/agent.h"
+
+#include <errno.h>
+#include <malloc.h>
+
+#include "agent/server.h"
+#include "agent/writer.h"
+#include "base/clock.h"
+#include "base/log.h"
+
+#define TICK SECOND
+
+struct agent {
+	const struct agent_options *options;
+	struct metrics metrics;
+	struct backend *backend;
+	struct spool *spool;
+	struct server *server;
+	struct windows *windows;
+	struct engine *engine;
+	struct sender *sender;
+	struct writer *writer;
+};
+
+/* In the order in which data flows, so that the last interval gets as far as it can. */
+static void stop_threads(struct agent *agent)
+{
+	if (agent->windows)
+		windows_end(agent->windows);
+	if (agent->writer)
+		writer_destroy(TAKE(agent->writer));
+	if (agent->sender)
+		sender_destroy(TAKE(agent->sender));
+	if (agent->server)
+		server_destroy(TAKE(agent->server));
+}
+
+static void agent_deinit(struct agent *agent)
+{
+	stop_threads(agent);
+	if (agent->windows)
+		windows_destroy(agent->windows);
+	engine_cleanup(&agent->engine);
+	spool_cleanup(&agent->spool);
+	backend_cleanup(&agent->backend);
+}
+
+/* A back end that is only down must not stop the agent: the spool is there for that. */
+static int try_backend(struct backend *backend, bool must_be_up)
+{
+	struct outcome outcome;
+
+	backend_probe(backend, &outcome);
+	if (outcome.verdict == VERDICT_ACCEPTED)
+		return 0;
+	if (outcome.verdict == VERDICT_REFUSED || must_be_up)
+		return log_failure(-ECONNREFUSED, "cannot push to %s: %s", backend_name(backend),
+				   outcome.reason);
+	log_warning("cannot reach %s: %s; check the address. Samples wait on disk meanwhile",
+		    backend_name(backend), outcome.reason);
+	return 0;
+}
+
+/* All that a user can get wrong, before BPF is loaded and a command is started. */
+static int prepare(struct agent *agent)
+{
+	const struct agent_options *options = agent->options;
+	int err = 0;
+
+	if (options->backend.protocol)
+		err = backend_create(&options->backend, &agent->backend)
+			      ?: try_backend(agent->backend, false);
+	if (!err && options->listen)
+		err = server_create(options->listen, &agent->server);
+	/* Two prefixes, so that recordings that were meant to stay are never pushed and removed. */
+	return err
+		       ?: spool_open(options->folder, agent->backend ? "queued" : "unspool",
+				     options->folder_cap, &agent->metrics, &agent->spool);
+}
+
+static void on_sample(void *arg, const struct profile_sample *sample)
+{
+	windows_add(arg, sample);
+}
+
+static int start_sampling(struct agent *agent)
+{
+	struct engine_options options = agent->options->engine;
+
+	agent->windows = windows_create();
+	if (!agent->windows)
+		return -EMFILE;
+	options.frugal = true;
+	options.on_sample = on_sample;
+	options.arg = agent->windows;
+	return engine_create(&options, &agent->engine) ?:
+		       engine_start(agent->engine) ?:
+						     windows_begin(agent->windows, agent->engine);
+}
+
+static int start_threads(struct agent *agent)
+{
+	struct label_list labels = { agent->options->labels.items, agent->options->labels.count };
+	struct metrics *metrics = &agent->metrics;
+	int err = 0;
+
+	metrics->heartbeat = clock_now();
+	if (agent->backend)
+		err = sender_start(agent->backend, agent->spool, labels, metrics, &agent->sender);
+	if (!err)
+		err = writer_start(agent->spool, agent->sender, metrics, &agent->writer);
+	if (!err && agent->server)
+		err = server_start(agent->server, agent->windows, metrics);
+	return err;
+}
+
+static void announce(const struct agent *agent)
+{
+	const struct agent_options *options = agent->options;
+
+	log_info("sampling at %u Hz; %s %s every %g s%s%s", options->engine.frequency,
+		 agent->backend ? "pushing to" : "writing to",
+		 agent->backend ? backend_name(agent->backend) : options->folder,
+		 (double)options->interval / SECOND, agent->server ? "; serving " : "",
+		 agent->server ? server_url(agent->server) : "");
+}
+
+static int sample(struct agent *agent)
+{
+	u64 now = clock_now(), rotate_at = now + agent->options->interval, stats_at = now;
+	int err = 0;
+
+	while (err >= 0 && !engine_done(agent->engine)) {
+		u64 wake_at = windows_serve(agent->windows, MIN(rotate_at, now + TICK));
+
+		err = engine_poll(agent->engine,
+				  (int)howmany(wake_at - MIN(wake_at, now), MILLISECOND));
+		now = clock_now();
+		agent->metrics.heartbeat = now;
+		if (now >= MIN(stats_at, rotate_at)) {
+			metrics_set_engine(&agent->metrics, engine_stats(agent->engine));
+			stats_at = now + TICK;
+		}
+		if (now >= rotate_at) {
+			writer_add(agent->writer, windows_rotate(agent->windows));
+			rotate_at = now + agent->options->interval;
+			/* Reading one large library must not set the agent's size for good. */
+			malloc_trim(0);
+		}
+	}
+	engine_stop(agent->engine);
+	writer_add(agent->writer, windows_rotate(agent->windows));
+	return MIN(err, 0);
+}
+
+static void summarize(struct agent *agent)
+{
+	const struct metrics *metrics = &agent->metrics;
+	struct engine_stats stats = engine_stats(agent->engine);
+
+	log_info("%llu samples, %llu lost; %llu pushed, %llu dropped, %llu in %s", stats.samples,
+		 stats.lost, (u64)metrics->pushed_samples, metrics_dropped(metrics),
+		 (u64)metrics->folder_samples, agent->options->folder);
+}
+
+int agent_run(const struct agent_options *options)
+{
+	CLEANUP(agent_deinit) struct agent agent = { .options = options };
+	int err;
+
+	pthread_mutex_init(&agent.metrics.lock, NULL);
+	/* Distributions set this for every shell, but the agent connects only where it is told. */
+	unsetenv("DEBUGINFOD_URLS");
+	if (prepare(&agent) || start_sampling(&agent) || start_threads(&agent))
+		return EXIT_FAILURE;
+	announce(&agent);
+	err = sample(&agent);
+	stop_threads(&agent);
+	summarize(&agent);
+	return err ? EXIT_FAILURE : engine_exit_status(agent.engine);
+}
+
+int agent_check(const struct agent_options *options)
+{
+	AUTO(backend) struct backend *backend = NULL;
+
+	if (backend_create(&options->backend, &backend) || try_backend(backend, true))
+		return EXIT_FAILURE;
+	log_info("%s is ready for pushes", backend_name(backend));
+	return EXIT_SUCCESS;
+}

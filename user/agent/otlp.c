@@ -1,0 +1,334 @@
+#include "agent/otlp.h"
+
+#include <xxhash.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "export/measure.h"
+#include "otlp.pb-c.h"
+#include "profile/pool.h"
+
+#define SAMPLE_ATTRIBUTE_LIMIT 16
+
+typedef VEC(ProtobufCBinaryData) blob_list;
+
+/* Index 0 of every table is the zero value, so a pool's ids are the indices. */
+struct encoder {
+	const struct profile *profile;
+	struct pool mappings, locations, functions, strings, attributes, stacks;
+	u32 *location_of_frame, *index_of_stack;
+	VEC(s32) path;
+};
+
+static ProtobufCBinaryData pack(const ProtobufCMessage *message)
+{
+	ProtobufCBinaryData blob = { .len = protobuf_c_message_get_packed_size(message) };
+
+	blob.data = xcalloc(blob.len + 1, 1);
+	protobuf_c_message_pack(message, blob.data);
+	return blob;
+}
+
+static void free_blobs(blob_list *blobs)
+{
+	vec_for_each(blob, blobs)
+		free(blob->data);
+	vec_free(blobs);
+}
+
+static s32 intern(struct pool *table, const ProtobufCMessage *message)
+{
+	ProtobufCBinaryData blob = pack(message);
+	AUTO_FREE void *data = blob.data;
+
+	return blob.len ? (s32)pool_add(table, data, blob.len) : 0;
+}
+
+/* Receivers refuse a whole request for one string that is not UTF-8. */
+static s32 intern_string(struct encoder *encoder, const char *text)
+{
+	AUTO_FREE char *clean = text_sanitize(xdup_string(text));
+
+	return *clean ? (s32)pool_add_string(&encoder->strings, clean) : 0;
+}
+
+/* A number, unless there is `text`. */
+static s32 intern_attribute(struct encoder *encoder, const char *key, const char *text, u32 number)
+{
+	AUTO_FREE char *clean = text ? text_sanitize(xdup_string(text)) : NULL;
+	Otlp__Attribute attribute = OTLP__ATTRIBUTE__INIT;
+	Otlp__Value value = OTLP__VALUE__INIT;
+
+	value.kind_case = text ? OTLP__VALUE__KIND_TEXT : OTLP__VALUE__KIND_NUMBER;
+	if (text)
+		value.text = clean;
+	else
+		value.number = number;
+	attribute.key = intern_string(encoder, key);
+	attribute.value = &value;
+	return intern(&encoder->attributes, &attribute.base);
+}
+
+static s32 intern_location(struct encoder *encoder, const struct symbol *frame)
+{
+	static const char *const types[LANGUAGE_COUNT] = {
+		[LANGUAGE_NATIVE] = "native",	[LANGUAGE_KERNEL] = "kernel",
+		[LANGUAGE_JAVA] = "jvm",	[LANGUAGE_PYTHON] = "cpython",
+		[LANGUAGE_JAVASCRIPT] = "v8js", [LANGUAGE_RUBY] = "ruby",
+	};
+	Otlp__Location location = OTLP__LOCATION__INIT;
+	Otlp__Function function = OTLP__FUNCTION__INIT;
+	Otlp__Mapping mapping = OTLP__MAPPING__INIT;
+	Otlp__Line line = OTLP__LINE__INIT;
+	s32 type;
+
+	function.name = intern_string(encoder, frame->name);
+	function.filename = intern_string(encoder, frame->file);
+	line.function = intern(&encoder->functions, &function.base);
+	line.line = frame->line;
+	mapping.filename = intern_string(encoder, frame->module);
+	location.mapping = intern(&encoder->mappings, &mapping.base);
+	location.line = &line;
+	if (frame->language < LANGUAGE_COUNT && types[frame->language]) {
+		type = intern_attribute(encoder, "profile.frame.type", types[frame->language], 0);
+		location.attributes = &type;
+		location.n_attributes = 1;
+	}
+	return intern(&encoder->locations, &location.base);
+}
+
+static s32 intern_stack(struct encoder *encoder, u32 leaf)
+{
+	Otlp__Stack message = OTLP__STACK__INIT;
+
+	if (encoder->index_of_stack[leaf])
+		return (s32)encoder->index_of_stack[leaf];
+	encoder->path.count = 0;
+	for (u32 stack = leaf; stack; stack = profile_stack_caller(encoder->profile, stack)) {
+		u32 id = profile_stack_frame(encoder->profile, stack);
+		struct symbol frame = profile_frame(encoder->profile, id);
+
+		if (frame.flags & SYMBOL_HIDDEN)
+			continue;
+		if (!encoder->location_of_frame[id])
+			encoder->location_of_frame[id] = intern_location(encoder, &frame);
+		vec_push(&encoder->path, (s32)encoder->location_of_frame[id]);
+	}
+	message.locations = encoder->path.items;
+	message.n_locations = encoder->path.count;
+	encoder->index_of_stack[leaf] = intern(&encoder->stacks, &message.base);
+	return (s32)encoder->index_of_stack[leaf];
+}
+
+/* OpenTelemetry's semantic conventions. */
+static const char *attribute_key(const struct series *resource, const char *key)
+{
+	static const struct {
+		const char *ours, *anywhere, *in_pod;
+	} keys[] = {
+		{ "node", "host.name", NULL },
+		{ "namespace", "k8s.namespace.name", NULL },
+		{ "pod", "k8s.pod.name", NULL },
+		{ "container", "container.name", "k8s.container.name" },
+		{ "container_id", "container.id", NULL },
+		{ "image", "container.image.name", NULL },
+		{ "service", "service.name", NULL },
+		{ "process", "process.executable.name", NULL },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		if (!strcmp(key, keys[i].ours))
+			return keys[i].in_pod && series_label(resource, "pod") ? keys[i].in_pod
+									       : keys[i].anywhere;
+	return key;
+}
+
+static void add_resource_attribute(blob_list *attributes, const char *key, const char *text)
+{
+	Otlp__KeyValue pair = OTLP__KEY_VALUE__INIT;
+	Otlp__Value value = OTLP__VALUE__INIT;
+
+	value.kind_case = OTLP__VALUE__KIND_TEXT;
+	value.text = (char *)text;
+	pair.key = (char *)key;
+	pair.value = &value;
+	vec_push(attributes, pack(&pair.base));
+}
+
+static blob_list resource_attributes(const struct series *resource)
+{
+	const char *node = series_label(resource, "node");
+	blob_list attributes = { 0 };
+
+	for (size_t i = 0; i < resource->labels.count; i++)
+		add_resource_attribute(&attributes,
+				       attribute_key(resource, resource->labels.items[i].key),
+				       resource->labels.items[i].value);
+	if (node && series_label(resource, "pod"))
+		add_resource_attribute(&attributes, "k8s.node.name", node);
+	return attributes;
+}
+
+static ProtobufCBinaryData pack_sample(struct encoder *encoder, const struct series *resource,
+				       s32 stack, u32 context_id, int64_t value)
+{
+	struct profile_context context = profile_context(encoder->profile, context_id);
+	Otlp__Sample sample = OTLP__SAMPLE__INIT;
+	s32 attributes[SAMPLE_ATTRIBUTE_LIMIT];
+	size_t count = 0;
+
+	attributes[count++] = intern_attribute(encoder, "process.pid", NULL, context.pid);
+	attributes[count++] = intern_attribute(encoder, "thread.id", NULL, context.tid);
+	attributes[count++] = intern_attribute(encoder, "thread.name", context.thread, 0);
+	for (size_t i = 0; i < context.label_count && count < SAMPLE_ATTRIBUTE_LIMIT; i++)
+		if (!series_label(resource, context.labels[i].key))
+			attributes[count++] = intern_attribute(encoder, context.labels[i].key,
+							       context.labels[i].value, 0);
+	sample.stack = stack;
+	sample.attributes = attributes;
+	sample.n_attributes = count;
+	sample.values = &value;
+	sample.n_values = 1;
+	return pack(&sample.base);
+}
+
+/* One total for each stack and thread, with no timestamps: the shape that Pyroscope reads too. */
+static blob_list resource_samples(struct encoder *encoder, const struct series *resource)
+{
+	CLEANUP(hashmap_deinit) struct hashmap totals = { 0 };
+	enum measure measure = measure_of(encoder->profile);
+	blob_list samples = { 0 };
+
+	for (size_t i = 0; i < resource->samples.count; i++) {
+		const struct profile_sample *sample = &resource->samples.items[i];
+		u64 key = (u64)intern_stack(encoder, sample->stack) << 32 | sample->context;
+
+		hashmap_put(&totals, key)->value += measure_sample(measure, sample);
+	}
+	hashmap_for_each(total, &totals)
+		vec_push(&samples, pack_sample(encoder, resource, (s32)(total->key >> 32),
+					       (u32)total->key, (int64_t)total->value));
+	return samples;
+}
+
+static void describe_run(struct encoder *encoder, Otlp__Profile *message)
+{
+	const struct profile_info *run = profile_run(encoder->profile);
+	bool on_cpu = measure_of(encoder->profile) == MEASURE_SAMPLES;
+	const char *event = strcmp(run->event, "off-cpu") ? run->event : "off_cpu";
+
+	message->time_unix_nano = run->start_wall;
+	message->duration_nano = run->end - run->start;
+	message->sample_type->type = intern_string(encoder, on_cpu ? "samples" : event);
+	message->sample_type->unit = intern_string(encoder, on_cpu ? "count" : run->unit);
+	if (on_cpu && run->frequency) {
+		message->period_type->type = intern_string(encoder, "cpu");
+		message->period_type->unit = intern_string(encoder, "nanoseconds");
+		message->period = (int64_t)(SECOND / run->frequency);
+	}
+}
+
+static ProtobufCBinaryData pack_resource(struct encoder *encoder, const struct series *resource)
+{
+	CLEANUP(free_blobs) blob_list attributes = resource_attributes(resource);
+	CLEANUP(free_blobs) blob_list samples = resource_samples(encoder, resource);
+	Otlp__ValueType sample_type = OTLP__VALUE_TYPE__INIT, period_type = OTLP__VALUE_TYPE__INIT;
+	Otlp__ResourceProfiles message = OTLP__RESOURCE_PROFILES__INIT;
+	Otlp__ScopeProfiles scoped = OTLP__SCOPE_PROFILES__INIT;
+	Otlp__Resource owner = OTLP__RESOURCE__INIT;
+	Otlp__Profile profile = OTLP__PROFILE__INIT;
+	Otlp__Scope scope = OTLP__SCOPE__INIT;
+	/* A request that is sent again has the same ids, by which a receiver can drop it. */
+	XXH128_hash_t id = XXH3_128bits_withSeed(
+		resource->samples.items, resource->samples.count * sizeof(*resource->samples.items),
+		profile_run(encoder->profile)->start_wall);
+
+	profile.sample_type = &sample_type;
+	profile.period_type = &period_type;
+	describe_run(encoder, &profile);
+	profile.samples = samples.items;
+	profile.n_samples = samples.count;
+	profile.profile_id = (ProtobufCBinaryData){ sizeof(id), (u8 *)&id };
+	scope.name = "unspool";
+	scope.version = UNSPOOL_VERSION;
+	scoped.scope = &scope;
+	scoped.profile = &profile;
+	owner.attributes = attributes.items;
+	owner.n_attributes = attributes.count;
+	message.resource = &owner;
+	message.scope_profiles = &scoped;
+	return pack(&message.base);
+}
+
+/* The zero value and then the entries, which stay the pool's. The caller frees the array. */
+static ProtobufCBinaryData *table_of(struct pool *pool, size_t *count)
+{
+	ProtobufCBinaryData *table = xcalloc(pool_count(pool) + 1, sizeof(*table));
+
+	table[0].data = (u8 *)"";
+	for (u32 id = 1; id <= pool_count(pool); id++)
+		table[id] = (ProtobufCBinaryData){ pool_size(pool, id), (u8 *)pool_get(pool, id) };
+	*count = pool_count(pool) + 1;
+	return table;
+}
+
+static ProtobufCBinaryData pack_request(struct encoder *encoder, const blob_list *resources)
+{
+	Otlp__Dictionary tables = OTLP__DICTIONARY__INIT;
+	Otlp__Request request = OTLP__REQUEST__INIT;
+	Otlp__Link no_link = OTLP__LINK__INIT;
+	u8 zeroes[16] = { 0 };
+	ProtobufCBinaryData link, packed;
+
+	no_link.trace_id = (ProtobufCBinaryData){ 16, zeroes };
+	no_link.span_id = (ProtobufCBinaryData){ 8, zeroes };
+	link = pack(&no_link.base);
+	tables.links = &link;
+	tables.n_links = 1;
+	tables.mappings = table_of(&encoder->mappings, &tables.n_mappings);
+	tables.locations = table_of(&encoder->locations, &tables.n_locations);
+	tables.functions = table_of(&encoder->functions, &tables.n_functions);
+	tables.strings = table_of(&encoder->strings, &tables.n_strings);
+	tables.attributes = table_of(&encoder->attributes, &tables.n_attributes);
+	tables.stacks = table_of(&encoder->stacks, &tables.n_stacks);
+	request.dictionary = &tables;
+	request.resource_profiles = resources->items;
+	request.n_resource_profiles = resources->count;
+	packed = pack(&request.base);
+	free(link.data);
+	free(tables.mappings);
+	free(tables.locations);
+	free(tables.functions);
+	free(tables.strings);
+	free(tables.attributes);
+	free(tables.stacks);
+	return packed;
+}
+
+static void encoder_deinit(struct encoder *encoder)
+{
+	pool_deinit(&encoder->mappings);
+	pool_deinit(&encoder->locations);
+	pool_deinit(&encoder->functions);
+	pool_deinit(&encoder->strings);
+	pool_deinit(&encoder->attributes);
+	pool_deinit(&encoder->stacks);
+	free(encoder->location_of_frame);
+	free(encoder->index_of_stack);
+	vec_free(&encoder->path);
+}
+
+void *otlp_encode(const struct profile *profile, const struct series_set *set, size_t *size)
+{
+	CLEANUP(encoder_deinit) struct encoder encoder = { .profile = profile };
+	CLEANUP(free_blobs) blob_list packed = { 0 };
+	ProtobufCBinaryData request;
+
+	encoder.location_of_frame = xcalloc(profile_frame_count(profile) + 1, sizeof(u32));
+	encoder.index_of_stack = xcalloc(profile_stack_count(profile) + 1, sizeof(u32));
+	vec_for_each(series, &set->series)
+		vec_push(&packed, pack_resource(&encoder, series));
+	request = pack_request(&encoder, &packed);
+	*size = request.len;
+	return request.data;
+}

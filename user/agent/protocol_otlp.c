@@ -1,0 +1,68 @@
+/* OTLP/HTTP with binary protobuf, as docs/specification.md of opentelemetry-proto has it. */
+#include <zlib.h>
+
+#include "agent/otlp.h"
+#include "agent/protocol.h"
+#include "otlp.pb-c.h"
+
+static void encode(const struct profile *profile, const struct series_set *set, struct request *out)
+{
+	AUTO_FREE u8 *plain = otlp_encode(profile, set, &out->inflated_size);
+	z_stream stream = { .next_in = plain, .avail_in = out->inflated_size };
+	const int gzip_window = MAX_WBITS + 16, memory_level = 8;
+
+	if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, gzip_window, memory_level,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
+		abort(); /* out of memory */
+	stream.avail_out = deflateBound(&stream, stream.avail_in);
+	stream.next_out = vec_extend(&out->body, stream.avail_out);
+	deflate(&stream, Z_FINISH);
+	out->body.count = stream.total_out;
+	deflateEnd(&stream);
+}
+
+static void read_success(const struct reply *reply, struct outcome *out)
+{
+	Otlp__Response *response = otlp__response__unpack(NULL, reply->size, reply->body);
+	const Otlp__PartialSuccess *partial = response ? response->partial_success : NULL;
+
+	if (partial) {
+		out->rejected_profiles = MAX(partial->rejected_profiles, 0);
+		snprintf(out->reason, sizeof(out->reason), "%s", partial->error_message);
+	}
+	otlp__response__free_unpacked(response, NULL);
+}
+
+static void read_failure(const struct reply *reply, struct outcome *out)
+{
+	Otlp__Status *status = otlp__status__unpack(NULL, reply->size, reply->body);
+
+	if (status && *status->message)
+		snprintf(out->reason, sizeof(out->reason), "HTTP %ld: %s", reply->status,
+			 status->message);
+	otlp__status__free_unpacked(status, NULL);
+}
+
+static void judge(const struct reply *reply, struct outcome *out)
+{
+	protocol_judge_http(reply, out);
+	out->final = reply->status >= 400 && out->verdict != VERDICT_LATER;
+	if (reply->status == 404)
+		snprintf(out->reason, sizeof(out->reason),
+			 "HTTP 404; a Collector needs a profiles pipeline, and the feature gate "
+			 "service.profilesSupport");
+	else if (!starts_with(reply->content_type, "application/x-protobuf"))
+		return;
+	else if (out->verdict == VERDICT_ACCEPTED)
+		read_success(reply, out);
+	else
+		read_failure(reply, out);
+}
+
+const struct protocol protocol_otlp = {
+	.name = "otlp",
+	.path = "/v1development/profiles",
+	.headers = { "Content-Type: application/x-protobuf", "Content-Encoding: gzip" },
+	.encode = encode,
+	.judge = judge,
+};

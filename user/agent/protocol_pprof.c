@@ -1,0 +1,198 @@
+/* The back ends that take one pprof a series: Pyroscope over Connect, and Parca over gRPC. */
+#include <arpa/inet.h>
+
+#include "agent/protocol.h"
+#include "base/cursor.h"
+#include "export/measure.h"
+#include "export/pprof.h"
+#include "push.pb-c.h"
+
+#define SERIES_LABEL_LIMIT (EXTRA_LABEL_LIMIT + 12)
+
+struct packed_series {
+	Push__Label labels[SERIES_LABEL_LIMIT], *pointers[SERIES_LABEL_LIMIT];
+	size_t label_count;
+	Push__Sample sample;
+};
+
+static void add_label(struct packed_series *series, const char *name, const char *value)
+{
+	Push__Label *label = &series->labels[series->label_count];
+
+	push__label__init(label);
+	label->name = (char *)name;
+	label->value = (char *)value;
+	series->pointers[series->label_count++] = label;
+}
+
+/* Both make a series of every label in a pprof, so pids and threads are left out. */
+static ProtobufCBinaryData pprof_of(const struct profile *whole, const struct series *series)
+{
+	AUTO(profile) struct profile *part = profile_create();
+	AUTO(profile_copier) struct profile_copier *copier = profile_copier_create(part, whole);
+	ProtobufCBinaryData pprof;
+
+	*profile_info(part) = *profile_run(whole);
+	for (size_t i = 0; i < series->samples.count; i++) {
+		struct profile_sample sample = series->samples.items[i];
+
+		sample.stack = profile_copy_stack(copier, sample.stack);
+		sample.context = 0;
+		profile_add_sample(part, &sample);
+	}
+	pprof.data = pprof_encode(part, NULL, &pprof.len);
+	return pprof;
+}
+
+/* A gzip stream ends with the size of its content. */
+static size_t inflated_size(ProtobufCBinaryData gzip)
+{
+	struct cursor end = cursor_over(gzip.data, gzip.len);
+
+	cursor_seek(&end, gzip.len - sizeof(u32));
+	return cursor_u32(&end);
+}
+
+static void append(struct request *request, const ProtobufCMessage *message)
+{
+	size_t size = protobuf_c_message_get_packed_size(message);
+
+	protobuf_c_message_pack(message, vec_extend(&request->body, size));
+}
+
+/* Requests that follow each other parse as one, with all their series. */
+static void encode_each(const struct profile *profile, const struct series_set *set,
+			void (*add)(struct packed_series *series, struct request *out),
+			struct request *out)
+{
+	bool on_cpu = measure_of(profile) == MEASURE_SAMPLES;
+	AUTO_FREE char *name = xdup_string(on_cpu ? "process_cpu" : profile_run(profile)->event);
+
+	/* Profile types are joined by colons, and named like Prometheus metrics. */
+	for (char *at = name; (at = strpbrk(at, ":-"));)
+		*at = '_';
+	vec_for_each(series, &set->series) {
+		struct packed_series packed = { .sample = PUSH__SAMPLE__INIT };
+
+		add_label(&packed, "__name__", name);
+		vec_for_each(label, &series->labels) {
+			const char *key = label->key;
+
+			add_label(&packed, strcmp(key, "service") ? key : "service_name",
+				  label->value);
+		}
+		packed.sample.pprof = pprof_of(profile, series);
+		out->inflated_size += inflated_size(packed.sample.pprof);
+		add(&packed, out);
+		free(packed.sample.pprof.data);
+	}
+}
+
+static void add_for_pyroscope(struct packed_series *packed, struct request *out)
+{
+	Push__PyroscopeRequest request = PUSH__PYROSCOPE_REQUEST__INIT;
+	Push__PyroscopeSeries series = PUSH__PYROSCOPE_SERIES__INIT;
+
+	add_label(packed, "__delta__", "false"); /* the values are not running totals */
+	series.labels = packed->pointers;
+	series.n_labels = packed->label_count;
+	series.sample = &packed->sample;
+	request.series = &series;
+	append(out, &request.base);
+}
+
+static void encode_pyroscope(const struct profile *profile, const struct series_set *set,
+			     struct request *out)
+{
+	encode_each(profile, set, add_for_pyroscope, out);
+}
+
+static void judge_pyroscope(const struct reply *reply, struct outcome *out)
+{
+	protocol_judge_http(reply, out);
+	/* Its answer while the components behind the distributor restart. */
+	if (reply->status == 500)
+		out->verdict = VERDICT_LATER;
+	/* Its limits on size and on samples are validation errors like any other. */
+	if (reply->status == 400 && strstr((const char *)reply->body, "size exceeds limit"))
+		out->verdict = VERDICT_TOO_LARGE;
+}
+
+const struct protocol protocol_pyroscope = {
+	.name = "pyroscope",
+	.path = "/push.v1.PusherService/Push",
+	.headers = { "Content-Type: application/proto", "Connect-Protocol-Version: 1" },
+	.encode = encode_pyroscope,
+	.judge = judge_pyroscope,
+};
+
+static void add_for_parca(struct packed_series *packed, struct request *out)
+{
+	Push__ParcaRequest request = PUSH__PARCA_REQUEST__INIT;
+	Push__ParcaSeries series = PUSH__PARCA_SERIES__INIT;
+	Push__ParcaLabels labels = PUSH__PARCA_LABELS__INIT;
+
+	labels.labels = packed->pointers;
+	labels.n_labels = packed->label_count;
+	series.labels = &labels;
+	series.sample = &packed->sample;
+	request.series = &series;
+	request.normalized = true;
+	append(out, &request.base);
+}
+
+/* A gRPC message follows a byte for compression and its size, big-endian. */
+static void encode_parca(const struct profile *profile, const struct series_set *set,
+			 struct request *out)
+{
+	u32 size;
+
+	vec_extend(&out->body, 1 + sizeof(size));
+	encode_each(profile, set, add_for_parca, out);
+	size = htonl(out->body.count - 1 - sizeof(size));
+	memcpy(out->body.items + 1, &size, sizeof(size));
+}
+
+static enum verdict verdict_of_grpc(const char *status, const char *message)
+{
+	static const struct {
+		const char *status;
+		enum verdict verdict;
+	} verdicts[] = {
+		{ "0", VERDICT_ACCEPTED }, { "1", VERDICT_LATER },   /* OK, CANCELLED */
+		{ "4", VERDICT_LATER },	   { "7", VERDICT_REFUSED }, /* DEADLINE, PERMISSION */
+		{ "8", VERDICT_LATER },	   { "10", VERDICT_LATER },  /* EXHAUSTED, ABORTED */
+		{ "12", VERDICT_REFUSED }, { "14", VERDICT_LATER }, /* UNIMPLEMENTED, UNAVAILABLE */
+		{ "16", VERDICT_REFUSED },			    /* UNAUTHENTICATED */
+	};
+
+	if (!strcmp(status, "8") && strcasestr(message, "larger than max"))
+		return VERDICT_TOO_LARGE;
+	for (size_t i = 0; i < ARRAY_SIZE(verdicts); i++)
+		if (!strcmp(status, verdicts[i].status))
+			return verdicts[i].verdict;
+	return VERDICT_REJECTED;
+}
+
+static void judge_parca(const struct reply *reply, struct outcome *out)
+{
+	const char *message = reply->grpc_message ?: "";
+
+	protocol_judge_http(reply, out);
+	if (out->verdict != VERDICT_ACCEPTED)
+		return;
+	out->verdict =
+		reply->grpc_status ? verdict_of_grpc(reply->grpc_status, message) : VERDICT_REFUSED;
+	if (out->verdict != VERDICT_ACCEPTED)
+		snprintf(out->reason, sizeof(out->reason), "gRPC status %s: %s",
+			 reply->grpc_status ?: "missing", message);
+}
+
+const struct protocol protocol_parca = {
+	.name = "parca",
+	.path = "/parca.profilestore.v1alpha1.ProfileStoreService/WriteRaw",
+	.headers = { "Content-Type: application/grpc", "TE: trailers" },
+	.grpc = true,
+	.encode = encode_parca,
+	.judge = judge_parca,
+};

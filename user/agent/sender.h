@@ -1,0 +1,16 @@
+/* A thread that pushes a spool's recordings, oldest first, and removes those that are done. */
+#pragma once
+
+#include "agent/backend.h"
+#include "agent/spool.h"
+
+struct sender;
+
+/* Borrows all that it is given. Logs failures. */
+int sender_start(struct backend *backend, struct spool *spool, struct label_list labels,
+		 struct metrics *metrics, struct sender **out);
+/* Pushes what it can within a few seconds; the rest stays in the spool. */
+void sender_destroy(struct sender *sender);
+
+/* Says that the spool has grown. */
+void sender_wake(struct sender *sender);

@@ -1,0 +1,15 @@
+/* A thread that writes finished intervals to the spool, so that sampling never waits for a disk. */
+#pragma once
+
+#include "agent/sender.h"
+
+struct writer;
+
+/* `sender` is woken after each, and may be NULL. Logs failures. */
+int writer_start(struct spool *spool, struct sender *sender, struct metrics *metrics,
+		 struct writer **out);
+/* Writes what still waits. */
+void writer_destroy(struct writer *writer);
+
+/* Takes over `profile`. When too many wait already, its samples are counted as dropped. */
+void writer_add(struct writer *writer, struct profile *profile);
