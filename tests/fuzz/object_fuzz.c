@@ -1,0 +1,84 @@
+/* A whole ELF image, and each kind of section alone in an image that is otherwise sound. */
+#include <elf.h>
+
+#include "object/cfi_builder.h"
+#include "object/object.h"
+
+#define BASE 0x1000
+
+struct wrapper {
+	Elf64_Ehdr header;
+	Elf64_Shdr sections[4];
+	char names[16];
+	u8 contents[];
+};
+
+static int read_name(void *arg, const struct object_symbol *symbol)
+{
+	*(size_t *)arg += strlen(symbol->name);
+	return 0;
+}
+
+static void exercise(const void *image, size_t size)
+{
+	AUTO(object) struct object *object = NULL;
+	AUTO_FREE struct cfi_table *table = NULL;
+	struct object_symbol symbol;
+
+	if (object_open_memory(image, size, "fuzz", &object))
+		return;
+	object_build_cfi(object, &table);
+	object_find_symbol(object, "counter", &symbol);
+	object_each_symbol(object, read_name, &(size_t){ 0 });
+	for (u64 address = BASE; address < BASE + 0x180; address += 0x18) {
+		CLEANUP(symbol_list_deinit) struct symbol_list list = { 0 };
+
+		object_symbolize(object, address, &list);
+		if (!list.symbols.count ||
+		    (table && cfi_table_find(table, address)->kind > CFI_GOROUTINE))
+			abort();
+	}
+}
+
+/* The bytes are the code, and also the section `name`. */
+static void exercise_section(const char *name, const u8 *data, size_t size)
+{
+	AUTO_FREE struct wrapper *image = xcalloc(sizeof(*image) + size, 1);
+
+	image->header = (Elf64_Ehdr){
+		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB },
+		.e_machine = EM_X86_64,
+		.e_shoff = offsetof(struct wrapper, sections),
+		.e_shentsize = sizeof(Elf64_Shdr),
+		.e_shnum = ARRAY_SIZE(image->sections),
+		.e_shstrndx = 3,
+	};
+	image->sections[1] = (Elf64_Shdr){ .sh_type = SHT_PROGBITS,
+					   .sh_flags = SHF_ALLOC | SHF_EXECINSTR,
+					   .sh_addr = BASE,
+					   .sh_offset = sizeof(*image),
+					   .sh_size = size };
+	image->sections[2] = image->sections[1];
+	image->sections[2].sh_name = 1;
+	image->sections[2].sh_flags = 0;
+	image->sections[3].sh_offset = offsetof(struct wrapper, names);
+	image->sections[3].sh_size = sizeof(image->names);
+	snprintf(image->names + 1, sizeof(image->names) - 1, "%s", name);
+	memcpy(image->contents, data, size);
+	exercise(image, sizeof(*image) + size);
+}
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	AUTO_FREE struct cfi_table *table = NULL;
+
+	if (size >= SELFMAG && !memcmp(data, ELFMAG, SELFMAG)) {
+		exercise(data, size);
+		return 0;
+	}
+	cfi_build_eh_frame(data, size, BASE, &table);
+	exercise_section(".eh_frame", data, size);
+	exercise_section(".debug_frame", data, size);
+	exercise_section(".gopclntab", data, size);
+	return 0;
+}

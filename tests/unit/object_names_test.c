@@ -1,0 +1,379 @@
+/* Names, lines and inlined calls from every source that an object can have. */
+#include <ftw.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+
+#include "objects.h"
+
+#include "object/demangle.h"
+#include "object/internal.h"
+#include "object/lines.h"
+
+#define HIDDEN "_ZN4shopL6hiddenEi"
+#define INLINED_CHAIN "shop::hidden:22;shop::fill<shop::Cart>:17;shop::Cart::add:11"
+
+/* The last byte of the first call in hidden(), as a walk gives it, and where that call leads. */
+static u64 find_call(struct object *object, u64 *target)
+{
+	struct object_symbol function = symbol_of(object, HIDDEN);
+	u8 code[32];
+	const u8 *call;
+	s32 distance;
+	u64 next;
+
+	assert_int_equal(object_read(object, function.address, code, 20), 0);
+	call = memchr(code, 0xe8, 16);
+	assert_non_null(call);
+	memcpy(&distance, call + 1, sizeof(distance));
+	next = function.address + (call - code) + 5;
+	if (target)
+		*target = next + distance;
+	return next - 1;
+}
+
+static void inlined_calls_have_their_names_and_lines(void **state UNUSED)
+{
+	static const char *const names[] = { "names.so", "names-clang.so", "names-linked.so" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		AUTO(object) struct object *object = open_object(names[i]);
+		CLEANUP(symbol_list_deinit) struct symbol_list list = { 0 };
+		u64 call = find_call(object, NULL);
+
+		assert_names(object, call, INLINED_CHAIN);
+		object_trim(object);
+		object_symbolize(object, call, &list);
+		vec_for_each(symbol, &list.symbols)
+			assert_true(ends_with(symbol->file, "names.cc"));
+		assert_int_equal(list.code_start, symbol_of(object, HIDDEN).address);
+		assert_int_equal(list.code_size, symbol_of(object, HIDDEN).size);
+	}
+}
+
+static void plt_entries_are_named_by_their_target(void **state UNUSED)
+{
+	static const char *const names[] = { "names.so", "names-sysv.so" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		AUTO(object) struct object *object = open_object(names[i]);
+		u64 entry;
+
+		find_call(object, &entry);
+		for (int offset = 0; offset < 16; offset++)
+			assert_names(object, entry + offset, "probe@plt");
+		assert_names(object, elf_file_section(object->file, ".plt.got")->sh_addr,
+			     "__cxa_finalize@plt");
+	}
+}
+
+static void a_function_without_a_symbol_is_named_by_its_start(void **state UNUSED)
+{
+	static const char *const functions[] = { HIDDEN, "register_tm_clones" /* it has no FDE */ };
+	AUTO(object) struct object *whole = open_object("names.so");
+	AUTO(object) struct object *stripped = open_object("names-stripped.so");
+	u64 start = symbol_of(whole, functions[0]).address;
+	AUTO_FREE char *name = xformat("names-stripped.so+0x%llx", start);
+	AUTO_FREE char *first = names_at(stripped, symbol_of(whole, functions[1]).address + 1);
+
+	assert_names(stripped, start, name);
+	assert_names(stripped, find_call(whole, NULL), name);
+	assert_names(stripped, symbol_of(whole, functions[1]).address + 20, first);
+	assert_names(stripped, 0x123456789, "names-stripped.so+0x123456789");
+}
+
+static void gnu_debugdata_names_local_functions(void **state UNUSED)
+{
+	AUTO(object) struct object *object = open_object("names-mini.so");
+
+	assert_names(object, find_call(object, NULL), "shop::hidden");
+}
+
+static int count_counters(void *arg, const struct object_symbol *symbol)
+{
+	*(int *)arg += !strcmp(symbol->name, "counter");
+	return 0;
+}
+
+static void exports_are_found_through_either_hash_table(void **state UNUSED)
+{
+	static const char *const names[] = { "names.so", "names-sysv.so" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		AUTO(object) struct object *object = open_object(names[i]);
+		struct object_symbol symbol;
+		int value = 0, count = 0;
+
+		assert_false(object_find_export(object, HIDDEN, &symbol));
+		assert_false(object_find_export(object, "probe", &symbol));
+		assert_true(object_find_export(object, "counter", &symbol));
+		assert_int_equal(symbol.type, STT_OBJECT);
+		assert_int_equal(object_read(object, symbol.address, &value, symbol.size), 0);
+		assert_int_equal(value, 7);
+		object_each_symbol(object, count_counters, &count);
+		assert_int_equal(count, 2); /* in .dynsym and .symtab */
+	}
+}
+
+static void the_usual_alias_and_version_are_chosen(void **state UNUSED)
+{
+	static const char *const names[] = { "malloc", "free", "write", "fopen", "strtol" };
+	AUTO(object) struct object *libc = open_object(LIBRARY("libc.so.6"));
+	struct object_symbol symbol;
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		AUTO_FREE char *found = names_at(libc, symbol_of(libc, names[i]).address);
+
+		/* The line comes from libc6-dbg, by build id. */
+		assert_non_null(strchr(found, ':'));
+		*strchrnul(found, ':') = 0;
+		assert_string_equal(found, names[i]);
+	}
+	assert_true(object_find_export(libc, "memcpy", &symbol));
+	assert_int_equal(symbol.type, STT_GNU_IFUNC); /* the old version is a plain function */
+}
+
+static void offsets_and_addresses_convert_both_ways(void **state UNUSED)
+{
+	AUTO(object) struct object *object = open_object("go-chain");
+	const Elf64_Shdr *text = elf_file_section(object->file, ".text");
+	u64 result = 0;
+
+	assert_true(object_offset_to_address(object, text->sh_offset, &result));
+	assert_int_equal(result, text->sh_addr);
+	assert_true(object_address_to_offset(object, text->sh_addr, &result));
+	assert_int_equal(result, text->sh_offset);
+	assert_false(object_offset_to_address(object, 1ULL << 40, &result));
+}
+
+static void put_file(const char *root, const char *name, const struct blob *bytes)
+{
+	AUTO_FREE char *path = xformat("%s/%s", root, name);
+	AUTO_CLOSE int fd = -1;
+
+	for (char *slash = path + strlen(root) + 1; (slash = strchr(slash, '/')); *slash++ = '/') {
+		*slash = 0;
+		mkdir(path, 0700);
+	}
+	fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	assert_int_equal(file_write_all(fd, bytes->data, bytes->size), 0);
+}
+
+static int remove_entry(const char *path, const struct stat *status UNUSED, int type UNUSED,
+			struct FTW *walk UNUSED)
+{
+	return remove(path);
+}
+
+/* Opens a workload as /lib/a.so in a root that has `debug` at `place`, and is gone afterwards. */
+static struct object *open_beside(const char *name, const char *place, const struct blob *debug)
+{
+	char root[] = "/tmp/unspool-root-XXXXXX";
+	AUTO_CLOSE int root_fd = open(mkdtemp(root), O_PATH | O_CLOEXEC);
+	AUTO_FREE char *path = path_of(name);
+	struct object *object = NULL;
+
+	put_file(root, place, debug);
+	assert_int_equal(
+		object_open(open(path, O_RDONLY | O_CLOEXEC), "/lib/a.so", root_fd, &object), 0);
+	nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+	return object;
+}
+
+static void a_debug_file_is_found_by_build_id_in_the_targets_root(void **state UNUSED)
+{
+	AUTO(object) struct object *whole = open_object("names.so"), *found = NULL, *other = NULL;
+	AUTO_BLOB struct blob right = read_bytes("names.so"), wrong = read_bytes("names-clang.so");
+	const char *id = object_build_id(whole);
+	AUTO_FREE char *place = xformat("usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2);
+	struct object_symbol symbol;
+
+	assert_int_equal(strlen(id), 40);
+	found = open_beside("names-stripped.so", place, &right);
+	assert_names(found, find_call(whole, NULL), INLINED_CHAIN);
+	other = open_beside("names-stripped.so", place, &wrong);
+	assert_false(object_find_symbol(other, HIDDEN, &symbol));
+}
+
+static void a_linked_debug_file_must_have_the_right_checksum(void **state UNUSED)
+{
+	static const char *const places[] = {
+		"lib/names-linked.so.debug",
+		"lib/.debug/names-linked.so.debug",
+		"usr/lib/debug/lib/names-linked.so.debug",
+	};
+	AUTO_BLOB struct blob debug = read_bytes("names-linked.so.debug");
+	AUTO(object) struct object *stale = NULL;
+	struct object_symbol symbol;
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		AUTO(object)
+		struct object *object = open_beside("names-linked.so", places[i], &debug);
+
+		assert_true(object_find_symbol(object, HIDDEN, &symbol));
+	}
+	debug.data[EI_PAD]++;
+	stale = open_beside("names-linked.so", places[0], &debug);
+	assert_false(object_find_symbol(stale, HIDDEN, &symbol));
+}
+
+static void debuginfod_is_asked_only_when_it_is_configured(void **state UNUSED)
+{
+	AUTO(object) struct object *whole = open_object("names.so");
+	AUTO(object) struct object *before = open_object("names-stripped.so");
+	AUTO(object) struct object *after = open_object("names-stripped.so");
+	AUTO_BLOB struct blob debug = read_bytes("names.so");
+	AUTO_FREE char *place = xformat("buildid/%s/debuginfo", object_build_id(whole));
+	char root[] = "/tmp/unspool-server-XXXXXX";
+	AUTO_FREE char *url = xformat("file://%s", mkdtemp(root)),
+		       *cache = xformat("%s/cache", root);
+	AUTO_FREE char *unnamed = NULL;
+
+	put_file(root, place, &debug);
+	setenv("DEBUGINFOD_CACHE_PATH", cache, true);
+	unnamed = names_at(before, find_call(whole, NULL));
+	assert_true(starts_with(unnamed, "names-stripped.so+"));
+	setenv("DEBUGINFOD_URLS", url, true);
+	assert_names(after, find_call(whole, NULL), INLINED_CHAIN);
+	unsetenv("DEBUGINFOD_URLS");
+	nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+static void a_jits_relocatable_image_has_absolute_addresses(void **state UNUSED)
+{
+	AUTO_BLOB struct blob image = read_bytes("names.o");
+	AUTO(object) struct object *object = NULL;
+	AUTO_FREE struct cfi_table *table = NULL;
+	const u64 base = 0x7f1200000000;
+	u64 call;
+
+	section_in(&image, ".text")->sh_addr = base;
+	section_in(&image, ".text.unlikely")->sh_addr = base + 0x1000;
+	section_in(&image, ".eh_frame")->sh_addr = base + 0x2000;
+	assert_int_equal(object_open_memory(image.data, image.size, "jit", &object), 0);
+	call = find_call(object, NULL);
+	assert_in_range(call, base, base + 0x100);
+	assert_names(object, call, INLINED_CHAIN);
+	assert_true(object_function_bounds(object, call, &(u64){ 0 }, &(u64){ 0 }));
+	table = table_of(object);
+	assert_int_equal(cfi_table_find(table, call)->offset, 16);
+}
+
+static void the_vdso_has_names_and_rules(void **state UNUSED)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	size_t size = header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr);
+	AUTO(object) struct object *vdso = NULL;
+	AUTO_FREE struct cfi_table *table = NULL;
+	u64 address;
+
+	assert_int_equal(object_open_memory(header, size, "[vdso]", &vdso), 0);
+	address = symbol_of(vdso, "__vdso_clock_gettime").address;
+	table = table_of(vdso);
+	assert_names(vdso, address, "clock_gettime");
+	assert_int_equal(cfi_table_find(table, address)->offset, 8);
+}
+
+/* Whether Go's own table gives the frames that DWARF does. */
+static bool go_agrees(struct object *stripped, struct lines *dwarf, u64 address, size_t *inlined)
+{
+	CLEANUP(symbol_list_deinit) struct symbol_list list = { 0 };
+	struct source_frame frames[INLINE_DEPTH_LIMIT];
+	size_t count = lines_find(dwarf, address, frames);
+
+	object_symbolize(stripped, address, &list);
+	if (count != list.symbols.count)
+		return false;
+	*inlined += count - 1;
+	for (size_t i = 0; i < count; i++) {
+		const struct symbol *symbol = &list.symbols.items[i];
+
+		if (!frames[i].name || strcmp(symbol->name, frames[i].name) != 0 ||
+		    symbol->line != frames[i].line ||
+		    !ends_with(symbol->file, basename(frames[i].file)))
+			return false;
+	}
+	return true;
+}
+
+static void stripped_go_has_the_names_and_lines_of_its_dwarf(void **state UNUSED)
+{
+	static const char *const names[] = { "main.compute", "main.churn", "runtime.mallocgc" };
+	AUTO(object) struct object *whole = open_object("go-chain");
+	AUTO(object) struct object *stripped = open_object("go-chain-stripped");
+	struct lines *dwarf = lines_create(whole->file, NULL);
+	size_t inlined = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		struct object_symbol function = symbol_of(whole, names[i]);
+
+		for (u64 at = function.address; at < function.address + function.size; at++) {
+			if (!go_agrees(stripped, dwarf, at, &inlined))
+				fail_msg("%#llx is %s", at, names_at(stripped, at));
+		}
+	}
+	assert_in_range(inlined, 100, SIZE_MAX);
+	lines_destroy(dwarf);
+}
+
+static void names_are_demangled_without_noise(void **state UNUSED)
+{
+	static const char *const cases[][2] = {
+		{ "_ZNSt6vectorIiSaIiEE9push_backERKi",
+		  "std::vector<int, std::allocator<int> >::push_back" },
+		{ "_ZNK4shop4Cart5totalEv.isra.0.cold", "shop::Cart::total" },
+		{ "_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write" },
+		{ "_ZN4core3fmt5write17h0123456789abcdefE.llvm.123456", "core::fmt::write" },
+		{ "_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar" },
+		{ "inflate.part.0.constprop.12", "inflate" },
+		{ "main.cold.run", "main.cold.run" },
+		{ "main.main.func1.2", "main.main.func1.2" },
+		{ "_Znot_a_name", "_Znot_a_name" },
+		{ ".cold", ".cold" },
+		{ "", "" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		AUTO_FREE char *name = demangle(cases[i][0]);
+
+		assert_string_equal(name, cases[i][1]);
+	}
+}
+
+static void a_name_that_expands_without_end_is_cut(void **state UNUSED)
+{
+	static const char digits[] = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+	AUTO_FREE char *name = NULL;
+	char mangled[512] = "_Z1fI1AIiiE";
+
+	/* Each template argument is a pair of the one before. */
+	for (const char *digit = digits; *digit; digit++)
+		snprintf(strchr(mangled, 0), 16, "S0_IS%c_S%c_E", *digit, *digit);
+	snprintf(strchr(mangled, 0), 16, "Evv");
+	name = demangle(mangled);
+	assert_true(starts_with(name, "f<A<int, int>, A<A<int, int>"));
+	assert_int_equal(strlen(name), SYMBOL_NAME_LIMIT);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(inlined_calls_have_their_names_and_lines),
+		cmocka_unit_test(plt_entries_are_named_by_their_target),
+		cmocka_unit_test(a_function_without_a_symbol_is_named_by_its_start),
+		cmocka_unit_test(gnu_debugdata_names_local_functions),
+		cmocka_unit_test(exports_are_found_through_either_hash_table),
+		cmocka_unit_test(the_usual_alias_and_version_are_chosen),
+		cmocka_unit_test(offsets_and_addresses_convert_both_ways),
+		cmocka_unit_test(a_debug_file_is_found_by_build_id_in_the_targets_root),
+		cmocka_unit_test(a_linked_debug_file_must_have_the_right_checksum),
+		cmocka_unit_test(debuginfod_is_asked_only_when_it_is_configured),
+		cmocka_unit_test(a_jits_relocatable_image_has_absolute_addresses),
+		cmocka_unit_test(the_vdso_has_names_and_rules),
+		cmocka_unit_test(stripped_go_has_the_names_and_lines_of_its_dwarf),
+		cmocka_unit_test(names_are_demangled_without_noise),
+		cmocka_unit_test(a_name_that_expands_without_end_is_cut),
+	};
+
+	unsetenv("DEBUGINFOD_URLS");
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

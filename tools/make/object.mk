@@ -1,0 +1,66 @@
+# The files that the tests of user/object read. Their flags are what is tested.
+
+OBJECT := $(OUT)/workloads/object
+OBJECT_SOURCE := tests/workloads/object
+NAMES_FLAGS := -O2 -g -fPIC -fno-exceptions
+DEBIAN_GO := $(firstword $(wildcard /usr/bin/go) go)
+
+WORKLOADS += $(addprefix $(OBJECT)/,rules.so names.o names.so names-clang.so names-sysv.so \
+	names-stripped.so names-linked.so names-mini.so go-chain go-chain-stripped)
+BENCH_WORKLOADS += $(OBJECT)/build_cfi
+
+$(OBJECT)/rules.so: $(OBJECT_SOURCE)/rules.S
+	@mkdir -p $(@D)
+	$(call say,CC)gcc -shared -nostdlib -Wl,-Bsymbolic $< -o $@
+
+$(OBJECT)/names.o: $(OBJECT_SOURCE)/names.cc
+	@mkdir -p $(@D)
+	$(call say,CXX)g++ $(NAMES_FLAGS) -c $< -o $@
+
+$(OBJECT)/names.so: $(OBJECT)/names.o
+	$(call say,LD)gcc -shared -Wl,--build-id $< -o $@
+
+$(OBJECT)/names-sysv.so: $(OBJECT)/names.o
+	$(call say,LD)gcc -shared -Wl,--hash-style=sysv,-z,ibtplt $< -o $@
+
+$(OBJECT)/names-clang.so: $(OBJECT_SOURCE)/names.cc
+	@mkdir -p $(@D)
+	$(call say,CXX)$(CLANG) $(NAMES_FLAGS) -shared $< -o $@
+
+$(OBJECT)/names-stripped.so: $(OBJECT)/names.so
+	$(call say,STRIP)strip $< -o $@
+
+# No build id, and its only CFI is the compressed .debug_frame of its debug file.
+$(OBJECT)/names-linked.so: $(OBJECT_SOURCE)/names.cc
+	@mkdir -p $(@D)
+	$(call say,CXX)g++ $(NAMES_FLAGS) -fno-asynchronous-unwind-tables -c $< -o $@.o
+	$(Q)gcc -shared -Wl,--build-id=none $@.o -o $@
+	$(Q)objcopy --only-keep-debug --compress-debug-sections=zlib $@ $@.debug
+	$(Q)objcopy --strip-all --add-gnu-debuglink=$@.debug $@
+
+$(OBJECT)/names-mini.so: $(OBJECT)/names.so
+	$(call say,STRIP)objcopy --only-keep-debug $< $@.symbols
+	$(Q)objcopy --strip-debug $@.symbols
+	$(Q)xz --force $@.symbols
+	$(Q)objcopy --strip-all --add-section .gnu_debugdata=$@.symbols.xz $< $@
+
+$(OBJECT)/go-chain: $(wildcard $(OBJECT_SOURCE)/go/*)
+	@mkdir -p $(@D)
+	$(call say,GO)cd $(OBJECT_SOURCE)/go && env -u GOROOT -u CFLAGS CC=gcc CGO_ENABLED=1 \
+		$(DEBIAN_GO) build -buildvcs=false -o $(abspath $@)
+
+$(OBJECT)/go-chain-stripped: $(OBJECT)/go-chain
+	$(call say,STRIP)strip $< -o $@
+
+$(OBJECT)/build_cfi: $(OUT)/obj/$(OBJECT_SOURCE)/build_cfi.o $(OUT)/libunspool.a
+	@mkdir -p $(@D)
+	$(call say,LD)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+# The fuzzer starts from real files, from sections of them, and from a tiny Go table.
+run-fuzzer-object: $(OUT)/corpus/object/names.so
+$(OUT)/corpus/object/names.so: $(addprefix $(OBJECT)/,names.so names.o names-mini.so rules.so)
+	$(Q)mkdir -p $(@D)
+	$(Q)cp $^ $(@D)
+	$(Q)objcopy -O binary --only-section .eh_frame $(OBJECT)/rules.so $(@D)/eh_frame
+	$(Q)objcopy -O binary --only-section .text $(OBJECT)/rules.so $(@D)/text
+	$(Q)$(PYTHON) $(OBJECT_SOURCE)/go_table.py >$(@D)/gopclntab
