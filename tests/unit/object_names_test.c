@@ -81,6 +81,20 @@ static void a_function_without_a_symbol_is_named_by_its_start(void **state UNUSE
 	assert_names(stripped, 0x123456789, "names-stripped.so+0x123456789");
 }
 
+/* musl's memset has no size, and the function after it has no symbol. */
+static void a_symbol_without_a_size_ends_with_its_function(void **state UNUSED)
+{
+	AUTO(object) struct object *musl = open_object(MUSL);
+	CLEANUP(symbol_list_deinit) struct symbol_list list = { 0 };
+	u64 start = symbol_of(musl, "memset").address;
+	AUTO_FREE char *next = NULL;
+
+	object_symbolize(musl, start + 100, &list);
+	assert_string_equal(list.symbols.items[0].name, "memset");
+	next = names_at(musl, start + list.code_size);
+	assert_true(starts_with(next, "libc.so+0x"));
+}
+
 static void gnu_debugdata_names_local_functions(void **state UNUSED)
 {
 	AUTO(object) struct object *object = open_object("names-mini.so");
@@ -360,6 +374,7 @@ int main(void)
 		cmocka_unit_test(inlined_calls_have_their_names_and_lines),
 		cmocka_unit_test(plt_entries_are_named_by_their_target),
 		cmocka_unit_test(a_function_without_a_symbol_is_named_by_its_start),
+		cmocka_unit_test(a_symbol_without_a_size_ends_with_its_function),
 		cmocka_unit_test(gnu_debugdata_names_local_functions),
 		cmocka_unit_test(exports_are_found_through_either_hash_table),
 		cmocka_unit_test(the_usual_alias_and_version_are_chosen),

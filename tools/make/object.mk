@@ -49,8 +49,9 @@ $(OBJECT)/go-chain: $(wildcard $(OBJECT_SOURCE)/go/*)
 	$(call say,GO)cd $(OBJECT_SOURCE)/go && env -u GOROOT -u CFLAGS CC=gcc CGO_ENABLED=1 \
 		$(DEBIAN_GO) build -buildvcs=false -o $(abspath $@)
 
+# Only its C functions keep their symbols.
 $(OBJECT)/go-chain-stripped: $(OBJECT)/go-chain
-	$(call say,STRIP)strip $< -o $@
+	$(call say,STRIP)strip --keep-symbol=through_c --keep-symbol=spin_in_c $< -o $@
 
 $(OBJECT)/build_cfi: $(OUT)/obj/$(OBJECT_SOURCE)/build_cfi.o $(OUT)/libunspool.a
 	@mkdir -p $(@D)

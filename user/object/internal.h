@@ -25,7 +25,7 @@ struct object {
 struct elf_file *object_debug_file(struct object *object);
 struct elf_file *object_mini_file(struct object *object);
 
-/* The end of the FDE at an address, or else the start of the next FDE, or ~0. */
-u64 object_function_end(struct object *object, u64 address);
+/* The start of the first FDE after an address, or ~0. */
+u64 object_next_function(struct object *object, u64 address);
 /* As object_function_bounds(), for code that has no FDE. */
 bool object_derived_bounds(struct object *object, u64 address, struct address_range *bounds);

@@ -279,12 +279,10 @@ bool object_function_bounds(struct object *object, u64 address, u64 *start, u64 
 	return true;
 }
 
-u64 object_function_end(struct object *object, u64 address)
+u64 object_next_function(struct object *object, u64 address)
 {
 	size_t n = count_functions(object, address);
 
-	if (n && address < object->functions.items[n - 1].end)
-		return object->functions.items[n - 1].end;
 	return n < object->functions.count ? object->functions.items[n].start : ~0ULL;
 }
 

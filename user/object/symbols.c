@@ -330,19 +330,24 @@ static char *choose_alias(const struct symbols *symbols, size_t last)
 	return best;
 }
 
-/* A symbol with no size reaches to the next one, but not into another section or FDE. */
+/* A symbol with no size reaches to the next one, but not into another section or function. */
 static bool unsized_bounds(struct object *object, size_t index, u64 address,
 			   struct address_range *bounds)
 {
 	const struct symbols *symbols = object->symbols;
 	u64 start = symbols->functions.items[index].address;
-	struct address_range room = *elf_file_code_at(object->file, start);
+	u64 end = elf_file_code_at(object->file, start)->end;
+	struct address_range function;
 
 	if (index + 1 < symbols->functions.count)
-		room.end = MIN(room.end, symbols->functions.items[index + 1].address);
-	*bounds =
-		(struct address_range){ start, MIN(room.end, object_function_end(object, start)) };
-	return address < bounds->end;
+		end = MIN(end, symbols->functions.items[index + 1].address);
+	if (object_function_bounds(object, start, &function.start, &function.end) ||
+	    object_derived_bounds(object, start, &function))
+		end = MIN(end, function.end);
+	else
+		end = MIN(end, object_next_function(object, start));
+	*bounds = (struct address_range){ start, end };
+	return address < end;
 }
 
 char *symbols_name_at(struct object *object, u64 address, struct address_range *bounds)

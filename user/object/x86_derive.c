@@ -122,12 +122,12 @@ static void write_unread(struct cfi_builder *builder, const struct address_range
 static void write_rules(struct listing *listing)
 {
 	struct cfi_builder *builder = listing->derivation->builder;
-	const struct node *end = listing->nodes.items + listing->nodes.count;
 	bool keeps_frame = false;
 	size_t unread = 0;
 
 	vec_for_each(node, &listing->nodes) {
 		const struct instruction *in = &node->instruction;
+		const struct node *end = listing->nodes.items + listing->nodes.count;
 		struct cfi_rule rule = node->rule;
 
 		while (unread < listing->unread.count &&

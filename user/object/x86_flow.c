@@ -22,7 +22,9 @@ struct visit {
 	u32 node;
 	u32 suspect; /* the last call on the way here that may not return, or NO_NODE */
 	struct frame_state state;
-	bool proves_nothing; /* such a call was misaligned, so this may well be the next function */
+	/* That call's stack was not aligned, so the next function could pass for what follows it.
+	 */
+	bool after_misaligned;
 };
 
 /* An indirect jump, whose cases start in its state. */
@@ -178,7 +180,7 @@ static void leave(struct flow *flow, const struct visit *from)
 {
 	flow->lost_register |= !frame_state_is_restored(&from->state);
 	if (frame_state_height(&from->state) == 8 && !from->state.is_root)
-		flow->proven |= !from->proves_nothing;
+		flow->proven |= !from->after_misaligned;
 	else
 		fail(flow, from->suspect);
 }
@@ -189,7 +191,7 @@ static void join_settled(struct flow *flow, const struct cfi_rule *settled,
 	struct cfi_rule own = frame_state_rule(&from->state);
 
 	if (frame_state_fits(&from->state, settled))
-		flow->proven |= !from->proves_nothing;
+		flow->proven |= !from->after_misaligned;
 	else if (settled->kind != CFI_UNSUPPORTED)
 		fail(flow, from->suspect);
 	for (int i = 0; i < SAVED_COUNT; i++)
@@ -235,11 +237,14 @@ static void pass_call(struct flow *flow, struct visit visit)
 
 	flow->has_prologue |= is_known && !is_misaligned;
 	flow->called_misaligned |= is_misaligned;
+	/* A function makes all its calls alike, so this path has run into the next one. */
+	if (is_known && visit.suspect != NO_NODE && is_misaligned != visit.after_misaligned)
+		fail(flow, visit.suspect);
 	if (node->flags & NODE_NO_RETURN)
 		return;
 	if (may_not_return(flow, visit.node)) {
 		visit.suspect = visit.node;
-		visit.proves_nothing |= is_misaligned;
+		visit.after_misaligned = is_known ? is_misaligned : visit.after_misaligned;
 		vec_push(&flow->after_suspects, visit);
 	} else {
 		arrive(flow, visit.node + 1, visit);

@@ -96,6 +96,18 @@ at_bare_child:
 at_bare_parent:
 	ret
 
+/* As exit() before main() in a stripped file: nothing says that the second function starts. */
+FUNCTION(bare_exit)
+	push %rbp
+	call *%rdi
+	.balign 16
+	sub $24, %rsp
+at_after_exit:
+	call *%rdi
+	.balign 16
+	add $24, %rsp
+	ret
+
 at_before_restorer:
 	nop
 	mov $15, %rax
