@@ -6,7 +6,8 @@
 #include "base/cleanup.h"
 #include "base/symbol.h"
 
-#define HAVE_DECL_BASENAME 1 /* or libiberty.h declares it in its own way */
+#define LIBIBERTY_H /* keeps out the rest of that library, which has its own xcalloc and basename  \
+		     */
 #include <libiberty/demangle.h>
 
 struct output {

@@ -2,7 +2,12 @@
 
 #include <capstone/capstone.h>
 
+#include "base/cursor.h"
+
 #define SYS_RT_SIGRETURN 15
+#define EVEX 0x62
+#define VEX_LONG 0xc4
+#define VEX_SHORT 0xc5
 
 struct decoder {
 	csh handle;
@@ -184,6 +189,42 @@ static enum operation classify_control(const struct decoder *decoder, const cs_i
 	}
 }
 
+/*
+ * The size of an instruction with a VEX or EVEX prefix, or 0. Capstone 4 lacks much of AVX-512 and
+ * gets the size of some of the rest wrong.
+ */
+static size_t vector_size(const u8 *code, size_t size)
+{
+	struct cursor c = cursor_over(code, size);
+	u8 prefix = cursor_u8(&c), map = cursor_u8(&c) & 7, opcode, mode, base;
+
+	if (prefix == VEX_SHORT)
+		map = 1;
+	else if (prefix == VEX_LONG || prefix == EVEX)
+		cursor_bytes(&c, prefix == EVEX ? 2 : 1);
+	else
+		return 0;
+	opcode = cursor_u8(&c);
+	base = cursor_u8(&c);
+	mode = base >> 6;
+	if (mode != 3 && (base & 7) == 4)
+		base = cursor_u8(&c);
+	cursor_bytes(&c, mode == 1 ? 1 : mode == 2 || (!mode && (base & 7) == 5) ? 4 : 0);
+	if (map == 3 || (map == 1 && opcode && strchr("\x70\x71\x72\x73\xc2\xc4\xc5\xc6", opcode)))
+		cursor_bytes(&c, 1);
+	return c.failed ? 0 : c.at;
+}
+
+/* The address that an instruction puts in a register, if it is a constant; else 0. */
+static s64 constant_address(const cs_insn *in)
+{
+	const cs_x86_op *source = &in->detail->x86.operands[1];
+
+	if (in->id == X86_INS_LEA && source->mem.base == X86_REG_RIP)
+		return (s64)(in->address + in->size + source->mem.disp);
+	return in->id == X86_INS_MOV && source->type == X86_OP_IMM ? source->imm : 0;
+}
+
 struct instruction decoder_read(struct decoder *decoder, const u8 *code, size_t size, u64 address)
 {
 	struct instruction out = {
@@ -197,8 +238,13 @@ struct instruction decoder_read(struct decoder *decoder, const u8 *code, size_t 
 	const cs_x86_op *first = &in->detail->x86.operands[0];
 	uint64_t next = address;
 
-	if (!cs_disasm_iter(decoder->handle, &code, &size, &next, decoder->instruction))
+	if (*code == EVEX ||
+	    !cs_disasm_iter(decoder->handle, &code, &size, &next, decoder->instruction)) {
+		size = vector_size(code, size);
+		out.size = MAX(size, 1);
+		out.operation = size ? OP_OTHER : OP_INVALID;
 		return out;
+	}
 	out.size = in->size;
 	out.operation = classify_control(decoder, in);
 	if (out.operation == OP_PUSH)
@@ -209,5 +255,7 @@ struct instruction decoder_read(struct decoder *decoder, const u8 *code, size_t 
 		out.value = first->type == X86_OP_IMM ? first->imm : 0;
 	else if (!classify_data(decoder, in, &out))
 		out.writes = written_registers(decoder, in);
+	if (out.operation == OP_OTHER)
+		out.value = constant_address(in);
 	return out;
 }

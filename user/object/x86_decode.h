@@ -7,7 +7,7 @@
 #define NO_REGISTER 0xff
 
 enum operation {
-	OP_OTHER,
+	OP_OTHER, /* `value` is a constant that it loads, or 0 */
 	OP_PADDING,
 	OP_PUSH,  /* `from`, which may be NO_REGISTER */
 	OP_POP,	  /* `to`, likewise */

@@ -102,16 +102,22 @@ static bool ends_function(const struct flow *flow, u32 index)
 
 static void link_nodes(struct flow *flow)
 {
+	static const u16 marks[OP_INVALID + 1] = {
+		[OP_OTHER] = NODE_POINTED_TO,
+		[OP_CALL] = NODE_ENTRY,
+		[OP_BRANCH] = NODE_JUMPED_TO,
+		[OP_JUMP] = NODE_JUMPED_TO,
+	};
+
 	for (u32 i = 0; i < flow->count; i++) {
 		struct node *node = &flow->nodes[i];
 		enum operation operation = operation_at(flow, i);
 
 		node->target = NO_NODE;
-		if (operation == OP_CALL || operation == OP_BRANCH || operation == OP_JUMP)
+		if (marks[operation] && node->instruction.value)
 			node->target = flow_find(flow->nodes, flow->count, node->instruction.value);
 		if (node->target != NO_NODE)
-			flow->nodes[node->target].flags |=
-				operation == OP_CALL ? NODE_ENTRY : NODE_JUMPED_TO;
+			flow->nodes[node->target].flags |= marks[operation];
 	}
 }
 
@@ -146,6 +152,9 @@ static void classify_calls(struct flow *flow)
 		if (ends_function(flow, i)) {
 			flow->nodes[i].flags |= NODE_NO_RETURN;
 			*seen |= CALLEE_ENDS;
+		} else if (flow->nodes[next_after_padding(flow, i)].flags & NODE_POINTED_TO) {
+			/* If that is a label and no function, it will be settled as a case. */
+			flow->nodes[i].flags |= NODE_NO_RETURN;
 		} else if (!may_not_return(flow, i)) {
 			*seen |= CALLEE_RETURNS;
 		}
@@ -392,7 +401,7 @@ static void settle_entries(struct flow *flow)
 	const struct frame_state entry = frame_state_at_entry(), root = { .is_root = true };
 
 	for (u32 i = 0; i < flow->count; i++) {
-		u8 flags = flow->nodes[i].flags;
+		u16 flags = flow->nodes[i].flags;
 
 		/* Linkers used to give libraries an entry too: their first function, which returns.
 		 */

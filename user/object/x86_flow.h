@@ -12,16 +12,17 @@
 #define NODE_FIRST 8	     /* it does not follow the node before */
 /* What the analysis finds. */
 #define NODE_JUMPED_TO 16
-#define NODE_NO_RETURN 32 /* a call that does not come back */
-#define NODE_DOUBTED 128  /* a call whose callee is never seen to come back */
-#define NODE_FUNCTION 64  /* a function starts here */
+#define NODE_NO_RETURN 32   /* a call that does not come back */
+#define NODE_FUNCTION 64    /* a function starts here */
+#define NODE_DOUBTED 128    /* a call whose callee is never seen to come back */
+#define NODE_POINTED_TO 256 /* code takes its address */
 
 struct node {
 	struct instruction instruction;
 	struct cfi_rule rule; /* CFI_NONE until it is settled */
-	u32 target;	      /* the node that it calls or jumps to, or NO_NODE */
+	u32 target;	      /* the node that it calls, jumps or points to, or NO_NODE */
 	u32 visit;	      /* 1 + its index among the running trial's visits, or 0 */
-	u8 flags;
+	u16 flags;
 };
 
 /* The node at exactly this address, or NO_NODE. */

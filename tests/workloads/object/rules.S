@@ -38,6 +38,9 @@ FUNCTION(bare)
 	push %rbx
 	sub $32, %rsp
 	xor %ebx, %ebx
+	vptestmb %ymm26, %ymm26, %k1
+	vpcmpltub 64(%rsi,%rdi), %ymm27, %k5
+	kmovd %k1, %eax
 at_bare_body:
 	add $32, %rsp
 	pop %rbx
