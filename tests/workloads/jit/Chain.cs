@@ -1,0 +1,28 @@
+// Main > Outer > Middle > Leaf.
+using System;
+using System.Runtime.CompilerServices;
+
+static class Chain
+{
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static long Leaf(long n)
+    {
+        long sum = 0;
+        for (long i = 0; i < n; i++)
+            sum = (sum + ((i * i) ^ sum)) & 0xffff;
+        return sum;
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static long Middle(long n) => Leaf(n) + 1;
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static long Outer(long n) => Middle(n) + 1;
+
+    static void Main()
+    {
+        Console.WriteLine("ready");
+        while (true)
+            Outer(20000);
+    }
+}

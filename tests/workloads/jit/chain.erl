@@ -1,0 +1,18 @@
+%% outer > middle > leaf. The additions keep the calls from being tail calls.
+-module(chain).
+-export([main/0]).
+
+leaf(0, Sum) -> Sum;
+leaf(N, Sum) -> leaf(N - 1, (Sum + N) band 65535).
+
+middle(N) -> leaf(N, 0) + 1.
+
+outer(N) -> middle(N) + 1.
+
+loop() ->
+    outer(3000),
+    loop().
+
+main() ->
+    io:format("ready~n"),
+    loop().

@@ -1,0 +1,122 @@
+/*
+ * A JIT that puts new code at one address every 300 ms. `code N` is only ever called by caller_N,
+ * so a stack shows by itself whether it is named right. Only a perf map's code keeps a frame
+ * pointer.
+ *
+ *   toy perf-map|gdb [ROUNDS]
+ *   toy jitdump|jitdump-tsc FILE [ROUNDS]
+ */
+#include <stdbool.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "formats.h"
+
+#define PERIOD 300000000
+#define FRAME 0x38
+
+/* mov $100000, %ecx; 1: dec %ecx; jnz 1b */
+#define LOOP "\xb9\xa0\x86\x01\x00\xff\xc9\x75\xfc"
+
+static const char with_pointer[] = "\x55\x48\x89\xe5" LOOP "\x5d\xc3";
+static const char without_pointer[] = "\x48\x83\xec\x38" LOOP "\x48\x83\xc4\x38\xc3";
+
+struct entry {
+	struct entry *next, *previous;
+	const void *file;
+	uint64_t size;
+};
+
+volatile struct {
+	uint32_t version, action;
+	struct entry *relevant, *first;
+} __jit_debug_descriptor = { .version = 1 };
+
+static void *code;
+static FILE *out;
+
+static uint64_t now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * 1000000000ULL + time.tv_nsec;
+}
+
+#define CALLER(n)                                                                                  \
+	__attribute__((noipa)) static void caller_##n(void)                                        \
+	{                                                                                          \
+		for (uint64_t end = now() + PERIOD; now() < end;)                                  \
+			((void (*)(void))code)();                                                  \
+	}
+CALLER(0)
+CALLER(1)
+CALLER(2)
+
+/* The entry and the file stay where they were, as they do when malloc gives back what was freed. */
+static void register_with_gdb(const char *name, size_t size)
+{
+	static struct symfile file;
+	static struct entry entry = { .file = &file, .size = sizeof(file) };
+
+	__jit_debug_descriptor.first = NULL;
+	__jit_debug_descriptor.action = 2;
+	__sync_synchronize();
+	make_symfile(&file, name, (uintptr_t)code, size, FRAME);
+	__sync_synchronize();
+	__jit_debug_descriptor.first = __jit_debug_descriptor.relevant = &entry;
+	__jit_debug_descriptor.action = 1;
+}
+
+static void compile(const char *mode, int number)
+{
+	bool perf_map = !strcmp(mode, "perf-map");
+	size_t size = (perf_map ? sizeof(with_pointer) : sizeof(without_pointer)) - 1;
+	uintptr_t start = (uintptr_t)code;
+	char name[16];
+
+	snprintf(name, sizeof(name), "code %d", number);
+	memcpy(code, perf_map ? with_pointer : without_pointer, size);
+	if (perf_map) {
+		fprintf(out, "%lx %zx %s\n", start, size, name);
+	} else if (out) {
+		dump_lines(out, start, "toy.src", 10, start, start + 4);
+		dump_unwinding(out, size, FRAME);
+		dump_load(out, strcmp(mode, "jitdump") ? __builtin_ia32_rdtsc() : now(), name,
+			  start, code, size);
+	} else {
+		register_with_gdb(name, size);
+	}
+	fflush(out);
+}
+
+int main(int argc, char **argv)
+{
+	static void (*const callers[])(void) = { caller_0, caller_1, caller_2 };
+	const char *mode = argc > 1 ? argv[1] : "perf-map";
+	bool jitdump = !strncmp(mode, "jitdump", 7);
+	long rounds = argc > 2 + jitdump ? strtol(argv[2 + jitdump], NULL, 10) : -1;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
+	if (strcmp(mode, "gdb") != 0 && !(out = fopen(jitdump ? argv[2] : path, "w+")))
+		return 1;
+	if (jitdump) {
+		dump_header(out, strcmp(mode, "jitdump") != 0);
+		fflush(out);
+		if (mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(out), 0) ==
+		    MAP_FAILED)
+			return 1;
+	}
+	code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+		    0);
+	for (long round = 0; round != rounds; round++) {
+		compile(mode, (int)(round % 3));
+		if (!round)
+			dprintf(1, "ready %d %p\n", getpid(), code);
+		callers[round % 3]();
+	}
+	return 0;
+}

@@ -1,0 +1,28 @@
+# The workloads for perf maps, jitdumps, debug descriptors and ART.
+
+JIT := $(OUT)/workloads/jit
+JIT_SOURCE := tests/workloads/jit
+JIT_FLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra $(WERROR) -fomit-frame-pointer \
+	-fno-optimize-sibling-calls
+
+WORKLOADS += $(addprefix $(JIT)/,toy toy-static art_host chain.ll chain.beam Demo.dex)
+
+$(JIT)/toy $(JIT)/art_host: $(JIT)/%: $(JIT_SOURCE)/%.c $(JIT_SOURCE)/formats.h
+	@mkdir -p $(@D)
+	$(call say,CC)gcc $(JIT_FLAGS) $< -o $@
+
+$(JIT)/toy-static: $(JIT_SOURCE)/toy.c $(JIT_SOURCE)/formats.h
+	@mkdir -p $(@D)
+	$(call say,CC)gcc $(JIT_FLAGS) -static $< -o $@
+
+$(JIT)/chain.ll: $(JIT_SOURCE)/chain.c
+	@mkdir -p $(@D)
+	$(call say,CLANG)$(CLANG) $(JIT_FLAGS) -S -emit-llvm $< -o $@
+
+$(JIT)/chain.beam: $(JIT_SOURCE)/chain.erl
+	@mkdir -p $(@D)
+	$(call say,ERLC)erlc -o $(@D) $<
+
+$(JIT)/Demo.dex: $(JIT_SOURCE)/Demo.smali
+	@mkdir -p $(@D)
+	$(call say,SMALI)smali assemble -o $@ $<

@@ -1,0 +1,15 @@
+/* Tells the walk where a code map's code lies, and gives it the frame layouts. */
+#pragma once
+
+#include "runtime/jit/code_map.h"
+#include "target/process.h"
+
+/*
+ * Drops the extents of code that is gone and claims the rest, if any has changed. While no code has
+ * a layout it claims nothing, as the frame pointer is then all that there is. True if it claims.
+ */
+bool claims_update(struct code_map *map, struct process *process);
+/* The claim that holds `address`, or NULL. */
+const struct code_range *claims_find(const struct process *process, u64 address);
+/* Frees the tables that claims_update() has published. */
+void claims_release(struct code_map *map, struct process *process);

@@ -1,0 +1,61 @@
+/*
+ * Follows the list of a debug descriptor while its process changes it: GDB's plain one, or one of
+ * ART's two versions, which add sequence locks and times.
+ */
+#pragma once
+
+#include "base/hashmap.h"
+#include "os/memory.h"
+#include "runtime/jit/skipped.h"
+
+#define DESCRIPTOR_ENTRY_LIMIT (1U << 20)
+#define DESCRIPTOR_FILE_LIMIT (256U << 20)
+
+enum descriptor_kind {
+	DESCRIPTOR_GDB,
+	DESCRIPTOR_ANDROID1, /* ART 10: one lock for the list */
+	DESCRIPTOR_ANDROID2, /* ART 11 and later: a lock in each entry too */
+};
+
+/* The file that an entry points to. */
+struct listed_file {
+	u64 entry;
+	u64 address, size;
+	u64 born;
+	void *copy; /* if the watcher wants one; borrowed */
+};
+
+struct descriptor_watcher {
+	bool wants_copies;
+	/* Gets new files, the oldest first. Its result is what `remove` gets. */
+	void *(*add)(void *arg, const struct listed_file *file);
+	void (*remove)(void *arg, void *handle, u64 time);
+};
+
+struct descriptor {
+	const struct memory *memory;
+	u64 address;
+	const struct descriptor_watcher *watcher;
+	void *arg;
+
+	enum descriptor_kind kind;
+	struct hashmap entries; /* by address */
+	struct skipped skipped;
+	u64 state;	/* a hash of the descriptor and its newest entry */
+	u64 checked_at; /* when the list was last known to hold nothing new */
+	u64 walked_at;	/* when it was last walked to its end */
+	u64 walk_cost;	/* and the CPU time of that */
+	bool unsettled; /* it has changed since */
+	bool broken;	/* that walk met a fault, which is counted once */
+	u32 pass;
+};
+
+void descriptor_init(struct descriptor *descriptor, const struct memory *memory, u64 address,
+		     const struct descriptor_watcher *watcher, void *arg);
+/* Removes all entries. */
+void descriptor_deinit(struct descriptor *descriptor);
+
+/* Tells the watcher what has changed. A list that has not costs a few small reads. */
+void descriptor_poll(struct descriptor *descriptor);
+void descriptor_warn(struct descriptor *descriptor, const char *origin);
+const char *descriptor_kind_name(enum descriptor_kind kind);

@@ -1,0 +1,155 @@
+#include "runtime/jit/tail.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+
+#define CHUNK_SIZE (256UL << 10)
+
+static u64 nanoseconds(const struct timespec *time)
+{
+	return time->tv_sec * SECOND + time->tv_nsec;
+}
+
+u64 monotonic_from_file_time(const struct timespec *time)
+{
+	u64 now = clock_now(), real = clock_read(CLOCK_REALTIME);
+	u64 age = real - MIN(nanoseconds(time), real);
+
+	return now - MIN(age, now);
+}
+
+void tail_init(struct tail *tail, int fd, u64 since)
+{
+	*tail = (struct tail){ .fd = fd, .polled_at = since };
+}
+
+void tail_deinit(struct tail *tail)
+{
+	cleanup_close(&tail->fd);
+	vec_free(&tail->pending);
+}
+
+static u64 mark_before(const struct tail *tail, u64 end)
+{
+	u8 bytes[TAIL_MARK_SIZE];
+	size_t size = MIN(end, sizeof(bytes));
+	ssize_t got = pread(tail->fd, bytes, size, (off_t)(end - size));
+
+	return XXH3_64bits(bytes, MAX(got, 0));
+}
+
+static void set_marks(struct tail *tail)
+{
+	tail->first_mark = mark_before(tail, MIN(tail->offset, TAIL_MARK_SIZE));
+	tail->last_mark = mark_before(tail, tail->offset);
+}
+
+static bool marks_hold(const struct tail *tail)
+{
+	return tail->first_mark == mark_before(tail, MIN(tail->offset, TAIL_MARK_SIZE)) &&
+	       tail->last_mark == mark_before(tail, tail->offset);
+}
+
+static void restart(struct tail *tail, const struct tail_reader *reader, void *arg)
+{
+	tail->epoch++;
+	tail->offset = 0;
+	tail->pending.count = 0;
+	reader->restart(arg);
+}
+
+void tail_replace(struct tail *tail, int fd, const struct tail_reader *reader, void *arg)
+{
+	cleanup_close(&tail->fd);
+	tail->fd = fd;
+	restart(tail, reader, arg);
+}
+
+void tail_skip(struct tail *tail)
+{
+	struct stat status;
+
+	if (fstat(tail->fd, &status))
+		return;
+	tail->offset = status.st_size;
+	tail->modified = nanoseconds(&status.st_mtim);
+	set_marks(tail);
+}
+
+static bool was_rewritten(struct tail *tail, const struct stat *status)
+{
+	bool was_touched = tail->touched;
+
+	tail->touched = false;
+	if (!tail->offset)
+		return false;
+	if ((u64)status->st_size < tail->offset || !marks_hold(tail))
+		return true;
+	if ((u64)status->st_size > tail->offset)
+		return false;
+	/* An append sets the time before the size, so only a second look tells it from a rewrite.
+	 */
+	tail->touched = !was_touched;
+	return was_touched;
+}
+
+static void read_batch(struct tail *tail, const struct tail_reader *reader, void *arg)
+{
+	while (tail->offset < tail->batch_end) {
+		size_t room = MIN(tail->batch_end - tail->offset, CHUNK_SIZE), taken;
+		u8 *end = vec_extend(&tail->pending, room);
+		ssize_t got = pread(tail->fd, end, room, (off_t)tail->offset);
+
+		tail->pending.count -= room - MAX(got, 0);
+		if (got <= 0)
+			break;
+		tail->offset += got;
+		taken = reader->take(arg, tail->pending.items, tail->pending.count,
+				     tail->offset - tail->pending.count);
+		tail->pending.count -= taken;
+		if (taken)
+			memmove(tail->pending.items, tail->pending.items + taken,
+				tail->pending.count);
+	}
+	if (!tail->pending.count)
+		vec_free(&tail->pending);
+	set_marks(tail);
+}
+
+int tail_poll(struct tail *tail, const struct tail_reader *reader, void *arg)
+{
+	u64 now = clock_now();
+	struct stat status;
+
+	if (fstat(tail->fd, &status))
+		return -errno;
+	tail->unlinked = !status.st_nlink;
+	if ((u64)status.st_size > TAIL_SIZE_LIMIT)
+		return -EFBIG;
+	if ((u64)status.st_size != tail->offset || nanoseconds(&status.st_mtim) != tail->modified) {
+		if (was_rewritten(tail, &status))
+			restart(tail, reader, arg);
+		if (!tail->touched)
+			tail->modified = nanoseconds(&status.st_mtim);
+		tail->written_at = MAX(monotonic_from_file_time(&status.st_mtim), tail->polled_at);
+		tail->batch_start = tail->offset;
+		tail->batch_end = status.st_size;
+		read_batch(tail, reader, arg);
+	}
+	tail->polled_at = now;
+	return 0;
+}
+
+/* Only the last write has a timestamp, so those since the last poll are spread evenly before it. */
+u64 tail_time_at(const struct tail *tail, u64 position)
+{
+	if (position <= tail->batch_start || position >= tail->batch_end)
+		return tail->written_at;
+	return tail->polled_at + (u64)((double)(tail->written_at - tail->polled_at) *
+				       (double)(position - tail->batch_start) /
+				       (double)(tail->batch_end - tail->batch_start));
+}
