@@ -59,7 +59,7 @@ def stack(
 
 
 def fabricate(path: Path, stacks: Sequence[Fields], **info: Any) -> harness.Recording:
-    """`info` may be event, unit, target, frequency, duration and lost."""
+    """`info` may be event, unit, target, frequency, duration, delay and lost."""
     spec = {
         "event": "cpu-clock",
         "unit": "nanoseconds",

@@ -258,6 +258,16 @@ def test_an_empty_profile_says_why(tmp_path: Path, info: dict[str, object], reas
         assert reason in unspool("report", recording.path, "-f", form).stderr
 
 
+def test_several_recordings_join_by_their_wall_clocks(tmp_path: Path) -> None:
+    early = fabricate(tmp_path / "early", [stack(["f"], 100)], lost=1)
+    late = fabricate(tmp_path / "late", [stack(["g"], 20), stack(["f"], 5)], delay=10 * SECOND)
+    assert folded(late, str(early.path)) == {"app;f": 105, "app;g": 20}
+    assert folded(late, str(early.path), "--from", "10") == {"app;f": 5, "app;g": 20}
+    assert "in 20.0 s, 100.0% complete, 1 lost" in late.report(early.path)
+    faster = fabricate(tmp_path / "faster", [stack(["f"])], frequency=999)
+    assert "999 Hz" in unspool("report", early.path, faster.path, status=1).stderr
+
+
 def changes(*args: harness.Word) -> dict[str, str]:
     rows = re.findall(r"^ +([-+][\d.]+) .* (\S+)$", unspool("diff", *args).stdout, re.MULTILINE)
     return {name: change for change, name in rows}

@@ -17,8 +17,6 @@ REPORTS = {
     "folded": ["--format", "folded"],
     "html": ["--format", "html"],
     "pprof": ["--format", "pprof"],
-    "json": ["--format", "json"],
-    "firefox": ["--format", "firefox"],
 }
 
 

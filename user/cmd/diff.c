@@ -50,7 +50,7 @@ static int compare(const struct viewing *viewing, const char *before, const char
 {
 	struct diff diff = { .names = { before, after } };
 	struct profile *profiles[DIFF_RUNS] = { 0 };
-	int error = viewing_load(viewing, diff.names, DIFF_RUNS, profiles);
+	int error = viewing_read(viewing, &before, 1, &profiles[DIFF_BEFORE]) ?: viewing_read(viewing, &after, 1, &profiles[DIFF_AFTER]) ?: viewing_narrow(viewing, diff.names, profiles, DIFF_RUNS);
 
 	for (int run = 0; run < DIFF_RUNS; run++)
 		diff.profiles[run] = profiles[run];

@@ -9,15 +9,26 @@ enum {
 };
 
 static const char help[] =
-	"Usage: unspool report [FILE] [OPTIONS]\n"
+	"Usage: unspool report [FILE...] [OPTIONS]\n"
 	"\n"
 	"Reads a recording (" RECORDING_DEFAULT_PATH ", or - for stdin). Needs no privileges.\n"
+	"Several recordings are joined into one run.\n"
 	"\n"
 	"  -f, --format FORMAT       text (default), folded, html, pprof, firefox or json\n"
 	"  -o, --output FILE         instead of stdout; .folded, .html, .pb.gz,\n"
 	"                            .firefox.json and .json select the format\n"
 	"      --stats               only the counts of samples, as JSON\n"
 	"      --flat, --tree        only the functions, or only the call tree\n" VIEWING_HELP;
+
+static int report(const struct viewing *viewing, const char *const *paths, size_t count,
+		  export_function *write)
+{
+	AUTO(profile) struct profile *profile = NULL;
+	const char *name = count == 1 ? paths[0] : "the joined recording";
+
+	return viewing_read(viewing, paths, count, &profile) ?: viewing_narrow(viewing, &name, &profile, 1) ?:
+	       export_to_path(viewing->path, write, profile, &viewing->options);
+}
 
 static int run(const struct command *self, int argc, char **argv)
 {
@@ -29,9 +40,8 @@ static int run(const struct command *self, int argc, char **argv)
 		{ 0 },
 	};
 	CLEANUP(viewing_deinit) struct viewing viewing = VIEWING_INIT;
-	AUTO(profile) struct profile *profile = NULL;
 	const struct export_format *format;
-	const char *path;
+	const char *default_path = RECORDING_DEFAULT_PATH;
 	bool stats = false;
 	int option;
 
@@ -43,18 +53,13 @@ static int run(const struct command *self, int argc, char **argv)
 			viewing.options.flat = option == OPTION_FLAT;
 		}
 	}
-	if (argc - optind > 1)
-		command_misuse(self, "report reads one recording, and '%s' is a second",
-			       argv[optind + 1]);
-	path = optind < argc ? argv[optind] : RECORDING_DEFAULT_PATH;
 	format = viewing_format(&viewing);
 	if (format->binary && !stats && strcmp(viewing.path, "-") == 0 && isatty(STDOUT_FILENO))
 		command_misuse(self, "%s is binary and stdout is a terminal; name a file with -o",
 			       format->name);
 
-	return viewing_load(&viewing, &path, 1, &profile) ||
-	       export_to_path(viewing.path, stats ? export_stats : format->write, profile,
-			      &viewing.options);
+	return report(&viewing, optind < argc ? (const char *const *)argv + optind : &default_path,
+		      MAX(argc - optind, 1), stats ? export_stats : format->write) != 0;
 }
 
 COMMAND(report, .summary = "Show a recording as text, a flame graph or another tool's format",

@@ -186,12 +186,10 @@ static void check_group(const char *key, struct profile *const *profiles, size_t
 	log_warning("no sample has a label '%s' to group by", key);
 }
 
-int viewing_load(const struct viewing *viewing, const char *const *paths, size_t count,
-		 struct profile **profiles)
+int viewing_read(const struct viewing *viewing, const char *const *paths, size_t count,
+		 struct profile **out)
 {
-	int error = 0;
-
-	for (size_t i = 0; i < count && !error; i++) {
+	for (size_t i = 0; i < count; i++) {
 		if (is_same_file(paths[i], viewing->path))
 			return log_failure(
 				-EINVAL,
@@ -200,13 +198,19 @@ int viewing_load(const struct viewing *viewing, const char *const *paths, size_t
 		if (strcmp(paths[i], "-") == 0 && isatty(STDIN_FILENO))
 			return log_failure(-EINVAL,
 					   "stdin is a terminal; pipe a recording into it");
-		error = recording_read(paths[i], &profiles[i]);
 	}
-	error = error ?: filter_check(&viewing->filter, profiles, count);
+	return recording_read_joined(paths, count, out);
+}
+
+int viewing_narrow(const struct viewing *viewing, const char *const *names,
+		   struct profile *const *profiles, size_t count)
+{
+	int error = filter_check(&viewing->filter, profiles, count);
+
 	if (error)
 		return error;
 	for (size_t i = 0; i < count; i++)
-		narrow(&viewing->filter, paths[i], profiles[i]);
+		narrow(&viewing->filter, names[i], profiles[i]);
 	vec_for_each(key, &viewing->groups)
 		check_group(*key, profiles, count);
 	return 0;

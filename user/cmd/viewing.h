@@ -93,6 +93,9 @@ void viewing_label(const struct command *self, const char *text, struct filter *
 /* The format that was named, else that of the output's name, else text. */
 const struct export_format *viewing_format(const struct viewing *viewing);
 
-/* Reads and filters recordings into `profiles`, which the caller destroys. Logs failures. */
-int viewing_load(const struct viewing *viewing, const char *const *paths, size_t count,
-		 struct profile **profiles);
+/* Reads recordings as one run. Logs failures. */
+int viewing_read(const struct viewing *viewing, const char *const *paths, size_t count,
+		 struct profile **out);
+/* Filters profiles, and says why if one ends up empty. Logs failures. */
+int viewing_narrow(const struct viewing *viewing, const char *const *names,
+		   struct profile *const *profiles, size_t count);

@@ -117,19 +117,20 @@ static u32 name_of(struct builder *b, u32 frame)
 /* A function's tiers share a node. A running majority vote picks the frame that stands for it. */
 static void vote(struct builder *b, u32 node, u32 frame, u64 weight)
 {
-	u32 *leader = &b->tree->nodes.items[node].frame;
+	struct call_node *call = &b->tree->nodes.items[node];
 	u64 *lead;
 
 	if (node >= b->leads.count)
 		vec_extend(&b->leads, node + 1 - b->leads.count);
 	lead = &b->leads.items[node];
-	if (*leader && b->frames[*leader].kind == b->frames[frame].kind) {
+	if (call->kind == b->frames[frame].kind) {
 		*lead += weight;
 	} else if (weight < *lead) {
 		*lead -= weight;
 	} else {
 		*lead = weight - *lead;
-		*leader = frame;
+		call->frame = frame;
+		call->kind = b->frames[frame].kind;
 	}
 }
 

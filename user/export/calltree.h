@@ -31,6 +31,7 @@ struct call_node {
 	u64 self, total;
 	u32 child, sibling; /* the first callee and the next of the caller's, by name; 0 for none */
 	u32 frame;	    /* one of the kind that most of its weight has; 0 for a group */
+	enum frame_kind kind;
 };
 
 struct calltree {

@@ -17,15 +17,14 @@ EMBED(flamegraph_script, "user/export/flamegraph.js");
 /* Weight that ends in one node, within one slice of time or one run of a diff. */
 struct entry {
 	u64 value;
-	u32 slot;
-	u32 next; /* of the same node, from 1 */
+	u32 slot, node;
 };
 
 struct page {
 	const struct calltree *tree;
 	json_t *meta;
 	VEC(struct entry) entries;
-	u32 *latest; /* entry, by node */
+	u32 *starts; /* of each node's entries, once they are sorted */
 	u8 *kinds;   /* by node */
 	/* Where a name's function lives: "places" has each [language, file, module] once. */
 	u32 *place_of_name;
@@ -39,7 +38,6 @@ static void page_init(struct page *page, const struct calltree *tree, const char
 		.tree = tree,
 		.meta = json_pack("{so ss sb s[[]]}", "title", json_text(options->title ?: title),
 				  "summary", summary, "reverse", options->reverse, "places"),
-		.latest = xcalloc(calltree_size(tree), sizeof(u32)),
 		.kinds = xcalloc(calltree_size(tree), 1),
 		.place_of_name = xcalloc(pool_count(&tree->names) + 1, sizeof(u32)),
 	};
@@ -49,7 +47,7 @@ static void page_deinit(struct page *page)
 {
 	json_decref(page->meta);
 	vec_free(&page->entries);
-	free(page->latest);
+	free(page->starts);
 	free(page->kinds);
 	free(page->place_of_name);
 	pool_deinit(&page->places);
@@ -57,19 +55,43 @@ static void page_deinit(struct page *page)
 
 static void add_weight(struct page *page, u32 node, u32 slot, u64 value)
 {
-	u32 latest = page->latest[node];
-
-	if (latest && page->entries.items[latest - 1].slot == slot) {
-		page->entries.items[latest - 1].value += value;
-	} else if (value) {
-		vec_push(&page->entries, { value, slot, latest });
-		page->latest[node] = page->entries.count;
-	}
+	if (value)
+		vec_push(&page->entries, { value, slot, node });
 }
 
-static u32 add_place(struct page *page, const struct symbol *frame)
+/*
+ * A counting sort by node, which keeps the order of time and merges neighbours in one slot. Gives,
+ * to free, where each node's entries start, and after the last node where all end.
+ */
+static u32 *sort_entries(struct page *page)
 {
-	const char *place[] = { language_name(frame->language), frame->file, frame->module };
+	u32 count = calltree_size(page->tree), *starts = xcalloc(count + 1, sizeof(u32)), kept = 0;
+	struct entry *sorted = xcalloc(page->entries.count, sizeof(*sorted));
+
+	vec_for_each(entry, &page->entries)
+		starts[entry->node + 1]++;
+	for (u32 node = 0; node < count; node++)
+		starts[node + 1] += starts[node];
+	vec_for_each(entry, &page->entries)
+		sorted[starts[entry->node]++] = *entry;
+	for (u32 node = 0, at = 0; node <= count; node++) {
+		for (starts[node] = kept; at < page->entries.count && sorted[at].node == node;
+		     at++) {
+			if (kept > starts[node] && sorted[kept - 1].slot == sorted[at].slot)
+				sorted[kept - 1].value += sorted[at].value;
+			else
+				sorted[kept++] = sorted[at];
+		}
+	}
+	free(page->entries.items);
+	page->entries.items = sorted;
+	page->entries.count = page->entries.capacity = kept;
+	return starts;
+}
+
+static u32 add_place(struct page *page, struct symbol frame)
+{
+	const char *place[] = { language_name(frame.language), frame.file, frame.module };
 	u32 before = pool_count(&page->places), id = pool_add(&page->places, place, sizeof(place));
 
 	if (id > before)
@@ -83,15 +105,15 @@ static u32 add_place(struct page *page, const struct symbol *frame)
 static void describe_nodes(struct page *page, const struct calltree *source, const u32 *nodes)
 {
 	for (u32 from = 1; from < calltree_size(source); from++) {
-		u32 node = nodes ? nodes[from] : from, id = calltree_node(source, from)->frame;
+		const struct call_node *call = calltree_node(source, from);
+		u32 node = nodes ? nodes[from] : from;
 		u32 *place = &page->place_of_name[calltree_name_id(page->tree, node)];
-		struct symbol frame = profile_frame(source->profile, id);
 
-		if (!id)
+		if (!call->frame)
 			continue;
-		page->kinds[node] = frame_kind(&frame);
+		page->kinds[node] = call->kind;
 		if (!*place)
-			*place = add_place(page, &frame);
+			*place = add_place(page, profile_frame(source->profile, call->frame));
 	}
 }
 
@@ -105,19 +127,16 @@ static void put_number(FILE *file, u64 number)
 
 static void put_node(FILE *file, const struct page *page, u32 node, u32 distance_to_parent)
 {
-	const struct entry *entries = page->entries.items;
-	u32 count = 0;
+	u32 count = page->starts[node + 1] - page->starts[node];
 
-	for (u32 at = page->latest[node]; at; at = entries[at - 1].next)
-		count++;
 	put_number(file, (u64)calltree_name_id(page->tree, node) << 4 | (count ? 8 : 0) |
 				 page->kinds[node]);
 	put_number(file, distance_to_parent);
 	if (count)
 		put_number(file, count);
-	for (u32 at = page->latest[node]; at; at = entries[at - 1].next) {
-		put_number(file, entries[at - 1].slot);
-		put_number(file, entries[at - 1].value);
+	for (u32 at = page->starts[node]; count--; at++) {
+		put_number(file, page->entries.items[at].slot);
+		put_number(file, page->entries.items[at].value);
 	}
 }
 
@@ -145,10 +164,11 @@ static int put_json(const char *text, size_t size, void *file)
 	return 0;
 }
 
-static void write_page(FILE *file, const struct page *page)
+static void write_page(FILE *file, struct page *page)
 {
 	json_t *names = json_pack("[s]", ""), *places = json_pack("[i]", 0);
 
+	page->starts = sort_entries(page);
 	for (u32 name = 1; name <= pool_count(&page->tree->names); name++) {
 		json_array_append_new(names, json_string(pool_get(&page->tree->names, name)));
 		json_array_append_new(places, json_integer(page->place_of_name[name]));

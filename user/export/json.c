@@ -11,6 +11,7 @@ struct writer {
 	const struct profile *profile;
 	const struct export_options *options;
 	char **frames; /* the JSON of each, once it was needed */
+	u32 listed;    /* the stack whose frames are in `stack` */
 	VEC(u32) stack;
 };
 
@@ -81,6 +82,24 @@ static json_t *labels_json(const struct profile_context *who)
 	return labels;
 }
 
+static void list_frames(struct writer *w, u32 stack)
+{
+	if (stack == w->listed)
+		return;
+	w->listed = stack;
+	w->stack.count = 0;
+	for (; stack; stack = profile_stack_caller(w->profile, stack)) {
+		u32 id = profile_stack_frame(w->profile, stack);
+		struct symbol frame = profile_frame(w->profile, id);
+
+		if (!frame_is_shown(&frame, w->options))
+			continue;
+		if (!w->frames[id])
+			w->frames[id] = frame_json(&frame);
+		vec_push(&w->stack, id);
+	}
+}
+
 static void write_stack(struct writer *w, const struct stack_total *total)
 {
 	struct profile_context who = profile_context(w->profile, total->context);
@@ -91,21 +110,12 @@ static void write_stack(struct writer *w, const struct stack_total *total)
 			  (json_int_t)total->samples, "weight", (json_int_t)total->weight,
 			  "complete", !profile_stack_truncation(w->profile, total->stack));
 
-	for (u32 stack = total->stack; stack; stack = profile_stack_caller(w->profile, stack)) {
-		u32 id = profile_stack_frame(w->profile, stack);
-		struct symbol frame = profile_frame(w->profile, id);
-
-		if (!frame_is_shown(&frame, w->options))
-			continue;
-		if (!w->frames[id])
-			w->frames[id] = frame_json(&frame);
-		vec_push(&w->stack, id);
-	}
+	list_frames(w, total->stack);
 	json_dumpf(head, w->file, FLAGS | JSON_EMBED);
 	fputs(",\"frames\":[", w->file);
-	while (w->stack.count) {
-		fputs(w->frames[w->stack.items[--w->stack.count]], w->file);
-		if (w->stack.count)
+	for (size_t i = w->stack.count; i--;) {
+		fputs(w->frames[w->stack.items[i]], w->file);
+		if (i)
 			fputc(',', w->file);
 	}
 }

@@ -31,6 +31,7 @@ struct encoder {
 	struct trie chains;	  /* the frames that share an address */
 	struct hashmap locations; /* ids by chain */
 	struct hashmap known;	  /* indices into `strings` by the address of a profile's string */
+	u32 located;		  /* the stack whose locations are in `stack` */
 	VEC(uint64_t) stack;
 };
 
@@ -155,6 +156,9 @@ static void locate_stack(struct encoder *e, u32 stack)
 {
 	u32 chain = 0;
 
+	if (stack == e->located)
+		return;
+	e->located = stack;
 	e->stack.count = 0;
 	while (stack) {
 		u32 id = profile_stack_frame(e->profile, stack);

@@ -2,6 +2,13 @@
 
 #include "base/hashmap.h"
 
+static int compare_totals(const void *left, const void *right)
+{
+	const struct stack_total *a = left, *b = right;
+
+	return COMPARE(a->stack, b->stack) ?: COMPARE(a->context, b->context);
+}
+
 stack_totals stack_totals_of(const struct profile *profile)
 {
 	CLEANUP(hashmap_deinit) struct hashmap places = { 0 };
@@ -20,5 +27,6 @@ stack_totals stack_totals_of(const struct profile *profile)
 		totals.items[place->value - 1].samples++;
 		totals.items[place->value - 1].weight += sample->weight;
 	}
+	vec_sort(&totals, compare_totals);
 	return totals;
 }

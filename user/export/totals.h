@@ -10,5 +10,5 @@ struct stack_total {
 
 typedef VEC(struct stack_total) stack_totals;
 
-/* In the order of their first samples. */
+/* By stack, so that the work for a stack can serve all its contexts. */
 stack_totals stack_totals_of(const struct profile *profile);

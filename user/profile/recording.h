@@ -27,5 +27,10 @@ int recording_write(int fd, const struct profile *profile);
  * whole, with a warning. Logs failures.
  */
 int recording_read(const char *path, struct profile **out);
-/* The same for a recording in memory, which messages call `name`. */
+/*
+ * Reads several recordings of one event as a single run, each placed by its wall clock. With only
+ * one, it is recording_read().
+ */
+int recording_read_joined(const char *const *paths, size_t count, struct profile **out);
+/* recording_read() for a recording in memory, which messages call `name`. */
 int recording_parse(const char *name, const void *data, size_t size, struct profile **out);

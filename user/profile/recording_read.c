@@ -9,8 +9,9 @@
 /* Far past any real run. They bound what a small file that unpacks to a huge one can cost. */
 #define DEPTH_LIMIT 32768
 #define MEMORY_LIMIT (4ULL << 30)
-#define EXPANSION_LIMIT 1000 /* unpacked bytes per byte of the file, past the first chunk's worth  \
-			      */
+#define EXPANSION_LIMIT                                                                            \
+	1000 /* unpacked bytes per byte of the file, past the first chunk's worth                  \
+	      */
 
 struct known_stack {
 	u32 id, depth;

@@ -86,6 +86,7 @@ static void follow_spec(struct profile *profile, struct output *output)
 	snprintf(info->target, sizeof(info->target), "%s", text(spec, "target"));
 	info->frequency = number(spec, "frequency");
 	info->end = START + number(spec, "duration");
+	info->start_wall += number(spec, "delay");
 	info->lost = number(spec, "lost");
 	json_array_foreach(json_object_get(spec, "stacks"), i, entry) {
 		struct profile_sample sample = {
