@@ -47,6 +47,7 @@ INLINE bool env_read(struct walk *w UNUSED, u64 address, void *out, size_t size)
 #define env_note(w, address, meaning) ((void)sizeof(address))
 #define env_note_relative(w, address, meaning, real) ((void)sizeof((address) + (real)))
 #define env_begin_step(w) ((void)0)
+#define env_may_hurry(w) true
 
 u64 env_real_pc(struct walk *w);
 

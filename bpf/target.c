@@ -80,7 +80,19 @@ INLINE void set_target(struct control *control, u32 pid, bool wanted)
 		__sync_fetch_and_and(word, ~bit);
 }
 
-/* A pid may be reused, so a new process starts with no tables and its parent's membership. */
+/*
+ * The host cannot finish an interpreter's walk, so the child of one begins with its parent's
+ * tables. The loader soon replaces or removes them. Any other child has none, whoever had its pid.
+ */
+INLINE void inherit_tables(u32 parent, u32 child)
+{
+	const struct process_tables *tables = bpf_map_lookup_elem(&processes, &parent);
+
+	if (!tables || !tables_are_inherited(tables) ||
+	    bpf_map_update_elem(&processes, &child, tables, BPF_ANY))
+		bpf_map_delete_elem(&processes, &child);
+}
+
 SEC("tp_btf/sched_process_fork")
 int follow_fork(const struct task_struct *const *arguments)
 {
@@ -91,7 +103,7 @@ int follow_fork(const struct task_struct *const *arguments)
 	if (!control || child->pid != child->tgid)
 		return 0;
 	pid = task_pid(control, child);
-	bpf_map_delete_elem(&processes, &pid);
+	inherit_tables(task_pid(control, parent), pid);
 	if (control->filter == FILTER_PIDS)
 		set_target(control, pid, task_in_target(control, parent));
 	return 0;

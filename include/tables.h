@@ -22,6 +22,8 @@ typedef u32 table_ref;
 #define RANGE_JIT 2
 /* A file that could not be read. Its frame pointer is followed, but may skip a frame. */
 #define RANGE_OPAQUE 4
+/* Only in the walk's cache: native code with the commonest kind of rule, and no more to it. */
+#define RANGE_PLAIN 0x80
 
 /* A process's ranges are sorted and do not overlap. */
 struct code_range {
@@ -39,3 +41,8 @@ struct process_tables {
 	u32 range_count;
 	table_ref runtime[OWNER_COUNT]; /* each runtime's offsets, or 0 */
 };
+
+INLINE bool tables_are_inherited(const struct process_tables *tables)
+{
+	return tables->runtime[OWNER_CPYTHON] | tables->runtime[OWNER_RUBY];
+}

@@ -6,7 +6,8 @@
 #include "tables.h"
 
 #define WALK_MAX_FRAMES 2048
-#define WALK_CACHE_SIZE 1024
+#define WALK_CACHE_BITS 11
+#define WALK_CACHE_SIZE (1 << WALK_CACHE_BITS)
 #define WALK_SIDE_WORDS 24
 
 /* How far a walk has come. This much moves from the kernel to the host when a walk is deferred. */
@@ -47,7 +48,8 @@ struct walk {
 	struct walk_cache_entry cache[WALK_CACHE_SIZE];
 	struct walk_state at;
 	struct process_tables tables;
-	u32 here;	  /* the index in `cache` for the current pc */
+	u32 here; /* the index in `cache` for the current pc */
+	u32 misses;
 	u64 window_start; /* `window` holds the stack from here to the end of that page */
 	u64 window_size;
 	u64 value;	 /* the result of a function that cannot return one in BPF */

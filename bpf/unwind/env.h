@@ -43,6 +43,8 @@ bool env_read_stack(struct walk *w, u64 address, void *out, size_t size);
 /* The pc that a uprobe replaced with the current one, else the current one; 0 if it is lost. */
 u64 env_real_pc(struct walk *w);
 void env_begin_step(struct walk *w);
+/* False while slots are explained, which a step that takes many frames at once does not do. */
+bool env_may_hurry(struct walk *w);
 
 #define ENV_LOOP_BODY(name, w, index) static long name(struct walk *w, u32 index UNUSED)
 

@@ -9,13 +9,6 @@
  * arithmetic: a branch a turn would multiply the verifier's states. Counters are 64 bits wide,
  * since 6.1 and 6.12 lose track of a narrower one that is spilled, and then never see the end.
  */
-INLINE u64 all_ones_if_at_most(u64 value, u64 limit)
-{
-	u64 sign = (limit - value) >> 63;
-
-	OPAQUE(sign);
-	return sign - 1;
-}
 
 /* The last range that starts at or before `pc`, else the first; 0 if there is none. */
 STEP u64 walk_search_ranges(struct walk *w, u64 pc)
@@ -83,21 +76,44 @@ INLINE const struct cfi_rule *find_rule(struct walk *w, table_ref ref, u64 addre
 			 sizeof(struct cfi_rule));
 }
 
+/* The tag of a plain entry has a bit for each register that the frame saves. */
+INLINE void mark_if_plain(struct walk_cache_entry *entry)
+{
+	const struct cfi_rule *rule = &entry->rule;
+	u32 saved = 0;
+
+	if (entry->owner != OWNER_NATIVE || entry->flags || rule->kind != CFI_OFFSET ||
+	    rule->ra_register || (rule->cfa_register != REG_SP && rule->cfa_register != REG_FP))
+		return;
+#pragma GCC unroll 6
+	for (int i = 0; i < SAVED_COUNT; i++) {
+		if (rule->saved[i] == CFI_LOST)
+			return;
+		saved |= (1U << SAVED_REGISTER(i)) &
+			 ~all_ones_if_at_most(rule->saved[i] + 128, CFI_SAME + 128);
+	}
+	entry->flags = RANGE_PLAIN;
+	entry->tag = saved;
+}
+
 STEP int walk_find_code(struct walk *w, u64 pc)
 {
 	const struct code_range *range;
 	struct walk_cache_entry *entry;
 	const struct cfi_rule *rule;
+	s64 index;
 
 	if (!w || pc >> 63)
 		return -1;
-	entry = walk_cache_at(w, walk_cache_index(pc));
-	if (entry->key == pc && entry->generation == w->tables.generation)
-		return (int)walk_cache_index(pc);
+	index = walk_cache_find(w, pc);
+	if (index >= 0)
+		return (int)index;
 
 	range = env_table(w, walk_search_ranges(w, pc), sizeof(*range));
 	if (!range || pc < range->start || pc >= range->end)
 		return -1;
+	index = (s64)walk_cache_victim(w, pc);
+	entry = walk_cache_at(w, index);
 	*entry = (struct walk_cache_entry){
 		.key = pc,
 		.generation = w->tables.generation,
@@ -106,10 +122,12 @@ STEP int walk_find_code(struct walk *w, u64 pc)
 		.tag = range->tag,
 	};
 	rule = find_rule(w, range->table, pc - range->bias);
-	if (rule)
+	if (rule) {
 		__builtin_memcpy(__builtin_assume_aligned(&entry->rule, 8),
 				 __builtin_assume_aligned(rule, 8), sizeof(*rule));
-	return (int)walk_cache_index(pc);
+		mark_if_plain(entry);
+	}
+	return (int)index;
 }
 
 STEP int walk_move_window(struct walk *w, u64 address)

@@ -11,6 +11,8 @@
 
 /* Pushes the native frame at the current pc and moves to its caller. */
 int native_step(struct walk *w);
+/* Takes many such steps while they are plain, and is false if it took none. */
+int native_run(struct walk *w);
 /* The same move, by the current pc's rule, without a frame. */
 int native_unwind(struct walk *w);
 /* The move for code that keeps a frame pointer, right in its prologue and epilogue too. */
@@ -45,6 +47,15 @@ INLINE void walk_doubt(struct walk *w, enum stop_reason reason)
 {
 	if (!w->at.doubt)
 		w->at.doubt = reason;
+}
+
+/* For choosing without a branch, which costs the verifier states and the CPU a wrong guess. */
+INLINE u64 all_ones_if_at_most(u64 value, u64 limit)
+{
+	u64 sign = (limit - value) >> 63;
+
+	OPAQUE(sign);
+	return sign - 1;
 }
 
 /* A word of the native stack, through a window that costs one read a page. */
@@ -148,7 +159,7 @@ INLINE void walk_push(struct walk *w, enum owner owner, u16 kind, u64 address, u
 	words[2] = last;
 	w->at.depth = depth + 1;
 	if (depth)
-		w->at.hash = walk_mix(walk_mix(walk_mix(w->at.hash, address), data), last);
+		w->at.hash = walk_mix(w->at.hash, address + walk_mix(walk_mix(0, data), last));
 }
 
 /* What the walk knows about the current pc: its range's tag, its rule and the owner's memo. */
@@ -160,25 +171,52 @@ INLINE struct walk_cache_entry *walk_cache_at(struct walk *w, u64 index)
 
 #define walk_here(w) walk_cache_at(w, (w)->here)
 
+/* A key is at this index or at its neighbour: keys of one stack must not evict each other. */
 INLINE u64 walk_cache_index(u64 key)
 {
-	return key * 0x9e3779b97f4a7c15ULL >> 54;
+	return key * 0x9e3779b97f4a7c15ULL >> (64 - WALK_CACHE_BITS);
 }
 
-/*
- * A memo for a key that is no pc, such as a method's address; zero if it is new. It lasts until
- * another key takes its place, which may be at once, and may itself evict walk_here().
- */
+INLINE bool walk_cache_holds(struct walk *w, u64 index, u64 key)
+{
+	const struct walk_cache_entry *entry = walk_cache_at(w, index);
+
+	return !((entry->key ^ key) | (entry->generation ^ w->tables.generation));
+}
+
+/* The key's index, or -1. */
+INLINE s64 walk_cache_find(struct walk *w, u64 key)
+{
+	u64 index = walk_cache_index(key);
+
+	if (walk_cache_holds(w, index, key))
+		return (s64)index;
+	return walk_cache_holds(w, index ^ 1, key) ? (s64)index ^ 1 : -1;
+}
+
+/* Where a new key goes: its first place unless that is in use, and then each by turns. */
+INLINE u64 walk_cache_victim(struct walk *w, u64 key)
+{
+	u64 index = walk_cache_index(key);
+
+	if (walk_cache_at(w, index)->generation == w->tables.generation)
+		index ^= walk_cache_index(++w->misses) >> (WALK_CACHE_BITS - 1);
+	return index == w->here ? index ^ 1 : index;
+}
+
+/* A memo for a key that is no pc, such as a method's address; zero if it is new. It lasts until
+ * another key takes its place, which may be at once. */
 INLINE u64 *walk_memo(struct walk *w, u64 key)
 {
-	struct walk_cache_entry *entry = walk_cache_at(w, walk_cache_index(key));
+	struct walk_cache_entry *entry;
+	s64 index;
 
 	key |= 1ULL << 63;
-	if (entry->key != key || entry->generation != w->tables.generation) {
-		entry->key = key;
-		entry->generation = w->tables.generation;
-		entry->memo[0] = entry->memo[1] = entry->memo[2] = entry->memo[3] = 0;
-	}
+	index = walk_cache_find(w, key);
+	if (index >= 0)
+		return walk_cache_at(w, index)->memo;
+	entry = walk_cache_at(w, walk_cache_victim(w, key));
+	*entry = (struct walk_cache_entry){ .key = key, .generation = w->tables.generation };
 	return entry->memo;
 }
 

@@ -19,10 +19,9 @@ RESCUERS(X)
 INLINE bool locate(struct walk *w)
 {
 	u64 key = w->at.pc - 1 + w->at.exact;
-	const struct walk_cache_entry *entry = walk_cache_at(w, walk_cache_index(key));
-	int index = (int)walk_cache_index(key);
+	int index = (int)walk_cache_find(w, key);
 
-	if (entry->key != key || entry->generation != w->tables.generation)
+	if (index < 0)
 		index = walk_find_code(w, key);
 	w->here = index;
 	return index >= 0;
@@ -68,6 +67,8 @@ ENV_LOOP_BODY(take_step, w, index)
 			walk_defer(w, STOP_NO_TABLE);
 			return 1;
 		}
+		if (walk_here(w)->flags == RANGE_PLAIN && env_may_hurry(w) && native_run(w))
+			return w->at.stop;
 		owner = walk_here(w)->owner;
 	}
 

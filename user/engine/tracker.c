@@ -99,13 +99,19 @@ static void touch(struct tracker *tracker, struct tracked *tracked)
 	tracked->listed = true;
 }
 
+static void withdraw(struct tracker *tracker, struct tracked *tracked)
+{
+	if (tracked->published || tracked->inherited)
+		kernel_withdraw(tracker->kernel, tracked->subject.process->pid);
+	tracked->published = 0;
+	tracked->inherited = false;
+}
+
 static void end(struct tracker *tracker, struct tracked *tracked, u64 time)
 {
 	struct process *process = tracked->subject.process;
 
-	if (tracked->published)
-		kernel_withdraw(tracker->kernel, process->pid);
-	tracked->published = 0;
+	withdraw(tracker, tracked);
 	process->ended_at = process->ended_at ?: time;
 }
 
@@ -129,13 +135,16 @@ static struct tracked *begin(struct tracker *tracker, struct process *process, u
 static void follow_fork(struct tracker *tracker, const struct sideband_record *record)
 {
 	struct tracked *parent = hashmap_get(&tracker->processes, record->parent);
-	struct process *child;
+	const struct process *original = parent ? parent->subject.process : NULL;
+	struct process *process = original ? process_fork(original, record->pid, record->time)
+					   : process_create(record->pid, tracker->files);
+	struct tracked *child = begin(tracker, process, record->time);
 
-	if (parent)
-		child = process_fork(parent->subject.process, record->pid, record->time);
-	else
-		child = process_create(record->pid, tracker->files);
-	begin(tracker, child, record->time)->scanned = parent && parent->scanned;
+	child->scanned = parent && parent->scanned;
+	if (original && tables_are_inherited(&original->tables)) {
+		child->inherited = true;
+		process->first_generation = original->first_generation;
+	}
 }
 
 static void follow_exec(struct tracker *tracker, const struct sideband_record *record)
@@ -259,8 +268,10 @@ static void catch_up(struct tracker *tracker, struct tracked *tracked, u64 now)
 		eager = tracked->scanned &&
 			(tracker->eagerness == EAGER_ALL || subject_has_vm(subject));
 	}
-	if (process->ended_at || !(eager || process->opened))
+	if (process->ended_at || !(eager || process->opened)) {
+		withdraw(tracker, tracked);
 		return;
+	}
 	if (remapped || now >= subject->refreshed_at + REFRESH_PERIOD)
 		subject_refresh(subject, 0);
 	if (eager)
@@ -340,8 +351,8 @@ void tracker_advance(struct tracker *tracker, u64 time)
 		hashmap_for_each(entry, &tracker->processes)
 			publish(tracker, entry->pointer);
 	}
-	/* Nothing in the kernel refers to a freed block any more. */
-	store_collect(file_cache_store(tracker->files), clock_now());
+	/* No process that was forked up to this time still has its parent's blocks. */
+	store_collect(file_cache_store(tracker->files), time);
 	if (time >= tracker->swept_at + (tracker->eagerness ? SWEEP_PERIOD : 4 * SWEEP_PERIOD)) {
 		tracker->swept_at = time;
 		sweep(tracker, time);

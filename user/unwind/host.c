@@ -66,6 +66,11 @@ void env_begin_step(struct walk *w)
 	host_of(w)->step_depth = w->at.depth;
 }
 
+bool env_may_hurry(struct walk *w)
+{
+	return !host_of(w)->describe;
+}
+
 u64 env_real_pc(struct walk *w)
 {
 	/* Only the kernel knows what its uprobes replaced. */

@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/*
+ * The fast way through native frames whose rules are plain and cached. It gives what native_step()
+ * gives, without a call for each frame: with the kernel's return-address mitigations, the calls
+ * would cost more than the frames.
+ */
+#include "unwind/step.h"
+
+#define RUN_LENGTH 24
+
+INLINE void spill_saved(struct walk *w, const struct walk_cache_entry *entry, u64 cfa)
+{
+	u64 saved = entry->tag;
+
+	if (!saved)
+		return;
+#pragma GCC unroll 6
+	for (int i = 0; i < SAVED_COUNT; i++) {
+		u64 *reg = &w->at.regs[SAVED_REGISTER(i)], chosen = saved >> SAVED_REGISTER(i) & 1;
+
+		OPAQUE(chosen);
+		*reg ^= (*reg ^ (cfa + entry->rule.saved[i] * 8LL)) & -chosen;
+	}
+	w->at.known |= saved;
+	w->at.spilled |= saved;
+}
+
+INLINE bool take_plain_step(struct walk *w)
+{
+	s64 index = walk_cache_find(w, w->at.pc - 1 + w->at.exact);
+	const struct walk_cache_entry *entry = walk_cache_at(w, index);
+	u64 cfa = walk_sp(w), pc;
+
+	if (index < 0 || entry->flags != RANGE_PLAIN)
+		return false;
+	if (entry->rule.cfa_register != REG_SP && !walk_register(w, REG_FP, &cfa))
+		return false;
+	cfa += entry->rule.offset;
+	if (cfa <= walk_sp(w) || !walk_stack(w, cfa - 8, &pc))
+		return false;
+	walk_push(w, OWNER_NATIVE, 0, w->at.pc, 0, 0);
+	spill_saved(w, entry, cfa);
+	walk_jump(w, pc, cfa);
+	return true;
+}
+
+STEP int native_run(struct walk *w)
+{
+	u64 taken = 0;
+
+	if (!w)
+		return 0;
+	while (taken < RUN_LENGTH && take_plain_step(w))
+		taken++;
+	return taken > 0;
+}
