@@ -21,10 +21,11 @@ INLINE void set_kernel_depth(struct slot *slot, long bytes)
 INLINE int take_sample(void *ctx, u64 weight, u8 flags, bool in_kernel)
 {
 	struct control *control = the_control();
+	struct task_struct *task = bpf_get_current_task_btf();
 	struct slot *slot;
 	u64 now;
 
-	if (!control || !task_in_target(control, bpf_get_current_task_btf()))
+	if (!control || !task_in_target(control, task))
 		return 0;
 	now = bpf_ktime_get_ns();
 	if (now > control->deadline)
@@ -38,7 +39,7 @@ INLINE int take_sample(void *ctx, u64 weight, u8 flags, bool in_kernel)
 	if (in_kernel)
 		set_kernel_depth(slot, bpf_get_stack(ctx, slot->sample.kernel,
 						     sizeof(slot->sample.kernel), 0));
-	slot_walk(slot, control);
+	slot_walk(slot, control, task);
 	send_sample(slot);
 	slot_release(slot);
 	return 0;
@@ -121,7 +122,7 @@ STEP u64 unspool_ustack(void)
 	if (!slot)
 		return 0;
 	slot->sample.time = bpf_ktime_get_ns();
-	slot_walk(slot, control);
+	slot_walk(slot, control, bpf_get_current_task_btf());
 	key = send_key(slot);
 	slot_release(slot);
 	return key;

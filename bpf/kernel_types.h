@@ -81,6 +81,7 @@ struct task_struct {
 	u32 __state;
 	u32 flags;
 	int pid, tgid;
+	u64 start_time;
 	char comm[16];
 	struct mm_struct *mm;
 	struct task_struct *group_leader;

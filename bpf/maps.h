@@ -9,14 +9,16 @@
 
 /* All that one walk needs. A sample can interrupt a uprobe's walk, so a CPU may need several. */
 struct slot {
-	struct walk walk;
+	u64 busy;
+	/* The sample's ids and the walk's tables still hold for a task with these three. */
+	u64 last_task, last_cgroups, last_epoch;
 	struct sample_event sample;
+	struct walk walk;
 	union {
 		struct state_event state;
 		struct page_event page;
 	};
 	u64 copy_from, copy_to;
-	u64 busy;
 } __attribute__((
 	aligned(64))); /* a mappable array starts on a page, so cache entries are whole lines */
 

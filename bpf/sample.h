@@ -66,6 +66,30 @@ INLINE bool has_user_stack(const struct task_struct *task)
 	       task->mm->end_code;
 }
 
+/* Finds the task's ids and tables. Most samples on a CPU are of the task before, and skip this. */
+INLINE void identify(struct slot *slot, const struct control *control, struct task_struct *task)
+{
+	struct sample_event *sample = &slot->sample;
+	u64 epoch = control->epoch, cgroups = (u64)task->cgroups;
+	u64 id = task->start_time ^ (u64)task->pid << 40;
+	const struct process_tables *tables;
+
+	if (slot->last_task == id && slot->last_cgroups == cgroups && slot->last_epoch == epoch)
+		return;
+	slot->last_task = id;
+	slot->last_cgroups = cgroups;
+	slot->last_epoch = epoch;
+	sample->pid = task_pid(control, task);
+	sample->tid = task_tid(control, task);
+	sample->inner_tid = task_inner_tid(task);
+	sample->cgroup = task->cgroups->dfl_cgrp->kn->id;
+	tables = bpf_map_lookup_elem(&processes, &sample->pid);
+	if (tables)
+		slot->walk.tables = *tables;
+	else
+		slot->walk.tables.generation = 0;
+}
+
 /* Says who is sampled, and sets the walk at the task's leaf or stops it. */
 INLINE void slot_begin(struct slot *slot, const struct control *control, struct task_struct *task)
 {
@@ -73,19 +97,15 @@ INLINE void slot_begin(struct slot *slot, const struct control *control, struct 
 	struct sample_event *sample = &slot->sample;
 	struct walk_state *at = &slot->walk.at;
 
-	sample->pid = task_pid(control, task);
-	sample->tid = task_tid(control, task);
-	sample->inner_tid = task_inner_tid(task);
-	sample->cgroup = task->cgroups->dfl_cgrp->kn->id;
-	__builtin_memcpy(sample->comm, task->comm, sizeof(sample->comm));
-
+	identify(slot, control, task);
+	((u64 *)sample->comm)[0] = ((const u64 *)task->comm)[0];
+	((u64 *)sample->comm)[1] = ((const u64 *)task->comm)[1];
 	load_registers(at, regs);
 	at->tls = task->thread.fsbase;
 	at->inner_tid = sample->inner_tid;
 	at->depth = at->hash = at->label = at->retried_pc = 0;
 	at->stop = at->doubt = at->deferred = at->resume = at->entered = at->late = 0;
 	at->exact = true;
-	slot->walk.tables.generation = 0;
 	if (!has_user_stack(task))
 		at->stop = STOP_ROOT;
 	else if ((u16)regs->cs != USER_CS_64)
@@ -93,20 +113,14 @@ INLINE void slot_begin(struct slot *slot, const struct control *control, struct 
 }
 
 /* Walks the current task's user stack. */
-INLINE void slot_walk(struct slot *slot, const struct control *control)
+INLINE void slot_walk(struct slot *slot, const struct control *control, struct task_struct *task)
 {
-	const struct process_tables *tables;
 	struct walk *w = &slot->walk;
 
-	slot_begin(slot, control, bpf_get_current_task_btf());
-	if (w->at.stop)
-		return;
-	tables = bpf_map_lookup_elem(&processes, &slot->sample.pid);
-	if (!tables) {
+	slot_begin(slot, control, task);
+	if (!w->tables.generation)
 		walk_defer(w, STOP_UNKNOWN_PROCESS);
-		return;
-	}
-	w->tables = *tables;
-	w->at.hash = tables->generation;
-	walk_run(w);
+	w->at.hash = w->tables.generation;
+	if (!w->at.stop)
+		walk_run(w);
 }

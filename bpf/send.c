@@ -43,7 +43,7 @@ STEP int send_frames(struct slot *slot, u64 hash)
  */
 ENV_LOOP_BODY(send_page, w, index)
 {
-	struct slot *slot = (struct slot *)w;
+	struct slot *slot = (struct slot *)((char *)w - offsetof(struct slot, walk));
 	u64 address = slot->copy_from, size = ARCH_PAGE_SIZE - address % ARCH_PAGE_SIZE;
 
 	if (size > slot->copy_to - address)
@@ -112,7 +112,7 @@ INLINE void describe(struct slot *slot)
 	struct walk *w = &slot->walk;
 
 	sample->stop = w->at.stop == STOP_ROOT && w->at.doubt ? w->at.doubt : w->at.stop;
-	sample->generation = w->tables.generation;
+	sample->generation = w->at.depth ? w->tables.generation : 0;
 	sample->label = w->at.label;
 	sample->hash = walk_mix(w->at.hash, sample->stop) | 1ULL << 63;
 	sample->depth = w->at.depth;

@@ -118,7 +118,8 @@ int follow_exec(void *ctx UNUSED)
 	if (!control)
 		return 0;
 	pid = task_pid(control, bpf_get_current_task_btf());
-	bpf_map_delete_elem(&processes, &pid);
+	if (bpf_map_delete_elem(&processes, &pid) == 0)
+		__sync_fetch_and_add(&control->epoch, 1);
 	if (pid && pid == control->launched_pid) {
 		set_target(control, pid, true);
 		control->launched_pid = 0;

@@ -27,6 +27,7 @@ struct control {
 	u32 wake_for_stacks; /* a new stack wakes the reader, so that it is named in time */
 	u32 ring_size;
 	u64 deadline; /* no sample is taken later, however busy the reader is */
+	u64 epoch;    /* grows after every change to the map of processes */
 
 	u64 taken;
 	u64 lost_ring; /* the ring was full */

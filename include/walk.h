@@ -6,8 +6,8 @@
 #include "tables.h"
 
 #define WALK_MAX_FRAMES 2048
-#define WALK_CACHE_BITS 11
-#define WALK_CACHE_SIZE (1 << WALK_CACHE_BITS)
+#define WALK_CACHE_SIZE 2048
+#define WALK_INDEX_BITS 13
 #define WALK_SIDE_WORDS 24
 
 /* How far a walk has come. This much moves from the kernel to the host when a walk is deferred. */
@@ -44,16 +44,25 @@ struct walk_cache_entry {
 	u64 memo[4]; /* the owner's own; zero in a new entry */
 };
 
+/* What every step touches comes first: a BPF load reaches only 32 KB past its pointer. */
 struct walk {
-	struct walk_cache_entry cache[WALK_CACHE_SIZE];
-	struct walk_state at;
 	struct process_tables tables;
-	u32 here; /* the index in `cache` for the current pc */
-	u32 misses;
+	u32 here;	  /* the index in `cache` for the current pc */
+	u32 last_used;	  /* the index of the entry that was found last */
+	u32 last_added;	  /* and of the one that was added last */
 	u64 window_start; /* `window` holds the stack from here to the end of that page */
 	u64 window_size;
-	u64 value;	 /* the result of a function that cannot return one in BPF */
+	u64 value; /* the result of a function that cannot return one in BPF */
+	struct walk_state at;
 	u64 scratch[48]; /* for a step's temporaries: the BPF stack is nearly full */
-	u8 window[ARCH_PAGE_SIZE + 8];
+	u64 window[ARCH_PAGE_SIZE / sizeof(u64)];
 	struct frame frames[WALK_MAX_FRAMES];
+
+	/*
+	 * Entries are added in turn, over the oldest. A stack's entries so lie side by side, and
+	 * the next walk of it reads them in order, where a hash table would miss the CPU's caches
+	 * and TLB at every frame. `index` finds the others by a hash of their key.
+	 */
+	u16 index[1 << WALK_INDEX_BITS];
+	struct walk_cache_entry cache[WALK_CACHE_SIZE] __attribute__((aligned(64)));
 };

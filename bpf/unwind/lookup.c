@@ -112,22 +112,17 @@ STEP int walk_find_code(struct walk *w, u64 pc)
 	range = env_table(w, walk_search_ranges(w, pc), sizeof(*range));
 	if (!range || pc < range->start || pc >= range->end)
 		return -1;
-	index = (s64)walk_cache_victim(w, pc);
-	entry = walk_cache_at(w, index);
-	*entry = (struct walk_cache_entry){
-		.key = pc,
-		.generation = w->tables.generation,
-		.owner = range->owner,
-		.flags = range->flags,
-		.tag = range->tag,
-	};
+	entry = walk_cache_add(w, pc);
+	entry->owner = range->owner;
+	entry->flags = range->flags;
+	entry->tag = range->tag;
 	rule = find_rule(w, range->table, pc - range->bias);
 	if (rule) {
 		__builtin_memcpy(__builtin_assume_aligned(&entry->rule, 8),
 				 __builtin_assume_aligned(rule, 8), sizeof(*rule));
 		mark_if_plain(entry);
 	}
-	return (int)index;
+	return (int)w->last_used;
 }
 
 STEP int walk_move_window(struct walk *w, u64 address)
@@ -152,8 +147,6 @@ STEP int walk_move_window(struct walk *w, u64 address)
 		return env_read_stack(w, address, &w->value, sizeof(w->value));
 	w->window_start = start;
 	w->window_size = size;
-	address -= start;
-	OPAQUE(address);
-	w->value = *(const u64 *)&w->window[address & (ARCH_PAGE_SIZE - 8)];
+	w->value = walk_window_word(w, address - start);
 	return true;
 }

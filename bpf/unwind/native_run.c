@@ -6,7 +6,7 @@
  */
 #include "unwind/step.h"
 
-#define RUN_LENGTH 24
+#define RUN_LENGTH 32
 
 INLINE void spill_saved(struct walk *w, const struct walk_cache_entry *entry, u64 cfa)
 {
@@ -25,14 +25,10 @@ INLINE void spill_saved(struct walk *w, const struct walk_cache_entry *entry, u6
 	w->at.spilled |= saved;
 }
 
-INLINE bool take_plain_step(struct walk *w)
+INLINE bool take_plain_step(struct walk *w, const struct walk_cache_entry *entry)
 {
-	s64 index = walk_cache_find(w, w->at.pc - 1 + w->at.exact);
-	const struct walk_cache_entry *entry = walk_cache_at(w, index);
 	u64 cfa = walk_sp(w), pc;
 
-	if (index < 0 || entry->flags != RANGE_PLAIN)
-		return false;
 	if (entry->rule.cfa_register != REG_SP && !walk_register(w, REG_FP, &cfa))
 		return false;
 	cfa += entry->rule.offset;
@@ -46,11 +42,20 @@ INLINE bool take_plain_step(struct walk *w)
 
 STEP int native_run(struct walk *w)
 {
-	u64 taken = 0;
+	const struct walk_cache_entry *entry;
 
 	if (!w)
-		return 0;
-	while (taken < RUN_LENGTH && take_plain_step(w))
-		taken++;
-	return taken > 0;
+		return false;
+	entry = walk_here(w);
+	for (u64 taken = 0; taken < RUN_LENGTH; taken++) {
+		s64 index;
+
+		if (!take_plain_step(w, entry))
+			return taken > 0;
+		index = walk_cache_find(w, w->at.pc - 1);
+		entry = walk_cache_at(w, index);
+		if (index < 0 || entry->flags != RANGE_PLAIN)
+			break;
+	}
+	return true;
 }

@@ -58,14 +58,19 @@ INLINE u64 all_ones_if_at_most(u64 value, u64 limit)
 	return sign - 1;
 }
 
+INLINE u64 walk_window_word(const struct walk *w, u64 offset)
+{
+	OPAQUE(offset);
+	return w->window[offset / sizeof(u64) % ARRAY_SIZE(w->window)];
+}
+
 /* A word of the native stack, through a window that costs one read a page. */
 INLINE bool walk_stack(struct walk *w, u64 address, u64 *value)
 {
 	u64 offset = address - w->window_start;
 
 	if (offset < w->window_size) {
-		OPAQUE(offset);
-		*value = *(const u64 *)&w->window[offset & (ARCH_PAGE_SIZE - 8)];
+		*value = walk_window_word(w, offset);
 		if (!(address & 7))
 			return true;
 	}
@@ -171,10 +176,9 @@ INLINE struct walk_cache_entry *walk_cache_at(struct walk *w, u64 index)
 
 #define walk_here(w) walk_cache_at(w, (w)->here)
 
-/* A key is at this index or at its neighbour: keys of one stack must not evict each other. */
-INLINE u64 walk_cache_index(u64 key)
+INLINE u16 *walk_cache_index(struct walk *w, u64 key)
 {
-	return key * 0x9e3779b97f4a7c15ULL >> (64 - WALK_CACHE_BITS);
+	return &w->index[key * 0x9e3779b97f4a7c15ULL >> (64 - WALK_INDEX_BITS)];
 }
 
 INLINE bool walk_cache_holds(struct walk *w, u64 index, u64 key)
@@ -187,37 +191,38 @@ INLINE bool walk_cache_holds(struct walk *w, u64 index, u64 key)
 /* The key's index, or -1. */
 INLINE s64 walk_cache_find(struct walk *w, u64 key)
 {
-	u64 index = walk_cache_index(key);
+	u64 index = (w->last_used + 1) % WALK_CACHE_SIZE;
 
-	if (walk_cache_holds(w, index, key))
-		return (s64)index;
-	return walk_cache_holds(w, index ^ 1, key) ? (s64)index ^ 1 : -1;
+	if (!walk_cache_holds(w, index, key)) {
+		index = *walk_cache_index(w, key);
+		if (!walk_cache_holds(w, index, key))
+			return -1;
+	}
+	w->last_used = index;
+	return (s64)index;
 }
 
-/* Where a new key goes: its first place unless that is in use, and then each by turns. */
-INLINE u64 walk_cache_victim(struct walk *w, u64 key)
+/* A new entry, all zero but for its key. Its index is `w->last_used`. */
+INLINE struct walk_cache_entry *walk_cache_add(struct walk *w, u64 key)
 {
-	u64 index = walk_cache_index(key);
+	u64 index = (w->last_added + 1) % WALK_CACHE_SIZE;
+	struct walk_cache_entry *entry;
 
-	if (walk_cache_at(w, index)->generation == w->tables.generation)
-		index ^= walk_cache_index(++w->misses) >> (WALK_CACHE_BITS - 1);
-	return index == w->here ? index ^ 1 : index;
+	if (index == w->here)
+		index = (index + 1) % WALK_CACHE_SIZE;
+	*walk_cache_index(w, key) = w->last_added = w->last_used = index;
+	entry = walk_cache_at(w, index);
+	*entry = (struct walk_cache_entry){ .key = key, .generation = w->tables.generation };
+	return entry;
 }
 
-/* A memo for a key that is no pc, such as a method's address; zero if it is new. It lasts until
- * another key takes its place, which may be at once. */
+/* A memo for a key that is no pc, such as a method's address; zero if it is new. It lasts until the
+ * next key is added. */
 INLINE u64 *walk_memo(struct walk *w, u64 key)
 {
-	struct walk_cache_entry *entry;
-	s64 index;
+	s64 index = walk_cache_find(w, key | 1ULL << 63);
 
-	key |= 1ULL << 63;
-	index = walk_cache_find(w, key);
-	if (index >= 0)
-		return walk_cache_at(w, index)->memo;
-	entry = walk_cache_at(w, walk_cache_victim(w, key));
-	*entry = (struct walk_cache_entry){ .key = key, .generation = w->tables.generation };
-	return entry->memo;
+	return (index < 0 ? walk_cache_add(w, key | 1ULL << 63) : walk_cache_at(w, index))->memo;
 }
 
 /* The offsets that the runtime published with process_publish_data(), or NULL. */

@@ -197,12 +197,16 @@ int kernel_add_slab(void *kernel, u32 index, void *address)
 
 int kernel_publish(struct kernel *kernel, pid_t pid, const struct process_tables *tables)
 {
-	return bpf_map_update_elem(kernel->processes_fd, &pid, tables, BPF_ANY);
+	int err = bpf_map_update_elem(kernel->processes_fd, &pid, tables, BPF_ANY);
+
+	__atomic_fetch_add(&kernel->control->epoch, 1, __ATOMIC_SEQ_CST);
+	return err;
 }
 
 void kernel_withdraw(struct kernel *kernel, pid_t pid)
 {
 	bpf_map_delete_elem(kernel->processes_fd, &pid);
+	__atomic_fetch_add(&kernel->control->epoch, 1, __ATOMIC_SEQ_CST);
 }
 
 void kernel_target_pid(struct kernel *kernel, pid_t pid)

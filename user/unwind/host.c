@@ -79,7 +79,11 @@ u64 env_real_pc(struct walk *w)
 
 struct host_walk *host_walk_create(void)
 {
-	return xcalloc(1, sizeof(struct host_walk));
+	struct host_walk *host = aligned_alloc(__alignof__(*host), sizeof(*host));
+
+	if (!host)
+		abort();
+	return memset(host, 0, sizeof(*host));
 }
 
 void host_walk_destroy(struct host_walk *host)
