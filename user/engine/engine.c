@@ -1,6 +1,8 @@
 #include "engine/engine.h"
 
+#include <dlfcn.h>
 #include <errno.h>
+#include <gnu/libc-version.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
@@ -114,20 +116,46 @@ static int load_kernel(struct engine *engine)
 	return engine_watch(engine, kernel_ring_fd(engine->kernel));
 }
 
-/* The first samples are whole either way; this spares them the way over the host. */
+static struct shared_file *preload_file(struct engine *engine, const char *path)
+{
+	struct shared_file *file = file_cache_open_path(engine->files, path);
+
+	if (file) {
+		file_cache_load_table(engine->files, file);
+		vec_push(&engine->preloaded, file);
+	}
+	return file;
+}
+
+/*
+ * The first names of the kernel and of libc take a tenth of a second. If a command ran meanwhile it
+ * would wait that long for its tables, and an interpreter's frames cannot be read afterwards.
+ */
+static void prepare_for_command(struct engine *engine)
+{
+	struct symbol_list names = { 0 };
+	const struct shared_file *file = NULL;
+	struct object_symbol start;
+	Dl_info libc;
+
+	if (dladdr(gnu_get_libc_version(), &libc))
+		file = preload_file(engine, libc.dli_fname);
+	if (file && file->object && object_find_export(file->object, "__libc_start_main", &start))
+		object_symbolize(file->object, start.address, &names);
+	namer_symbolize_kernel(&engine->namer, -1ULL, &names);
+	symbol_list_deinit(&names);
+}
+
+/* The first native stacks are whole either way; this spares them the way over the host. */
 static void preload(struct engine *engine)
 {
 	const struct engine_options *options = &engine->options;
 	u64 deadline = clock_now() + PRELOAD_TIME;
 
-	for (size_t i = 0; i < options->preload_count; i++) {
-		struct shared_file *file = file_cache_open_path(engine->files, options->preload[i]);
-
-		if (file) {
-			file_cache_load_table(engine->files, file);
-			vec_push(&engine->preloaded, file);
-		}
-	}
+	for (size_t i = 0; i < options->preload_count; i++)
+		preload_file(engine, options->preload[i]);
+	if (options->scope->kind == SCOPE_COMMAND)
+		prepare_for_command(engine);
 	if (options->scope->kind != SCOPE_PIDS)
 		return;
 	vec_for_each(pid, &engine->selection.pids)
