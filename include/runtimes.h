@@ -9,8 +9,10 @@
 // clang-format off
 #define RUNTIMES(X) \
 	/* Perf maps, jitdumps and GDB's JIT interface */ \
+	X(JIT, jit, native_step) \
 	\
 	/* Android */ \
+	X(ART, art, art_step) \
 	\
 	/* Java */ \
 	X(HOTSPOT, hotspot, hotspot_step) \

@@ -121,13 +121,21 @@ void subject_destroy(struct subject *subject)
 	free(subject);
 }
 
+/* UNSPOOL_WITHOUT=v8,ruby leaves those to their perf maps and to native frames. */
+static bool is_turned_off(const struct runtime_ops *ops)
+{
+	const char *names = getenv("UNSPOOL_WITHOUT");
+
+	return names && strcasestr(names, ops->name);
+}
+
 /* A bit for each runtime in the file. */
 static u8 runtimes_in(struct shared_file *file)
 {
 	for (int owner = 0; !file->asked && owner < OWNER_COUNT; owner++) {
 		const struct runtime_ops *ops = runtime_of(owner);
 
-		if (ops && ops->match && ops->match(file->object))
+		if (ops && ops->match && !is_turned_off(ops) && ops->match(file->object))
 			file->matched |= 1U << owner;
 	}
 	file->asked = true;
