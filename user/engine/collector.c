@@ -228,6 +228,8 @@ static void finish_walk(struct collector *collector, struct unfinished *slot, st
 		event->weight = clock_now();
 	walked->callers = &w->frames[1];
 	collector->stats->deferred++;
+	/* Naming may take long, and until the kernel has these tables it copies every stack. */
+	tracker_publish(collector->tracker, walked->tracked);
 }
 
 static void note_32_bit(struct tracked *tracked)

@@ -235,7 +235,7 @@ struct tracked *tracker_find_unknown(struct tracker *tracker, pid_t pid, u64 tim
 	return tracker_find(tracker, pid, time);
 }
 
-static void publish(struct tracker *tracker, struct tracked *tracked)
+void tracker_publish(struct tracker *tracker, struct tracked *tracked)
 {
 	struct process *process = tracked->subject.process;
 
@@ -254,7 +254,7 @@ void tracker_prepare(struct tracker *tracker, pid_t pid, u64 deadline)
 	struct tracked *tracked = tracker_find(tracker, pid, clock_now());
 
 	process_load_tables(tracked->subject.process, deadline);
-	publish(tracker, tracked);
+	tracker_publish(tracker, tracked);
 }
 
 static void catch_up(struct tracker *tracker, struct tracked *tracked, u64 now)
@@ -276,7 +276,7 @@ static void catch_up(struct tracker *tracker, struct tracked *tracked, u64 now)
 		subject_refresh(subject, 0);
 	if (eager)
 		process_load_tables(process, now + PRELOAD_TIME);
-	publish(tracker, tracked);
+	tracker_publish(tracker, tracked);
 }
 
 /* A leader's exit is not the process's; a pidfd becomes readable when the last thread is gone. */
@@ -349,7 +349,7 @@ void tracker_advance(struct tracker *tracker, u64 time)
 	if (tracker->evictions != file_cache_evictions(tracker->files)) {
 		tracker->evictions = file_cache_evictions(tracker->files);
 		hashmap_for_each(entry, &tracker->processes)
-			publish(tracker, entry->pointer);
+			tracker_publish(tracker, entry->pointer);
 	}
 	/* No process that was forked up to this time still has its parent's blocks. */
 	store_collect(file_cache_store(tracker->files), time);

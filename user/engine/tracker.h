@@ -38,6 +38,8 @@ void tracker_destroy(struct tracker *tracker);
 int tracker_follow(struct tracker *tracker, pid_t pid);
 /* Makes a running process ready, and loads its tables until `deadline`. */
 void tracker_prepare(struct tracker *tracker, pid_t pid, u64 deadline);
+/* Gives the kernel the tables that were built since the last time. */
+void tracker_publish(struct tracker *tracker, struct tracked *tracked);
 
 /* The image that the process had at `time`. Times must rise, give or take a little. */
 struct tracked *tracker_find(struct tracker *tracker, pid_t pid, u64 time);

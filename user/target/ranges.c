@@ -68,21 +68,25 @@ bool process_load_table(struct process *process, u64 address)
 }
 
 #define SMALL_CODE_SIZE (2 << 20)
+#define SMALL_CODE_TOTAL (16 << 20)
 
 void process_load_tables(struct process *process, u64 deadline)
 {
-	bool has_vm = false;
+	u64 small_total = 0;
 
-	vec_for_each(mapping, &process->mappings)
-		has_vm |= mapping->object && mapping->file->matched;
 	/*
-	 * A late walk cannot read an interpreter's frames. So its own table, and those that take
-	 * little time, such as libc's, are built however busy the machine is.
+	 * A late walk cannot read an interpreter's frames, and copies of deep stacks soon fill the
+	 * ring. So a VM's own table, and those that take little time, such as libc's, are built
+	 * however busy the machine is.
 	 */
 	vec_for_each(mapping, &process->mappings) {
-		if (has_vm && mapping->object &&
-		    (mapping->file->matched || mapping->end - mapping->start <= SMALL_CODE_SIZE))
-			process_load_table(process, mapping->start);
+		u64 size = mapping->end - mapping->start;
+		bool small = size <= SMALL_CODE_SIZE && small_total < SMALL_CODE_TOTAL;
+
+		if (!mapping->object || !(small || mapping->file->matched))
+			continue;
+		small_total += small ? size : 0;
+		process_load_table(process, mapping->start);
 	}
 	for (size_t i = process->mappings.count; i-- && clock_now() < deadline;)
 		process_load_table(process, process->mappings.items[i].start);
