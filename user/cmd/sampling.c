@@ -55,6 +55,14 @@ bool sampling_option(const struct command *self, int option, struct scope *scope
 	case 'e':
 		options->event = optarg;
 		return true;
+	case OPTION_BUFFER:
+		options->ring_size = command_number(self, "--buffer", optarg, 1, 1024) << 20;
+		if (!powerof2(options->ring_size))
+			command_misuse(self, "--buffer takes a power of two, not %s", optarg);
+		return true;
+	case OPTION_TABLES:
+		options->table_limit = command_number(self, "--table-memory", optarg, 1, 960) << 20;
+		return true;
 	default:
 		return target_option(self, option, scope);
 	}

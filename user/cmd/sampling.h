@@ -8,6 +8,8 @@ enum {
 	OPTION_CGROUP = 0x100,
 	OPTION_CONTAINER,
 	OPTION_POD,
+	OPTION_BUFFER,
+	OPTION_TABLES,
 	OPTION_FIRST_FREE
 };
 
@@ -25,7 +27,9 @@ enum {
 	TARGET_OPTIONS, \
 	{ "frequency", required_argument, NULL, 'F' }, \
 	{ "duration", required_argument, NULL, 'd' }, \
-	{ "event", required_argument, NULL, 'e' }
+	{ "event", required_argument, NULL, 'e' }, \
+	{ "buffer", required_argument, NULL, OPTION_BUFFER }, \
+	{ "table-memory", required_argument, NULL, OPTION_TABLES }
 // clang-format on
 
 #define TARGET_HELP                                                                                \
@@ -37,11 +41,14 @@ enum {
 	"  -a, --all                 everything\n"                                                 \
 	"  -- COMMAND...             a command to run\n"
 
-#define SAMPLING_HELP                                                                              \
-	"  -F, --frequency HZ        samples a second (99)\n"                                      \
-	"  -d, --duration TIME       stop after 10, 10s, 500ms or 2m\n"                            \
-	"  -e, --event EVENT         cpu-clock (default), off-cpu, wall, page-faults, cycles,\n"   \
-	"                            another perf event, or a tracepoint as CATEGORY:NAME\n"
+#define SAMPLING_HELP                                                                               \
+	"  -F, --frequency HZ        samples a second (99)\n"                                       \
+	"  -d, --duration TIME       stop after 10, 10s, 500ms or 2m\n"                             \
+	"  -e, --event EVENT         cpu-clock (default), off-cpu, wall, page-faults, cycles,\n"    \
+	"                            another perf event, or a tracepoint as CATEGORY:NAME\n"        \
+	"      --buffer MIB          the kernel's ring, a power of two (16); raise it if samples\n" \
+	"                            are lost\n"                                                    \
+	"      --table-memory MIB    the most kernel memory for unwind tables (512)\n"
 
 /* Each takes one result of command_option(), with `optarg`, and is false if it is not theirs. */
 bool target_option(const struct command *self, int option, struct scope *scope);

@@ -72,6 +72,15 @@ static void raise_file_limit(void)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
 
+/*
+ * Deferred walks and managed frames are read from the live process, so the reader must not queue
+ * behind a busy target's threads. It takes no more CPU for this, and does without if it may not.
+ */
+static void raise_priority(void)
+{
+	setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) - 10);
+}
+
 static bool wants_stacks(const struct engine_options *options)
 {
 	return options->event || options->on_stack;
@@ -191,6 +200,8 @@ int engine_create(const struct engine_options *options, struct engine **out)
 		      ?: selection_init(&engine->selection, options->scope, engine->containers,
 					streams_for(options));
 	raise_file_limit();
+	if (!options->frugal)
+		raise_priority();
 	err = err ?: load_kernel(engine);
 	err = err
 		      ?: tracker_create(engine->kernel, engine->files, engine->epoll_fd,
