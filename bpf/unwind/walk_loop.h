@@ -40,10 +40,10 @@ INLINE void meet_unknown_code(struct walk *w)
 		w->at.pc = real;
 }
 
-/* After a step in native code. A walk that the host may still finish is left to it. */
+/* After a step in native code. The runtime also sees a walk that is being deferred. */
 INLINE long offer_rescue(struct walk *w)
 {
-	if (w->at.stop <= STOP_DEPTH || (w->at.deferred && w->at.pc != w->at.retried_pc))
+	if (w->at.stop <= STOP_DEPTH)
 		return w->at.stop;
 #define X(owner, rescue)                                                                           \
 	if (w->at.stop && w->tables.runtime[OWNER_##owner])                                        \
@@ -65,7 +65,7 @@ ENV_LOOP_BODY(take_step, w, index)
 	if (!owner) {
 		if (walk_here(w)->flags & RANGE_PENDING && w->at.pc != w->at.retried_pc) {
 			walk_defer(w, STOP_NO_TABLE);
-			return 1;
+			return offer_rescue(w);
 		}
 		if (walk_here(w)->flags == RANGE_PLAIN && env_may_hurry(w) && native_run(w))
 			return w->at.stop;
