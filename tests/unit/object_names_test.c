@@ -341,6 +341,7 @@ static void names_are_demangled_without_noise(void **state UNUSED)
 		{ "inflate.part.0.constprop.12", "inflate" },
 		{ "main.cold.run", "main.cold.run" },
 		{ "main.main.func1.2", "main.main.func1.2" },
+		{ "_RNvMINvC1a1bFGzzzzzzzzz_EuEu1f", "_RNvMINvC1a1bFGzzzzzzzzz_EuEu1f" },
 		{ "_Znot_a_name", "_Znot_a_name" },
 		{ ".cold", ".cold" },
 		{ "", "" },

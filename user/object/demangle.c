@@ -13,6 +13,7 @@
 struct output {
 	char text[SYMBOL_NAME_LIMIT + 1];
 	size_t size;
+	bool is_rust;
 	jmp_buf full;
 };
 
@@ -49,10 +50,28 @@ static void append(const char *text, size_t size, void *arg)
 	struct output *output = arg;
 	size_t taken = MIN(size, SYMBOL_NAME_LIMIT - output->size);
 
-	memcpy(output->text + output->size, text, taken);
+	if (taken)
+		memcpy(output->text + output->size, text, taken);
 	output->size += taken;
-	if (taken < size)
+	/* Rust's demangler holds memory while it prints a non-ASCII name, so wait for punctuation.
+	 */
+	if (taken < size && (!output->is_rust || (size <= 2 && isascii(*text)))))
 		longjmp(output->full, 1);
+}
+
+/* libiberty counts through the lifetimes of a "for<...>" one by one, also where it prints nothing.
+ */
+static bool has_absurd_binder(const char *name)
+{
+	for (const char *at = name + 1; (at = strchr(at, 'G')); at++) {
+		size_t digits = 0;
+
+		while (isalnum((unsigned char)at[1 + digits]))
+			digits++;
+		if ((at[-1] == 'F' || at[-1] == 'D') && digits > 2 && at[1 + digits] == '_')
+			return true;
+	}
+	return false;
 }
 
 static bool expand(const char *name, struct output *output)
@@ -61,9 +80,12 @@ static bool expand(const char *name, struct output *output)
 		return true;
 	/* Rust first: its older names are valid C++ names too. */
 	output->size = 0;
-	if (rust_demangle_callback(name, DMGL_NO_OPTS, append, output))
+	output->is_rust = true;
+	if (!(name[1] == 'R' && has_absurd_binder(name)) &&
+	    rust_demangle_callback(name, DMGL_NO_OPTS, append, output))
 		return true;
 	output->size = 0;
+	output->is_rust = false;
 	return cplus_demangle_v3_callback(name, DMGL_NO_OPTS, append, output);
 }
 

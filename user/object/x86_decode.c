@@ -221,7 +221,7 @@ static s64 constant_address(const cs_insn *in)
 	const cs_x86_op *source = &in->detail->x86.operands[1];
 
 	if (in->id == X86_INS_LEA && source->mem.base == X86_REG_RIP)
-		return (s64)(in->address + in->size + source->mem.disp);
+		return (s64)((u64)in->address + in->size + source->mem.disp);
 	return in->id == X86_INS_MOV && source->type == X86_OP_IMM ? source->imm : 0;
 }
 
