@@ -1,6 +1,7 @@
 /* Gathers an object's frame layouts from every source that it has. */
 #include <errno.h>
 
+#include "base/log.h"
 #include "object/cfi_builder.h"
 #include "object/derive.h"
 #include "object/dwarf_frame.h"
@@ -8,6 +9,7 @@
 #include "object/symbols.h"
 
 #define FUNCTION_LIMIT (4U << 20)
+#define CIE_SIZE_LIMIT 64 /* an .eh_frame of this size may rightly have no FDE */
 #define CONTEXT_START_SIZE_LIMIT 128
 
 /* In the order of trust, where two describe one function. */
@@ -214,16 +216,38 @@ static void derive_gaps(const struct layouts *layouts, struct cfi_builder *build
 	object->tried_derived = true;
 }
 
+/* The part of the file that is there but cannot be read, or NULL. */
+static const char *find_damage(struct layouts *layouts)
+{
+	const struct elf_file *file = layouts->object->file;
+	struct frame_section *eh_frame = &layouts->sections[SOURCE_EH_FRAME];
+	struct frame_fde fde;
+	u64 at = 0;
+
+	if (file->header.e_shnum && file->header.e_shstrndx && !file->section_names)
+		return "section headers";
+	if (eh_frame->bytes.size > CIE_SIZE_LIMIT && !eh_frame->ends_at_terminator &&
+	    !frame_section_next(eh_frame, &at, &fde))
+		return ".eh_frame";
+	return NULL;
+}
+
 int object_build_cfi(struct object *object, struct cfi_table **out)
 {
 	const struct elf_file *file = object->file;
 	CLEANUP(cfi_builder_deinit) struct cfi_builder builder = { 0 };
 	CLEANUP(layouts_deinit) struct layouts layouts = { 0 };
+	const char *damage;
 
 	if (file->header.e_machine != MACHINE_ELF)
 		return -EOPNOTSUPP;
 	cfi_builder_init(&builder, file->code.count ? file->code.items[0].start : 0);
 	layouts_init(&layouts, object);
+	damage = find_damage(&layouts);
+	if (damage)
+		log_warning(
+			"%s is a corrupt ELF file (unreadable %s): its frames may lack names or callers; reinstall or rebuild it",
+			object->path, damage);
 	add_functions(&layouts, &builder);
 	derive_gaps(&layouts, &builder);
 	return cfi_builder_finish(&builder, out);
