@@ -1,6 +1,7 @@
 /* A whole ELF image, and each kind of section alone in an image that is otherwise sound. */
 #include <elf.h>
 
+#include "base/log.h"
 #include "object/cfi_builder.h"
 #include "object/object.h"
 
@@ -68,10 +69,15 @@ static void exercise_section(const char *name, const u8 *data, size_t size)
 	exercise(image, sizeof(*image) + size);
 }
 
+static void ignore_message(void *arg UNUSED, enum log_level level UNUSED, const char *text UNUSED)
+{
+}
+
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	AUTO_FREE struct cfi_table *table = NULL;
 
+	log_redirect(ignore_message, NULL);
 	if (size >= SELFMAG && !memcmp(data, ELFMAG, SELFMAG)) {
 		exercise(data, size);
 		return 0;

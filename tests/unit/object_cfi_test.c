@@ -154,6 +154,7 @@ static void code_without_cfi_gets_rules_from_its_instructions(void **state UNUSE
 	RULE("at_bare_vfork", CFI_OFFSET, .cfa_register = REG_SP, .ra_register = REG_DX + 1);
 	RULE("at_bare_parent", CFI_OFFSET, .cfa_register = REG_SP, .offset = 8);
 	RULE("at_after_exit", CFI_OFFSET, .cfa_register = REG_SP, .offset = 32);
+	RULE("at_bare_callback", CFI_OFFSET, .cfa_register = REG_SP, .offset = 8);
 	RULE("at_bare_child", CFI_ROOT);
 	RULE("at_before_restorer", CFI_SIGNAL);
 }

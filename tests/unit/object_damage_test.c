@@ -3,6 +3,15 @@
 
 #include "objects.h"
 
+#include "base/log.h"
+
+static int warnings;
+
+static void count_warning(void *arg UNUSED, enum log_level level, const char *text)
+{
+	warnings += level == LOG_LEVEL_WARNING && strstr(text, "/x/copy.so is a corrupt ELF file");
+}
+
 static int open_error(const void *bytes, size_t size)
 {
 	AUTO(object) struct object *object = NULL;
@@ -58,7 +67,9 @@ static void a_file_that_is_cut_short_gives_what_is_left(void **state UNUSED)
 	for (size_t size = 2048; size < bytes.size; size += 256) {
 		AUTO(object) struct object *object = open_bytes(&(struct blob){ bytes.data, size });
 
+		warnings = 0;
 		exercise(object, section_in(&bytes, ".text"));
+		assert_int_equal(warnings, 1);
 		if (size >= section_in(&bytes, ".data")->sh_offset)
 			assert_names(object, symbol_of(object, "_ZN4shop7visibleEi").address,
 				     "shop::visible");
@@ -128,6 +139,7 @@ int main(void)
 		cmocka_unit_test(random_damage_is_survived),
 	};
 
+	log_redirect(count_warning, NULL);
 	unsetenv("DEBUGINFOD_URLS");
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -55,7 +55,7 @@ static void append(const char *text, size_t size, void *arg)
 	output->size += taken;
 	/* Rust's demangler holds memory while it prints a non-ASCII name, so wait for punctuation.
 	 */
-	if (taken < size && (!output->is_rust || (size <= 2 && isascii(*text)))))
+	if (taken < size && (!output->is_rust || (size <= 2 && isascii(*text))))
 		longjmp(output->full, 1);
 }
 

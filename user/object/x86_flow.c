@@ -54,6 +54,10 @@ struct flow {
 	u64 steps_left;
 	VEC(struct dispatch) dispatches; /* sorted */
 
+	/* Where a round is: the function that it last passed, and whether that has rules. */
+	u32 last_function;
+	bool after_settled;
+
 	/* The running trial. */
 	VEC(struct visit) visits;
 	VEC(u32) pending;
@@ -430,10 +434,20 @@ static void settle_case(struct flow *flow, u32 index, int retries)
 	}
 }
 
+/* Whether a node's address is taken, and the function before it has no jump that could use that. */
+static bool is_callback(const struct flow *flow, u32 index)
+{
+	const struct dispatch *dispatches = flow->dispatches.items;
+	size_t at = count_up_to(dispatches, flow->dispatches.count, sizeof(*dispatches), index);
+
+	return flow->nodes[index].flags & NODE_POINTED_TO && flow->after_settled &&
+	       (!at || dispatches[at - 1].node < flow->last_function);
+}
+
 static void settle_orphan(struct flow *flow, u32 index, const struct round *round)
 {
 	const struct frame_state entry = frame_state_at_entry();
-	bool has_label = flow->nodes[index].flags & NODE_LABEL;
+	bool has_label = flow->nodes[index].flags & NODE_LABEL || is_callback(flow, index);
 
 	/*
 	 * A function that never returns has other proof: a symbol, or a prologue that saves
@@ -460,6 +474,7 @@ static void settle_orphans(struct flow *flow, const struct round *round)
 {
 	bool is_led_to = false;
 
+	flow->last_function = 0;
 	for (u32 i = 0; i < flow->count; i++) {
 		const struct node *node = &flow->nodes[i];
 
@@ -468,6 +483,10 @@ static void settle_orphans(struct flow *flow, const struct round *round)
 		if (is_open(flow, i) && !is_led_to && !is_filler(flow, i) &&
 		    !(node->flags & round->skipped))
 			settle_orphan(flow, i, round);
+		if (node->flags & NODE_FUNCTION)
+			flow->last_function = i;
+		if (!is_filler(flow, i))
+			flow->after_settled = !is_open(flow, i);
 		if (operation_at(flow, i) != OP_PADDING)
 			is_led_to = is_open(flow, i) && !(node->flags & NODE_NO_RETURN) &&
 				    instruction_falls_through(&node->instruction);

@@ -80,6 +80,13 @@ at_bare_case:
 	pop %r12
 	ret
 
+/* As the wrapper with which musl's qsort calls its comparison. */
+FUNCTION(bare_with_callback)
+	lea at_bare_callback(%rip), %rcx
+	ret
+at_bare_callback:
+	jmp *%rdx
+
 FUNCTION(bare_vfork)
 	pop %rdx
 	syscall
