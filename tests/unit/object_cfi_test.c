@@ -236,13 +236,12 @@ static void compare_rules(const struct cfi_rule *real, const struct cfi_rule *de
 static void compare_with_own_cfi(const char *path, struct tally *tally)
 {
 	AUTO_BLOB struct blob bytes = read_bytes(path);
-	const Elf64_Shdr *text = section_in(&bytes, ".text"),
-			 *cfi = section_in(&bytes, ".eh_frame");
+	const Elf64_Shdr *text = section_in(&bytes, ".text");
 	AUTO(object) struct object *whole = open_bytes(&bytes), *bare = NULL;
 	AUTO_FREE struct cfi_table *real = table_of(whole), *derived = NULL;
 	struct decoder *decoder = decoder_create();
 
-	memset(bytes.data + cfi->sh_offset, 0, cfi->sh_size);
+	section_in(&bytes, ".eh_frame")->sh_size = 4;
 	bare = open_bytes(&bytes);
 	derived = table_of(bare);
 	for (u64 at = 0; at < text->sh_size;) {
