@@ -2,15 +2,9 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
 
 #include "base/log.h"
-#include "os/files.h"
 #include "os/perf.h"
-#include "os/tracefs.h"
-
-#define EVENT_LIST_LIMIT (16 << 20)
 
 struct bpf_program *site_program(const struct script *script, const struct block *block,
 				 const struct site *site, struct bpf_object *object)
@@ -73,98 +67,6 @@ static int attach_tracepoint(struct attachments *a, const struct bpf_program *pr
 	return link_event(a, program, site, perf_open(&attr, 0, -1));
 }
 
-static int change_uprobe_events(int tracefs, const char *line)
-{
-	AUTO_CLOSE int fd = openat(tracefs, "uprobe_events", O_WRONLY | O_APPEND | O_CLOEXEC);
-
-	return fd < 0 ? -errno : file_write_all(fd, line, strlen(line));
-}
-
-static void undefine_uprobe(int tracefs, pid_t owner, u32 index)
-{
-	AUTO_FREE char *line = xformat("-:" UPROBE_GROUP_PREFIX "%d/site_%u", owner, index);
-
-	change_uprobe_events(tracefs, line);
-}
-
-/* A run that was killed leaves its definitions, which are inert. Those in use cannot be removed. */
-static void remove_stale_uprobes(int tracefs)
-{
-	AUTO_CLOSE int fd = file_open_in_root(tracefs, "uprobe_events");
-	AUTO_FREE char *text = NULL;
-	char *rest;
-
-	if (fd < 0 || file_read_all(fd, EVENT_LIST_LIMIT, &text, NULL))
-		return;
-	for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
-		pid_t owner;
-		u32 index;
-
-		if (sscanf(line, "%*c:" UPROBE_GROUP_PREFIX "%d/site_%u", &owner, &index) == 2 &&
-		    (owner == getpid() || (kill(owner, 0) && errno == ESRCH)))
-			undefine_uprobe(tracefs, owner, index);
-	}
-}
-
-/* Returns the id of the new event. */
-static int define_uprobe(struct attachments *a, const struct site *site)
-{
-	AUTO_FREE char *group = xformat(UPROBE_GROUP_PREFIX "%d", getpid());
-	AUTO_FREE char *name = xformat("site_%u", site->index);
-	AUTO_FREE char *semaphore =
-		site->semaphore_offset ? xformat("(%#llx)", site->semaphore_offset) : NULL;
-	AUTO_FREE char *line = xformat("%c:%s/%s %s:%#llx%s",
-				       site->probe->type->kind == PROBE_URETPROBE ? 'r' : 'p',
-				       group, name, site->path, site->offset, semaphore ?: "");
-
-	if (a->tracefs < 0)
-		return a->tracefs;
-	if (!a->defined.count)
-		remove_stale_uprobes(a->tracefs);
-
-	int error = change_uprobe_events(a->tracefs, line);
-
-	if (error)
-		return error;
-	vec_push(&a->defined, site->index);
-	return tracefs_event_id(a->tracefs, group, name);
-}
-
-/*
- * The kernel sets a uprobe's breakpoint only in the processes that have an event for it. An
- * inherited event on each thread covers every child from its first instruction, and spares all
- * other users of the file. That needs a named event: one from the uprobe PMU cannot be inherited.
- */
-static int attach_uprobe_to_threads(struct attachments *a, const struct bpf_program *program,
-				    const struct site *site)
-{
-	int id = define_uprobe(a, site);
-	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT,
-					.config = id,
-					.inherit = true };
-	bool linked = false;
-
-	if (id < 0)
-		return id;
-	vec_for_each(thread, &a->threads) {
-		int event = perf_open(&attr, *thread, -1);
-
-		if (event == -ESRCH)
-			continue;
-		if (linked && event >= 0) {
-			vec_push(&a->events, event);
-			continue;
-		}
-
-		int error = link_event(a, program, site, event);
-
-		if (error)
-			return error;
-		linked = true;
-	}
-	return linked ? 0 : -ESRCH;
-}
-
 static int attach_uprobe(struct attachments *a, const struct bpf_program *program,
 			 const struct site *site)
 {
@@ -172,8 +74,8 @@ static int attach_uprobe(struct attachments *a, const struct bpf_program *progra
 		    .ref_ctr_offset = site->semaphore_offset,
 		    .retprobe = site->probe->type->kind == PROBE_URETPROBE);
 
-	if (a->threads.count)
-		return attach_uprobe_to_threads(a, program, site);
+	if (a->uprobes.threads.count)
+		return link_event(a, program, site, uprobe_events_add(&a->uprobes, site));
 	return keep_link(a, bpf_program__attach_uprobe_opts(program, -1, site->path, site->offset,
 							    &options));
 }
@@ -247,12 +149,6 @@ void attachments_deinit(struct attachments *a)
 {
 	vec_for_each(link, &a->links)
 		bpf_link__destroy(*link);
-	vec_for_each(event, &a->events)
-		close(*event);
-	vec_for_each(index, &a->defined)
-		undefine_uprobe(a->tracefs, getpid(), *index);
 	vec_free(&a->links);
-	vec_free(&a->events);
-	vec_free(&a->defined);
-	vec_free(&a->threads);
+	uprobe_events_deinit(&a->uprobes);
 }

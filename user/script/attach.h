@@ -1,19 +1,14 @@
 /* Attaches a script's loaded programs to their sites. */
 #pragma once
 
-#include "os/procfs.h"
-#include "script/probe.h"
+#include "script/uprobe_events.h"
 
 struct bpf_object;
 
 struct attachments {
-	int tracefs; /* borrowed */
-	/* The target's threads, if it is a set of processes. Uprobes then touch no others. */
-	pid_list threads;
 	VEC(struct bpf_link *) links;
-	VEC(int) events;
-	VEC(u32) defined; /* the sites that have an entry in uprobe_events */
-	u32 count;	  /* of attached sites */
+	struct uprobe_events uprobes; /* used if it has threads */
+	u32 count;		      /* of attached sites */
 };
 
 /* The loaded program that runs at a site. */

@@ -103,7 +103,7 @@ static struct type check_str(struct checker *c, struct node *node)
 		script_fail(c->script, source->position, "expected an address, found %s",
 			    type_describe(&type));
 	if (length && length->kind == NODE_INT)
-		return type_string(check_constant(c, length, 0, SCRIPT_MAX_STRING - 1, "a length"));
+		return type_string(MIN(MAX((s64)length->value, 0), SCRIPT_MAX_STRING - 1));
 	if (length)
 		check_number(c, length);
 	return type;

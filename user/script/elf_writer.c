@@ -1,6 +1,6 @@
 /*
- * Each program gets a section of its own, with a function symbol, relocations for its calls to the
- * unwinder, and the function and line info without which libbpf would drop everybody's.
+ * Programs of one type share a section. Each has a function symbol, relocations for its calls to
+ * the unwinder, and the function and line info without which libbpf would drop everybody's.
  */
 #include "script/elf_writer.h"
 
@@ -84,12 +84,13 @@ static Elf_Scn *add_section(struct writer *w, const char *name, Elf64_Shdr heade
 	return section;
 }
 
-static void add_symbol(struct writer *w, const char *name, size_t section, size_t size)
+static void add_symbol(struct writer *w, const char *name, size_t section, size_t at, size_t size)
 {
 	Elf64_Sym symbol = {
 		.st_name = add_string(w, name),
 		.st_info = ELF64_ST_INFO(STB_GLOBAL, section ? STT_FUNC : STT_NOTYPE),
 		.st_shndx = section,
+		.st_value = at,
 		.st_size = size,
 	};
 
@@ -113,80 +114,88 @@ static void declare_functions(struct writer *w)
 			checked(w, btf__add_func_proto(btf, results[externals[i].is_signed]));
 
 		checked(w, btf__add_func(btf, externals[i].name, BTF_FUNC_EXTERN, prototype));
-		add_symbol(w, externals[i].name, SHN_UNDEF, 0);
+		add_symbol(w, externals[i].name, SHN_UNDEF, 0, 0);
 	}
 }
 
-/* libbpf takes a program's type from the start of its section's name. */
-static const char *section_prefix(enum bpf_prog_type type)
+/* Describes a program that starts @at bytes into its section. */
+static void describe_program(struct writer *w, const struct program *program, u32 at)
 {
-	switch (type) {
-	case BPF_PROG_TYPE_KPROBE:
-		return "kprobe/";
-	case BPF_PROG_TYPE_TRACEPOINT:
-		return "tracepoint/";
-	case BPF_PROG_TYPE_PERF_EVENT:
-		return "perf_event/";
-	default:
-		return "raw_tracepoint/";
-	}
-}
-
-static void describe_program(struct writer *w, const struct program *program, const char *section)
-{
-	u32 section_name = checked(w, btf__add_str(w->btf, section));
 	u32 name = checked(w, btf__add_str(w->btf, program->name));
 	u32 type = checked(
 		w, btf__add_func(w->btf, program->name, BTF_FUNC_GLOBAL, w->entry_prototype));
-	u32 one_record[] = { section_name, 1 };
-	struct bpf_func_info function = { .type_id = type };
-	struct bpf_line_info line = { .file_name_off = name, .line_off = name };
+	struct bpf_func_info function = { .insn_off = at, .type_id = type };
+	struct bpf_line_info line = { .insn_off = at, .file_name_off = name, .line_off = name };
 
-	append(&w->function_info, one_record, sizeof(one_record));
 	append(&w->function_info, &function, sizeof(function));
-	append(&w->line_info, one_record, sizeof(one_record));
 	append(&w->line_info, &line, sizeof(line));
 }
 
-static void add_program(struct writer *w, const struct program *program)
+static void append_code(const struct writer *w, const struct program *program, byte_list *code,
+			byte_list *relocations)
 {
-	size_t size = program->insn_count * sizeof(struct bpf_insn);
-	AUTO_FREE struct bpf_insn *insns = xdup(program->insns, size);
-	AUTO_FREE char *relocations_name =
-		xformat(".rel%s%s", section_prefix(program->type), program->name);
-	const char *name = relocations_name + strlen(".rel");
-	AUTO_VEC VEC(Elf64_Rel) relocations = { 0 };
-
 	for (u32 i = 0; i < program->insn_count; i++) {
-		if (insn_loads_map(&insns[i])) {
-			insns[i].imm = w->map_fds[insns[i].imm];
-		} else if (insn_calls_external(&insns[i])) {
-			u32 symbol = FIRST_EXTERNAL_SYMBOL + insns[i].imm;
+		struct bpf_insn insn = program->insns[i];
 
-			vec_push(&relocations,
-				 { i * sizeof(*insns), ELF64_R_INFO(symbol, R_BPF_64_32) });
-			insns[i].imm = -1;
+		if (insn_loads_map(&insn)) {
+			insn.imm = w->map_fds[insn.imm];
+		} else if (insn_calls_external(&insn)) {
+			Elf64_Rel call = { code->count,
+					   ELF64_R_INFO(FIRST_EXTERNAL_SYMBOL + insn.imm,
+							R_BPF_64_32) };
+
+			append(relocations, &call, sizeof(call));
+			insn.imm = -1;
 		}
+		append(code, &insn, sizeof(insn));
 	}
+}
 
-	Elf_Scn *code = add_section(
-		w, name,
-		(Elf64_Shdr){ .sh_type = SHT_PROGBITS, .sh_flags = SHF_ALLOC | SHF_EXECINSTR });
-
-	set_contents(w, code, insns, size);
-	add_symbol(w, program->name, elf_ndxscn(code), size);
-	describe_program(w, program, name);
-	/* libbpf 1.1's linker frees an empty section twice. */
-	if (!relocations.count)
-		return;
-
+static void add_relocations(struct writer *w, const char *name, Elf_Scn *code,
+			    const byte_list *list)
+{
+	AUTO_FREE char *own_name = xformat(".rel%s", name);
 	Elf64_Shdr header = { .sh_type = SHT_REL,
+			      .sh_flags = SHF_INFO_LINK, /* as clang sets it, or they do not merge */
 			      .sh_link = SYMBOLS_SECTION,
 			      .sh_info = elf_ndxscn(code),
 			      .sh_entsize = sizeof(Elf64_Rel) };
 
-	set_contents(w, add_section(w, relocations_name, header), relocations.items,
-		     relocations.count * sizeof(Elf64_Rel));
+	if (list->count)
+		set_contents(w, add_section(w, own_name, header), list->items, list->count);
+}
+
+/* libbpf takes a program's type from its section's name. Its 1.1 frees an empty section twice. */
+static void add_programs(struct writer *w, const struct script *script, enum bpf_prog_type type,
+			 const char *name)
+{
+	const Elf64_Shdr header = { .sh_type = SHT_PROGBITS,
+				    .sh_flags = SHF_ALLOC | SHF_EXECINSTR };
+	AUTO_VEC byte_list code = { 0 }, relocations = { 0 };
+	struct {
+		u32 section_name, count;
+	} records = { checked(w, btf__add_str(w->btf, name)), 0 };
+
+	for (const struct program *program = script->programs; program; program = program->next)
+		records.count += program->type == type;
+	if (!records.count)
+		return;
+	append(&w->function_info, &records, sizeof(records));
+	append(&w->line_info, &records, sizeof(records));
+
+	Elf_Scn *section = add_section(w, name, header);
+
+	for (const struct program *program = script->programs; program; program = program->next) {
+		size_t at = code.count;
+
+		if (program->type != type)
+			continue;
+		append_code(w, program, &code, &relocations);
+		add_symbol(w, program->name, elf_ndxscn(section), at, code.count - at);
+		describe_program(w, program, at);
+	}
+	set_contents(w, section, code.items, code.count);
+	add_relocations(w, name, section, &relocations);
 }
 
 static void add_btf(struct writer *w)
@@ -243,8 +252,10 @@ static bool write_object(struct writer *w, const struct script *script)
 						     .sh_entsize = sizeof(Elf64_Sym) });
 
 	declare_functions(w);
-	for (const struct program *program = script->programs; program; program = program->next)
-		add_program(w, program);
+	add_programs(w, script, BPF_PROG_TYPE_RAW_TRACEPOINT, "raw_tracepoint");
+	add_programs(w, script, BPF_PROG_TYPE_PERF_EVENT, "perf_event");
+	add_programs(w, script, BPF_PROG_TYPE_TRACEPOINT, "tracepoint");
+	add_programs(w, script, BPF_PROG_TYPE_KPROBE, "kprobe");
 	add_btf(w);
 	set_contents(w, symbols, w->symbols.items, w->symbols.count);
 	set_contents(w, strings, w->strings.items, w->strings.count);

@@ -112,8 +112,7 @@ static void print_table(FILE *out, const struct table *table)
 			fprintf(out, map->value.is_signed ? "%lld" : "%llu", row_number(row));
 		fputc('\n', out);
 	}
-	if (map->kind == MAP_AVG || map->kind == MAP_STATS ||
-	    (!table->rows.count && !map_is_histogram(map)))
+	if (map->kind == MAP_AVG || map->kind == MAP_STATS || !table->rows.count)
 		fputc('\n', out);
 }
 

@@ -177,10 +177,10 @@ static int attach(struct run *run)
 	else if (run->scope.kind == SCOPE_PIDS)
 		engine_pids(run->engine, &pids);
 	vec_for_each(pid, &pids)
-		proc_list_threads(*pid, &run->attachments.threads);
-	if (run->scope.kind == SCOPE_PIDS && !run->attachments.threads.count)
+		proc_list_threads(*pid, &run->attachments.uprobes.threads);
+	if (run->scope.kind == SCOPE_PIDS && !run->attachments.uprobes.threads.count)
 		return log_failure(-ESRCH, "the target has ended");
-	run->attachments.tracefs = run->probes.tracefs;
+	run->attachments.uprobes.tracefs = run->probes.tracefs;
 
 	for (const struct block *block = script->blocks; block; block = block->next) {
 		for (const struct site *site = block->sites; site; site = site->next) {
@@ -304,6 +304,14 @@ static int begin(struct run *run)
 	return error;
 }
 
+static void anchor_uprobes(struct run *run)
+{
+	AUTO_VEC pid_list pids = { 0 };
+
+	engine_pids(run->engine, &pids);
+	uprobe_events_anchor(&run->attachments.uprobes, &pids);
+}
+
 static int follow(struct run *run)
 {
 	while (!run->maps.control->exited && !engine_done(run->engine)) {
@@ -318,6 +326,8 @@ static int follow(struct run *run)
 		error = engine_poll(run->engine, howmany(wait, MILLISECOND));
 		if (error < 0)
 			return error;
+		if (run->attachments.uprobes.needs_anchors)
+			anchor_uprobes(run);
 	}
 	return 0;
 }
