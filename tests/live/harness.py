@@ -119,6 +119,12 @@ def wait_for_cpu(pid: int, seconds: float) -> None:
     wait_until(lambda: cpu_seconds(pid) >= goal, f"process {pid} to run for {seconds} s")
 
 
+def wait_until_idle(pid: int) -> None:
+    """Wait until an event loop, such as a recorder's, has no work left and sleeps in epoll."""
+    wchan = Path(f"/proc/{pid}/wchan")
+    wait_until(lambda: "poll" in wchan.read_text(), f"process {pid} to be idle")
+
+
 class Process:
     """A program in the background. Leaving the `with` block kills it and its children.
 

@@ -12,6 +12,7 @@ WORKLOADS += $(addprefix $(NATIVE)/,shapes $(SHAPES:%=shapes-%) life spin32 fake
 # Slow to compile, and only `make bench` runs them.
 BENCH_WORKLOADS += $(NATIVE)/distinct $(NATIVE)/distinct-pointers
 
+# "pointers" has frame pointers in place of unwind tables, and "bare" has neither.
 NO_CFI := -fno-asynchronous-unwind-tables -fno-unwind-tables
 $(NATIVE)/shapes-static: VARIANT := -static
 $(NATIVE)/shapes-fixed: VARIANT := -no-pie -fno-pie

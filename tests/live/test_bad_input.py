@@ -1,0 +1,153 @@
+"""What cannot work gets one line that names the cause and the remedy, and spoils nothing else."""
+
+import errno
+import os
+import random
+import re
+import shutil
+import struct
+import subprocess
+import tempfile
+from pathlib import Path
+
+import harness
+import pytest
+from chains import MAIN
+
+NOBODY = 65534
+
+
+def native(name):
+    return harness.workload(f"native/{name}")
+
+
+def lines_about(pattern, text):
+    return [line for line in text.splitlines() if re.search(pattern, line, re.IGNORECASE)]
+
+
+def require_refusal(result, cause, remedy):
+    assert result.returncode == 1, result.stderr
+    (line,) = result.stderr.splitlines()
+    assert lines_about(cause, line) and lines_about(remedy, line), line
+
+
+def run_with_tmpfs(folder, *args):
+    """Run unspool with one empty page of disk over `folder`, in a mount namespace of its own."""
+    harness.require_bpf()
+    script = 'mount -t tmpfs -o size=4k none "$0" && exec "$@"'
+    command = ["unshare", "--mount", "sh", "-c", script, folder, harness.UNSPOOL, *args]
+    return subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, timeout=harness.TIMEOUT
+    )
+
+
+def pretend_kernel(release, version):
+    return {
+        "LD_PRELOAD": str(native("fake_uname.so")),
+        "ASAN_OPTIONS": "verify_asan_link_order=0",
+        "FAKE_RELEASE": release,
+        "FAKE_VERSION": version,
+    }
+
+
+def test_without_privileges_record_says_so_and_report_still_works():
+    recording = harness.record([native("shapes"), "chain", 50])
+    with tempfile.TemporaryDirectory() as folder:
+        os.chown(folder, NOBODY, NOBODY)
+        unspool = shutil.copy(harness.UNSPOOL, folder)
+        os.chown(shutil.copy(recording.path, f"{folder}/old.data"), NOBODY, NOBODY)
+        nobody = {"executable": unspool, "user": NOBODY, "group": NOBODY, "cwd": folder}
+        refused = harness.unspool("record", "--", "true", status=None, **nobody)
+        require_refusal(refused, "privilege|permission|permitted", "root|sudo|CAP_")
+        assert "middle" in harness.unspool("report", "old.data", **nobody).stdout
+
+
+def test_a_kernel_without_btf_is_refused(tmp_path):
+    result = run_with_tmpfs("/sys/kernel/btf", "record", "-o", tmp_path / "out", "--", "true")
+    require_refusal(result, "BTF", "CONFIG_DEBUG_INFO_BTF")
+
+
+@pytest.mark.parametrize(
+    ("release", "version", "cause"),
+    [
+        ("5.10.0-32-amd64", "#1 SMP Debian 5.10.223-1 (2024-08-10)", "old"),
+        ("5.19.17", "#1 SMP", "old"),
+        ("6.1.0-9-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.27-1 (2023-05-08)", "freeze"),
+        ("6.2.16", "#1 SMP", "freeze"),
+        ("6.3.9-arch1-1", "#1 SMP", "freeze"),
+    ],
+)
+def test_a_kernel_that_is_too_old_or_can_freeze_is_refused(tmp_path, release, version, cause):
+    env = pretend_kernel(release, version)
+    result = harness.unspool("record", "--", "true", status=None, env=env, cwd=tmp_path)
+    require_refusal(result, cause, "upgrade|update|later")
+
+
+@pytest.mark.parametrize(
+    ("release", "version"),
+    [("6.1.0-10-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.38-1 (2023-07-14)"), ("6.3.10", "#1")],
+)
+def test_a_kernel_with_the_fix_for_the_freeze_is_accepted(release, version):
+    harness.record(["true"], env=pretend_kernel(release, version))
+
+
+def test_a_pid_that_does_not_exist_is_named_and_an_earlier_recording_is_kept(tmp_path):
+    unused = Path("/proc/sys/kernel/pid_max").read_text().strip()
+    (tmp_path / "unspool.data").write_text("earlier")
+    result = harness.unspool("record", "-p", unused, status=None, cwd=tmp_path)
+    require_refusal(result, unused, r"\bps\b|pgrep|pidof")
+    assert (tmp_path / "unspool.data").read_text() == "earlier"
+
+
+def test_a_command_that_does_not_exist_is_named(tmp_path):
+    result = harness.unspool("record", "--", "no-such-program", status=None, cwd=tmp_path)
+    assert result.returncode != 0
+    assert len(lines_about("no-such-program", result.stderr)) == 1, result.stderr
+
+
+@pytest.mark.vm
+def test_a_32_bit_target_is_refused(tmp_path):
+    try:
+        target = harness.Process([native("spin32")])
+    except OSError as error:
+        assert error.errno == errno.ENOEXEC
+        pytest.skip("this kernel does not run 32-bit programs")
+    with target:
+        result = harness.unspool("record", "-p", target.pid, "-d", 1, status=None, cwd=tmp_path)
+    require_refusal(result, "32-bit", "64-bit")
+
+
+def test_a_full_disk_ends_the_run_with_its_cause(tmp_path):
+    with harness.Process([native("shapes"), "plt", 10**9], ready="ready") as target:
+        arguments = ["record", "-F", 4999, "-p", target.pid, "-o", tmp_path / "out"]
+        result = run_with_tmpfs(tmp_path, *arguments)
+    assert result.returncode == 1
+    (line,) = lines_about("space|full", result.stderr)
+    assert str(tmp_path) in line and lines_about("free|-o|another", line), line
+
+
+def damage(image, part):
+    """Spoil a part of an ELF file that the dynamic loader does not read."""
+    table, entry_size, count, names = struct.unpack_from("<Q10xHHH", image, 0x28)
+    sections = [struct.unpack_from("<I20xQQ", image, table + i * entry_size) for i in range(count)]
+    spans = {"section headers": (table, count * entry_size)}
+    for name, offset, size in sections:
+        spans[image[sections[names][1] + name :].split(b"\0")[0].decode()] = offset, size
+    offset, size = spans[part]
+    return image[:offset] + random.Random(1).randbytes(size) + image[offset + size :]
+
+
+@pytest.mark.parametrize("part", ["section headers", ".eh_frame", ".symtab", ".debug_info"])
+def test_a_corrupt_library_costs_only_its_own_stacks(tmp_path, part):
+    broken = tmp_path / "broken.so"
+    broken.write_bytes(damage(native("plugin-red.so").read_bytes(), part))
+    steps = ["load", broken, "load", native("plugin-blue.so"), "call", 100]
+    recording = harness.record([native("life"), *steps])
+    sound = recording.profile.containing("blue")
+    sound.score([*MAIN, "call_libraries", "plugin_entry", "blue", "spin"]).require(right=1)
+    assert recording.profile.samples > 1.6 * sound.samples
+    assert all(
+        stack.marked or "main" in stack.frames
+        for stack in recording.profile
+        if stack.frames[-1:] == ("spin",)
+    )
