@@ -11,6 +11,7 @@ import os
 import signal
 import statistics
 import struct
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,12 +49,12 @@ def _sampling_programs(pid: int) -> dict[int, tuple[int, int]]:
     return programs
 
 
-def _time_spent(profiler: int, target: int, seconds: float) -> tuple[float, int]:
-    """Microseconds in a profiler's programs, and their runs, while its target runs a while."""
+def _time_spent(profiler: int, wait: Callable[[], object]) -> tuple[float, int]:
+    """Microseconds in a profiler's programs, and their runs, until `wait` returns."""
     # The statistics are on only while this descriptor is open, so a crash cannot leave them on.
     with _descriptor(_libbpf.bpf_enable_stats(0), "enable BPF statistics"):
         before = _sampling_programs(profiler).values()
-        harness.wait_for_cpu(target, seconds)
+        wait()
         after = _sampling_programs(profiler).values()
     nanoseconds, runs = (sum(p[i] for p in after) - sum(p[i] for p in before) for i in (0, 1))
     return nanoseconds / 1000, runs
@@ -69,21 +70,24 @@ class Cost:
 def unspool_cost(pid: int, *, hz: int = HZ, seconds: float = SECONDS) -> Cost:
     """Profile a running process, and leave out the first samples, which wait for tables.
 
-    unspool's timers are the CPUs', so its program also runs for other processes and turns them
-    away. That time is charged to the target's samples.
+    unspool's timers are the CPUs', so on a busy machine its program also runs for other processes
+    and turns them away. What that costs is measured while the target is stopped, and taken off.
     """
     with harness.recording("-p", pid, hz=hz) as recording:
         began = harness.cpu_seconds(pid)
         harness.wait_for_cpu(pid, 0.2)
         warm = harness.cpu_seconds(pid)
-        microseconds, _ = _time_spent(recording.recorder, pid, seconds)
-        ended = harness.cpu_seconds(pid)
+        total, runs = _time_spent(recording.recorder, lambda: harness.wait_for_cpu(pid, seconds))
         os.kill(pid, signal.SIGSTOP)
+        ended = harness.cpu_seconds(pid)
+        time.sleep(0.05)
+        others, other_runs = _time_spent(recording.recorder, lambda: time.sleep(0.2))
     os.kill(pid, signal.SIGCONT)
     profile = recording.profile
-    runs = profile.samples * (ended - warm) / (ended - began)
+    samples = min(runs, profile.samples * (ended - warm) / (ended - began))
+    microseconds = (total - (runs - samples) * others / max(other_runs, 1)) / samples
     frames = sum(len(stack.frames) * stack.count for stack in profile) / profile.samples
-    return Cost(microseconds / runs, frames, profile.share(lambda stack: not stack.marked))
+    return Cost(microseconds, frames, profile.share(lambda stack: not stack.marked))
 
 
 @contextlib.contextmanager
@@ -114,7 +118,9 @@ def frame_pointer_baseline(depth: int) -> Iterator[Callable[[], float]]:
 
             def measure() -> float:
                 with running(target), _sample_with(program, target.pid):
-                    microseconds, runs = _time_spent(bpftrace.pid, target.pid, SECONDS)
+                    microseconds, runs = _time_spent(
+                        bpftrace.pid, lambda: harness.wait_for_cpu(target.pid, SECONDS)
+                    )
                 return microseconds / runs
 
             target.popen.send_signal(signal.SIGSTOP)

@@ -7,15 +7,17 @@ import harness
 import measure
 
 
-def seconds_until_sampling(pid: int) -> float:
+def wait_for_sampling(pid: int) -> tuple[float, float]:
+    """The seconds, and the CPU seconds, that `record -p` takes to attach its program."""
     began = time.monotonic()
-    with harness.recording("-p", pid, hz=measure.HZ):
-        return time.monotonic() - began
+    with harness.recording("-p", pid, hz=measure.HZ) as recording:
+        return time.monotonic() - began, harness.cpu_seconds(recording.recorder)
 
 
 def main() -> None:
     distinct = harness.workload("native/distinct")
     measure.against_frame_pointers("native", lambda depth: [distinct, depth])
     with harness.Process([distinct, 64], ready="ready") as target:
-        waits = [seconds_until_sampling(target.pid) for _ in range(5)]
-    print(f"\nfrom the start of `record -p` to sampling: {statistics.median(waits):.2f} s")
+        waits = [wait_for_sampling(target.pid) for _ in range(5)]
+    wall, cpu = map(statistics.median, zip(*waits, strict=True))
+    print(f"\nfrom the start of `record -p` to sampling: {wall:.2f} s ({cpu:.2f} s of CPU time)")
