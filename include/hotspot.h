@@ -19,6 +19,8 @@ enum hotspot_value {
 /* `how` is one of these with the register in its low four bits, or 0 if the value is lost. */
 #define HOTSPOT_IS 0x10
 #define HOTSPOT_AT 0x20
+/* With this, the four bits count words from rsp to a slot that stands in for the register. */
+#define HOTSPOT_VIA_SLOT 0x40
 
 struct hotspot_rule {
 	u8 how[HOTSPOT_VALUE_COUNT];

@@ -26,8 +26,12 @@ STEP int hotspot_evaluate(struct walk *w, u64 how, s64 words)
 		return false;
 	if (!how)
 		return walk_stop(w, STOP_VM_TRANSITION);
-	if (!walk_register(w, how, &value))
+	if (how & HOTSPOT_VIA_SLOT) {
+		if (!walk_stack(w, walk_sp(w) + (how & 15) * 8, &value))
+			return walk_stack_failed(w);
+	} else if (!walk_register(w, how, &value)) {
 		return walk_stop(w, STOP_LOST_REGISTER);
+	}
 	value += words * 8;
 	if (how & HOTSPOT_AT && !walk_stack(w, value, &value))
 		return walk_stack_failed(w);

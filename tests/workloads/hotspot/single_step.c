@@ -14,6 +14,8 @@
 #include "engine/subject.h"
 #include "unwind/step.h"
 
+#define TRAP_FLAG 0x100
+
 static pid_t find_thread(pid_t pid, const char *start)
 {
 	AUTO_FREE char *folder = xformat("/proc/%d/task", pid);
@@ -66,6 +68,15 @@ static void print_stack(struct subject *subject, const struct walk *walk, u64 pc
 	symbol_list_deinit(&names);
 }
 
+/* Stepping over the JVM's pushf and popf leaves the trap flag set as if it were the JVM's own. */
+static int detach(pid_t tid, long pending)
+{
+	size_t at = offsetof(struct user_regs_struct, eflags);
+
+	ptrace(PTRACE_POKEUSER, tid, at, ptrace(PTRACE_PEEKUSER, tid, at, NULL) & ~TRAP_FLAG);
+	return ptrace(PTRACE_DETACH, tid, NULL, pending) ? 1 : 0;
+}
+
 static int step(struct subject *subject, pid_t tid, long steps)
 {
 	AUTO(host_walk) struct host_walk *host = host_walk_create();
@@ -91,9 +102,9 @@ static int step(struct subject *subject, pid_t tid, long steps)
 			print_stack(subject, &host->walk, registers.pc);
 		if (i + 1 == steps) {
 			hashmap_deinit(&seen);
-			return ptrace(PTRACE_DETACH, tid, NULL, pending) ? 1 : 0;
-		}
-		ptrace(PTRACE_SINGLESTEP, tid, NULL, pending);
+			return detach(tid, pending);
+}
+ptrace(PTRACE_SINGLESTEP, tid, NULL, pending);
 	}
 	hashmap_deinit(&seen);
 	return log_failure(1, "thread %d is gone", tid);

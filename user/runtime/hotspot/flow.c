@@ -2,7 +2,9 @@
 
 #include "runtime/hotspot/machine.h"
 
-#define MAX_RULES 0xffff
+#define MAX_RULES 1024
+#define MAX_UNEVEN 256
+#define MAX_PASSES 4
 #define PUSH_RBP_MOV_RBP_RSP "\x55\x48\x8b\xec"
 
 struct path {
@@ -28,6 +30,7 @@ struct flow {
 	VEC(struct span) reached;
 	bool contradicted;
 	struct machine at_indirect_jump;
+	VEC(u32) uneven; /* where paths through a compiled method meet with different rsp */
 };
 
 struct flow *flow_create(const u8 *code, u32 size, const struct flow_options *options)
@@ -46,6 +49,7 @@ void flow_destroy(struct flow *flow)
 	vec_free(&flow->jumps);
 	vec_free(&flow->returns);
 	vec_free(&flow->reached);
+	vec_free(&flow->uneven);
 	free(flow->rule_at);
 	free(flow);
 }
@@ -72,7 +76,8 @@ static u16 rule_of(struct flow *flow, const struct machine *machine, u32 flags)
 
 		if (returns_from_top(&row.rule, whole))
 			row.start &= ~HOTSPOT_ROW_CALL;
-		else if (row.rule.words[HOTSPOT_RETURN_ADDRESS] < (s32)whole)
+		else if (row.rule.words[HOTSPOT_RETURN_ADDRESS] < (s32)whole &&
+			 row.rule.how[HOTSPOT_RETURN_ADDRESS] == (HOTSPOT_AT | REG_SP))
 			row.start |= HOTSPOT_ROW_PARTIAL;
 	}
 	for (size_t i = flow->rules.count; i-- > 1;) {
@@ -94,13 +99,33 @@ static void mark(struct flow *flow, u32 offset, u32 size, u16 rule)
 	vec_push(&flow->reached, (struct span){ offset, count });
 }
 
-static void check_join(struct flow *flow, u16 earlier, u16 rule)
+static bool is_uneven(const struct flow *flow, s64 offset)
 {
-	const struct hotspot_rule *a = &flow->rules.items[earlier].rule;
-	const struct hotspot_rule *b = &flow->rules.items[rule].rule;
+	vec_for_each(uneven, &flow->uneven) {
+		if (*uneven == offset)
+			return true;
+	}
+	return false;
+}
 
-	flow->contradicted |= a->how[HOTSPOT_RETURN_ADDRESS] != b->how[HOTSPOT_RETURN_ADDRESS] ||
-			      a->words[HOTSPOT_RETURN_ADDRESS] != b->words[HOTSPOT_RETURN_ADDRESS];
+/* Compares the rule that a path brings to `offset` with the one that is there, if any. */
+static void check_join(struct flow *flow, s64 offset, u16 rule)
+{
+	const struct hotspot_row *a, *b = &flow->rules.items[rule];
+
+	if (offset < flow->start || offset >= flow->end || !flow->rule_at[offset])
+		return;
+	a = &flow->rules.items[flow->rule_at[offset]];
+	if (a->rule.how[HOTSPOT_RETURN_ADDRESS] == b->rule.how[HOTSPOT_RETURN_ADDRESS] &&
+	    a->rule.words[HOTSPOT_RETURN_ADDRESS] == b->rule.words[HOTSPOT_RETURN_ADDRESS])
+		return;
+	flow->contradicted = true;
+	/* C2's String.indexOf copies a short string to the stack, on one of its paths. */
+	if (flow->options.is_nmethod && !((a->start | b->start) & HOTSPOT_ROW_PARTIAL) &&
+	    a->rule.how[HOTSPOT_RETURN_ADDRESS] == (HOTSPOT_AT | REG_SP) &&
+	    b->rule.how[HOTSPOT_RETURN_ADDRESS] == (HOTSPOT_AT | REG_SP) &&
+	    flow->uneven.count < MAX_UNEVEN && !is_uneven(flow, offset))
+		vec_push(&flow->uneven, (u32)offset);
 }
 
 /* A `ret` itself tells where the return address is, even where the flow has lost it. */
@@ -121,7 +146,7 @@ static bool is_open(const struct flow *flow, s64 offset)
 }
 
 /* Runs to the end of a straight path, and queues its branches. */
-static void follow(struct flow *flow, struct path *path)
+static void follow(struct flow *flow, struct path *path, bool after_call)
 {
 	struct machine *machine = &path->machine;
 	u16 rule = rule_of(flow, machine, 0);
@@ -131,6 +156,10 @@ static void follow(struct flow *flow, struct path *path)
 	while (rule && is_open(flow, at) && x86_decode(flow->code + at, flow->end - at, &now)) {
 		s64 next = at + now.size;
 
+		if (is_uneven(flow, at)) {
+			machine_forget_sp(machine);
+			rule = rule_of(flow, machine, 0);
+		}
 		/* A call of the next instruction only pushes its address. */
 		if (now.operation == X86_CALL && !now.value)
 			now.operation = X86_PUSH;
@@ -152,12 +181,14 @@ static void follow(struct flow *flow, struct path *path)
 			return;
 		if (now.operation == X86_BRANCH && is_open(flow, next + now.value))
 			vec_push(&flow->jumps, (struct path){ next + now.value, *machine });
+		else if (now.operation == X86_BRANCH)
+			check_join(flow, next + now.value, rule);
 		at = now.operation == X86_JUMP ? next + now.value : next;
 		if (machine_run(machine, &now))
 			rule = rule_of(flow, machine, 0);
 	}
-	if (at >= flow->start && at < flow->end && flow->rule_at[at] && at != path->offset)
-		check_join(flow, flow->rule_at[at], rule);
+	if (!after_call || at != path->offset)
+		check_join(flow, at, rule);
 }
 
 static void run(struct flow *flow, u32 offset, const struct machine *machine)
@@ -166,15 +197,19 @@ static void run(struct flow *flow, u32 offset, const struct machine *machine)
 
 	flow->reached.count = 0;
 	flow->contradicted = false;
-	for (;;) {
-		path_list *next;
-
-		follow(flow, &path);
+	for (path_list *next = NULL;;) {
+		follow(flow, &path, next == &flow->returns);
 		next = flow->jumps.count ? &flow->jumps : &flow->returns;
 		if (!next->count)
 			return;
 		path = next->items[--next->count];
 	}
+}
+
+static void undo(struct flow *flow)
+{
+	vec_for_each(span, &flow->reached)
+		memset(&flow->rule_at[span->offset], 0, span->size * sizeof(*flow->rule_at));
 }
 
 void flow_from(struct flow *flow, u32 offset, enum flow_start start)
@@ -184,7 +219,14 @@ void flow_from(struct flow *flow, u32 offset, enum flow_start start)
 	if (!is_open(flow, offset))
 		return;
 	machine_start(&machine, start, &flow->options);
-	run(flow, offset, &machine);
+	for (int pass = 1;; pass++) {
+		size_t uneven = flow->uneven.count;
+
+		run(flow, offset, &machine);
+		if (flow->uneven.count == uneven || pass == MAX_PASSES)
+			return;
+		undo(flow);
+	}
 }
 
 void flow_from_gaps(struct flow *flow, enum flow_start start)
@@ -199,8 +241,7 @@ static bool try_machine(struct flow *flow, u32 offset, const struct machine *mac
 	run(flow, offset, machine);
 	if (!flow->contradicted)
 		return true;
-	vec_for_each(span, &flow->reached)
-		memset(&flow->rule_at[span->offset], 0, span->size * sizeof(*flow->rule_at));
+	undo(flow);
 	return false;
 }
 

@@ -174,7 +174,7 @@ static bool symbolize_stub(struct hotspot *hotspot, const struct frame *frame,
 {
 	struct symbol symbol = { .module = "HotSpot",
 				 .address = frame->address - !(frame->flags & FRAME_EXACT),
-				 .language = LANGUAGE_JIT };
+				 .language = LANGUAGE_JAVA };
 	const struct stub_part *routine = NULL;
 	char name[BLOB_NAME_SIZE];
 	struct blob blob;

@@ -128,6 +128,7 @@ static enum hotspot_kind follow_blob(const struct vm *vm, const struct blob *blo
 		return HOTSPOT_THAW;
 	/* An i2c adapter realigns the stack; its callers all count from rbp. */
 	options.sp_is_optional = strstr(name, "adapters") != NULL;
+	options.caller_is_aligned = ends_with(name, "Blob");
 	study.flow = flow_create(bytes, blob->code_end, &options);
 	flow_limit(study.flow, blob->code_start, blob->code_end);
 	if (blob->is_nmethod) {

@@ -93,7 +93,7 @@ void machine_start(struct machine *machine, enum flow_start start,
 	bool interpreter = start == FLOW_METHOD || start == FLOW_INTERPRETER;
 	struct term *registers = machine->registers;
 
-	*machine = (struct machine){ .last_symbol = SYMBOL_THREAD };
+	*machine = (struct machine){ .last_symbol = SYMBOL_THREAD, .caller_is_aligned = options->caller_is_aligned };
 	set_register(machine, REG_SP, interpreter ? unknown : term_of(HOTSPOT_CALLER_SP));
 	registers[REG_FP] = term_of(HOTSPOT_CALLER_FP);
 	if (start == FLOW_THROWN) {
@@ -167,6 +167,13 @@ bool machine_run(struct machine *machine, const struct x86_instruction *instruct
 		set_register(machine, instruction->reg, base);
 		set_register(machine, instruction->base, reg);
 		return true;
+	case X86_ALIGN:
+		if (!machine->caller_is_aligned || reg.symbol != SYMBOL_OF(HOTSPOT_CALLER_SP) ||
+		    instruction->value != -16)
+			return clobber(machine, 1U << instruction->reg);
+		reg.offset &= instruction->value;
+		set_register(machine, instruction->reg, reg);
+		return true;
 	case X86_PUSH:
 		push(machine, reg);
 		return true;
@@ -185,6 +192,22 @@ bool machine_run(struct machine *machine, const struct x86_instruction *instruct
 	}
 }
 
+void machine_forget_sp(struct machine *machine)
+{
+	struct term *registers = machine->registers, oldest = registers[REG_SP];
+
+	/* Of the copies of rsp, only the one from before the paths parted is the same on all. */
+	for (int reg = 0; reg < REG_COUNT; reg++) {
+		if (registers[reg].symbol == oldest.symbol)
+			oldest.offset = MAX(oldest.offset, registers[reg].offset);
+	}
+	for (int reg = 0; reg < REG_COUNT; reg++) {
+		if (registers[reg].symbol == oldest.symbol && !same(registers[reg], oldest))
+			registers[reg] = unknown;
+	}
+	set_register(machine, REG_SP, unknown);
+}
+
 bool machine_can_return(const struct machine *machine)
 {
 	return same(load(machine, machine->registers[REG_SP]), term_of(HOTSPOT_RETURN_ADDRESS));
@@ -199,16 +222,33 @@ struct search {
 	int first, second;
 };
 
-static bool try_register(const struct search *search, int reg, struct term term, u8 how)
+static bool try_base(const struct search *search, struct term held, struct term term, u8 how)
 {
-	struct term held = search->machine->registers[reg];
 	s64 bytes = (s64)term.offset - held.offset;
 
 	if (held.symbol != term.symbol || bytes % 8 || bytes / 8 != (s16)(bytes / 8))
 		return false;
-	search->rule->how[search->value] = how | reg;
+	search->rule->how[search->value] = how;
 	search->rule->words[search->value] = (s16)(bytes / 8);
 	return true;
+}
+
+static bool try_register(const struct search *search, int reg, struct term term, u8 how)
+{
+	return try_base(search, search->machine->registers[reg], term, how | reg);
+}
+
+/* Code that moves rsp by an amount that varies pushes the old one. */
+static bool try_pushed(const struct search *search, struct term term, u8 how)
+{
+	for (int i = 0; i < 16; i++) {
+		struct term address = plus(search->machine->registers[REG_SP], i * 8);
+
+		if (try_base(search, load(search->machine, address), term,
+			     how | HOTSPOT_VIA_SLOT | i))
+			return true;
+	}
+	return false;
 }
 
 static bool try_pointers(const struct search *search, struct term term, u8 how)
@@ -254,8 +294,12 @@ static bool find(const struct search *search)
 
 	if (search->value == HOTSPOT_CALLER_SP && try_pointers(search, term, HOTSPOT_IS))
 		return true;
-	if (try_slots(search, false, try_pointers) || try_pointers(search, term, HOTSPOT_IS) ||
-	    try_all(search, term, HOTSPOT_IS) || try_slots(search, false, try_all))
+	if (try_slots(search, false, try_pointers) || try_pointers(search, term, HOTSPOT_IS))
+		return true;
+	/* Most code has no method, and is spared the longer searches. */
+	if (search->value == HOTSPOT_METHOD)
+		return try_all(search, term, HOTSPOT_IS);
+	if (try_slots(search, false, try_pushed) || try_pushed(search, term, HOTSPOT_IS) || try_all(search, term, HOTSPOT_IS) || try_slots(search, false, try_all))
 		return true;
 	return search->value == HOTSPOT_RETURN_ADDRESS && try_slots(search, true, try_pointers);
 }

@@ -21,12 +21,15 @@ struct machine {
 	struct term registers[REG_COUNT];
 	struct slot slots[MACHINE_SLOTS];
 	u16 last_symbol;
+	bool caller_is_aligned;
 };
 
 void machine_start(struct machine *machine, enum flow_start start,
 		   const struct flow_options *options);
 /* True if its rule may have changed. A call has returned afterwards. */
 bool machine_run(struct machine *machine, const struct x86_instruction *instruction);
+/* For where paths with different heights of the stack meet. */
+void machine_forget_sp(struct machine *machine);
 
 struct hotspot_rule machine_to_rule(const struct machine *machine,
 				    const struct flow_options *options);

@@ -200,6 +200,8 @@ static u16 clobbered_by(const struct fields *f, char form)
 		return f->group < 2 ? 0 : 1U << REG_AX | 1U << REG_DX; /* test; mul and div */
 	if (f->map == 1 && op == 0xba && f->group == 4)
 		return 0; /* bt */
+	if (f->map == 3 && (op == 0x61 || op == 0x63))
+		return 1U << REG_CX; /* pcmpestri */
 	if (f->map == 2 && f->vector && (op == 0xf3 || op == 0xf6))
 		return bit_of(register_number(f->extra)) | (op == 0xf6 ? bit_of(f->reg) : 0);
 	switch (form) {
@@ -240,6 +242,8 @@ static void classify_move(const struct fields *f, struct x86_instruction *out)
 		set_operation(out, X86_EXCHANGE, f->reg, f->rm, 0);
 	else if ((f->opcode == 0x81 || f->opcode == 0x83) && direct && f->group % 5 == 0)
 		set_operation(out, X86_MOVE, f->rm, f->rm, f->group ? -f->immediate : f->immediate);
+	else if (f->opcode == 0x83 && direct && f->group == 4)
+		set_operation(out, X86_ALIGN, f->rm, X86_NONE, f->immediate);
 	else if (f->opcode == 0x8d && simple)
 		set_operation(out, X86_MOVE, f->reg, f->base, f->displacement);
 	else if (f->opcode == 0x8b && simple)

@@ -15,6 +15,7 @@ enum x86_operation {
 	X86_LOAD,     /* reg = [base + value] */
 	X86_STORE,    /* [base + value] = reg, which may be X86_NONE */
 	X86_EXCHANGE, /* reg and base */
+	X86_ALIGN,    /* reg &= value */
 	X86_PUSH,     /* reg, which may be X86_NONE */
 	X86_POP,
 	X86_LEAVE,
