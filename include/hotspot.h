@@ -158,6 +158,7 @@ struct hotspot_tables {
 	struct hotspot_heap heaps[HOTSPOT_MAX_HEAPS]; /* by the tag of the code range */
 	u64 code_start, code_end;
 	u64 call_stub_return;
+	u64 unload_count; /* the address of 32 bits that change when classes are unloaded */
 	table_ref buckets;
 	u16 thread_slot; /* from the thread pointer to the JavaThread's address; 0 if unknown */
 	u16 thread_anchor, wrapper_anchor; /* where each keeps a last Java frame */

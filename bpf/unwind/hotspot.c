@@ -17,6 +17,15 @@
 /* A method handle's linker pops an argument, so the caller's sp can be a little below its own. */
 #define SP_SLACK 16
 
+INLINE struct hotspot_cursor *cursor_for(struct walk *w)
+{
+	struct hotspot_cursor *cursor = hotspot_cursor_of(w);
+
+	if (walk_enter(w, OWNER_HOTSPOT))
+		*cursor = (struct hotspot_cursor){ 0 };
+	return cursor;
+}
+
 /* Leaves in `w->value` what a rule's `how` and `words` stand for. */
 STEP int hotspot_evaluate(struct walk *w, u64 how, s64 words)
 {
@@ -69,6 +78,24 @@ STEP u64 hotspot_thread(struct walk *w)
 	if (vm->thread_slot)
 		return hotspot_word(w, w->at.tls + vm->thread_slot);
 	return walk_register(w, REG_15, &thread) ? thread : 0;
+}
+
+STEP int hotspot_hand_over(struct walk *w)
+{
+	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
+
+	if (vm && !w->at.late)
+		cursor_for(w)->unload_count = hotspot_word(w, vm->unload_count) + 1;
+	return 0;
+}
+
+/* The copy of the stack may point to code and classes that others have replaced since. */
+INLINE void check_lateness(struct walk *w, const struct hotspot_tables *vm)
+{
+	struct hotspot_cursor *cursor = hotspot_cursor_of(w);
+
+	if (cursor->unload_count && cursor->unload_count != (u32)hotspot_word(w, vm->unload_count) + 1)
+		walk_stop(w, STOP_REMAPPED);
 }
 
 /* Pushes a compiled frame; a deoptimised one has its real pc in a slot. */
@@ -198,9 +225,9 @@ STEP int hotspot_rescue(struct walk *w)
 
 	if (!vm)
 		return 0;
-	cursor = hotspot_cursor_of(w);
-	if (walk_enter(w, OWNER_HOTSPOT))
-		*cursor = (struct hotspot_cursor){ 0 };
+	if (w->at.deferred && w->at.pc != w->at.retried_pc)
+		return hotspot_hand_over(w);
+	cursor = cursor_for(w);
 	if (cursor->call_wrapper && walk_stack(w, cursor->call_wrapper, &anchor))
 		anchor += vm->wrapper_anchor;
 	else if (vm->thread_slot && !w->at.late && !cursor->top_depth)
@@ -236,8 +263,8 @@ INLINE bool site_holds(struct walk *w, const struct hotspot_tables *vm,
 	    w->at.pc == vm->call_stub_return)
 		return true;
 	/* A layout may have come since, and it matters unless Java was called from here. */
-	if (site->flags & SITE_UNRULED && cursor->called_sp != walk_sp(w))
-		return false;
+	if (site->flags & SITE_UNRULED && (w->at.exact || cursor->called_sp != walk_sp(w)))
+ return false;
 	if (cursor->checked_blob == site->blob + ((u64)site->identity << 47))
 		return true;
 	return hotspot_read_block(w, vm, site->blob) &&
@@ -253,11 +280,11 @@ STEP int hotspot_step(struct walk *w)
 
 	if (!vm)
 		return w ? walk_defer(w, STOP_VM_NOT_READY) : 0;
-	cursor = hotspot_cursor_of(w);
-	if (walk_enter(w, OWNER_HOTSPOT))
-		*cursor = (struct hotspot_cursor){ 0 };
+	cursor = cursor_for(w);
+	if (w->at.late)
+		check_lateness(w, vm);
 	site = hotspot_site_of(w);
-	if (!site_holds(w, vm, site) && !hotspot_learn(w))
+	if (w->at.stop || (!site_holds(w, vm, site) && !hotspot_learn(w)))
 		return 0;
 	cursor->checked_blob = site->blob + ((u64)site->identity << 47);
 

@@ -115,6 +115,7 @@ INLINE u64 blob_address(const struct hotspot_tables *vm, u64 blob, u64 field)
 #define PUSH_RBP 0x55
 #define POP_RBP 0x5d
 #define RET 0xc3
+#define CALL 0xe8
 #define JA 0x870f
 #define SUB_RSP_8_BITS 0xec8348
 #define SUB_RSP_32_BITS 0xec8148
@@ -124,6 +125,17 @@ INLINE bool has_byte(u64 word, u8 byte)
 {
 	word ^= byte * 0x0101010101010101ULL;
 	return (word - 0x0101010101010101ULL) & ~word & 0x8080808080808080ULL;
+}
+
+/* Code in a method's body can push. So its frame counts as whole if a call of it is on record. */
+INLINE bool is_called_directly(struct walk *w, const struct hotspot_site *site, u64 start, u64 entry)
+{
+	u64 pc, call;
+
+	if (!walk_stack(w, walk_sp(w) + site->rule.words[HOTSPOT_RETURN_ADDRESS] * 8LL, &pc))
+		return false;
+	call = hotspot_word(w, pc - 8);
+	return (u8)(call >> 24) == CALL && pc + ((s64)call >> 32) - start <= entry - start;
 }
 
 /*
@@ -170,7 +182,9 @@ STEP int hotspot_match_running(struct walk *w)
 	    ((u16)code == JA && (u8)(code >> 48) == RET && has_byte(before, POP_RBP)))
 		return set_partial_frame(site, false);
 	/* Other ways out leave a return address on top: a rethrow, an older or a taken poll. */
-	return walk_stack(w, walk_sp(w), &code) && !hotspot_is_code(vm, code);
+	if (!walk_stack(w, walk_sp(w), &code) || hotspot_is_code(vm, code))
+		return false;
+	return is_called_directly(w, site, start, entry);
 }
 
 /* Sets what an nmethod's header says. True if that is all: the pc is a deoptimised frame's. */

@@ -34,6 +34,7 @@ struct hotspot_cursor {
 	u64 chunk;     /* while the frames are frozen ones: their StackChunk */
 	u64 chunk_end; /* and the end of its frames */
 	u32 first_frozen;
+	u32 unload_count; /* 1 + the count when the walk was deferred, or 0 */
 };
 
 #define hotspot_tables_of(w) walk_runtime_data(w, OWNER_HOTSPOT, struct hotspot_tables)
@@ -56,22 +57,28 @@ int hotspot_return_frozen(struct walk *w, u64 slot, u64 sp);
 /* Notes that the walk leaves a continuation for its carrier. */
 int hotspot_leave_continuation(struct walk *w);
 
-/* The host's help is of no use to a walk that is in the heap: it has only a copy of the stack. */
-INLINE int hotspot_defer(struct walk *w, enum stop_reason reason)
-{
-	return hotspot_cursor_of(w)->chunk ? walk_stop(w, reason) : walk_defer(w, reason);
-}
-
-INLINE bool hotspot_is_code(const struct hotspot_tables *vm, u64 address)
-{
-	return address - vm->code_start < vm->code_end - vm->code_start;
-}
-
 /* The word at `address`; 0 where it cannot be read. */
 INLINE u64 hotspot_word(struct walk *w, u64 address)
 {
 	env_read(w, address, &w->value, sizeof(w->value));
 	return w->value;
+}
+
+/* Notes, as the kernel hands a walk over, what the host needs to tell that it comes too late. */
+int hotspot_hand_over(struct walk *w);
+
+/* The host's help is of no use to a walk that is in the heap: it has only a copy of the stack. */
+INLINE int hotspot_defer(struct walk *w, enum stop_reason reason)
+{
+	if (hotspot_cursor_of(w)->chunk)
+		return walk_stop(w, reason);
+	hotspot_hand_over(w);
+	return walk_defer(w, reason);
+}
+
+INLINE bool hotspot_is_code(const struct hotspot_tables *vm, u64 address)
+{
+	return address - vm->code_start < vm->code_end - vm->code_start;
 }
 
 /* BPF would load an unaligned word a byte at a time, though x86-64 needs no alignment. */

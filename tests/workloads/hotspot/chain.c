@@ -33,17 +33,20 @@ JNIEXPORT jint JNICALL Java_Chain_bottom(JNIEnv *env, jclass class, jint x)
 	return native_leaf(x) + 1;
 }
 
-/* No CFI, and no frame pointer to fall back on. */
+/* No CFI, no frame pointer, and a frame whose size its instructions do not tell. */
 __asm__(".text\n"
 	".globl Java_Chain_withoutRules\n"
 	".type Java_Chain_withoutRules, @function\n"
 	"Java_Chain_withoutRules:\n"
-	"	push %rbp\n"
+	"	movq %rbp, %xmm0\n"
+	"	and $0x70, %edx\n"
+	"	sub %rdx, %rsp\n"
 	"	mov $50001, %ebp\n"
 	"1:	sub $2, %ebp\n"
 	"	cmp $1, %ebp\n"
 	"	jne 1b\n"
-	"	pop %rbp\n"
+	"	add %rdx, %rsp\n"
+	"	movq %xmm0, %rbp\n"
 	"	mov %edx, %eax\n"
 	"	ret\n"
 	".size Java_Chain_withoutRules, . - Java_Chain_withoutRules\n");

@@ -2,9 +2,10 @@
 
 #include <xxhash.h>
 
+#include "runtime/hotspot/scopes.h"
+
 #define METHOD_FIELD "nmethod::_method|CompiledMethod::_method"
 #define MAX_SECTION (16 << 20)
-#define MAX_INLINE_DEPTH 256
 #define CACHE_BYTES (64 << 20)
 #define C2_LEVEL 4
 
@@ -17,9 +18,9 @@ struct section {
 struct nmethod {
 	struct blob blob;
 	const struct method *method;
-	struct section pcs;	 /* PcDescs, by rising offset from the code */
-	struct section scopes;	 /* each: the offset of its caller's, a method's index, a bci */
-	struct section metadata; /* those methods, from index 1 */
+	struct section text;
+	struct section pcs, scopes;
+	struct section metadata; /* the scopes' methods, from index 1 */
 	struct hashmap inlined;	 /* the ones that have been read, by index */
 };
 
@@ -71,6 +72,7 @@ static size_t copy_section(const struct vm *vm, struct section *section)
 
 static void nmethod_destroy(struct nmethod *code)
 {
+	free(code->text.bytes);
 	free(code->pcs.bytes);
 	free(code->scopes.bytes);
 	free(code->metadata.bytes);
@@ -109,6 +111,8 @@ static struct nmethod *find_or_read(struct nmethods *nmethods, u64 address, u32 
 	    code->blob.identity != compile_id)
 		return NULL;
 	code->method = nmethod_method(nmethods->methods, &code->blob);
+	code->text = between(address + code->blob.code_start, address + code->blob.code_end);
+	size += copy_section(vm, &code->text);
 	if (code->blob.level) {
 		locate_sections(vm, code);
 		size += copy_section(vm, &code->pcs) + copy_section(vm, &code->scopes) +
@@ -123,78 +127,57 @@ static struct nmethod *find_or_read(struct nmethods *nmethods, u64 address, u32 
 	return TAKE(code);
 }
 
-static u64 section_uint(const struct section *section, u64 offset, size_t size)
-{
-	struct cursor c = cursor_over(section->bytes, section->size);
-
-	cursor_seek(&c, offset);
-	return cursor_uint(&c, size);
-}
-
-/*
- * A PcDesc describes the code that ends at its offset: a call, so that it is found by its return
- * address, or a run of other instructions.
- */
-static u32 find_scope(const struct vm *vm, const struct nmethod *code, s64 offset)
-{
-	u64 size = vm_constant(vm, "sizeof PcDesc") ?: 1, count = code->pcs.size / size, low = 0;
-	u64 pc_at = vm_constant(vm, "PcDesc::_pc_offset");
-
-	for (u64 high = count; low < high;) {
-		u64 middle = (low + high) / 2;
-
-		if ((s32)section_uint(&code->pcs, middle * size + pc_at, 4) < offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return section_uint(&code->pcs,
-			    low * size + vm_constant(vm, "PcDesc::_scope_decode_offset"), 4);
-}
-
 static const struct method *inlined_method(struct nmethods *nmethods, struct nmethod *code,
 					   u32 index)
 {
 	const struct method *method = hashmap_get(&code->inlined, index);
+	struct cursor metadata = cursor_over(code->metadata.bytes, code->metadata.size);
 
 	if (method)
 		return method;
-	method = methods_read(nmethods->methods,
-			      section_uint(&code->metadata, (index - 1ULL) * sizeof(u64), 8));
+	cursor_seek(&metadata, (index - 1ULL) * sizeof(u64));
+	method = methods_read(nmethods->methods, cursor_u64(&metadata));
 	if (!method || !is_loaded(nmethods->vm, &code->blob))
 		return NULL;
 	hashmap_put(&code->inlined, index)->pointer = (void *)method;
 	return method;
 }
 
-/* Adds the inlined methods of a scope, innermost first, and returns the outermost one's bci. */
-static s32 add_inlined(struct nmethods *nmethods, struct nmethod *code, u32 scope,
-		       const struct symbol *base, struct symbol_list *out)
+/* Adds the inlined methods of a chain, innermost first. */
+static void add_inlined(struct nmethods *nmethods, struct nmethod *code, const struct scopes *chain,
+			const struct symbol *base, struct symbol_list *out)
 {
-	struct cursor stream = cursor_over(code->scopes.bytes, code->scopes.size);
-
-	for (int depth = 0; scope && depth < MAX_INLINE_DEPTH; depth++) {
+	for (u32 i = chain->count; i-- > 1;) {
+		const struct method *method = inlined_method(nmethods, code, chain->at[i].method);
 		struct symbol symbol = *base;
-		const struct method *method;
-		u32 index;
-		s32 bci;
 
-		cursor_seek(&stream, scope);
-		scope = vm_stream_number(nmethods->vm, &stream);
-		index = vm_stream_number(nmethods->vm, &stream);
-		bci = (s32)(vm_stream_number(nmethods->vm, &stream) - 1);
-		if (!scope)
-			return bci;
-		method = inlined_method(nmethods, code, index);
 		if (!method) {
 			symbol_list_add_stale(out);
 			continue;
 		}
 		symbol.flags = SYMBOL_INLINED;
-		method_describe(method, bci, &symbol);
+		method_describe(method, chain->at[i].bci, &symbol);
 		symbol_list_add(out, &symbol);
 	}
-	return -1;
+}
+
+static void find_scopes(const struct vm *vm, const struct nmethod *code, const struct frame *frame,
+			struct scopes *out)
+{
+	struct debug_info info = { vm, cursor_over(code->pcs.bytes, code->pcs.size),
+				   cursor_over(code->scopes.bytes, code->scopes.size),
+				   cursor_over(code->text.bytes, code->text.size) };
+	u32 offset = frame->address - code->text.address;
+
+	out->count = 0;
+	if (frame->kind & HOTSPOT_FRAME_PARTIAL)
+		return;
+	if (!(frame->flags & FRAME_EXACT))
+		scopes_ending_at(&info, offset, out);
+	else if (vm->describes_all_code)
+		scopes_ending_at(&info, offset + 1, out);
+	else
+		scopes_ahead_of(&info, offset, out);
 }
 
 bool nmethods_symbolize(struct nmethods *nmethods, const struct frame *frame,
@@ -203,21 +186,18 @@ bool nmethods_symbolize(struct nmethods *nmethods, const struct frame *frame,
 	struct nmethod *code = find_or_read(nmethods, frame->data, frame->identity);
 	bool exact = frame->flags & FRAME_EXACT;
 	struct symbol symbol = { .module = "HotSpot", .address = frame->address - !exact };
-	s32 bci = -1;
+	struct scopes chain;
 
 	if (!code)
 		return false;
-	out->code_start = code->blob.address + code->blob.code_start;
-	out->code_size = code->blob.code_end - code->blob.code_start;
+	out->code_start = code->text.address;
+	out->code_size = code->text.size;
+	out->code = code->text.bytes;
 	symbol.tier =
 		code->blob.level && code->blob.level < C2_LEVEL ? TIER_BASELINE : TIER_OPTIMIZED;
-	if (!(frame->kind & HOTSPOT_FRAME_PARTIAL)) {
-		s64 offset = (s64)(frame->address - out->code_start) + exact;
-
-		bci = add_inlined(nmethods, code, find_scope(nmethods->vm, code, offset), &symbol,
-				  out);
-	}
-	method_describe(code->method, bci, &symbol);
+	find_scopes(nmethods->vm, code, frame, &chain);
+	add_inlined(nmethods, code, &chain, &symbol, out);
+	method_describe(code->method, chain.count ? chain.at[0].bci : -1, &symbol);
 	symbol_list_add(out, &symbol);
 	return true;
 }

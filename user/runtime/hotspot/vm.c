@@ -6,6 +6,7 @@
 	"vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]|"                     \
 	"SystemDictionary::_well_known_klasses[SystemDictionary::Object_klass_knum]"
 #define CLASS_LOADER "Klass::_class_loader_data|InstanceKlass::_class_loader_data"
+#define MAX_COUNTERS 1024
 #define MAX_HEAP_SIZE (1ULL << 32)
 
 /* What only the naming of frames uses. It is looked up when it is needed, but checked at once. */
@@ -77,6 +78,25 @@ u32 vm_stream_number(const struct vm *vm, struct cursor *stream)
 			break;
 	}
 	return stream->failed ? 0 : sum;
+}
+
+/* The address of the count of unloaded classes that jstat shows, or 0. */
+static u64 find_unload_count(const struct vm *vm)
+{
+	u64 counters = vm_static(vm, "PerfMemory::_prologue", 8);
+	u64 entry = counters + vm_field(vm, counters, "PerfDataPrologue::entry_offset", 4);
+	u64 count = vm_field(vm, counters, "PerfDataPrologue::num_entries", 4);
+	char name[32];
+
+	for (u64 i = 0; i < MIN(count, MAX_COUNTERS); i++) {
+		u64 name_at = entry + vm_field(vm, entry, "PerfDataEntry::name_offset", 4);
+
+		if (!memory_read_string(vm->memory, name_at, name, sizeof(name)) &&
+		    !strcmp(name, "java.cls.unloadedClasses"))
+			return entry + vm_field(vm, entry, "PerfDataEntry::data_offset", 4);
+		entry += vm_field(vm, entry, "PerfDataEntry::entry_length", 4);
+	}
+	return 0;
 }
 
 /* An offset at which the step finds eight bytes within the first `limit` of something. */
@@ -246,7 +266,10 @@ static bool read_state(struct vm *vm)
 	if (!object_class || !vm->tables.call_stub_return || !read_code_heaps(vm))
 		return false;
 	vm->tables.method.lasting_loaders[0] = vm_pointer(vm, object_class, CLASS_LOADER);
+	vm->describes_all_code = vm_flag(vm, "DebugNonSafepoints");
 	read_heap_format(vm, &vm->tables.heap);
+	/* Without counters, any collection may have unloaded classes. */
+	vm->tables.unload_count = find_unload_count(vm) ?: vm_static(vm, "Universe::_collectedHeap", 8) + vm_constant(vm, "CollectedHeap::_total_collections");
 	return true;
 }
 

@@ -23,6 +23,7 @@ struct vm {
 	struct hotspot_tables tables; /* what is published, or about to be */
 	struct code_heap heaps[HOTSPOT_MAX_HEAPS];
 	size_t heap_count;
+	bool describes_all_code; /* -XX:+DebugNonSafepoints */
 	bool zero_free_streams; /* compressed streams never hold the byte 0 (JDK 20 on) */
 };
 

@@ -1,0 +1,137 @@
+#include "runtime/hotspot/scopes.h"
+
+#include <stdint.h>
+
+#include "runtime/hotspot/x86.h"
+
+#define MAX_PATHS 64
+#define MAX_INSTRUCTIONS 2048
+
+struct pc_desc {
+	s64 offset;
+	u32 scope; /* 0 for none */
+};
+
+static struct pc_desc desc_at(const struct debug_info *info, u64 index)
+{
+	u64 start = index * vm_constant(info->vm, "sizeof PcDesc");
+	struct cursor c = info->pcs;
+	struct pc_desc desc;
+
+	cursor_seek(&c, start + vm_constant(info->vm, "PcDesc::_pc_offset"));
+	desc.offset = (s32)cursor_u32(&c);
+	cursor_seek(&c, start + vm_constant(info->vm, "PcDesc::_scope_decode_offset"));
+	desc.scope = cursor_u32(&c);
+	return c.failed ? (struct pc_desc){ .offset = INT64_MAX } : desc;
+}
+
+/* The index of the first PcDesc at or after `offset`. */
+static u64 index_from(const struct debug_info *info, s64 offset)
+{
+	u64 low = 0, high = info->pcs.size / (vm_constant(info->vm, "sizeof PcDesc") ?: 1);
+
+	while (low < high) {
+		u64 middle = (low + high) / 2;
+
+		if (desc_at(info, middle).offset < offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static void read_chain(const struct debug_info *info, u32 scope, struct scopes *out)
+{
+	struct cursor stream = info->scopes;
+	u32 first = MAX_SCOPES;
+
+	while (scope && first) {
+		cursor_seek(&stream, scope);
+		scope = vm_stream_number(info->vm, &stream);
+		out->at[--first].method = vm_stream_number(info->vm, &stream);
+		out->at[first].bci = (s32)(vm_stream_number(info->vm, &stream) - 1);
+	}
+	out->count = scope || stream.failed ? 0 : MAX_SCOPES - first;
+	memmove(out->at, out->at + first, out->count * sizeof(*out->at));
+}
+
+void scopes_ending_at(const struct debug_info *info, u32 offset, struct scopes *out)
+{
+	read_chain(info, desc_at(info, index_from(info, offset)).scope, out);
+}
+
+struct search {
+	const struct debug_info *info;
+	struct scopes *common;
+	bool returns;
+	u32 budget;
+	u32 paths[MAX_PATHS], path_count;
+};
+
+/* Two chains share a method if all of its callers are at the same calls. */
+static void narrow(struct scopes *common, const struct scopes *other)
+{
+	u32 count = 1;
+
+	if (!common->count) {
+		*common = *other;
+		return;
+	}
+	while (count < MIN(common->count, other->count) &&
+	       common->at[count - 1].bci == other->at[count - 1].bci &&
+	       common->at[count].method == other->at[count].method)
+		count++;
+	common->count = count;
+}
+
+static void add_path(struct search *search, s64 offset)
+{
+	for (u32 i = 0; i < search->path_count; i++) {
+		if (search->paths[i] == offset)
+			return;
+	}
+	if (search->path_count < MAX_PATHS && offset >= 0 && (u64)offset < search->info->text.size)
+		search->paths[search->path_count++] = offset;
+}
+
+/* Runs to the first PcDesc on a straight path, and queues the path's branches. */
+static void follow(struct search *search, s64 at)
+{
+	const struct cursor *text = &search->info->text;
+	struct pc_desc desc = desc_at(search->info, index_from(search->info, at + 1));
+	struct x86_instruction now;
+	struct scopes found;
+
+	for (; search->budget && x86_decode(text->data + at, text->size - at, &now); search->budget--) {
+		at += now.size;
+		search->returns |= now.operation == X86_RETURN;
+		if (now.operation == X86_BRANCH || now.operation == X86_JUMP)
+			add_path(search, at + now.value);
+		if (now.operation >= X86_JUMP)
+			return;
+		if (at >= desc.offset) {
+			read_chain(search->info, desc.scope, &found);
+			if (found.count)
+				narrow(search->common, &found);
+			return;
+		}
+	}
+}
+
+void scopes_ahead_of(const struct debug_info *info, u32 offset, struct scopes *out)
+{
+	struct search search = { .info = info, .common = out, .budget = MAX_INSTRUCTIONS };
+
+	out->count = 0;
+	add_path(&search, offset);
+	for (u32 i = 0; i < search.path_count; i++)
+		follow(&search, search.paths[i]);
+	/* Only the outermost method is sure of code that returns. Its last line is the best guess. */
+	if (!out->count) {
+		read_chain(info, desc_at(info, index_from(info, offset + 1LL) - 1).scope, out);
+		search.returns = true;
+	}
+	if (search.returns)
+		out->count = MIN(out->count, 1);
+}
