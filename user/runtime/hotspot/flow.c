@@ -1,9 +1,9 @@
 #include "runtime/hotspot/flow.h"
 
+#include "base/hashmap.h"
 #include "runtime/hotspot/machine.h"
 
 #define MAX_RULES 1024
-#define MAX_UNEVEN 256
 #define MAX_PASSES 4
 #define PUSH_RBP_MOV_RBP_RSP "\x55\x48\x8b\xec"
 
@@ -21,6 +21,7 @@ struct span {
 struct flow {
 	const u8 *code;
 	u32 size, start, end;
+	u64 budget; /* of instructions: flows that are tried and undone could take for ever */
 	struct flow_options options;
 	row_list rules; /* distinct, with only flags in `start`; the first is for unreached bytes */
 	u16 *rule_at;	/* for each byte */
@@ -30,7 +31,7 @@ struct flow {
 	VEC(struct span) reached;
 	bool contradicted;
 	struct machine at_indirect_jump;
-	VEC(u32) uneven; /* where paths through a compiled method meet with different rsp */
+	struct hashmap uneven; /* see uneven_at() */
 };
 
 struct flow *flow_create(const u8 *code, u32 size, const struct flow_options *options)
@@ -39,6 +40,7 @@ struct flow *flow_create(const u8 *code, u32 size, const struct flow_options *op
 
 	*flow = (struct flow){ .code = code, .size = size, .end = size, .options = *options };
 	flow->rule_at = xcalloc(size + 1, sizeof(*flow->rule_at));
+	flow->budget = 16ULL * size;
 	vec_extend(&flow->rules, 1);
 	return flow;
 }
@@ -49,7 +51,7 @@ void flow_destroy(struct flow *flow)
 	vec_free(&flow->jumps);
 	vec_free(&flow->returns);
 	vec_free(&flow->reached);
-	vec_free(&flow->uneven);
+	hashmap_deinit(&flow->uneven);
 	free(flow->rule_at);
 	free(flow);
 }
@@ -99,33 +101,47 @@ static void mark(struct flow *flow, u32 offset, u32 size, u16 rule)
 	vec_push(&flow->reached, (struct span){ offset, count });
 }
 
-static bool is_uneven(const struct flow *flow, s64 offset)
+/* The registers that differ between the paths that meet at `offset`. */
+static u32 uneven_at(const struct flow *flow, s64 offset)
 {
-	vec_for_each(uneven, &flow->uneven) {
-		if (*uneven == offset)
-			return true;
-	}
-	return false;
+	const struct hashmap_entry *entry = hashmap_find(&flow->uneven, offset);
+
+	return entry ? entry->value : 0;
+}
+
+/* The register that the rule at a join counts on, and that another path does not bear out. */
+static u32 find_uneven(const struct flow *flow, const struct hotspot_row *there,
+		       const struct hotspot_row *brought, const struct machine *machine)
+{
+	u8 how = there->rule.how[HOTSPOT_RETURN_ADDRESS];
+
+	if (!how || how & HOTSPOT_VIA_SLOT || !brought->rule.how[HOTSPOT_RETURN_ADDRESS])
+		return 0;
+	/* Some routines save rbp a second time, and use it for data within a loop. */
+	if ((how & 15) != REG_SP)
+		return machine->registers[how & 15].symbol ? 0 : 1U << (how & 15);
+	/* C2's String.indexOf copies a short string to the stack, on one of its paths. */
+	if (flow->options.is_nmethod && !((there->start | brought->start) & HOTSPOT_ROW_PARTIAL) &&
+	    brought->rule.how[HOTSPOT_RETURN_ADDRESS] == how)
+		return 1U << REG_SP;
+	return 0;
 }
 
 /* Compares the rule that a path brings to `offset` with the one that is there, if any. */
-static void check_join(struct flow *flow, s64 offset, u16 rule)
+static void check_join(struct flow *flow, s64 offset, u16 rule, const struct machine *machine)
 {
-	const struct hotspot_row *a, *b = &flow->rules.items[rule];
+	const struct hotspot_row *there, *brought = &flow->rules.items[rule];
+	u32 uneven;
 
 	if (offset < flow->start || offset >= flow->end || !flow->rule_at[offset])
 		return;
-	a = &flow->rules.items[flow->rule_at[offset]];
-	if (a->rule.how[HOTSPOT_RETURN_ADDRESS] == b->rule.how[HOTSPOT_RETURN_ADDRESS] &&
-	    a->rule.words[HOTSPOT_RETURN_ADDRESS] == b->rule.words[HOTSPOT_RETURN_ADDRESS])
+	there = &flow->rules.items[flow->rule_at[offset]];
+	if (uneven_at(flow, offset) || machine_bears_out(machine, &there->rule))
 		return;
 	flow->contradicted = true;
-	/* C2's String.indexOf copies a short string to the stack, on one of its paths. */
-	if (flow->options.is_nmethod && !((a->start | b->start) & HOTSPOT_ROW_PARTIAL) &&
-	    a->rule.how[HOTSPOT_RETURN_ADDRESS] == (HOTSPOT_AT | REG_SP) &&
-	    b->rule.how[HOTSPOT_RETURN_ADDRESS] == (HOTSPOT_AT | REG_SP) &&
-	    flow->uneven.count < MAX_UNEVEN && !is_uneven(flow, offset))
-		vec_push(&flow->uneven, (u32)offset);
+	uneven = find_uneven(flow, there, brought, machine);
+	if (uneven)
+		hashmap_put(&flow->uneven, offset)->value = uneven;
 }
 
 /* A `ret` itself tells where the return address is, even where the flow has lost it. */
@@ -153,11 +169,12 @@ static void follow(struct flow *flow, struct path *path, bool after_call)
 	s64 at = path->offset;
 	struct x86_instruction now;
 
-	while (rule && is_open(flow, at) && x86_decode(flow->code + at, flow->end - at, &now)) {
+	while (rule && flow->budget && is_open(flow, at) && x86_decode(flow->code + at, flow->end - at, &now)) {
 		s64 next = at + now.size;
 
-		if (is_uneven(flow, at)) {
-			machine_forget_sp(machine);
+		flow->budget--;
+		if (uneven_at(flow, at)) {
+			machine_forget(machine, uneven_at(flow, at));
 			rule = rule_of(flow, machine, 0);
 		}
 		/* A call of the next instruction only pushes its address. */
@@ -182,16 +199,16 @@ static void follow(struct flow *flow, struct path *path, bool after_call)
 		if (now.operation == X86_BRANCH && is_open(flow, next + now.value))
 			vec_push(&flow->jumps, (struct path){ next + now.value, *machine });
 		else if (now.operation == X86_BRANCH)
-			check_join(flow, next + now.value, rule);
+			check_join(flow, next + now.value, rule, machine);
 		at = now.operation == X86_JUMP ? next + now.value : next;
 		if (machine_run(machine, &now))
 			rule = rule_of(flow, machine, 0);
 	}
 	if (!after_call || at != path->offset)
-		check_join(flow, at, rule);
+		check_join(flow, at, rule, machine);
 }
 
-static void run(struct flow *flow, u32 offset, const struct machine *machine)
+static void run_once(struct flow *flow, u32 offset, const struct machine *machine)
 {
 	struct path path = { offset, *machine };
 
@@ -212,6 +229,18 @@ static void undo(struct flow *flow)
 		memset(&flow->rule_at[span->offset], 0, span->size * sizeof(*flow->rule_at));
 }
 
+static void run(struct flow *flow, u32 offset, const struct machine *machine)
+{
+	for (int pass = 1;; pass++) {
+		size_t uneven = flow->uneven.count;
+
+		run_once(flow, offset, machine);
+		if (flow->uneven.count == uneven || pass == MAX_PASSES)
+			return;
+		undo(flow);
+	}
+}
+
 void flow_from(struct flow *flow, u32 offset, enum flow_start start)
 {
 	struct machine machine;
@@ -219,14 +248,7 @@ void flow_from(struct flow *flow, u32 offset, enum flow_start start)
 	if (!is_open(flow, offset))
 		return;
 	machine_start(&machine, start, &flow->options);
-	for (int pass = 1;; pass++) {
-		size_t uneven = flow->uneven.count;
-
-		run(flow, offset, &machine);
-		if (flow->uneven.count == uneven || pass == MAX_PASSES)
-			return;
-		undo(flow);
-	}
+	run(flow, offset, &machine);
 }
 
 void flow_from_gaps(struct flow *flow, enum flow_start start)

@@ -44,7 +44,9 @@ static bool ever_runs(const struct vm *vm, const struct blob *blob)
 	char name[BLOB_NAME_SIZE];
 
 	blob_name(vm, blob, name);
-	return !strcasestr(name, "buffer") || !strcmp(name, "InlineCacheBuffer");
+	if (!strcmp(name, "adapters"))
+ return false;
+ return !strcasestr(name, "buffer") || !strcmp(name, "InlineCacheBuffer");
 }
 
 /* The step can do without the layouts of compiled methods until it meets them, but no others. */

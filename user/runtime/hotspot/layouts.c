@@ -65,7 +65,7 @@ static void follow_interpreter(const struct study *s)
 		u32 start = codelet->start - s->blob->address;
 
 		flow_limit(s->flow, start, codelet->end - s->blob->address);
-		if (starts_with(codelet->name, "method entry point"))
+		if (strstr(codelet->name, "method entry point"))
 			flow_from(s->flow, start, FLOW_METHOD);
 		flow_from_gaps(s->flow, FLOW_INTERPRETER);
 	}
@@ -98,6 +98,9 @@ static void follow_stub(const struct study *s, const char *name)
 		flow_from_gaps(s->flow, FLOW_METHOD);
 	} else if (!strcmp(name, "ExceptionBlob")) {
 		flow_from(s->flow, code, FLOW_THROWN);
+	} else if (strstr(name, "forward_exception")) {
+		/* C1's other stubs jump here with their frames in place. */
+		flow_from(s->flow, code, FLOW_RBP_FRAME);
 	} else if (!strcmp(name, "SafepointBlob")) {
 		/* One is for polls at a return. The others first make room for a return address. */
 		flow_from(s->flow, code, s->bytes[code] == PUSH_RBP ? FLOW_CALLED : FLOW_POLLED);
@@ -126,8 +129,8 @@ static enum hotspot_kind follow_blob(const struct vm *vm, const struct blob *blo
 		blob_name(vm, blob, name);
 	if (virtual_is_thaw_blob(vm, blob))
 		return HOTSPOT_THAW;
-	/* An i2c adapter realigns the stack; its callers all count from rbp. */
-	options.sp_is_optional = strstr(name, "adapters") != NULL;
+	/* An i2c adapter realigns the stack, as does enterSpecial; their callers count from rbp. */
+	options.sp_is_optional = strstr(name, "adapters") || blob->address == vm->tables.continuations.enter_blob;
 	options.caller_is_aligned = ends_with(name, "Blob");
 	study.flow = flow_create(bytes, blob->code_end, &options);
 	flow_limit(study.flow, blob->code_start, blob->code_end);

@@ -192,7 +192,7 @@ bool machine_run(struct machine *machine, const struct x86_instruction *instruct
 	}
 }
 
-void machine_forget_sp(struct machine *machine)
+static void forget_copies_of_sp(struct machine *machine)
 {
 	struct term *registers = machine->registers, oldest = registers[REG_SP];
 
@@ -205,12 +205,29 @@ void machine_forget_sp(struct machine *machine)
 		if (registers[reg].symbol == oldest.symbol && !same(registers[reg], oldest))
 			registers[reg] = unknown;
 	}
-	set_register(machine, REG_SP, unknown);
+}
+
+void machine_forget(struct machine *machine, u32 mask)
+{
+	if (mask & 1U << REG_SP)
+		forget_copies_of_sp(machine);
+	clobber(machine, mask);
 }
 
 bool machine_can_return(const struct machine *machine)
 {
 	return same(load(machine, machine->registers[REG_SP]), term_of(HOTSPOT_RETURN_ADDRESS));
+}
+
+bool machine_bears_out(const struct machine *machine, const struct hotspot_rule *rule)
+{
+	u8 how = rule->how[HOTSPOT_RETURN_ADDRESS];
+	struct term term = machine->registers[how & 15];
+
+	if (how & HOTSPOT_VIA_SLOT)
+		term = load(machine, plus(machine->registers[REG_SP], (how & 15) * 8));
+	term = plus(term, rule->words[HOTSPOT_RETURN_ADDRESS] * 8);
+	return how && same(how & HOTSPOT_AT ? load(machine, term) : term, term_of(HOTSPOT_RETURN_ADDRESS));
 }
 
 /* The search for one value of a rule. */

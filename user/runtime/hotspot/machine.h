@@ -28,10 +28,12 @@ void machine_start(struct machine *machine, enum flow_start start,
 		   const struct flow_options *options);
 /* True if its rule may have changed. A call has returned afterwards. */
 bool machine_run(struct machine *machine, const struct x86_instruction *instruction);
-/* For where paths with different heights of the stack meet. */
-void machine_forget_sp(struct machine *machine);
+/* For where paths meet on which the registers in `mask` differ. */
+void machine_forget(struct machine *machine, u32 mask);
 
 struct hotspot_rule machine_to_rule(const struct machine *machine,
 				    const struct flow_options *options);
+/* Whether a rule finds the return address. */
+bool machine_bears_out(const struct machine *machine, const struct hotspot_rule *rule);
 /* Whether the return address is on top of the stack. */
 bool machine_can_return(const struct machine *machine);
