@@ -14,6 +14,7 @@
 #define UNUSED_FILES_KEPT 128
 #define IDLE_TIME (60 * SECOND)
 #define VDSO_KEY 1
+#define COMPLAINT_LIMIT 10
 
 /* Equal tables are stored once. They are compared by content, since a build id can be forged. */
 struct shared_table {
@@ -27,7 +28,7 @@ struct file_cache {
 	struct hashmap aliases; /* the kernel's name for a mapping's file, to a key of `files` */
 	struct hashmap tables;
 	size_t table_bytes, table_limit;
-	u32 evictions;
+	u32 evictions, complaints;
 };
 
 struct aged_file {
@@ -115,6 +116,14 @@ static struct shared_file *add_file(struct file_cache *cache, u64 key)
 	return file;
 }
 
+/* A target can make bad files without end. */
+static bool may_complain(struct file_cache *cache)
+{
+	if (cache->complaints == COMPLAINT_LIMIT)
+		log_warning("more files cannot be read; `unspool doctor -p PID` lists those of a process");
+	return cache->complaints <= COMPLAINT_LIMIT && cache->complaints++ < COMPLAINT_LIMIT;
+}
+
 /* Takes over `opened`. A file that is written in place is another file afterwards. */
 static struct shared_file *adopt(struct file_cache *cache, int opened, const char *path,
 				 int root_fd)
@@ -137,7 +146,7 @@ static struct shared_file *adopt(struct file_cache *cache, int opened, const cha
 	file = add_file(cache, key);
 	err = object_open(take_fd(&fd), path, root_fd, &file->object);
 	file->is_elf = err != -ENOEXEC;
-	if (err && err != -ENOEXEC && err != -EOPNOTSUPP)
+	if (err && err != -ENOEXEC && err != -EOPNOTSUPP && may_complain(cache))
 		log_warning(
 			"%s is a corrupt ELF file (%s): its frames get no names and their stacks are marked; reinstall or rebuild it",
 			path, strerror(-err));
@@ -290,12 +299,14 @@ void file_cache_load_table(struct file_cache *cache, struct shared_file *file)
 	if (!err && built->size > cache->table_limit)
 		err = -EFBIG;
 	file->no_table = err;
-	if (err)
+	if (!err)
+		share_table(cache, file, built);
+	else if (built && may_complain(cache))
+		log_warning("the unwind table of %s takes %u MiB, so stacks through it are marked; raise --table-memory", path, howmany(built->size, 1U << 20));
+	else if (may_complain(cache))
 		log_warning(
 			"cannot use the unwind information of %s (%s): stacks through it are marked; reinstall or rebuild it",
 			path, strerror(-err));
-	else
-		share_table(cache, file, built);
 	log_debug("table of %s: %u bytes in %llu ms", path, built ? built->size : 0,
 		  (clock_now() - file->used_at) / MILLISECOND);
 }
