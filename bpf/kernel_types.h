@@ -55,6 +55,8 @@ struct uprobes_state {
 	struct xol_area *xol_area;
 };
 
+#define RETURN_INSTANCE_LIMIT 64 /* the kernel's own */
+
 struct return_instance {
 	u64 stack;
 	u64 orig_ret_vaddr;

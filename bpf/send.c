@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 #include "send.h"
 
+#include <bpf/bpf_core_read.h>
+
 #include "unwind/step.h"
 
 #define COPY_PAGES 64
@@ -11,6 +13,11 @@
 INLINE bool send(void *record, u64 size)
 {
 	return bpf_ringbuf_output(&ring, record, size, BPF_RB_NO_WAKEUP) == 0;
+}
+
+INLINE struct slot *slot_of(struct walk *w)
+{
+	return (struct slot *)((char *)w - offsetof(struct slot, walk));
 }
 
 INLINE u64 *seen_entry(struct control *control, u64 hash)
@@ -43,7 +50,7 @@ STEP int send_frames(struct slot *slot, u64 hash)
  */
 ENV_LOOP_BODY(send_page, w, index)
 {
-	struct slot *slot = (struct slot *)((char *)w - offsetof(struct slot, walk));
+	struct slot *slot = slot_of(w);
 	u64 address = slot->copy_from, size = ARCH_PAGE_SIZE - address % ARCH_PAGE_SIZE;
 
 	if (size > slot->copy_to - address)
@@ -55,6 +62,33 @@ ENV_LOOP_BODY(send_page, w, index)
 	slot->page.address = address;
 	return env_read(w, address, slot->page.bytes, size) &&
 	       !send(&slot->page, offsetof(struct page_event, bytes) + size);
+}
+
+/* Only the kernel knows the return addresses that uretprobes replaced, so it mends the copy. */
+ENV_LOOP_BODY(send_real_return, w, index)
+{
+	struct slot *slot = slot_of(w);
+	const struct return_instance *instance = (void *)slot->copy_from;
+	u64 *word = (u64 *)slot->page.bytes;
+
+	if (!instance)
+		return 1;
+	slot->copy_from = (u64)BPF_CORE_READ(instance, next);
+	slot->page.address = BPF_CORE_READ(instance, stack);
+	/* After a longjmp the place may hold something else than the trampoline. */
+	if (!env_read(w, slot->page.address, word, sizeof(*word)) || *word != slot->copy_to)
+		return 0;
+	*word = BPF_CORE_READ(instance, orig_ret_vaddr);
+	return !send(&slot->page, offsetof(struct page_event, bytes) + sizeof(*word));
+}
+
+INLINE void send_real_returns(struct slot *slot)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+
+	slot->copy_from = (u64)BPF_CORE_READ(task, utask, return_instances);
+	slot->copy_to = BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr);
+	env_loop(&slot->walk, RETURN_INSTANCE_LIMIT, send_real_return);
 }
 
 /* The copy begins at sp, so registers that inner frames saved below it are read now. */
@@ -101,6 +135,7 @@ STEP int send_unfinished(struct slot *slot)
 	slot->copy_from = (walk_sp(w) - RED_ZONE) & ~7ULL;
 	slot->copy_to = stack_top(w);
 	env_loop(w, COPY_PAGES, send_page);
+	send_real_returns(slot);
 	slot->sample.flags |= SAMPLE_DEFERRED;
 	return true;
 }

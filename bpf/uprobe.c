@@ -7,7 +7,6 @@
 #include "unwind/step.h"
 
 #define XOL_SLOT_SIZE 128
-#define RETURN_INSTANCE_LIMIT 64 /* the kernel's own */
 
 /* A uretprobe keeps the true return address with the stack address that it came from. */
 INLINE u64 real_return(const struct uprobe_task *utask, u64 slot)
