@@ -21,9 +21,13 @@ def churn_script():
         return shlex.quote(str(harness.workload(name)))
 
     life, churn = workload("native/life"), workload("core/churn")
-    plugins = [f"load {workload(f'native/plugin-{name}.so')} call 2 unload" for name in ("red", "blue")]
+    plugins = [
+        f"load {workload(f'native/plugin-{name}.so')} call 2 unload" for name in ("red", "blue")
+    ]
     classes = shlex.quote(str(harness.workload("core/Brief.class").parent))
-    java = f"{harness.program('java')} -XX:ReservedCodeCacheSize=3m -Xlog:disable -cp {classes} Brief"
+    java = (
+        f"{harness.program('java')} -XX:ReservedCodeCacheSize=3m -Xlog:disable -cp {classes} Brief"
+    )
     return (
         f"read line; {churn} {RATE} {life} & "
         f"{churn} 10 {life} exec {life} fork 1 exec {life} {' '.join(plugins * 2)} >/dev/null & "

@@ -20,7 +20,9 @@ FOREVER = 3_600_000
 
 
 def spinner(program=None):
-    return harness.Process([program or harness.workload("native/shapes"), "chain", FOREVER], ready="ready")
+    return harness.Process(
+        [program or harness.workload("native/shapes"), "chain", FOREVER], ready="ready"
+    )
 
 
 def hostile(*arguments):
@@ -95,7 +97,9 @@ def test_after_sigkill_at_any_moment_nothing_stays_and_the_file_opens(rounds, tm
                 time.sleep(moments.random() ** 2 * 1.5)
                 loaded |= program_ids(recorder.pid)
                 recorder.stop(signal.SIGKILL)
-            harness.wait_until(lambda ids=loaded: not any(map(is_loaded, ids)), "the programs to go")
+            harness.wait_until(
+                lambda ids=loaded: not any(map(is_loaded, ids)), "the programs to go"
+            )
             harness.wait_for_cpu(target.pid, 0.02)
             if path.exists() and path.stat().st_size:
                 harness.Recording(path).profile.score(SPINS).require(right=0.999, samples=1)
@@ -142,7 +146,10 @@ def test_a_reused_pid_gets_its_own_names_in_a_pid_namespace(tmp_path):
     with harness.Process(["unshare", "--pid", "--fork", "--mount-proc", *record, *programs]) as run:
         assert run.wait() == 0, run.stderr
     recording = harness.Recording(path)
-    for name, chain in ("shapes-fixed", SPINS), ("shapes-static", [*MAIN, "big_buffer", "inner", "spin"]):
+    for name, chain in (
+        ("shapes-fixed", SPINS),
+        ("shapes-static", [*MAIN, "big_buffer", "inner", "spin"]),
+    ):
         assert recording.folded("--pid", 100).process(name).score(chain).right.samples > 100
         recording.profile.process(name).containing("spin").score(chain).require(right=0.99, wrong=0)
 

@@ -120,7 +120,8 @@ static struct shared_file *add_file(struct file_cache *cache, u64 key)
 static bool may_complain(struct file_cache *cache)
 {
 	if (cache->complaints == COMPLAINT_LIMIT)
-		log_warning("more files cannot be read; `unspool doctor -p PID` lists those of a process");
+		log_warning(
+			"more files cannot be read; `unspool doctor -p PID` lists those of a process");
 	return cache->complaints <= COMPLAINT_LIMIT && cache->complaints++ < COMPLAINT_LIMIT;
 }
 
@@ -302,7 +303,9 @@ void file_cache_load_table(struct file_cache *cache, struct shared_file *file)
 	if (!err)
 		share_table(cache, file, built);
 	else if (built && may_complain(cache))
-		log_warning("the unwind table of %s takes %u MiB, so stacks through it are marked; raise --table-memory", path, howmany(built->size, 1U << 20));
+		log_warning(
+			"the unwind table of %s takes %u MiB, so stacks through it are marked; raise --table-memory",
+			path, howmany(built->size, 1U << 20));
 	else if (may_complain(cache))
 		log_warning(
 			"cannot use the unwind information of %s (%s): stacks through it are marked; reinstall or rebuild it",
