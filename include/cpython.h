@@ -41,11 +41,15 @@ enum cpython_trust {
 
 struct cpython_layout {
 	u64 runtime; /* the address of _PyRuntime */
+	u64 loop;    /* that of _PyEval_EvalFrameDefault */
 	struct cpython_offsets at;
 	u32 thread_size, frame_size, code_size; /* up to the last member that is read */
 	u8 linkage;
 	u8 trust;
 };
+
+/* The tag of a code range that holds 3.12's trampolines for perf. The loop's ranges have 0. */
+#define CPYTHON_TRAMPOLINES 1
 
 /* From 3.14 a frame's code is a _PyStackRef, with a tag in the low bits. */
 #define CPYTHON_UNTAG(reference) ((reference) & ~7ULL)
@@ -57,9 +61,9 @@ struct cpython_layout {
  */
 #define CPYTHON_INSTRUCTION_BITS 21
 #define CPYTHON_NO_INSTRUCTION ((1U << CPYTHON_INSTRUCTION_BITS) - 1)
-#define CPYTHON_DATA(globals, instruction)                                                         \
-	((globals) >> 4 << CPYTHON_INSTRUCTION_BITS | (instruction))
-#define CPYTHON_DATA_GLOBALS(data) ((data) >> CPYTHON_INSTRUCTION_BITS << 4)
+#define CPYTHON_DATA(object, instruction)                                                          \
+	((object) >> 4 << CPYTHON_INSTRUCTION_BITS | (instruction))
+#define CPYTHON_DATA_OBJECT(data) ((data) >> CPYTHON_INSTRUCTION_BITS << 4)
 #define CPYTHON_DATA_INSTRUCTION(data) (CPYTHON_NO_INSTRUCTION & (u32)(data))
 
 /*
@@ -70,7 +74,16 @@ enum cpython_frame_kind {
 	CPYTHON_CODE_AND_NAME,
 	CPYTHON_CODE_ONLY, /* the name was not resident, as that of a frozen module may not be */
 	CPYTHON_UNREAD,
+	/*
+	 * As the first, for "<module>". That code dies when its import ends, often before it can be
+	 * named; but its file's name lives on in the module's functions. So `data` has this string
+	 * in place of the globals, and the kind's upper bits a hash of it.
+	 */
+	CPYTHON_MODULE,
 };
+
+#define CPYTHON_KIND(kind) ((kind)&3)
+#define CPYTHON_MODULE_KIND(file_hash) (CPYTHON_MODULE | (u16)((file_hash) >> 50 << 2))
 
 /* An identity covers this many bytes of a name, so this much of a string object is read. */
 #define CPYTHON_NAME_BYTES 96

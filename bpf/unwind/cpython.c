@@ -16,12 +16,18 @@
 
 /* Thread states and interpreters that a search looks at. */
 #define SEARCH_LIMIT 16384
+/* The loop has linked its frame within this many bytes. */
+#define PROLOGUE_SIZE 256
+#define CALL_RCX 0xd1ff
+#define ADD_RSP_8 0x08c48348
+#define MODULE_NAME 0x3e656c75646f6d3cULL /* "<module>" */
 
 _Static_assert(sizeof(((struct walk *)0)->scratch) >= CPYTHON_VIEW_SIZE, "a view is in scratch");
 
 enum piece {
 	PIECE_PUSHED,
 	PIECE_ELSEWHERE, /* the next piece, if there is one, is not this call's */
+	PIECE_PASSED,	 /* its call is below: a walk by frame pointers has leapt over it */
 	PIECE_BROKEN,
 };
 
@@ -150,12 +156,31 @@ INLINE bool read_name(struct walk *w, const struct cpython_layout *layout, u64 n
 			rest - layout->at.string_ascii_data);
 }
 
+INLINE bool name_is_module(struct walk *w, const struct cpython_layout *layout)
+{
+	return cpython_word(w->scratch, layout->at.string_length) == 8 &&
+	       cpython_string_state(&layout->at, w->scratch) & CPYTHON_STRING_ASCII &&
+	       cpython_word(w->scratch, layout->at.string_ascii_data) == MODULE_NAME;
+}
+
+STEP int cpython_note_module(struct walk *w, u64 file)
+{
+	const struct cpython_layout *layout = w ? layout_of(w) : NULL;
+
+	if (layout && read_name(w, layout, file)) {
+		side_of(w)->last.kind =
+			CPYTHON_MODULE_KIND(cpython_hash_name(&layout->at, w->scratch, 0));
+		side_of(w)->last.data = file;
+	}
+	return 0;
+}
+
 /* Describes a code object in `side->last`. */
 STEP int cpython_read_code(struct walk *w, u64 code)
 {
 	const struct cpython_layout *layout = w ? layout_of(w) : NULL;
 	struct side *side;
-	u64 hash;
+	u64 hash, file;
 
 	if (!layout)
 		return 0;
@@ -165,11 +190,14 @@ STEP int cpython_read_code(struct walk *w, u64 code)
 		return 0;
 	side->last_bytecode = code + layout->at.code_bytecode;
 	side->last_copies = cpython_word(w->scratch, layout->at.code_copies);
+	file = cpython_word(w->scratch, layout->at.code_file);
 	hash = cpython_hash_code(&layout->at, w->scratch);
 	side->last.kind = CPYTHON_CODE_ONLY;
 	if (read_name(w, layout, cpython_word(w->scratch, layout->at.code_name))) {
 		hash = cpython_hash_name(&layout->at, w->scratch, hash);
 		side->last.kind = CPYTHON_CODE_AND_NAME;
+		if (name_is_module(w, layout))
+			cpython_note_module(w, file);
 	}
 	side->last.identity = cpython_identity(hash);
 	return 0;
@@ -197,13 +225,16 @@ INLINE void push_frame(struct walk *w, const struct cpython_layout *layout)
 	instruction = (s32)instruction < 0 ? 0 : (u32)instruction;
 	if (instruction > CPYTHON_NO_INSTRUCTION)
 		instruction = CPYTHON_NO_INSTRUCTION;
-	walk_push(w, OWNER_CPYTHON, side->last.kind, code, CPYTHON_DATA(globals, instruction),
-		  side->last.identity);
+	walk_push(w, OWNER_CPYTHON, side->last.kind, code,
+		  CPYTHON_DATA(side->last.data ?: globals, instruction), side->last.identity);
 }
 
-INLINE bool within_call(struct walk *w, u64 address)
+/* What becomes of a piece whose entry frame or _PyCFrame is at `anchor`. */
+INLINE enum piece place_piece(struct walk *w, u64 anchor)
 {
-	return address >= side_of(w)->call.sp && address < walk_sp(w);
+	if (anchor < side_of(w)->call.sp)
+		return PIECE_PASSED;
+	return anchor < walk_sp(w) ? PIECE_PUSHED : PIECE_ELSEWHERE;
 }
 
 ENV_LOOP_BODY(push_piece, w, index)
@@ -224,7 +255,7 @@ ENV_LOOP_BODY(push_piece, w, index)
 		entry = true;
 	}
 	if (entry && layout->linkage >= CPYTHON_CFRAME_SHIM) {
-		side->piece = within_call(w, frame) ? PIECE_PUSHED : PIECE_ELSEWHERE;
+		side->piece = place_piece(w, frame);
 		return 1;
 	}
 	push_frame(w, layout);
@@ -248,8 +279,8 @@ STEP int cpython_take_piece(struct walk *w)
 	if (has_cframes(layout)) {
 		u64 cframe = side->next;
 
-		if (!within_call(w, cframe))
-			return PIECE_ELSEWHERE;
+		if (place_piece(w, cframe) != PIECE_PUSHED)
+			return place_piece(w, cframe);
 		env_note(w, cframe + layout->at.cframe_top, "running Python frame");
 		env_note(w, cframe + layout->at.cframe_previous, "previous _PyCFrame");
 		if (!walk_stack(w, cframe + layout->at.cframe_top, &side->frame) ||
@@ -334,6 +365,7 @@ STEP int cpython_shift_frames(struct walk *w)
 INLINE void weave_innermost(struct walk *w, const struct cpython_layout *layout)
 {
 	struct side *side = side_of(w);
+	int piece;
 
 	side->innermost = side->call;
 	side->next = 0;
@@ -342,7 +374,12 @@ INLINE void weave_innermost(struct walk *w, const struct cpython_layout *layout)
 	/* With no frames it is on its way into or out of its first, if the offsets are right. */
 	if (side->shifted && layout->trust != CPYTHON_CONFIRMED)
 		walk_doubt(w, STOP_VM_THREAD);
-	if (cpython_take_piece(w) == PIECE_BROKEN)
+	piece = cpython_take_piece(w);
+	if (piece == PIECE_PASSED)
+		walk_doubt(w, STOP_VM_GAP);
+	/* A prologue may link its _PyCFrame before it has filled it in. */
+	if (piece == PIECE_BROKEN &&
+	    !(side->call.exact && side->call.pc - layout->loop < PROLOGUE_SIZE))
 		walk_doubt(w, STOP_VM_FRAME);
 }
 
@@ -350,12 +387,24 @@ INLINE void weave_outer(struct walk *w, const struct cpython_layout *layout)
 {
 	int piece = cpython_take_piece(w);
 
-	if (piece == PIECE_ELSEWHERE && cpython_next_thread(w))
+	if ((piece == PIECE_ELSEWHERE || piece == PIECE_PASSED) && cpython_next_thread(w))
 		piece = cpython_take_piece(w);
 	if (piece == PIECE_ELSEWHERE && layout->linkage == CPYTHON_ONE_EACH && !side_of(w)->shifted)
 		cpython_shift_frames(w);
 	else if (piece != PIECE_PUSHED)
 		walk_doubt(w, piece == PIECE_BROKEN ? STOP_VM_FRAME : STOP_VM_GAP);
+}
+
+/* sub rsp, 8; call rcx; add rsp, 8; ret. It only repeats a Python frame, so it is left out. */
+INLINE int leave_trampoline(struct walk *w)
+{
+	u64 slot = walk_sp(w), code = read_word(w, w->at.pc), pc;
+
+	if ((u16)code == CALL_RCX || (u32)code == ADD_RSP_8)
+		slot += 8;
+	if (!walk_stack(w, slot, &pc))
+		return walk_stack_failed(w);
+	return walk_return(w, pc, slot + 8);
 }
 
 STEP int cpython_step(struct walk *w)
@@ -365,6 +414,8 @@ STEP int cpython_step(struct walk *w)
 
 	if (!w)
 		return 0;
+	if (walk_here(w)->tag == CPYTHON_TRAMPOLINES)
+		return leave_trampoline(w);
 	layout = layout_of(w);
 	/* Python frames are on the heap, and a late walk would find those of another moment. */
 	if (!layout || layout->trust == CPYTHON_REFUTED || w->at.late) {

@@ -188,6 +188,33 @@ def test_a_dead_function_is_stale_and_never_its_successor(release: str) -> None:
     assert calls["stale"] or release.endswith("t")  # There, code waits for the collector.
 
 
+@every_release
+def test_a_module_body_that_has_ended_keeps_its_name_and_file(release: str) -> None:
+    recording = profile_of(interpreter(release), "imports", samples=400)
+    chain = ["<module>", "imports", "<module>"]
+    require(f"CPython {release}, imports", recording.profile, *beginnings(chain, 2))
+    assert len(set(re.findall(r"module_\d+\.py", recording.report("--format", "json")))) > 50
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("release", ["3.12", "3.13", "3.14", "3.15"])
+def test_trampolines_for_perf_do_not_cut_the_stack(release: str) -> None:
+    command = script(interpreter(release), "chains", "callback")
+    with harness.Process(command, ready="ready", env={"PYTHONPERFSUPPORT": "1"}) as target:
+        profile = harness.record_pid(target.pid, cpu=0.2).profile
+    Path(f"/tmp/perf-{target.pid}.map").unlink()
+    require(f"CPython {release}, -X perf", profile, CALLBACK)
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("release", ["3.13", "3.14", "3.15"])
+def test_the_experimental_jit_never_gives_a_wrong_stack(release: str) -> None:
+    command = script(interpreter(release), "chains", "callback")
+    with harness.Process(command, ready="ready", env={"PYTHON_JIT": "1"}) as target:
+        score = harness.record_pid(target.pid, cpu=0.2).profile.judge(is_one_of(CALLBACK))
+    harness.figure(f"CPython {release}, JIT", score).require(right=0, wrong=0.002)
+
+
 @pytest.mark.parametrize("linking", ["shared", "static"])
 def test_an_embedded_interpreter_is_found_before_it_runs_anything(linking: str) -> None:
     host = harness.workload(f"cpython/host-{linking}")
@@ -200,6 +227,49 @@ def test_an_embedded_interpreter_is_found_before_it_runs_anything(linking: str) 
     chain = ["native_host", "<module>", "guest"]
     require(f"CPython embedded, {linking}", recording.profile, *beginnings(chain, 0))
     assert recording.profile.share(lambda stack: woven(stack) == chain) > 0.95
+
+
+def test_a_jvm_in_the_same_process_is_woven_into_the_same_stack() -> None:
+    library = harness.program("java").resolve().parents[1] / "lib/server/libjvm.so"
+    profile = profile_of(interpreter("debian"), "java", library, samples=1000).profile
+    power = "java.math.BigInteger.pow"
+    chain: harness.Chain = [
+        *chains.LIBC_START,
+        ...,
+        "<module>",
+        ...,
+        "java",
+        "java.<locals>.jni",
+        ...,
+        power,
+        ...,
+    ]
+    score = harness.figure("CPython and HotSpot", profile.containing(power).score(chain))
+    score.require(right=0.9, wrong=0.002)
+
+
+def test_stack_shows_a_parked_thread_with_its_lines() -> None:
+    source = harness.workload("cpython/chains.py")
+    line = source.read_text().splitlines().index("        input()  # parked") + 1
+    with started(interpreter("debian"), "parked") as target:
+        wchan = Path(f"/proc/{target.pid}/wchan")
+        target.wait_until(lambda: "pipe" in wchan.read_text(), "it waited for input")
+        shown = harness.unspool("stack", "-p", target.pid).stdout
+    innermost = rf"parked\.<locals>\.callback\b[^\n]*chains\.py:{line}\b"
+    assert re.search(rf"{innermost}.*native_outer.*\bparked\b.*<module>.*\b_start\b", shown, re.S)
+
+
+def test_a_probe_that_fires_once_has_the_python_frames() -> None:
+    probe = f"uprobe:{harness.workload('cpython/extension.so')}:native_outer"
+    program = f'BEGIN {{ printf("attached\\n"); }} {probe} {{ print(ustack); exit(); }}'
+    with (
+        started(interpreter("debian"), "rounds") as target,
+        harness.start("trace", "-p", target.pid, "-e", program, ready="attached") as tracer,
+    ):
+        target.send()
+        assert tracer.wait() == 0, tracer.stderr
+        assert "truncated" not in tracer.stdout
+        assert re.search(r"native_outer.*\brounds\b.*<module>.*\b_start\b", tracer.stdout, re.S)
 
 
 def copy_of(python: Path, folder: Path) -> Path:
@@ -313,8 +383,8 @@ def test_a_sphinx_run_is_complete_from_start_to_exit(tmp_path: Path) -> None:
 @pytest.mark.matrix
 def test_the_hottest_functions_of_sphinx_are_those_that_py_spy_finds(tmp_path: Path) -> None:
     spy = [harness.matrix("py-spy") / "bin/py-spy", "record", "--format=raw", "--full-filenames"]
-    spy += ["--rate=250", "--output", tmp_path / "spy.folded", "--"]
-    recording = harness.record([*spy, *sphinx_build(tmp_path, 9)], hz=999, status=None)
+    spy += ["--rate=250", "--nonblocking", "--output", tmp_path / "spy.folded", "--"]
+    recording = harness.record([*spy, *sphinx_build(tmp_path, 3)], hz=999, status=None)
 
     def function(frame: str) -> str:
         return re.sub(r"^\S*\.(?=\S* \()|:\d+(?=\)$)", "", frame)

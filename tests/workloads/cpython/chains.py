@@ -128,10 +128,39 @@ def churn():
         callers[f"caller_{kind}"](scope.pop(f"made_{kind}_{count:06}"))
 
 
+def imports():
+    """The bodies of modules die young, and their functions live on."""
+    kept = []
+    ready()
+    while True:
+        scope = {}
+        body = "def function(): pass\nfor _ in range(20000): pass"
+        exec(compile(body, f"module_{len(kept)}.py", "exec"), scope)
+        kept.append(scope)
+
+
+def java(library):
+    """Starts a JVM in this process, and has it multiply. The numbers index JNI's functions."""
+    pointer = ctypes.c_void_p
+    vm, env, options = pointer(), pointer(), (ctypes.c_int * 6)(0x10008)
+    ctypes.CDLL(library).JNI_CreateJavaVM(ctypes.byref(vm), ctypes.byref(env), options)
+    functions = ctypes.cast(env, ctypes.POINTER(ctypes.POINTER(ctypes.CFUNCTYPE(pointer))))[0]
+
+    def jni(number, *arguments):
+        return pointer(functions[number](env, *arguments))
+
+    big = jni(6, b"java/math/BigInteger")
+    three = jni(114, big, jni(113, big, b"valueOf", b"(J)Ljava/math/BigInteger;"), ctypes.c_long(3))
+    power = jni(33, big, b"pow", b"(I)Ljava/math/BigInteger;")
+    ready()
+    while True:
+        jni(23, jni(34, three, power, 1000000))
+
+
 def parked():
     def callback():
         ready()
-        input()
+        input()  # parked
 
     with_gil.native_outer(ctypes.py_object(callback), 1)
 

@@ -17,7 +17,9 @@ struct cpython {
 	struct shared_file *file;
 	struct cpython_build build;
 	struct cpython_heap heap;
-	bool checkable; /* the offsets are at least possible */
+	range_list loop;
+	u32 mapping_changes; /* at the last claim */
+	bool checkable;	     /* the offsets are at least possible */
 	u32 refutals;
 	const char *misfit;   /* what refuted the offsets */
 	struct hashmap codes; /* by address and identity */
@@ -50,6 +52,7 @@ static void destroy(void *state)
 
 	if (python->build.layout.trust == CPYTHON_REFUTED)
 		complain(python);
+	vec_free(&python->loop);
 	forget_codes(python);
 	cpython_qualifier_deinit(&python->qualifier);
 	free(python);
@@ -68,6 +71,34 @@ static void check(struct cpython *python)
 
 	if (python->checkable && layout->trust != CPYTHON_CONFIRMED)
 		layout->trust = cpython_check_layout(&python->heap, &python->misfit);
+}
+
+/* Under -X perf each frame is called through one. Only those of 3.12 keep no frame pointer. */
+static bool holds_trampolines(const struct cpython *python, const struct mapping *mapping)
+{
+	static const u8 trampoline[] = { 0x48, 0x83, 0xec, 0x08, 0xff, 0xd1,
+					 0x48, 0x83, 0xc4, 0x08, 0xc3 };
+	u8 code[16];
+
+	return !mapping->path[0] &&
+	       !memory_read(&python->process->memory, mapping->start, code, sizeof(code)) &&
+	       memmem(code, sizeof(code), trampoline, sizeof(trampoline));
+}
+
+static void claim(struct cpython *python)
+{
+	AUTO_VEC range_list ranges = { 0 };
+
+	python->mapping_changes = python->process->mapping_changes;
+	vec_for_each(part, &python->loop)
+		vec_push(&ranges, *part);
+	vec_for_each(mapping, &python->process->mappings) {
+		if (holds_trampolines(python, mapping))
+			vec_push(&ranges, { .start = mapping->start,
+					    .end = mapping->end,
+					    .tag = CPYTHON_TRAMPOLINES });
+	}
+	process_claim(python->process, OWNER_CPYTHON, ranges.items, ranges.count);
 }
 
 static int attach(struct process *process, const struct mapping *mapping, void **state, char **why)
@@ -97,6 +128,10 @@ static int attach(struct process *process, const struct mapping *mapping, void *
 		.heap = { &process->memory, &python->build.layout },
 		.misfit = "its table of offsets",
 	};
+	vec_for_each(part, &loop)
+		vec_push(&python->loop, { .start = part->start + mapping->bias,
+					  .end = part->end + mapping->bias });
+	python->build.layout.loop = python->loop.items[0].start;
 	python->build.layout.runtime += mapping->bias;
 	check(python);
 	err = publish(python);
@@ -105,11 +140,7 @@ static int attach(struct process *process, const struct mapping *mapping, void *
 		destroy(python);
 		return err;
 	}
-	vec_for_each(part, &loop) {
-		part->start += mapping->bias;
-		part->end += mapping->bias;
-	}
-	process_claim(process, OWNER_CPYTHON, loop.items, loop.count);
+	claim(python);
 	*state = python;
 	return 0;
 }
@@ -121,6 +152,8 @@ static void refresh(void *state, u64 pc UNUSED)
 
 	if (python->process->ended_at)
 		return;
+	if (python->mapping_changes != python->process->mapping_changes)
+		claim(python);
 	check(python);
 	if (python->build.layout.trust != before)
 		publish(python);
@@ -130,7 +163,8 @@ static void refresh(void *state, u64 pc UNUSED)
 
 static const struct cpython_code *find_code(struct cpython *python, const struct frame *frame)
 {
-	u64 key = cpython_mix(cpython_mix(0, frame->address), frame->identity);
+	u64 key = cpython_mix(cpython_mix(0, frame->address),
+			      (u64)frame->kind << 32 | frame->identity);
 	const struct cpython_code *known = hashmap_get(&python->codes, key);
 	AUTO(cpython_code) struct cpython_code *code = NULL;
 
@@ -157,6 +191,32 @@ static bool is_cleanup_shim(const struct cpython_code *code)
 	return !code->first_line && code->file && strcmp(code->file, "__init__") == 0;
 }
 
+static void add_name(struct symbol_list *out, const char *name, const char *file, u32 line)
+{
+	symbol_list_add(out, &(struct symbol){
+				     .name = name,
+				     .file = file,
+				     .module = "CPython",
+				     .line = line,
+				     .language = LANGUAGE_PYTHON,
+				     .tier = TIER_INTERPRETED,
+			     });
+}
+
+static enum naming name_dead_code(const struct cpython *python, const struct frame *frame,
+				  struct symbol_list *out)
+{
+	AUTO_FREE char *file = NULL;
+
+	if (CPYTHON_KIND(frame->kind) != CPYTHON_MODULE) {
+		symbol_list_add_stale(out);
+		return NAMING_FOR_NOW;
+	}
+	file = cpython_read_module_file(&python->heap, frame);
+	add_name(out, "<module>", file, 0);
+	return NAMING_LASTING;
+}
+
 static enum naming symbolize(void *state, const struct frame_query *query, struct symbol_list *out)
 {
 	struct cpython *python = state;
@@ -166,24 +226,14 @@ static enum naming symbolize(void *state, const struct frame_query *query, struc
 	if (query->frame.owner != OWNER_CPYTHON)
 		return NAMING_NOT_MINE;
 	code = find_code(python, &query->frame);
-	if (!code) {
-		symbol_list_add_stale(out);
-		return NAMING_FOR_NOW;
-	}
-	if (is_cleanup_shim(code))
-		return NAMING_LASTING;
+	if (!code)
+		return name_dead_code(python, &query->frame, out);
 	if (code->lines && instruction != CPYTHON_NO_INSTRUCTION)
 		line = cpython_line_at(python->build.release->minor,
 				       cursor_over(code->lines, code->lines_size), code->first_line,
 				       instruction);
-	symbol_list_add(out, &(struct symbol){
-				     .name = code->name,
-				     .file = code->file,
-				     .module = "CPython",
-				     .line = line,
-				     .language = LANGUAGE_PYTHON,
-				     .tier = TIER_INTERPRETED,
-			     });
+	if (!is_cleanup_shim(code))
+		add_name(out, code->name, code->file, line);
 	return NAMING_LASTING;
 }
 

@@ -122,22 +122,40 @@ void cpython_code_destroy(struct cpython_code *code)
 	free(code);
 }
 
+static bool hash_name(const struct cpython_heap *heap, u64 name, u64 *hash)
+{
+	cpython_view view;
+
+	if (!cpython_read_view(heap, name, CPYTHON_NAME_VIEW, view) &&
+	    !cpython_read_view(heap, name, ARCH_PAGE_SIZE - name % ARCH_PAGE_SIZE, view))
+		return false;
+	*hash = cpython_hash_name(&heap->layout->at, view, *hash);
+	return true;
+}
+
 bool cpython_code_unchanged(const struct cpython_heap *heap, const struct frame *frame)
 {
 	const struct cpython_offsets *at = &heap->layout->at;
 	cpython_view view;
-	u64 hash, name;
+	u64 hash;
 
 	if (frame->kind == CPYTHON_UNREAD ||
 	    !cpython_read_view(heap, frame->address, heap->layout->code_size, view))
 		return false;
 	hash = cpython_hash_code(at, view);
-	name = cpython_word(view, at->code_name);
-	if (frame->kind == CPYTHON_CODE_AND_NAME) {
-		if (!cpython_read_view(heap, name, CPYTHON_NAME_VIEW, view) &&
-		    !cpython_read_view(heap, name, ARCH_PAGE_SIZE - name % ARCH_PAGE_SIZE, view))
-			return false;
-		hash = cpython_hash_name(at, view, hash);
-	}
+	if (frame->kind != CPYTHON_CODE_ONLY &&
+	    !hash_name(heap, cpython_word(view, at->code_name), &hash))
+		return false;
 	return cpython_identity(hash) == frame->identity;
+}
+
+char *cpython_read_module_file(const struct cpython_heap *heap, const struct frame *frame)
+{
+	AUTO_FREE char *file = cpython_read_string(heap, CPYTHON_DATA_OBJECT(frame->data));
+	u64 hash = 0;
+
+	if (!hash_name(heap, CPYTHON_DATA_OBJECT(frame->data), &hash) ||
+	    CPYTHON_MODULE_KIND(hash) != frame->kind)
+		return NULL;
+	return TAKE(file);
 }

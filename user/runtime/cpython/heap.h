@@ -42,5 +42,8 @@ DEFINE_AUTO(cpython_code)
 /* Whether the frame's code object is still the one that the step saw. */
 bool cpython_code_unchanged(const struct cpython_heap *heap, const struct frame *frame);
 
+/* The file of a CPYTHON_MODULE frame, which the caller frees; NULL if that has died too. */
+char *cpython_read_module_file(const struct cpython_heap *heap, const struct frame *frame);
+
 /* Tries the offsets on the process's threads. If it refutes them, `*what` did not fit. */
 enum cpython_trust cpython_check_layout(const struct cpython_heap *heap, const char **what);

@@ -36,5 +36,6 @@ int cpython_read_build(struct object *object, struct cpython_build *out, char **
  */
 int cpython_resolve_build(u32 version, const u8 *table, struct cpython_build *out, char **why);
 
-/* Appends the parts of _PyEval_EvalFrameDefault, at their addresses in the object. */
+/* Appends the parts of _PyEval_EvalFrameDefault, its entry first, at their addresses in the object.
+ */
 void cpython_find_loop(struct object *object, range_list *out);

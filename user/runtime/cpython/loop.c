@@ -8,12 +8,14 @@
 #define PART_LIMIT 8
 #define PART_SIZE_LIMIT (1 << 20)
 #define CANDIDATE_LIMIT 64
+/* One jump each way can be chance, and is in some builds. A part has hundreds. */
+#define JUMPS_BACK_NEEDED 4
 
 typedef VEC(u64) address_list;
 
 /*
- * The targets of all that looks like an x86-64 jump of 32 bits from a part to elsewhere. Most
- * bytes that only look so point outside the file, and the rest have no jump back.
+ * The targets of all that looks like an x86-64 jump of 32 bits from a part to elsewhere. Bytes
+ * that only look so mostly point outside the file, and seldom all to one place.
  */
 static void find_far_jumps(struct object *object, const struct code_range *part, address_list *out)
 {
@@ -47,13 +49,12 @@ static bool jumps_into(struct object *object, const struct code_range *candidate
 		       const range_list *parts)
 {
 	AUTO_VEC address_list targets = { 0 };
+	size_t jumps = 0;
 
 	find_far_jumps(object, candidate, &targets);
-	vec_for_each(target, &targets) {
-		if (*target != parts->items[0].start && covers(parts, *target))
-			return true;
-	}
-	return false;
+	vec_for_each(target, &targets)
+		jumps += *target != parts->items[0].start && covers(parts, *target);
+	return jumps >= JUMPS_BACK_NEEDED;
 }
 
 void cpython_find_loop(struct object *object, range_list *out)

@@ -213,7 +213,7 @@ void cpython_qualify(struct cpython_qualifier *qualifier, const struct cpython_h
 		return;
 	key = key_of(&heap->layout->at, frame->address, view);
 	if (!hashmap_find(&qualifier->names, key))
-		search_module(qualifier, heap, CPYTHON_DATA_GLOBALS(frame->data));
+		search_module(qualifier, heap, CPYTHON_DATA_OBJECT(frame->data));
 	qualified = hashmap_get(&qualifier->names, key);
 	if (qualified && qualifies(qualified, code->name)) {
 		free(code->name);
