@@ -27,7 +27,7 @@ $(OUT)/interop/receiver: $(wildcard tests/interop/receiver/*)
 interop: testable $(OUT)/interop/receiver
 	$(Q)PYTHONPATH=tests/live UNSPOOL_BUILD=$(OUT) $(PYTHON) -m pytest -s tests/interop/test_collector.py $(ARGS)
 
-k8stest: testable image
+k8stest: testable image $(OUT)/interop/receiver
 	$(Q)tools/matrix/install.sh kubernetes-1.34 $(patsubst %,kubernetes-%=1.34,node server client) etcd
 	$(Q)PYTHONPATH=tests/live UNSPOOL_BUILD=$(OUT) $(PYTHON) -m pytest -s tests/interop/test_kubernetes.py $(ARGS)
 

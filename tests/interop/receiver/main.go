@@ -23,10 +23,10 @@ type sample struct {
 	Profile    string         `json:"profile"`
 	Type       string         `json:"type"`
 	Period     int64          `json:"period"`
+	Start      uint64         `json:"start"`
 	Attributes map[string]any `json:"attributes"`
 	Stack      []string       `json:"stack"` // leaf first
 	Values     []int64        `json:"values"`
-	Times      []uint64       `json:"times"`
 }
 
 func frames(tables pprofile.ProfilesDictionary, stack int32) (names []string) {
@@ -51,10 +51,10 @@ func printProfile(tables pprofile.ProfilesDictionary, resource pprofile.Resource
 			Profile:    profile.ProfileID().String(),
 			Type:       text(profile.SampleType().TypeStrindex()) + "/" + text(profile.SampleType().UnitStrindex()),
 			Period:     profile.Period(),
+			Start:      uint64(profile.Time()),
 			Attributes: attributes,
 			Stack:      frames(tables, each.StackIndex()),
 			Values:     each.Values().AsRaw(),
-			Times:      each.TimestampsUnixNano().AsRaw(),
 		}))
 	}
 }

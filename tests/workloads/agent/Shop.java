@@ -1,4 +1,7 @@
-/** Prints "ready" once it is warm, and then spins for ever under main, serve, checkout and price. */
+/**
+ * Prints "ready" once it is warm, and then spins for ever under main, serve, checkout and price.
+ * With an argument, it mostly sleeps.
+ */
 public class Shop {
     static volatile int total;
 
@@ -15,9 +18,13 @@ public class Shop {
         for (long i = 0; i < orders; i++) total = checkout(total);
     }
 
-    public static void main(String[] args) {
+    public static void main(String[] args) throws InterruptedException {
         serve(2_000);
         System.out.println("ready");
+        while (args.length > 0) {
+            Thread.sleep(500);
+            serve(5);
+        }
         serve(Long.MAX_VALUE);
     }
 }

@@ -1,0 +1,182 @@
+"""Containers as targets: real ones under runc and containerd, and other runtimes' layouts."""
+
+import json
+import re
+import secrets
+import signal
+from pathlib import Path
+
+import chains
+import harness
+import nodes
+import pytest
+from nodes import JAVA, JAVA_MOUNTS, SHOP, Node, labels_of, recording
+
+CHAIN = [*chains.MAIN, "chain", "middle", "inner", "spin"]
+IN_ANY_LIBC = ["_start", ..., "main", "chain", "middle", "inner", "spin"]
+FOR_EVER = ["chain", 600_000]
+TASKS = "/run/containerd/io.containerd.runtime.v2.task"
+STORAGE = "containers/storage/overlay-containers"
+
+
+@pytest.fixture
+def node():
+    with Node() as new:
+        yield new
+
+
+def busy(node, cgroup):
+    return node.start_in(cgroup, [harness.workload("native/shapes"), *FOR_EVER])
+
+
+def record_container(node, name, process, cpu=0.3):
+    (pid,) = nodes.processes_named(process, node)
+    with recording(node, "--container", name) as result:
+        harness.wait_for_cpu(pid, max(cpu, 300 / harness.HZ))
+    return result
+
+
+def add_containerd_pod(node, namespace, pod, name, parent="kubepods/burstable/pod1"):
+    """Returns the container's cgroup."""
+    id = secrets.token_hex(32)
+    names = {"sandbox-namespace": namespace, "sandbox-name": pod, "container-name": name}
+    annotations = {f"io.kubernetes.cri.{key}": value for key, value in names.items()}
+    annotations["io.kubernetes.cri.image-name"] = f"example/{name}:1"
+    node.write(f"{TASKS}/k8s.io/{id}/config.json", {"annotations": annotations})
+    return f"{parent}/{id}"
+
+
+def lay_out_runtimes(node):
+    """The labels that each cgroup's processes should get, after the node's name."""
+    a, b, c, d, e, f, g = (secrets.token_hex(32) for _ in range(7))
+    pod = "kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod12_34.slice"
+    kubelet = {"io.kubernetes.pod.namespace": "data", "io.kubernetes.pod.name": "db-0"}
+    kubelet["io.kubernetes.container.name"] = "main"
+    crio = {**kubelet, "io.kubernetes.cri-o.ImageName": "example/db:2"}
+    node.write(f"/run/{STORAGE}/{a}/userdata/config.json", {"annotations": crio})
+    docker = {"Image": "nginx:1", "Labels": {"com.docker.compose.service": "front"}}
+    for id, name in (b, "/shop-front-1"), (c, "/other"):
+        state = {"ID": id, "Name": name, "Config": docker}
+        node.write(f"/var/lib/docker/containers/{id}/config.v2.json", state)
+        docker = {"Image": "app", "Env": ["OTEL_SERVICE_NAME=named"], "Labels": None}
+    podman = {"id": d, "names": ["toolbox"], "metadata": json.dumps({"image-name": "fedora:40"})}
+    node.write(f"/var/lib/{STORAGE}/containers.json", [podman])
+    node.write(f"/var/log/containers/cron-29012345-x2x9z_jobs_my-task-{e}.log", "")
+    node.write(f"{TASKS}/k8s.io/{f}/config.json", '{"annotations": {"io.kuberne')
+    web = add_containerd_pod(node, "shop", "web-7d4b9c8f6d-x2x9z", "app")
+    dns = add_containerd_pod(node, "system", "dns-8kq2w", "dns").rpartition("/")[2]
+    return {
+        f"{web}/own/{b}": ("shop", "web-7d4b9c8f6d-x2x9z", "app", "example/app:1", "web"),
+        f"{pod}/cri-containerd-{dns}.scope": ("system", "dns-8kq2w", "dns", "example/dns:1", "dns"),
+        f"{pod}/crio-{a}.scope/container": ("data", "db-0", "main", "example/db:2", "db"),
+        f"system.slice/docker-{b}.scope": ("", "", "shop-front-1", "nginx:1", "front"),
+        f"docker/{c}": ("", "", "other", "app", "named"),
+        f"machine.slice/libpod-{d}.scope": ("", "", "toolbox", "fedora:40", "toolbox"),
+        f"kubepods/pod5/crio-{e}": ("jobs", "cron-29012345-x2x9z", "my-task", "", "cron"),
+        f"kubepods/pod6/{f}": ("", "", f[:12], "", f[:12]),
+        f"machine.slice/libpod-conmon-{g}.scope": ("", "", "", "", ""),
+        "system.slice/sshd.service": ("", "", "", "", "sshd"),
+    }
+
+
+@pytest.mark.parametrize("controller", [pytest.param("", marks=pytest.mark.vm), "pids"])
+def test_every_runtime_and_cgroup_driver_gives_its_labels(controller):
+    with Node(controller) as node:
+        expected = lay_out_runtimes(node)
+        with recording(node, "--cgroup", node.cgroup) as result:
+            for cgroup in expected:
+                process = busy(node, cgroup)
+                harness.wait_for_cpu(process.pid, 40 / harness.HZ)
+                process.popen.send_signal(signal.SIGSTOP)
+    assert labels_of(result) == {("node-1", *labels) for labels in expected.values()}
+
+
+def test_a_pod_is_followed_through_a_restart_and_others_are_left_out(node):
+    first = busy(node, add_containerd_pod(node, "shop", "web-0", "app"))
+    busy(node, add_containerd_pod(node, "other", "web-0", "stranger", "kubepods/pod2"))
+    with recording(node, "--pod", "shop/web-0") as result:
+        harness.wait_for_cpu(first.pid, 0.05)
+        first.kill()
+        second = busy(node, add_containerd_pod(node, "shop", "web-0", "again"))
+        harness.wait_for_cpu(second.pid, 0.2)
+    assert {labels[3] for labels in labels_of(result)} == {"app", "again"}
+    assert result.report("--format", "folded", "--container", "again")
+
+
+def test_a_container_is_found_by_name_or_id_and_a_wrong_one_gets_the_nearest(node):
+    cgroup = add_containerd_pod(node, "shop", "web-0", "checkout")
+    process = busy(node, cgroup)
+    id = cgroup.rpartition("/")[2]
+    for name in id[:12], f"containerd://{id}":
+        with recording(node, "--container", name) as result:
+            harness.wait_for_cpu(process.pid, 0.02)
+        assert {labels[3] for labels in labels_of(result)} == {"checkout"}
+    for option, name, nearest in [
+        ("--container", "chekout", "nearest: checkout"),
+        ("--pod", "shop/web", "nearest: shop/web-0"),
+        ("--cgroup", f"/{node.name}/kubepod", f"/{node.name}/kubepods"),
+    ]:
+        options = (option, name, "-o", node.root / "out")
+        assert nearest in harness.unspool("record", *options, env=node.env, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("program", "libraries", "user_namespace"),
+    [("shapes-static", [], False), ("shapes-musl", ["/lib/ld-musl-x86_64.so.1"], True)],
+)
+def test_an_image_with_nothing_but_its_program_gets_whole_stacks(
+    node, program, libraries, user_namespace
+):
+    files = {"/bin/sleep": harness.workload(f"native/{program}")}  # the host has another there
+    files |= {path: Path(path) for path in libraries}
+    node.runc("web", ["/bin/sleep", *FOR_EVER], files=files, user_namespace=user_namespace)
+    result = record_container(node, "web", "sleep")
+    result.profile.score(IN_ANY_LIBC).require(right=1)
+    assert labels_of(result) == {("node-1", "", "", "web", "", "web")}
+
+
+def start_container(node, runtime, name, command, mounts):
+    if runtime == "runc":
+        node.runc(name, command, mounts=mounts, user_namespace=True)
+    else:
+        node.containerd(name, command, {"/etc/os-release": b""}, mounts)
+
+
+@pytest.mark.parametrize("runtime", ["runc", "containerd"])
+def test_a_jvm_is_as_right_as_on_the_host(node, runtime):
+    start_container(node, runtime, "shop", JAVA, JAVA_MOUNTS)
+    result = record_container(node, "shop", "java")
+    score = result.profile.thread("main").score([*chains.THREAD, *SHOP], prefixes=True)
+    harness.figure(f"JVM under {runtime}", score).require(right=0.99, wrong=0)
+    assert labels_of(result) == {("node-1", "", "", "shop", "", "shop")}
+
+
+def test_a_container_is_followed_by_name_when_it_dies_and_comes_back(node):
+    files = {"/one": harness.workload("native/shapes-static")}
+    files["/two"] = files["/one"]
+    first = node.runc("web", ["/one", *FOR_EVER], files=files)
+    with recording(node, "--container", "web") as result:
+        harness.wait_for_cpu(nodes.processes_named("one", node)[0], 0.05)
+        first.remove()
+        node.runc("web", ["/two", *FOR_EVER], files=files)
+        harness.wait_for_cpu(nodes.processes_named("two", node)[0], 1.5)
+    for name in "one", "two":
+        spinning = result.profile.process(name).containing("spin")
+        spinning.score(IN_ANY_LIBC).require(right=1, samples=20)
+
+
+def test_unspool_in_a_container_shows_pids_as_they_are_in_there(node):
+    mounts = {path: Path(path).resolve() for path in ("/usr", "/lib", "/lib64", "/sys")}
+    mounts |= {"/out": node.root, "/unspool": harness.UNSPOOL}
+    mounts["/shapes"] = harness.workload("native/shapes")
+    granted = dict.fromkeys(("bounding", "permitted", "effective"), nodes.CAPABILITIES)
+    script = "/shapes chain 600000 & echo pid $!; /unspool record -F 1999 -d 1 -o /out/data -p $!"
+    runner = node.runc(
+        "profiler", ["/usr/bin/sh", "-c", script], mounts=mounts, capabilities=granted
+    ).runner
+    assert runner.wait() == 0, runner.stderr
+    result = harness.Recording(node.root / "data")
+    result.profile.containing("spin").score(CHAIN).require(right=1, samples=10)
+    inner_pid = re.findall(r"pid (\d+)", runner.stdout)[0]
+    by_pid = result.report("--format", "folded", "--group-by", "pid")
+    assert {line.partition(";")[0] for line in by_pid.splitlines()} == {inner_pid}

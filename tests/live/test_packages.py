@@ -1,0 +1,72 @@
+"""The packages run their main job away from the checkout. They take a build of their own."""
+
+import json
+import subprocess
+import tarfile
+
+import chains
+import harness
+import nodes
+import pytest
+import yaml
+
+DEPLOY = harness.ROOT / "tools/deploy"
+CHAIN = [*chains.MAIN, "chain", "middle", "inner", "spin"]
+
+
+def run(*command, **options):
+    words = [str(word) for word in command]
+    return subprocess.run(words, check=True, text=True, stdout=subprocess.PIPE, **options).stdout
+
+
+def make(*arguments, folder=harness.ROOT):
+    run("env", "-u", "MAKEFLAGS", "-u", "MAKELEVEL", "make", "-s", "-C", folder, *arguments)
+
+
+def records_whole_stacks(program, folder):
+    harness.require_bpf()
+    target = [harness.workload("native/shapes"), "chain", 200]
+    run(program, "record", "-F", 999, "--", *target, cwd=folder)
+    folded = run(program, "report", "--format", "folded", "--kinds", cwd=folder)
+    harness.Profile.parse(folded).containing("spin").score(CHAIN).require(right=1)
+
+
+def test_the_unit_and_the_manifest_grant_the_capabilities_that_are_tested():
+    daemons = yaml.safe_load((DEPLOY / "kubernetes/daemonset.yaml").read_text())
+    (container,) = daemons["spec"]["template"]["spec"]["containers"]
+    granted = container["securityContext"]["capabilities"]
+    assert granted == {"drop": ["ALL"], "add": [name[4:] for name in nodes.CAPABILITIES]}
+    unit = (DEPLOY / "systemd/unspool-agent.service").read_text().splitlines()
+    assert f"CapabilityBoundingSet={' '.join(nodes.CAPABILITIES)}" in unit
+    (shipped,) = yaml.safe_load((DEPLOY / "kubernetes/kustomization.yaml").read_text())["images"]
+    assert shipped["newTag"] in harness.unspool("--version").stdout.split()
+
+
+@pytest.mark.matrix
+def test_the_deb_records(tmp_path):
+    make(f"OUT={harness.BUILD}", "deb")
+    (package,) = harness.BUILD.glob("unspool_*.deb")
+    assert "libbpf1" in run("dpkg-deb", "--field", package, "Depends")
+    run("dpkg-deb", "--extract", package, tmp_path)
+    assert (tmp_path / "lib/systemd/system/unspool-agent.service").exists()
+    records_whole_stacks(tmp_path / "usr/bin/unspool", tmp_path)
+
+
+@pytest.mark.matrix
+def test_make_install_from_a_clone_records_once_the_clone_is_gone(tmp_path):
+    run("git", "clone", "--quiet", harness.ROOT.as_uri(), tmp_path / "clone")
+    make("install", f"PREFIX={tmp_path}/prefix", folder=tmp_path / "clone")
+    run("rm", "-r", tmp_path / "clone")
+    records_whole_stacks(tmp_path / "prefix/bin/unspool", tmp_path)
+
+
+@pytest.mark.matrix
+def test_the_image_is_reproducible_and_needs_no_other_file(tmp_path):
+    archives = [tmp_path / "a.tar", tmp_path / "b.tar"]
+    for archive in archives:
+        run(DEPLOY / "image.py", "--name=localhost/a:1", "--output", archive, harness.UNSPOOL)
+    assert archives[0].read_bytes() == archives[1].read_bytes()
+    with tarfile.open(archives[0]) as tar:
+        (listed,) = json.load(tar.extractfile("manifest.json"))
+        tarfile.open(fileobj=tar.extractfile(listed["Layers"][0])).extractall(tmp_path / "root")
+    assert "agent" in run("/usr/sbin/chroot", tmp_path / "root", "/usr/bin/unspool", "--help")
