@@ -32,7 +32,8 @@ JDK = Path("/usr/lib/jvm/java-17-openjdk-amd64")
 JAVA_MOUNTS = {"/opt/java": JDK, "/app": harness.BUILD / "workloads/agent"} | {
     path: Path(path).resolve() for path in ("/lib", "/lib64", "/etc/java-17-openjdk")
 }
-JAVA = ["/opt/java/bin/java", "-Xmx64m", "-XX:+UseSerialGC", "-cp", "/app", "Shop"]
+# With nothing inlined, every sample has the whole chain.
+JAVA = ["/opt/java/bin/java", "-Xmx64m", "-XX:+UseSerialGC", "-XX:-Inline", "-cp", "/app", "Shop"]
 JAVA_ENV = ["LD_LIBRARY_PATH=/opt/java/lib"]
 SHOP = [..., "Shop.main", "Shop.serve", "Shop.checkout", "Shop.price"]
 

@@ -148,6 +148,7 @@ def test_a_jvm_is_as_right_as_on_the_host(node, runtime):
     result = record_container(node, "shop", "java")
     score = result.profile.thread("main").score([*chains.THREAD, *SHOP], prefixes=True)
     harness.figure(f"JVM under {runtime}", score).require(right=0.99, wrong=0)
+    assert score.right.share(lambda stack: stack.frames[-1] == "Shop.price") > 0.95
     assert labels_of(result) == {("node-1", "", "", "shop", "", "shop")}
 
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdint.h>
+#include <xxhash.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -10,21 +11,22 @@
 
 #define LABEL_LIMIT (CONTAINER_CGROUP + 1)
 /* A runtime may write its files after the container's first samples, so a miss is tried again. */
-#define FIRST_RETRY (100 * MILLISECOND)
-#define LAST_RETRY (30 * SECOND)
-#define REFRESH_PAUSE (50 * MILLISECOND)
+#define SHORTEST_PAUSE (50 * MILLISECOND)
+#define LONGEST_PAUSE (60 * SECOND)
+#define MISS_LIMIT 4096
 #define SWEEP_PAUSE (60 * SECOND)
 
 struct label_set {
 	struct label labels[LABEL_LIMIT]; /* owns the values */
 	size_t count;
-	u64 used, expires, retry;
+	u64 used, expires;
 };
 
 /* What the paths of a process's cgroups say. */
 struct placement {
 	const struct containers *containers;
 	const struct container *container;
+	u64 hash; /* of the paths and the v2 id */
 	char id[CONTAINER_ID_DIGITS + 1]; /* of a container that no runtime's file tells of */
 	char unit[256];			  /* a systemd service */
 };
@@ -72,6 +74,7 @@ void containers_destroy(struct containers *containers)
 {
 	sweep_labels(containers, UINT64_MAX);
 	hashmap_deinit_and_free(&containers->cgroup_paths);
+	hashmap_deinit(&containers->misses);
 	container_state_deinit(&containers->state);
 	cleanup_close(&containers->state.root_fd);
 	vec_free(&containers->layout.hierarchies);
@@ -84,6 +87,7 @@ static bool place_by_path(void *arg, const char *path, UNUSED u64 cgroup_id)
 	struct placement *place = arg;
 	const char *leaf = strrchr(path, '/') + 1;
 
+	place->hash = XXH3_64bits_withSeed(path, strlen(path), place->hash);
 	place->container = container_state_find(&place->containers->state, path);
 	for (const char *part = path; *part == '/' && !*place->id;) {
 		size_t length = strcspn(++part, "/");
@@ -115,7 +119,7 @@ static const char *path_of_cgroup(struct containers *containers, u64 id, u64 now
 
 	if (id > root_id && first && first->subsystem == CGROUP_V2 &&
 	    !hashmap_find(&containers->cgroup_paths, id) &&
-	    now - containers->walked_at >= REFRESH_PAUSE) {
+	    now - containers->walked_at >= SHORTEST_PAUSE) {
 		containers->walked_at = now;
 		cgroup_walk(containers->state.root_fd, first, remember_path,
 			    &containers->cgroup_paths);
@@ -129,7 +133,7 @@ static bool place_process(struct containers *containers, pid_t pid, u64 cgroup_i
 {
 	const char *path;
 
-	*place = (struct placement){ .containers = containers };
+	*place = (struct placement){ .containers = containers, .hash = cgroup_id };
 	if (!cgroup_each_of_process(pid, place_by_path, place) && (place->container || *place->id))
 		return true;
 	/* A process that has exited shows the root of every v1 hierarchy, so ask the id too. */
@@ -171,14 +175,27 @@ static void fill_labels(struct label_set *set, const char *node, const struct pl
 		add_label(set, "service", *name ? name : place->unit, name_limit);
 }
 
+/* How long to wait before looking again for a cgroup's container: as long as it has had none. */
+static u64 patience(struct containers *containers, u64 cgroups_hash, u64 now)
+{
+	struct hashmap_entry *first_miss;
+
+	if (containers->misses.count >= MISS_LIMIT) {
+		hashmap_deinit(&containers->misses);
+		containers->misses = (struct hashmap){ 0 };
+	}
+	first_miss = hashmap_put(&containers->misses, cgroups_hash);
+	first_miss->value = first_miss->value ?: now;
+	return MIN(MAX(now - first_miss->value, SHORTEST_PAUSE), LONGEST_PAUSE);
+}
+
 static void update_labels(struct containers *containers, pid_t pid, u64 cgroup_id, u64 now,
 			  struct label_set *set)
 {
 	struct placement place;
 	bool placed = place_process(containers, pid, cgroup_id, now, &place);
-	u64 pause = *place.id ? REFRESH_PAUSE : MAX(set->retry, REFRESH_PAUSE);
+	u64 pause = place.container ? LONGEST_PAUSE : patience(containers, place.hash, now);
 
-	/* Most of the node's own processes are in the root cgroup or in a service. */
 	if (!place.container && placed && (*place.id || !*place.unit) &&
 	    now - containers->refreshed_at >= pause) {
 		containers->refreshed_at = now;
@@ -187,9 +204,7 @@ static void update_labels(struct containers *containers, pid_t pid, u64 cgroup_i
 	}
 	if (placed || !set->count)
 		fill_labels(set, containers->node, &place);
-	set->retry =
-		place.container ? LAST_RETRY : MIN(MAX(set->retry * 2, FIRST_RETRY), LAST_RETRY);
-	set->expires = now + set->retry;
+	set->expires = now + (place.container ? LONGEST_PAUSE : pause);
 }
 
 size_t containers_labels(struct containers *containers, pid_t pid, u64 cgroup_id,
