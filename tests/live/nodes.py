@@ -22,10 +22,7 @@ sys.path.append(str(harness.ROOT / "tools/deploy"))
 import image  # noqa: E402
 
 CGROUPS = Path("/sys/fs/cgroup")
-CAPABILITIES = [
-    f"CAP_{name}"
-    for name in ("BPF", "PERFMON", "SYS_PTRACE", "DAC_READ_SEARCH", "CHECKPOINT_RESTORE", "SYSLOG")
-]
+CAPABILITIES = ["CAP_SYS_ADMIN", "CAP_SYS_PTRACE", "CAP_DAC_READ_SEARCH", "CAP_SYSLOG"]
 SHIFTED_ROOT = 200000  # the id outside of a user namespace's root
 JDK = Path("/usr/lib/jvm/java-17-openjdk-amd64")
 # In a container the JDK is at a path that the host does not have.

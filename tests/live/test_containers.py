@@ -142,14 +142,32 @@ def start_container(node, runtime, name, command, mounts):
         node.containerd(name, command, {"/etc/os-release": b""}, mounts)
 
 
+def count_java(stack):
+    return sum(frame.startswith("Shop.") for frame in stack.frames)
+
+
 @pytest.mark.parametrize("runtime", ["runc", "containerd"])
 def test_a_jvm_is_as_right_as_on_the_host(node, runtime):
     start_container(node, runtime, "shop", JAVA, JAVA_MOUNTS)
     result = record_container(node, "shop", "java")
-    score = result.profile.thread("main").score([*chains.THREAD, *SHOP], prefixes=True)
+    # The VM's own code runs now and then, on top of any Java frame.
+    ends = [[*chains.THREAD, *SHOP[:length], ...] for length in range(2, len(SHOP) + 1)]
+    score = result.profile.thread("main").judge(
+        lambda stack: harness.matches(stack.frames, ends[count_java(stack) - 1])
+    )
     harness.figure(f"JVM under {runtime}", score).require(right=0.99, wrong=0)
     assert score.right.share(lambda stack: stack.frames[-1] == "Shop.price") > 0.95
     assert labels_of(result) == {("node-1", "", "", "shop", "", "shop")}
+
+
+@pytest.mark.parametrize("runtime", ["runc", "containerd"])
+def test_a_perf_map_is_found_in_the_containers_own_tmp_by_its_inner_pid(node, runtime):
+    mounts = {"/toy": harness.workload("jit/toy-static")}
+    start_container(node, runtime, "jit", ["/toy", "perf-map"], mounts)
+    result = record_container(node, "jit", "toy")
+    chain = ["_start", ..., "main", re.compile(r"caller_\d"), re.compile(r"code \d")]
+    harness.figure(f"perf map under {runtime}", result.profile.score(chain)).require(right=0.97)
+    assert labels_of(result) == {("node-1", "", "", "jit", "", "jit")}
 
 
 def test_a_container_is_followed_by_name_when_it_dies_and_comes_back(node):
@@ -170,7 +188,10 @@ def test_unspool_in_a_container_shows_pids_as_they_are_in_there(node):
     mounts = {path: Path(path).resolve() for path in ("/usr", "/lib", "/lib64", "/sys")}
     mounts |= {"/out": node.root, "/unspool": harness.UNSPOOL}
     mounts["/shapes"] = harness.workload("native/shapes")
-    granted = dict.fromkeys(("bounding", "permitted", "effective"), nodes.CAPABILITIES)
+    capabilities = nodes.CAPABILITIES
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 2:
+        capabilities = ["CAP_BPF", "CAP_PERFMON", "CAP_CHECKPOINT_RESTORE", *capabilities[1:]]
+    granted = dict.fromkeys(("bounding", "permitted", "effective"), capabilities)
     script = "/shapes chain 600000 & echo pid $!; /unspool record -F 1999 -d 1 -o /out/data -p $!"
     runner = node.runc(
         "profiler", ["/usr/bin/sh", "-c", script], mounts=mounts, capabilities=granted

@@ -180,10 +180,8 @@ static u64 patience(struct containers *containers, u64 cgroups_hash, u64 now)
 {
 	struct hashmap_entry *first_miss;
 
-	if (containers->misses.count >= MISS_LIMIT) {
+	if (containers->misses.count >= MISS_LIMIT)
 		hashmap_deinit(&containers->misses);
-		containers->misses = (struct hashmap){ 0 };
-	}
 	first_miss = hashmap_put(&containers->misses, cgroups_hash);
 	first_miss->value = first_miss->value ?: now;
 	return MIN(MAX(now - first_miss->value, SHORTEST_PAUSE), LONGEST_PAUSE);
@@ -219,7 +217,6 @@ size_t containers_labels(struct containers *containers, pid_t pid, u64 cgroup_id
 	if (now - containers->swept_at >= SWEEP_PAUSE) {
 		sweep_labels(containers, containers->swept_at);
 		hashmap_deinit_and_free(&containers->cgroup_paths);
-		containers->cgroup_paths = (struct hashmap){ 0 };
 		containers->swept_at = now;
 	}
 	entry = hashmap_put(&containers->labels, key);

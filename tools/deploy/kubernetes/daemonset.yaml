@@ -44,8 +44,9 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              # docs/agent.md says what each is for.
-              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG]
+              # Where kernel.perf_event_paranoid is 2 or less, which it is not on Debian and Ubuntu,
+              # BPF, PERFMON and CHECKPOINT_RESTORE can take the place of SYS_ADMIN.
+              add: [SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, SYSLOG]
             seccompProfile:
               type: RuntimeDefault
             # The default policies let a container look only at processes like itself.
