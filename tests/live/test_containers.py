@@ -3,6 +3,7 @@
 import json
 import re
 import secrets
+import shutil
 import signal
 from pathlib import Path
 
@@ -103,6 +104,20 @@ def test_a_pod_is_followed_through_a_restart_and_others_are_left_out(node):
     assert result.report("--format", "folded", "--container", "again")
 
 
+def test_containers_that_vanish_cost_only_their_own_samples(node):
+    steady = busy(node, add_containerd_pod(node, "shop", "web-0", "steady"))
+    with recording(node, "--cgroup", node.cgroup) as result:
+        for _ in range(20):
+            cgroup = add_containerd_pod(node, "jobs", "job", "brief", "kubepods/pod2")
+            busy(node, cgroup).kill()
+            nodes.remove_cgroup(node.cgroup / cgroup)
+            shutil.rmtree(node.root / TASKS[1:] / "k8s.io" / Path(cgroup).name)
+        harness.wait_for_cpu(steady.pid, 0.1)
+    folded = result.report("--format", "folded", "--kinds", "--container", "steady")
+    harness.Profile.parse(folded).score(CHAIN).require(right=1)
+    assert {labels[3] for labels in labels_of(result)} <= {"steady", "brief", ""}
+
+
 def test_a_container_is_found_by_name_or_id_and_a_wrong_one_gets_the_nearest(node):
     cgroup = add_containerd_pod(node, "shop", "web-0", "checkout")
     process = busy(node, cgroup)
@@ -146,7 +161,7 @@ def count_java(stack):
     return sum(frame.startswith("Shop.") for frame in stack.frames)
 
 
-@pytest.mark.parametrize("runtime", ["runc", "containerd"])
+@pytest.mark.parametrize("runtime", [pytest.param("runc", marks=pytest.mark.matrix), "containerd"])
 def test_a_jvm_is_as_right_as_on_the_host(node, runtime):
     start_container(node, runtime, "shop", JAVA, JAVA_MOUNTS)
     result = record_container(node, "shop", "java")
@@ -160,7 +175,7 @@ def test_a_jvm_is_as_right_as_on_the_host(node, runtime):
     assert labels_of(result) == {("node-1", "", "", "shop", "", "shop")}
 
 
-@pytest.mark.parametrize("runtime", ["runc", "containerd"])
+@pytest.mark.parametrize("runtime", ["runc", pytest.param("containerd", marks=pytest.mark.matrix)])
 def test_a_perf_map_is_found_in_the_containers_own_tmp_by_its_inner_pid(node, runtime):
     mounts = {"/toy": harness.workload("jit/toy-static")}
     start_container(node, runtime, "jit", ["/toy", "perf-map"], mounts)
