@@ -1,4 +1,5 @@
-/* A cgroup's path, which also serves as a pod's name, a NUL, and then every runtime's state file. */
+/* A cgroup's path, which also serves as a pod's name, a NUL, and then every runtime's state file.
+ */
 #include <fcntl.h>
 #include <sys/stat.h>
 

@@ -77,7 +77,9 @@ def wait_for_java(receiver: harness.Process, folder: Path) -> None:
         time.sleep(15)
         accepted = collector.samples(receiver)
         (folder / "accepted.json").write_text(json.dumps(accepted))
-        shutil.copytree("/var/log", folder / "log", dirs_exist_ok=True, ignore_dangling_symlinks=True)
+        shutil.copytree(
+            "/var/log", folder / "log", dirs_exist_ok=True, ignore_dangling_symlinks=True
+        )
         in_java = collector.total([each for each in accepted if "Shop.price" in each["stack"]])
         say(f"{collector.total(accepted)} samples have arrived, {in_java} of the Java pod")
         if in_java >= ENOUGH:
@@ -94,7 +96,9 @@ def main() -> None:
     with contextlib.ExitStack() as stack:
         receiver = stack.enter_context(collector.running(PORT))
         start(stack, folder, ["containerd", "--config=/run/containerd.toml"])
-        harness.wait_until(lambda: "booted" in (folder / "containerd.log").read_text(), "containerd")
+        harness.wait_until(
+            lambda: "booted" in (folder / "containerd.log").read_text(), "containerd"
+        )
         for archive in *folder.glob("*.tar"), harness.BUILD / "unspool-image.tar":
             subprocess.run(["ctr", "-n", "k8s.io", "images", "import", archive], check=True)
         say("starting the kubelet")

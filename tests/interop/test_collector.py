@@ -15,7 +15,11 @@ OUTAGE = 60  # seconds
 
 
 def test_the_collector_accepts_a_container_with_the_right_totals(tmp_path):
-    with nodes.Node() as node, backends.reserved_port() as port, collector.running(port) as receiver:
+    with (
+        nodes.Node() as node,
+        backends.reserved_port() as port,
+        collector.running(port) as receiver,
+    ):
         node.runc("shop", nodes.JAVA, mounts=nodes.JAVA_MOUNTS)
         options = [f"--otlp=http://127.0.0.1:{port}", "--label=k8s.cluster.name=east"]
         options += ["--dir", tmp_path, "--listen=none", "-F", 499, "--interval=1", "-d", 5]

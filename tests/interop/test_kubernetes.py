@@ -17,7 +17,9 @@ SHOP_IMAGE = "localhost/shop:1"
 def agent_pod(folder, kubectl):
     """The DaemonSet's pod, as kustomize renders it for an operator who names a back end."""
     argument = "/spec/template/spec/containers/0/args/2"
-    patch = [{"op": "replace", "path": argument, "value": f"--otlp=http://127.0.0.1:{kubelet.PORT}"}]
+    patch = [
+        {"op": "replace", "path": argument, "value": f"--otlp=http://127.0.0.1:{kubelet.PORT}"}
+    ]
     overlay = {
         "resources": [os.path.relpath(harness.ROOT / "tools/deploy/kubernetes", folder)],
         "patches": [{"target": {"kind": "DaemonSet"}, "patch": json.dumps(patch)}],
@@ -54,7 +56,13 @@ def test_the_daemon_set_finds_a_java_pod_with_its_labels(tmp_path):
     pause = {"/pause": harness.workload("agent/pause").read_bytes()}
     (tmp_path / "pause.tar").write_bytes(image.build(kubelet.PAUSE_IMAGE, pause, ["/pause"]))
     (tmp_path / "shop.tar").write_bytes(image.build(SHOP_IMAGE, {"/tmp/empty": b""}, nodes.JAVA))
-    guest = [harness.ROOT / "vmtests/guest.py", "--memory=3G", "--timeout=3000", "--share", tmp_path]
+    guest = [
+        harness.ROOT / "vmtests/guest.py",
+        "--memory=3G",
+        "--timeout=3000",
+        "--share",
+        tmp_path,
+    ]
     script = ["env", f"PYTHONPATH={harness.ROOT}/tests/live", "/usr/bin/python3", kubelet.__file__]
     subprocess.run([*guest, "--", *script, programs, tmp_path], check=True)
 

@@ -19,7 +19,7 @@ import pytest
 from harness import Word
 
 sys.path.append(str(harness.ROOT / "tools/deploy"))
-import image  # noqa: E402
+import image
 
 CGROUPS = Path("/sys/fs/cgroup")
 CAPABILITIES = ["CAP_SYS_ADMIN", "CAP_SYS_PTRACE", "CAP_DAC_READ_SEARCH", "CAP_SYSLOG"]
@@ -116,7 +116,7 @@ class Node:
         spec["process"] |= process
         spec["linux"]["cgroupsPath"] = f"{self.name}-{bundle.name}"
         (bundle / "config.json").write_text(json.dumps(spec))
-        runc = [harness.program("runc"), "--root", self.root / "run/runc"]
+        runc: list[Word] = [harness.program("runc"), "--root", self.root / "run/runc"]
         overlay = "mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay rootfs"
         script = f'cd "$0" && {overlay} && exec "$@"'
         run = self.start(["unshare", "-m", "sh", "-c", script, bundle, *runc, "run", name], None)
@@ -139,14 +139,16 @@ class Node:
         )
         # A private /run keeps the shims' sockets away from those of any other containerd.
         script = 'mount -t tmpfs run /run && exec "$@"'
-        daemon = [harness.program("containerd"), "--config", self.root / "containerd.toml"]
+        daemon: list[Word] = [harness.program("containerd"), "--config", self.root / "containerd.toml"]
         server = self.start(["unshare", "-m", "sh", "-c", script, "-", *daemon], "booted")
-        ctr = ["nsenter", "-m", "-t", server.pid, harness.program("ctr"), "-a", socket]
+        ctr: list[Word] = ["nsenter", "-m", "-t", server.pid, harness.program("ctr"), "-a", socket]
         reference, archive = f"localhost/{name}:1", self.root / "image.tar"
         archive.write_bytes(image.build(reference, files, [str(word) for word in command]))
         _run([*ctr, "images", "import", archive], check=True)
         options = ["--cgroup", f"{self.name}-{name}", *(f"--env={each}" for each in JAVA_ENV)]
-        options += [f"--mount=type=bind,src={s},dst={d},options=rbind:ro" for d, s in mounts.items()]
+        options += [
+            f"--mount=type=bind,src={s},dst={d},options=rbind:ro" for d, s in mounts.items()
+        ]
         options += ["--mount=type=tmpfs,src=tmpfs,dst=/tmp"]
         run = self.start([*ctr, "run", "--rm", *options, reference, name], None)
         container = Container(run, [*ctr, "tasks", "kill", "-s", "KILL", name])

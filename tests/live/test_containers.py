@@ -1,6 +1,7 @@
 """Containers as targets: real ones under runc and containerd, and other runtimes' layouts."""
 
 import json
+import os
 import re
 import secrets
 import shutil
@@ -102,6 +103,16 @@ def test_a_pod_is_followed_through_a_restart_and_others_are_left_out(node):
         harness.wait_for_cpu(second.pid, 0.2)
     assert {labels[3] for labels in labels_of(result)} == {"app", "again"}
     assert result.report("--format", "folded", "--container", "again")
+
+
+def test_a_process_that_is_gone_before_it_is_named_keeps_its_labels(node):
+    cgroup = add_containerd_pod(node, "jobs", "job", "brief")
+    (node.cgroup / cgroup).mkdir(parents=True)
+    with recording(node, "--cgroup", node.cgroup / "kubepods") as result:
+        os.kill(result.recorder, signal.SIGSTOP)
+        node.start_in(cgroup, [harness.workload("native/shapes"), "chain", 30]).wait()
+        os.kill(result.recorder, signal.SIGCONT)
+    assert labels_of(result) == {("node-1", "jobs", "job", "brief", "example/brief:1", "job")}
 
 
 def test_containers_that_vanish_cost_only_their_own_samples(node):

@@ -35,7 +35,8 @@ while True: ast.unparse(ast.parse(source))
 
 
 def populate(node: nodes.Node) -> None:
-    java = [harness.program("java"), "-Xmx64m", "-cp", harness.BUILD / "workloads/agent", "Shop"]
+    classes = harness.workload("agent")
+    java: list[harness.Word] = [harness.program("java"), "-Xmx64m", "-cp", classes, "Shop"]
     for name, (count, *arguments) in QUIET.items():
         for _ in range(int(str(count))):
             node.start_in(name, [harness.program(name), *map(str, arguments)])
@@ -73,7 +74,10 @@ def main() -> None:
         with agents.running(Path(folder), backend.option, "--cgroup", node.cgroup) as (agent, url):
             time.sleep(WARM_UP)
             with measure.bpf_statistics():
-                before = backends.metrics(url), descriptor_total(agent.pid, "run_time_ns", "prog_id")
+                before = (
+                    backends.metrics(url),
+                    descriptor_total(agent.pid, "run_time_ns", "prog_id"),
+                )
                 time.sleep(SECONDS)
                 after = backends.metrics(url), descriptor_total(agent.pid, "run_time_ns", "prog_id")
             resident = resident_bytes(agent.pid) / 1e6
@@ -87,7 +91,11 @@ def main() -> None:
     user, kernel = rate("process_cpu_seconds"), (after[1] - before[1]) / 1e9 / SECONDS
     samples, complete = rate("unspool_samples_total"), rate("unspool_complete_samples_total")
     print(f"\nagent at 19 Hz on {os.cpu_count()} CPUs, 100 processes of which 2 are busy")
-    print(f"  samples  {samples:.1f} a second (38 on a quiet machine), {complete / samples:.1%} whole")
+    print(
+        f"  samples  {samples:.1f} a second (38 on a quiet machine), {complete / samples:.1%} whole"
+    )
     print(f"  CPU      {user + kernel:.3%} of a core: {user:.3%} agent, {kernel:.3%} BPF")
     print(f"  memory   {resident + maps:.0f} MB: {resident:.0f} resident, {maps:.0f} BPF maps")
-    print(f"  start    {before[0]['process_cpu_seconds_total']:.2f} s of CPU in the first {WARM_UP} s")
+    print(
+        f"  start    {before[0]['process_cpu_seconds_total']:.2f} s of CPU in the first {WARM_UP} s"
+    )

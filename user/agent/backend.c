@@ -365,7 +365,10 @@ void backend_probe(struct backend *backend, struct outcome *out)
 	backend->options->protocol->encode(nothing, &(struct series_set){ 0 }, &request);
 	post(backend, &request, true, out);
 	vec_free(&request.body);
-	/* Pyroscope objects to an empty request, but only once it has found the caller in order. */
+	/*
+	 * Pyroscope objects to an empty request, but only once it has found the caller in order. A
+	 * port for TLS gives the same status to plain HTTP, and says so.
+	 */
 	if (out->verdict == VERDICT_REJECTED || out->verdict == VERDICT_TOO_LARGE)
 		out->verdict = strstr(out->reason, "HTTPS") ? VERDICT_REFUSED : VERDICT_ACCEPTED;
 }

@@ -15,6 +15,7 @@ static enum verdict verdict_of_status(long status)
 	case 403 ... 405:
 	case 407:
 	case 415:
+	case 501:
 		return VERDICT_REFUSED;
 	default:
 		return VERDICT_REJECTED;
@@ -24,7 +25,7 @@ static enum verdict verdict_of_status(long status)
 void protocol_judge_http(const struct reply *reply, struct outcome *out)
 {
 	const char *text = (const char *)reply->body;
-	bool textual = starts_with(reply->content_type, "text/plain") ||
+	bool textual = !*reply->content_type || starts_with(reply->content_type, "text/plain") ||
 		       starts_with(reply->content_type, "application/json");
 	int length = textual ? (int)MIN(strcspn(text, "\r\n"), sizeof(out->reason)) : 0;
 

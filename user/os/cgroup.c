@@ -12,6 +12,7 @@
 /* A container that has been delegated a subtree decides how large that is. */
 #define WALK_DEPTH_LIMIT 32
 #define WALK_SIZE_LIMIT 100000
+#define FILEID_KERNFS 0xfe /* from the kernel's include/linux/exportfs.h */
 
 static bool add_if_mounted(int root_fd, struct cgroup_layout *layout, int subsystem,
 			   const char *folder)
@@ -58,6 +59,39 @@ int cgroup_id_of(int root_fd, const struct cgroup_hierarchy *hierarchy, const ch
 		return -ENOTDIR;
 	*id = status.st_ino;
 	return 0;
+}
+
+static char *path_of_descriptor(int fd)
+{
+	AUTO_FREE char *link = xformat("/proc/self/fd/%d", fd);
+	char path[PATH_MAX];
+	ssize_t length = readlink(link, path, sizeof(path));
+
+	return length > 0 ? xdup(path, length) : NULL;
+}
+
+char *cgroup_path_of(int root_fd, const struct cgroup_layout *layout, u64 id)
+{
+	const struct cgroup_hierarchy *first = layout->hierarchies.items;
+	AUTO_FREE struct file_handle *handle = xcalloc(1, sizeof(*handle) + sizeof(id));
+	AUTO_FREE char *mount = NULL, *path = NULL;
+	AUTO_CLOSE int mount_fd = -1, fd = -1;
+
+	if (!first || first->subsystem != CGROUP_V2)
+		return NULL;
+	handle->handle_bytes = sizeof(id);
+	handle->handle_type = FILEID_KERNFS;
+	memcpy(handle->f_handle, &id, sizeof(id));
+	mount_fd = openat(root_fd, first->mount + 1, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (mount_fd >= 0)
+		fd = open_by_handle_at(mount_fd, handle, O_PATH | O_CLOEXEC);
+	if (fd < 0)
+		return NULL;
+	mount = path_of_descriptor(mount_fd);
+	path = path_of_descriptor(fd);
+	if (!mount || !path || !starts_with(path, mount))
+		return NULL;
+	return xformat("/%s", path + strlen(mount) + (path[strlen(mount)] == '/'));
 }
 
 struct walk {

@@ -24,6 +24,12 @@ void cgroup_layout_read(int root_fd, struct cgroup_layout *out);
 /* The kernfs id of the cgroup at `path` in `hierarchy`. */
 int cgroup_id_of(int root_fd, const struct cgroup_hierarchy *hierarchy, const char *path, u64 *id);
 
+/*
+ * The path of the v2 cgroup with this id, which the caller frees. NULL if it is gone, and without
+ * CAP_DAC_READ_SEARCH.
+ */
+char *cgroup_path_of(int root_fd, const struct cgroup_layout *layout, u64 id);
+
 /* Returns false to skip the cgroups below `path`, which starts with '/'. */
 typedef bool cgroup_visitor(void *arg, const char *path, u64 id);
 

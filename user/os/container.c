@@ -26,7 +26,7 @@ struct label_set {
 struct placement {
 	const struct containers *containers;
 	const struct container *container;
-	u64 hash; /* of the paths and the v2 id */
+	u64 hash;			  /* of the paths and the v2 id */
 	char id[CONTAINER_ID_DIGITS + 1]; /* of a container that no runtime's file tells of */
 	char unit[256];			  /* a systemd service */
 };
@@ -73,7 +73,6 @@ static void sweep_labels(struct containers *containers, u64 oldest)
 void containers_destroy(struct containers *containers)
 {
 	sweep_labels(containers, UINT64_MAX);
-	hashmap_deinit_and_free(&containers->cgroup_paths);
 	hashmap_deinit(&containers->misses);
 	container_state_deinit(&containers->state);
 	cleanup_close(&containers->state.root_fd);
@@ -103,44 +102,17 @@ static bool place_by_path(void *arg, const char *path, UNUSED u64 cgroup_id)
 	return !place->container;
 }
 
-static bool remember_path(void *arg, const char *path, u64 id)
-{
-	struct hashmap_entry *entry = hashmap_put(arg, id);
-
-	if (!entry->pointer)
-		entry->pointer = xdup_string(path);
-	return true;
-}
-
-static const char *path_of_cgroup(struct containers *containers, u64 id, u64 now)
-{
-	const struct cgroup_hierarchy *first = containers->layout.hierarchies.items;
-	const u64 root_id = 1;
-
-	if (id > root_id && first && first->subsystem == CGROUP_V2 &&
-	    !hashmap_find(&containers->cgroup_paths, id) &&
-	    now - containers->walked_at >= SHORTEST_PAUSE) {
-		containers->walked_at = now;
-		cgroup_walk(containers->state.root_fd, first, remember_path,
-			    &containers->cgroup_paths);
-	}
-	return hashmap_get(&containers->cgroup_paths, id);
-}
-
 /* False if both the process and its cgroup are gone. */
-static bool place_process(struct containers *containers, pid_t pid, u64 cgroup_id, u64 now,
+static bool place_process(const struct containers *containers, pid_t pid, u64 cgroup_id,
 			  struct placement *place)
 {
-	const char *path;
+	AUTO_FREE char *path = cgroup_path_of(containers->state.root_fd, &containers->layout, cgroup_id);
 
 	*place = (struct placement){ .containers = containers, .hash = cgroup_id };
-	if (!cgroup_each_of_process(pid, place_by_path, place) && (place->container || *place->id))
+	/* The id comes first: the process may have moved since, as every container's first does. */
+	if (path && (!place_by_path(place, path, cgroup_id) || containers->layout.unified))
 		return true;
-	/* A process that has exited shows the root of every v1 hierarchy, so ask the id too. */
-	path = path_of_cgroup(containers, cgroup_id, now);
-	if (path)
-		place_by_path(place, path, cgroup_id);
-	return path || *place->unit;
+	return !cgroup_each_of_process(pid, place_by_path, place) || path;
 }
 
 static void add_label(struct label_set *set, const char *key, const char *value, size_t limit)
@@ -191,14 +163,14 @@ static void update_labels(struct containers *containers, pid_t pid, u64 cgroup_i
 			  struct label_set *set)
 {
 	struct placement place;
-	bool placed = place_process(containers, pid, cgroup_id, now, &place);
+	bool placed = place_process(containers, pid, cgroup_id, &place);
 	u64 pause = place.container ? LONGEST_PAUSE : patience(containers, place.hash, now);
 
 	if (!place.container && placed && (*place.id || !*place.unit) &&
 	    now - containers->refreshed_at >= pause) {
 		containers->refreshed_at = now;
 		container_state_refresh(&containers->state, now);
-		place_process(containers, pid, cgroup_id, now, &place);
+		place_process(containers, pid, cgroup_id, &place);
 	}
 	if (placed || !set->count)
 		fill_labels(set, containers->node, &place);
@@ -216,7 +188,6 @@ size_t containers_labels(struct containers *containers, pid_t pid, u64 cgroup_id
 
 	if (now - containers->swept_at >= SWEEP_PAUSE) {
 		sweep_labels(containers, containers->swept_at);
-		hashmap_deinit_and_free(&containers->cgroup_paths);
 		containers->swept_at = now;
 	}
 	entry = hashmap_put(&containers->labels, key);

@@ -11,7 +11,6 @@ struct containers {
 	char node[256];
 
 	struct hashmap labels;	     /* by process, or by cgroup where that is enough */
-	struct hashmap cgroup_paths; /* by v2 id, for processes that are gone */
-	struct hashmap misses; /* since when some cgroups have had no container */
-	u64 refreshed_at, walked_at, swept_at;
+	struct hashmap misses;	     /* since when some cgroups have had no container */
+	u64 refreshed_at, swept_at;
 };
