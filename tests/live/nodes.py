@@ -127,7 +127,11 @@ class Node:
         return container
 
     def containerd(
-        self, name: str, command: Sequence[Word], files: image.Files, mounts: Mapping[str, Path]
+        self,
+        name: str,
+        command: Sequence[Word],
+        files: Mapping[str, bytes],
+        mounts: Mapping[str, Path],
     ) -> Container:
         """Run a container of the image localhost/NAME:1, under a containerd of its own."""
         socket, state = self.root / "containerd.sock", self.root / "run/containerd"
@@ -139,7 +143,11 @@ class Node:
         )
         # A private /run keeps the shims' sockets away from those of any other containerd.
         script = 'mount -t tmpfs run /run && exec "$@"'
-        daemon: list[Word] = [harness.program("containerd"), "--config", self.root / "containerd.toml"]
+        daemon: list[Word] = [
+            harness.program("containerd"),
+            "--config",
+            self.root / "containerd.toml",
+        ]
         server = self.start(["unshare", "-m", "sh", "-c", script, "-", *daemon], "booted")
         ctr: list[Word] = ["nsenter", "-m", "-t", server.pid, harness.program("ctr"), "-a", socket]
         reference, archive = f"localhost/{name}:1", self.root / "image.tar"

@@ -106,7 +106,8 @@ static bool place_by_path(void *arg, const char *path, UNUSED u64 cgroup_id)
 static bool place_process(const struct containers *containers, pid_t pid, u64 cgroup_id,
 			  struct placement *place)
 {
-	AUTO_FREE char *path = cgroup_path_of(containers->state.root_fd, &containers->layout, cgroup_id);
+	AUTO_FREE char *path =
+		cgroup_path_of(containers->state.root_fd, &containers->layout, cgroup_id);
 
 	*place = (struct placement){ .containers = containers, .hash = cgroup_id };
 	/* The id comes first: the process may have moved since, as every container's first does. */

@@ -10,7 +10,7 @@ struct containers {
 	struct container_state state;
 	char node[256];
 
-	struct hashmap labels;	     /* by process, or by cgroup where that is enough */
-	struct hashmap misses;	     /* since when some cgroups have had no container */
+	struct hashmap labels; /* by process, or by cgroup where that is enough */
+	struct hashmap misses; /* since when some cgroups have had no container */
 	u64 refreshed_at, swept_at;
 };
