@@ -59,7 +59,7 @@ void asm_move(struct assembler *as, int dst, int src)
 
 static void emit_wide(struct assembler *as, int dst, int source, u64 value)
 {
-	asm_emit(as, BPF_LD | BPF_DW | BPF_IMM, dst, source, 0, (s32)value);
+	asm_emit(as, LOAD_WIDE, dst, source, 0, (s32)value);
 	asm_emit(as, 0, 0, 0, 0, (s32)(value >> 32));
 }
 

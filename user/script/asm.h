@@ -3,6 +3,9 @@
 
 #include "script/layout.h"
 
+/* Loads 64 bits, in two instructions. Its mode, BPF_IMM, is 0. */
+#define LOAD_WIDE (BPF_LD | BPF_DW)
+
 struct assembler {
 	struct bpf_insn *insns; /* room for SCRIPT_MAX_INSNS */
 	u32 count;
@@ -57,7 +60,7 @@ void asm_map_value(struct assembler *as, int dst, int slot);
 
 static inline bool insn_loads_map(const struct bpf_insn *insn)
 {
-	return insn->code == (BPF_LD | BPF_DW | BPF_IMM) && insn->src_reg;
+	return insn->code == LOAD_WIDE && insn->src_reg;
 }
 
 static inline bool insn_calls_external(const struct bpf_insn *insn)

@@ -156,7 +156,8 @@ static void add_relocations(struct writer *w, const char *name, Elf_Scn *code,
 {
 	AUTO_FREE char *own_name = xformat(".rel%s", name);
 	Elf64_Shdr header = { .sh_type = SHT_REL,
-			      .sh_flags = SHF_INFO_LINK, /* as clang sets it, or they do not merge */
+			      .sh_flags =
+				      SHF_INFO_LINK, /* as clang sets it, or they do not merge */
 			      .sh_link = SYMBOLS_SECTION,
 			      .sh_info = elf_ndxscn(code),
 			      .sh_entsize = sizeof(Elf64_Rel) };

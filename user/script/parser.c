@@ -478,6 +478,20 @@ static struct block *parse_block(struct parser *p)
 	return block;
 }
 
+/* The kernel's BTF has the structs for which bpftrace scripts include its headers. */
+static void skip_includes(struct parser *p)
+{
+	while (lexer_peek(&p->lexer) == '#') {
+		const char *line = p->script->text + p->lexer.position;
+
+		if (!starts_with(line, "#include <"))
+			script_fail(
+				p->script, p->lexer.position,
+				"bpftrace's preprocessor is not supported, but for #include <...>; comments start with //");
+		p->lexer.position += strcspn(line, "\n");
+	}
+}
+
 bool script_parse(struct script *script)
 {
 	struct parser p = { .script = script, .lexer = { .script = script } };
@@ -488,10 +502,7 @@ bool script_parse(struct script *script)
 		return script_fail(script, strlen(script->text),
 				   "expected UTF-8 text, found a NUL byte (is this UTF-16?)");
 	do {
-		if (lexer_peek(&p.lexer) == '#')
-			script_fail(script, p.lexer.position,
-				    "bpftrace's #include and #define are not supported; "
-				    "kernel structs need no header, and comments start with //");
+		skip_includes(&p);
 		if (++count > SCRIPT_MAX_BLOCKS)
 			script_fail(script, p.lexer.position, "a script may have at most %d blocks",
 				    SCRIPT_MAX_BLOCKS);
