@@ -216,11 +216,13 @@ static int list_file(struct listing *listing)
 	return kind->list(listing, fd);
 }
 
-static void print_mapping(struct listing *listing, const struct mapping *mapping)
+static void print_mapping(struct listing *listing, const struct process *process,
+			  const struct mapping *mapping)
 {
-	AUTO_FREE struct cfi_table *table = NULL;
-	bool has_layout = mapping->object && !object_build_cfi(mapping->object, &table) &&
-			  table->rule_count > 1;
+	table_ref table = mapping->object ? mapping->file->table : 0;
+	bool has_layout =
+		table &&
+		((const struct cfi_table *)store_at(process->store, table))->rule_count > 1;
 
 	print_row(listing, mapping->start, mapping->end - mapping->start,
 		  mapping->path[0] ? mapping->path : "[anonymous]",
@@ -235,7 +237,7 @@ static int list_process(struct listing *listing, pid_t pid)
 	if (err)
 		return err;
 	vec_for_each(mapping, &subject->process->mappings)
-		print_mapping(listing, mapping);
+		print_mapping(listing, subject->process, mapping);
 	for (enum owner owner = 0; owner < OWNER_COUNT; owner++) {
 		void *state = subject->runtimes[owner].state;
 

@@ -1,4 +1,5 @@
-// Main > Outer > Middle > Leaf.
+// Main > Outer > Middle > Leaf. Each has a loop, since .NET keeps no frame pointer in an optimized
+// method that is only a call or two, and a perf map has nothing else to walk by.
 using System;
 using System.Runtime.CompilerServices;
 
@@ -14,10 +15,22 @@ static class Chain
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
-    static long Middle(long n) => Leaf(n) + 1;
+    static long Middle(long n)
+    {
+        long sum = 0;
+        for (long i = 0; i < n; i += 10000)
+            sum += Leaf(n);
+        return sum;
+    }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
-    static long Outer(long n) => Middle(n) + 1;
+    static long Outer(long n)
+    {
+        long sum = 0;
+        for (long i = 0; i < n; i += 10000)
+            sum += Middle(n);
+        return sum;
+    }
 
     static void Main()
     {

@@ -1,7 +1,7 @@
 /*
- * A JIT that puts new code at one address every 300 ms. `code N` is only ever called by caller_N,
- * so a stack shows by itself whether it is named right. Only a perf map's code keeps a frame
- * pointer.
+ * A JIT that puts new code at one address every 300 ms of CPU time. `code N` is only ever called by
+ * caller_N, so a stack shows by itself whether it is named right. Only a perf map's code keeps a
+ * frame pointer.
  *
  *   toy perf-map|gdb [ROUNDS]
  *   toy jitdump|jitdump-tsc FILE [ROUNDS]
@@ -15,6 +15,7 @@
 #include "formats.h"
 
 #define PERIOD 300000000
+#define CPU CLOCK_THREAD_CPUTIME_ID
 #define FRAME 0x38
 
 /* mov $100000, %ecx; 1: dec %ecx; jnz 1b */
@@ -37,18 +38,18 @@ volatile struct {
 static void *code;
 static FILE *out;
 
-static uint64_t now(void)
+static uint64_t now(clockid_t clock)
 {
 	struct timespec time;
 
-	clock_gettime(CLOCK_MONOTONIC, &time);
+	clock_gettime(clock, &time);
 	return time.tv_sec * 1000000000ULL + time.tv_nsec;
 }
 
 #define CALLER(n)                                                                                  \
 	__attribute__((noipa)) static void caller_##n(void)                                        \
 	{                                                                                          \
-		for (uint64_t end = now() + PERIOD; now() < end;)                                  \
+		for (uint64_t end = now(CPU) + PERIOD; now(CPU) < end;)                            \
 			((void (*)(void))code)();                                                  \
 	}
 CALLER(0)
@@ -84,8 +85,9 @@ static void compile(const char *mode, int number)
 	} else if (out) {
 		dump_lines(out, start, "toy.src", 10, start, start + 4);
 		dump_unwinding(out, size, FRAME);
-		dump_load(out, strcmp(mode, "jitdump") ? __builtin_ia32_rdtsc() : now(), name,
-			  start, code, size);
+		dump_load(out,
+			  strcmp(mode, "jitdump") ? __builtin_ia32_rdtsc() : now(CLOCK_MONOTONIC),
+			  name, start, code, size);
 	} else {
 		register_with_gdb(name, size);
 	}

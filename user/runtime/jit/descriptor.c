@@ -140,14 +140,17 @@ static bool note_arrival(struct pass *pass, u64 address, const struct raw_entry 
 	struct descriptor *d = pass->descriptor;
 	struct arrival *arrival = vec_extend(&pass->arrivals, 1);
 	struct raw_entry again;
+	u8 last;
 
 	arrival->file = (struct listed_file){ address, raw->file, raw->size, raw->time, NULL };
 	arrival->identity = identity_of(raw);
 	arrival->refused = raw->size > DESCRIPTOR_FILE_LIMIT;
 	if (d->watcher->wants_copies && raw->size && !arrival->refused) {
-		pass->bytes += raw->size;
-		if (pass->bytes <= PASS_BYTES_LIMIT)
+		if (pass->bytes + raw->size <= PASS_BYTES_LIMIT &&
+		    !memory_read(d->memory, raw->file + raw->size - 1, &last, 1)) {
 			arrival->file.copy = xcalloc(1, raw->size);
+			pass->bytes += raw->size;
+		}
 		arrival->refused = !arrival->file.copy ||
 				   memory_read(d->memory, raw->file, arrival->file.copy, raw->size);
 	}

@@ -22,6 +22,17 @@ u64 monotonic_from_file_time(const struct timespec *time)
 	return now - MIN(age, now);
 }
 
+/* A file's time is that of the last clock tick, on average half a tick before the write. */
+static u64 time_of_write(const struct stat *status, u64 now)
+{
+	struct timespec tick = { 0 };
+	u64 time;
+
+	clock_getres(CLOCK_REALTIME_COARSE, &tick);
+	time = monotonic_from_file_time(&status->st_mtim) + nanoseconds(&tick) / 2;
+	return MIN(time, now);
+}
+
 void tail_init(struct tail *tail, int fd, u64 since)
 {
 	*tail = (struct tail){ .fd = fd, .polled_at = since };
@@ -135,7 +146,7 @@ int tail_poll(struct tail *tail, const struct tail_reader *reader, void *arg)
 			restart(tail, reader, arg);
 		if (!tail->touched)
 			tail->modified = nanoseconds(&status.st_mtim);
-		tail->written_at = MAX(monotonic_from_file_time(&status.st_mtim), tail->polled_at);
+		tail->written_at = MAX(time_of_write(&status, now), tail->polled_at);
 		tail->batch_start = tail->offset;
 		tail->batch_end = status.st_size;
 		read_batch(tail, reader, arg);
