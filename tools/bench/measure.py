@@ -49,10 +49,14 @@ def _sampling_programs(pid: int) -> dict[int, tuple[int, int]]:
     return programs
 
 
+def bpf_statistics() -> contextlib.AbstractContextManager[int]:
+    """The kernel times BPF programs only while a descriptor is open, so a crash ends that too."""
+    return _descriptor(_libbpf.bpf_enable_stats(0), "enable BPF statistics")
+
+
 def _time_spent(profiler: int, wait: Callable[[], object]) -> tuple[float, int]:
     """Microseconds in a profiler's programs, and their runs, until `wait` returns."""
-    # The statistics are on only while this descriptor is open, so a crash cannot leave them on.
-    with _descriptor(_libbpf.bpf_enable_stats(0), "enable BPF statistics"):
+    with bpf_statistics():
         before = _sampling_programs(profiler).values()
         wait()
         after = _sampling_programs(profiler).values()
