@@ -1,10 +1,18 @@
 """Decides which live tests run where, and prints the figures that they measured."""
 
+import signal
+import threading
 from collections.abc import Generator
 from typing import Any
 
 import harness
 import pytest
+
+
+def pytest_configure() -> None:
+    """Targets run in sessions of their own, so a run that is cut short must unwind to kill them."""
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:

@@ -151,3 +151,7 @@ def test_a_corrupt_library_costs_only_its_own_stacks(tmp_path, part):
         for stack in recording.profile
         if stack.frames[-1:] == ("spin",)
     )
+    warnings = lines_about(re.escape(str(broken)), recording.stderr)
+    if part in ("section headers", ".eh_frame"):
+        (line,) = warnings
+        assert lines_about(f"corrupt.*{part}.*rebuild", line), line
