@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 import shutil
 import subprocess
@@ -382,8 +383,12 @@ def test_a_sphinx_run_is_complete_from_start_to_exit(tmp_path: Path) -> None:
 
 @pytest.mark.matrix
 def test_the_hottest_functions_of_sphinx_are_those_that_py_spy_finds(tmp_path: Path) -> None:
+    if os.getloadavg()[0] > 2 * len(os.sched_getaffinity(0)):
+        pytest.skip("py-spy counts wall time, which is not CPU time on so busy a machine")
+    # It samples by the wall clock: faster, it would count a preempted stack several times,
+    # and without --gil the wait for a CPU after each read of a file.
     spy = [harness.matrix("py-spy") / "bin/py-spy", "record", "--format=raw", "--full-filenames"]
-    spy += ["--rate=250", "--nonblocking", "--output", tmp_path / "spy.folded", "--"]
+    spy += ["--rate=50", "--nonblocking", "--gil", "--output", tmp_path / "spy.folded", "--"]
     recording = harness.record([*spy, *sphinx_build(tmp_path, 3)], hz=999, status=None)
 
     def function(frame: str) -> str:
@@ -396,7 +401,8 @@ def test_the_hottest_functions_of_sphinx_are_those_that_py_spy_finds(tmp_path: P
     theirs: Counter[str] = Counter()
     for line in (tmp_path / "spy.folded").read_text().splitlines():
         frames_text, count = line.rsplit(" ", 1)
-        theirs[function(frames_text.split(";")[-1])] += int(count)
+        if frames_text:  # As above: the interpreter also runs with no Python frame.
+            theirs[function(frames_text.split(";")[-1])] += int(count)
 
     deviations = {}
     for name, _ in ours.most_common(10) + theirs.most_common(10):
@@ -405,4 +411,6 @@ def test_the_hottest_functions_of_sphinx_are_those_that_py_spy_finds(tmp_path: P
         deviations[name] = abs(ours[name] / ours.total() - theirs[name] / theirs.total()) / error
     harness.figure("Sphinx, samples of unspool and py-spy", f"{ours.total()}, {theirs.total()}")
     worst = harness.figure("Sphinx, most standard errors from py-spy", max(deviations.values()))
-    assert worst < 4, (deviations, ours.most_common(10), theirs.most_common(10))
+    assert worst < 4, "\n".join(
+        f"{name}: {ours[name]}, {theirs[name]}, {errors:.1f}" for name, errors in deviations.items()
+    )
