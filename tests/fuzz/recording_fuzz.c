@@ -38,7 +38,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	log_redirect(ignore, NULL);
 	read_and_export(data, size);
 
-	/* Checksums turn nearly every change away, so the input is also tried as a chunk's records. */
+	/* Checksums turn nearly every change away, so the input is also tried as a chunk's records.
+	 */
 	memcpy(file, RECORDING_MAGIC, RECORDING_MAGIC_SIZE);
 	file[RECORDING_MAGIC_SIZE] = RECORDING_VERSION;
 	read_and_export(file, header + ZSTD_compress(file + header, room, data, size, 1));

@@ -90,7 +90,9 @@ class Browser:
 
     def point(self, selector: str, across: float = 0.5, down: float = 9) -> tuple[float, float]:
         """A place in an element: a share of its width, and pixels from its top."""
-        box = self.evaluate(f"document.querySelector('{selector}').getBoundingClientRect().toJSON()")
+        box = self.evaluate(
+            f"document.querySelector('{selector}').getBoundingClientRect().toJSON()"
+        )
         return box["x"] + across * box["width"], box["y"] + down
 
     def _mouse(self, kind: str, at: tuple[float, float], **more: Any) -> None:
@@ -119,15 +121,15 @@ class Browser:
 @contextlib.contextmanager
 def chromium() -> Iterator[Browser]:
     program = harness.program("chromium")
+    # It wants the pipes as descriptors 3 and 4.
+    shell = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >&2', "-"]
     (its_input, commands), (answers, its_output) = os.pipe(), os.pipe()
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home,
         open(commands, "wb", buffering=0) as writer,
         open(answers, "rb", buffering=0) as reader,
-        # It wants the pipes as descriptors 3 and 4.
         harness.Process(
-            ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >&2', "-", program, *FLAGS]
-            + [f"--user-data-dir={home}"],
+            [*shell, program, *FLAGS, f"--user-data-dir={home}"],
             env={"HOME": home, "TMPDIR": home},
             stdin=its_input,
             stdout=its_output,

@@ -115,7 +115,9 @@ def test_hostile_names_stay_text(tab: Browser, tmp_path: Path) -> None:
     assert tab.evaluate("[document.scripts.length, document.images.length]") == [3, 0]
 
 
-def test_a_stack_deeper_than_a_canvas_can_be_scrolled_to_its_end(tab: Browser, tmp_path: Path) -> None:
+def test_a_stack_deeper_than_a_canvas_can_be_scrolled_to_its_end(
+    tab: Browser, tmp_path: Path
+) -> None:
     show(tab, fabricate(tmp_path / "deep.data", [stack(["again"] * 4000 + ["end"])]))
     tab.evaluate("scroller.scrollTop = 1e6")
     tab.settle()
@@ -127,6 +129,8 @@ def test_blocked_time_is_shown_as_time(tab: Browser, tmp_path: Path) -> None:
     stacks = [stack(["a_nap"], 1, weight=9 * 10**9), stack(["b_poll"], 100)]
     show(tab, fabricate(tmp_path / "off.data", stacks, event="off-cpu"))
     assert tip(tab, 0.8, 2)[:2] == ["a_nap", "9 s, 90.0% of all; self 90.0%"]
+    tab.drag(tab.point("#timeline", 0.501, 30), tab.point("#timeline", 0.999, 30))
+    assert tip(tab, 0.5, 2)[1].startswith("4 s")
 
 
 def test_an_empty_profile_says_why(tab: Browser, tmp_path: Path) -> None:

@@ -3,7 +3,9 @@
 import json
 import os
 import resource
+import signal
 import subprocess
+import time
 from pathlib import Path
 from typing import Any
 
@@ -115,3 +117,24 @@ def test_what_fitted_before_the_disk_filled_can_be_read(tmp_path: Path) -> None:
 
     assert "free some space" in failed_writer(tmp_path / "a", preexec_fn=limit)
     assert 1000 < Recording(tmp_path / "a").stats["samples"] < 20000
+
+
+def test_a_recorder_that_is_killed_leaves_all_but_its_last_two_seconds(tmp_path: Path) -> None:
+    path = tmp_path / "killed.data"
+    with (
+        harness.Process([harness.workload("export/busy")], ready="ready") as target,
+        harness.start("record", "-F", 499, "-o", path, "-p", target.pid) as recorder,
+    ):
+
+        def recorded_seconds() -> float:
+            result = unspool("report", path, "--stats", status=None)
+            return 0 if result.returncode else float(json.loads(result.stdout)["seconds"])
+
+        recorder.wait_until(lambda: recorded_seconds() > 2.5, "some seconds were written")
+        killed = time.time()
+        recorder.stop(signal.SIGKILL)
+    (line,) = unspool("report", path).stderr.splitlines()
+    assert "unfinished" in line
+    length = killed - Recording(path).stats["start_unix_ns"] / 1e9
+    late = unspool("report", path, "--stats", "--from", f"{length - 2:.3f}").stdout
+    assert json.loads(late)["samples"] > 0

@@ -113,7 +113,9 @@ def test_filters_keep_their_samples(service: Recording, options: str, samples: i
         ("-o /dev/full", 1, "No space left on device; free some space"),
     ],
 )
-def test_a_mistake_gets_one_line(service: Recording, options: str, status: int, message: str) -> None:
+def test_a_mistake_gets_one_line(
+    service: Recording, options: str, status: int, message: str
+) -> None:
     (line,) = unspool("report", service.path, *options.split(), status=status).stderr.splitlines()
     assert message in line
 
@@ -164,7 +166,9 @@ def test_weighted_events_count_time_and_not_events(tmp_path: Path) -> None:
     assert folded(recording) == {"app;nap": 3_000_000, "app;poll": 1_000_400}
     assert re.search(r"75.0% +3.00 s +native +nap\n", recording.report())
     assert "75.0%  nap" in recording.stderr
-    assert re.search(r"Type: off_cpu\n(.*\n)+ +3s +74.99%.* nap", pprof(recording, "-top", "-unit=s"))
+    assert re.search(
+        r"Type: off_cpu\n(.*\n)+ +3s +74.99%.* nap", pprof(recording, "-top", "-unit=s")
+    )
     samples = json.loads(recording.report("-f", "firefox"))["threads"][0]["samples"]
     assert (samples["weightType"], round(sum(samples["weight"]))) == ("tracing-ms", 4000)
 
@@ -278,7 +282,10 @@ def test_diff_sees_no_change_in_a_longer_run_at_another_rate(tmp_path: Path) -> 
     stacks = [stack(["f"], 1800, weight=SECOND // 200), stack(["g"], 600, weight=SECOND // 200)]
     after = fabricate(tmp_path / "b", stacks, duration=30 * SECOND, frequency=200)
     assert changes(before.path, after.path) == {}
-    assert changes(before.path, after.path, "--normalize", "none") == {"f": "+6000.0", "g": "+2000.0"}
+    assert changes(before.path, after.path, "--normalize", "none") == {
+        "f": "+6000.0",
+        "g": "+2000.0",
+    }
 
 
 def test_diff_lists_what_got_hotter_and_colder(tmp_path: Path) -> None:

@@ -27,13 +27,21 @@ static void add_random_sample(struct profile *profile)
 {
 	AUTO_FREE char *name = xformat("f%ld\xff", lrand48() % 50);
 	struct label labels[] = { { "pod", name }, { name, "" } };
-	struct profile_context who = { random_bits(), lrand48() % 3, name, "thread", labels, lrand48() % 3 };
-	struct symbol symbol = { name, "a.c", "/lib/a.so", random_bits(), random_bits(),
-				 lrand48() % LANGUAGE_COUNT, lrand48() % TIER_COUNT, lrand48() % 8 };
+	struct profile_context who = { random_bits(), lrand48() % 3, name,
+				       "thread",      labels,	     lrand48() % 3 };
+	struct symbol symbol = { name,
+				 "a.c",
+				 "/lib/a.so",
+				 random_bits(),
+				 random_bits(),
+				 lrand48() % LANGUAGE_COUNT,
+				 lrand48() % TIER_COUNT,
+				 lrand48() % 8 };
 	u32 frame = profile_add_frame(profile, &symbol);
 	struct profile_sample sample = { random_bits(), random_bits(), 0, 0 };
 
-	sample.stack = profile_add_stack(profile, lrand48() % (profile_stack_count(profile) + 1), frame);
+	sample.stack =
+		profile_add_stack(profile, lrand48() % (profile_stack_count(profile) + 1), frame);
 	sample.context = profile_add_context(profile, &who);
 	profile_add_sample(profile, &sample);
 }
@@ -125,7 +133,8 @@ static void a_recording_carries_all_of_a_profile(void **state UNUSED)
 	size_t count, read_count;
 
 	srand48(2);
-	*profile_info(written) = (struct profile_info){ "wall", "nanoseconds", "-p 1", 99, 5, ~0ULL, 7, 8 };
+	*profile_info(written) =
+		(struct profile_info){ "wall", "nanoseconds", "-p 1", 99, 5, ~0ULL, 7, 8 };
 	for (int i = 0; i < 40000; i++) /* several chunks */
 		add_random_sample(written);
 	profile_add_code(written, &(struct profile_code){ 3, 0x1000, 3, (const u8 *)"\x90\0\xc3" });
@@ -154,7 +163,8 @@ static void a_run_that_never_finishes_lacks_only_its_last_second(void **state UN
 	for (size_t tenths = 1; tenths <= 55; tenths++) {
 		u64 now = tenths * SECOND / 10;
 
-		output_add(output, &(struct profile_sample){ now, 1, add_named(profile, 0, "f"), 0 });
+		output_add(output,
+			   &(struct profile_sample){ now, 1, add_named(profile, 0, "f"), 0 });
 		assert_int_equal(output_flush(output, now), 0);
 		assert_in_range(tenths - sample_count(path), 0, 10);
 	}

@@ -1,4 +1,4 @@
-"""Reports of a recording with a million samples and 100,000 distinct stacks, 30 to 60 frames deep."""
+"""Reports of a million samples and 100,000 distinct stacks, 30 to 60 frames deep."""
 
 import resource
 import subprocess
@@ -11,7 +11,7 @@ import browser
 import harness
 
 SAMPLES, STACKS = 1_000_000, 100_000
-REPORTS = {
+REPORTS: dict[str, list[str]] = {
     "text": [],
     "text, reversed": ["--reverse"],
     "folded": ["--format", "folded"],
@@ -59,7 +59,9 @@ def main() -> None:
         command = [str(harness.workload("export/fabricate")), str(recording)]
         subprocess.run([*command, str(SAMPLES), str(STACKS)], check=True, capture_output=True)
         harness.unspool("report", recording, "-o", page)
-        sizes = f"{recording.stat().st_size / 1e6:.1f} MB, as HTML {page.stat().st_size / 1e6:.1f} MB"
+        sizes = (
+            f"{recording.stat().st_size / 1e6:.1f} MB, as HTML {page.stat().st_size / 1e6:.1f} MB"
+        )
         print(f"\nreports: {SAMPLES:,} samples, {STACKS:,} stacks, {sizes}")
         print(f"  {'':<24} {'wall s':>7} {'CPU s':>7}")
         time_reports(recording)

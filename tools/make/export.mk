@@ -16,3 +16,9 @@ $(OUT)/workloads/export/fabricate: $(OUT)/obj/tests/workloads/export/fabricate.o
 # The assembler includes these, which ccache cannot see.
 $(OUT)/obj/user/export/html.o: $(wildcard user/export/flamegraph.*)
 $(OUT)/obj/user/export/html.o: private CCACHE :=
+
+WORKLOADS += $(OUT)/workloads/export/busy
+
+$(OUT)/workloads/export/busy: tests/workloads/export/busy.c
+	@mkdir -p $(@D)
+	$(call say,CC)gcc -D_GNU_SOURCE -O1 -pthread $< -o $@

@@ -230,15 +230,16 @@ function surface(canvas, width, height) {
   return pen;
 }
 
-// A name that is too long loses its packages first, since its end says most.
+// A name that is too long loses its packages first and then its class, since its end says most.
 function fit(pen, name, room) {
   const fits = (text) => pen.measureText(text).width <= room;
-  if (fits(name)) return name;
-  const text = name.replace(/^(?:[a-z_]\w*\.)+(?=[A-Z])/, "").slice(0, 400);
-  if (fits(text)) return text;
+  const inClass = name.replace(/^(?:[a-z_]\w*\.)+(?=[A-Z])/, "");
+  const text = inClass.replace(/^(?:[A-Z][\w$]*\.|(?:\w+::)+)(?!so\b)(?=.)/, "…").slice(0, 400);
+  const whole = [name, inClass, text].find(fits);
+  if (whole) return whole;
   let length = Math.floor((text.length * room) / pen.measureText(text).width);
   while (length > 1 && !fits(`${text.slice(0, length)}…`)) length--;
-  return length > 1 ? `${text.slice(0, length)}…` : "";
+  return length > 2 ? `${text.slice(0, length)}…` : "";
 }
 
 function drawGraph() {

@@ -201,13 +201,23 @@ static void add_timeline(struct page *page)
 	double seconds = count && samples[0].time ? measure_seconds(tree->profile) : 0;
 	double ticks = info->frequency ? seconds * info->frequency : count;
 	u32 slots = seconds ? MAX(MIN(ticks / TICKS_PER_SLOT, MOST_SLOTS), 10) : 1;
+	u64 slot_length = seconds ? MAX((info->end - info->start) / slots, 1) : 1;
 
 	for (size_t i = 0; i < count; i++) {
 		u64 offset = samples[i].time - MIN(samples[i].time, info->start);
-		u32 slot = seconds ? MIN(offset / 1e9 / seconds * slots, slots - 1) : 0;
+		u64 left = measure_sample(tree->measure, &samples[i]);
+		u32 slot = MIN(offset / slot_length, slots - 1);
 
-		add_weight(page, tree->sample_nodes[i], slot,
-			   measure_sample(tree->measure, &samples[i]));
+		/* A wait begins at its sample's time, and counts in every slot that it lasts into.
+		 */
+		for (; tree->measure == MEASURE_TIME && left && slot < slots - 1; slot++) {
+			u64 part = MIN(left, (slot + 1) * slot_length - offset);
+
+			add_weight(page, tree->sample_nodes[i], slot, part);
+			offset += part;
+			left -= part;
+		}
+		add_weight(page, tree->sample_nodes[i], slot, left);
 	}
 	json_object_update_new(page->meta,
 			       json_pack("{si sf}", "slots", slots, "duration", seconds * 1e9));

@@ -1,8 +1,5 @@
 #include "export/output.h"
 
-#include <errno.h>
-#include <signal.h>
-
 #include "base/clock.h"
 #include "base/log.h"
 #include "export/destination.h"
@@ -25,13 +22,8 @@ struct output {
 int output_open(const char *path, struct profile *profile, struct output **out)
 {
 	AUTO(output) struct output *output = xcalloc(1, sizeof(*output));
-	int error;
+	int error = destination_open(path, &output->destination);
 
-	if (strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
-		return log_failure(
-			-EINVAL,
-			"a recording is binary and stdout is a terminal; pipe it to `unspool report -`, or name a file");
-	error = destination_open(path, &output->destination);
 	if (error)
 		return error;
 	output->profile = profile;
@@ -51,22 +43,11 @@ void output_destroy(struct output *output)
 	free(output);
 }
 
-/*
- * A closed pipe or a file size limit must come back as an error, not kill a run that has a command
- * to stop. By the first write that command is running, so it does not inherit this.
- */
-static FILE *begin_writing(struct output *output)
-{
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	return destination_begin(output->destination);
-}
-
 static struct recording_writer *writer_of(struct output *output)
 {
 	if (!output->writer)
-		output->writer =
-			recording_writer_create(fileno(begin_writing(output)), output->profile);
+		output->writer = recording_writer_create(
+			fileno(destination_begin(output->destination)), output->profile);
 	return output->writer;
 }
 
@@ -110,7 +91,7 @@ int output_finish(struct output *output)
 	if (output->error)
 		return output->error;
 	if (output->format)
-		output->format->write(begin_writing(output), output->profile,
+		output->format->write(destination_begin(output->destination), output->profile,
 				      &(struct export_options){ 0 });
 	else
 		error = recording_writer_finish(writer_of(output));

@@ -45,18 +45,21 @@ struct summary summary_of(const struct profile *profile)
 	return summary;
 }
 
+double summary_completeness(const struct summary *summary)
+{
+	return floor(percent(summary->complete * 10, summary->samples)) / 10;
+}
+
 char *summary_line(const struct summary *summary)
 {
 	const struct profile_info *info = profile_run(summary->profile);
-	/* Rounded down, so that 100% means all. */
-	double complete = floor(percent(summary->complete * 10, summary->samples)) / 10;
 	char time[48] = "", share[32] = "";
 
 	if (measure_of(summary->profile) == MEASURE_TIME)
 		snprintf(time, sizeof(time), " (%s)",
 			 measure_amount(MEASURE_TIME, summary->weight).text);
 	if (summary->samples)
-		snprintf(share, sizeof(share), " %.1f%% complete,", complete);
+		snprintf(share, sizeof(share), " %.1f%% complete,", summary_completeness(summary));
 	return text_sanitize(xformat("%llu sample%s of %s%s in %.1f s,%s %llu lost",
 				     summary->samples, summary->samples == 1 ? "" : "s",
 				     info->event, time, measure_seconds(summary->profile), share,

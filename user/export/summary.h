@@ -21,6 +21,8 @@ void summary_add(struct summary *summary, const struct profile_sample *sample);
 /* The counts of the samples that a profile holds, with no stacks. */
 struct summary summary_of(const struct profile *profile);
 
+/* In percent, rounded down to a tenth, so that 100 means all. */
+double summary_completeness(const struct summary *summary);
 /* "990 samples of cpu-clock in 10.0 s, 99.8% complete, 0 lost". The caller frees it. */
 char *summary_line(const struct summary *summary);
 /* Why a run took no sample, and what to try. The caller frees it. */

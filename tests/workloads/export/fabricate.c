@@ -5,6 +5,7 @@
  *   fabricate OUTPUT SAMPLES STACKS      a large one that looks like a busy service
  */
 #include <jansson.h>
+#include <signal.h>
 
 #include "base/clock.h"
 #include "export/output.h"
@@ -161,6 +162,8 @@ int main(int argc, char **argv)
 	AUTO(profile) struct profile *profile = profile_create();
 	AUTO(output) struct output *output = NULL;
 
+	signal(SIGPIPE, SIG_IGN); /* as in a run */
+	signal(SIGXFSZ, SIG_IGN);
 	if (argc < 2 || output_open(argv[1], profile, &output))
 		return 1;
 	profile_info(profile)->start = START;

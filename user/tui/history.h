@@ -1,0 +1,28 @@
+/* The recent samples of a run that has no end, in bounded memory. */
+#pragma once
+
+#include "engine/engine.h"
+
+struct history {
+	struct profile *profile;
+	struct profile_copier *copier; /* from the engine's profile */
+	size_t memory_limit;	       /* past it, frames and stacks that are out of use go */
+};
+
+/* Of CLOCK_MONOTONIC. */
+struct span {
+	u64 from, to;
+};
+
+void history_init(struct history *history, struct engine *engine);
+void history_deinit(struct history *history);
+void history_add(struct history *history, const struct profile_sample *sample);
+
+/* Keeps only the samples since `recent` and those within `shown`. Not from inside engine_poll(). */
+void history_trim(struct history *history, struct engine *engine, u64 recent, struct span shown);
+
+/* A profile of its own with the samples in `span`, and `run` for its info. `takes` may be NULL. */
+struct profile *history_extract(const struct history *history, const struct profile_info *run,
+				struct span span,
+				bool (*takes)(void *arg, const struct profile_context *who),
+				void *arg);

@@ -1,0 +1,156 @@
+#include "tui/state.h"
+
+#include <stdarg.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "export/summary.h"
+
+void top_deinit(struct top *top)
+{
+	vec_for_each(visit, &top->visits) {
+		free(visit->function);
+		free(visit->left.key);
+	}
+	vec_free(&top->visits);
+	free(top->group);
+	free(top->focus_key);
+	free(top->focus_value);
+	free(top->focus_name);
+	free(top->place.key);
+	flame_deinit(&top->flame);
+	sheet_deinit(&top->sheet);
+	calltree_destroy(top->tree);
+	profile_destroy(top->profile);
+	history_deinit(&top->history);
+}
+
+void top_advance(struct top *top)
+{
+	u64 now = profile_run(engine_profile(top->engine))->end;
+	u64 recent = top->options->once ? 0 : now - MIN(now, top->options->window);
+
+	if (!top->paused)
+		top->span = (struct span){ MIN(MAX(recent, top->since), now), now };
+	if (!top->ended)
+		history_trim(&top->history, top->engine, recent, top->span);
+	if (!top->paused)
+		top_reselect(top);
+}
+
+static bool takes_context(void *arg, const struct profile_context *who)
+{
+	const struct top *top = arg;
+	AUTO_FREE char *value = top->focus_key ? context_property(who, top->focus_key) : NULL;
+
+	return filter_takes_context(&top->options->filter, who) &&
+	       (!top->focus_key || strcmp(value ?: SHEET_NO_VALUE, top->focus_value) == 0);
+}
+
+void top_reselect(struct top *top)
+{
+	calltree_destroy(top->tree);
+	profile_destroy(top->profile);
+	top->profile = history_extract(&top->history, profile_run(engine_profile(top->engine)),
+				       top->span, takes_context, top);
+	top->tree = calltree_create(top->profile, &(struct export_options){ .lines = top->lines });
+	top_retabulate(top);
+}
+
+static struct sheet make_table(const struct top *top)
+{
+	if (top->visits.count)
+		return sheet_of_calls(top->tree, top->visits.items[top->visits.count - 1].function);
+	switch (top->view) {
+	case TOP_FUNCTIONS:
+		return sheet_of_functions(top->tree);
+	case TOP_PROCESSES:
+		return sheet_of_groups(top->tree, "pid");
+	case TOP_THREADS:
+		return sheet_of_groups(top->tree, "tid");
+	case TOP_GROUPS:
+		return sheet_of_groups(top->tree, top->group);
+	default:
+		return (struct sheet){ 0 };
+	}
+}
+
+void top_retabulate(struct top *top)
+{
+	struct place *place = &top->place;
+
+	sheet_deinit(&top->sheet);
+	top->sheet = make_table(top);
+	/* The search found the function; it is not meant for its callers. */
+	if (*top->search && !top->visits.count) {
+		CLEANUP(pattern_deinit) struct pattern pattern;
+
+		pattern_init(&pattern, top->search, PATTERN_ANY_CASE);
+		sheet_search(&top->sheet, &pattern);
+	}
+	sheet_sort(&top->sheet, top->order);
+	vec_for_each(row, &top->sheet.rows) {
+		if (place->key && row->key && row->section == place->section &&
+		    strcmp(row->key, place->key) == 0)
+			place->row = row - top->sheet.rows.items;
+	}
+	place->row = MIN(place->row, MAX(top->sheet.rows.count, 1) - 1);
+}
+
+/* Headings are passed over. At the very top, the cursor stays there whatever is hottest. */
+void top_select_row(struct top *top, long row)
+{
+	const struct sheet_row *rows = top->sheet.rows.items;
+	long last = (long)top->sheet.rows.count - 1, step = row < (long)top->place.row ? -1 : 1;
+
+	if (last < 0)
+		return;
+	row = MAX(MIN(row, last), 0);
+	while (!rows[row].key && row + step >= 0 && row + step <= last)
+		row += step;
+	while (!rows[row].key && row > 0)
+		row--;
+	free(top->place.key);
+	top->place.key = row ? xdup_string(rows[row].key) : NULL;
+	top->place.section = rows[row].section;
+	top->place.row = row;
+}
+
+void top_say(struct top *top, const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	vsnprintf(top->message, sizeof(top->message), fmt, args);
+	va_end(args);
+	text_sanitize(top->message);
+	top->message_time = clock_now();
+}
+
+char *top_status(const struct top *top)
+{
+	AUTO_SUMMARY struct summary summary = summary_of(top->profile);
+	double seconds = measure_seconds(top->profile);
+
+	return xformat("%.0f samples/s over %.0f s, %.1f%% complete, %llu lost, own CPU %.1f%%",
+		       seconds ? summary.samples / seconds : 0, seconds,
+		       summary_completeness(&summary), profile_run(top->profile)->lost,
+		       top->own_cpu);
+}
+
+char *top_why_empty(const struct top *top)
+{
+	AUTO_FREE char *why = NULL;
+
+	if (top->visits.count)
+		return xformat("No recent sample has %s.",
+			       top->visits.items[top->visits.count - 1].function);
+	if (calltree_node(top->tree, 0)->total)
+		return xdup_string("Nothing matches the search.");
+	if (top->focus_key || top->options->filter.rules.count)
+		return xdup_string("No recent sample passes the filter.");
+	if (!top->ended && measure_seconds(top->profile) < 1)
+		return xdup_string("Waiting for samples.");
+	why = summary_why_empty(top->profile);
+	return xformat("No samples: %s.", why);
+}

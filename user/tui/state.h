@@ -1,0 +1,67 @@
+/* What top's parts share: top.c runs the loop, state.c keeps this current, keys.c and draw.c. */
+#pragma once
+
+#include "tui/flame.h"
+#include "tui/history.h"
+#include "tui/top.h"
+
+#define SEARCH_LIMIT 256
+
+/* A place in a table. It stays with its row when the order changes, once the user has moved it. */
+struct place {
+	size_t row, scroll;
+	char *key;
+	int section;
+};
+
+/* A function whose calls are open, and where the cursor was before. */
+struct visit {
+	char *function;
+	struct place left;
+};
+
+struct top {
+	const struct top_options *options;
+	struct engine *engine;
+	struct history history;
+
+	/* What the user chose. */
+	enum top_view view;
+	enum sheet_order order;
+	char *group;
+	char *focus_key, *focus_value, *focus_name; /* NULL, or the one group that is shown */
+	enum top_view focus_view;		    /* where that was chosen */
+	VEC(struct visit) visits;
+	char search[SEARCH_LIMIT];
+	bool typing, lines, paused, helping, quit;
+	struct place place;
+	struct flame flame;
+	u64 since; /* when the counts were last cleared */
+
+	/* What is shown. */
+	struct span span;
+	struct profile *profile;
+	struct calltree *tree;
+	struct sheet sheet;
+	double own_cpu; /* percent */
+	bool ended;
+	char message[256];
+	u64 message_time;
+};
+
+void top_deinit(struct top *top);
+
+/* Each of these does the next one's work too. */
+void top_advance(struct top *top);    /* moves the span up to now */
+void top_reselect(struct top *top);   /* after a change of focus or of names */
+void top_retabulate(struct top *top); /* after a change of view, order or search */
+
+void top_select_row(struct top *top, long row);
+void top_say(struct top *top, const char *fmt, ...) PRINTF_LIKE(2, 3);
+/* "99 Hz cpu-clock, 990 samples in 10 s, ...". The caller frees it. */
+char *top_status(const struct top *top);
+/* Why no row shows. The caller frees it. */
+char *top_why_empty(const struct top *top);
+
+void top_key(struct top *top, int key);
+void top_draw(struct top *top);
