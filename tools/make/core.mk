@@ -1,7 +1,8 @@
 # The workloads for events, `unspool stack` and the stress tests.
 
 CORE := $(OUT)/workloads/core
-WORKLOADS += $(CORE)/waits $(CORE)/hostile $(CORE)/churn $(CORE)/Sleeper.class $(CORE)/Brief.class
+WORKLOADS += $(CORE)/waits $(CORE)/hostile $(CORE)/churn $(CORE)/Sleeper.class $(CORE)/Brief.class \
+	$(CORE)/Loop.class
 
 $(CORE)/%: tests/workloads/core/%.c tests/workloads/native/spin.h
 	$(build-native)

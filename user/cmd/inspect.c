@@ -9,6 +9,7 @@
 #include "cmd/command.h"
 #include "engine/subject.h"
 #include "os/files.h"
+#include "profile/jit_log.h"
 #include "runtime/art/dex.h"
 #include "runtime/jit/descriptor.h"
 #include "runtime/jit/jitdump.h"
@@ -185,16 +186,51 @@ static int list_dex(struct listing *listing, int fd)
 	return 0;
 }
 
+static void print_compilation(struct listing *listing, const struct compilation *compilation)
+{
+	AUTO_FREE char *summary = compilation_summary(compilation);
+	AUTO_FREE char *name = xformat("%s (%s)", compilation->method, summary);
+	u32 last = 0;
+
+	print_row(listing, compilation->start, compilation->size, name, "hotspot",
+		  compilation->frame_size);
+	if (!listing->lines)
+		return;
+	vec_for_each(place, &compilation->lines) {
+		if (place->line && place->line != last)
+			print_line(place->address, compilation->method, place->line);
+		last = place->line ?: last;
+	}
+}
+
+static int list_jit_log(struct listing *listing, int fd UNUSED)
+{
+	AUTO(jit_log) struct jit_log *log = NULL;
+	int err = jit_log_read(listing->path, &log);
+
+	if (err)
+		return err;
+	vec_for_each(compilation, &log->compilations) {
+		if (!(*compilation)->method || !(*compilation)->size)
+			continue;
+		print_compilation(listing, *compilation);
+		compilation_print_traps(stdout, "        ", *compilation);
+		vec_for_each(call, &(*compilation)->refused) {
+			if (listing->lines)
+				refused_call_print(stdout, "        ", call, "");
+		}
+	}
+	return 0;
+}
+
 /* A file is of the first kind that knows its first bytes. A perf map has no mark of its own. */
 static const struct file_kind {
 	bool (*matches)(const void *start, size_t size);
 	/* `fd` is borrowed, and at the start of the file. Logs why it fails. */
 	int (*list)(struct listing *listing, int fd);
 } file_kinds[] = {
-	{ jitdump_has_magic, list_jitdump },
-	{ is_elf, list_symfile },
-	{ is_dex, list_dex },
-	{ NULL, list_perf_map },
+	{ jitdump_has_magic, list_jitdump }, { is_elf, list_symfile }, { is_dex, list_dex },
+	{ jit_log_has_magic, list_jit_log }, { NULL, list_perf_map },
 };
 
 static int list_file(struct listing *listing)
@@ -283,8 +319,9 @@ COMMAND(inspect, .summary = "List the code that a JIT's file or a process descri
 		"Lists pieces of code: the start and size in hexadecimal, who describes it,\n"
 		"whether its frame layout is known, and its name.\n"
 		"\n"
-		"FILE is a perf map, a jitdump, a JIT's ELF symbol file or a dex file. All of its\n"
-		"code is listed, also what later code has replaced.\n"
+		"FILE is a perf map, a jitdump, a JIT's ELF symbol file, a dex file, or a log of\n"
+		"HotSpot's compilations. All of its code is listed, also what was replaced.\n"
 		"\n"
 		"  -p, --pid PID  a running process: its mappings and the code in them now\n"
-		"      --lines    also list the source lines of each piece in FILE\n");
+		"      --lines    also list the source lines of each piece in FILE, and the calls\n"
+		"                 that HotSpot did not inline\n");
