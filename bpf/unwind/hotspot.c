@@ -94,7 +94,8 @@ INLINE void check_lateness(struct walk *w, const struct hotspot_tables *vm)
 {
 	struct hotspot_cursor *cursor = hotspot_cursor_of(w);
 
-	if (cursor->unload_count && cursor->unload_count != (u32)hotspot_word(w, vm->unload_count) + 1)
+	if (cursor->unload_count &&
+	    cursor->unload_count != (u32)hotspot_word(w, vm->unload_count) + 1)
 		walk_stop(w, STOP_REMAPPED);
 }
 
@@ -264,7 +265,7 @@ INLINE bool site_holds(struct walk *w, const struct hotspot_tables *vm,
 		return true;
 	/* A layout may have come since, and it matters unless Java was called from here. */
 	if (site->flags & SITE_UNRULED && (w->at.exact || cursor->called_sp != walk_sp(w)))
- return false;
+		return false;
 	if (cursor->checked_blob == site->blob + ((u64)site->identity << 47))
 		return true;
 	return hotspot_read_block(w, vm, site->blob) &&

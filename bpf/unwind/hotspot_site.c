@@ -86,114 +86,15 @@ STEP u64 hotspot_find_row(struct walk *w, u64 at, u64 count, u64 offset)
 	return at;
 }
 
-/* A frame of `words` words, the last two of which are the caller's rbp and the return address. */
-INLINE void set_frame(struct hotspot_site *site, s16 words)
-{
-	site->rule = (struct hotspot_rule){
-		.how = { HOTSPOT_AT | REG_SP, HOTSPOT_IS | REG_SP, HOTSPOT_AT | REG_SP },
-		.words = { (s16)(words - 1), words, (s16)(words - 2) },
-	};
-}
-
-/* Code that has nothing on the stack but its return address, and the caller's rbp if `pushed`. */
-INLINE bool set_partial_frame(struct hotspot_site *site, bool pushed)
-{
-	set_frame(site, pushed ? 2 : 1);
-	if (!pushed) {
-		site->rule.how[HOTSPOT_CALLER_FP] = HOTSPOT_IS | REG_FP;
-		site->rule.words[HOTSPOT_CALLER_FP] = 0;
-	}
-	site->flags = SITE_EXACT | SITE_UNRULED | HOTSPOT_ROW_PARTIAL;
-	return true;
-}
-
-INLINE u64 blob_address(const struct hotspot_tables *vm, u64 blob, u64 field)
-{
-	return vm->blob.holds_addresses ? field : blob + (u32)field;
-}
-
-#define PUSH_RBP 0x55
-#define POP_RBP 0x5d
-#define RET 0xc3
-#define CALL 0xe8
-#define JA 0x870f
-#define SUB_RSP_8_BITS 0xec8348
-#define SUB_RSP_32_BITS 0xec8148
-#define CMP_RSP_THREAD 0x3b49
-
-INLINE bool has_byte(u64 word, u8 byte)
-{
-	word ^= byte * 0x0101010101010101ULL;
-	return (word - 0x0101010101010101ULL) & ~word & 0x8080808080808080ULL;
-}
-
-/* Code in a method's body can push. So its frame counts as whole if a call of it is on record. */
-INLINE bool is_called_directly(struct walk *w, const struct hotspot_site *site, u64 start, u64 entry)
-{
-	u64 pc, call;
-
-	if (!walk_stack(w, walk_sp(w) + site->rule.words[HOTSPOT_RETURN_ADDRESS] * 8LL, &pc))
-		return false;
-	call = hotspot_word(w, pc - 8);
-	return (u8)(call >> 24) == CALL && pc + ((s64)call >> 32) - start <= entry - start;
-}
-
-/*
- * For a running method with no layout yet, the common shapes, which C1 and C2 share:
- *
- *   entry:  mov [rsp-N], eax; push rbp; sub rsp, N
- *   exit:   add rsp, N; pop rbp; cmp rsp, [r15+N]; ja poll; ret
- *
- * False if only the host can tell. The blob's header is in `w->scratch`.
- */
-STEP int hotspot_match_running(struct walk *w)
-{
-	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
-	struct hotspot_site *site;
-	u64 start, entry, before, code;
-	s32 complete;
-
-	if (!vm)
-		return false;
-	site = hotspot_site_of(w);
-	start = blob_address(vm, site->blob, hotspot_blob_field(w, vm, code_begin));
-	entry = hotspot_blob_field(w, vm, verified_entry);
-	entry = vm->blob.short_fields ? start + (u16)entry : entry;
-	complete = (s32)hotspot_blob_field(w, vm, frame_complete);
-	complete = vm->blob.short_fields ? (s16)complete : complete;
-	if (complete <= 0 || w->at.pc >= site->blob + (u32)hotspot_blob_field(w, vm, stubs))
-		return false;
-	before = hotspot_word(w, w->at.pc - 8);
-	code = hotspot_word(w, w->at.pc);
-
-	if (w->at.pc <= entry || (u8)code == RET)
-		return set_partial_frame(site, false);
-	if (w->at.pc < start + complete) {
-		if ((u8)code == PUSH_RBP)
-			return set_partial_frame(site, false);
-		code &= 0xffffff;
-		return before >> 56 == PUSH_RBP &&
-		       (code == SUB_RSP_8_BITS || code == SUB_RSP_32_BITS) &&
-		       set_partial_frame(site, true);
-	}
-	if ((u8)code == POP_RBP)
-		return set_partial_frame(site, true);
-	if (((u16)code == CMP_RSP_THREAD && before >> 56 == POP_RBP) ||
-	    ((u16)code == JA && (u8)(code >> 48) == RET && has_byte(before, POP_RBP)))
-		return set_partial_frame(site, false);
-	/* Other ways out leave a return address on top: a rethrow, an older or a taken poll. */
-	if (!walk_stack(w, walk_sp(w), &code) || hotspot_is_code(vm, code))
-		return false;
-	return is_called_directly(w, site, start, entry);
-}
-
 /* Sets what an nmethod's header says. True if that is all: the pc is a deoptimised frame's. */
 INLINE bool learn_header(struct walk *w, const struct hotspot_tables *vm, struct hotspot_site *site)
 {
-	u64 handler = blob_address(vm, site->blob, hotspot_blob_field(w, vm, deopt_handler));
-	u64 mh_handler = blob_address(vm, site->blob, hotspot_blob_field(w, vm, deopt_mh_handler));
+	u64 handler =
+		hotspot_blob_address(vm, site->blob, hotspot_blob_field(w, vm, deopt_handler));
+	u64 mh_handler =
+		hotspot_blob_address(vm, site->blob, hotspot_blob_field(w, vm, deopt_mh_handler));
 
-	set_frame(site, (s16)hotspot_blob_field(w, vm, frame_words));
+	hotspot_set_frame(site, (s16)hotspot_blob_field(w, vm, frame_words));
 	site->flags |= SITE_STANDARD;
 	if (w->at.pc != handler && w->at.pc != mh_handler)
 		return false;

@@ -30,10 +30,12 @@ struct hotspot_cursor {
 	u32 top_depth;	  /* 1 + the index of the first frame that runs bytecodes */
 	u64 call_wrapper; /* of the last call from native code into Java */
 	u64 rescued_sp;
-	u64 entry;     /* the ContinuationEntry of the frames being walked */
-	u64 chunk;     /* while the frames are frozen ones: their StackChunk */
-	u64 chunk_end; /* and the end of its frames */
+	u64 entry;	 /* the ContinuationEntry of the frames being walked */
+	u64 chunk;	 /* while the frames are frozen ones: their StackChunk */
+	u64 chunk_end;	 /* and the end of its frames */
+	u64 thawed_hash; /* the walk's, and its depth, at the return barrier */
 	u32 first_frozen;
+	u32 repeats;	  /* frozen frames still to come that were on the stack too */
 	u32 unload_count; /* 1 + the count when the walk was deferred, or 0 */
 };
 
@@ -43,6 +45,8 @@ struct hotspot_cursor {
 
 /* Fills the current pc's site, or stops the walk and returns false. */
 int hotspot_learn(struct walk *w);
+/* Sets the rule of a running method that has no layout. False if only the host can tell. */
+int hotspot_match_running(struct walk *w);
 /* Pushes the interpreted frame of `method`; `fp` is 0 where the frame is not built. */
 int hotspot_push_interpreted(struct walk *w, u64 method, u64 fp);
 /* The current thread's JavaThread, or 0. */
@@ -124,6 +128,20 @@ INLINE u32 hotspot_block_identity(const struct walk *w, const struct hotspot_tab
 		return hotspot_blob_field(w, vm, compile_id);
 	return hotspot_stub_identity(hotspot_blob_field(w, vm, name),
 				     hotspot_blob_field(w, vm, frame_words));
+}
+
+/* A frame of `words` words, the last two of which are the caller's rbp and the return address. */
+INLINE void hotspot_set_frame(struct hotspot_site *site, s16 words)
+{
+	site->rule = (struct hotspot_rule){
+		.how = { HOTSPOT_AT | REG_SP, HOTSPOT_IS | REG_SP, HOTSPOT_AT | REG_SP },
+		.words = { (s16)(words - 1), words, (s16)(words - 2) },
+	};
+}
+
+INLINE u64 hotspot_blob_address(const struct hotspot_tables *vm, u64 blob, u64 field)
+{
+	return vm->blob.holds_addresses ? field : blob + (u32)field;
 }
 
 /* Call it before the first frame that runs bytecodes is pushed. */

@@ -91,7 +91,8 @@ INLINE bool frozen_twice(struct walk *w, const struct hotspot_cursor *cursor)
 	const struct frame *top = frame_at(w, cursor->top_depth - 1);
 	const struct frame *frozen = frame_at(w, cursor->first_frozen);
 
-	if (w->at.depth != cursor->first_frozen + 1 || cursor->top_depth > cursor->first_frozen)
+	if (w->at.depth != cursor->first_frozen + 1 || cursor->top_depth < 2 ||
+	    cursor->top_depth > cursor->first_frozen)
 		return false;
 	return (w->frames[0].owner != OWNER_HOTSPOT || w->frames[0].kind == HOTSPOT_WRAPPER) &&
 	       top->address == frozen->address && top->data == frozen->data;
@@ -106,8 +107,18 @@ STEP int hotspot_return_frozen(struct walk *w, u64 slot, u64 sp)
 	if (!vm)
 		return 0;
 	cursor = hotspot_cursor_of(w);
-	if (frozen_twice(w, cursor))
-		return walk_stop(w, STOP_VM_TRANSITION);
+	if (frozen_twice(w, cursor)) {
+		/* Only under doYield, a native method, is that sure to be why the two are alike. */
+		if (frame_at(w, cursor->top_depth - 2)->kind != HOTSPOT_WRAPPER)
+			return walk_stop(w, STOP_VM_TRANSITION);
+		cursor->repeats = cursor->first_frozen - cursor->top_depth + 1;
+		cursor->top_depth = -1U;
+	}
+	if (cursor->repeats) {
+		cursor->repeats--;
+		w->at.depth = cursor->first_frozen;
+		w->at.hash = cursor->thawed_hash;
+	}
 	if (sp + 16 >= cursor->chunk_end) {
 		u64 parent = hotspot_word(w, cursor->chunk + vm->continuations.chunk_parent);
 
@@ -179,6 +190,7 @@ STEP int hotspot_step_thaw(struct walk *w)
 		return go_to_carrier(w, vm);
 	}
 	cursor->first_frozen = w->at.depth;
+	cursor->thawed_hash = w->at.hash;
 	return hotspot_enter_chunk(w, hotspot_decode_reference(&vm->heap, tail));
 }
 

@@ -1,13 +1,17 @@
 import java.io.DataInputStream;
 import java.io.InputStream;
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.nio.charset.StandardCharsets;
 import java.util.function.LongUnaryOperator;
 
 /**
- * Loads look-alike classes one after another, runs each for 70 ms and unloads it, so that the next
- * takes its addresses. Twin number N is called through via(N % 4), which tells its true name.
+ * Loads look-alike classes one after another, runs each for 70 ms of CPU time and unloads it, so that
+ * the next takes its addresses. Twin N is called through via(N % 4), which tells its true name.
  */
 public class Twins {
+    public static final ThreadMXBean CLOCK = ManagementFactory.getThreadMXBean();
+
     public static class Twin0000 implements LongUnaryOperator {
         static long spin(long x) {
             for (int i = 0; i < 20_000; i++) {
@@ -19,7 +23,7 @@ public class Twins {
         @Override
         public long applyAsLong(long end) {
             long x = 1;
-            while (System.nanoTime() < end) {
+            while (CLOCK.getCurrentThreadCpuTime() < end) {
                 x = spin(x);
             }
             return x;
@@ -43,7 +47,7 @@ public class Twins {
         String renamed = template.replace("Twins$Twin0000", String.format("Other$Twin%04d", number));
         Class<?> loaded = new Loader().define(renamed.getBytes(StandardCharsets.ISO_8859_1));
         LongUnaryOperator twin = (LongUnaryOperator) loaded.getConstructor().newInstance();
-        long end = System.nanoTime() + 70_000_000;
+        long end = CLOCK.getCurrentThreadCpuTime() + 70_000_000;
         switch (number % 4) {
             case 0: sink = via0(twin, end); break;
             case 1: sink = via1(twin, end); break;

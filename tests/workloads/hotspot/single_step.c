@@ -103,8 +103,8 @@ static int step(struct subject *subject, pid_t tid, long steps)
 		if (i + 1 == steps) {
 			hashmap_deinit(&seen);
 			return detach(tid, pending);
-}
-ptrace(PTRACE_SINGLESTEP, tid, NULL, pending);
+		}
+		ptrace(PTRACE_SINGLESTEP, tid, NULL, pending);
 	}
 	hashmap_deinit(&seen);
 	return log_failure(1, "thread %d is gone", tid);

@@ -169,7 +169,8 @@ static void follow(struct flow *flow, struct path *path, bool after_call)
 	s64 at = path->offset;
 	struct x86_instruction now;
 
-	while (rule && flow->budget && is_open(flow, at) && x86_decode(flow->code + at, flow->end - at, &now)) {
+	while (rule && flow->budget && is_open(flow, at) &&
+	       x86_decode(flow->code + at, flow->end - at, &now)) {
 		s64 next = at + now.size;
 
 		flow->budget--;

@@ -21,9 +21,9 @@ enum flow_start {
 };
 
 struct flow_options {
-	u32 frame_words;     /* of a compiled method, else 0 */
-	u32 thread_saved_pc; /* for FLOW_POLLED */
-	bool is_nmethod;     /* count from rsp where rbp would do too */
+	u32 frame_words;	/* of a compiled method, else 0 */
+	u32 thread_saved_pc;	/* for FLOW_POLLED */
+	bool is_nmethod;	/* count from rsp where rbp would do too */
 	bool caller_is_aligned; /* to 16 bytes, as compiled methods are */
 	bool sp_is_optional; /* the caller's rsp is lost only where the caller does not need it */
 };

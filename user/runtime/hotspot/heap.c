@@ -143,13 +143,15 @@ char *heap_string(const struct vm *vm, const struct string_fields *fields, u64 s
 	bool wide = !fields->coder || memory_u8(vm->memory, string + fields->coder);
 	u64 data = length_at + 4;
 	AUTO_FREE u8 *bytes = NULL;
+	AUTO_FREE char *text = NULL;
 
 	/* Up to JDK 22, zeros align the elements to a word. */
 	if (data % 8 && !memory_u32(vm->memory, data))
 		data += 4;
 	size = MIN(size, MAX_STRING);
 	bytes = size ? vm_copy(vm, data, size, MAX_STRING) : NULL;
-	return bytes ? to_utf8(wide ? "UTF-16LE" : "ISO-8859-1", bytes, size) : NULL;
+	text = bytes ? to_utf8(wide ? "UTF-16LE" : "ISO-8859-1", bytes, size) : NULL;
+	return text && text[0] ? TAKE(text) : NULL;
 }
 
 /* Hidden classes have data of their own with the same loader; the loader's own is the oldest. */

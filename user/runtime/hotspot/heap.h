@@ -18,7 +18,7 @@ struct string_fields {
 	u32 value, coder; /* JDK 8 has no coder */
 };
 
-/* A String as UTF-8, which the caller frees, or NULL. */
+/* A String as UTF-8, which the caller frees; NULL if it is empty or unreadable. */
 char *heap_string(const struct vm *vm, const struct string_fields *fields, u64 string);
 
 /*

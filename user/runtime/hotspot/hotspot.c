@@ -12,6 +12,7 @@
 
 /* What a VM makes while it starts is looked for at this many refreshes. */
 #define STARTUP_TRIES 50
+#define METHOD_LIMIT 100000
 
 struct hotspot {
 	struct vm vm;
@@ -45,8 +46,8 @@ static bool ever_runs(const struct vm *vm, const struct blob *blob)
 
 	blob_name(vm, blob, name);
 	if (!strcmp(name, "adapters"))
- return false;
- return !strcasestr(name, "buffer") || !strcmp(name, "InlineCacheBuffer");
+		return false;
+	return !strcasestr(name, "buffer") || !strcmp(name, "InlineCacheBuffer");
 }
 
 /* The step can do without the layouts of compiled methods until it meets them, but no others. */
@@ -218,6 +219,12 @@ static enum naming symbolize(void *state, const struct frame_query *query, struc
 
 	if (frame->owner != OWNER_HOTSPOT)
 		return NAMING_NOT_MINE;
+	/* A program that keeps making classes would fill the caches. Compiled code refers to both.
+	 */
+	if (hotspot->methods.known.count > METHOD_LIMIT) {
+		nmethods_deinit(&hotspot->nmethods);
+		methods_deinit(&hotspot->methods);
+	}
 	if (frame->kind == HOTSPOT_INTERPRETED)
 		named = symbolize_interpreted(hotspot, frame, out);
 	else if (frame->kind == HOTSPOT_STUB)

@@ -130,7 +130,8 @@ static enum hotspot_kind follow_blob(const struct vm *vm, const struct blob *blo
 	if (virtual_is_thaw_blob(vm, blob))
 		return HOTSPOT_THAW;
 	/* An i2c adapter realigns the stack, as does enterSpecial; their callers count from rbp. */
-	options.sp_is_optional = strstr(name, "adapters") || blob->address == vm->tables.continuations.enter_blob;
+	options.sp_is_optional =
+		strstr(name, "adapters") || blob->address == vm->tables.continuations.enter_blob;
 	options.caller_is_aligned = ends_with(name, "Blob");
 	study.flow = flow_create(bytes, blob->code_end, &options);
 	flow_limit(study.flow, blob->code_start, blob->code_end);

@@ -93,7 +93,8 @@ void machine_start(struct machine *machine, enum flow_start start,
 	bool interpreter = start == FLOW_METHOD || start == FLOW_INTERPRETER;
 	struct term *registers = machine->registers;
 
-	*machine = (struct machine){ .last_symbol = SYMBOL_THREAD, .caller_is_aligned = options->caller_is_aligned };
+	*machine = (struct machine){ .last_symbol = SYMBOL_THREAD,
+				     .caller_is_aligned = options->caller_is_aligned };
 	set_register(machine, REG_SP, interpreter ? unknown : term_of(HOTSPOT_CALLER_SP));
 	registers[REG_FP] = term_of(HOTSPOT_CALLER_FP);
 	if (start == FLOW_THROWN) {
@@ -227,7 +228,8 @@ bool machine_bears_out(const struct machine *machine, const struct hotspot_rule 
 	if (how & HOTSPOT_VIA_SLOT)
 		term = load(machine, plus(machine->registers[REG_SP], (how & 15) * 8));
 	term = plus(term, rule->words[HOTSPOT_RETURN_ADDRESS] * 8);
-	return how && same(how & HOTSPOT_AT ? load(machine, term) : term, term_of(HOTSPOT_RETURN_ADDRESS));
+	return how &&
+	       same(how & HOTSPOT_AT ? load(machine, term) : term, term_of(HOTSPOT_RETURN_ADDRESS));
 }
 
 /* The search for one value of a rule. */
@@ -316,7 +318,8 @@ static bool find(const struct search *search)
 	/* Most code has no method, and is spared the longer searches. */
 	if (search->value == HOTSPOT_METHOD)
 		return try_all(search, term, HOTSPOT_IS);
-	if (try_slots(search, false, try_pushed) || try_pushed(search, term, HOTSPOT_IS) || try_all(search, term, HOTSPOT_IS) || try_slots(search, false, try_all))
+	if (try_slots(search, false, try_pushed) || try_pushed(search, term, HOTSPOT_IS) ||
+	    try_all(search, term, HOTSPOT_IS) || try_slots(search, false, try_all))
 		return true;
 	return search->value == HOTSPOT_RETURN_ADDRESS && try_slots(search, true, try_pointers);
 }

@@ -103,7 +103,8 @@ static void follow(struct search *search, s64 at)
 	struct x86_instruction now;
 	struct scopes found;
 
-	for (; search->budget && x86_decode(text->data + at, text->size - at, &now); search->budget--) {
+	for (; search->budget && x86_decode(text->data + at, text->size - at, &now);
+	     search->budget--) {
 		at += now.size;
 		search->returns |= now.operation == X86_RETURN;
 		if (now.operation == X86_BRANCH || now.operation == X86_JUMP)
@@ -127,7 +128,8 @@ void scopes_ahead_of(const struct debug_info *info, u32 offset, struct scopes *o
 	add_path(&search, offset);
 	for (u32 i = 0; i < search.path_count; i++)
 		follow(&search, search.paths[i]);
-	/* Only the outermost method is sure of code that returns. Its last line is the best guess. */
+	/* Only the outermost method is sure of code that returns. Its last line is the best guess.
+	 */
 	if (!out->count) {
 		read_chain(info, desc_at(info, index_from(info, offset + 1LL) - 1).scope, out);
 		search.returns = true;

@@ -1,5 +1,7 @@
 #include "runtime/hotspot/threads.h"
 
+#include "base/clock.h"
+
 #define MAX_THREADS (1 << 18)
 #define OS_THREAD "JavaThread::_osthread|Thread::_osthread"
 /* glibc's struct pthread begins at the thread pointer, and holds the first 32 keys' values. */
@@ -34,10 +36,20 @@ static void read_list(struct threads *threads)
 static u64 find_thread(struct threads *threads, pid_t tid)
 {
 	u64 thread = (u64)hashmap_get(&threads->by_tid, tid);
+	u64 print = vm_static(threads->vm,
+			      "ThreadsSMRSupport::_java_thread_list|Threads::_thread_list", 8) ^
+		    vm_static(threads->vm, "Threads::_number_of_threads", 4) << 48;
 
 	if (thread && tid_of(threads->vm, thread) == tid)
 		return thread;
-	read_list(threads);
+	/* The VM's own threads are never in the list, and must not cost a reading each. */
+	if (print != threads->list_print || clock_now() - threads->read_at > SECOND) {
+		threads->list_print = print;
+		threads->read_at = clock_now();
+		read_list(threads);
+	} else if (thread) {
+		return 0;
+	}
 	return (u64)hashmap_get(&threads->by_tid, tid);
 }
 

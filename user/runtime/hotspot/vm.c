@@ -269,7 +269,10 @@ static bool read_state(struct vm *vm)
 	vm->describes_all_code = vm_flag(vm, "DebugNonSafepoints");
 	read_heap_format(vm, &vm->tables.heap);
 	/* Without counters, any collection may have unloaded classes. */
-	vm->tables.unload_count = find_unload_count(vm) ?: vm_static(vm, "Universe::_collectedHeap", 8) + vm_constant(vm, "CollectedHeap::_total_collections");
+	vm->tables.unload_count =
+		find_unload_count(vm)
+			?: vm_static(vm, "Universe::_collectedHeap", 8) +
+				   vm_constant(vm, "CollectedHeap::_total_collections");
 	return true;
 }
 

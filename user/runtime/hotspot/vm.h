@@ -24,7 +24,7 @@ struct vm {
 	struct code_heap heaps[HOTSPOT_MAX_HEAPS];
 	size_t heap_count;
 	bool describes_all_code; /* -XX:+DebugNonSafepoints */
-	bool zero_free_streams; /* compressed streams never hold the byte 0 (JDK 20 on) */
+	bool zero_free_streams;	 /* compressed streams never hold the byte 0 (JDK 20 on) */
 };
 
 /* On failure `*why` says what is missing; -EAGAIN is for a VM that is still starting. */

@@ -167,13 +167,15 @@ static char form_of(const struct fields *f)
 
 static size_t immediate_size(const struct fields *f)
 {
+	static const u8 with_byte[] = { 0x70, 0x71, 0x72, 0x73, 0xa4, 0xac,
+					0xba, 0xc2, 0xc4, 0xc5, 0xc6 };
 	u8 op = f->opcode;
 	char size = one_byte_immediates[op];
 
 	if (f->map == 1 && !f->vector && (op & 0xf0) == 0x80)
 		return 4;
 	if (f->map == 1)
-		return memchr("\x70\x71\x72\x73\xa4\xac\xba\xc2\xc4\xc5\xc6", op, 11) ? 1 : 0;
+		return memchr(with_byte, op, sizeof(with_byte)) ? 1 : 0;
 	if (f->map)
 		return f->map == 3;
 	if ((op == 0xf6 || op == 0xf7) && f->group < 2)

@@ -1,0 +1,164 @@
+"""The JDKs, and what the stacks of the HotSpot workloads must be, as their sources tell it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+
+import harness
+from harness import Stack
+
+DEBIAN = 17
+LONG_TERM = (8, 11, 17, 21, 25)
+SHORT_TERM = (22, 23, 24)
+MODES: dict[str, list[str]] = {
+    "default": [],
+    "interpreter": ["-Xint"],
+    "c1": ["-XX:TieredStopAtLevel=1"],
+    "no-inline": ["-XX:-Inline"],
+    "zgc": ["-XX:+UnlockExperimentalVMOptions", "-XX:+UseZGC"],
+}
+WORKER = "the worker with a long name é世"
+
+# Each method of Chain.java and chain.c, and the one that calls it.
+CALLERS = {
+    "Chain.batch": "Chain.run",
+    "Chain.round": "Chain.batch",
+    **dict.fromkeys(
+        [
+            f"Chain.{name}"
+            for name in "dispatch tiny1 intrinsics allocate locked indirect down catcher".split()
+        ],
+        "Chain.round",
+    ),
+    **{f"Chain${c}.{m}": "Chain.dispatch" for c in "ABC" for m in ("sides", "area")},
+    **{f"Chain.{m}": "Chain.indirect" for m in ("first", "second", "byHandle", "byLambda")},
+    "Chain.tiny2": "Chain.tiny1",
+    "Chain.tiny3": "Chain.tiny2",
+    "Chain.passer": "Chain.catcher",
+    "Chain.thrower": "Chain.passer",
+    "Chain$Failure.<init>": "Chain.thrower",
+    "Java_Chain_down": "Chain.down",
+    "native_middle": "Java_Chain_down",
+    "Chain.up": "native_middle",
+    "Chain.bottom": "Chain.up",
+    "Java_Chain_bottom": "Chain.bottom",
+    "native_leaf": "Java_Chain_bottom",
+}
+# The methods of the class library that each calls.
+LIBRARY_CALLS = {
+    "Chain.intrinsics": r"java\.lang\.(System\.(arraycopy|nanoTime)|String\.indexOf|Math\.log)"
+    r"|java\.util\.(Arrays\.fill|zip\.CRC32\.update)",
+    "Chain.indirect": r"java\.lang\.invoke\..*",
+    "Chain$Failure.<init>": r"java\.lang\.RuntimeException\.<init>",
+}
+THREAD_ROOTS = ("clone", "clone3", "__clone", "__clone3")
+
+
+def jdk(version: int) -> Path:
+    if version == DEBIAN:
+        return Path("/usr/lib/jvm/java-17-openjdk-amd64")
+    return harness.matrix(f"jdk-{version}")
+
+
+def java(home: Path, flags: Sequence[str], *args: harness.Word) -> list[harness.Word]:
+    classes = harness.workload("hotspot/Demo.class").parent
+    return [home / "bin/java", *flags, "-cp", classes, f"-Djava.library.path={classes}", *args]
+
+
+def chain(home: Path, flags: Sequence[str], *mode: str) -> harness.Process:
+    """Chain.java, once the compilers that it may use have had their turn."""
+    rounds = 2000 if "-Xint" in flags or harness.IN_GUEST else 100_000
+    return harness.Process(java(home, flags, "Chain", rounds, *mode), ready="ready")
+
+
+def write_sources(folder: Path, count: int) -> list[Path]:
+    """Java sources with generics, lambdas and comments, for javac and javadoc to work on."""
+    paths = [folder / f"Unit{number}.java" for number in range(count)]
+    for number, path in enumerate(paths):
+        methods = "".join(
+            f"""
+    /** Groups by {{@link String#length}}. @param in the words @return those over {size} */
+    public <K extends T> Map<Integer, List<String>> group{size}(List<? extends K> in) {{
+        return in.stream().map(word -> word.toString() + {size}).filter(s -> s.length() > {size})
+            .sorted(Comparator.comparing(String::length)).collect(Collectors.groupingBy(s -> {{
+                switch (s) {{ case "a": return 1; default: return s.length(); }} }}));
+    }}"""
+            for size in range(2)
+        )
+        path.write_text(
+            "import java.util.*;\nimport java.util.stream.*;\n"
+            f"/** One of many. */\npublic class Unit{number}<T extends Comparable<T>> {{{methods}}}"
+        )
+    return paths
+
+
+def is_java(frame: str) -> bool:
+    return re.match(r"(Chain|java|jdk|sun)[.$]", frame) is not None
+
+
+def chain_is_right(frames: Sequence[str], *, native: bool = True) -> bool:
+    """Whether a stack of Chain's worker is a path from its root through the tree of calls.
+
+    Without `native`, it is judged as a profiler gives it that stops at a thread's first Java frame.
+    """
+    known = [frame for frame in frames if frame in CALLERS or is_java(frame)]
+    if known[:1] != ["Chain.run"] or (native and frames[0] not in THREAD_ROOTS):
+        return False
+    own = [frame for frame in known if frame in CALLERS or frame == "Chain.run"]
+    if any(CALLERS.get(callee) != caller for caller, callee in pairwise(own)):
+        return False
+    for caller, callee in pairwise(known):
+        if caller in own and callee not in own:
+            if not re.fullmatch(LIBRARY_CALLS.get(caller, ""), callee):
+                return False
+        elif callee in own and caller not in own and not caller.startswith("java.lang.invoke."):
+            return False
+    # The VM stands between native code and the Java that it calls.
+    return not native or all(
+        frames[at - 1] == "call_stub"
+        for at, frame in enumerate(frames)
+        if frame in ("Chain.run", "Chain.up")
+    )
+
+
+def virtual_is_right(frames: Sequence[str], depth: int, *, carrier: bool = True) -> bool:
+    """Whether a stack of a carrier has all frames of Virtual.java, in order, over the carrier's."""
+    own = [frame.removeprefix("Virtual.") for frame in frames if frame.startswith("Virtual.")]
+    whole = ["run", *["even", "odd"] * (depth // 2), "even", "bottom", "spin"]
+    if carrier and "java.util.concurrent.ForkJoinWorkerThread.run" not in frames:
+        return False
+    if not own:
+        # The scheduler, or a mount. The work of a thread cannot be there without the thread.
+        return "java.lang.Thread.yield" not in frames
+    below = frames[: frames.index(f"Virtual.{own[0]}")]
+    return (
+        own == whole[: len(own)]
+        and (not carrier or below.count("jdk.internal.vm.Continuation.run") == 1)
+        and ("java.lang.Thread.yield" not in frames or own == whole[:-1])
+    )
+
+
+def twin_is_right(stack: Stack) -> bool:
+    """Whether all frames of a twin bear one number, and the one that its caller stands for."""
+    via = next(int(frame[-1]) for frame in stack.frames if frame.startswith("Twins.via"))
+    twins = [re.fullmatch(r"Other\$Twin(\d+)\.(.*)", frame) for frame in stack.frames]
+    numbers = {int(twin[1]) for twin in twins if twin}
+    methods = [twin[2] for twin in twins if twin]
+    return (
+        methods in ([], ["applyAsLong"], ["applyAsLong", "spin"])
+        and len(numbers) <= 1
+        and all(number % 4 == via for number in numbers)
+    )
+
+
+def runs_twin(stack: Stack) -> bool:
+    return any(frame.startswith("Twins.via") for frame in stack.frames)
+
+
+def virtual_ids(recording: harness.Recording) -> set[str]:
+    """The labels of the samples that are in a virtual thread's own code."""
+    text = recording.report("--format", "folded", "--group-by", "virtual_thread")
+    return {line.split(";")[0] for line in text.split("\n") if ";Virtual.spin" in line}

@@ -1,0 +1,166 @@
+/* The parts of the HotSpot runtime that need no JVM: instructions, flows and names. */
+#include <capstone/capstone.h>
+
+#include "runtime/hotspot/flow.h"
+#include "runtime/hotspot/methods.h"
+#include "runtime/hotspot/x86.h"
+#include "unit.h"
+
+#define CODE(text) (const u8 *)(text), sizeof(text) - 1
+
+TEST(instruction_sizes_agree_with_capstone)
+{
+	u64 seed = 1, compared = 0;
+	cs_insn *theirs;
+	csh capstone;
+
+	assert_int_equal(cs_open(CS_ARCH_X86, CS_MODE_64, &capstone), CS_ERR_OK);
+	theirs = cs_malloc(capstone);
+	for (int i = 0; i < 200000; i++) {
+		static const char *const leads[] = {
+			"",	    "\x48",	    "\x0f",	    "\x4d\x0f",
+			"\xc5\xf9", "\x66\x0f\x38", "\x66\x0f\x3a", "\xc4\xe3\x79"
+		};
+		const char *lead = leads[random_below(&seed, ARRAY_SIZE(leads))];
+		struct x86_instruction ours;
+		size_t size = 15;
+		uint64_t address = 0;
+		u8 code[15];
+		const u8 *at = code;
+
+		for (size_t j = 0; j < size; j++)
+			code[j] = j < strlen(lead) ? (u8)lead[j] : random_below(&seed, 256);
+		/* Capstone differs from the manuals on some forms with a size prefix. */
+		if (memchr(code + strlen(lead), 0x66, 3) || memchr(code, 0x67, 4))
+			continue;
+		if (!x86_decode(code, size, &ours) ||
+		    !cs_disasm_iter(capstone, &at, &size, &address, theirs))
+			continue;
+		if (ours.size != theirs->size)
+			fail_msg("%s %s has %d bytes, not %d", theirs->mnemonic, theirs->op_str,
+				 theirs->size, ours.size);
+		compared++;
+	}
+	cs_free(theirs, 1);
+	cs_close(&capstone);
+	assert_true(compared > 50000);
+}
+
+TEST(avx_512_instructions_have_their_size)
+{
+	struct x86_instruction found;
+
+	/* vpternlogd zmm1, zmm2, [rsp + 0x40], 0x96 */
+	assert_true(x86_decode(CODE("\x62\xf3\x6d\x48\x25\x4c\x24\x01\x96"), &found));
+	assert_int_equal(found.size, 9);
+	/* kmovq rbp, k1 */
+	assert_true(x86_decode(CODE("\xc4\xe1\xfb\x93\xe9"), &found));
+	assert_int_equal(found.clobbered, 1U << REG_FP);
+}
+
+static struct hotspot_rule rule_at(const u8 *code, size_t size, enum flow_start start, u32 offset)
+{
+	struct flow *flow = flow_create(
+		code, size,
+		&(struct flow_options){ .is_nmethod = start == FLOW_FRAME, .frame_words = 4 });
+	AUTO_VEC row_list rows = { 0 };
+	struct hotspot_rule rule = { 0 };
+
+	if (start == FLOW_LOST)
+		flow_from_stubs(flow);
+	else
+		flow_from(flow, 0, start);
+	flow_rows(flow, &rows);
+	flow_destroy(flow);
+	vec_for_each(row, &rows) {
+		if (row->start >> HOTSPOT_ROW_SHIFT <= offset)
+			rule = row->rule;
+	}
+	return rule;
+}
+
+#define assert_place(rule, value, expected_how, expected_words)                                    \
+	(assert_int_equal((rule).how[value], expected_how),                                        \
+	 assert_int_equal((rule).words[value], expected_words))
+
+TEST(an_interpreter_entry_is_followed_while_it_moves_its_return_address)
+{
+	/* pop rax; push 0; push rax; push rbp; mov rbp, rsp; push r13; push 0; push rbx; jmp rax */
+	static const char entry[] = "\x58\x6a\x00\x50\x55\x48\x8b\xec\x41\x55\x6a\x00\x53\xff\xe0";
+	struct hotspot_rule moving = rule_at(CODE(entry), FLOW_METHOD, 3);
+	struct hotspot_rule built = rule_at(CODE(entry), FLOW_METHOD, 13);
+
+	assert_place(moving, HOTSPOT_RETURN_ADDRESS, HOTSPOT_IS | REG_AX, 0);
+	assert_place(moving, HOTSPOT_CALLER_SP, HOTSPOT_IS | REG_13, 0);
+	assert_place(moving, HOTSPOT_METHOD, HOTSPOT_IS | REG_BX, 0);
+	assert_place(built, HOTSPOT_RETURN_ADDRESS, HOTSPOT_AT | REG_FP, 1);
+	assert_place(built, HOTSPOT_CALLER_SP, HOTSPOT_AT | REG_FP, -1);
+	assert_place(built, HOTSPOT_METHOD, HOTSPOT_AT | REG_FP, -3);
+}
+
+TEST(a_stack_height_that_depends_on_the_path_is_not_counted_on)
+{
+	/* mov rcx, rsp; je over; sub rsp, 16; over: push rcx; xor ecx, ecx; pop rsp; hlt */
+	static const char body[] = "\x48\x8b\xcc\x74\x04\x48\x83\xec\x10\x51\x33\xc9\x5c\xf4";
+
+	assert_place(rule_at(CODE(body), FLOW_FRAME, 9), HOTSPOT_RETURN_ADDRESS,
+		     HOTSPOT_AT | REG_CX, 3);
+	assert_place(rule_at(CODE(body), FLOW_FRAME, 12), HOTSPOT_RETURN_ADDRESS,
+		     HOTSPOT_AT | HOTSPOT_VIA_SLOT, 3);
+	assert_place(rule_at(CODE(body), FLOW_FRAME, 13), HOTSPOT_RETURN_ADDRESS,
+		     HOTSPOT_AT | REG_SP, 3);
+}
+
+TEST(rbp_is_not_counted_on_in_a_loop_that_overwrites_it)
+{
+	/* push rbp; mov rbp, rsp; push rbp; again: nop; xor ebp, ebp; jne again; pop rbp; leave;
+	 * ret */
+	static const char stub[] = "\x55\x48\x8b\xec\x55\x90\x33\xed\x75\xfb\x5d\xc9\xc3";
+
+	assert_place(rule_at(CODE(stub), FLOW_LOST, 5), HOTSPOT_RETURN_ADDRESS, HOTSPOT_AT | REG_SP,
+		     2);
+}
+
+TEST(a_stub_whose_returns_fit_no_start_has_no_rule)
+{
+	/* pop rax; pop rax; ret */
+	assert_int_equal(rule_at(CODE("\x58\x58\xc3"), FLOW_LOST, 0).how[HOTSPOT_RETURN_ADDRESS],
+			 0);
+}
+
+TEST(class_names_are_the_same_in_every_run)
+{
+	static const char *const names[][2] = {
+		{ "java/util/HashMap$Node", "java.util.HashMap$Node" },
+		{ "a/B$$Lambda$14", "a.B$$Lambda" },
+		{ "a/B$$Lambda$14+0x0000000800c03000", "a.B$$Lambda" },
+		{ "a/B$$Lambda+0x800000021", "a.B$$Lambda" },
+		{ "java/lang/invoke/LambdaForm$MH+0x00007f0000001000",
+		  "java.lang.invoke.LambdaForm$MH" },
+		{ "a/B$1", "a.B$1" },
+		{ "a/Face0x12", "a.Face0x12" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		AUTO_FREE char *name = xdup_string(names[i][0]);
+
+		class_name_tidy(name);
+		assert_string_equal(name, names[i][1]);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(instruction_sizes_agree_with_capstone),
+		cmocka_unit_test(avx_512_instructions_have_their_size),
+		cmocka_unit_test(
+			an_interpreter_entry_is_followed_while_it_moves_its_return_address),
+		cmocka_unit_test(a_stack_height_that_depends_on_the_path_is_not_counted_on),
+		cmocka_unit_test(rbp_is_not_counted_on_in_a_loop_that_overwrites_it),
+		cmocka_unit_test(a_stub_whose_returns_fit_no_start_has_no_rule),
+		cmocka_unit_test(class_names_are_the_same_in_every_run),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
