@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/* V8's frames, along rbp. include/v8.h draws one. */
+#include "unwind/v8_step.h"
+
+#define RUN_LENGTH 16
+#define MAX_FRAME_SIZE (8 << 20)
+
+/* The memo of a return address among the builtins. */
+enum site { SITE_UNREAD, SITE_DISPATCH, SITE_OTHER };
+
+STEP int v8_type_of(struct walk *w, u64 object)
+{
+	u64 *memo, map;
+	u16 type;
+
+	if (!w || !V8_IS_OBJECT(object) || !env_read(w, object - V8_TAG, &map, sizeof(map)))
+		return -1;
+	/* While the collector moves an object, its first word is the new address. */
+	if (!(map & V8_TAG) && !env_read(w, map, &map, sizeof(map)))
+		return -1;
+	/* The maps of the types that are asked for lie in read-only space, which stays put. */
+	memo = walk_memo(w, map);
+	if (!*memo &&
+	    env_read(w, map - V8_TAG + v8_cursor(w)->layout.map_type, &type, sizeof(type)))
+		*memo = type + 1;
+	return (int)*memo - 1;
+}
+
+STEP int v8_read_script(struct walk *w)
+{
+	struct v8_cursor *c;
+	u64 script;
+	int type;
+
+	if (!w)
+		return 0;
+	c = v8_cursor(w);
+	c->script_id = 0;
+	script = c->script;
+	type = v8_type_of(w, script);
+	if (type == c->layout.debug_info_type &&
+	    env_read(w, script - V8_TAG + V8_DEBUG_INFO_SCRIPT, &script, sizeof(script)))
+		type = v8_type_of(w, script);
+	if (type == c->layout.script_type &&
+	    env_read(w, script - V8_TAG + c->layout.script_id, &script, sizeof(script)))
+		c->script_id = (u32)V8_SMI(script);
+	return 0;
+}
+
+/* JSEntry, where C++ calls JavaScript, saves the registers that C++ expects to keep. */
+INLINE void restore_native_registers(struct walk *w, u64 fp)
+{
+	walk_spill_register(w, REG_12, fp - 24);
+	walk_spill_register(w, REG_13, fp - 32);
+	walk_spill_register(w, REG_14, fp - 40);
+	walk_spill_register(w, REG_15, fp - 48);
+	walk_spill_register(w, REG_BX, fp - 56);
+}
+
+INLINE int leave_stub(struct walk *w, u64 fp, u64 marker, bool in_builtin)
+{
+	bool is_entry = (marker == V8_MARKER_ENTRY || marker == V8_MARKER_CONSTRUCT_ENTRY) &&
+			walk_sp(w) <= fp - 56;
+
+	v8_push_code(w, in_builtin);
+	v8_leave_frame(w, fp);
+	if (is_entry)
+		restore_native_registers(w, fp);
+	return 0;
+}
+
+INLINE bool is_dispatch(struct walk *w)
+{
+	u64 *site = walk_here(w)->memo, code = 0;
+
+	if (w->at.exact)
+		return false;
+	if (*site == SITE_UNREAD &&
+	    env_read(w, w->at.pc - V8_DISPATCH_SIZE, &code, V8_DISPATCH_SIZE))
+		*site = code == V8_DISPATCH ? SITE_DISPATCH : SITE_OTHER;
+	return *site == SITE_DISPATCH;
+}
+
+/* A late walk may find another function where this one was, which its bytecode gives away. */
+INLINE int leave_interpreted(struct walk *w, u64 fp)
+{
+	u64 offset, bytecode, kind = V8_FRAME_INTERPRETED;
+
+	if (!walk_stack(w, fp + V8_FP_OFFSET, &offset) ||
+	    !walk_stack(w, fp + V8_FP_BYTECODE, &bytecode))
+		return walk_stack_failed(w);
+	env_note(w, fp + V8_FP_OFFSET, "bytecode offset");
+	env_note(w, fp + V8_FP_BYTECODE, "BytecodeArray");
+	if (w->at.late)
+		kind |= v8_seal(bytecode);
+	v8_push_function(w, kind, offset >> 32);
+	return v8_leave_frame(w, fp);
+}
+
+/* One frame of any kind. */
+STEP int v8_take_frame(struct walk *w)
+{
+	u64 fp, marker = 0, function;
+	bool in_builtin, dispatch, has_script;
+
+	if (!w)
+		return 0;
+	in_builtin = walk_here(w)->tag == V8_RANGE_BUILTINS;
+	dispatch = is_dispatch(w);
+	if (!walk_register(w, REG_FP, &fp) || fp & 7 || fp - walk_sp(w) > MAX_FRAME_SIZE) {
+		v8_push_code(w, in_builtin);
+		return walk_stop(w, w->at.exact ? STOP_VM_TRANSITION : STOP_VM_FRAME);
+	}
+	/* A slot below sp is not pushed yet. */
+	if (walk_sp(w) < fp && !walk_stack(w, fp + V8_FP_MARKER, &marker))
+		return walk_stack_failed(w);
+	if (!(marker & V8_TAG) || walk_sp(w) > fp + V8_FP_FUNCTION)
+		return leave_stub(w, fp, marker, in_builtin);
+	if (!walk_stack(w, fp + V8_FP_FUNCTION, &function))
+		return walk_stack_failed(w);
+	env_note(w, fp + V8_FP_MARKER, "context");
+	env_note(w, fp + V8_FP_FUNCTION, "JSFunction");
+	has_script = v8_identify(w, function);
+	if (dispatch)
+		return leave_interpreted(w, fp);
+	if (!has_script)
+		return leave_stub(w, fp, marker, in_builtin);
+	if (in_builtin)
+		return v8_leave_frameless(w, fp);
+	v8_push_function(w, V8_FRAME_COMPILED | v8_cursor(w)->seal, w->at.pc);
+	return v8_leave_frame(w, fp);
+}
+
+/* What v8_take_frame() does for a JavaScript caller whose frame is all in the stack window. */
+INLINE bool take_plain_frame(struct walk *w, const struct walk_cache_entry *entry)
+{
+	u64 slot = w->at.regs[REG_FP] - w->window_start, fp, at, interpreted;
+
+	if (slot >= w->window_size)
+		return false;
+	fp = walk_window_word(w, slot);
+	at = fp - w->window_start;
+	if (fp & 7 || fp + V8_FP_OFFSET < walk_sp(w) || at + 8 >= w->window_size ||
+	    at + V8_FP_OFFSET >= w->window_size || !(walk_window_word(w, at + V8_FP_MARKER) & V8_TAG))
+		return false;
+	interpreted = entry->memo[0];
+	if (interpreted != SITE_DISPATCH && (interpreted != SITE_OTHER || entry->tag))
+		return false;
+	if (!v8_identify(w, walk_window_word(w, at + V8_FP_FUNCTION)))
+		return false;
+	interpreted = all_ones_if_at_most(interpreted, SITE_DISPATCH);
+	v8_push_function(w, V8_FRAME_COMPILED - interpreted,
+			 (walk_window_word(w, at + V8_FP_OFFSET) >> 32 & interpreted) |
+				 (w->at.pc & ~interpreted));
+	w->at.regs[REG_FP] = fp;
+	w->at.regs[REG_SP] = fp + 16;
+	w->at.pc = walk_window_word(w, at + 8);
+	return true;
+}
+
+/* Takes plain frames without a call for each. It follows a v8_return(), so rbp is spilled. */
+STEP int v8_run(struct walk *w)
+{
+	if (!w)
+		return 0;
+	for (u64 taken = 0; taken < RUN_LENGTH; taken++) {
+		s64 index = walk_cache_find(w, w->at.pc - 1);
+		const struct walk_cache_entry *entry = walk_cache_at(w, index);
+
+		if (index < 0 || entry->owner != OWNER_V8 || !take_plain_frame(w, entry))
+			break;
+	}
+	return 0;
+}
+
+STEP int v8_step(struct walk *w)
+{
+	struct v8_cursor *c;
+
+	if (!w)
+		return 0;
+	c = v8_cursor(w);
+	if (walk_enter(w, OWNER_V8)) {
+		const struct v8_layout *layout = walk_runtime_data(w, OWNER_V8, struct v8_layout);
+
+		if (!layout)
+			return walk_stop(w, STOP_VM_NOT_READY);
+		c->layout = *layout;
+		c->function = c->script = c->script_id = 0;
+	}
+	if (c->layout.refuted) {
+		walk_doubt(w, STOP_VM_GAP);
+		return native_step(w);
+	}
+	c->seal = 0;
+	if (w->at.exact && v8_leave_unbuilt(w, walk_here(w)->tag))
+		return 0;
+	v8_take_frame(w);
+	if (!w->at.stop && !w->at.late && w->at.spilled & 1U << REG_FP && env_may_hurry(w))
+		v8_run(w);
+	return 0;
+}

@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/*
+ * V8's code while rbp is not its own: prologues, epilogues and builtins that build no frame. V8
+ * describes none of this, but its code generators emit only a few x86-64 sequences for it.
+ */
+#include "unwind/v8_step.h"
+
+#define REX_B 0x41
+#define PUSH 0x50
+#define POP 0x58
+#define POP_RBP 0x5d
+#define RET 0xc3
+#define RET_N 0xc2
+#define BUILD_FRAME 0xe5894855 /* push rbp; mov rbp, rsp */
+#define DROP_FRAME 0x5de58b48  /* mov rsp, rbp; pop rbp */
+
+#define CODE_ALIGNMENT 32
+#define PROLOGUE_LIMIT 128
+/* Baseline code starts with `mov ebx, SIZE; mov r12, BYTECODE` and calls a builtin to go on. */
+#define BASELINE_CALL_LIMIT 13
+#define CALL_R10 0xd2ff41
+
+/* A builtin with no frame seldom pushes more than the first of these, unless it saves registers. */
+#define NEAR_WORDS 3
+#define FAR_WORDS 64
+
+/* Where the return address is: this many words above sp, or one of these. */
+#define IN_FRAME (-1)
+#define IN_REGISTER 16 /* and up, by register */
+
+/* The offset of that call, or 0 if `code` starts no baseline code. A SIZE of 0 takes an xor. */
+INLINE u64 baseline_call(u64 code)
+{
+	if ((u32)code == 0xbc49db33)
+		return 12;
+	return (code & 0xffff00000000ff) == 0xbc4900000000bb ? 15 : 0;
+}
+
+/* `lea rsp, [rsp + reg * 8 + N]` */
+INLINE bool drops_arguments(u64 code)
+{
+	return (code & 0x7bffffd) == 0x4248d48;
+}
+
+/*
+ *   mov rsp, rbp; pop rbp; cmp COUNT, N; jg more; ret N
+ *   more: pop REG; lea rsp, [rsp + COUNT * 8]; push REG; ret
+ */
+INLINE int place_in_epilogue(u64 before, u64 code)
+{
+	u8 first = code, second = code >> 8;
+
+	if (first == RET || first == RET_N || before >> 32 == DROP_FRAME)
+		return 0;
+	if ((u32)before == DROP_FRAME && (first == 0x7f || (first == 0x0f && second == 0x8f)))
+		return 0;
+	if (first == REX_B && (second & ~7) == POP && drops_arguments(code >> 16))
+		return 0;
+	if (drops_arguments(code) && (before >> 48 & 0xf8ff) == (POP << 8 | REX_B))
+		return IN_REGISTER + REG_8 + (int)(before >> 56 & 7);
+	if ((code & 0xfff8ff) == (RET << 16 | PUSH << 8 | REX_B))
+		return IN_REGISTER + REG_8 + (second & 7);
+	return IN_FRAME;
+}
+
+/* A function is entered with its first instruction's address in rcx, which its prologue keeps. */
+STEP int v8_is_in_prologue(struct walk *w, u64 code)
+{
+	const u8 *bytes;
+	u64 start, done, call;
+
+	if (!w || !walk_register(w, REG_CX, &start))
+		return false;
+	done = w->at.pc - start;
+	if (start % CODE_ALIGNMENT || done >= PROLOGUE_LIMIT ||
+	    !env_read(w, start, w->scratch, PROLOGUE_LIMIT + 8))
+		return false;
+	call = baseline_call(w->scratch[0]);
+	if (call)
+		return done <= call ||
+		       (done < call + BASELINE_CALL_LIMIT && (code & 0xffffff) == CALL_R10);
+	bytes = (const u8 *)w->scratch;
+	for (u64 i = 0, seen = 0; i < PROLOGUE_LIMIT; i++) {
+		seen = seen >> 8 | (u64)bytes[i] << 24;
+		OPAQUE(seen);
+		if (seen == BUILD_FRAME)
+			return done + 3 < i;
+	}
+	return false;
+}
+
+STEP int v8_leave_unbuilt(struct walk *w, u64 in_builtin)
+{
+	u64 code[2], pc, sp, function;
+	bool entering = true;
+	int place = 0;
+
+	if (!w || !env_read(w, w->at.pc - 8, code, sizeof(code)))
+		return false;
+	v8_cursor(w)->seal = v8_seal(code[1]);
+	if ((u32)(code[0] >> 56 | code[1] << 8) == BUILD_FRAME) {
+		place = 1;
+	} else if ((u32)code[1] != BUILD_FRAME && (in_builtin || !v8_is_in_prologue(w, code[1]))) {
+		entering = false;
+		place = place_in_epilogue(code[0], code[1]);
+	}
+	if (place == IN_FRAME)
+		return false;
+
+	sp = walk_sp(w);
+	if (place >= IN_REGISTER) {
+		if (!walk_register(w, place - IN_REGISTER, &pc))
+			return false;
+	} else {
+		sp += place * 8ULL + 8;
+		if (!walk_stack(w, sp - 8, &pc))
+			return false;
+		env_note(w, sp - 8, "return address");
+	}
+	/* Builtins also use `push; ret` to jump, and then rbp tells more than the stack. */
+	if (in_builtin && !entering && (u8)(code[0] >> 56) != POP_RBP)
+		return false;
+	if (entering && !in_builtin && walk_register(w, REG_DI, &function) &&
+	    v8_identify(w, function))
+		v8_push_function(w, V8_FRAME_COMPILED | v8_cursor(w)->seal, w->at.pc);
+	else
+		v8_push_code(w, in_builtin);
+	walk_jump(w, pc, sp);
+	return true;
+}
+
+/* Whether a JavaScript function that has its frame could have left this return address. */
+STEP int v8_is_return_address(struct walk *w, u64 pc)
+{
+	const struct walk_cache_entry *entry;
+	u64 code[2];
+	int index;
+
+	if (!w || !(u32)pc)
+		return false;
+	index = walk_find_code(w, pc - 1);
+	entry = walk_cache_at(w, index);
+	if (index < 0 || entry->owner != OWNER_V8 || !env_read(w, pc - 8, code, 8))
+		return false;
+	if (code[0] >> 16 == V8_DISPATCH)
+		return true;
+	/* call REL32, call REG, call [r13 + DISP8] or call [r13 + DISP32] */
+	if (entry->tag == V8_RANGE_BUILTINS ||
+	    ((u8)(code[0] >> 24) != 0xe8 && (code[0] >> 48 & 0xf8ff) != 0xd0ff &&
+	     (u16)(code[0] >> 40) != 0x55ff && (u16)(code[0] >> 16) != 0x95ff))
+		return false;
+	/* The call from a baseline prologue is made on the caller's frame. */
+	return !env_read(w, pc - pc % CODE_ALIGNMENT, code, 8) || !baseline_call(code[0]) ||
+	       pc % CODE_ALIGNMENT > baseline_call(code[0]) + BASELINE_CALL_LIMIT;
+}
+
+/* Goes on at the first return address in `count` words from sp, if there is one. */
+STEP int v8_return_by_stack(struct walk *w, u64 fp, u64 count)
+{
+	if (!w)
+		return false;
+	for (u64 i = 0; i < FAR_WORDS && i < count; i++) {
+		u64 slot = walk_sp(w) + i * 8;
+
+		if (slot >= fp - 24 || !walk_move_window(w, slot))
+			break;
+		w->scratch[0] = w->value;
+		if (v8_is_return_address(w, w->value)) {
+			env_note(w, slot, "return address");
+			walk_jump(w, w->scratch[0], slot + 8);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* A builtin that moves arguments holds its return address in a register meanwhile. */
+STEP int v8_return_by_register(struct walk *w)
+{
+	if (!w || !w->at.exact)
+		return false;
+	for (u64 reg = 0; reg < REG_COUNT; reg++) {
+		if (!(w->at.spilled >> reg & 1) && v8_is_return_address(w, w->at.regs[reg])) {
+			walk_jump(w, w->at.regs[reg], walk_sp(w));
+			return true;
+		}
+	}
+	return false;
+}
+
+/* The frame is only told the offset before a call. A running handler has it in r9. */
+INLINE u64 running_offset(struct walk *w, u64 fp)
+{
+	u64 bytecode, held, offset, pc, code = 0;
+
+	if (!w->at.exact || !walk_register(w, REG_12, &held) || !walk_register(w, REG_9, &offset) ||
+	    offset >> 24 || !walk_stack(w, walk_sp(w), &pc) ||
+	    !walk_stack(w, fp + V8_FP_BYTECODE, &bytecode) || bytecode != held ||
+	    !env_read(w, pc - V8_DISPATCH_SIZE, &code, V8_DISPATCH_SIZE))
+		return 0;
+	return code == V8_DISPATCH ? offset : 0;
+}
+
+INLINE bool is_unoptimized(struct walk *w, u64 fp)
+{
+	u64 bytecode;
+
+	return walk_sp(w) > fp + V8_FP_BYTECODE ||
+	       (walk_stack(w, fp + V8_FP_BYTECODE, &bytecode) &&
+		v8_type_of(w, bytecode) == v8_cursor(w)->layout.bytecode_type);
+}
+
+STEP int v8_leave_frameless(struct walk *w, u64 fp)
+{
+	u64 offset;
+
+	if (!w)
+		return 0;
+	offset = w->at.late ? 0 : running_offset(w, fp);
+	v8_push_code(w, true);
+	if (!offset) {
+		if (v8_return_by_stack(w, fp, NEAR_WORDS))
+			return 0;
+		/* Only optimised code needs its pc for more than a line: it may have inlined. */
+		if (!is_unoptimized(w, fp)) {
+			if (v8_return_by_register(w) || v8_return_by_stack(w, fp, FAR_WORDS))
+				return 0;
+			walk_doubt(w, STOP_VM_TRANSITION);
+		}
+	}
+	w->at.exact = false;
+	v8_push_function(w, V8_FRAME_INTERPRETED, offset);
+	return v8_leave_frame(w, fp);
+}

@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* What V8's step and its runtime share: the frame's slots, a few offsets and the frames' fields. */
+#pragma once
+
+#include "frame.h"
+
+/*
+ * All of V8's code that has a frame keeps rbp (src/execution/frame-constants.h):
+ *
+ *   rbp + 8   return address
+ *   rbp       caller's rbp
+ *   rbp - 8   a JavaScript function's context, or in any other frame its type as a small integer
+ *   rbp - 16  JSFunction
+ *   rbp - 24  argument count
+ *   rbp - 32  BytecodeArray, unless the code is optimised
+ *   rbp - 40  the interpreter's offset in that
+ */
+#define V8_FP_MARKER (-8)
+#define V8_FP_FUNCTION (-16)
+#define V8_FP_BYTECODE (-32)
+#define V8_FP_OFFSET (-40)
+#define V8_MARKER_ENTRY 2
+#define V8_MARKER_CONSTRUCT_ENTRY 4
+
+/* A pointer to a heap object has its lowest bit set. A small integer is the upper half of a word. */
+#define V8_TAG 1
+#define V8_IS_OBJECT(word) (((word)&7) == V8_TAG)
+#define V8_SMI(word) ((s32)((word) >> 32))
+
+/* The interpreter calls a bytecode's handler with `mov rcx, [r15 + r10 * 8]; call rcx`. */
+#define V8_DISPATCH 0xd1ffd70c8b4bULL
+#define V8_DISPATCH_SIZE 6
+
+/* The tags of code ranges. */
+enum v8_range {
+	V8_RANGE_GENERATED,
+	V8_RANGE_BUILTINS,
+};
+
+/* The end of a SharedFunctionInfo. */
+struct v8_shared_tail {
+	u64 script; /* or, before V8 11.7, a DebugInfo that has it */
+	u64 counts;
+	u32 flags;
+	u32 literal; /* the function's number in its script */
+};
+
+#define V8_DEBUG_INFO_SCRIPT 24
+
+struct v8_layout {
+	u16 function_shared, shared_tail, script_id, map_type;		/* offsets */
+	u16 script_type, debug_info_type, bytecode_type; /* instance types */
+	u16 refuted;					 /* the offsets do not fit the code */
+};
+
+/*
+ * A frame with a function has its SharedFunctionInfo and literal number in `data`, and its script's
+ * id as `identity`. The two numbers stay when the collector moves things, and are not given twice.
+ */
+enum v8_frame_kind {
+	V8_FRAME_BUILTIN,     /* `address` is the pc; no function */
+	V8_FRAME_CODE,	      /* the same in generated code: a regular expression, or an epilogue */
+	V8_FRAME_COMPILED,    /* `address` is the pc */
+	V8_FRAME_INTERPRETED, /* `address` is the interpreter's offset, or 0 if that is unknown */
+};
+
+/* Above the kind are some bits that the namer must find again, or 0: see v8_seal(). */
+#define V8_KIND_BITS 2
+#define V8_KIND(frame) ((frame)->kind & ((1 << V8_KIND_BITS) - 1))
+#define V8_SEAL(frame) ((frame)->kind & ~((1 << V8_KIND_BITS) - 1))
+
+#define V8_LITERAL_BITS 20
+#define V8_DATA_SHARED(data) ((data) >> V8_LITERAL_BITS << 3 | V8_TAG)
+
+INLINE u64 v8_frame_data(u64 shared, u32 literal)
+{
+	return shared >> 3 << V8_LITERAL_BITS | (literal & ((1 << V8_LITERAL_BITS) - 1));
+}
+
+/* Of the eight bytes at a running pc, or of the BytecodeArray's address in a late walk. */
+INLINE u16 v8_seal(u64 word)
+{
+	return (u16)(word * 0x9e3779b97f4a7c15ULL >> 51 << (V8_KIND_BITS + 1) | 1 << V8_KIND_BITS);
+}

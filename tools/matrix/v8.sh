@@ -1,0 +1,7 @@
+#!/bin/sh
+# The Node.js releases of `make matrix`.
+set -eu
+
+for version in 18 22 24 26; do
+	"$(dirname "$0")/install.sh" "node-$version" "nodejs=$version"
+done

@@ -1,0 +1,141 @@
+#include "runtime/v8/names.h"
+
+#include "runtime/v8/code.h"
+
+struct naming_job {
+	struct v8_heap *heap;
+	struct v8_scripts *scripts;
+	const struct frame *frame;
+	struct symbol_list *out;
+};
+
+static u64 instruction_of(const struct frame *frame)
+{
+	return frame->address - !(frame->flags & FRAME_EXACT);
+}
+
+static bool is_frames_function(const struct frame *frame, const struct v8_function *function)
+{
+	u64 differences = v8_frame_data(0, function->literal) ^ v8_frame_data(0, frame->data);
+
+	return function->script_id == frame->identity && !differences;
+}
+
+static bool read_own_function(const struct naming_job *job, struct v8_function *function)
+{
+	return v8_read_function(job->heap, V8_DATA_SHARED(job->frame->data), function) &&
+	       is_frames_function(job->frame, function);
+}
+
+static bool add(const struct naming_job *job, const struct v8_function *function, s64 position,
+		struct symbol symbol)
+{
+	return v8_name_function(job->heap, job->scripts, function, position, symbol, job->out);
+}
+
+static bool name_interpreted(const struct naming_job *job)
+{
+	const struct frame *frame = job->frame;
+	/* The interpreter counts from the array's tagged address. */
+	s64 offset = (s64)frame->address + V8_TAG - job->heap->build->at.bytecode_data;
+	struct v8_function function;
+	u64 bytecode;
+
+	if (!read_own_function(job, &function))
+		return false;
+	bytecode = v8_bytecode_of(job->heap, &function);
+	if (V8_SEAL(frame) && V8_SEAL(frame) != v8_seal(bytecode))
+		return false;
+	return add(job, &function, v8_bytecode_position(job->heap, bytecode, offset),
+		   (struct symbol){ .tier = frame->address ? TIER_INTERPRETED : TIER_NONE });
+}
+
+static bool name_baseline(const struct naming_job *job, const struct v8_code *code)
+{
+	u64 pc = instruction_of(job->frame);
+	struct v8_function function;
+
+	return read_own_function(job, &function) &&
+	       v8_bytecode_of(job->heap, &function) == code->data &&
+	       add(job, &function, v8_baseline_position(job->heap, code, pc),
+		   (struct symbol){ .address = pc, .tier = TIER_BASELINE });
+}
+
+static bool name_optimized(const struct naming_job *job, const struct v8_code *code)
+{
+	struct v8_inlined calls[V8_INLINE_LIMIT];
+	size_t count = v8_inlined_at(job->heap, code, job->frame, calls);
+	struct v8_function function;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!v8_read_function(job->heap, calls[i].shared, &function) ||
+		    !add(job, &function, calls[i].position,
+			 (struct symbol){ .address = instruction_of(job->frame),
+					  .tier = TIER_OPTIMIZED,
+					  .flags = i + 1 < count ? SYMBOL_INLINED : 0 }))
+			return false;
+	}
+	return count &&
+	       (V8_KIND(job->frame) == V8_FRAME_CODE || is_frames_function(job->frame, &function));
+}
+
+static void add_generated(const struct naming_job *job, const char *name)
+{
+	symbol_list_add(job->out, &(struct symbol){ .name = name,
+						    .module = "V8",
+						    .address = instruction_of(job->frame) });
+}
+
+static bool is_same_code(const struct naming_job *job)
+{
+	const struct frame *frame = job->frame;
+
+	return !V8_SEAL(frame) ||
+	       V8_SEAL(frame) == v8_seal(memory_u64(job->heap->memory, frame->address));
+}
+
+static bool name_compiled(const struct naming_job *job)
+{
+	bool has_function = V8_KIND(job->frame) == V8_FRAME_COMPILED;
+	struct v8_code code;
+
+	if (!is_same_code(job))
+		return false;
+	/* WebAssembly lies outside the heap, as does the code of whatever else generates some. */
+	if (!v8_find_code(job->heap, instruction_of(job->frame), &code)) {
+		if (!has_function)
+			add_generated(job, "[anonymous code]");
+		return !has_function;
+	}
+	job->out->code_start = code.start;
+	job->out->code_size = code.size;
+	if (code.tier == TIER_OPTIMIZED)
+		return name_optimized(job, &code);
+	if (code.tier == TIER_BASELINE)
+		return name_baseline(job, &code);
+	if (!has_function)
+		add_generated(job, "[V8 regexp or stub]");
+	return !has_function;
+}
+
+/* The code is gone, and with it what it had inlined. The function that it was for may live on. */
+static void name_remains(const struct naming_job *job)
+{
+	struct v8_function function;
+
+	symbol_list_add_stale(job->out);
+	if (V8_KIND(job->frame) == V8_FRAME_COMPILED && read_own_function(job, &function))
+		add(job, &function, V8_NO_POSITION, (struct symbol){ 0 });
+}
+
+enum naming v8_name_frame(struct v8_heap *heap, struct v8_scripts *scripts,
+			  const struct frame *frame, struct symbol_list *out)
+{
+	const struct naming_job job = { heap, scripts, frame, out };
+
+	if (V8_KIND(frame) == V8_FRAME_INTERPRETED ? name_interpreted(&job) : name_compiled(&job))
+		return V8_KIND(frame) == V8_FRAME_CODE ? NAMING_FOR_NOW : NAMING_LASTING;
+	symbol_list_clear(out);
+	name_remains(&job);
+	return NAMING_FOR_NOW;
+}
