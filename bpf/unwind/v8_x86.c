@@ -21,7 +21,7 @@
 #define CALL_R10 0xd2ff41
 
 /* A builtin with no frame seldom pushes more than the first of these, unless it saves registers. */
-#define NEAR_WORDS 3
+#define NEAR_WORDS 4
 #define FAR_WORDS 64
 
 /* Where the return address is: this many words above sp, or one of these. */

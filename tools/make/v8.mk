@@ -1,8 +1,14 @@
-# The Node.js workloads' addon. It has no frame pointers, and its calls stay calls.
+# The Node.js workloads: an addon without frame pointers, and a stand-in for an unknown V8.
 
-WORKLOADS += $(OUT)/workloads/v8/addon.node
+V8 := $(OUT)/workloads/v8
+V8_FLAGS := -std=gnu11 -O2 -g -Wall -Wextra $(WERROR) -fno-optimize-sibling-calls
 
-$(OUT)/workloads/v8/addon.node: tests/workloads/v8/addon.c
+WORKLOADS += $(V8)/addon.node $(V8)/future
+
+$(V8)/addon.node: tests/workloads/v8/addon.c
 	@mkdir -p $(@D)
-	$(call say,CC)gcc -std=gnu11 -O2 -g -Wall -Wextra $(WERROR) -fno-optimize-sibling-calls \
-		-shared -fPIC $< -o $@
+	$(call say,CC)gcc $(V8_FLAGS) -shared -fPIC $< -o $@
+
+$(V8)/future: tests/workloads/v8/future.c
+	@mkdir -p $(@D)
+	$(call say,CC)gcc $(V8_FLAGS) -rdynamic $< -o $@

@@ -3,7 +3,7 @@
 #include "runtime/v8/positions.h"
 
 #define PAGE 4096
-#define CODE_ALIGNMENT 32
+#define HEADER_ALIGNMENT 16
 #define HEADER_LIMIT 128
 #define CODE_SIZE_LIMIT (4 << 20)
 #define MAPS_TO_TRY 4096
@@ -64,7 +64,7 @@ bool v8_find_code(struct v8_heap *heap, u64 pc, struct v8_code *out)
 		for (size_t at = PAGE; at;) {
 			u64 word;
 
-			at -= CODE_ALIGNMENT;
+			at -= HEADER_ALIGNMENT;
 			word = words[at / sizeof(u64)];
 			if (page + at >= pc || !V8_IS_OBJECT(word) || word >> 47 || word < PAGE)
 				continue;

@@ -14,14 +14,14 @@ static u64 read_zigzag(struct cursor *table)
 u64 v8_position_at(const struct v8_build *build, struct cursor table, u64 offset)
 {
 	int flag_bits = build->major >= 14 ? 2 : 1;
-	u64 at = 0, position = 0;
+	u64 at = 0, position = 0; /* `at` counts from the function's entry, which is at -1 */
 
 	while (cursor_left(&table)) {
 		u64 step;
 
 		at += cursor_uleb(&table) >> flag_bits;
 		step = read_zigzag(&table);
-		if (table.failed || at > offset)
+		if (table.failed || at > offset + 1)
 			break;
 		position += step;
 	}
