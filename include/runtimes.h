@@ -22,6 +22,7 @@
 	X(CPYTHON, cpython, cpython_step) \
 	\
 	/* JavaScript */ \
+	X(V8, v8, v8_step) \
 	\
 	/* Ruby */ \
 	\
