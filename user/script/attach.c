@@ -2,9 +2,12 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <fcntl.h>
 
 #include "base/log.h"
 #include "os/perf.h"
+
+#define MANY_TRACEPOINTS 16
 
 struct bpf_program *site_program(const struct script *script, const struct block *block,
 				 const struct site *site, struct bpf_object *object)
@@ -16,24 +19,24 @@ struct bpf_program *site_program(const struct script *script, const struct block
 	return bpf_object__find_program_by_name(object, program->name);
 }
 
-static int keep_link(struct attachments *a, struct bpf_link *link)
+static int keep_link(link_list *links, struct bpf_link *link)
 {
 	if (!link)
 		return -errno;
-	vec_push(&a->links, link);
+	vec_push(links, link);
 	return 0;
 }
 
 /* The link takes over @event, which may be a negative errno. */
-static int link_event(struct attachments *a, const struct bpf_program *program,
-		      const struct site *site, int event)
+static int link_event(link_list *links, const struct bpf_program *program, const struct site *site,
+		      int event)
 {
 	LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = site->index);
 
 	if (event < 0)
 		return event;
 
-	int error = keep_link(a, bpf_program__attach_perf_event_opts(program, event, &options));
+	int error = keep_link(links, bpf_program__attach_perf_event_opts(program, event, &options));
 
 	if (error)
 		close(event);
@@ -50,7 +53,7 @@ static int attach_counter(struct attachments *a, const struct bpf_program *progr
 	size_t before = a->links.count;
 
 	for (int cpu = 0; cpu < perf_cpu_count(); cpu++) {
-		int error = link_event(a, program, site, perf_open(&attr, -1, cpu));
+		int error = link_event(&a->links, program, site, perf_open(&attr, -1, cpu));
 
 		if (error && error != -ENODEV)
 			return error;
@@ -64,7 +67,7 @@ static int attach_tracepoint(struct attachments *a, const struct bpf_program *pr
 {
 	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT, .config = site->config };
 
-	return link_event(a, program, site, perf_open(&attr, 0, -1));
+	return link_event(&a->tracepoints, program, site, perf_open(&attr, 0, -1));
 }
 
 static int attach_uprobe(struct attachments *a, const struct bpf_program *program,
@@ -75,9 +78,9 @@ static int attach_uprobe(struct attachments *a, const struct bpf_program *progra
 		    .retprobe = site->probe->type->kind == PROBE_URETPROBE);
 
 	if (a->uprobes.threads.count)
-		return link_event(a, program, site, uprobe_events_add(&a->uprobes, site));
-	return keep_link(a, bpf_program__attach_uprobe_opts(program, -1, site->path, site->offset,
-							    &options));
+		return link_event(&a->links, program, site, uprobe_events_add(&a->uprobes, site));
+	return keep_link(&a->links, bpf_program__attach_uprobe_opts(program, -1, site->path,
+								    site->offset, &options));
 }
 
 static int attach_kprobe(struct attachments *a, const struct bpf_program *program,
@@ -86,7 +89,8 @@ static int attach_kprobe(struct attachments *a, const struct bpf_program *progra
 	LIBBPF_OPTS(bpf_kprobe_opts, options, .bpf_cookie = site->index, .offset = site->offset,
 		    .retprobe = site->probe->type->kind == PROBE_KRETPROBE);
 
-	return keep_link(a, bpf_program__attach_kprobe_opts(program, site->function, &options));
+	return keep_link(&a->links,
+			 bpf_program__attach_kprobe_opts(program, site->function, &options));
 }
 
 static int attach_site(struct attachments *a, const struct bpf_program *program,
@@ -145,10 +149,40 @@ int attachments_add_all(struct attachments *a, const struct script *script,
 	return 0;
 }
 
+static void destroy_links(link_list *links)
+{
+	vec_for_each(link, links)
+		bpf_link__destroy(*link);
+	vec_free(links);
+}
+
+/*
+ * Closing a tracepoint waits for RCU under a global lock, which for syscalls:sys_enter_* adds up to
+ * half a minute. The programs are inactive by now, so a child can hold the last references and do
+ * the waiting as it exits. It does so when the returned descriptor is closed.
+ */
+static int leave_to_child(void)
+{
+	int ends[2];
+	char unused;
+
+	if (pipe2(ends, O_CLOEXEC))
+		return -1;
+	if (fork() == 0) {
+		close_range(STDIN_FILENO, STDERR_FILENO, 0);
+		close(ends[1]);
+		_exit(read(ends[0], &unused, 1) != 0);
+	}
+	close(ends[0]);
+	return ends[1];
+}
+
 void attachments_deinit(struct attachments *a)
 {
-	vec_for_each(link, &a->links)
-		bpf_link__destroy(*link);
-	vec_free(&a->links);
+	destroy_links(&a->links);
 	uprobe_events_deinit(&a->uprobes);
+
+	AUTO_CLOSE int child = a->tracepoints.count > MANY_TRACEPOINTS ? leave_to_child() : -1;
+
+	destroy_links(&a->tracepoints);
 }

@@ -5,8 +5,10 @@
 
 struct bpf_object;
 
+typedef VEC(struct bpf_link *) link_list;
+
 struct attachments {
-	VEC(struct bpf_link *) links;
+	link_list links, tracepoints;
 	struct uprobe_events uprobes; /* used if it has threads */
 	u32 count;		      /* of attached sites */
 };

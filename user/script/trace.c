@@ -53,6 +53,8 @@ struct run {
 
 static void run_deinit(struct run *run)
 {
+	if (run->maps.control)
+		run->maps.control->active = false;
 	attachments_deinit(&run->attachments);
 	vec_free(&run->own_sites);
 	ring_buffer__free(run->ring);
