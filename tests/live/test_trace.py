@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import harness
+import nodes
 import pytest
 import scripts
 from scripts import calls, count, maps, stacks, trace
@@ -79,7 +80,7 @@ def test_kernel_frames_sit_on_top_of_user_frames_in_folded_output() -> None:
 
 
 def test_a_flame_graph_holds_what_was_printed_and_cleared_on_the_way(tmp_path: Path) -> None:
-    script = "uprobe:CALLS:tick { @[ustack] = count(); } interval:ms:1 { print(@); clear(@); }"
+    script = "uprobe:CALLS:tick { @[ustack] = count(); } interval:ms:5 { print(@); clear(@); }"
     assert stacks(script, mode="burst").samples == 4000
     trace(script, "-o", tmp_path / "flame.html", mode="once")
     page = (tmp_path / "flame.html").read_text()
@@ -112,6 +113,19 @@ def test_a_uprobe_outlives_the_children_that_inherit_it() -> None:
     assert maps(script, mode="forks") == {"@": 3}
     if tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 12):
         assert maps(script, "--", "sh", "-c", f"{calls()} forks; {calls()} forks; true") == {"@": 6}
+
+
+def test_a_containers_own_files_are_probed_by_their_paths_inside_it() -> None:
+    files = {"/bin/sleep": harness.workload("native/shapes-static")}  # the host has another there
+    script = """profile:hz:999 { @[ustack(2), pid] = count(); if (++@n == 20) { exit(); } }
+                uprobe:/bin/sleep:middle {}"""
+    with nodes.Node() as node:
+        node.runc("web", ["/bin/sleep", "chain", 600_000], files=files)
+        (pid,) = nodes.processes_named("sleep", node)
+        result = trace(script, "--container", "web", "-f", "json", env=node.env)
+    keys = [key.split() for key in scripts.maps_in(result.stdout)["@"]]
+    assert ["spin", "inner", f",{pid}"] in keys
+    assert {key[-1] for key in keys} == {f",{pid}"}
 
 
 @pytest.mark.guest_only
@@ -187,6 +201,11 @@ def test_the_rest_of_the_language() -> None:
         **{"@low": -3, "@avg": -7, "@read": 21, "@by_zero": 7, "@cut": "ab", "@had": 1, "@has": 0},
         **{"@young": 1, "@cgroup": 1, "@chained": "grows to fit", "@later": "grows to fit"},
     }
+
+
+def test_parameters_mix_with_options_and_may_be_negative() -> None:
+    script = "BEGIN { @n = $1 * 2; @s = $2; exit(); }"
+    assert maps(script, -3, "-d", 60, "word") == {"@n": -6, "@s": "word"}
 
 
 def test_a_signal_runs_end_and_prints_the_maps() -> None:

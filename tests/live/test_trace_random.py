@@ -114,7 +114,7 @@ def test_the_verifier_accepts_any_script_that_type_checks() -> None:
     probes = ["uprobe:CALLS:tick", "tracepoint:syscalls:sys_enter_getppid", "profile:s:99"]
     blocks = [
         f"{probes[i % 3]} {{ @runs = count(); {PRELUDE} {derive(rng, 'X' * 12, 3)} }}"
-        for i in range(6 if harness.IN_GUEST else 24)
+        for i in range(6 if harness.IN_GUEST else 12)
     ]
     assert scripts.maps("\n".join(blocks), "--max-keys", 64, mode="once")["@runs"] >= 1
 

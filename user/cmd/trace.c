@@ -1,4 +1,5 @@
 /* unspool trace: runs a bpftrace-style script. */
+#include <ctype.h>
 #include <errno.h>
 #include <wordexp.h>
 
@@ -55,6 +56,7 @@ static const struct option long_options[] = {
 struct arguments {
 	struct trace_options trace;
 	struct scope scope;
+	VEC(char *) operands;
 	wordexp_t words;
 	char *file_text;
 	const char *format, *command;
@@ -64,6 +66,7 @@ struct arguments {
 static void arguments_deinit(struct arguments *args)
 {
 	scope_deinit(&args->scope);
+	vec_free(&args->operands);
 	wordfree(&args->words);
 	free(args->file_text);
 }
@@ -166,6 +169,31 @@ static int read_script(const char *path, struct arguments *args)
 	return error;
 }
 
+/* Options and operands may mix, and a negative number is an operand. After "--" is a command. */
+static void take_arguments(const struct command *self, int argc, char **argv,
+			   struct arguments *args)
+{
+	while (optind < argc && strcmp(argv[optind], "--") != 0) {
+		const char *word = argv[optind];
+
+		if (word[0] != '-' || !word[1] || isdigit((u8)word[1]))
+			vec_push(&args->operands, argv[optind++]);
+		else
+			take_option(self,
+				    command_option(self, argc, argv,
+						   "+" TARGET_LETTERS "e:c:lvf:o:d:q",
+						   long_options),
+				    args);
+	}
+	if (args->command && wordexp(args->command, &args->words, WRDE_NOCMD))
+		command_misuse(self, "-c takes a plain command; for a pipeline or the like, "
+				     "use -- sh -c 'COMMAND'");
+	if (args->command)
+		take_command(self, args, args->words.we_wordv);
+	if (optind < argc)
+		take_command(self, args, argv + optind + 1);
+}
+
 static int run(const struct command *self, int argc, char **argv)
 {
 	CLEANUP(arguments_deinit)
@@ -175,37 +203,25 @@ static int run(const struct command *self, int argc, char **argv)
 			   .max_keys = SCRIPT_DEFAULT_ENTRIES },
 	};
 	struct script_source *source = &args.trace.source;
-	int option, own = 1;
 
-	/* Operands before "--" are the script's, and those after it are a command. */
-	while (own < argc && strcmp(argv[own], "--") != 0)
-		own++;
-	while ((option = command_option(self, own, argv, TARGET_LETTERS "e:c:lvf:o:d:q",
-					long_options)) != -1)
-		take_option(self, option, &args);
-	if (args.command && wordexp(args.command, &args.words, WRDE_NOCMD))
-		command_misuse(self, "-c takes a plain command; for a pipeline or the like, "
-				     "use -- sh -c 'COMMAND'");
-	if (args.command)
-		take_command(self, &args, args.words.we_wordv);
-	if (own < argc)
-		take_command(self, &args, argv + own + 1);
-	if (args.list && (source->text || optind + 1 < own))
+	take_arguments(self, argc, argv, &args);
+	source->parameters = args.operands.items;
+	source->parameter_count = args.operands.count;
+	if (args.list && (source->text || args.operands.count > 1))
 		command_misuse(self, "-l takes one pattern, in quotes");
 	if (args.list)
-		return trace_list(optind < own ? argv[optind] : "*", &args.scope, args.verbose);
+		return trace_list(args.operands.count ? args.operands.items[0] : "*", &args.scope,
+				  args.verbose);
 
 	choose_format(self, &args);
 	if (source->text) {
 		source->name = "-e";
 		source->length = strlen(source->text);
-	} else if (optind == own) {
+	} else if (!source->parameter_count--) {
 		command_misuse(self, "give a script, with -e or as a file");
-	} else if (read_script(argv[optind++], &args)) {
+	} else if (read_script(*source->parameters++, &args)) {
 		return EXIT_FAILURE;
 	}
-	source->parameters = argv + optind;
-	source->parameter_count = own - optind;
 	return trace_run(&args.trace);
 }
 

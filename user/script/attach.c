@@ -182,7 +182,8 @@ void attachments_deinit(struct attachments *a)
 	destroy_links(&a->links);
 	uprobe_events_deinit(&a->uprobes);
 
-	AUTO_CLOSE int child = a->tracepoints.count > MANY_TRACEPOINTS ? leave_to_child() : -1;
+	int child = a->tracepoints.count > MANY_TRACEPOINTS ? leave_to_child() : -1;
 
 	destroy_links(&a->tracepoints);
+	cleanup_close(&child);
 }

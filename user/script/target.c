@@ -1,6 +1,7 @@
 #include "script/target.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 
 #include "base/log.h"
@@ -36,7 +37,7 @@ static bool visit_cgroup(void *arg, const char *path, u64 id)
 	    !starts_with(list + strlen(search->hierarchy->mount), search->inside))
 		return true;
 
-	AUTO_CLOSE int fd = file_open_in_root(search->root, list);
+	AUTO_CLOSE int fd = openat(search->root, list + 1, O_RDONLY | O_CLOEXEC);
 
 	if (fd < 0 || file_read_all(fd, PROCESS_LIST_LIMIT, &text, NULL))
 		return true;
