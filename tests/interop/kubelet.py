@@ -14,6 +14,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+import backends
 import collector
 import harness
 
@@ -28,6 +29,11 @@ SET_UP = """
     for folder in /var/lib/containerd /var/lib/kubelet /var/lib/unspool /var/log; do
         mkdir -p $folder && mount -t tmpfs scratch $folder
     done
+    # Under emulation the kubelet takes all the time that it gets, and would starve the pods.
+    echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
+    mkdir /sys/fs/cgroup/system.slice && cd /sys/fs/cgroup/system.slice
+    mkdir kubelet.service containerd.service
+    echo 10 >cpu.weight
     echo 127.0.0.1 localhost >/etc/hosts
     echo 0123456789abcdef0123456789abcdef >/etc/machine-id
 """
@@ -62,8 +68,10 @@ def say(text: str) -> None:
 
 
 def start(stack: contextlib.ExitStack, folder: Path, command: Sequence[harness.Word]) -> None:
-    log = stack.enter_context((folder / f"{Path(str(command[0])).name}.log").open("w"))
-    stack.enter_context(harness.Process(command, stdout=log, stderr=log))
+    name = Path(str(command[0])).name
+    log = stack.enter_context((folder / f"{name}.log").open("w"))
+    service = stack.enter_context(harness.Process(command, stdout=log, stderr=log))
+    Path(f"/sys/fs/cgroup/system.slice/{name}.service/cgroup.procs").write_text(str(service.pid))
 
 
 def agent_logs() -> list[Path]:
@@ -74,7 +82,7 @@ def agent_logs() -> list[Path]:
 def wait_for_java(receiver: harness.Process, folder: Path) -> None:
     deadline = time.monotonic() + PATIENCE
     while time.monotonic() < deadline and all(log.name == "0.log" for log in agent_logs()):
-        time.sleep(15)
+        time.sleep(30)
         accepted = collector.samples(receiver)
         (folder / "accepted.json").write_text(json.dumps(accepted))
         shutil.copytree(
@@ -82,6 +90,8 @@ def wait_for_java(receiver: harness.Process, folder: Path) -> None:
         )
         in_java = collector.total([each for each in accepted if "Shop.price" in each["stack"]])
         say(f"{collector.total(accepted)} samples have arrived, {in_java} of the Java pod")
+        with contextlib.suppress(OSError):
+            (folder / "metrics").write_bytes(backends.get("http://127.0.0.1:7071/metrics"))
         if in_java >= ENOUGH:
             return
 

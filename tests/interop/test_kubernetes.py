@@ -36,7 +36,7 @@ def java_pod():
         "name": "app",
         "image": SHOP_IMAGE,
         "env": [dict(zip(("name", "value"), x.split("="), strict=True)) for x in nodes.JAVA_ENV],
-        "resources": {"limits": {"cpu": "300m"}},
+        "resources": {"requests": {"cpu": "50m"}},
         "securityContext": {"runAsUser": 1000},
         "volumeMounts": [{"name": name, "mountPath": to} for name, (to, _) in mounts.items()],
     }

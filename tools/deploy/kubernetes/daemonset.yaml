@@ -56,7 +56,8 @@ spec:
               type: spc_t
           resources:
             requests:
-              cpu: 20m
+              # Far more than it uses, so that it keeps up when the node is saturated.
+              cpu: 100m
               memory: 128Mi
             limits:
               cpu: "1"
