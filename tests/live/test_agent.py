@@ -210,6 +210,27 @@ def test_a_request_that_is_too_large_arrives_in_parts(queued):
     assert total(backend.samples) == 2 * samples
 
 
+def test_a_large_interval_is_split_to_fit_pyroscopes_limits(tmp_path):
+    file = tmp_path / "queued-20240101T000000.000000000Z-20000.data"
+    subprocess.run([harness.workload("export/fabricate"), file, "20000", "20"], check=True)
+    with Backend("pyroscope") as backend:
+        replay(tmp_path, backend)
+    assert [total(request.samples) for request in backend.requests] == [0, 10000, 10000]
+    assert len({sample.time for sample in backend.samples}) == 2
+
+
+def test_a_full_disk_drops_the_oldest_and_the_counts_add_up(tmp_path, busy):
+    harness.require_bpf()
+    on_tiny_disk = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs -o size=8k disk "$0" && exec "$@"']
+    options = ["--dir", tmp_path, "--listen", 0, *FAST, "-p", busy.pid]
+    with harness.Process([*on_tiny_disk, tmp_path, harness.UNSPOOL, "agent", *options]) as process:
+        url = process.wait_for(r"serving (http\S+)\n")[1]
+        process.wait_until(lambda: dropped(backends.metrics(url), "full"), "the disk was full")
+        assert process.stop() == 0
+    taken, gone, left = re.findall(r"(\d+) samples.* (\d+) dropped, (\d+) in", process.stderr)[0]
+    assert int(taken) == int(gone) + int(left)
+
+
 def test_a_damaged_file_costs_only_its_own_samples(queued):
     folder, samples = queued
     min(folder.glob("queued-*")).write_bytes(b"rubbish")
