@@ -26,6 +26,7 @@ struct reader {
 	VEC(struct known_stack) stacks;
 	ZSTD_DCtx *zstd;
 	ZSTD_inBuffer input;
+	ZSTD_outBuffer chunk;
 	u8 block[1 << 16];
 	u64 bytes_read, bytes_unpacked;
 	bool ended;
@@ -38,6 +39,7 @@ static void reader_destroy(struct reader *reader)
 	vec_free(&reader->contexts);
 	vec_free(&reader->stacks);
 	ZSTD_freeDCtx(reader->zstd);
+	free(reader->chunk.dst);
 	free(reader);
 }
 DEFINE_AUTO(reader)
@@ -187,15 +189,23 @@ static bool has_input(struct reader *reader)
 }
 
 /* No record of a chunk is used before its checksum has matched. */
-static int unpack_chunk(struct reader *reader, ZSTD_outBuffer *chunk)
+static int unpack_chunk(struct reader *reader)
 {
-	while (has_input(reader)) {
-		size_t hint = ZSTD_decompressStream(reader->zstd, chunk, &reader->input);
+	ZSTD_outBuffer *chunk = &reader->chunk;
 
+	/* zstd leaves a frame's last byte unread until it has given out all of the frame. */
+	for (chunk->pos = 0; has_input(reader);) {
+		size_t hint;
+
+		if (chunk->pos == chunk->size) {
+			chunk->size = MAX(2 * chunk->size, sizeof(reader->block));
+			chunk->dst = xreallocarray(chunk->dst, chunk->size, 1);
+		}
+		hint = ZSTD_decompressStream(reader->zstd, chunk, &reader->input);
+		if (ZSTD_isError(hint) || chunk->pos > RECORDING_CHUNK_LIMIT)
+			break;
 		if (!hint)
 			return 0;
-		if (ZSTD_isError(hint) || chunk->pos == chunk->size)
-			return -EBADMSG;
 	}
 	return -EBADMSG;
 }
@@ -226,20 +236,17 @@ static int read_header(struct reader *reader)
 
 static int read_chunks(struct reader *reader)
 {
-	AUTO_FREE u8 *buffer = xreallocarray(NULL, RECORDING_CHUNK_LIMIT + 1, 1);
-
 	while (has_input(reader)) {
-		ZSTD_outBuffer chunk = { buffer, RECORDING_CHUNK_LIMIT + 1, 0 };
 		u64 start = position(reader);
 
-		if (unpack_chunk(reader, &chunk) ||
-		    read_records(reader, cursor_over(buffer, chunk.pos))) {
+		if (unpack_chunk(reader) ||
+		    read_records(reader, cursor_over(reader->chunk.dst, reader->chunk.pos))) {
 			log_warning(
 				"%s is damaged or cut off after byte %llu; using what is whole before that",
 				reader->name, start);
 			return 0;
 		}
-		reader->bytes_unpacked += chunk.pos;
+		reader->bytes_unpacked += reader->chunk.pos;
 		if (reader->bytes_unpacked >
 		    RECORDING_CHUNK_LIMIT + position(reader) * EXPANSION_LIMIT)
 			return log_failure(
