@@ -2,7 +2,6 @@
 /* V8's frames, along rbp. include/v8.h draws one. */
 #include "unwind/v8_step.h"
 
-#define RUN_LENGTH 16
 #define MAX_FRAME_SIZE (8 << 20)
 
 /* The memo of a return address among the builtins. */
@@ -97,8 +96,8 @@ INLINE int leave_interpreted(struct walk *w, u64 fp)
 	return v8_leave_frame(w, fp);
 }
 
-/* One frame of any kind. */
-STEP int v8_take_frame(struct walk *w)
+/* One frame of any kind. Its rbp is returned if a builtin with no frame still runs on it. */
+STEP u64 v8_take_frame(struct walk *w)
 {
 	u64 fp, marker = 0, function;
 	bool in_builtin, dispatch, has_script;
@@ -126,7 +125,7 @@ STEP int v8_take_frame(struct walk *w)
 	if (!has_script)
 		return leave_stub(w, fp, marker, in_builtin);
 	if (in_builtin)
-		return v8_leave_frameless(w, fp);
+		return fp;
 	v8_push_function(w, V8_FRAME_COMPILED | v8_cursor(w)->seal, w->at.pc);
 	return v8_leave_frame(w, fp);
 }
@@ -158,24 +157,19 @@ INLINE bool take_plain_frame(struct walk *w, const struct walk_cache_entry *entr
 	return true;
 }
 
-/* Takes plain frames without a call for each. It follows a v8_return(), so rbp is spilled. */
-STEP int v8_run(struct walk *w)
+/* Takes plain frames without a step for each. It follows a v8_return(), so rbp is spilled. */
+ENV_LOOP_BODY(run, w, index)
 {
-	if (!w)
-		return 0;
-	for (u64 taken = 0; taken < RUN_LENGTH; taken++) {
-		s64 index = walk_cache_find(w, w->at.pc - 1);
-		const struct walk_cache_entry *entry = walk_cache_at(w, index);
+	s64 found = walk_cache_find(w, w->at.pc - 1);
+	const struct walk_cache_entry *entry = walk_cache_at(w, found);
 
-		if (index < 0 || entry->owner != OWNER_V8 || !take_plain_frame(w, entry))
-			break;
-	}
-	return 0;
+	return found < 0 || entry->owner != OWNER_V8 || !take_plain_frame(w, entry) || w->at.stop;
 }
 
 STEP int v8_step(struct walk *w)
 {
 	struct v8_cursor *c;
+	u64 fp;
 
 	if (!w)
 		return 0;
@@ -195,8 +189,10 @@ STEP int v8_step(struct walk *w)
 	c->seal = 0;
 	if (w->at.exact && v8_leave_unbuilt(w, walk_here(w)->tag))
 		return 0;
-	v8_take_frame(w);
+	fp = v8_take_frame(w);
+	if (fp)
+		v8_leave_frameless(w, fp);
 	if (!w->at.stop && !w->at.late && w->at.spilled & 1U << REG_FP && env_may_hurry(w))
-		v8_run(w);
+		env_loop(w, WALK_MAX_FRAMES, run);
 	return 0;
 }

@@ -13,6 +13,7 @@ struct v8_cursor {
 	u64 script_id; /* 0 if the function is a builtin or cannot be read */
 	u64 seal;      /* of the code at the running pc */
 	u64 word;
+	u64 place, slot, candidate; /* of the search for a return address */
 	struct v8_shared_tail tail;
 };
 

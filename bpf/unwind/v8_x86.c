@@ -130,13 +130,13 @@ STEP int v8_leave_unbuilt(struct walk *w, u64 in_builtin)
 }
 
 /* Whether a JavaScript function that has its frame could have left this return address. */
-STEP int v8_is_return_address(struct walk *w, u64 pc)
+INLINE bool is_return_address(struct walk *w, u64 pc)
 {
 	const struct walk_cache_entry *entry;
 	u64 code[2];
 	int index;
 
-	if (!w || !(u32)pc)
+	if (!(u32)pc)
 		return false;
 	index = walk_find_code(w, pc - 1);
 	entry = walk_cache_at(w, index);
@@ -154,38 +154,38 @@ STEP int v8_is_return_address(struct walk *w, u64 pc)
 	       pc % CODE_ALIGNMENT > baseline_call(code[0]) + BASELINE_CALL_LIMIT;
 }
 
-/* Goes on at the first return address in `count` words from sp, if there is one. */
-STEP int v8_return_by_stack(struct walk *w, u64 fp, u64 count)
+/*
+ * Tries the words next to sp, then the registers, where a builtin that moves arguments holds its
+ * return address, and then the other words. The cursor's `word` is the frame's rbp.
+ */
+ENV_LOOP_BODY(try_place, w, index)
 {
-	if (!w)
-		return false;
-	for (u64 i = 0; i < FAR_WORDS && i < count; i++) {
-		u64 slot = walk_sp(w) + i * 8;
+	struct v8_cursor *c = v8_cursor(w);
+	u64 place = c->place++, slot = walk_sp(w) - 8;
 
-		if (slot >= fp - 24 || !walk_move_window(w, slot))
-			break;
-		w->scratch[0] = w->value;
-		if (v8_is_return_address(w, w->value)) {
-			env_note(w, slot, "return address");
-			walk_jump(w, w->scratch[0], slot + 8);
-			return true;
-		}
+	if (place - NEAR_WORDS < REG_COUNT) {
+		if (!w->at.exact || !walk_register(w, place - NEAR_WORDS, &c->candidate))
+			return false;
+	} else {
+		slot += 8 + 8 * (place < NEAR_WORDS ? place : place - REG_COUNT);
+		if (slot >= c->word + V8_FP_FUNCTION || !walk_stack(w, slot, &c->candidate))
+			return false;
 	}
-	return false;
+	c->slot = slot;
+	if (!is_return_address(w, c->candidate))
+		return false;
+	if (c->slot >= walk_sp(w))
+		env_note(w, c->slot, "return address");
+	walk_jump(w, c->candidate, c->slot + 8);
+	c->place = 0;
+	return true;
 }
 
-/* A builtin that moves arguments holds its return address in a register meanwhile. */
-STEP int v8_return_by_register(struct walk *w)
+/* Goes on at the first return address in the next `count` places, if there is one. */
+INLINE bool return_by_search(struct walk *w, u32 count)
 {
-	if (!w || !w->at.exact)
-		return false;
-	for (u64 reg = 0; reg < REG_COUNT; reg++) {
-		if (!(w->at.spilled >> reg & 1) && v8_is_return_address(w, w->at.regs[reg])) {
-			walk_jump(w, w->at.regs[reg], walk_sp(w));
-			return true;
-		}
-	}
-	return false;
+	env_loop(w, count, try_place);
+	return !v8_cursor(w)->place;
 }
 
 /* The frame is only told the offset before a call. A running handler has it in r9. */
@@ -219,11 +219,13 @@ STEP int v8_leave_frameless(struct walk *w, u64 fp)
 	offset = w->at.late ? 0 : running_offset(w, fp);
 	v8_push_code(w, true);
 	if (!offset) {
-		if (v8_return_by_stack(w, fp, NEAR_WORDS))
+		v8_cursor(w)->word = fp;
+		v8_cursor(w)->place = 0;
+		if (return_by_search(w, NEAR_WORDS))
 			return 0;
 		/* Only optimised code needs its pc for more than a line: it may have inlined. */
 		if (!is_unoptimized(w, fp)) {
-			if (v8_return_by_register(w) || v8_return_by_stack(w, fp, FAR_WORDS))
+			if (return_by_search(w, REG_COUNT + FAR_WORDS))
 				return 0;
 			walk_doubt(w, STOP_VM_TRANSITION);
 		}
