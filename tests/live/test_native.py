@@ -11,14 +11,16 @@ LEAF = ["inner", "spin"]
 CHAIN = ["chain", "middle", *LEAF]
 HANDLER = [SIGNAL_RETURN, "on_signal", *LEAF]
 DEPTH_LIMIT = 2048
+# A guest on a busy host misses timer ticks, so it aims for more samples than are required.
+SAMPLES = 500 if harness.IN_GUEST else 200
 
 
-def profile_of(shape, *args, binary="shapes", cpu=0.15):
+def profile_of(shape, *args, binary="shapes", cpu=0.15, hz=harness.HZ):
     """Attach once the workload is inside its shape, so that every sample has a known chain."""
     command = [harness.workload(f"native/{binary}"), shape, FOR_EVER, *args]
     with harness.Process(command, ready="ready") as target:
         harness.wait_for_cpu(target.pid, 0.04)
-        return harness.record_pid(target.pid, cpu=cpu, samples=200).profile
+        return harness.record_pid(target.pid, cpu=cpu, samples=SAMPLES, hz=hz).profile
 
 
 def recursion(depth):
@@ -27,7 +29,8 @@ def recursion(depth):
 
 @pytest.mark.vm
 def test_900_frames_reach_the_root():
-    score = profile_of("deep", 900, cpu=1.1).score([*MAIN, "deep", *recursion(900)])
+    hz = 49 if harness.IN_GUEST else harness.HZ  # an emulated walk this deep takes milliseconds
+    score = profile_of("deep", 900, cpu=1.1, hz=hz).score([*MAIN, "deep", *recursion(900)])
     harness.figure("native, 900 frames", score).require(right=0.999, wrong=0)
 
 
