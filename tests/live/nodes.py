@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import json
 import os
 import secrets
@@ -19,7 +20,7 @@ import pytest
 from harness import Word
 
 sys.path.append(str(harness.ROOT / "tools/deploy"))
-import image
+image = importlib.import_module("image")
 
 CGROUPS = Path("/sys/fs/cgroup")
 CAPABILITIES = ["CAP_SYS_ADMIN", "CAP_SYS_PTRACE", "CAP_DAC_READ_SEARCH", "CAP_SYSLOG"]
