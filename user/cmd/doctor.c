@@ -12,6 +12,7 @@
 #include "engine/subject.h"
 #include "kernel/kernel.h"
 #include "kernel/requirements.h"
+#include "os/files.h"
 #include "os/perf.h"
 #include "os/tracefs.h"
 
@@ -72,6 +73,16 @@ static void check_capabilities(struct report *report)
 		say(report, held ? FINE : LIMITED, wanted[i].name, "%s%s", held ? "" : "missing; ",
 		    wanted[i].use);
 	}
+}
+
+static void check_paranoia(struct report *report)
+{
+	AUTO_FREE char *level = NULL;
+
+	if (!file_read_path("/proc/sys/kernel/perf_event_paranoid", 16, &level, NULL) &&
+	    strtol(level, NULL, 10) > 2)
+		say(report, has_capability(CAP_SYS_ADMIN) ? FINE : LIMITED, "CAP_SYS_ADMIN",
+		    "in place of CAP_PERFMON, while kernel.perf_event_paranoid is above 2");
 }
 
 static void check_programs(struct report *report, bool verifier)
@@ -152,6 +163,7 @@ static void check_machine(struct report *report, bool verifier)
 		check_events(report);
 	}
 	check_capabilities(report);
+	check_paranoia(report);
 }
 
 static void check_objects(struct report *report, const struct process *process)

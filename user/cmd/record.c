@@ -88,4 +88,4 @@ COMMAND(record, .summary = "Sample a target into a recording", .order = 10, .run
 	.help = "Usage: unspool record [OPTIONS] TARGET\n\n"
 		"Samples whole stacks until the time is up, the target ends, or Ctrl-C.\n\n" SAMPLING_HELP
 		"  -o, --output FILE         the recording (unspool.data); - is stdout. A name that ends\n"
-		"                            in .folded, .html or .pb.gz gets that format\n\n" TARGET_HELP);
+		"                            in .folded, .html, .pb.gz or .json gets that format\n\n" TARGET_HELP);

@@ -1,8 +1,6 @@
 #include "engine/engine.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <gnu/libc-version.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
@@ -10,6 +8,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "engine/collector.h"
+#include "engine/preload.h"
 #include "engine/selection.h"
 #include "kernel/requirements.h"
 #include "kernel/sampler.h"
@@ -24,7 +23,6 @@
 #define POLL_MS 50
 #define FRUGAL_POLL_MS 250
 #define BATCH_TIME (20 * MILLISECOND)
-#define PRELOAD_TIME (150 * MILLISECOND)
 
 struct engine {
 	struct engine_options options;
@@ -35,7 +33,6 @@ struct engine {
 	struct kernel *kernel;
 	struct store *store;
 	struct file_cache *files;
-	VEC(struct shared_file *) preloaded;
 	struct tracker *tracker;
 	struct namer namer;
 	struct collector *collector;
@@ -104,11 +101,10 @@ static int load_kernel(struct engine *engine)
 {
 	const struct engine_options *options = &engine->options;
 	size_t table_limit = options->table_limit ?: TABLE_LIMIT;
+	size_t default_ring_size = options->frugal ? FRUGAL_RING_SIZE : RING_SIZE;
 	struct kernel_options kernel_options = {
 		.programs = engine->sampler.programs,
-		.ring_size = options->ring_size
-				     ?: options->frugal ? FRUGAL_RING_SIZE
-							: RING_SIZE,
+		.ring_size = options->ring_size ?: default_ring_size,
 		.script = options->script,
 		.script_size = options->script_size,
 		.before_load = options->before_load,
@@ -125,52 +121,6 @@ static int load_kernel(struct engine *engine)
 	return engine_watch(engine, kernel_ring_fd(engine->kernel));
 }
 
-static struct shared_file *preload_file(struct engine *engine, const char *path)
-{
-	struct shared_file *file = file_cache_open_path(engine->files, path);
-
-	if (file) {
-		file_cache_load_table(engine->files, file);
-		vec_push(&engine->preloaded, file);
-	}
-	return file;
-}
-
-/*
- * The first names of the kernel and of libc take a tenth of a second. If a command ran meanwhile it
- * would wait that long for its tables, and an interpreter's frames cannot be read afterwards.
- */
-static void prepare_for_command(struct engine *engine)
-{
-	struct symbol_list names = { 0 };
-	const struct shared_file *file = NULL;
-	struct object_symbol start;
-	Dl_info libc;
-
-	if (dladdr(gnu_get_libc_version(), &libc))
-		file = preload_file(engine, libc.dli_fname);
-	if (file && file->object && object_find_export(file->object, "__libc_start_main", &start))
-		object_symbolize(file->object, start.address, &names);
-	namer_symbolize_kernel(&engine->namer, -1ULL, &names);
-	symbol_list_deinit(&names);
-}
-
-/* The first native stacks are whole either way; this spares them the way over the host. */
-static void preload(struct engine *engine)
-{
-	const struct engine_options *options = &engine->options;
-	u64 deadline = clock_now() + PRELOAD_TIME;
-
-	for (size_t i = 0; i < options->preload_count; i++)
-		preload_file(engine, options->preload[i]);
-	if (options->scope->kind == SCOPE_COMMAND)
-		prepare_for_command(engine);
-	if (options->scope->kind != SCOPE_PIDS)
-		return;
-	vec_for_each(pid, &engine->selection.pids)
-		tracker_prepare(engine->tracker, *pid, deadline);
-}
-
 static void describe_run(struct engine *engine)
 {
 	struct profile_info *info = profile_info(engine->namer.profile);
@@ -182,6 +132,32 @@ static void describe_run(struct engine *engine)
 	info->frequency = engine->sampler.frequency;
 }
 
+/* Refuses what cannot work. A command is forked here, so that it inherits none of what follows. */
+static int check_options(struct engine *engine)
+{
+	const struct engine_options *options = &engine->options;
+	u32 frequency = options->frequency ?: DEFAULT_FREQUENCY;
+	int err = requirements_check();
+
+	if (!err)
+		err = sampler_init(&engine->sampler, options->event, frequency);
+	if (err)
+		return err;
+	return selection_init(&engine->selection, options->scope, engine->containers,
+			      streams_for(options));
+}
+
+static int follow_target(struct engine *engine)
+{
+	int err = tracker_create(engine->kernel, engine->files, engine->epoll_fd,
+				 eagerness_for(&engine->options), &engine->tracker);
+
+	if (err)
+		return err;
+	return selection_apply(&engine->selection, engine->kernel, engine->tracker,
+			       engine->epoll_fd);
+}
+
 int engine_create(const struct engine_options *options, struct engine **out)
 {
 	AUTO(engine) struct engine *engine = xcalloc(1, sizeof(*engine));
@@ -191,31 +167,21 @@ int engine_create(const struct engine_options *options, struct engine **out)
 	engine->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	engine->containers = containers_create();
 	namer_init(&engine->namer, engine->containers, options->keep_code);
-	err = requirements_check();
-	err = err
-		      ?: sampler_init(&engine->sampler, options->event,
-				      options->frequency ?: DEFAULT_FREQUENCY);
-	/* A command is forked first, so that it inherits none of what follows. */
-	err = err
-		      ?: selection_init(&engine->selection, options->scope, engine->containers,
-					streams_for(options));
+	err = check_options(engine);
+	if (err)
+		return err;
 	raise_file_limit();
 	if (!options->frugal)
 		raise_priority();
-	err = err ?: load_kernel(engine);
-	err = err
-		      ?: tracker_create(engine->kernel, engine->files, engine->epoll_fd,
-					eagerness_for(options), &engine->tracker);
-	err = err
-		      ?: selection_apply(&engine->selection, engine->kernel, engine->tracker,
-					 engine->epoll_fd);
+	err = load_kernel(engine) ?: follow_target(engine);
 	if (err)
 		return err;
 	engine->collector =
 		collector_create(&engine->options, engine->tracker, &engine->namer, &engine->stats,
 				 &kernel_control(engine->kernel)->deadline);
 	if (wants_stacks(options))
-		preload(engine);
+		preload(options, &engine->selection.pids, engine->files, engine->tracker,
+			&engine->namer);
 	describe_run(engine);
 	*out = TAKE(engine);
 	return 0;
@@ -229,7 +195,6 @@ void engine_destroy(struct engine *engine)
 		collector_destroy(engine->collector);
 	if (engine->tracker)
 		tracker_destroy(engine->tracker);
-	vec_free(&engine->preloaded);
 	if (engine->kernel) {
 		file_cache_destroy(engine->files);
 		store_destroy(engine->store);

@@ -23,6 +23,7 @@ struct tracker {
 	struct sideband *sideband;
 	enum eagerness eagerness;
 	struct hashmap processes; /* by pid */
+	struct hashmap named;	  /* the pids that the user gave, or the command's */
 	tracked_list former;	  /* images that an exec or a reused pid has replaced */
 	tracked_list touched;	  /* since the last advance */
 	u64 swept_at;
@@ -75,6 +76,7 @@ void tracker_destroy(struct tracker *tracker)
 	vec_for_each(tracked, &tracker->former)
 		tracked_destroy(*tracked);
 	hashmap_deinit(&tracker->processes);
+	hashmap_deinit(&tracker->named);
 	vec_free(&tracker->former);
 	vec_free(&tracker->touched);
 	sideband_destroy(tracker->sideband);
@@ -85,6 +87,7 @@ int tracker_follow(struct tracker *tracker, pid_t pid)
 {
 	int err = sideband_follow(tracker->sideband, pid);
 
+	hashmap_put(&tracker->named, pid);
 	if (err)
 		log_error(
 			"cannot follow the target: %s; run as root, or with CAP_PERFMON and CAP_SYS_PTRACE",
@@ -266,7 +269,8 @@ static void catch_up(struct tracker *tracker, struct tracked *tracked, u64 now)
 	if (remapped && tracker->eagerness != EAGER_NEVER && is_target(tracker, process->pid)) {
 		process_hold_files(process);
 		eager = tracked->scanned &&
-			(tracker->eagerness == EAGER_ALL || subject_has_vm(subject));
+			(tracker->eagerness == EAGER_ALL ||
+			 hashmap_find(&tracker->named, process->pid) || subject_has_vm(subject));
 	}
 	if (process->ended_at || !(eager || process->opened)) {
 		withdraw(tracker, tracked);

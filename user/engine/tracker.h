@@ -25,8 +25,8 @@ struct tracked {
 
 enum eagerness {
 	EAGER_NEVER, /* nothing is read from a process before it is sampled */
-	EAGER_VMS,   /* files are held at once, and a process with a VM is made ready at once */
-	EAGER_ALL,   /* every process is */
+	EAGER_VMS, /* files are held at once; a process that was named or has a VM is made ready */
+	EAGER_ALL, /* every process is */
 };
 
 /* Logs why it fails. */

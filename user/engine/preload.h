@@ -1,0 +1,10 @@
+/* Work that is done before a run, so that its first samples do not wait for it. */
+#pragma once
+
+#include "engine/engine.h"
+#include "engine/namer.h"
+
+/* `pids` are the target's processes. The files that it opens stay in the cache for the whole run.
+ */
+void preload(const struct engine_options *options, const pid_list *pids, struct file_cache *files,
+	     struct tracker *tracker, struct namer *namer);
