@@ -1,6 +1,8 @@
 """`ustack` in stock virtual machines."""
 
 import harness
+import hotspot_truth
+import pytest
 
 SLOW_WRITES = """
     tracepoint:syscalls:sys_enter_write { @t[tid] = nsecs; }
@@ -30,6 +32,22 @@ def test_every_write_of_a_jvm_is_under_the_java_code_that_made_it() -> None:
         harness.figure(f"trace, writes of a JVM under {method}", score)
         score.require(right=1.0, samples=writes)
         assert score.samples == writes
+
+
+@pytest.mark.matrix
+def test_samples_of_a_jvm_are_as_right_as_those_of_record() -> None:
+    script = 'profile:hz:4999 /strncmp(comm, "the worker", 10) == 0/ { @[ustack] = count(); }'
+    with (
+        hotspot_truth.chain(hotspot_truth.jdk(hotspot_truth.DEBIAN), []) as jvm,
+        harness.start(
+            "trace", "-p", jvm.pid, "-f", "folded", "-e", script, ready="Attaching"
+        ) as tracer,
+    ):
+        harness.wait_for_cpu(jvm.pid, 2)
+        assert tracer.stop() == 0
+        profile = harness.Profile.parse(tracer.stdout)
+    score = profile.judge(lambda stack: hotspot_truth.chain_is_right(stack.frames))
+    harness.figure("trace, JDK 17 chain", score).require(right=0.999, wrong=0.0002, samples=2500)
 
 
 def test_a_python_function_is_found_under_its_system_calls() -> None:
