@@ -239,15 +239,28 @@ static const char *check(struct object *object, const struct v8_build *build)
 	return check_interpreter(object, build);
 }
 
-static void read_bytecode_sizes(struct object *object, struct v8_build *build)
+/* The size of the table, or 0 if it has no symbol. */
+static size_t read_table(struct object *object, const char *name, void *out, size_t limit)
 {
 	struct object_symbol symbol;
 
-	if (object_find_symbol(object, "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE",
-			       &symbol) &&
-	    symbol.size <= sizeof(build->bytecode_sizes) &&
-	    object_read(object, symbol.address, build->bytecode_sizes, symbol.size) == 0)
-		build->bytecode_count = symbol.size / 3;
+	if (!object_find_symbol(object, name, &symbol) || symbol.size > limit ||
+	    object_read(object, symbol.address, out, symbol.size))
+		return 0;
+	return symbol.size;
+}
+
+static void read_tables(struct object *object, struct v8_build *build)
+{
+	const char *sizes = "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE";
+	const char *counts =
+		"_ZZN2v88internal29TranslationOpcodeOperandCountENS0_17TranslationOpcodeEE6counts";
+
+	build->bytecode_count =
+		read_table(object, sizes, build->bytecode_sizes, sizeof(build->bytecode_sizes)) / 3;
+	if (build->major >= 12)
+		build->opcode_count = read_table(object, counts, build->operand_counts,
+						 sizeof(build->operand_counts)) / sizeof(int);
 }
 
 int v8_read_build(struct object *object, struct v8_build *out, char **why)
@@ -272,7 +285,7 @@ int v8_read_build(struct object *object, struct v8_build *out, char **why)
 			       build.version, missing ? "v8dbg_" : "", missing ?: "for its builtins");
 		return -ENOENT;
 	}
-	read_bytecode_sizes(object, &build);
+	read_tables(object, &build);
 	build.misfit = check(object, &build);
 	*out = build;
 	return 0;

@@ -6,6 +6,7 @@
 
 /* The size of every bytecode, at each of three operand scales. */
 #define V8_BYTECODE_SIZES_LIMIT (3 * 256)
+#define V8_OPCODES_LIMIT 128
 
 /* A number that this version does not have is -1. */
 struct v8_build {
@@ -33,6 +34,8 @@ struct v8_build {
 	u64 builtins, builtins_size; /* in the object */
 	u8 bytecode_sizes[V8_BYTECODE_SIZES_LIMIT];
 	size_t bytecode_count; /* 0 if the table has no symbol */
+	int operand_counts[V8_OPCODES_LIMIT]; /* of the opcodes of translations */
+	size_t opcode_count; /* likewise */
 	const char *misfit;    /* why the numbers cannot be true, or NULL */
 };
 

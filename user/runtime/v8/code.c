@@ -1,11 +1,11 @@
 #include "runtime/v8/code.h"
 
 #include "runtime/v8/positions.h"
+#include "runtime/v8/translation.h"
 
 #define PAGE 4096
 #define HEADER_ALIGNMENT 16
 #define HEADER_LIMIT 128
-#define CODE_SIZE_LIMIT (4 << 20)
 #define MAPS_TO_TRY 4096
 
 /* Fields that have no constant (src/objects/code.h, instruction-stream.h). */
@@ -18,9 +18,13 @@
 #define DEOPT_EXITS_START 1
 #define DEOPT_FIRST_EXIT 4
 #define DEOPT_EXIT_ELEMENTS 3
+#define DEOPT_EXIT_TRANSLATION 1
 #define DEOPT_EXIT_PC 2
 #define DEOPT_EXIT_SIZE 4
+#define DEOPT_EXITS_LIMIT 65536
+#define DEOPT_TRANSLATIONS 0 /* counts from the array's start */
 #define INLINING_SIZE 16
+#define BRANCH_SIZE 6
 
 /* Reads the code whose instructions are in the object at `holder`. */
 static bool read_code(struct v8_heap *heap, u64 holder, struct v8_code *out)
@@ -52,13 +56,13 @@ static bool read_code(struct v8_heap *heap, u64 holder, struct v8_code *out)
 }
 
 /* Instructions follow a header that starts with a map, and nothing else in their pages does. */
-bool v8_find_code(struct v8_heap *heap, u64 pc, struct v8_code *out)
+bool v8_find_code(struct v8_heap *heap, u64 pc, u64 reach, struct v8_code *out)
 {
 	int type = heap->build->type.stream >= 0 ? heap->build->type.stream : heap->build->type.code;
 	u64 words[PAGE / sizeof(u64)], page = pc & ~(PAGE - 1ULL);
 	int tries = 0;
 
-	for (; pc - page < CODE_SIZE_LIMIT; page -= PAGE) {
+	for (; pc - page < reach; page -= PAGE) {
 		if (memory_read(heap->memory, page, words, PAGE))
 			return false;
 		for (size_t at = PAGE; at;) {
@@ -116,6 +120,102 @@ static u64 unwrap(struct v8_heap *heap, u64 shared)
 	return shared;
 }
 
+/* The deoptimisation points on either side of an offset: where they are, and their translations. */
+struct neighbours {
+	s64 offset;
+	struct {
+		s64 at, translation;
+	} before, after;
+};
+
+static void consider(struct neighbours *found, s64 at, u64 translation)
+{
+	typeof(found->before) point = { at, V8_SMI(translation) };
+
+	if (at <= found->offset && at > found->before.at)
+		found->before = point;
+	if (at >= found->offset && at < found->after.at)
+		found->after = point;
+}
+
+/* A point is a call, whose exit has its return address, or a `jcc` to an exit. */
+static struct neighbours find_neighbours(struct v8_heap *heap, const struct v8_code *code,
+					 s64 offset)
+{
+	const struct v8_build *build = heap->build;
+	struct neighbours found = { offset, { -1, -1 }, { V8_CODE_SIZE_LIMIT, -1 } };
+	s64 base = build->index.deopt_inlinings, first = base + DEOPT_FIRST_EXIT;
+	s64 exits = V8_SMI(v8_element(heap, code->data, base + DEOPT_EXITS_START));
+	s64 count = (V8_SMI(v8_field(heap, code->data, build->at.array_length)) - first) /
+		    DEOPT_EXIT_ELEMENTS;
+
+	if (count <= 0 || count > DEOPT_EXITS_LIMIT || exits <= 0 || exits > V8_CODE_SIZE_LIMIT)
+		return found;
+
+	AUTO_FREE u64(*records)[DEOPT_EXIT_ELEMENTS] = xcalloc(count, sizeof(*records));
+	AUTO_FREE u8 *bytes = xcalloc(exits, 1);
+
+	if (memory_read(heap->memory, code->data - V8_TAG + build->at.array_data + first * 8,
+			records, count * sizeof(*records)) ||
+	    memory_read(heap->memory, code->start, bytes, exits))
+		return found;
+	for (s64 i = 0; i < count; i++) {
+		if (V8_SMI(records[i][DEOPT_EXIT_PC]) < exits)
+			consider(&found, V8_SMI(records[i][DEOPT_EXIT_PC]) - 1LL,
+				 records[i][DEOPT_EXIT_TRANSLATION]);
+	}
+	for (s64 at = 0; at + BRANCH_SIZE <= exits; at++) {
+		s32 distance;
+		s64 target;
+
+		memcpy(&distance, bytes + at + 2, sizeof(distance));
+		target = at + BRANCH_SIZE + distance - exits;
+		if (bytes[at] == 0x0f && bytes[at + 1] >> 4 == 8 && target >= 0 &&
+		    target < count * DEOPT_EXIT_SIZE && target % DEOPT_EXIT_SIZE == 0)
+			consider(&found, at,
+				 records[target / DEOPT_EXIT_SIZE][DEOPT_EXIT_TRANSLATION]);
+	}
+	return found;
+}
+
+static size_t translate(const struct v8_build *build, struct cursor all, s64 index,
+			struct v8_translated out[V8_INLINE_LIMIT])
+{
+	cursor_seek(&all, index);
+	return v8_translate(build, all, out, V8_INLINE_LIMIT);
+}
+
+/*
+ * Maglev in V8 13 keeps no source positions, but each deoptimisation point knows its frames. A call
+ * is such a point. Between two, only the frames that both share are sure.
+ */
+static size_t inlined_by_translation(struct v8_heap *heap, const struct v8_code *code, s64 offset,
+				     struct v8_inlined out[V8_INLINE_LIMIT])
+{
+	const struct v8_build *build = heap->build;
+	u64 literals = v8_element(heap, code->data, build->index.deopt_literals);
+	struct neighbours points = find_neighbours(heap, code, offset);
+	struct v8_translated before[V8_INLINE_LIMIT], after[V8_INLINE_LIMIT];
+	CLEANUP(v8_bytes_deinit)
+	struct v8_bytes all = v8_read_bytes(heap, v8_element(heap, code->data, DEOPT_TRANSLATIONS),
+					    build->at.array_data);
+	size_t limit = translate(build, all.cursor, points.before.translation, before), count = 0;
+	size_t other = translate(build, all.cursor, points.after.translation, after);
+
+	while (count < MIN(limit, other) && before[count].literal == after[count].literal &&
+	       (!count || before[count - 1].bytecode_offset == after[count - 1].bytecode_offset))
+		count++;
+	for (size_t i = 0; i < count; i++) {
+		struct v8_function function = { .shared = v8_element(heap, literals, after[i].literal) };
+
+		out[count - 1 - i] = (struct v8_inlined){
+			function.shared, v8_bytecode_position(heap, v8_bytecode_of(heap, &function),
+							      after[i].bytecode_offset)
+		};
+	}
+	return count;
+}
+
 size_t v8_inlined_at(struct v8_heap *heap, const struct v8_code *code, const struct frame *frame,
 		     struct v8_inlined out[V8_INLINE_LIMIT])
 {
@@ -130,8 +230,13 @@ size_t v8_inlined_at(struct v8_heap *heap, const struct v8_code *code, const str
 			      build->at.array_data);
 	s64 offset = running_offset(heap, code, frame);
 	u64 position = offset < 0 ? 0 : v8_position_at(build, table.cursor, offset);
+	size_t count = 0;
 
-	for (size_t count = 0; count < V8_INLINE_LIMIT && !table.cursor.failed;) {
+	if (!table.cursor.size && offset >= 0)
+		count = inlined_by_translation(heap, code, offset, out);
+	if (count)
+		return count;
+	while (count < V8_INLINE_LIMIT && !table.cursor.failed) {
 		struct v8_inlined *call = &out[count++];
 		s32 literal;
 

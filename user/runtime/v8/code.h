@@ -4,6 +4,7 @@
 #include "runtime/v8/function.h"
 
 #define V8_INLINE_LIMIT 64
+#define V8_CODE_SIZE_LIMIT (4 << 20)
 
 struct v8_code {
 	u64 start, size;
@@ -17,7 +18,8 @@ struct v8_inlined {
 	s64 position;
 };
 
-bool v8_find_code(struct v8_heap *heap, u64 pc, struct v8_code *out);
+/* The code that holds `pc`, if it starts at most about `reach` bytes before. */
+bool v8_find_code(struct v8_heap *heap, u64 pc, u64 reach, struct v8_code *out);
 
 /* The source position of baseline code at `pc`, or V8_NO_POSITION. */
 s64 v8_baseline_position(struct v8_heap *heap, const struct v8_code *code, u64 pc);

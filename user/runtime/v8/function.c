@@ -131,6 +131,11 @@ bool v8_read_function(struct v8_heap *heap, u64 shared, struct v8_function *out)
 	return true;
 }
 
+bool v8_has_baseline(struct v8_heap *heap, const struct v8_function *function)
+{
+	return v8_is(heap, v8_field(heap, function->shared, SHARED_DATA), heap->build->type.code);
+}
+
 u64 v8_bytecode_of(struct v8_heap *heap, const struct v8_function *function)
 {
 	const struct v8_build *build = heap->build;

@@ -20,6 +20,7 @@ void v8_scripts_deinit(struct v8_scripts *scripts);
 
 /* False unless `shared` is a living function of a script. */
 bool v8_read_function(struct v8_heap *heap, u64 shared, struct v8_function *out);
+bool v8_has_baseline(struct v8_heap *heap, const struct v8_function *function);
 /* Its BytecodeArray, or 0. */
 u64 v8_bytecode_of(struct v8_heap *heap, const struct v8_function *function);
 /* The source position of an offset in a BytecodeArray, or V8_NO_POSITION. */

@@ -2,6 +2,9 @@
 
 #include "runtime/v8/code.h"
 
+/* The size of an ordinary page of code. */
+#define BARE_CODE_REACH (256 << 10)
+
 struct naming_job {
 	struct v8_heap *heap;
 	struct v8_scripts *scripts;
@@ -39,6 +42,7 @@ static bool name_interpreted(const struct naming_job *job)
 	/* The interpreter counts from the array's tagged address. */
 	s64 offset = (s64)frame->address + V8_TAG - job->heap->build->at.bytecode_data;
 	struct v8_function function;
+	enum tier tier;
 	u64 bytecode;
 
 	if (!read_own_function(job, &function))
@@ -46,8 +50,10 @@ static bool name_interpreted(const struct naming_job *job)
 	bytecode = v8_bytecode_of(job->heap, &function);
 	if (V8_SEAL(frame) && V8_SEAL(frame) != v8_seal(bytecode))
 		return false;
+	/* A builtin that enters or leaves baseline code runs on its frame with no offset. */
+	tier = !frame->address && v8_has_baseline(job->heap, &function) ? TIER_BASELINE : TIER_INTERPRETED;
 	return add(job, &function, v8_bytecode_position(job->heap, bytecode, offset),
-		   (struct symbol){ .tier = frame->address ? TIER_INTERPRETED : TIER_NONE });
+		   (struct symbol){ .tier = tier });
 }
 
 static bool name_baseline(const struct naming_job *job, const struct v8_code *code)
@@ -94,28 +100,45 @@ static bool is_same_code(const struct naming_job *job)
 	       V8_SEAL(frame) == v8_seal(memory_u64(job->heap->memory, frame->address));
 }
 
-static bool name_compiled(const struct naming_job *job)
+static bool name_compiled(const struct naming_job *job, const struct v8_code *code)
 {
-	bool has_function = V8_KIND(job->frame) == V8_FRAME_COMPILED;
+	job->out->code_start = code->start;
+	job->out->code_size = code->size;
+	if (code->tier == TIER_OPTIMIZED)
+		return name_optimized(job, code);
+	return code->tier == TIER_BASELINE && name_baseline(job, code);
+}
+
+static bool name_function(const struct naming_job *job)
+{
 	struct v8_code code;
 
-	if (!is_same_code(job))
-		return false;
+	if (V8_KIND(job->frame) == V8_FRAME_INTERPRETED)
+		return name_interpreted(job);
+	return is_same_code(job) &&
+	       v8_find_code(job->heap, instruction_of(job->frame), V8_CODE_SIZE_LIMIT, &code) &&
+	       name_compiled(job, &code);
+}
+
+/* A frame with no function has no identity either, so a function's name is not kept for it. */
+static enum naming name_bare_code(const struct naming_job *job)
+{
+	struct v8_code code;
+
 	/* WebAssembly lies outside the heap, as does the code of whatever else generates some. */
-	if (!v8_find_code(job->heap, instruction_of(job->frame), &code)) {
-		if (!has_function)
-			add_generated(job, "[anonymous code]");
-		return !has_function;
+	if (!v8_find_code(job->heap, instruction_of(job->frame), BARE_CODE_REACH, &code)) {
+		add_generated(job, "[anonymous code]");
+		return NAMING_LASTING;
 	}
-	job->out->code_start = code.start;
-	job->out->code_size = code.size;
-	if (code.tier == TIER_OPTIMIZED)
-		return name_optimized(job, &code);
-	if (code.tier == TIER_BASELINE)
-		return name_baseline(job, &code);
-	if (!has_function)
+	if (code.tier == TIER_NONE) {
 		add_generated(job, "[V8 regexp or stub]");
-	return !has_function;
+		return NAMING_LASTING;
+	}
+	if (!is_same_code(job) || !name_compiled(job, &code)) {
+		symbol_list_clear(job->out);
+		symbol_list_add_stale(job->out);
+	}
+	return NAMING_FOR_NOW;
 }
 
 /* The code is gone, and with it what it had inlined. The function that it was for may live on. */
@@ -133,8 +156,10 @@ enum naming v8_name_frame(struct v8_heap *heap, struct v8_scripts *scripts,
 {
 	const struct naming_job job = { heap, scripts, frame, out };
 
-	if (V8_KIND(frame) == V8_FRAME_INTERPRETED ? name_interpreted(&job) : name_compiled(&job))
-		return V8_KIND(frame) == V8_FRAME_CODE ? NAMING_FOR_NOW : NAMING_LASTING;
+	if (V8_KIND(frame) == V8_FRAME_CODE)
+		return name_bare_code(&job);
+	if (name_function(&job))
+		return NAMING_LASTING;
 	symbol_list_clear(out);
 	name_remains(&job);
 	return NAMING_FOR_NOW;

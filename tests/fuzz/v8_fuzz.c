@@ -1,0 +1,70 @@
+/* The input is a frame, the whole heap of a V8, and each of its tables. */
+#include "runtime/v8/code.h"
+#include "runtime/v8/names.h"
+#include "runtime/v8/positions.h"
+#include "runtime/v8/translation.h"
+
+/* Sizes in the input can ask for much, which is slow and finds nothing new. */
+#define BYTES_PER_RUN (1 << 20)
+
+struct fake {
+	struct cursor input;
+	size_t served;
+};
+
+/* Addresses wrap around, so that most pointers lead somewhere. */
+static int read_input(void *arg, u64 address, void *out, size_t size)
+{
+	struct fake *fake = arg;
+
+	fake->served += size;
+	if (fake->served > BYTES_PER_RUN)
+		return -1;
+	for (size_t i = 0; i < size; i++)
+		((u8 *)out)[i] = fake->input.data[(address + i) % fake->input.size];
+	return 0;
+}
+
+/* Node.js 24's offsets, with types that are easy to hit. */
+static struct v8_build build = {
+	.at = { 12, 32, 24, 40, 56, 8, 16, 56, 12, 16, 16, 16, 24, 16, 24, 16, 8, 16, 64, 8, 56, 40, 32, -1 },
+	.index = { 2, 5, 3, 7, 8 },
+	.type = { 128, 129, 130, 131, 132, 133, 137, 138, 139, 140 },
+	.bytecode_sizes = { 1, 1, 1, 1, 2, 3, 1, 1, 1, 1, 3, 5, 1, 1, 1, 1, 5, 9 },
+	.bytecode_count = 6,
+	.operand_counts = { 6, 4, 1, 0, 0, 3, 3, 1, 1 },
+	.opcode_count = 9,
+};
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	struct fake fake = { .input = cursor_over(data, size) };
+	struct memory memory = { .fd = -1, .source = read_input, .arg = &fake };
+	CLEANUP(v8_heap_deinit) struct v8_heap heap = { .memory = &memory, .build = &build };
+	CLEANUP(v8_scripts_deinit) struct v8_scripts scripts = { 0 };
+	CLEANUP(symbol_list_deinit) struct symbol_list names = { 0 };
+	struct v8_translated translated[V8_INLINE_LIMIT];
+	struct v8_inlined inlined[V8_INLINE_LIMIT];
+	struct cursor input = fake.input;
+	struct v8_function function = { 0 };
+	struct v8_code code = { 0 };
+	struct frame frame = { 0 };
+
+	build.major = 10 + cursor_u8(&input) % 5;
+	frame.kind = cursor_u8(&input) % 4;
+	frame.address = cursor_u16(&input);
+	function.shared = code.data = cursor_u16(&input) | V8_TAG;
+	function.script = code.positions = cursor_u16(&input) | V8_TAG;
+	frame.data = v8_frame_data(function.shared, 0);
+	if (input.failed)
+		return 0;
+
+	v8_position_at(&build, input, frame.address);
+	v8_baseline_offset(&build, input, input, frame.address);
+	v8_translate(&build, input, translated, V8_INLINE_LIMIT);
+	free(v8_read_string(&heap, function.shared));
+	v8_inlined_at(&heap, &code, &frame, inlined);
+	v8_name_function(&heap, &scripts, &function, (s64)frame.address, (struct symbol){ 0 }, &names);
+	v8_name_frame(&heap, &scripts, &frame, &names);
+	return 0;
+}

@@ -1,0 +1,270 @@
+"""V8: the machine's Node.js in `make test`, and other releases in `make matrix`."""
+
+import json
+import math
+import re
+import shutil
+import struct
+import subprocess
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import chains
+import harness
+import pytest
+from harness import Profile, Stack
+
+RELEASES = ["18", "22", "24", "25", "26"]
+every_release = pytest.mark.parametrize(
+    "release", ["system", *(pytest.param(name, marks=pytest.mark.matrix) for name in RELEASES)]
+)
+
+# The flags that keep code in one tier, and the kinds of frame that then run `spin`.
+TIERS = {
+    "default": ([], "ji"),
+    "interpreter": (["--no-opt", "--no-sparkplug", "--no-maglev"], "0"),
+    "baseline": (["--sparkplug", "--always-sparkplug", "--no-opt", "--no-maglev"], "1"),
+    "maglev": (["--maglev", "--no-turbofan"], "ji"),
+}
+CALLBACK = ["drive", "round", "parse", "native_outer", "native_inner", "callback", "spin"]
+TSC = Path("/usr/share/nodejs/typescript/lib")
+
+
+def node(release: str) -> Path:
+    if release == "system":
+        return harness.program("node").resolve()
+    return harness.matrix(f"node-{release}") / "bin/node"
+
+
+def started(binary: Path, *mode: harness.Word, flags: Sequence[str] = ()) -> harness.Process:
+    script, addon = harness.workload("v8/chains.js"), harness.workload("v8/addon.node")
+    return harness.Process([binary, "--expose-gc", *flags, script, addon, *mode], ready="ready")
+
+
+def recording_of(
+    binary: Path, *mode: harness.Word, flags: Sequence[str] = (), samples: int = 1000
+) -> harness.Recording:
+    with started(binary, *mode, flags=flags) as target:
+        return harness.record_pid(target.pid, cpu=0.1, samples=samples, hz=4999)
+
+
+def tier_flags(release: str, tier: str) -> list[str]:
+    if tier == "maglev" and release in ("system", "18"):
+        pytest.skip("Node.js is built with Maglev from 22 on")
+    return [flag for flag in TIERS[tier][0] if (release, flag) != ("18", "--no-maglev")]
+
+
+def main_thread(profile: Profile) -> Profile:
+    """Without the compilers' and collectors' threads, which are whole and run no JavaScript."""
+    return profile.where(lambda s: not harness.matches(s.frames[:3], [*chains.THREAD, ...]))
+
+
+def javascript(stack: Stack, also: tuple[str, ...] = ()) -> list[str]:
+    """The JavaScript frames, and those of these names. Native functions can be inlined too."""
+    names, in_script = [], False
+    for name, kind in zip(stack.frames, stack.kinds, strict=True):
+        in_script = in_script if kind == "i" else bool(kind)
+        if in_script or name in also:
+            names.append(name)
+    return names
+
+
+def woven(stack: Stack) -> list[str]:
+    """The JavaScript frames and the addon's, from the workload's `drive` on."""
+    names = javascript(stack, also=("native_outer", "native_inner"))
+    return names[names.index("drive") :] if "drive" in names else []
+
+
+def is_rooted(stack: Stack) -> bool:
+    return harness.matches(stack.frames[:4], [*chains.LIBC_START, ...])
+
+
+def begins(*expected: Sequence[str]) -> Callable[[Stack], bool]:
+    """Whether a stack runs from the native root along one of the chains, to any depth."""
+
+    def is_right(stack: Stack) -> bool:
+        names = woven(stack)
+        on_chain = any(names == list(chain[: len(names)]) for chain in expected)
+        return bool(names) and on_chain and is_rooted(stack)
+
+    return is_right
+
+
+def require(name: str, profile: Profile, is_right: Callable[[Stack], bool]) -> None:
+    harness.figure(name, main_thread(profile).judge(is_right)).require(right=0.99, wrong=0.002)
+
+
+def line_of(marker: str) -> int:
+    lines = harness.workload("v8/chains.js").read_text().splitlines()
+    return next(n for n, line in enumerate(lines, 1) if line.endswith(f"// at {marker}"))
+
+
+@every_release
+@pytest.mark.parametrize("tier", TIERS)
+def test_a_chain_through_a_native_callback_has_its_order_and_lines(release: str, tier: str) -> None:
+    recording = recording_of(node(release), "callback", flags=tier_flags(release, tier))
+    profile = main_thread(recording.profile)
+    require(f"Node {release}, {tier}, callback", profile, begins(CALLBACK))
+    assert profile.share(lambda stack: woven(stack) == CALLBACK) > 0.8, profile
+    spinning = profile.containing("spin")
+    assert spinning.share(lambda s: s.kinds[s.frames.index("spin")] in TIERS[tier][1]) > 0.9
+
+    def has_lines(stack: Stack) -> bool:
+        return all(
+            any(re.fullmatch(rf"{name} \(.*chains\.js:{line}\)", frame) for frame in stack.frames)
+            for name, line in lines.items()
+        )
+
+    lines = {name: line_of(name) for name in CALLBACK if not name.startswith("native_")}
+    located = main_thread(recording.folded("--lines"))
+    assert located.share(has_lines) > 0.8, located
+
+
+@pytest.mark.vm
+def test_javascript_is_unwound_on_this_kernel() -> None:
+    with started(node("system"), "callback") as target:
+        profile = harness.record_pid(target.pid, cpu=0.2, samples=400).profile
+    require("Node on this kernel", profile, begins(CALLBACK))
+
+
+@every_release
+@pytest.mark.parametrize("tier", [*TIERS, "calls"])
+def test_frames_stay_in_place_in_prologues_epilogues_and_builtins(release: str, tier: str) -> None:
+    flags = ["--no-turbo-inlining"] if tier == "calls" else tier_flags(release, tier)
+    profile = recording_of(node(release), "transitions", flags=flags, samples=3000).profile
+    require(f"Node {release}, {tier}, calls", profile, begins(["drive", "busy", "small", "tiny"]))
+    assert profile.containing("tiny").samples
+
+
+@every_release
+def test_inlined_functions_are_shown(release: str) -> None:
+    profile = recording_of(node(release), "transitions").profile.containing("small")
+    assert profile.share(lambda stack: stack.kinds[stack.frames.index("small")] == "i") > 0.1, profile
+
+
+@every_release
+def test_a_thousand_frames_are_whole(release: str) -> None:
+    profile = main_thread(recording_of(node(release), "deep", 1000, samples=500).profile)
+    chain = ["drive", "round", *["descend"] * 1000, "spin"]
+    require(f"Node {release}, 1,000 deep", profile, begins(chain))
+    assert profile.share(lambda stack: woven(stack) == chain) > 0.95, profile
+
+
+@every_release
+def test_callers_keep_their_names_while_they_are_deoptimised(release: str) -> None:
+    profile = recording_of(node(release), "deoptimise", samples=3000).profile
+    start = ["drive", "round", "settle", "settled"]
+    chain = [*start, "native_outer", "native_inner", "unsettle", "spin"]
+    is_right = begins(chain, [*start, "Parser.shape"], ["drive", "round", "Parser"])
+    require(f"Node {release}, deoptimisation", profile, is_right)
+
+
+@every_release
+def test_code_that_is_moved_or_freed_never_gets_another_name(release: str) -> None:
+    flags = ["--stress-compaction", "--no-compilation-cache"]
+    recording = recording_of(node(release), "churn", flags=flags, samples=4000)
+    profile = recording.folded("--lines").where(lambda s: "generation" in ";".join(s.frames))
+
+    def is_one_generation(stack: Stack) -> bool:
+        text = ";".join(stack.frames)
+        return len(set(re.findall(r"(?:outer|inner|generation)(\d+)", text))) == 1
+
+    assert all(is_one_generation(stack) for stack in profile), profile
+    score = harness.figure(f"Node {release}, churn", profile.judge(is_one_generation))
+    score.require(right=0.5, wrong=0)
+
+
+@every_release
+def test_a_worker_is_unwound_to_its_threads_root(release: str) -> None:
+    profile = recording_of(node(release), "worker").profile.containing("drive")
+
+    def is_right(stack: Stack) -> bool:
+        names = woven(stack)
+        rooted = harness.matches(stack.frames[:3], [*chains.THREAD, ...])
+        return rooted and names == CALLBACK[: len(names)]
+
+    harness.figure(f"Node {release}, worker", profile.judge(is_right)).require(right=0.99, wrong=0)
+
+
+def test_stack_shows_javascript_with_its_lines() -> None:
+    with started(node("system"), "deep", 20) as target:
+        text = harness.unspool("stack", "-p", target.pid).stdout
+    assert re.search(rf"drive .*chains\.js:{line_of('drive')}\b", text), text
+
+
+def copy_of_node(folder: Path, **changes: int) -> Path:
+    """The machine's Node.js under another name, with some of its integers changed."""
+    binary = node("system")
+    if binary.stat().st_size < 10 << 20:
+        pytest.skip("this Node.js keeps V8 in a library")
+    copy = Path(shutil.copy(binary, folder / "renamed"))
+    headers = subprocess.check_output(["readelf", "-lW", binary], text=True)
+    segments = [
+        [int(word, 16) for word in line.split()[1:5]]
+        for line in headers.splitlines()
+        if line.split()[:1] == ["LOAD"]
+    ]
+    symbols = subprocess.check_output(["nm", "-Dp", binary], text=True)
+    with copy.open("r+b") as file:
+        for name, value in changes.items():
+            address = int(re.findall(rf"(\w+) \w {name}\n", symbols)[0], 16)
+            file.seek(next(address - a + at for at, a, _, n in segments if a <= address < a + n))
+            file.write(struct.pack("<i", value))
+    return copy
+
+
+def test_a_renamed_and_stripped_binary_is_recognised(tmp_path: Path) -> None:
+    binary = copy_of_node(tmp_path)
+    subprocess.run(["strip", binary], check=True)
+    require("Node, stripped", recording_of(binary, "callback").profile, begins(CALLBACK))
+
+
+def test_a_moved_offset_marks_stacks_and_names_nothing(tmp_path: Path) -> None:
+    binary = copy_of_node(tmp_path, v8dbg_class_JSFunction__shared__SharedFunctionInfo=40)
+    recording = recording_of(binary, "callback", samples=300)
+    assert recording.stderr.count("is not laid out as expected") == 1, recording.stderr
+    assert all(stack.marked and not javascript(stack) for stack in main_thread(recording.profile))
+
+
+def test_an_unknown_version_gives_native_frames_and_one_message() -> None:
+    with harness.Process([harness.workload("v8/future")], ready="ready") as target:
+        recording = harness.record_pid(target.pid, cpu=0.1, samples=200)
+    assert recording.stderr.count("V8 99.1 is not supported") == 1, recording.stderr
+    recording.profile.score(chains.MAIN).require(right=0.99)
+
+
+def own_samples(path: Path) -> Counter[str]:
+    """By function, from a file of `node --cpu-prof`."""
+    profile = json.loads(path.read_text())
+    frames = {entry["id"]: entry["callFrame"] for entry in profile["nodes"]}
+    seen = (frames[sample] for sample in profile["samples"])
+    return Counter(f["functionName"] for f in seen if f["url"].endswith("tsc.js"))
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("release", ["system", *RELEASES])
+def test_the_typescript_compiler_agrees_with_nodes_profiler(release: str, tmp_path: Path) -> None:
+    if not TSC.exists():
+        pytest.skip("node-typescript is not installed")
+    own = tmp_path / "own.cpuprofile"
+    profiler = ["--cpu-prof", f"--cpu-prof-dir={tmp_path}", f"--cpu-prof-name={own.name}"]
+    check = ["--noEmit", "--strict", "--lib", "esnext,dom", TSC / "typescript.d.ts"]
+    recording = harness.record([node(release), *profiler, TSC / "tsc.js", *check], hz=999)
+    whole = recording.profile.share(lambda stack: not stack.marked)
+    assert harness.figure(f"Node {release}, tsc, whole and named", round(whole, 4)) >= 0.99
+
+    ours: Counter[str] = Counter()
+    for stack in recording.folded("--lines"):
+        script = javascript(stack)
+        collecting = any("Heap::CollectGarbage" in frame for frame in stack.frames)
+        if script and "tsc.js:" in script[-1] and not collecting:
+            ours[script[-1].rsplit(" (", 1)[0].replace("<anonymous>", "")] += stack.count
+    theirs = own_samples(own)
+    worst = 0.0
+    for name in {name for counts in (ours, theirs) for name, _ in counts.most_common(10)}:
+        pooled = (ours[name] + theirs[name]) / (ours.total() + theirs.total())
+        error = math.sqrt(pooled * (1 - pooled) * (1 / ours.total() + 1 / theirs.total()))
+        worst = max(worst, abs(ours[name] / ours.total() - theirs[name] / theirs.total()) / error)
+    harness.figure(f"Node {release}, tsc, standard errors from --cpu-prof", round(worst, 1))
+    assert worst < 4, (ours.most_common(12), theirs.most_common(12))
