@@ -1,5 +1,6 @@
 #include "runtime/v8/code.h"
 
+#include "runtime/v8/exits.h"
 #include "runtime/v8/positions.h"
 #include "runtime/v8/translation.h"
 
@@ -13,18 +14,8 @@
 #define CODE_DATA(build) ((build)->major > 11 ? 8 : 16)
 #define CODE_POSITIONS(build) (CODE_DATA(build) + 8)
 #define WRAPPER_SHARED 8
-
-/* In DeoptimizationData, these follow the inlining positions. An exit has three elements. */
-#define DEOPT_EXITS_START 1
-#define DEOPT_FIRST_EXIT 4
-#define DEOPT_EXIT_ELEMENTS 3
-#define DEOPT_EXIT_TRANSLATION 1
-#define DEOPT_EXIT_PC 2
-#define DEOPT_EXIT_SIZE 4
-#define DEOPT_EXITS_LIMIT 65536
-#define DEOPT_TRANSLATIONS 0 /* counts from the array's start */
+#define DEOPT_TRANSLATIONS 0
 #define INLINING_SIZE 16
-#define BRANCH_SIZE 6
 
 /* Reads the code whose instructions are in the object at `holder`. */
 static bool read_code(struct v8_heap *heap, u64 holder, struct v8_code *out)
@@ -55,7 +46,7 @@ static bool read_code(struct v8_heap *heap, u64 holder, struct v8_code *out)
 	return true;
 }
 
-/* Instructions follow a header that starts with a map, and nothing else in their pages does. */
+/* Instructions follow a header that starts with a map. */
 bool v8_find_code(struct v8_heap *heap, u64 pc, u64 reach, struct v8_code *out)
 {
 	int type = heap->build->type.stream >= 0 ? heap->build->type.stream : heap->build->type.code;
@@ -72,9 +63,9 @@ bool v8_find_code(struct v8_heap *heap, u64 pc, u64 reach, struct v8_code *out)
 			word = words[at / sizeof(u64)];
 			if (page + at >= pc || !V8_IS_OBJECT(word) || word >> 47 || word < PAGE)
 				continue;
-			if (v8_is(heap, page + at + V8_TAG, type))
-				return read_code(heap, page + at + V8_TAG, out) &&
-				       pc - out->start < out->size;
+			if (v8_is(heap, page + at + V8_TAG, type) &&
+			    read_code(heap, page + at + V8_TAG, out))
+				return pc - out->start < out->size;
 			if (++tries > MAPS_TO_TRY)
 				return false;
 		}
@@ -95,87 +86,11 @@ s64 v8_baseline_position(struct v8_heap *heap, const struct v8_code *code, u64 p
 						       pc - code->start));
 }
 
-/*
- * The offset whose source position holds for the frame, or -1. Code ends in a row of exits to the
- * deoptimiser, which have no positions; but when a caller is deoptimised its return address is
- * pointed at one of them, and that exit's record keeps the true one.
- */
-static s64 running_offset(struct v8_heap *heap, const struct v8_code *code,
-			  const struct frame *frame)
-{
-	s64 base = heap->build->index.deopt_inlinings, offset = (s64)(frame->address - code->start);
-	s64 exits = V8_SMI(v8_element(heap, code->data, base + DEOPT_EXITS_START));
-
-	if (exits <= 0 || offset < exits)
-		return offset - !(frame->flags & FRAME_EXACT);
-	base += DEOPT_FIRST_EXIT + (offset - exits) / DEOPT_EXIT_SIZE * DEOPT_EXIT_ELEMENTS;
-	offset = V8_SMI(v8_element(heap, code->data, base + DEOPT_EXIT_PC));
-	return offset > 0 && offset <= exits ? offset - 1 : -1;
-}
-
 static u64 unwrap(struct v8_heap *heap, u64 shared)
 {
 	if (v8_is(heap, shared, heap->build->type.shared_wrapper))
 		return v8_field(heap, shared, WRAPPER_SHARED);
 	return shared;
-}
-
-/* The deoptimisation points on either side of an offset: where they are, and their translations. */
-struct neighbours {
-	s64 offset;
-	struct {
-		s64 at, translation;
-	} before, after;
-};
-
-static void consider(struct neighbours *found, s64 at, u64 translation)
-{
-	typeof(found->before) point = { at, V8_SMI(translation) };
-
-	if (at <= found->offset && at > found->before.at)
-		found->before = point;
-	if (at >= found->offset && at < found->after.at)
-		found->after = point;
-}
-
-/* A point is a call, whose exit has its return address, or a `jcc` to an exit. */
-static struct neighbours find_neighbours(struct v8_heap *heap, const struct v8_code *code,
-					 s64 offset)
-{
-	const struct v8_build *build = heap->build;
-	struct neighbours found = { offset, { -1, -1 }, { V8_CODE_SIZE_LIMIT, -1 } };
-	s64 base = build->index.deopt_inlinings, first = base + DEOPT_FIRST_EXIT;
-	s64 exits = V8_SMI(v8_element(heap, code->data, base + DEOPT_EXITS_START));
-	s64 count = (V8_SMI(v8_field(heap, code->data, build->at.array_length)) - first) /
-		    DEOPT_EXIT_ELEMENTS;
-
-	if (count <= 0 || count > DEOPT_EXITS_LIMIT || exits <= 0 || exits > V8_CODE_SIZE_LIMIT)
-		return found;
-
-	AUTO_FREE u64(*records)[DEOPT_EXIT_ELEMENTS] = xcalloc(count, sizeof(*records));
-	AUTO_FREE u8 *bytes = xcalloc(exits, 1);
-
-	if (memory_read(heap->memory, code->data - V8_TAG + build->at.array_data + first * 8,
-			records, count * sizeof(*records)) ||
-	    memory_read(heap->memory, code->start, bytes, exits))
-		return found;
-	for (s64 i = 0; i < count; i++) {
-		if (V8_SMI(records[i][DEOPT_EXIT_PC]) < exits)
-			consider(&found, V8_SMI(records[i][DEOPT_EXIT_PC]) - 1LL,
-				 records[i][DEOPT_EXIT_TRANSLATION]);
-	}
-	for (s64 at = 0; at + BRANCH_SIZE <= exits; at++) {
-		s32 distance;
-		s64 target;
-
-		memcpy(&distance, bytes + at + 2, sizeof(distance));
-		target = at + BRANCH_SIZE + distance - exits;
-		if (bytes[at] == 0x0f && bytes[at + 1] >> 4 == 8 && target >= 0 &&
-		    target < count * DEOPT_EXIT_SIZE && target % DEOPT_EXIT_SIZE == 0)
-			consider(&found, at,
-				 records[target / DEOPT_EXIT_SIZE][DEOPT_EXIT_TRANSLATION]);
-	}
-	return found;
 }
 
 static size_t translate(const struct v8_build *build, struct cursor all, s64 index,
@@ -194,7 +109,7 @@ static size_t inlined_by_translation(struct v8_heap *heap, const struct v8_code 
 {
 	const struct v8_build *build = heap->build;
 	u64 literals = v8_element(heap, code->data, build->index.deopt_literals);
-	struct neighbours points = find_neighbours(heap, code, offset);
+	struct v8_neighbours points = v8_find_neighbours(heap, code, offset);
 	struct v8_translated before[V8_INLINE_LIMIT], after[V8_INLINE_LIMIT];
 	CLEANUP(v8_bytes_deinit)
 	struct v8_bytes all = v8_read_bytes(heap, v8_element(heap, code->data, DEOPT_TRANSLATIONS),
@@ -228,7 +143,7 @@ size_t v8_inlined_at(struct v8_heap *heap, const struct v8_code *code, const str
 	struct v8_bytes inlinings =
 		v8_read_bytes(heap, v8_element(heap, code->data, build->index.deopt_inlinings),
 			      build->at.array_data);
-	s64 offset = running_offset(heap, code, frame);
+	s64 offset = v8_running_offset(heap, code, frame);
 	u64 position = offset < 0 ? 0 : v8_position_at(build, table.cursor, offset);
 	size_t count = 0;
 
