@@ -22,7 +22,8 @@
 #define V8_MARKER_ENTRY 2
 #define V8_MARKER_CONSTRUCT_ENTRY 4
 
-/* A pointer to a heap object has its lowest bit set. A small integer is the upper half of a word. */
+/* A pointer to a heap object has its lowest bit set. A small integer is the upper half of a word.
+ */
 #define V8_TAG 1
 #define V8_IS_OBJECT(word) (((word)&7) == V8_TAG)
 #define V8_SMI(word) ((s32)((word) >> 32))
@@ -48,9 +49,9 @@ struct v8_shared_tail {
 #define V8_DEBUG_INFO_SCRIPT 24
 
 struct v8_layout {
-	u16 function_shared, shared_tail, script_id, map_type;		/* offsets */
-	u16 script_type, debug_info_type, bytecode_type; /* instance types */
-	u16 refuted;					 /* the offsets do not fit the code */
+	u16 function_shared, shared_tail, script_id, map_type; /* offsets */
+	u16 script_type, debug_info_type, bytecode_type;       /* instance types */
+	u16 refuted;					       /* the offsets do not fit the code */
 };
 
 /*

@@ -5,7 +5,11 @@
 #define MAX_FRAME_SIZE (8 << 20)
 
 /* The memo of a return address among the builtins. */
-enum site { SITE_UNREAD, SITE_DISPATCH, SITE_OTHER };
+enum site {
+	SITE_UNREAD,
+	SITE_DISPATCH,
+	SITE_OTHER
+};
 
 STEP int v8_type_of(struct walk *w, u64 object)
 {
@@ -140,7 +144,8 @@ INLINE bool take_plain_frame(struct walk *w, const struct walk_cache_entry *entr
 	fp = walk_window_word(w, slot);
 	at = fp - w->window_start;
 	if (fp & 7 || fp + V8_FP_OFFSET < walk_sp(w) || at + 8 >= w->window_size ||
-	    at + V8_FP_OFFSET >= w->window_size || !(walk_window_word(w, at + V8_FP_MARKER) & V8_TAG))
+	    at + V8_FP_OFFSET >= w->window_size ||
+	    !(walk_window_word(w, at + V8_FP_MARKER) & V8_TAG))
 		return false;
 	interpreted = entry->memo[0];
 	if (interpreted != SITE_DISPATCH && (interpreted != SITE_OTHER || entry->tag))

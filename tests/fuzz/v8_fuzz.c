@@ -27,7 +27,8 @@ static int read_input(void *arg, u64 address, void *out, size_t size)
 
 /* Node.js 24's offsets, with types that are easy to hit. */
 static struct v8_build build = {
-	.at = { 12, 32, 24, 40, 56, 8, 16, 56, 12, 16, 16, 16, 24, 16, 24, 16, 8, 16, 64, 8, 56, 40, 32, -1 },
+	.at = { 12, 32, 24, 40, 56, 8,	16, 56, 12, 16, 16, 16,
+		24, 16, 24, 16, 8,  16, 64, 8,	56, 40, 32, -1 },
 	.index = { 2, 5, 3, 7, 8 },
 	.type = { 128, 129, 130, 131, 132, 133, 137, 138, 139, 140 },
 	.bytecode_sizes = { 1, 1, 1, 1, 2, 3, 1, 1, 1, 1, 3, 5, 1, 1, 1, 1, 5, 9 },
@@ -64,7 +65,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	v8_translate(&build, input, translated, V8_INLINE_LIMIT);
 	free(v8_read_string(&heap, function.shared));
 	v8_inlined_at(&heap, &code, &frame, inlined);
-	v8_name_function(&heap, &scripts, &function, (s64)frame.address, (struct symbol){ 0 }, &names);
+	v8_name_function(&heap, &scripts, &function, (s64)frame.address, (struct symbol){ 0 },
+			 &names);
 	v8_name_frame(&heap, &scripts, &frame, &names);
 	return 0;
 }

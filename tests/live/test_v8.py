@@ -143,7 +143,9 @@ def test_frames_stay_in_place_in_prologues_epilogues_and_builtins(release: str, 
 @every_release
 def test_inlined_functions_are_shown(release: str) -> None:
     profile = recording_of(node(release), "transitions").profile.containing("small")
-    assert profile.share(lambda stack: stack.kinds[stack.frames.index("small")] == "i") > 0.1, profile
+    assert profile.share(lambda stack: stack.kinds[stack.frames.index("small")] == "i") > 0.1, (
+        profile
+    )
 
 
 @every_release
@@ -192,6 +194,7 @@ def test_a_worker_is_unwound_to_its_threads_root(release: str) -> None:
 
 def test_stack_shows_javascript_with_its_lines() -> None:
     with started(node("system"), "deep", 20) as target:
+        harness.wait_for_cpu(target.pid, 0.1)
         text = harness.unspool("stack", "-p", target.pid).stdout
     assert re.search(rf"drive .*chains\.js:{line_of('drive')}\b", text), text
 
@@ -254,7 +257,8 @@ def test_the_typescript_compiler_agrees_with_nodes_profiler(release: str, tmp_pa
     profiler = ["--cpu-prof", f"--cpu-prof-dir={tmp_path}", f"--cpu-prof-name={own.name}"]
     check = ["--noEmit", "--strict", "--lib", "es2020,dom", TSC / "typescript.d.ts"]
     command = [node(release), *profiler, TSC / "tsc.js", *check]
-    recording = harness.record(command, hz=999, timeout=600)
+    with harness.recording("--", *command, hz=999, until_exit=True) as recording:
+        harness.wait_until(own.exists, "the compiler ended", timeout=600)
     whole = recording.profile.share(lambda stack: not stack.marked)
     assert harness.figure(f"Node {release}, tsc, whole and named", round(whole, 4)) >= 0.99
 

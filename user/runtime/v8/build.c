@@ -260,7 +260,8 @@ static void read_tables(struct object *object, struct v8_build *build)
 		read_table(object, sizes, build->bytecode_sizes, sizeof(build->bytecode_sizes)) / 3;
 	if (build->major >= 12)
 		build->opcode_count = read_table(object, counts, build->operand_counts,
-						 sizeof(build->operand_counts)) / sizeof(int);
+						 sizeof(build->operand_counts)) /
+				      sizeof(int);
 }
 
 int v8_read_build(struct object *object, struct v8_build *out, char **why)
@@ -282,7 +283,8 @@ int v8_read_build(struct object *object, struct v8_build *out, char **why)
 	missing = read_constants(object, &build);
 	if (missing || !find_builtins(object, &build)) {
 		*why = xformat("V8 %s has no symbol %s%s, so only its native frames are shown",
-			       build.version, missing ? "v8dbg_" : "", missing ?: "for its builtins");
+			       build.version, missing ? "v8dbg_" : "",
+			       missing ?: "for its builtins");
 		return -ENOENT;
 	}
 	read_tables(object, &build);

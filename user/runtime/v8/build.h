@@ -33,10 +33,10 @@ struct v8_build {
 
 	u64 builtins, builtins_size; /* in the object */
 	u8 bytecode_sizes[V8_BYTECODE_SIZES_LIMIT];
-	size_t bytecode_count; /* 0 if the table has no symbol */
+	size_t bytecode_count;		      /* 0 if the table has no symbol */
 	int operand_counts[V8_OPCODES_LIMIT]; /* of the opcodes of translations */
-	size_t opcode_count; /* likewise */
-	const char *misfit;    /* why the numbers cannot be true, or NULL */
+	size_t opcode_count;		      /* likewise */
+	const char *misfit;		      /* why the numbers cannot be true, or NULL */
 };
 
 bool v8_is_engine(struct object *object);

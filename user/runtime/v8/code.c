@@ -49,7 +49,8 @@ static bool read_code(struct v8_heap *heap, u64 holder, struct v8_code *out)
 /* Instructions follow a header that starts with a map. */
 bool v8_find_code(struct v8_heap *heap, u64 pc, u64 reach, struct v8_code *out)
 {
-	int type = heap->build->type.stream >= 0 ? heap->build->type.stream : heap->build->type.code;
+	int type =
+		heap->build->type.stream >= 0 ? heap->build->type.stream : heap->build->type.code;
 	u64 words[PAGE / sizeof(u64)], page = pc & ~(PAGE - 1ULL);
 	int tries = 0;
 
@@ -81,9 +82,9 @@ s64 v8_baseline_position(struct v8_heap *heap, const struct v8_code *code, u64 p
 	CLEANUP(v8_bytes_deinit)
 	struct v8_bytes bytecode = v8_read_bytes(heap, code->data, build->at.bytecode_data);
 
-	return v8_bytecode_position(heap, code->data,
-				    v8_baseline_offset(build, table.cursor, bytecode.cursor,
-						       pc - code->start));
+	return v8_bytecode_position(
+		heap, code->data,
+		v8_baseline_offset(build, table.cursor, bytecode.cursor, pc - code->start));
 }
 
 static u64 unwrap(struct v8_heap *heap, u64 shared)
@@ -121,7 +122,8 @@ static size_t inlined_by_translation(struct v8_heap *heap, const struct v8_code 
 	       (!count || before[count - 1].bytecode_offset == after[count - 1].bytecode_offset))
 		count++;
 	for (size_t i = 0; i < count; i++) {
-		struct v8_function function = { .shared = v8_element(heap, literals, after[i].literal) };
+		struct v8_function function = { .shared = v8_element(heap, literals,
+								     after[i].literal) };
 
 		out[count - 1 - i] = (struct v8_inlined){
 			function.shared, v8_bytecode_position(heap, v8_bytecode_of(heap, &function),

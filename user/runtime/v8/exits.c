@@ -21,7 +21,8 @@ struct call {
 
 typedef VEC(struct call) call_list;
 
-/* Maglev's safepoints follow its instructions (src/codegen/maglev-safepoint-table.h, from V8 13). */
+/* Maglev's safepoints follow its instructions (src/codegen/maglev-safepoint-table.h, from V8 13).
+ */
 static void read_calls(const struct v8_heap *heap, const struct v8_code *code, call_list *out)
 {
 	struct {
@@ -52,7 +53,8 @@ static void read_calls(const struct v8_heap *heap, const struct v8_code *code, c
 
 static s64 exits_start(const struct v8_heap *heap, const struct v8_code *code)
 {
-	return V8_SMI(v8_element(heap, code->data, heap->build->index.deopt_inlinings + EXITS_START));
+	return V8_SMI(
+		v8_element(heap, code->data, heap->build->index.deopt_inlinings + EXITS_START));
 }
 
 s64 v8_running_offset(struct v8_heap *heap, const struct v8_code *code, const struct frame *frame)

@@ -2,7 +2,8 @@
 
 #include "runtime/v8/positions.h"
 
-/* Fields that have no constant (src/objects/shared-function-info.tq, script.tq, bytecode-array.tq) */
+/* Fields that have no constant (src/objects/shared-function-info.tq, script.tq, bytecode-array.tq)
+ */
 #define SHARED_DATA 8
 #define INTERPRETER_DATA_BYTECODE 8
 #define SCRIPT_LINE_OFFSET(build) ((build)->at.script_name + 8)
@@ -188,7 +189,8 @@ static struct description describe(struct v8_heap *heap, const struct v8_functio
 	if (!v8_is(heap, scope, build->type.scope_info)) {
 		u64 data = v8_field(heap, function->shared, SHARED_DATA);
 
-		/* Its bytecode has been flushed. Four kinds of UncompiledData are numbered in a row. */
+		/* Its bytecode has been flushed. Four kinds of UncompiledData are numbered in a
+		 * row. */
 		if (build->at.uncompiled_name > 0 &&
 		    (u32)(v8_type(heap, data) - build->type.uncompiled) < 4)
 			found.inferred = v8_field(heap, data, build->at.uncompiled_name);

@@ -11,7 +11,13 @@
 #define STRING_SHAPE 7
 #define STRING_ONE_BYTE 8
 #define STRING_UNCACHED 16
-enum { SEQUENTIAL, CONS, EXTERNAL, SLICED, THIN = 5 };
+enum {
+	SEQUENTIAL,
+	CONS,
+	EXTERNAL,
+	SLICED,
+	THIN = 5
+};
 
 #define PIECE_UNITS 8192
 #define ROPE_DEPTH_LIMIT 64
@@ -40,14 +46,15 @@ int v8_type(struct v8_heap *heap, u64 object)
 	const struct hashmap_entry *known;
 	u16 type;
 
-	/* The collector leaves the new address in the first word, and the other words as they were. */
+	/* The collector leaves the new address in the first word, and the other words as they were.
+	 */
 	if (map && !(map & V8_TAG))
 		map = v8_field(heap, map + V8_TAG, 0);
 	known = hashmap_find(&heap->types, map);
 	if (known)
 		return (int)known->value;
-	if (!V8_IS_OBJECT(map) || memory_read(heap->memory, map - V8_TAG + heap->build->at.map_type,
-					      &type, sizeof(type)))
+	if (!V8_IS_OBJECT(map) ||
+	    memory_read(heap->memory, map - V8_TAG + heap->build->at.map_type, &type, sizeof(type)))
 		return -1;
 	if (heap->types.count < TYPES_LIMIT &&
 	    (type < FIRST_NONSTRING || type == heap->build->type.shared ||

@@ -51,7 +51,8 @@ static bool name_interpreted(const struct naming_job *job)
 	if (V8_SEAL(frame) && V8_SEAL(frame) != v8_seal(bytecode))
 		return false;
 	/* A builtin that enters or leaves baseline code runs on its frame with no offset. */
-	tier = !frame->address && v8_has_baseline(job->heap, &function) ? TIER_BASELINE : TIER_INTERPRETED;
+	tier = !frame->address && v8_has_baseline(job->heap, &function) ? TIER_BASELINE
+									: TIER_INTERPRETED;
 	return add(job, &function, v8_bytecode_position(job->heap, bytecode, offset),
 		   (struct symbol){ .tier = tier });
 }

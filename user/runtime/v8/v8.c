@@ -36,9 +36,9 @@ static u64 builtins_in(struct v8 *v8, const struct mapping *mapping)
 	u64 start = v8->build.builtins + mapping->bias;
 
 	if (mapping->object == v8->object)
-		return start < mapping->end && start + v8->build.builtins_size > mapping->start ?
-			       start :
-			       0;
+		return start < mapping->end && start + v8->build.builtins_size > mapping->start
+			       ? start
+			       : 0;
 	if (mapping->path[0] || mapping->end - mapping->start < v8->build.builtins_size ||
 	    object_read(v8->object, v8->build.builtins, ours, sizeof(ours)) ||
 	    memory_read(&v8->process->memory, mapping->start, theirs, sizeof(theirs)))
