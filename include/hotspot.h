@@ -104,6 +104,7 @@ INLINE u32 hotspot_print(u64 first, u64 second)
 struct hotspot_heap {
 	u64 start;
 	u64 segment_map;
+	u64 usage; /* the address of its counts of used and free segments */
 };
 
 /* Offsets from the start of a CodeBlob, but for the first two. */
@@ -159,6 +160,7 @@ struct hotspot_tables {
 	u64 code_start, code_end;
 	u64 call_stub_return;
 	u64 unload_count; /* the address of 32 bits that change when classes are unloaded */
+	u64 compile_count, collection_count; /* more such addresses; the first may be 0 */
 	table_ref buckets;
 	u16 thread_slot; /* from the thread pointer to the JavaThread's address; 0 if unknown */
 	u16 thread_anchor, wrapper_anchor; /* where each keeps a last Java frame */

@@ -4,8 +4,10 @@
 from __future__ import annotations
 
 import argparse
+import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -24,7 +26,7 @@ PEER_VERSION = "4.1"
 HZ = 2000
 # How async-profiler says that it could not walk or name a stack.
 PEER_FAILURE = re.compile(
-    r"(unknown|not_walkable|break)_\w+|\[?(unknown|jvmtiError|stale_jmethodID)\]?"
+    r"\[?((unknown|not_walkable|break)(_\w+)?|jvmtiError|stale_jmethodID)\]?"
 )
 
 
@@ -96,16 +98,31 @@ def peer_options(output: Path) -> str:
     return f"start,event=cpu,interval={10**9 // HZ},cstack=vm,threads,collapsed,file={output}"
 
 
+def load_agent(pid: int, peer: Path, options: str) -> None:
+    """JDK 8's jcmd cannot load agents, so this speaks to the JVM's attach socket itself."""
+    path = Path(f"/tmp/.java_pid{pid}")
+    if not path.exists():
+        trigger = Path(f"/tmp/.attach_pid{pid}")
+        trigger.touch()
+        os.kill(pid, signal.SIGQUIT)
+        harness.wait_until(path.exists, "the JVM listened")
+        trigger.unlink()
+    with socket.socket(socket.AF_UNIX) as jvm:
+        jvm.connect(str(path))
+        jvm.sendall(f"1\0load\0{peer}\0true\0{options}\0".encode())
+        jvm.makefile().read()
+
+
 def run_chain(work: Workload, peer: Path, scratch: Path, seconds: float) -> list[Score]:
-    """Each profiler gets a JVM of its own. The peer's agent is there from the start."""
+    """One warm JVM serves both, unspool first: the peer's agent changes what the JIT records."""
     home, output = truth.jdk(work.version), scratch / "peer.txt"
-    ready = "ready|unloaded 2"
-    with harness.Process(truth.java(home, work.flags, *work.args), ready=ready) as target:
+    command = truth.java(home, work.flags, *work.args)
+    with harness.Process(command, ready="ready|unloaded 2") as target:
         ours = harness.record_pid(target.pid, cpu=seconds, hz=HZ).profile
-    flags = [*work.flags, f"-agentpath:{peer}={peer_options(output)}"]
-    with harness.Process(truth.java(home, flags, *work.args), ready=ready) as target:
+        load_agent(target.pid, peer, peer_options(output))
         harness.wait_for_cpu(target.pid, seconds)
-        target.stop(signal.SIGTERM)
+        load_agent(target.pid, peer, f"stop,threads,collapsed,file={output}")
+        Path(f"/tmp/.java_pid{target.pid}").unlink()
     theirs = parse_peer(output.read_text())
     return [
         ours.where(work.belongs).judge(lambda stack: work.is_right(stack, True)),
@@ -128,6 +145,9 @@ def run_tool(version: int, tool: str, peer: Path, scratch: Path) -> list[Score]:
 
 
 def print_row(version: int, name: str, scores: Sequence[Score]) -> None:
+    for score in scores:
+        if score.wrong.samples:
+            print(f"wrong, of {score.samples}:\n{score.wrong}", file=sys.stderr)
     cells = [
         f"{score.right.samples / total:.2%} | {score.wrong.samples / total:.2%}"
         for score in scores

@@ -12,7 +12,6 @@
  */
 #include "unwind/hotspot_step.h"
 
-#define METHOD_SLOT (-3)
 #define CALL_WRAPPER_SLOT (-6)
 /* A method handle's linker pops an argument, so the caller's sp can be a little below its own. */
 #define SP_SLACK 16
@@ -94,6 +93,7 @@ INLINE void check_lateness(struct walk *w, const struct hotspot_tables *vm)
 {
 	struct hotspot_cursor *cursor = hotspot_cursor_of(w);
 
+	cursor->epoch = 0;
 	if (cursor->unload_count &&
 	    cursor->unload_count != (u32)hotspot_word(w, vm->unload_count) + 1)
 		walk_stop(w, STOP_REMAPPED);
@@ -105,8 +105,9 @@ INLINE void push_compiled(struct walk *w, const struct hotspot_site *site, u16 f
 	u64 pc = w->at.pc;
 
 	if (site->original_pc) {
-		env_note(w, walk_sp(w) + site->original_pc - 1, "pc before deoptimisation");
-		if (walk_stack(w, walk_sp(w) + site->original_pc - 1, &pc))
+		env_note(w, walk_sp(w) + (site->original_pc - 1) * 8ULL,
+			 "pc before deoptimisation");
+		if (walk_stack(w, walk_sp(w) + (site->original_pc - 1) * 8ULL, &pc))
 			w->at.exact = false;
 	}
 	hotspot_note_top(w);
@@ -145,12 +146,36 @@ INLINE int step_standard(struct walk *w, const struct hotspot_tables *vm,
 	return walk_return(w, pc, sp);
 }
 
+/* And these: interpreted, and whole. */
+INLINE int step_built(struct walk *w, const struct hotspot_tables *vm)
+{
+	u64 fp, method, sp, pc;
+
+	if (!walk_register(w, REG_FP, &fp))
+		return walk_stop(w, STOP_LOST_REGISTER);
+	if (fp < walk_sp(w) || fp & 7)
+		return walk_stop(w, STOP_VM_FRAME);
+	if (!walk_stack(w, fp + METHOD_SLOT * 8LL, &method))
+		return walk_stack_failed(w);
+	env_note(w, fp + METHOD_SLOT * 8LL, "method");
+	hotspot_push_interpreted(w, method, fp);
+	if (w->at.stop)
+		return 0;
+	if (!walk_stack(w, fp - 8, &sp) || !walk_stack(w, fp + 8, &pc))
+		return walk_stack_failed(w);
+	if (!hotspot_is_code(vm, pc))
+		return walk_stop(w, STOP_VM_FRAME);
+	env_note(w, fp - 8, "caller's rsp");
+	env_note(w, fp, "saved rbp");
+	env_note(w, fp + 8, "return address");
+	walk_spill_register(w, REG_FP, fp);
+	hotspot_cursor_of(w)->called_sp = sp;
+	return walk_return(w, pc, sp);
+}
+
 /* False if the walk has stopped. */
 INLINE bool push_by_kind(struct walk *w, const struct hotspot_site *site)
 {
-	const struct hotspot_rule *rule = &site->rule;
-	u64 fp = 0;
-
 	if (site->flags & HOTSPOT_ROW_NO_FRAME)
 		return true;
 	if (site->kind == HOTSPOT_COMPILED) {
@@ -159,14 +184,9 @@ INLINE bool push_by_kind(struct walk *w, const struct hotspot_site *site)
 				      (site->flags & SITE_UNRULED ? HOTSPOT_FRAME_UNRULED : 0));
 	} else if (site->kind != HOTSPOT_INTERPRETED) {
 		walk_push(w, OWNER_HOTSPOT, site->kind, w->at.pc, site->blob, site->identity);
-	} else if (rule->how[HOTSPOT_METHOD]) {
+	} else if (site->rule.how[HOTSPOT_METHOD] && evaluate(w, &site->rule, HOTSPOT_METHOD)) {
 		/* With no method, the frame is gone and the interpreter is on its way back. */
-		if (rule->how[HOTSPOT_METHOD] == (HOTSPOT_AT | REG_FP) &&
-		    rule->words[HOTSPOT_METHOD] == METHOD_SLOT &&
-		    (!walk_register(w, REG_FP, &fp) || fp < walk_sp(w) || fp & 7))
-			return walk_stop(w, STOP_VM_FRAME);
-		if (evaluate(w, rule, HOTSPOT_METHOD))
-			hotspot_push_interpreted(w, w->value, fp);
+		hotspot_push_interpreted(w, w->value, 0);
 	}
 	return !w->at.stop;
 }
@@ -252,6 +272,31 @@ STEP int hotspot_rescue(struct walk *w)
 	return walk_jump(w, pc, sp);
 }
 
+/*
+ * The epoch changes whenever code is made or freed, or garbage is collected. Until then, what was
+ * found alive needs no further read. It stays 0 for a VM that keeps no counters.
+ */
+STEP int hotspot_read_epoch(struct walk *w)
+{
+	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
+	u64 mixed;
+
+	if (!vm)
+		return 0;
+	hotspot_cursor_of(w)->has_epoch = true;
+	if (!env_read(w, vm->compile_count, &mixed, sizeof(mixed)))
+		return 0;
+	mixed = walk_mix(walk_mix(0, mixed), (u32)hotspot_word(w, vm->collection_count));
+	for (u64 i = 0; i < HOTSPOT_MAX_HEAPS && vm->heaps[i].usage; i++) {
+		if (!env_read(w, vm->heaps[i].usage, w->scratch, 4 * sizeof(u64)))
+			return 0;
+		for (u64 j = 0; j < 4; j++)
+			mixed = walk_mix(mixed, w->scratch[j]);
+	}
+	hotspot_cursor_of(w)->epoch = mixed >> 32;
+	return 0;
+}
+
 /* Whether the memo still holds: the VM frees code, and puts other code in its place. */
 INLINE bool site_holds(struct walk *w, const struct hotspot_tables *vm,
 		       const struct hotspot_site *site)
@@ -266,7 +311,7 @@ INLINE bool site_holds(struct walk *w, const struct hotspot_tables *vm,
 	/* A layout may have come since, and it matters unless Java was called from here. */
 	if (site->flags & SITE_UNRULED && (w->at.exact || cursor->called_sp != walk_sp(w)))
 		return false;
-	if (cursor->checked_blob == site->blob + ((u64)site->identity << 47))
+	if (site->epoch == cursor->epoch && cursor->epoch)
 		return true;
 	return hotspot_read_block(w, vm, site->blob) &&
 	       hotspot_block_identity(w, vm) == site->identity;
@@ -275,7 +320,7 @@ INLINE bool site_holds(struct walk *w, const struct hotspot_tables *vm,
 STEP int hotspot_step(struct walk *w)
 {
 	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
-	const struct hotspot_site *site;
+	struct hotspot_site *site;
 	struct hotspot_cursor *cursor;
 	u64 fp;
 
@@ -284,10 +329,12 @@ STEP int hotspot_step(struct walk *w)
 	cursor = cursor_for(w);
 	if (w->at.late)
 		check_lateness(w, vm);
+	else if (!cursor->has_epoch)
+		hotspot_read_epoch(w);
 	site = hotspot_site_of(w);
 	if (w->at.stop || (!site_holds(w, vm, site) && !hotspot_learn(w)))
 		return 0;
-	cursor->checked_blob = site->blob + ((u64)site->identity << 47);
+	site->epoch = cursor->epoch;
 
 	if (site->flags & SITE_STANDARD) {
 		bool wanted = site->flags & SITE_UNRULED && cursor->called_sp != walk_sp(w);
@@ -297,6 +344,8 @@ STEP int hotspot_step(struct walk *w)
 	if (cursor->chunk)
 		return site->kind == HOTSPOT_INTERPRETED ? hotspot_step_frozen_interpreted(w)
 							 : walk_stop(w, STOP_VM_TRANSITION);
+	if (site->flags & SITE_BUILT)
+		return step_built(w, vm);
 	if (site->kind == HOTSPOT_THAW)
 		return hotspot_step_thaw(w);
 	if (w->at.pc == vm->call_stub_return && walk_register(w, REG_FP, &fp)) {

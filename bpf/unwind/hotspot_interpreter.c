@@ -72,57 +72,73 @@ INLINE s64 find_bci(struct walk *w, const struct hotspot_tables *vm, u64 fp, u64
 	return bcp < size ? (s64)bcp : -1;
 }
 
-/* For a method of a class that is never unloaded, a memo saves all reads but one. */
-enum {
-	MEMO_CONST_METHOD,
-	MEMO_PRINT
+/* What is known of a method. Only that of a class that is never unloaded outlasts a step. */
+struct method_memo {
+	u64 const_method;
+	u32 print, class_print;
+	u32 epoch;
+	u16 code_size;
+	bool lasting;
 };
+
+_Static_assert(sizeof(struct method_memo) <= sizeof(((struct walk_cache_entry *)0)->memo),
+	       "it must fit a memo");
+
+INLINE bool read_method(struct walk *w, const struct hotspot_tables *vm, u64 method,
+			struct method_memo *memo)
+{
+	struct hotspot_cursor *cursor = hotspot_cursor_of(w);
+	u64 pool, sizes;
+	u32 print;
+
+	memo->const_method = hotspot_word(w, method + vm->method.const_method);
+	if (!env_read(w, memo->const_method, w->scratch, HOTSPOT_CONST_METHOD_BYTES))
+		return false;
+	pool = hotspot_scratch(w, vm->method.pool);
+	sizes = hotspot_scratch(w, vm->method.code_size) & 0xffffffffffff;
+	print = hotspot_print(pool, sizes);
+	memo->code_size = sizes;
+	/* A redefinition frees methods even of a lasting class. */
+	if (memo->lasting && memo->print == print)
+		return true;
+	memo->lasting = false;
+	if (pool != cursor->pool || !pool) {
+		if (!hotspot_print_class(w, pool))
+			return false;
+		cursor->pool = pool;
+		cursor->class_print = w->value;
+	}
+	memo->print = print;
+	memo->class_print = cursor->class_print;
+	memo->lasting = !cursor->class_print;
+	return true;
+}
 
 STEP int hotspot_push_interpreted(struct walk *w, u64 method, u64 fp)
 {
 	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
-	struct hotspot_cursor *cursor;
-	u64 *memo, const_method, pool, sizes;
-	u32 print;
+	struct method_memo *memo;
+	u32 epoch;
 	s64 bci;
 
 	if (!vm)
 		return 0;
 	if (!method || method & 7 || method >> 56)
 		return walk_stop(w, STOP_VM_FRAME);
-	cursor = hotspot_cursor_of(w);
-	memo = walk_memo(w, method);
-	const_method = memo[MEMO_CONST_METHOD] ?: hotspot_word(w, method + vm->method.const_method);
-	if (!env_read(w, const_method, w->scratch, HOTSPOT_CONST_METHOD_BYTES))
+	epoch = hotspot_cursor_of(w)->epoch;
+	memo = (struct method_memo *)walk_memo(w, method);
+	if ((!memo->lasting || !epoch || memo->epoch != epoch) && !read_method(w, vm, method, memo))
 		return hotspot_defer(w, STOP_VM_READ);
-	pool = hotspot_scratch(w, vm->method.pool);
-	sizes = hotspot_scratch(w, vm->method.code_size) & 0xffffffffffff;
-	print = hotspot_print(pool, sizes);
-	bci = find_bci(w, vm, fp, const_method + vm->method.bytecodes, (u16)sizes);
-	if (memo[MEMO_CONST_METHOD] && (bci < 0 || memo[MEMO_PRINT] != print)) {
-		/* Its class has been redefined. The step runs again, without the memo. */
-		memo[MEMO_CONST_METHOD] = 0;
-		return hotspot_defer(w, STOP_VM_FRAME);
-	}
-	if (bci < 0)
+	memo->epoch = epoch;
+	bci = find_bci(w, vm, fp, memo->const_method + vm->method.bytecodes, memo->code_size);
+	if (bci < 0) {
+		memo->lasting = false;
 		return walk_stop(w, STOP_VM_FRAME);
-
-	if (memo[MEMO_CONST_METHOD]) {
-		cursor->class_print = 0;
-	} else if (pool != cursor->pool) {
-		if (!hotspot_print_class(w, pool))
-			return hotspot_defer(w, STOP_VM_READ);
-		cursor->class_print = w->value;
-	}
-	cursor->pool = pool;
-	if (!cursor->class_print) {
-		memo[MEMO_CONST_METHOD] = const_method;
-		memo[MEMO_PRINT] = print;
 	}
 	if (fp)
 		describe_frame(w, &vm->method, fp);
 	hotspot_note_top(w);
-	walk_push(w, OWNER_HOTSPOT, HOTSPOT_INTERPRETED, method,
-		  (u64)cursor->class_print << 32 | bci, print);
+	walk_push(w, OWNER_HOTSPOT, HOTSPOT_INTERPRETED, method, (u64)memo->class_print << 32 | bci,
+		  memo->print);
 	return 0;
 }

@@ -98,9 +98,13 @@ INLINE bool learn_header(struct walk *w, const struct hotspot_tables *vm, struct
 	site->flags |= SITE_STANDARD;
 	if (w->at.pc != handler && w->at.pc != mh_handler)
 		return false;
-	/* The slot is at sp itself in some frames, so the offset is kept one higher. */
-	site->original_pc = hotspot_blob_field(w, vm, original_pc) + 1;
+	site->original_pc = (u32)hotspot_blob_field(w, vm, original_pc) / 8 + 1;
 	return true;
+}
+
+INLINE bool is_at_rbp(const struct hotspot_rule *rule, enum hotspot_value value, s16 words)
+{
+	return rule->how[value] == (HOTSPOT_AT | REG_FP) && rule->words[value] == words;
 }
 
 INLINE bool learn_row(struct walk *w, struct hotspot_site *site, u64 ref, u32 count)
@@ -117,6 +121,11 @@ INLINE bool learn_row(struct walk *w, struct hotspot_site *site, u64 ref, u32 co
 		return true;
 	site->rule = row->rule;
 	site->flags = (site->flags & SITE_EXACT) | (u8)row->start;
+	if (is_at_rbp(&row->rule, HOTSPOT_METHOD, METHOD_SLOT) &&
+	    is_at_rbp(&row->rule, HOTSPOT_RETURN_ADDRESS, 1) &&
+	    is_at_rbp(&row->rule, HOTSPOT_CALLER_SP, -1) &&
+	    is_at_rbp(&row->rule, HOTSPOT_CALLER_FP, 0))
+		site->flags |= SITE_BUILT;
 	return row->start & HOTSPOT_ROW_KNOWN;
 }
 

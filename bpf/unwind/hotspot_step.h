@@ -5,15 +5,20 @@
 #include "hotspot.h"
 #include "unwind/step.h"
 
+#define METHOD_SLOT (-3) /* in words from an interpreter frame's rbp */
+
 #define SITE_EXACT 0x10	   /* it was learnt for a running instruction */
 #define SITE_STANDARD 0x20 /* a whole compiled frame: its size is words[HOTSPOT_CALLER_SP] */
+#define SITE_BUILT 0x80	   /* a whole interpreter frame */
 #define SITE_UNRULED 0x40  /* that is taken for granted, since the blob has no layout yet */
 
 /* What is known about one pc. It lives in the memo of the walk's cache. */
 struct hotspot_site {
 	u64 blob;
 	u32 identity;
-	u32 original_pc; /* in a deoptimisation handler: the offset from sp of the real pc */
+	u32 epoch;	 /* in which the blob was last found alive */
+	u16 original_pc; /* in a deoptimisation handler: 1 + the word of the frame with the real pc
+			  */
 	struct hotspot_rule rule;
 	u8 kind;  /* 0 if nothing is known */
 	u8 flags; /* SITE_* and HOTSPOT_ROW_* */
@@ -23,9 +28,10 @@ _Static_assert(sizeof(struct hotspot_site) <= sizeof(((struct walk_cache_entry *
 	       "a site must fit a memo");
 
 struct hotspot_cursor {
-	u64 called_sp;	  /* the sp at which the last Java frame returned */
-	u64 checked_blob; /* found alive in this walk */
-	u64 pool;	  /* the last constant pool, and the print of its class */
+	u64 called_sp; /* the sp at which the last Java frame returned */
+	u32 epoch;     /* see hotspot_read_epoch() */
+	bool has_epoch;
+	u64 pool; /* the last constant pool, and the print of its class */
 	u32 class_print;
 	u32 top_depth;	  /* 1 + the index of the first frame that runs bytecodes */
 	u64 call_wrapper; /* of the last call from native code into Java */

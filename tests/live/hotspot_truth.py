@@ -102,8 +102,11 @@ def is_java(frame: str) -> bool:
 def chain_is_right(frames: Sequence[str], *, native: bool = True) -> bool:
     """Whether a stack of Chain's worker is a path from its root through the tree of calls.
 
-    Without `native`, it is judged as a profiler gives it that stops at a thread's first Java frame.
+    Without `native`, the native frames under Java frames may be left out.
     """
+    if not native and "Chain.up" in frames and "native_middle" not in frames:
+        at = frames.index("Chain.up")
+        frames = [*frames[:at], "Java_Chain_down", "native_middle", *frames[at:]]
     known = [frame for frame in frames if frame in CALLERS or is_java(frame)]
     if known[:1] != ["Chain.run"] or (native and frames[0] not in THREAD_ROOTS):
         return False

@@ -110,6 +110,13 @@ u64 heap_reference(const struct vm *vm, u64 field)
 	return hotspot_decode_reference(&vm->tables.heap, memory_uint(vm->memory, field, size));
 }
 
+bool heap_is_outdated(const struct vm *vm, u64 field)
+{
+	u64 mask = vm->tables.heap.bad_colours;
+
+	return mask && memory_u64(vm->memory, field) & memory_u64(vm->memory, mask);
+}
+
 u64 heap_root(const struct vm *vm, u64 field, bool is_handle)
 {
 	u64 stored = memory_u64(vm->memory, is_handle ? memory_u64(vm->memory, field) : field);

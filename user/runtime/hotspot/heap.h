@@ -13,6 +13,9 @@ u64 heap_reference(const struct vm *vm, u64 field);
 /* The object that a field of the VM's refers to, through a handle if `is_handle`. */
 u64 heap_root(const struct vm *vm, u64 field, bool is_handle);
 
+/* Whether a collector may have moved the object without mending this reference to it yet. */
+bool heap_is_outdated(const struct vm *vm, u64 field);
+
 /* The offsets in a String. */
 struct string_fields {
 	u32 value, coder; /* JDK 8 has no coder */

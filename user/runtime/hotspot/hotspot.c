@@ -76,6 +76,8 @@ static void learn_startup(struct hotspot *hotspot)
 		tables->thread_slot = threads_find_slot(&hotspot->threads);
 		hotspot->changed |= tables->thread_slot != 0;
 	}
+	if (!tables->compile_count)
+		hotspot->changed |= vm_find_counters(&hotspot->vm);
 	if (!tables->method.lasting_loaders[1])
 		hotspot->changed |= heap_find_lasting_loaders(&hotspot->vm);
 }

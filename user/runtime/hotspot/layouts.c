@@ -68,6 +68,9 @@ static void follow_interpreter(const struct study *s)
 		if (strstr(codelet->name, "method entry point"))
 			flow_from(s->flow, start, FLOW_METHOD);
 		flow_from_gaps(s->flow, FLOW_INTERPRETER);
+		/* A return address at a codelet's start is looked up in its header. */
+		flow_limit(s->flow, start - 1, start);
+		flow_fill(s->flow, FLOW_INTERPRETER);
 	}
 }
 

@@ -53,10 +53,33 @@ static u64 find_thread(struct threads *threads, pid_t tid)
 	return (u64)hashmap_get(&threads->by_tid, tid);
 }
 
+/* While the collector moves a name, the one that was read before stands. */
+static char *read_name(struct threads *threads, pid_t tid, u64 handle, u64 field)
+{
+	const struct vm *vm = threads->vm;
+	u64 string = heap_reference(vm, field);
+	struct hashmap_entry *last;
+	char *name;
+
+	if (threads->names.count > 2 * threads->by_tid.count)
+		hashmap_deinit_and_free(&threads->names);
+	last = hashmap_put(&threads->names, tid);
+	if (last->pointer &&
+	    (heap_is_outdated(vm, memory_u64(vm->memory, handle)) || heap_is_outdated(vm, field) ||
+	     heap_is_outdated(vm, string + threads->string.value)))
+		return xdup_string(last->pointer);
+	name = heap_string(vm, &threads->string, string);
+	if (name) {
+		free(last->pointer);
+		last->pointer = name;
+	}
+	return last->pointer ? xdup_string(last->pointer) : NULL;
+}
+
 char *threads_name(struct threads *threads, pid_t inner_tid)
 {
 	const struct vm *vm = threads->vm;
-	u64 thread = find_thread(threads, inner_tid), object;
+	u64 thread = find_thread(threads, inner_tid), handle, object;
 
 	if (!thread)
 		return NULL;
@@ -69,11 +92,11 @@ char *threads_name(struct threads *threads, pid_t inner_tid)
 			heap_field_offset(vm, heap_find_class(vm, "java/lang/Thread"), "name");
 	}
 	/* The tables describe handles from the release in which this field became one. */
-	object = heap_root(vm, thread + vm_constant(vm, "JavaThread::_threadObj"),
-			   vm_has(vm, "OopHandle::_obj"));
+	handle = thread + vm_constant(vm, "JavaThread::_threadObj");
+	object = heap_root(vm, handle, vm_has(vm, "OopHandle::_obj"));
 	if (!object || !threads->name_at)
 		return NULL;
-	return heap_string(vm, &threads->string, heap_reference(vm, object + threads->name_at));
+	return read_name(threads, inner_tid, handle, object + threads->name_at);
 }
 
 u16 threads_find_slot(struct threads *threads)
@@ -102,5 +125,6 @@ u16 threads_find_slot(struct threads *threads)
 
 void threads_deinit(struct threads *threads)
 {
+	hashmap_deinit_and_free(&threads->names);
 	hashmap_deinit(&threads->by_tid);
 }

@@ -80,8 +80,8 @@ u32 vm_stream_number(const struct vm *vm, struct cursor *stream)
 	return stream->failed ? 0 : sum;
 }
 
-/* The address of the count of unloaded classes that jstat shows, or 0. */
-static u64 find_unload_count(const struct vm *vm)
+/* The address of one of the counters that jstat shows, or 0. */
+static u64 find_counter(const struct vm *vm, const char *wanted)
 {
 	u64 counters = vm_static(vm, "PerfMemory::_prologue", 8);
 	u64 entry = counters + vm_field(vm, counters, "PerfDataPrologue::entry_offset", 4);
@@ -92,11 +92,25 @@ static u64 find_unload_count(const struct vm *vm)
 		u64 name_at = entry + vm_field(vm, entry, "PerfDataEntry::name_offset", 4);
 
 		if (!memory_read_string(vm->memory, name_at, name, sizeof(name)) &&
-		    !strcmp(name, "java.cls.unloadedClasses"))
+		    !strcmp(name, wanted))
 			return entry + vm_field(vm, entry, "PerfDataEntry::data_offset", 4);
 		entry += vm_field(vm, entry, "PerfDataEntry::entry_length", 4);
 	}
 	return 0;
+}
+
+bool vm_find_counters(struct vm *vm)
+{
+	struct hotspot_tables *tables = &vm->tables;
+	u64 unloads = find_counter(vm, "java.cls.unloadedClasses");
+	u64 compiles =
+		vm_flag(vm, "UseCompiler") ? find_counter(vm, "sun.ci.totalCompiles") : unloads;
+
+	if (!unloads || !compiles)
+		return false;
+	tables->unload_count = unloads;
+	tables->compile_count = compiles;
+	return true;
 }
 
 /* An offset at which the step finds eight bytes within the first `limit` of something. */
@@ -205,8 +219,11 @@ static bool add_code_heap(struct vm *vm, u64 address)
 		if (heap.start < vm->heaps[i].end && vm->heaps[i].start < heap.end)
 			return false;
 	}
-	tables->heaps[vm->heap_count] =
-		(struct hotspot_heap){ heap.start, vm_pointer(vm, map, "VirtualSpace::_low") };
+	tables->heaps[vm->heap_count] = (struct hotspot_heap){
+		heap.start, vm_pointer(vm, map, "VirtualSpace::_low"),
+		/* The next segment and the free list follow this field (heap.hpp). */
+		address + vm_constant(vm, "CodeHeap::_log2_segment_size") + 8
+	};
 	tables->blob.segment_shift = vm_field(vm, address, "CodeHeap::_log2_segment_size", 4) & 15;
 	tables->code_start = vm->heap_count ? MIN(tables->code_start, heap.start) : heap.start;
 	tables->code_end = MAX(tables->code_end, heap.end);
@@ -268,11 +285,14 @@ static bool read_state(struct vm *vm)
 	vm->tables.method.lasting_loaders[0] = vm_pointer(vm, object_class, CLASS_LOADER);
 	vm->describes_all_code = vm_flag(vm, "DebugNonSafepoints");
 	read_heap_format(vm, &vm->tables.heap);
-	/* Without counters, any collection may have unloaded classes. */
+	vm->tables.collection_count = vm_static(vm, "Universe::_collectedHeap", 8) +
+				      vm_constant(vm, "CollectedHeap::_total_collections");
+	/* Without counters, any collection may unload; with these, only a full one, the next field.
+	 */
 	vm->tables.unload_count =
-		find_unload_count(vm)
-			?: vm_static(vm, "Universe::_collectedHeap", 8) +
-				   vm_constant(vm, "CollectedHeap::_total_collections");
+		vm->tables.collection_count +
+		(vm_flag(vm, "UseSerialGC") || vm_flag(vm, "UseParallelGC") ? 4 : 0);
+	vm_find_counters(vm);
 	return true;
 }
 

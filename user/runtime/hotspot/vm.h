@@ -31,6 +31,9 @@ struct vm {
 int vm_init(struct vm *vm, struct process *process, const struct mapping *mapping, char **why);
 void vm_deinit(struct vm *vm);
 
+/* Adds the counters of compiles and unloaded classes to `tables`. False if there are none yet. */
+bool vm_find_counters(struct vm *vm);
+
 /* A field of `size` bytes, by its names for vmstructs_find(); 0 if there is none. */
 u64 vm_field(const struct vm *vm, u64 object, const char *names, size_t size);
 #define vm_pointer(vm, object, names) vm_field(vm, object, names, 8)
