@@ -25,9 +25,7 @@ from harness import Profile, Score, Stack
 PEER_VERSION = "4.1"
 HZ = 2000
 # How async-profiler says that it could not walk or name a stack.
-PEER_FAILURE = re.compile(
-    r"\[?((unknown|not_walkable|break)(_\w+)?|jvmtiError|stale_jmethodID)\]?"
-)
+PEER_FAILURE = re.compile(r"\[?((unknown|not_walkable|break)(_\w+)?|jvmtiError|stale_jmethodID)\]?")
 
 
 @dataclass(frozen=True)
@@ -75,7 +73,7 @@ def workloads(version: int) -> Iterator[Workload]:
         "look-alike classes",
         version,
         [],
-        ["Twins"],
+        ["Twins", "wait"],
         truth.runs_twin,
         lambda stack, _: truth.twin_is_right(stack),
     )
@@ -117,8 +115,12 @@ def run_chain(work: Workload, peer: Path, scratch: Path, seconds: float) -> list
     """One warm JVM serves both, unspool first: the peer's agent changes what the JIT records."""
     home, output = truth.jdk(work.version), scratch / "peer.txt"
     command = truth.java(home, work.flags, *work.args)
-    with harness.Process(command, ready="ready|unloaded 2") as target:
-        ours = harness.record_pid(target.pid, cpu=seconds, hz=HZ).profile
+    with harness.Process(command, ready="ready") as target:
+        with harness.recording("-p", target.pid, hz=HZ) as recording:
+            harness.wait_for_cpu(target.pid, 0.7)
+            target.send()  # only Twins waits for this
+            harness.wait_for_cpu(target.pid, seconds - 0.7)
+        ours = recording.profile
         load_agent(target.pid, peer, peer_options(output))
         harness.wait_for_cpu(target.pid, seconds)
         load_agent(target.pid, peer, f"stop,threads,collapsed,file={output}")

@@ -15,6 +15,7 @@
 #define CALL_WRAPPER_SLOT (-6)
 /* A method handle's linker pops an argument, so the caller's sp can be a little below its own. */
 #define SP_SLACK 16
+#define RUN_LENGTH 16
 
 INLINE struct hotspot_cursor *cursor_for(struct walk *w)
 {
@@ -121,6 +122,35 @@ INLINE int reject_return_address(struct walk *w, const struct hotspot_site *site
 					  : walk_stop(w, STOP_VM_FRAME);
 }
 
+/* Takes the compiled callers that are cached and in the stack window, with no call for each. */
+STEP int hotspot_run(struct walk *w, u64 code_start, u64 code_size)
+{
+	struct hotspot_cursor *cursor;
+
+	if (!w)
+		return 0;
+	cursor = hotspot_cursor_of(w);
+	for (u64 i = 0; i < RUN_LENGTH; i++) {
+		s64 index = walk_cache_find(w, w->at.pc - 1);
+		const struct walk_cache_entry *entry = walk_cache_at(w, index);
+		const struct hotspot_site *site = (const struct hotspot_site *)entry->memo;
+		u64 sp = walk_sp(w) + (u16)site->rule.words[HOTSPOT_CALLER_SP] * 8ULL;
+		u64 offset = sp - 8 - w->window_start, pc = walk_window_word(w, offset);
+		u64 differs = (entry->owner ^ OWNER_HOTSPOT) | (site->epoch ^ cursor->epoch) |
+			      ((site->flags & (SITE_STANDARD | SITE_EXACT)) ^ SITE_STANDARD) |
+			      site->original_pc | w->at.stop | (sp & 7) | (u64)index >> 63;
+
+		OPAQUE(differs);
+		if (differs || offset >= w->window_size || pc - code_start >= code_size)
+			break;
+		walk_push(w, OWNER_HOTSPOT, HOTSPOT_COMPILED, w->at.pc, site->blob, site->identity);
+		w->at.regs[REG_FP] = sp - 16;
+		w->at.regs[REG_SP] = cursor->called_sp = sp;
+		w->at.pc = pc;
+	}
+	return 0;
+}
+
 /* Most frames are these: compiled, and whole. */
 INLINE int step_standard(struct walk *w, const struct hotspot_tables *vm,
 			 const struct hotspot_site *site, u16 flags)
@@ -143,7 +173,10 @@ INLINE int step_standard(struct walk *w, const struct hotspot_tables *vm,
 	env_note(w, sp - 16, "saved rbp");
 	walk_spill_register(w, REG_FP, sp - 16);
 	cursor->called_sp = sp;
-	return walk_return(w, pc, sp);
+	walk_return(w, pc, sp);
+	if (cursor->epoch && env_may_hurry(w))
+		hotspot_run(w, vm->code_start, vm->code_end - vm->code_start);
+	return 0;
 }
 
 /* And these: interpreted, and whole. */

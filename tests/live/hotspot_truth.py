@@ -158,7 +158,9 @@ def twin_is_right(stack: Stack) -> bool:
 
 
 def runs_twin(stack: Stack) -> bool:
-    return any(frame.startswith("Twins.via") for frame in stack.frames)
+    """A stack of the main thread that was cut short may have been a twin's, so it counts."""
+    cut_short = stack.truncated and "main" in stack.thread
+    return bool(cut_short) or any(frame.startswith("Twins.via") for frame in stack.frames)
 
 
 def virtual_ids(recording: harness.Recording) -> set[str]:

@@ -170,10 +170,12 @@ def test_each_instruction_of_a_yield_and_a_mount_is_right_or_marked(version: int
 def test_short_lived_classes_at_one_address_keep_their_names(
     version: int, flags: list[str]
 ) -> None:
-    with Process(java(jdk(version), flags, "Twins"), ready="unloaded 2") as target:
+    with Process(java(jdk(version), flags, "Twins", "wait"), ready="ready") as target:
         with harness.recording("-p", target.pid, hz=999) as recording:
-            last = int(target.stdout.split("\n")[-2].split()[1])
-            target.wait_for(f"^unloaded {last + 30}$")
+            # A recorder spends its first moments on the names of libc and the kernel.
+            harness.wait_for_cpu(target.pid, 0.7)
+            target.send()
+            target.wait_for("^unloaded 30$")
     score = recording.profile.where(truth.runs_twin).judge(truth.twin_is_right)
     harness.figure(f"JDK {version} {' '.join(flags)} look-alike classes", score)
     score.require(right=0.95, wrong=0.001)

@@ -8,6 +8,7 @@ import java.util.function.LongUnaryOperator;
 /**
  * Loads look-alike classes one after another, runs each for 70 ms of CPU time and unloads it, so that
  * the next takes its addresses. Twin N is called through via(N % 4), which tells its true name.
+ * With an argument, it spins until it gets a line of input.
  */
 public class Twins {
     public static final ThreadMXBean CLOCK = ManagementFactory.getThreadMXBean();
@@ -61,6 +62,12 @@ public class Twins {
         byte[] bytes = new byte[in.available()];
         new DataInputStream(in).readFully(bytes);
         String template = new String(bytes, StandardCharsets.ISO_8859_1);
+        if (args != null && args.length > 0) {
+            System.out.println("ready");
+            while (System.in.available() == 0) {
+                sink = Twin0000.spin(sink);
+            }
+        }
         for (int number = 1;; number++) {
             live(template, number % 10_000);
             System.gc();
