@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/*
+ * What the parts of OpenJ9's step share. Java frames are on a stack of their own. Each call from C
+ * into Java leaves a call-in frame there, and on the C stack an entry record and one frame of
+ * c_cInterpreter. So a walk alternates: native frames up to the VM's code, Java frames up to a
+ * call-in, and then native frames again from that entry's C frame.
+ */
+#pragma once
+
+#include "openj9.h"
+#include "unwind/step.h"
+
+#define SLOT 8ULL
+#define UNTAGGED(pointer) ((pointer) & ~3ULL)
+/* A method has at most 255 slots of arguments, and one more may align them. */
+#define ARGUMENT_BYTES (256 * SLOT)
+/* In a special frame, `literals` counts the bytes that were pushed on it. */
+#define PUSHED_LIMIT 4096
+
+/* Every frame of the interpreter ends in these slots; `bp` is the address of the last. */
+#define FRAME_METHOD(bp) ((bp)-4 * SLOT)
+#define FRAME_FLAGS(bp) ((bp)-3 * SLOT)
+#define FRAME_LITERALS(bp) ((bp)-2 * SLOT)
+#define FRAME_PC(bp) ((bp)-SLOT)
+
+enum openj9_state {
+	AT_INTERPRETED, /* sp, pc, literals and a0 describe a frame */
+	AT_RUNNING,	/* a0 and literals do; pc may be stale, and sp is unknown */
+	AT_COMPILED,	/* pc is a return address, and sp the bottom of its frame */
+	AT_EDGE,	/* the same, but the frame may not be whole */
+	AT_LEAF,	/* the same, and pc was running */
+	AT_GLUE,	/* a return address is at sp, or a few saved registers above it */
+	AT_GAP,		/* the rest of the Java stack is lost */
+};
+
+struct openj9_cursor {
+	u64 sp, pc, literals, a0;
+	u64 slot; /* where `pc` was read, for a return address */
+	u64 i2j;  /* the J9I2JState of the interpreter's frame that called the compiled ones */
+	u64 thread;
+	u64 entry, older_entry; /* J9VMEntryLocalStorage */
+	u64 carrier;		/* the J9VMContinuation that holds the carrier's state */
+	u64 stack_start, stack_end, on_virtual_stack;
+	u64 state;
+	u64 started;
+	u64 running;	/* the leaf is the interpreter itself */
+	u64 setting_up; /* and its object is not to be trusted yet */
+};
+
+/* A memo of a method. */
+struct openj9_method {
+	u64 bytecodes;
+	u32 size, slots; /* of its bytecodes; of its arguments and locals */
+	u32 identity, lasting;
+};
+
+#define openj9_tables_of(w) walk_runtime_data(w, OWNER_OPENJ9, struct openj9_tables)
+#define openj9_cursor_of(w) walk_side(w, OWNER_OPENJ9, struct openj9_cursor)
+#define openj9_method_of(w) ((struct openj9_method *)&(w)->scratch[40])
+
+/* A word of the VM's data, or of a stack; 0 where it cannot be read. */
+u64 openj9_word(struct walk *w, u64 address);
+u64 openj9_slot(struct walk *w, u64 address);
+/* Whether a compiled method may return here. */
+int openj9_is_return(struct walk *w, u64 pc);
+int openj9_is_i2j(struct walk *w, u64 pc);
+int openj9_use_stack(struct walk *w, u64 stack);
+/* 0 for a class that is never unloaded, else its fingerprint. */
+u64 openj9_print_class(struct walk *w, u64 pool);
+/* Fills openj9_method_of(). */
+int openj9_find_method(struct walk *w, u64 method, u64 pc);
+/* Sets the cursor on the innermost Java frame, from code with this tag. */
+int openj9_start(struct walk *w, u64 tag);
+int openj9_compiled_step(struct walk *w);
+int openj9_glue_step(struct walk *w);
+
+INLINE bool openj9_in_code_cache(const struct openj9_tables *vm, u64 pc)
+{
+	return pc - vm->code_start < vm->code_size;
+}
+
+INLINE bool openj9_in_glue(const struct openj9_tables *vm, u64 pc)
+{
+	return pc - vm->glue_start < vm->glue_size;
+}
+
+INLINE bool openj9_is_call_in(const struct openj9_tables *vm, u64 pc)
+{
+	return pc - vm->call_in_pc <= 3;
+}
+
+INLINE bool openj9_on_stack(const struct openj9_cursor *c, u64 address)
+{
+	return address - c->stack_start <= c->stack_end - c->stack_start;
+}
+
+INLINE int openj9_lose(struct walk *w)
+{
+	openj9_cursor_of(w)->state = AT_GAP;
+	return 0;
+}
+
+INLINE int openj9_go_compiled(struct walk *w, enum openj9_state state, u64 pc, u64 sp)
+{
+	struct openj9_cursor *c = openj9_cursor_of(w);
+
+	c->state = state;
+	c->pc = pc;
+	c->sp = sp;
+	c->slot = sp - SLOT;
+	return 0;
+}
+
+/* The `bp` of the special frame at the cursor. */
+INLINE u64 openj9_special_top(const struct openj9_cursor *c)
+{
+	u64 slots = 4 + (c->pc != J9SF_FRAME_TYPE_GENERIC_SPECIAL) +
+		    2 * (c->pc == J9SF_FRAME_TYPE_METHODTYPE);
+
+	return c->sp + c->literals + (slots - 1) * SLOT;
+}
+
+/* Moves to the caller of a frame that the interpreter called. */
+INLINE int openj9_pop_frame(struct walk *w, u64 bp)
+{
+	struct openj9_cursor *c = openj9_cursor_of(w);
+
+	env_note(w, FRAME_LITERALS(bp), "caller's method");
+	env_note(w, FRAME_PC(bp), "caller's bytecode pc");
+	env_note(w, bp, "caller's first argument");
+	c->sp = c->a0 + SLOT;
+	c->literals = openj9_slot(w, FRAME_LITERALS(bp));
+	c->pc = openj9_slot(w, FRAME_PC(bp));
+	c->a0 = UNTAGGED(openj9_slot(w, bp));
+	c->state = AT_INTERPRETED;
+	return 0;
+}

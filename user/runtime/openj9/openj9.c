@@ -1,0 +1,103 @@
+/* OpenJ9 as a runtime: finds a VM, keeps the step's tables current, and names its frames. */
+#include <errno.h>
+
+#include "base/text.h"
+#include "runtime/openj9/code.h"
+#include "runtime/openj9/names.h"
+#include "runtime/runtime.h"
+
+struct openj9 {
+	struct j9 vm;
+	struct j9_code code;
+	struct openj9_tables published;
+};
+
+static bool match(struct object *object)
+{
+	struct object_symbol symbol;
+
+	return object_find_export(object, "J9_CreateJavaVM", &symbol);
+}
+
+static void refresh(void *state, u64 pc UNUSED)
+{
+	struct openj9 *openj9 = state;
+	struct j9 *vm = &openj9->vm;
+
+	/* What was learnt must outlast the process, for the frames that are not named yet. */
+	if (!j9_global(vm, "callInReturnPC"))
+		return;
+	j9_read_late_fields(vm);
+	j9_code_update(&openj9->code, vm);
+	if (memcmp((u8 *)&openj9->published, (u8 *)&vm->tables, sizeof(vm->tables)) != 0 &&
+	    !process_publish_data(vm->process, OWNER_OPENJ9, &vm->tables, sizeof(vm->tables)))
+		memcpy(&openj9->published, &vm->tables, sizeof(vm->tables));
+}
+
+static int attach(struct process *process, const struct mapping *mapping, void **state, char **why)
+{
+	AUTO_FREE struct openj9 *openj9 = xcalloc(1, sizeof(*openj9));
+	int error = j9_init(&openj9->vm, process, mapping, why);
+
+	if (error)
+		return error;
+	refresh(openj9, 0);
+	*state = TAKE(openj9);
+	return 0;
+}
+
+static void destroy(void *state)
+{
+	struct openj9 *openj9 = state;
+
+	j9_code_deinit(&openj9->code);
+	j9_deinit(&openj9->vm);
+	free(openj9);
+}
+
+static enum naming symbolize(void *state, const struct frame_query *query, struct symbol_list *out)
+{
+	const struct j9 *vm = &((struct openj9 *)state)->vm;
+	const struct frame *frame = &query->frame;
+
+	if (frame->owner != OWNER_OPENJ9)
+		return NAMING_NOT_MINE;
+	if (!(frame->kind == OPENJ9_COMPILED ? j9_name_compiled : j9_name_interpreted)(vm, frame, out))
+		symbol_list_add_stale(out);
+	return NAMING_LASTING;
+}
+
+static char *thread_name(void *state, pid_t inner_tid)
+{
+	return j9_thread_name(&((struct openj9 *)state)->vm, inner_tid);
+}
+
+static void describe(void *state, FILE *out)
+{
+	const struct j9 *vm = &((struct openj9 *)state)->vm;
+	char release[256];
+
+	if (memory_read_string(vm->memory,
+			       j9_pointer(vm, j9_global(vm, "j9ras"), "J9RAS", "serviceLevel"),
+			       release, sizeof(release)))
+		release[0] = '\0';
+	fprintf(out, "OpenJ9 %s: layouts from its DDR blob\n", text_sanitize(release));
+	if (vm->tables.code_size)
+		fprintf(out, "Code cache: %llu MiB; inlined frames and lines are exact only at calls\n",
+			vm->tables.code_size >> 20);
+	else
+		fprintf(out, "No JIT compiler: a running interpreted method has no line\n");
+	if (vm->tables.at.thread_continuation)
+		fprintf(out, "Virtual threads: followed into their carriers\n");
+}
+
+const struct runtime_ops openj9_runtime = {
+	.name = "OpenJ9",
+	.match = match,
+	.attach = attach,
+	.refresh = refresh,
+	.symbolize = symbolize,
+	.thread_name = thread_name,
+	.describe = describe,
+	.destroy = destroy,
+};
