@@ -62,7 +62,7 @@
 #define OPENJ9_VIRTUAL_FIELDS(X)                                                                   \
 	X(thread_continuation, "J9VMThread", "currentContinuation")                                \
 	X(thread_carrier, "J9VMThread", "carrierThreadObject")                                     \
-	X(stack_virtual, "J9JavaStack", "isVirtual") \
+	X(stack_virtual, "J9JavaStack", "isVirtual")                                               \
 	X(carrier_a0, "J9VMContinuation", "arg0EA")                                                \
 	X(carrier_sp, "J9VMContinuation", "sp")                                                    \
 	X(carrier_pc, "J9VMContinuation", "pc")                                                    \
@@ -90,6 +90,7 @@
 	X(J9_STACK_FLAGS_JIT_STACK_OVERFLOW_RESOLVE_FRAME, 0x700000)                               \
 	X(J9_STACK_FLAGS_JIT_EXCEPTION_CATCH_RESOLVE, 0x1100000)                                   \
 	X(J9AccSynchronized, 0x20)                                                                 \
+	X(J9AccNative, 0x100)                                                                      \
 	X(J9AccEmptyMethod, 0x4000)                                                                \
 	X(J9AccMethodObjectConstructor, 0x400000)                                                  \
 	X(J9SW_JIT_RETURN_TABLE_SIZE, 9)
@@ -115,13 +116,13 @@ struct openj9_offsets {
 };
 
 struct openj9_tables {
-	u64 vm;			      /* the J9JavaVM */
-	u64 call_in_pc;		      /* the pc of a call-in frame; 3 more while it returns */
-	u64 interpreter;	      /* cInterpreter, where all Java code returns to C */
-	u64 bodies;		      /* the JIT's tree of hash tables, or 0 */
-	u64 code_start, code_size;    /* spans the code caches */
-	u64 glue_start, glue_size;    /* spans the JIT library's assembly code */
-	u64 lasting_loaders[3];	      /* those whose classes are never unloaded */
+	u64 vm;			   /* the J9JavaVM */
+	u64 call_in_pc;		   /* the pc of a call-in frame; 3 more while it returns */
+	u64 interpreter;	   /* cInterpreter, where all Java code returns to C */
+	u64 bodies;		   /* the JIT's tree of hash tables, or 0 */
+	u64 code_start, code_size; /* spans the code caches */
+	u64 glue_start, glue_size; /* spans the JIT library's assembly code */
+	u64 lasting_loaders[3];	   /* those whose classes are never unloaded */
 	u64 i2j_returns[J9SW_JIT_RETURN_TABLE_SIZE];
 	u64 action_j2i, action_return; /* why the interpreter was entered */
 	u8 resolve_pushes[32];	       /* slots that the glue keeps over each subtype of frame */

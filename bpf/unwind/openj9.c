@@ -78,8 +78,8 @@ STEP int openj9_find_method(struct walk *w, u64 address, u64 pc)
 	modifiers = rom_field(w, vm->at.rom_modifiers);
 	method->size = (u16)rom_field(w, vm->at.rom_size_low) |
 		       (u8)rom_field(w, vm->at.rom_size_high) << 16;
-	method->slots = (u8)rom_field(w, vm->at.rom_arguments) +
-			(u16)rom_field(w, vm->at.rom_temporaries);
+	method->slots =
+		(u8)rom_field(w, vm->at.rom_arguments) + (u16)rom_field(w, vm->at.rom_temporaries);
 	/* One more slot holds the monitor, or the object that may need finalizing. */
 	if (modifiers & J9AccSynchronized ||
 	    (modifiers & (J9AccMethodObjectConstructor | J9AccEmptyMethod)) ==
@@ -89,6 +89,7 @@ STEP int openj9_find_method(struct walk *w, u64 address, u64 pc)
 					      ~OPENJ9_POOL_TAGS);
 	method->identity = openj9_mix(print, method->bytecodes);
 	method->lasting = !print;
+	method->native = modifiers & J9AccNative;
 	*(struct openj9_method *)walk_memo(w, address) = *method;
 	return true;
 }
@@ -144,9 +145,10 @@ INLINE int leave_resolve_frame(struct walk *w, const struct openj9_tables *vm, u
 	OPAQUE(index);
 	slots += vm->resolve_pushes[index % ARRAY_SIZE(vm->resolve_pushes)];
 	pc += subtype == J9_STACK_FLAGS_JIT_EXCEPTION_CATCH_RESOLVE;
-	openj9_go_compiled(
-		w, subtype == J9_STACK_FLAGS_JIT_STACK_OVERFLOW_RESOLVE_FRAME ? AT_EDGE : AT_COMPILED,
-		pc, UNTAGGED(openj9_slot(w, bp)) + slots * SLOT);
+	openj9_go_compiled(w,
+			   subtype == J9_STACK_FLAGS_JIT_STACK_OVERFLOW_RESOLVE_FRAME ? AT_EDGE
+										      : AT_COMPILED,
+			   pc, UNTAGGED(openj9_slot(w, bp)) + slots * SLOT);
 	openj9_cursor_of(w)->slot = FRAME_PC(bp);
 	return 0;
 }
@@ -166,9 +168,9 @@ STEP int openj9_special_step(struct walk *w)
 	flags = openj9_slot(w, FRAME_FLAGS(bp));
 	env_note(w, FRAME_FLAGS(bp), "frame's flags");
 	if (c->pc == J9SF_FRAME_TYPE_JIT_RESOLVE)
-		return flags & J9_STACK_FLAGS_JIT_RESOLVE_FRAME ?
-			       leave_resolve_frame(w, vm, bp, flags) :
-			       openj9_lose(w);
+		return flags & J9_STACK_FLAGS_JIT_RESOLVE_FRAME
+			       ? leave_resolve_frame(w, vm, bp, flags)
+			       : openj9_lose(w);
 
 	if (c->pc != J9SF_FRAME_TYPE_GENERIC_SPECIAL && c->pc != J9SF_FRAME_TYPE_METHODTYPE)
 		method = openj9_slot(w, FRAME_METHOD(bp));
@@ -178,13 +180,14 @@ STEP int openj9_special_step(struct walk *w)
 		env_note(w, FRAME_METHOD(bp), "method");
 		push_method(w, method, 0, bp);
 	}
-	if (!(flags & (J9_STACK_FLAGS_JIT_JNI_CALL_OUT_FRAME | J9_STACK_FLAGS_JIT_NATIVE_TRANSITION)))
+	if (!(flags &
+	      (J9_STACK_FLAGS_JIT_JNI_CALL_OUT_FRAME | J9_STACK_FLAGS_JIT_NATIVE_TRANSITION)))
 		return c->a0 < bp ? openj9_lose(w) : openj9_pop_frame(w, bp);
 	env_note(w, FRAME_LITERALS(bp), "return address");
 	openj9_go_compiled(w, AT_COMPILED, openj9_slot(w, FRAME_LITERALS(bp)),
-			   flags & J9_STACK_FLAGS_JIT_JNI_CALL_OUT_FRAME ?
-				   bp + SLOT :
-				   UNTAGGED(openj9_slot(w, bp)));
+			   flags & J9_STACK_FLAGS_JIT_JNI_CALL_OUT_FRAME
+				   ? bp + SLOT
+				   : UNTAGGED(openj9_slot(w, bp)));
 	c->slot = FRAME_LITERALS(bp);
 	return 0;
 }
@@ -258,6 +261,15 @@ STEP int openj9_call_in_step(struct walk *w)
 INLINE int java_step(struct walk *w, const struct openj9_tables *vm, struct openj9_cursor *c)
 {
 	switch (c->state) {
+	case IN_C_CALL:
+		c->state = AT_INTERPRETED;
+		return openj9_start_in_call(w);
+	case IN_HELPER:
+		c->state = AT_INTERPRETED;
+		return openj9_start_in_helper(w);
+	case IN_INTERPRETER:
+		c->state = AT_INTERPRETED;
+		return openj9_start_in_interpreter(w);
 	case AT_INTERPRETED:
 		if (c->pc <= J9SF_MAX_SPECIAL_FRAME_TYPE)
 			return openj9_special_step(w);
@@ -320,6 +332,32 @@ STEP int openj9_step(struct walk *w)
 		walk_push(w, OWNER_NATIVE, 0, w->at.pc, 0, 0);
 	if (!c->started && !openj9_start(w, tag))
 		return native_step(w);
+	w->at.exact = false;
+	w->at.resume = OWNER_OPENJ9;
+	return 0;
+}
+
+/* Native code has ended the walk, but the Java frames under it do not depend on that code. */
+STEP int openj9_rescue(struct walk *w)
+{
+	const struct openj9_tables *vm = w ? openj9_tables_of(w) : NULL;
+	struct openj9_cursor *c;
+
+	if (!vm || w->at.deferred || w->at.late)
+		return 0;
+	c = openj9_cursor_of(w);
+	if (walk_enter(w, OWNER_OPENJ9))
+		*c = (struct openj9_cursor){ 0 };
+	if (!c->started) {
+		find_thread(w, vm, c);
+		if (!c->entry || !openj9_start(w, OPENJ9_GLUE))
+			return 0;
+		c->state = c->special ? AT_INTERPRETED : AT_GAP;
+	}
+	if (!c->entry)
+		return 0;
+	walk_doubt(w, w->at.stop);
+	w->at.stop = STOP_NONE;
 	w->at.exact = false;
 	w->at.resume = OWNER_OPENJ9;
 	return 0;

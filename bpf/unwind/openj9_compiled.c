@@ -9,7 +9,7 @@
 #define TREE_DEPTH 16
 #define BUCKET_LENGTH 32
 #define DECOMPILATIONS 16
-#define GLUE_SLOTS 40	  /* the most that the glue pushes */
+#define GLUE_SLOTS 40	   /* the most that the glue pushes */
 #define PROLOGUE_BYTES 192 /* from a method's start to where it makes its frame */
 #define SNIPPET_BYTES 96
 #define CALL_OUT_BYTES 512 /* from a JNI call's pushes to the pc that they hold */
@@ -179,43 +179,42 @@ STEP u64 openj9_call_out_pushes(struct walk *w, u64 pc, u64 sp)
 	for (u64 i = 0; i < 3; i++) {
 		u64 at = sp + i * SLOT;
 
-		if (openj9_slot(w, at) - pc + CALL_OUT_BYTES <= 2 * CALL_OUT_BYTES &&
-		    openj9_slot(w, at + 2 * SLOT) <= J9SF_A0_INVISIBLE_TAG &&
-		    (i ? openj9_slot(w, at - SLOT) >> 28 ==
-				     J9_STACK_FLAGS_JIT_JNI_CALL_OUT_FRAME >> 28 :
-			 (u8)openj9_word(w, pc) == PUSH_NUMBER))
+		if (openj9_word(w, at) - pc + CALL_OUT_BYTES <= 2 * CALL_OUT_BYTES &&
+		    openj9_word(w, at + 2 * SLOT) <= J9SF_A0_INVISIBLE_TAG &&
+		    (i ? openj9_word(w, at - SLOT) >> 28 ==
+				     J9_STACK_FLAGS_JIT_JNI_CALL_OUT_FRAME >> 28
+		       : (u8)openj9_word(w, pc) == PUSH_NUMBER))
 			return 3 + i;
 	}
 	/* `push tag; push 0; mov reg, pc; push reg` */
 	if ((openj9_word(w, pc) & 0xffffffffffULL) == PUSH_NUMBER)
 		return (u8)openj9_word(w, pc - 5) == PUSH_NUMBER;
-	if (openj9_slot(w, sp) || openj9_slot(w, sp + SLOT) > J9SF_A0_INVISIBLE_TAG)
+	if (openj9_word(w, sp) || openj9_word(w, sp + SLOT) > J9SF_A0_INVISIBLE_TAG)
 		return 0;
 	before = (openj9_word(w, pc - 5) & 0xffffffffffULL) == PUSH_NUMBER ? pc - 5 : pc - 15;
 	return (openj9_word(w, before) & 0xffffffffffULL) == PUSH_NUMBER &&
-			       (u8)openj9_word(w, before - 5) == PUSH_NUMBER ?
-		       2 :
-		       0;
+			       (u8)openj9_word(w, before - 5) == PUSH_NUMBER
+		       ? 2
+		       : 0;
 }
 
 /* A snippet is called from its own method, on the way to the interpreter or to the linker. */
 STEP int openj9_in_snippet(struct walk *w, u64 pc, u64 back, u64 start)
 {
-	u64 call;
+	u64 call, target;
 
 	if (!w || back <= start)
 		return false;
 	call = openj9_word(w, back - 5);
-	back += (s32)(call >> 8);
-	return (u8)call == CALL && back > start + SNIPPET_BYTES / 2 && pc - back < SNIPPET_BYTES &&
-	       back > openj9_slot(w, openj9_cursor_of(w)->sp);
+	target = back + (s32)(call >> 8);
+	return (u8)call == CALL && target > back && pc - target < SNIPPET_BYTES;
 }
 
 /* The bytes between sp and the return address, where the frame may not be whole. */
 STEP u64 openj9_edge_size(struct walk *w, u64 start, u64 size)
 {
 	const struct openj9_cursor *c;
-	u64 prologue_end;
+	u64 prologue_end, back;
 
 	if (!w)
 		return 0;
@@ -228,7 +227,8 @@ STEP u64 openj9_edge_size(struct walk *w, u64 start, u64 size)
 		return 0;
 	if (c->state != AT_LEAF)
 		return size;
-	if (openj9_in_snippet(w, c->pc, openj9_slot(w, c->sp), start))
+	back = openj9_slot(w, c->sp);
+	if (back < c->pc && openj9_in_snippet(w, c->pc, back, start))
 		return -1ULL;
 	return size + openj9_call_out_pushes(w, c->pc, c->sp) * SLOT;
 }

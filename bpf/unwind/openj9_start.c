@@ -5,9 +5,10 @@
  */
 #include "unwind/openj9_step.h"
 
-#define CALL_OUT_SEARCH 12 /* slots: a call-in frame may be half made or half gone */
+#define CALL_OUT_SEARCH 12  /* slots: a call-in frame may be half made or half gone */
 #define CALL_OUT_REACH 1024 /* bytes of code between a JNI call and the pc that its frame holds */
 #define OBJECT_SEARCH 64    /* slots under c_cInterpreter's frame */
+#define NATIVE_SEARCH 10    /* slots of a native method's arguments */
 #define RETURN_GLUE_SIZE 64
 
 /* Whether the cursor's fields describe a special frame that is on the stack now. */
@@ -68,7 +69,7 @@ STEP int openj9_start_in_helper(struct walk *w)
 	if (!vm)
 		return 0;
 	c = openj9_cursor_of(w);
-	if (openj9_has_special_frame(w))
+	if (c->special)
 		return 0;
 	popped = openj9_slot(w, c->sp - SLOT);
 	if (popped == openj9_word(w, c->thread + vm->at.thread_return) || openj9_is_i2j(w, popped))
@@ -124,7 +125,7 @@ STEP int openj9_start_in_transition(struct walk *w)
 	if (!vm)
 		return false;
 	c = openj9_cursor_of(w);
-	if (openj9_has_special_frame(w))
+	if (c->special)
 		return false;
 	action = openj9_word(w, c->thread + vm->at.thread_action);
 	pc = openj9_slot(w, c->sp - SLOT);
@@ -143,17 +144,42 @@ INLINE int start_at_rest(struct walk *w, const struct openj9_tables *vm, struct 
 	if (openj9_start_in_transition(w))
 		return 0;
 	if (c->pc <= J9SF_MAX_SPECIAL_FRAME_TYPE)
-		return openj9_has_special_frame(w) ? 0 : openj9_lose(w);
+		return c->special ? 0 : openj9_lose(w);
 	if (openj9_in_code_cache(vm, c->literals))
 		return openj9_go_compiled(w, AT_COMPILED, c->literals, c->a0);
 	return 0;
 }
 
-INLINE bool is_call_in_frame(struct walk *w, u64 bp)
+/*
+ * The interpreter has made a special frame, and not told the thread. A frame with no method ends
+ * at a0; a native method's lies under its arguments.
+ */
+INLINE bool find_special_frame(struct walk *w, const struct openj9_tables *vm, u64 a0)
 {
-	return (openj9_slot(w, bp) & 3) == J9SF_A0_INVISIBLE_TAG &&
-	       openj9_on_stack(openj9_cursor_of(w), openj9_slot(w, bp)) &&
-	       !openj9_slot(w, FRAME_METHOD(bp));
+	struct openj9_cursor *c = openj9_cursor_of(w);
+	u64 saved = openj9_slot(w, a0);
+
+	if ((saved & 3) == J9SF_A0_INVISIBLE_TAG && saved > a0 && openj9_on_stack(c, saved)) {
+		bool from_c = openj9_slot(w, FRAME_PC(a0)) <= J9SF_MAX_SPECIAL_FRAME_TYPE &&
+			      !openj9_slot(w, FRAME_METHOD(a0));
+
+		c->pc = from_c ? vm->call_in_pc : J9SF_FRAME_TYPE_GENERIC_SPECIAL;
+		c->sp = FRAME_FLAGS(a0);
+		return true;
+	}
+	for (u64 slots = 0; slots < NATIVE_SEARCH; slots++) {
+		u64 bp = a0 - slots * SLOT;
+
+		saved = openj9_slot(w, bp);
+		if (saved > bp && openj9_on_stack(c, saved) &&
+		    openj9_find_method(w, openj9_slot(w, FRAME_METHOD(bp)), 0) &&
+		    openj9_method_of(w)->native && openj9_method_of(w)->slots == slots) {
+			c->pc = J9SF_FRAME_TYPE_NATIVE_METHOD;
+			c->sp = FRAME_METHOD(bp);
+			return true;
+		}
+	}
+	return false;
 }
 
 STEP int openj9_start_in_interpreter(struct walk *w)
@@ -165,11 +191,11 @@ STEP int openj9_start_in_interpreter(struct walk *w)
 	if (!vm)
 		return 0;
 	c = openj9_cursor_of(w);
-	if (w->at.exact || c->setting_up)
+	if (c->setting_up)
 		return start_at_rest(w, vm, c);
 	object = openj9_find_interpreter(w);
 	if (!object)
-		return !c->running && openj9_has_special_frame(w) ? 0 : openj9_lose(w);
+		return !c->running && c->special ? 0 : openj9_lose(w);
 	a0 = openj9_slot(w, object);
 	literals = openj9_slot(w, object + SLOT);
 	env_note(w, object, "interpreter's first argument");
@@ -186,12 +212,12 @@ STEP int openj9_start_in_interpreter(struct walk *w)
 		if (c->running || a0 != c->a0)
 			c->pc = 0;
 		c->state = AT_RUNNING;
-	} else if (a0 == c->a0 && openj9_has_special_frame(w)) {
+	} else if (a0 == c->a0 && c->special) {
 		return 0;
-	} else if (is_call_in_frame(w, a0)) {
-		c->pc = vm->call_in_pc;
+	} else if (find_special_frame(w, vm, a0)) {
+		literals = 0;
 	} else {
-		return !c->running && openj9_has_special_frame(w) ? 0 : openj9_lose(w);
+		return !c->running && c->special ? 0 : openj9_lose(w);
 	}
 	c->a0 = a0;
 	c->literals = literals;
@@ -239,19 +265,21 @@ STEP int openj9_start(struct walk *w, u64 tag)
 	    (w->at.pc < vm->interpreter ||
 	     walk_sp(w) != openj9_word(w, c->entry + vm->at.entry_frame)))
 		return false;
+	c->setting_up |= w->at.exact;
 	c->older_entry = openj9_word(w, c->entry + vm->at.entry_older);
 	c->i2j = c->entry + vm->at.entry_i2j;
 	c->started = true;
+	c->special = openj9_has_special_frame(w);
 
 	if (tag == OPENJ9_ENTRY)
-		openj9_start_in_interpreter(w);
+		c->state = IN_INTERPRETER;
 	else if (tag == OPENJ9_CODE_CACHE && on_java_stack)
 		openj9_go_compiled(w, w->at.exact ? AT_LEAF : AT_COMPILED, w->at.pc, walk_sp(w));
 	else if (tag == OPENJ9_CODE_CACHE)
-		openj9_start_in_call(w);
+		c->state = IN_C_CALL;
 	else if (on_java_stack)
 		start_in_glue(w, vm, tag);
 	else
-		openj9_start_in_helper(w);
+		c->state = IN_HELPER;
 	return true;
 }

@@ -23,7 +23,11 @@
 #define FRAME_LITERALS(bp) ((bp)-2 * SLOT)
 #define FRAME_PC(bp) ((bp)-SLOT)
 
+/* Each state is a step of its own, which also keeps the calls within BPF's 8 frames. */
 enum openj9_state {
+	IN_C_CALL,	/* the cursor has the thread's fields: compiled code is on the C stack, */
+	IN_HELPER,	/* or a helper is, */
+	IN_INTERPRETER, /* or the interpreter is */
 	AT_INTERPRETED, /* sp, pc, literals and a0 describe a frame */
 	AT_RUNNING,	/* a0 and literals do; pc may be stale, and sp is unknown */
 	AT_COMPILED,	/* pc is a return address, and sp the bottom of its frame */
@@ -43,6 +47,7 @@ struct openj9_cursor {
 	u64 stack_start, stack_end, on_virtual_stack;
 	u64 state;
 	u64 started;
+	u64 special;	/* the thread's fields describe a special frame that is there now */
 	u64 running;	/* the leaf is the interpreter itself */
 	u64 setting_up; /* and its object is not to be trusted yet */
 };
@@ -51,7 +56,8 @@ struct openj9_cursor {
 struct openj9_method {
 	u64 bytecodes;
 	u32 size, slots; /* of its bytecodes; of its arguments and locals */
-	u32 identity, lasting;
+	u32 identity;
+	u16 lasting, native;
 };
 
 #define openj9_tables_of(w) walk_runtime_data(w, OWNER_OPENJ9, struct openj9_tables)
@@ -68,9 +74,12 @@ int openj9_use_stack(struct walk *w, u64 stack);
 /* 0 for a class that is never unloaded, else its fingerprint. */
 u64 openj9_print_class(struct walk *w, u64 pool);
 /* Fills openj9_method_of(). */
-int openj9_find_method(struct walk *w, u64 method, u64 pc);
+int openj9_find_method(struct walk *w, u64 address, u64 pc);
 /* Sets the cursor on the innermost Java frame, from code with this tag. */
 int openj9_start(struct walk *w, u64 tag);
+int openj9_start_in_call(struct walk *w);
+int openj9_start_in_helper(struct walk *w);
+int openj9_start_in_interpreter(struct walk *w);
 int openj9_compiled_step(struct walk *w);
 int openj9_glue_step(struct walk *w);
 

@@ -1,5 +1,6 @@
 #include <errno.h>
 
+#include "base/cleanup.h"
 #include "os/files.h"
 #include "runtime/openj9/ddr.h"
 #include "unit.h"

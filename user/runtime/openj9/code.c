@@ -41,7 +41,8 @@ static void find_loop(range_list *ranges, const struct j9 *vm)
 		if (code[at] == CALL &&
 		    object_function_bounds(vm->library, start + at + 5 + distance, &loop_start,
 					   &loop_end) &&
-		    loop_start == start + at + 5 + distance && loop_end - loop_start >= LOOP_MINIMUM)
+		    loop_start == start + at + 5 + distance &&
+		    loop_end - loop_start >= LOOP_MINIMUM)
 			add(ranges, vm->bias + loop_start, vm->bias + loop_end, OPENJ9_LOOP);
 	}
 }
@@ -134,11 +135,24 @@ static bool find_caches(range_list *caches, struct j9 *vm)
 	return caches->count != count;
 }
 
+/* A walk that waits for a table loses its Java frames, so the VM's own libraries get theirs now. */
+static void load_tables(struct j9_code *code, const struct j9 *vm)
+{
+	if (code->mappings_seen == vm->process->mapping_changes)
+		return;
+	code->mappings_seen = vm->process->mapping_changes;
+	vec_for_each(mapping, &vm->process->mappings) {
+		if (strstr(mapping->path, "/libj9") || strstr(mapping->path, "/libjclse"))
+			process_load_table(vm->process, mapping->start);
+	}
+}
+
 void j9_code_update(struct j9_code *code, struct j9 *vm)
 {
 	AUTO_VEC range_list all = { 0 };
 	size_t count = code->fixed.count;
 
+	load_tables(code, vm);
 	if (!count) {
 		find_entry(&code->fixed, vm);
 		find_loop(&code->fixed, vm);

@@ -6,6 +6,7 @@
 struct j9_code {
 	range_list fixed;  /* in the VM's libraries */
 	range_list caches; /* of the JIT */
+	u32 mappings_seen;
 };
 
 /* Claims the VM's code as it is now, and notes its bounds in the tables. */

@@ -9,7 +9,10 @@
 #define BLOB_VERSION 1
 #define NAME_LIMIT 256 /* longer names are cut, so that a blob cannot make the work quadratic */
 
-enum seed { SEED_TYPE, SEED_CONSTANT };
+enum seed {
+	SEED_TYPE,
+	SEED_CONSTANT
+};
 
 static u64 hash_text(const char *text, u64 seed)
 {

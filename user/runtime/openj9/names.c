@@ -28,8 +28,8 @@ static char *read_text(const struct j9 *vm, u64 address)
 	size_t size = MIN(memory_u16(vm->memory, address), SYMBOL_NAME_LIMIT);
 	AUTO_FREE char *text = xcalloc(size + 1, 1);
 
-	return size && !memory_read(vm->memory, address + sizeof(u16), text, size) ? TAKE(text) :
-										     NULL;
+	return size && !memory_read(vm->memory, address + sizeof(u16), text, size) ? TAKE(text)
+										   : NULL;
 }
 
 static bool has(const struct j9 *vm, u64 flags, const char *name)
@@ -129,7 +129,8 @@ static u32 find_line(const struct j9 *vm, const struct rom_method *rom, u32 inde
 	u64 info = find_debug_info(vm, rom), start = info + j9_size(vm, "J9MethodDebugInfo");
 	u32 counts = j9_field(vm, info, "J9MethodDebugInfo", "lineNumberCount", 4);
 	/* The table's size in bytes shares a word with its count, if both are small. */
-	size_t size = MIN(counts & 1 ? memory_u32(vm->memory, start) : counts >> 16, LINE_TABLE_LIMIT);
+	size_t size =
+		MIN(counts & 1 ? memory_u32(vm->memory, start) : counts >> 16, LINE_TABLE_LIMIT);
 	AUTO_FREE u8 *bytes = xcalloc(size + 1, 1);
 	struct cursor table = cursor_over(bytes, size);
 
@@ -144,8 +145,8 @@ static char *read_source_file(const struct j9 *vm, u64 class)
 	if (!has(vm, j9_field(vm, class, "J9ROMClass", "optionalFlags", 4),
 		 "J9_ROMCLASS_OPTINFO_SOURCE_FILE_NAME"))
 		return NULL;
-	return read_text(vm,
-			 follow(vm, follow(vm, j9_address(vm, class, "J9ROMClass", "optionalInfo"))));
+	return read_text(
+		vm, follow(vm, follow(vm, j9_address(vm, class, "J9ROMClass", "optionalInfo"))));
 }
 
 static bool is_hidden(const struct j9 *vm, const struct rom_method *rom)
@@ -287,9 +288,9 @@ bool j9_name_compiled(const struct j9 *vm, const struct frame *frame, struct sym
 		return false;
 	if (find_position(vm, body, symbol.address - start, &position))
 		index = add_inlined(vm, body, position, symbol, out);
-	out->code_start = symbol.address < warm_end ?
-				  start :
-				  memory_u64(vm->memory, body + at->body_cold_start);
+	out->code_start = symbol.address < warm_end
+				  ? start
+				  : memory_u64(vm->memory, body + at->body_cold_start);
 	out->code_size = (symbol.address < warm_end ? warm_end : end) - out->code_start;
 	if (add_method(vm, method, index, symbol, out))
 		return true;

@@ -62,7 +62,8 @@ static enum naming symbolize(void *state, const struct frame_query *query, struc
 
 	if (frame->owner != OWNER_OPENJ9)
 		return NAMING_NOT_MINE;
-	if (!(frame->kind == OPENJ9_COMPILED ? j9_name_compiled : j9_name_interpreted)(vm, frame, out))
+	if (!(frame->kind == OPENJ9_COMPILED ? j9_name_compiled : j9_name_interpreted)(vm, frame,
+										       out))
 		symbol_list_add_stale(out);
 	return NAMING_LASTING;
 }
@@ -83,7 +84,8 @@ static void describe(void *state, FILE *out)
 		release[0] = '\0';
 	fprintf(out, "OpenJ9 %s: layouts from its DDR blob\n", text_sanitize(release));
 	if (vm->tables.code_size)
-		fprintf(out, "Code cache: %llu MiB; inlined frames and lines are exact only at calls\n",
+		fprintf(out,
+			"Code cache: %llu MiB; inlined frames and lines are exact only at calls\n",
 			vm->tables.code_size >> 20);
 	else
 		fprintf(out, "No JIT compiler: a running interpreted method has no line\n");

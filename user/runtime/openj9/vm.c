@@ -7,6 +7,8 @@
 
 #define BLOB_LIMIT (16 << 20)
 #define DATA_LIMIT (1 << 20)
+#define RAS_MARK "J9VMRAS"
+#define RAS_SEARCH (64 << 10)
 #define MAX_THREADS (1 << 18)
 #define THREAD_NAME_SIZE 256
 /* glibc's struct pthread begins at the thread pointer, and holds the first 32 keys' values. */
@@ -40,7 +42,8 @@ u64 j9_address(const struct j9 *vm, u64 base, const char *type, const char *fiel
 static int read_blob(struct j9 *vm, const char *library, char **why)
 {
 	const char *slash = strrchr(library, '/');
-	AUTO_FREE char *path = xformat("%.*s/j9ddr.dat", slash ? (int)(slash - library) : 0, library);
+	AUTO_FREE char *path =
+		xformat("%.*s/j9ddr.dat", slash ? (int)(slash - library) : 0, library);
 	AUTO_CLOSE int fd = file_open_in_root(vm->process->root_fd, path);
 	AUTO_FREE char *data = NULL;
 	size_t size;
@@ -50,9 +53,9 @@ static int read_blob(struct j9 *vm, const char *library, char **why)
 		error = ddr_parse(&vm->ddr, data, size);
 	if (error)
 		*why = xformat("cannot read OpenJ9's %s (%s), " FALLBACK, path,
-			       error == -EBADMSG    ? "it is damaged" :
-			       error == -EOPNOTSUPP ? "its format is unknown" :
-						      strerror(-error));
+			       error == -EBADMSG      ? "it is damaged"
+			       : error == -EOPNOTSUPP ? "its format is unknown"
+						      : strerror(-error));
 	return error;
 }
 
@@ -135,7 +138,8 @@ static const char *read_layouts(struct j9 *vm)
 	for (size_t i = 0; i < ARRAY_SIZE(pushes); i++) {
 		if (ddr_constant(&vm->ddr, pushes[i].name, &value))
 			tables->resolve_pushes[(value >> OPENJ9_SUBTYPE_SHIFT) %
-					       ARRAY_SIZE(tables->resolve_pushes)] = pushes[i].value;
+					       ARRAY_SIZE(tables->resolve_pushes)] =
+				pushes[i].value;
 	}
 	tables->action_j2i = j9_constant(vm, "J9_BCLOOP_J2I_TRANSITION");
 	tables->action_return = j9_constant(vm, "J9_BCLOOP_RETURN_FROM_JIT");
@@ -148,10 +152,10 @@ static const char *read_layouts(struct j9 *vm)
 static bool is_vm(const struct j9 *vm, u64 address)
 {
 	u64 ras = j9_pointer(vm, address, "J9JavaVM", "j9ras");
-	char mark[8];
+	char mark[sizeof(RAS_MARK)];
 
 	return ras && !memory_read(vm->memory, ras, mark, sizeof(mark)) &&
-	       !memcmp(mark, "J9VMRAS", sizeof(mark)) &&
+	       !memcmp(mark, RAS_MARK, sizeof(mark)) &&
 	       j9_pointer(vm, ras, "J9RAS", "vm") == address;
 }
 
@@ -174,13 +178,43 @@ static u64 find_vm(const struct j9 *vm)
 		while (count--) {
 			u64 word = words[count];
 
-			if (word > UINT16_MAX && !(word & 7) && word - vm->bias > start - vm->bias &&
-			    is_vm(vm, word))
+			if (word > UINT16_MAX && !(word & 7) &&
+			    word - vm->bias > start - vm->bias && is_vm(vm, word))
 				return word;
 		}
 		break;
 	}
 	return 0;
+}
+
+struct low_search {
+	const struct j9 *vm;
+	u64 found;
+};
+
+/* Until a VM has started it is in no list, but its J9RAS is the first thing put below 4 GiB. */
+static int search_low_memory(void *arg, const struct proc_mapping *mapping)
+{
+	struct low_search *search = arg;
+	size_t size = MIN(mapping->end - mapping->start, RAS_SEARCH);
+	AUTO_FREE char *bytes = xcalloc(size, 1);
+	const char *mark = NULL;
+	u64 address;
+
+	if (!memory_read(search->vm->memory, mapping->start, bytes, size))
+		mark = memmem(bytes, size, RAS_MARK, sizeof(RAS_MARK));
+	address = mark ? j9_pointer(search->vm, mapping->start + (mark - bytes), "J9RAS", "vm") : 0;
+	if (is_vm(search->vm, address))
+		search->found = address;
+	return search->found || mapping->end >> 32;
+}
+
+static u64 find_starting_vm(const struct j9 *vm)
+{
+	struct low_search search = { .vm = vm };
+
+	proc_each_mapping(vm->process->pid, search_low_memory, &search);
+	return search.found;
 }
 
 /* The threads form a ring. Returns the first after 0, and 0 after the last. */
@@ -201,7 +235,8 @@ static size_t find_word(const struct j9 *vm, u64 address, size_t count, u64 valu
 
 	if (!value || memory_read(vm->memory, address, words, count * sizeof(u64)))
 		return 0;
-	/* A pthread key's value follows its generation, an odd number; the thread's argument not. */
+	/* A pthread key's value follows its generation, an odd number; the thread's argument not.
+	 */
 	for (size_t i = 0; i < count; i++) {
 		if (words[i] == value &&
 		    (count == OMR_KEYS || (i && words[i - 1] < 0x10000 && words[i - 1] & 1)))
@@ -291,13 +326,14 @@ static int find_running_vm(struct j9 *vm, char **why)
 		*why = xformat("this OpenJ9 has no %s of the known kind, " FALLBACK, lacking);
 		return -EOPNOTSUPP;
 	}
-	vm->tables.vm = find_vm(vm);
+	vm->tables.vm = find_vm(vm) ?: find_starting_vm(vm);
 	vm->tables.call_in_pc = j9_global(vm, "callInReturnPC");
 	vm->tables.interpreter = j9_global(vm, "cInterpreter");
 	if (vm->tables.call_in_pc && vm->tables.interpreter && j9_global(vm, "bytecodeLoop") &&
 	    find_thread_slots(vm))
 		return 0;
-	*why = xdup_string("OpenJ9 has not started, or its j9ddr.dat is another build's, " FALLBACK);
+	*why = xdup_string(
+		"OpenJ9 has not started, or its j9ddr.dat is another build's, " FALLBACK);
 	return -EAGAIN;
 }
 
