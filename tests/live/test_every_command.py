@@ -1,0 +1,32 @@
+"""Each interpreter's frames, through every command that shows stacks."""
+
+import re
+
+import agents
+import harness
+import pytest
+
+RUNTIMES = [("python3", "py", "burn"), ("node", "js", "burn")]
+
+
+@pytest.mark.parametrize(("program", "ending", "name"), RUNTIMES)
+def test_the_hot_function_shows_in_every_command(program, ending, name, tmp_path):
+    command = [harness.program(program), harness.workload(f"core/burn.{ending}")]
+    with harness.Process(command, ready="ready") as target:
+        harness.wait_for_cpu(target.pid, 0.1)
+        pid = ["-p", target.pid]
+        stack = harness.unspool("stack", *pid).stdout
+        top = harness.unspool("top", "--once", "-F", 999, "-d", "300ms", *pid).stdout
+        script = "profile:hz:999 { @[ustack] = count(); @n++; if (@n > 50) { exit(); } }"
+        trace = harness.unspool("trace", *pid, "-e", script).stdout
+        recording = harness.record_pid(target.pid, cpu=0.1)
+        with agents.running(tmp_path, "-F", 499, *pid) as (agent, _):
+            harness.wait_for_cpu(target.pid, 1)
+            assert agent.stop() == 0
+
+    for text in stack, top, trace:
+        assert re.search(rf" {name}\b", text), text
+    lines = harness.unspool("annotate", recording.path, name, "--no-code").stdout
+    assert sum(map(float, re.findall(r"^ *([\d.]+)%.* the loop", lines, re.MULTILINE))) > 90, lines
+    pushed = harness.unspool("report", "--format", "folded", *tmp_path.glob("*.data")).stdout
+    assert harness.Profile.parse(pushed).containing(name).samples > 50

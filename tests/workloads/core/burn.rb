@@ -1,0 +1,7 @@
+def burn
+  "x".upcase while true # the loop
+end
+
+puts "ready"
+$stdout.flush
+burn
