@@ -17,6 +17,7 @@
 	/* Java */ \
 	X(HOTSPOT, hotspot, hotspot_step) \
 	/* Java, on a stack of its own */ \
+	X(OPENJ9, openj9, openj9_step) \
 	\
 	/* Python */ \
 	X(CPYTHON, cpython, cpython_step) \
@@ -29,5 +30,5 @@
 	/* The end */
 
 /* X(OWNER, function): a runtime that may take a walk up again where native code has ended it. */
-#define RESCUERS(X) X(HOTSPOT, hotspot_rescue)
+#define RESCUERS(X) X(HOTSPOT, hotspot_rescue) X(OPENJ9, openj9_rescue)
 // clang-format on
