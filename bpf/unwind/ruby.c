@@ -1,0 +1,476 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/*
+ * Ruby. Each call of vm_exec on the native stack runs a piece of its fiber's control frames, of
+ * which the oldest has the flag FINISH. The step pushes that piece in the call's place:
+ *
+ *   native stack              control frames
+ *   vm_exec_core or YJIT
+ *   vm_exec  <--------------  inner, block (FINISH)
+ *   rb_ary_each
+ *   vm_exec_core or YJIT
+ *   vm_exec  <--------------  Array#each, outer, <main> (FINISH)
+ *
+ * The fiber's context is found in the native frame of vm_exec, which must keep it there across a
+ * longjmp. So threads, fibers and ractors need no search, and nothing depends on the libc.
+ */
+#include "ruby.h"
+#include "unwind/step.h"
+
+#define EXEC_FRAME_WORDS 128
+#define COUNT_LIMIT (2 * WALK_MAX_FRAMES)
+#define NESTING_LIMIT 32
+/* A native frame further than this into a function is taken to be of another. */
+#define FUNCTION_SIZE 4096
+/* YJIT's entry saves three registers, and its stubs all the others. */
+#define YJIT_FRAME_SLOTS 16
+/* What lies between a fiber's native stack and the next page. */
+#define FIBER_TOP_SIZE 32
+
+struct side {
+	u64 low, high;	 /* the native frame of the current call */
+	u64 frame, end;	 /* the next control frame, and where they end; 0 until they are found */
+	u64 tag, resume; /* the next tag to look at, and the pc that those of vm_exec have */
+	u64 calls;	 /* of vm_exec, from the current one to the root */
+	u64 counted, pieces;
+	u64 entry;
+	u64 last_iseq, last_entry, last_code, last_size; /* what `identity` was made for */
+	u64 function;					 /* that of `last_entry`, if it is in C */
+	u64 unclaimed;	    /* the first native frame that no C function has been put above */
+	u64 nearest, place; /* the best native frame so far for `function` */
+	u32 identity;
+	u32 kind; /* of the next frame that has an instruction sequence */
+	u32 piece_ended;
+};
+
+struct views {
+	struct ruby_context context;
+	struct ruby_control_frame frame;
+	struct ruby_environment environment;
+	struct ruby_iseq iseq;
+	struct ruby_body body;
+	struct ruby_entry entry;
+	struct ruby_definition definition;
+	struct ruby_string label;
+};
+
+_Static_assert(sizeof(struct views) <= sizeof(((struct walk *)0)->scratch), "views are in scratch");
+
+#define side_of(w) walk_side(w, OWNER_RUBY, struct side)
+#define layout_of(w) walk_runtime_data(w, OWNER_RUBY, struct ruby_layout)
+#define view(w, name) (&((struct views *)(w)->scratch)->name)
+#define read_view(w, name, address) env_read(w, address, view(w, name), sizeof(*view(w, name)))
+
+INLINE u64 read_word(struct walk *w, u64 address)
+{
+	return env_read(w, address, &w->value, sizeof(w->value)) ? w->value : 0;
+}
+
+INLINE bool in_interpreter(const struct ruby_layout *layout, u64 pc)
+{
+	return pc - layout->text_start < layout->text_end - layout->text_start;
+}
+
+/* The frame under an extension's Init function has the flag too, but no pc and no vm_exec. */
+INLINE bool ends_piece(u64 flags, u64 pc)
+{
+	return (flags & (RUBY_FRAME_FINISH | RUBY_FRAME_IN_C)) == RUBY_FRAME_FINISH && pc &&
+	       (flags & RUBY_FRAME_TYPE) != RUBY_FRAME_DUMMY;
+}
+
+/* Each call links a tag in its native frame. So does rb_protect, but that resumes elsewhere. */
+ENV_LOOP_BODY(count_call, w, index)
+{
+	const struct ruby_layout *layout = layout_of(w);
+	struct side *side = side_of(w);
+	u64 tag = side->tag, resume;
+
+	if (!layout || (!side->calls && tag >= side->high) ||
+	    !walk_stack(w, tag + layout->tag_resume, &resume) ||
+	    !walk_stack(w, tag + layout->tag_previous, &side->tag))
+		return 1;
+	if (!side->calls && tag >= side->low)
+		side->resume = resume;
+	side->calls += tag >= side->low && resume == side->resume;
+	return side->tag <= tag;
+}
+
+/* Whether the word at `slot` is a context whose tags lead through the current call. */
+STEP int ruby_try_context(struct walk *w, u64 slot)
+{
+	const struct ruby_context *context;
+	struct side *side;
+
+	if (!w)
+		return false;
+	side = side_of(w);
+	context = view(w, context);
+	if (!walk_stack(w, slot, &side->tag) || !read_view(w, context, side->tag) ||
+	    (context->frame - context->stack) / 8 >= context->stack_words ||
+	    context->stack_words >> 32)
+		return false;
+	side->tag = context->tag;
+	side->calls = 0;
+	env_loop(w, COUNT_LIMIT, count_call);
+	if (!side->calls)
+		return false;
+	env_note(w, slot, "Ruby execution context");
+	side->frame = context->frame;
+	side->end = context->stack + context->stack_words * 8;
+	return true;
+}
+
+ENV_LOOP_BODY(try_slot, w, index)
+{
+	struct side *side = side_of(w);
+
+	side->place -= 8;
+	return side->place < side->low || ruby_try_context(w, side->place);
+}
+
+/* False in a prologue or epilogue, where the call has no tag. The slot is the same in every call.
+ */
+INLINE bool find_context(struct walk *w, const struct ruby_layout *layout, bool exact)
+{
+	struct side *side = side_of(w);
+	u64 known = *walk_memo(w, layout->text_start);
+
+	if (known && ruby_try_context(w, side->high - known))
+		return true;
+	side->place = side->high;
+	env_loop(w, EXEC_FRAME_WORDS, try_slot);
+	if (side->frame)
+		*walk_memo(w, layout->text_start) = side->high - side->place;
+	else if (!known && !exact)
+		walk_doubt(w, STOP_VM_THREAD);
+	return side->frame;
+}
+
+ENV_LOOP_BODY(count_piece, w, index)
+{
+	const struct ruby_layout *layout = layout_of(w);
+	struct side *side = side_of(w);
+	u64 frame = side->counted, pc, environment;
+
+	if (!layout || frame >= side->end || !walk_stack(w, frame, &pc) ||
+	    !walk_stack(w, frame + __builtin_offsetof(struct ruby_control_frame, environment),
+			&environment))
+		return 1;
+	side->counted += layout->frame_size;
+	if (pc && ends_piece(read_word(w, environment), pc)) {
+		side->pieces++;
+		side->piece_ended |= !index;
+	}
+	return 0;
+}
+
+/*
+ * A piece's first frame is pushed before its call begins, and popped before that ends. Only the
+ * numbers of pieces and calls tell these moments from others. False if this call has no piece.
+ */
+STEP int ruby_align(struct walk *w)
+{
+	const struct ruby_layout *layout = w ? layout_of(w) : NULL;
+	struct side *side;
+
+	if (!layout)
+		return false;
+	side = side_of(w);
+	side->counted = side->frame;
+	side->pieces = side->piece_ended = 0;
+	env_loop(w, COUNT_LIMIT, count_piece);
+	/* If they are too many to count, the depth limit marks the stack. */
+	if (side->pieces == side->calls || side->counted < side->end)
+		return true;
+	if (side->pieces + 1 == side->calls)
+		return false;
+	if (side->pieces == side->calls + 1 && side->piece_ended)
+		side->frame += layout->frame_size;
+	else
+		walk_doubt(w, STOP_VM_GAP);
+	return true;
+}
+
+/* Leaves in `side->entry`, and in view, the method that the environment in view belongs to. */
+STEP int ruby_find_entry(struct walk *w)
+{
+	const struct ruby_environment *environment;
+	const struct ruby_entry *entry;
+
+	if (!w)
+		return false;
+	environment = view(w, environment);
+	entry = view(w, entry);
+	side_of(w)->entry = 0;
+	for (u64 level = 0; level < NESTING_LIMIT; level++) {
+		u64 address = environment->entry;
+
+		if (address && read_view(w, entry, address)) {
+			if ((entry->flags & RUBY_INTERNAL_TYPE) == RUBY_INTERNAL_SVAR) {
+				address = entry->holder;
+				read_view(w, entry, address);
+			}
+			if ((entry->flags & RUBY_INTERNAL_TYPE) == RUBY_INTERNAL_ENTRY) {
+				side_of(w)->entry = address;
+				return true;
+			}
+		}
+		if (environment->flags & RUBY_ENVIRONMENT_LOCAL ||
+		    !read_view(w, environment, (environment->outer & ~3ULL) - 16))
+			break;
+	}
+	return false;
+}
+
+/* What cannot be read counts as zeros, which gives an identity that no live frame has. */
+STEP int ruby_identify(struct walk *w, u64 iseq)
+{
+	struct side *side;
+
+	if (!w)
+		return 0;
+	side = side_of(w);
+	side->last_iseq = iseq;
+	side->last_entry = side->entry;
+	side->identity = 0;
+	if (iseq) {
+		read_view(w, iseq, iseq);
+		read_view(w, body, view(w, iseq)->body);
+		side->last_code = view(w, body)->code;
+		side->last_size = view(w, body)->size;
+		side->identity = ruby_hash_body(view(w, body));
+	}
+	if (side->entry) {
+		read_view(w, definition, view(w, entry)->definition);
+		side->function = view(w, definition)->function;
+		side->identity += ruby_hash_method(view(w, entry), view(w, definition));
+	} else if (iseq) {
+		read_view(w, label, view(w, body)->label);
+		side->identity += ruby_hash_label(view(w, label));
+	}
+	return 0;
+}
+
+ENV_LOOP_BODY(seek_function, w, index)
+{
+	struct side *side = side_of(w);
+	u64 at = side->unclaimed + index, distance;
+
+	if (at >= w->at.depth - 1ULL)
+		return 1;
+	OPAQUE(at);
+	if (at >= WALK_MAX_FRAMES)
+		return 1;
+	distance = w->frames[at].address - side->function;
+	if (distance < side->nearest && w->frames[at].owner == OWNER_NATIVE) {
+		side->nearest = distance;
+		side->place = at + 1;
+	}
+	return 0;
+}
+
+ENV_LOOP_BODY(sink_frame, w, index)
+{
+	u64 at = w->at.depth - 2ULL - index;
+	struct frame *frame = (struct frame *)view(w, body);
+
+	if (at < side_of(w)->place)
+		return 1;
+	OPAQUE(at);
+	if (at >= WALK_MAX_FRAMES - 1)
+		return 1;
+	*frame = w->frames[at];
+	w->frames[at] = w->frames[at + 1];
+	w->frames[at + 1] = *frame;
+	return 0;
+}
+
+/*
+ * The frame just pushed is a C function that C called, so it belongs among the native frames: next
+ * to its own. After a tail call there is none, and it stays where it is.
+ */
+STEP int ruby_place_function(struct walk *w)
+{
+	struct side *side;
+
+	if (!w)
+		return 0;
+	side = side_of(w);
+	side->nearest = FUNCTION_SIZE;
+	side->place = w->at.depth - 1;
+	env_loop(w, WALK_MAX_FRAMES, seek_function);
+	env_loop(w, WALK_MAX_FRAMES, sink_frame);
+	w->at.hash = walk_mix(w->at.hash, side->place);
+	side->unclaimed = side->place + 1;
+	return 0;
+}
+
+/* Pushes the control frame in view, whose environment is in view too. */
+STEP int ruby_push_frame(struct walk *w, u64 in_c)
+{
+	struct side *side;
+	u64 iseq, position;
+
+	if (!w)
+		return 0;
+	side = side_of(w);
+	iseq = in_c ? 0 : view(w, frame)->iseq;
+	ruby_find_entry(w);
+	if (iseq != side->last_iseq || side->entry != side->last_entry)
+		ruby_identify(w, iseq);
+	/* YJIT stores a pc only when it is needed, and until then the slot has an earlier frame's.
+	 */
+	position = (view(w, frame)->pc - side->last_code) / 8;
+	if (in_c || position > side->last_size || position > RUBY_NO_POSITION)
+		position = RUBY_NO_POSITION;
+	walk_push(w, OWNER_RUBY, in_c ? RUBY_INTERPRETED : side->kind, iseq,
+		  RUBY_DATA(side->entry, position), side->identity);
+	if (in_c && !w->at.stop && !read_word(w, side->frame)) {
+		ruby_place_function(w);
+		return 0;
+	}
+	side->unclaimed = w->at.depth;
+	if (!in_c)
+		side->kind = RUBY_INTERPRETED;
+	return 0;
+}
+
+/* The outermost call also takes the C functions that its thread or fiber began with. */
+ENV_LOOP_BODY(push_piece, w, index)
+{
+	const struct ruby_layout *layout = layout_of(w);
+	struct side *side = side_of(w);
+	u64 flags, type;
+
+	if (!layout || side->frame >= side->end || !read_view(w, frame, side->frame) ||
+	    !read_view(w, environment, view(w, frame)->environment - 16))
+		return 1;
+	side->frame += layout->frame_size;
+	flags = view(w, environment)->flags;
+	type = flags & RUBY_FRAME_TYPE;
+	if (!(type & 1) || type < RUBY_FRAME_METHOD || type > RUBY_FRAME_DUMMY)
+		return 1;
+	side->piece_ended |= ends_piece(flags, view(w, frame)->pc);
+	if (type == RUBY_FRAME_C_FUNCTION)
+		ruby_push_frame(w, true);
+	else if (!(flags & RUBY_FRAME_IN_C) && type != RUBY_FRAME_DUMMY &&
+		 (view(w, frame)->pc || !(flags & RUBY_FRAME_FINISH)))
+		ruby_push_frame(w, false);
+	return w->at.stop || (side->piece_ended && side->calls > 1);
+}
+
+INLINE void weave(struct walk *w, const struct ruby_layout *layout, bool exact)
+{
+	struct side *side = side_of(w);
+
+	if (!side->frame && !find_context(w, layout, exact))
+		return;
+	if (side->counted || ruby_align(w)) {
+		side->piece_ended = false;
+		env_loop(w, COUNT_LIMIT, push_piece);
+		if (!side->piece_ended)
+			walk_doubt(w, STOP_VM_FRAME);
+	}
+	side->calls--;
+}
+
+INLINE int leave_exec(struct walk *w, const struct ruby_layout *layout)
+{
+	struct side *side = side_of(w);
+	u64 pc = w->at.pc, depth = w->at.depth;
+	u8 exact = w->at.exact;
+
+	side->low = walk_sp(w);
+	/* The move comes first, since it gives the upper end of the call's native frame. */
+	native_unwind(w);
+	side->high = walk_sp(w);
+	if (!w->at.stop)
+		weave(w, layout, exact);
+	side->kind = RUBY_INTERPRETED;
+	if (w->at.depth == depth) {
+		w->at.exact = exact;
+		walk_push(w, OWNER_NATIVE, 0, pc, 0, 0);
+		w->at.exact = false;
+	}
+	return 0;
+}
+
+/* The last four bytes end in `call *reg` or `call *offset(reg)`. */
+INLINE bool ends_in_indirect_call(u32 code)
+{
+	return (code & 0xf8ff0000) == 0xd0ff0000 || (code & 0xf8ff00) == 0x50ff00;
+}
+
+/*
+ * All of YJIT's code runs in the one native frame that its entry made. That has no frame pointer
+ * and a few sizes, so it ends at the first aligned return address from a call through a pointer.
+ */
+STEP int ruby_leave_yjit(struct walk *w)
+{
+	const struct ruby_layout *layout = w ? layout_of(w) : NULL;
+	u64 slot, pc, fp;
+
+	if (!layout)
+		return 0;
+	slot = walk_sp(w) | 8;
+	for (u64 tried = 0; tried < YJIT_FRAME_SLOTS; tried++, slot += 16) {
+		if (!walk_stack(w, slot, &pc))
+			return walk_stack_failed(w);
+		if (!in_interpreter(layout, pc) || !ends_in_indirect_call(read_word(w, pc - 4)))
+			continue;
+		env_note(w, slot, "return address");
+		walk_forget_registers(w, 1U << REG_BX | 1U << REG_12 | 1U << REG_13);
+		/* --yjit-perf does set one up. */
+		if (walk_register(w, REG_FP, &fp) && fp == slot - 8)
+			walk_spill_register(w, REG_FP, fp);
+		return walk_return(w, pc, slot + 8);
+	}
+	return walk_stop(w, STOP_VM_STUB);
+}
+
+STEP int ruby_step(struct walk *w)
+{
+	const struct ruby_layout *layout;
+	struct side *side;
+	u16 range;
+
+	if (!w)
+		return 0;
+	layout = layout_of(w);
+	if (!layout)
+		return walk_stop(w, STOP_VM_NOT_READY);
+	side = side_of(w);
+	range = walk_here(w)->tag;
+	if (walk_enter(w, OWNER_RUBY))
+		*side = (struct side){ 0 };
+	if (range == RUBY_RANGE_YJIT) {
+		side->kind = RUBY_COMPILED;
+		return ruby_leave_yjit(w);
+	}
+	/* Control frames are not in the copy of the stack, so a late walk would find later ones. */
+	if (layout->refuted || w->at.late) {
+		walk_doubt(w, layout->refuted ? STOP_VM_READ : STOP_VM_NOT_READY);
+		return native_step(w);
+	}
+	if (range == RUBY_RANGE_EXEC)
+		return leave_exec(w, layout);
+	side->kind = RUBY_INTERPRETED;
+	return native_unwind(w);
+}
+
+/* A fiber's first function has a return address of 0, at the very top of its stack. */
+STEP int ruby_rescue(struct walk *w)
+{
+	const struct ruby_layout *layout = w ? layout_of(w) : NULL;
+	u64 last;
+
+	if (!layout || w->at.pc || w->at.stop != STOP_UNKNOWN_CODE ||
+	    -walk_sp(w) % ARCH_PAGE_SIZE > FIBER_TOP_SIZE)
+		return 0;
+	last = w->at.depth - 1ULL;
+	OPAQUE(last);
+	if (last < WALK_MAX_FRAMES && in_interpreter(layout, w->frames[last].address)) {
+		w->at.stop = STOP_ROOT;
+		w->at.deferred = false;
+	}
+	return 0;
+}

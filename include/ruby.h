@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* What the Ruby step is told about an interpreter, and what its frames mean. */
+#pragma once
+
+#include "types.h"
+
+/*
+ * The starts of the structures that a walk reads. They are the same in every release, which
+ * tools/offsets/ruby_offsets.py asserts, member by member, along with the constants.
+ */
+struct ruby_context { /* rb_execution_context_t, one for each fiber */
+	u64 stack, stack_words, frame, tag;
+};
+
+struct ruby_control_frame {
+	u64 pc, sp, iseq, self, environment;
+};
+
+struct ruby_environment { /* a pointer to one points at `flags` */
+	u64 entry, outer, flags;
+};
+
+struct ruby_iseq {
+	u64 flags, wrapper, body;
+};
+
+struct ruby_body { /* rb_iseq_constant_body */
+	u32 type, size;
+	u64 code, parameters[6];
+	u64 path, base_label, label;
+};
+
+struct ruby_entry { /* rb_callable_method_entry_t; a vm_svar has its entry in `holder` */
+	u64 flags, holder, definition, called_id, owner;
+};
+
+struct ruby_definition {
+	u64 type, function, rest[2], id, serial;
+};
+
+struct ruby_string { /* a short one has its text in place of the last words */
+	u64 flags, class, length, text, rest;
+};
+
+#define RUBY_FRAME_TYPE 0x7fff0001
+#define RUBY_FRAME_METHOD 0x11110001
+#define RUBY_FRAME_C_FUNCTION 0x55550001
+#define RUBY_FRAME_DUMMY 0x79990001
+#define RUBY_FRAME_FINISH 0x20
+#define RUBY_FRAME_IN_C 0x80
+#define RUBY_ENVIRONMENT_LOCAL 2
+
+#define RUBY_INTERNAL_TYPE 0xf01f /* T_IMEMO, and which of those */
+#define RUBY_INTERNAL_SVAR 0x201a
+#define RUBY_INTERNAL_ENTRY 0x601a
+#define RUBY_INTERNAL_ISEQ 0x701a
+
+struct ruby_layout {
+	u64 text_start, text_end; /* the interpreter's machine code */
+	u32 frame_size;
+	u32 tag_previous;
+	u32 tag_resume; /* where a tag's jump buffer has its pc */
+	u32 refuted;	/* the offsets do not fit the process */
+};
+
+/* The tags of code ranges. */
+enum ruby_range {
+	RUBY_RANGE_EXEC, /* vm_exec */
+	RUBY_RANGE_LOOP, /* vm_exec_core */
+	RUBY_RANGE_YJIT,
+};
+
+/*
+ * A Ruby frame has its instruction sequence in `address`, or 0 if it is a C function. Its `data` is
+ * its method entry, if any, above the number of words by which its pc is into the code.
+ */
+#define RUBY_POSITION_BITS 20
+#define RUBY_NO_POSITION ((1U << RUBY_POSITION_BITS) - 1)
+#define RUBY_DATA(entry, position) ((entry) >> 3 << RUBY_POSITION_BITS | (position))
+#define RUBY_DATA_ENTRY(data) ((data) >> RUBY_POSITION_BITS << 3)
+#define RUBY_DATA_POSITION(data) (RUBY_NO_POSITION & (u32)(data))
+
+enum ruby_frame_kind {
+	RUBY_INTERPRETED,
+	RUBY_COMPILED,
+};
+
+/*
+ * A frame's identity is the sum of these. Addresses alone would not do, since the next method that
+ * is compiled gets a dead one's. No two methods have one serial number; code outside any method has
+ * the text of its label instead.
+ */
+INLINE u32 ruby_hash(u64 a, u64 b, u64 c)
+{
+	return (a * 0x9e3779b97f4a7c15ULL + b * 0xff51afd7ed558ccdULL +
+		c * 0xc4ceb9fe1a85ec53ULL) >>
+	       32;
+}
+
+INLINE u32 ruby_hash_body(const struct ruby_body *body)
+{
+	return ruby_hash(body->code ^ (u64)body->size << 40, body->path, body->label);
+}
+
+INLINE u32 ruby_hash_method(const struct ruby_entry *entry, const struct ruby_definition *method)
+{
+	return ruby_hash(method->id, method->serial, entry->owner);
+}
+
+INLINE u32 ruby_hash_label(const struct ruby_string *label)
+{
+	/* A product's upper half would lose most of a word's own. */
+	return ruby_hash(label->rest ^ label->rest >> 32, label->length ^ label->length >> 32,
+			 label->text ^ label->text >> 32);
+}

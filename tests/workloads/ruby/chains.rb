@@ -1,0 +1,106 @@
+# chains.rb EXTENSION MODE [NUMBER]: spends its time under the chain that test_ruby.py has for MODE.
+require ARGV[0]
+$stdout.sync = true
+
+def count(limit)
+  i = 0
+  i += 1 while i < limit
+end
+
+# Often enough for YJIT to compile the chain. The last call does not end.
+def warm
+  50.times { yield 1 }
+  puts "ready"
+  yield 1 << 60
+end
+
+class Parser
+  def parse(limit) = Native.outer(1) { count(limit) }
+end
+
+def callback = warm { |limit| Parser.new.parse(limit) }
+
+def nested = warm { |limit| Native.each([0]) { count(limit) } }
+
+def tiny(list) = list[0]
+
+def middle(list) = Native.outer(1) { tiny(list) }
+
+def transitions
+  list = [0]
+  warm { |limit| Native.outer(limit) { middle(list) } }
+end
+
+def descend(depth, limit) = depth > 1 ? descend(depth - 1, limit) : count(limit)
+
+def deep(depth) = warm { |limit| descend(depth, limit) }
+
+def distinct(depth)
+  depth.times { |i| eval("def level#{i}(limit) = #{i > 0 ? "level#{i - 1}" : "count"}(limit)") }
+  warm { |limit| send("level#{depth - 1}", limit) }
+end
+
+def holding = (Native.spin(5) while true)
+
+def released = (Native.release while true)
+
+def computing = (count(1000) while true)
+
+def threads
+  Thread.new { holding }
+  Thread.new { released }
+  Thread.new { computing }
+  puts "ready"
+  sleep
+end
+
+def left = (count(20_000) || Fiber.yield while true)
+
+def right = (count(20_000) || Fiber.yield while true)
+
+def fibers
+  one = Fiber.new { left }
+  other = Fiber.new { right }
+  puts "ready"
+  count(20_000) || one.resume || other.resume while true
+end
+
+def ractors
+  Warning[:experimental] = false
+  Ractor.new { computing }
+  puts "ready"
+  sleep
+end
+
+def forks
+  puts "ready child #{fork { computing }}"
+  sleep
+end
+
+# Each method lives for a moment, in a class that lives no longer, and has a caller of its own.
+4.times { |i| eval("def caller_#{i}(object, name) = object.__send__(name)") }
+
+def churn
+  puts "ready"
+  (0..).each do |serial|
+    name = "made_#{serial % 4}_#{serial}"
+    made = Class.new
+    made.class_eval("def #{name} = count(5000)")
+    __send__("caller_#{serial % 4}", made.new, name)
+    GC.start(full_mark: false) if serial % 8 == 0
+  end
+end
+
+def parked
+  Native.outer(1) do
+    puts "ready"
+    $stdin.gets # parked
+  end
+end
+
+def rounds
+  puts "ready"
+  Native.outer(0) while $stdin.gets
+end
+
+__send__(ARGV[1], *ARGV[2..].map(&:to_i))

@@ -1,0 +1,164 @@
+#!/usr/bin/env python3
+"""Writes user/runtime/ruby/releases.c from the headers of Ruby releases.
+
+    tools/offsets/ruby_offsets.py /usr/bin/ruby3.1 PREFIX/bin/ruby=ruby-3.4.8 ...
+
+Give one interpreter at least for each minor release; two of the same release must agree. Up to 3.2,
+Ruby installs its internal headers as one file. For later ones, name after "=" a folder that has
+vm_core.h and id.h, such as that release's unpacked source.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import textwrap
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+Version = tuple[int, ...]
+
+# The structures in include/ruby.h, the types that they stand for, and their members in both.
+MIRRORS = {
+    ("ruby_context", "rb_execution_context_t"): "stack=vm_stack stack_words=vm_stack_size "
+    "frame=cfp tag=tag",
+    ("ruby_control_frame", "rb_control_frame_t"): "pc=pc iseq=iseq environment=ep",
+    ("ruby_iseq", "rb_iseq_t"): "body=body",
+    ("ruby_body", "struct rb_iseq_constant_body"): "type=type size=iseq_size code=iseq_encoded "
+    "path=location.pathobj base_label=location.base_label label=location.label",
+    ("ruby_entry", "rb_callable_method_entry_t"): "definition=def owner=owner",
+    ("ruby_entry", "struct vm_svar"): "holder=cref_or_me",
+    ("ruby_definition", "rb_method_definition_t"): "function=body.cfunc.func id=original_id "
+    "serial=method_serial",
+    ("ruby_string", "struct RString"): "text=as.heap.ptr",
+}
+CONSTANTS = {
+    "RUBY_FRAME_TYPE": "VM_FRAME_MAGIC_MASK",
+    "RUBY_FRAME_METHOD": "VM_FRAME_MAGIC_METHOD",
+    "RUBY_FRAME_C_FUNCTION": "VM_FRAME_MAGIC_CFUNC",
+    "RUBY_FRAME_DUMMY": "VM_FRAME_MAGIC_DUMMY",
+    "RUBY_FRAME_FINISH": "VM_FRAME_FLAG_FINISH",
+    "RUBY_FRAME_IN_C": "VM_FRAME_FLAG_CFRAME",
+    "RUBY_ENVIRONMENT_LOCAL": "VM_ENV_FLAG_LOCAL",
+    "RUBY_INTERNAL_TYPE": "(RUBY_T_MASK | IMEMO_MASK << RUBY_FL_USHIFT)",
+    "RUBY_INTERNAL_SVAR": "(RUBY_T_IMEMO | imemo_svar << RUBY_FL_USHIFT)",
+    "RUBY_INTERNAL_ENTRY": "(RUBY_T_IMEMO | imemo_ment << RUBY_FL_USHIFT)",
+    "RUBY_INTERNAL_ISEQ": "(RUBY_T_IMEMO | imemo_iseq << RUBY_FL_USHIFT)",
+}
+INTERNAL_HEADERS = ["vm_core.h", "iseq.h", "internal/class.h", "internal/imemo.h"]
+
+
+def members(version: Version) -> dict[str, str]:
+    """The members of struct ruby_release, as C expressions."""
+
+    def in_class(member: str) -> str:
+        start = "0" if version < (3, 2) else "sizeof(struct RClass)"
+        return f"{start} + offsetof(rb_classext_t, {member})"
+
+    def in_body(member: str) -> str:
+        return f"offsetof(struct rb_iseq_constant_body, {member})"
+
+    found = {
+        "major": str(version[0]),
+        "minor": str(version[1]),
+        "frame_size": "sizeof(rb_control_frame_t)",
+        "tag_previous": "offsetof(struct rb_vm_tag, prev)",
+        # __builtin_setjmp stores the frame pointer, and then the pc.
+        "tag_resume": "offsetof(struct rb_vm_tag, buf) + sizeof(void *)",
+        "body_lines": in_body("insns_info.body"),
+        "body_line_count": in_body("insns_info.size"),
+        "body_line_index": in_body("insns_info.succ_index_table"),
+        "body_local": in_body("local_iseq"),
+        "line_size": "sizeof(struct iseq_insn_info_entry)",
+        "string_embedded": "offsetof(struct RString, as.embed.ary)",
+        "array_length_mask": "RARRAY_EMBED_LEN_MASK",
+        "last_operator": "tLAST_OP_ID",
+        "singleton_flag": "RUBY_FL_SINGLETON",
+        "class_methods": "offsetof(struct RClass, m_tbl)"
+        if (3, 2) <= version < (4, 0)
+        else in_class("m_tbl"),
+    }
+    if version < (3, 2):
+        return found | {
+            "class_extension": "offsetof(struct RClass, ptr)",
+            "class_variables": in_class("iv_tbl"),
+            "table_entries": "offsetof(st_table, entries)",
+            "table_bound": "offsetof(st_table, entries_bound)",
+        }
+    if version < (3, 3):
+        return found | {
+            "class_variables": in_class("iv_ptr"),
+            "vm_shapes": "offsetof(rb_vm_t, shape_list)",
+            "shape_size": "sizeof(rb_shape_t)",
+            "shape_name": "offsetof(rb_shape_t, edge_name)",
+            "shape_count": "offsetof(rb_shape_t, next_iv_index)",
+            "shape_parent": "offsetof(rb_shape_t, parent_id)",
+        }
+    return found | {
+        "class_path": in_class("classpath"),
+        "class_attached": in_class("as.singleton_class.attached_object"),
+    }
+
+
+def assertions() -> list[str]:
+    equal = list(CONSTANTS.items()) + [
+        (f"offsetof(struct {ours}, {member})", f"offsetof({theirs}, {original})")
+        for (ours, theirs), pairs in MIRRORS.items()
+        for member, original in (pair.split("=") for pair in pairs.split())
+    ]
+    return [f'_Static_assert({ours} == {theirs}, "{ours}");' for ours, theirs in equal]
+
+
+def row(ruby: str, source: str) -> tuple[Version, str]:
+    """The element of ruby_releases[], from a program that is compiled against the headers."""
+    ask = "puts RUBY_VERSION, RbConfig::CONFIG.values_at('rubyhdrdir', 'rubyarchhdrdir')"
+    release, common, own = subprocess.check_output([ruby, "-e", ask], text=True).splitlines()
+    version = tuple(int(part) for part in release.split(".")[:2])
+    headers = INTERNAL_HEADERS if source else [f"rb_mjit_min_header-{release}.h"]
+    wanted = members(version)
+    program = [f'#include "{name}"' for name in [*headers, ROOT / "include/ruby.h"]]
+    program += [*assertions(), "int main(void) {"]
+    program += [f'printf(".{name}=%zu, ", (size_t)({value}));' for name, value in wanted.items()]
+    with tempfile.TemporaryDirectory() as folder:
+        compiler = [os.environ.get("CC", "cc"), "-w", "-O", "-xc", "-", "-o", f"{folder}/probe"]
+        compiler += [f"-I{path}" for path in (source, own, common) if path]
+        compiler += ["-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"]
+        subprocess.run(compiler, input="\n".join([*program, "}"]), text=True, check=True)
+        lines = textwrap.wrap(subprocess.check_output([f"{folder}/probe"], text=True), 70)
+    return version, "\t{\n" + "".join(f"\t\t{x.replace('=', ' = ')}\n" for x in lines) + "\t},\n"
+
+
+def generate(interpreters: list[str]) -> str:
+    rows: dict[Version, str] = {}
+    for argument in interpreters:
+        ruby, _, source = argument.partition("=")
+        version, text = row(ruby, source)
+        if rows.setdefault(version, text) != text:
+            raise ValueError(f"{argument} differs from its like:\n{text}{rows[version]}")
+    return (
+        "/* Written by tools/offsets/ruby_offsets.py; do not edit. */\n"
+        '#include "runtime/ruby/heap.h"\n\n'
+        "// clang-format off\n"
+        "const struct ruby_release ruby_releases[] = {\n"
+        + "".join(rows[version] for version in sorted(rows))
+        + "};\n// clang-format on\n\n"
+        "const size_t ruby_release_count = ARRAY_SIZE(ruby_releases);\n"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("interpreters", nargs="+", metavar="RUBY[=SOURCE]")
+    parser.add_argument("-o", "--output", type=Path, default=ROOT / "user/runtime/ruby/releases.c")
+    arguments = parser.parse_args()
+    try:
+        arguments.output.write_text(generate(arguments.interpreters))
+    except (OSError, ValueError, subprocess.CalledProcessError) as error:
+        sys.exit(f"{parser.prog}: {error}")
+
+
+if __name__ == "__main__":
+    main()

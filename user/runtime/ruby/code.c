@@ -1,0 +1,216 @@
+#include "runtime/ruby/code.h"
+
+#define ISEQ_TYPE_METHOD 1
+#define METHOD_TYPE_MASK 15
+#define METHOD_TYPE_ISEQ 0
+#define METHOD_LIMIT 4096
+#define LINE_LIMIT 10000000
+
+/*
+ * iseq.c has a bit for each word of code at which an entry of the line table begins. The first
+ * words have the running count of those bits instead, nine counts of seven bits to a u64.
+ */
+#define COUNTED_WORDS 54
+#define BLOCK_WORDS 512
+
+struct line_index {
+	u64 counts[COUNTED_WORDS / 9];
+	struct {
+		u64 ranks[2], bits[BLOCK_WORDS / 64];
+	} blocks[];
+};
+
+/* The structures that a frame's identity covers. */
+struct parts {
+	struct ruby_iseq iseq;
+	struct ruby_body body;
+	struct ruby_entry entry;
+	struct ruby_definition method;
+	u32 identity;
+};
+
+#define READ(heap, address, out) (memory_read((heap)->memory, address, out, sizeof(*(out))) == 0)
+
+static bool read_parts(const struct ruby_heap *heap, u64 iseq, u64 entry, struct parts *out)
+{
+	struct ruby_string label;
+
+	*out = (struct parts){ 0 };
+	if (iseq) {
+		if (!READ(heap, iseq, &out->iseq) ||
+		    (out->iseq.flags & RUBY_INTERNAL_TYPE) != RUBY_INTERNAL_ISEQ ||
+		    !READ(heap, out->iseq.body, &out->body))
+			return false;
+		out->identity = ruby_hash_body(&out->body);
+	}
+	if (!entry) {
+		if (!iseq || !READ(heap, out->body.label, &label))
+			return false;
+		out->identity += ruby_hash_label(&label);
+		return true;
+	}
+	if (!READ(heap, entry, &out->entry) ||
+	    (out->entry.flags & RUBY_INTERNAL_TYPE) != RUBY_INTERNAL_ENTRY ||
+	    !READ(heap, out->entry.definition, &out->method))
+		return false;
+	out->identity += ruby_hash_method(&out->entry, &out->method);
+	return true;
+}
+
+/* How many entries begin at or before `position`, given how many do before it. */
+static u64 entries_up_to(const struct line_index *index, u64 position, u64 before)
+{
+	u64 bit = position - COUNTED_WORDS;
+
+	if (position < COUNTED_WORDS)
+		return index->counts[position / 9] >> position % 9 * 7 & 0x7f;
+	return before +
+	       (index->blocks[bit / BLOCK_WORDS].bits[bit % BLOCK_WORDS / 64] >> bit % 64 & 1);
+}
+
+static void read_lines(const struct ruby_heap *heap, const struct parts *parts,
+		       struct ruby_code *code)
+{
+	const struct ruby_release *at = heap->at;
+	const struct memory *memory = heap->memory;
+	u64 body = parts->iseq.body, words = MIN(parts->body.size, RUBY_NO_POSITION);
+	u64 count = MIN(memory_u32(memory, body + at->body_line_count), words);
+	AUTO_FREE u32 *entries = xcalloc(count + 1, at->line_size);
+	AUTO_FREE struct line_index *index = NULL;
+	size_t size = howmany(MIN(words, COUNTED_WORDS), 9) * sizeof(u64);
+
+	if (words > COUNTED_WORDS)
+		size += howmany(words - COUNTED_WORDS, BLOCK_WORDS) * sizeof(index->blocks[0]);
+	index = xcalloc(1, sizeof(*index) + size);
+	if (!count || memory_read(memory, memory_u64(memory, body + at->body_lines), entries,
+				  count * at->line_size))
+		return;
+	vec_push(&code->lines, { 0, entries[0] });
+	if (count == 1 ||
+	    memory_read(memory, memory_u64(memory, body + at->body_line_index), index, size))
+		return;
+	for (u64 position = 0, seen = 0; position < words; position++) {
+		u32 line;
+
+		seen = entries_up_to(index, position, seen);
+		if (!seen || seen > count)
+			continue;
+		line = entries[(seen - 1) * at->line_size / sizeof(u32)];
+		if (line != code->lines.items[code->lines.count - 1].line)
+			vec_push(&code->lines, { position, line });
+	}
+}
+
+u32 ruby_code_line(const struct ruby_code *code, u32 position)
+{
+	/* The pc is already past the instruction that runs. */
+	size_t count = count_up_to(code->lines.items, code->lines.count, sizeof(struct ruby_line),
+				   position - (position > 0));
+
+	if (!count || position == RUBY_NO_POSITION)
+		return 0;
+	return MAX((s32)code->lines.items[count - 1].line, 0);
+}
+
+/* A block of define_method has a method entry too, but may be written outside any method. */
+static bool is_within_method(const struct ruby_heap *heap, u64 body)
+{
+	u64 local = memory_u64(heap->memory, body + heap->at->body_local);
+	struct ruby_iseq iseq;
+
+	return READ(heap, local, &iseq) && memory_u32(heap->memory, iseq.body) == ISEQ_TYPE_METHOD;
+}
+
+/* The class goes before the method's name, which ends a label such as "block in parse". */
+static char *read_label(const struct ruby_heap *heap, const struct parts *parts,
+			const char *qualifier)
+{
+	AUTO_FREE char *label = ruby_read_string(heap, parts->body.label);
+	AUTO_FREE char *base = ruby_read_string(heap, parts->body.base_label);
+
+	if (!label || !base || !qualifier || !ends_with(label, base) ||
+	    !is_within_method(heap, parts->iseq.body))
+		return TAKE(label);
+	return xformat("%.*s%s%s", (int)(strlen(label) - strlen(base)), label, qualifier, base);
+}
+
+struct ruby_code *ruby_code_create(const struct ruby_heap *heap, u64 iseq, u64 entry)
+{
+	AUTO(ruby_code) struct ruby_code *code = xcalloc(1, sizeof(*code));
+	AUTO_FREE char *qualifier = NULL;
+	struct parts parts;
+
+	if (!read_parts(heap, iseq, entry, &parts))
+		return NULL;
+	code->identity = parts.identity;
+	if (entry)
+		qualifier = ruby_read_qualifier(heap, parts.entry.owner);
+	if (iseq) {
+		code->name = read_label(heap, &parts, qualifier);
+		code->file = ruby_read_path(heap, parts.body.path);
+		read_lines(heap, &parts, code);
+	} else {
+		AUTO_FREE char *name = ruby_read_id(heap, parts.method.id);
+
+		code->name = name ? xformat("%s%s", qualifier ?: "", name) : NULL;
+	}
+	if (!code->name || !read_parts(heap, iseq, entry, &parts) ||
+	    parts.identity != code->identity)
+		return NULL;
+	return TAKE(code);
+}
+
+void ruby_code_destroy(struct ruby_code *code)
+{
+	free(code->name);
+	free(code->file);
+	vec_free(&code->lines);
+	free(code);
+}
+
+/* A method in Ruby must have the name that it is listed under, a file, and lines. */
+static bool method_fits(const struct ruby_heap *heap, u64 entry, const struct parts *parts,
+			const char *qualifier)
+{
+	AUTO(ruby_code)
+	struct ruby_code *code = ruby_code_create(heap, parts->method.function, entry);
+	AUTO_FREE char *name = ruby_read_id(heap, parts->method.id);
+	AUTO_FREE char *expected = xformat("%s%s", qualifier, name ?: "");
+
+	if (!code || !code->file || strcmp(code->name, expected) != 0 || code->lines.count < 2)
+		return false;
+	vec_for_each(line, &code->lines) {
+		if (line->line > LINE_LIMIT)
+			return false;
+	}
+	return true;
+}
+
+const char *ruby_check_builtin(const struct ruby_heap *heap, const struct ruby_builtin *builtin)
+{
+	u64 class = memory_u64(heap->memory, builtin->variable);
+	AUTO_FREE char *qualifier = ruby_read_qualifier(heap, class);
+	AUTO_FREE char *singleton = ruby_read_qualifier(heap, memory_u64(heap->memory, class + 8));
+	struct { /* id_table.c; an item is a key and a method entry */
+		u32 capacity, count, used;
+		u64 items;
+	} table;
+
+	if (!qualifier || strcmp(qualifier, builtin->qualifier) != 0)
+		return "a class's name";
+	if (!singleton || strncmp(singleton, qualifier, strlen(qualifier) - 1) != 0 ||
+	    !ends_with(singleton, "."))
+		return "a singleton class";
+	if (!READ(heap, ruby_method_table(heap, class), &table))
+		return "a class's methods";
+	for (u64 i = 0; i < MIN(table.capacity, METHOD_LIMIT); i++) {
+		u64 entry = memory_u64(heap->memory, table.items + i * 16 + 8);
+		struct parts parts;
+
+		if (read_parts(heap, 0, entry, &parts) &&
+		    (parts.method.type & METHOD_TYPE_MASK) == METHOD_TYPE_ISEQ &&
+		    method_fits(heap, entry, &parts, qualifier))
+			return NULL;
+	}
+	return "a method's name, file or lines";
+}
