@@ -6,29 +6,14 @@
  */
 #pragma once
 
-// clang-format off
-#define RUNTIMES(X) \
-	/* Perf maps, jitdumps and GDB's JIT interface */ \
-	X(JIT, jit, native_step) \
-	\
-	/* Android */ \
-	X(ART, art, art_step) \
-	\
-	/* Java */ \
-	X(HOTSPOT, hotspot, hotspot_step) \
-	/* Java, on a stack of its own */ \
-	X(OPENJ9, openj9, openj9_step) \
-	\
-	/* Python */ \
-	X(CPYTHON, cpython, cpython_step) \
-	\
-	/* JavaScript */ \
-	X(V8, v8, v8_step) \
-	\
-	/* Ruby */ \
-	\
-	/* The end */
+#define RUNTIMES(X)                                                                                \
+	X(JIT, jit, native_step)                                                                   \
+	X(ART, art, art_step)                                                                      \
+	X(HOTSPOT, hotspot, hotspot_step)                                                          \
+	X(OPENJ9, openj9, openj9_step)                                                             \
+	X(CPYTHON, cpython, cpython_step)                                                          \
+	X(V8, v8, v8_step)                                                                         \
+	X(RUBY, ruby, ruby_step)
 
 /* X(OWNER, function): a runtime that may take a walk up again where native code has ended it. */
-#define RESCUERS(X) X(HOTSPOT, hotspot_rescue) X(OPENJ9, openj9_rescue)
-// clang-format on
+#define RESCUERS(X) X(HOTSPOT, hotspot_rescue) X(OPENJ9, openj9_rescue) X(RUBY, ruby_rescue)

@@ -6,7 +6,7 @@ import agents
 import harness
 import pytest
 
-RUNTIMES = [("python3", "py", "burn"), ("node", "js", "burn")]
+RUNTIMES = [("python3", "py", "burn"), ("node", "js", "burn"), ("ruby", "rb", "Object#burn")]
 
 
 @pytest.mark.parametrize(("program", "ending", "name"), RUNTIMES)
