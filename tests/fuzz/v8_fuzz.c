@@ -5,7 +5,7 @@
 #include "runtime/v8/translation.h"
 
 /* Sizes in the input can ask for much, which is slow and finds nothing new. */
-#define BYTES_PER_RUN (1 << 20)
+#define BYTES_PER_RUN (32 << 10)
 
 struct fake {
 	struct cursor input;

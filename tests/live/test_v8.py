@@ -248,6 +248,36 @@ def own_samples(path: Path) -> Counter[str]:
     return Counter(f["functionName"] for f in seen if f["url"].endswith("tsc.js"))
 
 
+def disagreement(recording: harness.Recording, theirs: Counter[str]) -> float:
+    """The most standard errors between the two profilers, over the ten hottest functions of each.
+
+    Node's profiler gives some of the time in a function's builtins to that function's caller, so
+    its share may lie anywhere between ours without that time and ours with the callees' added.
+    """
+    ours: Counter[str] = Counter()
+    in_builtins: Counter[str] = Counter()
+    in_callees_builtins: Counter[str] = Counter()
+    for stack in recording.folded("--lines"):
+        script = javascript(stack)
+        collecting = any("Heap::CollectGarbage" in frame for frame in stack.frames)
+        if len(script) < 2 or "tsc.js:" not in script[-1] or collecting:
+            continue
+        caller, name = (f.rsplit(" (", 1)[0].replace("<anonymous>", "") for f in script[-2:])
+        ours[name] += stack.count
+        if stack.frames[-1].startswith("Builtins_"):
+            in_builtins[name] += stack.count
+            in_callees_builtins[caller] += stack.count
+    worst = 0.0
+    for name in {name for counts in (ours, theirs) for name, _ in counts.most_common(10)}:
+        share = theirs[name] / theirs.total()
+        least = (ours[name] - in_builtins[name]) / ours.total()
+        most = (ours[name] + in_callees_builtins[name]) / ours.total()
+        pooled = (ours[name] + theirs[name]) / (ours.total() + theirs.total())
+        error = math.sqrt(pooled * (1 - pooled) * (1 / ours.total() + 1 / theirs.total()))
+        worst = max(worst, (least - share) / error, (share - most) / error)
+    return round(worst, 1)
+
+
 @pytest.mark.matrix
 @pytest.mark.parametrize("release", ["system", *RELEASES])
 def test_the_typescript_compiler_agrees_with_nodes_profiler(release: str, tmp_path: Path) -> None:
@@ -262,17 +292,5 @@ def test_the_typescript_compiler_agrees_with_nodes_profiler(release: str, tmp_pa
     whole = recording.profile.share(lambda stack: not stack.marked)
     assert harness.figure(f"Node {release}, tsc, whole and named", round(whole, 4)) >= 0.99
 
-    ours: Counter[str] = Counter()
-    for stack in recording.folded("--lines"):
-        script = javascript(stack)
-        collecting = any("Heap::CollectGarbage" in frame for frame in stack.frames)
-        if script and "tsc.js:" in script[-1] and not collecting:
-            ours[script[-1].rsplit(" (", 1)[0].replace("<anonymous>", "")] += stack.count
-    theirs = own_samples(own)
-    worst = 0.0
-    for name in {name for counts in (ours, theirs) for name, _ in counts.most_common(10)}:
-        pooled = (ours[name] + theirs[name]) / (ours.total() + theirs.total())
-        error = math.sqrt(pooled * (1 - pooled) * (1 / ours.total() + 1 / theirs.total()))
-        worst = max(worst, abs(ours[name] / ours.total() - theirs[name] / theirs.total()) / error)
-    harness.figure(f"Node {release}, tsc, standard errors from --cpu-prof", round(worst, 1))
-    assert worst < 4, (ours.most_common(12), theirs.most_common(12))
+    worst = disagreement(recording, own_samples(own))
+    assert harness.figure(f"Node {release}, tsc, standard errors from --cpu-prof", worst) < 4
