@@ -57,7 +57,7 @@ function descend(levels) {
 // Each generation is new code under new names, and calls only its own.
 function generate(id) {
   const source = `(function outer${id}(spin) {
-    function inner${id}() { return spin(3000) + 1; }
+    function inner${id}() { return spin(20000) + 1; }
     for (let i = 0; i < 300; i++) inner${id}();
   })`;
   return vm.runInThisContext(source, { filename: `generation${id}.js` });
@@ -97,7 +97,7 @@ const modes = {
       const outer = generate(generation++);
       kept[generation % 7] = outer;
       outer(spin);
-      if (generation % 16 == 0) gc();
+      if (generation % 24 == 0) gc();
     }),
   deoptimise() {
     unsettle();
