@@ -83,20 +83,10 @@ def test_native_instructions_are_those_of_objdump():
 
 
 def test_jitdump_code_is_annotated_after_its_process_is_gone(tmp_path):
-    script = tmp_path / "hot.js"
-    script.write_text(
-        "function churn(x) {\n  for (let i = 0; i < 1e5; i++)\n    x = Math.imul(x, x) + i | 0;\n"
-        "  return x;\n}\nfor (let i = 0; i < 3000; i++) churn(i);\n"
-    )
-    command = [harness.program("node"), "--perf-prof", "--no-turbo-inlining", script]
-    recording = harness.record(command, hz=999, cwd=tmp_path, env={"UNSPOOL_WITHOUT": "v8"})
-    hottest = max(recording.profile, key=lambda stack: stack.count).frames[-1]
-    for dump in tmp_path.glob("jit-*.dump"):
-        dump.unlink()
-    text = annotate(recording, hottest)
-    assert "churn" in hottest
-    assert "imul" in text
-    assert sum(share for share, _, _ in parts(text)[1]) > 90
+    recording = harness.record([harness.workload("jit/toy"), "jitdump", tmp_path / "dump", 1])
+    (tmp_path / "dump").unlink()
+    code = parts(annotate(recording, "code 0"))[1]
+    assert sum(share for share, _, words in code if words.split()[0] in ("dec", "jne")) > 95
 
 
 def test_an_unknown_function_gets_the_nearest_names(java):

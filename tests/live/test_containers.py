@@ -192,7 +192,9 @@ def test_a_perf_map_is_found_in_the_containers_own_tmp_by_its_inner_pid(node, ru
     start_container(node, runtime, "jit", ["/toy", "perf-map"], mounts)
     result = record_container(node, "jit", "toy")
     chain = ["_start", ..., "main", re.compile(r"caller_\d"), re.compile(r"code \d")]
-    harness.figure(f"perf map under {runtime}", result.profile.score(chain)).require(right=0.97)
+    score = result.profile.score(chain, [*chain[:-1], "now", ...])
+    harness.figure(f"perf map under {runtime}", score).require(right=0.97)
+    assert score.right.share(lambda stack: stack.frames[-1].startswith("code")) > 0.5
     assert labels_of(result) == {("node-1", "", "", "jit", "", "jit")}
 
 

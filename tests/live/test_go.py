@@ -7,6 +7,7 @@ from pathlib import Path
 
 import harness
 import pytest
+from chains import ANY
 
 WORK = ["runtime.goexit", "runtime.main", "main.main", "main.outer", "main.inner"]
 SCHEDULER_ROOTS = {"runtime.mstart", "runtime.mcall", "runtime.morestack", "gogo"}
@@ -56,7 +57,9 @@ def profile_of(program: Path, mode: str) -> harness.Profile:
 @pytest.mark.parametrize("mode", CHAINS)
 def test_the_chain_is_whole_across_stack_switches(program: Path, mode: str) -> None:
     marker, chain = CHAINS[mode]
-    score = profile_of(program, mode).containing(marker).score([*WORK, *chain, ...])
+    # A write barrier or an allocation on the system stack calls systemstack once more.
+    nested = [*WORK, *chain, ANY, ..., "runtime.systemstack", ...]
+    score = profile_of(program, mode).containing(marker).score([*WORK, *chain, ...], nested)
     harness.figure(f"Go, {mode}", score).require(right=0.99, wrong=0, samples=20)
 
 

@@ -50,7 +50,7 @@ def test_functions_open_into_callers_and_callees_and_can_be_sorted(busy: int) ->
         screen.press("Enter")
         callers = screen.wait_for(r"Called by\n.* (left|right) .*\n.* (left|right) .*\nCalls")
         screen.press("Down", "Enter")
-        screen.wait_for(r"(left|right) \(self .*\nCalled by\n +100.0% .* work .*\nCalls\n.* hot ")
+        screen.wait_for(r"(left|right) \(self .*\nCalled by\n +100.0% .* work\b.*\nCalls\n.* hot\b")
         assert set(callers.groups()) == {"left", "right"}
         screen.press("BSpace", "BSpace", "Escape")
         screen.wait_for(r"native +chore")
