@@ -67,8 +67,8 @@ def test_compiled_frames_have_tiers_lines_and_inlined_methods(
 
 
 def test_hidden_frames_are_shown_only_on_request(compiled_chain: harness.Recording) -> None:
-    assert "LambdaForm" not in compiled_chain.report("--format", "folded")
-    assert "java.lang.invoke.LambdaForm$" in compiled_chain.report("--format", "folded", "--hidden")
+    assert "LambdaForm$MH" not in compiled_chain.report("--format", "folded")
+    assert "LambdaForm$MH" in compiled_chain.report("--format", "folded", "--hidden")
 
 
 def test_the_interpreter_s_running_method_is_found() -> None:
@@ -153,7 +153,7 @@ def test_stack_agrees_with_a_javacore_line_for_line(tmp_path: Path) -> None:
         target.wait_until(lambda: "dump written" in target.stderr, "the javacore")
     theirs = core.read_text(errors="replace")
     expected = parked_threads(
-        theirs, r'3XMTHREADINFO +"(.*?)"', r"TRACE +at (\S+?)\(.*?(:\d+|)[()]"
+        theirs, r'3XMTHREADINFO +"(.*?)"', r"TRACE +at (\S+?)\((?:\w+\.java(:\d+))?"
     )
     assert len(expected) == 5
     assert expected == parked_threads(

@@ -297,6 +297,8 @@ static u16 find_thread_id(const struct j9 *vm)
 	bool compressed = j9_field(vm, vm->tables.vm, "J9JavaVM", "extendedRuntimeFlags2", 4) &
 			  j9_constant(vm, "J9_EXTENDED_RUNTIME2_COMPRESS_OBJECT_REFERENCES");
 
+	/* A VM that was built for compressed references alone never sets the flag. */
+	compressed |= !j9_constant(vm, "OMR_GC_FULL_POINTERS");
 	if (!index || !offset || offset > INT16_MAX)
 		return 0;
 	return offset + j9_size(vm, compressed ? "J9ObjectCompressed" : "J9ObjectFull");
