@@ -1,0 +1,343 @@
+"""Ruby: Debian's in `make test`, and every release in `make matrix`."""
+
+import math
+import re
+import shutil
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import harness
+import pytest
+from harness import Word
+from weaving import beginnings, is_one_of, managed, require, woven
+
+RELEASES = ["3.1", "3.2", "3.3", "3.4", "4.0"]
+EVERY_RELEASE = ["debian", *(pytest.param(name, marks=pytest.mark.matrix) for name in RELEASES)]
+# conda-forge builds 3.2 without YJIT.
+WITH_YJIT = [*(f"{name}+yjit" for name in RELEASES if name != "3.2"), "3.4+yjit-perf=fp"]
+EVERY_MODE = [*EVERY_RELEASE, "debian+yjit"]
+EVERY_MODE += [pytest.param(name, marks=pytest.mark.matrix) for name in WITH_YJIT]
+DOCUMENT = "RDoc::RDoc.new.document(ARGV.dup)"
+OUTER = ["Native.outer", "native_outer", "native_inner"]
+
+every_release = pytest.mark.parametrize("release", EVERY_RELEASE)
+every_mode = pytest.mark.parametrize("release", EVERY_MODE)
+
+
+def warm(mode: str) -> list[str]:
+    return ["<main>", f"Object#{mode}", "Object#warm", f"block in Object#{mode}"]
+
+
+CALLBACK = [*warm("callback"), "Parser#parse", *OUTER, "block in Parser#parse", "Object#count"]
+
+
+def interpreter(release: str) -> list[Word]:
+    name, _, jit = release.partition("+")
+    ruby = harness.program("ruby") if name == "debian" else prefix(name) / "bin/ruby"
+    return [ruby, "--disable-gems", *(["--yjit", f"--{jit}"] if jit else [])]
+
+
+def prefix(release: str) -> Path:
+    return harness.matrix(f"ruby-{release}")
+
+
+def script(name: str, *arguments: Word) -> list[Word]:
+    return [harness.workload(f"ruby/{name}.rb"), harness.workload("ruby/extension.so"), *arguments]
+
+
+def started(release: str, *mode: Word, env: dict[str, str] | None = None) -> harness.Process:
+    return harness.Process(interpreter(release) + script("chains", *mode), ready="ready", env=env)
+
+
+def recorded(
+    release: str, *mode: Word, samples: int = 600, env: dict[str, str] | None = None
+) -> harness.Recording:
+    with started(release, *mode, env=env) as target:
+        return harness.record_pid(target.pid, cpu=0.2, samples=samples)
+
+
+@every_mode
+def test_a_chain_through_a_native_callback_is_in_call_order(release: str) -> None:
+    profile = recorded(release, "callback").profile
+    require(f"Ruby {release}, callback", profile, CALLBACK)
+    tier = "1" if "yjit" in release else "0"
+    assert profile.share(lambda stack: stack.kinds[-1] == tier) > 0.95, profile
+
+
+@pytest.mark.vm
+def test_ruby_is_unwound_on_this_kernel() -> None:
+    require("Ruby on this kernel", recorded("debian", "callback", samples=400).profile, CALLBACK)
+
+
+@every_release
+def test_a_c_function_that_c_called_stands_among_the_native_frames(release: str) -> None:
+    chain = [*warm("nested"), "Native.each", "native_each", "Array#each_index"]
+    chain += ["block (2 levels) in Object#nested", "Object#count"]
+    require(f"Ruby {release}, nested", recorded(release, "nested", samples=400).profile, chain)
+
+
+@every_mode
+def test_frames_stay_in_place_while_the_loop_is_entered_and_left(release: str) -> None:
+    chain = [*warm("transitions"), *OUTER, "block (2 levels) in Object#transitions"]
+    chain += ["Object#middle", *OUTER, "block in Object#middle", "Object#tiny"]
+    profile = recorded(release, "transitions", samples=2000).profile
+    require(f"Ruby {release}, transitions", profile, *beginnings(chain, 6))
+    assert profile.containing("Object#tiny").samples
+
+
+@every_mode
+def test_a_thousand_frames_are_whole(release: str) -> None:
+    profile = recorded(release, "deep", 1000, samples=400).profile
+    chain = [*warm("deep"), *["Object#descend"] * 1000, "Object#count"]
+    require(f"Ruby {release}, 1,000 deep", profile, chain)
+
+
+def test_past_the_depth_limit_the_innermost_frames_stay() -> None:
+    profile = recorded("debian", "deep", 5000, samples=200).profile
+    cut = profile.where(lambda stack: stack.truncated == "depth limit")
+    assert cut.samples >= 0.95 * profile.samples, profile
+    assert {tuple(woven(stack)[-2:]) for stack in cut} == {("Object#descend", "Object#count")}
+
+
+@every_mode
+def test_names_files_and_lines_are_those_of_rubys_own_backtrace(release: str) -> None:
+    with harness.Process(interpreter(release) + script("shapes"), ready="^round") as target:
+        if "yjit" in release:
+            target.wait_until(lambda: target.stdout.count("round\n") > 30, "YJIT compiled it")
+        with harness.recording("-p", target.pid) as recording:
+            rounds = target.stdout.count("round\n")
+            target.wait_until(lambda: target.stdout.count("round\n") > rounds + 2, "two rounds")
+        own = set(target.stdout.split("\n")[:-1]) - {"round"}
+
+    # Ruby gives a C function its caller's place, and before 3.4 has no classes in its labels.
+    expected = {re.sub(r"outer \([^)]*\)", "outer", line) for line in own}
+    spinning = recording.folded("--lines").where(
+        lambda stack: not stack.marked and stack.frames[-1].startswith("spin")
+    )
+    found = {";".join(managed(stack)[:-1]) for stack in spinning}
+    if not any("Object#here" in line for line in own):
+        found = {re.sub(r"\b[A-Z][\w:]*[#.]", "", line) for line in found}
+    assert found == expected
+
+    assert {name for stack in recording.profile for name in stack.frames} >= {
+        *("Shapes::Mixin#mixed", "Shapes::Base#inherited_one", "Shapes::Derived.make", "nameless"),
+        *("block (2 levels) in Shapes::Derived#blocks", "block in Shapes::Derived#closure"),
+        *("Shapes::Derived#größe", "block in <class:Derived>", "Native.spin"),
+    }
+
+
+@every_mode
+def test_each_thread_has_its_own_frames_with_or_without_the_lock(release: str) -> None:
+    profile = recorded(release, "threads", samples=1600).profile
+    start = "block in Object#threads"
+    released = ["Object#released", "Native.release", "native_release", "native_unlocked"]
+    is_known = is_one_of(
+        ["<main>", "Object#threads", "Kernel#sleep"],
+        *beginnings([start, "Object#holding", "Native.spin", "native_spin"], 2),
+        *beginnings([start, *released], 2),
+        *beginnings([start, "Object#computing", "Object#count"], 2),
+    )
+    score = profile.judge(
+        lambda stack: not woven(stack) if "timer_thread_func" in stack.frames else is_known(stack)
+    )
+    harness.figure(f"Ruby {release}, threads", score).require(right=0.99, wrong=0.002)
+    for name in "Object#holding", "Object#released", "Object#computing":
+        assert profile.containing(name).samples, name
+
+
+@every_mode
+def test_each_fiber_has_its_own_frames_and_its_own_root(release: str) -> None:
+    profile = recorded(release, "fibers").profile
+    expected = [
+        [*start, *leaf]
+        for start, switch in (
+            (["<main>", "Object#fibers"], "Fiber#resume"),
+            (["block in Object#fibers", "Object#left"], "Fiber.yield"),
+            (["block in Object#fibers", "Object#right"], "Fiber.yield"),
+        )
+        for leaf in ([], ["Object#count"], [switch])
+    ]
+    score = profile.judge(lambda stack: woven(stack) in expected)
+    harness.figure(f"Ruby {release}, fibers", score).require(right=0.99, wrong=0.002)
+    for name in "Object#left", "Object#right", "Object#fibers":
+        assert profile.containing(name).samples > 0.2 * profile.samples, name
+
+
+@every_release
+def test_a_ractor_has_ruby_frames(release: str) -> None:
+    profile = recorded(release, "ractors", samples=400).profile.containing("Object#computing")
+    chain = ["block in Object#ractors", "Object#computing", "Object#count"]
+    score = profile.judge(lambda stack: woven(stack) in beginnings(chain, 2))
+    harness.figure(f"Ruby {release}, ractor", score).require(right=0.99, wrong=0.002, samples=300)
+
+
+def test_a_forked_child_has_ruby_frames() -> None:
+    with started("debian", "forks") as target:
+        child = int(target.wait_for(r"child (\d+)")[1])
+        profile = harness.record_pid(child, cpu=0.2, samples=400).profile
+    chain = ["<main>", "Object#forks", "Kernel#fork", "block in Object#forks", "Object#computing"]
+    require("Ruby, fork", profile, chain, [*chain, "Object#count"])
+
+
+@every_release
+def test_a_dead_method_is_stale_and_never_its_successor(release: str) -> None:
+    calls: Counter[str] = Counter()
+    for stack in recorded(release, "churn", samples=1500).profile:
+        if call := re.search(r"caller_(\d);([^;]*);Object#count", ";".join(stack.frames)):
+            assert call[2] == "[stale]" or call[2].startswith(f"made_{call[1]}_"), stack
+            calls["stale" if call[2] == "[stale]" else "named"] += stack.count
+    assert calls.total() > 100 and calls["stale"], calls
+
+
+def test_an_embedded_interpreter_is_found_before_it_starts() -> None:
+    command = [harness.workload("ruby/host"), "--disable-gems", *script("chains", "deep", 1)]
+    with harness.Process(command, ready="waiting") as target:
+        with harness.recording("-p", target.pid) as recording:
+            target.send()
+            target.wait_for("ready")
+            harness.wait_for_cpu(target.pid, 0.3)
+    assert not messages(recording)
+    counting = recording.profile.containing("Object#count")
+    require("Ruby embedded", counting, [*warm("deep"), "Object#descend", "Object#count"])
+
+
+def test_stack_shows_a_parked_thread_with_its_lines() -> None:
+    source = harness.workload("ruby/chains.rb").read_text()
+    line = source.splitlines().index("    $stdin.gets # parked") + 1
+    with started("debian", "parked") as target:
+        wchan = Path(f"/proc/{target.pid}/wchan")
+        target.wait_until(lambda: re.search("pipe|poll", wchan.read_text()), "it waited for input")
+        shown = harness.unspool("stack", "-p", target.pid).stdout
+    innermost = rf"IO#gets.*block in Object#parked[^\n]*chains\.rb:{line}\b"
+    assert re.search(rf"{innermost}.*native_outer.*Object#parked.*<main>.*\b_start\b", shown, re.S)
+
+
+def test_a_probe_that_fires_once_has_the_ruby_frames() -> None:
+    probe = f"uprobe:{harness.workload('ruby/extension.so')}:native_outer"
+    program = f'BEGIN {{ printf("attached\\n"); }} {probe} {{ print(ustack); exit(); }}'
+    with (
+        started("debian", "rounds") as target,
+        harness.start("trace", "-p", target.pid, "-e", program, ready="attached") as tracer,
+    ):
+        target.send()
+        assert tracer.wait() == 0, tracer.stderr
+        assert "truncated" not in tracer.stdout
+        assert re.search(r"native_outer.*Native\.outer.*Object#rounds.*_start", tracer.stdout, re.S)
+
+
+def with_library(release: str, folder: Path, version: str = "") -> dict[str, str]:
+    """An environment in which Ruby runs from a stripped and renamed library that has `version`."""
+    ask = "print RUBY_VERSION, ' ', File.read('/proc/self/maps')[/\\S*libruby\\S*/]"
+    command = [*map(str, interpreter(release)), "-e", ask]
+    real, original = subprocess.check_output(command, text=True).split()
+    copy = Path(shutil.copy(original, folder / "libservice.so"))
+    subprocess.run(["strip", "--remove-section=.note.gnu.build-id", copy], check=True)
+    if version:
+        copy.write_bytes(copy.read_bytes().replace(f"{real}\0".encode(), f"{version}\0".encode()))
+    libraries = Path(original).parent
+    return {"LD_PRELOAD": str(copy), "LD_LIBRARY_PATH": str(libraries)} | {
+        "RUBYLIB": ":".join(map(str, libraries.glob("ruby/*/x86_64-linux")))
+    }
+
+
+@every_release
+def test_a_renamed_and_stripped_interpreter_is_recognised(release: str, tmp_path: Path) -> None:
+    recording = recorded(release, "callback", env=with_library(release, tmp_path))
+    require(f"Ruby {release}, stripped", recording.profile, CALLBACK)
+    assert "libservice.so" in recording.report("--format", "folded")
+
+
+def messages(recording: harness.Recording) -> list[str]:
+    return [line for line in recording.stderr.splitlines() if "Ruby" in line]
+
+
+def test_an_unknown_release_has_native_frames_and_one_message(tmp_path: Path) -> None:
+    recording = recorded("debian", "callback", env=with_library("debian", tmp_path, "9.9.9"))
+    (message,) = messages(recording)
+    assert "Ruby 9.9.9 is not supported" in message
+    require("Ruby 9.9", recording.profile, ["native_outer", "native_inner"])
+
+
+@pytest.mark.parametrize(
+    ("release", "claimed"),
+    [
+        ("debian", "3.2.0"),
+        pytest.param("3.3", "3.4.0", marks=pytest.mark.matrix),
+        pytest.param("3.4", "4.0.0", marks=pytest.mark.matrix),
+    ],
+)
+def test_offsets_of_another_layout_are_noticed(release: str, claimed: str, tmp_path: Path) -> None:
+    recording = recorded(release, "callback", env=with_library(release, tmp_path, claimed))
+    (message,) = messages(recording)
+    assert "not laid out as expected" in message
+    assert recording.profile.share(lambda stack: stack.marked) == 1
+    assert {tuple(woven(stack)) for stack in recording.profile} == {tuple(OUTER[1:])}
+
+
+@pytest.mark.parametrize("release", EVERY_RELEASE[:3])
+def test_the_committed_offsets_are_those_of_the_headers(release: str, tmp_path: Path) -> None:
+    generator = harness.ROOT / "tools/offsets/ruby_offsets.py"
+    subprocess.run([generator, str(interpreter(release)[0]), "-o", tmp_path / "row"], check=True)
+    (row,) = re.findall(r"^\t\{.*?^\t\},", (tmp_path / "row").read_text(), re.S | re.M)
+    assert row in (harness.ROOT / "user/runtime/ruby/releases.c").read_text()
+
+
+def rdoc(release: str, folder: Path, run: str = DOCUMENT) -> list[Word]:
+    """A command that documents a part of the standard library."""
+    ruby, _, *jit = interpreter(release)
+    (library,) = Path("/usr/lib/ruby").glob("[0-9]*/net")
+    return [ruby, *jit, "-rrdoc/rdoc", "-e", run, "--", "--quiet", "--op", folder / "html", library]
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("release", ["debian", "3.4+yjit"])
+def test_an_rdoc_run_is_complete_from_start_to_exit(release: str, tmp_path: Path) -> None:
+    profile = harness.record(rdoc(release, tmp_path), hz=999).profile
+    score = harness.figure(f"RDoc on Ruby {release}", profile.judge(lambda _: True))
+    score.require(right=0.99, samples=2000)
+    # The rest is the interpreter's own start and exit.
+    assert harness.figure("RDoc, share with Ruby frames", profile.share(managed)) > 0.9
+    assert profile.containing("RDoc::RDoc#document").samples
+
+
+@pytest.mark.matrix
+def test_the_hottest_methods_of_rdoc_are_those_that_rbspy_finds(tmp_path: Path) -> None:
+    # It counts wall time, so at a higher rate it would count a preempted stack several times.
+    spy: list[Word] = [harness.matrix("rbspy") / "bin/rbspy", "record", "--silent", "--rate=50"]
+    spy += ["--duration=25", "--nonblocking", "--format=collapsed"]
+    spy += ["--file", tmp_path / "spy.folded", "--raw-file", tmp_path / "spy.raw"]
+    again = f"loop {{ {DOCUMENT}; warn 'ready'; FileUtils.rm_r(ARGV[2]) }}"
+    # It names C functions only in a Ruby that is not stripped.
+    with (
+        harness.Process(rdoc("3.3", tmp_path, again), ready="ready") as target,
+        harness.recording("-p", target.pid, hz=999) as recording,
+        harness.Process([*spy, "--pid", target.pid]) as rbspy,
+    ):
+        assert rbspy.wait() == 0, rbspy.stderr
+
+    def method(frame: str) -> str:
+        """Its bare name, which is as much as both have of every kind of frame."""
+        return re.sub(r"#<Class:\w+>#|\b[A-Z][\w:]*[#.]| \[c function\].*| - .*", "", frame)
+
+    ours: Counter[str] = Counter()
+    for stack in recording.profile:
+        if frames := managed(stack):
+            ours[method(frames[-1])] += stack.count
+    theirs: Counter[str] = Counter()
+    for line in (tmp_path / "spy.folded").read_text().splitlines():
+        frames_text, count = line.rsplit(" ", 1)
+        # It also shows the dummy frames that Ruby's own backtraces leave out.
+        names = [name for name in map(method, frames_text.split(";")) if name != "(unknown)"]
+        theirs[names[-1] if names else ""] += int(count)
+
+    deviations = {}
+    for name, _ in ours.most_common(10) + theirs.most_common(10):
+        pooled = (ours[name] + theirs[name]) / (ours.total() + theirs.total())
+        error = math.sqrt(pooled * (1 - pooled) * (1 / ours.total() + 1 / theirs.total()))
+        deviations[name] = abs(ours[name] / ours.total() - theirs[name] / theirs.total()) / error
+    harness.figure("RDoc, samples of unspool and rbspy", f"{ours.total()}, {theirs.total()}")
+    worst = harness.figure("RDoc, most standard errors from rbspy", max(deviations.values()))
+    assert worst < 4, "\n".join(
+        f"{name}: {ours[name]}, {theirs[name]}, {errors:.1f}" for name, errors in deviations.items()
+    )
