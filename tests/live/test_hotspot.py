@@ -172,8 +172,6 @@ def test_short_lived_classes_at_one_address_keep_their_names(
 ) -> None:
     with Process(java(jdk(version), flags, "Twins", "wait"), ready="ready") as target:
         with harness.recording("-p", target.pid, hz=999) as recording:
-            # A recorder spends its first moments on the names of libc and the kernel.
-            harness.wait_for_cpu(target.pid, 0.7)
             target.send()
             target.wait_for("^unloaded 30$")
     score = recording.profile.where(truth.runs_twin).judge(truth.twin_is_right)

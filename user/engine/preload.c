@@ -18,10 +18,10 @@ static struct object *preload_file(struct file_cache *files, const char *path)
 }
 
 /*
- * The first names of the kernel and of libc take a tenth of a second. If a command ran meanwhile it
- * would wait that long for its tables, and an interpreter's frames cannot be read afterwards.
+ * The first names of the kernel and of libc take a tenth of a second. During a run, new
+ * processes would wait that long for their tables, and short-lived code for its names.
  */
-static void prepare_for_command(struct file_cache *files, struct namer *namer)
+static void warm_names(struct file_cache *files, struct namer *namer, bool kernel_too)
 {
 	CLEANUP(symbol_list_deinit) struct symbol_list names = { 0 };
 	struct object *libc = NULL;
@@ -32,7 +32,8 @@ static void prepare_for_command(struct file_cache *files, struct namer *namer)
 		libc = preload_file(files, ours.dli_fname);
 	if (libc && object_find_export(libc, "__libc_start_main", &start))
 		object_symbolize(libc, start.address, &names);
-	namer_symbolize_kernel(namer, -1ULL, &names);
+	if (kernel_too)
+		namer_symbolize_kernel(namer, -1ULL, &names);
 }
 
 void preload(const struct engine_options *options, const pid_list *pids, struct file_cache *files,
@@ -42,10 +43,10 @@ void preload(const struct engine_options *options, const pid_list *pids, struct 
 
 	for (size_t i = 0; i < options->preload_count; i++)
 		preload_file(files, options->preload[i]);
-	if (options->scope->kind == SCOPE_COMMAND) {
-		prepare_for_command(files, namer);
-		return;
+	if (options->scope->kind == SCOPE_PIDS) {
+		vec_for_each(pid, pids)
+			tracker_prepare(tracker, *pid, deadline);
 	}
-	vec_for_each(pid, pids)
-		tracker_prepare(tracker, *pid, deadline);
+	if (!options->frugal)
+		warm_names(files, namer, options->event != NULL);
 }

@@ -3,7 +3,8 @@
 
 extern "C" void probe(int line);
 
-namespace shop {
+namespace shop
+{
 
 struct Cart {
 	__attribute__((always_inline)) void add() const
