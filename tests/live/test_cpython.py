@@ -7,13 +7,13 @@ import re
 import shutil
 import subprocess
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import chains
 import harness
 import pytest
-from harness import Profile, Stack
+from weaving import beginnings, is_one_of, managed, require, woven
 
 RELEASES = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
 EVERY_RELEASE = ["debian", *(pytest.param(name, marks=pytest.mark.matrix) for name in RELEASES)]
@@ -45,33 +45,6 @@ def started(python: Path, *mode: harness.Word) -> harness.Process:
 def profile_of(python: Path, *mode: harness.Word, samples: int = 800) -> harness.Recording:
     with started(python, *mode) as target:
         return harness.record_pid(target.pid, cpu=0.2, samples=samples)
-
-
-def python_frames(stack: Stack) -> list[str]:
-    return [name for name, kind in zip(stack.frames, stack.kinds, strict=True) if kind == "0"]
-
-
-def woven(stack: Stack) -> list[str]:
-    """The Python frames and those of our extension, without the interpreter's own between them."""
-    frames = zip(stack.frames, stack.kinds, strict=True)
-    return [name for name, kind in frames if kind == "0" or name.startswith("native_")]
-
-
-def is_one_of(*expected: Sequence[str]) -> Callable[[Stack], bool]:
-    def is_right(stack: Stack) -> bool:
-        roots = [*chains.LIBC_START, ...], [*chains.THREAD, ...]
-        rooted = any(harness.matches(stack.frames[:4], root) for root in roots)
-        return rooted and woven(stack) in [list(chain) for chain in expected]
-
-    return is_right
-
-
-def beginnings(chain: Sequence[str], shortest: int) -> list[Sequence[str]]:
-    return [chain[:length] for length in range(shortest, len(chain) + 1)]
-
-
-def require(name: str, profile: Profile, *expected: Sequence[str]) -> None:
-    harness.figure(name, profile.judge(is_one_of(*expected))).require(right=0.99, wrong=0.002)
 
 
 @every_release
@@ -120,7 +93,7 @@ def test_names_files_and_lines_are_those_of_pythons_own_frames(release: str) -> 
     spinning = recording.folded("--lines").where(
         lambda stack: not stack.marked and stack.frames[-1].startswith("spin")
     )
-    found = {tuple(python_frames(stack)) for stack in spinning}
+    found = {tuple(managed(stack)) for stack in spinning}
     if release in ("3.9", "3.10"):  # Their own frames have no qualified names.
         found = {tuple(re.sub(r"^\S*\.", "", name) for name in stack) for stack in found}
     assert found == expected
@@ -396,7 +369,7 @@ def test_the_hottest_functions_of_sphinx_are_those_that_py_spy_finds(tmp_path: P
 
     ours: Counter[str] = Counter()
     for stack in recording.folded("--lines"):
-        if frames := python_frames(stack):
+        if frames := managed(stack):
             ours[function(frames[-1])] += stack.count
     theirs: Counter[str] = Counter()
     for line in (tmp_path / "spy.folded").read_text().splitlines():
