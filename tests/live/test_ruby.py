@@ -129,7 +129,10 @@ def test_names_files_and_lines_are_those_of_rubys_own_backtrace(release: str) ->
 
 @every_mode
 def test_each_thread_has_its_own_frames_with_or_without_the_lock(release: str) -> None:
-    profile = recorded(release, "threads", samples=1600).profile
+    with started(release, "threads") as target:
+        # The lock goes round until all three have begun, and the main thread has gone to sleep.
+        harness.wait_for_cpu(target.pid, 0.8)
+        profile = harness.record_pid(target.pid, cpu=0.8).profile
     start = "block in Object#threads"
     released = ["Object#released", "Native.release", "native_release", "native_unlocked"]
     is_known = is_one_of(
@@ -200,6 +203,12 @@ def test_an_embedded_interpreter_is_found_before_it_starts() -> None:
     assert not messages(recording)
     counting = recording.profile.containing("Object#count")
     require("Ruby embedded", counting, [*warm("deep"), "Object#descend", "Object#count"])
+
+
+def test_python_in_the_same_process_is_woven_into_the_same_stack() -> None:
+    profile = recorded("debian", "python", samples=400, env={"PATH": "/usr/bin"}).profile
+    chain = ["<main>", "Object#python", "Fiddle::Function#call", "<module>", "guest"]
+    require("Ruby and CPython", profile, chain)
 
 
 def test_stack_shows_a_parked_thread_with_its_lines() -> None:

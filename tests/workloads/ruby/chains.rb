@@ -91,6 +91,14 @@ def churn
   end
 end
 
+def python
+  require "fiddle"
+  library = Fiddle.dlopen(Dir["/usr/lib/*/libpython3.*.so"].first)
+  Fiddle::Function.new(library["Py_Initialize"], [], Fiddle::TYPE_VOID).call
+  run = Fiddle::Function.new(library["PyRun_SimpleString"], [Fiddle::TYPE_VOIDP], Fiddle::TYPE_INT)
+  run.call("def guest():\n print('ready', flush=True)\n while True: pass\nguest()")
+end
+
 def parked
   Native.outer(1) do
     puts "ready"
