@@ -1,5 +1,6 @@
 """Scores an interpreter's stacks, in which the functions of our extensions are named native_*."""
 
+import re
 from collections.abc import Callable, Sequence
 
 import chains
@@ -7,6 +8,8 @@ import harness
 from harness import Profile, Stack
 
 _MANAGED = ("0", "1")
+# In full, since Ruby has functions of its own with that prefix.
+_OURS = re.compile("native_(outer|inner|spin|each|release|unlocked|thread|subinterpreter|host)")
 
 
 def managed(stack: Stack) -> list[str]:
@@ -16,7 +19,7 @@ def managed(stack: Stack) -> list[str]:
 def woven(stack: Stack) -> list[str]:
     """The managed frames and those of our extension, without the interpreter's own between them."""
     frames = zip(stack.frames, stack.kinds, strict=True)
-    return [name for name, kind in frames if kind in _MANAGED or name.startswith("native_")]
+    return [name for name, kind in frames if kind in _MANAGED or _OURS.fullmatch(name)]
 
 
 def is_one_of(*expected: Sequence[str]) -> Callable[[Stack], bool]:
