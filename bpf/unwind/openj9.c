@@ -34,11 +34,11 @@ STEP u64 openj9_print_class(struct walk *w, u64 pool)
 	const struct openj9_tables *vm = w ? openj9_tables_of(w) : NULL;
 	u64 class, name;
 
-	if (!vm || *walk_memo(w, pool))
+	if (!vm || *walk_memo(w, POOL_KEY(pool)))
 		return 0;
 	class = openj9_word(w, pool + vm->at.pool_class);
 	if (openj9_loader_lasts(vm, openj9_word(w, class + vm->at.class_loader))) {
-		*walk_memo(w, pool) = class;
+		*walk_memo(w, POOL_KEY(pool)) = class;
 		return 0;
 	}
 	name = openj9_word(w, class + vm->at.class_rom) + vm->at.rom_class_name;

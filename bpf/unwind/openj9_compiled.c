@@ -96,7 +96,7 @@ STEP u64 openj9_find_body(struct walk *w, u64 pc)
 
 	if (!w)
 		return 0;
-	site = (struct site *)walk_memo(w, pc);
+	site = (struct site *)walk_memo(w, SITE_KEY(pc));
 	if (!site->bucket)
 		site->bucket = openj9_find_bucket(w, pc);
 	list = openj9_word(w, site->bucket);

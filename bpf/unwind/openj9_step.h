@@ -52,6 +52,10 @@ struct openj9_cursor {
 	u64 setting_up; /* and its object is not to be trusted yet */
 };
 
+/* A stale slot may be taken for a method, and must not meet another kind of memo. */
+#define POOL_KEY(pool) ((pool) | 1ULL << 62)
+#define SITE_KEY(pc) ((pc) | 1ULL << 61)
+
 /* A memo of a method. */
 struct openj9_method {
 	u64 bytecodes;

@@ -79,13 +79,26 @@ def test_the_interpreter_s_running_method_is_found() -> None:
     assert kinds(score.right, "Chain.tiny3") == {"0"}
 
 
+def test_each_instruction_between_interpreted_and_compiled_code_is_right_or_marked() -> None:
+    some = "limit={Chain.[bdcitla]*|Chain$*},exclude={Chain.tiny2*}"
+    flags = [f"-Xjit:count=20,optLevel=cold,disableAsyncCompilation,{some}"]
+    with Process(java(flags, "Chain", 2000), ready="ready") as target:
+        command = [harness.workload("hotspot/single_step"), str(target.pid), "the worker", "30000"]
+        steps = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    score = harness.figure("OpenJ9 single steps", Profile.parse(steps).judge(chain_is_right))
+    score.require(right=0.95, wrong=0.005, samples=2000)
+
+
 def test_code_from_a_shared_class_cache_is_right(tmp_path: Path) -> None:
-    flags = [f"-Xshareclasses:name=chain,cacheDir={tmp_path}", "-Xaot:forceaot"]
-    with Process(java(flags, "Chain", 3_000_000), ready="ready"):
+    options = "count=20,disableAsyncCompilation,limit={Chain*}"
+    flags = [
+        f"-Xshareclasses:name=chain,cacheDir={tmp_path}",
+        f"-Xaot:forceaot,{options}",
+        f"-Xjit:{options},verbose,vlog={tmp_path}/jit.log",
+    ]
+    with Process(java(flags, "Chain", 2000), ready="ready"):
         pass
-    log = tmp_path / "jit.log"
-    flags.append(f"-Xjit:verbose,vlog={log}")
-    with Process(java(flags, "Chain", 100_000), ready="ready") as target:
+    with Process(java(flags, "Chain", 2000), ready="ready") as target:
         profile = harness.record_pid(target.pid, cpu=0, samples=5000, hz=HZ).profile
     assert any("(AOT load) Chain." in path.read_text() for path in tmp_path.glob("jit.log*"))
     harness.figure("OpenJ9 AOT chain", score_chain(profile)).require(right=0.95, wrong=0.005)
