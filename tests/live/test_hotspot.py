@@ -146,7 +146,9 @@ def test_a_virtual_thread_has_its_frozen_frames_and_its_id(version: int, flags: 
     harness.figure(f"JDK {version} {' '.join(flags)} virtual threads", score)
     score.require(right=0.99, wrong=0.0002)
     assert score.right.share(lambda stack: "Virtual.bottom" in stack.frames) > 0.9
-    assert truth.virtual_ids(recording) == set(target.stdout.split()[1:])
+    # The scheduler is not fair: a thread that yields may get its carrier straight back.
+    seen = truth.virtual_ids(recording)
+    assert seen and seen <= set(target.stdout.split()[1:])
 
 
 @on([21, 25])
