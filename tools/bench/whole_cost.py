@@ -57,7 +57,7 @@ def async_profiler(command: Command, folder: Path) -> int:
 
 def perf_dwarf(command: Command, folder: Path) -> int:
     perf = harness.program("perf")
-    record = [perf, "record", "-N", "-e", "cpu-clock", "-F", HZ, "--call-graph", "dwarf"]
+    record: Command = [perf, "record", "-N", "-e", "cpu-clock", "-F", HZ, "--call-graph", "dwarf"]
     said = run([*record, "--", *command], folder)
     run([perf, "report", "--stdio", "--no-inline", "-g", "folded"], folder)
     return int(re.findall(r"\((\d+) samples\)", said)[-1])
@@ -96,7 +96,7 @@ def main() -> None:
     print(f"\nthe whole cost of a sample at {HZ} Hz, with the report")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        javac = [truth.jdk(truth.DEBIAN) / "bin/javac", "-d", "classes"]
+        javac: Command = [truth.jdk(truth.DEBIAN) / "bin/javac", "-d", "classes"]
         compare("javac", [*javac, *truth.write_sources(folder, 40)], async_profiler, folder)
         cold_caches([*javac, *truth.write_sources(folder, 120)], folder)
         source = harness.workload("native/distinct.c")
