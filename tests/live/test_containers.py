@@ -117,16 +117,18 @@ def test_a_process_that_is_gone_before_it_is_named_keeps_its_labels(node):
 
 def test_containers_that_vanish_cost_only_their_own_samples(node):
     steady = busy(node, add_containerd_pod(node, "shop", "web-0", "steady"))
+    names = {"steady", "brief", ""}
     with recording(node, "--cgroup", node.cgroup) as result:
         for _ in range(20):
             cgroup = add_containerd_pod(node, "jobs", "job", "brief", "kubepods/pod2")
+            names.add(Path(cgroup).name[:12])  # if its files are gone before they are read
             busy(node, cgroup).kill()
             nodes.remove_cgroup(node.cgroup / cgroup)
             shutil.rmtree(node.root / TASKS[1:] / "k8s.io" / Path(cgroup).name)
         harness.wait_for_cpu(steady.pid, 0.1)
     folded = result.report("--format", "folded", "--kinds", "--container", "steady")
     harness.Profile.parse(folded).score(CHAIN).require(right=1)
-    assert {labels[3] for labels in labels_of(result)} <= {"steady", "brief", ""}
+    assert {labels[3] for labels in labels_of(result)} <= names
 
 
 def test_a_container_is_found_by_name_or_id_and_a_wrong_one_gets_the_nearest(node):

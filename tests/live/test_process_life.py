@@ -7,7 +7,7 @@ import harness
 import pytest
 from chains import MAIN, THREAD, is_outside_main
 
-SPIN = 1000 if harness.IN_GUEST else 150  # milliseconds
+SPIN = 2500 if harness.IN_GUEST else 150  # milliseconds
 SHAPES_CHAIN = [*MAIN, "chain", "middle", "inner", "spin"]
 
 

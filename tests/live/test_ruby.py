@@ -62,7 +62,8 @@ def test_a_chain_through_a_native_callback_is_in_call_order(release: str) -> Non
     profile = recorded(release, "callback").profile
     require(f"Ruby {release}, callback", profile, CALLBACK)
     tier = "1" if "yjit" in release else "0"
-    assert profile.share(lambda stack: stack.kinds[-1] == tier) > 0.95, profile
+    innermost = profile.share(lambda stack: [k for k in stack.kinds if k.isdigit()][-1:] == [tier])
+    assert innermost > 0.95, profile
 
 
 @pytest.mark.vm

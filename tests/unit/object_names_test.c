@@ -10,7 +10,7 @@
 #include "object/lines.h"
 
 #define HIDDEN "_ZN4shopL6hiddenEi"
-#define INLINED_CHAIN "shop::hidden:22;shop::fill<shop::Cart>:17;shop::Cart::add:11"
+#define INLINED_CHAIN "shop::hidden:23;shop::fill<shop::Cart>:18;shop::Cart::add:12"
 
 /* The last byte of the first call in hidden(), as a walk gives it, and where that call leads. */
 static u64 find_call(struct object *object, u64 *target)

@@ -9,18 +9,18 @@ namespace shop
 struct Cart {
 	__attribute__((always_inline)) void add() const
 	{
-		probe(__LINE__); // line 11
+		probe(__LINE__); // line 12
 	}
 };
 
 template <typename T> __attribute__((always_inline)) inline void fill(const T &cart)
 {
-	cart.add(); // line 17
+	cart.add(); // line 18
 }
 
 __attribute__((noinline)) static int hidden(int count)
 {
-	fill(Cart()); // line 22
+	fill(Cart()); // line 23
 	return count * 3;
 }
 
