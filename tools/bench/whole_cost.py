@@ -58,8 +58,8 @@ def async_profiler(command: Command, folder: Path) -> int:
 def perf_dwarf(command: Command, folder: Path) -> int:
     perf = harness.program("perf")
     record: Command = [perf, "record", "-N", "-e", "cpu-clock", "-F", HZ, "--call-graph", "dwarf"]
-    said = run([*record, "--", *command], folder)
-    run([perf, "report", "--stdio", "--no-inline", "-g", "folded"], folder)
+    said = run([*record, "-o", "perf.data", "--", *command], folder)
+    run([perf, "report", "-i", "perf.data", "--stdio", "--no-inline", "-g", "folded"], folder)
     return int(re.findall(r"\((\d+) samples\)", said)[-1])
 
 
