@@ -3,6 +3,8 @@
 PYTHON ?= /usr/bin/python3
 KERNELS ?= 6.1 6.12
 FUZZ_SECONDS ?= 10
+# 0 lets libFuzzer choose.
+FUZZ_SEED ?= 0
 
 # ARGS goes to pytest: `make test ARGS='-k signal'`.
 RUN_TESTS = UNSPOOL_BUILD=$(OUT) $(PYTHON) tools/run_tests.py $(ARGS)
@@ -52,7 +54,8 @@ $(OUT)/%_fuzz: $(OUT)/obj/tests/fuzz/%_fuzz.o $(OUT)/libunspool.a
 
 run-fuzzer-%: $(OUT)/%_fuzz
 	$(Q)mkdir -p $(OUT)/corpus/$*
-	$(Q)$< -max_total_time=$(FUZZ_SECONDS) -timeout=25 -artifact_prefix=$(OUT)/$*- \
+	$(Q)$< -max_total_time=$(FUZZ_SECONDS) -seed=$(FUZZ_SEED) -timeout=25 \
+		-artifact_prefix=$(OUT)/$*- \
 		$(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) \
 		$(OUT)/corpus/$* $(wildcard tests/fuzz/seeds/$*) >$(OUT)/$*.log 2>&1 || \
 		{ tail -n 60 $(OUT)/$*.log; exit 1; }
