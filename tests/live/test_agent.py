@@ -91,7 +91,7 @@ def in_turn(*replies):
 def test_every_sample_arrives_with_its_stack_and_labels(tmp_path, protocol, labels):
     with Backend(protocol) as backend:
         extra = ("--label", "cluster=east", "--header", "X-Scope-OrgID: blue")
-        log = agent(tmp_path, backend.option, *FAST, *extra, "--", *shapes(300))
+        log = agent(tmp_path, backend.option, *FAST, *extra, "--", *shapes(1000))
     count = total(backend.samples)
     assert f"{count} samples, 0 lost; {count} pushed, 0 dropped, 0 in" in log
     spinning = [sample for sample in backend.samples if "spin" in sample.frames]

@@ -8,6 +8,8 @@
 #include "object/golang.h"
 #include "object/symbols.h"
 
+#define COMPLAINT_LIMIT 5
+
 #define FUNCTION_LIMIT (4U << 20)
 #define CIE_SIZE_LIMIT 64 /* an .eh_frame of this size may rightly have no FDE */
 #define CONTEXT_START_SIZE_LIMIT 128
@@ -237,6 +239,7 @@ int object_build_cfi(struct object *object, struct cfi_table **out)
 	const struct elf_file *file = object->file;
 	CLEANUP(cfi_builder_deinit) struct cfi_builder builder = { 0 };
 	CLEANUP(layouts_deinit) struct layouts layouts = { 0 };
+	static u32 complaints; /* a target can make damaged files without end */
 	const char *damage;
 
 	if (file->header.e_machine != MACHINE_ELF)
@@ -244,7 +247,7 @@ int object_build_cfi(struct object *object, struct cfi_table **out)
 	cfi_builder_init(&builder, file->code.count ? file->code.items[0].start : 0);
 	layouts_init(&layouts, object);
 	damage = find_damage(&layouts);
-	if (damage)
+	if (damage && complaints++ < COMPLAINT_LIMIT)
 		log_warning(
 			"%s is a corrupt ELF file (unreadable %s): its frames may lack names or callers; reinstall or rebuild it",
 			object->path, damage);
