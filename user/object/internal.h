@@ -10,6 +10,7 @@ struct object {
 	struct elf_file *debug;	       /* the separate debug file, or NULL */
 	struct elf_file *shared_debug; /* what dwz took out of its DWARF, or NULL */
 	bool asked_debuginfod;
+	bool silent, warned;
 
 	/* All that follows is read when first needed, and freed by object_trim(). */
 	struct elf_file *mini; /* the image in .gnu_debugdata */

@@ -8,8 +8,6 @@
 #include "object/golang.h"
 #include "object/symbols.h"
 
-#define COMPLAINT_LIMIT 5
-
 #define FUNCTION_LIMIT (4U << 20)
 #define CIE_SIZE_LIMIT 64 /* an .eh_frame of this size may rightly have no FDE */
 #define CONTEXT_START_SIZE_LIMIT 128
@@ -239,7 +237,6 @@ int object_build_cfi(struct object *object, struct cfi_table **out)
 	const struct elf_file *file = object->file;
 	CLEANUP(cfi_builder_deinit) struct cfi_builder builder = { 0 };
 	CLEANUP(layouts_deinit) struct layouts layouts = { 0 };
-	static u32 complaints; /* a target can make damaged files without end */
 	const char *damage;
 
 	if (file->header.e_machine != MACHINE_ELF)
@@ -247,7 +244,8 @@ int object_build_cfi(struct object *object, struct cfi_table **out)
 	cfi_builder_init(&builder, file->code.count ? file->code.items[0].start : 0);
 	layouts_init(&layouts, object);
 	damage = find_damage(&layouts);
-	if (damage && complaints++ < COMPLAINT_LIMIT)
+	object->warned = damage && !object->silent;
+	if (object->warned)
 		log_warning(
 			"%s is a corrupt ELF file (unreadable %s): its frames may lack names or callers; reinstall or rebuild it",
 			object->path, damage);
@@ -328,4 +326,14 @@ bool object_derived_bounds(struct object *object, u64 address, struct address_ra
 		return false;
 	*bounds = object->derived.items[n - 1];
 	return true;
+}
+
+void object_silence(struct object *object)
+{
+	object->silent = true;
+}
+
+bool object_has_warned(const struct object *object)
+{
+	return object->warned;
 }

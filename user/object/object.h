@@ -71,3 +71,6 @@ void object_symbolize(struct object *object, u64 address, struct symbol_list *ou
 int object_build_cfi(struct object *object, struct cfi_table **out);
 /* The same from a bare .eh_frame that lies at `address`, as in a jitdump. */
 int cfi_build_eh_frame(const void *eh_frame, size_t size, u64 address, struct cfi_table **out);
+/* That warns of a damaged file, unless the object was silenced. */
+void object_silence(struct object *object);
+bool object_has_warned(const struct object *object);

@@ -295,7 +295,10 @@ void file_cache_load_table(struct file_cache *cache, struct shared_file *file)
 		return;
 	path = object_path(file->object);
 	log_progress("reading the frame layouts of %s", basename(path));
+	if (cache->complaints >= COMPLAINT_LIMIT)
+		object_silence(file->object);
 	err = object_build_cfi(file->object, &built);
+	cache->complaints += object_has_warned(file->object);
 	log_progress_end();
 	if (!err && built->size > cache->table_limit)
 		err = -EFBIG;
