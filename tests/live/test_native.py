@@ -87,7 +87,7 @@ def test_a_sample_in_the_plt_has_its_caller(binary):
     profile = profile_of("plt", binary=binary, cpu=0.5)
     in_libc = [*MAIN, "plt", re.compile("labs|imaxabs")]
     profile.score([*MAIN, "plt", stub], in_libc, prefixes=True).require(right=1)
-    assert profile.where(lambda stack: stub.fullmatch(stack.frames[-1])).samples > 0
+    profile_of("plt_loop", binary=binary).score([*MAIN, "plt_loop", stub]).require(right=1)
 
 
 def test_a_sample_in_the_vdso_has_its_callers():

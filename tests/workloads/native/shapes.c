@@ -174,6 +174,18 @@ FRAME static void plt(void)
 	REPEAT_FOR(milliseconds, 10000, KEEP(labs(round)));
 }
 
+/* Some CPUs take no interrupt at a stub's one jump, so this stub jumps to itself, for ever. */
+FRAME static void plt_loop(void)
+{
+	char *stub;
+	int distance;
+
+	__asm__("lea labs@PLT(%%rip), %0" : "=r"(stub));
+	memcpy(&distance, stub + 2, sizeof(distance)); /* jmp *DISTANCE(%rip) */
+	memcpy(stub + 6 + distance, &stub, sizeof(stub));
+	KEEP(labs(milliseconds));
+}
+
 FRAME static void vdso(void)
 {
 	struct timespec time;
@@ -220,6 +232,7 @@ int main(int argc, char **argv)
 		{ "realigned", realigned },
 		{ "realigned_variable", realigned_variable },
 		{ "plt", plt },
+		{ "plt_loop", plt_loop },
 		{ "vdso", vdso },
 		{ "in_kernel", in_kernel },
 		{ "vforks", vforks },
