@@ -9,6 +9,9 @@
 #define WALK_CACHE_SIZE 2048
 #define WALK_INDEX_BITS 13
 #define WALK_SIDE_WORDS 24
+#define WALK_HEAP_WINDOWS 3
+#define WALK_HEAP_WINDOW_SIZE 2048
+#define WALK_VIEW_SIZE 256
 
 /* How far a walk has come. This much moves from the kernel to the host when a walk is deferred. */
 struct walk_state {
@@ -44,6 +47,10 @@ struct walk_cache_entry {
 	u64 memo[4]; /* the owner's own; zero in a new entry */
 };
 
+struct walk_span {
+	u64 start, size;
+};
+
 /* What every step touches comes first: a BPF load reaches only 32 KB past its pointer. */
 struct walk {
 	struct process_tables tables;
@@ -52,10 +59,13 @@ struct walk {
 	u32 last_added;	  /* and of the one that was added last */
 	u64 window_start; /* `window` holds the stack from here to the end of that page */
 	u64 window_size;
+	struct walk_span heap_spans[WALK_HEAP_WINDOWS]; /* what each of `heap` holds */
 	u64 value; /* the result of a function that cannot return one in BPF */
 	struct walk_state at;
 	u64 scratch[48]; /* for a step's temporaries: the BPF stack is nearly full */
 	u64 window[ARCH_PAGE_SIZE / sizeof(u64)];
+	/* The slack lets the verifier accept a whole view at any offset. */
+	u64 heap[WALK_HEAP_WINDOWS][(WALK_HEAP_WINDOW_SIZE + WALK_VIEW_SIZE) / sizeof(u64)];
 	struct frame frames[WALK_MAX_FRAMES];
 
 	/*

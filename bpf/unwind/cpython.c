@@ -12,7 +12,7 @@
  * In its prologue and epilogue a call has no piece, and stays the native frame that it is.
  */
 #include "cpython.h"
-#include "unwind/step.h"
+#include "unwind/heap.h"
 
 /* Thread states and interpreters that a search looks at. */
 #define SEARCH_LIMIT 16384
@@ -23,6 +23,13 @@
 #define MODULE_NAME 0x3e656c75646f6d3cULL /* "<module>" */
 
 _Static_assert(sizeof(((struct walk *)0)->scratch) >= CPYTHON_VIEW_SIZE, "a view is in scratch");
+_Static_assert(WALK_VIEW_SIZE >= CPYTHON_VIEW_SIZE, "or in a window");
+
+enum window {
+	WINDOW_FRAMES,
+	WINDOW_CODE,
+	WINDOW_NAMES,
+};
 
 enum piece {
 	PIECE_PUSHED,
@@ -145,76 +152,77 @@ INLINE bool first_thread(struct walk *w, const struct cpython_layout *layout)
 }
 
 /* A short string may end just before a page that was never touched. */
-INLINE bool read_name(struct walk *w, const struct cpython_layout *layout, u64 name)
+STEP int cpython_ends_in_page(struct walk *w, u64 name)
 {
+	const struct cpython_layout *layout = w ? layout_of(w) : NULL;
 	u64 rest = ARCH_PAGE_SIZE - (name & (ARCH_PAGE_SIZE - 1));
 
-	return read_view(w, name, CPYTHON_NAME_VIEW) ||
-	       (rest > layout->at.string_ascii_data && read_view(w, name, rest) &&
-		cpython_string_state(&layout->at, w->scratch) & CPYTHON_STRING_ASCII &&
-		cpython_word(w->scratch, layout->at.string_length) <=
-			rest - layout->at.string_ascii_data);
+	return layout && rest > layout->at.string_ascii_data && read_view(w, name, rest) &&
+	       cpython_string_state(&layout->at, w->scratch) & CPYTHON_STRING_ASCII &&
+	       cpython_word(w->scratch, layout->at.string_length) <=
+		       rest - layout->at.string_ascii_data;
 }
 
-INLINE bool name_is_module(struct walk *w, const struct cpython_layout *layout)
+INLINE const u64 *view_name(struct walk *w, u64 name)
 {
-	return cpython_word(w->scratch, layout->at.string_length) == 8 &&
-	       cpython_string_state(&layout->at, w->scratch) & CPYTHON_STRING_ASCII &&
-	       cpython_word(w->scratch, layout->at.string_ascii_data) == MODULE_NAME;
+	return walk_heap(w, WINDOW_NAMES, name, CPYTHON_NAME_VIEW)
+		       ?: (cpython_ends_in_page(w, name) ? w->scratch : NULL);
+}
+
+INLINE bool name_is_module(const struct cpython_layout *layout, const u64 *name)
+{
+	return cpython_word(name, layout->at.string_ascii_data) == MODULE_NAME &&
+	       cpython_word(name, layout->at.string_length) == 8 &&
+	       cpython_string_state(&layout->at, name) & CPYTHON_STRING_ASCII;
 }
 
 STEP int cpython_note_module(struct walk *w, u64 file)
 {
 	const struct cpython_layout *layout = w ? layout_of(w) : NULL;
+	const u64 *name = layout ? view_name(w, file) : NULL;
 
-	if (layout && read_name(w, layout, file)) {
-		side_of(w)->last.kind =
-			CPYTHON_MODULE_KIND(cpython_hash_name(&layout->at, w->scratch, 0));
+	if (name) {
+		side_of(w)->last.kind = CPYTHON_MODULE_KIND(cpython_hash_name(&layout->at, name, 0));
 		side_of(w)->last.data = file;
 	}
 	return 0;
 }
 
 /* Describes a code object in `side->last`. */
-STEP int cpython_read_code(struct walk *w, u64 code)
+INLINE void read_code(struct walk *w, const struct cpython_layout *layout, u64 address)
 {
-	const struct cpython_layout *layout = w ? layout_of(w) : NULL;
-	struct side *side;
-	u64 hash, file;
+	const u64 *code = walk_heap(w, WINDOW_CODE, address, layout->code_size), *name;
+	struct side *side = side_of(w);
+	u64 hash;
 
-	if (!layout)
-		return 0;
-	side = side_of(w);
-	side->last = (struct frame){ .address = code, .kind = CPYTHON_UNREAD };
-	if (!read_view(w, code, layout->code_size))
-		return 0;
-	side->last_bytecode = code + layout->at.code_bytecode;
-	side->last_copies = cpython_word(w->scratch, layout->at.code_copies);
-	file = cpython_word(w->scratch, layout->at.code_file);
-	hash = cpython_hash_code(&layout->at, w->scratch);
+	side->last = (struct frame){ .address = address, .kind = CPYTHON_UNREAD };
+	if (!code)
+		return;
+	side->last_bytecode = address + layout->at.code_bytecode;
+	side->last_copies = cpython_word(code, layout->at.code_copies);
 	side->last.kind = CPYTHON_CODE_ONLY;
-	if (read_name(w, layout, cpython_word(w->scratch, layout->at.code_name))) {
-		hash = cpython_hash_name(&layout->at, w->scratch, hash);
+	name = view_name(w, cpython_word(code, layout->at.code_name));
+	hash = cpython_hash_code(&layout->at, code);
+	if (name) {
+		hash = cpython_hash_name(&layout->at, name, hash);
 		side->last.kind = CPYTHON_CODE_AND_NAME;
-		if (name_is_module(w, layout))
-			cpython_note_module(w, file);
+		if (name_is_module(layout, name))
+			cpython_note_module(w, cpython_word(code, layout->at.code_file));
 	}
 	side->last.identity = cpython_identity(hash);
-	return 0;
 }
 
-/* Pushes the frame that is in view. */
-INLINE void push_frame(struct walk *w, const struct cpython_layout *layout)
+INLINE void push_frame(struct walk *w, const struct cpython_layout *layout, const u64 *frame)
 {
 	struct side *side = side_of(w);
-	u64 code = CPYTHON_UNTAG(cpython_word(w->scratch, layout->at.frame_code));
-	u64 instruction = cpython_word(w->scratch, layout->at.frame_instruction);
-	u64 copy = layout->at.frame_copy ? cpython_part(w->scratch, layout->at.frame_copy) : 0;
-	u64 globals =
-		layout->at.frame_globals ? cpython_word(w->scratch, layout->at.frame_globals) : 0;
+	u64 code = CPYTHON_UNTAG(cpython_word(frame, layout->at.frame_code));
+	u64 instruction, copy, globals;
 
 	if (code != side->last.address)
-		cpython_read_code(w, code);
+		read_code(w, layout, code);
+	instruction = cpython_word(frame, layout->at.frame_instruction);
+	copy = layout->at.frame_copy ? cpython_part(frame, layout->at.frame_copy) : 0;
+	globals = layout->at.frame_globals ? cpython_word(frame, layout->at.frame_globals) : 0;
 	if (layout->linkage == CPYTHON_ONE_EACH)
 		instruction >>= (layout->at.frame_instruction & 7) * 8;
 	else if (copy) /* A free-threaded build runs copies, listed behind their count. */
@@ -242,13 +250,14 @@ ENV_LOOP_BODY(push_piece, w, index)
 	const struct cpython_layout *layout = layout_of(w);
 	struct side *side = side_of(w);
 	u64 frame = side->frame;
+	const u64 *view = layout ? walk_heap(w, WINDOW_FRAMES, frame, layout->frame_size) : NULL;
 	bool entry;
 
-	if (!layout || !read_view(w, frame, layout->frame_size))
+	if (!view)
 		return 1;
-	side->frame = cpython_word(w->scratch, layout->at.frame_previous);
+	side->frame = cpython_word(view, layout->at.frame_previous);
 	entry = layout->linkage == CPYTHON_ONE_EACH ||
-		(u8)cpython_part(w->scratch, layout->at.frame_entry) >= layout->at.entry_owner;
+		(u8)cpython_part(view, layout->at.frame_entry) >= layout->at.entry_owner;
 	if (side->callers_frame && entry != (side->frame == side->callers_frame)) {
 		if (entry)
 			return 1;
@@ -258,7 +267,7 @@ ENV_LOOP_BODY(push_piece, w, index)
 		side->piece = place_piece(w, frame);
 		return 1;
 	}
-	push_frame(w, layout);
+	push_frame(w, layout, view);
 	if (entry || w->at.stop)
 		side->piece = PIECE_PUSHED;
 	return side->piece == PIECE_PUSHED;

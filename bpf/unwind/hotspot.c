@@ -16,6 +16,7 @@
 /* A method handle's linker pops an argument, so the caller's sp can be a little below its own. */
 #define SP_SLACK 16
 #define RUN_LENGTH 16
+#define MAX_STACK_SIZE (1 << 30)
 
 INLINE struct hotspot_cursor *cursor_for(struct walk *w)
 {
@@ -80,12 +81,18 @@ STEP u64 hotspot_thread(struct walk *w)
 	return walk_register(w, REG_15, &thread) ? thread : 0;
 }
 
-STEP int hotspot_hand_over(struct walk *w)
+/* Reads, as a walk stops or is deferred, what only this moment can tell. */
+INLINE int note_moment(struct walk *w, const struct hotspot_tables *vm)
 {
-	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
+	struct hotspot_cursor *cursor = cursor_for(w);
 
-	if (vm && !w->at.late)
-		cursor_for(w)->unload_count = hotspot_word(w, vm->unload_count) + 1;
+	if (w->at.late)
+		return 0;
+	cursor->unload_count = hotspot_word(w, vm->unload_count) + 1;
+	/* The VM's own threads have other members where a JavaThread has its entry. */
+	if (vm->continuations.enter_pc &&
+	    (cursor->entry || hotspot_find_entry(w) - walk_sp(w) < MAX_STACK_SIZE))
+		hotspot_read_label(w);
 	return 0;
 }
 
@@ -203,7 +210,10 @@ INLINE int step_built(struct walk *w, const struct hotspot_tables *vm)
 	env_note(w, fp + 8, "return address");
 	walk_spill_register(w, REG_FP, fp);
 	hotspot_cursor_of(w)->called_sp = sp;
-	return walk_return(w, pc, sp);
+	walk_return(w, pc, sp);
+	if (!w->at.stop && hotspot_cursor_of(w)->epoch && env_may_hurry(w))
+		hotspot_run_interpreted(w);
+	return 0;
 }
 
 /* False if the walk has stopped. */
@@ -244,7 +254,7 @@ STEP int hotspot_step_by_rule(struct walk *w)
 	if (w->at.exact ? sp + SP_SLACK < walk_sp(w) : sp <= walk_sp(w))
 		return walk_stop(w, STOP_NO_PROGRESS);
 	if (site.blob == vm->continuations.enter_blob)
-		hotspot_leave_continuation(w);
+		hotspot_read_label(w);
 
 	if (!site.rule.how[HOTSPOT_CALLER_FP] ||
 	    !evaluate_address(w, &site.rule, HOTSPOT_CALLER_FP)) {
@@ -280,7 +290,7 @@ STEP int hotspot_rescue(struct walk *w)
 	if (!vm)
 		return 0;
 	if (w->at.deferred && w->at.pc != w->at.retried_pc)
-		return hotspot_hand_over(w);
+		return note_moment(w, vm);
 	cursor = cursor_for(w);
 	if (cursor->call_wrapper && walk_stack(w, cursor->call_wrapper, &anchor))
 		anchor += vm->wrapper_anchor;
@@ -350,16 +360,12 @@ INLINE bool site_holds(struct walk *w, const struct hotspot_tables *vm,
 	       hotspot_block_identity(w, vm) == site->identity;
 }
 
-STEP int hotspot_step(struct walk *w)
+INLINE int step(struct walk *w, const struct hotspot_tables *vm)
 {
-	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
+	struct hotspot_cursor *cursor = cursor_for(w);
 	struct hotspot_site *site;
-	struct hotspot_cursor *cursor;
 	u64 fp;
 
-	if (!vm)
-		return w ? walk_defer(w, STOP_VM_NOT_READY) : 0;
-	cursor = cursor_for(w);
 	if (w->at.late)
 		check_lateness(w, vm);
 	else if (!cursor->has_epoch)
@@ -386,4 +392,14 @@ STEP int hotspot_step(struct walk *w)
 		env_note(w, cursor->call_wrapper, "call wrapper");
 	}
 	return hotspot_step_by_rule(w);
+}
+
+STEP int hotspot_step(struct walk *w)
+{
+	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
+
+	if (!vm)
+		return w ? walk_defer(w, STOP_VM_NOT_READY) : 0;
+	step(w, vm);
+	return w->at.stop ? note_moment(w, vm) : 0;
 }

@@ -142,3 +142,48 @@ STEP int hotspot_push_interpreted(struct walk *w, u64 method, u64 fp)
 		  memo->print);
 	return 0;
 }
+
+/* What a step does for a whole frame in the stack window, whose method's memo holds. */
+INLINE bool take_plain_frame(struct walk *w, s64 bcp_at, u64 bytecodes_at)
+{
+	struct hotspot_cursor *cursor = hotspot_cursor_of(w);
+	u64 slot = w->at.regs[REG_FP] - w->window_start, fp = walk_window_word(w, slot);
+	u64 at = fp - w->window_start, method = walk_window_word(w, at + METHOD_SLOT * 8LL);
+	u64 sp = walk_window_word(w, at - 8), pc = walk_window_word(w, at + 8);
+	s64 index = walk_cache_find(w, WALK_MEMO_KEY(method));
+	const struct method_memo *memo = (const void *)walk_cache_at(w, index)->memo;
+	u64 bci = walk_window_word(w, at + bcp_at) - memo->const_method - bytecodes_at;
+
+	if (index < 0 || slot >= w->window_size || at + bcp_at >= w->window_size ||
+	    at + 8 >= w->window_size || fp & 7 || fp < walk_sp(w) || sp <= walk_sp(w) ||
+	    !memo->lasting || memo->epoch != cursor->epoch || bci >= memo->code_size)
+		return false;
+	walk_push(w, OWNER_HOTSPOT, HOTSPOT_INTERPRETED, method, bci, memo->print);
+	w->at.regs[REG_FP] = fp;
+	w->at.regs[REG_SP] = cursor->called_sp = sp;
+	w->at.pc = pc;
+	return true;
+}
+
+ENV_LOOP_BODY(run, w, index)
+{
+	const struct hotspot_tables *vm = hotspot_tables_of(w);
+	s64 found = walk_cache_find(w, w->at.pc - 1);
+	const struct walk_cache_entry *entry = walk_cache_at(w, found);
+	const struct hotspot_site *site = (const struct hotspot_site *)entry->memo;
+
+	if (!vm || found < 0 || entry->owner != OWNER_HOTSPOT ||
+	    (site->flags & (SITE_BUILT | SITE_EXACT)) != SITE_BUILT ||
+	    !take_plain_frame(w, vm->method.bcp_slot * 8LL, vm->method.bytecodes))
+		return 1;
+	if (!hotspot_is_code(vm, w->at.pc))
+		walk_stop(w, STOP_VM_FRAME);
+	return w->at.stop;
+}
+
+STEP int hotspot_run_interpreted(struct walk *w)
+{
+	if (w)
+		env_loop(w, WALK_MAX_FRAMES, run);
+	return 0;
+}

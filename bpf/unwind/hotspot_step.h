@@ -55,6 +55,8 @@ int hotspot_learn(struct walk *w);
 int hotspot_match_running(struct walk *w);
 /* Pushes the interpreted frame of `method`; `fp` is 0 where the frame is not built. */
 int hotspot_push_interpreted(struct walk *w, u64 method, u64 fp);
+/* Takes the interpreted callers that need no read, with no step for each. rbp must be spilled. */
+int hotspot_run_interpreted(struct walk *w);
 /* The current thread's JavaThread, or 0. */
 u64 hotspot_thread(struct walk *w);
 
@@ -64,8 +66,10 @@ int hotspot_step_thaw(struct walk *w);
 int hotspot_step_frozen_interpreted(struct walk *w);
 /* Goes on in the caller of a frozen frame, which may be in the next chunk or on the carrier. */
 int hotspot_return_frozen(struct walk *w, u64 slot, u64 sp);
-/* Notes that the walk leaves a continuation for its carrier. */
-int hotspot_leave_continuation(struct walk *w);
+/* The innermost ContinuationEntry above sp, or 0. */
+u64 hotspot_find_entry(struct walk *w);
+/* Labels the walk with the id of the virtual thread that is mounted. */
+int hotspot_read_label(struct walk *w);
 
 /* The word at `address`; 0 where it cannot be read. */
 INLINE u64 hotspot_word(struct walk *w, u64 address)
@@ -74,16 +78,10 @@ INLINE u64 hotspot_word(struct walk *w, u64 address)
 	return w->value;
 }
 
-/* Notes, as the kernel hands a walk over, what the host needs to tell that it comes too late. */
-int hotspot_hand_over(struct walk *w);
-
 /* The host's help is of no use to a walk that is in the heap: it has only a copy of the stack. */
 INLINE int hotspot_defer(struct walk *w, enum stop_reason reason)
 {
-	if (hotspot_cursor_of(w)->chunk)
-		return walk_stop(w, reason);
-	hotspot_hand_over(w);
-	return walk_defer(w, reason);
+	return hotspot_cursor_of(w)->chunk ? walk_stop(w, reason) : walk_defer(w, reason);
 }
 
 INLINE bool hotspot_is_code(const struct hotspot_tables *vm, u64 address)

@@ -16,7 +16,6 @@
 #define MAX_NESTING 4
 #define MAX_EMPTY_CHUNKS 4
 
-/* The innermost ContinuationEntry above sp, or 0. */
 STEP u64 hotspot_find_entry(struct walk *w)
 {
 	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
@@ -194,7 +193,7 @@ STEP int hotspot_step_thaw(struct walk *w)
 	return hotspot_enter_chunk(w, hotspot_decode_reference(&vm->heap, tail));
 }
 
-STEP int hotspot_leave_continuation(struct walk *w)
+STEP int hotspot_read_label(struct walk *w)
 {
 	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
 	const struct hotspot_continuations *at;

@@ -216,13 +216,15 @@ INLINE struct walk_cache_entry *walk_cache_add(struct walk *w, u64 key)
 	return entry;
 }
 
+#define WALK_MEMO_KEY(key) ((key) | 1ULL << 63)
+
 /* A memo for a key that is no pc, such as a method's address; zero if it is new. It lasts until the
  * next key is added. */
 INLINE u64 *walk_memo(struct walk *w, u64 key)
 {
-	s64 index = walk_cache_find(w, key | 1ULL << 63);
+	s64 index = walk_cache_find(w, WALK_MEMO_KEY(key));
 
-	return (index < 0 ? walk_cache_add(w, key | 1ULL << 63) : walk_cache_at(w, index))->memo;
+	return (index < 0 ? walk_cache_add(w, WALK_MEMO_KEY(key)) : walk_cache_at(w, index))->memo;
 }
 
 /* The offsets that the runtime published with process_publish_data(), or NULL. */

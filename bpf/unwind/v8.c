@@ -11,13 +11,12 @@ enum site {
 	SITE_OTHER
 };
 
-STEP int v8_type_of(struct walk *w, u64 object)
+/* The instance type of the object whose first word is `map`, or -1. */
+INLINE int type_by_map(struct walk *w, u64 map)
 {
-	u64 *memo, map;
+	u64 *memo;
 	u16 type;
 
-	if (!w || !V8_IS_OBJECT(object) || !env_read(w, object - V8_TAG, &map, sizeof(map)))
-		return -1;
 	/* While the collector moves an object, its first word is the new address. */
 	if (!(map & V8_TAG) && !env_read(w, map, &map, sizeof(map)))
 		return -1;
@@ -29,24 +28,39 @@ STEP int v8_type_of(struct walk *w, u64 object)
 	return (int)*memo - 1;
 }
 
+STEP int v8_type_of(struct walk *w, u64 object)
+{
+	u64 map;
+
+	if (!w || !V8_IS_OBJECT(object) || !env_read(w, object - V8_TAG, &map, sizeof(map)))
+		return -1;
+	return type_by_map(w, map);
+}
+
 STEP int v8_read_script(struct walk *w)
 {
 	struct v8_cursor *c;
 	u64 script;
-	int type;
 
 	if (!w)
 		return 0;
 	c = v8_cursor(w);
 	c->script_id = 0;
 	script = c->script;
-	type = v8_type_of(w, script);
-	if (type == c->layout.debug_info_type &&
-	    env_read(w, script - V8_TAG + V8_DEBUG_INFO_SCRIPT, &script, sizeof(script)))
-		type = v8_type_of(w, script);
-	if (type == c->layout.script_type &&
-	    env_read(w, script - V8_TAG + c->layout.script_id, &script, sizeof(script)))
-		c->script_id = (u32)V8_SMI(script);
+	for (u64 tries = 0; tries < 2; tries++) {
+		u64 id_at = c->layout.script_id;
+		const u64 *view = walk_heap(w, V8_WINDOW_SCRIPTS, script - V8_TAG, id_at + 8);
+		int type;
+
+		if (!view)
+			break;
+		type = type_by_map(w, view[0]);
+		if (type == c->layout.script_type)
+			c->script_id = (u32)V8_SMI(heap_word(view, id_at));
+		if (type != c->layout.debug_info_type)
+			break;
+		script = heap_word(view, V8_DEBUG_INFO_SCRIPT);
+	}
 	return 0;
 }
 

@@ -2,7 +2,7 @@
 /* What the files of V8's step share. */
 #pragma once
 
-#include "unwind/step.h"
+#include "unwind/heap.h"
 #include "v8.h"
 
 /* The collector moves objects, so what was read from the heap lasts for one walk only. */
@@ -14,7 +14,12 @@ struct v8_cursor {
 	u64 seal;      /* of the code at the running pc */
 	u64 word;
 	u64 place, slot, candidate; /* of the search for a return address */
-	struct v8_shared_tail tail;
+};
+
+enum v8_window {
+	V8_WINDOW_FUNCTIONS,
+	V8_WINDOW_SHARED,
+	V8_WINDOW_SCRIPTS,
 };
 
 #define v8_cursor(w) walk_side(w, OWNER_V8, struct v8_cursor)
@@ -32,16 +37,23 @@ int v8_leave_frameless(struct walk *w, u64 fp);
 INLINE bool v8_identify(struct walk *w, u64 function)
 {
 	struct v8_cursor *c = v8_cursor(w);
+	const struct v8_shared_tail *tail = NULL;
+	const u64 *shared;
 
 	if (function == c->function)
 		return c->script_id;
 	c->function = function;
-	if (!env_read(w, function - V8_TAG + c->layout.function_shared, &c->word, 8) ||
-	    !env_read(w, c->word - V8_TAG + c->layout.shared_tail, &c->tail, sizeof(c->tail)))
-		c->tail.script = 0;
-	c->data = v8_frame_data(c->word, c->tail.literal);
-	if (c->tail.script != c->script) {
-		c->script = c->tail.script;
+	shared = walk_heap(w, V8_WINDOW_FUNCTIONS, function - V8_TAG + c->layout.function_shared, 8);
+	if (shared)
+		tail = (const void *)walk_heap(w, V8_WINDOW_SHARED,
+					       *shared - V8_TAG + c->layout.shared_tail, sizeof(*tail));
+	if (!tail) {
+		c->data = c->script = c->script_id = 0;
+		return false;
+	}
+	c->data = v8_frame_data(*shared, tail->literal);
+	if (tail->script != c->script) {
+		c->script = tail->script;
 		v8_read_script(w);
 	}
 	return c->script_id;

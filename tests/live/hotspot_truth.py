@@ -164,6 +164,7 @@ def runs_twin(stack: Stack) -> bool:
 
 
 def virtual_ids(recording: harness.Recording) -> set[str]:
-    """The labels of the samples that are in a virtual thread's own code."""
+    """The labels of the samples in a virtual thread's own code. Only a marked one may have none."""
     text = recording.report("--format", "folded", "--group-by", "virtual_thread")
-    return {line.split(";")[0] for line in text.split("\n") if ";Virtual.spin" in line}
+    lines = [line for line in text.split("\n") if ";Virtual.spin" in line]
+    return {line.split(";")[0] for line in lines if not re.match(r"\[no .*;\[truncated", line)}
