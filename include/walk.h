@@ -9,8 +9,8 @@
 #define WALK_CACHE_SIZE 2048
 #define WALK_INDEX_BITS 13
 #define WALK_SIDE_WORDS 24
-#define WALK_HEAP_WINDOWS 3
-#define WALK_HEAP_WINDOW_SIZE 2048
+#define WALK_HEAP_SIZE 32768
+#define WALK_PAGE_BITS 8
 #define WALK_VIEW_SIZE 256
 
 /* How far a walk has come. This much moves from the kernel to the host when a walk is deferred. */
@@ -47,9 +47,14 @@ struct walk_cache_entry {
 	u64 memo[4]; /* the owner's own; zero in a new entry */
 };
 
-struct walk_span {
-	u64 start, size;
-};
+/* A page of a runtime's heap; unwind/heap.h has its use. Offsets are from the page's start. */
+struct walk_page {
+	u64 address;
+	u64 round;	    /* in which `start` to `end` was copied to `place` in the walk's `heap` */
+	u32 place;
+	u16 start, end;
+	u16 first, last; /* what was looked at in that round */
+} __attribute__((aligned(32)));
 
 /* What every step touches comes first: a BPF load reaches only 32 KB past its pointer. */
 struct walk {
@@ -59,13 +64,13 @@ struct walk {
 	u32 last_added;	  /* and of the one that was added last */
 	u64 window_start; /* `window` holds the stack from here to the end of that page */
 	u64 window_size;
-	struct walk_span heap_spans[WALK_HEAP_WINDOWS]; /* what each of `heap` holds */
+	u64 heap_round; /* grows when `heap` is emptied */
+	u64 heap_used;
 	u64 value; /* the result of a function that cannot return one in BPF */
 	struct walk_state at;
 	u64 scratch[48]; /* for a step's temporaries: the BPF stack is nearly full */
 	u64 window[ARCH_PAGE_SIZE / sizeof(u64)];
-	/* The slack lets the verifier accept a whole view at any offset. */
-	u64 heap[WALK_HEAP_WINDOWS][(WALK_HEAP_WINDOW_SIZE + WALK_VIEW_SIZE) / sizeof(u64)];
+	struct walk_page pages[1 << WALK_PAGE_BITS];
 	struct frame frames[WALK_MAX_FRAMES];
 
 	/*
@@ -75,4 +80,6 @@ struct walk {
 	 */
 	u16 index[1 << WALK_INDEX_BITS];
 	struct walk_cache_entry cache[WALK_CACHE_SIZE] __attribute__((aligned(64)));
+	/* The slack takes a copy that begins at the very end. */
+	u64 heap[(WALK_HEAP_SIZE + ARCH_PAGE_SIZE + 2 * WALK_VIEW_SIZE) / sizeof(u64)];
 };

@@ -23,13 +23,7 @@
 #define MODULE_NAME 0x3e656c75646f6d3cULL /* "<module>" */
 
 _Static_assert(sizeof(((struct walk *)0)->scratch) >= CPYTHON_VIEW_SIZE, "a view is in scratch");
-_Static_assert(WALK_VIEW_SIZE >= CPYTHON_VIEW_SIZE, "or in a window");
-
-enum window {
-	WINDOW_FRAMES,
-	WINDOW_CODE,
-	WINDOW_NAMES,
-};
+_Static_assert(WALK_VIEW_SIZE >= CPYTHON_VIEW_SIZE, "or in the heap's copy");
 
 enum piece {
 	PIECE_PUSHED,
@@ -165,7 +159,7 @@ STEP int cpython_ends_in_page(struct walk *w, u64 name)
 
 INLINE const u64 *view_name(struct walk *w, u64 name)
 {
-	return walk_heap(w, WINDOW_NAMES, name, CPYTHON_NAME_VIEW)
+	return walk_heap(w, name, CPYTHON_NAME_VIEW)
 		       ?: (cpython_ends_in_page(w, name) ? w->scratch : NULL);
 }
 
@@ -191,9 +185,9 @@ STEP int cpython_note_module(struct walk *w, u64 file)
 /* Describes a code object in `side->last`. */
 INLINE void read_code(struct walk *w, const struct cpython_layout *layout, u64 address)
 {
-	const u64 *code = walk_heap(w, WINDOW_CODE, address, layout->code_size), *name;
+	const u64 *code = walk_heap(w, address, layout->code_size), *name;
 	struct side *side = side_of(w);
-	u64 hash;
+	u64 hash, file;
 
 	side->last = (struct frame){ .address = address, .kind = CPYTHON_UNREAD };
 	if (!code)
@@ -201,13 +195,14 @@ INLINE void read_code(struct walk *w, const struct cpython_layout *layout, u64 a
 	side->last_bytecode = address + layout->at.code_bytecode;
 	side->last_copies = cpython_word(code, layout->at.code_copies);
 	side->last.kind = CPYTHON_CODE_ONLY;
-	name = view_name(w, cpython_word(code, layout->at.code_name));
+	file = cpython_word(code, layout->at.code_file);
 	hash = cpython_hash_code(&layout->at, code);
+	name = view_name(w, cpython_word(code, layout->at.code_name));
 	if (name) {
 		hash = cpython_hash_name(&layout->at, name, hash);
 		side->last.kind = CPYTHON_CODE_AND_NAME;
 		if (name_is_module(layout, name))
-			cpython_note_module(w, cpython_word(code, layout->at.code_file));
+			cpython_note_module(w, file);
 	}
 	side->last.identity = cpython_identity(hash);
 }
@@ -216,13 +211,12 @@ INLINE void push_frame(struct walk *w, const struct cpython_layout *layout, cons
 {
 	struct side *side = side_of(w);
 	u64 code = CPYTHON_UNTAG(cpython_word(frame, layout->at.frame_code));
-	u64 instruction, copy, globals;
+	u64 instruction = cpython_word(frame, layout->at.frame_instruction);
+	u64 copy = layout->at.frame_copy ? cpython_part(frame, layout->at.frame_copy) : 0;
+	u64 globals = layout->at.frame_globals ? cpython_word(frame, layout->at.frame_globals) : 0;
 
 	if (code != side->last.address)
 		read_code(w, layout, code);
-	instruction = cpython_word(frame, layout->at.frame_instruction);
-	copy = layout->at.frame_copy ? cpython_part(frame, layout->at.frame_copy) : 0;
-	globals = layout->at.frame_globals ? cpython_word(frame, layout->at.frame_globals) : 0;
 	if (layout->linkage == CPYTHON_ONE_EACH)
 		instruction >>= (layout->at.frame_instruction & 7) * 8;
 	else if (copy) /* A free-threaded build runs copies, listed behind their count. */
@@ -250,7 +244,7 @@ ENV_LOOP_BODY(push_piece, w, index)
 	const struct cpython_layout *layout = layout_of(w);
 	struct side *side = side_of(w);
 	u64 frame = side->frame;
-	const u64 *view = layout ? walk_heap(w, WINDOW_FRAMES, frame, layout->frame_size) : NULL;
+	const u64 *view = layout ? walk_heap(w, frame, layout->frame_size) : NULL;
 	bool entry;
 
 	if (!view)

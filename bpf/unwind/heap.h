@@ -1,63 +1,51 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
 /*
- * Windows on a runtime's heap. A read costs as much as a kilobyte of copying, and a stack's frames,
- * functions and names tend to lie among their own kind. So a step keeps one window for each kind,
- * which reads ahead once two objects have been close. A window lasts for one walk.
+ * Objects on a runtime's heap. They can move or die, so every walk reads them anew. But a read
+ * costs as much as two kilobytes of copying, and a stack's frames, functions and names lie among
+ * their own kind. So a walk reads once for each page: the part that the last walk there looked at.
  */
 #pragma once
 
 #include "unwind/step.h"
 
-#define HEAP_NEAR 1024
+/* Makes a page's copy hold `size` bytes at `address`. */
+int walk_copy_heap(struct walk *w, u64 address, u64 size);
 
-/* The part of the object's own pages, which are surely there, that the walk is heading for. */
-INLINE struct walk_span heap_span_ahead(u64 address, u64 size, bool downwards)
+INLINE struct walk_page *heap_page(struct walk *w, u64 address)
 {
-	u64 first = address & ~(ARCH_PAGE_SIZE - 1ULL);
-	u64 last = (address + size + ARCH_PAGE_SIZE - 1) & ~(ARCH_PAGE_SIZE - 1ULL);
-	u64 start = downwards ? ((address + size + 7) & ~7ULL) - WALK_HEAP_WINDOW_SIZE : address;
-	u64 end = start + WALK_HEAP_WINDOW_SIZE;
-
-	start += (first - start) & all_ones_if_at_most(start, first);
-	end -= (end - last) & all_ones_if_at_most(last, end);
-	return (struct walk_span){ start, end - start };
+	return &w->pages[address / ARCH_PAGE_SIZE * 0x9e3779b97f4a7c15ULL >> (64 - WALK_PAGE_BITS)];
 }
 
-INLINE bool heap_fill(struct walk *w, int window, struct walk_span span)
+INLINE u8 *heap_copy_at(struct walk *w, u64 place)
 {
-	OPAQUE(span.size);
-	if (span.size > WALK_HEAP_WINDOW_SIZE || !env_read(w, span.start, w->heap[window], span.size))
-		return false;
-	w->heap_spans[window] = span;
-	return true;
+	OPAQUE(place);
+	return (u8 *)w->heap + (place & (WALK_HEAP_SIZE - 8));
 }
 
-INLINE bool heap_move(struct walk *w, int window, u64 address, u64 size)
+INLINE u64 heap_least(u64 a, u64 b)
 {
-	struct walk_span old = w->heap_spans[window];
-
-	w->heap_spans[window].size = 0;
-	/* A capture has only the objects that its own walk read. */
-	return (old.size && address - old.start + HEAP_NEAR < old.size + 2 * HEAP_NEAR &&
-		heap_fill(w, window, heap_span_ahead(address, size, address < old.start))) ||
-	       heap_fill(w, window, (struct walk_span){ address, size });
+	return a + ((b - a) & all_ones_if_at_most(b, a));
 }
 
-/*
- * `size` bytes, up to WALK_VIEW_SIZE, at an aligned address; or NULL. They stay until the window,
- * which must be a constant, is used again.
- */
-INLINE const u64 *walk_heap(struct walk *w, int window, u64 address, u64 size)
+INLINE u64 heap_greatest(u64 a, u64 b)
 {
-	const struct walk_span *span = &w->heap_spans[window];
-	u64 offset = address - span->start;
+	return a + ((b - a) & all_ones_if_at_most(a, b));
+}
 
-	if (address & 7 || ((offset >= span->size || offset + size > span->size) &&
-			    !heap_move(w, window, address, size)))
+/* `size` bytes, up to WALK_VIEW_SIZE, at an aligned address; or NULL. They last until the next. */
+INLINE const u64 *walk_heap(struct walk *w, u64 address, u64 size)
+{
+	struct walk_page *page = heap_page(w, address);
+	u64 start = address % ARCH_PAGE_SIZE, end = start + size;
+	u64 missing = (page->address ^ (address - start)) | (page->round ^ w->heap_round) |
+		      ((start - page->start) | (page->end - end)) >> 63 | (address & 7);
+
+	OPAQUE(missing);
+	if (missing && !walk_copy_heap(w, address, size))
 		return NULL;
-	offset = address - span->start;
-	OPAQUE(offset);
-	return (const u64 *)((const u8 *)w->heap[window] + (offset & (WALK_HEAP_WINDOW_SIZE - 8)));
+	page->first = heap_least(page->first, start);
+	page->last = heap_greatest(page->last, end);
+	return (const u64 *)heap_copy_at(w, page->place + start - page->start);
 }
 
 INLINE u64 heap_word(const u64 *view, u64 offset)

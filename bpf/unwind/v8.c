@@ -49,7 +49,7 @@ STEP int v8_read_script(struct walk *w)
 	script = c->script;
 	for (u64 tries = 0; tries < 2; tries++) {
 		u64 id_at = c->layout.script_id;
-		const u64 *view = walk_heap(w, V8_WINDOW_SCRIPTS, script - V8_TAG, id_at + 8);
+		const u64 *view = walk_heap(w, script - V8_TAG, id_at + 8);
 		int type;
 
 		if (!view)

@@ -16,12 +16,6 @@ struct v8_cursor {
 	u64 place, slot, candidate; /* of the search for a return address */
 };
 
-enum v8_window {
-	V8_WINDOW_FUNCTIONS,
-	V8_WINDOW_SHARED,
-	V8_WINDOW_SCRIPTS,
-};
-
 #define v8_cursor(w) walk_side(w, OWNER_V8, struct v8_cursor)
 
 /* The instance type of a heap object, or -1. */
@@ -43,15 +37,16 @@ INLINE bool v8_identify(struct walk *w, u64 function)
 	if (function == c->function)
 		return c->script_id;
 	c->function = function;
-	shared = walk_heap(w, V8_WINDOW_FUNCTIONS, function - V8_TAG + c->layout.function_shared, 8);
-	if (shared)
-		tail = (const void *)walk_heap(w, V8_WINDOW_SHARED,
-					       *shared - V8_TAG + c->layout.shared_tail, sizeof(*tail));
+	shared = walk_heap(w, function - V8_TAG + c->layout.function_shared, 8);
+	if (shared) {
+		c->word = *shared;
+		tail = (const void *)walk_heap(w, c->word - V8_TAG + c->layout.shared_tail, sizeof(*tail));
+	}
 	if (!tail) {
 		c->data = c->script = c->script_id = 0;
 		return false;
 	}
-	c->data = v8_frame_data(*shared, tail->literal);
+	c->data = v8_frame_data(c->word, tail->literal);
 	if (tail->script != c->script) {
 		c->script = tail->script;
 		v8_read_script(w);

@@ -90,8 +90,8 @@ ENV_LOOP_BODY(take_step, w, index)
 INLINE void walk_run(struct walk *w)
 {
 	w->window_size = 0;
-	for (int i = 0; i < WALK_HEAP_WINDOWS; i++)
-		w->heap_spans[i].size = 0;
+	w->heap_round++;
+	w->heap_used = 0;
 	env_loop(w, WALK_MAX_STEPS, take_step);
 	walk_stop(w, STOP_DEPTH);
 }
