@@ -17,6 +17,8 @@ from pathlib import Path, PurePosixPath
 
 MEDIA = "application/vnd.oci.image"
 CERTIFICATES = Path("/etc/ssl/certs/ca-certificates.crt")
+# Without it libc knows no UTF-8, and every letter of a name outside ASCII becomes "?".
+LOCALE = Path("/usr/lib/locale/C.utf8/LC_CTYPE")
 
 Files = dict[str, bytes]  # by their paths in the image
 
@@ -100,6 +102,7 @@ def main() -> None:
         "/usr/bin/unspool": args.output.read_bytes(),
         "/usr/share/doc/unspool/LICENSE": (Path(__file__).parents[2] / "LICENSE").read_bytes(),
         str(CERTIFICATES): CERTIFICATES.read_bytes(),
+        str(LOCALE): LOCALE.read_bytes(),
     }
     args.output.write_bytes(build(args.name, files, ["/usr/bin/unspool"], ["agent"]))
     print(f"{args.output}: {args.name}, {args.output.stat().st_size / 1e6:.0f} MB")
