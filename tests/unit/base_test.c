@@ -76,6 +76,18 @@ TEST(names_keep_their_letters_and_lose_their_controls)
 	assert_string_equal(text_sanitize(text), "na\xc3\xafve \xe6\x97\xa5?[2J???????.??");
 }
 
+TEST(a_runtime_s_strings_become_utf_8)
+{
+	static const u16 wide[] = { 0x65e5, 0xd83d, 0xde00, 0xd83d, 'a', 0, 0xd83d };
+	AUTO_FREE char *latin = text_from_units("na\xefve", 5, 1);
+	AUTO_FREE char *paired = text_from_units(wide, ARRAY_SIZE(wide), 2);
+	AUTO_FREE char *whole = text_from_units((u32[]){ 0x1f600, 0x110000 }, 2, 4);
+
+	assert_string_equal(latin, "naïve");
+	assert_string_equal(paired, "日😀?a??");
+	assert_string_equal(whole, "😀?");
+}
+
 TEST(times_are_read_as_people_type_them)
 {
 	static const char *const wrong[] = { "", "s", "-1", "1e3", "10 s", "0x10", "nan", "1d" };
@@ -105,6 +117,7 @@ int main(void)
 		cmocka_unit_test(pieces_agree_with_flat_memory),
 		cmocka_unit_test(a_cursor_fails_for_good_at_the_read_that_overran),
 		cmocka_unit_test(names_keep_their_letters_and_lose_their_controls),
+		cmocka_unit_test(a_runtime_s_strings_become_utf_8),
 		cmocka_unit_test(times_are_read_as_people_type_them),
 		cmocka_unit_test(the_nearest_name_comes_first),
 	};

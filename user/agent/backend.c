@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "os/files.h"
 
 #define TOKEN_LIMIT (64 << 10)
@@ -28,8 +29,7 @@ struct backend {
 /* Takes a file as an editor or `echo` left it. Returns what is wrong with it, or NULL. */
 static const char *read_token(struct backend *backend)
 {
-	static const char byte_order_mark[] = "\xef\xbb\xbf", blank[] = " \t\r\n";
-	static const char scheme[] = "Bearer ";
+	static const char blank[] = " \t\r\n", scheme[] = "Bearer ";
 	AUTO_FREE char *text = NULL;
 	char *token, *end;
 	size_t size;
@@ -37,7 +37,7 @@ static const char *read_token(struct backend *backend)
 
 	if (err)
 		return strerror(-err);
-	token = text + (starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0);
+	token = text + text_mark_size(text, size);
 	token += strspn(token, blank);
 	if (!strncasecmp(token, scheme, strlen(scheme)))
 		token += strlen(scheme);

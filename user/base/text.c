@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <iconv.h>
 #include <locale.h>
 #include <pthread.h>
 #include <strings.h>
@@ -9,6 +10,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/cursor.h"
 #include "base/util.h"
 
 #define NEAREST_SHOWN 3
@@ -55,6 +57,54 @@ char *text_sanitize(char *text)
 			*at++ = '?';
 	}
 	return text;
+}
+
+char *text_sanitize_lines(char *text)
+{
+	for (char *line = text; *line;) {
+		char *end = line + strcspn(line, "\n\t");
+		char separator = *end;
+
+		*end = '\0';
+		text_sanitize(line);
+		*end = separator;
+		line = separator ? end + 1 : end;
+	}
+	return text;
+}
+
+static u32 next_character(struct cursor *units, size_t width)
+{
+	u32 c = cursor_uint(units, width);
+	struct cursor ahead = *units;
+	u32 next = cursor_uint(&ahead, width);
+
+	if (width == 2 && (c & 0xfc00) == 0xd800 && (next & 0xfc00) == 0xdc00) {
+		*units = ahead;
+		return 0x10000 + ((c & 0x3ff) << 10 | (next & 0x3ff));
+	}
+	return c && c <= 0x10ffff && (c < 0xd800 || c > 0xdfff) ? c : '?';
+}
+
+/* glibc has UCS-4 built in. Latin-1 and UTF-16 are modules, which a container may lack. */
+char *text_from_units(const void *units, size_t count, size_t width)
+{
+	struct cursor rest = cursor_over(units, count * width);
+	AUTO_FREE u32 *characters = xcalloc(count, sizeof(u32));
+	size_t in_left = 0, out_left = count * sizeof(u32);
+	char *text = xcalloc(out_left + 1, 1), *in = (char *)characters, *out = text;
+	iconv_t converter = iconv_open("UTF-8", "UCS-4LE");
+
+	for (; cursor_left(&rest); in_left += sizeof(u32))
+		characters[in_left / sizeof(u32)] = next_character(&rest, width);
+	iconv(converter, &in, &in_left, &out, &out_left);
+	iconv_close(converter);
+	return text;
+}
+
+size_t text_mark_size(const void *text, size_t size)
+{
+	return size >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0;
 }
 
 bool text_to_number(const char *text, u64 min, u64 max, u64 *number)

@@ -1,4 +1,5 @@
 /* A function's samples beside its source. */
+#include "base/text.h"
 #include "export/annotate.h"
 
 #include <sys/stat.h>
@@ -132,7 +133,7 @@ static char *plain_line(const char *line)
 {
 	AUTO_VEC VEC(char) text = { 0 };
 
-	line += starts_with(line, "\xef\xbb\xbf") ? 3 : 0;
+	line += text_mark_size(line, strlen(line));
 	for (; *line && *line != '\r' && *line != '\n' && text.count < 400; line++) {
 		do
 			vec_push(&text, *line == '\t' ? ' ' : *line);

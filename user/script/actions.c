@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "script/flame.h"
 #include "script/format.h"
 
@@ -29,7 +30,7 @@ static void print_argument(struct actions *actions, FILE *out, const struct form
 	AUTO_FREE char *text = render_value(actions->renderer, &node->type, value, VALUE_INDENT);
 
 	/* The script's own text may hold escapes, for colour. The target's may not. */
-	format_string(out, piece, node->kind == NODE_STRING ? text : sanitize_lines(text));
+	format_string(out, piece, node->kind == NODE_STRING ? text : text_sanitize_lines(text));
 }
 
 static int run_printf(struct actions *actions, const struct action *action, const u8 *values)

@@ -7,14 +7,13 @@
 #include "base/text.h"
 #include "script/binary.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 /* How much of a long line an error shows on each side of the caret. */
 #define CONTEXT_BYTES 70
 
 struct script *script_create(const struct script_source *source)
 {
 	struct script *script = xcalloc(1, sizeof(*script));
-	size_t skipped = source->length >= 3 && !memcmp(source->text, BYTE_ORDER_MARK, 3) ? 3 : 0;
+	size_t skipped = text_mark_size(source->text, source->length);
 
 	script->name = source->name;
 	script->length = MIN(source->length - skipped, SCRIPT_MAX_BYTES + 1);

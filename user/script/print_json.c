@@ -1,11 +1,12 @@
 /* jansson quotes the strings. It cannot write the rest, having no unsigned 64-bit numbers. */
 #include <jansson.h>
 
+#include "base/text.h"
 #include "script/printer.h"
 
 static void print_string(FILE *out, const char *text)
 {
-	AUTO_FREE char *clean = sanitize_lines(xdup_string(text));
+	AUTO_FREE char *clean = text_sanitize_lines(xdup_string(text));
 	json_auto_t *string = json_string(text) ?: json_string(clean);
 
 	json_dumpf(string, out, JSON_ENCODE_ANY);

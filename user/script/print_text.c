@@ -3,20 +3,6 @@
 
 #define BAR_WIDTH 52
 
-char *sanitize_lines(char *text)
-{
-	for (char *line = text; *line;) {
-		char *end = line + strcspn(line, "\n\t");
-		char separator = *end;
-
-		*end = '\0';
-		text_sanitize(line);
-		*end = separator;
-		line = separator ? end + 1 : end;
-	}
-	return text;
-}
-
 static void print_attached(FILE *out, u32 probes)
 {
 	fprintf(out, "Attaching %u probe%s...\n", probes, probes == 1 ? "" : "s");
@@ -29,7 +15,7 @@ static void print_message(FILE *out, UNUSED const char *kind, const char *text)
 
 static void print_value(FILE *out, UNUSED const struct type *type, const char *text)
 {
-	AUTO_FREE char *clean = sanitize_lines(xdup_string(text));
+	AUTO_FREE char *clean = text_sanitize_lines(xdup_string(text));
 
 	fprintf(out, "%s\n", clean);
 }

@@ -13,6 +13,3 @@ struct printer {
 };
 
 extern const struct printer text_printer, json_printer;
-
-/* text_sanitize(), but lines and tabs stay. */
-char *sanitize_lines(char *text);

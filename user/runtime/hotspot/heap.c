@@ -1,6 +1,6 @@
 #include "runtime/hotspot/heap.h"
 
-#include <iconv.h>
+#include "base/text.h"
 #include <stdint.h>
 
 #define MAX_CLASSES 65536
@@ -126,20 +126,6 @@ u64 heap_root(const struct vm *vm, u64 field, bool is_handle)
 	return stored;
 }
 
-static char *to_utf8(const char *encoding, u8 *bytes, size_t size)
-{
-	size_t room = 2 * size;
-	char *text = xcalloc(room + 1, 1), *in = (char *)bytes, *out = text;
-	iconv_t converter = iconv_open("UTF-8", encoding);
-
-	/* What comes before a lone surrogate is kept. */
-	if ((intptr_t)converter != -1) {
-		iconv(converter, &in, &size, &out, &room);
-		iconv_close(converter);
-	}
-	return text;
-}
-
 char *heap_string(const struct vm *vm, const struct string_fields *fields, u64 string)
 {
 	u64 array = heap_reference(vm, string + fields->value);
@@ -147,18 +133,16 @@ char *heap_string(const struct vm *vm, const struct string_fields *fields, u64 s
 				 : vm_flag(vm, "UseCompressedClassPointers") ? 12
 									     : 16);
 	u64 size = (u64)memory_u32(vm->memory, length_at) * (fields->coder ? 1 : 2);
-	bool wide = !fields->coder || memory_u8(vm->memory, string + fields->coder);
+	size_t width = !fields->coder || memory_u8(vm->memory, string + fields->coder) ? 2 : 1;
 	u64 data = length_at + 4;
 	AUTO_FREE u8 *bytes = NULL;
-	AUTO_FREE char *text = NULL;
 
 	/* Up to JDK 22, zeros align the elements to a word. */
 	if (data % 8 && !memory_u32(vm->memory, data))
 		data += 4;
 	size = MIN(size, MAX_STRING);
-	bytes = size ? vm_copy(vm, data, size, MAX_STRING) : NULL;
-	text = bytes ? to_utf8(wide ? "UTF-16LE" : "ISO-8859-1", bytes, size) : NULL;
-	return text && text[0] ? TAKE(text) : NULL;
+	bytes = size >= width ? vm_copy(vm, data, size, MAX_STRING) : NULL;
+	return bytes ? text_from_units(bytes, size / width, width) : NULL;
 }
 
 /* Hidden classes have data of their own with the same loader; the loader's own is the oldest. */

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "base/text.h"
 
 static const u8 *skip_blanks(const u8 *at, const u8 *end)
 {
@@ -30,9 +30,7 @@ static const char *add_line(struct perf_map *map, const u8 *at, const u8 *end, u
 {
 	u64 start, size;
 
-	if (end - at >= 3 && !memcmp(at, BYTE_ORDER_MARK, 3))
-		at += 3;
-	at = skip_blanks(at, end);
+	at = skip_blanks(at + text_mark_size(at, end - at), end);
 	while (end > at && isblank(end[-1]))
 		end--;
 	if (at == end)
