@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "arch.h"
+#include "base/cleanup.h"
 #include "base/util.h"
 
 int memory_init(struct memory *memory, pid_t pid)
@@ -50,6 +51,13 @@ u64 memory_uint(const struct memory *memory, u64 address, size_t size)
 	return memory_read(memory, address, &value, MIN(size, sizeof(value))) ? 0 : value;
 }
 
+void *memory_copy(const struct memory *memory, u64 address, u64 size, u64 limit)
+{
+	AUTO_FREE void *bytes = size <= limit ? xcalloc(size + 1, 1) : NULL;
+
+	return bytes && (!size || !memory_read(memory, address, bytes, size)) ? TAKE(bytes) : NULL;
+}
+
 int memory_read_string(const struct memory *memory, u64 address, char *out, size_t size)
 {
 	size_t done = 0;
@@ -61,7 +69,7 @@ int memory_read_string(const struct memory *memory, u64 address, char *out, size
 		size_t piece = MIN(size - 1 - done, MIN(in_page, 256));
 		int err = memory_read(memory, address + done, out + done, piece);
 
-		out[err ? done : done + piece] = 0;
+		out[err ? 0 : done + piece] = 0;
 		if (err || memchr(out + done, 0, piece))
 			return err;
 		done += piece;

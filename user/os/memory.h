@@ -23,7 +23,9 @@ void memory_deinit(struct memory *memory);
 int memory_read(const struct memory *memory, u64 address, void *out, size_t size);
 /* An unsigned integer of 1 to 8 bytes; 0 where it cannot be read. */
 u64 memory_uint(const struct memory *memory, u64 address, size_t size);
-/* A NUL-terminated string, cut to fit `size`. */
+/* A copy with a NUL after it, which the caller frees; NULL if it is unreadable or over `limit`. */
+void *memory_copy(const struct memory *memory, u64 address, u64 size, u64 limit);
+/* A NUL-terminated string, cut to fit `size`; "" on failure. */
 int memory_read_string(const struct memory *memory, u64 address, char *out, size_t size);
 
 #define memory_u8(memory, address) ((u8)memory_uint(memory, address, 1))

@@ -135,12 +135,11 @@ void blob_each(const struct vm *vm, void (*visit)(void *arg, const struct blob *
 
 void blob_name(const struct vm *vm, const struct blob *blob, char name[BLOB_NAME_SIZE])
 {
-	if (memory_read_string(vm->memory, header_field(vm, blob, vm->tables.blob.name, 8), name,
-			       BLOB_NAME_SIZE))
-		name[0] = '\0';
+	memory_read_string(vm->memory, header_field(vm, blob, vm->tables.blob.name, 8), name,
+			   BLOB_NAME_SIZE);
 }
 
 u8 *blob_bytes(const struct vm *vm, const struct blob *blob)
 {
-	return vm_copy(vm, blob->address, blob->code_end, BLOB_SIZE_LIMIT);
+	return memory_copy(vm->memory, blob->address, blob->code_end, BLOB_SIZE_LIMIT);
 }

@@ -94,7 +94,7 @@ u32 heap_field_offset(const struct vm *vm, u64 class, const char *name)
 		vm_pointer(vm, class, "InstanceKlass::_fieldinfo_stream|InstanceKlass::_fields");
 	u64 size = (u64)memory_u32(vm->memory, array) * (is_stream ? 1 : 2);
 	u64 pool = vm_pointer(vm, class, "InstanceKlass::_constants");
-	AUTO_FREE u8 *bytes = vm_copy(vm, array + ARRAY_DATA, size, MAX_FIELD_BYTES);
+	AUTO_FREE u8 *bytes = memory_copy(vm->memory, array + ARRAY_DATA, size, MAX_FIELD_BYTES);
 	struct cursor fields = cursor_over(bytes, size);
 
 	if (is_stream)
@@ -141,7 +141,7 @@ char *heap_string(const struct vm *vm, const struct string_fields *fields, u64 s
 	if (data % 8 && !memory_u32(vm->memory, data))
 		data += 4;
 	size = MIN(size, MAX_STRING);
-	bytes = size >= width ? vm_copy(vm, data, size, MAX_STRING) : NULL;
+	bytes = size >= width ? memory_copy(vm->memory, data, size, MAX_STRING) : NULL;
 	return bytes ? text_from_units(bytes, size / width, width) : NULL;
 }
 

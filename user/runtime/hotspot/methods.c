@@ -82,7 +82,8 @@ static void read_lines(const struct vm *vm, u64 const_method, struct method *met
 	const struct hotspot_method_offsets *at = &vm->tables.method;
 	u64 start = at->bytecodes + memory_u16(vm->memory, const_method + at->code_size);
 	u64 end = vm_field(vm, const_method, "ConstMethod::_constMethod_size", 4) * 8;
-	AUTO_FREE u8 *bytes = vm_copy(vm, const_method + start, end - start, MAX_LINE_BYTES);
+	AUTO_FREE u8 *bytes =
+		memory_copy(vm->memory, const_method + start, end - start, MAX_LINE_BYTES);
 	struct cursor stream = cursor_over(bytes, end - start);
 	struct line_entry entry = { 0 };
 

@@ -64,7 +64,7 @@ static void locate_sections(const struct vm *vm, struct nmethod *code)
 
 static size_t copy_section(const struct vm *vm, struct section *section)
 {
-	section->bytes = vm_copy(vm, section->address, section->size, MAX_SECTION);
+	section->bytes = memory_copy(vm->memory, section->address, section->size, MAX_SECTION);
 	if (!section->bytes)
 		section->size = 0;
 	return section->size;

@@ -9,8 +9,7 @@ static void add_part(const struct vm *vm, u64 start, u64 end, u64 name, part_lis
 
 	part->start = start;
 	part->end = end;
-	if (memory_read_string(vm->memory, name, part->name, sizeof(part->name)))
-		part->name[0] = '\0';
+	memory_read_string(vm->memory, name, part->name, sizeof(part->name));
 }
 
 void stubs_read_codelets(const struct vm *vm, part_list *out)

@@ -40,22 +40,14 @@ u64 vm_field(const struct vm *vm, u64 object, const char *names, size_t size)
 	return memory_uint(vm->memory, object + offset, size);
 }
 
-u8 *vm_copy(const struct vm *vm, u64 address, u64 size, u64 limit)
-{
-	AUTO_FREE u8 *bytes = size <= limit ? xcalloc(size + 1, 1) : NULL;
-
-	return bytes && (!size || !memory_read(vm->memory, address, bytes, size)) ? TAKE(bytes)
-										  : NULL;
-}
-
 char *vm_symbol(const struct vm *vm, u64 symbol)
 {
 	u64 size = vm_field(vm, symbol, "Symbol::_length", 2);
 
 	if (!size)
 		return NULL;
-	return (char *)vm_copy(vm, symbol + vm_constant(vm, "Symbol::_body"),
-			       MIN(size, SYMBOL_NAME_LIMIT), SYMBOL_NAME_LIMIT);
+	return memory_copy(vm->memory, symbol + vm_constant(vm, "Symbol::_body"),
+			   MIN(size, SYMBOL_NAME_LIMIT), SYMBOL_NAME_LIMIT);
 }
 
 char *vm_pool_symbol(const struct vm *vm, u64 pool, u32 index)

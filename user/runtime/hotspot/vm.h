@@ -42,8 +42,6 @@ u64 vm_field(const struct vm *vm, u64 object, const char *names, size_t size);
 #define vm_constant(vm, names) vmstructs_get(&(vm)->structs, names)
 #define vm_flag(vm, name) (vmstructs_flag(&(vm)->structs, (vm)->memory, name, 1, 0) != 0)
 
-/* A copy of `size` bytes, which the caller frees; NULL if they are unreadable or over `limit`. */
-u8 *vm_copy(const struct vm *vm, u64 address, u64 size, u64 limit);
 /* The text of a Symbol, which the caller frees, or NULL. */
 char *vm_symbol(const struct vm *vm, u64 symbol);
 /* The same for the Symbol at an index of a ConstantPool. */

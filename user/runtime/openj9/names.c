@@ -26,10 +26,9 @@ static u64 follow(const struct j9 *vm, u64 address)
 static char *read_text(const struct j9 *vm, u64 address)
 {
 	size_t size = MIN(memory_u16(vm->memory, address), SYMBOL_NAME_LIMIT);
-	AUTO_FREE char *text = xcalloc(size + 1, 1);
 
-	return size && !memory_read(vm->memory, address + sizeof(u16), text, size) ? TAKE(text)
-										   : NULL;
+	return size ? memory_copy(vm->memory, address + sizeof(u16), size, SYMBOL_NAME_LIMIT)
+		    : NULL;
 }
 
 static bool has(const struct j9 *vm, u64 flags, const char *name)
@@ -131,12 +130,11 @@ static u32 find_line(const struct j9 *vm, const struct rom_method *rom, u32 inde
 	/* The table's size in bytes shares a word with its count, if both are small. */
 	size_t size =
 		MIN(counts & 1 ? memory_u32(vm->memory, start) : counts >> 16, LINE_TABLE_LIMIT);
-	AUTO_FREE u8 *bytes = xcalloc(size + 1, 1);
+	AUTO_FREE u8 *bytes =
+		memory_copy(vm->memory, start + (counts & 1) * sizeof(u32), size, LINE_TABLE_LIMIT);
 	struct cursor table = cursor_over(bytes, size);
 
-	if (memory_read(vm->memory, start + (counts & 1) * sizeof(u32), bytes, size))
-		return 0;
-	return search_lines(&table, index);
+	return bytes ? search_lines(&table, index) : 0;
 }
 
 /* It is the first of a class's optional parts. */
@@ -231,11 +229,11 @@ static bool find_position(const struct j9 *vm, u64 body, u64 offset, u32 *positi
 			"JIT_METADATA_GC_MAP_32_BIT_OFFSETS");
 	u64 start = atlas + j9_size(vm, "J9JITStackAtlas") + map_bytes;
 	size_t size = body + j9_field(vm, body, "J9JITExceptionTable", "size", 4) - start;
-	AUTO_FREE u8 *bytes = size < MAPS_LIMIT ? xcalloc(size + 1, 1) : NULL;
+	AUTO_FREE u8 *bytes = memory_copy(vm->memory, start, size, MAPS_LIMIT);
 	struct cursor maps = cursor_over(bytes, size);
 	bool found = false;
 
-	if (!bytes || memory_read(vm->memory, start, bytes, size))
+	if (!bytes)
 		return false;
 	while (count-- && cursor_uint(&maps, wide ? 4 : 2) <= offset && !maps.failed) {
 		*position = cursor_u32(&maps);

@@ -78,10 +78,9 @@ static void describe(void *state, FILE *out)
 	const struct j9 *vm = &((struct openj9 *)state)->vm;
 	char release[256];
 
-	if (memory_read_string(vm->memory,
-			       j9_pointer(vm, j9_global(vm, "j9ras"), "J9RAS", "serviceLevel"),
-			       release, sizeof(release)))
-		release[0] = '\0';
+	memory_read_string(vm->memory,
+			   j9_pointer(vm, j9_global(vm, "j9ras"), "J9RAS", "serviceLevel"), release,
+			   sizeof(release));
 	fprintf(out, "OpenJ9 %s: layouts from its DDR blob\n", text_sanitize(release));
 	if (vm->tables.code_size)
 		fprintf(out,

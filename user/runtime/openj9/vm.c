@@ -171,11 +171,10 @@ static u64 find_vm(const struct j9 *vm)
 		if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_W))
 			continue;
 
-		AUTO_FREE u64 *words = xcalloc(count + 1, sizeof(u64));
+		AUTO_FREE u64 *words =
+			memory_copy(vm->memory, start, count * sizeof(u64), DATA_LIMIT);
 
-		if (memory_read(vm->memory, start, words, count * sizeof(u64)))
-			return 0;
-		while (count--) {
+		while (words && count--) {
 			u64 word = words[count];
 
 			if (word > UINT16_MAX && !(word & 7) &&
@@ -197,12 +196,10 @@ static int search_low_memory(void *arg, const struct proc_mapping *mapping)
 {
 	struct low_search *search = arg;
 	size_t size = MIN(mapping->end - mapping->start, RAS_SEARCH);
-	AUTO_FREE char *bytes = xcalloc(size, 1);
-	const char *mark = NULL;
+	AUTO_FREE char *bytes = memory_copy(search->vm->memory, mapping->start, size, RAS_SEARCH);
+	const char *mark = bytes ? memmem(bytes, size, RAS_MARK, sizeof(RAS_MARK)) : NULL;
 	u64 address;
 
-	if (!memory_read(search->vm->memory, mapping->start, bytes, size))
-		mark = memmem(bytes, size, RAS_MARK, sizeof(RAS_MARK));
 	address = mark ? j9_pointer(search->vm, mapping->start + (mark - bytes), "J9RAS", "vm") : 0;
 	if (is_vm(search->vm, address))
 		search->found = address;
