@@ -239,12 +239,11 @@ static bool same_version(const struct stat *a, const struct stat *b)
 
 static void read_json(struct reading *reading, const struct source *source)
 {
-	AUTO_CLOSE int fd = file_open_in_root(reading->state->root_fd, reading->path);
 	json_auto_t *json = NULL;
 	AUTO_FREE char *text = NULL;
 	size_t size;
 
-	if (fd < 0 || file_read_all(fd, FILE_LIMIT, &text, &size))
+	if (file_read_in_root(reading->state->root_fd, reading->path, FILE_LIMIT, &text, &size))
 		return;
 	/* Memory limits and capability masks overflow a signed integer. */
 	json = json_loadb(text, size, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);

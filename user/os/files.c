@@ -80,6 +80,13 @@ int file_read_path(const char *path, size_t limit, char **data, size_t *size)
 	return fd < 0 ? -errno : file_read_all(fd, limit, data, size);
 }
 
+int file_read_in_root(int root_fd, const char *path, size_t limit, char **data, size_t *size)
+{
+	AUTO_CLOSE int fd = file_open_in_root(root_fd, path);
+
+	return fd < 0 ? fd : file_read_all(fd, limit, data, size);
+}
+
 int file_write_all(int fd, const void *data, size_t size)
 {
 	for (size_t done = 0; done < size;) {

@@ -19,5 +19,7 @@ int file_open_regular(const char *path);
 int file_read_all(int fd, size_t limit, char **data, size_t *size);
 /* The same for a path of ours. */
 int file_read_path(const char *path, size_t limit, char **data, size_t *size);
+/* The same for what file_open_in_root() opens. */
+int file_read_in_root(int root_fd, const char *path, size_t limit, char **data, size_t *size);
 
 int file_write_all(int fd, const void *data, size_t size);

@@ -25,9 +25,8 @@ int tracefs_open(void)
 int tracefs_event_id(int tracefs, const char *category, const char *name)
 {
 	AUTO_FREE char *path = xformat("events/%s/%s/id", category, name);
-	AUTO_CLOSE int fd = file_open_in_root(tracefs, path);
 	AUTO_FREE char *text = NULL;
-	int err = fd < 0 ? fd : file_read_all(fd, 32, &text, NULL);
+	int err = file_read_in_root(tracefs, path, 32, &text, NULL);
 
 	return err ?: (int)strtol(text, NULL, 10);
 }

@@ -13,9 +13,9 @@ typedef VEC(const char *) name_list;
 static int read_tracefs(const struct site_search *search, const char *path, char **text)
 {
 	int tracefs = search->scope->tracefs;
-	AUTO_CLOSE int fd = tracefs < 0 ? tracefs : file_open_in_root(tracefs, path);
 
-	return fd < 0 ? fd : file_read_all(fd, TRACEFS_FILE_LIMIT, text, NULL);
+	return tracefs < 0 ? tracefs
+			   : file_read_in_root(tracefs, path, TRACEFS_FILE_LIMIT, text, NULL);
 }
 
 static int compare_names(const void *a, const void *b)

@@ -28,11 +28,10 @@ static void undefine_uprobe(int tracefs, pid_t owner, u32 index)
 /* A run that was killed leaves its definitions, which are inert. Those in use cannot be removed. */
 static void remove_stale_uprobes(int tracefs)
 {
-	AUTO_CLOSE int fd = file_open_in_root(tracefs, "uprobe_events");
 	AUTO_FREE char *text = NULL;
 	char *rest;
 
-	if (fd < 0 || file_read_all(fd, EVENT_LIST_LIMIT, &text, NULL))
+	if (file_read_in_root(tracefs, "uprobe_events", EVENT_LIST_LIMIT, &text, NULL))
 		return;
 	for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
 		pid_t owner;

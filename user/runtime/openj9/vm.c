@@ -44,10 +44,9 @@ static int read_blob(struct j9 *vm, const char *library, char **why)
 	const char *slash = strrchr(library, '/');
 	AUTO_FREE char *path =
 		xformat("%.*s/j9ddr.dat", slash ? (int)(slash - library) : 0, library);
-	AUTO_CLOSE int fd = file_open_in_root(vm->process->root_fd, path);
 	AUTO_FREE char *data = NULL;
 	size_t size;
-	int error = fd < 0 ? fd : file_read_all(fd, BLOB_LIMIT, &data, &size);
+	int error = file_read_in_root(vm->process->root_fd, path, BLOB_LIMIT, &data, &size);
 
 	if (!error)
 		error = ddr_parse(&vm->ddr, data, size);
