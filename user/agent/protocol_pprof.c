@@ -47,10 +47,7 @@ static ProtobufCBinaryData pprof_of(const struct profile *whole, const struct se
 /* A gzip stream ends with the size of its content. */
 static size_t inflated_size(ProtobufCBinaryData gzip)
 {
-	struct cursor end = cursor_over(gzip.data, gzip.len);
-
-	cursor_seek(&end, gzip.len - sizeof(u32));
-	return cursor_u32(&end);
+	return uint_at(gzip.data, gzip.len, gzip.len - sizeof(u32), sizeof(u32));
 }
 
 static void append(struct request *request, const ProtobufCMessage *message)

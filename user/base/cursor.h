@@ -67,6 +67,15 @@ static inline u64 cursor_uint(struct cursor *c, size_t size)
 #define cursor_u32(c) ((u32)cursor_uint(c, 4))
 #define cursor_u64(c) cursor_uint(c, 8)
 
+/* The integer at `offset` in a block of `size` bytes, or 0 if it does not lie within. */
+static inline u64 uint_at(const void *data, size_t size, u64 offset, size_t width)
+{
+	struct cursor c = cursor_over(data, size);
+
+	cursor_seek(&c, offset);
+	return cursor_uint(&c, width);
+}
+
 static inline u64 cursor_leb(struct cursor *c, bool is_signed)
 {
 	u64 value = 0;

@@ -59,9 +59,7 @@ static struct cursor cursor_at(const void *bytes, size_t size, u64 offset)
 
 static u32 word_at(const void *bytes, size_t size, u64 offset)
 {
-	struct cursor c = cursor_at(bytes, size, offset);
-
-	return cursor_u32(&c);
+	return uint_at(bytes, size, offset, sizeof(u32));
 }
 
 static u32 word(const struct dex *dex, u64 offset)

@@ -9,10 +9,8 @@
 
 static u64 header_field(const struct vm *vm, const struct blob *blob, u64 offset, size_t size)
 {
-	struct cursor c = cursor_over(blob->header, sizeof(blob->header));
-
-	cursor_seek(&c, vm->tables.blob.block_size + offset);
-	return cursor_uint(&c, size);
+	return uint_at(blob->header, sizeof(blob->header), vm->tables.blob.block_size + offset,
+		       size);
 }
 
 u64 blob_field(const struct vm *vm, const struct blob *blob, const char *names, size_t size)
@@ -42,10 +40,10 @@ static bool read_block(const struct vm *vm, u64 address, struct blob *out)
 
 static u64 block_bytes(const struct vm *vm, const struct blob *blob)
 {
-	struct cursor c = cursor_over(blob->header, sizeof(blob->header));
+	u64 length_at = vm_constant(vm, "HeapBlock::Header::_length");
 
-	cursor_seek(&c, vm_constant(vm, "HeapBlock::Header::_length"));
-	return (u64)cursor_u32(&c) << vm->tables.blob.segment_shift;
+	return uint_at(blob->header, sizeof(blob->header), length_at, 4)
+	       << vm->tables.blob.segment_shift;
 }
 
 static bool parse_block(const struct vm *vm, struct blob *blob)

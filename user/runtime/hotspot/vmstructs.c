@@ -30,10 +30,7 @@ static u64 exported(struct reader *reader, const char *table, const char *suffix
 
 static u64 column(const u8 *entry, u64 offset, size_t size)
 {
-	struct cursor c = cursor_over(entry, MAX_STRIDE);
-
-	cursor_seek(&c, offset);
-	return cursor_uint(&c, size);
+	return uint_at(entry, MAX_STRIDE, offset, size);
 }
 
 static void put(struct vmstructs *tables, const char *prefix, const char *joint, const char *name,

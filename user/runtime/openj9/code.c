@@ -1,5 +1,7 @@
 #include "runtime/openj9/code.h"
 
+#include "base/cursor.h"
+
 #define MAX_CACHES 4096
 #define ASSEMBLY_LIMIT (1 << 20)
 #define ASSEMBLY_MINIMUM 64 /* a smaller gap between functions is padding */
@@ -35,14 +37,11 @@ static void find_loop(range_list *ranges, const struct j9 *vm)
 	}
 	add(ranges, vm->bias + start, vm->bias + end, OPENJ9_LOOP_SETUP);
 	for (u64 at = 0; at + 5 <= end - start; at++) {
-		s32 distance;
+		u64 target = start + at + 5 + (s32)uint_at(code, sizeof(code), at + 1, 4);
 
-		memcpy(&distance, code + at + 1, sizeof(distance));
 		if (code[at] == CALL &&
-		    object_function_bounds(vm->library, start + at + 5 + distance, &loop_start,
-					   &loop_end) &&
-		    loop_start == start + at + 5 + distance &&
-		    loop_end - loop_start >= LOOP_MINIMUM)
+		    object_function_bounds(vm->library, target, &loop_start, &loop_end) &&
+		    loop_start == target && loop_end - loop_start >= LOOP_MINIMUM)
 			add(ranges, vm->bias + loop_start, vm->bias + loop_end, OPENJ9_LOOP);
 	}
 }

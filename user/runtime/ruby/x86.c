@@ -33,8 +33,7 @@ static void find_references(struct object *object, struct code_range function,
 	if (object_read(object, function.start, code, size))
 		return;
 	for (u64 i = 0; i + 5 <= size && out->callees.count < REFERENCE_LIMIT; i++) {
-		struct cursor operand = cursor_over(code + i + 1, 4);
-		u64 target = function.start + i + 5 + (s32)cursor_u32(&operand);
+		u64 target = function.start + i + 5 + (s32)uint_at(code, size, i + 1, 4);
 		struct code_range callee = { 0 };
 
 		if ((code[i] & MODRM_MASK) == MODRM_RIP && target % 8 == 0 &&
