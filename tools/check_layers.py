@@ -29,12 +29,19 @@ BELOW: dict[str, list[str]] = {
 }
 # The one seam: a step's environment is the kernel's when the step is compiled for BPF.
 EXCEPTIONS = {("bpf/unwind/env.h", "bpf")}
+# A runtime includes from no other's folder but this one, which reads formats that any may write.
+SHARED_RUNTIME = "jit"
 SEARCH_PATH = ["user", "include", "bpf", "."]
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)[">]')
 
 
 def layer_of(path: str) -> str:
     return max((name for name in BELOW if path.startswith(f"{name}/")), key=len, default="")
+
+
+def runtime_of(path: str) -> str:
+    folder = re.match(r"user/runtime/(\w+)/", path)
+    return folder[1] if folder else ""
 
 
 def reach(layer: str) -> set[str]:
@@ -57,9 +64,12 @@ def violations(source: str) -> Iterator[str]:
     for number, line in enumerate(Path(source).read_text().splitlines(), 1):
         if not (include := INCLUDE.match(line)):
             continue
-        other = layer_of(resolve(source, include[2]))
+        header = resolve(source, include[2])
+        other = layer_of(header)
         if other and other not in reach(layer) and (source, other) not in EXCEPTIONS:
             yield f"{source}:{number}: {layer} must not include from {other}"
+        if runtime_of(source) and runtime_of(header) not in ("", runtime_of(source), SHARED_RUNTIME):
+            yield f"{source}:{number}: what two runtimes share belongs in user/runtime"
         if layer in ("user/runtime", "bpf/unwind") and include[2].startswith("bpf/bpf"):
             yield f"{source}:{number}: {layer} must not use BPF maps or helpers"
 

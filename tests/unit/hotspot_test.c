@@ -1,9 +1,10 @@
 /* The parts of the HotSpot runtime that need no JVM: instructions, flows and names. */
 #include <capstone/capstone.h>
 
+#include "base/cleanup.h"
 #include "runtime/hotspot/flow.h"
-#include "runtime/hotspot/methods.h"
 #include "runtime/hotspot/x86.h"
+#include "runtime/jvm.h"
 #include "unit.h"
 
 #define CODE(text) (const u8 *)(text), sizeof(text) - 1
@@ -144,7 +145,7 @@ TEST(class_names_are_the_same_in_every_run)
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		AUTO_FREE char *name = xdup_string(names[i][0]);
 
-		class_name_tidy(name);
+		jvm_tidy_class_name(name);
 		assert_string_equal(name, names[i][1]);
 	}
 }

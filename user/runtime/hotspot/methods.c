@@ -1,7 +1,8 @@
 #include "runtime/hotspot/methods.h"
 
-#include <ctype.h>
 #include <xxhash.h>
+
+#include "runtime/jvm.h"
 
 #define MAX_LINE_BYTES (1 << 18)
 #define LINE_ESCAPE 0xff
@@ -38,35 +39,6 @@ static bool read_lineage(const struct vm *vm, u64 address, struct lineage *out)
 		.class_print = hotspot_print(name, header & at->symbol_mask),
 	};
 	return header != 0;
-}
-
-/* Cuts off `mark` and a number after it, where they end the name. */
-static bool cut_number(char *name, const char *mark, int (*is_digit)(int))
-{
-	char *end = name + strlen(name), *digits = end;
-	size_t size = strlen(mark);
-
-	while (digits > name && is_digit((unsigned char)digits[-1]))
-		digits--;
-	if (digits == end || (size_t)(digits - name) <= size ||
-	    memcmp(digits - size, mark, size) != 0)
-		return false;
-	*(digits - size) = '\0';
-	return true;
-}
-
-void class_name_tidy(char *name)
-{
-	char *lambda;
-
-	/* A hidden class ends in its address; up to JDK 20 a lambda's is numbered too. */
-	if (!cut_number(name, "+0x", isxdigit) && !cut_number(name, "/0x", isxdigit))
-		cut_number(name, "/", isdigit);
-	lambda = strstr(name, "$$Lambda$");
-	if (lambda)
-		cut_number(lambda, "$", isdigit);
-	for (; *name; name++)
-		*name = (char)(*name == '/' ? '.' : *name);
 }
 
 static s32 read_signed(const struct vm *vm, struct cursor *stream)
@@ -124,7 +96,7 @@ static struct method *method_create(const struct vm *vm, u64 address, const stru
 
 	if (!class || !name)
 		return NULL;
-	class_name_tidy(class);
+	jvm_tidy_class_name(class);
 	method = xcalloc(1, sizeof(*method));
 	method->name = xformat("%s.%s", class, name);
 	method->file = vm_pool_symbol(vm, lineage->pool, file);

@@ -29,6 +29,3 @@ const struct method *methods_recall(struct methods *methods, u64 address, u32 pr
 
 /* Fills in what the method gives of a frame's name; `bci` is negative before its first bytecode. */
 void method_describe(const struct method *method, s32 bci, struct symbol *symbol);
-
-/* Turns, in place, the VM's name of a class into one that is the same in every run. */
-void class_name_tidy(char *name);

@@ -1,7 +1,7 @@
 #include "runtime/openj9/names.h"
 
 #include "base/cursor.h"
-#include "runtime/hotspot/methods.h"
+#include "runtime/jvm.h"
 
 #define LINE_TABLE_LIMIT (1 << 19)
 #define MAPS_LIMIT (4 << 20)
@@ -168,7 +168,7 @@ static bool add_method(const struct j9 *vm, u64 method, s64 index, struct symbol
 
 	if (!class || !own)
 		return false;
-	class_name_tidy(class);
+	jvm_tidy_class_name(class);
 	symbol.name = name = xformat("%s.%s", class, own);
 	symbol.file = file;
 	symbol.module = "OpenJ9";

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "runtime/openj9/code.h"
 #include "runtime/openj9/names.h"
+#include "runtime/openj9/threads.h"
 #include "runtime/runtime.h"
 
 struct openj9 {

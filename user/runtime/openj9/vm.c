@@ -4,16 +4,12 @@
 #include <gelf.h>
 
 #include "os/files.h"
+#include "runtime/openj9/threads.h"
 
 #define BLOB_LIMIT (16 << 20)
 #define DATA_LIMIT (1 << 20)
 #define RAS_MARK "J9VMRAS"
 #define RAS_SEARCH (64 << 10)
-#define MAX_THREADS (1 << 18)
-#define THREAD_NAME_SIZE 256
-/* glibc's struct pthread begins at the thread pointer, and holds the first 32 keys' values. */
-#define PTHREAD_WORDS 256
-#define OMR_KEYS 124
 #define FALLBACK "so its Java frames are named only by a perf map (-Xjit:perfTool)"
 
 u64 j9_size(const struct j9 *vm, const char *type)
@@ -213,76 +209,6 @@ static u64 find_starting_vm(const struct j9 *vm)
 	return search.found;
 }
 
-/* The threads form a ring. Returns the first after 0, and 0 after the last. */
-static u64 next_thread(const struct j9 *vm, u64 thread)
-{
-	u64 first = j9_global(vm, "mainThread");
-
-	if (!thread)
-		return first;
-	thread = j9_pointer(vm, thread, "J9VMThread", "linkNext");
-	return thread == first ? 0 : thread;
-}
-
-/* The offset of `value` among `count` words, plus 1; else 0. */
-static size_t find_word(const struct j9 *vm, u64 address, size_t count, u64 value)
-{
-	u64 words[PTHREAD_WORDS];
-
-	if (!value || memory_read(vm->memory, address, words, count * sizeof(u64)))
-		return 0;
-	/* A pthread key's value follows its generation, an odd number; the thread's argument not.
-	 */
-	for (size_t i = 0; i < count; i++) {
-		if (words[i] == value &&
-		    (count == OMR_KEYS || (i && words[i - 1] < 0x10000 && words[i - 1] & 1)))
-			return i * sizeof(u64) + 1;
-	}
-	return 0;
-}
-
-/* Learns from any one thread how all get from their thread pointer to their J9VMThread. */
-static bool find_thread_slots(struct j9 *vm)
-{
-	u64 thread = 0;
-
-	for (int tries = 0; tries < 8 && (thread = next_thread(vm, thread)); tries++) {
-		u64 os = j9_pointer(vm, thread, "J9VMThread", "osThread");
-		u64 keys = j9_address(vm, os, "J9Thread", "tls");
-		size_t first =
-			find_word(vm, j9_pointer(vm, os, "J9Thread", "handle"), PTHREAD_WORDS, os);
-		size_t second = find_word(vm, keys, OMR_KEYS,
-					  j9_pointer(vm, thread, "J9VMThread", "omrVMThread"));
-
-		if (first && second) {
-			vm->tables.os_thread_slot = first - 1;
-			vm->tables.omr_thread_slot = keys - os + second - 1;
-			return true;
-		}
-	}
-	return false;
-}
-
-char *j9_thread_name(const struct j9 *vm, pid_t inner_tid)
-{
-	char name[THREAD_NAME_SIZE];
-	u64 thread = 0;
-
-	for (int i = 0; i < MAX_THREADS && (thread = next_thread(vm, thread)); i++) {
-		u64 os = j9_pointer(vm, thread, "J9VMThread", "osThread");
-
-		if ((pid_t)j9_pointer(vm, os, "J9Thread", "tid") != inner_tid)
-			continue;
-		thread = j9_pointer(vm, thread, "J9VMThread", "omrVMThread");
-		if (memory_read_string(vm->memory,
-				       j9_pointer(vm, thread, "OMR_VMThread", "threadName"), name,
-				       sizeof(name)))
-			break;
-		return xdup_string(name);
-	}
-	return NULL;
-}
-
 /* The VM keeps the fields that it uses in a constant pool of its own. */
 static u16 find_thread_id(const struct j9 *vm)
 {
@@ -328,7 +254,7 @@ static int find_running_vm(struct j9 *vm, char **why)
 	vm->tables.call_in_pc = j9_global(vm, "callInReturnPC");
 	vm->tables.interpreter = j9_global(vm, "cInterpreter");
 	if (vm->tables.call_in_pc && vm->tables.interpreter && j9_global(vm, "bytecodeLoop") &&
-	    find_thread_slots(vm))
+	    j9_find_thread_slots(vm))
 		return 0;
 	*why = xdup_string(
 		"OpenJ9 has not started, or its j9ddr.dat is another build's, " FALLBACK);

@@ -1,4 +1,4 @@
-/* One running OpenJ9 VM: its layouts, its threads, and the tables of its step. */
+/* One running OpenJ9 VM: its layouts and the tables of its step. */
 #pragma once
 
 #include "openj9.h"
@@ -19,8 +19,6 @@ int j9_init(struct j9 *vm, struct process *process, const struct mapping *mappin
 void j9_deinit(struct j9 *vm);
 /* Brings the tables up to date with what a VM makes after it has started. */
 void j9_read_late_fields(struct j9 *vm);
-/* The caller frees it. */
-char *j9_thread_name(const struct j9 *vm, pid_t inner_tid);
 
 /* Each of these is 0 for what the blob does not have, or what cannot be read. */
 u64 j9_size(const struct j9 *vm, const char *type);
