@@ -18,6 +18,9 @@ enum naming {
 	NAMING_NOT_MINE, /* only for a native frame: another runtime may know it */
 };
 
+typedef void code_visitor(void *arg, u64 start, u64 size, const char *name, const char *source,
+			  bool has_layout);
+
 struct runtime_ops {
 	const char *name; /* "HotSpot" */
 
@@ -60,10 +63,7 @@ struct runtime_ops {
 	void (*describe)(void *state, FILE *out);
 
 	/* Optional. For `inspect -p`: calls `visit` for each piece of code that it knows now. */
-	void (*each_code)(void *state,
-			  void (*visit)(void *arg, u64 start, u64 size, const char *name,
-					const char *source, bool has_layout),
-			  void *arg);
+	void (*each_code)(void *state, code_visitor *visit, void *arg);
 
 	void (*destroy)(void *state);
 };

@@ -128,11 +128,9 @@ static bool art_match(struct object *object)
 static void art_refresh(void *state, u64 pc UNUSED)
 {
 	struct art *art = state;
-	char origin[64];
 
 	descriptor_poll(&art->descriptor);
-	snprintf(origin, sizeof(origin), "process %d: %s", art->process->pid, DESCRIPTOR_SYMBOL);
-	descriptor_warn(&art->descriptor, origin);
+	descriptor_warn(&art->descriptor, art->process->pid, DESCRIPTOR_SYMBOL);
 	forget_dex_files(art, MAX(clock_now(), HISTORY) - HISTORY);
 }
 
@@ -215,10 +213,7 @@ static void art_describe(void *state, FILE *out)
 	      out);
 }
 
-static void art_each_code(void *state,
-			  void (*visit)(void *arg, u64 start, u64 size, const char *name,
-					const char *source, bool has_layout),
-			  void *arg)
+static void art_each_code(void *state, code_visitor *visit, void *arg)
 {
 	struct art *art = state;
 

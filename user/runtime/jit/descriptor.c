@@ -347,7 +347,10 @@ void descriptor_deinit(struct descriptor *descriptor)
 	hashmap_deinit(&descriptor->entries);
 }
 
-void descriptor_warn(struct descriptor *descriptor, const char *origin)
+void descriptor_warn(struct descriptor *descriptor, pid_t pid, const char *symbol)
 {
+	char origin[64];
+
+	snprintf(origin, sizeof(origin), "process %d: %s", pid, symbol);
 	skipped_warn(&descriptor->skipped, origin, "list item", "%#llx");
 }

@@ -57,5 +57,6 @@ void descriptor_deinit(struct descriptor *descriptor);
 
 /* Tells the watcher what has changed. A list that has not costs a few small reads. */
 void descriptor_poll(struct descriptor *descriptor);
-void descriptor_warn(struct descriptor *descriptor, const char *origin);
+/* Warns once if entries were skipped. `symbol` is the descriptor's name. */
+void descriptor_warn(struct descriptor *descriptor, pid_t pid, const char *symbol);
 const char *descriptor_kind_name(enum descriptor_kind kind);

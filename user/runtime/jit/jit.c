@@ -143,12 +143,9 @@ static void poll_sources(struct jit *jit)
 	dumps_poll(&jit->dumps);
 	for (size_t i = 0; i < jit->registry_count; i++) {
 		struct descriptor *descriptor = &jit->registries[i].descriptor;
-		char origin[64];
 
 		descriptor_poll(descriptor);
-		snprintf(origin, sizeof(origin), "process %d: %s", jit->process->pid,
-			 DESCRIPTOR_SYMBOL);
-		descriptor_warn(descriptor, origin);
+		descriptor_warn(descriptor, jit->process->pid, DESCRIPTOR_SYMBOL);
 	}
 }
 
@@ -225,10 +222,7 @@ static void jit_describe(void *state, FILE *out)
 	}
 }
 
-static void jit_each_code(void *state,
-			  void (*visit)(void *arg, u64 start, u64 size, const char *name,
-					const char *source, bool has_layout),
-			  void *arg)
+static void jit_each_code(void *state, code_visitor *visit, void *arg)
 {
 	struct jit *jit = state;
 	AUTO_FREE const struct code **list = code_map_list(&jit->codes);
