@@ -1,4 +1,4 @@
-/* Works out the rules of blobs, and publishes them where the step looks for them. */
+/* Publishes the rules of blobs where the step looks for them. */
 #pragma once
 
 #include "runtime/hotspot/blob.h"
