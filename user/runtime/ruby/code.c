@@ -3,8 +3,6 @@
 #define ISEQ_TYPE_METHOD 1
 #define METHOD_TYPE_MASK 15
 #define METHOD_TYPE_ISEQ 0
-#define METHOD_LIMIT 4096
-#define LINE_LIMIT 10000000
 
 /*
  * iseq.c has a bit for each word of code at which an entry of the line table begins. The first
@@ -168,49 +166,14 @@ void ruby_code_destroy(struct ruby_code *code)
 	free(code);
 }
 
-/* A method in Ruby must have the name that it is listed under, a file, and lines. */
-static bool method_fits(const struct ruby_heap *heap, u64 entry, const struct parts *parts,
-			const char *qualifier)
+bool ruby_read_method(const struct ruby_heap *heap, u64 entry, u64 *iseq, u64 *id)
 {
-	AUTO(ruby_code)
-	struct ruby_code *code = ruby_code_create(heap, parts->method.function, entry);
-	AUTO_FREE char *name = ruby_read_id(heap, parts->method.id);
-	AUTO_FREE char *expected = xformat("%s%s", qualifier, name ?: "");
+	struct parts parts;
 
-	if (!code || !code->file || strcmp(code->name, expected) != 0 || code->lines.count < 2)
+	if (!read_parts(heap, 0, entry, &parts) ||
+	    (parts.method.type & METHOD_TYPE_MASK) != METHOD_TYPE_ISEQ)
 		return false;
-	vec_for_each(line, &code->lines) {
-		if (line->line > LINE_LIMIT)
-			return false;
-	}
+	*iseq = parts.method.function;
+	*id = parts.method.id;
 	return true;
-}
-
-const char *ruby_check_builtin(const struct ruby_heap *heap, const struct ruby_builtin *builtin)
-{
-	u64 class = memory_u64(heap->memory, builtin->variable);
-	AUTO_FREE char *qualifier = ruby_read_qualifier(heap, class);
-	AUTO_FREE char *singleton = ruby_read_qualifier(heap, memory_u64(heap->memory, class + 8));
-	struct { /* id_table.c; an item is a key and a method entry */
-		u32 capacity, count, used;
-		u64 items;
-	} table;
-
-	if (!qualifier || strcmp(qualifier, builtin->qualifier) != 0)
-		return "a class's name";
-	if (!singleton || strncmp(singleton, qualifier, strlen(qualifier) - 1) != 0 ||
-	    !ends_with(singleton, "."))
-		return "a singleton class";
-	if (!READ(heap, ruby_method_table(heap, class), &table))
-		return "a class's methods";
-	for (u64 i = 0; i < MIN(table.capacity, METHOD_LIMIT); i++) {
-		u64 entry = memory_u64(heap->memory, table.items + i * 16 + 8);
-		struct parts parts;
-
-		if (read_parts(heap, 0, entry, &parts) &&
-		    (parts.method.type & METHOD_TYPE_MASK) == METHOD_TYPE_ISEQ &&
-		    method_fits(heap, entry, &parts, qualifier))
-			return NULL;
-	}
-	return "a method's name, file or lines";
 }

@@ -1,4 +1,4 @@
-/* A copy of what names a Ruby frame, and the check that the offsets give such names. */
+/* A copy of what names a Ruby frame. */
 #pragma once
 
 #include "base/cleanup.h"
@@ -24,14 +24,5 @@ DEFINE_AUTO(ruby_code)
 /* The line of a frame whose pc is at `position`, or 0. */
 u32 ruby_code_line(const struct ruby_code *code, u32 position);
 
-/* A class or module that every Ruby has. */
-struct ruby_builtin {
-	const char *qualifier; /* "Kernel#" */
-	u64 variable;	       /* the address of rb_mKernel */
-};
-
-/*
- * Tries the offsets on the built-in methods of a live process, since a patch release or a vendor
- * may have moved one. NULL if they fit, or else what did not.
- */
-const char *ruby_check_builtin(const struct ruby_heap *heap, const struct ruby_builtin *builtin);
+/* The code and the id of the name of a method entry. False unless it is written in Ruby. */
+bool ruby_read_method(const struct ruby_heap *heap, u64 entry, u64 *iseq, u64 *id);

@@ -3,6 +3,7 @@
 
 #include "base/hashmap.h"
 #include "base/log.h"
+#include "runtime/ruby/check.h"
 #include "runtime/ruby/code.h"
 #include "runtime/ruby/x86.h"
 #include "runtime/runtime.h"
@@ -54,7 +55,6 @@ static void forget_codes(struct ruby *ruby)
 	hashmap_for_each(entry, &ruby->codes)
 		ruby_code_destroy(entry->pointer);
 	hashmap_deinit(&ruby->codes);
-	ruby->codes = (struct hashmap){ 0 };
 	ruby->code_bytes = 0;
 }
 
