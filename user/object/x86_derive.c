@@ -174,10 +174,10 @@ void derive_rules(struct derivation *derivation)
 	vec_sort(&derivation->labels, compare_leading_u64);
 	vec_for_each(gap, &derivation->gaps)
 		read_gap(&listing, gap);
-	entry = flow_find(listing.nodes.items, listing.nodes.count, entry_address);
+	entry = node_find(listing.nodes.items, listing.nodes.count, entry_address);
 	if (entry_address && entry != NO_NODE)
 		listing.nodes.items[entry].flags |= NODE_PROGRAM_ENTRY;
-	flow_solve(listing.nodes.items, listing.nodes.count);
+	nodes_settle(listing.nodes.items, listing.nodes.count);
 	list_functions(&listing);
 	if (derivation->builder)
 		write_rules(&listing);

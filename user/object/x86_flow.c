@@ -9,14 +9,13 @@
  */
 #include "object/x86_flow.h"
 
-#include "base/hashmap.h"
 #include "object/machine.h"
+#include "object/x86_state.h"
 
 #define STEPS_PER_NODE 24
 #define VISIT_LIMIT 65536
 #define RETRY_LIMIT 8
 #define DISPATCH_TRIES 4
-#define PADDING_LIMIT 64
 
 struct visit {
 	u32 node;
@@ -68,117 +67,9 @@ struct flow {
 	bool has_prologue, called_misaligned;
 };
 
-u32 flow_find(const struct node *nodes, u32 count, u64 address)
-{
-	size_t n = count_up_to(nodes, count, sizeof(*nodes), address);
-
-	return n && nodes[n - 1].instruction.address == address ? n - 1 : NO_NODE;
-}
-
 static enum operation operation_at(const struct flow *flow, u32 index)
 {
 	return flow->nodes[index].instruction.operation;
-}
-
-static u32 next_node(const struct flow *flow, u32 index)
-{
-	return index + 1 < flow->count && !(flow->nodes[index + 1].flags & NODE_FIRST) ? index + 1
-										       : NO_NODE;
-}
-
-static u32 next_after_padding(const struct flow *flow, u32 index)
-{
-	index = next_node(flow, index);
-	for (int i = 0; i < PADDING_LIMIT && index != NO_NODE; i++) {
-		if (operation_at(flow, index) != OP_PADDING)
-			break;
-		index = next_node(flow, index);
-	}
-	return index;
-}
-
-static bool ends_function(const struct flow *flow, u32 index)
-{
-	u32 next = next_after_padding(flow, index);
-
-	return next == NO_NODE || flow->nodes[next].flags & (NODE_ENTRY | NODE_LABEL);
-}
-
-static void link_nodes(struct flow *flow)
-{
-	static const u16 marks[OP_INVALID + 1] = {
-		[OP_OTHER] = NODE_POINTED_TO,
-		[OP_CALL] = NODE_ENTRY,
-		[OP_BRANCH] = NODE_JUMPED_TO,
-		[OP_JUMP] = NODE_JUMPED_TO,
-	};
-
-	for (u32 i = 0; i < flow->count; i++) {
-		struct node *node = &flow->nodes[i];
-		enum operation operation = operation_at(flow, i);
-
-		node->target = NO_NODE;
-		if (marks[operation] && node->instruction.value)
-			node->target = flow_find(flow->nodes, flow->count, node->instruction.value);
-		if (node->target != NO_NODE)
-			flow->nodes[node->target].flags |= marks[operation];
-	}
-}
-
-/* Whether what follows a call could as well be the start of something else. */
-static bool may_not_return(const struct flow *flow, u32 index)
-{
-	const struct node *next = &flow->nodes[index + 1];
-	const struct instruction *in = &next->instruction;
-
-	return next->flags & NODE_JUMPED_TO || in->operation == OP_PADDING ||
-	       in->operation == OP_PUSH || in->address % 16 == 0 ||
-	       (in->operation == OP_SUM && in->to == REG_SP && in->value < 0);
-}
-
-/* What the calls to one function show. */
-#define CALLEE_RETURNS 1 /* plain code follows one */
-#define CALLEE_ENDS 2	 /* one ends its function, so the compiler knew that it never returns */
-#define CALLEE_SITE 4	 /* counts the calls */
-
-static void classify_calls(struct flow *flow)
-{
-	CLEANUP(hashmap_deinit) struct hashmap callees = { 0 };
-
-	for (u32 i = 0; i < flow->count; i++) {
-		enum operation operation = operation_at(flow, i);
-		u64 *seen;
-
-		if (operation != OP_CALL && operation != OP_SYSCALL)
-			continue;
-		seen = &hashmap_put(&callees, flow->nodes[i].instruction.value)->value;
-		*seen += CALLEE_SITE;
-		if (ends_function(flow, i)) {
-			flow->nodes[i].flags |= NODE_NO_RETURN;
-			*seen |= CALLEE_ENDS;
-		} else if (flow->nodes[next_after_padding(flow, i)].flags & NODE_POINTED_TO) {
-			/* If that is a label and no function, it will be settled as a case. */
-			flow->nodes[i].flags |= NODE_NO_RETURN;
-		} else if (!may_not_return(flow, i)) {
-			*seen |= CALLEE_RETURNS;
-		}
-	}
-	for (u32 i = 0; i < flow->count; i++) {
-		struct node *node = &flow->nodes[i];
-		u64 seen;
-
-		if (operation_at(flow, i) != OP_CALL || !node->instruction.value ||
-		    node->flags & NODE_NO_RETURN)
-			continue;
-		seen = hashmap_put(&callees, node->instruction.value)->value;
-		if (seen & CALLEE_ENDS)
-			node->flags |= NODE_NO_RETURN;
-		/* As in a cold section's run of "call abort", each jumped to by another function.
-		 */
-		else if (!(seen & CALLEE_RETURNS) && seen / CALLEE_SITE > 2 &&
-			 node[1].flags & NODE_JUMPED_TO)
-			node->flags |= NODE_DOUBTED;
-	}
 }
 
 static void fail(struct flow *flow, u32 suspect)
@@ -255,7 +146,7 @@ static void pass_call(struct flow *flow, struct visit visit)
 		fail(flow, visit.suspect);
 	if (node->flags & NODE_NO_RETURN)
 		return;
-	if (may_not_return(flow, visit.node)) {
+	if (node_may_not_return(node)) {
 		visit.suspect = visit.node;
 		visit.after_misaligned = is_known ? is_misaligned : visit.after_misaligned;
 		vec_push(&flow->after_suspects, visit);
@@ -267,7 +158,7 @@ static void pass_call(struct flow *flow, struct visit visit)
 static void follow(struct flow *flow, struct visit visit)
 {
 	const struct node *node = &flow->nodes[visit.node];
-	u32 next = next_node(flow, visit.node);
+	u32 next = node_next(flow->nodes, flow->count, visit.node);
 
 	frame_state_step(&visit.state, &node->instruction);
 	if (frame_state_height(&visit.state) < 0 && !visit.state.is_root)
@@ -493,7 +384,7 @@ static void settle_orphans(struct flow *flow, const struct round *round)
 	}
 }
 
-void flow_solve(struct node *nodes, u32 count)
+void nodes_settle(struct node *nodes, u32 count)
 {
 	struct flow flow = {
 		.nodes = nodes,
@@ -501,8 +392,7 @@ void flow_solve(struct node *nodes, u32 count)
 		.steps_left = (u64)count * STEPS_PER_NODE,
 	};
 
-	link_nodes(&flow);
-	classify_calls(&flow);
+	nodes_link(nodes, count);
 	settle_trampolines(&flow);
 	settle_entries(&flow);
 	for (size_t i = 0; i < ARRAY_SIZE(rounds); i++)

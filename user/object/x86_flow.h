@@ -1,32 +1,7 @@
 /* Follows the height of the stack along every path through decoded code. */
 #pragma once
 
-#include "object/x86_state.h"
+#include "object/x86_graph.h"
 
-#define NO_NODE UINT32_MAX
-
-/* What the caller knows about an instruction. */
-#define NODE_ENTRY 1	     /* it is called, or has a global symbol */
-#define NODE_LABEL 2	     /* it has a local symbol */
-#define NODE_PROGRAM_ENTRY 4 /* the ELF header names it */
-#define NODE_FIRST 8	     /* it does not follow the node before */
-/* What the analysis finds. */
-#define NODE_JUMPED_TO 16
-#define NODE_NO_RETURN 32   /* a call that does not come back */
-#define NODE_FUNCTION 64    /* a function starts here */
-#define NODE_DOUBTED 128    /* a call whose callee is never seen to come back */
-#define NODE_POINTED_TO 256 /* code takes its address */
-
-struct node {
-	struct instruction instruction;
-	struct cfi_rule rule; /* CFI_NONE until it is settled */
-	u32 target;	      /* the node that it calls, jumps or points to, or NO_NODE */
-	u32 visit;	      /* 1 + its index among the running trial's visits, or 0 */
-	u16 flags;
-};
-
-/* The node at exactly this address, or NO_NODE. */
-u32 flow_find(const struct node *nodes, u32 count, u64 address);
-
-/* Settles the rule of every node that it can. `nodes` is sorted by address. */
-void flow_solve(struct node *nodes, u32 count);
+/* Settles the rule of every node that it can. */
+void nodes_settle(struct node *nodes, u32 count);
