@@ -1,6 +1,5 @@
 #include "base/util.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/log.h"
@@ -34,16 +33,22 @@ void *xdup(const void *data, size_t size)
 	return copy;
 }
 
+char *xvformat(const char *fmt, va_list args)
+{
+	char *text;
+
+	return checked(vasprintf(&text, fmt, args) < 0 ? NULL : text);
+}
+
 char *xformat(const char *fmt, ...)
 {
 	va_list args;
 	char *text;
 
 	va_start(args, fmt);
-	if (vasprintf(&text, fmt, args) < 0)
-		text = NULL;
+	text = xvformat(fmt, args);
 	va_end(args);
-	return checked(text);
+	return text;
 }
 
 size_t count_up_to(const void *items, size_t count, size_t size, u64 key)

@@ -1,6 +1,7 @@
 /* Allocation that cannot fail, and arithmetic that every layer needs. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h> /* MIN, MAX, roundup, howmany */
@@ -14,6 +15,7 @@ void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xreallocarray(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
 void *xdup(const void *data, size_t size) __attribute__((returns_nonnull)); /* adds a NUL */
 char *xformat(const char *fmt, ...) PRINTF_LIKE(1, 2) __attribute__((returns_nonnull));
+char *xvformat(const char *fmt, va_list args) PRINTF_LIKE(1, 0) __attribute__((returns_nonnull));
 
 static inline char *xdup_string(const char *text)
 {

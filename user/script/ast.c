@@ -57,22 +57,13 @@ char *script_strndup(struct script *script, const char *text, size_t length)
 	return own(script, xdup(text, length));
 }
 
-static char *format_arguments(const char *format, va_list arguments)
-{
-	char *text;
-
-	if (vasprintf(&text, format, arguments) < 0)
-		abort();
-	return text;
-}
-
 char *script_format(struct script *script, const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
 
-	char *text = format_arguments(format, arguments);
+	char *text = xvformat(format, arguments);
 
 	va_end(arguments);
 	return own(script, text);
@@ -134,7 +125,7 @@ bool script_fail(struct script *script, u32 position, const char *format, ...)
 	}
 	va_start(arguments, format);
 
-	AUTO_FREE char *message = format_arguments(format, arguments);
+	AUTO_FREE char *message = xvformat(format, arguments);
 	AUTO_FREE char *shown = excerpt(line, at);
 
 	va_end(arguments);
