@@ -8,6 +8,7 @@
 
 #include "base/cleanup.h"
 #include "base/symbol.h"
+#include "os/procfs.h"
 
 struct containers;
 
@@ -41,3 +42,6 @@ enum container_selector {
  */
 int containers_select(struct containers *containers, enum container_selector selector,
 		      const char *name, bool quiet, struct cgroup_match *out);
+/* Appends the processes that match now. */
+void containers_list_members(const struct containers *containers, const struct cgroup_match *match,
+			     pid_list *out);

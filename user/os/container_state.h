@@ -3,6 +3,7 @@
 
 #include "base/hashmap.h"
 #include "base/vec.h"
+#include "os/container_name.h"
 
 enum container_field {
 	CONTAINER_NAMESPACE,
@@ -33,10 +34,3 @@ void container_state_refresh(struct container_state *state, u64 now);
 
 /* The container whose cgroup is `path` or above it, or NULL. Valid until the next refresh. */
 const struct container *container_state_find(const struct container_state *state, const char *path);
-
-/* The 64 hex digits that name a container in one part of a cgroup's path, or NULL. */
-const char *container_id_in(const char *part, size_t length);
-#define CONTAINER_ID_DIGITS 64
-
-/* A pod's name without what its controller appended: "web" for "web-7d4b9c8f6d-x2x9z". */
-size_t pod_workload_length(const char *pod);
