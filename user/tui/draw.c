@@ -139,8 +139,7 @@ static void draw_view(struct top *top, int y, int height)
 		}
 	} else if (top->sheet.rows.count) {
 		draw_table(top, y, height);
-	} else if (top->view == TOP_FLAME && !top->visits.count &&
-		   calltree_node(top->tree, 0)->total) {
+	} else if (top_shows_flame(top) && calltree_node(top->tree, 0)->total) {
 		CLEANUP(pattern_deinit) struct pattern search;
 
 		pattern_init(&search, top->search, PATTERN_ANY_CASE);
@@ -154,7 +153,7 @@ static void draw_view(struct top *top, int y, int height)
 
 static void draw_footer(const struct top *top, int y)
 {
-	bool in_flame = top->view == TOP_FLAME && !top->visits.count;
+	bool in_flame = top_shows_flame(top);
 	const char *keys[][2] = {
 		{ "Enter", in_flame ? "zoom" : "open" },
 		{ "Esc", "back" },

@@ -39,8 +39,7 @@ static void show_view(struct top *top, enum top_view view)
 
 static void open_function(struct top *top, const char *name)
 {
-	if (top->visits.count &&
-	    strcmp(top->visits.items[top->visits.count - 1].function, name) == 0)
+	if (top->visits.count && strcmp(top_open_function(top), name) == 0)
 		return;
 	vec_push(&top->visits, { xdup_string(name), top->place });
 	top->place = (struct place){ 0 };
@@ -183,7 +182,7 @@ static void open_cursor(struct top *top)
 {
 	u32 node = flame_cursor(&top->flame, top->tree);
 
-	if (top->view != TOP_FLAME || top->visits.count)
+	if (!top_shows_flame(top))
 		open_row(top);
 	else if (calltree_node(top->tree, node)->frame)
 		open_function(top, calltree_name(top->tree, node));
@@ -253,7 +252,7 @@ static int unalias(int key, bool typing)
 
 void top_key(struct top *top, int key)
 {
-	bool in_flame = top->view == TOP_FLAME && !top->visits.count;
+	bool in_flame = top_shows_flame(top);
 
 	key = unalias(key, top->typing);
 	if (key == -KEY_RESIZE || key == CONTROL('L')) {

@@ -60,7 +60,7 @@ void top_reselect(struct top *top)
 static struct sheet make_table(const struct top *top)
 {
 	if (top->visits.count)
-		return sheet_of_calls(top->tree, top->visits.items[top->visits.count - 1].function);
+		return sheet_of_calls(top->tree, top_open_function(top));
 	switch (top->view) {
 	case TOP_FUNCTIONS:
 		return sheet_of_functions(top->tree);
@@ -143,8 +143,7 @@ char *top_why_empty(const struct top *top)
 	AUTO_FREE char *why = NULL;
 
 	if (top->visits.count)
-		return xformat("No recent sample has %s.",
-			       top->visits.items[top->visits.count - 1].function);
+		return xformat("No recent sample has %s.", top_open_function(top));
 	if (calltree_node(top->tree, 0)->total)
 		return xdup_string("Nothing matches the search.");
 	if (top->focus_key || top->options->filter.rules.count)

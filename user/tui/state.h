@@ -49,6 +49,17 @@ struct top {
 	u64 message_time;
 };
 
+/* The function whose calls are open, or NULL. */
+static inline const char *top_open_function(const struct top *top)
+{
+	return top->visits.count ? top->visits.items[top->visits.count - 1].function : NULL;
+}
+
+static inline bool top_shows_flame(const struct top *top)
+{
+	return top->view == TOP_FLAME && !top->visits.count;
+}
+
 void top_deinit(struct top *top);
 
 /* Each of these does the next one's work too. */
@@ -58,7 +69,7 @@ void top_retabulate(struct top *top); /* after a change of view, order or search
 
 void top_select_row(struct top *top, long row);
 void top_say(struct top *top, const char *fmt, ...) PRINTF_LIKE(2, 3);
-/* "99 Hz cpu-clock, 990 samples in 10 s, ...". The caller frees it. */
+/* "99 samples/s over 10 s, ...". The caller frees it. */
 char *top_status(const struct top *top);
 /* Why no row shows. The caller frees it. */
 char *top_why_empty(const struct top *top);
