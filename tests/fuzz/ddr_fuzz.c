@@ -1,7 +1,5 @@
 #include "runtime/openj9/ddr.h"
 
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
-
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	struct ddr ddr;

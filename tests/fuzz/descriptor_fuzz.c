@@ -5,8 +5,6 @@
 #include "base/util.h"
 #include "runtime/jit/descriptor.h"
 
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
-
 static int read_input(void *arg, u64 address, void *out, size_t size)
 {
 	struct cursor c = *(struct cursor *)arg;

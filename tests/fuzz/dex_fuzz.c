@@ -1,7 +1,5 @@
 #include "runtime/art/dex.h"
 
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
-
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	AUTO(dex) struct dex *dex = NULL;

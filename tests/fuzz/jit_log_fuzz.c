@@ -3,8 +3,6 @@
 
 #include "profile/jit_log.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO(jit_log) struct jit_log *log = xcalloc(1, sizeof(*log));

@@ -41,7 +41,7 @@ enum frame_kind frame_kind(const struct symbol *frame)
 	return KIND_NATIVE;
 }
 
-char *frame_text(const struct symbol *frame, const struct export_options *options)
+static char *frame_text(const struct symbol *frame, const struct export_options *options)
 {
 	static const char *const suffixes[KIND_MARKER + 1] = {
 		[KIND_KERNEL] = "_[k]",	     [KIND_OPTIMIZED] = "_[j]", [KIND_BASELINE] = "_[1]",

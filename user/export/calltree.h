@@ -24,9 +24,6 @@ enum frame_kind {
 
 enum frame_kind frame_kind(const struct symbol *frame);
 
-/* The name of a frame as `options` want it. The caller frees it. */
-char *frame_text(const struct symbol *frame, const struct export_options *options);
-
 struct call_node {
 	u64 self, total;
 	u32 child, sibling; /* the first callee and the next of the caller's, by name; 0 for none */

@@ -109,8 +109,9 @@ int proc_start_time(pid_t pid, u64 *nanoseconds)
 	return 0;
 }
 
-static int list_numbers(const char *path, pid_list *out)
+int proc_list_threads(pid_t pid, pid_list *out)
 {
+	AUTO_FREE char *path = xformat("/proc/%d/task", pid);
 	DIR *folder = opendir(path);
 	struct dirent *entry;
 	u64 number;
@@ -123,18 +124,6 @@ static int list_numbers(const char *path, pid_list *out)
 	}
 	closedir(folder);
 	return 0;
-}
-
-int proc_list_threads(pid_t pid, pid_list *out)
-{
-	AUTO_FREE char *path = xformat("/proc/%d/task", pid);
-
-	return list_numbers(path, out);
-}
-
-int proc_list_processes(pid_list *out)
-{
-	return list_numbers("/proc", out);
 }
 
 int proc_open_root(pid_t pid)

@@ -32,9 +32,8 @@ int proc_each_mapping(pid_t pid, int (*visit)(void *arg, const struct proc_mappi
 int proc_read_status(pid_t pid, struct proc_status *out);
 /* When the process began, on CLOCK_BOOTTIME, to a clock tick. */
 int proc_start_time(pid_t pid, u64 *nanoseconds);
-/* These append to `out`. */
+/* Appends to `out`. */
 int proc_list_threads(pid_t pid, pid_list *out);
-int proc_list_processes(pid_list *out);
 /* An O_PATH descriptor of the process's root folder, or a negative errno. */
 int proc_open_root(pid_t pid);
 /* The file that is mapped at exactly this range, even if it was replaced or deleted. */

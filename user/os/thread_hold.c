@@ -12,7 +12,7 @@
 #define STOP_PATIENCE SECOND
 #define ERESTARTNOHAND 514
 
-int thread_read_registers(pid_t tid, struct registers *out)
+static int read_registers(pid_t tid, struct registers *out)
 {
 	struct user_regs_struct r;
 
@@ -78,7 +78,7 @@ int thread_hold(struct thread_hold *hold, pid_t tid)
 		return err;
 	if (status >> 16 != PTRACE_EVENT_STOP)
 		hold->signal = WSTOPSIG(status);
-	err = thread_read_registers(tid, &hold->registers);
+	err = read_registers(tid, &hold->registers);
 	if (err)
 		thread_release(hold);
 	else if (WSTOPSIG(status) == SIGTRAP && !hold->signal)

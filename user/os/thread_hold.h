@@ -14,6 +14,3 @@ struct thread_hold {
 /* -ETIMEDOUT for a thread that sleeps uninterruptibly, -EPERM for one that has a tracer. */
 int thread_hold(struct thread_hold *hold, pid_t tid);
 void thread_release(const struct thread_hold *hold);
-
-/* The registers of a thread that the caller traces and has stopped. */
-int thread_read_registers(pid_t tid, struct registers *out);

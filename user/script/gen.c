@@ -77,6 +77,8 @@ void gen_site_row(struct generator *g)
 	asm_branch_imm(g->as, BPF_JEQ, R0, 0, g->leave);
 }
 
+static void gen_statement(struct generator *g, const struct node *node);
+
 static void gen_statements(struct generator *g, const struct node *statements)
 {
 	for (const struct node *node = statements; node; node = node->next)
@@ -96,7 +98,7 @@ static void gen_if(struct generator *g, const struct node *node)
 	asm_place(g->as, done);
 }
 
-void gen_statement(struct generator *g, const struct node *node)
+static void gen_statement(struct generator *g, const struct node *node)
 {
 	int mark = g->frame_used;
 

@@ -60,9 +60,6 @@ void gen_count(struct generator *g, int counter);
 /* r0 = the current site's row. */
 void gen_site_row(struct generator *g);
 
-/* Evaluates a node for its effects. */
-void gen_statement(struct generator *g, const struct node *node);
-
 /* r0 = any value but a string. */
 void gen_number(struct generator *g, const struct node *node);
 
