@@ -313,7 +313,7 @@ static int run(const struct command *self, int argc, char **argv)
 
 COMMAND(inspect, .summary = "List the code that a JIT's file or a process describes", .order = 80,
 	.run = run,
-	.help = "usage: unspool inspect [--lines] FILE\n"
+	.help = "Usage: unspool inspect [--lines] FILE\n"
 		"       unspool inspect -p PID\n"
 		"\n"
 		"Lists pieces of code: the start and size in hexadecimal, who describes it,\n"

@@ -86,10 +86,13 @@ static int save_capture(const struct snapshot *snapshot, const char *folder)
 {
 	AUTO_FREE char *path = xformat("%s/%d.capture", folder, snapshot->tid);
 	FILE *file = fopen(path, "we");
+	bool failed = false;
 
-	if (file)
+	if (file) {
 		capture_write(&snapshot->capture, file);
-	if (!file || fclose(file))
+		failed = ferror(file);
+	}
+	if (!file || fclose(file) || failed)
 		return log_failure(
 			-errno, "cannot write %s: %m; check the folder and its free space", path);
 	return 0;
