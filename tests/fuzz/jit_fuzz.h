@@ -7,8 +7,6 @@
 #include "os/files.h"
 #include "runtime/jit/code_map.h"
 
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
-
 /* All code that was read must have sane bounds and get a name. Frees the map. */
 static inline void check_codes(struct code_map *codes)
 {
@@ -27,3 +25,22 @@ static inline void check_codes(struct code_map *codes)
 	if (codes->memory)
 		abort();
 }
+
+/* The target for a perf_map or a jitdump, whose file is written and polled in two parts. */
+#define FUZZ_GROWING_FILE(format)                                                                  \
+	int LLVMFuzzerTestOneInput(const u8 *data, size_t size)                                    \
+	{                                                                                          \
+		int fd = memfd_create("input", 0);                                                 \
+		struct code_map codes = { 0 };                                                     \
+		struct format reader;                                                              \
+                                                                                                   \
+		format##_init(&reader, &codes, fd, 0);                                             \
+		file_write_all(fd, data, size / 2);                                                \
+		format##_poll(&reader);                                                            \
+		file_write_all(fd, data + size / 2, size - size / 2);                              \
+		format##_poll(&reader);                                                            \
+		format##_finish(&reader);                                                          \
+		check_codes(&codes);                                                               \
+		format##_deinit(&reader);                                                          \
+		return 0;                                                                          \
+	}

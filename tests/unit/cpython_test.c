@@ -1,14 +1,10 @@
 /* Code objects that die and are replaced, in a heap laid out as that of CPython 3.11. */
 #include <errno.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdint.h>
 
 #include "runtime/cpython/heap.h"
 #include "runtime/cpython/layout.h"
 #include "runtime/cpython/lines.h"
-
-#include <cmocka.h>
+#include "unit.h"
 
 /* Addresses in the heap. */
 enum {

@@ -1,15 +1,11 @@
 /* What the tests of JIT code share. */
 #pragma once
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdint.h>
 #include <sys/mman.h>
-
-#include <cmocka.h>
 
 #include "base/clock.h"
 #include "runtime/jit/code_map.h"
+#include "unit.h"
 
 #define NOW UINT64_MAX
 

@@ -152,18 +152,18 @@ static void each_record_is_read_once_however_the_writes_are_cut(void **state UNU
 		assert_int_equal(code_map_find(&codes, starts[i], i)->unit->lines.items[0].line, i);
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, open_dump, close_dump)
+#define WITH_FILE(name) cmocka_unit_test_setup_teardown(name, open_dump, close_dump)
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(a_load_takes_the_lines_and_layout_before_it),
-		TEST(lines_that_were_shifted_for_perf_inject_are_shifted_back),
-		TEST(moved_code_takes_its_name_lines_and_layout_along),
-		TEST(cycle_counts_become_the_time_of_samples),
-		TEST(bad_records_are_skipped_and_counted),
-		TEST(an_absurd_size_ends_the_dump_and_keeps_what_came_before),
-		TEST(each_record_is_read_once_however_the_writes_are_cut),
+		WITH_FILE(a_load_takes_the_lines_and_layout_before_it),
+		WITH_FILE(lines_that_were_shifted_for_perf_inject_are_shifted_back),
+		WITH_FILE(moved_code_takes_its_name_lines_and_layout_along),
+		WITH_FILE(cycle_counts_become_the_time_of_samples),
+		WITH_FILE(bad_records_are_skipped_and_counted),
+		WITH_FILE(an_absurd_size_ends_the_dump_and_keeps_what_came_before),
+		WITH_FILE(each_record_is_read_once_however_the_writes_are_cut),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -176,21 +176,21 @@ static void each_line_is_read_once_however_the_writes_are_cut(void **state UNUSE
 	}
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, open_map, close_map)
+#define WITH_FILE(name) cmocka_unit_test_setup_teardown(name, open_map, close_map)
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(every_spelling_of_a_line_gives_one_result),
-		TEST(half_a_line_waits_for_its_end),
-		TEST(bad_lines_are_skipped_and_counted),
-		TEST(a_new_line_is_dated_by_the_file_and_not_by_the_poll),
-		TEST(a_truncated_file_is_followed_from_its_start),
-		TEST(a_writer_may_go_on_at_its_offset_in_a_truncated_file),
-		TEST(a_file_that_is_rewritten_longer_is_read_again),
-		TEST(a_rewrite_that_changes_only_the_middle_is_noticed),
-		TEST(a_file_past_the_limit_is_refused_unread),
-		TEST(each_line_is_read_once_however_the_writes_are_cut),
+		WITH_FILE(every_spelling_of_a_line_gives_one_result),
+		WITH_FILE(half_a_line_waits_for_its_end),
+		WITH_FILE(bad_lines_are_skipped_and_counted),
+		WITH_FILE(a_new_line_is_dated_by_the_file_and_not_by_the_poll),
+		WITH_FILE(a_truncated_file_is_followed_from_its_start),
+		WITH_FILE(a_writer_may_go_on_at_its_offset_in_a_truncated_file),
+		WITH_FILE(a_file_that_is_rewritten_longer_is_read_again),
+		WITH_FILE(a_rewrite_that_changes_only_the_middle_is_noticed),
+		WITH_FILE(a_file_past_the_limit_is_refused_unread),
+		WITH_FILE(each_line_is_read_once_however_the_writes_are_cut),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

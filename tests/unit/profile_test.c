@@ -1,16 +1,12 @@
 /* The profile model, its copier, its recording and the output of a run. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdint.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-
-#include <cmocka.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "export/output.h"
 #include "profile/recording.h"
+#include "unit.h"
 
 static u32 add_named(struct profile *profile, u32 caller, const char *name)
 {
