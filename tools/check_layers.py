@@ -68,7 +68,11 @@ def violations(source: str) -> Iterator[str]:
         other = layer_of(header)
         if other and other not in reach(layer) and (source, other) not in EXCEPTIONS:
             yield f"{source}:{number}: {layer} must not include from {other}"
-        if runtime_of(source) and runtime_of(header) not in ("", runtime_of(source), SHARED_RUNTIME):
+        if runtime_of(source) and runtime_of(header) not in (
+            "",
+            runtime_of(source),
+            SHARED_RUNTIME,
+        ):
             yield f"{source}:{number}: what two runtimes share belongs in user/runtime"
         if layer in ("user/runtime", "bpf/unwind") and include[2].startswith("bpf/bpf"):
             yield f"{source}:{number}: {layer} must not use BPF maps or helpers"

@@ -3,18 +3,15 @@
 
     tools/offsets/cpython_offsets.py /usr/include/python3.11 PREFIX/include/python3.12 ...
 
-Give one folder at least for each minor release. Two of the same release must agree.
+Give one folder with Python.h at least for each minor release. Two of the same release must agree.
 """
 
-import argparse
-import os
 import re
-import subprocess
-import sys
-import tempfile
 import textwrap
 from pathlib import Path
 from typing import NamedTuple
+
+import releases
 
 OLDEST = 9
 FIRST_WITH_TABLE = 13  # _Py_DebugOffsets, and the free-threaded build
@@ -155,11 +152,7 @@ def evaluate(headers: Path, release: Release, expressions: list[str]) -> list[in
         f"-I{headers}/internal/mimalloc",
     ]
     flags += ["-DPy_GIL_DISABLED=1"] * release.free_threaded
-    with tempfile.TemporaryDirectory() as folder:
-        probe = f"{folder}/probe"
-        compiler = [os.environ.get("CC", "cc"), "-w", *flags, "-xc", "-", "-o", probe]
-        subprocess.run(compiler, input=source, text=True, check=True)
-        return [int(line) for line in subprocess.check_output([probe], text=True).split()]
+    return [int(line) for line in releases.probe(source, flags).split()]
 
 
 def initializer(name: str, values: dict[str, int]) -> str:
@@ -208,39 +201,9 @@ def releases_of(headers: Path) -> list[Release]:
     return [Release(minor, False)] + [Release(minor, True)] * (minor >= FIRST_WITH_TABLE)
 
 
-def generate(folders: list[Path]) -> str:
-    rows: dict[Release, str] = {}
-    for headers in folders:
-        for release in releases_of(headers):
-            text = row(headers, release)
-            if rows.setdefault(release, text) != text:
-                raise ValueError(
-                    f"{headers} differs from another 3.{release.minor}:\n{text}{rows[release]}"
-                )
-    return (
-        "/* Written by tools/offsets/cpython_offsets.py; do not edit. */\n"
-        '#include "runtime/cpython/layout.h"\n\n'
-        "// clang-format off\n"
-        "const struct cpython_release cpython_releases[] = {\n"
-        + "".join(rows[release] for release in sorted(rows))
-        + "};\n// clang-format on\n\n"
-        "const size_t cpython_release_count = ARRAY_SIZE(cpython_releases);\n"
-    )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("headers", type=Path, nargs="+", help="a folder that holds Python.h")
-    default = Path(__file__).resolve().parents[2] / "user/runtime/cpython/releases.c"
-    parser.add_argument("-o", "--output", type=Path, default=default)
-    arguments = parser.parse_args()
-    try:
-        arguments.output.write_text(generate(arguments.headers))
-    except (OSError, ValueError, subprocess.CalledProcessError) as error:
-        sys.exit(f"{parser.prog}: {error}")
+def rows_of(folder: str) -> list[releases.Row]:
+    return [(release, row(Path(folder), release)) for release in releases_of(Path(folder))]
 
 
 if __name__ == "__main__":
-    main()
+    releases.main("cpython", "layout.h", __doc__, rows_of)

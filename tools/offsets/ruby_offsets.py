@@ -8,15 +8,11 @@ Ruby installs its internal headers as one file. For later ones, name after "=" a
 vm_core.h and id.h, such as that release's unpacked source.
 """
 
-import argparse
-import os
 import subprocess
-import sys
-import tempfile
 import textwrap
-from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+import releases
+
 Version = tuple[int, ...]
 
 # The structures in include/ruby.h, the types that they stand for, and their members in both.
@@ -110,55 +106,23 @@ def assertions() -> list[str]:
     return [f'_Static_assert({ours} == {theirs}, "{ours}");' for ours, theirs in equal]
 
 
-def row(ruby: str, source: str) -> tuple[Version, str]:
+def rows_of(build: str) -> list[releases.Row]:
     """The element of ruby_releases[], from a program that is compiled against the headers."""
+    ruby, _, source = build.partition("=")
     ask = "puts RUBY_VERSION, RbConfig::CONFIG.values_at('rubyhdrdir', 'rubyarchhdrdir')"
     release, common, own = subprocess.check_output([ruby, "-e", ask], text=True).splitlines()
     version = tuple(int(part) for part in release.split(".")[:2])
     headers = INTERNAL_HEADERS if source else [f"rb_mjit_min_header-{release}.h"]
     wanted = members(version)
-    program = [f'#include "{name}"' for name in [*headers, ROOT / "include/ruby.h"]]
+    program = [f'#include "{name}"' for name in [*headers, releases.ROOT / "include/ruby.h"]]
     program += [*assertions(), "int main(void) {"]
     program += [f'printf(".{name}=%zu, ", (size_t)({value}));' for name, value in wanted.items()]
-    with tempfile.TemporaryDirectory() as folder:
-        compiler = [os.environ.get("CC", "cc"), "-w", "-O", "-xc", "-", "-o", f"{folder}/probe"]
-        compiler += [f"-I{path}" for path in (source, own, common) if path]
-        compiler += ["-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"]
-        subprocess.run(compiler, input="\n".join([*program, "}"]), text=True, check=True)
-        lines = textwrap.wrap(subprocess.check_output([f"{folder}/probe"], text=True), 70)
-    return version, "\t{\n" + "".join(f"\t\t{x.replace('=', ' = ')}\n" for x in lines) + "\t},\n"
-
-
-def generate(interpreters: list[str]) -> str:
-    rows: dict[Version, str] = {}
-    for argument in interpreters:
-        ruby, _, source = argument.partition("=")
-        version, text = row(ruby, source)
-        if rows.setdefault(version, text) != text:
-            raise ValueError(f"{argument} differs from its like:\n{text}{rows[version]}")
-    return (
-        "/* Written by tools/offsets/ruby_offsets.py; do not edit. */\n"
-        '#include "runtime/ruby/heap.h"\n\n'
-        "// clang-format off\n"
-        "const struct ruby_release ruby_releases[] = {\n"
-        + "".join(rows[version] for version in sorted(rows))
-        + "};\n// clang-format on\n\n"
-        "const size_t ruby_release_count = ARRAY_SIZE(ruby_releases);\n"
-    )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("interpreters", nargs="+", metavar="RUBY[=SOURCE]")
-    parser.add_argument("-o", "--output", type=Path, default=ROOT / "user/runtime/ruby/releases.c")
-    arguments = parser.parse_args()
-    try:
-        arguments.output.write_text(generate(arguments.interpreters))
-    except (OSError, ValueError, subprocess.CalledProcessError) as error:
-        sys.exit(f"{parser.prog}: {error}")
+    flags = [f"-I{path}" for path in (source, own, common) if path]
+    flags += ["-O", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"]
+    lines = textwrap.wrap(releases.probe("\n".join([*program, "}"]), flags), 70)
+    body = "".join(f"\t\t{line.replace('=', ' = ')}\n" for line in lines)
+    return [(version, f"\t{{\n{body}\t}},\n")]
 
 
 if __name__ == "__main__":
-    main()
+    releases.main("ruby", "heap.h", __doc__, rows_of)
