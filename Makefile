@@ -39,10 +39,12 @@ CMD_OBJECTS := $(CMD_SOURCES:%.c=$(OUT)/obj/%.o)
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(OUT)/obj/%.o)
 LIB := $(OUT)/libunspool.a
 
-# The files in tools/make/ add to these: headers to generate before any source is compiled,
-# objects of generated sources, and programs that tests and benchmarks run.
-GENERATED :=
-EXTRA_OBJECTS :=
+PROTOS := $(sort $(wildcard user/*/*.proto))
+GENERATED := $(patsubst %.proto,$(OUT)/gen/%.pb-c.h,$(notdir $(PROTOS)))
+PROTO_OBJECTS := $(GENERATED:%.h=$(OUT)/obj/%.o)
+vpath %.proto $(dir $(PROTOS))
+
+# The files in tools/make/ add the programs that tests run.
 WORKLOADS :=
 
 .PHONY: all deps install uninstall clean workloads unit-tests
@@ -61,14 +63,20 @@ $(OUT)/gen/unspool.bpf.o: $(BPF_OBJECTS)
 	@mkdir -p $(@D)
 	$(call say,BPFLD)$(BPFTOOL) gen object $@ $^
 
+$(OUT)/gen/%.pb-c.c $(OUT)/gen/%.pb-c.h: %.proto
+	@mkdir -p $(@D)
+	$(call say,PROTO)protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+# The assembler includes these files, which ccache cannot see.
 $(OUT)/obj/user/kernel/image.o: $(OUT)/gen/unspool.bpf.o
-$(OUT)/obj/user/kernel/image.o: private CCACHE :=
+$(OUT)/obj/user/export/html.o: $(wildcard user/export/flamegraph.*)
+$(OUT)/obj/user/kernel/image.o $(OUT)/obj/user/export/html.o: private CCACHE :=
 
 $(OUT)/obj/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
 	$(call say,CC)$(CCACHE) $(CC) $(HOST_FLAGS) -Wa,-I$(OUT)/gen -MMD -MP -c $< -o $@
 
-$(LIB): $(LIB_OBJECTS) $(EXTRA_OBJECTS)
+$(LIB): $(LIB_OBJECTS) $(PROTO_OBJECTS)
 	$(Q)rm -f $@
 	$(call say,AR)$(AR) rcsT $@ $^
 

@@ -1,13 +1,4 @@
-# The agent's protocols, the packages, and the checks against real back ends and Kubernetes.
-
-AGENT_PROTOS := user/agent/otlp.proto user/agent/push.proto
-GENERATED += $(patsubst %.proto,$(OUT)/gen/%.pb-c.h,$(notdir $(AGENT_PROTOS)))
-EXTRA_OBJECTS += $(patsubst %.proto,$(OUT)/obj/$(OUT)/gen/%.pb-c.o,$(notdir $(AGENT_PROTOS)))
-vpath %.proto $(dir $(AGENT_PROTOS))
-
-$(OUT)/gen/%.pb-c.c $(OUT)/gen/%.pb-c.h: %.proto
-	@mkdir -p $(@D)
-	$(call say,PROTO)protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+# The packages, and the checks against real back ends and Kubernetes.
 
 IMAGE ?= localhost/unspool:$(VERSION)
 
