@@ -10,8 +10,7 @@ struct hit {
 	u32 frame;  /* the function's innermost frame in the stack */
 	u32 callee; /* the frame above that, or 0 */
 	u32 inner;  /* the stack up to the innermost function that is inlined at this instruction */
-	u32 physical; /* the frame whose machine code it is: the function's, or one it is inlined in
-		       */
+	u32 physical; /* the frame whose code it is: the function's, or one it is inlined in */
 	bool self;    /* that instruction was running, and had called nothing */
 };
 

@@ -29,8 +29,7 @@ void filter_add_frames(pattern_list *list, const char *pattern);
 
 bool filter_takes_context(const struct filter *filter, const struct profile_context *context);
 
-/* Fails, and logs the nearest names, if a pattern or the range meets nothing in any of `profiles`.
- */
+/* Fails, and logs the nearest names, if a pattern or the range meets nothing in `profiles`. */
 int filter_check(const struct filter *filter, struct profile *const *profiles, size_t count);
 /* Drops the other samples. A time range becomes the profile's start and end. */
 void filter_apply(const struct filter *filter, struct profile *profile);

@@ -208,8 +208,7 @@ static void add_timeline(struct page *page)
 		u64 left = measure_sample(tree->measure, &samples[i]);
 		u32 slot = MIN(offset / slot_length, slots - 1);
 
-		/* A wait begins at its sample's time, and counts in every slot that it lasts into.
-		 */
+		/* A wait begins at its sample's time, and counts in every slot that it spans. */
 		for (; tree->measure == MEASURE_TIME && left && slot < slots - 1; slot++) {
 			u64 part = MIN(left, (slot + 1) * slot_length - offset);
 

@@ -6,8 +6,8 @@
 #include "base/cleanup.h"
 #include "base/symbol.h"
 
-#define LIBIBERTY_H /* keeps out the rest of that library, which has its own xcalloc and basename  \
-		     */
+/* Keeps out the rest of that library, which has its own xcalloc and basename. */
+#define LIBIBERTY_H
 #include <libiberty/demangle.h>
 
 struct output {
@@ -53,14 +53,12 @@ static void append(const char *text, size_t size, void *arg)
 	if (taken)
 		memcpy(output->text + output->size, text, taken);
 	output->size += taken;
-	/* Rust's demangler holds memory while it prints a non-ASCII name, so wait for punctuation.
-	 */
+	/* Rust's demangler holds memory within a non-ASCII name, so wait for punctuation. */
 	if (taken < size && (!output->is_rust || (size <= 2 && isascii(*text))))
 		longjmp(output->full, 1);
 }
 
-/* libiberty counts through the lifetimes of a "for<...>" one by one, also where it prints nothing.
- */
+/* libiberty counts through each lifetime of a "for<...>", also where it prints nothing. */
 static bool has_absurd_binder(const char *name)
 {
 	for (const char *at = name + 1; (at = strchr(at, 'G')); at++) {

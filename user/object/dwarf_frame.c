@@ -196,8 +196,7 @@ static void run_row_instruction(struct interpreter *in, u8 opcode)
 	}
 }
 
-/* Completes the row at the current address. Returns the next row's address, or ~0 after the last.
- */
+/* Completes the row at the current address. Returns the next row's, or ~0 after the last. */
 static u64 run_row(struct interpreter *in)
 {
 	struct cursor *c = &in->code;

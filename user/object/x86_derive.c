@@ -45,8 +45,7 @@ static void decode_gap(struct listing *listing, const struct address_range *gap,
 		if (label < label_count)
 			end = MIN(end, labels[label].address);
 		node->instruction = decoder_read(listing->decoder, bytes, end - address, address);
-		/* Linkers fill with zeros too. An odd one would swallow the next function's start.
-		 */
+		/* Linkers fill with zeros too. An odd one would swallow a function's start. */
 		if (!bytes[0] && (after_end || end - address == 1 || !bytes[1])) {
 			node->instruction.operation = OP_TRAP;
 			node->instruction.size = 1;

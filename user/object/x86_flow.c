@@ -21,8 +21,7 @@ struct visit {
 	u32 node;
 	u32 suspect; /* the last call on the way here that may not return, or NO_NODE */
 	struct frame_state state;
-	/* That call's stack was not aligned, so the next function could pass for what follows it.
-	 */
+	/* That call was misaligned, so the next function could pass for what follows it. */
 	bool after_misaligned;
 };
 
@@ -298,8 +297,7 @@ static void settle_entries(struct flow *flow)
 	for (u32 i = 0; i < flow->count; i++) {
 		u16 flags = flow->nodes[i].flags;
 
-		/* Linkers used to give libraries an entry too: their first function, which returns.
-		 */
+		/* Old linkers give a library an entry too: its first function, which returns. */
 		if (flags & NODE_PROGRAM_ENTRY && is_open(flow, i) && holds(flow, i, &root, 1))
 			settle_function(flow, i);
 		if (flags & NODE_ENTRY && is_open(flow, i) && holds(flow, i, &entry, RETRY_LIMIT))

@@ -103,8 +103,7 @@ static void classify_calls(struct node *nodes, u32 count)
 		seen = hashmap_put(&callees, node->instruction.value)->value;
 		if (seen & CALLEE_ENDS)
 			node->flags |= NODE_NO_RETURN;
-		/* As in a cold section's run of "call abort", each jumped to by another function.
-		 */
+		/* As in a cold section's run of "call abort", each from another function. */
 		else if (!(seen & CALLEE_RETURNS) && seen / CALLEE_SITE > 2 &&
 			 node[1].flags & NODE_JUMPED_TO)
 			node->flags |= NODE_DOUBTED;

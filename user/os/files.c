@@ -41,8 +41,7 @@ int file_open_in_root(int root_fd, const char *path)
 
 	if (root_fd < 0)
 		return file_open_regular(path);
-	/* Any rename on the machine during a lookup of ".." makes the kernel ask for another try.
-	 */
+	/* A rename anywhere during a lookup of ".." makes the kernel ask for another try. */
 	for (int tries = 0; tries < 8; tries++) {
 		fd = syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
 		if (fd >= 0 || errno != EAGAIN)

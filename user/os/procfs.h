@@ -24,8 +24,7 @@ struct proc_status {
 	uid_t uid;	 /* effective */
 };
 
-/* Calls `visit` for each mapping until it returns non-zero, and returns that or a negative errno.
- */
+/* Calls `visit` for each mapping until it returns non-zero; gives that or a negative errno. */
 int proc_each_mapping(pid_t pid, int (*visit)(void *arg, const struct proc_mapping *mapping),
 		      void *arg);
 /* Takes a process or thread id. */

@@ -10,8 +10,7 @@
 
 int tracefs_open(void)
 {
-	/* A mount of our own is writable even where a container's is not, but needs CAP_SYS_ADMIN.
-	 */
+	/* Our own mount is writable where a container's is not, but needs CAP_SYS_ADMIN. */
 	AUTO_CLOSE int context = fsopen("tracefs", FSOPEN_CLOEXEC);
 	AUTO_CLOSE int root = -1;
 

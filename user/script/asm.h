@@ -38,7 +38,7 @@ void asm_move(struct assembler *as, int dst, int src);
 void asm_constant(struct assembler *as, int dst, u64 value);
 /* dst = base + offset */
 void asm_address(struct assembler *as, int dst, int base, int offset);
-/* Keeps the low @bits of a register, and extends them to 64. */
+/* Keeps the low `bits` of a register, and extends them to 64. */
 void asm_extend(struct assembler *as, int reg, u32 bits, bool is_signed);
 
 void asm_load_sized(struct assembler *as, u32 bytes, int dst, int base, int offset);

@@ -83,7 +83,7 @@ static int count_characters(const char *from, const char *to)
 	return count;
 }
 
-/* The part of the line around @at, and under it a caret. */
+/* The part of the line around `at`, and under it a caret. */
 static char *excerpt(const char *line, const char *at)
 {
 	const char *start = at - line > CONTEXT_BYTES + 3 ? at - CONTEXT_BYTES : line;

@@ -12,7 +12,7 @@
 #include "script/limits.h"
 #include "script/type.h"
 
-enum operator{
+enum op_kind {
 	OP_NONE,
 	OP_ADD,
 	OP_SUB,
@@ -37,7 +37,7 @@ enum operator{
 	OP_NEGATE,
 };
 
-static inline bool operator_compares(enum operator op)
+static inline bool operator_compares(enum op_kind op)
 {
 	return op >= OP_EQ && op <= OP_GE;
 }
@@ -63,7 +63,7 @@ enum node_kind {
 
 struct node {
 	enum node_kind kind;
-	enum operator op;
+	enum op_kind op;
 	u32 position; /* in the source, in bytes */
 	u32 height;
 	u64 value;
@@ -237,7 +237,7 @@ void *script_alloc(struct script *script, size_t size);
 char *script_strndup(struct script *script, const char *text, size_t length);
 char *script_format(struct script *script, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Keeps the first error, with its line and a caret under @position. Returns false. */
+/* Keeps the first error, with its line and a caret under `position`. Returns false. */
 bool script_fail(struct script *script, u32 position, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* The steps of compilation, in order. Each returns false after script_fail(). */

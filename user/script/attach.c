@@ -27,7 +27,7 @@ static int keep_link(link_list *links, struct bpf_link *link)
 	return 0;
 }
 
-/* The link takes over @event, which may be a negative errno. */
+/* The link takes over `event`, which may be a negative errno. */
 static int link_event(link_list *links, const struct bpf_program *program, const struct site *site,
 		      int event)
 {

@@ -47,7 +47,7 @@ static struct binary *open_binary(struct finder *f, int *fd, const char *path)
 	return binary;
 }
 
-/* Takes over @opened, which may be a negative errno. */
+/* Takes over `opened`, which may be a negative errno. */
 static void add_file(struct finder *f, int opened, const char *path)
 {
 	AUTO_CLOSE int fd = opened;
@@ -110,7 +110,7 @@ static void search_pattern(struct finder *f, const char *pattern, size_t most)
 	globfree(&paths);
 }
 
-/* The first ELF file that is called @prefix, @name and @suffix in one of @folders. */
+/* The first ELF file that is called `prefix`, `name` and `suffix` in one of `folders`. */
 static void search_folders(struct finder *f, const char *folders, const char *prefix,
 			   const char *name, const char *suffix)
 {

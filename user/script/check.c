@@ -63,7 +63,7 @@ bool check_merge(struct checker *c, struct type *into, const struct type *type)
 	return into->kind == type->kind && into->frames == type->frames;
 }
 
-struct type check_arithmetic(enum operator op, const struct type *left, const struct type *right)
+struct type check_arithmetic(enum op_kind op, const struct type *left, const struct type *right)
 {
 	if (op == OP_SHL || op == OP_SHR)
 		return left->is_signed ? TYPE_INT64 : TYPE_UINT64;

@@ -6,7 +6,7 @@
 /*
  * A map may be read above the line that gives it a type, and strings grow to the longest that is
  * stored in them. So the checker walks the script until nothing changes, and then once more with
- * @final set, when an unknown type is an error.
+ * `final` set, when an unknown type is an error.
  */
 struct checker {
 	struct script *script;
@@ -24,10 +24,10 @@ struct type check_value(struct checker *c, struct node *node);
 /* The same for an integer or pointer. */
 struct type check_number(struct checker *c, struct node *node);
 
-/* The value of an integer literal within bounds. @what names it in the error. */
+/* The value of an integer literal within bounds. `what` names it in the error. */
 s64 check_constant(struct checker *c, struct node *node, s64 min, s64 max, const char *what);
 
-/* Widens the type of a variable, key or map to hold @type too. False if they do not mix. */
+/* Widens the type of a variable, key or map to hold `type` too. False if they do not mix. */
 bool check_merge(struct checker *c, struct type *into, const struct type *type);
 
 /* Resolves the map that a node names, without looking at its keys. */
@@ -41,4 +41,4 @@ struct type check_map_assignment(struct checker *c, struct node *node);
 struct type check_argument(struct checker *c, struct node *node);
 
 /* The type of `left op right` for two numbers. */
-struct type check_arithmetic(enum operator op, const struct type *left, const struct type *right);
+struct type check_arithmetic(enum op_kind op, const struct type *left, const struct type *right);

@@ -87,7 +87,7 @@ static void check_range(struct checker *c, struct map *map, const struct node *c
 	map->range = range;
 }
 
-/* The aggregating function that @node calls, or MAP_VALUE. */
+/* The aggregating function that `node` calls, or MAP_VALUE. */
 static enum map_kind aggregate_of(struct checker *c, struct node *node)
 {
 	if (node->kind != NODE_CALL)

@@ -118,7 +118,7 @@ static void declare_functions(struct writer *w)
 	}
 }
 
-/* Describes a program that starts @at bytes into its section. */
+/* Describes a program that starts `at` bytes into its section. */
 static void describe_program(struct writer *w, const struct program *program, u32 at)
 {
 	u32 name = checked(w, btf__add_str(w->btf, program->name));

@@ -3,6 +3,6 @@
 
 #include "script/layout.h"
 
-/* @map_fds has a descriptor for each slot that the script uses. The caller frees @image. */
+/* `map_fds` has a descriptor for each slot that the script uses. The caller frees `image`. */
 int script_write_elf(const struct script *script, const int map_fds[SLOT_COUNT], char **image,
 		     size_t *size);

@@ -7,8 +7,8 @@
 bool flame_takes(const struct map *map);
 
 /*
- * Adds a sample for each row with a positive number. From the root it has the map's name if @named,
- * the other keys, the user stack and the kernel stack.
+ * Adds a sample for each row with a positive number. From the root it has the map's name if
+ * `named`, the other keys, the user stack and the kernel stack.
  */
 void flame_add(struct profile *profile, const struct table *table, struct renderer *renderer,
 	       bool named);

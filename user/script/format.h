@@ -10,7 +10,7 @@ struct format_piece {
 	struct format_piece *next;
 };
 
-/* Never NULL. @position is that of the string in the script. */
+/* Never NULL. `position` is that of the string in the script. */
 const struct format_piece *format_parse(struct script *script, const char *format, u32 position);
 
 void format_number(FILE *out, const struct format_piece *piece, u64 value);

@@ -56,7 +56,7 @@ void gen_count(struct generator *g, int counter)
 	asm_atomic(g->as, BPF_ADD, R_CONTROL, counter, R1);
 }
 
-/* r0 = the element of an array whose index is in @index, or NULL. */
+/* r0 = the element of an array whose index is in `index`, or NULL. */
 static void gen_array_lookup(struct generator *g, int slot, int index)
 {
 	asm_emit(g->as, BPF_STX | BPF_MEM | BPF_W, R_STACK, index, STACK_ARRAY_KEY, 0);

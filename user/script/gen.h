@@ -50,7 +50,7 @@ int gen_spill(struct generator *g);
 
 void gen_zero(struct generator *g, int offset, u32 size);
 
-/* Copies a string from @base + @from to @size bytes of the frame, which are at least as many. */
+/* Copies a string from `base` + `from` to `size` bytes of the frame, which are at least as many. */
 void gen_copy(struct generator *g, int offset, u32 size, int base, int from,
 	      const struct type *type);
 
@@ -63,19 +63,19 @@ void gen_site_row(struct generator *g);
 /* r0 = any value but a string. */
 void gen_number(struct generator *g, const struct node *node);
 
-/* Evaluates any value into @size bytes of the frame. */
+/* Evaluates any value into `size` bytes of the frame. */
 void gen_into(struct generator *g, const struct node *node, int offset, u32 size);
 
 /* Evaluates any value into a new temporary. */
 int gen_temporary(struct generator *g, const struct node *node);
 
-/* Jumps to @label if the node's truth is @when. */
+/* Jumps to `label` if the node's truth is `when`. */
 void gen_branch(struct generator *g, const struct node *node, bool when, label_t label);
 
 /* r0 = r0 op r1 */
-void gen_arithmetic(struct generator *g, enum operator op, bool is_signed);
+void gen_arithmetic(struct generator *g, enum op_kind op, bool is_signed);
 
-/* r0 = zero if the strings agree in their first @length bytes, and something else if not. */
+/* r0 = zero if the strings agree in their first `length` bytes, and something else if not. */
 void gen_string_difference(struct generator *g, const struct node *left, const struct node *right,
 			   u32 length);
 

@@ -70,7 +70,7 @@ void gen_map_number(struct generator *g, const struct node *element)
 	asm_place(as, done);
 }
 
-/* R_SAVED = the entry's cell, made if need be. If the map is full, r0 = 0 and it jumps to @done. */
+/* R_SAVED = the entry's cell, made if need be. In a full map, r0 = 0 and it jumps to `done`. */
 static void gen_cell(struct generator *g, const struct map *map, int key, label_t done)
 {
 	struct assembler *as = g->as;

@@ -15,7 +15,7 @@ static void gen_read_call(struct generator *g, enum bpf_func_id user, enum bpf_f
 	asm_place(g->as, done);
 }
 
-/* r0 = the @bytes at the address in r0, with anything above them. A failed read gives zero. */
+/* r0 = the `bytes` at the address in r0, with anything above them. A failed read gives zero. */
 static void gen_read_word(struct generator *g, u32 bytes)
 {
 	asm_move(g->as, R3, R0);
@@ -26,8 +26,8 @@ static void gen_read_word(struct generator *g, u32 bytes)
 }
 
 /*
- * Reads the string at the address in r0: at most @length bytes, and no more than the number in the
- * temporary @limit, if there is one.
+ * Reads the string at the address in r0: at most `length` bytes, and no more than the number in the
+ * temporary `limit`, if there is one.
  */
 void gen_read_string(struct generator *g, int offset, u32 size, u32 length, int limit)
 {

@@ -18,7 +18,7 @@ static void gen_operands(struct generator *g, const struct node *left, const str
 	g->frame_used = saved;
 }
 
-/* @sign is all ones or zero: negates @reg in the first case, without a branch. */
+/* `sign` is all ones or zero: negates `reg` in the first case, without a branch. */
 static void gen_apply_sign(struct assembler *as, int reg, int sign)
 {
 	asm_alu(as, BPF_XOR, reg, sign);
@@ -40,7 +40,7 @@ static void gen_signed_division(struct assembler *as, int op)
 	gen_apply_sign(as, R0, R2);
 }
 
-void gen_arithmetic(struct generator *g, enum operator op, bool is_signed)
+void gen_arithmetic(struct generator *g, enum op_kind op, bool is_signed)
 {
 	static const int codes[] = {
 		[OP_ADD] = BPF_ADD, [OP_SUB] = BPF_SUB, [OP_MUL] = BPF_MUL, [OP_DIV] = BPF_DIV,
@@ -67,10 +67,10 @@ static void gen_operation(struct generator *g, const struct node *node)
 	gen_arithmetic(g, node->op, left->is_signed && (right->is_signed || node->op == OP_SHR));
 }
 
-static int jump_code(enum operator op, bool is_signed, bool when)
+static int jump_code(enum op_kind op, bool is_signed, bool when)
 {
 	static const struct {
-		enum operator opposite;
+		enum op_kind opposite;
 		int codes[2];
 	} comparisons[] = {
 		[OP_EQ] = { OP_NE, { BPF_JEQ, BPF_JEQ } },

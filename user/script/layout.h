@@ -1,5 +1,4 @@
-/* The memory that generated code and user space share: map entries, site rows, the control block.
- */
+/* What generated code and user space share: map entries, site rows, the control block. */
 #pragma once
 
 #include "script/ast.h"
@@ -69,7 +68,7 @@ static inline bool map_is_histogram(const struct map *map)
 	return map->kind == MAP_HIST || map->kind == MAP_LHIST;
 }
 
-/* Where key number @index starts. A histogram's bucket comes after the last key. */
+/* Where key number `index` starts. A histogram's bucket comes after the last key. */
 static inline u32 map_key_offset(const struct map *map, u32 index)
 {
 	u32 offset = 0;

@@ -133,7 +133,7 @@ static const char *read_string(struct lexer *lexer)
 	return "";
 }
 
-/* Takes @prefix characters and the name that follows them. */
+/* Takes `prefix` characters and the name that follows them. */
 static const char *read_word(struct lexer *lexer, size_t prefix)
 {
 	const char *at = here(lexer);

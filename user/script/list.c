@@ -46,8 +46,7 @@ static int print_sites(const struct site *sites, const char *filter, bool with_f
 	return pool_count(&names);
 }
 
-/* With a @filter, it is a search among several types, where one that the kernel lacks is no error.
- */
+/* With a `filter` it searches several types, and one that the kernel lacks is no error. */
 static int list_type(const char *pattern, const struct probe_type *type, const char *filter,
 		     const struct probe_scope *scope, bool with_fields)
 {

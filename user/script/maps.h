@@ -19,7 +19,7 @@ struct entries {
 int script_maps_init(struct script_maps *maps, const struct script *script, u32 max_entries);
 void script_maps_deinit(struct script_maps *maps);
 
-/* With @take, it removes what it reads in the same step, so that no update falls in between. */
+/* With `take`, it removes what it reads in the same step, so that no update falls in between. */
 int script_maps_read(const struct script_maps *maps, const struct map *map, bool take,
 		     struct entries *out);
 void entries_deinit(struct entries *entries);

@@ -3,7 +3,7 @@
 
 static const struct binary_operator {
 	const char *symbol;
-	enum operator op;
+	enum op_kind op;
 	int precedence;
 } binary_operators[] = {
 	{ "||", OP_LOGICAL_OR, 1 }, { "&&", OP_LOGICAL_AND, 2 }, { "|", OP_OR, 3 },
@@ -272,7 +272,7 @@ struct node *parse_expression(struct parser *p)
 	return nested(p, parse_ternary);
 }
 
-bool at_assignment(struct parser *p, enum operator* op)
+bool at_assignment(struct parser *p, enum op_kind *op)
 {
 	*op = OP_NONE;
 	if (p->token.kind != TOKEN_SYMBOL || p->token.text[p->token.length - 1] != '=')

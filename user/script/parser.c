@@ -30,7 +30,7 @@ static struct node *parse_simple_statement(struct parser *p)
 		"while", "for", "unroll", "break", "continue", "let"
 	};
 	struct node *node = new_node(p, NODE_RETURN);
-	enum operator op;
+	enum op_kind op;
 
 	for (size_t i = 0; i < ARRAY_SIZE(missing); i++) {
 		if (at(p, missing[i]))

@@ -58,7 +58,7 @@ static inline void check_depth(struct parser *p, unsigned int depth)
 			    SCRIPT_MAX_DEPTH);
 }
 
-/* Calls @parse one level deeper. */
+/* Calls `parse` one level deeper. */
 static inline struct node *nested(struct parser *p, struct node *(*parse)(struct parser *))
 {
 	check_depth(p, ++p->depth);
@@ -87,7 +87,7 @@ static inline struct node *adopt(struct parser *p, struct node *parent, struct n
 	return child;
 }
 
-/* Takes the operator at hand, and makes @left the first operand of its node. */
+/* Takes the operator at hand, and makes `left` the first operand of its node. */
 static inline struct node *new_parent(struct parser *p, enum node_kind kind, struct node *left)
 {
 	struct node *node = new_node(p, kind);
@@ -102,4 +102,4 @@ struct node *parse_expression(struct parser *p);
 /* The slash that closes a predicate is told from a division by the brace that follows it. */
 bool at_predicate_end(struct parser *p);
 /* Whether the current token is = or an operator with =, and which operator. */
-bool at_assignment(struct parser *p, enum operator* op);
+bool at_assignment(struct parser *p, enum op_kind *op);

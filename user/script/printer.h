@@ -5,7 +5,7 @@
 
 struct printer {
 	void (*attached)(FILE *out, u32 probes);
-	/* @kind is "printf" or "time". */
+	/* `kind` is "printf" or "time". */
 	void (*message)(FILE *out, const char *kind, const char *text);
 	void (*value)(FILE *out, const struct type *type, const char *text);
 	void (*table)(FILE *out, const struct table *table);

@@ -71,13 +71,12 @@ struct site {
 	const char *function; /* what `func` gives */
 	u32 index;	      /* in the script, and the cookie of its attachment */
 	struct field *fields;
-	/* For each argument of the block, the index of the first site that keeps it in one place.
-	 */
+	/* For each argument of the block, the first site that keeps it in the same place. */
 	u16 variants[SCRIPT_MAX_ARGUMENTS];
 
-	const char *
-		path; /* uprobes and USDT: leads to the open file for as long as the script lives */
-	u64 offset;   /* in that file, or in a kernel function */
+	/* Uprobes and USDT: leads to the open file for as long as the script lives. */
+	const char *path;
+	u64 offset; /* in that file, or in a kernel function */
 	u64 semaphore_offset;
 	u32 event_type; /* of the perf event */
 	u64 config;
@@ -113,7 +112,7 @@ bool probe_matches(const char *pattern, const char *name);
 /* Cuts "+OFFSET" off a function's name, and returns the offset. */
 u64 probe_take_offset(struct site_search *search, const char **function);
 
-/* For the find_sites functions: appends a site named "TYPE:@name". */
+/* For the find_sites functions: appends a site named "TYPE:NAME". */
 struct site *site_add(struct site_search *search, const char *name);
 struct field *site_add_field(struct script *script, struct site *site, const char *name);
 

@@ -23,7 +23,7 @@ static int compare_names(const void *a, const void *b)
 	return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-/* The first word of each line of a list that matches, sorted. The words point into @text. */
+/* The first word of each line of a list that matches, sorted. The words point into `text`. */
 static void match_lines(char *text, const char *pattern, name_list *out)
 {
 	char *rest;
@@ -52,7 +52,7 @@ static bool is_word_size(u32 size)
 	return size && size <= 8 && powerof2(size);
 }
 
-/* @declared is what stands before the name, and @count what stands in brackets after it. */
+/* `declared` is what stands before the name, and `count` what stands in brackets after it. */
 static void describe_field(struct script *script, struct field *field, char *declared, u32 count,
 			   u32 size, bool is_signed)
 {

@@ -1,5 +1,4 @@
-/* Sites in programs and libraries: functions from their symbols, and USDT probes from their notes.
- */
+/* Sites in programs and libraries: functions from symbols, and USDT probes from notes. */
 #include <gelf.h>
 
 #include "base/cursor.h"
@@ -76,8 +75,7 @@ static int visit_symbol(void *arg, const struct object_symbol *symbol)
 	struct script *script = f->search->script;
 	bool mangled = starts_with(symbol->name, "_Z") || starts_with(symbol->name, "_R");
 
-	/* The cold part of a function is jumped to, not called, so a return probe would wreck it.
-	 */
+	/* A function's cold part is jumped to, not called, so a return probe would wreck it. */
 	if ((symbol->type != STT_FUNC && symbol->type != STT_GNU_IFUNC) ||
 	    strstr(symbol->name, ".cold"))
 		return 0;

@@ -28,7 +28,7 @@ void render_frames(struct renderer *renderer, const struct type *type, u64 key, 
 const char *render_process(struct renderer *renderer, u64 key);
 
 /*
- * The text of any value. A stack has a line for each frame, after @indent spaces. A string is as
+ * The text of any value. A stack has a line for each frame, after `indent` spaces. A string is as
  * the target gave it. The caller frees the result.
  */
 char *render_value(struct renderer *renderer, const struct type *type, const void *value,

@@ -39,7 +39,7 @@ static const char *intern(struct table *table, char *text)
 	return pool_get(&table->texts, pool_add_string(&table->texts, owned));
 }
 
-/* The row whose keys read like @key. @identities numbers the rows as they are made. */
+/* The row whose keys read like `key`. `identities` numbers the rows as they are made. */
 static struct row *find_row(struct table *table, struct pool *identities, const u8 *key,
 			    struct renderer *renderer, bool by_process)
 {

@@ -27,12 +27,12 @@ struct table {
 	VEC(struct row) rows; /* smallest first */
 };
 
-/* Takes over @entries. With @by_process, stacks of differently named processes stay apart. */
+/* Takes over `entries`. With `by_process`, stacks of differently named processes stay apart. */
 void table_init(struct table *table, const struct map *map, struct entries entries,
 		struct renderer *renderer, bool by_process);
 void table_deinit(struct table *table);
 
-/* Keeps the @top largest rows and divides their values. 0 means neither. */
+/* Keeps the `top` largest rows and divides their values. 0 means neither. */
 void table_reduce(struct table *table, u64 top, u64 divisor);
 
 /* The number that a row stands for: its count, sum, mean, extreme or value. */

@@ -295,8 +295,7 @@ static int begin(struct run *run)
 	if (error)
 		return error;
 	control->active = !control->exited;
-	/* A command must not get ahead of BEGIN's header. A running target must be watched first.
-	 */
+	/* A command must not get ahead of BEGIN's header. A running target is watched first. */
 	if (!control->exited && run->scope.kind != SCOPE_COMMAND)
 		error = engine_start(run->engine);
 	if (!error && !run->options->quiet)

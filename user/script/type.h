@@ -74,7 +74,7 @@ bool type_starts_with(const char *word);
 /* Parses "unsigned long", "uint8 *", "struct path *". Returns false for an unknown name. */
 bool type_parse(struct script *script, const char *text, struct type *type);
 
-/* A pointer to, or an array of, @target. An array of characters is a string. */
+/* A pointer to, or an array of, `target`. An array of characters is a string. */
 struct type type_pointer(struct script *script, struct type target);
 struct type type_array(struct script *script, struct type element, u32 count);
 

@@ -30,8 +30,7 @@ struct uprobe_events {
 	VEC(struct anchor) anchors;
 };
 
-/* Returns an event to attach the site's program to, which the caller closes, or a negative errno.
- */
+/* An event to attach the site's program to, which the caller closes, or a negative errno. */
 int uprobe_events_add(struct uprobe_events *events, const struct site *site);
 
 /* Where `needs_anchors` is set, call this often with the target's processes. */

@@ -1,5 +1,4 @@
-/* The rows of top's tables, as text: functions, groups of threads, and the calls of one function.
- */
+/* The rows of top's tables: functions, groups of threads, and the calls of one function. */
 #pragma once
 
 #include "export/calltree.h"

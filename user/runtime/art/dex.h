@@ -1,5 +1,4 @@
-/* Reads a dex file, standard or compact: which method holds a bytecode, and its Java source line.
- */
+/* Reads a dex file, standard or compact: which method holds a bytecode, and its source line. */
 #pragma once
 
 #include "base/cleanup.h"

@@ -31,8 +31,7 @@ void stubs_read_codelets(const struct vm *vm, part_list *out)
 	}
 }
 
-/* A StubCodeDesc is: next, group, name, up to JDK 8 an index, begin, end (stubCodeGenerator.hpp).
- */
+/* A StubCodeDesc: next, group, name, in JDK 8 an index, begin, end (stubCodeGenerator.hpp). */
 static void read_descriptions(const struct vm *vm, u64 next, part_list *out)
 {
 	u64 words[6];

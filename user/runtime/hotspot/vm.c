@@ -279,8 +279,7 @@ static bool read_state(struct vm *vm)
 	read_heap_format(vm, &vm->tables.heap);
 	vm->tables.collection_count = vm_static(vm, "Universe::_collectedHeap", 8) +
 				      vm_constant(vm, "CollectedHeap::_total_collections");
-	/* Without counters, any collection may unload; with these, only a full one, the next field.
-	 */
+	/* Any collection may unload; with these collectors only a full one, the next field. */
 	vm->tables.unload_count =
 		vm->tables.collection_count +
 		(vm_flag(vm, "UseSerialGC") || vm_flag(vm, "UseParallelGC") ? 4 : 0);

@@ -116,8 +116,7 @@ static void poll_map(struct dumps *dumps)
 	struct dump_file *file = &dumps->map_file;
 	u64 accepted = dumps->map.accepted;
 
-	/* A file that was deleted or renamed is read to its end first: its writer may still use it.
-	 */
+	/* A deleted or renamed file is read to its end first: its writer may still use it. */
 	if (file->open)
 		check_poll(dumps, file, perf_map_poll(&dumps->map));
 	if (!file->open || dumps->map.tail.unlinked ||

@@ -82,8 +82,7 @@ static void seek_descriptor(struct jit *jit, const struct mapping *mapping)
 	if (searched->value == mapping->inode || jit->registry_count == DESCRIPTOR_COUNT_LIMIT)
 		return;
 	searched->value = mapping->inode;
-	/* A program need not export it, but that is no reason to fetch every library's debug file.
-	 */
+	/* A program need not export it, but that is no reason to fetch every debug file. */
 	if (!object_find_export(mapping->object, DESCRIPTOR_SYMBOL, &symbol) &&
 	    !(has_own_symtab(mapping->object) &&
 	      object_find_symbol(mapping->object, DESCRIPTOR_SYMBOL, &symbol)))

@@ -102,8 +102,7 @@ static bool was_rewritten(struct tail *tail, const struct stat *status)
 		return true;
 	if ((u64)status->st_size > tail->offset)
 		return false;
-	/* An append sets the time before the size, so only a second look tells it from a rewrite.
-	 */
+	/* An append sets the time before the size: only a second look tells it from a rewrite. */
 	tail->touched = !was_touched;
 	return was_touched;
 }
