@@ -47,7 +47,6 @@ enum hotspot_kind {
 };
 
 /* These go with the kind of a compiled frame. */
-#define HOTSPOT_KIND_MASK 0xff
 #define HOTSPOT_FRAME_PARTIAL 0x100 /* nothing is inlined at this pc */
 #define HOTSPOT_FRAME_UNRULED 0x200 /* the method's layout is wanted */
 

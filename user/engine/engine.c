@@ -301,12 +301,6 @@ static void catch_up(struct engine *engine)
 		tracker_advance(engine->tracker, collector_progress(engine->collector));
 }
 
-void engine_flush(struct engine *engine)
-{
-	catch_up(engine);
-	collector_advance(engine->collector, clock_now(), true);
-}
-
 bool engine_done(const struct engine *engine)
 {
 	u64 deadline = kernel_control(engine->kernel)->deadline;

@@ -68,8 +68,6 @@ int engine_start(struct engine *engine);
 int engine_watch(struct engine *engine, int fd);
 /* Waits for at most `timeout_ms`, less on any signal or event, and handles what has come. */
 int engine_poll(struct engine *engine, int timeout_ms);
-/* Handles all that the kernel has sent so far, without waiting for late names. */
-void engine_flush(struct engine *engine);
 /* The time is up, the target has ended, or a signal asked to stop. */
 bool engine_done(const struct engine *engine);
 /* Stops sampling, delivers all that is under way, and completes the profile's info. */

@@ -45,7 +45,7 @@ int tracker_create(struct kernel *kernel, struct file_cache *files, int epoll_fd
 	return 0;
 }
 
-void tracked_forget_names(struct tracked *tracked)
+static void tracked_forget_names(struct tracked *tracked)
 {
 	static u32 eras;
 

@@ -49,7 +49,6 @@ struct tracked *tracker_find_unknown(struct tracker *tracker, pid_t pid, u64 tim
 /* All samples up to `time` are handled: catches up with the processes, and publishes. */
 void tracker_advance(struct tracker *tracker, u64 time);
 
-void tracked_forget_names(struct tracked *tracked);
 void tracker_forget_names(struct tracker *tracker);
 /* Appends the processes that run. */
 void tracker_pids(const struct tracker *tracker, pid_list *out);

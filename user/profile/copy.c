@@ -63,7 +63,7 @@ u32 profile_copy_stack(struct profile_copier *copier, u32 stack)
 	return copy;
 }
 
-u32 profile_copy_context(struct profile_copier *copier, u32 context)
+static u32 copy_context(struct profile_copier *copier, u32 context)
 {
 	u32 *copy = copy_of(&copier->contexts, context);
 
@@ -81,6 +81,6 @@ struct profile_sample profile_copy_sample(struct profile_copier *copier,
 	struct profile_sample copy = *sample;
 
 	copy.stack = profile_copy_stack(copier, sample->stack);
-	copy.context = profile_copy_context(copier, sample->context);
+	copy.context = copy_context(copier, sample->context);
 	return copy;
 }

@@ -100,7 +100,6 @@ DEFINE_AUTO(profile_copier)
 /* These take ids of `from` and give ids of `to`. */
 u32 profile_copy_frame(struct profile_copier *copier, u32 frame);
 u32 profile_copy_stack(struct profile_copier *copier, u32 stack);
-u32 profile_copy_context(struct profile_copier *copier, u32 context);
 /* The sample with the ids of `to`. Adding it there is left to the caller. */
 struct profile_sample profile_copy_sample(struct profile_copier *copier,
 					  const struct profile_sample *sample);

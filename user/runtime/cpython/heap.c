@@ -1,10 +1,8 @@
 #include "runtime/cpython/heap.h"
 
-#include <iconv.h>
-
 #include "arch.h"
-#include "base/cursor.h"
 #include "base/symbol.h"
+#include "base/text.h"
 
 #define LINES_SIZE_LIMIT (4 << 20)
 
@@ -21,8 +19,7 @@ void cpython_type_name(const struct cpython_heap *heap, u64 object,
 	u64 type = memory_u64(heap->memory, object + at->object_type);
 	u64 name = memory_u64(heap->memory, type + at->type_name);
 
-	if (memory_read_string(heap->memory, name, out, CPYTHON_TYPE_NAME_SIZE))
-		out[0] = '\0';
+	memory_read_string(heap->memory, name, out, CPYTHON_TYPE_NAME_SIZE);
 }
 
 static bool has_type(const struct cpython_heap *heap, u64 object, const char *wanted)
@@ -33,30 +30,11 @@ static bool has_type(const struct cpython_heap *heap, u64 object, const char *wa
 	return strcmp(name, wanted) == 0;
 }
 
-/* A str holds code points of one, two or four bytes each, and may hold some that are no text. */
-static char *to_utf8(struct cursor text, size_t width)
-{
-	size_t count = text.size / width, in_left = count * sizeof(u32), out_left = in_left;
-	AUTO_FREE u32 *points = xcalloc(count + 1, sizeof(u32));
-	char *result = xcalloc(out_left + 1, 1), *in = (char *)points, *out = result;
-	iconv_t converter = iconv_open("UTF-8", "UCS-4LE");
-
-	for (size_t i = 0; i < count; i++) {
-		u32 point = cursor_uint(&text, width);
-
-		points[i] = point && point < 0x110000 && (point < 0xd800 || point > 0xdfff) ? point
-											    : '?';
-	}
-	iconv(converter, &in, &in_left, &out, &out_left);
-	iconv_close(converter);
-	return result;
-}
-
 char *cpython_read_string(const struct cpython_heap *heap, u64 string)
 {
 	const struct cpython_offsets *at = &heap->layout->at;
 	AUTO_FREE u8 *text = NULL;
-	u64 width, size, address;
+	u64 width, count, address;
 	cpython_view view;
 	u32 state;
 
@@ -74,26 +52,21 @@ char *cpython_read_string(const struct cpython_heap *heap, u64 string)
 	else if (!has_type(heap, string, "str"))
 		return NULL;
 
-	size = MIN(cpython_word(view, at->string_length), SYMBOL_NAME_LIMIT) * width;
-	text = xcalloc(size + 1, 1);
-	if (size && memory_read(heap->memory, address, text, size))
-		return NULL;
-	return to_utf8(cursor_over(text, size), width);
+	count = MIN(cpython_word(view, at->string_length), SYMBOL_NAME_LIMIT);
+	text = memory_copy(heap->memory, address, count * width, count * width);
+	return text ? text_from_units(text, count, width) : NULL;
 }
 
 static u8 *read_bytes(const struct cpython_heap *heap, u64 bytes, u32 *size_out)
 {
 	const struct cpython_offsets *at = &heap->layout->at;
 	u64 size = memory_u64(heap->memory, bytes + at->item_count);
-	AUTO_FREE u8 *data = NULL;
+	u8 *data = NULL;
 
-	if (size > LINES_SIZE_LIMIT || !has_type(heap, bytes, "bytes"))
-		return NULL;
-	data = xcalloc(size + 1, 1);
-	if (size && memory_read(heap->memory, bytes + at->bytes_data, data, size))
-		return NULL;
-	*size_out = size;
-	return TAKE(data);
+	if (has_type(heap, bytes, "bytes"))
+		data = memory_copy(heap->memory, bytes + at->bytes_data, size, LINES_SIZE_LIMIT);
+	*size_out = data ? size : 0;
+	return data;
 }
 
 struct cpython_code *cpython_code_create(const struct cpython_heap *heap, u64 address)

@@ -270,9 +270,8 @@ static void describe(void *state, FILE *out)
 	const struct vm *vm = &hotspot->vm;
 	char release[BLOB_NAME_SIZE];
 
-	if (memory_read_string(vm->memory, vm_static(vm, "Abstract_VM_Version::_s_vm_release", 8),
-			       release, sizeof(release)))
-		release[0] = '\0';
+	memory_read_string(vm->memory, vm_static(vm, "Abstract_VM_Version::_s_vm_release", 8),
+			   release, sizeof(release));
 	fprintf(out, "HotSpot %s: %s collector, %s references%s\n", text_sanitize(release),
 		collector_of(vm), references[vm->tables.heap.references],
 		vm_flag(vm, "UseCompactObjectHeaders") ? ", compact object headers" : "");
@@ -296,8 +295,7 @@ static void describe(void *state, FILE *out)
 
 struct listing {
 	struct hotspot *hotspot;
-	void (*visit)(void *arg, u64 start, u64 size, const char *name, const char *source,
-		      bool has_layout);
+	code_visitor *visit;
 	void *arg;
 };
 
@@ -314,10 +312,7 @@ static void list_blob(void *arg, const struct blob *blob)
 		       true);
 }
 
-static void each_code(void *state,
-		      void (*visit)(void *arg, u64 start, u64 size, const char *name,
-				    const char *source, bool has_layout),
-		      void *arg)
+static void each_code(void *state, code_visitor *visit, void *arg)
 {
 	struct listing listing = { state, visit, arg };
 

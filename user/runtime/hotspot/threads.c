@@ -1,11 +1,10 @@
 #include "runtime/hotspot/threads.h"
 
 #include "base/clock.h"
+#include "runtime/jvm.h"
 
 #define MAX_THREADS (1 << 18)
 #define OS_THREAD "JavaThread::_osthread|Thread::_osthread"
-/* glibc's struct pthread begins at the thread pointer, and holds the first 32 keys' values. */
-#define PTHREAD_WORDS 256
 
 static pid_t tid_of(const struct vm *vm, u64 thread)
 {
@@ -102,23 +101,16 @@ char *threads_name(struct threads *threads, pid_t inner_tid)
 u16 threads_find_slot(struct threads *threads)
 {
 	const struct vm *vm = threads->vm;
-	u64 words[PTHREAD_WORDS];
 	int tries = 0;
 
 	read_list(threads);
 	hashmap_for_each(entry, &threads->by_tid) {
 		u64 self = vm_pointer(vm, vm_pointer(vm, entry->value, OS_THREAD),
 				      "OSThread::_pthread_id");
+		u16 slot = jvm_find_key_slot(vm->memory, self, entry->value);
 
-		if (++tries > 4)
-			break;
-		if (memory_read(vm->memory, self, words, sizeof(words)) || words[0] != self)
-			continue;
-		/* A key's value follows its generation, an odd number. */
-		for (int i = 1; i < PTHREAD_WORDS; i++) {
-			if (words[i] == entry->value && words[i - 1] < 0x10000 && words[i - 1] & 1)
-				return i * sizeof(u64);
-		}
+		if (slot || ++tries == 4)
+			return slot;
 	}
 	return 0;
 }

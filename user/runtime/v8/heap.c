@@ -1,6 +1,6 @@
 #include "runtime/v8/heap.h"
 
-#include <iconv.h>
+#include "base/text.h"
 
 #define WEAK_BIT 2
 #define BYTES_LIMIT (8 << 20)
@@ -67,11 +67,6 @@ int v8_type(struct v8_heap *heap, u64 object)
 bool v8_is(struct v8_heap *heap, u64 object, int type)
 {
 	return type >= 0 && v8_type(heap, object) == type;
-}
-
-bool v8_is_string(struct v8_heap *heap, u64 object)
-{
-	return (u32)v8_type(heap, object) < FIRST_NONSTRING;
 }
 
 struct v8_bytes v8_read_bytes(const struct v8_heap *heap, u64 array, int offset)
@@ -175,12 +170,5 @@ char *v8_read_string(struct v8_heap *heap, u64 string)
 
 	if (!v8_visit_string(heap, string, SYMBOL_NAME_LIMIT, collect, &units))
 		return NULL;
-
-	size_t in_left = units.count * sizeof(u16), out_left = units.count * 3;
-	char *text = xcalloc(out_left + 1, 1), *out = text, *in = (char *)units.items;
-	iconv_t converter = iconv_open("UTF-8", "UNICODELITTLE");
-
-	iconv(converter, &in, &in_left, &out, &out_left);
-	iconv_close(converter);
-	return text;
+	return text_from_units(units.items, units.count, sizeof(u16));
 }

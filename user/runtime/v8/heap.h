@@ -21,7 +21,6 @@ u64 v8_element(const struct v8_heap *heap, u64 array, s64 index);
 /* The instance type, or -1. */
 int v8_type(struct v8_heap *heap, u64 object);
 bool v8_is(struct v8_heap *heap, u64 object, int type);
-bool v8_is_string(struct v8_heap *heap, u64 object);
 
 /* A copy of some bytes, with a cursor that is failed if they could not be read. */
 struct v8_bytes {
