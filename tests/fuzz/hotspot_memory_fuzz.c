@@ -7,7 +7,6 @@
 
 static const char *const names[] = {
 	"sizeof ConstantPool",
-	"sizeof PcDesc",
 	"sizeof OopHandle",
 	"CodeBlob::_code_offset",
 	"CodeBlob::_data_offset",
@@ -20,7 +19,6 @@ static const char *const names[] = {
 	"InstanceKlass::_fieldinfo_stream",
 	"InstanceKlass::_fields",
 	"InstanceKlass::_java_fields_count",
-	"PcDesc::_scope_decode_offset",
 	"Symbol::_body",
 	"Symbol::_length",
 	"nmethod::_dependencies_offset",
@@ -73,8 +71,11 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 
 	vm.tables.blob =
 		(struct hotspot_blob_offsets){ .block_size = 8, .level = 2, .nmethod_size = 1 };
-	vm.tables.method =
-		(struct hotspot_method_offsets){ .pool = 8, .code_size = 16, .bytecodes = 24 };
+	vm.tables.method = (struct hotspot_method_offsets){
+		.pool = 8, .code_size = 16, .bytecodes = 24, .class_loader = 8, .lasting_loaders = { 1 }
+	};
+	vm.pc_desc.size = cursor_u8(&input);
+	vm.pc_desc.scope_at = cursor_u8(&input);
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		u8 offset = cursor_u8(&input);
 

@@ -121,7 +121,7 @@ struct profile *windows_rotate(struct windows *windows)
 
 	close_window(windows, &windows->interval);
 	if (profile_memory(engine_profile(windows->engine)) > ENGINE_PROFILE_LIMIT) {
-		engine_renew_profile(windows->engine);
+		profile_destroy(engine_renew_profile(windows->engine));
 		follow_in_pulls(windows);
 	}
 	open_window(windows, &windows->interval);

@@ -21,6 +21,11 @@ static int sample_until_done(struct engine *engine, struct output *output)
 		u64 now = clock_now();
 
 		err = engine_poll(engine, 1000) ?: output_flush(output, now);
+		if (output_wants_new_profile(output)) {
+			AUTO(profile) struct profile *old = engine_renew_profile(engine);
+
+			output_change_profile(output, engine_profile(engine));
+		}
 		if (own_terminal && now > shown + SECOND / 4) {
 			shown = now;
 			log_progress("recording: %llu s, %llu samples; Ctrl-C ends it",

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "engine/off_cpu.h"
 #include "engine/stack_cache.h"
+#include "engine/trail.h"
 
 #define NAME_PATIENCE SECOND
 #define RETRY_PERIOD (20 * MILLISECOND)
@@ -35,6 +36,7 @@ struct collector {
 	VEC(struct unfinished) slots;
 	struct host_walk *host;
 	struct stack_cache stacks;
+	struct trails trails;
 	struct off_cpu off_cpu;
 	VEC(struct walked) waiting; /* each owns its callers */
 	u64 progress, retried_at;
@@ -83,6 +85,7 @@ void collector_destroy(struct collector *collector)
 	vec_free(&collector->waiting);
 	host_walk_destroy(collector->host);
 	stack_cache_clear(&collector->stacks);
+	trails_deinit(&collector->trails);
 	off_cpu_deinit(&collector->off_cpu);
 	free(collector);
 }
@@ -98,11 +101,10 @@ static bool name_callers(struct collector *collector, const struct walked *walke
 		return true;
 	}
 	*stack = namer_root(collector->namer, walked->event.stop);
-	for (u32 i = walked->event.depth; i > 1; i--) {
-		query.frame = walked->callers[i - 2];
-		if (!namer_push(collector->namer, walked->tracked, &query, stack))
-			return false;
-	}
+	if (walked->event.depth > 1 &&
+	    !trails_push(&collector->trails, walked->event.tid, collector->namer, walked->tracked,
+			 query, walked->callers, walked->event.depth - 1, stack))
+		return false;
 	if (known && stack->lasting) {
 		known->named = *stack;
 		known->era = walked->tracked->naming_era;
@@ -292,6 +294,7 @@ static void add_frames(struct collector *collector, const struct frames_event *e
 	const struct frame *frames = (const struct frame *)(event + 1);
 	struct unfinished *slot = slot_of(collector, &event->head);
 
+	collector->stats->stacks += event->hash != 0;
 	if (event->hash)
 		stack_cache_add(&collector->stacks, event->hash, frames, event->count);
 	else

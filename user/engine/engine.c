@@ -22,6 +22,8 @@
 
 #define POLL_MS 50
 #define FRUGAL_POLL_MS 250
+#define BUSY_POLL_MS 1
+#define BUSY_STACKS_PER_MS 2
 #define BATCH_TIME (20 * MILLISECOND)
 
 struct engine {
@@ -37,7 +39,8 @@ struct engine {
 	struct namer namer;
 	struct collector *collector;
 	struct engine_stats stats; /* the host's part */
-	bool behind, stopped;
+	u64 polled_at, stacks_polled;
+	bool behind, busy, stopped;
 };
 
 static volatile sig_atomic_t asked_to_stop;
@@ -269,9 +272,26 @@ static int wait_time(const struct engine *engine, int timeout_ms)
 
 	if (engine->behind || engine_done(engine))
 		return 0;
+	if (engine->busy)
+		longest = BUSY_POLL_MS;
 	if (engine->options.duration && deadline > now)
 		longest = MIN(longest, howmany(deadline - now, MILLISECOND));
 	return (int)MIN((u64)timeout_ms, longest);
+}
+
+/* While new stacks come thick and fast, a short timer costs less than a wake-up for each. */
+static void choose_waking(struct engine *engine)
+{
+	u64 now = clock_now(), fresh = engine->stats.stacks - engine->stacks_polled;
+	bool was_busy = engine->busy;
+
+	engine->busy = !engine->options.frugal &&
+		       fresh * MILLISECOND > BUSY_STACKS_PER_MS * (now - engine->polled_at);
+	engine->polled_at = now;
+	engine->stacks_polled = engine->stats.stacks;
+	kernel_control(engine->kernel)->wake_for_stacks = !engine->options.frugal && !engine->busy;
+	/* What came just before that woke nobody. */
+	engine->behind |= was_busy && !engine->busy;
 }
 
 int engine_poll(struct engine *engine, int timeout_ms)
@@ -290,6 +310,7 @@ int engine_poll(struct engine *engine, int timeout_ms)
 		forget_stacks(engine);
 	selection_update(&engine->selection, engine->kernel, handled);
 	update_info(engine);
+	choose_waking(engine);
 	return 0;
 }
 
@@ -356,12 +377,13 @@ struct profile *engine_profile(struct engine *engine)
 	return engine->namer.profile;
 }
 
-void engine_renew_profile(struct engine *engine)
+struct profile *engine_renew_profile(struct engine *engine)
 {
-	AUTO(profile) struct profile *old = namer_renew(&engine->namer);
+	struct profile *old = namer_renew(&engine->namer);
 
 	tracker_forget_names(engine->tracker);
 	collector_move_ids(engine->collector, old);
+	return old;
 }
 
 struct engine_stats engine_stats(struct engine *engine)

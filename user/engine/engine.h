@@ -50,6 +50,7 @@ struct engine_stats {
 	u64 samples;  /* given to on_sample */
 	u64 complete; /* of those */
 	u64 lost;
+	u64 stacks;   /* that were new to the kernel */
 	u64 deferred; /* finished on the host */
 	/* By the language of a stack's innermost managed frame, else LANGUAGE_NATIVE. */
 	u64 samples_in[LANGUAGE_COUNT], complete_in[LANGUAGE_COUNT];
@@ -84,8 +85,8 @@ pid_t engine_command_pid(const struct engine *engine);
 int engine_exit_status(struct engine *engine);
 
 struct profile *engine_profile(struct engine *engine);
-/* Replaces the profile by an empty one, which bounds a long run. All earlier ids become void. */
-void engine_renew_profile(struct engine *engine);
+/* Starts an empty profile, which bounds a long run. The caller destroys the old one. */
+struct profile *engine_renew_profile(struct engine *engine);
 struct engine_stats engine_stats(struct engine *engine);
 struct bpf_object *engine_bpf_object(struct engine *engine);
 /* Adds the name of one address: in the kernel if `pid` is 0. */

@@ -4,10 +4,14 @@
 #include "base/log.h"
 #include "export/destination.h"
 #include "export/export.h"
+#include "export/hottest.h"
 #include "export/summary.h"
 #include "profile/recording.h"
 
 #define FLUSH_INTERVAL SECOND
+/* A new profile costs naming every frame again, which pays once past threads outnumber them. */
+#define PROFILE_LIMIT (64 << 20)
+#define CONTEXT_LIMIT 4096
 
 struct output {
 	struct profile *profile;
@@ -15,6 +19,7 @@ struct output {
 	const struct export_format *format; /* NULL for a recording */
 	struct recording_writer *writer;    /* NULL until there is something to write */
 	struct summary summary;
+	struct hottest hottest;
 	u64 next_flush;
 	int error; /* already logged */
 };
@@ -40,6 +45,7 @@ void output_destroy(struct output *output)
 	recording_writer_destroy(output->writer);
 	destination_destroy(output->destination);
 	summary_deinit(&output->summary);
+	hottest_deinit(&output->hottest);
 	free(output);
 }
 
@@ -54,6 +60,7 @@ static struct recording_writer *writer_of(struct output *output)
 void output_add(struct output *output, const struct profile_sample *sample)
 {
 	summary_add(&output->summary, sample);
+	hottest_add(&output->hottest, output->profile, sample);
 	if (output->format)
 		profile_add_sample(output->profile, sample);
 	else if (!output->error)
@@ -70,12 +77,29 @@ int output_flush(struct output *output, u64 now)
 	return output->error;
 }
 
-static void print_summary(const struct output *output)
+bool output_wants_new_profile(const struct output *output)
+{
+	u32 limit = MAX(CONTEXT_LIMIT, profile_frame_count(output->profile));
+
+	return !output->format && (profile_context_count(output->profile) > limit ||
+				   profile_memory(output->profile) > PROFILE_LIMIT);
+}
+
+void output_change_profile(struct output *output, struct profile *profile)
+{
+	recording_writer_change_profile(writer_of(output), profile);
+	hottest_fold(&output->hottest, output->profile);
+	hashmap_deinit(&output->summary.truncated);
+	output->summary.profile = output->profile = profile;
+}
+
+static void print_summary(struct output *output)
 {
 	AUTO_FREE char *line = summary_line(&output->summary);
 
 	log_progress_end();
-	summary_print_hottest(&output->summary, stderr);
+	hottest_fold(&output->hottest, output->profile);
+	hottest_print(&output->hottest, stderr);
 	if (!output->summary.samples) {
 		AUTO_FREE char *why = summary_why_empty(output->profile);
 

@@ -13,6 +13,10 @@ int output_open(const char *path, struct profile *profile, struct output **out);
 void output_add(struct output *output, const struct profile_sample *sample);
 /* Call this often. About once a second it appends what is new to a recording. */
 int output_flush(struct output *output, u64 now);
+/* A recording needs no ids that it has written, so a long run can keep its memory flat. */
+bool output_wants_new_profile(const struct output *output);
+/* Later samples refer to `profile`. The old one may be destroyed after this. */
+void output_change_profile(struct output *output, struct profile *profile);
 /* Finishes the file and prints the summary, with the hottest stacks, to stderr. */
 int output_finish(struct output *output);
 /* An output that took no sample and was not finished leaves an older file at `path` as it was. */

@@ -3,19 +3,17 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "export/calltree.h"
+#include "export/export.h"
+#include "export/measure.h"
 
-#define HOTTEST_STACKS 3
-#define HOTTEST_FRAMES 6
 #define REASON_PREFIX "[truncated: "
 
 void summary_deinit(struct summary *summary)
 {
 	hashmap_deinit(&summary->truncated);
-	hashmap_deinit(&summary->stacks);
 }
 
-static void count_sample(struct summary *summary, const struct profile_sample *sample)
+void summary_add(struct summary *summary, const struct profile_sample *sample)
 {
 	u32 truncation = profile_stack_truncation(summary->profile, sample->stack);
 
@@ -27,13 +25,6 @@ static void count_sample(struct summary *summary, const struct profile_sample *s
 		summary->complete++;
 }
 
-void summary_add(struct summary *summary, const struct profile_sample *sample)
-{
-	count_sample(summary, sample);
-	hashmap_put(&summary->stacks, (u64)sample->context << 32 | sample->stack)->value +=
-		measure_sample(measure_of(summary->profile), sample);
-}
-
 struct summary summary_of(const struct profile *profile)
 {
 	struct summary summary = { .profile = profile };
@@ -41,7 +32,7 @@ struct summary summary_of(const struct profile *profile)
 	const struct profile_sample *samples = profile_samples(profile, &count);
 
 	for (size_t i = 0; i < count; i++)
-		count_sample(&summary, &samples[i]);
+		summary_add(&summary, &samples[i]);
 	return summary;
 }
 
@@ -81,68 +72,6 @@ char *summary_why_empty(const struct profile *profile)
 		return xformat("the run was too short for %u Hz; run for longer, or raise -F",
 			       info->frequency);
 	return xdup_string("the target used next to no CPU; `-e off-cpu` shows where it waits");
-}
-
-/* The innermost frames of a stack, and its process. */
-static void print_stack(FILE *file, const struct calltree *tree, u32 node)
-{
-	const struct call_node *call = calltree_node(tree, node);
-	u32 shown = 0, more = 0;
-
-	fprintf(file, "%5.1f%%  %s\n", percent(call->self, calltree_node(tree, 0)->total),
-		calltree_name(tree, node));
-	while ((node = calltree_parent(tree, node))) {
-		if (calltree_node(tree, node)->frame && ++shown < HOTTEST_FRAMES)
-			fprintf(file, "          %s\n", calltree_name(tree, node));
-		else if (calltree_node(tree, node)->frame)
-			more++;
-		else if (more)
-			fprintf(file, "          ... %u more, in %s\n", more,
-				calltree_name(tree, node));
-		else
-			fprintf(file, "          in %s\n", calltree_name(tree, node));
-	}
-}
-
-/* A profile with one weighted sample for each distinct stack. */
-static struct profile *condense(const struct summary *summary)
-{
-	struct profile *condensed = profile_create();
-	AUTO(profile_copier)
-	struct profile_copier *copier = profile_copier_create(condensed, summary->profile);
-
-	hashmap_for_each(entry, &summary->stacks) {
-		struct profile_sample sample = { .weight = entry->value,
-						 .stack = entry->key,
-						 .context = entry->key >> 32 };
-
-		sample = profile_copy_sample(copier, &sample);
-		profile_add_sample(condensed, &sample);
-	}
-	return condensed;
-}
-
-void summary_print_hottest(const struct summary *summary, FILE *file)
-{
-	AUTO(profile) struct profile *condensed = condense(summary);
-	AUTO(calltree)
-	struct calltree *tree = calltree_create(condensed, &(struct export_options){ 0 });
-
-	for (int rank = 0; rank < HOTTEST_STACKS; rank++) {
-		u32 best = 0;
-
-		tree->nodes.items[0].self = 0;
-		for (u32 node = 1; node < calltree_size(tree); node++) {
-			if (calltree_node(tree, node)->self > calltree_node(tree, best)->self)
-				best = node;
-		}
-		if (!best)
-			return;
-		if (!rank)
-			fputs("Hottest stacks, innermost frame first:\n", file);
-		print_stack(file, tree, best);
-		tree->nodes.items[best].self = 0;
-	}
 }
 
 json_t *json_text(const char *text)

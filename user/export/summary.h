@@ -1,4 +1,4 @@
-/* The counts that end every run: samples, how many are complete, and the hottest stacks. */
+/* The counts that end every run: samples, and how many are complete. */
 #pragma once
 
 #include <jansson.h>
@@ -11,14 +11,13 @@ struct summary {
 	const struct profile *profile;
 	u64 samples, complete, weight;
 	struct hashmap truncated; /* counts by the frame that gives the reason */
-	struct hashmap stacks;	  /* measured values by context and stack; only summary_add() */
 };
 
 void summary_deinit(struct summary *summary);
 #define AUTO_SUMMARY CLEANUP(summary_deinit)
 
 void summary_add(struct summary *summary, const struct profile_sample *sample);
-/* The counts of the samples that a profile holds, with no stacks. */
+/* The counts of the samples that a profile holds. */
 struct summary summary_of(const struct profile *profile);
 
 /* In percent, rounded down to a tenth, so that 100 means all. */
@@ -27,7 +26,6 @@ double summary_completeness(const struct summary *summary);
 char *summary_line(const struct summary *summary);
 /* Why a run took no sample, and what to try. The caller frees it. */
 char *summary_why_empty(const struct profile *profile);
-void summary_print_hottest(const struct summary *summary, FILE *file);
 /* The object that `report --stats` prints. */
 json_t *summary_json(const struct summary *summary);
 

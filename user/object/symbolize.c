@@ -24,8 +24,7 @@ static char *name_by_symbol(struct object *object, u64 address, struct address_r
 		target = demangle(stored);
 		return xformat("%s@plt", target);
 	}
-	stored = symbols_name_at(object, address, bounds);
-	return stored ? demangle(stored) : NULL;
+	return symbols_name_at(object, address, bounds);
 }
 
 /* The name of the function that owns the physical frame. DWARF's `source_name` may be NULL. */

@@ -3,10 +3,12 @@
 #include <xxhash.h>
 
 #include "base/hashmap.h"
+#include "object/demangle.h"
 #include "object/symbol_table.h"
 
 #define ALIAS_LIMIT 32
 #define NESTING_LIMIT 8
+#define KEPT_ALIASES 4096
 
 enum source {
 	SOURCE_DYNAMIC,
@@ -34,6 +36,7 @@ struct symbols {
 	struct source_table sources[SOURCE_COUNT];
 	VEC(struct function) functions; /* by address */
 	struct hashmap found_names;	/* the strings that look-ups handed out */
+	struct hashmap aliases; /* the names that were chosen, by the index in `functions` */
 };
 
 void symbols_destroy(struct symbols *symbols)
@@ -46,6 +49,7 @@ void symbols_destroy(struct symbols *symbols)
 	}
 	vec_free(&symbols->functions);
 	hashmap_deinit_and_free(&symbols->found_names);
+	hashmap_deinit_and_free(&symbols->aliases);
 	free(symbols);
 }
 
@@ -285,8 +289,10 @@ static void index_functions(struct object *object)
 				  &(struct function_visit){ .object = object, .source = i });
 		source->is_indexed = grew = true;
 	}
-	if (grew)
-		vec_sort(&object->symbols->functions, compare_functions);
+	if (!grew)
+		return;
+	vec_sort(&object->symbols->functions, compare_functions);
+	hashmap_deinit_and_free(&object->symbols->aliases);
 }
 
 /* Lower is better: the name that callers write, such as malloc and not __GI___libc_malloc. */
@@ -330,6 +336,22 @@ static char *choose_alias(const struct symbols *symbols, size_t last)
 	return best;
 }
 
+/* A hot function is sampled at many addresses. */
+static char *name_of(struct symbols *symbols, size_t last)
+{
+	struct hashmap_entry *entry;
+
+	if (symbols->aliases.count >= KEPT_ALIASES)
+		hashmap_deinit_and_free(&symbols->aliases);
+	entry = hashmap_put(&symbols->aliases, last);
+	if (!entry->pointer) {
+		AUTO_FREE char *stored = choose_alias(symbols, last);
+
+		entry->pointer = stored ? demangle(stored) : NULL;
+	}
+	return entry->pointer ? xdup_string(entry->pointer) : NULL;
+}
+
 /* A symbol with no size reaches to the next one, but not into another section or function. */
 static bool unsized_bounds(struct object *object, size_t index, u64 address,
 			   struct address_range *bounds)
@@ -364,12 +386,12 @@ char *symbols_name_at(struct object *object, u64 address, struct address_range *
 		if (address - functions[i].address < functions[i].size) {
 			bounds->start = functions[i].address;
 			bounds->end = bounds->start + functions[i].size;
-			return choose_alias(object->symbols, i);
+			return name_of(object->symbols, i);
 		}
 		starts += i && functions[i - 1].address != functions[i].address;
 	}
 	if (count && !functions[count - 1].size &&
 	    unsized_bounds(object, count - 1, address, bounds))
-		return choose_alias(object->symbols, count - 1);
+		return name_of(object->symbols, count - 1);
 	return NULL;
 }

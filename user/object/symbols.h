@@ -14,7 +14,7 @@ size_t symbols_memory(const struct symbols *symbols);
 
 const struct symbol_table *symbols_dynamic_table(struct object *object);
 
-/* The stored name of the function at an address, which the caller frees; or NULL. */
+/* The demangled name of the function at an address, which the caller frees; or NULL. */
 char *symbols_name_at(struct object *object, u64 address, struct address_range *bounds);
 /* Calls `visit` with the address of each function that has a symbol. */
 void symbols_each_function(struct object *object,

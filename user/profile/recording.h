@@ -18,6 +18,9 @@ void recording_writer_add(struct recording_writer *writer, const struct profile_
 int recording_writer_flush(struct recording_writer *writer);
 /* The same, with the mark of a whole file. */
 int recording_writer_finish(struct recording_writer *writer);
+/* Flushes, and goes on with an empty profile. A failure shows at the next flush. */
+void recording_writer_change_profile(struct recording_writer *writer,
+				     const struct profile *profile);
 
 /* Writes a profile and the samples that it holds as a whole recording. Logs nothing. */
 int recording_write(int fd, const struct profile *profile);

@@ -11,6 +11,10 @@
 
 typedef VEC(u8) byte_list;
 
+struct counts {
+	size_t frames, stacks, contexts, codes;
+};
+
 struct recording_writer {
 	int fd, error;
 	bool started;
@@ -18,7 +22,8 @@ struct recording_writer {
 	ZSTD_CCtx *zstd;
 	byte_list record, chunk;
 	VEC(struct profile_sample) waiting;
-	size_t frames, stacks, contexts, codes; /* how many are written */
+	struct counts written; /* of this profile */
+	struct counts before; /* of earlier ones: the file numbers them all in one run */
 };
 
 struct recording_writer *recording_writer_create(int fd, const struct profile *profile)
@@ -64,6 +69,11 @@ static void put_number(byte_list *list, u64 number)
 static void put_string(byte_list *list, const char *text)
 {
 	put_bytes(list, text, strlen(text) + 1);
+}
+
+static u64 file_id(u32 id, size_t before)
+{
+	return id ? id + before : 0;
 }
 
 static void write_out(struct recording_writer *writer, const void *data, size_t size)
@@ -143,14 +153,16 @@ static void write_frame(struct recording_writer *writer, u32 id)
 
 static void write_stacks(struct recording_writer *writer)
 {
-	size_t count = MIN(profile_stack_count(writer->profile) - writer->stacks, ROWS_PER_RECORD);
+	size_t count = MIN(profile_stack_count(writer->profile) - writer->written.stacks, ROWS_PER_RECORD);
 
 	put_number(&writer->record, count);
 	while (count--) {
-		u32 id = ++writer->stacks;
+		u32 id = ++writer->written.stacks;
+		u32 caller = profile_stack_caller(writer->profile, id);
+		u32 frame = profile_stack_frame(writer->profile, id);
 
-		put_number(&writer->record, id - profile_stack_caller(writer->profile, id));
-		put_number(&writer->record, profile_stack_frame(writer->profile, id));
+		put_number(&writer->record, file_id(id, writer->before.stacks) - file_id(caller, writer->before.stacks));
+		put_number(&writer->record, file_id(frame, writer->before.frames));
 	}
 	end_record(writer, RECORD_STACKS);
 }
@@ -174,7 +186,7 @@ static void write_context(struct recording_writer *writer, u32 id)
 
 static void write_code(struct recording_writer *writer, const struct profile_code *code)
 {
-	put_number(&writer->record, code->frame);
+	put_number(&writer->record, file_id(code->frame, writer->before.frames));
 	put_number(&writer->record, code->start);
 	put_number(&writer->record, code->size);
 	put_bytes(&writer->record, code->bytes, code->size);
@@ -190,8 +202,8 @@ static void write_samples(struct recording_writer *writer, const struct profile_
 	for (const struct profile_sample *sample = samples; sample < samples + count; sample++) {
 		put_number(&writer->record, zigzag(sample->time - time));
 		put_number(&writer->record, sample->weight);
-		put_number(&writer->record, sample->stack);
-		put_number(&writer->record, sample->context);
+		put_number(&writer->record, file_id(sample->stack, writer->before.stacks));
+		put_number(&writer->record, file_id(sample->context, writer->before.contexts));
 		time = sample->time;
 	}
 	end_record(writer, RECORD_SAMPLES);
@@ -205,16 +217,16 @@ static int append(struct recording_writer *writer, const struct profile_sample *
 	const struct profile_code *codes = profile_codes(writer->profile, &code_count);
 
 	write_info(writer);
-	while (writer->frames < profile_frame_count(writer->profile))
-		write_frame(writer, ++writer->frames);
-	while (writer->stacks < profile_stack_count(writer->profile))
+	while (writer->written.frames < profile_frame_count(writer->profile))
+		write_frame(writer, ++writer->written.frames);
+	while (writer->written.stacks < profile_stack_count(writer->profile))
 		write_stacks(writer);
-	while (writer->contexts < profile_context_count(writer->profile))
-		write_context(writer, ++writer->contexts);
+	while (writer->written.contexts < profile_context_count(writer->profile))
+		write_context(writer, ++writer->written.contexts);
 	for (size_t at = 0; at < count; at += ROWS_PER_RECORD)
 		write_samples(writer, samples + at, MIN(count - at, ROWS_PER_RECORD));
-	while (writer->codes < code_count)
-		write_code(writer, &codes[writer->codes++]);
+	while (writer->written.codes < code_count)
+		write_code(writer, &codes[writer->written.codes++]);
 	if (last)
 		end_record(writer, RECORD_END);
 	end_chunk(writer);
@@ -230,6 +242,16 @@ void recording_writer_add(struct recording_writer *writer, const struct profile_
 int recording_writer_flush(struct recording_writer *writer)
 {
 	return append(writer, writer->waiting.items, writer->waiting.count, false);
+}
+
+void recording_writer_change_profile(struct recording_writer *writer, const struct profile *profile)
+{
+	recording_writer_flush(writer);
+	writer->before.frames += writer->written.frames;
+	writer->before.stacks += writer->written.stacks;
+	writer->before.contexts += writer->written.contexts;
+	writer->written = (struct counts){ 0 };
+	writer->profile = profile;
 }
 
 int recording_writer_finish(struct recording_writer *writer)

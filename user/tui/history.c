@@ -42,7 +42,7 @@ void history_trim(struct history *history, struct engine *engine, u64 recent, st
 	profile_keep_samples(history->profile, is_within_either, spans);
 	if (profile_memory(history->profile) < history->memory_limit)
 		return;
-	engine_renew_profile(engine);
+	profile_destroy(engine_renew_profile(engine));
 	compact = history_extract(history, profile_run(history->profile), (struct span){ 0, ~0ULL },
 				  NULL, NULL);
 	history_deinit(history);

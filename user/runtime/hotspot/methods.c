@@ -12,33 +12,97 @@
 #define CONST_METHOD_HIDDEN (1 << 12)
 #define CONST_METHOD_MOUNT_TRANSITION (1 << 18)
 
+/* A class that is never unloaded, and so is read only once. */
+struct lasting_class {
+	char *name, *file;
+	u32 print;
+};
+
 /* The chain from a Method to its class's name, and the prints of it. */
 struct lineage {
 	u64 const_method, pool, class, class_name;
+	u8 head[HOTSPOT_CONST_METHOD_BYTES]; /* of the ConstMethod */
 	u32 name_index;
 	u32 print, class_print;
+	const struct lasting_class *lasting; /* or NULL */
 };
 
-static bool read_lineage(const struct vm *vm, u64 address, struct lineage *out)
+static char *read_class_name(const struct vm *vm, const struct lineage *lineage)
 {
-	const struct hotspot_method_offsets *at = &vm->tables.method;
-	u64 const_method = memory_u64(vm->memory, address + at->const_method);
-	u64 pool = memory_u64(vm->memory, const_method + at->pool);
-	u64 sizes = memory_uint(vm->memory, const_method + at->code_size, 6);
-	u64 class = memory_u64(vm->memory, pool + at->pool_holder);
-	u64 name = memory_u64(vm->memory, class + at->class_name);
-	u64 header = memory_u64(vm->memory, name);
+	char *name = vm_symbol(vm, lineage->class_name);
 
-	*out = (struct lineage){
-		.const_method = const_method,
-		.pool = pool,
-		.class = class,
-		.class_name = name,
-		.name_index = (u16)(sizes >> 16),
-		.print = hotspot_print(pool, sizes),
-		.class_print = hotspot_print(name, header & at->symbol_mask),
-	};
-	return header != 0;
+	if (name)
+		jvm_tidy_class_name(name);
+	return name;
+}
+
+static char *read_file_name(const struct vm *vm, const struct lineage *lineage)
+{
+	u32 index = vm_field(vm, lineage->pool, "ConstantPool::_source_file_name_index", 2) |
+		    vm_field(vm, lineage->class, "InstanceKlass::_source_file_name_index", 2);
+
+	return vm_pool_symbol(vm, lineage->pool, index);
+}
+
+static bool is_lasting(const struct hotspot_method_offsets *at, u64 loader)
+{
+	for (size_t i = 0; loader && i < HOTSPOT_LASTING_LOADERS; i++) {
+		if (loader == at->lasting_loaders[i])
+			return true;
+	}
+	return false;
+}
+
+static bool read_class(struct methods *methods, struct lineage *lineage)
+{
+	const struct vm *vm = methods->vm;
+	const struct hotspot_method_offsets *at = &vm->tables.method;
+	struct lasting_class lasting;
+	u8 class[HOTSPOT_CLASS_BYTES];
+	u64 header;
+
+	if (memory_read(vm->memory, lineage->class, class, sizeof(class)))
+		return false;
+	lineage->class_name = uint_at(class, sizeof(class), at->class_name, 8);
+	header = memory_u64(vm->memory, lineage->class_name);
+	lineage->class_print = hotspot_print(lineage->class_name, header & at->symbol_mask);
+	if (!header || !is_lasting(at, uint_at(class, sizeof(class), at->class_loader, 8)))
+		return header != 0;
+
+	lasting.name = read_class_name(vm, lineage);
+	if (!lasting.name)
+		return false;
+	lasting.file = read_file_name(vm, lineage);
+	lasting.print = lineage->class_print;
+	lineage->lasting = hashmap_put(&methods->classes, lineage->class)->pointer =
+		xdup(&lasting, sizeof(lasting));
+	return true;
+}
+
+static bool read_lineage(struct methods *methods, u64 address, struct lineage *out)
+{
+	const struct vm *vm = methods->vm;
+	const struct hotspot_method_offsets *at = &vm->tables.method;
+	u64 sizes;
+
+	out->const_method = memory_u64(vm->memory, address + at->const_method);
+	if (memory_read(vm->memory, out->const_method, out->head, sizeof(out->head)))
+		return false;
+	out->pool = uint_at(out->head, sizeof(out->head), at->pool, 8);
+	sizes = uint_at(out->head, sizeof(out->head), at->code_size, 6);
+	out->name_index = (u16)(sizes >> 16);
+	out->print = hotspot_print(out->pool, sizes);
+	out->class = memory_u64(vm->memory, out->pool + at->pool_holder);
+	out->lasting = hashmap_get(&methods->classes, out->class);
+	if (!out->lasting)
+		return read_class(methods, out);
+	out->class_print = out->lasting->print;
+	return true;
+}
+
+static u32 head_field(const struct vm *vm, const struct lineage *lineage, const char *names)
+{
+	return uint_at(lineage->head, sizeof(lineage->head), vm_constant(vm, names), 4);
 }
 
 static s32 read_signed(const struct vm *vm, struct cursor *stream)
@@ -49,13 +113,13 @@ static s32 read_signed(const struct vm *vm, struct cursor *stream)
 }
 
 /* The table follows the bytecodes, as pairs of differences (compressedStream.cpp). */
-static void read_lines(const struct vm *vm, u64 const_method, struct method *method)
+static void read_lines(const struct vm *vm, const struct lineage *lineage, struct method *method)
 {
 	const struct hotspot_method_offsets *at = &vm->tables.method;
-	u64 start = at->bytecodes + memory_u16(vm->memory, const_method + at->code_size);
-	u64 end = vm_field(vm, const_method, "ConstMethod::_constMethod_size", 4) * 8;
+	u64 start = at->bytecodes + uint_at(lineage->head, sizeof(lineage->head), at->code_size, 2);
+	u64 end = head_field(vm, lineage, "ConstMethod::_constMethod_size") * 8ULL;
 	AUTO_FREE u8 *bytes =
-		memory_copy(vm->memory, const_method + start, end - start, MAX_LINE_BYTES);
+		memory_copy(vm->memory, lineage->const_method + start, end - start, MAX_LINE_BYTES);
 	struct cursor stream = cursor_over(bytes, end - start);
 	struct line_entry entry = { 0 };
 
@@ -86,24 +150,24 @@ static void method_destroy(struct method *method)
 
 static struct method *method_create(const struct vm *vm, u64 address, const struct lineage *lineage)
 {
-	AUTO_FREE char *class = vm_symbol(vm, lineage->class_name);
+	const struct lasting_class *lasting = lineage->lasting;
+	AUTO_FREE char *class = lasting ? xdup_string(lasting->name) : read_class_name(vm, lineage);
 	AUTO_FREE char *name = vm_pool_symbol(vm, lineage->pool, lineage->name_index);
-	u32 flags = vm_field(vm, lineage->const_method,
-			     "ConstMethod::_flags._flags|ConstMethod::_flags", 4);
-	u32 file = vm_field(vm, lineage->pool, "ConstantPool::_source_file_name_index", 2) |
-		   vm_field(vm, lineage->class, "InstanceKlass::_source_file_name_index", 2);
+	u32 flags = head_field(vm, lineage, "ConstMethod::_flags._flags|ConstMethod::_flags");
 	struct method *method;
 
 	if (!class || !name)
 		return NULL;
-	jvm_tidy_class_name(class);
 	method = xcalloc(1, sizeof(*method));
 	method->name = xformat("%s.%s", class, name);
-	method->file = vm_pool_symbol(vm, lineage->pool, file);
+	if (!lasting)
+		method->file = read_file_name(vm, lineage);
+	else if (lasting->file)
+		method->file = xdup_string(lasting->file);
 	method->hidden = is_hidden(vm, address, flags);
 	if (flags & vm_constant(vm, "ConstMethodFlags::_misc_has_linenumber_table|"
 				    "ConstMethod::_has_linenumber_table"))
-		read_lines(vm, lineage->const_method, method);
+		read_lines(vm, lineage, method);
 	return method;
 }
 
@@ -114,25 +178,29 @@ static u64 key_of(u64 address, u32 print, u32 class_print)
 	return XXH3_64bits(parts, sizeof(parts));
 }
 
+/* Whether its class, which may have gone while it was being read, is still there. */
+static bool is_unchanged(struct methods *methods, u64 address, const struct lineage *before)
+{
+	struct lineage now;
+
+	return read_lineage(methods, address, &now) && now.print == before->print &&
+	       now.class_print == before->class_print;
+}
+
+/* It is kept under the prints that frames give, which leave out a lasting class's. */
 static const struct method *find_or_create(struct methods *methods, u64 address,
 					   const struct lineage *lineage)
 {
-	u64 key = key_of(address, lineage->print, lineage->class_print);
+	u64 key = key_of(address, lineage->print, lineage->lasting ? 0 : lineage->class_print);
 	struct method *method = hashmap_get(&methods->known, key);
-	struct lineage after;
 
 	if (method)
 		return method;
 	method = method_create(methods->vm, address, lineage);
-	if (!method)
-		return NULL;
-	/* Its class may have gone while it was being read. */
-	if (!read_lineage(methods->vm, address, &after) || after.print != lineage->print ||
-	    after.class_print != lineage->class_print) {
-		method_destroy(method);
-		return NULL;
-	}
-	hashmap_put(&methods->known, key)->pointer = method;
+	if (method && !lineage->lasting && !is_unchanged(methods, address, lineage))
+		method_destroy(TAKE(method));
+	if (method)
+		hashmap_put(&methods->known, key)->pointer = method;
 	return method;
 }
 
@@ -140,7 +208,7 @@ const struct method *methods_read(struct methods *methods, u64 address)
 {
 	struct lineage lineage;
 
-	if (!read_lineage(methods->vm, address, &lineage))
+	if (!read_lineage(methods, address, &lineage))
 		return NULL;
 	return find_or_create(methods, address, &lineage);
 }
@@ -148,23 +216,15 @@ const struct method *methods_read(struct methods *methods, u64 address)
 const struct method *methods_recall(struct methods *methods, u64 address, u32 print,
 				    u32 class_print)
 {
-	u64 key = key_of(address, print, class_print);
-	const struct method *method = hashmap_get(&methods->known, key);
+	const struct method *method =
+		hashmap_get(&methods->known, key_of(address, print, class_print));
 	struct lineage lineage;
 
 	if (method)
 		return method;
-	if (!read_lineage(methods->vm, address, &lineage) || lineage.print != print ||
+	if (!read_lineage(methods, address, &lineage) || lineage.print != print ||
 	    (class_print && lineage.class_print != class_print))
 		return NULL;
-	/* It is kept under the prints that frames give, which leave out a lasting class's. */
-	if (!class_print) {
-		struct method *created = method_create(methods->vm, address, &lineage);
-
-		if (created)
-			hashmap_put(&methods->known, key)->pointer = created;
-		return created;
-	}
 	return find_or_create(methods, address, &lineage);
 }
 
@@ -189,4 +249,11 @@ void methods_deinit(struct methods *methods)
 	hashmap_for_each(entry, &methods->known)
 		method_destroy(entry->pointer);
 	hashmap_deinit(&methods->known);
+	hashmap_for_each(entry, &methods->classes) {
+		struct lasting_class *class = entry->pointer;
+
+		free(class->name);
+		free(class->file);
+	}
+	hashmap_deinit_and_free(&methods->classes);
 }

@@ -17,6 +17,7 @@ struct method {
 struct methods {
 	const struct vm *vm;
 	struct hashmap known; /* by address and prints */
+	struct hashmap classes; /* those that are never unloaded, by address */
 };
 
 void methods_deinit(struct methods *methods);

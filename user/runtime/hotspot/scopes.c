@@ -14,13 +14,13 @@ struct pc_desc {
 
 static struct pc_desc desc_at(const struct debug_info *info, u64 index)
 {
-	u64 start = index * vm_constant(info->vm, "sizeof PcDesc");
+	u64 start = index * info->vm->pc_desc.size;
 	struct cursor c = info->pcs;
 	struct pc_desc desc;
 
-	cursor_seek(&c, start + vm_constant(info->vm, "PcDesc::_pc_offset"));
+	cursor_seek(&c, start + info->vm->pc_desc.offset_at);
 	desc.offset = (s32)cursor_u32(&c);
-	cursor_seek(&c, start + vm_constant(info->vm, "PcDesc::_scope_decode_offset"));
+	cursor_seek(&c, start + info->vm->pc_desc.scope_at);
 	desc.scope = cursor_u32(&c);
 	return c.failed ? (struct pc_desc){ .offset = INT64_MAX } : desc;
 }
@@ -28,7 +28,7 @@ static struct pc_desc desc_at(const struct debug_info *info, u64 index)
 /* The index of the first PcDesc at or after `offset`. */
 static u64 index_from(const struct debug_info *info, s64 offset)
 {
-	u64 low = 0, high = info->pcs.size / (vm_constant(info->vm, "sizeof PcDesc") ?: 1);
+	u64 low = 0, high = info->pcs.size / (info->vm->pc_desc.size ?: 1);
 
 	while (low < high) {
 		u64 middle = (low + high) / 2;

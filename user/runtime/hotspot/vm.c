@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#define SYMBOL_HEAD 128
 #define OBJECT_CLASS                                                                               \
 	"vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]|"                     \
 	"SystemDictionary::_well_known_klasses[SystemDictionary::Object_klass_knum]"
@@ -42,12 +43,22 @@ u64 vm_field(const struct vm *vm, u64 object, const char *names, size_t size)
 
 char *vm_symbol(const struct vm *vm, u64 symbol)
 {
-	u64 size = vm_field(vm, symbol, "Symbol::_length", 2);
+	u64 length_at = vm_constant(vm, "Symbol::_length"), body = vm_constant(vm, "Symbol::_body");
+	u8 head[SYMBOL_HEAD];
+	u64 size;
 
+	/* One read serves most, but the last in its arena may have nothing behind it. */
+	if (memory_read(vm->memory, symbol, head, sizeof(head))) {
+		size = memory_u16(vm->memory, symbol + length_at);
+	} else {
+		size = uint_at(head, sizeof(head), length_at, 2);
+		if (size && body < sizeof(head) && size <= sizeof(head) - body)
+			return xdup(head + body, size);
+	}
 	if (!size)
 		return NULL;
-	return memory_copy(vm->memory, symbol + vm_constant(vm, "Symbol::_body"),
-			   MIN(size, SYMBOL_NAME_LIMIT), SYMBOL_NAME_LIMIT);
+	return memory_copy(vm->memory, symbol + body, MIN(size, SYMBOL_NAME_LIMIT),
+			   SYMBOL_NAME_LIMIT);
 }
 
 char *vm_pool_symbol(const struct vm *vm, u64 pool, u32 index)
@@ -275,6 +286,11 @@ static bool read_state(struct vm *vm)
 	if (!object_class || !vm->tables.call_stub_return || !read_code_heaps(vm))
 		return false;
 	vm->tables.method.lasting_loaders[0] = vm_pointer(vm, object_class, CLASS_LOADER);
+	vm->pc_desc = (struct pc_desc_format){
+		.size = vm_constant(vm, "sizeof PcDesc"),
+		.offset_at = vm_constant(vm, "PcDesc::_pc_offset"),
+		.scope_at = vm_constant(vm, "PcDesc::_scope_decode_offset"),
+	};
 	vm->describes_all_code = vm_flag(vm, "DebugNonSafepoints");
 	read_heap_format(vm, &vm->tables.heap);
 	vm->tables.collection_count = vm_static(vm, "Universe::_collectedHeap", 8) +

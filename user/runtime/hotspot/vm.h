@@ -14,6 +14,10 @@ struct code_heap {
 	u64 start, end;
 };
 
+struct pc_desc_format {
+	u32 size, offset_at, scope_at;
+};
+
 struct vm {
 	struct process *process;
 	const struct memory *memory;
@@ -23,6 +27,7 @@ struct vm {
 	struct hotspot_tables tables; /* what is published, or about to be */
 	struct code_heap heaps[HOTSPOT_MAX_HEAPS];
 	size_t heap_count;
+	struct pc_desc_format pc_desc;
 	bool describes_all_code; /* -XX:+DebugNonSafepoints */
 	bool zero_free_streams;	 /* compressed streams never hold the byte 0 (JDK 20 on) */
 };

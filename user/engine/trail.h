@@ -1,0 +1,28 @@
+/* A thread's last stack, named step by step. Its next stack mostly differs only near the leaf. */
+#pragma once
+
+#include "engine/namer.h"
+
+#define TRAIL_COUNT 64
+
+struct trail_step {
+	struct frame frame;
+	struct named_stack named; /* from the root up to this frame */
+};
+
+struct trail {
+	u32 era, root; /* the process's naming era, and the id of the stack under the first step */
+	VEC(struct trail_step) steps;
+};
+
+/* Threads share the trails by their ids, which costs only speed. */
+struct trails {
+	struct trail by_tid[TRAIL_COUNT];
+};
+
+void trails_deinit(struct trails *trails);
+
+/* namer_push() for each of `count` callers, which are innermost first. */
+bool trails_push(struct trails *trails, u32 tid, struct namer *namer, struct tracked *tracked,
+		 struct frame_query query, const struct frame *callers, size_t count,
+		 struct named_stack *stack);
