@@ -211,7 +211,7 @@ INLINE int step_built(struct walk *w, const struct hotspot_tables *vm)
 	walk_spill_register(w, REG_FP, fp);
 	hotspot_cursor_of(w)->called_sp = sp;
 	walk_return(w, pc, sp);
-	if (!w->at.stop && hotspot_cursor_of(w)->epoch && env_may_hurry(w))
+	if (!w->at.stop && hotspot_cursor_of(w)->method_epoch && env_may_hurry(w))
 		hotspot_run_interpreted(w);
 	return 0;
 }
@@ -317,7 +317,8 @@ STEP int hotspot_rescue(struct walk *w)
 
 /*
  * The epoch changes whenever code is made or freed, or garbage is collected. Until then, what was
- * found alive needs no further read. It stays 0 for a VM that keeps no counters.
+ * found alive needs no further read. Methods are freed only after a collection, so they have an
+ * epoch that compiling leaves alone. Both stay 0 for a VM that keeps no counters.
  */
 STEP int hotspot_read_epoch(struct walk *w)
 {
@@ -329,7 +330,8 @@ STEP int hotspot_read_epoch(struct walk *w)
 	hotspot_cursor_of(w)->has_epoch = true;
 	if (!env_read(w, vm->compile_count, &mixed, sizeof(mixed)))
 		return 0;
-	mixed = walk_mix(walk_mix(0, mixed), (u32)hotspot_word(w, vm->collection_count));
+	hotspot_cursor_of(w)->method_epoch = (u32)hotspot_word(w, vm->collection_count) + 1;
+	mixed = walk_mix(walk_mix(0, mixed), hotspot_cursor_of(w)->method_epoch);
 	for (u64 i = 0; i < HOTSPOT_MAX_HEAPS && vm->heaps[i].usage; i++) {
 		if (!env_read(w, vm->heaps[i].usage, w->scratch, 4 * sizeof(u64)))
 			return 0;

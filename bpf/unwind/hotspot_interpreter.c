@@ -125,7 +125,7 @@ STEP int hotspot_push_interpreted(struct walk *w, u64 method, u64 fp)
 		return 0;
 	if (!method || method & 7 || method >> 56)
 		return walk_stop(w, STOP_VM_FRAME);
-	epoch = hotspot_cursor_of(w)->epoch;
+	epoch = hotspot_cursor_of(w)->method_epoch;
 	memo = (struct method_memo *)walk_memo(w, method);
 	if ((!memo->lasting || !epoch || memo->epoch != epoch) && !read_method(w, vm, method, memo))
 		return hotspot_defer(w, STOP_VM_READ);
@@ -156,7 +156,7 @@ INLINE bool take_plain_frame(struct walk *w, s64 bcp_at, u64 bytecodes_at)
 
 	if (index < 0 || slot >= w->window_size || at + bcp_at >= w->window_size ||
 	    at + 8 >= w->window_size || fp & 7 || fp < walk_sp(w) || sp <= walk_sp(w) ||
-	    !memo->lasting || memo->epoch != cursor->epoch || bci >= memo->code_size)
+	    !memo->lasting || memo->epoch != cursor->method_epoch || bci >= memo->code_size)
 		return false;
 	walk_push(w, OWNER_HOTSPOT, HOTSPOT_INTERPRETED, method, bci, memo->print);
 	w->at.regs[REG_FP] = fp;

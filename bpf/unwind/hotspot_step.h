@@ -30,6 +30,7 @@ _Static_assert(sizeof(struct hotspot_site) <= sizeof(((struct walk_cache_entry *
 struct hotspot_cursor {
 	u64 called_sp; /* the sp at which the last Java frame returned */
 	u32 epoch;     /* see hotspot_read_epoch() */
+	u32 method_epoch;
 	bool has_epoch;
 	u64 pool; /* the last constant pool, and the print of its class */
 	u32 class_print;

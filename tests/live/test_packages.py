@@ -69,4 +69,6 @@ def test_the_image_is_reproducible_and_needs_no_other_file(tmp_path):
     with tarfile.open(archives[0]) as tar:
         (listed,) = json.load(tar.extractfile("manifest.json"))
         tarfile.open(fileobj=tar.extractfile(listed["Layers"][0])).extractall(tmp_path / "root")
-    assert "agent" in run("/usr/sbin/chroot", tmp_path / "root", "/usr/bin/unspool", "--help")
+    inside = "/usr/sbin/chroot", tmp_path / "root", "/usr/bin/unspool"
+    assert "agent" in run(*inside, "--help")
+    assert "naïve" in subprocess.run([*inside, "naïve"], capture_output=True, text=True).stderr

@@ -166,6 +166,44 @@ static void a_run_that_never_finishes_lacks_only_its_last_second(void **state UN
 	}
 }
 
+static void a_recording_goes_on_through_new_profiles(void **state UNUSED)
+{
+	AUTO(profile) struct profile *profile = profile_create(), *read = NULL;
+	AUTO(output) struct output *output = NULL;
+	AUTO_CLOSE int fd = memfd_create("recording", 0);
+	AUTO_FREE char *path = xformat("/proc/self/fd/%d", fd);
+	const struct profile_sample *samples;
+	size_t count, changes = 0;
+
+	assert_int_equal(output_open(path, profile, &output), 0);
+	for (u32 pid = 0; pid < 20000; pid++) {
+		struct profile_sample sample = { .time = pid, .weight = 1 };
+
+		sample.stack = add_named(profile, add_named(profile, 0, "main"), pid % 3 ? "a" : "b");
+		sample.context = profile_add_context(profile, &(struct profile_context){ .pid = pid });
+		output_add(output, &sample);
+		if (output_wants_new_profile(output)) {
+			AUTO(profile) struct profile *old = profile;
+
+			profile = profile_create();
+			output_change_profile(output, profile);
+			changes++;
+		}
+	}
+	assert_int_equal(output_finish(output), 0);
+	assert_in_range(changes, 2, 10);
+
+	assert_int_equal(recording_read(path, &read), 0);
+	samples = profile_samples(read, &count);
+	assert_int_equal(count, 20000);
+	assert_int_equal(profile_stack_count(read), 3);
+	for (u32 pid = 0; pid < count; pid++) {
+		assert_int_equal(profile_context(read, samples[pid].context).pid, pid);
+		assert_int_equal(samples[pid].stack,
+				 add_named(read, add_named(read, 0, "main"), pid % 3 ? "a" : "b"));
+	}
+}
+
 static void a_run_that_fails_early_leaves_the_path_as_it_was(void **state UNUSED)
 {
 	AUTO(profile) struct profile *profile = profile_create();
@@ -197,6 +235,7 @@ int main(void)
 		cmocka_unit_test(a_copy_has_the_same_content_under_new_ids),
 		cmocka_unit_test(a_recording_carries_all_of_a_profile),
 		cmocka_unit_test(a_run_that_never_finishes_lacks_only_its_last_second),
+		cmocka_unit_test(a_recording_goes_on_through_new_profiles),
 		cmocka_unit_test(a_run_that_fails_early_leaves_the_path_as_it_was),
 	};
 

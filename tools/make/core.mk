@@ -2,7 +2,11 @@
 
 CORE := $(OUT)/workloads/core
 WORKLOADS += $(CORE)/waits $(CORE)/hostile $(CORE)/churn $(CORE)/Sleeper.class $(CORE)/Brief.class \
-	$(CORE)/Loop.class
+	$(CORE)/Loop.class $(CORE)/scramble.so
+
+$(CORE)/scramble.so: VARIANT := -shared -fPIC
+$(CORE)/scramble.so: tests/workloads/core/scramble.c
+	$(build-native)
 
 $(CORE)/%: tests/workloads/core/%.c tests/workloads/native/spin.h
 	$(build-native)

@@ -12,10 +12,10 @@
 #define CONST_METHOD_HIDDEN (1 << 12)
 #define CONST_METHOD_MOUNT_TRANSITION (1 << 18)
 
-/* A class that is never unloaded, and so is read only once. */
+/* A class that is never unloaded, and so is read only once. A redefinition keeps its name. */
 struct lasting_class {
-	char *name, *file;
 	u32 print;
+	char name[];
 };
 
 /* The chain from a Method to its class's name, and the prints of it. */
@@ -57,7 +57,8 @@ static bool read_class(struct methods *methods, struct lineage *lineage)
 {
 	const struct vm *vm = methods->vm;
 	const struct hotspot_method_offsets *at = &vm->tables.method;
-	struct lasting_class lasting;
+	AUTO_FREE char *name = NULL;
+	struct lasting_class *lasting;
 	u8 class[HOTSPOT_CLASS_BYTES];
 	u64 header;
 
@@ -69,13 +70,13 @@ static bool read_class(struct methods *methods, struct lineage *lineage)
 	if (!header || !is_lasting(at, uint_at(class, sizeof(class), at->class_loader, 8)))
 		return header != 0;
 
-	lasting.name = read_class_name(vm, lineage);
-	if (!lasting.name)
+	name = read_class_name(vm, lineage);
+	if (!name)
 		return false;
-	lasting.file = read_file_name(vm, lineage);
-	lasting.print = lineage->class_print;
-	lineage->lasting = hashmap_put(&methods->classes, lineage->class)->pointer =
-		xdup(&lasting, sizeof(lasting));
+	lasting = xcalloc(1, sizeof(*lasting) + strlen(name) + 1);
+	lasting->print = lineage->class_print;
+	memcpy(lasting->name, name, strlen(name) + 1);
+	lineage->lasting = hashmap_put(&methods->classes, lineage->class)->pointer = lasting;
 	return true;
 }
 
@@ -160,10 +161,7 @@ static struct method *method_create(const struct vm *vm, u64 address, const stru
 		return NULL;
 	method = xcalloc(1, sizeof(*method));
 	method->name = xformat("%s.%s", class, name);
-	if (!lasting)
-		method->file = read_file_name(vm, lineage);
-	else if (lasting->file)
-		method->file = xdup_string(lasting->file);
+	method->file = read_file_name(vm, lineage);
 	method->hidden = is_hidden(vm, address, flags);
 	if (flags & vm_constant(vm, "ConstMethodFlags::_misc_has_linenumber_table|"
 				    "ConstMethod::_has_linenumber_table"))
@@ -249,11 +247,5 @@ void methods_deinit(struct methods *methods)
 	hashmap_for_each(entry, &methods->known)
 		method_destroy(entry->pointer);
 	hashmap_deinit(&methods->known);
-	hashmap_for_each(entry, &methods->classes) {
-		struct lasting_class *class = entry->pointer;
-
-		free(class->name);
-		free(class->file);
-	}
 	hashmap_deinit_and_free(&methods->classes);
 }
