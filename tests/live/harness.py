@@ -35,6 +35,10 @@ IN_GUEST = "UNSPOOL_GUEST" in os.environ
 TIMEOUT = 400 if IN_GUEST else 90  # only ever reached by a hang
 # Emulation takes so long over a sample that a high rate would leave the target no time to run.
 HZ = 199 if IN_GUEST else 1999
+# Until a large file's table is built, each sample brings a copy of its stack, and those that find
+# no room are marked. Under the sanitizers the building takes three times as long.
+LARGE_RING = ("--buffer", "64")
+_RING: Sequence[Word] = LARGE_RING if "UNSPOOL_SANITIZED" in os.environ else ()
 
 Word = str | int | float | Path
 T = TypeVar("T")
@@ -274,7 +278,7 @@ def record(
 ) -> Recording:
     """Record a command from its start to its end. Takes the keywords of `unspool`."""
     path = _new_recording_path()
-    result = unspool("record", "-F", hz, "-o", path, *options, "--", *command, **run)
+    result = unspool("record", "-F", hz, "-o", path, *_RING, *options, "--", *command, **run)
     return Recording(path, result.stdout, result.stderr)
 
 
@@ -308,7 +312,7 @@ def recording(
     With `until_exit`, the recorder is not interrupted but must end by itself, with its target.
     """
     result = Recording(_new_recording_path())
-    with start("record", "-F", hz, "-o", result.path, *target, **options) as recorder:
+    with start("record", "-F", hz, "-o", result.path, *_RING, *target, **options) as recorder:
         recorder.wait_until(lambda: is_sampling(recorder.pid), "sampling began")
         result.recorder = recorder.pid
         yield result

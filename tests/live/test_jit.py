@@ -153,7 +153,7 @@ def test_lli_is_walked_without_frame_pointers(kind: str, tmp_path: Path) -> None
     command = [harness.program("lli"), f"--jit-kind={kind}", harness.workload("jit/chain.ll")]
     # MCJIT also writes a jitdump, which has no layouts.
     with running(command, env={"JITDUMPDIR": str(tmp_path)}) as target:
-        recording = harness.record_pid(target.pid, cpu=0.5)
+        recording = harness.record_pid(target.pid, cpu=0.5, options=harness.LARGE_RING)
     # The first main is lli's own.
     chain = ["_start", ..., "main", ..., "main", "outer", "middle", "leaf"]
     score = recording.profile.score(*(chain[:end] for end in (5, 6, 7, 8)))
@@ -175,7 +175,8 @@ def test_php_is_walked_through_its_descriptor(mode: str) -> None:
 def test_node_is_named_by_its_own_files(flag: str, tmp_path: Path) -> None:
     command = [harness.program("node"), flag, "--no-turbo-inlining"]
     with running([*command, harness.workload("jit/chain.js")], cwd=tmp_path) as target:
-        with harness.recording("-p", target.pid, env={"UNSPOOL_WITHOUT": "v8"}) as recording:
+        options: list[harness.Word] = ["-p", target.pid, *harness.LARGE_RING]
+        with harness.recording(*options, env={"UNSPOOL_WITHOUT": "v8"}) as recording:
             harness.wait_for_cpu(target.pid, 0.6)
     names = (re.compile(rf"\w+:[*^+~]?{name} .*") for name in ("outer", "middle", "leaf"))
     score = recording.profile.where(lambda s: s.thread == "node").score(["_start", ..., *names])
