@@ -127,6 +127,14 @@ def chain_is_right(frames: Sequence[str], *, native: bool = True) -> bool:
     )
 
 
+def score_jni_line(recording: harness.Recording) -> harness.Score:
+    """Whether the samples in Chain's native leaf have the line from which Java called down."""
+    source = harness.workload("hotspot/Chain.java").read_text().split("\n")
+    line = next(number for number, text in enumerate(source, 1) if "x + down(x)" in text)
+    in_leaf = recording.folded("--lines").where(lambda s: "native_leaf" in ";".join(s.frames))
+    return in_leaf.judge(lambda stack: f"Chain.round (Chain.java:{line})" in stack.frames)
+
+
 def virtual_is_right(frames: Sequence[str], depth: int, *, carrier: bool = True) -> bool:
     """Whether a stack of a carrier has all frames of Virtual.java, in order, over the carrier's."""
     own = [frame.removeprefix("Virtual.") for frame in frames if frame.startswith("Virtual.")]

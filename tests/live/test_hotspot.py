@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import re
 import shutil
 import subprocess
@@ -34,8 +36,21 @@ def of_worker(profile: Profile) -> Profile:
     return profile.where(lambda stack: stack.thread.startswith("the worker"))
 
 
+def worker_seconds(pid: int) -> float:
+    """The worker's CPU time. The compilers and the collector may take most of the process's."""
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(OSError):
+            name, _, rest = (task / "stat").read_text().rpartition(")")
+            if "(the worker" in name:
+                return sum(map(int, rest.split()[11:13])) / os.sysconf("SC_CLK_TCK")
+    raise AssertionError("the worker has ended")
+
+
 def score_chain(target: Process, samples: int = SAMPLES) -> Score:
-    recording = harness.record_pid(target.pid, cpu=0, samples=samples, hz=HZ)
+    with harness.recording("-p", target.pid, hz=HZ) as recording:
+        half = worker_seconds(target.pid) + samples / HZ / 2
+        harness.wait_for_cpu(target.pid, samples / HZ)
+        target.wait_until(lambda: worker_seconds(target.pid) >= half, "the worker had its share")
     assert recording.stats["lost"] == 0
     return of_worker(recording.profile).judge(lambda stack: truth.chain_is_right(stack.frames))
 
@@ -58,7 +73,9 @@ def single_step(target: Process, thread: str, steps: int) -> Profile:
     ],
 )
 def test_a_chain_through_jni_stubs_and_exceptions_is_right(version: int, flags: list[str]) -> None:
-    with chain(jdk(version), flags) as target:
+    # Beside interpreted code, the leaf would get one sample in some thousands.
+    longer_leaf = ["-Dleaf=400"] if "-Xint" in flags else []
+    with chain(jdk(version), flags + longer_leaf) as target:
         score = score_chain(target)
     harness.figure(f"JDK {version} {' '.join(flags[-1:])} chain", score)
     score.require(right=0.999, wrong=0.0002, samples=SAMPLES // 4)
@@ -260,21 +277,20 @@ def test_describe_gives_a_relative_slot_with_its_real_value(version: int) -> Non
 
 @on(LONG_TERM)
 def test_kinds_lines_and_hidden_frames(version: int) -> None:
-    with chain(jdk(version), []) as target:
+    # Left alone, the JVM inlines by the order in which it happens to compile.
+    inlining = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=inline,Chain::dispatch"]
+    with chain(jdk(version), [*inlining, "-Dleaf=100"]) as target:
         recording = harness.record_pid(target.pid, cpu=0.5, hz=HZ)
-    with chain(jdk(version), MODES["c1"] + MODES["no-inline"]) as target:
+    with chain(jdk(version), [*MODES["c1"], *MODES["no-inline"], "-Dlambda=100"]) as target:
         first_tier = harness.record_pid(target.pid, cpu=0.5, hz=HZ)
 
     def kinds(profile: Profile, name: str) -> set[str]:
         return {stack.kinds[stack.frames.index(name)] for stack in profile.containing(name)}
 
     assert "0" in kinds(recording.profile, "Chain.run")
-    assert "i" in kinds(recording.profile, "Chain.dispatch") | kinds(recording.profile, "Chain.up")
+    assert "i" in kinds(recording.profile, "Chain.dispatch")
     assert "1" in kinds(first_tier.profile, "Chain.dispatch")
-    source = (harness.ROOT / "tests/workloads/hotspot/Chain.java").read_text().split("\n")
-    line = next(number for number, text in enumerate(source, 1) if "x + down(x)" in text)
-    for stack in recording.folded("--lines").where(lambda stack: "native_leaf" in str(stack)):
-        assert f"Chain.round (Chain.java:{line})" in stack.frames
+    truth.score_jni_line(recording).require(right=1, samples=20)
     assert "Lambda" not in first_tier.report("--format", "folded").replace("byLambda", "")
     hidden = {frame for stack in first_tier.folded("--hidden") for frame in stack.frames}
     assert "Chain$$Lambda.applyAsInt" in hidden

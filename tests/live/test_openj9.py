@@ -59,11 +59,8 @@ def test_compiled_frames_have_tiers_lines_and_inlined_methods(
     profile = compiled_chain.profile
     assert kinds(profile, "Chain.round") & {"j", "1", "i"}
     assert any("i" in kinds(profile, name) for name in truth.CALLERS)
-    source = (harness.ROOT / "tests/workloads/hotspot/Chain.java").read_text().split("\n")
-    line = next(number for number, text in enumerate(source, 1) if "x + down(x)" in text)
-    in_jni = compiled_chain.folded("--lines").where(lambda stack: "native_leaf" in str(stack))
-    whole = in_jni.where(lambda stack: not stack.marked)
-    assert whole.share(lambda stack: f"Chain.round (Chain.java:{line})" in stack.frames) == 1
+    score = truth.score_jni_line(compiled_chain)
+    assert score.right.samples and not score.wrong.samples, score.wrong
 
 
 def test_hidden_frames_are_shown_only_on_request(compiled_chain: harness.Recording) -> None:

@@ -12,7 +12,8 @@ import java.util.zip.CRC32;
  *
  * <p>Arguments: the rounds to run before printing "ready", and a mode. With "storm", another thread
  * keeps deoptimising the worker and stopping it at safepoints; with "bare", C code that has no
- * unwind information takes most of the time.
+ * unwind information takes most of the time. The properties "leaf" and "lambda" add turns of a loop
+ * to those two places, for a test that needs samples there.
  */
 public class Chain extends Thread {
     interface Shape {
@@ -42,6 +43,8 @@ public class Chain extends Thread {
         Failure() { super(null, null, false, false); }
     }
 
+    static final int LEAF_TURNS = 20 + Integer.getInteger("leaf", 0);
+    static final int LAMBDA_TURNS = Integer.getInteger("lambda", 0);
     static final Base[] BASES = { new A(), new B(), new C() };
     static final Shape[] SHAPES = { new A(), new B(), new C() };
     static final MethodType INT_TO_INT = MethodType.methodType(int.class, int.class);
@@ -77,7 +80,13 @@ public class Chain extends Thread {
     static int first(int x) { return x ^ 1; }
     static int second(int x) { return x ^ 2; }
     static int byHandle(int x) { return x ^ 3; }
-    static int byLambda(int x) { return x ^ 4; }
+
+    static int byLambda(int x) {
+        for (int i = 0; i < LAMBDA_TURNS; i++) {
+            x = x * 31 + (x >>> 7);
+        }
+        return x ^ 4;
+    }
 
     static int dispatch(int x) {
         for (int i = 0; i < 12; i++) {
@@ -133,10 +142,10 @@ public class Chain extends Thread {
     }
 
     static native int down(int x);
-    static native int bottom(int x);
+    static native int bottom(int x, int turns);
     static native int withoutRules(int x);
 
-    static int up(int x) { return bottom(x) + 1; }
+    static int up(int x) { return bottom(x, LEAF_TURNS) + 1; }
 
     int round(int x) throws Throwable {
         x += dispatch(x) + tiny1(x) + intrinsics(x) + allocate(x) + locked(x) + indirect(x);

@@ -5,9 +5,9 @@
 
 static jmethodID up;
 
-static NOINLINE jint native_leaf(jint x)
+static NOINLINE jint native_leaf(jint x, jint turns)
 {
-	for (int i = 0; i < 20; i++)
+	for (int i = 0; i < turns; i++)
 		__asm__ volatile("" : "+r"(x) : : "rbp", "rbx", "r13", "r15");
 	return x;
 }
@@ -26,11 +26,11 @@ JNIEXPORT jint JNICALL Java_Chain_down(JNIEnv *env, jclass class, jint x)
 	return native_middle(env, class, x) + 1;
 }
 
-JNIEXPORT jint JNICALL Java_Chain_bottom(JNIEnv *env, jclass class, jint x)
+JNIEXPORT jint JNICALL Java_Chain_bottom(JNIEnv *env, jclass class, jint x, jint turns)
 {
 	(void)env;
 	(void)class;
-	return native_leaf(x) + 1;
+	return native_leaf(x, turns) + 1;
 }
 
 /* No CFI, no frame pointer, and a frame whose size its instructions do not tell. */
