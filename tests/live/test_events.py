@@ -20,7 +20,11 @@ def assert_near(name, profile, nanoseconds):
 
 @pytest.mark.vm
 def test_off_cpu_time_is_under_the_stack_that_blocked():
-    recording = harness.record(waits("naps", 25), options=["-e", "off-cpu"])
+    # The workload's own figure includes the way into and out of each sleep, which emulation
+    # stretches to a millisecond, and to several whenever the host takes the CPU away.
+    recording = harness.record(
+        waits("naps", 20 if harness.IN_GUEST else 5), options=["-e", "off-cpu"]
+    )
     naps = recording.profile.containing("nap")
     naps.score([*MAIN, "naps", "nap", ...]).require(right=1)
     assert naps.share(lambda stack: "do_nanosleep" in stack.kernel) > 0.99
@@ -39,7 +43,7 @@ def test_off_cpu_time_of_a_java_thread_is_under_its_java_stack():
 
 
 def test_wall_time_covers_running_and_sleeping():
-    recording = harness.record(waits("naps", 30), options=["-e", "wall"])
+    recording = harness.record(waits("naps", 6), options=["-e", "wall"])
     slept, spun = re.search(r"slept (\d+) spun (\d+)", recording.stdout).groups()
     assert_near(
         "wall time over elapsed", recording.profile.containing("naps"), int(slept) + int(spun)
@@ -49,12 +53,14 @@ def test_wall_time_covers_running_and_sleeping():
 
 @pytest.mark.vm
 def test_a_thread_that_sleeps_through_the_whole_run_is_seen(tmp_path):
+    seconds = 4 if harness.IN_GUEST else 0.5  # attaching takes a part of it
     with harness.Process(waits("blocked", 0), ready="ready") as target:
         harness.wait_for_cpu(target.pid, 0.1)
         path = tmp_path / "unspool.data"
-        harness.unspool("record", "-e", "off-cpu", "-d", "500ms", "-p", target.pid, "-o", path)
+        harness.unspool("record", "-e", "off-cpu", "-d", seconds, "-p", target.pid, "-o", path)
     poller = harness.Recording(path).profile.thread("poller")
-    poller.score([*THREAD, "in_epoll", "epoll_wait"]).require(right=1, samples=250_000)
+    score = poller.score([*THREAD, "in_epoll", "epoll_wait"])
+    score.require(right=1, samples=int(seconds * 1e6 / 2))
 
 
 def test_every_page_fault_is_counted():

@@ -1,7 +1,7 @@
 /*
  * waits MODE COUNT: does something other than compute.
  *
- *   naps N     sleeps for 20 ms and spins for 10, N times, and prints the nanoseconds of each
+ *   naps N     sleeps for 100 ms and spins for 50, N times, and prints the nanoseconds of each
  *   faults N   touches N new pages
  *   calls N    calls getppid N times
  *   blocked 0  has a thread in epoll_wait, one in read and one that spins, until a line comes
@@ -27,7 +27,7 @@ static long nanoseconds(void)
 
 FRAME static void nap(void)
 {
-	usleep(20000);
+	usleep(100000);
 }
 
 FRAME static void naps(int count)
@@ -39,7 +39,7 @@ FRAME static void naps(int count)
 
 		nap();
 		woke = nanoseconds();
-		spin(10);
+		spin(50);
 		slept += woke - start;
 		spun += nanoseconds() - woke;
 	}
