@@ -48,7 +48,8 @@ TEXT = {
     "top-divisor": begin(
         "@m[1] = sum(1000); @m[2] = sum(5000); @m[3] = sum(3000); print(@m, 2, 100);"
     ),
-    "interval": "interval:ms:10 { @ticks++; if (@ticks == 3) { exit(); } }",
+    # bpftrace goes on ticking until its reader has seen the exit.
+    "interval": "interval:ms:10 { if (@ticks == 3) { exit(); } else { @ticks++; } }",
     "count": f"{WEIGH} {{ @ = count(); @by[str(arg1)] = count(); }}",
     "never-hit": f"uprobe:CALLS:tick {OURS} {{ @c = count(); @m[1] = 1; @h = hist(1); }}",
     "sum": f"{WEIGH} {{ @[str(arg1)] = sum((int64)arg0); }}",

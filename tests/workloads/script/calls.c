@@ -1,6 +1,7 @@
 /* A deterministic subject for scripts. Its first argument chooses what it does. */
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,6 +51,16 @@ SEPARATE void places(long *array, long index, short narrow)
 	STAP_PROBE1(shop, places, total);
 }
 
+/* bpftrace has a buffer for each CPU, and so keeps the order only of one CPU's events. */
+static void stay_on_this_cpu(void)
+{
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(sched_getcpu(), &cpus);
+	sched_setaffinity(0, sizeof(cpus), &cpus);
+}
+
 static void values(void)
 {
 	static const long numbers[] = { -5, 0, 1, 2, 3, 4, 100, 5000, 3000000 };
@@ -59,6 +70,7 @@ static void values(void)
 	char text[] = "hello, world";
 	int fd = open(path, O_WRONLY);
 
+	stay_on_this_cpu();
 	for (int i = 0; i < 9; i++) {
 		weigh(numbers[i], names[i % 2]);
 		STAP_PROBE2(shop, order, numbers[i], names[i % 2]);
