@@ -100,8 +100,8 @@ def test_it_survives_resizing_wide_names_and_no_colour(busy: int) -> None:
                 screen.resize(*size)
                 screen.press("PageDown")
         screen.press("Home")
-        screen.wait_for(r"計算\?\]0:owned\?\?長{60}終")
-        assert screen.screen().splitlines()[49].startswith("Enter open")
+        # tmux passes sizes on with a delay, so only a screen that has both is the last one.
+        screen.wait_for(r"\A(?=(.*\n){49}Enter open)(?s:.*)計算\?\]0:owned\?\?長{60}終")
         assert not re.search(r"\x1b\[([\d;]*;)?[349][0-8][;m]", screen.screen("-e"))
         screen.press("3")
         screen.wait_for(r"\?\[2J助手 \(busy\) +chore")

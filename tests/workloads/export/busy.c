@@ -5,9 +5,14 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#define UNIT 100000
+/*
+ * A chain of multiplications is equally fast wherever its loop lies, which a counter in memory is
+ * not. A unit spans several samples, so that the shares cannot fall into step with the timer.
+ */
+#define UNIT 3000000
 #define SPIN(units)                                                                                \
-	for (volatile long turn = 0; turn < (units)*UNIT; turn++) {                                \
+	for (long turn = 0, product = 3; turn < (units)*UNIT; turn++) {                            \
+		__asm__ volatile("imul %0, %0" : "+r"(product));                                   \
 	}
 
 __attribute__((noinline)) void hot(void)

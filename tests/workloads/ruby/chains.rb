@@ -54,15 +54,17 @@ def threads
   sleep
 end
 
-def left = (count(20_000) || Fiber.yield while true)
+def left = (count(40_000) || Fiber.yield while true)
 
-def right = (count(20_000) || Fiber.yield while true)
+def right = (count(40_000) || Fiber.yield while true)
 
 def fibers
   one = Fiber.new { left }
   other = Fiber.new { right }
+  # Rounds of one length could fall into step with the timer.
+  extra = 0
   puts "ready"
-  count(20_000) || one.resume || other.resume while true
+  count(24_000 + (extra = (extra + 7919) & 32_767)) || one.resume || other.resume while true
 end
 
 def ractors
