@@ -88,10 +88,14 @@ def in_turn(*replies):
         ("parca", {"__name__": "process_cpu", "process": "shapes"}),
     ],
 )
-def test_every_sample_arrives_with_its_stack_and_labels(tmp_path, protocol, labels):
+def test_every_sample_arrives_with_its_stack_and_labels(tmp_path, busy, protocol, labels):
     with Backend(protocol) as backend:
         extra = ("--label", "cluster=east", "--header", "X-Scope-OrgID: blue")
-        log = agent(tmp_path, backend.option, *FAST, *extra, "--", *shapes(1000))
+        with agents.running(tmp_path, backend.option, *FAST, *extra, "-p", busy.pid) as (run, _):
+            run.wait_until(lambda: total(backend.samples) > 100, "samples arrived")
+            harness.wait_for_cpu(busy.pid, 0.1)
+            assert run.stop() == 0
+            log = run.stderr
     count = total(backend.samples)
     assert f"{count} samples, 0 lost; {count} pushed, 0 dropped, 0 in" in log
     spinning = [sample for sample in backend.samples if "spin" in sample.frames]

@@ -206,6 +206,7 @@ def test_a_container_is_followed_by_name_when_it_dies_and_comes_back(node):
     first = node.runc("web", ["/one", *FOR_EVER], files=files)
     with recording(node, "--container", "web") as result:
         harness.wait_for_cpu(nodes.processes_named("one", node)[0], 0.05)
+        harness.wait_until_idle(result.recorder)  # its files go with it
         first.remove()
         node.runc("web", ["/two", *FOR_EVER], files=files)
         harness.wait_for_cpu(nodes.processes_named("two", node)[0], 1.5)

@@ -3,14 +3,19 @@
 import re
 
 import agents
+import backends
 import harness
 import pytest
 
-RUNTIMES = [("python3", "py", "burn"), ("node", "js", "burn"), ("ruby", "rb", "Object#burn")]
+RUNTIMES = [
+    ("python3", "py", "python", "burn"),
+    ("node", "js", "javascript", "burn"),
+    ("ruby", "rb", "ruby", "Object#burn"),
+]
 
 
-@pytest.mark.parametrize(("program", "ending", "name"), RUNTIMES)
-def test_the_hot_function_shows_in_every_command(program, ending, name, tmp_path):
+@pytest.mark.parametrize(("program", "ending", "runtime", "name"), RUNTIMES)
+def test_the_hot_function_shows_in_every_command(program, ending, runtime, name, tmp_path):
     command = [harness.program(program), harness.workload(f"core/burn.{ending}")]
     with harness.Process(command, ready="ready") as target:
         harness.wait_for_cpu(target.pid, 0.1)
@@ -20,8 +25,10 @@ def test_the_hot_function_shows_in_every_command(program, ending, name, tmp_path
         script = "profile:hz:999 { @[ustack] = count(); @n++; if (@n > 50) { exit(); } }"
         trace = harness.unspool("trace", *pid, "-e", script).stdout
         recording = harness.record_pid(target.pid, cpu=0.1)
-        with agents.running(tmp_path, "-F", 499, *pid) as (agent, _):
-            harness.wait_for_cpu(target.pid, 1)
+        with agents.running(tmp_path, "-F", 499, "--interval", "200ms", *pid) as (agent, url):
+            # The agent builds no table beforehand, so its first samples may lack these frames.
+            counter = f'unspool_samples_total{{runtime="{runtime}"}}'
+            agent.wait_until(lambda: backends.metrics(url)[counter] > 100, f"{runtime} samples")
             assert agent.stop() == 0
 
     for text in stack, top, trace:
