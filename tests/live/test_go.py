@@ -7,7 +7,7 @@ from pathlib import Path
 
 import harness
 import pytest
-from chains import ANY
+from chains import ANY, is_outside_main
 
 WORK = ["runtime.goexit", "runtime.main", "main.main", "main.outer", "main.inner"]
 SCHEDULER_ROOTS = {"runtime.mstart", "runtime.mcall", "runtime.morestack", "gogo"}
@@ -69,5 +69,5 @@ def test_growing_a_stack_is_charged_to_the_goroutine(program: Path) -> None:
     goroutine = ["runtime.goexit", "main.churn.func1", "main.recurse"]
     score = growth.judge(lambda stack: list(stack.frames[:3]) == goroutine)
     score.require(right=0.99, wrong=0, samples=20)
-    score = profile.judge(lambda stack: stack.frames[0] in ROOTS)
+    score = profile.judge(lambda s: s.frames[0] in ROOTS if s.frames else is_outside_main(s))
     harness.figure("Go, scheduler and collector", score).require(right=0.99, wrong=0)

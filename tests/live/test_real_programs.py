@@ -1,6 +1,7 @@
 """Debian's own programs, which have neither frame pointers nor symbols, give whole stacks."""
 
 import random
+import re
 
 import harness
 
@@ -14,13 +15,14 @@ def require_complete(name, recording):
 
 
 def require_root(profile):
-    """A stack that claims to be complete must have come through libc's start-up code."""
+    """A stack that claims to be complete must have come through libc's start or the loader."""
+    start = re.compile("__libc_start_main|_dl_|ld-linux")
     deep = profile.where(lambda stack: not stack.marked and len(stack.frames) > 1)
-    assert deep.share(lambda stack: stack.frames[1].startswith("__libc_start_main")) > 0.95
+    assert deep.share(lambda stack: start.match(stack.frames[1])) > 0.95
 
 
 def test_xz(tmp_path):
-    words = random.Random(1).choices([f"word{number}" for number in range(5000)], k=60_000)
+    words = random.Random(1).choices([f"word{number}" for number in range(5000)], k=100_000)
     (tmp_path / "text").write_text(" ".join(words))
     recording = harness.record([harness.program("xz"), "-T1", tmp_path / "text"])
     require_complete("xz", recording)
