@@ -1,7 +1,6 @@
 """CPython: Debian's in `make test`, and every release in `make matrix`."""
 
 import json
-import math
 import os
 import re
 import shutil
@@ -13,6 +12,7 @@ from pathlib import Path
 import chains
 import harness
 import pytest
+import weaving
 from weaving import beginnings, is_one_of, managed, require, woven
 
 RELEASES = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
@@ -76,9 +76,7 @@ def test_a_thousand_frames_are_whole(release: str) -> None:
 
 def test_past_the_depth_limit_the_innermost_frames_stay() -> None:
     profile = profile_of(interpreter("debian"), "deep", 3000, samples=200).profile
-    cut = profile.where(lambda stack: stack.truncated == "depth limit")
-    assert cut.samples >= 0.95 * profile.samples, profile
-    assert {tuple(woven(stack)[-2:]) for stack in cut} == {("descend", "forever")}
+    weaving.require_cut_at_depth_limit(profile, "descend", "forever")
 
 
 @every_release
@@ -234,16 +232,9 @@ def test_stack_shows_a_parked_thread_with_its_lines() -> None:
 
 
 def test_a_probe_that_fires_once_has_the_python_frames() -> None:
-    probe = f"uprobe:{harness.workload('cpython/extension.so')}:native_outer"
-    program = f'BEGIN {{ printf("attached\\n"); }} {probe} {{ print(ustack); exit(); }}'
-    with (
-        started(interpreter("debian"), "rounds") as target,
-        harness.start("trace", "-p", target.pid, "-e", program, ready="attached") as tracer,
-    ):
-        target.send()
-        assert tracer.wait() == 0, tracer.stderr
-        assert "truncated" not in tracer.stdout
-        assert re.search(r"native_outer.*\brounds\b.*<module>.*\b_start\b", tracer.stdout, re.S)
+    with started(interpreter("debian"), "rounds") as target:
+        shown = weaving.probe_once(target, harness.workload("cpython/extension.so"))
+    assert re.search(r"native_outer.*\brounds\b.*<module>.*\b_start\b", shown, re.S)
 
 
 def copy_of(python: Path, folder: Path) -> Path:
@@ -377,13 +368,4 @@ def test_the_hottest_functions_of_sphinx_are_those_that_py_spy_finds(tmp_path: P
         if frames_text:  # As above: the interpreter also runs with no Python frame.
             theirs[function(frames_text.split(";")[-1])] += int(count)
 
-    deviations = {}
-    for name, _ in ours.most_common(10) + theirs.most_common(10):
-        pooled = (ours[name] + theirs[name]) / (ours.total() + theirs.total())
-        error = math.sqrt(pooled * (1 - pooled) * (1 / ours.total() + 1 / theirs.total()))
-        deviations[name] = abs(ours[name] / ours.total() - theirs[name] / theirs.total()) / error
-    harness.figure("Sphinx, samples of unspool and py-spy", f"{ours.total()}, {theirs.total()}")
-    worst = harness.figure("Sphinx, most standard errors from py-spy", max(deviations.values()))
-    assert worst < 4, "\n".join(
-        f"{name}: {ours[name]}, {theirs[name]}, {errors:.1f}" for name, errors in deviations.items()
-    )
+    weaving.require_agreement("Sphinx", ours, "py-spy", theirs)

@@ -1,6 +1,5 @@
 """Ruby: Debian's in `make test`, and every release in `make matrix`."""
 
-import math
 import re
 import shutil
 import subprocess
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import harness
 import pytest
+import weaving
 from harness import Word
 from weaving import beginnings, is_one_of, managed, require, woven
 
@@ -96,9 +96,7 @@ def test_a_thousand_frames_are_whole(release: str) -> None:
 
 def test_past_the_depth_limit_the_innermost_frames_stay() -> None:
     profile = recorded("debian", "deep", 5000, samples=200).profile
-    cut = profile.where(lambda stack: stack.truncated == "depth limit")
-    assert cut.samples >= 0.95 * profile.samples, profile
-    assert {tuple(woven(stack)[-2:]) for stack in cut} == {("Object#descend", "Object#count")}
+    weaving.require_cut_at_depth_limit(profile, "Object#descend", "Object#count")
 
 
 @every_mode
@@ -224,16 +222,9 @@ def test_stack_shows_a_parked_thread_with_its_lines() -> None:
 
 
 def test_a_probe_that_fires_once_has_the_ruby_frames() -> None:
-    probe = f"uprobe:{harness.workload('ruby/extension.so')}:native_outer"
-    program = f'BEGIN {{ printf("attached\\n"); }} {probe} {{ print(ustack); exit(); }}'
-    with (
-        started("debian", "rounds") as target,
-        harness.start("trace", "-p", target.pid, "-e", program, ready="attached") as tracer,
-    ):
-        target.send()
-        assert tracer.wait() == 0, tracer.stderr
-        assert "truncated" not in tracer.stdout
-        assert re.search(r"native_outer.*Native\.outer.*Object#rounds.*_start", tracer.stdout, re.S)
+    with started("debian", "rounds") as target:
+        shown = weaving.probe_once(target, harness.workload("ruby/extension.so"))
+    assert re.search(r"native_outer.*Native\.outer.*Object#rounds.*_start", shown, re.S)
 
 
 def with_library(release: str, folder: Path, version: str = "") -> dict[str, str]:
@@ -341,13 +332,4 @@ def test_the_hottest_methods_of_rdoc_are_those_that_rbspy_finds(tmp_path: Path) 
         names = [name for name in map(method, frames_text.split(";")) if name != "(unknown)"]
         theirs[names[-1] if names else ""] += int(count)
 
-    deviations = {}
-    for name, _ in ours.most_common(10) + theirs.most_common(10):
-        pooled = (ours[name] + theirs[name]) / (ours.total() + theirs.total())
-        error = math.sqrt(pooled * (1 - pooled) * (1 / ours.total() + 1 / theirs.total()))
-        deviations[name] = abs(ours[name] / ours.total() - theirs[name] / theirs.total()) / error
-    harness.figure("RDoc, samples of unspool and rbspy", f"{ours.total()}, {theirs.total()}")
-    worst = harness.figure("RDoc, most standard errors from rbspy", max(deviations.values()))
-    assert worst < 4, "\n".join(
-        f"{name}: {ours[name]}, {theirs[name]}, {errors:.1f}" for name, errors in deviations.items()
-    )
+    weaving.require_agreement("RDoc", ours, "rbspy", theirs)

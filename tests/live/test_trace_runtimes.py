@@ -1,5 +1,7 @@
 """`ustack` in stock virtual machines."""
 
+from collections.abc import Callable
+
 import harness
 import hotspot_truth
 import pytest
@@ -11,18 +13,28 @@ SLOW_WRITES = """
     }"""
 
 
+def traced(target: harness.Process, script: str, work: Callable[[], object]) -> harness.Profile:
+    options: list[harness.Word] = ["-p", target.pid, "-f", "folded", "-e", script]
+    with harness.start("trace", *options, ready="Attaching") as tracer:
+        work()
+        assert tracer.stop() == 0
+        return harness.Profile.parse(tracer.stdout)
+
+
+def traced_until_done(command: list[harness.Word], script: str) -> harness.Profile:
+    """For a program that says "ready", reads a line, does its work and says "done"."""
+
+    def work() -> None:
+        target.send()
+        target.wait_for("done")
+
+    with harness.Process(command, ready="ready") as target:
+        return traced(target, script, work)
+
+
 def test_every_write_of_a_jvm_is_under_the_java_code_that_made_it() -> None:
     classes = harness.workload("script/Writer.class").parent
-    with (
-        harness.Process([harness.program("java"), "-cp", classes, "Writer"], ready="ready") as jvm,
-        harness.start(
-            "trace", "-p", jvm.pid, "-f", "folded", "-e", SLOW_WRITES, ready="Attaching"
-        ) as tracer,
-    ):
-        jvm.send()
-        jvm.wait_for("done")
-        assert tracer.stop() == 0
-        profile = harness.Profile.parse(tracer.stdout)
+    profile = traced_until_done([harness.program("java"), "-cp", classes, "Writer"], SLOW_WRITES)
     for method, writes in ("audit", 1000), ("save", 3000):
         java = [f"Writer.{name}" for name in ("main", "serveAll", "serve", method)]
         library = ["java.io.FileOutputStream.write", "java.io.FileOutputStream.writeBytes"]
@@ -37,15 +49,8 @@ def test_every_write_of_a_jvm_is_under_the_java_code_that_made_it() -> None:
 @pytest.mark.matrix
 def test_samples_of_a_jvm_are_as_right_as_those_of_record() -> None:
     script = 'profile:hz:4999 /strncmp(comm, "the worker", 10) == 0/ { @[ustack] = count(); }'
-    with (
-        hotspot_truth.chain(hotspot_truth.jdk(hotspot_truth.DEBIAN), []) as jvm,
-        harness.start(
-            "trace", "-p", jvm.pid, "-f", "folded", "-e", script, ready="Attaching"
-        ) as tracer,
-    ):
-        harness.wait_for_cpu(jvm.pid, 2)
-        assert tracer.stop() == 0
-        profile = harness.Profile.parse(tracer.stdout)
+    with hotspot_truth.chain(hotspot_truth.jdk(hotspot_truth.DEBIAN), []) as jvm:
+        profile = traced(jvm, script, lambda: harness.wait_for_cpu(jvm.pid, 2))
     score = profile.judge(lambda stack: hotspot_truth.chain_is_right(stack.frames))
     harness.figure("trace, JDK 17 chain", score).require(right=0.999, wrong=0.0002, samples=2500)
 
@@ -54,15 +59,6 @@ def test_a_python_function_is_found_under_its_system_calls() -> None:
     program = "import os\ndef ask():\n  for _ in range(500): os.getppid()\n"
     program += "input('ready'); ask(); input('done')"
     script = "tracepoint:syscalls:sys_enter_getppid { @[ustack] = count(); }"
-    with (
-        harness.Process([harness.program("python3"), "-c", program], ready="ready") as python,
-        harness.start(
-            "trace", "-p", python.pid, "-f", "folded", "-e", script, ready="Attaching"
-        ) as tracer,
-    ):
-        python.send()
-        python.wait_for("done")
-        assert tracer.stop() == 0
-        profile = harness.Profile.parse(tracer.stdout)
+    profile = traced_until_done([harness.program("python3"), "-c", program], script)
     profile.score(["_start", ..., "<module>", "ask", ..., "getppid"]).require(right=1.0)
     assert profile.samples == 500

@@ -1,7 +1,6 @@
 """V8: the machine's Node.js in `make test`, and other releases in `make matrix`."""
 
 import json
-import math
 import re
 import shutil
 import struct
@@ -14,6 +13,7 @@ import chains
 import harness
 import pytest
 from harness import Profile, Stack
+from weaving import standard_error
 
 RELEASES = ["18", "22", "24", "25", "26"]
 every_release = pytest.mark.parametrize(
@@ -273,8 +273,7 @@ def disagreement(recording: harness.Recording, theirs: Counter[str]) -> float:
         share = theirs[name] / theirs.total()
         least = (ours[name] - in_builtins[name]) / ours.total()
         most = (ours[name] + in_callees_builtins[name]) / ours.total()
-        pooled = (ours[name] + theirs[name]) / (ours.total() + theirs.total())
-        error = math.sqrt(pooled * (1 - pooled) * (1 / ours.total() + 1 / theirs.total()))
+        error = standard_error(name, ours, theirs)
         worst = max(worst, (least - share) / error, (share - most) / error)
     return round(worst, 1)
 

@@ -1,7 +1,10 @@
 """Scores an interpreter's stacks, in which the functions of our extensions are named native_*."""
 
+import math
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import chains
 import harness
@@ -37,3 +40,39 @@ def beginnings(chain: Sequence[str], shortest: int) -> list[Sequence[str]]:
 
 def require(name: str, profile: Profile, *expected: Sequence[str]) -> None:
     harness.figure(name, profile.judge(is_one_of(*expected))).require(right=0.99, wrong=0.002)
+
+
+def require_cut_at_depth_limit(profile: Profile, *innermost: str) -> None:
+    cut = profile.where(lambda stack: stack.truncated == "depth limit")
+    assert cut.samples >= 0.95 * profile.samples, profile
+    assert {tuple(woven(stack)[-len(innermost) :]) for stack in cut} == {innermost}
+
+
+def probe_once(target: harness.Process, extension: Path) -> str:
+    """The whole stack of the one call of native_outer that a line of input brings about."""
+    script = f"uprobe:{extension}:native_outer {{ print(ustack); exit(); }}"
+    with harness.start("trace", "-p", target.pid, "-e", script, ready="Attaching") as tracer:
+        target.send()
+        assert tracer.wait() == 0, tracer.stderr
+        assert "truncated" not in tracer.stdout
+        return tracer.stdout
+
+
+def standard_error(name: str, ours: Counter[str], theirs: Counter[str]) -> float:
+    """Of the difference between a function's shares in two profiles."""
+    pooled = (ours[name] + theirs[name]) / (ours.total() + theirs.total())
+    return math.sqrt(pooled * (1 - pooled) * (1 / ours.total() + 1 / theirs.total()))
+
+
+def require_agreement(program: str, ours: Counter[str], peer: str, theirs: Counter[str]) -> None:
+    """The ten hottest functions of each profiler have the same shares in the other."""
+    deviations = {
+        name: abs(ours[name] / ours.total() - theirs[name] / theirs.total())
+        / standard_error(name, ours, theirs)
+        for name, _ in ours.most_common(10) + theirs.most_common(10)
+    }
+    harness.figure(f"{program}, samples of unspool and {peer}", f"{ours.total()}, {theirs.total()}")
+    worst = harness.figure(f"{program}, most standard errors from {peer}", max(deviations.values()))
+    assert worst < 4, "\n".join(
+        f"{name}: {ours[name]}, {theirs[name]}, {errors:.1f}" for name, errors in deviations.items()
+    )
