@@ -150,7 +150,7 @@ def test_each_thread_has_its_own_frames_with_or_without_the_lock(release: str) -
 
 @every_mode
 def test_each_fiber_has_its_own_frames_and_its_own_root(release: str) -> None:
-    profile = recorded(release, "fibers").profile
+    profile = recorded(release, "fibers", samples=1500).profile
     expected = [
         [*start, *leaf]
         for start, switch in (
