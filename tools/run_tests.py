@@ -63,7 +63,9 @@ def run_live(markers: str, options: list[str], jobs: int) -> Tally:
     with tempfile.TemporaryDirectory() as scratch:
         junit = Path(scratch) / "results.xml"
         parallel = ["-n", str(jobs), "--dist", "loadfile"] if jobs > 1 else []
-        command = [*PYTEST, "-m", markers, f"--junitxml={junit}", *parallel, *options]
+        # With no path, only the workers would load conftest.py, and its figures would be lost.
+        paths = [] if any(word.startswith("tests/") for word in options) else ["tests/live"]
+        command = [*PYTEST, "-m", markers, f"--junitxml={junit}", *parallel, *options, *paths]
         return read_results(junit, subprocess.run(command).returncode)
 
 

@@ -37,30 +37,28 @@ STEP int v8_type_of(struct walk *w, u64 object)
 	return type_by_map(w, map);
 }
 
+/* Sets the cursor's `script_id` if the object is a Script. For a DebugInfo, returns its script. */
+INLINE u64 try_script(struct walk *w, u64 object)
+{
+	struct v8_cursor *c = v8_cursor(w);
+	const u64 *view = walk_heap(w, object - V8_TAG, c->layout.script_id + 8);
+	int type = view ? type_by_map(w, view[0]) : -1;
+
+	if (view && type == c->layout.script_type)
+		c->script_id = (u32)V8_SMI(heap_word(view, c->layout.script_id));
+	return view && type == c->layout.debug_info_type ? heap_word(view, V8_DEBUG_INFO_SCRIPT) : 0;
+}
+
 STEP int v8_read_script(struct walk *w)
 {
-	struct v8_cursor *c;
-	u64 script;
+	u64 wrapped;
 
 	if (!w)
 		return 0;
-	c = v8_cursor(w);
-	c->script_id = 0;
-	script = c->script;
-	for (u64 tries = 0; tries < 2; tries++) {
-		u64 id_at = c->layout.script_id;
-		const u64 *view = walk_heap(w, script - V8_TAG, id_at + 8);
-		int type;
-
-		if (!view)
-			break;
-		type = type_by_map(w, view[0]);
-		if (type == c->layout.script_type)
-			c->script_id = (u32)V8_SMI(heap_word(view, id_at));
-		if (type != c->layout.debug_info_type)
-			break;
-		script = heap_word(view, V8_DEBUG_INFO_SCRIPT);
-	}
+	v8_cursor(w)->script_id = 0;
+	wrapped = try_script(w, v8_cursor(w)->script);
+	if (wrapped)
+		try_script(w, wrapped);
 	return 0;
 }
 
