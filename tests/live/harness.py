@@ -32,13 +32,14 @@ BUILD = ROOT / os.environ.get("UNSPOOL_BUILD", "build")
 UNSPOOL = Path(os.environ.get("UNSPOOL", BUILD / "unspool")).resolve()
 MATRIX = Path(os.environ.get("UNSPOOL_MATRIX", "/opt/unspool-matrix"))
 IN_GUEST = "UNSPOOL_GUEST" in os.environ
+SANITIZED = "UNSPOOL_SANITIZED" in os.environ
 TIMEOUT = 400 if IN_GUEST else 90  # only ever reached by a hang
 # Emulation takes so long over a sample that a high rate would leave the target no time to run.
 HZ = 199 if IN_GUEST else 1999
 # Until a large file's table is built, each sample brings a copy of its stack, and those that find
 # no room are marked. Under the sanitizers the building takes three times as long.
 LARGE_RING = ("--buffer", "64")
-_RING: Sequence[Word] = LARGE_RING if "UNSPOOL_SANITIZED" in os.environ else ()
+_RING: Sequence[Word] = LARGE_RING if SANITIZED else ()
 
 Word = str | int | float | Path
 T = TypeVar("T")
@@ -115,6 +116,11 @@ def wait_until(condition: Callable[[], T], what: str, timeout: float = TIMEOUT) 
 def cpu_seconds(pid: int) -> float:
     """User and system time that all threads of a process have used."""
     return time.clock_gettime(~pid << 3 | 2)  # the id that clock_getcpuclockid() gives
+
+
+def peak_megabytes(pid: int) -> float:
+    """The most that a process has had resident, with the BPF maps that it has mapped."""
+    return int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
 def wait_for_cpu(pid: int, seconds: float) -> None:

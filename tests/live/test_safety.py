@@ -46,10 +46,6 @@ def is_loaded(program_id):
     return fd >= 0
 
 
-def peak_megabytes(pid):
-    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
-
-
 def test_a_stopped_reader_loses_what_the_ring_cannot_hold_and_counts_it():
     calls = 30_000
     command = [harness.workload("native/life"), "wait", "exec", harness.workload("core/waits")]
@@ -203,7 +199,7 @@ def test_tens_of_thousands_of_mappings_or_threads_stay_within_bounds(mode, count
         target.wait_until(lambda: target.stdout.count("ready") == 2, "it had them all")
         with harness.recording("-p", target.pid) as late:
             harness.wait_for_cpu(target.pid, 0.5)
-            peaks = [peak_megabytes(each.recorder) for each in (early, late)]
+            peaks = [harness.peak_megabytes(each.recorder) for each in (early, late)]
     assert harness.figure(f"MB with {count} {mode}", max(peaks)) < 200
     for recording in early, late:
         recording.profile.containing("spin").score([*MAIN, "spin"]).require(right=0.999)
