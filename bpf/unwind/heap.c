@@ -32,7 +32,8 @@ STEP int walk_copy_heap(struct walk *w, u64 address, u64 size)
 	again = known && page->round == w->heap_round;
 	if (again) {
 		first = 0;
-		last = heap_greatest(heap_greatest(end, page->last), ARCH_PAGE_SIZE);
+		last = end > page->last ? end : page->last;
+		last = last > ARCH_PAGE_SIZE ? last : ARCH_PAGE_SIZE;
 	} else {
 		if (known && start >= page->first && end <= page->last) {
 			first = page->first;

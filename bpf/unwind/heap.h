@@ -22,16 +22,6 @@ INLINE u8 *heap_copy_at(struct walk *w, u64 place)
 	return (u8 *)w->heap + (place & (WALK_HEAP_SIZE - 8));
 }
 
-INLINE u64 heap_least(u64 a, u64 b)
-{
-	return a + ((b - a) & all_ones_if_at_most(b, a));
-}
-
-INLINE u64 heap_greatest(u64 a, u64 b)
-{
-	return a + ((b - a) & all_ones_if_at_most(a, b));
-}
-
 /* `size` bytes, up to WALK_VIEW_SIZE, at an aligned address; or NULL. They last until the next. */
 INLINE const u64 *walk_heap(struct walk *w, u64 address, u64 size)
 {
@@ -43,8 +33,10 @@ INLINE const u64 *walk_heap(struct walk *w, u64 address, u64 size)
 	OPAQUE(missing);
 	if (missing && !walk_copy_heap(w, address, size))
 		return NULL;
-	page->first = heap_least(page->first, start);
-	page->last = heap_greatest(page->last, end);
+	if (start < page->first)
+		page->first = start;
+	if (end > page->last)
+		page->last = end;
 	return (const u64 *)heap_copy_at(w, page->place + start - page->start);
 }
 
@@ -52,4 +44,16 @@ INLINE u64 heap_word(const u64 *view, u64 offset)
 {
 	OPAQUE(offset);
 	return *(const u64 *)((const u8 *)view + (offset & (WALK_VIEW_SIZE - 8)));
+}
+
+/* As env_read(), for whole words. */
+INLINE bool heap_read(struct walk *w, u64 address, void *out, u64 size)
+{
+	const u64 *view = walk_heap(w, address, size);
+
+	if (view)
+		__builtin_memcpy(__builtin_assume_aligned(out, 8), view, size);
+	else
+		__builtin_memset(__builtin_assume_aligned(out, 8), 0, size);
+	return view;
 }

@@ -14,7 +14,7 @@
  * longjmp. So threads, fibers and ractors need no search, and nothing depends on the libc.
  */
 #include "ruby.h"
-#include "unwind/step.h"
+#include "unwind/heap.h"
 
 #define EXEC_FRAME_WORDS 128
 #define COUNT_LIMIT (2 * WALK_MAX_FRAMES)
@@ -58,7 +58,7 @@ _Static_assert(sizeof(struct views) <= sizeof(((struct walk *)0)->scratch), "vie
 #define side_of(w) walk_side(w, OWNER_RUBY, struct side)
 #define layout_of(w) walk_runtime_data(w, OWNER_RUBY, struct ruby_layout)
 #define view(w, name) (&((struct views *)(w)->scratch)->name)
-#define read_view(w, name, address) env_read(w, address, view(w, name), sizeof(*view(w, name)))
+#define read_view(w, name, address) heap_read(w, address, view(w, name), sizeof(*view(w, name)))
 
 INLINE u64 read_word(struct walk *w, u64 address)
 {
@@ -151,12 +151,12 @@ ENV_LOOP_BODY(count_piece, w, index)
 	struct side *side = side_of(w);
 	u64 frame = side->counted, pc, environment;
 
-	if (!layout || frame >= side->end || !walk_stack(w, frame, &pc) ||
-	    !walk_stack(w, frame + __builtin_offsetof(struct ruby_control_frame, environment),
-			&environment))
+	if (!layout || frame >= side->end || !read_view(w, frame, frame))
 		return 1;
+	pc = view(w, frame)->pc;
+	environment = view(w, frame)->environment;
 	side->counted += layout->frame_size;
-	if (pc && ends_piece(read_word(w, environment), pc)) {
+	if (pc && heap_read(w, environment, &w->value, sizeof(w->value)) && ends_piece(w->value, pc)) {
 		side->pieces++;
 		side->piece_ended |= !index;
 	}

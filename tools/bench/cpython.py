@@ -3,8 +3,19 @@
 import harness
 import measure
 
+OTHER_FRAMES = 16  # the interpreter's own, and the workload's
+UNPARSE = """
+import ast, inspect
+tree = ast.parse(inspect.getsource(inspect))
+print("ready")
+while True: ast.unparse(tree)
+"""
+
 
 def main() -> None:
     workload = harness.workload("cpython/chains.py"), harness.workload("cpython/extension.so")
     python = harness.program("python3")
-    measure.against_frame_pointers("CPython", lambda depth: [python, *workload, "distinct", depth])
+    measure.against_frame_pointers(
+        "CPython", lambda depth: [python, *workload, "distinct", max(depth - OTHER_FRAMES, 1)]
+    )
+    measure.real_program("ast.unparse", [python, "-uc", UNPARSE])

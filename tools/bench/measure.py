@@ -170,3 +170,10 @@ def against_frame_pointers(
             f"  {cost.microseconds:10.2f}  {theirs:11.2f}  {cost.microseconds / theirs:5.2f}{note}",
             flush=True,
         )
+
+
+def real_program(name: str, command: Sequence[harness.Word]) -> None:
+    """The same for a program whose stacks vary, beside bpftrace at their mean depth."""
+    with harness.Process(command, ready="ready") as target:
+        depth = round(unspool_cost(target.pid).frames)
+    against_frame_pointers(name, lambda _: command, depths=[depth])

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
+#include <pthread.h>
 
 #include "base/clock.h"
 
@@ -17,11 +18,7 @@ static struct object *preload_file(struct file_cache *files, const char *path)
 	return file->object;
 }
 
-/*
- * The first names of the kernel and of libc take a tenth of a second. During a run, new
- * processes would wait that long for their tables, and short-lived code for its names.
- */
-static void warm_names(struct file_cache *files, struct namer *namer, bool kernel_too)
+static void warm_libc(struct file_cache *files)
 {
 	CLEANUP(symbol_list_deinit) struct symbol_list names = { 0 };
 	struct object *libc = NULL;
@@ -32,14 +29,27 @@ static void warm_names(struct file_cache *files, struct namer *namer, bool kerne
 		libc = preload_file(files, ours.dli_fname);
 	if (libc && object_find_export(libc, "__libc_start_main", &start))
 		object_symbolize(libc, start.address, &names);
-	if (kernel_too)
-		namer_symbolize_kernel(namer, -1ULL, &names);
 }
 
+static void *warm_kernel(void *kallsyms)
+{
+	const char *module;
+
+	kallsyms_find(kallsyms, 0, &module);
+	return NULL;
+}
+
+/*
+ * The first names of the kernel and of libc take a tenth of a second each. During a run, new
+ * processes would wait that long for their tables, and short-lived code for its names.
+ */
 void preload(const struct engine_options *options, const pid_list *pids, struct file_cache *files,
 	     struct tracker *tracker, struct namer *namer)
 {
 	u64 deadline = clock_now() + PRELOAD_TIME;
+	pthread_t beside;
+	bool reading = options->event && !options->frugal &&
+		       pthread_create(&beside, NULL, warm_kernel, &namer->kallsyms) == 0;
 
 	for (size_t i = 0; i < options->preload_count; i++)
 		preload_file(files, options->preload[i]);
@@ -48,5 +58,7 @@ void preload(const struct engine_options *options, const pid_list *pids, struct 
 			tracker_prepare(tracker, *pid, deadline);
 	}
 	if (!options->frugal)
-		warm_names(files, namer, options->event != NULL);
+		warm_libc(files);
+	if (reading)
+		pthread_join(beside, NULL);
 }
