@@ -1,5 +1,6 @@
 /* The input is a release, a frame, and the whole memory of a Ruby process. */
 #include "base/cursor.h"
+#include "runtime/ruby/check.h"
 #include "runtime/ruby/code.h"
 
 /* Addresses wrap around, so that every pointer leads somewhere. */
