@@ -50,7 +50,7 @@ struct walk_cache_entry {
 /* A page of a runtime's heap; unwind/heap.h has its use. Offsets are from the page's start. */
 struct walk_page {
 	u64 address;
-	u64 round;	    /* in which `start` to `end` was copied to `place` in the walk's `heap` */
+	u64 round; /* in which `start` to `end` was copied to `place` in the walk's `heap` */
 	u32 place;
 	u16 start, end;
 	u16 first, last; /* what was looked at in that round */

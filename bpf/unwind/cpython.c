@@ -176,7 +176,8 @@ STEP int cpython_note_module(struct walk *w, u64 file)
 	const u64 *name = layout ? view_name(w, file) : NULL;
 
 	if (name) {
-		side_of(w)->last.kind = CPYTHON_MODULE_KIND(cpython_hash_name(&layout->at, name, 0));
+		side_of(w)->last.kind =
+			CPYTHON_MODULE_KIND(cpython_hash_name(&layout->at, name, 0));
 		side_of(w)->last.data = file;
 	}
 	return 0;

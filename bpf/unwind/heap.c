@@ -39,7 +39,9 @@ STEP int walk_copy_heap(struct walk *w, u64 address, u64 size)
 			first = page->first;
 			last = page->last;
 		}
-		*page = (struct walk_page){ .address = address - start, .first = start, .last = end };
+		*page = (struct walk_page){ .address = address - start,
+					    .first = start,
+					    .last = end };
 	}
 	if (w->heap_used + LONGEST_COPY > WALK_HEAP_SIZE) {
 		w->heap_round++;

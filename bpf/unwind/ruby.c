@@ -156,7 +156,8 @@ ENV_LOOP_BODY(count_piece, w, index)
 	pc = view(w, frame)->pc;
 	environment = view(w, frame)->environment;
 	side->counted += layout->frame_size;
-	if (pc && heap_read(w, environment, &w->value, sizeof(w->value)) && ends_piece(w->value, pc)) {
+	if (pc && heap_read(w, environment, &w->value, sizeof(w->value)) &&
+	    ends_piece(w->value, pc)) {
 		side->pieces++;
 		side->piece_ended |= !index;
 	}

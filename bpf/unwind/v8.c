@@ -46,7 +46,8 @@ INLINE u64 try_script(struct walk *w, u64 object)
 
 	if (view && type == c->layout.script_type)
 		c->script_id = (u32)V8_SMI(heap_word(view, c->layout.script_id));
-	return view && type == c->layout.debug_info_type ? heap_word(view, V8_DEBUG_INFO_SCRIPT) : 0;
+	return view && type == c->layout.debug_info_type ? heap_word(view, V8_DEBUG_INFO_SCRIPT)
+							 : 0;
 }
 
 STEP int v8_read_script(struct walk *w)

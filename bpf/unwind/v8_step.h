@@ -40,7 +40,8 @@ INLINE bool v8_identify(struct walk *w, u64 function)
 	shared = walk_heap(w, function - V8_TAG + c->layout.function_shared, 8);
 	if (shared) {
 		c->word = *shared;
-		tail = (const void *)walk_heap(w, c->word - V8_TAG + c->layout.shared_tail, sizeof(*tail));
+		tail = (const void *)walk_heap(w, c->word - V8_TAG + c->layout.shared_tail,
+					       sizeof(*tail));
 	}
 	if (!tail) {
 		c->data = c->script = c->script_id = 0;

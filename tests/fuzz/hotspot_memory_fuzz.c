@@ -71,9 +71,11 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 
 	vm.tables.blob =
 		(struct hotspot_blob_offsets){ .block_size = 8, .level = 2, .nmethod_size = 1 };
-	vm.tables.method = (struct hotspot_method_offsets){
-		.pool = 8, .code_size = 16, .bytecodes = 24, .class_loader = 8, .lasting_loaders = { 1 }
-	};
+	vm.tables.method = (struct hotspot_method_offsets){ .pool = 8,
+							    .code_size = 16,
+							    .bytecodes = 24,
+							    .class_loader = 8,
+							    .lasting_loaders = { 1 } };
 	vm.pc_desc.size = cursor_u8(&input);
 	vm.pc_desc.scope_at = cursor_u8(&input);
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {

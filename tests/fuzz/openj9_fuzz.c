@@ -63,9 +63,12 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	if (c.failed)
 		return 0;
 	reads = 0;
-	vm.tables.at = (struct openj9_offsets){ .method_pool = 8,  .rom_size_low = 8,
-						.rom_modifiers = 12, .rom_class_name = 4,
-						.body_start = 8,     .body_end = 16 };
+	vm.tables.at = (struct openj9_offsets){ .method_pool = 8,
+						.rom_size_low = 8,
+						.rom_modifiers = 12,
+						.rom_class_name = 4,
+						.body_start = 8,
+						.body_end = 16 };
 
 	/* A frame is named only if its identity is right. */
 	frame.identity = openj9_mix(0, memory_u64(&memory, frame.address));

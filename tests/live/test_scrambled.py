@@ -66,7 +66,9 @@ def test_a_scrambled_runtime_costs_only_its_own_stacks(runtime, seconds):
     recording.profile.process("shapes").score(chain).require(right=0.999)
     spoilt = recording.profile.containing("scramble")
     marked = spoilt.share(lambda stack: stack.marked)
-    harness.figure(f"scrambled {runtime}", f"{marked:.1%} of {spoilt.samples} marked, {peak:.0f} MB")
+    harness.figure(
+        f"scrambled {runtime}", f"{marked:.1%} of {spoilt.samples} marked, {peak:.0f} MB"
+    )
     assert spoilt.samples > 100
     assert marked > 0
     assert peak < 300 or harness.SANITIZED

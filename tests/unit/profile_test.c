@@ -179,14 +179,17 @@ static void a_recording_goes_on_through_new_profiles(void **state UNUSED)
 	for (u32 pid = 0; pid < 20000; pid++) {
 		struct profile_sample sample = { .time = pid, .weight = 1 };
 
-		sample.stack = add_named(profile, add_named(profile, 0, "main"), pid % 3 ? "a" : "b");
-		sample.context = profile_add_context(profile, &(struct profile_context){ .pid = pid });
+		sample.stack =
+			add_named(profile, add_named(profile, 0, "main"), pid % 3 ? "a" : "b");
+		sample.context =
+			profile_add_context(profile, &(struct profile_context){ .pid = pid });
 		output_add(output, &sample);
 		if (output_wants_new_profile(output)) {
-			AUTO(profile) struct profile *old = profile;
+			struct profile *old = profile;
 
 			profile = profile_create();
 			output_change_profile(output, profile);
+			profile_destroy(old);
 			changes++;
 		}
 	}

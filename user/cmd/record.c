@@ -22,9 +22,10 @@ static int sample_until_done(struct engine *engine, struct output *output)
 
 		err = engine_poll(engine, 1000) ?: output_flush(output, now);
 		if (output_wants_new_profile(output)) {
-			AUTO(profile) struct profile *old = engine_renew_profile(engine);
+			struct profile *old = engine_renew_profile(engine);
 
 			output_change_profile(output, engine_profile(engine));
+			profile_destroy(old);
 		}
 		if (own_terminal && now > shown + SECOND / 4) {
 			shown = now;

@@ -11,8 +11,8 @@ static void cut(struct trail *trail, const struct frame *callers, size_t count)
 {
 	size_t same = 0, limit = MIN(count, trail->steps.count);
 
-	while (same < limit &&
-	       !memcmp(&trail->steps.items[same].frame, &callers[count - 1 - same], sizeof(*callers)))
+	while (same < limit && !memcmp(&trail->steps.items[same].frame, &callers[count - 1 - same],
+				       sizeof(*callers)))
 		same++;
 	trail->steps.count = same;
 }

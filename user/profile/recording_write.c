@@ -23,7 +23,7 @@ struct recording_writer {
 	byte_list record, chunk;
 	VEC(struct profile_sample) waiting;
 	struct counts written; /* of this profile */
-	struct counts before; /* of earlier ones: the file numbers them all in one run */
+	struct counts before;  /* of earlier ones: the file numbers them all in one run */
 };
 
 struct recording_writer *recording_writer_create(int fd, const struct profile *profile)
@@ -153,7 +153,8 @@ static void write_frame(struct recording_writer *writer, u32 id)
 
 static void write_stacks(struct recording_writer *writer)
 {
-	size_t count = MIN(profile_stack_count(writer->profile) - writer->written.stacks, ROWS_PER_RECORD);
+	size_t count =
+		MIN(profile_stack_count(writer->profile) - writer->written.stacks, ROWS_PER_RECORD);
 
 	put_number(&writer->record, count);
 	while (count--) {
@@ -161,7 +162,8 @@ static void write_stacks(struct recording_writer *writer)
 		u32 caller = profile_stack_caller(writer->profile, id);
 		u32 frame = profile_stack_frame(writer->profile, id);
 
-		put_number(&writer->record, file_id(id, writer->before.stacks) - file_id(caller, writer->before.stacks));
+		put_number(&writer->record, file_id(id, writer->before.stacks) -
+						    file_id(caller, writer->before.stacks));
 		put_number(&writer->record, file_id(frame, writer->before.frames));
 	}
 	end_record(writer, RECORD_STACKS);

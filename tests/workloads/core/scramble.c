@@ -49,7 +49,8 @@ static uint64_t wander(uint64_t *state, uint64_t stack)
 	for (;;) {
 		uint64_t address = stack + 8 * below(state, STACK_WORDS), word;
 
-		for (int hops = (int)below(state, 5); move_word(SYS_process_vm_readv, address, &word);) {
+		for (int hops = (int)below(state, 5);
+		     move_word(SYS_process_vm_readv, address, &word);) {
 			if (!hops--)
 				return address;
 			address = (word & ~7UL) + 8 * below(state, OBJECT_WORDS);
@@ -91,6 +92,7 @@ static void park(int number)
 
 __attribute__((constructor)) static void install(void)
 {
-	sigaction(SIGPWR, &(struct sigaction){ .sa_sigaction = scramble, .sa_flags = SA_SIGINFO }, 0);
+	sigaction(SIGPWR, &(struct sigaction){ .sa_sigaction = scramble, .sa_flags = SA_SIGINFO },
+		  0);
 	signal(SIGSTKFLT, park);
 }

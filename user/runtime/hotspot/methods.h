@@ -16,7 +16,7 @@ struct method {
 
 struct methods {
 	const struct vm *vm;
-	struct hashmap known; /* by address and prints */
+	struct hashmap known;	/* by address and prints */
 	struct hashmap classes; /* those that are never unloaded, by address */
 };
 
