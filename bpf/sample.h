@@ -79,7 +79,7 @@ INLINE void identify(struct slot *slot, const struct control *control, struct ta
 	slot->last_task = id;
 	slot->last_cgroups = cgroups;
 	slot->last_epoch = epoch;
-	sample->pid = task_pid(control, task);
+	slot->walk.pid = sample->pid = task_pid(control, task);
 	sample->tid = task_tid(control, task);
 	sample->inner_tid = task_inner_tid(task);
 	sample->cgroup = task->cgroups->dfl_cgrp->kn->id;

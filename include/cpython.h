@@ -16,8 +16,10 @@ struct cpython_offsets {
 	u32 string_length, string_state, string_ascii_data, string_wide_data;
 	u32 string_kind_bit; /* the first of the kind's three; `compact` and `ascii` follow */
 	u32 entry_owner;     /* the least `frame_entry` of a loop's entry frame */
+	u32 function_code;
+	u32 frame_function, function_version; /* only where no version is given twice */
 	/* Only 3.9 and 3.10 need these, to qualify names. */
-	u32 frame_globals, code_flags, code_constants, function_code, function_name;
+	u32 frame_globals, code_flags, code_constants, function_name;
 	u32 function_closure, type_flags, type_dict, dict_version, dict_keys, tuple_items;
 };
 

@@ -59,9 +59,10 @@ struct walk_page {
 /* What every step touches comes first: a BPF load reaches only 32 KB past its pointer. */
 struct walk {
 	struct process_tables tables;
-	u32 here;	  /* the index in `cache` for the current pc */
-	u32 last_used;	  /* the index of the entry that was found last */
-	u32 last_added;	  /* and of the one that was added last */
+	u32 pid;	/* in the kernel, where a forked child may still have its parent's tables */
+	u32 here;	/* the index in `cache` for the current pc */
+	u32 last_used;	/* the index of the entry that was found last */
+	u32 last_added; /* and of the one that was added last */
 	u64 window_start; /* `window` holds the stack from here to the end of that page */
 	u64 window_size;
 	u64 heap_round; /* grows when `heap` is emptied */

@@ -208,6 +208,42 @@ INLINE void read_code(struct walk *w, const struct cpython_layout *layout, u64 a
 	side->last.identity = cpython_identity(hash);
 }
 
+/* What a code object was when a function of this version ran it. */
+struct code_memo {
+	u64 version; /* with the pid above it; 0 if nothing is known */
+	u32 identity;
+};
+
+/*
+ * A function that is called often has a version, which no other has had and which is lost with its
+ * code. That is one object to read, and nothing to hash. Returns 0 if there is none.
+ */
+INLINE u64 version_of(struct walk *w, const struct cpython_layout *layout, u64 function, u64 code)
+{
+	const u64 *view = walk_heap(w, function, layout->at.function_version + 8);
+	u32 version = view ? cpython_word(view, layout->at.function_version) : 0;
+
+	if (!version || cpython_word(view, layout->at.function_code) != code)
+		return 0;
+	return (u64)w->pid << 32 | version;
+}
+
+INLINE void recall_code(struct walk *w, const struct cpython_layout *layout, u64 function, u64 code)
+{
+	u64 version = layout->at.function_version ? version_of(w, layout, function, code) : 0;
+	struct code_memo *memo = version ? (struct code_memo *)walk_memo(w, code) : NULL;
+	struct side *side = side_of(w);
+
+	if (memo && memo->version == version) {
+		side->last = (struct frame){ .address = code, .identity = memo->identity };
+		side->last_bytecode = code + layout->at.code_bytecode;
+		return;
+	}
+	read_code(w, layout, code);
+	if (memo && side->last.kind == CPYTHON_CODE_AND_NAME)
+		*memo = (struct code_memo){ version, side->last.identity };
+}
+
 INLINE void push_frame(struct walk *w, const struct cpython_layout *layout, const u64 *frame)
 {
 	struct side *side = side_of(w);
@@ -217,7 +253,7 @@ INLINE void push_frame(struct walk *w, const struct cpython_layout *layout, cons
 	u64 globals = layout->at.frame_globals ? cpython_word(frame, layout->at.frame_globals) : 0;
 
 	if (code != side->last.address)
-		read_code(w, layout, code);
+		recall_code(w, layout, cpython_word(frame, layout->at.frame_function), code);
 	if (layout->linkage == CPYTHON_ONE_EACH)
 		instruction >>= (layout->at.frame_instruction & 7) * 8;
 	else if (copy) /* A free-threaded build runs copies, listed behind their count. */

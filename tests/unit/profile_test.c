@@ -176,13 +176,14 @@ static void a_recording_goes_on_through_new_profiles(void **state UNUSED)
 	size_t count, changes = 0;
 
 	assert_int_equal(output_open(path, profile, &output), 0);
-	for (u32 pid = 0; pid < 20000; pid++) {
+	for (u32 pid = 0; pid < 100000; pid++) {
 		struct profile_sample sample = { .time = pid, .weight = 1 };
 
 		sample.stack =
 			add_named(profile, add_named(profile, 0, "main"), pid % 3 ? "a" : "b");
 		sample.context =
 			profile_add_context(profile, &(struct profile_context){ .pid = pid });
+		profile_info(profile)->end = pid * 10 * MILLISECOND;
 		output_add(output, &sample);
 		if (output_wants_new_profile(output)) {
 			struct profile *old = profile;
@@ -198,7 +199,7 @@ static void a_recording_goes_on_through_new_profiles(void **state UNUSED)
 
 	assert_int_equal(recording_read(path, &read), 0);
 	samples = profile_samples(read, &count);
-	assert_int_equal(count, 20000);
+	assert_int_equal(count, 100000);
 	assert_int_equal(profile_stack_count(read), 3);
 	for (u32 pid = 0; pid < count; pid++) {
 		assert_int_equal(profile_context(read, samples[pid].context).pid, pid);

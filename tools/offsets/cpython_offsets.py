@@ -103,6 +103,11 @@ def members(release: Release) -> dict[str, Member]:
         found["entry_owner"] = Member(
             by_minor({11: "1", 12: "FRAME_OWNED_BY_CSTACK", 14: "FRAME_OWNED_BY_INTERPRETER"})
         )
+    # Later releases count versions for each interpreter, and begin again with the next one.
+    if release.minor == 11:
+        found["frame_function"] = Member(frame + "f_func")
+        found["function_code"] = Member("PyFunctionObject.func_code")
+        found["function_version"] = Member("PyFunctionObject.func_version")
     if release.minor in (11, 12):
         found["cframe_top"] = Member("_PyCFrame.current_frame")
         found["cframe_previous"] = Member("_PyCFrame.previous")

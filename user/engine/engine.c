@@ -25,6 +25,8 @@
 #define BUSY_POLL_MS 1
 #define BUSY_STACKS_PER_MS 2
 #define BATCH_TIME (20 * MILLISECOND)
+/* Or the stacks of processes that have ended would fill the cache. */
+#define STACK_LIFETIME (120 * SECOND)
 
 struct engine {
 	struct engine_options options;
@@ -39,7 +41,7 @@ struct engine {
 	struct namer namer;
 	struct collector *collector;
 	struct engine_stats stats; /* the host's part */
-	u64 polled_at, stacks_polled;
+	u64 polled_at, stacks_polled, forgot_at;
 	bool behind, busy, stopped;
 };
 
@@ -215,7 +217,7 @@ int engine_start(struct engine *engine)
 	int err;
 
 	catch_signals();
-	info->start = info->end = clock_now();
+	engine->forgot_at = info->start = info->end = clock_now();
 	info->start_wall = clock_read(CLOCK_REALTIME);
 	kernel_control(engine->kernel)->deadline =
 		engine->options.duration ? info->start + engine->options.duration : -1ULL;
@@ -250,7 +252,7 @@ static void forget_stacks(struct engine *engine)
 	u64 now;
 
 	memset(control->seen, 0, sizeof(control->seen));
-	now = clock_now();
+	engine->forgot_at = now = clock_now();
 	while (consume(engine, BATCH_TIME) < now)
 		;
 	collector_forget_stacks(engine->collector);
@@ -306,7 +308,7 @@ int engine_poll(struct engine *engine, int timeout_ms)
 	handled = consume(engine, BATCH_TIME);
 	collector_advance(engine->collector, handled, false);
 	tracker_advance(engine->tracker, handled);
-	if (collector_is_full(engine->collector))
+	if (collector_is_full(engine->collector) || handled > engine->forgot_at + STACK_LIFETIME)
 		forget_stacks(engine);
 	selection_update(&engine->selection, engine->kernel, handled);
 	update_info(engine);

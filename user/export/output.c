@@ -9,9 +9,10 @@
 #include "profile/recording.h"
 
 #define FLUSH_INTERVAL SECOND
-/* A new profile costs naming every frame again, which pays once past threads outnumber them. */
-#define PROFILE_LIMIT (64 << 20)
-#define CONTEXT_LIMIT 4096
+/* A new profile costs naming every frame again, so a small one is kept and a middling one ages. */
+#define SMALL_PROFILE (2 << 20)
+#define LARGE_PROFILE (64 << 20)
+#define PROFILE_LIFETIME (180 * SECOND)
 
 struct output {
 	struct profile *profile;
@@ -20,7 +21,7 @@ struct output {
 	struct recording_writer *writer;    /* NULL until there is something to write */
 	struct summary summary;
 	struct hottest hottest;
-	u64 next_flush;
+	u64 next_flush, changed_at;
 	int error; /* already logged */
 };
 
@@ -79,10 +80,11 @@ int output_flush(struct output *output, u64 now)
 
 bool output_wants_new_profile(const struct output *output)
 {
-	u32 limit = MAX(CONTEXT_LIMIT, profile_frame_count(output->profile));
+	const struct profile_info *run = profile_run(output->profile);
+	bool aged = run->end > MAX(run->start, output->changed_at) + PROFILE_LIFETIME;
 
-	return !output->format && (profile_context_count(output->profile) > limit ||
-				   profile_memory(output->profile) > PROFILE_LIMIT);
+	return !output->format &&
+	       profile_memory(output->profile) > (aged ? SMALL_PROFILE : LARGE_PROFILE);
 }
 
 void output_change_profile(struct output *output, struct profile *profile)
@@ -90,6 +92,7 @@ void output_change_profile(struct output *output, struct profile *profile)
 	recording_writer_change_profile(writer_of(output), profile);
 	hottest_fold(&output->hottest, output->profile);
 	hashmap_deinit(&output->summary.truncated);
+	output->changed_at = profile_run(output->profile)->end;
 	output->summary.profile = output->profile = profile;
 }
 

@@ -61,8 +61,10 @@ def deep(depth):
 def distinct(depth):
     sys.setrecursionlimit(10000)
     for level in range(int(depth)):
-        exec(f"def level_{level}(): {f'level_{level - 1}' if level else 'forever'}()", globals())
-    globals()[f"level_{level}"]()
+        call = f"level_{level - 1}(leaf)" if level else "leaf()"
+        exec(f"def level_{level}(leaf): {call}", globals())
+    for leaf in [tiny] * 100 + [forever]:
+        globals()[f"level_{level}"](leaf)
 
 
 def holding():
@@ -120,11 +122,12 @@ def churn():
     """Functions die young, and each takes the memory of the last. made_N is called by caller_N."""
     callers = {}
     for kind in range(7):
-        exec(f"def caller_{kind}(function): function()", callers)
+        # So many calls that the interpreter gives the function a version.
+        exec(f"def caller_{kind}(function):\n for _ in range(100): function()", callers)
     ready()
     for count in range(1 << 30):
         kind, scope = count % 7, {}
-        exec(f"def made_{kind}_{count:06}():\n for _ in range(100000): pass", scope)
+        exec(f"def made_{kind}_{count:06}():\n for _ in range(1000): pass", scope)
         callers[f"caller_{kind}"](scope.pop(f"made_{kind}_{count:06}"))
 
 

@@ -122,8 +122,9 @@ static bool size_views(struct cpython_layout *layout)
 
 	layout->thread_size =
 		VIEW_OF(at->thread_next, at->thread_interpreter, at->thread_id, at->thread_top);
-	layout->frame_size = VIEW_OF(at->frame_previous, at->frame_code, at->frame_instruction,
-				     at->frame_entry, at->frame_copy, at->frame_globals);
+	layout->frame_size =
+		VIEW_OF(at->frame_previous, at->frame_code, at->frame_instruction, at->frame_entry,
+			at->frame_copy, at->frame_globals, at->frame_function);
 	layout->code_size =
 		VIEW_OF(at->code_name, at->code_file, at->code_lines, at->code_first_line,
 			at->code_copies, at->code_flags, at->code_constants);

@@ -49,7 +49,8 @@ const struct cpython_release cpython_releases[] = {
 			.item_count = 16, .bytes_data = 32, .string_length = 16,
 			.string_state = 32, .string_ascii_data = 48, .string_wide_data = 72,
 			.string_kind_bit = 2, .code_bytecode = 184, .frame_entry = 68,
-			.entry_owner = 1, .cframe_top = 8, .cframe_previous = 16,
+			.entry_owner = 1, .frame_function = 0, .function_code = 48,
+			.function_version = 128, .cframe_top = 8, .cframe_previous = 16,
 		},
 	},
 	{
