@@ -84,7 +84,7 @@ void collector_destroy(struct collector *collector)
 	vec_free(&collector->slots);
 	vec_free(&collector->waiting);
 	host_walk_destroy(collector->host);
-	stack_cache_clear(&collector->stacks);
+	stack_cache_deinit(&collector->stacks);
 	trails_deinit(&collector->trails);
 	off_cpu_deinit(&collector->off_cpu);
 	free(collector);
@@ -364,9 +364,14 @@ bool collector_is_full(const struct collector *collector)
 	return collector->stacks.bytes > STACK_CACHE_LIMIT;
 }
 
+void collector_age_stacks(struct collector *collector)
+{
+	collector->stacks.round++;
+}
+
 void collector_forget_stacks(struct collector *collector)
 {
-	stack_cache_clear(&collector->stacks);
+	stack_cache_drop_old(&collector->stacks);
 }
 
 void collector_move_ids(struct collector *collector, const struct profile *old)

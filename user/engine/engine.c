@@ -251,12 +251,12 @@ static void forget_stacks(struct engine *engine)
 	struct control *control = kernel_control(engine->kernel);
 	u64 now;
 
+	collector_age_stacks(engine->collector);
 	memset(control->seen, 0, sizeof(control->seen));
 	engine->forgot_at = now = clock_now();
 	while (consume(engine, BATCH_TIME) < now)
 		;
 	collector_forget_stacks(engine->collector);
-	memset(control->seen, 0, sizeof(control->seen));
 }
 
 static void update_info(struct engine *engine)

@@ -8,6 +8,7 @@ struct known_stack {
 	u64 hash;
 	struct named_stack named; /* of the frames, if `era` is still the process's */
 	u32 era;
+	u32 round; /* the cache's, when the kernel last sent it */
 	u32 count;
 	struct frame frames[]; /* those above the leaf, innermost first */
 };
@@ -19,8 +20,11 @@ struct known_stack {
 struct stack_cache {
 	struct known_stack *buckets[SEEN_SIZE][2];
 	size_t bytes;
+	u32 round;
 };
 
-void stack_cache_clear(struct stack_cache *cache);
+void stack_cache_deinit(struct stack_cache *cache);
+/* Drops the stacks that were last sent before `round` grew. */
+void stack_cache_drop_old(struct stack_cache *cache);
 void stack_cache_add(struct stack_cache *cache, u64 hash, const struct frame *frames, u32 count);
 struct known_stack *stack_cache_find(struct stack_cache *cache, u64 hash);
