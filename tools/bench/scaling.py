@@ -1,5 +1,6 @@
 """Time and memory at ten times the processes, the mappings and the length of a recording."""
 
+import contextlib
 import os
 import subprocess
 import tempfile
@@ -18,9 +19,14 @@ Usage = tuple[float, float]  # seconds of CPU time, and peak megabytes
 def run_unspool(*args: harness.Word) -> Usage:
     words = [str(word) for word in (harness.UNSPOOL, *args)]
     with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
-        _, status, usage = os.wait4(run.pid, 0)
+        # The kernel's own peak would count this process's memory, which the child began with.
+        while not (ended := os.wait4(run.pid, os.WNOHANG))[0]:
+            with contextlib.suppress(IndexError):
+                peak = harness.peak_megabytes(run.pid)
+            time.sleep(0.01)
+    _, status, usage = ended
     assert status == 0, f"{words} failed"
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    return usage.ru_utime + usage.ru_stime, peak
 
 
 def record(*options: harness.Word) -> Usage:

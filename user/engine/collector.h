@@ -22,8 +22,7 @@ void collector_advance(struct collector *collector, u64 time, bool last);
 
 /* Whether the stacks that it holds take too much memory. */
 bool collector_is_full(const struct collector *collector);
-/* Drops them. The kernel must have forgotten them first. */
-/* The second drops the stacks that have not been sent again since the first. */
+/* The second drops those not sent again since the first. Between them, the kernel must forget. */
 void collector_age_stacks(struct collector *collector);
 void collector_forget_stacks(struct collector *collector);
 /* Copies what it holds of `old`, for threads that are off their CPU, into the namer's profile. */
