@@ -165,10 +165,12 @@ static void update_labels(struct containers *containers, pid_t pid, u64 cgroup_i
 {
 	struct placement place;
 	bool placed = place_process(containers, pid, cgroup_id, &place);
+	/* A container that is new to us may have started just after the last look. */
+	bool is_new = *place.id && !hashmap_find(&containers->misses, place.hash);
 	u64 pause = place.container ? LONGEST_PAUSE : patience(containers, place.hash, now);
 
 	if (!place.container && placed && (*place.id || !*place.unit) &&
-	    now - containers->refreshed_at >= pause) {
+	    now - containers->refreshed_at >= (is_new ? MILLISECOND : pause)) {
 		containers->refreshed_at = now;
 		container_state_refresh(&containers->state, now);
 		place_process(containers, pid, cgroup_id, &place);
