@@ -63,7 +63,7 @@ def test_churn_leaves_memory_flat_and_the_counts_add_up(tmp_path):
         middle = statistics.median(values[SECONDS // 3 : 2 * SECONDS // 3])
         late = statistics.median(values[2 * SECONDS // 3 :])
         harness.figure(name, f"{middle:.1f}, then {late:.1f}")
-        assert late <= (1.25 * middle + 100 if "descriptors" in name else 1.1 * middle + 3), name
+        assert late <= (1.25 * middle + 50 if "descriptors" in name else 1.1 * middle + 3), name
 
     taken = int(re.search(r"(\d+) samples taken", recording.stderr)[1])
     stats = harness.figure("counts", recording.stats)
