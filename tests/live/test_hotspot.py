@@ -156,7 +156,11 @@ def test_deoptimisation_and_safepoints_leave_stacks_right_or_marked(version: int
 )
 def test_a_virtual_thread_has_its_frozen_frames_and_its_id(version: int, flags: list[str]) -> None:
     work = 40_000 if "-Xint" in flags else 400_000
-    with Process(java(jdk(version), flags, "Virtual", 200, work), ready="ready.*\n") as target:
+    # Some collectors need no safepoint in a loop. Once inlined, the loop would then leave no trace
+    # of its methods in the JVM's records, and whether it is inlined differs from run to run.
+    apart = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Virtual::spin"]
+    command = java(jdk(version), flags + apart, "Virtual", 200, work)
+    with Process(command, ready="ready.*\n") as target:
         recording = harness.record_pid(target.pid, samples=SAMPLES, hz=HZ)
     carriers = recording.profile.where(lambda stack: "-worker-" in stack.thread)
     score = carriers.judge(lambda stack: truth.virtual_is_right(stack.frames, 200))
