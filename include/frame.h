@@ -21,7 +21,23 @@ enum owner {
 #define FRAME_EXACT 1
 
 /*
- * A native frame has only its pc. A runtime gives its frames' fields any meaning that it likes,
+ * The `kind` of a native frame. In JIT code that came with no layout, `data` is the frame_base() by
+ * which the walk left it, so that the host can check that against the code.
+ */
+enum native_kind {
+	NATIVE_DESCRIBED,
+	NATIVE_GUESSED, /* to keep a frame pointer */
+	NATIVE_DERIVED, /* from the instructions that were at this address */
+};
+
+/* The caller's stack pointer is this register plus this offset. */
+INLINE u64 frame_base(u8 reg, s32 offset)
+{
+	return (u64)reg << 32 | (u32)offset;
+}
+
+/*
+ * A native frame is named by its pc. A runtime gives its frames' fields any meaning that it likes,
  * but they must name one thing for ever: all 24 bytes are hashed, and names are cached by them.
  * So a managed frame carries an identity (a compile id or fingerprint) and no stack address.
  */
@@ -33,6 +49,12 @@ struct frame {
 	u8 flags;
 	u16 kind;
 };
+
+/* An address within the instruction that was running, or that called. */
+INLINE u64 frame_instruction(const struct frame *frame)
+{
+	return frame->address - !(frame->flags & FRAME_EXACT);
+}
 
 /* X(name, the REASON in `[truncated: REASON]`) */
 #define STOP_REASONS(X)                                                                            \

@@ -22,6 +22,8 @@ typedef u32 table_ref;
 #define RANGE_JIT 2
 /* A file that could not be read. Its frame pointer is followed, but may skip a frame. */
 #define RANGE_OPAQUE 4
+/* JIT code whose table was worked out from its instructions. */
+#define RANGE_DERIVED 8
 /* Only in the walk's cache: native code with the commonest kind of rule, and no more to it. */
 #define RANGE_PLAIN 0x80
 

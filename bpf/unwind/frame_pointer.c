@@ -52,7 +52,14 @@ INLINE int leave_unbuilt_frame(struct walk *w, u64 slot)
 	return walk_return(w, pc, slot + 8);
 }
 
-STEP int frame_pointer_unwind(struct walk *w)
+STEP u64 frame_pointer_base(struct walk *w)
+{
+	int pushed = w && w->at.exact ? words_pushed(w) : -1;
+
+	return pushed < 0 ? frame_base(REG_FP, 16) : frame_base(REG_SP, pushed * 8 + 8);
+}
+
+STEP int frame_pointer_unwind(struct walk *w, u64 base)
 {
 	bool any_stack;
 	u64 fp, pc;
@@ -60,12 +67,8 @@ STEP int frame_pointer_unwind(struct walk *w)
 	if (!w)
 		return 0;
 	any_stack = walk_here(w)->rule.kind == CFI_SWITCH;
-	if (w->at.exact) {
-		int pushed = words_pushed(w);
-
-		if (pushed >= 0)
-			return leave_unbuilt_frame(w, walk_sp(w) + pushed * 8ULL);
-	}
+	if (base >> 32 == REG_SP)
+		return leave_unbuilt_frame(w, walk_sp(w) + (u32)base - 8);
 	if (!walk_register(w, REG_FP, &fp) || !fp || fp & 7 ||
 	    (!any_stack && fp - walk_sp(w) > MAX_FRAME_SIZE))
 		return walk_stop(w, STOP_NO_RULE);

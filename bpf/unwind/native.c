@@ -90,7 +90,7 @@ INLINE int unwind_rare(struct walk *w, const struct cfi_rule *rule)
 		return native_resume_goroutine(w, rule->offset, rule->addend);
 	case CFI_NONE:
 	case CFI_SWITCH:
-		return frame_pointer_unwind(w);
+		return frame_pointer_unwind(w, frame_pointer_base(w));
 	default:
 		return walk_stop(w, STOP_UNSUPPORTED_RULE);
 	}
@@ -140,14 +140,16 @@ STEP int native_unwind(struct walk *w)
 /* Where a frame pointer fails in JIT code, the JIT may by now have described that code. */
 INLINE int step_without_rule(struct walk *w)
 {
-	u64 hash = w->at.hash;
+	u64 hash = w->at.hash, base = frame_pointer_base(w);
 	u32 depth = w->at.depth;
 	u8 flags = walk_here(w)->flags;
+	bool guessed;
 
 	if (flags & RANGE_OPAQUE)
 		walk_doubt(w, STOP_NO_RULE);
-	walk_push(w, OWNER_NATIVE, 0, w->at.pc, 0, 0);
-	frame_pointer_unwind(w);
+	guessed = (flags & (RANGE_JIT | RANGE_OPAQUE)) == RANGE_JIT;
+	walk_push(w, OWNER_NATIVE, guessed * NATIVE_GUESSED, w->at.pc, guessed * base, 0);
+	frame_pointer_unwind(w, base);
 	if (w->at.stop == STOP_NO_RULE && flags & RANGE_JIT && w->at.pc != w->at.retried_pc) {
 		w->at.hash = hash;
 		w->at.depth = depth;
@@ -158,13 +160,19 @@ INLINE int step_without_rule(struct walk *w)
 
 STEP int native_step(struct walk *w)
 {
+	const struct cfi_rule *rule;
+	bool derived;
+
 	if (!w)
 		return 0;
-	if (walk_here(w)->rule.kind == CFI_NONE)
+	rule = &walk_here(w)->rule;
+	if (rule->kind == CFI_NONE)
 		return step_without_rule(w);
 	/* A signal trampoline is returned to at its first byte, so no call precedes it. */
-	if (walk_here(w)->rule.kind == CFI_SIGNAL)
+	if (rule->kind == CFI_SIGNAL)
 		w->at.exact = true;
-	walk_push(w, OWNER_NATIVE, 0, w->at.pc, 0, 0);
+	derived = walk_here(w)->flags & RANGE_DERIVED;
+	walk_push(w, OWNER_NATIVE, derived * NATIVE_DERIVED, w->at.pc,
+		  derived * frame_base(rule->cfa_register, rule->offset), 0);
 	return unwind(w);
 }

@@ -15,8 +15,10 @@ int native_step(struct walk *w);
 int native_run(struct walk *w);
 /* The same move, by the current pc's rule, without a frame. */
 int native_unwind(struct walk *w);
-/* The move for code that keeps a frame pointer, right in its prologue and epilogue too. */
-int frame_pointer_unwind(struct walk *w);
+/* The frame_base() of code that keeps a frame pointer, right in its prologue and epilogue too. */
+u64 frame_pointer_base(struct walk *w);
+/* The move by that base. */
+int frame_pointer_unwind(struct walk *w, u64 base);
 
 /* The index in `w->cache` of what is known about the code at `pc`, or -1 if nothing is. */
 int walk_find_code(struct walk *w, u64 pc);

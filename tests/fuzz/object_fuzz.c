@@ -2,7 +2,7 @@
 #include <elf.h>
 
 #include "base/log.h"
-#include "object/cfi_builder.h"
+#include "object/derive.h"
 #include "object/object.h"
 
 #define BASE 0x1000
@@ -82,6 +82,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		exercise(data, size);
 		return 0;
 	}
+	free(derive_function(data, size, BASE));
 	cfi_build_eh_frame(data, size, BASE, &table);
 	exercise_section(".eh_frame", data, size);
 	exercise_section(".debug_frame", data, size);

@@ -64,6 +64,16 @@ def test_code_at_a_reused_address_is_named_for_the_time_of_each_sample(
 
 
 @pytest.mark.vm
+def test_code_with_no_layout_and_no_frame_pointer_keeps_its_caller() -> None:
+    with toy("bare-perf-map") as target:
+        profile = harness.record_pid(target.pid, cpu=1, samples=400).profile
+        shown = harness.unspool("stack", "-p", target.pid).stdout
+    score = in_jit_code(profile).score(TOY_CHAINS[0])
+    harness.figure("perf map, no frame pointer", score).require(right=0.8, wrong=0)
+    assert re.search(r"caller_0.*\n  main .*_start", shown, re.DOTALL), shown
+
+
+@pytest.mark.vm
 def test_a_jitdump_gives_whole_stacks_and_lines_from_the_first_sample(tmp_path: Path) -> None:
     recording = harness.record([harness.workload("jit/toy"), "jitdump", tmp_path / "dump", 3])
     in_jit_code(recording.profile).score(*TOY_CHAINS).require(right=0.97, samples=20)
@@ -223,8 +233,10 @@ def test_dotnet_is_named_by_its_own_files(setting: str, source: str, tmp_path: P
     home = harness.matrix("dotnet-8") / "lib/dotnet"
     environment = DOTNET | {"DOTNET_PerfMapEnabled": setting, "DOTNET_TieredCompilation": "0"}
     with running([home / "dotnet", compile_csharp(home, tmp_path)], env=environment) as target:
-        profile = harness.record_pid(target.pid, cpu=1).profile
+        profile = harness.record_pid(target.pid, cpu=3).profile
         assert {row.source for row in inspect("-p", target.pid) if "::Leaf" in row.name} == {source}
-    names = (re.compile(rf".*Chain::{name}\(.*") for name in ("Main", "Outer", "Middle", "Leaf"))
-    score = profile.score([..., "coreclr_execute_assembly", ..., *names])
-    harness.figure(f".NET {source}", score).require(right=0.98)
+    names = [re.compile(rf".*Chain::{name}\(.*") for name in ("Main", "Outer", "Middle", "Leaf")]
+    start: harness.Chain = [..., "coreclr_execute_assembly", ...]
+    score = profile.score(*([*start, *names[:depth]] for depth in (1, 2, 3, 4)))
+    assert profile.share(lambda stack: names[-1].match(stack.frames[-1])) > 0.9
+    harness.figure(f".NET {source}", score).require(right=0.98, wrong=0.002)

@@ -31,6 +31,7 @@ void symbol_list_clear(struct symbol_list *list)
 	list->symbols.count = 0;
 	list->code_start = list->code_size = 0;
 	list->code = NULL;
+	list->left_wrongly = false;
 }
 
 void symbol_list_deinit(struct symbol_list *list)

@@ -52,6 +52,7 @@ struct symbol_list {
 	/* The machine code around the address, in the terms of `symbol.address`; size 0 if none. */
 	u64 code_start, code_size;
 	const void *code; /* its bytes, where the process is not the place to read them; borrowed */
+	bool left_wrongly; /* the walk mistook this frame's layout, so its callers are not true */
 };
 
 /* Copies `symbol` and its strings. */

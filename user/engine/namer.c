@@ -143,6 +143,8 @@ bool namer_push(struct namer *namer, struct tracked *tracked, const struct frame
 			return false;
 		if (naming == NAMING_LATER && !namer->symbols.symbols.count)
 			symbol_list_add_stale(&namer->symbols);
+		if (namer->symbols.left_wrongly)
+			*stack = namer_root(namer, STOP_NO_RULE);
 		named = intern(namer, &namer->symbols);
 		if (naming != NAMING_LASTING || query->time < tracked->remapped_at) {
 			passing = named;

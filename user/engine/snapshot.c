@@ -7,6 +7,8 @@
 
 /* A thread that is caught in a transition has most often left it a moment later. */
 #define TRIES 3
+/* Each walk may show one more JIT function to have no frame pointer. */
+#define REFUTATIONS 16
 
 static void keep_walk(struct snapshot *snapshot, const struct host_walk *host)
 {
@@ -44,11 +46,31 @@ static int walk_held(struct snapshot *snapshot, struct subject *subject, struct 
 	return 0;
 }
 
+/* Cuts the stack after a frame that the walk left wrongly. The next walk will know better. */
+static bool refute(struct snapshot *snapshot, struct subject *subject)
+{
+	CLEANUP(symbol_list_deinit) struct symbol_list list = { 0 };
+
+	vec_for_each(frame, &snapshot->frames) {
+		if (frame->owner != OWNER_NATIVE || frame->kind == NATIVE_DESCRIBED)
+			continue;
+		symbol_list_clear(&list);
+		subject_symbolize(subject, &(struct frame_query){ *frame, snapshot->time, true },
+				  &list);
+		if (list.left_wrongly) {
+			snapshot->frames.count = frame - snapshot->frames.items + 1;
+			snapshot->outcome = STOP_NO_RULE;
+			subject_refresh(subject, 0);
+			return true;
+		}
+	}
+	return false;
+}
+
 int snapshot_init(struct snapshot *snapshot, struct subject *subject, pid_t tid, int extras)
 {
 	AUTO(host_walk) struct host_walk *host = host_walk_create();
 	struct proc_status status;
-	int err = 0;
 
 	*snapshot = (struct snapshot){ .tid = tid };
 	if (proc_read_status(tid, &status) || status.state == 'Z' || status.state == 'X')
@@ -56,16 +78,19 @@ int snapshot_init(struct snapshot *snapshot, struct subject *subject, pid_t tid,
 	snapshot->state = status.state;
 	snapshot->name = subject_thread_name(subject, status.inner_pid) ?: xdup_string(status.name);
 	host->describe = extras & SNAPSHOT_SLOTS;
-	for (int i = 0; i < TRIES && !err; i++) {
-		if (i)
-			usleep(1000);
-		err = walk_held(snapshot, subject, host, status.inner_pid,
-				extras & SNAPSHOT_CAPTURE);
+	for (int tries = 0, refutations = 0;;) {
+		int err = walk_held(snapshot, subject, host, status.inner_pid,
+				    extras & SNAPSHOT_CAPTURE);
+
+		if (err)
+			return err;
+		if (refute(snapshot, subject) && ++refutations < REFUTATIONS)
+			continue;
 		if (snapshot->outcome == STOP_ROOT || snapshot->outcome == STOP_DEPTH ||
-		    status.state != 'R')
-			break;
+		    status.state != 'R' || ++tries == TRIES)
+			return 0;
+		usleep(1000);
 	}
-	return err;
 }
 
 void snapshot_deinit(struct snapshot *snapshot)

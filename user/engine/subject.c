@@ -334,7 +334,7 @@ static void add_unnamed(const struct mapping *mapping, u64 address, struct symbo
 enum naming subject_symbolize(struct subject *subject, const struct frame_query *query,
 			      struct symbol_list *out)
 {
-	u64 address = query->frame.address - !(query->frame.flags & FRAME_EXACT);
+	u64 address = frame_instruction(&query->frame);
 	const struct mapping *mapping;
 	enum naming naming;
 

@@ -26,6 +26,12 @@ struct derivation {
  */
 void derive_rules(struct derivation *derivation);
 
+/*
+ * The table of one function that lies at `address`, which the caller frees. NULL if it begins by
+ * building the usual frame, or is not proven to be a function. What no path reaches has no rule.
+ */
+struct cfi_table *derive_function(const u8 *code, size_t size, u64 address);
+
 static inline void derivation_deinit(struct derivation *derivation)
 {
 	vec_free(&derivation->gaps);

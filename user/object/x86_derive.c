@@ -14,6 +14,8 @@
 #define SURVEY_SIZE (256U << 10)
 #define SURVEY_BYTES_PER_PROLOGUE 8192
 
+static const u8 prologue[] = { 0x55, 0x48, 0x89, 0xe5 }; /* push %rbp; mov %rsp, %rbp */
+
 struct listing {
 	struct derivation *derivation;
 	struct decoder *decoder;
@@ -62,7 +64,6 @@ static void decode_gap(struct listing *listing, const struct address_range *gap,
 /* Judges a large piece of code by how many prologues a part of it has. */
 static bool keeps_frame_pointers(const struct elf_file *file, const struct address_range *gap)
 {
-	static const u8 prologue[] = { 0x55, 0x48, 0x89, 0xe5 }; /* push %rbp; mov %rsp, %rbp */
 	u64 size = MIN(gap->end - gap->start, SURVEY_SIZE), found = 0;
 	AUTO_FREE u8 *code = xreallocarray(NULL, size, 1);
 
@@ -183,4 +184,30 @@ void derive_rules(struct derivation *derivation)
 	decoder_destroy(listing.decoder);
 	vec_free(&listing.nodes);
 	vec_free(&listing.unread);
+}
+
+struct cfi_table *derive_function(const u8 *code, size_t size, u64 address)
+{
+	struct listing listing = { .derivation = &(struct derivation){ 0 } };
+	struct cfi_table *table = NULL;
+	struct cfi_builder builder;
+
+	if (!size || (size >= sizeof(prologue) && !memcmp(code, prologue, sizeof(prologue))))
+		return NULL;
+	listing.decoder = decoder_create();
+	if (!listing.decoder)
+		return NULL;
+	decode_gap(&listing, &(struct address_range){ address, address + size }, code);
+	if (listing.nodes.count &&
+	    nodes_settle_function(listing.nodes.items, listing.nodes.count)) {
+		cfi_builder_init(&builder, address);
+		vec_for_each(node, &listing.nodes)
+			cfi_builder_add(&builder, &builder.upper, node->instruction.address,
+					node->rule);
+		cfi_builder_finish(&builder, &table);
+		cfi_builder_deinit(&builder);
+	}
+	decoder_destroy(listing.decoder);
+	vec_free(&listing.nodes);
+	return table;
 }

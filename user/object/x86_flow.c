@@ -9,6 +9,7 @@
  */
 #include "object/x86_flow.h"
 
+#include "base/cleanup.h"
 #include "object/machine.h"
 #include "object/x86_state.h"
 
@@ -61,7 +62,7 @@ struct flow {
 	VEC(u32) pending;
 	VEC(struct visit) after_suspects; /* followed last, so that surer paths come first */
 	u32 culprit;
-	bool failed, proven;
+	bool failed, proven, returned;
 	bool lost_register; /* it leaves without a register of its caller's */
 	bool has_prologue, called_misaligned;
 };
@@ -172,6 +173,7 @@ static void follow(struct flow *flow, struct visit visit)
 				      SAVED_MASK >> node->instruction.from & 1;
 		break;
 	case OP_RETURN:
+		flow->returned = true;
 		leave(flow, &visit);
 		return;
 	case OP_JUMP_IMPORT:
@@ -193,7 +195,7 @@ static void clear_trial(struct flow *flow)
 	vec_for_each(visit, &flow->visits)
 		flow->nodes[visit->node].visit = 0;
 	flow->visits.count = flow->pending.count = flow->after_suspects.count = 0;
-	flow->failed = flow->proven = flow->lost_register = false;
+	flow->failed = flow->proven = flow->returned = flow->lost_register = false;
 	flow->has_prologue = flow->called_misaligned = false;
 }
 
@@ -382,21 +384,41 @@ static void settle_orphans(struct flow *flow, const struct round *round)
 	}
 }
 
-void nodes_settle(struct node *nodes, u32 count)
+static struct flow flow_over(struct node *nodes, u32 count)
 {
-	struct flow flow = {
+	nodes_link(nodes, count);
+	return (struct flow){
 		.nodes = nodes,
 		.count = count,
 		.steps_left = (u64)count * STEPS_PER_NODE,
 	};
+}
 
-	nodes_link(nodes, count);
+static void flow_deinit(struct flow *flow)
+{
+	vec_free(&flow->dispatches);
+	vec_free(&flow->visits);
+	vec_free(&flow->pending);
+	vec_free(&flow->after_suspects);
+}
+
+void nodes_settle(struct node *nodes, u32 count)
+{
+	CLEANUP(flow_deinit) struct flow flow = flow_over(nodes, count);
+
 	settle_trampolines(&flow);
 	settle_entries(&flow);
 	for (size_t i = 0; i < ARRAY_SIZE(rounds); i++)
 		settle_orphans(&flow, &rounds[i]);
-	vec_free(&flow.dispatches);
-	vec_free(&flow.visits);
-	vec_free(&flow.pending);
-	vec_free(&flow.after_suspects);
+}
+
+bool nodes_settle_function(struct node *nodes, u32 count)
+{
+	CLEANUP(flow_deinit) struct flow flow = flow_over(nodes, count);
+	const struct frame_state entry = frame_state_at_entry();
+
+	if (!holds(&flow, 0, &entry, RETRY_LIMIT) || !flow.returned || flow.lost_register)
+		return false;
+	settle_function(&flow, 0);
+	return true;
 }

@@ -101,7 +101,7 @@ static u8 jit_flags(const struct process *process)
 		flags |= RANGE_OPAQUE | (process->vm_starting ? RANGE_PENDING : 0);
 	for (int owner = OWNER_JIT; owner <= OWNER_ART; owner++) {
 		vec_for_each(claim, &process->claims[owner]) {
-			if (claim->table)
+			if (claim->table && !(claim->flags & RANGE_DERIVED))
 				return flags | RANGE_PENDING;
 		}
 	}

@@ -1,5 +1,4 @@
-// Main > Outer > Middle > Leaf. Each has a loop, since .NET keeps no frame pointer in an optimized
-// method that is only a call or two, and a perf map has nothing else to walk by.
+// Main > Outer > Middle > Leaf. Outer and Middle have no loop, so .NET keeps no frame pointer in them.
 using System;
 using System.Runtime.CompilerServices;
 
@@ -17,19 +16,13 @@ static class Chain
     [MethodImpl(MethodImplOptions.NoInlining)]
     static long Middle(long n)
     {
-        long sum = 0;
-        for (long i = 0; i < n; i += 10000)
-            sum += Leaf(n);
-        return sum;
+        return Leaf(n) + 1;
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     static long Outer(long n)
     {
-        long sum = 0;
-        for (long i = 0; i < n; i += 10000)
-            sum += Middle(n);
-        return sum;
+        return Middle(n) + n;
     }
 
     static void Main()

@@ -1,9 +1,9 @@
 /*
  * A JIT that puts new code at one address every 300 ms of CPU time. `code N` is only ever called by
- * caller_N, so a stack shows by itself whether it is named right. Only a perf map's code keeps a
- * frame pointer.
+ * caller_N, so a stack shows by itself whether it is named right. Only the code of `perf-map` keeps
+ * a frame pointer. That of `bare-perf-map` has no layout either, and stays.
  *
- *   toy perf-map|gdb [ROUNDS]
+ *   toy perf-map|bare-perf-map|gdb [ROUNDS]
  *   toy jitdump|jitdump-tsc FILE [ROUNDS]
  */
 #include <stdbool.h>
@@ -46,9 +46,11 @@ static uint64_t now(clockid_t clock)
 	return time.tv_sec * 1000000000ULL + time.tv_nsec;
 }
 
+/* A frame pointer here is what a walk would take for that of code which has none. */
 #define CALLER(n)                                                                                  \
 	__attribute__((noipa)) static void caller_##n(void)                                        \
 	{                                                                                          \
+		__asm__ volatile("" : : "r"(__builtin_frame_address(0)));                          \
 		for (uint64_t end = now(CPU) + PERIOD; now(CPU) < end;)                            \
 			((void (*)(void))code)();                                                  \
 	}
@@ -73,14 +75,14 @@ static void register_with_gdb(const char *name, size_t size)
 
 static void compile(const char *mode, int number)
 {
-	bool perf_map = !strcmp(mode, "perf-map");
-	size_t size = (perf_map ? sizeof(with_pointer) : sizeof(without_pointer)) - 1;
+	bool framed = !strcmp(mode, "perf-map");
+	size_t size = (framed ? sizeof(with_pointer) : sizeof(without_pointer)) - 1;
 	uintptr_t start = (uintptr_t)code;
 	char name[16];
 
 	snprintf(name, sizeof(name), "code %d", number);
-	memcpy(code, perf_map ? with_pointer : without_pointer, size);
-	if (perf_map) {
+	memcpy(code, framed ? with_pointer : without_pointer, size);
+	if (strstr(mode, "perf-map")) {
 		fprintf(out, "%lx %zx %s\n", start, size, name);
 	} else if (out) {
 		dump_lines(out, start, "toy.src", 10, start, start + 4);
@@ -118,7 +120,9 @@ int main(int argc, char **argv)
 		compile(mode, (int)(round % 3));
 		if (!round)
 			dprintf(1, "ready %d %p\n", getpid(), code);
-		callers[round % 3]();
+		do
+			callers[round % 3]();
+		while (!strcmp(mode, "bare-perf-map"));
 	}
 	return 0;
 }

@@ -178,7 +178,7 @@ static bool symbolize_stub(struct hotspot *hotspot, const struct frame *frame,
 			   struct symbol_list *out)
 {
 	struct symbol symbol = { .module = "HotSpot",
-				 .address = frame->address - !(frame->flags & FRAME_EXACT),
+				 .address = frame_instruction(frame),
 				 .language = LANGUAGE_JAVA };
 	const struct stub_part *routine = NULL;
 	char name[BLOB_NAME_SIZE];

@@ -74,6 +74,7 @@ static struct code_range range_of(const struct code_extent *extent, struct proce
 		unit->published = store_put(process->store, unit->layout, unit->layout->size);
 	range.table = unit->published;
 	range.bias = unit->bias;
+	range.flags |= unit->derived ? RANGE_DERIVED : 0;
 	/* With no room for the table, a stack must stop here rather than guess. */
 	if (!range.table)
 		range.flags |= RANGE_PENDING;
@@ -92,7 +93,7 @@ bool claims_update(struct code_map *map, struct process *process)
 {
 	AUTO_VEC VEC(struct code_extent *) chosen = { 0 };
 	AUTO_VEC range_list ranges = { 0 };
-	bool any_layout = false, claimed = process->claims[OWNER_JIT].count;
+	bool described = false, claimed = process->claims[OWNER_JIT].count;
 
 	if (!map->extents_changed)
 		return claimed;
@@ -101,7 +102,7 @@ bool claims_update(struct code_map *map, struct process *process)
 	vec_for_each(extent, &map->extents) {
 		struct code_extent **last = chosen.count ? &chosen.items[chosen.count - 1] : NULL;
 
-		any_layout |= has_layout(extent);
+		described |= has_layout(extent) && !extent->unit->derived;
 		if (!last || (*last)->end <= extent->start) {
 			vec_push(&chosen, extent);
 		} else if (wins(extent, *last)) {
@@ -111,8 +112,9 @@ bool claims_update(struct code_map *map, struct process *process)
 			displace(map, extent, *last);
 		}
 	}
-	for (size_t i = 0; any_layout && i < chosen.count; i++) {
-		if (has_layout(chosen.items[i]) || !is_in_object(chosen.items[i], process))
+	for (size_t i = 0; i < chosen.count; i++) {
+		if (has_layout(chosen.items[i]) ||
+		    (described && !is_in_object(chosen.items[i], process)))
 			vec_push(&ranges, range_of(chosen.items[i], process));
 	}
 	if (ranges.count || claimed)

@@ -5,8 +5,8 @@
 #include "target/process.h"
 
 /*
- * Drops the extents of code that is gone and claims the rest, if any has changed. While no code has
- * a layout it claims nothing, as the frame pointer is then all that there is. True if it claims.
+ * Drops the extents of code that is gone and claims the rest, if any has changed. Until a source
+ * gives a layout, it claims only the code that has a derived one. True if it claims any.
  */
 bool claims_update(struct code_map *map, struct process *process);
 /* The claim that holds `address`, or NULL. */

@@ -66,6 +66,7 @@ static void free_code(struct code_map *map, struct code *code)
 	map->count--;
 	map->memory -= sizeof(*code) + strlen(code->name) + 1;
 	code_unit_release(map, code->unit);
+	code_unit_release(map, code->derived);
 	free(code);
 }
 
@@ -110,7 +111,7 @@ void code_map_add(struct code_map *map, struct code_unit *unit, u64 start, u64 s
 	while (size > 1ULL << BLOCK_SHIFT(size_class))
 		size_class++;
 	chain = hashmap_put(&map->chains, chain_key(size_class, start));
-	*code = (struct code){ chain->pointer, hold(unit), start, born, size, ++map->serial };
+	*code = (struct code){ chain->pointer, hold(unit), NULL, start, born, size, ++map->serial };
 	memcpy(code->name, name, length);
 	chain->pointer = code;
 	map->classes |= 1U << size_class;
@@ -157,8 +158,7 @@ static bool is_better(const struct code *code, const struct code *best, u64 time
 	return there == ((s32)(code->serial - best->serial) > 0);
 }
 
-static const struct code *search_chain(const struct code *code, u64 address, u64 time,
-				       const struct code *best)
+static struct code *search_chain(struct code *code, u64 address, u64 time, struct code *best)
 {
 	for (int steps = 0; code && steps < CHAIN_STEPS; code = code->next, steps++) {
 		if (address - code->start < code->size && !gone_by(code, time) &&
@@ -168,9 +168,9 @@ static const struct code *search_chain(const struct code *code, u64 address, u64
 	return best;
 }
 
-const struct code *code_map_find(const struct code_map *map, u64 address, u64 time)
+struct code *code_map_find(const struct code_map *map, u64 address, u64 time)
 {
-	const struct code *best = NULL;
+	struct code *best = NULL;
 
 	for (int size_class = 0; size_class < CLASS_COUNT; size_class++) {
 		for (u64 back = 0; back <= 1 && map->classes >> size_class & 1; back++) {
@@ -253,10 +253,14 @@ static void add_line(const struct code_unit *unit, u64 offset, struct symbol *sy
 }
 
 /* A jitdump keeps the code as it was, also after the process has put other code there. */
-static const void *dumped_bytes(struct code_unit *unit, size_t size)
+const void *code_bytes(const struct code *code)
 {
+	struct code_unit *unit = code->unit;
 	AUTO_FREE void *bytes = NULL;
+	size_t size = code->size;
 
+	if (!unit)
+		return NULL;
 	if (unit->bytes || !unit->dump || unit->dump->epoch != unit->dump_epoch ||
 	    size > CODE_BYTES_LIMIT)
 		return unit->bytes;
@@ -296,5 +300,5 @@ void code_symbolize(const struct code *code, u64 address, struct symbol_list *ou
 	}
 	out->code_start = code->start;
 	out->code_size = code->size;
-	out->code = unit ? dumped_bytes(unit, code->size) : NULL;
+	out->code = code_bytes(code);
 }

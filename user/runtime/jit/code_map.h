@@ -33,6 +33,8 @@ struct code_unit {
 	struct cfi_table *layout; /* or NULL */
 	u64 bias;		  /* an address less the same one in `layout` */
 	table_ref published;	  /* the kernel's copy of it, which belongs to the claims */
+	bool derived;		  /* the unit is no source's, and holds only this layout */
+	bool needed;		  /* by a walk, so it has an extent */
 
 	struct object *object; /* a symbol file */
 
@@ -47,6 +49,7 @@ struct code_unit {
 struct code {
 	struct code *next;
 	struct code_unit *unit;
+	struct code_unit *derived; /* NULL until its instructions were read */
 	u64 start;
 	u64 born; /* CLOCK_MONOTONIC; 0 if it was there before we came */
 	u32 size;
@@ -91,7 +94,7 @@ void code_map_add_extent(struct code_map *map, struct code_unit *unit, u64 start
  * The code that was at `address` at `time`. Failing that it is the first to be described there
  * later, as a JIT may run code before it tells of it. NULL if there is neither.
  */
-const struct code *code_map_find(const struct code_map *map, u64 address, u64 time);
+struct code *code_map_find(const struct code_map *map, u64 address, u64 time);
 
 /* Forgets code that was gone before `time`, once the map has grown enough to be worth it. */
 void code_map_expire(struct code_map *map, u64 time);
@@ -99,6 +102,8 @@ void code_map_expire(struct code_map *map, u64 time);
 /* All code in the order of arrival, also what was replaced. The caller frees the array. */
 const struct code **code_map_list(const struct code_map *map);
 
+/* The instructions, where the source has a copy of them; else NULL. */
+const void *code_bytes(const struct code *code);
 /* Adds the names and lines at an address in `code`. */
 void code_symbolize(const struct code *code, u64 address, struct symbol_list *out);
 

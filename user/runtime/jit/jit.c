@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "runtime/jit/claims.h"
+#include "runtime/jit/derived.h"
 #include "runtime/jit/descriptor.h"
 #include "runtime/jit/dumps.h"
 #include "runtime/jit/symfile.h"
@@ -16,6 +17,9 @@
 #define HISTORY (30 * SECOND)
 /* How often code without a name may cause another look at the sources. */
 #define RETRY_PAUSE (5 * MILLISECOND)
+/* Claims take longer the more code there is, so between refreshes they get one part in this many.
+ */
+#define CLAIM_SHARE 10
 
 struct registry {
 	struct descriptor descriptor;
@@ -33,7 +37,9 @@ struct jit {
 	u32 mappings_seen;
 	struct hashmap searched; /* the inode of each mapping that was, by its start */
 	bool has_jit_memory;	 /* until it has, nothing is looked for */
+	u32 codes_seen;
 	u64 polled_at, expired_at;
+	u64 next_claim_at;
 };
 
 static void *add_symfile(void *arg, const struct listed_file *file)
@@ -148,6 +154,19 @@ static void poll_sources(struct jit *jit)
 	}
 }
 
+static bool claim(struct jit *jit)
+{
+	u64 start = clock_now();
+	bool any;
+
+	if (jit->codes_seen != jit->codes.serial)
+		derived_retire_replaced(&jit->codes);
+	jit->codes_seen = jit->codes.serial;
+	any = claims_update(&jit->codes, jit->process);
+	jit->next_claim_at = start + (clock_now() - start) * CLAIM_SHARE;
+	return any;
+}
+
 static void jit_refresh(void *state, u64 pc)
 {
 	struct jit *jit = state;
@@ -155,11 +174,11 @@ static void jit_refresh(void *state, u64 pc)
 
 	poll_sources(jit);
 	/* A perf map may be huge, so of its code only what walks have met is claimed. */
-	if (claims_update(&jit->codes, jit->process) && pc && !claims_find(jit->process, pc)) {
+	if (claim(jit) && pc && !claims_find(jit->process, pc)) {
 		code = code_map_find(&jit->codes, pc, UINT64_MAX);
 		if (code && !code->unit) {
 			code_map_add_extent(&jit->codes, NULL, code->start, code->size, code->born);
-			claims_update(&jit->codes, jit->process);
+			claim(jit);
 		}
 	}
 	if (jit->polled_at - jit->expired_at > HISTORY) {
@@ -184,9 +203,9 @@ static int jit_attach(struct process *process, const struct mapping *mapping UNU
 static enum naming jit_symbolize(void *state, const struct frame_query *query,
 				 struct symbol_list *out)
 {
-	u64 address = query->frame.address - !(query->frame.flags & FRAME_EXACT);
+	u64 address = frame_instruction(&query->frame);
 	struct jit *jit = state;
-	const struct code *code;
+	struct code *code;
 
 	if (query->time > jit->polled_at)
 		poll_sources(jit);
@@ -197,6 +216,10 @@ static enum naming jit_symbolize(void *state, const struct frame_query *query,
 	}
 	if (code) {
 		code_symbolize(code, address, out);
+		out->left_wrongly =
+			derived_refute(&jit->codes, &jit->process->memory, code, &query->frame);
+		if (out->left_wrongly && clock_now() > jit->next_claim_at)
+			claim(jit);
 		return NAMING_FOR_NOW;
 	}
 	return dumps_active(&jit->dumps) && !query->last_try ? NAMING_LATER : NAMING_NOT_MINE;
@@ -229,11 +252,11 @@ static void jit_each_code(void *state, code_visitor *visit, void *arg)
 	for (size_t i = 0; list[i]; i++) {
 		const struct code *code = list[i];
 		/* One source may have the name and another the layout, as with lli's MCJIT. */
-		const struct code_range *claim = claims_find(jit->process, code->start);
+		const struct code_range *range = claims_find(jit->process, code->start);
 
 		if (code_map_find(&jit->codes, code->start, UINT64_MAX) == code)
 			visit(arg, code->start, code->size, code->name,
-			      code_source_name(code_source_of(code)), claim && claim->table);
+			      code_source_name(code_source_of(code)), range && range->table);
 	}
 }
 

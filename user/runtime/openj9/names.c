@@ -275,7 +275,7 @@ bool j9_name_compiled(const struct j9 *vm, const struct frame *frame, struct sym
 	u64 end = memory_u64(vm->memory, body + at->body_end);
 	u64 warm_end = memory_u64(vm->memory, body + at->body_warm_end);
 	bool warm = j9_field(vm, body, "J9JITExceptionTable", "hotness", 4) >= HOTNESS_WARM;
-	struct symbol symbol = { .address = frame->address - !(frame->flags & FRAME_EXACT),
+	struct symbol symbol = { .address = frame_instruction(frame),
 				 .tier = warm ? TIER_OPTIMIZED : TIER_BASELINE };
 	s64 index = NO_INDEX;
 	u32 position;

@@ -12,11 +12,6 @@ struct naming_job {
 	struct symbol_list *out;
 };
 
-static u64 instruction_of(const struct frame *frame)
-{
-	return frame->address - !(frame->flags & FRAME_EXACT);
-}
-
 static bool is_frames_function(const struct frame *frame, const struct v8_function *function)
 {
 	u64 differences = v8_frame_data(0, function->literal) ^ v8_frame_data(0, frame->data);
@@ -59,7 +54,7 @@ static bool name_interpreted(const struct naming_job *job)
 
 static bool name_baseline(const struct naming_job *job, const struct v8_code *code)
 {
-	u64 pc = instruction_of(job->frame);
+	u64 pc = frame_instruction(job->frame);
 	struct v8_function function;
 
 	return read_own_function(job, &function) &&
@@ -77,7 +72,7 @@ static bool name_optimized(const struct naming_job *job, const struct v8_code *c
 	for (size_t i = 0; i < count; i++) {
 		if (!v8_read_function(job->heap, calls[i].shared, &function) ||
 		    !add(job, &function, calls[i].position,
-			 (struct symbol){ .address = instruction_of(job->frame),
+			 (struct symbol){ .address = frame_instruction(job->frame),
 					  .tier = TIER_OPTIMIZED,
 					  .flags = i + 1 < count ? SYMBOL_INLINED : 0 }))
 			return false;
@@ -90,7 +85,7 @@ static void add_generated(const struct naming_job *job, const char *name)
 {
 	symbol_list_add(job->out, &(struct symbol){ .name = name,
 						    .module = "V8",
-						    .address = instruction_of(job->frame) });
+						    .address = frame_instruction(job->frame) });
 }
 
 static bool is_same_code(const struct naming_job *job)
@@ -117,7 +112,7 @@ static bool name_function(const struct naming_job *job)
 	if (V8_KIND(job->frame) == V8_FRAME_INTERPRETED)
 		return name_interpreted(job);
 	return is_same_code(job) &&
-	       v8_find_code(job->heap, instruction_of(job->frame), V8_CODE_SIZE_LIMIT, &code) &&
+	       v8_find_code(job->heap, frame_instruction(job->frame), V8_CODE_SIZE_LIMIT, &code) &&
 	       name_compiled(job, &code);
 }
 
@@ -127,7 +122,7 @@ static enum naming name_bare_code(const struct naming_job *job)
 	struct v8_code code;
 
 	/* WebAssembly lies outside the heap, as does the code of whatever else generates some. */
-	if (!v8_find_code(job->heap, instruction_of(job->frame), BARE_CODE_REACH, &code)) {
+	if (!v8_find_code(job->heap, frame_instruction(job->frame), BARE_CODE_REACH, &code)) {
 		add_generated(job, "[anonymous code]");
 		return NAMING_LASTING;
 	}

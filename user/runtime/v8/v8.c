@@ -135,7 +135,7 @@ static void refresh(void *state, u64 pc UNUSED)
 
 static bool name_builtin(const struct v8 *v8, const struct frame *frame, struct symbol_list *out)
 {
-	u64 pc = frame->address - !(frame->flags & FRAME_EXACT);
+	u64 pc = frame_instruction(frame);
 
 	vec_for_each(start, &v8->copies) {
 		if (pc - *start < v8->build.builtins_size) {
