@@ -48,21 +48,26 @@ static void thread_deinit(struct thread *t)
 	vec_free(&t->pending);
 }
 
-static u32 add_frame(struct thread *t, u32 id, const struct symbol *symbol)
+/* NONE for a frame that is not shown. */
+static u32 add_frame(struct thread *t, u32 id)
 {
 	struct hashmap_entry *known = hashmap_put(&t->known_frames, id);
 	struct function_row function;
 	struct frame_row frame;
+	struct symbol symbol;
 
 	if (known->value)
 		return known->value;
-	function.name = pool_add_string(&t->strings, symbol->name) - 1;
-	function.file = *symbol->file ? pool_add_string(&t->strings, symbol->file) - 1 : NONE;
+	symbol = profile_frame(t->profile, id);
+	if (!frame_is_shown(&symbol, t->options))
+		return known->value = NONE;
+	function.name = pool_add_string(&t->strings, symbol.name) - 1;
+	function.file = *symbol.file ? pool_add_string(&t->strings, symbol.file) - 1 : NONE;
 	/* The profiler's "JavaScript" filter then leaves the managed frames of any language. */
-	function.managed = symbol->language > LANGUAGE_KERNEL && symbol->language != LANGUAGE_NONE;
+	function.managed = symbol.language > LANGUAGE_KERNEL && symbol.language != LANGUAGE_NONE;
 	frame.function = pool_add(&t->functions, &function, sizeof(function)) - 1;
-	frame.line = symbol->line ?: NONE;
-	frame.category = frame_kind(symbol);
+	frame.line = symbol.line ?: NONE;
+	frame.category = frame_kind(&symbol);
 	return known->value = pool_add(&t->frames, &frame, sizeof(frame));
 }
 
@@ -77,11 +82,10 @@ static u32 add_stack(struct thread *t, u32 stack)
 	node = known ? known->value : 0;
 	while (t->pending.count) {
 		u32 callee = t->pending.items[--t->pending.count];
-		u32 id = profile_stack_frame(t->profile, callee);
-		struct symbol symbol = profile_frame(t->profile, id);
+		u32 frame = add_frame(t, profile_stack_frame(t->profile, callee));
 
-		if (frame_is_shown(&symbol, t->options))
-			node = trie_add(&t->stacks, node, add_frame(t, id, &symbol));
+		if (frame != NONE)
+			node = trie_add(&t->stacks, node, frame);
 		hashmap_put(&t->known_stacks, callee)->value = node;
 	}
 	return node;

@@ -16,13 +16,16 @@
 #define GZIP_MEMORY_LEVEL 8
 #define OWN_LABELS 4
 
+typedef VEC(u8) byte_list;
+
 /*
  * Protocol buffers that follow each other merge into one. So every sample, location and function
  * is packed as a profile of its own, straight into the compressor, and no message tree is built.
+ * Likewise, the parts of a sample for its stack and for its context are packed only once.
  */
 struct encoder {
 	ProtobufCBuffer sink;
-	VEC(u8) plain, packed;
+	byte_list plain, packed;
 	z_stream zlib;
 
 	const struct profile *profile;
@@ -31,8 +34,11 @@ struct encoder {
 	struct trie chains;	  /* the frames that share an address */
 	struct hashmap locations; /* ids by chain */
 	struct hashmap known;	  /* indices into `strings` by the address of a profile's string */
-	u32 located;		  /* the stack whose locations are in `stack` */
-	VEC(uint64_t) stack;
+	u32 *lone_locations;	  /* by frame, once it was a chain of its own */
+	byte_list *labels;	  /* by context */
+	u32 located;		  /* the stack with whose locations `sample` begins */
+	size_t located_size;
+	byte_list sample;
 };
 
 static void compress_plain(struct encoder *e, int flush)
@@ -152,26 +158,43 @@ static u64 add_location(struct encoder *e, u32 chain)
 	return location.id;
 }
 
-static void locate_stack(struct encoder *e, u32 stack)
+static void pack_part(const Pprof__Sample *part, byte_list *out)
 {
+	size_t size = pprof__sample__get_packed_size(part);
+
+	if (size)
+		pprof__sample__pack(part, vec_extend(out, size));
+}
+
+static void pack_locations(struct encoder *e, u32 stack, byte_list *out)
+{
+	Pprof__Sample part = PPROF__SAMPLE__INIT;
+	AUTO_VEC VEC(uint64_t) locations = { 0 };
 	u32 chain = 0;
 
-	if (stack == e->located)
-		return;
-	e->located = stack;
-	e->stack.count = 0;
 	while (stack) {
 		u32 id = profile_stack_frame(e->profile, stack);
-		struct symbol frame = profile_frame(e->profile, id);
+		bool alone = !chain;
+		struct symbol frame;
 
 		stack = profile_stack_caller(e->profile, stack);
+		if (alone && e->lone_locations[id]) {
+			vec_push(&locations, e->lone_locations[id]);
+			continue;
+		}
+		frame = profile_frame(e->profile, id);
 		if (frame_is_shown(&frame, e->options))
 			chain = trie_add(&e->chains, chain, id);
-		if (chain && (!stack || !(frame.flags & SYMBOL_INLINED))) {
-			vec_push(&e->stack, add_location(e, chain));
-			chain = 0;
-		}
+		if (!chain || (stack && frame.flags & SYMBOL_INLINED))
+			continue;
+		vec_push(&locations, add_location(e, chain));
+		if (alone && !(frame.flags & SYMBOL_INLINED))
+			e->lone_locations[id] = locations.items[locations.count - 1];
+		chain = 0;
 	}
+	part.n_locations = locations.count;
+	part.locations = locations.items;
+	pack_part(&part, out);
 }
 
 static void add_label(struct encoder *e, Pprof__Sample *sample, const char *key, const char *text,
@@ -188,12 +211,11 @@ static void add_label(struct encoder *e, Pprof__Sample *sample, const char *key,
 	sample->n_labels++;
 }
 
-static void add_sample(struct encoder *e, const struct stack_total *total)
+static void pack_labels(struct encoder *e, u32 context, byte_list *out)
 {
-	struct profile_context who = profile_context(e->profile, total->context);
+	struct profile_context who = profile_context(e->profile, context);
 	Pprof__Label labels[PROFILE_LABEL_LIMIT + OWN_LABELS], *pointers[ARRAY_SIZE(labels)];
 	Pprof__Sample sample = PPROF__SAMPLE__INIT;
-	int64_t values[] = { total->samples, total->weight };
 
 	for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
 		pointers[i] = &labels[i];
@@ -204,13 +226,32 @@ static void add_sample(struct encoder *e, const struct stack_total *total)
 	add_label(e, &sample, "tid", "", who.tid);
 	for (size_t i = 0; i < who.label_count; i++)
 		add_label(e, &sample, who.labels[i].key, who.labels[i].value, 0);
+	pack_part(&sample, out);
+}
 
-	locate_stack(e, total->stack);
-	sample.n_locations = e->stack.count;
-	sample.locations = e->stack.items;
-	sample.n_values = ARRAY_SIZE(values);
-	sample.values = values;
-	EMIT(e, samples, &sample);
+static void add_sample(struct encoder *e, const struct stack_total *total)
+{
+	byte_list *labels = &e->labels[total->context];
+	Pprof__PackedSample whole = PPROF__PACKED_SAMPLE__INIT;
+	Pprof__Sample part = PPROF__SAMPLE__INIT;
+	int64_t values[] = { total->samples, total->weight };
+
+	if (!labels->count)
+		pack_labels(e, total->context, labels);
+	if (total->stack != e->located) {
+		e->sample.count = 0;
+		pack_locations(e, total->stack, &e->sample);
+		e->located = total->stack;
+		e->located_size = e->sample.count;
+	}
+	e->sample.count = e->located_size;
+	part.n_values = ARRAY_SIZE(values);
+	part.values = values;
+	pack_part(&part, &e->sample);
+	if (labels->count)
+		memcpy(vec_extend(&e->sample, labels->count), labels->items, labels->count);
+	whole.sample = (ProtobufCBinaryData){ e->sample.count, e->sample.items };
+	pprof__packed_sample__pack_to_buffer(&whole, &e->sink);
 }
 
 /* Back ends use the type in the names of metrics, which allow few characters. */
@@ -261,8 +302,12 @@ void *pprof_encode(const struct profile *profile, const struct export_options *o
 {
 	static const struct export_options defaults;
 	AUTO_VEC stack_totals totals = stack_totals_of(profile);
+	AUTO_FREE u32 *lone_locations = xcalloc(profile_frame_count(profile) + 1, sizeof(u32));
+	AUTO_FREE byte_list *labels = xcalloc(profile_context_count(profile) + 1, sizeof(*labels));
 	struct encoder e = { .sink.append = sink_append,
 			     .zlib.zalloc = allocate,
+			     .lone_locations = lone_locations,
+			     .labels = labels,
 			     .profile = profile,
 			     .options = options ?: &defaults };
 
@@ -277,7 +322,9 @@ void *pprof_encode(const struct profile *profile, const struct export_options *o
 
 	deflateEnd(&e.zlib);
 	vec_free(&e.plain);
-	vec_free(&e.stack);
+	vec_free(&e.sample);
+	for (u32 id = 0; id <= profile_context_count(profile); id++)
+		vec_free(&labels[id]);
 	pool_deinit(&e.strings);
 	pool_deinit(&e.functions);
 	pool_deinit(&e.mappings);

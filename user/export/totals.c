@@ -1,32 +1,48 @@
 #include "export/totals.h"
 
-#include "base/hashmap.h"
-
-static int compare_totals(const void *left, const void *right)
+/* A counting sort, which keeps the order of equal ones. Ids are dense, so it is one pass. */
+static stack_totals sorted_by(stack_totals *totals, size_t key_offset, u32 highest)
 {
-	const struct stack_total *a = left, *b = right;
+	AUTO_FREE size_t *places = xcalloc(highest + 2ULL, sizeof(*places));
+	stack_totals sorted = { 0 };
 
-	return COMPARE(a->stack, b->stack) ?: COMPARE(a->context, b->context);
+#define KEY(total) (*(const u32 *)((const char *)(total) + key_offset))
+	vec_extend(&sorted, totals->count);
+	vec_for_each(total, totals)
+		places[KEY(total) + 1]++;
+	for (size_t key = 1; key <= highest; key++)
+		places[key] += places[key - 1];
+	vec_for_each(total, totals)
+		sorted.items[places[KEY(total)]++] = *total;
+#undef KEY
+	vec_free(totals);
+	return sorted;
 }
 
 stack_totals stack_totals_of(const struct profile *profile)
 {
-	CLEANUP(hashmap_deinit) struct hashmap places = { 0 };
 	stack_totals totals = { 0 };
-	size_t count;
+	size_t count, kept = 0;
 	const struct profile_sample *sample = profile_samples(profile, &count);
 
-	for (; count--; sample++) {
-		struct hashmap_entry *place =
-			hashmap_put(&places, (u64)sample->context << 32 | sample->stack);
+	if (!count)
+		return totals;
+	for (; count--; sample++)
+		vec_push(&totals, { sample->stack, sample->context, 1, sample->weight });
+	totals = sorted_by(&totals, offsetof(struct stack_total, context),
+			   profile_context_count(profile));
+	totals = sorted_by(&totals, offsetof(struct stack_total, stack),
+			   profile_stack_count(profile));
+	vec_for_each(total, &totals) {
+		struct stack_total *last = kept ? &totals.items[kept - 1] : NULL;
 
-		if (!place->value) {
-			vec_push(&totals, { .stack = sample->stack, .context = sample->context });
-			place->value = totals.count;
+		if (last && last->stack == total->stack && last->context == total->context) {
+			last->samples++;
+			last->weight += total->weight;
+		} else {
+			totals.items[kept++] = *total;
 		}
-		totals.items[place->value - 1].samples++;
-		totals.items[place->value - 1].weight += sample->weight;
 	}
-	vec_sort(&totals, compare_totals);
+	totals.count = kept;
 	return totals;
 }
