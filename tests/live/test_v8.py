@@ -52,7 +52,8 @@ def recording_of(
 def tier_flags(release: str, tier: str) -> list[str]:
     if tier == "maglev" and release in ("system", "18", "22"):
         pytest.skip("this Node.js is built without Maglev")
-    return [flag for flag in TIERS[tier][0] if (release, flag) != ("18", "--no-maglev")]
+    is_18 = subprocess.check_output([node(release), "--version"]).startswith(b"v18.")
+    return [flag for flag in TIERS[tier][0] if not (is_18 and flag == "--no-maglev")]
 
 
 def main_thread(profile: Profile) -> Profile:
