@@ -41,6 +41,15 @@ def usage(pid):
     return int(re.search(r"RssAnon:\s+(\d+)", status)[1]) / 1024, len(os.listdir(f"/proc/{pid}/fd"))
 
 
+def peaks_of_a_second(*pids):
+    """Dead processes are dropped in batches, so a single reading can fall in step with those."""
+    readings = []
+    for _ in range(11):
+        time.sleep(1 / 11)
+        readings.append([value for pid in pids for value in usage(pid)])
+    return [max(values) for values in zip(*readings, strict=True)]
+
+
 @pytest.mark.stress
 def test_churn_leaves_memory_flat_and_the_counts_add_up(tmp_path):
     readings = []
@@ -50,14 +59,15 @@ def test_churn_leaves_memory_flat_and_the_counts_add_up(tmp_path):
         harness.recording("-p", target.pid, hz=99, env={"UNSPOOL_DEBUG": "1"}) as recording,
     ):
         target.send()
+        began = time.monotonic()
         for _ in range(SECONDS):
-            time.sleep(1)
+            peaks = peaks_of_a_second(agent.pid, recording.recorder)
             tables = backends.metrics(address)["unspool_kernel_table_bytes"] / 2**20
-            readings.append((*usage(agent.pid), tables, *usage(recording.recorder)))
-        started = int(target.stdout.split()[-1])
+            readings.append((*peaks, tables))
+        rate = int(target.stdout.split()[-1]) / (time.monotonic() - began)
 
-    harness.figure("short processes a second", started / SECONDS)
-    names = ["agent MB", "agent descriptors", "agent table MB", "record MB", "record descriptors"]
+    harness.figure("short processes a second", rate)
+    names = ["agent MB", "agent descriptors", "record MB", "record descriptors", "agent table MB"]
     for name, values in zip(names, zip(*readings, strict=True), strict=True):
         # The first third warms the caches up.
         middle = statistics.median(values[SECONDS // 3 : 2 * SECONDS // 3])
