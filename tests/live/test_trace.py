@@ -4,6 +4,8 @@ import json
 import os
 import signal
 import subprocess
+import sys
+from collections import Counter
 from pathlib import Path
 
 import harness
@@ -85,6 +87,19 @@ def test_a_flame_graph_holds_what_was_printed_and_cleared_on_the_way(tmp_path: P
     trace(script, "-o", tmp_path / "flame.html", mode="once")
     page = (tmp_path / "flame.html").read_text()
     assert page.lower().startswith("<!doctype html") and "from_left" in page
+
+
+def test_no_update_falls_between_two_prints_of_a_map_that_is_cleared() -> None:
+    script = (
+        "t:syscalls:sys_enter_getppid { @all = count(); @by[@n++ % 2] = sum(3); }"
+        "interval:us:200 { print(@all); clear(@all); print(@by); clear(@by); }"
+    )
+    program = "import os\nfor _ in range(1_000_000): os.getppid()"
+    result = trace(script, "-f", "json", "--", sys.executable, "-c", program)
+    totals = Counter[str]()
+    for record in map(json.loads, result.stdout.splitlines()):
+        totals.update(all=record["data"].get("@all", 0), **record["data"].get("@by", {}))
+    assert totals == {"all": 1_000_000, "0": 1_500_000, "1": 1_500_000}, result.stderr
 
 
 def test_a_pid_covers_its_threads_and_children_and_nobody_else() -> None:

@@ -129,6 +129,7 @@ struct map {
 	const struct node *first_assignment;
 	bool overwritten; /* by something other than ++, --, += and -= */
 	bool printed;	  /* by a print() */
+	bool cleared;	  /* by a clear() */
 	bool has_shape;	  /* key_count is known */
 	u32 key_count;
 	struct type keys[SCRIPT_MAX_KEYS];

@@ -258,6 +258,8 @@ static struct type check_reset(struct checker *c, struct node *node)
 	else
 		script_fail(c->script, node->args->position,
 			    "expected a whole map; delete() removes one key");
+	if (!c->script->error && kind == ACTION_CLEAR)
+		node->args->map->cleared = true;
 	return nothing;
 }
 

@@ -53,7 +53,7 @@ struct map *check_map_element(struct checker *c, struct node *node)
 				    "expected %s like the key that %s has elsewhere, found %s",
 				    type_describe(key), map->name, type_describe(&type));
 	}
-	if (map_key_size(map) > SCRIPT_MAX_KEY_BYTES)
+	if (map_keys_end(map) > SCRIPT_MAX_KEY_BYTES)
 		script_fail(c->script, node->position, "a map's keys may take at most %d bytes",
 			    SCRIPT_MAX_KEY_BYTES);
 	return map;

@@ -23,14 +23,6 @@ enum {
 	R_STACK,
 };
 
-/* The start of every frame. Variables and temporaries follow. */
-enum {
-	FRAME_CLAIMED = 0,
-	FRAME_USTACK = 8, /* the key from this run's walk, so that it walks once */
-	FRAME_WORD = 16,  /* a word on its way in or out of a helper */
-	FRAME_HEADER_SIZE = 24,
-};
-
 #define CONTROL(member) ((int)offsetof(struct control, member))
 
 struct generator {

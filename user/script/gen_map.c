@@ -15,6 +15,10 @@ static int gen_key(struct generator *g, const struct node *element)
 		gen_zero(g, key, 8);
 	for (const struct node *arg = element->args; arg; arg = arg->next, i++)
 		gen_into(g, arg, key + (int)map_key_offset(map, i), type_slot_size(&map->keys[i]));
+	if (map_has_epochs(map)) {
+		asm_load(g->as, R0, R_CONTROL, CONTROL(epochs) + (int)(map->index * sizeof(u64)));
+		asm_store(g->as, R_FRAME, key + (int)map_keys_end(map), R0);
+	}
 	return key;
 }
 

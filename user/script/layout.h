@@ -28,6 +28,14 @@ enum external {
  */
 #define FRAMES_PER_CPU 16
 
+/* The start of every frame. Variables and temporaries follow. */
+enum {
+	FRAME_CLAIMED = 0,
+	FRAME_USTACK = 8, /* the key from this run's walk, so that it walks once */
+	FRAME_WORD = 16,  /* a word on its way in or out of a helper */
+	FRAME_HEADER_SIZE = 24,
+};
+
 /* The value of a map entry that holds a number. */
 struct cell {
 	u64 value;
@@ -44,6 +52,7 @@ struct control {
 	u64 lost_events;
 	u64 lost_runs; /* no frame was free */
 	u64 lost_updates[SCRIPT_MAX_MAPS];
+	u64 epochs[SCRIPT_MAX_MAPS]; /* see map_has_epochs() */
 };
 
 /* A site's row: its variants, then its name, then its function's name. */
@@ -79,10 +88,25 @@ static inline u32 map_key_offset(const struct map *map, u32 index)
 }
 
 /* A map without keys has one entry, under a word of zeros. */
-static inline u32 map_key_size(const struct map *map)
+static inline u32 map_keys_end(const struct map *map)
 {
 	return map_key_offset(map, map->key_count) +
 	       (map_is_histogram(map) || !map->key_count ? 8 : 0);
+}
+
+/*
+ * A probe finds an entry and then adds to it, so an entry that is removed in between loses the
+ * update. Where that would show, keys end in the number of clear()s so far: user space raises it,
+ * waits for the runs under way, and then takes entries that no probe can reach any more.
+ */
+static inline bool map_has_epochs(const struct map *map)
+{
+	return map->printed && map->cleared;
+}
+
+static inline u32 map_key_size(const struct map *map)
+{
+	return map_keys_end(map) + (map_has_epochs(map) ? sizeof(u64) : 0);
 }
 
 static inline bool map_counts_updates(const struct map *map)

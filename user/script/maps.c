@@ -4,12 +4,14 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "script/probe.h"
 
 #define EVENT_RING_BYTES (8 << 20)
 #define KSTACK_ENTRIES 16384
+#define RUN_POLL_US 20
 
 struct map_shape {
 	enum bpf_map_type type;
@@ -36,22 +38,23 @@ static int create_array(struct script_maps *maps, int slot, const char *name, u3
 {
 	return create(maps, slot,
 		      (struct map_shape){ BPF_MAP_TYPE_ARRAY, name, sizeof(u32), size, count,
-					  slot == SLOT_CONTROL ? BPF_F_MMAPABLE : 0 });
+					  slot == SLOT_SITES ? 0 : BPF_F_MMAPABLE });
 }
 
-static int create_control(struct script_maps *maps)
+static int create_mapped(struct script_maps *maps, int slot, const char *name, u32 size, u32 count,
+			 void **out)
 {
-	int error = create_array(maps, SLOT_CONTROL, "script_control", sizeof(struct control), 1);
+	int error = create_array(maps, slot, name, size, count);
 
 	if (error)
 		return error;
 
-	void *mapped = mmap(NULL, sizeof(struct control), PROT_READ | PROT_WRITE, MAP_SHARED,
-			    maps->fds[SLOT_CONTROL], 0);
+	void *mapped = mmap(NULL, (size_t)size * count, PROT_READ | PROT_WRITE, MAP_SHARED,
+			    maps->fds[slot], 0);
 
 	if (mapped == MAP_FAILED)
-		return log_failure(-errno, "cannot map the script's control block: %m");
-	maps->control = mapped;
+		return log_failure(-errno, "cannot map %s: %m", name);
+	*out = mapped;
 	return 0;
 }
 
@@ -78,9 +81,12 @@ static int create_sites(struct script_maps *maps, const struct script *script)
 
 static u32 capacity(const struct script_maps *maps, const struct map *map)
 {
+	u32 entries = map_is_histogram(map) ? SCRIPT_MAX_BUCKETS + 2 : 1;
+
 	if (map->key_count)
-		return maps->max_entries;
-	return map_is_histogram(map) ? SCRIPT_MAX_BUCKETS + 2 : 1;
+		entries = maps->max_entries;
+	/* The next epoch fills while the last is taken. */
+	return map_has_epochs(map) ? 2 * entries : entries;
 }
 
 static int fd_of(const struct script_maps *maps, const struct map *map)
@@ -94,12 +100,19 @@ int script_maps_init(struct script_maps *maps, const struct script *script, u32 
 	memset(maps->fds, 0xff, sizeof(maps->fds));
 
 	int cpus = libbpf_num_possible_cpus();
-	int error = cpus < 0 ? cpus : create_control(maps);
+
+	if (cpus < 0)
+		return cpus;
+	maps->frame_size = script->frame_size;
+	maps->frame_count = cpus * FRAMES_PER_CPU;
+
+	int error = create_mapped(maps, SLOT_CONTROL, "script_control", sizeof(struct control), 1,
+				  (void **)&maps->control);
 
 	error = error ?: create_sites(maps, script);
 	error = error
-			?: create_array(maps, SLOT_FRAMES, "script_frames", script->frame_size,
-					cpus * FRAMES_PER_CPU);
+			?: create_mapped(maps, SLOT_FRAMES, "script_frames", maps->frame_size,
+					 maps->frame_count, (void **)&maps->frames);
 	error = error
 			?: create(maps, SLOT_EVENTS,
 				  (struct map_shape){ .type = BPF_MAP_TYPE_RINGBUF,
@@ -124,6 +137,8 @@ void script_maps_deinit(struct script_maps *maps)
 {
 	if (maps->control)
 		munmap((void *)maps->control, sizeof(struct control));
+	if (maps->frames)
+		munmap(maps->frames, (size_t)maps->frame_size * maps->frame_count);
 	for (int slot = 0; slot < SLOT_COUNT; slot++)
 		cleanup_close(&maps->fds[slot]);
 }
@@ -134,8 +149,8 @@ void entries_deinit(struct entries *entries)
 	free(entries->values);
 }
 
-int script_maps_read(const struct script_maps *maps, const struct map *map, bool take,
-		     struct entries *out)
+static int read_all(const struct script_maps *maps, const struct map *map, bool take,
+		    struct entries *out)
 {
 	u32 next, count = capacity(maps, map);
 	struct entries entries = { .keys = xcalloc(count, map_key_size(map)),
@@ -151,6 +166,63 @@ int script_maps_read(const struct script_maps *maps, const struct map *map, bool
 	entries.count = count;
 	*out = entries;
 	return 0;
+}
+
+/* Returns once every run of a block that had begun has ended. */
+static void wait_for_runs(const struct script_maps *maps)
+{
+	for (size_t i = 0; i < maps->frame_count; i++) {
+		const u64 *claimed = (u64 *)(maps->frames + i * maps->frame_size + FRAME_CLAIMED);
+
+		while (__atomic_load_n(claimed, __ATOMIC_SEQ_CST))
+			usleep(RUN_POLL_US);
+	}
+}
+
+static void drop_epoch(struct entries *entries, const struct map *map, u64 epoch)
+{
+	size_t key_size = map_key_size(map), value_size = map_value_size(map), kept = 0;
+
+	for (size_t i = 0; i < entries->count; i++) {
+		const u8 *key = entries->keys + i * key_size;
+
+		if (*(const u64 *)(key + map_keys_end(map)) == epoch)
+			continue;
+		memmove(entries->keys + kept * key_size, key, key_size);
+		memmove(entries->values + kept++ * value_size, entries->values + i * value_size,
+			value_size);
+	}
+	entries->count = kept;
+}
+
+static int take_epoch(const struct script_maps *maps, const struct map *map, struct entries *out)
+{
+	u64 next = __atomic_add_fetch(&maps->control->epochs[map->index], 1, __ATOMIC_SEQ_CST);
+
+	wait_for_runs(maps);
+
+	int error = read_all(maps, map, false, out);
+
+	if (error)
+		return error;
+	drop_epoch(out, map, next);
+
+	u32 count = out->count;
+
+	error = bpf_map_delete_batch(fd_of(maps, map), out->keys, &count, NULL);
+	if (error) {
+		entries_deinit(out);
+		*out = (struct entries){ 0 };
+		return log_failure(error, "cannot clear %s: %s", map->name, strerror(-error));
+	}
+	return 0;
+}
+
+int script_maps_read(const struct script_maps *maps, const struct map *map, bool take,
+		     struct entries *out)
+{
+	return take && map_has_epochs(map) ? take_epoch(maps, map, out)
+					   : read_all(maps, map, take, out);
 }
 
 int script_maps_zero(const struct script_maps *maps, const struct map *map)

@@ -6,6 +6,8 @@
 struct script_maps {
 	int fds[SLOT_COUNT]; /* -1 where the script needs none */
 	volatile struct control *control;
+	u8 *frames;
+	u32 frame_size, frame_count;
 	u32 max_entries;
 };
 
@@ -19,7 +21,7 @@ struct entries {
 int script_maps_init(struct script_maps *maps, const struct script *script, u32 max_entries);
 void script_maps_deinit(struct script_maps *maps);
 
-/* With `take`, it removes what it reads in the same step, so that no update falls in between. */
+/* With `take`, it removes what it reads. An update of a printed map is in this copy or the next. */
 int script_maps_read(const struct script_maps *maps, const struct map *map, bool take,
 		     struct entries *out);
 void entries_deinit(struct entries *entries);
