@@ -150,6 +150,24 @@ def test_a_reused_pid_gets_its_own_names_in_a_pid_namespace(tmp_path):
         recording.profile.process(name).containing("spin").score(chain).require(right=0.99, wrong=0)
 
 
+def test_a_late_recorder_does_not_give_a_reused_pid_the_tables_of_its_last_owner(tmp_path):
+    harness.require_bpf()
+    programs = [harness.workload(f"native/{name}") for name in ("shapes-fixed", "shapes-static")]
+    reuse = "echo 99 >/proc/sys/kernel/ns_last_pid"
+    script = f"""for i in 1 2 3 4; do
+        kill -STOP $PPID; {reuse}; $0 chain 30; {reuse}; $1 big_buffer 100 &
+        sleep 0.03; kill -CONT $PPID; wait
+    done"""
+    path = tmp_path / "unspool.data"
+    record = [harness.UNSPOOL, "record", "-F", harness.HZ, "-o", path, "--", "sh", "-c", script]
+    # The first process of a namespace cannot be stopped from inside it.
+    init = ["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", '"$@"; exit', "sh"]
+    with harness.Process([*init, *record, *programs]) as run:
+        assert run.wait() == 0, run.stderr
+    spinning = harness.Recording(path).profile.process("shapes-static").containing("spin")
+    spinning.score([*MAIN, "big_buffer", "inner", "spin"]).require(right=1, samples=40)
+
+
 @pytest.mark.parametrize("mode", ["cycle", "garbage"])
 def test_false_frames_end_in_a_marker_and_cost_no_other_process(mode):
     with (

@@ -242,11 +242,14 @@ void tracker_publish(struct tracker *tracker, struct tracked *tracked)
 {
 	struct process *process = tracked->subject.process;
 
-	if (!process->opened || process->ended_at)
+	if (!process->opened || process->ended_at || tracked->superseded)
 		return;
 	process_update_tables(process);
-	if (tracked->published == process->tables.generation ||
-	    kernel_publish(tracker->kernel, process->pid, &process->tables))
+	if (tracked->published == process->tables.generation)
+		return;
+	/* The tracker runs behind the kernel, where the pid may be another image's by now. */
+	tracked->superseded = sideband_replaces(tracker->sideband, process->pid);
+	if (tracked->superseded || kernel_publish(tracker->kernel, process->pid, &process->tables))
 		return;
 	tracked->published = process->tables.generation;
 	tracked->published_at = clock_now();

@@ -17,8 +17,9 @@ struct tracked {
 	u32 naming_era; /* changes when names that were cached may no longer hold */
 	u32 holds;	/* samples that wait for a name keep it alive */
 
-	u32 published;	/* the generation in the kernel, or 0 */
-	bool inherited; /* the kernel may have given it its parent's tables */
+	u32 published;	 /* the generation in the kernel, or 0 */
+	bool inherited;	 /* the kernel may have given it its parent's tables */
+	bool superseded; /* a fork or exec that is still in the queue ends it */
 	u64 published_at, checked_at;
 	bool scanned, listed, thread_exited, told_32_bit;
 };

@@ -27,8 +27,8 @@ struct buffer {
 struct sideband {
 	VEC(struct buffer) buffers;
 	VEC(int) events;
-	VEC(struct sideband_record) queue; /* sorted; those before `next` are done */
-	size_t next;
+	VEC(struct sideband_record) queue;
+	size_t next, sorted; /* those before `next` are done, and those before `sorted` in order */
 	u64 drained_at;
 	bool everything;
 };
@@ -241,6 +241,7 @@ static void drain_buffer(struct sideband *sideband, struct perf_event_mmap_page 
 static void drain(struct sideband *sideband)
 {
 	size_t left = sideband->queue.count - sideband->next;
+	size_t in_order = sideband->sorted - sideband->next;
 
 	if (sideband->next)
 		memmove(sideband->queue.items, sideband->queue.items + sideband->next,
@@ -250,8 +251,9 @@ static void drain(struct sideband *sideband)
 	sideband->drained_at = clock_now();
 	vec_for_each(buffer, &sideband->buffers)
 		drain_buffer(sideband, buffer->page);
-	if (sideband->queue.count > left)
+	if (sideband->queue.count > in_order)
 		vec_sort(&sideband->queue, compare_leading_u64);
+	sideband->sorted = sideband->queue.count;
 }
 
 void sideband_read(struct sideband *sideband, u64 time,
@@ -260,7 +262,7 @@ void sideband_read(struct sideband *sideband, u64 time,
 	/* A reader that is far behind must still keep the buffers from filling. */
 	if (time >= sideband->drained_at || clock_now() > sideband->drained_at + 10 * MILLISECOND)
 		drain(sideband);
-	for (; sideband->next < sideband->queue.count; sideband->next++) {
+	for (; sideband->next < sideband->sorted; sideband->next++) {
 		const struct sideband_record *record = &sideband->queue.items[sideband->next];
 
 		if (record->time > time)
@@ -268,4 +270,18 @@ void sideband_read(struct sideband *sideband, u64 time,
 		visit(arg, record);
 		free((char *)record->mapping.path);
 	}
+}
+
+bool sideband_replaces(struct sideband *sideband, pid_t pid)
+{
+	vec_for_each(buffer, &sideband->buffers)
+		drain_buffer(sideband, buffer->page);
+	for (size_t i = sideband->next; i < sideband->queue.count; i++) {
+		const struct sideband_record *record = &sideband->queue.items[i];
+
+		if (record->pid == pid &&
+		    (record->kind == SIDEBAND_FORK || record->kind == SIDEBAND_EXEC))
+			return true;
+	}
+	return false;
 }

@@ -32,3 +32,6 @@ int sideband_follow(struct sideband *sideband, pid_t pid);
 /* Calls `visit` for each record up to `time` that it has not had yet. */
 void sideband_read(struct sideband *sideband, u64 time,
 		   void (*visit)(void *arg, const struct sideband_record *record), void *arg);
+
+/* Whether a record that is still to be read gives `pid` to another process or program. */
+bool sideband_replaces(struct sideband *sideband, pid_t pid);
