@@ -17,6 +17,8 @@ REPORTS: dict[str, list[str]] = {
     "folded": ["--format", "folded"],
     "html": ["--format", "html"],
     "pprof": ["--format", "pprof"],
+    "firefox": ["--format", "firefox"],
+    "json": ["--format", "json"],
 }
 
 
