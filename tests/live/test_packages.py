@@ -3,6 +3,7 @@
 import json
 import subprocess
 import tarfile
+from pathlib import Path
 
 import chains
 import harness
@@ -50,6 +51,23 @@ def test_the_deb_records(tmp_path):
     run("dpkg-deb", "--extract", package, tmp_path)
     assert (tmp_path / "lib/systemd/system/unspool-agent.service").exists()
     records_whole_stacks(tmp_path / "usr/bin/unspool", tmp_path)
+
+
+@pytest.mark.matrix
+def test_the_unit_samples_another_users_process_under_systemd(tmp_path):
+    if not Path("/lib/systemd/systemd").exists():
+        pytest.skip("needs systemd")
+    make(f"OUT={tmp_path}/out", "deb")
+    (package,) = tmp_path.glob("out/unspool_*.deb")
+    guest = harness.ROOT / "vmtests/guest.py", "--share", tmp_path, "--"
+    script = harness.ROOT / "tests/workloads/agent/under_systemd.sh"
+    run(*guest, script, package, tmp_path, harness.workload("native/shapes"), "chain", 10**9)
+    first, *rest = (harness.Recording(path).profile for path in sorted(tmp_path.glob("*.data")))
+    later = harness.Profile(tuple(stack for profile in rest for stack in profile))
+    # The agent reads a process's tables only once it has sampled it.
+    first.containing("spin").score(CHAIN).require(right=0, wrong=0)
+    later.containing("spin").score(CHAIN).require(right=1)
+    assert any(frame.startswith("asm_sysvec") for stack in later for frame in stack.kernel)
 
 
 @pytest.mark.matrix
