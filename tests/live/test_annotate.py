@@ -136,6 +136,22 @@ def test_inspect_agrees_with_what_the_jvm_prints(jdk, tmp_path):
         }
 
 
+def test_printed_code_is_found_after_a_programs_own_output(tmp_path):
+    flags = ["-XX:+UnlockDiagnosticVMOptions", *PRINTING]
+    printed = subprocess.check_output(list(map(str, loop(1, *flags))))
+    (tmp_path / "alone").write_bytes(printed)
+    (tmp_path / "late").write_bytes(b"12 25 started\n" * 100_000 + printed)
+    assert listed(tmp_path / "late") == listed(tmp_path / "alone") != {}
+
+
+def test_a_list_of_compilations_is_not_taken_for_a_perf_map(tmp_path):
+    printed = subprocess.check_output(list(map(str, loop(1, "-XX:+PrintCompilation"))))
+    (tmp_path / "printed").write_bytes(printed)
+    result = harness.unspool("inspect", tmp_path / "printed", status=1)
+    assert "-XX:+LogCompilation" in result.stderr
+    assert not result.stdout
+
+
 def test_a_log_reads_alike_however_it_was_saved_or_torn(java, folder, tmp_path):
     whole = (folder / "jit.log").read_bytes()
     forms = {

@@ -16,7 +16,7 @@
 #include "runtime/jit/perf_map.h"
 #include "runtime/jit/symfile.h"
 
-#define SNIFF_SIZE 4096
+#define SNIFF_SIZE (16 << 20)
 #define ROW_FORMAT "%16llx %8llx  %-9s %-6s  %s\n"
 
 struct listing {
@@ -230,21 +230,21 @@ static const struct file_kind {
 	int (*list)(struct listing *listing, int fd);
 } file_kinds[] = {
 	{ jitdump_has_magic, list_jitdump }, { is_elf, list_symfile }, { is_dex, list_dex },
-	{ jit_log_has_magic, list_jit_log }, { NULL, list_perf_map },
+	{ jit_log_matches, list_jit_log },   { NULL, list_perf_map },
 };
 
 static int list_file(struct listing *listing)
 {
 	AUTO_CLOSE int fd = file_open_regular(listing->path);
 	const struct file_kind *kind = file_kinds;
-	u8 start[SNIFF_SIZE];
+	AUTO_FREE u8 *start = xcalloc(1, SNIFF_SIZE);
 	ssize_t size;
 
 	if (fd == -EINVAL)
 		return log_failure(fd, "%s is not a regular file", listing->path);
 	if (fd < 0)
 		return cannot_read(listing, fd, "");
-	size = pread(fd, start, sizeof(start), 0);
+	size = pread(fd, start, SNIFF_SIZE, 0);
 	if (size < 0)
 		return cannot_read(listing, -errno, "");
 	while (kind->matches && !kind->matches(start, size))

@@ -2,10 +2,13 @@
 #include "profile/jit_log.h"
 
 #include <errno.h>
+#include <regex.h>
 #include <sys/stat.h>
 
 #include "base/log.h"
 #include "base/text.h"
+
+#define HEAD_SIZE 4096
 
 bool jit_log_has_magic(const void *start, size_t size)
 {
@@ -17,6 +20,31 @@ bool jit_log_has_magic(const void *start, size_t size)
 			return true;
 	}
 	return false;
+}
+
+/* PrintCompilation's lines start with two numbers, so each would pass for a perf map's. */
+static bool lists_compilations(const char *text)
+{
+	regex_t line;
+	bool found;
+
+	if (regcomp(&line, "^ +[0-9]+ +[0-9]+ .*::.* \\([0-9]+ bytes\\)",
+		    REG_EXTENDED | REG_NEWLINE | REG_NOSUB))
+		return false;
+	found = !regexec(&line, text, 0, NULL, 0);
+	regfree(&line);
+	return found;
+}
+
+/* A name in a perf map may be any text, so past the head only a line's start counts. */
+bool jit_log_matches(const void *start, size_t size)
+{
+	static const char code_range[] = "\n main code ";
+	char head[HEAD_SIZE + 1] = "";
+
+	memcpy(head, start, MIN(size, HEAD_SIZE));
+	return jit_log_has_magic(head, HEAD_SIZE) || lists_compilations(head) ||
+	       memmem(start, size, code_range, strlen(code_range));
 }
 
 struct compilation *jit_log_compilation(struct jit_log *log, u64 id)

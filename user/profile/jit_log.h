@@ -49,8 +49,10 @@ struct jit_log {
 	u64 bad_lines, first_bad_line;
 };
 
-/* Whether these first bytes are those of such a log. */
+/* Whether these bytes hold one of the headings of such a log. */
 bool jit_log_has_magic(const void *start, size_t size);
+/* Whether a file that starts so is a log, or a JVM's output in which other text comes first. */
+bool jit_log_matches(const void *start, size_t size);
 
 /* Reads a log, and for an unfinished one its compilers' own files. Logs failures and losses. */
 int jit_log_read(const char *path, struct jit_log **out);
