@@ -65,7 +65,7 @@ def test_the_unit_samples_another_users_process_under_systemd(tmp_path):
     first, *rest = (harness.Recording(path).profile for path in sorted(tmp_path.glob("*.data")))
     later = harness.Profile(tuple(stack for profile in rest for stack in profile))
     # The agent reads a process's tables only once it has sampled it.
-    first.containing("spin").score(CHAIN).require(right=0, wrong=0)
+    harness.Profile((*first, *later)).containing("spin").score(CHAIN).require(right=0, wrong=0)
     later.containing("spin").score(CHAIN).require(right=1)
     assert any(frame.startswith("asm_sysvec") for stack in later for frame in stack.kernel)
 
