@@ -25,6 +25,18 @@ static long nanoseconds(void)
 	return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+/* Time on a CPU or in line for one. Unlike the clock, it omits what a hypervisor steals. */
+static long runnable_nanoseconds(void)
+{
+	FILE *file = fopen("/proc/thread-self/schedstat", "re");
+	long queued;
+
+	if (!file || fscanf(file, "%*d %ld", &queued) != 1)
+		err(1, "cannot read schedstat");
+	fclose(file);
+	return THREAD_MICROSECONDS() * 1000 + queued;
+}
+
 FRAME static void nap(void)
 {
 	usleep(100000);
@@ -35,13 +47,13 @@ FRAME static void naps(int count)
 	long slept = 0, spun = 0;
 
 	while (count--) {
-		long start = nanoseconds(), woke;
+		long start = nanoseconds();
 
 		nap();
-		woke = nanoseconds();
+		slept += nanoseconds() - start;
+		start = runnable_nanoseconds();
 		spin(50);
-		slept += woke - start;
-		spun += nanoseconds() - woke;
+		spun += runnable_nanoseconds() - start;
 	}
 	printf("slept %ld spun %ld\n", slept, spun);
 }
