@@ -88,7 +88,7 @@ INLINE void inherit_tables(u32 parent, u32 child)
 {
 	const struct process_tables *tables = bpf_map_lookup_elem(&processes, &parent);
 
-	if (!tables || !tables_are_inherited(tables) ||
+	if (!tables || !tables->inherited ||
 	    bpf_map_update_elem(&processes, &child, tables, BPF_ANY))
 		bpf_map_delete_elem(&processes, &child);
 }

@@ -2,20 +2,29 @@
 /* What a walk yields: frames without names, and the reason why it ended. */
 #pragma once
 
+#include "runtimes.h"
 #include "types.h"
 
-/* The unwinder that owns a code range or a frame. Captures store these numbers. */
+/* The unwinder that owns a code range or a frame. */
 enum owner {
 	OWNER_NATIVE,
-	OWNER_JIT,
-	OWNER_ART,
-	OWNER_HOTSPOT,
-	OWNER_OPENJ9,
-	OWNER_CPYTHON,
-	OWNER_V8,
-	OWNER_RUBY,
-	OWNER_COUNT,
+#define X(number, owner, ...) OWNER_##owner = (number),
+	RUNTIMES(X)
+#undef X
+#define X(number, ...) (number),
+	OWNER_COUNT = sizeof((u8[]){ OWNER_NATIVE, RUNTIMES(X) })
+#undef X
 };
+
+/* A bit for each owner. */
+typedef u32 owner_set;
+
+_Static_assert(OWNER_COUNT <= 8 * sizeof(owner_set), "an owner_set has no bit for every runtime");
+#define X(number, owner, ...)                                                                      \
+	_Static_assert((number) > 0 && (number) < OWNER_COUNT,                                     \
+		       "runtimes are numbered without gaps");
+RUNTIMES(X)
+#undef X
 
 /* `address` is the instruction that was running. Without this it is a return address. */
 #define FRAME_EXACT 1

@@ -1,19 +1,21 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
-/*
- * The registry of runtimes. X(OWNER, name, step) stands for OWNER_<OWNER>, `name_runtime` in
- * user/runtime/name/ and the step that runs in its code ranges. Where two runtimes claim one
- * address, the higher owner wins.
- */
+/* The registry of runtimes: the only list of them. */
 #pragma once
 
+/*
+ * X(number, OWNER, name, step, rescue) stands for one runtime. The order of the lines means
+ * nothing.
+ *
+ *   number  The value of OWNER_<OWNER>. Captures store it, so a new runtime takes the next one.
+ *   name    Its folder in user/runtime/, which defines `const struct runtime_ops name_runtime`.
+ *   step    The function in bpf/unwind/ that leaves a frame in its code ranges.
+ *   rescue  One that may take a walk up again where native code has ended it, or `no_rescue`.
+ */
 #define RUNTIMES(X)                                                                                \
-	X(JIT, jit, native_step)                                                                   \
-	X(ART, art, art_step)                                                                      \
-	X(HOTSPOT, hotspot, hotspot_step)                                                          \
-	X(OPENJ9, openj9, openj9_step)                                                             \
-	X(CPYTHON, cpython, cpython_step)                                                          \
-	X(V8, v8, v8_step)                                                                         \
-	X(RUBY, ruby, ruby_step)
-
-/* X(OWNER, function): a runtime that may take a walk up again where native code has ended it. */
-#define RESCUERS(X) X(HOTSPOT, hotspot_rescue) X(OPENJ9, openj9_rescue) X(RUBY, ruby_rescue)
+	X(1, JIT, jit, native_step, no_rescue)                                                     \
+	X(2, ART, art, art_step, no_rescue)                                                        \
+	X(3, HOTSPOT, hotspot, hotspot_step, hotspot_rescue)                                       \
+	X(4, OPENJ9, openj9, openj9_step, openj9_rescue)                                           \
+	X(5, CPYTHON, cpython, cpython_step, no_rescue)                                            \
+	X(6, V8, v8, v8_step, no_rescue)                                                           \
+	X(7, RUBY, ruby, ruby_step, ruby_rescue)

@@ -42,9 +42,6 @@ struct process_tables {
 	table_ref ranges;
 	u32 range_count;
 	table_ref runtime[OWNER_COUNT]; /* each runtime's offsets, or 0 */
+	/* Whether a forked child begins with these tables. A capture holds what comes before. */
+	u32 inherited;
 };
-
-INLINE bool tables_are_inherited(const struct process_tables *tables)
-{
-	return tables->runtime[OWNER_CPYTHON] | tables->runtime[OWNER_RUBY];
-}

@@ -31,8 +31,8 @@ struct walk_state {
 	u8 doubt;    /* a reason that marks the stack even though it reaches a root */
 	u8 deferred; /* the host may get further than `stop` */
 	u8 resume;   /* if not 0, the owner whose step runs next, whatever pc is */
-	u8 entered;  /* a bit for each owner whose side cursor is in use */
 	u8 late;     /* the thread has run on: only the copy of its stack is still true */
+	owner_set entered;			/* those whose side cursor is in use */
 	u64 side[OWNER_COUNT][WALK_SIDE_WORDS]; /* cursors for frames off the native stack */
 };
 
@@ -84,3 +84,6 @@ struct walk {
 	/* The slack takes a copy that begins at the very end. */
 	u64 heap[(WALK_HEAP_SIZE + ARCH_PAGE_SIZE + 2 * WALK_VIEW_SIZE) / sizeof(u64)];
 };
+
+_Static_assert(offsetof(struct walk, frames) < 1 << 15,
+	       "what every step touches must lie within reach of a BPF load");

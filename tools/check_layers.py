@@ -29,8 +29,8 @@ BELOW: dict[str, list[str]] = {
 }
 # The one seam: a step's environment is the kernel's when the step is compiled for BPF.
 EXCEPTIONS = {("bpf/unwind/env.h", "bpf")}
-# A runtime includes from no other's folder but this one, which reads formats that any may write.
-SHARED_RUNTIME = "jit"
+# A runtime includes from no other's folder but these. `jit` reads formats that any may write.
+SHARED_RUNTIMES = ("common", "jit")
 SEARCH_PATH = ["user", "include", "bpf", "."]
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)[">]')
 
@@ -71,9 +71,9 @@ def violations(source: str) -> Iterator[str]:
         if runtime_of(source) and runtime_of(header) not in (
             "",
             runtime_of(source),
-            SHARED_RUNTIME,
+            *SHARED_RUNTIMES,
         ):
-            yield f"{source}:{number}: what two runtimes share belongs in user/runtime"
+            yield f"{source}:{number}: what two runtimes share belongs in user/runtime/common"
         if layer in ("user/runtime", "bpf/unwind") and include[2].startswith("bpf/bpf"):
             yield f"{source}:{number}: {layer} must not use BPF maps or helpers"
 

@@ -8,11 +8,13 @@
 /* Some steps push no frame, so a walk may take more of them than it may have frames. */
 #define WALK_MAX_STEPS (4 * WALK_MAX_FRAMES)
 
-#define X(owner, name, step) int step(struct walk *w);
+INLINE int no_rescue(struct walk *w UNUSED)
+{
+	return 0;
+}
+
+#define X(number, owner, name, step, rescue) int step(struct walk *w), rescue(struct walk *w);
 RUNTIMES(X)
-#undef X
-#define X(owner, rescue) int rescue(struct walk *w);
-RESCUERS(X)
 #undef X
 
 /* Sets `w->here`. A return address is looked up one byte early: a call can end its function. */
@@ -45,10 +47,10 @@ INLINE long offer_rescue(struct walk *w)
 {
 	if (w->at.stop <= STOP_DEPTH)
 		return w->at.stop;
-#define X(owner, rescue)                                                                           \
+#define X(number, owner, name, step, rescue)                                                       \
 	if (w->at.stop && w->tables.runtime[OWNER_##owner])                                        \
 		rescue(w);
-	RESCUERS(X)
+	RUNTIMES(X)
 #undef X
 	return w->at.stop;
 }
@@ -73,7 +75,7 @@ ENV_LOOP_BODY(take_step, w, index)
 	}
 
 	switch (owner) {
-#define X(owner, name, step)                                                                       \
+#define X(number, owner, name, step, rescue)                                                       \
 	case OWNER_##owner:                                                                        \
 		step(w);                                                                           \
 		break;

@@ -126,7 +126,7 @@ TEST(an_address_has_the_mapping_of_its_time)
 	fixture_deinit(&f);
 }
 
-TEST(the_highest_claim_owns_an_address)
+TEST(the_claim_of_the_highest_rank_owns_an_address)
 {
 	u8 model[PAGES] = { 0 };
 	struct fixture f;
@@ -134,9 +134,12 @@ TEST(the_highest_claim_owns_an_address)
 
 	fixture_init(&f, SLAB_SIZE);
 	map(f.process, 50, 100, 0, 1);
-	for (int owner = OWNER_JIT; owner <= OWNER_HOTSPOT; owner++) {
+	/* The ranks run against the owners' numbers, which must not matter. */
+	for (enum claim_rank rank = 0; rank < RANK_COUNT; rank++) {
+		int owner = RANK_COUNT - rank;
 		struct code_range claims[10];
 
+		f.process->traits[owner].rank = rank;
 		for (u64 i = 0; i < ARRAY_SIZE(claims); i++) {
 			u64 first = (9 - i) * 20 + random_below(&seed, 10),
 			    count = 1 + random_below(&seed, 10);
@@ -190,7 +193,7 @@ int main(void)
 		cmocka_unit_test(blocks_never_overlap_and_small_ones_stay_in_one_slab),
 		cmocka_unit_test(freed_space_is_reused_only_later),
 		cmocka_unit_test(an_address_has_the_mapping_of_its_time),
-		cmocka_unit_test(the_highest_claim_owns_an_address),
+		cmocka_unit_test(the_claim_of_the_highest_rank_owns_an_address),
 		cmocka_unit_test(tables_past_the_cap_are_evicted_and_come_back_on_demand),
 	};
 

@@ -43,8 +43,8 @@ static void write_by_runtime(FILE *file, const char *name, const char *help, con
 			     const u64 *wholes)
 {
 	declare(file, name, help);
-	for (int i = 0; i < LANGUAGE_NONE; i++) {
-		if (i == LANGUAGE_KERNEL || (wholes && !wholes[i]))
+	for (int i = 0; i < LANGUAGE_COUNT; i++) {
+		if (i == LANGUAGE_KERNEL || i == LANGUAGE_NONE || (wholes && !wholes[i]))
 			continue;
 		fprintf(file, "%s{runtime=\"%s\"} %.15g\n", name, language_name(i),
 			(double)values[i] / (double)(wholes ? wholes[i] : 1));

@@ -16,6 +16,13 @@ enum language {
 	LANGUAGE_COUNT,
 };
 
+/* Whether code in this language is run by a runtime, as opposed to native code or a marker. */
+static inline bool language_is_managed(enum language language)
+{
+	return language != LANGUAGE_NATIVE && language != LANGUAGE_KERNEL &&
+	       language != LANGUAGE_NONE;
+}
+
 enum tier {
 	TIER_NONE, /* native code, and a runtime's stubs */
 	TIER_INTERPRETED,

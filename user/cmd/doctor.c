@@ -212,7 +212,7 @@ static void check_process(struct report *report, pid_t pid)
 	say(report, FINE, "process", "%d (%s), pid %d in its own namespace", subject->process->pid,
 	    subject->process->name, subject->process->inner_pid);
 	check_objects(report, subject->process);
-	for (int owner = OWNER_COUNT; owner--;) {
+	for_each_runtime(owner) {
 		const struct attachment *attachment = &subject->runtimes[owner];
 
 		if (attachment->state)

@@ -69,7 +69,7 @@ static struct named_frame *intern(struct namer *namer, const struct symbol_list 
 		const struct symbol *symbol = &list->symbols.items[i];
 
 		named->ids[named->count++] = profile_add_frame(namer->profile, symbol);
-		if (symbol->language > LANGUAGE_KERNEL && symbol->language < LANGUAGE_NONE)
+		if (language_is_managed(symbol->language))
 			named->language = symbol->language;
 	}
 	if (namer->keep_code && count && list->code_size && list->code_size <= CODE_SIZE_LIMIT) {

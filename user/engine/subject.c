@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "os/files.h"
-#include "runtimes.h"
+#include "runtime/common/warning.h"
 
 #define OWN_STORE_SIZE (1U << 30)
 /* A VM that is starting is tried again this often, and then seldom, with a message. */
@@ -15,21 +15,6 @@
 #define LATE_RETRY SECOND
 /* A walk may meet undescribed code in every frame, and one look at the runtimes serves them all. */
 #define REFRESHES_PER_WALK 8
-
-#define X(owner, name, step) extern const struct runtime_ops name##_runtime;
-RUNTIMES(X)
-#undef X
-
-const struct runtime_ops *runtime_of(enum owner owner)
-{
-	static const struct runtime_ops *const registry[OWNER_COUNT] = { [OWNER_NATIVE] = NULL,
-#define X(owner, name, step) [OWNER_##owner] = &name##_runtime,
-									 RUNTIMES(X)
-#undef X
-	};
-
-	return owner < OWNER_COUNT ? registry[owner] : NULL;
-}
 
 void subject_init(struct subject *subject, struct process *process)
 {
@@ -106,7 +91,9 @@ int subject_open(pid_t pid, struct subject **out)
 	subject->own_store = store;
 	subject->own_files = files;
 	process_read_mappings(subject->process);
-	subject_refresh(subject, 0);
+	do
+		subject_refresh(subject, 0);
+	while (subject_is_behind(subject));
 	process_load_tables(subject->process, -1ULL);
 	process_update_tables(subject->process);
 	*out = subject;
@@ -121,31 +108,10 @@ void subject_destroy(struct subject *subject)
 	free(subject);
 }
 
-/* UNSPOOL_WITHOUT=v8,ruby leaves those to their perf maps and to native frames. */
-static bool is_turned_off(const struct runtime_ops *ops)
-{
-	const char *names = getenv("UNSPOOL_WITHOUT");
-
-	return names && strcasestr(names, ops->name);
-}
-
-/* A bit for each runtime in the file. */
-static u8 runtimes_in(struct shared_file *file)
-{
-	for (int owner = 0; !file->asked && owner < OWNER_COUNT; owner++) {
-		const struct runtime_ops *ops = runtime_of(owner);
-
-		if (ops && ops->match && !is_turned_off(ops) && ops->match(file->object))
-			file->matched |= 1U << owner;
-	}
-	file->asked = true;
-	return file->matched;
-}
-
 bool subject_has_vm(struct subject *subject)
 {
 	vec_for_each(mapping, &subject->process->mappings) {
-		if (mapping->object && runtimes_in(mapping->file))
+		if (mapping->object && runtimes_in_file(mapping->file))
 			return true;
 	}
 	return false;
@@ -164,7 +130,7 @@ static void find_runtimes(struct subject *subject)
 			detach(subject, owner);
 	}
 	vec_for_each(mapping, &process->mappings) {
-		u8 found = mapping->object ? runtimes_in(mapping->file) : 0;
+		owner_set found = mapping->object ? runtimes_in_file(mapping->file) : 0;
 
 		for (int owner = 0; found && owner < OWNER_COUNT; owner++) {
 			struct attachment *attachment = &subject->runtimes[owner];
@@ -181,31 +147,44 @@ static void find_runtimes(struct subject *subject)
 static void complain(struct subject *subject, enum owner owner)
 {
 	struct attachment *attachment = &subject->runtimes[owner];
-	bool told = attachment->told || (attachment->file && attachment->file->told >> owner & 1);
 
-	if (!told && attachment->why)
-		log_warning("pid %d: %s", subject->process->pid, attachment->why);
+	if (!attachment->told && attachment->why)
+		runtime_warn(subject->process, attachment->file, owner, "%s", attachment->why);
 	attachment->told = true;
-	if (attachment->file)
-		attachment->file->told |= 1U << owner;
+}
+
+static int attach(struct subject *subject, enum owner owner, void **state)
+{
+	struct attachment *attachment = &subject->runtimes[owner];
+	struct process *process = subject->process;
+	const struct runtime_ops *ops = runtime_of(owner);
+	const struct file_analysis *analysis;
+
+	process->traits[owner] = ops->traits;
+	if (!attachment->file)
+		return ops->attach(process, NULL, NULL, state, &attachment->why);
+	analysis = &attachment->file->analyses[owner];
+	if (analysis->why) {
+		attachment->why = xdup_string(analysis->why);
+		return -ENOEXEC;
+	}
+	return ops->attach(process, process_find_mapping(process, attachment->address, -1ULL),
+			   analysis->result, state, &attachment->why);
 }
 
 static void try_to_attach(struct subject *subject, enum owner owner, u64 now)
 {
 	struct attachment *attachment = &subject->runtimes[owner];
 	struct process *process = subject->process;
-	const struct mapping *mapping = NULL;
 	void *state = NULL;
 	int err;
 
 	if (now < attachment->last_try + (attachment->told ? LATE_RETRY : START_RETRY))
 		return;
-	if (attachment->file)
-		mapping = process_find_mapping(process, attachment->address, -1ULL);
 	attachment->first_try = attachment->first_try ?: now;
 	attachment->last_try = now;
 	free(TAKE(attachment->why));
-	err = runtime_of(owner)->attach(process, mapping, &state, &attachment->why);
+	err = attach(subject, owner, &state);
 	attachment->state = err ? NULL : state;
 	attachment->refused = !attachment->state && err != -EAGAIN;
 	if (!err || process->ended_at || memory_read(&process->memory, 0, &err, 1) == -ESRCH)
@@ -215,16 +194,16 @@ static void try_to_attach(struct subject *subject, enum owner owner, u64 now)
 		complain(subject, owner);
 }
 
-/* Only these run generated code that has no frame pointer. */
 static void note_missing_vms(struct subject *subject)
 {
 	struct process *process = subject->process;
 	bool starting = false, unknown = false;
 
-	for (int owner = OWNER_HOTSPOT; owner <= OWNER_OPENJ9; owner++) {
+	for (int owner = 0; owner < OWNER_COUNT; owner++) {
 		const struct attachment *attachment = &subject->runtimes[owner];
 
-		if (attachment->file && !attachment->state) {
+		if (attachment->file && !attachment->state &&
+		    runtime_of(owner)->traits.omits_frame_pointers) {
 			unknown = true;
 			starting |= !attachment->refused && !attachment->told;
 		}
@@ -245,17 +224,28 @@ void subject_refresh(struct subject *subject, u64 pc)
 		find_runtimes(subject);
 	subject->mappings_seen = process->mapping_changes;
 
-	for (int owner = OWNER_COUNT; owner--;) {
+	for_each_runtime(owner) {
 		struct attachment *attachment = &subject->runtimes[owner];
 		const struct runtime_ops *ops = runtime_of(owner);
 
 		if (attachment->state && ops->refresh)
 			ops->refresh(attachment->state, pc);
-		else if (ops && !attachment->state && !attachment->refused &&
+		else if (!attachment->state && !attachment->refused &&
 			 (attachment->file || !ops->match))
 			try_to_attach(subject, owner, subject->refreshed_at);
 	}
 	note_missing_vms(subject);
+}
+
+bool subject_is_behind(const struct subject *subject)
+{
+	for_each_runtime(owner) {
+		void *state = subject->runtimes[owner].state;
+
+		if (state && runtime_of(owner)->is_behind && runtime_of(owner)->is_behind(state))
+			return true;
+	}
+	return false;
 }
 
 /* Code that no record announced: the kernel stops following a process that gains privileges. */
@@ -352,7 +342,7 @@ enum naming subject_symbolize(struct subject *subject, const struct frame_query 
 		object_symbolize(mapping->object, address - mapping->bias, out);
 		return mapping->replaced_at ? NAMING_FOR_NOW : NAMING_LASTING;
 	}
-	for (int owner = OWNER_COUNT; owner--;) {
+	for_each_runtime(owner) {
 		naming = ask_runtime(subject, owner, query, out);
 		if (naming != NAMING_NOT_MINE)
 			return naming;
@@ -365,10 +355,10 @@ char *subject_thread_name(struct subject *subject, pid_t inner_tid)
 {
 	char *name = NULL;
 
-	for (int owner = OWNER_COUNT; owner-- && !name;) {
+	for_each_runtime(owner) {
 		void *state = subject->runtimes[owner].state;
 
-		if (state && runtime_of(owner)->thread_name)
+		if (!name && state && runtime_of(owner)->thread_name)
 			name = runtime_of(owner)->thread_name(state, inner_tid);
 	}
 	return name;

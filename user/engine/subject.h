@@ -1,7 +1,7 @@
 /* A process under study: its mappings, the runtimes in it, and walks of it on the host. */
 #pragma once
 
-#include "runtime/runtime.h"
+#include "runtime/registry.h"
 #include "unwind/host.h"
 
 struct attachment {
@@ -34,8 +34,8 @@ int subject_open(pid_t pid, struct subject **out);
 void subject_destroy(struct subject *subject);
 DEFINE_AUTO(subject)
 
-/* NULL for a runtime that this build lacks. */
-const struct runtime_ops *runtime_of(enum owner owner);
+/* Whether a runtime has work left from its last refresh. */
+bool subject_is_behind(const struct subject *subject);
 
 /* Whether a file that the process holds has a runtime in it. */
 bool subject_has_vm(struct subject *subject);

@@ -144,7 +144,7 @@ static void follow_fork(struct tracker *tracker, const struct sideband_record *r
 	struct tracked *child = begin(tracker, process, record->time);
 
 	child->scanned = parent && parent->scanned;
-	if (original && tables_are_inherited(&original->tables)) {
+	if (original && original->tables.inherited) {
 		child->inherited = true;
 		process->first_generation = original->first_generation;
 	}

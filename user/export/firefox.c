@@ -64,7 +64,7 @@ static u32 add_frame(struct thread *t, u32 id)
 	function.name = pool_add_string(&t->strings, symbol.name) - 1;
 	function.file = *symbol.file ? pool_add_string(&t->strings, symbol.file) - 1 : NONE;
 	/* The profiler's "JavaScript" filter then leaves the managed frames of any language. */
-	function.managed = symbol.language > LANGUAGE_KERNEL && symbol.language != LANGUAGE_NONE;
+	function.managed = language_is_managed(symbol.language);
 	frame.function = pool_add(&t->functions, &function, sizeof(function)) - 1;
 	frame.line = symbol.line ?: NONE;
 	frame.category = frame_kind(&symbol);

@@ -1,10 +1,13 @@
 /* The inside of an object, shared by the files of this folder. */
 #pragma once
 
+#include <pthread.h>
+
 #include "object/elf_file.h"
 #include "object/object.h"
 
 struct object {
+	pthread_mutex_t lock;
 	char *path;
 	struct elf_file *file;
 	struct elf_file *debug;	       /* the separate debug file, or NULL */

@@ -13,6 +13,7 @@ static struct object *create(struct elf_file *file, const char *path)
 {
 	struct object *object = xcalloc(1, sizeof(*object));
 
+	object->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 	object->file = file;
 	object->path = xdup_string(path);
 	return object;
@@ -103,6 +104,16 @@ struct elf_file *object_mini_file(struct object *object)
 		object->mini = debug_file_unpack(object->file);
 	object->tried_mini = true;
 	return object->mini;
+}
+
+void object_lock(struct object *object)
+{
+	pthread_mutex_lock(&object->lock);
+}
+
+void object_unlock(struct object *object)
+{
+	pthread_mutex_unlock(&object->lock);
 }
 
 const char *object_path(const struct object *object)

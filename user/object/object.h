@@ -25,6 +25,14 @@ int object_open_memory(const void *image, size_t size, const char *name, struct 
 void object_destroy(struct object *object);
 DEFINE_AUTO(object)
 
+/*
+ * Threads that share an object take turns by this lock, which the same thread may take again. Names
+ * and handles that the object hands out hold only until it is unlocked. Its path, file descriptor
+ * and build id, the conversions of offsets, and object_read() need no lock.
+ */
+void object_lock(struct object *object);
+void object_unlock(struct object *object);
+
 const char *object_path(const struct object *object);
 /* The open file, or -1 for an image. */
 int object_fd(const struct object *object);

@@ -1,4 +1,10 @@
-/* What a runtime does in user space. Its other half is a step in bpf/unwind/. */
+/*
+ * What a runtime does in user space. Its other half is a step in bpf/unwind/.
+ *
+ * The calls for one process never overlap, but those for two processes run on different threads at
+ * once. So a runtime has no mutable globals, and never changes an analysis. Outside `match` and
+ * `analyze` it uses a mapping's object only as object_lock() says.
+ */
 #pragma once
 
 #include <stdio.h>
@@ -23,6 +29,7 @@ typedef void code_visitor(void *arg, u64 start, u64 size, const char *name, cons
 
 struct runtime_ops {
 	const char *name; /* "HotSpot" */
+	struct runtime_traits traits;
 
 	/*
 	 * Whether this object holds the runtime, by its symbols and never by its name. It is asked
@@ -32,25 +39,47 @@ struct runtime_ops {
 	bool (*match)(struct object *object);
 
 	/*
-	 * Reads the runtime's tables, claims its code and publishes its offsets. Do not keep
-	 * `mapping`; its object lives as long as the state. On failure, `*why` is a sentence that
-	 * the caller shows once and frees; -EAGAIN, for a VM that is still starting, is tried again
-	 * at the process's next sample and shown only if it lasts. The state ends when `mapping`
-	 * goes.
+	 * Optional. Reads all that the file alone can tell, once, however many processes map it.
+	 * The result holds the file's own addresses, and no pointer into the object. On failure,
+	 * `*why` is a sentence that the caller shows once and frees, and no process is attached.
 	 */
-	int (*attach)(struct process *process, const struct mapping *mapping, void **state,
-		      char **why);
+	int (*analyze)(struct object *object, void **analysis, char **why);
+	/* Optional, where free() is not enough. */
+	void (*free_analysis)(void *analysis);
+
+	/*
+	 * Reads the runtime's tables, claims its code and publishes its offsets. Do not keep
+	 * `mapping`; its object and `analysis` live as long as the state. On failure, `*why` is a
+	 * sentence that the caller shows once and frees; -EAGAIN, for a VM that is still starting,
+	 * is tried again at the process's next sample and shown only if it lasts. The state ends
+	 * when `mapping` goes.
+	 */
+	int (*attach)(struct process *process, const struct mapping *mapping, const void *analysis,
+		      void **state, char **why);
 
 	/*
 	 * Optional. Catches up with the process: about ten times a second while it is being sampled
 	 * (`pc` is 0), and at once when a walk was deferred at `pc`, which the host then finishes.
-	 * An idle runtime must cost next to nothing here.
+	 * An idle runtime must cost next to nothing here, and no call may work for much more than
+	 * ten milliseconds.
 	 */
 	void (*refresh)(void *state, u64 pc);
+	/*
+	 * Optional. Whether the last refresh left work undone. It then gets another turn as soon as
+	 * other processes have had theirs, and NAMING_LATER stays an answer for longer.
+	 */
+	bool (*is_behind)(void *state);
+
+	/* Optional. Roughly the heap that the state holds. It is asked often, so it must be cheap.
+	 */
+	size_t (*memory)(void *state);
+	/* Optional. Gives memory back, since the process's runtimes hold more than its `allowance`.
+	 */
+	void (*shrink)(void *state);
 
 	/*
 	 * Adds the names of a frame that this runtime's step pushed; none makes it vanish. A native
-	 * frame outside any ELF object is offered to each runtime too, highest owner first. Check
+	 * frame outside any ELF object is offered to each runtime too, highest rank first. Check
 	 * the frame's identity, and give symbol_list_add_stale() rather than another's name.
 	 */
 	enum naming (*symbolize)(void *state, const struct frame_query *query,

@@ -63,6 +63,12 @@ static void drop_table(struct file_cache *cache, struct shared_file *file)
 static void close_file(struct file_cache *cache, struct shared_file *file)
 {
 	drop_table(cache, file);
+	for (int owner = 0; file->analyses && owner < OWNER_COUNT; owner++) {
+		if (file->analyses[owner].result)
+			file->analyses[owner].destroy(file->analyses[owner].result);
+		free(file->analyses[owner].why);
+	}
+	free(file->analyses);
 	if (file->object)
 		object_destroy(file->object);
 	free(file);

@@ -6,14 +6,23 @@
 
 struct file_cache;
 
+/* What one runtime has learned from a file. */
+struct file_analysis {
+	void *result;
+	void (*destroy)(void *result);
+	char *why; /* NULL unless the analysis failed */
+};
+
 struct shared_file {
 	struct object *object; /* NULL unless it is an ELF file that can be read */
 	bool is_elf;
 	table_ref table;
 	bool no_table; /* none can be built */
 	u64 used_at;
-	bool asked;	  /* the runtimes have looked at it */
-	u8 matched, told; /* a bit for each that is in it, and each that has been complained of */
+	bool analyzed;			/* the runtimes have looked at it */
+	owner_set matched;		/* those that are in it */
+	owner_set warned;		/* those about which the user has had a warning */
+	struct file_analysis *analyses; /* by owner; NULL if it holds no runtime */
 
 	u64 key, table_key;
 	u32 users;

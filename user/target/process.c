@@ -1,6 +1,8 @@
 /* A process's mappings, and the files behind them. */
 #include "target/process.h"
 
+#include <stdint.h>
+
 #include "base/log.h"
 
 u32 process_next_generation(void)
@@ -20,6 +22,7 @@ struct process *process_create(pid_t pid, struct file_cache *files)
 	process->store = file_cache_store(files);
 	process->first_generation = process_next_generation();
 	process->tables_outdated = true;
+	process->allowance = SIZE_MAX;
 	return process;
 }
 

@@ -24,6 +24,25 @@ struct mapping {
 
 typedef VEC(struct code_range) range_list;
 
+/* Where the claims of two runtimes overlap, the one of the higher rank wins. */
+enum claim_rank {
+	RANK_DESCRIBED, /* by a perf map or the like, which any JIT may write */
+	RANK_GUESSED,	/* memory that looks like the runtime's own */
+	RANK_KNOWN,	/* by the runtime's own tables or symbols */
+	RANK_COUNT,
+};
+
+/* What a runtime declares about itself. */
+struct runtime_traits {
+	enum claim_rank rank;
+	/* Its generated code keeps no frame pointer, so until it is attached none is trusted. */
+	bool omits_frame_pointers;
+	/* It learns layouts as they are written, so JIT code that has none yet may just be new. */
+	bool describes_new_code;
+	/* A late walk cannot read its frames, so a forked child begins with its parent's tables. */
+	bool inherited_by_fork;
+};
+
 struct process {
 	pid_t pid; /* as the user sees it */
 	char name[COMM_SIZE];
@@ -45,6 +64,13 @@ struct process {
 	struct store *store;
 	struct file_cache *files;
 	range_list claims[OWNER_COUNT];
+	struct runtime_traits traits[OWNER_COUNT]; /* of the runtimes that were found in it */
+	/*
+	 * The bytes that its runtimes may hold together. It falls when memory is short. A runtime
+	 * that has to leave names out for it counts them in `names_dropped`.
+	 */
+	size_t allowance;
+	u64 names_dropped;
 	struct process_tables tables;
 	u32 first_generation; /* older tables are another image's */
 	u32 evictions_seen;

@@ -99,7 +99,9 @@ static u8 jit_flags(const struct process *process)
 
 	if (process->vm_starting || process->vm_unknown)
 		flags |= RANGE_OPAQUE | (process->vm_starting ? RANGE_PENDING : 0);
-	for (int owner = OWNER_JIT; owner <= OWNER_ART; owner++) {
+	for (int owner = 0; owner < OWNER_COUNT; owner++) {
+		if (!process->traits[owner].describes_new_code)
+			continue;
 		vec_for_each(claim, &process->claims[owner]) {
 			if (claim->table && !(claim->flags & RANGE_DERIVED))
 				return flags | RANGE_PENDING;
@@ -131,14 +133,16 @@ static void add_mappings(const struct process *process, range_list *out)
 }
 
 /* The part of a claim from `start` to `end`, which lies over `under` or over nothing. */
-static struct code_range claimed_part(const struct code_range *claim,
+static struct code_range claimed_part(const struct process *process, const struct code_range *claim,
 				      const struct code_range *under, u64 start, u64 end)
 {
 	struct code_range part = *claim;
+	bool over_object = under && !(under->flags & RANGE_JIT) &&
+			   !process->traits[under->owner].describes_new_code;
 
 	part.start = start;
 	part.end = end;
-	if (!part.table && under && !(under->flags & RANGE_JIT) && under->owner != OWNER_JIT) {
+	if (!part.table && over_object) {
 		part.table = under->table;
 		part.bias = under->bias;
 		part.flags |= under->flags;
@@ -162,7 +166,7 @@ static u64 next_edge(const struct code_range *range, u64 address)
 	return range->start > address ? range->start : range->end;
 }
 
-static void lay_over(range_list *ranges, const range_list *claims)
+static void lay_over(const struct process *process, range_list *ranges, const range_list *claims)
 {
 	range_list result = { 0 };
 	size_t below = 0, above = 0;
@@ -177,12 +181,31 @@ static void lay_over(range_list *ranges, const range_list *claims)
 		if (under && under->start > address)
 			under = NULL;
 		if (claim && claim->start <= address)
-			vec_push(&result, claimed_part(claim, under, address, end));
+			vec_push(&result, claimed_part(process, claim, under, address, end));
 		else if (under)
-			vec_push(&result, claimed_part(under, NULL, address, end));
+			vec_push(&result, claimed_part(process, under, NULL, address, end));
 	}
 	vec_free(ranges);
 	*ranges = result;
+}
+
+static void add_claims(const struct process *process, range_list *ranges)
+{
+	for (enum claim_rank rank = 0; rank < RANK_COUNT; rank++) {
+		for (int owner = 0; owner < OWNER_COUNT; owner++) {
+			if (process->traits[owner].rank == rank && process->claims[owner].count)
+				lay_over(process, ranges, &process->claims[owner]);
+		}
+	}
+}
+
+static bool is_inherited(const struct process *process)
+{
+	for (int owner = 0; owner < OWNER_COUNT; owner++) {
+		if (process->traits[owner].inherited_by_fork && process->tables.runtime[owner])
+			return true;
+	}
+	return false;
 }
 
 bool process_update_tables(struct process *process)
@@ -193,10 +216,8 @@ bool process_update_tables(struct process *process)
 	if (!process->tables_outdated && process->evictions_seen == evictions)
 		return false;
 	add_mappings(process, &ranges);
-	for (int owner = 0; owner < OWNER_COUNT; owner++) {
-		if (process->claims[owner].count)
-			lay_over(&ranges, &process->claims[owner]);
-	}
+	add_claims(process, &ranges);
+	process->tables.inherited = is_inherited(process);
 	store_free(process->store, process->tables.ranges);
 	process->tables.ranges =
 		store_put(process->store, ranges.items, ranges.count * sizeof(*ranges.items));

@@ -56,7 +56,7 @@ void capture_write(const struct capture *capture, FILE *out)
 {
 	fwrite(magic, sizeof(magic), 1, out);
 	write_block(out, &capture->registers, sizeof(capture->registers));
-	write_block(out, &capture->tables, sizeof(capture->tables));
+	write_block(out, &capture->tables, offsetof(struct process_tables, inherited));
 	fwrite((u32[]){ capture->inner_tid, capture->outcome }, sizeof(u32), 2, out);
 	write_pieces(out, &capture->memory);
 	write_pieces(out, &capture->table_bytes);

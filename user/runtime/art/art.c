@@ -134,8 +134,8 @@ static void art_refresh(void *state, u64 pc UNUSED)
 	forget_dex_files(art, MAX(clock_now(), HISTORY) - HISTORY);
 }
 
-static int art_attach(struct process *process, const struct mapping *mapping, void **state,
-		      char **why UNUSED)
+static int art_attach(struct process *process, const struct mapping *mapping,
+		      const void *analysis UNUSED, void **state, char **why UNUSED)
 {
 	static const struct descriptor_watcher watcher = { false, add_dex, remove_dex };
 	struct art *art = xcalloc(1, sizeof(*art));
@@ -243,6 +243,7 @@ static void art_destroy(void *state)
 
 const struct runtime_ops art_runtime = {
 	.name = "ART",
+	.traits = { .rank = RANK_KNOWN },
 	.match = art_match,
 	.attach = art_attach,
 	.refresh = art_refresh,

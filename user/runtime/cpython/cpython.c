@@ -39,11 +39,11 @@ static void forget_codes(struct cpython *python)
 /* Many processes may run one interpreter, which is complained of once. */
 static void complain(struct cpython *python)
 {
-	if (!(python->file->told & 1U << OWNER_CPYTHON))
+	if (!(python->file->warned & 1U << OWNER_CPYTHON))
 		log_warning(
 			"pid %d: this CPython %s is not laid out as expected (%s), so its stacks are marked and have only native frames",
 			python->process->pid, python->build.version, python->misfit);
-	python->file->told |= 1U << OWNER_CPYTHON;
+	python->file->warned |= 1U << OWNER_CPYTHON;
 }
 
 static void destroy(void *state)
@@ -101,7 +101,8 @@ static void claim(struct cpython *python)
 	process_claim(python->process, OWNER_CPYTHON, ranges.items, ranges.count);
 }
 
-static int attach(struct process *process, const struct mapping *mapping, void **state, char **why)
+static int attach(struct process *process, const struct mapping *mapping,
+		  const void *analysis UNUSED, void **state, char **why)
 {
 	AUTO_VEC range_list loop = { 0 };
 	struct cpython_build build;
@@ -256,6 +257,7 @@ static void describe(void *state, FILE *out)
 
 const struct runtime_ops cpython_runtime = {
 	.name = "CPython",
+	.traits = { .rank = RANK_KNOWN, .inherited_by_fork = true },
 	.match = cpython_is_interpreter,
 	.attach = attach,
 	.refresh = refresh,

@@ -102,7 +102,8 @@ static void destroy(void *state)
 	free(hotspot);
 }
 
-static int attach(struct process *process, const struct mapping *mapping, void **state, char **why)
+static int attach(struct process *process, const struct mapping *mapping,
+		  const void *analysis UNUSED, void **state, char **why)
 {
 	AUTO_FREE struct hotspot *hotspot = xcalloc(1, sizeof(*hotspot));
 	struct code_range ranges[HOTSPOT_MAX_HEAPS];
@@ -321,6 +322,7 @@ static void each_code(void *state, code_visitor *visit, void *arg)
 
 const struct runtime_ops hotspot_runtime = {
 	.name = "HotSpot",
+	.traits = { .rank = RANK_KNOWN, .omits_frame_pointers = true },
 	.match = match,
 	.attach = attach,
 	.refresh = refresh,

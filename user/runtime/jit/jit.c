@@ -187,8 +187,8 @@ static void jit_refresh(void *state, u64 pc)
 	}
 }
 
-static int jit_attach(struct process *process, const struct mapping *mapping UNUSED, void **state,
-		      char **why UNUSED)
+static int jit_attach(struct process *process, const struct mapping *mapping UNUSED,
+		      const void *analysis UNUSED, void **state, char **why UNUSED)
 {
 	struct jit *jit = xcalloc(1, sizeof(*jit));
 
@@ -275,6 +275,7 @@ static void jit_destroy(void *state)
 
 const struct runtime_ops jit_runtime = {
 	.name = "JIT",
+	.traits = { .rank = RANK_DESCRIBED, .describes_new_code = true },
 	.attach = jit_attach,
 	.refresh = jit_refresh,
 	.symbolize = jit_symbolize,

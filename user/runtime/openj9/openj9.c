@@ -35,7 +35,8 @@ static void refresh(void *state, u64 pc UNUSED)
 		memcpy(&openj9->published, &vm->tables, sizeof(vm->tables));
 }
 
-static int attach(struct process *process, const struct mapping *mapping, void **state, char **why)
+static int attach(struct process *process, const struct mapping *mapping,
+		  const void *analysis UNUSED, void **state, char **why)
 {
 	AUTO_FREE struct openj9 *openj9 = xcalloc(1, sizeof(*openj9));
 	int error = j9_init(&openj9->vm, process, mapping, why);
@@ -95,6 +96,7 @@ static void describe(void *state, FILE *out)
 
 const struct runtime_ops openj9_runtime = {
 	.name = "OpenJ9",
+	.traits = { .rank = RANK_KNOWN, .omits_frame_pointers = true },
 	.match = match,
 	.attach = attach,
 	.refresh = refresh,

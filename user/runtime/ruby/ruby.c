@@ -61,11 +61,11 @@ static void forget_codes(struct ruby *ruby)
 /* Many processes may run one interpreter, which is complained of once. */
 static void complain(struct ruby *ruby)
 {
-	if (!(ruby->file->told & 1U << OWNER_RUBY))
+	if (!(ruby->file->warned & 1U << OWNER_RUBY))
 		log_warning(
 			"pid %d: this Ruby %s is not laid out as expected (%s), so its stacks are marked and have only native frames",
 			ruby->process->pid, ruby->version, ruby->misfit);
-	ruby->file->told |= 1U << OWNER_RUBY;
+	ruby->file->warned |= 1U << OWNER_RUBY;
 }
 
 static void destroy(void *state)
@@ -245,7 +245,8 @@ static int read_binary(struct ruby *ruby, const struct mapping *mapping, char **
 	return 0;
 }
 
-static int attach(struct process *process, const struct mapping *mapping, void **state, char **why)
+static int attach(struct process *process, const struct mapping *mapping,
+		  const void *analysis UNUSED, void **state, char **why)
 {
 	struct ruby *ruby = xcalloc(1, sizeof(*ruby));
 	int err;
@@ -339,6 +340,7 @@ static void describe(void *state, FILE *out)
 
 const struct runtime_ops ruby_runtime = {
 	.name = "Ruby",
+	.traits = { .rank = RANK_KNOWN, .inherited_by_fork = true },
 	.match = match,
 	.attach = attach,
 	.refresh = refresh,

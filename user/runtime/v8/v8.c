@@ -89,14 +89,15 @@ static void claim_code(struct v8 *v8)
 
 static void complain(const struct v8 *v8, struct shared_file *file)
 {
-	if (!(file->told & 1U << OWNER_V8))
+	if (!(file->warned & 1U << OWNER_V8))
 		log_warning(
 			"pid %d: this V8 %s is not laid out as expected (%s), so its stacks are marked and have only native frames",
 			v8->process->pid, v8->build.version, v8->build.misfit);
-	file->told |= 1U << OWNER_V8;
+	file->warned |= 1U << OWNER_V8;
 }
 
-static int attach(struct process *process, const struct mapping *mapping, void **state, char **why)
+static int attach(struct process *process, const struct mapping *mapping,
+		  const void *analysis UNUSED, void **state, char **why)
 {
 	struct v8_layout layout;
 	struct v8_build build;
@@ -174,6 +175,7 @@ static void describe(void *state, FILE *out)
 
 const struct runtime_ops v8_runtime = {
 	.name = "V8",
+	.traits = { .rank = RANK_GUESSED },
 	.match = v8_is_engine,
 	.attach = attach,
 	.refresh = refresh,

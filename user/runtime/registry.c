@@ -1,0 +1,69 @@
+#include "runtime/registry.h"
+
+#define X(number, owner, name, ...) extern const struct runtime_ops name##_runtime;
+RUNTIMES(X)
+#undef X
+
+static const struct runtime_ops *const registry[OWNER_COUNT] = {
+#define X(number, owner, name, ...) [number] = &name##_runtime,
+	RUNTIMES(X)
+#undef X
+};
+
+const struct runtime_ops *runtime_of(enum owner owner)
+{
+	return owner < OWNER_COUNT ? registry[owner] : NULL;
+}
+
+enum owner runtime_next(enum owner owner)
+{
+	int rank = owner ? (int)registry[owner]->traits.rank : RANK_COUNT - 1;
+
+	for (int next = (int)owner + 1; rank >= 0; rank--, next = 1) {
+		for (; next < OWNER_COUNT; next++) {
+			if ((int)registry[next]->traits.rank == rank)
+				return next;
+		}
+	}
+	return OWNER_NATIVE;
+}
+
+/* UNSPOOL_WITHOUT=v8,ruby leaves those to their perf maps and to native frames. */
+static bool is_turned_off(const struct runtime_ops *ops)
+{
+	const char *names = getenv("UNSPOOL_WITHOUT");
+
+	return names && strcasestr(names, ops->name);
+}
+
+static void analyze(struct shared_file *file, enum owner owner)
+{
+	const struct runtime_ops *ops = registry[owner];
+	struct file_analysis analysis = { .destroy = ops->free_analysis ?: free };
+
+	if (ops->analyze && ops->analyze(file->object, &analysis.result, &analysis.why) &&
+	    !analysis.why)
+		analysis.why =
+			xformat("%s in %s cannot be read", ops->name, object_path(file->object));
+	if (!file->analyses)
+		file->analyses = xcalloc(OWNER_COUNT, sizeof(*file->analyses));
+	file->analyses[owner] = analysis;
+	file->matched |= 1U << owner;
+}
+
+owner_set runtimes_in_file(struct shared_file *file)
+{
+	if (__atomic_load_n(&file->analyzed, __ATOMIC_ACQUIRE))
+		return file->matched;
+	object_lock(file->object);
+	for_each_runtime(owner) {
+		const struct runtime_ops *ops = registry[owner];
+
+		if (!file->analyzed && ops->match && !is_turned_off(ops) &&
+		    ops->match(file->object))
+			analyze(file, owner);
+	}
+	__atomic_store_n(&file->analyzed, true, __ATOMIC_RELEASE);
+	object_unlock(file->object);
+	return file->matched;
+}

@@ -1,0 +1,16 @@
+/* The runtimes of include/runtimes.h, and which of them a file holds. */
+#pragma once
+
+#include "runtime/runtime.h"
+
+/* NULL for OWNER_NATIVE, and for a number that this build lacks. */
+const struct runtime_ops *runtime_of(enum owner owner);
+
+/* The runtime after `owner`, from the highest rank down. OWNER_NATIVE begins and ends the round. */
+enum owner runtime_next(enum owner owner);
+
+#define for_each_runtime(owner)                                                                    \
+	for (enum owner owner = runtime_next(OWNER_NATIVE); owner; owner = runtime_next(owner))
+
+/* The runtimes in a file that has an object. The first call has each of them analyse it. */
+owner_set runtimes_in_file(struct shared_file *file);
