@@ -44,4 +44,5 @@ struct process_tables {
 	table_ref runtime[OWNER_COUNT]; /* each runtime's offsets, or 0 */
 	/* Whether a forked child begins with these tables. A capture holds what comes before. */
 	u32 inherited;
+	owner_set owners; /* the runtimes whose steps a walk of this process may need */
 };

@@ -199,13 +199,17 @@ static void add_claims(const struct process *process, range_list *ranges)
 	}
 }
 
-static bool is_inherited(const struct process *process)
+static void note_owners(struct process *process)
 {
+	struct process_tables *tables = &process->tables;
+
+	tables->inherited = tables->owners = 0;
 	for (int owner = 0; owner < OWNER_COUNT; owner++) {
-		if (process->traits[owner].inherited_by_fork && process->tables.runtime[owner])
-			return true;
+		if (tables->runtime[owner] || process->claims[owner].count)
+			tables->owners |= 1U << owner;
+		if (tables->runtime[owner] && process->traits[owner].inherited_by_fork)
+			tables->inherited = true;
 	}
-	return false;
 }
 
 bool process_update_tables(struct process *process)
@@ -217,7 +221,7 @@ bool process_update_tables(struct process *process)
 		return false;
 	add_mappings(process, &ranges);
 	add_claims(process, &ranges);
-	process->tables.inherited = is_inherited(process);
+	note_owners(process);
 	store_free(process->store, process->tables.ranges);
 	process->tables.ranges =
 		store_put(process->store, ranges.items, ranges.count * sizeof(*ranges.items));
