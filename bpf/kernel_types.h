@@ -2,13 +2,9 @@
 /* The few kernel fields that we read. CO-RE finds their offsets when the programs load. */
 #pragma once
 
-#include "types.h"
+#include "arch/thread_state.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-
-struct pt_regs {
-	u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, ip, cs, sp;
-};
 
 struct ns_common {
 	u32 inum;
@@ -75,10 +71,6 @@ struct mm_struct {
 	struct uprobes_state uprobes_state;
 };
 
-struct thread_struct {
-	u64 fsbase;
-};
-
 struct task_struct {
 	u32 __state;
 	u32 flags;
@@ -104,4 +96,3 @@ struct bpf_iter__task {
 #define PF_KTHREAD 0x200000
 #define TASK_RUNNING 0
 #define TASK_DEAD 0x80
-#define USER_CS_64 0x33

@@ -33,29 +33,6 @@ INLINE void slot_release(struct slot *slot)
 	*(volatile u64 *)&slot->busy = 0;
 }
 
-INLINE void load_registers(struct walk_state *at, const struct pt_regs *regs)
-{
-	at->pc = regs->ip;
-	at->regs[REG_AX] = regs->ax;
-	at->regs[REG_DX] = regs->dx;
-	at->regs[REG_CX] = regs->cx;
-	at->regs[REG_BX] = regs->bx;
-	at->regs[REG_SI] = regs->si;
-	at->regs[REG_DI] = regs->di;
-	at->regs[REG_FP] = regs->bp;
-	at->regs[REG_SP] = regs->sp;
-	at->regs[REG_8] = regs->r8;
-	at->regs[REG_9] = regs->r9;
-	at->regs[REG_10] = regs->r10;
-	at->regs[REG_11] = regs->r11;
-	at->regs[REG_12] = regs->r12;
-	at->regs[REG_13] = regs->r13;
-	at->regs[REG_14] = regs->r14;
-	at->regs[REG_15] = regs->r15;
-	at->known = (1U << REG_COUNT) - 1;
-	at->spilled = 0;
-}
-
 /*
  * Kernel threads and workers never ran in user space. An exiting task has given up its memory, and
  * one in exec has memory that its registers do not belong to until the program is mapped.
@@ -100,15 +77,17 @@ INLINE void slot_begin(struct slot *slot, const struct control *control, struct 
 	identify(slot, control, task);
 	((u64 *)sample->comm)[0] = ((const u64 *)task->comm)[0];
 	((u64 *)sample->comm)[1] = ((const u64 *)task->comm)[1];
-	load_registers(at, regs);
-	at->tls = task->thread.fsbase;
+	arch_load_registers(at, regs);
+	at->known = (1ULL << REG_COUNT) - 1;
+	at->spilled = 0;
+	at->tls = arch_thread_pointer(&task->thread);
 	at->inner_tid = sample->inner_tid;
 	at->depth = at->hash = at->label = at->retried_pc = 0;
 	at->stop = at->doubt = at->deferred = at->resume = at->entered = at->late = 0;
 	at->exact = true;
 	if (!has_user_stack(task))
 		at->stop = STOP_ROOT;
-	else if ((u16)regs->cs != USER_CS_64)
+	else if (!arch_is_64_bit(regs))
 		at->stop = STOP_NOT_64_BIT;
 }
 

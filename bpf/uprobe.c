@@ -6,8 +6,6 @@
 
 #include "unwind/step.h"
 
-#define XOL_SLOT_SIZE 128
-
 /* A uretprobe keeps the true return address with the stack address that it came from. */
 INLINE u64 real_return(const struct uprobe_task *utask, u64 slot)
 {
@@ -35,10 +33,10 @@ STEP u64 env_real_pc(struct walk *w)
 	if (!area || w->at.pc - area >= ARCH_PAGE_SIZE)
 		return w->at.pc;
 	/* The area's first slot is the return trampoline; the others run displaced instructions. */
-	if (w->at.pc - area < XOL_SLOT_SIZE) {
+	if (w->at.pc - area < ARCH_UPROBE_SLOT_SIZE) {
 		w->at.exact = false;
-		return real_return(utask, walk_sp(w) - 8);
+		return real_return(utask, arch_uretprobe_key(walk_sp(w)));
 	}
 	offset = w->at.pc - BPF_CORE_READ(utask, xol_vaddr);
-	return offset < XOL_SLOT_SIZE ? BPF_CORE_READ(utask, vaddr) + offset : 0;
+	return offset < ARCH_UPROBE_SLOT_SIZE ? BPF_CORE_READ(utask, vaddr) + offset : 0;
 }

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* How an x86-64 kernel keeps a thread's registers. arch/thread_state.h describes each part. */
+#pragma once
+
+#include "walk.h"
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct pt_regs {
+	u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, ip, cs, sp;
+};
+
+struct thread_struct {
+	u64 fsbase;
+};
+
+#pragma clang attribute pop
+
+/* The kernel's struct bpf_perf_event_data, whose layout is part of its ABI. */
+struct perf_event_context {
+	u64 registers[16];
+	u64 ip, cs, flags, sp, ss;
+	u64 period;
+};
+
+#define USER_CS_64 0x33		  /* the code segment of 64-bit user code */
+#define ARCH_UPROBE_SLOT_SIZE 128 /* the kernel's UPROBE_XOL_SLOT_BYTES */
+
+INLINE bool arch_sampled_kernel(const struct perf_event_context *context)
+{
+	return (s64)context->ip < 0;
+}
+
+INLINE void arch_load_registers(struct walk_state *at, const struct pt_regs *regs)
+{
+	at->pc = regs->ip;
+	at->regs[REG_AX] = regs->ax;
+	at->regs[REG_DX] = regs->dx;
+	at->regs[REG_CX] = regs->cx;
+	at->regs[REG_BX] = regs->bx;
+	at->regs[REG_SI] = regs->si;
+	at->regs[REG_DI] = regs->di;
+	at->regs[REG_FP] = regs->bp;
+	at->regs[REG_SP] = regs->sp;
+	at->regs[REG_8] = regs->r8;
+	at->regs[REG_9] = regs->r9;
+	at->regs[REG_10] = regs->r10;
+	at->regs[REG_11] = regs->r11;
+	at->regs[REG_12] = regs->r12;
+	at->regs[REG_13] = regs->r13;
+	at->regs[REG_14] = regs->r14;
+	at->regs[REG_15] = regs->r15;
+}
+
+INLINE u64 arch_thread_pointer(const struct thread_struct *thread)
+{
+	return thread->fsbase;
+}
+
+INLINE bool arch_is_64_bit(const struct pt_regs *regs)
+{
+	return (u16)regs->cs == USER_CS_64;
+}
+
+/* The kernel notes where the return address was, and `ret` has popped that word. */
+INLINE u64 arch_uretprobe_key(u64 sp)
+{
+	return sp - sizeof(u64);
+}
