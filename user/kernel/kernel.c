@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/vec.h"
 #include "kernel/image.h"
+#include "kernel/map_memory.h"
 #include "os/perf.h"
 
 #define INITIAL_PID_NAMESPACE 0xeffffffc
@@ -28,6 +29,7 @@ struct kernel {
 	struct bpf_link *followers[ARRAY_SIZE(follower_names)];
 	struct control *control;
 	int processes_fd;
+	size_t memory;
 	VEC(u64) cgroups;
 
 	struct ring_buffer *ring;
@@ -154,6 +156,8 @@ int kernel_create(const struct kernel_options *options, struct kernel **out)
 	if (err)
 		return log_failure(err, "cannot attach the BPF programs: %s; see `unspool doctor`",
 				   strerror(-err));
+	/* No slab exists yet, and a script has made its maps already. */
+	kernel->memory = map_memory_held();
 	*out = TAKE(kernel);
 	return 0;
 }
@@ -179,6 +183,17 @@ struct bpf_object *kernel_object(const struct kernel *kernel)
 struct control *kernel_control(const struct kernel *kernel)
 {
 	return kernel->control;
+}
+
+size_t kernel_memory(const struct kernel *kernel)
+{
+	return kernel->memory;
+}
+
+/* The programs hold every runtime's steps. */
+int kernel_load_runtimes(struct kernel *kernel UNUSED, owner_set owners UNUSED)
+{
+	return 0;
 }
 
 int kernel_add_slab(void *kernel, u32 index, void *address)

@@ -38,6 +38,14 @@ struct bpf_object *kernel_object(const struct kernel *kernel);
 struct bpf_program *kernel_program(const struct kernel *kernel, enum program program);
 struct control *kernel_control(const struct kernel *kernel);
 
+/* The bytes of all BPF maps, a script's included, but for the slabs. */
+size_t kernel_memory(const struct kernel *kernel);
+
+/*
+ * Makes sure that the kernel can run these runtimes' steps, and returns when it can. This function
+ * and the next three may be called from several threads at once.
+ */
+int kernel_load_runtimes(struct kernel *kernel, owner_set owners);
 /* A store_backing, with the kernel as its argument. */
 int kernel_add_slab(void *kernel, u32 index, void *address);
 int kernel_publish(struct kernel *kernel, pid_t pid, const struct process_tables *tables);
