@@ -401,6 +401,11 @@ struct engine_stats engine_stats(struct engine *engine)
 	return stats;
 }
 
+struct kernel *engine_kernel(struct engine *engine)
+{
+	return engine->kernel;
+}
+
 struct bpf_object *engine_bpf_object(struct engine *engine)
 {
 	return kernel_object(engine->kernel);

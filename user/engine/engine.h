@@ -9,6 +9,7 @@
 
 struct engine;
 struct bpf_object;
+struct kernel;
 
 struct engine_options {
 	const struct scope *scope; /* must outlive the engine */
@@ -88,6 +89,7 @@ struct profile *engine_profile(struct engine *engine);
 /* Starts an empty profile, which bounds a long run. The caller destroys the old one. */
 struct profile *engine_renew_profile(struct engine *engine);
 struct engine_stats engine_stats(struct engine *engine);
+struct kernel *engine_kernel(struct engine *engine);
 struct bpf_object *engine_bpf_object(struct engine *engine);
 /* Adds the name of one address: in the kernel if `pid` is 0. */
 void engine_symbolize(struct engine *engine, pid_t pid, u64 address, struct symbol_list *out);
