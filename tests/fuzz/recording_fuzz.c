@@ -14,13 +14,19 @@ static void read_and_export(const void *data, size_t size)
 {
 	static export_function *const formats[] = { export_text,  export_folded, export_json,
 						    export_pprof, export_html,	 export_firefox };
-	struct export_options options = { .lines = true, .threads = true, .reverse = size & 1 };
+	static const char *const groups[] = { "virtual_thread", "trace_id" };
+	struct export_options options = { .lines = true,
+					  .threads = true,
+					  .reverse = size & 1,
+					  .groups = groups,
+					  .group_count = size % 3 };
 	AUTO(profile) struct profile *profile = NULL;
 	AUTO_FCLOSE FILE *nowhere = fopen("/dev/null", "we");
 	struct diff diff;
 
 	if (!nowhere || recording_parse("input", data, size, &profile))
 		return;
+	profile_keep_event(profile, size % profile_event_count(profile));
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
 		formats[i](nowhere, profile, &options);
 	diff = (struct diff){ .names = { "a", "b" }, .profiles = { profile, profile } };
@@ -34,6 +40,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	const size_t header = RECORDING_MAGIC_SIZE + sizeof(u32), room = ZSTD_compressBound(size);
 	AUTO_FREE u8 *file = xcalloc(header + room, 1);
+	size_t packed = ZSTD_compress(file + header, room, data, size, 1);
 
 	log_redirect(ignore, NULL);
 	read_and_export(data, size);
@@ -41,7 +48,9 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	/* Checksums turn nearly every change away, so the input is also tried as a chunk's records.
 	 */
 	memcpy(file, RECORDING_MAGIC, RECORDING_MAGIC_SIZE);
-	file[RECORDING_MAGIC_SIZE] = RECORDING_VERSION;
-	read_and_export(file, header + ZSTD_compress(file + header, room, data, size, 1));
+	for (u8 version = RECORDING_OLDEST_VERSION; version <= RECORDING_VERSION; version++) {
+		file[RECORDING_MAGIC_SIZE] = version;
+		read_and_export(file, header + packed);
+	}
 	return 0;
 }

@@ -72,7 +72,7 @@ def test_a_damaged_file_gives_what_is_whole_and_says_so(tmp_path: Path, harm: st
         (b"", "is empty"),
         (b"PERFILE2" + bytes(100), "not an unspool recording"),
         (b"main;work 12\n", "not an unspool recording"),
-        (b"\x55\x2a\x4d\x18\x0c\0\0\0UNSPOOL\0\2\0\0\0", "format version 2"),
+        (b"\x55\x2a\x4d\x18\x0c\0\0\0UNSPOOL\0\3\0\0\0", "format version 3"),
     ],
 )
 def test_another_kind_of_file_gets_one_line(tmp_path: Path, data: bytes, message: str) -> None:

@@ -34,8 +34,15 @@ static void add_random_sample(struct profile *profile)
 				 lrand48() % TIER_COUNT,
 				 lrand48() % 8 };
 	u32 frame = profile_add_frame(profile, &symbol);
-	struct profile_sample sample = { random_bits(), random_bits(), 0, 0 };
+	struct profile_sample sample = { .time = random_bits(), .weight = random_bits() };
+	struct sample_labels own = { 0 };
 
+	if (lrand48() % 2)
+		sample_labels_add_number(&own, SAMPLE_LABEL_VIRTUAL_THREAD, random_bits());
+	if (lrand48() % 2)
+		sample_labels_add_text(&own, "request", name);
+	sample.labels = own.packed;
+	sample.event = lrand48() % profile_event_count(profile);
 	sample.stack =
 		profile_add_stack(profile, lrand48() % (profile_stack_count(profile) + 1), frame);
 	sample.context = profile_add_context(profile, &who);
@@ -64,6 +71,8 @@ static void assert_same_sample(const struct profile *a, const struct profile_sam
 	struct profile_context y = profile_context(b, right->context);
 
 	assert_true(left->time == right->time && left->weight == right->weight);
+	assert_true(left->event == right->event);
+	assert_int_equal(sample_labels_compare(left->labels, right->labels), 0);
 	assert_same_stack(a, left->stack, b, right->stack);
 	assert_true(x.pid == y.pid && x.tid == y.tid && x.label_count == y.label_count);
 	assert_string_equal(x.process, y.process);
@@ -129,8 +138,13 @@ static void a_recording_carries_all_of_a_profile(void **state UNUSED)
 	size_t count, read_count;
 
 	srand48(2);
-	*profile_info(written) =
-		(struct profile_info){ "wall", "nanoseconds", "-p 1", 99, 5, ~0ULL, 7, 8 };
+	*profile_info(written) = (struct profile_info){
+		"wall", "nanoseconds",
+		"-p 1", 99,
+		5,	~0ULL,
+		7,	8,
+		2,	{ { "alloc", "bytes", 0, 9 }, { "cycles", "count", 49, 0 } }
+	};
 	for (int i = 0; i < 40000; i++) /* several chunks */
 		add_random_sample(written);
 	profile_add_code(written, &(struct profile_code){ 3, 0x1000, 3, (const u8 *)"\x90\0\xc3" });
@@ -148,6 +162,91 @@ static void a_recording_carries_all_of_a_profile(void **state UNUSED)
 	assert_memory_equal(code->bytes, "\x90\0\xc3", 3);
 }
 
+static void a_sample_has_its_own_labels_after_those_of_its_context(void **state UNUSED)
+{
+	static const struct label expected[] = {
+		{ "pod", "web" },
+		{ "virtual_thread", "18446744073709551615" },
+		{ "trace_id", "000102030405060708090a0b0c0d0eff" },
+		{ "gil", "held" },
+	};
+	AUTO(profile) struct profile *profile = profile_create();
+	u32 context = profile_add_context(
+		profile, &(struct profile_context){ .labels = expected, .label_count = 1 });
+	const u8 trace[] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 255 };
+	struct sample_labels labels = { 0 };
+	struct context_buffer buffer;
+	struct profile_context who;
+
+	sample_labels_add_number(&labels, SAMPLE_LABEL_VIRTUAL_THREAD, ~0ULL);
+	sample_labels_add_text(&labels, "pod", "loses to the context's");
+	sample_labels_add_bytes(&labels, 200, "of a later writer", 17);
+	sample_labels_add_bytes(&labels, SAMPLE_LABEL_TRACE_ID, trace, sizeof(trace));
+	sample_labels_add_text(&labels, "gil", "held");
+	who = profile_sample_context(profile, context, labels.packed, &buffer);
+	assert_int_equal(who.label_count, ARRAY_SIZE(expected));
+	for (size_t i = 0; i < ARRAY_SIZE(expected); i++) {
+		assert_string_equal(who.labels[i].key, expected[i].key);
+		assert_string_equal(who.labels[i].value, expected[i].value);
+	}
+}
+
+static void labels_past_the_limits_are_dropped(void **state UNUSED)
+{
+	AUTO_FREE char *value = xformat("%*s", SAMPLE_LABELS_SIZE - 5, "");
+	struct sample_labels large = { 0 }, many = { 0 };
+
+	assert_false(sample_labels_add_text(&large, "kk", value));
+	assert_true(sample_labels_add_text(&large, "k", value));
+	assert_false(sample_labels_add_number(&large, SAMPLE_LABEL_VIRTUAL_THREAD, 0));
+	assert_int_equal(sample_labels_size(large.packed), SAMPLE_LABELS_SIZE);
+	for (int i = 0; i < SAMPLE_LABEL_LIMIT; i++)
+		assert_true(sample_labels_add_text(&many, "k", "v"));
+	assert_false(sample_labels_add_text(&many, "k", "v"));
+}
+
+static bool is_recent(void *arg UNUSED, const struct profile_sample *sample)
+{
+	return sample->time == 1000000;
+}
+
+static void a_million_label_values_add_nothing_but_their_own_bytes(void **state UNUSED)
+{
+	AUTO(profile) struct profile *profile = profile_create(), *read = NULL;
+	AUTO(output) struct output *output = NULL;
+	AUTO_CLOSE int fd = memfd_create("recording", 0);
+	AUTO_FREE char *path = xformat("/proc/self/fd/%d", fd);
+	struct profile_sample sample = {
+		.stack = add_named(profile, 0, "f"),
+		.context = profile_add_context(profile, &(struct profile_context){ .pid = 1 }),
+	};
+	size_t empty = profile_memory(profile), count, full;
+	struct context_buffer buffer;
+	struct profile_context who;
+
+	assert_int_equal(output_open(path, profile, &output), 0);
+	for (sample.time = 1; sample.time <= 1000000; sample.time++) {
+		struct sample_labels labels = { 0 };
+
+		sample_labels_add_number(&labels, SAMPLE_LABEL_VIRTUAL_THREAD, sample.time);
+		sample.labels = labels.packed;
+		output_add(output, &sample);
+		output_flush(output, sample.time * MILLISECOND);
+	}
+	assert_int_equal(output_finish(output), 0);
+	assert_int_equal(profile_memory(profile), empty);
+
+	assert_int_equal(recording_read(path, &read), 0);
+	assert_true(profile_context_count(read) == 1 && profile_stack_count(read) == 1);
+	full = profile_memory(read);
+	assert_in_range(full, 0, (1 << 20) * (sizeof(sample) + 8));
+
+	profile_keep_samples(read, is_recent, NULL);
+	assert_in_range(profile_memory(read), 0, full - 5000000); /* the labels went too */
+	who = profile_sample_context(read, 1, profile_samples(read, &count)->labels, &buffer);
+	assert_string_equal(profile_label(&who, "virtual_thread"), "1000000");
+}
+
 static void a_run_that_never_finishes_lacks_only_its_last_second(void **state UNUSED)
 {
 	AUTO(profile) struct profile *profile = profile_create();
@@ -160,7 +259,7 @@ static void a_run_that_never_finishes_lacks_only_its_last_second(void **state UN
 		u64 now = tenths * SECOND / 10;
 
 		output_add(output,
-			   &(struct profile_sample){ now, 1, add_named(profile, 0, "f"), 0 });
+			   &(struct profile_sample){ now, 1, .stack = add_named(profile, 0, "f") });
 		assert_int_equal(output_flush(output, now), 0);
 		assert_in_range(tenths - sample_count(path), 0, 10);
 	}
@@ -238,6 +337,9 @@ int main(void)
 		cmocka_unit_test(equal_content_gets_one_id),
 		cmocka_unit_test(a_copy_has_the_same_content_under_new_ids),
 		cmocka_unit_test(a_recording_carries_all_of_a_profile),
+		cmocka_unit_test(a_sample_has_its_own_labels_after_those_of_its_context),
+		cmocka_unit_test(labels_past_the_limits_are_dropped),
+		cmocka_unit_test(a_million_label_values_add_nothing_but_their_own_bytes),
 		cmocka_unit_test(a_run_that_never_finishes_lacks_only_its_last_second),
 		cmocka_unit_test(a_recording_goes_on_through_new_profiles),
 		cmocka_unit_test(a_run_that_fails_early_leaves_the_path_as_it_was),

@@ -170,9 +170,12 @@ static blob_list resource_attributes(const struct series *resource)
 }
 
 static ProtobufCBinaryData pack_sample(struct encoder *encoder, const struct series *resource,
-				       s32 stack, u32 context_id, int64_t value)
+				       s32 stack, const struct profile_sample *source,
+				       int64_t value)
 {
-	struct profile_context context = profile_context(encoder->profile, context_id);
+	struct context_buffer buffer;
+	struct profile_context context =
+		profile_sample_context(encoder->profile, source->context, source->labels, &buffer);
 	Otlp__Sample sample = OTLP__SAMPLE__INIT;
 	s32 attributes[SAMPLE_ATTRIBUTE_LIMIT];
 	size_t count = 0;
@@ -192,23 +195,55 @@ static ProtobufCBinaryData pack_sample(struct encoder *encoder, const struct ser
 	return pack(&sample.base);
 }
 
-/* One total for each stack and thread, with no timestamps: the shape that Pyroscope reads too. */
+/* The samples that differ only in their time. */
+struct total {
+	const struct profile_sample *first;
+	s32 stack;
+	u64 value;
+};
+
+/* One total for each stack, thread and labels, with no timestamps: Pyroscope reads this shape too.
+ */
 static blob_list resource_samples(struct encoder *encoder, const struct series *resource)
 {
-	CLEANUP(hashmap_deinit) struct hashmap totals = { 0 };
+	CLEANUP(pool_deinit) struct pool keys = { 0 };
+	AUTO_VEC VEC(struct total) totals = { 0 };
 	enum measure measure = measure_of(encoder->profile);
 	blob_list samples = { 0 };
 
-	for (size_t i = 0; i < resource->samples.count; i++) {
-		const struct profile_sample *sample = &resource->samples.items[i];
-		u64 key = (u64)intern_stack(encoder, sample->stack) << 32 | sample->context;
+	vec_for_each(sample, &resource->samples) {
+		size_t label_size = sample_labels_size(sample->labels);
+		struct {
+			s32 stack;
+			u32 context;
+			u8 labels[SAMPLE_LABELS_SIZE];
+		} key = { .stack = intern_stack(encoder, sample->stack),
+			  .context = sample->context };
+		u32 id;
 
-		hashmap_put(&totals, key)->value += measure_sample(measure, sample);
+		if (label_size)
+			memcpy(key.labels, sample->labels, label_size);
+		id = pool_add(&keys, &key, sizeof(key) - sizeof(key.labels) + label_size);
+		if (id > totals.count)
+			vec_push(&totals, { sample, key.stack, 0 });
+		totals.items[id - 1].value += measure_sample(measure, sample);
 	}
-	hashmap_for_each(total, &totals)
-		vec_push(&samples, pack_sample(encoder, resource, (s32)(total->key >> 32),
-					       (u32)total->key, (int64_t)total->value));
+	vec_for_each(total, &totals)
+		vec_push(&samples, pack_sample(encoder, resource, total->stack, total->first,
+					       (int64_t)total->value));
 	return samples;
+}
+
+/* A request that is sent again has the same ids, by which a receiver can drop it. */
+static XXH128_hash_t profile_id(const struct encoder *encoder, const struct series *resource)
+{
+	const size_t size = offsetof(struct profile_sample, labels); /* an address would differ */
+	AUTO_VEC VEC(u8) bytes = { 0 };
+
+	vec_for_each(sample, &resource->samples)
+		memcpy(vec_extend(&bytes, size), sample, size);
+	return XXH3_128bits_withSeed(bytes.items, bytes.count,
+				     profile_run(encoder->profile)->start_wall);
 }
 
 static void describe_run(struct encoder *encoder, Otlp__Profile *message)
@@ -238,10 +273,7 @@ static ProtobufCBinaryData pack_resource(struct encoder *encoder, const struct s
 	Otlp__Resource owner = OTLP__RESOURCE__INIT;
 	Otlp__Profile profile = OTLP__PROFILE__INIT;
 	Otlp__Scope scope = OTLP__SCOPE__INIT;
-	/* A request that is sent again has the same ids, by which a receiver can drop it. */
-	XXH128_hash_t id = XXH3_128bits_withSeed(
-		resource->samples.items, resource->samples.count * sizeof(*resource->samples.items),
-		profile_run(encoder->profile)->start_wall);
+	XXH128_hash_t id = profile_id(encoder, resource);
 
 	profile.sample_type = &sample_type;
 	profile.period_type = &period_type;

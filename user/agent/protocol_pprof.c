@@ -25,7 +25,7 @@ static void add_label(struct packed_series *series, const char *name, const char
 	series->pointers[series->label_count++] = label;
 }
 
-/* Both make a series of every label in a pprof, so pids and threads are left out. */
+/* Both make a series of every label in a pprof, so pids, threads and a sample's labels go. */
 static ProtobufCBinaryData pprof_of(const struct profile *whole, const struct series *series)
 {
 	AUTO(profile) struct profile *part = profile_create();
@@ -38,6 +38,7 @@ static ProtobufCBinaryData pprof_of(const struct profile *whole, const struct se
 
 		sample.stack = profile_copy_stack(copier, sample.stack);
 		sample.context = 0;
+		sample.labels = NULL;
 		profile_add_sample(part, &sample);
 	}
 	pprof.data = pprof_encode(part, NULL, &pprof.len);

@@ -50,8 +50,13 @@ static int compare(const struct viewing *viewing, const char *before, const char
 {
 	struct diff diff = { .names = { before, after } };
 	struct profile *profiles[DIFF_RUNS] = { 0 };
-	int error = viewing_read(viewing, &before, 1, &profiles[DIFF_BEFORE]) ?: viewing_read(viewing, &after, 1, &profiles[DIFF_AFTER]) ?: viewing_narrow(viewing, diff.names, profiles, DIFF_RUNS);
+	int error = viewing_read(viewing, &before, 1, NULL, &profiles[DIFF_BEFORE]);
 
+	if (!error)
+		error = viewing_read(viewing, &after, 1, profile_run(profiles[DIFF_BEFORE])->event,
+				     &profiles[DIFF_AFTER]);
+	if (!error)
+		error = viewing_narrow(viewing, diff.names, profiles, DIFF_RUNS);
 	for (int run = 0; run < DIFF_RUNS; run++)
 		diff.profiles[run] = profiles[run];
 	error = error ?: diff_prepare(&diff, basis) ?: write_diff(viewing, &diff);

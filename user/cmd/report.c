@@ -26,7 +26,7 @@ static int report(const struct viewing *viewing, const char *const *paths, size_
 	AUTO(profile) struct profile *profile = NULL;
 	const char *name = count == 1 ? paths[0] : "the joined recording";
 
-	return viewing_read(viewing, paths, count, &profile) ?: viewing_narrow(viewing, &name, &profile, 1) ?:
+	return viewing_read(viewing, paths, count, NULL, &profile) ?: viewing_narrow(viewing, &name, &profile, 1) ?:
 	       export_to_path(viewing->path, write, profile, &viewing->options);
 }
 

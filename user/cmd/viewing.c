@@ -117,6 +117,9 @@ bool viewing_option(const struct command *self, int option, struct viewing *view
 	case VIEW_MIN_PERCENT:
 		options->min_percent = percent_option(self);
 		return true;
+	case VIEW_EVENT:
+		viewing->event = optarg;
+		return true;
 	case VIEW_TITLE:
 		options->title = optarg;
 		return true;
@@ -172,22 +175,37 @@ static void narrow(const struct filter *filter, const char *path, struct profile
 		log_warning("none of the %zu samples in %s passes all filters", before, path);
 }
 
+static bool has_property(const struct profile *profile, const char *key)
+{
+	size_t count;
+	const struct profile_sample *samples = profile_samples(profile, &count);
+
+	for (u32 id = 1; id <= profile_context_count(profile); id++) {
+		struct profile_context who = profile_context(profile, id);
+		AUTO_FREE char *value = context_property(&who, key);
+
+		if (value)
+			return true;
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (sample_labels_have(samples[i].labels, key))
+			return true;
+	}
+	return false;
+}
+
+/* It runs before the filters, which may drop every sample that has the label. */
 static void check_group(const char *key, struct profile *const *profiles, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
-		for (u32 id = 1; id <= profile_context_count(profiles[i]); id++) {
-			struct profile_context who = profile_context(profiles[i], id);
-			AUTO_FREE char *value = context_property(&who, key);
-
-			if (value)
-				return;
-		}
+		if (has_property(profiles[i], key))
+			return;
 	}
 	log_warning("no sample has a label '%s' to group by", key);
 }
 
 int viewing_read(const struct viewing *viewing, const char *const *paths, size_t count,
-		 struct profile **out)
+		 const char *preferred_event, struct profile **out)
 {
 	for (size_t i = 0; i < count; i++) {
 		if (is_same_file(paths[i], viewing->path))
@@ -199,7 +217,8 @@ int viewing_read(const struct viewing *viewing, const char *const *paths, size_t
 			return log_failure(-EINVAL,
 					   "stdin is a terminal; pipe a recording into it");
 	}
-	return recording_read_joined(paths, count, out);
+	return recording_read_joined(paths, count,
+				     (struct event_choice){ viewing->event, preferred_event }, out);
 }
 
 int viewing_narrow(const struct viewing *viewing, const char *const *names,
@@ -209,9 +228,9 @@ int viewing_narrow(const struct viewing *viewing, const char *const *names,
 
 	if (error)
 		return error;
-	for (size_t i = 0; i < count; i++)
-		narrow(&viewing->filter, names[i], profiles[i]);
 	vec_for_each(key, &viewing->groups)
 		check_group(*key, profiles, count);
+	for (size_t i = 0; i < count; i++)
+		narrow(&viewing->filter, names[i], profiles[i]);
 	return 0;
 }

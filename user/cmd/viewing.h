@@ -8,6 +8,7 @@
 struct viewing {
 	const char *path;		    /* of the output */
 	const struct export_format *format; /* NULL until viewing_format() */
+	const char *event;		    /* NULL for the first */
 	struct export_options options;
 	struct filter filter;
 	VEC(const char *) groups;
@@ -25,6 +26,7 @@ enum {
 	VIEW_CONTAINER,
 	VIEW_FROM,
 	VIEW_TO,
+	VIEW_EVENT,
 	VIEW_FIRST_FREE
 };
 
@@ -33,6 +35,7 @@ enum {
 #define VIEWING_OPTIONS \
 	{ "format", required_argument, NULL, 'f' }, \
 	{ "output", required_argument, NULL, 'o' }, \
+	{ "event", required_argument, NULL, VIEW_EVENT }, \
 	{ "reverse", no_argument, NULL, 'r' }, \
 	{ "min-percent", required_argument, NULL, VIEW_MIN_PERCENT }, \
 	{ "title", required_argument, NULL, VIEW_TITLE }, \
@@ -56,6 +59,7 @@ enum {
 // clang-format on
 
 #define VIEWING_HELP                                                                               \
+	"      --event NAME          of a recording that has several (the first)\n"                \
 	"  -r, --reverse             start from the innermost frames\n"                            \
 	"      --min-percent N       leave smaller rows out of text (0.5)\n"                       \
 	"      --title TEXT          the heading of a flame graph\n"                               \
@@ -93,9 +97,9 @@ void viewing_label(const struct command *self, const char *text, struct filter *
 /* The format that was named, else that of the output's name, else text. */
 const struct export_format *viewing_format(const struct viewing *viewing);
 
-/* Reads recordings as one run. Logs failures. */
+/* Reads one event of recordings as one run. `preferred_event` may be NULL. Logs failures. */
 int viewing_read(const struct viewing *viewing, const char *const *paths, size_t count,
-		 struct profile **out);
+		 const char *preferred_event, struct profile **out);
 /* Filters profiles, and says why if one ends up empty. Logs failures. */
 int viewing_narrow(const struct viewing *viewing, const char *const *names,
 		   struct profile *const *profiles, size_t count);

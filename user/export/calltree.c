@@ -81,21 +81,41 @@ static u32 add_label_group(struct calltree *tree, u32 parent, const struct profi
 	return add_group(tree, parent, value ?: absent);
 }
 
-static u32 root_of(struct builder *b, u32 context)
+/* Adds the nodes that come before the frames, and returns the last. */
+static u32 add_root(struct builder *b, u32 context, const u8 *labels)
 {
-	struct profile_context who;
+	struct context_buffer buffer;
+	struct profile_context who =
+		profile_sample_context(b->tree->profile, context, labels, &buffer);
 	u32 node = 0;
 
-	if (!context || b->roots[context])
-		return b->roots[context];
-	who = profile_context(b->tree->profile, context);
 	for (size_t i = 0; i < b->options->group_count; i++)
 		node = add_label_group(b->tree, node, &who, b->options->groups[i]);
 	if (!b->options->no_process)
 		node = add_group(b->tree, node, who.process);
 	if (b->options->threads)
 		node = add_group(b->tree, node, who.thread);
-	return b->roots[context] = node;
+	return node;
+}
+
+static bool is_grouped_by_own_label(const struct builder *b, const struct profile_sample *sample)
+{
+	for (size_t i = 0; sample->labels && i < b->options->group_count; i++) {
+		if (sample_labels_have(sample->labels, b->options->groups[i]))
+			return true;
+	}
+	return false;
+}
+
+static u32 root_of(struct builder *b, const struct profile_sample *sample)
+{
+	u32 *root = &b->roots[sample->context];
+
+	if (is_grouped_by_own_label(b, sample))
+		return add_root(b, sample->context, sample->labels);
+	if (sample->context && !*root)
+		*root = add_root(b, sample->context, NULL);
+	return *root;
 }
 
 static u32 name_of(struct builder *b, u32 frame)
@@ -163,7 +183,7 @@ static u32 add_stack(struct builder *b, u32 root, u32 stack)
 
 static u32 node_of(struct builder *b, const struct profile_sample *sample)
 {
-	u32 root = root_of(b, sample->context);
+	u32 root = root_of(b, sample);
 	struct hashmap_entry *entry;
 
 	if (!b->stacks[sample->stack].node || is_known(b, root, sample->stack))

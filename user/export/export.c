@@ -70,3 +70,13 @@ char *context_property(const struct profile_context *context, const char *key)
 		return xdup_string(context->process);
 	return strcmp(key, "thread") == 0 ? xdup_string(context->thread) : NULL;
 }
+
+char *sample_property(const struct profile *profile, const struct profile_sample *sample,
+		      const char *key)
+{
+	struct context_buffer buffer;
+	struct profile_context who =
+		profile_sample_context(profile, sample->context, sample->labels, &buffer);
+
+	return context_property(&who, key);
+}

@@ -53,3 +53,6 @@ char *export_clean(char *text);
 
 /* A label's value, or the "pid", "tid", "process" or "thread"; else NULL. The caller frees it. */
 char *context_property(const struct profile_context *context, const char *key);
+/* The same for a sample, whose own labels count too. */
+char *sample_property(const struct profile *profile, const struct profile_sample *sample,
+		      const char *key);

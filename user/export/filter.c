@@ -102,21 +102,52 @@ static int refuse(const char *what, const char *wanted, const struct pool *known
 	return log_failure(-ENOENT, "no %s matches '%s'; the nearest: %s", what, wanted, nearest);
 }
 
+/* With `known`, it also gathers the value that did not meet the rule. */
+static bool try_rule(const struct filter_rule *rule, const struct profile_context *who,
+		     struct pool *known)
+{
+	AUTO_FREE char *value = known ? context_property(who, rule->key) : NULL;
+
+	if (value)
+		pool_add_string(known, value);
+	return meets(rule, who);
+}
+
+static bool is_met_in(const struct filter_rule *rule, const struct profile *profile,
+		      struct pool *known)
+{
+	size_t count;
+	const struct profile_sample *samples = profile_samples(profile, &count);
+	struct context_buffer buffer;
+	struct profile_context who;
+
+	for (u32 id = 1; id <= profile_context_count(profile); id++) {
+		who = profile_context(profile, id);
+		if (try_rule(rule, &who, known))
+			return true;
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (!sample_labels_have(samples[i].labels, rule->key))
+			continue;
+		who = profile_sample_context(profile, samples[i].context, samples[i].labels,
+					     &buffer);
+		if (try_rule(rule, &who, known))
+			return true;
+	}
+	return false;
+}
+
+/* A label may have a million values, so they are gathered only to explain a failure. */
 static int check_rule(const struct filter_rule *rule, struct profile *const *profiles, size_t count)
 {
 	CLEANUP(pool_deinit) struct pool known = { 0 };
 
 	for (size_t i = 0; i < count; i++) {
-		for (u32 id = 1; id <= profile_context_count(profiles[i]); id++) {
-			struct profile_context who = profile_context(profiles[i], id);
-			AUTO_FREE char *value = context_property(&who, rule->key);
-
-			if (meets(rule, &who))
-				return 0;
-			if (value)
-				pool_add_string(&known, value);
-		}
+		if (is_met_in(rule, profiles[i], NULL))
+			return 0;
 	}
+	for (size_t i = 0; i < count; i++)
+		is_met_in(rule, profiles[i], &known);
 	return refuse(rule->key, rule->pattern.text, &known);
 }
 
@@ -193,17 +224,35 @@ static u8 *mark_stacks(const struct filter *filter, const struct profile *profil
 }
 
 struct verdicts {
+	const struct filter *filter;
+	const struct profile *profile;
 	const u8 *stacks;
 	const bool *contexts;
 	u64 first, last;
 };
 
+/* The verdict on its context holds, unless a rule is about one of the sample's own labels. */
+static bool meets_rules(const struct verdicts *verdicts, const struct profile_sample *sample)
+{
+	vec_for_each(rule, &verdicts->filter->rules) {
+		struct context_buffer buffer;
+		struct profile_context who;
+
+		if (!sample->labels || !sample_labels_have(sample->labels, rule->key))
+			continue;
+		who = profile_sample_context(verdicts->profile, sample->context, sample->labels,
+					     &buffer);
+		return filter_takes_context(verdicts->filter, &who);
+	}
+	return verdicts->contexts[sample->context];
+}
+
 static bool keep(void *arg, const struct profile_sample *sample)
 {
 	const struct verdicts *verdicts = arg;
 
-	return verdicts->stacks[sample->stack] == MATCHED && verdicts->contexts[sample->context] &&
-	       sample->time >= verdicts->first && sample->time <= verdicts->last;
+	return verdicts->stacks[sample->stack] == MATCHED && sample->time >= verdicts->first &&
+	       sample->time <= verdicts->last && meets_rules(verdicts, sample);
 }
 
 void filter_apply(const struct filter *filter, struct profile *profile)
@@ -212,6 +261,8 @@ void filter_apply(const struct filter *filter, struct profile *profile)
 	AUTO_FREE u8 *stacks = mark_stacks(filter, profile);
 	AUTO_FREE bool *contexts = xcalloc(profile_context_count(profile) + 1, sizeof(bool));
 	struct verdicts verdicts = {
+		.filter = filter,
+		.profile = profile,
 		.stacks = stacks,
 		.contexts = contexts,
 		.first = filter->from ? info->start + filter->from : 0,

@@ -102,7 +102,9 @@ static void list_frames(struct writer *w, u32 stack)
 
 static void write_stack(struct writer *w, const struct stack_total *total)
 {
-	struct profile_context who = profile_context(w->profile, total->context);
+	struct context_buffer buffer;
+	struct profile_context who =
+		profile_sample_context(w->profile, total->context, total->labels, &buffer);
 	json_auto_t *head =
 		json_pack("{so sI so sI so sI sI sb}", "process", json_text(who.process), "pid",
 			  (json_int_t)who.pid, "thread", json_text(who.thread), "tid",

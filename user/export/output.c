@@ -60,12 +60,16 @@ static struct recording_writer *writer_of(struct output *output)
 
 void output_add(struct output *output, const struct profile_sample *sample)
 {
+	if (!output->format && !output->error)
+		recording_writer_add(writer_of(output), sample);
+	/* Only a recording holds several events. The summary and the other formats show the first.
+	 */
+	if (sample->event)
+		return;
 	summary_add(&output->summary, sample);
 	hottest_add(&output->hottest, output->profile, sample);
 	if (output->format)
 		profile_add_sample(output->profile, sample);
-	else if (!output->error)
-		recording_writer_add(writer_of(output), sample);
 }
 
 int output_flush(struct output *output, u64 now)

@@ -229,6 +229,28 @@ static void pack_labels(struct encoder *e, u32 context, byte_list *out)
 	pack_part(&sample, out);
 }
 
+/* These are packed anew for each sample, and their strings do not stay where they are. */
+static void pack_own_labels(struct encoder *e, const struct stack_total *total, byte_list *out)
+{
+	struct context_buffer buffer;
+	struct profile_context who =
+		profile_sample_context(e->profile, total->context, total->labels, &buffer);
+
+	for (size_t i = profile_context(e->profile, total->context).label_count;
+	     i < who.label_count; i++) {
+		Pprof__Label label = PPROF__LABEL__INIT, *pointer = &label;
+		Pprof__Sample part = PPROF__SAMPLE__INIT;
+
+		if (!*who.labels[i].value)
+			continue;
+		label.key = add_text(e, who.labels[i].key);
+		label.text = add_text(e, who.labels[i].value);
+		part.n_labels = 1;
+		part.labels = &pointer;
+		pack_part(&part, out);
+	}
+}
+
 static void add_sample(struct encoder *e, const struct stack_total *total)
 {
 	byte_list *labels = &e->labels[total->context];
@@ -250,6 +272,8 @@ static void add_sample(struct encoder *e, const struct stack_total *total)
 	pack_part(&part, &e->sample);
 	if (labels->count)
 		memcpy(vec_extend(&e->sample, labels->count), labels->items, labels->count);
+	if (total->labels)
+		pack_own_labels(e, total, &e->sample);
 	whole.sample = (ProtobufCBinaryData){ e->sample.count, e->sample.items };
 	pprof__packed_sample__pack_to_buffer(&whole, &e->sink);
 }

@@ -1,4 +1,4 @@
-/* A profile's samples added up by stack and context, for the formats that have no timeline. */
+/* A profile's samples added up by stack, context and labels, for formats with no timeline. */
 #pragma once
 
 #include "profile/profile.h"
@@ -6,6 +6,7 @@
 struct stack_total {
 	u32 stack, context;
 	u64 samples, weight;
+	const u8 *labels; /* the samples' own, packed */
 };
 
 typedef VEC(struct stack_total) stack_totals;

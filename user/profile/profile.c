@@ -1,5 +1,7 @@
 #include "profile/profile.h"
 
+#include <errno.h>
+
 #include "profile/pool.h"
 #include "profile/trie.h"
 
@@ -18,6 +20,7 @@ struct profile {
 	struct trie stacks;
 	VEC(u32) roots; /* each stack's outermost frame */
 	VEC(struct profile_sample) samples;
+	struct label_store sample_labels;
 	VEC(struct profile_code) codes;
 };
 
@@ -41,6 +44,7 @@ void profile_destroy(struct profile *profile)
 	trie_deinit(&profile->stacks);
 	vec_free(&profile->roots);
 	vec_free(&profile->samples);
+	label_store_deinit(&profile->sample_labels);
 	vec_free(&profile->codes);
 	free(profile);
 }
@@ -61,7 +65,58 @@ size_t profile_memory(const struct profile *profile)
 	       pool_memory(&profile->contexts) + pool_memory(&profile->machine_code) +
 	       trie_memory(&profile->stacks) + profile->roots.capacity * sizeof(u32) +
 	       profile->samples.capacity * sizeof(struct profile_sample) +
+	       label_store_memory(&profile->sample_labels) +
 	       profile->codes.capacity * sizeof(struct profile_code);
+}
+
+u32 profile_event_count(const struct profile *profile)
+{
+	return 1 + profile->info.later_event_count;
+}
+
+struct profile_event profile_event(const struct profile *profile, u32 event)
+{
+	const struct profile_info *info = &profile->info;
+	struct profile_event first = { .frequency = info->frequency, .lost = info->lost };
+
+	if (event)
+		return info->later_events[event - 1];
+	memcpy(first.name, info->event, sizeof(first.name));
+	memcpy(first.unit, info->unit, sizeof(first.unit));
+	return first;
+}
+
+int profile_find_event(const struct profile *profile, const char *name)
+{
+	for (u32 index = 0; index < profile_event_count(profile); index++) {
+		struct profile_event event = profile_event(profile, index);
+
+		if (strcmp(event.name, name) == 0)
+			return (int)index;
+	}
+	return -ENOENT;
+}
+
+static bool is_of_event(void *event, const struct profile_sample *sample)
+{
+	return sample->event == *(const u32 *)event;
+}
+
+void profile_keep_event(struct profile *profile, u32 event)
+{
+	struct profile_event kept = profile_event(profile, event);
+	struct profile_info *info = &profile->info;
+
+	if (!info->later_event_count)
+		return;
+	profile_keep_samples(profile, is_of_event, &event);
+	vec_for_each(sample, &profile->samples)
+		sample->event = 0;
+	memcpy(info->event, kept.name, sizeof(info->event));
+	memcpy(info->unit, kept.unit, sizeof(info->unit));
+	info->frequency = kept.frequency;
+	info->lost = kept.lost;
+	info->later_event_count = 0;
 }
 
 static const char *intern(struct profile *profile, const char *text)
@@ -126,7 +181,11 @@ void profile_add_code(struct profile *profile, const struct profile_code *code)
 
 void profile_add_sample(struct profile *profile, const struct profile_sample *sample)
 {
-	vec_push(&profile->samples, *sample);
+	struct profile_sample stored = *sample;
+
+	if (sample->labels)
+		stored.labels = label_store_add(&profile->sample_labels, sample->labels);
+	vec_push(&profile->samples, stored);
 }
 
 struct symbol profile_frame(const struct profile *profile, u32 frame)
@@ -154,6 +213,26 @@ struct profile_context profile_context(const struct profile *profile, u32 contex
 		.label_count = (pool_size(&profile->contexts, context) - CONTEXT_HEAD) /
 			       sizeof(struct label),
 	};
+}
+
+struct profile_context profile_sample_context(const struct profile *profile, u32 context,
+					      const u8 *labels, struct context_buffer *buffer)
+{
+	struct profile_context who = profile_context(profile, context);
+	struct label own[SAMPLE_LABEL_LIMIT];
+	size_t count;
+
+	if (!labels)
+		return who;
+	count = sample_labels_unpack(labels, &buffer->text, own);
+	for (size_t i = 0; i < who.label_count; i++)
+		buffer->labels[i] = who.labels[i];
+	who.labels = buffer->labels;
+	for (size_t i = 0; i < count; i++) {
+		if (!profile_label(&who, own[i].key))
+			buffer->labels[who.label_count++] = own[i];
+	}
+	return who;
 }
 
 const char *profile_label(const struct profile_context *context, const char *key)
@@ -212,11 +291,17 @@ const struct profile_code *profile_codes(const struct profile *profile, size_t *
 void profile_keep_samples(struct profile *profile,
 			  bool (*keep)(void *arg, const struct profile_sample *sample), void *arg)
 {
+	struct label_store old_labels = profile->sample_labels;
 	size_t kept = 0;
 
+	profile->sample_labels = (struct label_store){ 0 };
 	vec_for_each(sample, &profile->samples) {
-		if (keep && keep(arg, sample))
-			profile->samples.items[kept++] = *sample;
+		if (!keep || !keep(arg, sample))
+			continue;
+		if (sample->labels)
+			sample->labels = label_store_add(&profile->sample_labels, sample->labels);
+		profile->samples.items[kept++] = *sample;
 	}
 	profile->samples.count = kept;
+	label_store_deinit(&old_labels);
 }

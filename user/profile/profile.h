@@ -6,9 +6,12 @@
 
 #include "base/cleanup.h"
 #include "base/symbol.h"
+#include "profile/sample_labels.h"
 
 #define PROFILE_LABEL_LIMIT 64	      /* of a context; further labels are dropped */
 #define PROFILE_CODE_LIMIT (4U << 20) /* bytes of one function; the rest is dropped */
+#define PROFILE_EVENT_BITS 4
+#define PROFILE_EVENT_LIMIT (1 << PROFILE_EVENT_BITS)
 
 struct profile;
 
@@ -16,18 +19,28 @@ struct profile;
 struct profile_context {
 	u32 pid, tid;
 	const char *process, *thread;
-	const struct label *labels; /* "pod", "container", "virtual_thread", ... */
+	const struct label *labels; /* "pod", "container", ... */
 	size_t label_count;
 };
 
 struct profile_sample {
 	u64 time;   /* CLOCK_MONOTONIC */
-	u64 weight; /* in `profile_info.unit` */
+	u64 weight; /* in the unit of its event */
 	u32 stack;
-	u32 context;
+	u32 context : 32 - PROFILE_EVENT_BITS;
+	u32 event : PROFILE_EVENT_BITS; /* for profile_event(); 0 is the first */
+	/* Packed as sample_labels.h says, or NULL. Whoever keeps the sample must copy these too. */
+	const u8 *labels;
 };
 
-/* About a run as a whole. */
+/* What makes a sample be taken. The fields are those of `profile_info`. */
+struct profile_event {
+	char name[128], unit[16];
+	u32 frequency;
+	u64 lost;
+};
+
+/* About a run as a whole. `event`, `unit`, `frequency` and `lost` are those of its first event. */
 struct profile_info {
 	char event[128];  /* "cpu-clock", "off-cpu", "wall", "page-faults", "sched:sched_switch" */
 	char unit[16];	  /* of a weight: "nanoseconds" or "count" */
@@ -36,6 +49,8 @@ struct profile_info {
 	u64 start, end;	  /* CLOCK_MONOTONIC */
 	u64 start_wall;	  /* CLOCK_REALTIME at `start` */
 	u64 lost;
+	u32 later_event_count;
+	struct profile_event later_events[PROFILE_EVENT_LIMIT - 1];
 };
 
 /* The machine code of a hot function, at the addresses that its frames have. */
@@ -53,6 +68,14 @@ DEFINE_AUTO(profile)
 struct profile_info *profile_info(struct profile *profile);
 /* Roughly the heap that it holds. */
 size_t profile_memory(const struct profile *profile);
+
+/* Events count from 0, and there is always one. Weights of two events must never be added up. */
+u32 profile_event_count(const struct profile *profile);
+struct profile_event profile_event(const struct profile *profile, u32 event);
+/* The index of the event with this name, or -ENOENT. */
+int profile_find_event(const struct profile *profile, const char *name);
+/* Drops the other events and their samples. Reports are made of profiles that have one event. */
+void profile_keep_event(struct profile *profile, u32 event);
 
 /* These copy what they are given, and return the same id for the same content. */
 u32 profile_add_frame(struct profile *profile, const struct symbol *symbol);
@@ -73,6 +96,19 @@ u32 profile_stack_truncation(const struct profile *profile, u32 stack);
 /* The value of a context's label, or NULL. */
 const char *profile_label(const struct profile_context *context, const char *key);
 
+/* Room for the labels that profile_sample_context() gives. */
+struct context_buffer {
+	struct label labels[PROFILE_LABEL_LIMIT + SAMPLE_LABEL_LIMIT];
+	struct sample_label_text text;
+};
+
+/*
+ * A context, with a sample's packed `labels` as text after its own, which win where a key is in
+ * both. The result may point into `buffer`.
+ */
+struct profile_context profile_sample_context(const struct profile *profile, u32 context,
+					      const u8 *labels, struct context_buffer *buffer);
+
 /* profile_info(), for those who only read. */
 const struct profile_info *profile_run(const struct profile *profile);
 
@@ -86,7 +122,7 @@ u32 profile_context_count(const struct profile *profile);
 const struct profile_sample *profile_samples(const struct profile *profile, size_t *count);
 const struct profile_code *profile_codes(const struct profile *profile, size_t *count);
 
-/* Drops the samples for which `keep` is false; with NULL, all. Ids stay valid. */
+/* Drops the samples for which `keep` is false; with NULL, all. Ids stay valid; labels move. */
 void profile_keep_samples(struct profile *profile,
 			  bool (*keep)(void *arg, const struct profile_sample *sample), void *arg);
 
@@ -100,6 +136,6 @@ DEFINE_AUTO(profile_copier)
 /* These take ids of `from` and give ids of `to`. */
 u32 profile_copy_frame(struct profile_copier *copier, u32 frame);
 u32 profile_copy_stack(struct profile_copier *copier, u32 stack);
-/* The sample with the ids of `to`. Adding it there is left to the caller. */
+/* The sample with the ids of `to`, and the same labels. Adding it there is left to the caller. */
 struct profile_sample profile_copy_sample(struct profile_copier *copier,
 					  const struct profile_sample *sample);

@@ -30,10 +30,18 @@ int recording_write(int fd, const struct profile *profile);
  * whole, with a warning. Logs failures.
  */
 int recording_read(const char *path, struct profile **out);
-/*
- * Reads several recordings of one event as a single run, each placed by its wall clock. With only
- * one, it is recording_read().
- */
-int recording_read_joined(const char *const *paths, size_t count, struct profile **out);
 /* recording_read() for a recording in memory, which messages call `name`. */
 int recording_parse(const char *name, const void *data, size_t size, struct profile **out);
+
+/* Which event to read. With neither name, it is the first event of the first recording. */
+struct event_choice {
+	const char *required;  /* recordings without it are left out, and one must have it */
+	const char *preferred; /* stands in for the first event, where a recording has it */
+};
+
+/*
+ * Reads one event of one or more recordings as a single run, each placed by its wall clock. Unless
+ * an event is required, it says which others there are, and refuses recordings that share none.
+ */
+int recording_read_joined(const char *const *paths, size_t count, struct event_choice choice,
+			  struct profile **out);

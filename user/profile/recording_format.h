@@ -8,7 +8,8 @@
 #define RECORDING_MAGIC_SIZE sizeof(RECORDING_MAGIC) /* with the NUL */
 
 /* It rises only for a change that old readers cannot skip. */
-#define RECORDING_VERSION 1
+#define RECORDING_VERSION 2
+#define RECORDING_OLDEST_VERSION 1
 
 /* The most that one chunk may unpack to. */
 #define RECORDING_CHUNK_LIMIT (16U << 20)

@@ -1,8 +1,13 @@
-/* Joins recordings, such as those that an agent leaves one after another, into one run. */
+/* Picks one event from recordings, such as those that an agent leaves, and joins them into a run.
+ */
 #include <errno.h>
 
 #include "base/log.h"
+#include "base/text.h"
+#include "profile/pool.h"
 #include "profile/recording.h"
+
+#define LISTED_EVENT_LIMIT 32
 
 /* Monotonic clocks differ between boots and machines, so the joined run keeps wall time. */
 static void append(struct profile *joined, const struct profile *part)
@@ -29,31 +34,112 @@ static void append(struct profile *joined, const struct profile *part)
 	info->lost += from->lost;
 }
 
-int recording_read_joined(const char *const *paths, size_t count, struct profile **out)
+/* Adds the names of the profile's events to `names`. */
+static void note_events(struct pool *names, const struct profile *profile)
+{
+	for (u32 index = 0; index < profile_event_count(profile); index++) {
+		struct profile_event event = profile_event(profile, index);
+
+		if (*event.name)
+			pool_add_string(names, event.name);
+	}
+}
+
+/* All of `names` but `except`, with commas between them. The caller frees it. */
+static char *list_events(const struct pool *names, const char *except)
+{
+	char *list = xdup_string("");
+
+	for (u32 id = 1; id <= MIN(pool_count(names), LISTED_EVENT_LIMIT); id++) {
+		const char *name = pool_get(names, id);
+		char *longer;
+
+		if (strcmp(name, except) == 0)
+			continue;
+		longer = xformat("%s%s%s", list, *list ? ", " : "", name);
+		free(list);
+		list = longer;
+	}
+	return text_sanitize(list);
+}
+
+/* Leaves only the chosen event in `part`. False if it lacks the one that is required. */
+static bool choose_event(struct profile *part, struct event_choice choice)
+{
+	const char *name = choice.required ?: choice.preferred;
+	int event = name ? profile_find_event(part, name) : 0;
+
+	if (event < 0 && choice.required)
+		return false;
+	profile_keep_event(part, MAX(event, 0));
+	return true;
+}
+
+static int join(struct profile *joined, const struct profile *part, const char *path)
+{
+	const struct profile_info *info = profile_run(joined), *its = profile_run(part);
+	bool same_event = strcmp(info->event, its->event) == 0;
+
+	if (!*its->event) /* cut off before its first chunk, as the reader has said */
+		return 0;
+	if (*info->event && (!same_event || info->frequency != its->frequency))
+		return log_failure(
+			-EINVAL,
+			"%s has %s at %u Hz, and the files before it %s at %u Hz; report them apart%s",
+			path, its->event, its->frequency, info->event, info->frequency,
+			same_event ? "" : ", or choose one with --event");
+	append(joined, part);
+	return 0;
+}
+
+/* Says what the choice left out, and fails if that is everything. */
+static int explain_choice(const char *name, const struct pool *events, const char *required,
+			  const char *shown)
+{
+	AUTO_FREE char *others = list_events(events, shown);
+
+	if (required && !*shown)
+		return log_failure(-ENOENT, "%s has no event '%s'; it has %s", name, required,
+				   *others ? others : "none");
+	if (!required && *others)
+		log_info("showing %s; %s also has %s, which --event selects", shown, name, others);
+	return 0;
+}
+
+int recording_read_joined(const char *const *paths, size_t count, struct event_choice choice,
+			  struct profile **out)
 {
 	AUTO(profile) struct profile *joined = profile_create();
-	const struct profile_info *info = profile_run(joined);
+	CLEANUP(pool_deinit) struct pool events = { 0 };
+	size_t left_out = 0;
+	int error = 0;
 
-	if (count == 1)
-		return recording_read(paths[0], out);
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < count && !error; i++) {
 		AUTO(profile) struct profile *part = NULL;
-		int error = recording_read(paths[i], &part);
-		const struct profile_info *its;
 
+		error = recording_read(paths[i], &part);
 		if (error)
-			return error;
-		its = profile_run(part);
-		if (!*its->event) /* cut off before its first chunk, as the reader has said */
-			continue;
-		if (*info->event &&
-		    (strcmp(info->event, its->event) != 0 || info->frequency != its->frequency))
-			return log_failure(
-				-EINVAL,
-				"%s has %s at %u Hz, and the files before it %s at %u Hz; report them apart",
-				paths[i], its->event, its->frequency, info->event, info->frequency);
-		append(joined, part);
+			break;
+		note_events(&events, part);
+		if (*profile_run(joined)->event)
+			choice.preferred = profile_run(joined)->event;
+		if (!choose_event(part, choice)) {
+			left_out++;
+		} else if (count > 1) {
+			error = join(joined, part, paths[i]);
+		} else { /* alone, it keeps its clock and its machine code */
+			profile_destroy(joined);
+			joined = TAKE(part);
+		}
 	}
+	if (!error)
+		error = explain_choice(count == 1 ? paths[0] : "the joined recording", &events,
+				       choice.required, profile_run(joined)->event);
+	if (error)
+		return error;
+	if (left_out)
+		log_info("left out %zu of the %zu recordings for having no %s", left_out, count,
+			 choice.required);
 	*out = TAKE(joined);
 	return 0;
 }

@@ -8,10 +8,10 @@
 
 /* Far past any real run. They bound what a small file that unpacks to a huge one can cost. */
 #define DEPTH_LIMIT 32768
-#define MEMORY_LIMIT (4ULL << 30)
-#define EXPANSION_LIMIT                                                                            \
-	1000 /* unpacked bytes per byte of the file, past the first chunk's worth                  \
-	      */
+#define CONTEXT_LIMIT (~0U >> PROFILE_EVENT_BITS)
+#define MEMORY_LIMIT (6ULL << 30)
+/* Unpacked bytes for each byte of the file, past the first chunk's worth. */
+#define EXPANSION_LIMIT 1000
 
 struct known_stack {
 	u32 id, depth;
@@ -20,6 +20,7 @@ struct known_stack {
 struct reader {
 	const char *name;
 	FILE *file;
+	u32 version;
 	struct profile *profile;
 	/* The profile's ids by the file's. They differ where fields that we skip tell two apart. */
 	VEC(u32) frames, contexts;
@@ -53,6 +54,19 @@ static u64 read_below(struct cursor *c, u64 limit)
 	return c->failed ? 0 : number;
 }
 
+static void read_later_events(struct cursor *c, struct profile_info *info)
+{
+	info->later_event_count = read_below(c, PROFILE_EVENT_LIMIT);
+	for (u32 i = 0; i < info->later_event_count; i++) {
+		struct profile_event *event = &info->later_events[i];
+
+		snprintf(event->name, sizeof(event->name), "%s", cursor_string(c));
+		snprintf(event->unit, sizeof(event->unit), "%s", cursor_string(c));
+		event->frequency = cursor_uleb(c);
+		event->lost = cursor_uleb(c);
+	}
+}
+
 static void read_info(struct reader *reader, struct cursor *c)
 {
 	struct profile_info info = { 0 };
@@ -65,6 +79,10 @@ static void read_info(struct reader *reader, struct cursor *c)
 	info.end = cursor_uleb(c);
 	info.start_wall = cursor_uleb(c);
 	info.lost = cursor_uleb(c);
+	if (reader->version >= 2)
+		read_later_events(c, &info);
+	/* Earlier samples may be of any event so far. */
+	c->failed |= info.later_event_count < profile_run(reader->profile)->later_event_count;
 	if (!c->failed)
 		*profile_info(reader->profile) = info;
 }
@@ -119,6 +137,7 @@ static void read_context(struct reader *reader, struct cursor *c)
 		labels[i].key = cursor_string(c);
 		labels[i].value = cursor_string(c);
 	}
+	c->failed |= reader->contexts.count > CONTEXT_LIMIT;
 	if (!c->failed)
 		vec_push(&reader->contexts, profile_add_context(reader->profile, &context));
 }
@@ -135,8 +154,20 @@ static void read_code(struct reader *reader, struct cursor *c)
 		profile_add_code(reader->profile, &code);
 }
 
+/* The labels stay where they are in the chunk. */
+static void read_event_and_labels(struct cursor *c, u64 event_count, struct profile_sample *sample)
+{
+	u64 number = read_below(c, event_count << 1);
+
+	sample->event = number >> 1;
+	sample->labels = number & 1 ? cursor_bytes(c, 1) : NULL;
+	if (sample->labels)
+		cursor_bytes(c, sample->labels[0]);
+}
+
 static void read_samples(struct reader *reader, struct cursor *c)
 {
+	u32 event_count = profile_event_count(reader->profile);
 	struct profile_sample sample = { 0 };
 
 	for (u64 count = cursor_uleb(c); count; count--) {
@@ -144,6 +175,8 @@ static void read_samples(struct reader *reader, struct cursor *c)
 		sample.weight = cursor_uleb(c);
 		sample.stack = reader->stacks.items[read_below(c, reader->stacks.count)].id;
 		sample.context = reader->contexts.items[read_below(c, reader->contexts.count)];
+		if (reader->version >= 2)
+			read_event_and_labels(c, event_count, &sample);
 		if (c->failed)
 			return;
 		profile_add_sample(reader->profile, &sample);
@@ -225,11 +258,12 @@ static int read_header(struct reader *reader)
 		return log_failure(-EBADMSG,
 				   "%s is not an unspool recording; make one with `unspool record`",
 				   reader->name);
-	if (version != RECORDING_VERSION)
+	if (version < RECORDING_OLDEST_VERSION || version > RECORDING_VERSION)
 		return log_failure(
 			-EPROTO,
-			"%s has format version %u and this unspool reads version %u; use a newer unspool",
+			"%s has format version %u and this unspool reads up to version %u; use a newer unspool",
 			reader->name, version, RECORDING_VERSION);
+	reader->version = version;
 	reader->input.pos = c.at;
 	return 0;
 }

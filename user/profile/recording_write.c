@@ -22,6 +22,7 @@ struct recording_writer {
 	ZSTD_CCtx *zstd;
 	byte_list record, chunk;
 	VEC(struct profile_sample) waiting;
+	struct label_store waiting_labels;
 	struct counts written; /* of this profile */
 	struct counts before;  /* of earlier ones: the file numbers them all in one run */
 };
@@ -50,6 +51,7 @@ void recording_writer_destroy(struct recording_writer *writer)
 	vec_free(&writer->record);
 	vec_free(&writer->chunk);
 	vec_free(&writer->waiting);
+	label_store_deinit(&writer->waiting_labels);
 	free(writer);
 }
 
@@ -132,6 +134,15 @@ static void write_info(struct recording_writer *writer)
 	put_number(record, info->end);
 	put_number(record, info->start_wall);
 	put_number(record, info->lost);
+	put_number(record, info->later_event_count);
+	for (u32 i = 0; i < info->later_event_count; i++) {
+		const struct profile_event *event = &info->later_events[i];
+
+		put_string(record, event->name);
+		put_string(record, event->unit);
+		put_number(record, event->frequency);
+		put_number(record, event->lost);
+	}
 	end_record(writer, RECORD_INFO);
 }
 
@@ -195,6 +206,15 @@ static void write_code(struct recording_writer *writer, const struct profile_cod
 	end_record(writer, RECORD_CODE);
 }
 
+/* Most samples are of the first event and have no labels, which takes one byte to say. */
+static void put_event_and_labels(byte_list *record, const struct profile_sample *sample)
+{
+	size_t size = sample_labels_size(sample->labels);
+
+	put_number(record, sample->event << 1 | (size != 0));
+	put_bytes(record, sample->labels, size);
+}
+
 static void write_samples(struct recording_writer *writer, const struct profile_sample *samples,
 			  size_t count)
 {
@@ -206,6 +226,7 @@ static void write_samples(struct recording_writer *writer, const struct profile_
 		put_number(&writer->record, sample->weight);
 		put_number(&writer->record, file_id(sample->stack, writer->before.stacks));
 		put_number(&writer->record, file_id(sample->context, writer->before.contexts));
+		put_event_and_labels(&writer->record, sample);
 		time = sample->time;
 	}
 	end_record(writer, RECORD_SAMPLES);
@@ -233,12 +254,16 @@ static int append(struct recording_writer *writer, const struct profile_sample *
 		end_record(writer, RECORD_END);
 	end_chunk(writer);
 	writer->waiting.count = 0;
+	label_store_deinit(&writer->waiting_labels);
 	return writer->error;
 }
 
 void recording_writer_add(struct recording_writer *writer, const struct profile_sample *sample)
 {
-	vec_push(&writer->waiting, *sample);
+	struct profile_sample kept = *sample;
+
+	kept.labels = label_store_add(&writer->waiting_labels, sample->labels);
+	vec_push(&writer->waiting, kept);
 }
 
 int recording_writer_flush(struct recording_writer *writer)

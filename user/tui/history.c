@@ -70,10 +70,21 @@ struct profile *history_extract(const struct history *history, const struct prof
 		refused[id] = takes && !takes(arg, &who);
 	}
 	for (size_t i = 0; i < sample_count; i++) {
-		if (is_within(span, &samples[i]) && !refused[samples[i].context]) {
-			struct profile_sample copy = profile_copy_sample(copier, &samples[i]);
+		struct profile_sample sample = samples[i];
+		bool taken = !refused[sample.context];
 
-			profile_add_sample(part, &copy);
+		if (!is_within(span, &sample))
+			continue;
+		if (takes && sample.labels) {
+			struct context_buffer buffer;
+			struct profile_context who =
+				profile_sample_context(all, sample.context, sample.labels, &buffer);
+
+			taken = takes(arg, &who);
+		}
+		if (taken) {
+			sample = profile_copy_sample(copier, &sample);
+			profile_add_sample(part, &sample);
 		}
 	}
 	*info = *run;

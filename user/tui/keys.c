@@ -95,9 +95,14 @@ static void go_back(struct top *top)
 static void next_group(struct top *top)
 {
 	const char *first = NULL, *next = NULL;
+	size_t count;
+	const struct profile_sample *samples = profile_samples(top->profile, &count);
 
-	for (u32 id = 1; id <= profile_context_count(top->profile); id++) {
-		struct profile_context who = profile_context(top->profile, id);
+	for (size_t at = 0; at < count; at++) {
+		struct context_buffer
+			buffer; /* holds values; the keys last as long as the profile */
+		struct profile_context who = profile_sample_context(
+			top->profile, samples[at].context, samples[at].labels, &buffer);
 
 		for (size_t i = 0; i < who.label_count; i++) {
 			const char *key = who.labels[i].key;

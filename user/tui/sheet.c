@@ -121,7 +121,7 @@ static void add_up_groups(const struct calltree *tree, const u32 *group_of, stru
 	const struct profile_sample *samples = profile_samples(tree->profile, &count);
 
 	for (size_t i = 0; i < count; i++) {
-		u32 id = group_of[samples[i].context];
+		u32 id = group_of[i];
 		u32 name = calltree_name_id(tree, tree->sample_nodes[i]);
 		u64 value = measure_sample(tree->measure, &samples[i]);
 		u64 self = hashmap_put(&selves, (u64)id << 32 | name)->value += value;
@@ -156,20 +156,36 @@ static void name_group_columns(struct sheet *sheet, enum measure measure, const 
 	}
 }
 
+/* Gives, to free, each sample's group: the id in `values` of its value for `key`. */
+static u32 *group_samples(const struct profile *profile, const char *key, struct pool *values)
+{
+	AUTO_FREE u32 *by_context = xcalloc(profile_context_count(profile) + 1, sizeof(u32));
+	size_t count;
+	const struct profile_sample *samples = profile_samples(profile, &count);
+	u32 *group_of = xcalloc(count, sizeof(u32));
+
+	for (size_t i = 0; i < count; i++) {
+		u32 *id = sample_labels_have(samples[i].labels, key)
+				  ? &group_of[i]
+				  : &by_context[samples[i].context];
+
+		if (!*id) {
+			AUTO_FREE char *value = sample_property(profile, &samples[i], key);
+
+			*id = pool_add_string(values, value ?: SHEET_NO_VALUE);
+		}
+		group_of[i] = *id;
+	}
+	return group_of;
+}
+
 struct sheet sheet_of_groups(const struct calltree *tree, const char *key)
 {
 	struct sheet sheet = { 0 };
-	u32 contexts = profile_context_count(tree->profile) + 1;
-	AUTO_FREE u32 *group_of = xcalloc(contexts, sizeof(u32));
-	AUTO_FREE struct group *groups = xcalloc(contexts + 1, sizeof(*groups));
 	CLEANUP(pool_deinit) struct pool values = { 0 };
+	AUTO_FREE u32 *group_of = group_samples(tree->profile, key, &values);
+	AUTO_FREE struct group *groups = xcalloc(pool_count(&values) + 1, sizeof(*groups));
 
-	for (u32 id = 0; id < contexts; id++) {
-		struct profile_context who = profile_context(tree->profile, id);
-		AUTO_FREE char *value = context_property(&who, key);
-
-		group_of[id] = pool_add_string(&values, value ?: SHEET_NO_VALUE);
-	}
 	name_group_columns(&sheet, tree->measure, key);
 	add_up_groups(tree, group_of, groups);
 	for (u32 id = 1; id <= pool_count(&values); id++) {

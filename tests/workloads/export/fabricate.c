@@ -3,6 +3,7 @@
  *
  *   fabricate OUTPUT < SPEC.json         see tests/live/recordings.py
  *   fabricate OUTPUT SAMPLES STACKS      a large one that looks like a busy service
+ *   fabricate OUTPUT SAMPLES STACKS labels    the same, each sample in a virtual thread of its own
  */
 #include <jansson.h>
 #include <signal.h>
@@ -75,6 +76,51 @@ static u32 add_context(struct profile *profile, json_t *entry)
 						    labels.items, labels.count });
 }
 
+static void add_id(struct sample_labels *labels, enum sample_label_kind kind, const char *hex)
+{
+	u8 id[16];
+	size_t size = 0;
+
+	for (; size < sizeof(id) && hex[0] && hex[1]; hex += 2)
+		id[size++] = strtoul((char[]){ hex[0], hex[1], 0 }, NULL, 16);
+	sample_labels_add_bytes(labels, kind, id, size);
+}
+
+static struct sample_labels own_labels(json_t *entry)
+{
+	struct sample_labels labels = { 0 };
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(json_object_get(entry, "sample_labels"), key, value) {
+		if (!strcmp(key, "virtual_thread"))
+			sample_labels_add_number(&labels, SAMPLE_LABEL_VIRTUAL_THREAD,
+						 strtoull(bytes(value), NULL, 10));
+		else if (!strcmp(key, "trace_id"))
+			add_id(&labels, SAMPLE_LABEL_TRACE_ID, bytes(value));
+		else if (!strcmp(key, "span_id"))
+			add_id(&labels, SAMPLE_LABEL_SPAN_ID, bytes(value));
+		else
+			sample_labels_add_text(&labels, key, bytes(value));
+	}
+	return labels;
+}
+
+static void add_later_events(struct profile_info *info, json_t *events)
+{
+	json_t *entry;
+	size_t i;
+
+	json_array_foreach(events, i, entry) {
+		struct profile_event *event = &info->later_events[info->later_event_count++];
+
+		snprintf(event->name, sizeof(event->name), "%s", text(entry, "event"));
+		snprintf(event->unit, sizeof(event->unit), "%s", text(entry, "unit"));
+		event->frequency = number(entry, "frequency");
+		event->lost = number(entry, "lost");
+	}
+}
+
 static void follow_spec(struct profile *profile, struct output *output)
 {
 	json_auto_t *spec = json_loadf(stdin, 0, NULL);
@@ -89,12 +135,16 @@ static void follow_spec(struct profile *profile, struct output *output)
 	info->end = START + number(spec, "duration");
 	info->start_wall += number(spec, "delay");
 	info->lost = number(spec, "lost");
+	add_later_events(info, json_object_get(spec, "later_events"));
 	json_array_foreach(json_object_get(spec, "stacks"), i, entry) {
+		struct sample_labels labels = own_labels(entry);
 		struct profile_sample sample = {
 			.time = START + number(entry, "time"),
 			.weight = number(entry, "weight"),
 			.stack = add_stack(profile, json_object_get(entry, "frames")),
 			.context = add_context(profile, entry),
+			.event = number(entry, "event"),
+			.labels = labels.packed,
 		};
 
 		for (u64 left = number(entry, "count"); left; left--) {
@@ -133,7 +183,8 @@ static u32 random_stack(struct profile *profile, u32 earlier)
 	return stack;
 }
 
-static void invent(struct profile *profile, struct output *output, long samples, long count)
+static void invent(struct profile *profile, struct output *output, long samples, long count,
+		   bool with_labels)
 {
 	AUTO_FREE u32 *stacks = xcalloc(count, sizeof(*stacks));
 	struct profile_info *info = profile_info(profile);
@@ -145,14 +196,18 @@ static void invent(struct profile *profile, struct output *output, long samples,
 	for (long i = 0; i < samples; i++) {
 		u32 tid = 100 + lrand48() % 16;
 		struct profile_context who = { 100, tid, "java", "worker", NULL, 0 };
+		struct sample_labels labels = { 0 };
+		struct profile_sample sample = { .weight = 10 * MILLISECOND,
+						 .labels = labels.packed };
 
 		if (i < count)
 			stacks[i] = random_stack(profile, i ? stacks[lrand48() % i] : 0);
-		info->end = START + i * MILLISECOND;
-		output_add(output,
-			   &(struct profile_sample){ info->end, 10 * MILLISECOND,
-						     stacks[i < count ? i : lrand48() % count],
-						     profile_add_context(profile, &who) });
+		if (with_labels)
+			sample_labels_add_number(&labels, SAMPLE_LABEL_VIRTUAL_THREAD, i + 1);
+		sample.time = info->end = START + i * MILLISECOND;
+		sample.stack = stacks[i < count ? i : lrand48() % count];
+		sample.context = profile_add_context(profile, &who);
+		output_add(output, &sample);
 		output_flush(output, info->end);
 	}
 }
@@ -168,8 +223,9 @@ int main(int argc, char **argv)
 		return 1;
 	profile_info(profile)->start = START;
 	profile_info(profile)->start_wall = 1700000000 * SECOND;
-	if (argc == 4)
-		invent(profile, output, strtol(argv[2], NULL, 10), strtol(argv[3], NULL, 10));
+	if (argc >= 4)
+		invent(profile, output, strtol(argv[2], NULL, 10), strtol(argv[3], NULL, 10),
+		       argc > 4);
 	else
 		follow_spec(profile, output);
 	return output_finish(output) != 0;
