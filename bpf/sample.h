@@ -78,12 +78,12 @@ INLINE void slot_begin(struct slot *slot, const struct control *control, struct 
 	((u64 *)sample->comm)[0] = ((const u64 *)task->comm)[0];
 	((u64 *)sample->comm)[1] = ((const u64 *)task->comm)[1];
 	arch_load_registers(at, regs);
-	at->known = (1ULL << REG_COUNT) - 1;
+	at->known = REG_ALL;
 	at->spilled = 0;
 	at->tls = arch_thread_pointer(&task->thread);
 	at->inner_tid = sample->inner_tid;
 	at->depth = at->hash = at->label = at->retried_pc = 0;
-	at->stop = at->doubt = at->deferred = at->resume = at->entered = at->late = 0;
+	at->stop = at->incomplete_reason = at->deferred = at->resume = at->entered = at->late = 0;
 	at->exact = true;
 	if (!has_user_stack(task))
 		at->stop = STOP_ROOT;

@@ -5,10 +5,9 @@
 
 #include "unwind/step.h"
 
-#define COPY_PAGES 64
+#define COPY_BLOCKS 64
 #define COPY_WITHOUT_TOP (64 << 10)
 #define STACK_SIZE_LIMIT (256 << 20)
-#define RED_ZONE 128
 
 INLINE bool send(void *record, u64 size)
 {
@@ -46,17 +45,16 @@ STEP int send_frames(struct slot *slot, u64 hash)
 	return send(event, depth * sizeof(struct frame));
 }
 
-/* A page that cannot be read is skipped: a large buffer on the stack may never have been touched.
- */
+/* An unreadable block is skipped: a large buffer on the stack may never have been touched. */
 ENV_LOOP_BODY(send_page, w, index)
 {
 	struct slot *slot = slot_of(w);
-	u64 address = slot->copy_from, size = ARCH_PAGE_SIZE - address % ARCH_PAGE_SIZE;
+	u64 address = slot->copy_from, size = READ_BLOCK_SIZE - address % READ_BLOCK_SIZE;
 
 	if (size > slot->copy_to - address)
 		size = slot->copy_to - address;
 	OPAQUE(size);
-	if (address >= slot->copy_to || size > ARCH_PAGE_SIZE)
+	if (address >= slot->copy_to || size > READ_BLOCK_SIZE)
 		return 1;
 	slot->copy_from += size;
 	slot->page.address = address;
@@ -132,9 +130,9 @@ STEP int send_unfinished(struct slot *slot)
 		return true;
 
 	slot->page.head.type = EVENT_PAGE;
-	slot->copy_from = (walk_sp(w) - RED_ZONE) & ~7ULL;
+	slot->copy_from = (walk_sp(w) - ARCH_RED_ZONE) & ~7ULL;
 	slot->copy_to = stack_top(w);
-	env_loop(w, COPY_PAGES, send_page);
+	env_loop(w, COPY_BLOCKS, send_page);
 	send_real_returns(slot);
 	slot->sample.flags |= SAMPLE_DEFERRED;
 	return true;
@@ -146,7 +144,8 @@ INLINE void describe(struct slot *slot)
 	struct sample_event *sample = &slot->sample;
 	struct walk *w = &slot->walk;
 
-	sample->stop = w->at.stop == STOP_ROOT && w->at.doubt ? w->at.doubt : w->at.stop;
+	sample->stop = w->at.stop == STOP_ROOT && w->at.incomplete_reason ? w->at.incomplete_reason
+									  : w->at.stop;
 	sample->generation = w->at.depth ? w->tables.generation : 0;
 	sample->label = w->at.label;
 	sample->hash = walk_mix(w->at.hash, sample->stop) | 1ULL << 63;

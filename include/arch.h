@@ -1,38 +1,69 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
-/* The registers of x86-64, numbered as DWARF numbers them. */
+/*
+ * What code that knows no architecture may ask about registers and frames. Each architecture
+ * defines the following in its own folder.
+ *
+ * Registers
+ *   enum arch_register     Numbered as in DWARF. Only REG_SP, REG_FP and REG_COUNT are for all.
+ *   SAVED_COUNT, SAVED_REGISTER(i), SAVED_MASK
+ *                          The callee-saved registers. The first is REG_FP.
+ *   SAVED_LOWEST           No callee-saved register has a lower number.
+ *   SAVED_MEANING(i), ARCH_SP_NAME, ARCH_FP_NAME, ARCH_PC_NAME
+ *                          Their names, for `unspool stack --describe`.
+ *   ARCH_ADDRESS_BITS      The width of an address in user space.
+ *   arch_is_pthread(id, tls)
+ *                          Whether `id` is pthread_self() of the thread with this thread pointer.
+ *
+ * Frames
+ *   ARCH_RED_ZONE          The bytes below sp that a function may use.
+ *   FRAME_RECORD_SIZE, FRAME_RECORD_RETURN
+ *                          A function that has built its frame keeps its caller's frame pointer
+ *                          and its return address in one record. The frame pointer comes first,
+ *                          and the return address is FRAME_RECORD_RETURN bytes after it.
+ *   arch_signal_register(context, reg), arch_signal_pc(context)
+ *                          The addresses at which a ucontext keeps the interrupted registers.
+ *
+ * Rules (cfi.h has their kinds)
+ *   struct cfi_rule        With `kind`, `cfa_register`, `offset`, `addend`, `saved` and
+ *                          `dex_register`. Any other field is the architecture's own.
+ *   arch_returns_by_register(rule), arch_return_register(rule)
+ *                          Whether the return address is in a register, and in which. Where calls
+ *                          use a link register, that is so in every leaf and every prologue.
+ *   arch_return_slot(rule, cfa)
+ *                          Otherwise, the address of the word that holds it.
+ *   arch_plt_cfa(rule, pc, sp)
+ *                          The CFA under a rule of the kind CFI_PLT.
+ */
 #pragma once
 
 #include "types.h"
 
-enum arch_register {
-	REG_AX,
-	REG_DX,
-	REG_CX,
-	REG_BX,
-	REG_SI,
-	REG_DI,
-	REG_FP,
-	REG_SP,
-	REG_8,
-	REG_9,
-	REG_10,
-	REG_11,
-	REG_12,
-	REG_13,
-	REG_14,
-	REG_15,
-	REG_COUNT,
-};
+#if defined(__x86_64__) || defined(__TARGET_ARCH_x86)
+#define ARCH_X86_64
+#include "arch/x86_64/frames.h"
+#include "arch/x86_64/registers.h"
+#else
+#error "unspool does not support this architecture"
+#endif
 
-/* The callee-saved registers, in the order of `cfi_rule.saved`. */
-#define SAVED_COUNT 6
-#define SAVED_REGISTER(i) ((i) == 0 ? REG_FP : (i) == 1 ? REG_BX : REG_12 + (i)-2)
-#define SAVED_MASK (1U << REG_FP | 1U << REG_BX | 0xfU << REG_12)
+/*
+ * Target memory is read in aligned blocks of at most this size. It divides every page size, so a
+ * block is either readable or not as a whole. It is not the size of the machine's pages, which may
+ * be 4, 16 or 64 KiB: getpagesize() tells that.
+ */
+#define READ_BLOCK_SIZE 4096
+#define ARCH_PAGE_SIZE READ_BLOCK_SIZE
 
-#define ARCH_PAGE_SIZE 4096
+/* A bit for every register. */
+#define REG_ALL ((u32)((1ULL << REG_COUNT) - 1))
 
 struct registers {
 	u64 r[REG_COUNT];
 	u64 pc;
-	u64 tls; /* the thread pointer, fs_base */
+	u64 tls; /* the thread pointer */
 };
+
+_Static_assert(REG_COUNT <= 32, "a set of registers is a u32");
+_Static_assert(!(REG_COUNT & (REG_COUNT - 1)), "steps bound a register's number with a mask");
+_Static_assert(SAVED_REGISTER(0) == REG_FP, "the first saved register is the frame pointer");
+_Static_assert(__builtin_popcount(SAVED_MASK) == SAVED_COUNT, "the mask has every saved register");

@@ -4,14 +4,16 @@
 
 #include "arch.h"
 
-/* CFA is the caller's stack pointer. Unless `ra_register` is set, the return address is at CFA-8.
+/*
+ * CFA is the caller's stack pointer. struct cfi_rule belongs to the architecture, which also says
+ * where a rule's return address is: see arch.h.
  */
 enum cfi_kind {
 	CFI_NONE,	 /* nothing is known: the walk tries the frame pointer */
 	CFI_OFFSET,	 /* CFA = register + offset */
 	CFI_DEREF,	 /* CFA = *(register + offset) + addend */
 	CFI_REALIGNED,	 /* as CFI_DEREF, but `saved` counts from the register and not from CFA */
-	CFI_PLT,	 /* CFA = sp + 8, and 8 more where (pc & 15) >= offset */
+	CFI_PLT,	 /* an entry of the PLT: CFA = arch_plt_cfa() */
 	CFI_SIGNAL,	 /* a signal trampoline: sp + offset is a ucontext */
 	CFI_ROOT,	 /* the outermost frame of a thread or coroutine */
 	CFI_SWITCH,	 /* a frame-pointer frame whose caller may be on another stack (Go) */
@@ -27,16 +29,6 @@ enum cfi_kind {
 #define CFI_SAME (-127) /* the register still has the caller's value */
 #define CFI_LOST (-128) /* the caller's value cannot be found */
 
-struct cfi_rule {
-	s32 offset;
-	s16 addend;
-	u8 kind;
-	u8 cfa_register;
-	s8 saved[SAVED_COUNT]; /* where each was saved, in words from CFA; or CFI_SAME, CFI_LOST */
-	u8 ra_register;	       /* 1 + the register that holds the return address, or 0 */
-	u8 dex_register;       /* 1 + the register that holds ART's dex pc, or 0 */
-};
-
 /*
  * A table is one block of bytes. Offsets count from its start:
  *
@@ -45,7 +37,8 @@ struct cfi_rule {
  *   u32 pages[page_count + 1]     the index of the first row at or after each page of code
  *   u32 rows[]                    offset in the page << CFI_RULE_BITS | rule; row 0 is at `base`
  *
- * A row holds until the next one, also across pages.
+ * A row holds until the next one, also across pages. These pages are a unit of the index, and have
+ * nothing to do with the machine's.
  */
 #define CFI_PAGE_SHIFT 12
 #define CFI_RULE_BITS 20
@@ -60,5 +53,6 @@ struct cfi_table {
 	u32 size;
 };
 
-_Static_assert(sizeof(struct cfi_rule) == 16 && sizeof(struct cfi_table) == 32,
+_Static_assert(sizeof(struct cfi_table) == 32 && 32 % sizeof(struct cfi_rule) == 0,
 	       "no rule may straddle two slabs");
+_Static_assert(CFI_PAGE_SHIFT + CFI_RULE_BITS == 32, "a row is a u32");

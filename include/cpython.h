@@ -2,7 +2,7 @@
 /* What the CPython step is told about an interpreter, and what its frames mean. */
 #pragma once
 
-#include "types.h"
+#include "arch.h"
 
 /* tools/offsets/cpython_offsets.py names the member behind each. A release that lacks one has 0. */
 struct cpython_offsets {
@@ -58,8 +58,8 @@ struct cpython_layout {
 
 /*
  * A Python frame has its code object in `address`. Its `data` is the instruction as the line table
- * counts it (bytes; in 3.10, words) and, in 3.9 and 3.10, the globals above that: an object's
- * address has 47 bits, of which the last four are 0.
+ * counts it (bytes; in 3.10, words) and, in 3.9 and 3.10, the globals above that: the last four
+ * bits of an object's address are 0.
  */
 #define CPYTHON_INSTRUCTION_BITS 21
 #define CPYTHON_NO_INSTRUCTION ((1U << CPYTHON_INSTRUCTION_BITS) - 1)
@@ -67,6 +67,9 @@ struct cpython_layout {
 	((object) >> 4 << CPYTHON_INSTRUCTION_BITS | (instruction))
 #define CPYTHON_DATA_OBJECT(data) ((data) >> CPYTHON_INSTRUCTION_BITS << 4)
 #define CPYTHON_DATA_INSTRUCTION(data) (CPYTHON_NO_INSTRUCTION & (u32)(data))
+
+_Static_assert(ARCH_ADDRESS_BITS - 4 + CPYTHON_INSTRUCTION_BITS <= 64,
+	       "both must fit a frame's data");
 
 /*
  * A frame's kind says what its `identity` covers. Addresses alone would not do: the allocator gives
@@ -90,6 +93,8 @@ enum cpython_frame_kind {
 /* An identity covers this many bytes of a name, so this much of a string object is read. */
 #define CPYTHON_NAME_BYTES 96
 #define CPYTHON_NAME_VIEW (80 + CPYTHON_NAME_BYTES)
+
+_Static_assert(CPYTHON_NAME_VIEW <= CPYTHON_VIEW_SIZE, "a name is read as one view");
 
 /* The masks keep a member inside its view, for the verifier. */
 INLINE u64 cpython_word(const u64 *view, u64 offset)

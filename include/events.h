@@ -5,7 +5,7 @@
  *   a stack that the ring has carried   nothing
  *   a new stack                         EVENT_FRAMES, under the stack's hash
  *   a deferred walk                     EVENT_STATE, EVENT_FRAMES with no hash, and an EVENT_PAGE
- *                                       for each page of stack, all under the walk's slot
+ *                                       for each block of stack, all under the walk's slot
  */
 #pragma once
 
@@ -72,7 +72,7 @@ struct state_event {
 struct page_event {
 	struct event_head head;
 	u64 address;
-	u8 bytes[ARCH_PAGE_SIZE]; /* up to the end of the page */
+	u8 bytes[READ_BLOCK_SIZE]; /* up to the end of the block */
 };
 
 struct resume_event {

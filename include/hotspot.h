@@ -2,7 +2,12 @@
 /* What the loader tells the HotSpot step about a JVM, and the frames that the step pushes. */
 #pragma once
 
+#include "arch.h"
 #include "tables.h"
+
+#ifdef ARCH_X86_64
+#include "arch/x86_64/hotspot_frames.h"
+#endif
 
 /*
  * Generated code has no CFI, so the loader derives rules from the instructions. A rule says where
@@ -16,11 +21,13 @@ enum hotspot_value {
 	HOTSPOT_VALUE_COUNT,
 };
 
-/* `how` is one of these with the register in its low four bits, or 0 if the value is lost. */
-#define HOTSPOT_IS 0x10
-#define HOTSPOT_AT 0x20
-/* With this, the four bits count words from rsp to a slot that stands in for the register. */
-#define HOTSPOT_VIA_SLOT 0x40
+/* `how` is one of these plus the number of a register, or 0 if the value is lost. */
+#define HOTSPOT_IS (1 * REG_COUNT)
+#define HOTSPOT_AT (2 * REG_COUNT)
+/* With this, the number counts words from sp to a slot that stands in for the register. */
+#define HOTSPOT_VIA_SLOT (4 * REG_COUNT)
+
+_Static_assert(HOTSPOT_VIA_SLOT <= 0x80, "`how` is a u8");
 
 struct hotspot_rule {
 	u8 how[HOTSPOT_VALUE_COUNT];
@@ -41,9 +48,10 @@ struct hotspot_row {
 enum hotspot_kind {
 	HOTSPOT_COMPILED = 1, /* address: pc; data: the nmethod; identity: its compile id */
 	HOTSPOT_WRAPPER,      /* the same, for the glue of a native method */
-	HOTSPOT_INTERPRETED,  /* address: the Method; data: class print << 32 | bci; its print */
-	HOTSPOT_STUB,	      /* address: pc; data: the blob; identity: hotspot_stub_identity() */
-	HOTSPOT_THAW,	      /* the stubs that thaw continuations; pushed as HOTSPOT_STUB */
+	/* address: the Method; data: its class's fingerprint << 32 | bci; identity: its own */
+	HOTSPOT_INTERPRETED,
+	HOTSPOT_STUB, /* address: pc; data: the blob; identity: hotspot_stub_identity() */
+	HOTSPOT_THAW, /* the stubs that thaw continuations; pushed as HOTSPOT_STUB */
 };
 
 /* These go with the kind of a compiled frame. */
@@ -82,9 +90,9 @@ INLINE u32 hotspot_stub_identity(u64 name, u32 frame_words)
 }
 
 /*
- * Freed metadata is reused, so an interpreted frame carries two prints that are checked again when
- * it is named: one of its ConstMethod, and, unless its class is never unloaded, one of the Symbol
- * of the class's name, whose header holds a random number. No print is 0.
+ * Freed metadata is reused, so an interpreted frame carries two fingerprints that are checked again
+ * when it is named. One is of its ConstMethod. The other, unless its class is never unloaded, is of
+ * the Symbol of the class's name, whose header holds a random number. No fingerprint is 0.
  */
 INLINE u32 hotspot_print(u64 first, u64 second)
 {
@@ -124,7 +132,7 @@ struct hotspot_method_offsets {
 	u16 pool, code_size, bytecodes; /* in a ConstMethod; its name's index follows `code_size` */
 	u16 pool_holder;
 	u16 class_name, class_loader;
-	s16 bcp_slot, locals_slot; /* in words from an interpreter frame's rbp */
+	s16 bcp_slot, locals_slot; /* in words from an interpreter frame's fp */
 	u64 symbol_mask;	   /* the bits of a Symbol's first word that never change */
 	u64 lasting_loaders[HOTSPOT_LASTING_LOADERS];
 };
@@ -176,9 +184,9 @@ INLINE u64 hotspot_decode_reference(const struct hotspot_heap_format *heap, u64 
 		return (u32)stored ? heap->base + ((u64)(u32)stored << (heap->shift & 7)) : 0;
 	if (heap->references == HOTSPOT_PLAIN)
 		return stored;
-	/* One of bits 12 to 15 is set, and the address begins right above it (zAddress_x86). */
-	return stored >> (13 + (0x30210U >> (stored >> 13 & 7) * 4 & 3));
+	return hotspot_uncolour(stored);
 }
 
 _Static_assert(sizeof(struct hotspot_row) == 16 && sizeof(struct hotspot_layout) == 16,
 	       "no row may straddle two slabs");
+_Static_assert(!(HOTSPOT_MAX_HEAPS & (HOTSPOT_MAX_HEAPS - 1)), "a heap is chosen with a mask");

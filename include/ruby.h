@@ -2,7 +2,7 @@
 /* What the Ruby step is told about an interpreter, and what its frames mean. */
 #pragma once
 
-#include "types.h"
+#include "arch.h"
 
 /*
  * The starts of the structures that a walk reads. They are the same in every release, which
@@ -79,6 +79,8 @@ enum ruby_range {
 #define RUBY_DATA(entry, position) ((entry) >> 3 << RUBY_POSITION_BITS | (position))
 #define RUBY_DATA_ENTRY(data) ((data) >> RUBY_POSITION_BITS << 3)
 #define RUBY_DATA_POSITION(data) (RUBY_NO_POSITION & (u32)(data))
+
+_Static_assert(ARCH_ADDRESS_BITS - 3 + RUBY_POSITION_BITS <= 64, "both must fit a frame's data");
 
 enum ruby_frame_kind {
 	RUBY_INTERPRETED,

@@ -16,6 +16,9 @@ typedef u32 table_ref;
 #define SLAB_LIMIT 512
 #define TABLE_SPAN 4096
 
+_Static_assert((u64)SLAB_LIMIT << SLAB_SHIFT <= 1ULL << 32, "a table_ref must reach every slab");
+_Static_assert(SLAB_SIZE % (64 << 10) == 0, "slabs are mapped side by side, with any page size");
+
 /* The range has a CFI table that is not built yet. A walk that meets it is finished on the host. */
 #define RANGE_PENDING 1
 /* Anonymous or otherwise undescribed code, as a JIT makes it. */

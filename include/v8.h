@@ -2,18 +2,22 @@
 /* What V8's step and its runtime share: the frame's slots, a few offsets and the frames' fields. */
 #pragma once
 
+#include "arch.h"
 #include "frame.h"
 
+#ifdef ARCH_X86_64
+#include "arch/x86_64/v8_frames.h"
+#endif
+
 /*
- * All of V8's code that has a frame keeps rbp (src/execution/frame-constants.h):
+ * All of V8's code that has a frame keeps a frame pointer (src/execution/frame-constants.h):
  *
- *   rbp + 8   return address
- *   rbp       caller's rbp
- *   rbp - 8   a JavaScript function's context, or in any other frame its type as a small integer
- *   rbp - 16  JSFunction
- *   rbp - 24  argument count
- *   rbp - 32  BytecodeArray, unless the code is optimised
- *   rbp - 40  the interpreter's offset in that
+ *   fp       the frame record: the caller's fp, and the return address
+ *   fp - 8   a JavaScript function's context, or in any other frame its type as a small integer
+ *   fp - 16  JSFunction
+ *   fp - 24  argument count
+ *   fp - 32  BytecodeArray, unless the code is optimised
+ *   fp - 40  the interpreter's offset in that
  */
 #define V8_FP_MARKER (-8)
 #define V8_FP_FUNCTION (-16)
@@ -27,10 +31,6 @@
 #define V8_TAG 1
 #define V8_IS_OBJECT(word) (((word)&7) == V8_TAG)
 #define V8_SMI(word) ((s32)((word) >> 32))
-
-/* The interpreter calls a bytecode's handler with `mov rcx, [r15 + r10 * 8]; call rcx`. */
-#define V8_DISPATCH 0xd1ffd70c8b4bULL
-#define V8_DISPATCH_SIZE 6
 
 /* The tags of code ranges. */
 enum v8_range {
@@ -72,6 +72,8 @@ enum v8_frame_kind {
 
 #define V8_LITERAL_BITS 20
 #define V8_DATA_SHARED(data) ((data) >> V8_LITERAL_BITS << 3 | V8_TAG)
+
+_Static_assert(ARCH_ADDRESS_BITS - 3 + V8_LITERAL_BITS <= 64, "both must fit a frame's data");
 
 INLINE u64 v8_frame_data(u64 shared, u32 literal)
 {

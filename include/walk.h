@@ -26,13 +26,13 @@ struct walk_state {
 	u64 label;	     /* the virtual thread's id, or 0 */
 	u64 retried_pc;	     /* the host has refreshed the tables for this pc, so nothing is pending
 				there */
-	u8 exact;    /* pc was running (the leaf, or under a signal), and is no return address */
-	u8 stop;     /* enum stop_reason; the walk goes on while it is STOP_NONE */
-	u8 doubt;    /* a reason that marks the stack even though it reaches a root */
-	u8 deferred; /* the host may get further than `stop` */
-	u8 resume;   /* if not 0, the owner whose step runs next, whatever pc is */
-	u8 late;     /* the thread has run on: only the copy of its stack is still true */
-	owner_set entered;			/* those whose side cursor is in use */
+	u8 exact; /* pc was running (the leaf, or under a signal), and is no return address */
+	u8 stop;  /* enum stop_reason; the walk goes on while it is STOP_NONE */
+	u8 incomplete_reason; /* marks the stack even though it reaches a root */
+	u8 deferred;	      /* the host may get further than `stop` */
+	u8 resume;	      /* if not 0, the owner whose step runs next, whatever pc is */
+	u8 late;	      /* the thread has run on: only the copy of its stack is still true */
+	owner_set entered;    /* those whose side cursor is in use */
 	u64 side[OWNER_COUNT][WALK_SIDE_WORDS]; /* cursors for frames off the native stack */
 };
 
@@ -47,7 +47,7 @@ struct walk_cache_entry {
 	u64 memo[4]; /* the owner's own; zero in a new entry */
 };
 
-/* A page of a runtime's heap; unwind/heap.h has its use. Offsets are from the page's start. */
+/* READ_BLOCK_SIZE bytes of a runtime's heap (see unwind/heap.h). Offsets are from their start. */
 struct walk_page {
 	u64 address;
 	u64 round; /* in which `start` to `end` was copied to `place` in the walk's `heap` */
@@ -63,14 +63,14 @@ struct walk {
 	u32 here;	/* the index in `cache` for the current pc */
 	u32 last_used;	/* the index of the entry that was found last */
 	u32 last_added; /* and of the one that was added last */
-	u64 window_start; /* `window` holds the stack from here to the end of that page */
+	u64 window_start; /* `window` holds the stack from here to the end of that block */
 	u64 window_size;
 	u64 heap_round; /* grows when `heap` is emptied */
 	u64 heap_used;
 	u64 value; /* the result of a function that cannot return one in BPF */
 	struct walk_state at;
 	u64 scratch[48]; /* for a step's temporaries: the BPF stack is nearly full */
-	u64 window[ARCH_PAGE_SIZE / sizeof(u64)];
+	u64 window[READ_BLOCK_SIZE / sizeof(u64)];
 	struct walk_page pages[1 << WALK_PAGE_BITS];
 	struct frame frames[WALK_MAX_FRAMES];
 
@@ -82,8 +82,13 @@ struct walk {
 	u16 index[1 << WALK_INDEX_BITS];
 	struct walk_cache_entry cache[WALK_CACHE_SIZE] __attribute__((aligned(64)));
 	/* The slack takes a copy that begins at the very end. */
-	u64 heap[(WALK_HEAP_SIZE + ARCH_PAGE_SIZE + 2 * WALK_VIEW_SIZE) / sizeof(u64)];
+	u64 heap[(WALK_HEAP_SIZE + READ_BLOCK_SIZE + 2 * WALK_VIEW_SIZE) / sizeof(u64)];
 };
 
 _Static_assert(offsetof(struct walk, frames) < 1 << 15,
 	       "what every step touches must lie within reach of a BPF load");
+_Static_assert(!(WALK_CACHE_SIZE & (WALK_CACHE_SIZE - 1)) && WALK_CACHE_SIZE <= 1 << 16,
+	       "an index in the cache is bounded by a mask, and kept in a u16");
+_Static_assert(!(WALK_HEAP_SIZE & (WALK_HEAP_SIZE - 1)) && !(WALK_VIEW_SIZE & (WALK_VIEW_SIZE - 1)),
+	       "offsets in the heap's copy and in a view are bounded by masks");
+_Static_assert(READ_BLOCK_SIZE + WALK_VIEW_SIZE <= 0xffff, "a walk_page's offsets are u16");

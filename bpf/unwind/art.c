@@ -7,9 +7,6 @@
 
 #include "unwind/step.h"
 
-/* ExecuteSwitchImplAsm's, in ART 11 and 14. The interpreters that are in assembly use r12. */
-#define SWITCH_INTERPRETER_REGISTER REG_BX
-
 STEP int art_step(struct walk *w)
 {
 	u64 reg, bytecode;
@@ -23,10 +20,10 @@ STEP int art_step(struct walk *w)
 	walk_push(w, OWNER_NATIVE, 0, w->at.pc, 0, 0);
 	if (walk_register(w, reg, &bytecode))
 		walk_push(w, OWNER_ART,
-			  reg == SWITCH_INTERPRETER_REGISTER ? ART_FRAME_METHOD
-							     : ART_FRAME_BYTECODE,
+			  reg == ART_SWITCH_INTERPRETER_REGISTER ? ART_FRAME_METHOD
+								 : ART_FRAME_BYTECODE,
 			  bytecode, 0, 0);
 	else
-		walk_doubt(w, STOP_VM_GAP);
+		walk_mark_incomplete(w, STOP_VM_GAP);
 	return native_unwind(w);
 }

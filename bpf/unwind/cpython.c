@@ -11,16 +11,13 @@
  *
  * In its prologue and epilogue a call has no piece, and stays the native frame that it is.
  */
-#include "cpython.h"
-#include "unwind/heap.h"
+#include "unwind/cpython_step.h"
 
 /* Thread states and interpreters that a search looks at. */
 #define SEARCH_LIMIT 16384
 /* The loop has linked its frame within this many bytes. */
 #define PROLOGUE_SIZE 256
-#define CALL_RCX 0xd1ff
-#define ADD_RSP_8 0x08c48348
-#define MODULE_NAME 0x3e656c75646f6d3cULL /* "<module>" */
+#define MODULE_NAME 0x3e656c75646f6d3cULL /* the bytes of "<module>", the first one lowest */
 
 _Static_assert(sizeof(((struct walk *)0)->scratch) >= CPYTHON_VIEW_SIZE, "a view is in scratch");
 _Static_assert(WALK_VIEW_SIZE >= CPYTHON_VIEW_SIZE, "or in the heap's copy");
@@ -61,11 +58,6 @@ INLINE bool read_view(struct walk *w, u64 address, u64 size)
 	return size <= CPYTHON_VIEW_SIZE && env_read(w, address, w->scratch, size);
 }
 
-INLINE u64 read_word(struct walk *w, u64 address)
-{
-	return env_read(w, address, &w->value, sizeof(w->value)) ? w->value : 0;
-}
-
 INLINE bool has_cframes(const struct cpython_layout *layout)
 {
 	return layout->linkage == CPYTHON_ENTRY_FLAG || layout->linkage == CPYTHON_CFRAME_SHIM;
@@ -73,7 +65,7 @@ INLINE bool has_cframes(const struct cpython_layout *layout)
 
 /*
  * Moves the search past `thread`, and takes its frames if it is this thread's and runs any. Its id
- * is pthread_self(), which is the thread pointer in every libc; and that holds without the GIL too.
+ * is pthread_self(), which the thread pointer tells; and that holds without the GIL too.
  */
 STEP int cpython_try_thread(struct walk *w, u64 thread)
 {
@@ -90,12 +82,12 @@ STEP int cpython_try_thread(struct walk *w, u64 thread)
 		return false;
 	side->thread = cpython_word(w->scratch, layout->at.thread_next);
 	top = cpython_word(w->scratch, layout->at.thread_top);
-	if (cpython_word(w->scratch, layout->at.thread_id) != w->at.tls || !top)
+	if (!arch_is_pthread(cpython_word(w->scratch, layout->at.thread_id), w->at.tls) || !top)
 		return false;
 
 	/* An idle thread state points to its own root _PyCFrame or, since 3.15, base frame. */
 	link = has_cframes(layout) ? layout->at.cframe_previous : layout->at.frame_previous;
-	if (layout->linkage != CPYTHON_ONE_EACH && !read_word(w, top + link))
+	if (layout->linkage != CPYTHON_ONE_EACH && !walk_read_word(w, top + link))
 		return false;
 	side->found = thread;
 	side->next = top;
@@ -111,8 +103,8 @@ ENV_LOOP_BODY(search_threads, w, index)
 		return 1;
 	if (side->thread)
 		return cpython_try_thread(w, side->thread);
-	side->interpreter = read_word(w, side->interpreter + layout->at.interpreter_next);
-	side->thread = read_word(w, side->interpreter + layout->at.interpreter_threads);
+	side->interpreter = walk_read_word(w, side->interpreter + layout->at.interpreter_next);
+	side->thread = walk_read_word(w, side->interpreter + layout->at.interpreter_threads);
 	return 0;
 }
 
@@ -135,10 +127,10 @@ INLINE bool first_thread(struct walk *w, const struct cpython_layout *layout)
 	struct side *side = side_of(w);
 	u64 known = *walk_memo(w, w->at.tls);
 
-	side->interpreter = read_word(w, layout->runtime + layout->at.runtime_interpreters);
+	side->interpreter = walk_read_word(w, layout->runtime + layout->at.runtime_interpreters);
 	if (known && cpython_try_thread(w, known))
 		return true;
-	side->thread = read_word(w, side->interpreter + layout->at.interpreter_threads);
+	side->thread = walk_read_word(w, side->interpreter + layout->at.interpreter_threads);
 	if (!cpython_next_thread(w))
 		return false;
 	*walk_memo(w, w->at.tls) = side->found;
@@ -149,7 +141,7 @@ INLINE bool first_thread(struct walk *w, const struct cpython_layout *layout)
 STEP int cpython_ends_in_page(struct walk *w, u64 name)
 {
 	const struct cpython_layout *layout = w ? layout_of(w) : NULL;
-	u64 rest = ARCH_PAGE_SIZE - (name & (ARCH_PAGE_SIZE - 1));
+	u64 rest = READ_BLOCK_SIZE - (name & (READ_BLOCK_SIZE - 1));
 
 	return layout && rest > layout->at.string_ascii_data && read_view(w, name, rest) &&
 	       cpython_string_state(&layout->at, w->scratch) & CPYTHON_STRING_ASCII &&
@@ -257,7 +249,7 @@ INLINE void push_frame(struct walk *w, const struct cpython_layout *layout, cons
 	if (layout->linkage == CPYTHON_ONE_EACH)
 		instruction >>= (layout->at.frame_instruction & 7) * 8;
 	else if (copy) /* A free-threaded build runs copies, listed behind their count. */
-		instruction -= read_word(w, side->last_copies + 8 + copy * 8);
+		instruction -= walk_read_word(w, side->last_copies + 8 + copy * 8);
 	else
 		instruction -= side->last_bytecode;
 	/* It is negative in a frame that has not begun. */
@@ -330,7 +322,7 @@ STEP int cpython_take_piece(struct walk *w)
 	/* 3.11's prologue may link its frame before it has set `is_entry`, or `previous`. */
 	side->callers_frame = 0;
 	if (layout->linkage == CPYTHON_ENTRY_FLAG && side->call.exact)
-		side->callers_frame = read_word(w, side->next + layout->at.cframe_top);
+		side->callers_frame = walk_read_word(w, side->next + layout->at.cframe_top);
 
 	side->piece = PIECE_BROKEN;
 	env_loop(w, WALK_MAX_FRAMES + 1, push_piece);
@@ -413,14 +405,14 @@ INLINE void weave_innermost(struct walk *w, const struct cpython_layout *layout)
 	side->shifted = !first_thread(w, layout);
 	/* With no frames it is on its way into or out of its first, if the offsets are right. */
 	if (side->shifted && layout->trust != CPYTHON_CONFIRMED)
-		walk_doubt(w, STOP_VM_THREAD);
+		walk_mark_incomplete(w, STOP_VM_THREAD);
 	piece = cpython_take_piece(w);
 	if (piece == PIECE_PASSED)
-		walk_doubt(w, STOP_VM_GAP);
+		walk_mark_incomplete(w, STOP_VM_GAP);
 	/* A prologue may link its _PyCFrame before it has filled it in. */
 	if (piece == PIECE_BROKEN &&
 	    !(side->call.exact && side->call.pc - layout->loop < PROLOGUE_SIZE))
-		walk_doubt(w, STOP_VM_FRAME);
+		walk_mark_incomplete(w, STOP_VM_FRAME);
 }
 
 INLINE void weave_outer(struct walk *w, const struct cpython_layout *layout)
@@ -432,19 +424,7 @@ INLINE void weave_outer(struct walk *w, const struct cpython_layout *layout)
 	if (piece == PIECE_ELSEWHERE && layout->linkage == CPYTHON_ONE_EACH && !side_of(w)->shifted)
 		cpython_shift_frames(w);
 	else if (piece != PIECE_PUSHED)
-		walk_doubt(w, piece == PIECE_BROKEN ? STOP_VM_FRAME : STOP_VM_GAP);
-}
-
-/* sub rsp, 8; call rcx; add rsp, 8; ret. It only repeats a Python frame, so it is left out. */
-INLINE int leave_trampoline(struct walk *w)
-{
-	u64 slot = walk_sp(w), code = read_word(w, w->at.pc), pc;
-
-	if ((u16)code == CALL_RCX || (u32)code == ADD_RSP_8)
-		slot += 8;
-	if (!walk_stack(w, slot, &pc))
-		return walk_stack_failed(w);
-	return walk_return(w, pc, slot + 8);
+		walk_mark_incomplete(w, piece == PIECE_BROKEN ? STOP_VM_FRAME : STOP_VM_GAP);
 }
 
 STEP int cpython_step(struct walk *w)
@@ -455,12 +435,13 @@ STEP int cpython_step(struct walk *w)
 	if (!w)
 		return 0;
 	if (walk_here(w)->tag == CPYTHON_TRAMPOLINES)
-		return leave_trampoline(w);
+		return cpython_leave_trampoline(w);
 	layout = layout_of(w);
 	/* Python frames are on the heap, and a late walk would find those of another moment. */
 	if (!layout || layout->trust == CPYTHON_REFUTED || w->at.late) {
-		walk_doubt(w, layout && layout->trust == CPYTHON_REFUTED ? STOP_VM_READ
-									 : STOP_VM_NOT_READY);
+		walk_mark_incomplete(w, layout && layout->trust == CPYTHON_REFUTED
+						? STOP_VM_READ
+						: STOP_VM_NOT_READY);
 		return native_step(w);
 	}
 

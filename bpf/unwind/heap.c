@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 #include "unwind/heap.h"
 
-#define LONGEST_COPY (ARCH_PAGE_SIZE + WALK_VIEW_SIZE)
+#define LONGEST_COPY (READ_BLOCK_SIZE + WALK_VIEW_SIZE)
 
 INLINE bool copy(struct walk *w, struct walk_page *page, u64 start, u64 end)
 {
@@ -21,7 +21,7 @@ INLINE bool copy(struct walk *w, struct walk_page *page, u64 start, u64 end)
 
 STEP int walk_copy_heap(struct walk *w, u64 address, u64 size)
 {
-	u64 start = address % ARCH_PAGE_SIZE, end = start + size, first = start, last = end;
+	u64 start = address % READ_BLOCK_SIZE, end = start + size, first = start, last = end;
 	struct walk_page *page;
 	bool known, again;
 
@@ -33,7 +33,7 @@ STEP int walk_copy_heap(struct walk *w, u64 address, u64 size)
 	if (again) {
 		first = 0;
 		last = end > page->last ? end : page->last;
-		last = last > ARCH_PAGE_SIZE ? last : ARCH_PAGE_SIZE;
+		last = last > READ_BLOCK_SIZE ? last : READ_BLOCK_SIZE;
 	} else {
 		if (known && start >= page->first && end <= page->last) {
 			first = page->first;

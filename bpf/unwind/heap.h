@@ -13,7 +13,8 @@ int walk_copy_heap(struct walk *w, u64 address, u64 size);
 
 INLINE struct walk_page *heap_page(struct walk *w, u64 address)
 {
-	return &w->pages[address / ARCH_PAGE_SIZE * 0x9e3779b97f4a7c15ULL >> (64 - WALK_PAGE_BITS)];
+	return &w->pages[address / READ_BLOCK_SIZE * 0x9e3779b97f4a7c15ULL >>
+			 (64 - WALK_PAGE_BITS)];
 }
 
 INLINE u8 *heap_copy_at(struct walk *w, u64 place)
@@ -26,7 +27,7 @@ INLINE u8 *heap_copy_at(struct walk *w, u64 place)
 INLINE const u64 *walk_heap(struct walk *w, u64 address, u64 size)
 {
 	struct walk_page *page = heap_page(w, address);
-	u64 start = address % ARCH_PAGE_SIZE, end = start + size;
+	u64 start = address % READ_BLOCK_SIZE, end = start + size;
 	u64 missing = (page->address ^ (address - start)) | (page->round ^ w->heap_round) |
 		      ((start - page->start) | (page->end - end)) >> 63 | (address & 7);
 

@@ -1,20 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 /*
- * The step in HotSpot's code cache. Compiled methods, the interpreter and stubs all go by a rule:
- *
- *   compiled, from rsp            interpreted, from rbp
- *   size - 8   return address     + 8   return address
- *   size - 16  caller's rbp         0   caller's rbp
- *                                 - 8   caller's rsp, from before its arguments were rearranged
- *                                 - 24  Method
+ * The step in HotSpot's code cache. Compiled methods, the interpreter and stubs all go by a rule.
+ * A whole compiled frame has a fixed size and ends in a frame record. An interpreted frame has its
+ * slots around the record that the frame pointer points to.
  *
  * Native code calls Java through the call stub, an ordinary frame that CFI takes over from.
  */
 #include "unwind/hotspot_step.h"
 
-#define CALL_WRAPPER_SLOT (-6)
-/* A method handle's linker pops an argument, so the caller's sp can be a little below its own. */
-#define SP_SLACK 16
 #define RUN_LENGTH 16
 #define MAX_STACK_SIZE (1 << 30)
 
@@ -37,7 +30,7 @@ STEP int hotspot_evaluate(struct walk *w, u64 how, s64 words)
 	if (!how)
 		return walk_stop(w, STOP_VM_TRANSITION);
 	if (how & HOTSPOT_VIA_SLOT) {
-		if (!walk_stack(w, walk_sp(w) + (how & 15) * 8, &value))
+		if (!walk_stack(w, walk_sp(w) + how % REG_COUNT * 8, &value))
 			return walk_stack_failed(w);
 	} else if (!walk_register(w, how, &value)) {
 		return walk_stop(w, STOP_LOST_REGISTER);
@@ -60,8 +53,8 @@ INLINE bool evaluate_address(struct walk *w, const struct hotspot_rule *rule, in
 INLINE bool evaluate(struct walk *w, const struct hotspot_rule *rule, int value)
 {
 #ifndef __bpf__
-	static const char *const meanings[] = { "return address", "caller's rsp", "saved rbp",
-						"method" };
+	static const char *const meanings[] = { "return address", "caller's " ARCH_SP_NAME,
+						"saved " ARCH_FP_NAME, "method" };
 
 	if (rule->how[value] & HOTSPOT_AT && evaluate_address(w, rule, value))
 		env_note(w, w->value, meanings[value]);
@@ -78,7 +71,7 @@ STEP u64 hotspot_thread(struct walk *w)
 		return 0;
 	if (vm->thread_slot)
 		return hotspot_word(w, w->at.tls + vm->thread_slot);
-	return walk_register(w, REG_15, &thread) ? thread : 0;
+	return walk_register(w, HOTSPOT_THREAD_REGISTER, &thread) ? thread : 0;
 }
 
 /* Reads, as a walk stops or is deferred, what only this moment can tell. */
@@ -142,7 +135,8 @@ STEP int hotspot_run(struct walk *w, u64 code_start, u64 code_size)
 		const struct walk_cache_entry *entry = walk_cache_at(w, index);
 		const struct hotspot_site *site = (const struct hotspot_site *)entry->memo;
 		u64 sp = walk_sp(w) + (u16)site->rule.words[HOTSPOT_CALLER_SP] * 8ULL;
-		u64 offset = sp - 8 - w->window_start, pc = walk_window_word(w, offset);
+		u64 offset = frame_return_slot(frame_record_below(sp)) - w->window_start;
+		u64 pc = walk_window_word(w, offset);
 		u64 differs = (entry->owner ^ OWNER_HOTSPOT) | (site->epoch ^ cursor->epoch) |
 			      ((site->flags & (SITE_STANDARD | SITE_EXACT)) ^ SITE_STANDARD) |
 			      site->original_pc | w->at.stop | (sp & 7) | (u64)index >> 63;
@@ -151,7 +145,7 @@ STEP int hotspot_run(struct walk *w, u64 code_start, u64 code_size)
 		if (differs || offset >= w->window_size || pc - code_start >= code_size)
 			break;
 		walk_push(w, OWNER_HOTSPOT, HOTSPOT_COMPILED, w->at.pc, site->blob, site->identity);
-		w->at.regs[REG_FP] = sp - 16;
+		w->at.regs[REG_FP] = frame_record_below(sp);
 		w->at.regs[REG_SP] = cursor->called_sp = sp;
 		w->at.pc = pc;
 	}
@@ -164,21 +158,22 @@ INLINE int step_standard(struct walk *w, const struct hotspot_tables *vm,
 {
 	struct hotspot_cursor *cursor = hotspot_cursor_of(w);
 	u64 sp = walk_sp(w) + site->rule.words[HOTSPOT_CALLER_SP] * 8LL, pc;
+	u64 slot = frame_return_slot(frame_record_below(sp));
 
 	if (cursor->chunk) {
 		push_compiled(w, site, 0);
-		return hotspot_return_frozen(w, sp - 8, sp);
+		return hotspot_return_frozen(w, slot, sp);
 	}
-	if (!walk_stack(w, sp - 8, &pc)) {
+	if (!walk_stack(w, slot, &pc)) {
 		push_compiled(w, site, flags);
 		return walk_stack_failed(w);
 	}
 	if (!hotspot_is_code(vm, pc))
 		return reject_return_address(w, site);
 	push_compiled(w, site, flags);
-	env_note(w, sp - 8, "return address");
-	env_note(w, sp - 16, "saved rbp");
-	walk_spill_register(w, REG_FP, sp - 16);
+	env_note(w, slot, "return address");
+	env_note(w, frame_record_below(sp), "saved " ARCH_FP_NAME);
+	walk_spill_register(w, REG_FP, frame_record_below(sp));
 	cursor->called_sp = sp;
 	walk_return(w, pc, sp);
 	if (cursor->epoch && env_may_hurry(w))
@@ -195,19 +190,19 @@ INLINE int step_built(struct walk *w, const struct hotspot_tables *vm)
 		return walk_stop(w, STOP_LOST_REGISTER);
 	if (fp < walk_sp(w) || fp & 7)
 		return walk_stop(w, STOP_VM_FRAME);
-	if (!walk_stack(w, fp + METHOD_SLOT * 8LL, &method))
+	if (!walk_stack(w, METHOD_AT(fp), &method))
 		return walk_stack_failed(w);
-	env_note(w, fp + METHOD_SLOT * 8LL, "method");
+	env_note(w, METHOD_AT(fp), "method");
 	hotspot_push_interpreted(w, method, fp);
 	if (w->at.stop)
 		return 0;
-	if (!walk_stack(w, fp - 8, &sp) || !walk_stack(w, fp + 8, &pc))
+	if (!walk_stack(w, CALLER_SP_AT(fp), &sp) || !walk_stack(w, frame_return_slot(fp), &pc))
 		return walk_stack_failed(w);
 	if (!hotspot_is_code(vm, pc))
 		return walk_stop(w, STOP_VM_FRAME);
-	env_note(w, fp - 8, "caller's rsp");
-	env_note(w, fp, "saved rbp");
-	env_note(w, fp + 8, "return address");
+	env_note(w, CALLER_SP_AT(fp), "caller's " ARCH_SP_NAME);
+	env_note(w, fp, "saved " ARCH_FP_NAME);
+	env_note(w, frame_return_slot(fp), "return address");
 	walk_spill_register(w, REG_FP, fp);
 	hotspot_cursor_of(w)->called_sp = sp;
 	walk_return(w, pc, sp);
@@ -251,7 +246,7 @@ STEP int hotspot_step_by_rule(struct walk *w)
 	if (!evaluate(w, &site.rule, HOTSPOT_CALLER_SP))
 		return 0;
 	sp = w->value;
-	if (w->at.exact ? sp + SP_SLACK < walk_sp(w) : sp <= walk_sp(w))
+	if (w->at.exact ? sp + HOTSPOT_SP_SLACK < walk_sp(w) : sp <= walk_sp(w))
 		return walk_stop(w, STOP_NO_PROGRESS);
 	if (site.blob == vm->continuations.enter_blob)
 		hotspot_read_label(w);
@@ -260,7 +255,7 @@ STEP int hotspot_step_by_rule(struct walk *w)
 	    !evaluate_address(w, &site.rule, HOTSPOT_CALLER_FP)) {
 		walk_forget_registers(w, 1U << REG_FP);
 	} else if (site.rule.how[HOTSPOT_CALLER_FP] & HOTSPOT_AT) {
-		env_note(w, w->value, "saved rbp");
+		env_note(w, w->value, "saved " ARCH_FP_NAME);
 		walk_spill_register(w, REG_FP, w->value);
 	} else {
 		walk_set_register(w, REG_FP, w->value);
@@ -302,14 +297,15 @@ STEP int hotspot_rescue(struct walk *w)
 	pc = w->scratch[1];
 	fp = w->scratch[2];
 	if (sp <= cursor->rescued_sp || sp <= cursor->called_sp ||
-	    (!pc && !walk_stack(w, sp - 8, &pc)) || !hotspot_is_code(vm, pc))
+	    (!pc && !walk_stack(w, frame_return_slot(frame_record_below(sp)), &pc)) ||
+	    !hotspot_is_code(vm, pc))
 		return 0;
 	cursor->rescued_sp = sp;
-	walk_doubt(w, w->at.stop);
+	walk_mark_incomplete(w, w->at.stop);
 	w->at.stop = STOP_NONE;
 	w->at.deferred = false;
 	walk_forget_registers(w, SAVED_MASK);
-	/* The glue of a native method leaves its rbp out of the anchor. */
+	/* The glue of a native method leaves its frame pointer out of the anchor. */
 	if (fp)
 		walk_set_register(w, REG_FP, fp);
 	return walk_jump(w, pc, sp);
@@ -390,7 +386,7 @@ INLINE int step(struct walk *w, const struct hotspot_tables *vm)
 	if (site->kind == HOTSPOT_THAW)
 		return hotspot_step_thaw(w);
 	if (w->at.pc == vm->call_stub_return && walk_register(w, REG_FP, &fp)) {
-		cursor->call_wrapper = fp + CALL_WRAPPER_SLOT * 8LL;
+		cursor->call_wrapper = fp + HOTSPOT_CALL_WRAPPER_SLOT * 8LL;
 		env_note(w, cursor->call_wrapper, "call wrapper");
 	}
 	return hotspot_step_by_rule(w);

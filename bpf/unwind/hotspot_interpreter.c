@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
-/* An interpreted frame's method, its place in the bytecodes, and the prints that identify it. */
+/* An interpreted frame's method, its place in the bytecodes, and its fingerprints. */
 #include "unwind/hotspot_step.h"
 
 #ifndef __bpf__
-/* From JDK 21 on, some slots hold a count of words from rbp, so that frames can be moved. */
+/* From JDK 21 on, some slots hold a count of words from fp, so that frames can be moved. */
 static void describe_slot(struct walk *w, u64 fp, s64 slot, const char *meaning, bool is_pointer)
 {
 	u64 address = fp + slot * 8, stored;
@@ -16,9 +16,9 @@ static void describe_slot(struct walk *w, u64 fp, s64 slot, const char *meaning,
 
 static void describe_frame(struct walk *w, const struct hotspot_method_offsets *at, u64 fp)
 {
-	describe_slot(w, fp, -2, "last sp", true);
-	if (at->locals_slot + 3 < -3)
-		describe_slot(w, fp, -4, "class mirror", false);
+	describe_slot(w, fp, HOTSPOT_LAST_SP_SLOT, "last sp", true);
+	if (at->locals_slot + 3 < HOTSPOT_METHOD_SLOT)
+		describe_slot(w, fp, HOTSPOT_MIRROR_SLOT, "class mirror", false);
 	describe_slot(w, fp, at->locals_slot + 2, "method data pointer", false);
 	describe_slot(w, fp, at->locals_slot + 1, "constant pool cache", false);
 	describe_slot(w, fp, at->locals_slot, "locals", true);
@@ -29,8 +29,8 @@ static void describe_frame(struct walk *w, const struct hotspot_method_offsets *
 #define describe_frame(w, at, fp) ((void)0)
 #endif
 
-/* The print of a pool's class in `w->value`, 0 if it is never unloaded. */
-STEP int hotspot_print_class(struct walk *w, u64 pool)
+/* The fingerprint of a pool's class in `w->value`, 0 if it is never unloaded. */
+STEP int hotspot_fingerprint_class(struct walk *w, u64 pool)
 {
 	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
 	u64 class, loader, name, header;
@@ -60,7 +60,7 @@ INLINE s64 find_bci(struct walk *w, const struct hotspot_tables *vm, u64 fp, u64
 	if (!fp || !size)
 		return 0;
 	/* The slot is written only before a call. */
-	if (w->at.exact && walk_register(w, REG_13, &bcp) && bcp - code < size)
+	if (w->at.exact && walk_register(w, HOTSPOT_BCP_REGISTER, &bcp) && bcp - code < size)
 		return (s64)(bcp - code);
 	if (!walk_stack(w, fp + vm->method.bcp_slot * 8LL, &bcp))
 		return w->at.exact ? 0 : -1;
@@ -75,7 +75,7 @@ INLINE s64 find_bci(struct walk *w, const struct hotspot_tables *vm, u64 fp, u64
 /* What is known of a method. Only that of a class that is never unloaded outlasts a step. */
 struct method_memo {
 	u64 const_method;
-	u32 print, class_print;
+	u32 fingerprint, class_fingerprint;
 	u32 epoch;
 	u16 code_size;
 	bool lasting;
@@ -89,28 +89,28 @@ INLINE bool read_method(struct walk *w, const struct hotspot_tables *vm, u64 met
 {
 	struct hotspot_cursor *cursor = hotspot_cursor_of(w);
 	u64 pool, sizes;
-	u32 print;
+	u32 fingerprint;
 
 	memo->const_method = hotspot_word(w, method + vm->method.const_method);
 	if (!env_read(w, memo->const_method, w->scratch, HOTSPOT_CONST_METHOD_BYTES))
 		return false;
 	pool = hotspot_scratch(w, vm->method.pool);
 	sizes = hotspot_scratch(w, vm->method.code_size) & 0xffffffffffff;
-	print = hotspot_print(pool, sizes);
+	fingerprint = hotspot_print(pool, sizes);
 	memo->code_size = sizes;
 	/* A redefinition frees methods even of a lasting class. */
-	if (memo->lasting && memo->print == print)
+	if (memo->lasting && memo->fingerprint == fingerprint)
 		return true;
 	memo->lasting = false;
 	if (pool != cursor->pool || !pool) {
-		if (!hotspot_print_class(w, pool))
+		if (!hotspot_fingerprint_class(w, pool))
 			return false;
 		cursor->pool = pool;
-		cursor->class_print = w->value;
+		cursor->class_fingerprint = w->value;
 	}
-	memo->print = print;
-	memo->class_print = cursor->class_print;
-	memo->lasting = !cursor->class_print;
+	memo->fingerprint = fingerprint;
+	memo->class_fingerprint = cursor->class_fingerprint;
+	memo->lasting = !cursor->class_fingerprint;
 	return true;
 }
 
@@ -138,8 +138,8 @@ STEP int hotspot_push_interpreted(struct walk *w, u64 method, u64 fp)
 	if (fp)
 		describe_frame(w, &vm->method, fp);
 	hotspot_note_top(w);
-	walk_push(w, OWNER_HOTSPOT, HOTSPOT_INTERPRETED, method, (u64)memo->class_print << 32 | bci,
-		  memo->print);
+	walk_push(w, OWNER_HOTSPOT, HOTSPOT_INTERPRETED, method,
+		  (u64)memo->class_fingerprint << 32 | bci, memo->fingerprint);
 	return 0;
 }
 
@@ -148,17 +148,19 @@ INLINE bool take_plain_frame(struct walk *w, s64 bcp_at, u64 bytecodes_at)
 {
 	struct hotspot_cursor *cursor = hotspot_cursor_of(w);
 	u64 slot = w->at.regs[REG_FP] - w->window_start, fp = walk_window_word(w, slot);
-	u64 at = fp - w->window_start, method = walk_window_word(w, at + METHOD_SLOT * 8LL);
-	u64 sp = walk_window_word(w, at - 8), pc = walk_window_word(w, at + 8);
+	u64 at = fp - w->window_start, method = walk_window_word(w, METHOD_AT(at));
+	u64 sp = walk_window_word(w, CALLER_SP_AT(at)),
+	    pc = walk_window_word(w, frame_return_slot(at));
 	s64 index = walk_cache_find(w, WALK_MEMO_KEY(method));
 	const struct method_memo *memo = (const void *)walk_cache_at(w, index)->memo;
 	u64 bci = walk_window_word(w, at + bcp_at) - memo->const_method - bytecodes_at;
 
 	if (index < 0 || slot >= w->window_size || at + bcp_at >= w->window_size ||
-	    at + 8 >= w->window_size || fp & 7 || fp < walk_sp(w) || sp <= walk_sp(w) ||
-	    !memo->lasting || memo->epoch != cursor->method_epoch || bci >= memo->code_size)
+	    frame_return_slot(at) >= w->window_size || fp & 7 || fp < walk_sp(w) ||
+	    sp <= walk_sp(w) || !memo->lasting || memo->epoch != cursor->method_epoch ||
+	    bci >= memo->code_size)
 		return false;
-	walk_push(w, OWNER_HOTSPOT, HOTSPOT_INTERPRETED, method, bci, memo->print);
+	walk_push(w, OWNER_HOTSPOT, HOTSPOT_INTERPRETED, method, bci, memo->fingerprint);
 	w->at.regs[REG_FP] = fp;
 	w->at.regs[REG_SP] = cursor->called_sp = sp;
 	w->at.pc = pc;

@@ -102,7 +102,7 @@ INLINE bool learn_header(struct walk *w, const struct hotspot_tables *vm, struct
 	return true;
 }
 
-INLINE bool is_at_rbp(const struct hotspot_rule *rule, enum hotspot_value value, s16 words)
+INLINE bool is_at_fp(const struct hotspot_rule *rule, enum hotspot_value value, s16 words)
 {
 	return rule->how[value] == (HOTSPOT_AT | REG_FP) && rule->words[value] == words;
 }
@@ -121,10 +121,10 @@ INLINE bool learn_row(struct walk *w, struct hotspot_site *site, u64 ref, u32 co
 		return true;
 	site->rule = row->rule;
 	site->flags = (site->flags & SITE_EXACT) | (u8)row->start;
-	if (is_at_rbp(&row->rule, HOTSPOT_METHOD, METHOD_SLOT) &&
-	    is_at_rbp(&row->rule, HOTSPOT_RETURN_ADDRESS, 1) &&
-	    is_at_rbp(&row->rule, HOTSPOT_CALLER_SP, -1) &&
-	    is_at_rbp(&row->rule, HOTSPOT_CALLER_FP, 0))
+	if (is_at_fp(&row->rule, HOTSPOT_METHOD, HOTSPOT_METHOD_SLOT) &&
+	    is_at_fp(&row->rule, HOTSPOT_RETURN_ADDRESS, RETURN_WORD) &&
+	    is_at_fp(&row->rule, HOTSPOT_CALLER_SP, HOTSPOT_CALLER_SP_SLOT) &&
+	    is_at_fp(&row->rule, HOTSPOT_CALLER_FP, 0))
 		site->flags |= SITE_BUILT;
 	return row->start & HOTSPOT_ROW_KNOWN;
 }

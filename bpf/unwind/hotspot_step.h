@@ -5,7 +5,13 @@
 #include "hotspot.h"
 #include "unwind/step.h"
 
-#define METHOD_SLOT (-3) /* in words from an interpreter frame's rbp */
+/* The frame record, in the words that rules count. */
+#define RECORD_WORDS (FRAME_RECORD_SIZE / 8)
+#define RETURN_WORD (FRAME_RECORD_RETURN / 8)
+
+/* The slots of an interpreter frame. */
+#define METHOD_AT(fp) ((fp) + HOTSPOT_METHOD_SLOT * 8LL)
+#define CALLER_SP_AT(fp) ((fp) + HOTSPOT_CALLER_SP_SLOT * 8LL)
 
 #define SITE_EXACT 0x10	   /* it was learnt for a running instruction */
 #define SITE_STANDARD 0x20 /* a whole compiled frame: its size is words[HOTSPOT_CALLER_SP] */
@@ -32,8 +38,8 @@ struct hotspot_cursor {
 	u32 epoch;     /* see hotspot_read_epoch() */
 	u32 method_epoch;
 	bool has_epoch;
-	u64 pool; /* the last constant pool, and the print of its class */
-	u32 class_print;
+	u64 pool; /* the last constant pool, and the fingerprint of its class */
+	u32 class_fingerprint;
 	u32 top_depth;	  /* 1 + the index of the first frame that runs bytecodes */
 	u64 call_wrapper; /* of the last call from native code into Java */
 	u64 rescued_sp;
@@ -56,7 +62,7 @@ int hotspot_learn(struct walk *w);
 int hotspot_match_running(struct walk *w);
 /* Pushes the interpreted frame of `method`; `fp` is 0 where the frame is not built. */
 int hotspot_push_interpreted(struct walk *w, u64 method, u64 fp);
-/* Takes the interpreted callers that need no read, with no step for each. rbp must be spilled. */
+/* Takes the interpreted callers that need no read, with no step for each. fp must be spilled. */
 int hotspot_run_interpreted(struct walk *w);
 /* The current thread's JavaThread, or 0. */
 u64 hotspot_thread(struct walk *w);
@@ -90,7 +96,7 @@ INLINE bool hotspot_is_code(const struct hotspot_tables *vm, u64 address)
 	return address - vm->code_start < vm->code_end - vm->code_start;
 }
 
-/* BPF would load an unaligned word a byte at a time, though x86-64 needs no alignment. */
+/* BPF would load an unaligned word a byte at a time, though the machine needs no alignment. */
 #ifdef __bpf__
 typedef u64 loose_u64;
 #else
@@ -135,12 +141,13 @@ INLINE u32 hotspot_block_identity(const struct walk *w, const struct hotspot_tab
 				     hotspot_blob_field(w, vm, frame_words));
 }
 
-/* A frame of `words` words, the last two of which are the caller's rbp and the return address. */
+/* A frame of `words` words, which ends in its frame record. */
 INLINE void hotspot_set_frame(struct hotspot_site *site, s16 words)
 {
 	site->rule = (struct hotspot_rule){
 		.how = { HOTSPOT_AT | REG_SP, HOTSPOT_IS | REG_SP, HOTSPOT_AT | REG_SP },
-		.words = { (s16)(words - 1), words, (s16)(words - 2) },
+		.words = { (s16)(words - RECORD_WORDS + RETURN_WORD), words,
+			   (s16)(words - RECORD_WORDS) },
 	};
 }
 

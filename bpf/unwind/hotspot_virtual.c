@@ -63,20 +63,24 @@ STEP int hotspot_enter_chunk(struct walk *w, u64 chunk)
 		sp = hotspot_scratch(w, at->chunk_sp);
 		end = at->chunk_bottom ? hotspot_scratch(w, at->chunk_bottom)
 				       : size - hotspot_scratch(w, at->chunk_arguments);
-		if (sp > size || end > size || sp < 2)
+		if (sp > size || end > size || sp < RECORD_WORDS)
 			return walk_stop(w, STOP_VM_FRAME);
 		if (sp < end) {
 			top = chunk + at->chunk_stack + sp * 8ULL;
 			cursor->chunk = chunk;
 			cursor->chunk_end = chunk + at->chunk_stack + end * 8ULL;
 			cursor->called_sp = top;
-			walk_spill_register(w, REG_FP, top - 16);
-			return walk_jump(w, hotspot_word(w, top - 8), top);
+			walk_spill_register(w, REG_FP, frame_record_below(top));
+			return walk_jump(
+				w, hotspot_word(w, frame_return_slot(frame_record_below(top))),
+				top);
 		}
 		chunk = hotspot_decode_reference(&vm->heap, hotspot_scratch(w, at->chunk_parent));
 	}
 	return walk_stop(w, STOP_VM_FRAME);
 }
+
+_Static_assert(!(WALK_MAX_FRAMES & (WALK_MAX_FRAMES - 1)), "an index is bounded by a mask");
 
 INLINE const struct frame *frame_at(const struct walk *w, u64 index)
 {
@@ -118,7 +122,7 @@ STEP int hotspot_return_frozen(struct walk *w, u64 slot, u64 sp)
 		w->at.depth = cursor->first_frozen;
 		w->at.hash = cursor->thawed_hash;
 	}
-	if (sp + 16 >= cursor->chunk_end) {
+	if (sp + FRAME_RECORD_SIZE >= cursor->chunk_end) {
 		u64 parent = hotspot_word(w, cursor->chunk + vm->continuations.chunk_parent);
 
 		return hotspot_enter_chunk(w, hotspot_decode_reference(&vm->heap, parent));
@@ -128,12 +132,12 @@ STEP int hotspot_return_frozen(struct walk *w, u64 slot, u64 sp)
 	if (!hotspot_is_code(vm, pc))
 		return walk_stop(w, STOP_VM_FRAME);
 	env_note(w, slot, "return address (frozen)");
-	walk_spill_register(w, REG_FP, slot - 8);
+	walk_spill_register(w, REG_FP, slot - FRAME_RECORD_RETURN);
 	cursor->called_sp = sp;
 	return walk_return(w, pc, sp);
 }
 
-/* In a chunk, a frame's pointers into the stack all count words: rbp from its own slot. */
+/* In a chunk, a frame's pointers into the stack all count words: fp from its own slot. */
 STEP int hotspot_step_frozen_interpreted(struct walk *w)
 {
 	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
@@ -145,17 +149,18 @@ STEP int hotspot_step_frozen_interpreted(struct walk *w)
 	if (!walk_register(w, REG_FP, &fp))
 		return walk_stop(w, STOP_VM_READ);
 	fp = w->at.regs[REG_FP] + fp * 8;
-	env_note_relative(w, w->at.regs[REG_FP], "saved rbp (frozen)", fp);
-	if (fp < walk_sp(w) || fp >= end || !walk_stack(w, fp - 24, &method) ||
-	    !walk_stack(w, fp - 8, &sender) ||
+	env_note_relative(w, w->at.regs[REG_FP], "saved " ARCH_FP_NAME " (frozen)", fp);
+	if (fp < walk_sp(w) || fp >= end || !walk_stack(w, METHOD_AT(fp), &method) ||
+	    !walk_stack(w, CALLER_SP_AT(fp), &sender) ||
 	    !walk_stack(w, fp + vm->method.locals_slot * 8LL, &locals))
 		return walk_stop(w, STOP_VM_FRAME);
-	env_note(w, fp - 24, "method");
-	env_note_relative(w, fp - 8, "caller's rsp", fp + sender * 8);
+	env_note(w, METHOD_AT(fp), "method");
+	env_note_relative(w, CALLER_SP_AT(fp), "caller's " ARCH_SP_NAME, fp + sender * 8);
 	hotspot_push_interpreted(w, method, fp);
 	if (w->at.stop)
 		return 0;
-	return hotspot_return_frozen(w, fp + 8, fp + locals * 8 + 8 >= end ? end : fp + sender * 8);
+	return hotspot_return_frozen(w, frame_return_slot(fp),
+				     fp + locals * 8 + 8 >= end ? end : fp + sender * 8);
 }
 
 STEP int hotspot_step_thaw(struct walk *w)
@@ -185,7 +190,7 @@ STEP int hotspot_step_thaw(struct walk *w)
 	tail = hotspot_word(w, hotspot_word(w, cursor->entry + at->entry_continuation) + at->tail);
 	if (w->at.pc >= at->barrier_end || !tail ||
 	    (vm->heap.bad_colours && tail & hotspot_word(w, vm->heap.bad_colours))) {
-		walk_doubt(w, STOP_VM_TRANSITION);
+		walk_mark_incomplete(w, STOP_VM_TRANSITION);
 		return go_to_carrier(w, vm);
 	}
 	cursor->first_frozen = w->at.depth;

@@ -76,16 +76,19 @@ INLINE const struct cfi_rule *find_rule(struct walk *w, table_ref ref, u64 addre
 			 sizeof(struct cfi_rule));
 }
 
-/* The tag of a plain entry has a bit for each register that the frame saves. */
+_Static_assert(SAVED_MASK >> SAVED_LOWEST <= 0xffff, "the saved registers must fit an entry's tag");
+
+/* The tag of a plain entry has a bit for each register that the frame saves, from SAVED_LOWEST. */
 INLINE void mark_if_plain(struct walk_cache_entry *entry)
 {
 	const struct cfi_rule *rule = &entry->rule;
 	u32 saved = 0;
 
 	if (entry->owner != OWNER_NATIVE || entry->flags || rule->kind != CFI_OFFSET ||
-	    rule->ra_register || (rule->cfa_register != REG_SP && rule->cfa_register != REG_FP))
+	    arch_returns_by_register(rule) ||
+	    (rule->cfa_register != REG_SP && rule->cfa_register != REG_FP))
 		return;
-#pragma GCC unroll 6
+#pragma GCC unroll 32
 	for (int i = 0; i < SAVED_COUNT; i++) {
 		if (rule->saved[i] == CFI_LOST)
 			return;
@@ -93,7 +96,7 @@ INLINE void mark_if_plain(struct walk_cache_entry *entry)
 			 ~all_ones_if_at_most(rule->saved[i] + 128, CFI_SAME + 128);
 	}
 	entry->flags = RANGE_PLAIN;
-	entry->tag = saved;
+	entry->tag = saved >> SAVED_LOWEST;
 }
 
 STEP int walk_find_code(struct walk *w, u64 pc)
@@ -135,15 +138,15 @@ STEP int walk_move_window(struct walk *w, u64 address)
 		return env_read_stack(w, address, &w->value, sizeof(w->value));
 
 	/* Saved registers lie below the return address that is asked for first, so start at sp. */
-	start = address & ~(ARCH_PAGE_SIZE - 1ULL);
+	start = address & ~(READ_BLOCK_SIZE - 1ULL);
 	if (walk_sp(w) > start)
 		start = (walk_sp(w) < address ? walk_sp(w) : address) & ~7ULL;
 	OPAQUE(start);
-	size = ARCH_PAGE_SIZE - (start & (ARCH_PAGE_SIZE - 1));
+	size = READ_BLOCK_SIZE - (start & (READ_BLOCK_SIZE - 1));
 	OPAQUE(size);
 	w->window_size = 0;
-	/* A copy of a stack ends at its top, in the middle of a page. */
-	if (size > ARCH_PAGE_SIZE || !env_read_stack(w, start, w->window, size))
+	/* A copy of a stack ends at its top, in the middle of a block. */
+	if (size > READ_BLOCK_SIZE || !env_read_stack(w, start, w->window, size))
 		return env_read_stack(w, address, &w->value, sizeof(w->value));
 	w->window_start = start;
 	w->window_size = size;

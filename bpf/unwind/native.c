@@ -2,18 +2,10 @@
 /* Native frames, by the rules that the loader made from CFI. */
 #include "unwind/step.h"
 
-/* Where x86-64's ucontext keeps each register, in words from its start, four bits each less 5. */
-#define UCONTEXT_WORD(reg) (5 + (0x76543210fa89becdULL >> (reg)*4 & 15))
-#define UCONTEXT_PC 21
-
-#define SAVED_MEANING(i)                                                                           \
-	((const char *[]){ "saved rbp", "saved rbx", "saved r12", "saved r13", "saved r14",        \
-			   "saved r15" })[i]
-
 /* Notes where this frame keeps its caller's registers. None is read until it is needed. */
 INLINE void restore_registers(struct walk *w, const struct cfi_rule *rule, u64 base)
 {
-#pragma GCC unroll 6
+#pragma GCC unroll 32
 	for (int i = 0; i < SAVED_COUNT; i++) {
 		s64 slot = rule->saved[i];
 
@@ -33,49 +25,19 @@ INLINE int leave_signal_frame(struct walk *w, u64 context)
 {
 	u64 pc, sp;
 
-	if (!walk_stack(w, context + UCONTEXT_WORD(REG_SP) * 8, &sp) ||
-	    !walk_stack(w, context + UCONTEXT_PC * 8ULL, &pc))
+	if (!walk_stack(w, arch_signal_register(context, REG_SP), &sp) ||
+	    !walk_stack(w, arch_signal_pc(context), &pc))
 		return walk_stack_failed(w);
-	env_note(w, context + UCONTEXT_WORD(REG_SP) * 8, "interrupted rsp");
-	env_note(w, context + UCONTEXT_PC * 8ULL, "interrupted rip");
+	env_note(w, arch_signal_register(context, REG_SP), "interrupted " ARCH_SP_NAME);
+	env_note(w, arch_signal_pc(context), "interrupted " ARCH_PC_NAME);
 	walk_jump(w, pc, sp);
-#pragma GCC unroll 16
+#pragma GCC unroll 32
 	for (int reg = 0; reg < REG_COUNT; reg++) {
 		if (reg != REG_SP)
-			walk_spill_register(w, reg, context + UCONTEXT_WORD(reg) * 8);
+			walk_spill_register(w, reg, arch_signal_register(context, reg));
 	}
 	w->at.exact = true;
 	return 0;
-}
-
-/* Offsets in Go's runtime.g (runtime2.go). GO_SAVED_FP holds up to Go 1.20, which alone needs it.
- */
-#define GO_THREAD 48
-#define GO_SAVED_SP 56
-#define GO_SAVED_PC 64
-#define GO_SAVED_FP 104
-
-STEP int native_resume_goroutine(struct walk *w, u64 offset, u64 addend)
-{
-	u64 g, sp, pc, fp;
-
-	if (!w)
-		return 0;
-	if (!walk_register(w, REG_14, &g))
-		return walk_stop(w, STOP_LOST_REGISTER);
-	if (!walk_stack(w, g + GO_THREAD, &g) || !walk_stack(w, g + offset, &g))
-		return walk_stack_failed(w);
-	/* morestack has given the thread to the scheduler. */
-	if (!g)
-		return walk_stop(w, addend ? STOP_NO_PROGRESS : STOP_ROOT);
-	if (!walk_stack(w, g + GO_SAVED_SP, &sp) ||
-	    !walk_stack(w, addend ? sp : g + GO_SAVED_PC, &pc))
-		return walk_stack_failed(w);
-	/* A callback from C may have used the goroutine since. */
-	if (addend &&
-	    (!walk_register(w, REG_FP, &fp) || !walk_stack(w, g + GO_SAVED_FP, &g) || g != fp))
-		return walk_stop(w, STOP_NO_PROGRESS);
-	return walk_jump(w, pc, sp + addend);
 }
 
 /* The rules that few frames have. */
@@ -104,7 +66,7 @@ INLINE int unwind(struct walk *w)
 	if (rule->kind == CFI_NONE || rule->kind > CFI_PLT)
 		return unwind_rare(w, rule);
 	if (rule->kind == CFI_PLT) {
-		cfa = base + ((s64)(w->at.pc & 15) >= rule->offset ? 16 : 8);
+		cfa = arch_plt_cfa(rule, w->at.pc, base);
 	} else {
 		if (rule->cfa_register != REG_SP && !walk_register(w, rule->cfa_register, &base))
 			return walk_stop(w, STOP_LOST_REGISTER);
@@ -117,16 +79,16 @@ INLINE int unwind(struct walk *w)
 		}
 	}
 
-	if (rule->ra_register) {
-		/* As in vfork, which pops its return address: sp need not rise. */
-		if (!walk_register(w, rule->ra_register - 1, &pc) || !w->at.exact)
+	if (arch_returns_by_register(rule)) {
+		/* Only running code has its return address in a register, and sp need not rise. */
+		if (!walk_register(w, arch_return_register(rule), &pc) || !w->at.exact)
 			return walk_stop(w, STOP_LOST_REGISTER);
 	} else if (cfa <= walk_sp(w)) {
 		return walk_stop(w, STOP_NO_PROGRESS);
-	} else if (!walk_stack(w, cfa - 8, &pc)) {
+	} else if (!walk_stack(w, arch_return_slot(rule, cfa), &pc)) {
 		return walk_stack_failed(w);
 	} else {
-		env_note(w, cfa - 8, "return address");
+		env_note(w, arch_return_slot(rule, cfa), "return address");
 	}
 	restore_registers(w, rule, rule->kind == CFI_REALIGNED ? base : cfa);
 	return walk_jump(w, pc, cfa);
@@ -146,7 +108,7 @@ INLINE int step_without_rule(struct walk *w)
 	bool guessed;
 
 	if (flags & RANGE_OPAQUE)
-		walk_doubt(w, STOP_NO_RULE);
+		walk_mark_incomplete(w, STOP_NO_RULE);
 	guessed = (flags & (RANGE_JIT | RANGE_OPAQUE)) == RANGE_JIT;
 	walk_push(w, OWNER_NATIVE, guessed * NATIVE_GUESSED, w->at.pc, guessed * base, 0);
 	frame_pointer_unwind(w, base);

@@ -10,11 +10,11 @@
 
 INLINE void spill_saved(struct walk *w, const struct walk_cache_entry *entry, u64 cfa)
 {
-	u64 saved = entry->tag;
+	u64 saved = (u64)entry->tag << SAVED_LOWEST;
 
 	if (!saved)
 		return;
-#pragma GCC unroll 6
+#pragma GCC unroll 32
 	for (int i = 0; i < SAVED_COUNT; i++) {
 		u64 *reg = &w->at.regs[SAVED_REGISTER(i)], chosen = saved >> SAVED_REGISTER(i) & 1;
 
@@ -32,7 +32,7 @@ INLINE bool take_plain_step(struct walk *w, const struct walk_cache_entry *entry
 	if (entry->rule.cfa_register != REG_SP && !walk_register(w, REG_FP, &cfa))
 		return false;
 	cfa += entry->rule.offset;
-	if (cfa <= walk_sp(w) || !walk_stack(w, cfa - 8, &pc))
+	if (cfa <= walk_sp(w) || !walk_stack(w, arch_return_slot(&entry->rule, cfa), &pc))
 		return false;
 	walk_push(w, OWNER_NATIVE, 0, w->at.pc, 0, 0);
 	spill_saved(w, entry, cfa);

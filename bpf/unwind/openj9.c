@@ -29,7 +29,7 @@ STEP int openj9_use_stack(struct walk *w, u64 stack)
 	return 0;
 }
 
-STEP u64 openj9_print_class(struct walk *w, u64 pool)
+STEP u64 openj9_fingerprint_class(struct walk *w, u64 pool)
 {
 	const struct openj9_tables *vm = w ? openj9_tables_of(w) : NULL;
 	u64 class, name;
@@ -62,7 +62,7 @@ STEP int openj9_find_method(struct walk *w, u64 address, u64 pc)
 {
 	const struct openj9_tables *vm = w ? openj9_tables_of(w) : NULL;
 	struct openj9_method *method;
-	u32 modifiers, print;
+	u32 modifiers, fingerprint;
 
 	if (!vm || address & 7 || address < PUSHED_LIMIT)
 		return false;
@@ -85,10 +85,10 @@ STEP int openj9_find_method(struct walk *w, u64 address, u64 pc)
 	    (modifiers & (J9AccMethodObjectConstructor | J9AccEmptyMethod)) ==
 		    J9AccMethodObjectConstructor)
 		method->slots++;
-	print = openj9_print_class(w, openj9_word(w, address + vm->at.method_pool) &
-					      ~OPENJ9_POOL_TAGS);
-	method->identity = openj9_mix(print, method->bytecodes);
-	method->lasting = !print;
+	fingerprint = openj9_fingerprint_class(w, openj9_word(w, address + vm->at.method_pool) &
+							  ~OPENJ9_POOL_TAGS);
+	method->identity = openj9_mix(fingerprint, method->bytecodes);
+	method->lasting = !fingerprint;
 	method->native = modifiers & J9AccNative;
 	*(struct openj9_method *)walk_memo(w, address) = *method;
 	return true;
@@ -192,32 +192,6 @@ STEP int openj9_special_step(struct walk *w)
 	return 0;
 }
 
-/* Goes on in the caller of this entry's c_cInterpreter, whose frame is in vm/xcinterp.m4. */
-STEP int openj9_leave(struct walk *w)
-{
-	const struct openj9_tables *vm = w ? openj9_tables_of(w) : NULL;
-	struct openj9_cursor *c;
-	u64 frame, fp, pc;
-
-	if (!vm)
-		return 0;
-	c = openj9_cursor_of(w);
-	w->at.resume = OWNER_NATIVE;
-	frame = openj9_word(w, c->entry + vm->at.entry_frame);
-	fp = openj9_slot(w, frame + SLOT);
-	if (fp <= frame || fp >= c->entry || !walk_stack(w, fp + SLOT, &pc))
-		return walk_stop(w, STOP_VM_FRAME);
-	walk_push(w, OWNER_NATIVE, 0, vm->interpreter + 1, 0, 0);
-	env_note(w, fp + SLOT, "return address");
-#pragma GCC unroll 6
-	for (int i = 0; i < SAVED_COUNT; i++)
-		walk_spill_register(w, SAVED_REGISTER(i), fp - i * SLOT);
-	c->entry = c->older_entry;
-	c->older_entry = openj9_word(w, c->entry + vm->at.entry_older);
-	c->i2j = c->entry + vm->at.entry_i2j;
-	return walk_jump(w, pc, fp + 2 * SLOT);
-}
-
 /* A mounted continuation has swapped its state with the carrier's (ContinuationHelpers.hpp). */
 INLINE int enter_carrier(struct walk *w, const struct openj9_tables *vm, struct openj9_cursor *c)
 {
@@ -281,7 +255,7 @@ INLINE int java_step(struct walk *w, const struct openj9_tables *vm, struct open
 	case AT_GLUE:
 		return openj9_glue_step(w);
 	case AT_GAP:
-		walk_doubt(w, STOP_VM_GAP);
+		walk_mark_incomplete(w, STOP_VM_GAP);
 		return openj9_leave(w);
 	default:
 		return openj9_compiled_step(w);
@@ -356,7 +330,7 @@ STEP int openj9_rescue(struct walk *w)
 	}
 	if (!c->entry)
 		return 0;
-	walk_doubt(w, w->at.stop);
+	walk_mark_incomplete(w, w->at.stop);
 	w->at.stop = STOP_NONE;
 	w->at.exact = false;
 	w->at.resume = OWNER_OPENJ9;

@@ -9,7 +9,6 @@
 #define CALL_OUT_REACH 1024 /* bytes of code between a JNI call and the pc that its frame holds */
 #define OBJECT_SEARCH 64    /* slots under c_cInterpreter's frame */
 #define NATIVE_SEARCH 10    /* slots of a native method's arguments */
-#define RETURN_GLUE_SIZE 64
 
 /* Whether the cursor's fields describe a special frame that is on the stack now. */
 STEP int openj9_has_special_frame(struct walk *w)
@@ -59,40 +58,6 @@ STEP int openj9_start_in_call(struct walk *w)
 	return openj9_go_compiled(w, AT_COMPILED, w->at.pc, c->sp);
 }
 
-/* A helper on the C stack has left the Java stack's pointer in the thread. */
-STEP int openj9_start_in_helper(struct walk *w)
-{
-	const struct openj9_tables *vm = w ? openj9_tables_of(w) : NULL;
-	const struct openj9_cursor *c;
-	u64 popped;
-
-	if (!vm)
-		return 0;
-	c = openj9_cursor_of(w);
-	if (c->special)
-		return 0;
-	popped = openj9_slot(w, c->sp - SLOT);
-	if (popped == openj9_word(w, c->thread + vm->at.thread_return) || openj9_is_i2j(w, popped))
-		return openj9_go_compiled(w, AT_EDGE, popped, c->sp);
-	popped = openj9_slot(w, c->sp);
-	if (openj9_is_return(w, popped))
-		return openj9_go_compiled(w, AT_COMPILED, popped, c->sp + SLOT);
-	return openj9_lose(w);
-}
-
-INLINE int start_in_glue(struct walk *w, const struct openj9_tables *vm, u64 tag)
-{
-	u64 sp = walk_sp(w), popped = openj9_slot(w, sp - SLOT);
-
-	if (tag == OPENJ9_GLUE_POPPED)
-		return openj9_go_compiled(
-			w, AT_EDGE,
-			openj9_word(w, openj9_cursor_of(w)->thread + vm->at.thread_return), sp);
-	if (w->at.pc - popped < RETURN_GLUE_SIZE && openj9_is_i2j(w, popped))
-		return openj9_go_compiled(w, AT_COMPILED, popped, sp);
-	return openj9_go_compiled(w, AT_GLUE, 0, sp);
-}
-
 /*
  * The interpreter's object is a local of the function that c_cInterpreter calls, and begins with
  * the VM, the thread, a0 and literals (BytecodeInterpreter.hpp). Returns the address of its a0.
@@ -113,29 +78,6 @@ STEP u64 openj9_find_interpreter(struct walk *w)
 			return at + 2 * SLOT;
 	}
 	return 0;
-}
-
-/* Compiled code has just called or returned to the interpreter, which has made no frame yet. */
-STEP int openj9_start_in_transition(struct walk *w)
-{
-	const struct openj9_tables *vm = w ? openj9_tables_of(w) : NULL;
-	const struct openj9_cursor *c;
-	u64 action, pc, j2i;
-
-	if (!vm)
-		return false;
-	c = openj9_cursor_of(w);
-	if (c->special)
-		return false;
-	action = openj9_word(w, c->thread + vm->at.thread_action);
-	pc = openj9_slot(w, c->sp - SLOT);
-	if (action == vm->action_return && openj9_is_i2j(w, pc))
-		return !openj9_go_compiled(w, AT_COMPILED, pc, c->sp);
-	pc = openj9_slot(w, c->sp);
-	j2i = openj9_word(w, c->thread + vm->at.thread_j2i);
-	if (action == vm->action_j2i && (!j2i || j2i > c->sp) && openj9_is_return(w, pc))
-		return !openj9_go_compiled(w, AT_COMPILED, pc, c->sp + SLOT);
-	return false;
 }
 
 /* The thread's fields as the interpreter found them, or as it has left them. */
@@ -278,7 +220,7 @@ STEP int openj9_start(struct walk *w, u64 tag)
 	else if (tag == OPENJ9_CODE_CACHE)
 		c->state = IN_C_CALL;
 	else if (on_java_stack)
-		start_in_glue(w, vm, tag);
+		openj9_start_in_glue(w, vm, tag);
 	else
 		c->state = IN_HELPER;
 	return true;

@@ -64,6 +64,9 @@ struct openj9_method {
 	u16 lasting, native;
 };
 
+_Static_assert(sizeof(struct openj9_method) <= sizeof(((struct walk_cache_entry *)0)->memo),
+	       "a method must fit a memo");
+
 #define openj9_tables_of(w) walk_runtime_data(w, OWNER_OPENJ9, struct openj9_tables)
 #define openj9_cursor_of(w) walk_side(w, OWNER_OPENJ9, struct openj9_cursor)
 #define openj9_method_of(w) ((struct openj9_method *)&(w)->scratch[40])
@@ -76,16 +79,26 @@ int openj9_is_return(struct walk *w, u64 pc);
 int openj9_is_i2j(struct walk *w, u64 pc);
 int openj9_use_stack(struct walk *w, u64 stack);
 /* 0 for a class that is never unloaded, else its fingerprint. */
-u64 openj9_print_class(struct walk *w, u64 pool);
+u64 openj9_fingerprint_class(struct walk *w, u64 pool);
 /* Fills openj9_method_of(). */
 int openj9_find_method(struct walk *w, u64 address, u64 pc);
 /* Sets the cursor on the innermost Java frame, from code with this tag. */
 int openj9_start(struct walk *w, u64 tag);
 int openj9_start_in_call(struct walk *w);
-int openj9_start_in_helper(struct walk *w);
 int openj9_start_in_interpreter(struct walk *w);
 int openj9_compiled_step(struct walk *w);
+
+/* Each architecture has its own of the next five. */
+/* The size of the frame of the body at `start`, where it may not be whole; -1 in a snippet. */
+u64 openj9_edge_size(struct walk *w, u64 start, u64 size);
+/* Sets the cursor on the compiled frame that called the glue. */
 int openj9_glue_step(struct walk *w);
+/* Sets it on the one that called a helper on the C stack. */
+int openj9_start_in_helper(struct walk *w);
+/* Sets it if compiled code has just entered the interpreter, which has no frame yet; else false. */
+int openj9_start_in_transition(struct walk *w);
+/* Goes on in the native caller of the current entry's c_cInterpreter. */
+int openj9_leave(struct walk *w);
 
 INLINE bool openj9_in_code_cache(const struct openj9_tables *vm, u64 pc)
 {
@@ -113,17 +126,6 @@ INLINE int openj9_lose(struct walk *w)
 	return 0;
 }
 
-INLINE int openj9_go_compiled(struct walk *w, enum openj9_state state, u64 pc, u64 sp)
-{
-	struct openj9_cursor *c = openj9_cursor_of(w);
-
-	c->state = state;
-	c->pc = pc;
-	c->sp = sp;
-	c->slot = sp - SLOT;
-	return 0;
-}
-
 /* The `bp` of the special frame at the cursor. */
 INLINE u64 openj9_special_top(const struct openj9_cursor *c)
 {
@@ -148,3 +150,14 @@ INLINE int openj9_pop_frame(struct walk *w, u64 bp)
 	c->state = AT_INTERPRETED;
 	return 0;
 }
+
+/*
+ * The architecture also defines these, which are inlined:
+ *
+ *   int openj9_go_compiled(w, state, pc, sp)   Sets the cursor on a compiled frame.
+ *   int openj9_leave_compiled(w, size)         Moves it to the caller of a frame of this size.
+ *   int openj9_start_in_glue(w, vm, tag)       Sets it from glue that runs on the Java stack.
+ */
+#ifdef ARCH_X86_64
+#include "unwind/openj9_x86_64.h"
+#endif

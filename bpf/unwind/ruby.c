@@ -13,16 +13,13 @@
  * The fiber's context is found in the native frame of vm_exec, which must keep it there across a
  * longjmp. So threads, fibers and ractors need no search, and nothing depends on the libc.
  */
-#include "ruby.h"
-#include "unwind/heap.h"
+#include "unwind/ruby_step.h"
 
 #define EXEC_FRAME_WORDS 128
 #define COUNT_LIMIT (2 * WALK_MAX_FRAMES)
 #define NESTING_LIMIT 32
 /* A native frame further than this into a function is taken to be of another. */
 #define FUNCTION_SIZE 4096
-/* YJIT's entry saves three registers, and its stubs all the others. */
-#define YJIT_FRAME_SLOTS 16
 /* What lies between a fiber's native stack and the next page. */
 #define FIBER_TOP_SIZE 32
 
@@ -56,19 +53,8 @@ struct views {
 _Static_assert(sizeof(struct views) <= sizeof(((struct walk *)0)->scratch), "views are in scratch");
 
 #define side_of(w) walk_side(w, OWNER_RUBY, struct side)
-#define layout_of(w) walk_runtime_data(w, OWNER_RUBY, struct ruby_layout)
 #define view(w, name) (&((struct views *)(w)->scratch)->name)
 #define read_view(w, name, address) heap_read(w, address, view(w, name), sizeof(*view(w, name)))
-
-INLINE u64 read_word(struct walk *w, u64 address)
-{
-	return env_read(w, address, &w->value, sizeof(w->value)) ? w->value : 0;
-}
-
-INLINE bool in_interpreter(const struct ruby_layout *layout, u64 pc)
-{
-	return pc - layout->text_start < layout->text_end - layout->text_start;
-}
 
 /* The frame under an extension's Init function has the flag too, but no pc and no vm_exec. */
 INLINE bool ends_piece(u64 flags, u64 pc)
@@ -80,7 +66,7 @@ INLINE bool ends_piece(u64 flags, u64 pc)
 /* Each call links a tag in its native frame. So does rb_protect, but that resumes elsewhere. */
 ENV_LOOP_BODY(count_call, w, index)
 {
-	const struct ruby_layout *layout = layout_of(w);
+	const struct ruby_layout *layout = ruby_layout_of(w);
 	struct side *side = side_of(w);
 	u64 tag = side->tag, resume;
 
@@ -141,13 +127,13 @@ INLINE bool find_context(struct walk *w, const struct ruby_layout *layout, bool 
 	if (side->frame)
 		*walk_memo(w, layout->text_start) = side->high - side->place;
 	else if (!known && !exact)
-		walk_doubt(w, STOP_VM_THREAD);
+		walk_mark_incomplete(w, STOP_VM_THREAD);
 	return side->frame;
 }
 
 ENV_LOOP_BODY(count_piece, w, index)
 {
-	const struct ruby_layout *layout = layout_of(w);
+	const struct ruby_layout *layout = ruby_layout_of(w);
 	struct side *side = side_of(w);
 	u64 frame = side->counted, pc, environment;
 
@@ -170,7 +156,7 @@ ENV_LOOP_BODY(count_piece, w, index)
  */
 STEP int ruby_align(struct walk *w)
 {
-	const struct ruby_layout *layout = w ? layout_of(w) : NULL;
+	const struct ruby_layout *layout = w ? ruby_layout_of(w) : NULL;
 	struct side *side;
 
 	if (!layout)
@@ -187,7 +173,7 @@ STEP int ruby_align(struct walk *w)
 	if (side->pieces == side->calls + 1 && side->piece_ended)
 		side->frame += layout->frame_size;
 	else
-		walk_doubt(w, STOP_VM_GAP);
+		walk_mark_incomplete(w, STOP_VM_GAP);
 	return true;
 }
 
@@ -325,7 +311,7 @@ STEP int ruby_push_frame(struct walk *w, u64 in_c)
 		position = RUBY_NO_POSITION;
 	walk_push(w, OWNER_RUBY, in_c ? RUBY_INTERPRETED : side->kind, iseq,
 		  RUBY_DATA(side->entry, position), side->identity);
-	if (in_c && !w->at.stop && !read_word(w, side->frame)) {
+	if (in_c && !w->at.stop && !walk_read_word(w, side->frame)) {
 		ruby_place_function(w);
 		return 0;
 	}
@@ -338,7 +324,7 @@ STEP int ruby_push_frame(struct walk *w, u64 in_c)
 /* The outermost call also takes the C functions that its thread or fiber began with. */
 ENV_LOOP_BODY(push_piece, w, index)
 {
-	const struct ruby_layout *layout = layout_of(w);
+	const struct ruby_layout *layout = ruby_layout_of(w);
 	struct side *side = side_of(w);
 	u64 flags, type;
 
@@ -369,7 +355,7 @@ INLINE void weave(struct walk *w, const struct ruby_layout *layout, bool exact)
 		side->piece_ended = false;
 		env_loop(w, COUNT_LIMIT, push_piece);
 		if (!side->piece_ended)
-			walk_doubt(w, STOP_VM_FRAME);
+			walk_mark_incomplete(w, STOP_VM_FRAME);
 	}
 	side->calls--;
 }
@@ -395,39 +381,6 @@ INLINE int leave_exec(struct walk *w, const struct ruby_layout *layout)
 	return 0;
 }
 
-/* The last four bytes end in `call *reg` or `call *offset(reg)`. */
-INLINE bool ends_in_indirect_call(u32 code)
-{
-	return (code & 0xf8ff0000) == 0xd0ff0000 || (code & 0xf8ff00) == 0x50ff00;
-}
-
-/*
- * All of YJIT's code runs in the one native frame that its entry made. That has no frame pointer
- * and a few sizes, so it ends at the first aligned return address from a call through a pointer.
- */
-STEP int ruby_leave_yjit(struct walk *w)
-{
-	const struct ruby_layout *layout = w ? layout_of(w) : NULL;
-	u64 slot, pc, fp;
-
-	if (!layout)
-		return 0;
-	slot = walk_sp(w) | 8;
-	for (u64 tried = 0; tried < YJIT_FRAME_SLOTS; tried++, slot += 16) {
-		if (!walk_stack(w, slot, &pc))
-			return walk_stack_failed(w);
-		if (!in_interpreter(layout, pc) || !ends_in_indirect_call(read_word(w, pc - 4)))
-			continue;
-		env_note(w, slot, "return address");
-		walk_forget_registers(w, 1U << REG_BX | 1U << REG_12 | 1U << REG_13);
-		/* --yjit-perf does set one up. */
-		if (walk_register(w, REG_FP, &fp) && fp == slot - 8)
-			walk_spill_register(w, REG_FP, fp);
-		return walk_return(w, pc, slot + 8);
-	}
-	return walk_stop(w, STOP_VM_STUB);
-}
-
 STEP int ruby_step(struct walk *w)
 {
 	const struct ruby_layout *layout;
@@ -436,7 +389,7 @@ STEP int ruby_step(struct walk *w)
 
 	if (!w)
 		return 0;
-	layout = layout_of(w);
+	layout = ruby_layout_of(w);
 	if (!layout)
 		return walk_stop(w, STOP_VM_NOT_READY);
 	side = side_of(w);
@@ -449,7 +402,7 @@ STEP int ruby_step(struct walk *w)
 	}
 	/* Control frames are not in the copy of the stack, so a late walk would find later ones. */
 	if (layout->refuted || w->at.late) {
-		walk_doubt(w, layout->refuted ? STOP_VM_READ : STOP_VM_NOT_READY);
+		walk_mark_incomplete(w, layout->refuted ? STOP_VM_READ : STOP_VM_NOT_READY);
 		return native_step(w);
 	}
 	if (range == RUBY_RANGE_EXEC)
@@ -461,15 +414,15 @@ STEP int ruby_step(struct walk *w)
 /* A fiber's first function has a return address of 0, at the very top of its stack. */
 STEP int ruby_rescue(struct walk *w)
 {
-	const struct ruby_layout *layout = w ? layout_of(w) : NULL;
+	const struct ruby_layout *layout = w ? ruby_layout_of(w) : NULL;
 	u64 last;
 
 	if (!layout || w->at.pc || w->at.stop != STOP_UNKNOWN_CODE ||
-	    -walk_sp(w) % ARCH_PAGE_SIZE > FIBER_TOP_SIZE)
+	    -walk_sp(w) % READ_BLOCK_SIZE > FIBER_TOP_SIZE)
 		return 0;
 	last = w->at.depth - 1ULL;
 	OPAQUE(last);
-	if (last < WALK_MAX_FRAMES && in_interpreter(layout, w->frames[last].address)) {
+	if (last < WALK_MAX_FRAMES && ruby_in_interpreter(layout, w->frames[last].address)) {
 		w->at.stop = STOP_ROOT;
 		w->at.deferred = false;
 	}

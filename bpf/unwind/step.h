@@ -19,6 +19,8 @@ int native_unwind(struct walk *w);
 u64 frame_pointer_base(struct walk *w);
 /* The move by that base. */
 int frame_pointer_unwind(struct walk *w, u64 base);
+/* The move by a rule of the kind CFI_GOROUTINE, with its `offset` and `addend`. */
+int native_resume_goroutine(struct walk *w, u64 offset, u64 addend);
 
 /* The index in `w->cache` of what is known about the code at `pc`, or -1 if nothing is. */
 int walk_find_code(struct walk *w, u64 pc);
@@ -45,10 +47,22 @@ INLINE int walk_defer(struct walk *w, enum stop_reason reason)
 }
 
 /* Goes on, but marks the stack: some frames are missing from it. */
-INLINE void walk_doubt(struct walk *w, enum stop_reason reason)
+INLINE void walk_mark_incomplete(struct walk *w, enum stop_reason reason)
 {
-	if (!w->at.doubt)
-		w->at.doubt = reason;
+	if (!w->at.incomplete_reason)
+		w->at.incomplete_reason = reason;
+}
+
+/* The frame record of a function whose frame ends in one, given its caller's sp. */
+INLINE u64 frame_record_below(u64 caller_sp)
+{
+	return caller_sp - FRAME_RECORD_SIZE;
+}
+
+/* Where a frame record keeps the return address. */
+INLINE u64 frame_return_slot(u64 record)
+{
+	return record + FRAME_RECORD_RETURN;
 }
 
 /* For choosing without a branch, which costs the verifier states and the CPU a wrong guess. */
@@ -66,7 +80,7 @@ INLINE u64 walk_window_word(const struct walk *w, u64 offset)
 	return w->window[offset / sizeof(u64) % ARRAY_SIZE(w->window)];
 }
 
-/* A word of the native stack, through a window that costs one read a page. */
+/* A word of the native stack, through a window that costs one read for each READ_BLOCK_SIZE. */
 INLINE bool walk_stack(struct walk *w, u64 address, u64 *value)
 {
 	u64 offset = address - w->window_start;
@@ -80,6 +94,12 @@ INLINE bool walk_stack(struct walk *w, u64 address, u64 *value)
 		return false;
 	*value = w->value;
 	return true;
+}
+
+/* A word of target memory; 0 where it cannot be read. */
+INLINE u64 walk_read_word(struct walk *w, u64 address)
+{
+	return env_read(w, address, &w->value, sizeof(w->value)) ? w->value : 0;
 }
 
 /* Ends a walk whose walk_stack() failed. */
@@ -231,7 +251,10 @@ INLINE u64 *walk_memo(struct walk *w, u64 key)
 
 /* The offsets that the runtime published with process_publish_data(), or NULL. */
 #define walk_runtime_data(w, owner, type)                                                          \
-	((const type *)env_table(w, (w)->tables.runtime[owner], sizeof(type)))
+	({                                                                                         \
+		_Static_assert(sizeof(type) <= TABLE_SPAN, "runtime data too large");              \
+		(const type *)env_table(w, (w)->tables.runtime[owner], sizeof(type));              \
+	})
 
 /* The runtime's own cursor. It holds rubbish until walk_enter() has once returned true. */
 #define walk_side(w, owner, type)                                                                  \

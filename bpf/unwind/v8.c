@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
-/* V8's frames, along rbp. include/v8.h draws one. */
+/* V8's frames, along the frame pointer. include/v8.h draws one. */
 #include "unwind/v8_step.h"
 
 #define MAX_FRAME_SIZE (8 << 20)
@@ -66,17 +66,15 @@ STEP int v8_read_script(struct walk *w)
 /* JSEntry, where C++ calls JavaScript, saves the registers that C++ expects to keep. */
 INLINE void restore_native_registers(struct walk *w, u64 fp)
 {
-	walk_spill_register(w, REG_12, fp - 24);
-	walk_spill_register(w, REG_13, fp - 32);
-	walk_spill_register(w, REG_14, fp - 40);
-	walk_spill_register(w, REG_15, fp - 48);
-	walk_spill_register(w, REG_BX, fp - 56);
+#pragma GCC unroll 32
+	for (int i = 1; i < SAVED_COUNT; i++)
+		walk_spill_register(w, SAVED_REGISTER(i), fp + V8_ENTRY_SAVED(i));
 }
 
 INLINE int leave_stub(struct walk *w, u64 fp, u64 marker, bool in_builtin)
 {
 	bool is_entry = (marker == V8_MARKER_ENTRY || marker == V8_MARKER_CONSTRUCT_ENTRY) &&
-			walk_sp(w) <= fp - 56;
+			walk_sp(w) <= fp - V8_ENTRY_FRAME_SIZE;
 
 	v8_push_code(w, in_builtin);
 	v8_leave_frame(w, fp);
@@ -113,7 +111,7 @@ INLINE int leave_interpreted(struct walk *w, u64 fp)
 	return v8_leave_frame(w, fp);
 }
 
-/* One frame of any kind. Its rbp is returned if a builtin with no frame still runs on it. */
+/* One frame of any kind. Its fp is returned if a builtin with no frame still runs on it. */
 STEP u64 v8_take_frame(struct walk *w)
 {
 	u64 fp, marker = 0, function;
@@ -156,7 +154,7 @@ INLINE bool take_plain_frame(struct walk *w, const struct walk_cache_entry *entr
 		return false;
 	fp = walk_window_word(w, slot);
 	at = fp - w->window_start;
-	if (fp & 7 || fp + V8_FP_OFFSET < walk_sp(w) || at + 8 >= w->window_size ||
+	if (fp & 7 || fp + V8_FP_OFFSET < walk_sp(w) || frame_return_slot(at) >= w->window_size ||
 	    at + V8_FP_OFFSET >= w->window_size ||
 	    !(walk_window_word(w, at + V8_FP_MARKER) & V8_TAG))
 		return false;
@@ -170,12 +168,12 @@ INLINE bool take_plain_frame(struct walk *w, const struct walk_cache_entry *entr
 			 (walk_window_word(w, at + V8_FP_OFFSET) >> 32 & interpreted) |
 				 (w->at.pc & ~interpreted));
 	w->at.regs[REG_FP] = fp;
-	w->at.regs[REG_SP] = fp + 16;
-	w->at.pc = walk_window_word(w, at + 8);
+	w->at.regs[REG_SP] = fp + FRAME_RECORD_SIZE;
+	w->at.pc = walk_window_word(w, frame_return_slot(at));
 	return true;
 }
 
-/* Takes plain frames without a step for each. It follows a v8_return(), so rbp is spilled. */
+/* Takes plain frames without a step for each. It follows a v8_return(), so fp is spilled. */
 ENV_LOOP_BODY(run, w, index)
 {
 	s64 found = walk_cache_find(w, w->at.pc - 1);
@@ -201,7 +199,7 @@ STEP int v8_step(struct walk *w)
 		c->function = c->script = c->script_id = 0;
 	}
 	if (c->layout.refuted) {
-		walk_doubt(w, STOP_VM_GAP);
+		walk_mark_incomplete(w, STOP_VM_GAP);
 		return native_step(w);
 	}
 	c->seal = 0;

@@ -71,18 +71,18 @@ INLINE void v8_push_code(struct walk *w, bool in_builtin)
 /* V8's code saves no register for its caller. */
 INLINE void v8_return(struct walk *w, u64 fp, u64 pc)
 {
-	env_note(w, fp, "saved rbp");
-	env_note(w, fp + 8, "return address");
+	env_note(w, fp, "saved " ARCH_FP_NAME);
+	env_note(w, frame_return_slot(fp), "return address");
 	walk_forget_registers(w, SAVED_MASK);
 	walk_spill_register(w, REG_FP, fp);
-	walk_jump(w, pc, fp + 16);
+	walk_jump(w, pc, fp + FRAME_RECORD_SIZE);
 }
 
 INLINE int v8_leave_frame(struct walk *w, u64 fp)
 {
 	u64 pc;
 
-	if (!walk_stack(w, fp + 8, &pc))
+	if (!walk_stack(w, frame_return_slot(fp), &pc))
 		return walk_stack_failed(w);
 	v8_return(w, fp, pc);
 	return 0;

@@ -96,7 +96,7 @@ void host_walk_start(struct host_walk *host, const struct registers *registers, 
 {
 	host->walk.at = (struct walk_state){
 		.pc = registers->pc,
-		.known = (1U << REG_COUNT) - 1,
+		.known = REG_ALL,
 		.tls = registers->tls,
 		.inner_tid = inner_tid,
 		.exact = true,
@@ -118,7 +118,8 @@ void host_walk_run(struct host_walk *host, const struct process_tables *tables)
 
 enum stop_reason walk_outcome(const struct walk_state *state)
 {
-	return state->stop == STOP_ROOT && state->doubt ? state->doubt : state->stop;
+	return state->stop == STOP_ROOT && state->incomplete_reason ? state->incomplete_reason
+								    : state->stop;
 }
 
 const char *stop_reason_text(enum stop_reason reason)

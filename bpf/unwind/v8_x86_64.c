@@ -227,7 +227,7 @@ STEP int v8_leave_frameless(struct walk *w, u64 fp)
 		if (!is_unoptimized(w, fp)) {
 			if (return_by_search(w, REG_COUNT + FAR_WORDS))
 				return 0;
-			walk_doubt(w, STOP_VM_TRANSITION);
+			walk_mark_incomplete(w, STOP_VM_TRANSITION);
 		}
 	}
 	w->at.exact = false;
