@@ -80,7 +80,7 @@ INLINE void slot_begin(struct slot *slot, const struct control *control, struct 
 	arch_load_registers(at, regs);
 	at->known = REG_ALL;
 	at->spilled = 0;
-	at->tls = arch_thread_pointer(&task->thread);
+	at->tls = arch_thread_pointer(task);
 	at->inner_tid = sample->inner_tid;
 	at->depth = at->hash = at->label = at->retried_pc = 0;
 	at->stop = at->incomplete_reason = at->deferred = at->resume = at->entered = at->late = 0;

@@ -9,7 +9,7 @@
  *       Whether the event interrupted the kernel, and not user code.
  *   void arch_load_registers(state, regs)
  *       Copies the pc and all REG_COUNT registers into a walk's state.
- *   u64 arch_thread_pointer(thread)
+ *   u64 arch_thread_pointer(task)
  *       The address from which the thread finds its thread-local storage.
  *   bool arch_is_64_bit(regs)
  *       Whether the thread runs 64-bit code, which alone can be walked.
@@ -23,8 +23,6 @@
 
 #include "walk.h"
 
-#if defined(__TARGET_ARCH_x86)
+#ifdef ARCH_X86_64
 #include "arch/x86_64/thread_state.h"
-#else
-#error "unspool does not support this architecture"
 #endif

@@ -135,7 +135,7 @@ STEP int hotspot_run(struct walk *w, u64 code_start, u64 code_size)
 		const struct walk_cache_entry *entry = walk_cache_at(w, index);
 		const struct hotspot_site *site = (const struct hotspot_site *)entry->memo;
 		u64 sp = walk_sp(w) + (u16)site->rule.words[HOTSPOT_CALLER_SP] * 8ULL;
-		u64 offset = frame_return_slot(frame_record_below(sp)) - w->window_start;
+		u64 offset = frame_return_slot_below(sp) - w->window_start;
 		u64 pc = walk_window_word(w, offset);
 		u64 differs = (entry->owner ^ OWNER_HOTSPOT) | (site->epoch ^ cursor->epoch) |
 			      ((site->flags & (SITE_STANDARD | SITE_EXACT)) ^ SITE_STANDARD) |
@@ -158,20 +158,19 @@ INLINE int step_standard(struct walk *w, const struct hotspot_tables *vm,
 {
 	struct hotspot_cursor *cursor = hotspot_cursor_of(w);
 	u64 sp = walk_sp(w) + site->rule.words[HOTSPOT_CALLER_SP] * 8LL, pc;
-	u64 slot = frame_return_slot(frame_record_below(sp));
 
 	if (cursor->chunk) {
 		push_compiled(w, site, 0);
-		return hotspot_return_frozen(w, slot, sp);
+		return hotspot_return_frozen(w, frame_return_slot_below(sp), sp);
 	}
-	if (!walk_stack(w, slot, &pc)) {
+	if (!walk_stack(w, frame_return_slot_below(sp), &pc)) {
 		push_compiled(w, site, flags);
 		return walk_stack_failed(w);
 	}
 	if (!hotspot_is_code(vm, pc))
 		return reject_return_address(w, site);
 	push_compiled(w, site, flags);
-	env_note(w, slot, "return address");
+	env_note(w, frame_return_slot_below(sp), "return address");
 	env_note(w, frame_record_below(sp), "saved " ARCH_FP_NAME);
 	walk_spill_register(w, REG_FP, frame_record_below(sp));
 	cursor->called_sp = sp;
@@ -297,8 +296,7 @@ STEP int hotspot_rescue(struct walk *w)
 	pc = w->scratch[1];
 	fp = w->scratch[2];
 	if (sp <= cursor->rescued_sp || sp <= cursor->called_sp ||
-	    (!pc && !walk_stack(w, frame_return_slot(frame_record_below(sp)), &pc)) ||
-	    !hotspot_is_code(vm, pc))
+	    (!pc && !walk_stack(w, frame_return_slot_below(sp), &pc)) || !hotspot_is_code(vm, pc))
 		return 0;
 	cursor->rescued_sp = sp;
 	walk_mark_incomplete(w, w->at.stop);

@@ -71,9 +71,7 @@ STEP int hotspot_enter_chunk(struct walk *w, u64 chunk)
 			cursor->chunk_end = chunk + at->chunk_stack + end * 8ULL;
 			cursor->called_sp = top;
 			walk_spill_register(w, REG_FP, frame_record_below(top));
-			return walk_jump(
-				w, hotspot_word(w, frame_return_slot(frame_record_below(top))),
-				top);
+			return walk_jump(w, hotspot_word(w, frame_return_slot_below(top)), top);
 		}
 		chunk = hotspot_decode_reference(&vm->heap, hotspot_scratch(w, at->chunk_parent));
 	}

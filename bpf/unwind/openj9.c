@@ -229,7 +229,8 @@ STEP int openj9_call_in_step(struct walk *w)
 	/* A continuation's stack, in the middle of a mount or an unmount. */
 	if (last && c->on_virtual_stack)
 		return openj9_lose(w);
-	return openj9_leave(w);
+	openj9_leave(w);
+	return 0;
 }
 
 INLINE int java_step(struct walk *w, const struct openj9_tables *vm, struct openj9_cursor *c)

@@ -65,6 +65,12 @@ INLINE u64 frame_return_slot(u64 record)
 	return record + FRAME_RECORD_RETURN;
 }
 
+/* The same for the record below a caller's sp. */
+INLINE u64 frame_return_slot_below(u64 caller_sp)
+{
+	return caller_sp - (FRAME_RECORD_SIZE - FRAME_RECORD_RETURN);
+}
+
 /* For choosing without a branch, which costs the verifier states and the CPU a wrong guess. */
 INLINE u64 all_ones_if_at_most(u64 value, u64 limit)
 {

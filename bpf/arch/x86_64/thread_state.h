@@ -52,10 +52,7 @@ INLINE void arch_load_registers(struct walk_state *at, const struct pt_regs *reg
 	at->regs[REG_15] = regs->r15;
 }
 
-INLINE u64 arch_thread_pointer(const struct thread_struct *thread)
-{
-	return thread->fsbase;
-}
+#define arch_thread_pointer(task) ((task)->thread.fsbase)
 
 INLINE bool arch_is_64_bit(const struct pt_regs *regs)
 {
