@@ -6,13 +6,6 @@
 
 #include "exports.h"
 
-/* The context of a perf event program: x86-64's registers, then the period. */
-struct perf_context {
-	u64 registers[16];
-	u64 ip, cs, flags, sp, ss;
-	u64 period;
-};
-
 INLINE void set_kernel_depth(struct slot *slot, long bytes)
 {
 	slot->sample.kernel_depth = bytes > 0 ? (u64)bytes / sizeof(u64) : 0;
@@ -46,9 +39,9 @@ INLINE int take_sample(void *ctx, u64 weight, u8 flags, bool in_kernel)
 }
 
 SEC("perf_event")
-int on_perf_event(struct perf_context *ctx)
+int on_perf_event(struct perf_event_context *ctx)
 {
-	return take_sample(ctx, ctx->period, 0, (s64)ctx->ip < 0);
+	return take_sample(ctx, ctx->period, 0, arch_sampled_kernel(ctx));
 }
 
 SEC("tracepoint")
@@ -58,10 +51,20 @@ int on_tracepoint(void *ctx)
 	return 1; /* 0 would hide the event from other users of the tracepoint */
 }
 
-/* Waking the profiler is itself a switch, so it never watches its own. */
+/* Handling a sample makes the profiler switch and call functions, so it never watches itself. */
 INLINE bool is_watched(struct control *control, const struct task_struct *task)
 {
 	return task_in_target(control, task) && task_pid(control, task) != control->own_pid;
+}
+
+SEC("uprobe")
+int on_uprobe(void *ctx)
+{
+	struct control *control = the_control();
+
+	if (control && is_watched(control, bpf_get_current_task_btf()))
+		take_sample(ctx, 1, 0, false);
+	return 0;
 }
 
 SEC("tp_btf/sched_switch")

@@ -54,7 +54,7 @@ struct {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, ARCH_PAGE_SIZE); /* set by the loader */
+	__uint(max_entries, 1 << 16); /* set by the loader */
 } ring SEC(".maps") __weak;
 
 INLINE struct control *the_control(void)

@@ -21,10 +21,12 @@ struct control {
 	u32 pid_namespace;    /* the profiler's inode number, or 0 in the initial one */
 	u32 own_pid;
 	u32 launched_pid; /* joins the target when it execs */
+	u32 page_size;
 	u32 cpu_count;
 	u32 spare_slots;
 	u32 count_preempted; /* a thread that waits for a CPU is off-CPU too */
 	u32 wake_for_stacks; /* a new stack wakes the reader, so that it is named in time */
+	u32 refuse_copies;   /* the reader has no room for more deferred walks */
 	u32 ring_size;
 	u64 deadline; /* no sample is taken later, however busy the reader is */
 	u64 epoch;    /* grows after every change to the map of processes */

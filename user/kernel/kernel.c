@@ -15,10 +15,7 @@
 #define INITIAL_PID_NAMESPACE 0xeffffffc
 
 static const char *const program_names[PROGRAM_COUNT] = {
-	"on_perf_event",
-	"on_tracepoint",
-	"on_switch",
-	"find_sleepers",
+	"on_perf_event", "on_tracepoint", "on_switch", "find_sleepers", "on_uprobe",
 };
 
 static const char *const follower_names[] = { "follow_fork", "follow_exec" };
@@ -62,7 +59,14 @@ struct bpf_program *kernel_program(const struct kernel *kernel, enum program pro
 /* A sample can interrupt a probe's walk, and a uprobe's walk can be preempted by another. */
 static u32 spare_slots(const struct kernel_options *options)
 {
-	return options->script ? MAX(perf_cpu_count(), 8) : MAX(perf_cpu_count() / 4, 2);
+	if (options->script || options->programs >> PROGRAM_UPROBE & 1)
+		return MAX(perf_cpu_count(), 8);
+	return MAX(perf_cpu_count() / 4, 2);
+}
+
+static u32 ring_size(const struct kernel_options *options)
+{
+	return MAX(options->ring_size, (size_t)getpagesize());
 }
 
 static int load(struct kernel *kernel, const struct kernel_options *options)
@@ -77,7 +81,7 @@ static int load(struct kernel *kernel, const struct kernel_options *options)
 	for (int program = 0; program < PROGRAM_COUNT; program++)
 		bpf_program__set_autoload(kernel_program(kernel, program),
 					  options->programs >> program & 1);
-	bpf_map__set_max_entries(find_map(kernel, "ring"), options->ring_size);
+	bpf_map__set_max_entries(find_map(kernel, "ring"), ring_size(options));
 	bpf_map__set_max_entries(find_map(kernel, "slots"),
 				 perf_cpu_count() + spare_slots(options));
 	err = options->before_load ? options->before_load(options->arg, kernel->object) : 0;
@@ -110,9 +114,10 @@ static int map_control(struct kernel *kernel, const struct kernel_options *optio
 	if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != INITIAL_PID_NAMESPACE)
 		control->pid_namespace = namespace.st_ino;
 	control->own_pid = getpid();
+	control->page_size = getpagesize();
 	control->cpu_count = perf_cpu_count();
 	control->spare_slots = spare_slots(options);
-	control->ring_size = options->ring_size;
+	control->ring_size = ring_size(options);
 	return 0;
 }
 

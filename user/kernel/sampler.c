@@ -68,6 +68,10 @@ int sampler_init(struct sampler *sampler, const char *event, u32 frequency)
 		(struct sampler){ .event = event, .attr.sample_period = 1, .attr.disabled = true };
 	if (!event)
 		return 0;
+	if (probe_event_is_named(event)) {
+		sampler->programs = 1U << PROGRAM_UPROBE;
+		return probe_event_create(event, &sampler->probe);
+	}
 	if (strchr(event, ':'))
 		return choose_tracepoint(sampler);
 	if (strcasecmp(event, "off-cpu") != 0 && strcasecmp(event, "wall") != 0)
@@ -84,18 +88,13 @@ int sampler_init(struct sampler *sampler, const char *event, u32 frequency)
 static int attach_events(struct sampler *sampler, struct bpf_program *program)
 {
 	for (int cpu = 0; cpu < perf_cpu_count(); cpu++) {
-		AUTO_CLOSE int fd = perf_open(&sampler->attr, -1, cpu);
-		struct bpf_link *link;
+		int err = links_add_event(&sampler->links, program,
+					  perf_open(&sampler->attr, -1, cpu), 0);
 
-		if (fd == -ENODEV && sampler->links.count)
+		if (err == -ENODEV && sampler->links.count)
 			continue;
-		if (fd < 0)
-			return fd;
-		link = bpf_program__attach_perf_event(program, fd);
-		if (!link)
-			return -errno;
-		take_fd(&fd);
-		vec_push(&sampler->links, link);
+		if (err)
+			return err;
 		/* A tracepoint runs its programs on every CPU. */
 		if (sampler->attr.type == PERF_TYPE_TRACEPOINT)
 			break;
@@ -127,6 +126,8 @@ int sampler_start(struct sampler *sampler, struct kernel *kernel)
 {
 	int err = 0;
 
+	if (sampler->probe)
+		return probe_event_attach(sampler->probe, kernel_program(kernel, PROGRAM_UPROBE));
 	for (int program = PROGRAM_PERF_EVENT; program <= PROGRAM_TRACEPOINT; program++) {
 		if (sampler->programs >> program & 1)
 			err = attach_events(sampler, kernel_program(kernel, program));
@@ -149,7 +150,7 @@ int sampler_start(struct sampler *sampler, struct kernel *kernel)
 
 void sampler_deinit(struct sampler *sampler)
 {
-	vec_for_each(link, &sampler->links)
-		bpf_link__destroy(*link);
-	vec_free(&sampler->links);
+	links_destroy(&sampler->links);
+	if (sampler->probe)
+		probe_event_destroy(TAKE(sampler->probe));
 }

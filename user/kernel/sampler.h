@@ -5,6 +5,7 @@
 
 #include "base/vec.h"
 #include "kernel/kernel.h"
+#include "kernel/probe_event.h"
 
 struct sampler {
 	const char *event;
@@ -13,7 +14,9 @@ struct sampler {
 	u32 frequency; /* 0 where every event is a sample */
 
 	struct perf_event_attr attr;
-	VEC(struct bpf_link *) links;
+	link_list links;
+	/* For a uprobe or USDT probe. Its sites must be found before sampler_start(). */
+	struct probe_event *probe;
 };
 
 /* These log their failures. A NULL event samples nothing. */

@@ -5,7 +5,6 @@
 #include <stdarg.h>
 
 #include "base/text.h"
-#include "script/binary.h"
 
 /* How much of a long line an error shows on each side of the caret. */
 #define CONTEXT_BYTES 70
@@ -30,9 +29,7 @@ struct script *script_create(const struct script_source *source)
 
 void script_destroy(struct script *script)
 {
-	vec_for_each(binary, &script->binaries)
-		object_destroy((*binary)->object);
-	vec_free(&script->binaries);
+	probe_files_close(&script->files);
 	vec_for_each(allocation, &script->allocations)
 		free(*allocation);
 	vec_free(&script->allocations);

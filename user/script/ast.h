@@ -9,6 +9,8 @@
 
 #include "base/cleanup.h"
 #include "base/vec.h"
+#include "kernel/probe_files.h"
+#include "kernel/probe_text.h"
 #include "script/limits.h"
 #include "script/type.h"
 
@@ -195,7 +197,7 @@ struct program {
 
 struct script {
 	VEC(void *) allocations;
-	VEC(struct binary *) binaries; /* the files that its probes are in */
+	probe_file_list files; /* that its probes are in */
 	const char *name;
 	const char *text;
 	size_t length;

@@ -19,30 +19,6 @@ struct bpf_program *site_program(const struct script *script, const struct block
 	return bpf_object__find_program_by_name(object, program->name);
 }
 
-static int keep_link(link_list *links, struct bpf_link *link)
-{
-	if (!link)
-		return -errno;
-	vec_push(links, link);
-	return 0;
-}
-
-/* The link takes over `event`, which may be a negative errno. */
-static int link_event(link_list *links, const struct bpf_program *program, const struct site *site,
-		      int event)
-{
-	LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = site->index);
-
-	if (event < 0)
-		return event;
-
-	int error = keep_link(links, bpf_program__attach_perf_event_opts(program, event, &options));
-
-	if (error)
-		close(event);
-	return error;
-}
-
 static int attach_counter(struct attachments *a, const struct bpf_program *program,
 			  const struct site *site)
 {
@@ -53,7 +29,8 @@ static int attach_counter(struct attachments *a, const struct bpf_program *progr
 	size_t before = a->links.count;
 
 	for (int cpu = 0; cpu < perf_cpu_count(); cpu++) {
-		int error = link_event(&a->links, program, site, perf_open(&attr, -1, cpu));
+		int error =
+			links_add_event(&a->links, program, perf_open(&attr, -1, cpu), site->index);
 
 		if (error && error != -ENODEV)
 			return error;
@@ -67,20 +44,7 @@ static int attach_tracepoint(struct attachments *a, const struct bpf_program *pr
 {
 	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT, .config = site->config };
 
-	return link_event(&a->tracepoints, program, site, perf_open(&attr, 0, -1));
-}
-
-static int attach_uprobe(struct attachments *a, const struct bpf_program *program,
-			 const struct site *site)
-{
-	LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = site->index,
-		    .ref_ctr_offset = site->semaphore_offset,
-		    .retprobe = site->probe->type->kind == PROBE_URETPROBE);
-
-	if (a->uprobes.threads.count)
-		return link_event(&a->links, program, site, uprobe_events_add(&a->uprobes, site));
-	return keep_link(&a->links, bpf_program__attach_uprobe_opts(program, -1, site->path,
-								    site->offset, &options));
+	return links_add_event(&a->tracepoints, program, perf_open(&attr, 0, -1), site->index);
 }
 
 static int attach_kprobe(struct attachments *a, const struct bpf_program *program,
@@ -89,8 +53,8 @@ static int attach_kprobe(struct attachments *a, const struct bpf_program *progra
 	LIBBPF_OPTS(bpf_kprobe_opts, options, .bpf_cookie = site->index, .offset = site->offset,
 		    .retprobe = site->probe->type->kind == PROBE_KRETPROBE);
 
-	return keep_link(&a->links,
-			 bpf_program__attach_kprobe_opts(program, site->function, &options));
+	return links_keep(&a->links,
+			  bpf_program__attach_kprobe_opts(program, site->function, &options));
 }
 
 static int attach_site(struct attachments *a, const struct bpf_program *program,
@@ -104,7 +68,9 @@ static int attach_site(struct attachments *a, const struct bpf_program *program,
 	case BPF_PROG_TYPE_TRACEPOINT:
 		return attach_tracepoint(a, program, site);
 	case BPF_PROG_TYPE_KPROBE:
-		return (type->in_file ? attach_uprobe : attach_kprobe)(a, program, site);
+		if (type->in_file)
+			return uprobes_attach(&a->uprobes, program, &site->uprobe, site->index);
+		return attach_kprobe(a, program, site);
 	default:
 		return 0;
 	}
@@ -113,7 +79,6 @@ static int attach_site(struct attachments *a, const struct bpf_program *program,
 static const char *explain(const struct site *site, int error)
 {
 	enum probe_kind kind = site->probe->type->kind;
-	const int kernel_not_supported = 524;
 
 	if (kind == PROBE_HARDWARE &&
 	    (error == -ENOENT || error == -EOPNOTSUPP || error == -ENODEV))
@@ -121,9 +86,7 @@ static const char *explain(const struct site *site, int error)
 	if ((kind == PROBE_KPROBE || kind == PROBE_KRETPROBE) &&
 	    (error == -ENOENT || error == -EINVAL))
 		return "the kernel has no such function that can be probed; -l lists them";
-	if (error == -kernel_not_supported)
-		return "the kernel cannot probe this instruction";
-	return error == -ESRCH ? "the target has ended" : strerror(-error);
+	return links_explain(error);
 }
 
 int attachments_add_all(struct attachments *a, const struct script *script,
@@ -137,23 +100,14 @@ int attachments_add_all(struct attachments *a, const struct script *script,
 			error = attach_site(a, site_program(script, block, site, object), site);
 			if (!error)
 				a->count++;
-			else if (probe_has_wildcard(site->probe->text) && error != -EMFILE)
-				log_warning("skipping %s: %s", site->name, explain(site, error));
-			else
-				return log_failure(error, "cannot attach %s: %s", site->name,
-						   explain(site, error));
+			else if (links_report(site->probe->text, site->name, error,
+					      explain(site, error)))
+				return error;
 		}
 		if (a->count == before)
 			return log_failure(error, "cannot attach any of %s", block->probes->text);
 	}
 	return 0;
-}
-
-static void destroy_links(link_list *links)
-{
-	vec_for_each(link, links)
-		bpf_link__destroy(*link);
-	vec_free(links);
 }
 
 /*
@@ -179,11 +133,11 @@ static int leave_to_child(void)
 
 void attachments_deinit(struct attachments *a)
 {
-	destroy_links(&a->links);
-	uprobe_events_deinit(&a->uprobes);
+	links_destroy(&a->links);
+	uprobes_deinit(&a->uprobes);
 
 	int child = a->tracepoints.count > MANY_TRACEPOINTS ? leave_to_child() : -1;
 
-	destroy_links(&a->tracepoints);
+	links_destroy(&a->tracepoints);
 	cleanup_close(&child);
 }

@@ -1,16 +1,14 @@
 /* Attaches a script's loaded programs to their sites. */
 #pragma once
 
-#include "script/uprobe_events.h"
+#include "script/probe.h"
 
 struct bpf_object;
 
-typedef VEC(struct bpf_link *) link_list;
-
 struct attachments {
 	link_list links, tracepoints;
-	struct uprobe_events uprobes; /* used if it has threads */
-	u32 count;		      /* of attached sites */
+	struct uprobes uprobes;
+	u32 count; /* of attached sites */
 };
 
 /* The loaded program that runs at a site. */

@@ -1,7 +1,6 @@
 #include "script/lexer.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -51,34 +50,6 @@ char lexer_peek(struct lexer *lexer)
 		}
 	}
 	return '\0';
-}
-
-bool lexer_integer(const char *text, u64 *value)
-{
-	char digits[64], *end;
-	size_t length = 0;
-
-	if (!isdigit((unsigned char)*text) || strlen(text) >= sizeof(digits))
-		return false;
-	for (; *text; text++) {
-		if (*text != '_')
-			digits[length++] = *text;
-	}
-	digits[length] = '\0';
-
-	errno = 0;
-	u64 number = strtoull(digits, &end, 0);
-
-	if (tolower((unsigned char)*end) == 'e' && isdigit((unsigned char)end[1])) {
-		for (unsigned long power = strtoul(end + 1, &end, 10); power && number; power--) {
-			if (__builtin_mul_overflow(number, 10, &number))
-				return false;
-		}
-	}
-	if (errno || end[strspn(end, "uUlL")])
-		return false;
-	*value = number;
-	return true;
 }
 
 /* Reads the escape whose backslash has just been passed. */
@@ -155,7 +126,7 @@ static void read_dollar(struct lexer *lexer, struct token *token)
 	if (!token->text[1])
 		script_fail(lexer->script, token->position, "expected a name or a number after $");
 	else if (token->kind == TOKEN_PARAMETER &&
-		 (!lexer_integer(token->text + 1, &token->value) || !token->value))
+		 (!probe_integer(token->text + 1, &token->value) || !token->value))
 		script_fail(lexer->script, token->position, "expected a parameter: $1, $2...");
 }
 
@@ -182,7 +153,7 @@ struct token lexer_next(struct lexer *lexer)
 
 	if (isdigit(c)) {
 		token.kind = TOKEN_INT;
-		if (!lexer_integer(read_word(lexer, 0), &token.value))
+		if (!probe_integer(read_word(lexer, 0), &token.value))
 			script_fail(lexer->script, token.position,
 				    "expected an integer of at most 64 bits");
 		else if (*here(lexer) == '.')

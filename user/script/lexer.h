@@ -35,8 +35,5 @@ struct token lexer_next(struct lexer *lexer);
 /* Reads a probe, such as uprobe:/bin/sh:main, which follows none of the rules for tokens. */
 struct probe *lexer_probe(struct lexer *lexer);
 
-/* Reads all of `text` as an integer literal: 10, 0x1f, 010, 1_000, 1e6. */
-bool lexer_integer(const char *text, u64 *value);
-
 /* The text of $number, or "" if it was not given. */
 const char *script_parameter(const struct script *script, u64 number);

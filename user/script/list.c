@@ -1,9 +1,10 @@
 /* `trace -l`: the probes that a pattern matches. */
 #include "base/log.h"
 #include "base/text.h"
+#include "engine/probe_scope.h"
 #include "profile/pool.h"
 #include "script/lexer.h"
-#include "script/target.h"
+#include "script/probe.h"
 #include "script/trace.h"
 
 /* Fills in what a pattern leaves out, so that "tracepoint:sched*" lists whole categories. */

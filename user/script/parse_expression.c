@@ -47,7 +47,7 @@ static void substitute_parameter(struct parser *p, struct node *node)
 	if (strlen(text) >= SCRIPT_MAX_STRING)
 		script_fail(p->script, node->position, "a parameter may hold at most %d bytes",
 			    SCRIPT_MAX_STRING - 1);
-	else if (*text && !lexer_integer(text + negative, &node->value))
+	else if (*text && !probe_integer(text + negative, &node->value))
 		node->kind = NODE_STRING;
 	else if (negative)
 		node->value = -node->value;

@@ -1,9 +1,6 @@
 #include "script/probe.h"
 
-#include <fnmatch.h>
 #include <strings.h>
-
-#include "script/lexer.h"
 
 const struct probe_type probe_types[PROBE_KINDS] = {
 #define TYPE(id, ...) [PROBE_##id] = { PROBE_##id, __VA_ARGS__ }
@@ -20,12 +17,12 @@ const struct probe_type probe_types[PROBE_KINDS] = {
 	     BPF_PROG_TYPE_PERF_EVENT, 1, 2, false, false, perf_find_counters),
 	TYPE(TRACEPOINT, "tracepoint", "t", "tracepoint:CATEGORY:NAME",
 	     BPF_PROG_TYPE_TRACEPOINT, 2, 2, false, false, tracepoint_find_sites),
-	TYPE(UPROBE, "uprobe", "u", "uprobe:FILE:FUNCTION, with quotes around a name that has colons",
+	TYPE(UPROBE, "uprobe", "u", UPROBE_USAGE,
 	     BPF_PROG_TYPE_KPROBE, 2, 2, true, true, uprobe_find_sites),
 	TYPE(URETPROBE, "uretprobe", "ur", "uretprobe:FILE:FUNCTION",
 	     BPF_PROG_TYPE_KPROBE, 2, 2, true, true, uprobe_find_sites),
-	TYPE(USDT, "usdt", "U", "usdt:FILE[:PROVIDER]:NAME",
-	     BPF_PROG_TYPE_KPROBE, 2, 3, true, false, usdt_find_sites),
+	TYPE(USDT, "usdt", "U", USDT_USAGE,
+	     BPF_PROG_TYPE_KPROBE, 2, 3, true, false, uprobe_find_sites),
 	TYPE(KPROBE, "kprobe", "k", "kprobe:FUNCTION",
 	     BPF_PROG_TYPE_KPROBE, 1, 1, false, true, kprobe_find_sites),
 	TYPE(KRETPROBE, "kretprobe", "kr", "kretprobe:FUNCTION",
@@ -76,32 +73,6 @@ const struct probe_type *probe_type_find(struct script *script, const char *name
 		    "expected a probe: BEGIN, END, interval, profile, software, hardware, "
 		    "tracepoint, uprobe, uretprobe, usdt, kprobe or kretprobe");
 	return NULL;
-}
-
-bool probe_has_wildcard(const char *text)
-{
-	return strpbrk(text, "*?[");
-}
-
-bool probe_matches(const char *pattern, const char *name)
-{
-	/* Go's methods have names such as main.(*T).run, which must match themselves. */
-	return !strcmp(pattern, name) || !fnmatch(pattern, name, FNM_NOESCAPE);
-}
-
-u64 probe_take_offset(struct site_search *search, const char **function)
-{
-	const char *plus = strrchr(*function, '+');
-	enum probe_kind kind = search->probe->type->kind;
-	u64 offset;
-
-	if (!plus || !lexer_integer(plus + 1, &offset))
-		return 0;
-	if (kind == PROBE_URETPROBE || kind == PROBE_KRETPROBE)
-		script_fail(search->script, search->probe->position,
-			    "expected a function without an offset in a return probe");
-	*function = script_strndup(search->script, *function, plus - *function);
-	return offset;
 }
 
 struct site *site_add(struct site_search *search, const char *name)

@@ -1,7 +1,7 @@
 /* Probe types, and the sites that a probe with its wildcards stands for. */
 #pragma once
 
-#include "os/procfs.h"
+#include "kernel/uprobes.h"
 #include "script/ast.h"
 
 enum probe_kind {
@@ -22,9 +22,6 @@ enum probe_kind {
 
 /* unspool runs BEGIN, END and interval itself; a raw tracepoint is the type that allows that. */
 #define PROGRAM_RUN_BY_US BPF_PROG_TYPE_RAW_TRACEPOINT
-
-/* The tracefs groups in which runs define their uprobes: this, then the pid. */
-#define UPROBE_GROUP_PREFIX "unspool_"
 
 struct site_search;
 
@@ -74,21 +71,12 @@ struct site {
 	/* For each argument of the block, the first site that keeps it in the same place. */
 	u16 variants[SCRIPT_MAX_ARGUMENTS];
 
-	/* Uprobes and USDT: leads to the open file for as long as the script lives. */
-	const char *path;
-	u64 offset; /* in that file, or in a kernel function */
-	u64 semaphore_offset;
-	u32 event_type; /* of the perf event */
+	struct uprobe uprobe; /* its file stays open for as long as the script lives */
+	u64 offset;	      /* in a kernel function */
+	u32 event_type;	      /* of the perf event */
 	u64 config;
 	u64 period; /* in events or nanoseconds */
 	struct site *next;
-};
-
-/* Where probes are looked for. */
-struct probe_scope {
-	pid_list pids;	     /* running targets, whose mappings and roots come first */
-	const char *command; /* the program that -c will run */
-	int tracefs;	     /* its root folder, or a negative errno */
 };
 
 struct site_search {
@@ -106,12 +94,6 @@ const struct probe_type *probe_type_find(struct script *script, const char *name
 /* Fills in every block's sites. */
 bool script_find_sites(struct script *script, const struct probe_scope *scope);
 
-bool probe_has_wildcard(const char *text);
-bool probe_matches(const char *pattern, const char *name);
-
-/* Cuts "+OFFSET" off a function's name, and returns the offset. */
-u64 probe_take_offset(struct site_search *search, const char **function);
-
 /* For the find_sites functions: appends a site named "TYPE:NAME". */
 struct site *site_add(struct site_search *search, const char *name);
 struct field *site_add_field(struct script *script, struct site *site, const char *name);
@@ -126,4 +108,3 @@ void perf_find_counters(struct site_search *search);
 void tracepoint_find_sites(struct site_search *search);
 void kprobe_find_sites(struct site_search *search);
 void uprobe_find_sites(struct site_search *search);
-void usdt_find_sites(struct site_search *search);

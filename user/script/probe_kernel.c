@@ -177,11 +177,23 @@ static void add_kprobe(struct site_search *search, const char *function, u64 off
 		machine_add_call_fields(script, site, search->probe->type->kind == PROBE_KRETPROBE);
 }
 
+/* Cuts "+OFFSET" off a function's name, and returns the offset. */
+static u64 take_offset(struct site_search *search, const char **function)
+{
+	u64 offset;
+	size_t length = probe_split_offset(*function, &offset);
+
+	if ((*function)[length] && search->probe->type->kind == PROBE_KRETPROBE)
+		script_fail(search->script, search->probe->position, OFFSET_IN_RETURN_PROBE);
+	*function = script_strndup(search->script, *function, length);
+	return offset;
+}
+
 void kprobe_find_sites(struct site_search *search)
 {
 	const struct probe *probe = search->probe;
 	const char *pattern = probe->parts[0];
-	u64 offset = probe_take_offset(search, &pattern);
+	u64 offset = take_offset(search, &pattern);
 	AUTO_FREE char *functions = NULL;
 	AUTO_VEC name_list names = { 0 };
 

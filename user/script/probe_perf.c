@@ -18,7 +18,7 @@ static u64 period_of(const char *unit, const char *count)
 	} units[] = { { "s", SECOND }, { "ms", MILLISECOND }, { "us", 1000 } };
 	u64 number;
 
-	if (!lexer_integer(count, &number) || !number || number > UINT32_MAX)
+	if (!probe_integer(count, &number) || !number || number > UINT32_MAX)
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
 		if (!strcasecmp(unit, units[i].name))
@@ -76,7 +76,7 @@ void perf_find_counters(struct site_search *search)
 	const char *count = probe->parts[1] ?: "", *name;
 	u64 period = 0, found = 0;
 
-	if (*count && !search->listing && (!lexer_integer(count, &period) || (s64)period <= 0))
+	if (*count && !search->listing && (!probe_integer(count, &period) || (s64)period <= 0))
 		script_fail(search->script, probe->position, "expected %s", probe->type->usage);
 	for (size_t i = 0; (name = perf_event_name(i)); i++) {
 		struct perf_event_attr attr = { 0 };

@@ -8,13 +8,12 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "engine/probe_scope.h"
 #include "export/destination.h"
 #include "script/actions.h"
 #include "script/attach.h"
-#include "script/binary.h"
 #include "script/elf_writer.h"
 #include "script/flame.h"
-#include "script/target.h"
 
 /* Events that are handled before the engine gets its turn again. */
 #define EVENT_BATCH 4096
@@ -129,8 +128,8 @@ static void list_likely_files(struct script *script, path_list *out)
 
 	if (dladdr(gnu_get_libc_version(), &libc))
 		vec_push(out, libc.dli_fname);
-	vec_for_each(binary, &script->binaries) {
-		if (realpath((*binary)->path, path))
+	vec_for_each(file, &script->files) {
+		if (realpath((*file)->path, path))
 			vec_push(out, script_format(script, "%s", path));
 	}
 }
@@ -178,11 +177,9 @@ static int attach(struct run *run)
 		vec_push(&pids, engine_command_pid(run->engine));
 	else if (run->scope.kind == SCOPE_PIDS)
 		engine_pids(run->engine, &pids);
-	vec_for_each(pid, &pids)
-		proc_list_threads(*pid, &run->attachments.uprobes.threads);
-	if (run->scope.kind == SCOPE_PIDS && !run->attachments.uprobes.threads.count)
-		return log_failure(-ESRCH, "the target has ended");
-	run->attachments.uprobes.tracefs = run->probes.tracefs;
+	if ((run->scope.kind == SCOPE_COMMAND || run->scope.kind == SCOPE_PIDS) &&
+	    uprobes_confine(&run->attachments.uprobes, &pids, run->probes.tracefs))
+		return -ESRCH;
 
 	for (const struct block *block = script->blocks; block; block = block->next) {
 		for (const struct site *site = block->sites; site; site = site->next) {
@@ -310,7 +307,7 @@ static void anchor_uprobes(struct run *run)
 	AUTO_VEC pid_list pids = { 0 };
 
 	engine_pids(run->engine, &pids);
-	uprobe_events_anchor(&run->attachments.uprobes, &pids);
+	uprobes_anchor(&run->attachments.uprobes, &pids);
 }
 
 static int follow(struct run *run)

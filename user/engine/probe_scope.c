@@ -1,4 +1,4 @@
-#include "script/target.h"
+#include "engine/probe_scope.h"
 
 #include <errno.h>
 #include <signal.h>

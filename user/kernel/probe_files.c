@@ -1,31 +1,33 @@
-#include "script/binary.h"
+#include "kernel/probe_files.h"
 
 #include <errno.h>
 #include <glob.h>
 
+#include "arch/probe_points.h"
+#include "kernel/probe_text.h"
 #include "os/files.h"
-#include "os/procfs.h"
-#include "script/machine.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+/* Of the files that one path with wildcards stands for. */
+#define FILE_LIMIT 1024
 
 struct finder {
-	struct script *script;
+	probe_file_list *opened;
 	const char *wanted;
 	pid_t pid;
 	int root; /* of that process, or -1 */
-	binary_list *found;
+	probe_file_list *found;
 	int error; /* of the last file that could not be used */
 };
 
-static struct binary *open_binary(struct finder *f, int *fd, const char *path)
+static struct probe_file *open_file(struct finder *f, int *fd, const char *path)
 {
 	struct object *object;
 	struct stat status;
 
 	if (fstat(*fd, &status))
 		return NULL;
-	vec_for_each(known, &f->script->binaries) {
+	vec_for_each(known, f->opened) {
 		if ((*known)->device == status.st_dev && (*known)->inode == status.st_ino)
 			return *known;
 	}
@@ -33,34 +35,34 @@ static struct binary *open_binary(struct finder *f, int *fd, const char *path)
 	if (f->error)
 		return NULL;
 
-	struct binary *binary = script_alloc(f->script, sizeof(*binary));
+	struct probe_file *file = xcalloc(1, sizeof(*file));
 	bool as_written = strchr(f->wanted, '/') && !probe_has_wildcard(f->wanted);
 
-	*binary = (struct binary){
+	*file = (struct probe_file){
 		.object = object,
-		.name = script_format(f->script, "%s", as_written ? f->wanted : path),
-		.path = script_format(f->script, "/proc/self/fd/%d", object_fd(object)),
+		.name = xdup_string(as_written ? f->wanted : path),
+		.path = xformat("/proc/self/fd/%d", object_fd(object)),
 		.device = status.st_dev,
 		.inode = status.st_ino,
 	};
-	vec_push(&f->script->binaries, binary);
-	return binary;
+	vec_push(f->opened, file);
+	return file;
 }
 
 /* Takes over `opened`, which may be a negative errno. */
 static void add_file(struct finder *f, int opened, const char *path)
 {
 	AUTO_CLOSE int fd = opened;
-	struct binary *binary = fd < 0 ? NULL : open_binary(f, &fd, path);
+	struct probe_file *file = fd < 0 ? NULL : open_file(f, &fd, path);
 
 	if (opened < 0 && opened != -ENOENT)
 		f->error = opened;
 	vec_for_each(known, f->found) {
-		if (*known == binary)
+		if (*known == file)
 			return;
 	}
-	if (binary)
-		vec_push(f->found, binary);
+	if (file)
+		vec_push(f->found, file);
 }
 
 /* "libc" and "c" both name libc.so.6. */
@@ -130,38 +132,44 @@ static void search_name(struct finder *f, const char *name)
 	const char *suffix = strstr(name, ".so") ? "*" : ".so*";
 
 	if (strchr(name, '/')) {
-		search_pattern(f, name, SCRIPT_MAX_SITES);
+		search_pattern(f, name, FILE_LIMIT);
 		return;
 	}
 	search_folders(f, getenv("PATH") ?: DEFAULT_PATH, "", name, "");
 	search_folders(f, getenv("LD_LIBRARY_PATH"), prefix, name, suffix);
-	search_folders(f, machine_library_folders, prefix, name, suffix);
+	search_folders(f, arch_library_folders, prefix, name, suffix);
 	search_folders(f, ".", "", name, "");
 }
 
-void binary_find(struct site_search *search, binary_list *out)
+char *probe_files_find(probe_file_list *opened, const struct probe_scope *scope, const char *wanted,
+		       probe_file_list *found)
 {
-	const struct probe_scope *scope = search->scope;
-	const char *wanted = search->probe->parts[0];
-	struct finder f = { .script = search->script, .wanted = wanted, .root = -1, .found = out };
+	struct finder f = { .opened = opened, .wanted = wanted, .root = -1, .found = found };
 	bool any = !*wanted || !strcmp(wanted, "*");
 
 	vec_for_each(pid, &scope->pids)
 		search_process(&f, *pid);
-	if (!out->count && (!any || scope->command))
+	if (!found->count && (!any || scope->command))
 		search_name(&f, any ? scope->command : wanted);
-	if (out->count)
-		return;
+	if (found->count)
+		return NULL;
 	if (f.error == -ENOEXEC || f.error == -EOPNOTSUPP)
-		script_fail(f.script, search->probe->position,
-			    "expected a 64-bit ELF program or library, which %s is not",
-			    any ? "the command" : wanted);
-	else if (any && !scope->pids.count && !scope->command)
-		script_fail(
-			f.script, search->probe->position,
+		return xformat("expected a 64-bit ELF program or library, which %s is not",
+			       any ? "the command" : wanted);
+	if (any && !scope->pids.count && !scope->command)
+		return xdup_string(
 			"expected the name of a file, or a target (-p, -c) whose files to search");
-	else
-		script_fail(f.script, search->probe->position, "cannot open %s: %s",
-			    any ? "the target's files" : wanted,
-			    strerror(f.error ? -f.error : ENOENT));
+	return xformat("cannot open %s: %s", any ? "the target's files" : wanted,
+		       strerror(f.error ? -f.error : ENOENT));
+}
+
+void probe_files_close(probe_file_list *opened)
+{
+	vec_for_each(file, opened) {
+		object_destroy((*file)->object);
+		free((*file)->name);
+		free((*file)->path);
+		free(*file);
+	}
+	vec_free(opened);
 }

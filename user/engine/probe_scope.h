@@ -1,8 +1,8 @@
-/* Where to look for a script's probes, given its target. */
+/* Where to look for probes, given the target. */
 #pragma once
 
 #include "engine/scope.h"
-#include "script/probe.h"
+#include "kernel/probe_files.h"
 
 /* Logs failures. probe_scope_deinit() is due either way. */
 int probe_scope_init(struct probe_scope *probes, const struct scope *scope);

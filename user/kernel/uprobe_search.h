@@ -1,0 +1,34 @@
+/* Finds places in programs and libraries: functions by their symbols, USDT probes by their notes.
+ */
+#pragma once
+
+#include "kernel/probe_files.h"
+#include "kernel/uprobes.h"
+
+/* A place that was found. Its strings last only for the visit, but for `uprobe.path`. */
+struct uprobe_match {
+	struct uprobe uprobe;
+	const struct probe_file *file;
+	u64 address;	      /* in that file */
+	const char *name;     /* FILE:FUNCTION or FILE:PROVIDER:NAME */
+	const char *function; /* demangled; NULL for a USDT probe */
+	const char *operands; /* where a USDT probe keeps its arguments; else NULL */
+};
+
+struct uprobe_search {
+	const struct probe_scope *scope;
+	probe_file_list *opened; /* keeps the files of the matches open */
+	bool listing;		 /* nothing will be attached, so unsafe places are no error */
+	/* Returns false to end the search. */
+	bool (*visit)(void *arg, const struct uprobe_match *match);
+	void *arg;
+};
+
+/*
+ * Both take patterns. They return NULL, even if nothing matches, or else a message that the caller
+ * frees. `function` may also be an address, and may end in "+OFFSET". An empty `provider` is any.
+ */
+char *uprobe_search_functions(const struct uprobe_search *search, const char *file,
+			      const char *function, bool on_return);
+char *uprobe_search_usdt(const struct uprobe_search *search, const char *file, const char *provider,
+			 const char *name);

@@ -1,0 +1,188 @@
+#include "kernel/uprobes.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+
+#include "base/cleanup.h"
+#include "base/hashmap.h"
+#include "base/log.h"
+#include "os/files.h"
+#include "os/perf.h"
+#include "os/tracefs.h"
+
+#define EVENT_LIST_LIMIT (16 << 20)
+
+static int change_uprobe_events(int tracefs, const char *line)
+{
+	AUTO_CLOSE int fd = openat(tracefs, "uprobe_events", O_WRONLY | O_APPEND | O_CLOEXEC);
+
+	return fd < 0 ? -errno : file_write_all(fd, line, strlen(line));
+}
+
+static void undefine_uprobe(int tracefs, pid_t owner, u32 index)
+{
+	AUTO_FREE char *line = xformat("-:" UPROBE_GROUP_PREFIX "%d/site_%u", owner, index);
+
+	change_uprobe_events(tracefs, line);
+}
+
+/* A run that was killed leaves its definitions, which are inert. Those in use cannot be removed. */
+static void remove_stale_uprobes(int tracefs)
+{
+	AUTO_FREE char *text = NULL;
+	char *rest;
+
+	if (file_read_in_root(tracefs, "uprobe_events", EVENT_LIST_LIMIT, &text, NULL))
+		return;
+	for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+		pid_t owner;
+		u32 index;
+
+		if (sscanf(line, "%*c:" UPROBE_GROUP_PREFIX "%d/site_%u", &owner, &index) == 2 &&
+		    (owner == getpid() || (kill(owner, 0) && errno == ESRCH)))
+			undefine_uprobe(tracefs, owner, index);
+	}
+}
+
+/* Returns the id of the new event. */
+static int define_uprobe(struct uprobes *uprobes, const struct uprobe *uprobe, u32 number)
+{
+	AUTO_FREE char *group = xformat(UPROBE_GROUP_PREFIX "%d", getpid());
+	AUTO_FREE char *name = xformat("site_%u", number);
+	AUTO_FREE char *semaphore =
+		uprobe->semaphore_offset ? xformat("(%#llx)", uprobe->semaphore_offset) : NULL;
+	char kind = uprobe->on_return ? 'r' : 'p';
+	AUTO_FREE char *line = xformat("%c:%s/%s %s:0x%llx%s", kind, group, name, uprobe->path,
+				       uprobe->offset, semaphore ?: "");
+
+	if (uprobes->tracefs < 0)
+		return uprobes->tracefs;
+	if (!uprobes->defined.count)
+		remove_stale_uprobes(uprobes->tracefs);
+
+	int error = change_uprobe_events(uprobes->tracefs, line);
+
+	if (error)
+		return error;
+
+	int id = tracefs_event_id(uprobes->tracefs, group, name);
+
+	vec_push(&uprobes->defined, { number, id });
+	return id;
+}
+
+static int open_plain(int id, pid_t thread)
+{
+	return perf_open(&(struct perf_event_attr){ .type = PERF_TYPE_TRACEPOINT, .config = id },
+			 thread, -1);
+}
+
+/*
+ * To save work, the scheduler lets a task and its child swap their inherited events. The child's
+ * exit then takes the breakpoints away from the parent. PERF_SAMPLE_READ forbids the swap, but can
+ * be inherited only from Linux 6.12; before that, anchors keep or restore the breakpoints.
+ */
+static int open_inherited(struct uprobes *uprobes, int id, pid_t thread)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT,
+					.config = id,
+					.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID,
+					.inherit = true };
+	int event = uprobes->needs_anchors ? -EINVAL : perf_open(&attr, thread, -1);
+
+	if (event != -EINVAL)
+		return event;
+	attr.sample_type = 0;
+	event = perf_open(&attr, thread, -1);
+	uprobes->needs_anchors |= event >= 0;
+	return event;
+}
+
+/* Returns an event to attach the program to. */
+static int open_confined(struct uprobes *uprobes, const struct uprobe *uprobe, u32 number)
+{
+	int id = define_uprobe(uprobes, uprobe, number);
+	AUTO_CLOSE int plain = -ESRCH;
+
+	if (id < 0)
+		return id;
+	vec_for_each(thread, &uprobes->threads) {
+		int event = open_inherited(uprobes, id, *thread);
+
+		if (event == -ESRCH)
+			continue;
+		if (event < 0)
+			return event;
+		vec_push(&uprobes->inherited, event);
+		/* An inherited event would detach the program when the first child exits. */
+		if (plain < 0)
+			plain = open_plain(id, *thread);
+	}
+	return take_fd(&plain);
+}
+
+int uprobes_confine(struct uprobes *uprobes, const pid_list *pids, int tracefs)
+{
+	uprobes->tracefs = tracefs;
+	vec_for_each(pid, pids)
+		proc_list_threads(*pid, &uprobes->threads);
+	return uprobes->threads.count ? 0 : log_failure(-ESRCH, "the target has ended");
+}
+
+int uprobes_attach(struct uprobes *uprobes, const struct bpf_program *program,
+		   const struct uprobe *uprobe, u32 number)
+{
+	LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = number,
+		    .ref_ctr_offset = uprobe->semaphore_offset, .retprobe = uprobe->on_return);
+
+	if (uprobes->threads.count)
+		return links_add_event(&uprobes->links, program,
+				       open_confined(uprobes, uprobe, number), number);
+	return links_keep(&uprobes->links,
+			  bpf_program__attach_uprobe_opts(program, -1, uprobe->path, uprobe->offset,
+							  &options));
+}
+
+void uprobes_anchor(struct uprobes *uprobes, const pid_list *pids)
+{
+	CLEANUP(hashmap_deinit) struct hashmap anchored = { 0 };
+	size_t kept = 0;
+
+	vec_for_each(pid, pids)
+		hashmap_put(&anchored, *pid);
+	vec_for_each(anchor, &uprobes->anchors) {
+		struct hashmap_entry *alive = hashmap_find(&anchored, anchor->pid);
+
+		if (alive) {
+			alive->value = true;
+			uprobes->anchors.items[kept++] = *anchor;
+		} else {
+			cleanup_close(&anchor->event);
+		}
+	}
+	uprobes->anchors.count = kept;
+	hashmap_for_each(entry, &anchored) {
+		vec_for_each(uprobe, &uprobes->defined) {
+			if (!entry->value)
+				vec_push(&uprobes->anchors,
+					 { entry->key, open_plain(uprobe->id, entry->key) });
+		}
+	}
+}
+
+void uprobes_deinit(struct uprobes *uprobes)
+{
+	links_destroy(&uprobes->links);
+	vec_for_each(anchor, &uprobes->anchors)
+		cleanup_close(&anchor->event);
+	vec_for_each(event, &uprobes->inherited)
+		close(*event);
+	vec_for_each(uprobe, &uprobes->defined)
+		undefine_uprobe(uprobes->tracefs, getpid(), uprobe->number);
+	vec_free(&uprobes->anchors);
+	vec_free(&uprobes->inherited);
+	vec_free(&uprobes->defined);
+	vec_free(&uprobes->threads);
+}

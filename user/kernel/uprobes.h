@@ -1,0 +1,56 @@
+/*
+ * Attaches programs to uprobes, in all processes or only in some and their children.
+ *
+ * The kernel sets a uprobe's breakpoint in the processes that have a perf event for it. An
+ * inherited event on each thread covers every child from its first instruction, and spares all
+ * other users of the file. That takes a named event in tracefs: one from the uprobe PMU cannot be
+ * inherited.
+ */
+#pragma once
+
+#include "kernel/links.h"
+#include "os/procfs.h"
+
+/* The tracefs groups in which runs define their uprobes: this, then the pid. */
+#define UPROBE_GROUP_PREFIX "unspool_"
+
+struct uprobe {
+	const char *path;
+	u64 offset;	      /* of the instruction, in that file */
+	u64 semaphore_offset; /* of the counter that enables a USDT probe, or 0 */
+	bool on_return;
+};
+
+struct defined_uprobe {
+	u32 number;
+	int id;
+};
+
+/* An event that ties a uprobe to a process for as long as that lives. */
+struct anchor {
+	pid_t pid;
+	int event;
+};
+
+/* When it is all zero, its probes trap every process that runs the file. */
+struct uprobes {
+	link_list links;
+	int tracefs; /* borrowed */
+	pid_list threads;
+	VEC(struct defined_uprobe) defined;
+	VEC(int) inherited;
+	bool needs_anchors; /* on Linux before 6.12 */
+	VEC(struct anchor) anchors;
+};
+
+/*
+ * Makes the probes that are attached from now on trap only these processes and their children.
+ * Logs a failure if all of them have ended.
+ */
+int uprobes_confine(struct uprobes *uprobes, const pid_list *pids, int tracefs);
+/* `number` must differ for each probe. The program gets it as its cookie. */
+int uprobes_attach(struct uprobes *uprobes, const struct bpf_program *program,
+		   const struct uprobe *uprobe, u32 number);
+/* Where `needs_anchors` is set, call this often with the target's processes. */
+void uprobes_anchor(struct uprobes *uprobes, const pid_list *pids);
+void uprobes_deinit(struct uprobes *uprobes);
