@@ -6,17 +6,57 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "base/threads.h"
+#include "base/vec.h"
 
 #define LINE_SIZE 2048
 
+struct held_message {
+	enum log_level level;
+	char *text;
+};
+
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static void (*log_sink)(void *arg, enum log_level level, const char *text);
 static void *log_sink_arg;
+static pthread_t log_sink_thread;
+static VEC(struct held_message) held; /* from other threads than the sink's */
 static bool progress_shown;
+
+void log_flush(void)
+{
+	LOCKED(&lock);
+
+	vec_for_each(message, &held) {
+		log_sink(log_sink_arg, message->level, message->text);
+		free(message->text);
+	}
+	vec_free(&held);
+}
 
 void log_redirect(void (*sink)(void *arg, enum log_level level, const char *text), void *arg)
 {
+	LOCKED(&lock);
+
+	log_flush();
 	log_sink = sink;
 	log_sink_arg = arg;
+	log_sink_thread = pthread_self();
+}
+
+static void write_line(enum log_level level, const char *line)
+{
+	LOCKED(&lock);
+
+	if (!log_sink) {
+		log_progress_end();
+		fprintf(stderr, "unspool: %s%s\n", level == LOG_LEVEL_WARNING ? "warning: " : "",
+			line);
+	} else if (pthread_equal(pthread_self(), log_sink_thread)) {
+		log_sink(log_sink_arg, level, line);
+	} else {
+		vec_push(&held, { level, xdup_string(line) });
+	}
 }
 
 void log_message(enum log_level level, const char *fmt, ...)
@@ -30,19 +70,13 @@ void log_message(enum log_level level, const char *fmt, ...)
 	va_start(args, fmt);
 	vsnprintf(line, sizeof(line), fmt, args);
 	va_end(args);
-	text_sanitize(line);
-	if (log_sink) {
-		log_sink(log_sink_arg, level, line);
-	} else {
-		log_progress_end();
-		fprintf(stderr, "unspool: %s%s\n", level == LOG_LEVEL_WARNING ? "warning: " : "",
-			line);
-	}
+	write_line(level, text_sanitize(line));
 	errno = saved_errno;
 }
 
 void log_progress(const char *fmt, ...)
 {
+	LOCKED(&lock);
 	char line[80];
 	va_list args;
 
@@ -57,6 +91,8 @@ void log_progress(const char *fmt, ...)
 
 void log_progress_end(void)
 {
+	LOCKED(&lock);
+
 	if (progress_shown)
 		fputs("\r\033[K", stderr);
 	progress_shown = false;
