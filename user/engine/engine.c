@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "engine/collector.h"
 #include "engine/preload.h"
+#include "engine/probe_scope.h"
 #include "engine/selection.h"
 #include "kernel/requirements.h"
 #include "kernel/sampler.h"
@@ -92,7 +93,9 @@ static enum eagerness eagerness_for(const struct engine_options *options)
 {
 	if (options->frugal || !wants_stacks(options))
 		return EAGER_NEVER;
-	return options->script ? EAGER_ALL : EAGER_VMS;
+	return options->script || (options->event && probe_event_is_named(options->event))
+		       ? EAGER_ALL
+		       : EAGER_VMS;
 }
 
 static enum launch_streams streams_for(const struct engine_options *options)
@@ -137,6 +140,21 @@ static void describe_run(struct engine *engine)
 	info->frequency = engine->sampler.frequency;
 }
 
+static int find_probes(struct engine *engine)
+{
+	CLEANUP(probe_scope_deinit) struct probe_scope scope;
+	struct probe_event *probe = engine->sampler.probe;
+	int err =
+		probe_scope_init(&scope, engine->options.scope) ?: probe_event_find(probe, &scope);
+
+	/* A command may live for less time than it takes to build the probed file's table. */
+	if (scope.command) {
+		engine->options.preload = (const char *const *)probe->paths.items;
+		engine->options.preload_count = probe->paths.count;
+	}
+	return err;
+}
+
 /* Refuses what cannot work. A command is forked here, so that it inherits none of what follows. */
 static int check_options(struct engine *engine)
 {
@@ -146,6 +164,8 @@ static int check_options(struct engine *engine)
 
 	if (!err)
 		err = sampler_init(&engine->sampler, options->event, frequency);
+	if (!err && engine->sampler.probe)
+		err = find_probes(engine);
 	if (err)
 		return err;
 	return selection_init(&engine->selection, options->scope, engine->containers,
@@ -185,7 +205,7 @@ int engine_create(const struct engine_options *options, struct engine **out)
 		collector_create(&engine->options, engine->tracker, &engine->namer, &engine->stats,
 				 &kernel_control(engine->kernel)->deadline);
 	if (wants_stacks(options))
-		preload(options, &engine->selection.pids, engine->files, engine->tracker,
+		preload(&engine->options, &engine->selection.pids, engine->files, engine->tracker,
 			&engine->namer);
 	describe_run(engine);
 	*out = TAKE(engine);
@@ -221,7 +241,10 @@ int engine_start(struct engine *engine)
 	info->start_wall = clock_read(CLOCK_REALTIME);
 	kernel_control(engine->kernel)->deadline =
 		engine->options.duration ? info->start + engine->options.duration : -1ULL;
-	err = sampler_start(&engine->sampler, engine->kernel);
+	err = 0;
+	if (engine->sampler.probe && engine->selection.pids.count)
+		err = probe_event_confine(engine->sampler.probe, &engine->selection.pids);
+	err = err ?: sampler_start(&engine->sampler, engine->kernel);
 	if (!err && engine->selection.launch.pid)
 		err = launch_release(&engine->selection.launch);
 	return err;
@@ -296,6 +319,14 @@ static void choose_waking(struct engine *engine)
 	engine->behind |= was_busy && !engine->busy;
 }
 
+static void anchor_probes(struct engine *engine)
+{
+	AUTO_VEC pid_list pids = { 0 };
+
+	engine_pids(engine, &pids);
+	uprobes_anchor(&engine->sampler.probe->uprobes, &pids);
+}
+
 int engine_poll(struct engine *engine, int timeout_ms)
 {
 	struct epoll_event ready[16];
@@ -311,6 +342,8 @@ int engine_poll(struct engine *engine, int timeout_ms)
 	if (collector_is_full(engine->collector) || handled > engine->forgot_at + STACK_LIFETIME)
 		forget_stacks(engine);
 	selection_update(&engine->selection, engine->kernel, handled);
+	if (engine->sampler.probe && engine->sampler.probe->uprobes.needs_anchors)
+		anchor_probes(engine);
 	update_info(engine);
 	choose_waking(engine);
 	return 0;
