@@ -31,7 +31,7 @@ static void on_remove(void *arg UNUSED, void *handle, u64 time UNUSED)
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
-	static const struct descriptor_watcher watcher = { true, on_add, on_remove };
+	static const struct descriptor_watcher watcher = { true, on_add, on_remove, NULL };
 	struct cursor half;
 	struct memory memory = { .source = read_input, .arg = &half };
 	struct descriptor descriptor;
@@ -40,7 +40,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	for (size_t i = 0; i < 2; i++) {
 		half = cursor_over(data + i * (size / 2), size / 2);
 		descriptor.walk_cost = 0;
-		descriptor_poll(&descriptor);
+		descriptor_poll(&descriptor, &(struct turn){ 0 });
 	}
 	descriptor_deinit(&descriptor);
 	return 0;

@@ -95,7 +95,7 @@ static void on_remove(void *arg UNUSED, void *handle, u64 time UNUSED)
 
 static int start(void **state)
 {
-	static const struct descriptor_watcher watcher = { true, on_add, on_remove };
+	static const struct descriptor_watcher watcher = { true, on_add, on_remove, NULL };
 	static const struct memory memory = { .source = read_model };
 
 	memset(&jit, 0, sizeof(jit));
@@ -120,7 +120,7 @@ static int finish(void **state UNUSED)
 static void poll_in_time(void)
 {
 	descriptor.walk_cost = 0;
-	descriptor_poll(&descriptor);
+	descriptor_poll(&descriptor, &(struct turn){ 0 });
 }
 
 static void assert_in_step(void)
@@ -160,7 +160,7 @@ static void an_idle_list_is_not_walked(void **state UNUSED)
 	poll_in_time();
 	descriptor.walk_cost = SECOND;
 	reads = 0;
-	descriptor_poll(&descriptor);
+	descriptor_poll(&descriptor, &(struct turn){ 0 });
 	assert_in_range(reads, 1, 4);
 }
 
@@ -198,6 +198,54 @@ static void a_list_that_changes_while_it_is_read_yields_only_real_files(void **s
 		poll_in_time();
 		assert_in_step();
 	}
+	assert_int_equal(descriptor.skipped.count, 0);
+}
+
+static void a_list_that_changes_between_turns_yields_only_real_files(void **state UNUSED)
+{
+	for (int round = 0; round < 200; round++) {
+		change_odds = 2 + pick(200);
+		descriptor.walk_cost = 0;
+		for (u64 polls = pick(100); polls--;) {
+			size_t count = told.count;
+
+			descriptor_poll(&descriptor, &SPENT_TURN);
+			assert_true(told.count <= count + 1);
+		}
+		change_odds = 0;
+		poll_in_time();
+		descriptor.walked_at = 0;
+		poll_in_time();
+		assert_in_step();
+	}
+	assert_int_equal(descriptor.skipped.count, 0);
+}
+
+static void the_list_counts_as_read_only_once_its_new_files_are_added(void **state UNUSED)
+{
+	u64 before = clock_now();
+
+	for (int i = 0; i < SLOTS; i++)
+		add(i);
+	while (told.count < SLOTS) {
+		assert_true(descriptor.read_until < before);
+		descriptor_poll(&descriptor, &SPENT_TURN);
+		assert_true(descriptor_is_behind(&descriptor));
+	}
+	poll_in_time();
+	assert_true(!descriptor_is_behind(&descriptor) && descriptor.read_until >= before);
+}
+
+static void only_the_newest_entries_are_followed_past_the_limit(void **state UNUSED)
+{
+	descriptor.entry_limit = 4;
+	for (int i = 0; i < SLOTS; i++) {
+		add(i);
+		poll_in_time();
+		assert_non_null(hashmap_find(&told, next_number));
+		assert_int_equal(told.count, MIN(i + 1, 4));
+	}
+	assert_true(descriptor.dropped >= SLOTS - 4);
 	assert_int_equal(descriptor.skipped.count, 0);
 }
 
@@ -239,6 +287,9 @@ int main(void)
 		WITH_EACH(a_cycle_is_refused_and_counted_once),
 		WITH_EACH(absurd_sizes_and_wild_pointers_are_skipped),
 		WITH_EACH(a_list_that_changes_while_it_is_read_yields_only_real_files),
+		WITH_EACH(a_list_that_changes_between_turns_yields_only_real_files),
+		WITH_EACH(the_list_counts_as_read_only_once_its_new_files_are_added),
+		WITH_EACH(only_the_newest_entries_are_followed_past_the_limit),
 		WITH(a_list_is_not_read_during_a_change, "Android1"),
 		WITH(the_zygote_appends_without_a_sign, "Android2"),
 	};

@@ -8,6 +8,8 @@
 #include "unit.h"
 
 #define NOW UINT64_MAX
+/* With this, each call takes its one smallest step. */
+#define SPENT_TURN ((struct turn){ .cpu_end = 1 })
 
 static inline const char *name_at(const struct code_map *codes, u64 address, u64 time)
 {

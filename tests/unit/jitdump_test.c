@@ -3,6 +3,7 @@
 #include "../workloads/jit/formats.h"
 #include "object/cfi_builder.h"
 #include "runtime/jit/jitdump.h"
+#include "runtime/jit/machine.h"
 
 static const char bytes[32] = "the machine code of a function";
 static struct code_map codes;
@@ -92,7 +93,7 @@ static void moved_code_takes_its_name_lines_and_layout_along(void **state UNUSED
 
 static void cycle_counts_become_the_time_of_samples(void **state UNUSED)
 {
-	u64 before = clock_now(), cycles = __builtin_ia32_rdtsc(), after = clock_now();
+	u64 before = clock_now(), cycles = jit_machine_cycles(), after = clock_now();
 
 	dump_header(file, 1);
 	load(cycles, "f", 0x1000);
@@ -152,6 +153,32 @@ static void each_record_is_read_once_however_the_writes_are_cut(void **state UNU
 		assert_int_equal(code_map_find(&codes, starts[i], i)->unit->lines.items[0].line, i);
 }
 
+static void the_largest_records_are_passed_over_and_never_held(void **state UNUSED)
+{
+	size_t body = JITDUMP_RECORD_LIMIT - 16, polls = 0;
+
+	dump_header(file, 0);
+	dump_record(file, 2, body, 0);
+	fseek(file, (long)body, SEEK_CUR);
+	dump_record(file, 0, body, 10);
+	PUT(file, uint64_t, 0, 0, 0x10000000, body - 48, 0);
+	fwrite("largest", 8, 1, file);
+	fseek(file, (long)body - 48, SEEK_CUR);
+	dump_load(file, 10, "small", 0x1000, bytes, sizeof(bytes));
+	dump_load(file, 10, "last", 0x2000, bytes, sizeof(bytes));
+	codes.turn = SPENT_TURN;
+	do {
+		size_t count = codes.count;
+
+		jitdump_poll(&dump);
+		assert_true(codes.count <= count + 1 && dump.tail.pending.capacity <= 256 << 10);
+	} while (++polls < 20 && tail_is_behind(&dump.tail));
+	assert_string_equal(name_at(&codes, 0x10000000 + body - 49, NOW), "largest");
+	assert_string_equal(name_at(&codes, 0x1000, NOW), "small");
+	assert_string_equal(name_at(&codes, 0x2000, NOW), "last");
+	assert_int_equal(dump.skipped.count, 1);
+}
+
 #define WITH_FILE(name) cmocka_unit_test_setup_teardown(name, open_dump, close_dump)
 
 int main(void)
@@ -164,6 +191,7 @@ int main(void)
 		WITH_FILE(bad_records_are_skipped_and_counted),
 		WITH_FILE(an_absurd_size_ends_the_dump_and_keeps_what_came_before),
 		WITH_FILE(each_record_is_read_once_however_the_writes_are_cut),
+		WITH_FILE(the_largest_records_are_passed_over_and_never_held),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

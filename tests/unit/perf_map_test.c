@@ -176,6 +176,56 @@ static void each_line_is_read_once_however_the_writes_are_cut(void **state UNUSE
 	}
 }
 
+static void write_lines(int count)
+{
+	for (int i = 0; i < count; i++)
+		fprintf(file, "%x 10 %01000d\n", i * 0x10, i);
+}
+
+static void a_batch_is_read_in_turns_and_ends_although_the_file_grows(void **state UNUSED)
+{
+	u64 before = clock_now(), polls = 0;
+
+	codes.turn = SPENT_TURN;
+	write_lines(200);
+	do {
+		assert_true(map.tail.polled_at < before);
+		perf_map_poll(&map);
+		write_lines(100);
+		polls++;
+	} while (tail_is_behind(&map.tail));
+	assert_in_range(polls, 2, 10);
+	assert_int_equal(map.accepted, 200);
+	assert_true(map.tail.polled_at >= before);
+}
+
+static void a_file_that_is_truncated_between_turns_is_read_again(void **state UNUSED)
+{
+	codes.turn = SPENT_TURN;
+	write_lines(200);
+	perf_map_poll(&map);
+	assert_int_equal(ftruncate(fileno(file), 0), 0);
+	rewind(file);
+	append("0 10 new\n");
+	assert_false(tail_is_behind(&map.tail));
+	assert_string_equal(name_at(&codes, 0, NOW), "new");
+}
+
+static void holes_are_not_read(void **state UNUSED)
+{
+	codes.turn = SPENT_TURN;
+	fputs("1000 10 before\n2000 10 runs into the hole", file);
+	fseek(file, TAIL_SIZE_LIMIT / 2, SEEK_SET);
+	fputs("\n3000 10 after\n", file);
+	assert_int_equal(ftruncate(fileno(file), TAIL_SIZE_LIMIT), 0);
+	for (int i = 0; i < 10; i++)
+		perf_map_poll(&map);
+	assert_int_equal(map.tail.offset, TAIL_SIZE_LIMIT);
+	assert_int_equal(map.skipped.count, 1);
+	assert_string_equal(name_at(&codes, 0x1000, NOW), "before");
+	assert_string_equal(name_at(&codes, 0x3000, NOW), "after");
+}
+
 #define WITH_FILE(name) cmocka_unit_test_setup_teardown(name, open_map, close_map)
 
 int main(void)
@@ -191,6 +241,9 @@ int main(void)
 		WITH_FILE(a_rewrite_that_changes_only_the_middle_is_noticed),
 		WITH_FILE(a_file_past_the_limit_is_refused_unread),
 		WITH_FILE(each_line_is_read_once_however_the_writes_are_cut),
+		WITH_FILE(a_batch_is_read_in_turns_and_ends_although_the_file_grows),
+		WITH_FILE(a_file_that_is_truncated_between_turns_is_read_again),
+		WITH_FILE(holes_are_not_read),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

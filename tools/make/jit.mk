@@ -5,9 +5,9 @@ JIT_SOURCE := tests/workloads/jit
 JIT_FLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra $(WERROR) -fomit-frame-pointer \
 	-fno-optimize-sibling-calls
 
-WORKLOADS += $(addprefix $(JIT)/,toy toy-static art_host chain.ll chain.beam Demo.dex)
+WORKLOADS += $(addprefix $(JIT)/,toy toy-static flood art_host chain.ll chain.beam Demo.dex)
 
-$(JIT)/toy $(JIT)/art_host: $(JIT)/%: $(JIT_SOURCE)/%.c $(JIT_SOURCE)/formats.h
+$(JIT)/toy $(JIT)/flood $(JIT)/art_host: $(JIT)/%: $(JIT_SOURCE)/%.c $(JIT_SOURCE)/formats.h
 	@mkdir -p $(@D)
 	$(call say,CC)gcc $(JIT_FLAGS) $< -o $@
 

@@ -34,6 +34,17 @@ static inline struct eh_frame make_eh_frame(int32_t distance, uint32_t size, uin
 	};
 }
 
+struct gdb_entry {
+	struct gdb_entry *next, *previous;
+	const void *file;
+	uint64_t size;
+};
+
+struct gdb_descriptor {
+	uint32_t version, action;
+	struct gdb_entry *relevant, *first;
+};
+
 struct symfile {
 	Elf64_Ehdr header;
 	Elf64_Shdr sections[5];

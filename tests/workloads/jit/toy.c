@@ -24,16 +24,7 @@
 static const char with_pointer[] = "\x55\x48\x89\xe5" LOOP "\x5d\xc3";
 static const char without_pointer[] = "\x48\x83\xec\x38" LOOP "\x48\x83\xc4\x38\xc3";
 
-struct entry {
-	struct entry *next, *previous;
-	const void *file;
-	uint64_t size;
-};
-
-volatile struct {
-	uint32_t version, action;
-	struct entry *relevant, *first;
-} __jit_debug_descriptor = { .version = 1 };
+volatile struct gdb_descriptor __jit_debug_descriptor = { .version = 1 };
 
 static void *code;
 static FILE *out;
@@ -62,7 +53,7 @@ CALLER(2)
 static void register_with_gdb(const char *name, size_t size)
 {
 	static struct symfile file;
-	static struct entry entry = { .file = &file, .size = sizeof(file) };
+	static struct gdb_entry entry = { .file = &file, .size = sizeof(file) };
 
 	__jit_debug_descriptor.first = NULL;
 	__jit_debug_descriptor.action = 2;

@@ -2,11 +2,13 @@
  * Android's runtime: the frames of its interpreters, named from the dex files that it lists. Its
  * compiled code is in __jit_debug_descriptor, which runtime/jit/ reads as it does any other.
  */
+#include <errno.h>
 #include <stdint.h>
 
 #include "art.h"
 #include "base/clock.h"
 #include "runtime/art/dex.h"
+#include "runtime/jit/allowance.h"
 #include "runtime/jit/descriptor.h"
 #include "runtime/runtime.h"
 
@@ -14,20 +16,36 @@
 #define DEX_COUNT_LIMIT 4096
 #define DEX_MEMORY_LIMIT (1UL << 30)
 #define HISTORY (30 * SECOND)
+#define PIECE_SIZE (256UL << 10)
+/* A file that has named a frame this recently is not dropped for another: they would take turns. */
+#define RECENT SECOND
 
 struct loaded_dex {
 	u64 start, size;
 	u64 born, died;
 	u64 entry;
-	struct dex *dex; /* read when a frame first needs it */
-	bool tried;
+	u64 used_at;
+	struct dex *dex; /* read when a frame first needs it, and again after it was dropped */
+	bool unreadable;
+};
+
+/* The dex file that is being read. */
+struct dex_read {
+	struct loaded_dex *loaded; /* or NULL */
+	u8 *bytes;
+	u64 done;
+	int fd;	    /* of the file that backs its memory, or -1 */
+	u64 offset; /* in that */
 };
 
 struct art {
 	struct process *process;
 	struct descriptor descriptor;
 	VEC(struct loaded_dex *) files; /* the oldest first */
-	size_t memory;
+	struct dex_read read;
+	size_t memory; /* of the files that are read, or being read */
+	struct allowance allowance;
+	u64 dropped; /* frames whose file had no room */
 };
 
 static void *add_dex(void *arg, const struct listed_file *file)
@@ -59,6 +77,31 @@ static void remove_dex(void *arg UNUSED, void *handle, u64 time)
 		loaded->died = time;
 }
 
+static size_t memory_of(const struct loaded_dex *loaded)
+{
+	size_t count = 0;
+
+	if (loaded->dex)
+		dex_methods(loaded->dex, &count);
+	return loaded->size + count * sizeof(struct dex_method);
+}
+
+static void close_dex(struct art *art, struct loaded_dex *loaded)
+{
+	if (!loaded->dex)
+		return;
+	art->memory -= memory_of(loaded);
+	dex_destroy(TAKE(loaded->dex));
+}
+
+static void end_read(struct art *art)
+{
+	art->memory -= art->read.loaded->size;
+	free(art->read.bytes);
+	cleanup_close(&art->read.fd);
+	art->read = (struct dex_read){ 0 };
+}
+
 static void forget_dex_files(struct art *art, u64 before)
 {
 	size_t kept = 0;
@@ -70,52 +113,110 @@ static void forget_dex_files(struct art *art, u64 before)
 			art->files.items[kept++] = loaded;
 			continue;
 		}
-		if (loaded->dex) {
-			art->memory -= loaded->size;
-			dex_destroy(loaded->dex);
-		}
+		if (art->read.loaded == loaded)
+			end_read(art);
+		close_dex(art, loaded);
 		free(loaded);
 	}
 	art->files.count = kept;
 }
 
-struct file_read {
-	pid_t pid;
-	const struct loaded_dex *loaded;
-	void *bytes;
-};
-
-static int read_if_backed(void *arg, const struct proc_mapping *mapping)
+/* Closes the files that were last used before `time`, least recent first, until `size` is left. */
+static bool reduce_to(struct art *art, size_t size, u64 time)
 {
-	const struct file_read *read = arg;
-	u64 start = read->loaded->start, size = read->loaded->size;
-	AUTO_CLOSE int fd = -1;
+	while (art->memory > size) {
+		struct loaded_dex *oldest = NULL;
+
+		vec_for_each(each, &art->files) {
+			if ((*each)->dex && (!oldest || (*each)->used_at < oldest->used_at))
+				oldest = *each;
+		}
+		if (!oldest || oldest->used_at >= time)
+			return false;
+		close_dex(art, oldest);
+	}
+	return true;
+}
+
+/* A quarter is left for the list, and for the descriptions of compiled code. */
+static size_t memory_limit(const struct art *art)
+{
+	return MIN(allowance_bytes(&art->allowance) / 4 * 3, DEX_MEMORY_LIMIT);
+}
+
+static int open_if_backing(void *arg, const struct proc_mapping *mapping)
+{
+	struct art *art = arg;
+	u64 start = art->read.loaded->start, size = art->read.loaded->size;
 
 	if (start < mapping->start || start + size > mapping->end || !mapping->inode ||
 	    mapping->writable)
 		return 0;
-	fd = proc_open_mapped(read->pid, mapping->start, mapping->end);
-	return fd >= 0 && pread(fd, read->bytes, size,
-				(off_t)(mapping->offset + start - mapping->start)) == (ssize_t)size;
+	art->read.fd = proc_open_mapped(art->process->pid, mapping->start, mapping->end);
+	art->read.offset = mapping->offset + start - mapping->start;
+	return 1;
+}
+
+static void begin_read(struct art *art, struct loaded_dex *loaded)
+{
+	art->read = (struct dex_read){ loaded, xreallocarray(NULL, loaded->size, 1), .fd = -1 };
+	art->memory += loaded->size;
+	proc_each_mapping(art->process->pid, open_if_backing, art);
 }
 
 /* The backing file comes first: to read the memory would page all of it into the target. */
-static const struct dex *open_dex(struct art *art, struct loaded_dex *loaded)
+static bool read_piece(struct art *art)
 {
-	struct file_read read = { art->process->pid, loaded, NULL };
+	struct dex_read *read = &art->read;
+	size_t size = MIN(read->loaded->size - read->done, PIECE_SIZE);
+	u64 at = read->done;
 
-	if (loaded->tried || loaded->died || art->memory + loaded->size > DEX_MEMORY_LIMIT)
-		return loaded->dex;
-	loaded->tried = true;
-	read.bytes = xcalloc(1, loaded->size);
-	if (proc_each_mapping(read.pid, read_if_backed, &read) != 1 &&
-	    memory_read(&art->process->memory, loaded->start, read.bytes, loaded->size))
-		free(read.bytes);
-	else if (dex_open(read.bytes, loaded->size, &loaded->dex))
+	read->done += size;
+	if (read->fd >= 0 &&
+	    pread(read->fd, read->bytes + at, size, (off_t)(read->offset + at)) == (ssize_t)size)
+		return true;
+	return !read->loaded->died && !memory_read(&art->process->memory, read->loaded->start + at,
+						   read->bytes + at, size);
+}
+
+static void continue_read(struct art *art, struct turn *turn)
+{
+	struct loaded_dex *loaded = art->read.loaded;
+	bool ok;
+
+	if (!loaded)
+		return;
+	while ((ok = read_piece(art)) && art->read.done < loaded->size) {
+		if (turn_is_over(turn))
+			return;
+	}
+	if (ok && dex_open(TAKE(art->read.bytes), loaded->size, &loaded->dex))
 		skipped_add(&art->descriptor.skipped, loaded->entry, "its dex file is corrupt");
-	else
-		art->memory += loaded->size;
-	return loaded->dex;
+	end_read(art);
+	loaded->unreadable = !loaded->dex;
+	loaded->used_at = clock_now();
+	if (loaded->dex)
+		art->memory += memory_of(loaded);
+}
+
+/* -EAGAIN until the file has been read, -ENOSPC if there is no room, -ENOENT if it is lost. */
+static int open_dex(struct art *art, struct loaded_dex *loaded, struct turn *turn)
+{
+	size_t limit = memory_limit(art);
+
+	loaded->used_at = clock_now();
+	if (!loaded->dex && !loaded->unreadable && !loaded->died && !art->read.loaded) {
+		if (loaded->size > limit ||
+		    !reduce_to(art, limit - loaded->size, loaded->used_at - RECENT))
+			return -ENOSPC;
+		begin_read(art, loaded);
+	}
+	if (!loaded->dex)
+		continue_read(art, turn);
+	if (loaded->dex)
+		return 0;
+	return loaded->unreadable || (loaded->died && art->read.loaded != loaded) ? -ENOENT
+										  : -EAGAIN;
 }
 
 static bool art_match(struct object *object)
@@ -125,27 +226,70 @@ static bool art_match(struct object *object)
 	return object_find_export(object, DESCRIPTOR_SYMBOL, &symbol);
 }
 
-static void art_refresh(void *state, u64 pc UNUSED)
+/* The analysis is the descriptor's address. */
+static int art_analyze(struct object *object, void **analysis, char **why UNUSED)
 {
-	struct art *art = state;
+	struct object_symbol symbol;
 
-	descriptor_poll(&art->descriptor);
-	descriptor_warn(&art->descriptor, art->process->pid, DESCRIPTOR_SYMBOL);
+	if (!object_find_export(object, DESCRIPTOR_SYMBOL, &symbol))
+		return -ENOENT;
+	*analysis = xdup(&symbol.address, sizeof(symbol.address));
+	return 0;
+}
+
+static void poll_list(struct art *art, struct turn *turn)
+{
+	descriptor_poll(&art->descriptor, turn);
+	if (!descriptor_is_behind(&art->descriptor))
+		descriptor_warn(&art->descriptor, art->process->pid, DESCRIPTOR_SYMBOL);
 	forget_dex_files(art, MAX(clock_now(), HISTORY) - HISTORY);
 }
 
-static int art_attach(struct process *process, const struct mapping *mapping,
-		      const void *analysis UNUSED, void **state, char **why UNUSED)
+static void art_refresh(void *state, u64 pc UNUSED)
 {
-	static const struct descriptor_watcher watcher = { false, add_dex, remove_dex };
+	struct turn turn = turn_begin(TURN_LENGTH);
+	struct art *art = state;
+
+	poll_list(art, &turn);
+	continue_read(art, &turn);
+	reduce_to(art, memory_limit(art), UINT64_MAX);
+}
+
+static bool art_is_behind(void *state)
+{
+	const struct art *art = state;
+
+	return art->read.loaded || descriptor_is_behind(&art->descriptor);
+}
+
+static size_t art_memory(void *state)
+{
+	const struct art *art = state;
+
+	return sizeof(*art) + art->memory + descriptor_memory(&art->descriptor) +
+	       art->files.count * (heap_size(sizeof(struct loaded_dex)) + sizeof(void *));
+}
+
+static void art_shrink(void *state)
+{
+	struct art *art = state;
+
+	allowance_give_way(&art->allowance, art_memory(art));
+	if (!reduce_to(art, memory_limit(art), UINT64_MAX) && art->read.loaded)
+		end_read(art);
+}
+
+static int art_attach(struct process *process, const struct mapping *mapping, const void *analysis,
+		      void **state, char **why UNUSED)
+{
+	static const struct descriptor_watcher watcher = { false, add_dex, remove_dex, NULL };
 	struct art *art = xcalloc(1, sizeof(*art));
 	AUTO_VEC range_list ranges = { 0 };
-	struct object_symbol symbol = { 0 };
 
-	object_find_export(mapping->object, DESCRIPTOR_SYMBOL, &symbol);
-	art->process = process;
-	descriptor_init(&art->descriptor, &process->memory, symbol.address + mapping->bias,
+	art->process = art->allowance.process = process;
+	descriptor_init(&art->descriptor, &process->memory, *(const u64 *)analysis + mapping->bias,
 			&watcher, art);
+	art->descriptor.entry_limit = 2 * (size_t)DEX_COUNT_LIMIT;
 	vec_for_each(part, &process->mappings) {
 		if (part->object == mapping->object && part->bias == mapping->bias)
 			vec_push(&ranges, { part->start, part->end, .owner = OWNER_ART });
@@ -156,12 +300,12 @@ static int art_attach(struct process *process, const struct mapping *mapping,
 	return 0;
 }
 
-static bool add_method(struct art *art, struct loaded_dex *loaded, const struct frame *frame,
+static bool add_method(const struct loaded_dex *loaded, const struct frame *frame,
 		       struct symbol_list *out)
 {
 	u64 offset = frame->address - loaded->start;
-	const struct dex *dex = offset < loaded->size ? open_dex(art, loaded) : NULL;
-	const struct dex_method *method = dex ? dex_find(dex, offset) : NULL;
+	const struct dex *dex = loaded->dex;
+	const struct dex_method *method = dex_find(dex, offset);
 	AUTO_FREE char *name = NULL;
 	struct dex_position position;
 
@@ -180,24 +324,50 @@ static bool add_method(struct art *art, struct loaded_dex *loaded, const struct 
 	return true;
 }
 
-/* Compact files share their data, so several may cover the address. */
+/* Compact files share their data, so several may cover the address. Fails as open_dex() does. */
+static int name_frame(struct art *art, const struct frame_query *query, struct symbol_list *out)
+{
+	struct turn turn = turn_begin(TURN_LENGTH);
+	u64 now = clock_now();
+	int result = -ENOENT;
+
+	if (query->time > art->descriptor.read_until)
+		poll_list(art, &turn);
+	if (MIN(query->time, now) > art->descriptor.read_until)
+		return -EAGAIN;
+	for (size_t i = art->files.count; i--;) {
+		struct loaded_dex *loaded = art->files.items[i];
+		int err;
+
+		if (query->frame.address - loaded->start >= loaded->size ||
+		    loaded->born > query->time || (loaded->died && loaded->died <= query->time))
+			continue;
+		err = open_dex(art, loaded, &turn);
+		if (!err && add_method(loaded, &query->frame, out))
+			return 0;
+		if (err == -EAGAIN)
+			return err;
+		if (err == -ENOSPC)
+			result = err;
+	}
+	return result;
+}
+
 static enum naming art_symbolize(void *state, const struct frame_query *query,
 				 struct symbol_list *out)
 {
 	struct art *art = state;
+	int err;
 
 	if (query->frame.owner != OWNER_ART)
 		return NAMING_NOT_MINE;
-	if (query->time > art->descriptor.checked_at)
-		art_refresh(art, 0);
-	for (size_t i = art->files.count; i--;) {
-		struct loaded_dex *loaded = art->files.items[i];
-
-		if (loaded->born <= query->time && (!loaded->died || query->time < loaded->died) &&
-		    add_method(art, loaded, &query->frame, out))
-			return NAMING_FOR_NOW;
-	}
-	symbol_list_add_stale(out);
+	err = name_frame(art, query, out);
+	if (err == -EAGAIN && !query->last_try)
+		return NAMING_LATER;
+	if (err == -ENOSPC)
+		allowance_count_dropped(&art->allowance, OWNER_ART, ++art->dropped);
+	if (err)
+		symbol_list_add_stale(out);
 	return NAMING_FOR_NOW;
 }
 
@@ -218,7 +388,8 @@ static void art_each_code(void *state, code_visitor *visit, void *arg)
 	struct art *art = state;
 
 	vec_for_each(loaded, &art->files) {
-		const struct dex *dex = (*loaded)->died ? NULL : open_dex(art, *loaded);
+		bool is_open = !(*loaded)->died && !open_dex(art, *loaded, &(struct turn){ 0 });
+		const struct dex *dex = is_open ? (*loaded)->dex : NULL;
 		size_t count = 0;
 		const struct dex_method *methods = dex ? dex_methods(dex, &count) : NULL;
 
@@ -228,6 +399,7 @@ static void art_each_code(void *state, code_visitor *visit, void *arg)
 			visit(arg, (*loaded)->start + methods[i].start, methods[i].size, name,
 			      "dex", false);
 		}
+		close_dex(art, *loaded);
 	}
 }
 
@@ -245,8 +417,12 @@ const struct runtime_ops art_runtime = {
 	.name = "ART",
 	.traits = { .rank = RANK_KNOWN },
 	.match = art_match,
+	.analyze = art_analyze,
 	.attach = art_attach,
 	.refresh = art_refresh,
+	.is_behind = art_is_behind,
+	.memory = art_memory,
+	.shrink = art_shrink,
 	.symbolize = art_symbolize,
 	.describe = art_describe,
 	.each_code = art_each_code,

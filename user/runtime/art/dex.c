@@ -20,6 +20,8 @@
 #define METHOD_ID_SIZE 8
 #define CLASS_DEF_SIZE 32
 #define METHOD_LIMIT 65536	      /* instructions name a method in 16 bits */
+#define CLASS_LIMIT 65536	      /* and a type likewise */
+#define CLASS_DATA_LIMIT (4U << 20)   /* several times what all fields and methods can need */
 #define DEBUG_INFO_LIMIT (256U << 10) /* of one method */
 
 #define COMPACT_SIZE_SHIFT 5
@@ -191,7 +193,7 @@ static bool read_class(struct dex *dex, struct cursor definition, size_t *budget
 int dex_open(void *bytes, size_t size, struct dex **out)
 {
 	AUTO(dex) struct dex *dex = xcalloc(1, sizeof(*dex));
-	size_t budget = size;
+	size_t budget = MIN(size, CLASS_DATA_LIMIT);
 
 	dex->bytes = bytes;
 	dex->size = size;
@@ -200,7 +202,8 @@ int dex_open(void *bytes, size_t size, struct dex **out)
 	dex->compact = dex->bytes[0] == 'c';
 	dex->data = dex->compact ? word(dex, DATA_AT + 4) : 0;
 	for (u32 i = 0; i < word(dex, CLASSES_AT); i++) {
-		if (!read_class(dex, row(dex, CLASSES_AT, i, CLASS_DEF_SIZE), &budget))
+		if (i == CLASS_LIMIT ||
+		    !read_class(dex, row(dex, CLASSES_AT, i, CLASS_DEF_SIZE), &budget))
 			return -EBADMSG;
 	}
 	vec_sort(&dex->methods, compare_leading_u64);

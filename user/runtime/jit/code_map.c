@@ -5,54 +5,16 @@
  */
 #include "runtime/jit/code_map.h"
 
-#include "runtime/jit/tail.h"
-
 #define CLASS_COUNT 6
 #define BLOCK_SHIFT(size_class) (11 + 4 * (size_class))
 #define USER_SPACE_END (1ULL << 56)
 /* Only a hostile file has this many overlapping pieces in one block. */
 #define CHAIN_STEPS 16384
-#define EXPIRY_MINIMUM 2048
-#define CODE_BYTES_LIMIT (1 << 20)
+#define PROTECTED_LIMIT 16384
+/* To sort and publish this many takes a few milliseconds. */
+#define EXTENT_LIMIT 32768UL
 
 _Static_assert(CODE_SIZE_LIMIT <= 1ULL << BLOCK_SHIFT(CLASS_COUNT - 1), "too few size classes");
-
-struct code_unit *code_unit_create(enum code_source source)
-{
-	struct code_unit *unit = xcalloc(1, sizeof(*unit));
-
-	unit->source = source;
-	unit->references = 1;
-	return unit;
-}
-
-void code_unit_charge(struct code_map *map, struct code_unit *unit, size_t extra)
-{
-	unit->memory = sizeof(*unit) + sizeof(struct code_extent) + extra + unit->files.capacity +
-		       unit->lines.capacity * sizeof(struct code_line) +
-		       (unit->layout ? unit->layout->size : 0);
-	map->memory += unit->memory;
-}
-
-void code_unit_retire(struct code_map *map, struct code_unit *unit, u64 time)
-{
-	unit->died = unit->died ?: MAX(time, 1);
-	map->extents_changed = true;
-}
-
-void code_unit_release(struct code_map *map, struct code_unit *unit)
-{
-	if (!unit || --unit->references)
-		return;
-	map->memory -= unit->memory;
-	if (unit->object)
-		object_destroy(unit->object);
-	vec_free(&unit->lines);
-	vec_free(&unit->files);
-	free(unit->layout);
-	free(unit->bytes);
-	free(unit);
-}
 
 static struct code_unit *hold(struct code_unit *unit)
 {
@@ -61,10 +23,45 @@ static struct code_unit *hold(struct code_unit *unit)
 	return unit;
 }
 
-static void free_code(struct code_map *map, struct code *code)
+static size_t code_size(size_t name_length)
 {
+	return MAX(offsetof(struct code, name) + name_length + 1, sizeof(struct code));
+}
+
+static size_t protected_up_to(const struct code_map *map, u64 address)
+{
+	return count_up_to(map->protected.items, map->protected.count,
+			   sizeof(struct protected_code), address);
+}
+
+/* Takes the protected code from index `first` up to `last` off the list. */
+static void unprotect(struct code_map *map, size_t first, size_t last, enum code_use use)
+{
+	struct protected_code *items = map->protected.items;
+
+	if (first == last)
+		return;
+	for (size_t i = first; i < last; i++)
+		items[i].code->use = use;
+	memmove(&items[first], &items[last], (map->protected.count - last) * sizeof(*items));
+	map->protected.count -= last - first;
+}
+
+void code_map_unprotect_all(struct code_map *map)
+{
+	unprotect(map, 0, map->protected.count, CODE_UNUSED);
+	vec_free(&map->protected);
+}
+
+void code_map_free(struct code_map *map, struct code *code)
+{
+	if (code->use == CODE_PROTECTED) {
+		size_t count = protected_up_to(map, code->start);
+
+		unprotect(map, count - 1, count, CODE_UNUSED);
+	}
 	map->count--;
-	map->memory -= sizeof(*code) + strlen(code->name) + 1;
+	map->memory -= heap_size(code_size(strlen(code->name)));
 	code_unit_release(map, code->unit);
 	code_unit_release(map, code->derived);
 	free(code);
@@ -72,16 +69,21 @@ static void free_code(struct code_map *map, struct code *code)
 
 void code_map_deinit(struct code_map *map)
 {
-	hashmap_for_each(chain, &map->chains) {
-		for (struct code *code = chain->pointer, *next; code; code = next) {
-			next = code->next;
-			free_code(map, code);
+	code_map_unprotect_all(map);
+	for (u32 part = 0; part < SPLIT_MAP_PARTS; part++) {
+		hashmap_for_each(chain, &map->chains.parts[part]) {
+			for (struct code *code = chain->pointer, *next; code; code = next) {
+				next = code->next;
+				code_map_free(map, code);
+			}
 		}
 	}
 	vec_for_each(extent, &map->extents)
 		code_unit_release(map, extent->unit);
-	hashmap_deinit(&map->chains);
+	split_map_deinit(&map->chains);
 	vec_free(&map->extents);
+	vec_free(&map->sweep.keys);
+	hashmap_deinit(&map->sweep.newer);
 }
 
 bool code_bounds_valid(u64 start, u64 size)
@@ -89,10 +91,33 @@ bool code_bounds_valid(u64 start, u64 size)
 	return size && size <= CODE_SIZE_LIMIT && start <= USER_SPACE_END - size;
 }
 
+size_t code_map_memory(const struct code_map *map)
+{
+	return map->memory + map->chains.memory +
+	       map->extents.capacity * sizeof(struct code_extent) +
+	       map->protected.capacity * sizeof(struct protected_code);
+}
+
+size_t code_map_limit(const struct code_map *map)
+{
+	return map->limit ?: CODE_MEMORY_LIMIT;
+}
+
 bool code_map_full(const struct code_map *map)
 {
-	return map->memory + map->chains.capacity * sizeof(struct hashmap_entry) >=
-	       CODE_MEMORY_LIMIT;
+	return code_map_memory(map) + map->reserved >= code_map_limit(map);
+}
+
+bool code_map_refuses(const struct code_map *map)
+{
+	return !map->limit && code_map_full(map);
+}
+
+/* With no code left, a sweep could free nothing, and a reader would wait for ever. */
+bool code_map_needs_room(const struct code_map *map)
+{
+	return map->limit &&
+	       ((map->count && code_map_full(map)) || code_map_has_too_many_extents(map));
 }
 
 static u64 chain_key(int size_class, u64 address)
@@ -100,29 +125,80 @@ static u64 chain_key(int size_class, u64 address)
 	return address >> BLOCK_SHIFT(size_class) << 3 | size_class;
 }
 
+static bool overlap(const struct code *a, const struct code *b)
+{
+	return a->start < b->start + b->size && b->start < a->start + a->size;
+}
+
+/* Whether `a` gives the name where both have one. */
+static bool hides(const struct code *a, const struct code *b)
+{
+	if (code_source_of(a) != code_source_of(b))
+		return code_source_of(a) > code_source_of(b);
+	/* Serials wrap, but no two that are kept lie half of their range apart. */
+	return (s32)(a->serial - b->serial) > 0;
+}
+
+static void unprotect_hidden(struct code_map *map, const struct code *by)
+{
+	size_t last = protected_up_to(map, by->start + by->size - 1), first = last;
+	bool hidden = false;
+
+	for (; first && overlap(map->protected.items[first - 1].code, by); first--)
+		hidden |= hides(by, map->protected.items[first - 1].code);
+	if (hidden)
+		unprotect(map, first, last, CODE_UNUSED);
+}
+
 void code_map_add(struct code_map *map, struct code_unit *unit, u64 start, u64 size, u64 born,
 		  const char *name, size_t name_size)
 {
 	size_t length = strnlen(name, MIN(name_size, SYMBOL_NAME_LIMIT));
-	struct code *code = xcalloc(1, sizeof(*code) + length + 1);
-	struct hashmap_entry *chain;
+	struct code *code = xcalloc(1, code_size(length));
 	int size_class = 0;
 
 	while (size > 1ULL << BLOCK_SHIFT(size_class))
 		size_class++;
-	chain = hashmap_put(&map->chains, chain_key(size_class, start));
-	*code = (struct code){ chain->pointer, hold(unit), NULL, start, born, size, ++map->serial };
+	code->unit = hold(unit);
+	code->start = start;
+	code->born = born;
+	code->size = size;
+	code->serial = ++map->serial;
 	memcpy(code->name, name, length);
-	chain->pointer = code;
+	code->next = split_map_set(&map->chains, chain_key(size_class, start), code);
 	map->classes |= 1U << size_class;
-	map->memory += sizeof(*code) + length + 1;
+	map->best_source = MAX(map->best_source, code_source_of(code));
+	map->memory += heap_size(code_size(length));
 	map->count++;
+	unprotect_hidden(map, code);
+}
+
+size_t code_map_extent_limit(const struct code_map *map)
+{
+	return MIN(EXTENT_LIMIT, code_map_limit(map) / 2048);
+}
+
+size_t code_map_layout_limit(const struct code_map *map)
+{
+	return code_map_limit(map) / 8;
+}
+
+bool code_map_has_too_many_extents(const struct code_map *map)
+{
+	return map->extents.count >= code_map_extent_limit(map) ||
+	       (map->extents.count > 1 && map->extent_layouts > code_map_layout_limit(map));
 }
 
 void code_map_add_extent(struct code_map *map, struct code_unit *unit, u64 start, u64 size,
 			 u64 born)
 {
-	vec_push(&map->extents, { start, start + size, born, hold(unit), ++map->serial });
+	/* One symbol file may bring any number. Its other code gets one when a walk meets it. */
+	if (unit && unit->extent_count >= EXTENT_LIMIT)
+		return;
+	vec_push(&map->extents, { start, start + size, born, hold(unit), ++map->serial,
+				  unit && unit->derived ? ++map->last_met : 0 });
+	if (unit && !unit->extent_count++ && unit->layout)
+		map->extent_layouts += unit->layout->size;
 	map->extents_changed = true;
 }
 
@@ -139,9 +215,15 @@ const char *code_source_name(enum code_source source)
 	return names[source];
 }
 
-static bool gone_by(const struct code *code, u64 time)
+bool code_is_gone_by(const struct code *code, u64 time)
 {
 	return code->unit && code->unit->died && code->unit->died <= time;
+}
+
+bool code_is_cut_off(const struct code_map *map, const struct code *code)
+{
+	return map->sweep.depth == SWEEP_NAMES && code->use != CODE_PROTECTED &&
+	       (s32)(code->serial - map->sweep.cutoff) <= 0;
 }
 
 static bool is_better(const struct code *code, const struct code *best, u64 time)
@@ -153,19 +235,36 @@ static bool is_better(const struct code *code, const struct code *best, u64 time
 	if (there != (best->born <= time))
 		return there;
 	if (code_source_of(code) != code_source_of(best))
-		return code_source_of(code) > code_source_of(best);
-	/* Serials wrap, but no two that are kept lie half of their range apart. */
-	return there == ((s32)(code->serial - best->serial) > 0);
+		return hides(code, best);
+	return there == hides(code, best);
 }
 
-static struct code *search_chain(struct code *code, u64 address, u64 time, struct code *best)
+static struct code *search_chain(const struct code_map *map, u64 key, u64 address, u64 time,
+				 struct code *best)
 {
+	struct code *code = split_map_get(&map->chains, key);
+
 	for (int steps = 0; code && steps < CHAIN_STEPS; code = code->next, steps++) {
-		if (address - code->start < code->size && !gone_by(code, time) &&
-		    is_better(code, best, time))
+		if (address - code->start < code->size && !code_is_gone_by(code, time) &&
+		    !code_is_cut_off(map, code) && is_better(code, best, time))
 			best = code;
 	}
 	return best;
+}
+
+/*
+ * Whether code that was dropped may have been a better answer than `found`. Names go in the order
+ * of their arrival, so within one source none that went can have hidden one that stayed.
+ */
+static bool may_stand_for_dropped(const struct code_map *map, const struct code *found, u64 time)
+{
+	if (found->born > time)
+		return map->names_dropped_at || time < map->history_from;
+	if (found->use == CODE_PROTECTED)
+		return false;
+	return time < map->history_from ||
+	       (map->names_dropped_at && found->born <= map->names_dropped_at &&
+		code_source_of(found) < map->best_source);
 }
 
 struct code *code_map_find(const struct code_map *map, u64 address, u64 time)
@@ -177,49 +276,57 @@ struct code *code_map_find(const struct code_map *map, u64 address, u64 time)
 			u64 key =
 				chain_key(size_class, address - (back << BLOCK_SHIFT(size_class)));
 
-			best = search_chain(hashmap_get(&map->chains, key), address, time, best);
+			best = search_chain(map, key, address, time, best);
 		}
 	}
-	return best;
+	return best && may_stand_for_dropped(map, best, time) ? NULL : best;
 }
 
-/* Drops code that has died, and code in whose place its source has since put other code. */
-static struct code *expire_chain(struct code_map *map, struct code *first, u64 time)
+/* True also if it would take too long to find out. */
+static bool is_partly_hidden(const struct code_map *map, const struct code *code)
 {
-	struct hashmap taken = { 0 };
+	int steps = 0;
 
-	for (struct code **link = &first, *code; (code = *link);) {
-		u64 place = code->start * SOURCE_COUNT + code_source_of(code);
+	for (int size_class = 0; size_class < CLASS_COUNT; size_class++) {
+		u64 block = 1ULL << BLOCK_SHIFT(size_class);
+		u64 at = (MAX(code->start, block) - block) & -block;
 
-		if (gone_by(code, time) || hashmap_find(&taken, place)) {
-			*link = code->next;
-			free_code(map, code);
-			continue;
+		for (; map->classes >> size_class & 1 && at < code->start + code->size;
+		     at += block) {
+			const struct code *other =
+				split_map_get(&map->chains, chain_key(size_class, at));
+
+			for (; ++steps < CHAIN_STEPS && other; other = other->next) {
+				if (overlap(other, code) && hides(other, code))
+					return true;
+			}
+			if (steps >= CHAIN_STEPS)
+				return true;
 		}
-		/* ART lists a method twice for a while, and either entry may be the one to stay. */
-		if (code->born <= time && code->next && code_source_of(code) != SOURCE_ART)
-			hashmap_put(&taken, place);
-		link = &code->next;
 	}
-	hashmap_deinit(&taken);
-	return first;
+	return false;
 }
 
-void code_map_expire(struct code_map *map, u64 time)
+void code_map_note_sample(struct code_map *map, struct code *code)
 {
-	AUTO_VEC VEC(u64) emptied = { 0 };
-	size_t grown = map->count - map->count_after_expiry;
+	struct protected_code *items;
+	size_t at;
 
-	if (grown < map->count_after_expiry + EXPIRY_MINIMUM && !code_map_full(map))
+	if (code->use != CODE_UNUSED)
 		return;
-	hashmap_for_each(chain, &map->chains) {
-		chain->pointer = expire_chain(map, chain->pointer, time);
-		if (!chain->pointer)
-			vec_push(&emptied, chain->key);
+	code->use = CODE_SAMPLED;
+	if (is_partly_hidden(map, code))
+		return;
+	if (map->protected.count == PROTECTED_LIMIT) {
+		at = code->serial % PROTECTED_LIMIT;
+		unprotect(map, at, at + 1, CODE_UNUSED);
 	}
-	vec_for_each(key, &emptied)
-		hashmap_remove(&map->chains, *key);
-	map->count_after_expiry = map->count;
+	at = protected_up_to(map, code->start);
+	vec_extend(&map->protected, 1);
+	items = map->protected.items;
+	memmove(&items[at + 1], &items[at], (map->protected.count - 1 - at) * sizeof(*items));
+	items[at] = (struct protected_code){ code->start, code };
+	code->use = CODE_PROTECTED;
 }
 
 static int compare_serials(const void *a, const void *b)
@@ -233,72 +340,12 @@ const struct code **code_map_list(const struct code_map *map)
 	const struct code **list = xcalloc(map->count + 1, sizeof(void *));
 	size_t count = 0;
 
-	hashmap_for_each(chain, &map->chains) {
-		for (const struct code *code = chain->pointer; code; code = code->next)
-			list[count++] = code;
+	for (u32 part = 0; part < SPLIT_MAP_PARTS; part++) {
+		hashmap_for_each(chain, &map->chains.parts[part]) {
+			for (const struct code *code = chain->pointer; code; code = code->next)
+				list[count++] = code;
+		}
 	}
 	qsort(list, count, sizeof(void *), compare_serials);
 	return list;
-}
-
-static void add_line(const struct code_unit *unit, u64 offset, struct symbol *symbol)
-{
-	size_t count =
-		count_up_to(unit->lines.items, unit->lines.count, sizeof(struct code_line), offset);
-
-	if (count) {
-		symbol->line = unit->lines.items[count - 1].line;
-		symbol->file = unit->files.items + unit->lines.items[count - 1].file;
-	}
-}
-
-/* A jitdump keeps the code as it was, also after the process has put other code there. */
-const void *code_bytes(const struct code *code)
-{
-	struct code_unit *unit = code->unit;
-	AUTO_FREE void *bytes = NULL;
-	size_t size = code->size;
-
-	if (!unit)
-		return NULL;
-	if (unit->bytes || !unit->dump || unit->dump->epoch != unit->dump_epoch ||
-	    size > CODE_BYTES_LIMIT)
-		return unit->bytes;
-	bytes = xcalloc(1, size);
-	if (pread(unit->dump->fd, bytes, size, (off_t)unit->bytes_at) == (ssize_t)size)
-		unit->bytes = TAKE(bytes);
-	return unit->bytes;
-}
-
-void code_symbolize(const struct code *code, u64 address, struct symbol_list *out)
-{
-	struct symbol symbol = {
-		.name = code->name,
-		.module = code_source_name(code_source_of(code)),
-		.address = address,
-		.language = code_source_of(code) == SOURCE_ART ? LANGUAGE_JAVA : LANGUAGE_JIT,
-		.tier = TIER_OPTIMIZED,
-	};
-	struct code_unit *unit = code->unit;
-
-	if (unit && unit->object) {
-		struct symbol_list found = { 0 };
-
-		object_symbolize(unit->object, address, &found);
-		vec_for_each(each, &found.symbols) {
-			symbol.name = each->name;
-			symbol.file = each->file;
-			symbol.line = each->line;
-			symbol.flags = each->flags;
-			symbol_list_add(out, &symbol);
-		}
-		symbol_list_deinit(&found);
-	} else {
-		if (unit)
-			add_line(unit, address - code->start, &symbol);
-		symbol_list_add(out, &symbol);
-	}
-	out->code_start = code->start;
-	out->code_size = code->size;
-	out->code = code_bytes(code);
 }

@@ -3,6 +3,7 @@
 #include <stdint.h>
 
 #include "base/clock.h"
+#include "runtime/jit/machine.h"
 
 /* The tightest of a few tries, since one may be preempted between the two clocks. */
 static struct cycle_reading read_both(void)
@@ -11,8 +12,8 @@ static struct cycle_reading read_both(void)
 	u64 tightest = UINT64_MAX;
 
 	for (int i = 0; i < 4; i++) {
-		u64 before = __builtin_ia32_rdtsc(), time = clock_now();
-		u64 span = __builtin_ia32_rdtsc() - before;
+		u64 before = jit_machine_cycles(), time = clock_now();
+		u64 span = jit_machine_cycles() - before;
 
 		if (span <= tightest) {
 			tightest = span;

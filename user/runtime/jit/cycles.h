@@ -1,4 +1,4 @@
-/* Turns readings of the processor's cycle counter, x86-64's TSC, into CLOCK_MONOTONIC. */
+/* Turns readings of the processor's cycle counter into CLOCK_MONOTONIC. */
 #pragma once
 
 #include "types.h"

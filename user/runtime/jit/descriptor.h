@@ -4,9 +4,10 @@
  */
 #pragma once
 
-#include "base/hashmap.h"
 #include "os/memory.h"
 #include "runtime/jit/skipped.h"
+#include "runtime/jit/split_map.h"
+#include "runtime/jit/turn.h"
 
 #define DESCRIPTOR_ENTRY_LIMIT (1U << 20)
 #define DESCRIPTOR_FILE_LIMIT (256U << 20)
@@ -30,6 +31,8 @@ struct descriptor_watcher {
 	/* Gets new files, the oldest first. Its result is what `remove` gets. */
 	void *(*add)(void *arg, const struct listed_file *file);
 	void (*remove)(void *arg, void *handle, u64 time);
+	/* Optional. Whether a file of this size can be copied and added now, or has to wait. */
+	bool (*has_room)(void *arg, u64 size);
 };
 
 struct descriptor {
@@ -38,16 +41,23 @@ struct descriptor {
 	const struct descriptor_watcher *watcher;
 	void *arg;
 
+	/* The owner may lower these. Only the newest entries are followed. */
+	size_t entry_limit, file_limit;
+	u64 dropped; /* entries that were left out for that, or at least one for the list's rest */
+
 	enum descriptor_kind kind;
-	struct hashmap entries; /* by address */
+	struct split_map entries; /* by address */
+	struct pass *pass;	  /* the one that is under way, or NULL */
 	struct skipped skipped;
 	u64 state;	/* a hash of the descriptor and its newest entry */
 	u64 checked_at; /* when the list was last known to hold nothing new */
+	u64 read_until; /* the same, or when the last attempt to find that out began */
 	u64 walked_at;	/* when it was last walked to its end */
 	u64 walk_cost;	/* and the CPU time of that */
 	bool unsettled; /* it has changed since */
 	bool broken;	/* that walk met a fault, which is counted once */
-	u32 pass;
+	bool cut_short; /* that walk ended at `entry_limit` */
+	u32 pass_number;
 };
 
 void descriptor_init(struct descriptor *descriptor, const struct memory *memory, u64 address,
@@ -55,8 +65,15 @@ void descriptor_init(struct descriptor *descriptor, const struct memory *memory,
 /* Removes all entries. */
 void descriptor_deinit(struct descriptor *descriptor);
 
-/* Tells the watcher what has changed. A list that has not costs a few small reads. */
-void descriptor_poll(struct descriptor *descriptor);
+/*
+ * Tells the watcher what has changed, until `turn` is over. A list that has not changed costs a few
+ * small reads.
+ */
+void descriptor_poll(struct descriptor *descriptor, struct turn *turn);
+/* Whether the last poll had to stop before it was done. */
+bool descriptor_is_behind(const struct descriptor *descriptor);
+/* The heap that it holds. */
+size_t descriptor_memory(const struct descriptor *descriptor);
 /* Warns once if entries were skipped. `symbol` is the descriptor's name. */
 void descriptor_warn(struct descriptor *descriptor, pid_t pid, const char *symbol);
 const char *descriptor_kind_name(enum descriptor_kind kind);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fnmatch.h>
+#include <stdint.h>
 #include <sys/stat.h>
 #include <xxhash.h>
 
@@ -119,8 +120,9 @@ static void poll_map(struct dumps *dumps)
 	/* A deleted or renamed file is read to its end first: its writer may still use it. */
 	if (file->open)
 		check_poll(dumps, file, perf_map_poll(&dumps->map));
-	if (!file->open || dumps->map.tail.unlinked ||
-	    clock_now() - dumps->map_sought_at >= SECOND) {
+	if (!file->open ||
+	    (!tail_is_behind(&dumps->map.tail) &&
+	     (dumps->map.tail.unlinked || clock_now() - dumps->map_sought_at >= SECOND))) {
 		seek_map(dumps);
 		if (!file->open)
 			return;
@@ -128,7 +130,8 @@ static void poll_map(struct dumps *dumps)
 	}
 	if (dumps->map.accepted != accepted)
 		file->problem = NULL;
-	perf_map_warn(&dumps->map, file->path);
+	if (!tail_is_behind(&dumps->map.tail))
+		perf_map_warn(&dumps->map, file->path);
 }
 
 static int open_mapped(const struct process *process, const struct mapping *mapping)
@@ -184,8 +187,45 @@ void dumps_poll(struct dumps *dumps)
 		if (!mapped->file.open)
 			continue;
 		check_poll(dumps, &mapped->file, jitdump_poll(&mapped->dump));
-		jitdump_warn(&mapped->dump, mapped->file.path);
+		if (!tail_is_behind(&mapped->dump.tail))
+			jitdump_warn(&mapped->dump, mapped->file.path);
 	}
+}
+
+bool dumps_are_behind(const struct dumps *dumps)
+{
+	bool behind = tail_is_behind(&dumps->map.tail);
+
+	for (size_t i = 0; i < dumps->mapped_count; i++)
+		behind |= tail_is_behind(&dumps->mapped[i]->dump.tail);
+	return behind;
+}
+
+u64 dumps_read_until(const struct dumps *dumps, enum code_source source)
+{
+	u64 until = UINT64_MAX;
+
+	if (source == SOURCE_PERF_MAP && dumps->map_file.open)
+		return dumps->map.tail.polled_at;
+	for (size_t i = 0; source == SOURCE_JITDUMP && i < dumps->mapped_count; i++) {
+		if (dumps->mapped[i]->file.open)
+			until = MIN(until, dumps->mapped[i]->dump.tail.polled_at);
+	}
+	return until;
+}
+
+size_t dumps_memory(const struct dumps *dumps)
+{
+	size_t size = dumps->map.tail.pending.capacity +
+		      dumps->examined.capacity * sizeof(struct hashmap_entry);
+
+	for (size_t i = 0; i < dumps->mapped_count; i++) {
+		const struct jitdump *dump = &dumps->mapped[i]->dump;
+
+		size += sizeof(struct mapped_dump) + dump->tail.pending.capacity +
+			dump->lines.size + dump->unwinding.size;
+	}
+	return size;
 }
 
 bool dumps_active(const struct dumps *dumps)

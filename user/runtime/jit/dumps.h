@@ -33,8 +33,14 @@ void dumps_deinit(struct dumps *dumps);
 
 /* Takes up a mapping that holds no ELF object, if it is of a jitdump. */
 void dumps_examine(struct dumps *dumps, const struct mapping *mapping);
-/* Looks for the perf map, and reads what is new in all files. */
+/* Looks for the perf map, and reads what is new in all files, as far as the turn allows. */
 void dumps_poll(struct dumps *dumps);
+/* Whether a file has more to read than the last poll could take. */
+bool dumps_are_behind(const struct dumps *dumps);
+/* The time up to which all that was written to the files of one source has been read. */
+u64 dumps_read_until(const struct dumps *dumps, enum code_source source);
+/* The heap that the readers hold, apart from the code map. */
+size_t dumps_memory(const struct dumps *dumps);
 /* Whether a file is being read, which may yet name more code. */
 bool dumps_active(const struct dumps *dumps);
 void dumps_describe(const struct dumps *dumps, FILE *out);

@@ -1,10 +1,10 @@
 #include "runtime/jit/jitdump.h"
 
-#include <elf.h>
 #include <stdint.h>
 
 #include "base/clock.h"
 #include "base/cursor.h"
+#include "runtime/jit/machine.h"
 
 #define MAGIC 0x4a695444
 #define HEADER_SIZE 40
@@ -15,6 +15,10 @@
 #define INJECTED_HEADER_SIZE 0x40
 #define LINE_ENTRY_MINIMUM 17
 #define SAME_FILE "\xff"
+/* Of any record this much is read, which holds a load's name. Its code stays in the file. */
+#define RECORD_START_SIZE (64U << 10)
+/* Lines and unwinding data are read whole, and are parsed in one step. */
+#define PRELUDE_LIMIT (4UL << 20)
 
 enum record_type {
 	RECORD_LOAD,
@@ -22,6 +26,11 @@ enum record_type {
 	RECORD_LINES,
 	RECORD_CLOSE,
 	RECORD_UNWINDING,
+};
+
+struct record {
+	u32 type, size;
+	u64 position, time;
 };
 
 bool jitdump_has_magic(const void *start, size_t size)
@@ -38,10 +47,16 @@ static void drop_prelude(struct jitdump_prelude *prelude)
 	*prelude = (struct jitdump_prelude){ 0 };
 }
 
-static void keep_prelude(struct jitdump_prelude *prelude, const struct cursor *body, u64 position)
+/* Returns what is wrong with the record, or NULL. */
+static const char *keep_prelude(struct jitdump_prelude *prelude, const struct cursor *body,
+				const struct record *record)
 {
 	drop_prelude(prelude);
-	*prelude = (struct jitdump_prelude){ xdup(body->data, body->size), body->size, position };
+	if (body->size < record->size - RECORD_HEADER_SIZE)
+		return "lines or unwinding data of over 4 MiB, or too large for --memory";
+	*prelude = (struct jitdump_prelude){ xdup(body->data, body->size), body->size,
+					     record->position };
+	return NULL;
 }
 
 static u32 add_file(struct code_unit *unit, const char *name)
@@ -124,7 +139,7 @@ static void add_code(struct jitdump *dump, struct code_unit *unit, u64 start, u6
 }
 
 /* These return what is wrong with the record, or NULL. */
-static const char *load_code(struct jitdump *dump, struct cursor *c, u64 position, u64 time)
+static const char *load_code(struct jitdump *dump, struct cursor *c, const struct record *record)
 {
 	struct code_unit *unit;
 	const char *name;
@@ -141,20 +156,20 @@ static const char *load_code(struct jitdump *dump, struct cursor *c, u64 positio
 		return NULL;
 	if (!code_bounds_valid(start, size))
 		return "code of over 1 GiB, or outside user space";
-	if (code_map_full(dump->codes))
+	if (code_map_refuses(dump->codes))
 		return REASON_FULL;
 
 	unit = code_unit_create(SOURCE_JITDUMP);
-	if (cursor_left(c) >= size) {
+	if (record->size - RECORD_HEADER_SIZE - c->at >= size) {
 		unit->dump = &dump->tail;
 		unit->dump_epoch = dump->tail.epoch;
-		unit->bytes_at = position + RECORD_HEADER_SIZE + c->at;
+		unit->bytes_at = record->position + RECORD_HEADER_SIZE + c->at;
 	}
 	if (dump->lines.body && !read_lines(dump, unit, start, size))
 		skipped_add(&dump->skipped, dump->lines.position, "lines that do not fit the code");
 	if (dump->unwinding.body && !dump->foreign && !read_layout(dump, unit, start, size))
 		skipped_add(&dump->skipped, dump->unwinding.position, "malformed unwinding data");
-	add_code(dump, unit, start, size, time, name);
+	add_code(dump, unit, start, size, record->time, name);
 	return NULL;
 }
 
@@ -191,7 +206,7 @@ static const char *move_code(struct jitdump *dump, struct cursor *c, u64 time)
 		return "a move of code that was never loaded";
 	if (!code_bounds_valid(to, old->size))
 		return "code outside user space";
-	if (code_map_full(dump->codes))
+	if (code_map_refuses(dump->codes))
 		return REASON_FULL;
 	unit = copy_unit(old->unit);
 	unit->bias += to - from;
@@ -211,24 +226,24 @@ static u64 record_time(struct jitdump *dump, u64 stamp, u64 end)
 	return stamp <= clock_now() ? stamp : tail_time_at(&dump->tail, end);
 }
 
-static void read_record(struct jitdump *dump, u32 type, struct cursor *body, u64 position, u64 time)
+static void read_record(struct jitdump *dump, const struct record *record, struct cursor *body)
 {
 	const char *problem = NULL;
 
-	switch (type) {
+	switch (record->type) {
 	case RECORD_LOAD:
-		problem = load_code(dump, body, position, time);
+		problem = load_code(dump, body, record);
 		drop_prelude(&dump->lines);
 		drop_prelude(&dump->unwinding);
 		break;
 	case RECORD_MOVE:
-		problem = move_code(dump, body, time);
+		problem = move_code(dump, body, record->time);
 		break;
 	case RECORD_LINES:
-		keep_prelude(&dump->lines, body, position);
+		problem = keep_prelude(&dump->lines, body, record);
 		break;
 	case RECORD_UNWINDING:
-		keep_prelude(&dump->unwinding, body, position);
+		problem = keep_prelude(&dump->unwinding, body, record);
 		break;
 	case RECORD_CLOSE:
 		break;
@@ -236,7 +251,7 @@ static void read_record(struct jitdump *dump, u32 type, struct cursor *body, u64
 		problem = "an unknown type of record";
 	}
 	if (problem)
-		skipped_add(&dump->skipped, position, problem);
+		skipped_add(&dump->skipped, record->position, problem);
 }
 
 static size_t fail(struct jitdump *dump, u64 position, const char *reason)
@@ -246,7 +261,7 @@ static size_t fail(struct jitdump *dump, u64 position, const char *reason)
 	return 0;
 }
 
-/* These return the size of what they took: 0 if it is not all there yet, or after a failure. */
+/* These return the size of what they took: 0 if too little is there yet, or after a failure. */
 static size_t take_header(struct jitdump *dump, struct cursor c)
 {
 	u32 magic = cursor_u32(&c), version = cursor_u32(&c), size = cursor_u32(&c);
@@ -263,40 +278,55 @@ static size_t take_header(struct jitdump *dump, struct cursor c)
 		return fail(dump, 0, "a jitdump version other than 1 or 2");
 	if (size < HEADER_SIZE || size > JITDUMP_RECORD_LIMIT)
 		return fail(dump, 0, "a header of an impossible size");
-	dump->foreign = machine != EM_X86_64;
-	dump->has_header = size <= c.size;
+	dump->foreign = !jit_machine_is_ours(machine);
+	dump->has_header = MIN(size, RECORD_START_SIZE) <= c.size;
 	return dump->has_header ? size : 0;
+}
+
+static size_t bytes_to_read(const struct jitdump *dump, const struct record *record)
+{
+	bool is_prelude = record->type == RECORD_LINES || record->type == RECORD_UNWINDING;
+
+	if (is_prelude && record->size <= MIN(PRELUDE_LIMIT, code_map_limit(dump->codes) / 64))
+		return record->size;
+	return MIN(record->size, RECORD_START_SIZE);
 }
 
 static size_t take_record(struct jitdump *dump, struct cursor c, u64 position)
 {
-	u32 type = cursor_u32(&c), size = cursor_u32(&c);
-	u64 stamp = cursor_u64(&c);
+	struct record record = { .position = position };
 	struct cursor body;
+	u64 stamp;
 
+	record.type = cursor_u32(&c);
+	record.size = cursor_u32(&c);
+	stamp = cursor_u64(&c);
 	if (c.failed)
 		return 0;
-	if (size < RECORD_HEADER_SIZE || size > JITDUMP_RECORD_LIMIT)
+	if (record.size < RECORD_HEADER_SIZE || record.size > JITDUMP_RECORD_LIMIT)
 		return fail(dump, position, "a size under 16 bytes or over 64 MiB ends the dump");
-	body = cursor_slice(&c, size - RECORD_HEADER_SIZE);
+	body = cursor_slice(&c, bytes_to_read(dump, &record) - RECORD_HEADER_SIZE);
 	if (body.failed)
 		return 0;
-	read_record(dump, type, &body, position, record_time(dump, stamp, position + size));
-	return size;
+	dump->last_position = position;
+	record.time = record_time(dump, stamp, position + record.size);
+	read_record(dump, &record, &body);
+	return record.size;
 }
 
 static size_t take_records(void *arg, const u8 *data, size_t size, u64 position)
 {
 	struct jitdump *dump = arg;
-	size_t at = 0;
+	size_t at = 0, taken;
 
-	for (size_t taken = 1; taken && !dump->failure; at += taken) {
+	do {
 		struct cursor rest = cursor_over(data + at, size - at);
 
 		taken = dump->has_header ? take_record(dump, rest, position + at)
 					 : take_header(dump, rest);
-	}
-	return dump->failure ? size : at;
+		at += taken;
+	} while (taken && at < size && !tail_interrupt(&dump->tail));
+	return dump->failure ? TAIL_SIZE_LIMIT : at;
 }
 
 static void restart(void *arg)
@@ -312,7 +342,7 @@ static void restart(void *arg)
 void jitdump_init(struct jitdump *dump, struct code_map *codes, int fd, u64 since)
 {
 	*dump = (struct jitdump){ .codes = codes };
-	tail_init(&dump->tail, fd, since);
+	tail_init(&dump->tail, codes, fd, since);
 }
 
 void jitdump_deinit(struct jitdump *dump)
@@ -323,7 +353,7 @@ void jitdump_deinit(struct jitdump *dump)
 
 int jitdump_poll(struct jitdump *dump)
 {
-	static const struct tail_reader reader = { take_records, restart };
+	static const struct tail_reader reader = { take_records, restart, .ignores_zeros = false };
 
 	return tail_poll(&dump->tail, &reader, dump);
 }
@@ -332,6 +362,8 @@ void jitdump_finish(struct jitdump *dump)
 {
 	if (dump->tail.pending.count)
 		fail(dump, dump->tail.offset - dump->tail.pending.count, "the file is cut short");
+	else if (dump->tail.unwanted && !dump->failure)
+		fail(dump, dump->last_position, "the file is cut short");
 }
 
 void jitdump_warn(struct jitdump *dump, const char *path)

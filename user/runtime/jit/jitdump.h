@@ -23,6 +23,7 @@ struct jitdump {
 	u64 accepted;	     /* loads and moves */
 	const char *failure; /* why the rest of the file cannot be read, or NULL */
 
+	u64 last_position; /* of the last record that was read */
 	bool has_header;
 	bool counts_cycles;
 	bool from_v8;
@@ -38,7 +39,8 @@ bool jitdump_has_magic(const void *start, size_t size);
 void jitdump_init(struct jitdump *dump, struct code_map *codes, int fd, u64 since);
 void jitdump_deinit(struct jitdump *dump);
 
-/* Adds the records that were completed since the last call. Fails as tail_poll() does. */
+/* Adds the records that were completed since the last call. Pauses and fails as tail_poll() does.
+ */
 int jitdump_poll(struct jitdump *dump);
 /* For a file that nobody writes any more: counts a last record that is cut short. */
 void jitdump_finish(struct jitdump *dump);

@@ -41,7 +41,7 @@ static const char *add_line(struct perf_map *map, const u8 *at, const u8 *end, u
 		return "not `START SIZE NAME` with hexadecimal numbers";
 	if (size && !code_bounds_valid(start, size))
 		return "code of over 1 GiB, or outside user space";
-	if (code_map_full(map->codes))
+	if (code_map_refuses(map->codes))
 		return REASON_FULL;
 	if (size)
 		code_map_add(map->codes, NULL, start, size, born, (const char *)at, end - at);
@@ -91,12 +91,12 @@ static void restart(void *arg)
 	map->after_cr = map->overflown = false;
 }
 
-static const struct tail_reader reader = { take_lines, restart };
+static const struct tail_reader reader = { take_lines, restart, .ignores_zeros = true };
 
 void perf_map_init(struct perf_map *map, struct code_map *codes, int fd, u64 since)
 {
 	*map = (struct perf_map){ .codes = codes };
-	tail_init(&map->tail, fd, since);
+	tail_init(&map->tail, codes, fd, since);
 }
 
 void perf_map_deinit(struct perf_map *map)

@@ -21,7 +21,7 @@ struct perf_map {
 void perf_map_init(struct perf_map *map, struct code_map *codes, int fd, u64 since);
 void perf_map_deinit(struct perf_map *map);
 
-/* Adds the lines that have ended since the last call. Fails as tail_poll() does. */
+/* Adds the lines that have ended since the last call. Pauses and fails as tail_poll() does. */
 int perf_map_poll(struct perf_map *map);
 /* For a file that nobody writes any more: adds a last line that has no end. */
 void perf_map_finish(struct perf_map *map);

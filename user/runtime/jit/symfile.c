@@ -18,13 +18,17 @@ static int add_function(void *arg, const struct object_symbol *symbol)
 
 	if (symbol->type != STT_FUNC || !code_bounds_valid(symbol->address, symbol->size))
 		return 0;
+	if (code_map_full(loading->map)) {
+		loading->map->names_dropped++;
+		return 0;
+	}
 	code_map_add(loading->map, loading->unit, symbol->address, symbol->size, loading->born,
 		     symbol->name, SIZE_MAX);
 	/* ART's packed .text has holes, which hold the methods of other files. */
 	if (loading->unit->source == SOURCE_ART)
 		code_map_add_extent(loading->map, loading->unit, symbol->address, symbol->size,
 				    loading->born);
-	return code_map_full(loading->map);
+	return 0;
 }
 
 /* Sections also cover the functions that have a layout but no symbol. */
@@ -45,24 +49,32 @@ int symfile_add(struct code_map *map, const void *image, size_t size, enum code_
 		u64 born, struct code_unit **out)
 {
 	struct loading loading = { map, NULL, born };
+	size_t count = map->count;
 	struct object *object;
 	int err;
 
-	if (code_map_full(map))
+	if (code_map_refuses(map))
 		return -ENOSPC;
 	err = object_open_memory(image, size, code_source_name(source), &object);
 	if (err)
 		return err;
+	if (map->warned_of_damage)
+		object_silence(object);
 	loading.unit = code_unit_create(source);
 	loading.unit->object = object;
 	if (object_build_cfi(object, &loading.unit->layout) || loading.unit->layout->rule_count < 2)
 		free(TAKE(loading.unit->layout));
+	code_unit_charge(map, loading.unit, 0);
 	object_each_symbol(object, add_function, &loading);
 	if (source != SOURCE_ART)
 		add_sections(&loading);
+	map->warned_of_damage |= object_has_warned(object);
 	/* Most of these files are never sampled. */
 	object_trim(object);
-	code_unit_charge(map, loading.unit, MAX(object_memory(object), size));
+	code_unit_charge(map, loading.unit, 0);
+	/* With no code in it, no sweep would ever come to it. */
+	if (map->count == count)
+		code_unit_drop_detail(map, loading.unit);
 	*out = loading.unit;
 	return 0;
 }

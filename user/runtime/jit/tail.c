@@ -7,7 +7,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 
-#define CHUNK_SIZE (256UL << 10)
+#define CHUNK_SIZE (32UL << 10)
 
 static u64 nanoseconds(const struct timespec *time)
 {
@@ -33,9 +33,9 @@ static u64 time_of_write(const struct stat *status, u64 now)
 	return MIN(time, now);
 }
 
-void tail_init(struct tail *tail, int fd, u64 since)
+void tail_init(struct tail *tail, struct code_map *codes, int fd, u64 since)
 {
-	*tail = (struct tail){ .fd = fd, .polled_at = since };
+	*tail = (struct tail){ .fd = fd, .codes = codes, .polled_at = since };
 }
 
 void tail_deinit(struct tail *tail)
@@ -68,7 +68,8 @@ static bool marks_hold(const struct tail *tail)
 static void restart(struct tail *tail, const struct tail_reader *reader, void *arg)
 {
 	tail->epoch++;
-	tail->offset = 0;
+	tail->offset = tail->batch_end = tail->unwanted = 0;
+	tail->interrupted = false;
 	tail->pending.count = 0;
 	reader->restart(arg);
 }
@@ -86,7 +87,7 @@ void tail_skip(struct tail *tail)
 
 	if (fstat(tail->fd, &status))
 		return;
-	tail->offset = status.st_size;
+	tail->offset = tail->batch_end = status.st_size;
 	tail->modified = nanoseconds(&status.st_mtim);
 	set_marks(tail);
 }
@@ -107,50 +108,118 @@ static bool was_rewritten(struct tail *tail, const struct stat *status)
 	return was_touched;
 }
 
+bool tail_is_behind(const struct tail *tail)
+{
+	return tail->offset < tail->batch_end || tail->interrupted;
+}
+
+bool tail_interrupt(struct tail *tail)
+{
+	tail->interrupted = code_map_needs_room(tail->codes) || turn_is_over(&tail->codes->turn);
+	return tail->interrupted;
+}
+
+static void skip_hole(struct tail *tail)
+{
+	off_t data = lseek(tail->fd, (off_t)tail->offset, SEEK_DATA);
+
+	if (data >= 0)
+		tail->offset = MIN((u64)data, tail->batch_end);
+	else if (errno == ENXIO)
+		tail->offset = tail->batch_end;
+}
+
+static void read_chunk(struct tail *tail)
+{
+	u64 passed = MIN(tail->unwanted, tail->batch_end - tail->offset);
+	size_t room;
+	ssize_t got;
+
+	tail->offset += passed;
+	tail->unwanted -= passed;
+	room = MIN(tail->batch_end - tail->offset, CHUNK_SIZE);
+	got = pread(tail->fd, vec_extend(&tail->pending, room), room, (off_t)tail->offset);
+	tail->pending.count -= room - MAX(got, 0);
+	if (got > 0)
+		tail->offset += got;
+	else
+		tail->batch_end = tail->offset;
+}
+
+static void offer_pending(struct tail *tail, const struct tail_reader *reader, void *arg)
+{
+	size_t size = tail->pending.count, taken;
+	u8 *data = tail->pending.items;
+
+	tail->interrupted = false;
+	if (!size)
+		return;
+	taken = reader->take(arg, data, size, tail->offset - size);
+	tail->pending.count -= MIN(taken, size);
+	if (taken && taken < size)
+		memmove(data, data + taken, size - taken);
+	else if (taken > size)
+		tail->unwanted = taken - size;
+	else if (taken && reader->ignores_zeros && !data[size - 1])
+		skip_hole(tail);
+}
+
 static void read_batch(struct tail *tail, const struct tail_reader *reader, void *arg)
 {
-	while (tail->offset < tail->batch_end) {
-		size_t room = MIN(tail->batch_end - tail->offset, CHUNK_SIZE), taken;
-		u8 *end = vec_extend(&tail->pending, room);
-		ssize_t got = pread(tail->fd, end, room, (off_t)tail->offset);
-
-		tail->pending.count -= room - MAX(got, 0);
-		if (got <= 0)
+	while (tail_is_behind(tail) && !code_map_needs_room(tail->codes)) {
+		if (!tail->interrupted)
+			read_chunk(tail);
+		offer_pending(tail, reader, arg);
+		if (turn_is_over(&tail->codes->turn))
 			break;
-		tail->offset += got;
-		taken = reader->take(arg, tail->pending.items, tail->pending.count,
-				     tail->offset - tail->pending.count);
-		tail->pending.count -= taken;
-		if (taken)
-			memmove(tail->pending.items, tail->pending.items + taken,
-				tail->pending.count);
 	}
 	if (!tail->pending.count)
 		vec_free(&tail->pending);
 	set_marks(tail);
 }
 
+static void begin_batch(struct tail *tail, const struct stat *status, u64 now)
+{
+	if (!tail->touched)
+		tail->modified = nanoseconds(&status->st_mtim);
+	tail->written_at = MAX(time_of_write(status, now), tail->polled_at);
+	tail->found_at = now;
+	tail->batch_start = tail->offset;
+	tail->batch_end = status->st_size;
+}
+
 int tail_poll(struct tail *tail, const struct tail_reader *reader, void *arg)
 {
 	u64 now = clock_now();
 	struct stat status;
+	int err = fstat(tail->fd, &status) ? -errno : 0;
 
-	if (fstat(tail->fd, &status))
-		return -errno;
-	tail->unlinked = !status.st_nlink;
-	if ((u64)status.st_size > TAIL_SIZE_LIMIT)
-		return -EFBIG;
-	if ((u64)status.st_size != tail->offset || nanoseconds(&status.st_mtim) != tail->modified) {
+	if (!err)
+		tail->unlinked = !status.st_nlink;
+	if (err || (u64)status.st_size > TAIL_SIZE_LIMIT) {
+		tail->batch_end = tail->offset;
+		tail->interrupted = false;
+		tail->polled_at = now;
+		return err ?: -EFBIG;
+	}
+	if (tail_is_behind(tail)) {
+		/* What was appended meanwhile is left to the next batch, so that this one ends. */
+		if ((u64)status.st_size < tail->batch_end || !marks_hold(tail)) {
+			restart(tail, reader, arg);
+			begin_batch(tail, &status, now);
+		}
+	} else if ((u64)status.st_size != tail->offset ||
+		   nanoseconds(&status.st_mtim) != tail->modified) {
 		if (was_rewritten(tail, &status))
 			restart(tail, reader, arg);
-		if (!tail->touched)
-			tail->modified = nanoseconds(&status.st_mtim);
-		tail->written_at = MAX(time_of_write(&status, now), tail->polled_at);
-		tail->batch_start = tail->offset;
-		tail->batch_end = status.st_size;
-		read_batch(tail, reader, arg);
+		begin_batch(tail, &status, now);
+	} else {
+		tail->polled_at = now;
+		return 0;
 	}
-	tail->polled_at = now;
+	read_batch(tail, reader, arg);
+	if (!tail_is_behind(tail))
+		tail->polled_at = tail->found_at;
 	return 0;
 }
 
