@@ -157,10 +157,14 @@ INLINE void describe(struct slot *slot)
 	}
 }
 
-/* Stack copies may fill half of the ring, which also bounds their rate by the reader's. */
+/*
+ * Stack copies may fill half of the ring, which also bounds their rate by the reader's. The reader
+ * refuses them while those that it has taken out of the ring fill their share of its memory.
+ */
 INLINE bool has_room_for_copy(const struct control *control)
 {
-	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < control->ring_size / 2;
+	return !control->refuse_copies &&
+	       bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < control->ring_size / 2;
 }
 
 STEP int send_described(struct slot *slot)
