@@ -22,9 +22,13 @@ def test_the_collector_accepts_a_container_with_the_right_totals(tmp_path):
     ):
         node.runc("shop", nodes.JAVA, mounts=nodes.JAVA_MOUNTS)
         options = [f"--otlp=http://127.0.0.1:{port}", "--label=k8s.cluster.name=east"]
-        options += ["--dir", tmp_path, "--listen=none", "-F", 499, "--interval=1", "-d", 5]
-        env = node.env | backends.DIRECT
-        log = harness.unspool("agent", *options, "--container=shop", env=env).stderr
+        options += ["--dir", tmp_path, "--listen=none", "-F", 499, "--interval=1"]
+        (jvm,) = nodes.processes_named("java", node)
+        log = harness.unspool_until(
+            lambda: harness.wait_for_samples(jvm, 2000, hz=499),
+            *("agent", *options, "--container=shop"),
+            env=node.env | backends.DIRECT,
+        ).stderr
         accepted = collector.samples(receiver)
     count = harness.figure("samples accepted", collector.total(accepted))
     assert f"{count} samples, 0 lost; {count} pushed, 0 dropped" in log and "warning" not in log
@@ -48,6 +52,7 @@ def test_every_finished_interval_arrives_after_an_outage_and_a_kill(tmp_path):
                 assert receiver.stop(signal.SIGTERM) == 0
             before = collector.samples(receiver)
             time.sleep(OUTAGE / 2 + 5)
+            first.wait_until(lambda: len(agents.intervals(tmp_path)) >= 3, "intervals waited")
         finished = agents.intervals(tmp_path)
         with agents.running(tmp_path, *options) as (second, url):
             time.sleep(OUTAGE / 2 - 5)

@@ -33,9 +33,16 @@ UNSPOOL = Path(os.environ.get("UNSPOOL", BUILD / "unspool")).resolve()
 MATRIX = Path(os.environ.get("UNSPOOL_MATRIX", "/opt/unspool-matrix"))
 IN_GUEST = "UNSPOOL_GUEST" in os.environ
 SANITIZED = "UNSPOOL_SANITIZED" in os.environ
-TIMEOUT = 400 if IN_GUEST else 90  # only ever reached by a hang
+# Only a hang reaches this: the longest waits take some seconds on an idle machine.
+TIMEOUT = 600 if IN_GUEST else 300
 # Emulation takes so long over a sample that a high rate would leave the target no time to run.
 HZ = 199 if IN_GUEST else 1999
+# For a target whose code is loaded already, so that few samples bring a copy of their stack.
+FAST_HZ = HZ if IN_GUEST else 4999
+# Enough for the usual limits of at least 99% right and at most 0.2% wrong.
+SAMPLES = 400 if IN_GUEST else 2500
+# A timer misses ticks while interrupts are off, or while a hypervisor has taken the CPU away.
+_SPARE_TIME = 1.25
 # Until a large file's table is built, each sample brings a copy of its stack, and those that find
 # no room are marked. Under the sanitizers the building takes three times as long.
 LARGE_RING = ("--buffer", "64")
@@ -105,16 +112,36 @@ def take_figures() -> list[tuple[str, str]]:
 
 
 def wait_until(condition: Callable[[], T], what: str, timeout: float = TIMEOUT) -> T:
-    """Poll until `condition` returns something true, and return that."""
+    """Poll until `condition` returns something true, and return that.
+
+    A condition that is slow to ask is asked less often, so that it leaves the CPU to its subject.
+    """
     deadline = time.monotonic() + timeout
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.2 if IN_GUEST else 0.01)
-    return result
+    while True:
+        asked = time.monotonic()
+        if result := condition():
+            return result
+        assert asked < deadline, f"gave up waiting for {what}"
+        time.sleep(max(0.2 if IN_GUEST else 0.01, min(time.monotonic() - asked, 0.2)))
 
 
-def cpu_seconds(pid: int) -> float:
-    """User and system time that all threads of a process have used."""
+def thread_named(pid: int, start: str) -> int:
+    """The id of a process's first thread whose name begins with `start`, once it has one."""
+
+    def find() -> int:
+        for tid in sorted(map(int, os.listdir(f"/proc/{pid}/task"))):
+            with contextlib.suppress(OSError):
+                if Path(f"/proc/{pid}/task/{tid}/comm").read_bytes().startswith(start.encode()):
+                    return tid
+        return 0
+
+    return wait_until(find, f"a thread named {start!r}")
+
+
+def cpu_seconds(pid: int, thread: int | None = None) -> float:
+    """User and system time that a process has used: in all its threads, or in the one given."""
+    if thread:
+        return int(Path(f"/proc/{pid}/task/{thread}/schedstat").read_text().split()[0]) / 1e9
     return time.clock_gettime(~pid << 3 | 2)  # the id that clock_getcpuclockid() gives
 
 
@@ -123,16 +150,36 @@ def peak_megabytes(pid: int) -> float:
     return int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
-def wait_for_cpu(pid: int, seconds: float) -> None:
-    """Wait until a process has used `seconds` more of CPU time."""
-    goal = cpu_seconds(pid) + seconds
-    wait_until(lambda: cpu_seconds(pid) >= goal, f"process {pid} to run for {seconds} s")
+def wait_for_cpu(pid: int, seconds: float, thread: int | None = None) -> None:
+    """Wait until a process, or one thread of it, has used `seconds` more of CPU time."""
+    goal = cpu_seconds(pid, thread) + seconds
+    wait_until(lambda: cpu_seconds(pid, thread) >= goal, f"process {pid} to run for {seconds} s")
+
+
+def wait_for_samples(pid: int, samples: int, *, hz: int, thread: int | None = None) -> None:
+    """Wait until a process, or one thread of it, has run long enough for `samples` more at `hz`."""
+    wait_for_cpu(pid, _SPARE_TIME * samples / hz, thread)
+
+
+def thread_states(pid: int) -> list[str]:
+    """The kernel's letter for the state of each thread, such as R or S, in alphabetical order."""
+    states = []
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(OSError):
+            states.append((task / "stat").read_bytes().rpartition(b")")[2].split()[0].decode())
+    return sorted(states)
 
 
 def wait_until_idle(pid: int) -> None:
-    """Wait until an event loop, such as a recorder's, has no work left and sleeps in epoll."""
-    wchan = Path(f"/proc/{pid}/wchan")
-    wait_until(lambda: "poll" in wchan.read_text(), f"process {pid} to be idle")
+    """Wait until an event loop, such as a recorder's, sleeps in epoll and no thread has work."""
+
+    def is_idle() -> bool:
+        # If no thread ran while they were read, none can have handed work to another.
+        before = cpu_seconds(pid)
+        polling = "poll" in Path(f"/proc/{pid}/wchan").read_text()
+        return polling and set(thread_states(pid)) == {"S"} and cpu_seconds(pid) == before
+
+    wait_until(is_idle, f"process {pid} to be idle")
 
 
 class Process:
@@ -237,10 +284,30 @@ def unspool(
     """Run unspool to its end and check its exit status, unless `status` is None."""
     __tracebackhide__ = True
     with start(*args, **{"stdin": subprocess.DEVNULL, **options}) as run:
-        result = subprocess.CompletedProcess(run.popen.args, run.wait(), run.stdout, run.stderr)
+        return _outcome(run, status)
+
+
+def unspool_until(
+    done: Callable[[], object], *args: Word, **options: Any
+) -> subprocess.CompletedProcess[str]:
+    """Run a command of unspool that samples, call `done`, and interrupt it when that returns.
+
+    This takes the place of `-d SECONDS`, in which a loaded machine may do next to no work.
+    """
+    __tracebackhide__ = True
+    with start(*args, **{"stdin": subprocess.DEVNULL, **options}) as run:
+        run.wait_until(lambda: is_sampling(run.pid), "sampling began")
+        done()
+        run.popen.send_signal(signal.SIGINT)
+        return _outcome(run, 0)
+
+
+def _outcome(run: Process, status: int | None) -> subprocess.CompletedProcess[str]:
+    __tracebackhide__ = True
+    result = subprocess.CompletedProcess(run.popen.args, run.wait(), run.stdout, run.stderr)
     assert not re.search(r"ERROR: \w+Sanitizer|: runtime error: ", result.stderr), result.stderr
     assert status in (None, result.returncode), (
-        f"unspool {' '.join(map(str, args))} exited with {result.returncode}:\n{result.stderr}"
+        f"{result.args} exited with {result.returncode}:\n{result.stderr}"
     )
     return result
 
@@ -251,6 +318,17 @@ class Recording:
     def __init__(self, path: Path, stdout: str = "", stderr: str = "") -> None:
         self.path, self.stdout, self.stderr = path, stdout, stderr
         self.recorder = 0  # its pid, inside `recording`
+        self.hz = 0  # its rate, inside `recording`
+
+    def wait_for_samples(self, pid: int, samples: int = SAMPLES, thread: int | None = None) -> None:
+        """Like the function of this name, at the rate of this recording."""
+        wait_for_samples(pid, samples, hz=self.hz, thread=thread)
+
+    def so_far(self, *options: Word) -> Profile:
+        """The stacks that have reached the file of a recorder that is still running."""
+        arguments = ["--format", "folded", "--kinds", "--threads", *options]
+        text = unspool("report", self.path, *arguments, status=None).stdout
+        return Profile.parse(text, threads=True)
 
     def report(self, *options: Word) -> str:
         return unspool("report", self.path, *options).stdout
@@ -320,7 +398,7 @@ def recording(
     result = Recording(_new_recording_path())
     with start("record", "-F", hz, "-o", result.path, *_RING, *target, **options) as recorder:
         recorder.wait_until(lambda: is_sampling(recorder.pid), "sampling began")
-        result.recorder = recorder.pid
+        result.recorder, result.hz = recorder.pid, hz
         yield result
         status = recorder.wait() if until_exit else recorder.stop()
         result.stdout, result.stderr = recorder.stdout, recorder.stderr
@@ -328,12 +406,19 @@ def recording(
 
 
 def record_pid(
-    pid: int, *, cpu: float = 1.0, samples: int = 0, hz: int = HZ, options: Sequence[Word] = ()
+    pid: int,
+    *,
+    cpu: float = 0,
+    samples: int = SAMPLES,
+    thread: int | None = None,
+    hz: int = FAST_HZ,
+    options: Sequence[Word] = (),
 ) -> Recording:
-    """Attach to a running process and record until it has used `cpu` more seconds of CPU time.
+    """Attach to a running process, and record until it has run long enough for `samples` samples.
 
-    It records for longer if, at the rate `hz`, that is too short for about `samples` samples.
+    It goes on until the process has also used `cpu` seconds of CPU time. With `thread`, both count
+    that thread alone, of which a runtime's compilers and collectors may otherwise leave little.
     """
     with recording("-p", pid, *options, hz=hz) as result:
-        wait_for_cpu(pid, max(cpu, samples / hz))
+        result.wait_for_samples(pid, max(samples, round(cpu * hz / _SPARE_TIME)), thread)
     return result

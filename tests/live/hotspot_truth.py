@@ -20,6 +20,9 @@ MODES: dict[str, list[str]] = {
     "no-inline": ["-XX:-Inline"],
     "zgc": ["-XX:+UnlockExperimentalVMOptions", "-XX:+UseZGC"],
 }
+# A limit of two wrong stacks in ten thousand needs so many samples, and so a high rate.
+SAMPLES = 25_000
+HZ = harness.FAST_HZ if harness.IN_GUEST or harness.SANITIZED else 9999
 WORKER = "the worker with a long name é世"
 
 # Each method of Chain.java and chain.c, and the one that calls it.

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from types import EllipsisType
 
+import chance
+
 # One frame of a chain: an exact name, a pattern for the whole name, or `...` for any run of
 # frames. `...` never stands for a frame that the chain names exactly, so a frame that is doubled
 # or out of place cannot hide in it.
@@ -130,9 +132,37 @@ class Profile:
         return self.where(lambda stack: name in stack.frames or name in stack.kernel)
 
     def share(self, keep: Callable[[Stack], object]) -> float:
-        """The fraction of the samples that `keep` accepts."""
+        """The fraction of the samples that `keep` accepts. `require_share` judges one."""
         assert self.samples, "there are no samples"
         return self.where(keep).samples / self.samples
+
+    def require_share(
+        self,
+        keep: Callable[[Stack], object],
+        *,
+        above: float | None = None,
+        below: float | None = None,
+        usual: float | None = None,
+    ) -> float:
+        """Return the share that `keep` accepts, and fail unless it lies between the limits.
+
+        `usual` is its average over many runs, by the workload's design or as measured. Leave it out
+        for a share of nearly all samples. There must be so many samples that chance cannot carry
+        the share from there to a limit.
+        """
+        __tracebackhide__ = True
+        share = self.share(keep)
+        detail = f"{share:.2%} of {self.samples} samples:\n{self}"
+        if usual is None:
+            assert above is not None and below is None, "say what share is usual"
+            needed = chance.samples_to_tolerate(1 - above)
+        else:
+            limits = [limit for limit in (above, below) if limit is not None]
+            needed = max(chance.samples_needed(limit, usual) for limit in limits)
+        assert above is None or share > above, f"not above {above:.2%}: {detail}"
+        assert below is None or share < below, f"not below {below:.2%}: {detail}"
+        chance.require_samples(self.samples, needed, detail)
+        return share
 
     def score(self, *chains: Chain, prefixes: bool = False) -> Score:
         """Judge every sample's user frames. It is right if it matches any of `chains`.
@@ -176,9 +206,14 @@ class Score:
         return f"{right:.2%} right, {marked:.2%} marked, {wrong:.2%} wrong of {self.samples}{why}"
 
     def require(self, *, right: float, wrong: float = 1.0, samples: int = 100) -> None:
-        """Fail unless there are `samples`, at least `right` are right and at most `wrong` wrong."""
+        """Fail unless there are `samples`, at least `right` are right and at most `wrong` wrong.
+
+        It also fails if there are too few samples for these limits, as chance.py counts them.
+        """
         __tracebackhide__ = True
         detail = f"{self}\nwrong:\n{self.wrong}\nmarked:\n{self.marked}"
         assert self.samples >= samples, f"fewer than {samples} samples: {detail}"
         assert self.right.samples / self.samples >= right, f"under {right:.2%} right: {detail}"
         assert self.wrong.samples / self.samples <= wrong, f"over {wrong:.2%} wrong: {detail}"
+        needed = max(map(chance.samples_to_tolerate, (1 - right, wrong)))
+        chance.require_samples(self.samples, needed, self)

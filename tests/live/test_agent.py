@@ -135,7 +135,7 @@ def test_intervals_outlive_a_back_end_that_is_down_and_an_agent_that_is_killed(t
         backend = Backend(port=port)
         with agents.running(tmp_path, backend.option, *FAST, "-p", busy.pid) as (process, _):
             process.wait_until(lambda: len(agents.intervals(tmp_path)) >= 4, "intervals waited")
-        assert "warning: cannot reach " + backend.url in process.stderr
+            process.wait_for(re.escape(f"warning: cannot reach {backend.url}"))
         finished = agents.intervals(tmp_path)
         with backend:
             replay(tmp_path, backend)
@@ -155,7 +155,10 @@ def test_sampling_goes_on_while_the_back_end_hangs(tmp_path, busy):
         process.wait_until(lambda: len(agents.intervals(tmp_path)) >= 5, "intervals waited")
         assert not backend.samples
         assert backends.get(f"{url}/healthz") == b"ok\n"
+        waiting = agents.intervals(tmp_path).keys()
         release.set()
+        # An agent that is stopped goes on pushing for only a few seconds.
+        process.wait_until(lambda: not waiting & agents.intervals(tmp_path).keys(), "it pushed")
         assert process.stop() == 0
     assert f"{total(backend.samples)} samples, 0 lost" in process.stderr
 
@@ -165,7 +168,7 @@ def test_retry_after_is_honoured(queued):
     times = []
 
     def answer(request):
-        times.extend([time.time()] if request.samples else [])
+        times.extend([time.monotonic()] if request.samples else [])
         return Reply(429, headers={"Retry-After": "2"}) if len(times) == 1 else Reply()
 
     with Backend(answer=answer) as backend:
@@ -270,6 +273,8 @@ def test_the_endpoints_serve_metrics_and_a_profile_on_loopback(tmp_path, busy):
         )
         assert harness.matches(max(pulled, key=lambda sample: sample.count).frames, [*CHAIN, ...])
         name = 'unspool_complete_ratio{runtime="native"}'
+        counter = 'unspool_samples_total{runtime="native"}'
+        process.wait_until(lambda: backends.metrics(url).get(counter, 0) > 100, "it had samples")
         metrics = process.wait_until(lambda: name in (m := backends.metrics(url)) and m, name)
         assert metrics[name] > 0.9 and metrics["unspool_lost_samples_total"] == 0
         assert metrics["process_cpu_seconds_total"] > 0

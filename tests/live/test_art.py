@@ -196,7 +196,7 @@ def test_interpreted_frames_follow_libarts_dex_pc_rule() -> None:
     outer, inner = demo_method("outer"), demo_method("inner")
     line_21 = inner.start + next(at for at, _, line in inner.lines if line == 21)
     with host(*interpreter_addresses(), outer.start, line_21, ready="ready") as target:
-        recording = harness.record_pid(target.pid, cpu=0.3, samples=400)
+        recording = harness.record_pid(target.pid)
     libart = re.compile(r"libart.*|Execute.*")
     chain: harness.Chain = [
         *("_start", ..., "main", f"{DEMO}.outer", libart, "interpret", f"{DEMO}.inner", libart),

@@ -141,11 +141,11 @@ def damage(image, part):
 def test_a_corrupt_library_costs_only_its_own_stacks(tmp_path, part):
     broken = tmp_path / "broken.so"
     broken.write_bytes(damage(native("plugin-red.so").read_bytes(), part))
-    steps = ["load", broken, "load", native("plugin-blue.so"), "call", 100]
+    steps = ["load", broken, "load", native("plugin-blue.so"), "call", 150]
     recording = harness.record([native("life"), *steps])
     sound = recording.profile.containing("blue")
     sound.score([*MAIN, "call_libraries", "plugin_entry", "blue", "spin"]).require(right=1)
-    assert recording.profile.samples > 1.6 * sound.samples
+    recording.profile.require_share(lambda stack: "blue" in stack.frames, below=0.625, usual=0.5)
     assert all(
         stack.marked or "main" in stack.frames
         for stack in recording.profile

@@ -31,10 +31,10 @@ def busy(node, cgroup):
     return node.start_in(cgroup, [harness.workload("native/shapes"), *FOR_EVER])
 
 
-def record_container(node, name, process, cpu=0.3):
+def record_container(node, name, process, samples=500):
     (pid,) = nodes.processes_named(process, node)
     with recording(node, "--container", name) as result:
-        harness.wait_for_cpu(pid, max(cpu, 300 / harness.HZ))
+        result.wait_for_samples(pid, samples)
     return result
 
 
@@ -99,8 +99,8 @@ def test_a_pod_is_followed_through_a_restart_and_others_are_left_out(node):
     with recording(node, "--pod", "shop/web-0") as result:
         harness.wait_for_cpu(first.pid, 0.05)
         first.kill()
-        second = busy(node, add_containerd_pod(node, "shop", "web-0", "again"))
-        harness.wait_for_cpu(second.pid, 0.2)
+        busy(node, add_containerd_pod(node, "shop", "web-0", "again"))
+        harness.wait_until(lambda: result.so_far("--container", "again").samples, "its samples")
     assert {labels[3] for labels in labels_of(result)} == {"app", "again"}
     assert result.report("--format", "folded", "--container", "again")
 
@@ -177,14 +177,14 @@ def count_java(stack):
 @pytest.mark.parametrize("runtime", [pytest.param("runc", marks=pytest.mark.matrix), "containerd"])
 def test_a_jvm_is_as_right_as_on_the_host(node, runtime):
     start_container(node, runtime, "shop", JAVA, JAVA_MOUNTS)
-    result = record_container(node, "shop", "java")
+    result = record_container(node, "shop", "java", samples=1000)
     # The VM's own code runs now and then, on top of any Java frame.
     ends = [[*chains.THREAD, *SHOP[:length], ...] for length in range(2, len(SHOP) + 1)]
     score = result.profile.thread("main").judge(
         lambda stack: harness.matches(stack.frames, ends[count_java(stack) - 1])
     )
     harness.figure(f"JVM under {runtime}", score).require(right=0.99, wrong=0)
-    assert score.right.share(lambda stack: stack.frames[-1] == "Shop.price") > 0.95
+    score.right.require_share(lambda stack: stack.frames[-1] == "Shop.price", above=0.95)
     assert labels_of(result) == {("node-1", "", "", "shop", "", "shop")}
 
 
@@ -196,7 +196,7 @@ def test_a_perf_map_is_found_in_the_containers_own_tmp_by_its_inner_pid(node, ru
     chain = ["_start", ..., "main", re.compile(r"caller_\d"), re.compile(r"code \d")]
     score = result.profile.score(chain, [*chain[:-1], "now", ...])
     harness.figure(f"perf map under {runtime}", score).require(right=0.97)
-    assert score.right.share(lambda stack: stack.frames[-1].startswith("code")) > 0.5
+    score.right.require_share(lambda stack: stack.frames[-1].startswith("code"), above=0.5)
     assert labels_of(result) == {("node-1", "", "", "jit", "", "jit")}
 
 
@@ -209,7 +209,7 @@ def test_a_container_is_followed_by_name_when_it_dies_and_comes_back(node):
         harness.wait_until_idle(result.recorder)  # its files go with it
         first.remove()
         node.runc("web", ["/two", *FOR_EVER], files=files)
-        harness.wait_for_cpu(nodes.processes_named("two", node)[0], 1.5)
+        harness.wait_until(lambda: result.so_far().process("two").samples > 100, "its samples")
     for name in "one", "two":
         spinning = result.profile.process(name).containing("spin")
         spinning.score(IN_ANY_LIBC).require(right=1, samples=20)
@@ -223,13 +223,17 @@ def test_unspool_in_a_container_shows_pids_as_they_are_in_there(node):
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 2:
         capabilities = ["CAP_BPF", "CAP_PERFMON", "CAP_CHECKPOINT_RESTORE", *capabilities[1:]]
     granted = dict.fromkeys(("bounding", "permitted", "effective"), capabilities)
-    script = "/shapes chain 600000 & echo pid $!; /unspool record -F 1999 -d 1 -o /out/data -p $!"
+    script = "/shapes chain 600000 & echo pid $!; /unspool record -F 1999 -o /out/data -p $!"
     runner = node.runc(
         "profiler", ["/usr/bin/sh", "-c", script], mounts=mounts, capabilities=granted
     ).runner
+    (recorder,) = runner.wait_until(lambda: nodes.processes_named("unspool", node), "unspool ran")
+    runner.wait_until(lambda: harness.is_sampling(recorder), "sampling began")
+    harness.wait_for_samples(nodes.processes_named("shapes", node)[0], 200, hz=1999)
+    os.kill(recorder, signal.SIGINT)
     assert runner.wait() == 0, runner.stderr
     result = harness.Recording(node.root / "data")
-    result.profile.containing("spin").score(CHAIN).require(right=1, samples=10)
+    result.profile.containing("spin").score(CHAIN).require(right=1)
     inner_pid = re.findall(r"pid (\d+)", runner.stdout)[0]
     by_pid = result.report("--format", "folded", "--group-by", "pid")
     assert {line.partition(";")[0] for line in by_pid.splitlines()} == {inner_pid}

@@ -42,9 +42,11 @@ def started(python: Path, *mode: harness.Word) -> harness.Process:
     return harness.Process(script(python, "chains", *mode), ready="ready")
 
 
-def profile_of(python: Path, *mode: harness.Word, samples: int = 800) -> harness.Recording:
+def profile_of(
+    python: Path, *mode: harness.Word, samples: int = harness.SAMPLES
+) -> harness.Recording:
     with started(python, *mode) as target:
-        return harness.record_pid(target.pid, cpu=0.2, samples=samples)
+        return harness.record_pid(target.pid, samples=samples)
 
 
 @every_release
@@ -55,7 +57,7 @@ def test_a_chain_through_a_native_callback_is_in_call_order(release: str) -> Non
 
 @pytest.mark.vm
 def test_python_is_unwound_on_this_kernel() -> None:
-    recording = profile_of(interpreter("debian"), "callback", samples=400)
+    recording = profile_of(interpreter("debian"), "callback")
     require("CPython on this kernel", recording.profile, CALLBACK)
 
 
@@ -69,13 +71,13 @@ def test_frames_stay_in_place_while_the_loop_is_entered_and_left(release: str) -
 
 @every_release
 def test_a_thousand_frames_are_whole(release: str) -> None:
-    profile = profile_of(interpreter(release), "deep", 1000, samples=400).profile
+    profile = profile_of(interpreter(release), "deep", 1000).profile
     chain = ["<module>", "deep", *["descend"] * 1000, "forever"]
     require(f"CPython {release}, 1,000 deep", profile, chain)
 
 
 def test_past_the_depth_limit_the_innermost_frames_stay() -> None:
-    profile = profile_of(interpreter("debian"), "deep", 3000, samples=200).profile
+    profile = profile_of(interpreter("debian"), "deep", 3000, samples=500).profile
     weaving.require_cut_at_depth_limit(profile, "descend", "forever")
 
 
@@ -113,7 +115,7 @@ def test_line_tables_are_decoded_as_the_interpreter_does(release: str) -> None:
 
 @every_release
 def test_each_thread_has_its_own_frames_with_or_without_the_gil(release: str) -> None:
-    profile = profile_of(interpreter(release), "threads", samples=2000).profile
+    profile = profile_of(interpreter(release), "threads", samples=5000).profile
     require(
         f"CPython {release}, threads",
         profile,
@@ -127,13 +129,13 @@ def test_each_thread_has_its_own_frames_with_or_without_the_gil(release: str) ->
 
 
 def test_a_thread_is_found_among_hundreds() -> None:
-    profile = profile_of(interpreter("debian"), "crowd", samples=400).profile
+    profile = profile_of(interpreter("debian"), "crowd").profile
     require("CPython, 500 threads", profile, ["<module>", "crowd", "forever"])
 
 
 @every_release
 def test_a_subinterpreter_is_woven_above_the_one_that_called_it(release: str) -> None:
-    profile = profile_of(interpreter(release), "subinterpreter", samples=400).profile
+    profile = profile_of(interpreter(release), "subinterpreter").profile
     chain = ["<module>", "subinterpreter", "native_subinterpreter", "<module>", "guest"]
     require(f"CPython {release}, subinterpreter", profile, chain)
 
@@ -142,13 +144,13 @@ def test_a_subinterpreter_is_woven_above_the_one_that_called_it(release: str) ->
 def test_a_forked_child_has_python_frames(release: str) -> None:
     with started(interpreter(release), "forks") as target:
         child = int(target.wait_for(r"child (\d+)")[1])
-        profile = harness.record_pid(child, cpu=0.2, samples=400).profile
+        profile = harness.record_pid(child).profile
     require(f"CPython {release}, fork", profile, ["<module>", "forks", "child", "forever"])
 
 
 @every_release
 def test_a_dead_function_is_stale_and_never_its_successor(release: str) -> None:
-    profile = profile_of(interpreter(release), "churn", samples=1500).profile
+    profile = profile_of(interpreter(release), "churn").profile
     calls: Counter[str] = Counter()
     for stack in profile:
         if call := re.search(r"caller_(\d);(.*)", ";".join(woven(stack))):
@@ -162,7 +164,7 @@ def test_a_dead_function_is_stale_and_never_its_successor(release: str) -> None:
 
 @every_release
 def test_a_module_body_that_has_ended_keeps_its_name_and_file(release: str) -> None:
-    recording = profile_of(interpreter(release), "imports", samples=400)
+    recording = profile_of(interpreter(release), "imports")
     chain = ["<module>", "imports", "<module>"]
     require(f"CPython {release}, imports", recording.profile, *beginnings(chain, 2))
     assert len(set(re.findall(r"module_\d+\.py", recording.report("--format", "json")))) > 50
@@ -173,7 +175,7 @@ def test_a_module_body_that_has_ended_keeps_its_name_and_file(release: str) -> N
 def test_trampolines_for_perf_do_not_cut_the_stack(release: str) -> None:
     command = script(interpreter(release), "chains", "callback")
     with harness.Process(command, ready="ready", env={"PYTHONPERFSUPPORT": "1"}) as target:
-        profile = harness.record_pid(target.pid, cpu=0.2).profile
+        profile = harness.record_pid(target.pid).profile
     Path(f"/tmp/perf-{target.pid}.map").unlink()
     require(f"CPython {release}, -X perf", profile, CALLBACK)
 
@@ -183,7 +185,7 @@ def test_trampolines_for_perf_do_not_cut_the_stack(release: str) -> None:
 def test_the_experimental_jit_never_gives_a_wrong_stack(release: str) -> None:
     command = script(interpreter(release), "chains", "callback")
     with harness.Process(command, ready="ready", env={"PYTHON_JIT": "1"}) as target:
-        score = harness.record_pid(target.pid, cpu=0.2).profile.judge(is_one_of(CALLBACK))
+        score = harness.record_pid(target.pid).profile.judge(is_one_of(CALLBACK))
     harness.figure(f"CPython {release}, JIT", score).require(right=0, wrong=0.002)
 
 
@@ -192,18 +194,19 @@ def test_an_embedded_interpreter_is_found_before_it_runs_anything(linking: str) 
     host = harness.workload(f"cpython/host-{linking}")
     path = {"PATH": "/usr/bin"}  # It looks there for its library.
     with harness.Process([host, GUEST], ready="ready", env=path) as target:
-        with harness.recording("-p", target.pid) as recording:
+        with harness.recording("-p", target.pid, hz=harness.FAST_HZ) as recording:
             target.send()
             target.wait_for("running")
-            harness.wait_for_cpu(target.pid, 0.4)
+            recording.wait_for_samples(target.pid)
     chain = ["native_host", "<module>", "guest"]
     require(f"CPython embedded, {linking}", recording.profile, *beginnings(chain, 0))
-    assert recording.profile.share(lambda stack: woven(stack) == chain) > 0.95
+    recording.profile.require_share(lambda stack: woven(stack) == chain, above=0.95)
 
 
 def test_a_jvm_in_the_same_process_is_woven_into_the_same_stack() -> None:
     library = harness.program("java").resolve().parents[1] / "lib/server/libjvm.so"
-    profile = profile_of(interpreter("debian"), "java", library, samples=1000).profile
+    with started(interpreter("debian"), "java", library) as target:
+        profile = harness.record_pid(target.pid, thread=target.pid).profile
     power = "java.math.BigInteger.pow"
     chain: harness.Chain = [
         *chains.LIBC_START,
@@ -271,7 +274,7 @@ def messages(recording: harness.Recording) -> list[str]:
 def test_an_unknown_release_has_native_frames_and_one_message(tmp_path: Path) -> None:
     service = copy_of(interpreter("debian"), tmp_path)
     patch(service, "Py_Version", 0, lambda _: 0x036300F0)
-    recording = profile_of(service, "callback", samples=400)
+    recording = profile_of(service, "callback")
     (message,) = messages(recording)
     assert "CPython 3.99 is not supported" in message
     require("CPython 3.99", recording.profile, ["native_outer", "native_inner"])

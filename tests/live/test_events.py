@@ -27,7 +27,7 @@ def test_off_cpu_time_is_under_the_stack_that_blocked():
     )
     naps = recording.profile.containing("nap")
     naps.score([*MAIN, "naps", "nap", ...]).require(right=1)
-    assert naps.share(lambda stack: "do_nanosleep" in stack.kernel) > 0.99
+    naps.require_share(lambda stack: "do_nanosleep" in stack.kernel, above=0.99)
     assert not any("bpf" in frame for stack in naps for frame in stack.kernel)
     assert_near("off-CPU time over slept", naps, re.search(r"slept (\d+)", recording.stdout)[1])
     assert not recording.profile.containing("spin").samples
@@ -52,15 +52,16 @@ def test_wall_time_covers_running_and_sleeping():
 
 
 @pytest.mark.vm
-def test_a_thread_that_sleeps_through_the_whole_run_is_seen(tmp_path):
-    seconds = 4 if harness.IN_GUEST else 0.5  # attaching takes a part of it
+def test_a_thread_that_sleeps_through_the_whole_run_is_seen():
+    seconds = 0.25
     with harness.Process(waits("blocked", 0), ready="ready") as target:
-        harness.wait_for_cpu(target.pid, 0.1)
-        path = tmp_path / "unspool.data"
-        harness.unspool("record", "-e", "off-cpu", "-d", seconds, "-p", target.pid, "-o", path)
-    poller = harness.Recording(path).profile.thread("poller")
-    score = poller.score([*THREAD, "in_epoll", "epoll_wait"])
-    score.require(right=1, samples=int(seconds * 1e6 / 2))
+        target.wait_until(lambda: harness.thread_states(target.pid) == ["R", "S", "S"], "it slept")
+        with harness.recording("-p", target.pid, "-e", "off-cpu") as recording:
+            harness.wait_until_idle(recording.recorder)
+            # Only one thread runs, so the others sleep for at least as long as it does.
+            harness.wait_for_cpu(target.pid, seconds)
+    score = recording.profile.thread("poller").score([*THREAD, "in_epoll", "epoll_wait"])
+    score.require(right=1, samples=int(seconds * 1e6))
 
 
 def test_every_page_fault_is_counted():

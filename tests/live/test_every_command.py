@@ -21,10 +21,13 @@ def test_the_hot_function_shows_in_every_command(program, ending, runtime, name,
         harness.wait_for_cpu(target.pid, 0.1)
         pid = ["-p", target.pid]
         stack = harness.unspool("stack", *pid).stdout
-        top = harness.unspool("top", "--once", "-F", 999, "-d", "300ms", *pid).stdout
+        top = harness.unspool_until(
+            lambda: harness.wait_for_cpu(target.pid, 0.2),
+            *("top", "--once", "-F", 999, "-d", "1h", *pid),
+        ).stdout
         script = "profile:hz:999 { @[ustack] = count(); @n++; if (@n > 50) { exit(); } }"
         trace = harness.unspool("trace", *pid, "-e", script).stdout
-        recording = harness.record_pid(target.pid, cpu=0.1)
+        recording = harness.record_pid(target.pid, samples=500)
         with agents.running(tmp_path, "-F", 499, "--interval", "200ms", *pid) as (agent, url):
             # The agent builds no table beforehand, so its first samples may lack these frames.
             counter = f'unspool_samples_total{{runtime="{runtime}"}}'

@@ -50,8 +50,10 @@ def program(request: pytest.FixtureRequest) -> Path:
 
 
 def profile_of(program: Path, mode: str) -> harness.Profile:
+    # Calls into C leave only about a fifth of the samples there.
+    samples = 4000 if mode == "foreign" else harness.SAMPLES
     with harness.Process([program, mode], ready="ready") as target:
-        return harness.record_pid(target.pid, cpu=0.5).profile
+        return harness.record_pid(target.pid, samples=samples).profile
 
 
 @pytest.mark.parametrize("mode", CHAINS)
@@ -60,7 +62,7 @@ def test_the_chain_is_whole_across_stack_switches(program: Path, mode: str) -> N
     # A write barrier or an allocation on the system stack calls systemstack once more.
     nested = [*WORK, *chain, ANY, ..., "runtime.systemstack", ...]
     score = profile_of(program, mode).containing(marker).score([*WORK, *chain, ...], nested)
-    harness.figure(f"Go, {mode}", score).require(right=0.99, wrong=0, samples=20)
+    harness.figure(f"Go, {mode}", score).require(right=0.99, wrong=0)
 
 
 def test_growing_a_stack_is_charged_to_the_goroutine(program: Path) -> None:
@@ -68,6 +70,6 @@ def test_growing_a_stack_is_charged_to_the_goroutine(program: Path) -> None:
     growth = profile.where(lambda s: {"runtime.copystack", "main.recurse"} <= set(s.frames))
     goroutine = ["runtime.goexit", "main.churn.func1", "main.recurse"]
     score = growth.judge(lambda stack: list(stack.frames[:3]) == goroutine)
-    score.require(right=0.99, wrong=0, samples=20)
+    score.require(right=0.99, wrong=0)
     score = profile.judge(lambda s: s.frames[0] in ROOTS if s.frames else is_outside_main(s))
     harness.figure("Go, scheduler and collector", score).require(right=0.99, wrong=0)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
 import re
 import shutil
 import subprocess
@@ -15,10 +13,8 @@ import harness
 import hotspot_truth as truth
 import pytest
 from harness import Process, Profile, Score, Stack
-from hotspot_truth import DEBIAN, LONG_TERM, MODES, SHORT_TERM, chain, java, jdk
+from hotspot_truth import DEBIAN, HZ, LONG_TERM, MODES, SAMPLES, SHORT_TERM, chain, java, jdk
 
-HZ = harness.HZ if harness.IN_GUEST else 4999
-SAMPLES = 10_000
 ALL = LONG_TERM + SHORT_TERM
 
 
@@ -36,21 +32,13 @@ def of_worker(profile: Profile) -> Profile:
     return profile.where(lambda stack: stack.thread.startswith("the worker"))
 
 
-def worker_seconds(pid: int) -> float:
-    """The worker's CPU time. The compilers and the collector may take most of the process's."""
-    for task in Path(f"/proc/{pid}/task").iterdir():
-        with contextlib.suppress(OSError):
-            name, _, rest = (task / "stat").read_text().rpartition(")")
-            if "(the worker" in name:
-                return sum(map(int, rest.split()[11:13])) / os.sysconf("SC_CLK_TCK")
-    raise AssertionError("the worker has ended")
+def record_worker(target: Process, samples: int = harness.SAMPLES) -> harness.Recording:
+    worker = harness.thread_named(target.pid, "the worker")
+    return harness.record_pid(target.pid, samples=samples, thread=worker, hz=HZ)
 
 
 def score_chain(target: Process, samples: int = SAMPLES) -> Score:
-    with harness.recording("-p", target.pid, hz=HZ) as recording:
-        half = worker_seconds(target.pid) + samples / HZ / 2
-        harness.wait_for_cpu(target.pid, samples / HZ)
-        target.wait_until(lambda: worker_seconds(target.pid) >= half, "the worker had its share")
+    recording = record_worker(target, samples)
     assert recording.stats["lost"] == 0
     return of_worker(recording.profile).judge(lambda stack: truth.chain_is_right(stack.frames))
 
@@ -78,14 +66,14 @@ def test_a_chain_through_jni_stubs_and_exceptions_is_right(version: int, flags: 
     with chain(jdk(version), flags + longer_leaf) as target:
         score = score_chain(target)
     harness.figure(f"JDK {version} {' '.join(flags[-1:])} chain", score)
-    score.require(right=0.999, wrong=0.0002, samples=SAMPLES // 4)
+    score.require(right=0.999, wrong=0.0002)
     assert score.right.containing("native_leaf").samples
 
 
 @pytest.mark.vm
 def test_java_and_jni_frames_are_woven_on_every_kernel() -> None:
     with chain(jdk(DEBIAN), ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]) as target:
-        score_chain(target, 600).require(right=0.98, wrong=0.005)
+        score_chain(target, 500 if harness.IN_GUEST else 1000).require(right=0.98, wrong=0.005)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +96,7 @@ def test_java_and_jni_frames_are_woven_on_every_kernel() -> None:
 )
 def test_collectors_and_object_layouts_change_nothing(version: int, flags: list[str]) -> None:
     with chain(jdk(version), flags) as target:
-        score = score_chain(target, SAMPLES // 2)
+        score = score_chain(target)
     score.require(right=0.999, wrong=0.0002)
     # Generational ZGC can leave the way to a name unmended for a whole cycle.
     if "-XX:+ZGenerational" not in flags:
@@ -136,7 +124,7 @@ def test_every_instruction_has_its_true_callers(version: int, flags: list[str]) 
 @on(LONG_TERM)
 def test_deoptimisation_and_safepoints_leave_stacks_right_or_marked(version: int) -> None:
     with chain(jdk(version), [], "storm") as target:
-        score = score_chain(target)
+        score = score_chain(target, 10_000)
     harness.figure(f"JDK {version} under deoptimisation", score).require(right=0.99, wrong=0.001)
 
 
@@ -166,7 +154,7 @@ def test_a_virtual_thread_has_its_frozen_frames_and_its_id(version: int, flags: 
     score = carriers.judge(lambda stack: truth.virtual_is_right(stack.frames, 200))
     harness.figure(f"JDK {version} {' '.join(flags)} virtual threads", score)
     score.require(right=0.99, wrong=0.0002)
-    assert score.right.share(lambda stack: "Virtual.bottom" in stack.frames) > 0.9
+    score.right.require_share(lambda stack: "Virtual.bottom" in stack.frames, above=0.9)
     # The scheduler is not fair: a thread that yields may get its carrier straight back.
     seen = truth.virtual_ids(recording)
     assert seen and seen <= set(target.stdout.split()[1:])
@@ -194,7 +182,7 @@ def test_short_lived_classes_at_one_address_keep_their_names(
     version: int, flags: list[str]
 ) -> None:
     with Process(java(jdk(version), flags, "Twins", "wait"), ready="ready") as target:
-        with harness.recording("-p", target.pid, hz=999) as recording:
+        with harness.recording("-p", target.pid, hz=3499) as recording:
             target.send()
             target.wait_for("^unloaded 30$")
     score = recording.profile.where(truth.runs_twin).judge(truth.twin_is_right)
@@ -205,7 +193,7 @@ def test_short_lived_classes_at_one_address_keep_their_names(
 @on(LONG_TERM)
 def test_a_redefined_class_is_named_by_the_version_that_ran(version: int) -> None:
     with Process(java(jdk(version), [], "Mishaps", "redefine"), ready="ready") as target:
-        profile = harness.record_pid(target.pid).folded("--lines")
+        profile = harness.record_pid(target.pid, cpu=1).folded("--lines")
 
     def files(stack: Stack) -> set[str]:
         return set(re.findall(r"Mutant\.\w+ \((V\d+)\.java", ";".join(stack.frames)))
@@ -231,7 +219,7 @@ def test_large_programs_have_complete_stacks(version: int, tool: str, tmp_path: 
     profile = harness.record(command).profile
     score = profile.judge(bool)
     harness.figure(f"JDK {version} {tool}, complete", score).require(right=0.995, samples=1000)
-    assert profile.share(lambda stack: any("tools.java" in f for f in stack.frames)) > 0.1
+    profile.require_share(lambda s: any("tools.java" in f for f in s.frames), above=0.1, usual=0.4)
 
 
 def java_lines(dump: str, header: str, frame: str) -> dict[str, list[tuple[str, str]]]:
@@ -284,9 +272,9 @@ def test_kinds_lines_and_hidden_frames(version: int) -> None:
     # Left alone, the JVM inlines by the order in which it happens to compile.
     inlining = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=inline,Chain::dispatch"]
     with chain(jdk(version), [*inlining, "-Dleaf=100"]) as target:
-        recording = harness.record_pid(target.pid, cpu=0.5, hz=HZ)
+        recording = record_worker(target)
     with chain(jdk(version), [*MODES["c1"], *MODES["no-inline"], "-Dlambda=100"]) as target:
-        first_tier = harness.record_pid(target.pid, cpu=0.5, hz=HZ)
+        first_tier = record_worker(target)
 
     def kinds(profile: Profile, name: str) -> set[str]:
         return {stack.kinds[stack.frames.index(name)] for stack in profile.containing(name)}
@@ -324,23 +312,23 @@ def test_a_stripped_jvm_is_unwound_as_well(version: int, tmp_path: Path) -> None
         (tmp_path / "lib" / library.name).symlink_to(library)
     with chain(stripped_copy(home, tmp_path / "lib/jvm"), []) as target:
         assert "has no symbols" in harness.unspool("doctor", "-p", target.pid, status=None).stdout
-        score_chain(target, SAMPLES // 2).require(right=0.999, wrong=0.0002)
+        score_chain(target).require(right=0.999, wrong=0.0002)
 
 
 def test_java_frames_follow_native_code_that_cannot_be_unwound() -> None:
     with Process(java(jdk(DEBIAN), [], "Chain", 2000, "bare"), ready="ready") as target:
-        profile = harness.record_pid(target.pid, cpu=0.5).profile
+        profile = record_worker(target).profile
     bare = profile.containing("Java_Chain_withoutRules")
     calls = ["Chain.run", "Chain.batch", "Chain.round", "Chain.withoutRules"]
-    assert bare.share(lambda stack: stack.marked) > 0.99
-    assert bare.share(lambda stack: list(filter(truth.is_java, stack.frames)) == calls) > 0.9
+    bare.require_share(lambda stack: stack.marked, above=0.99)
+    bare.require_share(lambda stack: list(filter(truth.is_java, stack.frames)) == calls, above=0.9)
 
 
 @pytest.mark.parametrize("method", ["0", "0x1000", "0x7777777777777770"])
 def test_a_corrupt_method_pointer_ends_the_walk_with_a_reason(method: str) -> None:
     command = java(jdk(DEBIAN), ["-Xint"], "Mishaps", "corrupt", method)
     with Process(command, ready="ready") as target:
-        profile = harness.record_pid(target.pid, cpu=0.1).profile
+        profile = harness.record_pid(target.pid, samples=400).profile
     spinning = profile.containing("Java_Mishaps_spoilCaller")
     assert {stack.frames[0] for stack in spinning} == {"Mishaps.spoilCaller"}
     assert {s.truncated for s in spinning} <= {"bad runtime frame", "unreadable runtime data"}
@@ -357,7 +345,7 @@ def in_main(profile: Profile, *frames: str) -> Profile:
 
 def test_an_unknown_jvm_gives_native_frames_and_one_message() -> None:
     with hosted(harness.workload("hotspot/libstranger.so")) as target:
-        recording = harness.record_pid(target.pid, cpu=0.2)
+        recording = harness.record_pid(target.pid, samples=400)
     assert recording.stderr.count("does not describe its data as HotSpot does") == 1
     assert in_main(recording.profile, "main", "wait_for_input").samples > 100
 

@@ -56,9 +56,9 @@ def test_code_at_a_reused_address_is_named_for_the_time_of_each_sample(
     mode: str, right: float, tmp_path: Path
 ) -> None:
     with toy(mode, *([tmp_path / "any name"] if "jitdump" in mode else [])) as target:
-        recording = harness.record_pid(target.pid, cpu=1.3)
+        recording = harness.record_pid(target.pid, cpu=1.3, samples=5000)
     score = in_jit_code(recording.profile).score(*TOY_CHAINS)
-    harness.figure(f"one address, {mode}", score).require(right=right, samples=1000)
+    harness.figure(f"one address, {mode}", score).require(right=right, samples=5000)
     assert {stack.frames[-1] for stack in score.right} == {"code 0", "code 1", "code 2"}
     assert os.listdir(tmp_path) in ([], ["any name"])
 
@@ -163,7 +163,7 @@ def test_lli_is_walked_without_frame_pointers(kind: str, tmp_path: Path) -> None
     command = [harness.program("lli"), f"--jit-kind={kind}", harness.workload("jit/chain.ll")]
     # MCJIT also writes a jitdump, which has no layouts.
     with running(command, env={"JITDUMPDIR": str(tmp_path)}) as target:
-        recording = harness.record_pid(target.pid, cpu=0.5, options=harness.LARGE_RING)
+        recording = harness.record_pid(target.pid, hz=harness.HZ, options=harness.LARGE_RING)
     # The first main is lli's own.
     chain = ["_start", ..., "main", ..., "main", "outer", "middle", "leaf"]
     score = recording.profile.score(*(chain[:end] for end in (5, 6, 7, 8)))
@@ -176,7 +176,7 @@ def test_php_is_walked_through_its_descriptor(mode: str) -> None:
     settings = ["enable_cli=1", "jit_buffer_size=16M", f"jit={mode}", "jit_debug=0x100"]
     options = [f"-dopcache.{each}" for each in [*settings, "file_update_protection=0"]]
     with running([harness.program("php"), *options, harness.workload("jit/hot.php")]) as target:
-        profile = harness.record_pid(target.pid, cpu=0.5).profile
+        profile = harness.record_pid(target.pid).profile
     chain: harness.Chain = ["_start", ..., "zend_execute", ..., re.compile(r"(TRACE|JIT).*hot.*")]
     harness.figure(f"PHP {mode}", profile.score(chain)).require(right=0.98)
 
@@ -187,7 +187,7 @@ def test_node_is_named_by_its_own_files(flag: str, tmp_path: Path) -> None:
     with running([*command, harness.workload("jit/chain.js")], cwd=tmp_path) as target:
         options: list[harness.Word] = ["-p", target.pid, *harness.LARGE_RING]
         with harness.recording(*options, env={"UNSPOOL_WITHOUT": "v8"}) as recording:
-            harness.wait_for_cpu(target.pid, 0.6)
+            recording.wait_for_samples(target.pid, 1000, thread=target.pid)
     names = (re.compile(rf"\w+:[*^+~]?{name} .*") for name in ("outer", "middle", "leaf"))
     score = recording.profile.where(lambda s: s.thread == "node").score(["_start", ..., *names])
     harness.figure(f"node {flag}", score).require(right=0.95)
@@ -197,13 +197,16 @@ def test_erlang_is_named_by_its_jitdump() -> None:
     folder = harness.workload("jit/chain.beam").parent
     command = [harness.program("erl"), "+JPperf", "true", "+S", "1", "+sbwt", "none", "-noshell"]
     with running([*command, "-pa", folder, "-s", "chain", "main"]) as target:
-        profile = harness.record_pid(target.pid, cpu=0.6).profile
+        profile = harness.record_pid(target.pid).profile
     calls = [f"chain:{name}" for name in ("loop/0", "outer/1", "middle/1", "leaf/2")]
+
+    def in_erlang(stack: harness.Stack) -> bool:
+        return any(frame.startswith("chain:") for frame in stack.frames)
+
     # The rest is the scheduler's, which has its turn every 4,000 calls.
-    in_erlang = profile.where(lambda stack: any(f.startswith("chain:") for f in stack.frames))
-    assert in_erlang.samples > profile.samples * 0.7
-    share = in_erlang.share(lambda stack: list(stack.frames[-4:]) == calls)
-    assert harness.figure("Erlang, samples with the four innermost calls", share) >= 0.95
+    profile.require_share(in_erlang, above=0.7)
+    share = profile.where(in_erlang).require_share(lambda s: [*s.frames[-4:]] == calls, above=0.95)
+    harness.figure("Erlang, samples with the four innermost calls", share)
 
 
 def compile_csharp(home: Path, folder: Path) -> Path:
@@ -238,5 +241,5 @@ def test_dotnet_is_named_by_its_own_files(setting: str, source: str, tmp_path: P
     names = [re.compile(rf".*Chain::{name}\(.*") for name in ("Main", "Outer", "Middle", "Leaf")]
     start: harness.Chain = [..., "coreclr_execute_assembly", ...]
     score = profile.score(*([*start, *names[:depth]] for depth in (1, 2, 3, 4)))
-    assert profile.share(lambda stack: names[-1].match(stack.frames[-1])) > 0.9
+    profile.require_share(lambda stack: names[-1].match(stack.frames[-1]), above=0.9)
     harness.figure(f".NET {source}", score).require(right=0.98, wrong=0.002)

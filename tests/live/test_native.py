@@ -11,16 +11,17 @@ LEAF = ["inner", "spin"]
 CHAIN = ["chain", "middle", *LEAF]
 HANDLER = [SIGNAL_RETURN, "on_signal", *LEAF]
 DEPTH_LIMIT = 2048
-# A guest on a busy host misses timer ticks, so it aims for more samples than are required.
-SAMPLES = 500 if harness.IN_GUEST else 200
+SAMPLES = 400 if harness.IN_GUEST else 500
+# For the shapes whose figures are published.
+MANY_SAMPLES = SAMPLES if harness.IN_GUEST else 5000
 
 
-def profile_of(shape, *args, binary="shapes", cpu=0.15, hz=harness.HZ):
+def profile_of(shape, *args, binary="shapes", samples=SAMPLES, hz=harness.FAST_HZ):
     """Attach once the workload is inside its shape, so that every sample has a known chain."""
     command = [harness.workload(f"native/{binary}"), shape, FOR_EVER, *args]
     with harness.Process(command, ready="ready") as target:
         harness.wait_for_cpu(target.pid, 0.04)
-        return harness.record_pid(target.pid, cpu=cpu, samples=SAMPLES, hz=hz).profile
+        return harness.record_pid(target.pid, samples=samples, hz=hz).profile
 
 
 def recursion(depth):
@@ -29,14 +30,17 @@ def recursion(depth):
 
 @pytest.mark.vm
 def test_900_frames_reach_the_root():
-    hz = 49 if harness.IN_GUEST else harness.HZ  # an emulated walk this deep takes milliseconds
-    score = profile_of("deep", 900, cpu=1.1, hz=hz).score([*MAIN, "deep", *recursion(900)])
+    # An emulated walk this deep takes milliseconds.
+    hz = 49 if harness.IN_GUEST else harness.FAST_HZ
+    profile = profile_of("deep", 900, samples=MANY_SAMPLES, hz=hz)
+    score = profile.score([*MAIN, "deep", *recursion(900)])
     harness.figure("native, 900 frames", score).require(right=0.999, wrong=0)
 
 
 @pytest.mark.vm
 def test_a_stack_goes_on_through_a_signal_handler():
-    score = profile_of("signalled", cpu=1.1).score([*MAIN, "signalled", "interrupted", *HANDLER])
+    profile = profile_of("signalled", samples=MANY_SAMPLES)
+    score = profile.score([*MAIN, "signalled", "interrupted", *HANDLER])
     harness.figure("native, through a signal handler", score).require(right=0.999, wrong=0)
 
 
@@ -63,9 +67,9 @@ def test_an_awkward_frame_is_crossed(shape, chain):
     ],
 )
 def test_alloca_and_realignment_are_right_at_every_instruction(binary, shape, callee):
-    profile = profile_of(shape, binary=binary, cpu=0.3)
+    profile = profile_of(shape, binary=binary, samples=1000)
     profile.score([*MAIN, shape, callee, "tiny"], prefixes=True).require(right=1)
-    assert profile.share(lambda stack: stack.frames[-1] == callee) > 0.05
+    profile.require_share(lambda stack: stack.frames[-1] == callee, above=0.05, usual=0.7)
 
 
 def test_1000_frames_are_whole():
@@ -84,7 +88,7 @@ def test_past_the_depth_limit_the_innermost_frames_stay_under_a_marker():
 @pytest.mark.parametrize("binary", ["shapes", "shapes-fixed"])
 def test_a_sample_in_the_plt_has_its_caller(binary):
     stub = re.compile(rf"labs@plt|{binary}\+0x[0-9a-f]+")
-    profile = profile_of("plt", binary=binary, cpu=0.5)
+    profile = profile_of("plt", binary=binary, samples=1000)
     in_libc = [*MAIN, "plt", re.compile("labs|imaxabs")]
     profile.score([*MAIN, "plt", stub], in_libc, prefixes=True).require(right=1)
     profile_of("plt_loop", binary=binary).score([*MAIN, "plt_loop", stub]).require(right=1)
@@ -94,7 +98,7 @@ def test_a_sample_in_the_vdso_has_its_callers():
     caller = [*MAIN, "vdso", re.compile("_*clock_gettime.*")]
     profile = profile_of("vdso")
     profile.score([*caller, ...], [*MAIN, "vdso", ANY], prefixes=True).require(right=1)
-    assert profile.share(lambda stack: len(stack.frames) > len(caller)) > 0.3
+    profile.require_share(lambda stack: len(stack.frames) > len(caller), above=0.3)
 
 
 @pytest.mark.vm
@@ -106,11 +110,11 @@ def test_kernel_frames_stand_on_top_of_the_user_stack():
         through_the_kernel = [re.compile("entry_SYSCALL_64.*"), ..., "vfs_read", ...]
         return "read" in stack.frames[-1] and harness.matches(stack.kernel, through_the_kernel)
 
-    assert profile.share(reads) > 0.8
+    profile.require_share(reads, above=0.8)
 
 
 def test_a_sample_in_vfork_reaches_main():
-    in_vfork = profile_of("vforks", cpu=0.3).where(
+    in_vfork = profile_of("vforks", samples=1000).where(
         lambda stack: re.fullmatch(r"(__libc_|_*)vfork", stack.frames[-1] if stack.frames else "")
     )
     in_vfork.score([*MAIN, "vforks", "vfork_once", ANY]).require(right=1, samples=50)
@@ -146,6 +150,6 @@ def test_a_stripped_go_binary_has_whole_named_stacks():
     # Without this, Go interrupts the loop with a signal every 10 ms.
     env = {"GODEBUG": "asyncpreemptoff=1"}
     with harness.Process([harness.workload("native/chain-go")], ready="ready", env=env) as target:
-        profile = harness.record_pid(target.pid, cpu=0.3).profile
-    assert profile.share(lambda stack: "main.spin" in stack.frames) > 0.9
+        profile = harness.record_pid(target.pid, samples=1000).profile
+    profile.require_share(lambda stack: "main.spin" in stack.frames, above=0.9)
     profile.containing("main.spin").score(chain).require(right=1)

@@ -16,7 +16,6 @@ import pytest
 from harness import Process, Profile, Score, Stack
 
 HOME = Path(os.environ.get("OPENJ9_HOME", ""))
-HZ = 4999
 NO_CACHE = "-Xshareclasses:none"
 
 pytestmark = pytest.mark.skipif(
@@ -44,7 +43,7 @@ def kinds(profile: Profile, name: str) -> set[str]:
 @pytest.fixture(scope="module")
 def compiled_chain() -> Iterator[harness.Recording]:
     with Process(java([], "Chain", 3_000_000), ready="ready") as target:
-        yield harness.record_pid(target.pid, cpu=0, samples=10_000, hz=HZ)
+        yield harness.record_pid(target.pid, samples=10_000)
 
 
 def test_a_chain_through_jni_and_exceptions_is_right(compiled_chain: harness.Recording) -> None:
@@ -70,7 +69,7 @@ def test_hidden_frames_are_shown_only_on_request(compiled_chain: harness.Recordi
 
 def test_the_interpreter_s_running_method_is_found() -> None:
     with Process(java(["-Xint"], "Chain", 2000), ready="ready") as target:
-        profile = harness.record_pid(target.pid, cpu=0, samples=10_000, hz=HZ).profile
+        profile = harness.record_pid(target.pid, samples=10_000).profile
     score = harness.figure("OpenJ9 -Xint chain", score_chain(profile))
     score.require(right=0.95, wrong=0.01, samples=1000)
     assert kinds(score.right, "Chain.tiny3") == {"0"}
@@ -96,24 +95,24 @@ def test_code_from_a_shared_class_cache_is_right(tmp_path: Path) -> None:
     with Process(java(flags, "Chain", 2000), ready="ready"):
         pass
     with Process(java(flags, "Chain", 2000), ready="ready") as target:
-        profile = harness.record_pid(target.pid, cpu=0, samples=5000, hz=HZ).profile
+        profile = harness.record_pid(target.pid, samples=5000).profile
     assert any("(AOT load) Chain." in path.read_text() for path in tmp_path.glob("jit.log*"))
     harness.figure("OpenJ9 AOT chain", score_chain(profile)).require(right=0.95, wrong=0.005)
 
 
 def test_java_frames_follow_native_code_that_cannot_be_unwound() -> None:
     with Process(java(["-Xint"], "Chain", 2000, "bare"), ready="ready") as target:
-        profile = harness.record_pid(target.pid, cpu=0.5).profile
+        profile = harness.record_pid(target.pid).profile
     bare = profile.containing("Java_Chain_withoutRules")
     calls = ["Chain.run", "Chain.batch", "Chain.round", "Chain.withoutRules"]
-    assert bare.share(lambda stack: stack.marked) > 0.99
-    assert bare.share(lambda stack: list(filter(truth.is_java, stack.frames)) == calls) > 0.9
+    bare.require_share(lambda stack: stack.marked, above=0.99)
+    bare.require_share(lambda stack: list(filter(truth.is_java, stack.frames)) == calls, above=0.9)
 
 
 @pytest.mark.parametrize("flags", [[], ["-Xint"]], ids=["default", "interpreter"])
 def test_a_virtual_thread_has_its_carrier_and_its_id(flags: list[str]) -> None:
     with Process(java(flags, "Virtual", 200, 40_000), ready="ready.*\n") as target:
-        recording = harness.record_pid(target.pid, cpu=0, samples=5000, hz=HZ)
+        recording = harness.record_pid(target.pid, samples=5000)
     carriers = recording.profile.where(lambda stack: "-worker-" in stack.thread)
     score = carriers.judge(lambda stack: truth.virtual_is_right(stack.frames, 200))
     harness.figure(f"OpenJ9 {' '.join(flags)} virtual threads", score)
@@ -124,7 +123,7 @@ def test_a_virtual_thread_has_its_carrier_and_its_id(flags: list[str]) -> None:
 
 def test_short_lived_classes_at_one_address_keep_their_names() -> None:
     with Process(java([], "Twins"), ready="unloaded 2") as target:
-        with harness.recording("-p", target.pid, hz=999) as recording:
+        with harness.recording("-p", target.pid, hz=3499) as recording:
             last = int(target.stdout.split("\n")[-2].split()[1])
             target.wait_for(f"^unloaded {last + 30}$")
     score = recording.profile.where(truth.runs_twin).judge(truth.twin_is_right)
@@ -139,7 +138,7 @@ def test_javac_has_complete_stacks(tmp_path: Path) -> None:
     harness.figure("OpenJ9 javac, complete", profile.judge(bool)).require(right=0.9, samples=1000)
     in_java = profile.where(lambda stack: "c_cInterpreter" in stack.frames or stack.marked)
     harness.figure("OpenJ9 javac's Java threads, complete", in_java.judge(bool)).require(right=0.9)
-    assert in_java.share(lambda stack: any("tools.javac" in f for f in stack.frames)) > 0.1
+    in_java.require_share(lambda s: any("tools.javac" in f for f in s.frames), above=0.1)
 
 
 def parked_threads(dump: str, header: str, frame: str) -> dict[str, list[tuple[str, str]]]:
@@ -174,7 +173,7 @@ def test_stack_agrees_with_a_javacore_line_for_line(tmp_path: Path) -> None:
 def test_trace_gives_the_java_stack_of_a_native_function() -> None:
     library = harness.workload("hotspot/libchain.so")
     script = f"uprobe:{library}:Java_Chain_bottom {{ @[ustack] = count(); @n++; "
-    script += "if (@n > 500) { exit(); } }"
+    script += "if (@n > 600) { exit(); } }"
     with Process(java(["-Xint"], "Chain", 2000), ready="ready") as target:
         output = harness.unspool("trace", "-p", target.pid, "-f", "folded", "-e", script).stdout
     stacks = "\n".join(line for line in output.split("\n") if ";" in line)
@@ -210,7 +209,7 @@ def test_a_stripped_vm_is_unwound_as_well(tmp_path: Path) -> None:
     home = copy_home(tmp_path / "jdk")
     subprocess.run(["strip", *home.glob("lib/*/libj9*.so")], check=True)
     with Process(java([], "Chain", 1_000_000, home=home), ready="ready") as target:
-        profile = harness.record_pid(target.pid, cpu=0, samples=5000, hz=HZ).profile
+        profile = harness.record_pid(target.pid, samples=5000).profile
     worker = profile.thread(truth.WORKER)
     score = worker.judge(lambda stack: truth.chain_is_right(stack.frames, native=False))
     harness.figure("OpenJ9 chain, stripped", score).require(right=0.95, wrong=0.005)
@@ -228,7 +227,7 @@ def test_without_its_blob_a_vm_has_its_perf_map_and_one_message(
             blob.write_bytes(start)
     command = java(["-Xjit:perfTool"], "Chain", 300_000, home=home)
     with Process(command, ready="ready") as target:
-        recording = harness.record_pid(target.pid, cpu=0.5)
+        recording = harness.record_pid(target.pid)
     Path(f"/tmp/perf-{target.pid}.map").unlink()
     assert recording.stderr.count("j9ddr.dat") == 1 and cause in recording.stderr
     assert any(

@@ -15,8 +15,8 @@ def native(name):
     return harness.workload(f"native/{name}")
 
 
-def live(*steps):
-    return harness.record([native("life"), *steps]).profile
+def live(*steps, hz=harness.HZ):
+    return harness.record([native("life"), *steps], hz=hz).profile
 
 
 def plugin_chain(colour):
@@ -25,16 +25,26 @@ def plugin_chain(colour):
 
 def require_equal_shares(profile, *chains):
     """The workload spins equally long under each chain, and does little else."""
-    spinning = profile.where(lambda stack: stack.frames[-1:] == ("spin",))
-    assert spinning.samples > 0.7 * profile.samples, profile
+
+    def spins(stack):
+        return stack.frames[-1:] == ("spin",)
+
+    profile.require_share(spins, above=0.7)
+    spinning = profile.where(spins)
     spinning.score(*chains).require(right=1)
-    for chain in chains:
-        share = spinning.score(chain).right.samples / spinning.samples
-        assert 0.6 < share * len(chains) < 1.4, f"{chain[-3:]} has {share:.0%} of\n{profile}"
+    equal = 1 / len(chains)
+    for chain in chains if len(chains) > 1 else ():
+        spinning.require_share(
+            lambda stack, chain=chain: harness.matches(stack.frames, chain),
+            above=0.6 * equal,
+            below=1.4 * equal,
+            usual=equal,
+        )
 
 
 def test_a_hundred_processes_of_20_ms_have_whole_stacks_from_their_first_sample():
-    profile = live("spawn", 100, native("shapes"), "chain", 20).process("shapes")
+    hz = 3499
+    profile = live("spawn", 100, native("shapes"), "chain", 20, hz=hz).process("shapes")
 
     def is_right(stack):
         printing = "chain" not in stack.frames and harness.matches(stack.frames, [*MAIN, ...])
@@ -42,7 +52,7 @@ def test_a_hundred_processes_of_20_ms_have_whole_stacks_from_their_first_sample(
         return in_chain or (printing and "spin" not in stack.frames) or is_outside_main(stack)
 
     score = harness.figure("100 processes of 20 ms", profile.judge(is_right))
-    score.require(right=0.99, wrong=0.001, samples=int(0.6 * 100 * 0.02 * harness.HZ))
+    score.require(right=0.99, wrong=0.001, samples=int(0.6 * 100 * 0.02 * hz))
 
 
 def test_new_threads_are_followed_and_named():
@@ -81,7 +91,7 @@ def test_a_library_loaded_where_another_was_has_its_own_names_and_frames():
     steps = ["wait", "load", native("plugin-red.so"), "call", 150, "wait", "unload"]
     steps += ["load", native("plugin-blue.so"), "call", 100, "wait", "call", 100]
     with harness.Process([native("life"), *steps], ready="ready") as target:
-        with harness.recording("-p", target.pid, until_exit=True) as recording:
+        with harness.recording("-p", target.pid, hz=5999, until_exit=True) as recording:
             for waits in 1, 2, 3:
                 target.wait_for(r"(ready\n)" + f"{{{waits}}}")
                 harness.wait_until_idle(recording.recorder)
@@ -92,7 +102,7 @@ def test_a_library_loaded_where_another_was_has_its_own_names_and_frames():
     score = spinning.score(plugin_chain("red"), plugin_chain("blue"))
     score.require(right=0.65, wrong=0)
     assert {stack.truncated for stack in score.marked} <= {"code remapped"}
-    assert 0.38 < spinning.share(lambda stack: "red" in stack.frames) < 0.48
+    spinning.require_share(lambda s: "red" in s.frames, above=0.38, below=0.48, usual=150 / 350)
 
 
 @pytest.mark.parametrize("both_mapped", [False, True])
@@ -114,7 +124,7 @@ def test_a_program_that_was_deleted_is_still_named(tmp_path):
     program = shutil.copy(native("shapes"), tmp_path / "shapes")
     with harness.Process([program, "chain", 10**9], ready="ready") as target:
         program.unlink()
-        harness.record_pid(target.pid, cpu=0.15).profile.score(SHAPES_CHAIN).require(right=1)
+        harness.record_pid(target.pid, samples=300).profile.score(SHAPES_CHAIN).require(right=1)
 
 
 def test_the_counts_add_up_to_the_cpu_time_used():
@@ -126,16 +136,20 @@ def test_the_counts_add_up_to_the_cpu_time_used():
     assert 300 < stats["samples"] < 650
 
 
+def test_record_ends_by_itself_once_its_duration_has_passed(tmp_path):
+    path = tmp_path / "unspool.data"
+    with harness.Process([native("shapes"), "chain", 10**9], ready="ready") as target:
+        harness.unspool("record", "-d", "300ms", "-p", target.pid, "-o", path)
+    assert harness.Recording(path).stats["seconds"] >= 0.3
+
+
 def test_record_ends_with_the_status_of_its_command():
     harness.record(["sh", "-c", "exit 7"], status=7)
 
 
 def test_a_killed_recorder_leaves_its_samples_and_a_running_target(tmp_path):
     path = tmp_path / "killed.data"
-
-    def saved():
-        report = harness.unspool("report", path, "--format", "folded", "--kinds", status=None)
-        return harness.Profile.parse(report.stdout)
+    saved = harness.Recording(path).so_far
 
     with harness.Process([native("shapes"), "chain", 10**9], ready="ready") as target:
         with harness.start("record", "-F", 999, "-p", target.pid, "-o", path) as recorder:

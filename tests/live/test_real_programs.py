@@ -7,18 +7,16 @@ import harness
 
 
 def require_complete(name, recording):
-    stats = recording.stats
-    share = stats["complete"] / stats["samples"]
-    harness.figure(name, f"{share:.2%} complete of {stats['samples']} {stats['truncated'] or ''}")
-    assert stats["samples"] >= 200
-    assert share >= 0.97, recording.profile.where(lambda stack: stack.marked)
+    score = recording.profile.judge(lambda _: True)
+    harness.figure(f"{name}, complete", score).require(right=0.97, samples=200)
+    assert recording.stats["complete"] == score.right.samples
 
 
 def require_root(profile):
     """A stack that claims to be complete must have come through libc's start or the loader."""
     start = re.compile("__libc_start_main|_dl_|ld-linux")
     deep = profile.where(lambda stack: not stack.marked and len(stack.frames) > 1)
-    assert deep.share(lambda stack: start.match(stack.frames[1])) > 0.95
+    deep.require_share(lambda stack: start.match(stack.frames[1]), above=0.95)
 
 
 def test_xz(tmp_path):

@@ -51,10 +51,10 @@ def started(release: str, *mode: Word, env: dict[str, str] | None = None) -> har
 
 
 def recorded(
-    release: str, *mode: Word, samples: int = 600, env: dict[str, str] | None = None
+    release: str, *mode: Word, samples: int = harness.SAMPLES, env: dict[str, str] | None = None
 ) -> harness.Recording:
     with started(release, *mode, env=env) as target:
-        return harness.record_pid(target.pid, cpu=0.2, samples=samples)
+        return harness.record_pid(target.pid, samples=samples)
 
 
 @every_mode
@@ -62,40 +62,39 @@ def test_a_chain_through_a_native_callback_is_in_call_order(release: str) -> Non
     profile = recorded(release, "callback").profile
     require(f"Ruby {release}, callback", profile, CALLBACK)
     tier = "1" if "yjit" in release else "0"
-    innermost = profile.share(lambda stack: [k for k in stack.kinds if k.isdigit()][-1:] == [tier])
-    assert innermost > 0.95, profile
+    profile.require_share(lambda s: [k for k in s.kinds if k.isdigit()][-1:] == [tier], above=0.95)
 
 
 @pytest.mark.vm
 def test_ruby_is_unwound_on_this_kernel() -> None:
-    require("Ruby on this kernel", recorded("debian", "callback", samples=400).profile, CALLBACK)
+    require("Ruby on this kernel", recorded("debian", "callback").profile, CALLBACK)
 
 
 @every_release
 def test_a_c_function_that_c_called_stands_among_the_native_frames(release: str) -> None:
     chain = [*warm("nested"), "Native.each", "native_each", "Array#each_index"]
     chain += ["block (2 levels) in Object#nested", "Object#count"]
-    require(f"Ruby {release}, nested", recorded(release, "nested", samples=400).profile, chain)
+    require(f"Ruby {release}, nested", recorded(release, "nested").profile, chain)
 
 
 @every_mode
 def test_frames_stay_in_place_while_the_loop_is_entered_and_left(release: str) -> None:
     chain = [*warm("transitions"), *OUTER, "block (2 levels) in Object#transitions"]
     chain += ["Object#middle", *OUTER, "block in Object#middle", "Object#tiny"]
-    profile = recorded(release, "transitions", samples=2000).profile
+    profile = recorded(release, "transitions").profile
     require(f"Ruby {release}, transitions", profile, *beginnings(chain, 6))
     assert profile.containing("Object#tiny").samples
 
 
 @every_mode
 def test_a_thousand_frames_are_whole(release: str) -> None:
-    profile = recorded(release, "deep", 1000, samples=400).profile
+    profile = recorded(release, "deep", 1000).profile
     chain = [*warm("deep"), *["Object#descend"] * 1000, "Object#count"]
     require(f"Ruby {release}, 1,000 deep", profile, chain)
 
 
 def test_past_the_depth_limit_the_innermost_frames_stay() -> None:
-    profile = recorded("debian", "deep", 5000, samples=200).profile
+    profile = recorded("debian", "deep", 5000, samples=500).profile
     weaving.require_cut_at_depth_limit(profile, "Object#descend", "Object#count")
 
 
@@ -150,7 +149,7 @@ def test_each_thread_has_its_own_frames_with_or_without_the_lock(release: str) -
 
 @every_mode
 def test_each_fiber_has_its_own_frames_and_its_own_root(release: str) -> None:
-    profile = recorded(release, "fibers", samples=1500).profile
+    profile = recorded(release, "fibers").profile
     expected = [
         [*start, *leaf]
         for start, switch in (
@@ -163,21 +162,21 @@ def test_each_fiber_has_its_own_frames_and_its_own_root(release: str) -> None:
     score = profile.judge(lambda stack: woven(stack) in expected)
     harness.figure(f"Ruby {release}, fibers", score).require(right=0.99, wrong=0.002)
     for name in "Object#left", "Object#right", "Object#fibers":
-        assert profile.containing(name).samples > 0.2 * profile.samples, name
+        profile.require_share(lambda s, name=name: name in s.frames, above=0.2, usual=1 / 3)
 
 
 @every_release
 def test_a_ractor_has_ruby_frames(release: str) -> None:
-    profile = recorded(release, "ractors", samples=400).profile.containing("Object#computing")
+    profile = recorded(release, "ractors").profile.containing("Object#computing")
     chain = ["block in Object#ractors", "Object#computing", "Object#count"]
     score = profile.judge(lambda stack: woven(stack) in beginnings(chain, 2))
-    harness.figure(f"Ruby {release}, ractor", score).require(right=0.99, wrong=0.002, samples=300)
+    harness.figure(f"Ruby {release}, ractor", score).require(right=0.99, wrong=0.002)
 
 
 def test_a_forked_child_has_ruby_frames() -> None:
     with started("debian", "forks") as target:
         child = int(target.wait_for(r"child (\d+)")[1])
-        profile = harness.record_pid(child, cpu=0.2, samples=400).profile
+        profile = harness.record_pid(child).profile
     chain = ["<main>", "Object#forks", "Kernel#fork", "block in Object#forks", "Object#computing"]
     require("Ruby, fork", profile, chain, [*chain, "Object#count"])
 
@@ -185,7 +184,7 @@ def test_a_forked_child_has_ruby_frames() -> None:
 @every_release
 def test_a_dead_method_is_stale_and_never_its_successor(release: str) -> None:
     calls: Counter[str] = Counter()
-    for stack in recorded(release, "churn", samples=1500).profile:
+    for stack in recorded(release, "churn").profile:
         if call := re.search(r"caller_(\d);([^;]*);Object#count", ";".join(stack.frames)):
             assert call[2] == "[stale]" or call[2].startswith(f"made_{call[1]}_"), stack
             calls["stale" if call[2] == "[stale]" else "named"] += stack.count
@@ -195,17 +194,17 @@ def test_a_dead_method_is_stale_and_never_its_successor(release: str) -> None:
 def test_an_embedded_interpreter_is_found_before_it_starts() -> None:
     command = [harness.workload("ruby/host"), "--disable-gems", *script("chains", "deep", 1)]
     with harness.Process(command, ready="waiting") as target:
-        with harness.recording("-p", target.pid) as recording:
+        with harness.recording("-p", target.pid, hz=harness.FAST_HZ) as recording:
             target.send()
             target.wait_for("ready")
-            harness.wait_for_cpu(target.pid, 0.3)
+            recording.wait_for_samples(target.pid)
     assert not messages(recording)
     counting = recording.profile.containing("Object#count")
     require("Ruby embedded", counting, [*warm("deep"), "Object#descend", "Object#count"])
 
 
 def test_python_in_the_same_process_is_woven_into_the_same_stack() -> None:
-    profile = recorded("debian", "python", samples=400, env={"PATH": "/usr/bin"}).profile
+    profile = recorded("debian", "python", env={"PATH": "/usr/bin"}).profile
     chain = ["<main>", "Object#python", "Fiddle::Function#call", "<module>", "guest"]
     require("Ruby and CPython", profile, chain)
 
@@ -269,7 +268,8 @@ def test_an_unknown_release_has_native_frames_and_one_message(tmp_path: Path) ->
     ],
 )
 def test_offsets_of_another_layout_are_noticed(release: str, claimed: str, tmp_path: Path) -> None:
-    recording = recorded(release, "callback", env=with_library(release, tmp_path, claimed))
+    environment = with_library(release, tmp_path, claimed)
+    recording = recorded(release, "callback", samples=600, env=environment)
     (message,) = messages(recording)
     assert "not laid out as expected" in message
     assert recording.profile.share(lambda stack: stack.marked) == 1
@@ -298,7 +298,7 @@ def test_an_rdoc_run_is_complete_from_start_to_exit(release: str, tmp_path: Path
     score = harness.figure(f"RDoc on Ruby {release}", profile.judge(lambda _: True))
     score.require(right=0.99, samples=2000)
     # The rest is the interpreter's own start and exit.
-    assert harness.figure("RDoc, share with Ruby frames", profile.share(managed)) > 0.9
+    harness.figure("RDoc, share with Ruby frames", profile.require_share(managed, above=0.9))
     assert profile.containing("RDoc::RDoc#document").samples
 
 

@@ -8,7 +8,6 @@ import shutil
 import signal
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import harness
@@ -68,8 +67,8 @@ def test_tables_that_do_not_fit_cost_only_their_own_stacks():
     command = ["/bin/sh", "-c", script, harness.workload("native/shapes")]
     recording = harness.record(command, options=["--table-memory", 1])
     assert "raise --table-memory" in recording.stderr
-    recording.profile.containing("spin").score(SPINS).require(right=0.999)
-    assert recording.profile.process("node").share(lambda stack: stack.marked) > 0.5
+    recording.profile.containing("spin").score(SPINS).require(right=1)
+    recording.profile.process("node").require_share(lambda stack: stack.marked, above=0.5)
 
 
 def test_a_closed_pipe_ends_the_run_and_not_the_target():
@@ -88,9 +87,12 @@ def test_after_sigkill_at_any_moment_nothing_stays_and_the_file_opens(rounds, tm
     with spinner() as target:
         for turn in range(rounds):
             path = tmp_path / f"{turn}.data"
+            saved = harness.Recording(path)
             with harness.start("record", "-F", 999, "-p", target.pid, "-o", path) as recorder:
                 loaded = recorder.wait_until(lambda: program_ids(recorder.pid), "a program loaded")
-                time.sleep(moments.random() ** 2 * 1.5)
+                if turn == 0:  # so that at least one file has samples to judge
+                    recorder.wait_until(lambda saved=saved: saved.so_far().samples, "a sample")
+                harness.wait_for_cpu(target.pid, moments.random() ** 2 * 1.5)
                 loaded |= program_ids(recorder.pid)
                 recorder.stop(signal.SIGKILL)
             harness.wait_until(
@@ -98,7 +100,8 @@ def test_after_sigkill_at_any_moment_nothing_stays_and_the_file_opens(rounds, tm
             )
             harness.wait_for_cpu(target.pid, 0.02)
             if path.exists() and path.stat().st_size:
-                harness.Recording(path).profile.score(SPINS).require(right=0.999, samples=1)
+                score = saved.profile.score(SPINS)
+                assert score.right.samples == score.samples, score
 
 
 def test_two_copies_run_side_by_side():
@@ -109,7 +112,7 @@ def test_two_copies_run_side_by_side():
     ):
         harness.wait_for_cpu(target.pid, 0.3)
     for recording in first, second:
-        recording.profile.score(SPINS).require(right=0.999)
+        recording.profile.score(SPINS).require(right=1)
 
 
 def test_the_capabilities_that_doctor_calls_needed_are_enough():
@@ -129,14 +132,14 @@ def test_the_capabilities_that_doctor_calls_needed_are_enough():
         with harness.Process(command, cwd=folder) as run:
             assert run.wait() == 0, run.stderr
         profile = harness.Recording(Path(folder, "unspool.data")).profile
-        profile.containing("spin").score(SPINS).require(right=0.999)
+        profile.containing("spin").score(SPINS).require(right=1)
 
 
 def test_a_reused_pid_gets_its_own_names_in_a_pid_namespace(tmp_path):
     harness.require_bpf()
     programs = [harness.workload(f"native/{name}") for name in ("shapes-fixed", "shapes-static")]
     reuse = "echo 99 >/proc/sys/kernel/ns_last_pid"
-    script = f"for i in 1 2 3 4; do {reuse}; $0 chain 30; {reuse}; $1 big_buffer 30; done"
+    script = f"for i in 1 2 3 4; do {reuse}; $0 chain 90; {reuse}; $1 big_buffer 90; done"
     path = tmp_path / "unspool.data"
     record = [harness.UNSPOOL, "record", "-F", harness.HZ, "-o", path, "--", "sh", "-c", script]
     with harness.Process(["unshare", "--pid", "--fork", "--mount-proc", *record, *programs]) as run:
@@ -155,8 +158,8 @@ def test_a_late_recorder_does_not_give_a_reused_pid_the_tables_of_its_last_owner
     programs = [harness.workload(f"native/{name}") for name in ("shapes-fixed", "shapes-static")]
     reuse = "echo 99 >/proc/sys/kernel/ns_last_pid"
     script = f"""for i in 1 2 3 4; do
-        kill -STOP $PPID; {reuse}; $0 chain 30; {reuse}; $1 big_buffer 100 &
-        sleep 0.03; kill -CONT $PPID; wait
+        kill -STOP $PPID; {reuse}; $0 chain 30; {reuse}; $1 big_buffer 100 |
+            {{ read ready; kill -CONT $PPID; }}
     done"""
     path = tmp_path / "unspool.data"
     record = [harness.UNSPOOL, "record", "-F", harness.HZ, "-o", path, "--", "sh", "-c", script]
@@ -175,18 +178,18 @@ def test_false_frames_end_in_a_marker_and_cost_no_other_process(mode):
         harness.Process(hostile(mode, FOREVER), ready="ready") as liar,
         harness.recording("-p", f"{honest.pid},{liar.pid}", hz=499) as recording,
     ):
-        harness.wait_for_cpu(honest.pid, 0.3)
-        harness.wait_for_cpu(liar.pid, 0.1)
-    recording.profile.process("shapes").score(SPINS).require(right=0.999)
+        recording.wait_for_samples(honest.pid, 100)
+        recording.wait_for_samples(liar.pid, 100)
+    recording.profile.process("shapes").score(SPINS).require(right=1)
     lies = recording.profile.process("hostile")
-    lies.score([*MAIN, "false_frames", ...]).require(right=0, wrong=0, samples=20)
-    assert lies.share(lambda stack: stack.marked) > 0.9
+    lies.score([*MAIN, "false_frames", ...]).require(right=0, wrong=0)
+    lies.require_share(lambda stack: stack.marked, above=0.9)
 
 
 def test_a_file_that_shrinks_while_it_is_read_does_no_harm(tmp_path):
     library = shutil.copy(harness.workload("native/shapes-static"), tmp_path)
     recording = harness.record(hostile("shrink", 300, library))
-    recording.profile.containing("spin").score([*MAIN, "spin"]).require(right=0.999)
+    recording.profile.containing("spin").score([*MAIN, "spin"]).require(right=1)
     assert recording.stderr.count("warning") <= 20
 
 
@@ -198,11 +201,11 @@ def test_a_forged_build_id_does_not_borrow_another_files_table(tmp_path):
     (blue, own_id), (_, red_id) = build_id("blue"), build_id("red")
     forged = tmp_path / "plugin-red.so"
     forged.write_bytes(blue.replace(own_id, red_id))
-    steps = ["load", harness.workload("native/plugin-red.so"), "load", forged, "call", 100]
+    steps = ["load", harness.workload("native/plugin-red.so"), "load", forged, "call", 150]
     profile = harness.record([harness.workload("native/life"), *steps]).profile.containing("spin")
     for name in "red", "blue":
-        score = profile.score([*MAIN, "call_libraries", "plugin_entry", name, "spin"])
-        assert score.right.samples > 0.4 * profile.samples
+        right = profile.score([*MAIN, "call_libraries", "plugin_entry", name, "spin"]).right
+        profile.require_share(lambda stack, right=right: stack in right, above=0.4, usual=0.5)
 
 
 @pytest.mark.stress
@@ -220,4 +223,4 @@ def test_tens_of_thousands_of_mappings_or_threads_stay_within_bounds(mode, count
             peaks = [harness.peak_megabytes(each.recorder) for each in (early, late)]
     assert harness.figure(f"MB with {count} {mode}", max(peaks)) < 200
     for recording in early, late:
-        recording.profile.containing("spin").score([*MAIN, "spin"]).require(right=0.999)
+        recording.profile.containing("spin").score([*MAIN, "spin"]).require(right=1)

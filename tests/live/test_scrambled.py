@@ -63,7 +63,7 @@ def test_a_scrambled_runtime_costs_only_its_own_stacks(runtime, seconds):
             peak = harness.peak_megabytes(recording.recorder)
 
     chain = [*MAIN, "chain", "middle", "inner", "spin"]
-    recording.profile.process("shapes").score(chain).require(right=0.999)
+    recording.profile.process("shapes").score(chain).require(right=1)
     spoilt = recording.profile.containing("scramble")
     marked = spoilt.share(lambda stack: stack.marked)
     harness.figure(

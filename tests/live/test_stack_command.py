@@ -7,6 +7,7 @@ from pathlib import Path
 import harness
 import pytest
 from chains import MAIN, THREAD
+from harness import thread_states
 
 
 def threads_of(text):
@@ -19,16 +20,11 @@ def threads_of(text):
     return threads
 
 
-def states(pid):
-    tasks = Path(f"/proc/{pid}/task").iterdir()
-    return sorted((task / "stat").read_text().rsplit(")", 1)[1].split()[0] for task in tasks)
-
-
 @pytest.fixture
 def blocked():
     with harness.Process([harness.workload("core/waits"), "blocked", 0], ready="ready") as target:
         harness.wait_for_cpu(target.pid, 0.02)
-        harness.wait_until(lambda: states(target.pid) == ["R", "S", "S"], "the threads to block")
+        harness.wait_until(lambda: thread_states(target.pid) == ["R", "S", "S"], "two to block")
         yield target
 
 
@@ -51,9 +47,9 @@ def test_no_blocked_call_notices_the_pause(blocked):
 
 def test_a_stopped_process_stays_stopped(blocked):
     blocked.popen.send_signal(signal.SIGSTOP)
-    harness.wait_until(lambda: states(blocked.pid) == ["T"] * 3, "the stop")
+    harness.wait_until(lambda: thread_states(blocked.pid) == ["T"] * 3, "the stop")
     assert "in_spin" in harness.unspool("stack", "-p", blocked.pid).stdout
-    harness.wait_until(lambda: states(blocked.pid) == ["T"] * 3, "the stop to go on")
+    harness.wait_until(lambda: thread_states(blocked.pid) == ["T"] * 3, "the stop to go on")
 
 
 def test_describe_gives_slots_that_hold_what_the_process_holds(blocked):

@@ -128,19 +128,18 @@ def test_a_command_that_ends_stays_on_the_screen_and_gives_its_status() -> None:
 
 
 def test_without_a_terminal_it_prints_one_table(busy: int) -> None:
-    with harness.start(
-        "top", "-F", harness.HZ, "-p", busy, "-d", "1h", "-l", "thread=worker"
-    ) as run:
-        run.wait_until(lambda: harness.is_sampling(run.pid), "sampling began")
-        harness.wait_for_cpu(busy, 1)
-        assert run.stop() == 0
-        heading, hottest, *_ = (line.split() for line in run.stdout.splitlines())
-        assert heading == ["SELF", "TOTAL", "KIND", "FUNCTION", "FILE"]
-        assert hottest[2:] == ["native", "hot", "busy"]
-        assert 70 < float(hottest[0].rstrip("%")) < 95  # six parts in seven
-        assert "chore" not in run.stdout
-        assert "\x1b" not in run.stdout
-        assert re.search(r"\d+ samples of cpu-clock .* complete, 0 lost", run.stderr)
+    worker = harness.thread_named(busy, "worker")
+    run = harness.unspool_until(
+        lambda: harness.wait_for_samples(busy, 800, hz=harness.HZ, thread=worker),
+        *("top", "-F", harness.HZ, "-p", busy, "-d", "1h", "-l", "thread=worker"),
+    )
+    heading, hottest, *_ = (line.split() for line in run.stdout.splitlines())
+    assert heading == ["SELF", "TOTAL", "KIND", "FUNCTION", "FILE"]
+    assert hottest[2:] == ["native", "hot", "busy"]
+    assert 70 < float(hottest[0].rstrip("%")) < 95  # six parts in seven
+    assert "chore" not in run.stdout
+    assert "\x1b" not in run.stdout
+    assert re.search(r"\d+ samples of cpu-clock .* complete, 0 lost", run.stderr)
 
 
 def test_an_idle_target_says_why_there_is_no_table() -> None:
@@ -160,8 +159,16 @@ def test_the_whole_machine_groups_and_filters_by_container(program: Path) -> Non
             cgroup.mkdir(exist_ok=True)
             pids.append(stack.enter_context(harness.Process([program], ready="ready")).pid)
             (cgroup / "cgroup.procs").write_text(str(pids[-1]))
-        groups = unspool("top", "-d", "2", "-F", 49, "--group-by", "container_id").stdout
-        options = ["--view", "processes", "--label", "container_id=b+"]
-        processes = unspool("top", "-d", "2", "-F", 49, *options).stdout
+
+        def both_have_samples() -> None:
+            for pid in pids:
+                harness.wait_for_samples(pid, 20, hz=49)
+
+        def table(*options: Word) -> str:
+            arguments: list[Word] = ["top", "-d", "1h", "-F", 49, *options]
+            return harness.unspool_until(both_have_samples, *arguments).stdout
+
+        groups = table("--group-by", "container_id")
+        processes = table("--view", "processes", "--label", "container_id=b+")
     assert {name[0] for name in re.findall(r"% +([ab]{12,}) ", groups)} == {"a", "b"}
     assert re.findall(r"% +(\d+) +busy", processes) == [str(pids[1])]

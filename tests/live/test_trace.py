@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -198,23 +199,25 @@ def test_a_hardware_counter_counts_or_is_said_to_be_missing() -> None:
 
 
 def test_the_rest_of_the_language() -> None:
+    began, first_year = time.monotonic_ns(), time.strftime("%Y")
     found = maps(
         """BEGIN {
             @big = hist(1 << 40); @low = max(-3); @part = lhist(9, -6, 10, 3); @avg = avg(-7);
             @read = @low * @avg; @by_zero = 7 / $# + 7 % $#; @cut = str("abcdef", $# + 2);
             @m[1, "a"] = 1; @had = has_key(@m, 1, "a");
             delete(@m, 1, "a"); @has = has_key(@m, 1, "a");
-            @year = strftime("%Y", nsecs); @young = elapsed < 60e9; @cgroup = cgroup > 0;
+            @year = strftime("%Y", nsecs); @elapsed = elapsed; @cgroup = cgroup > 0;
             @chained = @later; @later = "grows to fit"; @chained = @later;
             exit();
         }"""
     )
-    assert found.pop("@year") == subprocess.check_output(["date", "+%Y"], text=True).strip()
+    assert found.pop("@year") in (first_year, time.strftime("%Y"))
+    assert 0 < found.pop("@elapsed") < time.monotonic_ns() - began
     assert found == {
         "@big": [{"min": 2**40, "max": 2**41 - 1, "count": 1}],
         "@part": [{"min": 9, "max": 9, "count": 1}],
         **{"@low": -3, "@avg": -7, "@read": 21, "@by_zero": 7, "@cut": "ab", "@had": 1, "@has": 0},
-        **{"@young": 1, "@cgroup": 1, "@chained": "grows to fit", "@later": "grows to fit"},
+        **{"@cgroup": 1, "@chained": "grows to fit", "@later": "grows to fit"},
     }
 
 

@@ -48,11 +48,15 @@ def test_every_write_of_a_jvm_is_under_the_java_code_that_made_it() -> None:
 
 @pytest.mark.matrix
 def test_samples_of_a_jvm_are_as_right_as_those_of_record() -> None:
-    script = 'profile:hz:4999 /strncmp(comm, "the worker", 10) == 0/ { @[ustack] = count(); }'
+    hz, samples = hotspot_truth.HZ, hotspot_truth.SAMPLES
+    script = f'profile:hz:{hz} /strncmp(comm, "the worker", 10) == 0/ {{ @[ustack] = count(); }}'
     with hotspot_truth.chain(hotspot_truth.jdk(hotspot_truth.DEBIAN), []) as jvm:
-        profile = traced(jvm, script, lambda: harness.wait_for_cpu(jvm.pid, 2))
+        worker = harness.thread_named(jvm.pid, "the worker")
+        profile = traced(
+            jvm, script, lambda: harness.wait_for_samples(jvm.pid, samples, hz=hz, thread=worker)
+        )
     score = profile.judge(lambda stack: hotspot_truth.chain_is_right(stack.frames))
-    harness.figure("trace, JDK 17 chain", score).require(right=0.999, wrong=0.0002, samples=2500)
+    harness.figure("trace, JDK 17 chain", score).require(right=0.999, wrong=0.0002)
 
 
 def test_a_python_function_is_found_under_its_system_calls() -> None:

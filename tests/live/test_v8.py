@@ -43,10 +43,10 @@ def started(binary: Path, *mode: harness.Word, flags: Sequence[str] = ()) -> har
 
 
 def recording_of(
-    binary: Path, *mode: harness.Word, flags: Sequence[str] = (), samples: int = 1000
+    binary: Path, *mode: harness.Word, flags: Sequence[str] = (), samples: int = harness.SAMPLES
 ) -> harness.Recording:
     with started(binary, *mode, flags=flags) as target:
-        return harness.record_pid(target.pid, cpu=0.1, samples=samples, hz=4999)
+        return harness.record_pid(target.pid, samples=samples, thread=target.pid)
 
 
 def tier_flags(release: str, tier: str) -> list[str]:
@@ -109,10 +109,10 @@ def test_a_chain_through_a_native_callback_has_its_order_and_lines(release: str,
     require(f"Node {release}, {tier}, callback", profile, begins(CALLBACK))
     # Node 24's Maglev has no source positions, so a part of the inlined `spin` goes to its caller.
     least = 0.25 if release == "24" and tier in ("default", "maglev") else 0.8
-    assert profile.share(lambda stack: woven(stack)[:6] == CALLBACK[:6]) > 0.8, profile
-    assert profile.share(lambda stack: woven(stack) == CALLBACK) > least, profile
+    profile.require_share(lambda stack: woven(stack)[:6] == CALLBACK[:6], above=0.8)
+    profile.require_share(lambda stack: woven(stack) == CALLBACK, above=least)
     spinning = profile.containing("spin")
-    assert spinning.share(lambda s: s.kinds[s.frames.index("spin")] in TIERS[tier][1]) > 0.9
+    spinning.require_share(lambda s: s.kinds[s.frames.index("spin")] in TIERS[tier][1], above=0.9)
 
     def has_lines(stack: Stack) -> bool:
         return all(
@@ -122,13 +122,13 @@ def test_a_chain_through_a_native_callback_has_its_order_and_lines(release: str,
 
     lines = {name: line_of(name) for name in CALLBACK if not name.startswith("native_")}
     located = main_thread(recording.folded("--lines"))
-    assert located.share(has_lines) > least, located
+    located.require_share(has_lines, above=least)
 
 
 @pytest.mark.vm
 def test_javascript_is_unwound_on_this_kernel() -> None:
     with started(node("system"), "callback") as target:
-        profile = harness.record_pid(target.pid, cpu=0.2, samples=400).profile
+        profile = harness.record_pid(target.pid, thread=target.pid).profile
     require("Node on this kernel", profile, begins(CALLBACK))
 
 
@@ -144,17 +144,15 @@ def test_frames_stay_in_place_in_prologues_epilogues_and_builtins(release: str, 
 @every_release
 def test_inlined_functions_are_shown(release: str) -> None:
     profile = recording_of(node(release), "transitions").profile.containing("small")
-    assert profile.share(lambda stack: stack.kinds[stack.frames.index("small")] == "i") > 0.1, (
-        profile
-    )
+    profile.require_share(lambda s: s.kinds[s.frames.index("small")] == "i", above=0.1)
 
 
 @every_release
 def test_a_thousand_frames_are_whole(release: str) -> None:
-    profile = main_thread(recording_of(node(release), "deep", 1000, samples=500).profile)
+    profile = main_thread(recording_of(node(release), "deep", 1000).profile)
     chain = ["drive", "round", *["descend"] * 1000, "spin"]
     require(f"Node {release}, 1,000 deep", profile, begins(chain))
-    assert profile.share(lambda stack: woven(stack) == chain) > 0.95, profile
+    profile.require_share(lambda stack: woven(stack) == chain, above=0.95)
 
 
 @every_release
@@ -184,7 +182,8 @@ def test_code_that_is_moved_or_freed_never_gets_another_name(release: str) -> No
 
 @every_release
 def test_a_worker_is_unwound_to_its_threads_root(release: str) -> None:
-    profile = recording_of(node(release), "worker").profile.containing("drive")
+    with started(node(release), "worker") as target:
+        profile = harness.record_pid(target.pid).profile.containing("drive")
 
     def is_right(stack: Stack) -> bool:
         names = woven(stack)
@@ -237,7 +236,7 @@ def test_a_moved_offset_marks_stacks_and_names_nothing(tmp_path: Path) -> None:
 
 def test_an_unknown_version_gives_native_frames_and_one_message() -> None:
     with harness.Process([harness.workload("v8/future")], ready="ready") as target:
-        recording = harness.record_pid(target.pid, cpu=0.1, samples=200)
+        recording = harness.record_pid(target.pid, samples=500)
     assert recording.stderr.count("V8 99.1 is not supported") == 1, recording.stderr
     recording.profile.score(chains.MAIN).require(right=0.99)
 
@@ -290,8 +289,8 @@ def test_the_typescript_compiler_agrees_with_nodes_profiler(release: str, tmp_pa
     command = [node(release), *profiler, TSC / "tsc.js", *check]
     with harness.recording("--", *command, hz=999, until_exit=True) as recording:
         harness.wait_until(own.exists, "the compiler ended", timeout=600)
-    whole = recording.profile.share(lambda stack: not stack.marked)
-    assert harness.figure(f"Node {release}, tsc, whole and named", round(whole, 4)) >= 0.99
+    whole = recording.profile.judge(lambda _: True)
+    harness.figure(f"Node {release}, tsc, whole and named", whole).require(right=0.99)
 
     worst = disagreement(recording, own_samples(own))
     assert harness.figure(f"Node {release}, tsc, standard errors from --cpu-prof", worst) < 4

@@ -43,8 +43,11 @@ def require(name: str, profile: Profile, *expected: Sequence[str]) -> None:
 
 
 def require_cut_at_depth_limit(profile: Profile, *innermost: str) -> None:
-    cut = profile.where(lambda stack: stack.truncated == "depth limit")
-    assert cut.samples >= 0.95 * profile.samples, profile
+    def is_cut(stack: Stack) -> bool:
+        return stack.truncated == "depth limit"
+
+    profile.require_share(is_cut, above=0.95)
+    cut = profile.where(is_cut)
     assert {tuple(woven(stack)[-len(innermost) :]) for stack in cut} == {innermost}
 
 
