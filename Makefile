@@ -63,12 +63,16 @@ $(OUT)/gen/unspool.bpf.o: $(BPF_OBJECTS)
 	@mkdir -p $(@D)
 	$(call say,BPFLD)$(BPFTOOL) gen object $@ $^
 
+$(OUT)/gen/dispatch.bpf.o: $(OUT)/bpf/bpf/dispatch/dispatch.o
+	@mkdir -p $(@D)
+	$(call say,BPFLD)$(BPFTOOL) gen object $@ $^
+
 $(OUT)/gen/%.pb-c.c $(OUT)/gen/%.pb-c.h: %.proto
 	@mkdir -p $(@D)
 	$(call say,PROTO)protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
 # The assembler includes these files, which ccache cannot see.
-$(OUT)/obj/user/kernel/image.o: $(OUT)/gen/unspool.bpf.o
+$(OUT)/obj/user/kernel/image.o: $(OUT)/gen/unspool.bpf.o $(OUT)/gen/dispatch.bpf.o
 $(OUT)/obj/user/export/html.o: $(wildcard user/export/flamegraph.*)
 $(OUT)/obj/user/kernel/image.o $(OUT)/obj/user/export/html.o: private CCACHE :=
 

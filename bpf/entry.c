@@ -116,6 +116,15 @@ int find_sleepers(struct bpf_iter__task *ctx)
 	return 0;
 }
 
+/*
+ * The loader puts this in the place of the steps that it leaves out. walk_run() defers a walk that
+ * would need them, so only one that was under way while the programs were exchanged gets here.
+ */
+STEP int absent_step(struct walk *w)
+{
+	return w ? walk_defer(w, STOP_VM_NOT_READY) : 0;
+}
+
 STEP u64 unspool_ustack(void)
 {
 	struct control *control = the_control();

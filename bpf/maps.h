@@ -63,3 +63,11 @@ INLINE struct control *the_control(void)
 
 	return bpf_map_lookup_elem(&control_block, &zero);
 }
+
+/* This part of a step's environment needs the control block; unwind/env.h describes it. */
+INLINE bool env_has_steps(owner_set owners)
+{
+	const struct control *control = the_control();
+
+	return control && !(owners & ~control->loaded_owners);
+}

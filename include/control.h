@@ -2,7 +2,7 @@
 /* The memory that the loader and the BPF programs both map: settings, filters and counters. */
 #pragma once
 
-#include "types.h"
+#include "frame.h"
 
 #define PID_LIMIT (1 << 22)
 #define SEEN_SIZE 16384
@@ -28,8 +28,9 @@ struct control {
 	u32 wake_for_stacks; /* a new stack wakes the reader, so that it is named in time */
 	u32 refuse_copies;   /* the reader has no room for more deferred walks */
 	u32 ring_size;
-	u64 deadline; /* no sample is taken later, however busy the reader is */
-	u64 epoch;    /* grows after every change to the map of processes */
+	owner_set loaded_owners; /* the runtimes whose steps the programs have */
+	u64 deadline;		 /* no sample is taken later, however busy the reader is */
+	u64 epoch;		 /* grows after every change to the map of processes */
 
 	u64 taken;
 	u64 lost_ring; /* the ring was full */

@@ -45,6 +45,8 @@ u64 env_real_pc(struct walk *w);
 void env_begin_step(struct walk *w);
 /* False while slots are explained, which a step that takes many frames at once does not do. */
 bool env_may_hurry(struct walk *w);
+/* Whether these runtimes can be walked here. The kernel gets their steps only on demand. */
+#define env_has_steps(owners) true
 
 #define ENV_LOOP_BODY(name, w, index) static long name(struct walk *w, u32 index UNUSED)
 

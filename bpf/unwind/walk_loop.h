@@ -55,6 +55,7 @@ INLINE long offer_rescue(struct walk *w)
 	return w->at.stop;
 }
 
+/* user/kernel/image.c finds this function by its name, and cuts its calls of unused runtimes. */
 ENV_LOOP_BODY(take_step, w, index)
 {
 	u32 owner = w->at.resume;
@@ -91,6 +92,10 @@ ENV_LOOP_BODY(take_step, w, index)
 /* Walks from `w->at` until it stops. It is inlined, since BPF has no call frame to spare for it. */
 INLINE void walk_run(struct walk *w)
 {
+	if (!env_has_steps(w->tables.owners)) {
+		walk_defer(w, STOP_VM_NOT_READY);
+		return;
+	}
 	w->window_size = 0;
 	w->heap_round++;
 	w->heap_used = 0;

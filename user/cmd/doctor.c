@@ -1,6 +1,4 @@
 /* `unspool doctor`: what this kernel and a process allow, and how to mend what is missing. */
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <limits.h>
 #include <linux/capability.h>
 #include <sched.h>
@@ -15,8 +13,10 @@
 #include "os/files.h"
 #include "os/perf.h"
 #include "os/tracefs.h"
+#include "script/cost.h"
 
-#define VERIFIER_BUDGET 1000000
+#define VERIFIER_LIMIT 1000000
+#define STACK_SCRIPT "profile:hz:99 { @[ustack] = count(); }"
 
 enum verdict {
 	FINE,
@@ -85,10 +85,33 @@ static void check_paranoia(struct report *report)
 		    "in place of CAP_PERFMON, while kernel.perf_event_paranoid is above 2");
 }
 
+static void say_cost(struct report *report, const char *program, u32 instructions)
+{
+	say(report, FINE, program, "%u of %u verified instructions", instructions, VERIFIER_LIMIT);
+}
+
+static void report_costs(struct report *report, const struct kernel *kernel)
+{
+	const char *script = "script with ustack";
+	u32 instructions;
+
+	for (int program = 0; program < PROGRAM_COUNT; program++) {
+		const char *name = kernel_program_name(program);
+
+		say_cost(report, name, kernel_verified_instructions(kernel, name));
+	}
+	if (script_verified_instructions(STACK_SCRIPT, &instructions))
+		say(report, BROKEN, script, "%s", report->logged);
+	else
+		say_cost(report, script, instructions);
+}
+
+/* It loads the steps of all runtimes, which is the most that a run can ask of the verifier. */
 static void check_programs(struct report *report, bool verifier)
 {
 	struct kernel_options options = {
 		.programs = verifier ? (1U << PROGRAM_COUNT) - 1 : 1U << PROGRAM_PERF_EVENT,
+		.owners = ALL_RUNTIMES,
 		.ring_size = 1 << 20,
 	};
 	AUTO(kernel) struct kernel *kernel = NULL;
@@ -98,15 +121,8 @@ static void check_programs(struct report *report, bool verifier)
 		return;
 	}
 	say(report, FINE, "BPF programs", "the verifier accepts them");
-	for (int i = 0; verifier && i < PROGRAM_COUNT; i++) {
-		const struct bpf_program *program = kernel_program(kernel, i);
-		struct bpf_prog_info info = { 0 };
-		u32 size = sizeof(info);
-
-		bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
-		say(report, FINE, bpf_program__name(program), "%u of %u verified instructions",
-		    info.verified_insns, VERIFIER_BUDGET);
-	}
+	if (verifier)
+		report_costs(report, kernel);
 }
 
 static int try_event(const char *name)
@@ -255,4 +271,4 @@ COMMAND(doctor, .summary = "Check what this machine and a process allow", .order
 		"Checks the kernel and our privileges, and says how to mend what is missing. The exit\n"
 		"status is 1 if sampling cannot work.\n\n"
 		"  -p, --pid PID   also say what is recognised in this process\n"
-		"      --verifier  load every program, and show what it costs the verifier\n");
+		"      --verifier  load every program with all runtimes, and show what it costs the verifier\n");

@@ -115,8 +115,6 @@ static int load_kernel(struct engine *engine)
 		.ring_size = options->ring_size ?: default_ring_size,
 		.script = options->script,
 		.script_size = options->script_size,
-		.before_load = options->before_load,
-		.arg = options->arg,
 	};
 	int err = kernel_create(&kernel_options, &engine->kernel);
 
@@ -437,11 +435,6 @@ struct engine_stats engine_stats(struct engine *engine)
 struct kernel *engine_kernel(struct engine *engine)
 {
 	return engine->kernel;
-}
-
-struct bpf_object *engine_bpf_object(struct engine *engine)
-{
-	return kernel_object(engine->kernel);
 }
 
 void engine_symbolize(struct engine *engine, pid_t pid, u64 address, struct symbol_list *out)

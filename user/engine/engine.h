@@ -8,7 +8,6 @@
 #include "profile/profile.h"
 
 struct engine;
-struct bpf_object;
 struct kernel;
 
 struct engine_options {
@@ -35,8 +34,6 @@ struct engine_options {
 	/* A BPF object to link with the unwinder, which exports what bpf/exports.h lists. */
 	const void *script;
 	size_t script_size;
-	/* Optional. Runs after the linked object is opened and before it is loaded. */
-	int (*before_load)(void *arg, struct bpf_object *object);
 	/* Names a key that unspool_ustack() returned. It may come more than once. */
 	void (*on_stack)(void *arg, u64 key, u32 stack, u32 context);
 	/* Optional. Files that are worth a table before the first event, such as a uprobe's. */
@@ -90,7 +87,6 @@ struct profile *engine_profile(struct engine *engine);
 struct profile *engine_renew_profile(struct engine *engine);
 struct engine_stats engine_stats(struct engine *engine);
 struct kernel *engine_kernel(struct engine *engine);
-struct bpf_object *engine_bpf_object(struct engine *engine);
 /* Adds the name of one address: in the kernel if `pid` is 0. */
 void engine_symbolize(struct engine *engine, pid_t pid, u64 address, struct symbol_list *out);
 /* The stack of `count` kernel addresses, leaf first, on top of `caller`. */

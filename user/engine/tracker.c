@@ -253,6 +253,7 @@ void tracker_publish(struct tracker *tracker, struct tracked *tracked)
 		return;
 	tracked->published = process->tables.generation;
 	tracked->published_at = clock_now();
+	kernel_load_runtimes(tracker->kernel, process->tables.owners);
 }
 
 void tracker_prepare(struct tracker *tracker, pid_t pid, u64 deadline)

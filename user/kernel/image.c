@@ -1,5 +1,7 @@
 #include "kernel/image.h"
 
+#include <bpf/libbpf.h>
+#include <elf.h>
 #include <errno.h>
 #include <sys/mman.h>
 
@@ -9,14 +11,27 @@
 
 #define LINKED_SIZE_LIMIT (256 << 20)
 
-__asm__(".pushsection .rodata\n"
-	".balign 8\n"
-	"unspool_image: .incbin \"unspool.bpf.o\"\n"
-	"unspool_image_end:\n"
-	".popsection");
+/* In bpf/unwind/walk_loop.h and bpf/entry.c. */
+#define LOOP_FUNCTION "take_step"
+#define STAND_IN_FUNCTION "absent_step"
 
-extern const char unspool_image[] __attribute__((visibility("hidden")));
-extern const char unspool_image_end[] __attribute__((visibility("hidden")));
+#define EMBED(name, file)                                                                          \
+	__asm__(".pushsection .rodata\n.balign 8\n" #name ": .incbin \"" file "\"\n" #name         \
+		"_end:\n.popsection");                                                             \
+	extern const char(name)[] __attribute__((visibility("hidden")));                           \
+	extern const char name##_end[] __attribute__((visibility("hidden")))
+
+EMBED(unspool_image, "unspool.bpf.o");
+EMBED(dispatch_image, "dispatch.bpf.o");
+
+/* The functions through which the loop enters each owner's steps. */
+static const struct {
+	const char *step, *rescue;
+} entrances[OWNER_COUNT] = { [OWNER_NATIVE] = { "native_step", "no_rescue" },
+#define X(number, owner, name, step, rescue) [number] = { #step, #rescue },
+			     RUNTIMES(X)
+#undef X
+};
 
 /* libbpf 1.1's linker takes only paths, so all three objects are memfds. */
 static int add_object(struct bpf_linker *linker, const void *bytes, size_t size)
@@ -43,14 +58,105 @@ static int link_script(const void *script, size_t script_size, char **bytes, siz
 	return err ?: file_read_all(fd, LINKED_SIZE_LIMIT, bytes, size);
 }
 
-int image_open(const void *script, size_t script_size, struct bpf_object **out, char **bytes)
+int image_init(struct image *image, const void *script, size_t script_size)
 {
-	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "unspool");
-	size_t size = unspool_image_end - unspool_image;
-	int err = script ? link_script(script, script_size, bytes, &size) : 0;
+	if (script)
+		return link_script(script, script_size, &image->bytes, &image->size);
+	image->size = unspool_image_end - unspool_image;
+	image->bytes = xdup(unspool_image, image->size);
+	return 0;
+}
 
-	if (err)
-		return err;
-	*out = bpf_object__open_mem(script ? *bytes : unspool_image, size, &options);
-	return *out ? 0 : -errno;
+void image_deinit(struct image *image)
+{
+	free(TAKE(image->bytes));
+}
+
+static bool is_entrance(const char *function, owner_set owners)
+{
+	for (int owner = 0; owner < OWNER_COUNT; owner++) {
+		if (owners >> owner & 1 && (!strcmp(function, entrances[owner].step) ||
+					    !strcmp(function, entrances[owner].rescue)))
+			return true;
+	}
+	return false;
+}
+
+owner_set image_owners_served(owner_set owners)
+{
+	owner_set served = 0;
+
+	owners |= 1U << OWNER_NATIVE;
+	for (int owner = 0; owner < OWNER_COUNT; owner++) {
+		if (is_entrance(entrances[owner].step, owners) &&
+		    is_entrance(entrances[owner].rescue, owners))
+			served |= 1U << owner;
+	}
+	return served;
+}
+
+/* The objects are the output of libbpf's linker, so nothing in them needs checking. */
+struct symbols {
+	const Elf64_Sym *all;
+	size_t count;
+	const char *names;
+};
+
+static const Elf64_Shdr *section_at(const struct image *image, size_t index)
+{
+	return (Elf64_Shdr *)(image->bytes + ((Elf64_Ehdr *)image->bytes)->e_shoff) + index;
+}
+
+static struct symbols symbols_of(const struct image *image, const Elf64_Shdr *relocations)
+{
+	const Elf64_Shdr *table = section_at(image, relocations->sh_link);
+
+	return (struct symbols){ (Elf64_Sym *)(image->bytes + table->sh_offset),
+				 table->sh_size / sizeof(Elf64_Sym),
+				 image->bytes + section_at(image, table->sh_link)->sh_offset };
+}
+
+/* The symbol's index, or that of the null symbol. */
+static size_t find_symbol(const struct symbols *symbols, const char *name)
+{
+	for (size_t i = 0; i < symbols->count; i++) {
+		if (!strcmp(symbols->names + symbols->all[i].st_name, name))
+			return i;
+	}
+	return STN_UNDEF;
+}
+
+/* Sends the loop's calls of all other runtimes to a function that only defers the walk. */
+static void redirect_calls(struct image *image, const Elf64_Shdr *relocations, owner_set owners)
+{
+	struct symbols symbols = symbols_of(image, relocations);
+	const Elf64_Sym *loop = &symbols.all[find_symbol(&symbols, LOOP_FUNCTION)];
+	size_t stand_in = find_symbol(&symbols, STAND_IN_FUNCTION);
+	Elf64_Rel *calls = (Elf64_Rel *)(image->bytes + relocations->sh_offset);
+
+	if (loop->st_shndx != relocations->sh_info)
+		return;
+	for (size_t i = 0; i < relocations->sh_size / sizeof(*calls); i++) {
+		const char *callee =
+			symbols.names + symbols.all[ELF64_R_SYM(calls[i].r_info)].st_name;
+
+		if (calls[i].r_offset - loop->st_value < loop->st_size &&
+		    is_entrance(callee, ~owners) && !is_entrance(callee, owners))
+			calls[i].r_info = ELF64_R_INFO(stand_in, ELF64_R_TYPE(calls[i].r_info));
+	}
+}
+
+void image_select(const struct image *image, owner_set owners, struct image *out)
+{
+	*out = (struct image){ xdup(image->bytes, image->size), image->size };
+	for (size_t i = 0; i < ((Elf64_Ehdr *)out->bytes)->e_shnum; i++) {
+		if (section_at(out, i)->sh_type == SHT_REL)
+			redirect_calls(out, section_at(out, i), owners | 1U << OWNER_NATIVE);
+	}
+}
+
+const void *image_of_dispatchers(size_t *size)
+{
+	*size = dispatch_image_end - dispatch_image;
+	return dispatch_image;
 }

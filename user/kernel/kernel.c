@@ -1,6 +1,7 @@
 #include "kernel/kernel.h"
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -8,8 +9,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/vec.h"
-#include "kernel/image.h"
 #include "kernel/map_memory.h"
+#include "kernel/programs.h"
 #include "os/perf.h"
 
 #define INITIAL_PID_NAMESPACE 0xeffffffc
@@ -21,8 +22,7 @@ static const char *const program_names[PROGRAM_COUNT] = {
 static const char *const follower_names[] = { "follow_fork", "follow_exec" };
 
 struct kernel {
-	struct bpf_object *object;
-	char *object_bytes;
+	struct programs *programs;
 	struct bpf_link *followers[ARRAY_SIZE(follower_names)];
 	struct control *control;
 	int processes_fd;
@@ -43,7 +43,7 @@ static int print_libbpf(enum libbpf_print_level level, const char *fmt, va_list 
 
 static struct bpf_map *find_map(const struct kernel *kernel, const char *name)
 {
-	return bpf_object__find_map_by_name(kernel->object, name);
+	return bpf_object__find_map_by_name(programs_object(kernel->programs), name);
 }
 
 static int map_fd(const struct kernel *kernel, const char *name)
@@ -51,9 +51,29 @@ static int map_fd(const struct kernel *kernel, const char *name)
 	return bpf_map__fd(find_map(kernel, name));
 }
 
-struct bpf_program *kernel_program(const struct kernel *kernel, enum program program)
+struct bpf_program *kernel_program_named(const struct kernel *kernel, const char *name)
 {
-	return bpf_object__find_program_by_name(kernel->object, program_names[program]);
+	return programs_entry(kernel->programs, name);
+}
+
+struct bpf_program *kernel_program(const struct kernel *kernel, enum sampling_program program)
+{
+	return kernel_program_named(kernel, program_names[program]);
+}
+
+const char *kernel_program_name(enum sampling_program program)
+{
+	return program_names[program];
+}
+
+u32 kernel_verified_instructions(const struct kernel *kernel, const char *name)
+{
+	const struct bpf_object *object = programs_object(kernel->programs);
+	int fd = bpf_program__fd(bpf_object__find_program_by_name(object, name));
+	struct bpf_prog_info info = { 0 };
+
+	bpf_obj_get_info_by_fd(fd, &info, &(u32){ sizeof(info) });
+	return info.verified_insns;
 }
 
 /* A sample can interrupt a probe's walk, and a uprobe's walk can be preempted by another. */
@@ -71,8 +91,8 @@ static u32 ring_size(const struct kernel_options *options)
 
 static int load(struct kernel *kernel, const struct kernel_options *options)
 {
-	int err = image_open(options->script, options->script_size, &kernel->object,
-			     &kernel->object_bytes);
+	int err = programs_create(options->script, options->script_size, options->owners,
+				  &kernel->programs);
 
 	if (err)
 		return log_failure(err,
@@ -84,12 +104,9 @@ static int load(struct kernel *kernel, const struct kernel_options *options)
 	bpf_map__set_max_entries(find_map(kernel, "ring"), ring_size(options));
 	bpf_map__set_max_entries(find_map(kernel, "slots"),
 				 perf_cpu_count() + spare_slots(options));
-	err = options->before_load ? options->before_load(options->arg, kernel->object) : 0;
-	if (err)
-		return err;
 
 	log_progress("loading the BPF programs");
-	err = bpf_object__load(kernel->object);
+	err = programs_load(kernel->programs);
 	log_progress_end();
 	if (err == -EPERM)
 		return log_failure(
@@ -115,6 +132,7 @@ static int map_control(struct kernel *kernel, const struct kernel_options *optio
 		control->pid_namespace = namespace.st_ino;
 	control->own_pid = getpid();
 	control->page_size = getpagesize();
+	control->loaded_owners = programs_owners(kernel->programs);
 	control->cpu_count = perf_cpu_count();
 	control->spare_slots = spare_slots(options);
 	control->ring_size = ring_size(options);
@@ -140,8 +158,8 @@ static int connect_maps(struct kernel *kernel, const struct kernel_options *opti
 	if (!kernel->ring)
 		return -errno;
 	for (size_t i = 0; i < ARRAY_SIZE(follower_names); i++) {
-		kernel->followers[i] = bpf_program__attach(
-			bpf_object__find_program_by_name(kernel->object, follower_names[i]));
+		kernel->followers[i] =
+			bpf_program__attach(kernel_program_named(kernel, follower_names[i]));
 		if (!kernel->followers[i])
 			return -errno;
 	}
@@ -174,15 +192,9 @@ void kernel_destroy(struct kernel *kernel)
 	ring_buffer__free(kernel->ring);
 	if (kernel->control)
 		munmap(kernel->control, sizeof(*kernel->control));
-	bpf_object__close(kernel->object);
-	free(kernel->object_bytes);
+	programs_cleanup(&kernel->programs);
 	vec_free(&kernel->cgroups);
 	free(kernel);
-}
-
-struct bpf_object *kernel_object(const struct kernel *kernel)
-{
-	return kernel->object;
 }
 
 struct control *kernel_control(const struct kernel *kernel)
@@ -195,10 +207,21 @@ size_t kernel_memory(const struct kernel *kernel)
 	return kernel->memory;
 }
 
-/* The programs hold every runtime's steps. */
-int kernel_load_runtimes(struct kernel *kernel UNUSED, owner_set owners UNUSED)
+bool kernel_has_runtimes(const struct kernel *kernel, owner_set owners)
 {
-	return 0;
+	return !(owners & ~__atomic_load_n(&kernel->control->loaded_owners, __ATOMIC_ACQUIRE));
+}
+
+int kernel_load_runtimes(struct kernel *kernel, owner_set owners)
+{
+	int err;
+
+	if (kernel_has_runtimes(kernel, owners))
+		return 0;
+	err = programs_add_runtimes(kernel->programs, owners);
+	__atomic_fetch_or(&kernel->control->loaded_owners, programs_owners(kernel->programs),
+			  __ATOMIC_RELEASE);
+	return err;
 }
 
 int kernel_add_slab(void *kernel, u32 index, void *address)

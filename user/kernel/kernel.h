@@ -8,11 +8,10 @@
 #include "tables.h"
 
 struct kernel;
-struct bpf_object;
-struct bpf_link;
+struct bpf_program;
 
 /* The sampling programs. Each verifies its own copy of the unwinder, so few are loaded. */
-enum program {
+enum sampling_program {
 	PROGRAM_PERF_EVENT,
 	PROGRAM_TRACEPOINT,
 	PROGRAM_SWITCH,
@@ -21,13 +20,14 @@ enum program {
 	PROGRAM_COUNT,
 };
 
+#define ALL_RUNTIMES ((owner_set)((1ULL << OWNER_COUNT) - 1))
+
 struct kernel_options {
-	u32 programs; /* a bit for each */
+	u32 programs;	  /* a bit for each */
+	owner_set owners; /* runtimes to load at once, which saves loading them later */
 	size_t ring_size;
 	const void *script;
 	size_t script_size;
-	int (*before_load)(void *arg, struct bpf_object *object);
-	void *arg;
 };
 
 /* Loads, and starts to follow fork and exec. Logs why it fails. */
@@ -35,16 +35,27 @@ int kernel_create(const struct kernel_options *options, struct kernel **out);
 void kernel_destroy(struct kernel *kernel);
 DEFINE_AUTO(kernel)
 
-struct bpf_object *kernel_object(const struct kernel *kernel);
-struct bpf_program *kernel_program(const struct kernel *kernel, enum program program);
+/* What to attach in order to run one of our programs, or one of the script's. */
+struct bpf_program *kernel_program_named(const struct kernel *kernel, const char *name);
+struct bpf_program *kernel_program(const struct kernel *kernel, enum sampling_program program);
 struct control *kernel_control(const struct kernel *kernel);
+
+const char *kernel_program_name(enum sampling_program program);
+/* What that program cost the verifier when the kernel object was created. */
+u32 kernel_verified_instructions(const struct kernel *kernel, const char *name);
 
 /* The bytes of all BPF maps, a script's included, but for the slabs. */
 size_t kernel_memory(const struct kernel *kernel);
 
 /*
- * Makes sure that the kernel can run these runtimes' steps, and returns when it can. This function
- * and the next three may be called from several threads at once.
+ * Whether the kernel can run these runtimes' steps. Until it can, it defers every walk in a process
+ * that needs them. This function and the next four may be called from several threads at once, and
+ * beside any other but kernel_destroy().
+ */
+bool kernel_has_runtimes(const struct kernel *kernel, owner_set owners);
+/*
+ * Returns once the kernel can run them, and so may wait for the verifier, as no other function
+ * does. If the kernel refuses them, it warns once, and this call and all later ones for them fail.
  */
 int kernel_load_runtimes(struct kernel *kernel, owner_set owners);
 /* A store_backing, with the kernel as its argument. */

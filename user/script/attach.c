@@ -5,18 +5,19 @@
 #include <fcntl.h>
 
 #include "base/log.h"
+#include "kernel/kernel.h"
 #include "os/perf.h"
 
 #define MANY_TRACEPOINTS 16
 
 struct bpf_program *site_program(const struct script *script, const struct block *block,
-				 const struct site *site, struct bpf_object *object)
+				 const struct site *site, const struct kernel *kernel)
 {
 	const struct program *program = script->programs;
 
 	while (program->block != block || program->type != site->probe->type->program_type)
 		program = program->next;
-	return bpf_object__find_program_by_name(object, program->name);
+	return kernel_program_named(kernel, program->name);
 }
 
 static int attach_counter(struct attachments *a, const struct bpf_program *program,
@@ -90,14 +91,14 @@ static const char *explain(const struct site *site, int error)
 }
 
 int attachments_add_all(struct attachments *a, const struct script *script,
-			struct bpf_object *object)
+			const struct kernel *kernel)
 {
 	for (const struct block *block = script->blocks; block; block = block->next) {
 		u32 before = a->count;
 		int error = 0;
 
 		for (const struct site *site = block->sites; site; site = site->next) {
-			error = attach_site(a, site_program(script, block, site, object), site);
+			error = attach_site(a, site_program(script, block, site, kernel), site);
 			if (!error)
 				a->count++;
 			else if (links_report(site->probe->text, site->name, error,

@@ -3,7 +3,7 @@
 
 #include "script/probe.h"
 
-struct bpf_object;
+struct kernel;
 
 struct attachments {
 	link_list links, tracepoints;
@@ -13,9 +13,9 @@ struct attachments {
 
 /* The loaded program that runs at a site. */
 struct bpf_program *site_program(const struct script *script, const struct block *block,
-				 const struct site *site, struct bpf_object *object);
+				 const struct site *site, const struct kernel *kernel);
 
 /* Logs failures. A site that only a wildcard asked for may fail, with a warning. */
 int attachments_add_all(struct attachments *attachments, const struct script *script,
-			struct bpf_object *object);
+			const struct kernel *kernel);
 void attachments_deinit(struct attachments *attachments);

@@ -23,7 +23,7 @@ enum {
 	R_STACK,
 };
 
-#define CONTROL(member) ((int)offsetof(struct control, member))
+#define CONTROL(member) ((int)offsetof(struct script_control, member))
 
 struct generator {
 	struct script *script;

@@ -42,7 +42,7 @@ struct cell {
 	u64 count; /* min, max, avg and stats */
 };
 
-struct control {
+struct script_control {
 	u64 active; /* probes other than BEGIN and END do nothing without it */
 	u64 exited;
 	u64 exit_status;

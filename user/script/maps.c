@@ -106,8 +106,8 @@ int script_maps_init(struct script_maps *maps, const struct script *script, u32 
 	maps->frame_size = script->frame_size;
 	maps->frame_count = cpus * FRAMES_PER_CPU;
 
-	int error = create_mapped(maps, SLOT_CONTROL, "script_control", sizeof(struct control), 1,
-				  (void **)&maps->control);
+	int error = create_mapped(maps, SLOT_CONTROL, "script_control",
+				  sizeof(struct script_control), 1, (void **)&maps->control);
 
 	error = error ?: create_sites(maps, script);
 	error = error
@@ -136,7 +136,7 @@ int script_maps_init(struct script_maps *maps, const struct script *script, u32 
 void script_maps_deinit(struct script_maps *maps)
 {
 	if (maps->control)
-		munmap((void *)maps->control, sizeof(struct control));
+		munmap((void *)maps->control, sizeof(struct script_control));
 	if (maps->frames)
 		munmap(maps->frames, (size_t)maps->frame_size * maps->frame_count);
 	for (int slot = 0; slot < SLOT_COUNT; slot++)
@@ -251,7 +251,7 @@ int script_maps_kstack(const struct script_maps *maps, u64 key, u64 frames[SCRIP
 
 void script_maps_report_losses(const struct script_maps *maps, const struct script *script)
 {
-	const volatile struct control *control = maps->control;
+	const volatile struct script_control *control = maps->control;
 
 	for (u32 i = 0; i < script->map_count; i++) {
 		if (control->lost_updates[i])

@@ -5,7 +5,7 @@
 
 struct script_maps {
 	int fds[SLOT_COUNT]; /* -1 where the script needs none */
-	volatile struct control *control;
+	volatile struct script_control *control;
 	u8 *frames;
 	u32 frame_size, frame_count;
 	u32 max_entries;

@@ -170,7 +170,7 @@ static int load(struct run *run)
 static int attach(struct run *run)
 {
 	const struct script *script = run->script;
-	struct bpf_object *object = engine_bpf_object(run->engine);
+	const struct kernel *kernel = engine_kernel(run->engine);
 	AUTO_VEC pid_list pids = { 0 };
 
 	if (run->scope.kind == SCOPE_COMMAND)
@@ -186,11 +186,11 @@ static int attach(struct run *run)
 			if (site->probe->type->program_type == PROGRAM_RUN_BY_US)
 				vec_push(&run->own_sites, { site,
 							    bpf_program__fd(site_program(
-								    script, block, site, object)),
+								    script, block, site, kernel)),
 							    0 });
 		}
 	}
-	return attachments_add_all(&run->attachments, script, object);
+	return attachments_add_all(&run->attachments, script, kernel);
 }
 
 static int open_output(struct run *run)
@@ -280,7 +280,7 @@ static int run_interval(struct run *run, u64 *wait)
 /* When anything has been printed, every probe is live: scripts and tests rely on that. */
 static int begin(struct run *run)
 {
-	volatile struct control *control = run->maps.control;
+	volatile struct script_control *control = run->maps.control;
 
 	control->child_pid = engine_command_pid(run->engine);
 	control->start_ns = clock_read(CLOCK_BOOTTIME);

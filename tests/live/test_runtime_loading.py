@@ -1,0 +1,120 @@
+"""The kernel verifies a runtime's steps only once a process needs them, as bpftool shows."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import harness
+from harness import Process, Profile, program, recording, start, wait_for_cpu, workload
+
+MAP_TYPE_PROG_ARRAY = "3"
+RUNTIME_STEPS = set(
+    re.findall(
+        r"^\tX\(\d+, \w+, \w+, (\w+),", (harness.ROOT / "include/runtimes.h").read_text(), re.M
+    )
+) - {"native_step"}
+
+# Makes a rare system call until a line comes, and then says how often it has.
+CALLER = """
+import os, select, sys
+
+def ask():
+    os.getsid(0)
+
+def before():
+    ask()
+
+def after():
+    ask()
+
+calls = 0
+while not select.select([sys.stdin], [], [], 0.0002)[0]:
+    before()
+    calls += 1
+for _ in range(100):
+    after()
+print("calls:", calls + 100, flush=True)
+sys.stdin.read()  # its functions can be named only while it lives
+"""
+
+
+def bpftool(*args: str) -> str:
+    return subprocess.run([program("bpftool"), *args], capture_output=True, text=True).stdout
+
+
+def loaded_steps(profiler: int) -> list[set[str]]:
+    """For each program that the profiler's dispatchers jump to, the steps among its functions."""
+    found = []
+    for entry in Path(f"/proc/{profiler}/fdinfo").glob("*"):
+        try:
+            info = dict(line.partition(":\t")[::2] for line in entry.read_text().splitlines())
+        except FileNotFoundError:
+            continue
+        if info.get("map_type") == MAP_TYPE_PROG_ARRAY:
+            (slot,) = json.loads(bpftool("-j", "map", "dump", "id", info["map_id"]))
+            number = int.from_bytes(bytes(int(byte, 16) for byte in slot["value"]), "little")
+            listing = bpftool("prog", "dump", "xlated", "id", str(number))
+            functions = set(re.findall(r"^\w+ (\w+)\(.*\):$", listing, re.M))
+            found.append(functions & (RUNTIME_STEPS | {"native_step"}))
+    return found
+
+
+def test_a_run_with_only_native_code_verifies_no_runtime() -> None:
+    assert {"cpython_step", "hotspot_step"} < RUNTIME_STEPS
+    with (
+        Process([workload("script/calls"), "threads"], ready="ready") as target,
+        recording("-p", target.pid, "-e", "wall") as result,
+    ):
+        harness.wait_until_idle(result.recorder)
+        assert loaded_steps(result.recorder) == [{"native_step"}] * 2
+    assert result.stats["samples"] > 0
+
+
+def late_python() -> Process:
+    """A shell that becomes Python when it gets a line."""
+    shell = 'echo ready; read -r line; exec "$0" -c "$1"'
+    return Process([program("sh"), "-c", shell, program("python3"), CALLER], ready="ready")
+
+
+def run_until_walked_in_kernel(target: Process, profiler: int) -> int:
+    """Lets Python start and call, from before its steps are loaded until after. Gives its calls."""
+    assert loaded_steps(profiler) == [{"native_step"}]
+    target.send()
+    wanted = [{"native_step", "cpython_step"}]
+    target.wait_until(lambda: loaded_steps(profiler) == wanted, "CPython's steps were loaded")
+    wait_for_cpu(target.pid, 0.02)
+    target.send()
+    return int(target.wait_for(r"calls: (\d+)")[1])
+
+
+def check_stacks(profile: Profile, calls: int) -> None:
+    """Only the kernel can find Python's frames: by the time of a deferred walk they are gone."""
+    assert profile.samples == calls
+    whole = {"before": 0, "after": 0}
+    for stack in profile:
+        if not stack.marked:
+            python = [name for name in stack.frames if name in ("<module>", "ask", *whole)]
+            assert python in (["<module>", caller, "ask"] for caller in whole), stack
+            whole[python[1]] += stack.count
+    assert whole["after"] == 100, profile
+
+
+def test_a_runtime_that_appears_late_is_walked_in_the_kernel_and_no_event_is_missed() -> None:
+    event = ("-e", "syscalls:sys_enter_getsid", *harness.LARGE_RING)
+    with late_python() as target, recording("-p", target.pid, *event) as result:
+        calls = run_until_walked_in_kernel(target, result.recorder)
+    check_stacks(result.profile, calls)
+
+
+def test_a_script_gets_a_runtime_that_appears_late_and_keeps_its_maps() -> None:
+    script = "uprobe:libc:getsid { @[ustack] = count(); }"
+    with (
+        late_python() as target,
+        start(
+            "trace", "-p", target.pid, "--format", "folded", "-e", script, ready="ttach"
+        ) as tracer,
+    ):
+        calls = run_until_walked_in_kernel(target, tracer.pid)
+        assert tracer.stop() == 0
+        check_stacks(Profile.parse(tracer.stdout), calls)
