@@ -2,6 +2,8 @@
 
 PYTHON ?= /usr/bin/python3
 KERNELS ?= 6.1 6.12
+# Half of the verifier's limit. The rest is for a user's script, and for other kernels.
+VERIFIER_BUDGET ?= 500000
 FUZZ_SECONDS ?= 10
 # 0 lets libFuzzer choose.
 FUZZ_SEED ?= 0
@@ -27,7 +29,8 @@ vmtest: testable
 vmverify: $(KERNELS:%=vmverify-%)
 vmverify-%: $(OUT)/unspool
 	$(Q)vmtests/guest.py --kernel $* -- $< doctor --verifier >$(OUT)/$@.log 2>&1; status=$$?; \
-		sed 's/^/$*: /' $(OUT)/$@.log; exit $$status
+		awk -v kernel=$* -v budget=$(VERIFIER_BUDGET) -f vmtests/verifier_budget.awk \
+			$(OUT)/$@.log && exit $$status
 
 # Every script in tools/matrix/ installs the versions of one runtime, by calling install.sh.
 matrix: testable
