@@ -1,78 +1,25 @@
-/* The parts of the HotSpot runtime that need no JVM: instructions, flows and names. */
-#include <capstone/capstone.h>
-
+/* The parts of the HotSpot runtime that need no JVM: the rules of generated code, and names. */
 #include "base/cleanup.h"
-#include "runtime/hotspot/flow.h"
-#include "runtime/hotspot/x86.h"
+#include "runtime/hotspot/blob_flow.h"
 #include "runtime/jvm.h"
 #include "unit.h"
 
 #define CODE(text) (const u8 *)(text), sizeof(text) - 1
 
-TEST(instruction_sizes_agree_with_capstone)
+static struct hotspot_rule rule_at(const u8 *code, size_t size, enum entry_kind start, u32 offset)
 {
-	u64 seed = 1, compared = 0;
-	cs_insn *theirs;
-	csh capstone;
-
-	assert_int_equal(cs_open(CS_ARCH_X86, CS_MODE_64, &capstone), CS_ERR_OK);
-	theirs = cs_malloc(capstone);
-	for (int i = 0; i < 200000; i++) {
-		static const char *const leads[] = {
-			"",	    "\x48",	    "\x0f",	    "\x4d\x0f",
-			"\xc5\xf9", "\x66\x0f\x38", "\x66\x0f\x3a", "\xc4\xe3\x79"
-		};
-		const char *lead = leads[random_below(&seed, ARRAY_SIZE(leads))];
-		struct x86_instruction ours;
-		size_t size = 15;
-		uint64_t address = 0;
-		u8 code[15];
-		const u8 *at = code;
-
-		for (size_t j = 0; j < size; j++)
-			code[j] = j < strlen(lead) ? (u8)lead[j] : random_below(&seed, 256);
-		/* Capstone differs from the manuals on some forms with a size prefix. */
-		if (memchr(code + strlen(lead), 0x66, 3) || memchr(code, 0x67, 4))
-			continue;
-		if (!x86_decode(code, size, &ours) ||
-		    !cs_disasm_iter(capstone, &at, &size, &address, theirs))
-			continue;
-		if (ours.size != theirs->size)
-			fail_msg("%s %s has %d bytes, not %d", theirs->mnemonic, theirs->op_str,
-				 theirs->size, ours.size);
-		compared++;
-	}
-	cs_free(theirs, 1);
-	cs_close(&capstone);
-	assert_true(compared > 50000);
-}
-
-TEST(avx_512_instructions_have_their_size)
-{
-	struct x86_instruction found;
-
-	/* vpternlogd zmm1, zmm2, [rsp + 0x40], 0x96 */
-	assert_true(x86_decode(CODE("\x62\xf3\x6d\x48\x25\x4c\x24\x01\x96"), &found));
-	assert_int_equal(found.size, 9);
-	/* kmovq rbp, k1 */
-	assert_true(x86_decode(CODE("\xc4\xe1\xfb\x93\xe9"), &found));
-	assert_int_equal(found.clobbered, 1U << REG_FP);
-}
-
-static struct hotspot_rule rule_at(const u8 *code, size_t size, enum flow_start start, u32 offset)
-{
-	struct flow *flow = flow_create(
+	struct blob_flow *flow = blob_flow_create(
 		code, size,
-		&(struct flow_options){ .is_nmethod = start == FLOW_FRAME, .frame_words = 4 });
+		&(struct blob_traits){ .is_nmethod = start == ENTRY_FRAME, .frame_words = 4 });
 	AUTO_VEC row_list rows = { 0 };
 	struct hotspot_rule rule = { 0 };
 
-	if (start == FLOW_LOST)
-		flow_from_stubs(flow);
+	if (start == ENTRY_LOST)
+		blob_flow_from_stubs(flow);
 	else
-		flow_from(flow, 0, start);
-	flow_rows(flow, &rows);
-	flow_destroy(flow);
+		blob_flow_from(flow, 0, start);
+	blob_flow_rows(flow, &rows);
+	blob_flow_destroy(flow);
 	vec_for_each(row, &rows) {
 		if (row->start >> HOTSPOT_ROW_SHIFT <= offset)
 			rule = row->rule;
@@ -88,8 +35,8 @@ TEST(an_interpreter_entry_is_followed_while_it_moves_its_return_address)
 {
 	/* pop rax; push 0; push rax; push rbp; mov rbp, rsp; push r13; push 0; push rbx; jmp rax */
 	static const char entry[] = "\x58\x6a\x00\x50\x55\x48\x8b\xec\x41\x55\x6a\x00\x53\xff\xe0";
-	struct hotspot_rule moving = rule_at(CODE(entry), FLOW_METHOD, 3);
-	struct hotspot_rule built = rule_at(CODE(entry), FLOW_METHOD, 13);
+	struct hotspot_rule moving = rule_at(CODE(entry), ENTRY_METHOD, 3);
+	struct hotspot_rule built = rule_at(CODE(entry), ENTRY_METHOD, 13);
 
 	assert_place(moving, HOTSPOT_RETURN_ADDRESS, HOTSPOT_IS | REG_AX, 0);
 	assert_place(moving, HOTSPOT_CALLER_SP, HOTSPOT_IS | REG_13, 0);
@@ -104,11 +51,11 @@ TEST(a_stack_height_that_depends_on_the_path_is_not_counted_on)
 	/* mov rcx, rsp; je over; sub rsp, 16; over: push rcx; xor ecx, ecx; pop rsp; hlt */
 	static const char body[] = "\x48\x8b\xcc\x74\x04\x48\x83\xec\x10\x51\x33\xc9\x5c\xf4";
 
-	assert_place(rule_at(CODE(body), FLOW_FRAME, 9), HOTSPOT_RETURN_ADDRESS,
+	assert_place(rule_at(CODE(body), ENTRY_FRAME, 9), HOTSPOT_RETURN_ADDRESS,
 		     HOTSPOT_AT | REG_CX, 3);
-	assert_place(rule_at(CODE(body), FLOW_FRAME, 12), HOTSPOT_RETURN_ADDRESS,
+	assert_place(rule_at(CODE(body), ENTRY_FRAME, 12), HOTSPOT_RETURN_ADDRESS,
 		     HOTSPOT_AT | HOTSPOT_VIA_SLOT, 3);
-	assert_place(rule_at(CODE(body), FLOW_FRAME, 13), HOTSPOT_RETURN_ADDRESS,
+	assert_place(rule_at(CODE(body), ENTRY_FRAME, 13), HOTSPOT_RETURN_ADDRESS,
 		     HOTSPOT_AT | REG_SP, 3);
 }
 
@@ -118,14 +65,24 @@ TEST(rbp_is_not_counted_on_in_a_loop_that_overwrites_it)
 	 * ret */
 	static const char stub[] = "\x55\x48\x8b\xec\x55\x90\x33\xed\x75\xfb\x5d\xc9\xc3";
 
-	assert_place(rule_at(CODE(stub), FLOW_LOST, 5), HOTSPOT_RETURN_ADDRESS, HOTSPOT_AT | REG_SP,
-		     2);
+	assert_place(rule_at(CODE(stub), ENTRY_LOST, 5), HOTSPOT_RETURN_ADDRESS,
+		     HOTSPOT_AT | REG_SP, 2);
+}
+
+TEST(code_after_an_instruction_that_c1_has_yet_to_patch_is_followed)
+{
+	/* jmp stub over 7 bytes; push rax; hlt; the record; stub: call; jmp back */
+	static const char body[] = "\xe9\x09\x00\x00\x00\x00\x00\x50\xf4\xb8\x00\x00\x00\x07"
+				   "\xe8\x00\x10\x00\x00\xeb\xeb";
+
+	assert_place(rule_at(CODE(body), ENTRY_FRAME, 8), HOTSPOT_RETURN_ADDRESS,
+		     HOTSPOT_AT | REG_SP, 4);
 }
 
 TEST(a_stub_whose_returns_fit_no_start_has_no_rule)
 {
 	/* pop rax; pop rax; ret */
-	assert_int_equal(rule_at(CODE("\x58\x58\xc3"), FLOW_LOST, 0).how[HOTSPOT_RETURN_ADDRESS],
+	assert_int_equal(rule_at(CODE("\x58\x58\xc3"), ENTRY_LOST, 0).how[HOTSPOT_RETURN_ADDRESS],
 			 0);
 }
 
@@ -153,12 +110,11 @@ TEST(class_names_are_the_same_in_every_run)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(instruction_sizes_agree_with_capstone),
-		cmocka_unit_test(avx_512_instructions_have_their_size),
 		cmocka_unit_test(
 			an_interpreter_entry_is_followed_while_it_moves_its_return_address),
 		cmocka_unit_test(a_stack_height_that_depends_on_the_path_is_not_counted_on),
 		cmocka_unit_test(rbp_is_not_counted_on_in_a_loop_that_overwrites_it),
+		cmocka_unit_test(code_after_an_instruction_that_c1_has_yet_to_patch_is_followed),
 		cmocka_unit_test(a_stub_whose_returns_fit_no_start_has_no_rule),
 		cmocka_unit_test(class_names_are_the_same_in_every_run),
 	};

@@ -5,8 +5,8 @@
 
 #include "objects.h"
 
+#include "arch/instruction.h"
 #include "object/internal.h"
-#include "object/x86_decode.h"
 
 #define FP 0 /* places in `cfi_rule.saved` */
 #define BX 1
@@ -239,14 +239,13 @@ static void compare_with_own_cfi(const char *path, struct tally *tally)
 	const Elf64_Shdr *text = section_in(&bytes, ".text");
 	AUTO(object) struct object *whole = open_bytes(&bytes), *bare = NULL;
 	AUTO_FREE struct cfi_table *real = table_of(whole), *derived = NULL;
-	struct decoder *decoder = decoder_create();
 
 	section_in(&bytes, ".eh_frame")->sh_size = 4;
 	bare = open_bytes(&bytes);
 	derived = table_of(bare);
 	for (u64 at = 0; at < text->sh_size;) {
-		struct instruction in = decoder_read(decoder, bytes.data + text->sh_offset + at,
-						     text->sh_size - at, text->sh_addr + at);
+		struct instruction in = instruction_decode(bytes.data + text->sh_offset + at,
+							   text->sh_size - at, text->sh_addr + at);
 		u64 start, end;
 
 		if (in.operation != OP_PADDING &&
@@ -255,7 +254,6 @@ static void compare_with_own_cfi(const char *path, struct tally *tally)
 				      cfi_table_find(derived, in.address), tally);
 		at += in.size;
 	}
-	decoder_destroy(decoder);
 }
 
 static void derived_rules_agree_with_the_cfi_of_stripped_libraries(void **state UNUSED)

@@ -82,7 +82,7 @@ static bool read_entry(const struct frame_section *section, u64 offset, struct e
 
 static struct frame_column *column(struct interpreter *in, u64 number)
 {
-	return number < MACHINE_COLUMNS ? &in->row.columns[number] : &in->ignored;
+	return number < FRAME_COLUMN_COUNT ? &in->row.columns[number] : &in->ignored;
 }
 
 static void set_column(struct interpreter *in, u64 number, enum column_kind kind, u64 value)
@@ -92,7 +92,7 @@ static void set_column(struct interpreter *in, u64 number, enum column_kind kind
 
 static void restore_column(struct interpreter *in, u64 number)
 {
-	if (number < MACHINE_COLUMNS)
+	if (number < FRAME_COLUMN_COUNT)
 		in->row.columns[number] = in->cie->initial.columns[number];
 }
 
@@ -270,7 +270,7 @@ static bool read_cie(const struct frame_section *section, u64 offset, struct fra
 	cie->data_alignment = cursor_sleb(c);
 	return_column = version == 1 ? cursor_u8(c) : cursor_uleb(c);
 	if (!read_augmentation(augmentation, c, cie) || c->failed || !version || version > 4 ||
-	    return_column >= MACHINE_COLUMNS)
+	    return_column >= FRAME_COLUMN_COUNT)
 		return false;
 	cie->initial.return_column = return_column;
 	in.row = cie->initial;

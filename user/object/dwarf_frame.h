@@ -1,37 +1,8 @@
 /* A streaming reader of .eh_frame and .debug_frame: one FDE and one row at a time. */
 #pragma once
 
-#include "object/machine.h"
-
-enum column_kind {
-	COLUMN_SAME,
-	COLUMN_UNDEFINED,
-	COLUMN_AT_OFFSET,     /* saved at CFA + value */
-	COLUMN_IS_OFFSET,     /* it is CFA + value */
-	COLUMN_IN_REGISTER,   /* held by the register `value` */
-	COLUMN_AT_EXPRESSION, /* saved where the expression says */
-	COLUMN_IS_EXPRESSION, /* it is what the expression says */
-};
-
-struct frame_column {
-	union {
-		s64 value;
-		const u8 *expression;
-	};
-	u32 expression_size;
-	u8 kind;
-};
-
-struct frame_row {
-	const u8 *cfa_expression; /* or NULL for register + offset */
-	u32 cfa_expression_size;
-	u64 cfa_register;
-	s64 cfa_offset;
-	struct frame_column columns[MACHINE_COLUMNS];
-	u8 return_column;
-	bool is_signal;
-	bool is_broken; /* the instructions made no sense, so nothing else here does */
-};
+#include "arch/dwarf_row.h"
+#include "object/elf_file.h"
 
 struct frame_cie {
 	u64 offset; /* in the section, plus one */

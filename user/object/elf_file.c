@@ -6,7 +6,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "object/machine.h"
+#include "arch/elf_machine.h"
 
 #define SEGMENT_LIMIT 1024
 #define NAMES_LIMIT (4U << 20)
@@ -276,7 +276,7 @@ static int read_headers(struct elf_file *file)
 	if (!elf_file_read(file, 0, header, sizeof(*header)))
 		return -EBADMSG;
 	if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB ||
-	    (header->e_machine != MACHINE_ELF && !file->image))
+	    (header->e_machine != machine_elf_number() && !file->image))
 		return -EOPNOTSUPP;
 	if (header->e_phnum &&
 	    (header->e_phnum > SEGMENT_LIMIT || header->e_phentsize != sizeof(Elf64_Phdr) ||
@@ -344,7 +344,8 @@ static int create(int fd, void *image, u64 size, struct elf_file **out)
 	err = read_headers(file);
 	if (err)
 		return err;
-	if (image && file->header.e_type == ET_REL && file->header.e_machine == MACHINE_ELF)
+	if (image && file->header.e_type == ET_REL &&
+	    file->header.e_machine == machine_elf_number())
 		relocate_image(file);
 	*out = TAKE(file);
 	return 0;
@@ -395,4 +396,11 @@ struct Elf *elf_file_begin(const struct elf_file *file)
 	if (file->image)
 		return elf_memory((char *)file->image, file->size);
 	return elf_begin(file->fd, ELF_C_READ, NULL);
+}
+
+bool elf_file_starts_context(const struct elf_file *file, u64 address)
+{
+	u8 code[CONTEXT_START_PATTERN_SIZE];
+
+	return elf_file_read_at(file, address, code, sizeof(code)) && machine_starts_context(code);
 }

@@ -80,3 +80,6 @@ u64 elf_file_symbol_address(const struct elf_file *file, const Elf64_Sym *symbol
 
 /* `out` takes 2 * BUILD_ID_LIMIT + 1 bytes. It is "" for an id that is too long. */
 void build_id_format(const u8 *id, size_t size, char *out);
+
+/* Whether glibc's makecontext makes its coroutines return to the code at this address. */
+bool elf_file_starts_context(const struct elf_file *file, u64 address);

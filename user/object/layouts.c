@@ -1,6 +1,8 @@
 /* Gathers an object's frame layouts from every source that it has. */
 #include <errno.h>
 
+#include "arch/elf_machine.h"
+#include "arch/rule.h"
 #include "base/log.h"
 #include "object/cfi_builder.h"
 #include "object/derive.h"
@@ -117,7 +119,7 @@ static void add_row(void *arg, u64 address, const struct frame_row *row)
 
 	if (address < sink->range.end)
 		cfi_builder_add(sink->builder, &sink->builder->lower,
-				MAX(address, sink->range.start), machine_rule(row));
+				MAX(address, sink->range.start), frame_row_rule(row));
 }
 
 static void add_fde(struct layouts *layouts, const struct described_function *function,
@@ -164,7 +166,7 @@ static void add_functions(struct layouts *layouts, struct cfi_builder *builder)
 		else if (entry && start == entry)
 			add_root(builder, start, end);
 		else if (has_libc && end - start <= CONTEXT_START_SIZE_LIMIT &&
-			 machine_is_context_start(file, start))
+			 elf_file_starts_context(file, start))
 			add_root(builder, start - 1, end); /* it is returned to, and never called */
 		else
 			add_fde(layouts, function, builder);
@@ -239,7 +241,7 @@ int object_build_cfi(struct object *object, struct cfi_table **out)
 	CLEANUP(layouts_deinit) struct layouts layouts = { 0 };
 	const char *damage;
 
-	if (file->header.e_machine != MACHINE_ELF)
+	if (file->header.e_machine != machine_elf_number())
 		return -EOPNOTSUPP;
 	cfi_builder_init(&builder, file->code.count ? file->code.items[0].start : 0);
 	layouts_init(&layouts, object);
@@ -315,7 +317,7 @@ bool object_derived_bounds(struct object *object, u64 address, struct address_ra
 {
 	size_t n;
 
-	if (!object->tried_derived && object->file->header.e_machine == MACHINE_ELF) {
+	if (!object->tried_derived && object->file->header.e_machine == machine_elf_number()) {
 		CLEANUP(layouts_deinit) struct layouts layouts;
 
 		layouts_init(&layouts, object);

@@ -1,10 +1,9 @@
 #include "object/plt.h"
 
-#include "object/machine.h"
+#include "arch/elf_machine.h"
 #include "object/symbol_table.h"
 #include "object/symbols.h"
 
-#define ENTRY_SIZE 16
 #define RELOCATION_LIMIT (4U << 20)
 
 static const Elf64_Shdr *plt_section_at(const struct elf_file *file, u64 address)
@@ -56,25 +55,34 @@ static bool find_relocation(const struct elf_file *file, u64 slot, Elf64_Rela *f
 	return false;
 }
 
+/* Sets the bounds of the entry at an address, and returns the slot that it jumps through, or 0. */
+static u64 read_entry(const struct elf_file *file, const Elf64_Shdr *section, u64 address,
+		      struct address_range *bounds)
+{
+	u8 code[PLT_ENTRY_SIZE_LIMIT];
+	u64 slot = 0;
+
+	for (const u8 *size = machine_plt_entry_sizes; *size && !slot; size++) {
+		bounds->start = address - (address - section->sh_addr) % *size;
+		bounds->end = bounds->start + MAX(*size, MIN(section->sh_entsize, sizeof(code)));
+		if (elf_file_read_at(file, bounds->start, code, *size))
+			slot = machine_plt_slot(code, *size, bounds->start);
+	}
+	return slot;
+}
+
 char *plt_target_at(struct object *object, u64 address, struct address_range *bounds)
 {
 	const Elf64_Shdr *section = plt_section_at(object->file, address);
 	const struct symbol_table *table;
 	struct address_range resolver;
-	u8 code[ENTRY_SIZE];
 	Elf64_Rela relocation;
-	u64 size, slot = 0;
+	u64 slot;
 	Elf64_Sym symbol;
 
 	if (!section)
 		return NULL;
-	/* Entries that are never bound lazily take half the room, and few linkers say so. */
-	for (size = ENTRY_SIZE / 2; size <= ENTRY_SIZE && !slot; size *= 2) {
-		bounds->start = address - (address - section->sh_addr) % size;
-		bounds->end = bounds->start + MAX(size, MIN(section->sh_entsize, ENTRY_SIZE));
-		if (elf_file_read_at(object->file, bounds->start, code, size))
-			slot = machine_plt_slot(code, size, bounds->start);
-	}
+	slot = read_entry(object->file, section, address, bounds);
 	if (!slot || !find_relocation(object->file, slot, &relocation))
 		return NULL;
 	/* An indirect function of this object: the addend is its resolver, which bears its name. */

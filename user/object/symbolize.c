@@ -2,7 +2,6 @@
 #include "object/demangle.h"
 #include "object/golang.h"
 #include "object/lines.h"
-#include "object/machine.h"
 #include "object/plt.h"
 #include "object/symbols.h"
 
@@ -36,7 +35,7 @@ static char *name_function(struct object *object, u64 address, const char *sourc
 	if (name)
 		return name;
 	/* A coroutine's first function returns to this one's start, with no call before it. */
-	if (machine_is_context_start(object->file, address + 1))
+	if (elf_file_starts_context(object->file, address + 1))
 		return xdup_string("__start_context");
 	if (!object_function_bounds(object, address, &bounds->start, &bounds->end) &&
 	    !object_derived_bounds(object, address, bounds))

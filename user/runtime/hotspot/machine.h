@@ -1,39 +1,48 @@
-/* Registers and a stack that hold symbols, not numbers: the state that a flow carries along. */
+/* What HotSpot's generated code does on this processor. The x86_64_*.c files implement it. */
 #pragma once
 
-#include "runtime/hotspot/flow.h"
-#include "runtime/hotspot/x86.h"
+#include "arch/frame_state.h"
+#include "hotspot.h"
 
-#define MACHINE_SLOTS 12
-
-/* A symbol plus a constant. Symbol 0 is anything else. */
-struct term {
-	u16 symbol;
-	s32 offset;
+/* What holds where code is entered. */
+enum entry_kind {
+	ENTRY_CALLED,	  /* a call has just been made */
+	ENTRY_TRAMPOLINE, /* the same, in code that is part of its caller */
+	ENTRY_FRAME,	  /* a compiled method's frame is whole */
+	ENTRY_FP_FRAME,	  /* the frame pointer points at the saved one, and sp is anywhere */
+	ENTRY_METHOD, /* the interpreter's entry: registers hold the method and the caller's sp */
+	ENTRY_INTERPRETER, /* an interpreter's frame is whole */
+	ENTRY_THROWN, /* an exception is being passed on, with the return address in a register */
+	ENTRY_POLLED, /* a signal has left the return address in the thread's record */
+	ENTRY_LOST,   /* nothing is known */
 };
 
-struct slot {
-	struct term address, content;
-	bool popped; /* it is below rsp, and lasts until the next push or call */
+struct blob_traits {
+	u32 frame_words;	/* of a compiled method, else 0 */
+	u32 thread_saved_pc;	/* where ENTRY_POLLED has the return address */
+	bool is_nmethod;	/* count from sp where the frame pointer would do too */
+	bool caller_is_aligned; /* to 16 bytes, as compiled methods are */
+	bool sp_is_optional;	/* the caller's sp is lost only where the caller does not need it */
 };
 
-struct machine {
-	struct term registers[REG_COUNT];
-	struct slot slots[MACHINE_SLOTS];
-	u16 last_symbol;
-	bool caller_is_aligned;
-};
+struct frame_state machine_entry_state(enum entry_kind entry, const struct blob_traits *traits);
 
-void machine_start(struct machine *machine, enum flow_start start,
-		   const struct flow_options *options);
-/* True if its rule may have changed. A call has returned afterwards. */
-bool machine_run(struct machine *machine, const struct x86_instruction *instruction);
-/* For where paths meet on which the registers in `mask` differ. */
-void machine_forget(struct machine *machine, u32 mask);
+/* The rule that finds what the state knows, with the flags that follow from it. */
+struct hotspot_row machine_row(const struct frame_state *state, const struct blob_traits *traits,
+			       bool is_call);
+/* Whether a path in `state` can lead to an instruction that has the row `there`. */
+bool machine_may_join(const struct frame_state *state, const struct hotspot_row *there,
+		      const struct blob_traits *traits);
 
-struct hotspot_rule machine_to_rule(const struct machine *machine,
-				    const struct flow_options *options);
-/* Whether a rule finds the return address. */
-bool machine_bears_out(const struct machine *machine, const struct hotspot_rule *rule);
-/* Whether the return address is on top of the stack. */
-bool machine_can_return(const struct machine *machine);
+/* As instruction_decode(), at an offset in code that ends at `end`, and with HotSpot's idioms. */
+struct instruction machine_decode(const u8 *code, u32 offset, u32 end);
+
+/* How the SafepointBlob whose code this is gets entered. */
+enum entry_kind machine_safepoint_entry(const u8 *code, size_t size);
+/* Sets the fields that the return barrier shows, from the stubs that thaw. False if it has none. */
+bool machine_read_thaw_stubs(const u8 *code, u32 size, u64 address,
+			     struct hotspot_continuations *out);
+/* Sets the fields that the code of Continuation.enterSpecial shows. False if it shows too little.
+ */
+bool machine_read_enter(const u8 *code, u32 size, u64 address, u32 frame_words,
+			struct hotspot_continuations *out);

@@ -3,14 +3,12 @@
 #include "runtime/hotspot/stubs.h"
 #include "runtime/hotspot/virtual.h"
 
-#define PUSH_RBP 0x55
-
 /* A blob whose code is being followed. */
 struct study {
 	const struct vm *vm;
 	const struct blob *blob;
 	const u8 *bytes;
-	struct flow *flow;
+	struct blob_flow *flow;
 };
 
 static void follow_nmethod(const struct study *s)
@@ -22,33 +20,33 @@ static void follow_nmethod(const struct study *s)
 	u32 handlers = blob_field(vm, blob, "nmethod::_exception_offset", 4);
 	u32 complete = code + blob_field(vm, blob, "CodeBlob::_frame_complete_offset",
 					 vm->tables.blob.short_fields ? 2 : 4);
-	enum flow_start whole = blob->level	    ? FLOW_FRAME
-				: blob->frame_words ? FLOW_RBP_FRAME
-						    : FLOW_CALLED;
+	enum entry_kind whole = blob->level	    ? ENTRY_FRAME
+				: blob->frame_words ? ENTRY_FP_FRAME
+						    : ENTRY_CALLED;
 
 	stubs = stubs > code && stubs < end ? stubs : end;
 	handlers = handlers >= stubs && handlers < end ? handlers : end;
 	/* Calls of interpreted methods go through here, with a return address on top. */
-	flow_limit(s->flow, stubs, handlers);
-	flow_fill(s->flow, FLOW_TRAMPOLINE);
+	blob_flow_limit(s->flow, stubs, handlers);
+	blob_flow_fill(s->flow, ENTRY_TRAMPOLINE);
 
-	flow_limit(s->flow, code, end);
-	flow_from(s->flow,
-		  blob_place(vm, blob, "nmethod::_verified_entry_point",
-			     "nmethod::_verified_entry_offset", 2, code),
-		  FLOW_CALLED);
-	flow_from(s->flow, code, FLOW_CALLED);
-	flow_from(s->flow, blob_place(vm, blob, "nmethod::_osr_entry_point", "", 0, 0),
-		  FLOW_CALLED);
+	blob_flow_limit(s->flow, code, end);
+	blob_flow_from(s->flow,
+		       blob_place(vm, blob, "nmethod::_verified_entry_point",
+				  "nmethod::_verified_entry_offset", 2, code),
+		       ENTRY_CALLED);
+	blob_flow_from(s->flow, code, ENTRY_CALLED);
+	blob_flow_from(s->flow, blob_place(vm, blob, "nmethod::_osr_entry_point", "", 0, 0),
+		       ENTRY_CALLED);
 	/*
 	 * The VM overwrites the entry of a method that must not be entered again. Only it jumps to
 	 * exception handlers, and only tables lead to the cases of a switch.
 	 */
 	if (complete > code && complete < end)
-		flow_limit(s->flow, complete, end);
-	flow_from_gaps(s->flow, whole);
-	flow_limit(s->flow, code, end);
-	flow_fill(s->flow, FLOW_LOST);
+		blob_flow_limit(s->flow, complete, end);
+	blob_flow_from_gaps(s->flow, whole);
+	blob_flow_limit(s->flow, code, end);
+	blob_flow_fill(s->flow, ENTRY_LOST);
 }
 
 static void follow_interpreter(const struct study *s)
@@ -59,13 +57,13 @@ static void follow_interpreter(const struct study *s)
 	vec_for_each(codelet, &codelets) {
 		u32 start = codelet->start - s->blob->address;
 
-		flow_limit(s->flow, start, codelet->end - s->blob->address);
+		blob_flow_limit(s->flow, start, codelet->end - s->blob->address);
 		if (strstr(codelet->name, "method entry point"))
-			flow_from(s->flow, start, FLOW_METHOD);
-		flow_from_gaps(s->flow, FLOW_INTERPRETER);
+			blob_flow_from(s->flow, start, ENTRY_METHOD);
+		blob_flow_from_gaps(s->flow, ENTRY_INTERPRETER);
 		/* A return address at a codelet's start is looked up in its header. */
-		flow_limit(s->flow, start - 1, start);
-		flow_fill(s->flow, FLOW_INTERPRETER);
+		blob_flow_limit(s->flow, start - 1, start);
+		blob_flow_fill(s->flow, ENTRY_INTERPRETER);
 	}
 }
 
@@ -77,9 +75,9 @@ static void follow_routines(const struct study *s)
 	stubs_read_routines(s->vm, &routines);
 	vec_for_each(routine, &routines) {
 		if (routine->start - s->blob->address < s->blob->code_end)
-			flow_from_entry(s->flow, routine->start - s->blob->address);
+			blob_flow_try_function(s->flow, routine->start - s->blob->address);
 	}
-	flow_from_stubs(s->flow);
+	blob_flow_from_stubs(s->flow);
 }
 
 static void follow_stub(const struct study *s, const char *name)
@@ -89,32 +87,32 @@ static void follow_stub(const struct study *s, const char *name)
 	if (!strcmp(name, "vtable chunks") || !strcmp(name, "InlineCacheBuffer") ||
 	    !strcmp(name, "native signature handlers")) {
 		/* These fill up as the program runs, with code that has no frame. */
-		flow_fill(s->flow, FLOW_CALLED);
+		blob_flow_fill(s->flow, ENTRY_CALLED);
 	} else if (starts_with(name, "StubRoutines")) {
 		follow_routines(s);
 	} else if (!strcmp(name, "MethodHandles adapters")) {
-		flow_from_gaps(s->flow, FLOW_METHOD);
+		blob_flow_from_gaps(s->flow, ENTRY_METHOD);
 	} else if (!strcmp(name, "ExceptionBlob")) {
-		flow_from(s->flow, code, FLOW_THROWN);
+		blob_flow_from(s->flow, code, ENTRY_THROWN);
 	} else if (strstr(name, "forward_exception")) {
 		/* C1's other stubs jump here with their frames in place. */
-		flow_from(s->flow, code, FLOW_RBP_FRAME);
+		blob_flow_from(s->flow, code, ENTRY_FP_FRAME);
 	} else if (!strcmp(name, "SafepointBlob")) {
-		/* One is for polls at a return. The others first make room for a return address. */
-		flow_from(s->flow, code, s->bytes[code] == PUSH_RBP ? FLOW_CALLED : FLOW_POLLED);
+		blob_flow_from(s->flow, code,
+			       machine_safepoint_entry(s->bytes + code, s->blob->code_end - code));
 	} else {
-		flow_from(s->flow, code, FLOW_CALLED);
+		blob_flow_from(s->flow, code, ENTRY_CALLED);
 		/* Its later entries differ in ways that its code does not show. */
 		if (strcmp(name, "DeoptimizationBlob") != 0)
-			flow_from_stubs(s->flow);
-		flow_fill(s->flow, FLOW_LOST);
+			blob_flow_from_stubs(s->flow);
+		blob_flow_fill(s->flow, ENTRY_LOST);
 	}
 }
 
 enum hotspot_kind rules_of_blob(const struct vm *vm, const struct blob *blob, const u8 *bytes,
 				row_list *rows)
 {
-	struct flow_options options = {
+	struct blob_traits traits = {
 		.frame_words = blob->frame_words,
 		.thread_saved_pc = vm_constant(vm, "JavaThread::_saved_exception_pc"),
 		.is_nmethod = blob->is_nmethod,
@@ -127,12 +125,12 @@ enum hotspot_kind rules_of_blob(const struct vm *vm, const struct blob *blob, co
 		blob_name(vm, blob, name);
 	if (virtual_is_thaw_blob(vm, blob))
 		return HOTSPOT_THAW;
-	/* An i2c adapter realigns the stack, as does enterSpecial; their callers count from rbp. */
-	options.sp_is_optional =
+	/* An i2c adapter realigns the stack, as does enterSpecial; their callers count from fp. */
+	traits.sp_is_optional =
 		strstr(name, "adapters") || blob->address == vm->tables.continuations.enter_blob;
-	options.caller_is_aligned = ends_with(name, "Blob");
-	study.flow = flow_create(bytes, blob->code_end, &options);
-	flow_limit(study.flow, blob->code_start, blob->code_end);
+	traits.caller_is_aligned = ends_with(name, "Blob");
+	study.flow = blob_flow_create(bytes, blob->code_end, &traits);
+	blob_flow_limit(study.flow, blob->code_start, blob->code_end);
 	if (blob->is_nmethod) {
 		kind = blob->level ? HOTSPOT_COMPILED : HOTSPOT_WRAPPER;
 		follow_nmethod(&study);
@@ -142,7 +140,7 @@ enum hotspot_kind rules_of_blob(const struct vm *vm, const struct blob *blob, co
 	} else {
 		follow_stub(&study, name);
 	}
-	flow_rows(study.flow, rows);
-	flow_destroy(study.flow);
+	blob_flow_rows(study.flow, rows);
+	blob_flow_destroy(study.flow);
 	return kind;
 }

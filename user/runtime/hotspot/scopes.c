@@ -2,7 +2,7 @@
 
 #include <stdint.h>
 
-#include "runtime/hotspot/x86.h"
+#include "arch/instruction.h"
 
 #define MAX_PATHS 64
 #define MAX_INSTRUCTIONS 2048
@@ -100,16 +100,16 @@ static void follow(struct search *search, s64 at)
 {
 	const struct cursor *text = &search->info->text;
 	struct pc_desc desc = desc_at(search->info, index_from(search->info, at + 1));
-	struct x86_instruction now;
 	struct scopes found;
 
-	for (; search->budget && x86_decode(text->data + at, text->size - at, &now);
-	     search->budget--) {
-		at += now.size;
-		search->returns |= now.operation == X86_RETURN;
-		if (now.operation == X86_BRANCH || now.operation == X86_JUMP)
-			add_path(search, at + now.value);
-		if (now.operation >= X86_JUMP)
+	for (; search->budget; search->budget--) {
+		struct instruction in = instruction_decode(text->data + at, text->size - at, at);
+
+		at += in.size;
+		search->returns |= in.operation == OP_RETURN;
+		if (in.operation == OP_BRANCH || in.operation == OP_JUMP)
+			add_path(search, (s64)in.target);
+		if (!instruction_falls_through(&in))
 			return;
 		if (at >= desc.offset) {
 			read_chain(search->info, desc.scope, &found);

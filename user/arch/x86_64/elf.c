@@ -1,7 +1,18 @@
 /* x86-64's relocations, and code that is known by its bytes. */
-#include "object/machine.h"
+#include <elf.h>
+
+#include "arch/elf_machine.h"
+#include "base/cursor.h"
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
+
+/* Entries that are never bound lazily take half the room, and few linkers say so. */
+const u8 machine_plt_entry_sizes[] = { 8, 16, 0 };
+
+u16 machine_elf_number(void)
+{
+	return EM_X86_64;
+}
 
 size_t machine_relocate(u32 type, u64 place, u64 *value)
 {
@@ -43,13 +54,10 @@ u64 machine_plt_slot(const u8 *code, size_t size, u64 address)
 	return c.failed ? 0 : address + c.at + distance;
 }
 
-bool machine_is_context_start(const struct elf_file *file, u64 address)
+bool machine_starts_context(const u8 code[CONTEXT_START_PATTERN_SIZE])
 {
-	u8 code[12];
-	struct cursor c = cursor_over(code, sizeof(code));
+	struct cursor c = cursor_over(code, CONTEXT_START_PATTERN_SIZE);
 
-	if (!elf_file_read_at(file, address, code, sizeof(code)))
-		return false;
 	skip_bytes(&c, ENDBR64);
 	/* mov %rbx, %rsp; mov (%rsp), %rdi */
 	return skip_bytes(&c, "\x48\x89\xdc\x48\x8b\x3c\x24");

@@ -1,7 +1,8 @@
 /* Decodes the code that has no CFI, has the flow analysis solve it, and writes out the rules. */
 #include "object/derive.h"
-#include "object/machine.h"
-#include "object/x86_flow.h"
+
+#include "arch/rule.h"
+#include "object/code_rules.h"
 
 /* Decoding costs about a third of a second for each MiB. */
 #define DECODE_SIZE_LIMIT (2U << 20)
@@ -14,11 +15,8 @@
 #define SURVEY_SIZE (256U << 10)
 #define SURVEY_BYTES_PER_PROLOGUE 8192
 
-static const u8 prologue[] = { 0x55, 0x48, 0x89, 0xe5 }; /* push %rbp; mov %rsp, %rbp */
-
 struct listing {
 	struct derivation *derivation;
-	struct decoder *decoder;
 	VEC(struct node) nodes;
 	VEC(struct address_range) unread; /* gaps past the limits */
 	u64 bytes_left;
@@ -46,12 +44,10 @@ static void decode_gap(struct listing *listing, const struct address_range *gap,
 		/* Data between functions must not swallow the start of the next one. */
 		if (label < label_count)
 			end = MIN(end, labels[label].address);
-		node->instruction = decoder_read(listing->decoder, bytes, end - address, address);
-		/* Linkers fill with zeros too. An odd one would swallow a function's start. */
-		if (!bytes[0] && (after_end || end - address == 1 || !bytes[1])) {
-			node->instruction.operation = OP_TRAP;
-			node->instruction.size = 1;
-		}
+		node->instruction =
+			instruction_decode_in_section(bytes, end - address, address, after_end);
+		if (code_builds_frame(bytes, end - address))
+			node->flags |= NODE_BUILDS_FRAME;
 		after_end = !instruction_falls_through(&node->instruction);
 		has_code |= !is_filler(&node->instruction);
 		address += node->instruction.size;
@@ -69,8 +65,8 @@ static bool keeps_frame_pointers(const struct elf_file *file, const struct addre
 
 	if (!elf_file_read_at(file, (gap->start + gap->end - size) / 2, code, size))
 		return false;
-	for (u8 *at = code; (at = memmem(at, code + size - at, prologue, sizeof(prologue))); at++)
-		found++;
+	for (u64 at = 0; at < size; at++)
+		found += code_builds_frame(code + at, size - at);
 	return found > size / SURVEY_BYTES_PER_PROLOGUE;
 }
 
@@ -95,17 +91,6 @@ static void read_gap(struct listing *listing, const struct address_range *gap)
 	code = elf_file_load(file, offset, size);
 	if (code.size)
 		decode_gap(listing, gap, code.data);
-}
-
-static bool builds_frame(const struct node *node, const struct node *end)
-{
-	const struct instruction *push = &node[0].instruction, *move;
-
-	if (node + 1 == end || push->operation != OP_PUSH || push->from != REG_FP)
-		return false;
-	move = &node[1].instruction;
-	return move->operation == OP_SUM && move->to == REG_FP && move->from == REG_SP &&
-	       !move->value;
 }
 
 static bool starts_function(const struct node *node)
@@ -133,7 +118,8 @@ static void write_rules(struct listing *listing)
 		while (unread < listing->unread.count &&
 		       listing->unread.items[unread].start < in->address)
 			write_unread(builder, &listing->unread.items[unread++]);
-		keeps_frame = builds_frame(node, end) || (keeps_frame && !starts_function(node));
+		keeps_frame =
+			node->flags & NODE_BUILDS_FRAME || (keeps_frame && !starts_function(node));
 		if (rule.kind == CFI_NONE && !keeps_frame && !is_filler(in))
 			rule = cfi_rule_of_kind(CFI_UNSUPPORTED);
 		cfi_builder_add(builder, &builder->upper, in->address, rule);
@@ -163,25 +149,23 @@ void derive_rules(struct derivation *derivation)
 {
 	struct listing listing = {
 		.derivation = derivation,
-		.decoder = derivation->gaps.count ? decoder_create() : NULL,
 		.bytes_left = DECODE_SIZE_LIMIT,
 	};
 	u64 entry_address = derivation->file->header.e_entry;
 	u32 entry;
 
-	if (!listing.decoder)
+	if (!derivation->gaps.count)
 		return;
 	vec_sort(&derivation->labels, compare_leading_u64);
 	vec_for_each(gap, &derivation->gaps)
 		read_gap(&listing, gap);
 	entry = node_find(listing.nodes.items, listing.nodes.count, entry_address);
-	if (entry_address && entry != NO_NODE)
+	if (entry_address && entry != NO_PLACE)
 		listing.nodes.items[entry].flags |= NODE_PROGRAM_ENTRY;
-	nodes_settle(listing.nodes.items, listing.nodes.count);
+	nodes_find_rules(listing.nodes.items, listing.nodes.count);
 	list_functions(&listing);
 	if (derivation->builder)
 		write_rules(&listing);
-	decoder_destroy(listing.decoder);
 	vec_free(&listing.nodes);
 	vec_free(&listing.unread);
 }
@@ -192,14 +176,11 @@ struct cfi_table *derive_function(const u8 *code, size_t size, u64 address)
 	struct cfi_table *table = NULL;
 	struct cfi_builder builder;
 
-	if (!size || (size >= sizeof(prologue) && !memcmp(code, prologue, sizeof(prologue))))
-		return NULL;
-	listing.decoder = decoder_create();
-	if (!listing.decoder)
+	if (!size || code_builds_frame(code, size))
 		return NULL;
 	decode_gap(&listing, &(struct address_range){ address, address + size }, code);
 	if (listing.nodes.count &&
-	    nodes_settle_function(listing.nodes.items, listing.nodes.count)) {
+	    nodes_find_function_rules(listing.nodes.items, listing.nodes.count)) {
 		cfi_builder_init(&builder, address);
 		vec_for_each(node, &listing.nodes)
 			cfi_builder_add(&builder, &builder.upper, node->instruction.address,
@@ -207,7 +188,6 @@ struct cfi_table *derive_function(const u8 *code, size_t size, u64 address)
 		cfi_builder_finish(&builder, &table);
 		cfi_builder_deinit(&builder);
 	}
-	decoder_destroy(listing.decoder);
 	vec_free(&listing.nodes);
 	return table;
 }

@@ -1,7 +1,9 @@
 /* From a row of DWARF's table to a rule: the expressions that x86-64 code is known to use. */
 #include <dwarf.h>
 
-#include "object/dwarf_frame.h"
+#include "arch/dwarf_row.h"
+#include "arch/rule.h"
+#include "base/cursor.h"
 
 #define UCONTEXT_SP 160 /* the offset of rsp in a ucontext */
 
@@ -144,7 +146,7 @@ static bool convert_return(const struct frame_row *row, struct cfi_rule *rule)
 	return pc->kind == COLUMN_AT_OFFSET && pc->value == -8;
 }
 
-struct cfi_rule machine_rule(const struct frame_row *row)
+struct cfi_rule frame_row_rule(const struct frame_row *row)
 {
 	struct cfi_rule rule = { .kind = CFI_OFFSET };
 	s64 offset;

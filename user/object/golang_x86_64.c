@@ -3,9 +3,9 @@
  * its return address, and r14 always holds a goroutine of the thread. The few functions that switch
  * stacks are decoded.
  */
+#include "arch/frame_state.h"
+#include "arch/rule.h"
 #include "object/golang.h"
-#include "object/machine.h"
-#include "object/x86_state.h"
 
 #define SWITCHER_SIZE_LIMIT 1024
 #define SAVED_GOROUTINE 4 /* r14's place in `cfi_rule.saved` */
@@ -108,7 +108,7 @@ static struct cfi_rule switcher_rule(const struct switcher *switcher, struct cfi
 	struct cfi_rule rule = frame_state_rule(&switcher->state);
 	bool has_frame = rule.kind == CFI_OFFSET && rule.cfa_register == REG_FP;
 
-	if (!switcher->home.kind)
+	if (!switcher->home.symbol)
 		return rule;
 	return has_frame && away.kind != CFI_ROOT ? cfi_rule_of_kind(CFI_SWITCH) : away;
 }
@@ -124,10 +124,10 @@ static void switcher_step(struct switcher *switcher, const struct instruction *i
 	if (in->to != REG_SP || in->from == REG_SP ||
 	    (in->operation != OP_SUM && in->operation != OP_LOAD))
 		return;
-	if (switcher->home.kind) {
+	if (switcher->home.symbol) {
 		*sp = switcher->home;
 		switcher->home = (struct value){ 0 };
-	} else if (sp->kind != VALUE_STACK) {
+	} else if (sp->symbol != VALUE_CALLER_SP) {
 		switcher->home = before;
 	}
 }
@@ -137,16 +137,15 @@ static void add_by_decoding(const struct golang *golang, const struct go_functio
 {
 	struct switcher switcher = { .state = frame_state_at_entry() };
 	AUTO_VEC VEC(struct fork) forks = { 0 };
-	struct decoder *decoder = decoder_create();
 	u8 code[SWITCHER_SIZE_LIMIT];
-	size_t size = decoder ? read_code(golang, function, code) : 0;
+	size_t size = read_code(golang, function, code);
 	bool is_led_to = true;
 
 	cfi_builder_add(builder, &builder->lower, function->range.start,
 			cfi_rule_of_kind(CFI_UNSUPPORTED));
 	for (size_t at = 0; at < size;) {
 		struct instruction in =
-			decoder_read(decoder, code + at, size - at, function->range.start + at);
+			instruction_decode(code + at, size - at, function->range.start + at);
 
 		vec_for_each(fork, &forks) {
 			if (fork->target == in.address && !is_led_to)
@@ -156,12 +155,11 @@ static void add_by_decoding(const struct golang *golang, const struct go_functio
 				switcher_rule(&switcher, away));
 		switcher_step(&switcher, &in);
 		if (in.operation == OP_BRANCH || in.operation == OP_JUMP)
-			vec_push(&forks, { in.value, switcher });
+			vec_push(&forks, { in.target, switcher });
 		is_led_to = instruction_falls_through(&in);
 		at += in.size;
 	}
 	cfi_builder_add(builder, &builder->lower, function->range.end, cfi_rule_of_kind(CFI_NONE));
-	decoder_destroy(decoder);
 }
 
 static void add_whole(struct cfi_builder *builder, u64 start, u64 end, enum cfi_kind kind)

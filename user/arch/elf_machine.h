@@ -1,0 +1,22 @@
+/* What the readers of ELF files need to know about the processor. */
+#pragma once
+
+#include <stddef.h>
+
+#include "types.h"
+
+/* The `e_machine` of the files whose code can run here. */
+u16 machine_elf_number(void);
+
+/* Turns symbol plus addend into what a relocation stores at `place`, and returns its size. */
+size_t machine_relocate(u32 type, u64 place, u64 *value);
+
+/* The sizes that a PLT entry can have, rising, and then 0. */
+extern const u8 machine_plt_entry_sizes[];
+#define PLT_ENTRY_SIZE_LIMIT 32
+/* The address of the GOT slot that the PLT entry in `code` jumps through, or 0. */
+u64 machine_plt_slot(const u8 *code, size_t size, u64 address);
+
+#define CONTEXT_START_PATTERN_SIZE 12
+/* Whether this is the start of the code that glibc's makecontext makes its coroutines return to. */
+bool machine_starts_context(const u8 code[CONTEXT_START_PATTERN_SIZE]);

@@ -1,0 +1,67 @@
+/*
+ * Decodes machine code as far as following a stack needs: an instruction's size, what it does to
+ * the stack and to the flow of control, and which general registers it overwrites.
+ */
+#pragma once
+
+#include "arch.h"
+
+#define NO_REGISTER 0xff
+
+enum operation {
+	OP_OTHER,
+	OP_PADDING,
+	OP_SYSTEM,    /* like OP_OTHER, but for ports and the kernel's use: no JIT emits it */
+	OP_PUSH,      /* `from`, which may be NO_REGISTER */
+	OP_POP,	      /* `to`, which may be NO_REGISTER */
+	OP_SUM,	      /* to = from + offset, with whole registers */
+	OP_LOAD,      /* to = *(from + offset) */
+	OP_STORE,     /* *(to + offset) = from, which may be NO_REGISTER */
+	OP_EXCHANGE,  /* `to` and `from` */
+	OP_MASK,      /* to &= offset, as in aligning the stack */
+	OP_CLEAR_FP,  /* sets the frame pointer to zero */
+	OP_LEAVE,     /* takes down the frame that the frame pointer points to */
+	OP_SIGRETURN, /* loads the number of that system call */
+	OP_SYSCALL,
+	OP_CALL,   /* `target`, which is 0 if the call is indirect */
+	OP_BRANCH, /* goes to `target`, or on to the next instruction */
+	/* Control never passes from these to the next instruction. */
+	OP_JUMP,
+	OP_JUMP_INDIRECT,
+	OP_JUMP_IMPORT, /* through a fixed slot, as in a PLT */
+	OP_RETURN,
+	OP_TRAP,
+	OP_INVALID,
+};
+
+struct instruction {
+	u64 address;
+	u64 target; /* where it goes; else a constant that it loads and that may be an address; or 0
+		     */
+	s32 offset;
+	u32 writes; /* a bit for each register that it changes, beyond what `operation` says */
+	u8 size;
+	u8 operation;
+	u8 to, from;
+};
+
+/*
+ * The instruction at the start of `code`, which lies at `address`. Bytes that are no instruction,
+ * or only part of one, give an OP_INVALID of the smallest size that an instruction can have.
+ */
+struct instruction instruction_decode(const u8 *code, size_t size, u64 address);
+
+/*
+ * The same, for reading a section from top to bottom: zeros that a linker has put between functions
+ * become an OP_TRAP. `after_end` says that the instruction before does not lead here.
+ */
+struct instruction instruction_decode_in_section(const u8 *code, size_t size, u64 address,
+						 bool after_end);
+
+/* Whether the code begins by saving the frame pointer and pointing it at the new frame. */
+bool code_builds_frame(const u8 *code, size_t size);
+
+static inline bool instruction_falls_through(const struct instruction *instruction)
+{
+	return instruction->operation < OP_JUMP;
+}

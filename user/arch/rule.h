@@ -1,0 +1,24 @@
+/* Makes the rules of include/cfi.h. */
+#pragma once
+
+#include <string.h>
+
+#include "cfi.h"
+
+/* A rule of a kind that needs no more than that, with no register saved. */
+static inline struct cfi_rule cfi_rule_of_kind(enum cfi_kind kind)
+{
+	struct cfi_rule rule = { .kind = kind };
+
+	if (kind != CFI_NONE)
+		memset(rule.saved, CFI_SAME, sizeof(rule.saved));
+	return rule;
+}
+
+/* A value for `cfi_rule.saved`, from an offset in bytes. */
+static inline s8 cfi_slot_at(s64 offset)
+{
+	s64 words = offset / 8;
+
+	return (s8)(offset % 8 || words <= CFI_SAME || words > 127 ? CFI_LOST : words);
+}

@@ -1,0 +1,108 @@
+/* The sequences of x86-64 instructions by which parts of HotSpot's generated code are known. */
+#include <string.h>
+
+#include "runtime/hotspot/machine.h"
+
+#define PUSH_RBP 0x55
+#define REX_WIDE_HIGH_BASE 0x49
+#define SUB_RSP_RBX "\x48\x2b\xe3"
+#define PATCH_RECORD_START "\xb8\0"
+#define PATCH_RECORD_SIZE 5
+#define CALL 0xe8
+
+/*
+ * C1 puts a jump over the start of an instruction that it cannot complete yet. The jump leads to a
+ * call of the VM, after a record whose last byte is the instruction's size (PatchingStub::emit_code
+ * in c1_CodeStubs_x86.cpp). Returns that size, or 0 for any other jump.
+ */
+static u8 patch_site_size(const u8 *code, u32 end, const struct instruction *jump)
+{
+	u64 stub = jump->target;
+	u8 size;
+
+	if (stub < jump->address + jump->size + PATCH_RECORD_SIZE || stub >= end ||
+	    code[stub] != CALL ||
+	    memcmp(code + stub - PATCH_RECORD_SIZE, PATCH_RECORD_START, 2) != 0)
+		return 0;
+	size = code[stub - 1];
+	return size >= jump->size && jump->address + size <= stub - PATCH_RECORD_SIZE ? size : 0;
+}
+
+struct instruction machine_decode(const u8 *code, u32 offset, u32 end)
+{
+	struct instruction in = instruction_decode(code + offset, end - offset, offset);
+	u8 patched_size = in.operation == OP_JUMP ? patch_site_size(code, end, &in) : 0;
+
+	/* Once the VM has put the instruction back, control goes on after it. */
+	if (patched_size) {
+		in.operation = OP_BRANCH;
+		in.size = patched_size;
+	}
+	/* A call of the next instruction only pushes its address. */
+	if (in.operation == OP_CALL && in.target == in.address + in.size)
+		in.operation = OP_PUSH;
+	/* These bytes are a table of constants. */
+	if (in.operation == OP_SYSTEM)
+		in.operation = OP_INVALID;
+	return in;
+}
+
+enum entry_kind machine_safepoint_entry(const u8 *code, size_t size)
+{
+	/* One is for polls at a return. The others first make room for a return address. */
+	return size && *code == PUSH_RBP ? ENTRY_CALLED : ENTRY_POLLED;
+}
+
+/* The return barrier begins with `mov rsp, [r15 + entry]`, and makes room with `sub rsp, rbx`. */
+bool machine_read_thaw_stubs(const u8 *code, u32 size, u64 address,
+			     struct hotspot_continuations *out)
+{
+	for (u32 at = 0; at < size; at++) {
+		struct instruction in;
+		const u8 *room;
+
+		if (code[at] != REX_WIDE_HIGH_BASE)
+			continue;
+		in = instruction_decode(code + at, size - at, at);
+		if (in.operation != OP_LOAD || in.to != REG_SP || in.from != REG_15)
+			continue;
+		room = memmem(code + at, size - at, SUB_RSP_RBX, strlen(SUB_RSP_RBX));
+		out->thread_entry = in.offset;
+		out->barrier = address + at;
+		out->barrier_end = address + (room ? (u64)(room - code) : at + 1);
+		return true;
+	}
+	return false;
+}
+
+/*
+ * Before its first call, it builds a ContinuationEntry at rsp: the former one comes in rax, and the
+ * continuation in rsi. Its last call before it returns is the one that frames are thawed for.
+ */
+bool machine_read_enter(const u8 *code, u32 size, u64 address, u32 frame_words,
+			struct hotspot_continuations *out)
+{
+	struct instruction in = { .operation = OP_OTHER };
+	bool has_parent = false;
+	u32 after_call = 0;
+
+	for (u32 at = 0; in.operation != OP_INVALID; at += in.size) {
+		in = instruction_decode(code + at, size - at, at);
+		if (in.operation == OP_CALL)
+			after_call = at + in.size;
+		if (in.operation == OP_RETURN && after_call)
+			break;
+		if (in.operation != OP_STORE || in.to != REG_SP || after_call)
+			continue;
+		if (in.from == REG_AX && !has_parent) {
+			out->entry_parent = in.offset;
+			has_parent = true;
+		}
+		if (in.from == REG_SI)
+			out->entry_continuation = in.offset;
+	}
+	out->entry_size = (frame_words - 2) * sizeof(u64);
+	out->enter_pc = address + after_call;
+	return in.operation == OP_RETURN && has_parent && out->entry_continuation &&
+	       frame_words >= 2;
+}
