@@ -43,7 +43,11 @@ def stack(
     during: tuple[float, float] = (0, 10),
     **fields: Any,
 ) -> Fields:
-    """`count` samples, spread evenly. `fields` may be weight, pid, tid, process, thread, labels."""
+    """`count` samples, spread evenly.
+
+    `fields` may be weight, pid, tid, process, thread, labels (of the context), sample_labels, and
+    event (0 for the first, 1 for the first of `later_events`).
+    """
     return {
         "frames": [frame(each) if isinstance(each, str) else each for each in frames],
         "count": count,
@@ -59,7 +63,7 @@ def stack(
 
 
 def fabricate(path: Path, stacks: Sequence[Fields], **info: Any) -> harness.Recording:
-    """`info` may be event, unit, target, frequency, duration, delay and lost."""
+    """`info` may be event, unit, target, frequency, duration, delay, lost and later_events."""
     spec = {
         "event": "cpu-clock",
         "unit": "nanoseconds",
@@ -101,6 +105,30 @@ def service(path: Path) -> harness.Recording:
         stack([cut, "lost"], 10, pid=30, tid=30, process="tool"),
     ]
     return fabricate(path, stacks, lost=3)
+
+
+def requests(path: Path, labels: str = "sample_labels") -> harness.Recording:
+    """600 samples of CPU time with labels of every kind, and two further events.
+
+    With `labels="labels"`, the same labels belong to contexts, as in format version 1.
+    """
+    first = {"virtual_thread": "31", "trace_id": "0af7651916cd43dd8448eb211c80319c"}
+    second = {"virtual_thread": "32", "span_id": "00f067aa0ba902b7", "gil": "held"}
+    own: list[Fields] = [{labels: first}, {labels: second}]
+    stacks = [
+        stack(["main", "serve"], 100),
+        stack(["main", "serve"], 100, during=(0, 5), **own[0]),
+        stack(["main", "serve"], 150, **own[1]),
+        stack(["main", "serve"], 200, during=(5, 10), **own[0]),
+        stack(["main", "log"], 50, **own[1]),
+        stack(["main", "serve", "long[]"], 20, event=1, weight=4096, **own[0]),
+        stack(["main", "nap"], 3, event=2, weight=SECOND),
+    ]
+    later = [
+        {"event": "alloc", "unit": "bytes", "lost": 7},
+        {"event": "off-cpu", "unit": "nanoseconds"},
+    ]
+    return fabricate(path, stacks, later_events=later)
 
 
 def counts(folded: str) -> dict[str, int]:

@@ -1,11 +1,15 @@
 """The recording file: old ones, newer ones, broken ones, and places that cannot take one."""
 
+import gzip
+import hashlib
 import json
 import os
+import re
 import resource
 import signal
 import subprocess
 import time
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +19,11 @@ import recordings
 from harness import Recording, unspool
 from recordings import counts, fabricate, stack
 
-VERSION_1 = harness.ROOT / "tests/fuzz/seeds/recording/version-1.data"
+SEEDS = harness.ROOT / "tests/fuzz/seeds/recording"
+VERSION_1 = SEEDS / "version-1.data"
+# Two seconds of tests/workloads/hotspot/Virtual.java, by the last release that wrote version 1.
+VERSION_1_JAVA = SEEDS / "version-1-java.data"
+VERSION_2 = SEEDS / "version-2.data"
 HEADER_SIZE = 20
 
 
@@ -34,6 +42,96 @@ def test_a_version_1_recording_still_reads(tmp_path: Path) -> None:
     fresh = recordings.service(tmp_path / "fresh.data")
     options = ["--format", "json", "--hidden"]
     assert json.loads(Recording(VERSION_1).report(*options)) == json.loads(fresh.report(*options))
+
+
+# The start of the SHA-256 of what the release that made VERSION_1_JAVA printed for it.
+@pytest.mark.parametrize(
+    ("options", "digest"),
+    [
+        ("-f text", "75be88396d006ba3"),
+        ("-f folded --lines --kinds --threads -g virtual_thread", "d45cde0b9af6282d"),
+        ("-f folded -l virtual_thread=20", "0a5c3a8937ce7077"),
+        ("-f json", "9fe23e85c3ba74f3"),
+        ("-f firefox", "096e868c2a441e34"),
+        ("-f pprof", "5f2a5a2f7976f44c"),
+        ("--stats", "92a2db49071614ee"),
+    ],
+)
+def test_a_version_1_recording_gives_the_reports_that_it_always_gave(
+    tmp_path: Path, options: str, digest: str
+) -> None:
+    unspool("report", VERSION_1_JAVA, *options.split(), "-o", tmp_path / "out")
+    data = (tmp_path / "out").read_bytes()
+    plain = gzip.decompress(data) if "pprof" in options else data
+    assert hashlib.sha256(plain).hexdigest()[:16] == digest
+
+
+def test_a_version_1_recording_keeps_its_machine_code() -> None:
+    text = unspool("annotate", VERSION_1_JAVA, "Virtual.spin").stdout
+    assert "Code of Virtual.spin (optimized), 368 bytes" in text
+
+
+@pytest.mark.parametrize("event", ["cpu-clock", "alloc", "off-cpu"])
+def test_a_version_2_recording_still_reads(tmp_path: Path, event: str) -> None:
+    fresh = recordings.requests(tmp_path / "fresh.data")
+    options = ["--format", "json", "--event", event]
+    assert Recording(VERSION_2).report(*options) == fresh.report(*options)
+
+
+def timeline(page: str) -> Counter[tuple[int, int]]:
+    """A flame graph's weight by node and slice of time, as put_node() in html.c writes it."""
+    text = page.split('id="tree"')[1].partition(">")[2].partition("<")[0].strip()
+    numbers = (
+        sum((ord(digit) - 63 & 31) << 5 * place for place, digit in enumerate(digits))
+        for digits in re.findall(r"[_-~]*[?-^]", text)
+    )
+    weights: Counter[tuple[int, int]] = Counter()
+    for node, head in enumerate(numbers):
+        next(numbers)  # the distance to its parent
+        for _ in range(next(numbers) if head & 8 else 0):
+            slot = next(numbers)
+            weights[node, slot] += next(numbers)
+    assert len(weights) > 9
+    return weights
+
+
+@pytest.mark.parametrize("event", ["cpu-clock", "off-cpu"])
+def test_samples_that_come_late_give_the_same_reports(tmp_path: Path, event: str) -> None:
+    # The first three name every stack and thread, so that both recordings number them alike.
+    parts = [stack(["main", name], 1, tid=tid) for tid, name in enumerate("abc", 100)]
+    parts += [
+        stack(["main", "abc"[second % 3]], 30, during=(second, second + 1), tid=100 + second % 2)
+        for second in range(1, 10)
+    ]
+    reports = []
+    for order in parts, parts[:3] + parts[:2:-1]:
+        path = fabricate(tmp_path / "a.data", order, event=event).path
+        outputs = []
+        for form in "text", "folded", "json", "firefox", "pprof":
+            for span in [], ["--from", "3", "--to", "7"]:
+                unspool("report", path, "-f", form, *span, "-o", tmp_path / "out")
+                outputs.append((tmp_path / "out").read_bytes())
+        reports.append((outputs, timeline(Recording(path).report("-f", "html"))))
+    assert reports[0] == reports[1]
+
+
+def test_a_sample_from_before_the_start_counts_in_every_format(tmp_path: Path) -> None:
+    stacks = [stack(["main", "prompt"], 30), stack(["main", "late"], 10, during=(-3, -1))]
+    recording = fabricate(tmp_path / "a.data", stacks)
+    assert counts(recording.report("-f", "folded")) == {"app;main;prompt": 30, "app;main;late": 10}
+    assert (recording.stats["samples"], recording.stats["seconds"]) == (40, 10)
+    (thread,) = json.loads(recording.report("-f", "firefox"))["threads"]
+    times = thread["samples"]["time"]
+    assert len(times) == 40 and times == sorted(times) and times[0] == 0 and times[-1] < 10_000
+    for form in "text", "html", "json":
+        assert "late" in recording.report("-f", form)
+
+
+def test_a_sample_of_an_event_that_is_not_listed_is_damage(tmp_path: Path) -> None:
+    sample_of_event_1 = bytes([6, 6, 1, 0, 5, 0, 0, 1 << 1])
+    data = VERSION_2.read_bytes()[:HEADER_SIZE] + zstd(sample_of_event_1)
+    stacks, errors = report_of(tmp_path, data)
+    assert not stacks and "damaged" in errors
 
 
 def test_records_and_fields_of_a_later_writer_are_skipped(tmp_path: Path) -> None:

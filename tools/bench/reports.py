@@ -68,3 +68,8 @@ def main() -> None:
         print(f"  {'':<24} {'wall s':>7} {'CPU s':>7}")
         time_reports(recording)
         time_page(page)
+        subprocess.run(
+            [*command, str(SAMPLES), str(STACKS), "labels"], check=True, capture_output=True
+        )
+        print(f"with a label value for each sample: {recording.stat().st_size / 1e6:.1f} MB")
+        time_reports(recording)

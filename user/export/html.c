@@ -60,8 +60,9 @@ static void add_weight(struct page *page, u32 node, u32 slot, u64 value)
 }
 
 /*
- * A counting sort by node, which keeps the order of time and merges neighbours in one slot. Gives,
- * to free, where each node's entries start, and after the last node where all end.
+ * A counting sort by node, which keeps the order of the samples and merges neighbours in one slot.
+ * A late sample can repeat a slot, which the page adds up. Gives, to free, where each node's
+ * entries start, and after the last node where all end.
  */
 static u32 *sort_entries(struct page *page)
 {

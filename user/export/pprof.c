@@ -15,6 +15,8 @@
 #define GZIP_WINDOW (MAX_WBITS + 16)
 #define GZIP_MEMORY_LEVEL 8
 #define OWN_LABELS 4
+/* Past this many values of samples' labels, each is written without a search for a copy. */
+#define REMEMBERED_VALUE_LIMIT 16384
 
 typedef VEC(u8) byte_list;
 
@@ -31,9 +33,11 @@ struct encoder {
 	const struct profile *profile;
 	const struct export_options *options;
 	struct pool strings, functions, mappings;
+	VEC(u32) string_indices; /* in the output, by the id in `strings` less 1 */
+	u32 string_count, remembered_values;
 	struct trie chains;	  /* the frames that share an address */
 	struct hashmap locations; /* ids by chain */
-	struct hashmap known;	  /* indices into `strings` by the address of a profile's string */
+	struct hashmap known;	  /* indices in the output, by the address of a profile's string */
 	u32 *lone_locations;	  /* by frame, once it was a chain of its own */
 	byte_list *labels;	  /* by context */
 	u32 located;		  /* the stack with whose locations `sample` begins */
@@ -77,14 +81,36 @@ static void sink_append(ProtobufCBuffer *sink, size_t size, const u8 *data)
 		pprof__profile__pack_to_buffer(&part_, &(e)->sink);                                \
 	} while (0)
 
+static u32 emit_string(struct encoder *e, char *clean)
+{
+	EMIT(e, strings, clean);
+	return e->string_count++;
+}
+
 static s64 add_text(struct encoder *e, const char *text)
 {
 	AUTO_FREE char *clean = text_sanitize(xdup_string(text));
-	u32 before = pool_count(&e->strings), id = pool_add_string(&e->strings, clean);
+	u32 id = pool_add_string(&e->strings, clean);
 
-	if (id > before)
-		EMIT(e, strings, clean);
-	return id - 1;
+	if (id > e->string_indices.count)
+		vec_push(&e->string_indices, emit_string(e, clean));
+	return e->string_indices.items[id - 1];
+}
+
+/* A label may have a new value in every sample, so only the first ones are remembered. */
+static s64 add_label_value(struct encoder *e, const char *text)
+{
+	AUTO_FREE char *clean = NULL;
+	u32 before = e->string_count;
+	s64 index;
+
+	if (e->remembered_values == REMEMBERED_VALUE_LIMIT) {
+		clean = text_sanitize(xdup_string(text));
+		return emit_string(e, clean);
+	}
+	index = add_text(e, text);
+	e->remembered_values += e->string_count - before;
+	return index;
 }
 
 /* The same, faster, for a string that stays where it is. */
@@ -244,7 +270,7 @@ static void pack_own_labels(struct encoder *e, const struct stack_total *total, 
 		if (!*who.labels[i].value)
 			continue;
 		label.key = add_text(e, who.labels[i].key);
-		label.text = add_text(e, who.labels[i].value);
+		label.text = add_label_value(e, who.labels[i].value);
 		part.n_labels = 1;
 		part.labels = &pointer;
 		pack_part(&part, out);
@@ -350,6 +376,7 @@ void *pprof_encode(const struct profile *profile, const struct export_options *o
 	for (u32 id = 0; id <= profile_context_count(profile); id++)
 		vec_free(&labels[id]);
 	pool_deinit(&e.strings);
+	vec_free(&e.string_indices);
 	pool_deinit(&e.functions);
 	pool_deinit(&e.mappings);
 	trie_deinit(&e.chains);
