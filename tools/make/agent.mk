@@ -22,7 +22,7 @@ k8stest: testable image $(OUT)/interop/receiver
 	$(Q)tools/matrix/install.sh kubernetes-1.34 $(patsubst %,kubernetes-%=1.34,node server client) etcd
 	$(Q)PYTHONPATH=tests/live UNSPOOL_BUILD=$(OUT) $(PYTHON) -m pytest -s tests/interop/test_kubernetes.py $(ARGS)
 
-WORKLOADS += $(addprefix $(OUT)/workloads/agent/,Shop.class pause)
+WORKLOADS += $(addprefix $(OUT)/workloads/agent/,Shop.class pause wander)
 
 $(OUT)/workloads/agent/Shop.class: tests/workloads/agent/Shop.java
 	$(call say,JAVAC)/usr/bin/javac -d $(@D) $<
@@ -30,3 +30,7 @@ $(OUT)/workloads/agent/Shop.class: tests/workloads/agent/Shop.java
 $(OUT)/workloads/agent/pause: tests/workloads/agent/pause.c
 	@mkdir -p $(@D)
 	$(call say,CC)gcc -O2 -static $< -o $@
+
+$(OUT)/workloads/agent/wander: tests/workloads/agent/wander.c
+	@mkdir -p $(@D)
+	$(call say,CC)gcc -O2 $< -o $@

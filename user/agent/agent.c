@@ -9,6 +9,7 @@
 #include "base/log.h"
 
 #define TICK SECOND
+#define ROTATE_RETRY (100 * MILLISECOND)
 
 struct agent {
 	const struct agent_options *options;
@@ -20,6 +21,8 @@ struct agent {
 	struct engine *engine;
 	struct sender *sender;
 	struct writer *writer;
+	u64 rotate_at;
+	bool rotated; /* since the sampling loop last came round */
 };
 
 /* In the order in which data flows, so that the last interval gets as far as it can. */
@@ -78,9 +81,40 @@ static int prepare(struct agent *agent)
 				     options->folder_cap, &agent->metrics, &agent->spool);
 }
 
+/* The bytes that the agent holds beside the engine's. It takes no lock, and only adds up counts. */
+static size_t agent_memory(const struct agent *agent)
+{
+	return windows_memory(agent->windows) + writer_memory(agent->writer) +
+	       spool_memory(agent->spool) + (agent->sender ? sender_memory(agent->sender) : 0);
+}
+
+static void rotate(struct agent *agent)
+{
+	const struct bounded_profile *interval = windows_interval(agent->windows);
+
+	agent->metrics.dropped_samples[DROP_MEMORY] += interval->dropped_samples;
+	agent->metrics.dropped_stacks += interval->dropped_stacks;
+	writer_add(agent->writer, windows_rotate(agent->windows));
+	agent->rotate_at = clock_now() + agent->options->interval;
+	agent->rotated = true;
+}
+
+/* While the disk is behind, the interval stays open. There, the largest process gives way first. */
+static void rotate_if_room(struct agent *agent)
+{
+	if (writer_has_room(agent->writer, windows_interval(agent->windows)->profile))
+		rotate(agent);
+	else
+		agent->rotate_at = clock_now() + ROTATE_RETRY;
+}
+
 static void on_sample(void *arg, const struct profile_sample *sample)
 {
-	windows_add(arg, sample);
+	struct agent *agent = arg;
+
+	windows_add(agent->windows, sample);
+	if (agent->writer && windows_interval_is_full(agent->windows))
+		rotate_if_room(agent);
 }
 
 static int start_sampling(struct agent *agent)
@@ -92,7 +126,7 @@ static int start_sampling(struct agent *agent)
 		return -EMFILE;
 	options.frugal = true;
 	options.on_sample = on_sample;
-	options.arg = agent->windows;
+	options.arg = agent;
 	return engine_create(&options, &agent->engine) ?:
 		       engine_start(agent->engine) ?:
 						     windows_begin(agent->windows, agent->engine);
@@ -127,29 +161,33 @@ static void announce(const struct agent *agent)
 
 static int sample(struct agent *agent)
 {
-	u64 now = clock_now(), rotate_at = now + agent->options->interval, stats_at = now;
+	u64 now = clock_now(), stats_at = now;
 	int err = 0;
 
+	agent->rotate_at = now + agent->options->interval;
 	while (err >= 0 && !engine_done(agent->engine)) {
-		u64 wake_at = windows_serve(agent->windows, MIN(rotate_at, now + TICK));
+		u64 wake_at = windows_serve(agent->windows, MIN(agent->rotate_at, now + TICK));
 
 		err = engine_poll(agent->engine,
 				  (int)howmany(wake_at - MIN(wake_at, now), MILLISECOND));
 		now = clock_now();
 		agent->metrics.heartbeat = now;
-		if (now >= MIN(stats_at, rotate_at)) {
+		if (now >= MIN(stats_at, agent->rotate_at)) {
 			metrics_set_engine(&agent->metrics, engine_stats(agent->engine));
+			agent->metrics.buffered_bytes = agent_memory(agent);
 			stats_at = now + TICK;
 		}
-		if (now >= rotate_at) {
-			writer_add(agent->writer, windows_rotate(agent->windows));
-			rotate_at = now + agent->options->interval;
+		if (now >= agent->rotate_at)
+			rotate_if_room(agent);
+		if (agent->rotated) {
+			agent->rotated = false;
+			windows_renew_engine(agent->windows);
 			/* Reading one large library must not set the agent's size for good. */
 			malloc_trim(0);
 		}
 	}
 	engine_stop(agent->engine);
-	writer_add(agent->writer, windows_rotate(agent->windows));
+	rotate(agent);
 	return MIN(err, 0);
 }
 

@@ -1,6 +1,6 @@
 #include "agent/metrics.h"
 
-#include "agent/threads.h"
+#include "base/threads.h"
 #include "os/files.h"
 
 void metrics_set_engine(struct metrics *metrics, struct engine_stats stats)
@@ -71,10 +71,8 @@ static void write_sampling(FILE *file, const struct engine_stats *stats)
 static void write_delivery(FILE *file, const struct metrics *metrics)
 {
 	static const char *const reasons[DROP_REASON_COUNT] = {
-		[DROP_FULL] = "full",
-		[DROP_DISK] = "disk",
-		[DROP_DAMAGED] = "damaged",
-		[DROP_REJECTED] = "rejected",
+		[DROP_FULL] = "full",	      [DROP_DISK] = "disk",	[DROP_DAMAGED] = "damaged",
+		[DROP_REJECTED] = "rejected", [DROP_MEMORY] = "memory",
 	};
 
 	write_one(file, "unspool_pushed_samples_total", "Samples that the back end accepted.",
@@ -93,6 +91,11 @@ static void write_delivery(FILE *file, const struct metrics *metrics)
 	for (int i = 0; i < DROP_REASON_COUNT; i++)
 		fprintf(file, "unspool_dropped_samples_total{reason=\"%s\"} %llu\n", reasons[i],
 			(u64)metrics->dropped_samples[i]);
+	write_one(file, "unspool_dropped_stacks_total",
+		  "Samples that were kept without their stack, for want of memory.",
+		  metrics->dropped_stacks);
+	write_one(file, "unspool_buffered_bytes", "Memory that holds samples on their way out.",
+		  metrics->buffered_bytes);
 }
 
 static void write_process(FILE *file)

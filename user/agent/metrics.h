@@ -11,11 +11,13 @@ enum drop_reason {
 	DROP_DISK,     /* it could not be written, or not in time */
 	DROP_DAMAGED,  /* it could not be read back */
 	DROP_REJECTED, /* by the back end, for good */
+	DROP_MEMORY,   /* its interval had no room for it */
 	DROP_REASON_COUNT,
 };
 
 struct metrics {
 	_Atomic u64 pushed_samples, dropped_samples[DROP_REASON_COUNT];
+	_Atomic u64 dropped_stacks, buffered_bytes;
 	_Atomic u64 pushes, failed_pushes, rejected_profiles;
 	_Atomic u64 folder_bytes, folder_samples;
 	_Atomic u64 heartbeat; /* when the sampling loop last came round */

@@ -1,11 +1,15 @@
 #include "agent/sender.h"
 
-#include "agent/threads.h"
+#include "agent/memory_limits.h"
 #include "base/log.h"
+#include "base/threads.h"
 
 /* Under Pyroscope's defaults, the strictest of the three: 16,000 samples, and bursts of 2 MB. */
 #define REQUEST_SAMPLE_LIMIT 16000
 #define REQUEST_SIZE_LIMIT (3 << 19)
+
+/* A file's samples are held as a profile, in an encoder's tables, and as a request. */
+#define COPIES_WHILE_SENDING 3
 
 #define FIRST_PAUSE SECOND
 #define LONGEST_PAUSE (30 * SECOND)
@@ -17,6 +21,7 @@ struct sender {
 	struct label_list labels;
 	struct metrics *metrics;
 	pthread_t thread;
+	_Atomic size_t memory;
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
@@ -102,7 +107,8 @@ static void push(struct sender *sender, const struct profile *profile, size_t sa
 	struct request request = { 0 };
 
 	*out = (struct outcome){ .verdict = VERDICT_TOO_LARGE };
-	if (samples > REQUEST_SAMPLE_LIMIT)
+	if (samples > REQUEST_SAMPLE_LIMIT ||
+	    (samples > 1 && COPIES_WHILE_SENDING * profile_memory(profile) > SENDER_MEMORY_LIMIT))
 		return;
 	series_set_init(&set, profile, sender->labels);
 	backend_protocol(sender->backend)->encode(profile, &set, &request);
@@ -149,9 +155,15 @@ static void handle_file(struct sender *sender, const struct spool_file *file)
 	size_t samples = 0;
 	bool done;
 
-	if (!spool_read(sender->spool, file, &profile))
+	if (!spool_read(sender->spool, file, &profile)) {
+		profile_keep_event(profile, 0); /* a request is of one event, as an interval is */
 		profile_samples(profile, &samples);
+	}
+	if (samples)
+		sender->memory =
+			MIN(COPIES_WHILE_SENDING * profile_memory(profile), SENDER_MEMORY_LIMIT);
 	done = !samples || deliver(sender, profile, samples);
+	sender->memory = 0;
 	if (done && samples < file->samples)
 		sender->metrics->dropped_samples[DROP_DAMAGED] += file->samples - samples;
 	spool_give_back(sender->spool, done);
@@ -239,6 +251,11 @@ void sender_destroy(struct sender *sender)
 	ask_to_stop(sender);
 	pthread_join(sender->thread, NULL);
 	free(sender);
+}
+
+size_t sender_memory(const struct sender *sender)
+{
+	return sender->memory;
 }
 
 void sender_wake(struct sender *sender)

@@ -12,5 +12,7 @@ int sender_start(struct backend *backend, struct spool *spool, struct label_list
 /* Pushes what it can within a few seconds; the rest stays in the spool. */
 void sender_destroy(struct sender *sender);
 
+/* An estimate of the bytes that it holds for the one file that it is pushing. */
+size_t sender_memory(const struct sender *sender);
 /* Says that the spool has grown. */
 void sender_wake(struct sender *sender);

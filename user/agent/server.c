@@ -4,9 +4,8 @@
 #include <microhttpd.h>
 #include <netdb.h>
 
-#include "agent/threads.h"
 #include "base/text.h"
-#include "export/export.h"
+#include "base/threads.h"
 
 #define CONNECTION_LIMIT 32U
 #define PULL_LIMIT 8 /* so that pulls leave connections for the probes of health */
@@ -27,6 +26,7 @@ struct server {
 struct page {
 	FILE *body;
 	const char *type;
+	struct pulled *pulled; /* if set, it is sent in place of `body` */
 };
 
 static unsigned int explain(struct page *page, unsigned int status, const char *text)
@@ -47,7 +47,6 @@ static unsigned int serve_health(const struct server *server, struct page *page)
 
 static unsigned int serve_profile(struct server *server, const char *seconds, struct page *page)
 {
-	AUTO(profile) struct profile *profile = NULL;
 	u64 duration = DEFAULT_PULL;
 
 	if (seconds &&
@@ -55,12 +54,11 @@ static unsigned int serve_profile(struct server *server, const char *seconds, st
 		return explain(page, MHD_HTTP_BAD_REQUEST,
 			       "seconds must be over 0, and 300 at most");
 	if (server->pulls++ < PULL_LIMIT)
-		profile = windows_pull(server->windows, duration);
+		page->pulled = windows_pull(server->windows, duration);
 	server->pulls--;
-	if (!profile)
+	if (!page->pulled)
 		return explain(page, MHD_HTTP_SERVICE_UNAVAILABLE, "the agent is busy or stopping");
 	page->type = "application/octet-stream";
-	export_pprof(page->body, profile, &(struct export_options){ 0 });
 	return MHD_HTTP_OK;
 }
 
@@ -84,6 +82,21 @@ static unsigned int route(struct server *server, struct MHD_Connection *connecti
 	return MHD_HTTP_OK;
 }
 
+static void release_pulled(void *pulled)
+{
+	pulled_destroy(pulled);
+}
+
+static struct MHD_Response *respond_with_pulled(struct pulled *pulled)
+{
+	struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback_cls(
+		pulled->size, pulled->pprof, release_pulled, pulled);
+
+	if (!response)
+		pulled_destroy(pulled);
+	return response;
+}
+
 static enum MHD_Result answer(void *arg, struct MHD_Connection *connection, const char *path,
 			      const char *method, UNUSED const char *version,
 			      UNUSED const char *upload, UNUSED size_t *upload_size,
@@ -91,7 +104,8 @@ static enum MHD_Result answer(void *arg, struct MHD_Connection *connection, cons
 {
 	AUTO_FREE char *body = NULL;
 	size_t size = 0;
-	struct page page = { open_memstream(&body, &size), "text/plain; charset=utf-8" };
+	struct page page = { .body = open_memstream(&body, &size),
+			     .type = "text/plain; charset=utf-8" };
 	struct MHD_Response *response;
 	enum MHD_Result result;
 	unsigned int status;
@@ -100,7 +114,8 @@ static enum MHD_Result answer(void *arg, struct MHD_Connection *connection, cons
 		return MHD_NO;
 	status = route(arg, connection, path, method, &page);
 	fclose(page.body);
-	response = MHD_create_response_from_buffer(size, body, MHD_RESPMEM_MUST_COPY);
+	response = page.pulled ? respond_with_pulled(page.pulled)
+			       : MHD_create_response_from_buffer(size, body, MHD_RESPMEM_MUST_COPY);
 	if (!response)
 		return MHD_NO;
 	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, page.type);

@@ -5,32 +5,60 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "agent/threads.h"
+#include "agent/memory_limits.h"
 #include "base/log.h"
+#include "base/threads.h"
 #include "profile/recording.h"
 
 #define DRAFT ".unspool-draft"
 #define LOCK ".unspool-lock"
+/* Only the oldest files are listed in memory. The folder is read again when they are used up. */
+#define LIST_LIMIT 8192
+
+_Static_assert(LIST_LIMIT * sizeof(struct spool_file) <= SPOOL_MEMORY_LIMIT, "the list must fit");
 
 struct spool {
 	const char *folder, *prefix;
 	int folder_fd, lock_fd;
 	u64 cap;
 	struct metrics *metrics;
+	_Atomic size_t memory;
 
 	pthread_mutex_t lock;
 	VEC(struct spool_file) files; /* oldest first, which is by name */
 	struct spool_file taken;      /* not among `files`, but within the cap */
+	bool has_unlisted;	      /* there are files that are newer than all of `files` */
 	bool failing;
 };
 
+static void shorten_list(struct spool *spool)
+{
+	spool->files.count = LIST_LIMIT / 2;
+	spool->has_unlisted = true;
+}
+
+/* Whether the file may be newer than one that is not listed, so that it must wait with those. */
+static bool is_past_list(const struct spool *spool, const struct spool_file *file)
+{
+	size_t count = spool->files.count;
+
+	return spool->has_unlisted &&
+	       (!count || strcmp(file->name, spool->files.items[count - 1].name) > 0);
+}
+
 static void insert(struct spool *spool, const struct spool_file *file)
 {
-	struct spool_file *place = vec_extend(&spool->files, 1);
+	struct spool_file *place;
 
+	if (spool->files.count == LIST_LIMIT)
+		shorten_list(spool);
+	if (is_past_list(spool, file))
+		return;
+	place = vec_extend(&spool->files, 1);
 	for (; place > spool->files.items && strcmp(place[-1].name, file->name) > 0; place--)
 		*place = place[-1];
 	*place = *file;
+	spool->memory = spool->files.capacity * sizeof(*file);
 }
 
 static struct spool_file pop_oldest(struct spool *spool)
@@ -49,7 +77,9 @@ static void count_in(struct spool *spool, const struct spool_file *file)
 
 static void remove_file(struct spool *spool, const struct spool_file *file)
 {
-	unlinkat(spool->folder_fd, file->name, 0);
+	/* A file that cannot be removed would come back each time that the folder is read. */
+	if (unlinkat(spool->folder_fd, file->name, 0) && errno != ENOENT)
+		spool->has_unlisted = false;
 	spool->metrics->folder_bytes -= file->bytes;
 	spool->metrics->folder_samples -= file->samples;
 }
@@ -62,45 +92,89 @@ static void drop_oldest(struct spool *spool)
 	spool->metrics->dropped_samples[DROP_FULL] += oldest.samples;
 }
 
-static void make_room(struct spool *spool, u64 bytes)
+/* False if `name` is not that of one of the spool's files. */
+static bool describe(const struct spool *spool, const char *name, struct spool_file *out)
 {
-	while (spool->files.count && spool->metrics->folder_bytes + bytes > spool->cap)
-		drop_oldest(spool);
-}
-
-static void adopt(struct spool *spool, const char *name)
-{
-	struct spool_file file = { 0 };
 	char samples[21];
 	struct stat status;
 	int end = 0;
 
-	if (!starts_with(name, spool->prefix) || strlen(name) >= sizeof(file.name) ||
+	if (!starts_with(name, spool->prefix) || strlen(name) >= sizeof(out->name) ||
 	    sscanf(name + strlen(spool->prefix), "-%*8[0-9]T%*6[0-9].%*9[0-9]Z-%20[0-9].data%n",
 		   samples, &end) != 1 ||
 	    !end || name[strlen(spool->prefix) + end] ||
 	    fstatat(spool->folder_fd, name, &status, AT_SYMLINK_NOFOLLOW) ||
 	    !S_ISREG(status.st_mode))
-		return;
-	snprintf(file.name, sizeof(file.name), "%s", name);
-	file.bytes = status.st_size;
-	file.samples = strtoull(samples, NULL, 10);
-	insert(spool, &file);
-	count_in(spool, &file);
+		return false;
+	snprintf(out->name, sizeof(out->name), "%s", name);
+	out->bytes = status.st_size;
+	out->samples = strtoull(samples, NULL, 10);
+	return true;
+}
+
+static int compare_names(const void *left, const void *right)
+{
+	const struct spool_file *a = left, *b = right;
+
+	return strcmp(a->name, b->name);
+}
+
+/* Fills the list, which must be empty, and counts the folder's bytes and samples anew. */
+static int list_folder(struct spool *spool)
+{
+	int fd = openat(spool->folder_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	u64 bytes = spool->taken.bytes, samples = spool->taken.samples;
+
+	if (!folder) {
+		int err = -errno;
+
+		cleanup_close(&fd);
+		return err;
+	}
+	spool->has_unlisted = false;
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		struct spool_file file;
+
+		if (!describe(spool, entry->d_name, &file) || !strcmp(file.name, spool->taken.name))
+			continue;
+		bytes += file.bytes;
+		samples += file.samples;
+		if (spool->files.count == LIST_LIMIT) {
+			vec_sort(&spool->files, compare_names);
+			shorten_list(spool);
+		}
+		vec_push(&spool->files, file);
+	}
+	closedir(folder);
+	vec_sort(&spool->files, compare_names);
+	if (spool->has_unlisted)
+		shorten_list(spool);
+	spool->memory = spool->files.capacity * sizeof(struct spool_file);
+	spool->metrics->folder_bytes = bytes;
+	spool->metrics->folder_samples = samples;
+	return 0;
+}
+
+static bool has_files(struct spool *spool)
+{
+	if (!spool->files.count && spool->has_unlisted)
+		list_folder(spool);
+	return spool->files.count;
+}
+
+static void make_room(struct spool *spool, u64 bytes)
+{
+	while (has_files(spool) && spool->metrics->folder_bytes + bytes > spool->cap)
+		drop_oldest(spool);
 }
 
 static int adopt_all(struct spool *spool)
 {
-	struct dirent **entries;
-	int count = scandirat(spool->folder_fd, ".", &entries, NULL, alphasort);
+	int err = list_folder(spool);
 
-	if (count < 0)
-		return log_failure(-errno, "cannot list %s: %s", spool->folder, strerror(errno));
-	for (int i = 0; i < count; i++) {
-		adopt(spool, entries[i]->d_name);
-		free(entries[i]);
-	}
-	free(entries);
+	if (err)
+		return log_failure(err, "cannot list %s: %s", spool->folder, strerror(-err));
 	unlinkat(spool->folder_fd, DRAFT, 0);
 	make_room(spool, 0);
 	return 0;
@@ -207,7 +281,7 @@ void spool_add(struct spool *spool, const struct profile *profile)
 	while (!faccessat(spool->folder_fd, file.name, F_OK, 0));
 	err = write_file(spool, profile, &file);
 	/* A full disk is a smaller cap. Somebody else may be filling it, so give way slowly. */
-	if ((err == -ENOSPC || err == -EDQUOT) && spool->files.count) {
+	if ((err == -ENOSPC || err == -EDQUOT) && has_files(spool)) {
 		drop_oldest(spool);
 		err = write_file(spool, profile, &file);
 	}
@@ -223,11 +297,16 @@ void spool_add(struct spool *spool, const struct profile *profile)
 	count_in(spool, &file);
 }
 
+size_t spool_memory(const struct spool *spool)
+{
+	return spool->memory;
+}
+
 bool spool_take(struct spool *spool, struct spool_file *out)
 {
 	LOCKED(&spool->lock);
 
-	if (!spool->files.count)
+	if (!has_files(spool))
 		return false;
 	*out = spool->taken = pop_oldest(spool);
 	return true;
@@ -248,5 +327,6 @@ void spool_give_back(struct spool *spool, bool remove)
 		remove_file(spool, &spool->taken);
 	else
 		insert(spool, &spool->taken);
+	spool->taken = (struct spool_file){ 0 };
 	make_room(spool, 0);
 }

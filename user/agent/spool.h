@@ -22,6 +22,9 @@ DEFINE_AUTO(spool)
 /* What cannot be kept is counted as dropped. */
 void spool_add(struct spool *spool, const struct profile *profile);
 
+/* The bytes that its list of files has grown to. It never waits for the disk. */
+size_t spool_memory(const struct spool *spool);
+
 /* The oldest file, which stays until it is given back. False if there is none. */
 bool spool_take(struct spool *spool, struct spool_file *out);
 int spool_read(const struct spool *spool, const struct spool_file *file, struct profile **out);

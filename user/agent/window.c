@@ -1,25 +1,40 @@
 #include "agent/window.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 
-#include "agent/threads.h"
+#include "agent/memory_limits.h"
+#include "base/threads.h"
+#include "export/measure.h"
+#include "export/pprof.h"
 
 /* The engine's profile holds every stack and thread seen so far. Renewing it costs new lookups. */
 #define ENGINE_PROFILE_LIMIT (8 << 20)
+/* A smaller interval is not worth a file, however large its tables of the engine's ids are. */
+#define SMALLEST_FULL_INTERVAL (1 << 20)
+/* A pull waits this long at most for samples that come late, and looks again after each pause. */
+#define LATE_SAMPLES_WAIT SECOND
+#define LATE_SAMPLES_PAUSE (50 * MILLISECOND)
 
 struct window {
-	struct profile *profile;
-	struct profile_copier *copier; /* NULL unless it is open */
+	struct bounded_profile samples; /* it has no copier unless it is open */
 	u64 lost_before;
-	u64 duration; /* of a pull */
+
+	/* Of a pull. */
+	u64 duration;
+	u64 end;       /* 0 until its time is up; it then takes only samples that come late */
+	size_t memory; /* its part of `pull_memory` */
 	bool done;
 };
 
 struct windows {
 	struct engine *engine;
 	struct window interval;
+	u64 oldest_waiting;
 	int wake_fd;
+	_Atomic size_t pull_memory, encoder_memory;
+	pthread_mutex_t encoding; /* which takes as much memory again, so pulls take turns */
 
 	pthread_mutex_t lock;
 	pthread_cond_t closed;
@@ -31,6 +46,7 @@ struct windows *windows_create(void)
 {
 	struct windows windows = {
 		.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.encoding = PTHREAD_MUTEX_INITIALIZER,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.closed = PTHREAD_COND_INITIALIZER,
 	};
@@ -44,9 +60,8 @@ struct windows *windows_create(void)
 
 void windows_destroy(struct windows *windows)
 {
-	profile_copier_destroy(windows->interval.copier);
-	if (windows->interval.profile)
-		profile_destroy(windows->interval.profile);
+	bounded_profile_deinit(&windows->interval.samples);
+	profile_destroy(windows->interval.samples.profile);
 	vec_free(&windows->pulls);
 	close(windows->wake_fd);
 	free(windows);
@@ -54,16 +69,15 @@ void windows_destroy(struct windows *windows)
 
 static void follow_engine(struct windows *windows, struct window *window)
 {
-	profile_copier_destroy(window->copier);
-	window->copier = profile_copier_create(window->profile, engine_profile(windows->engine));
+	bounded_profile_follow(&window->samples, engine_profile(windows->engine));
 }
 
 static void open_window(struct windows *windows, struct window *window)
 {
 	struct profile_info *info;
 
-	window->profile = profile_create();
-	info = profile_info(window->profile);
+	window->samples = (struct bounded_profile){ .profile = profile_create() };
+	info = profile_info(window->samples.profile);
 	*info = *profile_run(engine_profile(windows->engine));
 	info->start = clock_now();
 	info->start_wall = clock_read(CLOCK_REALTIME);
@@ -73,11 +87,12 @@ static void open_window(struct windows *windows, struct window *window)
 
 static void close_window(struct windows *windows, struct window *window)
 {
-	struct profile_info *info = profile_info(window->profile);
+	struct profile_info *info = profile_info(window->samples.profile);
 
-	info->end = clock_now();
-	info->lost = engine_stats(windows->engine).lost - window->lost_before;
-	profile_copier_destroy(TAKE(window->copier));
+	info->end = window->end ?: clock_now();
+	info->lost = engine_stats(windows->engine).lost - window->lost_before +
+		     window->samples.dropped_samples;
+	bounded_profile_deinit(&window->samples);
 }
 
 int windows_begin(struct windows *windows, struct engine *engine)
@@ -87,23 +102,59 @@ int windows_begin(struct windows *windows, struct engine *engine)
 	return engine_watch(engine, windows->wake_fd);
 }
 
-static void add_to(struct window *window, const struct profile_sample *sample)
+static void set_pull_memory(struct windows *windows, struct window *pull, size_t memory)
 {
-	struct profile_sample copy;
-
-	if (!window->copier)
-		return;
-	copy = profile_copy_sample(window->copier, sample);
-	profile_add_sample(window->profile, &copy);
+	windows->pull_memory += memory - pull->memory;
+	pull->memory = memory;
 }
 
+/* A pull goes by when a sample was taken, not by when it comes. A wait counts up to its end. */
+static bool is_within(const struct window *pull, const struct profile_sample *sample)
+{
+	const struct profile *profile = pull->samples.profile;
+	u64 length = measure_of(profile) == MEASURE_TIME ? sample->weight : 0;
+
+	return sample->time + length >= profile_run(profile)->start &&
+	       (!pull->end || sample->time <= pull->end);
+}
+
+static void add_to_pull(struct windows *windows, struct window *pull,
+			const struct profile_sample *sample)
+{
+	size_t of_others = windows->pull_memory - pull->memory;
+
+	if (!pull->samples.copier || !is_within(pull, sample))
+		return;
+	bounded_profile_add(&pull->samples, sample, of_others, PULLS_MEMORY_LIMIT);
+	set_pull_memory(windows, pull, bounded_profile_memory(&pull->samples));
+}
+
+/* A sample that comes late goes into the interval that is open by then. */
 void windows_add(struct windows *windows, const struct profile_sample *sample)
 {
 	LOCKED(&windows->lock);
 
-	add_to(&windows->interval, sample);
+	if (windows->interval.samples.copier)
+		bounded_profile_add(&windows->interval.samples, sample, 0, INTERVAL_MEMORY_LIMIT);
 	vec_for_each(pull, &windows->pulls)
-		add_to(*pull, sample);
+		add_to_pull(windows, *pull, sample);
+}
+
+bool windows_interval_is_full(const struct windows *windows)
+{
+	return bounded_profile_memory(&windows->interval.samples) >= INTERVAL_MEMORY_LIMIT / 2 &&
+	       profile_memory(windows->interval.samples.profile) >= SMALLEST_FULL_INTERVAL;
+}
+
+const struct bounded_profile *windows_interval(const struct windows *windows)
+{
+	return &windows->interval.samples;
+}
+
+size_t windows_memory(const struct windows *windows)
+{
+	return bounded_profile_memory(&windows->interval.samples) + windows->pull_memory +
+	       windows->encoder_memory;
 }
 
 static void follow_in_pulls(struct windows *windows)
@@ -111,21 +162,47 @@ static void follow_in_pulls(struct windows *windows)
 	LOCKED(&windows->lock);
 
 	vec_for_each(pull, &windows->pulls)
-		if ((*pull)->copier)
+		if ((*pull)->samples.copier)
 			follow_engine(windows, *pull);
 }
 
 struct profile *windows_rotate(struct windows *windows)
 {
-	struct profile *finished = windows->interval.profile;
+	struct profile *finished = windows->interval.samples.profile;
 
 	close_window(windows, &windows->interval);
-	if (profile_memory(engine_profile(windows->engine)) > ENGINE_PROFILE_LIMIT) {
-		profile_destroy(engine_renew_profile(windows->engine));
-		follow_in_pulls(windows);
-	}
 	open_window(windows, &windows->interval);
 	return finished;
+}
+
+void windows_renew_engine(struct windows *windows)
+{
+	if (profile_memory(engine_profile(windows->engine)) <= ENGINE_PROFILE_LIMIT)
+		return;
+	profile_destroy(engine_renew_profile(windows->engine));
+	follow_engine(windows, &windows->interval);
+	follow_in_pulls(windows);
+}
+
+void windows_set_oldest_waiting(struct windows *windows, u64 time)
+{
+	windows->oldest_waiting = time;
+}
+
+/* When a pull must next be looked at, or 0 if it has all its samples. */
+static u64 next_due(const struct windows *windows, struct window *pull)
+{
+	u64 now = clock_now(), end = profile_run(pull->samples.profile)->start + pull->duration;
+
+	if (windows->ended)
+		return 0;
+	if (now < end)
+		return end;
+	pull->end = pull->end ?: now;
+	if (windows->oldest_waiting && windows->oldest_waiting <= pull->end &&
+	    now < pull->end + LATE_SAMPLES_WAIT)
+		return now + LATE_SAMPLES_PAUSE;
+	return 0;
 }
 
 u64 windows_serve(struct windows *windows, u64 latest)
@@ -137,13 +214,13 @@ u64 windows_serve(struct windows *windows, u64 latest)
 		eventfd_read(windows->wake_fd, &(eventfd_t){ 0 });
 	vec_for_each(pull, &windows->pulls) {
 		struct window *window = *pull;
-		u64 end;
+		u64 due;
 
-		if (!window->profile)
+		if (!window->samples.profile)
 			open_window(windows, window);
-		end = profile_run(window->profile)->start + window->duration;
-		if (clock_now() < end && !windows->ended) {
-			latest = MIN(latest, end);
+		due = next_due(windows, window);
+		if (due) {
+			latest = MIN(latest, due);
 			windows->pulls.items[kept++] = window;
 			continue;
 		}
@@ -168,16 +245,43 @@ void windows_end(struct windows *windows)
 	windows_serve(windows, 0);
 }
 
-struct profile *windows_pull(struct windows *windows, u64 duration)
+static bool gather(struct windows *windows, struct window *pull)
 {
-	struct window window = { .duration = duration };
 	LOCKED(&windows->lock);
 
-	if (windows->ended)
-		return NULL;
-	vec_push(&windows->pulls, &window);
+	if (windows->ended || windows->pull_memory > PULLS_MEMORY_LIMIT - PULLS_MEMORY_LIMIT / 16)
+		return false;
+	vec_push(&windows->pulls, pull);
 	eventfd_write(windows->wake_fd, 1);
-	while (!window.done)
+	while (!pull->done)
 		pthread_cond_wait(&windows->closed, &windows->lock);
-	return window.profile;
+	return true;
+}
+
+static struct pulled *encode(struct windows *windows, struct window *pull)
+{
+	LOCKED(&windows->encoding);
+	struct pulled *pulled = xcalloc(1, sizeof(*pulled));
+
+	windows->encoder_memory = pull->memory;
+	pulled->windows = windows;
+	pulled->pprof = pprof_encode(pull->samples.profile, NULL, &pulled->size);
+	profile_destroy(pull->samples.profile);
+	set_pull_memory(windows, pull, pulled->size);
+	windows->encoder_memory = 0;
+	return pulled;
+}
+
+struct pulled *windows_pull(struct windows *windows, u64 duration)
+{
+	struct window pull = { .duration = duration };
+
+	return gather(windows, &pull) ? encode(windows, &pull) : NULL;
+}
+
+void pulled_destroy(struct pulled *pulled)
+{
+	pulled->windows->pull_memory -= pulled->size;
+	free(pulled->pprof);
+	free(pulled);
 }

@@ -1,6 +1,7 @@
 #include "agent/writer.h"
 
-#include "agent/threads.h"
+#include "agent/memory_limits.h"
+#include "base/threads.h"
 
 #define QUEUE_SIZE 16
 
@@ -9,6 +10,7 @@ struct writer {
 	struct sender *sender;
 	struct metrics *metrics;
 	pthread_t thread;
+	_Atomic size_t memory; /* of the profiles that wait or are being written */
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
@@ -33,6 +35,7 @@ static void *run(void *arg)
 
 	for (struct profile *profile; (profile = next_profile(writer));) {
 		spool_add(writer->spool, profile);
+		writer->memory -= profile_memory(profile);
 		profile_destroy(profile);
 		if (writer->sender)
 			sender_wake(writer->sender);
@@ -74,6 +77,18 @@ void writer_destroy(struct writer *writer)
 	free(writer);
 }
 
+size_t writer_memory(const struct writer *writer)
+{
+	return writer->memory;
+}
+
+bool writer_has_room(const struct writer *writer, const struct profile *profile)
+{
+	size_t memory = writer->memory;
+
+	return !memory || memory + profile_memory(profile) <= WRITER_MEMORY_LIMIT;
+}
+
 void writer_add(struct writer *writer, struct profile *profile)
 {
 	AUTO(profile) struct profile *owned = profile;
@@ -84,6 +99,7 @@ void writer_add(struct writer *writer, struct profile *profile)
 	if (writer->added - writer->taken == QUEUE_SIZE) {
 		writer->metrics->dropped_samples[DROP_DISK] += samples;
 	} else if (samples) {
+		writer->memory += profile_memory(owned);
 		writer->queue[writer->added++ % QUEUE_SIZE] = TAKE(owned);
 		pthread_cond_signal(&writer->changed);
 	}

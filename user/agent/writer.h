@@ -11,5 +11,9 @@ int writer_start(struct spool *spool, struct sender *sender, struct metrics *met
 /* Writes what still waits. */
 void writer_destroy(struct writer *writer);
 
+/* The bytes of the profiles that are not written yet. */
+size_t writer_memory(const struct writer *writer);
+/* Whether adding `profile` would keep the writer within its limit on memory. */
+bool writer_has_room(const struct writer *writer, const struct profile *profile);
 /* Takes over `profile`. When too many wait already, its samples are counted as dropped. */
 void writer_add(struct writer *writer, struct profile *profile);

@@ -27,6 +27,16 @@ void profile_copier_destroy(struct profile_copier *copier)
 	free(copier);
 }
 
+size_t profile_copier_memory(const struct profile_copier *copier)
+{
+	return (copier->frames.count + copier->stacks.count + copier->contexts.count) * sizeof(u32);
+}
+
+bool profile_stack_is_copied(const struct profile_copier *copier, u32 stack)
+{
+	return !stack || (stack < copier->stacks.count && copier->stacks.items[stack]);
+}
+
 static u32 *copy_of(id_list *map, u32 id)
 {
 	if (id >= map->count)

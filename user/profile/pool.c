@@ -33,6 +33,6 @@ u32 pool_add(struct pool *pool, const void *data, size_t size)
 
 size_t pool_memory(const struct pool *pool)
 {
-	return pool->bytes + pool->items.capacity * sizeof(struct pool_item) +
+	return pool->bytes + pool->items.count * sizeof(struct pool_item) +
 	       pool->ids.capacity * sizeof(struct hashmap_entry);
 }

@@ -63,10 +63,16 @@ size_t profile_memory(const struct profile *profile)
 {
 	return pool_memory(&profile->strings) + pool_memory(&profile->frames) +
 	       pool_memory(&profile->contexts) + pool_memory(&profile->machine_code) +
-	       trie_memory(&profile->stacks) + profile->roots.capacity * sizeof(u32) +
-	       profile->samples.capacity * sizeof(struct profile_sample) +
+	       trie_memory(&profile->stacks) + profile->roots.count * sizeof(u32) +
+	       profile->samples.count * sizeof(struct profile_sample) +
 	       label_store_memory(&profile->sample_labels) +
-	       profile->codes.capacity * sizeof(struct profile_code);
+	       profile->codes.count * sizeof(struct profile_code);
+}
+
+size_t profile_interned_size(const struct profile *profile)
+{
+	return profile->strings.bytes + profile->frames.bytes + profile->contexts.bytes +
+	       profile_stack_count(profile) * (sizeof(struct trie_node) + sizeof(u32));
 }
 
 u32 profile_event_count(const struct profile *profile)

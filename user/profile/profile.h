@@ -66,8 +66,10 @@ void profile_destroy(struct profile *profile);
 DEFINE_AUTO(profile)
 
 struct profile_info *profile_info(struct profile *profile);
-/* Roughly the heap that it holds. */
+/* Roughly the heap that it uses, without the untouched ends of arrays, which take no pages. */
 size_t profile_memory(const struct profile *profile);
+/* The part of that for names, frames, stacks and contexts, without the tables that find them. */
+size_t profile_interned_size(const struct profile *profile);
 
 /* Events count from 0, and there is always one. Weights of two events must never be added up. */
 u32 profile_event_count(const struct profile *profile);
@@ -117,8 +119,7 @@ u32 profile_frame_count(const struct profile *profile);
 u32 profile_stack_count(const struct profile *profile);
 u32 profile_context_count(const struct profile *profile);
 
-/* In the order in which they were added, which is only roughly that of time. They move on growth.
- */
+/* In the order in which they were added, which need not be that of time. They move on growth. */
 const struct profile_sample *profile_samples(const struct profile *profile, size_t *count);
 const struct profile_code *profile_codes(const struct profile *profile, size_t *count);
 
@@ -132,6 +133,10 @@ struct profile_copier;
 struct profile_copier *profile_copier_create(struct profile *to, const struct profile *from);
 void profile_copier_destroy(struct profile_copier *copier);
 DEFINE_AUTO(profile_copier)
+
+size_t profile_copier_memory(const struct profile_copier *copier);
+/* Whether this stack of `from` has been copied, so that copying it again adds nothing. */
+bool profile_stack_is_copied(const struct profile_copier *copier, u32 stack);
 
 /* These take ids of `from` and give ids of `to`. */
 u32 profile_copy_frame(struct profile_copier *copier, u32 frame);

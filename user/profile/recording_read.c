@@ -9,7 +9,7 @@
 /* Far past any real run. They bound what a small file that unpacks to a huge one can cost. */
 #define DEPTH_LIMIT 32768
 #define CONTEXT_LIMIT (~0U >> PROFILE_EVENT_BITS)
-#define MEMORY_LIMIT (6ULL << 30)
+#define MEMORY_LIMIT (5ULL << 30)
 /* Unpacked bytes for each byte of the file, past the first chunk's worth. */
 #define EXPANSION_LIMIT 1000
 

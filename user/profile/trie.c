@@ -73,5 +73,5 @@ u32 trie_add(struct trie *trie, u32 parent, u32 item)
 
 size_t trie_memory(const struct trie *trie)
 {
-	return trie->nodes.capacity * sizeof(struct trie_node) + trie->slot_count * sizeof(u32);
+	return trie->nodes.count * sizeof(struct trie_node) + trie->slot_count * sizeof(u32);
 }

@@ -1,25 +1,37 @@
 #include "tui/history.h"
 
+#include <stdint.h>
+
 #define MEMORY_SLACK (32 << 20)
+#define MEMORY_LIMIT (256 << 20)
+#define ENGINE_PROFILE_LIMIT (64 << 20)
+
+_Static_assert(MEMORY_LIMIT / 2 > 2 * MEMORY_SLACK, "compacting must come before stacks are cut");
 
 void history_init(struct history *history, struct engine *engine)
 {
-	history->profile = profile_create();
-	history->copier = profile_copier_create(history->profile, engine_profile(engine));
-	history->memory_limit = MEMORY_SLACK;
+	history->samples.profile = profile_create();
+	bounded_profile_follow(&history->samples, engine_profile(engine));
+	history->compact_at = MEMORY_SLACK;
 }
 
 void history_deinit(struct history *history)
 {
-	profile_copier_destroy(history->copier);
-	profile_destroy(history->profile);
+	bounded_profile_deinit(&history->samples);
+	profile_destroy(history->samples.profile);
 }
 
 void history_add(struct history *history, const struct profile_sample *sample)
 {
-	struct profile_sample copy = profile_copy_sample(history->copier, sample);
+	bounded_profile_add(&history->samples, sample, 0, MEMORY_LIMIT);
+}
 
-	profile_add_sample(history->profile, &copy);
+void history_renew_engine(struct history *history, struct engine *engine)
+{
+	if (profile_memory(engine_profile(engine)) < ENGINE_PROFILE_LIMIT)
+		return;
+	profile_destroy(engine_renew_profile(engine));
+	bounded_profile_follow(&history->samples, engine_profile(engine));
 }
 
 static bool is_within(struct span span, const struct profile_sample *sample)
@@ -34,21 +46,35 @@ static bool is_within_either(void *arg, const struct profile_sample *sample)
 	return is_within(spans[0], sample) || is_within(spans[1], sample);
 }
 
+/* Copying the samples leaves behind all that none of them uses. */
+static void compact(struct history *history)
+{
+	struct bounded_profile fresh = { .profile = profile_create(),
+					 .dropped_samples = history->samples.dropped_samples };
+	size_t count;
+	const struct profile_sample *samples = profile_samples(history->samples.profile, &count);
+
+	bounded_profile_follow(&fresh, history->samples.profile);
+	for (size_t i = 0; i < count; i++)
+		bounded_profile_add(&fresh, &samples[i], 0, SIZE_MAX);
+	history_deinit(history);
+	history->samples = fresh;
+	/* What is out of use must go before anything loses its stack for want of room. */
+	history->compact_at = MIN(2 * profile_memory(fresh.profile) + MEMORY_SLACK,
+				  MEMORY_LIMIT / 2 - MEMORY_SLACK);
+}
+
 void history_trim(struct history *history, struct engine *engine, u64 recent, struct span shown)
 {
 	struct span spans[] = { { recent, ~0ULL }, shown };
-	struct profile *compact;
 
-	profile_keep_samples(history->profile, is_within_either, spans);
-	if (profile_memory(history->profile) < history->memory_limit)
+	profile_keep_samples(history->samples.profile, is_within_either, spans);
+	history_renew_engine(history, engine);
+	if (profile_memory(history->samples.profile) < history->compact_at)
 		return;
 	profile_destroy(engine_renew_profile(engine));
-	compact = history_extract(history, profile_run(history->profile), (struct span){ 0, ~0ULL },
-				  NULL, NULL);
-	history_deinit(history);
-	history->profile = compact;
-	history->copier = profile_copier_create(compact, engine_profile(engine));
-	history->memory_limit = 2 * profile_memory(compact) + MEMORY_SLACK;
+	compact(history);
+	bounded_profile_follow(&history->samples, engine_profile(engine));
 }
 
 struct profile *history_extract(const struct history *history, const struct profile_info *run,
@@ -56,7 +82,7 @@ struct profile *history_extract(const struct history *history, const struct prof
 				bool (*takes)(void *arg, const struct profile_context *who),
 				void *arg)
 {
-	const struct profile *all = history->profile;
+	const struct profile *all = history->samples.profile;
 	struct profile *part = profile_create();
 	struct profile_info *info = profile_info(part);
 	AUTO(profile_copier) struct profile_copier *copier = profile_copier_create(part, all);
@@ -91,5 +117,6 @@ struct profile *history_extract(const struct history *history, const struct prof
 	info->start = span.from;
 	info->start_wall += span.from - run->start;
 	info->end = span.to;
+	info->lost += history->samples.dropped_samples;
 	return part;
 }

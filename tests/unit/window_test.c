@@ -1,0 +1,261 @@
+/* The agent's windows and top's history, fed by a stand-in for the engine. */
+#include <poll.h>
+#include <zlib.h>
+
+#include "agent/memory_limits.h"
+#include "agent/window.h"
+#include "base/threads.h"
+#include "tui/history.h"
+#include "unit.h"
+
+#define MIB (1 << 20)
+#define QUIET_PID 1
+#define FLOODING_PID 2
+
+struct engine {
+	struct profile *profile;
+	int watched;
+};
+
+struct profile *engine_profile(struct engine *engine)
+{
+	return engine->profile;
+}
+
+struct profile *engine_renew_profile(struct engine *engine)
+{
+	struct profile *old = engine->profile;
+
+	engine->profile = profile_create();
+	strcpy(profile_info(engine->profile)->event, "cpu-clock");
+	return old;
+}
+
+struct engine_stats engine_stats(struct engine *engine UNUSED)
+{
+	return (struct engine_stats){ 0 };
+}
+
+int engine_watch(struct engine *engine, int fd)
+{
+	engine->watched = fd;
+	return 0;
+}
+
+static void engine_deinit(struct engine *engine)
+{
+	profile_destroy(engine->profile);
+}
+
+/* A sample with a stack that was never seen. Those of the flooding process have 4 KB names. */
+static struct profile_sample new_sample(struct engine *engine, u32 pid, u64 time)
+{
+	static u32 serial;
+	struct profile *profile = engine->profile;
+	AUTO_FREE char *name = xformat("%*u", pid == FLOODING_PID ? 4000 : 8, serial++);
+	u32 frame = profile_add_frame(profile, &(struct symbol){ .name = name });
+
+	return (struct profile_sample){
+		.time = time,
+		.stack = profile_add_stack(profile, 0, frame),
+		.context = profile_add_context(profile, &(struct profile_context){ .pid = pid }),
+	};
+}
+
+static void add_sample(struct windows *windows, struct engine *engine, u32 pid, u64 time)
+{
+	struct profile_sample sample = new_sample(engine, pid, time);
+
+	windows_add(windows, &sample);
+}
+
+static size_t count_samples(const struct profile *profile, u32 pid, bool complete)
+{
+	size_t count, found = 0;
+	const struct profile_sample *samples = profile_samples(profile, &count);
+
+	for (size_t i = 0; i < count; i++)
+		found += profile_context(profile, samples[i].context).pid == pid &&
+			 !profile_stack_truncation(profile, samples[i].stack) == complete;
+	return found;
+}
+
+static struct windows *begin(struct engine *engine)
+{
+	struct windows *windows = windows_create();
+
+	engine_renew_profile(engine);
+	windows_begin(windows, engine);
+	return windows;
+}
+
+struct pull {
+	struct windows *windows;
+	u64 duration;
+	pthread_t thread;
+	struct pulled *answer;
+};
+
+static void *run_pull(void *arg)
+{
+	struct pull *pull = arg;
+
+	pull->answer = windows_pull(pull->windows, pull->duration);
+	return NULL;
+}
+
+/* Returns when the pull waits to be opened by windows_serve(). */
+static void start_pull(struct pull *pull, struct engine *engine)
+{
+	assert_int_equal(thread_start(&pull->thread, run_pull, pull), 0);
+	poll(&(struct pollfd){ engine->watched, POLLIN, 0 }, 1, -1);
+}
+
+/* A pprof's comment is its summary line, which comes among its first strings. */
+static void assert_answer_says(struct pull *pull, const char *text)
+{
+	u8 plain[256];
+	z_stream zlib = { .next_out = plain, .avail_out = sizeof(plain) };
+
+	pthread_join(pull->thread, NULL);
+	zlib.next_in = pull->answer->pprof;
+	zlib.avail_in = pull->answer->size;
+	inflateInit2(&zlib, MAX_WBITS + 16);
+	inflate(&zlib, Z_SYNC_FLUSH);
+	assert_non_null(memmem(plain, zlib.total_out, text, strlen(text)));
+	inflateEnd(&zlib);
+	pulled_destroy(pull->answer);
+}
+
+static void a_flood_of_stacks_costs_an_interval_only_that_process_s_names(void **state UNUSED)
+{
+	CLEANUP(engine_deinit) struct engine engine = { 0 };
+	struct windows *windows = begin(&engine);
+	AUTO(profile) struct profile *interval = NULL;
+	u64 cut;
+
+	for (int i = 0; i < 5000; i++) {
+		add_sample(windows, &engine, FLOODING_PID, 1);
+		if (i % 5 == 0) /* which keeps it under an eighth of the interval */
+			add_sample(windows, &engine, QUIET_PID, 1);
+	}
+	assert_true(windows_interval_is_full(windows));
+	assert_in_range(windows_memory(windows), INTERVAL_MEMORY_LIMIT / 2, INTERVAL_MEMORY_LIMIT);
+	cut = windows_interval(windows)->dropped_stacks;
+	interval = windows_rotate(windows);
+	assert_false(windows_interval_is_full(windows));
+	assert_int_equal(count_samples(interval, QUIET_PID, true), 1000);
+	assert_int_equal(count_samples(interval, FLOODING_PID, false), cut);
+	assert_int_equal(count_samples(interval, FLOODING_PID, true), 5000 - cut);
+	assert_in_range(5000 - cut, 500, 1000); /* half of the limit, in names of 4 KB */
+	windows_destroy(windows);
+}
+
+static void samples_that_do_not_fit_are_counted_as_lost(void **state UNUSED)
+{
+	CLEANUP(engine_deinit) struct engine engine = { 0 };
+	struct windows *windows = begin(&engine);
+	struct profile_sample sample = new_sample(&engine, FLOODING_PID, 1);
+	AUTO(profile) struct profile *interval = NULL;
+	u64 dropped;
+
+	for (int i = 0; i < 1000000; i++)
+		windows_add(windows, &sample);
+	add_sample(windows, &engine, QUIET_PID, 1);
+	assert_in_range(windows_memory(windows), 0, INTERVAL_MEMORY_LIMIT);
+	dropped = windows_interval(windows)->dropped_samples;
+	interval = windows_rotate(windows);
+	assert_int_equal(count_samples(interval, QUIET_PID, true), 1);
+	assert_int_equal(count_samples(interval, FLOODING_PID, true) + dropped, 1000000);
+	assert_int_equal(profile_run(interval)->lost, dropped);
+	windows_destroy(windows);
+}
+
+static void all_pulls_share_one_limit(void **state UNUSED)
+{
+	CLEANUP(engine_deinit) struct engine engine = { 0 };
+	struct windows *windows = begin(&engine);
+	struct pull pulls[8];
+
+	for (size_t i = 0; i < ARRAY_SIZE(pulls); i++) {
+		pulls[i] = (struct pull){ .windows = windows, .duration = 3600 * SECOND };
+		start_pull(&pulls[i], &engine);
+		windows_serve(windows, 0);
+	}
+	for (int i = 0; i < 4000; i++)
+		add_sample(windows, &engine, FLOODING_PID, clock_now());
+	profile_destroy(windows_rotate(windows));
+	windows_renew_engine(windows);
+	assert_in_range(windows_memory(windows), PULLS_MEMORY_LIMIT / 2, PULLS_MEMORY_LIMIT);
+	windows_end(windows);
+	for (size_t i = 0; i < ARRAY_SIZE(pulls); i++)
+		assert_answer_says(&pulls[i], "4000 samples");
+	assert_in_range(windows_memory(windows), 0, 4096);
+	windows_destroy(windows);
+}
+
+static void a_pull_waits_for_its_late_samples_and_an_interval_takes_all(void **state UNUSED)
+{
+	CLEANUP(engine_deinit) struct engine engine = { 0 };
+	struct windows *windows = begin(&engine);
+	struct pull pull = { .windows = windows, .duration = 200 * MILLISECOND };
+	AUTO(profile) struct profile *interval = NULL;
+	u64 before = clock_now(), during;
+
+	start_pull(&pull, &engine);
+	windows_set_oldest_waiting(windows, before);
+	windows_serve(windows, 0);
+	during = clock_now();
+	while (clock_now() <= during + pull.duration)
+		poll(NULL, 0, 50);
+	windows_serve(windows, 0);
+	profile_destroy(windows_rotate(windows));
+
+	add_sample(windows, &engine, QUIET_PID, clock_now());
+	add_sample(windows, &engine, QUIET_PID, during);
+	add_sample(windows, &engine, QUIET_PID, before);
+	windows_set_oldest_waiting(windows, 0);
+	windows_serve(windows, 0);
+	assert_answer_says(&pull, "1 sample of");
+	interval = windows_rotate(windows);
+	assert_int_equal(count_samples(interval, QUIET_PID, true), 3);
+	windows_destroy(windows);
+}
+
+static void top_keeps_late_samples_and_stays_bounded_in_a_flood(void **state UNUSED)
+{
+	CLEANUP(engine_deinit) struct engine engine = { 0 };
+	CLEANUP(history_deinit) struct history history = { 0 };
+	AUTO(profile) struct profile *shown = NULL;
+	const struct span all = { 1, 40000 };
+
+	engine_renew_profile(&engine);
+	history_init(&history, &engine);
+	for (u64 time = 1; time <= all.to; time++) {
+		struct profile_sample sample = new_sample(&engine, FLOODING_PID, time);
+
+		history_add(&history, &sample);
+		sample = new_sample(&engine, QUIET_PID, all.to + 1 - time);
+		history_add(&history, &sample);
+		if (time % 10000 == 0)
+			history_trim(&history, &engine, all.from, all);
+	}
+	assert_in_range(bounded_profile_memory(&history.samples), 0, 144 * MIB);
+	assert_in_range(profile_memory(engine.profile), 0, 64 * MIB);
+	shown = history_extract(&history, profile_run(engine.profile), all, NULL, NULL);
+	assert_int_equal(count_samples(shown, QUIET_PID, true), all.to);
+	assert_int_not_equal(count_samples(shown, FLOODING_PID, false), 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_flood_of_stacks_costs_an_interval_only_that_process_s_names),
+		cmocka_unit_test(samples_that_do_not_fit_are_counted_as_lost),
+		cmocka_unit_test(all_pulls_share_one_limit),
+		cmocka_unit_test(a_pull_waits_for_its_late_samples_and_an_interval_takes_all),
+		cmocka_unit_test(top_keeps_late_samples_and_stays_bounded_in_a_flood),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
