@@ -20,6 +20,9 @@
 /* A file that has named a frame this recently is not dropped for another: they would take turns. */
 #define RECENT SECOND
 
+_Static_assert(DEX_SIZE_LIMIT <= DEX_MEMORY_LIMIT, "the largest dex file must have room");
+_Static_assert(DEX_SIZE_LIMIT <= UINT32_MAX, "offsets in a dex file have 32 bits");
+
 struct loaded_dex {
 	u64 start, size;
 	u64 born, died;

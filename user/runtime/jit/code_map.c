@@ -15,6 +15,7 @@
 #define EXTENT_LIMIT 32768UL
 
 _Static_assert(CODE_SIZE_LIMIT <= 1ULL << BLOCK_SHIFT(CLASS_COUNT - 1), "too few size classes");
+_Static_assert(CLASS_COUNT <= 8, "a chain's key has three bits for the size class");
 
 static struct code_unit *hold(struct code_unit *unit)
 {

@@ -3,8 +3,8 @@
 #include <stdint.h>
 
 #include "base/clock.h"
-#include "runtime/jit/claims.h"
 #include "runtime/jit/allowance.h"
+#include "runtime/jit/claims.h"
 #include "runtime/jit/derived.h"
 #include "runtime/jit/descriptor.h"
 #include "runtime/jit/descriptor_symbol.h"
@@ -28,6 +28,10 @@
 #define ALLOWANCE_PER_ENTRY 1024
 /* A symbol file is copied twice, and its tables take about as much again. */
 #define SYMFILE_COPIES 3
+
+_Static_assert(MAP_MINIMUM <= CODE_MEMORY_LIMIT, "a map's least memory must not exceed its most");
+_Static_assert(CODE_MEMORY_LIMIT / ALLOWANCE_PER_ENTRY <= DESCRIPTOR_ENTRY_LIMIT,
+	       "an allowance must never raise a descriptor's limit");
 
 struct registry {
 	struct descriptor descriptor;

@@ -20,6 +20,9 @@
 /* Lines and unwinding data are read whole, and are parsed in one step. */
 #define PRELUDE_LIMIT (4UL << 20)
 
+_Static_assert(PRELUDE_LIMIT <= JITDUMP_RECORD_LIMIT, "a prelude is one record");
+_Static_assert(TAIL_SIZE_LIMIT <= SIZE_MAX, "a reader passes over a whole file by a size_t");
+
 enum record_type {
 	RECORD_LOAD,
 	RECORD_MOVE,
