@@ -40,7 +40,7 @@ ruff() {
 	"$home/bin/ruff" --quiet "$@"
 }
 
-# tidy host|bpf FILE...
+# tidy host|bpf|toy FILE...
 # shellcheck disable=SC2317 # called through check()
 tidy() {
 	local flags
@@ -59,6 +59,7 @@ check '\.(c|h|cc)$' clang-format --dry-run --Werror
 check '\.[ch]$' tools/check_layers.py
 check '^(user|bpf/unwind|tests/(unit|replay|fuzz))/.*\.c$' tidy host
 check '^bpf/(dispatch/)?[^/]*\.c$' tidy bpf
+check '^tests/toy_runtime/.*/.*\.c$' tidy toy
 check '\.sh$|^\.ci/(run|steps/[^.]*)$' shellcheck --external-sources --exclude=SC2013
 check '\.py$' ruff check
 check '\.py$' ruff format --diff

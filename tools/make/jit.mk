@@ -1,11 +1,11 @@
-# The workloads for perf maps, jitdumps, debug descriptors and ART.
+# The workloads for perf maps, jitdumps, debug descriptors, ART and the toy runtime.
 
 JIT := $(OUT)/workloads/jit
 JIT_SOURCE := tests/workloads/jit
 JIT_FLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra $(WERROR) -fomit-frame-pointer \
 	-fno-optimize-sibling-calls
 
-WORKLOADS += $(addprefix $(JIT)/,toy toy-static flood art_host chain.ll chain.beam Demo.dex)
+WORKLOADS += $(addprefix $(JIT)/,toy toy-static flood interpreter art_host chain.ll chain.beam Demo.dex)
 
 $(JIT)/toy $(JIT)/flood $(JIT)/art_host: $(JIT)/%: $(JIT_SOURCE)/%.c $(JIT_SOURCE)/formats.h
 	@mkdir -p $(@D)
@@ -14,6 +14,10 @@ $(JIT)/toy $(JIT)/flood $(JIT)/art_host: $(JIT)/%: $(JIT_SOURCE)/%.c $(JIT_SOURC
 $(JIT)/toy-static: $(JIT_SOURCE)/toy.c $(JIT_SOURCE)/formats.h
 	@mkdir -p $(@D)
 	$(call say,CC)gcc $(JIT_FLAGS) -static $< -o $@
+
+$(JIT)/interpreter: tests/toy_runtime/interpreter.c
+	@mkdir -p $(@D)
+	$(call say,CC)gcc $(JIT_FLAGS) -rdynamic $< -o $@
 
 $(JIT)/chain.ll: $(JIT_SOURCE)/chain.c
 	@mkdir -p $(@D)

@@ -71,9 +71,11 @@ bench: testable
 lint: deps
 	$(Q)tools/lint.sh
 
-# For tools/lint.sh: clang-tidy reads a source the way that the compiler does.
+# For tools/lint.sh: clang-tidy reads a source the way that the compiler does. The toy runtime has
+# no line in the registry until its test adds one, so here it borrows a number.
 tidy-flags:
 	$(Q)$(if $(GENERATED),$(MAKE) -s $(GENERATED))
 	$(Q)mkdir -p $(OUT)
 	$(Q)printf '%s\n' $(HOST_FLAGS) >$(OUT)/host.flags
 	$(Q)printf '%s\n' $(BPF_FLAGS) >$(OUT)/bpf.flags
+	$(Q)printf '%s\n' $(HOST_FLAGS) -DOWNER_TOY=OWNER_JIT >$(OUT)/toy.flags
