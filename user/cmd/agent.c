@@ -226,6 +226,7 @@ COMMAND(agent, .summary = "Profile a node continuously and push to a back end", 
 		"  -F, --frequency HZ        samples a second (19)\n"
 		"  -d, --duration TIME       stop after 10, 10s, 500ms or 2m\n"
 		"  -e, --event EVENT         as for `unspool record` (cpu-clock)\n"
+		"      --memory MIB          the budget for all caches, tables and maps (256)\n"
 		"      --interval TIME       between pushes or recordings (10s)\n"
 		"      --dir FOLDER          for recordings and waiting pushes (/var/lib/unspool)\n"
 		"      --max-size SIZE       of that folder; the oldest make room (256M)\n"

@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #define FREQUENCY_LIMIT 100000
+#define MEMORY_LIMIT_MIB (1 << 20)
 
 static void choose(const struct command *self, struct scope *scope, enum scope_kind kind)
 {
@@ -42,6 +43,11 @@ bool target_option(const struct command *self, int option, struct scope *scope)
 	}
 }
 
+size_t memory_option(const struct command *self)
+{
+	return (size_t)command_number(self, "--memory", optarg, 1, MEMORY_LIMIT_MIB) << 20;
+}
+
 bool sampling_option(const struct command *self, int option, struct scope *scope,
 		     struct engine_options *options)
 {
@@ -59,6 +65,9 @@ bool sampling_option(const struct command *self, int option, struct scope *scope
 		options->ring_size = command_number(self, "--buffer", optarg, 1, 1024) << 20;
 		if (!powerof2(options->ring_size))
 			command_misuse(self, "--buffer takes a power of two, not %s", optarg);
+		return true;
+	case OPTION_MEMORY:
+		options->memory_limit = memory_option(self);
 		return true;
 	case OPTION_TABLES:
 		options->table_limit = command_number(self, "--table-memory", optarg, 1, 960) << 20;

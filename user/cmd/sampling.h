@@ -10,6 +10,7 @@ enum {
 	OPTION_POD,
 	OPTION_BUFFER,
 	OPTION_TABLES,
+	OPTION_MEMORY,
 	OPTION_FIRST_FREE
 };
 
@@ -29,7 +30,8 @@ enum {
 	{ "duration", required_argument, NULL, 'd' }, \
 	{ "event", required_argument, NULL, 'e' }, \
 	{ "buffer", required_argument, NULL, OPTION_BUFFER }, \
-	{ "table-memory", required_argument, NULL, OPTION_TABLES }
+	{ "table-memory", required_argument, NULL, OPTION_TABLES }, \
+	{ "memory", required_argument, NULL, OPTION_MEMORY }
 // clang-format on
 
 #define TARGET_HELP                                                                                \
@@ -45,15 +47,20 @@ enum {
 	"  -F, --frequency HZ        samples a second (99)\n"                                       \
 	"  -d, --duration TIME       stop after 10, 10s, 500ms or 2m\n"                             \
 	"  -e, --event EVENT         cpu-clock (default), off-cpu, wall, page-faults, cycles,\n"    \
-	"                            another perf event, or a tracepoint as CATEGORY:NAME\n"        \
+	"                            another perf event, a tracepoint as CATEGORY:NAME,\n"          \
+	"                            uprobe:FILE:FUNCTION or usdt:FILE[:PROVIDER]:NAME\n"           \
 	"      --buffer MIB          the kernel's ring, a power of two (16); raise it if samples\n" \
 	"                            are lost\n"                                                    \
+	"      --memory MIB          the budget for all caches, tables and maps (1024)\n"           \
 	"      --table-memory MIB    the most kernel memory for unwind tables (512)\n"
 
 /* Each takes one result of command_option(), with `optarg`, and is false if it is not theirs. */
 bool target_option(const struct command *self, int option, struct scope *scope);
 bool sampling_option(const struct command *self, int option, struct scope *scope,
 		     struct engine_options *options);
+
+/* The value of `--memory` in `optarg`, as bytes. */
+size_t memory_option(const struct command *self);
 
 /* Takes the operands that are left, if any, as the command to run. */
 void target_operands(const struct command *self, int argc, char **argv, struct scope *scope);

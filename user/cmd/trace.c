@@ -34,6 +34,7 @@ static const char help[] =
 	"  -q, --quiet               leave out the line that counts the probes\n"
 	"      --max-keys N          the entries that a map can hold (32768)\n"
 	"      --max-string BYTES    the size of what str() reads (256; at most 1024)\n"
+	"      --memory MIB          the budget for all caches, tables and maps (1024)\n"
 	"      --check               find the probes and compile, but run nothing\n"
 	"\n"
 	"Example:\n"
@@ -49,6 +50,7 @@ static const struct option long_options[] = {
 	{ "quiet", no_argument, NULL, 'q' },
 	{ "max-keys", required_argument, NULL, OPTION_MAX_KEYS },
 	{ "max-string", required_argument, NULL, OPTION_MAX_STRING },
+	{ "memory", required_argument, NULL, OPTION_MEMORY },
 	{ "check", no_argument, NULL, OPTION_CHECK },
 	{ 0 },
 };
@@ -108,6 +110,9 @@ static void take_option(const struct command *self, int option, struct arguments
 	case OPTION_MAX_STRING:
 		trace->source.max_string =
 			command_number(self, "--max-string", optarg, 8, SCRIPT_MAX_STRING);
+		break;
+	case OPTION_MEMORY:
+		trace->memory_limit = memory_option(self);
 		break;
 	case OPTION_CHECK:
 		trace->check_only = true;

@@ -1,11 +1,13 @@
 /*
  * The event loop: it follows the target's processes, keeps the kernel's tables current, and turns
- * walks into named samples. All of it runs on the caller's thread, inside engine_poll().
+ * walks into named samples. The caller's thread drains the ring and runs the callbacks, inside
+ * engine_poll(). Whatever may be slow runs on the loader's threads.
  */
 #pragma once
 
 #include "engine/scope.h"
 #include "profile/profile.h"
+#include "target/budget.h"
 
 struct engine;
 struct kernel;
@@ -15,12 +17,13 @@ struct engine_options {
 
 	/*
 	 * "cpu-clock", "off-cpu", "wall", a software or hardware event, or a tracepoint as
-	 * "category:name". NULL samples nothing, for a script.
+	 * "category:name", or a uprobe or USDT probe. NULL samples nothing, for a script.
 	 */
 	const char *event;
 	u32 frequency;
 	u64 duration; /* 0 for no limit */
 
+	size_t memory_limit; /* of all caches, tables and maps; 0 for the default */
 	size_t ring_size;    /* 0 for the default */
 	size_t table_limit;  /* bytes of kernel tables; 0 for the default */
 	bool keep_code;	     /* adds the machine code of hot functions to the profile */
@@ -28,7 +31,10 @@ struct engine_options {
 	bool quiet_command;  /* the command gets /dev/null for stdin, stdout and stderr */
 	bool stdout_is_ours; /* the command writes its own to stderr */
 
-	/* Its ids are those of engine_profile(), which holds no samples itself. */
+	/*
+	 * Its ids are those of engine_profile(), which holds no samples itself. A sample that had
+	 * to wait for names comes after later ones.
+	 */
 	void (*on_sample)(void *arg, const struct profile_sample *sample);
 
 	/* A BPF object to link with the unwinder, which exports what bpf/exports.h lists. */
@@ -53,6 +59,8 @@ struct engine_stats {
 	/* By the language of a stack's innermost managed frame, else LANGUAGE_NATIVE. */
 	u64 samples_in[LANGUAGE_COUNT], complete_in[LANGUAGE_COUNT];
 	u64 processes, files, table_bytes;
+	u64 memory_bytes, memory_limit;
+	u64 given_up[LOSS_COUNT]; /* to stay within that limit */
 };
 
 /* Loads the BPF programs and prepares the target. A command is forked, but waits. Logs failures. */
@@ -85,9 +93,12 @@ int engine_exit_status(struct engine *engine);
 struct profile *engine_profile(struct engine *engine);
 /* Starts an empty profile, which bounds a long run. The caller destroys the old one. */
 struct profile *engine_renew_profile(struct engine *engine);
+/* When the oldest sample that waits for its names was taken, or 0 if none waits. */
+u64 engine_oldest_waiting(const struct engine *engine);
+/* Tells the budget how many bytes the caller holds now, in profiles of its own. */
+void engine_charge(struct engine *engine, size_t bytes);
 struct engine_stats engine_stats(struct engine *engine);
 struct kernel *engine_kernel(struct engine *engine);
-/* Adds the name of one address: in the kernel if `pid` is 0. */
-void engine_symbolize(struct engine *engine, pid_t pid, u64 address, struct symbol_list *out);
+void engine_symbolize_kernel(struct engine *engine, u64 address, struct symbol_list *out);
 /* The stack of `count` kernel addresses, leaf first, on top of `caller`. */
 u32 engine_kernel_stack(struct engine *engine, u32 caller, const u64 *addresses, size_t count);

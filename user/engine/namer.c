@@ -4,11 +4,13 @@
 
 #include "base/clock.h"
 
-#define FRAME_CACHE_LIMIT 200000
 /* Threads are renamed, and a container's labels may be written after its first samples. */
 #define CONTEXT_LIFETIME SECOND
 #define HITS_TO_KEEP_CODE 2
-#define CODE_SIZE_LIMIT (256 << 10)
+/* With more new mappings than this, a native frame is taken to lie in one of them. */
+#define UNCONFIRMED_SEARCH_LIMIT 256
+/* A place in a hash table that is half full, and what malloc adds to a block. */
+#define CACHE_ENTRY_BYTES (2 * sizeof(struct hashmap_entry) + 16)
 
 /* The names of one physical frame, outermost first. */
 struct named_frame {
@@ -18,9 +20,9 @@ struct named_frame {
 	u32 ids[];
 };
 
-void namer_init(struct namer *namer, struct containers *containers, bool keep_code)
+void namer_init(struct namer *namer, bool keep_code)
 {
-	*namer = (struct namer){ .containers = containers, .keep_code = keep_code };
+	*namer = (struct namer){ .keep_code = keep_code };
 	namer->profile = profile_create();
 }
 
@@ -31,7 +33,6 @@ void namer_deinit(struct namer *namer)
 	kallsyms_deinit(&namer->kallsyms);
 	hashmap_deinit(&namer->kernel_frames);
 	hashmap_deinit(&namer->code_hits);
-	symbol_list_deinit(&namer->symbols);
 }
 
 struct profile *namer_renew(struct namer *namer)
@@ -72,7 +73,7 @@ static struct named_frame *intern(struct namer *namer, const struct symbol_list 
 		if (language_is_managed(symbol->language))
 			named->language = symbol->language;
 	}
-	if (namer->keep_code && count && list->code_size && list->code_size <= CODE_SIZE_LIMIT) {
+	if (namer->keep_code && count && list->code_size) {
 		const char *name = list->symbols.items[count - 1].name;
 
 		named->code_key = XXH3_64bits_withSeed(name, strlen(name),
@@ -81,82 +82,123 @@ static struct named_frame *intern(struct namer *namer, const struct symbol_list 
 	return named;
 }
 
-static int read_code(struct tracked *tracked, const struct frame_query *query,
-		     const struct symbol_list *list, u8 *bytes)
+static void add_code(void *arg, struct lookup *part)
 {
-	const struct process *process = tracked->subject.process;
-	const struct mapping *mapping =
-		process_find_mapping(process, query->frame.address, query->time);
+	struct namer *namer = arg;
 
-	if (list->code) {
-		memcpy(bytes, list->code, list->code_size);
-		return 0;
+	namer->code_lookups--;
+	vec_for_each(answer, &part->answers) {
+		const struct symbol_list *names = &answer->names;
+		struct profile_code code = { 0, names->code_start, names->code_size, answer->code };
+
+		if (!answer->code || !names->symbols.count)
+			continue;
+		code.frame = profile_add_frame(namer->profile,
+					       &names->symbols.items[names->symbols.count - 1]);
+		profile_add_code(namer->profile, &code);
 	}
-	if (query->frame.owner == OWNER_NATIVE && mapping && mapping->object)
-		return object_read(mapping->object, list->code_start, bytes, list->code_size);
-	return memory_read(&process->memory, list->code_start, bytes, list->code_size);
 }
 
-/* Names the frame anew, which checks that its code is still there. */
-static void keep_code(struct namer *namer, struct tracked *tracked, const struct frame_query *query,
-		      u32 frame)
+/* The frame is named anew, which checks that its code is still there. */
+static void ask_for_code(struct namer *namer, const struct name_source *source,
+			 const struct frame *frame)
 {
-	struct symbol_list *list = &namer->symbols;
+	struct lookup *lookup =
+		lookup_create(&(struct lookup_request){ .time = source->time,
+							.want_code = true,
+							.hurry = true,
+							.done = add_code,
+							.arg = namer,
+							.parts = &namer->code_lookups });
 
-	symbol_list_clear(list);
-	subject_symbolize(&tracked->subject, query, list);
-	if (!list->code_size || list->code_size > CODE_SIZE_LIMIT)
-		return;
-
-	AUTO_FREE u8 *bytes = xcalloc(list->code_size, 1);
-
-	if (read_code(tracked, query, list, bytes) == 0)
-		profile_add_code(namer->profile, &(struct profile_code){ frame, list->code_start,
-									 list->code_size, bytes });
+	lookup_add_frame(lookup, frame, 0);
+	lookup_post(namer->tracker, source->tracked, lookup);
 }
 
-static void count_hit(struct namer *namer, struct tracked *tracked, const struct frame_query *query,
-		      struct named_frame *named)
+static void count_hit(struct namer *namer, const struct name_source *source,
+		      const struct frame *frame, struct named_frame *named)
 {
 	u64 hits = ++hashmap_put(&namer->code_hits, named->code_key)->value;
 
 	if (hits == HITS_TO_KEEP_CODE)
-		keep_code(namer, tracked, query, named->ids[0]);
+		ask_for_code(namer, source, frame);
 	if (hits >= HITS_TO_KEEP_CODE)
 		named->code_key = 0;
 }
 
-bool namer_push(struct namer *namer, struct tracked *tracked, const struct frame_query *query,
+u64 namer_key(const struct frame *frame)
+{
+	return XXH3_64bits(frame, sizeof(*frame));
+}
+
+bool namer_may_recall(const struct tracked *tracked, u64 time, const struct frame *frame)
+{
+	/* A sample that waited may be older than the mapping that the cache knows. */
+	if (time < tracked->remapped_at)
+		return false;
+	if (frame->owner != OWNER_NATIVE)
+		return true;
+	if (tracked->unconfirmed.count > UNCONFIRMED_SEARCH_LIMIT)
+		return false;
+	vec_for_each(mapping, &tracked->unconfirmed) {
+		if (frame->address >= mapping->start && frame->address <= mapping->end)
+			return false;
+	}
+	return true;
+}
+
+static struct named_frame *recall(const struct name_source *source, const struct frame *frame,
+				  u64 key)
+{
+	if (!namer_may_recall(source->tracked, source->time, frame))
+		return NULL;
+	return hashmap_get(&source->tracked->frames, key);
+}
+
+bool namer_knows(const struct name_source *source, const struct frame *frame, u64 key)
+{
+	return hashmap_find(&source->answers, key) || recall(source, frame, key);
+}
+
+bool namer_learn(struct namer *namer, struct tracked *tracked, u64 time,
+		 const struct answer *answer)
+{
+	struct hashmap_entry *entry;
+	size_t bytes = CACHE_ENTRY_BYTES + sizeof(struct named_frame) +
+		       answer->names.symbols.count * sizeof(u32);
+
+	if (answer->naming != NAMING_LASTING || !namer_may_recall(tracked, time, &answer->frame))
+		return false;
+	entry = hashmap_put(&tracked->frames, answer->key);
+	if (entry->pointer)
+		return true;
+	entry->pointer = intern(namer, &answer->names);
+	tracked->names_bytes += bytes;
+	tracked->services->names_bytes += bytes;
+	return true;
+}
+
+bool namer_push(struct namer *namer, const struct name_source *source, const struct frame *frame,
 		struct named_stack *stack)
 {
-	u64 key = XXH3_64bits(&query->frame, sizeof(query->frame));
-	struct named_frame *named = hashmap_get(&tracked->frames, key);
+	CLEANUP(symbol_list_deinit) struct symbol_list stale = { 0 };
 	AUTO_FREE struct named_frame *passing = NULL;
+	u64 key = namer_key(frame);
+	const struct answer *own = hashmap_get(&source->answers, key);
+	struct named_frame *named = own ? NULL : recall(source, frame, key);
 
-	/* A sample that waited may be older than the mapping that the cache knows. */
-	if (!named || query->time < tracked->remapped_at) {
-		enum naming naming;
-
-		symbol_list_clear(&namer->symbols);
-		naming = subject_symbolize(&tracked->subject, query, &namer->symbols);
-		if (naming == NAMING_LATER && !query->last_try)
+	if (!named) {
+		if (!own && !source->give_up)
 			return false;
-		if (naming == NAMING_LATER && !namer->symbols.symbols.count)
-			symbol_list_add_stale(&namer->symbols);
-		if (namer->symbols.left_wrongly)
+		if (!own)
+			symbol_list_add_stale(&stale);
+		else if (own->names.left_wrongly)
 			*stack = namer_root(namer, STOP_NO_RULE);
-		named = intern(namer, &namer->symbols);
-		if (naming != NAMING_LASTING || query->time < tracked->remapped_at) {
-			passing = named;
-			stack->lasting = false;
-		} else {
-			if (tracked->frames.count >= FRAME_CACHE_LIMIT)
-				hashmap_deinit_and_free(&tracked->frames);
-			hashmap_put(&tracked->frames, key)->pointer = named;
-		}
+		named = passing = intern(namer, own ? &own->names : &stale);
+		stack->lasting = false;
 	}
-	if (named->code_key && query->frame.flags & FRAME_EXACT)
-		count_hit(namer, tracked, query, named);
+	if (named->code_key && frame->flags & FRAME_EXACT && !source->give_up)
+		count_hit(namer, source, frame, named);
 	for (u32 i = 0; i < named->count; i++)
 		stack->id = profile_add_stack(namer->profile, stack->id, named->ids[i]);
 	stack->language = named->language ?: stack->language;
@@ -213,49 +255,43 @@ size_t namer_probe_frames(struct namer *namer, const u64 *addresses, size_t coun
 	return probes;
 }
 
-static u32 add_context(struct namer *namer, struct tracked *tracked,
-		       const struct sample_event *sample)
+u64 namer_context_key(const struct sample_event *sample)
 {
-	AUTO_FREE char *full_name =
-		subject_thread_name(&tracked->subject, (pid_t)sample->inner_tid);
-	AUTO_VEC VEC(struct label) labels = { 0 };
-	const char *process = tracked->subject.process->name;
-	const struct label *found;
-	size_t count =
-		containers_labels(namer->containers, (pid_t)sample->pid, sample->cgroup, &found);
-	char comm[COMM_SIZE + 1] = "", virtual_thread[24];
+	u64 seed = XXH3_64bits((u64[]){ sample->tid, sample->cgroup }, 2 * sizeof(u64));
 
-	memcpy(comm, sample->comm, COMM_SIZE);
-	for (size_t i = 0; i < count; i++)
-		vec_push(&labels, found[i]);
-	if (sample->label) {
-		snprintf(virtual_thread, sizeof(virtual_thread), "%llu", sample->label);
-		vec_push(&labels, { "virtual_thread", virtual_thread });
-	}
-	return profile_add_context(namer->profile, &(struct profile_context){
-							   .pid = sample->pid,
-							   .tid = sample->tid,
-							   .process = process[0] ? process : comm,
-							   .thread = full_name ?: comm,
-							   .labels = labels.items,
-							   .label_count = labels.count,
-						   });
+	return XXH3_64bits_withSeed(sample->comm, strnlen(sample->comm, COMM_SIZE), seed);
 }
 
-u32 namer_context(struct namer *namer, struct tracked *tracked, const struct sample_event *sample)
+u32 namer_recall_context(struct tracked *tracked, const struct sample_event *sample)
 {
-	u64 seed =
-		XXH3_64bits((u64[]){ sample->tid, sample->cgroup, sample->label }, 3 * sizeof(u64));
-	u64 key = XXH3_64bits_withSeed(sample->comm, strnlen(sample->comm, COMM_SIZE), seed);
-	struct hashmap_entry *entry;
+	const struct hashmap_entry *entry;
 
-	if (sample->time > tracked->contexts_at + CONTEXT_LIFETIME &&
-	    !tracked->subject.process->ended_at) {
+	if (sample->time > tracked->contexts_at + CONTEXT_LIFETIME && !tracked->ended_at) {
 		tracked->contexts_at = sample->time;
-		hashmap_deinit(&tracked->contexts);
+		tracked_forget_contexts(tracked);
 	}
-	entry = hashmap_put(&tracked->contexts, key);
-	if (!entry->value)
-		entry->value = add_context(namer, tracked, sample);
-	return entry->value;
+	entry = hashmap_find(&tracked->contexts, namer_context_key(sample));
+	return entry ? entry->value : 0;
+}
+
+u32 namer_learn_context(struct namer *namer, struct tracked *tracked,
+			const struct sample_event *sample, const struct thread_answer *answer,
+			u32 era)
+{
+	char comm[COMM_SIZE + 1] = "";
+	struct profile_context context = {
+		.pid = sample->pid,
+		.tid = sample->tid,
+		.process = answer->process[0] ? answer->process : comm,
+		.thread = answer->thread ?: comm,
+		.labels = answer->labels.items,
+		.label_count = answer->labels.count,
+	};
+	u32 id;
+
+	memcpy(comm, sample->comm, COMM_SIZE);
+	id = profile_add_context(namer->profile, &context);
+	if (era == tracked->context_era)
+		hashmap_put(&tracked->contexts, namer_context_key(sample))->value = id;
+	return id;
 }

@@ -1,21 +1,22 @@
-/* Turns frames and threads into the ids of a profile, and remembers what it has named. */
+/*
+ * Turns frames and threads into the ids of a profile, on the drain. It knows only what lookups have
+ * answered, and remembers the answers that last.
+ */
 #pragma once
 
-#include "engine/tracker.h"
-#include "events.h"
-#include "os/container.h"
+#include "engine/lookup.h"
 #include "os/kallsyms.h"
 #include "profile/profile.h"
 
 struct namer {
 	struct profile *profile;
-	struct containers *containers;
+	struct tracker *tracker;
 	bool keep_code;
 
 	struct kallsyms kallsyms;
 	struct hashmap kernel_frames; /* by address */
 	struct hashmap code_hits;     /* samples in each function, until its code is kept */
-	struct symbol_list symbols;
+	_Atomic u32 code_lookups;     /* that are under way */
 };
 
 /* A stack as it is built, from its root. */
@@ -25,15 +26,32 @@ struct named_stack {
 	bool lasting; /* it holds for every sample with these frames */
 };
 
-void namer_init(struct namer *namer, struct containers *containers, bool keep_code);
+/* Where the names of one sample's frames come from. */
+struct name_source {
+	struct tracked *tracked;
+	u64 time;
+	struct hashmap answers; /* those of this sample alone, by their keys */
+	bool give_up;		/* a frame that has no name is [stale] */
+};
+
+void namer_init(struct namer *namer, bool keep_code);
 void namer_deinit(struct namer *namer);
 /* Starts an empty profile and gives up the old one. Empty the processes' caches too. */
 struct profile *namer_renew(struct namer *namer);
 
+u64 namer_key(const struct frame *frame);
+/* Whether the process's cache of names holds for this frame at this time. */
+bool namer_may_recall(const struct tracked *tracked, u64 time, const struct frame *frame);
+/* Whether namer_push() would find a name. */
+bool namer_knows(const struct name_source *source, const struct frame *frame, u64 key);
+/* Adds an answer to the process's cache. False if it does not hold for other samples. */
+bool namer_learn(struct namer *namer, struct tracked *tracked, u64 time,
+		 const struct answer *answer);
+
 /* The empty stack, or for a walk that stopped early its marker. */
 struct named_stack namer_root(struct namer *namer, enum stop_reason stop);
-/* Puts a frame on top. False if its name may still come, which never is so on the last try. */
-bool namer_push(struct namer *namer, struct tracked *tracked, const struct frame_query *query,
+/* Puts a frame on top. False if it has to be looked up first. */
+bool namer_push(struct namer *namer, const struct name_source *source, const struct frame *frame,
 		struct named_stack *stack);
 /* Puts kernel addresses on top; they are leaf first. */
 u32 namer_push_kernel(struct namer *namer, u32 stack, const u64 *addresses, size_t count);
@@ -41,4 +59,10 @@ u32 namer_push_kernel(struct namer *namer, u32 stack, const u64 *addresses, size
 size_t namer_probe_frames(struct namer *namer, const u64 *addresses, size_t count);
 void namer_symbolize_kernel(struct namer *namer, u64 address, struct symbol_list *out);
 
-u32 namer_context(struct namer *namer, struct tracked *tracked, const struct sample_event *sample);
+u64 namer_context_key(const struct sample_event *sample);
+/* The context of a sample's thread, or 0 if that has to be looked up first. */
+u32 namer_recall_context(struct tracked *tracked, const struct sample_event *sample);
+/* The same from an answer. It is remembered if `era` is still the process's `context_era`. */
+u32 namer_learn_context(struct namer *namer, struct tracked *tracked,
+			const struct sample_event *sample, const struct thread_answer *answer,
+			u32 era);

@@ -5,13 +5,17 @@ void off_cpu_deinit(struct off_cpu *off_cpu)
 	hashmap_deinit_and_free(&off_cpu->sleepers);
 }
 
-bool off_cpu_begin(struct off_cpu *off_cpu, u32 tid, const struct sleeper *sleeper)
+struct sleeper *off_cpu_begin(struct off_cpu *off_cpu, u32 tid)
 {
 	struct hashmap_entry *entry = hashmap_put(&off_cpu->sleepers, tid);
-	AUTO_FREE struct sleeper *before = entry->pointer;
+	struct sleeper *before = entry->pointer;
 
-	entry->pointer = xdup(sleeper, sizeof(*sleeper));
-	return !before || before->counted;
+	off_cpu->lost += before && !before->counted;
+	if (before && !before->is_named)
+		before->lost = true;
+	else
+		free(before);
+	return entry->pointer = xcalloc(1, sizeof(*before));
 }
 
 static void hand_out(struct off_cpu *off_cpu, struct sleeper *sleeper, u64 time)
@@ -29,34 +33,45 @@ static void hand_out(struct off_cpu *off_cpu, struct sleeper *sleeper, u64 time)
 	sleeper->counted = true;
 }
 
+void off_cpu_named(struct off_cpu *off_cpu, struct sleeper *sleeper)
+{
+	sleeper->is_named = true;
+	if (sleeper->ended_at)
+		hand_out(off_cpu, sleeper, sleeper->ended_at);
+	if (sleeper->ended_at || sleeper->lost)
+		free(sleeper);
+}
+
 void off_cpu_end(struct off_cpu *off_cpu, u32 tid, u64 time)
 {
-	AUTO_FREE struct sleeper *sleeper = hashmap_get(&off_cpu->sleepers, tid);
+	struct sleeper *sleeper = hashmap_get(&off_cpu->sleepers, tid);
 
 	if (!sleeper)
 		return;
 	hashmap_remove(&off_cpu->sleepers, tid);
-	hand_out(off_cpu, sleeper, time);
+	sleeper->ended_at = time;
+	if (sleeper->is_named)
+		off_cpu_named(off_cpu, sleeper);
 }
 
 void off_cpu_flush(struct off_cpu *off_cpu, u64 time, u64 least)
 {
 	hashmap_for_each(entry, &off_cpu->sleepers) {
 		struct sleeper *sleeper = entry->pointer;
+		bool due = sleeper->named.sample.time + least <= time && sleeper->walked_at <= time;
 
-		if (!least ||
-		    (sleeper->named.sample.time + least <= time && sleeper->walked_at <= time))
+		if (sleeper->is_named && (due || !least))
 			hand_out(off_cpu, sleeper, time);
 	}
 }
 
-void off_cpu_move_ids(struct off_cpu *off_cpu, const struct profile *from, struct profile *to)
+void off_cpu_move_ids(struct off_cpu *off_cpu, struct profile_copier *copier)
 {
-	AUTO(profile_copier) struct profile_copier *copier = profile_copier_create(to, from);
-
 	hashmap_for_each(entry, &off_cpu->sleepers) {
 		struct sleeper *sleeper = entry->pointer;
 
+		if (!sleeper->is_named)
+			continue;
 		sleeper->named.sample = profile_copy_sample(copier, &sleeper->named.sample);
 		sleeper->doubtful_stack = profile_copy_stack(copier, sleeper->doubtful_stack);
 	}

@@ -1,4 +1,7 @@
-/* Threads that are off their CPU: a sample's weight is known only when its thread runs again. */
+/*
+ * Threads that are off their CPU. A wait's weight is known only when its thread runs again, and its
+ * stack only when that has been named. Either may come first.
+ */
 #pragma once
 
 #include "base/hashmap.h"
@@ -6,6 +9,7 @@
 
 struct named_sample {
 	struct profile_sample sample;
+	u64 virtual_thread; /* its id, or 0 */
 	u8 language;
 };
 
@@ -14,7 +18,9 @@ struct sleeper {
 	/* A stack that was read from the live thread holds only if that slept until this time. */
 	u64 walked_at;
 	u32 doubtful_stack;
-	bool counted;
+
+	u64 ended_at; /* if it ended before it was named */
+	bool is_named, counted, lost;
 };
 
 /* `repeated` is set for every piece of a wait but its first. */
@@ -23,15 +29,17 @@ typedef void (*off_cpu_sink)(void *arg, const struct named_sample *named, bool r
 struct off_cpu {
 	struct hashmap sleepers; /* by thread id */
 	const u64 *deadline;	 /* waits are counted up to this time */
+	u64 lost;		 /* waits whose end was never seen */
 	off_cpu_sink sink;
 	void *arg;
 };
 
 void off_cpu_deinit(struct off_cpu *off_cpu);
-/* False if it takes the place of a wait whose end was never seen, which is lost. */
-bool off_cpu_begin(struct off_cpu *off_cpu, u32 tid, const struct sleeper *sleeper);
+/* Begins a wait. The caller fills in its first three members, and then calls off_cpu_named(). */
+struct sleeper *off_cpu_begin(struct off_cpu *off_cpu, u32 tid);
+void off_cpu_named(struct off_cpu *off_cpu, struct sleeper *sleeper);
 void off_cpu_end(struct off_cpu *off_cpu, u32 tid, u64 time);
 /* Makes the waits refer to another profile. */
-void off_cpu_move_ids(struct off_cpu *off_cpu, const struct profile *from, struct profile *to);
+void off_cpu_move_ids(struct off_cpu *off_cpu, struct profile_copier *copier);
 /* Hands out, up to `time`, the waits that have lasted for `least`, so that long ones show. */
 void off_cpu_flush(struct off_cpu *off_cpu, u64 time, u64 least);

@@ -2,63 +2,82 @@
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
-#include <pthread.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 
-#define PRELOAD_TIME (150 * MILLISECOND)
+/* For how long the large tables of running processes are begun. */
+#define TABLE_TIME (150 * MILLISECOND)
+/* A target whose files cannot be read must not keep the run from starting. */
+#define PATIENCE (10 * SECOND)
 
-static struct object *preload_file(struct file_cache *files, const char *path)
-{
-	struct shared_file *file = file_cache_open_path(files, path);
+struct file_job {
+	struct job job;
+	struct file_cache *files;
+	char *path;
+	const char *function; /* if not NULL, it is named, which reads the symbols and lines */
+};
 
-	if (!file)
-		return NULL;
-	file_cache_load_table(files, file);
-	return file->object;
-}
-
-static void warm_libc(struct file_cache *files)
+static bool read_file(struct job *base)
 {
 	CLEANUP(symbol_list_deinit) struct symbol_list names = { 0 };
-	struct object *libc = NULL;
-	struct object_symbol start;
-	Dl_info ours;
+	struct file_job *job = (struct file_job *)base;
+	struct shared_file *file = file_cache_open_path(job->files, job->path);
+	struct object_symbol symbol;
+	bool found;
 
-	if (dladdr(gnu_get_libc_version(), &ours))
-		libc = preload_file(files, ours.dli_fname);
-	if (libc && object_find_export(libc, "__libc_start_main", &start))
-		object_symbolize(libc, start.address, &names);
+	if (!file || !file->object)
+		return true;
+	file_cache_load_table(job->files, file);
+	object_lock(file->object);
+	found = job->function && object_find_export(file->object, job->function, &symbol);
+	object_unlock(file->object);
+	if (found)
+		file_cache_symbolize(job->files, file, symbol.address, &names);
+	return true;
 }
 
-static void *warm_kernel(void *kallsyms)
+static void free_job(struct job *base)
 {
-	const char *module;
+	free(((struct file_job *)base)->path);
+	free(base);
+}
 
-	kallsyms_find(kallsyms, 0, &module);
-	return NULL;
+static void post_file(struct services *services, const char *path, const char *function)
+{
+	struct file_job *job = xcalloc(1, sizeof(*job));
+
+	*job = (struct file_job){ { .run = read_file, .finish = free_job },
+				  services->files,
+				  xdup_string(path),
+				  function };
+	loader_post(services->loader, LANE_TABLES, job, &job->job);
 }
 
 /*
- * The first names of the kernel and of libc take a tenth of a second each. During a run, new
- * processes would wait that long for their tables, and short-lived code for its names.
+ * The first names of the kernel and of libc take a tenth of a second each. During a run, the drain
+ * would have to read the former itself, and every new process would wait for the latter.
  */
-void preload(const struct engine_options *options, const pid_list *pids, struct file_cache *files,
-	     struct tracker *tracker, struct namer *namer)
+void preload(const struct engine_options *options, const pid_list *pids, struct services *services,
+	     struct namer *namer)
 {
-	u64 deadline = clock_now() + PRELOAD_TIME;
-	pthread_t beside;
-	bool reading = options->event && !options->frugal &&
-		       pthread_create(&beside, NULL, warm_kernel, &namer->kallsyms) == 0;
+	u64 deadline = clock_now() + PATIENCE;
+	const char *module;
+	Dl_info libc;
 
 	for (size_t i = 0; i < options->preload_count; i++)
-		preload_file(files, options->preload[i]);
+		post_file(services, options->preload[i], NULL);
 	if (options->scope->kind == SCOPE_PIDS) {
 		vec_for_each(pid, pids)
-			tracker_prepare(tracker, *pid, deadline);
+			tracker_prepare(namer->tracker, *pid, TABLE_TIME);
 	}
-	if (!options->frugal)
-		warm_libc(files);
-	if (reading)
-		pthread_join(beside, NULL);
+	if (!options->frugal && dladdr(gnu_get_libc_version(), &libc))
+		post_file(services, libc.dli_fname, "__libc_start_main");
+	loader_dispatch(services->loader);
+	if (options->event)
+		kallsyms_find(&namer->kallsyms, 0, &module);
+	while (!loader_is_idle(services->loader) && clock_now() < deadline) {
+		loader_wait(services->loader, 50);
+		log_flush();
+	}
 }

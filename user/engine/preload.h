@@ -4,7 +4,6 @@
 #include "engine/engine.h"
 #include "engine/namer.h"
 
-/* `pids` are the target's processes. The files that it opens stay in the cache for the whole run.
- */
-void preload(const struct engine_options *options, const pid_list *pids, struct file_cache *files,
-	     struct tracker *tracker, struct namer *namer);
+/* `pids` are the target's processes. The files that it opens stay open for the whole run. */
+void preload(const struct engine_options *options, const pid_list *pids, struct services *services,
+	     struct namer *namer);

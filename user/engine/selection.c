@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/threads.h"
 
 static bool is_by_pid(const struct scope *scope)
 {
@@ -21,10 +22,10 @@ static bool is_by_cgroup(const struct scope *scope)
 static int match_cgroups(struct selection *selection, bool quiet)
 {
 	enum container_selector selector = SELECT_CGROUP + (selection->scope->kind - SCOPE_CGROUP);
+	LOCKED(&selection->services->containers_lock);
 
-	selection->matched_at = clock_now();
-	return containers_select(selection->containers, selector, selection->scope->name, quiet,
-				 &selection->cgroups);
+	return containers_select(selection->services->containers, selector, selection->scope->name,
+				 quiet, &selection->cgroups);
 }
 
 static int add_process(struct selection *selection, pid_t pid)
@@ -40,9 +41,11 @@ static int add_process(struct selection *selection, pid_t pid)
 }
 
 int selection_init(struct selection *selection, const struct scope *scope,
-		   struct containers *containers, enum launch_streams streams)
+		   struct services *services, enum launch_streams streams)
 {
-	*selection = (struct selection){ .scope = scope, .containers = containers };
+	*selection = (struct selection){ .scope = scope,
+					 .services = services,
+					 .matched_at = clock_now() };
 	if (is_by_cgroup(scope))
 		return match_cgroups(selection, false);
 	if (scope->kind == SCOPE_COMMAND)
@@ -58,20 +61,20 @@ int selection_init(struct selection *selection, const struct scope *scope,
 	return 0;
 }
 
-static void target_cgroups(const struct selection *selection, struct kernel *kernel)
+static void target_cgroups(const struct selection *selection)
 {
-	kernel_target_cgroups(kernel, selection->cgroups.subsystem, selection->cgroups.ids.items,
-			      selection->cgroups.ids.count);
+	kernel_target_cgroups(selection->services->kernel, selection->cgroups.subsystem,
+			      selection->cgroups.ids.items, selection->cgroups.ids.count);
 }
 
-int selection_apply(struct selection *selection, struct kernel *kernel, struct tracker *tracker,
-		    int epoll_fd)
+int selection_apply(struct selection *selection, struct tracker *tracker, int epoll_fd)
 {
+	struct kernel *kernel = selection->services->kernel;
 	struct control *control = kernel_control(kernel);
 
 	if (!is_by_pid(selection->scope)) {
 		control->filter = is_by_cgroup(selection->scope) ? FILTER_CGROUPS : FILTER_ALL;
-		target_cgroups(selection, kernel);
+		target_cgroups(selection);
 		return tracker_follow(tracker, 0);
 	}
 	control->launched_pid = selection->launch.pid;
@@ -99,13 +102,33 @@ void selection_deinit(struct selection *selection)
 	vec_free(&selection->cgroups.ids);
 }
 
-void selection_update(struct selection *selection, struct kernel *kernel, u64 now)
+static bool match_again(struct job *job)
 {
+	struct selection *selection = ((struct match_job *)job)->selection;
+
+	if (match_cgroups(selection, true) == 0)
+		target_cgroups(selection);
+	return true;
+}
+
+static void finish_match(struct job *job)
+{
+	((struct match_job *)job)->posted = false;
+}
+
+void selection_update(struct selection *selection, u64 now)
+{
+	struct match_job *match = &selection->match;
 	size_t kept = 0;
 
 	if (is_by_cgroup(selection->scope) && now > selection->matched_at + SECOND &&
-	    match_cgroups(selection, true) == 0)
-		target_cgroups(selection, kernel);
+	    !match->posted) {
+		selection->matched_at = now;
+		*match = (struct match_job){ { .run = match_again, .finish = finish_match },
+					     selection,
+					     true };
+		loader_post(selection->services->loader, LANE_PROCESSES, match, &match->job);
+	}
 	vec_for_each(pidfd, &selection->pidfds) {
 		if (poll(&(struct pollfd){ .fd = *pidfd, .events = POLLIN }, 1, 0) > 0)
 			close(*pidfd);

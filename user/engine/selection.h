@@ -6,23 +6,30 @@
 #include "os/container.h"
 #include "os/launch.h"
 
+/* Finds the target's cgroups again, on the loader. */
+struct match_job {
+	struct job job;
+	struct selection *selection;
+	bool posted;
+};
+
 struct selection {
 	const struct scope *scope;
-	struct containers *containers;
+	struct services *services;
 	struct launch launch;
 	pid_list pids;
-	VEC(int) pidfds; /* of those that still run */
-	struct cgroup_match cgroups;
+	VEC(int) pidfds;	     /* of those that still run */
+	struct cgroup_match cgroups; /* the job's, while that is posted */
+	struct match_job match;
 	u64 matched_at;
 };
 
 /* Checks the target, and forks a command. These two log their failures. */
 int selection_init(struct selection *selection, const struct scope *scope,
-		   struct containers *containers, enum launch_streams streams);
-int selection_apply(struct selection *selection, struct kernel *kernel, struct tracker *tracker,
-		    int epoll_fd);
+		   struct services *services, enum launch_streams streams);
+int selection_apply(struct selection *selection, struct tracker *tracker, int epoll_fd);
 void selection_deinit(struct selection *selection);
 
 /* Notices exits and restarts. */
-void selection_update(struct selection *selection, struct kernel *kernel, u64 now);
+void selection_update(struct selection *selection, u64 now);
 bool selection_has_ended(const struct selection *selection);

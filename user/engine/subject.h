@@ -1,4 +1,7 @@
-/* A process under study: its mappings, the runtimes in it, and walks of it on the host. */
+/*
+ * A process under study: its mappings, the runtimes in it, and walks of it on the host. One thread
+ * at a time may use it, and any of these functions may wait for the process or its files.
+ */
 #pragma once
 
 #include "runtime/registry.h"
@@ -10,7 +13,7 @@ struct attachment {
 	u64 address;		  /* of its mapping */
 	u64 first_try, last_try;
 	char *why; /* why it is not attached */
-	bool refused, told;
+	bool refused, warned;
 };
 
 struct subject {
@@ -43,9 +46,22 @@ bool subject_has_vm(struct subject *subject);
 /* Opens new mappings, and attaches or refreshes the runtimes. `pc` is as for their `refresh`. */
 void subject_refresh(struct subject *subject, u64 pc);
 
+/* Roughly the heap that its runtimes hold. */
+size_t subject_runtime_memory(const struct subject *subject);
+/* Asks the runtimes to give back what they hold beyond the process's allowance. */
+void subject_shrink(struct subject *subject);
+
 /* Runs a walk to its end, and loads what it asks for on the way. */
 void subject_walk(struct subject *subject, struct host_walk *host);
+/*
+ * The same, but it stops at a large file that has no table yet, and gives that file. The walk can
+ * be run again when the table has been built. NULL if the walk has ended.
+ */
+struct shared_file *subject_walk_briefly(struct subject *subject, struct host_walk *host);
 
+/* The mapping of the ELF file that names this frame, or NULL if a runtime or nobody does. */
+const struct mapping *subject_object_of(const struct subject *subject,
+					const struct frame_query *query);
 /* Adds the names of any frame. Never NAMING_NOT_MINE. */
 enum naming subject_symbolize(struct subject *subject, const struct frame_query *query,
 			      struct symbol_list *out);

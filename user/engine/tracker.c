@@ -4,37 +4,78 @@
 #include <poll.h>
 #include <sys/pidfd.h>
 
-#include "base/clock.h"
-#include "base/log.h"
-#include "os/sideband.h"
+#include "base/threads.h"
 
 #define REFRESH_PERIOD (100 * MILLISECOND)
 #define SWEEP_PERIOD (250 * MILLISECOND)
 #define LIVENESS_PERIOD (30 * SECOND)
-/* Samples still come while a process exits, and some wait a second for their names. */
+/* Samples still come while a process exits. */
 #define AFTERLIFE (1500 * MILLISECOND)
-#define PRELOAD_TIME (50 * MILLISECOND)
+#define TABLE_TIME (50 * MILLISECOND)
+/* A second catch-up may wait behind the one that runs. A third would do nothing more. */
+#define CATCH_UP_LIMIT 2
+/* An image whose jobs are held up for this long loses its tables, so that their space is reused. */
+#define STUCK_TIME (5 * SECOND)
 
 typedef VEC(struct tracked *) tracked_list;
 
-struct tracker {
-	struct kernel *kernel;
+/* Work for no process in particular, of which at most one piece is under way. */
+struct chore {
+	struct job job;
 	struct file_cache *files;
-	struct sideband *sideband;
-	enum eagerness eagerness;
-	struct hashmap processes; /* by pid */
-	struct hashmap named;	  /* the pids that the user gave, or the command's */
-	tracked_list former;	  /* images that an exec or a reused pid has replaced */
-	tracked_list touched;	  /* since the last advance */
-	u64 swept_at;
-	u32 evictions;
+	u64 time;
+	bool posted;
 };
 
-int tracker_create(struct kernel *kernel, struct file_cache *files, int epoll_fd,
-		   enum eagerness eagerness, struct tracker **out)
+struct tracker {
+	struct services *services;
+	enum eagerness eagerness;
+	struct hashmap processes; /* the current image of each pid */
+	struct hashmap named;	  /* the pids that the user gave, or the command's */
+	tracked_list images;  /* those, and the ones that an exec or a reused pid has replaced */
+	tracked_list touched; /* since the last advance */
+	u64 advanced_to, swept_at;
+	u32 evictions;
+	struct chore space, files;
+};
+
+static bool collect_space(struct job *job)
 {
-	struct tracker tracker = { .kernel = kernel, .files = files, .eagerness = eagerness };
-	int err = sideband_create(epoll_fd, eagerness != EAGER_NEVER, &tracker.sideband);
+	struct chore *chore = (struct chore *)job;
+
+	store_collect(file_cache_store(chore->files), chore->time);
+	return true;
+}
+
+static bool collect_files(struct job *job)
+{
+	struct chore *chore = (struct chore *)job;
+
+	file_cache_collect(chore->files, chore->time);
+	return true;
+}
+
+static void finish_chore(struct job *job)
+{
+	((struct chore *)job)->posted = false;
+}
+
+static void post_chore(struct tracker *tracker, struct chore *chore, bool (*run)(struct job *job),
+		       u64 time)
+{
+	if (chore->posted)
+		return;
+	*chore = (struct chore){
+		{ .run = run, .finish = finish_chore }, tracker->services->files, time, true
+	};
+	loader_post(tracker->services->loader, LANE_TABLES, chore, &chore->job);
+}
+
+int tracker_create(struct services *services, int epoll_fd, enum eagerness eagerness,
+		   struct tracker **out)
+{
+	struct tracker tracker = { .services = services, .eagerness = eagerness };
+	int err = sideband_create(epoll_fd, eagerness != EAGER_NEVER, &services->sideband);
 
 	if (err)
 		return log_failure(
@@ -45,47 +86,41 @@ int tracker_create(struct kernel *kernel, struct file_cache *files, int epoll_fd
 	return 0;
 }
 
-static void tracked_forget_names(struct tracked *tracked)
+void tracker_destroy(struct tracker *tracker)
 {
-	static u32 eras;
-
-	hashmap_deinit_and_free(&tracked->frames);
-	hashmap_deinit(&tracked->contexts);
-	tracked->naming_era = ++eras;
+	vec_for_each(tracked, &tracker->images)
+		tracked_destroy(*tracked);
+	hashmap_deinit(&tracker->processes);
+	hashmap_deinit(&tracker->named);
+	vec_free(&tracker->images);
+	vec_free(&tracker->touched);
+	sideband_destroy(tracker->services->sideband);
+	free(tracker);
 }
 
 void tracker_forget_names(struct tracker *tracker)
 {
-	hashmap_for_each(entry, &tracker->processes)
-		tracked_forget_names(entry->pointer);
-	vec_for_each(tracked, &tracker->former)
+	vec_for_each(tracked, &tracker->images)
 		tracked_forget_names(*tracked);
 }
 
-static void tracked_destroy(struct tracked *tracked)
+void tracker_limit_names(struct tracker *tracker, size_t limit)
 {
-	tracked_forget_names(tracked);
-	subject_deinit(&tracked->subject);
-	free(tracked);
-}
+	while (tracker->services->names_bytes > limit) {
+		struct tracked *largest = tracker->images.items[0];
 
-void tracker_destroy(struct tracker *tracker)
-{
-	hashmap_for_each(entry, &tracker->processes)
-		tracked_destroy(entry->pointer);
-	vec_for_each(tracked, &tracker->former)
-		tracked_destroy(*tracked);
-	hashmap_deinit(&tracker->processes);
-	hashmap_deinit(&tracker->named);
-	vec_free(&tracker->former);
-	vec_free(&tracker->touched);
-	sideband_destroy(tracker->sideband);
-	free(tracker);
+		vec_for_each(tracked, &tracker->images) {
+			if ((*tracked)->names_bytes > largest->names_bytes)
+				largest = *tracked;
+		}
+		tracked_forget_names(largest);
+		tracker->services->budget->losses[LOSS_CACHES]++;
+	}
 }
 
 int tracker_follow(struct tracker *tracker, pid_t pid)
 {
-	int err = sideband_follow(tracker->sideband, pid);
+	int err = sideband_follow(tracker->services->sideband, pid);
 
 	hashmap_put(&tracker->named, pid);
 	if (err)
@@ -102,78 +137,65 @@ static void touch(struct tracker *tracker, struct tracked *tracked)
 	tracked->listed = true;
 }
 
-static void withdraw(struct tracker *tracker, struct tracked *tracked)
+/* Something has happened to the image, after the last advance, that its tables must follow. */
+static void unsettle(struct tracker *tracker, struct tracked *tracked)
 {
-	if (tracked->published || tracked->inherited)
-		kernel_withdraw(tracker->kernel, tracked->subject.process->pid);
-	tracked->published = 0;
-	tracked->inherited = false;
+	tracked->needs_catch_up = true;
+	tracked->unsettled_since = tracked->unsettled_since ?: tracker->advanced_to ?: clock_now();
+	touch(tracker, tracked);
 }
 
-static void end(struct tracker *tracker, struct tracked *tracked, u64 time)
+static void end(struct tracked *tracked, u64 time)
 {
-	struct process *process = tracked->subject.process;
+	LOCKED(&tracked->services->publishing);
 
-	withdraw(tracker, tracked);
-	process->ended_at = process->ended_at ?: time;
+	if (tracked->ended_at)
+		return;
+	tracked_withdraw(tracked);
+	tracked->ended_at = time;
 }
 
-/* Makes `process` the current image of its pid. */
-static struct tracked *begin(struct tracker *tracker, struct process *process, u64 time)
+/* Makes a new image the current one of its pid. Until its first job, the drain may set it up. */
+static struct tracked *begin(struct tracker *tracker, pid_t pid, u64 time)
 {
-	struct hashmap_entry *entry = hashmap_put(&tracker->processes, process->pid);
-	struct tracked *before = entry->pointer, *tracked = xcalloc(1, sizeof(*tracked));
+	struct hashmap_entry *entry = hashmap_put(&tracker->processes, pid);
 
-	if (before) {
-		end(tracker, before, time);
-		vec_push(&tracker->former, before);
-	}
-	subject_init(&tracked->subject, process);
-	tracked_forget_names(tracked);
-	tracked->checked_at = time;
-	entry->pointer = tracked;
-	return tracked;
+	if (entry->pointer)
+		end(entry->pointer, time);
+	entry->pointer = tracked_create(tracker->services, pid, time);
+	vec_push(&tracker->images, entry->pointer);
+	return entry->pointer;
 }
 
 static void follow_fork(struct tracker *tracker, const struct sideband_record *record)
 {
 	struct tracked *parent = hashmap_get(&tracker->processes, record->parent);
-	const struct process *original = parent ? parent->subject.process : NULL;
-	struct process *process = original ? process_fork(original, record->pid, record->time)
-					   : process_create(record->pid, tracker->files);
-	struct tracked *child = begin(tracker, process, record->time);
+	struct tracked *child = begin(tracker, record->pid, record->time);
 
-	child->scanned = parent && parent->scanned;
-	if (original && original->tables.inherited) {
+	if (!parent)
+		return;
+	child->subject.process->born_at = record->time;
+	if (parent->inheritable || parent->inherited) {
 		child->inherited = true;
-		process->first_generation = original->first_generation;
+		child->first_generation = parent->first_generation;
 	}
+	upkeep_post_fork(parent, child);
+	unsettle(tracker, child);
 }
 
 static void follow_exec(struct tracker *tracker, const struct sideband_record *record)
 {
-	struct process *process = process_create(record->pid, tracker->files);
+	struct tracked *tracked = begin(tracker, record->pid, record->time);
+	struct process *process = tracked->subject.process;
 
 	memcpy(process->name, record->name, sizeof(process->name));
 	process->born_at = record->time;
-	begin(tracker, process, record->time)->scanned = true;
-}
-
-static void follow_map(struct tracked *tracked, const struct sideband_record *record)
-{
-	struct process *process = tracked->subject.process;
-	size_t replaced = process->replaced.count;
-
-	process_map(process, &record->mapping, record->time);
-	if (process->replaced.count != replaced) {
-		tracked_forget_names(tracked);
-		tracked->remapped_at = record->time;
-	}
+	tracked->scanned = true;
 }
 
 static bool is_target(const struct tracker *tracker, pid_t pid)
 {
-	const struct control *control = kernel_control(tracker->kernel);
+	const struct control *control = kernel_control(tracker->services->kernel);
 
 	return control->targets[pid % PID_LIMIT / 64] >> pid % 64 & 1;
 }
@@ -181,48 +203,40 @@ static bool is_target(const struct tracker *tracker, pid_t pid)
 static void on_record(void *arg, const struct sideband_record *record)
 {
 	struct tracker *tracker = arg;
-	struct tracked *tracked;
+	struct tracked *tracked = hashmap_get(&tracker->processes, record->pid);
 
 	if (record->kind == SIDEBAND_LOST) {
-		hashmap_for_each(entry, &tracker->processes)
-			((struct tracked *)entry->pointer)->scanned = false;
+		tracker->services->sideband_losses++;
+	} else if (record->pid <= 0) {
 		return;
-	}
-	if (record->pid <= 0)
-		return;
-	if (record->kind == SIDEBAND_FORK)
+	} else if (record->kind == SIDEBAND_FORK) {
 		follow_fork(tracker, record);
-	else if (record->kind == SIDEBAND_EXEC)
+	} else if (record->kind == SIDEBAND_EXEC) {
 		follow_exec(tracker, record);
-	tracked = hashmap_get(&tracker->processes, record->pid);
-	if (!tracked)
-		return;
-	if (record->kind == SIDEBAND_RENAME) {
-		memcpy(tracked->subject.process->name, record->name, sizeof(record->name));
-		hashmap_deinit(&tracked->contexts);
-	} else if (record->kind == SIDEBAND_MAP) {
-		follow_map(tracked, record);
-	} else if (record->kind == SIDEBAND_THREAD_EXIT) {
+	} else if (tracked && record->kind == SIDEBAND_THREAD_EXIT) {
 		tracked->thread_exited = true;
+	} else if (tracked) {
+		if (record->kind == SIDEBAND_RENAME)
+			tracked_forget_contexts(tracked);
+		upkeep_add_record(tracked, record);
+		unsettle(tracker, tracked);
 	}
-	if (record->kind == SIDEBAND_MAP || record->kind == SIDEBAND_FORK)
-		touch(tracker, tracked);
+}
+
+static void read_records(struct tracker *tracker, u64 time)
+{
+	LOCKED(&tracker->services->publishing);
+
+	sideband_read(tracker->services->sideband, time, on_record, tracker);
 }
 
 struct tracked *tracker_find(struct tracker *tracker, pid_t pid, u64 time)
 {
 	struct tracked *tracked;
 
-	sideband_read(tracker->sideband, time, on_record, tracker);
-	tracked = hashmap_get(&tracker->processes, pid);
-	if (!tracked)
-		tracked = begin(tracker, process_create(pid, tracker->files), time);
-	if (!tracked->scanned && !tracked->subject.process->ended_at)
-		process_read_mappings(tracked->subject.process);
-	tracked->scanned = true;
-	if (!tracked->subject.refreshed_at ||
-	    tracked->subject.mappings_seen != tracked->subject.process->mapping_changes)
-		subject_refresh(&tracked->subject, 0);
+	read_records(tracker, time);
+	tracked = hashmap_get(&tracker->processes, pid) ?: begin(tracker, pid, time);
+	tracked->sampled = true;
 	touch(tracker, tracked);
 	return tracked;
 }
@@ -230,61 +244,70 @@ struct tracked *tracker_find(struct tracker *tracker, pid_t pid, u64 time)
 struct tracked *tracker_find_unknown(struct tracker *tracker, pid_t pid, u64 time)
 {
 	struct tracked *tracked = tracker_find(tracker, pid, time);
+	LOCKED(&tracker->services->publishing);
 
 	/* Only an exec or a new process removes tables, and no record told us of either. */
 	if (!tracked->published || time < tracked->published_at + MILLISECOND)
 		return tracked;
-	begin(tracker, process_create(pid, tracker->files), time);
+	begin(tracker, pid, time);
 	return tracker_find(tracker, pid, time);
 }
 
-void tracker_publish(struct tracker *tracker, struct tracked *tracked)
+void tracker_post(struct tracker *tracker, struct tracked *tracked, struct process_job *job)
 {
-	struct process *process = tracked->subject.process;
-
-	if (!process->opened || process->ended_at || tracked->superseded)
-		return;
-	process_update_tables(process);
-	if (tracked->published == process->tables.generation)
-		return;
-	/* The tracker runs behind the kernel, where the pid may be another image's by now. */
-	tracked->superseded = sideband_replaces(tracker->sideband, process->pid);
-	if (tracked->superseded || kernel_publish(tracker->kernel, process->pid, &process->tables))
-		return;
-	tracked->published = process->tables.generation;
-	tracked->published_at = clock_now();
-	kernel_load_runtimes(tracker->kernel, process->tables.owners);
+	upkeep_post_records(tracked);
+	tracked_post(tracked, job, LANE_PROCESSES, NULL);
+	unsettle(tracker, tracked);
 }
 
-void tracker_prepare(struct tracker *tracker, pid_t pid, u64 deadline)
+/* A runtime that has more to read goes on at once only while samples wait for it. */
+static void on_caught_up(void *tracker, struct tracked *tracked, bool behind)
+{
+	if (behind && !TAILQ_EMPTY(&tracked->waiting))
+		unsettle(tracker, tracked);
+}
+
+static struct catch_up catch_up_for(struct tracker *tracker, const struct tracked *tracked,
+				    u64 time)
+{
+	u64 oldest = TAILQ_EMPTY(&tracked->waiting) ? time : MIN(time, tracked->oldest_waiting);
+	enum eagerness eagerness = tracker->eagerness;
+
+	if (!is_target(tracker, tracked->pid))
+		eagerness = EAGER_NEVER;
+	else if (eagerness != EAGER_NEVER && hashmap_find(&tracker->named, tracked->pid))
+		eagerness = EAGER_ALL;
+	return (struct catch_up){ .eagerness = eagerness,
+				  .table_time = TABLE_TIME,
+				  .oldest_time = oldest - MIN(oldest, AFTERLIFE),
+				  .done = on_caught_up,
+				  .arg = tracker };
+}
+
+void tracker_prepare(struct tracker *tracker, pid_t pid, u64 table_time)
 {
 	struct tracked *tracked = tracker_find(tracker, pid, clock_now());
+	struct catch_up request = catch_up_for(tracker, tracked, 0);
 
-	process_load_tables(tracked->subject.process, deadline);
-	tracker_publish(tracker, tracked);
+	request.open = true;
+	request.table_time = table_time;
+	upkeep_post_catch_up(tracked, &request);
 }
 
-static void catch_up(struct tracker *tracker, struct tracked *tracked, u64 now)
+/* False if the image has to stay in the list for a later advance. */
+static bool post_catch_up(struct tracker *tracker, struct tracked *tracked, u64 time)
 {
-	struct subject *subject = &tracked->subject;
-	struct process *process = subject->process;
-	bool remapped = subject->mappings_seen != process->mapping_changes, eager = false;
+	struct catch_up request;
 
-	if (remapped && tracker->eagerness != EAGER_NEVER && is_target(tracker, process->pid)) {
-		process_hold_files(process);
-		eager = tracked->scanned &&
-			(tracker->eagerness == EAGER_ALL ||
-			 hashmap_find(&tracker->named, process->pid) || subject_has_vm(subject));
+	if (!tracked->needs_catch_up && time < tracked->caught_up_at + REFRESH_PERIOD)
+		return true;
+	if (tracked->catch_ups >= CATCH_UP_LIMIT) {
+		upkeep_post_records(tracked);
+		return false;
 	}
-	if (process->ended_at || !(eager || process->opened)) {
-		withdraw(tracker, tracked);
-		return;
-	}
-	if (remapped || now >= subject->refreshed_at + REFRESH_PERIOD)
-		subject_refresh(subject, 0);
-	if (eager)
-		process_load_tables(process, now + PRELOAD_TIME);
-	tracker_publish(tracker, tracked);
+	request = catch_up_for(tracker, tracked, time);
+	upkeep_post_catch_up(tracked, &request);
+	return true;
 }
 
 /* A leader's exit is not the process's; a pidfd becomes readable when the last thread is gone. */
@@ -298,19 +321,18 @@ static bool has_exited(pid_t pid)
 
 static bool is_over(const struct tracked *tracked, u64 time)
 {
-	const struct process *process = tracked->subject.process;
-
-	return process->ended_at && !tracked->holds &&
-	       process->ended_at + (process->opened ? AFTERLIFE : 0) < time;
+	return tracked->ended_at && !tracked->jobs && !tracked->listed &&
+	       TAILQ_EMPTY(&tracked->waiting) &&
+	       tracked->ended_at + (tracked->sampled ? AFTERLIFE : 0) < time;
 }
 
-static void check_liveness(struct tracker *tracker, struct tracked *tracked, u64 now)
+static void check_liveness(struct tracked *tracked, u64 now)
 {
-	if (tracked->subject.process->ended_at ||
+	if (tracked->ended_at ||
 	    (!tracked->thread_exited && now < tracked->checked_at + LIVENESS_PERIOD))
 		return;
-	if (has_exited(tracked->subject.process->pid))
-		end(tracker, tracked, now);
+	if (has_exited(tracked->pid))
+		end(tracked, now);
 	/* The record of an exit comes before the exit is complete, so look twice. */
 	if (now > tracked->checked_at + 2 * SECOND) {
 		tracked->checked_at = now - (tracked->thread_exited ? LIVENESS_PERIOD - SECOND : 0);
@@ -318,49 +340,72 @@ static void check_liveness(struct tracker *tracker, struct tracked *tracked, u64
 	}
 }
 
+/* No walk of this image uses table space that was freed before the time that this gives. */
+static u64 settled_until(struct tracked *tracked, u64 now)
+{
+	u64 working_since = (u64)tracked->working_since ?: now;
+	u64 waiting_since = tracked->catch_ups ? tracked->caught_up_at : now;
+
+	if (now < MIN(working_since, waiting_since) + STUCK_TIME)
+		return MIN(tracked->unsettled_since ?: now, working_since);
+	tracked_withdraw(tracked);
+	return now;
+}
+
 static void sweep(struct tracker *tracker, u64 time)
 {
-	AUTO_VEC pid_list over = { 0 };
-	u64 now = clock_now();
+	bool short_of_memory = budget_room(tracker->services->budget, USE_RUNTIMES) < 0;
+	u64 now = clock_now(), settled = time;
 	size_t kept = 0;
 
-	hashmap_for_each(entry, &tracker->processes) {
-		struct tracked *tracked = entry->pointer;
+	vec_for_each(each, &tracker->images) {
+		struct tracked *tracked = *each;
+		u64 until = settled_until(tracked, now);
 
-		check_liveness(tracker, tracked, now);
-		process_forget_replaced(tracked->subject.process, time - MIN(time, AFTERLIFE));
+		settled = MIN(settled, until);
+		check_liveness(tracked, now);
 		if (is_over(tracked, time)) {
-			vec_push(&over, entry->key);
-			tracked_destroy(tracked);
+			if (hashmap_get(&tracker->processes, tracked->pid) == tracked)
+				hashmap_remove(&tracker->processes, tracked->pid);
+			upkeep_post_destroy(tracked);
+			continue;
 		}
+		/* A catch-up forgets former mappings, and makes the runtimes give memory back. */
+		if (!tracked->ended_at &&
+		    (tracked->has_replaced || (short_of_memory && tracked->sampled)))
+			touch(tracker, tracked);
+		tracker->images.items[kept++] = tracked;
 	}
-	vec_for_each(pid, &over)
-		hashmap_remove(&tracker->processes, *pid);
-	vec_for_each(tracked, &tracker->former) {
-		if (is_over(*tracked, time))
-			tracked_destroy(*tracked);
-		else
-			tracker->former.items[kept++] = *tracked;
-	}
-	tracker->former.count = kept;
-	file_cache_collect(tracker->files, now);
+	tracker->images.count = kept;
+	post_chore(tracker, &tracker->space, collect_space, settled);
+	post_chore(tracker, &tracker->files, collect_files, now);
+}
+
+/* Every image whose tables are in the kernel may refer to one that was evicted. */
+static void follow_evictions(struct tracker *tracker)
+{
+	u32 evictions = file_cache_evictions(tracker->services->files);
+
+	if (tracker->evictions == evictions)
+		return;
+	tracker->evictions = evictions;
+	hashmap_for_each(entry, &tracker->processes)
+		unsettle(tracker, entry->pointer);
 }
 
 void tracker_advance(struct tracker *tracker, u64 time)
 {
-	sideband_read(tracker->sideband, time, on_record, tracker);
+	size_t kept = 0;
+
+	read_records(tracker, time);
+	follow_evictions(tracker);
 	vec_for_each(tracked, &tracker->touched) {
-		(*tracked)->listed = false;
-		catch_up(tracker, *tracked, clock_now());
+		(*tracked)->listed = !post_catch_up(tracker, *tracked, time);
+		if ((*tracked)->listed)
+			tracker->touched.items[kept++] = *tracked;
 	}
-	tracker->touched.count = 0;
-	if (tracker->evictions != file_cache_evictions(tracker->files)) {
-		tracker->evictions = file_cache_evictions(tracker->files);
-		hashmap_for_each(entry, &tracker->processes)
-			tracker_publish(tracker, entry->pointer);
-	}
-	/* No process that was forked up to this time still has its parent's blocks. */
-	store_collect(file_cache_store(tracker->files), time);
+	tracker->touched.count = kept;
+	tracker->advanced_to = time;
 	if (time >= tracker->swept_at + (tracker->eagerness ? SWEEP_PERIOD : 4 * SWEEP_PERIOD)) {
 		tracker->swept_at = time;
 		sweep(tracker, time);
@@ -371,10 +416,9 @@ void tracker_pids(const struct tracker *tracker, pid_list *out)
 {
 	hashmap_for_each(entry, &tracker->processes) {
 		const struct tracked *tracked = entry->pointer;
-		const struct process *process = tracked->subject.process;
 
-		if (!process->ended_at && (process->opened || is_target(tracker, process->pid)))
-			vec_push(out, process->pid);
+		if (!tracked->ended_at && (tracked->sampled || is_target(tracker, tracked->pid)))
+			vec_push(out, tracked->pid);
 	}
 }
 

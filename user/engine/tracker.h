@@ -1,56 +1,37 @@
-/* Follows the target's processes through fork, exec, mmap and exit, and publishes their tables. */
+/*
+ * Follows the target's processes through fork, exec, mmap and exit, on the drain. It decides when
+ * each of them gets a job, and never reads from one itself.
+ */
 #pragma once
 
-#include "base/hashmap.h"
-#include "engine/subject.h"
-#include "kernel/kernel.h"
+#include "engine/upkeep.h"
 
 struct tracker;
 
-struct tracked {
-	struct subject subject;
-
-	/* The namer's caches, which hold profile ids. Their entries are blocks to free(). */
-	struct hashmap frames;
-	struct hashmap contexts;
-	u64 contexts_at, remapped_at;
-	u32 naming_era; /* changes when names that were cached may no longer hold */
-	u32 holds;	/* samples that wait for a name keep it alive */
-
-	u32 published;	 /* the generation in the kernel, or 0 */
-	bool inherited;	 /* the kernel may have given it its parent's tables */
-	bool superseded; /* a fork or exec that is still in the queue ends it */
-	u64 published_at, checked_at;
-	bool scanned, listed, thread_exited, told_32_bit;
-};
-
-enum eagerness {
-	EAGER_NEVER, /* nothing is read from a process before it is sampled */
-	EAGER_VMS, /* files are held at once; a process that was named or has a VM is made ready */
-	EAGER_ALL, /* every process is */
-};
-
-/* Logs why it fails. */
-int tracker_create(struct kernel *kernel, struct file_cache *files, int epoll_fd,
-		   enum eagerness eagerness, struct tracker **out);
+/* Sets `services->sideband`. Logs why it fails. */
+int tracker_create(struct services *services, int epoll_fd, enum eagerness eagerness,
+		   struct tracker **out);
+/* The loader must have been destroyed. */
 void tracker_destroy(struct tracker *tracker);
 
 /* Follows a process and its new children, or with pid 0 the machine. Logs why it fails. */
 int tracker_follow(struct tracker *tracker, pid_t pid);
-/* Makes a running process ready, and loads its tables until `deadline`. */
-void tracker_prepare(struct tracker *tracker, pid_t pid, u64 deadline);
-/* Gives the kernel the tables that were built since the last time. */
-void tracker_publish(struct tracker *tracker, struct tracked *tracked);
+/* Has a running process made ready. Its large tables are begun for at most `table_time`. */
+void tracker_prepare(struct tracker *tracker, pid_t pid, u64 table_time);
 
-/* The image that the process had at `time`. Times must rise, give or take a little. */
+/* The image that a sampled process had at `time`. Times must rise, give or take a little. */
 struct tracked *tracker_find(struct tracker *tracker, pid_t pid, u64 time);
 /* The same for a sample that the kernel walked with no tables, and so may know better than we. */
 struct tracked *tracker_find_unknown(struct tracker *tracker, pid_t pid, u64 time);
+/* Posts a job that has the image's subject, after its records and before a catch-up. */
+void tracker_post(struct tracker *tracker, struct tracked *tracked, struct process_job *job);
 
-/* All samples up to `time` are handled: catches up with the processes, and publishes. */
+/* All samples up to `time` have been taken in: has the processes caught up with, and published. */
 void tracker_advance(struct tracker *tracker, u64 time);
 
 void tracker_forget_names(struct tracker *tracker);
+/* Forgets the names of the processes that have most, until all take at most `limit` bytes. */
+void tracker_limit_names(struct tracker *tracker, size_t limit);
 /* Appends the processes that run. */
 void tracker_pids(const struct tracker *tracker, pid_list *out);
 size_t tracker_count(const struct tracker *tracker);

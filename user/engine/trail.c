@@ -17,27 +17,29 @@ static void cut(struct trail *trail, const struct frame *callers, size_t count)
 	trail->steps.count = same;
 }
 
-bool trails_push(struct trails *trails, u32 tid, struct namer *namer, struct tracked *tracked,
-		 struct frame_query query, const struct frame *callers, size_t count,
-		 struct named_stack *stack)
+void trails_forget(struct trails *trails, u32 tid)
+{
+	trails->by_tid[tid % TRAIL_COUNT].steps.count = 0;
+}
+
+size_t trails_push(struct trails *trails, u32 tid, struct namer *namer,
+		   const struct name_source *source, const struct frame *callers, size_t count,
+		   struct named_stack *stack)
 {
 	struct trail *trail = &trails->by_tid[tid % TRAIL_COUNT];
 
-	/* A sample that waited may be older than the mapping that the trail knows. */
-	if (trail->era != tracked->naming_era || trail->root != stack->id ||
-	    query.time < tracked->remapped_at)
+	if (trail->era != source->tracked->naming_era || trail->root != stack->id)
 		trail->steps.count = 0;
-	trail->era = tracked->naming_era;
+	trail->era = source->tracked->naming_era;
 	trail->root = stack->id;
 	cut(trail, callers, count);
 	if (trail->steps.count)
 		*stack = trail->steps.items[trail->steps.count - 1].named;
-	for (size_t left = count - trail->steps.count; left--;) {
-		query.frame = callers[left];
-		if (!namer_push(namer, tracked, &query, stack))
-			return false;
+	for (size_t left = count - trail->steps.count; left; left--) {
+		if (!namer_push(namer, source, &callers[left - 1], stack))
+			return left;
 		if (stack->lasting)
-			vec_push(&trail->steps, { query.frame, *stack });
+			vec_push(&trail->steps, { callers[left - 1], *stack });
 	}
-	return true;
+	return 0;
 }

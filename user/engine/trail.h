@@ -22,7 +22,12 @@ struct trails {
 
 void trails_deinit(struct trails *trails);
 
-/* namer_push() for each of `count` callers, which are innermost first. */
-bool trails_push(struct trails *trails, u32 tid, struct namer *namer, struct tracked *tracked,
-		 struct frame_query query, const struct frame *callers, size_t count,
-		 struct named_stack *stack);
+/*
+ * namer_push() for each of `count` callers, which are innermost first. Returns how many of them are
+ * left when one has to be looked up, or 0.
+ */
+size_t trails_push(struct trails *trails, u32 tid, struct namer *namer,
+		   const struct name_source *source, const struct frame *callers, size_t count,
+		   struct named_stack *stack);
+/* Makes the thread's next stack be named from its root. */
+void trails_forget(struct trails *trails, u32 tid);

@@ -25,8 +25,7 @@ struct object {
 	bool tried_mini, tried_lines, tried_golang, tried_functions, tried_derived;
 };
 
-/* The separate debug file, from debuginfod if need be, and the image in .gnu_debugdata; or NULL. */
-struct elf_file *object_debug_file(struct object *object);
+/* The image in .gnu_debugdata, or NULL. */
 struct elf_file *object_mini_file(struct object *object);
 
 /* The start of the first FDE after an address, or ~0. */

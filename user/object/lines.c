@@ -2,11 +2,16 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <gelf.h>
 
 /* libdw holds every debug section in memory, decompressed. */
 #define DWARF_SIZE_LIMIT (512ULL << 20)
 #define RANGE_LIMIT (4U << 20)
 #define TREE_DEPTH_LIMIT 128
+/* Roughly what libdw keeps for each unit that it has seen, and for each row of a line table. */
+#define UNIT_BYTES 1024
+#define INDEXED_UNIT_BYTES (16 << 10)
+#define ROW_BYTES 48
 
 /* Code that belongs to a unit, by its index; or to a function, by the offset of its DIE. */
 struct span {
@@ -37,6 +42,31 @@ struct lines {
 	size_t memory, range_count;
 };
 
+/* libdw would read these too, though they say nothing of lines and are often the largest. */
+static bool is_unused(const struct elf_file *file, const Elf64_Shdr *section)
+{
+	static const char *const parts[] = { "debug_loc",   "debug_mac",     "debug_pub",
+					     "debug_frame", "debug_gnu_pub", "debug_names" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		if (strstr(elf_file_section_name(file, section), parts[i]))
+			return true;
+	}
+	return false;
+}
+
+/* Changes only the headers in libelf's memory. */
+static void hide_unused_sections(const struct elf_file *file, Elf *elf)
+{
+	vec_for_each(section, &file->sections) {
+		GElf_Shdr header = *section;
+
+		header.sh_type = SHT_NOBITS;
+		if (is_unused(file, section))
+			gelf_update_shdr(elf_getscn(elf, section - file->sections.items), &header);
+	}
+}
+
 static u64 size_when_loaded(const struct elf_file *file, const Elf64_Shdr *section)
 {
 	const char *name = elf_file_section_name(file, section);
@@ -53,17 +83,37 @@ static u64 size_when_loaded(const struct elf_file *file, const Elf64_Shdr *secti
 	return strstr(name, "debug") || section->sh_type == SHT_STRTAB ? section->sh_size : 0;
 }
 
-static bool open_dwarf(struct lines *lines, const struct elf_file *file, struct dwarf_file *out)
+static u64 sections_size(const struct elf_file *file)
 {
-	vec_for_each(section, &file->sections) {
-		u64 size = size_when_loaded(file, section);
+	u64 total = 0;
 
-		if (size > DWARF_SIZE_LIMIT - lines->memory)
-			return false;
-		lines->memory += size;
+	vec_for_each(section, &file->sections) {
+		if (!is_unused(file, section))
+			total += MIN(size_when_loaded(file, section), DWARF_SIZE_LIMIT + 1);
 	}
+	return total;
+}
+
+size_t lines_cost(const struct elf_file *file, const struct elf_file *shared)
+{
+	u64 size;
+
+	/* Left to itself, libdw would open whatever path the link gives, and map it. */
+	if (elf_file_section(file, ".gnu_debugaltlink") && !shared)
+		return 0;
+	if (!elf_file_section(file, ".debug_info") && !elf_file_section(file, ".zdebug_info"))
+		return 0;
+	size = sections_size(file) + (shared ? sections_size(shared) : 0);
+	return size <= DWARF_SIZE_LIMIT ? size : 0;
+}
+
+static bool open_dwarf(const struct elf_file *file, struct dwarf_file *out)
+{
 	out->elf = elf_file_begin(file);
-	out->dwarf = out->elf ? dwarf_begin_elf(out->elf, DWARF_C_READ, NULL) : NULL;
+	if (!out->elf)
+		return false;
+	hide_unused_sections(file, out->elf);
+	out->dwarf = dwarf_begin_elf(out->elf, DWARF_C_READ, NULL);
 	return out->dwarf;
 }
 
@@ -103,6 +153,7 @@ static void index_units(struct lines *lines)
 
 		if (!dwarf_offdie(dwarf, at + header_size, &unit.die))
 			continue;
+		lines->memory += UNIT_BYTES;
 		add_spans(lines, &lines->unit_spans, &unit.die, lines->units.count);
 		if (lines->unit_spans.list.count > before)
 			vec_push(&lines->units, unit);
@@ -112,17 +163,15 @@ static void index_units(struct lines *lines)
 
 struct lines *lines_create(const struct elf_file *file, const struct elf_file *shared)
 {
+	size_t cost = lines_cost(file, shared);
 	struct lines *lines;
 
-	/* Left to itself, libdw would open whatever path the link gives, and map it. */
-	if (elf_file_section(file, ".gnu_debugaltlink") && !shared)
-		return NULL;
-	if (!elf_file_section(file, ".debug_info") && !elf_file_section(file, ".zdebug_info"))
+	if (!cost)
 		return NULL;
 	lines = xcalloc(1, sizeof(*lines));
 	lines->file = file;
-	if (!open_dwarf(lines, file, &lines->main) ||
-	    (shared && !open_dwarf(lines, shared, &lines->shared))) {
+	lines->memory = cost;
+	if (!open_dwarf(file, &lines->main) || (shared && !open_dwarf(shared, &lines->shared))) {
 		lines_destroy(lines);
 		return NULL;
 	}
@@ -183,6 +232,16 @@ static void index_functions(struct lines *lines, struct unit *unit)
 			depth--;
 	}
 	vec_sort(&unit->functions.list, compare_leading_u64);
+}
+
+static void index_unit(struct lines *lines, struct unit *unit)
+{
+	Dwarf_Lines *rows;
+	size_t count = 0;
+
+	index_functions(lines, unit);
+	dwarf_getsrclines(&unit->die, &rows, &count);
+	lines->memory += INDEXED_UNIT_BYTES + count * ROW_BYTES;
 	unit->is_indexed = true;
 }
 
@@ -261,7 +320,7 @@ size_t lines_find(struct lines *lines, u64 address, struct source_frame frames[I
 		return 0;
 	unit = &lines->units.items[span->owner];
 	if (!unit->is_indexed)
-		index_functions(lines, unit);
+		index_unit(lines, unit);
 	frames[0] = (struct source_frame){ 0 };
 	read_line(unit, address, &frames[0]);
 	span = find_span(&unit->functions, address);

@@ -14,7 +14,11 @@ struct source_frame {
 
 struct lines;
 
-/* NULL if `file` has no DWARF, too much, or lacks the `shared` file that dwz made for it. */
+/*
+ * The heap that lines_create() would take; 0 if `file` has no DWARF, too much, or lacks the
+ * `shared` file that dwz made for it. Then lines_create() gives NULL.
+ */
+size_t lines_cost(const struct elf_file *file, const struct elf_file *shared);
 struct lines *lines_create(const struct elf_file *file, const struct elf_file *shared);
 void lines_destroy(struct lines *lines);
 size_t lines_memory(const struct lines *lines);

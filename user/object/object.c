@@ -2,12 +2,8 @@
 #include <errno.h>
 #include <libelf.h>
 
-#include "arch.h"
 #include "object/debug_file.h"
-#include "object/golang.h"
 #include "object/internal.h"
-#include "object/lines.h"
-#include "object/symbols.h"
 
 static struct object *create(struct elf_file *file, const char *path)
 {
@@ -54,19 +50,6 @@ int object_open_memory(const void *image, size_t size, const char *name, struct 
 	return 0;
 }
 
-void object_trim(struct object *object)
-{
-	lines_destroy(TAKE(object->lines));
-	symbols_destroy(TAKE(object->symbols));
-	elf_file_destroy(TAKE(object->mini));
-	elf_end(TAKE(object->file->libelf));
-	golang_destroy(TAKE(object->golang));
-	vec_free(&object->functions);
-	vec_free(&object->derived);
-	object->tried_mini = object->tried_lines = object->tried_golang = false;
-	object->tried_functions = object->tried_derived = false;
-}
-
 void object_destroy(struct object *object)
 {
 	if (!object)
@@ -77,25 +60,6 @@ void object_destroy(struct object *object)
 	elf_file_destroy(object->file);
 	free(object->path);
 	free(object);
-}
-
-size_t object_memory(const struct object *object)
-{
-	return sizeof(*object) + elf_file_memory(object->file) + elf_file_memory(object->debug) +
-	       elf_file_memory(object->mini) + symbols_memory(object->symbols) +
-	       lines_memory(object->lines) + golang_memory(object->golang) +
-	       (object->functions.capacity + object->derived.capacity) *
-		       sizeof(struct address_range);
-}
-
-struct elf_file *object_debug_file(struct object *object)
-{
-	if (!object->debug && !object->asked_debuginfod &&
-	    !elf_file_section(object->file, ".debug_info")) {
-		object->asked_debuginfod = true;
-		object->debug = debug_file_download(object->file->build_id);
-	}
-	return object->debug;
 }
 
 struct elf_file *object_mini_file(struct object *object)
@@ -109,6 +73,11 @@ struct elf_file *object_mini_file(struct object *object)
 void object_lock(struct object *object)
 {
 	pthread_mutex_lock(&object->lock);
+}
+
+bool object_try_lock(struct object *object)
+{
+	return pthread_mutex_trylock(&object->lock) == 0;
 }
 
 void object_unlock(struct object *object)
@@ -142,7 +111,7 @@ static bool find_offset(const struct elf_file *file, u64 offset, u32 flags, u64 
 {
 	vec_for_each(segment, &file->segments) {
 		/* A mapping starts at a page, which may be before its segment. */
-		u64 slack = segment->p_offset % ARCH_PAGE_SIZE;
+		u64 slack = segment->p_offset % getpagesize();
 
 		if (segment->p_type == PT_LOAD && (segment->p_flags & flags) == flags &&
 		    offset - (segment->p_offset - slack) < segment->p_filesz + slack) {

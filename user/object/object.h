@@ -31,6 +31,7 @@ DEFINE_AUTO(object)
  * and build id, the conversions of offsets, and object_read() need no lock.
  */
 void object_lock(struct object *object);
+bool object_try_lock(struct object *object);
 void object_unlock(struct object *object);
 
 const char *object_path(const struct object *object);
@@ -38,10 +39,32 @@ const char *object_path(const struct object *object);
 int object_fd(const struct object *object);
 /* In hexadecimal, or "". */
 const char *object_build_id(struct object *object);
-/* Roughly the heap that it holds. */
+
+/* What an object reads when it is first needed, and can read again. */
+enum object_part {
+	OBJECT_LAYOUTS, /* only while object_build_cfi() runs */
+	OBJECT_SYMBOLS,
+	OBJECT_LINES,
+	OBJECT_PART_COUNT,
+};
+
+/* Roughly the most heap that reading a part takes; 0 if it has been read, or there is none. */
+size_t object_cost(const struct object *object, enum object_part part);
+/* Roughly the heap that it holds in all, and the part of that which holds lines. */
 size_t object_memory(const struct object *object);
-/* Frees whatever can be read again. Names that it handed out become invalid. */
+size_t object_lines_memory(const struct object *object);
+/* Frees whatever can be read again, or only the lines. Names that it handed out become invalid. */
 void object_trim(struct object *object);
+void object_drop_lines(struct object *object);
+
+/* Whether lines for this address may be had, but have not been read. */
+bool object_lacks_lines(struct object *object, u64 address);
+/*
+ * These two may take long, and so lock the object only to add what they have read. Only one thread
+ * may call them. The first asks debuginfod, once, for a debug file that the object lacks.
+ */
+void object_fetch_debug_file(struct object *object);
+void object_load_lines(struct object *object);
 
 /* The address of the code at a file offset, as an executable mapping gives it, and back. */
 bool object_offset_to_address(struct object *object, u64 offset, u64 *address);
@@ -74,6 +97,10 @@ struct Elf *object_elf(struct object *object);
  * list's code bounds. It always adds one at least: "libfoo.so+0x1a2b" where there is no symbol.
  */
 void object_symbolize(struct object *object, u64 address, struct symbol_list *out);
+/* The same with lines only if they have been read. */
+void object_symbolize_loaded(struct object *object, u64 address, struct symbol_list *out);
+/* Adds "libfoo.so+0x1a2b" for the address itself, and reads nothing. */
+void object_symbolize_offset(const struct object *object, u64 address, struct symbol_list *out);
 
 /* Builds the table of frame layouts, one block that the caller frees. */
 int object_build_cfi(struct object *object, struct cfi_table **out);

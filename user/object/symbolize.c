@@ -5,15 +5,6 @@
 #include "object/plt.h"
 #include "object/symbols.h"
 
-static size_t find_source(struct object *object, u64 address, struct source_frame *frames)
-{
-	if (!object->tried_lines)
-		object->lines = lines_create(object_debug_file(object) ?: object->file,
-					     object->shared_debug);
-	object->tried_lines = true;
-	return object->lines ? lines_find(object->lines, address, frames) : 0;
-}
-
 static char *name_by_symbol(struct object *object, u64 address, struct address_range *bounds)
 {
 	AUTO_FREE char *stored = plt_target_at(object, address, bounds);
@@ -57,18 +48,30 @@ static void add_symbol(const struct object *object, u64 address, struct source_f
 					       .flags = inlined ? SYMBOL_INLINED : 0 });
 }
 
+static size_t find_in_go_table(struct object *object, u64 address, struct source_frame *frames,
+			       struct address_range *bounds)
+{
+	if (!object->tried_golang)
+		object->golang = golang_create(object->file);
+	object->tried_golang = true;
+	return object->golang ? golang_find(object->golang, address, frames, bounds) : 0;
+}
+
 /* Go's own table is there in every Go program, and far cheaper than its DWARF. */
+bool object_lacks_lines(struct object *object, u64 address)
+{
+	struct source_frame frames[INLINE_DEPTH_LIMIT];
+	struct address_range bounds;
+
+	return !object->tried_lines && !find_in_go_table(object, address, frames, &bounds);
+}
+
 static bool add_go_names(struct object *object, u64 address, struct address_range *bounds,
 			 struct symbol_list *out)
 {
 	struct source_frame frames[INLINE_DEPTH_LIMIT];
-	size_t count = 0;
+	size_t count = find_in_go_table(object, address, frames, bounds);
 
-	if (!object->tried_golang)
-		object->golang = golang_create(object->file);
-	object->tried_golang = true;
-	if (object->golang)
-		count = golang_find(object->golang, address, frames, bounds);
 	for (size_t i = 0; i < count; i++)
 		add_symbol(object, address, frames[i], i + 1 < count, out);
 	return count;
@@ -78,7 +81,7 @@ static void add_names(struct object *object, u64 address, struct address_range *
 		      struct symbol_list *out)
 {
 	struct source_frame frames[INLINE_DEPTH_LIMIT];
-	size_t count = find_source(object, address, frames);
+	size_t count = object->lines ? lines_find(object->lines, address, frames) : 0;
 
 	if (!count)
 		frames[count++] = (struct source_frame){ 0 };
@@ -96,7 +99,7 @@ static void add_names(struct object *object, u64 address, struct address_range *
 	}
 }
 
-void object_symbolize(struct object *object, u64 address, struct symbol_list *out)
+void object_symbolize_loaded(struct object *object, u64 address, struct symbol_list *out)
 {
 	struct address_range bounds = { 0 };
 
@@ -104,4 +107,20 @@ void object_symbolize(struct object *object, u64 address, struct symbol_list *ou
 		add_names(object, address, &bounds, out);
 	out->code_start = bounds.start;
 	out->code_size = bounds.end - bounds.start;
+}
+
+void object_symbolize(struct object *object, u64 address, struct symbol_list *out)
+{
+	if (object_lacks_lines(object, address)) {
+		object_fetch_debug_file(object);
+		object_load_lines(object);
+	}
+	object_symbolize_loaded(object, address, out);
+}
+
+void object_symbolize_offset(const struct object *object, u64 address, struct symbol_list *out)
+{
+	AUTO_FREE char *name = xformat("%s+0x%llx", basename(object->path), address);
+
+	add_symbol(object, address, (struct source_frame){ .name = name }, false, out);
 }

@@ -9,6 +9,7 @@
 #define ALIAS_LIMIT 32
 #define NESTING_LIMIT 8
 #define KEPT_ALIASES 4096
+#define KEPT_NAME_BYTES 128 /* a typical name and its place in a hash table */
 
 enum source {
 	SOURCE_DYNAMIC,
@@ -37,6 +38,7 @@ struct symbols {
 	VEC(struct function) functions; /* by address */
 	struct hashmap found_names;	/* the strings that look-ups handed out */
 	struct hashmap aliases; /* the names that were chosen, by the index in `functions` */
+	bool is_indexed;
 };
 
 void symbols_destroy(struct symbols *symbols)
@@ -64,7 +66,13 @@ size_t symbols_memory(const struct symbols *symbols)
 
 		size += source->names.size + (source->name_hashes ? source->table.count * 4 : 0);
 	}
+	size += (symbols->aliases.count + symbols->found_names.count) * KEPT_NAME_BYTES;
 	return size + sizeof(*symbols) + symbols->functions.capacity * sizeof(struct function);
+}
+
+bool symbols_are_indexed(const struct symbols *symbols)
+{
+	return symbols && symbols->is_indexed;
 }
 
 static struct source_table *open_source(struct object *object, enum source which)
@@ -289,6 +297,7 @@ static void index_functions(struct object *object)
 				  &(struct function_visit){ .object = object, .source = i });
 		source->is_indexed = grew = true;
 	}
+	object->symbols->is_indexed = true;
 	if (!grew)
 		return;
 	vec_sort(&object->symbols->functions, compare_functions);

@@ -11,6 +11,8 @@ struct symbol_table;
 
 void symbols_destroy(struct symbols *symbols);
 size_t symbols_memory(const struct symbols *symbols);
+/* Whether addresses can be named with no more reading. */
+bool symbols_are_indexed(const struct symbols *symbols);
 
 const struct symbol_table *symbols_dynamic_table(struct object *object);
 

@@ -36,22 +36,28 @@ static bool is_turned_off(const struct runtime_ops *ops)
 	return names && strcasestr(names, ops->name);
 }
 
-static void analyze(struct shared_file *file, enum owner owner)
+static void analyze(struct file_cache *cache, struct shared_file *file, enum owner owner)
 {
 	const struct runtime_ops *ops = registry[owner];
 	struct file_analysis analysis = { .destroy = ops->free_analysis ?: free };
+	const char *path = object_path(file->object);
+	size_t reserved = 0;
 
-	if (ops->analyze && ops->analyze(file->object, &analysis.result, &analysis.why) &&
-	    !analysis.why)
+	/* Whole stacks depend on an analysis, so it has the same right to memory as a table. */
+	if (ops->analyze && !file_cache_reserve(cache, file, OBJECT_SYMBOLS, USE_TABLES, &reserved))
 		analysis.why =
-			xformat("%s in %s cannot be read", ops->name, object_path(file->object));
+			xformat("there is no room to read the symbols of %s in %s; raise --memory",
+				ops->name, path);
+	else if (ops->analyze && ops->analyze(file->object, &analysis.result, &analysis.why))
+		analysis.why = analysis.why ?: xformat("%s in %s cannot be read", ops->name, path);
+	file_cache_settle(cache, file, &reserved);
 	if (!file->analyses)
 		file->analyses = xcalloc(OWNER_COUNT, sizeof(*file->analyses));
 	file->analyses[owner] = analysis;
 	file->matched |= 1U << owner;
 }
 
-owner_set runtimes_in_file(struct shared_file *file)
+owner_set runtimes_in_file(struct file_cache *cache, struct shared_file *file)
 {
 	if (__atomic_load_n(&file->analyzed, __ATOMIC_ACQUIRE))
 		return file->matched;
@@ -61,7 +67,7 @@ owner_set runtimes_in_file(struct shared_file *file)
 
 		if (!file->analyzed && ops->match && !is_turned_off(ops) &&
 		    ops->match(file->object))
-			analyze(file, owner);
+			analyze(cache, file, owner);
 	}
 	__atomic_store_n(&file->analyzed, true, __ATOMIC_RELEASE);
 	object_unlock(file->object);

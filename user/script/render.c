@@ -114,7 +114,7 @@ static char *kernel_symbol(struct renderer *renderer, u64 address)
 {
 	CLEANUP(symbol_list_deinit) struct symbol_list list = { 0 };
 
-	engine_symbolize(renderer->engine, 0, address, &list);
+	engine_symbolize_kernel(renderer->engine, address, &list);
 	return list.symbols.count ? xdup_string(list.symbols.items[0].name)
 				  : xformat("%#llx", address);
 }

@@ -1,7 +1,11 @@
-/* The files that processes map, each opened once, with their CFI tables kept under a cap. */
+/*
+ * The files that processes map, each opened once, with their frame layouts, symbols and lines kept
+ * within a budget. Any thread may call these functions; most of them may wait for a file.
+ */
 #pragma once
 
 #include "object/object.h"
+#include "target/budget.h"
 #include "target/store.h"
 
 struct file_cache;
@@ -16,17 +20,21 @@ struct file_analysis {
 struct shared_file {
 	struct object *object; /* NULL unless it is an ELF file that can be read */
 	bool is_elf;
-	table_ref table;
-	bool no_table; /* none can be built */
-	u64 used_at;
+	_Atomic table_ref table;
+	_Atomic bool no_table; /* none can be built */
+	_Atomic u64 used_at;
+
 	bool analyzed;			/* the runtimes have looked at it */
 	owner_set matched;		/* those that are in it */
 	owner_set warned;		/* those about which the user has had a warning */
 	struct file_analysis *analyses; /* by owner; NULL if it holds no runtime */
 
+	/* The rest is the cache's own. */
 	u64 key, table_key;
-	u32 users;
-	bool trimmed;
+	_Atomic u32 users;
+	_Atomic u64 named_at;
+	_Atomic u64 refused_at[OBJECT_PART_COUNT]; /* when there was last no room for each */
+	size_t symbols_bytes, lines_bytes, trimmed_bytes;
 };
 
 /* Where to find a mapped file. */
@@ -38,13 +46,15 @@ struct file_origin {
 	const char *path;
 };
 
-/* CFI tables may take `table_limit` bytes of the store. */
+/* CFI tables may take `table_limit` bytes of the store. The budget begins with no limit. */
 struct file_cache *file_cache_create(struct store *store, size_t table_limit);
 void file_cache_destroy(struct file_cache *cache);
 
 struct store *file_cache_store(const struct file_cache *cache);
+struct budget *file_cache_budget(struct file_cache *cache);
 size_t file_cache_count(const struct file_cache *cache);
-/* Grows when a table is evicted. Whoever published one must then do so again, within a tick. */
+/* Grows when a table is evicted. Whoever published one must publish again before the
+ * table space is next collected. */
 u32 file_cache_evictions(const struct file_cache *cache);
 
 /* Each gives a reference to release, or NULL. This is the mapped file, never a newer one. */
@@ -56,7 +66,30 @@ struct shared_file *file_cache_open_vdso(struct file_cache *cache);
 struct shared_file *shared_file_retain(struct shared_file *file);
 void shared_file_release(struct shared_file *file);
 
-/* Gives the file a table, or sets its `no_table`. */
+/* Whether the file has no table yet, and file_cache_load_table() would try to build one. */
+bool shared_file_needs_table(const struct shared_file *file);
+/* Gives the file a table or sets its `no_table`, unless there is no room just now. */
 void file_cache_load_table(struct file_cache *cache, struct shared_file *file);
+
+/*
+ * Adds the names at an address of the file's object, with as much detail as the budget has room
+ * for. False if that was not even the function's name. Only one thread at a time may ask this of a
+ * file.
+ */
+bool file_cache_symbolize(struct file_cache *cache, struct shared_file *file, u64 address,
+			  struct symbol_list *out);
+
+/*
+ * Sets room aside for reading a part of the file's object, which the caller has locked. To find it,
+ * things less useful than `use` are freed, and others' reading is waited for. False if there is
+ * none.
+ */
+bool file_cache_reserve(struct file_cache *cache, struct shared_file *file, enum object_part part,
+			enum budget_use use, size_t *reserved);
+/* Ends a reservation, and charges the budget with what the object holds now. */
+void file_cache_settle(struct file_cache *cache, struct shared_file *file, size_t *reserved);
+/* Frees lines, and then symbols, while more is held than the budget allows. */
+void file_cache_relieve(struct file_cache *cache);
+
 /* Closes the files that have gone unused longest, and shrinks the idle ones. */
 void file_cache_collect(struct file_cache *cache, u64 now);

@@ -5,11 +5,14 @@
 
 #include "base/log.h"
 
+#define TYPICAL_PATH_BYTES 64
+
 u32 process_next_generation(void)
 {
-	static u32 last;
+	static _Atomic u32 last;
+	u32 next = ++last;
 
-	return ++last ?: ++last;
+	return next ?: ++last;
 }
 
 struct process *process_create(pid_t pid, struct file_cache *files)
@@ -20,7 +23,6 @@ struct process *process_create(pid_t pid, struct file_cache *files)
 	process->root_fd = process->memory.fd = -1;
 	process->files = files;
 	process->store = file_cache_store(files);
-	process->first_generation = process_next_generation();
 	process->tables_outdated = true;
 	process->allowance = SIZE_MAX;
 	return process;
@@ -41,16 +43,23 @@ static void mapping_deinit(struct mapping *mapping)
 	shared_file_release(mapping->file);
 }
 
-struct process *process_fork(const struct process *parent, pid_t pid, u64 time)
+void process_inherit(struct process *child, const struct process *parent)
 {
-	struct process *child = process_create(pid, parent->files);
-
 	memcpy(child->name, parent->name, sizeof(child->name));
-	child->born_at = time;
 	vec_for_each(mapping, &parent->mappings)
 		vec_push(&child->mappings, mapping_copy(mapping));
 	child->mapping_changes++;
-	return child;
+}
+
+size_t process_memory(const struct process *process)
+{
+	size_t bytes =
+		sizeof(*process) + (process->mappings.capacity + process->replaced.capacity) *
+					   (sizeof(struct mapping) + TYPICAL_PATH_BYTES);
+
+	for (int owner = 0; owner < OWNER_COUNT; owner++)
+		bytes += process->claims[owner].capacity * sizeof(struct code_range);
+	return bytes;
 }
 
 void process_destroy(struct process *process)

@@ -1,4 +1,4 @@
-/* One program image of one process: an exec makes a new one. */
+/* One program image of one process: an exec makes a new one. One thread at a time may use it. */
 #pragma once
 
 #include "base/vec.h"
@@ -20,6 +20,7 @@ struct mapping {
 	u64 bias;	       /* an address in the process less the same one in the object */
 	struct shared_file *file;
 	bool opened;
+	bool table_requested; /* of the loader, before any walk asked for it */
 };
 
 typedef VEC(struct code_range) range_list;
@@ -46,10 +47,9 @@ struct runtime_traits {
 struct process {
 	pid_t pid; /* as the user sees it */
 	char name[COMM_SIZE];
-	u64 born_at;  /* of this image; 0 if it was there before we came */
-	u64 ended_at; /* by exit or exec; 0 while it runs */
-	VEC(struct mapping)
-	mappings; /* current ones, sorted; they move when the process maps more */
+	u64 born_at;		      /* of this image; 0 if it was there before we came */
+	u64 ended_at;		      /* by exit or exec; 0 while it runs */
+	VEC(struct mapping) mappings; /* current ones, sorted; they move when more are added */
 	VEC(struct mapping) replaced; /* recent former ones, for the samples that saw them */
 	u32 mapping_changes;	      /* grows with every change to `mappings` */
 
@@ -72,7 +72,6 @@ struct process {
 	size_t allowance;
 	u64 names_dropped;
 	struct process_tables tables;
-	u32 first_generation; /* older tables are another image's */
 	u32 evictions_seen;
 	bool tables_outdated;
 	bool vm_starting, vm_unknown; /* then its JIT code keeps no frame pointer that we trust */
@@ -80,10 +79,13 @@ struct process {
 
 /* A process with no mappings yet. */
 struct process *process_create(pid_t pid, struct file_cache *files);
-/* A child with a copy of the parent's name and mappings. */
-struct process *process_fork(const struct process *parent, pid_t pid, u64 time);
+/* Gives a new process a copy of its parent's name and mappings. */
+void process_inherit(struct process *child, const struct process *parent);
 void process_destroy(struct process *process);
 DEFINE_AUTO(process)
+
+/* Roughly the heap that it holds. */
+size_t process_memory(const struct process *process);
 
 /* Adds executable memory, in place of whatever was there. */
 void process_map(struct process *process, const struct proc_mapping *mapping, u64 time);
@@ -113,10 +115,12 @@ void process_claim(struct process *process, enum owner owner, const struct code_
  */
 int process_publish_data(struct process *process, enum owner owner, const void *data, size_t size);
 
-/* Builds the CFI table of the object at `address`, if it has none yet. True if that was so. */
+/* Whether its file's table takes only some milliseconds to build. */
+bool mapping_is_small(const struct mapping *mapping);
+/* The mapping at `address`, if `tables` lack the frame layouts of its object; else NULL. */
+const struct mapping *process_lacks_table(const struct process *process, u64 address);
+/* Builds the table of that mapping, if there is one. True if that was so. */
 bool process_load_table(struct process *process, u64 address);
-/* The same for all objects, until `deadline` on CLOCK_MONOTONIC. */
-void process_load_tables(struct process *process, u64 deadline);
 /* A number for `tables` that no process has had. */
 u32 process_next_generation(void);
 /* Brings `tables` up to date. True if they changed. */

@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "base/clock.h"
+#define SMALL_CODE_SIZE (2 << 20)
 
 void process_claim(struct process *process, enum owner owner, const struct code_range *ranges,
 		   size_t count)
@@ -41,12 +41,6 @@ int process_publish_data(struct process *process, enum owner owner, const void *
 	return 0;
 }
 
-static void load_table(struct process *process, const struct mapping *mapping)
-{
-	if (mapping->object)
-		file_cache_load_table(process->files, mapping->file);
-}
-
 static const struct code_range *published_range(const struct process *process, u64 address)
 {
 	const struct code_range *ranges = store_at(process->store, process->tables.ranges);
@@ -55,41 +49,29 @@ static const struct code_range *published_range(const struct process *process, u
 	return count && address < ranges[count - 1].end ? &ranges[count - 1] : NULL;
 }
 
-bool process_load_table(struct process *process, u64 address)
+bool mapping_is_small(const struct mapping *mapping)
+{
+	return mapping->end - mapping->start <= SMALL_CODE_SIZE;
+}
+
+const struct mapping *process_lacks_table(const struct process *process, u64 address)
 {
 	const struct mapping *mapping = process_find_mapping(process, address, -1ULL);
 	const struct code_range *range = published_range(process, address);
 
-	if (!mapping || !mapping->object || (range && !(range->flags & RANGE_PENDING)))
-		return false;
-	load_table(process, mapping);
-	process->tables_outdated = true;
-	return true;
+	return mapping && mapping->object && (!range || range->flags & RANGE_PENDING) ? mapping
+										      : NULL;
 }
 
-#define SMALL_CODE_SIZE (2 << 20)
-#define SMALL_CODE_TOTAL (16 << 20)
-
-void process_load_tables(struct process *process, u64 deadline)
+bool process_load_table(struct process *process, u64 address)
 {
-	u64 small_total = 0;
+	const struct mapping *mapping = process_lacks_table(process, address);
 
-	/*
-	 * A late walk cannot read an interpreter's frames, and copies of deep stacks soon fill the
-	 * ring. So a VM's own table, and those that take little time, such as libc's, are built
-	 * however busy the machine is.
-	 */
-	vec_for_each(mapping, &process->mappings) {
-		u64 size = mapping->end - mapping->start;
-		bool small = size <= SMALL_CODE_SIZE && small_total < SMALL_CODE_TOTAL;
-
-		if (!mapping->object || !(small || mapping->file->matched))
-			continue;
-		small_total += small ? size : 0;
-		process_load_table(process, mapping->start);
-	}
-	for (size_t i = process->mappings.count; i-- && clock_now() < deadline;)
-		process_load_table(process, process->mappings.items[i].start);
+	if (!mapping)
+		return false;
+	file_cache_load_table(process->files, mapping->file);
+	process->tables_outdated = true;
+	return true;
 }
 
 /* Once a JIT has described some frames, code that it has not described yet may just be new. */
@@ -120,8 +102,9 @@ static void add_mappings(const struct process *process, range_list *out)
 			mapping->start, mapping->end, mapping->bias, 0, 0, 0, 0
 		};
 
-		if (mapping->object && file->table)
-			range.table = file->table;
+		range.table = mapping->object ? file->table : 0;
+		if (range.table)
+			range.flags = 0;
 		else if (mapping->object && !file->no_table)
 			range.flags = RANGE_PENDING;
 		else if (file ? file->is_elf : mapping->path[0])

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/hashmap.h"
 #include "base/log.h"
+#include "base/threads.h"
 #include "base/vec.h"
 
 #define ALIGNMENT 32
@@ -21,8 +22,10 @@ struct freed_block {
 };
 
 struct store {
+	pthread_mutex_t lock;
 	u8 *base;
-	size_t slab_count, slab_limit, used;
+	size_t slab_limit;
+	_Atomic size_t slab_count, used;
 	store_backing backing;
 	void *arg;
 	VEC(struct extent) vacant;
@@ -34,6 +37,7 @@ struct store *store_create(store_backing backing, void *arg, size_t limit)
 {
 	struct store *store = xcalloc(1, sizeof(*store));
 
+	pthread_mutex_init(&store->lock, NULL);
 	store->backing = backing;
 	store->arg = arg;
 	store->slab_limit = MIN(howmany(limit, SLAB_SIZE), SLAB_LIMIT);
@@ -108,6 +112,7 @@ static table_ref take_vacant(struct store *store, size_t size)
 
 table_ref store_alloc(struct store *store, size_t size)
 {
+	LOCKED(&store->lock);
 	table_ref ref;
 
 	if (size > store->slab_limit * SLAB_SIZE - store->used)
@@ -134,6 +139,10 @@ table_ref store_put(struct store *store, const void *data, size_t size)
 
 void store_free(struct store *store, table_ref ref)
 {
+	if (!ref)
+		return;
+
+	LOCKED(&store->lock);
 	const struct hashmap_entry *size = hashmap_find(&store->sizes, ref);
 
 	if (!size)
@@ -145,6 +154,7 @@ void store_free(struct store *store, table_ref ref)
 
 void store_collect(struct store *store, u64 now)
 {
+	LOCKED(&store->lock);
 	size_t kept = 0;
 
 	vec_for_each(block, &store->freed) {

@@ -1,4 +1,7 @@
-/* Hands out the table space of tables.h. A block is written first and published afterwards. */
+/*
+ * Hands out the table space of tables.h, to any thread. A block is written first and published
+ * afterwards.
+ */
 #pragma once
 
 #include "base/cleanup.h"

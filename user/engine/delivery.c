@@ -1,0 +1,141 @@
+#include "engine/delivery.h"
+
+static void hand_over(void *arg, const struct named_sample *named, bool repeated)
+{
+	struct delivery *delivery = arg;
+	struct engine_stats *stats = delivery->stats;
+	struct profile_sample sample = named->sample;
+	bool complete = !profile_stack_truncation(delivery->namer->profile, sample.stack);
+	struct sample_labels labels;
+
+	stats->taken += repeated;
+	stats->samples++;
+	stats->complete += complete;
+	stats->samples_in[named->language]++;
+	stats->complete_in[named->language] += complete;
+	if (named->virtual_thread) {
+		labels = (struct sample_labels){ 0 };
+		sample_labels_add_number(&labels, SAMPLE_LABEL_VIRTUAL_THREAD,
+					 named->virtual_thread);
+		sample.labels = labels.packed;
+	}
+	if (delivery->options->on_sample)
+		delivery->options->on_sample(delivery->options->arg, &sample);
+}
+
+void delivery_init(struct delivery *delivery, const struct engine_options *options,
+		   struct namer *namer, struct engine_stats *stats, const u64 *deadline)
+{
+	memset(delivery, 0, sizeof(*delivery));
+	delivery->options = options;
+	delivery->namer = namer;
+	delivery->stats = stats;
+	delivery->off_cpu =
+		(struct off_cpu){ .deadline = deadline, .sink = hand_over, .arg = delivery };
+}
+
+void delivery_deinit(struct delivery *delivery)
+{
+	stack_cache_deinit(&delivery->stacks);
+	trails_deinit(&delivery->trails);
+	off_cpu_deinit(&delivery->off_cpu);
+}
+
+/* Whether whole stacks that were named before still hold for these callers. */
+static bool may_recall_callers(const struct sample *sample)
+{
+	const struct tracked *tracked = sample->source.tracked;
+	u32 checked = tracked->unconfirmed.count ? sample->walked.event.depth - 1 : 1;
+
+	for (u32 i = 0; i < checked; i++) {
+		if (!namer_may_recall(tracked, sample->source.time, &sample->walked.callers[i]))
+			return false;
+	}
+	return true;
+}
+
+/* Returns how many of the callers, from the innermost, may lack a name. */
+static size_t name_callers(struct delivery *delivery, const struct sample *sample,
+			   struct named_stack *stack)
+{
+	const struct sample_event *event = &sample->walked.event;
+	u32 era = sample->source.tracked->naming_era;
+	struct known_stack *known = NULL;
+	size_t left;
+
+	if (!may_recall_callers(sample))
+		trails_forget(&delivery->trails, event->tid);
+	else if (sample->is_cached)
+		known = stack_cache_find(&delivery->stacks, event->hash);
+	if (known && known->era == era) {
+		*stack = known->named;
+		return 0;
+	}
+	*stack = namer_root(delivery->namer, event->stop);
+	left = trails_push(&delivery->trails, event->tid, delivery->namer, &sample->source,
+			   sample->walked.callers, event->depth - 1, stack);
+	if (known && !left && stack->lasting) {
+		known->named = *stack;
+		known->era = era;
+	}
+	return left;
+}
+
+static u32 add_kernel_frames(struct namer *namer, const struct sample_event *event, u32 stack)
+{
+	size_t skipped = 0;
+
+	if (event->flags & SAMPLE_OFF_CPU)
+		skipped = namer_probe_frames(namer, event->kernel, event->kernel_depth);
+	return namer_push_kernel(namer, stack, event->kernel + skipped,
+				 event->kernel_depth - skipped);
+}
+
+static void deliver(struct delivery *delivery, const struct sample *sample,
+		    const struct named_stack *stack)
+{
+	const struct sample_event *event = &sample->walked.event;
+	struct namer *namer = delivery->namer;
+	struct sleeper *sleeper = sample->sleeper;
+	struct named_sample named = {
+		.sample = { .time = event->time,
+			    .weight = event->weight,
+			    .stack = add_kernel_frames(namer, event, stack->id),
+			    .context = sample->context },
+		.virtual_thread = event->label,
+		.language = stack->language,
+	};
+
+	if (!sleeper) {
+		hand_over(delivery, &named, false);
+		return;
+	}
+	sleeper->named = named;
+	if (event->flags & SAMPLE_PARKED) {
+		sleeper->walked_at = event->weight;
+		sleeper->doubtful_stack =
+			add_kernel_frames(namer, event, namer_root(namer, STOP_STACK_READ).id);
+	}
+	off_cpu_named(&delivery->off_cpu, sleeper);
+}
+
+u32 delivery_try(struct delivery *delivery, const struct sample *sample)
+{
+	const struct engine_options *options = delivery->options;
+	const struct sample_event *event = &sample->walked.event;
+	struct named_stack stack;
+	size_t left = 0;
+
+	if (event->depth > 1)
+		left = name_callers(delivery, sample, &stack);
+	else
+		stack = namer_root(delivery->namer, event->stop);
+	if (left ||
+	    (event->depth && !namer_push(delivery->namer, &sample->source, &event->leaf, &stack)))
+		return left + 1;
+	if (!(event->flags & SAMPLE_KEY))
+		deliver(delivery, sample, &stack);
+	else if (options->on_stack)
+		options->on_stack(options->arg, event->key, stack.id, sample->context);
+	return 0;
+}

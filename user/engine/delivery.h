@@ -1,0 +1,37 @@
+/* Builds a sample's stack from the names that are known, and hands the sample to the engine's user.
+ */
+#pragma once
+
+#include "engine/engine.h"
+#include "engine/off_cpu.h"
+#include "engine/stack_cache.h"
+#include "engine/trail.h"
+
+/* A sample on its way to a name. */
+struct sample {
+	struct name_source source;
+	struct sleeper *sleeper; /* for the beginning of a wait */
+	u32 context;		 /* 0 until it is known */
+	bool is_cached;		 /* its callers are the stack cache's for its hash */
+	struct walked walked;
+};
+
+struct delivery {
+	const struct engine_options *options;
+	struct namer *namer;
+	struct engine_stats *stats;
+	struct stack_cache stacks;
+	struct trails trails;
+	struct off_cpu off_cpu;
+};
+
+/* It calls the callbacks of `options`, and counts in `stats`. Waits count up to `*deadline`. */
+void delivery_init(struct delivery *delivery, const struct engine_options *options,
+		   struct namer *namer, struct engine_stats *stats, const u64 *deadline);
+void delivery_deinit(struct delivery *delivery);
+
+/*
+ * Delivers a sample that has its context, and returns 0. If a frame has to be looked up first, it
+ * returns the number of frames, from the innermost, that may lack a name.
+ */
+u32 delivery_try(struct delivery *delivery, const struct sample *sample);

@@ -1,0 +1,229 @@
+/*
+ * The loop that empties the kernel's ring and delivers samples. Until the run ends, nothing in it
+ * waits for a file, a process or a parser: all that is the loader's work.
+ */
+#include <errno.h>
+#include <sys/epoll.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "engine/internal.h"
+#include "engine/own_process.h"
+
+#define POLL_MS 50
+#define FRUGAL_POLL_MS 250
+#define BUSY_POLL_MS 1
+#define BUSY_STACKS_PER_MS 2
+#define BATCH_TIME (20 * MILLISECOND)
+/* Or the stacks of processes that have ended would fill the cache. */
+#define STACK_LIFETIME (120 * SECOND)
+
+/* At the end of a run, the last names are waited for until none has come for this long. */
+#define LAST_NAMES_PATIENCE (60 * SECOND)
+/* After a signal the whole wait takes at most this long, and always so in the agent. */
+#define SIGNAL_PATIENCE (10 * SECOND)
+#define FRUGAL_PATIENCE (3 * SECOND)
+#define LAST_NAMES_POLL_MS 5
+
+static struct control *control_of(const struct engine *engine)
+{
+	return kernel_control(engine->services.kernel);
+}
+
+/* Returns the time up to which all records are handled. */
+static u64 consume(struct engine *engine)
+{
+	u64 now = clock_now();
+
+	engine->behind = !kernel_consume(engine->services.kernel, now + BATCH_TIME,
+					 collector_add_record, &engine->collector);
+	return engine->behind ? engine->collector.progress : now;
+}
+
+/* The kernel forgets first, so that every sample after this one brings its frames again. */
+static void forget_stacks(struct engine *engine)
+{
+	struct control *control = control_of(engine);
+	u64 now;
+
+	engine->delivery.stacks.round++;
+	memset(control->seen, 0, sizeof(control->seen));
+	engine->forgot_at = now = clock_now();
+	while (consume(engine) < now)
+		loader_dispatch(engine->services.loader);
+	stack_cache_drop_old(&engine->delivery.stacks);
+}
+
+static void keep_within_budget(struct engine *engine, u64 time)
+{
+	struct services *services = &engine->services;
+
+	if (engine->delivery.stacks.bytes > engine->plan.stacks_limit ||
+	    time > engine->forgot_at + STACK_LIFETIME)
+		forget_stacks(engine);
+	tracker_limit_names(engine->tracker, engine->plan.names_limit);
+	budget_charge(services->budget, USE_SAMPLES, &engine->samples_bytes,
+		      services->names_bytes + engine->delivery.stacks.bytes +
+			      pending_memory(engine->pending) +
+			      profile_memory(engine->namer.profile) + engine->user_bytes);
+	memory_plan_warn(&engine->plan, services->budget);
+
+	/*
+	 * A script's probes may fire far more often than walks can be finished. While those have no
+	 * room to wait, the kernel marks its stacks instead of filling the ring with copies.
+	 */
+	if (pending_memory(engine->pending) < engine->plan.waiting_limit / 8)
+		engine->collector.overwhelmed = false;
+	control_of(engine)->refuse_copies = engine->collector.overwhelmed && engine->options.script;
+}
+
+static void update_info(struct engine *engine)
+{
+	struct profile_info *info = profile_info(engine->namer.profile);
+
+	info->end = MIN(clock_now(), control_of(engine)->deadline);
+	info->lost = engine_stats(engine).lost;
+}
+
+static int wait_time(const struct engine *engine, int timeout_ms)
+{
+	u64 deadline = control_of(engine)->deadline;
+	u64 now = clock_now(), longest = engine->options.frugal ? FRUGAL_POLL_MS : POLL_MS;
+
+	if (engine->behind || engine_done(engine))
+		return 0;
+	if (engine->busy)
+		longest = BUSY_POLL_MS;
+	if (engine->options.duration && deadline > now)
+		longest = MIN(longest, howmany(deadline - now, MILLISECOND));
+	return (int)MIN((u64)MIN(timeout_ms, engine->recheck_ms), longest);
+}
+
+/* While new stacks come thick and fast, a short timer costs less than a wake-up for each. */
+static void choose_waking(struct engine *engine)
+{
+	u64 now = clock_now(), fresh = engine->stats.stacks - engine->stacks_polled;
+	bool was_busy = engine->busy;
+
+	engine->busy = !engine->options.frugal &&
+		       fresh * MILLISECOND > BUSY_STACKS_PER_MS * (now - engine->polled_at);
+	engine->polled_at = now;
+	engine->stacks_polled = engine->stats.stacks;
+	control_of(engine)->wake_for_stacks = !engine->options.frugal && !engine->busy;
+	/* What came just before that woke nobody. */
+	engine->behind |= was_busy && !engine->busy;
+}
+
+static void anchor_probes(struct engine *engine)
+{
+	AUTO_VEC pid_list pids = { 0 };
+
+	engine_pids(engine, &pids);
+	uprobes_anchor(&engine->sampler.probe->uprobes, &pids);
+}
+
+/* Takes in what the loader and the kernel have, and returns the time up to which that is all. */
+static u64 advance(struct engine *engine)
+{
+	u64 handled;
+
+	loader_collect(engine->services.loader);
+	handled = consume(engine);
+	pending_retry(engine->pending, clock_now());
+	tracker_advance(engine->tracker, handled);
+	keep_within_budget(engine, handled);
+	log_flush();
+	return handled;
+}
+
+int engine_poll(struct engine *engine, int timeout_ms)
+{
+	struct epoll_event ready[16];
+	int count = epoll_wait(engine->epoll_fd, ready, ARRAY_SIZE(ready),
+			       wait_time(engine, timeout_ms));
+	u64 handled;
+
+	if (count < 0 && errno != EINTR)
+		return log_failure(-errno, "cannot wait for samples: %m");
+	handled = advance(engine);
+	if (handled >= engine->flushed_at + BATCH_TIME) {
+		engine->flushed_at = handled;
+		off_cpu_flush(&engine->delivery.off_cpu, handled, SECOND);
+	}
+	selection_update(&engine->selection, handled);
+	if (engine->sampler.probe && engine->sampler.probe->uprobes.needs_anchors)
+		anchor_probes(engine);
+	update_info(engine);
+	choose_waking(engine);
+	engine->recheck_ms = loader_dispatch(engine->services.loader);
+	return 0;
+}
+
+bool engine_done(const struct engine *engine)
+{
+	u64 deadline = control_of(engine)->deadline;
+
+	return own_process_stop_requests() || engine->stopped ||
+	       selection_has_ended(&engine->selection) || (deadline && clock_now() >= deadline);
+}
+
+struct last_wait {
+	int requests;	  /* the signals that had come when it began */
+	u64 end;	  /* however many names still come */
+	u64 changed_at;	  /* when the samples that wait last changed */
+	size_t last_seen; /* their size then */
+};
+
+static bool has_waited_enough(const struct engine *engine, struct last_wait *wait)
+{
+	size_t waiting = pending_memory(engine->pending);
+	u64 now = clock_now();
+
+	if (waiting != wait->last_seen)
+		wait->changed_at = now;
+	wait->last_seen = waiting;
+	return own_process_stop_requests() > wait->requests ||
+	       now > MIN(wait->end, wait->changed_at + LAST_NAMES_PATIENCE);
+}
+
+/* Empties the ring, and waits for the loader to finish the samples. A new signal ends the wait. */
+static void deliver_all(struct engine *engine, struct last_wait *wait)
+{
+	u64 start = clock_now();
+
+	while (advance(engine) < start)
+		loader_dispatch(engine->services.loader);
+	pending_hurry(engine->pending);
+	while ((!pending_is_empty(engine->pending) || engine->namer.code_lookups) &&
+	       !has_waited_enough(engine, wait)) {
+		loader_wait(engine->services.loader, LAST_NAMES_POLL_MS);
+		advance(engine);
+	}
+}
+
+void engine_stop(struct engine *engine)
+{
+	struct control *control = control_of(engine);
+	u64 now = clock_now(), unnamed;
+	struct last_wait wait = { own_process_stop_requests(), -1ULL, now, 0 };
+
+	if (engine->stopped)
+		return;
+	engine->stopped = true;
+	control->deadline = MIN(control->deadline, now);
+	if (engine->options.frugal || wait.requests)
+		wait.end = now + (engine->options.frugal ? FRUGAL_PATIENCE : SIGNAL_PATIENCE);
+	/* A sleeper's stack is read late, and holds only if we go on seeing whether it wakes. */
+	if (engine->sampler.programs & 1U << PROGRAM_SWITCH)
+		deliver_all(engine, &wait);
+	sampler_deinit(&engine->sampler);
+	deliver_all(engine, &wait);
+	unnamed = pending_give_up(engine->pending);
+	if (unnamed)
+		log_warning(
+			"the names of %llu samples could not be read in time, and are shown as [stale]",
+			unnamed);
+	off_cpu_flush(&engine->delivery.off_cpu, clock_now(), 0);
+	memory_plan_summarize(&engine->plan, engine->services.budget);
+	update_info(engine);
+}

@@ -1,0 +1,29 @@
+/* The inside of the engine, shared by engine.c, which sets it up, and drain.c, which runs it. */
+#pragma once
+
+#include "engine/collector.h"
+#include "engine/memory_plan.h"
+#include "engine/selection.h"
+#include "kernel/sampler.h"
+
+struct engine {
+	struct engine_options options;
+	int epoll_fd;
+	struct memory_plan plan;
+	struct selection selection;
+	struct sampler sampler;
+	struct store *store;
+	struct services services;
+	struct tracker *tracker;
+	struct namer namer;
+	struct delivery delivery;
+	struct pending *pending;
+	struct collector collector;
+	struct engine_stats stats; /* the host's part */
+
+	size_t user_bytes;    /* what engine_charge() was last told */
+	size_t samples_bytes; /* the last charge for all that the drain holds */
+	u64 polled_at, stacks_polled, forgot_at, flushed_at;
+	int recheck_ms; /* how soon the loader wants to be dispatched again */
+	bool behind, busy, stopped;
+};

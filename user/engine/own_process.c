@@ -1,0 +1,53 @@
+#include "engine/own_process.h"
+
+#include <malloc.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+#define HEAP_ARENAS 2
+#define OWN_MAPPING_FROM (1 << 20)
+
+static volatile sig_atomic_t stop_requests;
+
+void own_process_prepare(bool raise_priority)
+{
+	struct rlimit limit;
+
+	/* Every mapped file and every sampled process is held open. */
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+	/*
+	 * Deferred walks and managed frames are read from the live process, so we must not queue
+	 * behind a busy target's threads. We take no more CPU for this, and do without if we may
+	 * not.
+	 */
+	if (raise_priority)
+		setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) - 10);
+	/* The budget counts what is in use, so what is freed must soon be reused or given back. */
+	mallopt(M_ARENA_MAX, HEAP_ARENAS);
+	mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_FROM);
+	mallopt(M_TRIM_THRESHOLD, 4 * OWN_MAPPING_FROM);
+}
+
+static void on_signal(int number UNUSED)
+{
+	stop_requests++;
+}
+
+void own_process_catch_signals(void)
+{
+	struct sigaction stop = { .sa_handler = on_signal, .sa_flags = SA_RESTART }, hangup;
+
+	sigaction(SIGINT, &stop, NULL);
+	sigaction(SIGTERM, &stop, NULL);
+	/* Under nohup, a hangup stays ignored. */
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+		sigaction(SIGHUP, &stop, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+}
+
+int own_process_stop_requests(void)
+{
+	return stop_requests;
+}

@@ -1,0 +1,76 @@
+/* Finds who can name a process's frame or thread, and asks them. */
+#include "engine/subject.h"
+
+static enum naming ask_runtime(struct subject *subject, enum owner owner,
+			       const struct frame_query *query, struct symbol_list *out)
+{
+	void *state = owner < OWNER_COUNT ? subject->runtimes[owner].state : NULL;
+
+	return state ? runtime_of(owner)->symbolize(state, query, out) : NAMING_NOT_MINE;
+}
+
+static void add_unnamed(const struct mapping *mapping, u64 address, struct symbol_list *out)
+{
+	AUTO_FREE char *name = NULL;
+
+	if (mapping && mapping->path[0])
+		name = xformat("%s+0x%llx", basename(mapping->path),
+			       address - mapping->start + mapping->offset);
+	else
+		name = xdup_string(mapping ? "[anonymous code]" : "[unknown]");
+	symbol_list_add(out,
+			&(struct symbol){ .name = name, .module = mapping ? mapping->path : "" });
+}
+
+const struct mapping *subject_object_of(const struct subject *subject,
+					const struct frame_query *query)
+{
+	const struct mapping *mapping = NULL;
+
+	if (query->frame.owner == OWNER_NATIVE)
+		mapping = process_find_mapping(subject->process, frame_instruction(&query->frame),
+					       query->time);
+	return mapping && mapping->object ? mapping : NULL;
+}
+
+enum naming subject_symbolize(struct subject *subject, const struct frame_query *query,
+			      struct symbol_list *out)
+{
+	u64 address = frame_instruction(&query->frame);
+	const struct mapping *mapping = subject_object_of(subject, query);
+	enum naming naming;
+
+	if (query->frame.owner != OWNER_NATIVE) {
+		naming = ask_runtime(subject, query->frame.owner, query, out);
+		if (naming != NAMING_NOT_MINE)
+			return naming;
+		symbol_list_add_stale(out);
+		return NAMING_FOR_NOW;
+	}
+
+	if (mapping) {
+		file_cache_symbolize(subject->process->files, mapping->file,
+				     address - mapping->bias, out);
+		return mapping->replaced_at ? NAMING_FOR_NOW : NAMING_LASTING;
+	}
+	for_each_runtime(owner) {
+		naming = ask_runtime(subject, owner, query, out);
+		if (naming != NAMING_NOT_MINE)
+			return naming;
+	}
+	add_unnamed(process_find_mapping(subject->process, address, query->time), address, out);
+	return NAMING_FOR_NOW;
+}
+
+char *subject_thread_name(struct subject *subject, pid_t inner_tid)
+{
+	char *name = NULL;
+
+	for_each_runtime(owner) {
+		void *state = subject->runtimes[owner].state;
+
+		if (!name && state && runtime_of(owner)->thread_name)
+			name = runtime_of(owner)->thread_name(state, inner_tid);
+	}
+	return name;
+}

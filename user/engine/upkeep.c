@@ -1,0 +1,289 @@
+#include "engine/upkeep.h"
+
+#include "base/clock.h"
+
+#define REFRESH_PERIOD (100 * MILLISECOND)
+/* While an image's jobs are held up, its further records are dropped, and /proc is read instead. */
+#define UNCONFIRMED_LIMIT 16384
+#define SMALL_CODE_TOTAL (16 << 20)
+
+struct records_job {
+	struct process_job job;
+	record_list records;
+	size_t mapping_count;
+	u64 remapped_at; /* 0 if no mapping was replaced */
+	u32 remapped_generation;
+};
+
+static void apply_mapping(struct records_job *job, const struct sideband_record *record)
+{
+	struct tracked *tracked = job->job.tracked;
+	struct process *process = tracked->subject.process;
+	size_t replaced = process->replaced.count;
+
+	job->mapping_count++;
+	if (record->kind == SIDEBAND_LOST)
+		tracked->scanned = false;
+	else
+		process_map(process, &record->mapping, record->time);
+	if (record->kind == SIDEBAND_LOST || process->replaced.count != replaced) {
+		job->remapped_at = record->time;
+		job->remapped_generation = process->tables.generation;
+	}
+}
+
+static bool apply_records(struct process_job *base)
+{
+	struct records_job *job = (struct records_job *)base;
+
+	vec_for_each(record, &job->records) {
+		if (record->kind == SIDEBAND_RENAME)
+			memcpy(base->tracked->subject.process->name, record->name, COMM_SIZE);
+		else
+			apply_mapping(job, record);
+		free((char *)record->mapping.path);
+	}
+	vec_free(&job->records);
+	return true;
+}
+
+static void confirm_records(struct process_job *base)
+{
+	struct records_job *job = (struct records_job *)base;
+	struct tracked *tracked = base->tracked;
+	struct new_mapping *first = tracked->unconfirmed.items;
+
+	tracked->unconfirmed.count -= job->mapping_count;
+	if (tracked->unconfirmed.count)
+		memmove(first, first + job->mapping_count,
+			tracked->unconfirmed.count * sizeof(*first));
+	else
+		vec_free(&tracked->unconfirmed);
+	if (!job->remapped_at)
+		return;
+	tracked_forget_names(tracked);
+	tracked->remapped_at = job->remapped_at;
+	tracked->remapped_generation = job->remapped_generation;
+	tracked->has_replaced = true;
+}
+
+void upkeep_add_record(struct tracked *tracked, const struct sideband_record *record)
+{
+	struct sideband_record copy = *record;
+	struct new_mapping mapping = { record->mapping.start, record->mapping.end };
+	size_t count = tracked->unconfirmed.count;
+
+	if (count >= UNCONFIRMED_LIMIT) {
+		/* One note of the loss serves until the loader has got to it. */
+		if (tracked->unconfirmed.items[count - 1].end == -1ULL)
+			return;
+		copy = (struct sideband_record){ .time = record->time, .kind = SIDEBAND_LOST };
+		mapping = (struct new_mapping){ 0, -1ULL };
+	}
+	if (copy.kind != SIDEBAND_RENAME)
+		vec_push(&tracked->unconfirmed, mapping);
+	copy.mapping.path = copy.kind == SIDEBAND_MAP ? xdup_string(record->mapping.path) : NULL;
+	vec_push(&tracked->records, copy);
+}
+
+void upkeep_post_records(struct tracked *tracked)
+{
+	struct records_job *job;
+
+	if (!tracked->records.count)
+		return;
+	job = xcalloc(1, sizeof(*job));
+	job->job = (struct process_job){ .run = apply_records, .finish = confirm_records };
+	job->records = tracked->records;
+	tracked->records = (record_list){ 0 };
+	tracked_post(tracked, &job->job, LANE_PROCESSES, NULL);
+}
+
+struct fork_job {
+	struct process_job job;
+	struct tracked *child;
+};
+
+static bool copy_to_child(struct process_job *base)
+{
+	struct tracked *parent = base->tracked, *child = ((struct fork_job *)base)->child;
+
+	process_inherit(child->subject.process, parent->subject.process);
+	child->scanned = parent->scanned;
+	child->losses_seen = parent->losses_seen;
+	loader_resume(parent->services->loader, child);
+	return true;
+}
+
+static void release_child(struct process_job *base)
+{
+	((struct fork_job *)base)->child->jobs--;
+}
+
+void upkeep_post_fork(struct tracked *parent, struct tracked *child)
+{
+	struct fork_job job = { { .run = copy_to_child, .finish = release_child }, child };
+
+	child->jobs++;
+	loader_pause(child->services->loader, child);
+	upkeep_post_records(parent);
+	tracked_post(parent, xdup(&job, sizeof(job)), LANE_PROCESSES, NULL);
+}
+
+/* Builds one table in its file's lane, and then publishes it in the image's. */
+struct table_job {
+	struct process_job job;
+	struct shared_file *file;
+	u64 deadline; /* if its turn comes later, the table is left until a walk asks for it */
+};
+
+static bool build_and_publish(struct process_job *base)
+{
+	struct table_job *job = (struct table_job *)base;
+	struct tracked *tracked = base->tracked;
+
+	if (base->has_subject) {
+		tracked->subject.process->tables_outdated = true;
+		tracked_publish(tracked);
+	} else if (clock_now() < job->deadline && !tracked->ended_at &&
+		   !tracked->services->closing) {
+		file_cache_load_table(tracked->services->files, job->file);
+		tracked_pass_on(base, LANE_PROCESSES, NULL);
+		return false;
+	}
+	shared_file_release(job->file);
+	return true;
+}
+
+static void post_table(struct tracked *tracked, struct mapping *mapping, u64 deadline)
+{
+	struct table_job job = { { .run = build_and_publish }, mapping->file, deadline };
+
+	if (!mapping->object || mapping->table_requested)
+		return;
+	mapping->table_requested = true;
+	if (!shared_file_needs_table(mapping->file))
+		return;
+	shared_file_retain(job.file);
+	tracked_post(tracked, xdup(&job, sizeof(job)), LANE_TABLES, job.file);
+}
+
+/*
+ * A late walk cannot read an interpreter's frames, and copies of deep stacks soon fill the ring. So
+ * a VM's own table, and those that take little time, such as libc's, are built however busy the
+ * machine is.
+ */
+static void post_tables(struct tracked *tracked, u64 deadline)
+{
+	struct process *process = tracked->subject.process;
+	u64 small_total = 0;
+
+	vec_for_each(mapping, &process->mappings) {
+		owner_set found =
+			mapping->object ? runtimes_in_file(process->files, mapping->file) : 0;
+
+		services_load_steps(tracked->services, found);
+		if (found)
+			post_table(tracked, mapping, -1ULL);
+	}
+	vec_for_each(mapping, &process->mappings) {
+		if (mapping->object && mapping_is_small(mapping) &&
+		    small_total < SMALL_CODE_TOTAL) {
+			small_total += mapping->end - mapping->start;
+			post_table(tracked, mapping, -1ULL);
+		}
+	}
+	for (size_t i = process->mappings.count; i--;)
+		post_table(tracked, &process->mappings.items[i], deadline);
+	loader_dispatch(tracked->services->loader);
+}
+
+struct catch_up_job {
+	struct process_job job;
+	struct catch_up request;
+	u64 posted_at;
+	bool behind, has_replaced;
+};
+
+/* Whether the image is to be made ready before it is sampled. */
+static bool is_eager(struct tracked *tracked, const struct catch_up *request)
+{
+	struct subject *subject = &tracked->subject;
+
+	if (request->open)
+		return true;
+	if (request->eagerness == EAGER_NEVER ||
+	    tracked->mappings_weighed == subject->process->mapping_changes)
+		return false;
+	tracked->mappings_weighed = subject->process->mapping_changes;
+	process_hold_files(subject->process);
+	return tracked->scanned && !tracked->ended_at &&
+	       (request->eagerness == EAGER_ALL || subject_has_vm(subject));
+}
+
+static bool catch_up(struct process_job *base)
+{
+	struct catch_up_job *job = (struct catch_up_job *)base;
+	struct tracked *tracked = base->tracked;
+	struct subject *subject = &tracked->subject;
+	bool eager = is_eager(tracked, &job->request);
+
+	process_forget_replaced(subject->process, job->request.oldest_time);
+	job->has_replaced = subject->process->replaced.count;
+	if (tracked->ended_at || !(eager || subject->process->opened)) {
+		tracked_withdraw(tracked);
+		return true;
+	}
+	tracked_open(tracked);
+	if (eager)
+		post_tables(tracked, clock_now() + job->request.table_time);
+	if (clock_now() >= subject->refreshed_at + REFRESH_PERIOD || subject_is_behind(subject))
+		subject_refresh(subject, 0);
+	tracked_publish(tracked);
+	base->job.urgent = job->behind = subject_is_behind(subject);
+	return true;
+}
+
+static void caught_up(struct process_job *base)
+{
+	struct catch_up_job *job = (struct catch_up_job *)base;
+	struct tracked *tracked = base->tracked;
+
+	tracked->catch_ups--;
+	tracked->has_replaced = job->has_replaced;
+	tracked->unsettled_since =
+		tracked->catch_ups || tracked->needs_catch_up ? job->posted_at : 0;
+	job->request.done(job->request.arg, tracked, job->behind);
+}
+
+void upkeep_post_catch_up(struct tracked *tracked, const struct catch_up *request)
+{
+	struct catch_up_job job = { .job = { .run = catch_up, .finish = caught_up },
+				    .request = *request,
+				    .posted_at = clock_now() };
+
+	upkeep_post_records(tracked);
+	tracked->catch_ups++;
+	tracked->needs_catch_up = false;
+	tracked->caught_up_at = job.posted_at;
+	tracked->unsettled_since = tracked->unsettled_since ?: job.posted_at;
+	tracked_post(tracked, xdup(&job, sizeof(job)), LANE_PROCESSES, NULL);
+}
+
+static bool close_image(struct process_job *job)
+{
+	tracked_close(job->tracked);
+	return true;
+}
+
+static void free_image(struct process_job *job)
+{
+	tracked_destroy(job->tracked);
+}
+
+void upkeep_post_destroy(struct tracked *tracked)
+{
+	struct process_job job = { .run = close_image, .finish = free_image };
+
+	tracked_post(tracked, xdup(&job, sizeof(job)), LANE_PROCESSES, NULL);
+}

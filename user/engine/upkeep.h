@@ -1,0 +1,31 @@
+/* The jobs that keep an image's mappings, runtimes and tables up to date. The drain posts them. */
+#pragma once
+
+#include "engine/tracked.h"
+
+enum eagerness {
+	EAGER_NEVER, /* nothing is read from a process before it is sampled */
+	EAGER_VMS,   /* files are held at once; a process that has a VM is made ready */
+	EAGER_ALL,   /* every process is */
+};
+
+struct catch_up {
+	enum eagerness eagerness;
+	bool open;	 /* it is made ready even if its mappings have not changed */
+	u64 table_time;	 /* how long large tables are built before a walk asks for them */
+	u64 oldest_time; /* of a sample that may still need its former mappings */
+	/* Runs on the drain. `behind` says that a runtime has more to read. */
+	void (*done)(void *arg, struct tracked *tracked, bool behind);
+	void *arg;
+};
+
+/* Keeps a copy of a record of a new mapping or name, until the image's next job is posted. */
+void upkeep_add_record(struct tracked *tracked, const struct sideband_record *record);
+/* Posts those records. It must be called before any job that needs them. */
+void upkeep_post_records(struct tracked *tracked);
+/* Gives a child that has no jobs yet the name and mappings that its parent has now. */
+void upkeep_post_fork(struct tracked *parent, struct tracked *child);
+/* Opens new mappings, refreshes the runtimes, and publishes. */
+void upkeep_post_catch_up(struct tracked *tracked, const struct catch_up *request);
+/* Destroys an image that has no other jobs. */
+void upkeep_post_destroy(struct tracked *tracked);

@@ -1,0 +1,137 @@
+/* The parts of an object that are read on demand: what they cost, and how they come and go. */
+#include <libelf.h>
+
+#include "base/threads.h"
+#include "object/debug_file.h"
+#include "object/golang.h"
+#include "object/internal.h"
+#include "object/lines.h"
+#include "object/symbols.h"
+
+/*
+ * The peak of the heap for each byte of input, rounded up from what glibc, CPython, Node.js, LLVM
+ * and Go programs take.
+ */
+#define BYTES_PER_CFI_BYTE 4
+#define BYTES_PER_UNDESCRIBED_BYTE 3
+#define BYTES_PER_MINI_DEBUG_BYTE 16
+/* Code with less CFI than one part in this many is mostly without it. */
+#define SPARSE_CFI 64
+
+static u64 section_size(const struct elf_file *file, const char *name)
+{
+	const Elf64_Shdr *section = file ? elf_file_section(file, name) : NULL;
+	Elf64_Chdr header;
+
+	if (!section)
+		return 0;
+	if (section->sh_flags & SHF_COMPRESSED &&
+	    elf_file_read(file, section->sh_offset, &header, sizeof(header)))
+		return MIN(header.ch_size, SECTION_SIZE_LIMIT);
+	return MIN(section->sh_size, MIN(file->size, SECTION_SIZE_LIMIT));
+}
+
+static u64 go_table_size(const struct elf_file *file)
+{
+	return section_size(file, ".gopclntab") + section_size(file, ".data.rel.ro.gopclntab");
+}
+
+static size_t layouts_cost(const struct object *object)
+{
+	const struct elf_file *file = object->file;
+	u64 described = section_size(file, ".eh_frame") + go_table_size(file) +
+			section_size(file, ".debug_frame") +
+			section_size(object->debug, ".debug_frame");
+	u64 code = 0;
+
+	vec_for_each(range, &file->code)
+		code += MIN(range->end - range->start, SECTION_SIZE_LIMIT);
+	code = MIN(code, file->size);
+	return described * BYTES_PER_CFI_BYTE +
+	       (described < code / SPARSE_CFI ? code * BYTES_PER_UNDESCRIBED_BYTE : 0);
+}
+
+static size_t symbols_cost(const struct object *object)
+{
+	const struct elf_file *file = object->file;
+	const struct elf_file *full = elf_file_section(file, ".symtab") ? file : object->debug;
+
+	/* The index takes as much as the symbols do, and sorting it as much again. */
+	return 2 * (section_size(file, ".dynsym") + section_size(full, ".symtab")) +
+	       section_size(full, ".strtab") + go_table_size(file) +
+	       section_size(file, ".gnu_debugdata") * BYTES_PER_MINI_DEBUG_BYTE;
+}
+
+size_t object_cost(const struct object *object, enum object_part part)
+{
+	switch (part) {
+	case OBJECT_LAYOUTS:
+		return layouts_cost(object);
+	case OBJECT_SYMBOLS:
+		return symbols_are_indexed(object->symbols) || object->golang
+			       ? 0
+			       : symbols_cost(object);
+	default:
+		return object->tried_lines
+			       ? 0
+			       : lines_cost(object->debug ?: object->file, object->shared_debug);
+	}
+}
+
+size_t object_lines_memory(const struct object *object)
+{
+	return lines_memory(object->lines);
+}
+
+size_t object_memory(const struct object *object)
+{
+	return sizeof(*object) + elf_file_memory(object->file) + elf_file_memory(object->debug) +
+	       elf_file_memory(object->mini) + symbols_memory(object->symbols) +
+	       lines_memory(object->lines) + golang_memory(object->golang) +
+	       (object->functions.capacity + object->derived.capacity) *
+		       sizeof(struct address_range);
+}
+
+void object_drop_lines(struct object *object)
+{
+	lines_destroy(TAKE(object->lines));
+	object->tried_lines = false;
+}
+
+void object_trim(struct object *object)
+{
+	object_drop_lines(object);
+	symbols_destroy(TAKE(object->symbols));
+	elf_file_destroy(TAKE(object->mini));
+	elf_end(TAKE(object->file->libelf));
+	golang_destroy(TAKE(object->golang));
+	vec_free(&object->functions);
+	vec_free(&object->derived);
+	object->tried_mini = object->tried_golang = false;
+	object->tried_functions = object->tried_derived = false;
+}
+
+void object_fetch_debug_file(struct object *object)
+{
+	struct elf_file *debug;
+
+	if (object->debug || object->asked_debuginfod ||
+	    elf_file_section(object->file, ".debug_info"))
+		return;
+	object->asked_debuginfod = true;
+	debug = debug_file_download(object->file->build_id);
+
+	LOCKED(&object->lock);
+
+	object->debug = debug;
+}
+
+void object_load_lines(struct object *object)
+{
+	struct lines *lines = lines_create(object->debug ?: object->file, object->shared_debug);
+	LOCKED(&object->lock);
+
+	lines_destroy(object->lines);
+	object->lines = lines;
+	object->tried_lines = true;
+}
