@@ -118,6 +118,7 @@ def rows_of(build: str) -> list[releases.Row]:
     program += [*assertions(), "int main(void) {"]
     program += [f'printf(".{name}=%zu, ", (size_t)({value}));' for name, value in wanted.items()]
     flags = [f"-I{path}" for path in (source, own, common) if path]
+    flags += ["-idirafter", str(releases.ROOT / "include")]  # last, since both have a ruby.h
     flags += ["-O", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"]
     lines = textwrap.wrap(releases.probe("\n".join([*program, "}"]), flags), 70)
     body = "".join(f"\t\t{line.replace('=', ' = ')}\n" for line in lines)
