@@ -94,7 +94,7 @@ INLINE u32 hotspot_stub_identity(u64 name, u32 frame_words)
  * when it is named. One is of its ConstMethod. The other, unless its class is never unloaded, is of
  * the Symbol of the class's name, whose header holds a random number. No fingerprint is 0.
  */
-INLINE u32 hotspot_print(u64 first, u64 second)
+INLINE u32 hotspot_fingerprint(u64 first, u64 second)
 {
 	u64 mixed = (first * 0x9e3779b97f4a7c15ULL ^ second) * 0xbf58476d1ce4e5b9ULL;
 

@@ -156,19 +156,19 @@ INLINE u32 openj9_mix(u64 hash, u64 word)
 }
 
 /* Tells apart classes that had one address in turn. It is never 0, which is a lasting class's. */
-INLINE u32 openj9_class_print(const u64 name_tail[OPENJ9_NAME_TAIL / 8])
+INLINE u32 openj9_class_fingerprint(const u64 name_tail[OPENJ9_NAME_TAIL / 8])
 {
-	u32 print = 0;
+	u32 fingerprint = 0;
 
 #pragma GCC unroll 6
 	for (int i = 0; i < OPENJ9_NAME_TAIL / 8; i++)
-		print = openj9_mix(print, name_tail[i]);
-	return print | 1;
+		fingerprint = openj9_mix(fingerprint, name_tail[i]);
+	return fingerprint | 1;
 }
 
-INLINE u32 openj9_body_identity(u32 class_print, u64 method, u64 start, u64 end)
+INLINE u32 openj9_body_identity(u32 class_fingerprint, u64 method, u64 start, u64 end)
 {
-	return openj9_mix(openj9_mix(openj9_mix(class_print, method), start), end);
+	return openj9_mix(openj9_mix(openj9_mix(class_fingerprint, method), start), end);
 }
 
 INLINE bool openj9_loader_lasts(const struct openj9_tables *vm, u64 loader)

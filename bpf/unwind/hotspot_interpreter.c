@@ -48,7 +48,7 @@ STEP int hotspot_fingerprint_class(struct walk *w, u64 pool)
 			return true;
 	}
 	header = hotspot_word(w, name);
-	w->value = hotspot_print(name, header & vm->method.symbol_mask);
+	w->value = hotspot_fingerprint(name, header & vm->method.symbol_mask);
 	return header != 0;
 }
 
@@ -96,7 +96,7 @@ INLINE bool read_method(struct walk *w, const struct hotspot_tables *vm, u64 met
 		return false;
 	pool = hotspot_scratch(w, vm->method.pool);
 	sizes = hotspot_scratch(w, vm->method.code_size) & 0xffffffffffff;
-	fingerprint = hotspot_print(pool, sizes);
+	fingerprint = hotspot_fingerprint(pool, sizes);
 	memo->code_size = sizes;
 	/* A redefinition frees methods even of a lasting class. */
 	if (memo->lasting && memo->fingerprint == fingerprint)

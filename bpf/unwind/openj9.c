@@ -45,7 +45,7 @@ STEP u64 openj9_fingerprint_class(struct walk *w, u64 pool)
 	name += (s32)openj9_word(w, name);
 	name += sizeof(u16) + (u16)openj9_word(w, name);
 	env_read(w, name - OPENJ9_NAME_TAIL, &w->scratch[32], OPENJ9_NAME_TAIL);
-	return openj9_class_print(&w->scratch[32]);
+	return openj9_class_fingerprint(&w->scratch[32]);
 }
 
 INLINE u32 rom_field(const struct walk *w, u64 offset)

@@ -22,6 +22,7 @@ static void read_heap(const struct cpython_heap *heap, const struct frame *frame
 	struct cpython_qualifier qualifier = { 0 };
 	const char *misfit;
 
+	READER_CACHE_PAGES(heap->reader);
 	cpython_check_layout(heap, &misfit);
 	cpython_code_unchanged(heap, frame);
 	free(cpython_read_string(heap, frame->data));
@@ -34,6 +35,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	struct cursor input = cursor_over(data, size);
 	struct memory memory = { .fd = -1, .source = read_input, .arg = &input };
+	struct reader reader = { .memory = &memory };
 	u8 minor = 8 + cursor_u8(&input) % 9, table[CPYTHON_TABLE_SIZE] = { 0 };
 	struct frame frame = { .address = cursor_u16(&input) };
 	struct cpython_build build;
@@ -45,6 +47,6 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	cpython_line_at(minor, input, 1, frame.address);
 	memcpy(table, data + input.at, MIN(cursor_left(&input), sizeof(table)));
 	if (cpython_resolve_build(3 << 24 | minor << 16, table, &build, &why) == 0)
-		read_heap(&(struct cpython_heap){ &memory, &build.layout }, &frame);
+		read_heap(&(struct cpython_heap){ &reader, &build.layout }, &frame);
 	return 0;
 }

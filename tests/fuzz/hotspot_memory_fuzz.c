@@ -42,14 +42,17 @@ static int read_input(void *arg, u64 address, void *out, size_t size)
 
 static void read_vm(const struct vm *vm, struct cursor *input)
 {
-	struct methods methods = { .vm = vm };
-	struct nmethods nmethods = { .vm = vm, .methods = &methods };
+	struct methods methods;
+	struct nmethods nmethods;
 	struct debug_info info = { vm, *input, *input, *input };
 	struct frame frame = { .address = cursor_u16(input), .data = cursor_u8(input) };
 	struct symbol_list symbols = { 0 };
 	struct scopes scopes;
 	struct blob blob;
 
+	READER_CACHE_PAGES(vm->reader);
+	methods_init(&methods, vm);
+	nmethods_init(&nmethods, &methods);
 	frame.flags = cursor_u8(input) & FRAME_EXACT;
 	if (blob_read(vm, frame.data, &blob))
 		frame.identity = blob.identity;
@@ -59,15 +62,16 @@ static void read_vm(const struct vm *vm, struct cursor *input)
 	heap_field_offset(vm, frame.data, "name");
 	free(heap_string(vm, &(struct string_fields){ 4, frame.flags }, frame.data));
 	symbol_list_deinit(&symbols);
-	nmethods_deinit(&nmethods);
-	methods_deinit(&methods);
+	code_cache_clear(&nmethods.known);
+	methods_clear(&methods);
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	struct cursor input = cursor_over(data, size);
 	struct memory memory = { .fd = -1, .source = read_input, .arg = &input };
-	struct vm vm = { .memory = &memory, .zero_free_streams = cursor_u8(&input) & 1 };
+	struct reader reader = { .memory = &memory };
+	struct vm vm = { .reader = &reader, .zero_free_streams = cursor_u8(&input) & 1 };
 
 	vm.tables.blob =
 		(struct hotspot_blob_offsets){ .block_size = 8, .level = 2, .nmethod_size = 1 };

@@ -54,7 +54,8 @@ bool ddr_constant(const struct ddr *ddr UNUSED, const char *name, u64 *out)
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	struct memory memory = { .fd = -1, .source = read_input };
-	struct j9 vm = { .memory = &memory, .tables.vm = 8 };
+	struct reader reader = { .memory = &memory };
+	struct j9 vm = { .reader = &reader, .tables.vm = 8 };
 	CLEANUP(symbol_list_deinit) struct symbol_list names = { 0 };
 	struct cursor c = input = cursor_over(data, size);
 	struct frame frame = { .address = cursor_u16(&c) };
@@ -71,11 +72,11 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 						.body_end = 16 };
 
 	/* A frame is named only if its identity is right. */
-	frame.identity = openj9_mix(0, memory_u64(&memory, frame.address));
+	frame.identity = openj9_mix(0, reader_u64(&reader, frame.address));
 	j9_name_interpreted(&vm, &frame, &names);
-	frame.identity = openj9_body_identity(0, memory_u64(&memory, frame.data),
-					      memory_u64(&memory, frame.data + 8),
-					      memory_u64(&memory, frame.data + 16));
+	frame.identity = openj9_body_identity(0, reader_u64(&reader, frame.data),
+					      reader_u64(&reader, frame.data + 8),
+					      reader_u64(&reader, frame.data + 16));
 	j9_name_compiled(&vm, &frame, &names);
 	j9_read_late_fields(&vm);
 	j9_find_thread_slots(&vm);

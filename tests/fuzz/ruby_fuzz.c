@@ -18,7 +18,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	struct cursor input = cursor_over(data, size);
 	struct memory memory = { .fd = -1, .source = read_input, .arg = &input };
-	struct ruby_heap heap = { &memory, &ruby_releases[cursor_u8(&input) % ruby_release_count],
+	struct reader reader = { .memory = &memory };
+	struct ruby_heap heap = { &reader, &ruby_releases[cursor_u8(&input) % ruby_release_count],
 				  .vm = 8, .symbols = 16 };
 	u64 iseq = cursor_u8(&input) * 8ULL, entry = cursor_u8(&input) * 8ULL;
 	AUTO(ruby_code) struct ruby_code *code = NULL;

@@ -5,7 +5,7 @@
 #include "runtime/v8/translation.h"
 
 /* Sizes in the input can ask for much, which is slow and finds nothing new. */
-#define BYTES_PER_RUN (32 << 10)
+#define BYTES_PER_RUN (64 << 10)
 
 struct fake {
 	struct cursor input;
@@ -41,8 +41,9 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	struct fake fake = { .input = cursor_over(data, size) };
 	struct memory memory = { .fd = -1, .source = read_input, .arg = &fake };
-	CLEANUP(v8_heap_deinit) struct v8_heap heap = { .memory = &memory, .build = &build };
-	CLEANUP(v8_scripts_deinit) struct v8_scripts scripts = { 0 };
+	struct reader reader = { .memory = &memory };
+	CLEANUP(v8_heap_deinit) struct v8_heap heap = { .reader = &reader, .build = &build };
+	CLEANUP(v8_copies_clear) struct v8_copies copies = { 0 };
 	CLEANUP(symbol_list_deinit) struct symbol_list names = { 0 };
 	struct v8_translated translated[V8_INLINE_LIMIT];
 	struct v8_inlined inlined[V8_INLINE_LIMIT];
@@ -51,6 +52,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	struct v8_code code = { 0 };
 	struct frame frame = { 0 };
 
+	v8_copies_init(&copies);
 	build.major = 10 + cursor_u8(&input) % 5;
 	frame.kind = cursor_u8(&input) % 4;
 	frame.address = cursor_u16(&input);
@@ -65,8 +67,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	v8_translate(&build, input, translated, V8_INLINE_LIMIT);
 	free(v8_read_string(&heap, function.shared));
 	v8_inlined_at(&heap, &code, &frame, inlined);
-	v8_name_function(&heap, &scripts, &function, (s64)frame.address, (struct symbol){ 0 },
+	v8_name_function(&heap, &copies, &function, (s64)frame.address, (struct symbol){ 0 },
 			 &names);
-	v8_name_frame(&heap, &scripts, &frame, &names);
+	v8_name_frame(&heap, &copies, &frame, &names);
 	return 0;
 }

@@ -193,6 +193,33 @@ def test_a_worker_is_unwound_to_its_threads_root(release: str) -> None:
     harness.figure(f"Node {release}, worker", profile.judge(is_right)).require(right=0.99, wrong=0)
 
 
+@every_release
+def test_the_code_of_another_jit_keeps_its_own_name(release: str) -> None:
+    with started(node(release), "otherJit") as target:
+        try:
+            profile = harness.record_pid(target.pid, cpu=0.1, samples=1000, hz=4999).profile
+        finally:
+            Path(f"/tmp/perf-{target.pid}.map").unlink()
+    chain = ["drive", "round", "other_jit", "native_outer", "native_inner", "callback"]
+
+    def is_right(stack: Stack) -> bool:
+        return is_rooted(stack) and [name for name in stack.frames if name in chain] == chain
+
+    require(f"Node {release}, another JIT", profile.containing("callback"), is_right)
+
+
+@every_release
+def test_a_chain_through_webassembly_is_whole(release: str) -> None:
+    profile = recording_of(node(release), "webAssembly").profile.containing("callback")
+    chain = ["drive", "round", "callback"]
+
+    def is_right(stack: Stack) -> bool:
+        known = [name for name in stack.frames if name in chain]
+        return is_rooted(stack) and known == chain and "[anonymous code]" in stack.frames
+
+    require(f"Node {release}, WebAssembly", profile, is_right)
+
+
 def test_stack_shows_javascript_with_its_lines() -> None:
     with started(node("system"), "deep", 20) as target:
         harness.wait_for_cpu(target.pid, 0.1)

@@ -18,6 +18,7 @@ enum {
 struct fake {
 	u8 bytes[HEAP_SIZE];
 	struct memory memory;
+	struct reader reader;
 	struct cpython_build build;
 	struct cpython_heap heap;
 };
@@ -65,7 +66,8 @@ static int set_up(void **state)
 
 	*state = fake;
 	fake->memory = (struct memory){ .fd = -1, .source = read_fake, .arg = fake };
-	fake->heap = (struct cpython_heap){ &fake->memory, &fake->build.layout };
+	fake->reader.memory = &fake->memory;
+	fake->heap = (struct cpython_heap){ &fake->reader, &fake->build.layout };
 	assert_int_equal(cpython_resolve_build(0x030b02f0, no_table, &fake->build, &why), 0);
 	put_object(fake, CODE, CODE_TYPE, "code");
 	return 0;

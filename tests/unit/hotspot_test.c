@@ -1,7 +1,7 @@
 /* The parts of the HotSpot runtime that need no JVM: the rules of generated code, and names. */
 #include "base/cleanup.h"
 #include "runtime/hotspot/blob_flow.h"
-#include "runtime/jvm.h"
+#include "runtime/common/jvm.h"
 #include "unit.h"
 
 #define CODE(text) (const u8 *)(text), sizeof(text) - 1

@@ -1,5 +1,9 @@
-/* A Node-API addon: `outer(f)` calls f under two native frames. */
+/* A Node-API addon: `outer(f)` calls f under two native frames. It is a tiny JIT too. */
 #include <stddef.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* The part of Node-API that it needs, which is the same in every release. */
 typedef struct environment *napi_env;
@@ -13,6 +17,7 @@ int napi_call_function(napi_env env, napi_value receiver, napi_value function, s
 int napi_create_function(napi_env env, const char *name, size_t length,
 			 napi_value (*function)(napi_env, napi_callback_info), void *data,
 			 napi_value *result);
+int napi_set_named_property(napi_env env, napi_value object, const char *name, napi_value value);
 napi_value napi_register_module_v1(napi_env env, napi_value exports);
 
 static __attribute__((noipa)) napi_value native_inner(napi_env env, napi_value function)
@@ -32,8 +37,47 @@ static napi_value native_outer(napi_env env, napi_callback_info info)
 	return native_inner(env, function);
 }
 
+typedef napi_value generated(napi_env env, napi_callback_info info,
+			     napi_value (*callee)(napi_env, napi_callback_info));
+
+/* Generates a function that calls its third argument, and names it in the perf map. */
+static generated *generate_for_x86_64(void)
+{
+	static const unsigned char code[] = {
+		0x55,		  /* push rbp */
+		0x48, 0x89, 0xe5, /* mov rbp, rsp */
+		0xff, 0xd2,	  /* call rdx */
+		0x5d,		  /* pop rbp */
+		0xc3,		  /* ret */
+	};
+	void *page = mmap(NULL, sizeof(code), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			  -1, 0);
+	char path[32];
+	FILE *map;
+
+	memcpy(page, code, sizeof(code));
+	mprotect(page, sizeof(code), PROT_READ | PROT_EXEC);
+	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
+	map = fopen(path, "w");
+	fprintf(map, "%lx %zx other_jit\n", (unsigned long)page, sizeof(code));
+	fclose(map);
+	return (generated *)page;
+}
+
+static napi_value through_generated(napi_env env, napi_callback_info info)
+{
+	static generated *function;
+
+	function = function ?: generate_for_x86_64();
+	return function(env, info, native_outer);
+}
+
 napi_value napi_register_module_v1(napi_env env, napi_value exports)
 {
+	napi_value other;
+
 	napi_create_function(env, "outer", 5, native_outer, NULL, &exports);
+	napi_create_function(env, "other", 5, through_generated, NULL, &other);
+	napi_set_named_property(env, exports, "underOtherJit", other);
 	return exports;
 }

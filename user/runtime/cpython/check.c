@@ -72,26 +72,26 @@ static void check_frames(struct check *check, u64 frame)
 static u64 first_frame(struct check *check, u64 top)
 {
 	const struct cpython_offsets *at = &check->heap->layout->at;
-	const struct memory *memory = check->heap->memory;
+	struct reader *reader = check->heap->reader;
 	u64 frame = top, outer;
 
 	if (top && at->cframe_previous) {
-		expect(check, !memory_read(memory, top + at->cframe_top, &frame, sizeof(frame)),
+		expect(check, !reader_read(reader, top + at->cframe_top, &frame, sizeof(frame)),
 		       "a thread's frames");
-		outer = memory_u64(memory,
-				   memory_u64(memory, top + at->cframe_previous) + at->cframe_top);
+		outer = reader_u64(reader,
+				   reader_u64(reader, top + at->cframe_previous) + at->cframe_top);
 	} else {
-		outer = memory_u64(memory, top + at->frame_previous);
+		outer = reader_u64(reader, top + at->frame_previous);
 	}
 	/* The outermost frame may be a shim, and would prove nothing. */
-	return check->outer && memory_u64(memory, outer + at->frame_previous) ? outer : frame;
+	return check->outer && reader_u64(reader, outer + at->frame_previous) ? outer : frame;
 }
 
 /* Returns the next thread state. */
 static u64 check_thread(struct check *check, u64 interpreter, u64 thread)
 {
 	const struct cpython_layout *layout = check->heap->layout;
-	const struct memory *memory = check->heap->memory;
+	struct reader *reader = check->heap->reader;
 	cpython_view view;
 	u64 id;
 
@@ -103,20 +103,20 @@ static u64 check_thread(struct check *check, u64 interpreter, u64 thread)
 	check_frames(check, first_frame(check, cpython_word(view, layout->at.thread_top)));
 	/* The ABI has the word at the thread pointer point to itself. */
 	id = cpython_word(view, layout->at.thread_id);
-	expect(check, !check->saw_code || (id && memory_u64(memory, id) == id), "a thread's id");
+	expect(check, !check->saw_code || (id && reader_u64(reader, id) == id), "a thread's id");
 	return cpython_word(view, layout->at.thread_next);
 }
 
 static void try_once(struct check *check)
 {
 	const struct cpython_layout *layout = check->heap->layout;
-	const struct memory *memory = check->heap->memory;
-	u64 interpreter = memory_u64(memory, layout->runtime + layout->at.runtime_interpreters);
+	struct reader *reader = check->heap->reader;
+	u64 interpreter = reader_u64(reader, layout->runtime + layout->at.runtime_interpreters);
 	int budget = THREAD_LIMIT;
 
 	while (interpreter && budget-- > 0 && !check->saw_code) {
-		u64 thread = memory_u64(memory, interpreter + layout->at.interpreter_threads);
-		u64 next = memory_u64(memory, interpreter + layout->at.interpreter_next);
+		u64 thread = reader_u64(reader, interpreter + layout->at.interpreter_threads);
+		u64 next = reader_u64(reader, interpreter + layout->at.interpreter_next);
 
 		/* The last is the main interpreter, which has a thread as long as it lives. */
 		expect(check, thread || next, "the list of interpreters");

@@ -1,88 +1,119 @@
 /* CPython as a runtime: claims its evaluation loop, and names the frames that the step pushes. */
 #include <errno.h>
 
-#include "base/log.h"
+#include "runtime/common/code_cache.h"
+#include "runtime/common/trust.h"
 #include "runtime/cpython/layout.h"
 #include "runtime/cpython/lines.h"
+#include "runtime/cpython/machine.h"
 #include "runtime/cpython/qualify.h"
 #include "runtime/runtime.h"
-#include "target/file_cache.h"
 
-/* The copies of code objects are dropped, to be read again, when they pass this size. */
-#define CODE_BYTES_LIMIT (32 << 20)
-#define REFUTALS_TO_COMPLAIN 5
+struct interpreter {
+	struct cpython_build build;
+	range_list loop;
+};
 
 struct cpython {
 	struct process *process;
-	struct shared_file *file;
-	struct cpython_build build;
+	const struct interpreter *interpreter;
+	u64 bias;
+	struct cpython_layout layout; /* the interpreter's, with this process's addresses */
+	struct reader reader;
 	struct cpython_heap heap;
-	range_list loop;
+	struct trust trust;
 	u32 mapping_changes; /* at the last claim */
-	bool checkable;	     /* the offsets are at least possible */
-	u32 refutals;
-	const char *misfit;   /* what refuted the offsets */
-	struct hashmap codes; /* by address and identity */
-	size_t code_bytes;
+	struct code_cache codes;
 	struct cpython_qualifier qualifier;
 };
 
-static void forget_codes(struct cpython *python)
+static int analyze(struct object *object, void **analysis, char **why)
 {
-	hashmap_for_each(entry, &python->codes)
-		cpython_code_destroy(entry->pointer);
-	hashmap_deinit(&python->codes);
-	python->codes = (struct hashmap){ 0 };
-	python->code_bytes = 0;
+	struct interpreter interpreter = { 0 };
+	int err = cpython_read_build(object, &interpreter.build, why);
+
+	if (err)
+		return err;
+	cpython_find_loop(object, &interpreter.loop);
+	if (!interpreter.loop.count) {
+		*why = xformat(
+			"CPython %s has no symbol for its evaluation loop, so only its native frames are shown",
+			interpreter.build.version);
+		return -ENOENT;
+	}
+	interpreter.build.layout.loop = interpreter.loop.items[0].start;
+	*analysis = xdup(&interpreter, sizeof(interpreter));
+	return 0;
 }
 
-/* Many processes may run one interpreter, which is complained of once. */
-static void complain(struct cpython *python)
+static void free_analysis(void *analysis)
 {
-	if (!(python->file->warned & 1U << OWNER_CPYTHON))
-		log_warning(
-			"pid %d: this CPython %s is not laid out as expected (%s), so its stacks are marked and have only native frames",
-			python->process->pid, python->build.version, python->misfit);
-	python->file->warned |= 1U << OWNER_CPYTHON;
+	struct interpreter *interpreter = analysis;
+
+	if (interpreter)
+		vec_free(&interpreter->loop);
+	free(interpreter);
+}
+
+static size_t memory(void *state)
+{
+	const struct cpython *python = state;
+
+	return sizeof(*python) + code_cache_memory(&python->codes) +
+	       cpython_qualifier_memory(&python->qualifier);
+}
+
+static void shrink(void *state)
+{
+	struct cpython *python = state;
+
+	code_cache_clear(&python->codes);
+	cpython_qualifier_deinit(&python->qualifier);
 }
 
 static void destroy(void *state)
 {
 	struct cpython *python = state;
 
-	if (python->build.layout.trust == CPYTHON_REFUTED)
-		complain(python);
-	vec_free(&python->loop);
-	forget_codes(python);
-	cpython_qualifier_deinit(&python->qualifier);
+	trust_deinit(&python->trust);
+	shrink(python);
 	free(python);
+}
+
+static void destroy_code(void *code)
+{
+	cpython_code_destroy(code);
 }
 
 static int publish(struct cpython *python)
 {
-	return process_publish_data(python->process, OWNER_CPYTHON, &python->build.layout,
-				    sizeof(python->build.layout));
+	return process_publish_data(python->process, OWNER_CPYTHON, &python->layout,
+				    sizeof(python->layout));
 }
 
-/* Only a success is final: a process may be caught between two stores, and stay there a while. */
-static void check(struct cpython *python)
+/* A failure is not final: a process may be caught between two stores, and stay there a while. */
+static void check_offsets(struct cpython *python)
 {
-	struct cpython_layout *layout = &python->build.layout;
+	const char *misfit = NULL;
 
-	if (python->checkable && layout->trust != CPYTHON_CONFIRMED)
-		layout->trust = cpython_check_layout(&python->heap, &python->misfit);
+	if (python->interpreter->build.layout.trust == CPYTHON_REFUTED ||
+	    python->trust.level == TRUST_CONFIRMED)
+		return;
+	python->layout.trust = cpython_check_layout(&python->heap, &misfit);
+	if (python->layout.trust == CPYTHON_UNCHECKED)
+		trust_note_no_evidence(&python->trust);
+	else
+		trust_note_check(&python->trust, misfit);
 }
 
-/* Under -X perf each frame is called through one. Only those of 3.12 keep no frame pointer. */
-static bool holds_trampolines(const struct cpython *python, const struct mapping *mapping)
+/* Under -X perf each frame is called through a trampoline. */
+static bool holds_trampolines(struct cpython *python, const struct mapping *mapping)
 {
-	static const u8 trampoline[] = { 0x48, 0x83, 0xec, 0x08, 0xff, 0xd1,
-					 0x48, 0x83, 0xc4, 0x08, 0xc3 };
-	u8 code[16];
+	u8 code[CPYTHON_TRAMPOLINE_BYTES];
 
 	return !mapping->path[0] &&
-	       !memory_read(&python->process->memory, mapping->start, code, sizeof(code)) &&
-	       memmem(code, sizeof(code), trampoline, sizeof(trampoline));
+	       !reader_read(&python->reader, mapping->start, code, sizeof(code)) &&
+	       cpython_is_trampoline(code);
 }
 
 static void claim(struct cpython *python)
@@ -90,8 +121,9 @@ static void claim(struct cpython *python)
 	AUTO_VEC range_list ranges = { 0 };
 
 	python->mapping_changes = python->process->mapping_changes;
-	vec_for_each(part, &python->loop)
-		vec_push(&ranges, *part);
+	vec_for_each(part, &python->interpreter->loop)
+		vec_push(&ranges,
+			 { .start = part->start + python->bias, .end = part->end + python->bias });
 	vec_for_each(mapping, &python->process->mappings) {
 		if (holds_trampolines(python, mapping))
 			vec_push(&ranges, { .start = mapping->start,
@@ -101,40 +133,33 @@ static void claim(struct cpython *python)
 	process_claim(python->process, OWNER_CPYTHON, ranges.items, ranges.count);
 }
 
-static int attach(struct process *process, const struct mapping *mapping,
-		  const void *analysis UNUSED, void **state, char **why)
+static int attach(struct process *process, const struct mapping *mapping, const void *analysis,
+		  void **state, char **why)
 {
-	AUTO_VEC range_list loop = { 0 };
-	struct cpython_build build;
-	struct cpython *python;
-	int err = cpython_read_build(mapping->object, &build, why);
+	const struct interpreter *interpreter = analysis;
+	struct cpython *python = xcalloc(1, sizeof(*python));
+	int err;
 
-	if (err)
-		return err;
-	cpython_find_loop(mapping->object, &loop);
-	if (!loop.count) {
-		*why = xformat(
-			"CPython %s has no symbol for its evaluation loop, so only its native "
-			"frames are shown",
-			build.version);
-		return -ENOENT;
-	}
-
-	python = xcalloc(1, sizeof(*python));
 	*python = (struct cpython){
 		.process = process,
-		.file = mapping->file,
-		.build = build,
-		.checkable = build.layout.trust != CPYTHON_REFUTED,
-		.heap = { &process->memory, &python->build.layout },
-		.misfit = "its table of offsets",
+		.interpreter = interpreter,
+		.bias = mapping->bias,
+		.layout = interpreter->build.layout,
+		.reader.memory = &process->memory,
+		.heap = { &python->reader, &python->layout },
+		.trust = { .process = process,
+			   .file = mapping->file,
+			   .owner = OWNER_CPYTHON,
+			   .runtime = "CPython",
+			   .version = interpreter->build.version,
+			   .failures_to_refute = 1 },
+		.codes = { .destroy = destroy_code, .limit = CODE_CACHE_LIMIT },
 	};
-	vec_for_each(part, &loop)
-		vec_push(&python->loop, { .start = part->start + mapping->bias,
-					  .end = part->end + mapping->bias });
-	python->build.layout.loop = python->loop.items[0].start;
-	python->build.layout.runtime += mapping->bias;
-	check(python);
+	python->layout.loop += mapping->bias;
+	python->layout.runtime += mapping->bias;
+	if (python->layout.trust == CPYTHON_REFUTED)
+		trust_refute(&python->trust, "its table of offsets");
+	check_offsets(python);
 	err = publish(python);
 	if (err) {
 		*why = xformat("cannot publish the offsets of CPython: %s", strerror(-err));
@@ -149,41 +174,35 @@ static int attach(struct process *process, const struct mapping *mapping,
 static void refresh(void *state, u64 pc UNUSED)
 {
 	struct cpython *python = state;
-	u8 before = python->build.layout.trust;
+	u8 before = python->layout.trust;
 
 	if (python->process->ended_at)
 		return;
 	if (python->mapping_changes != python->process->mapping_changes)
 		claim(python);
-	check(python);
-	if (python->build.layout.trust != before)
+	check_offsets(python);
+	if (python->layout.trust != before)
 		publish(python);
-	else if (before == CPYTHON_REFUTED && ++python->refutals == REFUTALS_TO_COMPLAIN)
-		complain(python);
 }
 
-static const struct cpython_code *find_code(struct cpython *python, const struct frame *frame)
+static const struct cpython_code *code_of(struct cpython *python, const struct frame *frame)
 {
-	u64 key = cpython_mix(cpython_mix(0, frame->address),
-			      (u64)frame->kind << 32 | frame->identity);
-	const struct cpython_code *known = hashmap_get(&python->codes, key);
+	u64 identity = (u64)frame->kind << 32 | frame->identity;
+	const struct cpython_code *known =
+		code_cache_find(&python->codes, frame->address, identity);
 	AUTO(cpython_code) struct cpython_code *code = NULL;
+	size_t bytes;
 
-	if (known || python->build.layout.trust == CPYTHON_REFUTED)
+	if (known || python->trust.level == TRUST_REFUTED)
 		return known;
 	/* The test comes last, so that it covers the time in which the copy was made. */
 	code = cpython_code_create(&python->heap, frame->address);
-	if (!code || !cpython_code_unchanged(&python->heap, frame))
+	if (!code || python->reader.failed || !cpython_code_unchanged(&python->heap, frame))
 		return NULL;
-	if (python->build.layout.at.frame_globals)
+	if (python->layout.at.frame_globals)
 		cpython_qualify(&python->qualifier, &python->heap, frame, code);
-
-	if (python->code_bytes > CODE_BYTES_LIMIT)
-		forget_codes(python);
-	python->code_bytes +=
-		sizeof(*code) + strlen(code->name) + strlen(code->file ?: "") + code->lines_size;
-	hashmap_put(&python->codes, key)->pointer = code;
-	return TAKE(code);
+	bytes = sizeof(*code) + strlen(code->name) + strlen(code->file ?: "") + code->lines_size;
+	return code_cache_add(&python->codes, frame->address, identity, TAKE(code), bytes);
 }
 
 /* Since 3.13 a frame of _Py_InitCleanup lies under an inlined __init__. No traceback has it. */
@@ -226,11 +245,12 @@ static enum naming symbolize(void *state, const struct frame_query *query, struc
 
 	if (query->frame.owner != OWNER_CPYTHON)
 		return NAMING_NOT_MINE;
-	code = find_code(python, &query->frame);
+	READER_CACHE_PAGES(&python->reader);
+	code = code_of(python, &query->frame);
 	if (!code)
 		return name_dead_code(python, &query->frame, out);
 	if (code->lines && instruction != CPYTHON_NO_INSTRUCTION)
-		line = cpython_line_at(python->build.release->minor,
+		line = cpython_line_at(python->interpreter->build.release->minor,
 				       cursor_over(code->lines, code->lines_size), code->first_line,
 				       instruction);
 	if (!is_cleanup_shim(code))
@@ -241,26 +261,25 @@ static enum naming symbolize(void *state, const struct frame_query *query, struc
 static void describe(void *state, FILE *out)
 {
 	const struct cpython *python = state;
+	const struct cpython_build *build = &python->interpreter->build;
 
-	fprintf(out, "CPython %s, with offsets from %s\n", python->build.version,
-		python->build.release->in_table.frame_code ? "its own table"
-							   : "the headers of that release");
-	if (python->build.layout.trust == CPYTHON_REFUTED)
-		fprintf(out,
-			"The offsets do not fit (%s): stacks are marked, and have only native frames\n",
-			python->misfit);
-	else if (python->build.layout.trust == CPYTHON_CONFIRMED)
-		fputs("The offsets fit its running threads\n", out);
-	else
-		fputs("No thread runs Python code now, so the offsets are not checked yet\n", out);
+	fprintf(out, "CPython %s, with offsets from %s\n", build->version,
+		build->release->in_table.frame_code ? "its own table"
+						    : "the headers of that release");
+	trust_describe(&python->trust, "The offsets fit its running threads",
+		       "No thread runs Python code now, so the offsets are not checked yet", out);
 }
 
 const struct runtime_ops cpython_runtime = {
 	.name = "CPython",
 	.traits = { .rank = RANK_KNOWN, .inherited_by_fork = true },
 	.match = cpython_is_interpreter,
+	.analyze = analyze,
+	.free_analysis = free_analysis,
 	.attach = attach,
 	.refresh = refresh,
+	.memory = memory,
+	.shrink = shrink,
 	.symbolize = symbolize,
 	.describe = describe,
 	.destroy = destroy,

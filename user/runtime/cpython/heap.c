@@ -9,17 +9,20 @@
 bool cpython_read_view(const struct cpython_heap *heap, u64 address, size_t size, cpython_view out)
 {
 	memset(out, 0, sizeof(cpython_view));
-	return size <= sizeof(cpython_view) && memory_read(heap->memory, address, out, size) == 0;
+	return size <= sizeof(cpython_view) && reader_read(heap->reader, address, out, size) == 0;
 }
 
 void cpython_type_name(const struct cpython_heap *heap, u64 object,
 		       char out[CPYTHON_TYPE_NAME_SIZE])
 {
 	const struct cpython_offsets *at = &heap->layout->at;
-	u64 type = memory_u64(heap->memory, object + at->object_type);
-	u64 name = memory_u64(heap->memory, type + at->type_name);
+	u64 type, name;
 
-	memory_read_string(heap->memory, name, out, CPYTHON_TYPE_NAME_SIZE);
+	/* A dead object leads nowhere, which is an answer and not a failure. */
+	out[0] = 0;
+	if (!reader_read(heap->reader, object + at->object_type, &type, sizeof(type)) &&
+	    !reader_read(heap->reader, type + at->type_name, &name, sizeof(name)))
+		reader_string(heap->reader, name, out, CPYTHON_TYPE_NAME_SIZE);
 }
 
 static bool has_type(const struct cpython_heap *heap, u64 object, const char *wanted)
@@ -37,6 +40,7 @@ char *cpython_read_string(const struct cpython_heap *heap, u64 string)
 	u64 width, count, address;
 	cpython_view view;
 	u32 state;
+	bool found;
 
 	if (!cpython_read_view(heap, string, at->string_ascii_data, view))
 		return NULL;
@@ -48,23 +52,28 @@ char *cpython_read_string(const struct cpython_heap *heap, u64 string)
 		  (state & CPYTHON_STRING_ASCII ? at->string_ascii_data : at->string_wide_data);
 	/* An instance of a subclass keeps its text elsewhere. */
 	if (!(state & CPYTHON_STRING_COMPACT))
-		address = memory_u64(heap->memory, string + at->string_wide_data);
-	else if (!has_type(heap, string, "str"))
+		found = !reader_read(heap->reader, string + at->string_wide_data, &address,
+				     sizeof(address));
+	else
+		found = has_type(heap, string, "str");
+	if (!found)
 		return NULL;
 
 	count = MIN(cpython_word(view, at->string_length), SYMBOL_NAME_LIMIT);
-	text = memory_copy(heap->memory, address, count * width, count * width);
+	text = reader_copy(heap->reader, address, count * width, count * width);
 	return text ? text_from_units(text, count, width) : NULL;
 }
 
 static u8 *read_bytes(const struct cpython_heap *heap, u64 bytes, u32 *size_out)
 {
 	const struct cpython_offsets *at = &heap->layout->at;
-	u64 size = memory_u64(heap->memory, bytes + at->item_count);
 	u8 *data = NULL;
+	u64 size = 0;
 
-	if (has_type(heap, bytes, "bytes"))
-		data = memory_copy(heap->memory, bytes + at->bytes_data, size, LINES_SIZE_LIMIT);
+	if (has_type(heap, bytes, "bytes")) {
+		size = reader_u64(heap->reader, bytes + at->item_count);
+		data = reader_copy(heap->reader, bytes + at->bytes_data, size, LINES_SIZE_LIMIT);
+	}
 	*size_out = data ? size : 0;
 	return data;
 }
@@ -112,6 +121,7 @@ bool cpython_code_unchanged(const struct cpython_heap *heap, const struct frame 
 	cpython_view view;
 	u64 hash;
 
+	reader_forget_pages(heap->reader);
 	if (frame->kind == CPYTHON_UNREAD ||
 	    !cpython_read_view(heap, frame->address, heap->layout->code_size, view))
 		return false;
@@ -127,6 +137,7 @@ char *cpython_read_module_file(const struct cpython_heap *heap, const struct fra
 	AUTO_FREE char *file = cpython_read_string(heap, CPYTHON_DATA_OBJECT(frame->data));
 	u64 hash = 0;
 
+	reader_forget_pages(heap->reader);
 	if (!hash_name(heap, CPYTHON_DATA_OBJECT(frame->data), &hash) ||
 	    CPYTHON_MODULE_KIND(hash) != frame->kind)
 		return NULL;

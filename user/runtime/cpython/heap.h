@@ -4,10 +4,10 @@
 #include "base/cleanup.h"
 #include "cpython.h"
 #include "frame.h"
-#include "os/memory.h"
+#include "runtime/common/reader.h"
 
 struct cpython_heap {
-	const struct memory *memory;
+	struct reader *reader;
 	const struct cpython_layout *layout;
 };
 

@@ -2,8 +2,8 @@
  * Finds the code of the evaluation loop. Compilers move its rare paths far away, into parts that a
  * stripped binary does not name; but each has an FDE, and jumps lead there and back.
  */
-#include "base/cursor.h"
 #include "runtime/cpython/layout.h"
+#include "runtime/cpython/machine.h"
 
 #define PART_LIMIT 8
 #define PART_SIZE_LIMIT (1 << 20)
@@ -11,27 +11,19 @@
 /* One jump each way can be chance, and is in some builds. A part has hundreds. */
 #define JUMPS_BACK_NEEDED 4
 
-typedef VEC(u64) address_list;
-
-/*
- * The targets of all that looks like an x86-64 jump of 32 bits from a part to elsewhere. Bytes
- * that only look so mostly point outside the file, and seldom all to one place.
- */
+/* The targets of the jumps from a part to elsewhere. */
 static void find_far_jumps(struct object *object, const struct code_range *part, address_list *out)
 {
 	u64 size = MIN(part->end - part->start, PART_SIZE_LIMIT);
 	AUTO_FREE u8 *code = xcalloc(size + 1, 1);
+	AUTO_VEC address_list targets = { 0 };
 
 	if (object_read(object, part->start, code, size))
 		return;
-	for (u64 i = 0; i + 5 <= size; i++) {
-		bool conditional = i && code[i - 1] == 0x0f && (code[i] & 0xf0) == 0x80;
-		struct cursor operand = cursor_over(code + i + 1, 4);
-		u64 target = part->start + i + 5 + (s32)cursor_u32(&operand);
-
-		if ((conditional || code[i] == 0xe9) &&
-		    (target < part->start || target >= part->end))
-			vec_push(out, target);
+	cpython_find_jumps(code, size, part->start, &targets);
+	vec_for_each(target, &targets) {
+		if (*target < part->start || *target >= part->end)
+			vec_push(out, *target);
 	}
 }
 

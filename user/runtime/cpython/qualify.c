@@ -1,6 +1,7 @@
 #include "runtime/cpython/qualify.h"
 
 #include "base/vec.h"
+#include "runtime/common/code_cache.h"
 
 /* What one search may look at, how deep it may go, and how many names are kept. */
 #define OBJECT_LIMIT 20000
@@ -47,7 +48,7 @@ struct search {
 
 static u64 word_at(const struct search *search, u64 address)
 {
-	return memory_u64(search->heap->memory, address);
+	return reader_u64(search->heap->reader, address);
 }
 
 static void follow(struct search *search, u64 object, const char *prefix)
@@ -64,7 +65,7 @@ static void follow_tuple(struct search *search, u64 tuple, const char *prefix)
 	u64 count = tuple ? MIN(word_at(search, tuple + search->at->item_count), OBJECT_LIMIT) : 0;
 	AUTO_FREE u64 *items = xcalloc(count + 1, sizeof(*items));
 
-	if (memory_read(search->heap->memory, tuple + search->at->tuple_items, items,
+	if (reader_read(search->heap->reader, tuple + search->at->tuple_items, items,
 			count * sizeof(*items)))
 		return;
 	for (u64 i = 0; i < count; i++)
@@ -77,12 +78,12 @@ static void follow_dict(struct search *search, u64 dict)
 	AUTO_FREE struct dict_entry *entries = NULL;
 	struct dict_keys keys;
 
-	if (memory_read(search->heap->memory, address, &keys, sizeof(keys)))
+	if (reader_read(search->heap->reader, address, &keys, sizeof(keys)))
 		return;
 	index_size = keys.slot_count <= 0xff ? 1 : keys.slot_count <= 0xffff ? 2 : 4;
 	count = MIN(keys.entry_count, OBJECT_LIMIT);
 	entries = xcalloc(count + 1, sizeof(*entries));
-	if (memory_read(search->heap->memory, address + sizeof(keys) + keys.slot_count * index_size,
+	if (reader_read(search->heap->reader, address + sizeof(keys) + keys.slot_count * index_size,
 			entries, count * sizeof(*entries)))
 		return;
 	for (u64 i = 0; i < count; i++)
@@ -119,6 +120,7 @@ static void visit_code(struct search *search, u64 code, const char *whole, const
 		return;
 	entry = hashmap_put(&search->qualifier->names, key_of(search->at, code, view));
 	entry->pointer = whole ? xdup_string(whole) : xformat("%.1000s%.1000s", prefix, name);
+	search->qualifier->name_bytes += strlen(entry->pointer) + 1;
 
 	/* As the compiler has it: a class body or a comprehension has no "<locals>". */
 	has_locals = cpython_part(view, search->at->code_flags) & CO_OPTIMIZED &&
@@ -226,4 +228,10 @@ void cpython_qualifier_deinit(struct cpython_qualifier *qualifier)
 	hashmap_deinit_and_free(&qualifier->names);
 	hashmap_deinit(&qualifier->searched);
 	*qualifier = (struct cpython_qualifier){ 0 };
+}
+
+size_t cpython_qualifier_memory(const struct cpython_qualifier *qualifier)
+{
+	return qualifier->name_bytes + table_memory(&qualifier->names) +
+	       table_memory(&qualifier->searched);
 }

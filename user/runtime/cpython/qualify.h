@@ -11,9 +11,11 @@
 struct cpython_qualifier {
 	struct hashmap names;	 /* by a code object's address and hash */
 	struct hashmap searched; /* for a module's globals, their version at the last search */
+	size_t name_bytes;
 };
 
 void cpython_qualifier_deinit(struct cpython_qualifier *qualifier);
+size_t cpython_qualifier_memory(const struct cpython_qualifier *qualifier);
 
 /* Replaces the name in `code`, which is that of `frame`, if its function can be found. */
 void cpython_qualify(struct cpython_qualifier *qualifier, const struct cpython_heap *heap,

@@ -34,8 +34,8 @@ static bool read_block(const struct vm *vm, u64 address, struct blob *out)
 	u64 block = address - vm->tables.blob.block_size;
 
 	*out = (struct blob){ .address = address };
-	return !memory_read(vm->memory, block, out->header, sizeof(out->header)) ||
-	       !memory_read(vm->memory, block, out->header, SMALLEST_BLOCK);
+	return !reader_read(vm->reader, block, out->header, sizeof(out->header)) ||
+	       !reader_read(vm->reader, block, out->header, SMALLEST_BLOCK);
 }
 
 static u64 block_bytes(const struct vm *vm, const struct blob *blob)
@@ -94,7 +94,7 @@ bool blob_find(const struct vm *vm, u64 pc, struct blob *out)
 	for (int i = 0; i < MAX_SEGMENT_HOPS; i++) {
 		u8 hop;
 
-		if (memory_read(vm->memory, vm->tables.heaps[heap].segment_map + segment, &hop,
+		if (reader_read(vm->reader, vm->tables.heaps[heap].segment_map + segment, &hop,
 				1) ||
 		    hop == FREE_SEGMENT || hop > segment)
 			return false;
@@ -133,11 +133,11 @@ void blob_each(const struct vm *vm, void (*visit)(void *arg, const struct blob *
 
 void blob_name(const struct vm *vm, const struct blob *blob, char name[BLOB_NAME_SIZE])
 {
-	memory_read_string(vm->memory, header_field(vm, blob, vm->tables.blob.name, 8), name,
-			   BLOB_NAME_SIZE);
+	reader_string(vm->reader, header_field(vm, blob, vm->tables.blob.name, 8), name,
+		      BLOB_NAME_SIZE);
 }
 
 u8 *blob_bytes(const struct vm *vm, const struct blob *blob)
 {
-	return memory_copy(vm->memory, blob->address, blob->code_end, BLOB_SIZE_LIMIT);
+	return reader_copy(vm->reader, blob->address, blob->code_end, BLOB_SIZE_LIMIT);
 }

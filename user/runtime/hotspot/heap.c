@@ -92,9 +92,9 @@ u32 heap_field_offset(const struct vm *vm, u64 class, const char *name)
 	bool is_stream = vm_has(vm, "InstanceKlass::_fieldinfo_stream");
 	u64 array =
 		vm_pointer(vm, class, "InstanceKlass::_fieldinfo_stream|InstanceKlass::_fields");
-	u64 size = (u64)memory_u32(vm->memory, array) * (is_stream ? 1 : 2);
+	u64 size = (u64)reader_u32(vm->reader, array) * (is_stream ? 1 : 2);
 	u64 pool = vm_pointer(vm, class, "InstanceKlass::_constants");
-	AUTO_FREE u8 *bytes = memory_copy(vm->memory, array + ARRAY_DATA, size, MAX_FIELD_BYTES);
+	AUTO_FREE u8 *bytes = reader_copy(vm->reader, array + ARRAY_DATA, size, MAX_FIELD_BYTES);
 	struct cursor fields = cursor_over(bytes, size);
 
 	if (is_stream)
@@ -107,19 +107,19 @@ u64 heap_reference(const struct vm *vm, u64 field)
 {
 	size_t size = vm->tables.heap.references == HOTSPOT_COMPRESSED ? 4 : 8;
 
-	return hotspot_decode_reference(&vm->tables.heap, memory_uint(vm->memory, field, size));
+	return hotspot_decode_reference(&vm->tables.heap, reader_uint(vm->reader, field, size));
 }
 
 bool heap_is_outdated(const struct vm *vm, u64 field)
 {
 	u64 mask = vm->tables.heap.bad_colours;
 
-	return mask && memory_u64(vm->memory, field) & memory_u64(vm->memory, mask);
+	return mask && reader_u64(vm->reader, field) & reader_u64(vm->reader, mask);
 }
 
 u64 heap_root(const struct vm *vm, u64 field, bool is_handle)
 {
-	u64 stored = memory_u64(vm->memory, is_handle ? memory_u64(vm->memory, field) : field);
+	u64 stored = reader_u64(vm->reader, is_handle ? reader_u64(vm->reader, field) : field);
 
 	if (vm->tables.heap.references == HOTSPOT_COLOURED)
 		return hotspot_decode_reference(&vm->tables.heap, stored);
@@ -132,16 +132,16 @@ char *heap_string(const struct vm *vm, const struct string_fields *fields, u64 s
 	u64 length_at = array + (vm_flag(vm, "UseCompactObjectHeaders")	     ? 8
 				 : vm_flag(vm, "UseCompressedClassPointers") ? 12
 									     : 16);
-	u64 size = (u64)memory_u32(vm->memory, length_at) * (fields->coder ? 1 : 2);
-	size_t width = !fields->coder || memory_u8(vm->memory, string + fields->coder) ? 2 : 1;
+	u64 size = (u64)reader_u32(vm->reader, length_at) * (fields->coder ? 1 : 2);
+	size_t width = !fields->coder || reader_u8(vm->reader, string + fields->coder) ? 2 : 1;
 	u64 data = length_at + 4;
 	AUTO_FREE u8 *bytes = NULL;
 
 	/* Up to JDK 22, zeros align the elements to a word. */
-	if (data % 8 && !memory_u32(vm->memory, data))
+	if (data % 8 && !reader_u32(vm->reader, data))
 		data += 4;
 	size = MIN(size, MAX_STRING);
-	bytes = size >= width ? memory_copy(vm->memory, data, size, MAX_STRING) : NULL;
+	bytes = size >= width ? reader_copy(vm->reader, data, size, MAX_STRING) : NULL;
 	return bytes ? text_from_units(bytes, size / width, width) : NULL;
 }
 

@@ -12,9 +12,9 @@
 
 /* What a VM makes while it starts is looked for at this many refreshes. */
 #define STARTUP_TRIES 50
-#define METHOD_LIMIT 100000
 
 struct hotspot {
+	struct reader reader;
 	struct vm vm;
 	struct layouts layouts;
 	struct methods methods;
@@ -31,6 +31,16 @@ static bool match(struct object *object)
 	struct object_symbol symbol;
 
 	return object_find_export(object, "gHotSpotVMStructs", &symbol);
+}
+
+static int analyze(struct object *object, void **analysis, char **why)
+{
+	struct vm_library library;
+	int error = vm_read_library(object, &library, why);
+
+	if (!error)
+		*analysis = xdup(&library, sizeof(library));
+	return error;
 }
 
 static void learn_blob(struct hotspot *hotspot, const struct blob *blob)
@@ -89,31 +99,65 @@ static int publish(struct hotspot *hotspot)
 				    sizeof(hotspot->vm.tables));
 }
 
+static size_t memory(void *state)
+{
+	const struct hotspot *hotspot = state;
+
+	return sizeof(*hotspot) + methods_memory(&hotspot->methods) +
+	       code_cache_memory(&hotspot->nmethods.known) +
+	       table_memory(&hotspot->vm.structs.values) + table_memory(&hotspot->layouts.digests) +
+	       table_memory(&hotspot->threads.by_tid) + table_memory(&hotspot->threads.names) +
+	       hotspot->routines.capacity * sizeof(struct stub_part);
+}
+
+/* The copies of compiled code point to those of methods, so they go too. */
+static void forget_methods(struct hotspot *hotspot)
+{
+	code_cache_clear(&hotspot->nmethods.known);
+	methods_clear(&hotspot->methods);
+}
+
+/* The copies of compiled code are far larger than those of methods, so they go first. */
+static void shrink(void *state)
+{
+	struct hotspot *hotspot = state;
+
+	code_cache_clear(&hotspot->nmethods.known);
+	if (memory(hotspot) > hotspot->vm.process->allowance)
+		forget_methods(hotspot);
+}
+
 static void destroy(void *state)
 {
 	struct hotspot *hotspot = state;
 
 	vec_free(&hotspot->routines);
 	threads_deinit(&hotspot->threads);
-	nmethods_deinit(&hotspot->nmethods);
-	methods_deinit(&hotspot->methods);
+	forget_methods(hotspot);
 	layouts_deinit(&hotspot->layouts);
 	vm_deinit(&hotspot->vm);
 	free(hotspot);
 }
 
-static int attach(struct process *process, const struct mapping *mapping,
-		  const void *analysis UNUSED, void **state, char **why)
+static int attach(struct process *process, const struct mapping *mapping, const void *analysis,
+		  void **state, char **why)
 {
 	AUTO_FREE struct hotspot *hotspot = xcalloc(1, sizeof(*hotspot));
 	struct code_range ranges[HOTSPOT_MAX_HEAPS];
 	struct vm *vm = &hotspot->vm;
-	int error = vm_init(vm, process, mapping, why);
+	int error;
 
+	hotspot->reader.memory = &process->memory;
+	*vm = (struct vm){ .process = process,
+			   .reader = &hotspot->reader,
+			   .library = analysis,
+			   .bias = mapping->bias };
+	error = vm_init(vm, why);
 	if (error)
 		return error;
-	hotspot->methods.vm = hotspot->nmethods.vm = hotspot->threads.vm = vm;
-	hotspot->nmethods.methods = &hotspot->methods;
+	hotspot->threads.vm = vm;
+	methods_init(&hotspot->methods, vm);
+	nmethods_init(&hotspot->nmethods, &hotspot->methods);
 	error = layouts_init(&hotspot->layouts, vm);
 	if (!error) {
 		scan_code_cache(hotspot);
@@ -213,6 +257,19 @@ static bool symbolize_interpreted(struct hotspot *hotspot, const struct frame *f
 	return true;
 }
 
+static bool symbolize_method(struct hotspot *hotspot, const struct frame *frame,
+			     struct symbol_list *out)
+{
+	READER_CACHE_PAGES(&hotspot->reader);
+
+	/* A program that keeps making classes would fill the cache. */
+	if (methods_memory(&hotspot->methods) > CODE_CACHE_LIMIT)
+		forget_methods(hotspot);
+	if (frame->kind == HOTSPOT_INTERPRETED)
+		return symbolize_interpreted(hotspot, frame, out);
+	return nmethods_symbolize(&hotspot->nmethods, frame, out);
+}
+
 static enum naming symbolize(void *state, const struct frame_query *query, struct symbol_list *out)
 {
 	const struct frame *frame = &query->frame;
@@ -222,18 +279,10 @@ static enum naming symbolize(void *state, const struct frame_query *query, struc
 
 	if (frame->owner != OWNER_HOTSPOT)
 		return NAMING_NOT_MINE;
-	/* A program that keeps making classes would fill the caches. Compiled code refers to both.
-	 */
-	if (hotspot->methods.known.count > METHOD_LIMIT) {
-		nmethods_deinit(&hotspot->nmethods);
-		methods_deinit(&hotspot->methods);
-	}
-	if (frame->kind == HOTSPOT_INTERPRETED)
-		named = symbolize_interpreted(hotspot, frame, out);
-	else if (frame->kind == HOTSPOT_STUB)
+	if (frame->kind == HOTSPOT_STUB)
 		named = symbolize_stub(hotspot, frame, out);
 	else
-		named = nmethods_symbolize(&hotspot->nmethods, frame, out);
+		named = symbolize_method(hotspot, frame, out);
 	if (!named)
 		symbol_list_add_stale(out);
 	if (frame->kind & HOTSPOT_FRAME_UNRULED && blob_read(&hotspot->vm, frame->data, &blob))
@@ -271,8 +320,8 @@ static void describe(void *state, FILE *out)
 	const struct vm *vm = &hotspot->vm;
 	char release[BLOB_NAME_SIZE];
 
-	memory_read_string(vm->memory, vm_static(vm, "Abstract_VM_Version::_s_vm_release", 8),
-			   release, sizeof(release));
+	reader_string(vm->reader, vm_static(vm, "Abstract_VM_Version::_s_vm_release", 8), release,
+		      sizeof(release));
 	fprintf(out, "HotSpot %s: %s collector, %s references%s\n", text_sanitize(release),
 		collector_of(vm), references[vm->tables.heap.references],
 		vm_flag(vm, "UseCompactObjectHeaders") ? ", compact object headers" : "");
@@ -324,8 +373,11 @@ const struct runtime_ops hotspot_runtime = {
 	.name = "HotSpot",
 	.traits = { .rank = RANK_KNOWN, .omits_frame_pointers = true },
 	.match = match,
+	.analyze = analyze,
 	.attach = attach,
 	.refresh = refresh,
+	.memory = memory,
+	.shrink = shrink,
 	.symbolize = symbolize,
 	.thread_name = thread_name,
 	.describe = describe,

@@ -1,8 +1,8 @@
 #include "runtime/hotspot/methods.h"
 
-#include <xxhash.h>
+#include <stdint.h>
 
-#include "runtime/jvm.h"
+#include "runtime/common/jvm.h"
 
 #define MAX_LINE_BYTES (1 << 18)
 #define LINE_ESCAPE 0xff
@@ -14,16 +14,16 @@
 
 /* A class that is never unloaded, and so is read only once. A redefinition keeps its name. */
 struct lasting_class {
-	u32 print;
+	u32 fingerprint;
 	char name[];
 };
 
-/* The chain from a Method to its class's name, and the prints of it. */
+/* The chain from a Method to its class's name, and the fingerprints of it. */
 struct lineage {
 	u64 const_method, pool, class, class_name;
 	u8 head[HOTSPOT_CONST_METHOD_BYTES]; /* of the ConstMethod */
 	u32 name_index;
-	u32 print, class_print;
+	u32 fingerprint, class_fingerprint;
 	const struct lasting_class *lasting; /* or NULL */
 };
 
@@ -41,6 +41,9 @@ static char *read_file_name(const struct vm *vm, const struct lineage *lineage)
 	u32 index = vm_field(vm, lineage->pool, "ConstantPool::_source_file_name_index", 2) |
 		    vm_field(vm, lineage->class, "InstanceKlass::_source_file_name_index", 2);
 
+	/* An intrinsic of method handles has a tiny pool of its own, and not that of its class. */
+	if (index >= vm_field(vm, lineage->pool, "ConstantPool::_length", 4))
+		return NULL;
 	return vm_pool_symbol(vm, lineage->pool, index);
 }
 
@@ -62,21 +65,23 @@ static bool read_class(struct methods *methods, struct lineage *lineage)
 	u8 class[HOTSPOT_CLASS_BYTES];
 	u64 header;
 
-	if (memory_read(vm->memory, lineage->class, class, sizeof(class)))
+	if (reader_read(vm->reader, lineage->class, class, sizeof(class)))
 		return false;
 	lineage->class_name = uint_at(class, sizeof(class), at->class_name, 8);
-	header = memory_u64(vm->memory, lineage->class_name);
-	lineage->class_print = hotspot_print(lineage->class_name, header & at->symbol_mask);
+	header = reader_u64(vm->reader, lineage->class_name);
+	lineage->class_fingerprint =
+		hotspot_fingerprint(lineage->class_name, header & at->symbol_mask);
 	if (!header || !is_lasting(at, uint_at(class, sizeof(class), at->class_loader, 8)))
 		return header != 0;
 
 	name = read_class_name(vm, lineage);
-	if (!name)
+	if (!name || vm->reader->failed)
 		return false;
 	lasting = xcalloc(1, sizeof(*lasting) + strlen(name) + 1);
-	lasting->print = lineage->class_print;
+	lasting->fingerprint = lineage->class_fingerprint;
 	memcpy(lasting->name, name, strlen(name) + 1);
-	lineage->lasting = hashmap_put(&methods->classes, lineage->class)->pointer = lasting;
+	lineage->lasting = code_cache_add(&methods->classes, lineage->class, 0, lasting,
+					  sizeof(*lasting) + strlen(name));
 	return true;
 }
 
@@ -86,18 +91,19 @@ static bool read_lineage(struct methods *methods, u64 address, struct lineage *o
 	const struct hotspot_method_offsets *at = &vm->tables.method;
 	u64 sizes;
 
-	out->const_method = memory_u64(vm->memory, address + at->const_method);
-	if (memory_read(vm->memory, out->const_method, out->head, sizeof(out->head)))
+	vm->reader->failed = false;
+	out->const_method = reader_u64(vm->reader, address + at->const_method);
+	if (reader_read(vm->reader, out->const_method, out->head, sizeof(out->head)))
 		return false;
 	out->pool = uint_at(out->head, sizeof(out->head), at->pool, 8);
 	sizes = uint_at(out->head, sizeof(out->head), at->code_size, 6);
 	out->name_index = (u16)(sizes >> 16);
-	out->print = hotspot_print(out->pool, sizes);
-	out->class = memory_u64(vm->memory, out->pool + at->pool_holder);
-	out->lasting = hashmap_get(&methods->classes, out->class);
+	out->fingerprint = hotspot_fingerprint(out->pool, sizes);
+	out->class = reader_u64(vm->reader, out->pool + at->pool_holder);
+	out->lasting = code_cache_find(&methods->classes, out->class, 0);
 	if (!out->lasting)
 		return read_class(methods, out);
-	out->class_print = out->lasting->print;
+	out->class_fingerprint = out->lasting->fingerprint;
 	return true;
 }
 
@@ -120,7 +126,7 @@ static void read_lines(const struct vm *vm, const struct lineage *lineage, struc
 	u64 start = at->bytecodes + uint_at(lineage->head, sizeof(lineage->head), at->code_size, 2);
 	u64 end = head_field(vm, lineage, "ConstMethod::_constMethod_size") * 8ULL;
 	AUTO_FREE u8 *bytes =
-		memory_copy(vm->memory, lineage->const_method + start, end - start, MAX_LINE_BYTES);
+		reader_copy(vm->reader, lineage->const_method + start, end - start, MAX_LINE_BYTES);
 	struct cursor stream = cursor_over(bytes, end - start);
 	struct line_entry entry = { 0 };
 
@@ -141,8 +147,10 @@ static bool is_hidden(const struct vm *vm, u64 address, u32 const_flags)
 	return vm_field(vm, address + 1, "Method::_intrinsic_id", 1) & OLD_METHOD_HIDDEN;
 }
 
-static void method_destroy(struct method *method)
+static void method_destroy(void *code)
 {
+	struct method *method = code;
+
 	free(method->name);
 	free(method->file);
 	vec_free(&method->lines);
@@ -169,11 +177,9 @@ static struct method *method_create(const struct vm *vm, u64 address, const stru
 	return method;
 }
 
-static u64 key_of(u64 address, u32 print, u32 class_print)
+static u64 identity_of(u32 fingerprint, u32 class_fingerprint)
 {
-	u64 parts[] = { address, (u64)class_print << 32 | print };
-
-	return XXH3_64bits(parts, sizeof(parts));
+	return (u64)class_fingerprint << 32 | fingerprint;
 }
 
 /* Whether its class, which may have gone while it was being read, is still there. */
@@ -181,25 +187,32 @@ static bool is_unchanged(struct methods *methods, u64 address, const struct line
 {
 	struct lineage now;
 
-	return read_lineage(methods, address, &now) && now.print == before->print &&
-	       now.class_print == before->class_print;
+	reader_forget_pages(methods->vm->reader);
+	return read_lineage(methods, address, &now) && now.fingerprint == before->fingerprint &&
+	       now.class_fingerprint == before->class_fingerprint;
 }
 
-/* It is kept under the prints that frames give, which leave out a lasting class's. */
+/* It is kept under the fingerprints that frames give, which leave out a lasting class's. */
 static const struct method *find_or_create(struct methods *methods, u64 address,
 					   const struct lineage *lineage)
 {
-	u64 key = key_of(address, lineage->print, lineage->lasting ? 0 : lineage->class_print);
-	struct method *method = hashmap_get(&methods->known, key);
+	u64 identity = identity_of(lineage->fingerprint,
+				   lineage->lasting ? 0 : lineage->class_fingerprint);
+	struct method *method = code_cache_find(&methods->known, address, identity);
 
 	if (method)
 		return method;
 	method = method_create(methods->vm, address, lineage);
-	if (method && !lineage->lasting && !is_unchanged(methods, address, lineage))
-		method_destroy(TAKE(method));
-	if (method)
-		hashmap_put(&methods->known, key)->pointer = method;
-	return method;
+	if (!method)
+		return NULL;
+	if (methods->vm->reader->failed ||
+	    (!lineage->lasting && !is_unchanged(methods, address, lineage))) {
+		method_destroy(method);
+		return NULL;
+	}
+	return code_cache_add(&methods->known, address, identity, method,
+			      sizeof(*method) + strlen(method->name) + strlen(method->file ?: "") +
+				      method->lines.capacity * sizeof(struct line_entry));
 }
 
 const struct method *methods_read(struct methods *methods, u64 address)
@@ -211,17 +224,17 @@ const struct method *methods_read(struct methods *methods, u64 address)
 	return find_or_create(methods, address, &lineage);
 }
 
-const struct method *methods_recall(struct methods *methods, u64 address, u32 print,
-				    u32 class_print)
+const struct method *methods_recall(struct methods *methods, u64 address, u32 fingerprint,
+				    u32 class_fingerprint)
 {
-	const struct method *method =
-		hashmap_get(&methods->known, key_of(address, print, class_print));
+	const struct method *method = code_cache_find(&methods->known, address,
+						      identity_of(fingerprint, class_fingerprint));
 	struct lineage lineage;
 
 	if (method)
 		return method;
-	if (!read_lineage(methods, address, &lineage) || lineage.print != print ||
-	    (class_print && lineage.class_print != class_print))
+	if (!read_lineage(methods, address, &lineage) || lineage.fingerprint != fingerprint ||
+	    (class_fingerprint && lineage.class_fingerprint != class_fingerprint))
 		return NULL;
 	return find_or_create(methods, address, &lineage);
 }
@@ -242,10 +255,21 @@ void method_describe(const struct method *method, s32 bci, struct symbol *symbol
 	symbol->flags |= method->hidden ? SYMBOL_HIDDEN : 0;
 }
 
-void methods_deinit(struct methods *methods)
+/* Compiled code points to these copies, so they have no limit at which they go by themselves. */
+void methods_init(struct methods *methods, const struct vm *vm)
 {
-	hashmap_for_each(entry, &methods->known)
-		method_destroy(entry->pointer);
-	hashmap_deinit(&methods->known);
-	hashmap_deinit_and_free(&methods->classes);
+	*methods = (struct methods){ .vm = vm,
+				     .known = { .destroy = method_destroy, .limit = SIZE_MAX },
+				     .classes = { .destroy = free, .limit = SIZE_MAX } };
+}
+
+void methods_clear(struct methods *methods)
+{
+	code_cache_clear(&methods->known);
+	code_cache_clear(&methods->classes);
+}
+
+size_t methods_memory(const struct methods *methods)
+{
+	return code_cache_memory(&methods->known) + code_cache_memory(&methods->classes);
 }

@@ -1,6 +1,7 @@
 /* The names and lines of Java methods. What was read once is kept: classes get unloaded. */
 #pragma once
 
+#include "runtime/common/code_cache.h"
 #include "runtime/hotspot/vm.h"
 
 struct line_entry {
@@ -16,17 +17,21 @@ struct method {
 
 struct methods {
 	const struct vm *vm;
-	struct hashmap known;	/* by address and prints */
-	struct hashmap classes; /* those that are never unloaded, by address */
+	struct code_cache known;   /* by address and fingerprints */
+	struct code_cache classes; /* those that are never unloaded, by address */
 };
 
-void methods_deinit(struct methods *methods);
+void methods_init(struct methods *methods, const struct vm *vm);
+/* Forgets all methods. It can be used again afterwards. */
+void methods_clear(struct methods *methods);
+size_t methods_memory(const struct methods *methods);
 
-/* The method that is at `address` now, or NULL. It lasts as long as `methods`. */
+/* The method that is at `address` now, or NULL. It lasts until methods_clear(). */
 const struct method *methods_read(struct methods *methods, u64 address);
-/* The one that was there with these prints (see hotspot_print()), or NULL if it is gone. */
-const struct method *methods_recall(struct methods *methods, u64 address, u32 print,
-				    u32 class_print);
+/* The one that was there with these fingerprints (see hotspot_fingerprint()), or NULL if it is
+ * gone. */
+const struct method *methods_recall(struct methods *methods, u64 address, u32 fingerprint,
+				    u32 class_fingerprint);
 
 /* Fills in what the method gives of a frame's name; `bci` is negative before its first bytecode. */
 void method_describe(const struct method *method, s32 bci, struct symbol *symbol);

@@ -1,7 +1,5 @@
 #include "runtime/hotspot/nmethods.h"
 
-#include <xxhash.h>
-
 #include "runtime/hotspot/scopes.h"
 
 #define METHOD_FIELD "nmethod::_method|CompiledMethod::_method"
@@ -64,7 +62,7 @@ static void locate_sections(const struct vm *vm, struct nmethod *code)
 
 static size_t copy_section(const struct vm *vm, struct section *section)
 {
-	section->bytes = memory_copy(vm->memory, section->address, section->size, MAX_SECTION);
+	section->bytes = reader_copy(vm->reader, section->address, section->size, MAX_SECTION);
 	if (!section->bytes)
 		section->size = 0;
 	return section->size;
@@ -92,6 +90,7 @@ static bool is_loaded(const struct vm *vm, const struct blob *blob)
 {
 	struct blob now;
 
+	reader_forget_pages(vm->reader);
 	return blob_read(vm, blob->address, &now) && now.identity == blob->identity &&
 	       blob_field(vm, &now, METHOD_FIELD, 8);
 }
@@ -99,8 +98,7 @@ static bool is_loaded(const struct vm *vm, const struct blob *blob)
 static struct nmethod *find_or_read(struct nmethods *nmethods, u64 address, u32 compile_id)
 {
 	const struct vm *vm = nmethods->vm;
-	u64 key = XXH3_64bits_withSeed(&address, sizeof(address), compile_id);
-	struct nmethod *known = hashmap_get(&nmethods->known, key);
+	struct nmethod *known = code_cache_find(&nmethods->known, address, compile_id);
 	AUTO(nmethod) struct nmethod *code = NULL;
 	size_t size = sizeof(*code);
 
@@ -120,11 +118,7 @@ static struct nmethod *find_or_read(struct nmethods *nmethods, u64 address, u32 
 	}
 	if (!code->method || !is_loaded(vm, &code->blob))
 		return NULL;
-	if (nmethods->bytes > CACHE_BYTES)
-		nmethods_deinit(nmethods);
-	nmethods->bytes += size;
-	hashmap_put(&nmethods->known, key)->pointer = code;
-	return TAKE(code);
+	return code_cache_add(&nmethods->known, address, compile_id, TAKE(code), size);
 }
 
 static const struct method *inlined_method(struct nmethods *nmethods, struct nmethod *code,
@@ -202,10 +196,14 @@ bool nmethods_symbolize(struct nmethods *nmethods, const struct frame *frame,
 	return true;
 }
 
-void nmethods_deinit(struct nmethods *nmethods)
+static void destroy_code(void *code)
 {
-	hashmap_for_each(entry, &nmethods->known)
-		nmethod_destroy(entry->pointer);
-	hashmap_deinit(&nmethods->known);
-	nmethods->bytes = 0;
+	nmethod_destroy(code);
+}
+
+void nmethods_init(struct nmethods *nmethods, struct methods *methods)
+{
+	*nmethods = (struct nmethods){ .vm = methods->vm,
+				       .methods = methods,
+				       .known = { .destroy = destroy_code, .limit = CACHE_BYTES } };
 }

@@ -7,11 +7,10 @@
 struct nmethods {
 	const struct vm *vm;
 	struct methods *methods;
-	struct hashmap known; /* by address and compile id */
-	size_t bytes;
+	struct code_cache known; /* by address and compile id; clear it when `methods` is cleared */
 };
 
-void nmethods_deinit(struct nmethods *nmethods);
+void nmethods_init(struct nmethods *nmethods, struct methods *methods);
 
 /* Adds the names of a HOTSPOT_COMPILED or HOTSPOT_WRAPPER frame. False if its code is gone. */
 bool nmethods_symbolize(struct nmethods *nmethods, const struct frame *frame,

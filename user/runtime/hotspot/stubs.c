@@ -1,7 +1,6 @@
 #include "runtime/hotspot/stubs.h"
 
 #define MAX_PARTS 2048
-#define ROUTINE_LIST "_ZN12StubCodeDesc5_listE"
 
 static void add_part(const struct vm *vm, u64 start, u64 end, u64 name, part_list *out)
 {
@@ -9,7 +8,7 @@ static void add_part(const struct vm *vm, u64 start, u64 end, u64 name, part_lis
 
 	part->start = start;
 	part->end = end;
-	memory_read_string(vm->memory, name, part->name, sizeof(part->name));
+	reader_string(vm->reader, name, part->name, sizeof(part->name));
 }
 
 void stubs_read_codelets(const struct vm *vm, part_list *out)
@@ -17,7 +16,7 @@ void stubs_read_codelets(const struct vm *vm, part_list *out)
 	u64 queue = vm_static(vm, "AbstractInterpreter::_code", 8);
 	u64 at = vm_pointer(vm, queue, "StubQueue::_stub_buffer");
 	u64 end = at + vm_field(vm, queue, "StubQueue::_queue_end", 4);
-	u64 alignment = vmstructs_flag(&vm->structs, vm->memory, "CodeEntryAlignment", 4, 0) ?: 32;
+	u64 alignment = vmstructs_flag(&vm->structs, vm->reader, "CodeEntryAlignment", 4, 0) ?: 32;
 
 	for (int i = 0; i < MAX_PARTS && at < end; i++) {
 		u64 size = vm_field(vm, at, "InterpreterCodelet::_size", 4);
@@ -36,7 +35,7 @@ static void read_descriptions(const struct vm *vm, u64 next, part_list *out)
 {
 	u64 words[6];
 
-	for (int i = 0; i < MAX_PARTS && !memory_read(vm->memory, next, words, sizeof(words));
+	for (int i = 0; i < MAX_PARTS && !reader_read(vm->reader, next, words, sizeof(words));
 	     i++) {
 		const u64 *bounds =
 			words + (words[3] >= vm->tables.code_start && words[3] < vm->tables.code_end
@@ -51,9 +50,10 @@ static void read_descriptions(const struct vm *vm, u64 next, part_list *out)
 
 void stubs_read_routines(const struct vm *vm, part_list *out)
 {
-	struct object_symbol list;
+	u64 list = vm->library->routine_list;
 
-	if (object_find_symbol(vm->library, ROUTINE_LIST, &list))
-		read_descriptions(vm, memory_u64(vm->memory, list.address + vm->bias), out);
+	READER_CACHE_PAGES(vm->reader);
+	if (list)
+		read_descriptions(vm, reader_u64(vm->reader, list + vm->bias), out);
 	vec_sort(out, compare_leading_u64);
 }

@@ -1,7 +1,7 @@
 #include "runtime/hotspot/threads.h"
 
 #include "base/clock.h"
-#include "runtime/jvm.h"
+#include "runtime/common/jvm.h"
 
 #define MAX_THREADS (1 << 18)
 #define OS_THREAD "JavaThread::_osthread|Thread::_osthread"
@@ -21,7 +21,7 @@ static void read_list(struct threads *threads)
 	hashmap_deinit(&threads->by_tid);
 	for (u64 i = 0; i < MIN(count, MAX_THREADS); i++) {
 		if (list)
-			thread = memory_u64(vm->memory, array + i * 8);
+			thread = reader_u64(vm->reader, array + i * 8);
 		else if (i)
 			thread = vm_pointer(vm, thread, "JavaThread::_next");
 		else
@@ -35,15 +35,16 @@ static void read_list(struct threads *threads)
 static u64 find_thread(struct threads *threads, pid_t tid)
 {
 	u64 thread = (u64)hashmap_get(&threads->by_tid, tid);
-	u64 print = vm_static(threads->vm,
-			      "ThreadsSMRSupport::_java_thread_list|Threads::_thread_list", 8) ^
-		    vm_static(threads->vm, "Threads::_number_of_threads", 4) << 48;
+	u64 fingerprint =
+		vm_static(threads->vm, "ThreadsSMRSupport::_java_thread_list|Threads::_thread_list",
+			  8) ^
+		vm_static(threads->vm, "Threads::_number_of_threads", 4) << 48;
 
 	if (thread && tid_of(threads->vm, thread) == tid)
 		return thread;
 	/* The VM's own threads are never in the list, and must not cost a reading each. */
-	if (print != threads->list_print || clock_now() - threads->read_at > SECOND) {
-		threads->list_print = print;
+	if (fingerprint != threads->list_fingerprint || clock_now() - threads->read_at > SECOND) {
+		threads->list_fingerprint = fingerprint;
 		threads->read_at = clock_now();
 		read_list(threads);
 	} else if (thread) {
@@ -64,7 +65,7 @@ static char *read_name(struct threads *threads, pid_t tid, u64 handle, u64 field
 		hashmap_deinit_and_free(&threads->names);
 	last = hashmap_put(&threads->names, tid);
 	if (last->pointer &&
-	    (heap_is_outdated(vm, memory_u64(vm->memory, handle)) || heap_is_outdated(vm, field) ||
+	    (heap_is_outdated(vm, reader_u64(vm->reader, handle)) || heap_is_outdated(vm, field) ||
 	     heap_is_outdated(vm, string + threads->string.value)))
 		return xdup_string(last->pointer);
 	name = heap_string(vm, &threads->string, string);
@@ -107,7 +108,7 @@ u16 threads_find_slot(struct threads *threads)
 	hashmap_for_each(entry, &threads->by_tid) {
 		u64 self = vm_pointer(vm, vm_pointer(vm, entry->value, OS_THREAD),
 				      "OSThread::_pthread_id");
-		u16 slot = jvm_find_key_slot(vm->memory, self, entry->value);
+		u16 slot = jvm_find_key_slot(vm->reader, self, entry->value);
 
 		if (slot || ++tries == 4)
 			return slot;

@@ -7,7 +7,7 @@ struct threads {
 	const struct vm *vm;
 	struct hashmap by_tid; /* to a JavaThread, as of the last reading */
 	struct hashmap names;  /* by tid: the last one that was read */
-	u64 read_at, list_print;
+	u64 read_at, list_fingerprint;
 	u32 name_at;
 	struct string_fields string;
 };

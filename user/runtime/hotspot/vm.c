@@ -7,6 +7,7 @@
 	"vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]|"                     \
 	"SystemDictionary::_well_known_klasses[SystemDictionary::Object_klass_knum]"
 #define CLASS_LOADER "Klass::_class_loader_data|InstanceKlass::_class_loader_data"
+#define ROUTINE_LIST "_ZN12StubCodeDesc5_listE"
 #define MAX_COUNTERS 1024
 #define MAX_HEAP_SIZE (1ULL << 32)
 
@@ -38,7 +39,7 @@ u64 vm_field(const struct vm *vm, u64 object, const char *names, size_t size)
 
 	if (!vmstructs_find(&vm->structs, names, &offset))
 		return 0;
-	return memory_uint(vm->memory, object + offset, size);
+	return reader_uint(vm->reader, object + offset, size);
 }
 
 char *vm_symbol(const struct vm *vm, u64 symbol)
@@ -48,8 +49,8 @@ char *vm_symbol(const struct vm *vm, u64 symbol)
 	u64 size;
 
 	/* One read serves most, but the last in its arena may have nothing behind it. */
-	if (memory_read(vm->memory, symbol, head, sizeof(head))) {
-		size = memory_u16(vm->memory, symbol + length_at);
+	if (reader_read(vm->reader, symbol, head, sizeof(head))) {
+		size = reader_u16(vm->reader, symbol + length_at);
 	} else {
 		size = uint_at(head, sizeof(head), length_at, 2);
 		if (size && body < sizeof(head) && size <= sizeof(head) - body)
@@ -57,7 +58,7 @@ char *vm_symbol(const struct vm *vm, u64 symbol)
 	}
 	if (!size)
 		return NULL;
-	return memory_copy(vm->memory, symbol + body, MIN(size, SYMBOL_NAME_LIMIT),
+	return reader_copy(vm->reader, symbol + body, MIN(size, SYMBOL_NAME_LIMIT),
 			   SYMBOL_NAME_LIMIT);
 }
 
@@ -66,7 +67,7 @@ char *vm_pool_symbol(const struct vm *vm, u64 pool, u32 index)
 	u64 slot = pool + vm_constant(vm, "sizeof ConstantPool") + index * 8ULL;
 
 	/* Up to JDK 8 the lowest bit marks some entries. */
-	return index ? vm_symbol(vm, memory_u64(vm->memory, slot) & ~1ULL) : NULL;
+	return index ? vm_symbol(vm, reader_u64(vm->reader, slot) & ~1ULL) : NULL;
 }
 
 u32 vm_stream_number(const struct vm *vm, struct cursor *stream)
@@ -94,7 +95,7 @@ static u64 find_counter(const struct vm *vm, const char *wanted)
 	for (u64 i = 0; i < MIN(count, MAX_COUNTERS); i++) {
 		u64 name_at = entry + vm_field(vm, entry, "PerfDataEntry::name_offset", 4);
 
-		if (!memory_read_string(vm->memory, name_at, name, sizeof(name)) &&
+		if (!reader_string(vm->reader, name_at, name, sizeof(name)) &&
 		    !strcmp(name, wanted))
 			return entry + vm_field(vm, entry, "PerfDataEntry::data_offset", 4);
 		entry += vm_field(vm, entry, "PerfDataEntry::entry_length", 4);
@@ -202,7 +203,7 @@ static void read_heap_format(const struct vm *vm, struct hotspot_heap_format *he
 					"Universe::_narrow_oop._shift",
 					4);
 	} else if (vm_flag(vm, "UseZGC") && mask &&
-		   vmstructs_flag(&vm->structs, vm->memory, "ZGenerational", 1, true)) {
+		   vmstructs_flag(&vm->structs, vm->reader, "ZGenerational", 1, true)) {
 		heap->references = HOTSPOT_COLOURED;
 		heap->bad_colours = mask;
 	}
@@ -244,7 +245,7 @@ static bool read_code_heaps(struct vm *vm)
 		return add_code_heap(vm, vm_static(vm, "CodeCache::_heap", 8));
 	for (u64 i = 0; i < count; i++) {
 		if (i == HOTSPOT_MAX_HEAPS ||
-		    !add_code_heap(vm, memory_u64(vm->memory, items + i * 8)))
+		    !add_code_heap(vm, reader_u64(vm->reader, items + i * 8)))
 			return false;
 	}
 	return count;
@@ -303,20 +304,23 @@ static bool read_state(struct vm *vm)
 	return true;
 }
 
-int vm_init(struct vm *vm, struct process *process, const struct mapping *mapping, char **why)
+int vm_read_library(struct object *object, struct vm_library *out, char **why)
 {
-	int error;
+	struct object_symbol list;
 
-	*vm = (struct vm){ .process = process,
-			   .memory = &process->memory,
-			   .library = mapping->object,
-			   .bias = mapping->bias };
-	error = vmstructs_init(&vm->structs, vm->library, vm->bias, vm->memory);
-	if (error == -ENOENT) {
+	if (!vmstructs_find_exports(object, &out->exports)) {
 		*why = xdup_string(
 			"this JVM does not describe its data as HotSpot does, so only its native frames are shown");
-		return error;
+		return -ENOENT;
 	}
+	out->routine_list = object_find_symbol(object, ROUTINE_LIST, &list) ? list.address : 0;
+	return 0;
+}
+
+int vm_init(struct vm *vm, char **why)
+{
+	int error = vmstructs_init(&vm->structs, &vm->library->exports, vm->bias, vm->reader);
+
 	if (!error)
 		read_offsets(vm);
 	/* The VM's initialisers may be filling the tables in right now. */

@@ -18,10 +18,16 @@ struct pc_desc_format {
 	u32 size, offset_at, scope_at;
 };
 
+/* What libjvm's file tells. The addresses are the file's own. */
+struct vm_library {
+	struct vmstructs_exports exports;
+	u64 routine_list; /* StubCodeDesc::_list; 0 in a stripped library */
+};
+
 struct vm {
 	struct process *process;
-	const struct memory *memory;
-	struct object *library;
+	struct reader *reader;
+	const struct vm_library *library;
 	u64 bias;
 	struct vmstructs structs;
 	struct hotspot_tables tables; /* what is published, or about to be */
@@ -32,8 +38,10 @@ struct vm {
 	bool zero_free_streams;	 /* compressed streams never hold the byte 0 (JDK 20 on) */
 };
 
-/* On failure `*why` says what is missing; -EAGAIN is for a VM that is still starting. */
-int vm_init(struct vm *vm, struct process *process, const struct mapping *mapping, char **why);
+/* On failure these give a sentence in `*why`. -EAGAIN is for a VM that is still starting. */
+int vm_read_library(struct object *object, struct vm_library *out, char **why);
+/* The caller has set the first four members of `vm`, and cleared the others. */
+int vm_init(struct vm *vm, char **why);
 void vm_deinit(struct vm *vm);
 
 /* Adds the counters of compiles and unloaded classes to `tables`. False if there are none yet. */
@@ -45,7 +53,7 @@ u64 vm_field(const struct vm *vm, u64 object, const char *names, size_t size);
 #define vm_static(vm, names, size) vm_field(vm, 0, names, size)
 #define vm_has(vm, names) vmstructs_has(&(vm)->structs, names)
 #define vm_constant(vm, names) vmstructs_get(&(vm)->structs, names)
-#define vm_flag(vm, name) (vmstructs_flag(&(vm)->structs, (vm)->memory, name, 1, 0) != 0)
+#define vm_flag(vm, name) (vmstructs_flag(&(vm)->structs, (vm)->reader, name, 1, 0) != 0)
 
 /* The text of a Symbol, which the caller frees, or NULL. */
 char *vm_symbol(const struct vm *vm, u64 symbol);

@@ -9,23 +9,56 @@
 #define MAX_STRIDE 128
 #define MAX_NAME 160
 
-struct reader {
-	struct vmstructs *tables;
+struct export_search {
 	struct object *library;
-	u64 bias;
-	const struct memory *memory;
 	bool incomplete;
 };
 
-static u64 exported(struct reader *reader, const char *table, const char *suffix)
+static u64 find_export(struct export_search *search, const char *table, const char *suffix)
 {
 	AUTO_FREE char *name = xformat("gHotSpotVM%s%s", table, suffix);
 	struct object_symbol symbol;
 
-	if (object_find_export(reader->library, name, &symbol))
-		return memory_u64(reader->memory, symbol.address + reader->bias);
-	reader->incomplete = true;
+	if (object_find_export(search->library, name, &symbol))
+		return symbol.address;
+	search->incomplete = true;
 	return 0;
+}
+
+static struct vmstructs_table_exports find_table(struct export_search *search, const char *table,
+						 const char *name_column)
+{
+	return (struct vmstructs_table_exports){ find_export(search, table, "s"),
+						 find_export(search, table, "EntryArrayStride"),
+						 find_export(search, table, name_column) };
+}
+
+bool vmstructs_find_exports(struct object *library, struct vmstructs_exports *out)
+{
+	struct export_search search = { library, false };
+
+	out->fields = find_table(&search, "Struct", "EntryTypeNameOffset");
+	out->types = find_table(&search, "Type", "EntryTypeNameOffset");
+	out->constants = find_table(&search, "IntConstant", "EntryNameOffset");
+	out->field_name_at = find_export(&search, "Struct", "EntryFieldNameOffset");
+	out->field_is_static_at = find_export(&search, "Struct", "EntryIsStaticOffset");
+	out->field_offset_at = find_export(&search, "Struct", "EntryOffsetOffset");
+	out->field_address_at = find_export(&search, "Struct", "EntryAddressOffset");
+	out->type_size_at = find_export(&search, "Type", "EntrySizeOffset");
+	out->constant_value_at = find_export(&search, "IntConstant", "EntryValueOffset");
+	return !search.incomplete;
+}
+
+struct loading {
+	struct vmstructs *tables;
+	const struct vmstructs_exports *exports;
+	u64 bias;
+	struct reader *reader;
+};
+
+static u64 variable(const struct loading *loading, u64 address)
+{
+	return reader_u64(loading->reader, address + loading->bias);
 }
 
 static u64 column(const u8 *entry, u64 offset, size_t size)
@@ -49,94 +82,95 @@ struct table {
 	char name[MAX_NAME];
 };
 
-static struct table open_table(struct reader *reader, const char *kind, const char *name_column)
+static struct table open_table(const struct loading *loading,
+			       const struct vmstructs_table_exports *exports)
 {
-	return (struct table){ .next = exported(reader, kind, "s"),
-			       .stride = exported(reader, kind, "EntryArrayStride"),
-			       .name_at = exported(reader, kind, name_column) };
+	return (struct table){ .next = variable(loading, exports->entries),
+			       .stride = variable(loading, exports->stride),
+			       .name_at = variable(loading, exports->name_at) };
 }
 
-static bool next_entry(const struct reader *reader, struct table *table)
+static bool next_entry(const struct loading *loading, struct table *table)
 {
 	if (table->count == MAX_ENTRIES || table->stride > MAX_STRIDE ||
-	    memory_read(reader->memory, table->next, table->entry, table->stride) ||
-	    memory_read_string(reader->memory, column(table->entry, table->name_at, 8), table->name,
-			       sizeof(table->name)))
+	    reader_read(loading->reader, table->next, table->entry, table->stride) ||
+	    reader_string(loading->reader, column(table->entry, table->name_at, 8), table->name,
+			  sizeof(table->name)))
 		return false;
 	table->next += table->stride;
 	table->count++;
 	return true;
 }
 
-static u32 read_fields(struct reader *reader)
+static u32 read_fields(const struct loading *loading)
 {
-	struct table table = open_table(reader, "Struct", "EntryTypeNameOffset");
-	u64 field_at = exported(reader, "Struct", "EntryFieldNameOffset");
-	u64 static_at = exported(reader, "Struct", "EntryIsStaticOffset");
-	u64 offset_at = exported(reader, "Struct", "EntryOffsetOffset");
-	u64 address_at = exported(reader, "Struct", "EntryAddressOffset");
+	struct table table = open_table(loading, &loading->exports->fields);
+	u64 field_at = variable(loading, loading->exports->field_name_at);
+	u64 static_at = variable(loading, loading->exports->field_is_static_at);
+	u64 offset_at = variable(loading, loading->exports->field_offset_at);
+	u64 address_at = variable(loading, loading->exports->field_address_at);
 	char field[MAX_NAME];
 
-	while (next_entry(reader, &table)) {
+	while (next_entry(loading, &table)) {
 		u64 value_at = column(table.entry, static_at, 4) ? address_at : offset_at;
 
-		if (!memory_read_string(reader->memory, column(table.entry, field_at, 8), field,
-					sizeof(field)))
-			put(reader->tables, table.name, "::", field,
+		if (!reader_string(loading->reader, column(table.entry, field_at, 8), field,
+				   sizeof(field)))
+			put(loading->tables, table.name, "::", field,
 			    column(table.entry, value_at, 8));
 	}
 	return table.count;
 }
 
-static u32 read_types(struct reader *reader)
+static u32 read_types(const struct loading *loading)
 {
-	struct table table = open_table(reader, "Type", "EntryTypeNameOffset");
-	u64 size_at = exported(reader, "Type", "EntrySizeOffset");
+	struct table table = open_table(loading, &loading->exports->types);
+	u64 size_at = variable(loading, loading->exports->type_size_at);
 
-	while (next_entry(reader, &table))
-		put(reader->tables, "sizeof", " ", table.name, column(table.entry, size_at, 8));
+	while (next_entry(loading, &table))
+		put(loading->tables, "sizeof", " ", table.name, column(table.entry, size_at, 8));
 	return table.count;
 }
 
-static u32 read_constants(struct reader *reader)
+static u32 read_constants(const struct loading *loading)
 {
-	struct table table = open_table(reader, "IntConstant", "EntryNameOffset");
-	u64 value_at = exported(reader, "IntConstant", "EntryValueOffset");
+	struct table table = open_table(loading, &loading->exports->constants);
+	u64 value_at = variable(loading, loading->exports->constant_value_at);
 
-	while (next_entry(reader, &table))
-		put(reader->tables, "", "", table.name, column(table.entry, value_at, 4));
+	while (next_entry(loading, &table))
+		put(loading->tables, "", "", table.name, column(table.entry, value_at, 4));
 	return table.count;
 }
 
 /* Flags go in as `-XX:Name`, with the address of their value. */
-static void read_flags(const struct reader *reader)
+static void read_flags(const struct loading *loading)
 {
-	struct vmstructs *tables = reader->tables;
+	struct vmstructs *tables = loading->tables;
 	u64 address_at = vmstructs_get(tables, "JVMFlag::_addr|Flag::_addr");
 	struct table table = {
-		.next = memory_u64(reader->memory,
+		.next = reader_u64(loading->reader,
 				   vmstructs_get(tables, "JVMFlag::flags|Flag::flags")),
 		.stride = vmstructs_get(tables, "sizeof JVMFlag|sizeof Flag"),
 		.name_at = vmstructs_get(tables, "JVMFlag::_name|Flag::_name"),
 	};
 
-	while (next_entry(reader, &table))
+	while (next_entry(loading, &table))
 		put(tables, "-XX", ":", table.name, column(table.entry, address_at, 8));
 }
 
-int vmstructs_init(struct vmstructs *tables, struct object *library, u64 bias,
-		   const struct memory *memory)
+int vmstructs_init(struct vmstructs *tables, const struct vmstructs_exports *exports, u64 bias,
+		   struct reader *reader)
 {
-	struct reader reader = { tables, library, bias, memory, false };
-	bool filled;
+	const struct loading loading = { tables, exports, bias, reader };
 
+	READER_CACHE_PAGES(reader);
 	*tables = (struct vmstructs){ 0 };
-	filled = read_fields(&reader) && read_types(&reader) && read_constants(&reader);
-	if (reader.incomplete || !filled) {
+	if (!read_fields(&loading) || !read_types(&loading) || !read_constants(&loading) ||
+	    reader->failed) {
 		vmstructs_deinit(tables);
-		return reader.incomplete ? -ENOENT : -EAGAIN;
+		return -EAGAIN;
 	}
-	read_flags(&reader);
+	read_flags(&loading);
 	return 0;
 }
 
@@ -184,11 +218,11 @@ u64 vmstructs_need(struct vmstructs *tables, const char *names)
 	return value;
 }
 
-u64 vmstructs_flag(const struct vmstructs *tables, const struct memory *memory, const char *name,
+u64 vmstructs_flag(const struct vmstructs *tables, struct reader *reader, const char *name,
 		   size_t size, u64 fallback)
 {
 	AUTO_FREE char *key = xformat("-XX:%s", name);
 	u64 address = vmstructs_get(tables, key);
 
-	return address ? memory_uint(memory, address, size) : fallback;
+	return address ? reader_uint(reader, address, size) : fallback;
 }

@@ -1,13 +1,12 @@
 #include "runtime/openj9/code.h"
 
-#include "base/cursor.h"
+#include "runtime/openj9/machine.h"
 
 #define MAX_CACHES 4096
 #define ASSEMBLY_LIMIT (1 << 20)
 #define ASSEMBLY_MINIMUM 64 /* a smaller gap between functions is padding */
 #define SETUP_LIMIT 2048
 #define LOOP_MINIMUM 16384
-#define CALL 0xe8
 
 static void add(range_list *ranges, u64 start, u64 end, enum openj9_code tag)
 {
@@ -36,11 +35,10 @@ static void find_loop(range_list *ranges, const struct j9 *vm)
 		return;
 	}
 	add(ranges, vm->bias + start, vm->bias + end, OPENJ9_LOOP_SETUP);
-	for (u64 at = 0; at + 5 <= end - start; at++) {
-		u64 target = start + at + 5 + (s32)uint_at(code, sizeof(code), at + 1, 4);
+	for (u64 at = 0; at < end - start; at++) {
+		u64 target = j9_call_target(code, end - start, start, at);
 
-		if (code[at] == CALL &&
-		    object_function_bounds(vm->library, target, &loop_start, &loop_end) &&
+		if (target && object_function_bounds(vm->library, target, &loop_start, &loop_end) &&
 		    loop_start == target && loop_end - loop_start >= LOOP_MINIMUM)
 			add(ranges, vm->bias + loop_start, vm->bias + loop_end, OPENJ9_LOOP);
 	}
@@ -60,29 +58,13 @@ static void find_entry(range_list *ranges, const struct j9 *vm)
 	add(ranges, vm->bias + start, vm->bias + end, OPENJ9_ENTRY);
 }
 
-/* A helper runs from `pop [rbp + jitReturnAddress]` to the same push (xnathelp.m4). */
 static void add_glue(range_list *ranges, struct j9 *vm, const struct mapping *library, u64 start,
 		     size_t size)
 {
-	u16 field = vm->tables.at.thread_return;
-	const u8 pop[] = { 0x8f, 0x85, field, field >> 8, 0, 0 };
-	const u8 push[] = { 0xff, 0xb5, field, field >> 8, 0, 0 };
 	AUTO_FREE u8 *code = xcalloc(size, 1);
-	u64 from = start;
 
-	if (object_read(library->object, start - library->bias, code, size))
-		return;
-	for (size_t at = 0; at + sizeof(pop) <= size; at++) {
-		bool pops = !memcmp(code + at, pop, sizeof(pop));
-
-		if (!pops && memcmp(code + at, push, sizeof(push)) != 0)
-			continue;
-		/* Before a pop nothing is popped, even if the helper above it never came back. */
-		add(ranges, from, start + at + !pops, pops ? OPENJ9_GLUE : OPENJ9_GLUE_POPPED);
-		add(ranges, start + at + !pops, start + at + sizeof(pop), OPENJ9_GLUE);
-		from = start + at + sizeof(pop);
-	}
-	add(ranges, from, start + size, OPENJ9_GLUE);
+	if (!object_read(library->object, start - library->bias, code, size))
+		j9_split_glue(&vm->tables.at, code, size, start, ranges);
 }
 
 /* All that the JIT's library has no CFI for is assembly code, which compiled methods call. */
@@ -94,6 +76,7 @@ static void find_glue(range_list *ranges, struct j9 *vm)
 
 	if (!library || !library->object)
 		return;
+	object_lock(library->object);
 	for (u64 at = library->start; at < library->end && (!gap || at - gap < ASSEMBLY_LIMIT);) {
 		if (!object_function_bounds(library->object, at - library->bias, &start, &end)) {
 			at++;
@@ -103,6 +86,7 @@ static void find_glue(range_list *ranges, struct j9 *vm)
 			add_glue(ranges, vm, library, gap, at - gap);
 		gap = at = MAX(end + library->bias, at + 1);
 	}
+	object_unlock(library->object);
 	vm->tables.glue_start = library->start;
 	vm->tables.glue_size = library->end - library->start;
 }
@@ -153,8 +137,11 @@ void j9_code_update(struct j9_code *code, struct j9 *vm)
 
 	load_tables(code, vm);
 	if (!count) {
+		/* Only the running VM tells where these are, so the analysis cannot find them. */
+		object_lock(vm->library);
 		find_entry(&code->fixed, vm);
 		find_loop(&code->fixed, vm);
+		object_unlock(vm->library);
 	}
 	if (!vm->tables.glue_size && vm->tables.i2j_returns[0])
 		find_glue(&code->fixed, vm);

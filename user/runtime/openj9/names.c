@@ -1,7 +1,7 @@
 #include "runtime/openj9/names.h"
 
 #include "base/cursor.h"
-#include "runtime/jvm.h"
+#include "runtime/common/jvm.h"
 
 #define LINE_TABLE_LIMIT (1 << 19)
 #define MAPS_LIMIT (4 << 20)
@@ -18,16 +18,16 @@ struct rom_method {
 /* Follows a self-relative pointer. */
 static u64 follow(const struct j9 *vm, u64 address)
 {
-	s32 distance = (s32)memory_u32(vm->memory, address);
+	s32 distance = address ? (s32)reader_u32(vm->reader, address) : 0;
 
 	return distance ? address + distance : 0;
 }
 
 static char *read_text(const struct j9 *vm, u64 address)
 {
-	size_t size = MIN(memory_u16(vm->memory, address), SYMBOL_NAME_LIMIT);
+	size_t size = address ? MIN(reader_u16(vm->reader, address), SYMBOL_NAME_LIMIT) : 0;
 
-	return size ? memory_copy(vm->memory, address + sizeof(u16), size, SYMBOL_NAME_LIMIT)
+	return size ? reader_copy(vm->reader, address + sizeof(u16), size, SYMBOL_NAME_LIMIT)
 		    : NULL;
 }
 
@@ -38,26 +38,26 @@ static bool has(const struct j9 *vm, u64 flags, const char *name)
 
 static u64 class_of(const struct j9 *vm, u64 method)
 {
-	u64 pool = memory_u64(vm->memory, method + vm->tables.at.method_pool) & ~OPENJ9_POOL_TAGS;
+	u64 pool = reader_u64(vm->reader, method + vm->tables.at.method_pool) & ~OPENJ9_POOL_TAGS;
 
-	return memory_u64(vm->memory, pool + vm->tables.at.pool_class);
+	return reader_u64(vm->reader, pool + vm->tables.at.pool_class);
 }
 
 static struct rom_method read_rom_method(const struct j9 *vm, u64 method)
 {
 	const struct openj9_offsets *at = &vm->tables.at;
-	u64 bytecodes = memory_u64(vm->memory, method + at->method_bytecodes);
+	u64 bytecodes = reader_u64(vm->reader, method + at->method_bytecodes);
 	struct rom_method rom = {
 		.address = bytecodes - vm->tables.rom_method_size,
-		.class = memory_u64(vm->memory, class_of(vm, method) + at->class_rom),
+		.class = reader_u64(vm->reader, class_of(vm, method) + at->class_rom),
 	};
-	u64 size = memory_u16(vm->memory, rom.address + at->rom_size_low) |
-		   memory_u8(vm->memory, rom.address + at->rom_size_high) << 16;
+	u64 size = reader_u16(vm->reader, rom.address + at->rom_size_low) |
+		   reader_u8(vm->reader, rom.address + at->rom_size_high) << 16;
 
-	rom.modifiers = memory_u32(vm->memory, rom.address + at->rom_modifiers);
+	rom.modifiers = reader_u32(vm->reader, rom.address + at->rom_modifiers);
 	rom.sections = bytecodes + roundup(size, 4);
 	if (has(vm, rom.modifiers, "J9AccMethodHasExtendedModifiers")) {
-		rom.extended = memory_u32(vm->memory, rom.sections);
+		rom.extended = reader_u32(vm->reader, rom.sections);
 		rom.sections += sizeof(u32);
 	}
 	return rom;
@@ -83,8 +83,8 @@ static u64 find_debug_info(const struct j9 *vm, const struct rom_method *rom)
 			      j9_size(vm, "J9ExceptionHandler") +
 		      j9_field(vm, at, "J9ExceptionInfo", "throwCount", 2) * sizeof(u32);
 	while (annotations--)
-		at += sizeof(u32) + roundup((u64)memory_u32(vm->memory, at), 4);
-	return memory_u32(vm->memory, at) & 1 ? at : follow(vm, at);
+		at += sizeof(u32) + roundup((u64)reader_u32(vm->reader, at), 4);
+	return reader_u32(vm->reader, at) & 1 ? at : follow(vm, at);
 }
 
 static s32 signed_bits(u32 value, int bits)
@@ -129,9 +129,9 @@ static u32 find_line(const struct j9 *vm, const struct rom_method *rom, u32 inde
 	u32 counts = j9_field(vm, info, "J9MethodDebugInfo", "lineNumberCount", 4);
 	/* The table's size in bytes shares a word with its count, if both are small. */
 	size_t size =
-		MIN(counts & 1 ? memory_u32(vm->memory, start) : counts >> 16, LINE_TABLE_LIMIT);
+		MIN(counts & 1 ? reader_u32(vm->reader, start) : counts >> 16, LINE_TABLE_LIMIT);
 	AUTO_FREE u8 *bytes =
-		memory_copy(vm->memory, start + (counts & 1) * sizeof(u32), size, LINE_TABLE_LIMIT);
+		reader_copy(vm->reader, start + (counts & 1) * sizeof(u32), size, LINE_TABLE_LIMIT);
 	struct cursor table = cursor_over(bytes, size);
 
 	return bytes ? search_lines(&table, index) : 0;
@@ -175,28 +175,32 @@ static bool add_method(const struct j9 *vm, u64 method, s64 index, struct symbol
 	symbol.language = LANGUAGE_JAVA;
 	symbol.line = index == NO_INDEX ? 0 : find_line(vm, &rom, index);
 	symbol.flags |= is_hidden(vm, &rom) ? SYMBOL_HIDDEN : 0;
+	if (vm->reader->failed)
+		return false;
 	symbol_list_add(out, &symbol);
 	return true;
 }
 
-/* As openj9_print_class(), for a walk that did not yet know the loader to last. */
-static u32 print_class(const struct j9 *vm, u64 class)
+/* As openj9_fingerprint_class(), for a walk that did not yet know the loader to last. */
+static u32 class_fingerprint(const struct j9 *vm, u64 class)
 {
 	const struct openj9_offsets *at = &vm->tables.at;
-	u64 name = follow(vm, memory_u64(vm->memory, class + at->class_rom) + at->rom_class_name);
+	u64 name = follow(vm, reader_u64(vm->reader, class + at->class_rom) + at->rom_class_name);
 	u64 tail[OPENJ9_NAME_TAIL / 8] = { 0 };
 
-	name += sizeof(u16) + memory_u16(vm->memory, name);
-	memory_read(vm->memory, name - sizeof(tail), tail, sizeof(tail));
-	return openj9_class_print(tail);
+	name += sizeof(u16) + reader_u16(vm->reader, name);
+	reader_read(vm->reader, name - sizeof(tail), tail, sizeof(tail));
+	return openj9_class_fingerprint(tail);
 }
 
 bool j9_name_interpreted(const struct j9 *vm, const struct frame *frame, struct symbol_list *out)
 {
-	u64 bytecodes = memory_u64(vm->memory, frame->address + vm->tables.at.method_bytecodes);
+	READER_CACHE_PAGES(vm->reader);
+	u64 bytecodes = reader_u64(vm->reader, frame->address + vm->tables.at.method_bytecodes);
 
 	if (frame->identity != openj9_mix(0, bytecodes) &&
-	    frame->identity != openj9_mix(print_class(vm, class_of(vm, frame->address)), bytecodes))
+	    frame->identity !=
+		    openj9_mix(class_fingerprint(vm, class_of(vm, frame->address)), bytecodes))
 		return false;
 	return add_method(vm, frame->address, (s64)frame->data - 1,
 			  (struct symbol){ .tier = TIER_INTERPRETED }, out);
@@ -229,7 +233,7 @@ static bool find_position(const struct j9 *vm, u64 body, u64 offset, u32 *positi
 			"JIT_METADATA_GC_MAP_32_BIT_OFFSETS");
 	u64 start = atlas + j9_size(vm, "J9JITStackAtlas") + map_bytes;
 	size_t size = body + j9_field(vm, body, "J9JITExceptionTable", "size", 4) - start;
-	AUTO_FREE u8 *bytes = memory_copy(vm->memory, start, size, MAPS_LIMIT);
+	AUTO_FREE u8 *bytes = reader_copy(vm->reader, start, size, MAPS_LIMIT);
 	struct cursor maps = cursor_over(bytes, size);
 	bool found = false;
 
@@ -258,10 +262,12 @@ static s64 add_inlined(const struct j9 *vm, u64 body, u32 position, struct symbo
 		u64 call = calls + POSITION_CALL(position) * stride;
 		u64 method = j9_pointer(vm, call, "TR_InlinedCallSite", "_methodInfo");
 
-		if (!calls || depth == INLINE_LIMIT)
+		if (!calls || depth == INLINE_LIMIT || vm->reader->failed)
 			return NO_INDEX;
 		if (method & 1 || !add_method(vm, method, POSITION_INDEX(position), symbol, out))
 			symbol_list_add_stale(out);
+		/* The class of an inlined method may be gone while the code lives on. */
+		vm->reader->failed = false;
 		position = j9_field(vm, call, "TR_InlinedCallSite", "_byteCodeInfo", 4);
 	}
 	return POSITION_INDEX(position);
@@ -269,11 +275,12 @@ static s64 add_inlined(const struct j9 *vm, u64 body, u32 position, struct symbo
 
 bool j9_name_compiled(const struct j9 *vm, const struct frame *frame, struct symbol_list *out)
 {
+	READER_CACHE_PAGES(vm->reader);
 	const struct openj9_offsets *at = &vm->tables.at;
-	u64 body = frame->data, method = memory_u64(vm->memory, body + at->body_method);
-	u64 start = memory_u64(vm->memory, body + at->body_start);
-	u64 end = memory_u64(vm->memory, body + at->body_end);
-	u64 warm_end = memory_u64(vm->memory, body + at->body_warm_end);
+	u64 body = frame->data, method = reader_u64(vm->reader, body + at->body_method);
+	u64 start = reader_u64(vm->reader, body + at->body_start);
+	u64 end = reader_u64(vm->reader, body + at->body_end);
+	u64 warm_end = reader_u64(vm->reader, body + at->body_warm_end);
 	bool warm = j9_field(vm, body, "J9JITExceptionTable", "hotness", 4) >= HOTNESS_WARM;
 	struct symbol symbol = { .address = frame_instruction(frame),
 				 .tier = warm ? TIER_OPTIMIZED : TIER_BASELINE };
@@ -281,14 +288,14 @@ bool j9_name_compiled(const struct j9 *vm, const struct frame *frame, struct sym
 	u32 position;
 
 	if (frame->identity != openj9_body_identity(0, method, start, end) &&
-	    frame->identity !=
-		    openj9_body_identity(print_class(vm, class_of(vm, method)), method, start, end))
+	    frame->identity != openj9_body_identity(class_fingerprint(vm, class_of(vm, method)),
+						    method, start, end))
 		return false;
 	if (find_position(vm, body, symbol.address - start, &position))
 		index = add_inlined(vm, body, position, symbol, out);
 	out->code_start = symbol.address < warm_end
 				  ? start
-				  : memory_u64(vm->memory, body + at->body_cold_start);
+				  : reader_u64(vm->reader, body + at->body_cold_start);
 	out->code_size = (symbol.address < warm_end ? warm_end : end) - out->code_start;
 	if (add_method(vm, method, index, symbol, out))
 		return true;

@@ -2,12 +2,14 @@
 #include <errno.h>
 
 #include "base/text.h"
+#include "runtime/common/code_cache.h"
 #include "runtime/openj9/code.h"
 #include "runtime/openj9/names.h"
 #include "runtime/openj9/threads.h"
 #include "runtime/runtime.h"
 
 struct openj9 {
+	struct reader reader;
 	struct j9 vm;
 	struct j9_code code;
 	struct openj9_tables published;
@@ -18,6 +20,14 @@ static bool match(struct object *object)
 	struct object_symbol symbol;
 
 	return object_find_export(object, "J9_CreateJavaVM", &symbol);
+}
+
+static int analyze(struct object *object, void **analysis, char **why UNUSED)
+{
+	struct j9_variables variables = j9_find_variables(object);
+
+	*analysis = xdup(&variables, sizeof(variables));
+	return 0;
 }
 
 static void refresh(void *state, u64 pc UNUSED)
@@ -35,12 +45,19 @@ static void refresh(void *state, u64 pc UNUSED)
 		memcpy(&openj9->published, &vm->tables, sizeof(vm->tables));
 }
 
-static int attach(struct process *process, const struct mapping *mapping,
-		  const void *analysis UNUSED, void **state, char **why)
+static int attach(struct process *process, const struct mapping *mapping, const void *analysis,
+		  void **state, char **why)
 {
 	AUTO_FREE struct openj9 *openj9 = xcalloc(1, sizeof(*openj9));
-	int error = j9_init(&openj9->vm, process, mapping, why);
+	int error;
 
+	openj9->reader.memory = &process->memory;
+	openj9->vm = (struct j9){ .process = process,
+				  .reader = &openj9->reader,
+				  .library = mapping->object,
+				  .bias = mapping->bias,
+				  .variables = *(const struct j9_variables *)analysis };
+	error = j9_init(&openj9->vm, mapping->path, why);
 	if (error)
 		return error;
 	refresh(openj9, 0);
@@ -55,6 +72,16 @@ static void destroy(void *state)
 	j9_code_deinit(&openj9->code);
 	j9_deinit(&openj9->vm);
 	free(openj9);
+}
+
+/* It keeps no copies of methods, so there is nothing to shrink. */
+static size_t memory(void *state)
+{
+	const struct openj9 *openj9 = state;
+
+	return sizeof(*openj9) + table_memory(&openj9->vm.ddr.values) +
+	       (openj9->code.fixed.capacity + openj9->code.caches.capacity) *
+		       sizeof(struct code_range);
 }
 
 static enum naming symbolize(void *state, const struct frame_query *query, struct symbol_list *out)
@@ -80,9 +107,8 @@ static void describe(void *state, FILE *out)
 	const struct j9 *vm = &((struct openj9 *)state)->vm;
 	char release[256];
 
-	memory_read_string(vm->memory,
-			   j9_pointer(vm, j9_global(vm, "j9ras"), "J9RAS", "serviceLevel"), release,
-			   sizeof(release));
+	reader_string(vm->reader, j9_pointer(vm, j9_global(vm, "j9ras"), "J9RAS", "serviceLevel"),
+		      release, sizeof(release));
 	fprintf(out, "OpenJ9 %s: layouts from its DDR blob\n", text_sanitize(release));
 	if (vm->tables.code_size)
 		fprintf(out,
@@ -98,8 +124,10 @@ const struct runtime_ops openj9_runtime = {
 	.name = "OpenJ9",
 	.traits = { .rank = RANK_KNOWN, .omits_frame_pointers = true },
 	.match = match,
+	.analyze = analyze,
 	.attach = attach,
 	.refresh = refresh,
+	.memory = memory,
 	.symbolize = symbolize,
 	.thread_name = thread_name,
 	.describe = describe,

@@ -1,6 +1,6 @@
 #include "runtime/openj9/threads.h"
 
-#include "runtime/jvm.h"
+#include "runtime/common/jvm.h"
 
 #define MAX_THREADS (1 << 18)
 #define THREAD_NAME_SIZE 256
@@ -22,7 +22,7 @@ static u64 find_omr_slot(const struct j9 *vm, u64 os_thread, u64 value)
 {
 	u64 keys = j9_address(vm, os_thread, "J9Thread", "tls"), words[OMR_KEYS];
 
-	if (!value || memory_read(vm->memory, keys, words, sizeof(words)))
+	if (!value || reader_read(vm->reader, keys, words, sizeof(words)))
 		return 0;
 	for (size_t i = 0; i < OMR_KEYS; i++) {
 		if (words[i] == value)
@@ -39,7 +39,7 @@ bool j9_find_thread_slots(struct j9 *vm)
 		u64 os = j9_pointer(vm, thread, "J9VMThread", "osThread");
 		u64 omr = j9_pointer(vm, thread, "J9VMThread", "omrVMThread");
 		u64 pthread = j9_pointer(vm, os, "J9Thread", "handle");
-		u64 os_slot = jvm_find_key_slot(vm->memory, pthread, os);
+		u64 os_slot = jvm_find_key_slot(vm->reader, pthread, os);
 		u64 omr_slot = find_omr_slot(vm, os, omr);
 
 		if (os_slot && omr_slot) {
@@ -62,9 +62,8 @@ char *j9_thread_name(const struct j9 *vm, pid_t inner_tid)
 		if ((pid_t)j9_pointer(vm, os, "J9Thread", "tid") != inner_tid)
 			continue;
 		thread = j9_pointer(vm, thread, "J9VMThread", "omrVMThread");
-		if (memory_read_string(vm->memory,
-				       j9_pointer(vm, thread, "OMR_VMThread", "threadName"), name,
-				       sizeof(name)))
+		if (reader_string(vm->reader, j9_pointer(vm, thread, "OMR_VMThread", "threadName"),
+				  name, sizeof(name)))
 			break;
 		return xdup_string(name);
 	}

@@ -35,6 +35,14 @@ u64 j9_address(const struct j9 *vm, u64 base, const char *type, const char *fiel
 	return base && ddr_offset(&vm->ddr, type, field, &offset) ? base + offset : 0;
 }
 
+u64 j9_field(const struct j9 *vm, u64 base, const char *type, const char *field, size_t size)
+{
+	u64 address = j9_address(vm, base, type, field);
+
+	return address ? reader_uint(vm->reader, address, size) : 0;
+}
+
+/* The blob is a file of its own under the process's root, so it is no part of the analysis. */
 static int read_blob(struct j9 *vm, const char *library, char **why)
 {
 	const char *slash = strrchr(library, '/');
@@ -149,34 +157,36 @@ static bool is_vm(const struct j9 *vm, u64 address)
 	u64 ras = j9_pointer(vm, address, "J9JavaVM", "j9ras");
 	char mark[sizeof(RAS_MARK)];
 
-	return ras && !memory_read(vm->memory, ras, mark, sizeof(mark)) &&
+	return ras && !reader_read(vm->reader, ras, mark, sizeof(mark)) &&
 	       !memcmp(mark, RAS_MARK, sizeof(mark)) &&
 	       j9_pointer(vm, ras, "J9RAS", "vm") == address;
+}
+
+struct j9_variables j9_find_variables(struct object *library)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(object_elf(library), i, &segment); i++) {
+		if (segment.p_type == PT_LOAD && segment.p_flags & PF_W)
+			return (struct j9_variables){ segment.p_vaddr,
+						      MIN(segment.p_memsz, DATA_LIMIT) };
+	}
+	return (struct j9_variables){ 0 };
 }
 
 /* The library's list of VMs has no exported symbol, so its variables are searched. */
 static u64 find_vm(const struct j9 *vm)
 {
-	GElf_Phdr segment;
+	size_t count = vm->variables.size / sizeof(u64);
+	u64 start = (vm->bias + vm->variables.start) & ~7ULL;
+	AUTO_FREE u64 *words = reader_copy(vm->reader, start, count * sizeof(u64), DATA_LIMIT);
 
-	for (int i = 0; gelf_getphdr(object_elf(vm->library), i, &segment); i++) {
-		size_t count = MIN(segment.p_memsz, DATA_LIMIT) / sizeof(u64);
-		u64 start = (vm->bias + segment.p_vaddr) & ~7ULL;
+	while (words && count--) {
+		u64 word = words[count];
 
-		if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_W))
-			continue;
-
-		AUTO_FREE u64 *words =
-			memory_copy(vm->memory, start, count * sizeof(u64), DATA_LIMIT);
-
-		while (words && count--) {
-			u64 word = words[count];
-
-			if (word > UINT16_MAX && !(word & 7) &&
-			    word - vm->bias > start - vm->bias && is_vm(vm, word))
-				return word;
-		}
-		break;
+		if (word > UINT16_MAX && !(word & 7) && word - vm->bias > start - vm->bias &&
+		    is_vm(vm, word))
+			return word;
 	}
 	return 0;
 }
@@ -191,7 +201,7 @@ static int search_low_memory(void *arg, const struct proc_mapping *mapping)
 {
 	struct low_search *search = arg;
 	size_t size = MIN(mapping->end - mapping->start, RAS_SEARCH);
-	AUTO_FREE char *bytes = memory_copy(search->vm->memory, mapping->start, size, RAS_SEARCH);
+	AUTO_FREE char *bytes = reader_copy(search->vm->reader, mapping->start, size, RAS_SEARCH);
 	const char *mark = bytes ? memmem(bytes, size, RAS_MARK, sizeof(RAS_MARK)) : NULL;
 	u64 address;
 
@@ -238,7 +248,7 @@ void j9_read_late_fields(struct j9 *vm)
 	if (!jit || (tables->bodies && tables->i2j_returns[0]))
 		return;
 	tables->bodies = j9_pointer(vm, jit, "J9JITConfig", "translationArtifacts");
-	memory_read(vm->memory, j9_pointer(vm, jit, "J9JITConfig", "i2jReturnTable"),
+	reader_read(vm->reader, j9_pointer(vm, jit, "J9JITConfig", "i2jReturnTable"),
 		    tables->i2j_returns, sizeof(tables->i2j_returns));
 }
 
@@ -261,15 +271,10 @@ static int find_running_vm(struct j9 *vm, char **why)
 	return -EAGAIN;
 }
 
-int j9_init(struct j9 *vm, struct process *process, const struct mapping *mapping, char **why)
+int j9_init(struct j9 *vm, const char *library_path, char **why)
 {
-	int error;
+	int error = read_blob(vm, library_path, why) ?: find_running_vm(vm, why);
 
-	*vm = (struct j9){ .process = process,
-			   .memory = &process->memory,
-			   .library = mapping->object,
-			   .bias = mapping->bias };
-	error = read_blob(vm, mapping->path, why) ?: find_running_vm(vm, why);
 	if (error)
 		j9_deinit(vm);
 	return error;

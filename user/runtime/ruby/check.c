@@ -25,9 +25,9 @@ static bool method_fits(const struct ruby_heap *heap, u64 entry, u64 iseq, u64 i
 
 const char *ruby_check_builtin(const struct ruby_heap *heap, const struct ruby_builtin *builtin)
 {
-	u64 class = memory_u64(heap->memory, builtin->variable);
+	u64 class = reader_u64(heap->reader, builtin->variable);
 	AUTO_FREE char *qualifier = ruby_read_qualifier(heap, class);
-	AUTO_FREE char *singleton = ruby_read_qualifier(heap, memory_u64(heap->memory, class + 8));
+	AUTO_FREE char *singleton = ruby_read_qualifier(heap, reader_u64(heap->reader, class + 8));
 	struct { /* id_table.c; an item is a key and a method entry */
 		u32 capacity, count, used;
 		u64 items;
@@ -38,10 +38,10 @@ const char *ruby_check_builtin(const struct ruby_heap *heap, const struct ruby_b
 	if (!singleton || strncmp(singleton, qualifier, strlen(qualifier) - 1) != 0 ||
 	    !ends_with(singleton, "."))
 		return "a singleton class";
-	if (memory_read(heap->memory, ruby_method_table(heap, class), &table, sizeof(table)))
+	if (reader_read(heap->reader, ruby_method_table(heap, class), &table, sizeof(table)))
 		return "a class's methods";
 	for (u64 i = 0; i < MIN(table.capacity, METHOD_LIMIT); i++) {
-		u64 entry = memory_u64(heap->memory, table.items + i * 16 + 8);
+		u64 entry = reader_u64(heap->reader, table.items + i * 16 + 8);
 		u64 iseq, id;
 
 		if (ruby_read_method(heap, entry, &iseq, &id) &&

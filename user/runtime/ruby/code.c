@@ -27,7 +27,7 @@ struct parts {
 	u32 identity;
 };
 
-#define READ(heap, address, out) (memory_read((heap)->memory, address, out, sizeof(*(out))) == 0)
+#define READ(heap, address, out) (reader_read((heap)->reader, address, out, sizeof(*(out))) == 0)
 
 static bool read_parts(const struct ruby_heap *heap, u64 iseq, u64 entry, struct parts *out)
 {
@@ -70,9 +70,9 @@ static void read_lines(const struct ruby_heap *heap, const struct parts *parts,
 		       struct ruby_code *code)
 {
 	const struct ruby_release *at = heap->at;
-	const struct memory *memory = heap->memory;
+	struct reader *reader = heap->reader;
 	u64 body = parts->iseq.body, words = MIN(parts->body.size, RUBY_NO_POSITION);
-	u64 count = MIN(memory_u32(memory, body + at->body_line_count), words);
+	u64 count = MIN(reader_u32(reader, body + at->body_line_count), words);
 	AUTO_FREE u32 *entries = xcalloc(count + 1, at->line_size);
 	AUTO_FREE struct line_index *index = NULL;
 	size_t size = howmany(MIN(words, COUNTED_WORDS), 9) * sizeof(u64);
@@ -80,12 +80,12 @@ static void read_lines(const struct ruby_heap *heap, const struct parts *parts,
 	if (words > COUNTED_WORDS)
 		size += howmany(words - COUNTED_WORDS, BLOCK_WORDS) * sizeof(index->blocks[0]);
 	index = xcalloc(1, sizeof(*index) + size);
-	if (!count || memory_read(memory, memory_u64(memory, body + at->body_lines), entries,
+	if (!count || reader_read(reader, reader_u64(reader, body + at->body_lines), entries,
 				  count * at->line_size))
 		return;
 	vec_push(&code->lines, { 0, entries[0] });
 	if (count == 1 ||
-	    memory_read(memory, memory_u64(memory, body + at->body_line_index), index, size))
+	    reader_read(reader, reader_u64(reader, body + at->body_line_index), index, size))
 		return;
 	for (u64 position = 0, seen = 0; position < words; position++) {
 		u32 line;
@@ -113,10 +113,10 @@ u32 ruby_code_line(const struct ruby_code *code, u32 position)
 /* A block of define_method has a method entry too, but may be written outside any method. */
 static bool is_within_method(const struct ruby_heap *heap, u64 body)
 {
-	u64 local = memory_u64(heap->memory, body + heap->at->body_local);
+	u64 local = reader_u64(heap->reader, body + heap->at->body_local);
 	struct ruby_iseq iseq;
 
-	return READ(heap, local, &iseq) && memory_u32(heap->memory, iseq.body) == ISEQ_TYPE_METHOD;
+	return READ(heap, local, &iseq) && reader_u32(heap->reader, iseq.body) == ISEQ_TYPE_METHOD;
 }
 
 /* The class goes before the method's name, which ends a label such as "block in parse". */
@@ -138,6 +138,7 @@ struct ruby_code *ruby_code_create(const struct ruby_heap *heap, u64 iseq, u64 e
 	AUTO_FREE char *qualifier = NULL;
 	struct parts parts;
 
+	READER_CACHE_PAGES(heap->reader);
 	if (!read_parts(heap, iseq, entry, &parts))
 		return NULL;
 	code->identity = parts.identity;
@@ -152,7 +153,8 @@ struct ruby_code *ruby_code_create(const struct ruby_heap *heap, u64 iseq, u64 e
 
 		code->name = name ? xformat("%s%s", qualifier ?: "", name) : NULL;
 	}
-	if (!code->name || !read_parts(heap, iseq, entry, &parts) ||
+	reader_forget_pages(heap->reader);
+	if (!code->name || heap->reader->failed || !read_parts(heap, iseq, entry, &parts) ||
 	    parts.identity != code->identity)
 		return NULL;
 	return TAKE(code);

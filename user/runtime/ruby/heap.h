@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "os/memory.h"
+#include "runtime/common/reader.h"
 #include "ruby.h"
 
 /* tools/offsets/ruby_offsets.py names the member behind each. A release that lacks one has 0. */
@@ -21,7 +21,7 @@ extern const struct ruby_release ruby_releases[];
 extern const size_t ruby_release_count;
 
 struct ruby_heap {
-	const struct memory *memory;
+	struct reader *reader;
 	const struct ruby_release *at;
 	u64 vm;	     /* the address of ruby_current_vm_ptr */
 	u64 symbols; /* that of ruby_global_symbols.ids */

@@ -1,45 +1,28 @@
 /* Ruby as a runtime: claims its loop and YJIT's code, and names the frames that the step pushes. */
 #include <errno.h>
 
-#include "base/hashmap.h"
-#include "base/log.h"
-#include "runtime/ruby/check.h"
+#include "runtime/common/code_cache.h"
+#include "runtime/common/trust.h"
+#include "runtime/ruby/binary.h"
 #include "runtime/ruby/code.h"
-#include "runtime/ruby/x86.h"
 #include "runtime/runtime.h"
 
-/* The copies of code are dropped, to be read again, when they pass this size. */
-#define CODE_BYTES_LIMIT (32 << 20)
 /* The check also fails in the few milliseconds in which Ruby defines its built-in methods. */
 #define FAILURES_TO_REFUTE 8
 /* More inaccessible memory than this is the part of YJIT's that it has not used yet. */
 #define YJIT_RESERVE_LEAST (1 << 20)
 
-/* Several, since a module that is prepended to one takes its methods away. */
-static const struct {
-	const char *symbol, *qualifier;
-} builtins[] = {
-	{ "rb_mKernel", "Kernel#" },
-	{ "rb_cArray", "Array#" },
-	{ "rb_cTime", "Time#" },
-	{ "rb_cIO", "IO#" },
-};
-
 struct ruby {
 	struct process *process;
-	struct shared_file *file;
-	char version[32];
+	const struct ruby_binary *binary;
+	u64 bias;
 	struct ruby_layout layout;
+	struct reader reader;
 	struct ruby_heap heap;
+	struct trust trust;
 	struct code_range ranges[RUBY_RANGE_YJIT + 1];
 	u32 mapping_changes; /* at the last search for YJIT */
-	ruby_addresses symbol_tables;
-	struct ruby_builtin builtins[ARRAY_SIZE(builtins)];
-	bool confirmed;
-	u32 failures;
-	const char *misfit;   /* what the last check failed at */
-	struct hashmap codes; /* by addresses and identity */
-	size_t code_bytes;
+	struct code_cache codes;
 };
 
 static bool match(struct object *object)
@@ -50,47 +33,58 @@ static bool match(struct object *object)
 	       object_find_export(object, "rb_id2str", &symbol);
 }
 
-static void forget_codes(struct ruby *ruby)
+static int analyze(struct object *object, void **analysis, char **why)
 {
-	hashmap_for_each(entry, &ruby->codes)
-		ruby_code_destroy(entry->pointer);
-	hashmap_deinit(&ruby->codes);
-	ruby->code_bytes = 0;
+	struct ruby_binary *binary = NULL;
+	int err = ruby_binary_create(object, &binary, why);
+
+	*analysis = binary;
+	return err;
 }
 
-/* Many processes may run one interpreter, which is complained of once. */
-static void complain(struct ruby *ruby)
+static void free_analysis(void *analysis)
 {
-	if (!(ruby->file->warned & 1U << OWNER_RUBY))
-		log_warning(
-			"pid %d: this Ruby %s is not laid out as expected (%s), so its stacks are marked and have only native frames",
-			ruby->process->pid, ruby->version, ruby->misfit);
-	ruby->file->warned |= 1U << OWNER_RUBY;
+	ruby_binary_destroy(analysis);
+}
+
+static size_t memory(void *state)
+{
+	const struct ruby *ruby = state;
+
+	return sizeof(*ruby) + code_cache_memory(&ruby->codes);
+}
+
+static void shrink(void *state)
+{
+	code_cache_clear(&((struct ruby *)state)->codes);
 }
 
 static void destroy(void *state)
 {
 	struct ruby *ruby = state;
 
-	if (ruby->layout.refuted)
-		complain(ruby);
-	vec_free(&ruby->symbol_tables);
-	forget_codes(ruby);
+	trust_deinit(&ruby->trust);
+	code_cache_clear(&ruby->codes);
 	free(ruby);
 }
 
-static bool has_started(const struct ruby *ruby)
+static void destroy_code(void *code)
 {
-	return memory_u64(ruby->heap.memory, ruby->builtins[0].variable);
+	ruby_code_destroy(code);
+}
+
+static bool has_started(struct ruby *ruby)
+{
+	return reader_u64(&ruby->reader, ruby->binary->builtins[0].variable + ruby->bias);
 }
 
 /* The id of an operator of one character is that character. */
 static bool find_symbol_table(struct ruby *ruby)
 {
-	vec_for_each(address, &ruby->symbol_tables) {
+	vec_for_each(address, &ruby->binary->symbol_tables) {
 		AUTO_FREE char *name = NULL;
 
-		ruby->heap.symbols = *address;
+		ruby->heap.symbols = *address + ruby->bias;
 		name = ruby_read_id(&ruby->heap, '+');
 		if (name && strcmp(name, "+") == 0)
 			return true;
@@ -98,22 +92,37 @@ static bool find_symbol_table(struct ruby *ruby)
 	return false;
 }
 
-/* Only a success is final. */
-static bool check(struct ruby *ruby)
+/* What does not fit the offsets, or NULL. */
+static const char *find_misfit(struct ruby *ruby)
 {
-	if (ruby->confirmed || !has_started(ruby))
-		return ruby->confirmed;
-	ruby->misfit = "the table of symbols";
+	const char *misfit = "the table of symbols";
+
 	if (!find_symbol_table(ruby))
-		return false;
-	for (size_t i = 0; ruby->misfit && i < ARRAY_SIZE(builtins); i++)
-		ruby->misfit = ruby_check_builtin(&ruby->heap, &ruby->builtins[i]);
-	ruby->confirmed = !ruby->misfit;
-	return ruby->confirmed;
+		return misfit;
+	for (size_t i = 0; misfit && i < RUBY_BUILTIN_COUNT; i++) {
+		struct ruby_builtin builtin = ruby->binary->builtins[i];
+
+		builtin.variable += ruby->bias;
+		misfit = ruby_check_builtin(&ruby->heap, &builtin);
+	}
+	return misfit;
+}
+
+/* Only the regular checks count a failure: others may come many times in a millisecond. */
+static void check_offsets(struct ruby *ruby, bool count_failure)
+{
+	const char *misfit;
+
+	if (ruby->trust.level == TRUST_CONFIRMED || !has_started(ruby))
+		return;
+	misfit = find_misfit(ruby);
+	if (!misfit || count_failure)
+		trust_note_check(&ruby->trust, misfit);
 }
 
 static int publish(struct ruby *ruby)
 {
+	ruby->layout.refuted = ruby->trust.level == TRUST_REFUTED;
 	return process_publish_data(ruby->process, OWNER_RUBY, &ruby->layout, sizeof(ruby->layout));
 }
 
@@ -145,8 +154,11 @@ static void find_yjit(struct ruby *ruby)
 	ruby->mapping_changes = process->mapping_changes;
 	vec_for_each(mapping, &process->mappings) {
 		struct region region = { mapping->start, mapping->end, mapping->end };
+		u8 code[RUBY_YJIT_START_BYTES];
 
-		if (mapping->object || !ruby_is_yjit_start(&process->memory, mapping->start))
+		if (mapping->object ||
+		    reader_read(&ruby->reader, mapping->start, code, sizeof(code)) ||
+		    !ruby_is_yjit_start(code))
 			continue;
 		/* That of 3.1 is one mapping. */
 		if (ruby->heap.at != &ruby_releases[0])
@@ -162,109 +174,58 @@ static void find_yjit(struct ruby *ruby)
 static void refresh(void *state, u64 pc)
 {
 	struct ruby *ruby = state;
-	bool refuted;
 
 	if (ruby->process->ended_at)
 		return;
 	if (!ruby->ranges[RUBY_RANGE_YJIT].end &&
 	    (pc || ruby->mapping_changes != ruby->process->mapping_changes))
 		find_yjit(ruby);
-	if (!check(ruby) && !pc && has_started(ruby))
-		ruby->failures++;
-	refuted = !ruby->confirmed && ruby->failures >= FAILURES_TO_REFUTE;
-	if (refuted != ruby->layout.refuted) {
-		ruby->layout.refuted = refuted;
+	check_offsets(ruby, !pc);
+	if (ruby->layout.refuted != (ruby->trust.level == TRUST_REFUTED))
 		publish(ruby);
-	}
-	if (refuted)
-		complain(ruby);
 }
 
-static const struct ruby_release *read_release(struct object *object, char *version, size_t size)
+static struct code_range place(const struct code_range *range, u64 bias, enum ruby_range tag)
 {
-	struct object_symbol symbol;
-
-	if (!object_find_export(object, "ruby_version", &symbol) ||
-	    object_read(object, symbol.address, version, MIN(symbol.size, size - 1)))
-		return NULL;
-	for (size_t i = 0; i < ruby_release_count; i++) {
-		AUTO_FREE char *prefix =
-			xformat("%u.%u.", ruby_releases[i].major, ruby_releases[i].minor);
-
-		if (starts_with(version, prefix))
-			return &ruby_releases[i];
-	}
-	return NULL;
+	return (struct code_range){ .start = range->start + bias,
+				    .end = range->end + bias,
+				    .tag = tag };
 }
 
-static u64 address_of(const struct mapping *mapping, const char *name)
+static int attach(struct process *process, const struct mapping *mapping, const void *analysis,
+		  void **state, char **why)
 {
-	struct object_symbol symbol;
-
-	return object_find_export(mapping->object, name, &symbol) ? symbol.address + mapping->bias
-								  : 0;
-}
-
-static int read_binary(struct ruby *ruby, const struct mapping *mapping, char **why)
-{
-	const struct ruby_release *at =
-		read_release(mapping->object, ruby->version, sizeof(ruby->version));
-
-	if (!at) {
-		*why = xformat("Ruby %s is not supported, so only its native frames are shown",
-			       ruby->version);
-		return -EOPNOTSUPP;
-	}
-	if (!ruby_find_loop(mapping->object, &ruby->ranges[RUBY_RANGE_EXEC],
-			    &ruby->ranges[RUBY_RANGE_LOOP])) {
-		*why = xformat(
-			"cannot find the loop of Ruby %s, so only its native frames are shown",
-			ruby->version);
-		return -ENOENT;
-	}
-	for (int tag = RUBY_RANGE_EXEC; tag <= RUBY_RANGE_LOOP; tag++) {
-		ruby->ranges[tag].start += mapping->bias;
-		ruby->ranges[tag].end += mapping->bias;
-		ruby->ranges[tag].tag = tag;
-	}
-	ruby_find_symbol_tables(mapping->object, &ruby->symbol_tables);
-	vec_for_each(address, &ruby->symbol_tables)
-		*address += mapping->bias;
-	for (size_t i = 0; i < ARRAY_SIZE(builtins); i++)
-		ruby->builtins[i] =
-			(struct ruby_builtin){ builtins[i].qualifier,
-					       address_of(mapping, builtins[i].symbol) };
-	ruby->heap = (struct ruby_heap){ .memory = &ruby->process->memory,
-					 .at = at,
-					 .vm = address_of(mapping, "ruby_current_vm_ptr") };
-	ruby->layout = (struct ruby_layout){ .text_start = mapping->start,
-					     .text_end = mapping->end,
-					     .frame_size = at->frame_size,
-					     .tag_previous = at->tag_previous,
-					     .tag_resume = at->tag_resume };
-	return 0;
-}
-
-static int attach(struct process *process, const struct mapping *mapping,
-		  const void *analysis UNUSED, void **state, char **why)
-{
+	const struct ruby_binary *binary = analysis;
 	struct ruby *ruby = xcalloc(1, sizeof(*ruby));
 	int err;
 
-	ruby->process = process;
-	ruby->file = mapping->file;
-	err = read_binary(ruby, mapping, why);
-	if (!err) {
-		/* One that was there before we came is not likely to be starting. */
-		if (!check(ruby) && has_started(ruby) && !process->born_at) {
-			ruby->failures = FAILURES_TO_REFUTE;
-			ruby->layout.refuted = true;
-		}
-		err = publish(ruby);
-		if (err)
-			*why = xformat("cannot publish the offsets of Ruby: %s", strerror(-err));
-	}
+	*ruby = (struct ruby){
+		.process = process,
+		.binary = binary,
+		.bias = mapping->bias,
+		.layout = { .text_start = mapping->start,
+			    .text_end = mapping->end,
+			    .frame_size = binary->release->frame_size,
+			    .tag_previous = binary->release->tag_previous,
+			    .tag_resume = binary->release->tag_resume },
+		.reader.memory = &process->memory,
+		.heap = { &ruby->reader, binary->release, .vm = binary->vm + mapping->bias },
+		.trust = { .process = process,
+			   .file = mapping->file,
+			   .owner = OWNER_RUBY,
+			   .runtime = "Ruby",
+			   .version = binary->version,
+			   .failures_to_refute = 1 },
+		.ranges[RUBY_RANGE_EXEC] = place(&binary->exec, mapping->bias, RUBY_RANGE_EXEC),
+		.ranges[RUBY_RANGE_LOOP] = place(&binary->loop, mapping->bias, RUBY_RANGE_LOOP),
+		.codes = { .destroy = destroy_code, .limit = CODE_CACHE_LIMIT },
+	};
+	/* A process that was there before we came is not likely to be starting. */
+	check_offsets(ruby, !process->born_at);
+	ruby->trust.failures_to_refute = FAILURES_TO_REFUTE;
+	err = publish(ruby);
 	if (err) {
+		*why = xformat("cannot publish the offsets of Ruby: %s", strerror(-err));
 		destroy(ruby);
 		return err;
 	}
@@ -274,25 +235,25 @@ static int attach(struct process *process, const struct mapping *mapping,
 	return 0;
 }
 
-static const struct ruby_code *find_code(struct ruby *ruby, const struct frame *frame)
+static const struct ruby_code *code_of(struct ruby *ruby, const struct frame *frame)
 {
 	u64 entry = RUBY_DATA_ENTRY(frame->data);
-	u64 key = (u64)ruby_hash(frame->address, entry, 0) << 32 | frame->identity;
-	const struct ruby_code *known = hashmap_get(&ruby->codes, key);
+	u64 identity = (u64)ruby_hash(0, entry, 0) << 32 | frame->identity;
+	const struct ruby_code *known = code_cache_find(&ruby->codes, frame->address, identity);
 	AUTO(ruby_code) struct ruby_code *code = NULL;
+	size_t bytes;
 
-	if (known || ruby->layout.refuted || !check(ruby))
+	if (known || ruby->trust.level == TRUST_REFUTED)
 		return known;
+	check_offsets(ruby, false);
+	if (ruby->trust.level != TRUST_CONFIRMED)
+		return NULL;
 	code = ruby_code_create(&ruby->heap, frame->address, entry);
 	if (!code || code->identity != frame->identity)
 		return NULL;
-
-	if (ruby->code_bytes > CODE_BYTES_LIMIT)
-		forget_codes(ruby);
-	ruby->code_bytes += sizeof(*code) + strlen(code->name) + strlen(code->file ?: "") +
-			    code->lines.capacity * sizeof(struct ruby_line);
-	hashmap_put(&ruby->codes, key)->pointer = code;
-	return TAKE(code);
+	bytes = sizeof(*code) + strlen(code->name) + strlen(code->file ?: "") +
+		code->lines.capacity * sizeof(struct ruby_line);
+	return code_cache_add(&ruby->codes, frame->address, identity, TAKE(code), bytes);
 }
 
 static enum naming symbolize(void *state, const struct frame_query *query, struct symbol_list *out)
@@ -303,8 +264,8 @@ static enum naming symbolize(void *state, const struct frame_query *query, struc
 
 	if (frame->owner != OWNER_RUBY)
 		return NAMING_NOT_MINE;
-	code = find_code(ruby, frame);
-	if (!code && !ruby->confirmed && !ruby->layout.refuted && !query->last_try)
+	code = code_of(ruby, frame);
+	if (!code && ruby->trust.level == TRUST_UNCHECKED && !query->last_try)
 		return NAMING_LATER;
 	if (!code) {
 		symbol_list_add_stale(out);
@@ -326,24 +287,22 @@ static void describe(void *state, FILE *out)
 {
 	const struct ruby *ruby = state;
 
-	fprintf(out, "Ruby %s%s, with offsets from the headers of that release\n", ruby->version,
-		ruby->ranges[RUBY_RANGE_YJIT].end ? " running YJIT" : "");
-	if (ruby->confirmed)
-		fputs("The offsets fit its built-in methods\n", out);
-	else if (ruby->layout.refuted)
-		fprintf(out,
-			"The offsets do not fit (%s): stacks are marked, and have only native frames\n",
-			ruby->misfit);
-	else
-		fputs("It has not started yet, so the offsets are not checked\n", out);
+	fprintf(out, "Ruby %s%s, with offsets from the headers of that release\n",
+		ruby->binary->version, ruby->ranges[RUBY_RANGE_YJIT].end ? " running YJIT" : "");
+	trust_describe(&ruby->trust, "The offsets fit its built-in methods",
+		       "It has not started yet, so the offsets are not checked", out);
 }
 
 const struct runtime_ops ruby_runtime = {
 	.name = "Ruby",
 	.traits = { .rank = RANK_KNOWN, .inherited_by_fork = true },
 	.match = match,
+	.analyze = analyze,
+	.free_analysis = free_analysis,
 	.attach = attach,
 	.refresh = refresh,
+	.memory = memory,
+	.shrink = shrink,
 	.symbolize = symbolize,
 	.describe = describe,
 	.destroy = destroy,

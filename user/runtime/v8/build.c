@@ -4,11 +4,12 @@
 #include <errno.h>
 #include <fnmatch.h>
 
+#include "runtime/v8/machine.h"
+
 #define OLDEST_MAJOR 10
 #define NEWEST_MAJOR 14
 #define NUMBER_LIMIT 4096
 #define BUILTINS_SIZE_LIMIT (16 << 20)
-#define INTERPRETER_ENTRY_SIZE 512
 
 #define FIELD(member) offsetof(struct v8_build, member)
 
@@ -151,31 +152,18 @@ static const char *read_constants(struct object *object, struct v8_build *build)
 	return NULL;
 }
 
-/*
- * The address of a variable that an exported one-line getter returns or reads. Stripped builds keep
- * the getter: `mov eax, ADDRESS`, or a `lea` or `mov` relative to rip.
- */
+/* The address of a variable. A stripped build does not name it, but exports its getter. */
 static u64 variable_of(struct object *object, const char *name, const char *getter)
 {
 	struct object_symbol symbol;
 	u8 code[32];
-	s32 operand;
 
 	if (object_find_symbol(object, name, &symbol))
 		return symbol.address;
 	if (!object_find_export(object, getter, &symbol) ||
 	    object_read(object, symbol.address, code, sizeof(code)))
 		return 0;
-	for (size_t i = 0; i + 6 <= MIN(symbol.size, sizeof(code)); i++) {
-		bool absolute = code[i] == 0xb8;
-
-		memcpy(&operand, code + i + 2 - absolute, sizeof(operand));
-		if (absolute)
-			return (u32)operand;
-		if ((code[i] == 0x8d || code[i] == 0x8b) && code[i + 1] == 0x05)
-			return symbol.address + i + 6 + operand;
-	}
-	return 0;
+	return v8_getter_variable(code, MIN(symbol.size, sizeof(code)), symbol.address);
 }
 
 static bool find_builtins(struct object *object, struct v8_build *build)
@@ -194,34 +182,12 @@ static bool find_builtins(struct object *object, struct v8_build *build)
 	return start && size && build->builtins_size - 1 < BUILTINS_SIZE_LIMIT;
 }
 
-/* Whether the code loads a whole register from the tagged object in rdi, at this offset. */
-static bool loads_from_function(const u8 *code, size_t size, int offset)
-{
-	for (size_t i = 0; i + 4 <= size; i++) {
-		if ((code[i] & 0xfb) == 0x48 && code[i + 1] == 0x8b && (code[i + 2] & 0xc7) == 0x47)
-			return code[i + 3] == offset - V8_TAG;
-	}
-	return false;
-}
-
-/* The interpreter's entry first loads the function's SharedFunctionInfo, and ends in a dispatch. */
 static const char *check_interpreter(struct object *object, const struct v8_build *build)
 {
-	static const u8 reload[] = { 0x4c, 0x8b, 0x65, (u8)V8_FP_BYTECODE };
-	AUTO_FREE u8 *code = xcalloc(build->builtins_size + 16, 1);
-	const u64 pattern = V8_DISPATCH;
-	const u8 *dispatch = NULL;
+	AUTO_FREE u8 *code = xcalloc(build->builtins_size, 1);
+	bool readable = !object_read(object, build->builtins, code, build->builtins_size);
 
-	if (object_read(object, build->builtins, code, build->builtins_size) == 0)
-		dispatch = memmem(code, build->builtins_size, &pattern, V8_DISPATCH_SIZE);
-	if (!dispatch || memcmp(dispatch + V8_DISPATCH_SIZE, reload, sizeof(reload)) != 0)
-		return "the interpreter's frame";
-	for (size_t at = dispatch - code, end = at; at && end - at < INTERPRETER_ENTRY_SIZE; at--) {
-		if (at % 32 == 0 && code[at - 1] == 0xcc &&
-		    loads_from_function(code + at, MIN(end - at, 64), build->at.function_shared))
-			return NULL;
-	}
-	return "JSFunction";
+	return v8_check_interpreter(build, code, readable ? build->builtins_size : 0);
 }
 
 static const char *check(struct object *object, const struct v8_build *build)

@@ -52,10 +52,11 @@ bool v8_find_code(struct v8_heap *heap, u64 pc, u64 reach, struct v8_code *out)
 	int type =
 		heap->build->type.stream >= 0 ? heap->build->type.stream : heap->build->type.code;
 	u64 words[PAGE / sizeof(u64)], page = pc & ~(PAGE - 1ULL);
+	bool failed_before = heap->reader->failed;
 	int tries = 0;
 
 	for (; pc - page < reach; page -= PAGE) {
-		if (memory_read(heap->memory, page, words, PAGE))
+		if (reader_read(heap->reader, page, words, PAGE))
 			return false;
 		for (size_t at = PAGE; at;) {
 			u64 word;
@@ -64,9 +65,11 @@ bool v8_find_code(struct v8_heap *heap, u64 pc, u64 reach, struct v8_code *out)
 			word = words[at / sizeof(u64)];
 			if (page + at >= pc || !V8_IS_OBJECT(word) || word >> 47 || word < PAGE)
 				continue;
-			if (v8_is(heap, page + at + V8_TAG, type) &&
+			if (v8_map_type(heap, word) == type &&
 			    read_code(heap, page + at + V8_TAG, out))
 				return pc - out->start < out->size;
+			/* Instructions that only look like a header lead nowhere. */
+			heap->reader->failed = failed_before;
 			if (++tries > MAPS_TO_TRY)
 				return false;
 		}

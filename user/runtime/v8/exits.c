@@ -1,12 +1,12 @@
 #include "runtime/v8/exits.h"
 
+#include "runtime/v8/machine.h"
+
 /* In DeoptimizationData, these count from the inlining positions (deoptimization-data.h). */
 #define EXITS_START 1
 #define FIRST_RECORD 4
 
-#define EXIT_SIZE 4
 #define EXITS_LIMIT 65536
-#define BRANCH_SIZE 6
 
 /* Small integers. `pc` is a call's return address in TurboFan's code, and the exit in Maglev's. */
 struct record {
@@ -30,7 +30,7 @@ static void read_calls(const struct v8_heap *heap, const struct v8_code *code, c
 	} header;
 	u64 table = code->start + code->size;
 
-	if (heap->build->major < 13 || memory_read(heap->memory, table, &header, sizeof(header)) ||
+	if (heap->build->major < 13 || reader_read(heap->reader, table, &header, sizeof(header)) ||
 	    !(header.sizes & 1) || header.count > EXITS_LIMIT)
 		return;
 
@@ -40,7 +40,7 @@ static void read_calls(const struct v8_heap *heap, const struct v8_code *code, c
 	AUTO_FREE u8 *bytes = xcalloc(size + 1, 1);
 	struct cursor entries = cursor_over(bytes, size);
 
-	if (memory_read(heap->memory, table + sizeof(header), bytes, size))
+	if (reader_read(heap->reader, table + sizeof(header), bytes, size))
 		return;
 	while (cursor_left(&entries)) {
 		struct call *call = vec_extend(out, 1);
@@ -65,7 +65,7 @@ s64 v8_running_offset(struct v8_heap *heap, const struct v8_code *code, const st
 
 	if (start <= 0 || offset < start)
 		return offset - !(frame->flags & FRAME_EXACT);
-	exit = (offset - start) / EXIT_SIZE;
+	exit = v8_exit_number(offset - start);
 	offset = V8_SMI(v8_element(heap, code->data, first + (exit + 1) * RECORD_ELEMENTS - 1));
 	if (offset < start)
 		return MAX(offset, 0) - 1;
@@ -87,19 +87,6 @@ static void consider(struct v8_neighbours *found, s64 at, const struct record *r
 		found->after = point;
 }
 
-/* The exit that a `jcc` at this offset leads to, or -1. */
-static s64 exit_of_branch(const u8 *bytes, s64 at, s64 start)
-{
-	s32 distance;
-	s64 target;
-
-	if (bytes[at] != 0x0f || bytes[at + 1] >> 4 != 8)
-		return -1;
-	memcpy(&distance, bytes + at + 2, sizeof(distance));
-	target = at + BRANCH_SIZE + distance - start;
-	return target >= 0 && target % EXIT_SIZE == 0 ? target / EXIT_SIZE : -1;
-}
-
 struct v8_neighbours v8_find_neighbours(struct v8_heap *heap, const struct v8_code *code,
 					s64 offset)
 {
@@ -116,17 +103,17 @@ struct v8_neighbours v8_find_neighbours(struct v8_heap *heap, const struct v8_co
 	AUTO_FREE u8 *bytes = xcalloc(start, 1);
 	AUTO_VEC call_list calls = { 0 };
 
-	if (memory_read(heap->memory, code->data - V8_TAG + build->at.array_data + first * 8,
+	if (reader_read(heap->reader, code->data - V8_TAG + build->at.array_data + first * 8,
 			records, count * sizeof(*records)) ||
-	    memory_read(heap->memory, code->start, bytes, start))
+	    reader_read(heap->reader, code->start, bytes, start))
 		return found;
 	read_calls(heap, code, &calls);
 	vec_for_each(call, &calls) {
 		if (call->exit >= 0 && call->exit < count)
 			consider(&found, call->returns_to - 1, &records[call->exit]);
 	}
-	for (s64 at = 0; at + BRANCH_SIZE <= start; at++) {
-		s64 exit = exit_of_branch(bytes, at, start);
+	for (s64 at = 0; at < start; at++) {
+		s64 exit = v8_exit_of_branch(bytes, start, at);
 
 		if (exit >= 0 && exit < count)
 			consider(&found, at, &records[exit]);

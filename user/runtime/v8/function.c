@@ -18,7 +18,6 @@
 
 #define SOURCE_LIMIT (64 << 20)
 #define LINES_LIMIT (4 << 20)
-#define SCRIPT_BYTES_LIMIT (32 << 20)
 
 struct script {
 	char *name;
@@ -28,16 +27,31 @@ struct script {
 	u16 last_unit;
 };
 
-void v8_scripts_deinit(struct v8_scripts *scripts)
-{
-	hashmap_for_each(entry, &scripts->known) {
-		struct script *script = entry->pointer;
+struct function_copy {
+	s64 start;
+	char name[];
+};
 
-		free(script->name);
-		vec_free(&script->line_starts);
-	}
-	hashmap_deinit_and_free(&scripts->known);
-	*scripts = (struct v8_scripts){ 0 };
+static void destroy_script(void *code)
+{
+	struct script *script = code;
+
+	free(script->name);
+	vec_free(&script->line_starts);
+	free(script);
+}
+
+void v8_copies_init(struct v8_copies *copies)
+{
+	*copies = (struct v8_copies){ .functions = { .destroy = free, .limit = CODE_CACHE_LIMIT },
+				      .scripts = { .destroy = destroy_script,
+						   .limit = CODE_CACHE_LIMIT } };
+}
+
+void v8_copies_clear(struct v8_copies *copies)
+{
+	code_cache_clear(&copies->functions);
+	code_cache_clear(&copies->scripts);
 }
 
 static void find_lines(void *arg, const u16 *units, size_t count)
@@ -57,35 +71,33 @@ static void find_lines(void *arg, const u16 *units, size_t count)
 	}
 }
 
-static const struct script *find_script(struct v8_heap *heap, struct v8_scripts *scripts,
+static const struct script *find_script(struct v8_heap *heap, struct code_cache *scripts,
 					const struct v8_function *function)
 {
 	const struct v8_build *build = heap->build;
-	u64 key = function->script ^ function->script_id * 0x9e3779b97f4a7c15ULL;
-	const struct script *known = hashmap_get(&scripts->known, key);
+	struct script *script = code_cache_find(scripts, function->script, function->script_id);
 	u64 name, source;
-	struct script script = { 0 };
 
-	if (known)
-		return known;
+	if (script)
+		return script;
 	name = v8_field(heap, function->script, build->at.script_name);
 	source = v8_field(heap, function->script, build->at.script_source);
-	script.line_offset = V8_SMI(v8_field(heap, function->script, SCRIPT_LINE_OFFSET(build)));
-	if (!v8_visit_string(heap, source, SOURCE_LIMIT, find_lines, &script))
-		script.length = 0;
-	script.name = v8_read_string(heap, name);
+	script = xcalloc(1, sizeof(*script));
+	script->line_offset = V8_SMI(v8_field(heap, function->script, SCRIPT_LINE_OFFSET(build)));
+	if (!v8_visit_string(heap, source, SOURCE_LIMIT, find_lines, script))
+		script->length = 0;
+	script->name = v8_read_string(heap, name);
 	/* A young string may have been moved and overwritten while it was read. */
+	reader_forget_pages(heap->reader);
 	if (name != v8_field(heap, function->script, build->at.script_name) ||
-	    source != v8_field(heap, function->script, build->at.script_source)) {
-		free(script.name);
-		vec_free(&script.line_starts);
+	    source != v8_field(heap, function->script, build->at.script_source) ||
+	    heap->reader->failed) {
+		destroy_script(script);
 		return NULL;
 	}
-	if (scripts->bytes > SCRIPT_BYTES_LIMIT)
-		v8_scripts_deinit(scripts);
-	scripts->bytes += sizeof(script) + strlen(script.name ?: "") +
-			  script.line_starts.capacity * sizeof(u32);
-	return hashmap_put(&scripts->known, key)->pointer = xdup(&script, sizeof(script));
+	return code_cache_add(scripts, function->script, function->script_id, script,
+			      sizeof(*script) + strlen(script->name ?: "") +
+				      script->line_starts.capacity * sizeof(u32));
 }
 
 static u32 line_at(const struct script *script, s64 position)
@@ -111,7 +123,7 @@ bool v8_read_function(struct v8_heap *heap, u64 shared, struct v8_function *out)
 	struct v8_shared_tail tail;
 
 	if (!v8_is(heap, shared, build->type.shared) ||
-	    memory_read(heap->memory, shared - V8_TAG + build->at.shared_script, &tail,
+	    reader_read(heap->reader, shared - V8_TAG + build->at.shared_script, &tail,
 			sizeof(tail)))
 		return false;
 	if (!v8_is(heap, tail.script, build->type.script)) {
@@ -207,34 +219,82 @@ static struct description describe(struct v8_heap *heap, const struct v8_functio
 	return found;
 }
 
-static bool is_unchanged(struct v8_heap *heap, const struct v8_function *function)
+/* Whether the function still lives, and still says this of itself. */
+static bool is_unchanged(struct v8_heap *heap, const struct v8_function *function,
+			 const struct description *before)
 {
+	struct description described;
 	struct v8_function now;
 
-	return v8_read_function(heap, function->shared, &now) &&
-	       memcmp(&now, function, sizeof(now)) == 0;
+	reader_forget_pages(heap->reader);
+	described = describe(heap, function);
+	return memcmp(&described, before, sizeof(described)) == 0 &&
+	       v8_read_function(heap, function->shared, &now) &&
+	       memcmp(&now, function, sizeof(now)) == 0 && !heap->reader->failed;
 }
 
-bool v8_name_function(struct v8_heap *heap, struct v8_scripts *scripts,
-		      const struct v8_function *function, s64 position, struct symbol symbol,
-		      struct symbol_list *out)
+/* The caller frees the result, which is NULL if the function went away meanwhile. */
+static struct function_copy *copy_function(struct v8_heap *heap, const struct v8_function *function)
 {
-	const struct script *script = find_script(heap, scripts, function);
 	struct description found = describe(heap, function);
 	AUTO_FREE char *name = v8_read_string(heap, found.name);
+	struct function_copy *copy;
+	const char *shown;
 
 	if (!name || !name[0]) {
 		free(name);
 		name = v8_read_string(heap, found.inferred);
 	}
 	/* This comes last, so that it covers the time in which the names were copied. */
-	if (!script || !is_unchanged(heap, function))
+	if (!is_unchanged(heap, function, &found))
+		return NULL;
+	shown = name && name[0] ? name : "<anonymous>";
+	copy = xcalloc(1, sizeof(*copy) + strlen(shown) + 1);
+	copy->start = found.start;
+	memcpy(copy->name, shown, strlen(shown) + 1);
+	return copy;
+}
+
+/* Whether nothing has taken the function's place while the caller read its position. */
+static bool is_still_in_place(struct v8_heap *heap, const struct v8_function *function)
+{
+	struct v8_shared_tail tail;
+
+	reader_forget_pages(heap->reader);
+	return v8_is(heap, function->shared, heap->build->type.shared) &&
+	       !reader_read(heap->reader, function->shared - V8_TAG + heap->build->at.shared_script,
+			    &tail, sizeof(tail)) &&
+	       tail.literal == function->literal &&
+	       (tail.script == function->script ||
+		v8_field(heap, tail.script, V8_DEBUG_INFO_SCRIPT) == function->script) &&
+	       !heap->reader->failed;
+}
+
+bool v8_name_function(struct v8_heap *heap, struct v8_copies *copies,
+		      const struct v8_function *function, s64 position, struct symbol symbol,
+		      struct symbol_list *out)
+{
+	u64 identity = (u64)function->script_id << 32 | function->literal;
+	const struct script *script = find_script(heap, &copies->scripts, function);
+	const struct function_copy *copy =
+		code_cache_find(&copies->functions, function->shared, identity);
+	AUTO_FREE struct function_copy *fresh = NULL;
+
+	if (!script || (copy && !is_still_in_place(heap, function)))
 		return false;
-	symbol.name = name && name[0] ? name : "<anonymous>";
+	if (!copy)
+		copy = fresh = copy_function(heap, function);
+	if (!copy)
+		return false;
+	symbol.name = copy->name;
 	symbol.file = script->name;
 	symbol.module = "V8";
 	symbol.language = LANGUAGE_JAVASCRIPT;
-	symbol.line = line_at(script, position < 0 ? found.start : position);
+	symbol.line = line_at(script, position < 0 ? copy->start : position);
 	symbol_list_add(out, &symbol);
+	/* A function whose bytecode has been flushed tells less than it will when it next runs. */
+	if (fresh && fresh->start != V8_NO_POSITION)
+		code_cache_add(&copies->functions, function->shared, identity, TAKE(fresh),
+			       sizeof(*copy) + strlen(copy->name));
 	return true;
 }

@@ -30,7 +30,7 @@ void v8_heap_deinit(struct v8_heap *heap)
 
 u64 v8_field(const struct v8_heap *heap, u64 object, s64 offset)
 {
-	return V8_IS_OBJECT(object) ? memory_u64(heap->memory, object - V8_TAG + offset) : 0;
+	return V8_IS_OBJECT(object) ? reader_u64(heap->reader, object - V8_TAG + offset) : 0;
 }
 
 u64 v8_element(const struct v8_heap *heap, u64 array, s64 index)
@@ -40,21 +40,15 @@ u64 v8_element(const struct v8_heap *heap, u64 array, s64 index)
 	return v8_field(heap, array, heap->build->at.array_data + index * 8) & ~(u64)WEAK_BIT;
 }
 
-int v8_type(struct v8_heap *heap, u64 object)
+int v8_map_type(struct v8_heap *heap, u64 map)
 {
-	u64 map = v8_field(heap, object, 0);
-	const struct hashmap_entry *known;
+	const struct hashmap_entry *known = hashmap_find(&heap->types, map);
 	u16 type;
 
-	/* The collector leaves the new address in the first word, and the other words as they were.
-	 */
-	if (map && !(map & V8_TAG))
-		map = v8_field(heap, map + V8_TAG, 0);
-	known = hashmap_find(&heap->types, map);
 	if (known)
 		return (int)known->value;
 	if (!V8_IS_OBJECT(map) ||
-	    memory_read(heap->memory, map - V8_TAG + heap->build->at.map_type, &type, sizeof(type)))
+	    reader_read(heap->reader, map - V8_TAG + heap->build->at.map_type, &type, sizeof(type)))
 		return -1;
 	if (heap->types.count < TYPES_LIMIT &&
 	    (type < FIRST_NONSTRING || type == heap->build->type.shared ||
@@ -62,6 +56,16 @@ int v8_type(struct v8_heap *heap, u64 object)
 	     type == heap->build->type.bytecode || type == heap->build->type.code))
 		hashmap_put(&heap->types, map)->value = type;
 	return type;
+}
+
+int v8_type(struct v8_heap *heap, u64 object)
+{
+	u64 map = v8_field(heap, object, 0);
+
+	/* The collector leaves the new address in the first word, and the others as they were. */
+	if (map && !(map & V8_TAG))
+		map = v8_field(heap, map + V8_TAG, 0);
+	return v8_map_type(heap, map);
 }
 
 bool v8_is(struct v8_heap *heap, u64 object, int type)
@@ -78,7 +82,7 @@ struct v8_bytes v8_read_bytes(const struct v8_heap *heap, u64 array, int offset)
 	if (!V8_IS_OBJECT(array) || (u32)length || size > BYTES_LIMIT)
 		return bytes;
 	bytes.data = xcalloc(size + 1, 1);
-	if (!size || memory_read(heap->memory, array - V8_TAG + offset, bytes.data, size) == 0)
+	if (!size || reader_read(heap->reader, array - V8_TAG + offset, bytes.data, size) == 0)
 		bytes.cursor = cursor_over(bytes.data, size);
 	return bytes;
 }
@@ -92,7 +96,9 @@ struct string_visit {
 
 static u32 length_of(const struct v8_heap *heap, u64 string)
 {
-	return memory_u32(heap->memory, string - V8_TAG + heap->build->at.string_length);
+	if (!V8_IS_OBJECT(string))
+		return 0;
+	return reader_u32(heap->reader, string - V8_TAG + heap->build->at.string_length);
 }
 
 static bool visit_flat(const struct string_visit *v, u64 address, size_t width, u64 from, u64 to)
@@ -101,8 +107,10 @@ static bool visit_flat(const struct string_visit *v, u64 address, size_t width, 
 
 	for (size_t count; from < to; from += count) {
 		count = MIN(to - from, PIECE_UNITS);
-		if (memory_read(v->heap->memory, address + from * width, units, count * width))
+		if (reader_read(v->heap->reader, address + from * width, units, count * width)) {
+			v->heap->reader->failed = true;
 			return false;
+		}
 		for (size_t i = count; width == 1 && i--;)
 			units[i] = ((const u8 *)units)[i];
 		v->visit(v->arg, units, count);

@@ -3,23 +3,25 @@
 
 #include "base/cursor.h"
 #include "base/hashmap.h"
-#include "os/memory.h"
+#include "runtime/common/reader.h"
 #include "runtime/v8/build.h"
 
 struct v8_heap {
-	const struct memory *memory;
+	struct reader *reader;
 	const struct v8_build *build;
 	struct hashmap types; /* by map; only of maps that never move */
 };
 
 void v8_heap_deinit(struct v8_heap *heap);
 
-/* A word of a tagged object, or 0. */
+/* A word of a tagged object; 0 if that is no object. A failed read is noted in the reader. */
 u64 v8_field(const struct v8_heap *heap, u64 object, s64 offset);
 /* An element of an array, as a strong reference; 0 if it has no such element. */
 u64 v8_element(const struct v8_heap *heap, u64 array, s64 index);
 /* The instance type, or -1. */
 int v8_type(struct v8_heap *heap, u64 object);
+/* The same for the objects that have this map. */
+int v8_map_type(struct v8_heap *heap, u64 map);
 bool v8_is(struct v8_heap *heap, u64 object, int type);
 
 /* A copy of some bytes, with a cursor that is failed if they could not be read. */

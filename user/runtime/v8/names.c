@@ -7,7 +7,7 @@
 
 struct naming_job {
 	struct v8_heap *heap;
-	struct v8_scripts *scripts;
+	struct v8_copies *copies;
 	const struct frame *frame;
 	struct symbol_list *out;
 };
@@ -28,7 +28,7 @@ static bool read_own_function(const struct naming_job *job, struct v8_function *
 static bool add(const struct naming_job *job, const struct v8_function *function, s64 position,
 		struct symbol symbol)
 {
-	return v8_name_function(job->heap, job->scripts, function, position, symbol, job->out);
+	return v8_name_function(job->heap, job->copies, function, position, symbol, job->out);
 }
 
 static bool name_interpreted(const struct naming_job *job)
@@ -93,7 +93,7 @@ static bool is_same_code(const struct naming_job *job)
 	const struct frame *frame = job->frame;
 
 	return !V8_SEAL(frame) ||
-	       V8_SEAL(frame) == v8_seal(memory_u64(job->heap->memory, frame->address));
+	       V8_SEAL(frame) == v8_seal(reader_u64(job->heap->reader, frame->address));
 }
 
 static bool name_compiled(const struct naming_job *job, const struct v8_code *code)
@@ -121,7 +121,7 @@ static enum naming name_bare_code(const struct naming_job *job)
 {
 	struct v8_code code;
 
-	/* WebAssembly lies outside the heap, as does the code of whatever else generates some. */
+	/* WebAssembly lies outside the heap. */
 	if (!v8_find_code(job->heap, frame_instruction(job->frame), BARE_CODE_REACH, &code)) {
 		add_generated(job, "[anonymous code]");
 		return NAMING_LASTING;
@@ -142,16 +142,18 @@ static void name_remains(const struct naming_job *job)
 {
 	struct v8_function function;
 
+	job->heap->reader->failed = false;
 	symbol_list_add_stale(job->out);
 	if (V8_KIND(job->frame) == V8_FRAME_COMPILED && read_own_function(job, &function))
 		add(job, &function, V8_NO_POSITION, (struct symbol){ 0 });
 }
 
-enum naming v8_name_frame(struct v8_heap *heap, struct v8_scripts *scripts,
-			  const struct frame *frame, struct symbol_list *out)
+enum naming v8_name_frame(struct v8_heap *heap, struct v8_copies *copies, const struct frame *frame,
+			  struct symbol_list *out)
 {
-	const struct naming_job job = { heap, scripts, frame, out };
+	const struct naming_job job = { heap, copies, frame, out };
 
+	READER_CACHE_PAGES(heap->reader);
 	if (V8_KIND(frame) == V8_FRAME_CODE)
 		return name_bare_code(&job);
 	if (name_function(&job))

@@ -4,5 +4,5 @@
 #include "runtime/runtime.h"
 #include "runtime/v8/function.h"
 
-enum naming v8_name_frame(struct v8_heap *heap, struct v8_scripts *scripts,
-			  const struct frame *frame, struct symbol_list *out);
+enum naming v8_name_frame(struct v8_heap *heap, struct v8_copies *copies, const struct frame *frame,
+			  struct symbol_list *out);

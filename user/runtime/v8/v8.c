@@ -1,113 +1,54 @@
 /* V8 as a runtime: claims its builtins and its generated code, and has their frames named. */
 #include <errno.h>
 
-#include "base/log.h"
+#include "runtime/common/trust.h"
+#include "runtime/v8/claims.h"
 #include "runtime/v8/names.h"
 
-/* So much of the builtins' start tells a copy of them from other code. */
-#define SAMPLE_SIZE 64
-#define COPIES_LIMIT 64
+struct engine_file {
+	struct v8_build build;
+	struct v8_builtins builtins;
+};
 
 struct v8 {
 	struct process *process;
-	struct object *object;
-	struct v8_build build;
+	const struct engine_file *file;
+	struct reader reader;
 	struct v8_heap heap;
-	struct v8_scripts scripts;
-	/* For short calls, an isolate maps or copies the builtins next to its own code. */
-	VEC(u64) copies;
-	u32 mappings_seen;
+	struct trust trust;
+	struct v8_claims claims;
+	struct v8_copies copies;
 };
 
-static void destroy(void *state)
+static int analyze(struct object *object, void **analysis, char **why)
 {
-	struct v8 *v8 = state;
-
-	v8_scripts_deinit(&v8->scripts);
-	v8_heap_deinit(&v8->heap);
-	vec_free(&v8->copies);
-	free(v8);
-}
-
-/* Where the builtins would start if this mapping held some of them, or 0. */
-static u64 builtins_in(struct v8 *v8, const struct mapping *mapping)
-{
-	u8 ours[SAMPLE_SIZE], theirs[SAMPLE_SIZE];
-	u64 start = v8->build.builtins + mapping->bias;
-
-	if (mapping->object == v8->object)
-		return start < mapping->end && start + v8->build.builtins_size > mapping->start
-			       ? start
-			       : 0;
-	if (mapping->path[0] || mapping->end - mapping->start < v8->build.builtins_size ||
-	    object_read(v8->object, v8->build.builtins, ours, sizeof(ours)) ||
-	    memory_read(&v8->process->memory, mapping->start, theirs, sizeof(theirs)))
-		return 0;
-	return memcmp(ours, theirs, sizeof(ours)) == 0 ? mapping->start : 0;
-}
-
-static bool is_java_code(const struct process *process, const struct mapping *mapping)
-{
-	for (int owner = OWNER_ART; owner <= OWNER_OPENJ9; owner++) {
-		vec_for_each(claim, &process->claims[owner]) {
-			if (claim->start < mapping->end && claim->end > mapping->start)
-				return true;
-		}
-	}
-	return false;
-}
-
-static bool is_anonymous(const struct mapping *mapping)
-{
-	return !mapping->path[0] || starts_with(mapping->path, "[anon:");
-}
-
-static void claim_code(struct v8 *v8)
-{
-	struct process *process = v8->process;
-	AUTO_VEC range_list ranges = { 0 };
-
-	v8->mappings_seen = process->mapping_changes;
-	v8->copies.count = 0;
-	vec_for_each(mapping, &process->mappings) {
-		struct code_range range = { .start = mapping->start, .end = mapping->end };
-		u64 builtins = v8->copies.count < COPIES_LIMIT ? builtins_in(v8, mapping) : 0;
-
-		if (builtins) {
-			vec_push(&v8->copies, builtins);
-			range.start = MAX(range.start, builtins);
-			range.end = MIN(range.end, builtins + v8->build.builtins_size);
-			range.tag = V8_RANGE_BUILTINS;
-			vec_push(&ranges, range);
-			range = (struct code_range){ .start = range.end, .end = mapping->end };
-		}
-		if (is_anonymous(mapping) && !is_java_code(process, mapping))
-			vec_push(&ranges, range);
-	}
-	process_claim(process, OWNER_V8, ranges.items, ranges.count);
-}
-
-static void complain(const struct v8 *v8, struct shared_file *file)
-{
-	if (!(file->warned & 1U << OWNER_V8))
-		log_warning(
-			"pid %d: this V8 %s is not laid out as expected (%s), so its stacks are marked and have only native frames",
-			v8->process->pid, v8->build.version, v8->build.misfit);
-	file->warned |= 1U << OWNER_V8;
-}
-
-static int attach(struct process *process, const struct mapping *mapping,
-		  const void *analysis UNUSED, void **state, char **why)
-{
-	struct v8_layout layout;
-	struct v8_build build;
-	struct v8 *v8;
-	int err = v8_read_build(mapping->object, &build, why);
+	AUTO_FREE struct engine_file *file = xcalloc(1, sizeof(*file));
+	int err = v8_read_build(object, &file->build, why);
 
 	if (err)
 		return err;
-	layout = v8_step_layout(&build);
-	err = process_publish_data(process, OWNER_V8, &layout, sizeof(layout));
+	v8_builtins_init(&file->builtins, object, &file->build);
+	*analysis = TAKE(file);
+	return 0;
+}
+
+static void free_analysis(void *analysis)
+{
+	struct engine_file *file = analysis;
+
+	if (file)
+		v8_builtins_deinit(&file->builtins);
+	free(file);
+}
+
+static int attach(struct process *process, const struct mapping *mapping, const void *analysis,
+		  void **state, char **why)
+{
+	const struct engine_file *file = analysis;
+	struct v8_layout layout = v8_step_layout(&file->build);
+	int err = process_publish_data(process, OWNER_V8, &layout, sizeof(layout));
+	struct v8 *v8;
+
 	if (err) {
 		*why = xformat("cannot publish the offsets of V8: %s", strerror(-err));
 		return err;
@@ -115,70 +56,98 @@ static int attach(struct process *process, const struct mapping *mapping,
 	v8 = xcalloc(1, sizeof(*v8));
 	*v8 = (struct v8){
 		.process = process,
-		.object = mapping->object,
-		.build = build,
-		.heap = { .memory = &process->memory, .build = &v8->build },
+		.file = file,
+		.reader.memory = &process->memory,
+		.heap = { .reader = &v8->reader, .build = &file->build },
+		.trust = { .process = process,
+			   .file = mapping->file,
+			   .owner = OWNER_V8,
+			   .runtime = "V8",
+			   .version = file->build.version },
+		.claims = { .process = process,
+			    .reader = &v8->reader,
+			    .file = mapping->file,
+			    .builtins = &file->builtins },
 	};
-	if (build.misfit)
-		complain(v8, mapping->file);
-	claim_code(v8);
+	v8_copies_init(&v8->copies);
+	if (file->build.misfit)
+		trust_refute(&v8->trust, file->build.misfit);
+	else
+		trust_note_check(&v8->trust, NULL);
+	v8_claims_update(&v8->claims);
 	*state = v8;
 	return 0;
+}
+
+static void destroy(void *state)
+{
+	struct v8 *v8 = state;
+
+	trust_deinit(&v8->trust);
+	v8_copies_clear(&v8->copies);
+	v8_claims_deinit(&v8->claims);
+	v8_heap_deinit(&v8->heap);
+	free(v8);
 }
 
 static void refresh(void *state, u64 pc UNUSED)
 {
 	struct v8 *v8 = state;
 
-	if (v8->mappings_seen != v8->process->mapping_changes && !v8->process->ended_at)
-		claim_code(v8);
+	if (!v8->process->ended_at)
+		v8_claims_update(&v8->claims);
 }
 
-static bool name_builtin(const struct v8 *v8, const struct frame *frame, struct symbol_list *out)
+static size_t memory(void *state)
 {
-	u64 pc = frame_instruction(frame);
+	const struct v8 *v8 = state;
 
-	vec_for_each(start, &v8->copies) {
-		if (pc - *start < v8->build.builtins_size) {
-			object_symbolize(v8->object, v8->build.builtins + pc - *start, out);
-			/* Its address is the object's, which the process may not have. */
-			out->code_size = 0;
-			return true;
-		}
-	}
-	return false;
+	return sizeof(*v8) + code_cache_memory(&v8->copies.functions) +
+	       code_cache_memory(&v8->copies.scripts) + table_memory(&v8->heap.types) +
+	       v8_claims_memory(&v8->claims);
+}
+
+static void shrink(void *state)
+{
+	v8_copies_clear(&((struct v8 *)state)->copies);
 }
 
 static enum naming symbolize(void *state, const struct frame_query *query, struct symbol_list *out)
 {
 	struct v8 *v8 = state;
+	s64 offset;
 
 	if (query->frame.owner != OWNER_V8)
 		return NAMING_NOT_MINE;
-	if (V8_KIND(&query->frame) == V8_FRAME_BUILTIN)
-		return name_builtin(v8, &query->frame, out) ? NAMING_LASTING : NAMING_NOT_MINE;
-	return v8_name_frame(&v8->heap, &v8->scripts, &query->frame, out);
+	if (V8_KIND(&query->frame) != V8_FRAME_BUILTIN)
+		return v8_name_frame(&v8->heap, &v8->copies, &query->frame, out);
+	offset = v8_builtin_offset(&v8->claims, frame_instruction(&query->frame));
+	if (offset < 0)
+		return NAMING_NOT_MINE;
+	v8_builtins_name(&v8->file->builtins, offset, out);
+	return NAMING_LASTING;
 }
 
 static void describe(void *state, FILE *out)
 {
 	const struct v8 *v8 = state;
 
-	fprintf(out, "V8 %s, with offsets from its v8dbg_ symbols\n", v8->build.version);
-	if (v8->build.misfit)
-		fprintf(out,
-			"The offsets do not fit (%s): stacks are marked, and have only native frames\n",
-			v8->build.misfit);
-	else
-		fputs("The offsets fit its interpreter's code\n", out);
+	fprintf(out, "V8 %s, with offsets from its v8dbg_ symbols\n", v8->file->build.version);
+	trust_describe(&v8->trust, "The offsets fit its interpreter's code",
+		       "The offsets are not checked", out);
 }
 
 const struct runtime_ops v8_runtime = {
 	.name = "V8",
+	/* Its claims rest on what memory holds, so those from a VM's own tables come first. */
 	.traits = { .rank = RANK_GUESSED },
 	.match = v8_is_engine,
+	.analyze = analyze,
+	.free_analysis = free_analysis,
 	.attach = attach,
 	.refresh = refresh,
+	.memory = memory,
+	.shrink = shrink,
 	.symbolize = symbolize,
 	.describe = describe,
 	.destroy = destroy,

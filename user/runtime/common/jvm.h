@@ -1,7 +1,7 @@
 /* What HotSpot and OpenJ9 have in common. */
 #pragma once
 
-#include "os/memory.h"
+#include "runtime/common/reader.h"
 
 /* Turns, in place, a VM's name of a class into one that is the same in every run. */
 void jvm_tidy_class_name(char *name);
@@ -10,4 +10,4 @@ void jvm_tidy_class_name(char *name);
  * The offset from the thread pointer at which glibc keeps `value` for a pthread key, or 0.
  * `pthread` is the thread's pthread_t.
  */
-u16 jvm_find_key_slot(const struct memory *memory, u64 pthread, u64 value);
+u16 jvm_find_key_slot(struct reader *reader, u64 pthread, u64 value);

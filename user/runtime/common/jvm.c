@@ -1,4 +1,4 @@
-#include "runtime/jvm.h"
+#include "runtime/common/jvm.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -35,11 +35,11 @@ void jvm_tidy_class_name(char *name)
 		*name = (char)(*name == '/' ? '.' : *name);
 }
 
-u16 jvm_find_key_slot(const struct memory *memory, u64 pthread, u64 value)
+u16 jvm_find_key_slot(struct reader *reader, u64 pthread, u64 value)
 {
 	u64 words[PTHREAD_WORDS];
 
-	if (!value || memory_read(memory, pthread, words, sizeof(words)) || words[0] != pthread)
+	if (!value || reader_read(reader, pthread, words, sizeof(words)) || words[0] != pthread)
 		return 0;
 	/* A key's value follows its generation, an odd number. The thread's argument does not. */
 	for (size_t i = 1; i < PTHREAD_WORDS; i++) {
