@@ -223,6 +223,9 @@ void namer_symbolize_kernel(struct namer *namer, u64 address, struct symbol_list
 	symbol_list_add(out, &symbol);
 }
 
+/* Of the frames that one of our BPF programs leaves at the leaf of a kernel stack. */
+#define PROGRAM_FRAME_LIMIT 3
+
 static bool is_probe_frame(const char *name)
 {
 	return starts_with(name, "bpf_prog_") || starts_with(name, "bpf_trace_run") ||
@@ -250,6 +253,11 @@ size_t namer_probe_frames(struct namer *namer, const u64 *addresses, size_t coun
 {
 	size_t probes = 0;
 
+	/* A program that was loaded after the kernel's symbols were read is known by its caller. */
+	for (size_t i = 1; i < count && i <= PROGRAM_FRAME_LIMIT; i++) {
+		if (starts_with(kernel_symbol(namer, addresses[i] - 1).name, "bpf_trace_run"))
+			probes = i;
+	}
 	while (probes < count && is_probe_frame(kernel_symbol(namer, addresses[probes] - 1).name))
 		probes++;
 	return probes;
