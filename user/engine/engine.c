@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "engine/forecast.h"
 #include "engine/internal.h"
 #include "engine/own_process.h"
 #include "engine/preload.h"
@@ -52,6 +53,7 @@ static int load_kernel(struct engine *engine)
 		.ring_size = engine->plan.ring_size,
 		.script = options->script,
 		.script_size = options->script_size,
+		.owners = forecast_runtimes(options->scope),
 	};
 	int err = kernel_create(&kernel_options, &engine->services.kernel);
 

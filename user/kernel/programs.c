@@ -3,10 +3,10 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <pthread.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/threads.h"
 #include "base/vec.h"
 #include "kernel/image.h"
 
@@ -221,11 +221,12 @@ static void load_wanted(struct programs *programs)
 int programs_add_runtimes(struct programs *programs, owner_set owners)
 {
 	__atomic_fetch_or(&programs->wanted, owners, __ATOMIC_RELAXED);
-	pthread_mutex_lock(&programs->loading);
+
+	LOCKED(&programs->loading);
+
 	if (owners & ~programs->loaded & ~programs->refused)
 		load_wanted(programs);
-	pthread_mutex_unlock(&programs->loading);
-	return owners & ~programs_owners(programs) ? -EINVAL : 0;
+	return owners & ~programs->loaded ? -EINVAL : 0;
 }
 
 owner_set programs_owners(const struct programs *programs)

@@ -73,3 +73,16 @@ owner_set runtimes_in_file(struct file_cache *cache, struct shared_file *file)
 	object_unlock(file->object);
 	return file->matched;
 }
+
+owner_set runtimes_in_object(struct object *object)
+{
+	owner_set found = 0;
+
+	for_each_runtime(owner) {
+		const struct runtime_ops *ops = registry[owner];
+
+		if (ops->match && !is_turned_off(ops) && ops->match(object))
+			found |= 1U << owner;
+	}
+	return found;
+}

@@ -1,0 +1,173 @@
+#include "engine/forecast.h"
+
+#include <errno.h>
+#include <gelf.h>
+
+#include "arch/probe_points.h"
+#include "base/vec.h"
+#include "os/files.h"
+#include "runtime/registry.h"
+
+/* What execvp() searches without a PATH. */
+#define DEFAULT_PATH "/bin:/usr/bin"
+#define WORD_SEPARATORS " \t\n;&|()`'\"#!"
+#define ORIGIN "$ORIGIN"
+#define SCRIPT_HEAD_SIZE 4096
+/* Of the words and libraries that are looked up. It also ends scripts that name each other. */
+#define LOOKUP_LIMIT 256
+
+struct forecast {
+	owner_set found;
+	u32 lookups;
+	VEC(char *) texts; /* whose words are looked up in turn */
+};
+
+static bool may_look_up(struct forecast *forecast)
+{
+	return !forecast->found && forecast->lookups++ < LOOKUP_LIMIT;
+}
+
+/*
+ * The first file of this name that allows `mode`, or NULL. `*folders` is a list with colons, and is
+ * moved past that file's folder. `origin` stands in for $ORIGIN.
+ */
+static char *find_in_folders(const char **folders, const char *origin, const char *name, int mode)
+{
+	while (*folders && **folders) {
+		const char *folder = *folders;
+		int length = (int)strcspn(folder, ":");
+		int skipped = starts_with(folder, ORIGIN) ? (int)strlen(ORIGIN) : 0;
+		AUTO_FREE char *path = xformat("%s%.*s/%s", skipped ? origin : "", length - skipped,
+					       folder + skipped, name);
+
+		*folders += length + !!folder[length];
+		if (!access(path, mode))
+			return TAKE(path);
+	}
+	return NULL;
+}
+
+static struct object *open_object(const char *path)
+{
+	int fd = path ? file_open_regular(path) : -ENOENT;
+	struct object *object = NULL;
+
+	if (fd >= 0 && !object_open(fd, path, -1, &object))
+		object_silence(object);
+	return object;
+}
+
+/* The string of the next dynamic entry with this tag from `*index` on, or NULL. */
+static const char *next_dynamic_string(Elf *elf, s64 tag, int *index)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+		GElf_Dyn entry;
+
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNAMIC)
+			continue;
+		while (gelf_getdyn(elf_getdata(section, NULL), (*index)++, &entry)) {
+			if (entry.d_tag == tag)
+				return elf_strptr(elf, header.sh_link, entry.d_un.d_val);
+		}
+	}
+	return NULL;
+}
+
+static void look_at_libraries(struct forecast *forecast, struct object *program)
+{
+	Elf *elf = object_elf(program);
+	AUTO_FREE char *origin = realpath(object_path(program), NULL);
+	const char *folders[] = {
+		next_dynamic_string(elf, DT_RPATH, &(int){ 0 }),
+		getenv("LD_LIBRARY_PATH"),
+		next_dynamic_string(elf, DT_RUNPATH, &(int){ 0 }),
+		arch_library_folders,
+	};
+	const char *name;
+	int index = 0;
+
+	if (!origin)
+		return;
+	*strrchr(origin, '/') = '\0';
+	while ((name = next_dynamic_string(elf, DT_NEEDED, &index)) && may_look_up(forecast)) {
+		AUTO_FREE char *path = NULL;
+		AUTO(object) struct object *library = NULL;
+
+		for (size_t i = 0; !path && i < ARRAY_SIZE(folders); i++)
+			path = find_in_folders(&(const char *){ folders[i] }, origin, name, R_OK);
+		library = open_object(path);
+		if (library)
+			forecast->found = runtimes_in_object(library);
+	}
+}
+
+/* The start of a file that begins with "#!", or NULL. */
+static char *read_script_head(const char *path)
+{
+	AUTO_CLOSE int fd = file_open_regular(path);
+	AUTO_FREE char *head = xcalloc(1, SCRIPT_HEAD_SIZE + 1);
+
+	if (fd < 0 || read(fd, head, SCRIPT_HEAD_SIZE) < 0 || !starts_with(head, "#!"))
+		return NULL;
+	return TAKE(head);
+}
+
+/* Whether the file is an ELF program. A script is kept for later. */
+static bool look_at_file(struct forecast *forecast, const char *path)
+{
+	AUTO(object) struct object *program = open_object(path);
+	char *script = program ? NULL : read_script_head(path);
+
+	if (script)
+		vec_push(&forecast->texts, script);
+	if (!program)
+		return false;
+	forecast->found = runtimes_in_object(program);
+	look_at_libraries(forecast, program);
+	return true;
+}
+
+/* The script of a version manager, such as pyenv, hides a program of the same kind in the PATH. */
+static void look_at_word(struct forecast *forecast, const char *word)
+{
+	const char *folders = getenv("PATH") ?: DEFAULT_PATH;
+
+	if (strchr(word, '/')) {
+		look_at_file(forecast, word);
+		return;
+	}
+	while (*folders) {
+		AUTO_FREE char *path = find_in_folders(&folders, "", word, X_OK);
+
+		if (path && look_at_file(forecast, path))
+			return;
+	}
+}
+
+static void look_at_words(struct forecast *forecast, char *text)
+{
+	char *rest, *word = strtok_r(text, WORD_SEPARATORS, &rest);
+
+	for (; word && may_look_up(forecast); word = strtok_r(NULL, WORD_SEPARATORS, &rest))
+		look_at_word(forecast, word);
+}
+
+owner_set forecast_runtimes(const struct scope *scope)
+{
+	struct forecast forecast = { 0 };
+
+	if (scope->kind != SCOPE_COMMAND)
+		return 0;
+	look_at_word(&forecast, scope->command[0]);
+	/* `env`, `timeout` and `sh -c` name the real program in their arguments. */
+	for (char *const *argument = scope->command + 1; *argument; argument++)
+		vec_push(&forecast.texts, xdup_string(*argument));
+	for (size_t i = 0; i < forecast.texts.count; i++) {
+		AUTO_FREE char *text = forecast.texts.items[i];
+
+		look_at_words(&forecast, text);
+	}
+	vec_free(&forecast.texts);
+	return forecast.found;
+}
