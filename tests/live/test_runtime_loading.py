@@ -6,9 +6,11 @@ import subprocess
 from pathlib import Path
 
 import harness
+import pytest
 from harness import Process, Profile, program, recording, start, wait_for_cpu, workload
 
 MAP_TYPE_PROG_ARRAY = "3"
+LATE_LOAD = "loaded the steps of the runtimes"
 RUNTIME_STEPS = set(
     re.findall(
         r"^\tX\(\d+, \w+, \w+, (\w+),", (harness.ROOT / "include/runtimes.h").read_text(), re.M
@@ -100,6 +102,7 @@ def check_stacks(profile: Profile, calls: int) -> None:
     assert whole["after"] == 100, profile
 
 
+@pytest.mark.vm
 def test_a_runtime_that_appears_late_is_walked_in_the_kernel_and_no_event_is_missed() -> None:
     event = ("-e", "syscalls:sys_enter_getsid", *harness.LARGE_RING)
     with late_python() as target, recording("-p", target.pid, *event) as result:
@@ -107,6 +110,7 @@ def test_a_runtime_that_appears_late_is_walked_in_the_kernel_and_no_event_is_mis
     check_stacks(result.profile, calls)
 
 
+@pytest.mark.vm
 def test_a_script_gets_a_runtime_that_appears_late_and_keeps_its_maps() -> None:
     script = "uprobe:libc:getsid { @[ustack] = count(); }"
     with (
@@ -118,3 +122,57 @@ def test_a_script_gets_a_runtime_that_appears_late_and_keeps_its_maps() -> None:
         calls = run_until_walked_in_kernel(target, tracer.pid)
         assert tracer.stop() == 0
         check_stacks(Profile.parse(tracer.stdout), calls)
+
+
+@pytest.mark.vm
+def test_waits_end_in_the_scheduler_after_the_programs_were_exchanged() -> None:
+    """The new program is not among the kernel's symbols that were read at the start."""
+    with late_python() as target, recording("-p", target.pid, "-e", "off-cpu") as result:
+        run_until_walked_in_kernel(target, result.recorder)
+    leaves = {stack.kernel[-1] for stack in result.profile if "select" in stack.frames}
+    assert leaves and all("schedule" in leaf for leaf in leaves), result.profile
+
+
+# A command that waits for a line, and the step that it needs. The scripts are in SCRIPTS.
+COMMANDS = {
+    "program": (["python3", "-c", "input()"], "cpython_step"),
+    "library": (["/usr/bin/ruby", "-e", "gets"], "ruby_step"),
+    "argument": (["sh", "-c", "read -r line; python3 -c pass"], "cpython_step"),
+    "script": (["wrapper"], "cpython_step"),
+    "version manager": (["ruby"], "ruby_step"),
+    "script that names itself": (["endless"], "native_step"),
+    "native": (["head", "-1"], "native_step"),
+}
+SCRIPTS = {"wrapper": "exec python3 -c pass", "ruby": "exit", "endless": "exit; endless"}
+
+
+@pytest.mark.parametrize("case", COMMANDS)
+def test_the_runtime_of_a_command_is_loaded_before_it_starts(case: str, tmp_path: Path) -> None:
+    program("ruby")
+    command, step = COMMANDS[case]
+    for name, text in SCRIPTS.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\nread -r line\n{text}\n")
+        (tmp_path / name).chmod(0o755)
+    environment = {"UNSPOOL_DEBUG": "1", "PATH": f"{tmp_path}:/usr/bin:/bin"}
+    with start("record", "--", *command, cwd=tmp_path, env=environment) as recorder:
+        recorder.wait_until(lambda: harness.is_sampling(recorder.pid), "sampling began")
+        assert loaded_steps(recorder.pid) == [{"native_step", step}]
+        recorder.send()
+        assert recorder.wait() == 0
+        assert LATE_LOAD not in recorder.stderr
+
+
+def test_doctor_tells_the_cost_of_every_program_and_vmverify_judges_it() -> None:
+    def is_within(budget: int, text: str) -> bool:
+        judge = harness.ROOT / "vmtests/verifier_budget.awk"
+        command = [program("awk"), "-v", f"budget={budget}", "-f", judge]
+        return subprocess.run(command, input=text, text=True, capture_output=True).returncode == 0
+
+    harness.require_bpf()
+    said = harness.unspool("doctor", "--verifier").stdout
+    costs = dict(re.findall(r"^ok +(\S.*?) +(\d+) of \d+ verified", said, re.M))
+    assert {"on_perf_event", "on_switch", "on_uprobe", "script with ustack"} < set(costs), said
+    most = max(map(int, costs.values()))
+    assert is_within(most, said)
+    assert not is_within(most - 1, said)
+    assert not is_within(most, "a guest that never got to load anything")
