@@ -1,6 +1,6 @@
 #include "arch/probe_points.h"
 
-#include <capstone/capstone.h>
+#include "arch/instruction.h"
 
 const char arch_library_folders[] =
 	"/usr/local/lib:/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib";
@@ -9,17 +9,14 @@ const size_t arch_longest_instruction = 15;
 
 bool arch_starts_instruction(const u8 *code, size_t size, u64 offset)
 {
-	uint64_t address = 0;
-	csh decoder;
+	u64 at = 0;
 
-	if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder) != CS_ERR_OK)
-		return false;
+	while (at < offset && at < size) {
+		struct instruction in = instruction_decode(code + at, size - at, at);
 
-	cs_insn *instruction = cs_malloc(decoder);
-
-	while (address < offset && cs_disasm_iter(decoder, &code, &size, &address, instruction))
-		continue;
-	cs_free(instruction, 1);
-	cs_close(&decoder);
-	return address == offset;
+		if (in.operation == OP_INVALID)
+			return false;
+		at += in.size;
+	}
+	return at == offset;
 }
