@@ -1,8 +1,11 @@
 #include "arch/flow.h"
 
-/* Together they keep a run's memory under 20 MiB. */
 #define VISIT_LIMIT (1U << 17)
 #define STATE_LIMIT (1U << 16)
+
+_Static_assert(VISIT_LIMIT * sizeof(struct flow_visit) + STATE_LIMIT * sizeof(struct frame_state) <=
+		       32U << 20,
+	       "one run needs at most 32 MiB");
 
 void flow_init(struct flow *flow, const struct flow_policy *policy, void *context, u32 place_count,
 	       u64 step_limit)
@@ -14,6 +17,9 @@ void flow_init(struct flow *flow, const struct flow_policy *policy, void *contex
 		.steps_left = step_limit,
 		.visit_at = xcalloc(place_count + 1ULL, sizeof(*flow->visit_at)),
 	};
+	/* This is room for most runs, which then never move their visits. */
+	flow->visits.capacity = MIN(place_count / 4 + 1, VISIT_LIMIT);
+	flow->visits.items = xreallocarray(NULL, flow->visits.capacity, sizeof(struct flow_visit));
 }
 
 void flow_deinit(struct flow *flow)

@@ -47,7 +47,7 @@ void frame_state_set(struct frame_state *state, u8 reg, struct value value)
 static const struct slot *find_slot(const struct frame_state *state, struct value address)
 {
 	for (int i = 0; address.symbol && i < SLOT_COUNT; i++) {
-		if (value_equals(state->slots[i].address, address))
+		if (!memcmp(&state->slots[i].address, &address, sizeof(address)))
 			return &state->slots[i];
 	}
 	return NULL;

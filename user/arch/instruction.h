@@ -8,6 +8,8 @@
 
 #define NO_REGISTER 0xff
 
+_Static_assert(REG_COUNT <= NO_REGISTER, "no register has that number");
+
 enum operation {
 	OP_OTHER,
 	OP_PADDING,
@@ -50,6 +52,8 @@ struct instruction {
  * or only part of one, give an OP_INVALID of the smallest size that an instruction can have.
  */
 struct instruction instruction_decode(const u8 *code, size_t size, u64 address);
+/* The same for hot loops, where copying a result that was just written stalls the processor. */
+void instruction_decode_into(const u8 *code, size_t size, u64 address, struct instruction *out);
 
 /*
  * The same, for reading a section from top to bottom: zeros that a linker has put between functions

@@ -3,18 +3,21 @@
 
 #include "arch/flow.h"
 
-/* What the caller knows about an instruction. */
-#define NODE_ENTRY 1	      /* it is called, or has a global symbol */
-#define NODE_LABEL 2	      /* it has a local symbol */
-#define NODE_PROGRAM_ENTRY 4  /* the ELF header names it */
-#define NODE_FIRST 8	      /* it does not follow the node before */
-#define NODE_BUILDS_FRAME 512 /* code_builds_frame() holds for it */
-/* What the analysis finds. */
-#define NODE_JUMPED_TO 16
-#define NODE_NO_RETURN 32	      /* a call that does not come back */
-#define NODE_FUNCTION 64	      /* a function starts here */
-#define NODE_NEVER_SEEN_TO_RETURN 128 /* a call of a function that is never seen to come back */
-#define NODE_POINTED_TO 256	      /* code takes its address */
+enum node_flag {
+	/* What the caller knows about an instruction. */
+	NODE_ENTRY = 1 << 0,	     /* it is called, or has a global symbol */
+	NODE_LABEL = 1 << 1,	     /* it has a local symbol */
+	NODE_PROGRAM_ENTRY = 1 << 2, /* the ELF header names it */
+	NODE_FIRST = 1 << 3,	     /* it does not follow the node before */
+	NODE_BUILDS_FRAME = 1 << 4,  /* code_builds_frame() holds for it */
+	/* What the analysis finds. */
+	NODE_JUMPED_TO = 1 << 5,
+	NODE_POINTED_TO = 1 << 6, /* code takes its address */
+	NODE_FUNCTION = 1 << 7,	  /* a function starts here */
+	NODE_NO_RETURN = 1 << 8,  /* a call that does not come back */
+	NODE_NEVER_SEEN_TO_RETURN = 1
+				    << 9, /* a call of a function that no path shows to come back */
+};
 
 struct node {
 	struct instruction instruction;

@@ -28,7 +28,7 @@ struct dispatch {
 
 /* One pass over the nodes that known entries do not reach. */
 struct round {
-	u8 skipped; /* nodes with any of these flags wait */
+	u16 skipped; /* nodes with any of these flags wait */
 	bool needs_return, tries_cases;
 	int retries;
 };

@@ -4,7 +4,7 @@
 #include "arch/rule.h"
 #include "object/code_rules.h"
 
-/* Decoding costs about a third of a second for each MiB. */
+/* The analysis takes about a tenth of a second for each MiB. */
 #define DECODE_SIZE_LIMIT (2U << 20)
 /* Past this, code with frame pointers is left to them, as V8's builtins are. */
 #define FRAMED_SIZE_LIMIT (1U << 20)

@@ -147,32 +147,32 @@ static void classify_after_0f(const struct encoding *e, struct instruction *out)
 		out->operation = OP_TRAP;
 }
 
-static struct instruction one_byte(u64 address, enum operation operation)
+void instruction_decode_into(const u8 *code, size_t size, u64 address, struct instruction *out)
 {
-	return (struct instruction){
-		.address = address,
-		.size = 1,
-		.operation = operation,
-		.to = NO_REGISTER,
-		.from = NO_REGISTER,
-	};
+	struct encoding e;
+
+	memset(out, 0, sizeof(*out));
+	out->address = address;
+	out->size = 1;
+	out->operation = OP_INVALID;
+	out->to = out->from = NO_REGISTER;
+	/* Zeros are a valid add, but they are also what memory holds before code is put in it. */
+	if ((size >= 4 && !memcmp(code, "\0\0\0\0", 4)) || !encoding_read(code, size, &e))
+		return;
+	out->size = e.size;
+	out->writes = encoding_written_registers(&e);
+	out->operation = encoding_is_system(&e) ? OP_SYSTEM : OP_OTHER;
+	if (e.map == MAP_PLAIN)
+		classify_plain(&e, out);
+	else if (e.map == MAP_0F && !e.is_vector)
+		classify_after_0f(&e, out);
 }
 
 struct instruction instruction_decode(const u8 *code, size_t size, u64 address)
 {
-	struct instruction out = one_byte(address, OP_INVALID);
-	struct encoding e;
+	struct instruction out;
 
-	/* Zeros are a valid add, but they are also what memory holds before code is put in it. */
-	if ((size >= 4 && !memcmp(code, "\0\0\0\0", 4)) || !encoding_read(code, size, &e))
-		return out;
-	out.size = e.size;
-	out.writes = encoding_written_registers(&e);
-	out.operation = encoding_is_system(&e) ? OP_SYSTEM : OP_OTHER;
-	if (e.map == MAP_PLAIN)
-		classify_plain(&e, &out);
-	else if (e.map == MAP_0F && !e.is_vector)
-		classify_after_0f(&e, &out);
+	instruction_decode_into(code, size, address, &out);
 	return out;
 }
 
@@ -181,7 +181,11 @@ struct instruction instruction_decode_in_section(const u8 *code, size_t size, u6
 {
 	/* As an add, the last of an odd number of zeros would swallow a function's first byte. */
 	if (size && !code[0] && (after_end || size == 1 || !code[1]))
-		return one_byte(address, OP_TRAP);
+		return (struct instruction){ .address = address,
+					     .size = 1,
+					     .operation = OP_TRAP,
+					     .to = NO_REGISTER,
+					     .from = NO_REGISTER };
 	return instruction_decode(code, size, address);
 }
 

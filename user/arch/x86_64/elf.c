@@ -8,6 +8,7 @@
 
 /* Entries that are never bound lazily take half the room, and few linkers say so. */
 const u8 machine_plt_entry_sizes[] = { 8, 16, 0 };
+_Static_assert(PLT_ENTRY_SIZE_LIMIT >= 16, "the largest entry fits");
 
 u16 machine_elf_number(void)
 {

@@ -1,6 +1,6 @@
 /*
  * Capstone would be the library for this. But version 4 lacks many of the AVX-512 instructions that
- * HotSpot and libc use, and is too slow to run on every hot method (docs/native.md has the figure).
+ * HotSpot and libc use, and takes ten times as long (docs/native.md has the figure).
  */
 #include "arch/x86_64/encoding.h"
 

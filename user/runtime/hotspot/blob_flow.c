@@ -6,6 +6,8 @@
 /* Trying each byte of a stub as an entry could otherwise take quadratic time. */
 #define STEPS_PER_BYTE 16
 
+_Static_assert(RULE_LIMIT <= UINT16_MAX, "the index of a rule is a u16");
+
 struct blob_flow {
 	const u8 *code;
 	u32 size, start, end;
@@ -17,7 +19,7 @@ struct blob_flow {
 	struct flow flow; /* its places are the bytes of the blob */
 	/* These belong to its last run. */
 	bool is_guess;		/* it fails where the code contradicts how it was entered */
-	VEC(u16) rule_of_state; /* 0 until it is needed */
+	VEC(u16) rule_of_state; /* two for each state, the second for calls; 0 until needed */
 };
 
 static u16 add_rule(struct blob_flow *blob, struct hotspot_row row)
@@ -41,16 +43,17 @@ static u16 rule_of_entry(struct blob_flow *blob, enum entry_kind entry)
 	return add_rule(blob, row);
 }
 
-static u16 rule_of_state(struct blob_flow *blob, u32 state)
+static u16 rule_of_state(struct blob_flow *blob, u32 state, bool is_call)
 {
+	size_t index = 2 * (size_t)state + is_call;
 	u16 *rule;
 
-	if (state >= blob->rule_of_state.count)
-		vec_extend(&blob->rule_of_state, state + 1 - blob->rule_of_state.count);
-	rule = &blob->rule_of_state.items[state];
+	if (index >= blob->rule_of_state.count)
+		vec_extend(&blob->rule_of_state, index + 1 - blob->rule_of_state.count);
+	rule = &blob->rule_of_state.items[index];
 	if (!*rule)
-		*rule = add_rule(blob,
-				 machine_row(flow_state(&blob->flow, state), &blob->traits, false));
+		*rule = add_rule(
+			blob, machine_row(flow_state(&blob->flow, state), &blob->traits, is_call));
 	return *rule;
 }
 
@@ -62,6 +65,14 @@ static bool is_within_bounds(const struct blob_flow *blob, u64 offset)
 static bool lacks_rule(const struct blob_flow *blob, u32 offset)
 {
 	return is_within_bounds(blob, offset) && !blob->rule_at[offset];
+}
+
+/* The first offset from `at` on that has no rule, or else the end of the bounds. */
+static u32 next_gap(const struct blob_flow *blob, u32 at)
+{
+	while (at < blob->end && blob->rule_at[at])
+		at++;
+	return at;
 }
 
 /* Whether the path can lead to an instruction with this rule. If not, a guess is refuted. */
@@ -87,7 +98,7 @@ static bool on_enter(void *context, u32 place, const struct flow_path *path, str
 			check_join(blob, path, blob->rule_at[place]);
 		return false;
 	}
-	*in = machine_decode(blob->code, place, blob->end);
+	machine_decode(blob->code, place, blob->end, in);
 	out->next = place + in->size;
 	out->target = is_within_bounds(blob, in->target) ? in->target : NO_PLACE;
 	return in->operation != OP_INVALID;
@@ -95,7 +106,7 @@ static bool on_enter(void *context, u32 place, const struct flow_path *path, str
 
 static bool on_join(void *context, const struct flow_visit *visit, const struct flow_path *path)
 {
-	return check_join(context, path, rule_of_state(context, visit->path.state));
+	return check_join(context, path, rule_of_state(context, visit->path.state, false));
 }
 
 static enum flow_advice on_leave(void *context, const struct flow_visit *visit,
@@ -144,26 +155,22 @@ void blob_flow_limit(struct blob_flow *blob, u32 start, u32 end)
 /* Gives the rule to the bytes from `start` on, up to `end` or to one that has a rule. */
 static void set_rule(struct blob_flow *blob, u32 start, u32 end, u16 rule)
 {
-	while (start < end && !blob->rule_at[start])
-		blob->rule_at[start++] = rule;
+	for (u16 *at = blob->rule_at + start, *stop = blob->rule_at + end; at < stop && !*at; at++)
+		*at = rule;
 }
 
 static void keep_visit(struct blob_flow *blob, const struct flow_visit *visit)
 {
 	enum operation operation = visit->node.instruction.operation;
-	u16 rule = rule_of_state(blob, visit->path.state);
+	u16 rule = rule_of_state(blob, visit->path.state, false);
 	u32 end = visit->node.next;
 
 	/* A return itself tells where the return address is, even where the flow has lost it. */
 	if (operation == OP_RETURN && !blob->rules.items[rule].rule.how[HOTSPOT_RETURN_ADDRESS])
 		rule = rule_of_entry(blob, ENTRY_CALLED);
 	/* A return address is looked up one byte early, and needs the state after the call. */
-	if (operation == OP_CALL) {
-		const struct frame_state *after = flow_state(&blob->flow, visit->state_after);
-
-		set_rule(blob, end - 1, end,
-			 add_rule(blob, machine_row(after, &blob->traits, true)));
-	}
+	if (operation == OP_CALL)
+		set_rule(blob, end - 1, end, rule_of_state(blob, visit->state_after, true));
 	set_rule(blob, visit->place, end, rule);
 }
 
@@ -191,8 +198,12 @@ static bool follow_entry(struct blob_flow *blob, u32 offset, enum entry_kind ent
 
 static bool can_start_at(const struct blob_flow *blob, u32 offset)
 {
-	return lacks_rule(blob, offset) &&
-	       machine_decode(blob->code, offset, blob->end).operation != OP_INVALID;
+	struct instruction in;
+
+	if (!lacks_rule(blob, offset))
+		return false;
+	machine_decode(blob->code, offset, blob->end, &in);
+	return in.operation != OP_INVALID;
 }
 
 void blob_flow_from(struct blob_flow *blob, u32 offset, enum entry_kind entry)
@@ -203,10 +214,8 @@ void blob_flow_from(struct blob_flow *blob, u32 offset, enum entry_kind entry)
 
 void blob_flow_from_gaps(struct blob_flow *blob, enum entry_kind entry)
 {
-	for (u32 at = blob->start; at < blob->end; at++) {
-		if (!blob->rule_at[at])
-			blob_flow_from(blob, at, entry);
-	}
+	for (u32 at = next_gap(blob, blob->start); at < blob->end; at = next_gap(blob, at + 1))
+		blob_flow_from(blob, at, entry);
 }
 
 void blob_flow_try_function(struct blob_flow *blob, u32 offset)
@@ -234,19 +243,21 @@ void blob_flow_fill(struct blob_flow *blob, enum entry_kind entry)
 {
 	u16 rule = rule_of_entry(blob, entry);
 
-	for (u32 at = blob->start; at < blob->end; at++)
-		blob->rule_at[at] = blob->rule_at[at] ?: rule;
+	for (u32 at = next_gap(blob, blob->start); at < blob->end; at = next_gap(blob, at + 1))
+		blob->rule_at[at] = rule;
 }
 
 void blob_flow_rows(const struct blob_flow *blob, row_list *rows)
 {
-	for (u32 at = 0; at <= blob->size; at++) {
-		struct hotspot_row row;
+	const u16 *rule_at = blob->rule_at;
 
-		if (at && blob->rule_at[at] == blob->rule_at[at - 1])
-			continue;
-		row = blob->rules.items[blob->rule_at[at]];
+	for (size_t at = 0, size = blob->size; at <= size;) {
+		u16 rule = rule_at[at];
+		struct hotspot_row row = blob->rules.items[rule];
+
 		row.start |= at << HOTSPOT_ROW_SHIFT;
 		vec_push(rows, row);
+		while (at <= size && rule_at[at] == rule)
+			at++;
 	}
 }

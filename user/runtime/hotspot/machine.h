@@ -35,7 +35,7 @@ bool machine_may_join(const struct frame_state *state, const struct hotspot_row 
 		      const struct blob_traits *traits);
 
 /* As instruction_decode(), at an offset in code that ends at `end`, and with HotSpot's idioms. */
-struct instruction machine_decode(const u8 *code, u32 offset, u32 end);
+void machine_decode(const u8 *code, u32 offset, u32 end, struct instruction *in);
 
 /* How the SafepointBlob whose code this is gets entered. */
 enum entry_kind machine_safepoint_entry(const u8 *code, size_t size);

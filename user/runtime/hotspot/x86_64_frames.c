@@ -134,10 +134,23 @@ static bool try_slots(const struct search *search, bool popped,
 	return best;
 }
 
+static bool holds_symbol(const struct frame_state *state, unsigned symbol)
+{
+	bool found = false;
+
+	for (int reg = 0; reg < REG_COUNT; reg++)
+		found |= state->registers[reg].symbol == symbol;
+	for (int i = 0; i < SLOT_COUNT; i++)
+		found |= state->slots[i].content.symbol == symbol;
+	return found;
+}
+
 static bool find(const struct search *search)
 {
 	struct value wanted = value_of(symbols[search->value]);
 
+	if (search->value == HOTSPOT_METHOD && !holds_symbol(search->state, VALUE_METHOD))
+		return false;
 	if (search->value == HOTSPOT_CALLER_SP && try_pointers(search, wanted, HOTSPOT_IS))
 		return true;
 	if (try_slots(search, false, try_pointers) || try_pointers(search, wanted, HOTSPOT_IS))

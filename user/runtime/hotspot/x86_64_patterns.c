@@ -28,23 +28,23 @@ static u8 patch_site_size(const u8 *code, u32 end, const struct instruction *jum
 	return size >= jump->size && jump->address + size <= stub - PATCH_RECORD_SIZE ? size : 0;
 }
 
-struct instruction machine_decode(const u8 *code, u32 offset, u32 end)
+void machine_decode(const u8 *code, u32 offset, u32 end, struct instruction *in)
 {
-	struct instruction in = instruction_decode(code + offset, end - offset, offset);
-	u8 patched_size = in.operation == OP_JUMP ? patch_site_size(code, end, &in) : 0;
+	u8 patched_size;
 
+	instruction_decode_into(code + offset, end - offset, offset, in);
+	patched_size = in->operation == OP_JUMP ? patch_site_size(code, end, in) : 0;
 	/* Once the VM has put the instruction back, control goes on after it. */
 	if (patched_size) {
-		in.operation = OP_BRANCH;
-		in.size = patched_size;
+		in->operation = OP_BRANCH;
+		in->size = patched_size;
 	}
 	/* A call of the next instruction only pushes its address. */
-	if (in.operation == OP_CALL && in.target == in.address + in.size)
-		in.operation = OP_PUSH;
+	if (in->operation == OP_CALL && in->target == in->address + in->size)
+		in->operation = OP_PUSH;
 	/* These bytes are a table of constants. */
-	if (in.operation == OP_SYSTEM)
-		in.operation = OP_INVALID;
-	return in;
+	if (in->operation == OP_SYSTEM)
+		in->operation = OP_INVALID;
 }
 
 enum entry_kind machine_safepoint_entry(const u8 *code, size_t size)
