@@ -7,7 +7,7 @@ DEBIAN_GO := $(firstword $(wildcard /usr/bin/go) go)
 
 WORKLOADS += $(addprefix $(OBJECT)/,rules.so names.o names.so names-clang.so names-sysv.so \
 	names-stripped.so names-linked.so names-mini.so go-chain go-chain-stripped)
-BENCH_WORKLOADS += $(OBJECT)/build_cfi
+BENCH_WORKLOADS += $(OBJECT)/build_cfi $(OBJECT)/read_cfi
 
 $(OBJECT)/rules.so: $(OBJECT_SOURCE)/rules.S
 	@mkdir -p $(@D)
@@ -53,7 +53,7 @@ $(OBJECT)/go-chain: $(wildcard $(OBJECT_SOURCE)/go/*)
 $(OBJECT)/go-chain-stripped: $(OBJECT)/go-chain
 	$(call say,STRIP)strip --keep-symbol=through_c --keep-symbol=spin_in_c $< -o $@
 
-$(OBJECT)/build_cfi: $(OUT)/obj/$(OBJECT_SOURCE)/build_cfi.o $(OUT)/libunspool.a
+$(OBJECT)/%_cfi: $(OUT)/obj/$(OBJECT_SOURCE)/%_cfi.o $(OUT)/libunspool.a
 	@mkdir -p $(@D)
 	$(call say,LD)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
