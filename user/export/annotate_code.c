@@ -1,7 +1,7 @@
 /* A function's samples beside its instructions, for each body of machine code that has it. */
 #include "export/annotate.h"
 
-#include <capstone/capstone.h>
+#include "arch/disassembly.h"
 
 #define CONTEXT_INSTRUCTIONS 6
 #define LEAST_PERCENT 1.0
@@ -111,7 +111,7 @@ static void disassemble(const struct annotation *annotation, const struct body *
 	cs_insn *decoded;
 	csh capstone;
 
-	if (cs_open(CS_ARCH_X86, CS_MODE_64, &capstone) != CS_ERR_OK)
+	if (!arch_open_disassembler(&capstone))
 		return;
 	decoded = cs_malloc(capstone);
 	for (u64 at = 0; at < body->size;) {

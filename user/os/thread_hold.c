@@ -4,28 +4,12 @@
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
+#include "arch/thread_registers.h"
 #include "base/clock.h"
 
 #define STOP_PATIENCE SECOND
-#define ERESTARTNOHAND 514
-
-static int read_registers(pid_t tid, struct registers *out)
-{
-	struct user_regs_struct r;
-
-	if (ptrace(PTRACE_GETREGS, tid, 0, &r))
-		return -errno;
-	*out = (struct registers){
-		.r = { r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10,
-		       r.r11, r.r12, r.r13, r.r14, r.r15 },
-		.pc = r.rip,
-		.tls = r.fs_base,
-	};
-	return 0;
-}
 
 /*
  * These calls fail with EINTR after any stop, where all others restart. A program that handles no
@@ -34,18 +18,18 @@ static int read_registers(pid_t tid, struct registers *out)
 static void hide_interruption(pid_t tid)
 {
 	static const int waits[] = {
-		SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait,
-		SYS_semop,	SYS_semtimedop,	 SYS_io_getevents, SYS_accept,
-		SYS_accept4,	SYS_read,	 SYS_recvfrom,	   SYS_recvmsg,
+#ifdef SYS_epoll_wait /* newer architectures have only the other two */
+		SYS_epoll_wait,
+#endif
+		SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait, SYS_semop,
+		SYS_semtimedop,	 SYS_io_getevents, SYS_accept,		SYS_accept4,
+		SYS_read,	 SYS_recvfrom,	   SYS_recvmsg,
 	};
-	struct user_regs_struct r;
+	long interrupted = arch_interrupted_syscall(tid);
 
-	if (ptrace(PTRACE_GETREGS, tid, 0, &r) || (s64)r.rax != -EINTR)
-		return;
 	for (size_t i = 0; i < ARRAY_SIZE(waits); i++) {
-		if (r.orig_rax == (u64)waits[i])
-			ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rax),
-			       (long)-ERESTARTNOHAND);
+		if (interrupted == waits[i])
+			arch_restart_syscall(tid);
 	}
 }
 
@@ -78,7 +62,7 @@ int thread_hold(struct thread_hold *hold, pid_t tid)
 		return err;
 	if (status >> 16 != PTRACE_EVENT_STOP)
 		hold->signal = WSTOPSIG(status);
-	err = read_registers(tid, &hold->registers);
+	err = arch_read_thread_registers(tid, &hold->registers);
 	if (err)
 		thread_release(hold);
 	else if (WSTOPSIG(status) == SIGTRAP && !hold->signal)

@@ -12,6 +12,8 @@
 
 #include <ctype.h>
 
+#include "arch/disassembly.h"
+
 static struct compilation *begin_method(struct jit_log *log, const char *line)
 {
 	AUTO_FREE char *copy = xdup_string(line);
@@ -122,10 +124,8 @@ void jit_log_add_assembly(struct jit_log *log, struct compilation **current, con
 		compilation->size = *end ? strtoull(end + 1, NULL, 16) - compilation->start : 0;
 	} else if (strstr(line, "(sp of caller)") && (found = strstr(line, "[sp+"))) {
 		compilation->frame_size = strtoul(found + strlen("[sp+"), NULL, 16);
-	} else if (strstr(line, "# Create frame") && (found = strstr(line, "rsp, #"))) {
-		/* In <opto_assembly>, this follows the push of rbp. */
-		compilation->frame_size =
-			compilation->frame_size ?: strtoul(found + strlen("rsp, #"), NULL, 10) + 16;
+	} else if (arch_opto_frame_size(line)) {
+		compilation->frame_size = compilation->frame_size ?: arch_opto_frame_size(line);
 	} else if (starts_with(line, "0x")) {
 		add_address(compilation, line);
 	}

@@ -9,14 +9,8 @@ struct object;
 void machine_add_call_fields(struct script *script, struct site *site, bool returning);
 
 /*
- * Adds arg0, arg1... from a USDT note's operands, such as "-4@%edi 8@16(%rbx)". `object`, which may
- * be NULL, has the symbols that they name, and the probe is at `address` in it.
+ * Adds arg0, arg1... from a USDT note's operands, each of which is SIZE@OPERAND. `object`, which
+ * may be NULL, has the symbols that they name, and the probe is at `address` in it.
  */
 void machine_add_usdt_fields(struct script *script, struct site *site, const char *operands,
 			     struct object *object, u64 address);
-
-/* Whether an instruction starts `offset` bytes into `code`. */
-bool machine_starts_instruction(const u8 *code, size_t size, u64 offset);
-
-/* The folders that hold this architecture's libraries, separated by colons. */
-extern const char machine_library_folders[];

@@ -1,5 +1,4 @@
 #include <asm/ptrace.h>
-#include <capstone/capstone.h>
 #include <ctype.h>
 
 #include "object/object.h"
@@ -8,9 +7,6 @@
 #define AT(name) ((int)offsetof(struct pt_regs, name))
 #define STACK_ARGUMENTS 4
 #define USDT_MAX_ARGUMENTS 12
-
-const char machine_library_folders[] =
-	"/usr/local/lib:/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib";
 
 static const struct {
 	int offset;
@@ -154,21 +150,4 @@ void machine_add_usdt_fields(struct script *script, struct site *site, const cha
 		if (parse_operand(at, &location) || parse_global(at, object, address, &location))
 			field->location = location;
 	}
-}
-
-bool machine_starts_instruction(const u8 *code, size_t size, u64 offset)
-{
-	uint64_t address = 0;
-	csh decoder;
-
-	if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder) != CS_ERR_OK)
-		return false;
-
-	cs_insn *instruction = cs_malloc(decoder);
-
-	while (address < offset && cs_disasm_iter(decoder, &code, &size, &address, instruction))
-		continue;
-	cs_free(instruction, 1);
-	cs_close(&decoder);
-	return address == offset;
 }
