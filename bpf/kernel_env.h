@@ -51,6 +51,8 @@ INLINE bool env_read(struct walk *w UNUSED, u64 address, void *out, size_t size)
 
 u64 env_real_pc(struct walk *w);
 
+#define BPF_LOOP_LIMIT (1 << 23) /* the kernel's BPF_MAX_LOOPS */
+
 /* The context is never written: 6.12 would otherwise verify the body once a turn. */
 struct env_loop_context {
 	struct walk *walk;
@@ -66,6 +68,9 @@ struct env_loop_context {
 
 #define env_loop(w, count, body)                                                                   \
 	do {                                                                                       \
+		_Static_assert(__builtin_choose_expr(__builtin_constant_p(count), count, 0) <=     \
+				       BPF_LOOP_LIMIT,                                             \
+			       "bpf_loop() would refuse so many turns, and take none");            \
 		struct env_loop_context context_ = { w };                                          \
 		bpf_loop(count, body, &context_, 0);                                               \
 	} while (0)

@@ -91,6 +91,7 @@ struct bpf_iter__task {
 
 #pragma clang attribute pop
 
+/* From include/linux/sched.h. */
 #define PF_IO_WORKER 0x10
 #define PF_USER_WORKER 0x4000
 #define PF_KTHREAD 0x200000

@@ -19,8 +19,7 @@ struct slot {
 		struct page_event page;
 	};
 	u64 copy_from, copy_to;
-} __attribute__((
-	aligned(64))); /* a mappable array starts on a page, so cache entries are whole lines */
+} __attribute__((aligned(CACHE_LINE_SIZE))); /* a mappable array starts on a page */
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -52,9 +51,13 @@ struct {
 	__type(value, u8);
 } target_cgroups SEC(".maps") __weak;
 
+_Static_assert(PROCESS_LIMIT * sizeof(struct process_tables) + CGROUP_LIMIT * sizeof(u64) <=
+		       4 << 20,
+	       "these two maps are allocated whole, and count against the memory budget");
+
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 1 << 16); /* set by the loader */
+	__uint(max_entries, LARGEST_PAGE_SIZE); /* set by the loader */
 } ring SEC(".maps") __weak;
 
 INLINE struct control *the_control(void)

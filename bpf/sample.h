@@ -6,7 +6,9 @@
 #include "target.h"
 #include "unwind/walk_loop.h"
 
-#define SLOT_TRIES 4
+#define SLOT_TRIES 4 /* the CPU's own slot, and then spare ones */
+
+ASSERT_SHORT_LOOP(SLOT_TRIES);
 
 INLINE struct slot *slot_claim(struct control *control)
 {

@@ -5,9 +5,14 @@
 
 #include "unwind/step.h"
 
-#define COPY_BLOCKS 64
-#define COPY_WITHOUT_TOP (64 << 10)
-#define STACK_SIZE_LIMIT (256 << 20)
+#define COPY_BLOCKS 64		     /* the most of a stack that is copied */
+#define COPY_WITHOUT_TOP (64 << 10)  /* bytes that are copied of a stack whose top is unknown */
+#define STACK_SIZE_LIMIT (256 << 20) /* a top further above sp belongs to another stack */
+#define NEVER_ZERO (1ULL << 63)	     /* set in hashes and keys, where 0 means none */
+
+_Static_assert(COPY_WITHOUT_TOP < COPY_BLOCKS * READ_BLOCK_SIZE &&
+		       COPY_BLOCKS * READ_BLOCK_SIZE < STACK_SIZE_LIMIT,
+	       "only the number of blocks may cut a copy short");
 
 INLINE bool send(void *record, u64 size)
 {
@@ -148,7 +153,7 @@ INLINE void describe(struct slot *slot)
 									  : w->at.stop;
 	sample->generation = w->at.depth ? w->tables.generation : 0;
 	sample->label = w->at.label;
-	sample->hash = walk_mix(w->at.hash, sample->stop) | 1ULL << 63;
+	sample->hash = walk_mix(w->at.hash, sample->stop) | NEVER_ZERO;
 	sample->depth = w->at.depth;
 	sample->leaf = w->frames[0];
 	if (!w->at.depth && sample->stop != STOP_ROOT) {
@@ -219,8 +224,7 @@ STEP u64 send_key(struct slot *slot)
 	if (!slot || !control)
 		return 0;
 	describe(slot);
-	/* A walk that nobody will finish needs no key of its own, which would fill a script's maps.
-	 */
+	/* A walk that nobody will finish gets no key of its own: those fill a script's maps. */
 	if (slot->walk.at.deferred && !has_room_for_copy(control))
 		slot->walk.at.deferred = false;
 	leaf = (const u64 *)&slot->sample.leaf;
@@ -229,7 +233,7 @@ STEP u64 send_key(struct slot *slot)
 		key = walk_mix(key, __sync_fetch_and_add(&control->keys, 1));
 	else if (slot->sample.depth)
 		key = walk_mix(walk_mix(walk_mix(key, leaf[0]), leaf[1]), leaf[2]);
-	key |= 1ULL << 63;
+	key |= NEVER_ZERO;
 	if (*seen_entry(control, key) == key)
 		return key;
 

@@ -4,8 +4,12 @@
 
 #include "exports.h"
 
+/* How many levels a search goes up from a task's own pid namespace or cgroup. */
 #define NAMESPACE_DEPTH 8
 #define CGROUP_DEPTH 16
+
+ASSERT_SHORT_LOOP(NAMESPACE_DEPTH);
+ASSERT_SHORT_LOOP(CGROUP_DEPTH);
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 

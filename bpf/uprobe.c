@@ -6,6 +6,8 @@
 
 #include "unwind/step.h"
 
+ASSERT_SHORT_LOOP(RETURN_INSTANCE_LIMIT);
+
 /* A uretprobe keeps the true return address with the stack address that it came from. */
 INLINE u64 real_return(const struct uprobe_task *utask, u64 slot)
 {
@@ -23,6 +25,7 @@ STEP u64 env_real_pc(struct walk *w)
 {
 	const struct task_struct *task = bpf_get_current_task_btf();
 	const struct uprobe_task *utask = BPF_CORE_READ(task, utask);
+	const struct control *control;
 	u64 area, offset;
 
 	if (!w)
@@ -30,9 +33,10 @@ STEP u64 env_real_pc(struct walk *w)
 	if (!utask)
 		return w->at.pc;
 	area = BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr);
-	if (!area || w->at.pc - area >= ARCH_PAGE_SIZE)
+	control = the_control();
+	if (!area || !control || w->at.pc - area >= control->page_size)
 		return w->at.pc;
-	/* The area's first slot is the return trampoline; the others run displaced instructions. */
+	/* The page's first slot is the return trampoline; the others run displaced instructions. */
 	if (w->at.pc - area < ARCH_UPROBE_SLOT_SIZE) {
 		w->at.exact = false;
 		return real_return(utask, arch_uretprobe_key(walk_sp(w)));

@@ -10,6 +10,7 @@
  *   SAVED_LOWEST           No callee-saved register has a lower number.
  *   SAVED_MEANING(i), ARCH_SP_NAME, ARCH_FP_NAME, ARCH_PC_NAME
  *                          Their names, for `unspool stack --describe`.
+ *   ARCH_NAME              The name of the architecture, for messages.
  *   ARCH_ADDRESS_BITS      The width of an address in user space.
  *   arch_is_pthread(id, tls)
  *                          Whether `id` is pthread_self() of the thread with this thread pointer.
@@ -52,7 +53,8 @@
  * be 4, 16 or 64 KiB: getpagesize() tells that.
  */
 #define READ_BLOCK_SIZE 4096
-#define ARCH_PAGE_SIZE READ_BLOCK_SIZE
+/* Memory that is mapped in pieces is laid out for the largest pages that Linux uses. */
+#define LARGEST_PAGE_SIZE (64 << 10)
 
 /* A bit for every register. */
 #define REG_ALL ((u32)((1ULL << REG_COUNT) - 1))
@@ -63,7 +65,8 @@ struct registers {
 	u64 tls; /* the thread pointer */
 };
 
+_Static_assert((4 << 10) % READ_BLOCK_SIZE == 0, "a block must divide the smallest page");
 _Static_assert(REG_COUNT <= 32, "a set of registers is a u32");
-_Static_assert(!(REG_COUNT & (REG_COUNT - 1)), "steps bound a register's number with a mask");
+_Static_assert(IS_POWER_OF_TWO(REG_COUNT), "steps bound a register's number with a mask");
 _Static_assert(SAVED_REGISTER(0) == REG_FP, "the first saved register is the frame pointer");
 _Static_assert(__builtin_popcount(SAVED_MASK) == SAVED_COUNT, "the mask has every saved register");

@@ -9,7 +9,7 @@
  * where a rule's return address is: see arch.h.
  */
 enum cfi_kind {
-	CFI_NONE,	 /* nothing is known: the walk tries the frame pointer */
+	CFI_NONE = 0,	 /* nothing is known: the walk tries the frame pointer */
 	CFI_OFFSET,	 /* CFA = register + offset */
 	CFI_DEREF,	 /* CFA = *(register + offset) + addend */
 	CFI_REALIGNED,	 /* as CFI_DEREF, but `saved` counts from the register and not from CFA */
@@ -26,6 +26,7 @@ enum cfi_kind {
 	CFI_GOROUTINE,
 };
 
+/* In `saved`, these two stand in for an offset. They are the lowest values of an s8. */
 #define CFI_SAME (-127) /* the register still has the caller's value */
 #define CFI_LOST (-128) /* the caller's value cannot be found */
 
@@ -56,3 +57,6 @@ struct cfi_table {
 _Static_assert(sizeof(struct cfi_table) == 32 && 32 % sizeof(struct cfi_rule) == 0,
 	       "no rule may straddle two slabs");
 _Static_assert(CFI_PAGE_SHIFT + CFI_RULE_BITS == 32, "a row is a u32");
+_Static_assert((s8)(CFI_LOST - 1) > 0 && CFI_SAME == CFI_LOST + 1 &&
+		       FIELD_SIZE(struct cfi_rule, saved) == SAVED_COUNT,
+	       "every other s8 is an offset, and is greater than both");

@@ -4,10 +4,13 @@
 
 #include "frame.h"
 
-#define PID_LIMIT (1 << 22)
-#define SEEN_SIZE 16384
-#define CGROUP_LIMIT 1024
-#define PROCESS_LIMIT 16384
+#define PID_LIMIT (1 << 22) /* the kernel's PID_MAX_LIMIT */
+#define SEEN_SIZE 16384	    /* stacks that the kernel remembers to have sent */
+#define CGROUP_LIMIT 1024   /* cgroups that a target can name */
+#define PROCESS_LIMIT 16384 /* processes that can have tables at one time */
+
+_Static_assert(IS_POWER_OF_TWO(PID_LIMIT) && IS_POWER_OF_TWO(SEEN_SIZE),
+	       "a pid and a hash become indexes by a mask");
 
 enum filter {
 	FILTER_PIDS,
@@ -21,7 +24,7 @@ struct control {
 	u32 pid_namespace;    /* the profiler's inode number, or 0 in the initial one */
 	u32 own_pid;
 	u32 launched_pid; /* joins the target when it execs */
-	u32 page_size;
+	u32 page_size;	  /* the machine's */
 	u32 cpu_count;
 	u32 spare_slots;
 	u32 count_preempted; /* a thread that waits for a CPU is off-CPU too */

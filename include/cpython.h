@@ -3,6 +3,7 @@
 #pragma once
 
 #include "arch.h"
+#include "hash.h"
 
 /* tools/offsets/cpython_offsets.py names the member behind each. A release that lacks one has 0. */
 struct cpython_offsets {
@@ -31,6 +32,11 @@ enum cpython_linkage {
 	CPYTHON_SHIM,	     /* since 3.13: that shim frame alone */
 };
 
+INLINE bool cpython_has_shim_frames(enum cpython_linkage linkage)
+{
+	return linkage == CPYTHON_CFRAME_SHIM || linkage == CPYTHON_SHIM;
+}
+
 /* What the live process has said of the offsets. */
 enum cpython_trust {
 	CPYTHON_UNCHECKED, /* it has run no Python code to try them on */
@@ -40,6 +46,8 @@ enum cpython_trust {
 
 /* A structure is read in one piece, of at most this size. */
 #define CPYTHON_VIEW_SIZE 256
+
+_Static_assert(IS_POWER_OF_TWO(CPYTHON_VIEW_SIZE), "an offset in a view is bounded by a mask");
 
 struct cpython_layout {
 	u64 runtime; /* the address of _PyRuntime */
@@ -87,12 +95,19 @@ enum cpython_frame_kind {
 	CPYTHON_MODULE,
 };
 
-#define CPYTHON_KIND(kind) ((kind)&3)
-#define CPYTHON_MODULE_KIND(file_hash) (CPYTHON_MODULE | (u16)((file_hash) >> 50 << 2))
+#define CPYTHON_KIND_BITS 2
+#define CPYTHON_KIND(kind) ((kind) & ((1 << CPYTHON_KIND_BITS) - 1))
+#define CPYTHON_MODULE_KIND(file_hash)                                                             \
+	(CPYTHON_MODULE | (u16)((file_hash) >> (64 - 16 + CPYTHON_KIND_BITS) << CPYTHON_KIND_BITS))
+
+_Static_assert((CPYTHON_CODE_AND_NAME | CPYTHON_CODE_ONLY | CPYTHON_UNREAD | CPYTHON_MODULE) <
+		       1 << CPYTHON_KIND_BITS,
+	       "a kind must fit below the hash");
 
 /* An identity covers this many bytes of a name, so this much of a string object is read. */
 #define CPYTHON_NAME_BYTES 96
-#define CPYTHON_NAME_VIEW (80 + CPYTHON_NAME_BYTES)
+#define CPYTHON_STRING_HEADER 80 /* no release has more before the text */
+#define CPYTHON_NAME_VIEW (CPYTHON_STRING_HEADER + CPYTHON_NAME_BYTES)
 
 _Static_assert(CPYTHON_NAME_VIEW <= CPYTHON_VIEW_SIZE, "a name is read as one view");
 
@@ -112,7 +127,7 @@ INLINE u32 cpython_part(const u64 *view, u64 offset)
 
 INLINE u64 cpython_mix(u64 hash, u64 word)
 {
-	return (hash ^ hash >> 32 ^ word) * 0xff51afd7ed558ccdULL;
+	return (hash ^ hash >> 32 ^ word) * HASH_MURMUR_FIRST;
 }
 
 INLINE u64 cpython_hash_code(const struct cpython_offsets *at, const u64 *code)
@@ -124,6 +139,7 @@ INLINE u64 cpython_hash_code(const struct cpython_offsets *at, const u64 *code)
 	return cpython_mix(hash, cpython_part(code, at->code_first_line));
 }
 
+/* The bits of cpython_string_state(). The kind is the size of one character. */
 #define CPYTHON_STRING_KIND 7
 #define CPYTHON_STRING_COMPACT 8
 #define CPYTHON_STRING_ASCII 16

@@ -11,7 +11,7 @@
 
 #include "walk.h"
 
-#define KERNEL_MAX_FRAMES 127
+#define KERNEL_MAX_FRAMES 127 /* the default of kernel.perf_event_max_stack */
 
 enum event_type {
 	EVENT_SAMPLE,
@@ -53,6 +53,9 @@ struct sample_event {
 	struct frame leaf;
 	u64 kernel[KERNEL_MAX_FRAMES]; /* only `kernel_depth` are sent */
 };
+
+_Static_assert(KERNEL_MAX_FRAMES < 1 << 8 * FIELD_SIZE(struct sample_event, kernel_depth),
+	       "`kernel_depth` must count every frame");
 
 /* The frames above the leaf follow. This takes the leaf's place in `walk.frames`. */
 struct frames_event {

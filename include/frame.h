@@ -7,7 +7,7 @@
 
 /* The unwinder that owns a code range or a frame. */
 enum owner {
-	OWNER_NATIVE,
+	OWNER_NATIVE = 0,
 #define X(number, owner, ...) OWNER_##owner = (number),
 	RUNTIMES(X)
 #undef X
@@ -34,9 +34,9 @@ RUNTIMES(X)
  * which the walk left it, so that the host can check that against the code.
  */
 enum native_kind {
-	NATIVE_DESCRIBED,
-	NATIVE_GUESSED, /* to keep a frame pointer */
-	NATIVE_DERIVED, /* from the instructions that were at this address */
+	NATIVE_DESCRIBED = 0, /* by a rule */
+	NATIVE_GUESSED,	      /* to keep a frame pointer */
+	NATIVE_DERIVED,	      /* from the instructions that were at this address */
 };
 
 /* The caller's stack pointer is this register plus this offset. */
@@ -58,6 +58,11 @@ struct frame {
 	u8 flags;
 	u16 kind;
 };
+
+_Static_assert(offsetof(struct frame, identity) == 16 && offsetof(struct frame, owner) == 20 &&
+		       offsetof(struct frame, flags) == 21 && offsetof(struct frame, kind) == 22 &&
+		       sizeof(struct frame) == 24,
+	       "walk_push() writes a frame as three words");
 
 /* An address within the instruction that was running, or that called. */
 INLINE u64 frame_instruction(const struct frame *frame)
@@ -95,3 +100,8 @@ enum stop_reason {
 	STOP_REASONS(X)
 #undef X
 };
+
+_Static_assert(STOP_NONE == 0, "a walk that has not stopped has a false `stop`");
+#define X(name, text) _Static_assert(STOP_##name <= 0xff, "a reason is kept in a u8");
+STOP_REASONS(X)
+#undef X

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "arch.h"
+#include "hash.h"
 #include "tables.h"
 
 #ifdef ARCH_X86_64
@@ -39,6 +40,10 @@ struct hotspot_rule {
 #define HOTSPOT_ROW_CALL 4     /* a call that a compiled method makes with more on its stack */
 #define HOTSPOT_ROW_NO_FRAME 8 /* a trampoline that belongs to the frame above */
 #define HOTSPOT_ROW_SHIFT 8
+#define HOTSPOT_ROW_FLAGS                                                                          \
+	(HOTSPOT_ROW_KNOWN | HOTSPOT_ROW_PARTIAL | HOTSPOT_ROW_CALL | HOTSPOT_ROW_NO_FRAME)
+
+_Static_assert(HOTSPOT_ROW_FLAGS < 1 << HOTSPOT_ROW_SHIFT, "a row's flags lie below its offset");
 
 struct hotspot_row {
 	u32 start; /* offset from the blob << HOTSPOT_ROW_SHIFT | flags; holds until the next row */
@@ -74,6 +79,13 @@ struct hotspot_bucket {
 	u64 entries[HOTSPOT_BUCKET_SIZE]; /* hotspot_blob_key() << 32 | table_ref */
 };
 
+_Static_assert(sizeof(struct hotspot_bucket) == HOTSPOT_BUCKET_SIZE * sizeof(u64) &&
+		       IS_POWER_OF_TWO(HOTSPOT_BUCKET_SIZE),
+	       "no bucket may straddle two slabs");
+_Static_assert(sizeof(struct hotspot_bucket) << HOTSPOT_BUCKET_BITS <= SLAB_SIZE,
+	       "the buckets of one JVM take at most one slab");
+
+/* Blobs are aligned to words, so this tells apart all blobs within 32 GiB. */
 INLINE u32 hotspot_blob_key(u64 blob)
 {
 	return blob >> 3;
@@ -81,9 +93,10 @@ INLINE u32 hotspot_blob_key(u64 blob)
 
 INLINE u32 hotspot_bucket_of(u64 blob)
 {
-	return blob * 0x9e3779b97f4a7c15ULL >> (64 - HOTSPOT_BUCKET_BITS);
+	return blob * HASH_GOLDEN_RATIO >> (64 - HOTSPOT_BUCKET_BITS);
 }
 
+/* `name` is the address of the stub's name. Its low 20 bits tell most names apart. */
 INLINE u32 hotspot_stub_identity(u64 name, u32 frame_words)
 {
 	return name ^ frame_words << 20;
@@ -96,13 +109,13 @@ INLINE u32 hotspot_stub_identity(u64 name, u32 frame_words)
  */
 INLINE u32 hotspot_fingerprint(u64 first, u64 second)
 {
-	u64 mixed = (first * 0x9e3779b97f4a7c15ULL ^ second) * 0xbf58476d1ce4e5b9ULL;
+	u64 mixed = (first * HASH_GOLDEN_RATIO ^ second) * HASH_SPLITMIX;
 
 	return (u32)(mixed >> 32) ?: 1;
 }
 
 #define HOTSPOT_MAX_HEAPS 4
-#define HOTSPOT_LASTING_LOADERS 3
+#define HOTSPOT_LASTING_LOADERS 3 /* boot, platform and system, which unload no class */
 /* This much of a block of the code cache, a ConstMethod and a Klass holds all that is used. */
 #define HOTSPOT_BLOCK_BYTES 352
 #define HOTSPOT_CONST_METHOD_BYTES 48
@@ -189,4 +202,4 @@ INLINE u64 hotspot_decode_reference(const struct hotspot_heap_format *heap, u64 
 
 _Static_assert(sizeof(struct hotspot_row) == 16 && sizeof(struct hotspot_layout) == 16,
 	       "no row may straddle two slabs");
-_Static_assert(!(HOTSPOT_MAX_HEAPS & (HOTSPOT_MAX_HEAPS - 1)), "a heap is chosen with a mask");
+_Static_assert(IS_POWER_OF_TWO(HOTSPOT_MAX_HEAPS), "a heap is chosen with a mask");

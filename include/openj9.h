@@ -2,6 +2,7 @@
 /* What OpenJ9's step is told about a VM, and what its frames mean. */
 #pragma once
 
+#include "hash.h"
 #include "types.h"
 
 /* X(our name, struct, field): offsets from the VM's DDR blob. */
@@ -102,11 +103,19 @@ enum {
 };
 
 #define OPENJ9_SUBTYPE_SHIFT 20
+#define OPENJ9_SUBTYPE_COUNT 32
 #define OPENJ9_BUCKET_SHIFT 9	   /* util/jithash.c */
 #define OPENJ9_POOL_TAGS 15ULL	   /* the low bits of a method's constant pool pointer */
 #define OPENJ9_BODY_BYTES 128	   /* the body_ fields lie within these */
 #define OPENJ9_ROM_METHOD_BYTES 32 /* and the rom_ fields within these */
 #define OPENJ9_NAME_TAIL 48	   /* this much of a class's name goes into its fingerprint */
+
+_Static_assert(J9_STACK_FLAGS_JIT_FRAME_SUB_TYPE_MASK == (OPENJ9_SUBTYPE_COUNT - 1)
+								 << OPENJ9_SUBTYPE_SHIFT,
+	       "every subtype of frame has its place in `resolve_pushes`");
+_Static_assert(IS_POWER_OF_TWO(OPENJ9_BODY_BYTES) && IS_POWER_OF_TWO(OPENJ9_ROM_METHOD_BYTES),
+	       "a field's offset is bounded by a mask");
+_Static_assert(OPENJ9_NAME_TAIL % sizeof(u64) == 0, "a name is hashed in whole words");
 
 struct openj9_offsets {
 #define X(name, type, field) u16 name;
@@ -124,11 +133,12 @@ struct openj9_tables {
 	u64 glue_start, glue_size; /* spans the JIT library's assembly code */
 	u64 lasting_loaders[3];	   /* those whose classes are never unloaded */
 	u64 i2j_returns[J9SW_JIT_RETURN_TABLE_SIZE];
-	u64 action_j2i, action_return; /* why the interpreter was entered */
-	u8 resolve_pushes[32];	       /* slots that the glue keeps over each subtype of frame */
-	u16 os_thread_slot;	       /* from the thread pointer to the J9Thread */
-	u16 omr_thread_slot;	       /* from there to the OMR_VMThread */
-	u16 thread_id;		       /* of `tid` in a java.lang.Thread, or 0 */
+	u64 action_j2i, action_return;		 /* why the interpreter was entered */
+	u8 resolve_pushes[OPENJ9_SUBTYPE_COUNT]; /* slots that the glue keeps over each subtype of
+						    frame */
+	u16 os_thread_slot;			 /* from the thread pointer to the J9Thread */
+	u16 omr_thread_slot;			 /* from there to the OMR_VMThread */
+	u16 thread_id;				 /* of `tid` in a java.lang.Thread, or 0 */
 	u16 rom_method_size;
 	struct openj9_offsets at;
 };
@@ -151,7 +161,7 @@ enum openj9_frame {
 
 INLINE u32 openj9_mix(u64 hash, u64 word)
 {
-	hash = (hash * 0x9e3779b97f4a7c15ULL ^ word) * 0xff51afd7ed558ccdULL;
+	hash = (hash * HASH_GOLDEN_RATIO ^ word) * HASH_MURMUR_FIRST;
 	return hash >> 32;
 }
 
@@ -170,6 +180,9 @@ INLINE u32 openj9_body_identity(u32 class_fingerprint, u64 method, u64 start, u6
 {
 	return openj9_mix(openj9_mix(openj9_mix(class_fingerprint, method), start), end);
 }
+
+_Static_assert(FIELD_SIZE(struct openj9_tables, lasting_loaders) == 3 * sizeof(u64),
+	       "the next function names each loader");
 
 INLINE bool openj9_loader_lasts(const struct openj9_tables *vm, u64 loader)
 {

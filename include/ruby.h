@@ -3,6 +3,7 @@
 #pragma once
 
 #include "arch.h"
+#include "hash.h"
 
 /*
  * The starts of the structures that a walk reads. They are the same in every release, which
@@ -42,6 +43,7 @@ struct ruby_string { /* a short one has its text in place of the last words */
 	u64 flags, class, length, text, rest;
 };
 
+/* An environment's flags (vm_core.h): VM_FRAME_MAGIC_MASK, three of its values, and single bits. */
 #define RUBY_FRAME_TYPE 0x7fff0001
 #define RUBY_FRAME_METHOD 0x11110001
 #define RUBY_FRAME_C_FUNCTION 0x55550001
@@ -94,9 +96,7 @@ enum ruby_frame_kind {
  */
 INLINE u32 ruby_hash(u64 a, u64 b, u64 c)
 {
-	return (a * 0x9e3779b97f4a7c15ULL + b * 0xff51afd7ed558ccdULL +
-		c * 0xc4ceb9fe1a85ec53ULL) >>
-	       32;
+	return (a * HASH_GOLDEN_RATIO + b * HASH_MURMUR_FIRST + c * HASH_MURMUR_SECOND) >> 32;
 }
 
 INLINE u32 ruby_hash_body(const struct ruby_body *body)

@@ -2,6 +2,7 @@
 /* What the loader publishes about a process: code ranges, frame layouts and runtime data. */
 #pragma once
 
+#include "arch.h"
 #include "frame.h"
 
 /*
@@ -17,7 +18,9 @@ typedef u32 table_ref;
 #define TABLE_SPAN 4096
 
 _Static_assert((u64)SLAB_LIMIT << SLAB_SHIFT <= 1ULL << 32, "a table_ref must reach every slab");
-_Static_assert(SLAB_SIZE % (64 << 10) == 0, "slabs are mapped side by side, with any page size");
+_Static_assert(SLAB_SIZE % LARGEST_PAGE_SIZE == 0,
+	       "slabs are mapped side by side, with any page size");
+_Static_assert(TABLE_SPAN <= SLAB_SIZE, "a block that is read at once must fit one slab");
 
 /* The range has a CFI table that is not built yet. A walk that meets it is finished on the host. */
 #define RANGE_PENDING 1
@@ -39,6 +42,8 @@ struct code_range {
 	u8 flags;
 	u16 tag; /* the owner's own */
 };
+
+_Static_assert(IS_POWER_OF_TWO(sizeof(struct code_range)), "no range may straddle two slabs");
 
 struct process_tables {
 	u32 generation; /* never 0 and never repeated, in any process: the key of all caches */

@@ -15,5 +15,7 @@ typedef __INT32_TYPE__ s32;
 typedef long long s64;
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define FIELD_SIZE(type, field) sizeof(((type *)0)->field)
+#define IS_POWER_OF_TWO(number) (__builtin_popcountll(number) == 1)
 #define UNUSED __attribute__((unused))
 #define INLINE static inline __attribute__((always_inline))

@@ -4,6 +4,7 @@
 
 #include "arch.h"
 #include "frame.h"
+#include "hash.h"
 
 #ifdef ARCH_X86_64
 #include "arch/x86_64/v8_frames.h"
@@ -26,15 +27,14 @@
 #define V8_MARKER_ENTRY 2
 #define V8_MARKER_CONSTRUCT_ENTRY 4
 
-/* A pointer to a heap object has its lowest bit set. A small integer is the upper half of a word.
- */
+/* A pointer to an object has its lowest bit set. A small integer is the upper half of a word. */
 #define V8_TAG 1
 #define V8_IS_OBJECT(word) (((word)&7) == V8_TAG)
 #define V8_SMI(word) ((s32)((word) >> 32))
 
 /* The tags of code ranges. */
 enum v8_range {
-	V8_RANGE_GENERATED,
+	V8_RANGE_GENERATED = 0, /* so a tag can be read as "among the builtins" */
 	V8_RANGE_BUILTINS,
 };
 
@@ -46,7 +46,7 @@ struct v8_shared_tail {
 	u32 literal; /* the function's number in its script */
 };
 
-#define V8_DEBUG_INFO_SCRIPT 24
+#define V8_DEBUG_INFO_SCRIPT 24 /* the offset of the script in a DebugInfo */
 
 struct v8_layout {
 	u16 function_shared, shared_tail, script_id, map_type; /* offsets */
@@ -70,6 +70,10 @@ enum v8_frame_kind {
 #define V8_KIND(frame) ((frame)->kind & ((1 << V8_KIND_BITS) - 1))
 #define V8_SEAL(frame) ((frame)->kind & ~((1 << V8_KIND_BITS) - 1))
 
+_Static_assert((V8_FRAME_BUILTIN | V8_FRAME_CODE | V8_FRAME_COMPILED | V8_FRAME_INTERPRETED) <
+		       1 << V8_KIND_BITS,
+	       "a kind must fit below the seal");
+
 #define V8_LITERAL_BITS 20
 #define V8_DATA_SHARED(data) ((data) >> V8_LITERAL_BITS << 3 | V8_TAG)
 
@@ -80,8 +84,13 @@ INLINE u64 v8_frame_data(u64 shared, u32 literal)
 	return shared >> 3 << V8_LITERAL_BITS | (literal & ((1 << V8_LITERAL_BITS) - 1));
 }
 
-/* Of the eight bytes at a running pc, or of the BytecodeArray's address in a late walk. */
+/*
+ * A fingerprint of the eight bytes at a running pc, or of the BytecodeArray's address in a late
+ * walk. It fills the 16 bits of `kind` above the kind itself, and its lowest bit is always set.
+ */
 INLINE u16 v8_seal(u64 word)
 {
-	return (u16)(word * 0x9e3779b97f4a7c15ULL >> 51 << (V8_KIND_BITS + 1) | 1 << V8_KIND_BITS);
+	u64 hash = word * HASH_GOLDEN_RATIO >> (64 - 16 + V8_KIND_BITS + 1);
+
+	return (u16)(hash << (V8_KIND_BITS + 1) | 1 << V8_KIND_BITS);
 }

@@ -3,15 +3,17 @@
 #pragma once
 
 #include "cfi.h"
+#include "hash.h"
 #include "tables.h"
 
 #define WALK_MAX_FRAMES 2048
-#define WALK_CACHE_SIZE 2048
-#define WALK_INDEX_BITS 13
-#define WALK_SIDE_WORDS 24
-#define WALK_HEAP_SIZE 32768
-#define WALK_PAGE_BITS 8
-#define WALK_VIEW_SIZE 256
+#define WALK_CACHE_SIZE 2048 /* entries about pcs and other keys */
+#define WALK_INDEX_BITS 13   /* of the hash that finds them */
+#define WALK_SIDE_WORDS 24   /* of each runtime's cursor */
+#define WALK_HEAP_SIZE 32768 /* bytes of a runtime's heap that a walk keeps at one time */
+#define WALK_PAGE_BITS 8     /* of the hash that finds a block among them */
+#define WALK_VIEW_SIZE 256   /* bytes of the heap that a step can look at in one piece */
+#define CACHE_LINE_SIZE 64
 
 /* How far a walk has come. This much moves from the kernel to the host when a walk is deferred. */
 struct walk_state {
@@ -80,15 +82,22 @@ struct walk {
 	 * and TLB at every frame. `index` finds the others by a hash of their key.
 	 */
 	u16 index[1 << WALK_INDEX_BITS];
-	struct walk_cache_entry cache[WALK_CACHE_SIZE] __attribute__((aligned(64)));
+	struct walk_cache_entry cache[WALK_CACHE_SIZE] __attribute__((aligned(CACHE_LINE_SIZE)));
 	/* The slack takes a copy that begins at the very end. */
 	u64 heap[(WALK_HEAP_SIZE + READ_BLOCK_SIZE + 2 * WALK_VIEW_SIZE) / sizeof(u64)];
 };
 
 _Static_assert(offsetof(struct walk, frames) < 1 << 15,
 	       "what every step touches must lie within reach of a BPF load");
-_Static_assert(!(WALK_CACHE_SIZE & (WALK_CACHE_SIZE - 1)) && WALK_CACHE_SIZE <= 1 << 16,
+_Static_assert(IS_POWER_OF_TWO(WALK_CACHE_SIZE) && WALK_CACHE_SIZE <= 1 << 16,
 	       "an index in the cache is bounded by a mask, and kept in a u16");
-_Static_assert(!(WALK_HEAP_SIZE & (WALK_HEAP_SIZE - 1)) && !(WALK_VIEW_SIZE & (WALK_VIEW_SIZE - 1)),
+_Static_assert(IS_POWER_OF_TWO(WALK_HEAP_SIZE) && IS_POWER_OF_TWO(WALK_VIEW_SIZE),
 	       "offsets in the heap's copy and in a view are bounded by masks");
 _Static_assert(READ_BLOCK_SIZE + WALK_VIEW_SIZE <= 0xffff, "a walk_page's offsets are u16");
+_Static_assert(IS_POWER_OF_TWO(WALK_MAX_FRAMES), "a frame's index is bounded by a mask");
+_Static_assert(1 << WALK_INDEX_BITS >= 2 * WALK_CACHE_SIZE,
+	       "keys that share a place in the index hide each other, so it is at most half full");
+_Static_assert(1 << WALK_PAGE_BITS >= WALK_HEAP_SIZE / WALK_VIEW_SIZE,
+	       "a copy that is full of views needs a walk_page for each");
+_Static_assert(WALK_HEAP_SIZE >= READ_BLOCK_SIZE + WALK_VIEW_SIZE,
+	       "the heap's copy must hold one block, and a view that begins at its end");

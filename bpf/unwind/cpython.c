@@ -19,7 +19,7 @@
 #define PROLOGUE_SIZE 256
 #define MODULE_NAME 0x3e656c75646f6d3cULL /* the bytes of "<module>", the first one lowest */
 
-_Static_assert(sizeof(((struct walk *)0)->scratch) >= CPYTHON_VIEW_SIZE, "a view is in scratch");
+_Static_assert(FIELD_SIZE(struct walk, scratch) >= CPYTHON_VIEW_SIZE, "a view is in scratch");
 _Static_assert(WALK_VIEW_SIZE >= CPYTHON_VIEW_SIZE, "or in the heap's copy");
 
 enum piece {
@@ -206,6 +206,9 @@ struct code_memo {
 	u32 identity;
 };
 
+_Static_assert(sizeof(struct code_memo) <= FIELD_SIZE(struct walk_cache_entry, memo),
+	       "it must fit a memo");
+
 /*
  * A function that is called often has a version, which no other has had and which is lost with its
  * code. That is one object to read, and nothing to hash. Returns 0 if there is none.
@@ -227,7 +230,9 @@ INLINE void recall_code(struct walk *w, const struct cpython_layout *layout, u64
 	struct side *side = side_of(w);
 
 	if (memo && memo->version == version) {
-		side->last = (struct frame){ .address = code, .identity = memo->identity };
+		side->last = (struct frame){ .address = code,
+					     .identity = memo->identity,
+					     .kind = CPYTHON_CODE_AND_NAME };
 		side->last_bytecode = code + layout->at.code_bytecode;
 		return;
 	}
@@ -286,7 +291,7 @@ ENV_LOOP_BODY(push_piece, w, index)
 			return 1;
 		entry = true;
 	}
-	if (entry && layout->linkage >= CPYTHON_CFRAME_SHIM) {
+	if (entry && cpython_has_shim_frames(layout->linkage)) {
 		side->piece = place_piece(w, frame);
 		return 1;
 	}

@@ -10,11 +10,11 @@
  *       `size` bytes of a published table, or NULL; `size` is a constant up to TABLE_SPAN.
  *   env_loop(w, count, body)
  *       Calls `body` until it returns non-zero, at most `count` times. Define the body with
- *       ENV_LOOP_BODY(name, w, index) { ... } and keep its state in `w`. The verifier checks it
- * once and not once a turn, but it costs one of the 8 call frames. env_note(w, address, meaning),
- * env_note_relative(w, address, meaning, real) Explain a stack slot to `unspool stack --describe`.
- * A slot that is stored relative to something also gives its real value. In BPF they vanish,
- * arguments included.
+ *       ENV_LOOP_BODY(name, w, index) { ... } and keep its state in `w`.
+ *       The verifier checks it once and not once a turn, but it costs one of the 8 call frames.
+ *   env_note(w, address, meaning), env_note_relative(w, address, meaning, real)
+ *       Explain a stack slot to `unspool stack --describe`. A slot that is stored relative to
+ *       something also gives its real value. In BPF they vanish, arguments included.
  *
  * STEP marks a global function. The verifier checks it once, apart from its callers: it takes at
  * most five scalars or pointers to fixed-size structs, must test the pointers for NULL, and returns
@@ -24,6 +24,13 @@
 #pragma once
 
 #include "walk.h"
+
+/*
+ * The verifier follows every turn of a plain loop, and only one of an env_loop(). So the bound of
+ * each plain loop is declared with this.
+ */
+#define ASSERT_SHORT_LOOP(turns)                                                                   \
+	_Static_assert((turns) <= 128, #turns " is too many turns for a plain loop: use env_loop()")
 
 #define STEP __attribute__((noinline))
 

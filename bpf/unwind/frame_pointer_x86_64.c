@@ -7,8 +7,9 @@
  */
 #include "unwind/step.h"
 
-#define MAX_FRAME_SIZE (1 << 20)
+#define MAX_FRAME_SIZE (1 << 20) /* an rbp further above rsp is taken to hold something else */
 
+/* The first bytes of instructions, read as little-endian numbers. */
 #define PUSH_RBP 0x55
 #define POP_RBP 0x5d
 #define LEAVE 0xc9
@@ -16,10 +17,12 @@
 #define RET_N 0xc2
 #define JMP 0xe9
 #define ENDBR64 0xfa1e0ff3
+#define MOV_RBP_RSP 0xe58948
+#define MOV_RBP_RSP_REVERSED 0xec8b48 /* the same instruction, in its other encoding */
 
 INLINE bool is_mov_rbp_rsp(u32 code)
 {
-	return (code & 0xffffff) == 0xe58948 || (code & 0xffffff) == 0xec8b48;
+	return (code & 0xffffff) == MOV_RBP_RSP || (code & 0xffffff) == MOV_RBP_RSP_REVERSED;
 }
 
 /* How many words a running function has above its return address; -1 if its frame is built. */

@@ -13,8 +13,7 @@ int walk_copy_heap(struct walk *w, u64 address, u64 size);
 
 INLINE struct walk_page *heap_page(struct walk *w, u64 address)
 {
-	return &w->pages[address / READ_BLOCK_SIZE * 0x9e3779b97f4a7c15ULL >>
-			 (64 - WALK_PAGE_BITS)];
+	return &w->pages[address / READ_BLOCK_SIZE * HASH_GOLDEN_RATIO >> (64 - WALK_PAGE_BITS)];
 }
 
 INLINE u8 *heap_copy_at(struct walk *w, u64 place)

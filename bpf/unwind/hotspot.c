@@ -8,8 +8,12 @@
  */
 #include "unwind/hotspot_step.h"
 
-#define RUN_LENGTH 16
-#define MAX_STACK_SIZE (1 << 30)
+#define RUN_LENGTH 16		 /* frames in one call */
+#define MAX_STACK_SIZE (1 << 30) /* the most that -Xss allows */
+#define HEAP_USAGE_WORDS 4	 /* of a code heap's counters */
+
+ASSERT_SHORT_LOOP(RUN_LENGTH);
+ASSERT_SHORT_LOOP(HOTSPOT_MAX_HEAPS *HEAP_USAGE_WORDS);
 
 INLINE struct hotspot_cursor *cursor_for(struct walk *w)
 {
@@ -53,8 +57,12 @@ INLINE bool evaluate_address(struct walk *w, const struct hotspot_rule *rule, in
 INLINE bool evaluate(struct walk *w, const struct hotspot_rule *rule, int value)
 {
 #ifndef __bpf__
-	static const char *const meanings[] = { "return address", "caller's " ARCH_SP_NAME,
-						"saved " ARCH_FP_NAME, "method" };
+	static const char *const meanings[] = {
+		[HOTSPOT_RETURN_ADDRESS] = "return address",
+		[HOTSPOT_CALLER_SP] = "caller's " ARCH_SP_NAME,
+		[HOTSPOT_CALLER_FP] = "saved " ARCH_FP_NAME,
+		[HOTSPOT_METHOD] = "method",
+	};
 
 	if (rule->how[value] & HOTSPOT_AT && evaluate_address(w, rule, value))
 		env_note(w, w->value, meanings[value]);
@@ -290,6 +298,7 @@ STEP int hotspot_rescue(struct walk *w)
 		anchor += vm->wrapper_anchor;
 	else if (vm->thread_slot && !w->at.late && !cursor->top_depth)
 		anchor = hotspot_thread(w) + vm->thread_anchor;
+	/* A JavaFrameAnchor is the last sp, pc and fp. */
 	if (cursor->chunk || !env_read(w, anchor, w->scratch, 3 * sizeof(u64)))
 		return 0;
 	sp = w->scratch[0];
@@ -327,9 +336,9 @@ STEP int hotspot_read_epoch(struct walk *w)
 	hotspot_cursor_of(w)->method_epoch = (u32)hotspot_word(w, vm->collection_count) + 1;
 	mixed = walk_mix(walk_mix(0, mixed), hotspot_cursor_of(w)->method_epoch);
 	for (u64 i = 0; i < HOTSPOT_MAX_HEAPS && vm->heaps[i].usage; i++) {
-		if (!env_read(w, vm->heaps[i].usage, w->scratch, 4 * sizeof(u64)))
+		if (!env_read(w, vm->heaps[i].usage, w->scratch, HEAP_USAGE_WORDS * sizeof(u64)))
 			return 0;
-		for (u64 j = 0; j < 4; j++)
+		for (u64 j = 0; j < HEAP_USAGE_WORDS; j++)
 			mixed = walk_mix(mixed, w->scratch[j]);
 	}
 	hotspot_cursor_of(w)->epoch = mixed >> 32;

@@ -2,13 +2,24 @@
 /* An interpreted frame's method, its place in the bytecodes, and its fingerprints. */
 #include "unwind/hotspot_step.h"
 
+/* In a ConstMethod, three u16 lie side by side: the code's size, the name and the signature. */
+#define SIZE_NAME_AND_SIGNATURE ((1ULL << 3 * 16) - 1)
+/* No address in user space has a bit from this one up, even with five levels of page tables. */
+#define BEYOND_USER_SPACE 56
+
+ASSERT_SHORT_LOOP(HOTSPOT_LASTING_LOADERS);
+
 #ifndef __bpf__
+/* A slot that holds less than this, either way, counts words and is no address. */
+#define RELATIVE_LIMIT (1ULL << 20)
+
 /* From JDK 21 on, some slots hold a count of words from fp, so that frames can be moved. */
 static void describe_slot(struct walk *w, u64 fp, s64 slot, const char *meaning, bool is_pointer)
 {
 	u64 address = fp + slot * 8, stored;
 
-	if (is_pointer && walk_stack(w, address, &stored) && stored && stored + (1 << 20) < 1 << 21)
+	if (is_pointer && walk_stack(w, address, &stored) && stored &&
+	    stored + RELATIVE_LIMIT < 2 * RELATIVE_LIMIT)
 		env_note_relative(w, address, meaning, fp + stored * 8);
 	else
 		env_note(w, address, meaning);
@@ -81,7 +92,7 @@ struct method_memo {
 	bool lasting;
 };
 
-_Static_assert(sizeof(struct method_memo) <= sizeof(((struct walk_cache_entry *)0)->memo),
+_Static_assert(sizeof(struct method_memo) <= FIELD_SIZE(struct walk_cache_entry, memo),
 	       "it must fit a memo");
 
 INLINE bool read_method(struct walk *w, const struct hotspot_tables *vm, u64 method,
@@ -95,7 +106,7 @@ INLINE bool read_method(struct walk *w, const struct hotspot_tables *vm, u64 met
 	if (!env_read(w, memo->const_method, w->scratch, HOTSPOT_CONST_METHOD_BYTES))
 		return false;
 	pool = hotspot_scratch(w, vm->method.pool);
-	sizes = hotspot_scratch(w, vm->method.code_size) & 0xffffffffffff;
+	sizes = hotspot_scratch(w, vm->method.code_size) & SIZE_NAME_AND_SIGNATURE;
 	fingerprint = hotspot_fingerprint(pool, sizes);
 	memo->code_size = sizes;
 	/* A redefinition frees methods even of a lasting class. */
@@ -123,7 +134,7 @@ STEP int hotspot_push_interpreted(struct walk *w, u64 method, u64 fp)
 
 	if (!vm)
 		return 0;
-	if (!method || method & 7 || method >> 56)
+	if (!method || method & 7 || method >> BEYOND_USER_SPACE)
 		return walk_stop(w, STOP_VM_FRAME);
 	epoch = hotspot_cursor_of(w)->method_epoch;
 	memo = (struct method_memo *)walk_memo(w, method);

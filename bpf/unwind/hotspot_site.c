@@ -4,7 +4,10 @@
 
 #define FREE_SEGMENT 0xff
 #define MAX_SEGMENT_HOPS 16384 /* the VM tidies a map after 10,000 merges */
-#define ROW_SEARCH_STEPS 20
+#define ROW_SEARCH_STEPS 20    /* a million rows */
+
+ASSERT_SHORT_LOOP(ROW_SEARCH_STEPS);
+ASSERT_SHORT_LOOP(HOTSPOT_BUCKET_SIZE);
 
 /* The search's state, in `w->scratch`. */
 enum {

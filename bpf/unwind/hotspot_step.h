@@ -15,22 +15,38 @@
 
 #define SITE_EXACT 0x10	   /* it was learnt for a running instruction */
 #define SITE_STANDARD 0x20 /* a whole compiled frame: its size is words[HOTSPOT_CALLER_SP] */
-#define SITE_BUILT 0x80	   /* a whole interpreter frame */
 #define SITE_UNRULED 0x40  /* that is taken for granted, since the blob has no layout yet */
+#define SITE_BUILT 0x80	   /* a whole interpreter frame */
+
+_Static_assert(!((SITE_EXACT | SITE_STANDARD | SITE_UNRULED | SITE_BUILT) & HOTSPOT_ROW_FLAGS),
+	       "a site keeps its row's flags beside its own");
+
+/* A block of the code cache has at least this many bytes. */
+#define SMALLEST_BLOCK 128
+/* The verifier is shown that an offset in `w->scratch` is below this. */
+#define SCRATCH_REACH 512
+
+_Static_assert(SMALLEST_BLOCK <= HOTSPOT_BLOCK_BYTES &&
+		       HOTSPOT_BLOCK_BYTES + 8 <= FIELD_SIZE(struct walk, scratch) &&
+		       HOTSPOT_CONST_METHOD_BYTES + 8 <= FIELD_SIZE(struct walk, scratch) &&
+		       HOTSPOT_CLASS_BYTES + 8 <= FIELD_SIZE(struct walk, scratch),
+	       "a word at any offset in these structures must lie in scratch");
+_Static_assert(IS_POWER_OF_TWO(SCRATCH_REACH) && SCRATCH_REACH >= FIELD_SIZE(struct walk, scratch),
+	       "the mask must change no offset in scratch");
 
 /* What is known about one pc. It lives in the memo of the walk's cache. */
 struct hotspot_site {
 	u64 blob;
 	u32 identity;
-	u32 epoch;	 /* in which the blob was last found alive */
-	u16 original_pc; /* in a deoptimisation handler: 1 + the word of the frame with the real pc
-			  */
+	u32 epoch; /* in which the blob was last found alive */
+	/* In a deoptimisation handler, this is 1 + the word of the frame that has the real pc. */
+	u16 original_pc;
 	struct hotspot_rule rule;
 	u8 kind;  /* 0 if nothing is known */
 	u8 flags; /* SITE_* and HOTSPOT_ROW_* */
 };
 
-_Static_assert(sizeof(struct hotspot_site) <= sizeof(((struct walk_cache_entry *)0)->memo),
+_Static_assert(sizeof(struct hotspot_site) <= FIELD_SIZE(struct walk_cache_entry, memo),
 	       "a site must fit a memo");
 
 struct hotspot_cursor {
@@ -109,7 +125,7 @@ INLINE u64 hotspot_scratch(const struct walk *w, u64 offset)
 	OPAQUE(offset);
 	/* The loader has checked the offsets. The mask is for the verifier. */
 	return *(const loose_u64 *)((const u8 *)w + offsetof(struct walk, scratch) +
-				    (offset & 511));
+				    (offset & (SCRATCH_REACH - 1)));
 }
 
 /* Reads the header of a live block of the code cache into `w->scratch`. */
@@ -117,10 +133,9 @@ INLINE bool hotspot_read_block(struct walk *w, const struct hotspot_tables *vm, 
 {
 	u64 block = blob - vm->blob.block_size;
 
-	_Static_assert(HOTSPOT_BLOCK_BYTES + 8 <= sizeof(w->scratch), "scratch too small");
 	/* A small stub can be the last thing in the committed memory. */
 	if (!env_read(w, block, w->scratch, HOTSPOT_BLOCK_BYTES) &&
-	    !env_read(w, block, w->scratch, 128))
+	    !env_read(w, block, w->scratch, SMALLEST_BLOCK))
 		return false;
 	return (u8)hotspot_scratch(w, vm->blob.block_used) == 1;
 }
@@ -145,9 +160,12 @@ INLINE u32 hotspot_block_identity(const struct walk *w, const struct hotspot_tab
 INLINE void hotspot_set_frame(struct hotspot_site *site, s16 words)
 {
 	site->rule = (struct hotspot_rule){
-		.how = { HOTSPOT_AT | REG_SP, HOTSPOT_IS | REG_SP, HOTSPOT_AT | REG_SP },
-		.words = { (s16)(words - RECORD_WORDS + RETURN_WORD), words,
-			   (s16)(words - RECORD_WORDS) },
+		.how[HOTSPOT_RETURN_ADDRESS] = HOTSPOT_AT | REG_SP,
+		.words[HOTSPOT_RETURN_ADDRESS] = (s16)(words - RECORD_WORDS + RETURN_WORD),
+		.how[HOTSPOT_CALLER_SP] = HOTSPOT_IS | REG_SP,
+		.words[HOTSPOT_CALLER_SP] = words,
+		.how[HOTSPOT_CALLER_FP] = HOTSPOT_AT | REG_SP,
+		.words[HOTSPOT_CALLER_FP] = (s16)(words - RECORD_WORDS),
 	};
 }
 

@@ -13,8 +13,14 @@
  */
 #include "unwind/hotspot_step.h"
 
-#define MAX_NESTING 4
+#define MAX_NESTING 4 /* continuations that run within each other */
 #define MAX_EMPTY_CHUNKS 4
+#define CHUNK_HEADER_BYTES 64 /* the fields of a StackChunk lie within these */
+
+ASSERT_SHORT_LOOP(MAX_NESTING);
+ASSERT_SHORT_LOOP(MAX_EMPTY_CHUNKS);
+_Static_assert(CHUNK_HEADER_BYTES + 8 <= FIELD_SIZE(struct walk, scratch),
+	       "a chunk's header is read into scratch");
 
 STEP u64 hotspot_find_entry(struct walk *w)
 {
@@ -57,7 +63,7 @@ STEP int hotspot_enter_chunk(struct walk *w, u64 chunk)
 
 		if (!chunk)
 			return go_to_carrier(w, vm);
-		if (!env_read(w, chunk, w->scratch, 64))
+		if (!env_read(w, chunk, w->scratch, CHUNK_HEADER_BYTES))
 			return walk_stop(w, STOP_VM_READ);
 		size = hotspot_scratch(w, at->chunk_size);
 		sp = hotspot_scratch(w, at->chunk_sp);
@@ -77,8 +83,6 @@ STEP int hotspot_enter_chunk(struct walk *w, u64 chunk)
 	}
 	return walk_stop(w, STOP_VM_FRAME);
 }
-
-_Static_assert(!(WALK_MAX_FRAMES & (WALK_MAX_FRAMES - 1)), "an index is bounded by a mask");
 
 INLINE const struct frame *frame_at(const struct walk *w, u64 index)
 {

@@ -2,6 +2,7 @@
 /* Recognises where a compiled method is in its frame's life, by the x86-64 code around the pc. */
 #include "unwind/hotspot_step.h"
 
+/* The first bytes of instructions, read as little-endian numbers. */
 #define PUSH_RBP 0x55
 #define POP_RBP 0x5d
 #define RET 0xc3
@@ -23,6 +24,7 @@ INLINE bool set_partial_frame(struct hotspot_site *site, bool pushed)
 	return true;
 }
 
+/* After the xor that byte is 0, and only a 0 gets its top bit set by subtracting 1. */
 INLINE bool has_byte(u64 word, u8 byte)
 {
 	word ^= byte * 0x0101010101010101ULL;

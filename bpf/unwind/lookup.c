@@ -4,6 +4,9 @@
 
 #define RANGE_SEARCH_STEPS 20 /* a million ranges */
 
+ASSERT_SHORT_LOOP(RANGE_SEARCH_STEPS);
+ASSERT_SHORT_LOOP(CFI_PAGE_SHIFT + 1);
+
 /*
  * The searches halve a window whose size does not depend on the comparison, and choose by
  * arithmetic: a branch a turn would multiply the verifier's states. Counters are 64 bits wide,
@@ -93,7 +96,7 @@ INLINE void mark_if_plain(struct walk_cache_entry *entry)
 		if (rule->saved[i] == CFI_LOST)
 			return;
 		saved |= (1U << SAVED_REGISTER(i)) &
-			 ~all_ones_if_at_most(rule->saved[i] + 128, CFI_SAME + 128);
+			 ~all_ones_if_at_most(rule->saved[i] - CFI_LOST, CFI_SAME - CFI_LOST);
 	}
 	entry->flags = RANGE_PLAIN;
 	entry->tag = saved >> SAVED_LOWEST;

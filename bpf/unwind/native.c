@@ -58,12 +58,17 @@ INLINE int unwind_rare(struct walk *w, const struct cfi_rule *rule)
 	}
 }
 
+INLINE bool has_cfa(enum cfi_kind kind)
+{
+	return kind == CFI_OFFSET || kind == CFI_DEREF || kind == CFI_REALIGNED || kind == CFI_PLT;
+}
+
 INLINE int unwind(struct walk *w)
 {
 	const struct cfi_rule *rule = &walk_here(w)->rule;
 	u64 base = walk_sp(w), cfa, pc;
 
-	if (rule->kind == CFI_NONE || rule->kind > CFI_PLT)
+	if (!has_cfa(rule->kind))
 		return unwind_rare(w, rule);
 	if (rule->kind == CFI_PLT) {
 		cfa = arch_plt_cfa(rule, w->at.pc, base);

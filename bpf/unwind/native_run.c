@@ -6,7 +6,9 @@
  */
 #include "unwind/step.h"
 
-#define RUN_LENGTH 32
+#define RUN_LENGTH 32 /* frames in one call */
+
+ASSERT_SHORT_LOOP(RUN_LENGTH);
 
 INLINE void spill_saved(struct walk *w, const struct walk_cache_entry *entry, u64 cfa)
 {

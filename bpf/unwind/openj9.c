@@ -44,8 +44,8 @@ STEP u64 openj9_fingerprint_class(struct walk *w, u64 pool)
 	name = openj9_word(w, class + vm->at.class_rom) + vm->at.rom_class_name;
 	name += (s32)openj9_word(w, name);
 	name += sizeof(u16) + (u16)openj9_word(w, name);
-	env_read(w, name - OPENJ9_NAME_TAIL, &w->scratch[32], OPENJ9_NAME_TAIL);
-	return openj9_class_fingerprint(&w->scratch[32]);
+	env_read(w, name - OPENJ9_NAME_TAIL, &w->scratch[SCRATCH_NAME], OPENJ9_NAME_TAIL);
+	return openj9_class_fingerprint(&w->scratch[SCRATCH_NAME]);
 }
 
 INLINE u32 rom_field(const struct walk *w, u64 offset)
@@ -290,7 +290,7 @@ STEP int openj9_step(struct walk *w)
 
 	/* The interpreter's C++ frames are left out: the method that it runs stands for them. */
 	tag = walk_here(w)->tag;
-	if (tag >= OPENJ9_LOOP_SETUP) {
+	if (tag == OPENJ9_LOOP_SETUP || tag == OPENJ9_LOOP) {
 		c->running |= w->at.exact;
 		c->setting_up |= w->at.exact && tag == OPENJ9_LOOP_SETUP;
 		return native_unwind(w);

@@ -6,14 +6,22 @@
  */
 #include "unwind/openj9_step.h"
 
-#define TREE_DEPTH 16
-#define BUCKET_LENGTH 32
-#define DECOMPILATIONS 16
+#define TREE_DEPTH 16	  /* of the balanced tree of code caches */
+#define BUCKET_LENGTH 32  /* bodies that share one bucket's piece of code */
+#define DECOMPILATIONS 16 /* frames of one thread that wait to be decompiled */
+
+ASSERT_SHORT_LOOP(TREE_DEPTH);
+ASSERT_SHORT_LOOP(BUCKET_LENGTH);
+ASSERT_SHORT_LOOP(DECOMPILATIONS);
+ASSERT_SHORT_LOOP(J9SW_JIT_RETURN_TABLE_SIZE);
 
 /* The memo of a pc. */
 struct site {
 	u64 bucket, first, body;
 };
+
+_Static_assert(sizeof(struct site) <= FIELD_SIZE(struct walk_cache_entry, memo),
+	       "it must fit a memo");
 
 STEP int openj9_is_i2j(struct walk *w, u64 pc)
 {

@@ -10,6 +10,10 @@
 #define OBJECT_SEARCH 64    /* slots under c_cInterpreter's frame */
 #define NATIVE_SEARCH 10    /* slots of a native method's arguments */
 
+ASSERT_SHORT_LOOP(CALL_OUT_SEARCH);
+ASSERT_SHORT_LOOP(OBJECT_SEARCH);
+ASSERT_SHORT_LOOP(NATIVE_SEARCH);
+
 /* Whether the cursor's fields describe a special frame that is on the stack now. */
 STEP int openj9_has_special_frame(struct walk *w)
 {
@@ -28,7 +32,7 @@ STEP int openj9_has_special_frame(struct walk *w)
 		return c->a0 == bp && flags & J9_STACK_FLAGS_JIT_RESOLVE_FRAME &&
 		       UNTAGGED(openj9_slot(w, bp)) == bp + SLOT;
 	if (c->pc == J9SF_FRAME_TYPE_JIT_JNI_CALLOUT)
-		return flags >> 28 == J9_STACK_FLAGS_JIT_JNI_CALL_OUT_FRAME >> 28 &&
+		return IS_CALL_OUT(flags) &&
 		       openj9_in_code_cache(vm, openj9_slot(w, FRAME_LITERALS(bp)));
 	return c->a0 - bp <= ARGUMENT_BYTES && !(flags >> 31) &&
 	       openj9_on_stack(c, openj9_slot(w, bp));
@@ -47,8 +51,7 @@ STEP int openj9_start_in_call(struct walk *w)
 	for (u64 i = 0; i < CALL_OUT_SEARCH; i++, bp += SLOT) {
 		if (openj9_slot(w, FRAME_LITERALS(bp)) - w->at.pc + CALL_OUT_REACH >
 			    2 * CALL_OUT_REACH ||
-		    openj9_slot(w, FRAME_FLAGS(bp)) >> 28 !=
-			    J9_STACK_FLAGS_JIT_JNI_CALL_OUT_FRAME >> 28)
+		    !IS_CALL_OUT(openj9_slot(w, FRAME_FLAGS(bp))))
 			continue;
 		c->pc = J9SF_FRAME_TYPE_JIT_JNI_CALLOUT;
 		c->sp = FRAME_METHOD(bp);

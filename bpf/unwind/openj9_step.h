@@ -16,6 +16,11 @@
 #define ARGUMENT_BYTES (256 * SLOT)
 /* In a special frame, `literals` counts the bytes that were pushed on it. */
 #define PUSHED_LIMIT 4096
+/* The flags of a JNI call from compiled code have this one, and no other, in their top bits. */
+#define IS_CALL_OUT(flags) ((flags) >> 28 == J9_STACK_FLAGS_JIT_JNI_CALL_OUT_FRAME >> 28)
+
+_Static_assert(PUSHED_LIMIT > ARGUMENT_BYTES,
+	       "a special frame can have a call's arguments pushed on it");
 
 /* Every frame of the interpreter ends in these slots; `bp` is the address of the last. */
 #define FRAME_METHOD(bp) ((bp)-4 * SLOT)
@@ -56,6 +61,8 @@ struct openj9_cursor {
 #define POOL_KEY(pool) ((pool) | 1ULL << 62)
 #define SITE_KEY(pc) ((pc) | 1ULL << 61)
 
+_Static_assert(ARCH_ADDRESS_BITS <= 61, "these bits must lie above every address");
+
 /* A memo of a method. */
 struct openj9_method {
 	u64 bytecodes;
@@ -64,12 +71,23 @@ struct openj9_method {
 	u16 lasting, native;
 };
 
-_Static_assert(sizeof(struct openj9_method) <= sizeof(((struct walk_cache_entry *)0)->memo),
+_Static_assert(sizeof(struct openj9_method) <= FIELD_SIZE(struct walk_cache_entry, memo),
 	       "a method must fit a memo");
+
+/* Words of `w->scratch`. A body or a ROM method is read to its start. */
+#define SCRATCH_NAME 32
+#define SCRATCH_METHOD 40
+
+_Static_assert(OPENJ9_BODY_BYTES <= SCRATCH_NAME * SLOT &&
+		       OPENJ9_ROM_METHOD_BYTES + sizeof(u32) <= SCRATCH_NAME * SLOT &&
+		       OPENJ9_NAME_TAIL <= (SCRATCH_METHOD - SCRATCH_NAME) * SLOT &&
+		       SCRATCH_METHOD * SLOT + sizeof(struct openj9_method) <=
+			       FIELD_SIZE(struct walk, scratch),
+	       "these are in scratch at the same time");
 
 #define openj9_tables_of(w) walk_runtime_data(w, OWNER_OPENJ9, struct openj9_tables)
 #define openj9_cursor_of(w) walk_side(w, OWNER_OPENJ9, struct openj9_cursor)
-#define openj9_method_of(w) ((struct openj9_method *)&(w)->scratch[40])
+#define openj9_method_of(w) ((struct openj9_method *)&(w)->scratch[SCRATCH_METHOD])
 
 /* A word of the VM's data, or of a stack; 0 where it cannot be read. */
 u64 openj9_word(struct walk *w, u64 address);
@@ -110,6 +128,7 @@ INLINE bool openj9_in_glue(const struct openj9_tables *vm, u64 pc)
 	return pc - vm->glue_start < vm->glue_size;
 }
 
+/* The pc of a call-in frame moves past one invoke bytecode, of 3 bytes, when the call returns. */
 INLINE bool openj9_is_call_in(const struct openj9_tables *vm, u64 pc)
 {
 	return pc - vm->call_in_pc <= 3;

@@ -10,28 +10,47 @@
 #define SNIPPET_BYTES 96
 #define CALL_OUT_BYTES 512 /* from a JNI call's pushes to the pc that they hold */
 
+#define SCRATCH_FRAME_SIZE 47 /* the word of `w->scratch` with the size that is looked for */
+
+ASSERT_SHORT_LOOP(GLUE_SLOTS);
+_Static_assert(PROLOGUE_BYTES <= 256 &&
+		       OPENJ9_BODY_BYTES + PROLOGUE_BYTES <= SCRATCH_FRAME_SIZE * SLOT &&
+		       SCRATCH_FRAME_SIZE * SLOT < FIELD_SIZE(struct walk, scratch),
+	       "a prologue is read into scratch behind its body, and a u8 bounds an offset in it");
+
 #define CALL 0xe8
 #define JUMP 0xe9
 #define SHORT_JUMP 0xeb
 #define PUSH_NUMBER 0x68
 #define LOAD_EDI 0xbf
 #define RETURN 0xc3
+#define REX_W 0x48
+#define ARITHMETIC_8_BITS 0x83
+#define ARITHMETIC_32_BITS 0x81
+#define SUB_FROM_RSP 0xec /* the ModRM byte after either */
+
+/* The first bytes of `code` are `call *OPERAND`: the opcode ff, and a ModRM byte with 2 in `reg`.
+ */
+#define IS_INDIRECT_CALL(code) (((code)&0x38ff) == 0x10ff)
+/* Its first five bytes are `push 0`, with a 32-bit number. */
+#define IS_PUSH_ZERO(code) (((code)&0xffffffffffULL) == PUSH_NUMBER)
 
 #define prologue_of(w) ((u8 *)&(w)->scratch[OPENJ9_BODY_BYTES / sizeof(u64)])
 
 /* Leaves the position after `sub rsp, size` in `value`. */
 ENV_LOOP_BODY(find_allocation, w, index)
 {
-	u64 at = index, size = w->scratch[47];
+	u64 at = index, size = w->scratch[SCRATCH_FRAME_SIZE];
 	const u8 *code;
 
 	OPAQUE(at);
 	code = prologue_of(w) + (u8)at;
-	if (at >= PROLOGUE_BYTES - 7 || code[0] != 0x48 || code[2] != 0xec || code[3] != (u8)size)
+	if (at >= PROLOGUE_BYTES - 7 || code[0] != REX_W || code[2] != SUB_FROM_RSP ||
+	    code[3] != (u8)size)
 		return 0;
-	if (code[1] == 0x83)
+	if (code[1] == ARITHMETIC_8_BITS)
 		w->value = at + 4;
-	else if (code[1] == 0x81)
+	else if (code[1] == ARITHMETIC_32_BITS)
 		w->value = at + 7;
 	return w->value != 0;
 }
@@ -42,7 +61,7 @@ STEP u64 openj9_prologue_end(struct walk *w, u64 start, u64 size)
 	if (!w || !env_read(w, start, prologue_of(w), PROLOGUE_BYTES))
 		return 0;
 	w->value = 0;
-	w->scratch[47] = size;
+	w->scratch[SCRATCH_FRAME_SIZE] = size;
 	env_loop(w, PROLOGUE_BYTES, find_allocation);
 	return w->value ? start + w->value : 0;
 }
@@ -80,19 +99,17 @@ STEP u64 openj9_call_out_pushes(struct walk *w, u64 pc, u64 sp)
 
 		if (openj9_word(w, at) - pc + CALL_OUT_BYTES <= 2 * CALL_OUT_BYTES &&
 		    openj9_word(w, at + 2 * SLOT) <= J9SF_A0_INVISIBLE_TAG &&
-		    (i ? openj9_word(w, at - SLOT) >> 28 ==
-				     J9_STACK_FLAGS_JIT_JNI_CALL_OUT_FRAME >> 28
+		    (i ? IS_CALL_OUT(openj9_word(w, at - SLOT))
 		       : (u8)openj9_word(w, pc) == PUSH_NUMBER))
 			return 3 + i;
 	}
 	/* `push tag; push 0; mov reg, pc; push reg` */
-	if ((openj9_word(w, pc) & 0xffffffffffULL) == PUSH_NUMBER)
+	if (IS_PUSH_ZERO(openj9_word(w, pc)))
 		return (u8)openj9_word(w, pc - 5) == PUSH_NUMBER;
 	if (openj9_word(w, sp) || openj9_word(w, sp + SLOT) > J9SF_A0_INVISIBLE_TAG)
 		return 0;
-	before = (openj9_word(w, pc - 5) & 0xffffffffffULL) == PUSH_NUMBER ? pc - 5 : pc - 15;
-	return (openj9_word(w, before) & 0xffffffffffULL) == PUSH_NUMBER &&
-			       (u8)openj9_word(w, before - 5) == PUSH_NUMBER
+	before = IS_PUSH_ZERO(openj9_word(w, pc - 5)) ? pc - 5 : pc - 15;
+	return IS_PUSH_ZERO(openj9_word(w, before)) && (u8)openj9_word(w, before - 5) == PUSH_NUMBER
 		       ? 2
 		       : 0;
 }
@@ -139,9 +156,9 @@ STEP int openj9_follows_call(struct walk *w, u64 pc)
 	if (!w)
 		return false;
 	code = openj9_word(w, pc - 8);
-	return (u8)(code >> 24) == CALL || (code >> 48 & 0x38ff) == 0x10ff ||
-	       (code >> 40 & 0x38ff) == 0x10ff || (code >> 32 & 0x38ff) == 0x10ff ||
-	       (code >> 16 & 0x38ff) == 0x10ff || (code >> 8 & 0x38ff) == 0x10ff;
+	return (u8)(code >> 24) == CALL || IS_INDIRECT_CALL(code >> 48) ||
+	       IS_INDIRECT_CALL(code >> 40) || IS_INDIRECT_CALL(code >> 32) ||
+	       IS_INDIRECT_CALL(code >> 16) || IS_INDIRECT_CALL(code >> 8);
 }
 
 STEP int openj9_glue_step(struct walk *w)

@@ -15,13 +15,16 @@
  */
 #include "unwind/ruby_step.h"
 
-#define EXEC_FRAME_WORDS 128
-#define COUNT_LIMIT (2 * WALK_MAX_FRAMES)
-#define NESTING_LIMIT 32
+#define EXEC_FRAME_WORDS 128 /* of vm_exec's native frame, which are searched for the context */
+#define COUNT_LIMIT (2 * WALK_MAX_FRAMES) /* control frames or tags: not all of them are pushed */
+#define NESTING_LIMIT 32		  /* blocks within blocks */
 /* A native frame further than this into a function is taken to be of another. */
 #define FUNCTION_SIZE 4096
 /* What lies between a fiber's native stack and the next page. */
 #define FIBER_TOP_SIZE 32
+
+ASSERT_SHORT_LOOP(NESTING_LIMIT);
+_Static_assert(FIBER_TOP_SIZE < READ_BLOCK_SIZE, "it is measured to the end of a block");
 
 struct side {
 	u64 low, high;	 /* the native frame of the current call */
@@ -50,7 +53,12 @@ struct views {
 	struct ruby_string label;
 };
 
-_Static_assert(sizeof(struct views) <= sizeof(((struct walk *)0)->scratch), "views are in scratch");
+_Static_assert(sizeof(struct views) <= FIELD_SIZE(struct walk, scratch), "views are in scratch");
+_Static_assert(sizeof(struct ruby_body) <= WALK_VIEW_SIZE,
+	       "the largest of them is read in one piece");
+
+/* A pointer to an environment points this far into it. */
+#define ENVIRONMENT_START offsetof(struct ruby_environment, flags)
 
 #define side_of(w) walk_side(w, OWNER_RUBY, struct side)
 #define view(w, name) (&((struct views *)(w)->scratch)->name)
@@ -113,8 +121,7 @@ ENV_LOOP_BODY(try_slot, w, index)
 	return side->place < side->low || ruby_try_context(w, side->place);
 }
 
-/* False in a prologue or epilogue, where the call has no tag. The slot is the same in every call.
- */
+/* False in a prologue or epilogue, where the call has no tag. Every call uses the same slot. */
 INLINE bool find_context(struct walk *w, const struct ruby_layout *layout, bool exact)
 {
 	struct side *side = side_of(w);
@@ -202,7 +209,7 @@ STEP int ruby_find_entry(struct walk *w)
 			}
 		}
 		if (environment->flags & RUBY_ENVIRONMENT_LOCAL ||
-		    !read_view(w, environment, (environment->outer & ~3ULL) - 16))
+		    !read_view(w, environment, (environment->outer & ~3ULL) - ENVIRONMENT_START))
 			break;
 	}
 	return false;
@@ -304,8 +311,7 @@ STEP int ruby_push_frame(struct walk *w, u64 in_c)
 	ruby_find_entry(w);
 	if (iseq != side->last_iseq || side->entry != side->last_entry)
 		ruby_identify(w, iseq);
-	/* YJIT stores a pc only when it is needed, and until then the slot has an earlier frame's.
-	 */
+	/* YJIT stores a pc only when it is needed. Until then the slot has an earlier frame's. */
 	position = (view(w, frame)->pc - side->last_code) / 8;
 	if (in_c || position > side->last_size || position > RUBY_NO_POSITION)
 		position = RUBY_NO_POSITION;
@@ -329,7 +335,7 @@ ENV_LOOP_BODY(push_piece, w, index)
 	u64 flags, type;
 
 	if (!layout || side->frame >= side->end || !read_view(w, frame, side->frame) ||
-	    !read_view(w, environment, view(w, frame)->environment - 16))
+	    !read_view(w, environment, view(w, frame)->environment - ENVIRONMENT_START))
 		return 1;
 	side->frame += layout->frame_size;
 	flags = view(w, environment)->flags;

@@ -5,7 +5,9 @@
 /* YJIT's entry saves three registers, and its stubs all the others. */
 #define YJIT_FRAME_SLOTS 16
 
-/* The last four bytes end in `call *reg` or `call *offset(reg)`. */
+ASSERT_SHORT_LOOP(YJIT_FRAME_SLOTS);
+
+/* The last four bytes end in `call *reg` (ff d0+reg) or `call *offset(reg)` (ff 50+reg NN). */
 INLINE bool ends_in_indirect_call(u32 code)
 {
 	return (code & 0xf8ff0000) == 0xd0ff0000 || (code & 0xf8ff00) == 0x50ff00;

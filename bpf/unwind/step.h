@@ -166,9 +166,10 @@ INLINE int walk_return(struct walk *w, u64 pc, u64 sp)
 	return sp > walk_sp(w) ? walk_jump(w, pc, sp) : walk_stop(w, STOP_NO_PROGRESS);
 }
 
+/* The shift brings the product's well-mixed upper bits down, for the next word. */
 INLINE u64 walk_mix(u64 hash, u64 word)
 {
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	hash = (hash ^ word) * HASH_GOLDEN_RATIO;
 	return hash ^ hash >> 29;
 }
 
@@ -206,7 +207,7 @@ INLINE struct walk_cache_entry *walk_cache_at(struct walk *w, u64 index)
 
 INLINE u16 *walk_cache_index(struct walk *w, u64 key)
 {
-	return &w->index[key * 0x9e3779b97f4a7c15ULL >> (64 - WALK_INDEX_BITS)];
+	return &w->index[key * HASH_GOLDEN_RATIO >> (64 - WALK_INDEX_BITS)];
 }
 
 INLINE bool walk_cache_holds(struct walk *w, u64 index, u64 key)
@@ -244,10 +245,13 @@ INLINE struct walk_cache_entry *walk_cache_add(struct walk *w, u64 key)
 	return entry;
 }
 
+/* No address in user space has this bit, so such a key never meets a pc. */
 #define WALK_MEMO_KEY(key) ((key) | 1ULL << 63)
 
-/* A memo for a key that is no pc, such as a method's address; zero if it is new. It lasts until the
- * next key is added. */
+/*
+ * A memo for a key that is no pc, such as a method's address; zero if it is new. It lasts until the
+ * next key is added.
+ */
 INLINE u64 *walk_memo(struct walk *w, u64 key)
 {
 	s64 index = walk_cache_find(w, WALK_MEMO_KEY(key));

@@ -2,14 +2,17 @@
 /* V8's frames, along the frame pointer. include/v8.h draws one. */
 #include "unwind/v8_step.h"
 
-#define MAX_FRAME_SIZE (8 << 20)
+#define MAX_FRAME_SIZE (8 << 20) /* an fp further above sp is taken to hold something else */
 
 /* The memo of a return address among the builtins. */
 enum site {
-	SITE_UNREAD,
-	SITE_DISPATCH,
-	SITE_OTHER
+	SITE_UNREAD = 0,
+	SITE_DISPATCH = 1,
+	SITE_OTHER = 2,
 };
+
+_Static_assert(SITE_DISPATCH < SITE_OTHER, "take_plain_frame() tells them apart without a branch");
+_Static_assert(V8_DEBUG_INFO_SCRIPT + sizeof(u64) <= WALK_VIEW_SIZE, "it is read from a view");
 
 /* The instance type of the object whose first word is `map`, or -1. */
 INLINE int type_by_map(struct walk *w, u64 map)
@@ -159,14 +162,16 @@ INLINE bool take_plain_frame(struct walk *w, const struct walk_cache_entry *entr
 	    !(walk_window_word(w, at + V8_FP_MARKER) & V8_TAG))
 		return false;
 	interpreted = entry->memo[0];
-	if (interpreted != SITE_DISPATCH && (interpreted != SITE_OTHER || entry->tag))
+	if (interpreted != SITE_DISPATCH &&
+	    (interpreted != SITE_OTHER || entry->tag != V8_RANGE_GENERATED))
 		return false;
 	if (!v8_identify(w, walk_window_word(w, at + V8_FP_FUNCTION)))
 		return false;
 	interpreted = all_ones_if_at_most(interpreted, SITE_DISPATCH);
-	v8_push_function(w, V8_FRAME_COMPILED - interpreted,
-			 (walk_window_word(w, at + V8_FP_OFFSET) >> 32 & interpreted) |
-				 (w->at.pc & ~interpreted));
+	v8_push_function(
+		w, V8_FRAME_COMPILED - interpreted * (V8_FRAME_INTERPRETED - V8_FRAME_COMPILED),
+		(walk_window_word(w, at + V8_FP_OFFSET) >> 32 & interpreted) |
+			(w->at.pc & ~interpreted));
 	w->at.regs[REG_FP] = fp;
 	w->at.regs[REG_SP] = fp + FRAME_RECORD_SIZE;
 	w->at.pc = walk_window_word(w, frame_return_slot(at));

@@ -5,6 +5,7 @@
  */
 #include "unwind/v8_step.h"
 
+/* The first bytes of instructions, read as little-endian numbers. */
 #define REX_B 0x41
 #define PUSH 0x50
 #define POP 0x58
@@ -13,6 +14,13 @@
 #define RET_N 0xc2
 #define BUILD_FRAME 0xe5894855 /* push rbp; mov rbp, rsp */
 #define DROP_FRAME 0x5de58b48  /* mov rsp, rbp; pop rbp */
+#define JG_SHORT 0x7f
+#define TWO_BYTE_OPCODE 0x0f
+#define JG_LONG 0x8f /* after that */
+#define CALL 0xe8
+#define CALL_REGISTER 0xd0ff  /* with the register in bits 8 to 10 */
+#define CALL_R13_SHORT 0x55ff /* call [r13 + DISP8] */
+#define CALL_R13_LONG 0x95ff  /* call [r13 + DISP32] */
 
 #define CODE_ALIGNMENT 32
 #define PROLOGUE_LIMIT 128
@@ -28,15 +36,20 @@
 #define IN_FRAME (-1)
 #define IN_REGISTER 16 /* and up, by register */
 
+ASSERT_SHORT_LOOP(PROLOGUE_LIMIT);
+_Static_assert(PROLOGUE_LIMIT + 8 <= FIELD_SIZE(struct walk, scratch),
+	       "a prologue is read into scratch");
+
 /* The offset of that call, or 0 if `code` starts no baseline code. A SIZE of 0 takes an xor. */
 INLINE u64 baseline_call(u64 code)
 {
+	/* 33 db is `xor ebx, ebx`, bb is `mov ebx, IMM32`, and 49 bc is `mov r12, IMM64`. */
 	if ((u32)code == 0xbc49db33)
 		return 12;
 	return (code & 0xffff00000000ff) == 0xbc4900000000bb ? 15 : 0;
 }
 
-/* `lea rsp, [rsp + reg * 8 + N]` */
+/* `lea rsp, [rsp + reg * 8 + N]`. The mask drops `reg`, the scale, and whether there is an N. */
 INLINE bool drops_arguments(u64 code)
 {
 	return (code & 0x7bffffd) == 0x4248d48;
@@ -52,7 +65,8 @@ INLINE int place_in_epilogue(u64 before, u64 code)
 
 	if (first == RET || first == RET_N || before >> 32 == DROP_FRAME)
 		return 0;
-	if ((u32)before == DROP_FRAME && (first == 0x7f || (first == 0x0f && second == 0x8f)))
+	if ((u32)before == DROP_FRAME &&
+	    (first == JG_SHORT || (first == TWO_BYTE_OPCODE && second == JG_LONG)))
 		return 0;
 	if (first == REX_B && (second & ~7) == POP && drops_arguments(code >> 16))
 		return 0;
@@ -144,10 +158,9 @@ INLINE bool is_return_address(struct walk *w, u64 pc)
 		return false;
 	if (code[0] >> 16 == V8_DISPATCH)
 		return true;
-	/* call REL32, call REG, call [r13 + DISP8] or call [r13 + DISP32] */
 	if (entry->tag == V8_RANGE_BUILTINS ||
-	    ((u8)(code[0] >> 24) != 0xe8 && (code[0] >> 48 & 0xf8ff) != 0xd0ff &&
-	     (u16)(code[0] >> 40) != 0x55ff && (u16)(code[0] >> 16) != 0x95ff))
+	    ((u8)(code[0] >> 24) != CALL && (code[0] >> 48 & 0xf8ff) != CALL_REGISTER &&
+	     (u16)(code[0] >> 40) != CALL_R13_SHORT && (u16)(code[0] >> 16) != CALL_R13_LONG))
 		return false;
 	/* The call from a baseline prologue is made on the caller's frame. */
 	return !env_read(w, pc - pc % CODE_ALIGNMENT, code, 8) || !baseline_call(code[0]) ||

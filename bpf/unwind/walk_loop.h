@@ -45,7 +45,7 @@ INLINE void meet_unknown_code(struct walk *w)
 /* After a step in native code. The runtime also sees a walk that is being deferred. */
 INLINE long offer_rescue(struct walk *w)
 {
-	if (w->at.stop <= STOP_DEPTH)
+	if (w->at.stop == STOP_NONE || w->at.stop == STOP_ROOT || w->at.stop == STOP_DEPTH)
 		return w->at.stop;
 #define X(number, owner, name, step, rescue)                                                       \
 	if (w->at.stop && w->tables.runtime[OWNER_##owner])                                        \

@@ -1,6 +1,7 @@
 /* An object's life, and its bytes. */
 #include <errno.h>
 #include <libelf.h>
+#include <unistd.h>
 
 #include "object/debug_file.h"
 #include "object/internal.h"

@@ -65,7 +65,7 @@ int memory_read_string(const struct memory *memory, u64 address, char *out, size
 	out[0] = 0;
 	while (done + 1 < size) {
 		/* The page after the string's end may not exist. */
-		size_t in_page = ARCH_PAGE_SIZE - (address + done) % ARCH_PAGE_SIZE;
+		size_t in_page = READ_BLOCK_SIZE - (address + done) % READ_BLOCK_SIZE;
 		size_t piece = MIN(size - 1 - done, MIN(in_page, 256));
 		int err = memory_read(memory, address + done, out + done, piece);
 

@@ -57,7 +57,7 @@ static int add_buffer(struct sideband *sideband, int cpu, int epoll_fd, bool pro
 	buffer.fd = perf_open(&attr, 0, cpu);
 	if (buffer.fd < 0)
 		return buffer.fd == -ENODEV ? 0 : buffer.fd;
-	buffer.page = mmap(NULL, ARCH_PAGE_SIZE + BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
+	buffer.page = mmap(NULL, READ_BLOCK_SIZE + BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
 			   buffer.fd, 0);
 	if (buffer.page == MAP_FAILED) {
 		int err = -errno;
@@ -97,7 +97,7 @@ void sideband_destroy(struct sideband *sideband)
 {
 	close_events(sideband);
 	vec_for_each(buffer, &sideband->buffers) {
-		munmap(buffer->page, ARCH_PAGE_SIZE + BUFFER_SIZE);
+		munmap(buffer->page, READ_BLOCK_SIZE + BUFFER_SIZE);
 		close(buffer->fd);
 	}
 	for (size_t i = sideband->next; i < sideband->queue.count; i++)
@@ -217,7 +217,7 @@ static bool parse(const struct perf_event_header *header, struct sideband_record
 
 static void drain_buffer(struct sideband *sideband, struct perf_event_mmap_page *page)
 {
-	const u8 *data = (const u8 *)page + ARCH_PAGE_SIZE;
+	const u8 *data = (const u8 *)page + READ_BLOCK_SIZE;
 	u64 head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE), tail = page->data_tail;
 	u64 whole[(1 << 16) / sizeof(u64)];
 

@@ -18,7 +18,7 @@ struct thread_struct {
 
 /* The kernel's struct bpf_perf_event_data, whose layout is part of its ABI. */
 struct perf_event_context {
-	u64 registers[16];
+	u64 registers[16]; /* r15 to orig_ax */
 	u64 ip, cs, flags, sp, ss;
 	u64 period;
 };

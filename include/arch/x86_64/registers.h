@@ -33,6 +33,7 @@ enum arch_register {
 	((const char *[]){ "saved rbp", "saved rbx", "saved r12", "saved r13", "saved r14",        \
 			   "saved r15" })[i]
 
+#define ARCH_NAME "x86-64"
 #define ARCH_SP_NAME "rsp"
 #define ARCH_FP_NAME "rbp"
 #define ARCH_PC_NAME "rip"

@@ -61,7 +61,7 @@ static void check_frames(struct check *check, u64 frame)
 			    "a thread's frames"))
 			return;
 		entry = cpython_part(view, layout->at.frame_entry);
-		if (layout->linkage < CPYTHON_CFRAME_SHIM || entry < layout->at.entry_owner)
+		if (!cpython_has_shim_frames(layout->linkage) || entry < layout->at.entry_owner)
 			check_code(check, view);
 		else
 			expect(check, entry <= layout->at.entry_owner + 1, "a frame's owner");

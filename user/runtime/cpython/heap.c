@@ -109,7 +109,7 @@ static bool hash_name(const struct cpython_heap *heap, u64 name, u64 *hash)
 	cpython_view view;
 
 	if (!cpython_read_view(heap, name, CPYTHON_NAME_VIEW, view) &&
-	    !cpython_read_view(heap, name, ARCH_PAGE_SIZE - name % ARCH_PAGE_SIZE, view))
+	    !cpython_read_view(heap, name, READ_BLOCK_SIZE - name % READ_BLOCK_SIZE, view))
 		return false;
 	*hash = cpython_hash_name(&heap->layout->at, view, *hash);
 	return true;

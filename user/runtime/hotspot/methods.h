@@ -28,8 +28,7 @@ size_t methods_memory(const struct methods *methods);
 
 /* The method that is at `address` now, or NULL. It lasts until methods_clear(). */
 const struct method *methods_read(struct methods *methods, u64 address);
-/* The one that was there with these fingerprints (see hotspot_fingerprint()), or NULL if it is
- * gone. */
+/* The one that was there with these values of hotspot_fingerprint(), or NULL if it is gone. */
 const struct method *methods_recall(struct methods *methods, u64 address, u32 fingerprint,
 				    u32 class_fingerprint);
 
