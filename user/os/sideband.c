@@ -1,9 +1,10 @@
 #include "os/sideband.h"
 
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -13,19 +14,18 @@
 #include "base/hashmap.h"
 #include "os/perf.h"
 
-#define BUFFER_SIZE (256 << 10)
+#define BUFFER_SIZE (256 << 10) /* for each CPU */
 /* Following a thread takes an event on every CPU. Past this many, one a CPU follows everything. */
 #define EVENT_LIMIT 4096
 #define LISTING_ROUNDS 8
 
-struct buffer {
-	int fd;
-	int cpu;
-	struct perf_event_mmap_page *page;
-};
+_Static_assert(IS_POWER_OF_TWO(BUFFER_SIZE) && BUFFER_SIZE >= LARGEST_PAGE_SIZE,
+	       "a buffer is a power of two of pages, whatever their size");
 
 struct sideband {
-	VEC(struct buffer) buffers;
+	struct perf_buffer *buffers;
+	int buffer_map; /* libbpf lists its buffers in a BPF map, which no program of ours reads */
+	VEC(int) cpus;	/* the CPU of each buffer */
 	VEC(int) events;
 	VEC(struct sideband_record) queue;
 	size_t next, sorted; /* those before `next` are done, and those before `sorted` in order */
@@ -43,127 +43,6 @@ static struct perf_event_attr dummy_event(void)
 		.use_clockid = true,
 		.clockid = CLOCK_MONOTONIC,
 	};
-}
-
-/* The buffers belong to silent events of our own: a target's event hangs up when its thread ends.
- */
-static int add_buffer(struct sideband *sideband, int cpu, int epoll_fd, bool prompt)
-{
-	struct perf_event_attr attr = dummy_event();
-	struct buffer buffer = { .cpu = cpu };
-
-	attr.watermark = true;
-	attr.wakeup_watermark = prompt ? 1 : BUFFER_SIZE / 4;
-	buffer.fd = perf_open(&attr, 0, cpu);
-	if (buffer.fd < 0)
-		return buffer.fd == -ENODEV ? 0 : buffer.fd;
-	buffer.page = mmap(NULL, READ_BLOCK_SIZE + BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
-			   buffer.fd, 0);
-	if (buffer.page == MAP_FAILED) {
-		int err = -errno;
-
-		close(buffer.fd);
-		return err;
-	}
-	vec_push(&sideband->buffers, buffer);
-	if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, buffer.fd,
-		      &(struct epoll_event){ .events = EPOLLIN }))
-		return -errno;
-	return 0;
-}
-
-int sideband_create(int epoll_fd, bool prompt, struct sideband **out)
-{
-	struct sideband *sideband = xcalloc(1, sizeof(*sideband));
-	int err = 0;
-
-	for (int cpu = 0; cpu < perf_cpu_count() && !err; cpu++)
-		err = add_buffer(sideband, cpu, epoll_fd, prompt);
-	if (err)
-		sideband_destroy(sideband);
-	else
-		*out = sideband;
-	return err;
-}
-
-static void close_events(struct sideband *sideband)
-{
-	vec_for_each(fd, &sideband->events)
-		close(*fd);
-	sideband->events.count = 0;
-}
-
-void sideband_destroy(struct sideband *sideband)
-{
-	close_events(sideband);
-	vec_for_each(buffer, &sideband->buffers) {
-		munmap(buffer->page, READ_BLOCK_SIZE + BUFFER_SIZE);
-		close(buffer->fd);
-	}
-	for (size_t i = sideband->next; i < sideband->queue.count; i++)
-		free((char *)sideband->queue.items[i].mapping.path);
-	vec_free(&sideband->events);
-	vec_free(&sideband->buffers);
-	vec_free(&sideband->queue);
-	free(sideband);
-}
-
-static int follow_thread(struct sideband *sideband, pid_t tid)
-{
-	struct perf_event_attr attr = dummy_event();
-
-	attr.inherit = tid > 0;
-	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = true;
-	vec_for_each(buffer, &sideband->buffers) {
-		int fd = perf_open(&attr, tid, buffer->cpu);
-
-		if (fd == -ESRCH || fd == -ENODEV)
-			continue;
-		if (fd < 0)
-			return fd;
-		vec_push(&sideband->events, fd);
-		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, buffer->fd))
-			return -errno;
-	}
-	return 0;
-}
-
-/* A thread may start while the others are attached, so list them until no new one shows. */
-static int follow_threads(struct sideband *sideband, pid_t pid)
-{
-	struct hashmap followed = { 0 };
-	size_t before = -1;
-	int err = 0;
-
-	for (int round = 0; round < LISTING_ROUNDS && !err && followed.count != before; round++) {
-		AUTO_VEC pid_list threads = { 0 };
-
-		before = followed.count;
-		proc_list_threads(pid, &threads);
-		vec_for_each(tid, &threads) {
-			if (sideband->events.count > EVENT_LIMIT)
-				err = -EMFILE;
-			if (!err && !hashmap_put(&followed, *tid)->value++)
-				err = follow_thread(sideband, *tid);
-		}
-	}
-	hashmap_deinit(&followed);
-	return err;
-}
-
-int sideband_follow(struct sideband *sideband, pid_t pid)
-{
-	int err = -EMFILE;
-
-	if (sideband->everything)
-		return 0;
-	if (pid)
-		err = follow_threads(sideband, pid);
-	if (err != -EMFILE)
-		return err;
-	close_events(sideband);
-	sideband->everything = true;
-	return follow_thread(sideband, -1);
 }
 
 static void parse_mapping(struct cursor *c, struct proc_mapping *mapping)
@@ -215,27 +94,151 @@ static bool parse(const struct perf_event_header *header, struct sideband_record
 	}
 }
 
-static void drain_buffer(struct sideband *sideband, struct perf_event_mmap_page *page)
+static enum bpf_perf_event_ret queue_record(void *arg, int cpu UNUSED,
+					    struct perf_event_header *header)
 {
-	const u8 *data = (const u8 *)page + READ_BLOCK_SIZE;
-	u64 head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE), tail = page->data_tail;
-	u64 whole[(1 << 16) / sizeof(u64)];
+	struct sideband *sideband = arg;
+	struct sideband_record record = { 0 };
 
-	while (tail < head) {
-		size_t at = tail % BUFFER_SIZE;
-		const struct perf_event_header *header = (const void *)(data + at);
-		size_t size = header->size, first = MIN(size, BUFFER_SIZE - at);
-		struct sideband_record record = { 0 };
+	if (header->size >= sizeof(*header) + sizeof(u64) && parse(header, &record))
+		vec_push(&sideband->queue, record);
+	return LIBBPF_PERF_EVENT_CONT;
+}
 
-		if (size < sizeof(*header) + sizeof(u64))
-			break;
-		memcpy(whole, header, first);
-		memcpy((u8 *)whole + first, data, size - first);
-		if (parse((const void *)whole, &record))
-			vec_push(&sideband->queue, record);
-		tail += size;
+/* libbpf can find the online CPUs too, but does not say which of its buffers is whose. */
+static int find_online_cpus(struct sideband *sideband)
+{
+	struct perf_event_attr attr = dummy_event();
+
+	for (int cpu = 0; cpu < perf_cpu_count(); cpu++) {
+		int fd = perf_open(&attr, -1, cpu);
+
+		if (fd == -ENODEV)
+			continue;
+		if (fd < 0)
+			return fd;
+		close(fd);
+		vec_push(&sideband->cpus, cpu);
 	}
-	__atomic_store_n(&page->data_tail, head, __ATOMIC_RELEASE);
+	return 0;
+}
+
+/* The buffers belong to silent events, since a target's event hangs up when its thread ends. */
+static int open_buffers(struct sideband *sideband, bool prompt)
+{
+	LIBBPF_OPTS(perf_buffer_raw_opts, options, .cpu_cnt = sideband->cpus.count,
+		    .cpus = sideband->cpus.items, .map_keys = sideband->cpus.items);
+	struct perf_event_attr attr = dummy_event();
+
+	attr.size = sizeof(attr);
+	attr.watermark = true;
+	attr.wakeup_watermark = prompt ? 1 : BUFFER_SIZE / 4;
+	sideband->buffer_map = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "sideband",
+					      sizeof(int), sizeof(int), perf_cpu_count(), NULL);
+	if (sideband->buffer_map < 0)
+		return sideband->buffer_map;
+	sideband->buffers = perf_buffer__new_raw(sideband->buffer_map, BUFFER_SIZE / getpagesize(),
+						 &attr, queue_record, sideband, &options);
+	return sideband->buffers ? 0 : -errno;
+}
+
+int sideband_create(int epoll_fd, bool prompt, struct sideband **out)
+{
+	struct sideband *sideband = xcalloc(1, sizeof(*sideband));
+	int err;
+
+	sideband->buffer_map = -1;
+	err = find_online_cpus(sideband) ?: open_buffers(sideband, prompt);
+	for (size_t i = 0; i < sideband->cpus.count && !err; i++) {
+		if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, perf_buffer__buffer_fd(sideband->buffers, i),
+			      &(struct epoll_event){ .events = EPOLLIN }))
+			err = -errno;
+	}
+	if (err)
+		sideband_destroy(sideband);
+	else
+		*out = sideband;
+	return err;
+}
+
+static void close_events(struct sideband *sideband)
+{
+	vec_for_each(fd, &sideband->events)
+		close(*fd);
+	sideband->events.count = 0;
+}
+
+void sideband_destroy(struct sideband *sideband)
+{
+	close_events(sideband);
+	perf_buffer__free(sideband->buffers);
+	if (sideband->buffer_map >= 0)
+		close(sideband->buffer_map);
+	for (size_t i = sideband->next; i < sideband->queue.count; i++)
+		free((char *)sideband->queue.items[i].mapping.path);
+	vec_free(&sideband->events);
+	vec_free(&sideband->cpus);
+	vec_free(&sideband->queue);
+	free(sideband);
+}
+
+static int follow_thread(struct sideband *sideband, pid_t tid)
+{
+	struct perf_event_attr attr = dummy_event();
+
+	attr.inherit = tid > 0;
+	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = true;
+	for (size_t i = 0; i < sideband->cpus.count; i++) {
+		int fd = perf_open(&attr, tid, sideband->cpus.items[i]);
+
+		if (fd == -ESRCH || fd == -ENODEV)
+			continue;
+		if (fd < 0)
+			return fd;
+		vec_push(&sideband->events, fd);
+		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT,
+			  perf_buffer__buffer_fd(sideband->buffers, i)))
+			return -errno;
+	}
+	return 0;
+}
+
+/* A thread may start while the others are attached, so list them until no new one shows. */
+static int follow_threads(struct sideband *sideband, pid_t pid)
+{
+	struct hashmap followed = { 0 };
+	size_t before = -1;
+	int err = 0;
+
+	for (int round = 0; round < LISTING_ROUNDS && !err && followed.count != before; round++) {
+		AUTO_VEC pid_list threads = { 0 };
+
+		before = followed.count;
+		proc_list_threads(pid, &threads);
+		vec_for_each(tid, &threads) {
+			if (sideband->events.count > EVENT_LIMIT)
+				err = -EMFILE;
+			if (!err && !hashmap_put(&followed, *tid)->value++)
+				err = follow_thread(sideband, *tid);
+		}
+	}
+	hashmap_deinit(&followed);
+	return err;
+}
+
+int sideband_follow(struct sideband *sideband, pid_t pid)
+{
+	int err = -EMFILE;
+
+	if (sideband->everything)
+		return 0;
+	if (pid)
+		err = follow_threads(sideband, pid);
+	if (err != -EMFILE)
+		return err;
+	close_events(sideband);
+	sideband->everything = true;
+	return follow_thread(sideband, -1);
 }
 
 static void drain(struct sideband *sideband)
@@ -249,8 +252,7 @@ static void drain(struct sideband *sideband)
 	sideband->queue.count = left;
 	sideband->next = 0;
 	sideband->drained_at = clock_now();
-	vec_for_each(buffer, &sideband->buffers)
-		drain_buffer(sideband, buffer->page);
+	perf_buffer__consume(sideband->buffers);
 	if (sideband->queue.count > in_order)
 		vec_sort(&sideband->queue, compare_leading_u64);
 	sideband->sorted = sideband->queue.count;
@@ -274,8 +276,7 @@ void sideband_read(struct sideband *sideband, u64 time,
 
 bool sideband_replaces(struct sideband *sideband, pid_t pid)
 {
-	vec_for_each(buffer, &sideband->buffers)
-		drain_buffer(sideband, buffer->page);
+	perf_buffer__consume(sideband->buffers);
 	for (size_t i = sideband->next; i < sideband->queue.count; i++) {
 		const struct sideband_record *record = &sideband->queue.items[i];
 
