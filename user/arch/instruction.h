@@ -67,5 +67,15 @@ bool code_builds_frame(const u8 *code, size_t size);
 
 static inline bool instruction_falls_through(const struct instruction *instruction)
 {
-	return instruction->operation < OP_JUMP;
+	switch (instruction->operation) {
+	case OP_JUMP:
+	case OP_JUMP_INDIRECT:
+	case OP_JUMP_IMPORT:
+	case OP_RETURN:
+	case OP_TRAP:
+	case OP_INVALID:
+		return false;
+	default:
+		return true;
+	}
 }

@@ -41,7 +41,8 @@ enum op_kind {
 
 static inline bool operator_compares(enum op_kind op)
 {
-	return op >= OP_EQ && op <= OP_GE;
+	return op == OP_EQ || op == OP_NE || op == OP_LT || op == OP_LE || op == OP_GT ||
+	       op == OP_GE;
 }
 
 enum node_kind {

@@ -152,10 +152,11 @@ static void gen_operator(struct generator *g, const struct node *node)
 	} else if (node->op == OP_COMPLEMENT) {
 		gen_number(g, node->left);
 		asm_alu_imm(g->as, BPF_XOR, R0, -1);
-	} else if (node->op <= OP_SHR) {
-		gen_operation(g, node);
-	} else {
+	} else if (operator_compares(node->op) || node->op == OP_LOGICAL_AND ||
+		   node->op == OP_LOGICAL_OR || node->op == OP_NOT) {
 		gen_choice(g, node, &one, &zero);
+	} else {
+		gen_operation(g, node);
 	}
 }
 
