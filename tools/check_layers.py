@@ -1,5 +1,8 @@
 #!/usr/bin/python3
-"""Check that C files include only from the layers below their own (docs/architecture.md)."""
+"""Check the shape of the C files that are named (docs/architecture.md).
+
+A file includes only from the layers below its own, and knows x86-64 only if its path says so.
+"""
 
 import os
 import re
@@ -36,6 +39,42 @@ SHARED_RUNTIMES = ("common", "jit")
 SEARCH_PATH = ["user", "include", "bpf", "."]
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)[">]')
 
+COMMENT_OR_LITERAL = re.compile(
+    r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""", re.DOTALL
+)
+# The one way in which a neutral file may name x86-64: a condition that only chooses its headers.
+CHOICE_OF_HEADERS = re.compile(
+    r"^#(?:ifdef ARCH_X86_64|(?:el)?if defined\((?:ARCH_X86_64|__x86_64__)\).*)\n"
+    r'(?:#define ARCH_X86_64\n|#include "[^"]*x86_64[^"]*"\n)+(?=#e)',
+    re.MULTILINE,
+)
+# A comment that names a register explains code that depends on it, so comments count here.
+REGISTER = re.compile(
+    r"\b(?:[re](?:[abcd]x|[sd]i|[bsi]p)|r(?:8|9|1[0-5])[dwb]?|[xyz]mm\d+|[fg]s_?base|orig_r?ax"
+    r"|REG_(?:[RE]?(?:[ABCD]X|[SD]I)|[RE][BSI]P|R?\d+)|ra_register)\b"
+)
+FOUR_KIB = r"(?:\b(?:409[56]|0x1000|0xfff)[ul]*\b|\b1[ul]* << 12\b|\b4[ul]* << 10\b)"
+# call, jmp, short jmp, ret, push and pop of the frame pointer, leave, int3, and the REX.W prefix
+OPCODE = "(?:e8|e9|eb|c3|55|5d|c9|cc|48)"
+# What else gives x86-64 away, outside comments.
+SIGNS = {
+    "a name of x86-64": re.compile(r"\w*(?:x86|amd64|i386)[\w-]*", re.IGNORECASE),
+    "a header of one architecture": re.compile(
+        r"<(?:asm/\w+|sys/(?:user|reg|io)|\w*intrin|cpuid)\.h>"
+    ),
+    "an interface of one architecture": re.compile(
+        r"\b(?:user_regs_struct|PTRACE_[GS]ETREGS|arch_prctl|CS_MODE_64|\w*rdtscp?|__builtin_ia32_\w+)\b"
+    ),
+    "an opcode": re.compile(
+        rf'(?:[=!]= |\bcase |#define \w+ |\{{ )0x{OPCODE}\b|"(?:\\x55)?\\x48\\x', re.IGNORECASE
+    ),
+    "a fixed page size": re.compile(
+        rf'page[^"]*{FOUR_KIB}|{FOUR_KIB}[^"]*page|[&%] ~?(?:\(\w+\))?\(?{FOUR_KIB}'
+        r"|(?-i:\b(?:ARCH_)?PAGE_(?:SIZE|SHIFT)\b)",
+        re.IGNORECASE,
+    ),
+}
+
 
 def layer_of(path: str) -> str:
     return max((name for name in BELOW if path.startswith(f"{name}/")), key=len, default="")
@@ -57,11 +96,11 @@ def resolve(source: str, name: str) -> str:
     return next(filter(os.path.isfile, candidates), "")
 
 
-def violations(source: str) -> Iterator[str]:
+def layer_violations(source: str) -> Iterator[str]:
     layer = layer_of(source)
     if not layer:
         if source.startswith("user/"):
-            yield f"{source}: its folder has no layer in {sys.argv[0]}"
+            yield f"{source}: its folder has no layer in tools/check_layers.py"
         return
     for number, line in enumerate(Path(source).read_text().splitlines(), 1):
         if not (include := INCLUDE.match(line)):
@@ -78,6 +117,38 @@ def violations(source: str) -> Iterator[str]:
             yield f"{source}:{number}: what two runtimes share belongs in user/runtime/common"
         if layer in ("user/runtime", "bpf/unwind") and include[2].startswith("bpf/bpf"):
             yield f"{source}:{number}: {layer} must not use BPF maps or helpers"
+
+
+def only_newlines(match: re.Match[str]) -> str:
+    return "\n" * match[0].count("\n")
+
+
+def without_comments(text: str) -> str:
+    return COMMENT_OR_LITERAL.sub(
+        lambda found: only_newlines(found) if found[0].startswith("/") else found[0], text
+    )
+
+
+def architecture_violations(source: str) -> Iterator[str]:
+    if not layer_of(source) or "x86_64" in source:
+        return
+    advice = "belongs in a file or folder named for x86_64"
+    if re.search("x86|x64|amd64", source):
+        yield f"{source}: this code {advice}"
+        return
+    text = CHOICE_OF_HEADERS.sub(only_newlines, Path(source).read_text())
+    lines = zip(text.split("\n"), without_comments(text).split("\n"), strict=True)
+    for number, (line, code) in enumerate(lines, 1):
+        found = {"a register": REGISTER.search(line)}
+        found |= {sign: pattern.search(code) for sign, pattern in SIGNS.items()}
+        for sign, match in found.items():
+            if match:
+                yield f"{source}:{number}: {sign} ({match[0].strip()}) {advice}"
+
+
+def violations(source: str) -> Iterator[str]:
+    yield from layer_violations(source)
+    yield from architecture_violations(source)
 
 
 if __name__ == "__main__":

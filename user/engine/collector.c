@@ -12,9 +12,9 @@ void collector_deinit(struct collector *collector)
 static void warn_of_32_bits(struct tracked *tracked, const struct sample_event *event)
 {
 	if (!tracked->told_32_bit)
-		log_warning(
-			"process %d (%.*s) is 32-bit, and unspool unwinds only x86-64: its stacks are marked; use a 64-bit build",
-			tracked->pid, COMM_SIZE, event->comm);
+		log_warning("process %d (%.*s) is 32-bit, and unspool unwinds only " ARCH_NAME
+			    ": its stacks are marked; use a 64-bit build",
+			    tracked->pid, COMM_SIZE, event->comm);
 	tracked->told_32_bit = true;
 }
 

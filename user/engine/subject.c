@@ -28,10 +28,10 @@ int subject_check_pid(pid_t pid, pid_t *process)
 		return log_failure(-ESRCH, "no such process: %d; `ps -e` lists the running ones",
 				   pid);
 	if (is_32_bit(pid))
-		return log_failure(
-			-ENOEXEC,
-			"process %d is 32-bit, and unspool unwinds only x86-64; use a 64-bit build",
-			pid);
+		return log_failure(-ENOEXEC,
+				   "process %d is 32-bit, and unspool unwinds only " ARCH_NAME
+				   "; use a 64-bit build",
+				   pid);
 	err = memory_init(&memory, pid);
 	memory_deinit(&memory);
 	if (err == -EACCES || err == -EPERM)

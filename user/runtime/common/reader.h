@@ -4,13 +4,15 @@
  */
 #pragma once
 
+#include "arch.h"
 #include "base/cleanup.h"
 #include "os/memory.h"
 
 /* It divides every architecture's page size, so a page is readable as a whole or not at all. */
 #define READER_PAGE_SIZE 1024
 #define READER_PAGE_COUNT 32
-_Static_assert(4096 % READER_PAGE_SIZE == 0, "a cached page lies within the smallest real one");
+_Static_assert(READ_BLOCK_SIZE % READER_PAGE_SIZE == 0,
+	       "a cached page lies within the smallest real one");
 
 struct reader {
 	const struct memory *memory;

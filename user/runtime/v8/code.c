@@ -4,7 +4,6 @@
 #include "runtime/v8/positions.h"
 #include "runtime/v8/translation.h"
 
-#define PAGE 4096
 #define HEADER_ALIGNMENT 16
 #define HEADER_LIMIT 128
 #define MAPS_TO_TRY 4096
@@ -51,19 +50,20 @@ bool v8_find_code(struct v8_heap *heap, u64 pc, u64 reach, struct v8_code *out)
 {
 	int type =
 		heap->build->type.stream >= 0 ? heap->build->type.stream : heap->build->type.code;
-	u64 words[PAGE / sizeof(u64)], page = pc & ~(PAGE - 1ULL);
+	u64 words[READ_BLOCK_SIZE / sizeof(u64)], page = pc & ~(READ_BLOCK_SIZE - 1ULL);
 	bool failed_before = heap->reader->failed;
 	int tries = 0;
 
-	for (; pc - page < reach; page -= PAGE) {
-		if (reader_read(heap->reader, page, words, PAGE))
+	for (; pc - page < reach; page -= READ_BLOCK_SIZE) {
+		if (reader_read(heap->reader, page, words, READ_BLOCK_SIZE))
 			return false;
-		for (size_t at = PAGE; at;) {
+		for (size_t at = READ_BLOCK_SIZE; at;) {
 			u64 word;
 
 			at -= HEADER_ALIGNMENT;
 			word = words[at / sizeof(u64)];
-			if (page + at >= pc || !V8_IS_OBJECT(word) || word >> 47 || word < PAGE)
+			if (page + at >= pc || !V8_IS_OBJECT(word) || word >> ARCH_ADDRESS_BITS ||
+			    word < READ_BLOCK_SIZE)
 				continue;
 			if (v8_map_type(heap, word) == type &&
 			    read_code(heap, page + at + V8_TAG, out))
