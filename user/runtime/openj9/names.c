@@ -159,24 +159,26 @@ static bool is_hidden(const struct j9 *vm, const struct rom_method *rom)
 static bool add_method(const struct j9 *vm, u64 method, s64 index, struct symbol symbol,
 		       struct symbol_list *out)
 {
-	struct rom_method rom = read_rom_method(vm, method);
-	AUTO_FREE char *class = read_text(vm, follow(vm, rom.class + vm->tables.at.rom_class_name));
-	AUTO_FREE char *own = read_text(
-		vm, follow(vm, j9_address(vm, rom.address, "J9ROMMethod", "nameAndSignature")));
-	AUTO_FREE char *file = read_source_file(vm, rom.class);
-	AUTO_FREE char *name = NULL;
+	AUTO_FREE char *class = NULL, *own = NULL, *file = NULL, *name = NULL;
+	struct rom_method rom;
 
-	if (!class || !own)
+	vm->reader->failed = false;
+	rom = read_rom_method(vm, method);
+	class = read_text(vm, follow(vm, rom.class + vm->tables.at.rom_class_name));
+	own = read_text(vm,
+			follow(vm, j9_address(vm, rom.address, "J9ROMMethod", "nameAndSignature")));
+	symbol.flags |= is_hidden(vm, &rom) ? SYMBOL_HIDDEN : 0;
+	if (!class || !own || vm->reader->failed)
 		return false;
 	jvm_tidy_class_name(class);
 	symbol.name = name = xformat("%s.%s", class, own);
-	symbol.file = file;
+	symbol.file = file = read_source_file(vm, rom.class);
 	symbol.module = "OpenJ9";
 	symbol.language = LANGUAGE_JAVA;
 	symbol.line = index == NO_INDEX ? 0 : find_line(vm, &rom, index);
-	symbol.flags |= is_hidden(vm, &rom) ? SYMBOL_HIDDEN : 0;
+	/* A method whose debug information cannot be read still has its name. */
 	if (vm->reader->failed)
-		return false;
+		symbol.line = 0;
 	symbol_list_add(out, &symbol);
 	return true;
 }
