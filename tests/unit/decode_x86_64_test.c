@@ -2,7 +2,7 @@
 #include <capstone/capstone.h>
 #include <string.h>
 
-#include "arch/instruction.h"
+#include "arch/x86_64/encoding.h"
 #include "unit.h"
 
 #define ADDRESS 0x1000
@@ -90,6 +90,16 @@ TEST(targets_count_from_the_next_instruction)
 	assert_int_equal(DECODE("\xff\xd0").target, 0); /* call rax */
 }
 
+TEST(an_operand_relative_to_rip_counts_from_after_the_immediate)
+{
+	static const u8 compare[] = { 0x48, 0x83, 0x3d, 0x10, 0, 0, 0, 0 }; /* cmp [rip + 16], 0 */
+	static const u8 load[] = { 0x48, 0x8b, 0x45, 0x10 }; /* mov rax, [rbp + 16] */
+
+	assert_int_equal(encoding_pc_relative_operand(compare, sizeof(compare), ADDRESS),
+			 ADDRESS + 8 + 16);
+	assert_int_equal(encoding_pc_relative_operand(load, sizeof(load), ADDRESS), 0);
+}
+
 TEST(an_instruction_that_is_cut_short_is_invalid)
 {
 	static const u8 code[] = { 0x48, 0xc7, 0x84, 0x24, 1, 2, 3, 4, 5, 6, 7, 8 };
@@ -107,6 +117,7 @@ int main(void)
 		cmocka_unit_test(moves_of_whole_registers_are_followed),
 		cmocka_unit_test(a_write_to_part_of_a_register_overwrites_it),
 		cmocka_unit_test(targets_count_from_the_next_instruction),
+		cmocka_unit_test(an_operand_relative_to_rip_counts_from_after_the_immediate),
 		cmocka_unit_test(an_instruction_that_is_cut_short_is_invalid),
 	};
 

@@ -293,6 +293,14 @@ bool encoding_read(const u8 *code, size_t size, struct encoding *e)
 	return !c.failed && is_defined(e);
 }
 
+u64 encoding_pc_relative_operand(const u8 *code, size_t size, u64 address)
+{
+	struct encoding e;
+
+	return encoding_read(code, size, &e) && e.is_pc_relative ? address + e.size + e.displacement
+								 : 0;
+}
+
 bool encoding_is_system(const struct encoding *e)
 {
 	return e->form == 'y' || e->form == 'z';

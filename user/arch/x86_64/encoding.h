@@ -36,3 +36,6 @@ bool encoding_read(const u8 *code, size_t size, struct encoding *out);
 u32 encoding_written_registers(const struct encoding *encoding);
 /* Whether it is one of the instructions that OP_SYSTEM stands for. */
 bool encoding_is_system(const struct encoding *encoding);
+
+/* The address that the instruction at `address` names relative to rip, or 0 if it names none. */
+u64 encoding_pc_relative_operand(const u8 *code, size_t size, u64 address);

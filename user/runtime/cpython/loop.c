@@ -2,28 +2,31 @@
  * Finds the code of the evaluation loop. Compilers move its rare paths far away, into parts that a
  * stripped binary does not name; but each has an FDE, and jumps lead there and back.
  */
+#include "arch/instruction.h"
 #include "runtime/cpython/layout.h"
-#include "runtime/cpython/machine.h"
 
 #define PART_LIMIT 8
 #define PART_SIZE_LIMIT (1 << 20)
 #define CANDIDATE_LIMIT 64
-/* One jump each way can be chance, and is in some builds. A part has hundreds. */
+/* A part has hundreds. Data among the instructions may look like a few. */
 #define JUMPS_BACK_NEEDED 4
+
+typedef VEC(u64) address_list;
 
 /* The targets of the jumps from a part to elsewhere. */
 static void find_far_jumps(struct object *object, const struct code_range *part, address_list *out)
 {
 	u64 size = MIN(part->end - part->start, PART_SIZE_LIMIT);
 	AUTO_FREE u8 *code = xcalloc(size + 1, 1);
-	AUTO_VEC address_list targets = { 0 };
+	struct instruction in;
 
 	if (object_read(object, part->start, code, size))
 		return;
-	cpython_find_jumps(code, size, part->start, &targets);
-	vec_for_each(target, &targets) {
-		if (*target < part->start || *target >= part->end)
-			vec_push(out, *target);
+	for (u64 at = 0; at < size; at += in.size) {
+		instruction_decode_into(code + at, size - at, part->start + at, &in);
+		if ((in.operation == OP_JUMP || in.operation == OP_BRANCH) &&
+		    (in.target < part->start || in.target >= part->end))
+			vec_push(out, in.target);
 	}
 }
 

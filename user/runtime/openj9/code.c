@@ -1,5 +1,6 @@
 #include "runtime/openj9/code.h"
 
+#include "arch/instruction.h"
 #include "runtime/openj9/machine.h"
 
 #define MAX_CACHES 4096
@@ -26,6 +27,7 @@ static void find_loop(range_list *ranges, const struct j9 *vm)
 {
 	u64 start, end, loop_start, loop_end;
 	u8 code[SETUP_LIMIT];
+	struct instruction in;
 
 	if (!object_function_bounds(vm->library, j9_global(vm, "bytecodeLoop") - vm->bias, &start,
 				    &end))
@@ -35,11 +37,11 @@ static void find_loop(range_list *ranges, const struct j9 *vm)
 		return;
 	}
 	add(ranges, vm->bias + start, vm->bias + end, OPENJ9_LOOP_SETUP);
-	for (u64 at = 0; at < end - start; at++) {
-		u64 target = j9_call_target(code, end - start, start, at);
-
-		if (target && object_function_bounds(vm->library, target, &loop_start, &loop_end) &&
-		    loop_start == target && loop_end - loop_start >= LOOP_MINIMUM)
+	for (u64 at = start; at < end; at += in.size) {
+		in = instruction_decode(code + (at - start), end - at, at);
+		if (in.operation == OP_CALL && in.target &&
+		    object_function_bounds(vm->library, in.target, &loop_start, &loop_end) &&
+		    loop_start == in.target && loop_end - loop_start >= LOOP_MINIMUM)
 			add(ranges, vm->bias + loop_start, vm->bias + loop_end, OPENJ9_LOOP);
 	}
 }

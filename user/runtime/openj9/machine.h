@@ -4,9 +4,6 @@
 #include "openj9.h"
 #include "target/process.h"
 
-/* Where the instruction at `offset` in code that lies at `address` seems to call, or 0. */
-u64 j9_call_target(const u8 *code, size_t size, u64 address, size_t offset);
-
 /* Appends the JIT's assembly code at `address`, in parts tagged by how the step leaves them. */
 void j9_split_glue(const struct openj9_offsets *at, const u8 *code, size_t size, u64 address,
 		   range_list *out);

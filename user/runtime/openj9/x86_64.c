@@ -1,16 +1,7 @@
 /* The x86-64 instructions that the OpenJ9 runtime looks for. */
-#include "base/cursor.h"
+#include <string.h>
+
 #include "runtime/openj9/machine.h"
-
-#define CALL 0xe8
-#define CALL_SIZE 5
-
-u64 j9_call_target(const u8 *code, size_t size, u64 address, size_t offset)
-{
-	if (offset + CALL_SIZE > size || code[offset] != CALL)
-		return 0;
-	return address + offset + CALL_SIZE + (s32)uint_at(code, size, offset + 1, 4);
-}
 
 static void add(range_list *ranges, u64 start, u64 end, enum openj9_code tag)
 {

@@ -6,8 +6,8 @@
 typedef VEC(u64) ruby_addresses;
 
 /*
- * Appends what `size` bytes of code that lie at `address` seem to call or jump to, and the aligned
- * variables that they seem to use. Most of those are real, and the rest do no harm.
+ * Appends what `size` bytes of code that begin with an instruction at `address` call or jump to,
+ * and the aligned variables that they use.
  */
 void ruby_find_operands(const u8 *code, size_t size, u64 address, ruby_addresses *calls,
 			ruby_addresses *variables);

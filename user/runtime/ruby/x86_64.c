@@ -1,23 +1,22 @@
 /* The x86-64 instructions that the Ruby runtime looks for. */
-#include "base/cursor.h"
+#include <string.h>
+
+#include "arch/x86_64/encoding.h"
 #include "runtime/ruby/machine.h"
 
-#define CALL 0xe8
-#define JMP 0xe9
-#define MODRM_MASK 0xc7
-#define MODRM_RIP 0x05
-
-/* Takes all that looks like an operand of 32 bits relative to rip. */
 void ruby_find_operands(const u8 *code, size_t size, u64 address, ruby_addresses *calls,
 			ruby_addresses *variables)
 {
-	for (size_t i = 0; i + 5 <= size; i++) {
-		u64 target = address + i + 5 + (s32)uint_at(code, size, i + 1, 4);
+	struct instruction in;
 
-		if ((code[i] & MODRM_MASK) == MODRM_RIP && target % 8 == 0)
-			vec_push(variables, target);
-		if (code[i] == CALL || code[i] == JMP)
-			vec_push(calls, target);
+	for (size_t at = 0; at < size; at += in.size) {
+		u64 variable = encoding_pc_relative_operand(code + at, size - at, address + at);
+
+		in = instruction_decode(code + at, size - at, address + at);
+		if (variable && variable % 8 == 0)
+			vec_push(variables, variable);
+		if ((in.operation == OP_CALL || in.operation == OP_JUMP) && in.target)
+			vec_push(calls, in.target);
 	}
 }
 

@@ -1,4 +1,5 @@
 /* The x86-64 instructions that the V8 runtime looks for. */
+#include "arch/x86_64/encoding.h"
 #include "base/cursor.h"
 #include "runtime/v8/machine.h"
 
@@ -11,11 +12,14 @@
 /* It is `mov eax, ADDRESS`, or a `lea` or `mov` relative to rip. */
 u64 v8_getter_variable(const u8 *code, size_t size, u64 address)
 {
-	for (size_t i = 0; i + 6 <= size; i++) {
-		if (code[i] == 0xb8)
-			return uint_at(code, size, i + 1, 4);
-		if ((code[i] == 0x8d || code[i] == 0x8b) && code[i + 1] == 0x05)
-			return address + i + 6 + (s32)uint_at(code, size, i + 2, 4);
+	struct instruction in;
+
+	for (size_t at = 0; at < size; at += in.size) {
+		u64 variable = encoding_pc_relative_operand(code + at, size - at, address + at);
+
+		in = instruction_decode(code + at, size - at, address + at);
+		if (in.writes == 1U << REG_AX && (variable || in.target))
+			return variable ?: in.target;
 	}
 	return 0;
 }
@@ -28,9 +32,12 @@ bool v8_is_builtin_start(const u8 *builtins, size_t offset)
 /* Whether the code loads a whole register from the tagged object in rdi, at this offset. */
 static bool loads_from_function(const u8 *code, size_t size, int offset)
 {
-	for (size_t i = 0; i + 4 <= size; i++) {
-		if ((code[i] & 0xfb) == 0x48 && code[i + 1] == 0x8b && (code[i + 2] & 0xc7) == 0x47)
-			return code[i + 3] == offset - V8_TAG;
+	struct instruction in;
+
+	for (size_t at = 0; at < size; at += in.size) {
+		in = instruction_decode(code + at, size - at, at);
+		if (in.operation == OP_LOAD && in.from == REG_DI)
+			return in.offset == offset - V8_TAG;
 	}
 	return false;
 }
@@ -61,14 +68,14 @@ s64 v8_exit_number(s64 distance)
 	return distance / EXIT_SIZE;
 }
 
-/* The branch is a `jcc` with a distance of 32 bits. */
+/* The branch is a `jcc` with a distance of 32 bits. Its opcode rules out most offsets quickly. */
 s64 v8_exit_of_branch(const u8 *code, s64 size, s64 offset)
 {
 	s64 target;
 
 	if (offset + BRANCH_SIZE > size || code[offset] != 0x0f || code[offset + 1] >> 4 != 8)
 		return -1;
-	target = offset + BRANCH_SIZE + (s32)uint_at(code, size, offset + 2, 4) - size;
+	target = (s64)instruction_decode(code + offset, BRANCH_SIZE, offset).target - size;
 	return target >= 0 && target % EXIT_SIZE == 0 ? target / EXIT_SIZE : -1;
 }
 
