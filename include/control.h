@@ -27,8 +27,8 @@ struct control {
 	u32 page_size;	  /* the machine's */
 	u32 cpu_count;
 	u32 spare_slots;
-	u32 count_preempted; /* a thread that waits for a CPU is off-CPU too */
-	u32 wake_for_stacks; /* a new stack wakes the reader, so that it is named in time */
+	u16 count_preempted; /* a thread that waits for a CPU is off-CPU too */
+	u16 wake_for_stacks; /* a new stack wakes the reader, so that it is named in time */
 	u32 refuse_copies;   /* the reader has no room for more deferred walks */
 	u32 ring_size;
 	owner_set loaded_owners; /* the runtimes whose steps the programs have */
@@ -43,3 +43,6 @@ struct control {
 	u64 seen[SEEN_SIZE];	     /* hashes whose frames are in the ring or past it */
 	u64 targets[PID_LIMIT / 64]; /* a bit for each pid; every fork rewrites the child's */
 };
+
+_Static_assert(offsetof(struct control, taken) == 64,
+	       "what every sample reads must not share a cache line with what every sample writes");
