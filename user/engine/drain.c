@@ -170,6 +170,7 @@ bool engine_done(const struct engine *engine)
 struct last_wait {
 	int requests;	  /* the signals that had come when it began */
 	u64 end;	  /* however many names still come */
+	u64 lines_end;	  /* after this, names are read without their lines */
 	u64 changed_at;	  /* when the samples that wait last changed */
 	size_t last_seen; /* their size then */
 };
@@ -196,6 +197,8 @@ static void deliver_all(struct engine *engine, struct last_wait *wait)
 	pending_hurry(engine->pending);
 	while ((!pending_is_empty(engine->pending) || engine->namer.code_lookups) &&
 	       !has_waited_enough(engine, wait)) {
+		if (clock_now() > wait->lines_end)
+			file_cache_hurry(engine->services.files);
 		loader_wait(engine->services.loader, LAST_NAMES_POLL_MS);
 		advance(engine);
 	}
@@ -205,14 +208,18 @@ void engine_stop(struct engine *engine)
 {
 	struct control *control = control_of(engine);
 	u64 now = clock_now(), unnamed;
-	struct last_wait wait = { own_process_stop_requests(), -1ULL, now, 0 };
+	struct last_wait wait = { own_process_stop_requests(), -1ULL, -1ULL, now, 0 };
 
 	if (engine->stopped)
 		return;
 	engine->stopped = true;
 	control->deadline = MIN(control->deadline, now);
-	if (engine->options.frugal || wait.requests)
-		wait.end = now + (engine->options.frugal ? FRUGAL_PATIENCE : SIGNAL_PATIENCE);
+	if (engine->options.frugal || wait.requests) {
+		u64 patience = engine->options.frugal ? FRUGAL_PATIENCE : SIGNAL_PATIENCE;
+
+		wait.end = now + patience;
+		wait.lines_end = now + patience / 2;
+	}
 	/* A sleeper's stack is read late, and holds only if we go on seeing whether it wakes. */
 	if (engine->sampler.programs & 1U << PROGRAM_SWITCH)
 		deliver_all(engine, &wait);

@@ -4,12 +4,14 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+#include "types.h"
+
 #define HEAP_ARENAS 2
 #define OWN_MAPPING_FROM (1 << 20)
 
 static volatile sig_atomic_t stop_requests;
 
-void own_process_prepare(bool raise_priority)
+void own_process_prepare(void)
 {
 	struct rlimit limit;
 
@@ -21,8 +23,7 @@ void own_process_prepare(bool raise_priority)
 	 * behind a busy target's threads. We take no more CPU for this, and do without if we may
 	 * not.
 	 */
-	if (raise_priority)
-		setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) - 10);
+	setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) - 10);
 	/* The budget counts what is in use, so what is freed must soon be reused or given back. */
 	mallopt(M_ARENA_MAX, HEAP_ARENAS);
 	mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_FROM);

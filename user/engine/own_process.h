@@ -1,11 +1,9 @@
 /* Sets up unspool's own process for a run: its signals, limits, priority and heap. */
 #pragma once
 
-#include "types.h"
-
 /* Call it after a command has been forked, which must inherit none of this, and before any thread.
  */
-void own_process_prepare(bool raise_priority);
+void own_process_prepare(void);
 
 /* From here on, SIGINT, SIGTERM and SIGHUP are only counted. */
 void own_process_catch_signals(void);

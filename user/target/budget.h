@@ -37,9 +37,9 @@ void budget_charge(struct budget *budget, enum budget_use use, size_t *charged, 
 size_t budget_used(const struct budget *budget);
 
 /*
- * How much more may be taken for a use; negative if too much is. Lines are let in only while a
- * quarter of the budget stays free, and names while an eighth does. That leaves room for what
- * matters more, and for what the heap wastes.
+ * How much more may be taken for a use; negative if too much is. Lines are let in only while three
+ * eighths of the budget stay free, and names while one eighth does. That leaves room for what matters
+ * more, and for what the heap wastes.
  */
 s64 budget_room(const struct budget *budget, enum budget_use use);
 

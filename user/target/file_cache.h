@@ -79,6 +79,9 @@ void file_cache_load_table(struct file_cache *cache, struct shared_file *file);
 bool file_cache_symbolize(struct file_cache *cache, struct shared_file *file, u64 address,
 			  struct symbol_list *out);
 
+/* From now on no more files' lines are read, since time is short. */
+void file_cache_hurry(struct file_cache *cache);
+
 /*
  * Sets room aside for reading a part of the file's object, which the caller has locked. To find it,
  * things less useful than `use` are freed, and others' reading is waited for. False if there is

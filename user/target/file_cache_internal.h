@@ -16,6 +16,7 @@ struct file_cache {
 	struct hashmap aliases; /* from the kernel's name for a mapped file to a key of `files` */
 	_Atomic size_t file_count;
 	_Atomic u32 warnings;
+	_Atomic bool hurry;
 
 	pthread_mutex_t tables_lock;
 	struct hashmap tables; /* by a hash of their content */

@@ -190,6 +190,11 @@ static void load_lines(struct file_cache *cache, struct shared_file *file)
 	file_cache_settle(cache, file, &reserved);
 }
 
+void file_cache_hurry(struct file_cache *cache)
+{
+	cache->hurry = true;
+}
+
 bool file_cache_symbolize(struct file_cache *cache, struct shared_file *file, u64 address,
 			  struct symbol_list *out)
 {
@@ -200,7 +205,7 @@ bool file_cache_symbolize(struct file_cache *cache, struct shared_file *file, u6
 	file->used_at = file->named_at = clock_now();
 	object_lock(object);
 	named = admit(cache, file, OBJECT_SYMBOLS, &reserved);
-	if (named && object_lacks_lines(object, address))
+	if (named && !cache->hurry && object_lacks_lines(object, address))
 		load_lines(cache, file);
 	if (named)
 		object_symbolize_loaded(object, address, out);
