@@ -13,6 +13,8 @@
 #define RING_SIZE (16 * MIB)
 #define FRUGAL_RING_SIZE (4 * MIB)
 #define PROBE_RING_SIZE (64 * MIB)
+/* The default ring takes at most one part in this many of the budget. */
+#define RING_SHARE 8
 #define TABLE_LIMIT (512 * MIB)
 #define STORE_HEADROOM (64 * MIB)
 #define STACKS_LIMIT (12 * MIB)
@@ -36,9 +38,19 @@ void memory_plan_begin(struct memory_plan *plan, const struct engine_options *op
 	*plan = (struct memory_plan){ .limit = options->memory_limit ?: default_limit(options) };
 	if (options->frugal)
 		ring_size = FRUGAL_RING_SIZE;
-	while (ring_size > MAX(plan->limit / 8, MIB))
+	while (ring_size > MAX(plan->limit / RING_SHARE, MIB))
 		ring_size /= 2;
 	plan->ring_size = options->ring_size ?: ring_size;
+}
+
+/* A limit that is certain to be enough, though a larger one also makes the default ring larger. */
+static size_t least_limit(const struct memory_plan *plan, const struct engine_options *options)
+{
+	size_t needed = plan->fixed + LEAST_ROOM;
+
+	if (options->ring_size)
+		return needed;
+	return (needed - plan->ring_size) / (RING_SHARE - 1) * RING_SHARE;
 }
 
 int memory_plan_finish(struct memory_plan *plan, const struct engine_options *options,
@@ -57,7 +69,7 @@ int memory_plan_finish(struct memory_plan *plan, const struct engine_options *op
 			-ENOMEM,
 			"--memory %llu is too little: the program and its BPF maps take %llu MiB; give at least %llu",
 			plan->limit / MIB, howmany(plan->fixed, MIB),
-			howmany(plan->fixed + LEAST_ROOM, MIB));
+			howmany(least_limit(plan, options), MIB));
 	room = plan->limit - plan->fixed;
 	plan->table_limit = MIN(options->table_limit ?: TABLE_LIMIT, room / 16 * 9);
 	plan->store_limit = MIN(2 * plan->table_limit + STORE_HEADROOM, room / 4 * 3);
