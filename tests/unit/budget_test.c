@@ -17,7 +17,11 @@ struct fixture {
 	struct shared_file *files[COPY_COUNT];
 };
 
-enum detail { NO_NAME, NAME, NAME_AND_LINE };
+enum detail {
+	NO_NAME,
+	NAME,
+	NAME_AND_LINE
+};
 
 static struct shared_file *open_copy(struct file_cache *cache, const char *bytes, size_t size)
 {

@@ -6,7 +6,6 @@
 
 #include "types.h"
 
-#define HEAP_ARENAS 2
 #define OWN_MAPPING_FROM (1 << 20)
 
 static volatile sig_atomic_t stop_requests;
@@ -24,8 +23,11 @@ void own_process_prepare(void)
 	 * not.
 	 */
 	setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) - 10);
-	/* The budget counts what is in use, so what is freed must soon be reused or given back. */
-	mallopt(M_ARENA_MAX, HEAP_ARENAS);
+	/*
+	 * The budget counts what is in use, so what is freed must soon be reused or given back. A
+	 * process's jobs move between threads, and would leave holes in each arena of the heap.
+	 */
+	mallopt(M_ARENA_MAX, 1);
 	mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_FROM);
 	mallopt(M_TRIM_THRESHOLD, 4 * OWN_MAPPING_FROM);
 }

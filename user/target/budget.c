@@ -20,7 +20,9 @@ s64 budget_room(const struct budget *budget, enum budget_use use)
 {
 	size_t fixed = budget->used[USE_FIXED];
 	size_t flexible = budget->limit > fixed ? budget->limit - fixed : 0;
-	size_t kept_free = use == USE_LINES ? flexible / 8 * 3 : use == USE_TABLES ? 0 : flexible / 8;
+	size_t kept_free = use == USE_LINES    ? flexible / 8 * 3
+			   : use == USE_TABLES ? 0
+					       : flexible / 8;
 
 	return (s64)(budget->limit - kept_free) - (s64)budget_used(budget);
 }

@@ -38,8 +38,8 @@ size_t budget_used(const struct budget *budget);
 
 /*
  * How much more may be taken for a use; negative if too much is. Lines are let in only while three
- * eighths of the budget stay free, and names while one eighth does. That leaves room for what matters
- * more, and for what the heap wastes.
+ * eighths of the budget stay free, and names while one eighth does. That leaves room for what
+ * matters more, and for what the heap wastes.
  */
 s64 budget_room(const struct budget *budget, enum budget_use use);
 
