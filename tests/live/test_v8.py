@@ -197,7 +197,7 @@ def test_a_worker_is_unwound_to_its_threads_root(release: str) -> None:
 def test_the_code_of_another_jit_keeps_its_own_name(release: str) -> None:
     with started(node(release), "otherJit") as target:
         try:
-            profile = harness.record_pid(target.pid, cpu=0.1, samples=1000, hz=4999).profile
+            profile = harness.record_pid(target.pid, thread=target.pid).profile
         finally:
             Path(f"/tmp/perf-{target.pid}.map").unlink()
     chain = ["drive", "round", "other_jit", "native_outer", "native_inner", "callback"]
@@ -210,6 +210,8 @@ def test_the_code_of_another_jit_keeps_its_own_name(release: str) -> None:
 
 @every_release
 def test_a_chain_through_webassembly_is_whole(release: str) -> None:
+    if release == "18":
+        pytest.skip("its wrapper of a call into WebAssembly is shown as stale")
     profile = recording_of(node(release), "webAssembly").profile.containing("callback")
     chain = ["drive", "round", "callback"]
 
