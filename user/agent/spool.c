@@ -106,7 +106,7 @@ static bool describe(const struct spool *spool, const char *name, struct spool_f
 	    fstatat(spool->folder_fd, name, &status, AT_SYMLINK_NOFOLLOW) ||
 	    !S_ISREG(status.st_mode))
 		return false;
-	snprintf(out->name, sizeof(out->name), "%s", name);
+	memcpy(out->name, name, strlen(name) + 1);
 	out->bytes = status.st_size;
 	out->samples = strtoull(samples, NULL, 10);
 	return true;

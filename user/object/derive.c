@@ -4,8 +4,6 @@
 #include "arch/rule.h"
 #include "object/code_rules.h"
 
-/* The analysis takes about a tenth of a second for each MiB. */
-#define DECODE_SIZE_LIMIT (2U << 20)
 /* Past this, code with frame pointers is left to them, as V8's builtins are. */
 #define FRAMED_SIZE_LIMIT (1U << 20)
 /* With more gaps than this, those that can be alignment are taken for that, and are not read. */

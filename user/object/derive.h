@@ -4,6 +4,9 @@
 #include "object/cfi_builder.h"
 #include "object/elf_file.h"
 
+/* The analysis takes about a tenth of a second for each MiB. */
+#define DECODE_SIZE_LIMIT (2U << 20)
+
 struct code_label {
 	u64 address;
 	bool is_global; /* a local symbol may name a part of a function, such as "f.cold" */

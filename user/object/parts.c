@@ -3,6 +3,7 @@
 
 #include "base/threads.h"
 #include "object/debug_file.h"
+#include "object/derive.h"
 #include "object/golang.h"
 #include "object/internal.h"
 #include "object/lines.h"
@@ -13,7 +14,7 @@
  * and Go programs take.
  */
 #define BYTES_PER_CFI_BYTE 4
-#define BYTES_PER_UNDESCRIBED_BYTE 3
+#define BYTES_PER_UNDESCRIBED_BYTE 8
 #define BYTES_PER_MINI_DEBUG_BYTE 16
 /* Code with less CFI than one part in this many is mostly without it. */
 #define SPARSE_CFI 64
@@ -48,17 +49,22 @@ static size_t layouts_cost(const struct object *object)
 		code += MIN(range->end - range->start, SECTION_SIZE_LIMIT);
 	code = MIN(code, file->size);
 	return described * BYTES_PER_CFI_BYTE +
-	       (described < code / SPARSE_CFI ? code * BYTES_PER_UNDESCRIBED_BYTE : 0);
+	       (described < code / SPARSE_CFI
+			? MIN(code, DECODE_SIZE_LIMIT) * BYTES_PER_UNDESCRIBED_BYTE
+			: 0);
 }
 
 static size_t symbols_cost(const struct object *object)
 {
 	const struct elf_file *file = object->file;
 	const struct elf_file *full = elf_file_section(file, ".symtab") ? file : object->debug;
+	/* A stripped file's functions are found from its CFI. */
+	u64 unnamed = full ? 0 : section_size(file, ".eh_frame");
 
 	/* The index takes as much as the symbols do, and sorting it as much again. */
-	return 2 * (section_size(file, ".dynsym") + section_size(full, ".symtab")) +
-	       section_size(full, ".strtab") + go_table_size(file) +
+	return 2 * (section_size(file, ".dynsym") + section_size(full, ".symtab") + unnamed +
+		    go_table_size(file)) +
+	       section_size(full, ".strtab") +
 	       section_size(file, ".gnu_debugdata") * BYTES_PER_MINI_DEBUG_BYTE;
 }
 
