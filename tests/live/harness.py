@@ -122,7 +122,8 @@ def wait_until(condition: Callable[[], T], what: str, timeout: float = TIMEOUT) 
         if result := condition():
             return result
         assert asked < deadline, f"gave up waiting for {what}"
-        time.sleep(max(0.2 if IN_GUEST else 0.01, min(time.monotonic() - asked, 0.2)))
+        pause = max(0.2 if IN_GUEST else 0.01, min(time.monotonic() - asked, 0.2))
+        time.sleep(pause)  # noqa: TID251
 
 
 def thread_named(pid: int, start: str) -> int:
@@ -171,15 +172,22 @@ def thread_states(pid: int) -> list[str]:
 
 
 def wait_until_idle(pid: int) -> None:
-    """Wait until an event loop, such as a recorder's, sleeps in epoll and no thread has work."""
+    """Wait until a recorder has seen all that happened before this call, and no thread has work.
 
-    def is_idle() -> bool:
+    Not every record wakes a recorder, so it may be asleep with some unread. It is therefore seen
+    idle twice, with a round of its event loop between.
+    """
+
+    def idle_at() -> float:
+        """The event loop's CPU time if it sleeps in epoll and all threads sleep, or else 0."""
         # If no thread ran while they were read, none can have handed work to another.
-        before = cpu_seconds(pid)
+        before, in_loop = cpu_seconds(pid), cpu_seconds(pid, thread=pid)
         polling = "poll" in Path(f"/proc/{pid}/wchan").read_text()
-        return polling and set(thread_states(pid)) == {"S"} and cpu_seconds(pid) == before
+        is_idle = polling and set(thread_states(pid)) == {"S"} and cpu_seconds(pid) == before
+        return in_loop if is_idle else 0
 
-    wait_until(is_idle, f"process {pid} to be idle")
+    first = wait_until(idle_at, f"process {pid} to be idle")
+    wait_until(lambda: idle_at() > first, f"process {pid} to be idle again")
 
 
 class Process:

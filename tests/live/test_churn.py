@@ -45,7 +45,7 @@ def peaks_of_a_second(*pids):
     """Dead processes are dropped in batches, so a single reading can fall in step with those."""
     readings = []
     for _ in range(11):
-        time.sleep(1 / 11)
+        time.sleep(1 / 11)  # noqa: TID251 - it spaces the readings, and waits for nothing
         readings.append([value for pid in pids for value in usage(pid)])
     return [max(values) for values in zip(*readings, strict=True)]
 

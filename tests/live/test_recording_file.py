@@ -230,6 +230,7 @@ def test_a_recorder_that_is_killed_leaves_all_but_its_last_two_seconds(tmp_path:
 
         recorder.wait_until(lambda: recorded_seconds() > 2.5, "some seconds were written")
         killed = time.time()
+        harness.wait_until_idle(recorder.pid)  # a loaded machine may have kept it from writing
         recorder.stop(signal.SIGKILL)
     (line,) = unspool("report", path).stderr.splitlines()
     assert "unfinished" in line

@@ -94,6 +94,7 @@ def run_until_walked_in_kernel(target: Process, profiler: int) -> int:
     target.send()
     wanted = [{"native_step", "cpython_step"}]
     target.wait_until(lambda: loaded_steps(profiler) == wanted, "CPython's steps were loaded")
+    harness.wait_until_idle(profiler)  # the process is attached after its steps are loaded
     wait_for_cpu(target.pid, 0.02)
     target.send()
     return int(target.wait_for(r"calls: (\d+)")[1])

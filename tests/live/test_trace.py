@@ -96,7 +96,8 @@ def test_no_update_falls_between_two_prints_of_a_map_that_is_cleared() -> None:
         "interval:us:200 { print(@all); clear(@all); print(@by); clear(@by); }"
     )
     program = "import os\nfor _ in range(1_000_000): os.getppid()"
-    result = trace(script, "-f", "json", "--", sys.executable, "-c", program)
+    # On a loaded machine the tracer never rests, and at its higher priority would starve the calls.
+    result = trace(script, "-f", "json", "--", "nice", "-n", -10, sys.executable, "-c", program)
     totals = Counter[str]()
     for record in map(json.loads, result.stdout.splitlines()):
         totals.update(all=record["data"].get("@all", 0), **record["data"].get("@by", {}))

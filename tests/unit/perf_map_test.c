@@ -82,17 +82,18 @@ static void bad_lines_are_skipped_and_counted(void **state UNUSED)
 
 static void a_new_line_is_dated_by_the_file_and_not_by_the_poll(void **state UNUSED)
 {
-	u64 written = clock_read(CLOCK_REALTIME) - 60 * MILLISECOND, now = clock_now();
+	u64 before = clock_now(), written = clock_read(CLOCK_REALTIME) - 60 * MILLISECOND;
+	u64 after = clock_now();
 	struct timespec time = { (time_t)(written / SECOND), (long)(written % SECOND) };
 
 	append("1000 10 old\n");
 	((struct code *)code_map_find(&codes, 0x1000, NOW))->born = 0;
-	map.tail.polled_at = now - 100 * MILLISECOND;
+	map.tail.polled_at = before - 100 * MILLISECOND;
 	fputs("1000 10 new\n", file);
 	futimens(fileno(file), (struct timespec[]){ time, time });
 	perf_map_poll(&map);
-	assert_string_equal(name_at(&codes, 0x1000, now - 99 * MILLISECOND), "old");
-	assert_string_equal(name_at(&codes, 0x1000, now - MILLISECOND), "new");
+	assert_string_equal(name_at(&codes, 0x1000, before - 99 * MILLISECOND), "old");
+	assert_string_equal(name_at(&codes, 0x1000, after - MILLISECOND), "new");
 }
 
 static void a_truncated_file_is_followed_from_its_start(void **state UNUSED)
