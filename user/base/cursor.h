@@ -78,18 +78,21 @@ static inline u64 uint_at(const void *data, size_t size, u64 offset, size_t widt
 
 static inline u64 cursor_leb(struct cursor *c, bool is_signed)
 {
+	size_t at = c->at, end = c->data ? at + cursor_left(c) : at;
 	u64 value = 0;
 
-	for (int shift = 0; shift < 70; shift += 7) {
-		u8 byte = cursor_u8(c);
+	for (int shift = 0; shift < 70 && at < end; shift += 7) {
+		u8 byte = c->data[at++];
 
 		value |= (u64)(byte & 0x7f) << shift;
 		if (byte & 0x80)
 			continue;
 		if (is_signed && byte & 0x40 && shift < 57)
 			value |= ~0ULL << (shift + 7);
+		c->at = at;
 		return value;
 	}
+	c->at = at;
 	c->failed = true;
 	return 0;
 }

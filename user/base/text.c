@@ -49,8 +49,13 @@ static size_t wide_length(const char *text)
 char *text_sanitize(char *text)
 {
 	for (char *at = text; *at;) {
-		size_t length = *at & 0x80 ? wide_length(at) : *at >= ' ' && *at != 0x7f;
+		size_t length;
 
+		if (*at >= ' ' && *at <= '~') {
+			at++;
+			continue;
+		}
+		length = *at & 0x80 ? wide_length(at) : 0;
 		if (length)
 			at += length;
 		else
