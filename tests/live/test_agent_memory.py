@@ -22,7 +22,10 @@ def test_a_flood_of_stacks_ends_intervals_early_and_is_counted(tmp_path: Path) -
             return len(agents.intervals(tmp_path, "unspool")) >= 4
 
         agent.wait_until(has_rotated, "four intervals ended")
+        metrics = backends.metrics(url)
         assert agent.stop() == 0
+    assert 0 < metrics["unspool_memory_bytes"] < metrics["unspool_memory_limit_bytes"] == 256 << 20
+    assert metrics['unspool_given_up_total{kind="names"}'] == 0
     assert 0 < max(held) < 14 << 20  # the open interval, the writer and the list of files
     taken, gone, left = re.findall(r"(\d+) samples.* (\d+) dropped, (\d+) in", agent.stderr)[0]
     assert int(taken) == int(gone) + int(left)
@@ -31,8 +34,9 @@ def test_a_flood_of_stacks_ends_intervals_early_and_is_counted(tmp_path: Path) -
 
 def test_the_oldest_make_room_among_more_files_than_the_agent_lists(tmp_path: Path) -> None:
     names = [f"unspool-20240101T000000.{number:09}Z-2.data" for number in range(20_000)]
+    (tmp_path / "byte").write_bytes(b"x")
     for name in names:
-        (tmp_path / name).write_bytes(b"x")
+        (tmp_path / name).hardlink_to(tmp_path / "byte")  # far cheaper than a file of its own
     with (
         harness.Process(["sleep", 600]) as idle,
         agents.running(tmp_path, "--max-size", "9KiB", "-p", idle.pid) as (_, url),

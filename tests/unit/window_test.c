@@ -15,6 +15,8 @@
 struct engine {
 	struct profile *profile;
 	int watched;
+	u64 oldest_waiting;
+	size_t charged;
 };
 
 struct profile *engine_profile(struct engine *engine)
@@ -33,7 +35,17 @@ struct profile *engine_renew_profile(struct engine *engine)
 
 struct engine_stats engine_stats(struct engine *engine UNUSED)
 {
-	return (struct engine_stats){ 0 };
+	return (struct engine_stats){ .memory_limit = 1024 * MIB };
+}
+
+u64 engine_oldest_waiting(const struct engine *engine)
+{
+	return engine->oldest_waiting;
+}
+
+void engine_charge(struct engine *engine, size_t bytes)
+{
+	engine->charged = bytes;
 }
 
 int engine_watch(struct engine *engine, int fd)
@@ -203,7 +215,7 @@ static void a_pull_waits_for_its_late_samples_and_an_interval_takes_all(void **s
 	u64 before = clock_now(), during;
 
 	start_pull(&pull, &engine);
-	windows_set_oldest_waiting(windows, before);
+	engine.oldest_waiting = before;
 	windows_serve(windows, 0);
 	during = clock_now();
 	while (clock_now() <= during + pull.duration)
@@ -214,11 +226,26 @@ static void a_pull_waits_for_its_late_samples_and_an_interval_takes_all(void **s
 	add_sample(windows, &engine, QUIET_PID, clock_now());
 	add_sample(windows, &engine, QUIET_PID, during);
 	add_sample(windows, &engine, QUIET_PID, before);
-	windows_set_oldest_waiting(windows, 0);
+	engine.oldest_waiting = 0;
 	windows_serve(windows, 0);
 	assert_answer_says(&pull, "1 sample of");
 	interval = windows_rotate(windows);
 	assert_int_equal(count_samples(interval, QUIET_PID, true), 3);
+	windows_destroy(windows);
+}
+
+static void a_pull_answers_although_a_sample_never_comes(void **state UNUSED)
+{
+	CLEANUP(engine_deinit) struct engine engine = { .oldest_waiting = 1 };
+	struct windows *windows = begin(&engine);
+	struct pull pull = { .windows = windows, .duration = 1 };
+	int rounds = 0;
+
+	start_pull(&pull, &engine);
+	for (; windows_serve(windows, ~0ULL) != ~0ULL; rounds++)
+		poll(NULL, 0, 100);
+	assert_in_range(rounds, 0, 9); /* each takes at least 100 ms */
+	assert_answer_says(&pull, "0 samples");
 	windows_destroy(windows);
 }
 
@@ -242,6 +269,7 @@ static void top_keeps_late_samples_and_stays_bounded_in_a_flood(void **state UNU
 	}
 	assert_in_range(bounded_profile_memory(&history.samples), 0, 144 * MIB);
 	assert_in_range(profile_memory(engine.profile), 0, 64 * MIB);
+	assert_in_range(engine.charged, 128 * MIB, 144 * MIB);
 	shown = history_extract(&history, profile_run(engine.profile), all, NULL, NULL);
 	assert_int_equal(count_samples(shown, QUIET_PID, true), all.to);
 	assert_int_not_equal(count_samples(shown, FLOODING_PID, false), 0);
@@ -254,6 +282,7 @@ int main(void)
 		cmocka_unit_test(samples_that_do_not_fit_are_counted_as_lost),
 		cmocka_unit_test(all_pulls_share_one_limit),
 		cmocka_unit_test(a_pull_waits_for_its_late_samples_and_an_interval_takes_all),
+		cmocka_unit_test(a_pull_answers_although_a_sample_never_comes),
 		cmocka_unit_test(top_keeps_late_samples_and_stays_bounded_in_a_flood),
 	};
 

@@ -172,9 +172,10 @@ static int sample(struct agent *agent)
 				  (int)howmany(wake_at - MIN(wake_at, now), MILLISECOND));
 		now = clock_now();
 		agent->metrics.heartbeat = now;
+		agent->metrics.buffered_bytes = agent_memory(agent);
+		engine_charge(agent->engine, agent->metrics.buffered_bytes);
 		if (now >= MIN(stats_at, agent->rotate_at)) {
 			metrics_set_engine(&agent->metrics, engine_stats(agent->engine));
-			agent->metrics.buffered_bytes = agent_memory(agent);
 			stats_at = now + TICK;
 		}
 		if (now >= agent->rotate_at)

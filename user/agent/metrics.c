@@ -68,6 +68,17 @@ static void write_sampling(FILE *file, const struct engine_stats *stats)
 		  stats->table_bytes);
 }
 
+static void write_budget(FILE *file, const struct engine_stats *stats)
+{
+	write_one(file, "unspool_memory_bytes", "What counts against the memory budget.",
+		  stats->memory_bytes);
+	write_one(file, "unspool_memory_limit_bytes", "The memory budget.", stats->memory_limit);
+	declare(file, "unspool_given_up_total", "What was given up to stay within the budget.");
+	for (int loss = 0; loss < LOSS_COUNT; loss++)
+		fprintf(file, "unspool_given_up_total{kind=\"%s\"} %llu\n", budget_loss_name(loss),
+			stats->given_up[loss]);
+}
+
 static void write_delivery(FILE *file, const struct metrics *metrics)
 {
 	static const char *const reasons[DROP_REASON_COUNT] = {
@@ -115,6 +126,7 @@ void metrics_write(FILE *file, struct metrics *metrics)
 	struct engine_stats stats = get_engine(metrics);
 
 	write_sampling(file, &stats);
+	write_budget(file, &stats);
 	write_delivery(file, metrics);
 	write_process(file);
 }

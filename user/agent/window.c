@@ -14,7 +14,7 @@
 /* A smaller interval is not worth a file, however large its tables of the engine's ids are. */
 #define SMALLEST_FULL_INTERVAL (1 << 20)
 /* A pull waits this long at most for samples that come late, and looks again after each pause. */
-#define LATE_SAMPLES_WAIT SECOND
+#define LATE_SAMPLES_WAIT (500 * MILLISECOND)
 #define LATE_SAMPLES_PAUSE (50 * MILLISECOND)
 
 struct window {
@@ -31,7 +31,6 @@ struct window {
 struct windows {
 	struct engine *engine;
 	struct window interval;
-	u64 oldest_waiting;
 	int wake_fd;
 	_Atomic size_t pull_memory, encoder_memory;
 	pthread_mutex_t encoding; /* which takes as much memory again, so pulls take turns */
@@ -184,23 +183,18 @@ void windows_renew_engine(struct windows *windows)
 	follow_in_pulls(windows);
 }
 
-void windows_set_oldest_waiting(struct windows *windows, u64 time)
-{
-	windows->oldest_waiting = time;
-}
-
 /* When a pull must next be looked at, or 0 if it has all its samples. */
 static u64 next_due(const struct windows *windows, struct window *pull)
 {
 	u64 now = clock_now(), end = profile_run(pull->samples.profile)->start + pull->duration;
+	u64 oldest = engine_oldest_waiting(windows->engine);
 
 	if (windows->ended)
 		return 0;
 	if (now < end)
 		return end;
 	pull->end = pull->end ?: now;
-	if (windows->oldest_waiting && windows->oldest_waiting <= pull->end &&
-	    now < pull->end + LATE_SAMPLES_WAIT)
+	if (oldest && oldest <= pull->end && now < pull->end + LATE_SAMPLES_WAIT)
 		return now + LATE_SAMPLES_PAUSE;
 	return 0;
 }

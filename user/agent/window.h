@@ -27,8 +27,6 @@ size_t windows_memory(const struct windows *windows);
 struct profile *windows_rotate(struct windows *windows);
 /* Has the engine start a new profile if its own is large. Not from inside engine_poll(). */
 void windows_renew_engine(struct windows *windows);
-/* When the oldest sample that is still to come was taken, or 0 for none. Pulls wait for it. */
-void windows_set_oldest_waiting(struct windows *windows, u64 time);
 /* Opens and closes pulled windows. Returns when it is next due, or `latest` if that is sooner. */
 u64 windows_serve(struct windows *windows, u64 latest);
 /* Closes pulled windows early, and refuses new ones. */

@@ -2,17 +2,21 @@
 
 #include <stdint.h>
 
-#define MEMORY_SLACK (32 << 20)
-#define MEMORY_LIMIT (256 << 20)
-#define ENGINE_PROFILE_LIMIT (64 << 20)
+/* The history may take one part in this many of the engine's budget. */
+#define BUDGET_PARTS 4
 
-_Static_assert(MEMORY_LIMIT / 2 > 2 * MEMORY_SLACK, "compacting must come before stacks are cut");
+/* How much may be out of use before it is worth a copy of all that is in use. */
+static size_t slack(const struct history *history)
+{
+	return history->limit / 8;
+}
 
 void history_init(struct history *history, struct engine *engine)
 {
 	history->samples.profile = profile_create();
 	bounded_profile_follow(&history->samples, engine_profile(engine));
-	history->compact_at = MEMORY_SLACK;
+	history->limit = engine_stats(engine).memory_limit / BUDGET_PARTS;
+	history->compact_at = slack(history);
 }
 
 void history_deinit(struct history *history)
@@ -23,12 +27,13 @@ void history_deinit(struct history *history)
 
 void history_add(struct history *history, const struct profile_sample *sample)
 {
-	bounded_profile_add(&history->samples, sample, 0, MEMORY_LIMIT);
+	bounded_profile_add(&history->samples, sample, 0, history->limit);
 }
 
-void history_renew_engine(struct history *history, struct engine *engine)
+void history_update_engine(struct history *history, struct engine *engine)
 {
-	if (profile_memory(engine_profile(engine)) < ENGINE_PROFILE_LIMIT)
+	engine_charge(engine, bounded_profile_memory(&history->samples));
+	if (profile_memory(engine_profile(engine)) < history->limit / 4)
 		return;
 	profile_destroy(engine_renew_profile(engine));
 	bounded_profile_follow(&history->samples, engine_profile(engine));
@@ -60,8 +65,8 @@ static void compact(struct history *history)
 	history_deinit(history);
 	history->samples = fresh;
 	/* What is out of use must go before anything loses its stack for want of room. */
-	history->compact_at = MIN(2 * profile_memory(fresh.profile) + MEMORY_SLACK,
-				  MEMORY_LIMIT / 2 - MEMORY_SLACK);
+	history->compact_at = MIN(2 * profile_memory(fresh.profile) + slack(history),
+				  history->limit / 2 - slack(history));
 }
 
 void history_trim(struct history *history, struct engine *engine, u64 recent, struct span shown)
@@ -69,7 +74,7 @@ void history_trim(struct history *history, struct engine *engine, u64 recent, st
 	struct span spans[] = { { recent, ~0ULL }, shown };
 
 	profile_keep_samples(history->samples.profile, is_within_either, spans);
-	history_renew_engine(history, engine);
+	history_update_engine(history, engine);
 	if (profile_memory(history->samples.profile) < history->compact_at)
 		return;
 	profile_destroy(engine_renew_profile(engine));

@@ -6,6 +6,7 @@
 
 struct history {
 	struct bounded_profile samples; /* it follows the engine's profile */
+	size_t limit;			/* on their bytes */
 	size_t compact_at; /* past this many bytes, frames and stacks that are out of use go */
 };
 
@@ -18,8 +19,11 @@ void history_init(struct history *history, struct engine *engine);
 void history_deinit(struct history *history);
 void history_add(struct history *history, const struct profile_sample *sample);
 
-/* Has the engine start a new profile if its own is large. Not from inside engine_poll(). */
-void history_renew_engine(struct history *history, struct engine *engine);
+/*
+ * Charges the history to the engine's budget, and has the engine start a new profile if its own is
+ * large. Not from inside engine_poll().
+ */
+void history_update_engine(struct history *history, struct engine *engine);
 /* Keeps only the samples since `recent` and those within `shown`. Not from inside engine_poll(). */
 void history_trim(struct history *history, struct engine *engine, u64 recent, struct span shown);
 

@@ -134,7 +134,7 @@ static int run_once(struct top *top)
 			log_progress("sampling: %llu s; Ctrl-C ends it",
 				     (clock_now() - top->since) / SECOND);
 		error = engine_poll(top->engine, REFRESH / MILLISECOND);
-		history_renew_engine(&top->history, top->engine);
+		history_update_engine(&top->history, top->engine);
 	}
 	log_progress_end();
 	end_sampling(top);
