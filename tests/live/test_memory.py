@@ -129,7 +129,9 @@ def test_a_file_whose_names_do_not_come_delays_only_its_own_samples(tmp_path, an
     with (
         debuginfod_that_hangs(re.findall(r"Build ID: (\w+)", notes)[0]) as (url, asked, release),
         harness.Process([slow_file, "chain", FOR_EVER], ready="ready") as slow,
-        harness.Process([harness.workload("native/shapes"), "chain", FOR_EVER], ready="ready") as other,
+        harness.Process(
+            [harness.workload("native/shapes"), "chain", FOR_EVER], ready="ready"
+        ) as other,
     ):
         env = {"DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": str(tmp_path), **backends.DIRECT}
         with harness.recording("-p", f"{slow.pid},{other.pid}", env=env) as recording:
