@@ -367,6 +367,7 @@ static void sweep(struct tracker *tracker, u64 time)
 		if (is_over(tracked, time)) {
 			if (hashmap_get(&tracker->processes, tracked->pid) == tracked)
 				hashmap_remove(&tracker->processes, tracked->pid);
+			tracked_forget_names(tracked);
 			upkeep_post_destroy(tracked);
 			continue;
 		}
