@@ -226,6 +226,32 @@ static void of_too_much_code_only_the_newest_and_what_walks_meet_is_claimed(void
 	vec_free(&process.claims[OWNER_JIT]);
 }
 
+static void a_flood_publishes_few_layouts_until_it_is_over(void **state UNUSED)
+{
+	AUTO(store) struct store *store = store_create(NULL, NULL, SLAB_SIZE);
+	struct process process = { .store = store };
+	const range_list *claims = &process.claims[OWNER_JIT];
+	struct code_map map = { .limit = 16 << 20 };
+	u64 end = 0x1000;
+	size_t kept;
+
+	for (; !code_map_has_too_many_extents(&map); end += 0x100)
+		add_dumped(&map, end, 1, "code", true);
+	claims_update(&map, &process);
+	kept = claims->count;
+	for (int is_over = 0; is_over <= 1; is_over++) {
+		for (int i = 0; i < 100; i++, end += 0x100)
+			add_dumped(&map, end, 1, "code", true);
+		claims_update(&map, &process);
+		assert_int_equal(claims->count, kept + (is_over ? 100 : 0));
+		assert_true(claims_find(&process, end - 1)->table);
+		map.flooded = false;
+	}
+	claims_release(&map, &process);
+	code_map_deinit(&map);
+	vec_free(&process.claims[OWNER_JIT]);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -237,6 +263,7 @@ int main(void)
 		cmocka_unit_test(history_goes_first_and_leaves_its_samples_no_wrong_name),
 		cmocka_unit_test(lines_go_before_names_and_sampled_names_last),
 		cmocka_unit_test(a_map_that_drops_code_gives_the_true_name_or_none),
+		cmocka_unit_test(a_flood_publishes_few_layouts_until_it_is_over),
 		cmocka_unit_test(of_too_much_code_only_the_newest_and_what_walks_meet_is_claimed),
 	};
 

@@ -169,7 +169,8 @@ bool claims_update(struct code_map *map, struct process *process)
 	drop_dead(map, process);
 	choose(map, &chosen);
 	/* Overlaps are settled first, or an extent might outlive the one that has replaced it. */
-	if (code_map_has_too_many_extents(map)) {
+	map->flooded |= code_map_has_too_many_extents(map);
+	if (map->flooded) {
 		drop_dead(map, process);
 		keep_most_useful(map, process);
 		choose(map, &chosen);

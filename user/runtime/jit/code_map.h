@@ -134,6 +134,11 @@ struct code_map {
 	size_t published;      /* and in the store's copies of those */
 	u32 last_met;
 	bool extents_changed;
+	/*
+	 * There were too many extents, and the readers have not caught up since. Most new ones will
+	 * go in a moment, and to publish them would only fill the store with freed blocks.
+	 */
+	bool flooded;
 };
 
 void code_map_deinit(struct code_map *map);

@@ -283,6 +283,7 @@ static bool claim(struct jit *jit)
 	if (!is_urgent && !jit->codes.extents_changed)
 		return claims->count;
 	claims_update(&jit->codes, jit->process);
+	jit->codes.flooded &= is_reading(jit);
 	/* The process's ranges have one more for each gap between two claims. */
 	jit->claimed_bytes += 2 * claims->count * sizeof(struct code_range);
 	jit->next_claim_at = start + (clock_now() - start) * CLAIM_SHARE;
