@@ -28,3 +28,11 @@ def intervals(folder: Path, prefix: str = "queued") -> dict[int, int]:
         seconds = calendar.timegm(time.strptime(start[:15], "%Y%m%dT%H%M%S"))
         found[seconds * 10**9 + int(start[16:-1])] = int(samples)
     return found
+
+
+def stacks(folder: Path, *options: Word) -> harness.Profile:
+    """Those of all intervals that the agent has finished, under these options of `report`."""
+    files = sorted(folder.glob("*.data"))
+    arguments = "--format", "folded", "--kinds", *options
+    text = harness.unspool("report", *files, *arguments, status=None).stdout if files else ""
+    return harness.Profile.parse(text)

@@ -151,6 +151,17 @@ def peak_megabytes(pid: int) -> float:
     return int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
+def map_megabytes(pid: int) -> float:
+    """A process's BPF maps. Those that it has mapped count in its resident memory once more."""
+    sizes = {}
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(OSError):
+            fields = dict(re.findall(r"^(\w+):\s+(\d+)$", path.read_text(), re.MULTILINE))
+            if "map_id" in fields:
+                sizes[fields["map_id"]] = int(fields["memlock"])
+    return sum(sizes.values()) / 2**20
+
+
 def wait_for_cpu(pid: int, seconds: float, thread: int | None = None) -> None:
     """Wait until a process, or one thread of it, has used `seconds` more of CPU time."""
     goal = cpu_seconds(pid, thread) + seconds
