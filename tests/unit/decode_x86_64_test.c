@@ -2,6 +2,7 @@
 #include <capstone/capstone.h>
 #include <string.h>
 
+#include "arch/probe_points.h"
 #include "arch/x86_64/encoding.h"
 #include "unit.h"
 
@@ -109,6 +110,16 @@ TEST(an_instruction_that_is_cut_short_is_invalid)
 		assert_int_equal(instruction_decode(code, size, 0).operation, OP_INVALID);
 }
 
+TEST(a_probe_may_stand_only_at_the_start_of_an_instruction)
+{
+	/* kmovq rbp, k1; ret; no instruction; ret */
+	static const u8 code[] = { 0xc4, 0xe1, 0xfb, 0x93, 0xe9, 0xc3, 0x06, 0xc3 };
+
+	assert_false(arch_starts_instruction(code, sizeof(code), 4));
+	assert_true(arch_starts_instruction(code, sizeof(code), 5));
+	assert_false(arch_starts_instruction(code, sizeof(code), 7));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -119,6 +130,7 @@ int main(void)
 		cmocka_unit_test(targets_count_from_the_next_instruction),
 		cmocka_unit_test(an_operand_relative_to_rip_counts_from_after_the_immediate),
 		cmocka_unit_test(an_instruction_that_is_cut_short_is_invalid),
+		cmocka_unit_test(a_probe_may_stand_only_at_the_start_of_an_instruction),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
