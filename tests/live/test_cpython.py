@@ -46,7 +46,7 @@ def profile_of(
     python: Path, *mode: harness.Word, samples: int = harness.SAMPLES
 ) -> harness.Recording:
     with started(python, *mode) as target:
-        return harness.record_pid(target.pid, samples=samples)
+        return harness.record_pid(target.pid, samples=samples, hz=weaving.rate_for(mode))
 
 
 @every_release

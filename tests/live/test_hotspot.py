@@ -163,11 +163,19 @@ def test_a_virtual_thread_has_its_frozen_frames_and_its_id(version: int, flags: 
 @on([21, 25])
 def test_each_instruction_of_a_yield_and_a_mount_is_right_or_marked(version: int) -> None:
     flags = ["-Djdk.virtualThreadScheduler.parallelism=1"]
+    do_yield = "jdk.internal.vm.Continuation.doYield"
+    stacks: list[Stack] = []
+
+    def has_stepped_through_a_yield() -> bool:
+        """Where the steps begin is chance, so one round of them may hold no yield."""
+        stacks.extend(single_step(target, "ForkJoinPool", 20_000))
+        return any(do_yield in stack.frames and not stack.marked for stack in stacks)
+
     with Process(java(jdk(version), flags, "Virtual", 20, 10), ready="ready") as target:
-        profile = single_step(target, "ForkJoinPool", 20_000)
-    score = profile.judge(lambda stack: truth.virtual_is_right(stack.frames, 20))
+        target.wait_until(has_stepped_through_a_yield, "a yield was stepped through")
+    score = Profile(tuple(stacks)).judge(lambda stack: truth.virtual_is_right(stack.frames, 20))
     harness.figure(f"JDK {version} virtual single steps", score).require(right=0.5, wrong=0)
-    assert score.right.containing("jdk.internal.vm.Continuation.doYield").samples
+    assert score.right.containing(do_yield).samples
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def recorded(
     release: str, *mode: Word, samples: int = harness.SAMPLES, env: dict[str, str] | None = None
 ) -> harness.Recording:
     with started(release, *mode, env=env) as target:
-        return harness.record_pid(target.pid, samples=samples)
+        return harness.record_pid(target.pid, samples=samples, hz=weaving.rate_for(mode))
 
 
 @every_mode

@@ -13,7 +13,7 @@ import chains
 import harness
 import pytest
 from harness import Profile, Stack
-from weaving import standard_error
+from weaving import rate_for, standard_error
 
 RELEASES = ["18", "22", "24", "25", "26"]
 every_release = pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def recording_of(
     binary: Path, *mode: harness.Word, flags: Sequence[str] = (), samples: int = harness.SAMPLES
 ) -> harness.Recording:
     with started(binary, *mode, flags=flags) as target:
-        return harness.record_pid(target.pid, samples=samples, thread=target.pid)
+        return harness.record_pid(target.pid, samples=samples, thread=target.pid, hz=rate_for(mode))
 
 
 def tier_flags(release: str, tier: str) -> list[str]:

@@ -42,6 +42,11 @@ def require(name: str, profile: Profile, *expected: Sequence[str]) -> None:
     harness.figure(name, profile.judge(is_one_of(*expected))).require(right=0.99, wrong=0.002)
 
 
+def rate_for(mode: Sequence[harness.Word]) -> int:
+    """A timer skips the ticks that fall in a walk, and a deep walk can outlast a short period."""
+    return harness.HZ if "deep" in mode else harness.FAST_HZ
+
+
 def require_cut_at_depth_limit(profile: Profile, *innermost: str) -> None:
     def is_cut(stack: Stack) -> bool:
         return stack.truncated == "depth limit"
