@@ -193,6 +193,12 @@ def test_a_worker_is_unwound_to_its_threads_root(release: str) -> None:
     harness.figure(f"Node {release}, worker", profile.judge(is_right)).require(right=0.99, wrong=0)
 
 
+def in_callback(profile: Profile) -> Profile:
+    """Nearly all time is spent there, so a stack that has lost this frame must not go unseen."""
+    main_thread(profile).require_share(lambda stack: "callback" in stack.frames, above=0.9)
+    return profile.containing("callback")
+
+
 @every_release
 def test_the_code_of_another_jit_keeps_its_own_name(release: str) -> None:
     with started(node(release), "otherJit") as target:
@@ -205,14 +211,14 @@ def test_the_code_of_another_jit_keeps_its_own_name(release: str) -> None:
     def is_right(stack: Stack) -> bool:
         return is_rooted(stack) and [name for name in stack.frames if name in chain] == chain
 
-    require(f"Node {release}, another JIT", profile.containing("callback"), is_right)
+    require(f"Node {release}, another JIT", in_callback(profile), is_right)
 
 
 @every_release
 def test_a_chain_through_webassembly_is_whole(release: str) -> None:
     if release == "18":
         pytest.skip("its wrapper of a call into WebAssembly is shown as stale")
-    profile = recording_of(node(release), "webAssembly").profile.containing("callback")
+    profile = in_callback(recording_of(node(release), "webAssembly").profile)
     chain = ["drive", "round", "callback"]
 
     def is_right(stack: Stack) -> bool:
