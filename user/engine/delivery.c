@@ -113,7 +113,7 @@ static void deliver(struct delivery *delivery, const struct sample *sample,
 	sleeper->named = named;
 	if (event->flags & SAMPLE_PARKED) {
 		sleeper->walked_at = event->weight;
-		sleeper->doubtful_stack =
+		sleeper->marked_stack =
 			add_kernel_frames(namer, event, namer_root(namer, STOP_STACK_READ).id);
 	}
 	off_cpu_named(&delivery->off_cpu, sleeper);

@@ -27,7 +27,7 @@ static void hand_out(struct off_cpu *off_cpu, struct sleeper *sleeper, u64 time)
 	if (!named.sample.weight && sleeper->counted)
 		return;
 	if (time < sleeper->walked_at)
-		named.sample.stack = sleeper->doubtful_stack;
+		named.sample.stack = sleeper->marked_stack;
 	off_cpu->sink(off_cpu->arg, &named, sleeper->counted);
 	sleeper->named.sample.time += named.sample.weight;
 	sleeper->counted = true;
@@ -73,6 +73,6 @@ void off_cpu_move_ids(struct off_cpu *off_cpu, struct profile_copier *copier)
 		if (!sleeper->is_named)
 			continue;
 		sleeper->named.sample = profile_copy_sample(copier, &sleeper->named.sample);
-		sleeper->doubtful_stack = profile_copy_stack(copier, sleeper->doubtful_stack);
+		sleeper->marked_stack = profile_copy_stack(copier, sleeper->doubtful_stack);
 	}
 }

@@ -17,7 +17,7 @@ struct sleeper {
 	struct named_sample named; /* its time is when the wait began, or was last handed out */
 	/* A stack that was read from the live thread holds only if that slept until this time. */
 	u64 walked_at;
-	u32 doubtful_stack;
+	u32 marked_stack;
 
 	u64 ended_at; /* if it ended before it was named */
 	bool is_named, counted, lost;
