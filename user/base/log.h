@@ -33,8 +33,8 @@ void log_progress(const char *fmt, ...) PRINTF_LIKE(1, 2);
 void log_progress_end(void);
 
 /*
- * Sends messages to `sink` instead, as a full-screen view needs. NULL restores stderr. The sink runs
- * only on the calling thread: messages of other threads wait until that calls log_flush().
+ * Sends messages to `sink` instead, as a full-screen view needs. NULL restores stderr. The sink
+ * runs only on the calling thread: messages of other threads wait until that calls log_flush().
  */
 void log_redirect(void (*sink)(void *arg, enum log_level level, const char *text), void *arg);
 void log_flush(void);

@@ -73,6 +73,6 @@ void off_cpu_move_ids(struct off_cpu *off_cpu, struct profile_copier *copier)
 		if (!sleeper->is_named)
 			continue;
 		sleeper->named.sample = profile_copy_sample(copier, &sleeper->named.sample);
-		sleeper->marked_stack = profile_copy_stack(copier, sleeper->doubtful_stack);
+		sleeper->marked_stack = profile_copy_stack(copier, sleeper->marked_stack);
 	}
 }
