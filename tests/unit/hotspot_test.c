@@ -59,6 +59,32 @@ TEST(a_stack_height_that_depends_on_the_path_is_not_counted_on)
 		     HOTSPOT_AT | REG_SP, 3);
 }
 
+TEST(a_stack_height_that_two_branches_may_change_is_not_counted_on)
+{
+	/* mov rcx, rsp; je end; je next; sub rsp, 16; next: je end; sub rsp, 16; end: push rcx; hlt
+	 */
+	static const char body[] =
+		"\x48\x8b\xcc\x74\x0c\x74\x04\x48\x83\xec\x10\x74\x04\x48\x83\xec"
+		"\x10\x51\xf4";
+
+	assert_place(rule_at(CODE(body), ENTRY_FRAME, 17), HOTSPOT_RETURN_ADDRESS,
+		     HOTSPOT_AT | REG_CX, 3);
+}
+
+/* Otherwise each turn of a loop around such code would know the stack by another symbol. */
+TEST(nothing_is_kept_of_a_moved_stack_once_sp_is_restored)
+{
+	struct frame_state before =
+		machine_entry_state(ENTRY_FRAME, &(struct blob_traits){ .frame_words = 4 });
+	struct frame_state after = before;
+
+	frame_state_set(&after, REG_SP, value_of(VALUE_UNKNOWN));
+	frame_state_set(&after, REG_FP, after.registers[REG_SP]);
+	frame_state_store(&after, after.registers[REG_SP], before.registers[REG_SP]);
+	frame_state_set(&after, REG_SP, before.registers[REG_SP]);
+	assert_memory_equal(&after, &before, sizeof(before));
+}
+
 TEST(rbp_is_not_counted_on_in_a_loop_that_overwrites_it)
 {
 	/* push rbp; mov rbp, rsp; push rbp; again: nop; xor ebp, ebp; jne again; pop rbp; leave;
@@ -113,6 +139,8 @@ int main(void)
 		cmocka_unit_test(
 			an_interpreter_entry_is_followed_while_it_moves_its_return_address),
 		cmocka_unit_test(a_stack_height_that_depends_on_the_path_is_not_counted_on),
+		cmocka_unit_test(a_stack_height_that_two_branches_may_change_is_not_counted_on),
+		cmocka_unit_test(nothing_is_kept_of_a_moved_stack_once_sp_is_restored),
 		cmocka_unit_test(rbp_is_not_counted_on_in_a_loop_that_overwrites_it),
 		cmocka_unit_test(code_after_an_instruction_that_c1_has_yet_to_patch_is_followed),
 		cmocka_unit_test(a_stub_whose_returns_fit_no_start_has_no_rule),

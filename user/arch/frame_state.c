@@ -34,9 +34,35 @@ static void mark_popped(struct frame_state *state)
 	}
 }
 
+static void vacate(struct frame_state *state, size_t index)
+{
+	state->slots[index] = (struct slot){ 0 };
+	state->popped &= ~(1U << index);
+}
+
+/*
+ * Forgets a part of the stack that sp has left for good. Its symbol is then free again, so code in
+ * a loop gets the same one on each turn, and the turns' states can be merged without loss.
+ */
+static void forget_symbol(struct frame_state *state, unsigned symbol)
+{
+	for (int reg = 0; reg < REG_COUNT; reg++) {
+		if (state->registers[reg].symbol == symbol)
+			state->registers[reg] = value_of(VALUE_UNKNOWN);
+	}
+	for (int i = 0; i < SLOT_COUNT; i++) {
+		if (state->slots[i].address.symbol == symbol ||
+		    state->slots[i].content.symbol == symbol)
+			vacate(state, i);
+	}
+}
+
 void frame_state_set(struct frame_state *state, u8 reg, struct value value)
 {
 	if (reg == REG_SP) {
+		if (value.symbol == VALUE_CALLER_SP &&
+		    state->registers[reg].symbol >= VALUE_MOVED_SP)
+			forget_symbol(state, state->registers[reg].symbol);
 		state->registers[reg] = value.symbol ? value : new_stack_pointer(state);
 		mark_popped(state);
 	} else if (reg != NO_REGISTER) {
@@ -58,12 +84,6 @@ struct value frame_state_load(const struct frame_state *state, struct value addr
 	const struct slot *slot = find_slot(state, address);
 
 	return slot ? slot->content : value_of(VALUE_UNKNOWN);
-}
-
-static void vacate(struct frame_state *state, size_t index)
-{
-	state->slots[index] = (struct slot){ 0 };
-	state->popped &= ~(1U << index);
 }
 
 /* How much a slot helps to find the caller. Most pointers that code stores are to its locals. */

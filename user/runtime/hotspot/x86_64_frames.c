@@ -215,7 +215,12 @@ bool machine_may_join(const struct frame_state *state, const struct hotspot_row 
 	/* Some routines save rbp a second time, and use it for data within a loop. */
 	if ((how & REGISTER_BITS) != REG_SP)
 		return !state->registers[how & REGISTER_BITS].symbol;
-	/* C2's String.indexOf copies a short string to the stack, on one of its paths. */
+	/*
+	 * C2's String.indexOf copies a short string to the stack, on one of its paths. It does so
+	 * for each of its two strings, so the height may already be unknown where the paths meet
+	 * again.
+	 */
 	return traits->is_nmethod && !((there->start | own.start) & HOTSPOT_ROW_PARTIAL) &&
-	       own.rule.how[HOTSPOT_RETURN_ADDRESS] == how;
+	       (own.rule.how[HOTSPOT_RETURN_ADDRESS] == how ||
+		frame_state_height(state) == HEIGHT_UNKNOWN);
 }
