@@ -26,12 +26,15 @@ def is_spinning(stack):
 
 def test_a_budget_that_is_too_small_is_refused_with_one_that_works(tmp_path):
     command = [harness.workload("native/shapes"), "chain", 300]
-    refusal = harness.unspool("record", "--memory", 8, "--", *command, status=1, cwd=tmp_path)
+    record = "record", "-F", harness.HZ, "-o", tmp_path / "unspool.data", "--memory"
+    refusal = harness.unspool(*record, 8, "--", *command, status=1)
     assert "ready" not in refusal.stdout
     least = re.findall(r"--memory 8 is too little.*give at least (\d+)", refusal.stderr)[0]
-    with harness.Process([*command[:2], FOR_EVER], ready="ready") as target:
-        profile = harness.record_pid(target.pid, options=("--memory", least)).profile
-    profile.require_share(lambda stack: harness.matches(stack.frames, [*CHAIN, ...]), above=0.99)
+    harness.unspool(*record, least, "--", *command)
+    spinning = harness.Recording(tmp_path / "unspool.data").profile.where(is_spinning)
+    assert spinning.samples
+    assert all(harness.matches(stack.frames, [*CHAIN, ...]) or stack.marked for stack in spinning)
+    assert not all(stack.marked for stack in spinning)
 
 
 @pytest.mark.parametrize("command", ["record", "top", "trace", "agent"])

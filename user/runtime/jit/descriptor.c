@@ -432,6 +432,15 @@ static bool whole_walk_is_due(const struct descriptor *d, u64 now)
 	return now - d->walked_at >= pause || has_too_many_entries(d);
 }
 
+static void continue_pass(struct descriptor *d, struct turn *turn)
+{
+	d->pass->resumed_at = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	while (d->pass && take_step(d) && !turn_is_over(turn))
+		continue;
+	if (d->pass)
+		d->pass->cost += clock_read(CLOCK_THREAD_CPUTIME_ID) - d->pass->resumed_at;
+}
+
 void descriptor_poll(struct descriptor *d, struct turn *turn)
 {
 	u64 now = clock_now(), state = d->state;
@@ -440,19 +449,17 @@ void descriptor_poll(struct descriptor *d, struct turn *turn)
 
 	if (readable)
 		state = state_of(d, &top);
+	/* A pass from an earlier turn may end without having seen what has changed since. */
+	if (d->pass)
+		continue_pass(d, turn);
 	d->unsettled |= state != d->state;
-	whole = whole_walk_is_due(d, now);
-	if (d->pass) {
-		d->pass->resumed_at = clock_read(CLOCK_THREAD_CPUTIME_ID);
-	} else if (readable && (whole || state != d->state)) {
+	whole = whole_walk_is_due(d, clock_now());
+	if (!d->pass && readable && (whole || state != d->state)) {
 		d->pass = xcalloc(1, sizeof(*d->pass));
 		*d->pass = (struct pass){ .whole = whole, .state = state, .began = now };
 		begin_try(d);
+		continue_pass(d, turn);
 	}
-	while (d->pass && take_step(d) && !turn_is_over(turn))
-		continue;
-	if (d->pass)
-		d->pass->cost += clock_read(CLOCK_THREAD_CPUTIME_ID) - d->pass->resumed_at;
 	/* No name has to wait for a walk that only makes sure of a quiet list. */
 	if (state == d->state && !(d->pass && d->pass->arrivals.count)) {
 		d->read_until = now;
