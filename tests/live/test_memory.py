@@ -200,8 +200,8 @@ def test_the_agent_stays_small_and_answers_beside_200_unstripped_images(tmp_path
     assert " 0 lost" in agent.stderr
     everything = agents.stacks(folder)
     others = agents.stacks(folder, "-p", other.pid)
-    assert others.samples
-    assert all(is_spinning(stack) and not stack.marked for stack in others if stack.frames)
+    score = others.score([*chains.MAIN, "chain", ...])
+    assert score.right.samples == others.samples > 0, f"{score}\n{score.marked}\n{score.wrong}"
     whole = everything.share(lambda stack: not stack.marked)
     harness.figure("200 images, share of whole stacks", whole)
     assert harness.figure("200 images, slowest answer in s", max(waits)) < 2

@@ -6,6 +6,8 @@
 
 #define JOB_COUNT 400
 #define KEY_COUNT 5
+/* The most threads that LANE_PROCESSES has. */
+#define PROCESS_THREADS 64
 /* Only a hang reaches this. */
 #define WAIT_LIMIT_MS 60000
 
@@ -144,6 +146,32 @@ TEST(a_process_that_has_had_no_turn_goes_before_one_that_has)
 	destroy_when_idle(loader);
 }
 
+TEST(an_arrival_is_looked_at_while_every_thread_for_processes_is_stuck)
+{
+	struct loader *loader = create_loader();
+	struct trace trace = { 0 }, others[PROCESS_THREADS] = { 0 };
+	struct test_job stuck[PROCESS_THREADS];
+	struct test_job before = { .trace = &trace }, arrival = before, after = before;
+	sem_t gate;
+
+	sem_init(&gate, 0, 0);
+	for (int i = 0; i < PROCESS_THREADS; i++) {
+		stuck[i] = (struct test_job){ .trace = &others[i], .gate = &gate };
+		post(loader, LANE_PROCESSES, &stuck[i]);
+		wait_until(loader, stuck[i].entered);
+	}
+	post(loader, LANE_PROCESSES, &before);
+	post(loader, LANE_ARRIVALS, &arrival);
+	post(loader, LANE_PROCESSES, &after);
+	wait_until(loader, arrival.finished);
+	assert_true(before.finished && before.place < arrival.place);
+	assert_false(after.entered);
+	for (int i = 0; i < PROCESS_THREADS; i++)
+		sem_post(&gate);
+	destroy_when_idle(loader);
+	assert_true(after.finished);
+}
+
 TEST(a_paused_key_runs_only_once_it_is_resumed)
 {
 	struct loader *loader = create_loader();
@@ -166,6 +194,7 @@ int main(void)
 		cmocka_unit_test(the_jobs_of_one_key_run_in_order_and_one_at_a_time),
 		cmocka_unit_test(stuck_jobs_hold_up_only_their_own_keys),
 		cmocka_unit_test(a_process_that_has_had_no_turn_goes_before_one_that_has),
+		cmocka_unit_test(an_arrival_is_looked_at_while_every_thread_for_processes_is_stuck),
 		cmocka_unit_test(a_paused_key_runs_only_once_it_is_resumed),
 	};
 

@@ -23,6 +23,7 @@ static const struct {
 	u32 width, thread_limit;
 	u64 patience;
 } lane_rules[LANE_COUNT] = {
+	[LANE_ARRIVALS] = { 2, 64, RECHECK_MS *MILLISECOND },
 	[LANE_PROCESSES] = { 2, 64, RECHECK_MS *MILLISECOND },
 	[LANE_TABLES] = { 2, 8, 200 * MILLISECOND },
 	[LANE_NAMES] = { 1, 8, 200 * MILLISECOND },
@@ -33,8 +34,9 @@ STAILQ_HEAD(job_list, job);
 /* The jobs of one key. It exists while it has a job, is running or is paused. */
 struct queue {
 	u64 id;
-	enum lane lane;
+	enum lane lane; /* in which it waits or runs now */
 	struct job_list jobs;
+	u32 arrivals; /* how many of those are in LANE_ARRIVALS */
 	bool running, paused, ready;
 	TAILQ_ENTRY(queue) link; /* in its lane's list, while it is `ready` */
 };
@@ -63,7 +65,7 @@ struct loader {
 
 static struct queue *queue_of(struct loader *loader, enum lane lane, const void *key)
 {
-	u64 id = (u64)key * LANE_COUNT + lane;
+	u64 id = (u64)key * LANE_COUNT + (lane == LANE_ARRIVALS ? LANE_PROCESSES : lane);
 	struct hashmap_entry *entry = hashmap_put(&loader->queues, id);
 	struct queue *queue = entry->pointer;
 
@@ -71,22 +73,34 @@ static struct queue *queue_of(struct loader *loader, enum lane lane, const void 
 		return queue;
 	entry->pointer = queue = xcalloc(1, sizeof(*queue));
 	queue->id = id;
-	queue->lane = lane;
 	STAILQ_INIT(&queue->jobs);
 	return queue;
+}
+
+/* The lane in which the queue's next job must run, or LANE_COUNT if it has none. */
+static enum lane next_lane(const struct queue *queue)
+{
+	if (queue->arrivals)
+		return LANE_ARRIVALS;
+	return STAILQ_EMPTY(&queue->jobs) ? LANE_COUNT : STAILQ_FIRST(&queue->jobs)->lane;
 }
 
 /* Lists a queue that can run, and frees one that is no longer needed. */
 static void update_queue(struct loader *loader, struct queue *queue)
 {
-	if (queue->running || queue->paused || queue->ready)
+	enum lane lane = next_lane(queue);
+
+	if (queue->running || queue->paused || (queue->ready && queue->lane == lane))
 		return;
-	if (STAILQ_EMPTY(&queue->jobs)) {
+	if (queue->ready)
+		TAILQ_REMOVE(&loader->ready[queue->lane], queue, link);
+	if (lane == LANE_COUNT) {
 		hashmap_remove(&loader->queues, queue->id);
 		free(queue);
 		return;
 	}
 	queue->ready = true;
+	queue->lane = lane;
 	TAILQ_INSERT_TAIL(&loader->ready[queue->lane], queue, link);
 }
 
@@ -201,11 +215,12 @@ static void take_turn(struct worker *worker, struct queue *queue, u64 now)
 	u64 end = now + TURN_TIME;
 
 	worker->queue = queue;
-	while (!STAILQ_EMPTY(&queue->jobs) && now < end) {
+	while (next_lane(queue) == queue->lane && now < end) {
 		struct job *job = STAILQ_FIRST(&queue->jobs);
 		bool ended;
 
 		STAILQ_REMOVE_HEAD(&queue->jobs, link);
+		queue->arrivals -= job->lane == LANE_ARRIVALS;
 		if (job->client)
 			job->client->served_at[queue->lane] = now;
 		worker->job_began = now;
@@ -295,6 +310,8 @@ void loader_post(struct loader *loader, enum lane lane, const void *key, struct 
 	struct queue *queue = queue_of(loader, lane, key);
 
 	loader->unfinished++;
+	job->lane = lane;
+	queue->arrivals += lane == LANE_ARRIVALS;
 	STAILQ_INSERT_TAIL(&queue->jobs, job, link);
 	update_queue(loader, queue);
 }
@@ -315,20 +332,27 @@ void loader_resume(struct loader *loader, const void *key)
 	update_queue(loader, queue);
 }
 
+static int count_up_to_two(const struct loader *loader, enum lane lane)
+{
+	const struct queue *first = TAILQ_FIRST(&loader->ready[lane]);
+
+	return !first ? 0 : TAILQ_NEXT(first, link) ? 2 : 1;
+}
+
 int loader_dispatch(struct loader *loader)
 {
-	const struct queue *next;
 	struct worker *worker;
+	bool others_wait;
 
 	if (!loader->unfinished)
 		return INT_MAX;
 	pthread_mutex_lock(&loader->lock);
 	worker = choose_worker(loader, clock_now());
-	next = TAILQ_FIRST(&loader->ready[LANE_PROCESSES]);
-	if (next && loader->waking)
-		next = TAILQ_NEXT(next, link);
+	others_wait =
+		count_up_to_two(loader, LANE_ARRIVALS) + count_up_to_two(loader, LANE_PROCESSES) >
+		(loader->waking ? 1 : 0);
 	unlock_and_wake(loader, worker);
-	return next ? RECHECK_MS : INT_MAX;
+	return others_wait ? RECHECK_MS : INT_MAX;
 }
 
 static void take_ended(struct loader *loader, struct job_list *out)

@@ -13,6 +13,11 @@ struct loader;
 
 /* The most urgent first. Slow jobs in one lane never hold up another. */
 enum lane {
+	/*
+	 * The brief first look at a process, which may be gone before the next lane gets to it. It
+	 * keeps its place among its key's jobs in that lane, and brings those before it along.
+	 */
+	LANE_ARRIVALS,
 	LANE_PROCESSES, /* what must be read from a process while it is still true */
 	LANE_TABLES,	/* frame layouts, without which the kernel copies stacks */
 	LANE_NAMES,	/* symbols and DWARF */
@@ -31,6 +36,7 @@ struct job {
 	void (*finish)(struct job *job);
 	struct loader_client *client; /* NULL for a job of the engine's own */
 	bool urgent;		      /* its end makes loader_fd() readable */
+	enum lane lane;		      /* set by loader_post() */
 	STAILQ_ENTRY(job) link;
 };
 

@@ -157,15 +157,22 @@ void tracked_post(struct tracked *tracked, struct process_job *job, enum lane la
 	tracked_pass_on(job, lane, file);
 }
 
+void tracked_scan(struct tracked *tracked)
+{
+	struct process *process = tracked->subject.process;
+	u32 losses = tracked->services->sideband_losses;
+
+	if ((!tracked->scanned || tracked->losses_seen != losses) && !process->ended_at)
+		process_read_mappings(process);
+	tracked->scanned = true;
+	tracked->losses_seen = losses;
+}
+
 void tracked_open(struct tracked *tracked)
 {
 	struct subject *subject = &tracked->subject;
-	u32 losses = tracked->services->sideband_losses;
 
-	if ((!tracked->scanned || tracked->losses_seen != losses) && !subject->process->ended_at)
-		process_read_mappings(subject->process);
-	tracked->scanned = true;
-	tracked->losses_seen = losses;
+	tracked_scan(tracked);
 	if (!subject->refreshed_at || subject->mappings_seen != subject->process->mapping_changes)
 		subject_refresh(subject, 0);
 }

@@ -85,6 +85,8 @@ void tracked_post(struct tracked *tracked, struct process_job *job, enum lane la
 /* The same from within the job's own `run`, which must not touch the job afterwards. */
 void tracked_pass_on(struct process_job *job, enum lane lane, const struct shared_file *file);
 
+/* For a job that has the subject: reads its mappings from /proc, unless records told them all. */
+void tracked_scan(struct tracked *tracked);
 /* For a job that has the subject: makes it ready for a sample to be walked or named. */
 void tracked_open(struct tracked *tracked);
 /* For a job that has the subject: gives the kernel the tables as they are now. */

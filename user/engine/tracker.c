@@ -236,6 +236,8 @@ struct tracked *tracker_find(struct tracker *tracker, pid_t pid, u64 time)
 
 	read_records(tracker, time);
 	tracked = hashmap_get(&tracker->processes, pid) ?: begin(tracker, pid, time);
+	if (!tracked->sampled)
+		upkeep_post_first_look(tracked);
 	tracked->sampled = true;
 	touch(tracker, tracked);
 	return tracked;

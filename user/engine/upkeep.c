@@ -99,6 +99,21 @@ void upkeep_post_records(struct tracked *tracked)
 	tracked_post(tracked, &job->job, LANE_PROCESSES, NULL);
 }
 
+static bool look_at_image(struct process_job *job)
+{
+	tracked_scan(job->tracked);
+	process_open(job->tracked->subject.process);
+	return true;
+}
+
+void upkeep_post_first_look(struct tracked *tracked)
+{
+	struct process_job job = { .run = look_at_image };
+
+	upkeep_post_records(tracked);
+	tracked_post(tracked, xdup(&job, sizeof(job)), LANE_ARRIVALS, NULL);
+}
+
 struct fork_job {
 	struct process_job job;
 	struct tracked *child;
