@@ -199,7 +199,8 @@ def test_the_agent_stays_small_and_answers_beside_200_unstripped_images(tmp_path
             assert agent.stop() == 0
     assert " 0 lost" in agent.stderr
     everything = agents.stacks(folder)
-    others = agents.stacks(folder, "-p", other.pid)
+    # While it exits, it has no user frames.
+    others = agents.stacks(folder, "-p", other.pid).where(lambda s: s.frames or s.marked)
     score = others.score([*chains.MAIN, "chain", ...])
     assert score.right.samples == others.samples > 0, f"{score}\n{score.marked}\n{score.wrong}"
     whole = everything.share(lambda stack: not stack.marked)

@@ -158,7 +158,7 @@ int engine_create(const struct engine_options *options, struct engine **out)
 	err = check_options(engine);
 	if (err)
 		return err;
-	own_process_prepare();
+	own_process_prepare(options->scope->command);
 	memory_plan_begin(&engine->plan, options, engine->sampler.probe);
 	err = load_kernel(engine) ?: start_loader(engine) ?: follow_target(engine);
 	if (err)

@@ -8,12 +8,18 @@
 #include "base/hashmap.h"
 #include "base/threads.h"
 #include "base/vec.h"
+#include "os/procfs.h"
 
 /* A key's turn ends with the first job that ends after this long. */
 #define TURN_TIME (2 * MILLISECOND)
 /* How many of the keys that wait are compared to find the next. */
 #define CHOICE_LIMIT 64
 #define RECHECK_MS 5
+/*
+ * How many threads of a lane may want a CPU at once. On a busy machine every job is slow, and more
+ * threads would only take the little CPU time that unspool gets away from the drain.
+ */
+#define RUNNING_LIMIT 4
 
 /*
  * A lane has `width` threads at work. One whose job has run for `patience` no longer counts, since
@@ -48,6 +54,9 @@ struct worker {
 	bool asleep;
 	struct queue *queue; /* or NULL between turns */
 	u64 job_began;
+	int thread_fd;
+	bool wants_cpu; /* as of `looked_at` */
+	u64 looked_at;
 };
 
 struct loader {
@@ -104,6 +113,24 @@ static void update_queue(struct loader *loader, struct queue *queue)
 	TAILQ_INSERT_TAIL(&loader->ready[queue->lane], queue, link);
 }
 
+static u32 count_running(const struct loader *loader, enum lane lane, u64 now)
+{
+	u32 count = 0;
+
+	vec_for_each(each, &loader->workers) {
+		struct worker *worker = *each;
+
+		if (!worker->queue || worker->queue->lane != lane)
+			continue;
+		if (now >= worker->looked_at + RECHECK_MS * MILLISECOND) {
+			worker->wants_cpu = proc_thread_wants_cpu(worker->thread_fd);
+			worker->looked_at = now;
+		}
+		count += worker->wants_cpu;
+	}
+	return count;
+}
+
 /* The most urgent lane that has a job and room for another thread, or LANE_COUNT. */
 static enum lane open_lane(const struct loader *loader, u64 now)
 {
@@ -122,7 +149,8 @@ static enum lane open_lane(const struct loader *loader, u64 now)
 				brisk += now < worker->job_began + lane_rules[lane].patience;
 			}
 		}
-		if (brisk < lane_rules[lane].width && all < lane_rules[lane].thread_limit)
+		if (brisk < lane_rules[lane].width && all < lane_rules[lane].thread_limit &&
+		    (all < RUNNING_LIMIT || count_running(loader, lane, now) < RUNNING_LIMIT))
 			break;
 	}
 	return lane;
@@ -223,7 +251,8 @@ static void take_turn(struct worker *worker, struct queue *queue, u64 now)
 		queue->arrivals -= job->lane == LANE_ARRIVALS;
 		if (job->client)
 			job->client->served_at[queue->lane] = now;
-		worker->job_began = now;
+		worker->job_began = worker->looked_at = now;
+		worker->wants_cpu = true;
 		unlock_and_wake(loader, choose_worker(loader, now));
 		ended = job->run(job);
 		now = clock_now();
@@ -242,8 +271,10 @@ static void *work(void *arg)
 {
 	struct worker *worker = arg;
 	struct loader *loader = worker->loader;
+	AUTO_CLOSE int thread_fd = proc_open_own_thread();
 	LOCKED(&loader->lock);
 
+	worker->thread_fd = thread_fd;
 	loader->waking--;
 	while (!loader->closing) {
 		u64 now = clock_now();

@@ -1,9 +1,10 @@
 /* Sets up unspool's own process for a run: its signals, limits, priority and heap. */
 #pragma once
 
-/* Call it after a command has been forked, which must inherit none of this, and before any thread.
- */
-void own_process_prepare(void);
+#include <stdbool.h>
+
+/* Call it before any thread starts, and after forking a command, which must inherit none of it. */
+void own_process_prepare(bool has_command);
 
 /* From here on, SIGINT, SIGTERM and SIGHUP are only counted. */
 void own_process_catch_signals(void);

@@ -109,6 +109,20 @@ int proc_start_time(pid_t pid, u64 *nanoseconds)
 	return 0;
 }
 
+int proc_open_own_thread(void)
+{
+	return open("/proc/thread-self/stat", O_RDONLY | O_CLOEXEC);
+}
+
+bool proc_thread_wants_cpu(int fd)
+{
+	char stat[64] = "";
+	const char *end_of_name =
+		pread(fd, stat, sizeof(stat) - 1, 0) > 0 ? strrchr(stat, ')') : NULL;
+
+	return end_of_name && strncmp(end_of_name, ") R", 3) == 0;
+}
+
 int proc_list_threads(pid_t pid, pid_list *out)
 {
 	AUTO_FREE char *path = xformat("/proc/%d/task", pid);

@@ -31,6 +31,10 @@ int proc_each_mapping(pid_t pid, int (*visit)(void *arg, const struct proc_mappi
 int proc_read_status(pid_t pid, struct proc_status *out);
 /* When the process began, on CLOCK_BOOTTIME, to a clock tick. */
 int proc_start_time(pid_t pid, u64 *nanoseconds);
+/* A descriptor of the calling thread, for proc_thread_wants_cpu(), or -1. */
+int proc_open_own_thread(void);
+/* Whether that thread is running or is ready to. This never waits. */
+bool proc_thread_wants_cpu(int fd);
 /* Appends to `out`. */
 int proc_list_threads(pid_t pid, pid_list *out);
 /* An O_PATH descriptor of the process's root folder, or a negative errno. */
