@@ -13,8 +13,7 @@ def usage(pid: int) -> tuple[float, int, int]:
     """CPU seconds, peak bytes of memory and bytes read, so far."""
     files = (Path(f"/proc/{pid}/{name}").read_text() for name in ("status", "io"))
     fields = dict(line.split(":", 1) for text in files for line in text.splitlines())
-    seconds = int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
-    return seconds, int(fields["VmHWM"].split()[0]) * 1024, int(fields["rchar"])
+    return harness.cpu_seconds(pid), int(fields["VmHWM"].split()[0]) * 1024, int(fields["rchar"])
 
 
 def make_lines() -> str:
@@ -41,6 +40,7 @@ def main() -> None:
                 before = usage(recorder)
                 later.replace(path)
                 harness.wait_until(lambda: usage(recorder)[2] >= before[2] + size, "it was read")
+                harness.wait_until_idle(recorder)
                 loaded = usage(recorder)
                 rounds = []
                 for _ in range(5):
