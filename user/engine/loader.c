@@ -44,6 +44,7 @@ struct queue {
 	struct job_list jobs;
 	u32 arrivals; /* how many of those are in LANE_ARRIVALS */
 	bool running, paused, ready;
+	u64 ready_at;
 	TAILQ_ENTRY(queue) link; /* in its lane's list, while it is `ready` */
 };
 
@@ -109,6 +110,7 @@ static void update_queue(struct loader *loader, struct queue *queue)
 		return;
 	}
 	queue->ready = true;
+	queue->ready_at = clock_now();
 	queue->lane = lane;
 	TAILQ_INSERT_TAIL(&loader->ready[queue->lane], queue, link);
 }
@@ -198,6 +200,22 @@ static int start_worker(struct loader *loader)
 	return 0;
 }
 
+/* Names are in no hurry, and a thread that is awake gets to them for less than a wake-up costs. */
+static bool needs_another_worker(const struct loader *loader, u64 now)
+{
+	enum lane lane = open_lane(loader, now);
+
+	if (lane != LANE_NAMES)
+		return lane != LANE_COUNT;
+	if (now >= TAILQ_FIRST(&loader->ready[lane])->ready_at + TURN_TIME)
+		return true;
+	vec_for_each(worker, &loader->workers) {
+		if ((*worker)->queue && now < (*worker)->job_began + TURN_TIME)
+			return false;
+	}
+	return true;
+}
+
 /*
  * Chooses one worker at a time: that one chooses the next, if there is work for it. Gives the
  * worker that the caller must signal, or NULL. Where no thread can be started, those that exist do
@@ -207,7 +225,7 @@ static struct worker *choose_worker(struct loader *loader, u64 now)
 {
 	struct worker *worker;
 
-	if (loader->waking || open_lane(loader, now) == LANE_COUNT)
+	if (loader->waking || !needs_another_worker(loader, now))
 		return NULL;
 	if (!loader->sleepers.count) {
 		start_worker(loader);
