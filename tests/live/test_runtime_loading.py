@@ -148,6 +148,7 @@ COMMANDS = {
     "program": (["python3", "-c", "input()"], "cpython_step"),
     "library": (["/usr/bin/ruby", "-e", "gets"], "ruby_step"),
     "argument": (["sh", "-c", "read -r line; python3 -c pass"], "cpython_step"),
+    "launcher": (["sh", "-c", "read -r line; java -version"], "hotspot_step"),
     "script": (["wrapper"], "cpython_step"),
     "version manager": (["ruby"], "ruby_step"),
     "script that names itself": (["endless"], "native_step"),
@@ -159,6 +160,7 @@ SCRIPTS = {"wrapper": "exec python3 -c pass", "ruby": "exit", "endless": "exit; 
 @pytest.mark.parametrize("case", COMMANDS)
 def test_the_runtime_of_a_command_is_loaded_before_it_starts(case: str, tmp_path: Path) -> None:
     program("ruby")
+    program("java")
     command, step = COMMANDS[case]
     for name, text in SCRIPTS.items():
         (tmp_path / name).write_text(f"#!/bin/sh\nread -r line\n{text}\n")

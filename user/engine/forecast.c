@@ -98,7 +98,7 @@ static void look_at_libraries(struct forecast *forecast, struct object *program)
 			path = find_in_folders(&(const char *){ folders[i] }, origin, name, R_OK);
 		library = open_object(path);
 		if (library)
-			forecast->found = runtimes_in_object(library);
+			forecast->found = runtimes_expected_of(library);
 	}
 }
 
@@ -123,7 +123,7 @@ static bool look_at_file(struct forecast *forecast, const char *path)
 		vec_push(&forecast->texts, script);
 	if (!program)
 		return false;
-	forecast->found = runtimes_in_object(program);
+	forecast->found = runtimes_expected_of(program);
 	look_at_libraries(forecast, program);
 	return true;
 }

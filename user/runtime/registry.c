@@ -74,14 +74,16 @@ owner_set runtimes_in_file(struct file_cache *cache, struct shared_file *file)
 	return file->matched;
 }
 
-owner_set runtimes_in_object(struct object *object)
+owner_set runtimes_expected_of(struct object *object)
 {
 	owner_set found = 0;
 
 	for_each_runtime(owner) {
 		const struct runtime_ops *ops = registry[owner];
 
-		if (ops->match && !is_turned_off(ops) && ops->match(object))
+		if (!ops->match || is_turned_off(ops))
+			continue;
+		if (ops->match(object) || (ops->match_launcher && ops->match_launcher(object)))
 			found |= 1U << owner;
 	}
 	return found;

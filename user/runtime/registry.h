@@ -6,8 +6,8 @@
 /* NULL for OWNER_NATIVE, and for a number that this build lacks. */
 const struct runtime_ops *runtime_of(enum owner owner);
 
-/* The runtimes in an object that no other thread uses. It analyses nothing. */
-owner_set runtimes_in_object(struct object *object);
+/* The runtimes that an object holds or launches. No other thread may use it meanwhile. */
+owner_set runtimes_expected_of(struct object *object);
 
 /* The runtime after `owner`, from the highest rank down. OWNER_NATIVE begins and ends the round. */
 enum owner runtime_next(enum owner owner);

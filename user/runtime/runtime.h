@@ -37,6 +37,8 @@ struct runtime_ops {
 	 * `match`, every process is attached, with a NULL mapping.
 	 */
 	bool (*match)(struct object *object);
+	/* Optional. Whether this object is a launcher, which is likely to load the runtime. */
+	bool (*match_launcher)(struct object *object);
 
 	/*
 	 * Optional. Reads all that the file alone can tell, once, however many processes map it.

@@ -33,6 +33,13 @@ static bool match(struct object *object)
 	return object_find_export(object, "gHotSpotVMStructs", &symbol);
 }
 
+static bool match_launcher(struct object *object)
+{
+	struct object_symbol symbol;
+
+	return object_find_export(object, "JLI_Launch", &symbol);
+}
+
 static int analyze(struct object *object, void **analysis, char **why)
 {
 	struct vm_library library;
@@ -373,6 +380,7 @@ const struct runtime_ops hotspot_runtime = {
 	.name = "HotSpot",
 	.traits = { .rank = RANK_KNOWN, .omits_frame_pointers = true },
 	.match = match,
+	.match_launcher = match_launcher,
 	.analyze = analyze,
 	.attach = attach,
 	.refresh = refresh,
