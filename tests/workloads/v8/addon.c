@@ -1,5 +1,6 @@
 /* A Node-API addon: `outer(f)` calls f under two native frames. It is a tiny JIT too. */
 #include <stddef.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -40,6 +41,18 @@ static napi_value native_outer(napi_env env, napi_callback_info info)
 typedef napi_value generated(napi_env env, napi_callback_info info,
 			     napi_value (*callee)(napi_env, napi_callback_info));
 
+/* A page where the code of one of V8's own chunks would start, as one mapping in 32 is by chance.
+ */
+static void *map_page_like_v8(void)
+{
+	size_t chunk = 256 << 10, header_and_guard = 8 << 10;
+	char *space = mmap(NULL, 2 * chunk, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *page = space + -(uintptr_t)space % chunk + header_and_guard;
+
+	mprotect(page, 1, PROT_READ | PROT_WRITE);
+	return page;
+}
+
 /* Generates a function that calls its third argument, and names it in the perf map. */
 static generated *generate_for_x86_64(void)
 {
@@ -50,8 +63,7 @@ static generated *generate_for_x86_64(void)
 		0x5d,		  /* pop rbp */
 		0xc3,		  /* ret */
 	};
-	void *page = mmap(NULL, sizeof(code), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
-			  -1, 0);
+	void *page = map_page_like_v8();
 	char path[32];
 	FILE *map;
 

@@ -41,6 +41,7 @@ static bool is_map(struct reader *reader, u64 word)
 
 static enum content content_at(struct reader *reader, u64 address)
 {
+	size_t header_words = address % CHUNK_SIZE ? 0 : SHORT_HEADER_WORDS;
 	enum content content = CONTENT_BLANK;
 	u64 words[HEAD_WORDS];
 
@@ -49,7 +50,7 @@ static enum content content_at(struct reader *reader, u64 address)
 	for (size_t i = 0; i < HEAD_WORDS; i++) {
 		if (is_map(reader, words[i]))
 			return CONTENT_OBJECTS;
-		if (words[i] && i >= SHORT_HEADER_WORDS)
+		if (words[i] && i >= header_words)
 			content = CONTENT_OTHER;
 	}
 	return content;
