@@ -216,8 +216,6 @@ def test_the_code_of_another_jit_keeps_its_own_name(release: str) -> None:
 
 @every_release
 def test_a_chain_through_webassembly_is_whole(release: str) -> None:
-    if release == "18":
-        pytest.skip("its wrapper of a call into WebAssembly is shown as stale")
     profile = in_callback(recording_of(node(release), "webAssembly").profile)
     chain = ["drive", "round", "callback"]
 

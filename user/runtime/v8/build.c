@@ -56,6 +56,7 @@ static const struct constant {
 	{ "type_UncompiledDataWithPreparseData__*", FIELD(type.uncompiled), true },
 	{ "type_BytecodeArray__*", FIELD(type.bytecode), false },
 	{ "type_InterpreterData__*", FIELD(type.interpreter_data), false },
+	{ "type_WasmExportedFunctionData__*", FIELD(type.webassembly_export), true },
 	{ "type_Code__*", FIELD(type.code), false },
 	{ "type_InstructionStream__*", FIELD(type.stream), true },
 };

@@ -28,7 +28,7 @@ struct v8_build {
 	} index;
 	struct {
 		int script, debug_info, shared, shared_wrapper, scope_info, uncompiled;
-		int bytecode, interpreter_data, code, stream;
+		int bytecode, interpreter_data, code, stream, webassembly_export;
 	} type;
 
 	u64 builtins, builtins_size; /* in the object */

@@ -144,6 +144,13 @@ bool v8_read_function(struct v8_heap *heap, u64 shared, struct v8_function *out)
 	return true;
 }
 
+bool v8_is_webassembly_export(struct v8_heap *heap, u64 shared)
+{
+	return v8_is(heap, shared, heap->build->type.shared) &&
+	       v8_is(heap, v8_field(heap, shared, SHARED_DATA),
+		     heap->build->type.webassembly_export);
+}
+
 bool v8_has_baseline(struct v8_heap *heap, const struct v8_function *function)
 {
 	return v8_is(heap, v8_field(heap, function->shared, SHARED_DATA), heap->build->type.code);

@@ -23,6 +23,8 @@ void v8_copies_clear(struct v8_copies *copies);
 
 /* False unless `shared` is a living function of a script. */
 bool v8_read_function(struct v8_heap *heap, u64 shared, struct v8_function *out);
+/* Whether `shared` stands for an export of WebAssembly, which no script lists. */
+bool v8_is_webassembly_export(struct v8_heap *heap, u64 shared);
 bool v8_has_baseline(struct v8_heap *heap, const struct v8_function *function);
 /* Its BytecodeArray, or 0. */
 u64 v8_bytecode_of(struct v8_heap *heap, const struct v8_function *function);

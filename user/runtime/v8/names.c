@@ -4,6 +4,7 @@
 
 /* The size of an ordinary page of code. */
 #define BARE_CODE_REACH (256 << 10)
+#define STUB_NAME "[V8 regexp or stub]"
 
 struct naming_job {
 	struct v8_heap *heap;
@@ -102,7 +103,13 @@ static bool name_compiled(const struct naming_job *job, const struct v8_code *co
 	job->out->code_size = code->size;
 	if (code->tier == TIER_OPTIMIZED)
 		return name_optimized(job, code);
-	return code->tier == TIER_BASELINE && name_baseline(job, code);
+	if (code->tier == TIER_BASELINE)
+		return name_baseline(job, code);
+	/* The stub that calls into WebAssembly has a frame like a function's. */
+	if (!v8_is_webassembly_export(job->heap, V8_DATA_SHARED(job->frame->data)))
+		return false;
+	add_generated(job, STUB_NAME);
+	return true;
 }
 
 static bool name_function(const struct naming_job *job)
@@ -127,7 +134,7 @@ static enum naming name_bare_code(const struct naming_job *job)
 		return NAMING_LASTING;
 	}
 	if (code.tier == TIER_NONE) {
-		add_generated(job, "[V8 regexp or stub]");
+		add_generated(job, STUB_NAME);
 		return NAMING_LASTING;
 	}
 	if (!is_same_code(job) || !name_compiled(job, &code)) {
