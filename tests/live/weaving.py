@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from statistics import NormalDist
 
 import chains
 import harness
@@ -72,11 +73,25 @@ def standard_error(name: str, ours: Counter[str], theirs: Counter[str]) -> float
     return math.sqrt(pooled * (1 - pooled) * (1 / ours.total() + 1 / theirs.total()))
 
 
+def exact_deviation(name: str, ours: Counter[str], theirs: Counter[str]) -> float:
+    """How many standard errors are as unlikely as the difference between a function's shares.
+
+    A slow peer has only a few samples of most functions, and those are not normally distributed.
+    So this is Fisher's exact test.
+    """
+    both, total, drawn = ours[name] + theirs[name], ours.total() + theirs.total(), theirs.total()
+    ways = [
+        math.comb(both, count) * math.comb(total - both, drawn - count)
+        for count in range(min(both, drawn) + 1)
+    ]
+    tail = min(sum(ways[: theirs[name] + 1]), sum(ways[theirs[name] :])) / sum(ways)
+    return -NormalDist().inv_cdf(min(tail, 0.5)) if tail else math.inf
+
+
 def require_agreement(program: str, ours: Counter[str], peer: str, theirs: Counter[str]) -> None:
     """The ten hottest functions of each profiler have the same shares in the other."""
     deviations = {
-        name: abs(ours[name] / ours.total() - theirs[name] / theirs.total())
-        / standard_error(name, ours, theirs)
+        name: exact_deviation(name, ours, theirs)
         for name, _ in ours.most_common(10) + theirs.most_common(10)
     }
     harness.figure(f"{program}, samples of unspool and {peer}", f"{ours.total()}, {theirs.total()}")
