@@ -158,6 +158,8 @@ static bool build_and_publish(struct process_job *base)
 	struct tracked *tracked = base->tracked;
 
 	if (base->has_subject) {
+		/* A new mapping that is not opened first would pass for one with no rules. */
+		tracked_open(tracked);
 		tracked->subject.process->tables_outdated = true;
 		tracked_publish(tracked);
 	} else if (clock_now() < job->deadline && !tracked->ended_at &&
