@@ -38,9 +38,14 @@ def record_worker(target: Process, samples: int = harness.SAMPLES) -> harness.Re
 
 
 def score_chain(target: Process, samples: int = SAMPLES) -> Score:
-    recording = record_worker(target, samples)
-    assert recording.stats["lost"] == 0
-    return of_worker(recording.profile).judge(lambda stack: truth.chain_is_right(stack.frames))
+    profile = Profile(())
+    # A timer that has missed many ticks leaves too few samples to judge, so more are added once.
+    for _ in range(2):
+        if profile.samples < samples:
+            recording = record_worker(target, samples)
+            assert recording.stats["lost"] == 0
+            profile = Profile(profile.stacks + of_worker(recording.profile).stacks)
+    return profile.judge(lambda stack: truth.chain_is_right(stack.frames))
 
 
 def single_step(target: Process, thread: str, steps: int) -> Profile:
