@@ -25,11 +25,15 @@ static inline void condition_wait_until(pthread_cond_t *condition, pthread_mutex
 	pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &end);
 }
 
+/* The one signal that every thread takes. It does nothing but interrupt a system call. */
+#define INTERRUPTING_SIGNAL SIGURG
+
 static inline sigset_t block_all_signals(void)
 {
 	sigset_t all, before;
 
 	sigfillset(&all);
+	sigdelset(&all, INTERRUPTING_SIGNAL);
 	pthread_sigmask(SIG_BLOCK, &all, &before);
 	return before;
 }
@@ -39,7 +43,7 @@ static inline void restore_signals(const sigset_t *before)
 	pthread_sigmask(SIG_SETMASK, before, NULL);
 }
 
-/* Threads that start in this block leave all signals to the main thread. */
+/* Threads that start in this block leave all other signals to the main thread. */
 #define WITHOUT_SIGNALS CLEANUP(restore_signals) UNUSED sigset_t signals_ = block_all_signals()
 
 static inline int thread_start(pthread_t *thread, void *(*run)(void *arg), void *arg)

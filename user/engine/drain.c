@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "engine/internal.h"
-#include "engine/own_process.h"
+#include "os/stop_signals.h"
 
 #define POLL_MS 50
 #define FRUGAL_POLL_MS 250
@@ -163,7 +163,7 @@ bool engine_done(const struct engine *engine)
 {
 	u64 deadline = control_of(engine)->deadline;
 
-	return own_process_stop_requests() || engine->stopped ||
+	return stop_signals_count() || engine->stopped ||
 	       selection_has_ended(&engine->selection) || (deadline && clock_now() >= deadline);
 }
 
@@ -183,7 +183,7 @@ static bool has_waited_enough(const struct engine *engine, struct last_wait *wai
 	if (waiting != wait->last_seen)
 		wait->changed_at = now;
 	wait->last_seen = waiting;
-	return own_process_stop_requests() > wait->requests ||
+	return stop_signals_count() > wait->requests ||
 	       now > MIN(wait->end, wait->changed_at + LAST_NAMES_PATIENCE);
 }
 
@@ -208,7 +208,7 @@ void engine_stop(struct engine *engine)
 {
 	struct control *control = control_of(engine);
 	u64 now = clock_now(), unnamed;
-	struct last_wait wait = { own_process_stop_requests(), -1ULL, -1ULL, now, 0 };
+	struct last_wait wait = { stop_signals_count(), -1ULL, -1ULL, now, 0 };
 
 	if (engine->stopped)
 		return;

@@ -10,6 +10,7 @@
 #include "engine/preload.h"
 #include "engine/probe_scope.h"
 #include "kernel/requirements.h"
+#include "os/stop_signals.h"
 
 #define DEFAULT_FREQUENCY 99
 /* How long the end waits for jobs whose results nobody needs any more. */
@@ -220,7 +221,7 @@ int engine_start(struct engine *engine)
 	struct profile_info *info = profile_info(engine->namer.profile);
 	int err = 0;
 
-	own_process_catch_signals();
+	stop_signals_catch();
 	engine->forgot_at = info->start = info->end = clock_now();
 	info->start_wall = clock_read(CLOCK_REALTIME);
 	kernel_control(engine->services.kernel)->deadline =

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <malloc.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
@@ -12,8 +11,6 @@
 #define EXPECTED_DESCRIPTORS 4096
 #define NICE_STEP 10
 #define OWN_MAPPING_FROM (1 << 20)
-
-static volatile sig_atomic_t stop_requests;
 
 /* Every mapped file and every sampled process is held open. */
 static void allow_many_descriptors(void)
@@ -53,27 +50,4 @@ void own_process_prepare(bool has_command)
 	mallopt(M_ARENA_MAX, 1);
 	mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_FROM);
 	mallopt(M_TRIM_THRESHOLD, 4 * OWN_MAPPING_FROM);
-}
-
-static void on_signal(int number UNUSED)
-{
-	stop_requests++;
-}
-
-void own_process_catch_signals(void)
-{
-	struct sigaction stop = { .sa_handler = on_signal, .sa_flags = SA_RESTART }, hangup;
-
-	sigaction(SIGINT, &stop, NULL);
-	sigaction(SIGTERM, &stop, NULL);
-	/* Under nohup, a hangup stays ignored. */
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-		sigaction(SIGHUP, &stop, NULL);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-}
-
-int own_process_stop_requests(void)
-{
-	return stop_requests;
 }

@@ -21,7 +21,7 @@ static int report_failure(const char *name, int error)
 	if (error == -ENOSPC || error == -EDQUOT || error == -EFBIG)
 		remedy = "; free some space, or choose another place with -o";
 	else if (error == -EPIPE)
-		remedy = "; its reader has gone";
+		remedy = "; its reader has gone, or has stopped reading";
 	else if (error == -EACCES || error == -EROFS || error == -ENOENT || error == -EISDIR)
 		remedy = "; choose another place with -o";
 	return log_failure(error, "cannot write %s: %s%s", name, strerror(-error), remedy);

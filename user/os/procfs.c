@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include "base/cleanup.h"
@@ -121,6 +122,29 @@ bool proc_thread_wants_cpu(int fd)
 		pread(fd, stat, sizeof(stat) - 1, 0) > 0 ? strrchr(stat, ')') : NULL;
 
 	return end_of_name && strncmp(end_of_name, ") R", 3) == 0;
+}
+
+u64 proc_own_thread_cpu_time(pid_t tid)
+{
+	/* The id that pthread_getcpuclockid() would make of it. */
+	clockid_t id = (clockid_t)(~(u32)tid << 3 | 6);
+	struct timespec used = { 0 };
+
+	clock_gettime(id, &used);
+	return used.tv_sec * SECOND + used.tv_nsec;
+}
+
+int proc_own_thread_blocked_write(pid_t tid)
+{
+	AUTO_FREE char *path = xformat("/proc/self/task/%d/syscall", tid), *text = NULL;
+	char *rest;
+	long call;
+
+	if (file_read_path(path, STATUS_LIMIT, &text, NULL))
+		return -1;
+	/* It is the call's number and then its arguments, or the word "running". */
+	call = strtol(text, &rest, 10);
+	return call == SYS_write || call == SYS_writev ? (int)strtol(rest, NULL, 16) : -1;
 }
 
 int proc_list_threads(pid_t pid, pid_list *out)

@@ -35,6 +35,10 @@ int proc_start_time(pid_t pid, u64 *nanoseconds);
 int proc_open_own_thread(void);
 /* Whether that thread is running or is ready to. This never waits. */
 bool proc_thread_wants_cpu(int fd);
+/* The CPU time of one of our own threads, or 0 if it has ended. */
+u64 proc_own_thread_cpu_time(pid_t tid);
+/* The descriptor on which one of our own threads sleeps in a write, or -1. */
+int proc_own_thread_blocked_write(pid_t tid);
 /* Appends to `out`. */
 int proc_list_threads(pid_t pid, pid_list *out);
 /* An O_PATH descriptor of the process's root folder, or a negative errno. */

@@ -10,6 +10,7 @@
 #include <wctype.h>
 
 #include "base/log.h"
+#include "os/stop_signals.h"
 
 #define ESCAPE_DELAY_MS 25
 #define KINDS (KIND_MARKER + 1)
@@ -23,13 +24,7 @@ static struct {
 	struct termios before;
 	char farewell[256]; /* the sequences that undo what curses did */
 	bool coloured;
-	volatile sig_atomic_t stop;
 } terminal;
-
-static void on_stop(int number UNUSED)
-{
-	terminal.stop = true;
-}
 
 /* endwin() is not safe in a handler, least of all after a crash. */
 static void on_fatal(int number)
@@ -45,7 +40,6 @@ static void on_fatal(int number)
 
 static void catch_signals(void)
 {
-	static const int stopping[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
 	static const int fatal[] = { SIGSEGV, SIGBUS,  SIGABRT, SIGILL, SIGFPE,
 				     SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU };
 	static const char *const undo[] = { "sgr0", "rmkx", "cnorm", "rmcup" };
@@ -57,10 +51,9 @@ static void catch_signals(void)
 		snprintf(terminal.farewell + used, sizeof(terminal.farewell) - used, "%.*s",
 			 (int)strcspn(sequence, "$"), sequence); /* without its padding */
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(stopping); i++)
-		sigaction(stopping[i],
-			  &(struct sigaction){ .sa_handler = on_stop, .sa_flags = SA_RESTART },
-			  NULL);
+	stop_signals_catch();
+	stop_signals_add(SIGHUP);
+	stop_signals_add(SIGQUIT);
 	for (size_t i = 0; i < ARRAY_SIZE(fatal); i++)
 		sigaction(fatal[i],
 			  &(struct sigaction){ .sa_handler = on_fatal, .sa_flags = SA_RESETHAND },
@@ -130,7 +123,7 @@ bool screen_must_close(void)
 {
 	struct pollfd input = { .fd = STDIN_FILENO };
 
-	return terminal.stop || poll(&input, 1, 0) > 0;
+	return stop_signals_count() || poll(&input, 1, 0) > 0;
 }
 
 int screen_key(void)
