@@ -5,22 +5,18 @@
 #include <bpf/bpf_tracing.h>
 
 #include "exports.h"
+#include "ticks.h"
 
 INLINE void set_kernel_depth(struct slot *slot, long bytes)
 {
 	slot->sample.kernel_depth = bytes > 0 ? (u64)bytes / sizeof(u64) : 0;
 }
 
-INLINE int take_sample(void *ctx, u64 weight, u8 flags, bool in_kernel)
+INLINE int take_sample(struct control *control, void *ctx, u64 weight, u8 flags, bool in_kernel)
 {
-	struct control *control = the_control();
-	struct task_struct *task = bpf_get_current_task_btf();
+	u64 now = bpf_ktime_get_ns();
 	struct slot *slot;
-	u64 now;
 
-	if (!control || !task_in_target(control, task))
-		return 0;
-	now = bpf_ktime_get_ns();
 	if (now > control->deadline)
 		return 0;
 	slot = slot_claim(control);
@@ -32,22 +28,42 @@ INLINE int take_sample(void *ctx, u64 weight, u8 flags, bool in_kernel)
 	if (in_kernel)
 		set_kernel_depth(slot, bpf_get_stack(ctx, slot->sample.kernel,
 						     sizeof(slot->sample.kernel), 0));
-	slot_walk(slot, control, task);
+	slot_walk(slot, control, bpf_get_current_task_btf());
 	send_sample(slot);
 	slot_release(slot);
 	return 0;
 }
 
+/* The verifier lets no pointer pass for a number, but it does not follow one through a helper. */
+INLINE u64 address_of(const void *pointer)
+{
+	u64 address = 0;
+
+	bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+	return address;
+}
+
 SEC("perf_event")
 int on_perf_event(struct perf_event_context *ctx)
 {
-	return take_sample(ctx, ctx->period, 0, arch_sampled_kernel(ctx));
+	struct control *control = the_control();
+	bool in_target = control && task_in_target(control, bpf_get_current_task_btf());
+
+	tick_begin(address_of(ctx), in_target);
+	if (in_target) {
+		take_sample(control, ctx, ctx->period, 0, arch_sampled_kernel(ctx));
+		tick_end();
+	}
+	return 0;
 }
 
 SEC("tracepoint")
 int on_tracepoint(void *ctx)
 {
-	take_sample(ctx, 1, 0, true);
+	struct control *control = the_control();
+
+	if (control && task_in_target(control, bpf_get_current_task_btf()))
+		take_sample(control, ctx, 1, 0, true);
 	return 1; /* 0 would hide the event from other users of the tracepoint */
 }
 
@@ -63,7 +79,7 @@ int on_uprobe(void *ctx)
 	struct control *control = the_control();
 
 	if (control && is_watched(control, bpf_get_current_task_btf()))
-		take_sample(ctx, 1, 0, false);
+		take_sample(control, ctx, 1, 0, false);
 	return 0;
 }
 
@@ -75,32 +91,36 @@ int BPF_PROG(on_switch, bool preempted, const struct task_struct *prev,
 
 	if (!control)
 		return 0;
-	if (is_watched(control, next)) {
-		struct resume_event event = {
-			.head.type = EVENT_RESUME,
-			.tid = task_tid(control, next),
-			.time = bpf_ktime_get_ns(),
-		};
-
-		bpf_ringbuf_output(&ring, &event, sizeof(event), BPF_RB_NO_WAKEUP);
-	}
+	/* It may have left the target while it waited. */
+	if (is_waiting(control, task_tid(control, next)))
+		send_resume(task_tid(control, next));
 	if (!is_watched(control, prev) || prev->__state & TASK_DEAD || !prev->mm)
 		return 0;
 	if (!control->count_preempted && (preempted || prev->__state == TASK_RUNNING))
 		return 0;
-	return take_sample(ctx, 0, SAMPLE_OFF_CPU, true);
+	return take_sample(control, ctx, 0, SAMPLE_OFF_CPU, true);
 }
 
-/* Threads that already sleep when a run begins may never switch. */
+INLINE bool is_asleep(const struct task_struct *task)
+{
+	return task->__state != TASK_RUNNING && !(task->__state & TASK_DEAD) &&
+	       !(bpf_core_field_exists(task->on_cpu) && task->on_cpu);
+}
+
+/* Finds the threads that slept before the run began, and those whose samples were lost. */
 SEC("iter/task")
 int find_sleepers(struct bpf_iter__task *ctx)
 {
 	struct control *control = the_control();
 	struct task_struct *task = ctx->task;
 	struct slot *slot;
+	u64 switches;
 
-	if (!control || !task || task->__state == TASK_RUNNING || !has_user_stack(task) ||
-	    !is_watched(control, task))
+	if (!control || !task)
+		return 0;
+	switches = task_switches(task);
+	if (!is_asleep(task) || !has_user_stack(task) || !is_watched(control, task) ||
+	    is_waiting(control, task_tid(control, task)))
 		return 0;
 	slot = slot_claim(control);
 	if (!slot)
@@ -113,6 +133,9 @@ int find_sleepers(struct bpf_iter__task *ctx)
 	walk_defer(&slot->walk, STOP_STACK_READ);
 	send_sample(slot);
 	slot_release(slot);
+	/* If it has woken meanwhile, the switch may have come before the wait was known. */
+	if (!is_asleep(task) || task_switches(task) != switches)
+		send_resume(task_tid(control, task));
 	return 0;
 }
 

@@ -75,7 +75,10 @@ struct task_struct {
 	u32 __state;
 	u32 flags;
 	int pid, tgid;
+	u32 on_cpu; /* libbpf adapts a read to a narrower field only if it is unsigned */
+	u64 nvcsw, nivcsw;
 	u64 start_time;
+	u64 self_exec_id;
 	char comm[16];
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
@@ -83,6 +86,18 @@ struct task_struct {
 	struct css_set *cgroups;
 	struct uprobe_task *utask;
 	struct thread_struct thread;
+};
+
+struct hw_perf_event {
+	u64 interrupts;
+};
+
+struct perf_event {
+	struct hw_perf_event hw;
+};
+
+struct bpf_perf_event_data_kern {
+	struct perf_event *event;
 };
 
 struct bpf_iter__task {

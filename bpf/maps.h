@@ -12,6 +12,7 @@ struct slot {
 	u64 busy;
 	/* The sample's ids and the walk's tables still hold for a task with these three. */
 	u64 last_task, last_cgroups, last_epoch;
+	u64 process_start;
 	struct sample_event sample;
 	struct walk walk;
 	union {

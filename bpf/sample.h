@@ -58,6 +58,7 @@ INLINE void identify(struct slot *slot, const struct control *control, struct ta
 	slot->last_task = id;
 	slot->last_cgroups = cgroups;
 	slot->last_epoch = epoch;
+	slot->process_start = task->group_leader->start_time;
 	slot->walk.pid = sample->pid = task_pid(control, task);
 	sample->tid = task_tid(control, task);
 	sample->inner_tid = task_inner_tid(task);
@@ -87,10 +88,13 @@ INLINE void slot_begin(struct slot *slot, const struct control *control, struct 
 	at->depth = at->hash = at->label = at->retried_pc = 0;
 	at->stop = at->incomplete_reason = at->deferred = at->resume = at->entered = at->late = 0;
 	at->exact = true;
-	if (!has_user_stack(task))
+	sample->image = (u32)walk_mix(slot->process_start, task->self_exec_id) | 1;
+	if (!has_user_stack(task)) {
 		at->stop = STOP_ROOT;
-	else if (!arch_is_64_bit(regs))
+		sample->image = 0;
+	} else if (!arch_is_64_bit(regs)) {
 		at->stop = STOP_NOT_64_BIT;
+	}
 }
 
 /* Walks the current task's user stack. */

@@ -131,6 +131,7 @@ STEP int send_unfinished(struct slot *slot)
 	bpf_probe_read_kernel(&slot->state.state, sizeof(w->at), &w->at);
 	if (!send(&slot->state, sizeof(slot->state)) || !send_frames(slot, 0))
 		return false;
+	slot->sample.flags |= SAMPLE_DEFERRED;
 	if (slot->sample.flags & SAMPLE_PARKED)
 		return true;
 
@@ -139,7 +140,6 @@ STEP int send_unfinished(struct slot *slot)
 	slot->copy_to = stack_top(w);
 	env_loop(w, COPY_BLOCKS, send_page);
 	send_real_returns(slot);
-	slot->sample.flags |= SAMPLE_DEFERRED;
 	return true;
 }
 
@@ -183,6 +183,8 @@ STEP int send_described(struct slot *slot)
 		return false;
 	sample = &slot->sample;
 	wake = filled > control->ring_size / 8;
+	if (control->ring_limit && filled > control->ring_limit)
+		return false;
 	if (slot->walk.at.deferred && has_room_for_copy(control)) {
 		if (!send_unfinished(slot))
 			return false;
@@ -212,6 +214,24 @@ STEP int send_sample(struct slot *slot)
 	__sync_fetch_and_add(&control->taken, 1);
 	if (!send_described(slot))
 		__sync_fetch_and_add(&control->lost_ring, 1);
+	else if (slot->sample.flags & SAMPLE_OFF_CPU)
+		__sync_fetch_and_or(waiting_word(control, slot->sample.tid),
+				    1ULL << slot->sample.tid % 64);
+	return 0;
+}
+
+STEP int send_resume(u32 tid)
+{
+	struct resume_event event = { .head.type = EVENT_RESUME, .tid = tid };
+	struct control *control = the_control();
+
+	if (!control || !is_waiting(control, tid))
+		return 0;
+	event.time = bpf_ktime_get_ns();
+	if (!send(&event, sizeof(event)))
+		__sync_fetch_and_add(&control->lost_resumes, 1);
+	/* This comes last: to the reader, a clear bit says that the record is there or is lost. */
+	__sync_fetch_and_and(waiting_word(control, tid), ~(1ULL << tid % 64));
 	return 0;
 }
 

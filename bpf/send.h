@@ -8,3 +8,16 @@
 int send_sample(struct slot *slot);
 /* The key under which a script counts the slot's stack, which is sent if it is new; 0 if lost. */
 u64 send_key(struct slot *slot);
+/* Ends a thread's wait, if the sample that began it was sent. */
+int send_resume(u32 tid);
+
+INLINE u64 *waiting_word(struct control *control, u64 tid)
+{
+	OPAQUE(tid);
+	return &control->waiting[(tid & (PID_LIMIT - 1)) / 64];
+}
+
+INLINE bool is_waiting(struct control *control, u32 tid)
+{
+	return *waiting_word(control, tid) >> tid % 64 & 1;
+}

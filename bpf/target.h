@@ -38,6 +38,12 @@ INLINE u32 task_inner_tid(const struct task_struct *task)
 				       : (u32)task->pid;
 }
 
+/* How often it has left a CPU. */
+INLINE u64 task_switches(const struct task_struct *task)
+{
+	return task->nvcsw + task->nivcsw;
+}
+
 INLINE u64 *target_word(struct control *control, u64 pid)
 {
 	OPAQUE(pid);

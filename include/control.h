@@ -8,6 +8,8 @@
 #define SEEN_SIZE 16384	    /* stacks that the kernel remembers to have sent */
 #define CGROUP_LIMIT 1024   /* cgroups that a target can name */
 #define PROCESS_LIMIT 16384 /* processes that can have tables at one time */
+/* What every sample reads must not share a cache line with what every sample writes. */
+#define CONTROL_LINE_SIZE 64
 
 _Static_assert(IS_POWER_OF_TWO(PID_LIMIT) && IS_POWER_OF_TWO(SEEN_SIZE),
 	       "a pid and a hash become indexes by a mask");
@@ -35,14 +37,22 @@ struct control {
 	u64 deadline;		 /* no sample is taken later, however busy the reader is */
 	u64 epoch;		 /* grows after every change to the map of processes */
 
-	u64 taken;
-	u64 lost_ring; /* the ring was full */
-	u64 lost_slot; /* all slots were in use */
-	u64 keys;      /* given to deferred walks */
+	u64 tick_period;   /* of a sampling event that has a rate, or 0 */
+	u64 throttle_time; /* the longest that the kernel throttles an event: one of its own ticks */
+	u64 ring_limit;	   /* if not 0, a sample is lost once the ring holds more than this */
+	u64 cpu_changes;   /* grows while a CPU comes or goes */
+	u64 module_loaded_at;
+
+	u64 taken __attribute__((aligned(CONTROL_LINE_SIZE)));
+	u64 lost_ring;	     /* the ring was full */
+	u64 lost_slot;	     /* all slots were in use */
+	u64 lost_resumes;    /* ends of waits, for which the ring was full */
+	u64 throttled_ticks; /* that the kernel withheld from the target */
+	u64 skipped_ticks;   /* that the timer passed over, in `skips` gaps */
+	u64 skips;
+	u64 keys; /* given to deferred walks */
 
 	u64 seen[SEEN_SIZE];	     /* hashes whose frames are in the ring or past it */
 	u64 targets[PID_LIMIT / 64]; /* a bit for each pid; every fork rewrites the child's */
+	u64 waiting[PID_LIMIT / 64]; /* a bit for each thread whose wait the reader was told of */
 };
-
-_Static_assert(offsetof(struct control, taken) == 64,
-	       "what every sample reads must not share a cache line with what every sample writes");

@@ -27,7 +27,7 @@ struct event_head {
 };
 
 #define SAMPLE_DEFERRED 1 /* the host finishes the walk, over the copy of the stack */
-#define SAMPLE_PARKED 2	  /* the host does the walk, over the live stack of a sleeping thread */
+#define SAMPLE_PARKED 2	  /* there is no copy: it reads the live stack of a sleeping thread */
 #define SAMPLE_OFF_CPU 4  /* its weight is the time until the thread's EVENT_RESUME */
 #define SAMPLE_KEY 8	  /* it only names `key` for a script */
 
@@ -40,7 +40,7 @@ struct sample_event {
 	u32 inner_tid;
 	u32 generation;
 	u32 depth; /* of the user stack, leaf included */
-	u32 unused;
+	u32 image; /* differs after a fork or exec; 0 if the task has no user stack */
 	u64 time;
 	union {
 		u64 weight;

@@ -18,13 +18,6 @@ static void warn_of_32_bits(struct tracked *tracked, const struct sample_event *
 	tracked->told_32_bit = true;
 }
 
-static struct tracked *image_of(struct collector *collector, const struct sample_event *event)
-{
-	if (event->stop == STOP_UNKNOWN_PROCESS)
-		return tracker_find_unknown(collector->tracker, (pid_t)event->pid, event->time);
-	return tracker_find(collector->tracker, (pid_t)event->pid, event->time);
-}
-
 /* False if the frames that the kernel sent before are no longer there. */
 static bool find_callers(struct collector *collector, struct sample *sample)
 {
@@ -47,10 +40,10 @@ static void add_sample(struct collector *collector, struct slot_parts *slot, con
 	bool unfinished;
 
 	memcpy(event, record, MIN(size, sizeof(*event)));
-	unfinished = event->flags & (SAMPLE_DEFERRED | SAMPLE_PARKED) && slot->begun;
+	unfinished = event->flags & SAMPLE_DEFERRED && slot->begun;
 	collector->progress = MAX(collector->progress, event->time);
 	sample.source.time = event->time;
-	sample.source.tracked = image_of(collector, event);
+	sample.source.tracked = tracker_find(collector->tracker, event);
 	if (event->stop == STOP_NOT_64_BIT)
 		warn_of_32_bits(sample.source.tracked, event);
 	if (!unfinished && !find_callers(collector, &sample)) {

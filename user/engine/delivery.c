@@ -24,14 +24,14 @@ static void hand_over(void *arg, const struct named_sample *named, bool repeated
 }
 
 void delivery_init(struct delivery *delivery, const struct engine_options *options,
-		   struct namer *namer, struct engine_stats *stats, const u64 *deadline)
+		   struct namer *namer, struct engine_stats *stats, const struct control *control)
 {
 	memset(delivery, 0, sizeof(*delivery));
 	delivery->options = options;
 	delivery->namer = namer;
 	delivery->stats = stats;
 	delivery->off_cpu =
-		(struct off_cpu){ .deadline = deadline, .sink = hand_over, .arg = delivery };
+		(struct off_cpu){ .control = control, .sink = hand_over, .arg = delivery };
 }
 
 void delivery_deinit(struct delivery *delivery)
@@ -81,14 +81,14 @@ static size_t name_callers(struct delivery *delivery, const struct sample *sampl
 	return left;
 }
 
-static u32 add_kernel_frames(struct namer *namer, const struct sample_event *event, u32 stack)
+static u32 add_kernel_frames(struct namer *namer, const struct sample *sample, u32 stack)
 {
-	size_t skipped = 0;
+	const struct sample_event *event = &sample->walked.event;
 
-	if (event->flags & SAMPLE_OFF_CPU)
-		skipped = namer_probe_frames(namer, event->kernel, event->kernel_depth);
-	return namer_push_kernel(namer, stack, event->kernel + skipped,
-				 event->kernel_depth - skipped);
+	return kernel_names_push(&sample->source.tracked->services->kernel_names, namer->profile,
+				 stack,
+				 (struct kernel_stack){ event->kernel, event->kernel_depth, event->time,
+							event->flags & SAMPLE_OFF_CPU });
 }
 
 static void deliver(struct delivery *delivery, const struct sample *sample,
@@ -100,7 +100,7 @@ static void deliver(struct delivery *delivery, const struct sample *sample,
 	struct named_sample named = {
 		.sample = { .time = event->time,
 			    .weight = event->weight,
-			    .stack = add_kernel_frames(namer, event, stack->id),
+			    .stack = add_kernel_frames(namer, sample, stack->id),
 			    .context = sample->context },
 		.virtual_thread = event->label,
 		.language = stack->language,
@@ -114,7 +114,7 @@ static void deliver(struct delivery *delivery, const struct sample *sample,
 	if (event->flags & SAMPLE_PARKED) {
 		sleeper->walked_at = event->weight;
 		sleeper->marked_stack =
-			add_kernel_frames(namer, event, namer_root(namer, STOP_STACK_READ).id);
+			add_kernel_frames(namer, sample, namer_root(namer, STOP_STACK_READ).id);
 	}
 	off_cpu_named(&delivery->off_cpu, sleeper);
 }

@@ -25,9 +25,9 @@ struct delivery {
 	struct off_cpu off_cpu;
 };
 
-/* It calls the callbacks of `options`, and counts in `stats`. Waits count up to `*deadline`. */
+/* It calls the callbacks of `options`, and counts in `stats`. */
 void delivery_init(struct delivery *delivery, const struct engine_options *options,
-		   struct namer *namer, struct engine_stats *stats, const u64 *deadline);
+		   struct namer *namer, struct engine_stats *stats, const struct control *control);
 void delivery_deinit(struct delivery *delivery);
 
 /*

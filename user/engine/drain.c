@@ -17,6 +17,8 @@
 #define BATCH_TIME (20 * MILLISECOND)
 /* Or the stacks of processes that have ended would fill the cache. */
 #define STACK_LIFETIME (120 * SECOND)
+/* A search for sleepers visits every thread of the machine. */
+#define SEARCH_PAUSE SECOND
 
 /* At the end of a run, the last names are waited for until none has come for this long. */
 #define LAST_NAMES_PATIENCE (60 * SECOND)
@@ -122,6 +124,40 @@ static void anchor_probes(struct engine *engine)
 	uprobes_anchor(&engine->sampler.probe->uprobes, &pids);
 }
 
+/* An event ends with its CPU, and does not come back with it. */
+static void follow_cpus(struct engine *engine)
+{
+	u64 changes = control_of(engine)->cpu_changes, unchanged_at = engine->cpus_checked_at;
+
+	engine->cpus_checked_at = clock_now();
+	if (changes == engine->cpu_changes)
+		return;
+	engine->cpu_changes = changes;
+	tracker_reopen(engine->tracker, unchanged_at);
+	cpu_events_reopen(&engine->sampler.counters);
+}
+
+/* A thread whose sample was lost may sleep for the rest of the run, so it is looked for again. */
+static void follow_lost_waits(struct engine *engine, u64 time)
+{
+	const struct control *control = control_of(engine);
+	u64 lost = control->lost_ring + control->lost_slot;
+
+	if (!(engine->sampler.programs >> PROGRAM_SWITCH & 1))
+		return;
+	if ((lost || control->lost_resumes) && !engine->told_of_lost_waits) {
+		engine->told_of_lost_waits = true;
+		log_warning(
+			"some waits were lost, so their time is unknown and the totals are too low; raise --buffer");
+	}
+	if (lost == engine->lost_at_search || engine->behind || engine->stopped ||
+	    time < engine->searched_at + SEARCH_PAUSE)
+		return;
+	engine->lost_at_search = lost;
+	engine->searched_at = time;
+	sampler_find_sleepers(engine->services.kernel);
+}
+
 /* Takes in what the loader and the kernel have, and returns the time up to which that is all. */
 static u64 advance(struct engine *engine)
 {
@@ -132,6 +168,9 @@ static u64 advance(struct engine *engine)
 	pending_retry(engine->pending, clock_now());
 	tracker_advance(engine->tracker, handled);
 	keep_within_budget(engine, handled);
+	follow_lost_waits(engine, handled);
+	missed_ticks_update(&engine->missed_ticks, control_of(engine), &engine->sampler);
+	kernel_names_update(&engine->services.kernel_names);
 	log_flush();
 	return handled;
 }
@@ -145,6 +184,7 @@ int engine_poll(struct engine *engine, int timeout_ms)
 
 	if (count < 0 && errno != EINTR)
 		return log_failure(-errno, "cannot wait for samples: %m");
+	follow_cpus(engine);
 	handled = advance(engine);
 	if (handled >= engine->flushed_at + BATCH_TIME) {
 		engine->flushed_at = handled;

@@ -80,6 +80,8 @@ static int start_loader(struct engine *engine)
 	err = loader_create(&services->loader);
 	if (err)
 		return err;
+	kernel_names_init(&services->kernel_names, services->loader,
+			  kernel_control(services->kernel));
 	/* A script's printf() waits for the names of its stack. */
 	loader_hurry(services->loader, engine->options.on_stack);
 	return engine_watch(engine, loader_fd(services->loader));
@@ -138,7 +140,7 @@ static int follow_target(struct engine *engine)
 		return err;
 	engine->namer.tracker = engine->tracker;
 	delivery_init(&engine->delivery, &engine->options, &engine->namer, &engine->stats,
-		      &kernel_control(services->kernel)->deadline);
+		      kernel_control(services->kernel));
 	engine->pending =
 		pending_create(&engine->delivery, engine->tracker, engine->plan.waiting_limit);
 	engine->collector = (struct collector){ .tracker = engine->tracker,
@@ -153,6 +155,7 @@ int engine_create(const struct engine_options *options, struct engine **out)
 	int err;
 
 	engine->options = *options;
+	engine->cpus_checked_at = clock_now();
 	engine->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	services_init(&engine->services);
 	namer_init(&engine->namer, options->keep_code);
@@ -166,7 +169,7 @@ int engine_create(const struct engine_options *options, struct engine **out)
 		return err;
 	if (wants_stacks(options))
 		preload(&engine->options, &engine->selection.pids, &engine->services,
-			&engine->namer);
+			engine->tracker);
 	describe_run(engine);
 	*out = TAKE(engine);
 	return 0;
@@ -280,6 +283,7 @@ struct profile *engine_renew_profile(struct engine *engine)
 	struct profile_copier *copier = profile_copier_create(engine->namer.profile, old);
 
 	tracker_forget_names(engine->tracker);
+	kernel_names_forget_frames(&engine->services.kernel_names);
 	off_cpu_move_ids(&engine->delivery.off_cpu, copier);
 	pending_move_ids(engine->pending, copier);
 	return old;
@@ -299,10 +303,12 @@ struct engine_stats engine_stats(struct engine *engine)
 {
 	const struct control *control = kernel_control(engine->services.kernel);
 	const struct budget *budget = engine->services.budget;
+	const struct off_cpu *off_cpu = &engine->delivery.off_cpu;
+	u64 missed = engine->missed_ticks.count;
 	struct engine_stats stats = engine->stats;
 
-	stats.taken += control->taken + control->lost_slot;
-	stats.lost += control->lost_ring + control->lost_slot + engine->delivery.off_cpu.lost;
+	stats.taken += control->taken + control->lost_slot + off_cpu->lost_pieces + missed;
+	stats.lost += control->lost_ring + control->lost_slot + off_cpu->lost + missed;
 	stats.processes = tracker_count(engine->tracker);
 	stats.files = file_cache_count(engine->services.files);
 	stats.table_bytes = store_used(engine->store);
@@ -320,12 +326,19 @@ struct kernel *engine_kernel(struct engine *engine)
 
 void engine_symbolize_kernel(struct engine *engine, u64 address, struct symbol_list *out)
 {
-	namer_symbolize_kernel(&engine->namer, address, out);
+	struct kernel_names *names = &engine->services.kernel_names;
+	struct symbol symbol;
+
+	kernel_names_read_now(names, &address, 1);
+	symbol = kernel_names_symbol(names, address, clock_now());
+	symbol_list_add(out, &symbol);
 }
 
 u32 engine_kernel_stack(struct engine *engine, u32 caller, const u64 *addresses, size_t count)
 {
-	size_t skipped = namer_probe_frames(&engine->namer, addresses, count);
+	struct kernel_names *names = &engine->services.kernel_names;
+	struct kernel_stack stack = { addresses, count, clock_now(), .from_probe = true };
 
-	return namer_push_kernel(&engine->namer, caller, addresses + skipped, count - skipped);
+	kernel_names_read_now(names, addresses, count);
+	return kernel_names_push(names, engine->namer.profile, caller, stack);
 }

@@ -3,6 +3,7 @@
 
 #include "engine/collector.h"
 #include "engine/memory_plan.h"
+#include "engine/missed_ticks.h"
 #include "engine/selection.h"
 #include "kernel/sampler.h"
 
@@ -20,6 +21,13 @@ struct engine {
 	struct pending *pending;
 	struct collector collector;
 	struct engine_stats stats; /* the host's part */
+	struct missed_ticks missed_ticks;
+
+	u64 cpu_changes;    /* the kernel's count, when the CPUs' events were last opened */
+	u64 cpus_checked_at;
+	u64 lost_at_search; /* the kernel's count of lost samples, at the last search for sleepers */
+	u64 searched_at;
+	bool told_of_lost_waits;
 
 	size_t user_bytes;    /* what engine_charge() was last told */
 	size_t samples_bytes; /* the last charge for all that the drain holds */

@@ -30,8 +30,6 @@ void namer_deinit(struct namer *namer)
 {
 	if (namer->profile)
 		profile_destroy(namer->profile);
-	kallsyms_deinit(&namer->kallsyms);
-	hashmap_deinit(&namer->kernel_frames);
 	hashmap_deinit(&namer->code_hits);
 }
 
@@ -41,7 +39,6 @@ struct profile *namer_renew(struct namer *namer)
 
 	namer->profile = profile_create();
 	*profile_info(namer->profile) = *profile_info(old);
-	hashmap_deinit(&namer->kernel_frames);
 	hashmap_deinit(&namer->code_hits);
 	return old;
 }
@@ -203,64 +200,6 @@ bool namer_push(struct namer *namer, const struct name_source *source, const str
 		stack->id = profile_add_stack(namer->profile, stack->id, named->ids[i]);
 	stack->language = named->language ?: stack->language;
 	return true;
-}
-
-static struct symbol kernel_symbol(struct namer *namer, u64 address)
-{
-	const char *module = "", *name = kallsyms_find(&namer->kallsyms, address, &module);
-
-	return (struct symbol){
-		.name = name ?: "[kernel]",
-		.module = module[0] ? module : "[kernel]",
-		.language = LANGUAGE_KERNEL,
-	};
-}
-
-void namer_symbolize_kernel(struct namer *namer, u64 address, struct symbol_list *out)
-{
-	struct symbol symbol = kernel_symbol(namer, address);
-
-	symbol_list_add(out, &symbol);
-}
-
-/* Of the frames that one of our BPF programs leaves at the leaf of a kernel stack. */
-#define PROGRAM_FRAME_LIMIT 3
-
-static bool is_probe_frame(const char *name)
-{
-	return starts_with(name, "bpf_prog_") || starts_with(name, "bpf_trace_run") ||
-	       starts_with(name, "__bpf_trace_") || starts_with(name, "__traceiter_") ||
-	       starts_with(name, "bpf_get_stack") || starts_with(name, "__bpf_get_stack");
-}
-
-u32 namer_push_kernel(struct namer *namer, u32 stack, const u64 *addresses, size_t count)
-{
-	for (size_t i = count; i--;) {
-		u64 address = addresses[i] - (i > 0);
-		struct hashmap_entry *entry = hashmap_put(&namer->kernel_frames, address);
-
-		if (!entry->value) {
-			struct symbol symbol = kernel_symbol(namer, address);
-
-			entry->value = profile_add_frame(namer->profile, &symbol);
-		}
-		stack = profile_add_stack(namer->profile, stack, entry->value);
-	}
-	return stack;
-}
-
-size_t namer_probe_frames(struct namer *namer, const u64 *addresses, size_t count)
-{
-	size_t probes = 0;
-
-	/* A program that was loaded after the kernel's symbols were read is known by its caller. */
-	for (size_t i = 1; i < count && i <= PROGRAM_FRAME_LIMIT; i++) {
-		if (starts_with(kernel_symbol(namer, addresses[i] - 1).name, "bpf_trace_run"))
-			probes = i;
-	}
-	while (probes < count && is_probe_frame(kernel_symbol(namer, addresses[probes] - 1).name))
-		probes++;
-	return probes;
 }
 
 u64 namer_context_key(const struct sample_event *sample)

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "engine/lookup.h"
-#include "os/kallsyms.h"
 #include "profile/profile.h"
 
 struct namer {
@@ -13,8 +12,6 @@ struct namer {
 	struct tracker *tracker;
 	bool keep_code;
 
-	struct kallsyms kallsyms;
-	struct hashmap kernel_frames; /* by address */
 	struct hashmap code_hits;     /* samples in each function, until its code is kept */
 	_Atomic u32 code_lookups;     /* that are under way */
 };
@@ -53,11 +50,6 @@ struct named_stack namer_root(struct namer *namer, enum stop_reason stop);
 /* Puts a frame on top. False if it has to be looked up first. */
 bool namer_push(struct namer *namer, const struct name_source *source, const struct frame *frame,
 		struct named_stack *stack);
-/* Puts kernel addresses on top; they are leaf first. */
-u32 namer_push_kernel(struct namer *namer, u32 stack, const u64 *addresses, size_t count);
-/* How many of the first addresses are in a BPF program, or in what called it for a tracepoint. */
-size_t namer_probe_frames(struct namer *namer, const u64 *addresses, size_t count);
-void namer_symbolize_kernel(struct namer *namer, u64 address, struct symbol_list *out);
 
 u64 namer_context_key(const struct sample_event *sample);
 /* The context of a sample's thread, or 0 if that has to be looked up first. */

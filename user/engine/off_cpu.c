@@ -1,27 +1,36 @@
 #include "engine/off_cpu.h"
 
+#include "base/clock.h"
+
 void off_cpu_deinit(struct off_cpu *off_cpu)
 {
 	hashmap_deinit_and_free(&off_cpu->sleepers);
 }
 
+/* The thread has run again, but nobody knows when. So the rest of its wait is not reported. */
+static void lose(struct off_cpu *off_cpu, struct sleeper *sleeper)
+{
+	off_cpu->lost++;
+	off_cpu->lost_pieces += sleeper->counted;
+	if (sleeper->is_named)
+		free(sleeper);
+	else
+		sleeper->lost = true;
+}
+
 struct sleeper *off_cpu_begin(struct off_cpu *off_cpu, u32 tid)
 {
 	struct hashmap_entry *entry = hashmap_put(&off_cpu->sleepers, tid);
-	struct sleeper *before = entry->pointer;
 
-	off_cpu->lost += before && !before->counted;
-	if (before && !before->is_named)
-		before->lost = true;
-	else
-		free(before);
-	return entry->pointer = xcalloc(1, sizeof(*before));
+	if (entry->pointer)
+		lose(off_cpu, entry->pointer);
+	return entry->pointer = xcalloc(1, sizeof(struct sleeper));
 }
 
 static void hand_out(struct off_cpu *off_cpu, struct sleeper *sleeper, u64 time)
 {
 	struct named_sample named = sleeper->named;
-	u64 end = MIN(time, *off_cpu->deadline);
+	u64 end = MIN(time, off_cpu->control->deadline);
 
 	named.sample.weight = end - MIN(end, named.sample.time);
 	if (!named.sample.weight && sleeper->counted)
@@ -54,13 +63,48 @@ void off_cpu_end(struct off_cpu *off_cpu, u32 tid, u64 time)
 		off_cpu_named(off_cpu, sleeper);
 }
 
+static bool kernel_has_wait(const struct off_cpu *off_cpu, u32 tid)
+{
+	return off_cpu->control->waiting[tid % PID_LIMIT / 64] >> tid % 64 & 1;
+}
+
+/* A wait that the kernel has ended is lost if its record has not come by the time that it must. */
+static void find_lost_waits(struct off_cpu *off_cpu, u64 time, bool run_is_over)
+{
+	AUTO_VEC VEC(u32) lost = { 0 };
+
+	hashmap_for_each(entry, &off_cpu->sleepers) {
+		struct sleeper *sleeper = entry->pointer;
+
+		if (!sleeper->found_awake_at && !kernel_has_wait(off_cpu, entry->key))
+			sleeper->found_awake_at = clock_now();
+		if (sleeper->found_awake_at && (run_is_over || sleeper->found_awake_at < time))
+			vec_push(&lost, entry->key);
+	}
+	vec_for_each(tid, &lost) {
+		lose(off_cpu, hashmap_get(&off_cpu->sleepers, *tid));
+		hashmap_remove(&off_cpu->sleepers, *tid);
+	}
+}
+
 void off_cpu_flush(struct off_cpu *off_cpu, u64 time, u64 least)
 {
+	u64 lost_resumes = off_cpu->control->lost_resumes;
+
+	if (lost_resumes != off_cpu->lost_resumes) {
+		off_cpu->lost_resumes = lost_resumes;
+		off_cpu->loss_noticed_at = clock_now();
+	}
+	/* Until the ring is read that far, a thread's bit may be that of its next wait. */
+	if (least && time < off_cpu->loss_noticed_at)
+		return;
+	if (lost_resumes)
+		find_lost_waits(off_cpu, time, !least);
 	hashmap_for_each(entry, &off_cpu->sleepers) {
 		struct sleeper *sleeper = entry->pointer;
 		bool due = sleeper->named.sample.time + least <= time && sleeper->walked_at <= time;
 
-		if (sleeper->is_named && (due || !least))
+		if (sleeper->is_named && !sleeper->found_awake_at && (due || !least))
 			hand_out(off_cpu, sleeper, time);
 	}
 }

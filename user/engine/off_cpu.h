@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/hashmap.h"
+#include "control.h"
 #include "profile/profile.h"
 
 struct named_sample {
@@ -20,7 +21,9 @@ struct sleeper {
 	u32 marked_stack;
 
 	u64 ended_at; /* if it ended before it was named */
-	bool is_named, counted, lost;
+	u64 found_awake_at; /* when the kernel was first seen to have no such wait, or 0 */
+	bool is_named, lost;
+	bool counted; /* a piece of it has been handed out */
 };
 
 /* `repeated` is set for every piece of a wait but its first. */
@@ -28,8 +31,11 @@ typedef void (*off_cpu_sink)(void *arg, const struct named_sample *named, bool r
 
 struct off_cpu {
 	struct hashmap sleepers; /* by thread id */
-	const u64 *deadline;	 /* waits are counted up to this time */
+	const struct control *control; /* waits are counted up to its deadline */
 	u64 lost;		 /* waits whose end was never seen */
+	u64 lost_pieces;	 /* the last pieces of such waits, after others were handed out */
+	u64 lost_resumes;	 /* the kernel's count, as of `loss_noticed_at` */
+	u64 loss_noticed_at;
 	off_cpu_sink sink;
 	void *arg;
 };
@@ -41,5 +47,8 @@ void off_cpu_named(struct off_cpu *off_cpu, struct sleeper *sleeper);
 void off_cpu_end(struct off_cpu *off_cpu, u32 tid, u64 time);
 /* Makes the waits refer to another profile. */
 void off_cpu_move_ids(struct off_cpu *off_cpu, struct profile_copier *copier);
-/* Hands out, up to `time`, the waits that have lasted for `least`, so that long ones show. */
+/*
+ * All records up to `time` have been handled. Hands out, up to then, the waits that have lasted for
+ * `least`, so that long ones show. With a `least` of 0, the run is over.
+ */
 void off_cpu_flush(struct off_cpu *off_cpu, u64 time, u64 least);

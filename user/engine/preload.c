@@ -59,23 +59,22 @@ static void post_file(struct services *services, const char *path, const char *f
  * would have to read the former itself, and every new process would wait for the latter.
  */
 void preload(const struct engine_options *options, const pid_list *pids, struct services *services,
-	     struct namer *namer)
+	     struct tracker *tracker)
 {
 	u64 deadline = clock_now() + PATIENCE;
-	const char *module;
 	Dl_info libc;
 
 	for (size_t i = 0; i < options->preload_count; i++)
 		post_file(services, options->preload[i], NULL);
 	if (options->scope->kind == SCOPE_PIDS) {
 		vec_for_each(pid, pids)
-			tracker_prepare(namer->tracker, *pid, TABLE_TIME);
+			tracker_prepare(tracker, *pid, TABLE_TIME);
 	}
 	if (!options->frugal && dladdr(gnu_get_libc_version(), &libc))
 		post_file(services, libc.dli_fname, "__libc_start_main");
 	loader_dispatch(services->loader);
 	if (options->event)
-		kallsyms_find(&namer->kallsyms, 0, &module);
+		kernel_names_read_now(&services->kernel_names, NULL, 0);
 	while (!loader_is_idle(services->loader) && clock_now() < deadline) {
 		loader_wait(services->loader, 50);
 		log_flush();

@@ -17,6 +17,7 @@ void services_deinit(struct services *services)
 	vec_for_each(host, &services->spare_walks)
 		host_walk_destroy(*host);
 	vec_free(&services->spare_walks);
+	kernel_names_deinit(&services->kernel_names);
 	containers_destroy(services->containers);
 }
 

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "engine/kernel_names.h"
 #include "engine/loader.h"
 #include "kernel/kernel.h"
 #include "os/container.h"
@@ -22,7 +23,6 @@ struct services {
 	/* Recursive. It guards the sideband, and what each process has published. */
 	pthread_mutex_t publishing;
 	struct sideband *sideband;
-	_Atomic u32 sideband_losses; /* grows when the kernel says that records are missing */
 	_Atomic size_t open_count;   /* processes that have been opened */
 
 	_Atomic owner_set steps_asked; /* runtimes whose steps the kernel has, or is being given */
@@ -32,6 +32,7 @@ struct services {
 
 	_Atomic bool closing; /* the run is over, so no more work is worth beginning */
 	size_t names_bytes;   /* the drain's: the sum over all processes */
+	struct kernel_names kernel_names; /* the drain's */
 };
 
 /* Sets up the locks and the containers. The engine makes and frees the other members. */

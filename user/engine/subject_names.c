@@ -53,6 +53,11 @@ enum naming subject_symbolize(struct subject *subject, const struct frame_query 
 				     address - mapping->bias, out);
 		return mapping->replaced_at ? NAMING_FOR_NOW : NAMING_LASTING;
 	}
+	mapping = process_find_mapping(subject->process, address, query->time);
+	if (mapping && mapping->unknown) {
+		symbol_list_add_stale(out);
+		return NAMING_FOR_NOW;
+	}
 	for_each_runtime(owner) {
 		naming = ask_runtime(subject, owner, query, out);
 		if (naming != NAMING_NOT_MINE)

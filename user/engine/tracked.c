@@ -37,8 +37,7 @@ struct tracked *tracked_create(struct services *services, pid_t pid, u64 time)
 	tracked->pid = pid;
 	subject_init(&tracked->subject, process_create(pid, services->files));
 	tracked->first_generation = process_next_generation();
-	tracked->losses_seen = services->sideband_losses;
-	tracked->checked_at = time;
+	tracked->began_at = tracked->checked_at = tracked->unload_checked_at = time;
 	TAILQ_INIT(&tracked->waiting);
 	tracked_forget_names(tracked);
 	return tracked;
@@ -160,12 +159,10 @@ void tracked_post(struct tracked *tracked, struct process_job *job, enum lane la
 void tracked_scan(struct tracked *tracked)
 {
 	struct process *process = tracked->subject.process;
-	u32 losses = tracked->services->sideband_losses;
 
-	if ((!tracked->scanned || tracked->losses_seen != losses) && !process->ended_at)
+	if (!tracked->scanned && !process->ended_at)
 		process_read_mappings(process);
 	tracked->scanned = true;
-	tracked->losses_seen = losses;
 }
 
 void tracked_open(struct tracked *tracked)

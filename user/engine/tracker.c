@@ -5,9 +5,13 @@
 #include <sys/pidfd.h>
 
 #include "base/threads.h"
+#include "engine/records.h"
 
 #define REFRESH_PERIOD (100 * MILLISECOND)
 #define SWEEP_PERIOD (250 * MILLISECOND)
+#define UNLOAD_CHECK_PERIOD (1500 * MILLISECOND)
+/* A parent that has run for this long is not taken for a shell that will soon be gone. */
+#define SETTLED_AGE SECOND
 #define LIVENESS_PERIOD (30 * SECOND)
 /* Samples still come while a process exits. */
 #define AFTERLIFE (1500 * MILLISECOND)
@@ -35,6 +39,7 @@ struct tracker {
 	tracked_list images;  /* those, and the ones that an exec or a reused pid has replaced */
 	tracked_list touched; /* since the last advance */
 	u64 advanced_to, swept_at;
+	u64 lost_since, lost_until; /* the latest time in which records may have been lost */
 	u32 evictions;
 	struct chore space, files;
 };
@@ -167,14 +172,28 @@ static struct tracked *begin(struct tracker *tracker, pid_t pid, u64 time)
 	return entry->pointer;
 }
 
+static bool may_hold_files(const struct tracker *tracker, const struct tracked *tracked)
+{
+	return tracked->sampled || tracker->eagerness != EAGER_NEVER;
+}
+
 static void follow_fork(struct tracker *tracker, const struct sideband_record *record)
 {
 	struct tracked *parent = hashmap_get(&tracker->processes, record->parent);
 	struct tracked *child = begin(tracker, record->pid, record->time);
 
+	child->relative = record->parent;
+	if (parent && parent->relative && record->time < parent->began_at + SETTLED_AGE)
+		child->relative = parent->relative;
+	child->subject.process->relative = child->relative;
+	if (records_near_loss(tracker->lost_until, record->time))
+		records_note_loss(child, record->time, tracker->lost_until);
 	if (!parent)
 		return;
+	if (parent->lost_since)
+		records_note_loss(child, parent->lost_since, parent->lost_until);
 	child->subject.process->born_at = record->time;
+	child->may_unload = may_hold_files(tracker, parent);
 	if (parent->inheritable || parent->inherited) {
 		child->inherited = true;
 		child->first_generation = parent->first_generation;
@@ -185,12 +204,31 @@ static void follow_fork(struct tracker *tracker, const struct sideband_record *r
 
 static void follow_exec(struct tracker *tracker, const struct sideband_record *record)
 {
+	struct tracked *before = hashmap_get(&tracker->processes, record->pid);
 	struct tracked *tracked = begin(tracker, record->pid, record->time);
 	struct process *process = tracked->subject.process;
 
 	memcpy(process->name, record->name, sizeof(process->name));
 	process->born_at = record->time;
+	process->relative = tracked->relative = before ? before->relative : 0;
 	tracked->scanned = true;
+	if (record->time <= tracker->lost_until)
+		records_note_loss(tracked, record->time, tracker->lost_until);
+}
+
+/* Any process may have ended, or changed its program or its libraries. */
+static void follow_loss(struct tracker *tracker, const struct sideband_record *record)
+{
+	if (!records_near_loss(tracker->lost_until, record->time))
+		tracker->lost_since = record->time;
+	tracker->lost_until = MAX(tracker->lost_until, record->lost_until);
+	hashmap_for_each(entry, &tracker->processes) {
+		struct tracked *tracked = entry->pointer;
+
+		records_note_loss(tracked, record->time, record->lost_until);
+		tracked->thread_exited = true;
+		tracked->may_unload |= may_hold_files(tracker, tracked);
+	}
 }
 
 static bool is_target(const struct tracker *tracker, pid_t pid)
@@ -205,8 +243,10 @@ static void on_record(void *arg, const struct sideband_record *record)
 	struct tracker *tracker = arg;
 	struct tracked *tracked = hashmap_get(&tracker->processes, record->pid);
 
+	if (record->kind == SIDEBAND_LOST || record->kind == SIDEBAND_KERNEL_CODE)
+		kernel_names_add_record(&tracker->services->kernel_names, record);
 	if (record->kind == SIDEBAND_LOST) {
-		tracker->services->sideband_losses++;
+		follow_loss(tracker, record);
 	} else if (record->pid <= 0) {
 		return;
 	} else if (record->kind == SIDEBAND_FORK) {
@@ -218,7 +258,8 @@ static void on_record(void *arg, const struct sideband_record *record)
 	} else if (tracked) {
 		if (record->kind == SIDEBAND_RENAME)
 			tracked_forget_contexts(tracked);
-		upkeep_add_record(tracked, record);
+		tracked->may_unload |= record->mapping.inode && may_hold_files(tracker, tracked);
+		records_add(tracked, record);
 		unsettle(tracker, tracked);
 	}
 }
@@ -230,34 +271,71 @@ static void read_records(struct tracker *tracker, u64 time)
 	sideband_read(tracker->services->sideband, time, on_record, tracker);
 }
 
-struct tracked *tracker_find(struct tracker *tracker, pid_t pid, u64 time)
+void tracker_reopen(struct tracker *tracker, u64 since)
 {
-	struct tracked *tracked;
+	LOCKED(&tracker->services->publishing);
+	int err = sideband_reopen(tracker->services->sideband, since);
 
-	read_records(tracker, time);
-	tracked = hashmap_get(&tracker->processes, pid) ?: begin(tracker, pid, time);
-	if (!tracked->sampled)
-		upkeep_post_first_look(tracked);
-	tracked->sampled = true;
-	touch(tracker, tracked);
+	if (err)
+		log_warning("a CPU came or went, and new code is no longer followed: %s; start again",
+			    strerror(-err));
+}
+
+/* For a process that no record has told of. */
+static struct tracked *begin_unannounced(struct tracker *tracker, pid_t pid, u64 time)
+{
+	struct tracked *tracked = begin(tracker, pid, time);
+
+	if (records_near_loss(tracker->lost_until, time))
+		records_note_loss(tracked, tracker->lost_since, tracker->lost_until);
 	return tracked;
 }
 
-struct tracked *tracker_find_unknown(struct tracker *tracker, pid_t pid, u64 time)
+static void use(struct tracker *tracker, struct tracked *tracked, u64 time)
 {
-	struct tracked *tracked = tracker_find(tracker, pid, time);
-	LOCKED(&tracker->services->publishing);
+	records_recover(tracked, time);
+	if (!tracked->sampled) {
+		upkeep_post_first_look(tracked);
+		tracked->may_unload = true;
+	}
+	tracked->sampled = true;
+	touch(tracker, tracked);
+}
 
-	/* Only an exec or a new process removes tables, and no record told us of either. */
-	if (!tracked->published || time < tracked->published_at + MILLISECOND)
-		return tracked;
-	begin(tracker, pid, time);
-	return tracker_find(tracker, pid, time);
+/* Whether the sample shows a fork or exec whose record was lost. */
+static bool is_of_later_image(struct tracked *tracked, const struct sample_event *sample)
+{
+	if (tracked->image && sample->image)
+		return tracked->image != sample->image;
+	if (sample->stop != STOP_UNKNOWN_PROCESS)
+		return false;
+
+	/* Nothing else takes tables out of the kernel behind our back. */
+	LOCKED(&tracked->services->publishing);
+
+	return tracked->published && sample->time >= tracked->published_at + MILLISECOND;
+}
+
+struct tracked *tracker_find(struct tracker *tracker, const struct sample_event *sample)
+{
+	struct tracked *tracked;
+
+	read_records(tracker, sample->time);
+	tracked = hashmap_get(&tracker->processes, sample->pid);
+	if (!tracked || is_of_later_image(tracked, sample))
+		tracked = begin_unannounced(tracker, (pid_t)sample->pid, sample->time);
+	use(tracker, tracked, sample->time);
+	if (!tracked->image && sample->image) {
+		/* These are from before it was known which program runs. */
+		records_post(tracked);
+		tracked->image = sample->image;
+	}
+	return tracked;
 }
 
 void tracker_post(struct tracker *tracker, struct tracked *tracked, struct process_job *job)
 {
-	upkeep_post_records(tracked);
+	records_post(tracked);
 	tracked_post(tracked, job, LANE_PROCESSES, NULL);
 	unsettle(tracker, tracked);
 }
@@ -288,7 +366,8 @@ static struct catch_up catch_up_for(struct tracker *tracker, const struct tracke
 
 void tracker_prepare(struct tracker *tracker, pid_t pid, u64 table_time)
 {
-	struct tracked *tracked = tracker_find(tracker, pid, clock_now());
+	struct tracked *tracked =
+		tracker_find(tracker, &(struct sample_event){ .pid = pid, .time = clock_now() });
 	struct catch_up request = catch_up_for(tracker, tracked, 0);
 
 	request.open = true;
@@ -304,7 +383,7 @@ static bool post_catch_up(struct tracker *tracker, struct tracked *tracked, u64 
 	if (!tracked->needs_catch_up && time < tracked->caught_up_at + REFRESH_PERIOD)
 		return true;
 	if (tracked->catch_ups >= CATCH_UP_LIMIT) {
-		upkeep_post_records(tracked);
+		records_post(tracked);
 		return false;
 	}
 	request = catch_up_for(tracker, tracked, time);
@@ -354,6 +433,20 @@ static u64 settled_until(struct tracked *tracked, u64 now)
 	return now;
 }
 
+/* While the drain is behind, /proc is too far ahead of the samples that are still to come. */
+static void check_for_unloading(struct tracker *tracker, struct tracked *tracked, u64 time, u64 now)
+{
+	if (!tracked->may_unload || tracked->ended_at || tracked->jobs > CATCH_UP_LIMIT ||
+	    now < tracked->unload_checked_at + UNLOAD_CHECK_PERIOD || now > time + REFRESH_PERIOD)
+		return;
+	tracked->unload_checked_at = now;
+	if (tracked->lost_since) {
+		records_recover(tracked, time);
+		unsettle(tracker, tracked);
+	}
+	records_post_unload_check(tracked);
+}
+
 static void sweep(struct tracker *tracker, u64 time)
 {
 	bool short_of_memory = budget_room(tracker->services->budget, USE_RUNTIMES) < 0;
@@ -373,6 +466,7 @@ static void sweep(struct tracker *tracker, u64 time)
 			upkeep_post_destroy(tracked);
 			continue;
 		}
+		check_for_unloading(tracker, tracked, time, now);
 		/* A catch-up forgets former mappings, and makes the runtimes give memory back. */
 		if (!tracked->ended_at &&
 		    (tracked->has_replaced || (short_of_memory && tracked->sampled)))
@@ -409,7 +503,7 @@ void tracker_advance(struct tracker *tracker, u64 time)
 	}
 	tracker->touched.count = kept;
 	tracker->advanced_to = time;
-	if (time >= tracker->swept_at + (tracker->eagerness ? SWEEP_PERIOD : 4 * SWEEP_PERIOD)) {
+	if (time >= tracker->swept_at + (tracker->eagerness ? SWEEP_PERIOD : 2 * SWEEP_PERIOD)) {
 		tracker->swept_at = time;
 		sweep(tracker, time);
 	}

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "engine/upkeep.h"
+#include "events.h"
 
 struct tracker;
 
@@ -19,10 +20,11 @@ int tracker_follow(struct tracker *tracker, pid_t pid);
 /* Has a running process made ready. Its large tables are begun for at most `table_time`. */
 void tracker_prepare(struct tracker *tracker, pid_t pid, u64 table_time);
 
-/* The image that a sampled process had at `time`. Times must rise, give or take a little. */
-struct tracked *tracker_find(struct tracker *tracker, pid_t pid, u64 time);
-/* The same for a sample that the kernel walked with no tables, and so may know better than we. */
-struct tracked *tracker_find_unknown(struct tracker *tracker, pid_t pid, u64 time);
+/* Follows the CPUs that are online now. They may have changed at any time after `since`. */
+void tracker_reopen(struct tracker *tracker, u64 since);
+
+/* The image that a sample is of. Their times must rise, give or take a little. */
+struct tracked *tracker_find(struct tracker *tracker, const struct sample_event *sample);
 /* Posts a job that has the image's subject, after its records and before a catch-up. */
 void tracker_post(struct tracker *tracker, struct tracked *tracked, struct process_job *job);
 

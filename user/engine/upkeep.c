@@ -1,103 +1,10 @@
 #include "engine/upkeep.h"
 
 #include "base/clock.h"
+#include "engine/records.h"
 
 #define REFRESH_PERIOD (100 * MILLISECOND)
-/* While an image's jobs are held up, its further records are dropped, and /proc is read instead. */
-#define UNCONFIRMED_LIMIT 16384
 #define SMALL_CODE_TOTAL (16 << 20)
-
-struct records_job {
-	struct process_job job;
-	record_list records;
-	size_t mapping_count;
-	u64 remapped_at; /* 0 if no mapping was replaced */
-	u32 remapped_generation;
-};
-
-static void apply_mapping(struct records_job *job, const struct sideband_record *record)
-{
-	struct tracked *tracked = job->job.tracked;
-	struct process *process = tracked->subject.process;
-	size_t replaced = process->replaced.count;
-
-	job->mapping_count++;
-	if (record->kind == SIDEBAND_LOST)
-		tracked->scanned = false;
-	else
-		process_map(process, &record->mapping, record->time);
-	if (record->kind == SIDEBAND_LOST || process->replaced.count != replaced) {
-		job->remapped_at = record->time;
-		job->remapped_generation = process->tables.generation;
-	}
-}
-
-static bool apply_records(struct process_job *base)
-{
-	struct records_job *job = (struct records_job *)base;
-
-	vec_for_each(record, &job->records) {
-		if (record->kind == SIDEBAND_RENAME)
-			memcpy(base->tracked->subject.process->name, record->name, COMM_SIZE);
-		else
-			apply_mapping(job, record);
-		free((char *)record->mapping.path);
-	}
-	vec_free(&job->records);
-	return true;
-}
-
-static void confirm_records(struct process_job *base)
-{
-	struct records_job *job = (struct records_job *)base;
-	struct tracked *tracked = base->tracked;
-	struct new_mapping *first = tracked->unconfirmed.items;
-
-	tracked->unconfirmed.count -= job->mapping_count;
-	if (tracked->unconfirmed.count)
-		memmove(first, first + job->mapping_count,
-			tracked->unconfirmed.count * sizeof(*first));
-	else
-		vec_free(&tracked->unconfirmed);
-	if (!job->remapped_at)
-		return;
-	tracked_forget_names(tracked);
-	tracked->remapped_at = job->remapped_at;
-	tracked->remapped_generation = job->remapped_generation;
-	tracked->has_replaced = true;
-}
-
-void upkeep_add_record(struct tracked *tracked, const struct sideband_record *record)
-{
-	struct sideband_record copy = *record;
-	struct new_mapping mapping = { record->mapping.start, record->mapping.end };
-	size_t count = tracked->unconfirmed.count;
-
-	if (count >= UNCONFIRMED_LIMIT) {
-		/* One note of the loss serves until the loader has got to it. */
-		if (tracked->unconfirmed.items[count - 1].end == -1ULL)
-			return;
-		copy = (struct sideband_record){ .time = record->time, .kind = SIDEBAND_LOST };
-		mapping = (struct new_mapping){ 0, -1ULL };
-	}
-	if (copy.kind != SIDEBAND_RENAME)
-		vec_push(&tracked->unconfirmed, mapping);
-	copy.mapping.path = copy.kind == SIDEBAND_MAP ? xdup_string(record->mapping.path) : NULL;
-	vec_push(&tracked->records, copy);
-}
-
-void upkeep_post_records(struct tracked *tracked)
-{
-	struct records_job *job;
-
-	if (!tracked->records.count)
-		return;
-	job = xcalloc(1, sizeof(*job));
-	job->job = (struct process_job){ .run = apply_records, .finish = confirm_records };
-	job->records = tracked->records;
-	tracked->records = (record_list){ 0 };
-	tracked_post(tracked, &job->job, LANE_PROCESSES, NULL);
-}
 
 static bool look_at_image(struct process_job *job)
 {
@@ -110,7 +17,7 @@ void upkeep_post_first_look(struct tracked *tracked)
 {
 	struct process_job job = { .run = look_at_image };
 
-	upkeep_post_records(tracked);
+	records_post(tracked);
 	tracked_post(tracked, xdup(&job, sizeof(job)), LANE_ARRIVALS, NULL);
 }
 
@@ -125,7 +32,6 @@ static bool copy_to_child(struct process_job *base)
 
 	process_inherit(child->subject.process, parent->subject.process);
 	child->scanned = parent->scanned;
-	child->losses_seen = parent->losses_seen;
 	loader_resume(parent->services->loader, child);
 	return true;
 }
@@ -141,7 +47,7 @@ void upkeep_post_fork(struct tracked *parent, struct tracked *child)
 
 	child->jobs++;
 	loader_pause(child->services->loader, child);
-	upkeep_post_records(parent);
+	records_post(parent);
 	tracked_post(parent, xdup(&job, sizeof(job)), LANE_PROCESSES, NULL);
 }
 
@@ -279,7 +185,7 @@ void upkeep_post_catch_up(struct tracked *tracked, const struct catch_up *reques
 				    .request = *request,
 				    .posted_at = clock_now() };
 
-	upkeep_post_records(tracked);
+	records_post(tracked);
 	tracked->catch_ups++;
 	tracked->needs_catch_up = false;
 	tracked->caught_up_at = job.posted_at;

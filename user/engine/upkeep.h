@@ -19,10 +19,6 @@ struct catch_up {
 	void *arg;
 };
 
-/* Keeps a copy of a record of a new mapping or name, until the image's next job is posted. */
-void upkeep_add_record(struct tracked *tracked, const struct sideband_record *record);
-/* Posts those records. It must be called before any job that needs them. */
-void upkeep_post_records(struct tracked *tracked);
 /* Reads the mappings and holds their files, so that its samples can be finished after its end. */
 void upkeep_post_first_look(struct tracked *tracked);
 /* Gives a child that has no jobs yet the name and mappings that its parent has now. */

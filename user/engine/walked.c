@@ -20,8 +20,12 @@ u32 walked_depth_with_old_tables(const struct walked *walked, const struct proce
 	u32 depth = ALL_FRAMES_TRUE;
 
 	vec_for_each(mapping, &process->replaced) {
-		if (event->generation && mapping->replaced_at <= event->time &&
-		    mapping->last_generation >= event->generation)
+		bool was_unknown = mapping->unknown && mapping->mapped_at <= event->time &&
+				   event->time < mapping->replaced_at;
+		bool was_gone = event->generation && mapping->replaced_at <= event->time &&
+				mapping->last_generation >= event->generation;
+
+		if (was_unknown || was_gone)
 			stop_in(walked, mapping, 0, &depth);
 	}
 	return depth;

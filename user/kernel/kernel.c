@@ -19,11 +19,20 @@ static const char *const program_names[PROGRAM_COUNT] = {
 	"on_perf_event", "on_tracepoint", "on_switch", "find_sleepers", "on_uprobe",
 };
 
-static const char *const follower_names[] = { "follow_fork", "follow_exec" };
+/* A kernel may be built without modules, and then lacks their tracepoint. */
+static const struct {
+	const char *name;
+	bool optional;
+} followers[] = {
+	{ "follow_fork", false },
+	{ "follow_exec", false },
+	{ "follow_cpus", true },
+	{ "follow_modules", true },
+};
 
 struct kernel {
 	struct programs *programs;
-	struct bpf_link *followers[ARRAY_SIZE(follower_names)];
+	struct bpf_link *followers[ARRAY_SIZE(followers)];
 	struct control *control;
 	int processes_fd;
 	size_t memory;
@@ -157,10 +166,10 @@ static int connect_maps(struct kernel *kernel, const struct kernel_options *opti
 	kernel->ring = ring_buffer__new(kernel_ring_fd(kernel), on_record, kernel, NULL);
 	if (!kernel->ring)
 		return -errno;
-	for (size_t i = 0; i < ARRAY_SIZE(follower_names); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(followers); i++) {
 		kernel->followers[i] =
-			bpf_program__attach(kernel_program_named(kernel, follower_names[i]));
-		if (!kernel->followers[i])
+			bpf_program__attach(kernel_program_named(kernel, followers[i].name));
+		if (!kernel->followers[i] && !(followers[i].optional && errno == ENOENT))
 			return -errno;
 	}
 	return 0;
@@ -187,7 +196,7 @@ int kernel_create(const struct kernel_options *options, struct kernel **out)
 
 void kernel_destroy(struct kernel *kernel)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(follower_names); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(followers); i++)
 		bpf_link__destroy(kernel->followers[i]);
 	ring_buffer__free(kernel->ring);
 	if (kernel->control)

@@ -11,6 +11,8 @@
 #include "os/tracefs.h"
 
 #define OFF_CPU_PROGRAMS (1U << PROGRAM_SWITCH | 1U << PROGRAM_SLEEPERS)
+/* One part in this many of the ring is kept for the ends of the waits that are under way. */
+#define RESUME_SHARE 8
 
 static int choose_tracepoint(struct sampler *sampler)
 {
@@ -82,37 +84,34 @@ int sampler_init(struct sampler *sampler, const char *event, u32 frequency)
 }
 
 /*
- * The events are the CPUs' and the program filters. An event of the target's own would begin a new
- * period in each child, and so never sample one that lives for less.
+ * There is one event for each CPU, and the program filters. An event of the target's own would begin
+ * a new period in each child, and so never sample one that lives for less.
  */
-static int attach_events(struct sampler *sampler, struct bpf_program *program)
+static int attach_counters(struct sampler *sampler, struct kernel *kernel)
 {
-	for (int cpu = 0; cpu < perf_cpu_count(); cpu++) {
-		int err = links_add_event(&sampler->links, program,
-					  perf_open(&sampler->attr, -1, cpu), 0);
+	struct control *control = kernel_control(kernel);
+	struct timespec kernel_tick = { 0 };
 
-		if (err == -ENODEV && sampler->links.count)
-			continue;
-		if (err)
-			return err;
-		/* A tracepoint runs its programs on every CPU. */
-		if (sampler->attr.type == PERF_TYPE_TRACEPOINT)
-			break;
-	}
-	return 0;
+	clock_getres(CLOCK_MONOTONIC_COARSE, &kernel_tick);
+	control->throttle_time = kernel_tick.tv_nsec;
+	control->tick_period = sampler->frequency ? SECOND / sampler->frequency : 0;
+	return cpu_events_add(&sampler->counters, &sampler->attr,
+			      kernel_program(kernel, PROGRAM_PERF_EVENT), 0);
 }
 
-static int attach_switches(struct sampler *sampler, struct kernel *kernel)
+/* A tracepoint runs its programs for every task, whichever event they were attached through. */
+static int attach_tracepoint(struct sampler *sampler, struct kernel *kernel)
 {
-	struct bpf_link *switches, *iterator;
+	return links_add_event(&sampler->links, kernel_program(kernel, PROGRAM_TRACEPOINT),
+			       perf_open(&sampler->attr, 0, -1), 0);
+}
+
+int sampler_find_sleepers(struct kernel *kernel)
+{
+	struct bpf_link *iterator =
+		bpf_program__attach_iter(kernel_program(kernel, PROGRAM_SLEEPERS), NULL);
 	char nothing;
 
-	kernel_control(kernel)->count_preempted = sampler->frequency != 0;
-	switches = bpf_program__attach(kernel_program(kernel, PROGRAM_SWITCH));
-	if (!switches)
-		return -errno;
-	vec_push(&sampler->links, switches);
-	iterator = bpf_program__attach_iter(kernel_program(kernel, PROGRAM_SLEEPERS), NULL);
 	if (!iterator)
 		return -errno;
 
@@ -122,16 +121,27 @@ static int attach_switches(struct sampler *sampler, struct kernel *kernel)
 	return fd < 0 || read(fd, &nothing, 1) < 0 ? -errno : 0;
 }
 
+static int attach_switches(struct sampler *sampler, struct kernel *kernel)
+{
+	struct control *control = kernel_control(kernel);
+
+	control->count_preempted = sampler->frequency != 0;
+	control->ring_limit = control->ring_size - control->ring_size / RESUME_SHARE;
+	return links_keep(&sampler->links,
+			  bpf_program__attach(kernel_program(kernel, PROGRAM_SWITCH)))
+		       ?: sampler_find_sleepers(kernel);
+}
+
 int sampler_start(struct sampler *sampler, struct kernel *kernel)
 {
 	int err = 0;
 
 	if (sampler->probe)
 		return probe_event_attach(sampler->probe, kernel_program(kernel, PROGRAM_UPROBE));
-	for (int program = PROGRAM_PERF_EVENT; program <= PROGRAM_TRACEPOINT; program++) {
-		if (sampler->programs >> program & 1)
-			err = attach_events(sampler, kernel_program(kernel, program));
-	}
+	if (sampler->programs >> PROGRAM_PERF_EVENT & 1)
+		err = attach_counters(sampler, kernel);
+	if (sampler->programs >> PROGRAM_TRACEPOINT & 1)
+		err = attach_tracepoint(sampler, kernel);
 	if (!err && sampler->programs & OFF_CPU_PROGRAMS)
 		err = attach_switches(sampler, kernel);
 
@@ -150,6 +160,7 @@ int sampler_start(struct sampler *sampler, struct kernel *kernel)
 
 void sampler_deinit(struct sampler *sampler)
 {
+	cpu_events_deinit(&sampler->counters);
 	links_destroy(&sampler->links);
 	if (sampler->probe)
 		probe_event_destroy(TAKE(sampler->probe));

@@ -1,7 +1,6 @@
 #include "os/kallsyms.h"
 
 #include "base/cleanup.h"
-#include "base/log.h"
 
 /* No function is this long, so an address that is further on lies in code that came later. */
 #define FUNCTION_SIZE_LIMIT (256 << 10)
@@ -30,6 +29,10 @@ static void add_line(struct kallsyms *symbols, const char *line)
 	if (!symbol.address || strnlen(rest, 4) < 4 || !strchr("tTwW", rest[1]) ||
 	    starts_with(name, "__pfx_"))
 		return;
+	if (strcmp(name, "_stext\n") == 0)
+		symbols->core_start = symbol.address;
+	else if (strcmp(name, "_etext\n") == 0)
+		symbols->core_end = symbol.address;
 	/* Compilers add suffixes such as ".isra.0" and ".cold" to the parts of a function. */
 	symbol.name = add_text(symbols, name, 1 + strcspn(name + 1, ".\t\n"));
 	module = strchr(name, '[');
@@ -47,31 +50,30 @@ static bool is_sorted(const struct kallsyms *symbols)
 	return true;
 }
 
-static void read_symbols(struct kallsyms *symbols)
+void kallsyms_read(struct kallsyms *symbols)
 {
 	AUTO_FCLOSE FILE *file = fopen("/proc/kallsyms", "re");
 	AUTO_FREE char *line = NULL;
 	size_t capacity = 0;
 
-	symbols->read = true;
 	add_text(symbols, "", 0);
 	while (file && getline(&line, &capacity, file) > 0)
 		add_line(symbols, line);
 	if (!is_sorted(symbols))
 		vec_sort(&symbols->sorted, compare_leading_u64);
-	if (!symbols->sorted.count)
-		log_warning(
-			"kernel frames get no names, since /proc/kallsyms hides its addresses; add CAP_SYSLOG, and keep kernel.kptr_restrict below 2");
 }
 
-const char *kallsyms_find(struct kallsyms *symbols, u64 address, const char **module)
+bool kallsyms_in_core(const struct kallsyms *symbols, u64 address)
+{
+	return address >= symbols->core_start && address < symbols->core_end;
+}
+
+const char *kallsyms_find(const struct kallsyms *symbols, u64 address, const char **module)
 {
 	const struct kernel_symbol *symbol;
-	size_t count;
+	size_t count =
+		count_up_to(symbols->sorted.items, symbols->sorted.count, sizeof(*symbol), address);
 
-	if (!symbols->read)
-		read_symbols(symbols);
-	count = count_up_to(symbols->sorted.items, symbols->sorted.count, sizeof(*symbol), address);
 	symbol = count ? &symbols->sorted.items[count - 1] : NULL;
 	if (!symbol || address - symbol->address > FUNCTION_SIZE_LIMIT)
 		return NULL;

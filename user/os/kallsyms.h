@@ -8,13 +8,16 @@ struct kernel_symbol {
 	u32 name, module; /* offsets in `text` */
 };
 
-/* `struct kallsyms symbols = { 0 };` reads them when they are first asked for. */
+/* `struct kallsyms symbols = { 0 };` is empty. */
 struct kallsyms {
 	VEC(struct kernel_symbol) sorted;
 	VEC(char) text;
-	bool read;
+	u64 core_start, core_end; /* of the kernel proper, whose code never changes */
 };
 
+/* Fills an empty table with the symbols that there are now. That takes a tenth of a second. */
+void kallsyms_read(struct kallsyms *symbols);
 void kallsyms_deinit(struct kallsyms *symbols);
+bool kallsyms_in_core(const struct kallsyms *symbols, u64 address);
 /* The function at an address, or NULL. Its module is "" for the kernel proper. */
-const char *kallsyms_find(struct kallsyms *symbols, u64 address, const char **module);
+const char *kallsyms_find(const struct kallsyms *symbols, u64 address, const char **module);

@@ -1,49 +1,28 @@
 #include "os/sideband.h"
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <errno.h>
-#include <sys/epoll.h>
-#include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "arch.h"
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/hashmap.h"
-#include "os/perf.h"
+#include "os/perf_rings.h"
 
-#define BUFFER_SIZE (256 << 10) /* for each CPU */
 /* Following a thread takes an event on every CPU. Past this many, one a CPU follows everything. */
 #define EVENT_LIMIT 4096
 #define LISTING_ROUNDS 8
 
-_Static_assert(IS_POWER_OF_TWO(BUFFER_SIZE) && BUFFER_SIZE >= LARGEST_PAGE_SIZE,
-	       "a buffer is a power of two of pages, whatever their size");
-
 struct sideband {
-	struct perf_buffer *buffers;
-	int buffer_map; /* libbpf lists its buffers in a BPF map, which no program of ours reads */
-	VEC(int) cpus;	/* the CPU of each buffer */
+	struct perf_rings *rings; /* NULL if they could not be opened again */
+	int epoll_fd;
+	bool prompt;
 	VEC(int) events;
 	VEC(struct sideband_record) queue;
 	size_t next, sorted; /* those before `next` are done, and those before `sorted` in order */
 	u64 drained_at;
 	bool everything;
 };
-
-static struct perf_event_attr dummy_event(void)
-{
-	return (struct perf_event_attr){
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY,
-		.sample_type = PERF_SAMPLE_TIME,
-		.sample_id_all = true,
-		.use_clockid = true,
-		.clockid = CLOCK_MONOTONIC,
-	};
-}
 
 static void parse_mapping(struct cursor *c, struct proc_mapping *mapping)
 {
@@ -60,13 +39,28 @@ static void parse_mapping(struct cursor *c, struct proc_mapping *mapping)
 	mapping->path = xdup_string(cursor_string(c));
 }
 
+static void parse_kernel_code(struct cursor *c, struct sideband_record *out)
+{
+	bool gone;
+
+	out->kind = SIDEBAND_KERNEL_CODE;
+	out->mapping.start = cursor_u64(c);
+	out->mapping.end = out->mapping.start + cursor_u32(c);
+	cursor_bytes(c, 2); /* what kind of code it is */
+	gone = cursor_u16(c) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+	out->mapping.path = xdup_string(gone ? "" : cursor_string(c));
+}
+
 /* False for a record that says nothing about a process as a whole. */
 static bool parse(const struct perf_event_header *header, struct sideband_record *out)
 {
 	struct cursor c = cursor_over(header + 1, header->size - sizeof(*header));
 	pid_t second;
 
-	memcpy(&out->time, (const u8 *)header + header->size - sizeof(u64), sizeof(u64));
+	if (header->type == PERF_RECORD_KSYMBOL) {
+		parse_kernel_code(&c, out);
+		return true;
+	}
 	out->pid = (pid_t)cursor_u32(&c);
 	second = (pid_t)cursor_u32(&c);
 	switch (header->type) {
@@ -86,60 +80,38 @@ static bool parse(const struct perf_event_header *header, struct sideband_record
 		out->kind = SIDEBAND_MAP;
 		parse_mapping(&c, &out->mapping);
 		return true;
-	case PERF_RECORD_LOST:
-		out->kind = SIDEBAND_LOST;
-		return true;
 	default:
 		return false;
 	}
 }
 
-static enum bpf_perf_event_ret queue_record(void *arg, int cpu UNUSED,
-					    struct perf_event_header *header)
+static void queue_record(void *arg, const struct perf_event_header *header, u64 time)
 {
 	struct sideband *sideband = arg;
-	struct sideband_record record = { 0 };
+	struct sideband_record record = { .time = time };
 
-	if (header->size >= sizeof(*header) + sizeof(u64) && parse(header, &record))
+	if (parse(header, &record))
 		vec_push(&sideband->queue, record);
-	return LIBBPF_PERF_EVENT_CONT;
 }
 
-/* libbpf can find the online CPUs too, but does not say which of its buffers is whose. */
-static int find_online_cpus(struct sideband *sideband)
+static void queue_loss(void *arg, u64 since, u64 until)
 {
-	struct perf_event_attr attr = dummy_event();
+	struct sideband *sideband = arg;
 
-	for (int cpu = 0; cpu < perf_cpu_count(); cpu++) {
-		int fd = perf_open(&attr, -1, cpu);
-
-		if (fd == -ENODEV)
-			continue;
-		if (fd < 0)
-			return fd;
-		close(fd);
-		vec_push(&sideband->cpus, cpu);
-	}
-	return 0;
+	vec_push(&sideband->queue, { .time = since, .lost_until = until, .kind = SIDEBAND_LOST });
 }
 
-/* The buffers belong to silent events, since a target's event hangs up when its thread ends. */
-static int open_buffers(struct sideband *sideband, bool prompt)
+static int open_rings(struct sideband *sideband)
 {
-	LIBBPF_OPTS(perf_buffer_raw_opts, options, .cpu_cnt = sideband->cpus.count,
-		    .cpus = sideband->cpus.items, .map_keys = sideband->cpus.items);
-	struct perf_event_attr attr = dummy_event();
+	struct perf_rings_reader reader = { queue_record, queue_loss, sideband };
 
-	attr.size = sizeof(attr);
-	attr.watermark = true;
-	attr.wakeup_watermark = prompt ? 1 : BUFFER_SIZE / 4;
-	sideband->buffer_map = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "sideband",
-					      sizeof(int), sizeof(int), perf_cpu_count(), NULL);
-	if (sideband->buffer_map < 0)
-		return sideband->buffer_map;
-	sideband->buffers = perf_buffer__new_raw(sideband->buffer_map, BUFFER_SIZE / getpagesize(),
-						 &attr, queue_record, sideband, &options);
-	return sideband->buffers ? 0 : -errno;
+	return perf_rings_create(&reader, sideband->epoll_fd, sideband->prompt, &sideband->rings);
+}
+
+static void read_rings(struct sideband *sideband)
+{
+	if (sideband->rings)
+		perf_rings_read(sideband->rings);
 }
 
 int sideband_create(int epoll_fd, bool prompt, struct sideband **out)
@@ -147,13 +119,9 @@ int sideband_create(int epoll_fd, bool prompt, struct sideband **out)
 	struct sideband *sideband = xcalloc(1, sizeof(*sideband));
 	int err;
 
-	sideband->buffer_map = -1;
-	err = find_online_cpus(sideband) ?: open_buffers(sideband, prompt);
-	for (size_t i = 0; i < sideband->cpus.count && !err; i++) {
-		if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, perf_buffer__buffer_fd(sideband->buffers, i),
-			      &(struct epoll_event){ .events = EPOLLIN }))
-			err = -errno;
-	}
+	sideband->epoll_fd = epoll_fd;
+	sideband->prompt = prompt;
+	err = open_rings(sideband);
 	if (err)
 		sideband_destroy(sideband);
 	else
@@ -171,34 +139,27 @@ static void close_events(struct sideband *sideband)
 void sideband_destroy(struct sideband *sideband)
 {
 	close_events(sideband);
-	perf_buffer__free(sideband->buffers);
-	if (sideband->buffer_map >= 0)
-		close(sideband->buffer_map);
+	perf_rings_cleanup(&sideband->rings);
 	for (size_t i = sideband->next; i < sideband->queue.count; i++)
 		free((char *)sideband->queue.items[i].mapping.path);
 	vec_free(&sideband->events);
-	vec_free(&sideband->cpus);
 	vec_free(&sideband->queue);
 	free(sideband);
 }
 
 static int follow_thread(struct sideband *sideband, pid_t tid)
 {
-	struct perf_event_attr attr = dummy_event();
+	struct perf_event_attr attr = perf_rings_event();
 
 	attr.inherit = tid > 0;
 	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = true;
-	for (size_t i = 0; i < sideband->cpus.count; i++) {
-		int fd = perf_open(&attr, tid, sideband->cpus.items[i]);
+	for (size_t ring = 0; ring < perf_rings_count(sideband->rings); ring++) {
+		int fd = perf_rings_connect(sideband->rings, ring, &attr, tid);
 
-		if (fd == -ESRCH || fd == -ENODEV)
-			continue;
-		if (fd < 0)
+		if (fd >= 0)
+			vec_push(&sideband->events, fd);
+		else if (fd != -ESRCH && fd != -ENODEV)
 			return fd;
-		vec_push(&sideband->events, fd);
-		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT,
-			  perf_buffer__buffer_fd(sideband->buffers, i)))
-			return -errno;
 	}
 	return 0;
 }
@@ -241,6 +202,22 @@ int sideband_follow(struct sideband *sideband, pid_t pid)
 	return follow_thread(sideband, -1);
 }
 
+/* The target's threads have no events on a new CPU, and not all of them are known. */
+int sideband_reopen(struct sideband *sideband, u64 since)
+{
+	int err;
+
+	close_events(sideband);
+	read_rings(sideband);
+	if (sideband->rings)
+		perf_rings_destroy(TAKE(sideband->rings));
+	sideband->everything = true;
+	err = open_rings(sideband) ?: follow_thread(sideband, -1);
+	queue_loss(sideband, since, clock_now());
+	sideband->drained_at = 0;
+	return err;
+}
+
 static void drain(struct sideband *sideband)
 {
 	size_t left = sideband->queue.count - sideband->next;
@@ -252,7 +229,7 @@ static void drain(struct sideband *sideband)
 	sideband->queue.count = left;
 	sideband->next = 0;
 	sideband->drained_at = clock_now();
-	perf_buffer__consume(sideband->buffers);
+	read_rings(sideband);
 	if (sideband->queue.count > in_order)
 		vec_sort(&sideband->queue, compare_leading_u64);
 	sideband->sorted = sideband->queue.count;
@@ -276,7 +253,7 @@ void sideband_read(struct sideband *sideband, u64 time,
 
 bool sideband_replaces(struct sideband *sideband, pid_t pid)
 {
-	perf_buffer__consume(sideband->buffers);
+	read_rings(sideband);
 	for (size_t i = sideband->next; i < sideband->queue.count; i++) {
 		const struct sideband_record *record = &sideband->queue.items[i];
 

@@ -9,11 +9,13 @@ enum sideband_kind {
 	SIDEBAND_RENAME,
 	SIDEBAND_MAP,
 	SIDEBAND_THREAD_EXIT,
-	SIDEBAND_LOST, /* of no process: some records are missing */
+	/* These two are of no process. */
+	SIDEBAND_KERNEL_CODE, /* `mapping.path` names a BPF program or the like; "" if it is gone */
+	SIDEBAND_LOST,	      /* records may be missing, from `time` to `lost_until` */
 };
 
 struct sideband_record {
-	u64 time;
+	u64 time, lost_until;
 	enum sideband_kind kind;
 	pid_t pid, parent;
 	char name[COMM_SIZE];
@@ -28,6 +30,12 @@ void sideband_destroy(struct sideband *sideband);
 
 /* Follows a process's threads and all that they start, or with pid 0 the whole machine. */
 int sideband_follow(struct sideband *sideband, pid_t pid);
+
+/*
+ * Opens everything again, for the CPUs that are online now, and from then on follows the whole
+ * machine. The records since `since` count as lost.
+ */
+int sideband_reopen(struct sideband *sideband, u64 since);
 
 /* Calls `visit` for each record up to `time` that it has not had yet. */
 void sideband_read(struct sideband *sideband, u64 time,

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
+#include "object/descriptors.h"
 #include "os/files.h"
 #include "os/procfs.h"
 
@@ -38,6 +39,7 @@ static void close_file(struct file_cache *cache, struct shared_file *file)
 		free(file->analyses[owner].why);
 	}
 	free(file->analyses);
+	linkage_deinit(&file->linkage);
 	if (file->object)
 		object_destroy(file->object);
 	free(file);
@@ -126,8 +128,10 @@ static struct shared_file *add_file(struct file_cache *cache, u64 key, struct ob
 	file->object = object;
 	file->is_elf = is_elf;
 	file->used_at = clock_now();
-	if (object)
+	if (object) {
+		object_read_linkage(object, &file->linkage);
 		file_cache_charge(cache, file);
+	}
 	file->trimmed_bytes = file->symbols_bytes;
 	listed = find_or_insert(cache, file);
 	if (listed != file)
@@ -135,25 +139,48 @@ static struct shared_file *add_file(struct file_cache *cache, u64 key, struct ob
 	return listed;
 }
 
-/* Takes over `opened`. A file that is written in place is another file afterwards. */
+/* 0 if there is no such file. One that is written in place is another file afterwards. */
+static u64 key_of(int fd)
+{
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status))
+		return 0;
+	return XXH3_64bits((u64[]){ status.st_dev, status.st_ino, status.st_size,
+				    status.st_mtim.tv_sec, status.st_mtim.tv_nsec },
+			   5 * sizeof(u64));
+}
+
+/* The caller is one of the file's users, so it cannot fall dormant again meanwhile. */
+static struct shared_file *wake(struct file_cache *cache, struct shared_file *file, int fd,
+				int root_fd)
+{
+	if (!file->dormant)
+		return file;
+	object_lock(file->object);
+	if (file->dormant)
+		object_reopen_files(file->object, fd, root_fd);
+	file->dormant = false;
+	file_cache_charge(cache, file);
+	object_unlock(file->object);
+	return file;
+}
+
+/* Takes over `opened`. */
 static struct shared_file *adopt(struct file_cache *cache, int opened, const char *path,
 				 int root_fd)
 {
 	AUTO_CLOSE int fd = opened;
 	struct object *object = NULL;
 	struct shared_file *file;
-	struct stat status;
-	u64 key;
+	u64 key = key_of(fd);
 	int err;
 
-	if (fd < 0 || fstat(fd, &status))
+	if (!key)
 		return NULL;
-	key = XXH3_64bits((u64[]){ status.st_dev, status.st_ino, status.st_size,
-				   status.st_mtim.tv_sec, status.st_mtim.tv_nsec },
-			  5 * sizeof(u64));
 	file = find_file(cache, key);
 	if (file)
-		return file;
+		return wake(cache, file, fd, root_fd);
 
 	err = object_open(take_fd(&fd), path, root_fd, &object);
 	if (err && err != -ENOEXEC && err != -EOPNOTSUPP && file_cache_may_warn(cache))
@@ -198,11 +225,9 @@ static int open_origin(const struct file_origin *from)
 	return has_inode(outside, from->inode) ? take_fd(&outside) : -ENOENT;
 }
 
-struct shared_file *file_cache_open_mapped(struct file_cache *cache, const struct file_origin *from)
+/* Notes the file as the alias's. With no file, it gives the one that was noted before, or NULL. */
+static struct shared_file *use_alias(struct file_cache *cache, u64 alias, struct shared_file *file)
 {
-	u64 alias = XXH3_64bits_withSeed(from->path, strlen(from->path),
-					 from->inode ^ from->device << 40);
-	struct shared_file *file = adopt(cache, open_origin(from), from->path, from->root_fd);
 	const struct hashmap_entry *known;
 	LOCKED(&cache->lock);
 
@@ -210,9 +235,27 @@ struct shared_file *file_cache_open_mapped(struct file_cache *cache, const struc
 		hashmap_put(&cache->aliases, alias)->value = file->key;
 		return file;
 	}
-	/* The process and its root are gone, but another one may have mapped the same file. */
 	known = hashmap_find(&cache->aliases, alias);
 	return known ? shared_file_retain(hashmap_get(&cache->files, known->value)) : NULL;
+}
+
+struct shared_file *file_cache_open_mapped(struct file_cache *cache, const struct file_origin *from)
+{
+	u64 alias = XXH3_64bits_withSeed(from->path, strlen(from->path),
+					 from->inode ^ from->device << 40);
+	struct shared_file *file = adopt(cache, open_origin(from), from->path, from->root_fd);
+
+	/* If the process and its root are gone, another one may have mapped the same file. */
+	file = use_alias(cache, alias, file);
+	if (!file || !file->dormant)
+		return file;
+
+	AUTO_CLOSE int fd = file_open_regular(from->path);
+
+	if (key_of(fd) == file->key)
+		return wake(cache, file, fd, -1);
+	shared_file_release(file);
+	return NULL;
 }
 
 struct shared_file *file_cache_open_path(struct file_cache *cache, const char *path)
@@ -263,32 +306,54 @@ static void forget_stale_aliases(struct file_cache *cache)
 	cache->aliases = kept;
 }
 
-/* Takes the files that are to be closed out of the cache. */
-static void remove_unused(struct file_cache *cache, aged_files *out)
+/* Takes the files that are to be forgotten out of the cache, and lists the other unused ones. */
+static void sort_out_unused(struct file_cache *cache, aged_files *removed, aged_files *kept)
 {
 	AUTO_VEC aged_files files = { 0 };
-	size_t unused = 0;
 	LOCKED(&cache->lock);
 
 	file_cache_list(cache, &files);
 	for (size_t i = files.count; i--;) {
-		if (!files.items[i].file->users && ++unused > UNUSED_FILES_KEPT) {
+		if (files.items[i].file->users)
+			continue;
+		if (kept->count < UNUSED_FILES_KEPT) {
+			vec_push(kept, files.items[i]);
+		} else {
 			hashmap_remove(&cache->files, files.items[i].file->key);
-			vec_push(out, files.items[i]);
+			vec_push(removed, files.items[i]);
 		}
 	}
 	cache->file_count = cache->files.count;
-	if (out->count)
+	if (removed->count)
 		forget_stale_aliases(cache);
+}
+
+/* If it is true, the file's object is locked. */
+static bool make_dormant(struct file_cache *cache, struct shared_file *file)
+{
+	LOCKED(&cache->lock);
+
+	if (file->users || file->dormant || !file->object || file->key == VDSO_KEY ||
+	    !object_try_lock(file->object))
+		return false;
+	file->dormant = true;
+	return true;
 }
 
 void file_cache_collect(struct file_cache *cache, u64 now)
 {
-	AUTO_VEC aged_files unused = { 0 };
+	AUTO_VEC aged_files removed = { 0 }, kept = { 0 };
 
-	remove_unused(cache, &unused);
-	vec_for_each(aged, &unused)
+	sort_out_unused(cache, &removed, &kept);
+	vec_for_each(aged, &removed)
 		close_file(cache, aged->file);
+	/* Closing a deleted file can take long, so the cache is not locked for it. */
+	vec_for_each(aged, &kept) {
+		if (make_dormant(cache, aged->file)) {
+			object_close_files(aged->file->object);
+			object_unlock(aged->file->object);
+		}
+	}
 	file_cache_trim_idle(cache, now - MIN(now, IDLE_TIME));
 	file_cache_relieve(cache);
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "object/object.h"
+#include "object/linkage.h"
 #include "target/budget.h"
 #include "target/store.h"
 
@@ -19,6 +19,7 @@ struct file_analysis {
 
 struct shared_file {
 	struct object *object; /* NULL unless it is an ELF file that can be read */
+	struct linkage linkage;
 	bool is_elf;
 	_Atomic table_ref table;
 	_Atomic bool no_table; /* none can be built */
@@ -32,6 +33,7 @@ struct shared_file {
 	/* The rest is the cache's own. */
 	u64 key, table_key;
 	_Atomic u32 users;
+	_Atomic bool dormant; /* it has had no user, and its object holds no file open */
 	_Atomic u64 named_at;
 	_Atomic u64 refused_at[OBJECT_PART_COUNT]; /* when there was last no room for each */
 	size_t symbols_bytes, lines_bytes, trimmed_bytes;
@@ -94,5 +96,8 @@ void file_cache_settle(struct file_cache *cache, struct shared_file *file, size_
 /* Frees lines, and then symbols, while more is held than the budget allows. */
 void file_cache_relieve(struct file_cache *cache);
 
-/* Closes the files that have gone unused longest, and shrinks the idle ones. */
+/*
+ * Closes the files that have no user. What was read from them is kept for the next one, but for those
+ * that have gone unused longest. It also shrinks the idle ones.
+ */
 void file_cache_collect(struct file_cache *cache, u64 now);

@@ -103,8 +103,7 @@ static bool is_anonymous(const struct mapping *mapping)
 	return !mapping->path[0];
 }
 
-/* Whether the two put the same thing at the addresses that they share. */
-static bool same_content(const struct mapping *a, const struct mapping *b)
+bool mapping_has_same_content(const struct mapping *a, const struct mapping *b)
 {
 	if (is_anonymous(a) || is_anonymous(b))
 		return is_anonymous(a) && is_anonymous(b);
@@ -150,18 +149,41 @@ static void splice(struct process *process, size_t first, size_t last, const str
 	process->tables_outdated = true;
 }
 
-static void insert(struct process *process, struct mapping new)
+void process_unmap(struct process *process, size_t index, u64 time)
+{
+	struct mapping whole = process->mappings.items[index];
+
+	whole.mapped_at = time;
+	process->unmapped_at = MAX(process->unmapped_at, time);
+	retire(process, &whole, &whole);
+	splice(process, index, index + 1, &whole, 0);
+}
+
+/* When a mapping is found to be gone, it may have been for longer, as a record then shows. */
+static void end_former_mappings(struct process *process, const struct mapping *new)
+{
+	vec_for_each(former, &process->replaced) {
+		if (new->mapped_at && former->replaced_at > new->mapped_at && !former->unknown &&
+		    former->start < new->end && new->start < former->end &&
+		    !mapping_has_same_content(former, new))
+			former->replaced_at = new->mapped_at;
+	}
+}
+
+void process_insert(struct process *process, struct mapping new)
 {
 	const struct mapping *items = process->mappings.items;
 	size_t first = mappings_up_to(process, new.start), last, count = 0;
 	struct mapping parts[3];
 
+	if (new.mapped_at < process->unmapped_at)
+		end_former_mappings(process, &new);
 	/* A JIT's memory grows in pieces, so anonymous neighbours are joined. */
 	if (first && items[first - 1].end + is_anonymous(&new) > new.start)
 		first--;
 	last = mappings_up_to(process, new.end - !is_anonymous(&new));
 	for (size_t i = first; i < last; i++) {
-		if (!same_content(&items[i], &new))
+		if (!mapping_has_same_content(&items[i], &new))
 			continue;
 		if (items[i].start <= new.start &&new.end <= items[i].end)
 			return;
@@ -171,7 +193,7 @@ static void insert(struct process *process, struct mapping new)
 		}
 	}
 	for (size_t i = first; i < last; i++) {
-		if (!same_content(&items[i], &new) && items[i].end > new.start &&
+		if (!mapping_has_same_content(&items[i], &new) && items[i].end > new.start &&
 		    items[i].start < new.end)
 			retire(process, &items[i], &new);
 	}
@@ -192,7 +214,7 @@ void process_map(struct process *process, const struct proc_mapping *mapping, u6
 	if (mapping->end <= mapping->start || mapping->start >> 63 ||
 	    strcmp(path, "[uprobes]") == 0)
 		return;
-	insert(process, (struct mapping){
+	process_insert(process, (struct mapping){
 				.start = mapping->start,
 				.end = mapping->end,
 				.offset = strcmp(path, "[vdso]") == 0 ? 0 : mapping->offset,
@@ -215,10 +237,10 @@ int process_read_mappings(struct process *process)
 	return proc_each_mapping(process->pid, map_if_executable, process);
 }
 
-static void open_mapping(struct process *process, struct mapping *mapping)
+static void open_mapping(struct process *process, struct mapping *mapping, int root_fd)
 {
 	struct file_origin origin = {
-		process->pid,	 process->root_fd, mapping->start, mapping->end,
+		process->pid,	 root_fd, mapping->start, mapping->end,
 		mapping->device, mapping->inode,   mapping->path,
 	};
 	u64 address;
@@ -245,9 +267,14 @@ void process_hold_files(struct process *process)
 	process->tables_outdated = true;
 	if (process->root_fd < 0)
 		process->root_fd = proc_open_root(process->pid);
+
+	AUTO_CLOSE int other_root =
+		process->root_fd < 0 && process->relative ? proc_open_root(process->relative) : -1;
+
 	vec_for_each(mapping, &process->mappings) {
 		if (!mapping->opened)
-			open_mapping(process, mapping);
+			open_mapping(process, mapping,
+				     other_root >= 0 ? other_root : process->root_fd);
 	}
 }
 
@@ -274,12 +301,19 @@ void process_open(struct process *process)
 const struct mapping *process_find_mapping(const struct process *process, u64 address, u64 time)
 {
 	size_t count = mappings_up_to(process, address);
+	const struct mapping *former = NULL;
 
 	vec_for_each(mapping, &process->replaced) {
-		if (time < mapping->replaced_at && address >= mapping->start &&
-		    address < mapping->end)
+		if (time >= mapping->replaced_at || address < mapping->start ||
+		    address >= mapping->end)
+			continue;
+		if (mapping->unknown && time >= mapping->mapped_at)
 			return mapping;
+		if (!mapping->unknown && !former)
+			former = mapping;
 	}
+	if (former)
+		return former;
 	if (count && address < process->mappings.items[count - 1].end)
 		return &process->mappings.items[count - 1];
 	return NULL;

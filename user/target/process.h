@@ -20,6 +20,7 @@ struct mapping {
 	u64 bias;	       /* an address in the process less the same one in the object */
 	struct shared_file *file;
 	bool opened;
+	bool unknown; /* a replaced one: from `mapped_at` on, any code may have been here */
 	bool table_requested; /* of the loader, before any walk asked for it */
 };
 
@@ -46,11 +47,13 @@ struct runtime_traits {
 
 struct process {
 	pid_t pid; /* as the user sees it */
+	pid_t relative; /* in whose root its files are sought once it is gone; or 0 */
 	char name[COMM_SIZE];
 	u64 born_at;		      /* of this image; 0 if it was there before we came */
 	u64 ended_at;		      /* by exit or exec; 0 while it runs */
 	VEC(struct mapping) mappings; /* current ones, sorted; they move when more are added */
 	VEC(struct mapping) replaced; /* recent former ones, for the samples that saw them */
+	u64 unmapped_at;	      /* the latest time that process_unmap() was given */
 	u32 mapping_changes;	      /* grows with every change to `mappings` */
 
 	/* Nothing is read from a process before it is opened, at its first sample. */
@@ -89,6 +92,12 @@ size_t process_memory(const struct process *process);
 
 /* Adds executable memory, in place of whatever was there. */
 void process_map(struct process *process, const struct proc_mapping *mapping, u64 time);
+/* The same for a mapping of another list, which it copies. */
+void process_insert(struct process *process, struct mapping mapping);
+/* Makes the mapping with this index one that was replaced at `time`. */
+void process_unmap(struct process *process, size_t index, u64 time);
+/* Whether the two put the same thing at the addresses that they share. */
+bool mapping_has_same_content(const struct mapping *a, const struct mapping *b);
 /* Adds what /proc lists now. */
 int process_read_mappings(struct process *process);
 /* Opens the files of the mappings, so that they outlive the process. */
