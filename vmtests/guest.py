@@ -46,10 +46,12 @@ class Machine:
     kernel: str = "6.1"
     cpus: int = 1
     memory: str = "2G"
+    possible_cpus: int = 0  # if not 0, there is room to plug in CPUs up to this number
 
     def arguments(self, job: Path, share: Path) -> list[str]:
+        cpus = f"{self.cpus},maxcpus={self.possible_cpus}" if self.possible_cpus else str(self.cpus)
         # Always emulated: where virtualization is nested, KVM may be accepted and then hang.
-        arguments = [QEMU, "-accel", "tcg", "-cpu", "Nehalem", "-smp", str(self.cpus)]
+        arguments = [QEMU, "-accel", "tcg", "-cpu", "Nehalem", "-smp", cpus]
         arguments += ["-m", self.memory, "-nodefaults", "-nic", "none", "-display", "none"]
         arguments += ["-no-reboot", "-serial", "stdio"]
         for tag, path in ("host", "/,readonly=on"), ("job", job), ("out", share):
@@ -203,12 +205,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-k", "--kernel", choices=kernels.PACKAGES, default=Machine.kernel)
     parser.add_argument("--cpus", type=int, default=Machine.cpus)
+    parser.add_argument("--possible-cpus", type=int, default=0, metavar="CPUS")
     parser.add_argument("--memory", default=Machine.memory)
     parser.add_argument("--share", type=Path, metavar="DIR", help="a folder that keeps writes")
     parser.add_argument("--timeout", type=float, default=1200, metavar="SECONDS")
     parser.add_argument("command", nargs="+")
     args = parser.parse_args()
-    machine = Machine(args.kernel, args.cpus, args.memory)
+    machine = Machine(args.kernel, args.cpus, args.memory, args.possible_cpus)
     try:
         return run(args.command, machine, share=args.share, timeout=args.timeout)
     except (GuestError, LookupError, OSError, subprocess.CalledProcessError) as error:

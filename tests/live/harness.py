@@ -162,6 +162,15 @@ def map_megabytes(pid: int) -> float:
     return sum(sizes.values()) / 2**20
 
 
+def open_files(pid: int) -> set[Path]:
+    """What a process's descriptors lead to."""
+    found = set()
+    for entry in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(OSError):
+            found.add(entry.readlink())
+    return found
+
+
 def wait_for_cpu(pid: int, seconds: float, thread: int | None = None) -> None:
     """Wait until a process, or one thread of it, has used `seconds` more of CPU time."""
     goal = cpu_seconds(pid, thread) + seconds

@@ -7,7 +7,7 @@ NATIVE_FLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra $(WERROR) -fomit-f
 	-fno-optimize-sibling-calls -fno-builtin
 SHAPES := static fixed clang musl musl-static debug-frame pointers bare stripped
 
-WORKLOADS += $(addprefix $(NATIVE)/,shapes $(SHAPES:%=shapes-%) life spin32 fake_uname.so \
+WORKLOADS += $(addprefix $(NATIVE)/,shapes $(SHAPES:%=shapes-%) life life-fixed spin32 fake_uname.so \
 	plugin-red.so plugin-blue.so chain-go)
 # Slow to compile, and only `make bench` runs them.
 BENCH_WORKLOADS += $(NATIVE)/distinct $(NATIVE)/distinct-pointers
@@ -15,7 +15,7 @@ BENCH_WORKLOADS += $(NATIVE)/distinct $(NATIVE)/distinct-pointers
 # "pointers" has frame pointers in place of unwind tables, and "bare" has neither.
 NO_CFI := -fno-asynchronous-unwind-tables -fno-unwind-tables
 $(NATIVE)/shapes-static: VARIANT := -static
-$(NATIVE)/shapes-fixed: VARIANT := -no-pie -fno-pie
+$(NATIVE)/shapes-fixed $(NATIVE)/life-fixed: VARIANT := -no-pie -fno-pie
 $(NATIVE)/shapes-clang: NATIVE_CC = $(CLANG)
 $(NATIVE)/shapes-musl $(NATIVE)/shapes-musl-static: NATIVE_CC = musl-gcc
 $(NATIVE)/shapes-musl-static: VARIANT := -static
@@ -36,6 +36,8 @@ $(call say,CC)$(NATIVE_CC) $(NATIVE_FLAGS) $(VARIANT) $< -o $@
 endef
 
 $(NATIVE)/shapes-%: $(NATIVE_SOURCE)/shapes.c $(NATIVE_SOURCE)/spin.h
+	$(build-native)
+$(NATIVE)/life-%: $(NATIVE_SOURCE)/life.c $(NATIVE_SOURCE)/spin.h
 	$(build-native)
 $(NATIVE)/distinct-%: $(NATIVE_SOURCE)/distinct.c $(NATIVE_SOURCE)/spin.h
 	$(build-native)

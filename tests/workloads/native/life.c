@@ -9,6 +9,8 @@
  *   call MS             in each library that is loaded
  *   unload              dlclose them all
  *   rename FROM TO
+ *   name NAME           gives the process that name
+ *   storm               maps and unmaps code, more often than a ring of perf records can hold
  *   wait                print "ready" and read a line
  *   exec PROGRAM ARG...
  *   spawn N PROGRAM ARG...    N times, one after another
@@ -19,6 +21,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -82,6 +85,12 @@ FRAME static void unload(void)
 		dlclose(libraries[--library_count]);
 }
 
+FRAME static void storm(void)
+{
+	for (int i = 0; i < 8000; i++)
+		munmap(mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1);
+}
+
 FRAME static void await_line(void)
 {
 	puts("ready");
@@ -126,6 +135,10 @@ int main(int argc, char **argv)
 			unload();
 		else if (!strcmp(step, "rename") && rename(word[0], word[1]) == 0)
 			word += 2;
+		else if (!strcmp(step, "name"))
+			pthread_setname_np(pthread_self(), *word++);
+		else if (!strcmp(step, "storm"))
+			storm();
 		else if (!strcmp(step, "wait"))
 			await_line();
 		else if (!strcmp(step, "exec"))

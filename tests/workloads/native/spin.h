@@ -29,7 +29,7 @@
 		for (volatile int round = 0; round < (batch); round++)                             \
 	work
 
-FRAME static void spin(long milliseconds)
+FRAME __attribute__((unused)) static void spin(long milliseconds)
 {
 	REPEAT_FOR(milliseconds, 100000, );
 }
