@@ -38,7 +38,8 @@ struct control {
 	u64 epoch;		 /* grows after every change to the map of processes */
 
 	u64 tick_period;   /* of a sampling event that has a rate, or 0 */
-	u64 throttle_time; /* the longest that the kernel throttles an event: one of its own ticks */
+	u64 throttle_time; /* the longest that the kernel throttles an event: one of its own ticks
+			    */
 	u64 ring_limit;	   /* if not 0, a sample is lost once the ring holds more than this */
 	u64 cpu_changes;   /* grows while a CPU comes or goes */
 	u64 module_loaded_at;

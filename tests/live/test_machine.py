@@ -1,4 +1,4 @@
-"""The machine changes under a run: CPUs, modules and BPF programs come and go, and rates are cut."""
+"""CPUs, modules and BPF programs come and go during a run, and the kernel cuts its rate."""
 
 import contextlib
 import os
@@ -88,7 +88,9 @@ def test_bpf_programs_that_load_during_a_run_have_their_own_names():
 @pytest.mark.guest_only
 def test_a_module_that_loads_during_a_run_has_its_own_names():
     copy = "dd if=/dev/zero of=/dev/ram0 bs=1M count=4 oflag=direct status=none"
-    with harness.Process(["sh", "-c", f"echo ready; read line; while {copy}; do :; done"]) as target:
+    with harness.Process(
+        ["sh", "-c", f"echo ready; read line; while {copy}; do :; done"]
+    ) as target:
         target.wait_for("ready")
         with harness.recording("-p", target.pid) as recording:
             subprocess.run(["/sbin/modprobe", "brd", "rd_nr=1"], check=True)

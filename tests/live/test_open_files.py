@@ -60,7 +60,9 @@ def test_a_volume_can_be_unmounted_after_its_program_has_ended_and_names_return_
         for turn, steps in enumerate([f"spin {SPIN}", f"threads {SPIN}"], 1):
             shell.send(f"{program} {steps} wait")
             shell.wait_for(r"(ready\n)" + f"{{{turn}}}")
-            agent.wait_until(lambda: volume / "app.debug" in harness.open_files(agent.pid), "a hold")
+            agent.wait_until(
+                lambda: volume / "app.debug" in harness.open_files(agent.pid), "a hold"
+            )
             shell.send()
             wait_for_release(agent, volume, "an ended program")
         subprocess.run(["umount", volume], check=True)

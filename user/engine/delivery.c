@@ -85,10 +85,10 @@ static u32 add_kernel_frames(struct namer *namer, const struct sample *sample, u
 {
 	const struct sample_event *event = &sample->walked.event;
 
-	return kernel_names_push(&sample->source.tracked->services->kernel_names, namer->profile,
-				 stack,
-				 (struct kernel_stack){ event->kernel, event->kernel_depth, event->time,
-							event->flags & SAMPLE_OFF_CPU });
+	return kernel_names_push(
+		&sample->source.tracked->services->kernel_names, namer->profile, stack,
+		(struct kernel_stack){ event->kernel, event->kernel_depth, event->time,
+				       event->flags & SAMPLE_OFF_CPU });
 }
 
 static void deliver(struct delivery *delivery, const struct sample *sample,

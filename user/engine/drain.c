@@ -203,8 +203,8 @@ bool engine_done(const struct engine *engine)
 {
 	u64 deadline = control_of(engine)->deadline;
 
-	return stop_signals_count() || engine->stopped ||
-	       selection_has_ended(&engine->selection) || (deadline && clock_now() >= deadline);
+	return stop_signals_count() || engine->stopped || selection_has_ended(&engine->selection) ||
+	       (deadline && clock_now() >= deadline);
 }
 
 struct last_wait {

@@ -23,9 +23,10 @@ struct engine {
 	struct engine_stats stats; /* the host's part */
 	struct missed_ticks missed_ticks;
 
-	u64 cpu_changes;    /* the kernel's count, when the CPUs' events were last opened */
+	u64 cpu_changes; /* the kernel's count, when the CPUs' events were last opened */
 	u64 cpus_checked_at;
-	u64 lost_at_search; /* the kernel's count of lost samples, at the last search for sleepers */
+	u64 lost_at_search; /* the kernel's count of lost samples, at the last search for sleepers
+			     */
 	u64 searched_at;
 	bool told_of_lost_waits;
 

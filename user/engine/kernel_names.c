@@ -125,8 +125,7 @@ void kernel_names_read_now(struct kernel_names *names, const u64 *addresses, siz
 	take_symbols(names, &reading);
 }
 
-static const char *find_name(struct kernel_names *names, u64 address, u64 time,
-			     const char **module)
+static const char *find_name(struct kernel_names *names, u64 address, u64 time, const char **module)
 {
 	u64 module_loaded_at = names->control->module_loaded_at;
 

@@ -1,4 +1,5 @@
-/* Counts the samples that the rate asked for and the kernel did not take, and says what to change. */
+/* Counts the samples that the rate asked for and the kernel did not take, and says what to change.
+ */
 #pragma once
 
 #include "kernel/sampler.h"

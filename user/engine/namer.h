@@ -12,8 +12,8 @@ struct namer {
 	struct tracker *tracker;
 	bool keep_code;
 
-	struct hashmap code_hits;     /* samples in each function, until its code is kept */
-	_Atomic u32 code_lookups;     /* that are under way */
+	struct hashmap code_hits; /* samples in each function, until its code is kept */
+	_Atomic u32 code_lookups; /* that are under way */
 };
 
 /* A stack as it is built, from its root. */

@@ -20,7 +20,7 @@ struct sleeper {
 	u64 walked_at;
 	u32 marked_stack;
 
-	u64 ended_at; /* if it ended before it was named */
+	u64 ended_at;	    /* if it ended before it was named */
 	u64 found_awake_at; /* when the kernel was first seen to have no such wait, or 0 */
 	bool is_named, lost;
 	bool counted; /* a piece of it has been handed out */
@@ -30,11 +30,11 @@ struct sleeper {
 typedef void (*off_cpu_sink)(void *arg, const struct named_sample *named, bool repeated);
 
 struct off_cpu {
-	struct hashmap sleepers; /* by thread id */
+	struct hashmap sleepers;       /* by thread id */
 	const struct control *control; /* waits are counted up to its deadline */
-	u64 lost;		 /* waits whose end was never seen */
-	u64 lost_pieces;	 /* the last pieces of such waits, after others were handed out */
-	u64 lost_resumes;	 /* the kernel's count, as of `loss_noticed_at` */
+	u64 lost;		       /* waits whose end was never seen */
+	u64 lost_pieces;  /* the last pieces of such waits, after others were handed out */
+	u64 lost_resumes; /* the kernel's count, as of `loss_noticed_at` */
 	u64 loss_noticed_at;
 	off_cpu_sink sink;
 	void *arg;

@@ -5,7 +5,8 @@
 
 /* While an image's jobs are held up, its further records count as lost. */
 #define UNCONFIRMED_LIMIT 16384
-/* /proc is read some time after a sample. So soon after a loss, the process may still be changing. */
+/* /proc is read some time after a sample. So soon after a loss, the process may still be changing.
+ */
 #define NEAR_LOSS SECOND
 
 struct records_job {

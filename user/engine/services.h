@@ -23,15 +23,15 @@ struct services {
 	/* Recursive. It guards the sideband, and what each process has published. */
 	pthread_mutex_t publishing;
 	struct sideband *sideband;
-	_Atomic size_t open_count;   /* processes that have been opened */
+	_Atomic size_t open_count; /* processes that have been opened */
 
 	_Atomic owner_set steps_asked; /* runtimes whose steps the kernel has, or is being given */
 
 	pthread_mutex_t walks_lock;
 	VEC(struct host_walk *) spare_walks;
 
-	_Atomic bool closing; /* the run is over, so no more work is worth beginning */
-	size_t names_bytes;   /* the drain's: the sum over all processes */
+	_Atomic bool closing;		  /* the run is over, so no more work is worth beginning */
+	size_t names_bytes;		  /* the drain's: the sum over all processes */
 	struct kernel_names kernel_names; /* the drain's */
 };
 

@@ -26,8 +26,8 @@ struct tracked {
 
 	/* The loader's half. */
 	struct subject subject;
-	bool scanned; /* all its mappings are known */
-	u64 recovered_until; /* older records were overtaken by a look at /proc after a loss */
+	bool scanned;	      /* all its mappings are known */
+	u64 recovered_until;  /* older records were overtaken by a look at /proc after a loss */
 	u64 checked_code_kib; /* these two as of the last look for unloaded libraries */
 	u32 checked_changes;
 	u32 mappings_weighed; /* `mapping_changes` when eagerness was last decided */
@@ -54,8 +54,8 @@ struct tracked {
 
 	u64 lost_since, lost_until; /* of the records that may be missing; the first is 0 if none */
 	u64 unload_checked_at;
-	bool may_unload;	    /* it may hold the file of a library that can be unloaded */
-	record_list records;		     /* that have not been posted yet */
+	bool may_unload;     /* it may hold the file of a library that can be unloaded */
+	record_list records; /* that have not been posted yet */
 	VEC(struct new_mapping) unconfirmed; /* new mappings, which may have replaced older ones */
 	u64 remapped_at;		     /* when the last one did */
 	u32 first_generation;		     /* older tables are another image's */

@@ -277,8 +277,9 @@ void tracker_reopen(struct tracker *tracker, u64 since)
 	int err = sideband_reopen(tracker->services->sideband, since);
 
 	if (err)
-		log_warning("a CPU came or went, and new code is no longer followed: %s; start again",
-			    strerror(-err));
+		log_warning(
+			"a CPU came or went, and new code is no longer followed: %s; start again",
+			strerror(-err));
 }
 
 /* For a process that no record has told of. */

@@ -84,8 +84,8 @@ int sampler_init(struct sampler *sampler, const char *event, u32 frequency)
 }
 
 /*
- * There is one event for each CPU, and the program filters. An event of the target's own would begin
- * a new period in each child, and so never sample one that lives for less.
+ * There is one event for each CPU, and the program filters. An event of the target's own would
+ * begin a new period in each child, and so never sample one that lives for less.
  */
 static int attach_counters(struct sampler *sampler, struct kernel *kernel)
 {

@@ -56,5 +56,6 @@ void object_reopen_files(struct object *object, int fd, int root_fd)
 				  find_debug_file(object, root_fd) ?: find_debug_file(object, -1));
 	if (object->shared_debug)
 		reopen_debug_file(object, &object->shared_debug,
-				  find_shared_file(object, root_fd) ?: find_shared_file(object, -1));
+				  find_shared_file(object, root_fd)
+					  ?: find_shared_file(object, -1));
 }

@@ -91,7 +91,8 @@ int proc_read_status(pid_t pid, struct proc_status *out)
 		.parent = status_number(status, "\nPPid:", 0),
 		.inner_pid = status_number(status, "\nNSpid:", 64) ?: pid,
 		.uid = status_number(status, "\nUid:", 1),
-		.code_kib = status_number(status, "\nVmExe:", 0) + status_number(status, "\nVmLib:", 0),
+		.code_kib =
+			status_number(status, "\nVmExe:", 0) + status_number(status, "\nVmLib:", 0),
 	};
 	sscanf(status, "Name:\t%15[^\n]", out->name);
 	return 0;

@@ -22,7 +22,7 @@ struct proc_status {
 	pid_t tgid, parent;
 	pid_t inner_pid; /* of this thread, in its own pid namespace */
 	uid_t uid;	 /* effective */
-	u64 code_kib; /* of its executable mappings, without the writable ones */
+	u64 code_kib;	 /* of its executable mappings, without the writable ones */
 };
 
 /* Calls `visit` for each mapping until it returns non-zero; gives that or a negative errno. */

@@ -97,7 +97,7 @@ void file_cache_settle(struct file_cache *cache, struct shared_file *file, size_
 void file_cache_relieve(struct file_cache *cache);
 
 /*
- * Closes the files that have no user. What was read from them is kept for the next one, but for those
- * that have gone unused longest. It also shrinks the idle ones.
+ * Closes the files that have no user. What was read from them is kept for the next one, but for
+ * those that have gone unused longest. It also shrinks the idle ones.
  */
 void file_cache_collect(struct file_cache *cache, u64 now);

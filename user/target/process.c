@@ -164,7 +164,7 @@ static void end_former_mappings(struct process *process, const struct mapping *n
 {
 	vec_for_each(former, &process->replaced) {
 		if (new->mapped_at && former->replaced_at > new->mapped_at && !former->unknown &&
-		    former->start < new->end && new->start < former->end &&
+		    former->start < new->end &&new->start < former->end &&
 		    !mapping_has_same_content(former, new))
 			former->replaced_at = new->mapped_at;
 	}
@@ -215,14 +215,14 @@ void process_map(struct process *process, const struct proc_mapping *mapping, u6
 	    strcmp(path, "[uprobes]") == 0)
 		return;
 	process_insert(process, (struct mapping){
-				.start = mapping->start,
-				.end = mapping->end,
-				.offset = strcmp(path, "[vdso]") == 0 ? 0 : mapping->offset,
-				.device = mapping->device,
-				.inode = mapping->inode,
-				.mapped_at = time,
-				.path = (char *)(named ? path : ""),
-			});
+					.start = mapping->start,
+					.end = mapping->end,
+					.offset = strcmp(path, "[vdso]") == 0 ? 0 : mapping->offset,
+					.device = mapping->device,
+					.inode = mapping->inode,
+					.mapped_at = time,
+					.path = (char *)(named ? path : ""),
+				});
 }
 
 static int map_if_executable(void *process, const struct proc_mapping *mapping)
@@ -240,8 +240,8 @@ int process_read_mappings(struct process *process)
 static void open_mapping(struct process *process, struct mapping *mapping, int root_fd)
 {
 	struct file_origin origin = {
-		process->pid,	 root_fd, mapping->start, mapping->end,
-		mapping->device, mapping->inode,   mapping->path,
+		process->pid,	 root_fd,	 mapping->start, mapping->end,
+		mapping->device, mapping->inode, mapping->path,
 	};
 	u64 address;
 

@@ -20,7 +20,7 @@ struct mapping {
 	u64 bias;	       /* an address in the process less the same one in the object */
 	struct shared_file *file;
 	bool opened;
-	bool unknown; /* a replaced one: from `mapped_at` on, any code may have been here */
+	bool unknown;	      /* a replaced one: from `mapped_at` on, any code may have been here */
 	bool table_requested; /* of the loader, before any walk asked for it */
 };
 
@@ -46,7 +46,7 @@ struct runtime_traits {
 };
 
 struct process {
-	pid_t pid; /* as the user sees it */
+	pid_t pid;	/* as the user sees it */
 	pid_t relative; /* in whose root its files are sought once it is gone; or 0 */
 	char name[COMM_SIZE];
 	u64 born_at;		      /* of this image; 0 if it was there before we came */
@@ -93,7 +93,7 @@ size_t process_memory(const struct process *process);
 /* Adds executable memory, in place of whatever was there. */
 void process_map(struct process *process, const struct proc_mapping *mapping, u64 time);
 /* The same for a mapping of another list, which it copies. */
-void process_insert(struct process *process, struct mapping mapping);
+void process_insert(struct process *process, struct mapping new);
 /* Makes the mapping with this index one that was replaced at `time`. */
 void process_unmap(struct process *process, size_t index, u64 time);
 /* Whether the two put the same thing at the addresses that they share. */

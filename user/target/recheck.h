@@ -1,6 +1,6 @@
 /*
- * Compares a process's known mappings with those in /proc, where records cannot tell: the kernel has
- * none for unmapping, and drops others when their ring is full.
+ * Compares a process's known mappings with those in /proc, where records cannot tell: the kernel
+ * has none for unmapping, and drops others when their ring is full.
  */
 #pragma once
 
