@@ -34,22 +34,13 @@ INLINE int take_sample(struct control *control, void *ctx, u64 weight, u8 flags,
 	return 0;
 }
 
-/* The verifier lets no pointer pass for a number, but it does not follow one through a helper. */
-INLINE u64 address_of(const void *pointer)
-{
-	u64 address = 0;
-
-	bpf_probe_read_kernel(&address, sizeof(address), &pointer);
-	return address;
-}
-
 SEC("perf_event")
 int on_perf_event(struct perf_event_context *ctx)
 {
 	struct control *control = the_control();
 	bool in_target = control && task_in_target(control, bpf_get_current_task_btf());
 
-	tick_begin(address_of(ctx), in_target);
+	tick_begin(is_throttled(ctx), in_target);
 	if (in_target) {
 		take_sample(control, ctx, ctx->period, 0, arch_sampled_kernel(ctx));
 		tick_end();
@@ -91,9 +82,13 @@ int BPF_PROG(on_switch, bool preempted, const struct task_struct *prev,
 
 	if (!control)
 		return 0;
-	/* It may have left the target while it waited. */
+	/* A thread may have left the target while it waited, so only its bit counts. */
 	if (is_waiting(control, task_tid(control, next)))
-		send_resume(task_tid(control, next));
+		send_resume(task_tid(control, next), 0);
+	/* The switch to this one was not seen. Its wait must end now, or it might never. */
+	if (is_waiting(control, task_tid(control, prev)))
+		send_resume(task_tid(control, prev),
+			    prev->se.sum_exec_runtime - prev->se.prev_sum_exec_runtime);
 	if (!is_watched(control, prev) || prev->__state & TASK_DEAD || !prev->mm)
 		return 0;
 	if (!control->count_preempted && (preempted || prev->__state == TASK_RUNNING))
@@ -105,6 +100,22 @@ INLINE bool is_asleep(const struct task_struct *task)
 {
 	return task->__state != TASK_RUNNING && !(task->__state & TASK_DEAD) &&
 	       !(bpf_core_field_exists(task->on_cpu) && task->on_cpu);
+}
+
+INLINE bool has_slept_since(const struct task_struct *task, u64 switches)
+{
+	return is_asleep(task) && task_switches(task) == switches;
+}
+
+INLINE void send_sleeper(struct slot *slot, struct control *control, const struct task_struct *task,
+			 u64 switches)
+{
+	send_sample(slot);
+	if (has_slept_since(task, switches))
+		return;
+	/* It may have woken before its wait was known, and may be in its next one by now. */
+	send_resume(slot->sample.tid, 0);
+	__sync_fetch_and_add(&control->restless_sleepers, 1);
 }
 
 /* Finds the threads that slept before the run began, and those whose samples were lost. */
@@ -131,11 +142,9 @@ int find_sleepers(struct bpf_iter__task *ctx)
 						  sizeof(slot->sample.kernel), 0));
 	slot_begin(slot, control, task);
 	walk_defer(&slot->walk, STOP_STACK_READ);
-	send_sample(slot);
+	if (has_slept_since(task, switches))
+		send_sleeper(slot, control, task, switches);
 	slot_release(slot);
-	/* If it has woken meanwhile, the switch may have come before the wait was known. */
-	if (!is_asleep(task) || task_switches(task) != switches)
-		send_resume(task_tid(control, task));
 	return 0;
 }
 

@@ -71,11 +71,17 @@ struct mm_struct {
 	struct uprobes_state uprobes_state;
 };
 
+struct sched_entity {
+	u64 sum_exec_runtime;
+	u64 prev_sum_exec_runtime; /* as of the start of its present turn on a CPU */
+};
+
 struct task_struct {
 	u32 __state;
 	u32 flags;
 	int pid, tgid;
 	u32 on_cpu; /* libbpf adapts a read to a narrower field only if it is unsigned */
+	struct sched_entity se;
 	u64 nvcsw, nivcsw;
 	u64 start_time;
 	u64 self_exec_id;

@@ -220,14 +220,14 @@ STEP int send_sample(struct slot *slot)
 	return 0;
 }
 
-STEP int send_resume(u32 tid)
+STEP int send_resume(u32 tid, u64 ago)
 {
 	struct resume_event event = { .head.type = EVENT_RESUME, .tid = tid };
 	struct control *control = the_control();
 
 	if (!control || !is_waiting(control, tid))
 		return 0;
-	event.time = bpf_ktime_get_ns();
+	event.time = bpf_ktime_get_ns() - ago;
 	if (!send(&event, sizeof(event)))
 		__sync_fetch_and_add(&control->lost_resumes, 1);
 	/* This comes last: to the reader, a clear bit says that the record is there or is lost. */

@@ -8,8 +8,8 @@
 int send_sample(struct slot *slot);
 /* The key under which a script counts the slot's stack, which is sent if it is new; 0 if lost. */
 u64 send_key(struct slot *slot);
-/* Ends a thread's wait, if the sample that began it was sent. */
-int send_resume(u32 tid);
+/* If the sample that began a thread's wait was sent, says that it ended `ago` nanoseconds ago. */
+int send_resume(u32 tid, u64 ago);
 
 INLINE u64 *waiting_word(struct control *control, u64 tid)
 {

@@ -3,9 +3,6 @@
 
 #include "target.h"
 
-/* What the kernel puts in an event's `hw.interrupts` when it throttles it. */
-#define THROTTLED (~0ULL)
-
 /* A CPU's last tick. */
 struct tick {
 	u64 time, ended_at;
@@ -61,9 +58,8 @@ INLINE void count_missed(struct control *control, struct tick *last, u64 busy)
 	}
 }
 
-STEP int tick_begin(u64 context_address, u64 in_target)
+STEP int tick_begin(u64 throttled, u64 in_target)
 {
-	const struct bpf_perf_event_data_kern *context = (const void *)context_address;
 	const struct task_struct *task = bpf_get_current_task_btf();
 	struct control *control = the_control();
 	struct tick *last = last_tick();
@@ -75,7 +71,7 @@ STEP int tick_begin(u64 context_address, u64 in_target)
 		count_missed(control, last, busy_time(control, last, now, turn));
 	last->time = last->ended_at = now;
 	last->turn = turn;
-	last->throttled = BPF_CORE_READ(context, event, hw.interrupts) == THROTTLED;
+	last->throttled = throttled;
 	return 0;
 }
 

@@ -7,6 +7,19 @@
 
 #include "maps.h"
 
-/* Call these around the handling of each tick. The address is that of the program's context. */
-int tick_begin(u64 context_address, u64 in_target);
+#include <bpf/bpf_core_read.h>
+
+/* What the kernel puts in an event's `hw.interrupts` when it throttles it. */
+#define THROTTLED (~0ULL)
+
+/* Whether this tick is the last before a pause. The kernel decides that before it runs us. */
+INLINE bool is_throttled(const void *context)
+{
+	const struct bpf_perf_event_data_kern *inside = context;
+
+	return BPF_CORE_READ(inside, event, hw.interrupts) == THROTTLED;
+}
+
+/* Call these around the handling of each tick. */
+int tick_begin(u64 throttled, u64 in_target);
 int tick_end(void);

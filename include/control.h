@@ -45,11 +45,12 @@ struct control {
 	u64 module_loaded_at;
 
 	u64 taken __attribute__((aligned(CONTROL_LINE_SIZE)));
-	u64 lost_ring;	     /* the ring was full */
-	u64 lost_slot;	     /* all slots were in use */
-	u64 lost_resumes;    /* ends of waits, for which the ring was full */
-	u64 throttled_ticks; /* that the kernel withheld from the target */
-	u64 skipped_ticks;   /* that the timer passed over, in `skips` gaps */
+	u64 lost_ring;	       /* the ring was full */
+	u64 lost_slot;	       /* all slots were in use */
+	u64 lost_resumes;      /* ends of waits, for which the ring was full */
+	u64 restless_sleepers; /* woke just as they were found, so the search must be repeated */
+	u64 throttled_ticks;   /* that the kernel withheld from the target */
+	u64 skipped_ticks;     /* that the timer passed over, in `skips` gaps */
 	u64 skips;
 	u64 keys; /* given to deferred walks */
 

@@ -150,6 +150,7 @@ static void follow_lost_waits(struct engine *engine, u64 time)
 		log_warning(
 			"some waits were lost, so their time is unknown and the totals are too low; raise --buffer");
 	}
+	lost += control->restless_sleepers;
 	if (lost == engine->lost_at_search || engine->behind || engine->stopped ||
 	    time < engine->searched_at + SEARCH_PAUSE)
 		return;

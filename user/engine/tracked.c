@@ -37,7 +37,7 @@ struct tracked *tracked_create(struct services *services, pid_t pid, u64 time)
 	tracked->pid = pid;
 	subject_init(&tracked->subject, process_create(pid, services->files));
 	tracked->first_generation = process_next_generation();
-	tracked->began_at = tracked->checked_at = tracked->unload_checked_at = time;
+	tracked->began_at = tracked->unload_checked_at = time;
 	TAILQ_INIT(&tracked->waiting);
 	tracked_forget_names(tracked);
 	return tracked;

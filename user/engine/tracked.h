@@ -67,10 +67,11 @@ struct tracked {
 
 	/* Since when its tables in the kernel may refer to freed table space, or 0. */
 	u64 unsettled_since;
-	u64 caught_up_at, checked_at;
+	u64 caught_up_at;
+	u64 thread_exited_at, check_liveness_at;
 	u32 catch_ups; /* that are posted */
 	bool needs_catch_up, has_replaced;
-	bool sampled, listed, thread_exited, told_32_bit;
+	bool sampled, listed, told_32_bit;
 };
 
 /* A job for one image. It is the first member of a block that is freed when it has finished. */

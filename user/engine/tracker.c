@@ -13,6 +13,8 @@
 /* A parent that has run for this long is not taken for a shell that will soon be gone. */
 #define SETTLED_AGE SECOND
 #define LIVENESS_PERIOD (30 * SECOND)
+/* The record of an exit comes first, and then a large process takes long to give up its memory. */
+#define EXIT_TIME (20 * SECOND)
 /* Samples still come while a process exits. */
 #define AFTERLIFE (1500 * MILLISECOND)
 #define TABLE_TIME (50 * MILLISECOND)
@@ -226,7 +228,7 @@ static void follow_loss(struct tracker *tracker, const struct sideband_record *r
 		struct tracked *tracked = entry->pointer;
 
 		records_note_loss(tracked, record->time, record->lost_until);
-		tracked->thread_exited = true;
+		tracked->check_liveness_at = 0;
 		tracked->may_unload |= may_hold_files(tracker, tracked);
 	}
 }
@@ -254,7 +256,7 @@ static void on_record(void *arg, const struct sideband_record *record)
 	} else if (record->kind == SIDEBAND_EXEC) {
 		follow_exec(tracker, record);
 	} else if (tracked && record->kind == SIDEBAND_THREAD_EXIT) {
-		tracked->thread_exited = true;
+		tracked->thread_exited_at = clock_now();
 	} else if (tracked) {
 		if (record->kind == SIDEBAND_RENAME)
 			tracked_forget_contexts(tracked);
@@ -410,16 +412,13 @@ static bool is_over(const struct tracked *tracked, u64 time)
 
 static void check_liveness(struct tracked *tracked, u64 now)
 {
-	if (tracked->ended_at ||
-	    (!tracked->thread_exited && now < tracked->checked_at + LIVENESS_PERIOD))
+	bool is_exiting = tracked->thread_exited_at && now < tracked->thread_exited_at + EXIT_TIME;
+
+	if (tracked->ended_at || (!is_exiting && now < tracked->check_liveness_at))
 		return;
+	tracked->check_liveness_at = now + LIVENESS_PERIOD;
 	if (has_exited(tracked->pid))
 		end(tracked, now);
-	/* The record of an exit comes before the exit is complete, so look twice. */
-	if (now > tracked->checked_at + 2 * SECOND) {
-		tracked->checked_at = now - (tracked->thread_exited ? LIVENESS_PERIOD - SECOND : 0);
-		tracked->thread_exited = false;
-	}
 }
 
 /* No walk of this image uses table space that was freed before the time that this gives. */
