@@ -5,6 +5,7 @@
 #include <bpf/bpf_tracing.h>
 
 #include "exports.h"
+#include "uprobe.h"
 
 INLINE void set_kernel_depth(struct slot *slot, long bytes)
 {
@@ -125,7 +126,7 @@ STEP int absent_step(struct walk *w)
 	return w ? walk_defer(w, STOP_VM_NOT_READY) : 0;
 }
 
-STEP u64 unspool_ustack(void)
+STEP u64 unspool_ustack(u64 cookie)
 {
 	struct control *control = the_control();
 	struct slot *slot = control ? slot_claim(control) : NULL;
@@ -134,7 +135,10 @@ STEP u64 unspool_ustack(void)
 	if (!slot)
 		return 0;
 	slot->sample.time = bpf_ktime_get_ns();
-	slot_walk(slot, control, bpf_get_current_task_btf());
+	slot_begin(slot, control, bpf_get_current_task_btf());
+	if (cookie & (GUARD_AT_RETURN | GUARD_AT_CALLER))
+		walk_from_caller(&slot->walk, cookie);
+	slot_finish_walk(slot);
 	key = send_key(slot);
 	slot_release(slot);
 	return key;

@@ -2,7 +2,7 @@
 /* What the unwinder offers to a script that is linked with it. All act on the current task. */
 #pragma once
 
-#include "types.h"
+#include "call_guard.h"
 
 /* 1 if the task is in the target. */
 long unspool_in_target(void);
@@ -13,6 +13,10 @@ u64 unspool_pid_tid(void);
 /*
  * Walks the user stack and returns a key, which the engine later names through `on_stack`; 0 if the
  * stack was lost. Equal stacks of one process mostly have one key, but a walk that the host must
- * finish gets a key of its own. It needs 7 call frames and 448 bytes of stack.
+ * finish gets a key of its own. It needs 7 call frames and 448 bytes of stack. At the end of a
+ * call, which the probe's `cookie` tells, the stack starts in the caller.
  */
-u64 unspool_ustack(void);
+u64 unspool_ustack(u64 cookie);
+
+/* 1 if the probe with this cookie is to run its block. */
+long unspool_guard_call(u64 cookie, struct call_counts *counts);

@@ -93,15 +93,21 @@ INLINE void slot_begin(struct slot *slot, const struct control *control, struct 
 		at->stop = STOP_NOT_64_BIT;
 }
 
-/* Walks the current task's user stack. */
-INLINE void slot_walk(struct slot *slot, const struct control *control, struct task_struct *task)
+/* Walks on from where slot_begin() has set the walk. */
+INLINE void slot_finish_walk(struct slot *slot)
 {
 	struct walk *w = &slot->walk;
 
-	slot_begin(slot, control, task);
 	if (!w->tables.generation)
 		walk_defer(w, STOP_UNKNOWN_PROCESS);
 	w->at.hash = w->tables.generation;
 	if (!w->at.stop)
 		walk_run(w);
+}
+
+/* Walks the current task's user stack. */
+INLINE void slot_walk(struct slot *slot, const struct control *control, struct task_struct *task)
+{
+	slot_begin(slot, control, task);
+	slot_finish_walk(slot);
 }

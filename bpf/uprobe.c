@@ -5,6 +5,7 @@
 #include <bpf/bpf_core_read.h>
 
 #include "unwind/step.h"
+#include "uprobe.h"
 
 ASSERT_SHORT_LOOP(RETURN_INSTANCE_LIMIT);
 
@@ -19,6 +20,15 @@ INLINE u64 real_return(const struct uprobe_task *utask, u64 slot)
 		instance = BPF_CORE_READ(instance, next);
 	}
 	return 0;
+}
+
+STEP u64 real_return_address(u64 address, u64 caller_sp)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+
+	if (address != BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr))
+		return address;
+	return real_return(BPF_CORE_READ(task, utask), arch_uretprobe_key(caller_sp));
 }
 
 STEP u64 env_real_pc(struct walk *w)

@@ -110,14 +110,22 @@ TEST(an_instruction_that_is_cut_short_is_invalid)
 		assert_int_equal(instruction_decode(code, size, 0).operation, OP_INVALID);
 }
 
-TEST(a_probe_may_stand_only_at_the_start_of_an_instruction)
+TEST(a_probe_may_stand_only_where_the_kernel_runs_the_instruction_rightly)
 {
-	/* kmovq rbp, k1; ret; no instruction; ret */
-	static const u8 code[] = { 0xc4, 0xe1, 0xfb, 0x93, 0xe9, 0xc3, 0x06, 0xc3 };
+	static const struct {
+		const char *code;
+		enum probe_fitness fitness;
+	} cases[] = {
+		{ "\xf3\xc3", PROBE_FITS }, /* rep ret */
+		{ "\xf0\xff\x0f", PROBE_IS_DECLINED }, /* lock decl (%rdi) */
+		{ "\x3e\xff\xe0", PROBE_IS_DECLINED }, /* notrack jmp *%rax */
+		{ "\xc5\xfa\x7f\x07", PROBE_DOES_HARM }, /* vmovdqu %xmm0, (%rdi) */
+		{ "\x0f\x05", PROBE_DOES_HARM }, /* syscall */
+		{ "\x06", PROBE_DOES_HARM }, /* no instruction */
+	};
 
-	assert_false(arch_starts_instruction(code, sizeof(code), 4));
-	assert_true(arch_starts_instruction(code, sizeof(code), 5));
-	assert_false(arch_starts_instruction(code, sizeof(code), 7));
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		assert_int_equal(arch_probe_fitness((const u8 *)cases[i].code, strlen(cases[i].code)), cases[i].fitness);
 }
 
 int main(void)
@@ -130,7 +138,7 @@ int main(void)
 		cmocka_unit_test(targets_count_from_the_next_instruction),
 		cmocka_unit_test(an_operand_relative_to_rip_counts_from_after_the_immediate),
 		cmocka_unit_test(an_instruction_that_is_cut_short_is_invalid),
-		cmocka_unit_test(a_probe_may_stand_only_at_the_start_of_an_instruction),
+		cmocka_unit_test(a_probe_may_stand_only_where_the_kernel_runs_the_instruction_rightly),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

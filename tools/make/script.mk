@@ -12,3 +12,27 @@ WORKLOADS += $(SCRIPT_WORKLOADS)/Writer.class
 $(SCRIPT_WORKLOADS)/%.class: tests/workloads/script/%.java
 	@mkdir -p $(@D)
 	$(call say,JAVAC)$(JDK)/bin/javac -J-XX:TieredStopAtLevel=1 --release 8 -d $(@D) $<
+
+# The same returns as different compilers and linkers lay them out. The stripped one keeps only the
+# names that tests probe, so its cold parts have none.
+RETURNS := $(SCRIPT_WORKLOADS)/returns
+RETURNS_SOURCE := tests/workloads/script/returns
+RETURNS_BUILDS := $(addprefix $(RETURNS)-,gcc clang fixed stripped)
+WORKLOADS += $(RETURNS_BUILDS) $(RETURNS)-go $(RETURNS)-go-stripped $(RETURNS)-rust
+
+$(RETURNS_BUILDS): RETURNS_CXX = g++
+$(RETURNS)-clang: RETURNS_CXX = clang++
+$(RETURNS)-fixed: RETURNS_CXX = g++ -fno-pie -no-pie -fcf-protection
+$(RETURNS)-stripped: RETURNS_CXX = g++ -fno-plt -s -Wl,--export-dynamic-symbol='t_*'
+
+$(RETURNS_BUILDS): $(RETURNS_SOURCE).cc $(RETURNS_SOURCE)_x86_64.S tests/workloads/script/tally.h
+	@mkdir -p $(@D)
+	$(call say,CXX)$(RETURNS_CXX) -O2 -Wall $(WERROR) -fno-builtin -pthread $(filter-out %.h,$^) -o $@
+
+$(RETURNS)-go-stripped: GO_STRIP = -ldflags='-s -w'
+$(RETURNS)-go $(RETURNS)-go-stripped: $(RETURNS_SOURCE).go
+	$(call say,GO)CGO_ENABLED=0 go build $(GO_STRIP) -o $@ $<
+
+$(RETURNS)-rust: $(RETURNS_SOURCE).rs
+	@mkdir -p $(@D)
+	$(call say,RUSTC)MAKEFLAGS= rustc -O $< -o $@

@@ -11,6 +11,9 @@ u16 machine_elf_number(void);
 /* Turns symbol plus addend into what a relocation stores at `place`, and returns its size. */
 size_t machine_relocate(u32 type, u64 place, u64 *value);
 
+/* Whether a relocation stores the result of calling the resolver that its addend names. */
+bool machine_relocation_calls_resolver(u32 type);
+
 /* The sizes that a PLT entry can have, rising, and then 0. */
 extern const u8 machine_plt_entry_sizes[];
 #define PLT_ENTRY_SIZE_LIMIT 32

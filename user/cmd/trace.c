@@ -14,6 +14,7 @@ enum {
 	OPTION_MAX_KEYS = OPTION_FIRST_FREE,
 	OPTION_MAX_STRING,
 	OPTION_CHECK,
+	OPTION_UNSAFE,
 };
 
 static const char help[] =
@@ -36,6 +37,7 @@ static const char help[] =
 	"      --max-string BYTES    the size of what str() reads (256; at most 1024)\n"
 	"      --memory MIB          the budget for all caches, tables and maps (1024)\n"
 	"      --check               find the probes and compile, but run nothing\n"
+	"      --unsafe              also attach probes that can crash or corrupt the target\n"
 	"\n"
 	"Example:\n"
 	"  unspool trace -p PID -e 'tracepoint:syscalls:sys_enter_write { @[ustack] = count(); }'\n";
@@ -52,6 +54,7 @@ static const struct option long_options[] = {
 	{ "max-string", required_argument, NULL, OPTION_MAX_STRING },
 	{ "memory", required_argument, NULL, OPTION_MEMORY },
 	{ "check", no_argument, NULL, OPTION_CHECK },
+	{ "unsafe", no_argument, NULL, OPTION_UNSAFE },
 	{ 0 },
 };
 
@@ -116,6 +119,9 @@ static void take_option(const struct command *self, int option, struct arguments
 		break;
 	case OPTION_CHECK:
 		trace->check_only = true;
+		break;
+	case OPTION_UNSAFE:
+		trace->source.unsafe = true;
 		break;
 	default:
 		target_option(self, option, &args->scope);

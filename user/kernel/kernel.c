@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/vec.h"
+#include "call_guard.h"
 #include "kernel/map_memory.h"
 #include "kernel/programs.h"
 #include "os/perf.h"
@@ -104,6 +105,10 @@ static int load(struct kernel *kernel, const struct kernel_options *options)
 	bpf_map__set_max_entries(find_map(kernel, "ring"), ring_size(options));
 	bpf_map__set_max_entries(find_map(kernel, "slots"),
 				 perf_cpu_count() + spare_slots(options));
+	if (options->script) {
+		bpf_map__set_max_entries(find_map(kernel, "open_calls"), OPEN_CALL_LIMIT);
+		bpf_map__set_max_entries(find_map(kernel, "seen_calls"), SEEN_CALL_LIMIT);
+	}
 
 	log_progress("loading the BPF programs");
 	err = programs_load(kernel->programs);

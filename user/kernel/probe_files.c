@@ -44,6 +44,7 @@ static struct probe_file *open_file(struct finder *f, int *fd, const char *path)
 		.path = xformat("/proc/self/fd/%d", object_fd(object)),
 		.device = status.st_dev,
 		.inode = status.st_ino,
+		.code.object = object,
 	};
 	vec_push(f->opened, file);
 	return file;
@@ -166,10 +167,36 @@ char *probe_files_find(probe_file_list *opened, const struct probe_scope *scope,
 void probe_files_close(probe_file_list *opened)
 {
 	vec_for_each(file, opened) {
+		vec_free(&(*file)->exports);
+		vec_free(&(*file)->references);
+		file_code_deinit(&(*file)->code);
 		object_destroy((*file)->object);
 		free((*file)->name);
 		free((*file)->path);
 		free(*file);
 	}
 	vec_free(opened);
+}
+
+const code_reference_list *probe_file_references(struct probe_file *file)
+{
+	if (!file->has_references)
+		code_references_find(&file->code, &file->references);
+	file->has_references = true;
+	return &file->references;
+}
+
+static int add_export(void *arg, const struct object_symbol *symbol)
+{
+	if (symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC || symbol->type == STT_NOTYPE)
+		vec_push((symbol_vec *)arg, *symbol);
+	return 0;
+}
+
+const symbol_vec *probe_file_exports(struct probe_file *file)
+{
+	if (!file->has_exports)
+		object_each_export(file->object, add_export, &file->exports);
+	file->has_exports = true;
+	return &file->exports;
 }

@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "object/object.h"
+#include "object/code_references.h"
 #include "os/procfs.h"
 
 /* Where probes are looked for. */
@@ -13,12 +13,20 @@ struct probe_scope {
 	int tracefs;	     /* its root folder, or a negative errno */
 };
 
+typedef VEC(struct object_symbol) symbol_vec;
+
 struct probe_file {
 	struct object *object;
 	char *name; /* for the names of probes */
 	char *path; /* of our descriptor */
 	dev_t device;
 	ino_t inode;
+
+	/* These are read when first asked for. */
+	struct file_code code;
+	code_reference_list references;
+	symbol_vec exports;
+	bool has_references, has_exports;
 };
 
 typedef VEC(struct probe_file *) probe_file_list;
@@ -32,3 +40,7 @@ typedef VEC(struct probe_file *) probe_file_list;
 char *probe_files_find(probe_file_list *opened, const struct probe_scope *scope, const char *wanted,
 		       probe_file_list *found);
 void probe_files_close(probe_file_list *opened);
+
+const code_reference_list *probe_file_references(struct probe_file *file);
+/* The functions that other files can import. */
+const symbol_vec *probe_file_exports(struct probe_file *file);

@@ -2,25 +2,28 @@
 
 #include <gelf.h>
 
-#include "arch/probe_points.h"
 #include "base/cursor.h"
 #include "base/hashmap.h"
+#include "base/log.h"
+#include "base/text.h"
 #include "kernel/probe_text.h"
+#include "kernel/uprobe_place.h"
 #include "object/demangle.h"
 
 #define NOTE_TYPE_USDT 3
-#define LONGEST_FUNCTION (1 << 20)
 
 /* The state of one search. */
 struct finder {
 	const struct uprobe_search *search;
-	const struct probe_file *file; /* that is being searched */
+	struct probe_file *file; /* that is being searched */
+	struct probe_peers peers;
 	const char *pattern, *provider;
 	u64 offset; /* into each function */
 	bool on_return;
+	bool has_wildcard;
 
 	struct hashmap seen; /* addresses: a function with several names gets one probe */
-	size_t matches;
+	size_t matches, refusals;
 	bool saw_indirect, ended;
 	char *error;
 };
@@ -43,33 +46,76 @@ static void report(struct finder *f, const char *name, struct uprobe_match match
 	if (!object_address_to_offset(f->file->object, match.address, &match.uprobe.offset))
 		return;
 	match.uprobe.path = f->file->path;
-	match.uprobe.on_return = f->on_return;
+	match.uprobe.on_return = f->on_return && !match.returns;
 	match.file = f->file;
 	match.name = full_name;
 	f->matches++;
 	f->ended |= !f->search->visit(f->search->arg, &match);
 }
 
-/* A breakpoint in the middle of an instruction would corrupt the target. */
-static bool starts_instruction(struct object *object, u64 start, u64 size, u64 offset)
+/* Takes over the reason. A place that only a wildcard asked for is left out, with a warning. */
+static void refuse(struct finder *f, const char *name, char *reason, const char *with_unsafe)
 {
-	size_t length = MIN(size, MIN(offset, LONGEST_FUNCTION) + arch_longest_instruction);
-	AUTO_FREE u8 *code = xcalloc(1, length + 1);
+	bool offers = with_unsafe && f->search->offers_unsafe;
+	char *message = text_sanitize(xformat("%s: %s%s%s", name, reason, offers ? "; --unsafe " : "", offers ? with_unsafe : ""));
 
-	return offset < size && !object_read(object, start, code, length) &&
-	       arch_starts_instruction(code, length, offset);
+	f->refusals++;
+	if (f->has_wildcard)
+		log_warning("skipping %s", message);
+	else
+		fail(f, xformat("will not probe %s", message));
+	free(message);
+	free(reason);
+}
+
+/* The kernel says nothing about a place that it declines in a file that is not mapped yet. */
+static void add_place(struct finder *f, const char *name, struct uprobe_match match)
+{
+	enum probe_fitness fitness = f->search->listing ? PROBE_FITS : uprobe_fitness(f->file, match.address);
+
+	if (fitness == PROBE_IS_DECLINED)
+		refuse(f, name, xdup_string("the kernel cannot probe this instruction"), NULL);
+	else if (fitness == PROBE_DOES_HARM && !f->search->unsafe)
+		refuse(f, name, xdup_string("this is not an instruction that the kernel runs rightly under a probe"),
+		       "probes it all the same, which can corrupt the target");
+	else
+		report(f, name, match);
+}
+
+static void add_return(struct finder *f, const char *name, struct uprobe_match match)
+{
+	struct return_plan plan;
+	AUTO_FREE char *why = uprobe_plan_returns(&f->peers, f->file, match.address, &plan);
+
+	if (!why) {
+		match.returns = &plan;
+		report(f, name, match);
+		free(plan.ends);
+	} else if (f->search->unsafe) {
+		add_place(f, name, match);
+	} else {
+		refuse(f, name, xformat("its returns cannot all be found, since it %s", why),
+		       "replaces its return address instead, which kills a target that throws through the call, "
+		       "or moves or switches its stack");
+	}
 }
 
 static void add_function(struct finder *f, const char *name, const char *shown, u64 start, u64 size,
 			 u64 offset)
 {
-	if (offset && !starts_instruction(f->file->object, start, size, offset))
-		fail(f,
-		     xdup_string(
-			     "expected an offset at which an instruction of the function starts"));
-	else
-		report(f, name,
-		       (struct uprobe_match){ .address = start + offset, .function = shown });
+	struct uprobe_match match = { .address = start + offset, .function = shown };
+
+	/* A breakpoint in data or in the middle of an instruction would corrupt the target. */
+	if (offset && (offset >= size || !uprobe_starts_instruction(f->file, start, start + offset))) {
+		fail(f, xdup_string("expected an offset at which an instruction of the function starts"));
+	} else if (f->search->listing) {
+		report(f, name, match);
+	} else if (f->on_return) {
+		add_return(f, name, match);
+	} else {
+		match.address = offset ? match.address : uprobe_entry(f->file, start);
+		add_place(f, name, match);
+	}
 }
 
 static int visit_symbol(void *arg, const struct object_symbol *symbol)
@@ -77,7 +123,7 @@ static int visit_symbol(void *arg, const struct object_symbol *symbol)
 	struct finder *f = arg;
 	bool mangled = starts_with(symbol->name, "_Z") || starts_with(symbol->name, "_R");
 
-	/* A function's cold part is jumped to, not called, so a return probe would wreck it. */
+	/* A function's cold part is jumped to, not called. */
 	if ((symbol->type != STT_FUNC && symbol->type != STT_GNU_IFUNC) ||
 	    strstr(symbol->name, ".cold"))
 		return 0;
@@ -100,48 +146,42 @@ static int visit_symbol(void *arg, const struct object_symbol *symbol)
 /* For stripped files, whose unwind info still says where functions start. */
 static void add_address(struct finder *f, u64 address)
 {
-	u64 start, end;
+	const struct code_part *part = file_code_part(&f->file->code, address);
 
-	if (!object_function_bounds(f->file->object, address, &start, &end) ||
-	    (address != start && f->on_return))
+	if (!part || (address != part->start && f->on_return))
 		fail(f, xformat("expected the address of a function in %s", f->file->name));
 	else
-		add_function(f, f->pattern, f->pattern, start, end - start,
-			     f->offset + (address - start));
-}
-
-static bool is_go(struct object *object)
-{
-	struct object_symbol unused;
-
-	return object_find_symbol(object, "runtime.morestack.abi0", &unused) ||
-	       object_find_symbol(object, "runtime.morestack", &unused);
+		add_function(f, f->pattern, f->pattern, part->start, part->end - part->start,
+			     f->offset + (address - part->start));
 }
 
 static void search_symbols(struct finder *f)
 {
-	size_t before = f->matches;
+	struct object *object = f->file->object;
+	struct object_symbol unused;
 	u64 address;
 
 	if (probe_integer(f->pattern, &address))
 		add_address(f, address);
-	else
-		object_each_symbol(f->file->object, visit_symbol, f);
+	else if (!object_each_symbol(object, visit_symbol, f) && object_is_go(object) &&
+		 !object_find_symbol(object, "runtime.main", &unused))
+		object_each_go_function(object, visit_symbol, f);
 	hashmap_deinit(&f->seen);
-	if (f->on_return && !f->search->listing && f->matches > before && is_go(f->file->object))
-		fail(f, xdup_string(
-				"a uretprobe would crash this Go program, which moves its stacks"));
 }
 
 static void search_files(struct finder *f, const char *wanted, void (*search)(struct finder *f))
 {
 	AUTO_VEC probe_file_list files = { 0 };
 
+	f->peers = (struct probe_peers){ .scope = f->search->scope, .opened = f->search->opened };
 	f->error = probe_files_find(f->search->opened, f->search->scope, wanted, &files);
 	for (size_t i = 0; i < files.count && !f->ended; i++) {
 		f->file = files.items[i];
 		search(f);
 	}
+	probe_peers_deinit(&f->peers);
+	if (f->refusals && !f->matches)
+		fail(f, xdup_string("every place that matches was skipped"));
 }
 
 char *uprobe_search_functions(const struct uprobe_search *search, const char *file,
@@ -154,6 +194,7 @@ char *uprobe_search_functions(const struct uprobe_search *search, const char *fi
 	if (function[length] && on_return)
 		return xdup_string(OFFSET_IN_RETURN_PROBE);
 	f.pattern = pattern;
+	f.has_wildcard = probe_has_wildcard(file) || probe_has_wildcard(pattern);
 	search_files(&f, file, search_symbols);
 	if (f.saw_indirect && !f.matches && !search->listing)
 		fail(&f, xformat("%s is an indirect function, chosen when the program starts; "
@@ -194,7 +235,12 @@ static void add_note(struct finder *f, struct cursor note, u64 actual_base)
 	if (semaphore)
 		object_address_to_offset(f->file->object, semaphore + moved,
 					 &match.uprobe.semaphore_offset);
-	report(f, full_name, match);
+	/* A tool that has moved the code may have left the notes as they were. */
+	if (f->search->listing || f->search->unsafe || uprobe_is_padding(f->file, match.address))
+		report(f, full_name, match);
+	else
+		refuse(f, full_name, xdup_string("its note does not point at a nop, as that of a static probe must"),
+		       "probes it all the same, which can corrupt the target");
 }
 
 static void search_notes(struct finder *f)
@@ -223,6 +269,7 @@ char *uprobe_search_usdt(const struct uprobe_search *search, const char *file, c
 {
 	struct finder f = { .search = search, .pattern = name, .provider = provider };
 
+	f.has_wildcard = probe_has_wildcard(file) || probe_has_wildcard(provider) || probe_has_wildcard(name);
 	search_files(&f, file, search_notes);
 	return f.error;
 }

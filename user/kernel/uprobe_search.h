@@ -2,8 +2,7 @@
  */
 #pragma once
 
-#include "kernel/probe_files.h"
-#include "kernel/uprobes.h"
+#include "kernel/uprobe_returns.h"
 
 /* A place that was found. Its strings last only for the visit, but for `uprobe.path`. */
 struct uprobe_match {
@@ -13,6 +12,8 @@ struct uprobe_match {
 	const char *name;     /* FILE:FUNCTION or FILE:PROVIDER:NAME */
 	const char *function; /* demangled; NULL for a USDT probe */
 	const char *operands; /* where a USDT probe keeps its arguments; else NULL */
+	/* For a return probe, this takes the place of `uprobe`, unless that is the kernel's own. */
+	const struct return_plan *returns;
 };
 
 struct uprobe_search {
@@ -22,6 +23,8 @@ struct uprobe_search {
 	/* Returns false to end the search. */
 	bool (*visit)(void *arg, const struct uprobe_match *match);
 	void *arg;
+	bool unsafe; /* places that may harm the target are taken too */
+	bool offers_unsafe; /* the command has --unsafe */
 };
 
 /*

@@ -46,37 +46,46 @@ static void remove_stale_uprobes(int tracefs)
 	}
 }
 
-/* Returns the id of the new event. */
-static int define_uprobe(struct uprobes *uprobes, const struct uprobe *uprobe, u32 number)
+/* A definition with the name of an existing event adds its place to that event. */
+static int add_definition(int tracefs, const char *event, const struct uprobe *uprobe)
 {
-	AUTO_FREE char *group = xformat(UPROBE_GROUP_PREFIX "%d", getpid());
-	AUTO_FREE char *name = xformat("site_%u", number);
 	AUTO_FREE char *semaphore =
 		uprobe->semaphore_offset ? xformat("(%#llx)", uprobe->semaphore_offset) : NULL;
-	char kind = uprobe->on_return ? 'r' : 'p';
-	AUTO_FREE char *line = xformat("%c:%s/%s %s:0x%llx%s", kind, group, name, uprobe->path,
-				       uprobe->offset, semaphore ?: "");
+	AUTO_FREE char *line = xformat("%c:%s %s:0x%llx%s", uprobe->on_return ? 'r' : 'p', event,
+				       uprobe->path, uprobe->offset, semaphore ?: "");
+
+	return change_uprobe_events(tracefs, line);
+}
+
+/* Returns the id of a new event that fires at all these places. */
+static int define_event(struct uprobes *uprobes, const struct uprobe *places, size_t count)
+{
+	AUTO_FREE char *group = xformat(UPROBE_GROUP_PREFIX "%d", getpid());
+	AUTO_FREE char *name = xformat("site_%zu", uprobes->defined.count);
+	AUTO_FREE char *event = xformat("%s/%s", group, name);
+	int error = 0;
 
 	if (uprobes->tracefs < 0)
 		return uprobes->tracefs;
 	if (!uprobes->defined.count)
 		remove_stale_uprobes(uprobes->tracefs);
+	for (size_t i = 0; i < count && !error; i++)
+		error = add_definition(uprobes->tracefs, event, &places[i]);
 
-	int error = change_uprobe_events(uprobes->tracefs, line);
+	int id = error ?: tracefs_event_id(uprobes->tracefs, group, name);
 
-	if (error)
-		return error;
-
-	int id = tracefs_event_id(uprobes->tracefs, group, name);
-
-	vec_push(&uprobes->defined, { number, id });
+	if (id < 0)
+		undefine_uprobe(uprobes->tracefs, getpid(), uprobes->defined.count);
+	else
+		vec_push(&uprobes->defined, id);
 	return id;
 }
 
+/* With a thread of -1 it traps everybody. Its program runs on all CPUs, whichever it names. */
 static int open_plain(int id, pid_t thread)
 {
 	return perf_open(&(struct perf_event_attr){ .type = PERF_TYPE_TRACEPOINT, .config = id },
-			 thread, -1);
+			 thread, thread < 0 ? 0 : -1);
 }
 
 /*
@@ -101,13 +110,10 @@ static int open_inherited(struct uprobes *uprobes, int id, pid_t thread)
 }
 
 /* Returns an event to attach the program to. */
-static int open_confined(struct uprobes *uprobes, const struct uprobe *uprobe, u32 number)
+static int open_confined(struct uprobes *uprobes, int id)
 {
-	int id = define_uprobe(uprobes, uprobe, number);
 	AUTO_CLOSE int plain = -ESRCH;
 
-	if (id < 0)
-		return id;
 	vec_for_each(thread, &uprobes->threads) {
 		int event = open_inherited(uprobes, id, *thread);
 
@@ -131,18 +137,34 @@ int uprobes_confine(struct uprobes *uprobes, const pid_list *pids, int tracefs)
 	return uprobes->threads.count ? 0 : log_failure(-ESRCH, "the target has ended");
 }
 
-int uprobes_attach(struct uprobes *uprobes, const struct bpf_program *program,
-		   const struct uprobe *uprobe, u32 number)
+static int attach_everywhere(struct uprobes *uprobes, const struct bpf_program *program,
+ const struct uprobe *uprobe, u64 cookie)
 {
-	LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = number,
+	LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = cookie,
 		    .ref_ctr_offset = uprobe->semaphore_offset, .retprobe = uprobe->on_return);
 
-	if (uprobes->threads.count)
-		return links_add_event(&uprobes->links, program,
-				       open_confined(uprobes, uprobe, number), number);
 	return links_keep(&uprobes->links,
 			  bpf_program__attach_uprobe_opts(program, -1, uprobe->path, uprobe->offset,
 							  &options));
+}
+
+int uprobes_attach(struct uprobes *uprobes, const struct bpf_program *program,
+		   const struct uprobe *group, size_t count, u64 cookie)
+{
+	int error = 0;
+
+	/* The kernel takes tens of milliseconds to detach an event, however many places it has. */
+	if (uprobes->threads.count || (count > 1 && uprobes->tracefs >= 0)) {
+		int id = define_event(uprobes, group, count);
+
+		if (id < 0)
+			return id;
+		return links_add_event(&uprobes->links, program,
+			uprobes->threads.count ? open_confined(uprobes, id) : open_plain(id, -1), cookie);
+	}
+	for (size_t i = 0; i < count && !error; i++)
+		error = attach_everywhere(uprobes, program, &group[i], cookie);
+	return error;
 }
 
 void uprobes_anchor(struct uprobes *uprobes, const pid_list *pids)
@@ -164,10 +186,10 @@ void uprobes_anchor(struct uprobes *uprobes, const pid_list *pids)
 	}
 	uprobes->anchors.count = kept;
 	hashmap_for_each(entry, &anchored) {
-		vec_for_each(uprobe, &uprobes->defined) {
+		vec_for_each(id, &uprobes->defined) {
 			if (!entry->value)
 				vec_push(&uprobes->anchors,
-					 { entry->key, open_plain(uprobe->id, entry->key) });
+					 { entry->key, open_plain(*id, entry->key) });
 		}
 	}
 }
@@ -179,8 +201,8 @@ void uprobes_deinit(struct uprobes *uprobes)
 		cleanup_close(&anchor->event);
 	vec_for_each(event, &uprobes->inherited)
 		close(*event);
-	vec_for_each(uprobe, &uprobes->defined)
-		undefine_uprobe(uprobes->tracefs, getpid(), uprobe->number);
+	for (size_t i = 0; i < uprobes->defined.count; i++)
+		undefine_uprobe(uprobes->tracefs, getpid(), i);
 	vec_free(&uprobes->anchors);
 	vec_free(&uprobes->inherited);
 	vec_free(&uprobes->defined);

@@ -18,13 +18,10 @@ struct uprobe {
 	const char *path;
 	u64 offset;	      /* of the instruction, in that file */
 	u64 semaphore_offset; /* of the counter that enables a USDT probe, or 0 */
-	bool on_return;
+	bool on_return; /* the kernel's uretprobe, which replaces the return address */
 };
 
-struct defined_uprobe {
-	u32 number;
-	int id;
-};
+typedef VEC(struct uprobe) uprobe_list;
 
 /* An event that ties a uprobe to a process for as long as that lives. */
 struct anchor {
@@ -35,9 +32,9 @@ struct anchor {
 /* When it is all zero, its probes trap every process that runs the file. */
 struct uprobes {
 	link_list links;
-	int tracefs; /* borrowed */
+	int tracefs; /* borrowed; needed for confined probes, and makes groups cheaper */
 	pid_list threads;
-	VEC(struct defined_uprobe) defined;
+	VEC(int) defined; /* the ids of its events in tracefs, which are named by their index here */
 	VEC(int) inherited;
 	bool needs_anchors; /* on Linux before 6.12 */
 	VEC(struct anchor) anchors;
@@ -48,9 +45,12 @@ struct uprobes {
  * Logs a failure if all of them have ended.
  */
 int uprobes_confine(struct uprobes *uprobes, const pid_list *pids, int tracefs);
-/* `number` must differ for each probe. The program gets it as its cookie. */
+/*
+ * Attaches the program to a group of `count` places. Of the programs at one place, the kernel runs
+ * the one that was attached last first.
+ */
 int uprobes_attach(struct uprobes *uprobes, const struct bpf_program *program,
-		   const struct uprobe *uprobe, u32 number);
+ const struct uprobe *group, size_t count, u64 cookie);
 /* Where `needs_anchors` is set, call this often with the target's processes. */
 void uprobes_anchor(struct uprobes *uprobes, const pid_list *pids);
 void uprobes_deinit(struct uprobes *uprobes);

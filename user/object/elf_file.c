@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <libelf.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <zlib.h>
 #include <zstd.h>
@@ -157,17 +158,38 @@ const Elf64_Phdr *elf_file_segment(const struct elf_file *file, u32 type)
 	return NULL;
 }
 
-u64 elf_file_dynamic(const struct elf_file *file, s64 tag)
+static struct blob load_dynamic(const struct elf_file *file)
 {
 	const Elf64_Phdr *segment = elf_file_segment(file, PT_DYNAMIC);
-	AUTO_BLOB struct blob entries = { 0 };
-	const Elf64_Dyn *entry;
-	struct cursor c;
 
-	if (segment)
-		entries = elf_file_load(file, segment->p_offset,
-					MIN(segment->p_filesz, DYNAMIC_LIMIT));
-	c = blob_cursor(&entries);
+	return segment ? elf_file_load(file, segment->p_offset, MIN(segment->p_filesz, DYNAMIC_LIMIT)) : (struct blob){ 0 };
+}
+
+void elf_file_each_dynamic_string(const struct elf_file *file, s64 tag,
+ void (*visit)(void *arg, const char *text), void *arg)
+{
+	AUTO_BLOB struct blob entries = load_dynamic(file);
+	struct cursor c = blob_cursor(&entries);
+	u64 strings = elf_file_dynamic(file, DT_STRTAB), offset;
+	const Elf64_Dyn *entry;
+
+	while ((entry = cursor_bytes(&c, sizeof(*entry))) && entry->d_tag != DT_NULL) {
+		u64 size = entry->d_tag == tag ? elf_file_locate(file, strings + entry->d_un.d_val, &offset) : 0;
+		AUTO_BLOB struct blob text = { 0 };
+
+		if (size)
+			text = elf_file_load(file, offset, MIN(size, PATH_MAX));
+		if (text.size)
+			visit(arg, (const char *)text.data);
+	}
+}
+
+u64 elf_file_dynamic(const struct elf_file *file, s64 tag)
+{
+	AUTO_BLOB struct blob entries = load_dynamic(file);
+	struct cursor c = blob_cursor(&entries);
+	const Elf64_Dyn *entry;
+
 	while ((entry = cursor_bytes(&c, sizeof(*entry))) && entry->d_tag != DT_NULL) {
 		if (entry->d_tag == tag)
 			return entry->d_un.d_val;

@@ -108,6 +108,12 @@ struct Elf *object_elf(struct object *object)
 	return object->file->libelf;
 }
 
+void object_each_dynamic_string(struct object *object, s64 tag,
+ void (*visit)(void *arg, const char *text), void *arg)
+{
+	elf_file_each_dynamic_string(object->file, tag, visit, arg);
+}
+
 static bool find_offset(const struct elf_file *file, u64 offset, u32 flags, u64 *address)
 {
 	vec_for_each(segment, &file->segments) {

@@ -55,14 +55,13 @@ static bool find_relocation(const struct elf_file *file, u64 slot, Elf64_Rela *f
 	return false;
 }
 
-/* Sets the bounds of the entry at an address, and returns the slot that it jumps through, or 0. */
-static u64 read_entry(const struct elf_file *file, const Elf64_Shdr *section, u64 address,
-		      struct address_range *bounds)
+u64 plt_entry_at(const struct elf_file *file, u64 address, struct address_range *bounds)
 {
+	const Elf64_Shdr *section = plt_section_at(file, address);
 	u8 code[PLT_ENTRY_SIZE_LIMIT];
 	u64 slot = 0;
 
-	for (const u8 *size = machine_plt_entry_sizes; *size && !slot; size++) {
+	for (const u8 *size = machine_plt_entry_sizes; section && *size && !slot; size++) {
 		bounds->start = address - (address - section->sh_addr) % *size;
 		bounds->end = bounds->start + MAX(*size, MIN(section->sh_entsize, sizeof(code)));
 		if (elf_file_read_at(file, bounds->start, code, *size))
@@ -73,16 +72,12 @@ static u64 read_entry(const struct elf_file *file, const Elf64_Shdr *section, u6
 
 char *plt_target_at(struct object *object, u64 address, struct address_range *bounds)
 {
-	const Elf64_Shdr *section = plt_section_at(object->file, address);
+	u64 slot = plt_entry_at(object->file, address, bounds);
 	const struct symbol_table *table;
 	struct address_range resolver;
 	Elf64_Rela relocation;
-	u64 slot;
 	Elf64_Sym symbol;
 
-	if (!section)
-		return NULL;
-	slot = read_entry(object->file, section, address, bounds);
 	if (!slot || !find_relocation(object->file, slot, &relocation))
 		return NULL;
 	/* An indirect function of this object: the addend is its resolver, which bears its name. */

@@ -51,10 +51,9 @@ static void add_symbol(const struct object *object, u64 address, struct source_f
 static size_t find_in_go_table(struct object *object, u64 address, struct source_frame *frames,
 			       struct address_range *bounds)
 {
-	if (!object->tried_golang)
-		object->golang = golang_create(object->file);
-	object->tried_golang = true;
-	return object->golang ? golang_find(object->golang, address, frames, bounds) : 0;
+	const struct golang *golang = object_golang(object);
+
+	return golang ? golang_find(golang, address, frames, bounds) : 0;
 }
 
 /* Go's own table is there in every Go program, and far cheaper than its DWARF. */

@@ -205,21 +205,30 @@ static int list_symbol(void *arg, u32 index UNUSED, const Elf64_Sym *symbol)
 	return listing->visit(listing->arg, &described);
 }
 
+static int list_source(struct source_table *source,
+ int (*visit)(void *arg, const struct object_symbol *symbol), void *arg)
+{
+	if (!source->names.size)
+		source->names = symbol_table_load_names(&source->table);
+	if (!source->names.size)
+		return 0;
+	return symbol_table_each(&source->table, list_symbol, &(struct listing){ source, visit, arg });
+}
+
 int object_each_symbol(struct object *object,
 		       int (*visit)(void *arg, const struct object_symbol *symbol), void *arg)
 {
 	int result = 0;
 
-	for (int i = 0; i < SOURCE_COUNT && !result; i++) {
-		struct source_table *source = open_source(object, i);
-
-		if (!source->names.size)
-			source->names = symbol_table_load_names(&source->table);
-		if (source->names.size)
-			result = symbol_table_each(&source->table, list_symbol,
-						   &(struct listing){ source, visit, arg });
-	}
+	for (int i = 0; i < SOURCE_COUNT && !result; i++)
+		result = list_source(open_source(object, i), visit, arg);
 	return result;
+}
+
+int object_each_export(struct object *object,
+		       int (*visit)(void *arg, const struct object_symbol *symbol), void *arg)
+{
+	return list_source(open_source(object, SOURCE_DYNAMIC), visit, arg);
 }
 
 /* False for a symbol that is not code. Assembly often gives its functions no type. */

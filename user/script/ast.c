@@ -21,6 +21,7 @@ struct script *script_create(const struct script_source *source)
 	script->parameter_count = source->parameter_count;
 	script->max_string = (source->max_string ?: SCRIPT_DEFAULT_STRING) - 1;
 	script->has_command = source->has_command;
+	script->unsafe = source->unsafe;
 	if (script->length > SCRIPT_MAX_BYTES)
 		script->error = xformat("%s: error: a script may have at most %d bytes\n",
 					script->name, SCRIPT_MAX_BYTES);

@@ -206,6 +206,7 @@ struct script {
 	u32 parameter_count;
 	u32 max_string; /* the longest result of str() */
 	bool has_command;
+	bool unsafe;
 	char *error; /* the first one; later steps do nothing once it is set */
 
 	struct block *blocks;
@@ -230,6 +231,7 @@ struct script_source {
 	u32 parameter_count;
 	u32 max_string; /* 0 for the default */
 	bool has_command;
+	bool unsafe; /* it may do what can harm a target */
 };
 
 struct script *script_create(const struct script_source *source);

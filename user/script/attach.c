@@ -5,6 +5,7 @@
 #include <fcntl.h>
 
 #include "base/log.h"
+#include "call_guard.h"
 #include "kernel/kernel.h"
 #include "os/perf.h"
 
@@ -58,6 +59,20 @@ static int attach_kprobe(struct attachments *a, const struct bpf_program *progra
 			  bpf_program__attach_kprobe_opts(program, site->function, &options));
 }
 
+/* The ends come first. If they fail, no call is noted; if the entry fails, they never fire. */
+static int attach_returns(struct attachments *a, const struct bpf_program *program,
+			  const struct site *site)
+{
+	const struct return_plan *plan = site->returns;
+	u64 cookie = site->index | plan->guard;
+	u64 entry_cookie = (cookie & ~(GUARD_AT_RETURN | GUARD_AT_CALLER)) | GUARD_AT_ENTRY;
+
+	if (!plan->end_count)
+		return 0;
+	return uprobes_attach(&a->uprobes, program, plan->ends, plan->end_count, cookie)
+		?: uprobes_attach(&a->uprobes, program, &plan->entry, 1, entry_cookie);
+}
+
 static int attach_site(struct attachments *a, const struct bpf_program *program,
 		       const struct site *site)
 {
@@ -69,8 +84,10 @@ static int attach_site(struct attachments *a, const struct bpf_program *program,
 	case BPF_PROG_TYPE_TRACEPOINT:
 		return attach_tracepoint(a, program, site);
 	case BPF_PROG_TYPE_KPROBE:
+		if (site->returns)
+			return attach_returns(a, program, site);
 		if (type->in_file)
-			return uprobes_attach(&a->uprobes, program, &site->uprobe, site->index);
+			return uprobes_attach(&a->uprobes, program, &site->uprobe, 1, site->index);
 		return attach_kprobe(a, program, site);
 	default:
 		return 0;
@@ -90,23 +107,48 @@ static const char *explain(const struct site *site, int error)
 	return links_explain(error);
 }
 
+struct placed_site {
+	const struct site *site;
+	const struct block *block;
+	u32 block_index;
+};
+
+/*
+ * What is attached last runs first. So in a function that is only a return instruction, a uprobe runs
+ * before a uretprobe; and after a tail call, the inner function returns before the outer one.
+ */
+static int compare_sites(const void *left, const void *right)
+{
+	const struct site *a = ((const struct placed_site *)left)->site;
+	const struct site *b = ((const struct placed_site *)right)->site;
+
+	return COMPARE(b->returns ? b->returns->extent : 0, a->returns ? a->returns->extent : 0)
+		?: COMPARE(a->index, b->index);
+}
+
 int attachments_add_all(struct attachments *a, const struct script *script,
 			const struct kernel *kernel)
 {
-	for (const struct block *block = script->blocks; block; block = block->next) {
-		u32 before = a->count;
-		int error = 0;
+	AUTO_VEC VEC(struct placed_site) sites = { 0 };
+	u32 not_failed[SCRIPT_MAX_BLOCKS] = { 0 }, index = 0;
 
+	for (const struct block *block = script->blocks; block; block = block->next, index++) {
 		for (const struct site *site = block->sites; site; site = site->next) {
-			error = attach_site(a, site_program(script, block, site, kernel), site);
-			if (!error)
-				a->count++;
-			else if (links_report(site->probe->text, site->name, error,
-					      explain(site, error)))
-				return error;
+			vec_push(&sites, { site, block, index });
+			not_failed[index]++;
 		}
-		if (a->count == before)
-			return log_failure(error, "cannot attach any of %s", block->probes->text);
+	}
+	vec_sort(&sites, compare_sites);
+	vec_for_each(each, &sites) {
+		const struct site *site = each->site;
+		int error = attach_site(a, site_program(script, each->block, site, kernel), site);
+
+		if (!error)
+			a->count++;
+		else if (links_report(site->probe->text, site->name, error, explain(site, error)))
+			return error;
+		else if (!--not_failed[each->block_index])
+			return log_failure(error, "cannot attach any of %s", each->block->probes->text);
 	}
 	return 0;
 }

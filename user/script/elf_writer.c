@@ -32,10 +32,12 @@ struct writer {
 static const struct {
 	const char *name;
 	bool is_signed;
+	bool takes_cookie, takes_counts;
 } externals[EXTERNAL_COUNT] = {
-	[EXTERNAL_IN_TARGET] = { "unspool_in_target", true },
-	[EXTERNAL_PID_TID] = { "unspool_pid_tid", false },
-	[EXTERNAL_USTACK] = { "unspool_ustack", false },
+	[EXTERNAL_IN_TARGET] = { "unspool_in_target", .is_signed = true },
+	[EXTERNAL_PID_TID] = { "unspool_pid_tid", .is_signed = false },
+	[EXTERNAL_USTACK] = { "unspool_ustack", false, .takes_cookie = true },
+	[EXTERNAL_GUARD_CALL] = { "unspool_guard_call", true, .takes_cookie = true, .takes_counts = true },
 };
 
 static void append(byte_list *list, const void *data, size_t size)
@@ -106,6 +108,7 @@ static void declare_functions(struct writer *w)
 	};
 	int status = checked(w, btf__add_int(btf, "int", 4, BTF_INT_SIGNED));
 	int context = checked(w, btf__add_ptr(btf, 0));
+	int counts = checked(w, btf__add_ptr(btf, btf__add_fwd(btf, "call_counts", BTF_FWD_STRUCT)));
 
 	w->entry_prototype = checked(w, btf__add_func_proto(btf, status));
 	checked(w, btf__add_func_param(btf, "context", context));
@@ -113,6 +116,10 @@ static void declare_functions(struct writer *w)
 		int prototype =
 			checked(w, btf__add_func_proto(btf, results[externals[i].is_signed]));
 
+		if (externals[i].takes_cookie)
+			checked(w, btf__add_func_param(btf, "cookie", results[0]));
+		if (externals[i].takes_counts)
+			checked(w, btf__add_func_param(btf, "counts", counts));
 		checked(w, btf__add_func(btf, externals[i].name, BTF_FUNC_EXTERN, prototype));
 		add_symbol(w, externals[i].name, SHN_UNDEF, 0, 0);
 	}

@@ -77,6 +77,27 @@ void gen_site_row(struct generator *g)
 	asm_branch_imm(g->as, BPF_JEQ, R0, 0, g->leave);
 }
 
+/* Whether the program runs at the places of a safe uretprobe. */
+static bool needs_guard(const struct generator *g)
+{
+	const struct site *site = g->block->sites;
+
+	while (site && !site->returns)
+		site = site->next;
+	return site && g->program_type == site->probe->type->program_type;
+}
+
+void gen_guard_cookie(struct generator *g)
+{
+	if (needs_guard(g)) {
+		asm_move(g->as, R1, R_CONTEXT);
+		asm_call(g->as, BPF_FUNC_get_attach_cookie);
+		asm_move(g->as, R1, R0);
+	} else {
+		asm_constant(g->as, R1, 0);
+	}
+}
+
 static void gen_statement(struct generator *g, const struct node *node);
 
 static void gen_statements(struct generator *g, const struct node *statements)
@@ -148,6 +169,12 @@ static void gen_entry(struct generator *g, label_t out)
 		asm_load(as, R0, R_CONTROL, CONTROL(active));
 		asm_branch_imm(as, BPF_JEQ, R0, 0, out);
 		asm_call_external(as, EXTERNAL_IN_TARGET);
+		asm_branch_imm(as, BPF_JEQ, R0, 0, out);
+	}
+	if (needs_guard(g)) {
+		gen_guard_cookie(g);
+		asm_address(as, R2, R_CONTROL, CONTROL(calls));
+		asm_call_external(as, EXTERNAL_GUARD_CALL);
 		asm_branch_imm(as, BPF_JEQ, R0, 0, out);
 	}
 	gen_claim_frame(g, out);

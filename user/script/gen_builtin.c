@@ -11,6 +11,7 @@ static void gen_ustack(struct generator *g)
 
 	asm_load(g->as, R0, R_FRAME, FRAME_USTACK);
 	asm_branch_imm(g->as, BPF_JNE, R0, 0, known);
+	gen_guard_cookie(g);
 	asm_call_external(g->as, EXTERNAL_USTACK);
 	asm_store(g->as, R_FRAME, FRAME_USTACK, R0);
 	asm_place(g->as, known);

@@ -1,6 +1,7 @@
 /* What generated code and user space share: map entries, site rows, the control block. */
 #pragma once
 
+#include "call_guard.h"
 #include "script/ast.h"
 
 /* The maps that generated code refers to. A script's own maps follow, in order. */
@@ -19,6 +20,7 @@ enum external {
 	EXTERNAL_IN_TARGET,
 	EXTERNAL_PID_TID,
 	EXTERNAL_USTACK,
+	EXTERNAL_GUARD_CALL,
 	EXTERNAL_COUNT,
 };
 
@@ -51,6 +53,7 @@ struct script_control {
 	struct cell zero; /* the value of a new entry */
 	u64 lost_events;
 	u64 lost_runs; /* no frame was free */
+	struct call_counts calls;
 	u64 lost_updates[SCRIPT_MAX_MAPS];
 	u64 epochs[SCRIPT_MAX_MAPS]; /* see map_has_epochs() */
 };

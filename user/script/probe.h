@@ -1,7 +1,7 @@
 /* Probe types, and the sites that a probe with its wildcards stands for. */
 #pragma once
 
-#include "kernel/uprobes.h"
+#include "kernel/uprobe_returns.h"
 #include "script/ast.h"
 
 enum probe_kind {
@@ -72,6 +72,7 @@ struct site {
 	u16 variants[SCRIPT_MAX_ARGUMENTS];
 
 	struct uprobe uprobe; /* its file stays open for as long as the script lives */
+	const struct return_plan *returns; /* takes its place in a safe uretprobe; else NULL */
 	u64 offset;	      /* in a kernel function */
 	u32 event_type;	      /* of the perf event */
 	u64 config;

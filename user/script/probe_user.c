@@ -2,6 +2,17 @@
 #include "kernel/uprobe_search.h"
 #include "script/machine.h"
 
+static const struct return_plan *keep_plan(struct script *script, const struct return_plan *plan)
+{
+	struct return_plan *kept = script_alloc(script, sizeof(*kept));
+
+	*kept = *plan;
+	kept->ends = script_alloc(script, (plan->end_count + 1) * sizeof(*plan->ends));
+	for (size_t i = 0; i < plan->end_count; i++)
+		kept->ends[i] = plan->ends[i];
+	return kept;
+}
+
 static bool add_match(void *arg, const struct uprobe_match *match)
 {
 	struct site_search *search = arg;
@@ -9,13 +20,15 @@ static bool add_match(void *arg, const struct uprobe_match *match)
 	struct site *site = site_add(search, match->name);
 
 	site->uprobe = match->uprobe;
+	if (match->returns)
+		site->returns = keep_plan(script, match->returns);
 	if (match->operands) {
 		machine_add_usdt_fields(script, site, match->operands, match->file->object,
 					match->address);
 	} else {
 		site->function = script_format(script, "%s", match->function);
 		if (!search->listing)
-			machine_add_call_fields(script, site, match->uprobe.on_return);
+			machine_add_call_fields(script, site, search->probe->type->kind == PROBE_URETPROBE);
 	}
 	return !script->error;
 }
@@ -25,7 +38,7 @@ void uprobe_find_sites(struct site_search *search)
 	const struct probe *probe = search->probe;
 	const char *file = probe->parts[0], *name = probe->parts[probe->part_count - 1];
 	struct uprobe_search files = { search->scope, &search->script->files, search->listing,
-				       add_match, search };
+				       add_match, search, search->script->unsafe, .offers_unsafe = true };
 	AUTO_FREE char *error = NULL;
 
 	if (probe->type->kind == PROBE_USDT)

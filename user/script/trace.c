@@ -174,6 +174,7 @@ static int attach(struct run *run)
 	const struct kernel *kernel = engine_kernel(run->engine);
 	AUTO_VEC pid_list pids = { 0 };
 
+	run->attachments.uprobes.tracefs = run->probes.tracefs;
 	if (run->scope.kind == SCOPE_COMMAND)
 		vec_push(&pids, engine_command_pid(run->engine));
 	else if (run->scope.kind == SCOPE_PIDS)

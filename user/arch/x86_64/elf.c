@@ -32,6 +32,11 @@ size_t machine_relocate(u32 type, u64 place, u64 *value)
 	}
 }
 
+bool machine_relocation_calls_resolver(u32 type)
+{
+	return type == R_X86_64_IRELATIVE;
+}
+
 static bool skip_bytes(struct cursor *c, const char *bytes)
 {
 	size_t size = strlen(bytes);

@@ -164,9 +164,14 @@ static void read_modrm(struct cursor *c, struct encoding *e)
 
 		has_index = (sib >> 3 & 7) != 4 || e->rex & REX_INDEX;
 		base = sib & 7;
+		if (has_index)
+			e->index = register_number(sib >> 3, e->rex & REX_INDEX);
 	}
 	has_base = mode != 0 || base != 5;
 	e->displacement = (s32)read_signed(c, !has_base || mode == 2 ? 4 : mode);
+	e->is_absolute = !has_base && !e->is_pc_relative;
+	if (has_base && has_index)
+		e->indexed_base = register_number(base, e->rex & REX_BASE);
 	if (has_base && !has_index && !e->has_segment && !e->has_short_address)
 		e->base = register_number(base, e->rex & REX_BASE);
 }
@@ -279,7 +284,7 @@ bool encoding_read(const u8 *code, size_t size, struct encoding *e)
 {
 	struct cursor c = cursor_over(code, MIN(size, SIZE_LIMIT));
 
-	*e = (struct encoding){ .rm = NO_REGISTER, .base = NO_REGISTER, .extra = NO_REGISTER };
+	*e = (struct encoding){ .rm = NO_REGISTER, .base = NO_REGISTER, .extra = NO_REGISTER, .index = NO_REGISTER, .indexed_base = NO_REGISTER };
 	read_opcode(&c, e);
 	e->form = form_of(e);
 	if (e->form == 'x')

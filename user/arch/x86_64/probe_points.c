@@ -1,22 +1,76 @@
+/* The fitness of an instruction follows from the kernel's arch/x86/kernel/uprobes.c. */
 #include "arch/probe_points.h"
 
-#include "arch/instruction.h"
+#include <string.h>
+
+#include "arch/x86_64/encoding.h"
+#include "cfi.h"
 
 const char arch_library_folders[] =
 	"/usr/local/lib:/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib";
 
-const size_t arch_longest_instruction = 15;
-
-bool arch_starts_instruction(const u8 *code, size_t size, u64 offset)
+/* The kernel declines lock, and the prefixes of the segments es, cs, ss and ds (also `notrack`). */
+static bool has_declined_prefix(const u8 *code, size_t size)
 {
-	u64 at = 0;
+	static const u8 declined[] = { 0xf0, 0x26, 0x2e, 0x36, 0x3e };
+	static const u8 accepted[] = { 0x64, 0x65, 0x66, 0x67, 0xf2, 0xf3 };
+	size_t at = 0;
 
-	while (at < offset && at < size) {
-		struct instruction in = instruction_decode(code + at, size - at, at);
+	while (at < size && memchr(accepted, code[at], sizeof(accepted)))
+		at++;
+	return at < size && memchr(declined, code[at], sizeof(declined));
+}
 
-		if (in.operation == OP_INVALID)
-			return false;
-		at += in.size;
-	}
-	return at == offset;
+/* The kernel emulates jumps, calls and nop, and knows them by the opcode byte alone. */
+static bool is_taken_for_another(const struct encoding *e)
+{
+	u8 op = e->opcode;
+
+	if (e->is_vector)
+		return (op & 0xf0) == 0x70 || op == 0x90 || op == 0xe8 || op == 0xe9 || op == 0xeb;
+	return e->map == MAP_PLAIN && op == 0x90 && e->reg != REG_AX; /* xchg %r8, %rax */
+}
+
+/* All others run a single step in a page of the kernel's, with the trap flag set. */
+static bool notices_single_step(const struct encoding *e)
+{
+	if (e->is_vector)
+		return false;
+	/* After a syscall, a new thread would start in that page. pushf saves the flag. */
+	return e->map == MAP_0F ? e->opcode == 0x05 : e->map == MAP_PLAIN && e->opcode == 0x9c;
+}
+
+enum probe_fitness arch_probe_fitness(const u8 *code, size_t size)
+{
+	static const u8 traps[] = { 0xcc, 0xcd, 0xf4 }; /* int3, int and hlt */
+	struct encoding e;
+
+	if (!encoding_read(code, size, &e))
+		return PROBE_DOES_HARM;
+	if (has_declined_prefix(code, e.size) ||
+	    (e.map == MAP_PLAIN && memchr(traps, e.opcode, sizeof(traps))))
+		return PROBE_IS_DECLINED;
+	return is_taken_for_another(&e) || notices_single_step(&e) ? PROBE_DOES_HARM : PROBE_FITS;
+}
+
+u64 arch_operand_address(const u8 *code, size_t size, u64 address)
+{
+	struct encoding e;
+
+	if (!encoding_read(code, size, &e) || e.has_segment)
+		return 0;
+	if (e.is_pc_relative)
+		return address + e.size + e.displacement;
+	return e.is_absolute ? (u32)e.displacement : 0;
+}
+
+bool arch_looks_like_data(const u8 *code, size_t size)
+{
+	return size >= 2 && !code[0] && !code[1]; /* add %al, (%rax) */
+}
+
+bool arch_rule_is_frameless(const struct cfi_rule *rule)
+{
+	return rule->kind == CFI_OFFSET && rule->cfa_register == REG_SP &&
+	       rule->offset <= (s32)sizeof(u64);
 }

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/*
+ * How calls look to a uprobe. Each architecture defines these:
+ *
+ *   u64 arch_caller_sp(regs, has_returned)
+ *       The caller's stack pointer, at a function's entry or return instruction, or just after it.
+ *   u64 arch_return_address(regs, has_returned)
+ *       The return address of that call, or 0.
+ *   bool arch_may_be_probed(address)
+ *       Whether the code at a return address has a breakpoint, or is padding before one.
+ *   u64 arch_goroutine_in_register(regs), arch_goroutine_in_tls(thread_pointer)
+ *       Where Go keeps its current goroutine. Assembly may use the register for something else.
+ */
+#pragma once
+
+#include "arch/thread_state.h"
+
+#ifdef ARCH_X86_64
+#include "arch/x86_64/calls.h"
+#endif

@@ -1,0 +1,139 @@
+#include "kernel/uprobe_callers.h"
+
+#include "kernel/uprobe_place.h"
+#include "kernel/uprobe_returns.h"
+
+#define CALLEE_LIMIT 1024
+/* The kernel may turn a probed nop of this size into a call, which overwrites the return address. */
+#define LONG_PADDING 5
+
+#define BY_POINTER "it may be called through a pointer"
+#define UNREADABLE_CALLER "one of its callers cannot be probed"
+#define TOO_MANY "it has too many callers"
+
+/* Code, or a GOT slot, that leads to the function with no call in between. */
+struct callee {
+	struct probe_file *file;
+	u64 start, end;
+};
+
+struct caller_search {
+	struct probe_peers *peers;
+	struct probe_file *file; /* that has the function */
+	VEC(struct callee) callees;
+	uprobe_list *ends;
+};
+
+static void add_callee(struct caller_search *s, struct probe_file *file, u64 start, u64 end)
+{
+	vec_for_each(known, &s->callees) {
+		if (known->file == file && known->start == start && known->end == end)
+			return;
+	}
+	vec_push(&s->callees, { file, start, end });
+}
+
+static const char *add_call(struct caller_search *s, struct probe_file *file, u64 call)
+{
+	const struct code_part *part = file_code_part(&file->code, call);
+
+	if (!part)
+		return UNREADABLE_CALLER;
+
+	u64 at = call + code_part_decode(part, call).size;
+	struct instruction next;
+	struct uprobe end;
+
+	while (at < part->end && (next = code_part_decode(part, at)).operation == OP_PADDING &&
+	       next.size >= LONG_PADDING)
+		at += next.size;
+	/* The compiler knew that this call does not return. */
+	if (at >= part->end || next.operation == OP_TRAP)
+		return NULL;
+	if (!uprobe_starts_instruction(file, part->start, at) ||
+	    uprobe_fitness(file, at) != PROBE_FITS || !uprobe_at(file, at, &end))
+		return UNREADABLE_CALLER;
+	vec_for_each(known, s->ends) {
+		if (known->path == end.path && known->offset == end.offset)
+			return NULL;
+	}
+	vec_push(s->ends, end);
+	return s->ends->count > RETURN_POINT_LIMIT ? TOO_MANY : NULL;
+}
+
+/* The callers of whatever holds the jump are callers too. */
+static const char *add_jump(struct caller_search *s, struct probe_file *file, u64 jump)
+{
+	u64 stub = file_code_stub_start(&file->code, jump);
+	const struct code_part *part = stub ? NULL : file_code_part(&file->code, jump);
+
+	if (stub)
+		add_callee(s, file, stub, jump + 1);
+	else if (part)
+		add_callee(s, file, part->start, part->end);
+	return stub || part ? NULL : UNREADABLE_CALLER;
+}
+
+static const char *add_reference(struct caller_search *s, const struct callee *callee,
+				 const struct code_reference *reference)
+{
+	switch (reference->kind) {
+	case REFERENCE_CALL:
+		return add_call(s, callee->file, reference->place);
+	case REFERENCE_JUMP:
+		return add_jump(s, callee->file, reference->place);
+	case REFERENCE_SLOT:
+		add_callee(s, callee->file, reference->place, reference->place + 1);
+		return NULL;
+	default:
+		/* A pointer into the middle of a function is a label of its own. */
+		return reference->target == callee->start ? BY_POINTER : NULL;
+	}
+}
+
+static const char *add_importers(struct caller_search *s, const char *name)
+{
+	if (!probe_peers_run(s->peers, s->file))
+		return "the programs that call it are not known without a target that has loaded it";
+	vec_for_each(peer, probe_peers_of(s->peers, s->file)) {
+		vec_for_each(pointer, file_code_relocated(&(*peer)->code)) {
+			if (pointer->kind != POINTER_IMPORT || strcmp(pointer->name, name) != 0)
+				continue;
+			if (!file_code_is_slot(&(*peer)->code, pointer->place))
+				return BY_POINTER;
+			add_callee(s, *peer, pointer->place, pointer->place + 1);
+		}
+	}
+	return NULL;
+}
+
+static const char *search_callee(struct caller_search *s, struct callee callee)
+{
+	const code_reference_list *references = probe_file_references(callee.file);
+	size_t i = count_up_to(references->items, references->count, sizeof(*references->items),
+			       callee.start - 1);
+	const char *why = NULL;
+
+	for (; !why && i < references->count && references->items[i].target < callee.end; i++)
+		why = add_reference(s, &callee, &references->items[i]);
+	vec_for_each(export, probe_file_exports(callee.file)) {
+		if (!why && export->address == callee.start)
+			why = add_importers(s, export->name);
+	}
+	return why;
+}
+
+const char *uprobe_find_callers(struct probe_peers *peers, struct probe_file *file, u64 start,
+				uprobe_list *out)
+{
+	struct caller_search s = { .peers = peers, .file = file, .ends = out };
+	/* Go's tables of methods hold distances, which the index of references does not see. */
+	const char *why = object_is_go(file->object) ? BY_POINTER : NULL;
+
+	add_callee(&s, file, start, start + 1);
+	for (size_t i = 0; !why && i < s.callees.count; i++)
+		why = i < CALLEE_LIMIT ? search_callee(&s, s.callees.items[i]) : TOO_MANY;
+	vec_free(&s.callees);
+	/* Whoever wants to probe it expects calls, so those would come by way of dlsym(). */
+	return why ?: out->count ? NULL : "no caller of it was found";
+}

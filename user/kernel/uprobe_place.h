@@ -1,0 +1,22 @@
+/* Decides whether a breakpoint may stand at an address. */
+#pragma once
+
+#include "arch/probe_points.h"
+#include "kernel/probe_files.h"
+#include "kernel/uprobes.h"
+
+enum probe_fitness uprobe_fitness(struct probe_file *file, u64 address);
+bool uprobe_is_padding(struct probe_file *file, u64 address);
+/* Whether it is proven that an instruction starts at an address in the function at `start`. */
+bool uprobe_starts_instruction(struct probe_file *file, u64 start, u64 address);
+
+/*
+ * Where to see each call of the function at `start` once, with its arguments and its stack as they
+ * came. That is `start` itself, but for Go's functions, which start again when their stack has grown.
+ */
+u64 uprobe_entry(struct probe_file *file, u64 start);
+/* The first instruction from there on that can be probed while sp is still the same, or 0. */
+u64 uprobe_entry_for_guard(struct probe_file *file, u64 start);
+
+/* False if the file holds no bytes for the address. */
+bool uprobe_at(const struct probe_file *file, u64 address, struct uprobe *out);
