@@ -7,6 +7,7 @@
 #include "uprobe.h"
 
 #define PF_FORKNOEXEC 0x40 /* from include/linux/sched.h */
+#define HASH_MULTIPLIER 0x9e3779b97f4a7c15ULL
 #define GO_STACK_LIMIT (1ULL << 32)
 
 /* A call is known by its frame and not by its thread, since fibers and goroutines change threads. */
@@ -18,12 +19,17 @@ struct call {
 	u64 site;
 };
 
+struct call_note {
+	u32 count; /* coroutines that take turns on one stack can share a frame */
+	u32 has_unknown_caller;
+};
+
 /* An exception or a longjmp leaves its note behind, so the oldest notes must make room. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 1); /* set by the loader */
 	__type(key, struct call);
-	__type(value, u64); /* how many: coroutines that take turns on one stack share a frame */
+	__type(value, struct call_note);
 } open_calls SEC(".maps");
 
 struct {
@@ -52,7 +58,7 @@ INLINE bool place_in_goroutine(struct call *call, u64 goroutine)
 INLINE void identify_call(struct call *call, struct task_struct *task, u64 cookie)
 {
 	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
-	bool has_returned = cookie & GUARD_AT_CALLER;
+	bool has_returned = cookie & (GUARD_AT_CALLER | GUARD_UNSAFE);
 
 	call->process = task->group_leader->start_time ^ (u64)task->tgid << 40;
 	call->goroutine = 0;
@@ -108,21 +114,22 @@ INLINE bool is_inherited(struct call *call, const struct task_struct *task)
 INLINE void open_call(struct call *call, const struct task_struct *task, u64 cookie,
 		      struct call_counts *counts)
 {
-	u64 *count = bpf_map_lookup_elem(&open_calls, call), one = 1;
+	struct call_note *note = bpf_map_lookup_elem(&open_calls, call), first = { .count = 1 };
 
+	/* The call may still end at one of the returns that were found, which takes this back. */
 	if (cookie & GUARD_BY_CALLERS && !arch_may_be_probed(call->return_address)) {
 		__sync_fetch_and_add(&counts->unknown_callers, 1);
-		return;
+		first.has_unknown_caller = true;
 	}
-	if (!count) {
-		bpf_map_update_elem(&open_calls, call, &one, BPF_ANY);
+	if (!note) {
+		bpf_map_update_elem(&open_calls, call, &first, BPF_ANY);
 		__sync_fetch_and_add(&counts->open, 1);
 		/* The kernel starts to evict before the map is quite full. */
 		if ((s64)counts->open > OPEN_CALL_LIMIT * 3 / 4)
 			counts->overflowed = true;
 	} else if (!(cookie & GUARD_SHARED)) {
 		/* Where ends are shared, a note that was left behind would let another function fire. */
-		++*count;
+		note->count++;
 	} else if (cookie & GUARD_BY_IMPORTS) {
 		__sync_fetch_and_add(&counts->unended, 1);
 	}
@@ -134,15 +141,24 @@ INLINE void open_call(struct call *call, const struct task_struct *task, u64 coo
 
 INLINE bool close_call(struct call *call, const struct task_struct *task, struct call_counts *counts)
 {
-	u64 *count = bpf_map_lookup_elem(&open_calls, call);
+	struct call_note *note = bpf_map_lookup_elem(&open_calls, call);
 
-	if (!count)
+	if (!note)
 		return is_inherited(call, task);
-	if (!--*count) {
+	if (note->has_unknown_caller)
+		__sync_fetch_and_add(&counts->unknown_callers, -1);
+	if (!--note->count) {
 		bpf_map_delete_elem(&open_calls, call);
 		__sync_fetch_and_add(&counts->open, -1);
 	}
 	return true;
+}
+
+INLINE bool is_at_entry(struct task_struct *task, u64 cookie)
+{
+	u64 address = arch_probed_address((const struct pt_regs *)bpf_task_pt_regs(task));
+
+	return cookie & GUARD_WITH_ENTRY && guard_block_offset(address) == cookie >> GUARD_ENTRY_SHIFT;
 }
 
 STEP long unspool_guard_call(u64 cookie, struct call_counts *counts)
@@ -152,11 +168,21 @@ STEP long unspool_guard_call(u64 cookie, struct call_counts *counts)
 
 	if (!counts || !(cookie & (GUARD_AT_ENTRY | GUARD_AT_RETURN | GUARD_AT_CALLER)))
 		return 1;
+	if (is_at_entry(task, cookie))
+		cookie = (cookie & ~GUARD_AT_CALLER) | GUARD_AT_ENTRY;
 	identify_call(&call, task, cookie);
 	if (!(cookie & GUARD_AT_ENTRY))
 		return close_call(&call, task, counts);
 	open_call(&call, task, cookie, counts);
 	return 0;
+}
+
+STEP u64 unspool_call_id(u64 cookie)
+{
+	struct call call;
+
+	identify_call(&call, bpf_get_current_task_btf(), cookie);
+	return (call.process * HASH_MULTIPLIER + call.goroutine) * HASH_MULTIPLIER + call.frame;
 }
 
 STEP int walk_from_caller(struct walk *w, u64 cookie)

@@ -20,3 +20,6 @@ u64 unspool_ustack(u64 cookie);
 
 /* 1 if the probe with this cookie is to run its block. */
 long unspool_guard_call(u64 cookie, struct call_counts *counts);
+
+/* A number that is the same at a call's entry and end, and that no other call has meanwhile. */
+u64 unspool_call_id(u64 cookie);

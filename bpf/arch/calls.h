@@ -2,6 +2,8 @@
 /*
  * How calls look to a uprobe. Each architecture defines these:
  *
+ *   u64 arch_probed_address(regs)
+ *       The address of the instruction that has the probe.
  *   u64 arch_caller_sp(regs, has_returned)
  *       The caller's stack pointer, at a function's entry or return instruction, or just after it.
  *   u64 arch_return_address(regs, has_returned)

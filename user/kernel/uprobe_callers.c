@@ -33,6 +33,36 @@ static void add_callee(struct caller_search *s, struct probe_file *file, u64 sta
 	vec_push(&s->callees, { file, start, end });
 }
 
+static bool calls_setjmp(struct probe_file *file, const struct code_part *part, const struct instruction *call)
+{
+	u64 slot = call->target ? file_code_stub_slot(&file->code, call->target)
+				: arch_operand_address(code_part_at(part, call->address), call->size, call->address);
+	const char *import = slot ? file_code_pointer(&file->code, slot).name : NULL;
+	AUTO_FREE char *local = import ? NULL : file_code_name(&file->code, call->target);
+
+	return strstr(import ?: local ?: "", "setjmp");
+}
+
+/*
+ * A longjmp out of a call leaves the caller's stack as a return would. If the caller then branches to
+ * the instruction after that call, the two look the same.
+ */
+static bool may_follow_longjmp(struct probe_file *file, const struct code_part *part, u64 address)
+{
+	bool is_branched_to = false, has_setjmp = false;
+	struct instruction in;
+
+	for (u64 at = part->start; at < part->end; at += in.size) {
+		in = code_part_decode(part, at);
+		is_branched_to |= (in.operation == OP_BRANCH || in.operation == OP_JUMP) && in.target == address;
+	}
+	for (u64 at = part->start; is_branched_to && !has_setjmp && at < part->end; at += in.size) {
+		in = code_part_decode(part, at);
+		has_setjmp = in.operation == OP_CALL && calls_setjmp(file, part, &in);
+	}
+	return has_setjmp;
+}
+
 static const char *add_call(struct caller_search *s, struct probe_file *file, u64 call)
 {
 	const struct code_part *part = file_code_part(&file->code, call);
@@ -53,6 +83,8 @@ static const char *add_call(struct caller_search *s, struct probe_file *file, u6
 	if (!uprobe_starts_instruction(file, part->start, at) ||
 	    uprobe_fitness(file, at) != PROBE_FITS || !uprobe_at(file, at, &end))
 		return UNREADABLE_CALLER;
+	if (may_follow_longjmp(file, part, at))
+		return "in one of its callers a longjmp would look like its return";
 	vec_for_each(known, s->ends) {
 		if (known->path == end.path && known->offset == end.offset)
 			return NULL;
@@ -134,6 +166,5 @@ const char *uprobe_find_callers(struct probe_peers *peers, struct probe_file *fi
 	for (size_t i = 0; !why && i < s.callees.count; i++)
 		why = i < CALLEE_LIMIT ? search_callee(&s, s.callees.items[i]) : TOO_MANY;
 	vec_free(&s.callees);
-	/* Whoever wants to probe it expects calls, so those would come by way of dlsym(). */
-	return why ?: out->count ? NULL : "no caller of it was found";
+	return why;
 }

@@ -84,56 +84,111 @@ static char *describe_obstacle(const struct planner *p)
 	return NULL;
 }
 
-static char *find_return_instructions(struct planner *p, u64 start, uprobe_list *ends, u64 *guard)
+/* Returns false if one cannot be probed. What was decoded in doubt is left out. */
+static bool add_returns(struct return_plan *plan, const struct file_walk *each)
 {
-	const char *name;
+	bool has_all = true;
+
+	plan->extent += each->walk.sizes.count;
+	plan->guard |= each->walk.has_tail_calls ? GUARD_SHARED : 0;
+	vec_for_each(address, &each->walk.returns) {
+		struct uprobe place;
+
+		if (!each->walk.is_doubtful && uprobe_fitness(each->file, *address) == PROBE_FITS &&
+		    uprobe_at(each->file, *address, &place))
+			vec_push(&plan->returns, place);
+		else
+			has_all = false;
+	}
+	return has_all;
+}
+
+/* Returns why some may be missing, or NULL. */
+static char *find_returns(struct return_plan *plan, struct planner *p, u64 start)
+{
+	const char *name, *undefined = NULL;
+	bool has_all = true;
 
 	code_walk_function(walk_of(p, p->file), start);
 	while ((name = next_import(p))) {
-		*guard |= GUARD_BY_IMPORTS;
-		if (!follow_import(p, name))
-			return xformat("ends with a jump to %s, whose library was not found", name);
+		plan->guard |= GUARD_BY_IMPORTS;
+		undefined = follow_import(p, name) ? undefined : name;
 	}
-	vec_for_each(each, &p->walks) {
-		*guard |= (*each)->walk.has_tail_calls ? GUARD_SHARED : 0;
-		vec_for_each(address, &(*each)->walk.returns) {
-			if (uprobe_fitness((*each)->file, *address) != PROBE_FITS ||
-			    !uprobe_at((*each)->file, *address, vec_extend(ends, 1)))
-				return xdup_string("has a return that the kernel cannot probe");
-		}
-	}
-	if (ends->count > RETURN_POINT_LIMIT)
+	vec_for_each(each, &p->walks)
+		has_all &= add_returns(plan, *each);
+	if (plan->returns.count > RETURN_POINT_LIMIT) {
+		plan->returns.count = 0;
 		return xformat("has more than %d returns", RETURN_POINT_LIMIT);
-	return describe_obstacle(p);
+	}
+	if (undefined)
+		return xformat("ends with a jump to %s, whose library was not found", undefined);
+	return describe_obstacle(p) ?: has_all ? NULL : xdup_string("has a return that the kernel cannot probe");
 }
 
-char *uprobe_plan_returns(struct probe_peers *peers, struct probe_file *file, u64 start,
-			  struct return_plan *out)
+char *return_plan_make(struct return_plan *plan, struct probe_peers *peers, struct probe_file *file,
+		       u64 start)
 {
 	CLEANUP(planner_deinit) struct planner p = { .peers = peers, .file = file };
-	struct return_plan plan = { .guard = GUARD_AT_RETURN };
-	AUTO_VEC uprobe_list ends = { 0 };
 	u64 entry = uprobe_entry_for_guard(file, start);
 
-	if (!entry || !uprobe_at(file, entry, &plan.entry))
+	if (!entry || !uprobe_at(file, entry, &plan->entry))
 		return xdup_string("starts with code that the kernel cannot probe");
 
-	AUTO_FREE char *why = find_return_instructions(&p, start, &ends, &plan.guard);
+	plan->guard = object_is_go(file->object) ? GUARD_GO : 0;
 
-	if (why) {
-		ends.count = 0;
+	AUTO_FREE char *why = find_returns(plan, &p, start);
 
-		const char *why_not_callers = uprobe_find_callers(peers, file, start, &ends);
+	if (!why)
+		return NULL;
 
-		if (why_not_callers)
-			return xformat("%s, and %s", why, why_not_callers);
-		plan.guard = GUARD_AT_CALLER | GUARD_BY_CALLERS | GUARD_SHARED;
+	const char *why_not_callers = uprobe_find_callers(peers, file, start, &plan->callers);
+
+	/* Whoever probes it expects calls. They would come by way of dlsym(), and all be missed. */
+	if (!why_not_callers && !plan->callers.count && !plan->returns.count)
+		why_not_callers = "no caller of it was found";
+	plan->guard = (plan->guard & ~GUARD_BY_IMPORTS) | GUARD_BY_CALLERS | GUARD_SHARED;
+	return why_not_callers ? xformat("%s, and %s", why, why_not_callers) : NULL;
+}
+
+void return_plan_deinit(struct return_plan *plan)
+{
+	vec_free(&plan->returns);
+	vec_free(&plan->callers);
+}
+
+/* Whether the guard can tell the entry from each of these places. */
+static bool stands_out(const struct uprobe *entry, const uprobe_list *places)
+{
+	vec_for_each(place, places) {
+		if (guard_block_offset(place->offset) == guard_block_offset(entry->offset))
+			return false;
 	}
-	vec_for_each(each, &p.walks)
-		plan.extent += (*each)->walk.sizes.count;
-	plan.guard |= object_is_go(file->object) ? GUARD_GO : 0;
-	plan.end_count = ends.count;
-	plan.ends = TAKE(ends.items);
-	*out = plan;
-	return NULL;
+	return true;
+}
+
+/* The entry comes last. So it runs first where it is also an end, and until then no end fires. */
+int return_plan_attach(const struct return_plan *plan, struct uprobes *uprobes,
+		       const struct bpf_program *program, u32 site)
+{
+	const uprobe_list *ends = plan->returns.count ? &plan->returns : &plan->callers;
+	u64 cookie = site | plan->guard;
+	u64 at_end = plan->returns.count ? GUARD_AT_RETURN : GUARD_AT_CALLER;
+	AUTO_VEC uprobe_list all = { 0 };
+	int error = 0;
+
+	if (plan->returns.count && plan->callers.count)
+		error = uprobes_attach(uprobes, program, plan->callers.items, plan->callers.count,
+				       cookie | GUARD_AT_CALLER);
+	if (error || !ends->count)
+		return error;
+	if (!stands_out(&plan->entry, ends))
+		return uprobes_attach(uprobes, program, ends->items, ends->count, cookie | at_end)
+			?: uprobes_attach(uprobes, program, &plan->entry, 1, cookie | GUARD_AT_ENTRY);
+
+	/* Each event costs a descriptor for each thread, and time to detach. So these share one. */
+	vec_for_each(end, ends)
+		vec_push(&all, *end);
+	vec_push(&all, plan->entry);
+	cookie |= GUARD_WITH_ENTRY | guard_block_offset(plan->entry.offset) << GUARD_ENTRY_SHIFT;
+	return uprobes_attach(uprobes, program, all.items, all.count, cookie | at_end);
 }

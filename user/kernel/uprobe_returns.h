@@ -12,16 +12,21 @@
 
 struct return_plan {
 	struct uprobe entry;
-	struct uprobe *ends; /* none for a function that never returns */
-	size_t end_count;
-	u64 guard;     /* the flags of call_guard.h for those ends */
-	size_t extent; /* larger than that of any function that this one tail-calls */
+	/* Both lists are empty for a function that never returns. */
+	uprobe_list returns; /* its return instructions, and those of the functions that it tail-calls */
+	uprobe_list callers; /* where it returns to; only if some of those instructions are unknown */
+	u64 guard;	     /* the flags of call_guard.h that hold at all these places */
+	size_t extent;	     /* larger than that of any function that this one tail-calls */
 };
 
 /*
- * Finds where the calls of the function at `start` end: at its return instructions and those of the
- * functions that it tail-calls, or else in its callers. The caller frees `out->ends`. If there is no
- * such plan, it returns why, as in "it ...", in a message that the caller frees.
+ * Finds where the calls of the function at `start` end. If that cannot be done, it returns why, as in
+ * "it ...", in a message that the caller frees. `plan` starts as zeros, and needs freeing either way.
  */
-char *uprobe_plan_returns(struct probe_peers *peers, struct probe_file *file, u64 start,
-			  struct return_plan *out);
+char *return_plan_make(struct return_plan *plan, struct probe_peers *peers, struct probe_file *file,
+		       u64 start);
+void return_plan_deinit(struct return_plan *plan);
+
+/* The program gets `site` in its cookie, and must ask the guard before it runs its block. */
+int return_plan_attach(const struct return_plan *plan, struct uprobes *uprobes,
+		       const struct bpf_program *program, u32 site);

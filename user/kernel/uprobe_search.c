@@ -71,11 +71,11 @@ static void refuse(struct finder *f, const char *name, char *reason, const char 
 /* The kernel says nothing about a place that it declines in a file that is not mapped yet. */
 static void add_place(struct finder *f, const char *name, struct uprobe_match match)
 {
-	enum probe_fitness fitness = f->search->listing ? PROBE_FITS : uprobe_fitness(f->file, match.address);
+	enum probe_fitness fitness = f->search->unsafe ? PROBE_FITS : uprobe_fitness(f->file, match.address);
 
 	if (fitness == PROBE_IS_DECLINED)
 		refuse(f, name, xdup_string("the kernel cannot probe this instruction"), NULL);
-	else if (fitness == PROBE_DOES_HARM && !f->search->unsafe)
+	else if (fitness == PROBE_DOES_HARM)
 		refuse(f, name, xdup_string("this is not an instruction that the kernel runs rightly under a probe"),
 		       "probes it all the same, which can corrupt the target");
 	else
@@ -84,13 +84,12 @@ static void add_place(struct finder *f, const char *name, struct uprobe_match ma
 
 static void add_return(struct finder *f, const char *name, struct uprobe_match match)
 {
-	struct return_plan plan;
-	AUTO_FREE char *why = uprobe_plan_returns(&f->peers, f->file, match.address, &plan);
+	CLEANUP(return_plan_deinit) struct return_plan plan = { 0 };
+	AUTO_FREE char *why = return_plan_make(&plan, &f->peers, f->file, match.address);
 
 	if (!why) {
 		match.returns = &plan;
 		report(f, name, match);
-		free(plan.ends);
 	} else if (f->search->unsafe) {
 		add_place(f, name, match);
 	} else {

@@ -12,7 +12,7 @@ struct uprobe_match {
 	const char *name;     /* FILE:FUNCTION or FILE:PROVIDER:NAME */
 	const char *function; /* demangled; NULL for a USDT probe */
 	const char *operands; /* where a USDT probe keeps its arguments; else NULL */
-	/* For a return probe, this takes the place of `uprobe`, unless that is the kernel's own. */
+	/* For a safe return probe, this takes the place of `uprobe`. */
 	const struct return_plan *returns;
 };
 

@@ -31,6 +31,12 @@ static void note_obstacle(struct code_walk *walk, const char *obstacle, u64 addr
 	walk->obstacle_address = address;
 }
 
+static void note_doubt(struct code_walk *walk, u64 address)
+{
+	note_obstacle(walk, UNREADABLE, address);
+	walk->is_doubtful = true;
+}
+
 static void add_path(struct code_walk *walk, u64 address, const struct origins *origins)
 {
 	static const struct origins unknown;
@@ -222,11 +228,11 @@ static void follow_instruction(struct code_walk *walk, struct walked_part *walke
 		return follow_indirect_jump(walk, walked, before, in, origins);
 	case OP_RETURN:
 		if (!code_has_left_frame(walk->code, before, in->address))
-			return note_obstacle(walk, UNREADABLE, in->address);
+			return note_doubt(walk, in->address);
 		vec_push(&walk->returns, in->address);
 		return;
 	case OP_INVALID:
-		return note_obstacle(walk, UNREADABLE, in->address);
+		return note_doubt(walk, in->address);
 	default:
 		if (code_part_holds(part, operand ?: in->target))
 			vec_push(&walk->data, operand ?: in->target);
@@ -308,7 +314,7 @@ static void run(struct code_walk *walk)
 	}
 	vec_for_each(address, &walk->returns) {
 		if (!code_walk_proves(walk, *address))
-			note_obstacle(walk, UNREADABLE, *address);
+			note_doubt(walk, *address);
 	}
 }
 
@@ -332,5 +338,5 @@ bool code_walk_proves(const struct code_walk *walk, u64 address)
 		if (earlier && earlier->value > back)
 			return false;
 	}
-	return hashmap_find(&walk->sizes, address);
+	return !walk->is_doubtful && hashmap_find(&walk->sizes, address);
 }

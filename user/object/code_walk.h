@@ -35,6 +35,7 @@ struct code_walk {
 	/* If some returns may be missing: why, as in "it ...", and the address that shows it. */
 	const char *obstacle;
 	u64 obstacle_address;
+	bool is_doubtful; /* it may have taken data for code, so nothing is proven */
 
 	VEC(struct code_path) pending;
 	VEC(struct walked_part) parts;

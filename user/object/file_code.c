@@ -69,6 +69,11 @@ struct code_part *file_code_part(struct file_code *code, u64 address)
 	return hashmap_put(&code->parts, bounds.start)->pointer = part;
 }
 
+char *file_code_name(struct file_code *code, u64 address)
+{
+	return symbols_name_at(code->object, address, &(struct address_range){ 0 });
+}
+
 size_t file_code_read(const struct file_code *code, u64 address, u8 *out, size_t size)
 {
 	const struct address_range *range = elf_file_code_at(code->object->file, address);

@@ -47,6 +47,8 @@ void file_code_deinit(struct file_code *code);
 struct code_part *file_code_part(struct file_code *code, u64 address);
 /* Copies up to `size` bytes of code, and returns how many. That is 0 for an address in data. */
 size_t file_code_read(const struct file_code *code, u64 address, u8 *out, size_t size);
+/* The name of the function at an address, which the caller frees; or NULL. */
+char *file_code_name(struct file_code *code, u64 address);
 /* The frame rule at an address. Its kind is CFI_NONE if there is none. */
 const struct cfi_rule *file_code_rule(struct file_code *code, u64 address);
 

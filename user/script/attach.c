@@ -5,7 +5,6 @@
 #include <fcntl.h>
 
 #include "base/log.h"
-#include "call_guard.h"
 #include "kernel/kernel.h"
 #include "os/perf.h"
 
@@ -59,20 +58,6 @@ static int attach_kprobe(struct attachments *a, const struct bpf_program *progra
 			  bpf_program__attach_kprobe_opts(program, site->function, &options));
 }
 
-/* The ends come first. If they fail, no call is noted; if the entry fails, they never fire. */
-static int attach_returns(struct attachments *a, const struct bpf_program *program,
-			  const struct site *site)
-{
-	const struct return_plan *plan = site->returns;
-	u64 cookie = site->index | plan->guard;
-	u64 entry_cookie = (cookie & ~(GUARD_AT_RETURN | GUARD_AT_CALLER)) | GUARD_AT_ENTRY;
-
-	if (!plan->end_count)
-		return 0;
-	return uprobes_attach(&a->uprobes, program, plan->ends, plan->end_count, cookie)
-		?: uprobes_attach(&a->uprobes, program, &plan->entry, 1, entry_cookie);
-}
-
 static int attach_site(struct attachments *a, const struct bpf_program *program,
 		       const struct site *site)
 {
@@ -85,9 +70,9 @@ static int attach_site(struct attachments *a, const struct bpf_program *program,
 		return attach_tracepoint(a, program, site);
 	case BPF_PROG_TYPE_KPROBE:
 		if (site->returns)
-			return attach_returns(a, program, site);
+			return return_plan_attach(site->returns, &a->uprobes, program, site->index);
 		if (type->in_file)
-			return uprobes_attach(&a->uprobes, program, &site->uprobe, 1, site->index);
+			return uprobes_attach(&a->uprobes, program, &site->uprobe, 1, site->index | site->guard);
 		return attach_kprobe(a, program, site);
 	default:
 		return 0;

@@ -66,6 +66,16 @@ static struct type check_func(struct checker *c, struct node *node)
 	return type_string(c->script->function_name_length);
 }
 
+static struct type check_callid(struct checker *c, struct node *node)
+{
+	for (const struct probe *probe = c->block->probes; probe; probe = probe->next) {
+		if (probe->type->kind != PROBE_UPROBE && probe->type->kind != PROBE_URETPROBE)
+			script_fail(c->script, node->position,
+				    "callid is for uprobes and uretprobes; in %s use tid", probe->type->name);
+	}
+	return TYPE_UINT64;
+}
+
 static struct type check_stack(struct checker *c, struct node *node)
 {
 	bool user = node->builtin->id == BUILTIN_USTACK;
@@ -307,6 +317,7 @@ static const struct builtin builtins[] = {
 	NAME("comm", BUILTIN_COMM, check_comm),
 	NAME("probe", BUILTIN_PROBE, check_probe),
 	NAME("func", BUILTIN_FUNC, check_func),
+	NAME("callid", BUILTIN_CALLID, check_callid),
 	NAME("ustack", BUILTIN_USTACK, check_stack),
 	NAME("kstack", BUILTIN_KSTACK, check_stack),
 	HELPER("cpu", get_smp_processor_id, NULL),

@@ -37,6 +37,7 @@ static const struct {
 	[EXTERNAL_IN_TARGET] = { "unspool_in_target", .is_signed = true },
 	[EXTERNAL_PID_TID] = { "unspool_pid_tid", .is_signed = false },
 	[EXTERNAL_USTACK] = { "unspool_ustack", false, .takes_cookie = true },
+	[EXTERNAL_CALL_ID] = { "unspool_call_id", false, .takes_cookie = true },
 	[EXTERNAL_GUARD_CALL] = { "unspool_guard_call", true, .takes_cookie = true, .takes_counts = true },
 };
 

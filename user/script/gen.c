@@ -87,9 +87,9 @@ static bool needs_guard(const struct generator *g)
 	return site && g->program_type == site->probe->type->program_type;
 }
 
-void gen_guard_cookie(struct generator *g)
+void gen_cookie(struct generator *g)
 {
-	if (needs_guard(g)) {
+	if (g->program_type == BPF_PROG_TYPE_KPROBE) {
 		asm_move(g->as, R1, R_CONTEXT);
 		asm_call(g->as, BPF_FUNC_get_attach_cookie);
 		asm_move(g->as, R1, R0);
@@ -172,7 +172,7 @@ static void gen_entry(struct generator *g, label_t out)
 		asm_branch_imm(as, BPF_JEQ, R0, 0, out);
 	}
 	if (needs_guard(g)) {
-		gen_guard_cookie(g);
+		gen_cookie(g);
 		asm_address(as, R2, R_CONTROL, CONTROL(calls));
 		asm_call_external(as, EXTERNAL_GUARD_CALL);
 		asm_branch_imm(as, BPF_JEQ, R0, 0, out);

@@ -52,8 +52,8 @@ void gen_count(struct generator *g, int counter);
 /* r0 = the current site's row. */
 void gen_site_row(struct generator *g);
 
-/* r1 = the probe's cookie, or 0 in a program where none has the flags of call_guard.h. */
-void gen_guard_cookie(struct generator *g);
+/* r1 = the probe's cookie, with the flags of call_guard.h; 0 in programs that cannot have those. */
+void gen_cookie(struct generator *g);
 
 /* r0 = any value but a string. */
 void gen_number(struct generator *g, const struct node *node);

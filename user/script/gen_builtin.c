@@ -11,7 +11,7 @@ static void gen_ustack(struct generator *g)
 
 	asm_load(g->as, R0, R_FRAME, FRAME_USTACK);
 	asm_branch_imm(g->as, BPF_JNE, R0, 0, known);
-	gen_guard_cookie(g);
+	gen_cookie(g);
 	asm_call_external(g->as, EXTERNAL_USTACK);
 	asm_store(g->as, R_FRAME, FRAME_USTACK, R0);
 	asm_place(g->as, known);
@@ -136,6 +136,10 @@ void gen_builtin(struct generator *g, const struct node *node)
 		asm_call(as, BPF_FUNC_ktime_get_boot_ns);
 		asm_load(as, R1, R_CONTROL, CONTROL(start_ns));
 		asm_alu(as, BPF_SUB, R0, R1);
+		break;
+	case BUILTIN_CALLID:
+		gen_cookie(g);
+		asm_call_external(as, EXTERNAL_CALL_ID);
 		break;
 	case BUILTIN_USTACK:
 		gen_ustack(g);

@@ -1,15 +1,24 @@
 /* A script's sites in programs and libraries: uprobes, uretprobes and USDT probes. */
+#include "call_guard.h"
 #include "kernel/uprobe_search.h"
 #include "script/machine.h"
+
+static uprobe_list keep_list(struct script *script, const uprobe_list *list)
+{
+	uprobe_list kept = { script_alloc(script, (list->count + 1) * sizeof(*list->items)), 0, 0 };
+
+	vec_for_each(each, list)
+		kept.items[kept.count++] = *each;
+	return kept;
+}
 
 static const struct return_plan *keep_plan(struct script *script, const struct return_plan *plan)
 {
 	struct return_plan *kept = script_alloc(script, sizeof(*kept));
 
 	*kept = *plan;
-	kept->ends = script_alloc(script, (plan->end_count + 1) * sizeof(*plan->ends));
-	for (size_t i = 0; i < plan->end_count; i++)
-		kept->ends[i] = plan->ends[i];
+	kept->returns = keep_list(script, &plan->returns);
+	kept->callers = keep_list(script, &plan->callers);
 	return kept;
 }
 
@@ -20,6 +29,7 @@ static bool add_match(void *arg, const struct uprobe_match *match)
 	struct site *site = site_add(search, match->name);
 
 	site->uprobe = match->uprobe;
+	site->guard = (object_is_go(match->file->object) ? GUARD_GO : 0) | (match->uprobe.on_return ? GUARD_UNSAFE : 0);
 	if (match->returns)
 		site->returns = keep_plan(script, match->returns);
 	if (match->operands) {

@@ -10,6 +10,11 @@ INLINE u64 read_user_word(u64 address)
 	return word;
 }
 
+INLINE u64 arch_probed_address(const struct pt_regs *regs)
+{
+	return regs->ip;
+}
+
 INLINE u64 arch_caller_sp(const struct pt_regs *regs, bool has_returned)
 {
 	return regs->sp + (has_returned ? 0 : sizeof(u64));

@@ -21,6 +21,16 @@ static bool has_declined_prefix(const u8 *code, size_t size)
 	return at < size && memchr(declined, code[at], sizeof(declined));
 }
 
+/* It judges a vector instruction as it would the plain one with the same opcode byte. */
+static bool has_declined_opcode(const struct encoding *e)
+{
+	static const u8 declined[] = { 0x06, 0x07, 0x0e, 0x16, 0x17, 0x1e, 0x1f, 0x27, 0x2f, 0x37, 0x3f, 0x60, 0x61, 0x62,
+		0x6c, 0x6d, 0x6e, 0x6f, 0x82, 0x9a, 0xcc, 0xcd, 0xce, 0xcf, 0xd4, 0xd5, 0xd6, 0xe4, 0xe5, 0xe6, 0xe7,
+		0xea, 0xec, 0xed, 0xee, 0xef, 0xf1, 0xf4, 0xfa, 0xfb };
+
+	return (e->map == MAP_PLAIN || e->is_vector) && memchr(declined, e->opcode, sizeof(declined));
+}
+
 /* The kernel emulates jumps, calls and nop, and knows them by the opcode byte alone. */
 static bool is_taken_for_another(const struct encoding *e)
 {
@@ -42,13 +52,11 @@ static bool notices_single_step(const struct encoding *e)
 
 enum probe_fitness arch_probe_fitness(const u8 *code, size_t size)
 {
-	static const u8 traps[] = { 0xcc, 0xcd, 0xf4 }; /* int3, int and hlt */
 	struct encoding e;
 
 	if (!encoding_read(code, size, &e))
 		return PROBE_DOES_HARM;
-	if (has_declined_prefix(code, e.size) ||
-	    (e.map == MAP_PLAIN && memchr(traps, e.opcode, sizeof(traps))))
+	if (has_declined_prefix(code, e.size) || has_declined_opcode(&e))
 		return PROBE_IS_DECLINED;
 	return is_taken_for_another(&e) || notices_single_step(&e) ? PROBE_DOES_HARM : PROBE_FITS;
 }
