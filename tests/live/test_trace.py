@@ -70,9 +70,11 @@ def test_a_return_probe_has_the_callers_stack() -> None:
     assert count(profile, "once", "from_left") == profile.samples == 1
 
 
-def test_a_stack_is_whole_below_a_pending_return_probe() -> None:
-    script = "uretprobe:CALLS:from_left {} uprobe:CALLS:tick { @[ustack] = count(); }"
-    assert count(stacks(script, mode="burst"), "burst", "from_left", "tick") == 1000
+def test_a_stack_is_whole_below_a_return_address_that_the_kernel_has_replaced() -> None:
+    program = harness.workload("script/returns-gcc")
+    script = f"uretprobe:{program}:unknowable {{}} uprobe:{program}:helper {{ @[ustack] = count(); }}"
+    profile = stacks(script, "--unsafe", "--", program)
+    assert count(profile, ..., "helper") == profile.samples >= 40
 
 
 def test_kernel_frames_sit_on_top_of_user_frames_in_folded_output() -> None:

@@ -125,7 +125,7 @@ TEST(a_probe_may_stand_only_where_the_kernel_runs_the_instruction_rightly)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
-		assert_int_equal(arch_probe_fitness((const u8 *)cases[i].code, strlen(cases[i].code)), cases[i].fitness);
+		assert_int_equal(arch_probe_fitness((const u8 *)cases[i].code, strlen(cases[i].code), false), cases[i].fitness);
 }
 
 int main(void)

@@ -7,7 +7,7 @@ $(SCRIPT_WORKLOADS)/%: tests/workloads/script/%.c
 	@mkdir -p $(@D)
 	$(call say,CC)gcc $(NATIVE_FLAGS) -pthread $< -o $@
 
-WORKLOADS += $(SCRIPT_WORKLOADS)/Writer.class
+WORKLOADS += $(SCRIPT_WORKLOADS)/Writer.class $(SCRIPT_WORKLOADS)/Walker.class
 
 $(SCRIPT_WORKLOADS)/%.class: tests/workloads/script/%.java
 	@mkdir -p $(@D)

@@ -15,8 +15,15 @@ enum probe_fitness {
 	PROBE_DOES_HARM,   /* the kernel sets one, but then does not run the instruction rightly */
 };
 
-/* What becomes of a uprobe on the instruction at the start of `code`. */
-enum probe_fitness arch_probe_fitness(const u8 *code, size_t size);
+/*
+ * What becomes of a uprobe on the instruction at the start of `code`. `knows_vectors` says that the
+ * kernel tells vector instructions from others, which Linux 6.12 does not.
+ */
+enum probe_fitness arch_probe_fitness(const u8 *code, size_t size, bool knows_vectors);
+
+/* To try that: two vector instructions of our own, and whether a run of them copies its data. */
+extern const u8 arch_trial_load[], arch_trial_store[];
+bool arch_trial_copies(void);
 
 /* The fixed address that the instruction's memory operand names or counts from, or 0. */
 u64 arch_operand_address(const u8 *code, size_t size, u64 address);

@@ -1,5 +1,6 @@
 #include "kernel/uprobe_place.h"
 
+#include "kernel/uprobe_trial.h"
 #include "object/code_walk.h"
 
 /* In instructions. Go's check of the stack takes at most six, and each argument is spilled once. */
@@ -17,8 +18,11 @@ static struct instruction decode_at(struct probe_file *file, u64 address)
 enum probe_fitness uprobe_fitness(struct probe_file *file, u64 address)
 {
 	u8 code[INSTRUCTION_SIZE_LIMIT];
+	size_t size = file_code_read(&file->code, address, code, sizeof(code));
+	enum probe_fitness in_old = arch_probe_fitness(code, size, false);
+	enum probe_fitness in_new = arch_probe_fitness(code, size, true);
 
-	return arch_probe_fitness(code, file_code_read(&file->code, address, code, sizeof(code)));
+	return in_new != in_old && uprobe_trial_of_vectors() ? in_new : in_old;
 }
 
 bool uprobe_is_padding(struct probe_file *file, u64 address)

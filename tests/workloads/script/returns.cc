@@ -23,6 +23,7 @@ extern "C" {
 /* In returns_x86_64.S. */
 int only_ret(void), t_around_data(int), t_into_middle(int), shares_middle(int), locks_first(int *);
 int t_inline_table(int);
+void stores_vector(double *, double);
 
 PROBED int helper(int i) { return sink = i * 3; }
 PROBED __attribute__((cold)) int seldom(int i) { return sink = i + 1000; }
@@ -210,12 +211,24 @@ extern "C" PROBED int reads_line(bool is_first)
 	return sink = is_first ? 1 : 2;
 }
 
+static int store_vector(void)
+{
+	double stored[2] = { 0 };
+
+	if (!__builtin_cpu_supports("avx"))
+		return 0;
+	stores_vector(stored, 1);
+	return stored[0] != 1;
+}
+
 int main(int argc, char **argv)
 {
 	const char *mode = argc > 1 ? argv[1] : "";
 
 	if (!strcmp(mode, "libc"))
 		return read_return_addresses();
+	if (!strcmp(mode, "vector"))
+		return store_vector();
 	if (!strcmp(mode, "waiting"))
 		return reads_line(true) + reads_line(false) - 3;
 	for (int i = 0; i < ROUNDS; i++) {

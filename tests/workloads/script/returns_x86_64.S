@@ -51,11 +51,18 @@ FUNCTION(locks_first)
 	ret
 END(locks_first)
 
-/* These are never called. The kernel would take the first one's store for a jump, and skip it. */
+/* Older kernels take its store for a jump, and skip it. */
 FUNCTION(stores_vector)
 	vmovdqu %xmm0, (%rdi)
 	ret
 END(stores_vector)
+
+/* Under a probe it would save the trap flag, and then set it. */
+FUNCTION(saves_flags)
+	pushf
+	popf
+	ret
+END(saves_flags)
 
 	.data
 	.globl not_code

@@ -50,15 +50,38 @@ static bool notices_single_step(const struct encoding *e)
 	return e->map == MAP_0F ? e->opcode == 0x05 : e->map == MAP_PLAIN && e->opcode == 0x9c;
 }
 
-enum probe_fitness arch_probe_fitness(const u8 *code, size_t size)
+enum probe_fitness arch_probe_fitness(const u8 *code, size_t size, bool knows_vectors)
 {
 	struct encoding e;
 
 	if (!encoding_read(code, size, &e))
 		return PROBE_DOES_HARM;
+	if (e.is_vector && knows_vectors)
+		return has_declined_prefix(code, e.size) ? PROBE_IS_DECLINED : PROBE_FITS;
 	if (has_declined_prefix(code, e.size) || has_declined_opcode(&e))
 		return PROBE_IS_DECLINED;
 	return is_taken_for_another(&e) || notices_single_step(&e) ? PROBE_DOES_HARM : PROBE_FITS;
+}
+
+__asm__(".pushsection .text\n"
+	".globl copy_vector, arch_trial_load, arch_trial_store\n"
+	"copy_vector:\n"
+	".cfi_startproc\n"
+	"arch_trial_load: vmovdqu (%rsi), %xmm0\n"
+	"arch_trial_store: vmovdqu %xmm0, (%rdi)\n"
+	"ret\n"
+	".cfi_endproc\n"
+	".popsection");
+void copy_vector(u64 to[2], const u64 from[2]) __attribute__((visibility("hidden")));
+
+bool arch_trial_copies(void)
+{
+	const u64 from[2] = { 1, 2 };
+	u64 to[2] = { 0 };
+
+	if (__builtin_cpu_supports("avx"))
+		copy_vector(to, from);
+	return !memcmp(to, from, sizeof(to));
 }
 
 u64 arch_operand_address(const u8 *code, size_t size, u64 address)
