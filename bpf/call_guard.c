@@ -10,7 +10,8 @@
 #define HASH_MULTIPLIER 0x9e3779b97f4a7c15ULL
 #define GO_STACK_LIMIT (1ULL << 32)
 
-/* A call is known by its frame and not by its thread, since fibers and goroutines change threads. */
+/* A call is known by its frame and not by its thread, since fibers and goroutines change threads.
+ */
 struct call {
 	u64 process;
 	u64 goroutine;
@@ -63,7 +64,8 @@ INLINE void identify_call(struct call *call, struct task_struct *task, u64 cooki
 	call->process = task->group_leader->start_time ^ (u64)task->tgid << 40;
 	call->goroutine = 0;
 	call->frame = arch_caller_sp(regs, has_returned);
-	call->return_address = real_return_address(arch_return_address(regs, has_returned), call->frame);
+	call->return_address =
+		real_return_address(arch_return_address(regs, has_returned), call->frame);
 	call->site = (u32)cookie;
 	if (cookie & GUARD_GO && !place_in_goroutine(call, arch_goroutine_in_register(regs)))
 		place_in_goroutine(call, arch_goroutine_in_tls(arch_thread_pointer(task)));
@@ -94,8 +96,8 @@ INLINE u64 family_of(const struct task_struct *task)
 }
 
 /*
- * A call that forks returns in the child too, perhaps after the parent has taken back its note. So a
- * child may end, once, a call that its family had made in the same frame before it was born.
+ * A call that forks returns in the child too, perhaps after the parent has taken back its note. So
+ * a child may end, once, a call that its family had made in the same frame before it was born.
  */
 INLINE bool is_inherited(struct call *call, const struct task_struct *task)
 {
@@ -128,7 +130,8 @@ INLINE void open_call(struct call *call, const struct task_struct *task, u64 coo
 		if ((s64)counts->open > OPEN_CALL_LIMIT * 3 / 4)
 			counts->overflowed = true;
 	} else if (!(cookie & GUARD_SHARED)) {
-		/* Where ends are shared, a note that was left behind would let another function fire. */
+		/* Where ends are shared, a note that was left behind would let another function
+		 * fire. */
 		note->count++;
 	} else if (cookie & GUARD_BY_IMPORTS) {
 		__sync_fetch_and_add(&counts->unended, 1);
@@ -139,7 +142,8 @@ INLINE void open_call(struct call *call, const struct task_struct *task, u64 coo
 	mark_seen(call);
 }
 
-INLINE bool close_call(struct call *call, const struct task_struct *task, struct call_counts *counts)
+INLINE bool close_call(struct call *call, const struct task_struct *task,
+		       struct call_counts *counts)
 {
 	struct call_note *note = bpf_map_lookup_elem(&open_calls, call);
 
@@ -158,7 +162,8 @@ INLINE bool is_at_entry(struct task_struct *task, u64 cookie)
 {
 	u64 address = arch_probed_address((const struct pt_regs *)bpf_task_pt_regs(task));
 
-	return cookie & GUARD_WITH_ENTRY && guard_block_offset(address) == cookie >> GUARD_ENTRY_SHIFT;
+	return cookie & GUARD_WITH_ENTRY &&
+	       guard_block_offset(address) == cookie >> GUARD_ENTRY_SHIFT;
 }
 
 STEP long unspool_guard_call(u64 cookie, struct call_counts *counts)
@@ -187,7 +192,8 @@ STEP u64 unspool_call_id(u64 cookie)
 
 STEP int walk_from_caller(struct walk *w, u64 cookie)
 {
-	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	const struct pt_regs *regs =
+		(const struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
 	bool has_returned = cookie & GUARD_AT_CALLER;
 
 	if (!w)

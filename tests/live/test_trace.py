@@ -72,7 +72,9 @@ def test_a_return_probe_has_the_callers_stack() -> None:
 
 def test_a_stack_is_whole_below_a_return_address_that_the_kernel_has_replaced() -> None:
     program = harness.workload("script/returns-gcc")
-    script = f"uretprobe:{program}:unknowable {{}} uprobe:{program}:helper {{ @[ustack] = count(); }}"
+    script = (
+        f"uretprobe:{program}:unknowable {{}} uprobe:{program}:helper {{ @[ustack] = count(); }}"
+    )
     profile = stacks(script, "--unsafe", "--", program)
     assert count(profile, ..., "helper") == profile.samples >= 40
 

@@ -62,7 +62,11 @@ def test_the_returns_of_other_builds_are_all_found(build: str) -> None:
 
 @pytest.mark.parametrize(
     ("build", "functions"),
-    [("go", "main.t_*s"), pytest.param("go-stripped", "main.t_*s", marks=pytest.mark.vm), ("rust", "t_*")],
+    [
+        ("go", "main.t_*s"),
+        pytest.param("go-stripped", "main.t_*s", marks=pytest.mark.vm),
+        ("rust", "t_*"),
+    ],
 )
 def test_panics_and_moving_stacks_are_counted_exactly(build: str, functions: str) -> None:
     found, truth = traced_and_tallied(LATENCY, workload(build), functions)
@@ -119,6 +123,21 @@ def test_what_cannot_be_made_safe_is_refused_unless_asked_for() -> None:
     assert scripts.maps_in(result.stdout) == {"@": {"locks_first": 40}}
 
 
+def test_returns_to_a_caller_that_was_not_found_are_counted_as_missed() -> None:
+    program = workload("stripped")
+    result = trace(f"ur:{program}:t_tail_by_pointer {{ @ = count(); }}", "--", program, "by-name")
+    assert result.stdout.split() == ["@:", "1"]
+    assert "missed the returns of 2 calls" in result.stderr
+
+
+def test_a_longjmp_is_never_taken_for_a_return() -> None:
+    script = f"uretprobe:{workload()}:leaves_by_pointer {{ @ = count(); }}"
+    assert (
+        "a longjmp would look like its return"
+        in trace(script, "--", workload(), "longjmp", status=1).stderr
+    )
+
+
 def test_the_usual_functions_need_no_target_and_no_unsafe() -> None:
     names = "malloc calloc realloc free read write open getaddrinfo pthread_mutex_lock".split()
     probes = [f"libc:{name}" for name in names]
@@ -140,11 +159,14 @@ def test_v8_walks_its_stack_under_a_probed_builtin() -> None:
         console.log("ready");
         require("fs").readSync(0, Buffer.alloc(1));
         for (let i = 0; i < 50; i++) {
-            try { JSON.parse("{"); } catch (error) { if (!/at JSON/.test(error.stack)) throw error; }
+            try { JSON.parse("{"); }
+            catch (error) { if (!/at JSON/.test(error.stack)) throw error; }
             JSON.parse("1", () => i % 10 || gc());
         }"""
     script = "uretprobe:*:_ZN2v88internal17Builtin_JsonParse* { @ = count(); }"
-    assert maps_after_ready(script, harness.program("node"), "--expose-gc", "-e", program) == {"@": 100}
+    assert maps_after_ready(script, harness.program("node"), "--expose-gc", "-e", program) == {
+        "@": 100
+    }
 
 
 @pytest.mark.parametrize(
@@ -162,12 +184,16 @@ def test_a_breakpoint_that_would_harm_or_never_fire_is_refused(
 ) -> None:
     probe = f"uprobe:{workload()}:{place}"
     assert reason in trace(f"{probe} {{}}", "--", workload(), status=1).stderr
-    recorded = harness.unspool("record", "-e", probe, "-o", tmp_path / "out", "--", workload(), status=None)
+    recorded = harness.unspool(
+        "record", "-e", probe, "-o", tmp_path / "out", "--", workload(), status=None
+    )
     assert recorded.returncode and reason in recorded.stderr
 
 
 def test_an_instruction_behind_data_can_be_probed() -> None:
-    assert maps(f"uprobe:{workload()}:t_around_data+18 {{ @ = count(); }}", "--", workload()) == {"@": 40}
+    assert maps(f"uprobe:{workload()}:t_around_data+18 {{ @ = count(); }}", "--", workload()) == {
+        "@": 40
+    }
 
 
 @pytest.mark.vm

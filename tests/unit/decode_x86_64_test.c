@@ -116,16 +116,18 @@ TEST(a_probe_may_stand_only_where_the_kernel_runs_the_instruction_rightly)
 		const char *code;
 		enum probe_fitness fitness;
 	} cases[] = {
-		{ "\xf3\xc3", PROBE_FITS }, /* rep ret */
-		{ "\xf0\xff\x0f", PROBE_IS_DECLINED }, /* lock decl (%rdi) */
-		{ "\x3e\xff\xe0", PROBE_IS_DECLINED }, /* notrack jmp *%rax */
+		{ "\xf3\xc3", PROBE_FITS },		 /* rep ret */
+		{ "\xf0\xff\x0f", PROBE_IS_DECLINED },	 /* lock decl (%rdi) */
+		{ "\x3e\xff\xe0", PROBE_IS_DECLINED },	 /* notrack jmp *%rax */
 		{ "\xc5\xfa\x7f\x07", PROBE_DOES_HARM }, /* vmovdqu %xmm0, (%rdi) */
-		{ "\x0f\x05", PROBE_DOES_HARM }, /* syscall */
-		{ "\x06", PROBE_DOES_HARM }, /* no instruction */
+		{ "\x0f\x05", PROBE_DOES_HARM },	 /* syscall */
+		{ "\x06", PROBE_DOES_HARM },		 /* no instruction */
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
-		assert_int_equal(arch_probe_fitness((const u8 *)cases[i].code, strlen(cases[i].code), false), cases[i].fitness);
+		assert_int_equal(
+			arch_probe_fitness((const u8 *)cases[i].code, strlen(cases[i].code), false),
+			cases[i].fitness);
 }
 
 int main(void)
@@ -138,7 +140,8 @@ int main(void)
 		cmocka_unit_test(targets_count_from_the_next_instruction),
 		cmocka_unit_test(an_operand_relative_to_rip_counts_from_after_the_immediate),
 		cmocka_unit_test(an_instruction_that_is_cut_short_is_invalid),
-		cmocka_unit_test(a_probe_may_stand_only_where_the_kernel_runs_the_instruction_rightly),
+		cmocka_unit_test(
+			a_probe_may_stand_only_where_the_kernel_runs_the_instruction_rightly),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -9,8 +9,8 @@
 enum origin_kind {
 	ORIGIN_UNKNOWN,
 	ORIGIN_CONSTANT, /* `address` itself */
-	ORIGIN_SUM,	 /* `address` plus something, such as an entry of a table of distances there */
-	ORIGIN_ENTRY,	 /* an entry of the table of pointers at `address` */
+	ORIGIN_SUM,   /* `address` plus something, such as an entry of a table of distances there */
+	ORIGIN_ENTRY, /* an entry of the table of pointers at `address` */
 };
 
 /* Where a value comes from. */

@@ -46,8 +46,9 @@ static void add_folders(void *arg, const char *text)
 		bool is_relative = starts_with(each, ORIGIN);
 
 		if (needs->folders.count < PEER_LIMIT)
-			vec_push(&needs->folders, xformat("%s%s", is_relative ? needs->origin : "",
-							  each + (is_relative ? strlen(ORIGIN) : 0)));
+			vec_push(&needs->folders,
+				 xformat("%s%s", is_relative ? needs->origin : "",
+					 each + (is_relative ? strlen(ORIGIN) : 0)));
 	}
 }
 
@@ -99,7 +100,8 @@ static void find_target_files(struct probe_peers *peers)
 	AUTO_FREE char *preloaded = xdup_string(getenv("LD_PRELOAD") ?: "");
 	char *rest;
 
-	for (char *each = strtok_r(preloaded, ": ", &rest); each; each = strtok_r(NULL, ": ", &rest))
+	for (char *each = strtok_r(preloaded, ": ", &rest); each;
+	     each = strtok_r(NULL, ": ", &rest))
 		add_named(peers, each, &peers->of_target);
 	add_all_needed(peers, &peers->of_target, 0);
 }

@@ -4,7 +4,8 @@
 #include "kernel/uprobe_returns.h"
 
 #define CALLEE_LIMIT 1024
-/* The kernel may turn a probed nop of this size into a call, which overwrites the return address. */
+/* The kernel may turn a probed nop of this size into a call, which overwrites the return address.
+ */
 #define LONG_PADDING 5
 
 #define BY_POINTER "it may be called through a pointer"
@@ -33,10 +34,12 @@ static void add_callee(struct caller_search *s, struct probe_file *file, u64 sta
 	vec_push(&s->callees, { file, start, end });
 }
 
-static bool calls_setjmp(struct probe_file *file, const struct code_part *part, const struct instruction *call)
+static bool calls_setjmp(struct probe_file *file, const struct code_part *part,
+			 const struct instruction *call)
 {
 	u64 slot = call->target ? file_code_stub_slot(&file->code, call->target)
-				: arch_operand_address(code_part_at(part, call->address), call->size, call->address);
+				: arch_operand_address(code_part_at(part, call->address),
+						       call->size, call->address);
 	const char *import = slot ? file_code_pointer(&file->code, slot).name : NULL;
 	AUTO_FREE char *local = import ? NULL : file_code_name(&file->code, call->target);
 
@@ -44,8 +47,8 @@ static bool calls_setjmp(struct probe_file *file, const struct code_part *part, 
 }
 
 /*
- * A longjmp out of a call leaves the caller's stack as a return would. If the caller then branches to
- * the instruction after that call, the two look the same.
+ * A longjmp out of a call leaves the caller's stack as a return would. If the caller then branches
+ * to the instruction after that call, the two look the same.
  */
 static bool may_follow_longjmp(struct probe_file *file, const struct code_part *part, u64 address)
 {
@@ -54,7 +57,8 @@ static bool may_follow_longjmp(struct probe_file *file, const struct code_part *
 
 	for (u64 at = part->start; at < part->end; at += in.size) {
 		in = code_part_decode(part, at);
-		is_branched_to |= (in.operation == OP_BRANCH || in.operation == OP_JUMP) && in.target == address;
+		is_branched_to |= (in.operation == OP_BRANCH || in.operation == OP_JUMP) &&
+				  in.target == address;
 	}
 	for (u64 at = part->start; is_branched_to && !has_setjmp && at < part->end; at += in.size) {
 		in = code_part_decode(part, at);
@@ -67,7 +71,7 @@ static const char *add_call(struct caller_search *s, struct probe_file *file, u6
 {
 	const struct code_part *part = file_code_part(&file->code, call);
 
-	if (!part)
+	if (!part || part->is_guessed)
 		return UNREADABLE_CALLER;
 
 	u64 at = call + code_part_decode(part, call).size;

@@ -46,7 +46,8 @@ static bool only_computes(const struct instruction *in)
 	case OP_STORE:
 	case OP_SUM:
 	case OP_LOAD:
-		return !(in->writes >> REG_SP & 1) && (in->operation == OP_STORE || in->to != REG_SP);
+		return !(in->writes >> REG_SP & 1) &&
+		       (in->operation == OP_STORE || in->to != REG_SP);
 	default:
 		return false;
 	}

@@ -12,7 +12,8 @@ bool uprobe_starts_instruction(struct probe_file *file, u64 start, u64 address);
 
 /*
  * Where to see each call of the function at `start` once, with its arguments and its stack as they
- * came. That is `start` itself, but for Go's functions, which start again when their stack has grown.
+ * came. That is `start` itself, but for Go's functions, which start again when their stack has
+ * grown.
  */
 u64 uprobe_entry(struct probe_file *file, u64 start);
 /* The first instruction from there on that can be probed while sp is still the same, or 0. */

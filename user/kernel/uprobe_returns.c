@@ -78,8 +78,8 @@ static char *describe_obstacle(const struct planner *p)
 		const struct code_walk *walk = &(*each)->walk;
 
 		if (walk->obstacle)
-			return xformat("%s (at %s+%#llx)", walk->obstacle, basename((*each)->file->name),
-				       walk->obstacle_address);
+			return xformat("%s (at %s+%#llx)", walk->obstacle,
+				       basename((*each)->file->name), walk->obstacle_address);
 	}
 	return NULL;
 }
@@ -122,7 +122,9 @@ static char *find_returns(struct return_plan *plan, struct planner *p, u64 start
 	}
 	if (undefined)
 		return xformat("ends with a jump to %s, whose library was not found", undefined);
-	return describe_obstacle(p) ?: has_all ? NULL : xdup_string("has a return that the kernel cannot probe");
+	return describe_obstacle(p)
+		       ?: has_all ? NULL
+				  : xdup_string("has a return that the kernel cannot probe");
 }
 
 char *return_plan_make(struct return_plan *plan, struct probe_peers *peers, struct probe_file *file,
@@ -183,7 +185,8 @@ int return_plan_attach(const struct return_plan *plan, struct uprobes *uprobes,
 		return error;
 	if (!stands_out(&plan->entry, ends))
 		return uprobes_attach(uprobes, program, ends->items, ends->count, cookie | at_end)
-			?: uprobes_attach(uprobes, program, &plan->entry, 1, cookie | GUARD_AT_ENTRY);
+			       ?: uprobes_attach(uprobes, program, &plan->entry, 1,
+						 cookie | GUARD_AT_ENTRY);
 
 	/* Each event costs a descriptor for each thread, and time to detach. So these share one. */
 	vec_for_each(end, ends)

@@ -57,7 +57,9 @@ static void report(struct finder *f, const char *name, struct uprobe_match match
 static void refuse(struct finder *f, const char *name, char *reason, const char *with_unsafe)
 {
 	bool offers = with_unsafe && f->search->offers_unsafe;
-	char *message = text_sanitize(xformat("%s: %s%s%s", name, reason, offers ? "; --unsafe " : "", offers ? with_unsafe : ""));
+	char *message =
+		text_sanitize(xformat("%s: %s%s%s", name, reason, offers ? "; --unsafe " : "",
+				      offers ? with_unsafe : ""));
 
 	f->refusals++;
 	if (f->has_wildcard)
@@ -71,12 +73,15 @@ static void refuse(struct finder *f, const char *name, char *reason, const char 
 /* The kernel says nothing about a place that it declines in a file that is not mapped yet. */
 static void add_place(struct finder *f, const char *name, struct uprobe_match match)
 {
-	enum probe_fitness fitness = f->search->unsafe ? PROBE_FITS : uprobe_fitness(f->file, match.address);
+	enum probe_fitness fitness =
+		f->search->unsafe ? PROBE_FITS : uprobe_fitness(f->file, match.address);
 
 	if (fitness == PROBE_IS_DECLINED)
 		refuse(f, name, xdup_string("the kernel cannot probe this instruction"), NULL);
 	else if (fitness == PROBE_DOES_HARM)
-		refuse(f, name, xdup_string("this is not an instruction that the kernel runs rightly under a probe"),
+		refuse(f, name,
+		       xdup_string(
+			       "this is not an instruction that the kernel runs rightly under a probe"),
 		       "probes it all the same, which can corrupt the target");
 	else
 		report(f, name, match);
@@ -105,8 +110,11 @@ static void add_function(struct finder *f, const char *name, const char *shown, 
 	struct uprobe_match match = { .address = start + offset, .function = shown };
 
 	/* A breakpoint in data or in the middle of an instruction would corrupt the target. */
-	if (offset && (offset >= size || !uprobe_starts_instruction(f->file, start, start + offset))) {
-		fail(f, xdup_string("expected an offset at which an instruction of the function starts"));
+	if (offset &&
+	    (offset >= size || !uprobe_starts_instruction(f->file, start, start + offset))) {
+		fail(f,
+		     xdup_string(
+			     "expected an offset at which an instruction of the function starts"));
 	} else if (f->search->listing) {
 		report(f, name, match);
 	} else if (f->on_return) {
@@ -147,7 +155,7 @@ static void add_address(struct finder *f, u64 address)
 {
 	const struct code_part *part = file_code_part(&f->file->code, address);
 
-	if (!part || (address != part->start && f->on_return))
+	if (!part || part->is_guessed || (address != part->start && f->on_return))
 		fail(f, xformat("expected the address of a function in %s", f->file->name));
 	else
 		add_function(f, f->pattern, f->pattern, part->start, part->end - part->start,
@@ -238,7 +246,9 @@ static void add_note(struct finder *f, struct cursor note, u64 actual_base)
 	if (f->search->listing || f->search->unsafe || uprobe_is_padding(f->file, match.address))
 		report(f, full_name, match);
 	else
-		refuse(f, full_name, xdup_string("its note does not point at a nop, as that of a static probe must"),
+		refuse(f, full_name,
+		       xdup_string(
+			       "its note does not point at a nop, as that of a static probe must"),
 		       "probes it all the same, which can corrupt the target");
 }
 
@@ -268,7 +278,8 @@ char *uprobe_search_usdt(const struct uprobe_search *search, const char *file, c
 {
 	struct finder f = { .search = search, .pattern = name, .provider = provider };
 
-	f.has_wildcard = probe_has_wildcard(file) || probe_has_wildcard(provider) || probe_has_wildcard(name);
+	f.has_wildcard = probe_has_wildcard(file) || probe_has_wildcard(provider) ||
+			 probe_has_wildcard(name);
 	search_files(&f, file, search_notes);
 	return f.error;
 }

@@ -23,7 +23,7 @@ struct uprobe_search {
 	/* Returns false to end the search. */
 	bool (*visit)(void *arg, const struct uprobe_match *match);
 	void *arg;
-	bool unsafe; /* places that may harm the target are taken too */
+	bool unsafe;	    /* places that may harm the target are taken too */
 	bool offers_unsafe; /* the command has --unsafe */
 };
 

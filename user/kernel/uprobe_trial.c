@@ -25,7 +25,7 @@ static int find_offset(void *arg, const struct proc_mapping *mapping)
 /* The event is for this thread alone, and so no other process gets the breakpoint. */
 static int probe_own_code(const void *code)
 {
-	struct perf_event_attr attr = { .uprobe_path = (uintptr_t)"/proc/self/exe" };
+	struct perf_event_attr attr = { .uprobe_path = (uintptr_t) "/proc/self/exe" };
 	AUTO_FREE char *type = NULL;
 	u64 place = (uintptr_t)code;
 

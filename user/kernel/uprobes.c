@@ -138,7 +138,7 @@ int uprobes_confine(struct uprobes *uprobes, const pid_list *pids, int tracefs)
 }
 
 static int attach_everywhere(struct uprobes *uprobes, const struct bpf_program *program,
- const struct uprobe *uprobe, u64 cookie)
+			     const struct uprobe *uprobe, u64 cookie)
 {
 	LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = cookie,
 		    .ref_ctr_offset = uprobe->semaphore_offset, .retprobe = uprobe->on_return);
@@ -160,7 +160,9 @@ int uprobes_attach(struct uprobes *uprobes, const struct bpf_program *program,
 		if (id < 0)
 			return id;
 		return links_add_event(&uprobes->links, program,
-			uprobes->threads.count ? open_confined(uprobes, id) : open_plain(id, -1), cookie);
+				       uprobes->threads.count ? open_confined(uprobes, id)
+							      : open_plain(id, -1),
+				       cookie);
 	}
 	for (size_t i = 0; i < count && !error; i++)
 		error = attach_everywhere(uprobes, program, &group[i], cookie);

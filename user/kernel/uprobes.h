@@ -18,7 +18,7 @@ struct uprobe {
 	const char *path;
 	u64 offset;	      /* of the instruction, in that file */
 	u64 semaphore_offset; /* of the counter that enables a USDT probe, or 0 */
-	bool on_return; /* the kernel's uretprobe, which replaces the return address */
+	bool on_return;	      /* the kernel's uretprobe, which replaces the return address */
 };
 
 typedef VEC(struct uprobe) uprobe_list;
@@ -34,7 +34,8 @@ struct uprobes {
 	link_list links;
 	int tracefs; /* borrowed; needed for confined probes, and makes groups cheaper */
 	pid_list threads;
-	VEC(int) defined; /* the ids of its events in tracefs, which are named by their index here */
+	VEC(int)
+	defined; /* the ids of its events in tracefs, which are named by their index here */
 	VEC(int) inherited;
 	bool needs_anchors; /* on Linux before 6.12 */
 	VEC(struct anchor) anchors;
@@ -50,7 +51,7 @@ int uprobes_confine(struct uprobes *uprobes, const pid_list *pids, int tracefs);
  * the one that was attached last first.
  */
 int uprobes_attach(struct uprobes *uprobes, const struct bpf_program *program,
- const struct uprobe *group, size_t count, u64 cookie);
+		   const struct uprobe *group, size_t count, u64 cookie);
 /* Where `needs_anchors` is set, call this often with the target's processes. */
 void uprobes_anchor(struct uprobes *uprobes, const pid_list *pids);
 void uprobes_deinit(struct uprobes *uprobes);

@@ -1,6 +1,6 @@
 /*
- * Finds code that no jump visibly leads to: the handlers of exceptions and of Go's panics, and cases
- * whose table is not understood. Such a gap in a walk may also be padding or data.
+ * Finds code that no jump visibly leads to: the handlers of exceptions and of Go's panics, and
+ * cases whose table is not understood. Such a gap in a walk may also be padding or data.
  */
 #pragma once
 

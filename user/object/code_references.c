@@ -18,11 +18,14 @@ static void add_instruction(struct file_code *code, const struct instruction *in
 		return;
 	if (elf_file_code_at(file, target) || file_code_is_slot(code, target))
 		vec_push(out, { target, in->address,
-				is_call ? REFERENCE_CALL : is_jump ? REFERENCE_JUMP : REFERENCE_POINTER });
+				is_call	  ? REFERENCE_CALL
+				: is_jump ? REFERENCE_JUMP
+					  : REFERENCE_POINTER });
 }
 
 /* Decoding starts afresh at each function, so data spoils no more than its own stretch. */
-static void search_code(struct file_code *code, struct address_range range, code_reference_list *out)
+static void search_code(struct file_code *code, struct address_range range,
+			code_reference_list *out)
 {
 	const struct elf_file *file = code->object->file;
 	AUTO_BLOB struct blob bytes = { 0 };
@@ -38,7 +41,8 @@ static void search_code(struct file_code *code, struct address_range range, code
 
 		for (end = MIN(end, range.start + bytes.size); at < end;) {
 			const u8 *here = bytes.data + (at - range.start);
-			struct instruction in = instruction_decode_in_section(here, end - at, at, false);
+			struct instruction in =
+				instruction_decode_in_section(here, end - at, at, false);
 
 			add_instruction(code, &in, here, function, out);
 			at += in.size;
@@ -49,8 +53,9 @@ static void search_code(struct file_code *code, struct address_range range, code
 static void add_pointer(struct file_code *code, u64 place, u64 target, code_reference_list *out)
 {
 	if (elf_file_code_at(code->object->file, target))
-		vec_push(out, { target, place,
-				file_code_is_slot(code, place) ? REFERENCE_SLOT : REFERENCE_POINTER });
+		vec_push(out,
+			 { target, place,
+			   file_code_is_slot(code, place) ? REFERENCE_SLOT : REFERENCE_POINTER });
 }
 
 /* A file at a fixed address, or with packed relocations, holds its pointers in place. */

@@ -1,4 +1,5 @@
-/* An index of the places in a file that call, jump to or take the address of its code or GOT slots. */
+/* An index of the places in a file that call, jump to or take the address of its code or GOT slots.
+ */
 #pragma once
 
 #include "object/file_code.h"

@@ -60,7 +60,8 @@ static struct walked_part *enter_part(struct code_walk *walk, u64 address)
 		return NULL;
 	}
 	walk->has_tail_calls |=
-		walk->parts.count && code_has_left_frame(walk->code, &(struct instruction){ 0 }, address);
+		walk->parts.count &&
+		code_has_left_frame(walk->code, &(struct instruction){ 0 }, address);
 	vec_push(&walk->parts, { .part = part });
 	return &walk->parts.items[walk->parts.count - 1];
 }
@@ -141,9 +142,9 @@ static bool is_case(struct code_walk *walk, struct code_part *part, u64 jump, u6
 }
 
 /*
- * Nothing marks the end of a table, so this reads on while the entries look like cases. One too many
- * can only add probes that never fire. Returns whether the table is that of a switch, which has some
- * case in its own part, and not a list of functions.
+ * Nothing marks the end of a table, so this reads on while the entries look like cases. One too
+ * many can only add probes that never fire. Returns whether the table is that of a switch, which
+ * has some case in its own part, and not a list of functions.
  */
 static bool follow_table(struct code_walk *walk, struct code_part *part, u64 jump,
 			 const struct origins *origins, struct origin table)

@@ -39,7 +39,7 @@ struct code_walk {
 
 	VEC(struct code_path) pending;
 	VEC(struct walked_part) parts;
-	address_list data; /* addresses in code that were read, or that a table wrongly gave */
+	address_list data;   /* addresses in code that were read, or that a table wrongly gave */
 	address_list labels; /* addresses in code that the target of a jump counts from */
 };
 

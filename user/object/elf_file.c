@@ -162,11 +162,13 @@ static struct blob load_dynamic(const struct elf_file *file)
 {
 	const Elf64_Phdr *segment = elf_file_segment(file, PT_DYNAMIC);
 
-	return segment ? elf_file_load(file, segment->p_offset, MIN(segment->p_filesz, DYNAMIC_LIMIT)) : (struct blob){ 0 };
+	return segment ? elf_file_load(file, segment->p_offset,
+				       MIN(segment->p_filesz, DYNAMIC_LIMIT))
+		       : (struct blob){ 0 };
 }
 
 void elf_file_each_dynamic_string(const struct elf_file *file, s64 tag,
- void (*visit)(void *arg, const char *text), void *arg)
+				  void (*visit)(void *arg, const char *text), void *arg)
 {
 	AUTO_BLOB struct blob entries = load_dynamic(file);
 	struct cursor c = blob_cursor(&entries);
@@ -174,7 +176,9 @@ void elf_file_each_dynamic_string(const struct elf_file *file, s64 tag,
 	const Elf64_Dyn *entry;
 
 	while ((entry = cursor_bytes(&c, sizeof(*entry))) && entry->d_tag != DT_NULL) {
-		u64 size = entry->d_tag == tag ? elf_file_locate(file, strings + entry->d_un.d_val, &offset) : 0;
+		u64 size = entry->d_tag == tag
+				   ? elf_file_locate(file, strings + entry->d_un.d_val, &offset)
+				   : 0;
 		AUTO_BLOB struct blob text = { 0 };
 
 		if (size)

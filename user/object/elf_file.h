@@ -77,7 +77,7 @@ const char *elf_file_section_name(const struct elf_file *file, const Elf64_Shdr 
 u64 elf_file_dynamic(const struct elf_file *file, s64 tag);
 /* Calls `visit` with the string of each entry with this tag, such as DT_NEEDED. */
 void elf_file_each_dynamic_string(const struct elf_file *file, s64 tag,
- void (*visit)(void *arg, const char *text), void *arg);
+				  void (*visit)(void *arg, const char *text), void *arg);
 /* In a relocatable file, such as a JIT's, a symbol's value counts from its section. */
 u64 elf_file_symbol_address(const struct elf_file *file, const Elf64_Sym *symbol);
 

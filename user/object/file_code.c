@@ -34,7 +34,8 @@ const struct cfi_rule *file_code_rule(struct file_code *code, u64 address)
 	return (code->rules ? cfi_table_find(code->rules, address) : NULL) ?: &none;
 }
 
-static bool find_bounds(struct file_code *code, u64 address, struct address_range *bounds)
+static bool find_bounds(struct file_code *code, u64 address, struct address_range *bounds,
+			bool *is_guessed)
 {
 	if (object_function_bounds(code->object, address, &bounds->start, &bounds->end)) {
 		/* A signal trampoline's FDE starts a byte before its first instruction. */
@@ -44,14 +45,17 @@ static bool find_bounds(struct file_code *code, u64 address, struct address_rang
 
 	AUTO_FREE char *name = symbols_name_at(code->object, address, bounds);
 
+	*is_guessed = !name;
 	return name || object_derived_bounds(code->object, address, bounds);
 }
 
 struct code_part *file_code_part(struct file_code *code, u64 address)
 {
 	struct address_range bounds;
+	bool is_guessed = false;
 
-	if (!elf_file_code_at(code->object->file, address) || !find_bounds(code, address, &bounds) ||
+	if (!elf_file_code_at(code->object->file, address) ||
+	    !find_bounds(code, address, &bounds, &is_guessed) ||
 	    bounds.end - bounds.start > PART_SIZE_LIMIT)
 		return NULL;
 
@@ -65,7 +69,7 @@ struct code_part *file_code_part(struct file_code *code, u64 address)
 	if (object_read(code->object, bounds.start, bytes, bounds.end - bounds.start))
 		return NULL;
 	part = xcalloc(1, sizeof(*part));
-	*part = (struct code_part){ bounds.start, bounds.end, TAKE(bytes), NULL };
+	*part = (struct code_part){ bounds.start, bounds.end, is_guessed, TAKE(bytes), NULL };
 	return hashmap_put(&code->parts, bounds.start)->pointer = part;
 }
 

@@ -1,6 +1,6 @@
 /*
- * A file's code as the search for probe points reads it: in parts, with its frame rules and with the
- * pointers that the dynamic linker fills in. Everything is read when first asked for.
+ * A file's code as the search for probe points reads it: in parts, with its frame rules and with
+ * the pointers that the dynamic linker fills in. Everything is read when first asked for.
  */
 #pragma once
 
@@ -12,6 +12,7 @@
 /* A function, or a piece of one that the compiler has moved away, such as its cold part. */
 struct code_part {
 	u64 start, end;
+	bool is_guessed; /* neither an FDE nor a symbol gives those bounds */
 	u8 *bytes;
 	bool *starts; /* for code_part_has_boundary() */
 };

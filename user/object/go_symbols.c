@@ -26,7 +26,8 @@ int object_each_go_function(struct object *object,
 
 	for (u32 i = 0; !result && golang && golang_function(golang, i, &function); i++) {
 		struct object_symbol symbol = { function.name, function.range.start,
-						function.range.end - function.range.start, STT_FUNC };
+						function.range.end - function.range.start,
+						STT_FUNC };
 
 		if (function.heights && *function.name)
 			result = visit(arg, &symbol);

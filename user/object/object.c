@@ -109,7 +109,7 @@ struct Elf *object_elf(struct object *object)
 }
 
 void object_each_dynamic_string(struct object *object, s64 tag,
- void (*visit)(void *arg, const char *text), void *arg)
+				void (*visit)(void *arg, const char *text), void *arg)
 {
 	elf_file_each_dynamic_string(object->file, tag, visit, arg);
 }

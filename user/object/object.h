@@ -88,16 +88,16 @@ int object_each_symbol(struct object *object,
 
 /* The same for those that .dynsym defines, in all their versions. */
 int object_each_export(struct object *object,
- int (*visit)(void *arg, const struct object_symbol *symbol), void *arg);
+		       int (*visit)(void *arg, const struct object_symbol *symbol), void *arg);
 /* The same for the functions in a Go program's own table, which stripping leaves in. */
 int object_each_go_function(struct object *object,
- int (*visit)(void *arg, const struct object_symbol *symbol), void *arg);
+			    int (*visit)(void *arg, const struct object_symbol *symbol), void *arg);
 /* Whether the file holds Go's runtime. */
 bool object_is_go(struct object *object);
 
 /* Calls `visit` with the string of each dynamic entry with this tag, such as DT_NEEDED. */
 void object_each_dynamic_string(struct object *object, s64 tag,
- void (*visit)(void *arg, const char *text), void *arg);
+				void (*visit)(void *arg, const char *text), void *arg);
 
 /* The bounds of the FDE that covers an address: a function, or a part of one, even if stripped. */
 bool object_function_bounds(struct object *object, u64 address, u64 *start, u64 *end);

@@ -206,13 +206,14 @@ static int list_symbol(void *arg, u32 index UNUSED, const Elf64_Sym *symbol)
 }
 
 static int list_source(struct source_table *source,
- int (*visit)(void *arg, const struct object_symbol *symbol), void *arg)
+		       int (*visit)(void *arg, const struct object_symbol *symbol), void *arg)
 {
 	if (!source->names.size)
 		source->names = symbol_table_load_names(&source->table);
 	if (!source->names.size)
 		return 0;
-	return symbol_table_each(&source->table, list_symbol, &(struct listing){ source, visit, arg });
+	return symbol_table_each(&source->table, list_symbol,
+				 &(struct listing){ source, visit, arg });
 }
 
 int object_each_symbol(struct object *object,

@@ -72,7 +72,8 @@ static int attach_site(struct attachments *a, const struct bpf_program *program,
 		if (site->returns)
 			return return_plan_attach(site->returns, &a->uprobes, program, site->index);
 		if (type->in_file)
-			return uprobes_attach(&a->uprobes, program, &site->uprobe, 1, site->index | site->guard);
+			return uprobes_attach(&a->uprobes, program, &site->uprobe, 1,
+					      site->index | site->guard);
 		return attach_kprobe(a, program, site);
 	default:
 		return 0;
@@ -99,8 +100,8 @@ struct placed_site {
 };
 
 /*
- * What is attached last runs first. So in a function that is only a return instruction, a uprobe runs
- * before a uretprobe; and after a tail call, the inner function returns before the outer one.
+ * What is attached last runs first. So in a function that is only a return instruction, a uprobe
+ * runs before a uretprobe; and after a tail call, the inner function returns before the outer one.
  */
 static int compare_sites(const void *left, const void *right)
 {
@@ -108,7 +109,7 @@ static int compare_sites(const void *left, const void *right)
 	const struct site *b = ((const struct placed_site *)right)->site;
 
 	return COMPARE(b->returns ? b->returns->extent : 0, a->returns ? a->returns->extent : 0)
-		?: COMPARE(a->index, b->index);
+		       ?: COMPARE(a->index, b->index);
 }
 
 int attachments_add_all(struct attachments *a, const struct script *script,
@@ -133,7 +134,8 @@ int attachments_add_all(struct attachments *a, const struct script *script,
 		else if (links_report(site->probe->text, site->name, error, explain(site, error)))
 			return error;
 		else if (!--not_failed[each->block_index])
-			return log_failure(error, "cannot attach any of %s", each->block->probes->text);
+			return log_failure(error, "cannot attach any of %s",
+					   each->block->probes->text);
 	}
 	return 0;
 }

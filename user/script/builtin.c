@@ -71,7 +71,8 @@ static struct type check_callid(struct checker *c, struct node *node)
 	for (const struct probe *probe = c->block->probes; probe; probe = probe->next) {
 		if (probe->type->kind != PROBE_UPROBE && probe->type->kind != PROBE_URETPROBE)
 			script_fail(c->script, node->position,
-				    "callid is for uprobes and uretprobes; in %s use tid", probe->type->name);
+				    "callid is for uprobes and uretprobes; in %s use tid",
+				    probe->type->name);
 	}
 	return TYPE_UINT64;
 }

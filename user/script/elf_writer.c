@@ -38,7 +38,8 @@ static const struct {
 	[EXTERNAL_PID_TID] = { "unspool_pid_tid", .is_signed = false },
 	[EXTERNAL_USTACK] = { "unspool_ustack", false, .takes_cookie = true },
 	[EXTERNAL_CALL_ID] = { "unspool_call_id", false, .takes_cookie = true },
-	[EXTERNAL_GUARD_CALL] = { "unspool_guard_call", true, .takes_cookie = true, .takes_counts = true },
+	[EXTERNAL_GUARD_CALL] = { "unspool_guard_call", true, .takes_cookie = true,
+				  .takes_counts = true },
 };
 
 static void append(byte_list *list, const void *data, size_t size)
@@ -109,7 +110,8 @@ static void declare_functions(struct writer *w)
 	};
 	int status = checked(w, btf__add_int(btf, "int", 4, BTF_INT_SIGNED));
 	int context = checked(w, btf__add_ptr(btf, 0));
-	int counts = checked(w, btf__add_ptr(btf, btf__add_fwd(btf, "call_counts", BTF_FWD_STRUCT)));
+	int counts =
+		checked(w, btf__add_ptr(btf, btf__add_fwd(btf, "call_counts", BTF_FWD_STRUCT)));
 
 	w->entry_prototype = checked(w, btf__add_func_proto(btf, status));
 	checked(w, btf__add_func_param(btf, "context", context));

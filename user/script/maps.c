@@ -268,12 +268,18 @@ void script_maps_report_losses(const struct script_maps *maps, const struct scri
 		log_warning("lost %llu probe hits: more than %d were under way on one CPU",
 			    control->lost_runs, FRAMES_PER_CPU);
 	if (control->calls.unknown_callers)
-		log_warning("may have missed the returns of %llu calls, whose callers were not found at the start; "
-			    "attach with -p once all libraries are loaded", control->calls.unknown_callers);
+		log_warning(
+			"may have missed the returns of %llu calls, whose callers were not found at the start; "
+			"attach with -p once all libraries are loaded",
+			control->calls.unknown_callers);
 	if (control->calls.unended)
-		log_warning("saw no return of %llu calls: they were unwound, or ended in a library that was not "
-			    "found at the start", control->calls.unended);
+		log_warning(
+			"saw no return of %llu calls: they were unwound, or ended in a library that was not "
+			"found at the start",
+			control->calls.unended);
 	if (control->calls.overflowed)
-		log_warning("may have missed returns: about %d probed calls were under way or had been unwound, "
-			    "and the oldest are forgotten", OPEN_CALL_LIMIT);
+		log_warning(
+			"may have missed returns: about %d probed calls were under way or had been unwound, "
+			"and the oldest are forgotten",
+			OPEN_CALL_LIMIT);
 }

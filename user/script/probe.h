@@ -71,11 +71,11 @@ struct site {
 	/* For each argument of the block, the first site that keeps it in the same place. */
 	u16 variants[SCRIPT_MAX_ARGUMENTS];
 
-	struct uprobe uprobe; /* its file stays open for as long as the script lives */
+	struct uprobe uprobe;		   /* its file stays open for as long as the script lives */
 	const struct return_plan *returns; /* takes its place in a safe uretprobe; else NULL */
-	u64 guard; /* the flags of call_guard.h in the cookie of `uprobe` */
-	u64 offset;	      /* in a kernel function */
-	u32 event_type;	      /* of the perf event */
+	u64 guard;			   /* the flags of call_guard.h in the cookie of `uprobe` */
+	u64 offset;			   /* in a kernel function */
+	u32 event_type;			   /* of the perf event */
 	u64 config;
 	u64 period; /* in events or nanoseconds */
 	struct site *next;

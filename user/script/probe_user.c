@@ -29,7 +29,8 @@ static bool add_match(void *arg, const struct uprobe_match *match)
 	struct site *site = site_add(search, match->name);
 
 	site->uprobe = match->uprobe;
-	site->guard = (object_is_go(match->file->object) ? GUARD_GO : 0) | (match->uprobe.on_return ? GUARD_UNSAFE : 0);
+	site->guard = (object_is_go(match->file->object) ? GUARD_GO : 0) |
+		      (match->uprobe.on_return ? GUARD_UNSAFE : 0);
 	if (match->returns)
 		site->returns = keep_plan(script, match->returns);
 	if (match->operands) {
@@ -38,7 +39,8 @@ static bool add_match(void *arg, const struct uprobe_match *match)
 	} else {
 		site->function = script_format(script, "%s", match->function);
 		if (!search->listing)
-			machine_add_call_fields(script, site, search->probe->type->kind == PROBE_URETPROBE);
+			machine_add_call_fields(script, site,
+						search->probe->type->kind == PROBE_URETPROBE);
 	}
 	return !script->error;
 }
@@ -47,8 +49,10 @@ void uprobe_find_sites(struct site_search *search)
 {
 	const struct probe *probe = search->probe;
 	const char *file = probe->parts[0], *name = probe->parts[probe->part_count - 1];
-	struct uprobe_search files = { search->scope, &search->script->files, search->listing,
-				       add_match, search, search->script->unsafe, .offers_unsafe = true };
+	struct uprobe_search files = {
+		search->scope, &search->script->files, search->listing,	     add_match,
+		search,	       search->script->unsafe, .offers_unsafe = true
+	};
 	AUTO_FREE char *error = NULL;
 
 	if (probe->type->kind == PROBE_USDT)

@@ -25,8 +25,14 @@ int only_ret(void), t_around_data(int), t_into_middle(int), shares_middle(int), 
 int t_inline_table(int);
 void stores_vector(double *, double);
 
-PROBED int helper(int i) { return sink = i * 3; }
-PROBED __attribute__((cold)) int seldom(int i) { return sink = i + 1000; }
+PROBED int helper(int i)
+{
+	return sink = i * 3;
+}
+PROBED __attribute__((cold)) int seldom(int i)
+{
+	return sink = i + 1000;
+}
 
 PROBED int t_throws(int i)
 {
@@ -54,14 +60,22 @@ PROBED int t_cold(int i)
 PROBED int t_switch(int i)
 {
 	switch (i % 9) {
-	case 0: return sink + 5;
-	case 1: return helper(i);
-	case 2: return sink * i;
-	case 3: return seldom(i);
-	case 4: return sink ^ i;
-	case 5: return sink = 77;
-	case 6: return i << 4;
-	default: return -1;
+	case 0:
+		return sink + 5;
+	case 1:
+		return helper(i);
+	case 2:
+		return sink * i;
+	case 3:
+		return seldom(i);
+	case 4:
+		return sink ^ i;
+	case 5:
+		return sink = 77;
+	case 6:
+		return i << 4;
+	default:
+		return -1;
 	}
 }
 
@@ -78,22 +92,75 @@ third:
 	return helper(i);
 }
 
-PROBED int t_tail(int i) { return i % 2 ? helper(i) : i; }
-PROBED int t_tail_that_throws(int i) { tally_of("t_throws")->calls += i % 5 == 4; return i % 5 == 4 ? t_throws(i) : i; }
-PROBED int t_tail_to_library(const char *text) { return atoi(text); }
-PROBED size_t t_tail_to_variant(const char *text) { return strlen(text); }
-PROBED int t_tail_by_pointer(int (*function)(int), int i) { return function(i); }
-PROBED int calls_by_tail(int (*function)(int), int i) { tally_of("t_tail_by_pointer")->calls++; return t_tail_by_pointer(function, i); }
-PROBED int sometimes_throws(int i) { if (i % 3 == 1) throw std::runtime_error("no"); return i; }
-PROBED int t_recursive(int depth) { return depth ? CALL(t_recursive, depth - 1) + 1 : sink * 0; }
-PROBED int t_never_returns(void) { longjmp(escape, 1); }
-PROBED int t_jumps_out(int i) { return i % 3 ? i : CALL(t_never_returns); }
-PROBED int t_yields(int i) { swapcontext(&fibers[fiber], &scheduler); return sink = i; }
-PROBED int t_waits(void) { char byte; return read(wake[0], &byte, 1) + 1; }
-PROBED int t_forks(void) { return fork() ? 2 : 3; }
+PROBED int t_tail(int i)
+{
+	return i % 2 ? helper(i) : i;
+}
+PROBED int t_tail_that_throws(int i)
+{
+	tally_of("t_throws")->calls += i % 5 == 4;
+	return i % 5 == 4 ? t_throws(i) : i;
+}
+PROBED int t_tail_to_library(const char *text)
+{
+	return atoi(text);
+}
+PROBED size_t t_tail_to_variant(const char *text)
+{
+	return strlen(text);
+}
+PROBED int t_tail_by_pointer(int (*function)(int), int i)
+{
+	return function(i);
+}
+PROBED int calls_by_tail(int (*function)(int), int i)
+{
+	tally_of("t_tail_by_pointer")->calls++;
+	return t_tail_by_pointer(function, i);
+}
+PROBED int sometimes_throws(int i)
+{
+	if (i % 3 == 1)
+		throw std::runtime_error("no");
+	return i;
+}
+PROBED int t_recursive(int depth)
+{
+	return depth ? CALL(t_recursive, depth - 1) + 1 : sink * 0;
+}
+PROBED int t_never_returns(void)
+{
+	longjmp(escape, 1);
+}
+PROBED int t_jumps_out(int i)
+{
+	return i % 3 ? i : CALL(t_never_returns);
+}
+PROBED int t_yields(int i)
+{
+	swapcontext(&fibers[fiber], &scheduler);
+	return sink = i;
+}
+PROBED int t_waits(void)
+{
+	char byte;
+	return read(wake[0], &byte, 1) + 1;
+}
+PROBED int t_forks(void)
+{
+	return fork() ? 2 : 3;
+}
+
+PROBED int leaves_by_pointer(int (*function)(void))
+{
+	return function();
+}
 
 /* Its callers are not known, and neither are its ends. */
-PROBED int unknowable(int (*function)(int), int i) { return function(i); }
+PROBED int unknowable(int (*function)(int), int i)
+{
+	return function(i);
+}
 int (*volatile to_unknowable)(int (*)(int), int) = unknowable;
 }
 
@@ -165,7 +232,10 @@ static void move_fibers(void)
 static void *be_cancelled(void *)
 {
 	struct cleanup {
-		~cleanup() { sink = -1; }
+		~cleanup()
+		{
+			sink = -1;
+		}
 	} on_the_way_out;
 
 	CALL(t_waits);
@@ -221,12 +291,31 @@ static int store_vector(void)
 	return stored[0] != 1;
 }
 
+static int call_by_name(void)
+{
+	auto function = (decltype(&t_tail_by_pointer))dlsym(RTLD_DEFAULT, "t_tail_by_pointer");
+
+	return function(helper, 0) + function(helper, 0) + t_tail_by_pointer(helper, 0);
+}
+
+/* After the longjmp it goes on at the instruction that the call would have returned to. */
+static PROBED int jump_over_return(void)
+{
+	if (__builtin_expect(!setjmp(escape), true))
+		leaves_by_pointer(t_never_returns);
+	return sink = 0;
+}
+
 int main(int argc, char **argv)
 {
 	const char *mode = argc > 1 ? argv[1] : "";
 
 	if (!strcmp(mode, "libc"))
 		return read_return_addresses();
+	if (!strcmp(mode, "by-name"))
+		return call_by_name();
+	if (!strcmp(mode, "longjmp"))
+		return jump_over_return();
 	if (!strcmp(mode, "vector"))
 		return store_vector();
 	if (!strcmp(mode, "waiting"))

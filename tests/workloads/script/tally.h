@@ -34,7 +34,8 @@ static int tally_return(const char *name, int value)
 	return value;
 }
 
-#define CALL(function, ...) (tally_of(#function)->calls++, tally_return(#function, function(__VA_ARGS__)))
+#define CALL(function, ...)                                                                        \
+	(tally_of(#function)->calls++, tally_return(#function, function(__VA_ARGS__)))
 
 static void print_tallies(void)
 {

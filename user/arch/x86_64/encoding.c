@@ -284,7 +284,11 @@ bool encoding_read(const u8 *code, size_t size, struct encoding *e)
 {
 	struct cursor c = cursor_over(code, MIN(size, SIZE_LIMIT));
 
-	*e = (struct encoding){ .rm = NO_REGISTER, .base = NO_REGISTER, .extra = NO_REGISTER, .index = NO_REGISTER, .indexed_base = NO_REGISTER };
+	*e = (struct encoding){ .rm = NO_REGISTER,
+				.base = NO_REGISTER,
+				.extra = NO_REGISTER,
+				.index = NO_REGISTER,
+				.indexed_base = NO_REGISTER };
 	read_opcode(&c, e);
 	e->form = form_of(e);
 	if (e->form == 'x')

@@ -23,10 +23,10 @@ struct encoding {
 	bool is_pc_relative; /* the memory operand is `displacement` from the next instruction */
 	bool is_absolute;    /* it is at `displacement`, but for any index */
 	/* Each of these is an enum arch_register or NO_REGISTER. */
-	u8 reg;	  /* the one in ModRM's reg field, or in the opcode */
-	u8 rm;	  /* the one in its r/m field, where that names no memory */
-	u8 base;  /* where the memory operand is [base + displacement] and no more */
-	u8 extra; /* the one in a vector prefix */
+	u8 reg;			/* the one in ModRM's reg field, or in the opcode */
+	u8 rm;			/* the one in its r/m field, where that names no memory */
+	u8 base;		/* where the memory operand is [base + displacement] and no more */
+	u8 extra;		/* the one in a vector prefix */
 	u8 index, indexed_base; /* where the memory operand has an index */
 	s32 displacement;
 	s64 immediate;

@@ -21,7 +21,9 @@ static struct origin sum_of(struct origin left, struct origin right)
 		return (struct origin){ left.address, ORIGIN_SUM };
 	if (right.kind == ORIGIN_CONSTANT)
 		return (struct origin){ right.address, ORIGIN_SUM };
-	return left.kind == ORIGIN_SUM ? left : right.kind == ORIGIN_SUM ? right : (struct origin){ 0 };
+	return left.kind == ORIGIN_SUM	  ? left
+	       : right.kind == ORIGIN_SUM ? right
+					  : (struct origin){ 0 };
 }
 
 /* The address of the memory operand, where that has an index or a computed base. */
