@@ -1,6 +1,26 @@
 /* A script's sites in programs and libraries: uprobes, uretprobes and USDT probes. */
+#include "call_guard.h"
 #include "kernel/uprobe_search.h"
 #include "script/machine.h"
+
+static uprobe_list keep_list(struct script *script, const uprobe_list *list)
+{
+	uprobe_list kept = { script_alloc(script, (list->count + 1) * sizeof(*list->items)), 0, 0 };
+
+	vec_for_each(each, list)
+		kept.items[kept.count++] = *each;
+	return kept;
+}
+
+static const struct return_plan *keep_plan(struct script *script, const struct return_plan *plan)
+{
+	struct return_plan *kept = script_alloc(script, sizeof(*kept));
+
+	*kept = *plan;
+	kept->returns = keep_list(script, &plan->returns);
+	kept->callers = keep_list(script, &plan->callers);
+	return kept;
+}
 
 static bool add_match(void *arg, const struct uprobe_match *match)
 {
@@ -9,13 +29,18 @@ static bool add_match(void *arg, const struct uprobe_match *match)
 	struct site *site = site_add(search, match->name);
 
 	site->uprobe = match->uprobe;
+	site->guard = (object_is_go(match->file->object) ? GUARD_GO : 0) |
+		      (match->uprobe.on_return ? GUARD_UNSAFE : 0);
+	if (match->returns)
+		site->returns = keep_plan(script, match->returns);
 	if (match->operands) {
 		machine_add_usdt_fields(script, site, match->operands, match->file->object,
 					match->address);
 	} else {
 		site->function = script_format(script, "%s", match->function);
 		if (!search->listing)
-			machine_add_call_fields(script, site, match->uprobe.on_return);
+			machine_add_call_fields(script, site,
+						search->probe->type->kind == PROBE_URETPROBE);
 	}
 	return !script->error;
 }
@@ -24,8 +49,10 @@ void uprobe_find_sites(struct site_search *search)
 {
 	const struct probe *probe = search->probe;
 	const char *file = probe->parts[0], *name = probe->parts[probe->part_count - 1];
-	struct uprobe_search files = { search->scope, &search->script->files, search->listing,
-				       add_match, search };
+	struct uprobe_search files = {
+		search->scope, &search->script->files, search->listing,	     add_match,
+		search,	       search->script->unsafe, .offers_unsafe = true
+	};
 	AUTO_FREE char *error = NULL;
 
 	if (probe->type->kind == PROBE_USDT)
