@@ -71,6 +71,14 @@ def test_samples_that_the_kernel_throttles_are_counted():
     assert "raise kernel.perf_event_max_sample_rate" in recording.stderr
 
 
+@pytest.mark.guest_only
+def test_a_script_is_told_that_the_kernel_throttles_its_timer():
+    script = "profile:hz:999 { exit(); }"
+    with setting("/proc/sys/kernel/perf_event_max_sample_rate", 250):
+        result = harness.unspool("trace", "-e", script, "--", *shapes("chain", FOREVER))
+    assert "throttles profile:hz:999 to 250 Hz" in result.stderr
+
+
 def test_bpf_programs_that_load_during_a_run_have_their_own_names():
     if Path("/proc/sys/net/core/bpf_jit_kallsyms").read_text().strip() != "1":
         pytest.skip("this kernel does not name BPF programs")

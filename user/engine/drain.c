@@ -135,6 +135,8 @@ static void follow_cpus(struct engine *engine)
 	engine->cpu_changes = changes;
 	tracker_reopen(engine->tracker, unchanged_at);
 	cpu_events_reopen(&engine->sampler.counters);
+	if (engine->options.script_events)
+		cpu_events_reopen(engine->options.script_events);
 }
 
 /* A thread whose sample was lost may sleep for the rest of the run, so it is looked for again. */

@@ -9,6 +9,7 @@
 #include "profile/profile.h"
 #include "target/budget.h"
 
+struct cpu_events;
 struct engine;
 struct kernel;
 
@@ -45,6 +46,9 @@ struct engine_options {
 	/* Optional. Files that are worth a table before the first event, such as a uprobe's. */
 	const char *const *preload;
 	size_t preload_count;
+
+	/* Optional. A script's own events, which are opened again when a CPU comes or goes. */
+	struct cpu_events *script_events;
 
 	void *arg;
 };

@@ -6,8 +6,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/cleanup.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "os/files.h"
 
 static const struct {
 	const char *name;
@@ -59,6 +61,15 @@ int perf_open(struct perf_event_attr *attr, pid_t pid, int cpu)
 int perf_cpu_count(void)
 {
 	return MAX(libbpf_num_possible_cpus(), 1);
+}
+
+u64 perf_highest_rate(void)
+{
+	AUTO_FREE char *text = NULL;
+
+	if (file_read_path("/proc/sys/kernel/perf_event_max_sample_rate", 64, &text, NULL))
+		return -1ULL;
+	return strtoull(text, NULL, 10);
 }
 
 bool perf_event_by_name(const char *name, struct perf_event_attr *attr)

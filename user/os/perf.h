@@ -10,6 +10,8 @@
 int perf_open(struct perf_event_attr *attr, pid_t pid, int cpu);
 /* The CPUs that this machine may ever have. */
 int perf_cpu_count(void);
+/* The samples a second above which the kernel throttles an event. It may lower this by itself. */
+u64 perf_highest_rate(void);
 
 /* Sets the type and config of a software or hardware event by perf's name for it. */
 bool perf_event_by_name(const char *name, struct perf_event_attr *attr);

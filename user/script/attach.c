@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "kernel/kernel.h"
 #include "os/perf.h"
@@ -27,16 +28,13 @@ static int attach_counter(struct attachments *a, const struct bpf_program *progr
 					.config = site->config,
 					.sample_period = site->period,
 					.disabled = true };
-	size_t before = a->links.count;
+	bool is_timer = attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_CPU_CLOCK;
 
-	for (int cpu = 0; cpu < perf_cpu_count(); cpu++) {
-		int error =
-			links_add_event(&a->links, program, perf_open(&attr, -1, cpu), site->index);
-
-		if (error && error != -ENODEV)
-			return error;
-	}
-	return a->links.count > before ? 0 : -ENODEV;
+	if (is_timer && SECOND / site->period > perf_highest_rate())
+		log_warning("the kernel throttles %s to %llu Hz, so its counts are too low; lower its "
+			    "rate, or raise kernel.perf_event_max_sample_rate",
+			    site->name, perf_highest_rate());
+	return cpu_events_add(&a->counters, &attr, program, site->index);
 }
 
 /* A tracepoint runs its programs for every task, whichever event they were attached through. */
@@ -163,6 +161,7 @@ static int leave_to_child(void)
 
 void attachments_deinit(struct attachments *a)
 {
+	cpu_events_deinit(&a->counters);
 	links_destroy(&a->links);
 	uprobes_deinit(&a->uprobes);
 

@@ -1,12 +1,14 @@
 /* Attaches a script's loaded programs to their sites. */
 #pragma once
 
+#include "kernel/cpu_events.h"
 #include "script/probe.h"
 
 struct kernel;
 
 struct attachments {
 	link_list links, tracepoints;
+	struct cpu_events counters;
 	struct uprobes uprobes;
 	u32 count; /* of attached sites */
 };

@@ -146,6 +146,7 @@ static int load(struct run *run)
 		.stdout_is_ours = data_goes_to_stdout(run->options),
 		.on_stack = script->uses_ustack ? on_stack : NULL,
 		.ring_size = script->uses_ustack ? STACK_RING_BYTES : SMALLEST_RING_BYTES,
+		.script_events = &run->attachments.counters,
 		.arg = run,
 	};
 	int error = script_maps_init(&run->maps, script, run->options->max_keys);
