@@ -119,3 +119,8 @@ def test_output_that_cannot_be_written_is_a_failure() -> None:
 )
 def test_wrong_usage_has_status_two(words: list[str]) -> None:
     assert "--help" in harness.unspool("trace", *words, status=2).stderr
+
+
+def test_a_function_of_which_only_an_old_version_can_be_probed_gets_a_warning() -> None:
+    result = unspool("trace", "--check", "-e", "uprobe:libc:memcpy {}")
+    assert "only the old version of memcpy is probed" in result.stderr

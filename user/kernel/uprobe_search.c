@@ -207,6 +207,10 @@ char *uprobe_search_functions(const struct uprobe_search *search, const char *fi
 		fail(&f, xformat("%s is an indirect function, chosen when the program starts; "
 				 "probe its variants, such as __%s_*, which need debug symbols",
 				 function, function));
+	else if (f.saw_indirect && !f.has_wildcard && !search->listing)
+		log_warning("only the old version of %s is probed, which programs seldom call; the "
+			    "present one is an indirect function, with variants such as __%s_*",
+			    function, function);
 	return f.error;
 }
 
