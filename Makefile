@@ -64,6 +64,8 @@ $(OUT)/gen/unspool.bpf.o: $(BPF_OBJECTS)
 	$(call say,BPFLD)$(BPFTOOL) gen object $@ $^
 
 $(OUT)/gen/dispatch.bpf.o: $(OUT)/bpf/bpf/dispatch/dispatch.o
+$(OUT)/gen/peek.bpf.o: $(OUT)/bpf/bpf/peek/peek.o
+$(OUT)/gen/dispatch.bpf.o $(OUT)/gen/peek.bpf.o:
 	@mkdir -p $(@D)
 	$(call say,BPFLD)$(BPFTOOL) gen object $@ $^
 
@@ -72,7 +74,7 @@ $(OUT)/gen/%.pb-c.c $(OUT)/gen/%.pb-c.h: %.proto
 	$(call say,PROTO)protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
 # The assembler includes these files, which ccache cannot see.
-$(OUT)/obj/user/kernel/image.o: $(OUT)/gen/unspool.bpf.o $(OUT)/gen/dispatch.bpf.o
+$(OUT)/obj/user/kernel/image.o: $(patsubst %,$(OUT)/gen/%.bpf.o,unspool dispatch peek)
 $(OUT)/obj/user/export/html.o: $(wildcard user/export/flamegraph.*)
 $(OUT)/obj/user/kernel/image.o $(OUT)/obj/user/export/html.o: private CCACHE :=
 

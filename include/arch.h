@@ -63,6 +63,7 @@ struct registers {
 	u64 r[REG_COUNT];
 	u64 pc;
 	u64 tls; /* the thread pointer */
+	u64 unknown; /* a bit for each of `r` that could not be had */
 };
 
 _Static_assert((4 << 10) % READ_BLOCK_SIZE == 0, "a block must divide the smallest page");

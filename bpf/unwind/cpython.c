@@ -409,7 +409,7 @@ INLINE void weave_innermost(struct walk *w, const struct cpython_layout *layout)
 	side->last.address = 0;
 	side->shifted = !first_thread(w, layout);
 	/* With no frames it is on its way into or out of its first, if the offsets are right. */
-	if (side->shifted && layout->trust != CPYTHON_CONFIRMED)
+	if (side->shifted && (layout->trust != CPYTHON_CONFIRMED || !w->at.tls))
 		walk_mark_incomplete(w, STOP_VM_THREAD);
 	piece = cpython_take_piece(w);
 	if (piece == PIECE_PASSED)

@@ -39,6 +39,7 @@
 
 #ifdef __bpf__
 #include "kernel_env.h"
+#define env_find_register(w, reg, value) false
 #else
 
 bool env_read(struct walk *w, u64 address, void *out, size_t size);
@@ -49,6 +50,8 @@ void env_note_relative(struct walk *w, u64 address, const char *meaning, u64 rea
 bool env_read_stack(struct walk *w, u64 address, void *out, size_t size);
 /* The pc that a uprobe replaced with the current one, else the current one; 0 if it is lost. */
 u64 env_real_pc(struct walk *w);
+/* Works out a register that the walk lacks, as it does when it began with what /proc gives. */
+bool env_find_register(struct walk *w, u64 reg, u64 *value);
 void env_begin_step(struct walk *w);
 /* False while slots are explained, which a step that takes many frames at once does not do. */
 bool env_may_hurry(struct walk *w);

@@ -6,10 +6,42 @@
 #include "unwind/step.h"
 
 /* Offsets in runtime.g (runtime2.go). GO_SAVED_FP holds up to Go 1.20, which alone needs it. */
+#define GO_STACK_LOW 0
+#define GO_STACK_HIGH 8
 #define GO_THREAD 48
 #define GO_SAVED_SP 56
 #define GO_SAVED_PC 64
 #define GO_SAVED_FP 104
+
+#ifdef __bpf__
+#define find_own_goroutine(w, g) false
+#else
+#define SEARCH_BYTES 2048
+
+/* A thread's record begins with the goroutine that stands for the thread's own stack. */
+static bool is_own_thread(struct walk *w, u64 thread, u64 *g)
+{
+	*g = walk_read_word(w, thread);
+	return *g && walk_read_word(w, *g + GO_THREAD) == thread &&
+	       walk_read_word(w, *g + GO_STACK_LOW) <= walk_sp(w) &&
+	       walk_read_word(w, *g + GO_STACK_HIGH) > walk_sp(w);
+}
+
+/*
+ * /proc does not give r14. But the scheduler's frames hold the thread or one of its goroutines, and
+ * only this thread's record has the bounds of this stack.
+ */
+static bool find_own_goroutine(struct walk *w, u64 *g)
+{
+	for (u64 below = 0, word; below < SEARCH_BYTES && !w->at.late; below += 8) {
+		if (walk_stack(w, walk_sp(w) - below, &word) && word && !(word & 7) &&
+		    (is_own_thread(w, word, g) ||
+		     is_own_thread(w, walk_read_word(w, word + GO_THREAD), g)))
+			return true;
+	}
+	return false;
+}
+#endif
 
 STEP int native_resume_goroutine(struct walk *w, u64 offset, u64 addend)
 {
@@ -17,7 +49,7 @@ STEP int native_resume_goroutine(struct walk *w, u64 offset, u64 addend)
 
 	if (!w)
 		return 0;
-	if (!walk_register(w, REG_14, &g))
+	if (!walk_register(w, REG_14, &g) && !find_own_goroutine(w, &g))
 		return walk_stop(w, STOP_LOST_REGISTER);
 	if (!walk_stack(w, g + GO_THREAD, &g) || !walk_stack(w, g + offset, &g))
 		return walk_stack_failed(w);

@@ -188,12 +188,29 @@ INLINE int step_standard(struct walk *w, const struct hotspot_tables *vm,
 	return 0;
 }
 
+#ifdef __bpf__
+#define find_anchored_fp(w, vm, fp) false
+#else
+/* A walk that began with what /proc gives may lack it. The VM notes it at each call out of Java. */
+static bool find_anchored_fp(struct walk *w, const struct hotspot_tables *vm, u64 *fp)
+{
+	u64 sp_pc_fp[3];
+
+	if (w->at.late ||
+	    !env_read(w, hotspot_thread(w) + vm->thread_anchor, sp_pc_fp, sizeof(sp_pc_fp)) ||
+	    sp_pc_fp[0] != walk_sp(w))
+		return false;
+	*fp = sp_pc_fp[2];
+	return true;
+}
+#endif
+
 /* And these: interpreted, and whole. */
 INLINE int step_built(struct walk *w, const struct hotspot_tables *vm)
 {
 	u64 fp, method, sp, pc;
 
-	if (!walk_register(w, REG_FP, &fp))
+	if (!walk_register(w, REG_FP, &fp) && !find_anchored_fp(w, vm, &fp))
 		return walk_stop(w, STOP_LOST_REGISTER);
 	if (fp < walk_sp(w) || fp & 7)
 		return walk_stop(w, STOP_VM_FRAME);

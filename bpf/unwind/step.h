@@ -119,14 +119,14 @@ INLINE u64 walk_sp(const struct walk *w)
 	return w->at.regs[REG_SP];
 }
 
-/* A register's value in the current frame. All are known where `exact` is set. */
+/* A register's value in the current frame. In a sample, all are known where `exact` is set. */
 INLINE bool walk_register(struct walk *w, u64 reg, u64 *value)
 {
 	OPAQUE(reg);
 	reg &= REG_COUNT - 1;
 	*value = w->at.regs[reg];
 	if (!(w->at.known >> reg & 1))
-		return false;
+		return env_find_register(w, reg, value);
 	return !(w->at.spilled >> reg & 1) || walk_stack(w, *value, value);
 }
 

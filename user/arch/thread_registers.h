@@ -1,11 +1,21 @@
-/* The registers of a thread that we have stopped with ptrace. */
+/* A thread's registers, as ptrace, /proc and perf events give them. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "arch.h"
 
-/* Returns 0 or a negative errno. */
+#define SYSCALL_ARGUMENTS 6
+
+/* Sets the registers that hold a system call's arguments, and makes them known. */
+void arch_set_syscall_arguments(struct registers *registers, const u64 *arguments);
+u64 arch_syscall_argument(const struct registers *registers, int index);
+
+/* A perf event's `sample_regs_user`, and the registers in a sample that was taken with it. */
+u64 arch_sampled_registers(void);
+void arch_registers_of_sample(const u64 *values, struct registers *out);
+
+/* Of a thread that ptrace has stopped. Returns 0 or a negative errno. */
 int arch_read_thread_registers(pid_t tid, struct registers *out);
 
 /* The number of the system call that the thread is leaving with EINTR, or -1 if there is none. */

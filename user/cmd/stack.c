@@ -113,46 +113,49 @@ static const char *state_name(char state)
 	}
 }
 
-static int show_thread(struct subject *subject, pid_t tid, const struct stack_options *options)
+static int show_thread(struct snapshot_reader *reader, pid_t tid,
+		       const struct stack_options *options)
 {
 	CLEANUP(snapshot_deinit) struct snapshot snapshot;
-	int extras = (options->describe ? SNAPSHOT_SLOTS : 0) |
-		     (options->capture_folder ? SNAPSHOT_CAPTURE : 0);
-	int err = snapshot_init(&snapshot, subject, tid, extras);
+	int err = snapshot_init(&snapshot, reader, tid);
 
 	if (err == -ESRCH)
 		return 0;
-	if (err && err != -ETIMEDOUT)
+	if (err && err != -ETIMEDOUT && err != -EBUSY)
 		return log_failure(
 			err,
-			"cannot pause thread %d: %s; detach any debugger, and run as root or with CAP_SYS_PTRACE",
+			"cannot read thread %d: %s; run as root, or detach any debugger and run with CAP_SYS_PTRACE",
 			tid, strerror(-err));
 	printf("\nThread %d ", tid);
 	print_text("\"", snapshot.name, "\" ");
 	fputs(state_name(snapshot.state), stdout);
-	printf(snapshot.label ? ", virtual thread %llu\n" : "\n", snapshot.label);
 	if (err) {
-		puts("  [truncated: thread did not stop]");
+		printf("\n  [truncated: thread %s]\n",
+		       err == -EBUSY ? "could not be caught" : "did not stop");
 		return 0;
 	}
-	log_debug("thread %d was paused for %llu us", tid, snapshot.paused / 1000);
-	print_frames(subject, &snapshot, options);
+	printf(snapshot.label ? ", virtual thread %llu\n" : "\n", snapshot.label);
+	print_frames(reader->subject, &snapshot, options);
 	return options->capture_folder ? save_capture(&snapshot, options->capture_folder) : 0;
 }
 
 static int show_process(const struct stack_options *options)
 {
 	AUTO(subject) struct subject *subject = NULL;
+	AUTO(snapshot_reader) struct snapshot_reader *reader = NULL;
 	AUTO_VEC pid_list threads = { 0 };
+	int extras = (options->describe ? SNAPSHOT_SLOTS : 0) |
+		     (options->capture_folder ? SNAPSHOT_CAPTURE : 0);
 	int err = subject_open(options->pid, &subject);
 
 	if (err)
 		return err;
-	proc_list_threads(subject->process->pid, &threads);
-	printf("Process %d ", subject->process->pid);
+	reader = snapshot_reader_create(subject, extras);
+	proc_list_threads(subject->pid, &threads);
+	printf("Process %d ", subject->pid);
 	print_text("\"", subject->process->name, "\"\n");
 	for (size_t i = 0; i < threads.count && !err; i++)
-		err = show_thread(subject, threads.items[i], options);
+		err = show_thread(reader, threads.items[i], options);
 	return err;
 }
 
@@ -185,8 +188,8 @@ static int run(const struct command *self, int argc, char **argv)
 
 COMMAND(stack, .summary = "Print every thread's stack, now", .order = 40, .run = run,
 	.help = "Usage: unspool stack -p PID [OPTIONS]\n\n"
-		"Prints each thread's native and managed frames, innermost first. Threads are paused\n"
-		"one at a time, only while they are walked. It needs ptrace rights, but no BPF.\n\n"
+		"Prints each thread's native and managed frames, innermost first. As root it stops no\n"
+		"thread. With only the right to ptrace, it may pause a running one for a moment.\n\n"
 		"  -p, --pid PID      the process\n"
 		"      --describe     explain each frame slot by slot: address, value, meaning\n"
 		"      --hidden       show the frames that the VM hides from its own traces\n"

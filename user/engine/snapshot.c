@@ -2,48 +2,38 @@
 
 #include <errno.h>
 
-#include "base/clock.h"
-#include "os/thread_hold.h"
+#include "base/log.h"
+#include "engine/thread_walk.h"
 
 /* A thread that is caught in a transition has most often left it a moment later. */
-#define TRIES 3
+#define TRIES 5
 /* Each walk may show one more JIT function to have no frame pointer. */
 #define REFUTATIONS 16
 
-static void keep_walk(struct snapshot *snapshot, const struct host_walk *host)
+struct snapshot_reader *snapshot_reader_create(struct subject *subject, int extras)
 {
-	const struct walk *w = &host->walk;
+	struct snapshot_reader *reader = xcalloc(1, sizeof(*reader));
 
-	snapshot->frames.count = snapshot->slots.count = 0;
-	memcpy(vec_extend(&snapshot->frames, w->at.depth), w->frames,
-	       w->at.depth * sizeof(struct frame));
-	snapshot->outcome = walk_outcome(&w->at);
-	snapshot->label = w->at.label;
-	vec_for_each(note, &host->notes)
-		vec_push(&snapshot->slots, { *note, memory_u64(host->memory, note->address) });
+	reader->subject = subject;
+	reader->extras = extras;
+	reader->frame_sizes.process = subject->process;
+	reader->host = host_walk_create();
+	reader->host->describe = extras & SNAPSHOT_SLOTS;
+	reader->host->frame_sizes = &reader->frame_sizes;
+	reader->copy = peek_create(&reader->peek) ? xcalloc(1, sizeof(*reader->copy))
+						  : peek_copy(reader->peek);
+	return reader;
 }
 
-static int walk_held(struct snapshot *snapshot, struct subject *subject, struct host_walk *host,
-		     pid_t inner_tid, bool capture)
+void snapshot_reader_destroy(struct snapshot_reader *reader)
 {
-	struct process *process = subject->process;
-	struct thread_hold hold;
-	int err = thread_hold(&hold, snapshot->tid);
-
-	if (err)
-		return err;
-	snapshot->time = clock_now();
-	host_walk_start(host, &hold.registers, inner_tid);
-	subject_walk(subject, host);
-	keep_walk(snapshot, host);
-	if (capture) {
-		capture_deinit(&snapshot->capture);
-		capture_init(&snapshot->capture, &hold.registers, inner_tid, &process->memory,
-			     process->store, &process->tables);
-	}
-	thread_release(&hold);
-	snapshot->paused += clock_now() - snapshot->time;
-	return 0;
+	if (reader->peek)
+		peek_destroy(reader->peek);
+	else
+		free(reader->copy);
+	host_walk_destroy(reader->host);
+	frame_sizes_deinit(&reader->frame_sizes);
+	free(reader);
 }
 
 /* Cuts the stack after a frame that the walk left wrongly. The next walk will know better. */
@@ -67,30 +57,52 @@ static bool refute(struct snapshot *snapshot, struct subject *subject)
 	return false;
 }
 
-int snapshot_init(struct snapshot *snapshot, struct subject *subject, pid_t tid, int extras)
+/* After an exec, the registers belong to another program than the one whose tables we have. */
+static bool has_ended(const struct process *process)
 {
-	AUTO(host_walk) struct host_walk *host = host_walk_create();
+	u8 byte;
+
+	return memory_read(&process->memory, 0, &byte, sizeof(byte)) == -ESRCH;
+}
+
+static int catch_thread(struct thread_walk *walk)
+{
+	struct snapshot *snapshot = walk->snapshot;
+	struct snapshot_reader *reader = walk->reader;
+
+	for (int tries = 0, refutations = 0;;) {
+		int err = reader->peek ? thread_catch_with_bpf(walk)
+				       : thread_catch_without_bpf(walk);
+
+		if (has_ended(reader->subject->process))
+			return -ESRCH;
+		if (err)
+			return err;
+		if (refute(snapshot, reader->subject) && ++refutations < REFUTATIONS)
+			continue;
+		if (snapshot_is_whole(snapshot) || snapshot->state != 'R' || ++tries == TRIES)
+			return 0;
+		usleep(500 << tries);
+	}
+}
+
+int snapshot_init(struct snapshot *snapshot, struct snapshot_reader *reader, pid_t tid)
+{
+	struct thread_walk walk = { .reader = reader, .snapshot = snapshot };
 	struct proc_status status;
+	int err;
 
 	*snapshot = (struct snapshot){ .tid = tid };
 	if (proc_read_status(tid, &status) || status.state == 'Z' || status.state == 'X')
 		return -ESRCH;
-	snapshot->state = status.state;
-	snapshot->name = subject_thread_name(subject, status.inner_pid) ?: xdup_string(status.name);
-	host->describe = extras & SNAPSHOT_SLOTS;
-	for (int tries = 0, refutations = 0;;) {
-		int err = walk_held(snapshot, subject, host, status.inner_pid,
-				    extras & SNAPSHOT_CAPTURE);
-
-		if (err)
-			return err;
-		if (refute(snapshot, subject) && ++refutations < REFUTATIONS)
-			continue;
-		if (snapshot->outcome == STOP_ROOT || snapshot->outcome == STOP_DEPTH ||
-		    status.state != 'R' || ++tries == TRIES)
-			return 0;
-		usleep(1000);
-	}
+	snapshot->name = subject_thread_name(reader->subject, status.inner_pid)
+				 ?: xdup_string(status.name);
+	walk.inner_tid = status.inner_pid;
+	moment_init(&walk.moment, reader->subject->process);
+	err = catch_thread(&walk);
+	log_debug("thread %d took %u walks", tid, walk.moment.number);
+	moment_deinit(&walk.moment);
+	return err;
 }
 
 void snapshot_deinit(struct snapshot *snapshot)

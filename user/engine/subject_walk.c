@@ -43,13 +43,13 @@ static struct shared_file *provide(struct subject *subject, struct walk_state *a
 }
 
 static struct shared_file *walk(struct subject *subject, struct host_walk *host,
-				bool leave_large_tables)
+				const struct memory *memory, bool leave_large_tables)
 {
 	struct walk_state *at = &host->walk.at;
 	struct shared_file *awaited = NULL;
 	int refreshes = 0;
 
-	host->memory = &subject->process->memory;
+	host->memory = memory;
 	host->store = subject->process->store;
 	if (at->stop == STOP_UNKNOWN_PROCESS ||
 	    subject->mappings_seen != subject->process->mapping_changes)
@@ -72,10 +72,15 @@ static struct shared_file *walk(struct subject *subject, struct host_walk *host,
 
 void subject_walk(struct subject *subject, struct host_walk *host)
 {
-	walk(subject, host, false);
+	walk(subject, host, &subject->process->memory, false);
+}
+
+void subject_walk_over(struct subject *subject, struct host_walk *host, const struct memory *memory)
+{
+	walk(subject, host, memory, false);
 }
 
 struct shared_file *subject_walk_briefly(struct subject *subject, struct host_walk *host)
 {
-	return walk(subject, host, true);
+	return walk(subject, host, &subject->process->memory, true);
 }

@@ -23,6 +23,7 @@
 
 EMBED(unspool_image, "unspool.bpf.o");
 EMBED(dispatch_image, "dispatch.bpf.o");
+EMBED(peek_image, "peek.bpf.o");
 
 /* The functions through which the loop enters each owner's steps. */
 static const struct {
@@ -159,4 +160,10 @@ const void *image_of_dispatchers(size_t *size)
 {
 	*size = dispatch_image_end - dispatch_image;
 	return dispatch_image;
+}
+
+const void *image_of_peek(size_t *size)
+{
+	*size = peek_image_end - peek_image;
+	return peek_image;
 }

@@ -22,3 +22,5 @@ owner_set image_owners_served(owner_set owners);
 
 /* The object of bpf/dispatch/. */
 const void *image_of_dispatchers(size_t *size);
+/* The object of bpf/peek/. */
+const void *image_of_peek(size_t *size);

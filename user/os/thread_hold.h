@@ -7,10 +7,18 @@
 
 struct thread_hold {
 	pid_t tid;
-	int signal; /* that was on its way to the thread, and goes on when it is released */
-	struct registers registers;
+	/* It is asked last before the pause, to keep the time in which the thread can block short. */
+	bool (*may_pause)(void *arg);
+	/* Runs while the thread is paused. Its messages are shown afterwards. */
+	void (*visit)(void *arg, const struct registers *registers);
+	void *arg;
 };
 
-/* -ETIMEDOUT for a thread that sleeps uninterruptibly, -EPERM for one that has a tracer. */
-int thread_hold(struct thread_hold *hold, pid_t tid);
-void thread_release(const struct thread_hold *hold);
+/*
+ * Pauses the thread, visits it and lets it go. -EAGAIN if `may_pause` refuses, -ETIMEDOUT if the
+ * thread does not stop within a second, -EPERM if it has a tracer. It never stays traced.
+ */
+int thread_hold_run(const struct thread_hold *hold);
+
+/* Whether a pause in this system call may end it early, with part of its data moved. */
+bool thread_hold_can_cut_short(long syscall, const struct registers *registers);

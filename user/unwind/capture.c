@@ -6,23 +6,46 @@
 
 static const char magic[16] = "unspool-capture1";
 
-void capture_init(struct capture *capture, const struct registers *registers, pid_t inner_tid,
-		  const struct memory *memory, const struct store *store,
-		  const struct process_tables *tables)
+_Static_assert(offsetof(struct capture, registers) == 0, "the first block begins the struct");
+#define FIRST_BLOCK_SIZE offsetof(struct capture, inner_tid)
+
+struct keeper {
+	const struct memory *memory;
+	struct pieces *kept;
+};
+
+static int read_original(void *keeper, u64 address, void *out, size_t size)
+{
+	return memory_read(((struct keeper *)keeper)->memory, address, out, size);
+}
+
+static void keep(void *keeper, u64 address, const void *bytes, size_t size)
+{
+	pieces_add(((struct keeper *)keeper)->kept, address, bytes, size);
+}
+
+void capture_init(struct capture *capture, const struct host_walk *walked)
 {
 	/* A new walk has an empty cache, so it reads all that a replay will need. */
 	AUTO(host_walk) struct host_walk *host = host_walk_create();
-	struct memory observed = { memory->fd, NULL, pieces_observer, &capture->memory };
+	struct memory observed = { -1, read_original, keep,
+				   &(struct keeper){ walked->memory, &capture->memory } };
 	const struct walk *w = &host->walk;
 
-	*capture = (struct capture){ .registers = *registers,
-				     .inner_tid = inner_tid,
-				     .tables = *tables };
+	*capture = (struct capture){ .registers = walked->leaf,
+				     .is_late = walked->stack != NULL,
+				     .inner_tid = walked->walk.at.inner_tid,
+				     .tables = walked->walk.tables };
+	if (walked->stack) {
+		vec_for_each(piece, &walked->stack->sorted)
+			pieces_add(&capture->memory, piece->start, piece->bytes, piece->size);
+	}
 	host->memory = &observed;
-	host->store = store;
+	host->stack = walked->stack;
+	host->store = walked->store;
 	host->tables = &capture->table_bytes;
-	host_walk_start(host, registers, inner_tid);
-	host_walk_run(host, tables);
+	host_walk_start(host, &capture->registers, (pid_t)capture->inner_tid);
+	host_walk_run(host, &capture->tables);
 	memcpy(vec_extend(&capture->frames, w->at.depth), w->frames,
 	       w->at.depth * sizeof(struct frame));
 	capture->outcome = walk_outcome(&w->at);
@@ -55,7 +78,7 @@ static void write_pieces(FILE *out, const struct pieces *pieces)
 void capture_write(const struct capture *capture, FILE *out)
 {
 	fwrite(magic, sizeof(magic), 1, out);
-	write_block(out, &capture->registers, sizeof(capture->registers));
+	write_block(out, capture, FIRST_BLOCK_SIZE);
 	write_block(out, &capture->tables, offsetof(struct process_tables, inherited));
 	fwrite((u32[]){ capture->inner_tid, capture->outcome }, sizeof(u32), 2, out);
 	write_pieces(out, &capture->memory);
@@ -97,7 +120,7 @@ int capture_parse(struct capture *capture, const void *bytes, size_t size)
 	*capture = (struct capture){ 0 };
 	if (!start || memcmp(start, magic, sizeof(magic)) != 0)
 		return -EBADMSG;
-	read_struct(&c, &capture->registers, sizeof(capture->registers));
+	read_struct(&c, capture, FIRST_BLOCK_SIZE);
 	read_struct(&c, &capture->tables, sizeof(capture->tables));
 	capture->inner_tid = cursor_u32(&c);
 	capture->outcome = cursor_u32(&c);
@@ -119,6 +142,7 @@ struct host_walk *capture_replay(struct capture *capture)
 	struct memory memory = { -1, pieces_source, NULL, &capture->memory };
 
 	host->memory = &memory;
+	host->stack = capture->is_late ? &capture->memory : NULL;
 	host->tables = &capture->table_bytes;
 	host_walk_start(host, &capture->registers, (pid_t)capture->inner_tid);
 	host_walk_run(host, &capture->tables);

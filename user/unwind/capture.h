@@ -10,6 +10,7 @@
 
 struct capture {
 	struct registers registers;
+	u64 is_late; /* in the file, this follows the registers in their block */
 	u32 inner_tid;
 	struct process_tables tables;
 	struct pieces memory, table_bytes;
@@ -20,10 +21,8 @@ struct capture {
 	char *names; /* root first, joined by ';' */
 };
 
-/* Walks a thread that is held, and keeps what that reads. The caller adds `names`. */
-void capture_init(struct capture *capture, const struct registers *registers, pid_t inner_tid,
-		  const struct memory *memory, const struct store *store,
-		  const struct process_tables *tables);
+/* Repeats a walk over memory that has not changed, and keeps what it reads. Add `names` later. */
+void capture_init(struct capture *capture, const struct host_walk *walked);
 void capture_deinit(struct capture *capture);
 
 void capture_write(const struct capture *capture, FILE *out);

@@ -77,6 +77,26 @@ u64 env_real_pc(struct walk *w)
 	return w->at.pc;
 }
 
+/*
+ * No frame so far has saved the frame pointer, so it is still the leaf's. If the current function
+ * set it, its instructions tell the value.
+ */
+bool env_find_register(struct walk *w, u64 reg, u64 *value)
+{
+	struct host_walk *host = host_of(w);
+	s64 size;
+
+	if (!host->frame_sizes || reg != REG_FP || !(host->leaf.unknown >> REG_FP & 1))
+		return false;
+	size = frame_sizes_find(host->frame_sizes, w->at.pc - !w->at.exact);
+	if (size < 0)
+		return false;
+	host->leaf.r[REG_FP] = *value = walk_sp(w) + size;
+	host->leaf.unknown &= ~(1ULL << REG_FP);
+	walk_set_register(w, REG_FP, *value);
+	return true;
+}
+
 struct host_walk *host_walk_create(void)
 {
 	struct host_walk *host = aligned_alloc(__alignof__(*host), sizeof(*host));
@@ -92,16 +112,23 @@ void host_walk_destroy(struct host_walk *host)
 	free(host);
 }
 
+void host_walk_forget(struct host_walk *host)
+{
+	memset(host->walk.cache, 0, sizeof(host->walk.cache));
+	memset(host->walk.pages, 0, sizeof(host->walk.pages));
+}
+
 void host_walk_start(struct host_walk *host, const struct registers *registers, pid_t inner_tid)
 {
 	host->walk.at = (struct walk_state){
 		.pc = registers->pc,
-		.known = REG_ALL,
+		.known = REG_ALL & ~registers->unknown,
 		.tls = registers->tls,
 		.inner_tid = inner_tid,
 		.exact = true,
 	};
 	memcpy(host->walk.at.regs, registers->r, sizeof(registers->r));
+	host->leaf = *registers;
 	host->notes.count = 0;
 }
 

@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "os/memory.h"
 #include "target/store.h"
+#include "unwind/frame_sizes.h"
 #include "unwind/pieces.h"
 #include "walk.h"
 
@@ -25,12 +26,16 @@ struct host_walk {
 	bool describe;		    /* fills `notes` */
 	VEC(struct slot_note) notes;
 	u32 step_depth;
+	struct frame_sizes *frame_sizes; /* if set, it finds a frame pointer that the leaf lacked */
+	struct registers leaf; /* where the walk was started, with that frame pointer */
 };
 
 struct host_walk *host_walk_create(void);
 void host_walk_destroy(struct host_walk *host);
 DEFINE_AUTO(host_walk)
 
+/* Empties the caches that outlast a walk. */
+void host_walk_forget(struct host_walk *host);
 /* Sets a walk at a thread's leaf. */
 void host_walk_start(struct host_walk *host, const struct registers *registers, pid_t inner_tid);
 /* Walks until it stops. A deferred walk can be run again with newer tables. */

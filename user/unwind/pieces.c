@@ -73,8 +73,3 @@ int pieces_source(void *pieces, u64 address, void *out, size_t size)
 	memcpy(out, bytes, size);
 	return 0;
 }
-
-void pieces_observer(void *pieces, u64 address, const void *bytes, size_t size)
-{
-	pieces_add(pieces, address, bytes, size);
-}

@@ -18,6 +18,5 @@ void pieces_add(struct pieces *pieces, u64 address, const void *bytes, size_t si
 /* The bytes in place, or NULL unless all are there. */
 const void *pieces_find(const struct pieces *pieces, u64 address, size_t size);
 
-/* A `source` and an `observer` for struct memory, whose `arg` is the pieces. */
+/* A `source` for struct memory, whose `arg` is the pieces. */
 int pieces_source(void *pieces, u64 address, void *out, size_t size);
-void pieces_observer(void *pieces, u64 address, const void *bytes, size_t size);

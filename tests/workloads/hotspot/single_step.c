@@ -42,10 +42,10 @@ static bool read_registers(pid_t tid, struct registers *out)
 
 	if (ptrace(PTRACE_GETREGS, tid, NULL, &r))
 		return false;
-	*out = (struct registers){ { r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8,
-				     r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15 },
-				   r.rip,
-				   r.fs_base };
+	*out = (struct registers){ .r = { r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp,
+					  r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15 },
+				   .pc = r.rip,
+				   .tls = r.fs_base };
 	return true;
 }
 

@@ -1,10 +1,45 @@
 #include "arch/thread_registers.h"
 
+#include <asm/perf_regs.h>
 #include <errno.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
 
 #define ERESTARTNOHAND 514 /* from the kernel's include/linux/errno.h */
+
+static const u8 argument_registers[SYSCALL_ARGUMENTS] = { REG_DI, REG_SI, REG_DX,
+							  REG_10, REG_8,  REG_9 };
+
+void arch_set_syscall_arguments(struct registers *registers, const u64 *arguments)
+{
+	for (int i = 0; i < SYSCALL_ARGUMENTS; i++) {
+		registers->r[argument_registers[i]] = arguments[i];
+		registers->unknown &= ~(1ULL << argument_registers[i]);
+	}
+}
+
+u64 arch_syscall_argument(const struct registers *registers, int index)
+{
+	return registers->r[argument_registers[index]];
+}
+
+/* These are rax to rip, and r8 to r15. The flags and segments lie between them. */
+u64 arch_sampled_registers(void)
+{
+	return ((2ULL << PERF_REG_X86_IP) - 1) | 0xffULL << PERF_REG_X86_R8;
+}
+
+void arch_registers_of_sample(const u64 *values, struct registers *out)
+{
+	*out = (struct registers){
+		.r = { values[PERF_REG_X86_AX], values[PERF_REG_X86_DX], values[PERF_REG_X86_CX],
+		       values[PERF_REG_X86_BX], values[PERF_REG_X86_SI], values[PERF_REG_X86_DI],
+		       values[PERF_REG_X86_BP], values[PERF_REG_X86_SP] },
+		.pc = values[PERF_REG_X86_IP],
+	};
+	for (int reg = REG_8; reg <= REG_15; reg++)
+		out->r[reg] = values[PERF_REG_X86_IP + 1 + reg - REG_8];
+}
 
 int arch_read_thread_registers(pid_t tid, struct registers *out)
 {
