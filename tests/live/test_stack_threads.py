@@ -1,0 +1,177 @@
+"""`unspool stack` reads threads in every state, with each set of rights."""
+
+import re
+import signal
+
+import harness
+import pytest
+import snapshots
+from chains import MAIN, THREAD
+
+with_each_right = pytest.mark.parametrize("rights", snapshots.RIGHTS)
+
+
+def start(name, *arguments):
+    return harness.Process([harness.workload(f"stack/{name}"), *arguments], ready="ready")
+
+
+def wait_for_states(target, states):
+    target.wait_until(lambda: "".join(harness.thread_states(target.pid)) == states, states)
+
+
+def require_chain(thread, *chain):
+    assert harness.matches(thread.frames, [*THREAD, *chain]), thread
+
+
+@pytest.mark.parametrize("rights", ["bpf", "ptrace"])
+@pytest.mark.parametrize("build", ["sleepers", "sleepers-unoptimized", "sleepers-clang"])
+def test_sleepers_with_frame_pointers_are_whole_or_marked(rights, build):
+    with start(build) as target:
+        wait_for_states(target, "S" * 6)
+        threads = snapshots.by_name(rights, target.pid)
+    assert harness.matches(threads[build[:15]].frames, [*MAIN, "plain", ...])
+    require_chain(threads["plain"], "run_shape", "plain", ...)
+    require_chain(threads["arguments"], "run_shape", "with_pushed_arguments", "syscall")
+    require_chain(threads["switch"], "run_shape", "in_a_switch", ...)
+    for name, chain in ("realigned", ["realigned"]), ("array", ["over_old_frames", "with_an_array"]):
+        if rights != "bpf" and threads[name].is_marked:
+            assert threads[name].frames[:2] == ["[truncated: lost register]", chain[-1]]
+        else:
+            require_chain(threads[name], "run_shape", *chain, ...)
+
+
+@with_each_right
+def test_a_thread_that_wakes_every_100_microseconds_is_whole(rights):
+    with start("threads", "ticker") as target:
+        harness.wait_for_cpu(target.pid, 0.01, harness.thread_named(target.pid, "subject"))
+        for _ in range(3):
+            thread = snapshots.by_name(rights, target.pid)["subject"]
+            require_chain(thread, "run", "ticker", *["descend"] * 100, "tick", ...)
+
+
+@with_each_right
+def test_a_thread_that_works_in_the_kernel_is_whole(rights):
+    with start("threads", "kernel") as target:
+        harness.wait_for_cpu(target.pid, 0.02)
+        require_chain(snapshots.by_name(rights, target.pid)["subject"], "run", "in_kernel", ...)
+
+
+@with_each_right
+def test_a_thread_in_vfork_is_whole_and_goes_on(rights):
+    with start("threads", "vfork") as target:
+        wait_for_states(target, "DS")
+        thread = snapshots.by_name(rights, target.pid)["subject"]
+        assert thread.state == "in uninterruptible sleep"
+        require_chain(thread, "run", "in_vfork", re.compile(".*vfork"))
+        target.send()
+        target.wait_for("resumed")
+
+
+@pytest.mark.vm
+@with_each_right
+def test_threads_outlive_the_main_one(rights):
+    with start("threads", "orphan") as target:
+        wait_for_states(target, "RSZ")
+        harness.wait_for_cpu(target.pid, 0.02)
+        text = snapshots.run(rights, target.pid).stdout
+    assert text.startswith(f'Process {target.pid} "threads"\n')
+    spinner, sleeper = snapshots.parse(text)
+    require_chain(spinner, "run", "compute")
+    require_chain(sleeper, "run", "rest", ...)
+
+
+@with_each_right
+def test_a_stopped_thread_is_whole_and_stays_stopped(rights):
+    with start("threads", "orphan") as target:
+        wait_for_states(target, "RSZ")
+        harness.wait_for_cpu(target.pid, 0.02)
+        target.popen.send_signal(signal.SIGSTOP)
+        wait_for_states(target, "TTZ")
+        thread = snapshots.by_name(rights, target.pid)["subject"]
+        assert thread.state == "stopped"
+        require_chain(thread, "run", "compute")
+        wait_for_states(target, "TTZ")
+
+
+def test_a_thread_that_gets_no_cpu_is_whole():
+    with start("threads", "starved") as target:
+        subject = harness.thread_named(target.pid, "subject")
+        harness.wait_for_cpu(target.pid, 0.001, subject)
+        thread = snapshots.by_name("bpf", target.pid)["subject"]
+    assert thread.state == "running"
+    require_chain(thread, "run", "starve", ...)
+
+
+@with_each_right
+def test_threads_that_come_and_go_are_no_error(rights):
+    with start("threads", "churn") as target:
+        for _ in range(3):
+            for thread in snapshots.threads(rights, target.pid)[1:]:
+                assert thread.is_marked or not thread.frames or "clone" in thread.frames[0], thread
+
+
+@pytest.mark.parametrize("rights", ["bpf", "ptrace"])
+def test_thousands_of_threads_are_whole(rights):
+    with start("threads", "many") as target:
+        wait_for_states(target, "S" * 2001)
+        threads = snapshots.threads(rights, target.pid)[1:]
+    assert len(threads) == 2000
+    for thread in threads:
+        require_chain(thread, "run", "rest", ...)
+
+
+@pytest.mark.vm
+def test_bpf_finds_threads_from_within_a_pid_namespace():
+    harness.require_bpf()
+    script = '"$1" spinner | { read -r _; "$2" stack -p "$(pgrep -x threads)"; echo done; }'
+    unshare = [harness.program("unshare"), "--pid", "--fork", "--kill-child", "--mount-proc"]
+    arguments = [harness.workload("stack/threads"), harness.UNSPOOL]
+    with harness.Process([*unshare, "sh", "-c", script, "sh", *arguments], ready="^done") as shell:
+        threads = snapshots.parse(shell.stdout.removesuffix("done\n"))
+    assert shell.stderr == "" and len(threads) == 202
+    assert any(harness.matches(each.frames, [*THREAD, "run", "compute"]) for each in threads)
+
+
+@with_each_right
+@pytest.mark.parametrize(("program", "ending"), [("python3", "py"), ("ruby", "rb"), ("node", "js")])
+def test_frames_on_the_heap_are_those_of_one_moment(rights, program, ending):
+    def own_frames(thread):
+        names = (re.fullmatch(r"(?:Object#)?((?:red|blue)\w*|sleeps)", each) for each in thread.frames)
+        return [name[1] for name in names if name]
+
+    def look():
+        threads = snapshots.threads(rights, target.pid)
+        return threads if any(own_frames(each) == ["sleeps"] for each in threads) else None
+
+    command = [harness.program(program), harness.workload(f"stack/turns.{ending}")]
+    chains = [[], ["red"], ["red", "red_leaf"], ["blue"], ["blue", "blue_leaf"], ["sleeps"]]
+    with harness.Process(command, ready="ready") as target:
+        harness.wait_for_cpu(target.pid, 0.1)
+        for thread in target.wait_until(look, "a thread to sleep"):
+            assert not thread.is_marked and own_frames(thread) in chains, thread
+
+
+@with_each_right
+def test_java_threads_are_whole(rights):
+    waits = harness.workload("stack/Waits.class").parent
+    names = "sleeps", "parks", "selects", "accepts", "calls", "computes"
+
+    def look():
+        threads = snapshots.by_name(rights, target.pid)
+        arrived = all(f"Waits.{name}" in threads[name].frames for name in names)
+        return threads if arrived and threads["calls"].state == "sleeping" else None
+
+    command = [harness.program("java"), "-cp", waits, "Waits", waits / "libwaits.so"]
+    with harness.Process(command, ready="ready") as target:
+        harness.wait_for_cpu(target.pid, 0.3, harness.thread_named(target.pid, "computes"))
+        threads = target.wait_until(look, "each thread to be in its method")
+    for name in names:
+        require_chain(threads[name], ..., "java.lang.Thread.run", ..., f"Waits.{name}", ...)
+
+
+@pytest.mark.parametrize("rights", ["bpf", "ptrace"])
+def test_idle_go_threads_are_whole(rights):
+    with harness.Process([harness.workload("native/chain-go")], ready="ready") as target:
+        harness.wait_for_cpu(target.pid, 0.1)
+        asleep = [each for each in snapshots.threads(rights, target.pid) if each.state == "sleeping"]
+    assert asleep and not any(thread.is_marked for thread in asleep), asleep
