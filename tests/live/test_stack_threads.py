@@ -24,7 +24,7 @@ def require_chain(thread, *chain):
 
 
 @pytest.mark.parametrize("rights", ["bpf", "ptrace"])
-@pytest.mark.parametrize("build", ["sleepers", "sleepers-unoptimized", "sleepers-clang"])
+@pytest.mark.parametrize("build", ["sleepers", "sleepers-unoptimized", "sleepers-clang", "sleepers-no-tables"])
 def test_sleepers_with_frame_pointers_are_whole_or_marked(rights, build):
     with start(build) as target:
         wait_for_states(target, "S" * 6)

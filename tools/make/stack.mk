@@ -2,11 +2,12 @@
 
 STACK := $(OUT)/workloads/stack
 WORKLOADS += $(addprefix $(STACK)/,blocked_calls threads restless without_perf sleepers \
-	sleepers-unoptimized sleepers-clang Waits.class libwaits.so)
+	sleepers-unoptimized sleepers-clang sleepers-no-tables Waits.class libwaits.so)
 
 $(STACK)/sleepers $(STACK)/sleepers-clang: VARIANT := -fno-omit-frame-pointer
 $(STACK)/sleepers-clang: NATIVE_CC = $(CLANG)
 $(STACK)/sleepers-unoptimized: VARIANT := -O0 -fno-omit-frame-pointer
+$(STACK)/sleepers-no-tables: VARIANT := $(NO_CFI) -g0 -fno-omit-frame-pointer
 $(STACK)/sleepers-%: tests/workloads/stack/sleepers.c tests/workloads/native/spin.h
 	$(build-native)
 

@@ -139,6 +139,14 @@ static int show_thread(struct snapshot_reader *reader, pid_t tid,
 	return options->capture_folder ? save_capture(&snapshot, options->capture_folder) : 0;
 }
 
+static bool is_kernel_thread(const struct subject *subject)
+{
+	struct proc_status status;
+
+	return !subject->process->mappings.count && !proc_read_status(subject->pid, &status) &&
+	       status.state != 'Z';
+}
+
 static int show_process(const struct stack_options *options)
 {
 	AUTO(subject) struct subject *subject = NULL;
@@ -150,6 +158,9 @@ static int show_process(const struct stack_options *options)
 
 	if (err)
 		return err;
+	if (is_kernel_thread(subject))
+		return log_failure(-EINVAL, "process %d is a kernel thread; see /proc/%d/stack",
+				   subject->pid, subject->pid);
 	reader = snapshot_reader_create(subject, extras);
 	proc_list_threads(subject->pid, &threads);
 	printf("Process %d ", subject->pid);

@@ -74,14 +74,16 @@ static int catch_thread(struct thread_walk *walk)
 		int err = reader->peek ? thread_catch_with_bpf(walk)
 				       : thread_catch_without_bpf(walk);
 
-		if (has_ended(reader->subject->process))
-			return -ESRCH;
 		if (err)
 			return err;
+		if (has_ended(reader->subject->process))
+			return -EBUSY;
 		if (refute(snapshot, reader->subject) && ++refutations < REFUTATIONS)
 			continue;
 		if (snapshot_is_whole(snapshot) || snapshot->state != 'R' || ++tries == TRIES)
 			return 0;
+		/* A walk over changing memory may have used up the last look for new code. */
+		reader->subject->scanned_at = 0;
 		usleep(500 << tries);
 	}
 }
@@ -97,6 +99,7 @@ int snapshot_init(struct snapshot *snapshot, struct snapshot_reader *reader, pid
 		return -ESRCH;
 	snapshot->name = subject_thread_name(reader->subject, status.inner_pid)
 				 ?: xdup_string(status.name);
+	snapshot->state = status.state;
 	walk.inner_tid = status.inner_pid;
 	moment_init(&walk.moment, reader->subject->process);
 	err = catch_thread(&walk);

@@ -63,20 +63,21 @@ int subject_open(pid_t pid, struct subject **out)
 	struct file_cache *files;
 	struct subject *subject;
 	struct proc_status status;
-	int err = subject_check_pid(pid, &pid);
+	pid_t thread = living_thread(pid);
+	int err = subject_check_pid(thread, &pid);
 
 	if (err)
 		return err;
 	store = store_create(NULL, NULL, OWN_STORE_SIZE);
 	files = file_cache_create(store, OWN_STORE_SIZE);
 	subject = xcalloc(1, sizeof(*subject));
-	subject_init(subject, process_create(living_thread(pid), files));
+	subject_init(subject, process_create(thread, files));
 	subject->own_store = store;
 	subject->own_files = files;
 	process_read_mappings(subject->process);
 	process_open(subject->process);
 	/* Perf maps and the like are named after the process. */
-	if (subject->process->pid != pid && !proc_read_status(pid, &status)) {
+	if (thread != pid && !proc_read_status(pid, &status)) {
 		subject->process->inner_pid = status.inner_pid;
 		memcpy(subject->process->name, status.name, sizeof(status.name));
 	}

@@ -19,8 +19,8 @@
 
 #define RECORD_SIZE_LIMIT 2048
 #define STACK_SEARCH_LIMIT (16 << 20)
-/* The main thread's record is in the loader's data, or in a small mapping of its own. */
-#define SMALL_MAPPING_SIZE (256 << 10)
+/* The main thread's record is in libc's data, or in a small mapping of its own. */
+#define SMALL_MAPPING_SIZE (2 << 20)
 
 struct search {
 	const struct memory *memory;
@@ -74,7 +74,7 @@ static int search_mapping(void *arg, const struct proc_mapping *mapping)
 				    MIN(mapping->end, in->sp + STACK_SEARCH_LIMIT));
 	return in->is_main && mapping->writable &&
 	       mapping->end - mapping->start <= SMALL_MAPPING_SIZE &&
-	       (!mapping->inode || strstr(mapping->path, "ld-musl")) &&
+	       !starts_with(mapping->path, "/dev/") &&
 	       search_range(in->search, mapping->start, mapping->end);
 }
 

@@ -11,31 +11,6 @@
 #define STATUS_LIMIT (1 << 20)
 #define STAT_USER_TICKS 14 /* the number of that field; the kernel's ticks follow it */
 
-static int open_file(pid_t pid, pid_t tid, const char *name)
-{
-	AUTO_FREE char *path = xformat("/proc/%d/task/%d/%s", pid, tid, name);
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-
-	return fd >= 0 ? fd : errno == ENOENT ? -ESRCH : -errno;
-}
-
-int thread_watch_init(struct thread_watch *watch, pid_t pid, pid_t tid)
-{
-	watch->status = xreallocarray(NULL, STATUS_LIMIT, 1);
-	watch->status_fd = open_file(pid, tid, "status");
-	watch->stat_fd = open_file(pid, tid, "stat");
-	watch->syscall_fd = open_file(pid, tid, "syscall");
-	return MIN(MIN(watch->status_fd, watch->stat_fd), MIN(watch->syscall_fd, 0));
-}
-
-void thread_watch_deinit(struct thread_watch *watch)
-{
-	free(watch->status);
-	cleanup_close(&watch->status_fd);
-	cleanup_close(&watch->stat_fd);
-	cleanup_close(&watch->syscall_fd);
-}
-
 /* A read from the start makes the kernel write the file anew. */
 static int read_text(int fd, char *text, size_t size)
 {
@@ -62,7 +37,8 @@ static int read_status(const struct thread_watch *watch, struct thread_sighting 
 	out->sleeps = strtoull(field(text, "\nvoluntary_ctxt_switches:\t"), NULL, 10);
 	out->switches =
 		out->sleeps + strtoull(field(text, "\nnonvoluntary_ctxt_switches:\t"), NULL, 10);
-	return err ?: out->state == 'Z' || out->state == 'X' ? -ESRCH : 0;
+	/* An exiting thread gives up its memory some time before its state says so. */
+	return err ?: *field(text, "\nVmSize:") ? 0 : -ESRCH;
 }
 
 /* The file has "running", or "-1 SP PC", or a system call's number and arguments before those. */
@@ -85,6 +61,35 @@ static int read_syscall(const struct thread_watch *watch, struct thread_sighting
 	if (out->syscall >= 0)
 		arch_set_syscall_arguments(&out->registers, arguments);
 	return 0;
+}
+
+static int open_file(pid_t pid, pid_t tid, const char *name)
+{
+	AUTO_FREE char *path = xformat("/proc/%d/task/%d/%s", pid, tid, name);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+int thread_watch_init(struct thread_watch *watch, pid_t pid, pid_t tid)
+{
+	watch->status = xreallocarray(NULL, STATUS_LIMIT, 1);
+	watch->status_fd = open_file(pid, tid, "status");
+	watch->stat_fd = open_file(pid, tid, "stat");
+	watch->syscall_fd = open_file(pid, tid, "syscall");
+	if (watch->status_fd < 0)
+		return watch->status_fd == -ENOENT ? -ESRCH : watch->status_fd;
+	/* The files of an exiting thread come to belong to root, and then vanish. */
+	return read_status(watch, &(struct thread_sighting){ 0 })
+		       ?: MIN(MIN(watch->stat_fd, watch->syscall_fd), 0);
+}
+
+void thread_watch_deinit(struct thread_watch *watch)
+{
+	free(watch->status);
+	cleanup_close(&watch->status_fd);
+	cleanup_close(&watch->stat_fd);
+	cleanup_close(&watch->syscall_fd);
 }
 
 int thread_watch_look(const struct thread_watch *watch, struct thread_sighting *out)

@@ -135,6 +135,19 @@ static s64 analyze(struct function *function)
 	return wanted_state(&flow) ? size_in_state(wanted_state(&flow)) : UNKNOWN_SIZE;
 }
 
+/* Code with no unwind tables may still have symbols. */
+static bool find_bounds(struct object *object, u64 address, u64 *start, u64 *end)
+{
+	CLEANUP(symbol_list_deinit) struct symbol_list list = { 0 };
+
+	if (object_function_bounds(object, address, start, end))
+		return true;
+	object_symbolize_loaded(object, address, &list);
+	*start = list.code_start;
+	*end = list.code_start + list.code_size;
+	return address >= *start && address < *end;
+}
+
 static s64 find_size(const struct process *process, u64 address)
 {
 	const struct mapping *mapping = process_find_mapping(process, address, -1ULL);
@@ -143,7 +156,7 @@ static s64 find_size(const struct process *process, u64 address)
 	u64 end;
 
 	if (!mapping || !mapping->object ||
-	    !object_function_bounds(mapping->object, function.wanted, &function.start, &end) ||
+	    !find_bounds(mapping->object, function.wanted, &function.start, &end) ||
 	    end - function.start > FUNCTION_SIZE_LIMIT)
 		return UNKNOWN_SIZE;
 	function.size = end - function.start;

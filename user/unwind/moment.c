@@ -4,6 +4,7 @@
 
 /* No more blocks are kept, so that a damaged stack cannot take all memory. */
 #define BLOCK_LIMIT 8192
+#define LOWEST_ADDRESS (64 << 10) /* the usual vm.mmap_min_addr */
 
 struct block {
 	/* The numbers of the last moments in which these things happened to it. */
@@ -31,8 +32,12 @@ static bool is_code_of_a_file(const struct moment *moment, u64 address)
 static int read_within_block(struct moment *moment, u64 address, void *out, size_t size)
 {
 	u64 start = block_of(address);
-	struct block *block = block_at(moment, start);
+	struct block *block;
 
+	/* Steps that search try numbers as addresses. These cannot have been readable earlier. */
+	if (start < LOWEST_ADDRESS || start >> ARCH_ADDRESS_BITS)
+		return -EFAULT;
+	block = block_at(moment, start);
 	if (!block || (start == block_of(moment->stack_start) && address < moment->stack_start)) {
 		moment->read_later = true;
 		return memory_read(&moment->process->memory, address, out, size);
@@ -106,7 +111,8 @@ void moment_begin(struct moment *moment, const struct thread_copy *copy)
 	moment->read_later = false;
 	moment->stack_start = copy ? copy->stack_start : 0;
 	for (size_t i = 0; copy && i < copy->count; i++) {
-		struct block *block = copy->addresses[i] ? block_at(moment, copy->addresses[i]) : NULL;
+		u64 address = copy->addresses[i];
+		struct block *block = address ? block_at(moment, address) : NULL;
 
 		if (!block)
 			continue;
