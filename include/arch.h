@@ -62,7 +62,7 @@
 struct registers {
 	u64 r[REG_COUNT];
 	u64 pc;
-	u64 tls; /* the thread pointer */
+	u64 tls;     /* the thread pointer */
 	u64 unknown; /* a bit for each of `r` that could not be had */
 };
 

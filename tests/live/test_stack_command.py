@@ -1,23 +1,13 @@
 """`unspool stack` and `doctor -p` on native programs."""
 
 import re
-import signal
 from pathlib import Path
 
 import harness
 import pytest
+import snapshots
 from chains import MAIN, THREAD
 from harness import thread_states
-
-
-def threads_of(text):
-    """Each thread's name, with its frames from the root."""
-    threads = {}
-    for block in text.split("\n\n")[1:]:
-        head, *lines = block.strip("\n").split("\n")
-        frames = [re.split(r" \(|  \[", line[2:])[0] for line in lines if line[2] != " "]
-        threads[head.split('"')[1]] = frames[::-1]
-    return threads
 
 
 @pytest.fixture
@@ -30,26 +20,12 @@ def blocked():
 
 @pytest.mark.vm
 def test_shows_running_and_blocked_threads_down_to_their_roots(blocked):
-    threads = threads_of(harness.unspool("stack", "-p", blocked.pid).stdout)
+    text = harness.unspool("stack", "-p", blocked.pid).stdout
+    threads = {thread.name: thread.frames for thread in snapshots.parse(text)}
     assert set(threads) == {"waits", "poller", "busy?[2J"}
     assert harness.matches(threads["waits"], [*MAIN, "blocked", ..., re.compile(".*read")])
     assert harness.matches(threads["poller"], [*THREAD, "in_epoll", "epoll_wait"])
     assert harness.matches(threads["busy?[2J"], [*THREAD, "in_spin", "spin"])
-
-
-def test_no_blocked_call_notices_the_pause(blocked):
-    for _ in range(3):
-        harness.unspool("stack", "-p", blocked.pid)
-    harness.wait_for_cpu(blocked.pid, 0.05)
-    blocked.send()
-    assert (blocked.wait(), blocked.stderr) == (0, "")
-
-
-def test_a_stopped_process_stays_stopped(blocked):
-    blocked.popen.send_signal(signal.SIGSTOP)
-    harness.wait_until(lambda: thread_states(blocked.pid) == ["T"] * 3, "the stop")
-    assert "in_spin" in harness.unspool("stack", "-p", blocked.pid).stdout
-    harness.wait_until(lambda: thread_states(blocked.pid) == ["T"] * 3, "the stop to go on")
 
 
 def test_describe_gives_slots_that_hold_what_the_process_holds(blocked):

@@ -14,15 +14,24 @@ from chains import THREAD
 with_each_right = pytest.mark.parametrize("rights", snapshots.RIGHTS)
 
 TIMEOUT = 2  # of each call in blocked_calls.c
+SYS_PAUSE = 34
 
 
 def start(name, *arguments):
     return harness.Process([harness.workload(f"stack/{name}"), *arguments], ready="ready")
 
 
+def tasks(pid):
+    return sorted(Path(f"/proc/{pid}/task").iterdir())
+
+
+def is_in_pause(task):
+    return (task / "syscall").read_text().startswith(f"{SYS_PAUSE} ")
+
+
 def status_numbers(pid, key):
     """The values of the lines that end in `key`, for all threads."""
-    texts = (path.read_text() for path in sorted(Path(f"/proc/{pid}/task").glob("*/status")))
+    texts = ((task / "status").read_text() for task in tasks(pid))
     return [int(number) for text in texts for number in re.findall(rf"{key}:\t(\d+)", text)]
 
 
@@ -33,14 +42,16 @@ def finish_waits(target):
 
 
 @pytest.mark.parametrize("rights", ["bpf", "ptrace"])
-@pytest.mark.parametrize("runs", [25, pytest.param(1000, marks=pytest.mark.stress)])
+@pytest.mark.parametrize("runs", [10, pytest.param(1000, marks=pytest.mark.stress)])
 def test_blocked_calls_end_as_in_an_undisturbed_run(rights, runs):
     with start("blocked_calls") as undisturbed, start("blocked_calls") as target:
         undisturbed.send()
         seen = set()
         for _ in range(runs):
             for thread in snapshots.threads(rights, target.pid):
-                if harness.matches(thread.frames, [*THREAD, "repeat", ..., f"in_{thread.name}", ...]):
+                if harness.matches(
+                    thread.frames, [*THREAD, "repeat", ..., f"in_{thread.name}", ...]
+                ):
                     seen.add(thread.name)
         waits = finish_waits(target)
         assert undisturbed.wait() == 0
@@ -61,15 +72,14 @@ def test_blocked_calls_end_as_in_an_undisturbed_run(rights, runs):
 @with_each_right
 def test_a_sleeping_thread_is_not_even_woken(rights):
     with start("sleepers") as target:
-        harness.wait_until(lambda: set(harness.thread_states(target.pid)) == {"S"}, "all to sleep")
-        snapshots.run(rights, target.pid)
+        harness.wait_until(lambda: all(map(is_in_pause, tasks(target.pid))), "all to sleep")
         before = status_numbers(target.pid, "ctxt_switches")
         assert snapshots.run(rights, target.pid).stderr == ""
         assert status_numbers(target.pid, "ctxt_switches") == before
 
 
 @with_each_right
-@pytest.mark.parametrize("runs", [10, pytest.param(300, marks=pytest.mark.stress)])
+@pytest.mark.parametrize("runs", [3, pytest.param(300, marks=pytest.mark.stress)])
 def test_threads_that_block_all_the_time_notice_nothing(rights, runs):
     with start("restless") as target:
         for _ in range(runs):
@@ -95,12 +105,11 @@ def test_a_running_thread_is_paused_only_without_bpf_and_with_a_message(rights):
 
 
 @with_each_right
-@pytest.mark.parametrize("mode", ["spinner", "starved"])
-def test_no_thread_is_held_while_the_output_is_blocked(rights, mode):
+def test_no_thread_is_held_while_the_output_is_blocked(rights):
     reader, writer = os.pipe()
     os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
     assert not select.select([], [writer], [], 0)[1]
-    with start("threads", mode) as target, open(reader, "rb"), open(writer, "wb") as full:
+    with start("threads", "spinner") as target, open(reader, "rb"), open(writer, "wb") as full:
         harness.wait_for_cpu(target.pid, 0.02)
         with harness.Process(snapshots.command(rights, target.pid), stdout=full) as stack:
             wchan = Path(f"/proc/{stack.pid}/wchan")

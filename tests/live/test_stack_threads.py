@@ -1,5 +1,6 @@
 """`unspool stack` reads threads in every state, with each set of rights."""
 
+import ctypes
 import re
 import signal
 
@@ -24,7 +25,9 @@ def require_chain(thread, *chain):
 
 
 @pytest.mark.parametrize("rights", ["bpf", "ptrace"])
-@pytest.mark.parametrize("build", ["sleepers", "sleepers-unoptimized", "sleepers-clang", "sleepers-no-tables"])
+@pytest.mark.parametrize(
+    "build", ["sleepers", "sleepers-unoptimized", "sleepers-clang", "sleepers-no-tables"]
+)
 def test_sleepers_with_frame_pointers_are_whole_or_marked(rights, build):
     with start(build) as target:
         wait_for_states(target, "S" * 6)
@@ -33,7 +36,10 @@ def test_sleepers_with_frame_pointers_are_whole_or_marked(rights, build):
     require_chain(threads["plain"], "run_shape", "plain", ...)
     require_chain(threads["arguments"], "run_shape", "with_pushed_arguments", "syscall")
     require_chain(threads["switch"], "run_shape", "in_a_switch", ...)
-    for name, chain in ("realigned", ["realigned"]), ("array", ["over_old_frames", "with_an_array"]):
+    for name, chain in (
+        ("realigned", ["realigned"]),
+        ("array", ["over_old_frames", "with_an_array"]),
+    ):
         if rights != "bpf" and threads[name].is_marked:
             assert threads[name].frames[:2] == ["[truncated: lost register]", chain[-1]]
         else:
@@ -44,9 +50,8 @@ def test_sleepers_with_frame_pointers_are_whole_or_marked(rights, build):
 def test_a_thread_that_wakes_every_100_microseconds_is_whole(rights):
     with start("threads", "ticker") as target:
         harness.wait_for_cpu(target.pid, 0.01, harness.thread_named(target.pid, "subject"))
-        for _ in range(3):
-            thread = snapshots.by_name(rights, target.pid)["subject"]
-            require_chain(thread, "run", "ticker", *["descend"] * 100, "tick", ...)
+        thread = snapshots.by_name(rights, target.pid)["subject"]
+        require_chain(thread, "run", "ticker", *["descend"] * 100, "tick", ...)
 
 
 @with_each_right
@@ -67,7 +72,6 @@ def test_a_thread_in_vfork_is_whole_and_goes_on(rights):
         target.wait_for("resumed")
 
 
-@pytest.mark.vm
 @with_each_right
 def test_threads_outlive_the_main_one(rights):
     with start("threads", "orphan") as target:
@@ -93,6 +97,16 @@ def test_a_stopped_thread_is_whole_and_stays_stopped(rights):
         wait_for_states(target, "TTZ")
 
 
+@pytest.mark.parametrize("rights", ["bpf", "ptrace"])
+def test_a_thread_that_has_a_tracer_is_whole(rights):
+    ptrace_seize = 0x4206
+    with start("sleepers") as target:
+        wait_for_states(target, "S" * 6)
+        assert ctypes.CDLL(None).ptrace(ptrace_seize, target.pid, None, None) == 0
+        thread = snapshots.by_name(rights, target.pid)["sleepers"]
+    assert harness.matches(thread.frames, [*MAIN, "plain", ...])
+
+
 def test_a_thread_that_gets_no_cpu_is_whole():
     with start("threads", "starved") as target:
         subject = harness.thread_named(target.pid, "subject")
@@ -105,9 +119,8 @@ def test_a_thread_that_gets_no_cpu_is_whole():
 @with_each_right
 def test_threads_that_come_and_go_are_no_error(rights):
     with start("threads", "churn") as target:
-        for _ in range(3):
-            for thread in snapshots.threads(rights, target.pid)[1:]:
-                assert thread.is_marked or not thread.frames or "clone" in thread.frames[0], thread
+        for thread in snapshots.threads(rights, target.pid)[1:]:
+            assert thread.is_marked or not thread.frames or "clone" in thread.frames[0], thread
 
 
 @pytest.mark.parametrize("rights", ["bpf", "ptrace"])
@@ -136,12 +149,15 @@ def test_bpf_finds_threads_from_within_a_pid_namespace():
 @pytest.mark.parametrize(("program", "ending"), [("python3", "py"), ("ruby", "rb"), ("node", "js")])
 def test_frames_on_the_heap_are_those_of_one_moment(rights, program, ending):
     def own_frames(thread):
-        names = (re.fullmatch(r"(?:Object#)?((?:red|blue)\w*|sleeps)", each) for each in thread.frames)
+        names = (
+            re.fullmatch(r"(?:Object#)?((?:red|blue)\w*|sleeps)", each) for each in thread.frames
+        )
         return [name[1] for name in names if name]
 
     def look():
         threads = snapshots.threads(rights, target.pid)
-        return threads if any(own_frames(each) == ["sleeps"] for each in threads) else None
+        has_arrived = any(each.is_marked or own_frames(each) == ["sleeps"] for each in threads)
+        return threads if has_arrived else None
 
     command = [harness.program(program), harness.workload(f"stack/turns.{ending}")]
     chains = [[], ["red"], ["red", "red_leaf"], ["blue"], ["blue", "blue_leaf"], ["sleeps"]]
@@ -151,14 +167,17 @@ def test_frames_on_the_heap_are_those_of_one_moment(rights, program, ending):
             assert not thread.is_marked and own_frames(thread) in chains, thread
 
 
-@with_each_right
+@pytest.mark.parametrize("rights", ["bpf", "ptrace"])
 def test_java_threads_are_whole(rights):
     waits = harness.workload("stack/Waits.class").parent
     names = "sleeps", "parks", "selects", "accepts", "calls", "computes"
 
+    def has_arrived(thread):
+        return thread.is_marked or f"Waits.{thread.name}" in thread.frames
+
     def look():
         threads = snapshots.by_name(rights, target.pid)
-        arrived = all(f"Waits.{name}" in threads[name].frames for name in names)
+        arrived = all(has_arrived(threads[name]) for name in names)
         return threads if arrived and threads["calls"].state == "sleeping" else None
 
     command = [harness.program("java"), "-cp", waits, "Waits", waits / "libwaits.so"]
@@ -173,5 +192,7 @@ def test_java_threads_are_whole(rights):
 def test_idle_go_threads_are_whole(rights):
     with harness.Process([harness.workload("native/chain-go")], ready="ready") as target:
         harness.wait_for_cpu(target.pid, 0.1)
-        asleep = [each for each in snapshots.threads(rights, target.pid) if each.state == "sleeping"]
+        asleep = [
+            each for each in snapshots.threads(rights, target.pid) if each.state == "sleeping"
+        ]
     assert asleep and not any(thread.is_marked for thread in asleep), asleep

@@ -55,7 +55,8 @@ void subject_shrink(struct subject *subject);
 /* Runs a walk to its end, and loads what it asks for on the way. */
 void subject_walk(struct subject *subject, struct host_walk *host);
 /* The same, but the walk reads `memory` in place of the process's own. */
-void subject_walk_over(struct subject *subject, struct host_walk *host, const struct memory *memory);
+void subject_walk_over(struct subject *subject, struct host_walk *host,
+		       const struct memory *memory);
 /*
  * The same, but it stops at a large file that has no table yet, and gives that file. The walk can
  * be run again when the table has been built. NULL if the walk has ended.

@@ -31,10 +31,11 @@ struct pursuit {
 	struct thread_sighting seen;
 	u64 tls;
 	bool has_sought_tls, has_tried_sampler;
-	bool has_run;	    /* since it was first seen */
-	bool moves_data;    /* it was seen in a call that a pause can cut short */
-	u64 switches;	    /* at the first look */
-	u64 sleeps;	    /* at the last look */
+	bool computes;		   /* at the last look */
+	bool has_run;		   /* since it was first seen */
+	bool moves_data;	   /* it was seen in a call that a pause can cut short */
+	u64 switches;		   /* at the first look */
+	u64 sleeps;		   /* at the last look */
 	struct thread_ticks ticks; /* when it was last seen to sleep, or to work in the kernel */
 };
 
@@ -87,7 +88,8 @@ static enum walk_verdict walk_running(struct pursuit *pursuit)
 
 	walk->snapshot->state = 'R';
 	if (!walk->reader->has_warned)
-		log_info("without BPF, a running thread may be paused for a moment; run as root to leave it alone");
+		log_info(
+			"without BPF, a running thread may be paused for a moment; `unspool doctor` says what BPF needs");
 	walk->reader->has_warned = true;
 	if (!pursuit->has_tried_sampler)
 		thread_sampler_open(&pursuit->sampler, walk->snapshot->tid);
@@ -115,13 +117,16 @@ static bool is_computing(struct pursuit *pursuit)
 	return now.user >= pursuit->ticks.user + COMPUTING_TICKS;
 }
 
+/* A thread that has slept since it was seen computing may be awake in the middle of a call. */
 static bool may_pause(void *arg)
 {
 	struct pursuit *pursuit = arg;
+	struct thread_sighting now;
 
 	if (pursuit->seen.state == 'T')
 		return is_unmoved(pursuit);
-	return thread_watch_is_running(&pursuit->watch);
+	return !thread_watch_look(&pursuit->watch, &now) && !now.is_blocked &&
+	       (!pursuit->computes || now.sleeps == pursuit->seen.sleeps);
 }
 
 static void walk_held(void *arg, const struct registers *registers)
@@ -157,7 +162,6 @@ static int try_once(struct pursuit *pursuit, bool is_overdue)
 {
 	struct thread_walk *walk = pursuit->walk;
 	enum walk_verdict verdict;
-	bool computes;
 	int err;
 
 	thread_walk_prepare(walk);
@@ -167,14 +171,14 @@ static int try_once(struct pursuit *pursuit, bool is_overdue)
 	verdict = pursuit->seen.is_blocked ? walk_blocked(pursuit) : walk_running(pursuit);
 	if (verdict == WALK_TRUE)
 		return improve_if_stopped(pursuit);
-	computes = is_computing(pursuit);
-	if (verdict == WALK_COPIED && is_overdue && !computes) {
+	pursuit->computes = is_computing(pursuit);
+	if (verdict == WALK_COPIED && is_overdue && !pursuit->computes) {
 		thread_walk_late(walk);
 		if (snapshot_is_whole(walk->snapshot))
 			return 0;
 	}
 	if (pursuit->seen.is_blocked ||
-	    !(computes || (is_overdue && pursuit->has_run && !pursuit->moves_data)))
+	    !(pursuit->computes || (is_overdue && pursuit->has_run && !pursuit->moves_data)))
 		return -EAGAIN;
 	return pause_and_walk(pursuit);
 }
@@ -183,8 +187,8 @@ int thread_catch_without_bpf(struct thread_walk *walk)
 {
 	CLEANUP(pursuit_deinit) struct pursuit pursuit = { .walk = walk };
 	u64 start = clock_now();
-	int err = thread_watch_init(&pursuit.watch, walk->reader->subject->pid,
-				    walk->snapshot->tid);
+	int err =
+		thread_watch_init(&pursuit.watch, walk->reader->subject->pid, walk->snapshot->tid);
 
 	err = err ?: thread_watch_look(&pursuit.watch, &pursuit.seen);
 	if (err)

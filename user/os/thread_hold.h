@@ -7,7 +7,8 @@
 
 struct thread_hold {
 	pid_t tid;
-	/* It is asked last before the pause, to keep the time in which the thread can block short. */
+	/* It is asked last before the pause, to keep the time in which the thread can block short.
+	 */
 	bool (*may_pause)(void *arg);
 	/* Runs while the thread is paused. Its messages are shown afterwards. */
 	void (*visit)(void *arg, const struct registers *registers);

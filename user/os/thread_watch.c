@@ -106,13 +106,6 @@ bool thread_watch_is_unmoved(const struct thread_watch *watch, const struct thre
 	       !read_status(watch, &now) && now.switches == seen->switches;
 }
 
-bool thread_watch_is_running(const struct thread_watch *watch)
-{
-	struct thread_sighting now;
-
-	return !read_syscall(watch, &now) && !now.is_blocked;
-}
-
 struct thread_ticks thread_watch_ticks(const struct thread_watch *watch)
 {
 	struct thread_ticks ticks = { 0 };

@@ -16,7 +16,7 @@ struct thread_sighting {
 	bool is_traced;
 	u64 sleeps, switches; /* voluntary context switches, and all */
 	bool is_blocked;      /* the rest is known only if it neither runs nor waits for a CPU */
-	long syscall; /* negative if it is in none */
+	long syscall;	      /* negative if it is in none */
 	struct registers registers; /* the stack pointer, the pc and the call's arguments */
 };
 
@@ -32,7 +32,5 @@ void thread_watch_deinit(struct thread_watch *watch);
 int thread_watch_look(const struct thread_watch *watch, struct thread_sighting *out);
 /* Whether the thread has been blocked from that sighting until now. */
 bool thread_watch_is_unmoved(const struct thread_watch *watch, const struct thread_sighting *seen);
-/* Whether it runs or waits for a CPU. This takes only one system call. */
-bool thread_watch_is_running(const struct thread_watch *watch);
 /* Its CPU time, in the clock ticks of /proc. */
 struct thread_ticks thread_watch_ticks(const struct thread_watch *watch);

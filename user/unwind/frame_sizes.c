@@ -110,11 +110,13 @@ static s64 size_in_a_case(struct flow *flow, const struct frame_state *at_table)
 		vec_for_each(visit, &flow->visits) {
 			reached[visit->place] = true;
 			if (flow_state(flow, visit->state_after)->registers[REG_SP].symbol !=
-				    at_table->registers[REG_SP].symbol && offset)
+				    at_table->registers[REG_SP].symbol &&
+			    offset)
 				return UNKNOWN_SIZE;
 		}
 		wanted = wanted_state(flow);
-		if (wanted && (size_in_state(wanted) < 0 || (size >= 0 && size != size_in_state(wanted))))
+		if (wanted &&
+		    (size_in_state(wanted) < 0 || (size >= 0 && size != size_in_state(wanted))))
 			return UNKNOWN_SIZE;
 		size = wanted ? size_in_state(wanted) : size;
 	}

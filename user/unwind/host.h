@@ -27,7 +27,7 @@ struct host_walk {
 	VEC(struct slot_note) notes;
 	u32 step_depth;
 	struct frame_sizes *frame_sizes; /* if set, it finds a frame pointer that the leaf lacked */
-	struct registers leaf; /* where the walk was started, with that frame pointer */
+	struct registers leaf;		 /* where the walk was started, with that frame pointer */
 };
 
 struct host_walk *host_walk_create(void);

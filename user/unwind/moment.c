@@ -72,8 +72,8 @@ static int read_moment(void *moment, u64 address, void *out, size_t size)
 
 void moment_init(struct moment *moment, const struct process *process)
 {
-	*moment = (struct moment){ .memory = { -1, read_moment, NULL, moment },
-				   .process = process };
+	*moment =
+		(struct moment){ .memory = { -1, read_moment, NULL, moment }, .process = process };
 }
 
 void moment_deinit(struct moment *moment)
@@ -129,8 +129,9 @@ void moment_get_copied(const struct moment *moment, struct pieces *out)
 {
 	hashmap_for_each(entry, &moment->blocks) {
 		const struct block *block = entry->pointer;
-		u64 skipped = entry->key == block_of(moment->stack_start) ?
-				      moment->stack_start - entry->key : 0;
+		u64 skipped = entry->key == block_of(moment->stack_start)
+				      ? moment->stack_start - entry->key
+				      : 0;
 
 		if (block->copied_in == moment->number)
 			pieces_add(out, entry->key + skipped, block->bytes + skipped,

@@ -87,8 +87,8 @@ static const struct shape {
 	const char *name;
 	void (*run)(void);
 } shapes[] = {
-	{ "plain", plain },	    { "arguments", with_pushed_arguments },
-	{ "switch", in_a_switch },  { "realigned", realigned },
+	{ "plain", plain },	      { "arguments", with_pushed_arguments },
+	{ "switch", in_a_switch },    { "realigned", realigned },
 	{ "array", over_old_frames },
 };
 
