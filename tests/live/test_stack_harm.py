@@ -42,7 +42,7 @@ def finish_waits(target):
 
 
 @pytest.mark.parametrize("rights", ["bpf", "ptrace"])
-@pytest.mark.parametrize("runs", [10, pytest.param(1000, marks=pytest.mark.stress)])
+@pytest.mark.parametrize("runs", [10, pytest.param(1000, marks=pytest.mark.matrix)])
 def test_blocked_calls_end_as_in_an_undisturbed_run(rights, runs):
     with start("blocked_calls") as undisturbed, start("blocked_calls") as target:
         undisturbed.send()
@@ -79,7 +79,7 @@ def test_a_sleeping_thread_is_not_even_woken(rights):
 
 
 @with_each_right
-@pytest.mark.parametrize("runs", [3, pytest.param(300, marks=pytest.mark.stress)])
+@pytest.mark.parametrize("runs", [3, pytest.param(300, marks=pytest.mark.matrix)])
 def test_threads_that_block_all_the_time_notice_nothing(rights, runs):
     with start("restless") as target:
         for _ in range(runs):
