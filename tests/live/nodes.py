@@ -23,7 +23,7 @@ sys.path.append(str(harness.ROOT / "tools/deploy"))
 image = importlib.import_module("image")
 
 CGROUPS = Path("/sys/fs/cgroup")
-CAPABILITIES = ["CAP_SYS_ADMIN", "CAP_SYS_PTRACE", "CAP_DAC_READ_SEARCH", "CAP_SYSLOG"]
+CAPABILITIES = [f"CAP_{x}" for x in "SYS_ADMIN PERFMON SYS_PTRACE DAC_READ_SEARCH SYSLOG".split()]
 SHIFTED_ROOT = 200000  # the id outside of a user namespace's root
 JDK = Path("/usr/lib/jvm/java-17-openjdk-amd64")
 # In a container the JDK is at a path that the host does not have.
@@ -102,6 +102,7 @@ class Node:
         mounts: Mapping[str, Path] | None = None,
         user_namespace: bool = False,
         ready: str | None = "ready",
+        linux: Mapping[str, Any] | None = None,
         **process: Any,
     ) -> Container:
         """Run a container whose root is an overlay of `files`, with its own /tmp."""
@@ -115,6 +116,7 @@ class Node:
         os.chown(bundle / "upper", SHIFTED_ROOT * user_namespace, -1)
         spec = _specification(command, mounts or {}, user_namespace)
         spec["process"] |= process
+        spec["linux"] |= linux or {}
         spec["linux"]["cgroupsPath"] = f"{self.name}-{bundle.name}"
         (bundle / "config.json").write_text(json.dumps(spec))
         runc: list[Word] = [harness.program("runc"), "--root", self.root / "run/runc"]
@@ -127,14 +129,8 @@ class Node:
             run.wait_for(ready)
         return container
 
-    def containerd(
-        self,
-        name: str,
-        command: Sequence[Word],
-        files: Mapping[str, bytes],
-        mounts: Mapping[str, Path],
-    ) -> Container:
-        """Run a container of the image localhost/NAME:1, under a containerd of its own."""
+    def start_containerd(self) -> tuple[harness.Process, Path]:
+        """A containerd of the node's own, and its socket."""
         socket, state = self.root / "containerd.sock", self.root / "run/containerd"
         self.write(
             "containerd.toml",
@@ -149,7 +145,17 @@ class Node:
             "--config",
             self.root / "containerd.toml",
         ]
-        server = self.start(["unshare", "-m", "sh", "-c", script, "-", *daemon], "booted")
+        return self.start(["unshare", "-m", "sh", "-c", script, "-", *daemon], "booted"), socket
+
+    def containerd(
+        self,
+        name: str,
+        command: Sequence[Word],
+        files: Mapping[str, bytes],
+        mounts: Mapping[str, Path],
+    ) -> Container:
+        """Run a container of the image localhost/NAME:1, under a containerd of its own."""
+        server, socket = self.start_containerd()
         ctr: list[Word] = ["nsenter", "-m", "-t", server.pid, harness.program("ctr"), "-a", socket]
         reference, archive = f"localhost/{name}:1", self.root / "image.tar"
         archive.write_bytes(image.build(reference, files, [str(word) for word in command]))

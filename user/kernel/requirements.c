@@ -2,13 +2,16 @@
 
 #include <errno.h>
 #include <linux/capability.h>
+#include <linux/seccomp.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/util.h"
 #include "os/procfs.h"
 
 #define VERSION(major, minor, patch) ((major) << 24 | (minor) << 16 | (patch))
@@ -78,6 +81,38 @@ static void judge_privileges(struct requirement *out)
 		      "no privileges to load BPF programs; run as root (sudo), or with CAP_BPF and CAP_PERFMON (`unspool doctor` lists all capabilities)");
 }
 
+/* The kernel answers these arguments with EINVAL or E2BIG, so these errors are a filter's. */
+static bool is_filtered(long number)
+{
+	return syscall(number, -1L, -1L, -1L, -1L, -1L) < 0 && (errno == ENOSYS || errno == EPERM);
+}
+
+/* Container runtimes build their default filter from the capabilities that a container has. */
+static void judge_seccomp(struct requirement *out)
+{
+	static const struct {
+		long number;
+		const char *name, *remedy;
+	} calls[] = {
+		{ SYS_bpf, "bpf", "add CAP_SYS_ADMIN to the container" },
+		{ SYS_perf_event_open, "perf_event_open",
+		  "add both CAP_SYS_ADMIN and CAP_PERFMON to the container" },
+		{ SYS_pidfd_open, "pidfd_open", "upgrade the container runtime" },
+		{ SYS_openat2, "openat2", "upgrade the container runtime" },
+	};
+
+	if (prctl(PR_GET_SECCOMP) != SECCOMP_MODE_FILTER) {
+		judge(out, "seccomp", true, "no filter");
+		return;
+	}
+	judge(out, "seccomp", true, "the filter allows what sampling needs");
+	for (size_t i = 0; i < ARRAY_SIZE(calls) && out->met; i++)
+		if (is_filtered(calls[i].number))
+			judge(out, "seccomp", false,
+			      "a seccomp filter refuses the system call %s (%s); %s, or allow the call in its seccomp profile or the unit's SystemCallFilter",
+			      calls[i].name, strerror(errno), calls[i].remedy);
+}
+
 static void judge_btf(struct requirement *out)
 {
 	if (access(BTF_PATH, R_OK) == 0)
@@ -108,8 +143,9 @@ void requirements_list(struct requirement out[REQUIREMENT_COUNT])
 	uname(&system);
 	requirement_of_kernel(system.release, system.version, &out[0]);
 	judge_privileges(&out[1]);
-	judge_btf(&out[2]);
-	judge_proc(&out[3]);
+	judge_seccomp(&out[2]);
+	judge_btf(&out[3]);
+	judge_proc(&out[4]);
 }
 
 int requirements_check(void)

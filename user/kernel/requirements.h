@@ -3,7 +3,7 @@
 
 #include "types.h"
 
-#define REQUIREMENT_COUNT 4
+#define REQUIREMENT_COUNT 5
 
 struct requirement {
 	const char *name;

@@ -44,9 +44,9 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              # Where kernel.perf_event_paranoid is 2 or less, which it is not on Debian and Ubuntu,
-              # BPF, PERFMON and CHECKPOINT_RESTORE can take the place of SYS_ADMIN.
-              add: [SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, SYSLOG]
+              # The kernel takes SYS_ADMIN for PERFMON, but some releases of CRI-O's default seccomp
+              # profile do not. docs/requirements.md says what each is for.
+              add: [SYS_ADMIN, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SYSLOG]
             seccompProfile:
               type: RuntimeDefault
             # The default policies let a container look only at processes like itself.
