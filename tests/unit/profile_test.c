@@ -23,8 +23,8 @@ static void add_random_sample(struct profile *profile)
 {
 	AUTO_FREE char *name = xformat("f%ld\xff", lrand48() % 50);
 	struct label labels[] = { { "pod", name }, { name, "" } };
-	struct profile_context who = { random_bits(), lrand48() % 3, name,
-				       "thread",      labels,	     lrand48() % 3 };
+	struct profile_context who = { random_bits(), lrand48() % 3, name, "thread",
+				       labels,	      lrand48() % 3, name };
 	struct symbol symbol = { name,
 				 "a.c",
 				 "/lib/a.so",
@@ -77,6 +77,7 @@ static void assert_same_sample(const struct profile *a, const struct profile_sam
 	assert_true(x.pid == y.pid && x.tid == y.tid && x.label_count == y.label_count);
 	assert_string_equal(x.process, y.process);
 	assert_string_equal(x.thread, y.thread);
+	assert_string_equal(x.executable, y.executable);
 	for (size_t i = 0; i < x.label_count; i++)
 		assert_string_equal(x.labels[i].value, profile_label(&y, x.labels[i].key));
 }

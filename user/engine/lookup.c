@@ -1,6 +1,7 @@
 #include "engine/lookup.h"
 
 #include "base/threads.h"
+#include "target/executable.h"
 
 /* How long a name that may be on its way is waited for, and how long while its source is being
  * read. */
@@ -94,6 +95,7 @@ static void finish(struct process_job *job)
 		free((char *)label->value);
 	vec_free(&lookup->thread.labels);
 	free(lookup->thread.thread);
+	free(lookup->thread.executable);
 }
 
 static struct lookup *part_for(const struct lookup *lookup, struct shared_file *file,
@@ -200,6 +202,7 @@ static void name_thread(struct lookup *lookup)
 	note_answered(tracked, request->context_key, era);
 	out->known = true;
 	memcpy(out->process, tracked->subject.process->name, sizeof(out->process));
+	out->executable = process_executable_name(tracked->subject.process);
 	out->thread = subject_thread_name(&tracked->subject, (pid_t)event->inner_tid);
 	copy_labels(tracked->services, event, out);
 }

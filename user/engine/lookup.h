@@ -23,6 +23,7 @@ void answer_deinit(struct answer *answer);
 struct thread_answer {
 	bool known;
 	char process[COMM_SIZE];
+	char *executable;	  /* the name of the program's file, or NULL */
 	char *thread;		  /* the runtime's name for it, or NULL */
 	VEC(struct label) labels; /* it owns their values */
 };

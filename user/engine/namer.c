@@ -292,6 +292,7 @@ u32 namer_learn_context(struct namer *namer, struct tracked *tracked,
 		.tid = sample->tid,
 		.process = answer->process[0] ? answer->process : comm,
 		.thread = answer->thread ?: comm,
+		.executable = answer->executable,
 		.labels = answer->labels.items,
 		.label_count = answer->labels.count,
 	};

@@ -8,7 +8,7 @@
 /* Strings are interned first, so equal frames and equal contexts have equal bytes. */
 struct stored_context {
 	u32 pid, tid;
-	const char *process, *thread;
+	const char *process, *thread, *executable;
 	struct label labels[PROFILE_LABEL_LIMIT]; /* only those in use are stored */
 };
 
@@ -166,6 +166,7 @@ u32 profile_add_context(struct profile *profile, const struct profile_context *c
 	stored.tid = context->tid;
 	stored.process = intern(profile, context->process);
 	stored.thread = intern(profile, context->thread);
+	stored.executable = intern(profile, context->executable);
 	for (size_t i = 0; i < count; i++) {
 		stored.labels[i].key = intern(profile, context->labels[i].key);
 		stored.labels[i].value = intern(profile, context->labels[i].value);
@@ -207,7 +208,7 @@ struct profile_context profile_context(const struct profile *profile, u32 contex
 	const char *stored;
 
 	if (!context)
-		return (struct profile_context){ .process = "", .thread = "" };
+		return (struct profile_context){ .process = "", .thread = "", .executable = "" };
 	stored = pool_get(&profile->contexts, context);
 	memcpy(&head, stored, CONTEXT_HEAD);
 	return (struct profile_context){
@@ -215,6 +216,7 @@ struct profile_context profile_context(const struct profile *profile, u32 contex
 		.tid = head.tid,
 		.process = head.process,
 		.thread = head.thread,
+		.executable = head.executable,
 		.labels = (const struct label *)(stored + CONTEXT_HEAD),
 		.label_count = (pool_size(&profile->contexts, context) - CONTEXT_HEAD) /
 			       sizeof(struct label),

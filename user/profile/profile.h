@@ -21,6 +21,7 @@ struct profile_context {
 	const char *process, *thread;
 	const struct label *labels; /* "pod", "container", ... */
 	size_t label_count;
+	const char *executable; /* the name of the program's file; NULL or "" if unknown */
 };
 
 struct profile_sample {

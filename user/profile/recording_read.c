@@ -137,6 +137,7 @@ static void read_context(struct reader *reader, struct cursor *c)
 		labels[i].key = cursor_string(c);
 		labels[i].value = cursor_string(c);
 	}
+	context.executable = cursor_left(c) ? cursor_string(c) : "";
 	c->failed |= reader->contexts.count > CONTEXT_LIMIT;
 	if (!c->failed)
 		vec_push(&reader->contexts, profile_add_context(reader->profile, &context));

@@ -194,6 +194,8 @@ static void write_context(struct recording_writer *writer, u32 id)
 		put_string(record, context.labels[i].key);
 		put_string(record, context.labels[i].value);
 	}
+	if (*context.executable)
+		put_string(record, context.executable);
 	end_record(writer, RECORD_CONTEXT);
 }
 

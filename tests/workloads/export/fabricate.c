@@ -71,9 +71,10 @@ static u32 add_context(struct profile *profile, json_t *entry)
 	json_object_foreach(json_object_get(entry, "labels"), key, value)
 		vec_push(&labels, { key, bytes(value) });
 	return profile_add_context(
-		profile, &(struct profile_context){ number(entry, "pid"), number(entry, "tid"),
-						    text(entry, "process"), text(entry, "thread"),
-						    labels.items, labels.count });
+		profile,
+		&(struct profile_context){ number(entry, "pid"), number(entry, "tid"),
+					   text(entry, "process"), text(entry, "thread"),
+					   labels.items, labels.count, text(entry, "executable") });
 }
 
 static void add_id(struct sample_labels *labels, enum sample_label_kind kind, const char *hex)
@@ -195,7 +196,7 @@ static void invent(struct profile *profile, struct output *output, long samples,
 	srand48(1);
 	for (long i = 0; i < samples; i++) {
 		u32 tid = 100 + lrand48() % 16;
-		struct profile_context who = { 100, tid, "java", "worker", NULL, 0 };
+		struct profile_context who = { 100, tid, "java", "worker", NULL, 0, NULL };
 		struct sample_labels labels = { 0 };
 		struct profile_sample sample = { .weight = 10 * MILLISECOND,
 						 .labels = labels.packed };
