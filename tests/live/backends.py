@@ -6,17 +6,18 @@ from __future__ import annotations
 
 import contextlib
 import gzip
+import json
 import re
 import socket
 import ssl
 import threading
 import urllib.request
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
+from typing import Any, Self
 
 PATHS = {
     "otlp": "/v1development/profiles",
@@ -51,6 +52,24 @@ def fields(data: bytes) -> Fields:
     return found
 
 
+def _packed(number: int) -> bytes:
+    return (
+        bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _packed(number >> 7)
+    )
+
+
+def message(pairs: Iterable[tuple[int, Any]]) -> bytes:
+    """Encodes fields, each a number with an integer, a string or bytes."""
+    encoded = b""
+    for number, value in pairs:
+        if isinstance(value, int):
+            encoded += _packed(number << 3) + _packed(value)
+        else:
+            data = value.encode() if isinstance(value, str) else value
+            encoded += _packed(number << 3 | 2) + _packed(len(data)) + data
+    return encoded
+
+
 def _one(message: Fields, number: int, default: Any = 0) -> Any:
     return message[number][-1] if message[number] else default
 
@@ -72,6 +91,7 @@ class Sample:
     labels: Mapping[str, Any]
     frames: tuple[str, ...]  # from the root
     count: int
+    kind: str = ""  # OTLP's sample type and period type, each with its unit
 
 
 def total(samples: list[Sample]) -> int:
@@ -99,12 +119,14 @@ def decode_otlp(body: bytes) -> Iterator[Sample]:
         shared = {pair[1][0].decode(): _any_value(pair[2][0]) for pair in pairs}
         assert len(shared) == len(pairs), "keys are unique"
         profile = fields(fields(resource[2][0])[2][0])
+        types = [fields(_one(profile, number, b"")) for number in (1, 5)]  # of samples and period
+        kind = ":".join(strings[_one(each, number)] for each in types for number in (1, 2))
         for sample in map(fields, profile[2]):
             own = [fields(tables[6][index]) for index in _numbers(sample[2])]
             labels = shared | {strings[each[1][0]]: _any_value(each[2][0]) for each in own}
             stack = _numbers(fields(tables[7][_one(sample, 1)])[1])
             (count,) = _numbers(sample[4])
-            yield Sample(profile[3][0], labels, tuple(map(name, reversed(stack))), count)
+            yield Sample(profile[3][0], labels, tuple(map(name, reversed(stack))), count, kind)
 
 
 def decode_pprof(data: bytes, series: Mapping[str, str] | None = None) -> Iterator[Sample]:
@@ -148,6 +170,9 @@ class Reply:
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
+NO_REPLY = Reply(-1)  # the request is stored, and then its connection is closed
+
+
 @dataclass(frozen=True)
 class Request:
     headers: Mapping[str, str]  # keys in lower case
@@ -178,6 +203,15 @@ class Backend:
     def option(self) -> str:
         return f"--{self.protocol}={self.url}"
 
+    def _store(self, request: Request) -> Reply:
+        """All or nothing, as Parca and the Collector do."""
+        reply = self.answer(request)
+        if reply.status == 200 and self.protocol == "pyroscope" and not request.samples:
+            return Reply(400, b'{"code":"invalid_argument","message":"no profiles received"}')
+        if reply.status in (200, NO_REPLY.status):
+            self.samples.extend(request.samples)
+        return reply
+
     def _handle(self, headers: Mapping[str, str], body: bytes) -> Reply:
         decode = {"otlp": decode_otlp, "pyroscope": decode_pyroscope, "parca": decode_parca}
         request = Request(
@@ -185,21 +219,22 @@ class Backend:
             list(decode[self.protocol](body)),
         )
         self.requests.append(request)
-        reply = self.answer(request)
-        if reply.status == 200 and self.protocol == "pyroscope" and not request.samples:
-            return Reply(400, b'{"code":"invalid_argument","message":"no profiles received"}')
-        if reply.status == 200:
-            self.samples.extend(request.samples)
-        return reply
+        return self._store(request)
 
     def _serve_http(self) -> None:
         backend = self
 
         class Handler(BaseHTTPRequestHandler):
+            protocol_version = "HTTP/1.1"  # which keeps connections, as the servers do
+            disable_nagle_algorithm = True
+
             def do_POST(self) -> None:
                 body = self.rfile.read(int(self.headers["Content-Length"]))
                 known = self.path == PATHS[backend.protocol]
                 reply = backend._handle(dict(self.headers), body) if known else Reply(404)
+                if reply == NO_REPLY:
+                    self.close_connection = True
+                    return
                 kind = "x-protobuf" if backend.protocol == "otlp" else "json"
                 with contextlib.suppress(ConnectionError):
                     self.send_response(reply.status)
@@ -212,7 +247,10 @@ class Backend:
             def log_message(self, *_: object, **__: object) -> None:
                 pass
 
-        server = self._stack.enter_context(ThreadingHTTPServer(("127.0.0.1", self.port), Handler))
+        class Server(ThreadingHTTPServer):
+            request_queue_size = 128
+
+        server = self._stack.enter_context(Server(("127.0.0.1", self.port), Handler))
         if self.tls:
             server.socket = self.tls.wrap_socket(server.socket, server_side=True)
         self.port = server.server_port
@@ -238,12 +276,71 @@ class Backend:
         server.start()
         self._stack.callback(lambda: server.stop(None).wait())
 
-    def __enter__(self) -> Backend:
+    def __enter__(self) -> Self:
         (self._serve_grpc if self.protocol == "parca" else self._serve_http)()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
+
+
+class Pyroscope(Backend):
+    """Stores each series by itself, unless `refuse` gives an error for it, as Pyroscope 2.0 does.
+
+    An error is a code of Connect and its words. `protocol` may also be "otlp".
+    """
+
+    DEPTH_LIMIT = 1000
+
+    def __init__(
+        self,
+        protocol: str,
+        refuse: Callable[[list[Sample]], tuple[str, str] | None] = lambda _: None,
+    ) -> None:
+        super().__init__(protocol)
+        self.refuse = refuse
+
+    def _store_series(self, series: list[Sample]) -> tuple[str, str] | None:
+        if (
+            self.protocol == "otlp"
+            and series[0].kind.endswith("::")
+            and series[0].kind != "off_cpu:nanoseconds::"
+        ):
+            return "invalid_argument", "invalid metric name"
+        error = self.refuse(series)
+        if not error:
+            self.samples.extend(replace(x, frames=x.frames[: self.DEPTH_LIMIT]) for x in series)
+        return error
+
+    def _store(self, request: Request) -> Reply:
+        by_series = defaultdict(list)
+        for sample in request.samples:
+            shared = {
+                key: value for key, value in sample.labels.items() if not isinstance(value, int)
+            }
+            by_series[tuple(shared.items())].append(sample)
+        errors = filter(None, map(self._store_series, by_series.values()))
+        if self.protocol == "otlp":
+            return self._otlp_reply(next(errors, None), bool(by_series))
+        failed = list(errors) if by_series else [("invalid_argument", "no profiles received")]
+        if not failed:
+            return Reply()
+        code, words = failed[0]
+        status = {"invalid_argument": 400, "resource_exhausted": 429}.get(code, 500)
+        return Reply(status, json.dumps({"code": code, "message": words}).encode())
+
+    @staticmethod
+    def _otlp_reply(error: tuple[str, str] | None, has_series: bool) -> Reply:
+        """The receiver stops at the first error, and calls most of them its own fault."""
+        text = {"Content-Type": "text/plain; charset=utf-8"}
+        if not has_series:
+            words = b"rpc error: code = InvalidArgument desc = missing resource profiles"
+            return Reply(500, words, text)
+        if not error:
+            return Reply()
+        failure = "failed to make a GRPC request: push series with index 0 failed"
+        words = ": ".join((failure, *error)).encode()
+        return Reply(400 if error[0] == "invalid_argument" else 500, words, text)
 
 
 @contextlib.contextmanager
@@ -255,7 +352,7 @@ def reserved_port() -> Iterator[int]:
         yield holder.getsockname()[1]
 
 
-def get(url: str) -> bytes:
+def get(url: str | urllib.request.Request) -> bytes:
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as response:
         return bytes(response.read())
 

@@ -16,6 +16,7 @@ import backends
 import chains
 import harness
 import pytest
+from agents import dropped, replay
 from backends import DIRECT, Backend, Reply, total
 
 CHAIN = [*chains.MAIN, "chain", "middle", "inner", "spin"]
@@ -58,20 +59,6 @@ def queued(tmp_path, recording):
         name = f"queued-20240101T00000{second}.000000000Z-{samples}.data"
         shutil.copy(recording.path, tmp_path / name)
     return tmp_path, samples
-
-
-def replay(folder, backend, *options):
-    """The metrics and messages of an agent that has nothing to sample, once its folder is empty."""
-    with (
-        harness.Process(["sleep", 600]) as idle,
-        agents.running(folder, backend.option, "-p", idle.pid, *options) as (process, url),
-    ):
-        process.wait_until(lambda: not backends.metrics(url)["unspool_folder_bytes"], "it pushed")
-        return backends.metrics(url), process.stderr
-
-
-def dropped(metrics, reason):
-    return metrics[f'unspool_dropped_samples_total{{reason="{reason}"}}']
 
 
 def in_turn(*replies):
@@ -117,6 +104,26 @@ def test_a_name_that_is_not_utf8_does_not_spoil_a_request(tmp_path):
     assert "bad??name" in {sample.labels["process.executable.name"] for sample in backend.samples}
 
 
+def test_otlp_names_the_programs_file_and_the_others_the_process(tmp_path):
+    name = "a-program-whose-name-is-long"
+    shutil.copy(harness.workload("native/shapes"), tmp_path / name)
+    (tmp_path / "link").symlink_to(name)
+    with Backend() as otlp, Backend("parca") as parca:
+        for backend in otlp, parca:
+            agent(tmp_path, backend.option, *FAST, "--", tmp_path / "link", "chain", 50)
+        with harness.Process([tmp_path / name, "chain", 600_000], ready="ready") as target:
+            (tmp_path / name).unlink()
+            with agents.running(tmp_path, otlp.option, *FAST, "-p", target.pid) as (process, _):
+                process.wait_until(
+                    lambda: any(x.labels["process.pid"] == target.pid for x in otlp.samples),
+                    "a push",
+                )
+    assert {x.labels["process.executable.name"] for x in otlp.samples if "spin" in x.frames} == {
+        name
+    }
+    assert {x.labels["process"] for x in parca.samples if "spin" in x.frames} == {"link"}
+
+
 def test_without_a_back_end_recordings_rotate_under_the_cap(tmp_path, busy):
     (tmp_path / "unspool-notes.data").write_text("mine" * 2000)
     with agents.running(tmp_path, *FAST, "--max-size", "3KiB", "-p", busy.pid) as (process, url):
@@ -138,7 +145,7 @@ def test_intervals_outlive_a_back_end_that_is_down_and_an_agent_that_is_killed(t
             process.wait_for(re.escape(f"warning: cannot reach {backend.url}"))
         finished = agents.intervals(tmp_path)
         with backend:
-            replay(tmp_path, backend)
+            replay(tmp_path, backend.option)
     arrived = Counter()
     for sample in backend.samples:
         arrived[sample.time] += sample.count
@@ -172,7 +179,7 @@ def test_retry_after_is_honoured(queued):
         return Reply(429, headers={"Retry-After": "2"}) if len(times) == 1 else Reply()
 
     with Backend(answer=answer) as backend:
-        metrics, _ = replay(folder, backend)
+        metrics, _ = replay(folder, backend.option)
     assert times[1] - times[0] >= 2
     assert total(backend.samples) == metrics["unspool_pushed_samples_total"] == 2 * samples
 
@@ -193,7 +200,7 @@ def test_a_failed_push_is_sent_again_only_where_its_protocol_says_so(
 ):
     folder, samples = queued
     with Backend(protocol, in_turn(reply)) as backend:
-        metrics, log = replay(folder, backend)
+        metrics, log = replay(folder, backend.option)
     assert says in log
     assert total(backend.samples) == (2 if sent_again else 1) * samples
     assert dropped(metrics, "rejected") == (0 if sent_again else samples)
@@ -203,7 +210,7 @@ def test_a_failed_push_is_sent_again_only_where_its_protocol_says_so(
 def test_a_partial_success_is_counted_and_not_sent_again(queued):
     folder, samples = queued
     with Backend(answer=in_turn(Reply(200, b"\x0a\x09\x08\x01\x12\x05quota"))) as backend:
-        metrics, log = replay(folder, backend)
+        metrics, log = replay(folder, backend.option)
     assert total(backend.samples) == 2 * samples
     assert metrics["unspool_rejected_profiles_total"] == 1
     assert "but says: quota" in log
@@ -213,7 +220,7 @@ def test_a_request_that_is_too_large_arrives_in_parts(queued):
     folder, samples = queued
     limit = samples // 3
     with Backend(answer=lambda r: Reply(413 if total(r.samples) > limit else 200)) as backend:
-        replay(folder, backend)
+        replay(folder, backend.option)
     assert total(backend.samples) == 2 * samples
 
 
@@ -221,7 +228,7 @@ def test_a_large_interval_is_split_to_fit_pyroscopes_limits(tmp_path):
     file = tmp_path / "queued-20240101T000000.000000000Z-20000.data"
     subprocess.run([harness.workload("export/fabricate"), file, "20000", "20"], check=True)
     with Backend("pyroscope") as backend:
-        replay(tmp_path, backend)
+        replay(tmp_path, backend.option)
     assert [total(request.samples) for request in backend.requests] == [0, 10000, 10000]
     assert len({sample.time for sample in backend.samples}) == 2
 
@@ -242,7 +249,7 @@ def test_a_damaged_file_costs_only_its_own_samples(queued):
     folder, samples = queued
     min(folder.glob("queued-*")).write_bytes(b"rubbish")
     with Backend() as backend:
-        metrics, _ = replay(folder, backend)
+        metrics, _ = replay(folder, backend.option)
     assert total(backend.samples) == dropped(metrics, "damaged") == samples
 
 
@@ -258,7 +265,7 @@ def test_a_token_that_expires_is_read_again_and_nothing_is_lost(queued):
         return Reply()
 
     with Backend("pyroscope", answer) as backend:
-        replay(folder, backend, "--token-file", token)
+        replay(folder, backend.option, "--token-file", token)
     assert total(backend.samples) == 2 * samples
 
 
@@ -380,5 +387,5 @@ def test_tls_checks_both_sides_at_the_start(queued):
         ]:
             assert says in agent(folder, backend.option, *options, "true", status=1)
         check(backend.option, *trust, status=1)
-        replay(folder, backend, *trust, *identity)
+        replay(folder, backend.option, *trust, *identity)
     assert total(backend.samples) == 2 * samples

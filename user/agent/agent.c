@@ -180,6 +180,11 @@ static int sample(struct agent *agent)
 		}
 		if (now >= agent->rotate_at)
 			rotate_if_room(agent);
+		if (spool_needs_restart(agent->spool))
+			err = log_failure(
+				-ENOENT,
+				"%s was removed and cannot be made again from here, as happens to a mount; ending, so that a restart makes it",
+				agent->options->folder);
 		if (agent->rotated) {
 			agent->rotated = false;
 			windows_renew_engine(agent->windows);
@@ -215,6 +220,7 @@ int agent_run(const struct agent_options *options)
 	announce(&agent);
 	err = sample(&agent);
 	stop_threads(&agent);
+	spool_check(agent.spool, true);
 	summarize(&agent);
 	return err ? EXIT_FAILURE : engine_exit_status(agent.engine);
 }

@@ -15,14 +15,28 @@
 #define REQUEST_SECONDS 30L
 #define RETRY_AFTER_LIMIT 3600 /* seconds */
 #define SECRET_PIECE 8
+#define POLL_MS 200
+/* A request that starts later than this before the deadline would only be given up. */
+#define LAST_START SECOND
 
 struct backend {
 	const struct backend_options *options;
-	CURL *curl;
+	const struct protocol *protocol;
+	CURLM *transfers; /* which keeps the connections */
 	CURLU *url;
 	char *name, *token;
-	VEC(u8) reply;
+	bool answers;
 	_Atomic u64 deadline;
+};
+
+/* One request that is under way. */
+struct transfer {
+	struct backend *backend;
+	struct request *request;
+	CURL *curl;
+	struct curl_slist *headers;
+	bool connected, repeated;
+	VEC(u8) reply;
 	char error[CURL_ERROR_SIZE];
 };
 
@@ -123,12 +137,28 @@ static int parse_url(struct backend *backend)
 
 static size_t take_reply(char *data, UNUSED size_t one, size_t size, void *arg)
 {
-	struct backend *backend = arg;
+	struct transfer *transfer = arg;
 
-	if (backend->reply.count + size > REPLY_LIMIT)
+	if (transfer->reply.count + size > REPLY_LIMIT)
 		return 0;
-	memcpy(vec_extend(&backend->reply, size), data, size);
+	memcpy(vec_extend(&transfer->reply, size), data, size);
 	return size;
+}
+
+/* When a connection that it had kept breaks, libcurl sends the request again on a new one. */
+static int on_connected(void *arg, UNUSED char *peer, UNUSED char *local, UNUSED int peer_port,
+			UNUSED int local_port)
+{
+	struct transfer *transfer = arg;
+
+	if (!transfer->request->on_sending) {
+		transfer->connected = true;
+		return CURL_PREREQFUNC_OK;
+	}
+	transfer->repeated = transfer->connected;
+	transfer->connected = true;
+	transfer->request->on_sending(transfer->request);
+	return transfer->repeated ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
 }
 
 static int is_overdue(void *arg, UNUSED curl_off_t to_get, UNUSED curl_off_t got,
@@ -140,18 +170,22 @@ static int is_overdue(void *arg, UNUSED curl_off_t to_get, UNUSED curl_off_t got
 	return deadline && clock_now() >= deadline;
 }
 
-static void configure(struct backend *backend)
+static void configure(struct transfer *transfer)
 {
+	struct backend *backend = transfer->backend;
 	const struct backend_options *options = backend->options;
-	CURL *curl = backend->curl;
+	CURL *curl = transfer->curl;
 
 	curl_easy_setopt(curl, CURLOPT_CURLU, backend->url);
 	curl_easy_setopt(curl, CURLOPT_USERAGENT, "unspool/" UNSPOOL_VERSION);
 	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
 	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, PROBE_SECONDS);
-	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, backend->error);
+	curl_easy_setopt(curl, CURLOPT_PRIVATE, transfer);
+	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, transfer->error);
+	curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, on_connected);
+	curl_easy_setopt(curl, CURLOPT_PREREQDATA, transfer);
 	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_reply);
-	curl_easy_setopt(curl, CURLOPT_WRITEDATA, backend);
+	curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
 	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_overdue);
 	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, backend);
 	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
@@ -171,25 +205,27 @@ int backend_create(const struct backend_options *options, struct backend **out)
 	int err;
 
 	backend->options = options;
+	backend->protocol = options->protocol;
 	curl_global_init(CURL_GLOBAL_DEFAULT);
-	backend->curl = curl_easy_init();
+	backend->transfers = curl_multi_init();
 	backend->url = curl_url();
-	if (!backend->curl || !backend->url)
+	if (!backend->transfers || !backend->url)
 		return log_failure(-ENOMEM, "cannot start libcurl");
 	err = parse_url(backend) ?: check_files(backend);
 	if (err)
 		return err;
-	configure(backend);
+	/* With a connection for each request, one that breaks leaves only one in doubt. */
+	curl_multi_setopt(backend->transfers, CURLMOPT_PIPELINING, CURLPIPE_NOTHING);
+	curl_multi_setopt(backend->transfers, CURLMOPT_MAXCONNECTS, (long)BACKEND_PARALLEL_LIMIT);
 	*out = TAKE(backend);
 	return 0;
 }
 
 void backend_destroy(struct backend *backend)
 {
-	curl_easy_cleanup(backend->curl);
+	curl_multi_cleanup(backend->transfers);
 	curl_url_cleanup(backend->url);
 	curl_global_cleanup();
-	vec_free(&backend->reply);
 	free(backend->name);
 	free(backend->token);
 	free(backend);
@@ -202,7 +238,19 @@ const char *backend_name(const struct backend *backend)
 
 const struct protocol *backend_protocol(const struct backend *backend)
 {
-	return backend->options->protocol;
+	return backend->protocol;
+}
+
+bool backend_answers(const struct backend *backend)
+{
+	return backend->answers;
+}
+
+bool backend_is_closing(const struct backend *backend)
+{
+	u64 deadline = backend->deadline;
+
+	return deadline && clock_now() + LAST_START >= deadline;
 }
 
 void backend_abort_at(struct backend *backend, u64 deadline)
@@ -210,7 +258,7 @@ void backend_abort_at(struct backend *backend, u64 deadline)
 	backend->deadline = deadline;
 }
 
-static void authorize(struct backend *backend)
+static void authorize(struct backend *backend, CURL *curl)
 {
 	const struct backend_options *options = backend->options;
 
@@ -219,11 +267,11 @@ static void authorize(struct backend *backend)
 	/* While a file is being replaced, the last good token serves. */
 	read_token(backend);
 	if (options->username) {
-		curl_easy_setopt(backend->curl, CURLOPT_USERNAME, options->username);
-		curl_easy_setopt(backend->curl, CURLOPT_PASSWORD, backend->token);
+		curl_easy_setopt(curl, CURLOPT_USERNAME, options->username);
+		curl_easy_setopt(curl, CURLOPT_PASSWORD, backend->token);
 	} else {
-		curl_easy_setopt(backend->curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-		curl_easy_setopt(backend->curl, CURLOPT_XOAUTH2_BEARER, backend->token);
+		curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+		curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, backend->token);
 	}
 }
 
@@ -248,34 +296,38 @@ static char *reply_header(CURL *curl, const char *name)
 	return xdup_string(header->value);
 }
 
-static void judge_reply(struct backend *backend, struct outcome *out)
+static void judge_reply(struct transfer *transfer, struct outcome *out)
 {
-	AUTO_FREE char *type = reply_header(backend->curl, "content-type");
-	AUTO_FREE char *status = reply_header(backend->curl, "grpc-status");
-	AUTO_FREE char *escaped = reply_header(backend->curl, "grpc-message");
-	char *message = escaped ? curl_easy_unescape(backend->curl, escaped, 0, NULL) : NULL;
+	CURL *curl = transfer->curl;
+	AUTO_FREE char *type = reply_header(curl, "content-type");
+	AUTO_FREE char *status = reply_header(curl, "grpc-status");
+	AUTO_FREE char *escaped = reply_header(curl, "grpc-message");
+	char *message = escaped ? curl_easy_unescape(curl, escaped, 0, NULL) : NULL;
 	struct reply reply = {
-		.size = backend->reply.count,
+		.size = transfer->reply.count,
 		.content_type = type ?: "",
 		.grpc_status = status,
 		.grpc_message = message,
 	};
 	curl_off_t seconds = 0;
 
-	vec_push(&backend->reply, 0);
-	reply.body = backend->reply.items;
-	curl_easy_getinfo(backend->curl, CURLINFO_RESPONSE_CODE, &reply.status);
-	backend->options->protocol->judge(&reply, out);
-	curl_easy_getinfo(backend->curl, CURLINFO_RETRY_AFTER, &seconds);
+	vec_push(&transfer->reply, 0);
+	reply.body = transfer->reply.items;
+	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply.status);
+	transfer->backend->protocol->judge(&reply, out);
+	curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &seconds);
 	out->retry_after = MIN(MAX(seconds, 0), RETRY_AFTER_LIMIT) * SECOND;
 	curl_free(message);
 }
 
-static void judge_failure(const struct backend *backend, CURLcode code, struct outcome *out)
+static void judge_failure(const struct transfer *transfer, CURLcode code, struct outcome *out)
 {
-	const char *text = *backend->error ? backend->error : curl_easy_strerror(code);
+	const char *text = *transfer->error ? transfer->error : curl_easy_strerror(code);
 
-	*out = (struct outcome){ .verdict = VERDICT_LATER };
+	*out = (struct outcome){ .verdict = transfer->connected ? VERDICT_UNCONFIRMED
+								: VERDICT_LATER };
+	if (transfer->repeated)
+		text = "the connection broke before the reply";
 	switch (code) {
 	case CURLE_WRITE_ERROR:
 		out->verdict = VERDICT_REJECTED;
@@ -326,35 +378,78 @@ static void hide_secrets(const struct backend *backend, char *text)
 	}
 }
 
-static void post(struct backend *backend, const struct request *request, bool is_probe,
-		 struct outcome *out)
+static void start(struct backend *backend, struct request *request, bool is_probe)
 {
-	struct curl_slist *headers = request_headers(backend->options);
+	struct transfer *transfer = xcalloc(1, sizeof(*transfer));
 	/* libcurl 7.88 fails on the second request of an HTTP/2 connection without TLS. */
-	bool is_h2c = backend->options->protocol->grpc && starts_with(backend->name, "http:");
-	CURL *curl = backend->curl;
-	CURLcode code;
+	bool is_h2c = backend->protocol->grpc && starts_with(backend->name, "http:");
+	CURL *curl = curl_easy_init();
 
-	authorize(backend);
-	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+	*transfer = (struct transfer){ .backend = backend,
+				       .request = request,
+				       .curl = curl,
+				       .headers = request_headers(backend->options) };
+	configure(transfer);
+	authorize(backend, curl);
+	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, transfer->headers);
 	curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, (long)request->body.count);
 	curl_easy_setopt(curl, CURLOPT_POSTFIELDS, (const char *)request->body.items ?: "");
 	curl_easy_setopt(curl, CURLOPT_TIMEOUT, is_probe ? PROBE_SECONDS : REQUEST_SECONDS);
 	/* A command that is started after the first probe must not inherit its socket. */
 	curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, (long)(is_probe || is_h2c));
-	code = curl_easy_perform(curl);
-	if (code)
-		judge_failure(backend, code, out);
-	else
-		judge_reply(backend, out);
-	hide_secrets(backend, out->reason);
-	vec_free(&backend->reply);
-	curl_slist_free_all(headers);
+	if (curl_multi_add_handle(backend->transfers, curl))
+		abort(); /* out of memory */
 }
 
-void backend_send(struct backend *backend, const struct request *request, struct outcome *out)
+void backend_start(struct backend *backend, struct request *request)
 {
-	post(backend, request, false, out);
+	start(backend, request, false);
+}
+
+static struct request *finish(struct backend *backend, CURL *curl, CURLcode code,
+			      struct outcome *out)
+{
+	AUTO_FREE struct transfer *transfer = NULL;
+
+	curl_easy_getinfo(curl, CURLINFO_PRIVATE, (char **)&transfer);
+	if (code)
+		judge_failure(transfer, code, out);
+	else
+		judge_reply(transfer, out);
+	hide_secrets(backend, out->reason);
+	backend->protocol = out->recognized ?: backend->protocol;
+	backend->answers = out->verdict != VERDICT_UNCONFIRMED && out->verdict != VERDICT_REFUSED &&
+			   !code && (backend->answers || out->verdict != VERDICT_LATER);
+	/* OTLP asks for the request again. Its profile ids let a receiver drop the copy. */
+	if (out->verdict == VERDICT_UNCONFIRMED && !backend->protocol->keeps_copies)
+		out->verdict = VERDICT_LATER;
+	curl_multi_remove_handle(backend->transfers, curl);
+	curl_easy_cleanup(curl);
+	curl_slist_free_all(transfer->headers);
+	vec_free(&transfer->reply);
+	return transfer->request;
+}
+
+struct request *backend_wait(struct backend *backend, u64 patience, struct outcome *out)
+{
+	u64 give_up_at = clock_now() + patience;
+
+	for (;;) {
+		const CURLMsg *done;
+		int count;
+		u64 now;
+
+		curl_multi_perform(backend->transfers, &count);
+		done = curl_multi_info_read(backend->transfers, &count);
+		if (done)
+			return finish(backend, done->easy_handle, done->data.result, out);
+		now = clock_now();
+		if (patience && now >= give_up_at)
+			return NULL;
+		curl_multi_poll(backend->transfers, NULL, 0,
+				patience ? (int)howmany(give_up_at - now, MILLISECOND) : POLL_MS,
+				NULL);
+	}
 }
 
 void backend_probe(struct backend *backend, struct outcome *out)
@@ -362,8 +457,9 @@ void backend_probe(struct backend *backend, struct outcome *out)
 	AUTO(profile) struct profile *nothing = profile_create();
 	struct request request = { 0 };
 
-	backend->options->protocol->encode(nothing, &(struct series_set){ 0 }, &request);
-	post(backend, &request, true, out);
+	backend->protocol->encode(nothing, &(series_list){ 0 }, &request);
+	start(backend, &request, true);
+	backend_wait(backend, 0, out);
 	vec_free(&request.body);
 	/*
 	 * Pyroscope objects to an empty request, but only once it has found the caller in order. A

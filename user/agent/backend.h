@@ -3,6 +3,9 @@
 
 #include "agent/protocol.h"
 
+/* The most requests that should be under way at once. Each has a connection of its own. */
+#define BACKEND_PARALLEL_LIMIT 32
+
 struct backend;
 
 struct backend_options {
@@ -21,10 +24,19 @@ DEFINE_AUTO(backend)
 
 /* The address, without credentials or a query. */
 const char *backend_name(const struct backend *backend);
+/* That of the options, until a reply shows which server is there. */
 const struct protocol *backend_protocol(const struct backend *backend);
+/* Whether the server itself has replied, and no request has gone without a reply since. */
+bool backend_answers(const struct backend *backend);
 
-void backend_send(struct backend *backend, const struct request *request, struct outcome *out);
-/* Sends no data, to learn whether data would be heard: accepted, later or refused. */
+/* Borrows `request` until backend_wait() returns it. */
+void backend_start(struct backend *backend, struct request *request);
+/* The next request that ends, or NULL if `patience` runs out first. A patience of 0 never does. */
+struct request *backend_wait(struct backend *backend, u64 patience, struct outcome *out);
+/* Sends no data, to learn whether data would be heard. No other request may be under way. */
 void backend_probe(struct backend *backend, struct outcome *out);
+
 /* From any thread: requests that still run at `deadline` are given up. */
 void backend_abort_at(struct backend *backend, u64 deadline);
+/* Whether that deadline is too near to start a request. */
+bool backend_is_closing(const struct backend *backend);

@@ -82,8 +82,13 @@ static void write_budget(FILE *file, const struct engine_stats *stats)
 static void write_delivery(FILE *file, const struct metrics *metrics)
 {
 	static const char *const reasons[DROP_REASON_COUNT] = {
-		[DROP_FULL] = "full",	      [DROP_DISK] = "disk",	[DROP_DAMAGED] = "damaged",
-		[DROP_REJECTED] = "rejected", [DROP_MEMORY] = "memory",
+		[DROP_FULL] = "full",
+		[DROP_DISK] = "disk",
+		[DROP_DAMAGED] = "damaged",
+		[DROP_REJECTED] = "rejected",
+		[DROP_MEMORY] = "memory",
+		[DROP_REMOVED] = "removed",
+		[DROP_UNCONFIRMED] = "unconfirmed",
 	};
 
 	write_one(file, "unspool_pushed_samples_total", "Samples that the back end accepted.",

@@ -7,11 +7,13 @@
 #include "engine/engine.h"
 
 enum drop_reason {
-	DROP_FULL,     /* the oldest recording made room in the folder */
-	DROP_DISK,     /* it could not be written, or not in time */
-	DROP_DAMAGED,  /* it could not be read back */
-	DROP_REJECTED, /* by the back end, for good */
-	DROP_MEMORY,   /* its interval had no room for it */
+	DROP_FULL,	  /* the oldest recording made room in the folder */
+	DROP_DISK,	  /* it could not be written, or not in time */
+	DROP_DAMAGED,	  /* it could not be read back */
+	DROP_REJECTED,	  /* by the back end, for good */
+	DROP_MEMORY,	  /* its interval had no room for it */
+	DROP_REMOVED,	  /* its file left the folder, and not by the agent's doing */
+	DROP_UNCONFIRMED, /* it was sent, and the back end never said whether it was stored */
 	DROP_REASON_COUNT,
 };
 

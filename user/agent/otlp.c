@@ -2,9 +2,11 @@
 
 #include <xxhash.h>
 
+#include "agent/pyroscope.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "export/measure.h"
+#include "export/pprof.h"
 #include "otlp.pb-c.h"
 #include "profile/pool.h"
 
@@ -17,6 +19,7 @@ struct encoder {
 	const struct profile *profile;
 	struct pool mappings, locations, functions, strings, attributes, stacks;
 	u32 *location_of_frame, *index_of_stack;
+	size_t depth_limit;
 	VEC(s32) path;
 };
 
@@ -113,6 +116,10 @@ static s32 intern_stack(struct encoder *encoder, u32 leaf)
 		if (!encoder->location_of_frame[id])
 			encoder->location_of_frame[id] = intern_location(encoder, &frame);
 		vec_push(&encoder->path, (s32)encoder->location_of_frame[id]);
+	}
+	if (encoder->depth_limit && encoder->path.count > encoder->depth_limit) {
+		encoder->path.count = encoder->depth_limit - 1;
+		vec_push(&encoder->path, intern_location(encoder, &pyroscope_depth_marker));
 	}
 	message.locations = encoder->path.items;
 	message.n_locations = encoder->path.count;
@@ -235,32 +242,39 @@ static blob_list resource_samples(struct encoder *encoder, const struct series *
 }
 
 /* A request that is sent again has the same ids, by which a receiver can drop it. */
-static XXH128_hash_t profile_id(const struct encoder *encoder, const struct series *resource)
+static XXH128_hash_t profile_id(const struct series *resource)
 {
 	const size_t size = offsetof(struct profile_sample, labels); /* an address would differ */
 	AUTO_VEC VEC(u8) bytes = { 0 };
 
 	vec_for_each(sample, &resource->samples)
 		memcpy(vec_extend(&bytes, size), sample, size);
-	return XXH3_128bits_withSeed(bytes.items, bytes.count,
-				     profile_run(encoder->profile)->start_wall);
+	return XXH3_128bits_withSeed(bytes.items, bytes.count, resource->start_wall);
 }
 
-static void describe_run(struct encoder *encoder, Otlp__Profile *message)
+static void set_type(struct encoder *encoder, Otlp__ValueType *out, const char *type,
+		     const char *unit)
+{
+	out->type = intern_string(encoder, type);
+	out->unit = intern_string(encoder, unit);
+}
+
+/* Pyroscope names a profile by its period type, and knows off_cpu only if that has none. */
+static void describe_event(struct encoder *encoder, Otlp__Profile *message)
 {
 	const struct profile_info *run = profile_run(encoder->profile);
-	bool on_cpu = measure_of(encoder->profile) == MEASURE_SAMPLES;
-	const char *event = strcmp(run->event, "off-cpu") ? run->event : "off_cpu";
+	enum measure measure = measure_of(encoder->profile);
+	bool timed = !strcmp(run->unit, "nanoseconds") && run->frequency;
+	AUTO_FREE char *name = pprof_event_name(encoder->profile);
 
-	message->time_unix_nano = run->start_wall;
-	message->duration_nano = run->end - run->start;
-	message->sample_type->type = intern_string(encoder, on_cpu ? "samples" : event);
-	message->sample_type->unit = intern_string(encoder, on_cpu ? "count" : run->unit);
-	if (on_cpu && run->frequency) {
-		message->period_type->type = intern_string(encoder, "cpu");
-		message->period_type->unit = intern_string(encoder, "nanoseconds");
-		message->period = (int64_t)(SECOND / run->frequency);
-	}
+	if (measure == MEASURE_SAMPLES)
+		set_type(encoder, message->sample_type, "samples", "count");
+	else
+		set_type(encoder, message->sample_type, name, run->unit);
+	if (!strcmp(run->event, "off-cpu"))
+		return;
+	set_type(encoder, message->period_type, name, run->unit);
+	message->period = timed ? (int64_t)(SECOND / run->frequency) : 1;
 }
 
 static ProtobufCBinaryData pack_resource(struct encoder *encoder, const struct series *resource)
@@ -273,11 +287,13 @@ static ProtobufCBinaryData pack_resource(struct encoder *encoder, const struct s
 	Otlp__Resource owner = OTLP__RESOURCE__INIT;
 	Otlp__Profile profile = OTLP__PROFILE__INIT;
 	Otlp__Scope scope = OTLP__SCOPE__INIT;
-	XXH128_hash_t id = profile_id(encoder, resource);
+	XXH128_hash_t id = profile_id(resource);
 
 	profile.sample_type = &sample_type;
 	profile.period_type = &period_type;
-	describe_run(encoder, &profile);
+	describe_event(encoder, &profile);
+	profile.time_unix_nano = resource->start_wall;
+	profile.duration_nano = resource->duration;
 	profile.samples = samples.items;
 	profile.n_samples = samples.count;
 	profile.profile_id = (ProtobufCBinaryData){ sizeof(id), (u8 *)&id };
@@ -350,15 +366,17 @@ static void encoder_deinit(struct encoder *encoder)
 	vec_free(&encoder->path);
 }
 
-void *otlp_encode(const struct profile *profile, const struct series_set *set, size_t *size)
+void *otlp_encode(const struct profile *profile, const series_list *list, size_t depth_limit,
+		  size_t *size)
 {
-	CLEANUP(encoder_deinit) struct encoder encoder = { .profile = profile };
+	CLEANUP(encoder_deinit)
+	struct encoder encoder = { .profile = profile, .depth_limit = depth_limit };
 	CLEANUP(free_blobs) blob_list packed = { 0 };
 	ProtobufCBinaryData request;
 
 	encoder.location_of_frame = xcalloc(profile_frame_count(profile) + 1, sizeof(u32));
 	encoder.index_of_stack = xcalloc(profile_stack_count(profile) + 1, sizeof(u32));
-	vec_for_each(series, &set->series)
+	vec_for_each(series, list)
 		vec_push(&packed, pack_resource(&encoder, series));
 	request = pack_request(&encoder, &packed);
 	*size = request.len;

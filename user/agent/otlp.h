@@ -8,6 +8,8 @@
 
 /*
  * Each series becomes a resource. The same input gives the same bytes, with the same profile ids.
- * The caller frees them.
+ * The caller frees them. A stack of more than `depth_limit` frames loses outer ones, unless that
+ * is 0.
  */
-void *otlp_encode(const struct profile *profile, const struct series_set *set, size_t *size);
+void *otlp_encode(const struct profile *profile, const series_list *list, size_t depth_limit,
+		  size_t *size);

@@ -6,8 +6,10 @@ static enum verdict verdict_of_status(long status)
 	case 200 ... 299:
 		return VERDICT_ACCEPTED;
 	case 429:
-	case 502 ... 504:
+	case 502 ... 503:
 		return VERDICT_LATER;
+	case 504:
+		return VERDICT_UNCONFIRMED;
 	case 413:
 		return VERDICT_TOO_LARGE;
 	case 300 ... 399: /* a redirect would take the token somewhere else */

@@ -3,11 +3,15 @@
 
 #include "agent/otlp.h"
 #include "agent/protocol.h"
+#include "agent/pyroscope.h"
 #include "otlp.pb-c.h"
 
-static void encode(const struct profile *profile, const struct series_set *set, struct request *out)
+static const struct protocol protocol_otlp_pyroscope;
+
+static void encode_to_depth(const struct profile *profile, const series_list *list,
+			    size_t depth_limit, struct request *out)
 {
-	AUTO_FREE u8 *plain = otlp_encode(profile, set, &out->inflated_size);
+	AUTO_FREE u8 *plain = otlp_encode(profile, list, depth_limit, &out->inflated_size);
 	z_stream stream = { .next_in = plain, .avail_in = out->inflated_size };
 	const int gzip_window = MAX_WBITS + 16, memory_level = 8;
 
@@ -19,6 +23,17 @@ static void encode(const struct profile *profile, const struct series_set *set, 
 	deflate(&stream, Z_FINISH);
 	out->body.count = stream.total_out;
 	deflateEnd(&stream);
+}
+
+static void encode(const struct profile *profile, const series_list *list, struct request *out)
+{
+	encode_to_depth(profile, list, 0, out);
+}
+
+static void encode_for_pyroscope(const struct profile *profile, const series_list *list,
+				 struct request *out)
+{
+	encode_to_depth(profile, list, PYROSCOPE_DEPTH_LIMIT, out);
 }
 
 static void read_success(const struct reply *reply, struct outcome *out)
@@ -43,10 +58,11 @@ static void read_failure(const struct reply *reply, struct outcome *out)
 	otlp__status__free_unpacked(status, NULL);
 }
 
-static void judge(const struct reply *reply, struct outcome *out)
+static void judge_by_specification(const struct reply *reply, struct outcome *out)
 {
 	protocol_judge_http(reply, out);
-	out->final = reply->status >= 400 && out->verdict != VERDICT_LATER;
+	out->final = reply->status >= 400 && out->verdict != VERDICT_LATER &&
+		     out->verdict != VERDICT_UNCONFIRMED;
 	if (reply->status == 404)
 		snprintf(out->reason, sizeof(out->reason),
 			 "HTTP 404; a Collector needs a profiles pipeline, and the feature gate "
@@ -59,10 +75,42 @@ static void judge(const struct reply *reply, struct outcome *out)
 		read_failure(reply, out);
 }
 
+/* Only Pyroscope objects to an empty request, which is how a probe finds it out. */
+static bool is_pyroscope_objection(const struct reply *reply)
+{
+	return reply->status >= 400 &&
+	       strstr((const char *)reply->body, "missing resource profiles");
+}
+
+static void judge(const struct reply *reply, struct outcome *out)
+{
+	judge_by_specification(reply, out);
+	if (is_pyroscope_objection(reply))
+		out->recognized = &protocol_otlp_pyroscope;
+}
+
+static void judge_for_pyroscope(const struct reply *reply, struct outcome *out)
+{
+	judge_by_specification(reply, out);
+	if (!is_pyroscope_objection(reply))
+		pyroscope_judge_error(reply, out);
+}
+
+#define OTLP_OVER_HTTP                                                                             \
+	.name = "otlp", .path = "/v1development/profiles", .by_executable = true,                  \
+	.headers = { "Content-Type: application/x-protobuf", "Content-Encoding: gzip" }
+
 const struct protocol protocol_otlp = {
-	.name = "otlp",
-	.path = "/v1development/profiles",
-	.headers = { "Content-Type: application/x-protobuf", "Content-Encoding: gzip" },
+	OTLP_OVER_HTTP,
 	.encode = encode,
 	.judge = judge,
+};
+
+/* Pyroscope's receiver stores resources in turn up to the first error, and ignores profile ids. */
+static const struct protocol protocol_otlp_pyroscope = {
+	OTLP_OVER_HTTP,
+	.storing = STORES_EACH_SERIES,
+	.keeps_copies = true,
+	.encode = encode_for_pyroscope,
+	.judge = judge_for_pyroscope,
 };

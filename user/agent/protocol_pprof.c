@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 
 #include "agent/protocol.h"
+#include "agent/pyroscope.h"
 #include "base/cursor.h"
 #include "export/measure.h"
 #include "export/pprof.h"
@@ -26,13 +27,19 @@ static void add_label(struct packed_series *series, const char *name, const char
 }
 
 /* Both make a series of every label in a pprof, so pids, threads and a sample's labels go. */
-static ProtobufCBinaryData pprof_of(const struct profile *whole, const struct series *series)
+static ProtobufCBinaryData pprof_of(const struct profile *whole, const struct series *series,
+				    size_t depth_limit)
 {
 	AUTO(profile) struct profile *part = profile_create();
 	AUTO(profile_copier) struct profile_copier *copier = profile_copier_create(part, whole);
+	struct pprof_depth depth = { depth_limit,
+				     profile_add_frame(part, &pyroscope_depth_marker) };
+	struct profile_info *info = profile_info(part);
 	ProtobufCBinaryData pprof;
 
-	*profile_info(part) = *profile_run(whole);
+	*info = *profile_run(whole);
+	info->start_wall = series->start_wall;
+	info->end = info->start + series->duration;
 	for (size_t i = 0; i < series->samples.count; i++) {
 		struct profile_sample sample = series->samples.items[i];
 
@@ -41,7 +48,7 @@ static ProtobufCBinaryData pprof_of(const struct profile *whole, const struct se
 		sample.labels = NULL;
 		profile_add_sample(part, &sample);
 	}
-	pprof.data = pprof_encode(part, NULL, &pprof.len);
+	pprof.data = pprof_encode_to_depth(part, depth, &pprof.len);
 	return pprof;
 }
 
@@ -59,17 +66,14 @@ static void append(struct request *request, const ProtobufCMessage *message)
 }
 
 /* Requests that follow each other parse as one, with all their series. */
-static void encode_each(const struct profile *profile, const struct series_set *set,
+static void encode_each(const struct profile *profile, const series_list *list, size_t depth_limit,
 			void (*add)(struct packed_series *series, struct request *out),
 			struct request *out)
 {
 	bool on_cpu = measure_of(profile) == MEASURE_SAMPLES;
-	AUTO_FREE char *name = xdup_string(on_cpu ? "process_cpu" : profile_run(profile)->event);
+	AUTO_FREE char *name = on_cpu ? xdup_string("process_cpu") : pprof_event_name(profile);
 
-	/* Profile types are joined by colons, and named like Prometheus metrics. */
-	for (char *at = name; (at = strpbrk(at, ":-"));)
-		*at = '_';
-	vec_for_each(series, &set->series) {
+	vec_for_each(series, list) {
 		struct packed_series packed = { .sample = PUSH__SAMPLE__INIT };
 
 		add_label(&packed, "__name__", name);
@@ -79,7 +83,7 @@ static void encode_each(const struct profile *profile, const struct series_set *
 			add_label(&packed, strcmp(key, "service") ? key : "service_name",
 				  label->value);
 		}
-		packed.sample.pprof = pprof_of(profile, series);
+		packed.sample.pprof = pprof_of(profile, series, depth_limit);
 		out->inflated_size += inflated_size(packed.sample.pprof);
 		add(&packed, out);
 		free(packed.sample.pprof.data);
@@ -99,27 +103,24 @@ static void add_for_pyroscope(struct packed_series *packed, struct request *out)
 	append(out, &request.base);
 }
 
-static void encode_pyroscope(const struct profile *profile, const struct series_set *set,
+static void encode_pyroscope(const struct profile *profile, const series_list *list,
 			     struct request *out)
 {
-	encode_each(profile, set, add_for_pyroscope, out);
+	encode_each(profile, list, PYROSCOPE_DEPTH_LIMIT, add_for_pyroscope, out);
 }
 
 static void judge_pyroscope(const struct reply *reply, struct outcome *out)
 {
 	protocol_judge_http(reply, out);
-	/* Its answer while the components behind the distributor restart. */
-	if (reply->status == 500)
-		out->verdict = VERDICT_LATER;
-	/* Its limits on size and on samples are validation errors like any other. */
-	if (reply->status == 400 && strstr((const char *)reply->body, "size exceeds limit"))
-		out->verdict = VERDICT_TOO_LARGE;
+	pyroscope_judge_error(reply, out);
 }
 
 const struct protocol protocol_pyroscope = {
 	.name = "pyroscope",
 	.path = "/push.v1.PusherService/Push",
 	.headers = { "Content-Type: application/proto", "Connect-Protocol-Version: 1" },
+	.storing = STORES_EACH_SERIES,
+	.keeps_copies = true,
 	.encode = encode_pyroscope,
 	.judge = judge_pyroscope,
 };
@@ -140,13 +141,13 @@ static void add_for_parca(struct packed_series *packed, struct request *out)
 }
 
 /* A gRPC message follows a byte for compression and its size, big-endian. */
-static void encode_parca(const struct profile *profile, const struct series_set *set,
+static void encode_parca(const struct profile *profile, const series_list *list,
 			 struct request *out)
 {
 	u32 size;
 
 	vec_extend(&out->body, 1 + sizeof(size));
-	encode_each(profile, set, add_for_parca, out);
+	encode_each(profile, list, 0, add_for_parca, out);
 	size = htonl(out->body.count - 1 - sizeof(size));
 	memcpy(out->body.items + 1, &size, sizeof(size));
 }
@@ -157,11 +158,15 @@ static enum verdict verdict_of_grpc(const char *status, const char *message)
 		const char *status;
 		enum verdict verdict;
 	} verdicts[] = {
-		{ "0", VERDICT_ACCEPTED }, { "1", VERDICT_LATER },   /* OK, CANCELLED */
-		{ "4", VERDICT_LATER },	   { "7", VERDICT_REFUSED }, /* DEADLINE, PERMISSION */
-		{ "8", VERDICT_LATER },	   { "10", VERDICT_LATER },  /* EXHAUSTED, ABORTED */
-		{ "12", VERDICT_REFUSED }, { "14", VERDICT_LATER }, /* UNIMPLEMENTED, UNAVAILABLE */
-		{ "16", VERDICT_REFUSED },			    /* UNAUTHENTICATED */
+		{ "0", VERDICT_ACCEPTED },    /* OK */
+		{ "1", VERDICT_LATER },	      /* CANCELLED */
+		{ "4", VERDICT_UNCONFIRMED }, /* DEADLINE_EXCEEDED */
+		{ "7", VERDICT_REFUSED },     /* PERMISSION_DENIED */
+		{ "8", VERDICT_LATER },	      /* RESOURCE_EXHAUSTED */
+		{ "10", VERDICT_LATER },      /* ABORTED */
+		{ "12", VERDICT_REFUSED },    /* UNIMPLEMENTED */
+		{ "14", VERDICT_LATER },      /* UNAVAILABLE */
+		{ "16", VERDICT_REFUSED },    /* UNAUTHENTICATED */
 	};
 
 	if (!strcmp(status, "8") && strcasestr(message, "larger than max"))
@@ -191,6 +196,8 @@ const struct protocol protocol_parca = {
 	.path = "/parca.profilestore.v1alpha1.ProfileStoreService/WriteRaw",
 	.headers = { "Content-Type: application/grpc", "TE: trailers" },
 	.grpc = true,
+	.storing = STORES_ALL_OR_NONE,
+	.keeps_copies = true,
 	.encode = encode_parca,
 	.judge = judge_parca,
 };

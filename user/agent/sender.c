@@ -1,19 +1,21 @@
 #include "agent/sender.h"
 
-#include "agent/memory_limits.h"
+#include <errno.h>
+
+#include "agent/delivery.h"
 #include "base/log.h"
 #include "base/threads.h"
-
-/* Under Pyroscope's defaults, the strictest of the three: 16,000 samples, and bursts of 2 MB. */
-#define REQUEST_SAMPLE_LIMIT 16000
-#define REQUEST_SIZE_LIMIT (3 << 19)
-
-/* A file's samples are held as a profile, in an encoder's tables, and as a request. */
-#define COPIES_WHILE_SENDING 3
 
 #define FIRST_PAUSE SECOND
 #define LONGEST_PAUSE (30 * SECOND)
 #define FAREWELL_TIME (5 * SECOND)
+/* Refusals of single series come mixed with successes, and each has its own labels and numbers. */
+#define REPORT_PAUSE (60 * SECOND)
+
+/* A pause that doubles with each failure in a row. */
+struct backoff {
+	u64 pause, until;
+};
 
 struct sender {
 	struct backend *backend;
@@ -25,167 +27,187 @@ struct sender {
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
-	bool has_work;
-	u64 stop_at; /* 0 until it is asked to stop */
+	bool has_work, stopping;
 
-	u64 pause, resume_at;
-	bool told_to_wait; /* by Retry-After, which holds at the end of a run too */
-	bool refused;	   /* so only probes are sent, and the spool is not spent on refusals */
-	struct outcome last;
+	struct backoff outage; /* holds up every request */
+	bool told_to_wait;     /* by Retry-After, which holds at the end of a run too */
+	bool refused;	       /* so only probes are sent, and the spool is not spent on refusals */
+
+	/* Files with series that were put off take turns, while newer files pass them. */
+	struct backoff retries;
+	struct spool_file newest_put_off, last_retried; /* with empty names if there is none */
+
+	bool warned_of_outage;
+	struct outcome reported[VERDICT_COUNT];
+	u64 reported_at[VERDICT_COUNT];
 };
 
-static void report(struct sender *sender, const struct outcome *outcome)
+/* Says an outage once, and any other reason at most once a minute and never twice in a row. */
+static bool is_news(struct sender *sender, const struct outcome *outcome)
 {
-	const char *name = backend_name(sender->backend);
-	bool is_news = outcome->verdict != sender->last.verdict;
+	enum verdict verdict = outcome->verdict;
+	u64 now = clock_now(), *reported_at = &sender->reported_at[verdict];
+	bool starts_outage = verdict_is_outage(verdict) && !sender->warned_of_outage;
 
-	/* The details of an outage vary from try to try; they are not worth a line each. */
-	if (outcome->verdict != VERDICT_LATER)
-		is_news |= strcmp(outcome->reason, sender->last.reason) != 0;
-	sender->last = *outcome;
-	if (!is_news)
-		return;
-	if (outcome->verdict == VERDICT_ACCEPTED && *outcome->reason)
-		log_warning("%s accepted a push, but says: %s", name, outcome->reason);
-	else if (outcome->verdict == VERDICT_ACCEPTED)
+	if (!starts_outage && (verdict == VERDICT_LATER ||
+			       !strcmp(outcome->reason, sender->reported[verdict].reason) ||
+			       (*reported_at && now < *reported_at + REPORT_PAUSE)))
+		return false;
+	sender->warned_of_outage |= starts_outage;
+	sender->reported[verdict] = *outcome;
+	*reported_at = now;
+	return true;
+}
+
+static void report(void *arg, const struct outcome *outcome)
+{
+	struct sender *sender = arg;
+	const char *name = backend_name(sender->backend), *reason = outcome->reason;
+
+	if (outcome->verdict == VERDICT_ACCEPTED && sender->warned_of_outage) {
 		log_info("%s accepts pushes again", name);
+		sender->warned_of_outage = false;
+	}
+	if ((outcome->verdict == VERDICT_ACCEPTED && !*reason) || !is_news(sender, outcome))
+		return;
+	if (outcome->verdict == VERDICT_ACCEPTED)
+		log_warning("%s accepted a push, but says: %s", name, reason);
 	else if (outcome->verdict == VERDICT_REJECTED)
-		log_warning("dropping samples that %s rejects: %s", name, outcome->reason);
+		log_warning("dropping samples that %s rejects: %s", name, reason);
+	else if (outcome->verdict == VERDICT_UNCONFIRMED)
+		log_warning("%s may or may not have stored a push, which is not sent again: %s",
+			    name, reason);
 	else
-		log_warning("cannot push to %s: %s; keeping samples on disk", name,
-			    outcome->reason);
+		log_warning("cannot push to %s: %s; keeping samples on disk", name, reason);
 }
 
 /* The jitter keeps the agents of a fleet from coming back all at once. */
-static void back_off(struct sender *sender, const struct outcome *outcome)
+static void back_off(struct backoff *backoff, u64 retry_after)
 {
 	u64 half;
 
-	sender->pause = MIN(MAX(sender->pause * 2, FIRST_PAUSE), LONGEST_PAUSE);
-	half = sender->pause / 2;
+	backoff->pause = MIN(MAX(backoff->pause * 2, FIRST_PAUSE), LONGEST_PAUSE);
+	half = backoff->pause / 2;
+	backoff->until =
+		clock_now() + (retry_after ?: half) + half / 1024 * arc4random_uniform(1024);
+}
+
+static void halt(struct sender *sender, const struct outcome *outcome)
+{
+	back_off(&sender->outage, outcome->retry_after);
 	sender->told_to_wait = outcome->retry_after;
-	sender->resume_at = clock_now() + (outcome->retry_after ?: half) +
-			    half / 1024 * arc4random_uniform(1024);
-	sender->refused = outcome->verdict == VERDICT_REFUSED;
+	sender->refused |= outcome->verdict == VERDICT_REFUSED;
 }
 
-static void spool_part(struct sender *sender, const struct profile *whole,
-		       const struct profile_sample *samples, size_t count, u64 start, u64 end)
+static void plan_next(struct sender *sender, const struct spool_file *file,
+		      const struct delivery_result *result)
 {
-	AUTO(profile) struct profile *part = profile_create();
-	AUTO(profile_copier) struct profile_copier *copier = profile_copier_create(part, whole);
-	struct profile_info *info = profile_info(part);
+	bool was_retry = strcmp(file->name, sender->newest_put_off.name) <= 0;
 
-	*info = *profile_run(whole);
-	info->start_wall += start - info->start;
-	info->start = start;
-	info->end = end;
-	for (size_t i = 0; i < count; i++) {
-		struct profile_sample copy = profile_copy_sample(copier, &samples[i]);
-
-		profile_add_sample(part, &copy);
+	if (result->accepted)
+		sender->outage.pause = 0;
+	if (result->accepted && was_retry)
+		sender->retries.pause = 0;
+	if (result->halted) {
+		halt(sender, &result->obstacle);
+	} else if (result->left) {
+		if (was_retry || !*sender->newest_put_off.name)
+			back_off(&sender->retries, 0);
+		*(was_retry ? &sender->last_retried : &sender->newest_put_off) = *file;
 	}
-	spool_add(sender->spool, part);
 }
 
-/* The halves get times of their own, or a back end would take one for a copy of the other. */
-static void split(struct sender *sender, const struct profile *profile)
+static void deliver(struct sender *sender, const struct spool_file *file,
+		    const struct profile *profile, size_t samples)
 {
-	const struct profile_info *run = profile_run(profile);
-	u64 middle = run->start + (run->end - run->start + 1) / 2;
-	size_t count;
-	const struct profile_sample *samples = profile_samples(profile, &count);
+	struct delivery_options options = { sender->backend, sender->labels, sender->metrics,
+					    report, sender };
+	_Atomic u64 *dropped = sender->metrics->dropped_samples;
+	CLEANUP(receipt_deinit) struct receipt receipt = { 0 };
+	struct delivery_result result;
+	u64 rest;
 
-	spool_part(sender, profile, samples, count / 2, run->start, middle);
-	spool_part(sender, profile, samples + count / 2, count - count / 2, middle, run->end);
-}
-
-static void push(struct sender *sender, const struct profile *profile, size_t samples,
-		 struct outcome *out)
-{
-	CLEANUP(series_set_deinit) struct series_set set = { 0 };
-	struct request request = { 0 };
-
-	*out = (struct outcome){ .verdict = VERDICT_TOO_LARGE };
-	if (samples > REQUEST_SAMPLE_LIMIT ||
-	    (samples > 1 && COPIES_WHILE_SENDING * profile_memory(profile) > SENDER_MEMORY_LIMIT))
-		return;
-	series_set_init(&set, profile, sender->labels);
-	backend_protocol(sender->backend)->encode(profile, &set, &request);
-	if (request.inflated_size <= REQUEST_SIZE_LIMIT || samples == 1) {
-		backend_send(sender->backend, &request, out);
-		sender->metrics->pushes++;
-		sender->metrics->failed_pushes += out->verdict != VERDICT_ACCEPTED;
+	spool_read_receipt(sender->spool, samples, &receipt);
+	delivery_run(&options, profile, &receipt, &result);
+	plan_next(sender, file, &result);
+	rest = file->samples - MIN(result.settled, file->samples);
+	if (!result.left) {
+		dropped[DROP_DAMAGED] += rest;
+		spool_remove_taken(sender->spool);
+	} else if (result.settled && !receipt_save(&receipt)) {
+		/* Without its receipt, the file would be sent from the start. */
+		dropped[DROP_DISK] += rest;
+		spool_remove_taken(sender->spool);
+	} else {
+		spool_give_back(sender->spool, rest);
 	}
-	vec_free(&request.body);
-}
-
-/* Returns whether the file is done with. */
-static bool deliver(struct sender *sender, const struct profile *profile, size_t samples)
-{
-	struct metrics *metrics = sender->metrics;
-	struct outcome outcome;
-
-	push(sender, profile, samples, &outcome);
-	if (outcome.verdict == VERDICT_TOO_LARGE && samples > 1) {
-		split(sender, profile);
-		return true;
-	}
-	if (outcome.verdict == VERDICT_TOO_LARGE)
-		outcome.verdict = VERDICT_REJECTED;
-	report(sender, &outcome);
-	if (outcome.verdict == VERDICT_ACCEPTED) {
-		metrics->pushed_samples += samples;
-		metrics->rejected_profiles += outcome.rejected_profiles;
-		sender->pause = 0;
-		return true;
-	}
-	if (outcome.verdict != VERDICT_REJECTED) {
-		back_off(sender, &outcome);
-		if (!outcome.final)
-			return false;
-	}
-	metrics->dropped_samples[DROP_REJECTED] += samples;
-	return true;
 }
 
 static void handle_file(struct sender *sender, const struct spool_file *file)
 {
 	AUTO(profile) struct profile *profile = NULL;
-	size_t samples = 0;
-	bool done;
+	int err = spool_read(sender->spool, &profile);
+	size_t samples;
 
-	if (!spool_read(sender->spool, file, &profile)) {
-		profile_keep_event(profile, 0); /* a request is of one event, as an interval is */
-		profile_samples(profile, &samples);
+	if (err) {
+		sender->metrics->dropped_samples[err == -ENOENT ? DROP_REMOVED : DROP_DAMAGED] +=
+			file->samples;
+		spool_remove_taken(sender->spool);
+		return;
 	}
-	if (samples)
-		sender->memory =
-			MIN(COPIES_WHILE_SENDING * profile_memory(profile), SENDER_MEMORY_LIMIT);
-	done = !samples || deliver(sender, profile, samples);
+	profile_keep_event(profile, 0); /* a request is of one event, as an interval is */
+	profile_samples(profile, &samples);
+	sender->memory = delivery_memory(profile);
+	deliver(sender, file, profile, samples);
 	sender->memory = 0;
-	if (done && samples < file->samples)
-		sender->metrics->dropped_samples[DROP_DAMAGED] += file->samples - samples;
-	spool_give_back(sender->spool, done);
 }
 
-/* One request at most. Returns false when the spool is empty. */
-static bool step(struct sender *sender)
+static bool take_file(struct sender *sender, struct spool_file *out)
+{
+	char *newest = sender->newest_put_off.name;
+
+	if (*newest && clock_now() >= sender->retries.until) {
+		if (spool_take(sender->spool, sender->last_retried.name, newest, out))
+			return true;
+		*sender->last_retried.name = '\0';
+		if (spool_take(sender->spool, "", newest, out))
+			return true;
+		*newest = '\0';
+	}
+	return spool_take(sender->spool, newest, NULL, out);
+}
+
+/*
+ * An empty request goes first where samples might be spent in vain: on a refusal, or on a server
+ * that takes requests and gives no reply. Its reply may also show which server that is.
+ */
+static bool may_send(struct sender *sender)
 {
 	struct outcome outcome;
+
+	if (!sender->refused && backend_answers(sender->backend))
+		return true;
+	backend_probe(sender->backend, &outcome);
+	if (outcome.verdict == VERDICT_ACCEPTED)
+		sender->refused = false;
+	if (!sender->refused && outcome.verdict != VERDICT_UNCONFIRMED && !outcome.retry_after)
+		return true;
+	halt(sender, &outcome);
+	return false;
+}
+
+/* One file at most. Returns false when none is due. */
+static bool step(struct sender *sender)
+{
 	struct spool_file file;
 
-	sender->resume_at = 0;
-	if (sender->refused) {
-		backend_probe(sender->backend, &outcome);
-		if (outcome.verdict != VERDICT_ACCEPTED)
-			back_off(sender, &outcome);
-		sender->refused = outcome.verdict != VERDICT_ACCEPTED;
-		return true;
-	}
-	if (!spool_take(sender->spool, &file))
+	sender->outage.until = 0;
+	if (!take_file(sender, &file))
 		return false;
-	handle_file(sender, &file);
+	if (may_send(sender))
+		handle_file(sender, &file);
+	else
+		spool_give_back(sender->spool, file.samples);
 	return true;
 }
 
@@ -193,19 +215,30 @@ static bool step(struct sender *sender)
 static bool wait_for_turn(struct sender *sender, bool has_more, bool *had_last_try)
 {
 	LOCKED(&sender->lock);
+	bool has_put_off = *sender->newest_put_off.name;
 
-	while (!sender->stop_at && !has_more && !sender->has_work)
-		pthread_cond_wait(&sender->changed, &sender->lock);
-	while (!sender->stop_at && clock_now() < sender->resume_at)
-		condition_wait_until(&sender->changed, &sender->lock, sender->resume_at);
+	while (!sender->stopping && !has_more && !sender->has_work) {
+		if (has_put_off)
+			condition_wait_until(&sender->changed, &sender->lock,
+					     sender->retries.until);
+		else
+			pthread_cond_wait(&sender->changed, &sender->lock);
+		has_more = has_put_off && clock_now() >= sender->retries.until;
+	}
+	while (!sender->stopping && clock_now() < sender->outage.until)
+		condition_wait_until(&sender->changed, &sender->lock, sender->outage.until);
 	has_more |= sender->has_work;
 	sender->has_work = false;
-	if (!sender->stop_at)
+	if (!sender->stopping)
 		return true;
-	if (clock_now() < sender->resume_at && (*had_last_try || sender->told_to_wait))
+	if (clock_now() < sender->outage.until && (*had_last_try || sender->told_to_wait))
 		return false;
+	if (!*had_last_try) {
+		sender->retries.until = 0;
+		has_more |= has_put_off;
+	}
 	*had_last_try = true;
-	return has_more && clock_now() < sender->stop_at;
+	return has_more && !backend_is_closing(sender->backend);
 }
 
 static void *run(void *arg)
@@ -241,8 +274,8 @@ static void ask_to_stop(struct sender *sender)
 {
 	LOCKED(&sender->lock);
 
-	sender->stop_at = clock_now() + FAREWELL_TIME;
-	backend_abort_at(sender->backend, sender->stop_at);
+	sender->stopping = true;
+	backend_abort_at(sender->backend, clock_now() + FAREWELL_TIME);
 	pthread_cond_signal(&sender->changed);
 }
 

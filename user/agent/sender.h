@@ -1,4 +1,4 @@
-/* A thread that pushes a spool's recordings, oldest first, and removes those that are done. */
+/* A thread that pushes a spool's recordings, oldest first, and waits when a back end fails. */
 #pragma once
 
 #include "agent/backend.h"

@@ -11,23 +11,24 @@ struct identity {
 	u32 values[ARRAY_SIZE(keys)];
 };
 
-static const char *value_of(const struct profile_context *context, const char *key)
+static const char *value_of(const struct profile_context *context, const char *key,
+			    bool by_executable)
 {
 	const char *process = *context->process ? context->process : "unknown";
 
 	if (!strcmp(key, "process"))
-		return process;
+		return by_executable && *context->executable ? context->executable : process;
 	return profile_label(context, key) ?: (strcmp(key, "service") ? NULL : process);
 }
 
 static struct identity identify(struct series_set *set, const struct profile_context *context,
-				struct label_list extra)
+				struct label_list extra, bool by_executable)
 {
 	const struct profile_context given = { .labels = extra.items, .label_count = extra.count };
 	struct identity identity = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-		const char *value = value_of(context, keys[i]);
+		const char *value = value_of(context, keys[i], by_executable);
 		AUTO_FREE char *clean = value ? text_sanitize(xdup_string(value)) : NULL;
 
 		if (clean && !profile_label(&given, keys[i]))
@@ -36,53 +37,104 @@ static struct identity identify(struct series_set *set, const struct profile_con
 	return identity;
 }
 
-static void add_series(struct series_set *set, const struct identity *identity,
-		       struct label_list extra)
+static struct label_list labels_of(const struct series_set *set, const struct identity *identity,
+				   struct label_list extra)
 {
-	struct series *series = vec_extend(&set->series, 1);
+	VEC(struct label) labels = { 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-		u32 id = identity->values[i];
-
-		if (id)
-			vec_push(&series->labels,
-				 (struct label){ keys[i], pool_get(&set->values, id) });
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		if (identity->values[i])
+			vec_push(&labels, { keys[i], pool_get(&set->values, identity->values[i]) });
 	for (size_t i = 0; i < extra.count; i++)
-		vec_push(&series->labels, extra.items[i]);
+		vec_push(&labels, extra.items[i]);
+	return (struct label_list){ labels.items, labels.count };
 }
 
-void series_set_init(struct series_set *set, const struct profile *profile, struct label_list extra)
+/* Each series has only the number of its samples so far. `series_of` counts from 1, by context. */
+static void group_samples(struct series_set *set, const struct profile_sample *samples,
+			  const u32 *series_of)
+{
+	struct profile_sample *next = set->samples = xcalloc(set->count + 1, sizeof(*next));
+
+	set->origins = xcalloc(set->count + 1, sizeof(*set->origins));
+	vec_for_each(series, &set->series) {
+		series->samples.items = next;
+		next += series->samples.count;
+		series->samples.count = 0;
+	}
+	for (size_t i = 0; i < set->count; i++) {
+		struct series *series = &set->series.items[series_of[samples[i].context] - 1];
+		struct profile_sample *place = &series->samples.items[series->samples.count++];
+
+		*place = samples[i];
+		set->origins[place - set->samples] = i;
+	}
+}
+
+void series_set_init(struct series_set *set, const struct profile *profile, struct label_list extra,
+		     bool by_executable)
 {
 	CLEANUP(pool_deinit) struct pool identities = { 0 };
 	AUTO_FREE u32 *series_of = xcalloc(profile_context_count(profile) + 1, sizeof(*series_of));
-	size_t count;
-	const struct profile_sample *samples = profile_samples(profile, &count);
+	const struct profile_info *run = profile_run(profile);
+	const struct profile_sample *samples;
 
 	*set = (struct series_set){ 0 };
-	for (size_t i = 0; i < count; i++) {
+	samples = profile_samples(profile, &set->count);
+	for (size_t i = 0; i < set->count; i++) {
 		u32 *id = &series_of[samples[i].context];
 
 		if (!*id) {
 			struct profile_context who = profile_context(profile, samples[i].context);
-			struct identity identity = identify(set, &who, extra);
+			struct identity identity = identify(set, &who, extra, by_executable);
 
 			*id = pool_add(&identities, &identity, sizeof(identity));
 			if (*id > set->series.count)
-				add_series(set, &identity, extra);
+				vec_push(&set->series,
+					 { .labels = labels_of(set, &identity, extra),
+					   .start_wall = run->start_wall,
+					   .duration = run->end - MIN(run->start, run->end) });
 		}
-		vec_push(&set->series.items[*id - 1].samples, samples[i]);
+		set->series.items[*id - 1].samples.count++;
 	}
+	group_samples(set, samples, series_of);
 }
 
 void series_set_deinit(struct series_set *set)
 {
-	vec_for_each(series, &set->series) {
-		vec_free(&series->labels);
-		vec_free(&series->samples);
-	}
+	vec_for_each(series, &set->series)
+		free((void *)series->labels.items);
 	vec_free(&set->series);
+	free(set->samples);
+	free(set->origins);
 	pool_deinit(&set->values);
+}
+
+/* The share of a series' time that goes with its first `samples`. */
+static u64 time_of_first(const struct series *series, size_t samples)
+{
+	return (u64)((unsigned __int128)series->duration * samples / series->samples.count);
+}
+
+series_list series_set_slice(const struct series_set *set, size_t from, size_t to)
+{
+	series_list slice = { 0 };
+
+	vec_for_each(whole, &set->series) {
+		size_t first = whole->samples.items - set->samples, skipped, end;
+		struct series part = *whole;
+
+		if (first >= to || first + whole->samples.count <= from)
+			continue;
+		skipped = MAX(from, first) - first;
+		end = MIN(to - first, whole->samples.count);
+		part.samples.items += skipped;
+		part.samples.count = end - skipped;
+		part.start_wall += time_of_first(whole, skipped);
+		part.duration = time_of_first(whole, end) - time_of_first(whole, skipped);
+		vec_push(&slice, part);
+	}
+	return slice;
 }
 
 const char *series_label(const struct series *series, const char *key)

@@ -34,7 +34,13 @@ static void *run(void *arg)
 	struct writer *writer = arg;
 
 	for (struct profile *profile; (profile = next_profile(writer));) {
-		spool_add(writer->spool, profile);
+		size_t samples;
+
+		profile_samples(profile, &samples);
+		if (samples)
+			spool_add(writer->spool, profile);
+		else
+			spool_check(writer->spool, false);
 		writer->memory -= profile_memory(profile);
 		profile_destroy(profile);
 		if (writer->sender)
@@ -98,7 +104,7 @@ void writer_add(struct writer *writer, struct profile *profile)
 	profile_samples(owned, &samples);
 	if (writer->added - writer->taken == QUEUE_SIZE) {
 		writer->metrics->dropped_samples[DROP_DISK] += samples;
-	} else if (samples) {
+	} else if (samples || writer->added == writer->taken) {
 		writer->memory += profile_memory(owned);
 		writer->queue[writer->added++ % QUEUE_SIZE] = TAKE(owned);
 		pthread_cond_signal(&writer->changed);

@@ -15,5 +15,8 @@ void writer_destroy(struct writer *writer);
 size_t writer_memory(const struct writer *writer);
 /* Whether adding `profile` would keep the writer within its limit on memory. */
 bool writer_has_room(const struct writer *writer, const struct profile *profile);
-/* Takes over `profile`. When too many wait already, its samples are counted as dropped. */
+/*
+ * Takes over `profile`. When too many wait already, its samples are counted as dropped. An empty
+ * one only has the spool check its folder.
+ */
 void writer_add(struct writer *writer, struct profile *profile);

@@ -32,6 +32,7 @@ struct encoder {
 
 	const struct profile *profile;
 	const struct export_options *options;
+	struct pprof_depth depth;
 	struct pool strings, functions, mappings;
 	VEC(u32) string_indices; /* in the output, by the id in `strings` less 1 */
 	u32 string_count, remembered_values;
@@ -218,6 +219,10 @@ static void pack_locations(struct encoder *e, u32 stack, byte_list *out)
 			e->lone_locations[id] = locations.items[locations.count - 1];
 		chain = 0;
 	}
+	if (e->depth.limit && locations.count > e->depth.limit) {
+		locations.count = e->depth.limit - 1;
+		vec_push(&locations, add_location(e, trie_add(&e->chains, 0, e->depth.marker)));
+	}
 	part.n_locations = locations.count;
 	part.locations = locations.items;
 	pack_part(&part, out);
@@ -304,23 +309,24 @@ static void add_sample(struct encoder *e, const struct stack_total *total)
 	pprof__packed_sample__pack_to_buffer(&whole, &e->sink);
 }
 
-/* Back ends use the type in the names of metrics, which allow few characters. */
-static s64 add_weight_type(struct encoder *e)
+char *pprof_event_name(const struct profile *profile)
 {
-	AUTO_FREE char *name = xdup_string(profile_run(e->profile)->event);
+	const char *event = profile_run(profile)->event;
+	char *name;
 
-	if (measure_of(e->profile) == MEASURE_SAMPLES)
-		return add_text(e, "cpu");
+	if (measure_of(profile) == MEASURE_SAMPLES)
+		return xdup_string("cpu");
+	name = xdup_string(*event ? event : "events");
 	for (char *at = name; *at; at++)
 		*at = isalnum((u8)*at) ? *at : '_';
-	return add_text(e, *name ? name : "events");
+	return name;
 }
 
 static void add_header(struct encoder *e)
 {
 	const struct profile_info *info = profile_run(e->profile);
 	AUTO_SUMMARY struct summary summary = summary_of(e->profile);
-	AUTO_FREE char *line = summary_line(&summary);
+	AUTO_FREE char *line = summary_line(&summary), *event = pprof_event_name(e->profile);
 	Pprof__ValueType count = PPROF__VALUE_TYPE__INIT, weight = PPROF__VALUE_TYPE__INIT;
 	Pprof__ValueType *types[] = { &count, &weight };
 	Pprof__Profile header = PPROF__PROFILE__INIT;
@@ -329,7 +335,7 @@ static void add_header(struct encoder *e)
 
 	count.type = add_text(e, "samples");
 	count.unit = add_text(e, "count");
-	weight.type = add_weight_type(e);
+	weight.type = add_text(e, event);
 	weight.unit = add_text(e, *info->unit ? info->unit : "count");
 	header.n_sample_types = ARRAY_SIZE(types);
 	header.sample_types = types;
@@ -347,8 +353,8 @@ static void *allocate(void *arg UNUSED, unsigned int count, unsigned int size)
 	return xcalloc(count, size);
 }
 
-void *pprof_encode(const struct profile *profile, const struct export_options *options,
-		   size_t *size)
+static void *encode(const struct profile *profile, const struct export_options *options,
+		    struct pprof_depth depth, size_t *size)
 {
 	static const struct export_options defaults;
 	AUTO_VEC stack_totals totals = stack_totals_of(profile);
@@ -359,6 +365,7 @@ void *pprof_encode(const struct profile *profile, const struct export_options *o
 			     .lone_locations = lone_locations,
 			     .labels = labels,
 			     .profile = profile,
+			     .depth = depth,
 			     .options = options ?: &defaults };
 
 	deflateInit2(&e.zlib, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, GZIP_MEMORY_LEVEL,
@@ -384,6 +391,17 @@ void *pprof_encode(const struct profile *profile, const struct export_options *o
 	hashmap_deinit(&e.known);
 	*size = e.packed.count;
 	return e.packed.items;
+}
+
+void *pprof_encode(const struct profile *profile, const struct export_options *options,
+		   size_t *size)
+{
+	return encode(profile, options, (struct pprof_depth){ 0 }, size);
+}
+
+void *pprof_encode_to_depth(const struct profile *profile, struct pprof_depth depth, size_t *size)
+{
+	return encode(profile, NULL, depth, size);
 }
 
 void export_pprof(FILE *file, const struct profile *profile, const struct export_options *options)

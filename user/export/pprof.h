@@ -11,3 +11,14 @@
  */
 void *pprof_encode(const struct profile *profile, const struct export_options *options,
 		   size_t *size);
+
+struct pprof_depth {
+	size_t limit; /* of a stack's locations; 0 for none */
+	u32 marker;   /* the frame that stands for the outer locations that are left out */
+};
+
+/* The same for a reader that would otherwise cut deep stacks at their leaf. */
+void *pprof_encode_to_depth(const struct profile *profile, struct pprof_depth depth, size_t *size);
+
+/* The type of the profile's weights, in the characters of a metric's name. The caller frees it. */
+char *pprof_event_name(const struct profile *profile);
