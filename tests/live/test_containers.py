@@ -8,7 +8,9 @@ import shutil
 import signal
 from pathlib import Path
 
+import backends
 import chains
+import grpc
 import harness
 import nodes
 import pytest
@@ -38,10 +40,11 @@ def record_container(node, name, process, samples=500):
     return result
 
 
-def add_containerd_pod(node, namespace, pod, name, parent="kubepods/burstable/pod1"):
+def add_containerd_pod(node, namespace, pod, name, parent="kubepods/burstable/pod1", sandbox=""):
     """Returns the container's cgroup."""
     id = secrets.token_hex(32)
     names = {"sandbox-namespace": namespace, "sandbox-name": pod, "container-name": name}
+    names["sandbox-id"] = sandbox
     annotations = {f"io.kubernetes.cri.{key}": value for key, value in names.items()}
     annotations["io.kubernetes.cri.image-name"] = f"example/{name}:1"
     node.write(f"{TASKS}/k8s.io/{id}/config.json", {"annotations": annotations})
@@ -91,6 +94,54 @@ def test_every_runtime_and_cgroup_driver_gives_its_labels(controller):
                 harness.wait_for_cpu(process.pid, 40 / harness.HZ)
                 process.popen.send_signal(signal.SIGSTOP)
     assert labels_of(result) == {("node-1", *labels) for labels in expected.values()}
+
+
+def test_a_v1_controller_is_found_though_the_kernel_lists_only_some(tmp_path):
+    """A kernel leaves out of /proc/cgroups the controllers that it has only for v2."""
+    (tmp_path / "cgroups").write_text("#subsys_name\thierarchy\npids\t1\n")
+    shorten = ["unshare", "-m", "sh", "-c", 'mount --bind "$0" /proc/cgroups && exec "$@"']
+    with Node("pids") as node:
+        process = busy(node, "work")
+        record = [harness.UNSPOOL, "record", "--cgroup", node.cgroup, "-o", tmp_path / "data"]
+        with harness.Process([*shorten, tmp_path / "cgroups", *record], env=node.env) as recorder:
+            recorder.wait_until(lambda: harness.is_sampling(recorder.pid), "sampling began")
+            harness.wait_for_cpu(process.pid, 0.2)
+            assert recorder.stop() == 0
+    assert harness.Recording(tmp_path / "data").profile.containing("spin").samples
+
+
+def add_sandbox(channel, annotations):
+    """Stores a pod's sandbox in containerd as its CRI plugin does, and returns the id."""
+    id, message = secrets.token_hex(32), backends.message
+    stored = json.dumps({"Version": "v1", "Metadata": {"Config": {"annotations": annotations}}})
+    extension = [
+        (1, "io.cri-containerd.sandbox.metadata"),
+        (2, message([(1, "type"), (2, stored)])),
+    ]
+    runtime, spec = message([(1, "runc")]), message([(1, "type"), (2, "{}")])
+    container = message([(1, id), (4, runtime), (5, spec), (10, message(extension))])
+    create = channel.unary_unary("/containerd.services.containers.v1.Containers/Create")
+    create(message([(1, container)]), metadata=[("containerd-namespace", "k8s.io")])
+    return id
+
+
+def test_a_pods_annotation_is_read_from_containerds_database(node):
+    key = "resource.opentelemetry.io/service.name"
+    _, socket = node.start_containerd()
+    with grpc.insecure_channel(f"unix:{socket}", [("grpc.enable_http_proxy", 0)]) as channel:
+        sandboxes = {
+            "till": add_sandbox(channel, {key: "till"}),
+            "large": add_sandbox(channel, {key: "large", "other": "x" * 50_000}),
+            "web": add_sandbox(channel, {"other": "value"}),
+        }
+        for number in range(60):  # enough for a tree of several levels
+            add_sandbox(channel, {key: f"other-{number}"})
+    with recording(node, "--cgroup", node.cgroup) as result:
+        for name, id in sandboxes.items():
+            process = busy(node, add_containerd_pod(node, "shop", "web-0", name, sandbox=id))
+            harness.wait_for_cpu(process.pid, 40 / harness.HZ)
+            process.popen.send_signal(signal.SIGSTOP)
+    assert {(x[3], x[5]) for x in labels_of(result)} == {(name, name) for name in sandboxes}
 
 
 def test_a_pod_is_followed_through_a_restart_and_others_are_left_out(node):
@@ -221,7 +272,7 @@ def test_unspool_in_a_container_shows_pids_as_they_are_in_there(node):
     mounts["/shapes"] = harness.workload("native/shapes")
     capabilities = nodes.CAPABILITIES
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 2:
-        capabilities = ["CAP_BPF", "CAP_PERFMON", "CAP_CHECKPOINT_RESTORE", *capabilities[1:]]
+        capabilities = ["CAP_BPF", "CAP_CHECKPOINT_RESTORE", *capabilities[1:]]
     granted = dict.fromkeys(("bounding", "permitted", "effective"), capabilities)
     script = "/shapes chain 600000 & echo pid $!; /unspool record -F 1999 -o /out/data -p $!"
     runner = node.runc(

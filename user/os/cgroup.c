@@ -1,9 +1,11 @@
 #include "os/cgroup.h"
 
+#include <bpf/btf.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
@@ -14,16 +16,16 @@
 #define WALK_SIZE_LIMIT 100000
 #define FILEID_KERNFS 0xfe /* from the kernel's include/linux/exportfs.h */
 
-static bool add_if_mounted(int root_fd, struct cgroup_layout *layout, int subsystem,
+static bool add_if_mounted(int root_fd, struct cgroup_layout *layout, const char *controller,
 			   const char *folder)
 {
-	struct cgroup_hierarchy hierarchy = { .subsystem = subsystem };
+	struct cgroup_hierarchy hierarchy = { 0 };
 	AUTO_FREE char *marker = NULL;
 
+	snprintf(hierarchy.controller, sizeof(hierarchy.controller), "%s", controller);
 	snprintf(hierarchy.mount, sizeof(hierarchy.mount), CGROUP_MOUNT "%s%s", *folder ? "/" : "",
 		 folder);
-	marker = xformat(".%s/%s", hierarchy.mount,
-			 subsystem == CGROUP_V2 ? "cgroup.controllers" : "tasks");
+	marker = xformat(".%s/%s", hierarchy.mount, *controller ? "tasks" : "cgroup.controllers");
 	if (faccessat(root_fd, marker, F_OK, 0))
 		return false;
 	vec_push(&layout->hierarchies, hierarchy);
@@ -34,17 +36,53 @@ void cgroup_layout_read(int root_fd, struct cgroup_layout *out)
 {
 	AUTO_FCLOSE FILE *controllers = NULL;
 	char line[128], name[24];
-	int index = 0;
 
 	*out = (struct cgroup_layout){ 0 };
-	out->unified = add_if_mounted(root_fd, out, CGROUP_V2, "");
+	out->unified = add_if_mounted(root_fd, out, "", "");
 	if (out->unified)
 		return;
-	add_if_mounted(root_fd, out, CGROUP_V2, "unified");
+	add_if_mounted(root_fd, out, "", "unified");
 	controllers = fopen("/proc/cgroups", "re");
 	while (controllers && fgets(line, sizeof(line), controllers))
 		if (line[0] != '#' && sscanf(line, "%23s", name) == 1)
-			add_if_mounted(root_fd, out, index++, name);
+			add_if_mounted(root_fd, out, name, name);
+}
+
+/* The kernel's `enum cgroup_subsys_id`, which never changes while it runs. */
+static struct {
+	char name[32];
+	int id;
+} subsystems[32];
+
+static void read_subsystems(void)
+{
+	struct btf *btf = btf__load_vmlinux_btf();
+	int id = btf ? btf__find_by_name_kind(btf, "cgroup_subsys_id", BTF_KIND_ENUM) : -ENOENT;
+	const struct btf_type *type = id > 0 ? btf__type_by_id(btf, id) : NULL;
+
+	for (size_t i = 0; type && i < MIN(btf_vlen(type), ARRAY_SIZE(subsystems)); i++) {
+		snprintf(subsystems[i].name, sizeof(subsystems[i].name), "%s",
+			 btf__name_by_offset(btf, btf_enum(type)[i].name_off));
+		subsystems[i].id = btf_enum(type)[i].val;
+	}
+	btf__free(btf);
+}
+
+/* A row of /proc/cgroups is no index: since 6.12 it leaves out controllers that are only for v2. */
+int cgroup_subsystem(const struct cgroup_hierarchy *hierarchy)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	const char *controller = hierarchy->controller;
+	AUTO_FREE char *name =
+		xformat("%s_cgrp_id", strcmp(controller, "blkio") ? controller : "io");
+
+	if (!*controller)
+		return CGROUP_V2;
+	pthread_once(&once, read_subsystems);
+	for (size_t i = 0; i < ARRAY_SIZE(subsystems); i++)
+		if (!strcmp(subsystems[i].name, name))
+			return subsystems[i].id;
+	return -ENOENT;
 }
 
 int cgroup_id_of(int root_fd, const struct cgroup_hierarchy *hierarchy, const char *path, u64 *id)
@@ -77,7 +115,7 @@ char *cgroup_path_of(int root_fd, const struct cgroup_layout *layout, u64 id)
 	AUTO_FREE char *mount = NULL, *path = NULL;
 	AUTO_CLOSE int mount_fd = -1, fd = -1;
 
-	if (!first || first->subsystem != CGROUP_V2)
+	if (!first || *first->controller)
 		return NULL;
 	handle->handle_bytes = sizeof(id);
 	handle->handle_type = FILEID_KERNFS;

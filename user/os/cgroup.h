@@ -9,8 +9,8 @@
 #define CGROUP_V2 (-1)
 
 struct cgroup_hierarchy {
-	int subsystem;	/* CGROUP_V2, or the kernel's index of a v1 controller */
-	char mount[48]; /* on the node */
+	char controller[24]; /* of v1; empty for v2 */
+	char mount[48];	     /* on the node */
 };
 
 struct cgroup_layout {
@@ -20,6 +20,9 @@ struct cgroup_layout {
 
 /* `root_fd` is the node's root folder, here and below. Free `hierarchies` afterwards. */
 void cgroup_layout_read(int root_fd, struct cgroup_layout *out);
+
+/* CGROUP_V2, or the kernel's index of the v1 controller, which is -ENOENT if BTF lacks it. */
+int cgroup_subsystem(const struct cgroup_hierarchy *hierarchy);
 
 /* The kernfs id of the cgroup at `path` in `hierarchy`. */
 int cgroup_id_of(int root_fd, const struct cgroup_hierarchy *hierarchy, const char *path, u64 *id);

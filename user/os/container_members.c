@@ -48,7 +48,7 @@ void containers_list_members(const struct containers *containers, const struct c
 
 	vec_for_each(hierarchy, &containers->layout.hierarchies) {
 		search.hierarchy = hierarchy;
-		if (hierarchy->subsystem == match->subsystem)
+		if (cgroup_subsystem(hierarchy) == match->subsystem)
 			cgroup_walk(search.root, hierarchy, visit_cgroup, &search);
 	}
 	free(search.inside);

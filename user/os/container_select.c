@@ -182,7 +182,7 @@ int containers_select(struct containers *containers, enum container_selector sel
 	}
 	vec_for_each(hierarchy, &containers->layout.hierarchies) {
 		/* The kernel's filter was set up for the hierarchy of the first answer. */
-		if (quiet && out->ids.count && hierarchy->subsystem != out->subsystem)
+		if (quiet && out->ids.count && cgroup_subsystem(hierarchy) != out->subsystem)
 			continue;
 		search.hierarchy = hierarchy;
 		if (selector == SELECT_CGROUP)
@@ -194,7 +194,13 @@ int containers_select(struct containers *containers, enum container_selector sel
 	}
 	if (!search.ids.count || search.ambiguous)
 		return quiet ? -ENOENT : report_missing(&search, name);
-	out->subsystem = search.hierarchy->subsystem;
+	if (cgroup_subsystem(search.hierarchy) == -ENOENT)
+		return quiet ? -ENOENT
+			     : log_failure(
+				       -ENOENT,
+				       "the kernel's BTF does not name the cgroup controller %s",
+				       search.hierarchy->controller);
+	out->subsystem = cgroup_subsystem(search.hierarchy);
 	out->ids.count = 0;
 	vec_for_each(id, &search.ids)
 		vec_push(&out->ids, *id);

@@ -10,11 +10,13 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "os/container_sandbox.h"
 #include "os/files.h"
 
 #define FILE_LIMIT (8 << 20)
 #define FIELD_LIMIT 512
 #define KEEP_TIME (60 * SECOND)
+#define SERVICE_ANNOTATION "resource.opentelemetry.io/service.name"
 
 /* One of a runtime's files, as it was last read. */
 struct state_file {
@@ -103,7 +105,7 @@ static void read_annotations(struct container *container, const json_t *pairs)
 		enum container_field field;
 	} known[] = {
 		{ "OTEL_SERVICE_NAME", CONTAINER_SERVICE },
-		{ "resource.opentelemetry.io/service.name", CONTAINER_SERVICE },
+		{ SERVICE_ANNOTATION, CONTAINER_SERVICE },
 		{ "com.docker.compose.service", CONTAINER_SERVICE },
 		/* containerd's CRI plugin */
 		{ "io.kubernetes.cri.sandbox-namespace", CONTAINER_NAMESPACE },
@@ -137,17 +139,31 @@ static void set_cgroup(struct container *container, const char *path)
 	set_field(container, CONTAINER_CGROUP, ending);
 }
 
+/* containerd copies a pod's annotations to a bundle only if `pod_annotations` lists them. */
+static void read_pod_service(const struct reading *reading, struct container *container,
+			     const char *sandbox_id)
+{
+	json_auto_t *annotations = NULL;
+
+	if (!sandbox_id || container->fields[CONTAINER_SERVICE])
+		return;
+	annotations = sandbox_annotations(reading->state->root_fd, sandbox_id);
+	set_field(container, CONTAINER_SERVICE, member(annotations, SERVICE_ANNOTATION));
+}
+
 /* ID/config.json or ID/userdata/config.json: the OCI runtime specification of one container. */
 static void read_bundle(struct reading *reading, const json_t *spec)
 {
 	const char *end = strstr(reading->path, "/userdata/") ?: strrchr(reading->path, '/');
 	const char *id = (const char *)memrchr(reading->path, '/', end - reading->path) + 1;
 	struct container *container = add_container(reading, id, end - id);
+	const json_t *annotations = json_object_get(spec, "annotations");
 
 	if (!container)
 		return;
 	read_annotations(container, json_object_get(json_object_get(spec, "process"), "env"));
-	read_annotations(container, json_object_get(spec, "annotations"));
+	read_annotations(container, annotations);
+	read_pod_service(reading, container, member(annotations, "io.kubernetes.cri.sandbox-id"));
 	set_cgroup(container, member(json_object_get(spec, "linux"), "cgroupsPath"));
 }
 
