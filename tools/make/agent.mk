@@ -16,7 +16,8 @@ $(OUT)/interop/receiver: $(wildcard tests/interop/receiver/*)
 	$(call say,GO)cd $(<D) && go build -buildvcs=false -o $(abspath $@) .
 
 interop: testable $(OUT)/interop/receiver
-	$(Q)PYTHONPATH=tests/live UNSPOOL_BUILD=$(OUT) $(PYTHON) -m pytest -s tests/interop/test_collector.py $(ARGS)
+	$(Q)PYTHONPATH=tests/live UNSPOOL_BUILD=$(OUT) $(PYTHON) -m pytest -s -rs \
+		$(patsubst %,tests/interop/test_%.py,collector parca pyroscope) $(ARGS)
 
 k8stest: testable image $(OUT)/interop/receiver
 	$(Q)tools/matrix/install.sh kubernetes-1.34 $(patsubst %,kubernetes-%=1.34,node server client) etcd
