@@ -34,10 +34,11 @@ SET_UP = """
     for folder in /var/lib/containerd /var/lib/kubelet /var/lib/unspool /var/log; do
         mkdir -p $folder && mount -t tmpfs scratch $folder
     done
-    # Under emulation Kubernetes takes all the time that it gets, and would starve the pods.
+    # Under emulation Kubernetes and the Java pod each take all the time that they get. This is
+    # about the weight of the pods, so neither starves.
     echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
     mkdir /sys/fs/cgroup/system.slice
-    echo 10 >/sys/fs/cgroup/system.slice/cpu.weight
+    echo 50 >/sys/fs/cgroup/system.slice/cpu.weight
     echo 127.0.0.1 localhost >/etc/hosts
     echo 0123456789abcdef0123456789abcdef >/etc/machine-id
 """
@@ -187,6 +188,8 @@ def has_result(cluster: Cluster, receiver: harness.Process) -> bool:
     ready = sum(each["ready"] for each in containers)
     in_java = collector.total([each for each in accepted if "Shop.price" in each["stack"]])
     say(f"{ready} of {len(pods)} pods are ready; {in_java} samples of the Java pod have arrived")
+    if in_java >= ENOUGH:  # only the pods' status is still to come
+        Path("/sys/fs/cgroup/system.slice/cpu.weight").write_text("500")
     return any(each["restartCount"] for each in containers) or (ready == 2 and in_java >= ENOUGH)
 
 
