@@ -50,7 +50,7 @@ class Machine:
 
     def arguments(self, job: Path, share: Path) -> list[str]:
         cpus = f"{self.cpus},maxcpus={self.possible_cpus}" if self.possible_cpus else str(self.cpus)
-        # With a thread for each CPU, QEMU can run code that the kernel has just patched, and crash it.
+        # With a thread for each CPU, QEMU can crash in code that the kernel has just patched.
         accelerator = "tcg,thread=single" if self.cpus > 1 else "tcg"
         # Always emulated: where virtualization is nested, KVM may be accepted and then hang.
         arguments = [QEMU, "-accel", accelerator, "-cpu", "Nehalem", "-smp", cpus]

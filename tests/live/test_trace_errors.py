@@ -122,5 +122,5 @@ def test_wrong_usage_has_status_two(words: list[str]) -> None:
 
 
 def test_a_function_of_which_only_an_old_version_can_be_probed_gets_a_warning() -> None:
-    result = unspool("trace", "--check", "-e", "uprobe:libc:memcpy {}")
+    result = scripts.trace("uprobe:libc:memcpy {}", "--check")
     assert "only the old version of memcpy is probed" in result.stderr

@@ -75,7 +75,7 @@ static const char *add_call(struct caller_search *s, struct probe_file *file, u6
 		return UNREADABLE_CALLER;
 
 	u64 at = call + code_part_decode(part, call).size;
-	struct instruction next;
+	struct instruction next = { 0 };
 	struct uprobe end;
 
 	while (at < part->end && (next = code_part_decode(part, at)).operation == OP_PADDING &&

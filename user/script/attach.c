@@ -31,9 +31,10 @@ static int attach_counter(struct attachments *a, const struct bpf_program *progr
 	bool is_timer = attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_CPU_CLOCK;
 
 	if (is_timer && SECOND / site->period > perf_highest_rate())
-		log_warning("the kernel throttles %s to %llu Hz, so its counts are too low; lower its "
-			    "rate, or raise kernel.perf_event_max_sample_rate",
-			    site->name, perf_highest_rate());
+		log_warning(
+			"the kernel throttles %s to %llu Hz, so its counts are too low; lower its "
+			"rate, or raise kernel.perf_event_max_sample_rate",
+			site->name, perf_highest_rate());
 	return cpu_events_add(&a->counters, &attr, program, site->index);
 }
 
