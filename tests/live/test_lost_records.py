@@ -104,7 +104,8 @@ def test_after_a_lost_exec_the_old_program_lends_no_names(sampled_before):
                 recording.wait_for_samples(target.pid, 200)
             recording.wait_for_samples(target.pid, 600)
     after = recording.profile.thread("shapes-fixed")
-    assert {stack.process for stack in after} == {"shapes-fixed"}
+    # A sample in the middle of execve has no user frames, and may belong to either program.
+    assert {stack.process for stack in after if stack.frames} == {"shapes-fixed"}
     spinning = after.where(lambda stack: stack.marked or not stack.kernel)
     score = spinning.score(SHAPES_CHAIN, ["_start", ..., "_dl_start", ...], prefixes=True)
     assert score.right.samples > 500, score
