@@ -1,8 +1,10 @@
 """Runs a full-screen program in a tmux server of its own, and reads its screen."""
 
 import contextlib
+import os
 import re
 import shlex
+import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -73,8 +75,12 @@ def running(
         script = SCRIPT.format(command=shlex.join(words))
         session: list[harness.Word] = ["new-session", "-d", "-x", width, "-y", height, "-c", folder]
         terminal.tmux("-f", "/dev/null", *session, "sh", "-c", script)
+        group = int(terminal.tmux("display", "-p", "#{pane_pid}"))
         try:
             yield terminal
         finally:
+            # A hangup alone will not do: its SIGCONT can make LeakSanitizer's check spin for ever.
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(group, signal.SIGKILL)
             with contextlib.suppress(subprocess.CalledProcessError):
                 terminal.tmux("kill-server")
