@@ -104,7 +104,7 @@ INLINE void slot_finish_walk(struct slot *slot)
 
 	if (!w->tables.generation)
 		walk_defer(w, STOP_UNKNOWN_PROCESS);
-	w->at.hash = w->tables.generation;
+	walk_seed_hash(w);
 	if (!w->at.stop)
 		walk_run(w);
 }

@@ -173,6 +173,15 @@ INLINE u64 walk_mix(u64 hash, u64 word)
 	return hash ^ hash >> 29;
 }
 
+/*
+ * Makes the stack's hash depend on the tables. The generation is mixed first, or a small difference
+ * in it would cancel one in the first caller's address, and give two stacks one hash.
+ */
+INLINE void walk_seed_hash(struct walk *w)
+{
+	w->at.hash = walk_mix(0, w->tables.generation);
+}
+
 /* Adds a frame for good. At the depth limit it stops the walk instead. */
 INLINE void walk_push(struct walk *w, enum owner owner, u16 kind, u64 address, u64 data,
 		      u32 identity)
