@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,15 +37,22 @@ def record_worker(target: Process, samples: int = harness.SAMPLES) -> harness.Re
     return harness.record_pid(target.pid, samples=samples, thread=worker, hz=HZ)
 
 
+def gather(samples: int, record: Callable[[], Profile]) -> Profile:
+    """The stacks of one recording, or of two if the first has too few to judge.
+
+    A timer may miss many ticks, and the JVM's own threads may take much of its CPU time.
+    """
+    first = record()
+    return first if first.samples >= samples else Profile(first.stacks + record().stacks)
+
+
 def score_chain(target: Process, samples: int = SAMPLES) -> Score:
-    profile = Profile(())
-    # A timer that has missed many ticks leaves too few samples to judge, so more are added once.
-    for _ in range(2):
-        if profile.samples < samples:
-            recording = record_worker(target, samples)
-            assert recording.stats["lost"] == 0
-            profile = Profile(profile.stacks + of_worker(recording.profile).stacks)
-    return profile.judge(lambda stack: truth.chain_is_right(stack.frames))
+    def record() -> Profile:
+        recording = record_worker(target, samples)
+        assert recording.stats["lost"] == 0
+        return of_worker(recording.profile)
+
+    return gather(samples, record).judge(lambda stack: truth.chain_is_right(stack.frames))
 
 
 def single_step(target: Process, thread: str, steps: int) -> Profile:
@@ -153,15 +160,20 @@ def test_a_virtual_thread_has_its_frozen_frames_and_its_id(version: int, flags: 
     # of its methods in the JVM's records, and whether it is inlined differs from run to run.
     apart = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Virtual::spin"]
     command = java(jdk(version), flags + apart, "Virtual", 200, work)
-    with Process(command, ready="ready.*\n") as target:
+    seen: set[str] = set()
+
+    def record() -> Profile:
         recording = harness.record_pid(target.pid, samples=SAMPLES, hz=HZ)
-    carriers = recording.profile.where(lambda stack: "-worker-" in stack.thread)
+        seen.update(truth.virtual_ids(recording))
+        return recording.profile.where(lambda stack: "-worker-" in stack.thread)
+
+    with Process(command, ready="ready.*\n") as target:
+        carriers = gather(SAMPLES, record)
     score = carriers.judge(lambda stack: truth.virtual_is_right(stack.frames, 200))
     harness.figure(f"JDK {version} {' '.join(flags)} virtual threads", score)
     score.require(right=0.99, wrong=0.0002)
     score.right.require_share(lambda stack: "Virtual.bottom" in stack.frames, above=0.9)
     # The scheduler is not fair: a thread that yields may get its carrier straight back.
-    seen = truth.virtual_ids(recording)
     assert seen and seen <= set(target.stdout.split()[1:])
 
 
