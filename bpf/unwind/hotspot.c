@@ -272,8 +272,8 @@ STEP int hotspot_step_by_rule(struct walk *w)
 	sp = w->value;
 	if (w->at.exact ? sp + HOTSPOT_SP_SLACK < walk_sp(w) : sp <= walk_sp(w))
 		return walk_stop(w, STOP_NO_PROGRESS);
-	if (site.blob == vm->continuations.enter_blob)
-		hotspot_read_label(w);
+	if (site.blob == vm->continuations.enter_blob && !hotspot_read_label(w))
+		walk_mark_incomplete(w, w->at.late ? STOP_VM_TRANSITION : STOP_VM_READ);
 
 	if (!site.rule.how[HOTSPOT_CALLER_FP] ||
 	    !evaluate_address(w, &site.rule, HOTSPOT_CALLER_FP)) {

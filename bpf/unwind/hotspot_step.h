@@ -91,7 +91,7 @@ int hotspot_step_frozen_interpreted(struct walk *w);
 int hotspot_return_frozen(struct walk *w, u64 slot, u64 sp);
 /* The innermost ContinuationEntry above sp, or 0. */
 u64 hotspot_find_entry(struct walk *w);
-/* Labels the walk with the id of the virtual thread that is mounted. */
+/* Labels the walk with the id of the mounted virtual thread. False if that cannot be known. */
 int hotspot_read_label(struct walk *w);
 
 /* The word at `address`; 0 where it cannot be read. */

@@ -125,9 +125,10 @@ STEP int hotspot_return_frozen(struct walk *w, u64 slot, u64 sp)
 		w->at.hash = cursor->thawed_hash;
 	}
 	if (sp + FRAME_RECORD_SIZE >= cursor->chunk_end) {
-		u64 parent = hotspot_word(w, cursor->chunk + vm->continuations.chunk_parent);
-
-		return hotspot_enter_chunk(w, hotspot_decode_reference(&vm->heap, parent));
+		if (!env_read(w, cursor->chunk + vm->continuations.chunk_parent, &w->value,
+			      sizeof(w->value)))
+			return walk_stop(w, STOP_VM_READ);
+		return hotspot_enter_chunk(w, hotspot_decode_reference(&vm->heap, w->value));
 	}
 	if (!walk_stack(w, slot, &pc))
 		return walk_stop(w, STOP_VM_READ);
@@ -206,8 +207,10 @@ STEP int hotspot_read_label(struct walk *w)
 	const struct hotspot_continuations *at;
 	u64 thread, current, carrier;
 
-	if (!vm || w->at.late || w->at.label)
-		return 0;
+	if (!vm)
+		return false;
+	if (w->at.late || w->at.label)
+		return w->at.label != 0;
 	at = &vm->continuations;
 	thread = hotspot_thread(w);
 	/* These are handles, which hold whole addresses even where fields are compressed. */
@@ -217,7 +220,10 @@ STEP int hotspot_read_label(struct walk *w)
 		current = hotspot_decode_reference(&vm->heap, current);
 		carrier = hotspot_decode_reference(&vm->heap, carrier);
 	}
-	if (current && current != carrier)
-		w->at.label = hotspot_word(w, current + at->thread_id);
-	return 0;
+	if (!current || !carrier)
+		return false;
+	if (current == carrier)
+		return true;
+	w->at.label = hotspot_word(w, current + at->thread_id);
+	return w->at.label != 0;
 }

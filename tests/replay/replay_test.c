@@ -64,6 +64,63 @@ static void is_marked_without_its_memory(void **state)
 	assert_int_not_equal(walk_outcome(&host->walk.at), STOP_NONE);
 }
 
+static void copy_all_but_block(const struct pieces *from, u64 block, struct pieces *to)
+{
+	vec_for_each(piece, &from->sorted) {
+		u64 end = piece->start + piece->size;
+		u64 after = MAX(piece->start, block + READ_BLOCK_SIZE);
+
+		if (piece->start < block)
+			pieces_add(to, piece->start, piece->bytes, MIN(end, block) - piece->start);
+		if (after < end)
+			pieces_add(to, after, piece->bytes + (after - piece->start), end - after);
+	}
+}
+
+/* Whether two walks show the same code. A frame's other fields only help to name it. */
+static bool have_same_result(const struct walk *a, const struct walk *b)
+{
+	if (a->at.depth != b->at.depth || a->at.label != b->at.label)
+		return false;
+	for (u32 i = 0; i < a->at.depth; i++) {
+		if (a->frames[i].address != b->frames[i].address)
+			return false;
+	}
+	return true;
+}
+
+static bool is_same_or_marked_without(const struct capture *capture, u64 block,
+				      const struct walk *whole)
+{
+	struct capture lacking = *capture;
+
+	lacking.memory = (struct pieces){ 0 };
+	copy_all_but_block(&capture->memory, block, &lacking.memory);
+
+	AUTO(host_walk) struct host_walk *host = capture_replay(&lacking);
+
+	pieces_deinit(&lacking.memory);
+	return walk_outcome(&host->walk.at) != STOP_ROOT || have_same_result(&host->walk, whole);
+}
+
+/* The kernel's walk cannot read a page that is being moved, as when memory is compacted. */
+static void is_same_or_marked_without_any_one_page(void **state)
+{
+	CLEANUP(capture_deinit) struct capture capture;
+
+	load(*state, &capture);
+
+	AUTO(host_walk) struct host_walk *whole = capture_replay(&capture);
+
+	vec_for_each(piece, &capture.memory.sorted) {
+		for (u64 block = piece->start - piece->start % READ_BLOCK_SIZE;
+		     block < piece->start + piece->size; block += READ_BLOCK_SIZE) {
+			if (!is_same_or_marked_without(&capture, block, &whole->walk))
+				fail_msg("it differs, with no marker, without %llx", block);
+		}
+	}
+}
+
 int main(void)
 {
 	AUTO_VEC VEC(struct CMUnitTest) tests = { 0 };
@@ -79,6 +136,9 @@ int main(void)
 				   gives_the_captured_frames, NULL, NULL, *path });
 		vec_push(&tests, { xformat("%s is marked without its memory", basename(*path)),
 				   is_marked_without_its_memory, NULL, NULL, *path });
+		vec_push(&tests, { xformat("%s is the same or marked without any one page",
+					   basename(*path)),
+				   is_same_or_marked_without_any_one_page, NULL, NULL, *path });
 	}
 	failed = _cmocka_run_group_tests("replay", tests.items, tests.count, NULL, NULL);
 	vec_for_each(test, &tests)
