@@ -56,7 +56,10 @@ def score_chain(target: Process, samples: int = SAMPLES) -> Score:
 
 
 def single_step(target: Process, thread: str, steps: int) -> Profile:
-    """One stack for each distinct instruction that the thread runs under distinct callers."""
+    """One stack for each distinct instruction that the thread runs under distinct callers.
+
+    The JVM may die afterwards: it can have saved the trap flag, and restore it with no tracer.
+    """
     command = [harness.workload("hotspot/single_step"), str(target.pid), thread, str(steps)]
     result = subprocess.run(command, capture_output=True, text=True, timeout=harness.TIMEOUT)
     assert result.returncode == 0, result.stderr
@@ -181,15 +184,17 @@ def test_a_virtual_thread_has_its_frozen_frames_and_its_id(version: int, flags: 
 def test_each_instruction_of_a_yield_and_a_mount_is_right_or_marked(version: int) -> None:
     flags = ["-Djdk.virtualThreadScheduler.parallelism=1"]
     do_yield = "jdk.internal.vm.Continuation.doYield"
-    stacks: list[Stack] = []
+    rounds: list[Profile] = []
 
-    def has_stepped_through_a_yield() -> bool:
-        """Where the steps begin is chance, so one round of them may hold no yield."""
-        stacks.extend(single_step(target, "ForkJoinPool", 20_000))
-        return any(do_yield in stack.frames and not stack.marked for stack in stacks)
+    def has_stepped_through_yields() -> bool:
+        """Where the steps begin is chance, so one round of them may hold no yield, or only part."""
+        with Process(java(jdk(version), flags, "Virtual", 20, 10), ready="ready") as target:
+            rounds.append(single_step(target, "ForkJoinPool", 20_000))
+        whole = [each.where(lambda stack: not stack.marked) for each in rounds]
+        return sum(each.containing(do_yield).samples > 0 for each in whole) == 3
 
-    with Process(java(jdk(version), flags, "Virtual", 20, 10), ready="ready") as target:
-        target.wait_until(has_stepped_through_a_yield, "a yield was stepped through")
+    harness.wait_until(has_stepped_through_yields, "three rounds had stepped through a yield")
+    stacks = [stack for each in rounds for stack in each]
     score = Profile(tuple(stacks)).judge(lambda stack: truth.virtual_is_right(stack.frames, 20))
     harness.figure(f"JDK {version} virtual single steps", score).require(right=0.5, wrong=0)
     assert score.right.containing(do_yield).samples
