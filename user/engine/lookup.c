@@ -196,6 +196,7 @@ static void name_thread(struct lookup *lookup)
 	struct tracked *tracked = lookup->job.tracked;
 	struct thread_answer *out = &lookup->thread;
 	u32 era = request->context_key ? request->context_era : 0;
+	char comm[COMM_SIZE + 1] = "";
 
 	if (was_answered(tracked, request->context_key, era))
 		return;
@@ -203,7 +204,8 @@ static void name_thread(struct lookup *lookup)
 	out->known = true;
 	memcpy(out->process, tracked->subject.process->name, sizeof(out->process));
 	out->executable = process_executable_name(tracked->subject.process);
-	out->thread = subject_thread_name(&tracked->subject, (pid_t)event->inner_tid);
+	memcpy(comm, event->comm, COMM_SIZE);
+	out->thread = subject_thread_name(&tracked->subject, (pid_t)event->inner_tid, comm);
 	copy_labels(tracked->services, event, out);
 }
 

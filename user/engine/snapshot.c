@@ -97,8 +97,8 @@ int snapshot_init(struct snapshot *snapshot, struct snapshot_reader *reader, pid
 	*snapshot = (struct snapshot){ .tid = tid };
 	if (proc_read_status(tid, &status) || status.state == 'Z' || status.state == 'X')
 		return -ESRCH;
-	snapshot->name =
-		subject_thread_name(reader->subject, status.inner_pid) ?: xdup_string(status.name);
+	snapshot->name = subject_thread_name(reader->subject, status.inner_pid, status.name)
+				 ?: xdup_string(status.name);
 	snapshot->state = status.state;
 	walk.inner_tid = status.inner_pid;
 	moment_init(&walk.moment, reader->subject->process);

@@ -70,4 +70,4 @@ const struct mapping *subject_object_of(const struct subject *subject,
 enum naming subject_symbolize(struct subject *subject, const struct frame_query *query,
 			      struct symbol_list *out);
 /* A runtime's name for the thread, which the caller frees, or NULL. */
-char *subject_thread_name(struct subject *subject, pid_t inner_tid);
+char *subject_thread_name(struct subject *subject, pid_t inner_tid, const char *kernel_name);

@@ -67,7 +67,7 @@ enum naming subject_symbolize(struct subject *subject, const struct frame_query 
 	return NAMING_FOR_NOW;
 }
 
-char *subject_thread_name(struct subject *subject, pid_t inner_tid)
+char *subject_thread_name(struct subject *subject, pid_t inner_tid, const char *kernel_name)
 {
 	char *name = NULL;
 
@@ -75,7 +75,7 @@ char *subject_thread_name(struct subject *subject, pid_t inner_tid)
 		void *state = subject->runtimes[owner].state;
 
 		if (!name && state && runtime_of(owner)->thread_name)
-			name = runtime_of(owner)->thread_name(state, inner_tid);
+			name = runtime_of(owner)->thread_name(state, inner_tid, kernel_name);
 	}
 	return name;
 }

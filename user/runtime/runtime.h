@@ -87,8 +87,11 @@ struct runtime_ops {
 	enum naming (*symbolize)(void *state, const struct frame_query *query,
 				 struct symbol_list *out);
 
-	/* Optional. The runtime's own name for a thread, which the caller frees, or NULL. */
-	char *(*thread_name)(void *state, pid_t inner_tid);
+	/*
+	 * Optional. The runtime's own name for a thread, which the caller frees, or NULL. The
+	 * kernel's name for it serves to check a doubtful one.
+	 */
+	char *(*thread_name)(void *state, pid_t inner_tid, const char *kernel_name);
 
 	/* For `doctor -p`: whole lines on what was recognised, and advice. None if nothing was. */
 	void (*describe)(void *state, FILE *out);

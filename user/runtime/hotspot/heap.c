@@ -6,7 +6,8 @@
 #define MAX_CLASSES 65536
 #define MAX_FIELD_BYTES (1 << 16)
 #define MAX_STRING 1024
-#define ARRAY_DATA 4 /* in the VM's own arrays of small things, after their length */
+#define ARRAY_DATA 4	     /* in the VM's own arrays of small things, after their length */
+#define HEADER_SIZE_SHIFT 16 /* in the layout helper of an array class (klass.hpp) */
 
 #define WELL_KNOWN(name)                                                                           \
 	"vmClasses::_klasses[static_cast<int>(vmClassID::" name "_klass_knum)]|"                   \
@@ -137,9 +138,11 @@ char *heap_string(const struct vm *vm, const struct string_fields *fields, u64 s
 	u64 data = length_at + 4;
 	AUTO_FREE u8 *bytes = NULL;
 
-	/* Up to JDK 22, zeros align the elements to a word. */
-	if (data % 8 && !reader_u32(vm->reader, data))
-		data += 4;
+	/* After a whole class pointer, some releases pad the header. The class has its size. */
+	if (length_at == array + 16)
+		data = array + (u8)(vm_field(vm, reader_u64(vm->reader, array + 8),
+					     "Klass::_layout_helper", 4) >>
+				    HEADER_SIZE_SHIFT);
 	size = MIN(size, MAX_STRING);
 	bytes = size >= width ? reader_copy(vm->reader, data, size, MAX_STRING) : NULL;
 	return bytes ? text_from_units(bytes, size / width, width) : NULL;

@@ -297,9 +297,9 @@ static enum naming symbolize(void *state, const struct frame_query *query, struc
 	return NAMING_LASTING;
 }
 
-static char *thread_name(void *state, pid_t inner_tid)
+static char *thread_name(void *state, pid_t inner_tid, const char *kernel_name)
 {
-	return threads_name(&((struct hotspot *)state)->threads, inner_tid);
+	return threads_name(&((struct hotspot *)state)->threads, inner_tid, kernel_name);
 }
 
 static const char *collector_of(const struct vm *vm)

@@ -1,9 +1,11 @@
 #include "runtime/hotspot/threads.h"
 
 #include "base/clock.h"
+#include "os/procfs.h"
 #include "runtime/common/jvm.h"
 
 #define MAX_THREADS (1 << 18)
+#define READ_TRIES 3
 #define OS_THREAD "JavaThread::_osthread|Thread::_osthread"
 
 static pid_t tid_of(const struct vm *vm, u64 thread)
@@ -53,33 +55,47 @@ static u64 find_thread(struct threads *threads, pid_t tid)
 	return (u64)hashmap_get(&threads->by_tid, tid);
 }
 
-/* While the collector moves a name, the one that was read before stands. */
-static char *read_name(struct threads *threads, pid_t tid, u64 handle, u64 field)
+/* The name on the heap, or NULL. It is not sure if the collector may have moved a part of it. */
+static char *read_name(struct threads *threads, u64 thread, bool *is_sure)
 {
 	const struct vm *vm = threads->vm;
-	u64 string = heap_reference(vm, field);
-	struct hashmap_entry *last;
-	char *name;
+	/* The tables describe handles from the release in which this field became one. */
+	bool is_handle = vm_has(vm, "OopHandle::_obj");
+	u64 root = thread + vm_constant(vm, "JavaThread::_threadObj");
 
-	if (threads->names.count > 2 * threads->by_tid.count)
-		hashmap_deinit_and_free(&threads->names);
-	last = hashmap_put(&threads->names, tid);
-	if (last->pointer &&
-	    (heap_is_outdated(vm, reader_u64(vm->reader, handle)) || heap_is_outdated(vm, field) ||
-	     heap_is_outdated(vm, string + threads->string.value)))
-		return xdup_string(last->pointer);
-	name = heap_string(vm, &threads->string, string);
-	if (name) {
-		free(last->pointer);
-		last->pointer = name;
+	for (int i = 0; i < READ_TRIES; i++) {
+		struct collector_state before = collector_state(&threads->collector, vm);
+		u64 object = heap_root(vm, root, is_handle), string;
+		char *name;
+
+		if (before.is_compacting || !object)
+			return NULL;
+		*is_sure = !before.is_pausing &&
+			   !heap_is_outdated(vm, is_handle ? reader_u64(vm->reader, root) : root) &&
+			   !heap_is_outdated(vm, object + threads->name_at);
+		string = heap_reference(vm, object + threads->name_at);
+		*is_sure &= !heap_is_outdated(vm, string + threads->string.value);
+		name = heap_string(vm, &threads->string, string);
+		if (!collector_has_moved_on(&threads->collector, vm, &before))
+			return name;
+		free(name);
 	}
-	return last->pointer ? xdup_string(last->pointer) : NULL;
+	return NULL;
 }
 
-char *threads_name(struct threads *threads, pid_t inner_tid)
+/* A thread gives the kernel the start of its name. Only the first one keeps the launcher's. */
+static bool kernel_confirms(const char *name, const char *kernel_name)
+{
+	return name && (!strncmp(name, kernel_name, COMM_SIZE - 1) || !strcmp(name, "main"));
+}
+
+char *threads_name(struct threads *threads, pid_t inner_tid, const char *kernel_name)
 {
 	const struct vm *vm = threads->vm;
-	u64 thread = find_thread(threads, inner_tid), handle, object;
+	u64 thread = find_thread(threads, inner_tid);
+	AUTO_FREE char *name = NULL;
+	struct hashmap_entry *last;
+	bool is_sure = false;
 
 	if (!thread)
 		return NULL;
@@ -91,12 +107,20 @@ char *threads_name(struct threads *threads, pid_t inner_tid)
 		threads->name_at =
 			heap_field_offset(vm, heap_find_class(vm, "java/lang/Thread"), "name");
 	}
-	/* The tables describe handles from the release in which this field became one. */
-	handle = thread + vm_constant(vm, "JavaThread::_threadObj");
-	object = heap_root(vm, handle, vm_has(vm, "OopHandle::_obj"));
-	if (!object || !threads->name_at)
+	if (!threads->name_at)
 		return NULL;
-	return read_name(threads, inner_tid, handle, object + threads->name_at);
+	if (threads->names.count > 2 * threads->by_tid.count)
+		hashmap_deinit_and_free(&threads->names);
+	last = hashmap_put(&threads->names, inner_tid);
+	name = read_name(threads, thread, &is_sure);
+	/* ZGC leaves most references unmended between cycles, so doubt alone must not refuse a
+	 * name. */
+	if (name && (is_sure || (kernel_confirms(name, kernel_name) &&
+				 !kernel_confirms(last->pointer, kernel_name)))) {
+		free(last->pointer);
+		last->pointer = xdup_string(name);
+	}
+	return last->pointer ? xdup_string(last->pointer) : NULL;
 }
 
 u16 threads_find_slot(struct threads *threads)

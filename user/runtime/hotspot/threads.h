@@ -1,6 +1,7 @@
 /* The VM's list of Java threads: their names, and the way from a thread to its JavaThread. */
 #pragma once
 
+#include "runtime/hotspot/collector.h"
 #include "runtime/hotspot/heap.h"
 
 struct threads {
@@ -10,11 +11,15 @@ struct threads {
 	u64 read_at, list_fingerprint;
 	u32 name_at;
 	struct string_fields string;
+	struct collector collector;
 };
 
 void threads_deinit(struct threads *threads);
 
-/* The Java name of a thread, which the caller frees, or NULL. */
-char *threads_name(struct threads *threads, pid_t inner_tid);
+/*
+ * The Java name of a thread, which the caller frees, or NULL. While the collector moves the name,
+ * the one that was read before stands.
+ */
+char *threads_name(struct threads *threads, pid_t inner_tid, const char *kernel_name);
 /* The offset from the thread pointer at which libc keeps the JavaThread's address, or 0. */
 u16 threads_find_slot(struct threads *threads);

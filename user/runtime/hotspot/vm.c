@@ -84,13 +84,12 @@ u32 vm_stream_number(const struct vm *vm, struct cursor *stream)
 	return stream->failed ? 0 : sum;
 }
 
-/* The address of one of the counters that jstat shows, or 0. */
-static u64 find_counter(const struct vm *vm, const char *wanted)
+u64 vm_find_counter(const struct vm *vm, const char *wanted)
 {
 	u64 counters = vm_static(vm, "PerfMemory::_prologue", 8);
 	u64 entry = counters + vm_field(vm, counters, "PerfDataPrologue::entry_offset", 4);
 	u64 count = vm_field(vm, counters, "PerfDataPrologue::num_entries", 4);
-	char name[32];
+	char name[64];
 
 	for (u64 i = 0; i < MIN(count, MAX_COUNTERS); i++) {
 		u64 name_at = entry + vm_field(vm, entry, "PerfDataEntry::name_offset", 4);
@@ -106,9 +105,9 @@ static u64 find_counter(const struct vm *vm, const char *wanted)
 bool vm_find_counters(struct vm *vm)
 {
 	struct hotspot_tables *tables = &vm->tables;
-	u64 unloads = find_counter(vm, "java.cls.unloadedClasses");
+	u64 unloads = vm_find_counter(vm, "java.cls.unloadedClasses");
 	u64 compiles =
-		vm_flag(vm, "UseCompiler") ? find_counter(vm, "sun.ci.totalCompiles") : unloads;
+		vm_flag(vm, "UseCompiler") ? vm_find_counter(vm, "sun.ci.totalCompiles") : unloads;
 
 	if (!unloads || !compiles)
 		return false;
@@ -206,6 +205,13 @@ static void read_heap_format(const struct vm *vm, struct hotspot_heap_format *he
 		   vmstructs_flag(&vm->structs, vm->reader, "ZGenerational", 1, true)) {
 		heap->references = HOTSPOT_COLOURED;
 		heap->bad_colours = mask;
+	} else if (vm_flag(vm, "UseZGC")) {
+		/* Without generations, the heap is mapped once for each colour. JDK 21 calls it X.
+		 */
+		zgc = vm_static(vm, "XGlobalsForVMStructs::_instance_p", 8) ?: zgc;
+		heap->bad_colours = vm_pointer(vm, zgc,
+					       "XGlobalsForVMStructs::_XAddressBadMask|"
+					       "ZGlobalsForVMStructs::_ZAddressBadMask");
 	}
 }
 

@@ -44,6 +44,8 @@ int vm_read_library(struct object *object, struct vm_library *out, char **why);
 int vm_init(struct vm *vm, char **why);
 void vm_deinit(struct vm *vm);
 
+/* The address of one of the counters that jstat shows, or 0. */
+u64 vm_find_counter(const struct vm *vm, const char *wanted);
 /* Adds the counters of compiles and unloaded classes to `tables`. False if there are none yet. */
 bool vm_find_counters(struct vm *vm);
 

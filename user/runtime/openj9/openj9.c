@@ -97,7 +97,7 @@ static enum naming symbolize(void *state, const struct frame_query *query, struc
 	return NAMING_LASTING;
 }
 
-static char *thread_name(void *state, pid_t inner_tid)
+static char *thread_name(void *state, pid_t inner_tid, const char *kernel_name UNUSED)
 {
 	return j9_thread_name(&((struct openj9 *)state)->vm, inner_tid);
 }

@@ -1,0 +1,21 @@
+/* What the garbage collector is doing, and so how far a reading of the heap can be trusted. */
+#pragma once
+
+#include "runtime/hotspot/vm.h"
+
+/* The addresses of the counters that hold when the last full collection began and ended. */
+struct collector {
+	u64 full_began, full_ended;
+};
+
+struct collector_state {
+	u32 collections;
+	u64 bad_colours;    /* ZGC changes these with each phase */
+	bool is_pausing;    /* objects may be copied, and the old copies stay whole meanwhile */
+	bool is_compacting; /* objects slide over one another, so a reference may lead anywhere */
+};
+
+struct collector_state collector_state(struct collector *collector, const struct vm *vm);
+/* Whether a collection or one of its phases has begun or ended since `earlier` was taken. */
+bool collector_has_moved_on(struct collector *collector, const struct vm *vm,
+			    const struct collector_state *earlier);
