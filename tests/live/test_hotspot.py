@@ -49,7 +49,8 @@ def gather(samples: int, record: Callable[[], Profile]) -> Profile:
 def score_chain(target: Process, samples: int = SAMPLES) -> Score:
     def record() -> Profile:
         recording = record_worker(target, samples)
-        assert recording.stats["lost"] == 0
+        # At this rate a timer may skip ticks, which count as lost and come with this advice.
+        assert recording.stats["lost"] == 0 or "lower -F" in recording.stderr, recording.stderr
         return of_worker(recording.profile)
 
     return gather(samples, record).judge(lambda stack: truth.chain_is_right(stack.frames))
