@@ -6,8 +6,10 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import harness
+import pytest
 from harness import Stack
 
 DEBIAN = 17
@@ -58,6 +60,11 @@ LIBRARY_CALLS = {
     "Chain$Failure.<init>": r"java\.lang\.RuntimeException\.<init>",
 }
 THREAD_ROOTS = ("clone", "clone3", "__clone", "__clone3")
+
+
+def case(version: int, *rest: Any, name: str = "", quick: bool = True) -> Any:
+    marks = [] if version == DEBIAN and quick else [pytest.mark.matrix]
+    return pytest.param(version, *rest, marks=marks, id=f"jdk{version}{name and '-'}{name}")
 
 
 def jdk(version: int) -> Path:

@@ -7,20 +7,14 @@ import shutil
 import subprocess
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import harness
 import hotspot_truth as truth
 import pytest
 from harness import Process, Profile, Score, Stack
-from hotspot_truth import DEBIAN, HZ, LONG_TERM, MODES, SAMPLES, SHORT_TERM, chain, java, jdk
+from hotspot_truth import DEBIAN, HZ, LONG_TERM, MODES, SAMPLES, SHORT_TERM, case, chain, java, jdk
 
 ALL = LONG_TERM + SHORT_TERM
-
-
-def case(version: int, *rest: Any, name: str = "", quick: bool = True) -> Any:
-    marks = [] if version == DEBIAN and quick else [pytest.mark.matrix]
-    return pytest.param(version, *rest, marks=marks, id=f"jdk{version}{name and '-'}{name}")
 
 
 def on(versions: Iterable[int]) -> pytest.MarkDecorator:

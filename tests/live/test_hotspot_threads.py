@@ -5,7 +5,7 @@ from pathlib import Path
 
 import harness
 import pytest
-from hotspot_truth import DEBIAN, LONG_TERM, MODES, java, jdk
+from hotspot_truth import LONG_TERM, MODES, case, java, jdk
 
 COLLECTORS = {
     "serial": ["-XX:+UseSerialGC"],
@@ -19,7 +19,7 @@ SLEEPERS = 100
 @pytest.mark.parametrize(
     ("version", "collector"),
     [
-        pytest.param(version, collector, marks=[] if version == DEBIAN else [pytest.mark.matrix])
+        case(version, collector, name=collector)
         for version in LONG_TERM
         for collector in COLLECTORS
         if (version, collector) != (8, "zgc")

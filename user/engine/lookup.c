@@ -196,7 +196,6 @@ static void name_thread(struct lookup *lookup)
 	struct tracked *tracked = lookup->job.tracked;
 	struct thread_answer *out = &lookup->thread;
 	u32 era = request->context_key ? request->context_era : 0;
-	char comm[COMM_SIZE + 1] = "";
 
 	if (was_answered(tracked, request->context_key, era))
 		return;
@@ -204,8 +203,7 @@ static void name_thread(struct lookup *lookup)
 	out->known = true;
 	memcpy(out->process, tracked->subject.process->name, sizeof(out->process));
 	out->executable = process_executable_name(tracked->subject.process);
-	memcpy(comm, event->comm, COMM_SIZE);
-	out->thread = subject_thread_name(&tracked->subject, (pid_t)event->inner_tid, comm);
+	out->thread = subject_thread_name(&tracked->subject, (pid_t)event->inner_tid, event->comm);
 	copy_labels(tracked->services, event, out);
 }
 

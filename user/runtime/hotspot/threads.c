@@ -113,8 +113,7 @@ char *threads_name(struct threads *threads, pid_t inner_tid, const char *kernel_
 		hashmap_deinit_and_free(&threads->names);
 	last = hashmap_put(&threads->names, inner_tid);
 	name = read_name(threads, thread, &is_sure);
-	/* ZGC leaves most references unmended between cycles, so doubt alone must not refuse a
-	 * name. */
+	/* ZGC leaves most references unmended between cycles, so a doubtful name must do. */
 	if (name && (is_sure || (kernel_confirms(name, kernel_name) &&
 				 !kernel_confirms(last->pointer, kernel_name)))) {
 		free(last->pointer);

@@ -206,8 +206,7 @@ static void read_heap_format(const struct vm *vm, struct hotspot_heap_format *he
 		heap->references = HOTSPOT_COLOURED;
 		heap->bad_colours = mask;
 	} else if (vm_flag(vm, "UseZGC")) {
-		/* Without generations, the heap is mapped once for each colour. JDK 21 calls it X.
-		 */
+		/* This ZGC maps the heap once for each colour. JDK 21 calls it X. */
 		zgc = vm_static(vm, "XGlobalsForVMStructs::_instance_p", 8) ?: zgc;
 		heap->bad_colours = vm_pointer(vm, zgc,
 					       "XGlobalsForVMStructs::_XAddressBadMask|"
