@@ -108,10 +108,13 @@ def test_collectors_and_object_layouts_change_nothing(version: int, flags: list[
     with chain(jdk(version), flags) as target:
         score = score_chain(target)
     score.require(right=0.999, wrong=0.0002)
-    # Generational ZGC can leave the way to a name unmended for a whole cycle. Without the VM's
-    # counters, no name is read during a pause.
-    if not {"-XX:+ZGenerational", "-XX:-UsePerfData"} & set(flags):
-        assert score.right.thread(truth.WORKER).samples == score.right.samples
+    named = score.right.thread(truth.WORKER).samples
+    if "-XX:-UsePerfData" in flags:
+        # If the first reading falls in a pause, the kernel's name stands for one second of three.
+        assert named > score.right.samples / 2
+    # Generational ZGC can leave the way to a name unmended for a whole cycle.
+    elif "-XX:+ZGenerational" not in flags:
+        assert named == score.right.samples
 
 
 @pytest.mark.parametrize(
