@@ -7,7 +7,7 @@ NATIVE_FLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra $(WERROR) -fomit-f
 	-fno-optimize-sibling-calls -fno-builtin
 SHAPES := static fixed clang musl musl-static debug-frame pointers bare stripped
 
-WORKLOADS += $(addprefix $(NATIVE)/,shapes $(SHAPES:%=shapes-%) life life-fixed spin32 fake_uname.so \
+WORKLOADS += $(addprefix $(NATIVE)/,shapes $(SHAPES:%=shapes-%) life life-fixed relay spin32 fake_uname.so \
 	plugin-red.so plugin-blue.so chain-go)
 # Slow to compile, and only `make bench` runs them.
 BENCH_WORKLOADS += $(NATIVE)/distinct $(NATIVE)/distinct-pointers

@@ -143,8 +143,8 @@ static bool is_kernel_thread(const struct subject *subject)
 {
 	struct proc_status status;
 
-	return !subject->process->mappings.count && !proc_read_status(subject->pid, &status) &&
-	       status.state != 'Z';
+	return !subject->process->mappings.count &&
+	       !proc_read_status(subject->process->pid, &status) && status.state != 'Z';
 }
 
 static int show_process(const struct stack_options *options)
@@ -160,10 +160,10 @@ static int show_process(const struct stack_options *options)
 		return err;
 	if (is_kernel_thread(subject))
 		return log_failure(-EINVAL, "process %d is a kernel thread; see /proc/%d/stack",
-				   subject->pid, subject->pid);
+				   subject->process->pid, subject->process->pid);
 	reader = snapshot_reader_create(subject, extras);
-	proc_list_threads(subject->pid, &threads);
-	printf("Process %d ", subject->pid);
+	proc_list_threads(subject->process->pid, &threads);
+	printf("Process %d ", subject->process->pid);
 	print_text("\"", subject->process->name, "\"\n");
 	for (size_t i = 0; i < threads.count && !err; i++)
 		err = show_thread(reader, threads.items[i], options);

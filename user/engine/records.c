@@ -154,7 +154,7 @@ static bool check_for_unloading(struct process_job *base)
 	struct proc_status status;
 
 	job->may_unload = process_may_unload(process);
-	if (!job->may_unload || proc_read_status(process->pid, &status) ||
+	if (!job->may_unload || proc_read_process_status(process->pid, &status) ||
 	    (status.code_kib == tracked->checked_code_kib &&
 	     process->mapping_changes == tracked->checked_changes))
 		return true;

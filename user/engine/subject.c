@@ -5,14 +5,12 @@
 #include <errno.h>
 
 #include "base/log.h"
-#include "os/files.h"
 
 #define OWN_STORE_SIZE (1U << 30)
 
 static bool is_32_bit(pid_t pid)
 {
-	AUTO_FREE char *path = xformat("/proc/%d/exe", pid);
-	AUTO_CLOSE int fd = file_open_regular(path);
+	AUTO_CLOSE int fd = proc_open_program(pid);
 	u8 ident[EI_NIDENT];
 
 	return read(fd, ident, sizeof(ident)) == sizeof(ident) && ident[EI_CLASS] == ELFCLASS32;
@@ -43,45 +41,23 @@ int subject_check_pid(pid_t pid, pid_t *process)
 	return 0;
 }
 
-/* Once the main thread has exited, /proc shows the memory only under the ids of the others. */
-static pid_t living_thread(pid_t pid)
-{
-	AUTO_VEC pid_list threads = { 0 };
-	struct proc_status status;
-
-	proc_list_threads(pid, &threads);
-	vec_for_each(tid, &threads) {
-		if (!proc_read_status(*tid, &status) && status.state != 'Z')
-			return *tid;
-	}
-	return pid;
-}
-
 int subject_open(pid_t pid, struct subject **out)
 {
 	struct store *store;
 	struct file_cache *files;
 	struct subject *subject;
-	struct proc_status status;
-	pid_t thread = living_thread(pid);
-	int err = subject_check_pid(thread, &pid);
+	int err = subject_check_pid(pid, &pid);
 
 	if (err)
 		return err;
 	store = store_create(NULL, NULL, OWN_STORE_SIZE);
 	files = file_cache_create(store, OWN_STORE_SIZE);
 	subject = xcalloc(1, sizeof(*subject));
-	subject_init(subject, process_create(thread, files));
+	subject_init(subject, process_create(pid, files));
 	subject->own_store = store;
 	subject->own_files = files;
 	process_read_mappings(subject->process);
 	process_open(subject->process);
-	/* Perf maps and the like are named after the process. */
-	if (thread != pid && !proc_read_status(pid, &status)) {
-		subject->process->inner_pid = status.inner_pid;
-		memcpy(subject->process->name, status.name, sizeof(status.name));
-	}
-	subject->pid = pid;
 	do
 		subject_refresh(subject, 0);
 	while (subject_is_behind(subject));

@@ -22,7 +22,6 @@ struct subject {
 	u32 mappings_seen;
 	u64 refreshed_at, scanned_at;
 	/* Set only by subject_open(). */
-	pid_t pid; /* `process` has that of another thread if the main one has exited */
 	struct store *own_store;
 	struct file_cache *own_files;
 };

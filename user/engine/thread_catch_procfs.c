@@ -187,8 +187,8 @@ int thread_catch_without_bpf(struct thread_walk *walk)
 {
 	CLEANUP(pursuit_deinit) struct pursuit pursuit = { .walk = walk };
 	u64 start = clock_now();
-	int err =
-		thread_watch_init(&pursuit.watch, walk->reader->subject->pid, walk->snapshot->tid);
+	int err = thread_watch_init(&pursuit.watch, walk->reader->subject->process->pid,
+				    walk->snapshot->tid);
 
 	err = err ?: thread_watch_look(&pursuit.watch, &pursuit.seen);
 	if (err)

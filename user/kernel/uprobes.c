@@ -109,32 +109,52 @@ static int open_inherited(struct uprobes *uprobes, int id, pid_t thread)
 	return event;
 }
 
+struct confinement {
+	struct uprobes *uprobes;
+	int id;
+	int plain; /* the event for the program, or a negative errno */
+};
+
+static int confine_to_thread(void *arg, pid_t thread)
+{
+	struct confinement *confinement = arg;
+	int event = open_inherited(confinement->uprobes, confinement->id, thread);
+
+	if (event < 0)
+		return event == -ESRCH ? 0 : event;
+	vec_push(&confinement->uprobes->inherited, event);
+	/* An inherited event would detach the program when the first child exits. */
+	if (confinement->plain < 0)
+		confinement->plain = open_plain(confinement->id, thread);
+	return 0;
+}
+
 /* Returns an event to attach the program to. */
 static int open_confined(struct uprobes *uprobes, int id)
 {
-	AUTO_CLOSE int plain = -ESRCH;
+	struct confinement confinement = { uprobes, id, -ESRCH };
 
-	vec_for_each(thread, &uprobes->threads) {
-		int event = open_inherited(uprobes, id, *thread);
+	vec_for_each(pid, &uprobes->pids) {
+		int err = proc_each_thread(*pid, confine_to_thread, &confinement);
 
-		if (event == -ESRCH)
-			continue;
-		if (event < 0)
-			return event;
-		vec_push(&uprobes->inherited, event);
-		/* An inherited event would detach the program when the first child exits. */
-		if (plain < 0)
-			plain = open_plain(id, *thread);
+		if (err) {
+			cleanup_close(&confinement.plain);
+			return err;
+		}
 	}
-	return take_fd(&plain);
+	return confinement.plain;
 }
 
 int uprobes_confine(struct uprobes *uprobes, const pid_list *pids, int tracefs)
 {
+	struct proc_status status;
+
 	uprobes->tracefs = tracefs;
-	vec_for_each(pid, pids)
-		proc_list_threads(*pid, &uprobes->threads);
-	return uprobes->threads.count ? 0 : log_failure(-ESRCH, "the target has ended");
+	vec_for_each(pid, pids) {
+		if (!proc_read_status(*pid, &status))
+			vec_push(&uprobes->pids, *pid);
+	}
+	return uprobes->pids.count ? 0 : log_failure(-ESRCH, "the target has ended");
 }
 
 static int attach_everywhere(struct uprobes *uprobes, const struct bpf_program *program,
@@ -154,14 +174,14 @@ int uprobes_attach(struct uprobes *uprobes, const struct bpf_program *program,
 	int error = 0;
 
 	/* The kernel takes tens of milliseconds to detach an event, however many places it has. */
-	if (uprobes->threads.count || (count > 1 && uprobes->tracefs >= 0)) {
+	if (uprobes->pids.count || (count > 1 && uprobes->tracefs >= 0)) {
 		int id = define_event(uprobes, group, count);
 
 		if (id < 0)
 			return id;
 		return links_add_event(&uprobes->links, program,
-				       uprobes->threads.count ? open_confined(uprobes, id)
-							      : open_plain(id, -1),
+				       uprobes->pids.count ? open_confined(uprobes, id)
+							   : open_plain(id, -1),
 				       cookie);
 	}
 	for (size_t i = 0; i < count && !error; i++)
@@ -175,9 +195,9 @@ void uprobes_anchor(struct uprobes *uprobes, const pid_list *pids)
 	size_t kept = 0;
 
 	vec_for_each(pid, pids)
-		hashmap_put(&anchored, *pid);
+		hashmap_put(&anchored, proc_live_thread(*pid) ?: *pid);
 	vec_for_each(anchor, &uprobes->anchors) {
-		struct hashmap_entry *alive = hashmap_find(&anchored, anchor->pid);
+		struct hashmap_entry *alive = hashmap_find(&anchored, anchor->thread);
 
 		if (alive) {
 			alive->value = true;
@@ -208,5 +228,5 @@ void uprobes_deinit(struct uprobes *uprobes)
 	vec_free(&uprobes->anchors);
 	vec_free(&uprobes->inherited);
 	vec_free(&uprobes->defined);
-	vec_free(&uprobes->threads);
+	vec_free(&uprobes->pids);
 }

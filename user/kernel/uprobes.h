@@ -23,9 +23,9 @@ struct uprobe {
 
 typedef VEC(struct uprobe) uprobe_list;
 
-/* An event that ties a uprobe to a process for as long as that lives. */
+/* An event that ties a uprobe to a process for as long as one thread of it lives. */
 struct anchor {
-	pid_t pid;
+	pid_t thread;
 	int event;
 };
 
@@ -33,7 +33,7 @@ struct anchor {
 struct uprobes {
 	link_list links;
 	int tracefs; /* borrowed; needed for confined probes, and makes groups cheaper */
-	pid_list threads;
+	pid_list pids;
 	VEC(int)
 	defined; /* the ids of its events in tracefs, which are named by their index here */
 	VEC(int) inherited;

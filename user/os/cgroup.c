@@ -10,6 +10,7 @@
 
 #include "base/cleanup.h"
 #include "os/files.h"
+#include "os/procfs.h"
 
 /* A container that has been delegated a subtree decides how large that is. */
 #define WALK_DEPTH_LIMIT 32
@@ -173,12 +174,10 @@ void cgroup_walk(int root_fd, const struct cgroup_hierarchy *hierarchy, cgroup_v
 
 int cgroup_each_of_process(pid_t pid, cgroup_visitor *visit, void *arg)
 {
-	AUTO_FREE char *path = xformat("/proc/%d/cgroup", pid);
-	AUTO_FREE char *text = NULL;
-	int err = file_read_path(path, 1 << 16, &text, NULL);
+	AUTO_FREE char *text = proc_read_cgroups(pid);
 
-	if (err)
-		return err;
+	if (!text)
+		return -ESRCH;
 	/* Lines are "NUMBER:CONTROLLERS:PATH", and the kernel prints v2's last. */
 	for (char *line = NULL; line != text;) {
 		char *end = strrchr(text, '\n');

@@ -8,14 +8,28 @@
 #include "arch.h"
 #include "base/cleanup.h"
 #include "base/util.h"
+#include "os/procfs.h"
+
+/* The descriptor stays with the address space, also when the thread ends. */
+static int open_memory(pid_t tid, void *arg UNUSED)
+{
+	AUTO_CLOSE int fd = -1;
+	char path[32], byte;
+
+	snprintf(path, sizeof(path), "/proc/%d/mem", tid);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return -errno;
+	/* Older kernels open it for a thread that has no memory too, and then it is empty. */
+	return pread(fd, &byte, 1, 0) == 0 ? -ESRCH : take_fd(&fd);
+}
 
 int memory_init(struct memory *memory, pid_t pid)
 {
-	char path[32];
+	int fd = proc_ask_live_thread(pid, open_memory, NULL);
 
-	snprintf(path, sizeof(path), "/proc/%d/mem", pid);
-	*memory = (struct memory){ .fd = open(path, O_RDONLY | O_CLOEXEC) };
-	return memory->fd < 0 ? -errno : 0;
+	*memory = (struct memory){ .fd = MAX(fd, -1) };
+	return MIN(fd, 0);
 }
 
 void memory_deinit(struct memory *memory)

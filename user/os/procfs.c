@@ -8,10 +8,60 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/hashmap.h"
 #include "base/text.h"
 #include "os/files.h"
 
 #define STATUS_LIMIT (1 << 20)
+/* Only a process whose threads all end within microseconds uses these up. */
+#define THREAD_TRIES 64
+#define LISTING_ROUNDS 8
+
+static int read_file(pid_t pid, const char *name, char **text)
+{
+	AUTO_FREE char *path = xformat("/proc/%d/%s", pid, name);
+
+	return file_read_path(path, STATUS_LIMIT, text, NULL);
+}
+
+/* A thread that exits gives up its memory first, while its state still says that it runs. */
+static bool has_memory(pid_t tid)
+{
+	AUTO_FREE char *sizes = NULL;
+
+	return !read_file(tid, "statm", &sizes) && strtoull(sizes, NULL, 10);
+}
+
+pid_t proc_live_thread(pid_t pid)
+{
+	AUTO_VEC pid_list threads = { 0 };
+
+	if (has_memory(pid))
+		return pid;
+	proc_list_threads(pid, &threads);
+	vec_for_each(tid, &threads) {
+		if (has_memory(*tid))
+			return *tid;
+	}
+	return 0;
+}
+
+int proc_ask_live_thread(pid_t pid, int (*ask)(pid_t tid, void *arg), void *arg)
+{
+	struct proc_status status;
+	int result = ask(pid, arg);
+	pid_t tid = pid;
+
+	for (int tries = 0; result < 0 && tries < THREAD_TRIES; tries++) {
+		if ((tid && has_memory(tid)) || proc_read_status(pid, &status) ||
+		    status.thread_count < 2)
+			break;
+		tid = proc_live_thread(pid);
+		if (tid)
+			result = ask(tid, arg);
+	}
+	return result;
+}
 
 static bool parse_mapping(char *line, struct proc_mapping *out)
 {
@@ -38,30 +88,42 @@ static bool parse_mapping(char *line, struct proc_mapping *out)
 	return true;
 }
 
-int proc_each_mapping(pid_t pid, int (*visit)(void *arg, const struct proc_mapping *mapping),
-		      void *arg)
+struct mapping_scan {
+	int (*visit)(void *arg, const struct proc_mapping *mapping);
+	void *arg;
+	u64 visited_until;
+	int result;
+};
+
+/* The list breaks off if the thread ends. The next thread's then goes on from the same address. */
+static int scan_mappings(pid_t tid, void *arg)
 {
-	AUTO_FREE char *path = xformat("/proc/%d/maps", pid);
+	struct mapping_scan *scan = arg;
+	AUTO_FREE char *path = xformat("/proc/%d/maps", tid);
 	AUTO_FCLOSE FILE *maps = fopen(path, "re");
 	AUTO_FREE char *line = NULL;
 	struct proc_mapping mapping;
 	size_t capacity = 0;
-	int result = 0;
+	bool is_empty = true;
 
 	if (!maps)
 		return -errno;
-	while (!result && getline(&line, &capacity, maps) > 2) {
-		if (parse_mapping(line, &mapping))
-			result = visit(arg, &mapping);
+	while (!scan->result && getline(&line, &capacity, maps) > 2 && !ferror(maps)) {
+		is_empty = false;
+		if (!parse_mapping(line, &mapping) || mapping.end <= scan->visited_until)
+			continue;
+		scan->visited_until = mapping.end;
+		scan->result = scan->visit(scan->arg, &mapping);
 	}
-	return result;
+	return is_empty || ferror(maps) ? -ESRCH : 0;
 }
 
-static int read_file(pid_t pid, const char *name, char **text)
+int proc_each_mapping(pid_t pid, int (*visit)(void *arg, const struct proc_mapping *mapping),
+		      void *arg)
 {
-	AUTO_FREE char *path = xformat("/proc/%d/%s", pid, name);
+	struct mapping_scan scan = { .visit = visit, .arg = arg };
 
-	return file_read_path(path, STATUS_LIMIT, text, NULL);
+	return proc_ask_live_thread(pid, scan_mappings, &scan) ?: scan.result;
 }
 
 /* The number in `column` of a line of the status file, or its last number if it has fewer. */
@@ -89,6 +151,7 @@ int proc_read_status(pid_t pid, struct proc_status *out)
 		.state = state[8],
 		.tgid = status_number(status, "\nTgid:", 0),
 		.parent = status_number(status, "\nPPid:", 0),
+		.thread_count = status_number(status, "\nThreads:", 0),
 		.inner_pid = status_number(status, "\nNSpid:", 64) ?: pid,
 		.uid = status_number(status, "\nUid:", 1),
 		.code_kib =
@@ -96,6 +159,26 @@ int proc_read_status(pid_t pid, struct proc_status *out)
 	};
 	sscanf(status, "Name:\t%15[^\n]", out->name);
 	return 0;
+}
+
+static int read_live_status(pid_t tid, void *arg)
+{
+	struct proc_status *process = arg, thread;
+
+	if (proc_read_status(tid, &thread) || !thread.code_kib)
+		return -ESRCH;
+	process->uid = thread.uid;
+	process->code_kib = thread.code_kib;
+	return 0;
+}
+
+int proc_read_process_status(pid_t pid, struct proc_status *out)
+{
+	int err = proc_read_status(pid, out);
+
+	if (!err && !out->code_kib)
+		proc_ask_live_thread(pid, read_live_status, out);
+	return err;
 }
 
 int proc_start_time(pid_t pid, u64 *nanoseconds)
@@ -166,17 +249,93 @@ int proc_list_threads(pid_t pid, pid_list *out)
 	return 0;
 }
 
-int proc_open_root(pid_t pid)
+int proc_each_thread(pid_t pid, int (*visit)(void *arg, pid_t tid), void *arg)
 {
-	AUTO_FREE char *path = xformat("/proc/%d/root", pid);
+	CLEANUP(hashmap_deinit) struct hashmap visited = { 0 };
+	size_t before = -1;
+	int result = 0;
+
+	for (int round = 0; round < LISTING_ROUNDS && !result && visited.count != before; round++) {
+		AUTO_VEC pid_list threads = { 0 };
+
+		before = visited.count;
+		proc_list_threads(pid, &threads);
+		vec_for_each(tid, &threads) {
+			if (!result && !hashmap_put(&visited, *tid)->value++)
+				result = visit(arg, *tid);
+		}
+	}
+	return result;
+}
+
+static int open_root(pid_t tid, void *arg UNUSED)
+{
+	AUTO_FREE char *path = xformat("/proc/%d/root", tid);
 	int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 	return fd < 0 ? -errno : fd;
 }
 
-int proc_open_mapped(pid_t pid, u64 start, u64 end)
+int proc_open_root(pid_t pid)
 {
-	AUTO_FREE char *path = xformat("/proc/%d/map_files/%llx-%llx", pid, start, end);
+	return proc_ask_live_thread(pid, open_root, NULL);
+}
+
+static int open_link(pid_t tid, void *name)
+{
+	AUTO_FREE char *path = xformat("/proc/%d/%s", tid, (const char *)name);
 
 	return file_open_regular(path);
+}
+
+int proc_open_mapped(pid_t pid, u64 start, u64 end)
+{
+	AUTO_FREE char *name = xformat("map_files/%llx-%llx", start, end);
+
+	return proc_ask_live_thread(pid, open_link, name);
+}
+
+int proc_open_program(pid_t pid)
+{
+	return proc_ask_live_thread(pid, open_link, "exe");
+}
+
+static int read_program_path(pid_t tid, void *out)
+{
+	AUTO_FREE char *link = xformat("/proc/%d/exe", tid);
+	char path[PATH_MAX] = "";
+
+	if (readlink(link, path, sizeof(path) - 1) < 0)
+		return -errno;
+	*(char **)out = xdup_string(path);
+	return 0;
+}
+
+char *proc_program_path(pid_t pid)
+{
+	char *path = NULL;
+
+	proc_ask_live_thread(pid, read_program_path, &path);
+	return path;
+}
+
+/* In a v1 hierarchy, a thread that is exiting is listed in the root. */
+static int read_cgroups(pid_t tid, void *out)
+{
+	AUTO_FREE char *text = NULL;
+	int err = read_file(tid, "cgroup", &text);
+
+	if (err)
+		return err;
+	free(*(char **)out);
+	*(char **)out = TAKE(text);
+	return has_memory(tid) ? 0 : -ESRCH;
+}
+
+char *proc_read_cgroups(pid_t pid)
+{
+	char *text = NULL;
+
+	proc_ask_live_thread(pid, read_cgroups, &text);
+	return text;
 }

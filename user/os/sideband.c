@@ -6,12 +6,10 @@
 
 #include "base/clock.h"
 #include "base/cursor.h"
-#include "base/hashmap.h"
 #include "os/perf_rings.h"
 
 /* Following a thread takes an event on every CPU. Past this many, one a CPU follows everything. */
 #define EVENT_LIMIT 4096
-#define LISTING_ROUNDS 8
 
 struct sideband {
 	struct perf_rings *rings; /* NULL if they could not be opened again */
@@ -164,27 +162,11 @@ static int follow_thread(struct sideband *sideband, pid_t tid)
 	return 0;
 }
 
-/* A thread may start while the others are attached, so list them until no new one shows. */
-static int follow_threads(struct sideband *sideband, pid_t pid)
+static int follow_within_limit(void *arg, pid_t tid)
 {
-	struct hashmap followed = { 0 };
-	size_t before = -1;
-	int err = 0;
+	struct sideband *sideband = arg;
 
-	for (int round = 0; round < LISTING_ROUNDS && !err && followed.count != before; round++) {
-		AUTO_VEC pid_list threads = { 0 };
-
-		before = followed.count;
-		proc_list_threads(pid, &threads);
-		vec_for_each(tid, &threads) {
-			if (sideband->events.count > EVENT_LIMIT)
-				err = -EMFILE;
-			if (!err && !hashmap_put(&followed, *tid)->value++)
-				err = follow_thread(sideband, *tid);
-		}
-	}
-	hashmap_deinit(&followed);
-	return err;
+	return sideband->events.count > EVENT_LIMIT ? -EMFILE : follow_thread(sideband, tid);
 }
 
 int sideband_follow(struct sideband *sideband, pid_t pid)
@@ -194,7 +176,7 @@ int sideband_follow(struct sideband *sideband, pid_t pid)
 	if (sideband->everything)
 		return 0;
 	if (pid)
-		err = follow_threads(sideband, pid);
+		err = proc_each_thread(pid, follow_within_limit, sideband);
 	if (err != -EMFILE)
 		return err;
 	close_events(sideband);

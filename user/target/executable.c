@@ -1,7 +1,5 @@
 #include "target/executable.h"
 
-#include <limits.h>
-
 #define DELETED " (deleted)"
 
 static char *file_name(const char *path)
@@ -14,10 +12,10 @@ static char *file_name(const char *path)
 /* NULL unless it is among the mappings, since after an exec /proc shows the next image's file. */
 static char *name_from_proc(const struct process *process)
 {
-	AUTO_FREE char *link = xformat("/proc/%d/exe", process->pid), *name = NULL;
-	char path[PATH_MAX] = "";
+	AUTO_FREE char *path = process->ended_at ? NULL : proc_program_path(process->pid);
+	AUTO_FREE char *name = NULL;
 
-	if (process->ended_at || readlink(link, path, sizeof(path) - 1) < 0 || *path != '/')
+	if (!path || *path != '/')
 		return NULL;
 	name = file_name(path);
 	vec_for_each(mapping, &process->mappings) {

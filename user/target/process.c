@@ -284,7 +284,7 @@ void process_open(struct process *process)
 
 	/* After an exec, /proc shows the next image's memory. */
 	if (!process->opened && !process->ended_at &&
-	    proc_read_status(process->pid, &status) == 0) {
+	    proc_read_process_status(process->pid, &status) == 0) {
 		process->inner_pid = status.inner_pid;
 		process->uid = status.uid;
 		if (!process->name[0])
