@@ -7,8 +7,8 @@ NATIVE_FLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra $(WERROR) -fomit-f
 	-fno-optimize-sibling-calls -fno-builtin
 SHAPES := static fixed clang musl musl-static debug-frame pointers bare stripped
 
-WORKLOADS += $(addprefix $(NATIVE)/,shapes $(SHAPES:%=shapes-%) life life-fixed relay spin32 fake_uname.so \
-	plugin-red.so plugin-blue.so chain-go)
+WORKLOADS += $(addprefix $(NATIVE)/,shapes $(SHAPES:%=shapes-%) life life-fixed relay moving moving-packed moving-aligned spin32 fake_uname.so \
+	plugin-red.so plugin-blue.so move_text.so chain-go)
 # Slow to compile, and only `make bench` runs them.
 BENCH_WORKLOADS += $(NATIVE)/distinct $(NATIVE)/distinct-pointers
 
@@ -26,7 +26,9 @@ $(NATIVE)/shapes-stripped: VARIANT := -s
 $(NATIVE)/distinct: VARIANT := -g0
 $(NATIVE)/distinct-pointers: VARIANT := -g0 -fno-omit-frame-pointer
 $(NATIVE)/spin32: VARIANT := -m32 -static -nostdlib
-$(NATIVE)/fake_uname.so: VARIANT := -shared -fPIC
+$(NATIVE)/moving-packed: VARIANT := -no-pie -fno-pie -Wl,-z,noseparate-code
+$(NATIVE)/moving-aligned: VARIANT := -no-pie -fno-pie -Wl,-z,max-page-size=0x200000
+$(NATIVE)/fake_uname.so $(NATIVE)/move_text.so: VARIANT := -shared -fPIC
 $(NATIVE)/plugin-red.so: VARIANT := -shared -fPIC -DNAME=red -DFRAME_SIZE=200
 $(NATIVE)/plugin-blue.so: VARIANT := -shared -fPIC -DNAME=blue -DFRAME_SIZE=600
 
@@ -38,6 +40,8 @@ endef
 $(NATIVE)/shapes-%: $(NATIVE_SOURCE)/shapes.c $(NATIVE_SOURCE)/spin.h
 	$(build-native)
 $(NATIVE)/life-%: $(NATIVE_SOURCE)/life.c $(NATIVE_SOURCE)/spin.h
+	$(build-native)
+$(NATIVE)/moving-%: $(NATIVE_SOURCE)/moving.c $(NATIVE_SOURCE)/spin.h
 	$(build-native)
 $(NATIVE)/distinct-%: $(NATIVE_SOURCE)/distinct.c $(NATIVE_SOURCE)/spin.h
 	$(build-native)

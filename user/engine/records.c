@@ -1,6 +1,7 @@
 #include "engine/records.h"
 
 #include "base/clock.h"
+#include "target/moved_text.h"
 #include "target/recheck.h"
 
 /* While an image's jobs are held up, its further records count as lost. */
@@ -45,8 +46,10 @@ static void apply_mapping(struct records_job *job, const struct sideband_record 
 	if (record->time < tracked->recovered_until)
 		return;
 	process_map(process, &record->mapping, record->time);
-	if (process->replaced.count != replaced)
-		note_remapping(job, record->time);
+	if (process->replaced.count == replaced)
+		return;
+	note_remapping(job, record->time);
+	job->may_unload |= process->opened;
 }
 
 static bool apply_records(struct process_job *base)
@@ -154,6 +157,8 @@ static bool check_for_unloading(struct process_job *base)
 	struct proc_status status;
 
 	job->may_unload = process_may_unload(process);
+	if (process_drop_changed_copies(process))
+		note_remapping(job, clock_now());
 	if (!job->may_unload || proc_read_process_status(process->pid, &status) ||
 	    (status.code_kib == tracked->checked_code_kib &&
 	     process->mapping_changes == tracked->checked_changes))

@@ -144,3 +144,28 @@ int object_read(struct object *object, u64 address, void *out, size_t size)
 {
 	return elf_file_read_at(object->file, address, out, size) ? 0 : -EFAULT;
 }
+
+bool object_segment(const struct object *object, u32 index, struct object_segment *out)
+{
+	vec_for_each(segment, &object->file->segments) {
+		if (segment->p_type != PT_LOAD || index--)
+			continue;
+		*out = (struct object_segment){ segment->p_vaddr, segment->p_offset,
+						segment->p_filesz, segment->p_flags & PF_X };
+		return true;
+	}
+	return false;
+}
+
+void object_code_bounds(const struct object *object, u64 *start, u64 *end)
+{
+	const struct elf_file *file = object->file;
+
+	*start = file->code.count ? file->code.items[0].start : 0;
+	*end = file->code.count ? file->code.items[file->code.count - 1].end : 0;
+}
+
+bool object_has_text(const struct object *object)
+{
+	return elf_file_section(object->file, ".text");
+}

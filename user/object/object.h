@@ -72,6 +72,19 @@ bool object_address_to_offset(struct object *object, u64 address, u64 *offset);
 /* The file's bytes at an address. */
 int object_read(struct object *object, u64 address, void *out, size_t size);
 
+/* The part of a loadable segment that the file holds. */
+struct object_segment {
+	u64 address, offset, size;
+	bool executable;
+};
+
+/* False past the last one. Like the next two, this needs no lock. */
+bool object_segment(const struct object *object, u32 index, struct object_segment *out);
+/* From the first byte of its code to the end of the last. */
+void object_code_bounds(const struct object *object, u64 *start, u64 *end);
+/* Whether it has a .text section. A copy of a file's first pages has none. */
+bool object_has_text(const struct object *object);
+
 struct object_symbol {
 	const char *name; /* as stored: mangled, without a version */
 	u64 address, size;

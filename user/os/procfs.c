@@ -16,6 +16,9 @@
 /* Only a process whose threads all end within microseconds uses these up. */
 #define THREAD_TRIES 64
 #define LISTING_ROUNDS 8
+#define STAT_START_TIME 22
+#define STAT_START_CODE 26
+#define STAT_END_CODE 27
 
 static int read_file(pid_t pid, const char *name, char **text)
 {
@@ -75,6 +78,7 @@ static bool parse_mapping(char *line, struct proc_mapping *out)
 	out->readable = at[1] == 'r';
 	out->writable = at[2] == 'w';
 	out->executable = at[3] == 'x';
+	out->shared = at[4] == 's';
 	out->offset = strtoull(at + 5, &at, 16);
 	major = strtoul(at, &at, 16);
 	if (*at != ':')
@@ -181,18 +185,49 @@ int proc_read_process_status(pid_t pid, struct proc_status *out)
 	return err;
 }
 
-int proc_start_time(pid_t pid, u64 *nanoseconds)
+/* A number in the stat file, by its place in proc(5). */
+static int read_stat_number(pid_t pid, int place, u64 *out)
 {
 	AUTO_FREE char *stat = NULL;
 	int err = read_file(pid, "stat", &stat);
 	const char *at = err ? NULL : strrchr(stat, ')');
 
-	for (int field = 2; at && field < 22; field++)
+	for (int field = 2; at && field < place; field++)
 		at = strchr(at + 1, ' ');
 	if (!at)
 		return err ?: -ESRCH;
-	*nanoseconds = strtoull(at, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK));
+	*out = strtoull(at, NULL, 10);
 	return 0;
+}
+
+int proc_start_time(pid_t pid, u64 *nanoseconds)
+{
+	int err = read_stat_number(pid, STAT_START_TIME, nanoseconds);
+
+	if (!err)
+		*nanoseconds *= SECOND / sysconf(_SC_CLK_TCK);
+	return err;
+}
+
+static int read_program_code(pid_t tid, void *arg)
+{
+	u64 *bounds = arg;
+	int err = read_stat_number(tid, STAT_START_CODE, &bounds[0])
+			  ?: read_stat_number(tid, STAT_END_CODE, &bounds[1]);
+
+	return err ?: bounds[1] ? 0 : -ESRCH;
+}
+
+int proc_program_code(pid_t pid, u64 *start, u64 *end)
+{
+	u64 bounds[2] = { 0 };
+	int err = proc_ask_live_thread(pid, read_program_code, bounds);
+
+	if (!err) {
+		*start = bounds[0];
+		*end = bounds[1];
+	}
+	return err;
 }
 
 int proc_open_own_thread(void)

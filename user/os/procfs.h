@@ -15,7 +15,7 @@ typedef VEC(pid_t) pid_list;
 struct proc_mapping {
 	u64 start, end, offset;
 	u64 device, inode;
-	bool readable, writable, executable;
+	bool readable, writable, executable, shared;
 	const char *path; /* "" if anonymous; may end in " (deleted)" */
 };
 
@@ -69,5 +69,7 @@ int proc_open_mapped(pid_t pid, u64 start, u64 end);
 int proc_open_program(pid_t pid);
 /* That file's path, which may end in " (deleted)"; or NULL. The caller frees it. */
 char *proc_program_path(pid_t pid);
+/* Where the kernel put that file's executable segments. */
+int proc_program_code(pid_t pid, u64 *start, u64 *end);
 /* The text of /proc/PID/cgroup, or NULL. The caller frees it. */
 char *proc_read_cgroups(pid_t pid);

@@ -3,7 +3,9 @@
 
 #include <stdint.h>
 
+#include "base/clock.h"
 #include "base/log.h"
+#include "target/moved_text.h"
 
 #define TYPICAL_PATH_BYTES 64
 
@@ -43,12 +45,21 @@ static void mapping_deinit(struct mapping *mapping)
 	shared_file_release(mapping->file);
 }
 
+void mapping_list_free(mapping_list *list)
+{
+	vec_for_each(mapping, list)
+		mapping_deinit(mapping);
+	vec_free(list);
+}
+
 void process_inherit(struct process *child, const struct process *parent)
 {
 	memcpy(child->name, parent->name, sizeof(child->name));
 	vec_for_each(mapping, &parent->mappings)
 		vec_push(&child->mappings, mapping_copy(mapping));
 	child->mapping_changes++;
+	child->may_have_copies = parent->may_have_copies;
+	child->overlaid_at = parent->overlaid_at;
 }
 
 size_t process_memory(const struct process *process)
@@ -64,11 +75,8 @@ size_t process_memory(const struct process *process)
 
 void process_destroy(struct process *process)
 {
-	vec_for_each(mapping, &process->mappings)
-		mapping_deinit(mapping);
-	process_forget_replaced(process, -1ULL);
-	vec_free(&process->mappings);
-	vec_free(&process->replaced);
+	mapping_list_free(&process->mappings);
+	mapping_list_free(&process->replaced);
 	for (int owner = 0; owner < OWNER_COUNT; owner++) {
 		vec_free(&process->claims[owner]);
 		store_free(process->store, process->tables.runtime[owner]);
@@ -111,7 +119,7 @@ bool mapping_has_same_content(const struct mapping *a, const struct mapping *b)
 	       a->start - a->offset == b->start - b->offset;
 }
 
-static struct mapping mapping_part(const struct mapping *mapping, u64 start, u64 end)
+struct mapping mapping_part(const struct mapping *mapping, u64 start, u64 end)
 {
 	struct mapping part = mapping_copy(mapping);
 
@@ -190,12 +198,19 @@ void process_insert(struct process *process, struct mapping new)
 		if (is_anonymous(&new)) {
 			new.start = MIN(new.start, items[i].start);
 			new.end = MAX(new.end, items[i].end);
+			new.may_be_copy |= items[i].may_be_copy;
 		}
 	}
 	for (size_t i = first; i < last; i++) {
-		if (!mapping_has_same_content(&items[i], &new) && items[i].end > new.start &&
-		    items[i].start < new.end)
-			retire(process, &items[i], &new);
+		if (mapping_has_same_content(&items[i], &new) || items[i].end <= new.start ||
+		    items[i].start >= new.end)
+			continue;
+		retire(process, &items[i], &new);
+		new.may_be_copy |= !new.opened && !is_anonymous(&items[i]);
+	}
+	if (new.may_be_copy) {
+		process->may_have_copies = true;
+		process->overlaid_at = clock_now();
 	}
 	if (first < last && items[first].start < new.start)
 		parts[count++] = mapping_part(&items[first], items[first].start, new.start);
@@ -203,6 +218,30 @@ void process_insert(struct process *process, struct mapping new)
 	if (first < last && items[last - 1].end > new.end)
 		parts[count++] = mapping_part(&items[last - 1], new.end, items[last - 1].end);
 	splice(process, first, last, parts, count);
+}
+
+void process_restore(struct process *process, struct mapping new)
+{
+	CLEANUP(mapping_list_free) mapping_list formers = process->replaced;
+
+	process->replaced = (mapping_list){ 0 };
+	process_insert(process, new);
+	mapping_list_free(&process->replaced);
+	vec_for_each(former, &formers) {
+		bool is_same = new.file &&
+			       (former->file == new.file ? former->bias == new.bias
+							 : mapping_has_same_content(former, &new));
+
+		if (!is_same || former->end <= new.start || former->start >= new.end) {
+			vec_push(&process->replaced, mapping_copy(former));
+			continue;
+		}
+		if (former->start < new.start)
+			vec_push(&process->replaced,
+				 mapping_part(former, former->start, new.start));
+		if (former->end > new.end)
+			vec_push(&process->replaced, mapping_part(former, new.end, former->end));
+	}
 }
 
 void process_map(struct process *process, const struct proc_mapping *mapping, u64 time)
@@ -222,6 +261,8 @@ void process_map(struct process *process, const struct proc_mapping *mapping, u6
 					.inode = mapping->inode,
 					.mapped_at = time,
 					.path = (char *)(named ? path : ""),
+					/* /proc does not say what was there before. */
+					.may_be_copy = !time,
 				});
 }
 
@@ -296,6 +337,7 @@ void process_open(struct process *process)
 	}
 	process->opened = true;
 	process_hold_files(process);
+	process_find_moved_text(process);
 }
 
 const struct mapping *process_find_mapping(const struct process *process, u64 address, u64 time)

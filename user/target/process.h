@@ -22,8 +22,11 @@ struct mapping {
 	bool opened;
 	bool unknown;	      /* a replaced one: from `mapped_at` on, any code may have been here */
 	bool table_requested; /* of the loader, before any walk asked for it */
+	bool may_be_copy;     /* of a file's code, which has not been settled: see moved_text.h */
+	bool is_copy;	      /* it has been found to be one, and is described as the file's */
 };
 
+typedef VEC(struct mapping) mapping_list;
 typedef VEC(struct code_range) range_list;
 
 /* Where the claims of two runtimes overlap, the one of the higher rank wins. */
@@ -49,12 +52,14 @@ struct process {
 	pid_t pid;	/* as the user sees it */
 	pid_t relative; /* in whose root its files are sought once it is gone; or 0 */
 	char name[COMM_SIZE];
-	u64 born_at;		      /* of this image; 0 if it was there before we came */
-	u64 ended_at;		      /* by exit or exec; 0 while it runs */
-	VEC(struct mapping) mappings; /* current ones, sorted; they move when more are added */
-	VEC(struct mapping) replaced; /* recent former ones, for the samples that saw them */
-	u64 unmapped_at;	      /* the latest time that process_unmap() was given */
-	u32 mapping_changes;	      /* grows with every change to `mappings` */
+	u64 born_at;	       /* of this image; 0 if it was there before we came */
+	u64 ended_at;	       /* by exit or exec; 0 while it runs */
+	mapping_list mappings; /* current ones, sorted; they move when more are added */
+	mapping_list replaced; /* recent former ones, for the samples that saw them */
+	u64 unmapped_at;       /* the latest time that process_unmap() was given */
+	u32 mapping_changes;   /* grows with every change to `mappings` */
+	bool may_have_copies;  /* a mapping has `may_be_copy` */
+	u64 overlaid_at;       /* when the last one got it */
 
 	/* Nothing is read from a process before it is opened, at its first sample. */
 	bool opened;
@@ -94,15 +99,24 @@ size_t process_memory(const struct process *process);
 void process_map(struct process *process, const struct proc_mapping *mapping, u64 time);
 /* The same for a mapping of another list, which it copies. */
 void process_insert(struct process *process, struct mapping new);
+/*
+ * Corrects what a range is known to hold. Nothing counts as replaced by that, and if the range held
+ * the same before, it counts as never having been replaced.
+ */
+void process_restore(struct process *process, struct mapping new);
 /* Makes the mapping with this index one that was replaced at `time`. */
 void process_unmap(struct process *process, size_t index, u64 time);
 /* Whether the two put the same thing at the addresses that they share. */
 bool mapping_has_same_content(const struct mapping *a, const struct mapping *b);
+/* A new mapping for a part of this one, to be kept in a list. */
+struct mapping mapping_part(const struct mapping *mapping, u64 start, u64 end);
+void mapping_list_free(mapping_list *list);
 /* Adds what /proc lists now. */
 int process_read_mappings(struct process *process);
 /* Opens the files of the mappings, so that they outlive the process. */
 void process_hold_files(struct process *process);
-/* Opens its memory, its root and the files of all mappings that are not open yet. */
+/* Opens its memory, its root and the files of all mappings that are not open yet, and finds moved
+ * text. */
 void process_open(struct process *process);
 /* Forgets the mappings that were replaced before `time`. */
 void process_forget_replaced(struct process *process, u64 time);

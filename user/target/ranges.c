@@ -110,7 +110,7 @@ static void add_mappings(const struct process *process, range_list *out)
 		else if (file ? file->is_elf : mapping->path[0])
 			range.flags = RANGE_OPAQUE;
 		else
-			range.flags = jit;
+			range.flags = jit | (mapping->may_be_copy ? RANGE_PENDING : 0);
 		vec_push(out, range);
 	}
 }

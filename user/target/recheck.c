@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/hashmap.h"
+#include "target/moved_text.h"
 
 #define END_OF_USER_MEMORY (1ULL << 63)
 
@@ -49,7 +50,7 @@ bool process_may_unload(const struct process *process)
 
 	find_lasting(process, &lasting);
 	vec_for_each(mapping, &process->mappings) {
-		if (mapping->file && !is_lasting(mapping, &lasting))
+		if (mapping->is_copy || (mapping->file && !is_lasting(mapping, &lasting)))
 			return true;
 	}
 	return false;
@@ -82,7 +83,12 @@ bool process_drop_unloaded(struct process *process)
 		const struct mapping *known = &process->mappings.items[i];
 		const struct mapping *now = process_find_mapping(present, known->start, -1ULL);
 
-		if (!is_lasting(known, &lasting) && !(now && may_be_same_file(known, now)))
+		if (is_lasting(known, &lasting) || (now && may_be_same_file(known, now)))
+			continue;
+		/* The kernel has no record for mremap either, by which a copy may have come. */
+		if (now && process_holds_file_code(process, known))
+			process->mappings.items[i].is_copy = true;
+		else
 			process_unmap(process, i, clock_now());
 	}
 	return process->mappings.count != before;
@@ -125,11 +131,13 @@ static void doubt_all_but(struct process *process, const struct hashmap *lasting
 	add_unknown(process, unknown, END_OF_USER_MEMORY);
 }
 
-static bool is_kept(const struct mapping *known, const struct process *present,
-		    const struct hashmap *lasting, struct record_gap gap)
+static bool is_kept(const struct process *process, const struct mapping *known,
+		    const struct process *present, const struct hashmap *lasting,
+		    struct record_gap gap)
 {
 	if (present->mappings.count)
-		return is_unchanged(known, present);
+		return is_unchanged(known, present) ||
+		       (is_lasting(known, lasting) && process_holds_file_code(process, known));
 	return gap.same_program && is_lasting(known, lasting);
 }
 
@@ -146,7 +154,7 @@ u64 process_recover(struct process *process, struct record_gap gap)
 	find_lasting(process, &lasting);
 	known_count = process->mappings.count;
 	for (size_t i = known_count; i--;) {
-		if (!is_kept(&process->mappings.items[i], present, &lasting, gap))
+		if (!is_kept(process, &process->mappings.items[i], present, &lasting, gap))
 			process_unmap(process, i, gap.since);
 	}
 	/* Tables with code that is gone stay in the kernel for a while after the gap. */

@@ -6,7 +6,7 @@
 
 #include "target/process.h"
 
-/* Whether it holds a file that it may unmap, such as a library from dlopen(). */
+/* Whether it holds a file that it may unmap, such as a library from dlopen(), or a copy of one. */
 bool process_may_unload(const struct process *process);
 /* Retires the mappings of such files that are gone. True if there were any. */
 bool process_drop_unloaded(struct process *process);

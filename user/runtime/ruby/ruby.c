@@ -197,14 +197,16 @@ static int attach(struct process *process, const struct mapping *mapping, const 
 {
 	const struct ruby_binary *binary = analysis;
 	struct ruby *ruby = xcalloc(1, sizeof(*ruby));
+	u64 text_start, text_end;
 	int err;
 
+	object_code_bounds(mapping->object, &text_start, &text_end);
 	*ruby = (struct ruby){
 		.process = process,
 		.binary = binary,
 		.bias = mapping->bias,
-		.layout = { .text_start = mapping->start,
-			    .text_end = mapping->end,
+		.layout = { .text_start = text_start + mapping->bias,
+			    .text_end = text_end + mapping->bias,
 			    .frame_size = binary->release->frame_size,
 			    .tag_previous = binary->release->tag_previous,
 			    .tag_resume = binary->release->tag_resume },
