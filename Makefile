@@ -30,7 +30,7 @@ LIBS := -Wl,--as-needed -lbpf -ldw -lelf -lzstd -lz -llzma -liberty -lxxhash -lc
 	-lexpat -lncursesw -ltinfo -lprotobuf-c -lcurl -lmicrohttpd -ldebuginfod -lm -pthread
 
 STEP_SOURCES := $(sort $(wildcard bpf/unwind/*.c))
-BPF_SOURCES := $(sort $(wildcard bpf/*.c)) $(STEP_SOURCES)
+BPF_SOURCES := $(sort $(wildcard bpf/*.c bpf/copy/*.c)) $(STEP_SOURCES)
 CMD_SOURCES := $(sort $(wildcard user/cmd/*.c))
 LIB_SOURCES := $(filter-out $(CMD_SOURCES),$(sort $(shell find user -name '*.c'))) $(STEP_SOURCES)
 

@@ -18,9 +18,15 @@ struct slot {
 	union {
 		struct state_event state;
 		struct page_event page;
+		struct heap_event heap;
 	};
 	u64 copy_from, copy_to;
 } __attribute__((aligned(CACHE_LINE_SIZE))); /* a mappable array starts on a page */
+
+INLINE struct slot *slot_of(struct walk *w)
+{
+	return (struct slot *)((char *)w - offsetof(struct slot, walk));
+}
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);

@@ -2,7 +2,7 @@
 /* The way of one sample through a slot: claim it, walk, send, release. */
 #pragma once
 
-#include "send.h"
+#include "copy/copy_loop.h"
 #include "target.h"
 #include "unwind/walk_loop.h"
 
@@ -19,6 +19,7 @@ INLINE struct slot *slot_claim(struct control *control)
 
 		if (slot && __sync_val_compare_and_swap(&slot->busy, 0, 1) == 0) {
 			slot->sample.head = (struct event_head){ EVENT_SAMPLE, index };
+			slot->walk.slot = index;
 			slot->sample.flags = 0;
 			slot->sample.kernel_depth = 0;
 			return slot;
@@ -87,6 +88,7 @@ INLINE void slot_begin(struct slot *slot, const struct control *control, struct 
 	at->inner_tid = sample->inner_tid;
 	at->depth = at->hash = at->label = at->retried_pc = 0;
 	at->stop = at->incomplete_reason = at->deferred = at->resume = at->entered = at->late = 0;
+	at->copied = 0;
 	at->exact = true;
 	sample->image = (u32)walk_mix(slot->process_start, task->self_exec_id) | 1;
 	if (!has_user_stack(task)) {
@@ -104,9 +106,11 @@ INLINE void slot_finish_walk(struct slot *slot)
 
 	if (!w->tables.generation)
 		walk_defer(w, STOP_UNKNOWN_PROCESS);
-	walk_seed_hash(w);
-	if (!w->at.stop)
-		walk_run(w);
+	walk_seed_hash(w, slot->sample.image);
+	if (w->at.stop)
+		return;
+	walk_run(w);
+	copy_heaps(w);
 }
 
 /* Walks the current task's user stack. */

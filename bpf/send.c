@@ -3,12 +3,9 @@
 
 #include <bpf/bpf_core_read.h>
 
-#include "unwind/step.h"
-
 #define COPY_BLOCKS 64		     /* the most of a stack that is copied */
 #define COPY_WITHOUT_TOP (64 << 10)  /* bytes that are copied of a stack whose top is unknown */
 #define STACK_SIZE_LIMIT (256 << 20) /* a top further above sp belongs to another stack */
-#define NEVER_ZERO (1ULL << 63)	     /* set in hashes and keys, where 0 means none */
 
 _Static_assert(COPY_WITHOUT_TOP < COPY_BLOCKS * READ_BLOCK_SIZE &&
 		       COPY_BLOCKS * READ_BLOCK_SIZE < STACK_SIZE_LIMIT,
@@ -17,17 +14,6 @@ _Static_assert(COPY_WITHOUT_TOP < COPY_BLOCKS * READ_BLOCK_SIZE &&
 INLINE bool send(void *record, u64 size)
 {
 	return bpf_ringbuf_output(&ring, record, size, BPF_RB_NO_WAKEUP) == 0;
-}
-
-INLINE struct slot *slot_of(struct walk *w)
-{
-	return (struct slot *)((char *)w - offsetof(struct slot, walk));
-}
-
-INLINE u64 *seen_entry(struct control *control, u64 hash)
-{
-	OPAQUE(hash);
-	return &control->seen[hash % SEEN_SIZE];
 }
 
 STEP int send_frames(struct slot *slot, u64 hash)
@@ -149,27 +135,16 @@ INLINE void describe(struct slot *slot)
 	struct sample_event *sample = &slot->sample;
 	struct walk *w = &slot->walk;
 
-	sample->stop = w->at.stop == STOP_ROOT && w->at.incomplete_reason ? w->at.incomplete_reason
-									  : w->at.stop;
+	sample->stop = outcome_of(w);
 	sample->generation = w->at.depth ? w->tables.generation : 0;
 	sample->label = w->at.label;
-	sample->hash = walk_mix(w->at.hash, sample->stop) | NEVER_ZERO;
+	sample->hash = stack_hash(w);
 	sample->depth = w->at.depth;
 	sample->leaf = w->frames[0];
 	if (!w->at.depth && sample->stop != STOP_ROOT) {
 		sample->leaf = (struct frame){ .address = w->at.pc, .flags = FRAME_EXACT };
 		sample->depth = 1;
 	}
-}
-
-/*
- * Stack copies may fill half of the ring, which also bounds their rate by the reader's. The reader
- * refuses them while those that it has taken out of the ring fill their share of its memory.
- */
-INLINE bool has_room_for_copy(const struct control *control)
-{
-	return !control->refuse_copies &&
-	       bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < control->ring_size / 2;
 }
 
 STEP int send_described(struct slot *slot)

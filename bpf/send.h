@@ -3,6 +3,9 @@
 #pragma once
 
 #include "maps.h"
+#include "unwind/step.h"
+
+#define NEVER_ZERO (1ULL << 63) /* set in hashes and keys, where 0 means none */
 
 /* Sends the slot's sample, and counts it as taken, and as lost if the ring is full. */
 int send_sample(struct slot *slot);
@@ -20,4 +23,33 @@ INLINE u64 *waiting_word(struct control *control, u64 tid)
 INLINE bool is_waiting(struct control *control, u32 tid)
 {
 	return *waiting_word(control, tid) >> tid % 64 & 1;
+}
+
+INLINE u8 outcome_of(const struct walk *w)
+{
+	return w->at.stop == STOP_ROOT && w->at.incomplete_reason ? w->at.incomplete_reason
+								  : w->at.stop;
+}
+
+/* The hash under which the frames of a finished walk are sent. */
+INLINE u64 stack_hash(const struct walk *w)
+{
+	return walk_mix(w->at.hash, outcome_of(w)) | NEVER_ZERO;
+}
+
+INLINE u64 *seen_entry(struct control *control, u64 hash)
+{
+	OPAQUE(hash);
+	return &control->seen[hash % SEEN_SIZE];
+}
+
+/*
+ * Copies of stacks and heaps may fill half of the ring, which also bounds their rate by the
+ * reader's. The reader refuses them while those that it has taken out of the ring fill their share
+ * of its memory.
+ */
+INLINE bool has_room_for_copy(const struct control *control)
+{
+	return !control->refuse_copies &&
+	       bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < control->ring_size / 2;
 }

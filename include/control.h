@@ -5,7 +5,7 @@
 #include "frame.h"
 
 #define PID_LIMIT (1 << 22) /* the kernel's PID_MAX_LIMIT */
-#define SEEN_SIZE 16384	    /* stacks that the kernel remembers to have sent */
+#define SEEN_SIZE 16384	    /* stacks and names that the kernel remembers to have sent */
 #define CGROUP_LIMIT 1024   /* cgroups that a target can name */
 #define PROCESS_LIMIT 16384 /* processes that can have tables at one time */
 /* What every sample reads must not share a cache line with what every sample writes. */
@@ -54,7 +54,7 @@ struct control {
 	u64 skips;
 	u64 keys; /* given to deferred walks */
 
-	u64 seen[SEEN_SIZE];	     /* hashes whose frames are in the ring or past it */
+	u64 seen[SEEN_SIZE];	     /* hashes of what is in the ring or past it */
 	u64 targets[PID_LIMIT / 64]; /* a bit for each pid; every fork rewrites the child's */
 	u64 waiting[PID_LIMIT / 64]; /* a bit for each thread whose wait the reader was told of */
 };

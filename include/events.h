@@ -6,6 +6,8 @@
  *   a new stack                         EVENT_FRAMES, under the stack's hash
  *   a deferred walk                     EVENT_STATE, EVENT_FRAMES with no hash, and an EVENT_PAGE
  *                                       for each block of stack, all under the walk's slot
+ *
+ * First of all may come an EVENT_HEAP for each piece of a runtime's heap that the host will need.
  */
 #pragma once
 
@@ -19,6 +21,7 @@ enum event_type {
 	EVENT_STATE,
 	EVENT_PAGE,
 	EVENT_RESUME,
+	EVENT_HEAP,
 };
 
 struct event_head {
@@ -76,6 +79,13 @@ struct page_event {
 	struct event_head head;
 	u64 address;
 	u8 bytes[READ_BLOCK_SIZE]; /* up to the end of the block */
+};
+
+struct heap_event {
+	struct event_head head;
+	u64 time; /* of its sample, which may yet be lost */
+	u64 address;
+	u8 bytes[READ_BLOCK_SIZE]; /* as many as the piece has */
 };
 
 struct resume_event {

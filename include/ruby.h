@@ -65,6 +65,12 @@ struct ruby_layout {
 	u32 refuted;	/* the offsets do not fit the process */
 };
 
+/* All that is published: the layout, and where a body has its lines, which are copied with it. */
+struct ruby_data {
+	struct ruby_layout layout;
+	u32 body_lines, body_line_count, body_line_index, body_size, line_size;
+};
+
 /* The tags of code ranges. */
 enum ruby_range {
 	RUBY_RANGE_EXEC, /* vm_exec */

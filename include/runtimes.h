@@ -3,19 +3,21 @@
 #pragma once
 
 /*
- * X(number, OWNER, name, step, rescue) stands for one runtime. The order of the lines means
- * nothing.
+ * X(number, OWNER, name, step, rescue, copy_frames, copy_names) stands for one runtime. The order
+ * of the lines means nothing.
  *
  *   number  The value of OWNER_<OWNER>. Captures store it, so a new runtime takes the next one.
  *   name    Its folder in user/runtime/, which defines `const struct runtime_ops name_runtime`.
  *   step    The function in bpf/unwind/ that leaves a frame in its code ranges.
  *   rescue  One that may take a walk up again where native code has ended it, or `no_rescue`.
+ *   copy_frames, copy_names
+ *           The two functions that bpf/copy/copy.h describes. Either may be `no_copy`.
  */
 #define RUNTIMES(X)                                                                                \
-	X(1, JIT, jit, native_step, no_rescue)                                                     \
-	X(2, ART, art, art_step, no_rescue)                                                        \
-	X(3, HOTSPOT, hotspot, hotspot_step, hotspot_rescue)                                       \
-	X(4, OPENJ9, openj9, openj9_step, openj9_rescue)                                           \
-	X(5, CPYTHON, cpython, cpython_step, no_rescue)                                            \
-	X(6, V8, v8, v8_step, no_rescue)                                                           \
-	X(7, RUBY, ruby, ruby_step, ruby_rescue)
+	X(1, JIT, jit, native_step, no_rescue, no_copy, no_copy)                                   \
+	X(2, ART, art, art_step, no_rescue, no_copy, no_copy)                                      \
+	X(3, HOTSPOT, hotspot, hotspot_step, hotspot_rescue, no_copy, no_copy)                     \
+	X(4, OPENJ9, openj9, openj9_step, openj9_rescue, no_copy, no_copy)                         \
+	X(5, CPYTHON, cpython, cpython_step, no_rescue, cpython_copy_frames, cpython_copy_names)   \
+	X(6, V8, v8, v8_step, no_rescue, no_copy, no_copy)                                         \
+	X(7, RUBY, ruby, ruby_step, ruby_rescue, ruby_copy_frames, ruby_copy_names)

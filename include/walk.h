@@ -33,8 +33,9 @@ struct walk_state {
 	u8 incomplete_reason; /* marks the stack even though it reaches a root */
 	u8 deferred;	      /* the host may get further than `stop` */
 	u8 resume;	      /* if not 0, the owner whose step runs next, whatever pc is */
-	u8 late;	      /* the thread has run on: only the copy of its stack is still true */
+	u8 late;	      /* the thread has run on: only what the kernel copied is still true */
 	owner_set entered;    /* those whose side cursor is in use */
+	owner_set copied;     /* those whose frames on the heap were copied for a late walk */
 	u64 side[OWNER_COUNT][WALK_SIDE_WORDS]; /* cursors for frames off the native stack */
 };
 
@@ -62,6 +63,7 @@ struct walk_page {
 struct walk {
 	struct process_tables tables;
 	u32 pid;	/* in the kernel, where a forked child may still have its parent's tables */
+	u32 slot;	/* in the kernel, the index of the slot that holds this walk */
 	u32 here;	/* the index in `cache` for the current pc */
 	u32 last_used;	/* the index of the entry that was found last */
 	u32 last_added; /* and of the one that was added last */
@@ -69,7 +71,8 @@ struct walk {
 	u64 window_size;
 	u64 heap_round; /* grows when `heap` is emptied */
 	u64 heap_used;
-	u64 value; /* the result of a function that cannot return one in BPF */
+	u64 value;	      /* the result of a function that cannot return one in BPF */
+	struct frame to_name; /* see bpf/copy/copy.h */
 	struct walk_state at;
 	u64 scratch[48]; /* for a step's temporaries: the BPF stack is nearly full */
 	u64 window[READ_BLOCK_SIZE / sizeof(u64)];

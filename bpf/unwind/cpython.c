@@ -29,40 +29,6 @@ enum piece {
 	PIECE_BROKEN,
 };
 
-/* A call of the evaluation loop, and the stack as it was when the walk came to it. */
-struct loop_call {
-	u64 pc, sp, hash;
-	u32 depth;
-	u32 exact;
-};
-
-struct side {
-	struct loop_call call, innermost;
-	u64 interpreter, thread; /* the thread state that the search looks at next */
-	u64 found;		 /* the one before that, if it is this thread's */
-	u64 next;		 /* the next piece: its _PyCFrame, or else its first frame */
-	u64 frame;		 /* within a piece */
-	u64 callers_frame;	 /* where the piece must end, or 0 */
-	struct frame last;	 /* the code that was read last; or the frame being moved */
-	u64 last_bytecode, last_copies;
-	u32 piece;
-	u32 shifted;
-};
-
-#define side_of(w) walk_side(w, OWNER_CPYTHON, struct side)
-#define layout_of(w) walk_runtime_data(w, OWNER_CPYTHON, struct cpython_layout)
-
-INLINE bool read_view(struct walk *w, u64 address, u64 size)
-{
-	OPAQUE(size);
-	return size <= CPYTHON_VIEW_SIZE && env_read(w, address, w->scratch, size);
-}
-
-INLINE bool has_cframes(const struct cpython_layout *layout)
-{
-	return layout->linkage == CPYTHON_ENTRY_FLAG || layout->linkage == CPYTHON_CFRAME_SHIM;
-}
-
 /*
  * Moves the search past `thread`, and takes its frames if it is this thread's and runs any. Its id
  * is pthread_self(), which the thread pointer tells; and that holds without the GIL too.
@@ -135,6 +101,19 @@ INLINE bool first_thread(struct walk *w, const struct cpython_layout *layout)
 		return false;
 	*walk_memo(w, w->at.tls) = side->found;
 	return true;
+}
+
+STEP int cpython_enter(struct walk *w)
+{
+	const struct cpython_layout *layout = w ? layout_of(w) : NULL;
+	struct side *side;
+
+	if (!layout || !walk_enter(w, OWNER_CPYTHON))
+		return 0;
+	side = side_of(w);
+	side->innermost.sp = side->next = side->last.address = 0;
+	side->shifted = !first_thread(w, layout);
+	return 0;
 }
 
 /* A short string may end just before a page that was never touched. */
@@ -225,7 +204,9 @@ INLINE u64 version_of(struct walk *w, const struct cpython_layout *layout, u64 f
 
 INLINE void recall_code(struct walk *w, const struct cpython_layout *layout, u64 function, u64 code)
 {
-	u64 version = layout->at.function_version ? version_of(w, layout, function, code) : 0;
+	u64 version = layout->at.function_version && !w->at.late
+			      ? version_of(w, layout, function, code)
+			      : 0;
 	struct code_memo *memo = version ? (struct code_memo *)walk_memo(w, code) : NULL;
 	struct side *side = side_of(w);
 
@@ -281,7 +262,7 @@ ENV_LOOP_BODY(push_piece, w, index)
 	const u64 *view = layout ? walk_heap(w, frame, layout->frame_size) : NULL;
 	bool entry;
 
-	if (!view)
+	if (!view || !env_is_of_sample(w, frame, layout->frame_size))
 		return 1;
 	side->frame = cpython_word(view, layout->at.frame_previous);
 	entry = layout->linkage == CPYTHON_ONE_EACH ||
@@ -405,9 +386,6 @@ INLINE void weave_innermost(struct walk *w, const struct cpython_layout *layout)
 	int piece;
 
 	side->innermost = side->call;
-	side->next = 0;
-	side->last.address = 0;
-	side->shifted = !first_thread(w, layout);
 	/* With no frames it is on its way into or out of its first, if the offsets are right. */
 	if (side->shifted && (layout->trust != CPYTHON_CONFIRMED || !w->at.tls))
 		walk_mark_incomplete(w, STOP_VM_THREAD);
@@ -424,7 +402,8 @@ INLINE void weave_outer(struct walk *w, const struct cpython_layout *layout)
 {
 	int piece = cpython_take_piece(w);
 
-	if ((piece == PIECE_ELSEWHERE || piece == PIECE_PASSED) && cpython_next_thread(w))
+	if ((piece == PIECE_ELSEWHERE || piece == PIECE_PASSED) && !w->at.late &&
+	    cpython_next_thread(w))
 		piece = cpython_take_piece(w);
 	if (piece == PIECE_ELSEWHERE && layout->linkage == CPYTHON_ONE_EACH && !side_of(w)->shifted)
 		cpython_shift_frames(w);
@@ -442,8 +421,8 @@ STEP int cpython_step(struct walk *w)
 	if (walk_here(w)->tag == CPYTHON_TRAMPOLINES)
 		return cpython_leave_trampoline(w);
 	layout = layout_of(w);
-	/* Python frames are on the heap, and a late walk would find those of another moment. */
-	if (!layout || layout->trust == CPYTHON_REFUTED || w->at.late) {
+	if (!layout || layout->trust == CPYTHON_REFUTED ||
+	    walk_lacks_heap_frames(w, OWNER_CPYTHON)) {
 		walk_mark_incomplete(w, layout && layout->trust == CPYTHON_REFUTED
 						? STOP_VM_READ
 						: STOP_VM_NOT_READY);
@@ -456,7 +435,8 @@ STEP int cpython_step(struct walk *w)
 	/* The move comes first, since it gives the upper end of the call's native frame. */
 	native_unwind(w);
 	if (!w->at.stop) {
-		if (walk_enter(w, OWNER_CPYTHON))
+		cpython_enter(w);
+		if (!side->innermost.sp)
 			weave_innermost(w, layout);
 		else
 			weave_outer(w, layout);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
 /*
- * What CPython's step shares with its architecture's part, which defines:
+ * What the files of CPython's step share. Its architecture's part defines:
  *
  *   int cpython_leave_trampoline(w)
  *       Moves to the caller of one of 3.12's trampolines for perf. It pushes no frame, since a
@@ -14,3 +14,40 @@
 #ifdef ARCH_X86_64
 #include "unwind/cpython_x86_64.h"
 #endif
+
+/* A call of the evaluation loop, and the stack as it was when the walk came to it. */
+struct loop_call {
+	u64 pc, sp, hash;
+	u32 depth;
+	u32 exact;
+};
+
+struct side {
+	struct loop_call call, innermost;
+	u64 interpreter, thread; /* the thread state that the search looks at next */
+	u64 found;		 /* the one before that, if it is this thread's */
+	u64 next;		 /* the next piece: its _PyCFrame, or else its first frame */
+	u64 frame;		 /* within a piece */
+	u64 callers_frame;	 /* where the piece must end, or 0 */
+	struct frame last;	 /* the code that was read last; or the frame being moved */
+	u64 last_bytecode, last_copies;
+	u32 piece;
+	u32 shifted;
+};
+
+#define side_of(w) walk_side(w, OWNER_CPYTHON, struct side)
+#define layout_of(w) walk_runtime_data(w, OWNER_CPYTHON, struct cpython_layout)
+
+INLINE bool read_view(struct walk *w, u64 address, u64 size)
+{
+	OPAQUE(size);
+	return size <= CPYTHON_VIEW_SIZE && env_read(w, address, w->scratch, size);
+}
+
+INLINE bool has_cframes(const struct cpython_layout *layout)
+{
+	return layout->linkage == CPYTHON_ENTRY_FLAG || layout->linkage == CPYTHON_CFRAME_SHIM;
+}
+
+/* Sets the side cursor at the thread's innermost frames, unless the walk has done so before. */
+int cpython_enter(struct walk *w);

@@ -15,9 +15,6 @@
  */
 #include "unwind/ruby_step.h"
 
-#define EXEC_FRAME_WORDS 128 /* of vm_exec's native frame, which are searched for the context */
-#define COUNT_LIMIT (2 * WALK_MAX_FRAMES) /* control frames or tags: not all of them are pushed */
-#define NESTING_LIMIT 32		  /* blocks within blocks */
 /* A native frame further than this into a function is taken to be of another. */
 #define FUNCTION_SIZE 4096
 /* What lies between a fiber's native stack and the next page. */
@@ -25,44 +22,6 @@
 
 ASSERT_SHORT_LOOP(NESTING_LIMIT);
 _Static_assert(FIBER_TOP_SIZE < READ_BLOCK_SIZE, "it is measured to the end of a block");
-
-struct side {
-	u64 low, high;	 /* the native frame of the current call */
-	u64 frame, end;	 /* the next control frame, and where they end; 0 until they are found */
-	u64 tag, resume; /* the next tag to look at, and the pc that those of vm_exec have */
-	u64 calls;	 /* of vm_exec, from the current one to the root */
-	u64 counted, pieces;
-	u64 entry;
-	u64 last_iseq, last_entry, last_code, last_size; /* what `identity` was made for */
-	u64 function;					 /* that of `last_entry`, if it is in C */
-	u64 unclaimed;	    /* the first native frame that no C function has been put above */
-	u64 nearest, place; /* the best native frame so far for `function` */
-	u32 identity;
-	u32 kind; /* of the next frame that has an instruction sequence */
-	u32 piece_ended;
-};
-
-struct views {
-	struct ruby_context context;
-	struct ruby_control_frame frame;
-	struct ruby_environment environment;
-	struct ruby_iseq iseq;
-	struct ruby_body body;
-	struct ruby_entry entry;
-	struct ruby_definition definition;
-	struct ruby_string label;
-};
-
-_Static_assert(sizeof(struct views) <= FIELD_SIZE(struct walk, scratch), "views are in scratch");
-_Static_assert(sizeof(struct ruby_body) <= WALK_VIEW_SIZE,
-	       "the largest of them is read in one piece");
-
-/* A pointer to an environment points this far into it. */
-#define ENVIRONMENT_START offsetof(struct ruby_environment, flags)
-
-#define side_of(w) walk_side(w, OWNER_RUBY, struct side)
-#define view(w, name) (&((struct views *)(w)->scratch)->name)
-#define read_view(w, name, address) heap_read(w, address, view(w, name), sizeof(*view(w, name)))
 
 /* The frame under an extension's Init function has the flag too, but no pc and no vm_exec. */
 INLINE bool ends_piece(u64 flags, u64 pc)
@@ -98,11 +57,10 @@ STEP int ruby_try_context(struct walk *w, u64 slot)
 		return false;
 	side = side_of(w);
 	context = view(w, context);
-	if (!walk_stack(w, slot, &side->tag) || !read_view(w, context, side->tag) ||
-	    (context->frame - context->stack) / 8 >= context->stack_words ||
-	    context->stack_words >> 32)
+	if (!walk_stack(w, slot, &side->tag) || (w->at.late && side->tag != side->context) ||
+	    !read_view(w, context, side->tag) || !ruby_is_plausible(context))
 		return false;
-	side->tag = context->tag;
+	side->tag = w->at.late ? side->first_tag : context->tag;
 	side->calls = 0;
 	env_loop(w, COUNT_LIMIT, count_call);
 	if (!side->calls)
@@ -133,7 +91,7 @@ INLINE bool find_context(struct walk *w, const struct ruby_layout *layout, bool 
 	env_loop(w, EXEC_FRAME_WORDS, try_slot);
 	if (side->frame)
 		*walk_memo(w, layout->text_start) = side->high - side->place;
-	else if (!known && !exact)
+	else if ((!known || w->at.late) && !exact)
 		walk_mark_incomplete(w, STOP_VM_THREAD);
 	return side->frame;
 }
@@ -398,16 +356,13 @@ STEP int ruby_step(struct walk *w)
 	layout = ruby_layout_of(w);
 	if (!layout)
 		return walk_stop(w, STOP_VM_NOT_READY);
-	side = side_of(w);
+	side = ruby_enter(w);
 	range = walk_here(w)->tag;
-	if (walk_enter(w, OWNER_RUBY))
-		*side = (struct side){ 0 };
 	if (range == RUBY_RANGE_YJIT) {
 		side->kind = RUBY_COMPILED;
 		return ruby_leave_yjit(w);
 	}
-	/* Control frames are not in the copy of the stack, so a late walk would find later ones. */
-	if (layout->refuted || w->at.late) {
+	if (layout->refuted || walk_lacks_heap_frames(w, OWNER_RUBY)) {
 		walk_mark_incomplete(w, layout->refuted ? STOP_VM_READ : STOP_VM_NOT_READY);
 		return native_step(w);
 	}

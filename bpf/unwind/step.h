@@ -53,6 +53,12 @@ INLINE void walk_mark_incomplete(struct walk *w, enum stop_reason reason)
 		w->at.incomplete_reason = reason;
 }
 
+/* Whether the walk is late, and has no copy of the frames that this runtime keeps on its heap. */
+INLINE bool walk_lacks_heap_frames(const struct walk *w, enum owner owner)
+{
+	return w->at.late && !(w->at.copied >> owner & 1);
+}
+
 /* The frame record of a function whose frame ends in one, given its caller's sp. */
 INLINE u64 frame_record_below(u64 caller_sp)
 {
@@ -174,12 +180,13 @@ INLINE u64 walk_mix(u64 hash, u64 word)
 }
 
 /*
- * Makes the stack's hash depend on the tables. The generation is mixed first, or a small difference
- * in it would cancel one in the first caller's address, and give two stacks one hash.
+ * Makes the stack's hash depend on the tables, and on the process image, since forked children
+ * share tables. These are mixed first, or a small difference in them would cancel one in the first
+ * caller's address, and give two stacks one hash.
  */
-INLINE void walk_seed_hash(struct walk *w)
+INLINE void walk_seed_hash(struct walk *w, u32 image)
 {
-	w->at.hash = walk_mix(0, w->tables.generation);
+	w->at.hash = walk_mix(walk_mix(0, w->tables.generation), image);
 }
 
 /* Adds a frame for good. At the depth limit it stops the walk instead. */

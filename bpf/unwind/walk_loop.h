@@ -13,7 +13,7 @@ INLINE int no_rescue(struct walk *w UNUSED)
 	return 0;
 }
 
-#define X(number, owner, name, step, rescue) int step(struct walk *w), rescue(struct walk *w);
+#define X(number, owner, name, step, rescue, ...) int step(struct walk *w), rescue(struct walk *w);
 RUNTIMES(X)
 #undef X
 
@@ -47,7 +47,7 @@ INLINE long offer_rescue(struct walk *w)
 {
 	if (w->at.stop == STOP_NONE || w->at.stop == STOP_ROOT || w->at.stop == STOP_DEPTH)
 		return w->at.stop;
-#define X(number, owner, name, step, rescue)                                                       \
+#define X(number, owner, name, step, rescue, ...)                                                  \
 	if (w->at.stop && w->tables.runtime[OWNER_##owner])                                        \
 		rescue(w);
 	RUNTIMES(X)
@@ -76,7 +76,7 @@ ENV_LOOP_BODY(take_step, w, index)
 	}
 
 	switch (owner) {
-#define X(number, owner, name, step, rescue)                                                       \
+#define X(number, owner, name, step, rescue, ...)                                                  \
 	case OWNER_##owner:                                                                        \
 		step(w);                                                                           \
 		break;

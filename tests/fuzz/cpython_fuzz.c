@@ -47,6 +47,6 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	cpython_line_at(minor, input, 1, frame.address);
 	memcpy(table, data + input.at, MIN(cursor_left(&input), sizeof(table)));
 	if (cpython_resolve_build(3 << 24 | minor << 16, table, &build, &why) == 0)
-		read_heap(&(struct cpython_heap){ &reader, &build.layout }, &frame);
+		read_heap(&(struct cpython_heap){ &reader, &build.layout, { 1, 2, 3 } }, &frame);
 	return 0;
 }

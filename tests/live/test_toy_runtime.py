@@ -27,7 +27,7 @@ STEP int {name}_step(struct walk *w) {{ return native_step(w); }}
 
 def register(tree: Path, number: int, name: str) -> None:
     registry = tree / "include/runtimes.h"
-    line = f"\tX({number}, {name.upper()}, {name}, {name}_step, no_rescue) \\\n"
+    line = f"\tX({number}, {name.upper()}, {name}, {name}_step, no_rescue, no_copy, no_copy) \\\n"
     text, count = re.subn(r"#define RUNTIMES\(X\).*\n", lambda m: m[0] + line, registry.read_text())
     assert count == 1
     registry.write_text(text)

@@ -38,11 +38,9 @@ static void put(struct fake *fake, u64 address, u64 word)
 	memcpy(fake->bytes + address, &word, sizeof(word));
 }
 
-static void put_object(struct fake *fake, u64 object, u64 type, const char *type_name)
+static void put_object(struct fake *fake, u64 object, u64 type)
 {
 	put(fake, object + fake->build.layout.at.object_type, type);
-	put(fake, type + fake->build.layout.at.type_name, type + 128);
-	memcpy(fake->bytes + type + 128, type_name, strlen(type_name) + 1);
 }
 
 static void put_name(struct fake *fake, u64 address, const void *text, u64 length, u32 width)
@@ -50,7 +48,7 @@ static void put_name(struct fake *fake, u64 address, const void *text, u64 lengt
 	const struct cpython_offsets *at = &fake->build.layout.at;
 	u64 state = width | CPYTHON_STRING_COMPACT | (width == 1 ? CPYTHON_STRING_ASCII : 0);
 
-	put_object(fake, address, STR_TYPE, "str");
+	put_object(fake, address, STR_TYPE);
 	put(fake, address + at->string_length, length);
 	put(fake, address + at->string_state, state << at->string_kind_bit);
 	memcpy(fake->bytes + address + (width == 1 ? at->string_ascii_data : at->string_wide_data),
@@ -67,9 +65,11 @@ static int set_up(void **state)
 	*state = fake;
 	fake->memory = (struct memory){ .fd = -1, .source = read_fake, .arg = fake };
 	fake->reader.memory = &fake->memory;
-	fake->heap = (struct cpython_heap){ &fake->reader, &fake->build.layout };
+	fake->heap = (struct cpython_heap){ &fake->reader,
+					    &fake->build.layout,
+					    { .code = CODE_TYPE, .string = STR_TYPE } };
 	assert_int_equal(cpython_resolve_build(0x030b02f0, no_table, &fake->build, &why), 0);
-	put_object(fake, CODE, CODE_TYPE, "code");
+	put_object(fake, CODE, CODE_TYPE);
 	return 0;
 }
 
@@ -136,7 +136,7 @@ static void a_name_whose_memory_holds_another_type_is_not_given(void **state)
 	struct fake *fake = *state;
 
 	put_name(fake, NAME, "parse", 5, 1);
-	put_object(fake, NAME, STR_TYPE, "tuple");
+	put_object(fake, NAME, STR_TYPE);
 	assert_null(cpython_code_create(&fake->heap, CODE));
 }
 

@@ -14,7 +14,7 @@ static u64 hash_of(struct walk *w, u32 generation, const u32 fields[3])
 {
 	w->at.depth = 0;
 	w->tables.generation = generation;
-	walk_seed_hash(w);
+	walk_seed_hash(w, 1);
 	walk_push(w, OWNER_NATIVE, 0, CODE, 0, 0);
 	walk_push(w, OWNER_NATIVE, 0, CODE + fields[0], fields[1], fields[2]);
 	return w->at.hash;

@@ -4,8 +4,10 @@
 
 void collector_deinit(struct collector *collector)
 {
-	vec_for_each(slot, &collector->slots)
+	vec_for_each(slot, &collector->slots) {
 		unfinished_walk_deinit(&slot->walk);
+		pieces_deinit(&slot->heap);
+	}
 	vec_free(&collector->slots);
 }
 
@@ -42,6 +44,8 @@ static void add_sample(struct collector *collector, struct slot_parts *slot, con
 	memcpy(event, record, MIN(size, sizeof(*event)));
 	unfinished = event->flags & SAMPLE_DEFERRED && slot->begun;
 	collector->progress = MAX(collector->progress, event->time);
+	if (slot->heap_time == event->time)
+		sample.walked.heap = slot->heap;
 	sample.source.time = event->time;
 	sample.source.tracked = tracker_find(collector->tracker, event);
 	if (event->stop == STOP_NOT_64_BIT)
@@ -82,6 +86,15 @@ static void add_page(struct slot_parts *slot, const struct page_event *page, siz
 	slot->walk.stack_bytes += bytes;
 }
 
+static void add_heap(struct slot_parts *slot, const struct heap_event *heap, size_t size)
+{
+	if (slot->heap_time != heap->time)
+		pieces_deinit(&slot->heap);
+	slot->heap_time = heap->time;
+	pieces_add(&slot->heap, heap->address, heap->bytes,
+		   size - offsetof(struct heap_event, bytes));
+}
+
 static struct slot_parts *slot_of(struct collector *collector, const struct event_head *head)
 {
 	if (head->slot >= collector->slots.count)
@@ -102,6 +115,7 @@ void collector_add_record(void *arg, const void *record, size_t size)
 		if (slot->begun)
 			unfinished_walk_deinit(&slot->walk);
 		slot->begun = false;
+		pieces_deinit(&slot->heap);
 		break;
 	case EVENT_FRAMES:
 		add_frames(collector, slot, record);
@@ -113,6 +127,9 @@ void collector_add_record(void *arg, const void *record, size_t size)
 		break;
 	case EVENT_PAGE:
 		add_page(slot, record, size);
+		break;
+	case EVENT_HEAP:
+		add_heap(slot, record, size);
 		break;
 	default:
 		off_cpu_end(&collector->delivery->off_cpu, resume->tid, resume->time);

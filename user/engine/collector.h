@@ -3,10 +3,12 @@
 
 #include "engine/pending.h"
 
-/* The parts of a deferred walk that have come so far, for one of the kernel's slots. */
+/* The parts of a sample that have come so far, for one of the kernel's slots. */
 struct slot_parts {
 	struct unfinished_walk walk;
 	bool begun;
+	struct pieces heap;
+	u64 heap_time; /* of the sample that `heap` is for */
 };
 
 struct collector {

@@ -38,6 +38,7 @@ static void load_progress(struct late_walk *job, struct host_walk *host)
 		memcpy(&w->frames[1], job->walk.callers.items,
 		       job->walk.callers.count * sizeof(struct frame));
 	host->stack = job->walked.event.flags & SAMPLE_PARKED ? NULL : &job->walk.stack;
+	host->heap = &job->walked.heap;
 }
 
 static void save_progress(struct late_walk *job, const struct walk *w)
@@ -115,8 +116,8 @@ static void finish(struct process_job *base)
 	job->done(job->arg, &job->walked);
 }
 
-void late_walk_post(struct tracker *tracker, struct tracked *tracked,
-		    const struct sample_event *event, struct unfinished_walk *walk,
+void late_walk_post(struct tracker *tracker, struct tracked *tracked, const struct walked *sample,
+		    struct unfinished_walk *walk,
 		    void (*done)(void *arg, const struct walked *result), void *arg)
 {
 	struct late_walk *job = xcalloc(1, sizeof(*job));
@@ -125,7 +126,8 @@ void late_walk_post(struct tracker *tracker, struct tracked *tracked,
 	job->job = (struct process_job){ .job.urgent = true, .run = run, .finish = finish };
 	job->walk = *walk;
 	*walk = (struct unfinished_walk){ 0 };
-	job->walked.event = *event;
+	job->walked.event = sample->event;
+	job->walked.heap = sample->heap;
 	job->done = done;
 	job->arg = arg;
 	tracker_post(tracker, tracked, &job->job);

@@ -16,10 +16,10 @@ void unfinished_walk_deinit(struct unfinished_walk *walk);
 size_t unfinished_walk_memory(const struct unfinished_walk *walk);
 
 /*
- * Takes over the content of `walk`. `done` runs on the drain, and takes over the callers of the
- * result, which are a block to free(). For a sleeping thread, whose live stack is read, the
- * result's weight is the time when that was done.
+ * Takes over the content of `walk`, and borrows the copies of `sample` until it is done. `done`
+ * runs on the drain, and takes over the callers of the result, which are a block to free(). For a
+ * sleeping thread, whose live stack is read, the result's weight is the time when that was done.
  */
-void late_walk_post(struct tracker *tracker, struct tracked *tracked,
-		    const struct sample_event *event, struct unfinished_walk *walk,
+void late_walk_post(struct tracker *tracker, struct tracked *tracked, const struct walked *sample,
+		    struct unfinished_walk *walk,
 		    void (*done)(void *arg, const struct walked *result), void *arg);

@@ -118,9 +118,11 @@ static void ask_runtimes(struct lookup *lookup, const struct frame_query *query,
 			 struct answer *answer)
 {
 	struct subject *subject = &lookup->job.tracked->subject;
+	const struct walked *walked = lookup->request.walked;
 	struct symbol_list *names = &answer->names;
 
-	answer->naming = subject_symbolize(subject, query, names);
+	answer->naming =
+		subject_symbolize_over(subject, query, walked ? &walked->heap : NULL, names);
 	if (answer->naming == NAMING_LATER && query->last_try) {
 		answer->naming = NAMING_FOR_NOW;
 		if (!names->symbols.count)

@@ -32,7 +32,7 @@ struct lookup;
 
 struct lookup_request {
 	u64 time; /* of the sample */
-	/* The sample, for `want_thread` and `want_depth`. It must not change until the lookup ends.
+	/* The sample, or NULL. It must not change until the lookup ends.
 	 */
 	const struct walked *walked;
 	bool want_thread, want_depth, want_code;

@@ -29,7 +29,7 @@ struct pending_sample {
 
 	u64 stack_key; /* if not 0, it is the leader for this key */
 	VEC(u8) followers;
-	struct sample sample; /* it owns its callers and its answers */
+	struct sample sample; /* it owns its callers, its copies and its answers */
 };
 
 struct pending {
@@ -96,7 +96,8 @@ static struct pending_sample *keep(struct pending *pending, const struct sample 
 	waiting->true_depth = ALL_FRAMES_TRUE;
 	waiting->sample = *sample;
 	waiting->sample.walked.callers = size ? xdup(sample->walked.callers, size) : NULL;
-	charge(waiting, (ssize_t)(sizeof(*waiting) + size));
+	waiting->sample.walked.heap = pieces_copy(&sample->walked.heap);
+	charge(waiting, (ssize_t)(sizeof(*waiting) + size + pieces_size(&sample->walked.heap)));
 	if (TAILQ_EMPTY(&tracked->waiting) || sample->source.time < tracked->oldest_waiting)
 		tracked->oldest_waiting = sample->source.time;
 	TAILQ_INSERT_TAIL(&pending->all, waiting, in_all);
@@ -118,6 +119,7 @@ static void release(struct pending_sample *waiting)
 		answer_deinit(entry->pointer);
 	hashmap_deinit_and_free(&source->answers);
 	free((void *)waiting->sample.walked.callers);
+	pieces_deinit(&waiting->sample.walked.heap);
 	free(waiting);
 }
 
@@ -350,7 +352,8 @@ static void add_sample(struct pending *pending, struct sample *sample, bool may_
 
 	if (!must_wait(pending, sample, depth_checked, &unnamed))
 		return;
-	if (may_follow && sample->is_cached && tracked->waiting_bytes > BACKLOG_BYTES)
+	if (may_follow && sample->is_cached && !sample->walked.heap.sorted.count &&
+	    tracked->waiting_bytes > BACKLOG_BYTES)
 		key = stack_key_of(sample);
 	if (key && follow(pending, sample, key))
 		return;
@@ -381,7 +384,8 @@ static void on_walked(void *arg, const struct walked *result)
 	waiting->pending->delivery->stats->deferred++;
 	charge(waiting, (ssize_t)callers_size(result) - (ssize_t)callers_size(walked));
 	free((void *)walked->callers);
-	*walked = *result;
+	walked->event = result->event;
+	walked->callers = result->callers;
 	waiting->depth_checked = true;
 	cut_untrue_frames(&waiting->sample);
 	advance(waiting);
@@ -403,7 +407,8 @@ bool pending_add_unfinished(struct pending *pending, struct sample *sample,
 	waiting = keep(pending, sample);
 	waiting->jobs++;
 	charge_jobs(waiting, bytes);
-	late_walk_post(pending->tracker, tracked, &sample->walked.event, walk, on_walked, waiting);
+	late_walk_post(pending->tracker, tracked, &waiting->sample.walked, walk, on_walked,
+		       waiting);
 	return true;
 }
 

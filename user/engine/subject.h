@@ -68,5 +68,8 @@ const struct mapping *subject_object_of(const struct subject *subject,
 /* Adds the names of any frame. Never NAMING_NOT_MINE. */
 enum naming subject_symbolize(struct subject *subject, const struct frame_query *query,
 			      struct symbol_list *out);
+/* The same with `heap`, which the kernel copied with the sample, laid over the process's memory. */
+enum naming subject_symbolize_over(struct subject *subject, const struct frame_query *query,
+				   const struct pieces *heap, struct symbol_list *out);
 /* A runtime's name for the thread, which the caller frees, or NULL. */
 char *subject_thread_name(struct subject *subject, pid_t inner_tid, const char *kernel_name);

@@ -9,6 +9,50 @@ static enum naming ask_runtime(struct subject *subject, enum owner owner,
 	return state ? runtime_of(owner)->symbolize(state, query, out) : NAMING_NOT_MINE;
 }
 
+/* Asks the frame's owner, which reads `memory` meanwhile in place of the process's own. */
+static enum naming ask_owner_over(struct subject *subject, struct memory memory,
+				  const struct frame_query *query, struct symbol_list *out)
+{
+	struct memory own = subject->process->memory;
+	enum naming naming;
+
+	subject->process->memory = memory;
+	naming = ask_runtime(subject, query->frame.owner, query, out);
+	subject->process->memory = own;
+	return naming;
+}
+
+/* A forked child that is gone had most of its code from its parent, as a frame's identity shows. */
+static bool ask_parent(struct subject *subject, const struct frame_query *query,
+		       struct symbol_list *out)
+{
+	CLEANUP(memory_deinit) struct memory parent = { .fd = -1 };
+	struct process *process = subject->process;
+
+	if (!process->forked_from || !process->traits[query->frame.owner].inherited_by_fork ||
+	    !memory_is_gone(&process->memory) || memory_init(&parent, process->forked_from))
+		return false;
+	if (ask_owner_over(subject, parent, query, out) == NAMING_LASTING)
+		return true;
+	symbol_list_clear(out);
+	return false;
+}
+
+static enum naming ask_owner(struct subject *subject, const struct frame_query *query,
+			     const struct pieces *heap, struct symbol_list *out)
+{
+	struct memory now = subject->process->memory;
+	struct patched_memory patched = { &now, heap };
+
+	if (query->frame.owner >= OWNER_COUNT)
+		return NAMING_NOT_MINE;
+	if (ask_parent(subject, query, out))
+		return NAMING_LASTING;
+	return ask_owner_over(subject,
+			      heap && heap->sorted.count ? patched_memory_reader(&patched) : now,
+			      query, out);
+}
+
 static void add_unnamed(const struct mapping *mapping, u64 address, struct symbol_list *out)
 {
 	AUTO_FREE char *name = NULL;
@@ -33,15 +77,15 @@ const struct mapping *subject_object_of(const struct subject *subject,
 	return mapping && mapping->object ? mapping : NULL;
 }
 
-enum naming subject_symbolize(struct subject *subject, const struct frame_query *query,
-			      struct symbol_list *out)
+enum naming subject_symbolize_over(struct subject *subject, const struct frame_query *query,
+				   const struct pieces *heap, struct symbol_list *out)
 {
 	u64 address = frame_instruction(&query->frame);
 	const struct mapping *mapping = subject_object_of(subject, query);
 	enum naming naming;
 
 	if (query->frame.owner != OWNER_NATIVE) {
-		naming = ask_runtime(subject, query->frame.owner, query, out);
+		naming = ask_owner(subject, query, heap, out);
 		if (naming != NAMING_NOT_MINE)
 			return naming;
 		symbol_list_add_stale(out);
@@ -65,6 +109,12 @@ enum naming subject_symbolize(struct subject *subject, const struct frame_query 
 	}
 	add_unnamed(process_find_mapping(subject->process, address, query->time), address, out);
 	return NAMING_FOR_NOW;
+}
+
+enum naming subject_symbolize(struct subject *subject, const struct frame_query *query,
+			      struct symbol_list *out)
+{
+	return subject_symbolize_over(subject, query, NULL, out);
 }
 
 char *subject_thread_name(struct subject *subject, pid_t inner_tid, const char *kernel_name)

@@ -115,7 +115,7 @@ static void try_to_attach(struct subject *subject, enum owner owner, u64 now)
 	err = attach(subject, owner, &state);
 	attachment->state = err ? NULL : state;
 	attachment->refused = !attachment->state && err != -EAGAIN;
-	if (!err || process->ended_at || memory_read(&process->memory, 0, &err, 1) == -ESRCH)
+	if (!err || process->ended_at || memory_is_gone(&process->memory))
 		return;
 	if (attachment->refused || subject->own_store ||
 	    now > attachment->first_try + START_PATIENCE)

@@ -188,6 +188,7 @@ static void follow_fork(struct tracker *tracker, const struct sideband_record *r
 	if (parent && parent->relative && record->time < parent->began_at + SETTLED_AGE)
 		child->relative = parent->relative;
 	child->subject.process->relative = child->relative;
+	child->subject.process->forked_from = record->parent;
 	if (records_near_loss(tracker->lost_until, record->time))
 		records_note_loss(child, record->time, tracker->lost_until);
 	if (!parent)

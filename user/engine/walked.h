@@ -3,11 +3,13 @@
 
 #include "events.h"
 #include "target/process.h"
+#include "unwind/pieces.h"
 
 /* A sample whose walk is over. Its innermost frame is in the event. */
 struct walked {
 	struct sample_event event;
 	const struct frame *callers; /* `event.depth` less one, innermost first */
+	struct pieces heap; /* what the kernel copied of the runtimes' heaps for this sample */
 };
 
 /* Index 0 is the innermost. */

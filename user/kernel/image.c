@@ -11,8 +11,8 @@
 
 #define LINKED_SIZE_LIMIT (256 << 20)
 
-/* In bpf/unwind/walk_loop.h and bpf/entry.c. */
-#define LOOP_FUNCTION "take_step"
+/* In bpf/unwind/walk_loop.h, bpf/copy/copy_loop.h and bpf/entry.c. */
+static const char *const loop_functions[] = { "take_step", "copy_for_walk", "copy_for_frame" };
 #define STAND_IN_FUNCTION "absent_step"
 
 #define EMBED(name, file)                                                                          \
@@ -25,12 +25,13 @@ EMBED(unspool_image, "unspool.bpf.o");
 EMBED(dispatch_image, "dispatch.bpf.o");
 EMBED(peek_image, "peek.bpf.o");
 
-/* The functions through which the loop enters each owner's steps. */
-static const struct {
-	const char *step, *rescue;
-} entrances[OWNER_COUNT] = { [OWNER_NATIVE] = { "native_step", "no_rescue" },
-#define X(number, owner, name, step, rescue) [number] = { #step, #rescue },
-			     RUNTIMES(X)
+/* The functions through which those loops enter each owner's code. */
+#define ENTRANCE_COUNT 4
+static const char *const entrances[OWNER_COUNT][ENTRANCE_COUNT] = {
+	[OWNER_NATIVE] = { "native_step", "no_rescue", "no_copy", "no_copy" },
+#define X(number, owner, name, step, rescue, copy_frames, copy_names)                              \
+	[number] = { #step, #rescue, #copy_frames, #copy_names },
+	RUNTIMES(X)
 #undef X
 };
 
@@ -76,9 +77,10 @@ void image_deinit(struct image *image)
 static bool is_entrance(const char *function, owner_set owners)
 {
 	for (int owner = 0; owner < OWNER_COUNT; owner++) {
-		if (owners >> owner & 1 && (!strcmp(function, entrances[owner].step) ||
-					    !strcmp(function, entrances[owner].rescue)))
-			return true;
+		for (int i = 0; owners >> owner & 1 && i < ENTRANCE_COUNT; i++) {
+			if (!strcmp(function, entrances[owner][i]))
+				return true;
+		}
 	}
 	return false;
 }
@@ -89,9 +91,11 @@ owner_set image_owners_served(owner_set owners)
 
 	owners |= 1U << OWNER_NATIVE;
 	for (int owner = 0; owner < OWNER_COUNT; owner++) {
-		if (is_entrance(entrances[owner].step, owners) &&
-		    is_entrance(entrances[owner].rescue, owners))
-			served |= 1U << owner;
+		bool has_all = true;
+
+		for (int i = 0; i < ENTRANCE_COUNT; i++)
+			has_all &= is_entrance(entrances[owner][i], owners);
+		served |= (owner_set)has_all << owner;
 	}
 	return served;
 }
@@ -127,11 +131,12 @@ static size_t find_symbol(const struct symbols *symbols, const char *name)
 	return STN_UNDEF;
 }
 
-/* Sends the loop's calls of all other runtimes to a function that only defers the walk. */
-static void redirect_calls(struct image *image, const Elf64_Shdr *relocations, owner_set owners)
+/* Sends a loop's calls of all other runtimes to a function that only defers the walk. */
+static void redirect_calls(struct image *image, const Elf64_Shdr *relocations,
+			   const char *loop_function, owner_set owners)
 {
 	struct symbols symbols = symbols_of(image, relocations);
-	const Elf64_Sym *loop = &symbols.all[find_symbol(&symbols, LOOP_FUNCTION)];
+	const Elf64_Sym *loop = &symbols.all[find_symbol(&symbols, loop_function)];
 	size_t stand_in = find_symbol(&symbols, STAND_IN_FUNCTION);
 	Elf64_Rel *calls = (Elf64_Rel *)(image->bytes + relocations->sh_offset);
 
@@ -151,8 +156,11 @@ void image_select(const struct image *image, owner_set owners, struct image *out
 {
 	*out = (struct image){ xdup(image->bytes, image->size), image->size };
 	for (size_t i = 0; i < ((Elf64_Ehdr *)out->bytes)->e_shnum; i++) {
-		if (section_at(out, i)->sh_type == SHT_REL)
-			redirect_calls(out, section_at(out, i), owners | 1U << OWNER_NATIVE);
+		if (section_at(out, i)->sh_type != SHT_REL)
+			continue;
+		for (size_t loop = 0; loop < ARRAY_SIZE(loop_functions); loop++)
+			redirect_calls(out, section_at(out, i), loop_functions[loop],
+				       owners | 1U << OWNER_NATIVE);
 	}
 }
 

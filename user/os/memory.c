@@ -58,6 +58,11 @@ int memory_read(const struct memory *memory, u64 address, void *out, size_t size
 	return err;
 }
 
+bool memory_is_gone(const struct memory *memory)
+{
+	return memory_read(memory, 0, &(u8){ 0 }, 1) == -ESRCH;
+}
+
 u64 memory_uint(const struct memory *memory, u64 address, size_t size)
 {
 	u64 value = 0;

@@ -21,6 +21,8 @@ void memory_deinit(struct memory *memory);
 
 /* All of `size` bytes, or a negative errno: -ESRCH once the process is gone. */
 int memory_read(const struct memory *memory, u64 address, void *out, size_t size);
+/* Whether the process has exited or called exec. */
+bool memory_is_gone(const struct memory *memory);
 /* An unsigned integer of 1 to 8 bytes; 0 where it cannot be read. */
 u64 memory_uint(const struct memory *memory, u64 address, size_t size);
 /* A copy with a NUL after it, which the caller frees; NULL if it is unreadable or over `limit`. */

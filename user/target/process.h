@@ -49,8 +49,9 @@ struct runtime_traits {
 };
 
 struct process {
-	pid_t pid;	/* as the user sees it */
-	pid_t relative; /* in whose root its files are sought once it is gone; or 0 */
+	pid_t pid;	   /* as the user sees it */
+	pid_t relative;	   /* in whose root its files are sought once it is gone; or 0 */
+	pid_t forked_from; /* if this image began as a copy of another process; or 0 */
 	char name[COMM_SIZE];
 	u64 born_at;	       /* of this image; 0 if it was there before we came */
 	u64 ended_at;	       /* by exit or exec; 0 while it runs */

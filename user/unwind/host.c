@@ -10,11 +10,13 @@ static struct host_walk *host_of(struct walk *w)
 bool env_read(struct walk *w, u64 address, void *out, size_t size)
 {
 	const struct host_walk *host = host_of(w);
+	struct memory patched =
+		patched_memory_reader(&(struct patched_memory){ host->memory, host->heap });
 
-	/* Where the copy of the stack has the address, it is the truth and the process is not. */
+	/* Where a copy has the address, it is the truth and the process is not. */
 	if (host->stack && pieces_source((void *)host->stack, address, out, size) == 0)
 		return true;
-	if (memory_read(host->memory, address, out, size) == 0)
+	if (memory_read(host->heap ? &patched : host->memory, address, out, size) == 0)
 		return true;
 	memset(out, 0, size);
 	return false;
@@ -27,6 +29,14 @@ bool env_read_stack(struct walk *w, u64 address, void *out, size_t size)
 	if (host->stack)
 		return pieces_source((void *)host->stack, address, out, size) == 0;
 	return memory_read(host->memory, address, out, size) == 0;
+}
+
+bool env_is_of_sample(struct walk *w, u64 address, size_t size)
+{
+	const struct host_walk *host = host_of(w);
+
+	return !host->stack || pieces_find(host->stack, address, size) ||
+	       (host->heap && pieces_find(host->heap, address, size));
 }
 
 const void *env_table(struct walk *w, table_ref ref, size_t size)

@@ -22,6 +22,7 @@ struct host_walk {
 	const struct memory *memory;
 	const struct store *store;  /* or NULL, and then `tables` holds them */
 	const struct pieces *stack; /* a late walk's copy of the stack */
+	const struct pieces *heap;  /* and its copies from the runtimes' heaps, or NULL */
 	struct pieces *tables;	    /* with a store: if set, it collects what the walk reads */
 	bool describe;		    /* fills `notes` */
 	VEC(struct slot_note) notes;

@@ -73,3 +73,51 @@ int pieces_source(void *pieces, u64 address, void *out, size_t size)
 	memcpy(out, bytes, size);
 	return 0;
 }
+
+struct pieces pieces_copy(const struct pieces *pieces)
+{
+	struct pieces copy = { 0 };
+
+	vec_for_each(piece, &pieces->sorted)
+		vec_push(&copy.sorted,
+			 { piece->start, piece->size, xdup(piece->bytes, piece->size) });
+	return copy;
+}
+
+size_t pieces_size(const struct pieces *pieces)
+{
+	size_t size = 0;
+
+	vec_for_each(piece, &pieces->sorted)
+		size += sizeof(*piece) + piece->size;
+	return size;
+}
+
+static int read_patched(void *arg, u64 address, void *out, size_t size)
+{
+	const struct patched_memory *patched = arg;
+	const struct pieces *copies = patched->copies;
+	int err;
+
+	if (!pieces_source((void *)copies, address, out, size))
+		return 0;
+	err = memory_read(patched->now, address, out, size);
+	if (err)
+		return err;
+	for (size_t i = starting_up_to(copies, address + size); i--;) {
+		const struct piece *piece = &copies->sorted.items[i];
+		u64 start = MAX(piece->start, address);
+		u64 end = MIN(piece->start + piece->size, address + size);
+
+		if (end <= address)
+			break;
+		memcpy((u8 *)out + (start - address), piece->bytes + (start - piece->start),
+		       end - start);
+	}
+	return 0;
+}
+
+struct memory patched_memory_reader(struct patched_memory *patched)
+{
+	return (struct memory){ .fd = -1, .source = read_patched, .arg = patched };
+}

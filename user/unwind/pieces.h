@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
+#include "os/memory.h"
 
 struct piece {
 	u64 start, size;
@@ -20,3 +21,16 @@ const void *pieces_find(const struct pieces *pieces, u64 address, size_t size);
 
 /* A `source` for struct memory, whose `arg` is the pieces. */
 int pieces_source(void *pieces, u64 address, void *out, size_t size);
+
+struct pieces pieces_copy(const struct pieces *pieces);
+/* The bytes that they hold. */
+size_t pieces_size(const struct pieces *pieces);
+
+/* Memory in which copies from an earlier moment hide what is there now. */
+struct patched_memory {
+	const struct memory *now;
+	const struct pieces *copies;
+};
+
+/* It reads through `patched`, which must outlive it. */
+struct memory patched_memory_reader(struct patched_memory *patched);

@@ -12,6 +12,7 @@
 struct interpreter {
 	struct cpython_build build;
 	range_list loop;
+	struct cpython_types types;
 };
 
 struct cpython {
@@ -26,6 +27,13 @@ struct cpython {
 	struct code_cache codes;
 	struct cpython_qualifier qualifier;
 };
+
+static u64 address_of(struct object *object, const char *name)
+{
+	struct object_symbol symbol;
+
+	return object_find_symbol(object, name, &symbol) ? symbol.address : 0;
+}
 
 static int analyze(struct object *object, void **analysis, char **why)
 {
@@ -42,6 +50,9 @@ static int analyze(struct object *object, void **analysis, char **why)
 		return -ENOENT;
 	}
 	interpreter.build.layout.loop = interpreter.loop.items[0].start;
+	interpreter.types = (struct cpython_types){ address_of(object, "PyCode_Type"),
+						    address_of(object, "PyUnicode_Type"),
+						    address_of(object, "PyBytes_Type") };
 	*analysis = xdup(&interpreter, sizeof(interpreter));
 	return 0;
 }
@@ -146,7 +157,7 @@ static int attach(struct process *process, const struct mapping *mapping, const 
 		.bias = mapping->bias,
 		.layout = interpreter->build.layout,
 		.reader.memory = &process->memory,
-		.heap = { &python->reader, &python->layout },
+		.heap = { &python->reader, &python->layout, interpreter->types },
 		.trust = { .process = process,
 			   .file = mapping->file,
 			   .owner = OWNER_CPYTHON,
@@ -157,6 +168,9 @@ static int attach(struct process *process, const struct mapping *mapping, const 
 	};
 	python->layout.loop += mapping->bias;
 	python->layout.runtime += mapping->bias;
+	python->heap.types.code += mapping->bias;
+	python->heap.types.string += mapping->bias;
+	python->heap.types.bytes += mapping->bias;
 	if (python->layout.trust == CPYTHON_REFUTED)
 		trust_refute(&python->trust, "its table of offsets");
 	check_offsets(python);
@@ -234,7 +248,7 @@ static enum naming name_dead_code(const struct cpython *python, const struct fra
 	}
 	file = cpython_read_module_file(&python->heap, frame);
 	add_name(out, "<module>", file, 0);
-	return NAMING_LASTING;
+	return file ? NAMING_LASTING : NAMING_FOR_NOW;
 }
 
 static enum naming symbolize(void *state, const struct frame_query *query, struct symbol_list *out)

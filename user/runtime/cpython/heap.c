@@ -25,12 +25,13 @@ void cpython_type_name(const struct cpython_heap *heap, u64 object,
 		reader_string(heap->reader, name, out, CPYTHON_TYPE_NAME_SIZE);
 }
 
-static bool has_type(const struct cpython_heap *heap, u64 object, const char *wanted)
+static bool has_type(const struct cpython_heap *heap, u64 object, u64 wanted)
 {
-	char name[CPYTHON_TYPE_NAME_SIZE];
+	u64 type;
 
-	cpython_type_name(heap, object, name);
-	return strcmp(name, wanted) == 0;
+	return !reader_read(heap->reader, object + heap->layout->at.object_type, &type,
+			    sizeof(type)) &&
+	       type == wanted;
 }
 
 char *cpython_read_string(const struct cpython_heap *heap, u64 string)
@@ -55,7 +56,7 @@ char *cpython_read_string(const struct cpython_heap *heap, u64 string)
 		found = !reader_read(heap->reader, string + at->string_wide_data, &address,
 				     sizeof(address));
 	else
-		found = has_type(heap, string, "str");
+		found = has_type(heap, string, heap->types.string);
 	if (!found)
 		return NULL;
 
@@ -70,7 +71,7 @@ static u8 *read_bytes(const struct cpython_heap *heap, u64 bytes, u32 *size_out)
 	u8 *data = NULL;
 	u64 size = 0;
 
-	if (has_type(heap, bytes, "bytes")) {
+	if (has_type(heap, bytes, heap->types.bytes)) {
 		size = reader_u64(heap->reader, bytes + at->item_count);
 		data = reader_copy(heap->reader, bytes + at->bytes_data, size, LINES_SIZE_LIMIT);
 	}
@@ -84,7 +85,7 @@ struct cpython_code *cpython_code_create(const struct cpython_heap *heap, u64 ad
 	struct cpython_code code = { 0 };
 	cpython_view view;
 
-	if (!has_type(heap, address, "code") ||
+	if (!has_type(heap, address, heap->types.code) ||
 	    !cpython_read_view(heap, address, heap->layout->code_size, view))
 		return NULL;
 	code.name = cpython_read_string(heap, cpython_word(view, at->code_name));

@@ -6,9 +6,15 @@
 #include "frame.h"
 #include "runtime/common/reader.h"
 
+/* The addresses of PyCode_Type, PyUnicode_Type and PyBytes_Type. */
+struct cpython_types {
+	u64 code, string, bytes;
+};
+
 struct cpython_heap {
 	struct reader *reader;
 	const struct cpython_layout *layout;
+	struct cpython_types types;
 };
 
 /* A copy of the start of a structure, for cpython_word() and cpython_part(). */

@@ -120,10 +120,23 @@ static void check_offsets(struct ruby *ruby, bool count_failure)
 		trust_note_check(&ruby->trust, misfit);
 }
 
+static struct ruby_data data_for(const struct ruby_release *release, struct ruby_layout layout)
+{
+	return (struct ruby_data){ .layout = layout,
+				   .body_lines = release->body_lines,
+				   .body_line_count = release->body_line_count,
+				   .body_line_index = release->body_line_index,
+				   .body_size = release->body_local + sizeof(u64),
+				   .line_size = release->line_size };
+}
+
 static int publish(struct ruby *ruby)
 {
+	struct ruby_data data;
+
 	ruby->layout.refuted = ruby->trust.level == TRUST_REFUTED;
-	return process_publish_data(ruby->process, OWNER_RUBY, &ruby->layout, sizeof(ruby->layout));
+	data = data_for(ruby->binary->release, ruby->layout);
+	return process_publish_data(ruby->process, OWNER_RUBY, &data, sizeof(data));
 }
 
 struct region {

@@ -2,7 +2,7 @@
  * The smallest runtime, as an example. With bpf/unwind/toy.c and this line in include/runtimes.h it
  * is complete:
  *
- *   X(20, TOY, toy, toy_step, no_rescue)
+ *   X(20, TOY, toy, toy_step, no_rescue, no_copy, no_copy)
  */
 #include <errno.h>
 

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+#include "copy/copy.h"
+
+#include "send.h"
+
+#define PIECE_LIMIT (COPY_LIMIT / READ_BLOCK_SIZE)
+
+ASSERT_SHORT_LOOP(PIECE_LIMIT);
+
+INLINE bool send_piece(struct slot *slot, u64 address, u64 size)
+{
+	slot->heap.address = address;
+	OPAQUE(size);
+	if (size > READ_BLOCK_SIZE)
+		size = READ_BLOCK_SIZE;
+	if (!env_read(&slot->walk, address, slot->heap.bytes, size))
+		return false;
+	OPAQUE(size);
+	return size <= READ_BLOCK_SIZE &&
+	       !bpf_ringbuf_output(&ring, &slot->heap, offsetof(struct heap_event, bytes) + size,
+				   BPF_RB_NO_WAKEUP);
+}
+
+STEP int copy_bytes(struct walk *w, u64 address, u64 size)
+{
+	struct control *control = the_control();
+	u32 index = w ? w->slot : 0;
+	struct slot *slot = bpf_map_lookup_elem(&slots, &index);
+
+	if (!w || !slot || !control || !has_room_for_copy(control))
+		return false;
+	slot->heap.head = (struct event_head){ EVENT_HEAP, index };
+	slot->heap.time = slot->sample.time;
+	for (u64 done = 0; done < COPY_LIMIT && done < size; done += READ_BLOCK_SIZE) {
+		if (!send_piece(slot, address + done, size - done))
+			return false;
+	}
+	return true;
+}
+
+STEP int copy_is_first(struct walk *w, u64 address, u64 identity)
+{
+	struct control *control = the_control();
+	u32 index = w ? w->slot : 0;
+	struct slot *slot = bpf_map_lookup_elem(&slots, &index);
+	u64 key;
+
+	if (!w || !slot || !control)
+		return false;
+	/* A deferred sample may wait for long, so no other sample can count on its copies. */
+	key = walk_mix(0, w->at.deferred ? slot->sample.time : slot->sample.image);
+	key = walk_mix(walk_mix(key, address), identity) | NEVER_ZERO;
+	if (*seen_entry(control, key) == key)
+		return false;
+	*seen_entry(control, key) = key;
+	return true;
+}

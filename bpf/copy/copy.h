@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/*
+ * Sends pieces of a runtime's heap with a sample. By the time that the host reads the process, its
+ * frames have changed, its code may be freed, and it may have exited. The host lays these pieces
+ * over what it reads, so a runtime's own code for walking and naming serves unchanged.
+ *
+ * A runtime may have two functions, which run only in the kernel, after the walk has stopped:
+ *
+ *   int NAME_copy_frames(struct walk *w)
+ *       For a deferred walk: sends the thread's frames that the walk has not reached, and what
+ *       names them. Then it sets the runtime's bit in `w->at.copied`.
+ *   int NAME_copy_names(struct walk *w)
+ *       Sends what names the frame in `w->to_name`. It runs once for each address and identity in a
+ *       process, so the runtime must keep what it reads in its code cache.
+ */
+#pragma once
+
+#include "unwind/step.h"
+
+#define COPY_LIMIT (32 << 10)
+
+/* Sends `size` bytes of the target, or the first COPY_LIMIT. False if it could not. */
+int copy_bytes(struct walk *w, u64 address, u64 size);
+
+/* The same where fewer bytes may exist: if all cannot be read, it sends those within the block. */
+INLINE bool copy_at_most(struct walk *w, u64 address, u64 size)
+{
+	u64 in_block = READ_BLOCK_SIZE - address % READ_BLOCK_SIZE;
+
+	return copy_bytes(w, address, size) ||
+	       (in_block < size && copy_bytes(w, address, in_block));
+}
+
+/* True once for each pair: in one sample if its walk is deferred, and otherwise in its process. */
+int copy_is_first(struct walk *w, u64 address, u64 identity);
+
+/* Reads a structure into `out`, and sends it too. */
+#define copy_and_read(w, address, out)                                                             \
+	(env_read(w, address, out, sizeof(*(out))) && copy_bytes(w, address, sizeof(*(out))))
