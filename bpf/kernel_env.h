@@ -51,6 +51,7 @@ INLINE bool env_read(struct walk *w UNUSED, u64 address, void *out, size_t size)
 #define env_may_hurry(w) true
 
 u64 env_real_pc(struct walk *w);
+int env_find_code(struct walk *w, u64 pc);
 
 #define BPF_LOOP_LIMIT (1 << 23) /* the kernel's BPF_MAX_LOOPS */
 

@@ -65,7 +65,43 @@ struct uprobe_task {
 	struct return_instance *return_instances;
 };
 
+struct timespec64 {
+	s64 tv_sec;
+	long tv_nsec;
+};
+
+struct super_block {
+	u32 s_dev;
+};
+
+struct inode {
+	struct super_block *i_sb;
+	u64 i_ino;
+	s64 i_size;
+	u32 i_generation;
+	struct timespec64 i_mtime;   /* up to 6.6 */
+	struct timespec64 __i_mtime; /* up to 6.10 */
+	s64 i_mtime_sec;
+	u32 i_mtime_nsec;
+};
+
+struct file {
+	struct inode *f_inode;
+};
+
+struct vm_area_struct {
+	u64 vm_start, vm_end, vm_pgoff;
+	struct mm_struct *vm_mm;
+	struct file *vm_file;
+};
+
+struct maple_tree {
+	void *ma_root;
+};
+
 struct mm_struct {
+	struct maple_tree mm_mt;
+	u64 start_code;
 	u64 end_code;
 	u64 start_stack;
 	struct uprobes_state uprobes_state;

@@ -53,14 +53,22 @@ struct {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, KNOWN_CODE_LIMIT);
+	__type(key, u64);
+	__type(value, struct known_code);
+} known_code SEC(".maps") __weak;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, CGROUP_LIMIT);
 	__type(key, u64);
 	__type(value, u8);
 } target_cgroups SEC(".maps") __weak;
 
-_Static_assert(PROCESS_LIMIT * sizeof(struct process_tables) + CGROUP_LIMIT * sizeof(u64) <=
+_Static_assert(PROCESS_LIMIT * sizeof(struct process_tables) + CGROUP_LIMIT * sizeof(u64) +
+			       KNOWN_CODE_LIMIT * sizeof(struct known_code) <=
 		       4 << 20,
-	       "these two maps are allocated whole, and count against the memory budget");
+	       "these three maps are allocated whole, and count against the memory budget");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);

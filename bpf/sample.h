@@ -54,7 +54,9 @@ INLINE void identify(struct slot *slot, const struct control *control, struct ta
 	u64 id = task->start_time ^ (u64)task->pid << 40;
 	const struct process_tables *tables;
 
-	if (slot->last_task == id && slot->last_cgroups == cgroups && slot->last_epoch == epoch)
+	/* A runtime that the last walk found by itself is still in the tables. */
+	if (!slot->walk.found_runtime && slot->last_task == id && slot->last_cgroups == cgroups &&
+	    slot->last_epoch == epoch)
 		return;
 	slot->last_task = id;
 	slot->last_cgroups = cgroups;
@@ -68,7 +70,7 @@ INLINE void identify(struct slot *slot, const struct control *control, struct ta
 	if (tables)
 		slot->walk.tables = *tables;
 	else
-		slot->walk.tables.generation = 0;
+		slot->walk.tables = (struct process_tables){ .generation = GENERATION_NO_TABLES };
 }
 
 /* Says who is sampled, and sets the walk at the task's leaf or stops it. */
@@ -89,6 +91,7 @@ INLINE void slot_begin(struct slot *slot, const struct control *control, struct 
 	at->depth = at->hash = at->label = at->retried_pc = 0;
 	at->stop = at->incomplete_reason = at->deferred = at->resume = at->entered = at->late = 0;
 	at->copied = 0;
+	slot->walk.found.start = slot->walk.found.end = slot->walk.found_runtime = 0;
 	at->exact = true;
 	sample->image = (u32)walk_mix(slot->process_start, task->self_exec_id) | 1;
 	if (!has_user_stack(task)) {
@@ -104,8 +107,10 @@ INLINE void slot_finish_walk(struct slot *slot)
 {
 	struct walk *w = &slot->walk;
 
-	if (!w->tables.generation)
-		walk_defer(w, STOP_UNKNOWN_PROCESS);
+	if (w->tables.generation & GENERATION_NO_TABLES && !w->at.stop) {
+		w->tables.generation = GENERATION_NO_TABLES | slot->sample.image;
+		slot->sample.flags |= SAMPLE_NO_TABLES;
+	}
 	walk_seed_hash(w, slot->sample.image);
 	if (w->at.stop)
 		return;

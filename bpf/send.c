@@ -136,7 +136,9 @@ INLINE void describe(struct slot *slot)
 	struct walk *w = &slot->walk;
 
 	sample->stop = outcome_of(w);
-	sample->generation = w->at.depth ? w->tables.generation : 0;
+	sample->generation = w->at.depth && !(w->tables.generation & GENERATION_NO_TABLES)
+				     ? w->tables.generation
+				     : 0;
 	sample->label = w->at.label;
 	sample->hash = stack_hash(w);
 	sample->depth = w->at.depth;
@@ -157,7 +159,8 @@ STEP int send_described(struct slot *slot)
 	if (!slot || !control)
 		return false;
 	sample = &slot->sample;
-	wake = filled > control->ring_size / 8;
+	/* A new process may soon be gone, and its files with it. */
+	wake = filled > control->ring_size / 8 || sample->flags & SAMPLE_NO_TABLES;
 	if (control->ring_limit && filled > control->ring_limit)
 		return false;
 	if (slot->walk.at.deferred && has_room_for_copy(control)) {

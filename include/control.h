@@ -34,6 +34,7 @@ struct control {
 	u32 refuse_copies;   /* the reader has no room for more deferred walks */
 	u32 ring_size;
 	owner_set loaded_owners; /* the runtimes whose steps the programs have */
+	u32 knows_runtimes;	 /* some known code has a struct known_runtime */
 	u64 deadline;		 /* no sample is taken later, however busy the reader is */
 	u64 epoch;		 /* grows after every change to the map of processes */
 

@@ -29,10 +29,11 @@ struct event_head {
 	u16 slot;
 };
 
-#define SAMPLE_DEFERRED 1 /* the host finishes the walk, over the copy of the stack */
-#define SAMPLE_PARKED 2	  /* there is no copy: it reads the live stack of a sleeping thread */
-#define SAMPLE_OFF_CPU 4  /* its weight is the time until the thread's EVENT_RESUME */
-#define SAMPLE_KEY 8	  /* it only names `key` for a script */
+#define SAMPLE_DEFERRED 1   /* the host finishes the walk, over the copy of the stack */
+#define SAMPLE_PARKED 2	    /* there is no copy: it reads the live stack of a sleeping thread */
+#define SAMPLE_OFF_CPU 4    /* its weight is the time until the thread's EVENT_RESUME */
+#define SAMPLE_KEY 8	    /* it only names `key` for a script */
+#define SAMPLE_NO_TABLES 16 /* the kernel had no tables for its process */
 
 struct sample_event {
 	struct event_head head;

@@ -45,6 +45,9 @@ struct code_range {
 
 _Static_assert(IS_POWER_OF_TWO(sizeof(struct code_range)), "no range may straddle two slabs");
 
+/* This bit is set in the generation with which the kernel walks a process that has no tables. */
+#define GENERATION_NO_TABLES (1U << 31)
+
 struct process_tables {
 	u32 generation; /* never 0 and never repeated, in any process: the key of all caches */
 	table_ref ranges;

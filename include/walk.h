@@ -4,7 +4,7 @@
 
 #include "cfi.h"
 #include "hash.h"
-#include "tables.h"
+#include "known_code.h"
 
 #define WALK_MAX_FRAMES 2048
 #define WALK_CACHE_SIZE 2048 /* entries about pcs and other keys */
@@ -71,7 +71,10 @@ struct walk {
 	u64 window_size;
 	u64 heap_round; /* grows when `heap` is emptied */
 	u64 heap_used;
-	u64 value;	      /* the result of a function that cannot return one in BPF */
+	u64 value; /* the result of a function that cannot return one in BPF */
+	/* In the kernel: the last mapping that `tables` lacked, and a runtime that was found so. */
+	struct found_mapping found;
+	u64 found_runtime, found_bias;
 	struct frame to_name; /* see bpf/copy/copy.h */
 	struct walk_state at;
 	u64 scratch[48]; /* for a step's temporaries: the BPF stack is nearly full */

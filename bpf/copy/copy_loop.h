@@ -3,6 +3,7 @@
 #pragma once
 
 #include "copy/copy.h"
+#include "mappings.h"
 #include "send.h"
 
 INLINE int no_copy(struct walk *w UNUSED)
@@ -63,6 +64,10 @@ INLINE void copy_heaps(struct walk *w)
 	struct control *control = the_control();
 	u64 hash = stack_hash(w), count = w->at.depth;
 
+	/* The walk may have stopped in a new library, short of an interpreter that is new too. */
+	if (control && control->knows_runtimes && !w->tables.owners && w->at.deferred &&
+	    (w->at.stop == STOP_UNKNOWN_PROCESS || w->at.stop == STOP_UNKNOWN_CODE))
+		seek_known_runtime(w);
 	if (!control || !w->tables.owners || !env_has_steps(w->tables.owners))
 		return;
 	/* A stack that has been sent lacks no name, but for its leaf, which its hash leaves out. */

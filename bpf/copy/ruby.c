@@ -141,7 +141,7 @@ ENV_LOOP_BODY(seek_context, w, index)
 
 	if (!layout || !walk_stack(w, slot, &word))
 		return 1;
-	if (ruby_in_interpreter(layout, word))
+	if (ruby_in_interpreter(w, layout, word))
 		side->place = slot + EXEC_FRAME_WORDS * 8;
 	if (slot >= side->place || !word || word & 7 ||
 	    !env_read(w, word, view(w, context), sizeof(*context)) || !ruby_is_plausible(context) ||

@@ -93,7 +93,8 @@ INLINE bool first_thread(struct walk *w, const struct cpython_layout *layout)
 	struct side *side = side_of(w);
 	u64 known = *walk_memo(w, w->at.tls);
 
-	side->interpreter = walk_read_word(w, layout->runtime + layout->at.runtime_interpreters);
+	side->interpreter =
+		walk_read_word(w, layout->runtime + bias_of(w) + layout->at.runtime_interpreters);
 	if (known && cpython_try_thread(w, known))
 		return true;
 	side->thread = walk_read_word(w, side->interpreter + layout->at.interpreter_threads);
@@ -394,7 +395,7 @@ INLINE void weave_innermost(struct walk *w, const struct cpython_layout *layout)
 		walk_mark_incomplete(w, STOP_VM_GAP);
 	/* A prologue may link its _PyCFrame before it has filled it in. */
 	if (piece == PIECE_BROKEN &&
-	    !(side->call.exact && side->call.pc - layout->loop < PROLOGUE_SIZE))
+	    !(side->call.exact && side->call.pc - bias_of(w) - layout->loop < PROLOGUE_SIZE))
 		walk_mark_incomplete(w, STOP_VM_FRAME);
 }
 

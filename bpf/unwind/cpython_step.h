@@ -36,6 +36,7 @@ struct side {
 };
 
 #define side_of(w) walk_side(w, OWNER_CPYTHON, struct side)
+#define bias_of(w) walk_runtime_bias(w, OWNER_CPYTHON)
 #define layout_of(w) walk_runtime_data(w, OWNER_CPYTHON, struct cpython_layout)
 
 INLINE bool read_view(struct walk *w, u64 address, u64 size)

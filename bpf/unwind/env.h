@@ -59,6 +59,9 @@ void env_begin_step(struct walk *w);
 bool env_may_hurry(struct walk *w);
 /* Whether these runtimes can be walked here. The kernel gets their steps only on demand. */
 #define env_has_steps(owners) true
+/* As walk_find_code(), for code that the tables lack. Only the kernel has another way to find it.
+ */
+#define env_find_code(w, pc) (-1)
 
 #define ENV_LOOP_BODY(name, w, index) static long name(struct walk *w, u32 index UNUSED)
 

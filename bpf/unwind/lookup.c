@@ -102,22 +102,11 @@ INLINE void mark_if_plain(struct walk_cache_entry *entry)
 	entry->tag = saved >> SAVED_LOWEST;
 }
 
-STEP int walk_find_code(struct walk *w, u64 pc)
+INLINE int add_code(struct walk *w, const struct code_range *range, u64 pc)
 {
-	const struct code_range *range;
 	struct walk_cache_entry *entry;
 	const struct cfi_rule *rule;
-	s64 index;
 
-	if (!w || pc >> 63)
-		return -1;
-	index = walk_cache_find(w, pc);
-	if (index >= 0)
-		return (int)index;
-
-	range = env_table(w, walk_search_ranges(w, pc), sizeof(*range));
-	if (!range || pc < range->start || pc >= range->end)
-		return -1;
 	entry = walk_cache_add(w, pc);
 	entry->owner = range->owner;
 	entry->flags = range->flags;
@@ -129,6 +118,28 @@ STEP int walk_find_code(struct walk *w, u64 pc)
 		mark_if_plain(entry);
 	}
 	return (int)w->last_used;
+}
+
+STEP int walk_add_code(struct walk *w, const struct code_range *range, u64 pc)
+{
+	return w && range ? add_code(w, range, pc) : -1;
+}
+
+STEP int walk_find_code(struct walk *w, u64 pc)
+{
+	const struct code_range *range;
+	s64 index;
+
+	if (!w || pc >> 63)
+		return -1;
+	index = walk_cache_find(w, pc);
+	if (index >= 0)
+		return (int)index;
+
+	range = env_table(w, walk_search_ranges(w, pc), sizeof(*range));
+	if (!range || pc < range->start || pc >= range->end)
+		return -1;
+	return add_code(w, range, pc);
 }
 
 STEP int walk_move_window(struct walk *w, u64 address)

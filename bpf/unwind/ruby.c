@@ -383,7 +383,7 @@ STEP int ruby_rescue(struct walk *w)
 		return 0;
 	last = w->at.depth - 1ULL;
 	OPAQUE(last);
-	if (last < WALK_MAX_FRAMES && ruby_in_interpreter(layout, w->frames[last].address)) {
+	if (last < WALK_MAX_FRAMES && ruby_in_interpreter(w, layout, w->frames[last].address)) {
 		w->at.stop = STOP_ROOT;
 		w->at.deferred = false;
 	}

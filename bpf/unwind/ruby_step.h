@@ -53,9 +53,10 @@ _Static_assert(sizeof(struct ruby_body) <= WALK_VIEW_SIZE,
 /* Moves from YJIT's code to the interpreter's function that entered it, and pushes no frame. */
 int ruby_leave_yjit(struct walk *w);
 
-INLINE bool ruby_in_interpreter(const struct ruby_layout *layout, u64 pc)
+INLINE bool ruby_in_interpreter(const struct walk *w, const struct ruby_layout *layout, u64 pc)
 {
-	return pc - layout->text_start < layout->text_end - layout->text_start;
+	return pc - walk_runtime_bias(w, OWNER_RUBY) - layout->text_start <
+	       layout->text_end - layout->text_start;
 }
 
 INLINE struct side *ruby_enter(struct walk *w)

@@ -28,7 +28,7 @@ STEP int ruby_leave_yjit(struct walk *w)
 	for (u64 tried = 0; tried < YJIT_FRAME_SLOTS; tried++, slot += 16) {
 		if (!walk_stack(w, slot, &pc))
 			return walk_stack_failed(w);
-		if (!ruby_in_interpreter(layout, pc) ||
+		if (!ruby_in_interpreter(w, layout, pc) ||
 		    !ends_in_indirect_call(walk_read_word(w, pc - 4)))
 			continue;
 		env_note(w, slot, "return address");

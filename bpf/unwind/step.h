@@ -24,6 +24,8 @@ int native_resume_goroutine(struct walk *w, u64 offset, u64 addend);
 
 /* The index in `w->cache` of what is known about the code at `pc`, or -1 if nothing is. */
 int walk_find_code(struct walk *w, u64 pc);
+/* Adds that entry for a pc in this range, and gives its index. */
+int walk_add_code(struct walk *w, const struct code_range *range, u64 pc);
 /* Moves the stack window to `address` and leaves the word there in `w->value`. */
 int walk_move_window(struct walk *w, u64 address);
 
@@ -281,6 +283,12 @@ INLINE u64 *walk_memo(struct walk *w, u64 key)
 		_Static_assert(sizeof(type) <= TABLE_SPAN, "runtime data too large");              \
 		(const type *)env_table(w, (w)->tables.runtime[owner], sizeof(type));              \
 	})
+
+/* What to add to an address in that data, which may be a file's: see known_code.h. */
+INLINE u64 walk_runtime_bias(const struct walk *w, enum owner owner)
+{
+	return w->found_runtime == owner ? w->found_bias : 0;
+}
 
 /* The runtime's own cursor. It holds rubbish until walk_enter() has once returned true. */
 #define walk_side(w, owner, type)                                                                  \

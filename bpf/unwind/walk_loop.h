@@ -25,6 +25,8 @@ INLINE bool locate(struct walk *w)
 
 	if (index < 0)
 		index = walk_find_code(w, key);
+	if (index < 0)
+		index = env_find_code(w, key);
 	w->here = index;
 	return index >= 0;
 }
@@ -35,7 +37,8 @@ INLINE void meet_unknown_code(struct walk *w)
 	u64 real = env_real_pc(w);
 
 	if (real == w->at.pc)
-		walk_defer(w, STOP_UNKNOWN_CODE);
+		walk_defer(w, w->tables.generation & GENERATION_NO_TABLES ? STOP_UNKNOWN_PROCESS
+									  : STOP_UNKNOWN_CODE);
 	else if (!real)
 		walk_stop(w, STOP_URETPROBE);
 	else

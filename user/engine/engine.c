@@ -46,7 +46,7 @@ static int add_slab(void *arg, u32 index, void *address)
 	return err;
 }
 
-static int load_kernel(struct engine *engine)
+static int load_kernel(struct engine *engine, owner_set owners)
 {
 	const struct engine_options *options = &engine->options;
 	struct kernel_options kernel_options = {
@@ -54,7 +54,7 @@ static int load_kernel(struct engine *engine)
 		.ring_size = engine->plan.ring_size,
 		.script = options->script,
 		.script_size = options->script_size,
-		.owners = forecast_runtimes(options->scope),
+		.owners = owners,
 	};
 	int err = kernel_create(&kernel_options, &engine->services.kernel);
 
@@ -74,6 +74,9 @@ static int start_loader(struct engine *engine)
 		return err;
 	engine->store = store_create(add_slab, services, plan->store_limit);
 	services->files = file_cache_create(engine->store, plan->table_limit);
+	file_cache_set_sink(services->files,
+			    (struct known_code_sink){ kernel_add_known_code,
+						      kernel_remove_known_code, services->kernel });
 	services->budget = file_cache_budget(services->files);
 	services->budget->limit = plan->limit;
 	services->budget->used[USE_FIXED] = plan->fixed;
@@ -152,6 +155,7 @@ static int follow_target(struct engine *engine)
 int engine_create(const struct engine_options *options, struct engine **out)
 {
 	AUTO(engine) struct engine *engine = xcalloc(1, sizeof(*engine));
+	CLEANUP(forecast_deinit) struct forecast forecast = { 0 };
 	int err;
 
 	engine->options = *options;
@@ -164,11 +168,12 @@ int engine_create(const struct engine_options *options, struct engine **out)
 		return err;
 	own_process_prepare(options->scope->command);
 	memory_plan_begin(&engine->plan, options, engine->sampler.probe);
-	err = load_kernel(engine) ?: start_loader(engine) ?: follow_target(engine);
+	forecast_init(&forecast, options->scope);
+	err = load_kernel(engine, forecast.owners) ?: start_loader(engine) ?: follow_target(engine);
 	if (err)
 		return err;
 	if (wants_stacks(options))
-		preload(&engine->options, &engine->selection.pids, &engine->services,
+		preload(&engine->options, &forecast, &engine->selection.pids, &engine->services,
 			engine->tracker);
 	describe_run(engine);
 	*out = TAKE(engine);

@@ -16,15 +16,15 @@
 /* Of the words and libraries that are looked up. It also ends scripts that name each other. */
 #define LOOKUP_LIMIT 256
 
-struct forecast {
-	owner_set found;
+struct search {
+	struct forecast *result;
 	u32 lookups;
 	VEC(char *) texts; /* whose words are looked up in turn */
 };
 
-static bool may_look_up(struct forecast *forecast)
+static bool may_look_up(struct search *search)
 {
-	return !forecast->found && forecast->lookups++ < LOOKUP_LIMIT;
+	return !search->result->owners && search->lookups++ < LOOKUP_LIMIT;
 }
 
 /*
@@ -74,7 +74,7 @@ static const char *next_dynamic_string(Elf *elf, s64 tag, int *index)
 	return NULL;
 }
 
-static void look_at_libraries(struct forecast *forecast, struct object *program)
+static void look_at_libraries(struct search *search, struct object *program)
 {
 	Elf *elf = object_elf(program);
 	AUTO_FREE char *origin = realpath(object_path(program), NULL);
@@ -90,15 +90,18 @@ static void look_at_libraries(struct forecast *forecast, struct object *program)
 	if (!origin)
 		return;
 	*strrchr(origin, '/') = '\0';
-	while ((name = next_dynamic_string(elf, DT_NEEDED, &index)) && may_look_up(forecast)) {
+	while ((name = next_dynamic_string(elf, DT_NEEDED, &index)) &&
+	       search->lookups++ < LOOKUP_LIMIT) {
 		AUTO_FREE char *path = NULL;
 		AUTO(object) struct object *library = NULL;
 
 		for (size_t i = 0; !path && i < ARRAY_SIZE(folders); i++)
 			path = find_in_folders(&(const char *){ folders[i] }, origin, name, R_OK);
 		library = open_object(path);
-		if (library)
-			forecast->found = runtimes_expected_of(library);
+		if (!library)
+			continue;
+		search->result->owners |= runtimes_expected_of(library);
+		vec_push(&search->result->paths, TAKE(path));
 	}
 }
 
@@ -114,60 +117,70 @@ static char *read_script_head(const char *path)
 }
 
 /* Whether the file is an ELF program. A script is kept for later. */
-static bool look_at_file(struct forecast *forecast, const char *path)
+static bool look_at_file(struct search *search, const char *path)
 {
 	AUTO(object) struct object *program = open_object(path);
 	char *script = program ? NULL : read_script_head(path);
 
 	if (script)
-		vec_push(&forecast->texts, script);
+		vec_push(&search->texts, script);
 	if (!program)
 		return false;
-	forecast->found = runtimes_expected_of(program);
-	look_at_libraries(forecast, program);
+	search->result->owners = runtimes_expected_of(program);
+	vec_push(&search->result->paths, xdup_string(path));
+	look_at_libraries(search, program);
+	if (!search->result->owners)
+		forecast_deinit(search->result);
 	return true;
 }
 
 /* The script of a version manager, such as pyenv, hides a program of the same kind in the PATH. */
-static void look_at_word(struct forecast *forecast, const char *word)
+static void look_at_word(struct search *search, const char *word)
 {
 	const char *folders = getenv("PATH") ?: DEFAULT_PATH;
 
 	if (strchr(word, '/')) {
-		look_at_file(forecast, word);
+		look_at_file(search, word);
 		return;
 	}
 	while (*folders) {
 		AUTO_FREE char *path = find_in_folders(&folders, "", word, X_OK);
 
-		if (path && look_at_file(forecast, path))
+		if (path && look_at_file(search, path))
 			return;
 	}
 }
 
-static void look_at_words(struct forecast *forecast, char *text)
+static void look_at_words(struct search *search, char *text)
 {
 	char *rest, *word = strtok_r(text, WORD_SEPARATORS, &rest);
 
-	for (; word && may_look_up(forecast); word = strtok_r(NULL, WORD_SEPARATORS, &rest))
-		look_at_word(forecast, word);
+	for (; word && may_look_up(search); word = strtok_r(NULL, WORD_SEPARATORS, &rest))
+		look_at_word(search, word);
 }
 
-owner_set forecast_runtimes(const struct scope *scope)
+void forecast_init(struct forecast *forecast, const struct scope *scope)
 {
-	struct forecast forecast = { 0 };
+	struct search search = { .result = forecast };
 
+	*forecast = (struct forecast){ 0 };
 	if (scope->kind != SCOPE_COMMAND)
-		return 0;
-	look_at_word(&forecast, scope->command[0]);
+		return;
+	look_at_word(&search, scope->command[0]);
 	/* `env`, `timeout` and `sh -c` name the real program in their arguments. */
 	for (char *const *argument = scope->command + 1; *argument; argument++)
-		vec_push(&forecast.texts, xdup_string(*argument));
-	for (size_t i = 0; i < forecast.texts.count; i++) {
-		AUTO_FREE char *text = forecast.texts.items[i];
+		vec_push(&search.texts, xdup_string(*argument));
+	for (size_t i = 0; i < search.texts.count; i++) {
+		AUTO_FREE char *text = search.texts.items[i];
 
-		look_at_words(&forecast, text);
+		look_at_words(&search, text);
 	}
-	vec_free(&forecast.texts);
-	return forecast.found;
+	vec_free(&search.texts);
+}
+
+void forecast_deinit(struct forecast *forecast)
+{
+	vec_for_each(path, &forecast->paths)
+		free(*path);
+	vec_free(&forecast->paths);
 }

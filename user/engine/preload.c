@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
+#include <sys/auxv.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -32,6 +33,7 @@ static bool read_file(struct job *base)
 	object_lock(file->object);
 	found = job->function && object_find_export(file->object, job->function, &symbol);
 	object_unlock(file->object);
+	runtimes_announce_file(job->files, file);
 	if (found)
 		file_cache_symbolize(job->files, file, symbol.address, &names);
 	return true;
@@ -58,20 +60,24 @@ static void post_file(struct services *services, const char *path, const char *f
  * The first names of the kernel and of libc take a tenth of a second each. During a run, the drain
  * would have to read the former itself, and every new process would wait for the latter.
  */
-void preload(const struct engine_options *options, const pid_list *pids, struct services *services,
-	     struct tracker *tracker)
+void preload(const struct engine_options *options, const struct forecast *forecast,
+	     const pid_list *pids, struct services *services, struct tracker *tracker)
 {
 	u64 deadline = clock_now() + PATIENCE;
-	Dl_info libc;
+	Dl_info libc, linker;
 
 	for (size_t i = 0; i < options->preload_count; i++)
 		post_file(services, options->preload[i], NULL);
+	vec_for_each(path, &forecast->paths)
+		post_file(services, *path, NULL);
 	if (options->scope->kind == SCOPE_PIDS) {
 		vec_for_each(pid, pids)
 			tracker_prepare(tracker, *pid, TABLE_TIME);
 	}
 	if (!options->frugal && dladdr(gnu_get_libc_version(), &libc))
 		post_file(services, libc.dli_fname, "__libc_start_main");
+	if (!options->frugal && dladdr((void *)getauxval(AT_BASE), &linker))
+		post_file(services, linker.dli_fname, NULL);
 	loader_dispatch(services->loader);
 	if (options->event)
 		kernel_names_read_now(&services->kernel_names, NULL, 0);

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "engine/forecast.h"
 #include "engine/tracker.h"
 
 /* `pids` are the target's processes. The files that it opens stay open for the whole run. */
-void preload(const struct engine_options *options, const pid_list *pids, struct services *services,
-	     struct tracker *tracker);
+void preload(const struct engine_options *options, const struct forecast *forecast,
+	     const pid_list *pids, struct services *services, struct tracker *tracker);

@@ -189,6 +189,11 @@ void tracked_publish(struct tracked *tracked)
 	struct services *services = tracked->services;
 	struct process *process = tracked->subject.process;
 
+	vec_for_each(mapping, &process->mappings) {
+		if (mapping->object)
+			services_load_steps(services,
+					    runtimes_announce_file(services->files, mapping->file));
+	}
 	if (!process->opened || tracked->ended_at)
 		return;
 	process_update_tables(process);

@@ -99,7 +99,7 @@ void tracked_pass_on(struct process_job *job, enum lane lane, const struct share
 void tracked_scan(struct tracked *tracked);
 /* For a job that has the subject: makes it ready for a sample to be walked or named. */
 void tracked_open(struct tracked *tracked);
-/* For a job that has the subject: gives the kernel the tables as they are now. */
+/* For a job that has the subject: gives the kernel its tables and its files as they are now. */
 void tracked_publish(struct tracked *tracked);
 /* Takes its tables out of the kernel. Any thread may call it. */
 void tracked_withdraw(struct tracked *tracked);

@@ -311,7 +311,7 @@ static bool is_of_later_image(struct tracked *tracked, const struct sample_event
 {
 	if (tracked->image && sample->image)
 		return tracked->image != sample->image;
-	if (sample->stop != STOP_UNKNOWN_PROCESS)
+	if (!(sample->flags & SAMPLE_NO_TABLES))
 		return false;
 
 	/* Nothing else takes tables out of the kernel behind our back. */

@@ -266,6 +266,44 @@ void kernel_withdraw(struct kernel *kernel, pid_t pid)
 	__atomic_fetch_add(&kernel->control->epoch, 1, __ATOMIC_SEQ_CST);
 }
 
+/* The page is never touched, so a file that shrinks can do no harm. */
+static u64 key_of_mapping(const struct kernel *kernel, int fd, u64 offset)
+{
+	int program = bpf_program__fd(kernel_program_named(kernel, "tell_mapping_key"));
+	void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, (off_t)offset);
+	u32 halves[2] = { 0 };
+
+	if (page == MAP_FAILED)
+		return 0;
+	for (u64 half = 0; half < ARRAY_SIZE(halves); half++) {
+		u64 arguments[] = { (u64)page, half };
+		LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments,
+			    .ctx_size_in = sizeof(arguments));
+
+		if (!bpf_prog_test_run_opts(program, &run))
+			halves[half] = run.retval;
+	}
+	munmap(page, 1);
+	return halves[0] && halves[1] ? (u64)halves[1] << 32 | halves[0] : 0;
+}
+
+u64 kernel_add_known_code(void *arg, int fd, u64 offset, const struct known_code *code)
+{
+	struct kernel *kernel = arg;
+	u64 key = key_of_mapping(kernel, fd, offset);
+
+	if (!key || bpf_map_update_elem(map_fd(kernel, "known_code"), &key, code, BPF_NOEXIST))
+		return 0;
+	if (code->runtime)
+		__atomic_store_n(&kernel->control->knows_runtimes, true, __ATOMIC_RELAXED);
+	return key;
+}
+
+void kernel_remove_known_code(void *kernel, u64 key)
+{
+	bpf_map_delete_elem(map_fd(kernel, "known_code"), &key);
+}
+
 void kernel_target_pid(struct kernel *kernel, pid_t pid)
 {
 	__atomic_fetch_or(&kernel->control->targets[pid % PID_LIMIT / 64], 1ULL << pid % 64,

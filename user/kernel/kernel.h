@@ -5,7 +5,7 @@
 
 #include "base/cleanup.h"
 #include "control.h"
-#include "tables.h"
+#include "known_code.h"
 
 struct kernel;
 struct bpf_program;
@@ -49,7 +49,7 @@ size_t kernel_memory(const struct kernel *kernel);
 
 /*
  * Whether the kernel can run these runtimes' steps. Until it can, it defers every walk in a process
- * that needs them. This function and the next four may be called from several threads at once, and
+ * that needs them. This function and the next six may be called from several threads at once, and
  * beside any other but kernel_destroy().
  */
 bool kernel_has_runtimes(const struct kernel *kernel, owner_set owners);
@@ -62,6 +62,9 @@ int kernel_load_runtimes(struct kernel *kernel, owner_set owners);
 int kernel_add_slab(void *kernel, u32 index, void *address);
 int kernel_publish(struct kernel *kernel, pid_t pid, const struct process_tables *tables);
 void kernel_withdraw(struct kernel *kernel, pid_t pid);
+/* The two functions of a struct known_code_sink, with the kernel as their argument. */
+u64 kernel_add_known_code(void *kernel, int fd, u64 offset, const struct known_code *code);
+void kernel_remove_known_code(void *kernel, u64 key);
 
 void kernel_target_pid(struct kernel *kernel, pid_t pid);
 /* Replaces the target's cgroups. */

@@ -88,3 +88,25 @@ owner_set runtimes_expected_of(struct object *object)
 	}
 	return found;
 }
+
+owner_set runtimes_announce_file(struct file_cache *cache, struct shared_file *file)
+{
+	const struct runtime_ops *ops;
+	struct file_runtime runtime;
+	owner_set found;
+
+	if (!file->table || file->announced)
+		return 0;
+	found = runtimes_in_file(cache, file);
+	if (!found) {
+		file_cache_announce(cache, file, NULL);
+		return 0;
+	}
+	runtime = (struct file_runtime){ .owner = __builtin_ctz(found) };
+	ops = registry[runtime.owner];
+	if (!IS_POWER_OF_TWO(found) || !ops->describe_file || file->analyses[runtime.owner].why ||
+	    !ops->describe_file(file->analyses[runtime.owner].result, &runtime))
+		return 0;
+	file_cache_announce(cache, file, &runtime);
+	return found;
+}

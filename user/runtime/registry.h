@@ -17,3 +17,9 @@ enum owner runtime_next(enum owner owner);
 
 /* The runtimes in a file that has an object. The first call has each of them analyse it. */
 owner_set runtimes_in_file(struct file_cache *cache, struct shared_file *file);
+
+/*
+ * Lets the kernel walk the file in any process that maps it, if it has its table and the runtime in
+ * it allows that. Gives the runtime whose step those walks need, if this call announced one.
+ */
+owner_set runtimes_announce_file(struct file_cache *cache, struct shared_file *file);

@@ -48,6 +48,13 @@ struct runtime_ops {
 	int (*analyze)(struct object *object, void **analysis, char **why);
 	/* Optional, where free() is not enough. */
 	void (*free_analysis)(void *analysis);
+	/*
+	 * Optional. Gives the claims and the data that `attach` would publish, with the file's own
+	 * addresses; false if they should not be used. The kernel then walks a new process from its
+	 * first instruction. Without this, such a walk is deferred where it meets the runtime's
+	 * file.
+	 */
+	bool (*describe_file)(const void *analysis, struct file_runtime *out);
 
 	/*
 	 * Reads the runtime's tables, claims its code and publishes its offsets. Do not keep

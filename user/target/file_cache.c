@@ -151,6 +151,11 @@ static u64 key_of(int fd)
 			   5 * sizeof(u64));
 }
 
+bool shared_file_is_unchanged(const struct shared_file *file)
+{
+	return key_of(object_fd(file->object)) == file->key;
+}
+
 /* The caller is one of the file's users, so it cannot fall dormant again meanwhile. */
 static struct shared_file *wake(struct file_cache *cache, struct shared_file *file, int fd,
 				int root_fd)

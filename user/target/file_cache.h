@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "known_code.h"
 #include "object/linkage.h"
 #include "target/budget.h"
 #include "target/store.h"
@@ -17,12 +18,15 @@ struct file_analysis {
 	char *why; /* NULL unless the analysis failed */
 };
 
+#define KNOWN_SEGMENT_LIMIT 4
+
 struct shared_file {
 	struct object *object; /* NULL unless it is an ELF file that can be read */
 	struct linkage linkage;
 	bool is_elf;
 	_Atomic table_ref table;
-	_Atomic bool no_table; /* none can be built */
+	_Atomic bool no_table;	/* none can be built */
+	_Atomic bool announced; /* file_cache_announce() is done with its present table */
 	_Atomic u64 used_at;
 
 	bool analyzed;			/* the runtimes have looked at it */
@@ -32,6 +36,8 @@ struct shared_file {
 
 	/* The rest is the cache's own. */
 	u64 key, table_key;
+	u64 known_keys[KNOWN_SEGMENT_LIMIT];
+	table_ref known_runtime, known_data;
 	_Atomic u32 users;
 	_Atomic bool dormant; /* it has had no user, and its object holds no file open */
 	_Atomic u64 named_at;
@@ -72,6 +78,27 @@ void shared_file_release(struct shared_file *file);
 bool shared_file_needs_table(const struct shared_file *file);
 /* Gives the file a table or sets its `no_table`, unless there is no room just now. */
 void file_cache_load_table(struct file_cache *cache, struct shared_file *file);
+
+/* Whoever walks processes by their files alone. Both are called under a lock of the cache. */
+struct known_code_sink {
+	/* For the segment of the file `fd` whose first page is at `offset`. Gives a key, or 0. */
+	u64 (*add)(void *arg, int fd, u64 offset, const struct known_code *code);
+	void (*remove)(void *arg, u64 key);
+	void *arg;
+};
+
+/* What a runtime's step needs, with the addresses of the runtime's file. */
+struct file_runtime {
+	enum owner owner;
+	struct code_range claims[KNOWN_CLAIM_LIMIT];
+	size_t data_size;
+	u8 data[TABLE_SPAN];
+};
+
+void file_cache_set_sink(struct file_cache *cache, struct known_code_sink sink);
+/* Gives the sink the file's table until that is evicted, and its runtime unless that is NULL. */
+void file_cache_announce(struct file_cache *cache, struct shared_file *file,
+			 const struct file_runtime *runtime);
 
 /*
  * Adds the names at an address of the file's object, with as much detail as the budget has room

@@ -22,6 +22,7 @@ struct file_cache {
 	struct hashmap tables; /* by a hash of their content */
 	size_t table_bytes, table_limit;
 	_Atomic u32 evictions;
+	struct known_code_sink sink;
 };
 
 struct aged_file {
@@ -38,6 +39,10 @@ bool file_cache_may_warn(struct file_cache *cache);
 /* Lists the files, those used longest ago first. The caller holds `lock`. */
 void file_cache_list(const struct file_cache *cache, aged_files *out);
 void file_cache_drop_table(struct file_cache *cache, struct shared_file *file);
+/* Undoes file_cache_announce(). The caller holds `tables_lock`. */
+void file_cache_withdraw(struct file_cache *cache, struct shared_file *file);
+/* Whether the file that its object has open is still the one that was read. */
+bool shared_file_is_unchanged(const struct shared_file *file);
 /* Charges the budget with what the file's object holds now. The caller has locked the object. */
 void file_cache_charge(struct file_cache *cache, struct shared_file *file);
 /* Frees the symbols and lines of files that have not been asked for a name since `time`. */

@@ -17,6 +17,7 @@ static void drop_table(struct file_cache *cache, struct shared_file *file)
 {
 	struct shared_table *table = hashmap_get(&cache->tables, file->table_key);
 
+	file_cache_withdraw(cache, file);
 	if (file->table && table && --table->users == 0) {
 		store_free(cache->store, table->ref);
 		cache->table_bytes -= table->size;

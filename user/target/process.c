@@ -12,9 +12,8 @@
 u32 process_next_generation(void)
 {
 	static _Atomic u32 last;
-	u32 next = ++last;
 
-	return next ?: ++last;
+	return ++last % GENERATION_NO_TABLES ?: ++last % GENERATION_NO_TABLES;
 }
 
 struct process *process_create(pid_t pid, struct file_cache *files)

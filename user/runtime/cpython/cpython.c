@@ -66,6 +66,20 @@ static void free_analysis(void *analysis)
 	free(interpreter);
 }
 
+static bool describe_file(const void *analysis, struct file_runtime *out)
+{
+	const struct interpreter *interpreter = analysis;
+	const struct cpython_layout *layout = &interpreter->build.layout;
+
+	if (layout->trust == CPYTHON_REFUTED || interpreter->loop.count > KNOWN_CLAIM_LIMIT)
+		return false;
+	memcpy(out->claims, interpreter->loop.items,
+	       interpreter->loop.count * sizeof(*out->claims));
+	out->data_size = sizeof(*layout);
+	memcpy(out->data, layout, sizeof(*layout));
+	return true;
+}
+
 static size_t memory(void *state)
 {
 	const struct cpython *python = state;
@@ -290,6 +304,7 @@ const struct runtime_ops cpython_runtime = {
 	.match = cpython_is_interpreter,
 	.analyze = analyze,
 	.free_analysis = free_analysis,
+	.describe_file = describe_file,
 	.attach = attach,
 	.refresh = refresh,
 	.memory = memory,

@@ -146,6 +146,7 @@ int ruby_binary_create(struct object *object, struct ruby_binary **out, char **w
 			binary.version);
 		return -ENOENT;
 	}
+	object_code_bounds(object, &binary.text.start, &binary.text.end);
 	find_symbol_tables(object, &binary.symbol_tables);
 	for (size_t i = 0; i < RUBY_BUILTIN_COUNT; i++)
 		binary.builtins[i] =

@@ -11,9 +11,9 @@
 struct ruby_binary {
 	char version[32];
 	const struct ruby_release *release;
-	struct code_range exec, loop; /* vm_exec and vm_exec_core */
-	u64 vm;			      /* ruby_current_vm_ptr */
-	ruby_addresses symbol_tables; /* each may be ruby_global_symbols.ids */
+	struct code_range text, exec, loop; /* vm_exec and vm_exec_core */
+	u64 vm;				    /* ruby_current_vm_ptr */
+	ruby_addresses symbol_tables;	    /* each may be ruby_global_symbols.ids */
 	struct ruby_builtin builtins[RUBY_BUILTIN_COUNT];
 };
 

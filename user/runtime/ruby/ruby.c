@@ -205,24 +205,39 @@ static struct code_range place(const struct code_range *range, u64 bias, enum ru
 				    .tag = tag };
 }
 
+static struct ruby_layout layout_for(const struct ruby_binary *binary, u64 bias)
+{
+	return (struct ruby_layout){ .text_start = binary->text.start + bias,
+				     .text_end = binary->text.end + bias,
+				     .frame_size = binary->release->frame_size,
+				     .tag_previous = binary->release->tag_previous,
+				     .tag_resume = binary->release->tag_resume };
+}
+
+static bool describe_file(const void *analysis, struct file_runtime *out)
+{
+	const struct ruby_binary *binary = analysis;
+	struct ruby_data data = data_for(binary->release, layout_for(binary, 0));
+
+	out->claims[0] = place(&binary->exec, 0, RUBY_RANGE_EXEC);
+	out->claims[1] = place(&binary->loop, 0, RUBY_RANGE_LOOP);
+	out->data_size = sizeof(data);
+	memcpy(out->data, &data, sizeof(data));
+	return true;
+}
+
 static int attach(struct process *process, const struct mapping *mapping, const void *analysis,
 		  void **state, char **why)
 {
 	const struct ruby_binary *binary = analysis;
 	struct ruby *ruby = xcalloc(1, sizeof(*ruby));
-	u64 text_start, text_end;
 	int err;
 
-	object_code_bounds(mapping->object, &text_start, &text_end);
 	*ruby = (struct ruby){
 		.process = process,
 		.binary = binary,
 		.bias = mapping->bias,
-		.layout = { .text_start = text_start + mapping->bias,
-			    .text_end = text_end + mapping->bias,
-			    .frame_size = binary->release->frame_size,
-			    .tag_previous = binary->release->tag_previous,
-			    .tag_resume = binary->release->tag_resume },
+		.layout = layout_for(binary, mapping->bias),
 		.reader.memory = &process->memory,
 		.heap = { &ruby->reader, binary->release, .vm = binary->vm + mapping->bias },
 		.trust = { .process = process,
@@ -314,6 +329,7 @@ const struct runtime_ops ruby_runtime = {
 	.match = match,
 	.analyze = analyze,
 	.free_analysis = free_analysis,
+	.describe_file = describe_file,
 	.attach = attach,
 	.refresh = refresh,
 	.memory = memory,
