@@ -149,17 +149,15 @@ def test_a_forked_child_has_python_frames(release: str) -> None:
 
 
 @every_release
-def test_a_dead_function_is_stale_and_never_its_successor(release: str) -> None:
+def test_a_dead_function_has_its_own_name_and_never_its_successors(release: str) -> None:
     profile = profile_of(interpreter(release), "churn").profile
-    calls: Counter[str] = Counter()
+    named = 0
     for stack in profile:
         if call := re.search(r"caller_(\d);(.*)", ";".join(woven(stack))):
             assert call[2] == "[stale]" or call[2].startswith(f"made_{call[1]}_"), stack
-            calls["named"] += stack.count
-        elif "[stale]" in stack.frames:
-            calls["stale"] += stack.count
-    assert calls.total() > 1000, calls
-    assert calls["stale"] or release.endswith("t")  # There, code waits for the collector.
+            named += stack.count
+    assert named > 1000
+    profile.require_share(lambda stack: "[stale]" not in stack.frames, above=0.995)
 
 
 @every_release

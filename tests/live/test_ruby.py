@@ -182,13 +182,13 @@ def test_a_forked_child_has_ruby_frames() -> None:
 
 
 @every_release
-def test_a_dead_method_is_stale_and_never_its_successor(release: str) -> None:
+def test_a_dead_method_never_has_its_successors_name(release: str) -> None:
     calls: Counter[str] = Counter()
     for stack in recorded(release, "churn").profile:
         if call := re.search(r"caller_(\d);([^;]*);Object#count", ";".join(stack.frames)):
             assert call[2] == "[stale]" or call[2].startswith(f"made_{call[1]}_"), stack
             calls["stale" if call[2] == "[stale]" else "named"] += stack.count
-    assert calls.total() > 100 and calls["stale"], calls
+    assert calls["named"] > 100, calls
 
 
 def test_an_embedded_interpreter_is_found_before_it_starts() -> None:

@@ -1,0 +1,80 @@
+"""Stacks from a launch that the recorder sleeps through, as it may on a loaded machine."""
+
+import os
+import signal
+from collections.abc import Sequence
+from pathlib import Path
+
+import harness
+import pytest
+import test_cpython
+import test_ruby
+from harness import Profile, Word
+from weaving import is_one_of, woven
+
+# Each walk through a library that is new to the recorder is deferred, and those must fit its ring.
+DEFERRED_SAMPLES = 200
+STOP_THE_RECORDER = 'kill -STOP $PPID; echo "pid $$"; exec "$@"'
+
+
+def recorded_asleep(
+    folder: Path, command: Sequence[Word], samples: int, *, outlives_sleep: bool = False
+) -> Profile:
+    """The recorder does nothing from before the command's exec until it has had these samples."""
+    path = folder / "run.data"
+    options = ["-F", harness.HZ, "-o", path, "--buffer", "32"]
+    shell = ["sh", "-c", STOP_THE_RECORDER, "sh", *command]
+    with harness.start("record", *options, "--", *shell, ready="ready") as recorder:
+        target = int(recorder.wait_for(r"pid (\d+)")[1])
+        harness.wait_for_samples(target, samples, hz=harness.HZ)
+        if outlives_sleep:
+            os.kill(target, signal.SIGSTOP)
+            os.kill(recorder.pid, signal.SIGCONT)
+            harness.wait_until_idle(recorder.pid)
+        os.kill(target, signal.SIGKILL)
+        harness.wait_until(lambda: is_gone(target), "the command's end")
+        os.kill(recorder.pid, signal.SIGCONT)
+        recorder.wait()
+    return harness.Recording(path).profile
+
+
+def is_gone(pid: int) -> bool:
+    try:
+        return harness.thread_states(pid) in ([], ["Z"])
+    except FileNotFoundError:
+        return True
+
+
+def require_chain(name: str, profile: Profile, chain: Sequence[str]) -> None:
+    """No stack is marked, those of the start-up included, and the chain's are exactly it."""
+    marked = profile.judge(lambda stack: not stack.truncated and "[stale]" not in stack.frames)
+    harness.figure(f"{name}, whole", marked).require(right=0.98, wrong=0)
+    inside = profile.where(lambda stack: woven(stack)[-1:] == [chain[-1]])
+    harness.figure(name, inside.judge(is_one_of(chain))).require(right=1, wrong=0)
+
+
+@test_cpython.every_release
+def test_python_in_a_new_library_is_named_after_its_death(release: str, tmp_path: Path) -> None:
+    command = test_cpython.script(test_cpython.interpreter(release), "chains", "callback")
+    profile = recorded_asleep(tmp_path, command, DEFERRED_SAMPLES)
+    chain = test_cpython.CALLBACK
+    if release in ("3.9", "3.10"):  # They qualify names by a search of the living process.
+        chain = [name.rpartition(".")[2] for name in chain]
+    require_chain(f"CPython {release}, unattended", profile, chain)
+
+
+@pytest.mark.vm
+def test_python_in_known_files_needs_no_copy_of_its_stack(tmp_path: Path) -> None:
+    """With copies of 1,000 frames, these samples would fill the ring several times."""
+    command = test_cpython.script(test_cpython.interpreter("debian"), "chains", "deep", 1000)
+    profile = recorded_asleep(tmp_path, command, 1000)
+    chain = ["<module>", "deep", *["descend"] * 1000, "forever"]
+    require_chain("CPython in known files", profile, chain)
+
+
+@test_ruby.every_mode
+def test_ruby_in_a_new_library_has_the_frames_of_its_samples(release: str, tmp_path: Path) -> None:
+    command = test_ruby.interpreter(release) + test_ruby.script("chains", "callback")
+    profile = recorded_asleep(tmp_path, command, DEFERRED_SAMPLES, outlives_sleep=True)
+    warm = profile.where(lambda stack: "Integer#times" not in stack.frames)
+    require_chain(f"Ruby {release}, unattended", warm, test_ruby.CALLBACK)
