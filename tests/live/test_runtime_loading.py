@@ -101,7 +101,7 @@ def run_until_walked_in_kernel(target: Process, profiler: int) -> int:
 
 
 def check_stacks(profile: Profile, calls: int) -> None:
-    """Only the kernel can find Python's frames: by the time of a deferred walk they are gone."""
+    """Python's frames are right or marked, and whole once the kernel has its steps."""
     assert profile.samples == calls
     whole = {"before": 0, "after": 0}
     for stack in profile:
@@ -143,7 +143,7 @@ def test_waits_end_in_the_scheduler_after_the_programs_were_exchanged() -> None:
     assert leaves and all("schedule" in leaf for leaf in leaves), result.profile
 
 
-# A command that waits for a line, and the step that it needs. The scripts are in SCRIPTS.
+# A command that waits for a line, and the steps that it gets. The scripts are in SCRIPTS.
 COMMANDS = {
     "program": (["python3", "-c", "input()"], "cpython_step"),
     "library": (["/usr/bin/ruby", "-e", "gets"], "ruby_step"),
@@ -151,7 +151,8 @@ COMMANDS = {
     "launcher": (["sh", "-c", "read -r line; java -version"], "hotspot_step"),
     "script": (["wrapper"], "cpython_step"),
     "version manager": (["ruby"], "ruby_step"),
-    "script that names itself": (["endless"], "native_step"),
+    "script that names itself": (["endless"], "cpython_step ruby_step"),
+    "starts others": (["env", "head", "-1"], "cpython_step ruby_step"),
     "native": (["head", "-1"], "native_step"),
 }
 SCRIPTS = {"wrapper": "exec python3 -c pass", "ruby": "exit", "endless": "exit; endless"}
@@ -161,14 +162,14 @@ SCRIPTS = {"wrapper": "exec python3 -c pass", "ruby": "exit", "endless": "exit; 
 def test_the_runtime_of_a_command_is_loaded_before_it_starts(case: str, tmp_path: Path) -> None:
     program("ruby")
     program("java")
-    command, step = COMMANDS[case]
+    command, steps = COMMANDS[case]
     for name, text in SCRIPTS.items():
         (tmp_path / name).write_text(f"#!/bin/sh\nread -r line\n{text}\n")
         (tmp_path / name).chmod(0o755)
     environment = {"UNSPOOL_DEBUG": "1", "PATH": f"{tmp_path}:/usr/bin:/bin"}
     with start("record", "--", *command, cwd=tmp_path, env=environment) as recorder:
         recorder.wait_until(lambda: harness.is_sampling(recorder.pid), "sampling began")
-        assert loaded_steps(recorder.pid) == [{"native_step", step}]
+        assert loaded_steps(recorder.pid) == [{"native_step", *steps.split()}]
         recorder.send()
         assert recorder.wait() == 0
         assert LATE_LOAD not in recorder.stderr

@@ -19,7 +19,8 @@
 struct search {
 	struct forecast *result;
 	u32 lookups;
-	VEC(char *) texts; /* whose words are looked up in turn */
+	bool may_bring_more; /* a program can start another, or load a library */
+	VEC(char *) texts;   /* whose words are looked up in turn */
 };
 
 static bool may_look_up(struct search *search)
@@ -105,6 +106,37 @@ static void look_at_libraries(struct search *search, struct object *program)
 	}
 }
 
+static bool brings_code(const char *function)
+{
+	static const char *const prefixes[] = { "exec",	  "fexecve", "posix_spawn",
+						"system", "popen",   "dlopen" };
+
+	for (size_t i = 0; function && i < ARRAY_SIZE(prefixes); i++) {
+		if (starts_with(function, prefixes[i]))
+			return true;
+	}
+	return false;
+}
+
+/* A static program shows no imports, and so may do anything. */
+static bool may_bring_code(Elf *elf)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+		GElf_Sym symbol;
+
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM)
+			continue;
+		for (int i = 0; gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++) {
+			if (symbol.st_shndx == SHN_UNDEF &&
+			    brings_code(elf_strptr(elf, header.sh_link, symbol.st_name)))
+				return true;
+		}
+		return false;
+	}
+	return true;
+}
+
 /* The start of a file that begins with "#!", or NULL. */
 static char *read_script_head(const char *path)
 {
@@ -127,6 +159,7 @@ static bool look_at_file(struct search *search, const char *path)
 	if (!program)
 		return false;
 	search->result->owners = runtimes_expected_of(program);
+	search->may_bring_more |= may_bring_code(object_elf(program));
 	vec_push(&search->result->paths, xdup_string(path));
 	look_at_libraries(search, program);
 	if (!search->result->owners)
@@ -176,6 +209,12 @@ void forecast_init(struct forecast *forecast, const struct scope *scope)
 		look_at_words(&search, text);
 	}
 	vec_free(&search.texts);
+	if (forecast->owners || !search.may_bring_more)
+		return;
+	/* Samples that come before these runtimes' steps cannot be mended later. */
+	for_each_runtime(owner)
+		forecast->owners |= (owner_set)runtime_of(owner)->traits.has_frames_on_heap
+				    << owner;
 }
 
 void forecast_deinit(struct forecast *forecast)

@@ -14,6 +14,7 @@ struct forecast {
  * Finds the first program that the command's words name and that has a runtime. It looks at a
  * program's own file, at the libraries that it needs, and at the first words of a script. A wrong
  * guess costs only time: a runtime that it misses is loaded when a process maps it.
+ * If it finds none, but a program that can start others, it gives the interpreters.
  * Other targets than a command get no guess.
  */
 void forecast_init(struct forecast *forecast, const struct scope *scope);

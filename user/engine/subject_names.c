@@ -29,7 +29,7 @@ static bool ask_parent(struct subject *subject, const struct frame_query *query,
 	CLEANUP(memory_deinit) struct memory parent = { .fd = -1 };
 	struct process *process = subject->process;
 
-	if (!process->forked_from || !process->traits[query->frame.owner].inherited_by_fork ||
+	if (!process->forked_from || !process->traits[query->frame.owner].has_frames_on_heap ||
 	    !memory_is_gone(&process->memory) || memory_init(&parent, process->forked_from))
 		return false;
 	if (ask_owner_over(subject, parent, query, out) == NAMING_LASTING)

@@ -44,8 +44,11 @@ struct runtime_traits {
 	bool omits_frame_pointers;
 	/* It learns layouts as they are written, so JIT code that has none yet may just be new. */
 	bool describes_new_code;
-	/* A late walk cannot read its frames, so a forked child begins with its parent's tables. */
-	bool inherited_by_fork;
+	/*
+	 * Only the kernel can read its frames in time. So its step is loaded early, and a forked
+	 * child begins with its parent's tables.
+	 */
+	bool has_frames_on_heap;
 };
 
 struct process {

@@ -190,7 +190,7 @@ static void note_owners(struct process *process)
 	for (int owner = 0; owner < OWNER_COUNT; owner++) {
 		if (tables->runtime[owner] || process->claims[owner].count)
 			tables->owners |= 1U << owner;
-		if (tables->runtime[owner] && process->traits[owner].inherited_by_fork)
+		if (tables->runtime[owner] && process->traits[owner].has_frames_on_heap)
 			tables->inherited = true;
 	}
 }

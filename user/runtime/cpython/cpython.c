@@ -300,7 +300,7 @@ static void describe(void *state, FILE *out)
 
 const struct runtime_ops cpython_runtime = {
 	.name = "CPython",
-	.traits = { .rank = RANK_KNOWN, .inherited_by_fork = true },
+	.traits = { .rank = RANK_KNOWN, .has_frames_on_heap = true },
 	.match = cpython_is_interpreter,
 	.analyze = analyze,
 	.free_analysis = free_analysis,

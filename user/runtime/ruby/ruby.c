@@ -325,7 +325,7 @@ static void describe(void *state, FILE *out)
 
 const struct runtime_ops ruby_runtime = {
 	.name = "Ruby",
-	.traits = { .rank = RANK_KNOWN, .inherited_by_fork = true },
+	.traits = { .rank = RANK_KNOWN, .has_frames_on_heap = true },
 	.match = match,
 	.analyze = analyze,
 	.free_analysis = free_analysis,
