@@ -17,7 +17,7 @@ enum cfi_kind {
 	CFI_SIGNAL,	 /* a signal trampoline: sp + offset is a ucontext */
 	CFI_ROOT,	 /* the outermost frame of a thread or coroutine */
 	CFI_SWITCH,	 /* a frame-pointer frame whose caller may be on another stack (Go) */
-	CFI_UNSUPPORTED, /* a rule that these kinds cannot express */
+	CFI_UNSUPPORTED, /* these kinds cannot express it; `offset` may be a better stop_reason */
 	/*
 	 * Go on a thread's own stack, with no frame pointer to lead back: the caller is in the
 	 * goroutine that the thread's record holds at `offset`. Its sp is `addend` above the saved

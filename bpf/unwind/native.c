@@ -53,6 +53,8 @@ INLINE int unwind_rare(struct walk *w, const struct cfi_rule *rule)
 	case CFI_NONE:
 	case CFI_SWITCH:
 		return frame_pointer_unwind(w, frame_pointer_base(w));
+	case CFI_UNSUPPORTED:
+		return walk_stop(w, rule->offset ?: STOP_UNSUPPORTED_RULE);
 	default:
 		return walk_stop(w, STOP_UNSUPPORTED_RULE);
 	}

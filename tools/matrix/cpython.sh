@@ -1,5 +1,5 @@
 #!/bin/sh
-# The CPython releases of `make matrix`, and py-spy to compare with.
+# The CPython releases of `make matrix`, greenlets for them, and py-spy to compare with.
 set -eu
 
 install=$(dirname "$0")/install.sh
@@ -8,5 +8,12 @@ for version in 3.9 3.10 3.11 3.12 3.13 3.14 3.15; do
 done
 for version in 3.13 3.14; do
 	"$install" "python-${version}t" "python=$version=*_cp*t"
+done
+for version in 3.9 3.10 3.12 3.13 3.14; do
+	"$install" "greenlet-$version" "python=$version" greenlet
+done
+"$install" greenlet-3.14t "python=3.14=*_cp*t" greenlet
+for version in 0.4 1.1 2.0; do
+	"$install" "greenlet-$version" python=3.9 "greenlet=$version"
 done
 "$install" py-spy py-spy

@@ -25,7 +25,7 @@ enum operation {
 	OP_LEAVE,     /* takes down the frame that the frame pointer points to */
 	OP_SIGRETURN, /* loads the number of that system call */
 	OP_SYSCALL,
-	OP_CALL,   /* `target`, which is 0 if the call is indirect */
+	OP_CALL,   /* `target`; or 0 if indirect, with a fixed slot `offset` past the call's end */
 	OP_BRANCH, /* goes to `target`, or on to the next instruction */
 	/* Control never passes from these to the next instruction. */
 	OP_JUMP,

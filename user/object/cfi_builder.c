@@ -62,6 +62,25 @@ void cfi_builder_add(struct cfi_builder *builder, struct cfi_layer *layer, u64 a
 		vec_push(&layer->rows, offset << CFI_RULE_BITS | number);
 }
 
+void cfi_builder_override(struct cfi_builder *builder, u64 start, u64 end, struct cfi_rule rule)
+{
+	struct cfi_layer old = builder->upper, *upper = &builder->upper;
+	u32 rule_at_end = 0;
+	size_t i = 0;
+
+	*upper = (struct cfi_layer){ 0 };
+	for (; i < old.rows.count && ROW_OFFSET(old.rows.items[i]) <= end - builder->base; i++) {
+		rule_at_end = ROW_RULE(old.rows.items[i]);
+		if (!i || ROW_OFFSET(old.rows.items[i]) < start - builder->base)
+			vec_push(&upper->rows, old.rows.items[i]);
+	}
+	cfi_builder_add(builder, upper, start, rule);
+	cfi_builder_add(builder, upper, end, builder->rules.items[rule_at_end]);
+	for (; i < old.rows.count; i++)
+		vec_push(&upper->rows, old.rows.items[i]);
+	vec_free(&old.rows);
+}
+
 static u64 offset_of_row(const struct cfi_layer *layer, size_t index)
 {
 	return index < layer->rows.count ? ROW_OFFSET(layer->rows.items[index]) : ~0ULL;

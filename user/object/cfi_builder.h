@@ -27,6 +27,9 @@ void cfi_builder_deinit(struct cfi_builder *builder);
 void cfi_builder_add(struct cfi_builder *builder, struct cfi_layer *layer, u64 address,
 		     struct cfi_rule rule);
 
+/* Makes `rule` hold from `start` to `end`, whatever has been added there. No add may follow. */
+void cfi_builder_override(struct cfi_builder *builder, u64 start, u64 end, struct cfi_rule rule);
+
 /* Fails with -EFBIG past 4 GiB of code, 16 million rows or 65,536 rules. */
 int cfi_builder_finish(struct cfi_builder *builder, struct cfi_table **out);
 

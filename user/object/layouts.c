@@ -8,6 +8,7 @@
 #include "object/derive.h"
 #include "object/dwarf_frame.h"
 #include "object/golang.h"
+#include "object/greenlet.h"
 #include "object/symbols.h"
 
 #define FUNCTION_LIMIT (4U << 20)
@@ -253,6 +254,7 @@ int object_build_cfi(struct object *object, struct cfi_table **out)
 			object->path, damage);
 	add_functions(&layouts, &builder);
 	derive_gaps(&layouts, &builder);
+	greenlet_override_rules(object, &builder);
 	return cfi_builder_finish(&builder, out);
 }
 

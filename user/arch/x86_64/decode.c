@@ -83,7 +83,8 @@ static void set_relative(const struct encoding *e, struct instruction *out,
 static void classify_ff(const struct encoding *e, struct instruction *out)
 {
 	if (e->group == 2)
-		set_data(out, OP_CALL, NO_REGISTER, NO_REGISTER, 0);
+		set_data(out, OP_CALL, NO_REGISTER, NO_REGISTER,
+			 e->is_pc_relative ? e->displacement : 0);
 	else if (e->group == 4)
 		set_data(out, e->is_pc_relative ? OP_JUMP_IMPORT : OP_JUMP_INDIRECT, NO_REGISTER,
 			 NO_REGISTER, 0);
