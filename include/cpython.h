@@ -49,6 +49,19 @@ enum cpython_trust {
 
 _Static_assert(IS_POWER_OF_TWO(CPYTHON_VIEW_SIZE), "an offset in a view is bounded by a mask");
 
+#define CPYTHON_STUB_LIMIT 192
+
+/* The stub with which each trace of the JIT begins, in 3.13 and 3.14. Offsets are from its start.
+ */
+struct cpython_jit {
+	u64 text_start, text_size; /* the interpreter's code, which calls it */
+	u64 first_bytes;
+	u8 stub_size;		/* 0 until a trace has been seen */
+	u8 return_offset;	/* after its call of the trace's operations */
+	u8 frame_pointer_depth; /* where it saves that register, below its caller's sp; or 0 */
+	u8 heights[CPYTHON_STUB_LIMIT]; /* the caller's sp less its own, at each instruction */
+};
+
 struct cpython_layout {
 	u64 runtime; /* the address of _PyRuntime */
 	u64 loop;    /* that of _PyEval_EvalFrameDefault */
@@ -58,8 +71,15 @@ struct cpython_layout {
 	u8 trust;
 };
 
-/* The tag of a code range that holds 3.12's trampolines for perf. The loop's ranges have 0. */
-#define CPYTHON_TRAMPOLINES 1
+/* What is published for a process. That for a file alone ends after the layout. */
+struct cpython_data {
+	struct cpython_layout layout;
+	struct cpython_jit jit;
+};
+
+/* The tags of code ranges. The loop's ranges have 0. */
+#define CPYTHON_TRAMPOLINES 1 /* 3.12's, for perf */
+#define CPYTHON_TRACES 2      /* the JIT's */
 
 /* From 3.14 a frame's code is a _PyStackRef, with a tag in the low bits. */
 #define CPYTHON_UNTAG(reference) ((reference) & ~7ULL)

@@ -421,6 +421,8 @@ STEP int cpython_step(struct walk *w)
 		return 0;
 	if (walk_here(w)->tag == CPYTHON_TRAMPOLINES)
 		return cpython_leave_trampoline(w);
+	if (walk_here(w)->tag == CPYTHON_TRACES)
+		return cpython_leave_jit(w);
 	layout = layout_of(w);
 	if (!layout || layout->trust == CPYTHON_REFUTED ||
 	    walk_lacks_heap_frames(w, OWNER_CPYTHON)) {

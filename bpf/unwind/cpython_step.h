@@ -5,6 +5,8 @@
  *   int cpython_leave_trampoline(w)
  *       Moves to the caller of one of 3.12's trampolines for perf. It pushes no frame, since a
  *       trampoline only repeats a Python frame.
+ *   int cpython_leave_jit(w)
+ *       Moves from a trace of the JIT to the interpreter that called it, likewise with no frame.
  */
 #pragma once
 

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
-/* CPython's trampolines for perf on x86-64 (Python/asm_trampoline.S). */
+/* CPython's trampolines for perf on x86-64 (Python/asm_trampoline.S), and its JIT. */
 #pragma once
 
 #include "unwind/step.h"
+
+int cpython_leave_jit(struct walk *w);
 
 #define CALL_RCX 0xd1ff
 #define ADD_RSP_8 0x08c48348

@@ -13,7 +13,7 @@ import chains
 import harness
 import pytest
 import weaving
-from weaving import beginnings, is_one_of, managed, require, woven
+from weaving import beginnings, managed, require, woven
 
 RELEASES = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
 EVERY_RELEASE = ["debian", *(pytest.param(name, marks=pytest.mark.matrix) for name in RELEASES)]
@@ -178,13 +178,32 @@ def test_trampolines_for_perf_do_not_cut_the_stack(release: str) -> None:
     require(f"CPython {release}, -X perf", profile, CALLBACK)
 
 
+def jit_profile(release: str, mode: str) -> harness.Profile:
+    command = script(interpreter(release), "chains", mode)
+    with harness.Process(command, ready="ready", env={"PYTHON_JIT": "1"}) as target:
+        profile = harness.record_pid(target.pid, samples=5000, hz=harness.FAST_HZ).profile
+        traces = re.findall(
+            r"r-xp 0+ 00:00 0 *$", Path(f"/proc/{target.pid}/maps").read_text(), re.M
+        )
+    assert traces, "the JIT compiled nothing"
+    return profile
+
+
 @pytest.mark.matrix
 @pytest.mark.parametrize("release", ["3.13", "3.14", "3.15"])
-def test_the_experimental_jit_never_gives_a_wrong_stack(release: str) -> None:
-    command = script(interpreter(release), "chains", "callback")
-    with harness.Process(command, ready="ready", env={"PYTHON_JIT": "1"}) as target:
-        score = harness.record_pid(target.pid).profile.judge(is_one_of(CALLBACK))
-    harness.figure(f"CPython {release}, JIT", score).require(right=0, wrong=0.002)
+def test_code_of_the_jit_is_whole(release: str) -> None:
+    require(f"CPython {release}, JIT", jit_profile(release, "callback"), CALLBACK)
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("release", ["3.13", "3.14", "3.15"])
+def test_traces_that_call_and_are_called_keep_their_frames(release: str) -> None:
+    profile = jit_profile(release, "traces")
+    outer = ["<module>", "traces", "outer_trace"]
+    through_c = [*outer, "native_outer", "native_inner", "inner_trace", "middle", "tiny"]
+    expected = beginnings(through_c, 2) + beginnings([*outer, "middle", "tiny"], 4)
+    require(f"CPython {release}, nested traces", profile, *expected)
+    assert profile.containing("inner_trace").samples and profile.containing("tiny").samples
 
 
 @pytest.mark.parametrize("linking", ["shared", "static"])

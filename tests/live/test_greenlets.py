@@ -1,4 +1,4 @@
-"""Greenlets: Debian's in `make test`, and other releases of them and of CPython in `make matrix`."""
+"""Greenlets: Debian's in `make test`, and other releases in `make matrix`."""
 
 import re
 from pathlib import Path

@@ -136,7 +136,7 @@ static void a_name_whose_memory_holds_another_type_is_not_given(void **state)
 	struct fake *fake = *state;
 
 	put_name(fake, NAME, "parse", 5, 1);
-	put_object(fake, NAME, STR_TYPE);
+	put_object(fake, NAME, CODE_TYPE);
 	assert_null(cpython_code_create(&fake->heap, CODE));
 }
 

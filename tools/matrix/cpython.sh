@@ -14,6 +14,8 @@ for version in 3.9 3.10 3.12 3.13 3.14; do
 done
 "$install" greenlet-3.14t "python=3.14=*_cp*t" greenlet
 for version in 0.4 1.1 2.0; do
-	"$install" "greenlet-$version" python=3.9 "greenlet=$version"
+	"$install" "greenlet-$version" python=3.9 pip
+	"${UNSPOOL_MATRIX:-/opt/unspool-matrix}/greenlet-$version/bin/python3" -m pip install --quiet \
+		--root-user-action ignore --only-binary :all: "greenlet==$version.*"
 done
 "$install" py-spy py-spy

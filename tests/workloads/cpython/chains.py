@@ -46,6 +46,27 @@ def transitions():
         with_gil.native_outer(ctypes.py_object(middle), 1 << 30)
 
 
+def inner_trace():
+    for _ in range(3):
+        middle()
+
+
+def outer_trace(function):
+    for _ in range(100):
+        middle()
+        with_gil.native_outer(function, 20)
+
+
+def traces():
+    """Short hot loops, so that the JIT's code is entered and left all the time."""
+    function = ctypes.py_object(inner_trace)
+    for _ in range(100):
+        outer_trace(function)
+    ready()
+    while True:
+        outer_trace(function)
+
+
 def descend(depth):
     if depth > 1:
         descend(depth - 1)

@@ -3,9 +3,9 @@
 
 #include "runtime/common/code_cache.h"
 #include "runtime/common/trust.h"
+#include "runtime/cpython/claims.h"
 #include "runtime/cpython/layout.h"
 #include "runtime/cpython/lines.h"
-#include "runtime/cpython/machine.h"
 #include "runtime/cpython/qualify.h"
 #include "runtime/runtime.h"
 
@@ -24,6 +24,8 @@ struct cpython {
 	struct cpython_heap heap;
 	struct trust trust;
 	u32 mapping_changes; /* at the last claim */
+	struct cpython_claims claims;
+	struct cpython_jit jit;
 	struct code_cache codes;
 	struct cpython_qualifier qualifier;
 };
@@ -112,8 +114,9 @@ static void destroy_code(void *code)
 
 static int publish(struct cpython *python)
 {
-	return process_publish_data(python->process, OWNER_CPYTHON, &python->layout,
-				    sizeof(python->layout));
+	struct cpython_data data = { python->layout, python->jit };
+
+	return process_publish_data(python->process, OWNER_CPYTHON, &data, sizeof(data));
 }
 
 /* A failure is not final: a process may be caught between two stores, and stay there a while. */
@@ -131,16 +134,6 @@ static void check_offsets(struct cpython *python)
 		trust_note_check(&python->trust, misfit);
 }
 
-/* Under -X perf each frame is called through a trampoline. */
-static bool holds_trampolines(struct cpython *python, const struct mapping *mapping)
-{
-	u8 code[CPYTHON_TRAMPOLINE_BYTES];
-
-	return !mapping->path[0] &&
-	       !reader_read(&python->reader, mapping->start, code, sizeof(code)) &&
-	       cpython_is_trampoline(code);
-}
-
 static void claim(struct cpython *python)
 {
 	AUTO_VEC range_list ranges = { 0 };
@@ -149,12 +142,7 @@ static void claim(struct cpython *python)
 	vec_for_each(part, &python->interpreter->loop)
 		vec_push(&ranges,
 			 { .start = part->start + python->bias, .end = part->end + python->bias });
-	vec_for_each(mapping, &python->process->mappings) {
-		if (holds_trampolines(python, mapping))
-			vec_push(&ranges, { .start = mapping->start,
-					    .end = mapping->end,
-					    .tag = CPYTHON_TRAMPOLINES });
-	}
+	cpython_find_generated_code(&python->claims, python->process, &python->jit, &ranges);
 	process_claim(python->process, OWNER_CPYTHON, ranges.items, ranges.count);
 }
 
@@ -163,6 +151,7 @@ static int attach(struct process *process, const struct mapping *mapping, const 
 {
 	const struct interpreter *interpreter = analysis;
 	struct cpython *python = xcalloc(1, sizeof(*python));
+	u8 minor = interpreter->build.release->minor;
 	int err;
 
 	*python = (struct cpython){
@@ -187,14 +176,18 @@ static int attach(struct process *process, const struct mapping *mapping, const 
 	python->heap.types.bytes += mapping->bias;
 	if (python->layout.trust == CPYTHON_REFUTED)
 		trust_refute(&python->trust, "its table of offsets");
+	python->jit.text_start = mapping->start;
+	python->jit.text_size = mapping->end - mapping->start;
+	python->claims.may_have_jit = minor == 13 || minor == 14;
 	check_offsets(python);
+	claim(python);
 	err = publish(python);
 	if (err) {
 		*why = xformat("cannot publish the offsets of CPython: %s", strerror(-err));
+		process_claim(process, OWNER_CPYTHON, NULL, 0);
 		destroy(python);
 		return err;
 	}
-	claim(python);
 	*state = python;
 	return 0;
 }
@@ -202,14 +195,13 @@ static int attach(struct process *process, const struct mapping *mapping, const 
 static void refresh(void *state, u64 pc UNUSED)
 {
 	struct cpython *python = state;
-	u8 before = python->layout.trust;
+	u8 trust = python->layout.trust, stub_size = python->jit.stub_size;
 
-	if (python->process->ended_at)
-		return;
 	if (python->mapping_changes != python->process->mapping_changes)
 		claim(python);
-	check_offsets(python);
-	if (python->layout.trust != before)
+	if (!python->process->ended_at)
+		check_offsets(python);
+	if (python->layout.trust != trust || python->jit.stub_size != stub_size)
 		publish(python);
 }
 
