@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -51,6 +52,8 @@ def measure(program: Program, options: argparse.Namespace) -> score.Score:
 
 def main() -> int:
     options = parse_arguments()
+    # Unwinding is what ends the programs that were started.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     options.output.mkdir(parents=True, exist_ok=True)
     scores: dict[str, score.Score] = {}
     problems = []
