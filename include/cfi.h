@@ -19,6 +19,11 @@ enum cfi_kind {
 	CFI_SWITCH,	 /* a frame-pointer frame whose caller may be on another stack (Go) */
 	CFI_UNSUPPORTED, /* these kinds cannot express it; `offset` may be a better stop_reason */
 	/*
+	 * Go has called C on the thread's own stack. sp + offset holds the goroutine, and the word
+	 * below it how much of that one's stack is used. CFA = the end of that part + addend.
+	 */
+	CFI_CGO_CALL,
+	/*
 	 * Go on a thread's own stack, with no frame pointer to lead back: the caller is in the
 	 * goroutine that the thread's record holds at `offset`. Its sp is `addend` above the saved
 	 * one.

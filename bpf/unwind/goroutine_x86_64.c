@@ -5,13 +5,12 @@
  */
 #include "unwind/step.h"
 
-/* Offsets in runtime.g (runtime2.go). GO_SAVED_FP holds up to Go 1.20, which alone needs it. */
+/* Offsets in runtime.g (runtime2.go). */
 #define GO_STACK_LOW 0
 #define GO_STACK_HIGH 8
 #define GO_THREAD 48
 #define GO_SAVED_SP 56
 #define GO_SAVED_PC 64
-#define GO_SAVED_FP 104
 
 #ifdef __bpf__
 #define find_own_goroutine(w, g) false
@@ -45,7 +44,7 @@ static bool find_own_goroutine(struct walk *w, u64 *g)
 
 STEP int native_resume_goroutine(struct walk *w, u64 offset, u64 addend)
 {
-	u64 g, sp, pc, fp;
+	u64 g, sp, pc;
 
 	if (!w)
 		return 0;
@@ -59,9 +58,25 @@ STEP int native_resume_goroutine(struct walk *w, u64 offset, u64 addend)
 	if (!walk_stack(w, g + GO_SAVED_SP, &sp) ||
 	    !walk_stack(w, addend ? sp : g + GO_SAVED_PC, &pc))
 		return walk_stack_failed(w);
-	/* A callback from C may have used the goroutine since. */
-	if (addend &&
-	    (!walk_register(w, REG_FP, &fp) || !walk_stack(w, g + GO_SAVED_FP, &g) || g != fp))
-		return walk_stop(w, STOP_NO_PROGRESS);
 	return walk_jump(w, pc, sp + addend);
+}
+
+/* A callback from C may have moved the goroutine's stack, so no saved address of it holds. */
+STEP int native_leave_cgo_call(struct walk *w, u64 offset, u64 addend)
+{
+	u64 g, used, high, cfa, pc;
+
+	if (!w)
+		return 0;
+	if (!walk_stack(w, walk_sp(w) + offset, &g) ||
+	    !walk_stack(w, walk_sp(w) + offset - 8, &used) ||
+	    !walk_stack(w, g + GO_STACK_HIGH, &high))
+		return walk_stack_failed(w);
+	cfa = high - used + addend;
+	if (!walk_stack(w, cfa - 8, &pc))
+		return walk_stack_failed(w);
+	env_note(w, cfa - 8, "return address");
+	walk_forget_registers(w, SAVED_MASK);
+	walk_set_register(w, REG_14, g);
+	return walk_jump(w, pc, cfa);
 }

@@ -48,6 +48,8 @@ INLINE int unwind_rare(struct walk *w, const struct cfi_rule *rule)
 		return walk_stop(w, STOP_ROOT);
 	case CFI_SIGNAL:
 		return leave_signal_frame(w, walk_sp(w) + rule->offset);
+	case CFI_CGO_CALL:
+		return native_leave_cgo_call(w, rule->offset, rule->addend);
 	case CFI_GOROUTINE:
 		return native_resume_goroutine(w, rule->offset, rule->addend);
 	case CFI_NONE:

@@ -21,6 +21,8 @@ u64 frame_pointer_base(struct walk *w);
 int frame_pointer_unwind(struct walk *w, u64 base);
 /* The move by a rule of the kind CFI_GOROUTINE, with its `offset` and `addend`. */
 int native_resume_goroutine(struct walk *w, u64 offset, u64 addend);
+/* The same for CFI_CGO_CALL. */
+int native_leave_cgo_call(struct walk *w, u64 offset, u64 addend);
 
 /* The index in `w->cache` of what is known about the code at `pc`, or -1 if nothing is. */
 int walk_find_code(struct walk *w, u64 pc);

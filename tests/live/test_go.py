@@ -1,7 +1,7 @@
 """Stripped Go programs, whose stacks cross from a goroutine to the thread's own stack and back."""
 
 import os
-import shutil
+import re
 import subprocess
 from pathlib import Path
 
@@ -9,9 +9,10 @@ import harness
 import pytest
 from chains import ANY, is_outside_main
 
+RELEASES = ["debian", *(pytest.param(f"go-1.{n}", marks=pytest.mark.matrix) for n in (22, 26, 27))]
 WORK = ["runtime.goexit", "runtime.main", "main.main", "main.outer", "main.inner"]
 SCHEDULER_ROOTS = {"runtime.mstart", "runtime.mcall", "runtime.morestack", "gogo"}
-ROOTS = {"runtime.goexit", "runtime.clone", "clone3", *SCHEDULER_ROOTS}
+ROOTS = {"runtime.goexit", "runtime.rt0_go", "runtime.clone", "clone3", "_start", *SCHEDULER_ROOTS}
 INTO_C = ["main.foreign", "main._Cfunc_through_c", "runtime.cgocall", "runtime.asmcgocall"]
 
 # For each mode: a frame that marks its samples, and the chain that leads there.
@@ -26,27 +27,26 @@ CHAINS: dict[str, tuple[str, harness.Chain]] = {
 }
 
 
-@pytest.fixture(scope="module")
-def newer_go(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """The workload as a PIE, from a Go on PATH that is not Debian's."""
-    go = shutil.which("go")
-    if not go or Path(go).resolve() == harness.program("go").resolve():
-        pytest.skip("there is no other Go on PATH")
-    program = tmp_path_factory.mktemp("go") / "go-chain"
+def build(go: Path, source: str, program: Path, *flags: str) -> Path:
     subprocess.run(
-        [go, "build", "-buildvcs=false", "-buildmode=pie", "-ldflags=-w", "-o", program],
-        cwd=harness.ROOT / "tests/workloads/object/go",
-        env={**os.environ, "CGO_ENABLED": "1"},
+        [go, "build", "-buildvcs=false", *flags, "-o", program],
+        cwd=harness.ROOT / "tests/workloads/object" / source,
+        env={**os.environ, "CGO_ENABLED": "1", "CC": "gcc", "GOTOOLCHAIN": "local"},
         check=True,
     )
     return program
 
 
-@pytest.fixture(params=["debian", pytest.param("newer", marks=pytest.mark.matrix)])
-def program(request: pytest.FixtureRequest) -> Path:
-    if request.param == "newer":
-        return Path(request.getfixturevalue("newer_go"))
-    return harness.workload("object/go-chain-stripped")
+def go_of(release: str) -> Path:
+    return harness.program("go") if release == "debian" else harness.matrix(release) / "bin/go"
+
+
+@pytest.fixture(scope="module", params=RELEASES)
+def program(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Path:
+    if request.param == "debian":
+        return harness.workload("object/go-chain-stripped")
+    path = tmp_path_factory.mktemp("go") / "go-chain"
+    return build(go_of(request.param), "go", path, "-buildmode=pie", "-ldflags=-w")
 
 
 def profile_of(program: Path, mode: str) -> harness.Profile:
@@ -73,3 +73,36 @@ def test_growing_a_stack_is_charged_to_the_goroutine(program: Path) -> None:
     score.require(right=0.99, wrong=0)
     score = profile.judge(lambda s: s.frames[0] in ROOTS if s.frames else is_outside_main(s))
     harness.figure("Go, scheduler and collector", score).require(right=0.99, wrong=0)
+
+
+def test_a_callback_from_c_is_whole_after_its_goroutines_stack_has_moved(program: Path) -> None:
+    moved = profile_of(program, "moving").containing("main.afterMoving")
+    chain = ["runtime.goexit", ..., "main._Cfunc_through_c", *INTO_C[2:], "through_c", ...]
+    moved.score([*chain, "crosscall2", ..., "main.afterMoving", ...]).require(right=0.99, wrong=0)
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_stripped_pie_has_names_lines_and_inlined_calls(release, linker, tmp_path) -> None:
+    harness.program(f"ld.{linker}")
+    flags = f"-ldflags=-s -w -linkmode=external -extldflags=-fuse-ld={linker}"
+    path = build(go_of(release), "go", tmp_path / "go-chain", "-buildmode=pie", flags)
+    with harness.Process([path, "compute"], ready="ready") as target:
+        recording = harness.record_pid(target.pid, samples=600)
+    assert "warning" not in recording.stderr
+    computing = recording.profile.containing("main.compute")
+    computing.score([*WORK, "main.compute", ...]).require(right=0.99, wrong=0)
+    assert computing.containing("main.inlined").samples
+    assert re.search(r"main\.inlined \(\S*chain\.go:14\)", str(recording.folded("--lines")))
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_server_is_whole_from_its_launch(release, tmp_path) -> None:
+    server = build(go_of(release), "go_server", tmp_path / "server", "-ldflags=-s -w")
+    profile = harness.record([server, 400]).profile
+    score = profile.judge(lambda s: s.frames[0] in ROOTS if s.frames else True)
+    harness.figure(f"Go {release}, a server", score).require(right=0.995, wrong=0.002)
+    sorting = profile.containing("main.compare").where(lambda s: s.frames[0] != "clone3")
+    chain = ["runtime.goexit", ..., "main.serve", ..., "runtime.asmcgocall", ..., "crosscall2", ...]
+    sorting.score(chain).require(right=0.99, wrong=0)

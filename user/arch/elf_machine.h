@@ -13,6 +13,8 @@ size_t machine_relocate(u32 type, u64 place, u64 *value);
 
 /* Whether a relocation stores the result of calling the resolver that its addend names. */
 bool machine_relocation_calls_resolver(u32 type);
+/* Whether it stores its addend plus the address at which the file is loaded. */
+bool machine_relocation_is_relative(u32 type);
 
 /* The sizes that a PLT entry can have, rising, and then 0. */
 extern const u8 machine_plt_entry_sizes[];

@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#include "object/relocations.h"
+
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
 #define PCDATA_INLINE_INDEX 2
@@ -12,6 +14,7 @@
 #define MODULE_TEXT 22
 #define MODULE_FUNCTION_DATA_1_18 38
 #define MODULE_FUNCTION_DATA_1_20 40
+#define MODULE_WORDS 56 /* that are searched; Go 1.27 has its function data in word 43 */
 
 struct header {
 	u32 magic;
@@ -58,20 +61,43 @@ static bool load_table(struct golang *golang, const char *name)
 	return false;
 }
 
-/* A stripped file has no symbol for the module's record, but it starts with known pointers. */
-static bool find_module(struct golang *golang, const char *name)
+/*
+ * Since Go 1.26, the function data lie at the end of the table, and the next word of the module's
+ * record is the table's end. That pair is searched for, since releases add words before it and keep
+ * the magic number. 0 if the record has no known layout.
+ */
+static u64 find_function_data(const struct golang *golang, const u64 module[MODULE_WORDS])
 {
-	AUTO_BLOB struct blob bytes =
-		elf_file_load_section(golang->file, elf_file_section(golang->file, name));
-	const u64 *words = (const u64 *)bytes.data;
-	size_t data = golang->header.magic == MAGIC_1_18 ? MODULE_FUNCTION_DATA_1_18
-							 : MODULE_FUNCTION_DATA_1_20;
+	u64 functions = golang->address + golang->header.functions;
+	u64 end = golang->address + golang->table.size, offset;
+	size_t usual = golang->header.magic == MAGIC_1_18 ? MODULE_FUNCTION_DATA_1_18
+							  : MODULE_FUNCTION_DATA_1_20;
 
-	for (size_t i = 0; i + data < bytes.size / 8; i++) {
+	for (size_t i = usual; i + 1 < MODULE_WORDS && golang->header.magic != MAGIC_1_18; i++) {
+		if (functions < module[i] && module[i] < module[i + 1] && module[i + 1] <= end)
+			return module[i];
+	}
+	/* Before that, the three words in front were the bounds of the types and more constants. */
+	if (module[usual - 3] > module[usual - 2] ||
+	    !elf_file_locate(golang->file, module[usual], &offset))
+		return 0;
+	return module[usual];
+}
+
+/* A stripped file has no symbol for the module's record, but it starts with known pointers. */
+static bool find_module(struct golang *golang, const char *name, bool relocate)
+{
+	const Elf64_Shdr *section = elf_file_section(golang->file, name);
+	AUTO_BLOB struct blob bytes = elf_file_load_section(golang->file, section);
+	const u64 *words = (const u64 *)bytes.data;
+
+	if (relocate && bytes.size)
+		relocations_apply_relative(golang->file, section->sh_addr, &bytes);
+	for (size_t i = 0; i + MODULE_WORDS <= bytes.size / 8; i++) {
 		if (words[i] == golang->address &&
 		    words[i + 1] == golang->address + golang->header.names) {
 			golang->text = words[i + MODULE_TEXT];
-			golang->function_data = words[i + data];
+			golang->function_data = find_function_data(golang, &words[i]);
 			return true;
 		}
 	}
@@ -85,13 +111,23 @@ struct golang *golang_create(const struct elf_file *file)
 	if (!load_table(&golang, ".gopclntab") && !load_table(&golang, ".data.rel.ro.gopclntab") &&
 	    !(elf_file_section(file, ".go.buildinfo") && load_table(&golang, ".data.rel.ro")))
 		return NULL;
-	if (!find_module(&golang, ".go.module") && !find_module(&golang, ".noptrdata"))
-		golang.text = golang.header.text;
+	golang.text = golang.header.text;
+	/* GNU ld also writes a pointer in the place that the loader will relocate. lld does not. */
+	for (int relocate = 0; relocate < 2; relocate++) {
+		if (find_module(&golang, ".go.module", relocate) ||
+		    find_module(&golang, ".noptrdata", relocate))
+			break;
+	}
 	if (!elf_file_code_at(file, golang.text)) {
 		free(golang.table.data);
 		return NULL;
 	}
 	return xdup(&golang, sizeof(golang));
+}
+
+bool golang_knows_inlined_calls(const struct golang *golang)
+{
+	return golang->function_data;
 }
 
 void golang_destroy(struct golang *golang)

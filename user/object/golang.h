@@ -31,6 +31,8 @@ struct golang *golang_create(const struct elf_file *file);
 void golang_destroy(struct golang *golang);
 size_t golang_memory(const struct golang *golang);
 const struct elf_file *golang_file(const struct golang *golang);
+/* False if the record that leads to them was not found, or has a layout that is not known. */
+bool golang_knows_inlined_calls(const struct golang *golang);
 
 /* Functions are numbered in the order of their addresses. False past the last, or a damaged one. */
 bool golang_function(const struct golang *golang, u32 index, struct go_function *out);

@@ -14,6 +14,8 @@
 struct switcher {
 	struct frame_state state;
 	struct value home; /* the stack pointer that it left, while it is away */
+	u32 stores;	   /* to the other stack, since it went there */
+	s32 first_slot;	   /* of those, from the stack pointer */
 };
 
 struct fork {
@@ -110,6 +112,11 @@ static struct cfi_rule switcher_rule(const struct switcher *switcher, struct cfi
 
 	if (!switcher->home.symbol)
 		return rule;
+	/* asmcgocall notes the goroutine and then its depth. It is the only one to store any. */
+	if (switcher->stores == 2 && away.addend)
+		return (struct cfi_rule){ .kind = CFI_CGO_CALL,
+					  .offset = switcher->first_slot,
+					  .addend = -switcher->home.offset };
 	return has_frame && away.kind != CFI_ROOT ? cfi_rule_of_kind(CFI_SWITCH) : away;
 }
 
@@ -120,6 +127,9 @@ static void switcher_step(struct switcher *switcher, const struct instruction *i
 	/* systemstack reloads rbp from the goroutine, with the value that it had. */
 	if (in->operation == OP_LOAD && in->to == REG_FP && in->from != REG_SP)
 		return;
+	if (switcher->home.symbol && in->operation == OP_STORE && in->to == REG_SP &&
+	    !switcher->stores++)
+		switcher->first_slot = in->offset;
 	frame_state_step(&switcher->state, in);
 	if (in->to != REG_SP || in->from == REG_SP ||
 	    (in->operation != OP_SUM && in->operation != OP_LOAD))
@@ -169,6 +179,22 @@ static void add_whole(struct cfi_builder *builder, u64 start, u64 end, enum cfi_
 	cfi_builder_add(builder, &builder->lower, end, cfi_rule_of_kind(CFI_NONE));
 }
 
+/* Go's tracebacks end at sigtramp. Ours go on, into the code that was interrupted. */
+static bool is_root(const struct go_function *function)
+{
+	if (function->flags & GO_TOP_FRAME)
+		return strcmp(function->name, "runtime.sigtramp") != 0;
+	/* A program begins with these two. */
+	return !strcmp(function->name, "_rt0_amd64_linux") || !strcmp(function->name, "_rt0_amd64");
+}
+
+/* crosscall2 keeps the registers of the C code that calls back, and vfork its return address. */
+static bool needs_decoding(const struct go_function *function)
+{
+	return function->flags & GO_WRITES_SP || !strcmp(function->name, "crosscall2") ||
+	       !strcmp(function->name, "syscall.rawVforkSyscall");
+}
+
 void golang_add_rules(const struct golang *golang, u32 index, struct cfi_builder *builder)
 {
 	struct go_function function;
@@ -177,13 +203,11 @@ void golang_add_rules(const struct golang *golang, u32 index, struct cfi_builder
 	if (!golang_function(golang, index, &function))
 		return;
 	name = function.name;
-	/* Go's tracebacks end at sigtramp. Ours go on, into the code that was interrupted. */
-	if (function.flags & GO_TOP_FRAME && strcmp(name, "runtime.sigtramp") != 0)
+	if (is_root(&function))
 		add_whole(builder, function.range.start, function.range.end, CFI_ROOT);
 	else if (starts_with(name, "runtime.sigreturn"))
 		add_whole(builder, function.range.start - 1, function.range.end, CFI_SIGNAL);
-	/* crosscall2 keeps the registers of the C code that calls back. */
-	else if (function.flags & GO_WRITES_SP || !strcmp(name, "crosscall2"))
+	else if (needs_decoding(&function))
 		add_by_decoding(golang, &function, rule_when_away(golang, index, name), builder);
 	else
 		add_by_table(golang, &function, builder);

@@ -235,23 +235,43 @@ static const char *find_damage(struct layouts *layouts)
 	return NULL;
 }
 
+/* What a Go program loses because its tables cannot be read in full, or NULL. */
+static const char *find_go_loss(const struct layouts *layouts)
+{
+	if (layouts->golang)
+		return golang_knows_inlined_calls(layouts->golang) ? NULL : "inlined calls";
+	if (!object_is_go(layouts->object) || elf_file_section(layouts->object->file, ".symtab"))
+		return NULL;
+	return "names or callers";
+}
+
+static void warn_of_losses(struct layouts *layouts)
+{
+	struct object *object = layouts->object;
+	const char *damage = find_damage(layouts), *go_loss = find_go_loss(layouts);
+
+	object->warned = (damage || go_loss) && !object->silent;
+	if (object->warned && damage)
+		log_warning(
+			"%s is a corrupt ELF file (unreadable %s): its frames may lack names or callers; reinstall or rebuild it",
+			object->path, damage);
+	else if (object->warned)
+		log_warning(
+			"%s has Go tables of an unknown layout: its frames may lack %s; build it with Go 1.18 to 1.27",
+			object->path, go_loss);
+}
+
 int object_build_cfi(struct object *object, struct cfi_table **out)
 {
 	const struct elf_file *file = object->file;
 	CLEANUP(cfi_builder_deinit) struct cfi_builder builder = { 0 };
 	CLEANUP(layouts_deinit) struct layouts layouts = { 0 };
-	const char *damage;
 
 	if (file->header.e_machine != machine_elf_number())
 		return -EOPNOTSUPP;
 	cfi_builder_init(&builder, file->code.count ? file->code.items[0].start : 0);
 	layouts_init(&layouts, object);
-	damage = find_damage(&layouts);
-	object->warned = damage && !object->silent;
-	if (object->warned)
-		log_warning(
-			"%s is a corrupt ELF file (unreadable %s): its frames may lack names or callers; reinstall or rebuild it",
-			object->path, damage);
+	warn_of_losses(&layouts);
 	add_functions(&layouts, &builder);
 	derive_gaps(&layouts, &builder);
 	greenlet_override_rules(object, &builder);

@@ -37,6 +37,11 @@ bool machine_relocation_calls_resolver(u32 type)
 	return type == R_X86_64_IRELATIVE;
 }
 
+bool machine_relocation_is_relative(u32 type)
+{
+	return type == R_X86_64_RELATIVE;
+}
+
 static bool skip_bytes(struct cursor *c, const char *bytes)
 {
 	size_t size = strlen(bytes);
