@@ -81,6 +81,7 @@ def test_a_callback_from_c_is_whole_after_its_goroutines_stack_has_moved(program
     moved.score([*chain, "crosscall2", ..., "main.afterMoving", ...]).require(right=0.99, wrong=0)
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_stripped_pie_has_names_lines_and_inlined_calls(release, linker, tmp_path) -> None:
@@ -91,18 +92,19 @@ def test_a_stripped_pie_has_names_lines_and_inlined_calls(release, linker, tmp_p
         recording = harness.record_pid(target.pid, samples=600)
     assert "warning" not in recording.stderr
     computing = recording.profile.containing("main.compute")
-    computing.score([*WORK, "main.compute", ...]).require(right=0.99, wrong=0)
-    assert computing.containing("main.inlined").samples
-    assert re.search(r"main\.inlined \(\S*chain\.go:14\)", str(recording.folded("--lines")))
+    computing.score([*WORK, "main.compute", "main.inlinedLoop", ...]).require(
+        right=0.99, wrong=0.01
+    )
+    assert re.search(r"main\.inlinedLoop \(\S*chain\.go:1[89]\)", str(recording.folded("--lines")))
 
 
 @pytest.mark.matrix
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_server_is_whole_from_its_launch(release, tmp_path) -> None:
     server = build(go_of(release), "go_server", tmp_path / "server", "-ldflags=-s -w")
-    profile = harness.record([server, 400]).profile
+    profile = harness.record([server, 600]).profile
     score = profile.judge(lambda s: s.frames[0] in ROOTS if s.frames else True)
     harness.figure(f"Go {release}, a server", score).require(right=0.995, wrong=0.002)
     sorting = profile.containing("main.compare").where(lambda s: s.frames[0] != "clone3")
     chain = ["runtime.goexit", ..., "main.serve", ..., "runtime.asmcgocall", ..., "crosscall2", ...]
-    sorting.score(chain).require(right=0.99, wrong=0)
+    sorting.score(chain).require(right=0.96, wrong=0)

@@ -33,7 +33,24 @@ static u64 find_call(struct object *object, u64 *target)
 
 static void inlined_calls_have_their_names_and_lines(void **state UNUSED)
 {
-	static const char *const names[] = { "names.so", "names-clang.so", "names-linked.so" };
+	static const char *const names[] = { "names.so",
+					     "names-clang.so",
+					     "names-linked.so",
+					     "dwarf/zstd.so",
+					     "dwarf/zlib-gnu.so",
+					     "dwarf/gold.so",
+					     "dwarf/lld.so",
+					     "dwarf/mold.so",
+					     "dwarf/dwz.so",
+					     "dwarf/dwz5.so",
+					     "dwarf/split-gcc4.so",
+					     "dwarf/split-gcc5.so",
+					     "dwarf/split-clang4.so",
+					     "dwarf/split-clang5.so",
+					     "dwarf/package-gcc4.so",
+					     "dwarf/package-gcc5.so",
+					     "dwarf/package-clang4.so",
+					     "dwarf/package-clang5.so" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		AUTO(object) struct object *object = open_object(names[i]);
@@ -47,6 +64,7 @@ static void inlined_calls_have_their_names_and_lines(void **state UNUSED)
 			assert_true(ends_with(symbol->file, "names.cc"));
 		assert_int_equal(list.code_start, symbol_of(object, HIDDEN).address);
 		assert_int_equal(list.code_size, symbol_of(object, HIDDEN).size);
+		assert_null(object_take_lines_problem(object));
 	}
 }
 
@@ -230,6 +248,69 @@ static void a_linked_debug_file_must_have_the_right_checksum(void **state UNUSED
 	assert_false(object_find_symbol(stale, HIDDEN, &symbol));
 }
 
+static void split_dwarf_is_found_in_the_targets_root(void **state UNUSED)
+{
+	char root[] = "/tmp/unspool-root-XXXXXX";
+	AUTO_BLOB struct blob package = read_bytes("dwarf/package-gcc5.so.dwp");
+	AUTO_FREE char *path = path_of("dwarf/package-gcc5.so");
+	AUTO(object) struct object *object = NULL;
+	int root_fd = open(mkdtemp(root), O_PATH | O_CLOEXEC);
+
+	put_file(root, "lib/a.so.dwp", &package);
+	assert_int_equal(
+		object_open(open(path, O_RDONLY | O_CLOEXEC), "/lib/a.so", root_fd, &object), 0);
+	close(root_fd);
+	assert_names(object, find_call(object, NULL), INLINED_CHAIN);
+	nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+static void assert_problem(const struct blob *bytes, const char *start, const char *cause)
+{
+	AUTO(object) struct object *object = open_bytes(bytes);
+	AUTO_FREE char *found = names_at(object, find_call(object, NULL));
+
+	assert_true(starts_with(found, start));
+	assert_non_null(strstr(object_take_lines_problem(object) ?: "", cause));
+	assert_null(object_take_lines_problem(object));
+}
+
+static void dwarf_that_is_missing_or_unreadable_is_told_of_once(void **state UNUSED)
+{
+	AUTO_BLOB struct blob split = read_bytes("dwarf/package-gcc5.so");
+	AUTO_BLOB struct blob shrunk = read_bytes("dwarf/dwz5.so");
+	AUTO_BLOB struct blob packed = read_bytes("dwarf/zstd.so");
+
+	assert_problem(&split, "shop::hidden:12", "package-gcc5.so.dwo is missing");
+	assert_problem(&shrunk, "shop::hidden:23", "dwz5.so.shared, which is missing");
+	((Elf64_Chdr *)(packed.data + section_in(&packed, ".debug_info")->sh_offset))->ch_type = 9;
+	assert_problem(&packed, "shop::hidden", "compressed with neither");
+}
+
+static void a_damaged_package_costs_only_inlined_calls(void **state UNUSED)
+{
+	static const char *const names[] = { "dwarf/package-gcc4.so", "dwarf/package-clang5.so" };
+	char root[] = "/tmp/unspool-root-XXXXXX";
+	AUTO_CLOSE int root_fd = open(mkdtemp(root), O_PATH | O_CLOEXEC);
+	unsigned int seed = 1;
+
+	for (int round = 0; round < 600; round++) {
+		AUTO_FREE char *path = path_of(names[round % 2]), *found = NULL;
+		AUTO_FREE char *package_name = xformat("%s.dwp", names[round % 2]);
+		AUTO_BLOB struct blob package = read_bytes(package_name);
+		AUTO(object) struct object *object = NULL;
+
+		for (int i = 0; i <= round / 20; i++)
+			package.data[rand_r(&seed) % package.size] = rand_r(&seed);
+		put_file(root, "a.so.dwp", &package);
+		assert_int_equal(
+			object_open(open(path, O_RDONLY | O_CLOEXEC), "/a.so", root_fd, &object),
+			0);
+		found = names_at(object, find_call(object, NULL));
+		assert_true(starts_with(found, "shop::hidden"));
+	}
+	nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
 static void debuginfod_is_asked_only_when_it_is_configured(void **state UNUSED)
 {
 	AUTO(object) struct object *whole = open_object("names.so");
@@ -314,7 +395,7 @@ static void stripped_go_has_the_names_and_lines_of_its_dwarf(void **state UNUSED
 	static const char *const names[] = { "main.compute", "main.churn", "runtime.mallocgc" };
 	AUTO(object) struct object *whole = open_object("go-chain");
 	AUTO(object) struct object *stripped = open_object("go-chain-stripped");
-	struct lines *dwarf = lines_create(whole->file, NULL);
+	struct lines *dwarf = lines_create(&(struct dwarf_sources){ .file = whole->file });
 	size_t inlined = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
@@ -382,6 +463,9 @@ int main(void)
 		cmocka_unit_test(offsets_and_addresses_convert_both_ways),
 		cmocka_unit_test(a_debug_file_is_found_by_build_id_in_the_targets_root),
 		cmocka_unit_test(a_linked_debug_file_must_have_the_right_checksum),
+		cmocka_unit_test(split_dwarf_is_found_in_the_targets_root),
+		cmocka_unit_test(dwarf_that_is_missing_or_unreadable_is_told_of_once),
+		cmocka_unit_test(a_damaged_package_costs_only_inlined_calls),
 		cmocka_unit_test(debuginfod_is_asked_only_when_it_is_configured),
 		cmocka_unit_test(a_jits_relocatable_image_has_absolute_addresses),
 		cmocka_unit_test(the_vdso_has_names_and_rules),

@@ -4,9 +4,12 @@ OBJECT := $(OUT)/workloads/object
 OBJECT_SOURCE := tests/workloads/object
 NAMES_FLAGS := -O2 -g -fPIC -fno-exceptions
 DEBIAN_GO := $(firstword $(wildcard /usr/bin/go) go)
+SPLIT_FORMS := gcc4 gcc5 clang4 clang5
+DWARF_FORMS := zstd zlib-gnu gold lld mold dwz dwz5 $(SPLIT_FORMS:%=split-%) $(SPLIT_FORMS:%=package-%)
 
 WORKLOADS += $(addprefix $(OBJECT)/,rules.so names.o names.so names-clang.so names-sysv.so \
-	names-stripped.so names-linked.so names-mini.so go-chain go-chain-stripped)
+	names-stripped.so names-linked.so names-mini.so go-chain go-chain-stripped \
+	$(DWARF_FORMS:%=dwarf/%.so))
 BENCH_WORKLOADS += $(OBJECT)/build_cfi $(OBJECT)/read_cfi
 
 $(OBJECT)/rules.so: $(OBJECT_SOURCE)/rules.S
@@ -43,6 +46,39 @@ $(OBJECT)/names-mini.so: $(OBJECT)/names.so
 	$(Q)objcopy --strip-debug $@.symbols
 	$(Q)xz --force $@.symbols
 	$(Q)objcopy --strip-all --add-section .gnu_debugdata=$@.symbols.xz $< $@
+
+$(OBJECT)/dwarf/zstd.so $(OBJECT)/dwarf/zlib-gnu.so: $(OBJECT)/names.so
+	@mkdir -p $(@D)
+	$(call say,STRIP)objcopy --compress-debug-sections=$(basename $(@F)) $< $@
+
+$(patsubst %,$(OBJECT)/dwarf/%.so,gold lld mold): $(OBJECT)/names.o
+	@mkdir -p $(@D)
+	$(call say,LD)gcc -shared -fuse-ld=$(basename $(@F)) $< -o $@
+
+# dwz moves only what two files have in common.
+$(OBJECT)/dwarf/dwz.so $(OBJECT)/dwarf/dwz5.so: $(OBJECT)/names.so
+	@mkdir -p $(@D)
+	$(call say,DWZ)cp $< $@ && cp $< $@.twin
+	$(Q)dwz $(if $(findstring 5,$(@F)),--dwarf-5) --relative -m $@.shared $@ $@.twin
+
+# Another unit comes first, so that the places of this one in the shared tables are not 0.
+split-compiler = $(if $(findstring clang,$*),$(CLANG) -fsplit-dwarf-inlining,g++) $(NAMES_FLAGS) \
+	-gsplit-dwarf -gdwarf-$(if $(findstring 4,$*),4,5)
+define build-split
+@mkdir -p $(@D)
+$(call say,CXX)$(split-compiler) -Dshop=first -Dcounter=first_counter -c $< -o $@.first.o
+$(Q)$(split-compiler) -c $< -o $@.o
+$(Q)gcc -shared $@.first.o $@.o -o $@
+endef
+
+$(OBJECT)/dwarf/split-%.so: $(OBJECT_SOURCE)/names.cc
+	$(build-split)
+
+# Binutils' dwp knows only DWARF 4.
+$(OBJECT)/dwarf/package-%.so: $(OBJECT_SOURCE)/names.cc
+	$(build-split)
+	$(Q)$(if $(findstring 4,$*),dwp,llvm-dwp) -o $@.dwp $@.first.dwo $@.dwo
+	$(Q)rm $@.first.dwo $@.dwo
 
 $(OBJECT)/go-chain: $(wildcard $(OBJECT_SOURCE)/go/*)
 	@mkdir -p $(@D)

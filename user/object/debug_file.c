@@ -111,25 +111,125 @@ struct elf_file *debug_file_download(const char *build_id)
 	return accept_file(fd, &(struct wanted){ .build_id = build_id });
 }
 
+/* What a file says of the one in which dwz has put the DWARF that several have in common. */
+struct shared_link {
+	struct blob bytes;
+	const char *path; /* "" in the shared file itself */
+	char id[2 * BUILD_ID_LIMIT + 1];
+};
+
+/* DWARF 5 has a section for it, with a checksum. GNU's older one has a build id. */
+static struct shared_link read_shared_link(const struct elf_file *file)
+{
+	bool is_standard = elf_file_section(file, ".debug_sup");
+	struct shared_link link = {
+		load_link(file, is_standard ? ".debug_sup" : ".gnu_debugaltlink"), "", ""
+	};
+	struct cursor c = blob_cursor(&link.bytes);
+
+	cursor_bytes(&c, is_standard ? 3 : 0); /* its version, and which of the two files this is */
+	link.path = cursor_string(&c);
+	if (is_standard)
+		cursor_uleb(&c); /* the size of the checksum */
+	if (cursor_left(&c))
+		build_id_format(c.data + c.at, cursor_left(&c), link.id);
+	return link;
+}
+
+char *debug_file_shared_name(const struct elf_file *file)
+{
+	CLEANUP(cleanup_free) struct shared_link link = read_shared_link(file);
+
+	return *link.path ? xdup_string(link.path) : NULL;
+}
+
+static struct elf_file *open_elf(int root_fd, const char *path)
+{
+	struct elf_file *file = NULL;
+	int fd = file_open_in_root(root_fd, path);
+
+	return fd < 0 || elf_file_open(fd, &file) ? NULL : file;
+}
+
+static struct elf_file *open_shared(int root_fd, const char *path, const char *id)
+{
+	AUTO(elf_file) struct elf_file *file = path ? open_elf(root_fd, path) : NULL;
+	CLEANUP(cleanup_free) struct shared_link own = { 0 };
+
+	if (!file)
+		return NULL;
+	own = read_shared_link(file);
+	return !strcmp(file->build_id, id) || (!*own.path && !strcmp(own.id, id)) ? TAKE(file)
+										  : NULL;
+}
+
+/* `name` as it is meant by a file at `path`. The caller frees it. */
+static char *path_beside(const char *path, const char *name)
+{
+	const char *slash = strrchr(path, '/');
+
+	return xformat("%.*s%s", slash && *name != '/' ? (int)(slash - path) + 1 : 0, path, name);
+}
+
+/* A debug file is often reached through a symbolic link, and its own links count from the end. */
+static char *path_from_real_place(const struct elf_file *file, const char *name)
+{
+	AUTO_FREE char *link = xformat("/proc/self/fd/%d", file->fd);
+	char path[PATH_MAX] = "";
+
+	return readlink(link, path, sizeof(path) - 1) > 0 ? path_beside(path, name) : NULL;
+}
+
 struct elf_file *debug_file_find_shared(const struct elf_file *file, int root_fd)
 {
-	AUTO_BLOB struct blob link = load_link(file, ".gnu_debugaltlink");
-	struct cursor c = blob_cursor(&link);
-	const char *path = cursor_string(&c), *inside = strstr(path, "/.dwz/");
-	char id[sizeof(file->build_id)];
-	struct wanted wanted = { .build_id = id };
-	AUTO_FREE char *usual = NULL;
+	CLEANUP(cleanup_free) struct shared_link link = read_shared_link(file);
+	AUTO_FREE char *given = NULL, *usual = NULL;
+	const char *inside = strstr(link.path, "/.dwz/");
 
-	if (!cursor_left(&c))
+	if (!*link.id || !*link.path)
 		return NULL;
-	build_id_format(c.data + c.at, cursor_left(&c), id);
-	if (!*id)
-		return NULL;
+	given = path_from_real_place(file, link.path);
 	/* Debian's links are absolute and Fedora's relative, but both lead into this folder. */
 	if (inside)
 		usual = xformat(DEBUG_FOLDER "%s", inside);
-	return find_by_build_id(id, root_fd)
-		       ?: accept_file(file_open_in_root(root_fd, usual ?: path), &wanted);
+	return find_by_build_id(link.id, root_fd)	  ?:
+	       open_shared(root_fd, usual, link.id) ?: open_shared(root_fd, given, link.id);
+}
+
+struct elf_file *debug_file_download_shared(const struct elf_file *file)
+{
+	CLEANUP(cleanup_free) struct shared_link link = read_shared_link(file);
+
+	return debug_file_download(link.id);
+}
+
+struct elf_file *debug_file_find_package(const char *path, int root_fd)
+{
+	AUTO_FREE char *beside = xformat("%s.dwp", path);
+	AUTO_FREE char *installed = xformat(DEBUG_FOLDER "%s", beside);
+	struct elf_file *found = NULL;
+
+	if (root_fd >= 0)
+		found = open_elf(root_fd, beside) ?: open_elf(root_fd, installed);
+	return found ?: open_elf(-1, beside) ?: open_elf(-1, installed);
+}
+
+void debug_file_find_split(const char *path, int root_fd, const char *build_folder,
+			   const char *name, bool (*take)(void *arg, const struct elf_file *file),
+			   void *arg)
+{
+	AUTO_FREE char *as_built =
+		*name == '/' ? xdup_string(name) : xformat("%s/%s", build_folder, name);
+	const char *places[] = { as_built, name, basename(name) };
+
+	for (size_t i = root_fd < 0 ? ARRAY_SIZE(places) : 0; i < 2 * ARRAY_SIZE(places); i++) {
+		AUTO_FREE char *place = path_beside(path, places[i % ARRAY_SIZE(places)]);
+		AUTO(elf_file)
+		struct elf_file *file = open_elf(i < ARRAY_SIZE(places) ? root_fd : -1, place);
+
+		if (file && take(arg, file))
+			return;
+	}
 }
 
 struct elf_file *debug_file_unpack(const struct elf_file *file)

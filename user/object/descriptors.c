@@ -1,4 +1,4 @@
-/* libelf and libdw remember a descriptor's number, so only the file behind it is exchanged. */
+/* libelf and the lines remember a descriptor's number, so only the file behind it is exchanged. */
 #include "object/descriptors.h"
 
 #include <fcntl.h>
@@ -13,6 +13,12 @@ static void put_behind(struct elf_file *file, int fd)
 		dup3(fd, file->fd, O_CLOEXEC);
 }
 
+static void put_root_behind(struct object *object, int fd)
+{
+	if (object->root_fd >= 0 && fd >= 0)
+		dup3(fd, object->root_fd, O_CLOEXEC);
+}
+
 void object_close_files(struct object *object)
 {
 	AUTO_CLOSE int nothing = eventfd(0, EFD_CLOEXEC);
@@ -20,6 +26,7 @@ void object_close_files(struct object *object)
 	put_behind(object->file, nothing);
 	put_behind(object->debug, nothing);
 	put_behind(object->shared_debug, nothing);
+	put_root_behind(object, nothing);
 }
 
 /* Takes over `found`, which has the right build id or checksum, or is NULL. */
@@ -51,6 +58,7 @@ void object_reopen_files(struct object *object, int fd, int root_fd)
 {
 	root_fd = MAX(root_fd, -1);
 	put_behind(object->file, fd);
+	put_root_behind(object, root_fd);
 	if (object->debug)
 		reopen_debug_file(object, &object->debug,
 				  find_debug_file(object, root_fd) ?: find_debug_file(object, -1));

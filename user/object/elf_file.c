@@ -48,34 +48,68 @@ struct blob elf_file_load(const struct elf_file *file, u64 offset, u64 size)
 	return (struct blob){ TAKE(data), size };
 }
 
-static struct blob decompress(const struct blob *packed)
-{
-	struct cursor c = blob_cursor(packed);
-	const Elf64_Chdr *header = cursor_bytes(&c, sizeof(*header));
-	AUTO_FREE u8 *data = NULL;
-	uLongf size;
+/* How a section is stored. */
+struct packing {
+	u32 type; /* ELFCOMPRESS_*, or 0 */
+	u64 header_size, size;
+};
 
-	if (!header || header->ch_size > SECTION_SIZE_LIMIT)
-		return (struct blob){ 0 };
-	size = header->ch_size;
-	data = xcalloc(size + 1, 1);
-	if (header->ch_type == COMPRESS_ZSTD)
-		size = ZSTD_decompress(data, size, c.data + c.at, cursor_left(&c));
-	else if (uncompress(data, &size, c.data + c.at, cursor_left(&c)) != Z_OK)
-		return (struct blob){ 0 };
-	return size == header->ch_size ? (struct blob){ TAKE(data), size } : (struct blob){ 0 };
+static struct packing packing_of(const struct elf_file *file, const Elf64_Shdr *section)
+{
+	Elf64_Chdr header;
+	u64 size;
+
+	if (!section || section->sh_type == SHT_NOBITS)
+		return (struct packing){ 0 };
+	if (section->sh_flags & SHF_COMPRESSED)
+		return elf_file_read(file, section->sh_offset, &header, sizeof(header))
+			       ? (struct packing){ header.ch_type, sizeof(header), header.ch_size }
+			       : (struct packing){ 0 };
+	/* The older form of compression: "ZLIB" and a big-endian size. */
+	if (starts_with(elf_file_section_name(file, section), ".zdebug") &&
+	    elf_file_read(file, section->sh_offset + 4, &size, sizeof(size)))
+		return (struct packing){ ELFCOMPRESS_ZLIB, 12, __builtin_bswap64(size) };
+	return (struct packing){ .size = MIN(section->sh_size, file->size + 1) };
+}
+
+u64 elf_file_section_size(const struct elf_file *file, const Elf64_Shdr *section)
+{
+	return packing_of(file, section).size;
+}
+
+bool elf_file_read_section(const struct elf_file *file, const Elf64_Shdr *section, void *out,
+			   size_t size)
+{
+	struct packing packing = packing_of(file, section);
+	AUTO_BLOB struct blob packed = { 0 };
+	uLongf unpacked = size;
+
+	if (!size || packing.size != size)
+		return false;
+	if (!packing.header_size)
+		return elf_file_read(file, section->sh_offset, out, size);
+	packed = elf_file_load(file, section->sh_offset + packing.header_size,
+			       section->sh_size - packing.header_size);
+	if (!packed.size)
+		return false;
+	if (packing.type == COMPRESS_ZSTD)
+		return ZSTD_decompress(out, size, packed.data, packed.size) == size;
+	return packing.type == ELFCOMPRESS_ZLIB &&
+	       uncompress(out, &unpacked, packed.data, packed.size) == Z_OK && unpacked == size;
 }
 
 struct blob elf_file_load_section(const struct elf_file *file, const Elf64_Shdr *section)
 {
-	AUTO_BLOB struct blob packed = { 0 };
+	u64 size = elf_file_section_size(file, section);
+	AUTO_FREE u8 *data = NULL;
 
-	if (!section || section->sh_type == SHT_NOBITS)
+	if (!size || size > SECTION_SIZE_LIMIT)
 		return (struct blob){ 0 };
-	if (!(section->sh_flags & SHF_COMPRESSED))
-		return elf_file_load(file, section->sh_offset, section->sh_size);
-	packed = elf_file_load(file, section->sh_offset, section->sh_size);
-	return decompress(&packed);
+	data = xreallocarray(NULL, size + 1, 1);
+	if (!elf_file_read_section(file, section, data, size))
+		return (struct blob){ 0 };
+	data[size] = 0;
+	return (struct blob){ TAKE(data), size };
 }
 
 u64 elf_file_locate(const struct elf_file *file, u64 address, u64 *offset)

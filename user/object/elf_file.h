@@ -59,6 +59,10 @@ bool elf_file_read(const struct elf_file *file, u64 offset, void *out, size_t si
 struct blob elf_file_load(const struct elf_file *file, u64 offset, u64 size);
 /* A section's contents, decompressed. `section` may be NULL. */
 struct blob elf_file_load_section(const struct elf_file *file, const Elf64_Shdr *section);
+/* The size of those, as the file claims it; and the same into room of exactly that size. */
+u64 elf_file_section_size(const struct elf_file *file, const Elf64_Shdr *section);
+bool elf_file_read_section(const struct elf_file *file, const Elf64_Shdr *section, void *out,
+			   size_t size);
 
 /* The file offset of an address, and how many bytes the file holds from there; 0 for none. */
 u64 elf_file_locate(const struct elf_file *file, u64 address, u64 *offset);

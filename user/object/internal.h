@@ -12,8 +12,9 @@ struct object {
 	struct elf_file *file;
 	struct elf_file *debug;	       /* the separate debug file, or NULL */
 	struct elf_file *shared_debug; /* what dwz took out of its DWARF, or NULL */
+	int root_fd; /* the target's, if split DWARF may have to be found there; or -1 */
 	bool asked_debuginfod;
-	bool silent, warned;
+	bool silent, warned, told_of_lines;
 
 	/* All that follows is read when first needed, and freed by object_trim(). */
 	struct elf_file *mini; /* the image in .gnu_debugdata */

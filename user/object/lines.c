@@ -1,13 +1,13 @@
 #include "object/lines.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
-#include <gelf.h>
 
-/* libdw holds every debug section in memory, decompressed. */
-#define DWARF_SIZE_LIMIT (512ULL << 20)
+#include "object/debug_file.h"
+#include "object/split_unit.h"
+
 #define RANGE_LIMIT (4U << 20)
 #define TREE_DEPTH_LIMIT 128
+#define LINK_LIMIT 16 /* from an entry to the one that has its name */
 /* Roughly what libdw keeps for each unit that it has seen, and for each row of a line table. */
 #define UNIT_BYTES 1024
 #define INDEXED_UNIT_BYTES (16 << 10)
@@ -24,109 +24,84 @@ struct spans {
 };
 
 struct unit {
-	Dwarf_Die die;
+	Dwarf_Die die;		  /* in the program's own DWARF, which has the lines */
+	struct split_unit *split; /* has its functions, if that is only a skeleton */
+	u8 *split_strings;	  /* unless they are the package's */
 	struct spans functions;
+	Dwarf_Files *files;
+	Dwarf_Lines *rows; /* sorted */
+	size_t row_count;
 	bool is_indexed;
 };
 
-struct dwarf_file {
-	Elf *elf;
-	Dwarf *dwarf;
-};
-
 struct lines {
-	const struct elf_file *file;
-	struct dwarf_file main, shared;
+	struct dwarf_sources sources;
+	struct dwarf_image main, shared;
+	struct split_file package;
 	VEC(struct unit) units;
 	struct spans unit_spans;
 	size_t memory, range_count;
+	char *problem;
 };
 
-/* libdw would read these too, though they say nothing of lines and are often the largest. */
-static bool is_unused(const struct elf_file *file, const Elf64_Shdr *section)
-{
-	static const char *const parts[] = { "debug_loc",   "debug_mac",     "debug_pub",
-					     "debug_frame", "debug_gnu_pub", "debug_names" };
+#define note_problem(lines, ...) ((lines)->problem = (lines)->problem ?: xformat(__VA_ARGS__))
 
-	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
-		if (strstr(elf_file_section_name(file, section), parts[i]))
-			return true;
-	}
-	return false;
+static u64 own_size(const struct dwarf_sources *sources)
+{
+	return dwarf_parts_size(sources->file, "") +
+	       (sources->shared ? dwarf_parts_size(sources->shared, "") : 0);
 }
 
-/* Changes only the headers in libelf's memory. */
-static void hide_unused_sections(const struct elf_file *file, Elf *elf)
+/* Every skeleton has addresses in this section, so most files need no search. */
+bool lines_may_be_split(const struct elf_file *file)
 {
-	vec_for_each(section, &file->sections) {
-		GElf_Shdr header = *section;
-
-		header.sh_type = SHT_NOBITS;
-		if (is_unused(file, section))
-			gelf_update_shdr(elf_getscn(elf, section - file->sections.items), &header);
-	}
+	return dwarf_part_section(file, PART_ADDR, "");
 }
 
-static u64 size_when_loaded(const struct elf_file *file, const Elf64_Shdr *section)
+static struct elf_file *find_package(const struct dwarf_sources *sources)
 {
-	const char *name = elf_file_section_name(file, section);
-	Elf64_Chdr header;
-	u64 size;
-
-	if (section->sh_flags & SHF_COMPRESSED &&
-	    elf_file_read(file, section->sh_offset, &header, sizeof(header)))
-		return MAX(header.ch_size, section->sh_size);
-	/* The older form of compression: "ZLIB" and a big-endian size. */
-	if (starts_with(name, ".zdebug") &&
-	    elf_file_read(file, section->sh_offset + 4, &size, sizeof(size)))
-		return MAX(__builtin_bswap64(size), section->sh_size);
-	return strstr(name, "debug") || section->sh_type == SHT_STRTAB ? section->sh_size : 0;
+	if (!sources->path || !lines_may_be_split(sources->file))
+		return NULL;
+	return debug_file_find_package(sources->path, sources->root_fd);
 }
 
-static u64 sections_size(const struct elf_file *file)
+size_t lines_cost(const struct dwarf_sources *sources)
 {
-	u64 total = 0;
+	AUTO(elf_file) struct elf_file *package = NULL;
+	u64 size = own_size(sources), with_package;
 
-	vec_for_each(section, &file->sections) {
-		if (!is_unused(file, section))
-			total += MIN(size_when_loaded(file, section), DWARF_SIZE_LIMIT + 1);
-	}
-	return total;
-}
-
-size_t lines_cost(const struct elf_file *file, const struct elf_file *shared)
-{
-	u64 size;
-
-	/* Left to itself, libdw would open whatever path the link gives, and map it. */
-	if (elf_file_section(file, ".gnu_debugaltlink") && !shared)
+	if (!dwarf_part_section(sources->file, PART_INFO, "") || size > DWARF_SIZE_LIMIT)
 		return 0;
-	if (!elf_file_section(file, ".debug_info") && !elf_file_section(file, ".zdebug_info"))
-		return 0;
-	size = sections_size(file) + (shared ? sections_size(shared) : 0);
-	return size <= DWARF_SIZE_LIMIT ? size : 0;
+	package = find_package(sources);
+	with_package = size + (package ? split_file_cost(package) : 0);
+	return with_package <= DWARF_SIZE_LIMIT ? with_package : size;
 }
 
-static bool open_dwarf(const struct elf_file *file, struct dwarf_file *out)
-{
-	out->elf = elf_file_begin(file);
-	if (!out->elf)
-		return false;
-	hide_unused_sections(file, out->elf);
-	out->dwarf = dwarf_begin_elf(out->elf, DWARF_C_READ, NULL);
-	return out->dwarf;
-}
-
-static void add_spans(struct lines *lines, struct spans *spans, Dwarf_Die *die, u64 owner)
+static void read_ranges(const struct unit *unit, Dwarf_Die *die, size_t limit, address_ranges *out)
 {
 	Dwarf_Addr base, start, end;
 
-	for (ptrdiff_t at = 0; lines->range_count < RANGE_LIMIT &&
-			       (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
-		lines->range_count++;
+	if (unit->split) {
+		split_unit_ranges(unit->split, die, limit, out);
+		return;
+	}
+	for (ptrdiff_t at = 0;
+	     out->count < limit && (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+		vec_push(out, { start, end });
+}
+
+static void add_spans(struct lines *lines, const struct unit *unit, struct spans *spans,
+		      Dwarf_Die *die, u64 owner)
+{
+	AUTO_VEC address_ranges ranges = { 0 };
+
+	read_ranges(unit, die, RANGE_LIMIT - lines->range_count, &ranges);
+	lines->range_count += ranges.count;
+	vec_for_each(range, &ranges) {
 		/* The linker leaves functions that it discarded at address 0 or thereabouts. */
-		if (start < end && elf_file_code_at(lines->file, start))
-			vec_push(&spans->list, { start, end, owner });
+		if (range->start < range->end &&
+		    elf_file_code_at(lines->sources.file, range->start))
+			vec_push(&spans->list, { range->start, range->end, owner });
 	}
 }
 
@@ -154,30 +129,67 @@ static void index_units(struct lines *lines)
 		if (!dwarf_offdie(dwarf, at + header_size, &unit.die))
 			continue;
 		lines->memory += UNIT_BYTES;
-		add_spans(lines, &lines->unit_spans, &unit.die, lines->units.count);
+		add_spans(lines, &unit, &lines->unit_spans, &unit.die, lines->units.count);
 		if (lines->unit_spans.list.count > before)
 			vec_push(&lines->units, unit);
 	}
 	vec_sort(&lines->unit_spans.list, compare_leading_u64);
 }
 
-struct lines *lines_create(const struct elf_file *file, const struct elf_file *shared)
+static void load_shared(struct lines *lines)
 {
-	size_t cost = lines_cost(file, shared);
+	const struct dwarf_sources *sources = &lines->sources;
+	AUTO_FREE char *name = debug_file_shared_name(sources->file);
+
+	if (name && sources->shared && dwarf_image_init(&lines->shared, sources->shared))
+		dwarf_setalt(lines->main.dwarf, lines->shared.dwarf);
+	else if (name)
+		note_problem(
+			lines,
+			"its frames may lack inlined calls, since dwz moved some of its DWARF to %s, which is missing or unreadable; install that file",
+			name);
+}
+
+static void load_package(struct lines *lines)
+{
+	AUTO(elf_file) struct elf_file *package = find_package(&lines->sources);
+	u64 cost = package ? split_file_cost(package) : 0;
+
+	if (lines->memory + cost > DWARF_SIZE_LIMIT) {
+		note_problem(
+			lines,
+			"its frames may lack inlined calls, since its DWARF and its .dwp file take over %llu MiB; keep the .dwo files instead",
+			DWARF_SIZE_LIMIT >> 20);
+	} else if (package) {
+		split_file_init(&lines->package, package);
+		lines->memory += cost;
+	}
+}
+
+struct lines *lines_create(const struct dwarf_sources *sources)
+{
 	struct lines *lines;
 
-	if (!cost)
+	if (!dwarf_part_section(sources->file, PART_INFO, ""))
 		return NULL;
 	lines = xcalloc(1, sizeof(*lines));
-	lines->file = file;
-	lines->memory = cost;
-	if (!open_dwarf(file, &lines->main) || (shared && !open_dwarf(shared, &lines->shared))) {
-		lines_destroy(lines);
-		return NULL;
+	lines->sources = *sources;
+	if (own_size(sources) > DWARF_SIZE_LIMIT) {
+		note_problem(
+			lines,
+			"its frames get no lines or inlined calls, since its DWARF takes over %llu MiB; build it with -g1 or -gsplit-dwarf",
+			DWARF_SIZE_LIMIT >> 20);
+	} else if (!dwarf_image_init(&lines->main, sources->file)) {
+		dwarf_image_deinit(&lines->main);
+		note_problem(
+			lines,
+			"its frames get no lines or inlined calls, since its DWARF is damaged, or is compressed with neither zlib nor zstd; reinstall or rebuild it");
+	} else {
+		lines->memory = own_size(sources);
+		load_shared(lines);
+		load_package(lines);
+		index_units(lines);
 	}
-	if (shared)
-		dwarf_setalt(lines->main.dwarf, lines->shared.dwarf);
-	index_units(lines);
 	return lines;
 }
 
@@ -185,20 +197,33 @@ void lines_destroy(struct lines *lines)
 {
 	if (!lines)
 		return;
-	vec_for_each(unit, &lines->units)
+	vec_for_each(unit, &lines->units) {
 		vec_free(&unit->functions.list);
+		split_unit_destroy(unit->split);
+		free(unit->split_strings);
+	}
 	vec_free(&lines->units);
 	vec_free(&lines->unit_spans.list);
-	dwarf_end(lines->main.dwarf);
-	elf_end(lines->main.elf);
-	dwarf_end(lines->shared.dwarf);
-	elf_end(lines->shared.elf);
+	dwarf_image_deinit(&lines->main);
+	dwarf_image_deinit(&lines->shared);
+	split_file_deinit(&lines->package);
+	free(lines->problem);
 	free(lines);
 }
 
 size_t lines_memory(const struct lines *lines)
 {
 	return lines ? lines->memory + lines->range_count * sizeof(struct span) : 0;
+}
+
+const char *lines_problem(const struct lines *lines)
+{
+	return lines ? lines->problem : NULL;
+}
+
+static Dwarf_Die top_die(const struct unit *unit)
+{
+	return unit->split ? split_unit_die(unit->split) : unit->die;
 }
 
 static bool next_sibling(Dwarf_Die *die)
@@ -211,9 +236,9 @@ static bool next_sibling(Dwarf_Die *die)
 /* Functions lie at any depth: in namespaces, in classes, and as lambdas in other functions. */
 static void index_functions(struct lines *lines, struct unit *unit)
 {
-	Dwarf_Die path[TREE_DEPTH_LIMIT];
-	int depth = dwarf_child(&unit->die, &path[0]) ? -1 : 0;
-	const void *last = unit->die.addr;
+	Dwarf_Die path[TREE_DEPTH_LIMIT], top = top_die(unit);
+	int depth = dwarf_child(&top, &path[0]) ? -1 : 0;
+	const void *last = top.addr;
 
 	/* Sound DIEs come in the order of the file, and so each comes once. */
 	while (depth >= 0 && path[depth].addr > last) {
@@ -222,7 +247,7 @@ static void index_functions(struct lines *lines, struct unit *unit)
 
 		last = die->addr;
 		if (tag == DW_TAG_subprogram)
-			add_spans(lines, &unit->functions, die, dwarf_dieoffset(die));
+			add_spans(lines, unit, &unit->functions, die, dwarf_dieoffset(die));
 		if (tag != DW_TAG_inlined_subroutine && tag != DW_TAG_enumeration_type &&
 		    depth + 1 < TREE_DEPTH_LIMIT && !dwarf_child(die, die + 1)) {
 			depth++;
@@ -234,19 +259,97 @@ static void index_functions(struct lines *lines, struct unit *unit)
 	vec_sort(&unit->functions.list, compare_leading_u64);
 }
 
+struct split_search {
+	struct lines *lines;
+	struct unit *unit;
+};
+
+static bool take_split_unit(void *arg, const struct elf_file *candidate)
+{
+	const struct split_search *search = arg;
+	struct lines *lines = search->lines;
+	struct unit *unit = search->unit;
+	struct split_file file;
+
+	if (lines->memory + split_file_cost(candidate) > DWARF_SIZE_LIMIT) {
+		note_problem(
+			lines,
+			"some of its frames lack inlined calls, since its DWARF and its .dwo files take over %llu MiB; build it with -g1",
+			DWARF_SIZE_LIMIT >> 20);
+		return false;
+	}
+	split_file_init(&file, candidate);
+	unit->split = split_unit_create(&lines->main, &unit->die, &file);
+	if (unit->split) {
+		lines->memory += file.parts[PART_STR].size;
+		unit->split_strings = TAKE(file.parts[PART_STR].data);
+	}
+	split_file_deinit(&file);
+	return unit->split;
+}
+
+static void load_split_unit(struct lines *lines, struct unit *unit, const char *name)
+{
+	const struct dwarf_sources *sources = &lines->sources;
+	Dwarf_Attribute attribute;
+	const char *folder = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
+
+	if (lines->memory < DWARF_SIZE_LIMIT)
+		unit->split = split_unit_create(&lines->main, &unit->die, &lines->package);
+	if (!unit->split && sources->path)
+		debug_file_find_split(sources->path, sources->root_fd, folder ?: ".", name,
+				      take_split_unit, &(struct split_search){ lines, unit });
+	if (unit->split)
+		lines->memory += split_unit_memory(unit->split) + INDEXED_UNIT_BYTES;
+	else
+		note_problem(
+			lines,
+			"its frames may lack inlined calls, since its split DWARF in %s is missing or from another build; put that file, or a .dwp file, beside it",
+			name);
+}
+
+/* libdw takes a skeleton of DWARF 4 that has entries for a split unit, and reads another's lines.
+ */
+static void read_skeleton_rows(struct lines *lines, struct unit *unit)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word offset;
+	Dwarf_Off next;
+
+	if (!dwarf_formudata(dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute), &offset))
+		dwarf_next_lines(lines->main.dwarf, offset, &next, &(Dwarf_CU *){ NULL },
+				 &unit->files, NULL, &unit->rows, &unit->row_count);
+}
+
 static void index_unit(struct lines *lines, struct unit *unit)
 {
-	Dwarf_Lines *rows;
-	size_t count = 0;
+	const char *split_name = skeleton_file_name(&unit->die);
 
+	if (split_name) {
+		load_split_unit(lines, unit, split_name);
+		read_skeleton_rows(lines, unit);
+	} else if (!dwarf_getsrclines(&unit->die, &unit->rows, &unit->row_count)) {
+		dwarf_getsrcfiles(&unit->die, &unit->files, NULL);
+	}
 	index_functions(lines, unit);
-	dwarf_getsrclines(&unit->die, &rows, &count);
-	lines->memory += INDEXED_UNIT_BYTES + count * ROW_BYTES;
+	lines->memory += INDEXED_UNIT_BYTES + unit->row_count * ROW_BYTES;
 	unit->is_indexed = true;
 }
 
+static bool covers(const struct unit *unit, Dwarf_Die *die, u64 address)
+{
+	AUTO_VEC address_ranges ranges = { 0 };
+
+	read_ranges(unit, die, RANGE_LIMIT, &ranges);
+	vec_for_each(range, &ranges) {
+		if (range->start <= address && address < range->end)
+			return true;
+	}
+	return false;
+}
+
 /* Moves `scope` to the inlined call in it that covers `address`, through any lexical blocks. */
-static bool enter_inlined_call(Dwarf_Die *scope, u64 address)
+static bool enter_inlined_call(const struct unit *unit, Dwarf_Die *scope, u64 address)
 {
 	Dwarf_Die die;
 	bool more = !dwarf_child(scope, &die);
@@ -255,7 +358,7 @@ static bool enter_inlined_call(Dwarf_Die *scope, u64 address)
 		int tag = dwarf_tag(&die);
 
 		if ((tag != DW_TAG_inlined_subroutine && tag != DW_TAG_lexical_block) ||
-		    dwarf_haspc(&die, address) <= 0) {
+		    !covers(unit, &die, address)) {
 			more = next_sibling(&die);
 		} else if (tag == DW_TAG_lexical_block) {
 			more = !dwarf_child(&die, &die);
@@ -267,40 +370,77 @@ static bool enter_inlined_call(Dwarf_Die *scope, u64 address)
 	return false;
 }
 
-static const char *string_of(Dwarf_Die *die, unsigned int name)
+/* As dwarf_attr_integrate(), which in libdw 0.188 follows DWARF 5's links into the wrong file. */
+static Dwarf_Attribute *find_attribute(Dwarf_Die die, unsigned int name, Dwarf_Attribute *out)
 {
-	Dwarf_Attribute attribute;
+	for (int links = 0; links < LINK_LIMIT; links++) {
+		if (dwarf_attr(&die, name, out))
+			return out;
+		if (!dwarf_attr(&die, DW_AT_abstract_origin, out) &&
+		    !dwarf_attr(&die, DW_AT_specification, out))
+			break;
+		if (out->form == DW_FORM_ref_sup4)
+			out->form = DW_FORM_GNU_ref_alt;
+		if (!dwarf_formref_die(out, &die))
+			break;
+	}
+	return NULL;
+}
 
-	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+static const char *string_of(const struct unit *unit, Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute room, *attribute = find_attribute(*die, name, &room);
+
+	return unit->split ? split_unit_string(unit->split, attribute)
+			   : dwarf_formstring(attribute);
 }
 
 /* A mangled name says the namespace and class. In C it would be an alias such as __GI_memcpy. */
-static const char *function_name(Dwarf_Die *die)
+static const char *function_name(const struct unit *unit, Dwarf_Die *die)
 {
-	const char *linkage =
-		string_of(die, DW_AT_linkage_name) ?: string_of(die, DW_AT_MIPS_linkage_name);
+	const char *linkage = string_of(unit, die, DW_AT_linkage_name)
+				      ?: string_of(unit, die, DW_AT_MIPS_linkage_name);
 
 	if (linkage && (starts_with(linkage, "_Z") || starts_with(linkage, "_R")))
 		return linkage;
-	return string_of(die, DW_AT_name) ?: linkage;
+	return string_of(unit, die, DW_AT_name) ?: linkage;
 }
 
 static void read_call_site(struct unit *unit, Dwarf_Die *call, struct source_frame *caller)
 {
 	Dwarf_Attribute attribute;
-	Dwarf_Files *files;
 	Dwarf_Word number;
 
 	if (!dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &number))
 		caller->line = number;
-	if (!dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &number) &&
-	    !dwarf_getsrcfiles(&unit->die, &files, NULL))
-		caller->file = dwarf_filesrc(files, number, NULL, NULL);
+	if (!dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &number))
+		caller->file = dwarf_filesrc(unit->files, number, NULL, NULL);
+}
+
+/* The last row that begins at or before the address, unless it ends its sequence; or NULL. */
+static Dwarf_Line *find_row(const struct unit *unit, u64 address)
+{
+	size_t low = 0, high = unit->row_count;
+	Dwarf_Line *row;
+	bool is_end;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+		Dwarf_Addr start = 0;
+
+		dwarf_lineaddr(dwarf_onesrcline(unit->rows, middle), &start);
+		if (start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	row = low ? dwarf_onesrcline(unit->rows, low - 1) : NULL;
+	return !dwarf_lineendsequence(row, &is_end) && !is_end ? row : NULL;
 }
 
 static void read_line(struct unit *unit, u64 address, struct source_frame *frame)
 {
-	Dwarf_Line *line = dwarf_getsrc_die(&unit->die, address);
+	Dwarf_Line *line = find_row(unit, address);
 	int number;
 
 	if (line && !dwarf_lineno(line, &number)) {
@@ -324,17 +464,17 @@ size_t lines_find(struct lines *lines, u64 address, struct source_frame frames[I
 	frames[0] = (struct source_frame){ 0 };
 	read_line(unit, address, &frames[0]);
 	span = find_span(&unit->functions, address);
-	if (!span || !dwarf_offdie(lines->main.dwarf, span->owner, &scope))
+	if (!span || !dwarf_offdie(dwarf_cu_getdwarf(top_die(unit).cu), span->owner, &scope))
 		return 1;
 	do
 		scopes[count++] = scope;
-	while (count < INLINE_DEPTH_LIMIT && enter_inlined_call(&scope, address));
+	while (count < INLINE_DEPTH_LIMIT && enter_inlined_call(unit, &scope, address));
 	for (size_t i = 0; i < count; i++) {
 		if (i) {
 			frames[i] = (struct source_frame){ 0 };
 			read_call_site(unit, &scopes[count - i], &frames[i]);
 		}
-		frames[i].name = function_name(&scopes[count - 1 - i]);
+		frames[i].name = function_name(unit, &scopes[count - 1 - i]);
 	}
 	return count;
 }

@@ -14,14 +14,25 @@ struct source_frame {
 
 struct lines;
 
-/*
- * The heap that lines_create() would take; 0 if `file` has no DWARF, too much, or lacks the
- * `shared` file that dwz made for it. Then lines_create() gives NULL.
- */
-size_t lines_cost(const struct elf_file *file, const struct elf_file *shared);
-struct lines *lines_create(const struct elf_file *file, const struct elf_file *shared);
+/* Where an object's DWARF is. All of it is borrowed for as long as the lines last. */
+struct dwarf_sources {
+	const struct elf_file *file;
+	const struct elf_file *shared; /* what dwz took out of it, or NULL */
+	/* Split units are sought beside `path`, under `root_fd` (unless negative) and then ours. */
+	const char *path; /* NULL to seek none */
+	int root_fd;
+};
+
+/* Whether some of its DWARF may be in .dwo files or in a .dwp package. */
+bool lines_may_be_split(const struct elf_file *file);
+/* The heap that lines_create() would take, beyond a little. */
+size_t lines_cost(const struct dwarf_sources *sources);
+/* NULL if the file has no DWARF. */
+struct lines *lines_create(const struct dwarf_sources *sources);
 void lines_destroy(struct lines *lines);
 size_t lines_memory(const struct lines *lines);
 
 /* Fills `frames`, innermost first, and returns their number. The strings belong to `lines`. */
 size_t lines_find(struct lines *lines, u64 address, struct source_frame frames[INLINE_DEPTH_LIMIT]);
+/* The first thing that was found to be missing or unreadable, with its remedy; or NULL. */
+const char *lines_problem(const struct lines *lines);

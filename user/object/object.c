@@ -1,10 +1,13 @@
 /* An object's life, and its bytes. */
 #include <errno.h>
+#include <fcntl.h>
 #include <libelf.h>
 #include <unistd.h>
 
 #include "object/debug_file.h"
+#include "object/dwarf_image.h"
 #include "object/internal.h"
+#include "object/lines.h"
 
 static struct object *create(struct elf_file *file, const char *path)
 {
@@ -12,13 +15,14 @@ static struct object *create(struct elf_file *file, const char *path)
 
 	object->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 	object->file = file;
+	object->root_fd = -1;
 	object->path = xdup_string(path);
 	return object;
 }
 
 static void find_debug_files(struct object *object, int root_fd)
 {
-	if (!object->debug && !elf_file_section(object->file, ".debug_info"))
+	if (!object->debug && !dwarf_part_section(object->file, PART_INFO, ""))
 		object->debug = debug_file_find(object->file, object->path, root_fd);
 	if (!object->shared_debug)
 		object->shared_debug =
@@ -37,6 +41,8 @@ int object_open(int fd, const char *path, int root_fd, struct object **out)
 	if (root_fd >= 0)
 		find_debug_files(*out, root_fd);
 	find_debug_files(*out, -1);
+	if (root_fd >= 0 && lines_may_be_split((*out)->debug ?: file))
+		(*out)->root_fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
 	return 0;
 }
 
@@ -59,6 +65,7 @@ void object_destroy(struct object *object)
 	elf_file_destroy(object->shared_debug);
 	elf_file_destroy(object->debug);
 	elf_file_destroy(object->file);
+	cleanup_close(&object->root_fd);
 	free(object->path);
 	free(object);
 }

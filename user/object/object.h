@@ -65,6 +65,8 @@ bool object_lacks_lines(struct object *object, u64 address);
  */
 void object_fetch_debug_file(struct object *object);
 void object_load_lines(struct object *object);
+/* Why some lines or inlined calls could not be read, or NULL. It is given only once. */
+const char *object_take_lines_problem(struct object *object);
 
 /* The address of the code at a file offset, as an executable mapping gives it, and back. */
 bool object_offset_to_address(struct object *object, u64 offset, u64 *address);

@@ -4,6 +4,7 @@
 #include "base/threads.h"
 #include "object/debug_file.h"
 #include "object/derive.h"
+#include "object/dwarf_image.h"
 #include "object/golang.h"
 #include "object/internal.h"
 #include "object/lines.h"
@@ -21,15 +22,9 @@
 
 static u64 section_size(const struct elf_file *file, const char *name)
 {
-	const Elf64_Shdr *section = file ? elf_file_section(file, name) : NULL;
-	Elf64_Chdr header;
+	u64 size = file ? elf_file_section_size(file, elf_file_section(file, name)) : 0;
 
-	if (!section)
-		return 0;
-	if (section->sh_flags & SHF_COMPRESSED &&
-	    elf_file_read(file, section->sh_offset, &header, sizeof(header)))
-		return MIN(header.ch_size, SECTION_SIZE_LIMIT);
-	return MIN(section->sh_size, MIN(file->size, SECTION_SIZE_LIMIT));
+	return MIN(size, SECTION_SIZE_LIMIT);
 }
 
 static u64 go_table_size(const struct elf_file *file)
@@ -68,8 +63,16 @@ static size_t symbols_cost(const struct object *object)
 	       section_size(file, ".gnu_debugdata") * BYTES_PER_MINI_DEBUG_BYTE;
 }
 
+static struct dwarf_sources sources_of(const struct object *object)
+{
+	return (struct dwarf_sources){ object->debug ?: object->file, object->shared_debug,
+				       object->file->image ? NULL : object->path, object->root_fd };
+}
+
 size_t object_cost(const struct object *object, enum object_part part)
 {
+	struct dwarf_sources sources = sources_of(object);
+
 	switch (part) {
 	case OBJECT_LAYOUTS:
 		return layouts_cost(object);
@@ -78,9 +81,7 @@ size_t object_cost(const struct object *object, enum object_part part)
 			       ? 0
 			       : symbols_cost(object);
 	default:
-		return object->tried_lines
-			       ? 0
-			       : lines_cost(object->debug ?: object->file, object->shared_debug);
+		return object->tried_lines ? 0 : lines_cost(&sources);
 	}
 }
 
@@ -119,25 +120,39 @@ void object_trim(struct object *object)
 
 void object_fetch_debug_file(struct object *object)
 {
-	struct elf_file *debug;
+	struct elf_file *debug = object->debug, *shared = object->shared_debug;
 
-	if (object->debug || object->asked_debuginfod ||
-	    elf_file_section(object->file, ".debug_info"))
+	if (object->asked_debuginfod)
 		return;
 	object->asked_debuginfod = true;
-	debug = debug_file_download(object->file->build_id);
+	if (!debug && !dwarf_part_section(object->file, PART_INFO, ""))
+		debug = debug_file_download(object->file->build_id);
+	if (!shared && debug != object->debug && debug)
+		shared = debug_file_find_shared(debug, -1);
+	if (!shared)
+		shared = debug_file_download_shared(debug ?: object->file);
 
 	LOCKED(&object->lock);
 
 	object->debug = debug;
+	object->shared_debug = shared;
 }
 
 void object_load_lines(struct object *object)
 {
-	struct lines *lines = lines_create(object->debug ?: object->file, object->shared_debug);
+	struct dwarf_sources sources = sources_of(object);
+	struct lines *lines = lines_create(&sources);
 	LOCKED(&object->lock);
 
 	lines_destroy(object->lines);
 	object->lines = lines;
 	object->tried_lines = true;
+}
+
+const char *object_take_lines_problem(struct object *object)
+{
+	const char *problem = object->told_of_lines ? NULL : lines_problem(object->lines);
+
+	object->told_of_lines |= problem != NULL;
+	return problem;
 }

@@ -190,6 +190,14 @@ static void load_lines(struct file_cache *cache, struct shared_file *file)
 	file_cache_settle(cache, file, &reserved);
 }
 
+static void warn_of_lines(struct file_cache *cache, struct object *object)
+{
+	const char *problem = object_take_lines_problem(object);
+
+	if (problem && file_cache_may_warn(cache))
+		log_warning("%s: %s", object_path(object), problem);
+}
+
 void file_cache_hurry(struct file_cache *cache)
 {
 	cache->hurry = true;
@@ -211,6 +219,7 @@ bool file_cache_symbolize(struct file_cache *cache, struct shared_file *file, u6
 		object_symbolize_loaded(object, address, out);
 	else
 		object_symbolize_offset(object, address, out);
+	warn_of_lines(cache, object);
 	cache->budget.losses[LOSS_NAMES] += !named;
 	file_cache_settle(cache, file, &reserved);
 	object_unlock(object);

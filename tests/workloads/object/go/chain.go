@@ -14,11 +14,15 @@ func inlined(x uint64) uint64 {
 	return x*x + x>>3
 }
 
-//go:noinline
-func compute() {
+func inlinedLoop() {
 	for i := uint64(0); i < 100000; i++ {
 		sink += inlined(i)
 	}
+}
+
+//go:noinline
+func compute() {
+	inlinedLoop()
 }
 
 // The clock is read in the vDSO, on the thread's own stack.
