@@ -99,6 +99,10 @@ INLINE void slot_begin(struct slot *slot, const struct control *control, struct 
 		sample->image = 0;
 	} else if (!arch_is_64_bit(regs)) {
 		at->stop = STOP_NOT_64_BIT;
+	} else if (arch_is_child_of_clone(regs) && task->pid != task->tgid) {
+		/* The rule for this code is the parent's, but a new thread has an empty stack. */
+		walk_push(&slot->walk, OWNER_NATIVE, 0, at->pc, 0, 0);
+		at->stop = STOP_ROOT;
 	}
 }
 

@@ -13,6 +13,8 @@
  *       The address from which the thread finds its thread-local storage.
  *   bool arch_is_64_bit(regs)
  *       Whether the thread runs 64-bit code, which alone can be walked.
+ *   bool arch_is_child_of_clone(regs)
+ *       Whether the thread has just been made, and still runs code that it shares with its parent.
  *   u64 arch_uretprobe_key(sp)
  *       The `stack` of the kernel's return_instance for a function that has just returned to the
  *       uretprobe trampoline with this stack pointer.

@@ -44,13 +44,22 @@ def test_threads_that_come_and_go_serve_for_mappings_and_files(tmp_path):
     assert profile.containing("red").samples > 100 < profile.containing("blue").samples
 
 
+def test_a_thread_that_has_not_run_yet_has_clone_as_its_root():
+    command = [harness.workload("native/relay"), 0, harness.workload("native/plugin-red.so")]
+    with harness.Process(command, ready="ready") as target:
+        profile = harness.record_pid(target.pid, samples=2000).profile
+    starting = profile.where(lambda stack: "ret_from_fork" in stack.kernel)
+    assert starting.samples
+    assert all(not s.marked and harness.matches(s.frames, THREAD[:1]) for s in starting), starting
+
+
 @pytest.mark.vm
 def test_a_uprobe_outlives_the_threads_that_it_was_attached_to(tmp_path):
     script = "uprobe:red.so:red { @[ustack] = count(); @n++; if (@n >= 30) { exit(); } }"
     with relay(tmp_path) as target:
         calls = scripts.stacks(script, "-p", target.pid).containing("red")
     assert calls.samples >= 30
-    assert all(harness.matches(stack.frames, [..., *chain("red")[:-1]]) for stack in calls), calls
+    assert all(not s.marked and harness.matches(s.frames, [..., *chain("red")[:-1]]) for s in calls)
 
 
 def test_every_command_finds_a_runtime(tmp_path):

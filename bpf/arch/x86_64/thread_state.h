@@ -2,12 +2,15 @@
 /* How an x86-64 kernel keeps a thread's registers. arch/thread_state.h describes each part. */
 #pragma once
 
+#include <linux/bpf.h>
+#include <bpf/bpf_helpers.h>
+
 #include "walk.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct pt_regs {
-	u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, ip, cs, sp;
+	u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, cs, sp;
 };
 
 struct thread_struct {
@@ -57,6 +60,26 @@ INLINE void arch_load_registers(struct walk_state *at, const struct pt_regs *reg
 INLINE bool arch_is_64_bit(const struct pt_regs *regs)
 {
 	return (u16)regs->cs == USER_CS_64;
+}
+
+#define SYSCALL_CLONE 56
+#define SYSCALL_CLONE3 435
+#define CLONE_BRANCH_SIZE 12 /* of the code that tells the child from its parent */
+/* mov $NUMBER, %eax; syscall */
+#define SYSCALL_CODE(number) (0x050fULL << 40 | (number) << 8 | 0xb8)
+
+/* `syscall` leaves the next pc in rcx. After an interrupt, only the code tells which call it was.
+ */
+INLINE bool arch_is_child_of_clone(const struct pt_regs *regs)
+{
+	u64 code = 0;
+
+	if (regs->ax || regs->ip - regs->cx >= CLONE_BRANCH_SIZE)
+		return false;
+	if (regs->orig_ax == SYSCALL_CLONE || regs->orig_ax == SYSCALL_CLONE3)
+		return true;
+	bpf_probe_read_user(&code, 7, (const void *)(regs->cx - 7));
+	return code == SYSCALL_CODE(SYSCALL_CLONE) || code == SYSCALL_CODE(SYSCALL_CLONE3);
 }
 
 /* The kernel notes where the return address was, and `ret` has popped that word. */
