@@ -17,6 +17,8 @@
  *
  * Frames
  *   ARCH_RED_ZONE          The bytes below sp that a function may use.
+ *   ARCH_CALL_ALIGNMENT    The calling convention wants sp to be a multiple of this at a call.
+ *   ARCH_ENTRY_HEIGHT      The bytes that a call puts on the stack.
  *   FRAME_RECORD_SIZE, FRAME_RECORD_RETURN
  *                          A function that has built its frame keeps its caller's frame pointer
  *                          and its return address in one record. The frame pointer comes first,
@@ -25,8 +27,9 @@
  *                          The addresses at which a ucontext keeps the interrupted registers.
  *
  * Rules (cfi.h has their kinds)
- *   struct cfi_rule        With `kind`, `cfa_register`, `offset`, `addend`, `saved` and
- *                          `dex_register`. Any other field is the architecture's own.
+ *   struct cfi_rule        With `kind`, `flags`, `cfa_register`, `other_register`, `offset`,
+ *                          `addend`, `saved` and `dex_register`. Any other field is the
+ *                          architecture's own.
  *   arch_returns_by_register(rule), arch_return_register(rule)
  *                          Whether the return address is in a register, and in which. Where calls
  *                          use a link register, that is so in every leaf and every prologue.

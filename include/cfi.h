@@ -29,11 +29,47 @@ enum cfi_kind {
 	 * one.
 	 */
 	CFI_GOROUTINE,
+	CFI_INDEXED, /* CFA = *(register + other register * 8 + offset) + addend */
+	/*
+	 * Code that has moved to the stack of a saved context, and is about to go on there.
+	 * CFA = register + offset, and `saved` counts from the other register. A swap, such as
+	 * swapcontext, was also called by that context. A leap, such as longjmp, was not, so it
+	 * gets no frame.
+	 */
+	CFI_SWAP,
+	CFI_LEAP,
+	/*
+	 * libgcc is overwriting its saved registers and return address with those of an exception's
+	 * handler. register + offset is the handler's struct _Unwind_Context.
+	 */
+	CFI_LANDING,
+	CFI_KIND_COUNT,
+};
+
+enum cfi_flag {
+	/* The function never returns, or is only pointed to. A fiber may have begun with it. */
+	CFI_MAY_BE_ENTRY = 1 << 0,
+	/* It runs on another stack than its caller does, which may so lie below it. */
+	CFI_OTHER_STACK = 1 << 1,
 };
 
 /* In `saved`, these two stand in for an offset. They are the lowest values of an s8. */
 #define CFI_SAME (-127) /* the register still has the caller's value */
 #define CFI_LOST (-128) /* the caller's value cannot be found */
+/* And this for the frame pointer, in a swap or leap: its value is in the other register. */
+#define CFI_IN_OTHER 127
+
+/* Whether this is the rule of a function's first instruction. */
+INLINE bool cfi_rule_is_entry(const struct cfi_rule *rule)
+{
+	u8 saves = 0;
+
+#pragma GCC unroll 32
+	for (int i = 0; i < SAVED_COUNT; i++)
+		saves |= rule->saved[i] ^ CFI_SAME;
+	return rule->kind == CFI_OFFSET && rule->cfa_register == REG_SP &&
+	       rule->offset == ARCH_ENTRY_HEIGHT && !saves;
+}
 
 /*
  * A table is one block of bytes. Offsets count from its start:

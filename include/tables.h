@@ -30,6 +30,8 @@ _Static_assert(TABLE_SPAN <= SLAB_SIZE, "a block that is read at once must fit o
 #define RANGE_OPAQUE 4
 /* JIT code whose table was worked out from its instructions. */
 #define RANGE_DERIVED 8
+/* Only in the walk's cache: no call ends with this byte. */
+#define RANGE_NO_CALL 0x40
 /* Only in the walk's cache: native code with the commonest kind of rule, and no more to it. */
 #define RANGE_PLAIN 0x80
 

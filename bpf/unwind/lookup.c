@@ -111,6 +111,11 @@ INLINE int add_code(struct walk *w, const struct code_range *range, u64 pc)
 	entry->owner = range->owner;
 	entry->flags = range->flags;
 	entry->tag = range->tag;
+	/* A running pc shares its key with a return address only if its instruction has one byte.
+	 */
+	if (range->owner == OWNER_NATIVE && !range->flags &&
+	    code_lacks_call_before(w, pc + 1, w->at.exact))
+		entry->flags = RANGE_NO_CALL;
 	rule = find_rule(w, range->table, pc - range->bias);
 	if (rule) {
 		__builtin_memcpy(__builtin_assume_aligned(&entry->rule, 8),

@@ -2,23 +2,7 @@
 /* Native frames, by the rules that the loader made from CFI. */
 #include "unwind/step.h"
 
-/* Notes where this frame keeps its caller's registers. None is read until it is needed. */
-INLINE void restore_registers(struct walk *w, const struct cfi_rule *rule, u64 base)
-{
-#pragma GCC unroll 32
-	for (int i = 0; i < SAVED_COUNT; i++) {
-		s64 slot = rule->saved[i];
-
-		if (slot == CFI_SAME)
-			continue;
-		if (slot == CFI_LOST) {
-			walk_forget_registers(w, 1U << SAVED_REGISTER(i));
-		} else {
-			walk_spill_register(w, SAVED_REGISTER(i), base + slot * 8);
-			env_note(w, base + slot * 8, SAVED_MEANING(i));
-		}
-	}
-}
+#define KEPT_FRAME_LIMIT (128 << 10) /* a base further above sp has been overwritten after all */
 
 /* The interrupted code may be on another stack, and all its registers are in the ucontext. */
 INLINE int leave_signal_frame(struct walk *w, u64 context)
@@ -64,22 +48,40 @@ INLINE int unwind_rare(struct walk *w, const struct cfi_rule *rule)
 
 INLINE bool has_cfa(enum cfi_kind kind)
 {
-	return kind == CFI_OFFSET || kind == CFI_DEREF || kind == CFI_REALIGNED || kind == CFI_PLT;
+	return kind == CFI_OFFSET || kind == CFI_DEREF || kind == CFI_REALIGNED ||
+	       kind == CFI_PLT || kind == CFI_INDEXED;
+}
+
+/*
+ * Assembly may keep its frame's address in a scratch register while it calls its own subroutines.
+ * They must then leave that register alone, so it still has the value that was sampled.
+ */
+INLINE bool read_base(struct walk *w, u32 reg, u64 *base)
+{
+	u32 kept = w->at.exact ? 0 : 1U << reg & ~SAVED_MASK;
+
+	w->at.known |= kept;
+	return walk_register(w, reg, base) && (!kept || *base - walk_sp(w) < KEPT_FRAME_LIMIT);
 }
 
 INLINE int unwind(struct walk *w)
 {
 	const struct cfi_rule *rule = &walk_here(w)->rule;
-	u64 base = walk_sp(w), cfa, pc;
+	u64 base = walk_sp(w), cfa, pc, index;
 
 	if (!has_cfa(rule->kind))
 		return unwind_rare(w, rule);
 	if (rule->kind == CFI_PLT) {
 		cfa = arch_plt_cfa(rule, w->at.pc, base);
 	} else {
-		if (rule->cfa_register != REG_SP && !walk_register(w, rule->cfa_register, &base))
+		if (rule->cfa_register != REG_SP && !read_base(w, rule->cfa_register, &base))
 			return walk_stop(w, STOP_LOST_REGISTER);
 		cfa = base + rule->offset;
+		if (rule->kind == CFI_INDEXED) {
+			if (!walk_register(w, rule->other_register, &index))
+				return walk_stop(w, STOP_LOST_REGISTER);
+			cfa += index * sizeof(u64);
+		}
 		if (rule->kind != CFI_OFFSET) {
 			env_note(w, cfa, "caller's stack pointer");
 			if (!walk_stack(w, cfa, &cfa))
@@ -92,14 +94,14 @@ INLINE int unwind(struct walk *w)
 		/* Only running code has its return address in a register, and sp need not rise. */
 		if (!walk_register(w, arch_return_register(rule), &pc) || !w->at.exact)
 			return walk_stop(w, STOP_LOST_REGISTER);
-	} else if (cfa <= walk_sp(w)) {
+	} else if (cfa <= walk_sp(w) && !(rule->flags & CFI_OTHER_STACK)) {
 		return walk_stop(w, STOP_NO_PROGRESS);
 	} else if (!walk_stack(w, arch_return_slot(rule, cfa), &pc)) {
 		return walk_stack_failed(w);
 	} else {
 		env_note(w, arch_return_slot(rule, cfa), "return address");
 	}
-	restore_registers(w, rule, rule->kind == CFI_REALIGNED ? base : cfa);
+	walk_restore_registers(w, rule, rule->kind == CFI_REALIGNED ? base : cfa);
 	return walk_jump(w, pc, cfa);
 }
 
@@ -136,9 +138,15 @@ STEP int native_step(struct walk *w)
 
 	if (!w)
 		return 0;
+	if (walk_here(w)->flags & RANGE_NO_CALL && fiber_ends_without_call(w))
+		return walk_stop(w, STOP_ROOT);
 	rule = &walk_here(w)->rule;
 	if (rule->kind == CFI_NONE)
 		return step_without_rule(w);
+	if (rule->kind == CFI_SWAP || rule->kind == CFI_LEAP)
+		return native_enter_context(w);
+	if (rule->kind == CFI_LANDING)
+		return native_land(w);
 	/* A signal trampoline is returned to at its first byte, so no call precedes it. */
 	if (rule->kind == CFI_SIGNAL)
 		w->at.exact = true;

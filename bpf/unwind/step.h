@@ -23,6 +23,16 @@ int frame_pointer_unwind(struct walk *w, u64 base);
 int native_resume_goroutine(struct walk *w, u64 offset, u64 addend);
 /* The same for CFI_CGO_CALL. */
 int native_leave_cgo_call(struct walk *w, u64 offset, u64 addend);
+/* The whole step for a rule of the kind CFI_LANDING. */
+int native_land(struct walk *w);
+/* The same for CFI_SWAP and CFI_LEAP. */
+int native_enter_context(struct walk *w);
+/* Whether the last frame began a fiber, given that its return address lies in no code. */
+int fiber_ends_outside_code(struct walk *w);
+/* The same, given that it lies in code where no call precedes it. */
+int fiber_ends_without_call(struct walk *w);
+/* Whether the code shows that no call returns to `pc`, and if asked that a return precedes it. */
+int code_lacks_call_before(struct walk *w, u64 pc, u64 only_after_return);
 
 /* The index in `w->cache` of what is known about the code at `pc`, or -1 if nothing is. */
 int walk_find_code(struct walk *w, u64 pc);
@@ -158,6 +168,24 @@ INLINE void walk_spill_register(struct walk *w, enum arch_register reg, u64 addr
 INLINE void walk_forget_registers(struct walk *w, u32 mask)
 {
 	w->at.known &= ~mask;
+}
+
+/* Notes where this frame keeps its caller's registers. None is read until it is needed. */
+INLINE void walk_restore_registers(struct walk *w, const struct cfi_rule *rule, u64 base)
+{
+#pragma GCC unroll 32
+	for (int i = 0; i < SAVED_COUNT; i++) {
+		s64 slot = rule->saved[i];
+
+		if (slot == CFI_SAME)
+			continue;
+		if (slot == CFI_LOST) {
+			walk_forget_registers(w, 1U << SAVED_REGISTER(i));
+		} else {
+			walk_spill_register(w, SAVED_REGISTER(i), base + slot * 8);
+			env_note(w, base + slot * 8, SAVED_MEANING(i));
+		}
+	}
 }
 
 /* Goes on at a return address, on any stack. Only the callee-saved registers stay known. */

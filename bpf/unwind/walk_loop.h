@@ -36,13 +36,15 @@ INLINE void meet_unknown_code(struct walk *w)
 {
 	u64 real = env_real_pc(w);
 
-	if (real == w->at.pc)
+	if (real != w->at.pc && !real)
+		walk_stop(w, STOP_URETPROBE);
+	else if (real != w->at.pc)
+		w->at.pc = real;
+	else if (fiber_ends_outside_code(w))
+		walk_stop(w, STOP_ROOT);
+	else
 		walk_defer(w, w->tables.generation & GENERATION_NO_TABLES ? STOP_UNKNOWN_PROCESS
 									  : STOP_UNKNOWN_CODE);
-	else if (!real)
-		walk_stop(w, STOP_URETPROBE);
-	else
-		w->at.pc = real;
 }
 
 /* After a step in native code. The runtime also sees a walk that is being deferred. */

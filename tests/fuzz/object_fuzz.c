@@ -36,7 +36,7 @@ static void exercise(const void *image, size_t size)
 
 		object_symbolize(object, address, &list);
 		if (!list.symbols.count ||
-		    (table && cfi_table_find(table, address)->kind > CFI_GOROUTINE))
+		    (table && cfi_table_find(table, address)->kind >= CFI_KIND_COUNT))
 			abort();
 	}
 }

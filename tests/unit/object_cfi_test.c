@@ -84,11 +84,33 @@ static void eh_frame_of_real_libraries_reads_as_in_libdw(void **state UNUSED)
 
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
 		AUTO(object) struct object *object = open_object(paths[i]);
+		const Elf64_Shdr *section = elf_file_section(object->file, ".eh_frame");
+		AUTO_BLOB struct blob bytes = elf_file_load_section(object->file, section);
+		Dwarf_CFI *cfi = dwarf_getcfi_elf(object_elf(object));
+		AUTO_FREE struct cfi_table *table = NULL;
+
+		/* Without the code, no audit corrects glibc's assembly. */
+		assert_int_equal(
+			cfi_build_eh_frame(bytes.data, bytes.size, section->sh_addr, &table), 0);
+		check_against_libdw(object, table, cfi, 1000);
+		assert_in_range(table->size, 0, table->row_count * 6);
+		dwarf_cfi_end(cfi);
+	}
+}
+
+static void the_audit_leaves_the_cfi_of_a_compiler_alone(void **state UNUSED)
+{
+	static const char *const paths[] = {
+		LIBRARY("libstdc++.so.6"), LIBRARY("libzstd.so.1"), LIBRARY("libz.so.1"),
+		LIBRARY("libexpat.so.1"),  LIBRARY("libelf.so.1"),  LIBRARY("liblzma.so.5"),
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+		AUTO(object) struct object *object = open_object(paths[i]);
 		AUTO_FREE struct cfi_table *table = table_of(object);
 		Dwarf_CFI *cfi = dwarf_getcfi_elf(object_elf(object));
 
-		check_against_libdw(object, table, cfi, 1000);
-		assert_in_range(table->size, 0, table->row_count * 6);
+		check_against_libdw(object, table, cfi, 500);
 		dwarf_cfi_end(cfi);
 	}
 }
@@ -135,6 +157,9 @@ static void known_expressions_become_rules(void **state UNUSED)
 	RULE("at_interpreter", CFI_DEREF, .cfa_register = REG_15, .offset = -8, .addend = 88,
 	     .saved[BX] = -7, .dex_register = REG_12 + 1);
 	RULE("at_realigned", CFI_REALIGNED, .cfa_register = REG_FP, .offset = -8, .saved[BX] = -2);
+	RULE("at_indexed", CFI_INDEXED, .cfa_register = REG_SP, .other_register = REG_9,
+	     .offset = 8, .addend = 8);
+	RULE("at_roundabout", CFI_OFFSET, .cfa_register = REG_BX, .offset = 32, .saved[FP] = -3);
 	RULE("at_computed", CFI_UNSUPPORTED);
 	RULE("at_padding", CFI_NONE);
 }
@@ -154,7 +179,8 @@ static void code_without_cfi_gets_rules_from_its_instructions(void **state UNUSE
 	RULE("at_bare_vfork", CFI_OFFSET, .cfa_register = REG_SP, .ra_register = REG_DX + 1);
 	RULE("at_bare_parent", CFI_OFFSET, .cfa_register = REG_SP, .offset = 8);
 	RULE("at_after_exit", CFI_OFFSET, .cfa_register = REG_SP, .offset = 32);
-	RULE("at_bare_callback", CFI_OFFSET, .cfa_register = REG_SP, .offset = 8);
+	RULE("at_bare_callback", CFI_OFFSET, .cfa_register = REG_SP, .offset = 8,
+	     .flags = CFI_MAY_BE_ENTRY);
 	RULE("at_bare_child", CFI_ROOT);
 	RULE("at_before_restorer", CFI_SIGNAL);
 }
@@ -326,6 +352,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(eh_frame_of_real_libraries_reads_as_in_libdw),
+		cmocka_unit_test(the_audit_leaves_the_cfi_of_a_compiler_alone),
 		cmocka_unit_test(compressed_debug_frame_of_a_debug_file_is_used),
 		cmocka_unit_test(known_expressions_become_rules),
 		cmocka_unit_test(code_without_cfi_gets_rules_from_its_instructions),

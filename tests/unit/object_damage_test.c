@@ -40,7 +40,8 @@ static void exercise(struct object *object, const Elf64_Shdr *text)
 		object_symbolize(object, address, &list);
 		assert_true(list.symbols.count);
 		if (table)
-			assert_in_range(cfi_table_find(table, address)->kind, 0, CFI_GOROUTINE);
+			assert_in_range(cfi_table_find(table, address)->kind, 0,
+					CFI_KIND_COUNT - 1);
 	}
 }
 

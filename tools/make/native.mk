@@ -6,9 +6,12 @@ NATIVE_CC = gcc
 NATIVE_FLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra $(WERROR) -fomit-frame-pointer \
 	-fno-optimize-sibling-calls -fno-builtin
 SHAPES := static fixed clang musl musl-static debug-frame pointers bare stripped
+DETOURS := static musl fortified large
+THROWS := static pointers llvm
 
 WORKLOADS += $(addprefix $(NATIVE)/,shapes $(SHAPES:%=shapes-%) life life-fixed relay moving moving-packed moving-aligned spin32 fake_uname.so \
 	plugin-red.so plugin-blue.so move_text.so chain-go)
+WORKLOADS += $(addprefix $(NATIVE)/,detours $(DETOURS:%=detours-%) throws $(THROWS:%=throws-%))
 # Slow to compile, and only `make bench` runs them.
 BENCH_WORKLOADS += $(NATIVE)/distinct $(NATIVE)/distinct-pointers
 
@@ -51,6 +54,22 @@ $(NATIVE)/%.so: $(NATIVE_SOURCE)/%.c
 	$(build-native)
 $(NATIVE)/%: $(NATIVE_SOURCE)/%.c $(NATIVE_SOURCE)/spin.h
 	$(build-native)
+
+DETOUR_SOURCES := $(addprefix $(NATIVE_SOURCE)/,detours.c detours_x86_64.S)
+$(NATIVE)/detours-static $(NATIVE)/throws-static: VARIANT := -static
+$(NATIVE)/detours-musl: NATIVE_CC = musl-gcc
+$(NATIVE)/detours-large: VARIANT := -DLARGE
+$(NATIVE)/detours-fortified: VARIANT := -D_FORTIFY_SOURCE=2
+$(NATIVE)/detours $(DETOURS:%=$(NATIVE)/detours-%): $(DETOUR_SOURCES)
+	@mkdir -p $(@D)
+	$(call say,CC)$(NATIVE_CC) $(NATIVE_FLAGS) $(VARIANT) $^ -o $@
+
+$(NATIVE)/throws-pointers: VARIANT := -fno-omit-frame-pointer
+# LLVM's unwinder has the interface of libgcc's, and comes first.
+$(NATIVE)/throws-llvm: VARIANT := -Wl,--no-as-needed -l:libunwind.so.1
+$(NATIVE)/throws $(THROWS:%=$(NATIVE)/throws-%): $(NATIVE_SOURCE)/throws.cc
+	@mkdir -p $(@D)
+	$(call say,CXX)g++ $(filter-out -std=% -g,$(NATIVE_FLAGS)) $< $(VARIANT) -o $@
 
 $(NATIVE)/chain-go: $(NATIVE_SOURCE)/chain.go
 	$(call say,GO)CGO_ENABLED=0 go build -ldflags='-s -w' -o $@ $<

@@ -36,5 +36,11 @@ struct frame_row {
 	bool is_broken; /* the instructions made no sense, so nothing else here does */
 };
 
+/* Whether the frame saves a register that its caller does not expect back, as an unwinder does. */
+static inline bool frame_row_saves_scratch(const struct frame_row *row)
+{
+	return row->columns[__builtin_ctz(~(SAVED_MASK | 1U << REG_SP))].kind == COLUMN_AT_OFFSET;
+}
+
 /* CFI_UNSUPPORTED if no rule says what the row says. This is particular to the processor. */
 struct cfi_rule frame_row_rule(const struct frame_row *row);

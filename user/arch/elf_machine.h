@@ -22,6 +22,13 @@ extern const u8 machine_plt_entry_sizes[];
 /* The address of the GOT slot that the PLT entry in `code` jumps through, or 0. */
 u64 machine_plt_slot(const u8 *code, size_t size, u64 address);
 
+/*
+ * Calls `visit` with each address that the code at `address` seems to load into a register. This
+ * only searches its bytes, so a few are false. Constants count only in code that `is_fixed`.
+ */
+void machine_each_loaded_address(const u8 *code, size_t size, u64 address, bool is_fixed,
+				 void (*visit)(void *arg, u64 loaded), void *arg);
+
 #define CONTEXT_START_PATTERN_SIZE 12
 /* Whether this is the start of the code that glibc's makecontext makes its coroutines return to. */
 bool machine_starts_context(const u8 code[CONTEXT_START_PATTERN_SIZE]);

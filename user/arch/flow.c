@@ -31,13 +31,6 @@ void flow_deinit(struct flow *flow)
 	free(flow->visit_at);
 }
 
-static struct flow_visit *visit_at(const struct flow *flow, u32 place)
-{
-	u32 number = place < flow->place_count ? flow->visit_at[place] : 0;
-
-	return number ? &flow->visits.items[number - 1] : NULL;
-}
-
 /*
  * The lowest place runs first. Both arms of a branch have then arrived where they meet before the
  * code after that runs, so most instructions run once, and with their final state.
@@ -61,7 +54,7 @@ static struct flow_visit *take_pending(struct flow *flow)
 {
 	size_t count = --flow->pending.count, at = 0;
 	u32 *heap = flow->pending.items, last = heap[count];
-	struct flow_visit *visit = visit_at(flow, heap[0]);
+	struct flow_visit *visit = flow_visit_at(flow, heap[0]);
 
 	for (size_t child = 1; child < count; at = child, child = 2 * at + 1) {
 		child += child + 1 < count && heap[child + 1] < heap[child];
@@ -101,7 +94,7 @@ static void add_visit(struct flow *flow, u32 place, const struct flow_path *path
 
 static void arrive(struct flow *flow, u32 place, const struct flow_path *path)
 {
-	struct flow_visit *visit = visit_at(flow, place);
+	struct flow_visit *visit = flow_visit_at(flow, place);
 	u32 state = path->state;
 
 	if (!visit) {
@@ -161,7 +154,7 @@ static void run_instruction(struct flow *flow, struct flow_visit *visit)
 static void return_from_call(struct flow *flow)
 {
 	struct flow_path path = flow->after_calls.items[--flow->after_calls.count];
-	const struct flow_visit *call = visit_at(flow, path.from);
+	const struct flow_visit *call = flow_visit_at(flow, path.from);
 
 	/* The call may have run again since, in a state that knows less. */
 	path.state = call->state_after;

@@ -86,6 +86,14 @@ static inline const struct frame_state *flow_state(const struct flow *flow, u32 
 	return &flow->states.items[index];
 }
 
+/* The visit of the last run to a place, or NULL. */
+static inline struct flow_visit *flow_visit_at(const struct flow *flow, u32 place)
+{
+	u32 number = place < flow->place_count ? flow->visit_at[place] : 0;
+
+	return number ? &flow->visits.items[number - 1] : NULL;
+}
+
 /* Whether the path comes straight from a call that may not return. */
 static inline bool flow_path_follows_doubtful_call(const struct flow_path *path)
 {

@@ -159,6 +159,17 @@ void frame_state_merge(struct frame_state *state, const struct frame_state *othe
 		state->registers[REG_SP] = new_stack_pointer(state);
 }
 
+bool frame_states_agree(const struct frame_state *a, const struct frame_state *b)
+{
+	if (a->is_root || b->is_root)
+		return a->is_root == b->is_root;
+	if (value_equals(a->registers[REG_SP], b->registers[REG_SP]))
+		return true;
+	/* After alloca only the frame pointer does. */
+	return value_is_on_stack(a->registers[REG_FP]) &&
+	       value_equals(a->registers[REG_FP], b->registers[REG_FP]);
+}
+
 s32 frame_state_height(const struct frame_state *state)
 {
 	struct value sp = state->registers[REG_SP];

@@ -84,6 +84,8 @@ struct value frame_state_load(const struct frame_state *state, struct value addr
 void frame_state_store(struct frame_state *state, struct value address, struct value content);
 /* Forgets the slots below the stack pointer, which a callee overwrites. */
 void frame_state_drop_popped(struct frame_state *state);
+/* Two paths can lead to one instruction only if they agree on where the frame is. */
+bool frame_states_agree(const struct frame_state *a, const struct frame_state *b);
 /* Forgets what `other` does not confirm, for an instruction that two paths lead to. */
 void frame_state_merge(struct frame_state *state, const struct frame_state *other);
 

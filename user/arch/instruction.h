@@ -14,7 +14,7 @@ enum operation {
 	OP_OTHER,
 	OP_PADDING,
 	OP_SYSTEM,    /* like OP_OTHER, but for ports and the kernel's use: no JIT emits it */
-	OP_PUSH,      /* `from`, which may be NO_REGISTER */
+	OP_PUSH,      /* `from`, or else *(to + offset); both may be NO_REGISTER */
 	OP_POP,	      /* `to`, which may be NO_REGISTER */
 	OP_SUM,	      /* to = from + offset, with whole registers */
 	OP_LOAD,      /* to = *(from + offset) */
@@ -29,8 +29,8 @@ enum operation {
 	OP_BRANCH, /* goes to `target`, or on to the next instruction */
 	/* Control never passes from these to the next instruction. */
 	OP_JUMP,
-	OP_JUMP_INDIRECT,
-	OP_JUMP_IMPORT, /* through a fixed slot, as in a PLT */
+	OP_JUMP_INDIRECT, /* to an operand like that of OP_PUSH */
+	OP_JUMP_IMPORT,	  /* through a fixed slot, as in a PLT */
 	OP_RETURN,
 	OP_TRAP,
 	OP_INVALID,

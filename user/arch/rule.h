@@ -20,5 +20,5 @@ static inline s8 cfi_slot_at(s64 offset)
 {
 	s64 words = offset / 8;
 
-	return (s8)(offset % 8 || words <= CFI_SAME || words > 127 ? CFI_LOST : words);
+	return (s8)(offset % 8 || words <= CFI_SAME || words >= CFI_IN_OTHER ? CFI_LOST : words);
 }

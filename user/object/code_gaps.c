@@ -6,7 +6,7 @@
 static bool has_frame(const struct cfi_rule *rule)
 {
 	return (rule->kind == CFI_OFFSET && !arch_rule_is_frameless(rule)) ||
-	       rule->kind == CFI_DEREF || rule->kind == CFI_REALIGNED;
+	       rule->kind == CFI_DEREF || rule->kind == CFI_REALIGNED || rule->kind == CFI_INDEXED;
 }
 
 bool code_has_left_frame(struct file_code *code, const struct instruction *before, u64 address)

@@ -35,11 +35,12 @@ static bool ends_function(const struct node *nodes, u32 count, u32 index)
 	return next == NO_PLACE || nodes[next].flags & (NODE_ENTRY | NODE_LABEL);
 }
 
-static void find_targets(struct node *nodes, u32 count)
+void nodes_find_targets(struct node *nodes, u32 count)
 {
 	static const u16 marks[OP_INVALID + 1] = {
-		[OP_OTHER] = NODE_POINTED_TO, [OP_STORE] = NODE_POINTED_TO, [OP_CALL] = NODE_ENTRY,
-		[OP_BRANCH] = NODE_JUMPED_TO, [OP_JUMP] = NODE_JUMPED_TO,
+		[OP_OTHER] = NODE_POINTED_TO,	      [OP_STORE] = NODE_POINTED_TO,
+		[OP_CALL] = NODE_ENTRY | NODE_CALLED, [OP_BRANCH] = NODE_JUMPED_TO,
+		[OP_JUMP] = NODE_JUMPED_TO,
 	};
 
 	for (u32 i = 0; i < count; i++) {
@@ -110,6 +111,6 @@ static void classify_calls(struct node *nodes, u32 count)
 
 void nodes_link(struct node *nodes, u32 count)
 {
-	find_targets(nodes, count);
+	nodes_find_targets(nodes, count);
 	classify_calls(nodes, count);
 }

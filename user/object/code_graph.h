@@ -17,6 +17,8 @@ enum node_flag {
 	NODE_NO_RETURN = 1 << 8,  /* a call that does not come back */
 	NODE_NEVER_SEEN_TO_RETURN = 1
 				    << 9, /* a call of a function that no path shows to come back */
+	NODE_CALLED = 1 << 10,
+	NODE_SUBROUTINE = 1 << 11, /* a function that returns, and calls only others of its kind */
 };
 
 struct node {
@@ -33,5 +35,7 @@ u32 node_next(const struct node *nodes, u32 count, u32 index);
 /* Whether what follows a call could as well be the start of something else. */
 bool node_may_not_return(const struct node *call);
 
-/* Sets every `target`, and the flags that calls and jumps imply. */
+/* Sets every `target`, and the flags of the nodes that those name. */
+void nodes_find_targets(struct node *nodes, u32 count);
+/* Does that, and guesses which calls do not come back. */
 void nodes_link(struct node *nodes, u32 count);

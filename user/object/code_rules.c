@@ -14,11 +14,12 @@
 
 #include "arch/rule.h"
 #include "base/cleanup.h"
+#include "object/code_switches.h"
 
 #define STEPS_PER_NODE 24
 #define RETRY_LIMIT 8
 #define DISPATCH_TRIES 4
-#define CALL_ALIGNMENT 16
+#define FUNCTION_ALIGNMENT 16
 
 /* An indirect jump, whose cases start in its state. */
 struct dispatch {
@@ -47,6 +48,9 @@ struct findings {
 	bool proven, returned;
 	bool lost_register; /* it leaves without a register of its caller's */
 	bool has_prologue, called_misaligned;
+	bool has_exit, has_call;
+	/* It may only have reloaded sp, unless it has also saved or loaded a context. */
+	bool switched_stack, uses_context;
 };
 
 struct search {
@@ -79,11 +83,22 @@ static void fail(struct search *search, u32 blamed_call)
 	search->flow.failed = true;
 }
 
+static bool has_left_stack(const struct search *search, const struct frame_state *state)
+{
+	return search->trial.switched_stack && search->trial.uses_context && !state->is_root &&
+	       frame_state_height(state) == HEIGHT_UNKNOWN;
+}
+
 /* A return or a tail call. */
 static void check_exit(struct search *search, const struct flow_path *path)
 {
 	const struct frame_state *state = flow_state(&search->flow, path->state);
 
+	search->trial.has_exit = true;
+	if (has_left_stack(search, state)) {
+		search->trial.proven = true;
+		return;
+	}
 	search->trial.lost_register |= !frame_state_is_restored(state);
 	if (frame_state_has_entry_height(state) && !state->is_root)
 		search->trial.proven |= !path->is_marked;
@@ -98,6 +113,7 @@ static void check_against_rule(struct search *search, const struct flow_path *pa
 	const struct frame_state *state = flow_state(&search->flow, path->state);
 	struct cfi_rule own = frame_state_rule(state);
 
+	search->trial.has_exit = true;
 	if (frame_state_fits(state, rule))
 		search->trial.proven |= !path->is_marked;
 	else if (rule->kind != CFI_UNSUPPORTED)
@@ -130,24 +146,12 @@ static bool on_enter(void *context, u32 place, const struct flow_path *path, str
 	return true;
 }
 
-/* Two paths can lead to one instruction only if they agree on where the frame is. */
-static bool states_agree(const struct frame_state *a, const struct frame_state *b)
-{
-	if (a->is_root || b->is_root)
-		return a->is_root == b->is_root;
-	if (value_equals(a->registers[REG_SP], b->registers[REG_SP]))
-		return true;
-	/* After alloca only the frame pointer does. */
-	return value_is_on_stack(a->registers[REG_FP]) &&
-	       value_equals(a->registers[REG_FP], b->registers[REG_FP]);
-}
-
 static bool on_join(void *context, const struct flow_visit *visit, const struct flow_path *path)
 {
 	struct search *search = context;
 
-	if (states_agree(flow_state(&search->flow, visit->path.state),
-			 flow_state(&search->flow, path->state)))
+	if (frame_states_agree(flow_state(&search->flow, visit->path.state),
+			       flow_state(&search->flow, path->state)))
 		return true;
 	fail(search,
 	     path->doubtful_call != NO_PLACE ? path->doubtful_call : visit->path.doubtful_call);
@@ -158,8 +162,13 @@ static enum flow_advice pass_call(struct search *search, const struct node *node
 				  struct flow_path *path)
 {
 	bool is_known = node->instruction.operation == OP_CALL && height != HEIGHT_UNKNOWN;
-	bool is_misaligned = is_known && height % CALL_ALIGNMENT;
+	bool is_misaligned = is_known && height % ARCH_CALL_ALIGNMENT;
 
+	/* Assembly calls its own subroutines with any alignment. */
+	if (is_known && node->target != NO_PLACE &&
+	    search->nodes[node->target].flags & NODE_SUBROUTINE && !(node->flags & NODE_NO_RETURN))
+		return FLOW_GO_ON;
+	search->trial.has_call = true;
 	search->trial.has_prologue |= is_known && !is_misaligned;
 	search->trial.called_misaligned |= is_misaligned;
 	/* A function makes all its calls alike, so this path has run into the next one. */
@@ -174,14 +183,28 @@ static enum flow_advice pass_call(struct search *search, const struct node *node
 	return FLOW_GO_ON_LAST;
 }
 
+/* Codecs split a function in passes, and each jumps through a pointer to the one that follows. */
+static bool may_jump_to_next(const struct search *search, const struct flow_visit *jump,
+			     const struct frame_state *state)
+{
+	const struct node *next = &search->nodes[jump->place + 1];
+
+	return jump->node.next != NO_PLACE && next->instruction.address % FUNCTION_ALIGNMENT &&
+	       (next->flags & (NODE_POINTED_TO | NODE_ENTRY)) == NODE_POINTED_TO &&
+	       next->rule.kind != CFI_NONE && frame_state_fits(state, &next->rule);
+}
+
 static enum flow_advice on_leave(void *context, const struct flow_visit *visit,
 				 struct flow_path *path)
 {
 	struct search *search = context;
 	const struct instruction *in = &visit->node.instruction;
 	const struct frame_state *state = flow_state(&search->flow, path->state);
+	const struct frame_state *before = flow_state(&search->flow, visit->path.state);
 	s32 height = frame_state_height(state);
 
+	search->trial.uses_context |= instruction_uses_context(in, before);
+	search->trial.switched_stack |= instruction_switches_stack(in, before);
 	if (height < 0 && !state->is_root)
 		fail(search, path->doubtful_call);
 	switch (in->operation) {
@@ -192,11 +215,22 @@ static enum flow_advice on_leave(void *context, const struct flow_visit *visit,
 		search->trial.has_prologue |= in->from < REG_COUNT && SAVED_MASK >> in->from & 1;
 		break;
 	case OP_RETURN:
-		search->trial.returned = true;
+		search->trial.returned |= height != HEIGHT_UNKNOWN;
 		check_exit(search, path);
 		break;
 	case OP_JUMP_IMPORT:
 		search->trial.proven |= frame_state_has_entry_height(state);
+		search->trial.has_exit = true;
+		break;
+	case OP_MASK:
+		search->trial.has_prologue |=
+			in->to == REG_SP && frame_state_rule(state).kind != CFI_UNSUPPORTED;
+		break;
+	case OP_JUMP_INDIRECT:
+		search->trial.proven |=
+			has_left_stack(search, state) ||
+			(!path->is_marked && may_jump_to_next(search, visit, state));
+		search->trial.has_exit = true;
 		break;
 	default:
 		break;
@@ -208,7 +242,9 @@ static const struct flow_policy policy = { on_enter, on_join, on_leave };
 
 static bool run_trial(struct search *search, u32 start, const struct frame_state *state)
 {
-	search->trial = (struct findings){ .blamed_call = NO_PLACE };
+	search->trial =
+		(struct findings){ .blamed_call = NO_PLACE,
+				   .uses_context = search->nodes[start].flags & NODE_ENTRY };
 	return flow_run(&search->flow, start, state);
 }
 
@@ -267,12 +303,25 @@ static void accept_trial(struct search *search)
 		    !frame_state_has_entry_height(state) && !state->is_root)
 			add_dispatch(search, visit->place, state);
 	}
+	if (search->trial.switched_stack)
+		nodes_add_switch_rules(search->nodes, &search->flow);
 }
 
 static void accept_function(struct search *search, u32 start)
 {
-	search->nodes[start].flags |= NODE_FUNCTION;
+	u16 flags = search->nodes[start].flags |= NODE_FUNCTION;
+
 	accept_trial(search);
+	if (search->trial.returned && !search->trial.has_call)
+		search->nodes[start].flags |= NODE_SUBROUTINE;
+	if (flags & NODE_CALLED || (search->trial.has_exit && !(flags & NODE_POINTED_TO)))
+		return;
+	vec_for_each(visit, &search->flow.visits) {
+		struct cfi_rule *rule = &search->nodes[visit->place].rule;
+
+		if (rule->kind != CFI_UNSUPPORTED && rule->kind != CFI_ROOT)
+			rule->flags |= CFI_MAY_BE_ENTRY;
+	}
 }
 
 /* The kernel returns to a signal trampoline's first byte, so the walk looks at the one before. */
@@ -291,6 +340,16 @@ static void find_trampolines(struct search *search)
 	}
 }
 
+/* Whether no instruction runs on into a node. */
+static bool follows_end(const struct search *search, u32 index)
+{
+	const struct node *node = &search->nodes[index];
+
+	return node->flags & (NODE_FIRST | NODE_ENTRY) || node[-1].flags & NODE_NO_RETURN ||
+	       !instruction_falls_through(&node[-1].instruction) ||
+	       node[-1].instruction.operation == OP_PADDING;
+}
+
 static void try_entries(struct search *search)
 {
 	const struct frame_state entry = frame_state_at_entry();
@@ -304,6 +363,10 @@ static void try_entries(struct search *search)
 		if (flags & NODE_PROGRAM_ENTRY && lacks_rule(search, i) &&
 		    holds(search, i, &root, 1))
 			accept_function(search, i);
+		if (flags & (NODE_ENTRY | NODE_LABEL | NODE_POINTED_TO) && lacks_rule(search, i) &&
+		    follows_end(search, i) &&
+		    nodes_add_fiber_start(search->nodes, search->count, i))
+			search->nodes[i].flags |= NODE_FUNCTION;
 		if (flags & NODE_ENTRY && lacks_rule(search, i) &&
 		    holds(search, i, &entry, RETRY_LIMIT))
 			accept_function(search, i);
@@ -331,20 +394,38 @@ static void try_as_case(struct search *search, u32 index, int retries)
 	}
 }
 
-/* Whether a node's address is taken, and the function before it has no jump that could use that. */
-static bool is_callback(const struct search *search, u32 index)
+/* Whether the function before a node has rules, and no jump of which the node could be a case. */
+static bool follows_function(const struct search *search, u32 index)
 {
 	size_t at = count_dispatches_up_to(search, index);
 
-	return search->nodes[index].flags & NODE_POINTED_TO && search->after_rules &&
+	return search->after_rules &&
 	       (!at || search->dispatches.items[at - 1].node < search->last_function);
+}
+
+/* Whether the last trial only chose where to jump, as a codec does by the size of a block. */
+static bool is_dispatcher(const struct search *search, u32 index)
+{
+	const struct flow *flow = &search->flow;
+
+	vec_for_each(visit, &flow->visits) {
+		const struct instruction *in = &visit->node.instruction;
+
+		if (in->from == REG_SP || in->to == REG_SP || in->operation == OP_CALL ||
+		    !frame_state_is_restored(flow_state(flow, visit->state_after)))
+			return false;
+	}
+	return search->trial.has_exit &&
+	       search->nodes[index].instruction.address % FUNCTION_ALIGNMENT == 0;
 }
 
 static void try_unreached_node(struct search *search, u32 index, const struct round *round)
 {
 	const struct frame_state entry = frame_state_at_entry();
 	const struct findings *trial = &search->trial;
-	bool has_label = search->nodes[index].flags & NODE_LABEL || is_callback(search, index);
+	u16 flags = search->nodes[index].flags;
+	bool is_apart = follows_function(search, index);
+	bool has_label = flags & NODE_LABEL || (flags & NODE_POINTED_TO && is_apart);
 
 	/*
 	 * A function that never returns has other proof: a symbol, or a prologue that saves
@@ -352,8 +433,9 @@ static void try_unreached_node(struct search *search, u32 index, const struct ro
 	 * misaligned.
 	 */
 	if (holds(search, index, &entry, round->retries) &&
-	    (trial->proven || (!round->needs_return && !trial->called_misaligned &&
-			       (trial->has_prologue || has_label))))
+	    (trial->proven ||
+	     (!round->needs_return && !trial->called_misaligned &&
+	      (trial->has_prologue || has_label || (is_apart && is_dispatcher(search, index))))))
 		accept_function(search, index);
 	else if (round->tries_cases)
 		try_as_case(search, index, round->retries);

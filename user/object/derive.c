@@ -17,12 +17,74 @@ struct listing {
 	struct derivation *derivation;
 	VEC(struct node) nodes;
 	VEC(struct address_range) unread; /* gaps past the limits */
+	VEC(u8) run_sizes;		  /* of each instruction in the nodes that are runs */
 	u64 bytes_left;
+	bool joins_runs;
 };
 
 static bool is_filler(const struct instruction *in)
 {
 	return in->operation == OP_PADDING || in->operation == OP_TRAP;
+}
+
+/* Vector instructions, which are most of a codec's, leave the general registers alone. */
+static bool changes_nothing(const struct instruction *in)
+{
+	return in->operation == OP_OTHER && !in->writes && !in->target;
+}
+
+/* Makes one node of a run of such instructions. The last node is the one that was just decoded. */
+static void join_run(struct listing *listing, bool is_first)
+{
+	struct node *node = &listing->nodes.items[listing->nodes.count - 1];
+	u8 size = node->instruction.size;
+
+	if (!listing->joins_runs || !changes_nothing(&node->instruction))
+		return;
+	vec_push(&listing->run_sizes, size);
+	if (!is_first && !node->flags && changes_nothing(&node[-1].instruction) &&
+	    node[-1].instruction.size + size <= UINT8_MAX) {
+		node[-1].instruction.size += size;
+		listing->nodes.count--;
+	}
+}
+
+/* Splits the runs that something leads into. It works from the end, so that nodes move only once.
+ */
+static void split_runs(struct listing *listing, u64 entry)
+{
+	AUTO_VEC VEC(u64) targets = { 0 };
+	size_t from = listing->nodes.count, size_at = listing->run_sizes.count, target, to;
+	struct node *nodes;
+
+	vec_push(&targets, entry);
+	vec_for_each(node, &listing->nodes) {
+		if (node->instruction.target)
+			vec_push(&targets, node->instruction.target);
+	}
+	vec_sort(&targets, compare_leading_u64);
+	target = targets.count;
+	vec_extend(&listing->nodes, targets.count);
+	nodes = listing->nodes.items;
+	for (to = listing->nodes.count; from--;) {
+		struct node run = nodes[from];
+		u64 start = run.instruction.address, at = start + run.instruction.size;
+
+		while (changes_nothing(&run.instruction) &&
+		       (at -= listing->run_sizes.items[--size_at]) > start) {
+			while (target && targets.items[target - 1] > at)
+				target--;
+			if (!target || targets.items[target - 1] != at)
+				continue;
+			nodes[--to] = (struct node){ .instruction = run.instruction };
+			nodes[to].instruction.address = at;
+			nodes[to].instruction.size -= at - start;
+			run.instruction.size = at - start;
+		}
+		nodes[--to] = run;
+	}
+	listing->nodes.count -= to;
+	memmove(nodes, nodes + to, listing->nodes.count * sizeof(*nodes));
 }
 
 static void decode_gap(struct listing *listing, const struct address_range *gap, const u8 *code)
@@ -34,9 +96,14 @@ static void decode_gap(struct listing *listing, const struct address_range *gap,
 
 	for (u64 address = gap->start; address < gap->end;) {
 		const u8 *bytes = code + (address - gap->start);
-		struct node *node = vec_extend(&listing->nodes, 1);
 		u64 end = gap->end;
+		struct node *node;
 
+		if (listing->nodes.count >= NODE_LIMIT) {
+			vec_push(&listing->unread, { address, gap->end });
+			break;
+		}
+		node = vec_extend(&listing->nodes, 1);
 		for (; label < label_count && labels[label].address <= address; label++)
 			node->flags |= labels[label].is_global ? NODE_ENTRY : NODE_LABEL;
 		/* Data between functions must not swallow the start of the next one. */
@@ -49,9 +116,11 @@ static void decode_gap(struct listing *listing, const struct address_range *gap,
 		after_end = !instruction_falls_through(&node->instruction);
 		has_code |= !is_filler(&node->instruction);
 		address += node->instruction.size;
+		join_run(listing, listing->nodes.count == first + 1);
 	}
-	listing->nodes.items[first].flags |= NODE_FIRST;
-	if (!has_code)
+	if (has_code)
+		listing->nodes.items[first].flags |= NODE_FIRST;
+	else
 		listing->nodes.count = first;
 }
 
@@ -81,7 +150,7 @@ static void read_gap(struct listing *listing, const struct address_range *gap)
 		return;
 	if (size > FRAMED_SIZE_LIMIT && keeps_frame_pointers(file, gap))
 		return;
-	if (size > listing->bytes_left) {
+	if (size > listing->bytes_left || listing->nodes.count >= NODE_LIMIT) {
 		vec_push(&listing->unread, *gap);
 		return;
 	}
@@ -148,6 +217,7 @@ void derive_rules(struct derivation *derivation)
 	struct listing listing = {
 		.derivation = derivation,
 		.bytes_left = DECODE_SIZE_LIMIT,
+		.joins_runs = true,
 	};
 	u64 entry_address = derivation->file->header.e_entry;
 	u32 entry;
@@ -157,6 +227,7 @@ void derive_rules(struct derivation *derivation)
 	vec_sort(&derivation->labels, compare_leading_u64);
 	vec_for_each(gap, &derivation->gaps)
 		read_gap(&listing, gap);
+	split_runs(&listing, entry_address);
 	entry = node_find(listing.nodes.items, listing.nodes.count, entry_address);
 	if (entry_address && entry != NO_PLACE)
 		listing.nodes.items[entry].flags |= NODE_PROGRAM_ENTRY;
@@ -166,6 +237,7 @@ void derive_rules(struct derivation *derivation)
 		write_rules(&listing);
 	vec_free(&listing.nodes);
 	vec_free(&listing.unread);
+	vec_free(&listing.run_sizes);
 }
 
 struct cfi_table *derive_function(const u8 *code, size_t size, u64 address)
@@ -187,5 +259,6 @@ struct cfi_table *derive_function(const u8 *code, size_t size, u64 address)
 		cfi_builder_deinit(&builder);
 	}
 	vec_free(&listing.nodes);
+	vec_free(&listing.unread);
 	return table;
 }

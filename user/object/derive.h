@@ -4,8 +4,9 @@
 #include "object/cfi_builder.h"
 #include "object/elf_file.h"
 
-/* The analysis takes about a tenth of a second for each MiB. */
-#define DECODE_SIZE_LIMIT (2U << 20)
+#define DECODE_SIZE_LIMIT (32U << 20)
+/* Of instructions. A run of those that change no general register counts as one. */
+#define NODE_LIMIT (1U << 20)
 
 struct code_label {
 	u64 address;

@@ -5,6 +5,7 @@
 #include "arch/rule.h"
 #include "base/log.h"
 #include "object/cfi_builder.h"
+#include "object/cfi_triage.h"
 #include "object/derive.h"
 #include "object/dwarf_frame.h"
 #include "object/golang.h"
@@ -12,6 +13,7 @@
 #include "object/symbols.h"
 
 #define FUNCTION_LIMIT (4U << 20)
+#define ROWS_PER_FUNCTION_LIMIT (1U << 20)
 #define CIE_SIZE_LIMIT 64 /* an .eh_frame of this size may rightly have no FDE */
 #define CONTEXT_START_SIZE_LIMIT 128
 
@@ -36,6 +38,7 @@ struct layouts {
 	struct golang *golang;			     /* or NULL */
 	struct frame_section sections[SOURCE_COUNT]; /* empty for SOURCE_GO */
 	VEC(struct described_function) functions;    /* sorted and disjoint */
+	struct described_rows described;	     /* of the function that is being added */
 };
 
 static void add_function(struct layouts *layouts, struct described_function function)
@@ -107,10 +110,11 @@ static void layouts_deinit(struct layouts *layouts)
 		frame_section_deinit(&layouts->sections[source]);
 	golang_destroy(layouts->golang);
 	vec_free(&layouts->functions);
+	vec_free(&layouts->described.rows);
 }
 
 struct row_sink {
-	struct cfi_builder *builder;
+	struct described_rows *described;
 	struct address_range range;
 };
 
@@ -118,16 +122,26 @@ static void add_row(void *arg, u64 address, const struct frame_row *row)
 {
 	struct row_sink *sink = arg;
 
-	if (address < sink->range.end)
-		cfi_builder_add(sink->builder, &sink->builder->lower,
-				MAX(address, sink->range.start), frame_row_rule(row));
+	if (address >= sink->range.end || sink->described->rows.count >= ROWS_PER_FUNCTION_LIMIT)
+		return;
+	vec_push(&sink->described->rows, { MAX(address, sink->range.start), frame_row_rule(row) });
+	sink->described->saves_scratch |= frame_row_saves_scratch(row);
 }
 
+/* `triage` may be NULL. */
 static void add_fde(struct layouts *layouts, const struct described_function *function,
-		    struct cfi_builder *builder)
+		    struct cfi_triage *triage, struct cfi_builder *builder)
 {
+	struct described_rows *described = &layouts->described;
+
+	described->rows.count = described->saves_scratch = 0;
 	frame_section_rows(&layouts->sections[function->source], function->key, add_row,
-			   &(struct row_sink){ builder, function->range });
+			   &(struct row_sink){ described, function->range });
+	builder->too_large |= described->rows.count == ROWS_PER_FUNCTION_LIMIT;
+	if (triage)
+		cfi_triage_function(triage, function->range, described);
+	vec_for_each(row, &described->rows)
+		cfi_builder_add(builder, &builder->lower, row->address, row->rule);
 	cfi_builder_add(builder, &builder->lower, function->range.end, cfi_rule_of_kind(CFI_NONE));
 }
 
@@ -158,7 +172,9 @@ static void add_functions(struct layouts *layouts, struct cfi_builder *builder)
 	const struct elf_file *file = layouts->object->file;
 	u64 entry = is_program(file) ? file->header.e_entry : 0;
 	bool has_libc = may_contain_libc(layouts->object);
+	CLEANUP(cfi_triage_deinit) struct cfi_triage triage;
 
+	cfi_triage_init(&triage, file);
 	vec_for_each(function, &layouts->functions) {
 		u64 start = function->range.start, end = function->range.end;
 
@@ -170,7 +186,7 @@ static void add_functions(struct layouts *layouts, struct cfi_builder *builder)
 			 elf_file_starts_context(file, start))
 			add_root(builder, start - 1, end); /* it is returned to, and never called */
 		else
-			add_fde(layouts, function, builder);
+			add_fde(layouts, function, &triage, builder);
 	}
 }
 
@@ -296,7 +312,7 @@ int cfi_build_eh_frame(const void *eh_frame, size_t size, u64 address, struct cf
 	cfi_builder_init(&builder,
 			 layouts.functions.count ? layouts.functions.items[0].range.start : 0);
 	vec_for_each(function, &layouts.functions)
-		add_fde(&layouts, function, &builder);
+		add_fde(&layouts, function, NULL, &builder);
 	return cfi_builder_finish(&builder, out);
 }
 

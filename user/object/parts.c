@@ -2,6 +2,7 @@
 #include <libelf.h>
 
 #include "base/threads.h"
+#include "object/code_graph.h"
 #include "object/debug_file.h"
 #include "object/derive.h"
 #include "object/dwarf_image.h"
@@ -45,7 +46,7 @@ static size_t layouts_cost(const struct object *object)
 	code = MIN(code, file->size);
 	return described * BYTES_PER_CFI_BYTE +
 	       (described < code / SPARSE_CFI
-			? MIN(code, DECODE_SIZE_LIMIT) * BYTES_PER_UNDESCRIBED_BYTE
+			? MIN(code * BYTES_PER_UNDESCRIBED_BYTE, NODE_LIMIT * sizeof(struct node))
 			: 0);
 }
 

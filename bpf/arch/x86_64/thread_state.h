@@ -28,15 +28,28 @@ struct perf_event_context {
 
 #define USER_CS_64 0x33		  /* the code segment of 64-bit user code */
 #define ARCH_UPROBE_SLOT_SIZE 128 /* the kernel's UPROBE_XOL_SLOT_BYTES */
+#define SYSCALL_RT_SIGRETURN 15
+#define SYSCALL_SIZE 2 /* of the instruction */
 
 INLINE bool arch_sampled_kernel(const struct perf_event_context *context)
 {
 	return (s64)context->ip < 0;
 }
 
+/*
+ * A signal trampoline ends with its system call, so the pc of a thread in rt_sigreturn belongs to
+ * whatever follows. The `syscall` copied that pc to rcx, and the kernel restores rcx first.
+ */
+INLINE u64 arch_user_pc(const struct pt_regs *regs)
+{
+	bool is_returning = regs->orig_ax == SYSCALL_RT_SIGRETURN && regs->cx == regs->ip;
+
+	return regs->ip - (is_returning ? SYSCALL_SIZE : 0);
+}
+
 INLINE void arch_load_registers(struct walk_state *at, const struct pt_regs *regs)
 {
-	at->pc = regs->ip;
+	at->pc = arch_user_pc(regs);
 	at->regs[REG_AX] = regs->ax;
 	at->regs[REG_DX] = regs->dx;
 	at->regs[REG_CX] = regs->cx;

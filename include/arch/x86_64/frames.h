@@ -12,6 +12,8 @@
 #include "arch/x86_64/registers.h"
 
 #define ARCH_RED_ZONE 128
+#define ARCH_CALL_ALIGNMENT 16
+#define ARCH_ENTRY_HEIGHT 8
 #define FRAME_RECORD_SIZE 16
 #define FRAME_RECORD_RETURN 8
 
@@ -19,10 +21,14 @@ struct cfi_rule {
 	s32 offset;
 	s16 addend;
 	u8 kind; /* enum cfi_kind */
-	u8 cfa_register;
+	u8 cfa_register : 4, other_register : 4;
 	s8 saved[SAVED_COUNT]; /* where each was saved, in words from CFA; or CFI_SAME, CFI_LOST */
-	u8 ra_register;	       /* 1 + the register that holds the return address, or 0 */
-	u8 dex_register;       /* 1 + the register that holds ART's dex pc, or 0 */
+	u8 ra_register : 5;    /* 1 + the register that holds the return address, or 0 */
+	u8 flags : 3;	       /* enum cfi_flag */
+	u8 dex_register : 5;   /* 1 + the register that holds ART's dex pc, or 0 */
+	/* In a swap or leap: CFA = *(register + offset); pc = *(other register + addend). */
+	u8 loads_sp : 1, loads_pc : 1;
+	u8 unused : 1; /* rules are compared by their bytes, so they have no padding */
 };
 
 /* Only code that pops its return address has it in a register, as vfork does. */

@@ -23,6 +23,23 @@ at_realigned:
 	ret
 	.cfi_endproc
 
+/* CFA = *((r9 << 3) + rsp + 8) + 8, which OpenSSL spells with a multiplication. */
+FUNCTION(indexed)
+	.cfi_startproc
+	.cfi_escape 0x0f, 10, 0x79, 0, 0x33, 0x24, 0x77, 8, 0x22, 0x06, 0x38, 0x22
+at_indexed:
+	ret
+	.cfi_endproc
+
+/* CFA = rbx + 16 - (-16), with rbp at 8(rbx) after the CFA is dropped from the stack. */
+FUNCTION(roundabout)
+	.cfi_startproc
+	.cfi_escape 0x0f, 5, 0x73, 16, 0x09, 0xf0, 0x1c
+	.cfi_escape 0x10, 6, 3, 0x13, 0x73, 8
+at_roundabout:
+	ret
+	.cfi_endproc
+
 /* CFA = rsp + rax. */
 FUNCTION(computed)
 	.cfi_startproc
@@ -135,7 +152,7 @@ FUNCTION(bare_uneven_framed)
 	push %rbp
 	mov %rsp, %rbp
 at_bare_uneven_framed:
-	mov %rdi, %rsp
+	sub %rdi, %rsp
 	ret
 
 	.section .note.GNU-stack, "", @progbits

@@ -82,14 +82,16 @@ static void set_relative(const struct encoding *e, struct instruction *out,
 
 static void classify_ff(const struct encoding *e, struct instruction *out)
 {
+	s32 offset = e->base == NO_REGISTER ? 0 : e->displacement;
+
 	if (e->group == 2)
 		set_data(out, OP_CALL, NO_REGISTER, NO_REGISTER,
 			 e->is_pc_relative ? e->displacement : 0);
 	else if (e->group == 4)
-		set_data(out, e->is_pc_relative ? OP_JUMP_IMPORT : OP_JUMP_INDIRECT, NO_REGISTER,
-			 NO_REGISTER, 0);
+		set_data(out, e->is_pc_relative ? OP_JUMP_IMPORT : OP_JUMP_INDIRECT, e->base, e->rm,
+			 offset);
 	else if (e->group == 6)
-		set_data(out, OP_PUSH, NO_REGISTER, e->rm, 0);
+		set_data(out, OP_PUSH, e->base, e->rm, offset);
 }
 
 static void classify_plain(const struct encoding *e, struct instruction *out)

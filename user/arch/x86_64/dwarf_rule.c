@@ -1,39 +1,11 @@
 /* From a row of DWARF's table to a rule: the expressions that x86-64 code is known to use. */
 #include <dwarf.h>
 
+#include "arch/dwarf_expression.h"
 #include "arch/dwarf_row.h"
 #include "arch/rule.h"
-#include "base/cursor.h"
 
 #define UCONTEXT_SP 160 /* the offset of rsp in a ucontext */
-
-/* Reads "register + offset". */
-static bool read_register_sum(struct cursor *c, u8 *reg, s64 *offset)
-{
-	u8 opcode = cursor_u8(c);
-	u64 number = opcode == DW_OP_bregx ? cursor_uleb(c) : (u64)opcode - DW_OP_breg0;
-
-	*reg = number;
-	*offset = cursor_sleb(c);
-	return !c->failed && number < REG_COUNT && *offset == (s32)*offset;
-}
-
-/* Reads "+ constant", or nothing. */
-static s64 read_addend(struct cursor *c)
-{
-	u8 opcode;
-	u64 value;
-
-	if (!cursor_left(c))
-		return 0;
-	opcode = cursor_u8(c);
-	value = cursor_leb(c, opcode == DW_OP_consts);
-	if (opcode == DW_OP_consts || opcode == DW_OP_constu)
-		c->failed |= cursor_u8(c) != DW_OP_plus;
-	else
-		c->failed |= opcode != DW_OP_plus_uconst;
-	return (s64)value;
-}
 
 /* sp + 8 + ((pc & 15) >= N) * 8: a lazy PLT entry has pushed its index from byte N on. */
 static bool match_plt(struct cursor c, struct cfi_rule *rule)
@@ -57,38 +29,46 @@ static bool match_plt(struct cursor c, struct cfi_rule *rule)
 static bool convert_cfa(const struct frame_row *row, struct cfi_rule *rule)
 {
 	struct cursor c = cursor_over(row->cfa_expression, row->cfa_expression_size);
-	s64 offset, addend = 0;
+	struct dwarf_value value = { .base = row->cfa_register, .offset = row->cfa_offset };
 
-	if (!row->cfa_expression) {
-		rule->cfa_register = row->cfa_register;
-		rule->offset = (s32)row->cfa_offset;
-		return row->cfa_register < REG_COUNT && rule->offset == row->cfa_offset;
-	}
-	if (match_plt(c, rule))
+	if (row->cfa_expression && match_plt(c, rule))
 		return true;
-	if (!read_register_sum(&c, &rule->cfa_register, &offset))
+	if (row->cfa_expression ? !dwarf_evaluate(c, &value) : row->cfa_register >= REG_COUNT)
 		return false;
-	if (cursor_left(&c)) {
-		if (cursor_u8(&c) != DW_OP_deref)
-			return false;
+	rule->cfa_register = value.base;
+	rule->offset = (s32)value.offset;
+	rule->addend = (s16)value.addend;
+	if (value.scale) {
+		rule->kind = CFI_INDEXED;
+		rule->other_register = value.index;
+	} else if (value.is_loaded) {
 		rule->kind = CFI_DEREF;
-		addend = read_addend(&c);
 	}
-	rule->offset = (s32)offset;
-	rule->addend = (s16)addend;
-	return !c.failed && !cursor_left(&c) && rule->addend == addend;
+	return rule->offset == value.offset && rule->addend == value.addend &&
+	       (!value.scale || (value.is_loaded && value.scale == sizeof(u64)));
+}
+
+/* Whether an expression comes to "register + offset". */
+static bool is_register_sum(struct cursor expression, u8 *reg, s64 *offset)
+{
+	struct dwarf_value value;
+
+	if (!dwarf_evaluate(expression, &value) || value.scale || value.is_loaded)
+		return false;
+	*reg = value.base;
+	*offset = value.offset;
+	return *offset == (s32)*offset;
 }
 
 /* Whether a column is saved at an offset from the register `base`. */
 static bool is_saved_by(const struct frame_column *column, u8 base, s64 *offset)
 {
-	struct cursor c;
 	u8 reg;
 
-	if (column->kind != COLUMN_AT_EXPRESSION)
-		return false;
-	c = cursor_over(column->expression, column->expression_size);
-	return read_register_sum(&c, &reg, offset) && !cursor_left(&c) && reg == base;
+	return column->kind == COLUMN_AT_EXPRESSION &&
+	       is_register_sum(cursor_over(column->expression, column->expression_size), &reg,
+			       offset) &&
+	       reg == base;
 }
 
 static s8 convert_saved(const struct frame_column *column, const struct cfi_rule *rule)
@@ -99,6 +79,8 @@ static s8 convert_saved(const struct frame_column *column, const struct cfi_rule
 		return CFI_SAME;
 	if (column->kind == COLUMN_AT_OFFSET && rule->kind != CFI_REALIGNED)
 		return cfi_slot_at(column->value);
+	if (rule->kind == CFI_OFFSET && is_saved_by(column, rule->cfa_register, &offset))
+		return cfi_slot_at(offset - rule->offset);
 	if (rule->kind == CFI_REALIGNED && is_saved_by(column, rule->cfa_register, &offset))
 		return cfi_slot_at(offset);
 	/* At the ret of a realigned function, GCC still names slots that have been popped. */
@@ -125,7 +107,7 @@ static u8 find_dex_register(const struct frame_row *row)
 		c = cursor_over(column->expression, column->expression_size);
 		found = cursor_bytes(&c, sizeof(mark));
 		if (found && !memcmp(found, mark, sizeof(mark)) &&
-		    read_register_sum(&c, &reg, &offset))
+		    is_register_sum(c, &reg, &offset))
 			return reg + 1;
 	}
 	return 0;

@@ -65,6 +65,20 @@ u64 machine_plt_slot(const u8 *code, size_t size, u64 address)
 	return c.failed ? 0 : address + c.at + distance;
 }
 
+void machine_each_loaded_address(const u8 *code, size_t size, u64 address, bool is_fixed,
+				 void (*visit)(void *arg, u64 loaded), void *arg)
+{
+	for (size_t at = 2; at + sizeof(s32) <= size; at++) {
+		bool is_lea = code[at - 2] == 0x8d && (code[at - 1] & 0xc7) == 0x05; /* from rip */
+		s32 operand;
+
+		if (!is_lea && !(is_fixed && (code[at - 1] & 0xf8) == 0xb8)) /* mov */
+			continue;
+		memcpy(&operand, code + at, sizeof(operand));
+		visit(arg, is_lea ? address + at + sizeof(operand) + operand : (u32)operand);
+	}
+}
+
 bool machine_starts_context(const u8 code[CONTEXT_START_PATTERN_SIZE])
 {
 	struct cursor c = cursor_over(code, CONTEXT_START_PATTERN_SIZE);

@@ -49,6 +49,24 @@ static bool clearing_fp_marks_root(const struct frame_state *state)
 	       value_equals(state->registers[REG_FP], value_of(VALUE_CALLER_FP));
 }
 
+/*
+ * Assembly that has realigned its stack may keep the old stack pointer in a scratch register alone.
+ * Then its subroutines must leave that alone, or it could not return.
+ */
+static u32 last_links(const struct frame_state *state)
+{
+	u32 links = 0;
+
+	for (int reg = 0; reg < REG_COUNT; reg++)
+		links |= (u32)(state->registers[reg].symbol == VALUE_CALLER_SP) << reg;
+	for (int i = 0; i < SLOT_COUNT; i++) {
+		if (state->slots[i].content.symbol == VALUE_CALLER_SP &&
+		    state->slots[i].address.symbol != VALUE_CALLER_SP)
+			return 0;
+	}
+	return links & ~CALL_WRITES ? 0 : links;
+}
+
 void frame_state_step(struct frame_state *state, const struct instruction *in)
 {
 	struct value from = in->from == NO_REGISTER ? unknown : state->registers[in->from];
@@ -91,7 +109,7 @@ void frame_state_step(struct frame_state *state, const struct instruction *in)
 		break;
 	case OP_CALL:
 		frame_state_drop_popped(state);
-		writes = CALL_WRITES;
+		writes = CALL_WRITES & ~last_links(state);
 		break;
 	default:
 		break;

@@ -1,0 +1,268 @@
+/*
+ * detours NAME: leaves its callers in one unusual way, over and over. The assembly is in
+ * detours_x86_64.S. It prints "ready" before the first time.
+ */
+#include <setjmp.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#ifdef __GLIBC__
+#include <ucontext.h>
+#endif
+
+#define APART __attribute__((noipa))
+#define STACK_WORDS 8192
+#define COUNT(array) (sizeof(array) / sizeof(*(array)))
+
+static volatile long sink;
+
+APART void leaf(void)
+{
+	sink++;
+}
+
+/* It leaves return addresses below its caller's frame, where a wrong rule would find them. */
+APART void litter(int depth)
+{
+	if (depth)
+		litter(depth - 1);
+	sink++;
+}
+
+/* Its variable-length array makes it need its frame pointer back. */
+APART void framed(void (*function)(void))
+{
+	volatile char room[1 + (sink & 1)];
+
+	room[0] = 0;
+	litter(8);
+	function();
+	sink += room[0];
+}
+
+void no_directives(void), missed_push(void), wrong_size(void), silent_epilogue(void);
+void unsaved_rbp(void), silent_realignment(void), indexed(void), scratch_link(void);
+void inner_subroutine(void), in_passes(void), growing(void);
+
+APART void inline_push(void)
+{
+	leaf();
+	__asm__ volatile("sub $128, %%rsp; pushf; popf; add $128, %%rsp" ::: "cc");
+}
+
+static jmp_buf way_back;
+
+APART void jumper(void)
+{
+	longjmp(way_back, 1);
+}
+
+APART void long_jump(void)
+{
+	if (!setjmp(way_back))
+		framed(jumper);
+}
+
+APART void on_inner_signal(int number)
+{
+	sink += number;
+}
+
+APART void on_signal(int number)
+{
+	if (number == SIGUSR1)
+		kill(getpid(), SIGUSR2);
+	sink++;
+}
+
+/* The handler of one signal raises another, on a stack of their own. */
+APART void signals(void)
+{
+	static char stack[1 << 16];
+	static int is_set;
+
+	if (!is_set++) {
+		sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) }, NULL);
+		sigaction(SIGUSR1,
+			  &(struct sigaction){ .sa_handler = on_signal, .sa_flags = SA_ONSTACK },
+			  NULL);
+		sigaction(SIGUSR2, &(struct sigaction){ .sa_handler = on_inner_signal }, NULL);
+	}
+	kill(getpid(), SIGUSR1);
+}
+
+/* A context is a stack pointer to swap_by_stack(), and eight words to swap_by_record(). */
+void swap_by_stack(uintptr_t *from, uintptr_t *to), swap_by_record(uintptr_t *from, uintptr_t *to);
+void bare_start(void), described_start(void), call_on_stack(void (*function)(void), void *top);
+
+static uintptr_t own_context[8], fiber_context[8], *fiber_stack;
+static void (*swap)(uintptr_t *from, uintptr_t *to);
+
+APART void yield(void)
+{
+	swap(fiber_context, own_context);
+	sink++;
+}
+
+APART void resume(void)
+{
+	swap(own_context, fiber_context);
+	sink++;
+}
+
+APART void endless_entry(void)
+{
+	for (;;)
+		framed(yield);
+}
+
+APART void returning_entry(void)
+{
+	while (sink != -1)
+		framed(yield);
+}
+
+APART void finished(void)
+{
+	abort();
+}
+
+/* The words beyond the fiber's top are return addresses, which would lead on to main. */
+APART uintptr_t *new_stack(void)
+{
+	fiber_stack = malloc(STACK_WORDS * sizeof(*fiber_stack));
+	for (int i = 0; i < STACK_WORDS; i++)
+		fiber_stack[i] = (uintptr_t)__builtin_return_address(0);
+	return fiber_stack + STACK_WORDS - 100;
+}
+
+static void start_by_stack(void (*entry)(void), uintptr_t return_address)
+{
+	uintptr_t *top = new_stack();
+
+	if (entry == bare_start || entry == described_start)
+		top[-3] = (uintptr_t)endless_entry;
+	else
+		*--top = return_address;
+	top[-1] = (uintptr_t)entry;
+	fiber_context[0] = (uintptr_t)(top - 7);
+	swap = swap_by_stack;
+}
+
+static void start_by_record(void (*entry)(void), uintptr_t return_address)
+{
+	uintptr_t *top = new_stack();
+
+	*--top = return_address;
+	fiber_context[6] = (uintptr_t)top;
+	fiber_context[7] = (uintptr_t)entry;
+	swap = swap_by_record;
+}
+
+#ifdef __GLIBC__
+static ucontext_t own_ucontext, fiber_ucontext;
+static sigjmp_buf own_buffer, fiber_buffer;
+
+APART void swap_by_libc(uintptr_t *from, uintptr_t *to)
+{
+	swapcontext(from == own_context ? &own_ucontext : &fiber_ucontext,
+		    to == own_context ? &own_ucontext : &fiber_ucontext);
+}
+
+/* As in QEMU, only the first switch pays for swapcontext's system call. */
+APART void swap_by_jump(uintptr_t *from, uintptr_t *to)
+{
+	static int has_begun;
+
+	if (sigsetjmp(from == own_context ? own_buffer : fiber_buffer, 0))
+		return;
+	if (!has_begun++)
+		setcontext(&fiber_ucontext);
+	siglongjmp(to == own_context ? own_buffer : fiber_buffer, 1);
+}
+
+static void start_by_libc(void (*how)(uintptr_t *from, uintptr_t *to))
+{
+	uintptr_t *top = new_stack();
+
+	getcontext(&fiber_ucontext);
+	fiber_ucontext.uc_stack =
+		(stack_t){ .ss_sp = fiber_stack, .ss_size = (top - fiber_stack) * sizeof(*top) };
+	makecontext(&fiber_ucontext, returning_entry, 0);
+	swap = how;
+}
+#endif
+
+static __attribute__((aligned(16))) char two_stacks[2][4096];
+
+APART void on_lower_stack(void)
+{
+	call_on_stack(leaf, two_stacks[1] + sizeof(two_stacks[1]));
+}
+
+/* The second call is on a stack that lies above its caller's. */
+APART void other_stacks(void)
+{
+	call_on_stack(on_lower_stack, two_stacks[1]);
+}
+
+static void start_fiber(const char *name)
+{
+	if (!strcmp(name, "zero"))
+		start_by_stack(endless_entry, 0);
+	else if (!strcmp(name, "rubbish"))
+		start_by_record(returning_entry, 0xdeaddeaddeaddead);
+	else if (!strcmp(name, "data"))
+		start_by_record(endless_entry, (uintptr_t)&sink);
+	else if (!strcmp(name, "function"))
+		start_by_stack(returning_entry, (uintptr_t)finished);
+	else if (!strcmp(name, "bare_start"))
+		start_by_stack(bare_start, 0);
+	else if (!strcmp(name, "described_start"))
+		start_by_stack(described_start, 0);
+#ifdef __GLIBC__
+	else if (!strcmp(name, "swapcontext"))
+		start_by_libc(swap_by_libc);
+	else if (!strcmp(name, "siglongjmp"))
+		start_by_libc(swap_by_jump);
+#endif
+	else
+		exit(2);
+}
+
+#define NAMED(function)                                                                            \
+	{                                                                                          \
+#function, function                                                                \
+	}
+
+int main(int argc, char **argv)
+{
+	static const struct {
+		const char *name;
+		void (*function)(void);
+	} functions[] = {
+		NAMED(no_directives),	NAMED(missed_push),  NAMED(wrong_size),
+		NAMED(silent_epilogue), NAMED(unsaved_rbp),  NAMED(silent_realignment),
+		NAMED(indexed),		NAMED(scratch_link), NAMED(inner_subroutine),
+		NAMED(in_passes),	NAMED(growing),	     NAMED(inline_push),
+		NAMED(long_jump),	NAMED(signals),	     NAMED(other_stacks),
+	};
+	void (*function)(void) = resume;
+
+	if (argc != 2)
+		return 2;
+	for (size_t i = 0; i < COUNT(functions); i++) {
+		if (!strcmp(argv[1], functions[i].name))
+			function = functions[i].function;
+	}
+	if (function == resume)
+		start_fiber(argv[1]);
+	for (long turn = 0;; turn++) {
+		framed(function);
+		if (!turn && write(STDOUT_FILENO, "ready\n", 6) != 6)
+			return 1;
+	}
+}
