@@ -93,6 +93,7 @@ INLINE void slot_begin(struct slot *slot, const struct control *control, struct 
 	at->copied = 0;
 	slot->walk.found.start = slot->walk.found.end = slot->walk.found_runtime = 0;
 	at->exact = true;
+	slot->walk.kept_count = 0;
 	sample->image = (u32)walk_mix(slot->process_start, task->self_exec_id) | 1;
 	if (!has_user_stack(task)) {
 		at->stop = STOP_ROOT;

@@ -163,16 +163,32 @@ struct hotspot_heap_format {
 	u8 shift;
 };
 
-/* All 0 before the VM has linked Continuation.enterSpecial. */
-struct hotspot_continuations {
-	u64 enter_blob, enter_pc;
-	u64 barrier;	 /* the return address that stands for frozen frames */
-	u64 barrier_end; /* from here on, the stub may have taken frames out of the chunk */
-	u16 thread_entry, thread_object, thread_virtual, thread_id;
-	u16 entry_size, entry_parent, entry_continuation;
+/* The fields of a StackChunk lie within this many bytes. */
+#define HOTSPOT_CHUNK_HEADER_BYTES 64
+
+/* The stubs that thaw frames, which the VM makes as it starts. Offsets count from `barrier`. */
+struct hotspot_thaw_stubs {
+	u64 barrier; /* the return address that stands for frozen frames */
+	u16 thawing; /* from here on, the stub may have taken frames out of the chunk */
+	u16 thawed;  /* and from here on, they are on the stack */
+	u16 exception_barrier, exception_end; /* a stub that begins with the same code */
+};
+
+/* The offsets in objects, from classes that the VM loads as it starts. */
+struct hotspot_continuation_fields {
+	u16 thread_id, thread_continuation;
 	u16 tail;
-	u16 chunk_parent, chunk_size, chunk_sp, chunk_stack;
+	u16 chunk_parent, chunk_size, chunk_sp, chunk_stack, chunk_thaw_size;
 	u16 chunk_bottom, chunk_arguments; /* a VM has one of these two */
+};
+
+struct hotspot_continuations {
+	struct hotspot_thaw_stubs stubs;
+	struct hotspot_continuation_fields fields;
+	u16 thread_entry, thread_object, thread_virtual; /* in a JavaThread */
+	/* These are 0 until the first continuation has made the VM link enterSpecial. */
+	u16 entry_size, entry_parent, entry_continuation;
+	u64 enter_blob, enter_pc;
 };
 
 struct hotspot_tables {

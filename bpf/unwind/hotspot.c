@@ -9,7 +9,6 @@
 #include "unwind/hotspot_step.h"
 
 #define RUN_LENGTH 16		 /* frames in one call */
-#define MAX_STACK_SIZE (1 << 30) /* the most that -Xss allows */
 #define HEAP_USAGE_WORDS 4	 /* of a code heap's counters */
 
 ASSERT_SHORT_LOOP(RUN_LENGTH);
@@ -90,11 +89,7 @@ INLINE int note_moment(struct walk *w, const struct hotspot_tables *vm)
 	if (w->at.late)
 		return 0;
 	cursor->unload_count = hotspot_word(w, vm->unload_count) + 1;
-	/* The VM's own threads have other members where a JavaThread has its entry. */
-	if (vm->continuations.enter_pc &&
-	    (cursor->entry || hotspot_find_entry(w) - walk_sp(w) < MAX_STACK_SIZE))
-		hotspot_read_label(w);
-	return 0;
+	return hotspot_note_continuation(w);
 }
 
 /* The copy of the stack may point to code and classes that others have replaced since. */
@@ -126,7 +121,7 @@ INLINE void push_compiled(struct walk *w, const struct hotspot_site *site, u16 f
 /* The first guess at a method with no layout was wrong, or its stack is damaged. */
 INLINE int reject_return_address(struct walk *w, const struct hotspot_site *site)
 {
-	return site->flags & SITE_UNRULED ? hotspot_defer(w, STOP_VM_FRAME)
+	return site->flags & SITE_UNRULED ? walk_defer(w, STOP_VM_FRAME)
 					  : walk_stop(w, STOP_VM_FRAME);
 }
 

@@ -139,7 +139,7 @@ STEP int hotspot_push_interpreted(struct walk *w, u64 method, u64 fp)
 	epoch = hotspot_cursor_of(w)->method_epoch;
 	memo = (struct method_memo *)walk_memo(w, method);
 	if ((!memo->lasting || !epoch || memo->epoch != epoch) && !read_method(w, vm, method, memo))
-		return hotspot_defer(w, STOP_VM_READ);
+		return walk_defer(w, STOP_VM_READ);
 	memo->epoch = epoch;
 	bci = find_bci(w, vm, fp, memo->const_method + vm->method.bytecodes, memo->code_size);
 	if (bci < 0) {

@@ -168,5 +168,5 @@ STEP int hotspot_learn(struct walk *w)
 			kind = 0;
 	}
 	site->kind = kind;
-	return kind ? true : hotspot_defer(w, STOP_VM_STUB);
+	return kind ? true : walk_defer(w, STOP_VM_STUB);
 }

@@ -60,6 +60,9 @@ struct hotspot_cursor {
 	u64 call_wrapper; /* of the last call from native code into Java */
 	u64 rescued_sp;
 	u64 entry;	 /* the ContinuationEntry of the frames being walked */
+	u64 tail;	 /* its newest StackChunk, or 0 if that is not known */
+	u64 thaw_size;	 /* the words that it held before the thaw that is under way, or 0 */
+	u64 expected_slot; /* a return address in the chunk that the walk has yet to meet, or 0 */
 	u64 chunk;	 /* while the frames are frozen ones: their StackChunk */
 	u64 chunk_end;	 /* and the end of its frames */
 	u64 thawed_hash; /* the walk's, and its depth, at the return barrier */
@@ -89,8 +92,8 @@ int hotspot_step_thaw(struct walk *w);
 int hotspot_step_frozen_interpreted(struct walk *w);
 /* Goes on in the caller of a frozen frame, which may be in the next chunk or on the carrier. */
 int hotspot_return_frozen(struct walk *w, u64 slot, u64 sp);
-/* The innermost ContinuationEntry above sp, or 0. */
-u64 hotspot_find_entry(struct walk *w);
+/* As a walk stops, reads or keeps what a late one would need of the mounted virtual thread. */
+int hotspot_note_continuation(struct walk *w);
 /* Labels the walk with the id of the mounted virtual thread. False if that cannot be known. */
 int hotspot_read_label(struct walk *w);
 
@@ -99,12 +102,6 @@ INLINE u64 hotspot_word(struct walk *w, u64 address)
 {
 	env_read(w, address, &w->value, sizeof(w->value));
 	return w->value;
-}
-
-/* The host's help is of no use to a walk that is in the heap: it has only a copy of the stack. */
-INLINE int hotspot_defer(struct walk *w, enum stop_reason reason)
-{
-	return hotspot_cursor_of(w)->chunk ? walk_stop(w, reason) : walk_defer(w, reason);
 }
 
 INLINE bool hotspot_is_code(const struct hotspot_tables *vm, u64 address)

@@ -9,31 +9,96 @@
  *   (return barrier)                                  frames        frames ... Continuation.enter
  *   thawed frames
  *
- * The walk goes from the barrier through the chunks, and then on at enterSpecial.
+ * The walk goes from the barrier through the chunks, and then on at enterSpecial. A walk that is
+ * deferred takes copies of the chunks with it.
  */
 #include "unwind/hotspot_step.h"
 
 #define MAX_NESTING 4 /* continuations that run within each other */
 #define MAX_EMPTY_CHUNKS 4
-#define CHUNK_HEADER_BYTES 64 /* the fields of a StackChunk lie within these */
+#define MAX_STACK_SIZE (1 << 30) /* the most that -Xss allows */
+#define MAX_KEPT_CHUNKS 12
+/* How far, in words, the top of a thawed frame may lie above and below its estimate. */
+#define SEARCH_ABOVE 4
+#define SEARCH_BELOW 40
 
 ASSERT_SHORT_LOOP(MAX_NESTING);
 ASSERT_SHORT_LOOP(MAX_EMPTY_CHUNKS);
-_Static_assert(CHUNK_HEADER_BYTES + 8 <= FIELD_SIZE(struct walk, scratch),
+ASSERT_SHORT_LOOP(MAX_KEPT_CHUNKS);
+ASSERT_SHORT_LOOP(SEARCH_ABOVE + SEARCH_BELOW);
+_Static_assert(HOTSPOT_CHUNK_HEADER_BYTES + 8 <= FIELD_SIZE(struct walk, scratch),
 	       "a chunk's header is read into scratch");
 
+/* The innermost ContinuationEntry above sp, or 0. */
 STEP u64 hotspot_find_entry(struct walk *w)
 {
 	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
 	u64 entry;
 
-	/* By now, a late walk's thread runs some other continuation. */
-	if (!vm || w->at.late)
+	if (!vm)
 		return 0;
 	entry = hotspot_word(w, hotspot_thread(w) + vm->continuations.thread_entry);
-	for (u64 i = 0; i < MAX_NESTING && entry && entry < walk_sp(w); i++)
+	for (u64 i = 0; i < MAX_NESTING && vm->continuations.enter_pc && entry && entry < walk_sp(w);
+	     i++)
 		entry = hotspot_word(w, entry + vm->continuations.entry_parent);
-	return entry >= walk_sp(w) ? entry : 0;
+	/* The VM's own threads have other members where a JavaThread has its entry. */
+	return entry - walk_sp(w) < MAX_STACK_SIZE ? entry : 0;
+}
+
+/* The object of a handle, which holds a whole address even where fields are compressed. */
+INLINE u64 read_handle(struct walk *w, const struct hotspot_tables *vm, u64 field)
+{
+	u64 stored = hotspot_word(w, hotspot_word(w, field));
+
+	return vm->heap.references == HOTSPOT_COLOURED ? hotspot_uncolour(stored) : stored;
+}
+
+/* The object of a field, or 0 if the collector may have moved it. */
+INLINE u64 read_reference(struct walk *w, const struct hotspot_tables *vm, u64 field)
+{
+	u64 stored = hotspot_word(w, field);
+
+	if (vm->heap.bad_colours && stored & hotspot_word(w, vm->heap.bad_colours))
+		return 0;
+	return hotspot_decode_reference(&vm->heap, stored);
+}
+
+/* Sets the cursor's entry and tail. */
+STEP int hotspot_find_continuation(struct walk *w)
+{
+	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
+	const struct hotspot_continuations *at;
+	struct hotspot_cursor *cursor;
+	u64 object;
+
+	if (!vm)
+		return 0;
+	at = &vm->continuations;
+	cursor = hotspot_cursor_of(w);
+	cursor->tail = 0;
+	cursor->entry = hotspot_find_entry(w);
+	if (!cursor->entry)
+		return 0;
+	if (at->enter_pc) {
+		object = hotspot_word(w, cursor->entry + at->entry_continuation);
+	} else {
+		/* The entry's layout is not known yet, but the carrier has the innermost one too. */
+		object = read_handle(w, vm, hotspot_thread(w) + at->thread_object);
+		object = read_reference(w, vm, object + at->fields.thread_continuation);
+	}
+	cursor->tail = read_reference(w, vm, object + at->fields.tail);
+	return 0;
+}
+
+/* Chunks change, so a late walk reads only the copies that were sent with its stack. */
+INLINE bool read_chunk_header(struct walk *w, u64 chunk)
+{
+	return env_read_stack(w, chunk, w->scratch, HOTSPOT_CHUNK_HEADER_BYTES);
+}
+
+INLINE u64 chunk_word(struct walk *w, u64 address)
+{
+	return env_read_stack(w, address, &w->value, sizeof(w->value)) ? w->value : 0;
 }
 
 INLINE int go_to_carrier(struct walk *w, const struct hotspot_tables *vm)
@@ -46,24 +111,64 @@ INLINE int go_to_carrier(struct walk *w, const struct hotspot_tables *vm)
 	return walk_jump(w, vm->continuations.enter_pc, cursor->entry);
 }
 
+/* Where the frame at `top` ends above the locals of an interpreted callee; else `top` itself. */
+INLINE u64 unextended_top(struct walk *w, u64 top, u64 end)
+{
+	u64 fp = frame_record_below(top), last;
+
+	fp += chunk_word(w, fp) * 8;
+	if (fp - top >= end - top)
+		return top;
+	last = fp + chunk_word(w, fp + HOTSPOT_LAST_SP_SLOT * 8LL) * 8;
+	return last - top < fp - top ? last : top;
+}
+
+/*
+ * A thaw first takes its frames out of the chunk, and then copies them to the stack. They stay
+ * intact above the chunk's new top, and its size has fallen by theirs, but for a few words of
+ * alignment. Gives their top, or 0. The chunk's header is in `w->scratch`.
+ */
+STEP u64 hotspot_find_top_before_thaw(struct walk *w, u64 top, u64 end)
+{
+	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
+	u64 before, now, estimate;
+
+	if (!vm)
+		return 0;
+	before = hotspot_cursor_of(w)->thaw_size;
+	now = (u32)hotspot_scratch(w, vm->continuations.fields.chunk_thaw_size);
+	if (before <= now)
+		return before == now ? top : 0;
+	estimate = (now ? unextended_top(w, top, end) : end) - (before - now) * 8;
+	if (top < end)
+		hotspot_cursor_of(w)->expected_slot = frame_return_slot_below(top);
+	for (s64 i = 0; i < SEARCH_ABOVE + SEARCH_BELOW; i++) {
+		u64 found = estimate + (i < SEARCH_ABOVE ? i : SEARCH_ABOVE - 1 - i) * 8;
+
+		if (hotspot_is_code(vm, chunk_word(w, frame_return_slot_below(found))))
+			return found < top ? found : 0;
+	}
+	return 0;
+}
+
 /* Goes on at the top frame of the first chunk from this one that is not empty. */
 STEP int hotspot_enter_chunk(struct walk *w, u64 chunk)
 {
 	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
-	const struct hotspot_continuations *at;
+	const struct hotspot_continuation_fields *at;
 	struct hotspot_cursor *cursor;
 
 	if (!vm)
 		return 0;
-	at = &vm->continuations;
+	at = &vm->continuations.fields;
 	cursor = hotspot_cursor_of(w);
 	for (u64 i = 0; i < MAX_EMPTY_CHUNKS; i++) {
+		u64 frames = chunk + at->chunk_stack, top, before;
 		u32 size, sp, end;
-		u64 top;
 
 		if (!chunk)
 			return go_to_carrier(w, vm);
-		if (!env_read(w, chunk, w->scratch, CHUNK_HEADER_BYTES))
+		if (!read_chunk_header(w, chunk))
 			return walk_stop(w, STOP_VM_READ);
 		size = hotspot_scratch(w, at->chunk_size);
 		sp = hotspot_scratch(w, at->chunk_sp);
@@ -71,13 +176,20 @@ STEP int hotspot_enter_chunk(struct walk *w, u64 chunk)
 				       : size - hotspot_scratch(w, at->chunk_arguments);
 		if (sp > size || end > size || sp < RECORD_WORDS)
 			return walk_stop(w, STOP_VM_FRAME);
-		if (sp < end) {
-			top = chunk + at->chunk_stack + sp * 8ULL;
+		top = frames + sp * 8ULL;
+		if (cursor->thaw_size && chunk == cursor->tail) {
+			before = hotspot_find_top_before_thaw(w, top, frames + size * 8ULL);
+			if (before > frames)
+				top = before;
+			else
+				walk_mark_incomplete(w, STOP_VM_TRANSITION);
+		}
+		if (top < frames + end * 8ULL) {
 			cursor->chunk = chunk;
-			cursor->chunk_end = chunk + at->chunk_stack + end * 8ULL;
+			cursor->chunk_end = frames + end * 8ULL;
 			cursor->called_sp = top;
 			walk_spill_register(w, REG_FP, frame_record_below(top));
-			return walk_jump(w, hotspot_word(w, frame_return_slot_below(top)), top);
+			return walk_jump(w, chunk_word(w, frame_return_slot_below(top)), top);
 		}
 		chunk = hotspot_decode_reference(&vm->heap, hotspot_scratch(w, at->chunk_parent));
 	}
@@ -125,10 +237,15 @@ STEP int hotspot_return_frozen(struct walk *w, u64 slot, u64 sp)
 		w->at.hash = cursor->thawed_hash;
 	}
 	if (sp + FRAME_RECORD_SIZE >= cursor->chunk_end) {
-		if (!env_read(w, cursor->chunk + vm->continuations.chunk_parent, &w->value,
-			      sizeof(w->value)))
+		if (!env_read_stack(w, cursor->chunk + vm->continuations.fields.chunk_parent,
+				    &w->value, sizeof(w->value)))
 			return walk_stop(w, STOP_VM_READ);
 		return hotspot_enter_chunk(w, hotspot_decode_reference(&vm->heap, w->value));
+	}
+	if (cursor->expected_slot && slot >= cursor->expected_slot) {
+		if (slot != cursor->expected_slot)
+			return walk_stop(w, STOP_VM_TRANSITION);
+		cursor->expected_slot = 0;
 	}
 	if (!walk_stack(w, slot, &pc))
 		return walk_stop(w, STOP_VM_READ);
@@ -166,39 +283,62 @@ STEP int hotspot_step_frozen_interpreted(struct walk *w)
 				     fp + locals * 8 + 8 >= end ? end : fp + sender * 8);
 }
 
+/* The frames that the stub has thawed are whole, and it is about to return to them. */
+INLINE int enter_thawed(struct walk *w)
+{
+	struct hotspot_cursor *cursor = hotspot_cursor_of(w);
+	u64 sp, pc;
+
+	if (!walk_register(w, HOTSPOT_THAW_REGISTER, &sp) || sp > cursor->entry ||
+	    sp < walk_sp(w) || !walk_stack(w, frame_return_slot_below(sp), &pc))
+		return walk_stop(w, STOP_VM_TRANSITION);
+	cursor->called_sp = sp;
+	walk_spill_register(w, REG_FP, frame_record_below(sp));
+	return walk_jump(w, pc, sp);
+}
+
 STEP int hotspot_step_thaw(struct walk *w)
 {
 	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
-	const struct hotspot_continuations *at;
+	const struct hotspot_thaw_stubs *stubs;
 	const struct hotspot_site *site;
 	struct hotspot_cursor *cursor;
-	u64 tail;
+	u64 offset, bytes;
 
 	if (!vm)
 		return 0;
-	at = &vm->continuations;
-	if (!at->enter_pc)
+	if (!vm->continuations.enter_pc || !vm->continuations.fields.thread_id)
 		return walk_defer(w, STOP_VM_NOT_READY);
+	stubs = &vm->continuations.stubs;
 	site = hotspot_site_of(w);
 	cursor = hotspot_cursor_of(w);
-	if (w->at.exact || w->at.pc != at->barrier)
+	offset = w->at.pc - stubs->barrier;
+	if (w->at.exact || offset) {
 		walk_push(w, OWNER_HOTSPOT, HOTSPOT_STUB, w->at.pc, site->blob, site->identity);
-	cursor->entry = hotspot_find_entry(w);
-	if (!cursor->entry)
+		cursor->thaw_size = 0;
+	}
+	/* By now, a late walk's thread runs some other continuation. */
+	if (!w->at.late)
+		hotspot_find_continuation(w);
+	if (cursor->entry < walk_sp(w))
 		return walk_stop(w, STOP_VM_TRANSITION);
-	/* The first stub mounts a thread: it is enterSpecial that calls it. */
-	if (w->at.pc < at->barrier)
+	/* The stub before the barriers mounts a thread, and the one after them unmounts it. */
+	if (offset >= stubs->exception_end)
 		return go_to_carrier(w, vm);
-
-	tail = hotspot_word(w, hotspot_word(w, cursor->entry + at->entry_continuation) + at->tail);
-	if (w->at.pc >= at->barrier_end || !tail ||
-	    (vm->heap.bad_colours && tail & hotspot_word(w, vm->heap.bad_colours))) {
+	if (offset >= stubs->exception_barrier)
+		offset -= stubs->exception_barrier;
+	if (offset >= stubs->thawed)
+		return enter_thawed(w);
+	if (!cursor->tail ||
+	    (offset >= stubs->thawing && !walk_register(w, HOTSPOT_THAW_REGISTER, &bytes))) {
 		walk_mark_incomplete(w, STOP_VM_TRANSITION);
 		return go_to_carrier(w, vm);
 	}
+	if (offset >= stubs->thawing)
+		cursor->thaw_size = bytes / 8 - HOTSPOT_THAW_SPARE_WORDS;
 	cursor->first_frozen = w->at.depth;
 	cursor->thawed_hash = w->at.hash;
-	return hotspot_enter_chunk(w, hotspot_decode_reference(&vm->heap, tail));
+	return hotspot_enter_chunk(w, cursor->tail);
 }
 
 STEP int hotspot_read_label(struct walk *w)
@@ -213,17 +353,56 @@ STEP int hotspot_read_label(struct walk *w)
 		return w->at.label != 0;
 	at = &vm->continuations;
 	thread = hotspot_thread(w);
-	/* These are handles, which hold whole addresses even where fields are compressed. */
-	current = hotspot_word(w, hotspot_word(w, thread + at->thread_virtual));
-	carrier = hotspot_word(w, hotspot_word(w, thread + at->thread_object));
-	if (vm->heap.references == HOTSPOT_COLOURED) {
-		current = hotspot_decode_reference(&vm->heap, current);
-		carrier = hotspot_decode_reference(&vm->heap, carrier);
-	}
+	current = read_handle(w, vm, thread + at->thread_virtual);
+	carrier = read_handle(w, vm, thread + at->thread_object);
 	if (!current || !carrier)
 		return false;
 	if (current == carrier)
 		return true;
-	w->at.label = hotspot_word(w, current + at->thread_id);
+	w->at.label = hotspot_word(w, current + at->fields.thread_id);
 	return w->at.label != 0;
+}
+
+#ifdef __bpf__
+/* The stack is copied from sp up, so a walk that is deferred in a chunk goes back to the barrier. */
+INLINE void leave_chunks(struct walk *w, const struct hotspot_tables *vm)
+{
+	struct hotspot_cursor *cursor = hotspot_cursor_of(w);
+
+	cursor->chunk = cursor->expected_slot = cursor->repeats = 0;
+	w->at.depth = cursor->first_frozen;
+	w->at.hash = cursor->thawed_hash;
+	walk_forget_registers(w, SAVED_MASK);
+	walk_jump(w, vm->continuations.stubs.barrier, cursor->entry);
+}
+#else
+#define leave_chunks(w, vm) ((void)0)
+#endif
+
+STEP int hotspot_note_continuation(struct walk *w)
+{
+	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
+	const struct hotspot_continuation_fields *at;
+	struct hotspot_cursor *cursor;
+	u64 chunk;
+
+	if (!vm || !vm->continuations.fields.thread_id)
+		return 0;
+	at = &vm->continuations.fields;
+	cursor = hotspot_cursor_of(w);
+	if (!cursor->chunk)
+		hotspot_find_continuation(w);
+	else if (w->at.deferred)
+		leave_chunks(w, vm);
+	if (!cursor->entry)
+		return 0;
+	hotspot_read_label(w);
+	chunk = w->at.deferred ? cursor->tail : 0;
+	for (u64 i = 0; i < MAX_KEPT_CHUNKS && chunk && read_chunk_header(w, chunk); i++) {
+		u64 size = at->chunk_stack + (u32)hotspot_scratch(w, at->chunk_size) * 8ULL;
+
+		walk_keep(w, chunk, size + HOTSPOT_CHUNK_HEADER_BYTES);
+		chunk = hotspot_decode_reference(&vm->heap, hotspot_scratch(w, at->chunk_parent));
+	}
+	return 0;
 }

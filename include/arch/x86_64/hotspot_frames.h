@@ -16,6 +16,10 @@
 
 #define HOTSPOT_THREAD_REGISTER REG_15 /* the JavaThread, in all generated code */
 #define HOTSPOT_BCP_REGISTER REG_13    /* the interpreter's pointer into the bytecodes */
+/* In a stub that thaws: first the bytes of stack that the chunk needs, then the new sp. */
+#define HOTSPOT_THAW_REGISTER REG_BX
+/* The words that the VM adds to that size, for a frame record and for alignment. */
+#define HOTSPOT_THAW_SPARE_WORDS 4
 
 /* In words from an interpreter frame's frame pointer. */
 #define HOTSPOT_CALLER_SP_SLOT (-1)

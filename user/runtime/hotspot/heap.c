@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #define MAX_CLASSES 65536
+#define MAX_WELL_KNOWN 128
 #define MAX_FIELD_BYTES (1 << 16)
 #define MAX_STRING 1024
 #define ARRAY_DATA 4	     /* in the VM's own arrays of small things, after their length */
@@ -13,6 +14,13 @@
 	"vmClasses::_klasses[static_cast<int>(vmClassID::" name "_klass_knum)]|"                   \
 	"SystemDictionary::_well_known_klasses[SystemDictionary::" name "_klass_knum]"
 
+static bool class_is_named(const struct vm *vm, u64 class, const char *name)
+{
+	AUTO_FREE char *text = vm_symbol(vm, vm_pointer(vm, class, "Klass::_name"));
+
+	return text && !strcmp(text, name);
+}
+
 u64 heap_find_class(const struct vm *vm, const char *name)
 {
 	static const char *const well_known[][2] = {
@@ -20,19 +28,18 @@ u64 heap_find_class(const struct vm *vm, const char *name)
 		{ "java/lang/String", WELL_KNOWN("String") },
 		{ "java/lang/Thread", WELL_KNOWN("Thread") },
 	};
-	u64 class;
+	u64 array = vm_constant(vm, WELL_KNOWN("Object"));
 
 	for (size_t i = 0; i < ARRAY_SIZE(well_known); i++) {
 		if (!strcmp(name, well_known[i][0]))
 			return vm_static(vm, well_known[i][1], 8);
 	}
-	class = vm_pointer(vm, vm->tables.method.lasting_loaders[0], "ClassLoaderData::_klasses");
-	for (int i = 0; class && i < MAX_CLASSES; i++) {
-		AUTO_FREE char *text = vm_symbol(vm, vm_pointer(vm, class, "Klass::_name"));
+	/* The tables name only some members of this array. */
+	for (u64 i = 0; i < MAX_WELL_KNOWN; i++) {
+		u64 class = reader_u64(vm->reader, array + i * sizeof(u64));
 
-		if (text && !strcmp(text, name))
+		if (class && class_is_named(vm, class, name))
 			return class;
-		class = vm_pointer(vm, class, "Klass::_next_link");
 	}
 	return 0;
 }
@@ -44,15 +51,24 @@ static bool is_named(const struct vm *vm, u64 pool, u32 index, const char *name)
 	return text && !strcmp(text, name);
 }
 
+/* A field that the VM adds to a class has its name among the VM's own symbols. */
+static bool is_injected_as(const struct vm *vm, u32 index, const char *name)
+{
+	u64 slot = vm_constant(vm, "Symbol::_vm_symbols[0]") + index * sizeof(u64);
+	AUTO_FREE char *text = vm_symbol(vm, reader_u64(vm->reader, slot));
+
+	return text && !strcmp(text, name);
+}
+
 /* From JDK 21 on (fieldInfo.inline.hpp): two counts, and for each field five numbers or more. */
 static u32 find_in_stream(const struct vm *vm, struct cursor *stream, u64 pool, const char *name)
 {
 	u32 optional = 1U << (vm_constant(vm, "FieldInfo::FieldFlags::_ff_initialized") & 31) |
 		       1U << (vm_constant(vm, "FieldInfo::FieldFlags::_ff_generic") & 31) |
 		       1U << (vm_constant(vm, "FieldInfo::FieldFlags::_ff_contended") & 31);
-	u32 count = vm_stream_number(vm, stream);
+	u32 declared = vm_stream_number(vm, stream);
+	u32 count = declared + vm_stream_number(vm, stream);
 
-	vm_stream_number(vm, stream);
 	for (u32 i = 0; i < count && !stream->failed; i++) {
 		enum {
 			NAME,
@@ -68,7 +84,8 @@ static u32 find_in_stream(const struct vm *vm, struct cursor *stream, u64 pool, 
 			field[j] = vm_stream_number(vm, stream);
 		for (int j = __builtin_popcount(field[FLAGS] & optional); j > 0; j--)
 			vm_stream_number(vm, stream);
-		if (is_named(vm, pool, field[NAME], name))
+		if (i < declared ? is_named(vm, pool, field[NAME], name)
+				 : is_injected_as(vm, field[NAME], name))
 			return field[OFFSET];
 	}
 	return 0;

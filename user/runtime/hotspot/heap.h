@@ -3,7 +3,7 @@
 
 #include "runtime/hotspot/vm.h"
 
-/* The boot loader's class with a name like java/lang/Thread, or 0. */
+/* One of the classes that the VM loads as it starts, by a name like java/lang/Thread; or 0. */
 u64 heap_find_class(const struct vm *vm, const char *name);
 /* The offset of a field that the class itself declares, or 0. */
 u32 heap_field_offset(const struct vm *vm, u64 class, const char *name);

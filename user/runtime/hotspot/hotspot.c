@@ -10,8 +10,11 @@
 #include "runtime/hotspot/virtual.h"
 #include "runtime/runtime.h"
 
-/* What a VM makes while it starts is looked for at this many refreshes. */
-#define STARTUP_TRIES 50
+/* What a VM makes while it starts is looked for this many times, ever more seldom. */
+#define STARTUP_TRIES 100
+#define STARTUP_PAUSE MILLISECOND
+/* The code cache is searched this many times for Continuation.enterSpecial. */
+#define ENTER_SEARCHES 4
 
 struct hotspot {
 	struct reader reader;
@@ -21,8 +24,8 @@ struct hotspot {
 	struct nmethods nmethods;
 	struct threads threads;
 	part_list routines;
-	u64 scanned_at, routines_read_at;
-	u32 startup_tries;
+	u64 startup_tried_at, routines_read_at;
+	u32 startup_tries, enter_searches;
 	bool changed; /* the VM's tables, since they were published */
 };
 
@@ -52,7 +55,7 @@ static int analyze(struct object *object, void **analysis, char **why)
 
 static void learn_blob(struct hotspot *hotspot, const struct blob *blob)
 {
-	hotspot->changed |= virtual_learn(&hotspot->vm, &hotspot->methods, blob);
+	hotspot->changed |= virtual_learn_blob(&hotspot->vm, &hotspot->methods, blob);
 	layouts_update(&hotspot->layouts, blob);
 }
 
@@ -79,20 +82,22 @@ static void learn_unless_compiled(void *arg, const struct blob *blob)
 static void scan_code_cache(struct hotspot *hotspot)
 {
 	blob_each(&hotspot->vm, learn_unless_compiled, hotspot);
-	hotspot->scanned_at = clock_now();
 }
 
 static void learn_startup(struct hotspot *hotspot)
 {
 	struct hotspot_tables *tables = &hotspot->vm.tables;
 
-	if (hotspot->startup_tries >= STARTUP_TRIES)
+	if (hotspot->startup_tries >= STARTUP_TRIES ||
+	    clock_now() < hotspot->startup_tried_at + hotspot->startup_tries * STARTUP_PAUSE)
 		return;
+	hotspot->startup_tried_at = clock_now();
 	hotspot->startup_tries++;
 	if (!tables->thread_slot) {
 		tables->thread_slot = threads_find_slot(&hotspot->threads);
 		hotspot->changed |= tables->thread_slot != 0;
 	}
+	hotspot->changed |= virtual_learn_classes(&hotspot->vm);
 	if (!tables->compile_count)
 		hotspot->changed |= vm_find_counters(&hotspot->vm);
 	if (!tables->method.lasting_loaders[1])
@@ -191,14 +196,13 @@ static void refresh(void *state, u64 pc)
 	struct hotspot *hotspot = state;
 	struct blob blob;
 
-	if (!pc) {
-		learn_startup(hotspot);
-	} else if (blob_find(&hotspot->vm, pc, &blob) || blob_find(&hotspot->vm, pc - 1, &blob)) {
+	learn_startup(hotspot);
+	if (pc && (blob_find(&hotspot->vm, pc, &blob) || blob_find(&hotspot->vm, pc - 1, &blob))) {
 		learn_blob(hotspot, &blob);
 		/* The first virtual thread has run, so the VM has made enterSpecial by now. */
 		if (!hotspot->vm.tables.continuations.enter_pc &&
 		    virtual_is_thaw_blob(&hotspot->vm, &blob) &&
-		    clock_now() - hotspot->scanned_at > 10 * MILLISECOND)
+		    hotspot->enter_searches++ < ENTER_SEARCHES)
 			scan_code_cache(hotspot);
 	}
 	if (hotspot->changed)
@@ -336,7 +340,7 @@ static void describe(void *state, FILE *out)
 		vm->heap_count, vm->heap_count == 1 ? "" : "s", hotspot->layouts.count);
 	if (vm_has(vm, "JavaThread::_vthread"))
 		fprintf(out, "Virtual threads: %s\n",
-			!vm->tables.continuations.barrier
+			!vm->tables.continuations.fields.thread_id
 				? "not recognised; stacks that have frozen frames are marked"
 			: vm->tables.continuations.enter_pc ? "frozen frames and ids are read"
 							    : "none has run yet");

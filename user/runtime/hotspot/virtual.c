@@ -4,8 +4,6 @@
 #include "runtime/hotspot/machine.h"
 #include "runtime/hotspot/nmethods.h"
 
-#define CHUNK_HEADER_BYTES 64
-
 bool virtual_is_thaw_blob(const struct vm *vm, const struct blob *blob)
 {
 	char name[BLOB_NAME_SIZE];
@@ -16,24 +14,41 @@ bool virtual_is_thaw_blob(const struct vm *vm, const struct blob *blob)
 	return starts_with(name, "StubRoutines") && strcasestr(name, "continuation");
 }
 
-static bool read_objects(const struct vm *vm, struct hotspot_continuations *at)
+bool virtual_learn_classes(struct vm *vm)
 {
-	u64 chunk = heap_find_class(vm, "jdk/internal/vm/StackChunk");
+	struct hotspot_continuations *at = &vm->tables.continuations;
+	struct hotspot_continuation_fields fields;
+	u64 thread, chunk;
 
+	if (at->fields.thread_id || !at->stubs.barrier)
+		return false;
+	READER_CACHE_PAGES(vm->reader);
+
+	thread = heap_find_class(vm, "java/lang/Thread");
+	chunk = heap_find_class(vm, "jdk/internal/vm/StackChunk");
+	fields = (struct hotspot_continuation_fields){
+		.thread_id = heap_field_offset(vm, thread, "tid"),
+		.thread_continuation = heap_field_offset(vm, thread, "cont"),
+		.tail = heap_field_offset(vm, heap_find_class(vm, "jdk/internal/vm/Continuation"),
+					  "tail"),
+		.chunk_parent = heap_field_offset(vm, chunk, "parent"),
+		.chunk_size = heap_field_offset(vm, chunk, "size"),
+		.chunk_sp = heap_field_offset(vm, chunk, "sp"),
+		.chunk_thaw_size = heap_field_offset(vm, chunk, "maxThawingSize")
+					   ?: heap_field_offset(vm, chunk, "maxSize"),
+		.chunk_bottom = heap_field_offset(vm, chunk, "bottom"),
+		.chunk_arguments = heap_field_offset(vm, chunk, "argsize"),
+		/* The frames follow the fields. The low bits of an instance's size are flags. */
+		.chunk_stack = vm_field(vm, chunk, "Klass::_layout_helper", 4) & ~7U,
+	};
+	if (!fields.thread_id || !fields.tail || !fields.chunk_parent || !fields.chunk_size ||
+	    !fields.chunk_sp || !(fields.chunk_bottom || fields.chunk_arguments) ||
+	    !fields.chunk_thaw_size || fields.chunk_stack > HOTSPOT_CHUNK_HEADER_BYTES)
+		return false;
+	at->fields = fields;
 	at->thread_object = vm_constant(vm, "JavaThread::_threadObj");
 	at->thread_virtual = vm_constant(vm, "JavaThread::_vthread");
-	at->thread_id = heap_field_offset(vm, heap_find_class(vm, "java/lang/Thread"), "tid");
-	at->tail =
-		heap_field_offset(vm, heap_find_class(vm, "jdk/internal/vm/Continuation"), "tail");
-	at->chunk_parent = heap_field_offset(vm, chunk, "parent");
-	at->chunk_size = heap_field_offset(vm, chunk, "size");
-	at->chunk_sp = heap_field_offset(vm, chunk, "sp");
-	at->chunk_bottom = heap_field_offset(vm, chunk, "bottom");
-	at->chunk_arguments = heap_field_offset(vm, chunk, "argsize");
-	/* The frames follow the fields. The low bits of an instance's size are flags. */
-	at->chunk_stack = vm_field(vm, chunk, "Klass::_layout_helper", 4) & ~7U;
-	return at->thread_id && at->tail && at->chunk_parent && at->chunk_size && at->chunk_sp &&
-	       (at->chunk_bottom || at->chunk_arguments) && at->chunk_stack <= CHUNK_HEADER_BYTES;
+	return true;
 }
 
 static bool is_enter(struct methods *methods, const struct blob *blob)
@@ -44,10 +59,10 @@ static bool is_enter(struct methods *methods, const struct blob *blob)
 	return method && !strcmp(method->name, "jdk.internal.vm.Continuation.enterSpecial");
 }
 
-bool virtual_learn(struct vm *vm, struct methods *methods, const struct blob *blob)
+bool virtual_learn_blob(struct vm *vm, struct methods *methods, const struct blob *blob)
 {
 	struct hotspot_continuations found = vm->tables.continuations;
-	bool thaws = !found.barrier && virtual_is_thaw_blob(vm, blob);
+	bool thaws = !found.stubs.barrier && virtual_is_thaw_blob(vm, blob);
 	u64 address = blob->address + blob->code_start;
 	u32 size = blob->code_end - blob->code_start;
 	AUTO_FREE u8 *bytes = NULL;
@@ -61,8 +76,7 @@ bool virtual_learn(struct vm *vm, struct methods *methods, const struct blob *bl
 		return false;
 	code = bytes + blob->code_start;
 	if (thaws ? !machine_read_thaw_stubs(code, size, address, &found)
-		  : !machine_read_enter(code, size, address, blob->frame_words, &found) ||
-			    !read_objects(vm, &found))
+		  : !machine_read_enter(code, size, address, blob->frame_words, &found))
 		return false;
 	if (!thaws)
 		found.enter_blob = blob->address;

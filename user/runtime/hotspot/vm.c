@@ -289,9 +289,11 @@ static bool read_state(struct vm *vm)
 	u64 object_class = vm_static(vm, OBJECT_CLASS, 8);
 
 	vm->tables.call_stub_return = vm_static(vm, "StubRoutines::_call_stub_return_address", 8);
-	if (!object_class || !vm->tables.call_stub_return || !read_code_heaps(vm))
-		return false;
+	/* A class from the shared archive is there before it has a loader. */
 	vm->tables.method.lasting_loaders[0] = vm_pointer(vm, object_class, CLASS_LOADER);
+	if (!vm->tables.method.lasting_loaders[0] || !vm->tables.call_stub_return ||
+	    !read_code_heaps(vm))
+		return false;
 	vm->pc_desc = (struct pc_desc_format){
 		.size = vm_constant(vm, "sizeof PcDesc"),
 		.offset_at = vm_constant(vm, "PcDesc::_pc_offset"),

@@ -1,4 +1,5 @@
 /* The sequences of x86-64 instructions by which parts of HotSpot's generated code are known. */
+#include <stdint.h>
 #include <string.h>
 
 #include "runtime/hotspot/machine.h"
@@ -6,6 +7,8 @@
 #define PUSH_RBP 0x55
 #define REX_WIDE_HIGH_BASE 0x49
 #define SUB_RSP_RBX "\x48\x2b\xe3"
+#define MOV_RBX_RAX "\x48\x8b\xd8"
+#define POP_RDX_JMP_RBX "\x5a\xff\xe3"
 #define PATCH_RECORD_START "\xb8\0"
 #define PATCH_RECORD_SIZE 5
 #define CALL 0xe8
@@ -53,26 +56,51 @@ enum entry_kind machine_safepoint_entry(const u8 *code, size_t size)
 	return size && *code == PUSH_RBP ? ENTRY_CALLED : ENTRY_POLLED;
 }
 
-/* The return barrier begins with `mov rsp, [r15 + entry]`, and makes room with `sub rsp, rbx`. */
-bool machine_read_thaw_stubs(const u8 *code, u32 size, u64 address,
-			     struct hotspot_continuations *out)
+/* The offset of the first `mov rsp, [r15 + entry]` from `at` on, or `size`. */
+static u32 find_barrier(const u8 *code, u32 size, u32 at, u16 *entry)
 {
-	for (u32 at = 0; at < size; at++) {
+	for (; at < size; at++) {
 		struct instruction in;
-		const u8 *room;
 
 		if (code[at] != REX_WIDE_HIGH_BASE)
 			continue;
 		in = instruction_decode(code + at, size - at, at);
-		if (in.operation != OP_LOAD || in.to != REG_SP || in.from != REG_15)
-			continue;
-		room = memmem(code + at, size - at, SUB_RSP_RBX, strlen(SUB_RSP_RBX));
-		out->thread_entry = in.offset;
-		out->barrier = address + at;
-		out->barrier_end = address + (room ? (u64)(room - code) : at + 1);
-		return true;
+		if (in.operation == OP_LOAD && in.to == REG_SP && in.from == REG_15) {
+			*entry = in.offset;
+			break;
+		}
 	}
-	return false;
+	return at;
+}
+
+/* The offset of the first of these bytes from `at` on, or `size`. */
+static u32 find_bytes(const u8 *code, u32 size, u32 at, const char *bytes)
+{
+	const u8 *found = at < size ? memmem(code + at, size - at, bytes, strlen(bytes)) : NULL;
+
+	return found ? found - code : size;
+}
+
+/*
+ * The return barrier, and then the one for exceptions, which ends in `jmp rbx`:
+ *
+ *   mov rsp, [r15 + entry]; call prepare_thaw; mov rbx, rax; sub rsp, rbx; call thaw; mov rbx, rax
+ */
+bool machine_read_thaw_stubs(const u8 *code, u32 size, u64 address,
+			     struct hotspot_continuations *out)
+{
+	u32 barrier = find_barrier(code, size, 0, &out->thread_entry);
+	u32 thawing = find_bytes(code, size, barrier, SUB_RSP_RBX);
+	u32 thawed = find_bytes(code, size, thawing, MOV_RBX_RAX) + strlen(MOV_RBX_RAX);
+	u32 second = find_barrier(code, size, thawed, &out->thread_entry);
+	u32 end = find_bytes(code, size, second, POP_RDX_JMP_RBX) + strlen(POP_RDX_JMP_RBX);
+
+	out->stubs = (struct hotspot_thaw_stubs){ .barrier = address + barrier,
+						  .thawing = thawing - barrier,
+						  .thawed = thawed - barrier,
+						  .exception_barrier = second - barrier,
+						  .exception_end = end - barrier };
+	return end <= size && end - barrier <= UINT16_MAX;
 }
 
 /*
