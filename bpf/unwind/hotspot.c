@@ -399,7 +399,7 @@ INLINE int step(struct walk *w, const struct hotspot_tables *vm)
 	}
 	if (cursor->chunk)
 		return site->kind == HOTSPOT_INTERPRETED ? hotspot_step_frozen_interpreted(w)
-							 : walk_stop(w, STOP_VM_TRANSITION);
+							 : hotspot_skip_frozen_stub(w);
 	if (site->flags & SITE_BUILT)
 		return step_built(w, vm);
 	if (site->kind == HOTSPOT_THAW)

@@ -54,6 +54,7 @@ struct hotspot_cursor {
 	u32 epoch;     /* see hotspot_read_epoch() */
 	u32 method_epoch;
 	bool has_epoch;
+	bool is_frozen; /* the frames on the stack may be in the newest chunk too */
 	u64 pool; /* the last constant pool, and the fingerprint of its class */
 	u32 class_fingerprint;
 	u32 top_depth;	  /* 1 + the index of the first frame that runs bytecodes */
@@ -90,6 +91,8 @@ u64 hotspot_thread(struct walk *w);
 int hotspot_step_thaw(struct walk *w);
 /* The step in an interpreted frame of a chunk. */
 int hotspot_step_frozen_interpreted(struct walk *w);
+/* And in any frame of a chunk that runs no bytecodes. */
+int hotspot_skip_frozen_stub(struct walk *w);
 /* Goes on in the caller of a frozen frame, which may be in the next chunk or on the carrier. */
 int hotspot_return_frozen(struct walk *w, u64 slot, u64 sp);
 /* As a walk stops, reads or keeps what a late one would need of the mounted virtual thread. */

@@ -63,7 +63,7 @@ INLINE u64 read_reference(struct walk *w, const struct hotspot_tables *vm, u64 f
 	return hotspot_decode_reference(&vm->heap, stored);
 }
 
-/* Sets the cursor's entry and tail. */
+/* Sets the cursor's `entry`, `tail` and `is_frozen`. */
 STEP int hotspot_find_continuation(struct walk *w)
 {
 	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
@@ -87,6 +87,8 @@ STEP int hotspot_find_continuation(struct walk *w)
 		object = read_reference(w, vm, object + at->fields.thread_continuation);
 	}
 	cursor->tail = read_reference(w, vm, object + at->fields.tail);
+	/* A freeze makes enterSpecial the last Java frame, before it writes to the chunk. */
+	cursor->is_frozen = hotspot_word(w, hotspot_thread(w) + vm->thread_anchor) == cursor->entry;
 	return 0;
 }
 
@@ -202,17 +204,19 @@ INLINE const struct frame *frame_at(const struct walk *w, u64 index)
 	return &w->frames[index & (WALK_MAX_FRAMES - 1)];
 }
 
-/* Just before a yield ends, the frames on the stack are in the chunk as well. */
+/* After a freeze, and until the thread is unmounted, the frames on the stack are in the chunk too. */
 INLINE bool frozen_twice(struct walk *w, const struct hotspot_cursor *cursor)
 {
 	const struct frame *top = frame_at(w, cursor->top_depth - 1);
 	const struct frame *frozen = frame_at(w, cursor->first_frozen);
 
-	if (w->at.depth != cursor->first_frozen + 1 || cursor->top_depth < 2 ||
-	    cursor->top_depth > cursor->first_frozen)
+	if (w->at.depth != cursor->first_frozen + 1 || !cursor->top_depth ||
+	    cursor->top_depth > cursor->first_frozen || top->address != frozen->address ||
+	    top->data != frozen->data)
 		return false;
-	return (w->frames[0].owner != OWNER_HOTSPOT || w->frames[0].kind == HOTSPOT_WRAPPER) &&
-	       top->address == frozen->address && top->data == frozen->data;
+	/* Recursion makes frames alike too. At its very end, doYield has cleared the last frame. */
+	return cursor->is_frozen ||
+	       (cursor->top_depth >= 2 && frame_at(w, cursor->top_depth - 2)->kind == HOTSPOT_WRAPPER);
 }
 
 STEP int hotspot_return_frozen(struct walk *w, u64 slot, u64 sp)
@@ -225,9 +229,6 @@ STEP int hotspot_return_frozen(struct walk *w, u64 slot, u64 sp)
 		return 0;
 	cursor = hotspot_cursor_of(w);
 	if (frozen_twice(w, cursor)) {
-		/* Only under doYield, a native method, is that sure to be why the two are alike. */
-		if (frame_at(w, cursor->top_depth - 2)->kind != HOTSPOT_WRAPPER)
-			return walk_stop(w, STOP_VM_TRANSITION);
 		cursor->repeats = cursor->first_frozen - cursor->top_depth + 1;
 		cursor->top_depth = -1U;
 	}
@@ -281,6 +282,25 @@ STEP int hotspot_step_frozen_interpreted(struct walk *w)
 		return 0;
 	return hotspot_return_frozen(w, frame_return_slot(fp),
 				     fp + locals * 8 + 8 >= end ? end : fp + sender * 8);
+}
+
+/*
+ * From JDK 24 on, a thread is frozen while it waits for a monitor, with a stub or a native method's
+ * glue on top. A mount thaws that at once, so it is met in a chunk only while it is on the stack too.
+ */
+STEP int hotspot_skip_frozen_stub(struct walk *w)
+{
+	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
+	u64 sp;
+
+	if (!vm)
+		return 0;
+	if (w->at.depth != hotspot_cursor_of(w)->first_frozen ||
+	    !hotspot_read_block(w, vm, hotspot_site_of(w)->blob))
+		return walk_stop(w, STOP_VM_TRANSITION);
+	hotspot_cursor_of(w)->is_frozen = true;
+	sp = walk_sp(w) + (u16)hotspot_blob_field(w, vm, frame_words) * 8ULL;
+	return hotspot_return_frozen(w, frame_return_slot_below(sp), sp);
 }
 
 /* The frames that the stub has thawed are whole, and it is about to return to them. */

@@ -34,6 +34,8 @@ enum tier {
 #define SYMBOL_INLINED 1   /* into the next frame towards the root */
 #define SYMBOL_HIDDEN 2	   /* the VM leaves it out of its own traces */
 #define SYMBOL_TRUNCATED 4 /* the root of an incomplete stack, named "[truncated: REASON]" */
+/* It was running, and its JVM has no record of what is inlined at that instruction. */
+#define SYMBOL_INLINING_UNSURE 8
 
 #define SYMBOL_STALE_NAME "[stale]"
 #define SYMBOL_NAME_LIMIT 4096 /* longer names are cut */

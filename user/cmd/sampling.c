@@ -69,6 +69,9 @@ bool sampling_option(const struct command *self, int option, struct scope *scope
 	case OPTION_MEMORY:
 		options->memory_limit = memory_option(self);
 		return true;
+	case OPTION_JVM_DEBUG_INFO:
+		options->jvm_debug_info = true;
+		return true;
 	case OPTION_TABLES:
 		options->table_limit = command_number(self, "--table-memory", optarg, 1, 960) << 20;
 		return true;

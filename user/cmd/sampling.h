@@ -11,6 +11,7 @@ enum {
 	OPTION_BUFFER,
 	OPTION_TABLES,
 	OPTION_MEMORY,
+	OPTION_JVM_DEBUG_INFO,
 	OPTION_FIRST_FREE
 };
 
@@ -31,7 +32,8 @@ enum {
 	{ "event", required_argument, NULL, 'e' }, \
 	{ "buffer", required_argument, NULL, OPTION_BUFFER }, \
 	{ "table-memory", required_argument, NULL, OPTION_TABLES }, \
-	{ "memory", required_argument, NULL, OPTION_MEMORY }
+	{ "memory", required_argument, NULL, OPTION_MEMORY }, \
+	{ "jvm-debug-info", no_argument, NULL, OPTION_JVM_DEBUG_INFO }
 // clang-format on
 
 #define TARGET_HELP                                                                                \
@@ -43,6 +45,10 @@ enum {
 	"  -a, --all                 everything\n"                                                 \
 	"  -- COMMAND...             a command to run\n"
 
+#define JVM_DEBUG_INFO_HELP \
+	"      --jvm-debug-info      turn DebugNonSafepoints on in each JVM for the run, so\n" \
+	"                            that code compiled from then on has exact inlined frames\n"
+
 #define SAMPLING_HELP                                                                               \
 	"  -F, --frequency HZ        samples a second (99)\n"                                       \
 	"  -d, --duration TIME       stop after 10, 10s, 500ms or 2m\n"                             \
@@ -52,7 +58,7 @@ enum {
 	"      --buffer MIB          the kernel's ring, a power of two (16); raise it if samples\n" \
 	"                            are lost\n"                                                    \
 	"      --memory MIB          the budget for all caches, tables and maps (1024)\n"           \
-	"      --table-memory MIB    the most kernel memory for unwind tables (512)\n"
+	"      --table-memory MIB    the most kernel memory for unwind tables (512)\n" JVM_DEBUG_INFO_HELP
 
 /* Each takes one result of command_option(), with `optarg`, and is false if it is not theirs. */
 bool target_option(const struct command *self, int option, struct scope *scope);

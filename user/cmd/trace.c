@@ -36,6 +36,7 @@ static const char help[] =
 	"      --max-keys N          the entries that a map can hold (32768)\n"
 	"      --max-string BYTES    the size of what str() reads (256; at most 1024)\n"
 	"      --memory MIB          the budget for all caches, tables and maps (1024)\n"
+	JVM_DEBUG_INFO_HELP
 	"      --check               find the probes and compile, but run nothing\n"
 	"      --unsafe              also attach probes that can crash or corrupt the target\n"
 	"\n"
@@ -53,6 +54,7 @@ static const struct option long_options[] = {
 	{ "max-keys", required_argument, NULL, OPTION_MAX_KEYS },
 	{ "max-string", required_argument, NULL, OPTION_MAX_STRING },
 	{ "memory", required_argument, NULL, OPTION_MEMORY },
+	{ "jvm-debug-info", no_argument, NULL, OPTION_JVM_DEBUG_INFO },
 	{ "check", no_argument, NULL, OPTION_CHECK },
 	{ "unsafe", no_argument, NULL, OPTION_UNSAFE },
 	{ 0 },
@@ -116,6 +118,9 @@ static void take_option(const struct command *self, int option, struct arguments
 		break;
 	case OPTION_MEMORY:
 		trace->memory_limit = memory_option(self);
+		break;
+	case OPTION_JVM_DEBUG_INFO:
+		trace->jvm_debug_info = true;
 		break;
 	case OPTION_CHECK:
 		trace->check_only = true;

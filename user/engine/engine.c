@@ -162,6 +162,7 @@ int engine_create(const struct engine_options *options, struct engine **out)
 	engine->cpus_checked_at = clock_now();
 	engine->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	services_init(&engine->services);
+	engine->services.jvm_debug_info = options->jvm_debug_info;
 	namer_init(&engine->namer, options->keep_code);
 	err = check_options(engine);
 	if (err)

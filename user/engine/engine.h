@@ -28,6 +28,7 @@ struct engine_options {
 	size_t ring_size;    /* 0 for the default */
 	size_t table_limit;  /* bytes of kernel tables; 0 for the default */
 	bool keep_code;	     /* adds the machine code of hot functions to the profile */
+	bool jvm_debug_info; /* turns DebugNonSafepoints on in each JVM, until the run ends */
 	bool frugal;	     /* wakes seldom, for an agent that runs for ever */
 	bool quiet_command;  /* the command gets /dev/null for stdin, stdout and stderr */
 	bool stdout_is_ours; /* the command writes its own to stderr */

@@ -16,6 +16,7 @@ struct services {
 	struct kernel *kernel;
 	struct file_cache *files;
 	struct budget *budget;
+	bool jvm_debug_info; /* as in the engine's options */
 
 	pthread_mutex_t containers_lock;
 	struct containers *containers;

@@ -155,12 +155,12 @@ void subject_refresh(struct subject *subject, u64 pc)
 	for_each_runtime(owner) {
 		struct attachment *attachment = &subject->runtimes[owner];
 		const struct runtime_ops *ops = runtime_of(owner);
+		bool was_attached = attachment->state;
 
-		if (attachment->state && ops->refresh)
-			ops->refresh(attachment->state, pc);
-		else if (!attachment->state && !attachment->refused &&
-			 (attachment->file || !ops->match))
+		if (!was_attached && !attachment->refused && (attachment->file || !ops->match))
 			try_to_attach(subject, owner, subject->refreshed_at);
+		if (attachment->state && ops->refresh && (was_attached || pc))
+			ops->refresh(attachment->state, pc);
 	}
 	note_missing_vms(subject);
 }

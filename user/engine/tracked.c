@@ -36,6 +36,7 @@ struct tracked *tracked_create(struct services *services, pid_t pid, u64 time)
 	tracked->services = services;
 	tracked->pid = pid;
 	subject_init(&tracked->subject, process_create(pid, services->files));
+	tracked->subject.process->wants_jvm_debug_info = services->jvm_debug_info;
 	tracked->first_generation = process_next_generation();
 	tracked->began_at = tracked->unload_checked_at = time;
 	TAILQ_INIT(&tracked->waiting);

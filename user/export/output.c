@@ -103,6 +103,7 @@ void output_change_profile(struct output *output, struct profile *profile)
 static void print_summary(struct output *output)
 {
 	AUTO_FREE char *line = summary_line(&output->summary);
+	AUTO_FREE char *note = summary_inlining_note(&output->summary);
 
 	log_progress_end();
 	hottest_fold(&output->hottest, output->profile);
@@ -112,6 +113,8 @@ static void print_summary(struct output *output)
 
 		log_info("the profile is empty: %s", why);
 	}
+	if (note)
+		log_info("%s", note);
 	log_info("%s; wrote %s", line, destination_name(output->destination));
 }
 

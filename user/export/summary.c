@@ -13,12 +13,24 @@ void summary_deinit(struct summary *summary)
 	hashmap_deinit(&summary->truncated);
 }
 
+static bool has_unsure_inlining(const struct profile *profile, u32 stack)
+{
+	for (; stack; stack = profile_stack_caller(profile, stack)) {
+		struct symbol frame = profile_frame(profile, profile_stack_frame(profile, stack));
+
+		if (frame.language != LANGUAGE_KERNEL)
+			return frame.flags & SYMBOL_INLINING_UNSURE;
+	}
+	return false;
+}
+
 void summary_add(struct summary *summary, const struct profile_sample *sample)
 {
 	u32 truncation = profile_stack_truncation(summary->profile, sample->stack);
 
 	summary->samples++;
 	summary->weight += sample->weight;
+	summary->unsure_inlining += has_unsure_inlining(summary->profile, sample->stack);
 	if (truncation)
 		hashmap_put(&summary->truncated, truncation)->value++;
 	else
@@ -55,6 +67,15 @@ char *summary_line(const struct summary *summary)
 				     summary->samples, summary->samples == 1 ? "" : "s",
 				     info->event, time, measure_seconds(summary->profile), share,
 				     info->lost));
+}
+
+char *summary_inlining_note(const struct summary *summary)
+{
+	if (!summary->unsure_inlining)
+		return NULL;
+	return xformat(
+		"the top inlined Java frames are uncertain in %llu of %llu samples, so a small method may count as its caller; --jvm-debug-info makes them exact in code that is compiled during the run",
+		summary->unsure_inlining, summary->samples);
 }
 
 char *summary_why_empty(const struct profile *profile)
@@ -101,13 +122,15 @@ json_t *summary_json(const struct summary *summary)
 {
 	const struct profile_info *info = profile_run(summary->profile);
 
-	return json_pack(
-		"{sI sI sI so so so sI sI so sf sI}", "samples", (json_int_t)summary->samples,
-		"complete", (json_int_t)summary->complete, "lost", (json_int_t)info->lost,
-		"truncated", reasons_json(summary), "event", json_text(info->event), "unit",
-		json_text(info->unit), "weight", (json_int_t)summary->weight, "frequency",
-		(json_int_t)info->frequency, "target", json_text(info->target), "seconds",
-		measure_seconds(summary->profile), "start_unix_ns", (json_int_t)info->start_wall);
+	return json_pack("{sI sI sI so sI so so sI sI so sf sI}", "samples",
+			 (json_int_t)summary->samples, "complete", (json_int_t)summary->complete,
+			 "lost", (json_int_t)info->lost, "truncated", reasons_json(summary),
+			 "uncertain_inlining", (json_int_t)summary->unsure_inlining, "event",
+			 json_text(info->event), "unit", json_text(info->unit), "weight",
+			 (json_int_t)summary->weight, "frequency", (json_int_t)info->frequency,
+			 "target", json_text(info->target), "seconds",
+			 measure_seconds(summary->profile), "start_unix_ns",
+			 (json_int_t)info->start_wall);
 }
 
 void export_stats(FILE *file, const struct profile *profile,

@@ -10,6 +10,7 @@
 struct summary {
 	const struct profile *profile;
 	u64 samples, complete, weight;
+	u64 unsure_inlining;	  /* samples whose innermost frame has SYMBOL_INLINING_UNSURE */
 	struct hashmap truncated; /* counts by the frame that gives the reason */
 };
 
@@ -24,6 +25,8 @@ struct summary summary_of(const struct profile *profile);
 double summary_completeness(const struct summary *summary);
 /* "990 samples of cpu-clock in 10.0 s, 99.8% complete, 0 lost". The caller frees it. */
 char *summary_line(const struct summary *summary);
+/* Says that the top inlined frames of some samples are uncertain, or is NULL. The caller frees it. */
+char *summary_inlining_note(const struct summary *summary);
 /* Why a run took no sample, and what to try. The caller frees it. */
 char *summary_why_empty(const struct profile *profile);
 /* The object that `report --stats` prints. */

@@ -181,6 +181,7 @@ static void print_heading(FILE *file, const struct profile *profile)
 	AUTO_SUMMARY struct summary summary = summary_of(profile);
 	AUTO_FREE char *target = text_sanitize(xdup_string(profile_run(profile)->target));
 	AUTO_FREE char *line = summary_line(&summary);
+	AUTO_FREE char *note = summary_inlining_note(&summary);
 	json_auto_t *stats = summary_json(&summary);
 	const char *reason, *separator = "Truncated: ";
 	json_t *count;
@@ -194,6 +195,8 @@ static void print_heading(FILE *file, const struct profile *profile)
 	}
 	if (summary.complete < summary.samples)
 		fputc('\n', file);
+	if (note)
+		fprintf(file, "Note: %s\n", note);
 }
 
 void export_text(FILE *file, const struct profile *profile, const struct export_options *options)

@@ -143,6 +143,7 @@ static int load(struct run *run)
 		.scope = &run->scope,
 		.duration = run->options->duration,
 		.memory_limit = run->options->memory_limit,
+		.jvm_debug_info = run->options->jvm_debug_info,
 		.stdout_is_ours = data_goes_to_stdout(run->options),
 		.on_stack = script->uses_ustack ? on_stack : NULL,
 		.ring_size = script->uses_ustack ? STACK_RING_BYTES : SMALLEST_RING_BYTES,

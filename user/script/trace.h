@@ -9,6 +9,7 @@ struct trace_options {
 	struct script_source source;
 	const struct scope *scope; /* SCOPE_NONE means everything */
 	size_t memory_limit;	   /* 0 for the default */
+	bool jvm_debug_info;
 	u64 duration;		   /* 0 for no limit */
 	u32 max_keys;
 	bool json;

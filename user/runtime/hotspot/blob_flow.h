@@ -19,6 +19,8 @@ void blob_flow_destroy(struct blob_flow *blob);
 void blob_flow_limit(struct blob_flow *blob, u32 start, u32 end);
 /* Follows the code from `offset`. */
 void blob_flow_from(struct blob_flow *blob, u32 offset, enum entry_kind entry);
+/* The same where sp is at the top of another method's whole frame, of this size. */
+void blob_flow_from_frame(struct blob_flow *blob, u32 offset, u32 frame_words);
 /* Follows what may be a function, and keeps the rules only if its code agrees that it is one. */
 void blob_flow_try_function(struct blob_flow *blob, u32 offset);
 /* Follows the code from each byte that has no rule yet. */

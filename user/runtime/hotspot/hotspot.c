@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "runtime/hotspot/debug_flag.h"
 #include "runtime/hotspot/layouts.h"
 #include "runtime/hotspot/nmethods.h"
 #include "runtime/hotspot/stubs.h"
@@ -26,6 +27,8 @@ struct hotspot {
 	part_list routines;
 	u64 startup_tried_at, routines_read_at;
 	u32 startup_tries, enter_searches;
+	bool scanned;
+	int debug_flag_fd; /* -1 unless DebugNonSafepoints has to be turned off again */
 	bool changed; /* the VM's tables, since they were published */
 };
 
@@ -82,6 +85,16 @@ static void learn_unless_compiled(void *arg, const struct blob *blob)
 static void scan_code_cache(struct hotspot *hotspot)
 {
 	blob_each(&hotspot->vm, learn_unless_compiled, hotspot);
+	hotspot->scanned = true;
+}
+
+static void learn_if_thaw_blob(void *arg, const struct blob *blob)
+{
+	struct hotspot *hotspot = arg;
+
+	if (!hotspot->vm.tables.continuations.stubs.barrier &&
+	    virtual_is_thaw_blob(&hotspot->vm, blob))
+		learn_blob(hotspot, blob);
 }
 
 static void learn_startup(struct hotspot *hotspot)
@@ -143,6 +156,7 @@ static void destroy(void *state)
 {
 	struct hotspot *hotspot = state;
 
+	debug_flag_restore(&hotspot->vm, hotspot->debug_flag_fd);
 	vec_free(&hotspot->routines);
 	threads_deinit(&hotspot->threads);
 	forget_methods(hotspot);
@@ -167,12 +181,17 @@ static int attach(struct process *process, const struct mapping *mapping, const 
 	error = vm_init(vm, why);
 	if (error)
 		return error;
+	hotspot->debug_flag_fd = process->wants_jvm_debug_info ? debug_flag_turn_on(vm) : -1;
 	hotspot->threads.vm = vm;
 	methods_init(&hotspot->methods, vm);
 	nmethods_init(&hotspot->nmethods, &hotspot->methods);
 	error = layouts_init(&hotspot->layouts, vm);
 	if (!error) {
-		scan_code_cache(hotspot);
+		if (vm_has(vm, "JavaThread::_vthread"))
+			blob_each(vm, learn_if_thaw_blob, hotspot);
+		/* A VM that has just started needs its offsets in the kernel first of all. */
+		if (!process->born_at)
+			scan_code_cache(hotspot);
 		learn_startup(hotspot);
 		error = publish(hotspot);
 	}
@@ -197,6 +216,8 @@ static void refresh(void *state, u64 pc)
 	struct blob blob;
 
 	learn_startup(hotspot);
+	if (!pc && !hotspot->scanned)
+		scan_code_cache(hotspot);
 	if (pc && (blob_find(&hotspot->vm, pc, &blob) || blob_find(&hotspot->vm, pc - 1, &blob))) {
 		learn_blob(hotspot, &blob);
 		/* The first virtual thread has run, so the VM has made enterSpecial by now. */
@@ -351,7 +372,7 @@ static void describe(void *state, FILE *out)
 	    !vm_flag(vm, "DebugNonSafepoints"))
 		fprintf(out,
 			"Inlined frames and lines are exact only at calls and safepoints; "
-			"-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints would sharpen them\n");
+			"-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints, or --jvm-debug-info, would sharpen them\n");
 }
 
 struct listing {

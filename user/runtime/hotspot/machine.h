@@ -42,6 +42,11 @@ enum entry_kind machine_safepoint_entry(const u8 *code, size_t size);
 /* Sets the fields that the return barrier shows, from the stubs that thaw. False if it has none. */
 bool machine_read_thaw_stubs(const u8 *code, u32 size, u64 address,
 			     struct hotspot_continuations *out);
+/*
+ * Continuation.doYield ends by moving sp to the frame of enterSpecial, and returning from that.
+ * Gives the offset after the move and the size of that frame, or 0 for any other code.
+ */
+u32 machine_find_unmount(const u8 *code, u32 size, u16 thread_entry, u32 *frame_words);
 /* Sets the fields that the code of Continuation.enterSpecial shows. False if it shows too little.
  */
 bool machine_read_enter(const u8 *code, u32 size, u64 address, u32 frame_words,

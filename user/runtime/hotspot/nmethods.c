@@ -20,6 +20,7 @@ struct nmethod {
 	struct section pcs, scopes;
 	struct section metadata; /* the scopes' methods, from index 1 */
 	struct hashmap inlined;	 /* the ones that have been read, by index */
+	bool describes_all_code; /* and not only its calls and safepoints */
 };
 
 static struct section between(u64 start, u64 end)
@@ -95,6 +96,28 @@ static bool is_loaded(const struct vm *vm, const struct blob *blob)
 	       blob_field(vm, &now, METHOD_FIELD, 8);
 }
 
+static struct debug_info debug_info_of(const struct vm *vm, const struct nmethod *code)
+{
+	return (struct debug_info){ vm, cursor_over(code->pcs.bytes, code->pcs.size),
+				    cursor_over(code->scopes.bytes, code->scopes.size),
+				    cursor_over(code->text.bytes, code->text.size) };
+}
+
+/*
+ * DebugNonSafepoints can change while the VM runs, and an agent can turn it on in secret, so each
+ * method must tell for itself. Every call and safepoint has a map of its references.
+ */
+static bool describes_all_code(const struct vm *vm, const struct nmethod *code)
+{
+	struct debug_info info = debug_info_of(vm, code);
+	u64 maps = blob_field(vm, &code->blob, "CodeBlob::_oop_maps", 8);
+	u64 count = vm_field(vm, maps, "ImmutableOopMapSet::_count|OopMapSet::_om_count", 4);
+
+	if (!vm_has(vm, "CodeBlob::_oop_maps") || (maps && !count))
+		return vm->describes_all_code;
+	return scopes_count_places(&info) > count;
+}
+
 static struct nmethod *find_or_read(struct nmethods *nmethods, u64 address, u32 compile_id)
 {
 	const struct vm *vm = nmethods->vm;
@@ -115,6 +138,7 @@ static struct nmethod *find_or_read(struct nmethods *nmethods, u64 address, u32 
 		locate_sections(vm, code);
 		size += copy_section(vm, &code->pcs) + copy_section(vm, &code->scopes) +
 			copy_section(vm, &code->metadata);
+		code->describes_all_code = describes_all_code(vm, code);
 	}
 	if (!code->method || !is_loaded(vm, &code->blob))
 		return NULL;
@@ -158,9 +182,7 @@ static void add_inlined(struct nmethods *nmethods, struct nmethod *code, const s
 static void find_scopes(const struct vm *vm, const struct nmethod *code, const struct frame *frame,
 			struct scopes *out)
 {
-	struct debug_info info = { vm, cursor_over(code->pcs.bytes, code->pcs.size),
-				   cursor_over(code->scopes.bytes, code->scopes.size),
-				   cursor_over(code->text.bytes, code->text.size) };
+	struct debug_info info = debug_info_of(vm, code);
 	u32 offset = frame->address - code->text.address;
 
 	out->count = 0;
@@ -168,7 +190,7 @@ static void find_scopes(const struct vm *vm, const struct nmethod *code, const s
 		return;
 	if (!(frame->flags & FRAME_EXACT))
 		scopes_ending_at(&info, offset, out);
-	else if (vm->describes_all_code)
+	else if (code->describes_all_code)
 		scopes_ending_at(&info, offset + 1, out);
 	else
 		scopes_ahead_of(&info, offset, out);
@@ -180,6 +202,7 @@ bool nmethods_symbolize(struct nmethods *nmethods, const struct frame *frame,
 	struct nmethod *code = find_or_read(nmethods, frame->data, frame->identity);
 	bool exact = frame->flags & FRAME_EXACT;
 	struct symbol symbol = { .module = "HotSpot", .address = frame->address - !exact };
+	size_t innermost = out->symbols.count;
 	struct scopes chain;
 
 	if (!code)
@@ -193,6 +216,9 @@ bool nmethods_symbolize(struct nmethods *nmethods, const struct frame *frame,
 	add_inlined(nmethods, code, &chain, &symbol, out);
 	method_describe(code->method, chain.count ? chain.at[0].bci : -1, &symbol);
 	symbol_list_add(out, &symbol);
+	if (exact && (frame->kind & ~HOTSPOT_FRAME_UNRULED) == HOTSPOT_COMPILED &&
+	    nmethods->vm->inlines && !code->describes_all_code)
+		out->symbols.items[innermost].flags |= SYMBOL_INLINING_UNSURE;
 	return true;
 }
 

@@ -11,6 +11,16 @@ struct study {
 	struct blob_flow *flow;
 };
 
+static void follow_unmount(const struct study *s)
+{
+	u32 code = s->blob->code_start, frame_words;
+	u32 offset = machine_find_unmount(s->bytes + code, s->blob->code_end - code,
+					  s->vm->tables.continuations.thread_entry, &frame_words);
+
+	if (offset)
+		blob_flow_from_frame(s->flow, code + offset, frame_words);
+}
+
 static void follow_nmethod(const struct study *s)
 {
 	const struct vm *vm = s->vm;
@@ -31,6 +41,8 @@ static void follow_nmethod(const struct study *s)
 	blob_flow_fill(s->flow, ENTRY_TRAMPOLINE);
 
 	blob_flow_limit(s->flow, code, end);
+	if (!blob->level && vm->tables.continuations.thread_entry)
+		follow_unmount(s);
 	blob_flow_from(s->flow,
 		       blob_place(vm, blob, "nmethod::_verified_entry_point",
 				  "nmethod::_verified_entry_offset", 2, code),

@@ -41,6 +41,15 @@ static u64 index_from(const struct debug_info *info, s64 offset)
 	return low;
 }
 
+u32 scopes_count_places(const struct debug_info *info)
+{
+	u32 count = 0;
+
+	for (u64 i = 0; i < info->pcs.size / (info->vm->pc_desc.size ?: 1); i++)
+		count += desc_at(info, i).scope != 0;
+	return count;
+}
+
 static void read_chain(const struct debug_info *info, u32 scope, struct scopes *out)
 {
 	struct cursor stream = info->scopes;

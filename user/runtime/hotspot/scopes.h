@@ -22,6 +22,9 @@ struct scopes {
 	} at[MAX_SCOPES];
 };
 
+/* The PcDescs that have scopes. */
+u32 scopes_count_places(const struct debug_info *info);
+
 /* Those of the first PcDesc at or after `offset`. One describes the code that ends at it. */
 void scopes_ending_at(const struct debug_info *info, u32 offset, struct scopes *out);
 

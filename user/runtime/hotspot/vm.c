@@ -300,6 +300,7 @@ static bool read_state(struct vm *vm)
 		.scope_at = vm_constant(vm, "PcDesc::_scope_decode_offset"),
 	};
 	vm->describes_all_code = vm_flag(vm, "DebugNonSafepoints");
+	vm->inlines = vm_flag(vm, "Inline");
 	read_heap_format(vm, &vm->tables.heap);
 	vm->tables.collection_count = vm_static(vm, "Universe::_collectedHeap", 8) +
 				      vm_constant(vm, "CollectedHeap::_total_collections");

@@ -9,6 +9,8 @@
 #define SUB_RSP_RBX "\x48\x2b\xe3"
 #define MOV_RBX_RAX "\x48\x8b\xd8"
 #define POP_RDX_JMP_RBX "\x5a\xff\xe3"
+#define ADD_RSP_8_BITS "\x48\x83\xc4"
+#define POP_RBP_RET "\x5d\xc3"
 #define PATCH_RECORD_START "\xb8\0"
 #define PATCH_RECORD_SIZE 5
 #define CALL 0xe8
@@ -101,6 +103,20 @@ bool machine_read_thaw_stubs(const u8 *code, u32 size, u64 address,
 						  .exception_barrier = second - barrier,
 						  .exception_end = end - barrier };
 	return end <= size && end - barrier <= UINT16_MAX;
+}
+
+/* `mov rsp, [r15 + entry]`, and later `add rsp, size; pop rbp; ret`. */
+u32 machine_find_unmount(const u8 *code, u32 size, u16 thread_entry, u32 *frame_words)
+{
+	u16 loaded = 0;
+	u32 move = find_barrier(code, size, 0, &loaded);
+	u32 add = find_bytes(code, size, move, ADD_RSP_8_BITS) + strlen(ADD_RSP_8_BITS);
+
+	if (loaded != thread_entry || find_bytes(code, size, add, POP_RBP_RET) != add + 1 ||
+	    add + 1 >= size)
+		return 0;
+	*frame_words = (code[add] + FRAME_RECORD_SIZE) / sizeof(u64);
+	return move + instruction_decode(code + move, size - move, move).size;
 }
 
 /*
