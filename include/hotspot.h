@@ -57,6 +57,7 @@ enum hotspot_kind {
 	HOTSPOT_INTERPRETED,
 	HOTSPOT_STUB, /* address: pc; data: the blob; identity: hotspot_stub_identity() */
 	HOTSPOT_THAW, /* the stubs that thaw continuations; pushed as HOTSPOT_STUB */
+	HOTSPOT_UNPACK, /* those that deoptimise; pushed as HOTSPOT_STUB */
 };
 
 /* These go with the kind of a compiled frame. */
@@ -191,6 +192,13 @@ struct hotspot_continuations {
 	u64 enter_blob, enter_pc;
 };
 
+/* The array of the frames that deoptimisation is rebuilding. */
+struct hotspot_unpacking {
+	u16 thread_array; /* 0 if the VM does not describe the array */
+	u16 array_count, array_elements;
+	u16 element_size, element_method, element_bci;
+};
+
 struct hotspot_tables {
 	struct hotspot_heap heaps[HOTSPOT_MAX_HEAPS]; /* by the tag of the code range */
 	u64 code_start, code_end;
@@ -204,6 +212,8 @@ struct hotspot_tables {
 	struct hotspot_method_offsets method;
 	struct hotspot_heap_format heap;
 	struct hotspot_continuations continuations;
+	struct hotspot_unpacking unpacking;
+	u32 early_unload_count; /* the count that holds for a walk from before the VM was attached */
 };
 
 /* The address in a reference as it is stored in a field. */

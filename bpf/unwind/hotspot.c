@@ -98,8 +98,8 @@ INLINE void check_lateness(struct walk *w, const struct hotspot_tables *vm)
 	struct hotspot_cursor *cursor = hotspot_cursor_of(w);
 
 	cursor->epoch = 0;
-	if (cursor->unload_count &&
-	    cursor->unload_count != (u32)hotspot_word(w, vm->unload_count) + 1)
+	if ((cursor->unload_count ?: vm->early_unload_count + 1) !=
+	    (u32)hotspot_word(w, vm->unload_count) + 1)
 		walk_stop(w, STOP_REMAPPED);
 }
 
@@ -203,6 +203,7 @@ static bool find_anchored_fp(struct walk *w, const struct hotspot_tables *vm, u6
 /* And these: interpreted, and whole. */
 INLINE int step_built(struct walk *w, const struct hotspot_tables *vm)
 {
+	struct hotspot_cursor *cursor = hotspot_cursor_of(w);
 	u64 fp, method, sp, pc;
 
 	if (!walk_register(w, REG_FP, &fp) && !find_anchored_fp(w, vm, &fp))
@@ -212,10 +213,13 @@ INLINE int step_built(struct walk *w, const struct hotspot_tables *vm)
 	if (!walk_stack(w, METHOD_AT(fp), &method))
 		return walk_stack_failed(w);
 	env_note(w, METHOD_AT(fp), "method");
-	hotspot_push_interpreted(w, method, fp);
+	if (!walk_stack(w, CALLER_SP_AT(fp), &sp))
+		return walk_stack_failed(w);
+	if (cursor->unpacking_sp != walk_sp(w) || !hotspot_push_unpacking(w, sp))
+		hotspot_push_interpreted(w, method, fp, 0);
 	if (w->at.stop)
 		return 0;
-	if (!walk_stack(w, CALLER_SP_AT(fp), &sp) || !walk_stack(w, frame_return_slot(fp), &pc))
+	if (!walk_stack(w, frame_return_slot(fp), &pc))
 		return walk_stack_failed(w);
 	if (!hotspot_is_code(vm, pc))
 		return walk_stop(w, STOP_VM_FRAME);
@@ -223,9 +227,9 @@ INLINE int step_built(struct walk *w, const struct hotspot_tables *vm)
 	env_note(w, fp, "saved " ARCH_FP_NAME);
 	env_note(w, frame_return_slot(fp), "return address");
 	walk_spill_register(w, REG_FP, fp);
-	hotspot_cursor_of(w)->called_sp = sp;
+	cursor->called_sp = sp;
 	walk_return(w, pc, sp);
-	if (!w->at.stop && hotspot_cursor_of(w)->method_epoch && env_may_hurry(w))
+	if (!w->at.stop && cursor->method_epoch && cursor->unpacking_sp != sp && env_may_hurry(w))
 		hotspot_run_interpreted(w);
 	return 0;
 }
@@ -240,10 +244,10 @@ INLINE bool push_by_kind(struct walk *w, const struct hotspot_site *site)
 			      (site->flags & HOTSPOT_ROW_PARTIAL ? HOTSPOT_FRAME_PARTIAL : 0) |
 				      (site->flags & SITE_UNRULED ? HOTSPOT_FRAME_UNRULED : 0));
 	} else if (site->kind != HOTSPOT_INTERPRETED) {
-		walk_push(w, OWNER_HOTSPOT, site->kind, w->at.pc, site->blob, site->identity);
+		walk_push(w, OWNER_HOTSPOT, site->kind == HOTSPOT_WRAPPER ? HOTSPOT_WRAPPER : HOTSPOT_STUB, w->at.pc, site->blob, site->identity);
 	} else if (site->rule.how[HOTSPOT_METHOD] && evaluate(w, &site->rule, HOTSPOT_METHOD)) {
 		/* With no method, the frame is gone and the interpreter is on its way back. */
-		hotspot_push_interpreted(w, w->value, 0);
+		hotspot_push_interpreted(w, w->value, 0, 0);
 	}
 	return !w->at.stop;
 }
@@ -285,6 +289,8 @@ STEP int hotspot_step_by_rule(struct walk *w)
 		if (site.kind != HOTSPOT_STUB)
 			return walk_stop(w, STOP_VM_FRAME);
 		walk_forget_registers(w, SAVED_MASK & ~(1U << REG_FP));
+	} else if (site.kind == HOTSPOT_UNPACK) {
+		hotspot_cursor_of(w)->unpacking_sp = sp;
 	} else if (site.kind != HOTSPOT_STUB) {
 		hotspot_cursor_of(w)->called_sp = sp;
 	}

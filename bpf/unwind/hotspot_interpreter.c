@@ -68,7 +68,7 @@ INLINE s64 find_bci(struct walk *w, const struct hotspot_tables *vm, u64 fp, u64
 {
 	u64 bcp;
 
-	if (!fp || !size)
+	if (!size)
 		return 0;
 	/* The slot is written only before a call. */
 	if (w->at.exact && walk_register(w, HOTSPOT_BCP_REGISTER, &bcp) && bcp - code < size)
@@ -125,12 +125,11 @@ INLINE bool read_method(struct walk *w, const struct hotspot_tables *vm, u64 met
 	return true;
 }
 
-STEP int hotspot_push_interpreted(struct walk *w, u64 method, u64 fp)
+STEP int hotspot_push_interpreted(struct walk *w, u64 method, u64 fp, s64 bci)
 {
 	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
 	struct method_memo *memo;
 	u32 epoch;
-	s64 bci;
 
 	if (!vm)
 		return 0;
@@ -141,7 +140,8 @@ STEP int hotspot_push_interpreted(struct walk *w, u64 method, u64 fp)
 	if ((!memo->lasting || !epoch || memo->epoch != epoch) && !read_method(w, vm, method, memo))
 		return walk_defer(w, STOP_VM_READ);
 	memo->epoch = epoch;
-	bci = find_bci(w, vm, fp, memo->const_method + vm->method.bytecodes, memo->code_size);
+	if (fp)
+		bci = find_bci(w, vm, fp, memo->const_method + vm->method.bytecodes, memo->code_size);
 	if (bci < 0) {
 		memo->lasting = false;
 		return walk_stop(w, STOP_VM_FRAME);
@@ -152,6 +152,40 @@ STEP int hotspot_push_interpreted(struct walk *w, u64 method, u64 fp)
 	walk_push(w, OWNER_HOTSPOT, HOTSPOT_INTERPRETED, method,
 		  (u64)memo->class_fingerprint << 32 | bci, memo->fingerprint);
 	return 0;
+}
+
+/*
+ * Deoptimisation first pushes empty interpreter frames, and then fills them from an array, which
+ * begins with the innermost. Until it lets go of that, their slots may hold anything.
+ */
+STEP int hotspot_push_unpacking(struct walk *w, u64 caller_sp)
+{
+	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
+	const struct hotspot_unpacking *at;
+	struct hotspot_cursor *cursor;
+	u64 thread, array, element;
+	s32 bci;
+
+	if (!vm)
+		return false;
+	at = &vm->unpacking;
+	cursor = hotspot_cursor_of(w);
+	thread = hotspot_thread(w);
+	if (w->at.late || !thread || !at->thread_array) {
+		walk_stop(w, STOP_VM_TRANSITION);
+		return true;
+	}
+	array = hotspot_word(w, thread + at->thread_array);
+	if (!array)
+		return false;
+	element = array + at->array_elements + (u64)cursor->unpacked * at->element_size;
+	bci = (s32)hotspot_word(w, element + at->element_bci);
+	/* It is negative while a synchronised method takes its lock. */
+	hotspot_push_interpreted(w, hotspot_word(w, element + at->element_method), 0,
+				 bci < 0 ? 0 : bci);
+	if (!w->at.stop && ++cursor->unpacked < (u32)hotspot_word(w, array + at->array_count))
+		cursor->unpacking_sp = caller_sp;
+	return true;
 }
 
 /* What a step does for a whole frame in the stack window, whose method's memo holds. */

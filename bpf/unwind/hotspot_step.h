@@ -60,6 +60,8 @@ struct hotspot_cursor {
 	u32 top_depth;	  /* 1 + the index of the first frame that runs bytecodes */
 	u64 call_wrapper; /* of the last call from native code into Java */
 	u64 rescued_sp;
+	u64 unpacking_sp; /* an interpreted frame with this sp may not be filled in yet */
+	u32 unpacked;	  /* the number of such frames so far */
 	u64 entry;	 /* the ContinuationEntry of the frames being walked */
 	u64 tail;	 /* its newest StackChunk, or 0 if that is not known */
 	u64 thaw_size;	 /* the words that it held before the thaw that is under way, or 0 */
@@ -80,8 +82,10 @@ struct hotspot_cursor {
 int hotspot_learn(struct walk *w);
 /* Sets the rule of a running method that has no layout. False if only the host can tell. */
 int hotspot_match_running(struct walk *w);
-/* Pushes the interpreted frame of `method`; `fp` is 0 where the frame is not built. */
-int hotspot_push_interpreted(struct walk *w, u64 method, u64 fp);
+/* Pushes the interpreted frame of `method`; where the frame is not built, `fp` is 0 and `bci` counts. */
+int hotspot_push_interpreted(struct walk *w, u64 method, u64 fp, s64 bci);
+/* Pushes a frame that deoptimisation is rebuilding. False if it is whole by now. */
+int hotspot_push_unpacking(struct walk *w, u64 caller_sp);
 /* Takes the interpreted callers that need no read, with no step for each. fp must be spilled. */
 int hotspot_run_interpreted(struct walk *w);
 /* The current thread's JavaThread, or 0. */

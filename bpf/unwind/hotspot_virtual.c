@@ -277,7 +277,7 @@ STEP int hotspot_step_frozen_interpreted(struct walk *w)
 		return walk_stop(w, STOP_VM_FRAME);
 	env_note(w, METHOD_AT(fp), "method");
 	env_note_relative(w, CALLER_SP_AT(fp), "caller's " ARCH_SP_NAME, fp + sender * 8);
-	hotspot_push_interpreted(w, method, fp);
+	hotspot_push_interpreted(w, method, fp, 0);
 	if (w->at.stop)
 		return 0;
 	return hotspot_return_frozen(w, frame_return_slot(fp),

@@ -39,6 +39,8 @@ void machine_decode(const u8 *code, u32 offset, u32 end, struct instruction *in)
 
 /* How the SafepointBlob whose code this is gets entered. */
 enum entry_kind machine_safepoint_entry(const u8 *code, size_t size);
+/* Where a stub that deoptimises builds its own frame over the new ones, or 0. */
+u32 machine_find_unpack_entry(const u8 *code, u32 size);
 /* Sets the fields that the return barrier shows, from the stubs that thaw. False if it has none. */
 bool machine_read_thaw_stubs(const u8 *code, u32 size, u64 address,
 			     struct hotspot_continuations *out);

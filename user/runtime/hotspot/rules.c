@@ -92,6 +92,21 @@ static void follow_routines(const struct study *s)
 	blob_flow_from_stubs(s->flow);
 }
 
+static bool deoptimises(const char *name)
+{
+	return !strcmp(name, "DeoptimizationBlob") || !strcmp(name, "UncommonTrapBlob");
+}
+
+/* Before this, the stub replaces its caller's frame in a loop, which no flow can follow. */
+static void follow_unpacking(const struct study *s)
+{
+	u32 code = s->blob->code_start;
+	u32 entry = machine_find_unpack_entry(s->bytes + code, s->blob->code_end - code);
+
+	if (entry)
+		blob_flow_from(s->flow, code + entry, ENTRY_CALLED);
+}
+
 static void follow_stub(const struct study *s, const char *name)
 {
 	u32 code = s->blob->code_start;
@@ -113,6 +128,8 @@ static void follow_stub(const struct study *s, const char *name)
 		blob_flow_from(s->flow, code,
 			       machine_safepoint_entry(s->bytes + code, s->blob->code_end - code));
 	} else {
+		if (deoptimises(name))
+			follow_unpacking(s);
 		blob_flow_from(s->flow, code, ENTRY_CALLED);
 		/* Its later entries differ in ways that its code does not show. */
 		if (strcmp(name, "DeoptimizationBlob") != 0)
@@ -150,6 +167,7 @@ enum hotspot_kind rules_of_blob(const struct vm *vm, const struct blob *blob, co
 		kind = HOTSPOT_INTERPRETED;
 		follow_interpreter(&study);
 	} else {
+		kind = deoptimises(name) ? HOTSPOT_UNPACK : HOTSPOT_STUB;
 		follow_stub(&study, name);
 	}
 	blob_flow_rows(study.flow, rows);

@@ -186,6 +186,23 @@ static void read_method_offsets(struct vm *vm, struct hotspot_method_offsets *at
 	need_within(vm, "ConstMethod::_name_index", at->code_size + 8);
 }
 
+static void read_unpacking_offsets(const struct vm *vm, struct hotspot_unpacking *at)
+{
+	u64 size = vm_constant(vm, "sizeof vframeArrayElement");
+
+	if (!size || !vm_has(vm, "vframeArrayElement::_method"))
+		return;
+	/* The array is declared with one element, at its end. */
+	*at = (struct hotspot_unpacking){
+		.thread_array = vm_constant(vm, "JavaThread::_vframe_array_head"),
+		.array_count = vm_constant(vm, "vframeArray::_frames"),
+		.array_elements = vm_constant(vm, "sizeof vframeArray") - size,
+		.element_size = size,
+		.element_method = vm_constant(vm, "vframeArrayElement::_method"),
+		.element_bci = vm_constant(vm, "vframeArrayElement::_bci"),
+	};
+}
+
 static void read_heap_format(const struct vm *vm, struct hotspot_heap_format *heap)
 {
 	u64 zgc = vm_static(vm, "ZGlobalsForVMStructs::_instance_p", 8);
@@ -277,6 +294,7 @@ static void read_offsets(struct vm *vm)
 		vmstructs_need(&vm->structs, naming_needs[i]);
 	read_blob_offsets(vm, &vm->tables.blob);
 	read_method_offsets(vm, &vm->tables.method);
+	read_unpacking_offsets(vm, &vm->tables.unpacking);
 	vm->tables.thread_anchor = need_within(vm, "JavaThread::_anchor", 0xffff);
 	vm->tables.wrapper_anchor = need_within(vm, "JavaCallWrapper::_anchor", 0xffff);
 	/* This field got its name in the release that changed the streams. */
@@ -309,6 +327,9 @@ static bool read_state(struct vm *vm)
 		vm->tables.collection_count +
 		(vm_flag(vm, "UseSerialGC") || vm_flag(vm, "UseParallelGC") ? 4 : 0);
 	vm_find_counters(vm);
+	/* Samples of a process whose start was seen may be as old as it is. */
+	if (!vm->process->born_at)
+		vm->tables.early_unload_count = reader_u32(vm->reader, vm->tables.unload_count);
 	return true;
 }
 

@@ -11,6 +11,7 @@
 #define POP_RDX_JMP_RBX "\x5a\xff\xe3"
 #define ADD_RSP_8_BITS "\x48\x83\xc4"
 #define POP_RBP_RET "\x5d\xc3"
+#define PUSH_AT_RCX "\xff\x31"
 #define PATCH_RECORD_START "\xb8\0"
 #define PATCH_RECORD_SIZE 5
 #define CALL 0xe8
@@ -56,6 +57,19 @@ enum entry_kind machine_safepoint_entry(const u8 *code, size_t size)
 {
 	/* One is for polls at a return. The others first make room for a return address. */
 	return size && *code == PUSH_RBP ? ENTRY_CALLED : ENTRY_POLLED;
+}
+
+/* It pushes each frame with `push [rcx]; push rbp; mov rbp, rsp`, and its own last. */
+u32 machine_find_unpack_entry(const u8 *code, u32 size)
+{
+	for (u32 at = size; at-- > strlen(PUSH_AT_RCX);) {
+		const u8 *before = code + at - strlen(PUSH_AT_RCX);
+
+		if (!memcmp(before, PUSH_AT_RCX, strlen(PUSH_AT_RCX)) &&
+		    code_builds_frame(code + at, size - at))
+			return at;
+	}
+	return 0;
 }
 
 /* The offset of the first `mov rsp, [r15 + entry]` from `at` on, or `size`. */
