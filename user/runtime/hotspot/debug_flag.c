@@ -13,13 +13,13 @@
  */
 static int change_flag(const struct vm *vm, int fd, u8 value)
 {
-	u64 mark = vm_constant(vm, "StubRoutines::_call_stub_return_address");
+	u64 mark = vm_constant(vm, "JVMFlag::flags|Flag::flags");
 	u64 address = vm_constant(vm, FLAG);
 	struct memory memory = { .fd = fd };
 
 	if (!address)
 		return -EOPNOTSUPP;
-	if (memory_u64(&memory, mark) != vm->tables.call_stub_return)
+	if (memory_u64(&memory, mark) != vm->flag_table)
 		return -ESRCH;
 	if (memory_u8(&memory, address) != !value)
 		return -EALREADY;

@@ -27,7 +27,7 @@ struct hotspot {
 	part_list routines;
 	u64 startup_tried_at, routines_read_at;
 	u32 startup_tries, enter_searches;
-	bool scanned;
+	bool has_state, scanned;
 	int debug_flag_fd; /* -1 unless DebugNonSafepoints has to be turned off again */
 	bool changed; /* the VM's tables, since they were published */
 };
@@ -97,11 +97,24 @@ static void learn_if_thaw_blob(void *arg, const struct blob *blob)
 		learn_blob(hotspot, blob);
 }
 
+/* False while the VM cannot run Java yet. */
+static bool learn_state(struct hotspot *hotspot)
+{
+	struct vm *vm = &hotspot->vm;
+
+	if (hotspot->has_state || !vm_read_state(vm))
+		return hotspot->has_state;
+	if (vm_has(vm, "JavaThread::_vthread"))
+		blob_each(vm, learn_if_thaw_blob, hotspot);
+	hotspot->has_state = hotspot->changed = true;
+	return true;
+}
+
 static void learn_startup(struct hotspot *hotspot)
 {
 	struct hotspot_tables *tables = &hotspot->vm.tables;
 
-	if (hotspot->startup_tries >= STARTUP_TRIES ||
+	if (!learn_state(hotspot) || hotspot->startup_tries >= STARTUP_TRIES ||
 	    clock_now() < hotspot->startup_tried_at + hotspot->startup_tries * STARTUP_PAUSE)
 		return;
 	hotspot->startup_tried_at = clock_now();
@@ -187,12 +200,10 @@ static int attach(struct process *process, const struct mapping *mapping, const 
 	nmethods_init(&hotspot->nmethods, &hotspot->methods);
 	error = layouts_init(&hotspot->layouts, vm);
 	if (!error) {
-		if (vm_has(vm, "JavaThread::_vthread"))
-			blob_each(vm, learn_if_thaw_blob, hotspot);
-		/* A VM that has just started needs its offsets in the kernel first of all. */
-		if (!process->born_at)
-			scan_code_cache(hotspot);
 		learn_startup(hotspot);
+		/* A VM that has just started needs its offsets in the kernel first of all. */
+		if (!process->born_at && hotspot->has_state)
+			scan_code_cache(hotspot);
 		error = publish(hotspot);
 	}
 	if (error) {
@@ -216,7 +227,7 @@ static void refresh(void *state, u64 pc)
 	struct blob blob;
 
 	learn_startup(hotspot);
-	if (!pc && !hotspot->scanned)
+	if (!pc && hotspot->has_state && !hotspot->scanned)
 		scan_code_cache(hotspot);
 	if (pc && (blob_find(&hotspot->vm, pc, &blob) || blob_find(&hotspot->vm, pc - 1, &blob))) {
 		learn_blob(hotspot, &blob);

@@ -297,28 +297,37 @@ static void read_offsets(struct vm *vm)
 	read_unpacking_offsets(vm, &vm->tables.unpacking);
 	vm->tables.thread_anchor = need_within(vm, "JavaThread::_anchor", 0xffff);
 	vm->tables.wrapper_anchor = need_within(vm, "JavaCallWrapper::_anchor", 0xffff);
-	/* This field got its name in the release that changed the streams. */
-	vm->zero_free_streams = vm_has(vm, "GrowableArrayBase::_capacity");
-}
-
-/* The VM loads its first class after it has set up its heap, its code cache and the call stub. */
-static bool read_state(struct vm *vm)
-{
-	u64 object_class = vm_static(vm, OBJECT_CLASS, 8);
-
-	vm->tables.call_stub_return = vm_static(vm, "StubRoutines::_call_stub_return_address", 8);
-	/* A class from the shared archive is there before it has a loader. */
-	vm->tables.method.lasting_loaders[0] = vm_pointer(vm, object_class, CLASS_LOADER);
-	if (!vm->tables.method.lasting_loaders[0] || !vm->tables.call_stub_return ||
-	    !read_code_heaps(vm))
-		return false;
 	vm->pc_desc = (struct pc_desc_format){
 		.size = vm_constant(vm, "sizeof PcDesc"),
 		.offset_at = vm_constant(vm, "PcDesc::_pc_offset"),
 		.scope_at = vm_constant(vm, "PcDesc::_scope_decode_offset"),
 	};
-	vm->describes_all_code = vm_flag(vm, "DebugNonSafepoints");
-	vm->inlines = vm_flag(vm, "Inline");
+	/* This field got its name in the release that changed the streams. */
+	vm->zero_free_streams = vm_has(vm, "GrowableArrayBase::_capacity");
+}
+
+/* The VM makes all its code heaps before it puts anything into one. */
+static bool has_code(struct vm *vm)
+{
+	bool found = false;
+
+	if (!read_code_heaps(vm))
+		return false;
+	for (size_t i = 0; i < vm->heap_count; i++)
+		found |= reader_u64(vm->reader, vm->tables.heaps[i].usage) != 0;
+	return found;
+}
+
+/* The VM loads its first class after it has set up its heap and the call stub. */
+bool vm_read_state(struct vm *vm)
+{
+	/* A class from the shared archive is there before it has a loader. */
+	u64 boot_loader = vm_pointer(vm, vm_static(vm, OBJECT_CLASS, 8), CLASS_LOADER);
+
+	if (!boot_loader)
+		return false;
+	vm->tables.method.lasting_loaders[0] = boot_loader;
+	vm->tables.call_stub_return = vm_static(vm, "StubRoutines::_call_stub_return_address", 8);
 	read_heap_format(vm, &vm->tables.heap);
 	vm->tables.collection_count = vm_static(vm, "Universe::_collectedHeap", 8) +
 				      vm_constant(vm, "CollectedHeap::_total_collections");
@@ -358,14 +367,19 @@ int vm_init(struct vm *vm, char **why)
 			"this JVM's tables have no usable %s, so only its native frames are shown",
 			vm->structs.missing);
 		error = -EOPNOTSUPP;
-	} else if (error || vm->structs.missing || !read_state(vm)) {
+	} else if (error || vm->structs.missing || !has_code(vm)) {
 		*why = xdup_string(
 			"the JVM has not started yet, so only its native frames are shown");
 		error = -EAGAIN;
 	}
-	if (error)
+	if (error) {
 		vm_deinit(vm);
-	return error;
+		return error;
+	}
+	vm->describes_all_code = vm_flag(vm, "DebugNonSafepoints");
+	vm->flag_table = vm_static(vm, "JVMFlag::flags|Flag::flags", 8);
+	vm->inlines = vm_flag(vm, "Inline");
+	return 0;
 }
 
 void vm_deinit(struct vm *vm)

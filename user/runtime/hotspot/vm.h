@@ -34,6 +34,7 @@ struct vm {
 	struct code_heap heaps[HOTSPOT_MAX_HEAPS];
 	size_t heap_count;
 	struct pc_desc_format pc_desc;
+	u64 flag_table; /* where the library lists its flags */
 	bool describes_all_code; /* -XX:+DebugNonSafepoints, when the VM was attached */
 	bool inlines;		 /* -XX:+Inline */
 	bool zero_free_streams;	 /* compressed streams never hold the byte 0 (JDK 20 on) */
@@ -41,9 +42,14 @@ struct vm {
 
 /* On failure these give a sentence in `*why`. -EAGAIN is for a VM that is still starting. */
 int vm_read_library(struct object *object, struct vm_library *out, char **why);
-/* The caller has set the first four members of `vm`, and cleared the others. */
+/*
+ * The caller has set the first four members of `vm`, and cleared the others. It succeeds as soon as
+ * the VM has generated any code, which is well before it runs Java.
+ */
 int vm_init(struct vm *vm, char **why);
 void vm_deinit(struct vm *vm);
+/* Adds to `tables` what Java frames need. False while the VM has loaded no class. */
+bool vm_read_state(struct vm *vm);
 
 /* The address of one of the counters that jstat shows, or 0. */
 u64 vm_find_counter(const struct vm *vm, const char *wanted);
