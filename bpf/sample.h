@@ -90,10 +90,9 @@ INLINE void slot_begin(struct slot *slot, const struct control *control, struct 
 	at->inner_tid = sample->inner_tid;
 	at->depth = at->hash = at->label = at->retried_pc = 0;
 	at->stop = at->incomplete_reason = at->deferred = at->resume = at->entered = at->late = 0;
-	at->copied = 0;
+	at->copied = at->lasting = 0;
 	slot->walk.found.start = slot->walk.found.end = slot->walk.found_runtime = 0;
 	at->exact = true;
-	slot->walk.kept_count = 0;
 	sample->image = (u32)walk_mix(slot->process_start, task->self_exec_id) | 1;
 	if (!has_user_stack(task)) {
 		at->stop = STOP_ROOT;

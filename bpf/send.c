@@ -37,7 +37,7 @@ STEP int send_frames(struct slot *slot, u64 hash)
 }
 
 /* An unreadable block is skipped: a large buffer on the stack may never have been touched. */
-INLINE long send_next_page(struct walk *w)
+ENV_LOOP_BODY(send_page, w, index)
 {
 	struct slot *slot = slot_of(w);
 	u64 address = slot->copy_from, size = READ_BLOCK_SIZE - address % READ_BLOCK_SIZE;
@@ -51,28 +51,6 @@ INLINE long send_next_page(struct walk *w)
 	slot->page.address = address;
 	return env_read(w, address, slot->page.bytes, size) &&
 	       !send(&slot->page, offsetof(struct page_event, bytes) + size);
-}
-
-ENV_LOOP_BODY(send_page, w, index)
-{
-	return send_next_page(w);
-}
-
-/* Sends what the steps asked for with walk_keep(), the last range first. */
-ENV_LOOP_BODY(send_kept_page, w, index)
-{
-	struct slot *slot = slot_of(w);
-	u64 last = w->kept_count - 1;
-
-	OPAQUE(last);
-	if (slot->copy_from >= slot->copy_to) {
-		if (last >= WALK_KEEP_LIMIT)
-			return 1;
-		slot->copy_from = w->kept[last].start;
-		slot->copy_to = w->kept[last].end;
-		w->kept_count = last;
-	}
-	return send_next_page(w);
 }
 
 /* Only the kernel knows the return addresses that uretprobes replaced, so it mends the copy. */
@@ -148,8 +126,6 @@ STEP int send_unfinished(struct slot *slot)
 	slot->copy_to = stack_top(w);
 	env_loop(w, COPY_BLOCKS, send_page);
 	send_real_returns(slot);
-	slot->copy_from = slot->copy_to;
-	env_loop(w, COPY_BLOCKS, send_kept_page);
 	return true;
 }
 

@@ -62,14 +62,14 @@ enum hotspot_kind {
 
 /* These go with the kind of a compiled frame. */
 #define HOTSPOT_FRAME_PARTIAL 0x100 /* nothing is inlined at this pc */
-#define HOTSPOT_FRAME_UNRULED 0x200 /* the method's layout is wanted */
+#define HOTSPOT_FRAME_UNRULED 0x200 /* the method's layout is wanted, and the frame was taken for whole */
 
 /* A blob's layout is this header and then its rows. */
 struct hotspot_layout {
 	u32 identity;
 	u32 row_count;
 	u32 kind;
-	u32 unused;
+	u32 frame_words;
 };
 
 /* Layouts are found by their blob's address, in a table of buckets. */
@@ -116,6 +116,7 @@ INLINE u32 hotspot_fingerprint(u64 first, u64 second)
 }
 
 #define HOTSPOT_MAX_HEAPS 4
+#define HOTSPOT_MAX_METADATA 1024 /* methods and classes in an nmethod that can be copied */
 #define HOTSPOT_LASTING_LOADERS 3 /* boot, platform and system, which unload no class */
 /* This much of a block of the code cache, a ConstMethod and a Klass holds all that is used. */
 #define HOTSPOT_BLOCK_BYTES 352
@@ -149,6 +150,17 @@ struct hotspot_method_offsets {
 	s16 bcp_slot, locals_slot; /* in words from an interpreter frame's fp */
 	u64 symbol_mask;	   /* the bits of a Symbol's first word that never change */
 	u64 lasting_loaders[HOTSPOT_LASTING_LOADERS];
+};
+
+/* What else the kernel needs to copy the names of a method. 0 for a field that the VM lacks. */
+struct hotspot_name_offsets {
+	u16 symbol_length, symbol_body;
+	u16 pool_size, const_method_words;
+	u16 pool_file, class_file; /* the index of the source file's name is in one of these */
+	/* In an nmethod. Its metadata begins at the sum of two fields, in it or its mutable data. */
+	u16 method, blob_size, reference_maps;
+	u16 metadata, metadata_more;
+	u16 mutable_data, mutable_size, immutable_data, immutable_size;
 };
 
 enum hotspot_references {
@@ -210,10 +222,13 @@ struct hotspot_tables {
 	u16 thread_anchor, wrapper_anchor; /* where each keeps a last Java frame */
 	struct hotspot_blob_offsets blob;
 	struct hotspot_method_offsets method;
+	struct hotspot_name_offsets names;
 	struct hotspot_heap_format heap;
 	struct hotspot_continuations continuations;
 	struct hotspot_unpacking unpacking;
-	u32 early_unload_count; /* the count that holds for a walk from before the VM was attached */
+	/* The count before the VM last began to unload classes. */
+	u32 settled_unload_count;
+	u8 is_quiet; /* it has been watched long enough to tell that it seldom unloads */
 };
 
 /* The address in a reference as it is stored in a field. */

@@ -13,7 +13,6 @@
 #define WALK_HEAP_SIZE 32768 /* bytes of a runtime's heap that a walk keeps at one time */
 #define WALK_PAGE_BITS 8     /* of the hash that finds a block among them */
 #define WALK_VIEW_SIZE 256   /* bytes of the heap that a step can look at in one piece */
-#define WALK_KEEP_LIMIT 16   /* ranges that are copied with a deferred walk, beside its stack */
 #define CACHE_LINE_SIZE 64
 
 /* How far a walk has come. This much moves from the kernel to the host when a walk is deferred. */
@@ -37,6 +36,7 @@ struct walk_state {
 	u8 late;	      /* the thread has run on: only what the kernel copied is still true */
 	owner_set entered;    /* those whose side cursor is in use */
 	owner_set copied;     /* those whose frames on the heap were copied for a late walk */
+	owner_set lasting;    /* those whose names need no copies, since they will stay */
 	u64 side[OWNER_COUNT][WALK_SIDE_WORDS]; /* cursors for frames off the native stack */
 };
 
@@ -60,10 +60,6 @@ struct walk_page {
 	u16 first, last; /* what was looked at in that round */
 } __attribute__((aligned(32)));
 
-struct walk_range {
-	u64 start, end;
-};
-
 /* What every step touches comes first: a BPF load reaches only 32 KB past its pointer. */
 struct walk {
 	struct process_tables tables;
@@ -84,8 +80,6 @@ struct walk {
 	struct walk_state at;
 	u64 scratch[48]; /* for a step's temporaries: the BPF stack is nearly full */
 	u64 window[READ_BLOCK_SIZE / sizeof(u64)];
-	u64 kept_count; /* see walk_keep() */
-	struct walk_range kept[WALK_KEEP_LIMIT];
 	struct walk_page pages[1 << WALK_PAGE_BITS];
 	struct frame frames[WALK_MAX_FRAMES];
 
@@ -107,7 +101,6 @@ _Static_assert(IS_POWER_OF_TWO(WALK_CACHE_SIZE) && WALK_CACHE_SIZE <= 1 << 16,
 _Static_assert(IS_POWER_OF_TWO(WALK_HEAP_SIZE) && IS_POWER_OF_TWO(WALK_VIEW_SIZE),
 	       "offsets in the heap's copy and in a view are bounded by masks");
 _Static_assert(READ_BLOCK_SIZE + WALK_VIEW_SIZE <= 0xffff, "a walk_page's offsets are u16");
-_Static_assert(IS_POWER_OF_TWO(WALK_KEEP_LIMIT), "the index of a range is bounded by a mask");
 _Static_assert(IS_POWER_OF_TWO(WALK_MAX_FRAMES), "a frame's index is bounded by a mask");
 _Static_assert(1 << WALK_INDEX_BITS >= 2 * WALK_CACHE_SIZE,
 	       "keys that share a place in the index hide each other, so it is at most half full");

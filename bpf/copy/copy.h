@@ -11,7 +11,8 @@
  *       names them. Then it sets the runtime's bit in `w->at.copied`.
  *   int NAME_copy_names(struct walk *w)
  *       Sends what names the frame in `w->to_name`. It runs once for each address and identity in a
- *       process, so the runtime must keep what it reads in its code cache.
+ *       process, so the runtime must keep what it reads in its code cache. A step that knows
+ *       that no name will go saves this work, with its bit in `w->at.lasting`.
  */
 #pragma once
 

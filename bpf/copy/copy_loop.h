@@ -36,6 +36,12 @@ ENV_LOOP_BODY(copy_for_walk, w, index)
 	return 1;
 }
 
+/* A Java method at the address of an unloaded one may differ only in its class's fingerprint. */
+INLINE u64 name_identity(const struct frame *frame)
+{
+	return frame->identity | (frame->owner == OWNER_HOTSPOT ? frame->data >> 32 << 32 : 0);
+}
+
 ENV_LOOP_BODY(copy_for_frame, w, index)
 {
 	const struct frame *frame;
@@ -43,8 +49,8 @@ ENV_LOOP_BODY(copy_for_frame, w, index)
 
 	OPAQUE(at);
 	frame = &w->frames[at % WALK_MAX_FRAMES];
-	if (!(owners_that_copy_names() >> frame->owner & 1) ||
-	    !copy_is_first(w, frame->address, frame->identity))
+	if (!((owners_that_copy_names() & ~w->at.lasting) >> frame->owner & 1) ||
+	    !copy_is_first(w, frame->address, name_identity(frame)))
 		return 0;
 	w->to_name = *frame;
 	switch (w->to_name.owner) {
@@ -75,7 +81,7 @@ INLINE void copy_heaps(struct walk *w)
 		count = w->frames[0].owner != OWNER_NATIVE;
 	if ((!count && !w->at.deferred) || !has_room_for_copy(control))
 		return;
-	if (w->tables.owners & owners_that_copy_names())
+	if (w->tables.owners & owners_that_copy_names() & ~w->at.lasting)
 		env_loop(w, count, copy_for_frame);
 	if (w->at.deferred)
 		env_loop(w, 1, copy_for_walk);

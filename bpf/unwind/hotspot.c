@@ -98,7 +98,7 @@ INLINE void check_lateness(struct walk *w, const struct hotspot_tables *vm)
 	struct hotspot_cursor *cursor = hotspot_cursor_of(w);
 
 	cursor->epoch = 0;
-	if ((cursor->unload_count ?: vm->early_unload_count + 1) !=
+	if ((cursor->unload_count ?: vm->settled_unload_count + 1) !=
 	    (u32)hotspot_word(w, vm->unload_count) + 1)
 		walk_stop(w, STOP_REMAPPED);
 }
@@ -349,6 +349,9 @@ STEP int hotspot_read_epoch(struct walk *w)
 	if (!vm)
 		return 0;
 	hotspot_cursor_of(w)->has_epoch = true;
+	hotspot_cursor_of(w)->is_unloading = (u32)hotspot_word(w, vm->unload_count) != vm->settled_unload_count;
+	if (vm->is_quiet && !hotspot_cursor_of(w)->is_unloading)
+		w->at.lasting |= 1U << OWNER_HOTSPOT;
 	if (!env_read(w, vm->compile_count, &mixed, sizeof(mixed)))
 		return 0;
 	hotspot_cursor_of(w)->method_epoch = (u32)hotspot_word(w, vm->collection_count) + 1;

@@ -4,8 +4,6 @@
 
 /* In a ConstMethod, three u16 lie side by side: the code's size, the name and the signature. */
 #define SIZE_NAME_AND_SIGNATURE ((1ULL << 3 * 16) - 1)
-/* No address in user space has a bit from this one up, even with five levels of page tables. */
-#define BEYOND_USER_SPACE 56
 
 ASSERT_SHORT_LOOP(HOTSPOT_LASTING_LOADERS);
 
@@ -40,7 +38,6 @@ static void describe_frame(struct walk *w, const struct hotspot_method_offsets *
 #define describe_frame(w, at, fp) ((void)0)
 #endif
 
-/* The fingerprint of a pool's class in `w->value`, 0 if it is never unloaded. */
 STEP int hotspot_fingerprint_class(struct walk *w, u64 pool)
 {
 	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;

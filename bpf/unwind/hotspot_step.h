@@ -21,6 +21,8 @@
 _Static_assert(!((SITE_EXACT | SITE_STANDARD | SITE_UNRULED | SITE_BUILT) & HOTSPOT_ROW_FLAGS),
 	       "a site keeps its row's flags beside its own");
 
+/* No address in user space has a bit from this one up, even with five levels of page tables. */
+#define BEYOND_USER_SPACE 56
 /* A block of the code cache has at least this many bytes. */
 #define SMALLEST_BLOCK 128
 /* The verifier is shown that an offset in `w->scratch` is below this. */
@@ -54,6 +56,7 @@ struct hotspot_cursor {
 	u32 epoch;     /* see hotspot_read_epoch() */
 	u32 method_epoch;
 	bool has_epoch;
+	bool is_unloading; /* the VM has lately unloaded classes */
 	bool is_frozen; /* the frames on the stack may be in the newest chunk too */
 	u64 pool; /* the last constant pool, and the fingerprint of its class */
 	u32 class_fingerprint;
@@ -72,6 +75,9 @@ struct hotspot_cursor {
 	u32 first_frozen;
 	u32 repeats;	  /* frozen frames still to come that were on the stack too */
 	u32 unload_count; /* 1 + the count when the walk was deferred, or 0 */
+	/* While an nmethod is being copied. */
+	bool may_be_unloaded, lacks_copy;
+	u64 metadata, method_vtable;
 };
 
 #define hotspot_tables_of(w) walk_runtime_data(w, OWNER_HOTSPOT, struct hotspot_tables)
@@ -86,6 +92,8 @@ int hotspot_match_running(struct walk *w);
 int hotspot_push_interpreted(struct walk *w, u64 method, u64 fp, s64 bci);
 /* Pushes a frame that deoptimisation is rebuilding. False if it is whole by now. */
 int hotspot_push_unpacking(struct walk *w, u64 caller_sp);
+/* The fingerprint of a pool's class in `w->value`, 0 if it is never unloaded. */
+int hotspot_fingerprint_class(struct walk *w, u64 pool);
 /* Takes the interpreted callers that need no read, with no step for each. fp must be spilled. */
 int hotspot_run_interpreted(struct walk *w);
 /* The current thread's JavaThread, or 0. */
@@ -99,7 +107,7 @@ int hotspot_step_frozen_interpreted(struct walk *w);
 int hotspot_skip_frozen_stub(struct walk *w);
 /* Goes on in the caller of a frozen frame, which may be in the next chunk or on the carrier. */
 int hotspot_return_frozen(struct walk *w, u64 slot, u64 sp);
-/* As a walk stops, reads or keeps what a late one would need of the mounted virtual thread. */
+/* As a walk stops, reads what a late one would need of the mounted virtual thread. */
 int hotspot_note_continuation(struct walk *w);
 /* Labels the walk with the id of the mounted virtual thread. False if that cannot be known. */
 int hotspot_read_label(struct walk *w);

@@ -10,21 +10,19 @@
  *   thawed frames
  *
  * The walk goes from the barrier through the chunks, and then on at enterSpecial. A walk that is
- * deferred takes copies of the chunks with it.
+ * deferred takes copies of the chunks with it (bpf/copy/hotspot.c).
  */
 #include "unwind/hotspot_step.h"
 
 #define MAX_NESTING 4 /* continuations that run within each other */
 #define MAX_EMPTY_CHUNKS 4
 #define MAX_STACK_SIZE (1 << 30) /* the most that -Xss allows */
-#define MAX_KEPT_CHUNKS 12
 /* How far, in words, the top of a thawed frame may lie above and below its estimate. */
 #define SEARCH_ABOVE 4
 #define SEARCH_BELOW 40
 
 ASSERT_SHORT_LOOP(MAX_NESTING);
 ASSERT_SHORT_LOOP(MAX_EMPTY_CHUNKS);
-ASSERT_SHORT_LOOP(MAX_KEPT_CHUNKS);
 ASSERT_SHORT_LOOP(SEARCH_ABOVE + SEARCH_BELOW);
 _Static_assert(HOTSPOT_CHUNK_HEADER_BYTES + 8 <= FIELD_SIZE(struct walk, scratch),
 	       "a chunk's header is read into scratch");
@@ -402,27 +400,12 @@ INLINE void leave_chunks(struct walk *w, const struct hotspot_tables *vm)
 STEP int hotspot_note_continuation(struct walk *w)
 {
 	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
-	const struct hotspot_continuation_fields *at;
-	struct hotspot_cursor *cursor;
-	u64 chunk;
 
 	if (!vm || !vm->continuations.fields.thread_id)
 		return 0;
-	at = &vm->continuations.fields;
-	cursor = hotspot_cursor_of(w);
-	if (!cursor->chunk)
+	if (!hotspot_cursor_of(w)->chunk)
 		hotspot_find_continuation(w);
 	else if (w->at.deferred)
 		leave_chunks(w, vm);
-	if (!cursor->entry)
-		return 0;
-	hotspot_read_label(w);
-	chunk = w->at.deferred ? cursor->tail : 0;
-	for (u64 i = 0; i < MAX_KEPT_CHUNKS && chunk && read_chunk_header(w, chunk); i++) {
-		u64 size = at->chunk_stack + (u32)hotspot_scratch(w, at->chunk_size) * 8ULL;
-
-		walk_keep(w, chunk, size + HOTSPOT_CHUNK_HEADER_BYTES);
-		chunk = hotspot_decode_reference(&vm->heap, hotspot_scratch(w, at->chunk_parent));
-	}
-	return 0;
+	return hotspot_cursor_of(w)->entry && hotspot_read_label(w);
 }

@@ -86,6 +86,12 @@ STEP int hotspot_match_running(struct walk *w)
 	if (((u16)code == CMP_RSP_THREAD && before >> 56 == POP_RBP) ||
 	    ((u16)code == JA && (u8)(code >> 48) == RET && has_byte(before, POP_RBP)))
 		return set_partial_frame(site, false);
+	/*
+	 * While classes are being unloaded, the host may come too late to finish the walk. So the
+	 * frame is taken for whole, and the host checks that when it names it.
+	 */
+	if (!w->at.late && hotspot_cursor_of(w)->is_unloading)
+		return true;
 	/* Other ways out leave a return address on top: a rethrow, an older or a taken poll. */
 	if (!walk_stack(w, walk_sp(w), &code) || hotspot_is_code(vm, code))
 		return false;

@@ -60,21 +60,6 @@ INLINE int walk_defer(struct walk *w, enum stop_reason reason)
 	return walk_stop(w, reason);
 }
 
-/*
- * Adds memory to the copy of the stack that goes with a deferred walk, so that the host finds it as
- * it is now. What exceeds the limits is left out: read it with env_read_stack(), which then fails.
- */
-INLINE void walk_keep(struct walk *w, u64 address, u64 size)
-{
-	u64 count = w->kept_count;
-
-	OPAQUE(count);
-	if (count >= WALK_KEEP_LIMIT)
-		return;
-	w->kept[count] = (struct walk_range){ address, address + size };
-	w->kept_count = count + 1;
-}
-
 /* Goes on, but marks the stack: some frames are missing from it. */
 INLINE void walk_mark_incomplete(struct walk *w, enum stop_reason reason)
 {

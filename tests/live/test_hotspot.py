@@ -173,7 +173,7 @@ def test_a_virtual_thread_has_its_frozen_frames_and_its_id(version: int, flags: 
         carriers = gather(SAMPLES, record)
     score = carriers.judge(lambda stack: truth.virtual_is_right(stack.frames, 200))
     harness.figure(f"JDK {version} {' '.join(flags)} virtual threads", score)
-    score.require(right=0.99, wrong=0.0002)
+    score.require(right=0.995, wrong=0.0002)
     score.right.require_share(lambda stack: "Virtual.bottom" in stack.frames, above=0.9)
     # The scheduler is not fair: a thread that yields may get its carrier straight back.
     assert seen and seen <= set(target.stdout.split()[1:])
@@ -195,7 +195,7 @@ def test_each_instruction_of_a_yield_and_a_mount_is_right_or_marked(version: int
     harness.wait_until(has_stepped_through_yields, "three rounds had stepped through a yield")
     stacks = [stack for each in rounds for stack in each]
     score = Profile(tuple(stacks)).judge(lambda stack: truth.virtual_is_right(stack.frames, 20))
-    harness.figure(f"JDK {version} virtual single steps", score).require(right=0.5, wrong=0)
+    harness.figure(f"JDK {version} virtual single steps", score).require(right=0.99, wrong=0)
     assert score.right.containing(do_yield).samples
 
 
@@ -216,7 +216,7 @@ def test_short_lived_classes_at_one_address_keep_their_names(
             target.wait_for("^unloaded 30$")
     score = recording.profile.where(truth.runs_twin).judge(truth.twin_is_right)
     harness.figure(f"JDK {version} {' '.join(flags)} look-alike classes", score)
-    score.require(right=0.95, wrong=0.001)
+    score.require(right=0.995, wrong=0)
 
 
 @on(LONG_TERM)

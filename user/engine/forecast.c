@@ -75,6 +75,24 @@ static const char *next_dynamic_string(Elf *elf, s64 tag, int *index)
 	return NULL;
 }
 
+/* A launcher loads its runtime by a path of its own making. */
+static void add_launched_files(struct search *search, const char *launcher, owner_set owners)
+{
+	AUTO_FREE char *origin = owners ? realpath(launcher, NULL) : NULL;
+
+	if (!origin)
+		return;
+	*strrchr(origin, '/') = '\0';
+	for_each_runtime(owner) {
+		const struct runtime_ops *ops = runtime_of(owner);
+		const char *folders = owners >> owner & 1 ? ops->launched_folders : NULL;
+		char *path = find_in_folders(&folders, origin, ops->launched_file, R_OK);
+
+		if (path)
+			vec_push(&search->result->paths, path);
+	}
+}
+
 static void look_at_libraries(struct search *search, struct object *program)
 {
 	Elf *elf = object_elf(program);
@@ -95,13 +113,16 @@ static void look_at_libraries(struct search *search, struct object *program)
 	       search->lookups++ < LOOKUP_LIMIT) {
 		AUTO_FREE char *path = NULL;
 		AUTO(object) struct object *library = NULL;
+		owner_set owners;
 
 		for (size_t i = 0; !path && i < ARRAY_SIZE(folders); i++)
 			path = find_in_folders(&(const char *){ folders[i] }, origin, name, R_OK);
 		library = open_object(path);
 		if (!library)
 			continue;
-		search->result->owners |= runtimes_expected_of(library);
+		owners = runtimes_expected_of(library);
+		search->result->owners |= owners;
+		add_launched_files(search, path, owners);
 		vec_push(&search->result->paths, TAKE(path));
 	}
 }

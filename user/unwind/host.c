@@ -26,8 +26,10 @@ bool env_read_stack(struct walk *w, u64 address, void *out, size_t size)
 {
 	const struct host_walk *host = host_of(w);
 
+	/* A runtime may keep a part of the stack on its heap. */
 	if (host->stack)
-		return pieces_source((void *)host->stack, address, out, size) == 0;
+		return pieces_source((void *)host->stack, address, out, size) == 0 ||
+		       (host->heap && pieces_source((void *)host->heap, address, out, size) == 0);
 	return memory_read(host->memory, address, out, size) == 0;
 }
 

@@ -8,7 +8,7 @@ import java.util.function.LongUnaryOperator;
 /**
  * Loads look-alike classes one after another, runs each for 70 ms of CPU time and unloads it, so that
  * the next takes its addresses. Twin N is called through via(N % 4), which tells its true name.
- * With an argument, it spins until it gets a line of input.
+ * With an argument, it first spins until it gets a line of input.
  */
 public class Twins {
     public static final ThreadMXBean CLOCK = ManagementFactory.getThreadMXBean();

@@ -16,6 +16,7 @@
 #define STARTUP_PAUSE MILLISECOND
 /* The code cache is searched this many times for Continuation.enterSpecial. */
 #define ENTER_SEARCHES 4
+#define UNLOADING_QUIET_TIME (5 * SECOND)
 
 struct hotspot {
 	struct reader reader;
@@ -25,8 +26,8 @@ struct hotspot {
 	struct nmethods nmethods;
 	struct threads threads;
 	part_list routines;
-	u64 startup_tried_at, routines_read_at;
-	u32 startup_tries, enter_searches;
+	u64 startup_tried_at, unloaded_at, routines_read_at;
+	u32 startup_tries, enter_searches, unload_count;
 	bool has_state, scanned;
 	int debug_flag_fd; /* -1 unless DebugNonSafepoints has to be turned off again */
 	bool changed; /* the VM's tables, since they were published */
@@ -130,6 +131,23 @@ static void learn_startup(struct hotspot *hotspot)
 		hotspot->changed |= heap_find_lasting_loaders(&hotspot->vm);
 }
 
+/* The kernel copies names at first and whenever classes are unloaded, until the VM is quiet. */
+static void follow_unloading(struct hotspot *hotspot)
+{
+	struct hotspot_tables *tables = &hotspot->vm.tables;
+	u32 count = reader_u32(&hotspot->reader, tables->unload_count);
+
+	if (count != hotspot->unload_count || !hotspot->unloaded_at) {
+		hotspot->unload_count = count;
+		hotspot->unloaded_at = clock_now();
+	} else if ((count != tables->settled_unload_count || !tables->is_quiet) &&
+		   clock_now() > hotspot->unloaded_at + UNLOADING_QUIET_TIME) {
+		tables->settled_unload_count = count;
+		tables->is_quiet = true;
+		hotspot->changed = true;
+	}
+}
+
 static int publish(struct hotspot *hotspot)
 {
 	hotspot->changed = false;
@@ -227,6 +245,8 @@ static void refresh(void *state, u64 pc)
 	struct blob blob;
 
 	learn_startup(hotspot);
+	if (!pc && hotspot->has_state)
+		follow_unloading(hotspot);
 	if (!pc && hotspot->has_state && !hotspot->scanned)
 		scan_code_cache(hotspot);
 	if (pc && (blob_find(&hotspot->vm, pc, &blob) || blob_find(&hotspot->vm, pc - 1, &blob))) {
@@ -330,7 +350,10 @@ static enum naming symbolize(void *state, const struct frame_query *query, struc
 		symbol_list_add_stale(out);
 	if (frame->kind & HOTSPOT_FRAME_UNRULED && blob_read(&hotspot->vm, frame->data, &blob))
 		layouts_update(&hotspot->layouts, &blob);
-	return NAMING_LASTING;
+	out->left_wrongly = frame->kind == (HOTSPOT_COMPILED | HOTSPOT_FRAME_UNRULED) &&
+			    frame->flags & FRAME_EXACT &&
+			    layouts_refute_whole_frame(&hotspot->layouts, frame);
+	return out->left_wrongly ? NAMING_FOR_NOW : NAMING_LASTING;
 }
 
 static char *thread_name(void *state, pid_t inner_tid, const char *kernel_name)
@@ -417,6 +440,8 @@ const struct runtime_ops hotspot_runtime = {
 	.traits = { .rank = RANK_KNOWN, .omits_frame_pointers = true },
 	.match = match,
 	.match_launcher = match_launcher,
+	.launched_file = "libjvm.so",
+	.launched_folders = "$ORIGIN/server:$ORIGIN/../server",
 	.analyze = analyze,
 	.attach = attach,
 	.refresh = refresh,

@@ -25,15 +25,35 @@ static u64 *entry_for(const struct layouts *layouts, u64 blob)
 	return &entries[layouts->count % HOTSPOT_BUCKET_SIZE];
 }
 
-bool layouts_has(const struct layouts *layouts, const struct blob *blob)
+static const struct hotspot_layout *find(const struct layouts *layouts, u64 blob, u32 identity)
 {
-	u64 entry = *entry_for(layouts, blob->address);
+	u64 entry = *entry_for(layouts, blob);
 	const struct hotspot_layout *layout;
 
-	if (!entry || entry >> 32 != hotspot_blob_key(blob->address))
-		return false;
+	if (!entry || entry >> 32 != hotspot_blob_key(blob))
+		return NULL;
 	layout = store_at(layouts->vm->process->store, (table_ref)entry);
-	return layout->identity == blob->identity;
+	return layout->identity == identity ? layout : NULL;
+}
+
+bool layouts_has(const struct layouts *layouts, const struct blob *blob)
+{
+	return find(layouts, blob->address, blob->identity);
+}
+
+bool layouts_refute_whole_frame(const struct layouts *layouts, const struct frame *frame)
+{
+	const struct hotspot_layout *layout = find(layouts, frame->data, frame->identity);
+	const struct hotspot_row *rows, *row;
+
+	if (!layout || !layout->row_count)
+		return false;
+	row = rows = (const struct hotspot_row *)(layout + 1);
+	while (row + 1 < rows + layout->row_count &&
+	       row[1].start >> HOTSPOT_ROW_SHIFT <= frame->address - frame->data)
+		row++;
+	return row->rule.how[HOTSPOT_RETURN_ADDRESS] != (HOTSPOT_AT | REG_SP) ||
+	       row->rule.words[HOTSPOT_RETURN_ADDRESS] + 1LL != layout->frame_words;
 }
 
 static void publish(struct layouts *layouts, const struct blob *blob, enum hotspot_kind kind,
@@ -48,7 +68,7 @@ static void publish(struct layouts *layouts, const struct blob *blob, enum hotsp
 	if (!ref)
 		return;
 	layout = store_at(store, ref);
-	*layout = (struct hotspot_layout){ blob->identity, rows->count, kind, 0 };
+	*layout = (struct hotspot_layout){ blob->identity, rows->count, kind, blob->frame_words };
 	if (size)
 		memcpy(layout + 1, rows->items, size);
 	store_free(store, (table_ref)*entry);

@@ -118,6 +118,35 @@ static bool describes_all_code(const struct vm *vm, const struct nmethod *code)
 	return scopes_count_places(&info) > count;
 }
 
+static const struct method *inlined_method(struct nmethods *nmethods, struct nmethod *code,
+					   u32 index)
+{
+	const struct method *method = hashmap_get(&code->inlined, index);
+	struct cursor metadata = cursor_over(code->metadata.bytes, code->metadata.size);
+
+	if (method)
+		return method;
+	cursor_seek(&metadata, (index - 1ULL) * sizeof(u64));
+	method = methods_read(nmethods->methods, cursor_u64(&metadata));
+	if (!method || !is_loaded(nmethods->vm, &code->blob))
+		return NULL;
+	hashmap_put(&code->inlined, index)->pointer = (void *)method;
+	return method;
+}
+
+/* The kernel sends the copies of inlined methods only once, so none may be left for later. */
+static void read_all_inlined(struct nmethods *nmethods, struct nmethod *code)
+{
+	struct reader *reader = nmethods->vm->reader;
+	struct cursor metadata = cursor_over(code->metadata.bytes, code->metadata.size);
+	u64 vtable = reader_u64(reader, blob_field(nmethods->vm, &code->blob, METHOD_FIELD, 8));
+
+	for (u32 index = 1; index <= MIN(code->metadata.size / sizeof(u64), HOTSPOT_MAX_METADATA); index++) {
+		if (reader_u64(reader, cursor_u64(&metadata)) == vtable)
+			inlined_method(nmethods, code, index);
+	}
+}
+
 static struct nmethod *find_or_read(struct nmethods *nmethods, u64 address, u32 compile_id)
 {
 	const struct vm *vm = nmethods->vm;
@@ -142,23 +171,9 @@ static struct nmethod *find_or_read(struct nmethods *nmethods, u64 address, u32 
 	}
 	if (!code->method || !is_loaded(vm, &code->blob))
 		return NULL;
+	if (vm->reader->memory->source)
+		read_all_inlined(nmethods, code);
 	return code_cache_add(&nmethods->known, address, compile_id, TAKE(code), size);
-}
-
-static const struct method *inlined_method(struct nmethods *nmethods, struct nmethod *code,
-					   u32 index)
-{
-	const struct method *method = hashmap_get(&code->inlined, index);
-	struct cursor metadata = cursor_over(code->metadata.bytes, code->metadata.size);
-
-	if (method)
-		return method;
-	cursor_seek(&metadata, (index - 1ULL) * sizeof(u64));
-	method = methods_read(nmethods->methods, cursor_u64(&metadata));
-	if (!method || !is_loaded(nmethods->vm, &code->blob))
-		return NULL;
-	hashmap_put(&code->inlined, index)->pointer = (void *)method;
-	return method;
 }
 
 /* Adds the inlined methods of a chain, innermost first. */

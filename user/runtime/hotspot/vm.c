@@ -186,6 +186,32 @@ static void read_method_offsets(struct vm *vm, struct hotspot_method_offsets *at
 	need_within(vm, "ConstMethod::_name_index", at->code_size + 8);
 }
 
+static void read_name_offsets(const struct vm *vm, struct hotspot_name_offsets *at)
+{
+	*at = (struct hotspot_name_offsets){
+		.symbol_length = vm_constant(vm, "Symbol::_length"),
+		.symbol_body = vm_constant(vm, "Symbol::_body"),
+		.pool_size = vm_constant(vm, "sizeof ConstantPool"),
+		.const_method_words = vm_constant(vm, "ConstMethod::_constMethod_size"),
+		.pool_file = vm_constant(vm, "ConstantPool::_source_file_name_index"),
+		.class_file = vm_constant(vm, "InstanceKlass::_source_file_name_index"),
+		.method = vm_constant(vm, "nmethod::_method|CompiledMethod::_method"),
+		.blob_size = vm_constant(vm, "CodeBlob::_size"),
+		.reference_maps = vm_constant(vm, "CodeBlob::_oop_maps"),
+		.metadata = vm_constant(vm, "nmethod::_metadata_offset"),
+		.mutable_data = vm_constant(vm, "CodeBlob::_mutable_data"),
+		.mutable_size = vm_constant(vm, "CodeBlob::_mutable_data_size"),
+		.immutable_data = vm_constant(vm, "nmethod::_immutable_data"),
+		.immutable_size = vm_constant(vm, "nmethod::_immutable_data_size"),
+	};
+	if (at->mutable_data) { /* JDK 25 */
+		at->metadata = vm_constant(vm, "CodeBlob::_relocation_size");
+	} else if (at->immutable_data) { /* JDK 23 and 24 */
+		at->metadata_more = at->metadata;
+		at->metadata = vm_constant(vm, "CodeBlob::_data_offset");
+	}
+}
+
 static void read_unpacking_offsets(const struct vm *vm, struct hotspot_unpacking *at)
 {
 	u64 size = vm_constant(vm, "sizeof vframeArrayElement");
@@ -294,6 +320,7 @@ static void read_offsets(struct vm *vm)
 		vmstructs_need(&vm->structs, naming_needs[i]);
 	read_blob_offsets(vm, &vm->tables.blob);
 	read_method_offsets(vm, &vm->tables.method);
+	read_name_offsets(vm, &vm->tables.names);
 	read_unpacking_offsets(vm, &vm->tables.unpacking);
 	vm->tables.thread_anchor = need_within(vm, "JavaThread::_anchor", 0xffff);
 	vm->tables.wrapper_anchor = need_within(vm, "JavaCallWrapper::_anchor", 0xffff);
@@ -338,7 +365,7 @@ bool vm_read_state(struct vm *vm)
 	vm_find_counters(vm);
 	/* Samples of a process whose start was seen may be as old as it is. */
 	if (!vm->process->born_at)
-		vm->tables.early_unload_count = reader_u32(vm->reader, vm->tables.unload_count);
+		vm->tables.settled_unload_count = reader_u32(vm->reader, vm->tables.unload_count);
 	return true;
 }
 

@@ -1,0 +1,175 @@
+"""HotSpot from its launch, and while the recorder gets no CPU, as on a loaded machine."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import harness
+import hotspot_truth as truth
+import pytest
+from harness import Process, Profile, Stack, Word
+from hotspot_truth import DEBIAN, LONG_TERM, MODES, case, java, jdk
+
+HZ = 1999
+TELL_PID = 'echo "pid $$"; exec "$@"'
+
+
+def from_launch(folder: Path, command: Sequence[Word], samples: int) -> Profile:
+    path = folder / "run.data"
+    shell = ["sh", "-c", TELL_PID, "sh", *command]
+    with harness.start("record", "-F", HZ, "-o", path, "--", *shell, ready="ready") as recorder:
+        harness.wait_for_samples(int(recorder.wait_for(r"pid (\d+)")[1]), samples, hz=HZ)
+        recorder.stop()
+    return harness.Recording(path).profile
+
+
+@contextlib.contextmanager
+def asleep(recording: harness.Recording) -> Iterator[None]:
+    harness.wait_until_idle(recording.recorder)
+    os.kill(recording.recorder, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(recording.recorder, signal.SIGCONT)
+
+
+def blocking_is_right(stack: Stack, depth: int) -> bool:
+    """The threads of Blocking.java never leave the bottom, so none has fewer frames once frozen."""
+    frames = stack.frames
+    own = [f.removeprefix("Blocking.") for f in frames if f.startswith("Blocking.")]
+    whole = ["run", *["descend"] * depth, "bottom"]
+    if own and "main" not in own:
+        on_carrier = frames[: frames.index(f"Blocking.{own[0]}")]
+        return (
+            on_carrier[0] in truth.THREAD_ROOTS
+            and on_carrier.count("jdk.internal.vm.Continuation.run") == 1
+            and frames.count("jdk.internal.vm.Continuation.yield") <= 1
+            and (
+                own in (whole, [*whole, "spin"], [*whole, "block"])
+                or (own == whole[: len(own)] and "cont_returnBarrier" not in frames)
+            )
+        )
+    return True
+
+
+@pytest.mark.parametrize("version", [case(version) for version in LONG_TERM])
+def test_a_chain_and_the_vms_own_threads_are_whole_from_launch(version: int, tmp_path: Path) -> None:
+    profile = from_launch(tmp_path, java(jdk(version), [], "Chain", 1000), 3000)
+
+    def is_right(stack: Stack) -> bool:
+        return "Chain.round" not in stack.frames or truth.chain_is_right(stack.frames)
+
+    score = harness.figure(f"JDK {version} from launch", profile.judge(is_right))
+    score.require(right=0.995, wrong=0.002)
+    assert score.right.containing("Chain.round").samples
+
+
+@pytest.mark.parametrize(
+    ("version", "how", "depth", "work"),
+    [
+        case(version, how, depth, work, name=f"{how}-{depth}-{work}")
+        for version in (21, 25)
+        for how, depth, work in [
+            ("yield", 200, 20_000),
+            ("yield", 20, 2000),
+            ("yield", 1000, 2000),
+            ("park", 200, 20_000),
+            ("sleep", 200, 20_000),
+            ("wait", 200, 20_000),
+            ("socket", 200, 20_000),
+        ]
+    ],
+)
+def test_virtual_threads_that_block_often_are_right_from_launch(
+    version: int, how: str, depth: int, work: int, tmp_path: Path
+) -> None:
+    profile = from_launch(tmp_path, java(jdk(version), [], "Blocking", how, depth, work), 5000)
+    score = profile.judge(lambda stack: blocking_is_right(stack, depth))
+    harness.figure(f"JDK {version} {how}, {depth} deep, {work} of work", score)
+    score.require(right=0.995, wrong=0.002)
+    assert score.right.containing("Blocking.bottom").samples > 100
+
+
+@pytest.mark.parametrize("version", [case(21), case(25)])
+def test_the_first_virtual_threads_need_no_help_from_the_recorder(version: int) -> None:
+    command = java(jdk(version), [], "Blocking", "yield", 200, 20_000, "wait")
+    with Process(command, ready="ready") as target:
+        with harness.recording("-p", target.pid, "--buffer", 64, hz=499) as recording:
+            with asleep(recording):
+                target.send()
+                harness.wait_for_samples(target.pid, 1000, hz=499)
+    score = recording.profile.judge(lambda stack: blocking_is_right(stack, 200))
+    harness.figure(f"JDK {version} virtual threads, unattended", score).require(right=0.995)
+    score.right.require_share(lambda stack: "Blocking.bottom" in stack.frames, above=0.4, usual=0.8)
+    assert "[no " not in "".join(
+        line
+        for line in recording.report("--format", "folded", "--group-by", "virtual_thread").split("\n")
+        if ";Blocking.spin" in line and "[truncated" not in line
+    )
+
+
+@pytest.mark.parametrize(
+    ("version", "flags"),
+    [
+        case(version, MODES[mode], name=mode, quick=mode == "default")
+        for version in LONG_TERM
+        for mode in ("default", "interpreter")
+    ],
+)
+def test_classes_that_are_gone_before_the_recorder_wakes_keep_their_names(
+    version: int, flags: list[str]
+) -> None:
+    with Process(java(jdk(version), flags, "Twins", "wait"), ready="ready") as target:
+        with harness.recording("-p", target.pid, hz=HZ) as recording:
+            target.send()
+            target.wait_for("^unloaded 4$")
+            with asleep(recording):
+                target.wait_for("^unloaded 16$")
+                os.kill(target.pid, signal.SIGSTOP)
+    score = recording.profile.where(truth.runs_twin).judge(truth.twin_is_right)
+    harness.figure(f"JDK {version} {' '.join(flags)} look-alike classes, unattended", score)
+    score.require(right=0.98, wrong=0)
+
+
+@pytest.mark.parametrize("version", [case(version) for version in LONG_TERM])
+def test_frames_that_deoptimisation_has_not_filled_in_yet_are_right(version: int) -> None:
+    with truth.chain(jdk(version), [], "storm") as target:
+        maps = Path(f"/proc/{target.pid}/maps").read_text().split()
+        library = next(word for word in maps if word.endswith("/libjvm.so"))
+        event = f"uprobe:{library}:_ZN11vframeArray15unpack_to_stackER5frameii"
+        with harness.recording("-p", target.pid, "-e", event) as recording:
+            target.wait_until(lambda: recording.so_far().samples >= 5, "deoptimisations")
+    profile = recording.profile.where(lambda stack: stack.thread.startswith("the worker"))
+    score = profile.judge(lambda stack: truth.chain_is_right(stack.frames))
+    assert score.right.containing("Chain.indirect").samples and not score.wrong.samples, score
+
+
+def has_debug_flag(home: Path, pid: int) -> bool:
+    command = [home / "bin/jinfo", "-flag", "DebugNonSafepoints", str(pid)]
+    return "+" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+@pytest.mark.parametrize("version", [case(version) for version in LONG_TERM])
+@pytest.mark.parametrize("asked", [False, True])
+def test_jvm_debug_info_shows_an_inlined_method_and_is_undone(version: int, asked: bool) -> None:
+    flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+UseSerialGC", "-XX:-TieredCompilation"]
+    options = ["--jvm-debug-info"] * asked
+    with Process(java(jdk(version), flags, "Inlined"), ready="ready") as target:
+        with harness.recording("-p", target.pid, *options, hz=HZ) as recording:
+            assert has_debug_flag(jdk(version), target.pid) == asked
+            target.send()
+            harness.wait_for_samples(target.pid, 1000, hz=HZ)
+        assert not has_debug_flag(jdk(version), target.pid)
+    running = recording.profile.containing("Inlined.main")
+    if asked:
+        running.require_share(lambda stack: "Inlined.small" in stack.frames, above=0.8, usual=0.97)
+        assert recording.stats["uncertain_inlining"] < running.samples / 10
+    else:
+        assert recording.stats["uncertain_inlining"] > running.samples / 2
+        assert "inlined Java frames are uncertain" in recording.stderr
+        assert "inlined Java frames are uncertain" in recording.report()
