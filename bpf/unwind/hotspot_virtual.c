@@ -236,6 +236,7 @@ STEP int hotspot_return_frozen(struct walk *w, u64 slot, u64 sp)
 		w->at.hash = cursor->thawed_hash;
 	}
 	if (sp + FRAME_RECORD_SIZE >= cursor->chunk_end) {
+		cursor->expected_slot = 0;
 		if (!env_read_stack(w, cursor->chunk + vm->continuations.fields.chunk_parent,
 				    &w->value, sizeof(w->value)))
 			return walk_stop(w, STOP_VM_READ);

@@ -138,15 +138,22 @@ def test_classes_that_are_gone_before_the_recorder_wakes_keep_their_names(
 
 @pytest.mark.parametrize("version", [case(version) for version in LONG_TERM])
 def test_frames_that_deoptimisation_has_not_filled_in_yet_are_right(version: int) -> None:
-    with truth.chain(jdk(version), [], "storm") as target:
+    flags = ["-Xbatch", "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Rebuilt::main"]
+    flags += ["-XX:CompileCommand=dontinline,Rebuilt::change"]
+    with Process(java(jdk(version), flags, "Rebuilt"), ready="ready") as target:
         maps = Path(f"/proc/{target.pid}/maps").read_text().split()
         library = next(word for word in maps if word.endswith("/libjvm.so"))
         event = f"uprobe:{library}:_ZN11vframeArray15unpack_to_stackER5frameii"
         with harness.recording("-p", target.pid, "-e", event) as recording:
-            target.wait_until(lambda: recording.so_far().samples >= 5, "deoptimisations")
-    profile = recording.profile.where(lambda stack: stack.thread.startswith("the worker"))
-    score = profile.judge(lambda stack: truth.chain_is_right(stack.frames))
-    assert score.right.containing("Chain.indirect").samples and not score.wrong.samples, score
+            target.wait_until(lambda: recording.so_far().samples >= 20, "deoptimisations")
+    whole = [f"Rebuilt.{name}" for name in ("main", "outer", "middle", "inner")]
+
+    def is_right(stack: Stack) -> bool:
+        own = [frame for frame in stack.frames if frame.startswith("Rebuilt.")]
+        return stack.frames[0] in truth.THREAD_ROOTS and own in (whole, [*whole, "Rebuilt.change"])
+
+    score = recording.profile.judge(is_right)
+    assert score.right.samples >= 10 and not score.wrong.samples, f"{score}\n{score.wrong}"
 
 
 def has_debug_flag(home: Path, pid: int) -> bool:
