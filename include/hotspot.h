@@ -55,14 +55,15 @@ enum hotspot_kind {
 	HOTSPOT_WRAPPER,      /* the same, for the glue of a native method */
 	/* address: the Method; data: its class's fingerprint << 32 | bci; identity: its own */
 	HOTSPOT_INTERPRETED,
-	HOTSPOT_STUB, /* address: pc; data: the blob; identity: hotspot_stub_identity() */
-	HOTSPOT_THAW, /* the stubs that thaw continuations; pushed as HOTSPOT_STUB */
+	HOTSPOT_STUB,	/* address: pc; data: the blob; identity: hotspot_stub_identity() */
+	HOTSPOT_THAW,	/* the stubs that thaw continuations; pushed as HOTSPOT_STUB */
 	HOTSPOT_UNPACK, /* those that deoptimise; pushed as HOTSPOT_STUB */
 };
 
 /* These go with the kind of a compiled frame. */
 #define HOTSPOT_FRAME_PARTIAL 0x100 /* nothing is inlined at this pc */
-#define HOTSPOT_FRAME_UNRULED 0x200 /* the method's layout is wanted, and the frame was taken for whole */
+#define HOTSPOT_FRAME_UNRULED                                                                      \
+	0x200 /* the method's layout is wanted, and the frame was taken for whole */
 
 /* A blob's layout is this header and then its rows. */
 struct hotspot_layout {
@@ -157,7 +158,8 @@ struct hotspot_name_offsets {
 	u16 symbol_length, symbol_body;
 	u16 pool_size, const_method_words;
 	u16 pool_file, class_file; /* the index of the source file's name is in one of these */
-	/* In an nmethod. Its metadata begins at the sum of two fields, in it or its mutable data. */
+	/* In an nmethod. Its metadata begins at the sum of two fields, in it or its mutable data.
+	 */
 	u16 method, blob_size, reference_maps;
 	u16 metadata, metadata_more;
 	u16 mutable_data, mutable_size, immutable_data, immutable_size;

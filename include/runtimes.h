@@ -16,7 +16,8 @@
 #define RUNTIMES(X)                                                                                \
 	X(1, JIT, jit, native_step, no_rescue, no_copy, no_copy)                                   \
 	X(2, ART, art, art_step, no_rescue, no_copy, no_copy)                                      \
-	X(3, HOTSPOT, hotspot, hotspot_step, hotspot_rescue, hotspot_copy_frames, hotspot_copy_names)                     \
+	X(3, HOTSPOT, hotspot, hotspot_step, hotspot_rescue, hotspot_copy_frames,                  \
+	  hotspot_copy_names)                                                                      \
 	X(4, OPENJ9, openj9, openj9_step, openj9_rescue, no_copy, no_copy)                         \
 	X(5, CPYTHON, cpython, cpython_step, no_rescue, cpython_copy_frames, cpython_copy_names)   \
 	X(6, V8, v8, v8_step, no_rescue, no_copy, no_copy)                                         \

@@ -63,7 +63,8 @@ INLINE bool copy_pool_symbol(struct walk *w, const struct hotspot_name_offsets *
 	u64 slot = pool + at->pool_size + index * sizeof(u64);
 
 	/* Up to JDK 8 the lowest bit marks some entries. */
-	return copy_symbol(w, at, hotspot_word(w, slot) & ~1ULL) && copy_bytes(w, slot, sizeof(u64));
+	return copy_symbol(w, at, hotspot_word(w, slot) & ~1ULL) &&
+	       copy_bytes(w, slot, sizeof(u64));
 }
 
 /* Sends all that user/runtime/hotspot/methods.c reads of a method. False if it could not. */
@@ -129,7 +130,8 @@ INLINE bool copy_outside_data(struct walk *w, u64 blob, u16 address_at, u16 size
 				  (u32)optional_field(w, blob, size_at));
 }
 
-/* The VM frees compiled code together with any class that is inlined in it, or that it tests for. */
+/* The VM frees compiled code together with any class that is inlined in it, or that it tests for.
+ */
 INLINE void copy_nmethod(struct walk *w, const struct hotspot_tables *vm, u64 blob)
 {
 	const struct hotspot_name_offsets *at = &vm->names;

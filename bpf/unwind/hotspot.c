@@ -8,8 +8,8 @@
  */
 #include "unwind/hotspot_step.h"
 
-#define RUN_LENGTH 16		 /* frames in one call */
-#define HEAP_USAGE_WORDS 4	 /* of a code heap's counters */
+#define RUN_LENGTH 16	   /* frames in one call */
+#define HEAP_USAGE_WORDS 4 /* of a code heap's counters */
 
 ASSERT_SHORT_LOOP(RUN_LENGTH);
 ASSERT_SHORT_LOOP(HOTSPOT_MAX_HEAPS *HEAP_USAGE_WORDS);
@@ -244,7 +244,9 @@ INLINE bool push_by_kind(struct walk *w, const struct hotspot_site *site)
 			      (site->flags & HOTSPOT_ROW_PARTIAL ? HOTSPOT_FRAME_PARTIAL : 0) |
 				      (site->flags & SITE_UNRULED ? HOTSPOT_FRAME_UNRULED : 0));
 	} else if (site->kind != HOTSPOT_INTERPRETED) {
-		walk_push(w, OWNER_HOTSPOT, site->kind == HOTSPOT_WRAPPER ? HOTSPOT_WRAPPER : HOTSPOT_STUB, w->at.pc, site->blob, site->identity);
+		walk_push(w, OWNER_HOTSPOT,
+			  site->kind == HOTSPOT_WRAPPER ? HOTSPOT_WRAPPER : HOTSPOT_STUB, w->at.pc,
+			  site->blob, site->identity);
 	} else if (site->rule.how[HOTSPOT_METHOD] && evaluate(w, &site->rule, HOTSPOT_METHOD)) {
 		/* With no method, the frame is gone and the interpreter is on its way back. */
 		hotspot_push_interpreted(w, w->value, 0, 0);
@@ -349,7 +351,8 @@ STEP int hotspot_read_epoch(struct walk *w)
 	if (!vm)
 		return 0;
 	hotspot_cursor_of(w)->has_epoch = true;
-	hotspot_cursor_of(w)->is_unloading = (u32)hotspot_word(w, vm->unload_count) != vm->settled_unload_count;
+	hotspot_cursor_of(w)->is_unloading =
+		(u32)hotspot_word(w, vm->unload_count) != vm->settled_unload_count;
 	if (vm->is_quiet && !hotspot_cursor_of(w)->is_unloading)
 		w->at.lasting |= 1U << OWNER_HOTSPOT;
 	if (!env_read(w, vm->compile_count, &mixed, sizeof(mixed)))

@@ -138,7 +138,8 @@ STEP int hotspot_push_interpreted(struct walk *w, u64 method, u64 fp, s64 bci)
 		return walk_defer(w, STOP_VM_READ);
 	memo->epoch = epoch;
 	if (fp)
-		bci = find_bci(w, vm, fp, memo->const_method + vm->method.bytecodes, memo->code_size);
+		bci = find_bci(w, vm, fp, memo->const_method + vm->method.bytecodes,
+			       memo->code_size);
 	if (bci < 0) {
 		memo->lasting = false;
 		return walk_stop(w, STOP_VM_FRAME);

@@ -57,21 +57,21 @@ struct hotspot_cursor {
 	u32 method_epoch;
 	bool has_epoch;
 	bool is_unloading; /* the VM has lately unloaded classes */
-	bool is_frozen; /* the frames on the stack may be in the newest chunk too */
-	u64 pool; /* the last constant pool, and the fingerprint of its class */
+	bool is_frozen;	   /* the frames on the stack may be in the newest chunk too */
+	u64 pool;	   /* the last constant pool, and the fingerprint of its class */
 	u32 class_fingerprint;
 	u32 top_depth;	  /* 1 + the index of the first frame that runs bytecodes */
 	u64 call_wrapper; /* of the last call from native code into Java */
 	u64 rescued_sp;
-	u64 unpacking_sp; /* an interpreted frame with this sp may not be filled in yet */
-	u32 unpacked;	  /* the number of such frames so far */
-	u64 entry;	 /* the ContinuationEntry of the frames being walked */
-	u64 tail;	 /* its newest StackChunk, or 0 if that is not known */
-	u64 thaw_size;	 /* the words that it held before the thaw that is under way, or 0 */
+	u64 unpacking_sp;  /* an interpreted frame with this sp may not be filled in yet */
+	u32 unpacked;	   /* the number of such frames so far */
+	u64 entry;	   /* the ContinuationEntry of the frames being walked */
+	u64 tail;	   /* its newest StackChunk, or 0 if that is not known */
+	u64 thaw_size;	   /* the words that it held before the thaw that is under way, or 0 */
 	u64 expected_slot; /* a return address in the chunk that the walk has yet to meet, or 0 */
-	u64 chunk;	 /* while the frames are frozen ones: their StackChunk */
-	u64 chunk_end;	 /* and the end of its frames */
-	u64 thawed_hash; /* the walk's, and its depth, at the return barrier */
+	u64 chunk;	   /* while the frames are frozen ones: their StackChunk */
+	u64 chunk_end;	   /* and the end of its frames */
+	u64 thawed_hash;   /* the walk's, and its depth, at the return barrier */
 	u32 first_frozen;
 	u32 repeats;	  /* frozen frames still to come that were on the stack too */
 	u32 unload_count; /* 1 + the count when the walk was deferred, or 0 */
@@ -88,7 +88,8 @@ struct hotspot_cursor {
 int hotspot_learn(struct walk *w);
 /* Sets the rule of a running method that has no layout. False if only the host can tell. */
 int hotspot_match_running(struct walk *w);
-/* Pushes the interpreted frame of `method`; where the frame is not built, `fp` is 0 and `bci` counts. */
+/* Pushes the interpreted frame of `method`; where the frame is not built, `fp` is 0 and `bci`
+ * counts. */
 int hotspot_push_interpreted(struct walk *w, u64 method, u64 fp, s64 bci);
 /* Pushes a frame that deoptimisation is rebuilding. False if it is whole by now. */
 int hotspot_push_unpacking(struct walk *w, u64 caller_sp);

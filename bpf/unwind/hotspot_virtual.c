@@ -36,8 +36,8 @@ STEP u64 hotspot_find_entry(struct walk *w)
 	if (!vm)
 		return 0;
 	entry = hotspot_word(w, hotspot_thread(w) + vm->continuations.thread_entry);
-	for (u64 i = 0; i < MAX_NESTING && vm->continuations.enter_pc && entry && entry < walk_sp(w);
-	     i++)
+	for (u64 i = 0;
+	     i < MAX_NESTING && vm->continuations.enter_pc && entry && entry < walk_sp(w); i++)
 		entry = hotspot_word(w, entry + vm->continuations.entry_parent);
 	/* The VM's own threads have other members where a JavaThread has its entry. */
 	return entry - walk_sp(w) < MAX_STACK_SIZE ? entry : 0;
@@ -80,7 +80,8 @@ STEP int hotspot_find_continuation(struct walk *w)
 	if (at->enter_pc) {
 		object = hotspot_word(w, cursor->entry + at->entry_continuation);
 	} else {
-		/* The entry's layout is not known yet, but the carrier has the innermost one too. */
+		/* The entry's layout is not known yet, but the carrier has the innermost one too.
+		 */
 		object = read_handle(w, vm, hotspot_thread(w) + at->thread_object);
 		object = read_reference(w, vm, object + at->fields.thread_continuation);
 	}
@@ -202,7 +203,8 @@ INLINE const struct frame *frame_at(const struct walk *w, u64 index)
 	return &w->frames[index & (WALK_MAX_FRAMES - 1)];
 }
 
-/* After a freeze, and until the thread is unmounted, the frames on the stack are in the chunk too. */
+/* After a freeze, and until the thread is unmounted, the frames on the stack are in the chunk too.
+ */
 INLINE bool frozen_twice(struct walk *w, const struct hotspot_cursor *cursor)
 {
 	const struct frame *top = frame_at(w, cursor->top_depth - 1);
@@ -213,8 +215,8 @@ INLINE bool frozen_twice(struct walk *w, const struct hotspot_cursor *cursor)
 	    top->data != frozen->data)
 		return false;
 	/* Recursion makes frames alike too. At its very end, doYield has cleared the last frame. */
-	return cursor->is_frozen ||
-	       (cursor->top_depth >= 2 && frame_at(w, cursor->top_depth - 2)->kind == HOTSPOT_WRAPPER);
+	return cursor->is_frozen || (cursor->top_depth >= 2 &&
+				     frame_at(w, cursor->top_depth - 2)->kind == HOTSPOT_WRAPPER);
 }
 
 STEP int hotspot_return_frozen(struct walk *w, u64 slot, u64 sp)
@@ -285,7 +287,8 @@ STEP int hotspot_step_frozen_interpreted(struct walk *w)
 
 /*
  * From JDK 24 on, a thread is frozen while it waits for a monitor, with a stub or a native method's
- * glue on top. A mount thaws that at once, so it is met in a chunk only while it is on the stack too.
+ * glue on top. A mount thaws that at once, so it is met in a chunk only while it is on the stack
+ * too.
  */
 STEP int hotspot_skip_frozen_stub(struct walk *w)
 {
@@ -383,7 +386,8 @@ STEP int hotspot_read_label(struct walk *w)
 }
 
 #ifdef __bpf__
-/* The stack is copied from sp up, so a walk that is deferred in a chunk goes back to the barrier. */
+/* The stack is copied from sp up, so a walk that is deferred in a chunk goes back to the barrier.
+ */
 INLINE void leave_chunks(struct walk *w, const struct hotspot_tables *vm)
 {
 	struct hotspot_cursor *cursor = hotspot_cursor_of(w);

@@ -13,7 +13,7 @@ import harness
 import hotspot_truth as truth
 import pytest
 from harness import Process, Profile, Stack, Word
-from hotspot_truth import DEBIAN, LONG_TERM, MODES, case, java, jdk
+from hotspot_truth import LONG_TERM, MODES, case, java, jdk
 
 HZ = 1999
 TELL_PID = 'echo "pid $$"; exec "$@"'
@@ -58,7 +58,9 @@ def blocking_is_right(stack: Stack, depth: int) -> bool:
 
 
 @pytest.mark.parametrize("version", [case(version) for version in LONG_TERM])
-def test_a_chain_and_the_vms_own_threads_are_whole_from_launch(version: int, tmp_path: Path) -> None:
+def test_a_chain_and_the_vms_own_threads_are_whole_from_launch(
+    version: int, tmp_path: Path
+) -> None:
     profile = from_launch(tmp_path, java(jdk(version), [], "Chain", 1000), 3000)
 
     def is_right(stack: Stack) -> bool:
@@ -108,7 +110,9 @@ def test_the_first_virtual_threads_need_no_help_from_the_recorder(version: int) 
     score.right.require_share(lambda stack: "Blocking.bottom" in stack.frames, above=0.4, usual=0.8)
     assert "[no " not in "".join(
         line
-        for line in recording.report("--format", "folded", "--group-by", "virtual_thread").split("\n")
+        for line in recording.report("--format", "folded", "--group-by", "virtual_thread").split(
+            "\n"
+        )
         if ";Blocking.spin" in line and "[truncated" not in line
     )
 

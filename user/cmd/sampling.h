@@ -45,8 +45,8 @@ enum {
 	"  -a, --all                 everything\n"                                                 \
 	"  -- COMMAND...             a command to run\n"
 
-#define JVM_DEBUG_INFO_HELP \
-	"      --jvm-debug-info      turn DebugNonSafepoints on in each JVM for the run, so\n" \
+#define JVM_DEBUG_INFO_HELP                                                                        \
+	"      --jvm-debug-info      turn DebugNonSafepoints on in each JVM for the run, so\n"     \
 	"                            that code compiled from then on has exact inlined frames\n"
 
 #define SAMPLING_HELP                                                                               \

@@ -35,8 +35,7 @@ static const char help[] =
 	"  -q, --quiet               leave out the line that counts the probes\n"
 	"      --max-keys N          the entries that a map can hold (32768)\n"
 	"      --max-string BYTES    the size of what str() reads (256; at most 1024)\n"
-	"      --memory MIB          the budget for all caches, tables and maps (1024)\n"
-	JVM_DEBUG_INFO_HELP
+	"      --memory MIB          the budget for all caches, tables and maps (1024)\n" JVM_DEBUG_INFO_HELP
 	"      --check               find the probes and compile, but run nothing\n"
 	"      --unsafe              also attach probes that can crash or corrupt the target\n"
 	"\n"

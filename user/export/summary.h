@@ -25,7 +25,8 @@ struct summary summary_of(const struct profile *profile);
 double summary_completeness(const struct summary *summary);
 /* "990 samples of cpu-clock in 10.0 s, 99.8% complete, 0 lost". The caller frees it. */
 char *summary_line(const struct summary *summary);
-/* Says that the top inlined frames of some samples are uncertain, or is NULL. The caller frees it. */
+/* Says that the top inlined frames of some samples are uncertain, or is NULL. The caller frees it.
+ */
 char *summary_inlining_note(const struct summary *summary);
 /* Why a run took no sample, and what to try. The caller frees it. */
 char *summary_why_empty(const struct profile *profile);

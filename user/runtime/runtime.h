@@ -39,7 +39,8 @@ struct runtime_ops {
 	bool (*match)(struct object *object);
 	/* Optional. Whether this object is a launcher, which is likely to load the runtime. */
 	bool (*match_launcher)(struct object *object);
-	/* Optional. The runtime's file, and the folders in which it is from a launcher's $ORIGIN. */
+	/* Optional. The runtime's file, and the folders in which it is from a launcher's $ORIGIN.
+	 */
 	const char *launched_file, *launched_folders;
 
 	/*

@@ -86,7 +86,7 @@ struct process {
 	struct process_tables tables;
 	u32 evictions_seen;
 	bool tables_outdated;
-	bool wants_jvm_debug_info; /* the user has asked for the one write to a target's data */
+	bool wants_jvm_debug_info;    /* the user has asked for the one write to a target's data */
 	bool vm_starting, vm_unknown; /* then its JIT code keeps no frame pointer that we trust */
 };
 

@@ -214,8 +214,8 @@ void blob_flow_from(struct blob_flow *blob, u32 offset, enum entry_kind entry)
 
 void blob_flow_from_frame(struct blob_flow *blob, u32 offset, u32 frame_words)
 {
-	struct frame_state state =
-		machine_entry_state(ENTRY_FRAME, &(struct blob_traits){ .frame_words = frame_words });
+	struct frame_state state = machine_entry_state(
+		ENTRY_FRAME, &(struct blob_traits){ .frame_words = frame_words });
 
 	if (can_start_at(blob, offset))
 		follow(blob, offset, &state, false);

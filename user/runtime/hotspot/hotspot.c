@@ -30,7 +30,7 @@ struct hotspot {
 	u32 startup_tries, enter_searches, unload_count;
 	bool has_state, scanned;
 	int debug_flag_fd; /* -1 unless DebugNonSafepoints has to be turned off again */
-	bool changed; /* the VM's tables, since they were published */
+	bool changed;	   /* the VM's tables, since they were published */
 };
 
 static bool match(struct object *object)

@@ -141,7 +141,8 @@ static void read_all_inlined(struct nmethods *nmethods, struct nmethod *code)
 	struct cursor metadata = cursor_over(code->metadata.bytes, code->metadata.size);
 	u64 vtable = reader_u64(reader, blob_field(nmethods->vm, &code->blob, METHOD_FIELD, 8));
 
-	for (u32 index = 1; index <= MIN(code->metadata.size / sizeof(u64), HOTSPOT_MAX_METADATA); index++) {
+	for (u32 index = 1; index <= MIN(code->metadata.size / sizeof(u64), HOTSPOT_MAX_METADATA);
+	     index++) {
 		if (reader_u64(reader, cursor_u64(&metadata)) == vtable)
 			inlined_method(nmethods, code, index);
 	}

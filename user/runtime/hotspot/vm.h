@@ -34,7 +34,7 @@ struct vm {
 	struct code_heap heaps[HOTSPOT_MAX_HEAPS];
 	size_t heap_count;
 	struct pc_desc_format pc_desc;
-	u64 flag_table; /* where the library lists its flags */
+	u64 flag_table;		 /* where the library lists its flags */
 	bool describes_all_code; /* -XX:+DebugNonSafepoints, when the VM was attached */
 	bool inlines;		 /* -XX:+Inline */
 	bool zero_free_streams;	 /* compressed streams never hold the byte 0 (JDK 20 on) */
