@@ -28,14 +28,10 @@ _Static_assert(HOTSPOT_CHUNK_HEADER_BYTES + 8 <= FIELD_SIZE(struct walk, scratch
 	       "a chunk's header is read into scratch");
 
 /* The innermost ContinuationEntry above sp, or 0. */
-STEP u64 hotspot_find_entry(struct walk *w)
+INLINE u64 find_entry(struct walk *w, const struct hotspot_tables *vm, u64 thread)
 {
-	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
-	u64 entry;
+	u64 entry = hotspot_word(w, thread + vm->continuations.thread_entry);
 
-	if (!vm)
-		return 0;
-	entry = hotspot_word(w, hotspot_thread(w) + vm->continuations.thread_entry);
 	for (u64 i = 0;
 	     i < MAX_NESTING && vm->continuations.enter_pc && entry && entry < walk_sp(w); i++)
 		entry = hotspot_word(w, entry + vm->continuations.entry_parent);
@@ -67,14 +63,15 @@ STEP int hotspot_find_continuation(struct walk *w)
 	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
 	const struct hotspot_continuations *at;
 	struct hotspot_cursor *cursor;
-	u64 object;
+	u64 thread, object;
 
 	if (!vm)
 		return 0;
 	at = &vm->continuations;
 	cursor = hotspot_cursor_of(w);
 	cursor->tail = 0;
-	cursor->entry = hotspot_find_entry(w);
+	thread = hotspot_thread(w);
+	cursor->entry = find_entry(w, vm, thread);
 	if (!cursor->entry)
 		return 0;
 	if (at->enter_pc) {
@@ -82,12 +79,12 @@ STEP int hotspot_find_continuation(struct walk *w)
 	} else {
 		/* The entry's layout is not known yet, but the carrier has the innermost one too.
 		 */
-		object = read_handle(w, vm, hotspot_thread(w) + at->thread_object);
+		object = read_handle(w, vm, thread + at->thread_object);
 		object = read_reference(w, vm, object + at->fields.thread_continuation);
 	}
 	cursor->tail = read_reference(w, vm, object + at->fields.tail);
 	/* A freeze makes enterSpecial the last Java frame, before it writes to the chunk. */
-	cursor->is_frozen = hotspot_word(w, hotspot_thread(w) + vm->thread_anchor) == cursor->entry;
+	cursor->is_frozen = hotspot_word(w, thread + vm->thread_anchor) == cursor->entry;
 	return 0;
 }
 
