@@ -44,6 +44,7 @@ INLINE bool env_read(struct walk *w UNUSED, u64 address, void *out, size_t size)
 }
 
 #define env_read_stack env_read
+#define env_read_now(w, address, out, size) false
 #define env_is_of_sample(w, address, size) true
 #define env_note(w, address, meaning) ((void)sizeof(address))
 #define env_note_relative(w, address, meaning, real) ((void)sizeof((address) + (real)))

@@ -94,6 +94,7 @@ struct cpython_data {
 #define CPYTHON_DATA(object, instruction)                                                          \
 	((object) >> 4 << CPYTHON_INSTRUCTION_BITS | (instruction))
 #define CPYTHON_DATA_OBJECT(data) ((data) >> CPYTHON_INSTRUCTION_BITS << 4)
+#define CPYTHON_DATA_REST(address) ((address)&15) /* what `data` drops of an address */
 #define CPYTHON_DATA_INSTRUCTION(data) (CPYTHON_NO_INSTRUCTION & (u32)(data))
 
 _Static_assert(ARCH_ADDRESS_BITS - 4 + CPYTHON_INSTRUCTION_BITS <= 64,
@@ -106,6 +107,10 @@ _Static_assert(ARCH_ADDRESS_BITS - 4 + CPYTHON_INSTRUCTION_BITS <= 64,
 enum cpython_frame_kind {
 	CPYTHON_CODE_AND_NAME,
 	CPYTHON_CODE_ONLY, /* the name was not resident, as that of a frozen module may not be */
+	/*
+	 * The code object was not resident. `data` has the Python frame's own address in place of
+	 * the globals, and `identity` the rest of that address.
+	 */
 	CPYTHON_UNREAD,
 	/*
 	 * As the first, for "<module>". That code dies when its import ends, often before it can be

@@ -49,8 +49,13 @@ ENV_LOOP_BODY(copy_python_frame, w, index)
 	struct side *side = side_of(w);
 	u64 code, copy;
 
-	if (!layout || !side->frame || !read_view(w, side->frame, layout->frame_size) ||
-	    !copy_bytes(w, side->frame, layout->frame_size))
+	if (!layout || !side->frame)
+		return 1;
+	if (!read_view(w, side->frame, layout->frame_size)) {
+		side->absent = side->frame;
+		return 1;
+	}
+	if (!copy_bytes(w, side->frame, layout->frame_size))
 		return 1;
 	side->frame = cpython_word(w->scratch, layout->at.frame_previous);
 	if (cpython_has_shim_frames(layout->linkage) &&

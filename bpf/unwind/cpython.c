@@ -11,7 +11,7 @@
  *
  * In its prologue and epilogue a call has no piece, and stays the native frame that it is.
  */
-#include "unwind/cpython_step.h"
+#include "unwind/cpython_absent.h"
 
 /* Thread states and interpreters that a search looks at. */
 #define SEARCH_LIMIT 16384
@@ -27,6 +27,7 @@ enum piece {
 	PIECE_ELSEWHERE, /* the next piece, if there is one, is not this call's */
 	PIECE_PASSED,	 /* its call is below: a walk by frame pointers has leapt over it */
 	PIECE_BROKEN,
+	PIECE_ABSENT, /* one of its frames was not resident */
 };
 
 /*
@@ -43,8 +44,11 @@ STEP int cpython_try_thread(struct walk *w, u64 thread)
 		return false;
 	side = side_of(w);
 	side->thread = 0;
-	if (!read_view(w, thread, layout->thread_size) ||
-	    cpython_word(w->scratch, layout->at.thread_interpreter) != side->interpreter)
+	if (!read_view(w, thread, layout->thread_size)) {
+		side->lacks_threads = true;
+		return false;
+	}
+	if (cpython_word(w->scratch, layout->at.thread_interpreter) != side->interpreter)
 		return false;
 	side->thread = cpython_word(w->scratch, layout->at.thread_next);
 	top = cpython_word(w->scratch, layout->at.thread_top);
@@ -53,11 +57,30 @@ STEP int cpython_try_thread(struct walk *w, u64 thread)
 
 	/* An idle thread state points to its own root _PyCFrame or, since 3.15, base frame. */
 	link = has_cframes(layout) ? layout->at.cframe_previous : layout->at.frame_previous;
-	if (layout->linkage != CPYTHON_ONE_EACH && !walk_read_word(w, top + link))
+	if (layout->linkage != CPYTHON_ONE_EACH &&
+	    env_read(w, top + link, &w->value, sizeof(w->value)) && !w->value)
 		return false;
 	side->found = thread;
 	side->next = top;
 	return true;
+}
+
+/* A pointer of the lists that lead to the thread states. */
+INLINE u64 read_link(struct walk *w, u64 address)
+{
+	if (env_read(w, address, &w->value, sizeof(w->value)))
+		return w->value;
+	side_of(w)->lacks_threads = true;
+	return 0;
+}
+
+INLINE void enter_interpreter(struct walk *w, const struct cpython_layout *layout)
+{
+	struct side *side = side_of(w);
+
+	side->thread = side->interpreter
+			       ? read_link(w, side->interpreter + layout->at.interpreter_threads)
+			       : 0;
 }
 
 ENV_LOOP_BODY(search_threads, w, index)
@@ -69,8 +92,8 @@ ENV_LOOP_BODY(search_threads, w, index)
 		return 1;
 	if (side->thread)
 		return cpython_try_thread(w, side->thread);
-	side->interpreter = walk_read_word(w, side->interpreter + layout->at.interpreter_next);
-	side->thread = walk_read_word(w, side->interpreter + layout->at.interpreter_threads);
+	side->interpreter = read_link(w, side->interpreter + layout->at.interpreter_next);
+	enter_interpreter(w, layout);
 	return 0;
 }
 
@@ -94,10 +117,12 @@ INLINE bool first_thread(struct walk *w, const struct cpython_layout *layout)
 	u64 known = *walk_memo(w, w->at.tls);
 
 	side->interpreter =
-		walk_read_word(w, layout->runtime + bias_of(w) + layout->at.runtime_interpreters);
+		read_link(w, layout->runtime + bias_of(w) + layout->at.runtime_interpreters);
 	if (known && cpython_try_thread(w, known))
 		return true;
-	side->thread = walk_read_word(w, side->interpreter + layout->at.interpreter_threads);
+	/* The state that was known may just have been freed. */
+	side->lacks_threads &= !side->interpreter;
+	enter_interpreter(w, layout);
 	if (!cpython_next_thread(w))
 		return false;
 	*walk_memo(w, w->at.tls) = side->found;
@@ -113,7 +138,9 @@ STEP int cpython_enter(struct walk *w)
 		return 0;
 	side = side_of(w);
 	side->innermost.sp = side->next = side->last.address = 0;
+	side->absent = side->callee = side->past_absent = side->lacks_threads = 0;
 	side->shifted = !first_thread(w, layout);
+	side->lacks_threads &= side->shifted;
 	return 0;
 }
 
@@ -131,6 +158,8 @@ STEP int cpython_ends_in_page(struct walk *w, u64 name)
 
 INLINE const u64 *view_name(struct walk *w, u64 name)
 {
+	if (!is_of_sample(w, name, sizeof(u64)))
+		return NULL;
 	return walk_heap(w, name, CPYTHON_NAME_VIEW)
 		       ?: (cpython_ends_in_page(w, name) ? w->scratch : NULL);
 }
@@ -163,9 +192,9 @@ INLINE void read_code(struct walk *w, const struct cpython_layout *layout, u64 a
 	u64 hash, file;
 
 	side->last = (struct frame){ .address = address, .kind = CPYTHON_UNREAD };
-	if (!code)
-		return;
 	side->last_bytecode = address + layout->at.code_bytecode;
+	if (!code || !is_of_sample(w, address, layout->code_size))
+		return;
 	side->last_copies = cpython_word(code, layout->at.code_copies);
 	side->last.kind = CPYTHON_CODE_ONLY;
 	file = cpython_word(code, layout->at.code_file);
@@ -223,7 +252,8 @@ INLINE void recall_code(struct walk *w, const struct cpython_layout *layout, u64
 		*memo = (struct code_memo){ version, side->last.identity };
 }
 
-INLINE void push_frame(struct walk *w, const struct cpython_layout *layout, const u64 *frame)
+INLINE void push_frame(struct walk *w, const struct cpython_layout *layout, u64 address,
+		       const u64 *frame)
 {
 	struct side *side = side_of(w);
 	u64 code = CPYTHON_UNTAG(cpython_word(frame, layout->at.frame_code));
@@ -241,8 +271,12 @@ INLINE void push_frame(struct walk *w, const struct cpython_layout *layout, cons
 		instruction -= side->last_bytecode;
 	/* It is negative in a frame that has not begun. */
 	instruction = (s32)instruction < 0 ? 0 : (u32)instruction;
-	if (instruction > CPYTHON_NO_INSTRUCTION)
+	if (instruction > CPYTHON_NO_INSTRUCTION || (copy && side->last.kind == CPYTHON_UNREAD))
 		instruction = CPYTHON_NO_INSTRUCTION;
+	if (side->last.kind == CPYTHON_UNREAD) {
+		side->last.data = address;
+		side->last.identity = CPYTHON_DATA_REST(address);
+	}
 	walk_push(w, OWNER_CPYTHON, side->last.kind, code,
 		  CPYTHON_DATA(side->last.data ?: globals, instruction), side->last.identity);
 }
@@ -263,8 +297,13 @@ ENV_LOOP_BODY(push_piece, w, index)
 	const u64 *view = layout ? walk_heap(w, frame, layout->frame_size) : NULL;
 	bool entry;
 
-	if (!view || !env_is_of_sample(w, frame, layout->frame_size))
+	if (!view && !w->at.late)
+		side->absent = frame;
+	side->past_absent |= w->at.late && frame == side->absent;
+	if (!view || !is_of_sample(w, frame, layout->frame_size))
 		return 1;
+	if (!side->past_absent)
+		side->callee = frame;
 	side->frame = cpython_word(view, layout->at.frame_previous);
 	entry = layout->linkage == CPYTHON_ONE_EACH ||
 		(u8)cpython_part(view, layout->at.frame_entry) >= layout->at.entry_owner;
@@ -277,7 +316,7 @@ ENV_LOOP_BODY(push_piece, w, index)
 		side->piece = place_piece(w, frame);
 		return 1;
 	}
-	push_frame(w, layout, view);
+	push_frame(w, layout, frame, view);
 	if (entry || w->at.stop)
 		side->piece = PIECE_PUSHED;
 	return side->piece == PIECE_PUSHED;
@@ -313,6 +352,10 @@ STEP int cpython_take_piece(struct walk *w)
 
 	side->piece = PIECE_BROKEN;
 	env_loop(w, WALK_MAX_FRAMES + 1, push_piece);
+	if (side->past_absent && !absent_frame_still_waits(w, layout))
+		side->piece = PIECE_ABSENT;
+	if (side->piece == PIECE_BROKEN && side->absent && side->frame == side->absent)
+		side->piece = PIECE_ABSENT;
 	if (side->piece != PIECE_PUSHED) {
 		/* Only its end tells whose piece it is, and to read it twice would cost more. */
 		w->at.depth = side->call.depth;
@@ -381,25 +424,34 @@ STEP int cpython_shift_frames(struct walk *w)
 	return 0;
 }
 
-INLINE void weave_innermost(struct walk *w, const struct cpython_layout *layout)
+/* These two return the reason to mark the stack with, or STOP_NONE. */
+INLINE enum stop_reason weave_innermost(struct walk *w, const struct cpython_layout *layout)
 {
 	struct side *side = side_of(w);
 	int piece;
 
 	side->innermost = side->call;
+	if (side->lacks_threads) {
+		/* The search brings the lists back into memory, for the samples to come. */
+		if (w->at.late && first_thread(w, layout))
+			side->next = 0;
+		return STOP_VM_READ;
+	}
 	/* With no frames it is on its way into or out of its first, if the offsets are right. */
 	if (side->shifted && (layout->trust != CPYTHON_CONFIRMED || !w->at.tls))
-		walk_mark_incomplete(w, STOP_VM_THREAD);
+		return STOP_VM_THREAD;
 	piece = cpython_take_piece(w);
 	if (piece == PIECE_PASSED)
-		walk_mark_incomplete(w, STOP_VM_GAP);
+		return STOP_VM_GAP;
+	if (piece != PIECE_BROKEN && piece != PIECE_ABSENT)
+		return STOP_NONE;
 	/* A prologue may link its _PyCFrame before it has filled it in. */
-	if (piece == PIECE_BROKEN &&
-	    !(side->call.exact && side->call.pc - bias_of(w) - layout->loop < PROLOGUE_SIZE))
-		walk_mark_incomplete(w, STOP_VM_FRAME);
+	if (side->call.exact && side->call.pc - bias_of(w) - layout->loop < PROLOGUE_SIZE)
+		return STOP_NONE;
+	return piece == PIECE_ABSENT ? STOP_VM_READ : STOP_VM_FRAME;
 }
 
-INLINE void weave_outer(struct walk *w, const struct cpython_layout *layout)
+INLINE enum stop_reason weave_outer(struct walk *w, const struct cpython_layout *layout)
 {
 	int piece = cpython_take_piece(w);
 
@@ -407,9 +459,35 @@ INLINE void weave_outer(struct walk *w, const struct cpython_layout *layout)
 	    cpython_next_thread(w))
 		piece = cpython_take_piece(w);
 	if (piece == PIECE_ELSEWHERE && layout->linkage == CPYTHON_ONE_EACH && !side_of(w)->shifted)
-		cpython_shift_frames(w);
-	else if (piece != PIECE_PUSHED)
-		walk_mark_incomplete(w, piece == PIECE_BROKEN ? STOP_VM_FRAME : STOP_VM_GAP);
+		return cpython_shift_frames(w);
+	if (piece == PIECE_PUSHED)
+		return STOP_NONE;
+	if (piece == PIECE_ABSENT)
+		return STOP_VM_READ;
+	return piece == PIECE_BROKEN ? STOP_VM_FRAME : STOP_VM_GAP;
+}
+
+/* Pushes the frames of `side->call`, which the walk has just left. */
+INLINE int weave(struct walk *w, const struct cpython_layout *layout)
+{
+	struct side *side = side_of(w);
+	enum stop_reason reason;
+	u64 next;
+
+	cpython_enter(w);
+	next = side->next;
+	if (!side->innermost.sp || side->innermost.sp == side->call.sp)
+		reason = weave_innermost(w, layout);
+	else
+		reason = weave_outer(w, layout);
+	if (reason == STOP_VM_READ && !w->at.late && w->at.pc != w->at.retried_pc) {
+		defer_weaving(w, next);
+		return 0;
+	}
+	walk_mark_incomplete(w, reason);
+	if (w->at.depth == side->call.depth)
+		push_native(w, &side->call);
+	return 0;
 }
 
 STEP int cpython_step(struct walk *w)
@@ -419,32 +497,30 @@ STEP int cpython_step(struct walk *w)
 
 	if (!w)
 		return 0;
-	if (walk_here(w)->tag == CPYTHON_TRAMPOLINES)
-		return cpython_leave_trampoline(w);
-	if (walk_here(w)->tag == CPYTHON_TRACES)
-		return cpython_leave_jit(w);
+	side = side_of(w);
 	layout = layout_of(w);
-	if (!layout || layout->trust == CPYTHON_REFUTED ||
-	    walk_lacks_heap_frames(w, OWNER_CPYTHON)) {
+	if (w->at.resume) {
+		resume_weaving(w);
+		if (!layout || walk_lacks_heap_frames(w, OWNER_CPYTHON))
+			return walk_stop(w, STOP_VM_READ);
+	} else if (walk_here(w)->tag == CPYTHON_TRAMPOLINES) {
+		return cpython_leave_trampoline(w);
+	} else if (walk_here(w)->tag == CPYTHON_TRACES) {
+		return cpython_leave_jit(w);
+	} else if (!layout || layout->trust == CPYTHON_REFUTED ||
+		   walk_lacks_heap_frames(w, OWNER_CPYTHON)) {
 		walk_mark_incomplete(w, layout && layout->trust == CPYTHON_REFUTED
 						? STOP_VM_READ
 						: STOP_VM_NOT_READY);
 		return native_step(w);
+	} else {
+		side->call = (struct loop_call){ w->at.pc, walk_sp(w), w->at.hash, w->at.depth,
+						 w->at.exact };
+		/* The move comes first, since it gives the upper end of the call's native frame. */
+		native_unwind(w);
 	}
-
-	side = side_of(w);
-	side->call =
-		(struct loop_call){ w->at.pc, walk_sp(w), w->at.hash, w->at.depth, w->at.exact };
-	/* The move comes first, since it gives the upper end of the call's native frame. */
-	native_unwind(w);
-	if (!w->at.stop) {
-		cpython_enter(w);
-		if (!side->innermost.sp)
-			weave_innermost(w, layout);
-		else
-			weave_outer(w, layout);
-	}
-	if (w->at.depth == side->call.depth)
-		push_native(w, &side->call);
+	if (!w->at.stop)
+		return weave(w, layout);
+	push_native(w, &side->call);
 	return 0;
 }

@@ -33,8 +33,12 @@ struct side {
 	u64 callers_frame;	 /* where the piece must end, or 0 */
 	struct frame last;	 /* the code that was read last; or the frame being moved */
 	u64 last_bytecode, last_copies;
-	u32 piece;
-	u32 shifted;
+	u64 absent, callee; /* the first frame that was not resident, and the one before; or 0 */
+	u64 callers_sp;	    /* while the weaving of a call is deferred */
+	u8 piece;
+	u8 shifted;
+	u8 past_absent;	  /* a late walk has come to that frame */
+	u8 lacks_threads; /* the thread was not found, and a part of the lists was not resident */
 };
 
 #define side_of(w) walk_side(w, OWNER_CPYTHON, struct side)

@@ -50,6 +50,8 @@ void env_note_relative(struct walk *w, u64 address, const char *meaning, u64 rea
 bool env_read_stack(struct walk *w, u64 address, void *out, size_t size);
 /* Whether env_read() gives these bytes as they were at the sample. */
 bool env_is_of_sample(struct walk *w, u64 address, size_t size);
+/* Reads the process as it is now, whatever copies a late walk has. It fails in the kernel. */
+bool env_read_now(struct walk *w, u64 address, void *out, size_t size);
 /* The pc that a uprobe replaced with the current one, else the current one; 0 if it is lost. */
 u64 env_real_pc(struct walk *w);
 /* Works out a register that the walk lacks, as it does when it began with what /proc gives. */

@@ -33,6 +33,11 @@ bool env_read_stack(struct walk *w, u64 address, void *out, size_t size)
 	return memory_read(host->memory, address, out, size) == 0;
 }
 
+bool env_read_now(struct walk *w, u64 address, void *out, size_t size)
+{
+	return memory_read(host_of(w)->memory, address, out, size) == 0;
+}
+
 bool env_is_of_sample(struct walk *w, u64 address, size_t size)
 {
 	const struct host_walk *host = host_of(w);

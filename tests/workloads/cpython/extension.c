@@ -1,5 +1,9 @@
 /* Native frames between Python ones. It uses no header, so one build serves every release. */
+#define _GNU_SOURCE
 #include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "../native/spin.h"
 
@@ -48,4 +52,17 @@ FRAME void native_subinterpreter(const char *source)
 	Py_NewInterpreter();
 	PyRun_SimpleStringFlags(source, NULL);
 	PyThreadState_Swap(first);
+}
+
+/* As swapping would: shared memory keeps its bytes when it is taken out of the page tables. */
+int page_out(char *address)
+{
+	size_t size = getpagesize();
+	char *page = address - (size_t)address % size;
+	char *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	return copy == MAP_FAILED ||
+	       mremap(memcpy(copy, page, size), size, size, MREMAP_MAYMOVE | MREMAP_FIXED, page) !=
+		       page ||
+	       madvise(page, size, MADV_DONTNEED);
 }

@@ -3,11 +3,14 @@
 
 #include "runtime/common/code_cache.h"
 #include "runtime/common/trust.h"
+#include "runtime/cpython/absent.h"
 #include "runtime/cpython/claims.h"
 #include "runtime/cpython/layout.h"
 #include "runtime/cpython/lines.h"
 #include "runtime/cpython/qualify.h"
 #include "runtime/runtime.h"
+
+#define SIGHTINGS_LIMIT (1 << 20)
 
 struct interpreter {
 	struct cpython_build build;
@@ -27,6 +30,8 @@ struct cpython {
 	struct cpython_claims claims;
 	struct cpython_jit jit;
 	struct code_cache codes;
+	struct code_cache sightings; /* of code that was not resident */
+	struct memory memory_now;    /* the process's, without the copies of any sample */
 	struct cpython_qualifier qualifier;
 };
 
@@ -87,7 +92,7 @@ static size_t memory(void *state)
 	const struct cpython *python = state;
 
 	return sizeof(*python) + code_cache_memory(&python->codes) +
-	       cpython_qualifier_memory(&python->qualifier);
+	       code_cache_memory(&python->sightings) + cpython_qualifier_memory(&python->qualifier);
 }
 
 static void shrink(void *state)
@@ -95,6 +100,7 @@ static void shrink(void *state)
 	struct cpython *python = state;
 
 	code_cache_clear(&python->codes);
+	code_cache_clear(&python->sightings);
 	cpython_qualifier_deinit(&python->qualifier);
 }
 
@@ -168,6 +174,8 @@ static int attach(struct process *process, const struct mapping *mapping, const 
 			   .version = interpreter->build.version,
 			   .failures_to_refute = 1 },
 		.codes = { .destroy = destroy_code, .limit = CODE_CACHE_LIMIT },
+		.sightings = { .destroy = free, .limit = SIGHTINGS_LIMIT },
+		.memory_now = { .fd = process->memory.fd },
 	};
 	python->layout.loop += mapping->bias;
 	python->layout.runtime += mapping->bias;
@@ -205,9 +213,14 @@ static void refresh(void *state, u64 pc UNUSED)
 		publish(python);
 }
 
+static u64 cache_key(const struct frame *frame)
+{
+	return (u64)frame->kind << 32 | frame->identity;
+}
+
 static const struct cpython_code *code_of(struct cpython *python, const struct frame *frame)
 {
-	u64 identity = (u64)frame->kind << 32 | frame->identity;
+	u64 identity = cache_key(frame);
 	const struct cpython_code *known =
 		code_cache_find(&python->codes, frame->address, identity);
 	AUTO(cpython_code) struct cpython_code *code = NULL;
@@ -257,18 +270,14 @@ static enum naming name_dead_code(const struct cpython *python, const struct fra
 	return file ? NAMING_LASTING : NAMING_FOR_NOW;
 }
 
-static enum naming symbolize(void *state, const struct frame_query *query, struct symbol_list *out)
+static enum naming name_frame(struct cpython *python, const struct frame *frame,
+			      struct symbol_list *out)
 {
-	struct cpython *python = state;
-	u32 instruction = CPYTHON_DATA_INSTRUCTION(query->frame.data), line = 0;
-	const struct cpython_code *code;
+	u32 instruction = CPYTHON_DATA_INSTRUCTION(frame->data), line = 0;
+	const struct cpython_code *code = code_of(python, frame);
 
-	if (query->frame.owner != OWNER_CPYTHON)
-		return NAMING_NOT_MINE;
-	READER_CACHE_PAGES(&python->reader);
-	code = code_of(python, &query->frame);
 	if (!code)
-		return name_dead_code(python, &query->frame, out);
+		return name_dead_code(python, frame, out);
 	if (code->lines && instruction != CPYTHON_NO_INSTRUCTION)
 		line = cpython_line_at(python->interpreter->build.release->minor,
 				       cursor_over(code->lines, code->lines_size), code->first_line,
@@ -276,6 +285,50 @@ static enum naming symbolize(void *state, const struct frame_query *query, struc
 	if (!is_cleanup_shim(code))
 		add_name(out, code->name, code->file, line);
 	return NAMING_LASTING;
+}
+
+/* The names of frozen modules lie in the interpreter's file, where nothing replaces them. */
+static bool lacks_identity(struct cpython *python, const struct frame *frame)
+{
+	u64 name;
+
+	if (frame->kind != CPYTHON_CODE_ONLY)
+		return frame->kind == CPYTHON_UNREAD;
+	if (code_cache_find(&python->codes, frame->address, cache_key(frame)))
+		return false;
+	name = reader_u64(&python->reader, frame->address + python->layout.at.code_name);
+	return object_read(python->trust.file->object, name - python->bias, &(u8){ 0 }, 1);
+}
+
+static enum naming name_absent_code(struct cpython *python, const struct frame_query *query,
+				    struct symbol_list *out)
+{
+	struct reader reader = { .memory = &python->memory_now };
+	struct cpython_heap heap = python->heap;
+	struct frame frame;
+	int err;
+
+	heap.reader = &reader;
+	err = cpython_complete_frame(&python->sightings, &heap, query, &frame);
+	if (err == -EAGAIN)
+		return NAMING_LATER;
+	if (err)
+		symbol_list_add_stale(out);
+	else
+		name_frame(python, &frame, out);
+	return NAMING_FOR_NOW;
+}
+
+static enum naming symbolize(void *state, const struct frame_query *query, struct symbol_list *out)
+{
+	struct cpython *python = state;
+
+	if (query->frame.owner != OWNER_CPYTHON)
+		return NAMING_NOT_MINE;
+	READER_CACHE_PAGES(&python->reader);
+	if (lacks_identity(python, &query->frame))
+		return name_absent_code(python, query, out);
+	return name_frame(python, &query->frame, out);
 }
 
 static void describe(void *state, FILE *out)

@@ -116,21 +116,27 @@ static bool hash_name(const struct cpython_heap *heap, u64 name, u64 *hash)
 	return true;
 }
 
-bool cpython_code_unchanged(const struct cpython_heap *heap, const struct frame *frame)
+u32 cpython_code_identity(const struct cpython_heap *heap, u64 address, bool with_name)
 {
 	const struct cpython_offsets *at = &heap->layout->at;
 	cpython_view view;
 	u64 hash;
 
-	reader_forget_pages(heap->reader);
-	if (frame->kind == CPYTHON_UNREAD ||
-	    !cpython_read_view(heap, frame->address, heap->layout->code_size, view))
-		return false;
+	if (!cpython_read_view(heap, address, heap->layout->code_size, view) ||
+	    cpython_word(view, at->object_type) != heap->types.code)
+		return 0;
 	hash = cpython_hash_code(at, view);
-	if (frame->kind != CPYTHON_CODE_ONLY &&
-	    !hash_name(heap, cpython_word(view, at->code_name), &hash))
-		return false;
-	return cpython_identity(hash) == frame->identity;
+	if (with_name && !hash_name(heap, cpython_word(view, at->code_name), &hash))
+		return 0;
+	return cpython_identity(hash);
+}
+
+bool cpython_code_unchanged(const struct cpython_heap *heap, const struct frame *frame)
+{
+	reader_forget_pages(heap->reader);
+	return frame->kind != CPYTHON_UNREAD && frame->identity &&
+	       cpython_code_identity(heap, frame->address, frame->kind != CPYTHON_CODE_ONLY) ==
+		       frame->identity;
 }
 
 char *cpython_read_module_file(const struct cpython_heap *heap, const struct frame *frame)

@@ -45,6 +45,8 @@ struct cpython_code *cpython_code_create(const struct cpython_heap *heap, u64 ad
 void cpython_code_destroy(struct cpython_code *code);
 DEFINE_AUTO(cpython_code)
 
+/* The identity that the step would give a code object; 0 if there is none at this address. */
+u32 cpython_code_identity(const struct cpython_heap *heap, u64 address, bool with_name);
 /* Whether the frame's code object is still the one that the step saw. */
 bool cpython_code_unchanged(const struct cpython_heap *heap, const struct frame *frame);
 
