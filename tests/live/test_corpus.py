@@ -103,7 +103,7 @@ def test_a_wrong_root_is_rejected(native):
 
 def test_only_exec_and_exit_may_have_no_user_frames():
     assert not faults(NativeCheck([]), Stack((), kernel=("do_group_exit", "do_exit")))
-    assert faults(NativeCheck([]), Stack((), kernel=("do_syscall_64", "vfs_read")))
+    assert faults(NativeCheck([]), Stack((), kernel=("entry_SYSCALL_64", "vfs_read")))
 
 
 @pytest.mark.parametrize(

@@ -17,9 +17,10 @@ THREAD_ROOT = re.compile(r"_*clone3?")
 OWN_STACK_ROOT = re.compile(r"runtime\.(goexit|mcall|morestack|mstart|rt0_go|clone)(\.abi0)?")
 # Where the kernel runs for a process that has no user stack.
 NO_USER_STACK = re.compile(r"do_exit|.*execve.*|ret_from_fork.*")
-# Go starts a goroutine as if goexit had called it, and these as if the interrupted code had.
+KERNEL_ENTRIES = ("entry_", "asm_")
+# Go enters these as if the interrupted code had called them.
 GO_INJECTED = re.compile(r"runtime\.(asyncPreempt|sigpanic0?)(\.abi0)?")
-# These go on with a function on another stack, whose return address is made up or far away.
+# Go makes up return addresses in these, at the root of a goroutine and where it left its stack.
 GO_SWITCHES = re.compile(r"runtime\.(goexit|systemstack_switch)(\.abi0)?")
 LARGEST_SEARCH = 24  # functions that one call may reach by jumps
 
@@ -32,6 +33,9 @@ class NativeCheck:
 
     def __call__(self, stack: Stack) -> Iterator[Finding]:
         physical = [(index, frame) for index, frame in enumerate(stack.frames) if not frame.inlined]
+        if not stack.frames:
+            yield _judge_kernel_only(stack)
+            return
         fault = _root_fault(stack)
         yield Finding(0, not fault, fault)
         for (_, caller), (index, callee) in pairwise(physical):
@@ -98,9 +102,16 @@ def _is_signal_frame(frame: Frame) -> bool:
     return bool(elf and code.is_signal_return(elf, frame.address))
 
 
+def _judge_kernel_only(stack: Stack) -> Finding:
+    if any(map(NO_USER_STACK.fullmatch, stack.kernel)):
+        return Finding(0, confirmed=True)
+    # The kernel's own unwinder may have stopped before it came to exec or exit.
+    if stack.kernel and not stack.kernel[0].startswith(KERNEL_ENTRIES):
+        return Finding(0)
+    return Finding(0, fault="no user frames")
+
+
 def _root_fault(stack: Stack) -> str:
-    if not stack.frames:
-        return "" if any(map(NO_USER_STACK.fullmatch, stack.kernel)) else "no user frames"
     root = stack.frames[0]
     elf = open_elf(root.module) if root.language == "native" else None
     if elf and elf.entry and 0 <= root.address - elf.entry < ENTRY_CODE_SIZE:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -94,6 +95,7 @@ def heading() -> str:
 
 
 def _shares(whole: float, failing: float, confirmed: float, named: float) -> list[str]:
+    whole = math.floor(round(whole * 10_000, 6)) / 10_000  # so that only all is 100.00%
     return [f"{whole:.2%}", f"{failing:.3%}", f"{confirmed:.0%}", f"{named:.1%}"]
 
 

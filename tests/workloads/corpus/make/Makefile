@@ -1,4 +1,4 @@
-# About a thousand processes, most of which live for a millisecond or two.
+# About 900 processes, most of which live for a millisecond or two.
 HEADERS := $(wildcard project/user/[a-o]*/*.h)
 
 index: $(HEADERS:=.names)
