@@ -65,10 +65,26 @@ struct ruby_layout {
 	u32 refuted;	/* the offsets do not fit the process */
 };
 
-/* All that is published: the layout, and where a body has its lines, which are copied with it. */
+/* tools/offsets/ruby_offsets.py names the member behind each. A release that lacks one has 0. */
+struct ruby_release {
+	u32 major, minor;
+	u32 frame_size, tag_previous, tag_resume;
+	u32 body_lines, body_line_count, body_line_index, body_local, line_size;
+	u32 string_embedded, array_length_mask, last_operator, singleton_flag;
+	u32 class_extension, class_methods, class_path, class_attached;
+	/* Before 3.3 a class has those last two among its variables: by a table, then by shapes. */
+	u32 class_variables, table_entries, table_bound;
+	u32 vm_shapes, shape_size, shape_name, shape_count, shape_parent;
+};
+
+#define RUBY_SYMBOL_TABLE_LIMIT 32
+
+/* All that is published: the layout, and what the kernel needs to copy a frame's names. */
 struct ruby_data {
 	struct ruby_layout layout;
-	u32 body_lines, body_line_count, body_line_index, body_size, line_size;
+	struct ruby_release release;
+	u64 vm;					    /* the address of ruby_current_vm_ptr */
+	u64 symbol_tables[RUBY_SYMBOL_TABLE_LIMIT]; /* where ruby_global_symbols.ids may be */
 };
 
 /* The tags of code ranges. */

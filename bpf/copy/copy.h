@@ -10,14 +10,16 @@
  *       For a deferred walk: sends the thread's frames that the walk has not reached, and what
  *       names them. Then it sets the runtime's bit in `w->at.copied`.
  *   int NAME_copy_names(struct walk *w)
- *       Sends what names the frame in `w->to_name`. It runs once for each address and identity in a
- *       process, so the runtime must keep what it reads in its code cache. A step that knows
- *       that no name will go saves this work, with its bit in `w->at.lasting`.
+ *       Sends what names the frame in `w->to_name`. In a process it runs once for all frames that
+ *       differ only in their position, so the runtime must keep what it reads in its code cache.
+ *       A step that knows that no name will go saves this work, with its bit in `w->at.lasting`.
  */
 #pragma once
 
 #include "unwind/step.h"
 
+/* The low bits of a frame's `data`, which may say where in its function it is. */
+#define COPY_POSITION_BITS 21
 #define COPY_LIMIT (32 << 10)
 
 /* Sends `size` bytes of the target, or the first COPY_LIMIT. False if it could not. */
@@ -34,6 +36,15 @@ INLINE bool copy_at_most(struct walk *w, u64 address, u64 size)
 
 /* True once for each pair: in one sample if its walk is deferred, and otherwise in its process. */
 int copy_is_first(struct walk *w, u64 address, u64 identity);
+
+/* Sends an unsigned integer of 4 or 8 bytes, and gives it; 0 if it cannot be read. */
+INLINE u64 copy_uint(struct walk *w, u64 address, u64 size)
+{
+	w->value = 0;
+	copy_bytes(w, address, size);
+	env_read(w, address, &w->value, size);
+	return w->value;
+}
 
 /* Reads a structure into `out`, and sends it too. */
 #define copy_and_read(w, address, out)                                                             \

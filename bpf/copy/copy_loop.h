@@ -36,12 +36,6 @@ ENV_LOOP_BODY(copy_for_walk, w, index)
 	return 1;
 }
 
-/* A Java method at the address of an unloaded one may differ only in its class's fingerprint. */
-INLINE u64 name_identity(const struct frame *frame)
-{
-	return frame->identity | (frame->owner == OWNER_HOTSPOT ? frame->data >> 32 << 32 : 0);
-}
-
 ENV_LOOP_BODY(copy_for_frame, w, index)
 {
 	const struct frame *frame;
@@ -50,7 +44,8 @@ ENV_LOOP_BODY(copy_for_frame, w, index)
 	OPAQUE(at);
 	frame = &w->frames[at % WALK_MAX_FRAMES];
 	if (!((owners_that_copy_names() & ~w->at.lasting) >> frame->owner & 1) ||
-	    !copy_is_first(w, frame->address, name_identity(frame)))
+	    !copy_is_first(w, frame->address,
+			   walk_mix(frame->identity, frame->data >> COPY_POSITION_BITS)))
 		return 0;
 	w->to_name = *frame;
 	switch (w->to_name.owner) {

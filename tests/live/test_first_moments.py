@@ -17,20 +17,14 @@ DEFERRED_SAMPLES = 200
 STOP_THE_RECORDER = 'kill -STOP $PPID; echo "pid $$"; exec "$@"'
 
 
-def recorded_asleep(
-    folder: Path, command: Sequence[Word], samples: int, *, outlives_sleep: bool = False
-) -> Profile:
-    """The recorder does nothing from before the command's exec until it has had these samples."""
+def recorded_asleep(folder: Path, command: Sequence[Word], samples: int) -> Profile:
+    """The recorder does nothing from before the command's exec until after its death."""
     path = folder / "run.data"
     options = ["-F", harness.HZ, "-o", path, "--buffer", "32"]
     shell = ["sh", "-c", STOP_THE_RECORDER, "sh", *command]
     with harness.start("record", *options, "--", *shell, ready="ready") as recorder:
         target = int(recorder.wait_for(r"pid (\d+)")[1])
         harness.wait_for_samples(target, samples, hz=harness.HZ)
-        if outlives_sleep:
-            os.kill(target, signal.SIGSTOP)
-            os.kill(recorder.pid, signal.SIGCONT)
-            harness.wait_until_idle(recorder.pid)
         os.kill(target, signal.SIGKILL)
         harness.wait_until(lambda: is_gone(target), "the command's end")
         os.kill(recorder.pid, signal.SIGCONT)
@@ -73,8 +67,8 @@ def test_python_in_known_files_needs_no_copy_of_its_stack(tmp_path: Path) -> Non
 
 
 @test_ruby.every_mode
-def test_ruby_in_a_new_library_has_the_frames_of_its_samples(release: str, tmp_path: Path) -> None:
+def test_ruby_in_a_new_library_is_named_after_its_death(release: str, tmp_path: Path) -> None:
     command = test_ruby.interpreter(release) + test_ruby.script("chains", "callback")
-    profile = recorded_asleep(tmp_path, command, DEFERRED_SAMPLES, outlives_sleep=True)
+    profile = recorded_asleep(tmp_path, command, DEFERRED_SAMPLES)
     warm = profile.where(lambda stack: "Integer#times" not in stack.frames)
     require_chain(f"Ruby {release}, unattended", warm, test_ruby.CALLBACK)

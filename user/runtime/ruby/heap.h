@@ -5,18 +5,6 @@
 #include "runtime/common/reader.h"
 #include "ruby.h"
 
-/* tools/offsets/ruby_offsets.py names the member behind each. A release that lacks one has 0. */
-struct ruby_release {
-	u32 major, minor;
-	u32 frame_size, tag_previous, tag_resume;
-	u32 body_lines, body_line_count, body_line_index, body_local, line_size;
-	u32 string_embedded, array_length_mask, last_operator, singleton_flag;
-	u32 class_extension, class_methods, class_path, class_attached;
-	/* Before 3.3 a class has those last two among its variables: by a table, then by shapes. */
-	u32 class_variables, table_entries, table_bound;
-	u32 vm_shapes, shape_size, shape_name, shape_count, shape_parent;
-};
-
 extern const struct ruby_release ruby_releases[];
 extern const size_t ruby_release_count;
 

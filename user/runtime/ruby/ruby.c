@@ -16,7 +16,7 @@ struct ruby {
 	struct process *process;
 	const struct ruby_binary *binary;
 	u64 bias;
-	struct ruby_layout layout;
+	bool has_symbols, published_as_refuted;
 	struct reader reader;
 	struct ruby_heap heap;
 	struct trust trust;
@@ -84,12 +84,13 @@ static bool find_symbol_table(struct ruby *ruby)
 	vec_for_each(address, &ruby->binary->symbol_tables) {
 		AUTO_FREE char *name = NULL;
 
+		if (ruby->has_symbols)
+			break;
 		ruby->heap.symbols = *address + ruby->bias;
 		name = ruby_read_id(&ruby->heap, '+');
-		if (name && strcmp(name, "+") == 0)
-			return true;
+		ruby->has_symbols = name && strcmp(name, "+") == 0;
 	}
-	return false;
+	return ruby->has_symbols;
 }
 
 /* What does not fit the offsets, or NULL. */
@@ -120,22 +121,28 @@ static void check_offsets(struct ruby *ruby, bool count_failure)
 		trust_note_check(&ruby->trust, misfit);
 }
 
-static struct ruby_data data_for(const struct ruby_release *release, struct ruby_layout layout)
+static struct ruby_data data_for(const struct ruby_binary *binary, u64 bias)
 {
-	return (struct ruby_data){ .layout = layout,
-				   .body_lines = release->body_lines,
-				   .body_line_count = release->body_line_count,
-				   .body_line_index = release->body_line_index,
-				   .body_size = release->body_local + sizeof(u64),
-				   .line_size = release->line_size };
+	struct ruby_data data = {
+		.layout = { .text_start = binary->text.start + bias,
+			    .text_end = binary->text.end + bias,
+			    .frame_size = binary->release->frame_size,
+			    .tag_previous = binary->release->tag_previous,
+			    .tag_resume = binary->release->tag_resume },
+		.release = *binary->release,
+		.vm = binary->vm + bias,
+	};
+
+	for (size_t i = 0; i < MIN(binary->symbol_tables.count, RUBY_SYMBOL_TABLE_LIMIT); i++)
+		data.symbol_tables[i] = binary->symbol_tables.items[i] + bias;
+	return data;
 }
 
 static int publish(struct ruby *ruby)
 {
-	struct ruby_data data;
+	struct ruby_data data = data_for(ruby->binary, ruby->bias);
 
-	ruby->layout.refuted = ruby->trust.level == TRUST_REFUTED;
-	data = data_for(ruby->binary->release, ruby->layout);
+	data.layout.refuted = ruby->published_as_refuted = ruby->trust.level == TRUST_REFUTED;
 	return process_publish_data(ruby->process, OWNER_RUBY, &data, sizeof(data));
 }
 
@@ -194,7 +201,7 @@ static void refresh(void *state, u64 pc)
 	    (pc || ruby->mapping_changes != ruby->process->mapping_changes))
 		find_yjit(ruby);
 	check_offsets(ruby, !pc);
-	if (ruby->layout.refuted != (ruby->trust.level == TRUST_REFUTED))
+	if (ruby->published_as_refuted != (ruby->trust.level == TRUST_REFUTED))
 		publish(ruby);
 }
 
@@ -205,19 +212,10 @@ static struct code_range place(const struct code_range *range, u64 bias, enum ru
 				    .tag = tag };
 }
 
-static struct ruby_layout layout_for(const struct ruby_binary *binary, u64 bias)
-{
-	return (struct ruby_layout){ .text_start = binary->text.start + bias,
-				     .text_end = binary->text.end + bias,
-				     .frame_size = binary->release->frame_size,
-				     .tag_previous = binary->release->tag_previous,
-				     .tag_resume = binary->release->tag_resume };
-}
-
 static bool describe_file(const void *analysis, struct file_runtime *out)
 {
 	const struct ruby_binary *binary = analysis;
-	struct ruby_data data = data_for(binary->release, layout_for(binary, 0));
+	struct ruby_data data = data_for(binary, 0);
 
 	out->claims[0] = place(&binary->exec, 0, RUBY_RANGE_EXEC);
 	out->claims[1] = place(&binary->loop, 0, RUBY_RANGE_LOOP);
@@ -237,7 +235,6 @@ static int attach(struct process *process, const struct mapping *mapping, const 
 		.process = process,
 		.binary = binary,
 		.bias = mapping->bias,
-		.layout = layout_for(binary, mapping->bias),
 		.reader.memory = &process->memory,
 		.heap = { &ruby->reader, binary->release, .vm = binary->vm + mapping->bias },
 		.trust = { .process = process,
@@ -265,6 +262,15 @@ static int attach(struct process *process, const struct mapping *mapping, const 
 	return 0;
 }
 
+/* Of a process that ended before its check, only the kernel's copies are left to try offsets on. */
+static bool may_read_names(struct ruby *ruby)
+{
+	check_offsets(ruby, false);
+	if (ruby->trust.level == TRUST_CONFIRMED)
+		return true;
+	return memory_is_gone(&ruby->process->memory) && find_symbol_table(ruby);
+}
+
 static const struct ruby_code *code_of(struct ruby *ruby, const struct frame *frame)
 {
 	u64 entry = RUBY_DATA_ENTRY(frame->data);
@@ -275,8 +281,7 @@ static const struct ruby_code *code_of(struct ruby *ruby, const struct frame *fr
 
 	if (known || ruby->trust.level == TRUST_REFUTED)
 		return known;
-	check_offsets(ruby, false);
-	if (ruby->trust.level != TRUST_CONFIRMED)
+	if (!may_read_names(ruby))
 		return NULL;
 	code = ruby_code_create(&ruby->heap, frame->address, entry);
 	if (!code || code->identity != frame->identity)
@@ -295,7 +300,8 @@ static enum naming symbolize(void *state, const struct frame_query *query, struc
 	if (frame->owner != OWNER_RUBY)
 		return NAMING_NOT_MINE;
 	code = code_of(ruby, frame);
-	if (!code && ruby->trust.level == TRUST_UNCHECKED && !query->last_try)
+	if (!code && ruby->trust.level == TRUST_UNCHECKED && !query->last_try &&
+	    !memory_is_gone(&ruby->process->memory))
 		return NAMING_LATER;
 	if (!code) {
 		symbol_list_add_stale(out);
