@@ -121,6 +121,7 @@ struct task_struct {
 	u64 nvcsw, nivcsw;
 	u64 start_time;
 	u64 self_exec_id;
+	u32 in_execve : 1;
 	char comm[16];
 	struct mm_struct *mm;
 	struct task_struct *group_leader;

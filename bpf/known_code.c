@@ -19,7 +19,9 @@ STEP int find_known_code(struct walk *w, u64 address)
 
 	if (!w || !find_mapping(address, &mapping))
 		return false;
-	w->found = (struct found_mapping){ .start = mapping.start, .end = mapping.end };
+	w->found = (struct found_mapping){ .start = mapping.start,
+					   .end = mapping.end,
+					   .is_gap = mapping.is_gap };
 	code = bpf_map_lookup_elem(&known_code, &mapping.key);
 	if (code)
 		w->found.code = *code;

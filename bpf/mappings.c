@@ -96,6 +96,7 @@ STEP int find_mapping(u64 address, struct kernel_mapping *out)
 		pointer = descend_mappings(pointer, address, out);
 	}
 	area = (const struct vm_area_struct *)pointer;
+	out->is_gap = !area;
 	if (!area)
 		return type == LEAF_NODE;
 	if (BPF_CORE_READ(area, vm_mm) != mm || BPF_CORE_READ(area, vm_start) != out->start ||

@@ -7,6 +7,7 @@
 /* A mapping, or a gap between two. */
 struct kernel_mapping {
 	u64 start, end;
+	u64 is_gap;
 	u64 key; /* of struct known_code, if it maps a file; else 0 */
 };
 

@@ -2,6 +2,8 @@
 /* The way of one sample through a slot: claim it, walk, send, release. */
 #pragma once
 
+#include <bpf/bpf_core_read.h>
+
 #include "copy/copy_loop.h"
 #include "target.h"
 #include "unwind/walk_loop.h"
@@ -91,7 +93,8 @@ INLINE void slot_begin(struct slot *slot, const struct control *control, struct 
 	at->depth = at->hash = at->label = at->retried_pc = 0;
 	at->stop = at->incomplete_reason = at->deferred = at->resume = at->entered = at->late = 0;
 	at->copied = at->lasting = 0;
-	slot->walk.found.start = slot->walk.found.end = slot->walk.found_runtime = 0;
+	slot->walk.found = (struct found_mapping){ 0 };
+	slot->walk.found_runtime = 0;
 	at->exact = true;
 	sample->image = (u32)walk_mix(slot->process_start, task->self_exec_id) | 1;
 	if (!has_user_stack(task)) {
@@ -104,6 +107,14 @@ INLINE void slot_begin(struct slot *slot, const struct control *control, struct 
 		walk_push(&slot->walk, OWNER_NATIVE, 0, at->pc, 0, 0);
 		at->stop = STOP_ROOT;
 	}
+}
+
+/* For a moment, a task in exec has the new program's memory and the old one's registers. */
+INLINE bool is_between_programs(const struct walk *w)
+{
+	return !w->at.depth && w->found.is_gap &&
+	       BPF_CORE_READ_BITFIELD_PROBED((struct task_struct *)bpf_get_current_task(),
+					     in_execve);
 }
 
 /* Walks on from where slot_begin() has set the walk. */
@@ -119,6 +130,12 @@ INLINE void slot_finish_walk(struct slot *slot)
 	if (w->at.stop)
 		return;
 	walk_run(w);
+	if (is_between_programs(w)) {
+		w->at.stop = STOP_ROOT;
+		w->at.deferred = false;
+		slot->sample.flags &= ~SAMPLE_NO_TABLES;
+		slot->sample.image = 0;
+	}
 	copy_heaps(w);
 }
 

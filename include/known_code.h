@@ -29,5 +29,6 @@ struct known_runtime {
 /* A mapping of a process, as the kernel has found it. */
 struct found_mapping {
 	u64 start, end;
+	u64 is_gap;		/* nothing is mapped here */
 	struct known_code code; /* its table is 0 unless it is known code */
 };

@@ -322,6 +322,23 @@ ENV_LOOP_BODY(push_piece, w, index)
 	return side->piece == PIECE_PUSHED;
 }
 
+/* Only its end tells whose piece it is, and to read it twice would cost more than to undo it. */
+INLINE void try_piece(struct walk *w, const struct cpython_layout *layout)
+{
+	struct side *side = side_of(w);
+
+	side->piece = PIECE_BROKEN;
+	env_loop(w, WALK_MAX_FRAMES + 1, push_piece);
+	if (side->past_absent && !absent_frame_still_waits(w, layout))
+		side->piece = PIECE_ABSENT;
+	if (side->piece == PIECE_BROKEN && side->absent && side->frame == side->absent)
+		side->piece = PIECE_ABSENT;
+	if (side->piece != PIECE_PUSHED) {
+		w->at.depth = side->call.depth;
+		w->at.hash = side->call.hash;
+	}
+}
+
 /* Pushes the thread's next piece if it is the current call's, and says how that went. */
 STEP int cpython_take_piece(struct walk *w)
 {
@@ -350,19 +367,14 @@ STEP int cpython_take_piece(struct walk *w)
 	if (layout->linkage == CPYTHON_ENTRY_FLAG && side->call.exact)
 		side->callers_frame = walk_read_word(w, side->next + layout->at.cframe_top);
 
-	side->piece = PIECE_BROKEN;
-	env_loop(w, WALK_MAX_FRAMES + 1, push_piece);
-	if (side->past_absent && !absent_frame_still_waits(w, layout))
-		side->piece = PIECE_ABSENT;
-	if (side->piece == PIECE_BROKEN && side->absent && side->frame == side->absent)
-		side->piece = PIECE_ABSENT;
-	if (side->piece != PIECE_PUSHED) {
-		/* Only its end tells whose piece it is, and to read it twice would cost more. */
-		w->at.depth = side->call.depth;
-		w->at.hash = side->call.hash;
-	} else if (!has_cframes(layout)) {
-		side->next = side->frame;
+	try_piece(w, layout);
+	if (side->piece == PIECE_BROKEN && !side->frame && side->call.exact &&
+	    cpython_has_shim_frames(layout->linkage)) {
+		side->frame = cpython_find_resumer(w);
+		try_piece(w, layout);
 	}
+	if (side->piece == PIECE_PUSHED && !has_cframes(layout))
+		side->next = side->frame;
 	return (int)side->piece;
 }
 
@@ -516,6 +528,8 @@ STEP int cpython_step(struct walk *w)
 	} else {
 		side->call = (struct loop_call){ w->at.pc, walk_sp(w), w->at.hash, w->at.depth,
 						 w->at.exact };
+		if (w->at.exact)
+			__builtin_memcpy(leaf_registers(w), w->at.regs, sizeof(w->at.regs));
 		/* The move comes first, since it gives the upper end of the call's native frame. */
 		native_unwind(w);
 	}

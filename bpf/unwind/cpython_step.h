@@ -58,3 +58,12 @@ INLINE bool has_cframes(const struct cpython_layout *layout)
 
 /* Sets the side cursor at the thread's innermost frames, unless the walk has done so before. */
 int cpython_enter(struct walk *w);
+
+/* Where the step keeps the registers of a call that was running, past the room for a view. */
+#define leaf_registers(w) (&(w)->scratch[CPYTHON_VIEW_SIZE / sizeof(u64)])
+
+_Static_assert(CPYTHON_VIEW_SIZE + REG_COUNT * sizeof(u64) <= FIELD_SIZE(struct walk, scratch),
+	       "both are in scratch");
+
+/* The frame to which the running call's generator is just yielding, or 0. */
+u64 cpython_find_resumer(struct walk *w);

@@ -134,6 +134,13 @@ def test_a_thread_is_found_among_hundreds() -> None:
 
 
 @every_release
+def test_frames_stay_in_place_while_a_generator_yields(release: str) -> None:
+    chain = ["<module>", "yields", "relay", "numbers"]
+    profile = profile_of(interpreter(release), "yields").profile
+    require(f"CPython {release}, yields", profile, *beginnings(chain, 2))
+
+
+@every_release
 def test_a_subinterpreter_is_woven_above_the_one_that_called_it(release: str) -> None:
     profile = profile_of(interpreter(release), "subinterpreter").profile
     chain = ["<module>", "subinterpreter", "native_subinterpreter", "<module>", "guest"]

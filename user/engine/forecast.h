@@ -7,7 +7,8 @@
 
 struct forecast {
 	owner_set owners;
-	VEC(char *) paths; /* of the program that has them, and of the libraries that it needs */
+	VEC(char *)
+	paths; /* the command's program; and the one with the runtimes, with its libraries */
 };
 
 /*

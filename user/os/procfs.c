@@ -244,6 +244,16 @@ bool proc_thread_wants_cpu(int fd)
 	return end_of_name && strncmp(end_of_name, ") R", 3) == 0;
 }
 
+u64 proc_cpu_time(pid_t pid)
+{
+	struct timespec used = { 0 };
+	clockid_t id;
+
+	if (!clock_getcpuclockid(pid, &id))
+		clock_gettime(id, &used);
+	return used.tv_sec * SECOND + used.tv_nsec;
+}
+
 u64 proc_own_thread_cpu_time(pid_t tid)
 {
 	/* The id that pthread_getcpuclockid() would make of it. */

@@ -73,3 +73,6 @@ char *proc_program_path(pid_t pid);
 int proc_program_code(pid_t pid, u64 *start, u64 *end);
 /* The text of /proc/PID/cgroup, or NULL. The caller frees it. */
 char *proc_read_cgroups(pid_t pid);
+
+/* The CPU time of all threads of a process, or 0 if it is gone. */
+u64 proc_cpu_time(pid_t pid);

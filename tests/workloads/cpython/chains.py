@@ -67,6 +67,22 @@ def traces():
         outer_trace(function)
 
 
+def numbers():
+    while True:
+        yield 1
+
+
+def relay():
+    for number in numbers():  # noqa: UP028
+        yield number
+
+
+def yields():
+    """One generator is resumed by C, and the other by Python code."""
+    ready()
+    sum(relay())
+
+
 def descend(depth):
     if depth > 1:
         descend(depth - 1)

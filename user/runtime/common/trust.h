@@ -29,7 +29,8 @@ struct trust {
 
 	enum trust_level level;
 	u32 failures;
-	const char *misfit; /* what did not fit in the last failed check */
+	u64 used_at_first_failure; /* the process's CPU time */
+	const char *misfit;	   /* what did not fit in the last failed check */
 };
 
 /* Notes a check that found the offsets to fit, or that found `misfit` not to. */

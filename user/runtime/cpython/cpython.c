@@ -138,6 +138,8 @@ static void check_offsets(struct cpython *python)
 		trust_note_no_evidence(&python->trust);
 	else
 		trust_note_check(&python->trust, misfit);
+	if (python->trust.level == TRUST_UNCHECKED)
+		python->layout.trust = CPYTHON_UNCHECKED;
 }
 
 static void claim(struct cpython *python)
