@@ -17,14 +17,20 @@ DEFERRED_SAMPLES = 200
 STOP_THE_RECORDER = 'kill -STOP $PPID; echo "pid $$"; exec "$@"'
 
 
-def recorded_asleep(folder: Path, command: Sequence[Word], samples: int) -> Profile:
-    """The recorder does nothing from before the command's exec until after its death."""
+def recorded_asleep(
+    folder: Path, command: Sequence[Word], samples: int, *, wakes_first: bool = False
+) -> Profile:
+    """The recorder does nothing from before the command's exec until its death, or just before."""
     path = folder / "run.data"
     options = ["-F", harness.HZ, "-o", path, "--buffer", "32"]
     shell = ["sh", "-c", STOP_THE_RECORDER, "sh", *command]
     with harness.start("record", *options, "--", *shell, ready="ready") as recorder:
         target = int(recorder.wait_for(r"pid (\d+)")[1])
         harness.wait_for_samples(target, samples, hz=harness.HZ)
+        if wakes_first:
+            os.kill(target, signal.SIGSTOP)
+            os.kill(recorder.pid, signal.SIGCONT)
+            harness.wait_until_idle(recorder.pid)
         os.kill(target, signal.SIGKILL)
         harness.wait_until(lambda: is_gone(target), "the command's end")
         os.kill(recorder.pid, signal.SIGCONT)
@@ -69,6 +75,7 @@ def test_python_in_known_files_needs_no_copy_of_its_stack(tmp_path: Path) -> Non
 @test_ruby.every_mode
 def test_ruby_in_a_new_library_is_named_after_its_death(release: str, tmp_path: Path) -> None:
     command = test_ruby.interpreter(release) + test_ruby.script("chains", "callback")
-    profile = recorded_asleep(tmp_path, command, DEFERRED_SAMPLES)
+    # YJIT's memory is recognised by its first bytes, in the living process.
+    profile = recorded_asleep(tmp_path, command, DEFERRED_SAMPLES, wakes_first="yjit" in release)
     warm = profile.where(lambda stack: "Integer#times" not in stack.frames)
     require_chain(f"Ruby {release}, unattended", warm, test_ruby.CALLBACK)
