@@ -154,6 +154,28 @@ static void claim(struct cpython *python)
 	process_claim(python->process, OWNER_CPYTHON, ranges.items, ranges.count);
 }
 
+/*
+ * Turns a variable's address in the interpreter's file into that in the process. A program that
+ * refers to a library's variable, as Nuitka's do, gets its own copy, which the library then uses.
+ */
+static void locate_variable(const struct process *process, const struct mapping *interpreter,
+			    const char *name, u64 *address)
+{
+	*address += interpreter->bias;
+	if (interpreter->file->linkage.is_program)
+		return;
+	vec_for_each(mapping, &process->mappings) {
+		struct object_symbol copy;
+
+		if (!mapping->object || !mapping->file->linkage.is_program)
+			continue;
+		object_lock(mapping->object);
+		if (object_find_export(mapping->object, name, &copy))
+			*address = copy.address + mapping->bias;
+		object_unlock(mapping->object);
+	}
+}
+
 static int attach(struct process *process, const struct mapping *mapping, const void *analysis,
 		  void **state, char **why)
 {
@@ -180,10 +202,10 @@ static int attach(struct process *process, const struct mapping *mapping, const 
 		.memory_now = { .fd = process->memory.fd },
 	};
 	python->layout.loop += mapping->bias;
-	python->layout.runtime += mapping->bias;
-	python->heap.types.code += mapping->bias;
-	python->heap.types.string += mapping->bias;
-	python->heap.types.bytes += mapping->bias;
+	locate_variable(process, mapping, "_PyRuntime", &python->layout.runtime);
+	locate_variable(process, mapping, "PyCode_Type", &python->heap.types.code);
+	locate_variable(process, mapping, "PyUnicode_Type", &python->heap.types.string);
+	locate_variable(process, mapping, "PyBytes_Type", &python->heap.types.bytes);
 	if (python->layout.trust == CPYTHON_REFUTED)
 		trust_refute(&python->trust, "its table of offsets");
 	python->jit.text_start = mapping->start;
