@@ -1,6 +1,8 @@
 """Code that a process has copied to other memory, at the addresses where its file was mapped."""
 
+import os
 import re
+import signal
 from pathlib import Path
 
 import harness
@@ -118,3 +120,30 @@ def test_node_with_large_pages_is_whole():
         profile = harness.record_pid(target.pid, samples=600, thread=target.pid).profile
     chain = ["_start", ..., "node::Start", ..., re.compile(r"v8::internal::.*Invoke"), ...]
     profile.containing("burn").score([*chain, "burn", ...]).require(right=0.99, wrong=0)
+
+
+def test_a_copy_that_could_not_be_compared_in_time_is_marked():
+    with harness.Process(moving("wait", *move_both("mmap"), "spin", SPIN), ready="ready") as target:
+        with harness.recording("-p", target.pid, hz=1999, until_exit=True) as recording:
+            harness.wait_until_idle(recording.recorder)
+            os.kill(recording.recorder, signal.SIGSTOP)
+            target.send()
+            target.wait()
+            os.kill(recording.recorder, signal.SIGCONT)
+    anonymous = recording.profile.containing("[anonymous code]")
+    assert anonymous.samples > 100
+    assert all(stack.marked for stack in anonymous), anonymous
+
+
+def test_memory_that_is_yet_to_be_filled_is_not_touched():
+    """A page that is read first is the kernel's zero page, and may never become a huge one."""
+    steps = ["wait", "reserve", "spin", 10**9]
+    with harness.Process(moving(*steps), ready="ready") as target:
+        with harness.recording("-p", target.pid, hz=199) as recording:
+            target.send()
+            address = int(target.wait_for(r"reserved 0x(\w+)")[1], 16)
+            harness.wait_for_cpu(target.pid, 0.3)
+            harness.wait_until_idle(recording.recorder)
+        with open(f"/proc/{target.pid}/pagemap", "rb", buffering=0) as pages:
+            entry = os.pread(pages.fileno(), 8, address // 4096 * 8)
+    assert not int.from_bytes(entry, "little") >> 62

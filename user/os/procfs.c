@@ -19,6 +19,8 @@
 #define STAT_START_TIME 22
 #define STAT_START_CODE 26
 #define STAT_END_CODE 27
+#define PAGE_PRESENT (1ULL << 63)
+#define PAGE_SWAPPED (1ULL << 62)
 
 static int read_file(pid_t pid, const char *name, char **text)
 {
@@ -383,4 +385,32 @@ char *proc_read_cgroups(pid_t pid)
 
 	proc_ask_live_thread(pid, read_cgroups, &text);
 	return text;
+}
+
+struct page_query {
+	u64 address;
+	size_t count;
+	u64 *entries;
+};
+
+static int read_page_map(pid_t tid, void *arg)
+{
+	const struct page_query *query = arg;
+	AUTO_FREE char *path = xformat("/proc/%d/pagemap", tid);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	size_t size = query->count * sizeof(u64);
+	u64 offset = query->address / getpagesize() * sizeof(u64);
+
+	return pread(fd, query->entries, size, (off_t)offset) == (ssize_t)size ? 0 : -ESRCH;
+}
+
+int proc_find_present(pid_t pid, u64 address, size_t count, bool *out)
+{
+	AUTO_FREE u64 *entries = xcalloc(count, sizeof(*entries));
+	int err = proc_ask_live_thread(pid, read_page_map,
+				       &(struct page_query){ address, count, entries });
+
+	for (size_t i = 0; !err && i < count; i++)
+		out[i] = entries[i] & (PAGE_PRESENT | PAGE_SWAPPED);
+	return err;
 }

@@ -76,3 +76,5 @@ char *proc_read_cgroups(pid_t pid);
 
 /* The CPU time of all threads of a process, or 0 if it is gone. */
 u64 proc_cpu_time(pid_t pid);
+/* Whether each of `count` pages, from the one with `address`, is in memory or swapped out. */
+int proc_find_present(pid_t pid, u64 address, size_t count, bool *out);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "arch.h"
 #include "base/clock.h"
 
 /* Memory may be mapped as code first and filled afterwards. This long it is waited for. */
@@ -25,7 +26,9 @@ struct search {
 	struct process *process;
 	struct mapping memory;
 	mapping_list found;
-	bool may_fill; /* where a file's code belongs, some is missing and there is nothing else */
+	bool may_fill;	/* where a file's code belongs, some is missing and there is nothing else */
+	bool has_begun; /* one of the pages that were found has more than zeros */
+	bool takes_unfilled;
 };
 
 static enum content compare(const u8 *memory, const u8 *file, size_t size)
@@ -47,6 +50,37 @@ static u64 page_start(u64 address)
 static u64 page_end(u64 address)
 {
 	return page_start(address) + getpagesize();
+}
+
+static bool is_zero(const u8 *bytes, size_t size)
+{
+	return !bytes[0] && !memcmp(bytes, bytes + 1, size - 1);
+}
+
+/*
+ * Reading anonymous memory that was never written would map the kernel's zero page there, and the
+ * process might then get small pages in place of a huge one. So that is taken for zeros, unread.
+ */
+static bool read_chunk(const struct search *search, u64 start, u64 end, u8 *out)
+{
+	const struct process *process = search->process;
+	bool present[CHUNK_SIZE / READ_BLOCK_SIZE];
+	size_t count = howmany(end - page_start(start), getpagesize());
+
+	if (search->memory.path[0] || proc_find_present(process->pid, start, count, present))
+		return !memory_read(&process->memory, start, out, end - start);
+	memset(out, 0, end - start);
+	for (size_t first = 0, last; first < count; first = last) {
+		u64 from = MAX(start, page_start(start) + first * getpagesize()), to;
+
+		for (last = first + 1; last < count && present[last] == present[first];)
+			last++;
+		to = MIN(end, page_start(start) + last * getpagesize());
+		if (present[first] &&
+		    memory_read(&process->memory, from, out + (from - start), to - from))
+			return false;
+	}
+	return true;
 }
 
 static void add_page(struct search *search, const struct mapping *code, u64 page)
@@ -71,15 +105,17 @@ static enum content compare_segment(struct search *search, const struct mapping 
 		u64 first = at, last = MIN(page_start(at) + CHUNK_SIZE, end);
 		u8 *file = memory + CHUNK_SIZE;
 
-		if (memory_read(&search->process->memory, first, memory, last - first) ||
+		if (!read_chunk(search, first, last, memory) ||
 		    object_read(code->object, first - code->bias, file, last - first))
 			return CONTENT_OTHER;
 		for (; at < last; at = page_end(at)) {
-			enum content content = compare(memory + (at - first), file + (at - first),
-						       MIN(page_end(at), last) - at);
+			size_t into = at - first, size = MIN(page_end(at), last) - at;
+			enum content content = compare(memory + into, file + into, size);
 
-			if (content == CONTENT_SAME)
+			if (content == CONTENT_SAME ||
+			    (content == CONTENT_UNFILLED && search->takes_unfilled))
 				add_page(search, code, page_start(at));
+			search->has_begun |= content == CONTENT_SAME && !is_zero(file + into, size);
 			worst = MAX(worst, content);
 		}
 	}
@@ -206,6 +242,12 @@ static bool settle(struct process *process, const struct mapping *memory,
 	struct search search = { .process = process, .memory = *memory };
 
 	compare_neighbours(&search, around);
+	/* A copy that is under way counts as done, since the frames of its callers lie in it. */
+	if (search.may_fill && search.has_begun && memory->mapped_at) {
+		mapping_list_free(&search.found);
+		search.takes_unfilled = true;
+		compare_neighbours(&search, around);
+	}
 	/* A copy that begins with the file's header must not pass for a damaged file of its own. */
 	if (memory->object && search.found.count)
 		process_restore(process, (struct mapping){ .start = memory->start,
@@ -230,8 +272,17 @@ static void mark(struct process *process, const struct mapping *range, bool may_
 		if (mapping->start < range->end && range->start < mapping->end && !mapping->is_copy)
 			mapping->may_be_copy = may_be_copy;
 	}
+	/* The runtimes leave such memory alone until it is settled. */
+	process->mapping_changes += !may_be_copy;
 	process->tables_outdated |= !may_be_copy;
 	process->may_have_copies |= may_be_copy;
+}
+
+static bool has_ended(const struct process *process)
+{
+	u8 byte;
+
+	return process->ended_at || memory_read(&process->memory, 0, &byte, 1) == -ESRCH;
 }
 
 void process_find_moved_text(struct process *process)
@@ -253,18 +304,38 @@ void process_find_moved_text(struct process *process)
 		proc_each_mapping(process->pid, list_file_data, &around.files);
 		proc_program_code(process->pid, &around.program_start, &around.program_end);
 	}
-	vec_for_each(memory, &candidates)
-		mark(process, memory, settle(process, memory, &around) && may_wait);
+	vec_for_each(memory, &candidates) {
+		bool may_fill = settle(process, memory, &around);
+
+		/* What was seen to replace a file stays in doubt if the process ended too soon. */
+		if (!memory->mapped_at || !has_ended(process))
+			mark(process, memory, may_fill && may_wait);
+	}
 	mapping_list_free(&around.files);
 }
 
-bool process_holds_file_code(const struct process *process, const struct mapping *mapping)
+/* A page that is not in memory is not read, and gives CONTENT_UNFILLED. */
+static enum content compare_page(const struct process *process, const struct mapping *mapping,
+				 u64 address, size_t size)
+{
+	AUTO_FREE u8 *memory = xcalloc(2, size);
+	bool present = true;
+
+	proc_find_present(process->pid, address, 1, &present);
+	if (!present)
+		return CONTENT_UNFILLED;
+	if (memory_read(&process->memory, address, memory, size) ||
+	    object_read(mapping->object, address - mapping->bias, memory + size, size))
+		return CONTENT_OTHER;
+	return compare(memory, memory + size, size);
+}
+
+/* CONTENT_UNFILLED if none of the pages that it looks at can tell. */
+static enum content spot_check(const struct process *process, const struct mapping *mapping)
 {
 	u64 stride = page_end((mapping->end - mapping->start - 1) / SPOT_CHECKS);
-	AUTO_FREE u8 *memory = xcalloc(2, getpagesize());
-	u8 *file = memory + getpagesize();
+	enum content result = CONTENT_UNFILLED;
 	struct object_segment segment;
-	bool compared = false;
 
 	for (u32 i = 0;
 	     mapping->object && i < SEGMENT_LIMIT && object_segment(mapping->object, i, &segment);
@@ -273,28 +344,33 @@ bool process_holds_file_code(const struct process *process, const struct mapping
 		u64 end = MIN(mapping->end, segment.address + mapping->bias + segment.size);
 
 		for (; segment.executable && at < end; at = page_start(at) + stride) {
-			size_t size = MIN(page_end(at), end) - at;
+			enum content content =
+				compare_page(process, mapping, at, MIN(page_end(at), end) - at);
 
-			if (memory_read(&process->memory, at, memory, size) ||
-			    object_read(mapping->object, at - mapping->bias, file, size) ||
-			    memcmp(memory, file, size) != 0)
-				return false;
-			compared = true;
+			if (content == CONTENT_OTHER)
+				return content;
+			result = MIN(result, content);
 		}
 	}
-	return compared;
+	return result;
+}
+
+bool process_holds_file_code(const struct process *process, const struct mapping *mapping)
+{
+	enum content content = spot_check(process, mapping);
+
+	return content == CONTENT_SAME || (content == CONTENT_UNFILLED && mapping->is_copy);
 }
 
 bool process_drop_changed_copies(struct process *process)
 {
 	bool dropped = false;
-	u8 byte;
 
 	for (size_t i = process->mappings.count; i--;) {
 		const struct mapping *mapping = &process->mappings.items[i];
 
 		if (!mapping->is_copy || process_holds_file_code(process, mapping) ||
-		    memory_read(&process->memory, 0, &byte, 1) == -ESRCH)
+		    has_ended(process))
 			continue;
 		process_unmap(process, i, clock_now());
 		dropped = true;

@@ -22,8 +22,9 @@ struct mapping {
 	bool opened;
 	bool unknown;	      /* a replaced one: from `mapped_at` on, any code may have been here */
 	bool table_requested; /* of the loader, before any walk asked for it */
-	bool may_be_copy;     /* of a file's code, which has not been settled: see moved_text.h */
-	bool is_copy;	      /* it has been found to be one, and is described as the file's */
+	bool may_be_copy; /* of a file's code (moved_text.h); until that is settled, read none of it
+			   */
+	bool is_copy;	  /* it has been found to be one, and is described as the file's */
 };
 
 typedef VEC(struct mapping) mapping_list;

@@ -110,7 +110,8 @@ static void add_mappings(const struct process *process, range_list *out)
 		else if (file ? file->is_elf : mapping->path[0])
 			range.flags = RANGE_OPAQUE;
 		else
-			range.flags = jit | (mapping->may_be_copy ? RANGE_PENDING : 0);
+			range.flags =
+				jit | (mapping->may_be_copy ? RANGE_PENDING | RANGE_OPAQUE : 0);
 		vec_push(out, range);
 	}
 }

@@ -7,6 +7,7 @@
  *   fork                  the child takes the remaining steps
  *   overlay HOW OTHER     the page of the library's code becomes a copy of another library's,
  *                         and the thread is named "overlaid"
+ *   reserve               the mover's code makes way for empty memory, whose address is printed
  *   wait                  print "ready" and read a line
  */
 #include <dlfcn.h>
@@ -59,6 +60,10 @@ int main(int argc, char **argv)
 			      PROT_READ | PROT_EXEC);
 			pthread_setname_np(pthread_self(), "overlaid");
 			word += 2;
+		} else if (!strcmp(step, "reserve")) {
+			dprintf(1, "reserved %p\n",
+				mmap(page_of(move), 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+				     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0));
 		} else if (!strcmp(step, "fork") && fork()) {
 			return wait(NULL) < 0;
 		} else if (!strcmp(step, "wait")) {

@@ -38,7 +38,7 @@ void cpython_find_generated_code(struct cpython_claims *claims, const struct pro
 	vec_for_each(mapping, &process->mappings) {
 		u16 tag;
 
-		if (mapping->path[0] || mapping->object)
+		if (mapping->path[0] || mapping->object || mapping->may_be_copy)
 			continue;
 		tag = earlier_tag(claims, process, mapping)
 			      ?: read_tag(claims, process, mapping, jit);

@@ -176,7 +176,7 @@ static void find_yjit(struct ruby *ruby)
 		struct region region = { mapping->start, mapping->end, mapping->end };
 		u8 code[RUBY_YJIT_START_BYTES];
 
-		if (mapping->object ||
+		if (mapping->object || mapping->may_be_copy ||
 		    reader_read(&ruby->reader, mapping->start, code, sizeof(code)) ||
 		    !ruby_is_yjit_start(code))
 			continue;

@@ -138,7 +138,7 @@ static bool look_at_unsettled(struct v8_claims *claims)
 
 static bool is_anonymous(const struct mapping *mapping)
 {
-	return !mapping->path[0] || starts_with(mapping->path, "[anon:");
+	return !mapping->may_be_copy && (!mapping->path[0] || starts_with(mapping->path, "[anon:"));
 }
 
 /* Where the builtins would start if this mapping held some of them, or 0. */
@@ -150,7 +150,8 @@ static u64 builtins_in(const struct v8_claims *claims, const struct mapping *map
 
 	if (mapping->file == claims->file)
 		return start < mapping->end && start + builtins->size > mapping->start ? start : 0;
-	if (mapping->path[0] || mapping->end - mapping->start < builtins->size ||
+	if (mapping->path[0] || mapping->may_be_copy ||
+	    mapping->end - mapping->start < builtins->size ||
 	    reader_read(claims->reader, mapping->start, bytes, sizeof(bytes)))
 		return 0;
 	return memcmp(builtins->first_bytes, bytes, sizeof(bytes)) == 0 ? mapping->start : 0;
