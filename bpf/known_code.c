@@ -21,7 +21,8 @@ STEP int find_known_code(struct walk *w, u64 address)
 		return false;
 	w->found = (struct found_mapping){ .start = mapping.start,
 					   .end = mapping.end,
-					   .is_gap = mapping.is_gap };
+					   .is_gap = mapping.is_gap,
+					   .has_file = mapping.key };
 	code = bpf_map_lookup_elem(&known_code, &mapping.key);
 	if (code)
 		w->found.code = *code;

@@ -5,6 +5,7 @@
 #include <bpf/bpf_core_read.h>
 
 #include "copy/copy_loop.h"
+#include "mappings.h"
 #include "target.h"
 #include "unwind/walk_loop.h"
 
@@ -117,6 +118,20 @@ INLINE bool is_between_programs(const struct walk *w)
 					     in_execve);
 }
 
+/* The walk may have stopped in new code, short of a runtime that is new too. True if one is found.
+ */
+INLINE bool finds_runtime(struct walk *w)
+{
+	const struct control *control = the_control();
+
+	if (!control || !control->knows_runtimes || w->tables.owners || !w->at.deferred ||
+	    (w->at.stop != STOP_UNKNOWN_PROCESS && w->at.stop != STOP_UNKNOWN_CODE &&
+	     w->at.stop != STOP_VM_NOT_READY))
+		return false;
+	seek_known_runtime(w);
+	return w->found_runtime;
+}
+
 /* Walks on from where slot_begin() has set the walk. */
 INLINE void slot_finish_walk(struct slot *slot)
 {
@@ -135,6 +150,11 @@ INLINE void slot_finish_walk(struct slot *slot)
 		w->at.deferred = false;
 		slot->sample.flags &= ~SAMPLE_NO_TABLES;
 		slot->sample.image = 0;
+	}
+	/* The code may be that runtime's own. */
+	if (finds_runtime(w)) {
+		w->at.stop = w->at.deferred = 0;
+		walk_run(w);
 	}
 	copy_heaps(w);
 }

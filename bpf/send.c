@@ -3,14 +3,6 @@
 
 #include <bpf/bpf_core_read.h>
 
-#define COPY_BLOCKS 64		     /* the most of a stack that is copied */
-#define COPY_WITHOUT_TOP (64 << 10)  /* bytes that are copied of a stack whose top is unknown */
-#define STACK_SIZE_LIMIT (256 << 20) /* a top further above sp belongs to another stack */
-
-_Static_assert(COPY_WITHOUT_TOP < COPY_BLOCKS * READ_BLOCK_SIZE &&
-		       COPY_BLOCKS * READ_BLOCK_SIZE < STACK_SIZE_LIMIT,
-	       "only the number of blocks may cut a copy short");
-
 INLINE bool send(void *record, u64 size)
 {
 	return bpf_ringbuf_output(&ring, record, size, BPF_RB_NO_WAKEUP) == 0;
@@ -92,16 +84,6 @@ ENV_LOOP_BODY(read_spilled, w, index)
 	else
 		walk_forget_registers(w, 1U << reg);
 	return 0;
-}
-
-/* The main stack ends at the program's arguments, and another thread's at its TLS block. */
-INLINE u64 stack_top(const struct walk *w)
-{
-	u64 main_top = bpf_get_current_task_btf()->mm->start_stack, sp = walk_sp(w);
-
-	if (main_top - sp < STACK_SIZE_LIMIT)
-		return main_top + 8;
-	return w->at.tls - sp < STACK_SIZE_LIMIT ? w->at.tls : sp + COPY_WITHOUT_TOP;
 }
 
 STEP int send_unfinished(struct slot *slot)

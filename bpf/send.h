@@ -7,6 +7,14 @@
 
 #define NEVER_ZERO (1ULL << 63) /* set in hashes and keys, where 0 means none */
 
+#define COPY_BLOCKS 64		     /* the most of a stack that is copied */
+#define COPY_WITHOUT_TOP (64 << 10)  /* bytes that are copied of a stack whose top is unknown */
+#define STACK_SIZE_LIMIT (256 << 20) /* a top further above sp belongs to another stack */
+
+_Static_assert(COPY_WITHOUT_TOP < COPY_BLOCKS * READ_BLOCK_SIZE &&
+		       COPY_BLOCKS * READ_BLOCK_SIZE < STACK_SIZE_LIMIT,
+	       "only the number of blocks may cut a copy short");
+
 /* Sends the slot's sample, and counts it as taken, and as lost if the ring is full. */
 int send_sample(struct slot *slot);
 /* The key under which a script counts the slot's stack, which is sent if it is new; 0 if lost. */
@@ -23,6 +31,16 @@ INLINE u64 *waiting_word(struct control *control, u64 tid)
 INLINE bool is_waiting(struct control *control, u32 tid)
 {
 	return *waiting_word(control, tid) >> tid % 64 & 1;
+}
+
+/* The main stack ends at the program's arguments, and another thread's at its TLS block. */
+INLINE u64 stack_top(const struct walk *w)
+{
+	u64 main_top = bpf_get_current_task_btf()->mm->start_stack, sp = walk_sp(w);
+
+	if (main_top - sp < STACK_SIZE_LIMIT)
+		return main_top + 8;
+	return w->at.tls - sp < STACK_SIZE_LIMIT ? w->at.tls : sp + COPY_WITHOUT_TOP;
 }
 
 INLINE u8 outcome_of(const struct walk *w)

@@ -29,6 +29,7 @@ struct known_runtime {
 /* A mapping of a process, as the kernel has found it. */
 struct found_mapping {
 	u64 start, end;
-	u64 is_gap;		/* nothing is mapped here */
+	u64 is_gap; /* nothing is mapped here */
+	u64 has_file;
 	struct known_code code; /* its table is 0 unless it is known code */
 };

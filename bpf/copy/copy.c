@@ -38,6 +38,33 @@ STEP int copy_bytes(struct walk *w, u64 address, u64 size)
 	return true;
 }
 
+STEP int copy_note(struct walk *w, u64 address, u64 word)
+{
+	struct control *control = the_control();
+	u32 index = w ? w->slot : 0;
+	struct slot *slot = bpf_map_lookup_elem(&slots, &index);
+
+	if (!w || !slot || !control || !has_room_for_copy(control))
+		return false;
+	slot->heap.head = (struct event_head){ EVENT_HEAP, index };
+	slot->heap.time = slot->sample.time;
+	slot->heap.address = address;
+	*(u64 *)slot->heap.bytes = word;
+	return !bpf_ringbuf_output(&ring, &slot->heap,
+				   offsetof(struct heap_event, bytes) + sizeof(word),
+				   BPF_RB_NO_WAKEUP);
+}
+
+INLINE u64 key_of(const struct slot *slot, u64 address, u64 identity)
+{
+	const struct walk *w = &slot->walk;
+	u64 key;
+
+	/* A deferred sample may wait for long, so no other sample can count on its copies. */
+	key = walk_mix(0, w->at.deferred ? slot->sample.time : slot->sample.image);
+	return walk_mix(walk_mix(key, address), identity) | NEVER_ZERO;
+}
+
 STEP int copy_is_first(struct walk *w, u64 address, u64 identity)
 {
 	struct control *control = the_control();
@@ -47,11 +74,20 @@ STEP int copy_is_first(struct walk *w, u64 address, u64 identity)
 
 	if (!w || !slot || !control)
 		return false;
-	/* A deferred sample may wait for long, so no other sample can count on its copies. */
-	key = walk_mix(0, w->at.deferred ? slot->sample.time : slot->sample.image);
-	key = walk_mix(walk_mix(key, address), identity) | NEVER_ZERO;
+	key = key_of(slot, address, identity);
 	if (*seen_entry(control, key) == key)
 		return false;
 	*seen_entry(control, key) = key;
 	return true;
+}
+
+STEP int copy_forget(struct walk *w, u64 address, u64 identity)
+{
+	struct control *control = the_control();
+	u32 index = w ? w->slot : 0;
+	struct slot *slot = bpf_map_lookup_elem(&slots, &index);
+
+	if (slot && control)
+		*seen_entry(control, key_of(slot, address, identity)) = 0;
+	return 0;
 }

@@ -25,7 +25,11 @@
 /* Sends `size` bytes of the target, or the first COPY_LIMIT. False if it could not. */
 int copy_bytes(struct walk *w, u64 address, u64 size);
 
-/* The same where fewer bytes may exist: if all cannot be read, it sends those within the block. */
+/* Sends a word as if the target had it at `address`, which must be one that no process can map. */
+int copy_note(struct walk *w, u64 address, u64 word);
+
+/* The same as copy_bytes() where fewer bytes may exist: if all cannot be read, it sends those
+ * within the block. */
 INLINE bool copy_at_most(struct walk *w, u64 address, u64 size)
 {
 	u64 in_block = READ_BLOCK_SIZE - address % READ_BLOCK_SIZE;
@@ -44,6 +48,15 @@ INLINE u64 copy_uint(struct walk *w, u64 address, u64 size)
 	copy_bytes(w, address, size);
 	env_read(w, address, &w->value, size);
 	return w->value;
+}
+
+/* Makes that true once more. */
+int copy_forget(struct walk *w, u64 address, u64 identity);
+
+/* With its address, the pair for which a frame's names are copied once. */
+INLINE u64 copy_identity_of(const struct frame *frame)
+{
+	return walk_mix(frame->identity, frame->data >> COPY_POSITION_BITS);
 }
 
 /* Reads a structure into `out`, and sends it too. */

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "copy/copy.h"
-#include "mappings.h"
 #include "send.h"
 
 INLINE int no_copy(struct walk *w UNUSED)
@@ -44,8 +43,7 @@ ENV_LOOP_BODY(copy_for_frame, w, index)
 	OPAQUE(at);
 	frame = &w->frames[at % WALK_MAX_FRAMES];
 	if (!((owners_that_copy_names() & ~w->at.lasting) >> frame->owner & 1) ||
-	    !copy_is_first(w, frame->address,
-			   walk_mix(frame->identity, frame->data >> COPY_POSITION_BITS)))
+	    !copy_is_first(w, frame->address, copy_identity_of(frame)))
 		return 0;
 	w->to_name = *frame;
 	switch (w->to_name.owner) {
@@ -65,10 +63,6 @@ INLINE void copy_heaps(struct walk *w)
 	struct control *control = the_control();
 	u64 hash = stack_hash(w), count = w->at.depth;
 
-	/* The walk may have stopped in a new library, short of an interpreter that is new too. */
-	if (control && control->knows_runtimes && !w->tables.owners && w->at.deferred &&
-	    (w->at.stop == STOP_UNKNOWN_PROCESS || w->at.stop == STOP_UNKNOWN_CODE))
-		seek_known_runtime(w);
 	if (!control || !w->tables.owners || !env_has_steps(w->tables.owners))
 		return;
 	/* A stack that has been sent lacks no name, but for its leaf, which its hash leaves out. */

@@ -3,6 +3,7 @@
 #include "unwind/v8_step.h"
 
 #define MAX_FRAME_SIZE (8 << 20) /* an fp further above sp is taken to hold something else */
+#define ON_WASM 1 /* is set in a returned fp whose frame is a WebAssembly function's */
 
 /* The memo of a return address among the builtins. */
 enum site {
@@ -47,6 +48,10 @@ INLINE u64 try_script(struct walk *w, u64 object)
 	const u64 *view = walk_heap(w, object - V8_TAG, c->layout.script_id + 8);
 	int type = view ? type_by_map(w, view[0]) : -1;
 
+	if (type < 0) {
+		c->unread = object;
+		c->script = 0; /* so that the next function asks again */
+	}
 	if (view && type == c->layout.script_type)
 		c->script_id = (u32)V8_SMI(heap_word(view, c->layout.script_id));
 	return view && type == c->layout.debug_info_type ? heap_word(view, V8_DEBUG_INFO_SCRIPT)
@@ -74,16 +79,28 @@ INLINE void restore_native_registers(struct walk *w, u64 fp)
 		walk_spill_register(w, SAVED_REGISTER(i), fp + V8_ENTRY_SAVED(i));
 }
 
-INLINE int leave_stub(struct walk *w, u64 fp, u64 marker, bool in_builtin)
+INLINE int leave_stub(struct walk *w, u64 fp, u64 marker, u64 range)
 {
 	bool is_entry = (marker == V8_MARKER_ENTRY || marker == V8_MARKER_CONSTRUCT_ENTRY) &&
 			walk_sp(w) <= fp - V8_ENTRY_FRAME_SIZE;
 
-	v8_push_code(w, in_builtin);
+	if (range == V8_RANGE_WASM && marker == v8_cursor(w)->layout.wasm_to_js_marker)
+		walk_push(w, OWNER_V8, V8_FRAME_WRAPPER, w->at.pc, 0, 0);
+	else
+		v8_push_code(w, range);
 	v8_leave_frame(w, fp);
 	if (is_entry)
 		restore_native_registers(w, fp);
 	return 0;
+}
+
+INLINE u64 leave_wasm(struct walk *w, u64 fp, u64 range)
+{
+	env_note(w, fp + V8_FP_INSTANCE, "WebAssembly instance");
+	if (range == V8_RANGE_BUILTINS)
+		return fp | ON_WASM;
+	v8_push_wasm(w);
+	return v8_leave_frame(w, fp);
 }
 
 INLINE bool is_dispatch(struct walk *w)
@@ -108,7 +125,9 @@ INLINE int leave_interpreted(struct walk *w, u64 fp)
 		return walk_stack_failed(w);
 	env_note(w, fp + V8_FP_OFFSET, "bytecode offset");
 	env_note(w, fp + V8_FP_BYTECODE, "BytecodeArray");
-	if (w->at.late)
+	if (w->at.late &&
+	    !env_is_of_sample(
+		    w, v8_cursor(w)->function - V8_TAG + v8_cursor(w)->layout.function_shared, 8))
 		kind |= v8_seal(bytecode);
 	v8_push_function(w, kind, offset >> 32);
 	return v8_leave_frame(w, fp);
@@ -117,32 +136,41 @@ INLINE int leave_interpreted(struct walk *w, u64 fp)
 /* One frame of any kind. Its fp is returned if a builtin with no frame still runs on it. */
 STEP u64 v8_take_frame(struct walk *w)
 {
-	u64 fp, marker = 0, function;
-	bool in_builtin, dispatch, has_script;
+	u64 fp, marker = 0, function, range;
+	bool dispatch, has_script;
 
 	if (!w)
 		return 0;
-	in_builtin = walk_here(w)->tag == V8_RANGE_BUILTINS;
+	range = walk_here(w)->tag;
 	dispatch = is_dispatch(w);
 	if (!walk_register(w, REG_FP, &fp) || fp & 7 || fp - walk_sp(w) > MAX_FRAME_SIZE) {
-		v8_push_code(w, in_builtin);
+		v8_push_code(w, range);
 		return walk_stop(w, w->at.exact ? STOP_VM_TRANSITION : STOP_VM_FRAME);
 	}
 	/* A slot below sp is not pushed yet. */
 	if (walk_sp(w) < fp && !walk_stack(w, fp + V8_FP_MARKER, &marker))
 		return walk_stack_failed(w);
+	if (marker == v8_cursor(w)->layout.wasm_marker)
+		return leave_wasm(w, fp, range);
 	if (!(marker & V8_TAG) || walk_sp(w) > fp + V8_FP_FUNCTION)
-		return leave_stub(w, fp, marker, in_builtin);
+		return leave_stub(w, fp, marker, range);
 	if (!walk_stack(w, fp + V8_FP_FUNCTION, &function))
 		return walk_stack_failed(w);
 	env_note(w, fp + V8_FP_MARKER, "context");
 	env_note(w, fp + V8_FP_FUNCTION, "JSFunction");
 	has_script = v8_identify(w, function);
+	/* The host can read a page that is not resident. */
+	if (w->at.pc != w->at.retried_pc &&
+	    (V8_IS_OBJECT(v8_cursor(w)->unread) ||
+	     (!w->at.exact && walk_here(w)->memo[0] == SITE_UNREAD))) {
+		v8_cursor(w)->function = 0;
+		return walk_defer(w, STOP_VM_READ);
+	}
 	if (dispatch)
 		return leave_interpreted(w, fp);
 	if (!has_script)
-		return leave_stub(w, fp, marker, in_builtin);
-	if (in_builtin)
+		return leave_stub(w, fp, marker, range);
+	if (range == V8_RANGE_BUILTINS)
 		return fp;
 	v8_push_function(w, V8_FRAME_COMPILED | v8_cursor(w)->seal, w->at.pc);
 	return v8_leave_frame(w, fp);
@@ -187,6 +215,24 @@ ENV_LOOP_BODY(run, w, index)
 	return found < 0 || entry->owner != OWNER_V8 || !take_plain_frame(w, entry) || w->at.stop;
 }
 
+STEP int v8_enter(struct walk *w)
+{
+	const struct v8_layout *layout;
+	struct v8_cursor *c;
+
+	if (!w)
+		return false;
+	if (w->at.entered >> OWNER_V8 & 1)
+		return true;
+	layout = walk_runtime_data(w, OWNER_V8, struct v8_layout);
+	if (!layout)
+		return false;
+	c = v8_cursor(w);
+	c->layout = *layout;
+	c->function = c->script = c->script_id = c->instance = c->unread = 0;
+	return walk_enter(w, OWNER_V8);
+}
+
 STEP int v8_step(struct walk *w)
 {
 	struct v8_cursor *c;
@@ -195,23 +241,21 @@ STEP int v8_step(struct walk *w)
 	if (!w)
 		return 0;
 	c = v8_cursor(w);
-	if (walk_enter(w, OWNER_V8)) {
-		const struct v8_layout *layout = walk_runtime_data(w, OWNER_V8, struct v8_layout);
-
-		if (!layout)
-			return walk_stop(w, STOP_VM_NOT_READY);
-		c->layout = *layout;
-		c->function = c->script = c->script_id = 0;
-	}
-	if (c->layout.refuted) {
+	if (!v8_enter(w))
+		return walk_defer(w, STOP_VM_NOT_READY);
+	if (c->layout.refuted || walk_here(w)->tag == V8_RANGE_UNSURE) {
 		walk_mark_incomplete(w, STOP_VM_GAP);
 		return native_step(w);
 	}
 	c->seal = 0;
 	if (w->at.exact && v8_leave_unbuilt(w, walk_here(w)->tag))
 		return 0;
+	if (w->at.exact && walk_here(w)->tag == V8_RANGE_WASM && v8_leave_wasm_leaf(w))
+		return 0;
 	fp = v8_take_frame(w);
-	if (fp)
+	if (fp & ON_WASM)
+		v8_leave_frameless_on_wasm(w, fp - ON_WASM);
+	else if (fp)
 		v8_leave_frameless(w, fp);
 	if (!w->at.stop && !w->at.late && w->at.spilled & 1U << REG_FP && env_may_hurry(w))
 		env_loop(w, WALK_MAX_FRAMES, run);

@@ -11,21 +11,36 @@ struct v8_cursor {
 	u64 function, data; /* the last JSFunction, and its frames' `data` */
 	u64 script;
 	u64 script_id; /* 0 if the function is a builtin or cannot be read */
-	u64 seal;      /* of the code at the running pc */
+	u64 instance, wasm_script,
+		wasm_script_id; /* the last WebAssembly instance, and its module's */
+	u64 unread; /* an object on the way to `script_id` that could not be read, or 0 */
+	u64 seal;   /* of the code at the running pc */
 	u64 word;
-	u64 place, slot, candidate; /* of the search for a return address */
+	u64 place, slot, candidate, wanted; /* of the search for a return address */
 };
 
 #define v8_cursor(w) walk_side(w, OWNER_V8, struct v8_cursor)
 
+/* Sets up the cursor if the walk has not yet. False if V8's offsets are not published. */
+int v8_enter(struct walk *w);
 /* The instance type of a heap object, or -1. */
 int v8_type_of(struct walk *w, u64 object);
+/* Whether the address lies in a chunk that starts with an object. */
+int v8_is_in_heap(struct walk *w, u64 address);
 /* Sets the cursor's `script_id` for its `script`. */
 int v8_read_script(struct walk *w);
 /* Takes the step if the running code is building its frame or has dropped it, and says so. */
-int v8_leave_unbuilt(struct walk *w, u64 in_builtin);
+int v8_leave_unbuilt(struct walk *w, u64 range);
 /* For a builtin that runs on the frame of the JavaScript function in the cursor. */
 int v8_leave_frameless(struct walk *w, u64 fp);
+/* The same on the frame of a WebAssembly function. */
+int v8_leave_frameless_on_wasm(struct walk *w, u64 fp);
+/* Takes the step if running WebAssembly code may have no frame, and says so. */
+int v8_leave_wasm_leaf(struct walk *w);
+/* Whether the running code was called by V8's own, and has pushed nothing since. */
+int v8_is_called_leaf(struct walk *w);
+/* Pushes the frame of WebAssembly code at the current pc, which may not have built its own. */
+int v8_push_wasm(struct walk *w);
 
 /* Points the cursor at a JSFunction. False unless it has a script. */
 INLINE bool v8_identify(struct walk *w, u64 function)
@@ -36,14 +51,16 @@ INLINE bool v8_identify(struct walk *w, u64 function)
 
 	if (function == c->function)
 		return c->script_id;
-	c->function = function;
+	c->function = c->unread = function;
 	shared = walk_heap(w, function - V8_TAG + c->layout.function_shared, 8);
 	if (shared) {
-		c->word = *shared;
+		c->word = c->unread = *shared;
 		tail = (const void *)walk_heap(w, c->word - V8_TAG + c->layout.shared_tail,
 					       sizeof(*tail));
 	}
-	if (!tail) {
+	if (tail)
+		c->unread = 0;
+	if (!tail || tail->literal == V8_NO_LITERAL) {
 		c->data = c->script = c->script_id = 0;
 		return false;
 	}
@@ -61,11 +78,14 @@ INLINE void v8_push_function(struct walk *w, u64 kind, u64 address)
 }
 
 /* A frame that only its pc names. */
-INLINE void v8_push_code(struct walk *w, bool in_builtin)
+INLINE void v8_push_code(struct walk *w, u64 range)
 {
-	u64 kind = in_builtin ? V8_FRAME_BUILTIN : V8_FRAME_CODE | v8_cursor(w)->seal;
+	u64 kind = range == V8_RANGE_WASM ? V8_FRAME_WASM : V8_FRAME_CODE;
 
-	walk_push(w, OWNER_V8, kind, w->at.pc, 0, 0);
+	kind = range == V8_RANGE_BUILTINS ? V8_FRAME_BUILTIN : kind | v8_cursor(w)->seal;
+	/* The seal also has the kernel copy other code that comes to the same address. */
+	walk_push(w, OWNER_V8, kind, w->at.pc, 0,
+		  range == V8_RANGE_GENERATED ? v8_cursor(w)->seal : 0);
 }
 
 /* V8's code saves no register for its caller. */

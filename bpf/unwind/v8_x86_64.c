@@ -19,6 +19,7 @@
 #define JG_LONG 0x8f /* after that */
 #define CALL 0xe8
 #define CALL_REGISTER 0xd0ff  /* with the register in bits 8 to 10 */
+#define CALL_MEMORY 0x10ff    /* call [REGISTER], likewise */
 #define CALL_R13_SHORT 0x55ff /* call [r13 + DISP8] */
 #define CALL_R13_LONG 0x95ff  /* call [r13 + DISP32] */
 
@@ -27,10 +28,15 @@
 /* Baseline code starts with `mov ebx, SIZE; mov r12, BYTECODE` and calls a builtin to go on. */
 #define BASELINE_CALL_LIMIT 13
 #define CALL_R10 0xd2ff41
+/* Liftoff's code starts with `mov r12d, INDEX` and calls a builtin that builds its frame. */
+#define MOV_R12D 0xbc41
+#define XOR_R12D 0xe43345 /* for an INDEX of 0 */
 
 /* A builtin with no frame seldom pushes more than the first of these, unless it saves registers. */
 #define NEAR_WORDS 4
 #define FAR_WORDS 64
+#define ALL_PLACES (NEAR_WORDS + REG_COUNT + FAR_WORDS)
+#define IN_JAVASCRIPT (1 << V8_RANGE_GENERATED | 1 << V8_RANGE_BUILTINS)
 
 /* Where the return address is: this many words above sp, or one of these. */
 #define IN_FRAME (-1)
@@ -103,10 +109,10 @@ STEP int v8_is_in_prologue(struct walk *w, u64 code)
 	return false;
 }
 
-STEP int v8_leave_unbuilt(struct walk *w, u64 in_builtin)
+STEP int v8_leave_unbuilt(struct walk *w, u64 range)
 {
 	u64 code[2], pc, sp, function;
-	bool entering = true;
+	bool entering = true, in_builtin = range == V8_RANGE_BUILTINS;
 	int place = 0;
 
 	if (!w || !env_read(w, w->at.pc - 8, code, sizeof(code)))
@@ -114,7 +120,8 @@ STEP int v8_leave_unbuilt(struct walk *w, u64 in_builtin)
 	v8_cursor(w)->seal = v8_seal(code[1]);
 	if ((u32)(code[0] >> 56 | code[1] << 8) == BUILD_FRAME) {
 		place = 1;
-	} else if ((u32)code[1] != BUILD_FRAME && (in_builtin || !v8_is_in_prologue(w, code[1]))) {
+	} else if ((u32)code[1] != BUILD_FRAME &&
+		   (range != V8_RANGE_GENERATED || !v8_is_in_prologue(w, code[1]))) {
 		entering = false;
 		place = place_in_epilogue(code[0], code[1]);
 	}
@@ -134,33 +141,138 @@ STEP int v8_leave_unbuilt(struct walk *w, u64 in_builtin)
 	/* Builtins also use `push; ret` to jump, and then rbp tells more than the stack. */
 	if (in_builtin && !entering && (u8)(code[0] >> 56) != POP_RBP)
 		return false;
-	if (entering && !in_builtin && walk_register(w, REG_DI, &function) &&
-	    v8_identify(w, function))
+	if (range == V8_RANGE_WASM)
+		v8_push_wasm(w);
+	else if (entering && !in_builtin && walk_register(w, REG_DI, &function) &&
+		 v8_identify(w, function))
 		v8_push_function(w, V8_FRAME_COMPILED | v8_cursor(w)->seal, w->at.pc);
 	else
-		v8_push_code(w, in_builtin);
+		v8_push_code(w, range);
 	walk_jump(w, pc, sp);
 	return true;
 }
 
-/* Whether a JavaScript function that has its frame could have left this return address. */
-INLINE bool is_return_address(struct walk *w, u64 pc)
+/* The kind of V8's code that a return address leads to, or -1. Unknown code may be V8's and new. */
+INLINE int range_before(struct walk *w, u64 pc)
 {
 	const struct walk_cache_entry *entry;
-	u64 code[2];
 	int index;
 
-	if (!(u32)pc)
-		return false;
+	if (!(u32)pc || pc >> ARCH_ADDRESS_BITS)
+		return -1;
 	index = walk_find_code(w, pc - 1);
 	entry = walk_cache_at(w, index);
-	if (index < 0 || entry->owner != OWNER_V8 || !env_read(w, pc - 8, code, 8))
+	if (index < 0)
+		return V8_RANGE_UNSURE;
+	return entry->owner == OWNER_V8 ? entry->tag : -1;
+}
+
+/* Whether the address follows a call of a kind that V8's compilers emit. */
+INLINE bool follows_call(u64 before)
+{
+	return (u8)(before >> 24) == CALL || (before >> 48 & 0xf8ff) == CALL_REGISTER ||
+	       (before >> 48 & 0xf8ff) == CALL_MEMORY || (u16)(before >> 40) == CALL_R13_SHORT ||
+	       (u16)(before >> 16) == CALL_R13_LONG;
+}
+
+INLINE bool follows_liftoffs_first_call(struct walk *w, u64 pc)
+{
+	u64 code[2];
+
+	if (!env_read(w, pc - sizeof(code), code, sizeof(code)) || (u8)(code[1] >> 24) != CALL)
+		return false;
+	return (u16)(code[0] >> 40) == MOV_R12D || (code[1] & 0xffffff) == XOR_R12D;
+}
+
+/*
+ * True if the running code is sure to have no frame. The cursor's `slot` and `candidate` are then
+ * the place and value of its return address. Otherwise `candidate` is the word at sp if that leads
+ * into WebAssembly, or else 0. `marker` is that of the frame at rbp.
+ */
+STEP int v8_has_no_frame(struct walk *w, u64 marker)
+{
+	struct v8_cursor *c;
+	u64 pc, caller;
+	int range;
+
+	if (!w)
+		return false;
+	c = v8_cursor(w);
+	c->candidate = 0;
+	c->slot = walk_sp(w);
+	range = walk_stack(w, c->slot, &pc) ? range_before(w, pc) : -1;
+	if (range < 0 || (range == V8_RANGE_UNSURE && !follows_call(walk_read_word(w, pc - 8))))
+		return false;
+	/* A function whose frame is about to be built is left out, as it is while that is done. */
+	if (range != V8_RANGE_BUILTINS && follows_liftoffs_first_call(w, pc) &&
+	    walk_stack(w, c->slot + 8, &caller) && range_before(w, caller) >= 0 &&
+	    follows_call(walk_read_word(w, caller - 8))) {
+		pc = caller;
+		c->slot += 8;
+	} else if (marker == c->layout.wasm_marker) {
+		c->candidate = range == V8_RANGE_WASM || range == V8_RANGE_UNSURE ? pc : 0;
+		return false;
+	}
+	c->candidate = pc;
+	return true;
+}
+
+STEP int v8_is_called_leaf(struct walk *w)
+{
+	u64 fp, marker, pc;
+	int range;
+
+	if (!w || !w->at.exact || !walk_register(w, REG_FP, &fp) || fp <= walk_sp(w) ||
+	    !walk_stack(w, fp + V8_FP_MARKER, &marker) || !walk_stack(w, walk_sp(w), &pc) ||
+	    !follows_call(walk_read_word(w, pc - 8)))
+		return false;
+	range = range_before(w, pc);
+	if (range >= 0 && marker & V8_TAG)
+		return walk_stack(w, fp + V8_FP_FUNCTION, &marker) && v8_identify(w, marker);
+	return range >= 0 && marker && marker <= V8_MARKER_LIMIT;
+}
+
+STEP int v8_leave_wasm_leaf(struct walk *w)
+{
+	struct v8_cursor *c;
+	u64 fp, marker;
+
+	if (!w || !walk_register(w, REG_FP, &fp) || fp <= walk_sp(w) ||
+	    !walk_stack(w, fp + V8_FP_MARKER, &marker))
+		return false;
+	c = v8_cursor(w);
+	if (marker == c->layout.wasm_to_js_marker)
+		return false;
+	if (v8_has_no_frame(w, marker)) {
+		v8_push_wasm(w);
+		env_note(w, c->slot, "return address");
+		walk_jump(w, c->candidate, c->slot + 8);
+		return true;
+	}
+	if (!c->candidate)
+		return false;
+	v8_push_wasm(w);
+	w->at.exact = false;
+	walk_push(w, OWNER_V8, V8_FRAME_WASM_CALLER, c->candidate, w->at.pc, c->wasm_script_id);
+	v8_leave_frame(w, fp);
+	return true;
+}
+
+/* Whether the function whose frame is searched could have left this return address. */
+INLINE bool is_return_address(struct walk *w, u64 pc)
+{
+	int range = range_before(w, pc);
+	u64 code[2];
+
+	if (range < 0 || !(v8_cursor(w)->wanted >> range & 1))
+		return false;
+	if (range == V8_RANGE_WASM)
+		return true;
+	if (!env_read(w, pc - 8, code, 8))
 		return false;
 	if (code[0] >> 16 == V8_DISPATCH)
 		return true;
-	if (entry->tag == V8_RANGE_BUILTINS ||
-	    ((u8)(code[0] >> 24) != CALL && (code[0] >> 48 & 0xf8ff) != CALL_REGISTER &&
-	     (u16)(code[0] >> 40) != CALL_R13_SHORT && (u16)(code[0] >> 16) != CALL_R13_LONG))
+	if (range == V8_RANGE_BUILTINS || !follows_call(code[0]))
 		return false;
 	/* The call from a baseline prologue is made on the caller's frame. */
 	return !env_read(w, pc - pc % CODE_ALIGNMENT, code, 8) || !baseline_call(code[0]) ||
@@ -194,11 +306,19 @@ ENV_LOOP_BODY(try_place, w, index)
 	return true;
 }
 
-/* Goes on at the first return address in the next `count` places, if there is one. */
-INLINE bool return_by_search(struct walk *w, u32 count)
+/*
+ * Goes on at the first return address in `count` places below the frame at `fp`, if there is one.
+ * `wanted` has a bit for each kind of code that it may lead to.
+ */
+INLINE bool return_by_search(struct walk *w, u64 fp, u64 wanted, u32 count)
 {
+	struct v8_cursor *c = v8_cursor(w);
+
+	c->word = fp;
+	c->wanted = wanted;
+	c->place = 0;
 	env_loop(w, count, try_place);
-	return !v8_cursor(w)->place;
+	return !c->place;
 }
 
 /* The frame is only told the offset before a call. A running handler has it in r9. */
@@ -230,20 +350,36 @@ STEP int v8_leave_frameless(struct walk *w, u64 fp)
 	if (!w)
 		return 0;
 	offset = w->at.late ? 0 : running_offset(w, fp);
-	v8_push_code(w, true);
+	v8_push_code(w, V8_RANGE_BUILTINS);
 	if (!offset) {
-		v8_cursor(w)->word = fp;
-		v8_cursor(w)->place = 0;
-		if (return_by_search(w, NEAR_WORDS))
+		if (return_by_search(w, fp, IN_JAVASCRIPT, NEAR_WORDS))
 			return 0;
 		/* Only optimised code needs its pc for more than a line: it may have inlined. */
 		if (!is_unoptimized(w, fp)) {
-			if (return_by_search(w, REG_COUNT + FAR_WORDS))
+			if (return_by_search(w, fp, IN_JAVASCRIPT, ALL_PLACES) ||
+			    return_by_search(w, fp, 1 << V8_RANGE_UNSURE, ALL_PLACES))
 				return 0;
 			walk_mark_incomplete(w, STOP_VM_TRANSITION);
 		}
 	}
 	w->at.exact = false;
 	v8_push_function(w, V8_FRAME_INTERPRETED, offset);
+	return v8_leave_frame(w, fp);
+}
+
+STEP int v8_leave_frameless_on_wasm(struct walk *w, u64 fp)
+{
+	struct v8_cursor *c;
+
+	if (!w)
+		return 0;
+	c = v8_cursor(w);
+	v8_push_code(w, V8_RANGE_BUILTINS);
+	if (w->at.exact && v8_has_no_frame(w, c->layout.wasm_marker))
+		return walk_jump(w, c->candidate, c->slot + 8);
+	if (return_by_search(w, fp, 1 << V8_RANGE_WASM, ALL_PLACES) ||
+	    return_by_search(w, fp, 1 << V8_RANGE_UNSURE, ALL_PLACES))
+		return 0;
+	walk_mark_incomplete(w, STOP_VM_TRANSITION);
 	return v8_leave_frame(w, fp);
 }

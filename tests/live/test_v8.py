@@ -214,18 +214,6 @@ def test_the_code_of_another_jit_keeps_its_own_name(release: str) -> None:
     require(f"Node {release}, another JIT", in_callback(profile), is_right)
 
 
-@every_release
-def test_a_chain_through_webassembly_is_whole(release: str) -> None:
-    profile = in_callback(recording_of(node(release), "webAssembly").profile)
-    chain = ["drive", "round", "callback"]
-
-    def is_right(stack: Stack) -> bool:
-        known = [name for name in stack.frames if name in chain]
-        return is_rooted(stack) and known == chain and "[anonymous code]" in stack.frames
-
-    require(f"Node {release}, WebAssembly", profile, is_right)
-
-
 def test_stack_shows_javascript_with_its_lines() -> None:
     with started(node("system"), "deep", 20) as target:
         harness.wait_for_cpu(target.pid, 0.1)

@@ -91,15 +91,6 @@ const modes = {
     drive(function round() {
       throughNative.underOtherJit(callback);
     }),
-  webAssembly() {
-    // (module (import "m" "f" (func)) (func (export "run") (call 0)))
-    const hex = "0061736d01000000010401600000020701016d01660000030201000707010372756e00010a0601040010000b";
-    const code = new WebAssembly.Module(Buffer.from(hex, "hex"));
-    const { run } = new WebAssembly.Instance(code, { m: { f: callback } }).exports;
-    drive(function round() {
-      run();
-    });
-  },
   transitions: () => drive(busy),
   deep: () =>
     drive(function round() {

@@ -27,6 +27,7 @@ static const struct constant {
 	{ "class_Script__source__*", FIELD(at.script_source), false },
 	{ "class_Script__name__*", FIELD(at.script_name), false },
 	{ "class_Script__line_ends__*", FIELD(at.script_line_ends), false },
+	{ "class_Script__wasm_managed_native_module__*", FIELD(at.script_wasm_module), true },
 	{ "class_String__length__*", FIELD(at.string_length), false },
 	{ "class_SeqOneByteString__chars__*", FIELD(at.string_chars), false },
 	{ "class_ExternalString__resource__*", FIELD(at.string_resource), false },
@@ -59,6 +60,10 @@ static const struct constant {
 	{ "type_WasmExportedFunctionData__*", FIELD(type.webassembly_export), true },
 	{ "type_Code__*", FIELD(type.code), false },
 	{ "type_InstructionStream__*", FIELD(type.stream), true },
+	{ "type_WasmInstanceObject__*", FIELD(type.wasm_instance), true },
+	{ "type_WasmModuleObject__*", FIELD(type.wasm_module), true },
+	{ "frametype_WasmFrame", FIELD(frame_type.wasm), true },
+	{ "frametype_WasmToJsFrame", FIELD(frame_type.wasm_to_js), true },
 };
 
 /* What the step and the readers take for granted. */
@@ -180,7 +185,8 @@ static bool find_builtins(struct object *object, struct v8_build *build)
 		return false;
 	build->builtins = start;
 	build->builtins_size = (u32)int_at(object, size);
-	return start && size && build->builtins_size - 1 < BUILTINS_SIZE_LIMIT;
+	return start && size && build->builtins_size - 1 < BUILTINS_SIZE_LIMIT &&
+	       !object_read(object, start, build->builtins_head, sizeof(build->builtins_head));
 }
 
 static const char *check_interpreter(struct object *object, const struct v8_build *build)
@@ -255,22 +261,65 @@ int v8_read_build(struct object *object, struct v8_build *out, char **why)
 		return -ENOENT;
 	}
 	read_tables(object, &build);
+	build.wasm_state =
+		variable_of(object, "_ZN2v88internal4wasm12_GLOBAL__N_117global_wasm_stateE",
+			    "_ZN2v88internal4wasm18GetWasmCodeManagerEv");
 	build.misfit = check(object, &build);
 	*out = build;
 	return 0;
 }
 
-struct v8_layout v8_step_layout(const struct v8_build *build)
+static struct v8_layout step_layout(const struct v8_build *build)
 {
 	return (struct v8_layout){
+		.builtins_head = { build->builtins_head[0], build->builtins_head[1] },
+		.builtins_size = build->builtins_size,
 		.function_shared = build->at.function_shared,
 		.shared_tail = build->at.shared_script,
-		/* It follows the line ends (src/objects/script.tq). */
-		.script_id = build->at.script_line_ends + 8,
+		.script_id = V8_SCRIPT_ID(build),
 		.map_type = build->at.map_type,
 		.script_type = build->type.script,
 		.debug_info_type = build->type.debug_info,
 		.bytecode_type = build->type.bytecode,
+		.wasm_instance_type = MAX(build->type.wasm_instance, 0),
+		.wasm_module_type = MAX(build->type.wasm_module, 0),
+		/* A type of -1 gives a marker that no frame has. */
+		.wasm_marker = 2 * build->frame_type.wasm,
+		.wasm_to_js_marker = 2 * build->frame_type.wasm_to_js,
 		.refuted = build->misfit != NULL,
 	};
+}
+
+static struct v8_name_layout name_layout(const struct v8_build *build)
+{
+	return (struct v8_name_layout){
+		.shared_name = build->at.shared_name,
+		.script_name = build->at.script_name,
+		.array_length = build->at.array_length,
+		.array_data = build->at.array_data,
+		.string_length = build->at.string_length,
+		.string_chars = build->at.string_chars,
+		.string_resource = build->at.string_resource,
+		.string_first = build->at.cons_first,
+		.cons_second = build->at.cons_second,
+		.code_start = build->type.stream >= 0 ? build->at.code_start : 0,
+		.code_header = build->at.code_header,
+		.code_size = build->at.code_size,
+		.code_data = V8_CODE_DATA(build),
+		.scope_locals = build->index.scope_locals,
+		.scope_variables = build->index.scope_variables,
+		.deopt_literals = build->index.deopt_literals,
+		.deopt_shared = build->index.deopt_shared,
+		.deopt_inlinings = build->index.deopt_inlinings,
+		.shared_type = build->type.shared,
+		.shared_wrapper_type = MAX(build->type.shared_wrapper, 0),
+		.scope_type = build->type.scope_info,
+		.holder_type = V8_HOLDER_TYPE(build),
+		.has_safepoints = build->major >= 13,
+	};
+}
+
+struct v8_data v8_kernel_data(const struct v8_build *build)
+{
+	return (struct v8_data){ step_layout(build), name_layout(build) };
 }

@@ -4,20 +4,10 @@
 
 #define COPIES_LIMIT 64
 
-/*
- * V8's heap consists of chunks of this size and alignment (src/heap/memory-chunk-layout.cc). Up to
- * V8 12 each chunk of code is a mapping, which starts after a header and a guard page. Later, all
- * chunks of an isolate lie in one mapping, its code range, and have a header of a few words.
- */
-#define CHUNK_SIZE (256ULL << 10)
-#define HEADER_AND_GUARD_LEAST (8 << 10)
-#define HEADER_AND_GUARD_MOST (12 << 10)
 #define SHORT_HEADER_WORDS 4
 #define CODE_RANGE_LEAST (4ULL << 20)
 #define CODE_RANGE_MOST (512ULL << 20)
 
-/* The first object of a chunk starts within this many words of where the chunk's code does. */
-#define HEAD_WORDS 32
 /* How many chunks of another JIT's code may lie directly before a code range. */
 #define NEIGHBOUR_CHUNKS 256
 /* WebAssembly's far jumps follow a table that has about five bytes for each function. */
@@ -41,13 +31,13 @@ static bool is_map(struct reader *reader, u64 word)
 
 static enum content content_at(struct reader *reader, u64 address)
 {
-	size_t header_words = address % CHUNK_SIZE ? 0 : SHORT_HEADER_WORDS;
+	size_t header_words = address % V8_CHUNK_SIZE ? 0 : SHORT_HEADER_WORDS;
 	enum content content = CONTENT_BLANK;
-	u64 words[HEAD_WORDS];
+	u64 words[V8_HEAD_WORDS];
 
 	if (reader_read(reader, address, words, sizeof(words)))
 		return CONTENT_BLANK;
-	for (size_t i = 0; i < HEAD_WORDS; i++) {
+	for (size_t i = 0; i < V8_HEAD_WORDS; i++) {
 		if (is_map(reader, words[i]))
 			return CONTENT_OBJECTS;
 		if (words[i] && i >= header_words)
@@ -58,10 +48,10 @@ static enum content content_at(struct reader *reader, u64 address)
 
 static bool is_shaped_like_v8s(u64 start, u64 end)
 {
-	u64 offset = start % CHUNK_SIZE;
+	u64 offset = start % V8_CHUNK_SIZE;
 
 	if (offset)
-		return offset >= HEADER_AND_GUARD_LEAST && offset <= HEADER_AND_GUARD_MOST;
+		return offset >= V8_HEADER_AND_GUARD_LEAST && offset <= V8_HEADER_AND_GUARD_MOST;
 	return end - start >= CODE_RANGE_LEAST;
 }
 
@@ -85,19 +75,20 @@ static bool try_heap_at(struct reader *reader, struct v8_region *region, u64 sta
 /* Anonymous mappings that touch are joined, so a code range may follow another JIT's code. */
 static bool find_heap(struct reader *reader, struct v8_region *region)
 {
-	u64 chunk = roundup(region->start + 1, CHUNK_SIZE);
+	u64 chunk = roundup(region->start + 1, V8_CHUNK_SIZE);
 
 	if (try_heap_at(reader, region, region->start))
 		return true;
 	for (int i = 0; i < NEIGHBOUR_CHUNKS && chunk + CODE_RANGE_MOST / 2 <= region->end; i++) {
 		if (try_heap_at(reader, region, chunk))
 			return true;
-		chunk += CHUNK_SIZE;
+		chunk += V8_CHUNK_SIZE;
 	}
 	return false;
 }
 
-/* Each space of WebAssembly code has a table of jumps to V8's builtins. */
+/* V8 does not list the space of the wrappers for imports, but that too has jumps to the builtins.
+ */
 static bool holds_webassembly(const struct v8_claims *claims, const struct v8_region *region)
 {
 	u64 size = MIN(region->end - region->start, FAR_JUMPS_REACH);
@@ -106,18 +97,27 @@ static bool holds_webassembly(const struct v8_claims *claims, const struct v8_re
 	return code && v8_builtin_offset(claims, v8_first_far_jump(code, size)) >= 0;
 }
 
-static void look_at(const struct v8_claims *claims, struct v8_region *region)
+/*
+ * Memory that is blank or gone stays unsettled: a new module may get a dead one's addresses, and no
+ * record tells of that. Where code has run, all evidence has been written.
+ */
+static void look_at(const struct v8_claims *claims, struct v8_region *region, u64 pc)
 {
-	region->looks_left--;
 	region->own_start = region->own_end = region->start;
-	if (find_heap(claims->reader, region) || !holds_webassembly(claims, region))
+	region->is_wasm = false;
+	if (find_heap(claims->reader, region) ||
+	    content_at(claims->reader, region->start) == CONTENT_BLANK)
 		return;
-	region->own_end = region->end;
-	region->looks_left = 0;
+	region->is_wasm = holds_webassembly(claims, region);
+	if (region->is_wasm)
+		region->own_end = region->end;
+	region->looks_left--;
+	if (region->is_wasm || (pc >= region->start && pc < region->end))
+		region->looks_left = 0;
 }
 
 /* True if V8's part of any region has changed. */
-static bool look_at_unsettled(struct v8_claims *claims)
+static bool look_at_unsettled(struct v8_claims *claims, u64 pc)
 {
 	bool changed = false;
 
@@ -128,9 +128,10 @@ static bool look_at_unsettled(struct v8_claims *claims)
 
 		if (!region->looks_left)
 			continue;
-		look_at(claims, region);
-		changed |=
-			region->own_start != before.own_start || region->own_end != before.own_end;
+		look_at(claims, region, pc);
+		changed |= region->own_start != before.own_start ||
+			   region->own_end != before.own_end || region->is_wasm != before.is_wasm ||
+			   !region->looks_left;
 		claims->unsettled |= region->looks_left > 0;
 	}
 	return changed;
@@ -165,7 +166,7 @@ static struct v8_region recall_region(const struct v8_claims *claims, u64 start,
 
 	if (count && known[count - 1].start == start && known[count - 1].end == end)
 		return known[count - 1];
-	return (struct v8_region){ start, end, start, start, LOOKS };
+	return (struct v8_region){ start, end, start, start, false, LOOKS };
 }
 
 static void list_mappings(struct v8_claims *claims)
@@ -192,23 +193,70 @@ static void list_mappings(struct v8_claims *claims)
 	claims->regions = regions;
 }
 
-void v8_claims_update(struct v8_claims *claims)
+/* True if they have changed. */
+static bool list_wasm_spaces(struct v8_claims *claims)
+{
+	AUTO_VEC wasm_space_list before = claims->wasm_spaces;
+	const wasm_space_list *now = &claims->wasm_spaces;
+
+	claims->wasm_looks_left -= claims->wasm_looks_left > 0;
+	claims->wasm_spaces = (wasm_space_list){ 0 };
+	wasm_list_spaces(claims->wasm, &claims->wasm_spaces);
+	return before.count != now->count ||
+	       (now->count &&
+		memcmp(before.items, now->items, now->count * sizeof(*now->items)) != 0);
+}
+
+/*
+ * Adds V8's part of a region, without the spaces of WebAssembly that were joined to it. While the
+ * region may yet turn out to be V8's, a walk that cannot tell is deferred, and brings another look.
+ */
+static void add_region(const struct v8_claims *claims, const struct v8_region *region,
+		       range_list *out)
+{
+	const wasm_space_list *spaces = &claims->wasm_spaces;
+	bool is_open = region->looks_left && region->own_start == region->own_end;
+	u64 end = is_open ? region->end : region->own_end;
+	struct code_range range = { .start = region->own_start,
+				    .flags = is_open ? RANGE_PENDING : 0,
+				    .tag = is_open	     ? V8_RANGE_UNSURE
+					   : region->is_wasm ? V8_RANGE_WASM
+							     : V8_RANGE_GENERATED };
+	size_t at = count_up_to(spaces->items, spaces->count, sizeof(*spaces->items), range.start);
+
+	for (at -= at > 0; range.start < end; at++) {
+		bool is_last = at >= spaces->count;
+
+		range.end = is_last ? end : MIN(end, spaces->items[at].start);
+		if (range.start < range.end)
+			vec_push(out, range);
+		range.start = is_last ? end : MAX(range.start, spaces->items[at].end);
+	}
+}
+
+void v8_claims_update(struct v8_claims *claims, u64 pc)
 {
 	bool changed = claims->mappings_seen != claims->process->mapping_changes;
+	bool is_running = !claims->process->ended_at;
 	AUTO_VEC range_list ranges = { 0 };
 
-	if (changed)
+	if (changed) {
 		list_mappings(claims);
-	if (changed || claims->unsettled)
-		changed |= look_at_unsettled(claims);
+		claims->wasm_looks_left = LOOKS;
+	}
+	if (changed || (claims->unsettled && is_running))
+		changed |= look_at_unsettled(claims, pc);
+	if (is_running && (claims->wasm_looks_left || pc || changed))
+		changed |= list_wasm_spaces(claims);
 	if (!changed)
 		return;
 	vec_for_each(range, &claims->builtin_ranges)
 		vec_push(&ranges, *range);
-	vec_for_each(region, &claims->regions) {
-		if (region->own_start < region->own_end)
-			vec_push(&ranges, { .start = region->own_start, .end = region->own_end });
-	}
+	vec_for_each(space, &claims->wasm_spaces)
+		vec_push(&ranges,
+			 { .start = space->start, .end = space->end, .tag = V8_RANGE_WASM });
+	vec_for_each(region, &claims->regions)
+		add_region(claims, region, &ranges);
 	process_claim(claims->process, OWNER_V8, ranges.items, ranges.count);
 }
 
@@ -223,12 +271,14 @@ s64 v8_builtin_offset(const struct v8_claims *claims, u64 address)
 
 size_t v8_claims_memory(const struct v8_claims *claims)
 {
-	return claims->regions.capacity * sizeof(struct v8_region);
+	return claims->regions.capacity * sizeof(struct v8_region) +
+	       claims->wasm_spaces.capacity * sizeof(struct wasm_space);
 }
 
 void v8_claims_deinit(struct v8_claims *claims)
 {
 	vec_free(&claims->copies);
 	vec_free(&claims->builtin_ranges);
+	vec_free(&claims->wasm_spaces);
 	vec_free(&claims->regions);
 }

@@ -51,72 +51,74 @@ static void read_calls(const struct v8_heap *heap, const struct v8_code *code, c
 	}
 }
 
-static s64 exits_start(const struct v8_heap *heap, const struct v8_code *code)
+/* A record's `pc` is the exit's own in Maglev's code, whose safepoints tell the call. */
+static void place_exits(struct v8_code *code, const struct record *records, size_t count,
+			const call_list *calls)
 {
-	return V8_SMI(
-		v8_element(heap, code->data, heap->build->index.deopt_inlinings + EXITS_START));
-}
+	s32 *offsets = vec_extend(&code->exit_offsets, count);
 
-s64 v8_running_offset(struct v8_heap *heap, const struct v8_code *code, const struct frame *frame)
-{
-	s64 offset = (s64)(frame->address - code->start), start = exits_start(heap, code), exit;
-	s64 first = heap->build->index.deopt_inlinings + FIRST_RECORD;
-	AUTO_VEC call_list calls = { 0 };
+	for (size_t i = 0; i < count; i++) {
+		s64 pc = V8_SMI(records[i].pc);
 
-	if (start <= 0 || offset < start)
-		return offset - !(frame->flags & FRAME_EXACT);
-	exit = v8_exit_number(offset - start);
-	offset = V8_SMI(v8_element(heap, code->data, first + (exit + 1) * RECORD_ELEMENTS - 1));
-	if (offset < start)
-		return MAX(offset, 0) - 1;
-	read_calls(heap, code, &calls);
-	vec_for_each(call, &calls) {
-		if (call->exit == exit)
-			return call->returns_to - 1;
+		offsets[i] = pc < code->exits_start ? (s32)MAX(pc, 0) - 1 : -1;
 	}
-	return -1;
+	vec_for_each(call, calls) {
+		if ((u64)call->exit < count && V8_SMI(records[call->exit].pc) >= code->exits_start)
+			offsets[call->exit] = (s32)(call->returns_to - 1);
+	}
 }
 
-static void consider(struct v8_neighbours *found, s64 at, const struct record *record)
+static void find_points(const struct v8_heap *heap, struct v8_code *code,
+			const struct record *records, size_t count, const call_list *calls)
 {
-	struct v8_point point = { at, V8_SMI(record->translation) };
+	s64 size = code->exits_start;
+	AUTO_FREE u8 *bytes = reader_copy(heap->reader, code->start, size, V8_CODE_SIZE_LIMIT);
 
-	if (at <= found->offset && at > found->before.at)
-		found->before = point;
-	if (at >= found->offset && at < found->after.at)
-		found->after = point;
+	if (!bytes)
+		return;
+	vec_for_each(call, calls) {
+		if ((u64)call->exit < count)
+			vec_push(&code->points,
+				 { call->returns_to - 1, V8_SMI(records[call->exit].translation) });
+	}
+	for (s64 at = 0; at < size; at++) {
+		s64 exit = v8_exit_of_branch(bytes, size, at);
+
+		if ((u64)exit < count)
+			vec_push(&code->points, { at, V8_SMI(records[exit].translation) });
+	}
+	vec_sort(&code->points, compare_leading_u64);
 }
 
-struct v8_neighbours v8_find_neighbours(struct v8_heap *heap, const struct v8_code *code,
-					s64 offset)
+void v8_copy_exits(struct v8_heap *heap, struct v8_code *code)
 {
 	const struct v8_build *build = heap->build;
-	struct v8_neighbours found = { offset, { -1, -1 }, { V8_CODE_SIZE_LIMIT, -1 } };
-	s64 first = build->index.deopt_inlinings + FIRST_RECORD, start = exits_start(heap, code);
+	s64 first = build->index.deopt_inlinings + FIRST_RECORD;
 	s64 length = V8_SMI(v8_field(heap, code->data, build->at.array_length));
 	s64 count = (length - first) / RECORD_ELEMENTS;
-
-	if (count <= 0 || count > EXITS_LIMIT || start <= 0 || start > V8_CODE_SIZE_LIMIT)
-		return found;
-
-	AUTO_FREE struct record *records = xcalloc(count, sizeof(*records));
-	AUTO_FREE u8 *bytes = xcalloc(start, 1);
+	AUTO_FREE struct record *records = NULL;
 	AUTO_VEC call_list calls = { 0 };
 
-	if (reader_read(heap->reader, code->data - V8_TAG + build->at.array_data + first * 8,
-			records, count * sizeof(*records)) ||
-	    reader_read(heap->reader, code->start, bytes, start))
-		return found;
+	code->exits_start =
+		V8_SMI(v8_element(heap, code->data, build->index.deopt_inlinings + EXITS_START));
+	if (count > 0 && code->exits_start > 0)
+		records = reader_copy(heap->reader,
+				      code->data - V8_TAG + build->at.array_data + first * 8,
+				      count * sizeof(*records), EXITS_LIMIT * sizeof(*records));
+	if (!records)
+		return;
 	read_calls(heap, code, &calls);
-	vec_for_each(call, &calls) {
-		if (call->exit >= 0 && call->exit < count)
-			consider(&found, call->returns_to - 1, &records[call->exit]);
-	}
-	for (s64 at = 0; at < start; at++) {
-		s64 exit = v8_exit_of_branch(bytes, start, at);
+	place_exits(code, records, count, &calls);
+	if (code->translations.cursor.size)
+		find_points(heap, code, records, count, &calls);
+}
 
-		if (exit >= 0 && exit < count)
-			consider(&found, at, &records[exit]);
-	}
-	return found;
+s64 v8_running_offset(const struct v8_code *code, const struct frame *frame)
+{
+	s64 offset = (s64)(frame->address - code->start), exit;
+
+	if (code->exits_start <= 0 || offset < code->exits_start)
+		return offset - !(frame->flags & FRAME_EXACT);
+	exit = v8_exit_number(offset - code->exits_start);
+	return (u64)exit < code->exit_offsets.count ? code->exit_offsets.items[exit] : -1;
 }

@@ -4,20 +4,17 @@
 
 /* Fields that have no constant (src/objects/shared-function-info.tq, script.tq, bytecode-array.tq)
  */
-#define SHARED_DATA 8
 #define INTERPRETER_DATA_BYTECODE 8
 #define SCRIPT_LINE_OFFSET(build) ((build)->at.script_name + 8)
-#define SCRIPT_ID(build) ((build)->at.script_line_ends + 8)
 #define SCRIPT_FUNCTIONS(build) ((build)->at.script_line_ends + 32)
 #define BYTECODE_POSITIONS(build) ((build)->at.bytecode_data < 64 ? 32 : 24)
 #define BASELINE_BYTECODE(build) ((build)->at.code_stream > 0 && (build)->major > 11 ? 8 : 16)
 
-/* A scope with this many variables keeps their names in one table (src/objects/scope-info.tq). */
-#define SCOPE_INLINE_NAMES 75
 #define SCOPE_FIXED_SLOTS 3
 
 #define SOURCE_LIMIT (64 << 20)
 #define LINES_LIMIT (4 << 20)
+#define SOURCE_TRIES 3
 
 struct script {
 	char *name;
@@ -28,6 +25,7 @@ struct script {
 };
 
 struct function_copy {
+	u64 script;
 	s64 start;
 	char name[];
 };
@@ -71,31 +69,46 @@ static void find_lines(void *arg, const u16 *units, size_t count)
 	}
 }
 
+/* The kernel copies no source. False if a young string was moved while it was read. */
+static bool read_lines(struct v8_heap *live, u64 address, u32 id, struct script *script)
+{
+	int at = live->build->at.script_source;
+	u64 source = v8_field(live, address, at);
+	bool is_read;
+
+	script->line_starts.count = script->length = script->last_unit = 0;
+	is_read = v8_script_id(live, address) == id &&
+		  v8_visit_string(live, source, SOURCE_LIMIT, find_lines, script);
+	reader_forget_pages(live->reader);
+	if (is_read && source == v8_field(live, address, at) && v8_script_id(live, address) == id)
+		return true;
+	script->length = 0;
+	return source == v8_field(live, address, at);
+}
+
 static const struct script *find_script(struct v8_heap *heap, struct code_cache *scripts,
-					const struct v8_function *function)
+					u64 address, u32 id)
 {
 	const struct v8_build *build = heap->build;
-	struct script *script = code_cache_find(scripts, function->script, function->script_id);
-	u64 name, source;
+	struct script *script = code_cache_find(scripts, address, id);
+	u64 name;
 
 	if (script)
 		return script;
-	name = v8_field(heap, function->script, build->at.script_name);
-	source = v8_field(heap, function->script, build->at.script_source);
+	heap->reader->failed = false;
+	name = v8_field(heap, address, build->at.script_name);
 	script = xcalloc(1, sizeof(*script));
-	script->line_offset = V8_SMI(v8_field(heap, function->script, SCRIPT_LINE_OFFSET(build)));
-	if (!v8_visit_string(heap, source, SOURCE_LIMIT, find_lines, script))
-		script->length = 0;
+	script->line_offset = V8_SMI(v8_field(heap, address, SCRIPT_LINE_OFFSET(build)));
 	script->name = v8_read_string(heap, name);
-	/* A young string may have been moved and overwritten while it was read. */
 	reader_forget_pages(heap->reader);
-	if (name != v8_field(heap, function->script, build->at.script_name) ||
-	    source != v8_field(heap, function->script, build->at.script_source) ||
-	    heap->reader->failed) {
+	if (name != v8_field(heap, address, build->at.script_name) ||
+	    v8_script_id(heap, address) != id || heap->reader->failed) {
 		destroy_script(script);
 		return NULL;
 	}
-	return code_cache_add(scripts, function->script, function->script_id, script,
+	for (int i = 0; i < SOURCE_TRIES && !read_lines(heap->live, address, id, script); i++)
+		;
+	return code_cache_add(scripts, address, id, script,
 			      sizeof(*script) + strlen(script->name ?: "") +
 				      script->line_starts.capacity * sizeof(u32));
 }
@@ -117,7 +130,32 @@ static u32 line_at(const struct script *script, s64 position)
 	return low < LINES_LIMIT ? MAX((s64)low + 1 + script->line_offset, 0) : 0;
 }
 
-bool v8_read_function(struct v8_heap *heap, u64 shared, struct v8_function *out)
+/* It has only the bits of the literal that a frame has. */
+static u64 identity_of(const struct v8_function *function)
+{
+	return (u64)function->script_id << 32 | v8_frame_data(0, function->literal);
+}
+
+static bool is_same(const struct v8_function *a, const struct v8_function *b)
+{
+	return identity_of(a) == identity_of(b);
+}
+
+struct v8_function v8_frames_function(const struct frame *frame)
+{
+	return (struct v8_function){ .shared = V8_DATA_SHARED(frame->data),
+				     .script_id = frame->identity,
+				     .literal = v8_frame_data(0, frame->data) };
+}
+
+bool v8_is_frames_function(const struct frame *frame, const struct v8_function *function)
+{
+	struct v8_function own = v8_frames_function(frame);
+
+	return is_same(&own, function);
+}
+
+bool v8_identify_function(struct v8_heap *heap, u64 shared, struct v8_function *out)
 {
 	const struct v8_build *build = heap->build;
 	struct v8_shared_tail tail;
@@ -131,35 +169,56 @@ bool v8_read_function(struct v8_heap *heap, u64 shared, struct v8_function *out)
 			return false;
 		tail.script = v8_field(heap, tail.script, V8_DEBUG_INFO_SCRIPT);
 	}
-	/* Freed memory keeps its contents for a while, but the script lists only what lives. */
-	if (v8_element(heap, v8_field(heap, tail.script, SCRIPT_FUNCTIONS(build)), tail.literal) !=
-	    shared)
+	if (tail.literal == V8_NO_LITERAL)
 		return false;
 	*out = (struct v8_function){
 		.shared = shared,
 		.script = tail.script,
-		.script_id = V8_SMI(v8_field(heap, tail.script, SCRIPT_ID(build))),
+		.script_id = v8_script_id(heap, tail.script),
 		.literal = tail.literal,
 	};
+	return true;
+}
+
+/* Freed memory keeps its contents for a while, but the script lists only what lives. */
+static bool is_alive(struct v8_heap *heap, const struct v8_function *function)
+{
+	u64 note, list;
+
+	if (heap->live &&
+	    !reader_read(heap->reader, V8_NOTE(function->shared), &note, sizeof(note)))
+		return true;
+	list = v8_field(heap, function->script, SCRIPT_FUNCTIONS(heap->build));
+	return v8_element(heap, list, function->literal) == function->shared;
+}
+
+bool v8_read_function(struct v8_heap *heap, u64 shared, struct v8_function *out)
+{
+	struct v8_function function;
+
+	if (!v8_identify_function(heap, shared, &function) || !is_alive(heap, &function))
+		return false;
+	*out = function;
 	return true;
 }
 
 bool v8_is_webassembly_export(struct v8_heap *heap, u64 shared)
 {
 	return v8_is(heap, shared, heap->build->type.shared) &&
-	       v8_is(heap, v8_field(heap, shared, SHARED_DATA),
+	       v8_is(heap, v8_field(heap, shared, V8_SHARED_DATA),
 		     heap->build->type.webassembly_export);
 }
 
 bool v8_has_baseline(struct v8_heap *heap, const struct v8_function *function)
 {
-	return v8_is(heap, v8_field(heap, function->shared, SHARED_DATA), heap->build->type.code);
+	return v8_is(heap, v8_field(heap, function->shared, V8_SHARED_DATA),
+		     heap->build->type.code);
 }
 
 u64 v8_bytecode_of(struct v8_heap *heap, const struct v8_function *function)
 {
 	const struct v8_build *build = heap->build;
-	u64 data = v8_field(heap, function->shared, SHARED_DATA);
+	u64 data = v8_field(heap, function->shared, V8_SHARED_DATA);
 
 	if (v8_is(heap, data, build->type.code))
 		data = v8_field(heap, data, BASELINE_BYTECODE(build));
@@ -168,7 +227,7 @@ u64 v8_bytecode_of(struct v8_heap *heap, const struct v8_function *function)
 	return v8_is(heap, data, build->type.bytecode) ? data : 0;
 }
 
-s64 v8_bytecode_position(struct v8_heap *heap, u64 bytecode, s64 offset)
+static s64 bytecode_position(struct v8_heap *heap, u64 bytecode, s64 offset)
 {
 	const struct v8_build *build = heap->build;
 
@@ -180,6 +239,24 @@ s64 v8_bytecode_position(struct v8_heap *heap, u64 bytecode, s64 offset)
 		heap, v8_field(heap, bytecode, BYTECODE_POSITIONS(build)), build->at.array_data);
 
 	return V8_SCRIPT_OFFSET(v8_position_at(build, table.cursor, offset));
+}
+
+static bool lives(struct v8_heap *heap, const struct v8_function *function)
+{
+	struct v8_function now;
+
+	return v8_read_function(heap, function->shared, &now) && is_same(&now, function);
+}
+
+s64 v8_position_now(struct v8_heap *heap, const struct v8_function *function, s64 offset)
+{
+	struct v8_heap *live = heap->live;
+	u64 bytecode = v8_bytecode_of(live, function);
+	s64 position = bytecode ? bytecode_position(live, bytecode, offset) : V8_LOST_POSITION;
+
+	/* This comes last, so that it covers the time in which the table was read. */
+	reader_forget_pages(live->reader);
+	return bytecode && lives(live, function) ? position : V8_LOST_POSITION;
 }
 
 static u64 scope_slot(const struct v8_heap *heap, u64 scope, s64 index)
@@ -206,7 +283,7 @@ static struct description describe(struct v8_heap *heap, const struct v8_functio
 	s64 locals, at;
 
 	if (!v8_is(heap, scope, build->type.scope_info)) {
-		u64 data = v8_field(heap, function->shared, SHARED_DATA);
+		u64 data = v8_field(heap, function->shared, V8_SHARED_DATA);
 
 		/* Its bytecode has been flushed. Four kinds of UncompiledData are numbered in a
 		 * row. */
@@ -218,7 +295,7 @@ static struct description describe(struct v8_heap *heap, const struct v8_functio
 	if (!function->literal)
 		return (struct description){ 0 };
 	locals = V8_SMI(scope_slot(heap, scope, build->index.scope_locals));
-	at = build->index.scope_variables + locals + (locals < SCOPE_INLINE_NAMES ? locals : 1);
+	at = (s64)v8_scope_name_slot(build->index.scope_variables, locals);
 	found.name = scope_slot(heap, scope, at);
 	found.inferred = scope_slot(heap, scope, at + 2);
 	at = build->index.scope_variables > SCOPE_FIXED_SLOTS ? SCOPE_FIXED_SLOTS : at + 3;
@@ -257,51 +334,59 @@ static struct function_copy *copy_function(struct v8_heap *heap, const struct v8
 		return NULL;
 	shown = name && name[0] ? name : "<anonymous>";
 	copy = xcalloc(1, sizeof(*copy) + strlen(shown) + 1);
+	copy->script = function->script;
 	copy->start = found.start;
 	memcpy(copy->name, shown, strlen(shown) + 1);
 	return copy;
 }
 
-/* Whether nothing has taken the function's place while the caller read its position. */
-static bool is_still_in_place(struct v8_heap *heap, const struct v8_function *function)
+/* The result lasts until the next function is copied. */
+static const struct function_copy *find_function(struct v8_heap *heap, struct v8_copies *copies,
+						 const struct v8_function *function)
 {
-	struct v8_shared_tail tail;
+	u64 identity = identity_of(function);
+	const struct function_copy *known =
+		code_cache_find(&copies->functions, function->shared, identity);
+	struct function_copy *fresh = NULL;
+	struct v8_function now;
 
-	reader_forget_pages(heap->reader);
-	return v8_is(heap, function->shared, heap->build->type.shared) &&
-	       !reader_read(heap->reader, function->shared - V8_TAG + heap->build->at.shared_script,
-			    &tail, sizeof(tail)) &&
-	       tail.literal == function->literal &&
-	       (tail.script == function->script ||
-		v8_field(heap, tail.script, V8_DEBUG_INFO_SCRIPT) == function->script) &&
-	       !heap->reader->failed;
+	/* A function whose bytecode has been flushed tells less than it will when it next runs. */
+	if (known && known->start != V8_NO_POSITION)
+		return known;
+	heap->reader->failed = false;
+	if (v8_read_function(heap, function->shared, &now) && is_same(&now, function))
+		fresh = copy_function(heap, &now);
+	if (!fresh)
+		return known;
+	return code_cache_add(&copies->functions, function->shared, identity, fresh,
+			      sizeof(*fresh) + strlen(fresh->name));
+}
+
+void v8_copy_function(struct v8_heap *heap, struct v8_copies *copies,
+		      const struct v8_function *function)
+{
+	const struct function_copy *copy = find_function(heap, copies, function);
+
+	if (copy)
+		find_script(heap, &copies->scripts, copy->script, function->script_id);
 }
 
 bool v8_name_function(struct v8_heap *heap, struct v8_copies *copies,
 		      const struct v8_function *function, s64 position, struct symbol symbol,
 		      struct symbol_list *out)
 {
-	u64 identity = (u64)function->script_id << 32 | function->literal;
-	const struct script *script = find_script(heap, &copies->scripts, function);
-	const struct function_copy *copy =
-		code_cache_find(&copies->functions, function->shared, identity);
-	AUTO_FREE struct function_copy *fresh = NULL;
+	const struct function_copy *copy = find_function(heap, copies, function);
+	const struct script *script =
+		copy ? find_script(heap, &copies->scripts, copy->script, function->script_id)
+		     : NULL;
 
-	if (!script || (copy && !is_still_in_place(heap, function)))
-		return false;
-	if (!copy)
-		copy = fresh = copy_function(heap, function);
-	if (!copy)
+	if (!script)
 		return false;
 	symbol.name = copy->name;
 	symbol.file = script->name;
 	symbol.module = "V8";
 	symbol.language = LANGUAGE_JAVASCRIPT;
-	symbol.line = line_at(script, position < 0 ? copy->start : position);
+	symbol.line = line_at(script, position == V8_NO_POSITION ? copy->start : position);
 	symbol_list_add(out, &symbol);
-	/* A function whose bytecode has been flushed tells less than it will when it next runs. */
-	if (fresh && fresh->start != V8_NO_POSITION)
-		code_cache_add(&copies->functions, function->shared, identity, TAKE(fresh),
-			       sizeof(*copy) + strlen(copy->name));
 	return true;
 }

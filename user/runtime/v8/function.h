@@ -4,10 +4,11 @@
 #include "runtime/common/code_cache.h"
 #include "runtime/v8/heap.h"
 
-#define V8_NO_POSITION (-1)
+#define V8_NO_POSITION (-1)   /* V8 has none, so the function's start stands in */
+#define V8_LOST_POSITION (-2) /* it could not be read, so the frame has no line */
 
 struct v8_function {
-	u64 shared, script;
+	u64 shared, script; /* the latter is 0 where it is not known */
 	u32 script_id, literal;
 };
 
@@ -21,19 +22,30 @@ void v8_copies_init(struct v8_copies *copies);
 /* Frees them all. It can be used again afterwards. */
 void v8_copies_clear(struct v8_copies *copies);
 
-/* False unless `shared` is a living function of a script. */
+/* The function that a frame carries. */
+struct v8_function v8_frames_function(const struct frame *frame);
+/* Whether it is this one, which may have moved since. */
+bool v8_is_frames_function(const struct frame *frame, const struct v8_function *function);
+
+/* False unless `shared` is, or lately was, a function of a script. */
+bool v8_identify_function(struct v8_heap *heap, u64 shared, struct v8_function *out);
+/* The same, but false if it has died. */
 bool v8_read_function(struct v8_heap *heap, u64 shared, struct v8_function *out);
 /* Whether `shared` stands for an export of WebAssembly, which no script lists. */
 bool v8_is_webassembly_export(struct v8_heap *heap, u64 shared);
 bool v8_has_baseline(struct v8_heap *heap, const struct v8_function *function);
 /* Its BytecodeArray, or 0. */
 u64 v8_bytecode_of(struct v8_heap *heap, const struct v8_function *function);
-/* The source position of an offset in a BytecodeArray, or V8_NO_POSITION. */
-s64 v8_bytecode_position(struct v8_heap *heap, u64 bytecode, s64 offset);
+/* The source position of an offset in its bytecode. The kernel copies no bytecode. */
+s64 v8_position_now(struct v8_heap *heap, const struct v8_function *function, s64 offset);
+
+/* Keeps its name and its script, so that it can be named after it is gone. */
+void v8_copy_function(struct v8_heap *heap, struct v8_copies *copies,
+		      const struct v8_function *function);
 
 /*
- * Adds `symbol` with the function's name and file, and the line of `position`; for V8_NO_POSITION,
- * that of its start. False, with nothing added, if the function went away meanwhile.
+ * Adds `symbol` with the function's name and file, and the line of `position`. False, with
+ * nothing added, if the function went away before it was copied.
  */
 bool v8_name_function(struct v8_heap *heap, struct v8_copies *copies,
 		      const struct v8_function *function, s64 position, struct symbol symbol,

@@ -2,22 +2,8 @@
 
 #include "base/text.h"
 
-#define WEAK_BIT 2
 #define BYTES_LIMIT (8 << 20)
 #define TYPES_LIMIT 256
-
-/* The bits of a string's instance type (src/objects/instance-type.h). */
-#define FIRST_NONSTRING 0x80
-#define STRING_SHAPE 7
-#define STRING_ONE_BYTE 8
-#define STRING_UNCACHED 16
-enum {
-	SEQUENTIAL,
-	CONS,
-	EXTERNAL,
-	SLICED,
-	THIN = 5
-};
 
 #define PIECE_UNITS 8192
 #define ROPE_DEPTH_LIMIT 64
@@ -37,7 +23,7 @@ u64 v8_element(const struct v8_heap *heap, u64 array, s64 index)
 {
 	if (index < 0 || index >= V8_SMI(v8_field(heap, array, heap->build->at.array_length)))
 		return 0;
-	return v8_field(heap, array, heap->build->at.array_data + index * 8) & ~(u64)WEAK_BIT;
+	return v8_field(heap, array, heap->build->at.array_data + index * 8) & ~(u64)V8_WEAK_BIT;
 }
 
 int v8_map_type(struct v8_heap *heap, u64 map)
@@ -51,7 +37,7 @@ int v8_map_type(struct v8_heap *heap, u64 map)
 	    reader_read(heap->reader, map - V8_TAG + heap->build->at.map_type, &type, sizeof(type)))
 		return -1;
 	if (heap->types.count < TYPES_LIMIT &&
-	    (type < FIRST_NONSTRING || type == heap->build->type.shared ||
+	    (type < V8_FIRST_NONSTRING || type == heap->build->type.shared ||
 	     type == heap->build->type.script || type == heap->build->type.scope_info ||
 	     type == heap->build->type.bytecode || type == heap->build->type.code))
 		hashmap_put(&heap->types, map)->value = type;
@@ -71,6 +57,13 @@ int v8_type(struct v8_heap *heap, u64 object)
 bool v8_is(struct v8_heap *heap, u64 object, int type)
 {
 	return type >= 0 && v8_type(heap, object) == type;
+}
+
+u32 v8_script_id(struct v8_heap *heap, u64 script)
+{
+	if (!v8_is(heap, script, heap->build->type.script))
+		return 0;
+	return V8_SMI(v8_field(heap, script, V8_SCRIPT_ID(heap->build)));
 }
 
 struct v8_bytes v8_read_bytes(const struct v8_heap *heap, u64 array, int offset)
@@ -124,28 +117,28 @@ static bool visit_part(struct string_visit *v, u64 string, u64 from, u64 to, int
 	struct v8_heap *heap = v->heap;
 	const typeof(heap->build->at) *at = &heap->build->at;
 	u32 type = v8_type(heap, string);
-	size_t width = type & STRING_ONE_BYTE ? 1 : 2;
+	size_t width = type & V8_STRING_ONE_BYTE ? 1 : 2;
 	u64 first, split;
 
 	if (from >= to)
-		return type < FIRST_NONSTRING;
-	if (type >= FIRST_NONSTRING || depth > ROPE_DEPTH_LIMIT || ++v->parts > ROPE_PARTS_LIMIT)
+		return type < V8_FIRST_NONSTRING;
+	if (type >= V8_FIRST_NONSTRING || depth > ROPE_DEPTH_LIMIT || ++v->parts > ROPE_PARTS_LIMIT)
 		return false;
-	switch (type & STRING_SHAPE) {
-	case SEQUENTIAL:
+	switch (type & V8_STRING_SHAPE) {
+	case V8_SEQUENTIAL:
 		return visit_flat(v, string - V8_TAG + at->string_chars, width, from, to);
-	case EXTERNAL:
+	case V8_EXTERNAL:
 		/* The resource's data is noted in the word after it. */
-		return !(type & STRING_UNCACHED) &&
+		return !(type & V8_STRING_UNCACHED) &&
 		       visit_flat(v, v8_field(heap, string, at->string_resource + 8), width, from,
 				  to);
-	case THIN:
+	case V8_THIN:
 		return visit_part(v, v8_field(heap, string, at->thin_actual), from, to, depth + 1);
-	case SLICED:
+	case V8_SLICED:
 		split = v8_field(heap, string, at->sliced_offset) >> 32;
 		return visit_part(v, v8_field(heap, string, at->sliced_parent), from + split,
 				  to + split, depth + 1);
-	case CONS:
+	case V8_CONS:
 		first = v8_field(heap, string, at->cons_first);
 		split = length_of(heap, first);
 		return visit_part(v, first, from, MIN(to, split), depth + 1) &&

@@ -10,6 +10,8 @@ struct v8_heap {
 	struct reader *reader;
 	const struct v8_build *build;
 	struct hashmap types; /* by map; only of maps that never move */
+	/* This heap has the kernel's copies laid over it. That one is as the process has it now. */
+	struct v8_heap *live;
 };
 
 void v8_heap_deinit(struct v8_heap *heap);
@@ -23,6 +25,8 @@ int v8_type(struct v8_heap *heap, u64 object);
 /* The same for the objects that have this map. */
 int v8_map_type(struct v8_heap *heap, u64 map);
 bool v8_is(struct v8_heap *heap, u64 object, int type);
+/* The id of a Script, or 0 if the object is none. */
+u32 v8_script_id(struct v8_heap *heap, u64 script);
 
 /* A copy of some bytes, with a cursor that is failed if they could not be read. */
 struct v8_bytes {

@@ -1,171 +1,171 @@
 #include "runtime/v8/names.h"
 
-#include "runtime/v8/code.h"
-
-/* The size of an ordinary page of code. */
-#define BARE_CODE_REACH (256 << 10)
-#define STUB_NAME "[V8 regexp or stub]"
-
-struct naming_job {
-	struct v8_heap *heap;
-	struct v8_copies *copies;
-	const struct frame *frame;
-	struct symbol_list *out;
-};
-
-static bool is_frames_function(const struct frame *frame, const struct v8_function *function)
+void v8_names_init(struct v8_names *names, const struct v8_build *build, u64 bias,
+		   const struct memory *memory, const struct memory *live)
 {
-	u64 differences = v8_frame_data(0, function->literal) ^ v8_frame_data(0, frame->data);
-
-	return function->script_id == frame->identity && !differences;
+	*names = (struct v8_names){
+		.reader.memory = memory,
+		.live_reader.memory = live,
+		.heap = { .reader = &names->reader, .build = build, .live = &names->live_heap },
+		.live_heap = { .reader = &names->live_reader, .build = build },
+	};
+	v8_copies_init(&names->copies);
+	v8_wasm_init(&names->wasm, &names->live_heap,
+		     build->wasm_state ? build->wasm_state + bias : 0);
 }
 
-static bool read_own_function(const struct naming_job *job, struct v8_function *function)
+void v8_names_shrink(struct v8_names *names)
 {
-	return v8_read_function(job->heap, V8_DATA_SHARED(job->frame->data), function) &&
-	       is_frames_function(job->frame, function);
+	v8_copies_clear(&names->copies);
+	v8_code_list_clear(&names->codes);
+	v8_wasm_clear(&names->wasm);
 }
 
-static bool add(const struct naming_job *job, const struct v8_function *function, s64 position,
-		struct symbol symbol)
+void v8_names_deinit(struct v8_names *names)
 {
-	return v8_name_function(job->heap, job->copies, function, position, symbol, job->out);
+	v8_names_shrink(names);
+	v8_heap_deinit(&names->heap);
+	v8_heap_deinit(&names->live_heap);
 }
 
-static bool name_interpreted(const struct naming_job *job)
+size_t v8_names_memory(const struct v8_names *names)
 {
-	const struct frame *frame = job->frame;
-	/* The interpreter counts from the array's tagged address. */
-	s64 offset = (s64)frame->address + V8_TAG - job->heap->build->at.bytecode_data;
-	struct v8_function function;
-	enum tier tier;
-	u64 bytecode;
+	return code_cache_memory(&names->copies.functions) +
+	       code_cache_memory(&names->copies.scripts) + table_memory(&names->heap.types) +
+	       table_memory(&names->live_heap.types) + names->codes.bytes +
+	       v8_wasm_memory(&names->wasm);
+}
 
-	if (!read_own_function(job, &function))
-		return false;
-	bytecode = v8_bytecode_of(job->heap, &function);
-	if (V8_SEAL(frame) && V8_SEAL(frame) != v8_seal(bytecode))
-		return false;
+static bool add(struct v8_names *names, const struct v8_function *function, s64 position,
+		struct symbol symbol, struct symbol_list *out)
+{
+	return v8_name_function(&names->heap, &names->copies, function, position, symbol, out);
+}
+
+static bool name_interpreted(struct v8_names *names, const struct frame *frame,
+			     struct symbol_list *out)
+{
+	struct v8_heap *heap = &names->heap;
+	struct v8_function function = v8_frames_function(frame);
+	u32 offset = (u32)frame->address;
 	/* A builtin that enters or leaves baseline code runs on its frame with no offset. */
-	tier = !frame->address && v8_has_baseline(job->heap, &function) ? TIER_BASELINE
-									: TIER_INTERPRETED;
-	return add(job, &function, v8_bytecode_position(job->heap, bytecode, offset),
-		   (struct symbol){ .tier = tier });
+	bool is_baseline = !offset && v8_has_baseline(heap->live, &function);
+
+	if (V8_SEAL(frame) && V8_SEAL(frame) != v8_seal(v8_bytecode_of(heap, &function)))
+		return false;
+	/* The interpreter counts from the array's tagged address. */
+	return add(names, &function,
+		   v8_position_now(heap, &function,
+				   (s64)offset + V8_TAG - heap->build->at.bytecode_data),
+		   (struct symbol){ .tier = is_baseline ? TIER_BASELINE : TIER_INTERPRETED }, out);
 }
 
-static bool name_baseline(const struct naming_job *job, const struct v8_code *code)
+static bool name_baseline(struct v8_names *names, const struct frame *frame,
+			  const struct v8_code *code, struct symbol_list *out)
 {
-	u64 pc = frame_instruction(job->frame);
-	struct v8_function function;
+	struct v8_heap *heap = &names->heap;
+	u64 pc = frame_instruction(frame);
+	struct v8_function function =
+		V8_KIND(frame) == V8_FRAME_COMPILED ? v8_frames_function(frame) : code->function;
+	struct v8_code now;
+	s64 position = V8_LOST_POSITION;
 
-	return read_own_function(job, &function) &&
-	       v8_bytecode_of(job->heap, &function) == code->data &&
-	       add(job, &function, v8_baseline_position(job->heap, code, pc),
-		   (struct symbol){ .address = pc, .tier = TIER_BASELINE });
+	/* Its tables may have moved since they were copied. */
+	if (v8_read_code(heap->live, code->holder, &now) && now.tier == TIER_BASELINE &&
+	    now.data == v8_bytecode_of(heap->live, &function))
+		position = v8_position_now(heap, &function,
+					   v8_baseline_bytecode(heap->live, &now, pc));
+	return add(names, &function, position,
+		   (struct symbol){ .address = pc, .tier = TIER_BASELINE }, out);
 }
 
-static bool name_optimized(const struct naming_job *job, const struct v8_code *code)
+static bool name_optimized(struct v8_names *names, const struct frame *frame,
+			   const struct v8_code *code, struct symbol_list *out)
 {
 	struct v8_inlined calls[V8_INLINE_LIMIT];
-	size_t count = v8_inlined_at(job->heap, code, job->frame, calls);
-	struct v8_function function;
+	size_t count = v8_inlined_at(&names->heap, code, frame, calls);
 
 	for (size_t i = 0; i < count; i++) {
-		if (!v8_read_function(job->heap, calls[i].shared, &function) ||
-		    !add(job, &function, calls[i].position,
-			 (struct symbol){ .address = frame_instruction(job->frame),
-					  .tier = TIER_OPTIMIZED,
-					  .flags = i + 1 < count ? SYMBOL_INLINED : 0 }))
+		const struct v8_function *function = &calls[i].function;
+		struct symbol symbol = { .address = frame_instruction(frame),
+					 .tier = TIER_OPTIMIZED,
+					 .flags = i + 1 < count ? SYMBOL_INLINED : 0 };
+
+		if (function->script
+			    ? !add(names, function, calls[i].position, symbol, out)
+			    : !v8_name_wasm_export(&names->wasm, function->shared, symbol, out))
 			return false;
 	}
-	return count &&
-	       (V8_KIND(job->frame) == V8_FRAME_CODE || is_frames_function(job->frame, &function));
+	return count;
 }
 
-static void add_generated(const struct naming_job *job, const char *name)
+static bool name_compiled(struct v8_names *names, const struct frame *frame,
+			  const struct v8_code *code, struct symbol_list *out)
 {
-	symbol_list_add(job->out, &(struct symbol){ .name = name,
-						    .module = "V8",
-						    .address = frame_instruction(job->frame) });
+	out->code_start = code->start;
+	out->code_size = code->size;
+	return code->tier == TIER_OPTIMIZED ? name_optimized(names, frame, code, out)
+					    : name_baseline(names, frame, code, out);
 }
 
-static bool is_same_code(const struct naming_job *job)
+static bool name_function(struct v8_names *names, const struct frame *frame,
+			  struct symbol_list *out)
 {
-	const struct frame *frame = job->frame;
+	struct v8_function function = v8_frames_function(frame);
+	const struct v8_code *code;
 
-	return !V8_SEAL(frame) ||
-	       V8_SEAL(frame) == v8_seal(reader_u64(job->heap->reader, frame->address));
-}
-
-static bool name_compiled(const struct naming_job *job, const struct v8_code *code)
-{
-	job->out->code_start = code->start;
-	job->out->code_size = code->size;
-	if (code->tier == TIER_OPTIMIZED)
-		return name_optimized(job, code);
-	if (code->tier == TIER_BASELINE)
-		return name_baseline(job, code);
-	/* The stub that calls into WebAssembly has a frame like a function's. */
-	if (!v8_is_webassembly_export(job->heap, V8_DATA_SHARED(job->frame->data)))
-		return false;
-	add_generated(job, STUB_NAME);
-	return true;
-}
-
-static bool name_function(const struct naming_job *job)
-{
-	struct v8_code code;
-
-	if (V8_KIND(job->frame) == V8_FRAME_INTERPRETED)
-		return name_interpreted(job);
-	return is_same_code(job) &&
-	       v8_find_code(job->heap, frame_instruction(job->frame), V8_CODE_SIZE_LIMIT, &code) &&
-	       name_compiled(job, &code);
+	/* The kernel sends a function only once, so it is kept even if the code is not found. */
+	v8_copy_function(&names->heap, &names->copies, &function);
+	if (V8_KIND(frame) == V8_FRAME_INTERPRETED)
+		return name_interpreted(names, frame, out);
+	code = v8_code_of_frame(&names->codes, &names->heap, &names->copies, frame);
+	return code && name_compiled(names, frame, code, out);
 }
 
 /* A frame with no function has no identity either, so a function's name is not kept for it. */
-static enum naming name_bare_code(const struct naming_job *job)
+static enum naming name_bare_code(struct v8_names *names, const struct frame *frame,
+				  struct symbol_list *out)
 {
-	struct v8_code code;
+	const struct v8_code *code =
+		v8_code_of_frame(&names->codes, &names->heap, &names->copies, frame);
 
-	/* WebAssembly lies outside the heap. */
-	if (!v8_find_code(job->heap, frame_instruction(job->frame), BARE_CODE_REACH, &code)) {
-		add_generated(job, "[anonymous code]");
+	if (code && code->tier == TIER_NONE) {
+		symbol_list_add(out, &(struct symbol){ .name = V8_STUB_NAME,
+						       .module = "V8",
+						       .address = frame_instruction(frame) });
 		return NAMING_LASTING;
 	}
-	if (code.tier == TIER_NONE) {
-		add_generated(job, STUB_NAME);
-		return NAMING_LASTING;
-	}
-	if (!is_same_code(job) || !name_compiled(job, &code)) {
-		symbol_list_clear(job->out);
-		symbol_list_add_stale(job->out);
+	if (!code || !name_compiled(names, frame, code, out)) {
+		symbol_list_clear(out);
+		symbol_list_add_stale(out);
 	}
 	return NAMING_FOR_NOW;
 }
 
-/* The code is gone, and with it what it had inlined. The function that it was for may live on. */
-static void name_remains(const struct naming_job *job)
+static enum naming name_in_heap(struct v8_names *names, const struct frame *frame,
+				struct symbol_list *out)
 {
-	struct v8_function function;
+	struct v8_function function = v8_frames_function(frame);
 
-	job->heap->reader->failed = false;
-	symbol_list_add_stale(job->out);
-	if (V8_KIND(job->frame) == V8_FRAME_COMPILED && read_own_function(job, &function))
-		add(job, &function, V8_NO_POSITION, (struct symbol){ 0 });
-}
-
-enum naming v8_name_frame(struct v8_heap *heap, struct v8_copies *copies, const struct frame *frame,
-			  struct symbol_list *out)
-{
-	const struct naming_job job = { heap, copies, frame, out };
-
-	READER_CACHE_PAGES(heap->reader);
+	READER_CACHE_PAGES(&names->reader);
 	if (V8_KIND(frame) == V8_FRAME_CODE)
-		return name_bare_code(&job);
-	if (name_function(&job))
+		return name_bare_code(names, frame, out);
+	if (name_function(names, frame, out))
 		return NAMING_LASTING;
 	symbol_list_clear(out);
-	name_remains(&job);
+	symbol_list_add_stale(out);
+	/* The code is gone, and with it what it had inlined. The function that it was for is known.
+	 */
+	if (V8_KIND(frame) == V8_FRAME_COMPILED)
+		add(names, &function, V8_NO_POSITION, (struct symbol){ 0 }, out);
 	return NAMING_FOR_NOW;
+}
+
+enum naming v8_name_frame(struct v8_names *names, const struct frame_query *query,
+			  struct symbol_list *out)
+{
+	READER_CACHE_PAGES(&names->live_reader);
+	if (V8_KIND(&query->frame) >= V8_FRAME_WRAPPER)
+		return v8_name_wasm_frame(&names->wasm, query, out);
+	return name_in_heap(names, &query->frame, out);
 }

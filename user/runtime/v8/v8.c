@@ -13,11 +13,10 @@ struct engine_file {
 struct v8 {
 	struct process *process;
 	const struct engine_file *file;
-	struct reader reader;
-	struct v8_heap heap;
+	struct memory live; /* borrows the process's descriptor */
 	struct trust trust;
 	struct v8_claims claims;
-	struct v8_copies copies;
+	struct v8_names names;
 };
 
 static int analyze(struct object *object, void **analysis, char **why)
@@ -41,12 +40,26 @@ static void free_analysis(void *analysis)
 	free(file);
 }
 
+/* The step finds generated code by itself until the process has its claims. */
+static bool describe_file(const void *analysis, struct file_runtime *out)
+{
+	const struct v8_build *build = &((const struct engine_file *)analysis)->build;
+	struct v8_data data = v8_kernel_data(build);
+
+	out->claims[0] = (struct code_range){ .start = build->builtins,
+					      .end = build->builtins + build->builtins_size,
+					      .tag = V8_RANGE_BUILTINS };
+	out->data_size = sizeof(data);
+	memcpy(out->data, &data, sizeof(data));
+	return !build->misfit;
+}
+
 static int attach(struct process *process, const struct mapping *mapping, const void *analysis,
 		  void **state, char **why)
 {
 	const struct engine_file *file = analysis;
-	struct v8_layout layout = v8_step_layout(&file->build);
-	int err = process_publish_data(process, OWNER_V8, &layout, sizeof(layout));
+	struct v8_data data = v8_kernel_data(&file->build);
+	int err = process_publish_data(process, OWNER_V8, &data, sizeof(data));
 	struct v8 *v8;
 
 	if (err) {
@@ -57,24 +70,24 @@ static int attach(struct process *process, const struct mapping *mapping, const 
 	*v8 = (struct v8){
 		.process = process,
 		.file = file,
-		.reader.memory = &process->memory,
-		.heap = { .reader = &v8->reader, .build = &file->build },
+		.live = process->memory,
 		.trust = { .process = process,
 			   .file = mapping->file,
 			   .owner = OWNER_V8,
 			   .runtime = "V8",
 			   .version = file->build.version },
 		.claims = { .process = process,
-			    .reader = &v8->reader,
+			    .reader = &v8->names.reader,
 			    .file = mapping->file,
-			    .builtins = &file->builtins },
+			    .builtins = &file->builtins,
+			    .wasm = &v8->names.wasm.engine },
 	};
-	v8_copies_init(&v8->copies);
+	v8_names_init(&v8->names, &file->build, mapping->bias, &process->memory, &v8->live);
 	if (file->build.misfit)
 		trust_refute(&v8->trust, file->build.misfit);
 	else
 		trust_note_check(&v8->trust, NULL);
-	v8_claims_update(&v8->claims);
+	v8_claims_update(&v8->claims, 0);
 	*state = v8;
 	return 0;
 }
@@ -84,32 +97,28 @@ static void destroy(void *state)
 	struct v8 *v8 = state;
 
 	trust_deinit(&v8->trust);
-	v8_copies_clear(&v8->copies);
 	v8_claims_deinit(&v8->claims);
-	v8_heap_deinit(&v8->heap);
+	v8_names_deinit(&v8->names);
 	free(v8);
 }
 
-static void refresh(void *state, u64 pc UNUSED)
+static void refresh(void *state, u64 pc)
 {
 	struct v8 *v8 = state;
 
-	if (!v8->process->ended_at)
-		v8_claims_update(&v8->claims);
+	v8_claims_update(&v8->claims, pc);
 }
 
 static size_t memory(void *state)
 {
 	const struct v8 *v8 = state;
 
-	return sizeof(*v8) + code_cache_memory(&v8->copies.functions) +
-	       code_cache_memory(&v8->copies.scripts) + table_memory(&v8->heap.types) +
-	       v8_claims_memory(&v8->claims);
+	return sizeof(*v8) + v8_names_memory(&v8->names) + v8_claims_memory(&v8->claims);
 }
 
 static void shrink(void *state)
 {
-	v8_copies_clear(&((struct v8 *)state)->copies);
+	v8_names_shrink(&((struct v8 *)state)->names);
 }
 
 static enum naming symbolize(void *state, const struct frame_query *query, struct symbol_list *out)
@@ -120,7 +129,7 @@ static enum naming symbolize(void *state, const struct frame_query *query, struc
 	if (query->frame.owner != OWNER_V8)
 		return NAMING_NOT_MINE;
 	if (V8_KIND(&query->frame) != V8_FRAME_BUILTIN)
-		return v8_name_frame(&v8->heap, &v8->copies, &query->frame, out);
+		return v8_name_frame(&v8->names, query, out);
 	offset = v8_builtin_offset(&v8->claims, frame_instruction(&query->frame));
 	if (offset < 0)
 		return NAMING_NOT_MINE;
@@ -144,6 +153,7 @@ const struct runtime_ops v8_runtime = {
 	.match = v8_is_engine,
 	.analyze = analyze,
 	.free_analysis = free_analysis,
+	.describe_file = describe_file,
 	.attach = attach,
 	.refresh = refresh,
 	.memory = memory,
