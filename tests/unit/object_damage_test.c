@@ -5,11 +5,12 @@
 
 #include "base/log.h"
 
-static int warnings;
+static int warnings, go_warnings;
 
 static void count_warning(void *arg UNUSED, enum log_level level, const char *text)
 {
 	warnings += level == LOG_LEVEL_WARNING && strstr(text, "/x/copy.so is a corrupt ELF file");
+	go_warnings += level == LOG_LEVEL_WARNING && strstr(text, "Go tables of an unknown layout");
 }
 
 static int open_error(const void *bytes, size_t size)
@@ -130,6 +131,27 @@ static void random_damage_is_survived(void **state UNUSED)
 	assert_in_range(opened, 200, 300);
 }
 
+static int go_warnings_for(const struct blob *bytes)
+{
+	AUTO(object) struct object *object = open_bytes(bytes);
+
+	go_warnings = 0;
+	free(table_of(object));
+	return go_warnings;
+}
+
+static void go_tables_of_another_layout_get_a_warning(void **state UNUSED)
+{
+	AUTO_BLOB struct blob bytes = read_bytes("go-chain-stripped");
+	const Elf64_Shdr *data = section_in(&bytes, ".noptrdata");
+
+	assert_int_equal(go_warnings_for(&bytes), 0);
+	memset(bytes.data + data->sh_offset, 0, data->sh_size); /* with the module's record */
+	assert_int_equal(go_warnings_for(&bytes), 1);
+	bytes.data[section_in(&bytes, ".gopclntab")->sh_offset] = 0xfa; /* Go 1.16's magic number */
+	assert_int_equal(go_warnings_for(&bytes), 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -137,6 +159,7 @@ int main(void)
 		cmocka_unit_test(a_file_that_is_cut_short_gives_what_is_left),
 		cmocka_unit_test(a_file_that_shrinks_after_it_is_opened_does_no_harm),
 		cmocka_unit_test(sections_past_the_limit_are_left_unread),
+		cmocka_unit_test(go_tables_of_another_layout_get_a_warning),
 		cmocka_unit_test(random_damage_is_survived),
 	};
 

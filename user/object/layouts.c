@@ -256,9 +256,7 @@ static const char *find_go_loss(const struct layouts *layouts)
 {
 	if (layouts->golang)
 		return golang_knows_inlined_calls(layouts->golang) ? NULL : "inlined calls";
-	if (!object_is_go(layouts->object) || elf_file_section(layouts->object->file, ".symtab"))
-		return NULL;
-	return "names or callers";
+	return object_is_go(layouts->object) ? "names or callers" : NULL;
 }
 
 static void warn_of_losses(struct layouts *layouts)

@@ -265,7 +265,10 @@ struct shared_file *file_cache_open_mapped(struct file_cache *cache, const struc
 
 struct shared_file *file_cache_open_path(struct file_cache *cache, const char *path)
 {
-	return adopt(cache, file_open_regular(path), path, -1);
+	/* That is its name in a process's mappings, and its debug files lie beside it. */
+	AUTO_FREE char *real = realpath(path, NULL);
+
+	return adopt(cache, file_open_regular(path), real ?: path, -1);
 }
 
 static int read_vdso(void *object, const struct proc_mapping *mapping)
