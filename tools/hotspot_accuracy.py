@@ -65,7 +65,7 @@ def workloads(version: int) -> Iterator[Workload]:
             "virtual threads",
             version,
             [],
-            ["Virtual", 200, 400_000],
+            ["Virtual", 200, 20_000],
             lambda stack: "ForkJoinPool" in stack.thread,
             lambda stack, native: truth.virtual_is_right(stack.frames, 200, carrier=native),
         )

@@ -104,14 +104,17 @@ INLINE void copy_unless_lasting(struct walk *w, const struct hotspot_tables *vm,
 	cursor->lacks_copy |= !hotspot_copy_method(w, method);
 }
 
-/* An nmethod lists its inlined methods among other metadata. The list ends where pointers do. */
+/* An nmethod lists its inlined methods among other metadata. Up to JDK 22, other data follows. */
 ENV_LOOP_BODY(copy_inlined, w, index)
 {
 	const struct hotspot_tables *vm = hotspot_tables_of(w);
 	struct hotspot_cursor *cursor = hotspot_cursor_of(w);
-	u64 entry = hotspot_word(w, cursor->metadata + index * sizeof(u64));
+	u64 slot = cursor->metadata + index * sizeof(u64), entry;
 
-	if (!vm || entry & 7 || entry >> BEYOND_USER_SPACE)
+	if (!vm || slot >= cursor->metadata_end)
+		return 1;
+	entry = hotspot_word(w, slot);
+	if (entry & 7 || entry >> BEYOND_USER_SPACE)
 		return 1;
 	cursor->lacks_copy |= index == HOTSPOT_MAX_METADATA - 1;
 	if (entry && hotspot_word(w, entry) == cursor->method_vtable)
@@ -144,6 +147,8 @@ INLINE void copy_nmethod(struct walk *w, const struct hotspot_tables *vm, u64 bl
 	base = optional_field(w, blob, at->mutable_data) ?: blob;
 	cursor->metadata = base + (u32)hotspot_word(w, blob + at->metadata) +
 			   (u16)optional_field(w, blob, at->metadata_more);
+	cursor->metadata_end =
+		base + (u32)hotspot_word(w, blob + (at->mutable_size ?: at->blob_size));
 	copy_unless_lasting(w, vm, method);
 	env_loop(w, HOTSPOT_MAX_METADATA, copy_inlined);
 	if (!cursor->may_be_unloaded || cursor->lacks_copy ||

@@ -77,7 +77,7 @@ struct hotspot_cursor {
 	u32 unload_count; /* 1 + the count when the walk was deferred, or 0 */
 	/* While an nmethod is being copied. */
 	bool may_be_unloaded, lacks_copy;
-	u64 metadata, method_vtable;
+	u64 metadata, metadata_end, method_vtable;
 };
 
 #define hotspot_tables_of(w) walk_runtime_data(w, OWNER_HOTSPOT, struct hotspot_tables)

@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 import harness
@@ -16,6 +17,7 @@ from harness import Process, Profile, Stack, Word
 from hotspot_truth import LONG_TERM, MODES, case, java, jdk
 
 HZ = 1999
+RETURN_BARRIERS = {"cont_returnBarrier", "Cont thaw return barrier"}
 TELL_PID = 'echo "pid $$"; exec "$@"'
 
 
@@ -51,7 +53,7 @@ def blocking_is_right(stack: Stack, depth: int) -> bool:
             and frames.count("jdk.internal.vm.Continuation.yield") <= 1
             and (
                 own in (whole, [*whole, "spin"], [*whole, "block"])
-                or (own == whole[: len(own)] and "cont_returnBarrier" not in frames)
+                or (own == whole[: len(own)] and not RETURN_BARRIERS & set(frames))
             )
         )
     return True
@@ -64,7 +66,9 @@ def test_a_chain_and_the_vms_own_threads_are_whole_from_launch(
     profile = from_launch(tmp_path, java(jdk(version), [], "Chain", 1000), 3000)
 
     def is_right(stack: Stack) -> bool:
-        return "Chain.round" not in stack.frames or truth.chain_is_right(stack.frames)
+        """The VM calls a class loader from wherever it first needs a class or a native method."""
+        frames = list(takewhile(lambda f: not f.startswith("java.lang.ClassLoader."), stack.frames))
+        return "Chain.round" not in frames or truth.chain_is_right(frames)
 
     score = harness.figure(f"JDK {version} from launch", profile.judge(is_right))
     score.require(right=0.995, wrong=0.002)
@@ -121,8 +125,9 @@ def test_the_first_virtual_threads_need_no_help_from_the_recorder(version: int) 
     ("version", "flags"),
     [
         case(version, MODES[mode], name=mode, quick=mode == "default")
-        for version in LONG_TERM
+        for version in (*LONG_TERM, *truth.SHORT_TERM)
         for mode in ("default", "interpreter")
+        if version in LONG_TERM or mode == "default"
     ],
 )
 def test_classes_that_are_gone_before_the_recorder_wakes_keep_their_names(
@@ -140,7 +145,7 @@ def test_classes_that_are_gone_before_the_recorder_wakes_keep_their_names(
     score.require(right=0.98, wrong=0)
 
 
-@pytest.mark.parametrize("version", [case(version) for version in LONG_TERM])
+@pytest.mark.parametrize("version", [case(version, quick=False) for version in LONG_TERM])
 def test_frames_that_deoptimisation_has_not_filled_in_yet_are_right(version: int) -> None:
     flags = ["-Xbatch", "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Rebuilt::main"]
     flags += ["-XX:CompileCommand=dontinline,Rebuilt::change"]
