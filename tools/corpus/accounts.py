@@ -26,10 +26,8 @@ NO_CALLER = ("", "")
 # In place of a caller, with a generator's first line: Python reports no call when it makes one.
 GENERATOR = "generator"
 
-# These run before a tracer can be loaded.
-BEFORE_TRACING = re.compile(
-    r"<frozen (site|getpath|importlib.*|zipimport)>|/encodings/__init__.py|<internal:gem_prelude>"
-)
+# A stack that starts in one of these files is from before a tracer could be loaded.
+BEFORE_TRACING = re.compile(r"<frozen (?!runpy)|/encodings/|<internal:gem_prelude>")
 RUBY_CLASS = re.compile(r"[A-Z][\w:]*[#.]")
 RUBY_WITHOUT_EVENT = re.compile(r"<top \(required\)>|<main>|(rescue|ensure) in .*")
 # With ten times our samples, V8's profiler would hardly miss a call under which we have so many.

@@ -14,7 +14,9 @@ from corpus.verdict import Finding
 ENTRY_CODE_SIZE = 128  # the dynamic linker's, which is the longest, takes about 80 bytes
 THREAD_ROOT = re.compile(r"_*clone3?")
 # Stacks that a runtime makes for itself, on any thread.
-OWN_STACK_ROOT = re.compile(r"runtime\.(goexit|mcall|morestack|mstart|rt0_go|clone)(\.abi0)?")
+OWN_STACK_ROOT = re.compile(r"runtime\.(goexit|mcall|morestack|mstart|clone)(\.abi0)?")
+# Go's entry point jumps on to these.
+GO_ENTRY = re.compile(r"(_rt0_\w+|runtime\.rt0_go)(\.abi0)?")
 # Where the kernel runs for a process that has no user stack.
 NO_USER_STACK = re.compile(r"do_exit|.*execve.*|ret_from_fork.*")
 KERNEL_ENTRIES = ("entry_", "asm_")
@@ -114,7 +116,8 @@ def _judge_kernel_only(stack: Stack) -> Finding:
 def _root_fault(stack: Stack) -> str:
     root = stack.frames[0]
     elf = open_elf(root.module) if root.language == "native" else None
-    if elf and elf.entry and 0 <= root.address - elf.entry < ENTRY_CODE_SIZE:
+    at_entry = elf and elf.entry and 0 <= root.address - elf.entry < ENTRY_CODE_SIZE
+    if at_entry or GO_ENTRY.fullmatch(root.name):
         return "" if stack.is_main_thread else "the program's entry is the root of another thread"
     # A child of fork or posix_spawn is a main thread with the root of the one that made it.
     if THREAD_ROOT.fullmatch(root.name) or OWN_STACK_ROOT.fullmatch(root.name):
