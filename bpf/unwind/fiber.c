@@ -71,5 +71,5 @@ STEP int fiber_ends_without_call(struct walk *w)
 		return true;
 	}
 	rule = &walk_cache_at(w, index)->rule;
-	return rule->kind == CFI_ROOT || cfi_rule_is_entry(rule);
+	return rule->kind == CFI_ROOT || rule->kind == CFI_UNSUPPORTED || cfi_rule_is_entry(rule);
 }

@@ -44,6 +44,9 @@ INLINE int stop_here(struct walk *w)
 INLINE bool find_destination(struct walk *w, const struct cfi_rule *rule, u64 context, u64 sp,
 			     u64 *pc)
 {
+	*pc = w->at.pc + rule->addend;
+	if (rule->skips)
+		return true;
 	if (arch_returns_by_register(rule))
 		return walk_register(w, arch_return_register(rule), pc);
 	return walk_stack(w, rule->loads_pc ? context + rule->addend : arch_return_slot(rule, sp),

@@ -133,6 +133,8 @@ FIBERS = {
     "function": fiber_chains(["returning_entry"]),
     "bare_start": fiber_chains(["bare_start", "endless_entry"]),
     "described_start": fiber_chains(["described_start", "endless_entry"]),
+    "linked_start": fiber_chains(["linked_start", "endless_entry"]),
+    "inlined": fiber_chains(["endless_entry"], "leaf"),
     "swapcontext": fiber_chains(["__start_context", "returning_entry"], IN_LIBC),
     "siglongjmp": fiber_chains(["__start_context", "returning_entry"], IN_LIBC, IN_LIBC),
 }
@@ -143,7 +145,7 @@ FIBERS = {
     [
         *(("detours", kind) for kind in FIBERS),
         *(("detours-static", kind) for kind in ("rubbish", "swapcontext")),
-        *(("detours-large", kind) for kind in ("zero", "function", "described_start")),
+        *(("detours-large", kind) for kind in ("zero", "function", "described_start", "inlined")),
     ],
 )
 def test_a_fiber_ends_at_its_entry_at_every_instruction(binary, kind):

@@ -5,7 +5,8 @@
 
 /*
  * The rule of `kind`, CFI_SWAP or CFI_LEAP, for the first instruction of a path that ends with a
- * return or an indirect jump. It is CFI_UNSUPPORTED if no rule can say where the path leads.
+ * return or an indirect jump, or else is short and straight and leads to what follows it. It is
+ * CFI_UNSUPPORTED if no rule can say where the path leads.
  */
 struct cfi_rule context_rule(const struct instruction *path, size_t count, enum cfi_kind kind);
 

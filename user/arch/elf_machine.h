@@ -29,6 +29,9 @@ u64 machine_plt_slot(const u8 *code, size_t size, u64 address);
 void machine_each_loaded_address(const u8 *code, size_t size, u64 address, bool is_fixed,
 				 void (*visit)(void *arg, u64 loaded), void *arg);
 
+/* Whether such a search finds a load of the stack pointer from outside the frame. */
+bool machine_may_load_sp(const u8 *code, size_t size);
+
 #define CONTEXT_START_PATTERN_SIZE 12
 /* Whether this is the start of the code that glibc's makecontext makes its coroutines return to. */
 bool machine_starts_context(const u8 code[CONTEXT_START_PATTERN_SIZE]);

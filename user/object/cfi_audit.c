@@ -11,6 +11,7 @@ enum verdict {
 	CONFIRMED,
 	UNDECIDED,
 	REFUTED,
+	ARRIVES, /* from a switch, so its row is about what follows */
 };
 
 struct checked {
@@ -214,11 +215,25 @@ static bool check_from(struct audit *audit, u32 start)
 	return true;
 }
 
+static void check_arrivals(struct audit *audit)
+{
+	for (u32 i = 1; i < audit->nodes.count; i++) {
+		if (!(audit->nodes.items[i].flags & NODE_POINTED_TO) ||
+		    audit->checked[i].verdict != NOT_REACHED)
+			continue;
+		for (u32 n = nodes_add_arrival_rules(audit->nodes.items, audit->nodes.count, i);
+		     n--;)
+			audit->checked[i + n].verdict = ARRIVES;
+		audit->is_refuted |= audit->checked[i].verdict == ARRIVES;
+	}
+}
+
 /* A row whose CFA is wrong for most instructions is not trusted for those that were not reached. */
 static void correct_rows(struct audit *audit)
 {
 	AUTO_FREE int *faults = xcalloc(audit->rows->count, sizeof(*faults));
 	cfi_row_list rows = { 0 };
+	bool has_arrivals = false;
 
 	for (u32 i = 0; i < audit->nodes.count; i++) {
 		const struct cfi_rule *derived = &audit->nodes.items[i].rule;
@@ -226,6 +241,7 @@ static void correct_rows(struct audit *audit)
 		bool has_moved = derived->cfa_register != described->cfa_register ||
 				 derived->offset != described->offset;
 
+		has_arrivals |= audit->checked[i].verdict == ARRIVES;
 		if (audit->checked[i].verdict != NOT_REACHED)
 			faults[audit->checked[i].row] +=
 				audit->checked[i].verdict == REFUTED && has_moved ? 1 : -1;
@@ -234,9 +250,10 @@ static void correct_rows(struct audit *audit)
 		const struct checked *checked = &audit->checked[i];
 		struct cfi_rule rule = *described_rule(audit, i);
 
-		if (checked->verdict == REFUTED)
+		if (checked->verdict == REFUTED || checked->verdict == ARRIVES)
 			rule = audit->nodes.items[i].rule;
-		else if (checked->verdict == NOT_REACHED && faults[checked->row] > 0)
+		else if (checked->verdict == NOT_REACHED && faults[checked->row] > 0 &&
+			 !has_arrivals)
 			rule = cfi_rule_of_kind(CFI_UNSUPPORTED);
 		if (!i || memcmp(&rule, &rows.items[rows.count - 1].rule, sizeof(rule)) != 0)
 			vec_push(&rows, { audit->nodes.items[i].instruction.address, rule });
@@ -307,10 +324,14 @@ bool cfi_audit(const u8 *code, struct address_range function, bool is_pointed_to
 		rows->items[0].rule = cfi_rule_of_kind(CFI_ROOT);
 		return true;
 	}
+	if (!cfi_rule_is_entry(&rows->items[0].rule))
+		return false;
 	flow_init(&audit.flow, &policy, &audit, audit.nodes.count,
 		  audit.nodes.count * STEPS_PER_NODE);
 	may_be_entry = check_from(&audit, 0) &&
 		       (is_pointed_to || !(audit.has_exit || cfi_rows_have_epilogue(rows)));
+	if (audit.has_switched)
+		check_arrivals(&audit);
 	/* Assembly keeps subroutines within the FDE of their caller. */
 	for (u32 i = 1; i < audit.nodes.count; i++) {
 		if (audit.nodes.items[i].flags & NODE_CALLED &&

@@ -13,6 +13,7 @@
 #define WINDOW_SIZE (32U << 10)
 #define PROLOGUE_LENGTH 12 /* instructions */
 #define NEIGHBOUR_COUNT 4
+#define SMALL_FUNCTION 1024
 #define SWITCHER_SIZE 32
 
 static void add_pointer(void *arg, u64 address)
@@ -38,6 +39,7 @@ void cfi_triage_init(struct cfi_triage *triage, const struct elf_file *file)
 	vec_for_each(range, &file->code)
 		size += MIN(range->end - range->start, MUCH_CODE);
 	triage->checks_prologues = size < MUCH_CODE;
+	triage->seeks_switches = size < MUCH_CODE / 4;
 	if (size > LITTLE_CODE)
 		return;
 	triage->other_bytes_left = OTHER_BYTES;
@@ -81,6 +83,12 @@ static bool is_usual(const struct cfi_rule *rule)
 /* Whether the rows have a shape that wrong CFI, a switch of stacks or a fiber's entry has. */
 static bool is_suspect(const struct described_rows *described, u64 size)
 {
+	/* An audit of GCC's realigned frames improves only their first and last instructions. */
+	vec_for_each(row, &described->rows) {
+		if (size > SMALL_FUNCTION && row->rule.kind == CFI_REALIGNED &&
+		    row->rule.cfa_register == REG_FP)
+			return false;
+	}
 	vec_for_each(row, &described->rows) {
 		if (!is_usual(&row->rule) ||
 		    (row->rule.cfa_register == REG_FP && size <= SWITCHER_SIZE))
@@ -119,6 +127,24 @@ static bool has_sound_prologue(const u8 *code, struct address_range function,
 	return true;
 }
 
+/*
+ * The analysis needs a state to start from, which the cold part of a function lacks. Code that
+ * loads its CFA from the first instruction on may start a fiber, as Wasmtime's does.
+ */
+static bool has_known_start(const cfi_row_list *rows)
+{
+	return cfi_rule_is_entry(&rows->items[0].rule) ||
+	       (rows->count == 1 && rows->items[0].rule.kind == CFI_DEREF);
+}
+
+static bool seems_ordinary(const struct cfi_triage *triage, const u8 *code,
+			   struct address_range function, const cfi_row_list *rows)
+{
+	return has_sound_prologue(code, function, rows) &&
+	       !(triage->seeks_switches &&
+		 machine_may_load_sp(code, function.end - function.start));
+}
+
 static bool spend(u64 *bytes_left, u64 size)
 {
 	if (size > *bytes_left)
@@ -143,15 +169,14 @@ void cfi_triage_function(struct cfi_triage *triage, struct address_range functio
 	const u8 *code;
 
 	triage->neighbours_left -= is_neighbour;
-	/* The analysis needs a state to start from, which the cold part of a function lacks. */
-	if (!described->rows.count || !cfi_rule_is_entry(&described->rows.items[0].rule) ||
+	if (!described->rows.count || !has_known_start(&described->rows) ||
 	    size > FUNCTION_SIZE_LIMIT)
 		return;
 	is_chosen = spend(is_neighbour || is_suspect(described, size) ? &triage->suspect_bytes_left
 								      : &triage->other_bytes_left,
 			  size);
 	code = is_chosen || triage->checks_prologues ? code_of(triage, function) : NULL;
-	if (!code || (!is_chosen && (has_sound_prologue(code, function, &described->rows) ||
+	if (!code || (!is_chosen && (seems_ordinary(triage, code, function, &described->rows) ||
 				     !spend(&triage->suspect_bytes_left, size))))
 		return;
 	/* Hand-written functions come in groups. */

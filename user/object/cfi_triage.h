@@ -14,7 +14,7 @@ struct cfi_triage {
 	struct blob window; /* the code from `window_start` on */
 	u64 window_start;
 	u64 suspect_bytes_left, other_bytes_left;
-	bool checks_prologues;
+	bool checks_prologues, seeks_switches;
 	int neighbours_left; /* so many of the next functions are suspect too */
 	VEC(u64) pointed_to; /* sorted */
 };

@@ -49,6 +49,7 @@ struct findings {
 	bool lost_register; /* it leaves without a register of its caller's */
 	bool has_prologue, called_misaligned;
 	bool has_exit, has_call;
+	bool runs_on; /* into another entry, as a subroutine with two of them does */
 	/* It may only have reloaded sp, unless it has also saved or loaded a context. */
 	bool switched_stack, uses_context;
 };
@@ -133,6 +134,7 @@ static bool on_enter(void *context, u32 place, const struct flow_path *path, str
 	    search->nodes[path->from].flags & NODE_NEVER_SEEN_TO_RETURN)
 		return false;
 	if (!node || (node->flags & NODE_ENTRY && !is_start)) {
+		search->trial.runs_on |= node && place == path->from + 1;
 		if (!flow_state(&search->flow, path->state)->is_root)
 			check_exit(search, path);
 		return false;
@@ -312,7 +314,7 @@ static void accept_function(struct search *search, u32 start)
 	u16 flags = search->nodes[start].flags |= NODE_FUNCTION;
 
 	accept_trial(search);
-	if (search->trial.returned && !search->trial.has_call)
+	if ((search->trial.returned || search->trial.runs_on) && !search->trial.has_call)
 		search->nodes[start].flags |= NODE_SUBROUTINE;
 	if (flags & NODE_CALLED || (search->trial.has_exit && !(flags & NODE_POINTED_TO)))
 		return;
@@ -404,7 +406,7 @@ static bool follows_function(const struct search *search, u32 index)
 }
 
 /* Whether the last trial only chose where to jump, as a codec does by the size of a block. */
-static bool is_dispatcher(const struct search *search, u32 index)
+static bool is_dispatcher(const struct search *search)
 {
 	const struct flow *flow = &search->flow;
 
@@ -415,8 +417,7 @@ static bool is_dispatcher(const struct search *search, u32 index)
 		    !frame_state_is_restored(flow_state(flow, visit->state_after)))
 			return false;
 	}
-	return search->trial.has_exit &&
-	       search->nodes[index].instruction.address % FUNCTION_ALIGNMENT == 0;
+	return search->trial.has_exit;
 }
 
 static void try_unreached_node(struct search *search, u32 index, const struct round *round)
@@ -435,7 +436,7 @@ static void try_unreached_node(struct search *search, u32 index, const struct ro
 	if (holds(search, index, &entry, round->retries) &&
 	    (trial->proven ||
 	     (!round->needs_return && !trial->called_misaligned &&
-	      (trial->has_prologue || has_label || (is_apart && is_dispatcher(search, index))))))
+	      (trial->has_prologue || has_label || (is_apart && is_dispatcher(search))))))
 		accept_function(search, index);
 	else if (round->tries_cases)
 		try_as_case(search, index, round->retries);

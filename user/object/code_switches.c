@@ -4,9 +4,10 @@
 #include "arch/rule.h"
 #include "base/cleanup.h"
 
-#define PATH_LIMIT 64  /* instructions from a switch to the jump that completes it */
-#define SWITCH_LIMIT 8 /* in one function */
-#define START_LIMIT 24 /* instructions of the code that starts a fiber */
+#define PATH_LIMIT 64	 /* instructions from a switch to the jump that completes it */
+#define SWITCH_LIMIT 8	 /* in one function */
+#define ARRIVAL_LIMIT 24 /* instructions with which an inlined switch ends */
+#define START_LIMIT 24	 /* instructions of the code that starts a fiber */
 
 bool instruction_switches_stack(const struct instruction *in, const struct frame_state *before)
 {
@@ -130,7 +131,7 @@ static void mark_landing(struct node *nodes, const struct flow *flow, u32 call,
 	}
 }
 
-static bool find_landing(struct node *nodes, const struct flow *flow)
+static void find_landing(struct node *nodes, const struct flow *flow)
 {
 	struct value own = value_of(VALUE_UNKNOWN), handler;
 
@@ -142,27 +143,27 @@ static bool find_landing(struct node *nodes, const struct flow *flow)
 		handler = unwinder_handler_context(state_of(flow, visit), own);
 		if (handler.symbol) {
 			mark_landing(nodes, flow, visit->place, handler);
-			return true;
+			return;
 		}
 	}
-	return false;
 }
 
-bool nodes_add_switch_rules(struct node *nodes, const struct flow *flow)
+void nodes_add_switch_rules(struct node *nodes, const struct flow *flow)
 {
 	const struct flow_visit *switches[SWITCH_LIMIT];
-	bool comes_back = false;
+	bool comes_back = false, has_calls = false;
 	size_t count = 0;
 
 	vec_for_each(visit, &flow->visits) {
 		const struct instruction *in = &visit->node.instruction;
 
+		has_calls |= in->operation == OP_CALL;
 		comes_back |= instruction_keeps_stack(in, state_of(flow, visit));
 		if (count < SWITCH_LIMIT && instruction_switches_stack(in, state_of(flow, visit)))
 			switches[count++] = visit;
 	}
 	if (!count)
-		return false;
+		return;
 	vec_for_each(visit, &flow->visits) {
 		struct cfi_rule *rule = &nodes[visit->place].rule;
 
@@ -170,10 +171,31 @@ bool nodes_add_switch_rules(struct node *nodes, const struct flow *flow)
 		    rule->kind != CFI_UNSUPPORTED && rule->kind != CFI_ROOT)
 			rule->flags |= CFI_OTHER_STACK;
 	}
-	comes_back &= !find_landing(nodes, flow);
+	find_landing(nodes, flow);
+	/* A switch that is inlined in another function does not resume a caller of that function.
+	 */
+	comes_back &= !has_calls;
 	for (size_t i = 0; i < count; i++)
 		follow_switch(nodes, flow, switches[i], comes_back ? CFI_SWAP : CFI_LEAP);
-	return true;
+}
+
+u32 nodes_add_arrival_rules(struct node *nodes, u32 count, u32 label)
+{
+	struct instruction path[ARRIVAL_LIMIT];
+	u32 length = 0;
+
+	for (u32 i = 0; i < ARRIVAL_LIMIT && label + i < count; i++) {
+		path[i] = nodes[label + i].instruction;
+		if (!instruction_falls_through(&path[i]) || path[i].operation == OP_BRANCH ||
+		    path[i].operation == OP_CALL)
+			break;
+		if (path[i].operation == OP_POP ||
+		    (path[i].to == REG_SP && path[i].operation != OP_STORE))
+			length = i + 1;
+	}
+	for (u32 i = 0; i < length; i++)
+		nodes[label + i].rule = context_rule(path + i, length - i, CFI_LEAP);
+	return length;
 }
 
 /* Whether a call is one that no function with a caller would make. */

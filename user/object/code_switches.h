@@ -10,9 +10,14 @@ bool instruction_uses_context(const struct instruction *in, const struct frame_s
 
 /*
  * Corrects the rules that the states of the flow's last run have given to the nodes, where the code
- * is on another stack or libgcc is about to take it there. Returns whether there is such code.
+ * is on another stack or libgcc is about to take it there.
  */
-bool nodes_add_switch_rules(struct node *nodes, const struct flow *flow);
+void nodes_add_switch_rules(struct node *nodes, const struct flow *flow);
+/*
+ * A switch in inline assembly goes on at a label, and the compiler's CFI holds again once that code
+ * has restored the stack. Gives the nodes until then their rules, and returns how many they are.
+ */
+u32 nodes_add_arrival_rules(struct node *nodes, u32 count, u32 label);
 
 /*
  * If a fiber's stack begins with the code at this node, gives that code the rule of a root and

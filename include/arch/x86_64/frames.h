@@ -28,7 +28,7 @@ struct cfi_rule {
 	u8 dex_register : 5;   /* 1 + the register that holds ART's dex pc, or 0 */
 	/* In a swap or leap: CFA = *(register + offset); pc = *(other register + addend). */
 	u8 loads_sp : 1, loads_pc : 1;
-	u8 unused : 1; /* rules are compared by their bytes, so they have no padding */
+	u8 skips : 1; /* or pc += addend */
 };
 
 /* Only code that pops its return address has it in a register, as vfork does. */

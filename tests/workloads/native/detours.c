@@ -96,7 +96,8 @@ APART void signals(void)
 
 /* A context is a stack pointer to swap_by_stack(), and eight words to swap_by_record(). */
 void swap_by_stack(uintptr_t *from, uintptr_t *to), swap_by_record(uintptr_t *from, uintptr_t *to);
-void bare_start(void), described_start(void), call_on_stack(void (*function)(void), void *top);
+void bare_start(void), described_start(void), linked_start(void),
+	call_on_stack(void (*function)(void), void *top);
 
 static uintptr_t own_context[8], fiber_context[8], *fiber_stack;
 static void (*swap)(uintptr_t *from, uintptr_t *to);
@@ -143,7 +144,7 @@ static void start_by_stack(void (*entry)(void), uintptr_t return_address)
 {
 	uintptr_t *top = new_stack();
 
-	if (entry == bare_start || entry == described_start)
+	if (entry == bare_start || entry == described_start || entry == linked_start)
 		top[-3] = (uintptr_t)endless_entry;
 	else
 		*--top = return_address;
@@ -160,6 +161,27 @@ static void start_by_record(void (*entry)(void), uintptr_t return_address)
 	fiber_context[6] = (uintptr_t)top;
 	fiber_context[7] = (uintptr_t)entry;
 	swap = swap_by_record;
+}
+
+/* The compiler's CFI knows nothing of this switch. */
+APART void swap_by_inline_code(uintptr_t *from, uintptr_t *to)
+{
+	leaf();
+	__asm__ volatile("push %%rbp; lea 1f(%%rip), %%rax; push %%rax\n"
+			 "mov %%rsp, (%0); mov (%1), %%rsp; ret\n"
+			 "1: pop %%rbp"
+			 : "+D"(from), "+S"(to)
+			 :
+			 : "rax", "rbx", "rcx", "rdx", "r8", "r9", "r10", "r11", "r12", "r13",
+			   "r14", "r15", "memory");
+	leaf();
+}
+
+static void start_inlined(void)
+{
+	start_by_stack(endless_entry, 0);
+	fiber_context[0] += 6 * sizeof(uintptr_t);
+	swap = swap_by_inline_code;
 }
 
 #ifdef __GLIBC__
@@ -223,6 +245,10 @@ static void start_fiber(const char *name)
 		start_by_stack(bare_start, 0);
 	else if (!strcmp(name, "described_start"))
 		start_by_stack(described_start, 0);
+	else if (!strcmp(name, "linked_start"))
+		start_by_stack(linked_start, 0);
+	else if (!strcmp(name, "inlined"))
+		start_inlined();
 #ifdef __GLIBC__
 	else if (!strcmp(name, "swapcontext"))
 		start_by_libc(swap_by_libc);

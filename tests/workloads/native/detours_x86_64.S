@@ -201,6 +201,13 @@ FUNCTION(described_start)
 	ud2
 END(described_start)
 
+/* As Wasmtime's, its CFI leads on to the stack of whoever has resumed the fiber. */
+FUNCTION(linked_start)
+	.cfi_escape 0x0f, 5, 0x77, 0, 0x06, 0x23, 56
+	call *%rbx
+	ud2
+END(linked_start)
+
 FUNCTION(call_on_stack)
 	push %rbp
 	.cfi_adjust_cfa_offset 8

@@ -133,13 +133,19 @@ struct cfi_rule context_rule(const struct instruction *path, size_t count, enum 
 	const struct instruction *last = &path[count - 1];
 	struct cfi_rule rule = cfi_rule_of_kind(kind);
 	struct machine machine = { 0 };
-	struct term pc, sp;
+	struct term pc = unknown, sp;
 
 	for (int reg = 0; reg < REG_COUNT; reg++)
 		machine.registers[reg] = (struct term){ TERM_SUM, reg, 0 };
 	for (const struct instruction *in = path; in < last; in++)
 		step(&machine, in);
-	pc = last->operation == OP_RETURN ? pop(&machine) : operand(&machine, last);
+	if (instruction_falls_through(last)) {
+		step(&machine, last);
+		rule.skips = true;
+		rule.addend = (s16)(last->address + last->size - path->address);
+	} else {
+		pc = last->operation == OP_RETURN ? pop(&machine) : operand(&machine, last);
+	}
 	sp = machine.registers[REG_SP];
 	rule.cfa_register = sp.reg;
 	rule.offset = (s32)sp.offset;
@@ -151,7 +157,8 @@ struct cfi_rule context_rule(const struct instruction *path, size_t count, enum 
 		if (saved.kind != TERM_UNKNOWN && !is_term(saved, TERM_SUM, SAVED_REGISTER(i), 0))
 			rule.other_register = saved.reg;
 	}
-	if (sp.kind == TERM_UNKNOWN || rule.offset != sp.offset || !set_destination(&rule, pc, sp))
+	if (sp.kind == TERM_UNKNOWN || rule.offset != sp.offset ||
+	    (!rule.skips && !set_destination(&rule, pc, sp)))
 		return cfi_rule_of_kind(CFI_UNSUPPORTED);
 	for (int i = 0; i < SAVED_COUNT; i++) {
 		struct term saved = machine.registers[SAVED_REGISTER(i)];

@@ -142,7 +142,12 @@ struct cfi_rule frame_row_rule(const struct frame_row *row)
 		rule.offset = (s32)(offset - UCONTEXT_SP);
 		return rule;
 	}
-	if (!convert_cfa(row, &rule) || !convert_return(row, &rule))
+	if (!convert_cfa(row, &rule))
+		return cfi_rule_of_kind(CFI_UNSUPPORTED);
+	/* So corosensei leads a debugger from a fiber's first frame to whoever has resumed it. */
+	if (row->is_signal && rule.kind == CFI_DEREF && !convert_return(row, &rule))
+		return cfi_rule_of_kind(CFI_ROOT);
+	if (!convert_return(row, &rule))
 		return cfi_rule_of_kind(CFI_UNSUPPORTED);
 	if (rule.kind == CFI_DEREF &&
 	    is_saved_by(&row->columns[REG_FP], rule.cfa_register, &offset))

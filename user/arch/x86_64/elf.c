@@ -79,6 +79,18 @@ void machine_each_loaded_address(const u8 *code, size_t size, u64 address, bool 
 	}
 }
 
+bool machine_may_load_sp(const u8 *code, size_t size)
+{
+	bool found = false;
+
+	/* mov with a wide REX, whose ModRM names rsp and an operand in memory that is not by rbp.
+	 */
+	for (size_t at = 2; at < size; at++)
+		found |= (code[at - 1] == 0x8b) & ((code[at] & 0xb8) == 0x20) &
+			 ((code[at - 2] & 0xfe) == 0x48) & (code[at] != 0x65);
+	return found;
+}
+
 bool machine_starts_context(const u8 code[CONTEXT_START_PATTERN_SIZE])
 {
 	struct cursor c = cursor_over(code, CONTEXT_START_PATTERN_SIZE);
