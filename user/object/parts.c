@@ -18,8 +18,8 @@
 #define BYTES_PER_CFI_BYTE 4
 #define BYTES_PER_UNDESCRIBED_BYTE 8
 #define BYTES_PER_MINI_DEBUG_BYTE 16
-/* Code with less CFI than one part in this many is mostly without it. */
-#define SPARSE_CFI 64
+/* A byte of CFI seldom describes more code than this. */
+#define CODE_PER_CFI_BYTE 20
 
 static u64 section_size(const struct elf_file *file, const char *name)
 {
@@ -44,10 +44,9 @@ static size_t layouts_cost(const struct object *object)
 	vec_for_each(range, &file->code)
 		code += MIN(range->end - range->start, SECTION_SIZE_LIMIT);
 	code = MIN(code, file->size);
+	code -= MIN(code, described * CODE_PER_CFI_BYTE);
 	return described * BYTES_PER_CFI_BYTE +
-	       (described < code / SPARSE_CFI
-			? MIN(code * BYTES_PER_UNDESCRIBED_BYTE, NODE_LIMIT * sizeof(struct node))
-			: 0);
+	       MIN(code * BYTES_PER_UNDESCRIBED_BYTE, NODE_LIMIT * sizeof(struct node));
 }
 
 static size_t symbols_cost(const struct object *object)
