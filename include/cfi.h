@@ -17,7 +17,7 @@ enum cfi_kind {
 	CFI_SIGNAL,	 /* a signal trampoline: sp + offset is a ucontext */
 	CFI_ROOT,	 /* the outermost frame of a thread or coroutine */
 	CFI_SWITCH,	 /* a frame-pointer frame whose caller may be on another stack (Go) */
-	CFI_UNSUPPORTED, /* these kinds cannot express it; `offset` may be a better stop_reason */
+	CFI_UNSUPPORTED, /* a rule that these kinds cannot express */
 	/*
 	 * Go has called C on the thread's own stack. sp + offset holds the goroutine, and the word
 	 * below it how much of that one's stack is used. CFA = the end of that part + addend.
@@ -51,6 +51,16 @@ enum cfi_flag {
 	CFI_MAY_BE_ENTRY = 1 << 0,
 	/* It runs on another stack than its caller does, which may so lie below it. */
 	CFI_OTHER_STACK = 1 << 1,
+	/* In a CFI_OFFSET rule: a library is switching coroutines. `addend` is a switch_phase. */
+	CFI_SWITCHING = 1 << 2,
+};
+
+/* Whose the stack is, in the order of time. A runtime's own frames may be in disorder meanwhile. */
+enum switch_phase {
+	SWITCH_NONE,
+	SWITCH_LEAVING,
+	SWITCH_MOVING, /* nobody's, unless a callee has shown that it is arriving already */
+	SWITCH_ARRIVING,
 };
 
 /* In `saved`, these two stand in for an offset. They are the lowest values of an s8. */

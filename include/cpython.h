@@ -71,9 +71,16 @@ struct cpython_layout {
 	u8 trust;
 };
 
-/* What is published for a process. That for a file alone ends after the layout. */
+/* The links between a frame and its frame object, since 3.11. Only a greenlet's switch needs them.
+ */
+struct cpython_frame_objects {
+	u32 frame_object, object_frame, object_data;
+};
+
+/* What is published for a process. That for a file alone ends before `jit`. */
 struct cpython_data {
 	struct cpython_layout layout;
+	struct cpython_frame_objects objects;
 	struct cpython_jit jit;
 };
 

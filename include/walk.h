@@ -28,15 +28,17 @@ struct walk_state {
 	u64 label;	     /* the virtual thread's id, or 0 */
 	u64 retried_pc;	     /* the host has refreshed the tables for this pc, so nothing is pending
 				there */
+	u64 switch_sp;	     /* of the frame that set `switch_phase` */
 	u8 exact; /* pc was running (the leaf, or under a signal), and is no return address */
 	u8 stop;  /* enum stop_reason; the walk goes on while it is STOP_NONE */
 	u8 incomplete_reason; /* marks the stack even though it reaches a root */
 	u8 deferred;	      /* the host may get further than `stop` */
 	u8 resume;	      /* if not 0, the owner whose step runs next, whatever pc is */
 	u8 late;	      /* the thread has run on: only what the kernel copied is still true */
-	owner_set entered;    /* those whose side cursor is in use */
-	owner_set copied;     /* those whose frames on the heap were copied for a late walk */
-	owner_set lasting;    /* those whose names need no copies, since they will stay */
+	u8 switch_phase;   /* of a CFI_SWITCHING frame that the walk has passed, or SWITCH_NONE */
+	owner_set entered; /* those whose side cursor is in use */
+	owner_set copied;  /* those whose frames on the heap were copied for a late walk */
+	owner_set lasting; /* those whose names need no copies, since they will stay */
 	u64 side[OWNER_COUNT][WALK_SIDE_WORDS]; /* cursors for frames off the native stack */
 };
 

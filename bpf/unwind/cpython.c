@@ -57,7 +57,7 @@ STEP int cpython_try_thread(struct walk *w, u64 thread)
 
 	/* An idle thread state points to its own root _PyCFrame or, since 3.15, base frame. */
 	link = has_cframes(layout) ? layout->at.cframe_previous : layout->at.frame_previous;
-	if (layout->linkage != CPYTHON_ONE_EACH &&
+	if (layout->linkage != CPYTHON_ONE_EACH && !w->at.switch_phase &&
 	    env_read(w, top + link, &w->value, sizeof(w->value)) && !w->value)
 		return false;
 	side->found = thread;
@@ -139,6 +139,7 @@ STEP int cpython_enter(struct walk *w)
 	side = side_of(w);
 	side->innermost.sp = side->next = side->last.address = 0;
 	side->absent = side->callee = side->past_absent = side->lacks_threads = 0;
+	side->switching = side->relinked = false;
 	side->shifted = !first_thread(w, layout);
 	side->lacks_threads &= side->shifted;
 	return 0;
@@ -307,6 +308,8 @@ ENV_LOOP_BODY(push_piece, w, index)
 	side->frame = cpython_word(view, layout->at.frame_previous);
 	entry = layout->linkage == CPYTHON_ONE_EACH ||
 		(u8)cpython_part(view, layout->at.frame_entry) >= layout->at.entry_owner;
+	if (side->relinked && !entry)
+		side->frame = cpython_true_link(w, frame, side->frame);
 	if (side->callers_frame && entry != (side->frame == side->callers_frame)) {
 		if (entry)
 			return 1;
@@ -344,14 +347,16 @@ STEP int cpython_take_piece(struct walk *w)
 {
 	const struct cpython_layout *layout = w ? layout_of(w) : NULL;
 	struct side *side;
+	bool by_cframes;
 
 	if (!layout)
 		return PIECE_BROKEN;
 	side = side_of(w);
+	by_cframes = has_cframes(layout) && !side->switching;
 	side->frame = side->next;
 	if (!side->next)
 		return PIECE_ELSEWHERE;
-	if (has_cframes(layout)) {
+	if (by_cframes) {
 		u64 cframe = side->next;
 
 		if (place_piece(w, cframe) != PIECE_PUSHED)
@@ -373,7 +378,14 @@ STEP int cpython_take_piece(struct walk *w)
 		side->frame = cpython_find_resumer(w);
 		try_piece(w, layout);
 	}
-	if (side->piece == PIECE_PUSHED && !has_cframes(layout))
+	if (side->piece != PIECE_PUSHED && side->switching &&
+	    cpython_has_shim_frames(layout->linkage)) {
+		side->frame = side->next;
+		side->relinked = true;
+		try_piece(w, layout);
+		side->relinked = false;
+	}
+	if (side->piece == PIECE_PUSHED && !by_cframes)
 		side->next = side->frame;
 	return (int)side->piece;
 }
@@ -479,6 +491,22 @@ INLINE enum stop_reason weave_outer(struct walk *w, const struct cpython_layout 
 	return piece == PIECE_BROKEN ? STOP_VM_FRAME : STOP_VM_GAP;
 }
 
+/* For a call below a greenlet's switch. If its frames are not found, no outer call's are. */
+INLINE enum stop_reason weave_in_switch(struct walk *w, const struct cpython_layout *layout)
+{
+	struct side *side = side_of(w);
+
+	if (!side->switching && w->at.switch_phase == SWITCH_ARRIVING)
+		side->next = cpython_find_arriving_frame(w);
+	else if (!side->switching && side->next && has_cframes(layout))
+		side->next = walk_read_word(w, side->next + layout->at.cframe_top);
+	side->switching = true;
+	if (!w->at.late && cpython_take_piece(w) == PIECE_PUSHED)
+		return STOP_NONE;
+	side->next = 0;
+	return STOP_VM_TRANSITION;
+}
+
 /* Pushes the frames of `side->call`, which the walk has just left. */
 INLINE int weave(struct walk *w, const struct cpython_layout *layout)
 {
@@ -488,7 +516,9 @@ INLINE int weave(struct walk *w, const struct cpython_layout *layout)
 
 	cpython_enter(w);
 	next = side->next;
-	if (!side->innermost.sp || side->innermost.sp == side->call.sp)
+	if (w->at.switch_phase && !side->innermost.sp)
+		reason = weave_in_switch(w, layout);
+	else if (!side->innermost.sp || side->innermost.sp == side->call.sp)
 		reason = weave_innermost(w, layout);
 	else
 		reason = weave_outer(w, layout);

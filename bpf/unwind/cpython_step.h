@@ -38,6 +38,8 @@ struct side {
 	u8 piece;
 	u8 shifted;
 	u8 past_absent;	  /* a late walk has come to that frame */
+	u8 switching;	  /* a greenlet is, so only the frames' own links are followed */
+	u8 relinked;	  /* and of those, the true ones */
 	u8 lacks_threads; /* the thread was not found, and a part of the lists was not resident */
 };
 
@@ -67,3 +69,8 @@ _Static_assert(CPYTHON_VIEW_SIZE + REG_COUNT * sizeof(u64) <= FIELD_SIZE(struct 
 
 /* The frame to which the running call's generator is just yielding, or 0. */
 u64 cpython_find_resumer(struct walk *w);
+
+/* The running frame of the greenlet whose stack this has just become, or 0. */
+u64 cpython_find_arriving_frame(struct walk *w);
+/* What a frame's link was before greenlet changed it to `previous`. */
+u64 cpython_true_link(struct walk *w, u64 frame, u64 previous);

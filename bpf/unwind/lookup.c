@@ -88,7 +88,7 @@ INLINE void mark_if_plain(struct walk_cache_entry *entry)
 	u32 saved = 0;
 
 	if (entry->owner != OWNER_NATIVE || entry->flags || rule->kind != CFI_OFFSET ||
-	    arch_returns_by_register(rule) ||
+	    arch_returns_by_register(rule) || rule->flags & CFI_SWITCHING ||
 	    (rule->cfa_register != REG_SP && rule->cfa_register != REG_FP))
 		return;
 #pragma GCC unroll 32

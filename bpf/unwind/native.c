@@ -39,8 +39,6 @@ INLINE int unwind_rare(struct walk *w, const struct cfi_rule *rule)
 	case CFI_NONE:
 	case CFI_SWITCH:
 		return frame_pointer_unwind(w, frame_pointer_base(w));
-	case CFI_UNSUPPORTED:
-		return walk_stop(w, rule->offset ?: STOP_UNSUPPORTED_RULE);
 	default:
 		return walk_stop(w, STOP_UNSUPPORTED_RULE);
 	}
@@ -131,6 +129,18 @@ INLINE int step_without_rule(struct walk *w)
 	return 0;
 }
 
+/* Notes a frame that switches coroutines, for the runtime. False if it has no callers just now. */
+INLINE bool pass_switch(struct walk *w, enum switch_phase phase)
+{
+	if (phase == SWITCH_MOVING)
+		return w->at.switch_phase == SWITCH_ARRIVING;
+	/* The call that began as a leaving is under way until the end of the switch. */
+	if (phase > w->at.switch_phase)
+		w->at.switch_phase = phase;
+	w->at.switch_sp = walk_sp(w);
+	return true;
+}
+
 STEP int native_step(struct walk *w)
 {
 	const struct cfi_rule *rule;
@@ -153,5 +163,7 @@ STEP int native_step(struct walk *w)
 	derived = walk_here(w)->flags & RANGE_DERIVED;
 	walk_push(w, OWNER_NATIVE, derived * NATIVE_DERIVED, w->at.pc,
 		  derived * frame_base(rule->cfa_register, rule->offset), 0);
+	if (rule->flags & CFI_SWITCHING && !pass_switch(w, rule->addend))
+		return walk_stop(w, STOP_VM_TRANSITION);
 	return unwind(w);
 }

@@ -71,7 +71,7 @@ def test_a_sample_in_a_switch_is_right_or_marked(build: str) -> None:
     profile = profile_of(build, "switching")
     main = ["<module>", "switching", "take_turns"]
     score = profile.judge(lambda stack: in_task(stack) or in_main(stack, main))
-    harness.figure(f"switching greenlets, {build}", score).require(right=0.3, wrong=0.002)
+    harness.figure(f"switching greenlets, {build}", score).require(right=0.7, wrong=0.002)
     assert any(stack.truncated == "runtime transition" for stack in profile)
 
 
@@ -80,7 +80,7 @@ def test_greenlets_that_begin_and_end_are_right_or_marked(build: str) -> None:
     profile = profile_of(build, "brief")
     works = [[f"{colour}_work"] for colour in COLOURS]
     score = profile.judge(lambda s: in_greenlet(s, *works) or in_main(s, ["<module>", "brief"]))
-    harness.figure(f"brief greenlets, {build}", score).require(right=0.8, wrong=0.002)
+    harness.figure(f"brief greenlets, {build}", score).require(right=0.85, wrong=0.002)
 
 
 def test_the_tasks_of_gevent_are_whole() -> None:

@@ -31,6 +31,12 @@ FOR_QUALIFYING = {
     "tuple_items": "PyTupleObject.ob_item",
 }
 
+FRAME_OBJECTS = {
+    "frame_object": "_PyInterpreterFrame.frame_obj",
+    "object_frame": "PyFrameObject.f_frame",
+    "object_data": "PyFrameObject._f_frame_data",
+}
+
 
 class Release(NamedTuple):
     minor: int
@@ -125,7 +131,8 @@ PROBE = """
 #include <internal/pycore_runtime.h>
 #if PY_MINOR_VERSION >= 14
 #include <internal/pycore_interpframe_structs.h>
-#elif PY_MINOR_VERSION >= 11
+#endif
+#if PY_MINOR_VERSION >= 11
 #include <internal/pycore_frame.h>
 #endif
 
@@ -192,6 +199,9 @@ def row(headers: Path, release: Release) -> str:
         text += initializer(
             "in_table", {name: value for name, value in values.items() if name in listed}
         )
+    if release.minor >= 11:
+        offsets = evaluate(headers, release, list(FRAME_OBJECTS.values()))
+        text += initializer("objects", dict(zip(FRAME_OBJECTS, offsets, strict=True)))
     return text + "\t},\n"
 
 

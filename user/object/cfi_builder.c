@@ -62,6 +62,15 @@ void cfi_builder_add(struct cfi_builder *builder, struct cfi_layer *layer, u64 a
 		vec_push(&layer->rows, offset << CFI_RULE_BITS | number);
 }
 
+struct cfi_rule cfi_builder_lower_rule(const struct cfi_builder *builder, u64 address)
+{
+	const u64 *rows = builder->lower.rows.items;
+	size_t n = count_up_to(rows, builder->lower.rows.count, sizeof(*rows),
+			       (address - builder->base) << CFI_RULE_BITS | ROW_RULE(~0ULL));
+
+	return builder->rules.items[n ? ROW_RULE(rows[n - 1]) : 0];
+}
+
 void cfi_builder_override(struct cfi_builder *builder, u64 start, u64 end, struct cfi_rule rule)
 {
 	struct cfi_layer old = builder->upper, *upper = &builder->upper;

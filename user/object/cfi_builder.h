@@ -27,6 +27,8 @@ void cfi_builder_deinit(struct cfi_builder *builder);
 void cfi_builder_add(struct cfi_builder *builder, struct cfi_layer *layer, u64 address,
 		     struct cfi_rule rule);
 
+/* The rule that the lower layer has at an address. */
+struct cfi_rule cfi_builder_lower_rule(const struct cfi_builder *builder, u64 address);
 /* Makes `rule` hold from `start` to `end`, whatever has been added there. No add may follow. */
 void cfi_builder_override(struct cfi_builder *builder, u64 start, u64 end, struct cfi_rule rule);
 

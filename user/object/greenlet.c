@@ -7,6 +7,8 @@
  *   the greenlet's frames
  *   g_switchstack, slp_switch              the stack and the thread state change, one by one
  *
+ * The entry becomes a root, and each instruction of the switch gets its switch_phase.
+ *
  * These functions have had several names, and distributions strip them. So they are found by what
  * they do, which is the same from greenlet 0.4 to 3.
  */
@@ -14,17 +16,17 @@
 
 #include "arch/instruction.h"
 #include "arch/rule.h"
-#include "frame.h"
 #include "object/file_code.h"
 #include "object/internal.h"
 
 #define CODE_SIZE_LIMIT (1 << 20)
-#define RUN_LIMIT 256 /* of adjacent instructions that get a rule */
+#define OVERRIDE_LIMIT 4096
 #define CALLER_LIMIT 8
 
 enum callee {
 	CALLEE_OTHER,
-	CALLEE_RUN,	 /* the module uses PyObject_Call for nothing else */
+	CALLEE_RUN, /* the module uses PyObject_Call for nothing else */
+	CALLEE_COPY,
 	CALLEE_FATAL,	 /* it does not return */
 	CALLEE_GET_BACK, /* since Python 3.12, a switch first relinks the frames that it leaves */
 };
@@ -58,6 +60,8 @@ static enum callee callee_of(struct file_code *code, const struct instruction *c
 		return CALLEE_OTHER;
 	if (!strcmp(name, "PyObject_Call"))
 		return CALLEE_RUN;
+	if (!strcmp(name, "memcpy"))
+		return CALLEE_COPY;
 	if (!strcmp(name, "PyFrame_GetBack"))
 		return CALLEE_GET_BACK;
 	if (strstr(name, "Py_FatalError") || !strcmp(name, "abort") ||
@@ -92,10 +96,11 @@ static void decode_functions(struct module *module, struct object *object)
 	}
 }
 
-static struct step *find_call(struct module *module, enum callee callee)
+/* The first such call in a function, or with 0 in any. */
+static struct step *find_call(struct module *module, enum callee callee, u64 function)
 {
 	vec_for_each(step, &module->steps) {
-		if (step->callee == callee)
+		if (step->callee == callee && (!function || step->function == function))
 			return step;
 	}
 	return NULL;
@@ -157,51 +162,80 @@ static bool has_return(const struct module *module, u64 function)
 	return false;
 }
 
-static void override_chosen(struct module *module, struct cfi_rule rule)
+/* Outside a switch, only the entry gets a new rule. */
+static struct cfi_rule rule_for(const struct module *module, enum switch_phase phase, u64 address)
 {
-	struct step *steps = module->steps.items;
-	u32 budget = RUN_LIMIT;
+	struct cfi_rule rule = cfi_builder_lower_rule(module->builder, address);
 
-	for (size_t i = 0; i < module->steps.count;) {
-		u64 start = steps[i].in.address, end = start;
+	if (phase == SWITCH_NONE)
+		return cfi_rule_of_kind(CFI_ROOT);
+	if (rule.kind != CFI_OFFSET)
+		return cfi_rule_of_kind(CFI_UNSUPPORTED);
+	rule.flags |= CFI_SWITCHING;
+	rule.addend = phase;
+	return rule;
+}
 
-		for (; i < module->steps.count && steps[i].chosen && steps[i].in.address == end;
-		     i++) {
-			end += steps[i].in.size;
-			steps[i].chosen = false;
-		}
-		if (start == end) {
-			i++;
-		} else if (budget) {
+static void override_chosen(struct module *module, enum switch_phase phase)
+{
+	u32 budget = OVERRIDE_LIMIT;
+
+	vec_for_each(step, &module->steps) {
+		u64 start = step->in.address;
+
+		if (step->chosen && budget) {
 			budget--;
-			cfi_builder_override(module->builder, start, end, rule);
+			cfi_builder_override(module->builder, start, start + step->in.size,
+					     rule_for(module, phase, start));
 		}
+		step->chosen = false;
 	}
 }
 
-/*
- * From the move until the thread state has been restored, neither the stack nor the Python frames
- * can be trusted. Where the frames are relinked, that begins earlier.
- */
-static void mark_switch(struct module *module, const struct step *move)
+static void choose_after(struct module *module, const struct step *call)
 {
-	bool relinks = find_call(module, CALLEE_GET_BACK);
-	struct cfi_rule rule = cfi_rule_of_kind(CFI_UNSUPPORTED);
+	const struct step *after = step_at(module, call->in.address + call->in.size);
+
+	if (after)
+		choose_from(module, after);
+}
+
+/* g_switchstack, which saves the thread state before its call of slp_switch and restores it after.
+ */
+static void mark_callers(struct module *module, const struct step *move)
+{
+	bool relinks = find_call(module, CALLEE_GET_BACK, 0);
 	u32 callers = 0;
 
-	choose_from(module, move + 1);
 	vec_for_each(step, &module->steps) {
 		if (step->in.operation != OP_CALL || step->in.target != move->function ||
 		    ++callers > CALLER_LIMIT)
 			continue;
-		if (relinks)
+		if (relinks) {
 			choose_function(module, step->function);
-		else
-			choose_from(module,
-				    step_at(module, step->in.address + step->in.size) ?: step);
+			override_chosen(module, SWITCH_LEAVING);
+		}
+		choose_after(module, step);
+		override_chosen(module, SWITCH_ARRIVING);
 	}
-	rule.offset = STOP_VM_TRANSITION;
-	override_chosen(module, rule);
+}
+
+/* After the move, slp_switch calls a function that copies the stack back, and frees the copy. */
+static void mark_move(struct module *module, const struct step *move)
+{
+	const struct step *end = module->steps.items + module->steps.count, *call = move, *copy;
+
+	choose_after(module, move);
+	override_chosen(module, SWITCH_MOVING);
+	while (call < end && call->in.operation != OP_CALL && instruction_falls_through(&call->in))
+		call++;
+	if (call == end || call->in.operation != OP_CALL || !call->in.target)
+		return;
+	copy = find_call(module, CALLEE_COPY, call->in.target);
+	if (!copy)
+		return;
+	choose_after(module, copy);
+	override_chosen(module, SWITCH_ARRIVING);
 }
 
 /* Before greenlet 2, the entry is only the second half of a function that the parent runs too. */
@@ -211,7 +245,7 @@ static void mark_entry(struct module *module, const struct step *run)
 		choose_from(module, run);
 	else
 		choose_function(module, run->function);
-	override_chosen(module, cfi_rule_of_kind(CFI_ROOT));
+	override_chosen(module, SWITCH_NONE);
 }
 
 void greenlet_override_rules(struct object *object, struct cfi_builder *builder)
@@ -225,9 +259,11 @@ void greenlet_override_rules(struct object *object, struct cfi_builder *builder)
 		return;
 	decode_functions(&module, object);
 	move = find_move(&module);
-	run = find_call(&module, CALLEE_RUN);
-	if (move)
-		mark_switch(&module, move);
+	run = find_call(&module, CALLEE_RUN, 0);
+	if (move) {
+		mark_callers(&module, move);
+		mark_move(&module, move);
+	}
 	if (run)
 		mark_entry(&module, run);
 }

@@ -77,13 +77,16 @@ static bool describe_file(const void *analysis, struct file_runtime *out)
 {
 	const struct interpreter *interpreter = analysis;
 	const struct cpython_layout *layout = &interpreter->build.layout;
+	struct cpython_data data = { .layout = *layout,
+				     .objects = interpreter->build.release->objects };
 
+	_Static_assert(offsetof(struct cpython_data, jit) <= sizeof(out->data), "it must fit");
 	if (layout->trust == CPYTHON_REFUTED || interpreter->loop.count > KNOWN_CLAIM_LIMIT)
 		return false;
 	memcpy(out->claims, interpreter->loop.items,
 	       interpreter->loop.count * sizeof(*out->claims));
-	out->data_size = sizeof(*layout);
-	memcpy(out->data, layout, sizeof(*layout));
+	out->data_size = offsetof(struct cpython_data, jit);
+	memcpy(out->data, &data, out->data_size);
 	return true;
 }
 
@@ -120,7 +123,8 @@ static void destroy_code(void *code)
 
 static int publish(struct cpython *python)
 {
-	struct cpython_data data = { python->layout, python->jit };
+	struct cpython_data data = { python->layout, python->interpreter->build.release->objects,
+				     python->jit };
 
 	return process_publish_data(python->process, OWNER_CPYTHON, &data, sizeof(data));
 }

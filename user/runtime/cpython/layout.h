@@ -10,6 +10,7 @@ struct cpython_release {
 	struct cpython_offsets fixed;
 	/* For each member that is not 0, where the binary's _Py_DebugOffsets holds its value. */
 	struct cpython_offsets in_table;
+	struct cpython_frame_objects objects;
 };
 
 extern const struct cpython_release cpython_releases[];

@@ -52,6 +52,9 @@ const struct cpython_release cpython_releases[] = {
 			.entry_owner = 1, .frame_function = 0, .function_code = 48,
 			.function_version = 128, .cframe_top = 8, .cframe_previous = 16,
 		},
+		.objects = {
+			.frame_object = 40, .object_frame = 24, .object_data = 48,
+		},
 	},
 	{
 		.minor = 12,
@@ -66,6 +69,9 @@ const struct cpython_release cpython_releases[] = {
 			.string_state = 32, .string_ascii_data = 40, .string_wide_data = 56,
 			.string_kind_bit = 2, .code_bytecode = 192, .frame_entry = 70,
 			.entry_owner = 3, .cframe_top = 0, .cframe_previous = 8,
+		},
+		.objects = {
+			.frame_object = 48, .object_frame = 24, .object_data = 48,
 		},
 	},
 	{
@@ -83,6 +89,9 @@ const struct cpython_release cpython_releases[] = {
 			.item_count = 520, .bytes_data = 528, .string_length = 552,
 			.string_state = 544, .string_ascii_data = 560, .code_bytecode = 344,
 			.frame_entry = 264,
+		},
+		.objects = {
+			.frame_object = 48, .object_frame = 24, .object_data = 64,
 		},
 	},
 	{
@@ -102,6 +111,9 @@ const struct cpython_release cpython_releases[] = {
 			.string_state = 544, .string_ascii_data = 560, .code_bytecode = 344,
 			.frame_entry = 264,
 		},
+		.objects = {
+			.frame_object = 48, .object_frame = 40, .object_data = 80,
+		},
 	},
 	{
 		.minor = 14,
@@ -118,6 +130,9 @@ const struct cpython_release cpython_releases[] = {
 			.item_count = 600, .bytes_data = 608, .string_length = 632,
 			.string_state = 624, .string_ascii_data = 640, .code_bytecode = 384,
 			.frame_entry = 288,
+		},
+		.objects = {
+			.frame_object = 48, .object_frame = 24, .object_data = 72,
 		},
 	},
 	{
@@ -137,6 +152,9 @@ const struct cpython_release cpython_releases[] = {
 			.string_state = 624, .string_ascii_data = 640, .code_bytecode = 384,
 			.frame_entry = 288, .frame_copy = 304, .code_copies = 392,
 		},
+		.objects = {
+			.frame_object = 48, .object_frame = 40, .object_data = 88,
+		},
 	},
 	{
 		.minor = 15,
@@ -153,6 +171,9 @@ const struct cpython_release cpython_releases[] = {
 			.item_count = 696, .bytes_data = 704, .string_length = 728,
 			.string_state = 720, .string_ascii_data = 736, .code_bytecode = 448,
 			.frame_entry = 352,
+		},
+		.objects = {
+			.frame_object = 48, .object_frame = 24, .object_data = 72,
 		},
 	},
 	{
@@ -171,6 +192,9 @@ const struct cpython_release cpython_releases[] = {
 			.item_count = 696, .bytes_data = 704, .string_length = 728,
 			.string_state = 720, .string_ascii_data = 736, .code_bytecode = 448,
 			.frame_entry = 352, .frame_copy = 368, .code_copies = 456,
+		},
+		.objects = {
+			.frame_object = 48, .object_frame = 40, .object_data = 88,
 		},
 	},
 };
