@@ -34,8 +34,11 @@ INLINE const void *env_table(struct walk *w UNUSED, table_ref ref, size_t size U
 		return NULL;
 	key = 0;
 	bytes = bpf_map_lookup_elem(slab, &key);
+	if (!bytes)
+		return NULL;
+	/* The verifier refuses arithmetic on a pointer that may be NULL, so it must stay below. */
 	OPAQUE(offset);
-	return bytes ? bytes + (offset & (SLAB_SIZE - 1)) : NULL;
+	return bytes + (offset & (SLAB_SIZE - 1));
 }
 
 INLINE bool env_read(struct walk *w UNUSED, u64 address, void *out, size_t size)

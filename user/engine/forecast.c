@@ -19,7 +19,7 @@
 struct search {
 	struct forecast *result;
 	u32 lookups;
-	char *first_program;
+	size_t own_paths;    /* those of the command's own program, which stay whatever it holds */
 	bool may_bring_more; /* a program can start another, or load a library */
 	VEC(char *) texts;   /* whose words are looked up in turn */
 };
@@ -181,12 +181,12 @@ static bool look_at_file(struct search *search, const char *path)
 	if (!program)
 		return false;
 	search->result->owners = runtimes_expected_of(program);
-	search->first_program = search->first_program ?: xdup_string(path);
 	search->may_bring_more |= may_bring_code(object_elf(program));
 	vec_push(&search->result->paths, xdup_string(path));
 	look_at_libraries(search, program);
-	if (!search->result->owners)
-		forecast_deinit(search->result);
+	search->own_paths = search->own_paths ?: search->result->paths.count;
+	while (!search->result->owners && search->result->paths.count > search->own_paths)
+		free(search->result->paths.items[--search->result->paths.count]);
 	return true;
 }
 
@@ -232,8 +232,6 @@ void forecast_init(struct forecast *forecast, const struct scope *scope)
 		look_at_words(&search, text);
 	}
 	vec_free(&search.texts);
-	if (search.first_program)
-		vec_push(&forecast->paths, search.first_program);
 	if (forecast->owners || !search.may_bring_more)
 		return;
 	/* Samples that come before these runtimes' steps cannot be mended later. */

@@ -8,7 +8,7 @@
 struct forecast {
 	owner_set owners;
 	VEC(char *)
-	paths; /* the command's program; and the one with the runtimes, with its libraries */
+	paths; /* the command's program; and the one with the runtimes, with their libraries */
 };
 
 /*
