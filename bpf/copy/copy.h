@@ -53,10 +53,11 @@ INLINE u64 copy_uint(struct walk *w, u64 address, u64 size)
 /* Makes that true once more. */
 int copy_forget(struct walk *w, u64 address, u64 identity);
 
-/* With its address, the pair for which a frame's names are copied once. */
+/* With its address, the pair for which a frame's names are copied once. The identity is mixed
+ * first, or a small difference in it would cancel one in `data`. */
 INLINE u64 copy_identity_of(const struct frame *frame)
 {
-	return walk_mix(frame->identity, frame->data >> COPY_POSITION_BITS);
+	return walk_mix(walk_mix(0, frame->identity), frame->data >> COPY_POSITION_BITS);
 }
 
 /* Reads a structure into `out`, and sends it too. */

@@ -264,7 +264,7 @@ STEP int v8_copy_code(struct walk *w, u64 holder)
 	if (is_baseline && field(w, V8_DATA_SHARED(work_of(w)->function), V8_SHARED_DATA) != code)
 		return true;
 	work_of(w)->has_code = true;
-	if (!copy_is_first(w, holder, data + work_of(w)->function))
+	if (!copy_is_first(w, holder, walk_mix(walk_mix(0, data), work_of(w)->function)))
 		return true;
 	copy_note(w, V8_NOTE(work_of(w)->pc), holder);
 	v8_copy_object(w, holder, V8_STREAM_CODE + 8);

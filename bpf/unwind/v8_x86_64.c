@@ -30,7 +30,8 @@
 #define CALL_R10 0xd2ff41
 /* Liftoff's code starts with `mov r12d, INDEX` and calls a builtin that builds its frame. */
 #define MOV_R12D 0xbc41
-#define XOR_R12D 0xe43345 /* for an INDEX of 0 */
+#define XOR_R12 0xe43145 /* for an INDEX of 0; the mask drops its width and direction */
+#define XOR_MASK 0xfffdf7
 
 /* A builtin with no frame seldom pushes more than the first of these, unless it saves registers. */
 #define NEAR_WORDS 4
@@ -181,7 +182,7 @@ INLINE bool follows_liftoffs_first_call(struct walk *w, u64 pc)
 
 	if (!env_read(w, pc - sizeof(code), code, sizeof(code)) || (u8)(code[1] >> 24) != CALL)
 		return false;
-	return (u16)(code[0] >> 40) == MOV_R12D || (code[1] & 0xffffff) == XOR_R12D;
+	return (u16)(code[0] >> 40) == MOV_R12D || (code[1] & XOR_MASK) == XOR_R12;
 }
 
 /*

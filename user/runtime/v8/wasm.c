@@ -316,8 +316,11 @@ static bool is_outside_modules(struct v8_wasm *wasm, u64 pc)
 {
 	u8 code;
 
-	return !wasm_module_at(&wasm->engine, pc) && !recall(wasm, pc) &&
-	       !reader_read(wasm->heap->reader, pc, &code, sizeof(code));
+	if (wasm_module_at(&wasm->engine, pc) || recall(wasm, pc))
+		return false;
+	if (!reader_read(wasm->heap->reader, pc, &code, sizeof(code)))
+		wasm->wrappers_block = pc / READ_BLOCK_SIZE;
+	return wasm->wrappers_block == pc / READ_BLOCK_SIZE;
 }
 
 /* Node.js frees its modules shortly before it exits. After that, the last copies are trusted. */
@@ -327,7 +330,7 @@ static enum naming give_up(struct v8_wasm *wasm, const struct frame_query *query
 	const struct wasm_copy *known = recall(wasm, pc);
 
 	if (!query->last_try && known && query->time >= known->since &&
-	    !memory_is_gone(wasm->heap->reader->memory) && !wasm_module_at(&wasm->engine, pc))
+	    !memory_is_gone(wasm->heap->reader->memory))
 		return NAMING_LATER;
 	symbol_list_add_stale(out);
 	return NAMING_FOR_NOW;
@@ -380,7 +383,7 @@ enum naming v8_name_wasm_frame(struct v8_wasm *wasm, const struct frame_query *q
 		return NAMING_LASTING;
 	}
 	/* Only running code can belong to another module than the frame that it is on. */
-	if (V8_SEAL(frame) ? !reader_read(wasm->heap->reader, pc, &word, sizeof(word)) &&
+	if (V8_SEAL(frame) ? !reader_read(wasm->heap->reader, pc, &word, sizeof(word)) && word &&
 				     V8_SEAL(frame) != v8_seal(word)
 			   : frame->identity) {
 		symbol_list_add_stale(out);

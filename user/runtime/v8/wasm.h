@@ -15,6 +15,7 @@ struct v8_wasm {
 	 */
 	VEC(struct wasm_copy) codes;
 	size_t code_bytes;
+	u64 wrappers_block; /* the block of memory in which a shared wrapper was last met */
 };
 
 /* `state` is the address in the process of the build's `wasm_state`, or 0. */
