@@ -110,13 +110,26 @@ STEP int v8_is_in_prologue(struct walk *w, u64 code)
 	return false;
 }
 
+/* The eight bytes before the pc, and those from it on. Code may start where its mapping does. */
+INLINE bool read_around_pc(struct walk *w, u64 code[2])
+{
+	u64 in_block = w->at.pc % READ_BLOCK_SIZE;
+
+	if (env_read(w, w->at.pc - 8, code, 2 * sizeof(*code)))
+		return true;
+	if (in_block >= 8 || !env_read(w, w->at.pc - in_block, &code[0], sizeof(*code)))
+		return false;
+	code[0] = in_block ? code[0] << (64 - 8 * in_block) : 0;
+	return env_read(w, w->at.pc, &code[1], sizeof(*code));
+}
+
 STEP int v8_leave_unbuilt(struct walk *w, u64 range)
 {
 	u64 code[2], pc, sp, function;
 	bool entering = true, in_builtin = range == V8_RANGE_BUILTINS;
 	int place = 0;
 
-	if (!w || !env_read(w, w->at.pc - 8, code, sizeof(code)))
+	if (!w || !read_around_pc(w, code))
 		return false;
 	v8_cursor(w)->seal = v8_seal(code[1]);
 	if ((u32)(code[0] >> 56 | code[1] << 8) == BUILD_FRAME) {
