@@ -96,6 +96,8 @@ STEP int v8_rescue(struct walk *w)
 		return 0;
 	if (!v8_enter(w) || v8_cursor(w)->layout.refuted)
 		return 0;
+	if (is_unknown && v8_leave_without_pc(w))
+		return 0;
 	range = recognise(w, is_unknown);
 	if (range == V8_RANGE_UNSURE)
 		return 0;

@@ -35,6 +35,8 @@ int v8_leave_unbuilt(struct walk *w, u64 range);
 int v8_leave_frameless(struct walk *w, u64 fp);
 /* The same on the frame of a WebAssembly function. */
 int v8_leave_frameless_on_wasm(struct walk *w, u64 fp);
+/* Takes a walk up again whose return address into a function is none, and says so. */
+int v8_leave_without_pc(struct walk *w);
 /* Takes the step if running WebAssembly code may have no frame, and says so. */
 int v8_leave_wasm_leaf(struct walk *w);
 /* Whether the running code was called by V8's own, and has pushed nothing since. */

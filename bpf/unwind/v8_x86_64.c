@@ -397,3 +397,28 @@ STEP int v8_leave_frameless_on_wasm(struct walk *w, u64 fp)
 	walk_mark_incomplete(w, STOP_VM_TRANSITION);
 	return v8_leave_frame(w, fp);
 }
+
+/* The builtin that enters baseline code from a loop builds its frame with no return address. */
+STEP int v8_leave_without_pc(struct walk *w)
+{
+	u64 last, fp, function;
+
+	if (!w || w->at.exact)
+		return false;
+	last = w->at.depth - 1ULL;
+	OPAQUE(last);
+	if (last >= WALK_MAX_FRAMES || w->frames[last].owner != OWNER_V8 ||
+	    w->frames[last].kind != V8_FRAME_BUILTIN)
+		return false;
+	function = walk_read_word(w, w->at.pc - 8);
+	if (follows_call(function) || function >> 16 == V8_DISPATCH ||
+	    !walk_register(w, REG_FP, &fp) || fp + V8_FP_OFFSET < walk_sp(w) ||
+	    !walk_stack(w, fp + V8_FP_FUNCTION, &function) || !is_unoptimized(w, fp) ||
+	    !v8_identify(w, function))
+		return false;
+	w->at.stop = STOP_NONE;
+	w->at.deferred = false;
+	v8_push_function(w, V8_FRAME_INTERPRETED, 0);
+	v8_leave_frame(w, fp);
+	return true;
+}
