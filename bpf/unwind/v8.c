@@ -2,7 +2,6 @@
 /* V8's frames, along the frame pointer. include/v8.h draws one. */
 #include "unwind/v8_step.h"
 
-#define MAX_FRAME_SIZE (8 << 20) /* an fp further above sp is taken to hold something else */
 #define ON_WASM 1 /* is set in a returned fp whose frame is a WebAssembly function's */
 
 /* The memo of a return address among the builtins. */
@@ -137,13 +136,17 @@ INLINE int leave_interpreted(struct walk *w, u64 fp)
 STEP u64 v8_take_frame(struct walk *w)
 {
 	u64 fp, marker = 0, function, range;
-	bool dispatch, has_script;
+	bool dispatch, has_fp, has_script;
 
 	if (!w)
 		return 0;
 	range = walk_here(w)->tag;
 	dispatch = is_dispatch(w);
-	if (!walk_register(w, REG_FP, &fp) || fp & 7 || fp - walk_sp(w) > MAX_FRAME_SIZE) {
+	has_fp = walk_register(w, REG_FP, &fp);
+	if (has_fp && fp <= walk_sp(w) && !w->at.exact && !w->at.late &&
+	    v8_leave_deoptimized(w, fp))
+		return 0;
+	if (!has_fp || fp & 7 || fp - walk_sp(w) > V8_FRAME_SIZE_LIMIT) {
 		v8_push_code(w, range);
 		return walk_stop(w, w->at.exact ? STOP_VM_TRANSITION : STOP_VM_FRAME);
 	}

@@ -5,6 +5,8 @@
 #include "unwind/heap.h"
 #include "v8.h"
 
+#define V8_FRAME_SIZE_LIMIT (8 << 20) /* an fp further above sp is taken to hold something else */
+
 /* The collector moves objects, so what was read from the heap lasts for one walk only. */
 struct v8_cursor {
 	struct v8_layout layout;
@@ -37,6 +39,8 @@ int v8_leave_frameless(struct walk *w, u64 fp);
 int v8_leave_frameless_on_wasm(struct walk *w, u64 fp);
 /* Takes a walk up again whose return address into a function is none, and says so. */
 int v8_leave_without_pc(struct walk *w);
+/* Takes the step if the frame that was at `fp` is being deoptimised, and says so. */
+int v8_leave_deoptimized(struct walk *w, u64 fp);
 /* Takes the step if running WebAssembly code may have no frame, and says so. */
 int v8_leave_wasm_leaf(struct walk *w);
 /* Whether the running code was called by V8's own, and has pushed nothing since. */

@@ -164,6 +164,16 @@ def test_callers_keep_their_names_while_they_are_deoptimised(release: str) -> No
     require(f"Node {release}, deoptimisation", profile, is_right)
 
 
+@pytest.mark.matrix
+@pytest.mark.parametrize("release", ["system", *RELEASES])
+def test_a_frame_that_the_deoptimiser_has_taken_off_the_stack_is_shown(release: str) -> None:
+    flags = ["--allow-natives-syntax"]
+    profile = recording_of(node(release), "failCheck", flags=flags, samples=40000).profile
+    rebuilding = profile.where(lambda s: any("ComputeOutputFrames" in f for f in s.frames))
+    score = rebuilding.judge(lambda s: is_rooted(s) and woven(s) == ["drive", "round", "victim"])
+    harness.figure(f"Node {release}, in the deoptimiser", score).require(right=0.95, wrong=0)
+
+
 @every_release
 def test_code_that_is_moved_or_freed_never_gets_another_name(release: str) -> None:
     flags = ["--compact-on-every-full-gc", "--no-compilation-cache"]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import harness
+import pytest
 from harness import Profile, Stack
 from test_first_moments import DEFERRED_SAMPLES, recorded_asleep
 from test_v8 import CALLBACK, begins, every_release, main_thread, node
@@ -40,6 +41,7 @@ def test_a_walk_that_is_finished_late_has_its_names(release: str, tmp_path: Path
     assert all(begins(CALLBACK)(stack) for stack in profile), profile
 
 
+@pytest.mark.matrix
 @every_release
 def test_functions_that_were_moved_or_freed_keep_their_names(release: str, tmp_path: Path) -> None:
     flags = ["--compact-on-every-full-gc", "--no-compilation-cache"]

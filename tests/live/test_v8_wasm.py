@@ -31,7 +31,9 @@ def launched(release: str, mode: str, flags: Sequence[str] = ()) -> Profile:
 
 
 @every_release
-@pytest.mark.parametrize("tier", TIERS)
+@pytest.mark.parametrize(
+    "tier", [pytest.param(t, marks=[] if t == "default" else pytest.mark.matrix) for t in TIERS]
+)
 def test_functions_are_named_and_woven_with_javascript(release: str, tier: str) -> None:
     flags, kinds = TIERS[tier]
     profile = main_thread(launched(release, "calls", flags))
@@ -44,6 +46,7 @@ def test_functions_are_named_and_woven_with_javascript(release: str, tier: str) 
     assert all(s.kinds[s.frames.index("middle")] in kinds for s in running.containing("middle"))
 
 
+@pytest.mark.matrix
 @every_release
 def test_a_worker_runs_webassembly_too(release: str) -> None:
     profile = launched(release, "worker").containing("drive").where(is_running)

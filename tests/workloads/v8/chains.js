@@ -109,6 +109,19 @@ const modes = {
       settle(new Parser());
     });
   },
+  // It needs --allow-natives-syntax. Each victim is optimised, and then fails a check of its own.
+  failCheck() {
+    const optimise = new Function(
+      "victim",
+      "%PrepareFunctionForOptimization(victim); victim({ x: 1 }); %OptimizeFunctionOnNextCall(victim);",
+    );
+    drive(function round() {
+      const victim = new Function(`return function victim(o) { return o.x + ${generation++}; }`)();
+      optimise(victim);
+      victim({ x: 1 });
+      victim({ y: 1, x: 2 });
+    });
+  },
   worker() {
     new threads.Worker(__filename, { workerData: [addon, "callback"] });
   },
