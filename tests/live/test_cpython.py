@@ -227,6 +227,23 @@ def test_an_embedded_interpreter_is_found_before_it_runs_anything(linking: str) 
     recording.profile.require_share(lambda stack: woven(stack) == chain, above=0.95)
 
 
+@pytest.mark.matrix
+@pytest.mark.parametrize(("form", "program"), [("file", "frozen"), ("dir", "frozen/frozen")])
+def test_a_frozen_program_is_whole_once_its_python_is_known(
+    form: str, program: str, tmp_path: Path
+) -> None:
+    freezer = harness.matrix("pyinstaller") / "bin/pyinstaller"
+    source = harness.workload("cpython/frozen.py")
+    subprocess.run([freezer, "--log-level=ERROR", f"--one{form}", source], cwd=tmp_path, check=True)
+    profile = harness.record([tmp_path / "dist" / program], hz=harness.FAST_HZ).profile
+    harness.figure(f"PyInstaller, one {form}, from launch", profile.judge(lambda _: True))
+    # It loads a library that was never seen, and the wait for its analysis depends on the load.
+    known = profile.where(lambda stack: stack.truncated != "runtime not ready")
+    known.judge(lambda _: True).require(right=0.995)
+    chain = ["<module>", "main", "compute"]
+    known.require_share(lambda stack: managed(stack) == chain, above=0.3)
+
+
 def test_a_jvm_in_the_same_process_is_woven_into_the_same_stack() -> None:
     library = harness.program("java").resolve().parents[1] / "lib/server/libjvm.so"
     with started(interpreter("debian"), "java", library) as target:

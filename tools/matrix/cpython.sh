@@ -1,5 +1,5 @@
 #!/bin/sh
-# The CPython releases of `make matrix`, greenlets for them, and py-spy to compare with.
+# The CPython releases of `make matrix`, greenlets, PyInstaller, and py-spy to compare with.
 set -eu
 
 install=$(dirname "$0")/install.sh
@@ -18,4 +18,5 @@ for version in 0.4 1.1 2.0; do
 	"${UNSPOOL_MATRIX:-/opt/unspool-matrix}/greenlet-$version/bin/python3" -m pip install --quiet \
 		--root-user-action ignore --only-binary :all: "greenlet==$version.*"
 done
+"$install" pyinstaller python=3.12 pyinstaller
 "$install" py-spy py-spy
