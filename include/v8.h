@@ -72,7 +72,7 @@ struct v8_layout {
 	u16 function_shared, shared_tail, script_id, map_type; /* offsets */
 	u16 script_type, debug_info_type, bytecode_type;       /* instance types */
 	u16 wasm_instance_type, wasm_module_type;	       /* 0 where V8 does not give one */
-	u16 wasm_marker, wasm_to_js_marker;		       /* at V8_FP_MARKER */
+	u16 wasm_marker, wasm_to_js_marker, wasm_stack_marker; /* at V8_FP_MARKER */
 	u16 refuted;					       /* the offsets do not fit the code */
 };
 

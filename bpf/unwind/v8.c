@@ -90,6 +90,9 @@ INLINE int leave_stub(struct walk *w, u64 fp, u64 marker, u64 range)
 	v8_leave_frame(w, fp);
 	if (is_entry)
 		restore_native_registers(w, fp);
+	/* The first frame on a stack of WebAssembly's own has no caller. */
+	else if (!w->at.pc && marker == v8_cursor(w)->layout.wasm_stack_marker)
+		walk_stop(w, STOP_ROOT);
 	return 0;
 }
 
@@ -146,7 +149,8 @@ STEP u64 v8_take_frame(struct walk *w)
 	if (has_fp && fp <= walk_sp(w) && !w->at.exact && !w->at.late &&
 	    v8_leave_deoptimized(w, fp))
 		return 0;
-	if (!has_fp || fp & 7 || fp - walk_sp(w) > V8_FRAME_SIZE_LIMIT) {
+	if (!has_fp || fp & 7 ||
+	    (fp - walk_sp(w) > V8_FRAME_SIZE_LIMIT && !v8_follow_stack_switch(w, fp))) {
 		v8_push_code(w, range);
 		return walk_stop(w, w->at.exact ? STOP_VM_TRANSITION : STOP_VM_FRAME);
 	}

@@ -8,7 +8,11 @@
  */
 #include "unwind/v8_step.h"
 
-#define FIELD_LIMIT 64 /* words of an object that are searched */
+#define FIELD_LIMIT 64	  /* words of an object that are searched */
+#define SCRIPT_TYPE (-16) /* from its id (src/objects/script.tq) */
+#define SCRIPT_OF_JAVASCRIPT 2
+#define DROPPED_FRAME_REACH                                                                        \
+	(64 << 10) /* an fp this far below sp may be of a frame that was taken down */
 
 /* The cursor's `word` is the object, and `slot` the wanted type. `place` counts the words tried. */
 ENV_LOOP_BODY(try_field, w, index)
@@ -54,6 +58,10 @@ INLINE void identify(struct walk *w, u64 instance)
 		object = v8_field_of_type(w, object, c->layout.wasm_instance_type);
 	object = v8_field_of_type(w, object, c->layout.wasm_module_type);
 	object = v8_field_of_type(w, object, c->layout.script_type);
+	/* A module from asm.js has the script of its JavaScript, which does not lead back to it. */
+	if (V8_SMI(walk_read_word(w, object - V8_TAG + c->layout.script_id + SCRIPT_TYPE)) ==
+	    SCRIPT_OF_JAVASCRIPT)
+		object = 0;
 	c->wasm_script_id =
 		object ? (u32)V8_SMI(walk_read_word(w, object - V8_TAG + c->layout.script_id)) : 0;
 	c->wasm_script = c->wasm_script_id ? object : 0;
@@ -86,4 +94,23 @@ STEP int v8_push_wasm(struct walk *w)
 	walk_push(w, OWNER_V8, V8_FRAME_WASM | c->seal, w->at.pc, c->wasm_script,
 		  c->wasm_script_id);
 	return 0;
+}
+
+/*
+ * An export that can be suspended (JSPI) runs on a stack of its own. To call JavaScript or C++, a
+ * wrapper or builtin moves sp to the thread's stack, and keeps its frame on the other.
+ */
+STEP int v8_follow_stack_switch(struct walk *w, u64 fp)
+{
+	u64 marker;
+
+	if (!w || fp & 7 || walk_sp(w) - fp < DROPPED_FRAME_REACH ||
+	    !walk_stack(w, fp + V8_FP_MARKER, &marker))
+		return false;
+	if (marker != v8_cursor(w)->layout.wasm_to_js_marker &&
+	    (walk_here(w)->tag != V8_RANGE_BUILTINS || !marker || marker & V8_TAG ||
+	     marker > V8_MARKER_LIMIT))
+		return false;
+	walk_set_register(w, REG_SP, fp + V8_FP_MARKER);
+	return true;
 }

@@ -74,3 +74,20 @@ def test_a_module_never_gets_the_names_of_one_that_had_its_address(release: str)
     assert all(is_one_generation(stack) for stack in profile), profile
     assert profile.where(lambda stack: "inner" in ";".join(stack.frames)).samples >= 100, profile
     harness.figure(f"Node {release}, WebAssembly, churn", profile.judge(is_one_generation))
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("release", ["system", "24"])
+def test_asm_js_has_the_names_of_its_source(release: str) -> None:
+    profile = main_thread(launched(release, "asm")).where(is_running)
+    score = profile.judge(begins([*MIDDLE, "callback"]))
+    harness.figure(f"Node {release}, asm.js", score).require(right=0.99, wrong=0.002)
+    profile.require_share(lambda stack: "callback" in stack.frames, above=0.3)
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("release", ["25", "26"])
+def test_a_stack_that_can_be_suspended_has_its_entry_as_its_root(release: str) -> None:
+    profile = launched(release, "suspending").containing("callback")
+    score = profile.judge(lambda stack: javascript(stack) == ["outer", "middle", "callback"])
+    harness.figure(f"Node {release}, JSPI", score).require(right=0.99, wrong=0)

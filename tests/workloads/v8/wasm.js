@@ -50,6 +50,40 @@ const modes = {
       new Function("run", source)(run)();
       gc();
     }),
+  // V8 compiles asm.js to WebAssembly.
+  asm() {
+    function Module(library, imports) {
+      "use asm";
+      var back = imports.back;
+      function middle(x) {
+        x = x | 0;
+        return back(x | 0) | 0;
+      }
+      function outer(x) {
+        x = x | 0;
+        for (x = 0; (x | 0) < 100; x = (x + 1) | 0) middle(x) | 0;
+        return x | 0;
+      }
+      return outer;
+    }
+    const run = Module(globalThis, { back: callback });
+    drive(300, function round() {
+      run(1);
+    });
+  },
+  // The export runs on a stack of its own, and its first import suspends it.
+  async suspending() {
+    const run = WebAssembly.promising(
+      instantiate(
+        [new WebAssembly.Suspending(async (x) => x), callback],
+        [
+          { name: "middle", body: repeat(10000, call(1)) },
+          { name: "outer", body: [...call(0), ...call(2)] },
+        ],
+      ),
+    );
+    while (process.cpuUsage().user < seconds * 1e6) await run(1);
+  },
   worker() {
     new threads.Worker(__filename, { workerData: ["calls", seconds] });
   },

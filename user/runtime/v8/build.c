@@ -64,6 +64,8 @@ static const struct constant {
 	{ "type_WasmModuleObject__*", FIELD(type.wasm_module), true },
 	{ "frametype_WasmFrame", FIELD(frame_type.wasm), true },
 	{ "frametype_WasmToJsFrame", FIELD(frame_type.wasm_to_js), true },
+	{ "frametype_StackSwitchFrame", FIELD(frame_type.wasm_stack), true },
+	{ "frametype_WasmJspiFrame", FIELD(frame_type.wasm_stack), true }, /* its name in V8 14 */
 };
 
 /* What the step and the readers take for granted. */
@@ -286,6 +288,7 @@ static struct v8_layout step_layout(const struct v8_build *build)
 		/* A type of -1 gives a marker that no frame has. */
 		.wasm_marker = 2 * build->frame_type.wasm,
 		.wasm_to_js_marker = 2 * build->frame_type.wasm_to_js,
+		.wasm_stack_marker = 2 * build->frame_type.wasm_stack,
 		.refuted = build->misfit != NULL,
 	};
 }

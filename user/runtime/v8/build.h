@@ -33,7 +33,7 @@ struct v8_build {
 		int wasm_instance, wasm_module;
 	} type;
 	struct {
-		int wasm, wasm_to_js;
+		int wasm, wasm_to_js, wasm_stack;
 	} frame_type;
 
 	u64 builtins, builtins_size; /* in the object */
