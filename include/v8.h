@@ -151,6 +151,7 @@ enum v8_frame_kind {
 	 * be a return address. The frame counts only if the code has no frame at the pc in `data`.
 	 */
 	V8_FRAME_WASM_CALLER,
+	V8_FRAME_BUILTIN_CALLER, /* the same for a builtin that another may have called */
 };
 
 /* Above the kind are some bits that the namer must find again, or 0: see v8_seal(). */
@@ -158,7 +159,7 @@ enum v8_frame_kind {
 #define V8_KIND(frame) ((frame)->kind & ((1 << V8_KIND_BITS) - 1))
 #define V8_SEAL(frame) ((frame)->kind & ~((1 << V8_KIND_BITS) - 1))
 
-_Static_assert(V8_FRAME_WASM_CALLER < 1 << V8_KIND_BITS, "a kind must fit below the seal");
+_Static_assert(V8_FRAME_BUILTIN_CALLER < 1 << V8_KIND_BITS, "a kind must fit below the seal");
 
 #define V8_LITERAL_BITS 20
 #define V8_DATA_SHARED(data) ((data) >> V8_LITERAL_BITS << 3 | V8_TAG)

@@ -82,11 +82,17 @@ INLINE int leave_stub(struct walk *w, u64 fp, u64 marker, u64 range)
 {
 	bool is_entry = (marker == V8_MARKER_ENTRY || marker == V8_MARKER_CONSTRUCT_ENTRY) &&
 			walk_sp(w) <= fp - V8_ENTRY_FRAME_SIZE;
+	u64 caller;
 
 	if (range == V8_RANGE_WASM && marker == v8_cursor(w)->layout.wasm_to_js_marker)
 		walk_push(w, OWNER_V8, V8_FRAME_WRAPPER, w->at.pc, 0, 0);
 	else
 		v8_push_code(w, range);
+	caller = w->at.exact && range == V8_RANGE_BUILTINS ? v8_possible_caller(w) : 0;
+	if (caller) {
+		w->at.exact = false;
+		walk_push(w, OWNER_V8, V8_FRAME_BUILTIN_CALLER, caller, w->at.pc, 0);
+	}
 	v8_leave_frame(w, fp);
 	if (is_entry)
 		restore_native_registers(w, fp);

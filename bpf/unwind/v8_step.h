@@ -43,6 +43,8 @@ int v8_leave_without_pc(struct walk *w);
 int v8_leave_deoptimized(struct walk *w, u64 fp);
 /* Moves sp to the frame at `fp` if that is on another stack of WebAssembly's, and says so. */
 int v8_follow_stack_switch(struct walk *w, u64 fp);
+/* The word at sp if it could be a return address into a builtin, or else 0. */
+u64 v8_possible_caller(struct walk *w);
 /* Takes the step if running WebAssembly code may have no frame, and says so. */
 int v8_leave_wasm_leaf(struct walk *w);
 /* Whether the running code was called by V8's own, and has pushed nothing since. */

@@ -20,6 +20,7 @@
 #define CALL 0xe8
 #define CALL_REGISTER 0xd0ff  /* with the register in bits 8 to 10 */
 #define CALL_MEMORY 0x10ff    /* call [REGISTER], likewise */
+#define CALL_TABLE 0x94ff     /* call [REGISTER + INDEX * 8 + DISP32] */
 #define CALL_R13_SHORT 0x55ff /* call [r13 + DISP8] */
 #define CALL_R13_LONG 0x95ff  /* call [r13 + DISP32] */
 
@@ -186,7 +187,7 @@ INLINE bool follows_call(u64 before)
 {
 	return (u8)(before >> 24) == CALL || (before >> 48 & 0xf8ff) == CALL_REGISTER ||
 	       (before >> 48 & 0xf8ff) == CALL_MEMORY || (u16)(before >> 40) == CALL_R13_SHORT ||
-	       (u16)(before >> 16) == CALL_R13_LONG;
+	       (u16)(before >> 16) == CALL_R13_LONG || (u16)(before >> 8) == CALL_TABLE;
 }
 
 INLINE bool follows_liftoffs_first_call(struct walk *w, u64 pc)
@@ -229,6 +230,28 @@ STEP int v8_has_no_frame(struct walk *w, u64 marker)
 	}
 	c->candidate = pc;
 	return true;
+}
+
+/* The call from a baseline prologue is made on the caller's frame. */
+INLINE bool follows_baseline_prologue(struct walk *w, u64 pc)
+{
+	u64 call = baseline_call(walk_read_word(w, pc - pc % CODE_ALIGNMENT));
+
+	return call && pc % CODE_ALIGNMENT <= call + BASELINE_CALL_LIMIT;
+}
+
+STEP u64 v8_possible_caller(struct walk *w)
+{
+	u64 pc, size;
+
+	if (!w || !walk_stack(w, walk_sp(w), &pc))
+		return 0;
+	/* A function whose frame is about to be built is left out. */
+	if (follows_baseline_prologue(w, pc) && !walk_stack(w, walk_sp(w) + 8, &pc))
+		return 0;
+	/* Builtins call one another within one copy, which the walk's tables may lack. */
+	size = v8_cursor(w)->layout.builtins_size;
+	return pc - w->at.pc + size < 2 * size && follows_call(walk_read_word(w, pc - 8)) ? pc : 0;
 }
 
 STEP int v8_is_called_leaf(struct walk *w)
@@ -288,9 +311,7 @@ INLINE bool is_return_address(struct walk *w, u64 pc)
 		return true;
 	if (range == V8_RANGE_BUILTINS || !follows_call(code[0]))
 		return false;
-	/* The call from a baseline prologue is made on the caller's frame. */
-	return !env_read(w, pc - pc % CODE_ALIGNMENT, code, 8) || !baseline_call(code[0]) ||
-	       pc % CODE_ALIGNMENT > baseline_call(code[0]) + BASELINE_CALL_LIMIT;
+	return !follows_baseline_prologue(w, pc);
 }
 
 /*

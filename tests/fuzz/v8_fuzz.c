@@ -4,7 +4,7 @@
 #include "runtime/v8/positions.h"
 #include "runtime/v8/translation.h"
 #include "runtime/v8/wasm_binary.h"
-#include "runtime/v8/wasm_flow.h"
+#include "runtime/v8/frame_flow.h"
 
 /* Sizes in the input can ask for much, which is slow and finds nothing new. */
 #define BYTES_PER_RUN (64 << 10)
@@ -67,7 +67,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	v8_position_at(&build, input, frame.address);
 	v8_baseline_offset(&build, input, input, frame.address);
 	v8_translate(&build, input, translated, V8_INLINE_LIMIT);
-	wasm_frame_at(data, size, frame.address);
+	v8_frame_at(data, size, frame.address);
 	free(v8_read_string(&names.heap, code.data));
 	v8_copy_optimized(&names.heap, &names.copies, &code);
 	v8_inlined_at(&names.heap, &code, &frame, inlined);

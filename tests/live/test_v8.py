@@ -147,6 +147,14 @@ def test_inlined_functions_are_shown(release: str) -> None:
     profile.require_share(lambda s: s.kinds[s.frames.index("small")] == "i", above=0.1)
 
 
+def test_a_builtin_without_a_frame_shows_the_builtin_that_called_it() -> None:
+    """Array.prototype.sort leaves all its work on the elements to ArrayTimSort."""
+    profile = recording_of(node("system"), "sort", samples=5000).profile
+    in_elements = profile.where(lambda s: bool(re.match("Builtins_(Load|Store)_", s.frames[-1])))
+    score = in_elements.judge(lambda stack: "Builtins_ArrayTimSort" in stack.frames)
+    harness.figure("Node, frameless builtins", score).require(right=0.95)
+
+
 @every_release
 def test_a_thousand_frames_are_whole(release: str) -> None:
     profile = main_thread(recording_of(node(release), "deep", 1000).profile)

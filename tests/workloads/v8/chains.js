@@ -91,6 +91,12 @@ const modes = {
     drive(function round() {
       throughNative.underOtherJit(callback);
     }),
+  sort() {
+    const numbers = Array.from({ length: 2000 }, (_, i) => i);
+    drive(function round() {
+      numbers.sort((a, b) => a - b);
+    });
+  },
   transitions: () => drive(busy),
   deep: () =>
     drive(function round() {

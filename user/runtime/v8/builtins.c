@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include "runtime/v8/frame_flow.h"
 #include "runtime/v8/machine.h"
 
 /* V8 has about 2,500 builtins, whose symbols are plain C names. */
@@ -44,16 +45,16 @@ static void add_unnamed(struct v8_builtins *builtins, const u8 *code)
 void v8_builtins_init(struct v8_builtins *builtins, struct object *object,
 		      const struct v8_build *build)
 {
-	AUTO_FREE u8 *code = xcalloc(build->builtins_size + V8_BUILTINS_SAMPLE_SIZE, 1);
+	u8 *code = xcalloc(build->builtins_size + V8_BUILTINS_SAMPLE_SIZE, 1);
 
 	*builtins = (struct v8_builtins){ .path = xdup_string(object_path(object)),
+					  .code = code,
 					  .start = build->builtins,
 					  .size = build->builtins_size };
 	object_each_symbol(object, take_symbol, builtins);
 	vec_sort(&builtins->list, compare_leading_u64);
 	if (object_read(object, builtins->start, code, builtins->size))
 		return;
-	memcpy(builtins->first_bytes, code, sizeof(builtins->first_bytes));
 	add_unnamed(builtins, code);
 	vec_sort(&builtins->list, compare_leading_u64);
 }
@@ -64,6 +65,27 @@ void v8_builtins_deinit(struct v8_builtins *builtins)
 		free(builtin->name);
 	vec_free(&builtins->list);
 	free(builtins->path);
+	free(builtins->code);
+}
+
+bool v8_builtins_start_at(const struct v8_builtins *builtins, u64 offset)
+{
+	return offset < builtins->size && v8_is_builtin_start(builtins->code, offset);
+}
+
+bool v8_builtins_lack_frame(const struct v8_builtins *builtins, u64 offset)
+{
+	const struct v8_builtin *list = builtins->list.items;
+	size_t count =
+		count_up_to(list, builtins->list.count, sizeof(*list), builtins->start + offset);
+	u64 start, end;
+
+	if (!count || offset >= builtins->size)
+		return false;
+	start = list[count - 1].start - builtins->start;
+	end = count < builtins->list.count ? list[count].start - builtins->start : builtins->size;
+	return v8_frame_at(builtins->code + start, end - start, offset - start) ==
+	       V8_FRAME_IS_ABSENT;
 }
 
 void v8_builtins_name(const struct v8_builtins *builtins, u64 offset, struct symbol_list *out)

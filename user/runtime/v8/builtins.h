@@ -1,4 +1,4 @@
-/* The builtins of one file: their names, and enough of their code to recognise a copy of them. */
+/* The builtins of one file: their names, and their code. */
 #pragma once
 
 #include "runtime/v8/build.h"
@@ -13,7 +13,7 @@ struct v8_builtin {
 struct v8_builtins {
 	char *path;
 	u64 start, size;
-	u8 first_bytes[V8_BUILTINS_SAMPLE_SIZE];
+	u8 *code; /* with zeros after it, so that it is no shorter than a sample */
 	VEC(struct v8_builtin) list; /* by address */
 };
 
@@ -21,5 +21,9 @@ void v8_builtins_init(struct v8_builtins *builtins, struct object *object,
 		      const struct v8_build *build);
 void v8_builtins_deinit(struct v8_builtins *builtins);
 
+/* Whether a builtin starts at `offset` from their start. */
+bool v8_builtins_start_at(const struct v8_builtins *builtins, u64 offset);
+/* Whether the instruction at `offset` is sure to have its return address at sp. */
+bool v8_builtins_lack_frame(const struct v8_builtins *builtins, u64 offset);
 /* Adds the name of the code at `offset` from their start, as that of any native function. */
 void v8_builtins_name(const struct v8_builtins *builtins, u64 offset, struct symbol_list *out);

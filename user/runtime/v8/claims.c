@@ -155,7 +155,7 @@ static u64 builtins_in(const struct v8_claims *claims, const struct mapping *map
 	    mapping->end - mapping->start < builtins->size ||
 	    reader_read(claims->reader, mapping->start, bytes, sizeof(bytes)))
 		return 0;
-	return memcmp(builtins->first_bytes, bytes, sizeof(bytes)) == 0 ? mapping->start : 0;
+	return memcmp(builtins->code, bytes, sizeof(bytes)) == 0 ? mapping->start : 0;
 }
 
 /* What is known of this range already, or else a region that is yet to be looked at. */

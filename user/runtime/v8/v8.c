@@ -121,20 +121,35 @@ static void shrink(void *state)
 	v8_names_shrink(&((struct v8 *)state)->names);
 }
 
-static enum naming symbolize(void *state, const struct frame_query *query, struct symbol_list *out)
+static enum naming name_builtin(const struct v8 *v8, const struct frame *frame,
+				struct symbol_list *out)
 {
-	struct v8 *v8 = state;
-	s64 offset;
+	const struct v8_builtins *builtins = &v8->file->builtins;
+	s64 offset = v8_builtin_offset(&v8->claims, frame_instruction(frame));
 
-	if (query->frame.owner != OWNER_V8)
-		return NAMING_NOT_MINE;
-	if (V8_KIND(&query->frame) != V8_FRAME_BUILTIN)
-		return v8_name_frame(&v8->names, query, out);
-	offset = v8_builtin_offset(&v8->claims, frame_instruction(&query->frame));
+	if (V8_KIND(frame) == V8_FRAME_BUILTIN_CALLER &&
+	    (offset < 0 ||
+	     !v8_builtins_lack_frame(builtins, v8_builtin_offset(&v8->claims, frame->data))))
+		return NAMING_LASTING;
 	if (offset < 0)
 		return NAMING_NOT_MINE;
-	v8_builtins_name(&v8->file->builtins, offset, out);
+	/* The deoptimiser makes its frames return to the start of a builtin, which has not run yet.
+	 */
+	if (frame->flags & FRAME_EXACT || !v8_builtins_start_at(builtins, offset + 1))
+		v8_builtins_name(builtins, offset, out);
 	return NAMING_LASTING;
+}
+
+static enum naming symbolize(void *state, const struct frame_query *query, struct symbol_list *out)
+{
+	const struct frame *frame = &query->frame;
+	struct v8 *v8 = state;
+
+	if (frame->owner != OWNER_V8)
+		return NAMING_NOT_MINE;
+	if (V8_KIND(frame) == V8_FRAME_BUILTIN || V8_KIND(frame) == V8_FRAME_BUILTIN_CALLER)
+		return name_builtin(v8, frame, out);
+	return v8_name_frame(&v8->names, query, out);
 }
 
 static void describe(void *state, FILE *out)

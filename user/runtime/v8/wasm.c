@@ -5,7 +5,7 @@
 #include "runtime/v8/code.h"
 #include "runtime/v8/positions.h"
 #include "runtime/v8/wasm_binary.h"
-#include "runtime/v8/wasm_flow.h"
+#include "runtime/v8/frame_flow.h"
 
 #define TABLES_SIZE_LIMIT (8 << 20)
 /* Enough for code_builds_frame(). In Liftoff's code, the second instruction may call for a frame.
@@ -294,21 +294,21 @@ static void add_code(struct v8_wasm *wasm, const struct wasm_copy *copy, u64 pc,
 		     (struct symbol){ .address = pc, .tier = code->tier }, out);
 }
 
-static enum wasm_frame frame_at(const struct wasm_copy *copy, u64 pc)
+static enum v8_frame_state frame_at(const struct wasm_copy *copy, u64 pc)
 {
 	const struct wasm_code *code = &copy->code;
 
 	if (code->function < 0)
-		return WASM_FRAME_ABSENT;
+		return V8_FRAME_IS_ABSENT;
 	if (!copy->bytes)
-		return WASM_FRAME_UNKNOWN;
+		return V8_FRAME_IS_UNKNOWN;
 	if (code_builds_frame(copy->bytes, PROLOGUE_SIZE))
-		return WASM_FRAME_BUILT;
+		return V8_FRAME_IS_BUILT;
 	if (code->tier == TIER_OPTIMIZED)
-		return wasm_frame_at(copy->bytes, code->size, pc - code->start);
+		return v8_frame_at(copy->bytes, code->size, pc - code->start);
 	return pc - code->start > instruction_decode(copy->bytes, PROLOGUE_SIZE, 0).size
-		       ? WASM_FRAME_BUILT
-		       : WASM_FRAME_ABSENT;
+		       ? V8_FRAME_IS_BUILT
+		       : V8_FRAME_IS_ABSENT;
 }
 
 /* Such code is a wrapper for imports, which all modules share. */
@@ -344,17 +344,17 @@ static enum naming name_caller(struct v8_wasm *wasm, const struct frame_query *q
 	u32 id = query->frame.identity;
 	const struct wasm_copy *copy = recall(wasm, leaf);
 	u64 script = copy && id && copy->script_id == id ? copy->script : 0;
-	enum wasm_frame state = WASM_FRAME_UNKNOWN;
+	enum v8_frame_state state = V8_FRAME_IS_UNKNOWN;
 
 	if (!script)
 		copy = find_anywhere(wasm, leaf, query->time);
 	if (copy)
 		state = frame_at(copy, leaf);
 	else if (is_outside_modules(wasm, leaf))
-		state = WASM_FRAME_ABSENT;
-	if (state == WASM_FRAME_UNKNOWN)
+		state = V8_FRAME_IS_ABSENT;
+	if (state == V8_FRAME_IS_UNKNOWN)
 		return give_up(wasm, query, leaf, out);
-	if (state == WASM_FRAME_ABSENT) {
+	if (state == V8_FRAME_IS_ABSENT) {
 		copy = script ? find_in_script(wasm, script, id, pc)
 			      : find_anywhere(wasm, pc, query->time);
 		if (!copy)

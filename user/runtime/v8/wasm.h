@@ -24,7 +24,7 @@ void v8_wasm_init(struct v8_wasm *wasm, struct v8_heap *heap, u64 state);
 void v8_wasm_clear(struct v8_wasm *wasm);
 size_t v8_wasm_memory(const struct v8_wasm *wasm);
 
-/* For a frame of the kind V8_FRAME_WRAPPER or a later one. */
+/* For a frame of the kinds from V8_FRAME_WRAPPER to V8_FRAME_WASM_CALLER. */
 enum naming v8_name_wasm_frame(struct v8_wasm *wasm, const struct frame_query *query,
 			       struct symbol_list *out);
 /* Adds `symbol` with the name of an exported function, as JavaScript has inlined it. */

@@ -1,4 +1,4 @@
-#include "runtime/v8/wasm_flow.h"
+#include "runtime/v8/frame_flow.h"
 
 #include "arch/flow.h"
 
@@ -8,15 +8,15 @@ struct search {
 	struct flow flow; /* its places are the bytes of the code */
 	const u8 *code;
 	u32 size, offset;
-	enum wasm_frame found;
-	u32 at_indirect_jumps; /* a bit for each wasm_frame that one of them has */
+	enum v8_frame_state found;
+	u32 at_indirect_jumps; /* a bit for each v8_frame_state that one of them has */
 };
 
-static enum wasm_frame frame_on(const struct search *search, const struct flow_path *path)
+static enum v8_frame_state frame_on(const struct search *search, const struct flow_path *path)
 {
 	return frame_state_has_entry_height(flow_state(&search->flow, path->state))
-		       ? WASM_FRAME_ABSENT
-		       : WASM_FRAME_BUILT;
+		       ? V8_FRAME_IS_ABSENT
+		       : V8_FRAME_IS_BUILT;
 }
 
 static bool on_enter(void *context, u32 place, const struct flow_path *path, struct flow_node *out)
@@ -57,7 +57,7 @@ static enum flow_advice on_leave(void *context, const struct flow_visit *visit,
 
 static const struct flow_policy policy = { on_enter, on_join, on_leave };
 
-enum wasm_frame wasm_frame_at(const u8 *code, u32 size, u32 offset)
+enum v8_frame_state v8_frame_at(const u8 *code, u32 size, u32 offset)
 {
 	struct search search = { .code = code, .size = size, .offset = offset };
 	struct frame_state entry = frame_state_at_entry();
@@ -69,8 +69,8 @@ enum wasm_frame wasm_frame_at(const u8 *code, u32 size, u32 offset)
 	if (search.found || !complete)
 		return search.found;
 	/* Only a switch leads there, or an exception, whose handler has the frame. */
-	if (!(search.at_indirect_jumps & 1U << WASM_FRAME_ABSENT))
-		return WASM_FRAME_BUILT;
-	return search.at_indirect_jumps & 1U << WASM_FRAME_BUILT ? WASM_FRAME_UNKNOWN
-								 : WASM_FRAME_ABSENT;
+	if (!(search.at_indirect_jumps & 1U << V8_FRAME_IS_ABSENT))
+		return V8_FRAME_IS_BUILT;
+	return search.at_indirect_jumps & 1U << V8_FRAME_IS_BUILT ? V8_FRAME_IS_UNKNOWN
+								  : V8_FRAME_IS_ABSENT;
 }
