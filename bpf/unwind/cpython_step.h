@@ -60,6 +60,9 @@ INLINE bool has_cframes(const struct cpython_layout *layout)
 
 /* Sets the side cursor at the thread's innermost frames, unless the walk has done so before. */
 int cpython_enter(struct walk *w);
+/* These find the thread's first state that runs frames, and its next. False if there is none. */
+int cpython_first_thread(struct walk *w);
+int cpython_next_thread(struct walk *w);
 
 /* Where the step keeps the registers of a call that was running, past the room for a view. */
 #define leaf_registers(w) (&(w)->scratch[CPYTHON_VIEW_SIZE / sizeof(u64)])

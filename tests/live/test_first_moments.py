@@ -26,7 +26,7 @@ def recorded_asleep(
     shell = ["sh", "-c", STOP_THE_RECORDER, "sh", *command]
     with harness.start("record", *options, "--", *shell, ready="ready") as recorder:
         target = int(recorder.wait_for(r"pid (\d+)")[1])
-        harness.wait_for_samples(target, samples, hz=harness.HZ)
+        harness.wait_for_samples(target, samples, hz=harness.HZ, thread=target)
         if wakes_first:
             os.kill(target, signal.SIGSTOP)
             os.kill(recorder.pid, signal.SIGCONT)

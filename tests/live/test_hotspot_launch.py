@@ -184,7 +184,7 @@ def test_jvm_debug_info_shows_an_inlined_method_and_is_undone(version: int, aske
     running = recording.profile.containing("Inlined.main")
     if asked:
         running.require_share(lambda stack: "Inlined.small" in stack.frames, above=0.8, usual=0.97)
-        assert recording.stats["uncertain_inlining"] < running.samples / 10
+        assert recording.stats.get("uncertain_inlining", 0) < running.samples / 10
     else:
         assert recording.stats["uncertain_inlining"] > running.samples / 2
         assert "inlined Java frames are uncertain" in recording.stderr

@@ -123,13 +123,15 @@ json_t *summary_json(const struct summary *summary)
 	const struct profile_info *info = profile_run(summary->profile);
 
 	return json_pack(
-		"{sI sI sI so sI so so sI sI so sf sI}", "samples", (json_int_t)summary->samples,
+		"{sI sI sI so so* so so sI sI so sf sI}", "samples", (json_int_t)summary->samples,
 		"complete", (json_int_t)summary->complete, "lost", (json_int_t)info->lost,
 		"truncated", reasons_json(summary), "uncertain_inlining",
-		(json_int_t)summary->unsure_inlining, "event", json_text(info->event), "unit",
-		json_text(info->unit), "weight", (json_int_t)summary->weight, "frequency",
-		(json_int_t)info->frequency, "target", json_text(info->target), "seconds",
-		measure_seconds(summary->profile), "start_unix_ns", (json_int_t)info->start_wall);
+		summary->unsure_inlining ? json_integer((json_int_t)summary->unsure_inlining)
+					 : NULL,
+		"event", json_text(info->event), "unit", json_text(info->unit), "weight",
+		(json_int_t)summary->weight, "frequency", (json_int_t)info->frequency, "target",
+		json_text(info->target), "seconds", measure_seconds(summary->profile),
+		"start_unix_ns", (json_int_t)info->start_wall);
 }
 
 void export_stats(FILE *file, const struct profile *profile,
