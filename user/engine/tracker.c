@@ -363,6 +363,7 @@ static struct catch_up catch_up_for(struct tracker *tracker, const struct tracke
 		eagerness = EAGER_ALL;
 	return (struct catch_up){ .eagerness = eagerness,
 				  .table_time = TABLE_TIME,
+				  .every_small_table = tracker->eagerness == EAGER_ALL,
 				  .oldest_time = oldest - MIN(oldest, AFTERLIFE),
 				  .done = on_caught_up,
 				  .arg = tracker };
@@ -374,7 +375,7 @@ void tracker_prepare(struct tracker *tracker, pid_t pid, u64 table_time)
 		tracker_find(tracker, &(struct sample_event){ .pid = pid, .time = clock_now() });
 	struct catch_up request = catch_up_for(tracker, tracked, 0);
 
-	request.open = true;
+	request.open = request.every_small_table = true;
 	request.table_time = table_time;
 	upkeep_post_catch_up(tracked, &request);
 }

@@ -92,14 +92,13 @@ static void post_table(struct tracked *tracked, struct mapping *mapping, u64 dea
 }
 
 /*
- * A late walk cannot read an interpreter's frames, and copies of deep stacks soon fill the ring. So
- * a VM's own table, and those that take little time, such as libc's, are built however busy the
- * machine is.
+ * A VM's own table is built however busy the machine is. The others may never be needed, and must
+ * not keep a walk from the one that it waits for. So they have a deadline, and small ones go first.
  */
-static void post_tables(struct tracked *tracked, u64 deadline)
+static void post_tables(struct tracked *tracked, const struct catch_up *request)
 {
 	struct process *process = tracked->subject.process;
-	u64 small_total = 0;
+	u64 deadline = clock_now() + request->table_time, small_total = 0;
 
 	vec_for_each(mapping, &process->mappings) {
 		owner_set found =
@@ -113,7 +112,7 @@ static void post_tables(struct tracked *tracked, u64 deadline)
 		if (mapping->object && mapping_is_small(mapping) &&
 		    small_total < SMALL_CODE_TOTAL) {
 			small_total += mapping->end - mapping->start;
-			post_table(tracked, mapping, -1ULL);
+			post_table(tracked, mapping, request->every_small_table ? -1ULL : deadline);
 		}
 	}
 	for (size_t i = process->mappings.count; i--;)
@@ -159,7 +158,7 @@ static bool catch_up(struct process_job *base)
 	}
 	tracked_open(tracked);
 	if (eager)
-		post_tables(tracked, clock_now() + job->request.table_time);
+		post_tables(tracked, &job->request);
 	if (clock_now() >= subject->refreshed_at + REFRESH_PERIOD || subject_is_behind(subject))
 		subject_refresh(subject, 0);
 	tracked_publish(tracked);

@@ -11,9 +11,11 @@ enum eagerness {
 
 struct catch_up {
 	enum eagerness eagerness;
-	bool open;	 /* it is made ready even if its mappings have not changed */
-	u64 table_time;	 /* how long large tables are built before a walk asks for them */
-	u64 oldest_time; /* of a sample that may still need its former mappings */
+	bool open;		/* it is made ready even if its mappings have not changed */
+	u64 table_time;		/* how long large tables are built before a walk asks for them */
+	bool every_small_table; /* even after that, as for probes, whose copies would fill the ring
+				 */
+	u64 oldest_time;	/* of a sample that may still need its former mappings */
 	/* Runs on the drain. `behind` says that a runtime has more to read. */
 	void (*done)(void *arg, struct tracked *tracked, bool behind);
 	void *arg;
