@@ -321,17 +321,20 @@ INLINE void add_frame(struct walk *w, u64 pc, u64 data)
 STEP int v8_copy_frame(struct walk *w, u64 fp, u64 pc)
 {
 	u64 function, before;
+	bool is_dispatch;
 
 	if (!w || !V8_IS_OBJECT(walk_read_word(w, fp + V8_FP_MARKER)))
 		return 0;
 	function = walk_read_word(w, fp + V8_FP_FUNCTION);
-	if (!V8_IS_OBJECT(function) || !copy_bytes(w, pc - 8, 2 * sizeof(u64)))
+	before = V8_IS_OBJECT(function) ? walk_read_word(w, pc - 8) : 0;
+	is_dispatch = before >> (64 - 8 * V8_DISPATCH_SIZE) == V8_DISPATCH;
+	if (!before || (!is_dispatch && !v8_follows_call(before) && pc != w->at.pc))
 		return 0;
-	before = walk_read_word(w, pc - 8);
+	copy_bytes(w, pc - 8, 2 * sizeof(u64));
 	function += v8_cursor(w)->layout.function_shared - V8_TAG;
 	copy_bytes(w, function, sizeof(u64));
 	function = walk_read_word(w, function);
-	if (before >> (64 - 8 * V8_DISPATCH_SIZE) == V8_DISPATCH || !v8_is_in_heap(w, pc))
+	if (is_dispatch || !v8_is_in_heap(w, pc))
 		pc = 0;
 	if (V8_IS_OBJECT(function))
 		add_frame(w, pc ? pc - 1 : 0, v8_frame_data(function, 0));

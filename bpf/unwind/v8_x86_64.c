@@ -17,12 +17,6 @@
 #define JG_SHORT 0x7f
 #define TWO_BYTE_OPCODE 0x0f
 #define JG_LONG 0x8f /* after that */
-#define CALL 0xe8
-#define CALL_REGISTER 0xd0ff  /* with the register in bits 8 to 10 */
-#define CALL_MEMORY 0x10ff    /* call [REGISTER], likewise */
-#define CALL_TABLE 0x94ff     /* call [REGISTER + INDEX * 8 + DISP32] */
-#define CALL_R13_SHORT 0x55ff /* call [r13 + DISP8] */
-#define CALL_R13_LONG 0x95ff  /* call [r13 + DISP32] */
 
 #define CODE_ALIGNMENT 32
 #define PROLOGUE_LIMIT 128
@@ -182,19 +176,11 @@ INLINE int range_before(struct walk *w, u64 pc)
 	return entry->owner == OWNER_V8 ? entry->tag : -1;
 }
 
-/* Whether the address follows a call of a kind that V8's compilers emit. */
-INLINE bool follows_call(u64 before)
-{
-	return (u8)(before >> 24) == CALL || (before >> 48 & 0xf8ff) == CALL_REGISTER ||
-	       (before >> 48 & 0xf8ff) == CALL_MEMORY || (u16)(before >> 40) == CALL_R13_SHORT ||
-	       (u16)(before >> 16) == CALL_R13_LONG || (u16)(before >> 8) == CALL_TABLE;
-}
-
 INLINE bool follows_liftoffs_first_call(struct walk *w, u64 pc)
 {
 	u64 code[2];
 
-	if (!env_read(w, pc - sizeof(code), code, sizeof(code)) || (u8)(code[1] >> 24) != CALL)
+	if (!env_read(w, pc - sizeof(code), code, sizeof(code)) || (u8)(code[1] >> 24) != V8_CALL)
 		return false;
 	return (u16)(code[0] >> 40) == MOV_R12D || (code[1] & XOR_MASK) == XOR_R12;
 }
@@ -216,12 +202,12 @@ STEP int v8_has_no_frame(struct walk *w, u64 marker)
 	c->candidate = 0;
 	c->slot = walk_sp(w);
 	range = walk_stack(w, c->slot, &pc) ? range_before(w, pc) : -1;
-	if (range < 0 || (range == V8_RANGE_UNSURE && !follows_call(walk_read_word(w, pc - 8))))
+	if (range < 0 || (range == V8_RANGE_UNSURE && !v8_follows_call(walk_read_word(w, pc - 8))))
 		return false;
 	/* A function whose frame is about to be built is left out, as it is while that is done. */
 	if (range != V8_RANGE_BUILTINS && follows_liftoffs_first_call(w, pc) &&
 	    walk_stack(w, c->slot + 8, &caller) && range_before(w, caller) >= 0 &&
-	    follows_call(walk_read_word(w, caller - 8))) {
+	    v8_follows_call(walk_read_word(w, caller - 8))) {
 		pc = caller;
 		c->slot += 8;
 	} else if (marker == c->layout.wasm_marker) {
@@ -251,7 +237,8 @@ STEP u64 v8_possible_caller(struct walk *w)
 		return 0;
 	/* Builtins call one another within one copy, which the walk's tables may lack. */
 	size = v8_cursor(w)->layout.builtins_size;
-	return pc - w->at.pc + size < 2 * size && follows_call(walk_read_word(w, pc - 8)) ? pc : 0;
+	return pc - w->at.pc + size < 2 * size && v8_follows_call(walk_read_word(w, pc - 8)) ? pc
+											     : 0;
 }
 
 STEP int v8_is_called_leaf(struct walk *w)
@@ -261,7 +248,7 @@ STEP int v8_is_called_leaf(struct walk *w)
 
 	if (!w || !w->at.exact || !walk_register(w, REG_FP, &fp) || fp <= walk_sp(w) ||
 	    !walk_stack(w, fp + V8_FP_MARKER, &marker) || !walk_stack(w, walk_sp(w), &pc) ||
-	    !follows_call(walk_read_word(w, pc - 8)))
+	    !v8_follows_call(walk_read_word(w, pc - 8)))
 		return false;
 	range = range_before(w, pc);
 	if (range >= 0 && marker & V8_TAG)
@@ -309,7 +296,7 @@ INLINE bool is_return_address(struct walk *w, u64 pc)
 		return false;
 	if (code[0] >> 16 == V8_DISPATCH)
 		return true;
-	if (range == V8_RANGE_BUILTINS || !follows_call(code[0]))
+	if (range == V8_RANGE_BUILTINS || !v8_follows_call(code[0]))
 		return false;
 	return !follows_baseline_prologue(w, pc);
 }
@@ -432,7 +419,7 @@ STEP int v8_leave_without_pc(struct walk *w)
 	    w->frames[last].kind != V8_FRAME_BUILTIN)
 		return false;
 	function = walk_read_word(w, w->at.pc - 8);
-	if (follows_call(function) || function >> 16 == V8_DISPATCH ||
+	if (v8_follows_call(function) || function >> 16 == V8_DISPATCH ||
 	    !walk_register(w, REG_FP, &fp) || fp + V8_FP_OFFSET < walk_sp(w) ||
 	    !walk_stack(w, fp + V8_FP_FUNCTION, &function) || !is_unoptimized(w, fp) ||
 	    !v8_identify(w, function))

@@ -11,6 +11,23 @@
 #define V8_DISPATCH 0xd1ffd70c8b4bULL
 #define V8_DISPATCH_SIZE 6
 
+/* The first bytes of the calls that V8 emits, likewise. */
+#define V8_CALL 0xe8
+#define V8_CALL_REGISTER 0xd0ff	 /* with the register in bits 8 to 10 */
+#define V8_CALL_MEMORY 0x10ff	 /* call [REGISTER], likewise */
+#define V8_CALL_TABLE 0x94ff	 /* call [REGISTER + INDEX * 8 + DISP32] */
+#define V8_CALL_R13_SHORT 0x55ff /* call [r13 + DISP8] */
+#define V8_CALL_R13_LONG 0x95ff	 /* call [r13 + DISP32] */
+
+/* Whether these eight bytes end in one. */
+INLINE bool v8_follows_call(u64 before)
+{
+	return (u8)(before >> 24) == V8_CALL || (before >> 48 & 0xf8ff) == V8_CALL_REGISTER ||
+	       (before >> 48 & 0xf8ff) == V8_CALL_MEMORY ||
+	       (u16)(before >> 40) == V8_CALL_R13_SHORT ||
+	       (u16)(before >> 16) == V8_CALL_R13_LONG || (u16)(before >> 8) == V8_CALL_TABLE;
+}
+
 /*
  * JSEntry pushes its marker, a context, r12 to r15, and rbx (builtins-x64.cc). V8_ENTRY_SAVED(i) is
  * the offset of SAVED_REGISTER(i) from rbp, for i from 1 on.
