@@ -7,7 +7,8 @@
 
 #define NEVER_ZERO (1ULL << 63) /* set in hashes and keys, where 0 means none */
 
-#define COPY_BLOCKS 64		     /* the most of a stack that is copied */
+#define COPY_BLOCKS 64		     /* the most of a stack that is copied from sp up */
+#define COPY_TOP_BLOCKS 16	     /* and, of a larger one, below its top */
 #define COPY_WITHOUT_TOP (64 << 10)  /* bytes that are copied of a stack whose top is unknown */
 #define STACK_SIZE_LIMIT (256 << 20) /* a top further above sp belongs to another stack */
 

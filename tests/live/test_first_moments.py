@@ -9,6 +9,7 @@ import harness
 import pytest
 import test_cpython
 import test_ruby
+from chains import MAIN
 from harness import Profile, Word
 from weaving import is_one_of, woven
 
@@ -79,3 +80,9 @@ def test_ruby_in_a_new_library_is_named_after_its_death(release: str, tmp_path: 
     profile = recorded_asleep(tmp_path, command, DEFERRED_SAMPLES, wakes_first="yjit" in release)
     warm = profile.where(lambda stack: "Integer#times" not in stack.frames)
     require_chain(f"Ruby {release}, unattended", warm, test_ruby.CALLBACK)
+
+
+def test_a_deferred_walk_crosses_a_frame_that_is_larger_than_its_copy(tmp_path: Path) -> None:
+    command = [harness.workload("native/shapes"), "huge_buffer", 10**9]
+    profile = recorded_asleep(tmp_path, command, DEFERRED_SAMPLES).containing("spin")
+    profile.score([*MAIN, "huge_buffer", "inner", "spin"]).require(right=1)

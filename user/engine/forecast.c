@@ -15,6 +15,8 @@
 #define SCRIPT_HEAD_SIZE 4096
 /* Of the words and libraries that are looked up. It also ends scripts that name each other. */
 #define LOOKUP_LIMIT 256
+/* A program such as ffmpeg links hundreds of libraries, and runs few of them. */
+#define INDIRECT_PATH_LIMIT 24
 
 struct search {
 	struct forecast *result;
@@ -94,6 +96,15 @@ static void add_launched_files(struct search *search, const char *launcher, owne
 	}
 }
 
+static bool has_path(const struct forecast *forecast, const char *path)
+{
+	vec_for_each(known, &forecast->paths) {
+		if (strcmp(*known, path) == 0)
+			return true;
+	}
+	return false;
+}
+
 static void look_at_libraries(struct search *search, struct object *program)
 {
 	Elf *elf = object_elf(program);
@@ -118,7 +129,7 @@ static void look_at_libraries(struct search *search, struct object *program)
 
 		for (size_t i = 0; !path && i < ARRAY_SIZE(folders); i++)
 			path = find_in_folders(&(const char *){ folders[i] }, origin, name, R_OK);
-		library = open_object(path);
+		library = path && has_path(search->result, path) ? NULL : open_object(path);
 		if (!library)
 			continue;
 		owners = runtimes_expected_of(library);
@@ -215,6 +226,22 @@ static void look_at_words(struct search *search, char *text)
 		look_at_word(search, word);
 }
 
+static void look_at_indirect_libraries(struct search *search)
+{
+	struct forecast *result = search->result;
+	size_t limit = MAX(result->paths.count, INDIRECT_PATH_LIMIT);
+
+	search->lookups = 0;
+	for (size_t i = 0; i < result->paths.count && result->paths.count < limit; i++) {
+		AUTO(object) struct object *object = open_object(result->paths.items[i]);
+
+		if (object)
+			look_at_libraries(search, object);
+	}
+	while (result->paths.count > limit)
+		free(result->paths.items[--result->paths.count]);
+}
+
 void forecast_init(struct forecast *forecast, const struct scope *scope)
 {
 	struct search search = { .result = forecast };
@@ -232,6 +259,7 @@ void forecast_init(struct forecast *forecast, const struct scope *scope)
 		look_at_words(&search, text);
 	}
 	vec_free(&search.texts);
+	look_at_indirect_libraries(&search);
 	if (forecast->owners || !search.may_bring_more)
 		return;
 	/* Samples that come before these runtimes' steps cannot be mended later. */

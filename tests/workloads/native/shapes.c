@@ -70,6 +70,14 @@ FRAME static void big_buffer(void)
 	inner();
 }
 
+FRAME static void huge_buffer(void)
+{
+	char buffer[1 << 20];
+
+	KEEP(buffer);
+	inner();
+}
+
 FRAME static void on_signal(int number)
 {
 	inner();
@@ -224,6 +232,7 @@ int main(int argc, char **argv)
 		{ "chain", chain },
 		{ "deep", deep },
 		{ "big_buffer", big_buffer },
+		{ "huge_buffer", huge_buffer },
 		{ "signalled", signalled },
 		{ "other_stack", other_stack },
 		{ "fault", fault },
