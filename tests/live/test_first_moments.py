@@ -1,6 +1,7 @@
 """Stacks from a launch that the recorder sleeps through, as it may on a loaded machine."""
 
 import os
+import shutil
 import signal
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ from weaving import is_one_of, woven
 
 # Each walk through a library that is new to the recorder is deferred, and those must fit its ring.
 DEFERRED_SAMPLES = 200
+NOBODY = 65534
 STOP_THE_RECORDER = 'kill -STOP $PPID; echo "pid $$"; exec "$@"'
 
 
@@ -86,3 +88,29 @@ def test_a_deferred_walk_crosses_a_frame_that_is_larger_than_its_copy(tmp_path: 
     command = [harness.workload("native/shapes"), "huge_buffer", 10**9]
     profile = recorded_asleep(tmp_path, command, DEFERRED_SAMPLES).containing("spin")
     profile.score([*MAIN, "huge_buffer", "inner", "spin"]).require(right=1)
+
+
+HASHING = """
+import os, time
+while time.process_time() < 0.1:
+    pass
+import hashlib
+while time.process_time() < 0.4:
+    hashlib.sha512(bytes(1 << 20))
+print("user", os.geteuid())
+"""
+
+
+def test_a_known_library_is_named_where_no_record_tells_of_it(tmp_path: Path) -> None:
+    """The kernel sends no records of a setuid program, but walks it by what it knows of files."""
+    python, setuid = harness.program("python3"), tmp_path / "setuid"
+    shutil.copy(python, setuid)
+    os.chown(setuid, NOBODY, 0)
+    setuid.chmod(0o4755)
+    shell = ["sh", "-c", '"$1" -c "$0"; "$2" -c "$0"', HASHING, python, setuid]
+    recording = harness.record(shell)
+    if f"user {NOBODY}" not in recording.stdout:
+        pytest.skip("this folder's file system ignores the setuid bit")
+    hashing = recording.folded("--process", "setuid").containing("SHA512_Update")
+    assert hashing.samples > 100
+    assert not hashing.containing("[unknown]").samples, hashing

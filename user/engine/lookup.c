@@ -216,6 +216,11 @@ static bool run_in_process(struct process_job *job)
 	struct subject *subject = &job->tracked->subject;
 	AUTO_VEC lookup_list parts = { 0 };
 
+	tracked_scan(job->tracked);
+	vec_for_each(answer, &lookup->answers) {
+		if (answer->frame.owner == OWNER_NATIVE)
+			subject_look_for_code(subject, frame_instruction(&answer->frame));
+	}
 	tracked_open(job->tracked);
 	if (request->retry && clock_now() > subject->refreshed_at + RETRY_REFRESH_PAUSE)
 		subject_refresh(subject, 0);

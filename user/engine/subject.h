@@ -51,6 +51,11 @@ size_t subject_runtime_memory(const struct subject *subject);
 /* Asks the runtimes to give back what they hold beyond the process's allowance. */
 void subject_shrink(struct subject *subject);
 
+/*
+ * Reads the mappings again if none holds this address. No record tells of new code once a process
+ * has gained privileges, since the kernel then stops following it.
+ */
+void subject_look_for_code(struct subject *subject, u64 address);
 /* Runs a walk to its end, and loads what it asks for on the way. */
 void subject_walk(struct subject *subject, struct host_walk *host);
 /* The same, but the walk reads `memory` in place of the process's own. */

@@ -7,8 +7,7 @@
 #define REFRESHES_PER_WALK 8
 #define SCAN_PAUSE (250 * MILLISECOND)
 
-/* Code that no record announced: the kernel stops following a process that gains privileges. */
-static void look_for_code(struct subject *subject, u64 address)
+void subject_look_for_code(struct subject *subject, u64 address)
 {
 	struct process *process = subject->process;
 	u64 now = clock_now();
@@ -16,8 +15,9 @@ static void look_for_code(struct subject *subject, u64 address)
 	if (process->ended_at || now < subject->scanned_at + SCAN_PAUSE ||
 	    process_find_mapping(process, address, -1ULL))
 		return;
-	subject->scanned_at = now;
 	process_read_mappings(process);
+	if (!process_find_mapping(process, address, -1ULL))
+		subject->scanned_at = now;
 }
 
 /* Gets what a deferred walk may be waiting for, or gives the file whose table is left to the
@@ -28,7 +28,7 @@ static struct shared_file *provide(struct subject *subject, struct walk_state *a
 	u64 address = at->pc - !at->exact;
 	const struct mapping *lacking;
 
-	look_for_code(subject, address);
+	subject_look_for_code(subject, address);
 	process_open(subject->process);
 	lacking = process_lacks_table(subject->process, address);
 	if (leave_large_tables && lacking && !mapping_is_small(lacking) &&

@@ -49,6 +49,7 @@ struct tracked {
 	u64 contexts_at;
 
 	u64 began_at;
+	bool began_by_exec;
 	u32 image;	/* as its samples give it; 0 before the first */
 	pid_t relative; /* a forebear that is likely to outlive it, and to have the same root */
 

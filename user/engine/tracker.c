@@ -214,7 +214,7 @@ static void follow_exec(struct tracker *tracker, const struct sideband_record *r
 	memcpy(process->name, record->name, sizeof(process->name));
 	process->born_at = record->time;
 	process->relative = tracked->relative = before ? before->relative : 0;
-	tracked->scanned = true;
+	tracked->scanned = tracked->began_by_exec = true;
 	if (record->time <= tracker->lost_until)
 		records_note_loss(tracked, record->time, tracker->lost_until);
 }
@@ -314,10 +314,15 @@ static bool is_of_later_image(struct tracked *tracked, const struct sample_event
 	if (!(sample->flags & SAMPLE_NO_TABLES))
 		return false;
 
-	/* Nothing else takes tables out of the kernel behind our back. */
+	/* Only those take tables out of the kernel behind our back. */
 	LOCKED(&tracked->services->publishing);
 
-	return tracked->published && sample->time >= tracked->published_at + MILLISECOND;
+	if (!tracked->published || sample->time < tracked->published_at + MILLISECOND)
+		return false;
+	/* The record of an exec comes long before its end, which removes what was published since.
+	 */
+	tracked->published = tracked->began_by_exec ? 0 : tracked->published;
+	return !tracked->began_by_exec;
 }
 
 struct tracked *tracker_find(struct tracker *tracker, const struct sample_event *sample)

@@ -63,7 +63,7 @@ int kernel_add_slab(void *kernel, u32 index, void *address);
 int kernel_publish(struct kernel *kernel, pid_t pid, const struct process_tables *tables);
 void kernel_withdraw(struct kernel *kernel, pid_t pid);
 /* The two functions of a struct known_code_sink, with the kernel as their argument. */
-u64 kernel_add_known_code(void *kernel, int fd, u64 offset, const struct known_code *code);
+u64 kernel_add_known_code(void *arg, int fd, u64 offset, const struct known_code *code);
 void kernel_remove_known_code(void *kernel, u64 key);
 
 void kernel_target_pid(struct kernel *kernel, pid_t pid);
