@@ -17,11 +17,8 @@
 
 /* A native frame further than this into a function is taken to be of another. */
 #define FUNCTION_SIZE 4096
-/* What lies between a fiber's native stack and the next page. */
-#define FIBER_TOP_SIZE 32
 
 ASSERT_SHORT_LOOP(NESTING_LIMIT);
-_Static_assert(FIBER_TOP_SIZE < READ_BLOCK_SIZE, "it is measured to the end of a block");
 
 /* The frame under an extension's Init function has the flag too, but no pc and no vm_exec. */
 INLINE bool ends_piece(u64 flags, u64 pc)
@@ -370,22 +367,4 @@ STEP int ruby_step(struct walk *w)
 		return leave_exec(w, layout);
 	side->kind = RUBY_INTERPRETED;
 	return native_unwind(w);
-}
-
-/* A fiber's first function has a return address of 0, at the very top of its stack. */
-STEP int ruby_rescue(struct walk *w)
-{
-	const struct ruby_layout *layout = w ? ruby_layout_of(w) : NULL;
-	u64 last;
-
-	if (!layout || w->at.pc || w->at.stop != STOP_UNKNOWN_CODE ||
-	    -walk_sp(w) % READ_BLOCK_SIZE > FIBER_TOP_SIZE)
-		return 0;
-	last = w->at.depth - 1ULL;
-	OPAQUE(last);
-	if (last < WALK_MAX_FRAMES && ruby_in_interpreter(w, layout, w->frames[last].address)) {
-		w->at.stop = STOP_ROOT;
-		w->at.deferred = false;
-	}
-	return 0;
 }
