@@ -48,6 +48,9 @@ ENV_LOOP_BODY(push_piece, w, index)
 	if (!side->past_absent)
 		side->callee = frame;
 	side->frame = cpython_word(view, layout->at.frame_previous);
+	/* A _PyCFrame that is not filled in yet may lead to the head of an empty list. */
+	if (side->frame == frame)
+		return 1;
 	entry = layout->linkage == CPYTHON_ONE_EACH ||
 		(u8)cpython_part(view, layout->at.frame_entry) >= layout->at.entry_owner;
 	if (side->relinked && !entry)
