@@ -10,6 +10,8 @@
 #define PUSH 0x50
 #define POP 0x58
 #define POP_RBP 0x5d
+#define POP_RCX 0x59
+#define DROP_C_ARGUMENTS 0x08678d49 /* lea rsp, [r15 + 8] */
 #define RET 0xc3
 #define RET_N 0xc2
 #define BUILD_FRAME 0xe5894855 /* push rbp; mov rbp, rsp */
@@ -79,6 +81,19 @@ INLINE int place_in_epilogue(u64 before, u64 code)
 	return IN_FRAME;
 }
 
+/*
+ * The builtin that calls C++ ends with these, where rbp is its caller's again:
+ *   pop rcx; lea rsp, [r15 + 8]; push rcx; ret
+ */
+INLINE int place_in_exit(u64 before, u64 code)
+{
+	if ((code & 0xffffffffff) == ((u64)DROP_C_ARGUMENTS << 8 | POP_RCX))
+		return 0;
+	if ((u32)code == DROP_C_ARGUMENTS || before >> 32 == DROP_C_ARGUMENTS)
+		return IN_REGISTER + REG_CX;
+	return (u32)(before >> 24) == DROP_C_ARGUMENTS && (u8)code == RET ? 0 : IN_FRAME;
+}
+
 /* A function is entered with its first instruction's address in rcx, which its prologue keeps. */
 STEP int v8_is_in_prologue(struct walk *w, u64 code)
 {
@@ -121,7 +136,7 @@ INLINE bool read_around_pc(struct walk *w, u64 code[2])
 STEP int v8_leave_unbuilt(struct walk *w, u64 range)
 {
 	u64 code[2], pc, sp, function;
-	bool entering = true, in_builtin = range == V8_RANGE_BUILTINS;
+	bool entering = true, exiting = false, in_builtin = range == V8_RANGE_BUILTINS;
 	int place = 0;
 
 	if (!w || !read_around_pc(w, code))
@@ -132,7 +147,10 @@ STEP int v8_leave_unbuilt(struct walk *w, u64 range)
 	} else if ((u32)code[1] != BUILD_FRAME &&
 		   (range != V8_RANGE_GENERATED || !v8_is_in_prologue(w, code[1]))) {
 		entering = false;
-		place = place_in_epilogue(code[0], code[1]);
+		place = in_builtin ? place_in_exit(code[0], code[1]) : IN_FRAME;
+		exiting = place != IN_FRAME;
+		if (!exiting)
+			place = place_in_epilogue(code[0], code[1]);
 	}
 	if (place == IN_FRAME)
 		return false;
@@ -148,7 +166,7 @@ STEP int v8_leave_unbuilt(struct walk *w, u64 range)
 		env_note(w, sp - 8, "return address");
 	}
 	/* Builtins also use `push; ret` to jump, and then rbp tells more than the stack. */
-	if (in_builtin && !entering && (u8)(code[0] >> 56) != POP_RBP)
+	if (in_builtin && !entering && !exiting && (u8)(code[0] >> 56) != POP_RBP)
 		return false;
 	if (range == V8_RANGE_WASM)
 		v8_push_wasm(w);

@@ -351,7 +351,6 @@ static enum naming symbolize(void *state, const struct frame_query *query, struc
 	if (frame->kind & HOTSPOT_FRAME_UNRULED && blob_read(&hotspot->vm, frame->data, &blob))
 		layouts_update(&hotspot->layouts, &blob);
 	out->left_wrongly = frame->kind == (HOTSPOT_COMPILED | HOTSPOT_FRAME_UNRULED) &&
-			    frame->flags & FRAME_EXACT &&
 			    layouts_refute_whole_frame(&hotspot->layouts, frame);
 	return out->left_wrongly ? NAMING_FOR_NOW : NAMING_LASTING;
 }

@@ -50,8 +50,11 @@ bool layouts_refute_whole_frame(const struct layouts *layouts, const struct fram
 		return false;
 	row = rows = (const struct hotspot_row *)(layout + 1);
 	while (row + 1 < rows + layout->row_count &&
-	       row[1].start >> HOTSPOT_ROW_SHIFT <= frame->address - frame->data)
+	       row[1].start >> HOTSPOT_ROW_SHIFT <= frame_instruction(frame) - frame->data)
 		row++;
+	/* C1 pushes the arguments of some stubs, such as that for a check of a subtype. */
+	if (!(frame->flags & FRAME_EXACT))
+		return row->start & HOTSPOT_ROW_CALL;
 	return row->rule.how[HOTSPOT_RETURN_ADDRESS] != (HOTSPOT_AT | REG_SP) ||
 	       row->rule.words[HOTSPOT_RETURN_ADDRESS] + 1LL != layout->frame_words;
 }

@@ -16,5 +16,5 @@ void layouts_deinit(struct layouts *layouts);
 bool layouts_has(const struct layouts *layouts, const struct blob *blob);
 /* Publishes the blob's layout, unless that is there and the code has not changed. */
 void layouts_update(struct layouts *layouts, const struct blob *blob);
-/* Whether the layout of a running compiled frame shows that it was not whole. */
+/* Whether the layout of a compiled frame shows that it did not have its usual size. */
 bool layouts_refute_whole_frame(const struct layouts *layouts, const struct frame *frame);
