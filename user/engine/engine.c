@@ -75,7 +75,7 @@ static int start_loader(struct engine *engine)
 	engine->store = store_create(add_slab, services, plan->store_limit);
 	services->files = file_cache_create(engine->store, plan->table_limit);
 	file_cache_set_sink(services->files,
-			    (struct known_code_sink){ kernel_add_known_code,
+			    (struct known_code_sink){ kernel_known_code_key, kernel_add_known_code,
 						      kernel_remove_known_code, services->kernel });
 	services->budget = file_cache_budget(services->files);
 	services->budget->limit = plan->limit;

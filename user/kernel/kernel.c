@@ -267,7 +267,7 @@ void kernel_withdraw(struct kernel *kernel, pid_t pid)
 }
 
 /* The page is never touched, so a file that shrinks can do no harm. */
-static u64 key_of_mapping(const struct kernel *kernel, int fd, u64 offset)
+u64 kernel_known_code_key(void *kernel, int fd, u64 offset)
 {
 	int program = bpf_program__fd(kernel_program_named(kernel, "tell_mapping_key"));
 	void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, (off_t)offset);
@@ -287,16 +287,11 @@ static u64 key_of_mapping(const struct kernel *kernel, int fd, u64 offset)
 	return halves[0] && halves[1] ? (u64)halves[1] << 32 | halves[0] : 0;
 }
 
-u64 kernel_add_known_code(void *arg, int fd, u64 offset, const struct known_code *code)
+int kernel_add_known_code(void *kernel, u64 key, const struct known_code *code)
 {
-	struct kernel *kernel = arg;
-	u64 key = key_of_mapping(kernel, fd, offset);
-
-	if (!key || bpf_map_update_elem(map_fd(kernel, "known_code"), &key, code, BPF_NOEXIST))
-		return 0;
 	if (code->runtime)
-		__atomic_store_n(&kernel->control->knows_runtimes, true, __ATOMIC_RELAXED);
-	return key;
+		__atomic_store_n(&kernel_control(kernel)->knows_runtimes, true, __ATOMIC_RELAXED);
+	return bpf_map_update_elem(map_fd(kernel, "known_code"), &key, code, BPF_NOEXIST);
 }
 
 void kernel_remove_known_code(void *kernel, u64 key)

@@ -49,7 +49,7 @@ size_t kernel_memory(const struct kernel *kernel);
 
 /*
  * Whether the kernel can run these runtimes' steps. Until it can, it defers every walk in a process
- * that needs them. This function and the next six may be called from several threads at once, and
+ * that needs them. This function and the next seven may be called from several threads at once, and
  * beside any other but kernel_destroy().
  */
 bool kernel_has_runtimes(const struct kernel *kernel, owner_set owners);
@@ -62,8 +62,9 @@ int kernel_load_runtimes(struct kernel *kernel, owner_set owners);
 int kernel_add_slab(void *kernel, u32 index, void *address);
 int kernel_publish(struct kernel *kernel, pid_t pid, const struct process_tables *tables);
 void kernel_withdraw(struct kernel *kernel, pid_t pid);
-/* The two functions of a struct known_code_sink, with the kernel as their argument. */
-u64 kernel_add_known_code(void *arg, int fd, u64 offset, const struct known_code *code);
+/* The functions of a struct known_code_sink, with the kernel as their argument. */
+u64 kernel_known_code_key(void *kernel, int fd, u64 offset);
+int kernel_add_known_code(void *kernel, u64 key, const struct known_code *code);
 void kernel_remove_known_code(void *kernel, u64 key);
 
 void kernel_target_pid(struct kernel *kernel, pid_t pid);

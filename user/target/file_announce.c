@@ -32,35 +32,57 @@ static bool store_runtime(struct file_cache *cache, struct shared_file *file,
 	return file->known_data && file->known_runtime;
 }
 
-static void add_segments(struct file_cache *cache, struct shared_file *file)
+struct segments {
+	u64 keys[KNOWN_SEGMENT_LIMIT], addresses[KNOWN_SEGMENT_LIMIT];
+	size_t count;
+};
+
+/* This may wait for the file's file system, so no lock is held. */
+static struct segments find_segments(const struct file_cache *cache, const struct shared_file *file)
 {
-	struct known_code code = { .table = file->table, .runtime = file->known_runtime };
 	u64 page_mask = ~(getpagesize() - 1ULL);
-	size_t count = 0;
+	struct segments found = { 0 };
 	struct object_segment segment;
 
-	for (u32 i = 0; count < KNOWN_SEGMENT_LIMIT && object_segment(file->object, i, &segment);
-	     i++) {
+	for (u32 i = 0;
+	     found.count < KNOWN_SEGMENT_LIMIT && object_segment(file->object, i, &segment); i++) {
 		if (!segment.executable)
 			continue;
-		code.address = segment.address & page_mask;
-		file->known_keys[count++] =
-			cache->sink.add(cache->sink.arg, object_fd(file->object),
-					segment.offset & page_mask, &code);
+		found.addresses[found.count] = segment.address & page_mask;
+		found.keys[found.count++] = cache->sink.key_of(
+			cache->sink.arg, object_fd(file->object), segment.offset & page_mask);
+	}
+	/* The keys hold the file's age as it is now. */
+	return shared_file_is_unchanged(file) ? found : (struct segments){ 0 };
+}
+
+static void add_segments(struct file_cache *cache, struct shared_file *file,
+			 const struct file_runtime *runtime, const struct segments *segments)
+{
+	LOCKED(&cache->tables_lock);
+
+	if (file->announced || !file->table)
+		return;
+	file->announced = true;
+	if (runtime && !store_runtime(cache, file, runtime))
+		return;
+	for (size_t i = 0; i < segments->count; i++) {
+		struct known_code code = { segments->addresses[i], file->table,
+					   file->known_runtime };
+
+		if (segments->keys[i] &&
+		    !cache->sink.add(cache->sink.arg, segments->keys[i], &code))
+			file->known_keys[i] = segments->keys[i];
 	}
 }
 
 void file_cache_announce(struct file_cache *cache, struct shared_file *file,
 			 const struct file_runtime *runtime)
 {
-	LOCKED(&cache->tables_lock);
+	struct segments segments;
 
-	if (!cache->sink.add || file->announced || !file->table)
+	if (!cache->sink.add)
 		return;
-	if (!runtime || store_runtime(cache, file, runtime))
-		add_segments(cache, file);
-	/* The keys hold the file's age as it is now. */
-	if (!shared_file_is_unchanged(file))
-		file_cache_withdraw(cache, file);
-	file->announced = true;
+	segments = find_segments(cache, file);
+	add_segments(cache, file, runtime, &segments);
 }

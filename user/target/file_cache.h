@@ -79,10 +79,12 @@ bool shared_file_needs_table(const struct shared_file *file);
 /* Gives the file a table or sets its `no_table`, unless there is no room just now. */
 void file_cache_load_table(struct file_cache *cache, struct shared_file *file);
 
-/* Whoever walks processes by their files alone. Both are called under a lock of the cache. */
+/* Whoever walks processes by their files alone. */
 struct known_code_sink {
-	/* For the segment of the file `fd` whose first page is at `offset`. Gives a key, or 0. */
-	u64 (*add)(void *arg, int fd, u64 offset, const struct known_code *code);
+	/* For the segment of the file `fd` whose first page is at `offset`; 0 if there is none. */
+	u64 (*key_of)(void *arg, int fd, u64 offset);
+	/* These two are called under a lock of the cache. */
+	int (*add)(void *arg, u64 key, const struct known_code *code);
 	void (*remove)(void *arg, u64 key);
 	void *arg;
 };
