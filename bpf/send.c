@@ -121,7 +121,7 @@ INLINE void describe(struct slot *slot)
 	struct sample_event *sample = &slot->sample;
 	struct walk *w = &slot->walk;
 
-	sample->stop = outcome_of(w);
+	sample->stop = walk_outcome(&w->at);
 	sample->generation = w->at.depth && !(w->tables.generation & GENERATION_NO_TABLES)
 				     ? w->tables.generation
 				     : 0;

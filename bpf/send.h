@@ -44,16 +44,10 @@ INLINE u64 stack_top(const struct walk *w)
 	return w->at.tls - sp < STACK_SIZE_LIMIT ? w->at.tls : sp + COPY_WITHOUT_TOP;
 }
 
-INLINE u8 outcome_of(const struct walk *w)
-{
-	return w->at.stop == STOP_ROOT && w->at.incomplete_reason ? w->at.incomplete_reason
-								  : w->at.stop;
-}
-
 /* The hash under which the frames of a finished walk are sent. */
 INLINE u64 stack_hash(const struct walk *w)
 {
-	return walk_mix(w->at.hash, outcome_of(w)) | NEVER_ZERO;
+	return walk_mix(w->at.hash, walk_outcome(&w->at)) | NEVER_ZERO;
 }
 
 INLINE u64 *seen_entry(struct control *control, u64 hash)

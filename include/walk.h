@@ -42,6 +42,13 @@ struct walk_state {
 	u64 side[OWNER_COUNT][WALK_SIDE_WORDS]; /* cursors for frames off the native stack */
 };
 
+/* STOP_ROOT for a complete stack, else why it is not. */
+INLINE enum stop_reason walk_outcome(const struct walk_state *state)
+{
+	return state->stop == STOP_ROOT && state->incomplete_reason ? state->incomplete_reason
+								    : state->stop;
+}
+
 /* What is known about a pc, or about another key of a runtime's. One cache line. */
 struct walk_cache_entry {
 	u64 key;

@@ -7,6 +7,27 @@
 
 ASSERT_SHORT_LOOP(PIECE_LIMIT);
 
+/* A global function gets only the walk, and the verifier does not let it reach around that. */
+INLINE struct slot *find_slot(const struct walk *w)
+{
+	u32 index = w ? w->slot : 0;
+
+	return w ? bpf_map_lookup_elem(&slots, &index) : NULL;
+}
+
+/* The walk's slot with the head of its heap event filled in, or NULL if the ring has no room. */
+INLINE struct slot *begin_event(const struct walk *w)
+{
+	struct control *control = the_control();
+	struct slot *slot = find_slot(w);
+
+	if (!slot || !control || !has_room_for_copy(control))
+		return NULL;
+	slot->heap.head = (struct event_head){ EVENT_HEAP, slot->walk.slot };
+	slot->heap.time = slot->sample.time;
+	return slot;
+}
+
 INLINE bool send_piece(struct slot *slot, u64 address, u64 size)
 {
 	slot->heap.address = address;
@@ -23,14 +44,10 @@ INLINE bool send_piece(struct slot *slot, u64 address, u64 size)
 
 STEP int copy_bytes(struct walk *w, u64 address, u64 size)
 {
-	struct control *control = the_control();
-	u32 index = w ? w->slot : 0;
-	struct slot *slot = bpf_map_lookup_elem(&slots, &index);
+	struct slot *slot = begin_event(w);
 
-	if (!w || !slot || !control || !has_room_for_copy(control))
+	if (!slot)
 		return false;
-	slot->heap.head = (struct event_head){ EVENT_HEAP, index };
-	slot->heap.time = slot->sample.time;
 	for (u64 done = 0; done < COPY_LIMIT && done < size; done += READ_BLOCK_SIZE) {
 		if (!send_piece(slot, address + done, size - done))
 			return false;
@@ -40,14 +57,10 @@ STEP int copy_bytes(struct walk *w, u64 address, u64 size)
 
 STEP int copy_note(struct walk *w, u64 address, u64 word)
 {
-	struct control *control = the_control();
-	u32 index = w ? w->slot : 0;
-	struct slot *slot = bpf_map_lookup_elem(&slots, &index);
+	struct slot *slot = begin_event(w);
 
-	if (!w || !slot || !control || !has_room_for_copy(control))
+	if (!slot)
 		return false;
-	slot->heap.head = (struct event_head){ EVENT_HEAP, index };
-	slot->heap.time = slot->sample.time;
 	slot->heap.address = address;
 	*(u64 *)slot->heap.bytes = word;
 	return !bpf_ringbuf_output(&ring, &slot->heap,
@@ -68,11 +81,10 @@ INLINE u64 key_of(const struct slot *slot, u64 address, u64 identity)
 STEP int copy_is_first(struct walk *w, u64 address, u64 identity)
 {
 	struct control *control = the_control();
-	u32 index = w ? w->slot : 0;
-	struct slot *slot = bpf_map_lookup_elem(&slots, &index);
+	struct slot *slot = find_slot(w);
 	u64 key;
 
-	if (!w || !slot || !control)
+	if (!slot || !control)
 		return false;
 	key = key_of(slot, address, identity);
 	if (*seen_entry(control, key) == key)
@@ -84,8 +96,7 @@ STEP int copy_is_first(struct walk *w, u64 address, u64 identity)
 STEP int copy_forget(struct walk *w, u64 address, u64 identity)
 {
 	struct control *control = the_control();
-	u32 index = w ? w->slot : 0;
-	struct slot *slot = bpf_map_lookup_elem(&slots, &index);
+	struct slot *slot = find_slot(w);
 
 	if (slot && control)
 		*seen_entry(control, key_of(slot, address, identity)) = 0;

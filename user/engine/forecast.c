@@ -96,6 +96,12 @@ static void add_launched_files(struct search *search, const char *launcher, owne
 	}
 }
 
+static void keep_first_paths(struct forecast *forecast, size_t count)
+{
+	while (forecast->paths.count > count)
+		free(forecast->paths.items[--forecast->paths.count]);
+}
+
 static bool has_path(const struct forecast *forecast, const char *path)
 {
 	vec_for_each(known, &forecast->paths) {
@@ -196,8 +202,8 @@ static bool look_at_file(struct search *search, const char *path)
 	vec_push(&search->result->paths, xdup_string(path));
 	look_at_libraries(search, program);
 	search->own_paths = search->own_paths ?: search->result->paths.count;
-	while (!search->result->owners && search->result->paths.count > search->own_paths)
-		free(search->result->paths.items[--search->result->paths.count]);
+	if (!search->result->owners)
+		keep_first_paths(search->result, search->own_paths);
 	return true;
 }
 
@@ -238,8 +244,7 @@ static void look_at_indirect_libraries(struct search *search)
 		if (object)
 			look_at_libraries(search, object);
 	}
-	while (result->paths.count > limit)
-		free(result->paths.items[--result->paths.count]);
+	keep_first_paths(result, limit);
 }
 
 void forecast_init(struct forecast *forecast, const struct scope *scope)
@@ -270,7 +275,6 @@ void forecast_init(struct forecast *forecast, const struct scope *scope)
 
 void forecast_deinit(struct forecast *forecast)
 {
-	vec_for_each(path, &forecast->paths)
-		free(*path);
+	keep_first_paths(forecast, 0);
 	vec_free(&forecast->paths);
 }

@@ -7,8 +7,8 @@
 
 struct forecast {
 	owner_set owners;
-	VEC(char *)
-	paths; /* the command's program; and the one with the runtimes, with their libraries */
+	/* The command's program and the one with the runtimes, with their libraries. */
+	VEC(char *) paths;
 };
 
 /*

@@ -160,12 +160,6 @@ void host_walk_run(struct host_walk *host, const struct process_tables *tables)
 	walk_run(w);
 }
 
-enum stop_reason walk_outcome(const struct walk_state *state)
-{
-	return state->stop == STOP_ROOT && state->incomplete_reason ? state->incomplete_reason
-								    : state->stop;
-}
-
 const char *stop_reason_text(enum stop_reason reason)
 {
 	static const char *const texts[] = {

@@ -42,6 +42,4 @@ void host_walk_start(struct host_walk *host, const struct registers *registers, 
 /* Walks until it stops. A deferred walk can be run again with newer tables. */
 void host_walk_run(struct host_walk *host, const struct process_tables *tables);
 
-/* STOP_ROOT for a complete stack, else why it is not. */
-enum stop_reason walk_outcome(const struct walk_state *state);
 const char *stop_reason_text(enum stop_reason reason);
