@@ -49,6 +49,37 @@ static void name_unit(struct diff *diff, enum diff_basis basis)
 	text_sanitize(diff->unit);
 }
 
+/* The size of the sample in which a random unit of the run's total lies. */
+static double typical_sample(const struct profile *profile)
+{
+	enum measure measure = measure_of(profile);
+	size_t count;
+	const struct profile_sample *samples = profile_samples(profile, &count);
+	double sum = 0, squares = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		double weight = measure_sample(measure, &samples[i]);
+
+		sum += weight;
+		squares += weight * weight;
+	}
+	return sum ? squares / sum : 0;
+}
+
+static void estimate_noise(struct diff *diff)
+{
+	const struct profile *before = diff->profiles[DIFF_BEFORE],
+			     *after = diff->profiles[DIFF_AFTER];
+
+	diff->noise = (struct noise){
+		.grain_before = typical_sample(before) * diff->scales[DIFF_BEFORE],
+		.grain_after = typical_sample(after) * diff->scales[DIFF_AFTER],
+		.least_ratio = 1 / NOISE_RATIO,
+		.most_ratio = NOISE_RATIO,
+		.limit = noise_limit(MAX(profile_frame_count(before), profile_frame_count(after))),
+	};
+}
+
 int diff_prepare(struct diff *diff, enum diff_basis basis)
 {
 	const struct profile *before = diff->profiles[DIFF_BEFORE],
@@ -69,6 +100,7 @@ int diff_prepare(struct diff *diff, enum diff_basis basis)
 					   diff->names[run]);
 	}
 	name_unit(diff, basis);
+	estimate_noise(diff);
 	return 0;
 }
 

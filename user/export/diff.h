@@ -2,6 +2,7 @@
 #pragma once
 
 #include "export/export.h"
+#include "export/noise.h"
 
 enum diff_basis {
 	DIFF_PER_SECOND, /* of each run, so that their lengths and rates do not matter */
@@ -20,10 +21,22 @@ struct diff {
 	const struct profile *profiles[DIFF_RUNS];
 	double scales[DIFF_RUNS]; /* from a run's measure (export/measure.h) to `unit` */
 	char unit[48];		  /* "% of a CPU", "ms", "events/s" */
+	struct noise noise;	  /* in `unit` */
 };
 
-/* Sets the scales and the unit. Logs why, if the profiles cannot be compared. */
+/* Sets the scales, the unit and the noise. Logs why, if the profiles cannot be compared. */
 int diff_prepare(struct diff *diff, enum diff_basis basis);
+
+/*
+ * Whether two runs of the same code could differ so in a function or a node. The amounts are in
+ * each run's own measure, as in a call tree. A page gets the same from noise_explains()'s formula.
+ */
+static inline bool diff_is_noise(const struct diff *diff, double before, double after)
+{
+	return noise_explains(&diff->noise, before * diff->scales[DIFF_BEFORE],
+			      after * diff->scales[DIFF_AFTER]);
+}
+
 /* A line for each run. The caller frees it. */
 char *diff_summary(const struct diff *diff);
 
