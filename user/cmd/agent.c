@@ -30,23 +30,55 @@ enum {
 	OPTION_LISTEN,
 };
 
-static const struct option long_options[] = {
-	SAMPLING_OPTIONS,
-	{ "otlp", required_argument, NULL, OPTION_OTLP },
-	{ "pyroscope", required_argument, NULL, OPTION_PYROSCOPE },
-	{ "parca", required_argument, NULL, OPTION_PARCA },
-	{ "header", required_argument, NULL, OPTION_HEADER },
-	{ "token-file", required_argument, NULL, OPTION_TOKEN_FILE },
-	{ "username", required_argument, NULL, OPTION_USERNAME },
-	{ "ca-file", required_argument, NULL, OPTION_CA_FILE },
-	{ "cert-file", required_argument, NULL, OPTION_CERT_FILE },
-	{ "key-file", required_argument, NULL, OPTION_KEY_FILE },
-	{ "label", required_argument, NULL, OPTION_LABEL },
-	{ "check", no_argument, NULL, OPTION_CHECK },
-	{ "interval", required_argument, NULL, OPTION_INTERVAL },
-	{ "dir", required_argument, NULL, OPTION_DIR },
-	{ "max-size", required_argument, NULL, OPTION_MAX_SIZE },
-	{ "listen", required_argument, NULL, OPTION_LISTEN },
+/* The first two stand in for the shared rows, since the agent has other defaults. */
+static const struct flag own_rows[] = {
+	{ 'F', "frequency", "HZ", .help = "Take this many samples a second (default: 19)." },
+	{ OPTION_MEMORY, "memory", "MIB",
+	  .help = "Limit the memory for all caches, tables and maps (default: 256)." },
+	{ OPTION_INTERVAL, "interval", "TIME",
+	  .help = "Set the time between pushes or recordings (default: 10s)." },
+	{ OPTION_DIR, "dir", "FOLDER", VALUE_FOLDER,
+	  .help = "Keep recordings and unsent pushes here (default: /var/lib/unspool)." },
+	{ OPTION_MAX_SIZE, "max-size", "SIZE",
+	  .help = "Limit the size of that folder (default: 256M). The oldest files are deleted first." },
+	{ OPTION_LISTEN, "listen", "[IP:]PORT",
+	  .help = "Serve /healthz, /metrics and /debug/pprof/profile here (default: "
+		  "127.0.0.1:7071). `none` serves nothing." },
+	{ 0 },
+};
+
+static const struct flag_group own_flags = { "Options", .flags = own_rows };
+
+static const struct flag backend_rows[] = {
+	{ OPTION_OTLP, "otlp", "URL",
+	  .help = "Push OTLP/HTTP profiles " OTLP_VERSION ", such as to http://collector:4318." },
+	{ OPTION_PYROSCOPE, "pyroscope", "URL",
+	  .help = "Push to Pyroscope, such as at http://pyroscope:4040." },
+	{ OPTION_PARCA, "parca", "URL", .help = "Push to Parca, such as at http://parca:7070." },
+	{ OPTION_HEADER, "header", "'KEY: TEXT'",
+	  .help = "Send this header too. It may be repeated." },
+	{ OPTION_TOKEN_FILE, "token-file", "FILE", VALUE_FILE,
+	  .help = "Send the bearer token in this file. It is read again for every request." },
+	{ OPTION_USERNAME, "username", "NAME",
+	  .help = "Use basic authentication, with the token as the password." },
+	{ OPTION_CA_FILE, "ca-file", "FILE", VALUE_FILE,
+	  .help = "Trust these certificates instead of the system's." },
+	{ OPTION_CERT_FILE, "cert-file", "FILE", VALUE_FILE,
+	  .help = "Present this client certificate." },
+	{ OPTION_KEY_FILE, "key-file", "FILE", VALUE_FILE,
+	  .help = "Read the client certificate's key from this file." },
+	{ OPTION_LABEL, "label", "KEY=VALUE",
+	  .help = "Add this label to all that is pushed. It may be repeated." },
+	{ OPTION_CHECK, "check", .help = "Only try the back end, and exit." },
+	{ 0 },
+};
+
+static const struct flag_group backend_flags = { "Back end", .flags = backend_rows };
+
+static const struct example examples[] = {
+	{ "Push to an OpenTelemetry Collector", "sudo unspool agent --otlp http://collector:4318" },
+	{ "Keep up to 1 GiB of recordings on the node",
+	  "sudo unspool agent --dir /var/lib/unspool --max-size 1G" },
 	{ 0 },
 };
 
@@ -182,8 +214,7 @@ static int run(const struct command *self, int argc, char **argv)
 	bool check = false;
 	int option, status;
 
-	while ((option = command_option(self, argc, argv, "+" SAMPLING_LETTERS, long_options)) !=
-	       -1) {
+	while ((option = command_option(self, argc, argv)) != -1) {
 		check |= option == OPTION_CHECK;
 		if (!sampling_option(self, option, &scope, &options.engine) &&
 		    !backend_option(self, option, &options.backend))
@@ -201,35 +232,12 @@ static int run(const struct command *self, int argc, char **argv)
 	return status;
 }
 
-COMMAND(agent, .summary = "Profile a node continuously and push to a back end", .order = 90,
-	.run = run,
-	.help = "Usage: unspool agent [OPTIONS] [TARGET]\n"
-		"\n"
-		"Samples the whole node, or TARGET, until it is stopped. With no back end, it keeps\n"
-		"rotating recordings in a folder.\n"
-		"\n"
-		"Back end:\n"
-		"      --otlp URL            OTLP/HTTP profiles " OTLP_VERSION
-		", as http://collector:4318\n"
-		"      --pyroscope URL       as http://pyroscope:4040\n"
-		"      --parca URL           as http://parca:7070\n"
-		"      --header 'KEY: TEXT'  send this header too; may be repeated\n"
-		"      --token-file FILE     a bearer token, read again for every request\n"
-		"      --username NAME       use basic authentication, with the token as password\n"
-		"      --ca-file FILE        trust these certificates, not the system's\n"
-		"      --cert-file FILE      a client certificate, and\n"
-		"      --key-file FILE       its key\n"
-		"      --label KEY=VALUE     add to all that is pushed; may be repeated\n"
-		"      --check               only try the back end, and exit\n"
-		"\n"
-		"Options:\n"
-		"  -F, --frequency HZ        samples a second (19)\n"
-		"  -d, --duration TIME       stop after 10, 10s, 500ms or 2m\n"
-		"  -e, --event EVENT         as for `unspool record` (cpu-clock)\n"
-		"      --memory MIB          the budget for all caches, tables and maps (256)\n"
-		"      --interval TIME       between pushes or recordings (10s)\n"
-		"      --dir FOLDER          for recordings and waiting pushes (/var/lib/unspool)\n"
-		"      --max-size SIZE       of that folder; the oldest make room (256M)\n"
-		"      --listen [IP:]PORT    /healthz, /metrics and /debug/pprof/profile, or none\n"
-		"                            (127.0.0.1:7071)\n"
-		"\n" TARGET_HELP);
+COMMAND(agent, .summary = "Profile a node continuously and push to a back end",
+	.usage = STRINGS("[OPTIONS] [TARGET]"),
+	.description =
+		"Samples TARGET, or else the whole node, until it is stopped. It pushes the profiles "
+		"to a back end. With no back end, it keeps the latest recordings in a folder.",
+	.groups = GROUPS(&own_flags, &backend_flags, &target_flags, &sampling_flags,
+			 &unwinding_flags),
+	.operands.kind = VALUE_COMMAND, .options_first = true, .examples = examples,
+	.exit_status = COMMAND_EXIT_STATUS, .order = 90, .run = run);

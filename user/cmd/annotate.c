@@ -3,6 +3,34 @@
 #include "export/annotate.h"
 #include "profile/recording.h"
 
+enum {
+	OPTION_EVENT = FLAG_NO_LETTER,
+	OPTION_JIT_LOG,
+	OPTION_NO_CODE,
+};
+
+static const struct flag own_rows[] = {
+	{ 's', "source", "FOLDER", VALUE_FOLDER,
+	  .help = "Look for source files in this folder too. It may be repeated." },
+	{ OPTION_JIT_LOG, "jit-log", "LOG", VALUE_FILE,
+	  .help = "Add compilations, deoptimisations and calls that were not inlined. "
+		  "HotSpot writes this log with -XX:+UnlockDiagnosticVMOptions -XX:+LogCompilation." },
+	{ OPTION_EVENT, "event", "NAME",
+	  .help = "Show this event of a recording that has several (default: the first)." },
+	{ OPTION_NO_CODE, "no-code", .help = "Show source lines without instructions." },
+	{ 'a', "all", .help = "Show all lines and instructions, also those far from any sample." },
+	{ 0 },
+};
+
+static const struct flag_group own_flags = { "Options", .flags = own_rows };
+
+static const struct example examples[] = {
+	{ "Show a method's lines and instructions", "unspool annotate unspool.data HashMap.get" },
+	{ "Show only lines, with sources from another folder",
+	  "unspool annotate unspool.data parse --no-code -s ~/src/app" },
+	{ 0 },
+};
+
 static int annotate(struct annotation *annotation, const char *path, const char *event,
 		    const char *function, const char *log_path, bool with_code)
 {
@@ -27,28 +55,20 @@ static int annotate(struct annotation *annotation, const char *path, const char 
 
 static int run(const struct command *self, int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "event", required_argument, NULL, 'e' },
-		{ "jit-log", required_argument, NULL, 'j' },
-		{ "source", required_argument, NULL, 's' },
-		{ "no-code", no_argument, NULL, 'n' },
-		{ "all", no_argument, NULL, 'a' },
-		{ 0 },
-	};
 	CLEANUP(annotation_deinit) struct annotation annotation = { 0 };
 	AUTO_VEC VEC(const char *) folders = { 0 };
 	const char *log_path = NULL, *event = NULL;
 	bool with_code = true;
 	int option;
 
-	while ((option = command_option(self, argc, argv, "s:a", options)) != -1) {
-		if (option == 'j')
+	while ((option = command_option(self, argc, argv)) != -1) {
+		if (option == OPTION_JIT_LOG)
 			log_path = optarg;
-		else if (option == 'e')
+		else if (option == OPTION_EVENT)
 			event = optarg;
 		else if (option == 's')
 			vec_push(&folders, optarg);
-		with_code &= option != 'n';
+		with_code &= option != OPTION_NO_CODE;
 		annotation.everything |= option == 'a';
 	}
 	if (argc - optind != 2)
@@ -58,14 +78,12 @@ static int run(const struct command *self, int argc, char **argv)
 	return annotate(&annotation, argv[optind], event, argv[optind + 1], log_path, with_code);
 }
 
-COMMAND(annotate, .summary = "Show a function's samples by line and by instruction", .order = 60,
-	.run = run,
-	.help = "Usage: unspool annotate FILE FUNCTION [OPTIONS]\n\n"
-		"FUNCTION is a name as in a report, or its last parts: HashMap.get. TOTAL includes what\n"
-		"a line calls; SELF is its own code and what is inlined there.\n\n"
-		"  -s, --source FOLDER  look for sources here too; may be repeated\n"
-		"      --jit-log LOG    add compilations, deoptimisations and calls that were not inlined,\n"
-		"                       from -XX:+UnlockDiagnosticVMOptions -XX:+LogCompilation\n"
-		"      --event NAME     of a recording that has several (the first)\n"
-		"      --no-code        show lines alone\n"
-		"  -a, --all            leave out no stretch of lines or instructions\n");
+COMMAND(annotate, .summary = "Show a function's samples by line and by instruction",
+	.usage = STRINGS("FILE FUNCTION [OPTIONS]"),
+	.description =
+		"Shows which lines and instructions of a function the samples fell on. FUNCTION is "
+		"a name as in a report, or its last parts, such as HashMap.get.\n"
+		"TOTAL includes the functions that a line calls. SELF is the line's own code and "
+		"what is inlined there.",
+	.groups = GROUPS(&own_flags), .operands.kind = VALUE_FILE, .examples = examples,
+	.order = 60, .run = run);

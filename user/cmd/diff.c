@@ -1,35 +1,33 @@
 /* `unspool diff`: what got hotter and colder between two recordings. */
-#include <strings.h>
-
 #include "cmd/viewing.h"
 #include "export/destination.h"
 #include "export/diff.h"
 
-static const char help[] =
-	"Usage: unspool diff BEFORE AFTER [OPTIONS]\n"
-	"\n"
-	"Shows what got hotter and colder between two recordings.\n"
-	"\n"
-	"  -f, --format FORMAT       text (default), or html for a flame graph\n"
-	"  -o, --output FILE         instead of stdout; .html selects the format\n"
-	"  -n, --normalize HOW       time: per second of each run (default)\n"
-	"                            share: of each run's total\n"
-	"                            none: for two runs of the same work\n" VIEWING_HELP;
+static const char *const bases[] = {
+	[DIFF_PER_SECOND] = "time",
+	[DIFF_SHARE] = "share",
+	[DIFF_ABSOLUTE] = "none",
+	NULL,
+};
 
-static enum diff_basis basis_option(const struct command *self)
-{
-	static const char *const names[] = {
-		[DIFF_PER_SECOND] = "time",
-		[DIFF_SHARE] = "share",
-		[DIFF_ABSOLUTE] = "none",
-	};
+static const struct flag own_rows[] = {
+	{ 'f', "format", "FORMAT", VALUE_CHOICE, .choices = STRINGS("text", "html"),
+	  .help = "Write {} (default: text)." },
+	{ 'o', "output", "FILE", VALUE_FILE,
+	  .help = "Write to this file instead of stdout. A name that ends in .html selects a flame graph." },
+	{ 'n', "normalize", "HOW", VALUE_CHOICE, .choices = bases,
+	  .help = "Choose what is compared (default: time). `time` compares amounts per second, "
+		  "`share` shares of each run's total, and `none` plain amounts, for two runs of the same work." },
+	{ 0 },
+};
 
-	for (size_t basis = 0; basis < ARRAY_SIZE(names); basis++) {
-		if (strcasecmp(optarg, names[basis]) == 0)
-			return basis;
-	}
-	command_misuse(self, "--normalize takes time, share or none, not '%s'", optarg);
-}
+static const struct flag_group own_flags = { "Options", .flags = own_rows };
+
+static const struct example examples[] = {
+	{ "Compare a service before and after a change", "unspool diff before.data after.data" },
+	{ "Draw the changes as a flame graph", "unspool diff before.data after.data -o diff.html" },
+	{ 0 },
+};
 
 static int write_diff(const struct viewing *viewing, const struct diff *diff)
 {
@@ -67,19 +65,14 @@ static int compare(const struct viewing *viewing, const char *before, const char
 
 static int run(const struct command *self, int argc, char **argv)
 {
-	static const struct option options[] = {
-		VIEWING_OPTIONS,
-		{ "normalize", required_argument, NULL, 'n' },
-		{ 0 },
-	};
 	CLEANUP(viewing_deinit) struct viewing viewing = VIEWING_INIT;
 	enum diff_basis basis = DIFF_PER_SECOND;
 	const struct export_format *format;
 	int option;
 
-	while ((option = command_option(self, argc, argv, VIEWING_LETTERS "n:", options)) != -1) {
+	while ((option = command_option(self, argc, argv)) != -1) {
 		if (!viewing_option(self, option, &viewing))
-			basis = basis_option(self);
+			basis = command_choice(self, "--normalize", optarg, bases);
 	}
 	if (argc - optind != DIFF_RUNS)
 		command_misuse(self, "diff takes two recordings, BEFORE and AFTER");
@@ -89,5 +82,10 @@ static int run(const struct command *self, int argc, char **argv)
 	return compare(&viewing, argv[optind], argv[optind + 1], basis) != 0;
 }
 
-COMMAND(diff, .summary = "Show what got hotter and colder between two recordings", .help = help,
-	.order = 70, .run = run);
+COMMAND(diff, .summary = "Show what got hotter and colder between two recordings",
+	.usage = STRINGS("BEFORE AFTER [OPTIONS]"),
+	.description =
+		"Compares two recordings, and shows which functions take more time and which take "
+		"less. It needs no privileges.",
+	.groups = GROUPS(&own_flags, &viewing_flags, &naming_flags, &filter_flags),
+	.operands.kind = VALUE_FILE, .examples = examples, .order = 70, .run = run);

@@ -18,6 +18,24 @@
 #define VERIFIER_LIMIT 1000000
 #define STACK_SCRIPT "profile:hz:99 { @[ustack] = count(); }"
 
+enum {
+	OPTION_VERIFIER = FLAG_NO_LETTER,
+};
+
+static const struct flag own_rows[] = {
+	{ 'p', "pid", "PID", VALUE_PID, .help = "Also say what is recognised in this process." },
+	{ OPTION_VERIFIER, "verifier",
+	  .help = "Show what each BPF program costs the kernel's verifier, with all runtimes loaded." },
+	{ 0 },
+};
+
+static const struct flag_group own_flags = { "Options", .flags = own_rows };
+
+static const struct example examples[] = {
+	{ "Check the machine, and the runtime of one process", "sudo unspool doctor -p 1234" },
+	{ 0 },
+};
+
 enum verdict {
 	FINE,
 	LIMITED,
@@ -240,20 +258,15 @@ static void check_process(struct report *report, pid_t pid)
 
 static int run(const struct command *self, int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "pid", required_argument, NULL, 'p' },
-		{ "verifier", no_argument, NULL, 'v' },
-		{ 0 },
-	};
 	struct report report = { 0 };
 	bool verifier = false;
 	pid_t pid = 0;
 	int option;
 
-	while ((option = command_option(self, argc, argv, "p:", options)) != -1) {
+	while ((option = command_option(self, argc, argv)) != -1) {
 		if (option == 'p')
 			pid = (pid_t)command_number(self, "-p", optarg, 1, INT_MAX);
-		verifier |= option == 'v';
+		verifier |= option == OPTION_VERIFIER;
 	}
 	if (optind < argc)
 		command_misuse(self, "unexpected '%s'", argv[optind]);
@@ -266,9 +279,9 @@ static int run(const struct command *self, int argc, char **argv)
 	return report.broken;
 }
 
-COMMAND(doctor, .summary = "Check what this machine and a process allow", .order = 100, .run = run,
-	.help = "Usage: unspool doctor [-p PID] [--verifier]\n\n"
-		"Checks the kernel and our privileges, and says how to mend what is missing. The exit\n"
-		"status is 1 if sampling cannot work.\n\n"
-		"  -p, --pid PID   also say what is recognised in this process\n"
-		"      --verifier  load every program with all runtimes, and show what it costs the verifier\n");
+COMMAND(doctor, .summary = "Check what this machine and a process allow",
+	.usage = STRINGS("[-p PID] [--verifier]"),
+	.description =
+		"Checks the kernel and your privileges, and says how to get what is missing. The "
+		"exit status is 1 if sampling cannot work.",
+	.groups = GROUPS(&own_flags), .examples = examples, .order = 100, .run = run);

@@ -19,6 +19,26 @@
 #define SNIFF_SIZE (16 << 20)
 #define ROW_FORMAT "%16llx %8llx  %-9s %-6s  %s\n"
 
+enum {
+	OPTION_LINES = FLAG_NO_LETTER,
+};
+
+static const struct flag own_rows[] = {
+	{ 'p', "pid", "PID", VALUE_PID,
+	  .help = "List the mappings of a running process, and the code that is in them." },
+	{ OPTION_LINES, "lines",
+	  .help = "Also list the source lines of each piece in FILE, and the calls that HotSpot did not inline." },
+	{ 0 },
+};
+
+static const struct flag_group own_flags = { "Options", .flags = own_rows };
+
+static const struct example examples[] = {
+	{ "List the code in a JIT's perf map", "unspool inspect /tmp/perf-1234.map" },
+	{ "List the code of a running process", "sudo unspool inspect -p 1234" },
+	{ 0 },
+};
+
 struct listing {
 	const char *path;
 	bool lines;
@@ -285,15 +305,10 @@ static int list_process(struct listing *listing, pid_t pid)
 
 static int run(const struct command *self, int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "pid", required_argument, NULL, 'p' },
-		{ "lines", no_argument, NULL, 'l' },
-		{ 0 },
-	};
 	struct listing listing = { 0 };
 	pid_t pid = 0;
 
-	for (int option; (option = command_option(self, argc, argv, "p:", options)) != -1;) {
+	for (int option; (option = command_option(self, argc, argv)) != -1;) {
 		if (option == 'p')
 			pid = (pid_t)command_number(self, "-p", optarg, 1, INT_MAX);
 		else
@@ -311,17 +326,12 @@ static int run(const struct command *self, int argc, char **argv)
 	return 0;
 }
 
-COMMAND(inspect, .summary = "List the code that a JIT's file or a process describes", .order = 80,
-	.run = run,
-	.help = "Usage: unspool inspect [--lines] FILE\n"
-		"       unspool inspect -p PID\n"
-		"\n"
-		"Lists pieces of code: the start and size in hexadecimal, who describes it,\n"
-		"whether its frame layout is known, and its name.\n"
-		"\n"
-		"FILE is a perf map, a jitdump, a JIT's ELF symbol file, a dex file, or a log of\n"
-		"HotSpot's compilations. All of its code is listed, also what was replaced.\n"
-		"\n"
-		"  -p, --pid PID  a running process: its mappings and the code in them now\n"
-		"      --lines    also list the source lines of each piece in FILE, and the calls\n"
-		"                 that HotSpot did not inline\n");
+COMMAND(inspect, .summary = "List the code that a JIT's file or a process describes",
+	.usage = STRINGS("[--lines] FILE", "-p PID"),
+	.description =
+		"Lists pieces of code. Each row has the start and size in hexadecimal, the source "
+		"of the description, whether the frame layout is known, and the name.\n"
+		"FILE is a perf map, a jitdump, a JIT's ELF symbol file, a dex file, or a log of "
+		"HotSpot's compilations. All of its code is listed, also code that was replaced.",
+	.groups = GROUPS(&own_flags), .operands.kind = VALUE_FILE, .examples = examples,
+	.order = 80, .run = run);

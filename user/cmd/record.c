@@ -2,7 +2,26 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cmd/sampling.h"
+#include "cmd/viewing.h"
 #include "export/output.h"
+
+static const struct flag own_rows[] = {
+	{ 'o', "output", "FILE", VALUE_FILE, .choice_at = viewing_format_ending,
+	  .help = "Write the recording to this file (default: unspool.data), or to stdout for -. "
+		  "A name that ends in {} gets that format instead." },
+	{ 0 },
+};
+
+static const struct flag_group own_flags = { "Options", .flags = own_rows };
+
+static const struct example examples[] = {
+	{ "Run a command and record it into unspool.data",
+	  "sudo unspool record -- javac Main.java" },
+	{ "Make a flame graph of 30 seconds of a running process",
+	  "sudo unspool record -p 1234 -d 30 -o app.html" },
+	{ "Find where a process waits", "sudo unspool record -p 1234 -e off-cpu -d 10" },
+	{ 0 },
+};
 
 static void add_sample(void *arg, const struct profile_sample *sample)
 {
@@ -62,11 +81,6 @@ static int record(const struct engine_options *given, const char *path)
 
 static int run(const struct command *self, int argc, char **argv)
 {
-	static const struct option long_options[] = {
-		SAMPLING_OPTIONS,
-		{ "output", required_argument, NULL, 'o' },
-		{ 0 },
-	};
 	CLEANUP(scope_deinit) struct scope scope = { 0 };
 	struct engine_options options = { .scope = &scope,
 					  .event = "cpu-clock",
@@ -74,8 +88,7 @@ static int run(const struct command *self, int argc, char **argv)
 	const char *path = "unspool.data";
 	int option;
 
-	while ((option = command_option(self, argc, argv,
-					"+" SAMPLING_LETTERS "o:", long_options)) != -1) {
+	while ((option = command_option(self, argc, argv)) != -1) {
 		if (!sampling_option(self, option, &scope, &options))
 			path = optarg;
 	}
@@ -90,8 +103,10 @@ static int run(const struct command *self, int argc, char **argv)
 	return record(&options, path);
 }
 
-COMMAND(record, .summary = "Sample a target into a recording", .order = 10, .run = run,
-	.help = "Usage: unspool record [OPTIONS] TARGET\n\n"
-		"Samples whole stacks until the time is up, the target ends, or Ctrl-C.\n\n" SAMPLING_HELP
-		"  -o, --output FILE         the recording (unspool.data); - is stdout. A name that ends\n"
-		"                            in .folded, .html, .pb.gz or .json gets that format\n\n" TARGET_HELP);
+COMMAND(record, .summary = "Sample a target into a recording", .usage = STRINGS("[OPTIONS] TARGET"),
+	.description =
+		"Samples whole stacks until the time is up, the target ends, or you press Ctrl-C. "
+		"Then it prints a summary on stderr.",
+	.groups = GROUPS(&own_flags, &target_flags, &sampling_flags, &unwinding_flags),
+	.operands.kind = VALUE_COMMAND, .options_first = true, .examples = examples,
+	.exit_status = COMMAND_EXIT_STATUS, .order = 10, .run = run);

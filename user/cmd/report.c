@@ -8,17 +8,25 @@ enum {
 	OPTION_FLAT
 };
 
-static const char help[] =
-	"Usage: unspool report [FILE...] [OPTIONS]\n"
-	"\n"
-	"Reads a recording (" RECORDING_DEFAULT_PATH ", or - for stdin). Needs no privileges.\n"
-	"Several recordings are joined into one run.\n"
-	"\n"
-	"  -f, --format FORMAT       text (default), folded, html, pprof, firefox or json\n"
-	"  -o, --output FILE         instead of stdout; .folded, .html, .pb.gz,\n"
-	"                            .firefox.json and .json select the format\n"
-	"      --stats               only the counts of samples, as JSON\n"
-	"      --flat, --tree        only the functions, or only the call tree\n" VIEWING_HELP;
+static const struct flag own_rows[] = {
+	{ 'f', "format", "FORMAT", VALUE_CHOICE, .choice_at = viewing_format_name,
+	  .help = "Write {} (default: text)." },
+	{ 'o', "output", "FILE", VALUE_FILE, .choice_at = viewing_format_ending,
+	  .help = "Write to this file instead of stdout. A name that ends in {} selects the format." },
+	{ OPTION_STATS, "stats", .help = "Print only the counts of samples, as JSON." },
+	{ OPTION_FLAT, "flat", .help = "Print only the table of functions." },
+	{ OPTION_TREE, "tree", .help = "Print only the call tree." },
+	{ 0 },
+};
+
+static const struct flag_group own_flags = { "Options", .flags = own_rows };
+
+static const struct example examples[] = {
+	{ "Show the hottest functions in unspool.data", "unspool report" },
+	{ "Make a flame graph", "unspool report -o flame.html" },
+	{ "Show who calls malloc", "unspool report --reverse --match malloc" },
+	{ 0 },
+};
 
 static int report(const struct viewing *viewing, const char *const *paths, size_t count,
 		  export_function *write)
@@ -32,20 +40,13 @@ static int report(const struct viewing *viewing, const char *const *paths, size_
 
 static int run(const struct command *self, int argc, char **argv)
 {
-	static const struct option options[] = {
-		VIEWING_OPTIONS,
-		{ "stats", no_argument, NULL, OPTION_STATS },
-		{ "tree", no_argument, NULL, OPTION_TREE },
-		{ "flat", no_argument, NULL, OPTION_FLAT },
-		{ 0 },
-	};
 	CLEANUP(viewing_deinit) struct viewing viewing = VIEWING_INIT;
 	const struct export_format *format;
 	const char *default_path = RECORDING_DEFAULT_PATH;
 	bool stats = false;
 	int option;
 
-	while ((option = command_option(self, argc, argv, VIEWING_LETTERS, options)) != -1) {
+	while ((option = command_option(self, argc, argv)) != -1) {
 		if (option == OPTION_STATS) {
 			stats = true;
 		} else if (!viewing_option(self, option, &viewing)) {
@@ -63,4 +64,10 @@ static int run(const struct command *self, int argc, char **argv)
 }
 
 COMMAND(report, .summary = "Show a recording as text, a flame graph or another tool's format",
-	.help = help, .order = 20, .run = run);
+	.usage = STRINGS("[FILE...] [OPTIONS]"),
+	.description =
+		"Reads a recording and writes a report. FILE is " RECORDING_DEFAULT_PATH
+		" by default, "
+		"and - is stdin. Several recordings are joined into one run. It needs no privileges.",
+	.groups = GROUPS(&own_flags, &viewing_flags, &naming_flags, &filter_flags),
+	.operands.kind = VALUE_FILE, .examples = examples, .order = 20, .run = run);

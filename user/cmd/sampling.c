@@ -5,6 +5,53 @@
 #define FREQUENCY_LIMIT 100000
 #define MEMORY_LIMIT_MIB (1 << 20)
 
+static const struct flag target_rows[] = {
+	{ 'p', "pid", "PID[,PID...]", VALUE_PROCESSES, .help = "Choose running processes." },
+	{ OPTION_CGROUP, "cgroup", "PATH", VALUE_FOLDER,
+	  .help = "Choose a cgroup and those below it." },
+	{ OPTION_CONTAINER, "container", "ID|NAME", .help = "Choose a container." },
+	{ OPTION_POD, "pod", "NAMESPACE/NAME", .help = "Choose a Kubernetes pod." },
+	{ 'a', "all", .help = "Choose every process on the machine." },
+	{ 0 },
+};
+
+const struct flag_group target_flags = {
+	"Target",
+	"TARGET is one of these options, or `-- COMMAND...` to run a command. It includes the "
+	"threads of each process, and the children that it starts during the run.",
+	.flags = target_rows
+};
+
+static const struct flag sampling_rows[] = {
+	{ 'F', "frequency", "HZ", .help = "Take this many samples a second (default: 99)." },
+	{ 'd', "duration", "TIME", .help = "Stop after this time, such as 10, 10s, 500ms or 2m." },
+	{ 'e', "event", "EVENT", VALUE_CHOICE,
+	  .choices = STRINGS("cpu-clock", "off-cpu", "wall", "page-faults", "context-switches",
+			     "cycles"),
+	  .help = "Sample this event (default: cpu-clock). It may be {}. It may also be "
+		  "another perf event, a tracepoint as CATEGORY:NAME, uprobe:FILE:FUNCTION or "
+		  "usdt:FILE[:PROVIDER]:NAME." },
+	{ OPTION_BUFFER, "buffer", "MIB",
+	  .help = "Set the size of the kernel's ring buffer, a power of two (default: 16, "
+		  "or 64 for probes). Raise it if samples are lost." },
+	{ OPTION_TABLES, "table-memory", "MIB",
+	  .help = "Limit the kernel memory for unwind tables (default: 512)." },
+	{ 0 },
+};
+
+const struct flag_group sampling_flags = { "Sampling", .flags = sampling_rows };
+
+static const struct flag unwinding_rows[] = {
+	{ OPTION_MEMORY, "memory", "MIB",
+	  .help = "Limit the memory for all caches, tables and maps (default: 1024)." },
+	{ OPTION_JVM_DEBUG_INFO, "jvm-debug-info",
+	  .help = "Turn DebugNonSafepoints on in each JVM for the run. Code that is "
+		  "compiled from then on has exact inlined frames." },
+	{ 0 },
+};
+
+const struct flag_group unwinding_flags = { .flags = unwinding_rows };
+
 static void choose(const struct command *self, struct scope *scope, enum scope_kind kind)
 {
 	if (scope->kind && (scope->kind != kind || kind != SCOPE_PIDS))

@@ -7,6 +7,29 @@
 #include "cmd/command.h"
 #include "engine/snapshot.h"
 
+enum {
+	OPTION_DESCRIBE = FLAG_NO_LETTER,
+	OPTION_HIDDEN,
+	OPTION_CAPTURE,
+};
+
+static const struct flag own_rows[] = {
+	{ 'p', "pid", "PID", VALUE_PID, .help = "Read this process." },
+	{ OPTION_DESCRIBE, "describe",
+	  .help = "Explain each frame's slots: their address, value and meaning." },
+	{ OPTION_HIDDEN, "hidden", .help = "Show the frames that a VM hides from its own traces." },
+	{ OPTION_CAPTURE, "capture", "DIR", VALUE_FOLDER,
+	  .help = "Save the memory that each walk read as DIR/TID.capture. It includes the stack's bytes." },
+	{ 0 },
+};
+
+static const struct flag_group own_flags = { "Options", .flags = own_rows };
+
+static const struct example examples[] = {
+	{ "See what a process that hangs is doing", "sudo unspool stack -p 1234" },
+	{ 0 },
+};
+
 struct stack_options {
 	pid_t pid;
 	bool describe, hidden;
@@ -172,23 +195,16 @@ static int show_process(const struct stack_options *options)
 
 static int run(const struct command *self, int argc, char **argv)
 {
-	static const struct option long_options[] = {
-		{ "pid", required_argument, NULL, 'p' },
-		{ "describe", no_argument, NULL, 'D' },
-		{ "hidden", no_argument, NULL, 'H' },
-		{ "capture", required_argument, NULL, 'C' },
-		{ 0 },
-	};
 	struct stack_options options = { 0 };
 	int option;
 
-	while ((option = command_option(self, argc, argv, "p:", long_options)) != -1) {
+	while ((option = command_option(self, argc, argv)) != -1) {
 		if (option == 'p')
 			options.pid = (pid_t)command_number(self, "-p", optarg, 1, INT_MAX);
-		if (option == 'C')
+		if (option == OPTION_CAPTURE)
 			options.capture_folder = optarg;
-		options.describe |= option == 'D';
-		options.hidden |= option == 'H';
+		options.describe |= option == OPTION_DESCRIBE;
+		options.hidden |= option == OPTION_HIDDEN;
 	}
 	if (optind < argc)
 		command_misuse(self, "unexpected '%s'", argv[optind]);
@@ -197,11 +213,8 @@ static int run(const struct command *self, int argc, char **argv)
 	return show_process(&options) ? 1 : 0;
 }
 
-COMMAND(stack, .summary = "Print every thread's stack, now", .order = 40, .run = run,
-	.help = "Usage: unspool stack -p PID [OPTIONS]\n\n"
-		"Prints each thread's native and managed frames, innermost first. As root it stops no\n"
-		"thread. With only the right to ptrace, it may pause a running one for a moment.\n\n"
-		"  -p, --pid PID      the process\n"
-		"      --describe     explain each frame slot by slot: address, value, meaning\n"
-		"      --hidden       show the frames that the VM hides from its own traces\n"
-		"      --capture DIR  save what each walk read, stack bytes too, as DIR/TID.capture\n");
+COMMAND(stack, .summary = "Print every thread's stack, now", .usage = STRINGS("-p PID [OPTIONS]"),
+	.description =
+		"Prints each thread's native and managed frames, innermost first. As root it stops "
+		"no thread. With only the right to ptrace, it may pause a running thread for a moment.",
+	.groups = GROUPS(&own_flags), .examples = examples, .order = 40, .run = run);

@@ -1,6 +1,5 @@
 /* `unspool top`: a live view of the hottest functions. */
 #include <limits.h>
-#include <strings.h>
 
 #include "base/clock.h"
 #include "cmd/sampling.h"
@@ -18,38 +17,40 @@ enum {
 	OPTION_WINDOW
 };
 
-static const char help[] =
-	"Usage: unspool top [OPTIONS] [TARGET]\n"
-	"\n"
-	"Shows where time goes now, in everything or in TARGET. Press ? there for its keys.\n"
-	"\n" SAMPLING_HELP
-	"      --once                sample (3 s, or a whole command) and print one table,\n"
-	"                            as it also does when there is no terminal\n"
-	"  -n, --rows N              the most rows of that table (30)\n"
-	"      --view VIEW           functions (default), processes, threads, containers, flame\n"
-	"  -g, --group-by KEY        a table by this label: pod, namespace, image...\n"
-	"  -l, --label KEY=VALUE     only samples with this label\n"
-	"  -s, --sort COLUMN         self (default), total or name\n"
-	"      --lines               count each source line by itself\n"
-	"      --window TIME         how far back the live view looks (10s)\n"
-	"\n" TARGET_HELP;
+/* These are in the order of their enums. */
+static const char *const views[] = { "functions",  "processes", "threads",
+				     "containers", "flame",	NULL };
+static const char *const orders[] = { "self", "total", "name", NULL };
 
-static int choose(const struct command *self, const char *option, const char *const *names,
-		  int count)
-{
-	for (int i = 0; i < count; i++) {
-		if (strcasecmp(optarg, names[i]) == 0)
-			return i;
-	}
-	command_misuse(self, "%s does not take '%s'", option, optarg);
-}
+static const struct flag own_rows[] = {
+	{ OPTION_ONCE, "once",
+	  .help = "Print one table and exit. It samples for 3 seconds, or for a whole command. "
+		  "This is the default when there is no terminal." },
+	{ 'n', "rows", "N", .help = "Limit the rows of that table (default: 30)." },
+	{ OPTION_VIEW, "view", "VIEW", VALUE_CHOICE, .choices = views,
+	  .help = "Begin with the view of {} (default: functions)." },
+	{ 'g', "group-by", "KEY", VALUE_CHOICE,
+	  .choices = STRINGS("pod", "container", "namespace", "image"),
+	  .help = "Show a row for each value of this label, such as {}." },
+	{ 'l', "label", "KEY=VALUE", .help = "Keep only samples with this label." },
+	{ 's', "sort", "COLUMN", VALUE_CHOICE, .choices = orders,
+	  .help = "Sort by {} (default: self)." },
+	{ OPTION_LINES, "lines", .help = "Count each source line by itself." },
+	{ OPTION_WINDOW, "window", "TIME",
+	  .help = "Set how far back the live view looks (default: 10s)." },
+	{ 0 },
+};
+
+static const struct flag_group own_flags = { "Options", .flags = own_rows };
+
+static const struct example examples[] = {
+	{ "Watch the whole machine", "sudo unspool top" },
+	{ "Print one table of a process's hottest functions", "sudo unspool top --once -p 1234" },
+	{ 0 },
+};
 
 static void top_option(const struct command *self, int option, struct top_options *options)
 {
-	static const char *const views[] = { "functions", "processes", "threads", "containers",
-					     "flame" };
-	static const char *const orders[] = { "self", "total", "name" };
-
 	switch (option) {
 	case OPTION_ONCE:
 		options->once = true;
@@ -58,13 +59,13 @@ static void top_option(const struct command *self, int option, struct top_option
 		options->lines = true;
 		break;
 	case OPTION_VIEW:
-		options->view = choose(self, "--view", views, TOP_COUNT);
+		options->view = command_choice(self, "--view", optarg, views);
 		break;
 	case OPTION_WINDOW:
 		options->window = command_duration(self, "--window", optarg);
 		break;
 	case 's':
-		options->order = choose(self, "--sort", orders, ORDER_COUNT);
+		options->order = command_choice(self, "--sort", optarg, orders);
 		break;
 	case 'n':
 		options->rows = command_number(self, "--rows", optarg, 1, INT_MAX);
@@ -80,18 +81,6 @@ static void top_option(const struct command *self, int option, struct top_option
 
 static int run(const struct command *self, int argc, char **argv)
 {
-	static const struct option long_options[] = {
-		SAMPLING_OPTIONS,
-		{ "once", no_argument, NULL, OPTION_ONCE },
-		{ "rows", required_argument, NULL, 'n' },
-		{ "view", required_argument, NULL, OPTION_VIEW },
-		{ "group-by", required_argument, NULL, 'g' },
-		{ "label", required_argument, NULL, 'l' },
-		{ "sort", required_argument, NULL, 's' },
-		{ "lines", no_argument, NULL, OPTION_LINES },
-		{ "window", required_argument, NULL, OPTION_WINDOW },
-		{ 0 },
-	};
 	CLEANUP(scope_deinit) struct scope scope = { 0 };
 	struct engine_options sampling = { .scope = &scope, .event = "cpu-clock" };
 	struct top_options options = { .group = "container",
@@ -99,8 +88,7 @@ static int run(const struct command *self, int argc, char **argv)
 				       .rows = DEFAULT_ROWS };
 	int option, status;
 
-	while ((option = command_option(self, argc, argv,
-					"+" SAMPLING_LETTERS "n:g:l:s:", long_options)) != -1) {
+	while ((option = command_option(self, argc, argv)) != -1) {
 		if (!sampling_option(self, option, &scope, &sampling))
 			top_option(self, option, &options);
 	}
@@ -118,4 +106,10 @@ static int run(const struct command *self, int argc, char **argv)
 	return status;
 }
 
-COMMAND(top, .summary = "Watch the hottest functions, live", .help = help, .order = 30, .run = run);
+COMMAND(top, .summary = "Watch the hottest functions, live", .usage = STRINGS("[OPTIONS] [TARGET]"),
+	.description =
+		"Shows where time is going, in TARGET or else on the whole machine. Press ? in the "
+		"live view for its keys.",
+	.groups = GROUPS(&own_flags, &target_flags, &sampling_flags, &unwinding_flags),
+	.operands.kind = VALUE_COMMAND, .options_first = true, .examples = examples,
+	.exit_status = COMMAND_EXIT_STATUS, .order = 30, .run = run);

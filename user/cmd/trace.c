@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "cmd/sampling.h"
+#include "cmd/viewing.h"
 #include "os/files.h"
 #include "script/trace.h"
 
@@ -17,45 +18,35 @@ enum {
 	OPTION_UNSAFE,
 };
 
-static const char help[] =
-	"Usage: unspool trace [OPTION...] [TARGET] (-e SCRIPT | FILE) [PARAMETER...]\n"
-	"       unspool trace [TARGET] -l [-v] [PATTERN]\n"
-	"\n"
-	"Runs a bpftrace-style script, in which ustack sees through every runtime.\n"
-	"With no TARGET it traces everything. docs/trace.md describes the language.\n"
-	"\n" TARGET_HELP "  -c 'COMMAND'              the same, in one word\n"
-	"\n"
-	"Options:\n"
-	"  -e SCRIPT                 the script itself; a FILE of - is stdin\n"
-	"  -l, --list                list the probes that match; with -v, their arguments too\n"
-	"  -f, --format FORMAT       text (default) or json; for maps that are keyed by a\n"
-	"                            stack also folded, html or pprof\n"
-	"  -o, --output FILE         write there; .folded, .html and .pb.gz select the format\n"
-	"  -d, --duration TIME       stop after 10, 10s, 500ms or 2m\n"
-	"  -q, --quiet               leave out the line that counts the probes\n"
-	"      --max-keys N          the entries that a map can hold (32768)\n"
-	"      --max-string BYTES    the size of what str() reads (256; at most 1024)\n"
-	"      --memory MIB          the budget for all caches, tables and maps (1024)\n" JVM_DEBUG_INFO_HELP
-	"      --check               find the probes and compile, but run nothing\n"
-	"      --unsafe              also attach probes that can crash or corrupt the target\n"
-	"\n"
-	"Example:\n"
-	"  unspool trace -p PID -e 'tracepoint:syscalls:sys_enter_write { @[ustack] = count(); }'\n";
+static const struct flag own_rows[] = {
+	{ 'e', NULL, "SCRIPT", .help = "Run this script instead of a FILE." },
+	{ 'c', NULL, "'COMMAND'", .help = "Run and trace a command that is given as one word." },
+	{ 'l', "list", .help = "List the probes that match PATTERN." },
+	{ 'v', "verbose", .help = "With -l, list each probe's arguments too." },
+	{ 'f', "format", "FORMAT", VALUE_CHOICE, .choice_at = viewing_format_name,
+	  .help = "Write {} (default: text). All but text and json need a map whose key is a stack." },
+	{ 'o', "output", "FILE", VALUE_FILE, .choice_at = viewing_format_ending,
+	  .help = "Write to this file instead of stdout. A name that ends in {} selects the format." },
+	{ 'd', "duration", "TIME", .help = "Stop after this time, such as 10, 10s, 500ms or 2m." },
+	{ 'q', "quiet", .help = "Leave out the line that counts the probes." },
+	{ OPTION_MAX_KEYS, "max-keys", "N",
+	  .help = "Limit the entries of each map (default: 32768)." },
+	{ OPTION_MAX_STRING, "max-string", "BYTES",
+	  .help = "Limit what str() reads (default: 256). The most is 1024." },
+	{ OPTION_CHECK, "check",
+	  .help = "Find the probes and compile the script, but run nothing." },
+	{ OPTION_UNSAFE, "unsafe",
+	  .help = "Also attach probes that can crash or corrupt the target." },
+	{ 0 },
+};
 
-static const struct option long_options[] = {
-	TARGET_OPTIONS,
-	{ "list", no_argument, NULL, 'l' },
-	{ "verbose", no_argument, NULL, 'v' },
-	{ "format", required_argument, NULL, 'f' },
-	{ "output", required_argument, NULL, 'o' },
-	{ "duration", required_argument, NULL, 'd' },
-	{ "quiet", no_argument, NULL, 'q' },
-	{ "max-keys", required_argument, NULL, OPTION_MAX_KEYS },
-	{ "max-string", required_argument, NULL, OPTION_MAX_STRING },
-	{ "memory", required_argument, NULL, OPTION_MEMORY },
-	{ "jvm-debug-info", no_argument, NULL, OPTION_JVM_DEBUG_INFO },
-	{ "check", no_argument, NULL, OPTION_CHECK },
-	{ "unsafe", no_argument, NULL, OPTION_UNSAFE },
+static const struct flag_group own_flags = { "Options", .flags = own_rows };
+
+static const struct example examples[] = {
+	{ "Count the stacks from which a process writes",
+	  "sudo unspool trace -p 1234 -e 'tracepoint:syscalls:sys_enter_write { @[ustack] = count(); }'" },
+	{ "List some tracepoints with their arguments",
+	  "sudo unspool trace -lv 'tracepoint:sched:*'" },
 	{ 0 },
 };
 
@@ -194,11 +185,7 @@ static void take_arguments(const struct command *self, int argc, char **argv,
 		if (word[0] != '-' || !word[1] || isdigit((u8)word[1]))
 			vec_push(&args->operands, argv[optind++]);
 		else
-			take_option(self,
-				    command_option(self, argc, argv,
-						   "+" TARGET_LETTERS "e:c:lvf:o:d:q",
-						   long_options),
-				    args);
+			take_option(self, command_option(self, argc, argv), args);
 	}
 	if (args->command && wordexp(args->command, &args->words, WRDE_NOCMD))
 		command_misuse(self, "-c takes a plain command; for a pipeline or the like, "
@@ -240,4 +227,14 @@ static int run(const struct command *self, int argc, char **argv)
 	return trace_run(&args.trace);
 }
 
-COMMAND(trace, .summary = "Run a bpftrace-style script", .help = help, .order = 50, .run = run);
+COMMAND(trace, .summary = "Run a bpftrace-style script",
+	.usage = STRINGS("[OPTIONS] [TARGET] (-e SCRIPT | FILE) [PARAMETER...]",
+			 "[TARGET] -l [-v] [PATTERN]"),
+	.description =
+		"Runs a bpftrace-style script, in which ustack has the frames of every supported "
+		"runtime. With no TARGET it traces the whole machine. A FILE of - is stdin. "
+		"docs/trace.md describes the language.",
+	.groups = GROUPS(&own_flags, &unwinding_flags, &target_flags), .operands.kind = VALUE_FILE,
+	.options_first = true, .examples = examples,
+	.exit_status = COMMAND_EXIT_STATUS " A script that calls exit(N) ends with N.", .order = 50,
+	.run = run);

@@ -8,6 +8,70 @@
 #include "export/summary.h"
 #include "profile/recording.h"
 
+static const struct flag viewing_rows[] = {
+	{ VIEW_EVENT, "event", "NAME",
+	  .help = "Show this event of a recording that has several (default: the first)." },
+	{ 'r', "reverse", .help = "Start from the innermost frames." },
+	{ VIEW_MIN_PERCENT, "min-percent", "N",
+	  .help = "Leave smaller rows out of text (default: 0.5)." },
+	{ VIEW_TITLE, "title", "TEXT", .help = "Set the heading of a flame graph." },
+	{ 0 },
+};
+
+const struct flag_group viewing_flags = { .flags = viewing_rows };
+
+static const struct flag naming_rows[] = {
+	{ VIEW_LINES, "lines", .help = "Append (FILE:LINE) to each name." },
+	{ VIEW_KINDS, "kinds",
+	  .help = "Append the kind of each frame. It is _[k] for kernel, _[j] for compiled, "
+		  "_[1] for first tier, _[0] for interpreted and _[i] for inlined." },
+	{ VIEW_THREADS, "threads", .help = "Put the thread's name after the process's." },
+	{ VIEW_HIDDEN, "hidden", .help = "Show the frames that a VM hides from its own traces." },
+	{ VIEW_MERGE, "merge", .help = "Leave out the process, so that all share one tree." },
+	{ 'g', "group-by", "KEY[,KEY...]", VALUE_CHOICE_LIST,
+	  .choices = STRINGS("pod", "container", "namespace", "image", "pid", "tid"),
+	  .help = "Put the values of these labels before the process, such as {}." },
+	{ 0 },
+};
+
+const struct flag_group naming_flags = { "Names", .flags = naming_rows };
+
+static const struct flag filter_rows[] = {
+	{ 'p', "process", "NAME|PID", VALUE_PROCESSES, .alias = "pid",
+	  .help = "Keep only this process." },
+	{ 't', "thread", "NAME|TID", .alias = "tid", .help = "Keep only this thread." },
+	{ VIEW_CONTAINER, "container", "NAME|ID", .help = "Keep only this container." },
+	{ VIEW_POD, "pod", "[NAMESPACE/]NAME", .help = "Keep only this pod." },
+	{ 'l', "label", "KEY=VALUE", .help = "Keep only samples with this label." },
+	{ 'm', "match", "NAME", .help = "Keep only stacks with a frame that contains this." },
+	{ 'x', "exclude", "NAME", .help = "Keep only stacks with no such frame." },
+	{ VIEW_FROM, "from", "TIME",
+	  .help = "Begin this long after the run's start, such as 10, 500ms or 2m." },
+	{ VIEW_TO, "to", "TIME", .help = "End this long after the run's start." },
+	{ 0 },
+};
+
+const struct flag_group filter_flags = {
+	"Filters", "A filter may be repeated. A name is plain text or a regular expression.",
+	.flags = filter_rows
+};
+
+const char *viewing_format_name(size_t index)
+{
+	return export_format_at(index) ? export_format_at(index)->name : NULL;
+}
+
+const char *viewing_format_ending(size_t index)
+{
+	const struct export_format *format;
+
+	for (size_t i = 0; (format = export_format_at(i)); i++) {
+		if (format->ending && index-- == 0)
+			return format->ending;
+	}
+	return NULL;
+}
+
 void viewing_deinit(struct viewing *viewing)
 {
 	filter_deinit(&viewing->filter);

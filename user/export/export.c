@@ -14,6 +14,11 @@ static const struct export_format formats[] = {
 	{ "json", ".json", false, export_json },
 };
 
+const struct export_format *export_format_at(size_t index)
+{
+	return index < ARRAY_SIZE(formats) ? &formats[index] : NULL;
+}
+
 const struct export_format *export_format_named(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {

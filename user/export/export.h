@@ -35,6 +35,8 @@ struct export_format {
 	export_function *write;
 };
 
+/* Each format in turn, and NULL after the last. */
+const struct export_format *export_format_at(size_t index);
 /* These ignore letter case, and give NULL if there is none. */
 const struct export_format *export_format_named(const char *name);
 const struct export_format *export_format_of_path(const char *path);
