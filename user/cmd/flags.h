@@ -21,7 +21,7 @@ enum value_kind {
 	VALUE_COMMAND,	   /* a program to run, and its arguments */
 };
 
-/* { 'o', "output", "FILE", VALUE_FILE, .help = "Write to this file." } */
+/* { OPTION_LOG, "log", "FILE", VALUE_FILE, .since = 2, .help = "Write the log to this file." } */
 struct flag {
 	int id;		      /* what command_option() returns: the letter, if there is one */
 	const char *name;     /* without the dashes; NULL if there is only a letter */
@@ -37,7 +37,7 @@ struct flag {
 	const char *const *choices;
 	const char *(*choice_at)(size_t index);
 	/*
-	 * The release that added the flag to the command: 2 for the second, and 0 for the first. An
+	 * The release that added the flag. Rows of the first leave it out; a new row says 2. An
 	 * abbreviation that fits several flags means the oldest, so that a new flag breaks no
 	 * script.
 	 */
