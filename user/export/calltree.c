@@ -1,5 +1,7 @@
 #include "export/calltree.h"
 
+#include "export/naming.h"
+
 #define NOT_SHOWN ((u32)-1)
 
 struct frame_memo {
@@ -15,6 +17,7 @@ struct stack_memo {
 struct builder {
 	struct calltree *tree;
 	const struct export_options *options;
+	const struct naming *naming;
 	struct frame_memo *frames;
 	struct stack_memo *stacks;
 	u32 *roots;		 /* by context; 0 until it is needed */
@@ -41,7 +44,8 @@ enum frame_kind frame_kind(const struct symbol *frame)
 	return KIND_NATIVE;
 }
 
-static char *frame_text(const struct symbol *frame, const struct export_options *options)
+static char *frame_text(const struct symbol *frame, const char *label,
+			const struct export_options *options)
 {
 	static const char *const suffixes[KIND_MARKER + 1] = {
 		[KIND_KERNEL] = "_[k]",	     [KIND_OPTIMIZED] = "_[j]", [KIND_BASELINE] = "_[1]",
@@ -53,7 +57,7 @@ static char *frame_text(const struct symbol *frame, const struct export_options 
 	if (options->lines && *frame->file && frame->line)
 		return export_clean(
 			xformat("%s (%s:%u)%s", name, frame->file, frame->line, suffix));
-	return export_clean(xformat("%s%s", name, suffix));
+	return export_clean(xformat("%s%s", label, suffix));
 }
 
 static u32 add_node(struct calltree *tree, u32 parent, u32 name)
@@ -124,12 +128,11 @@ static u32 name_of(struct builder *b, u32 frame)
 
 	if (!memo->name) {
 		struct symbol symbol = profile_frame(b->tree->profile, frame);
-		AUTO_FREE char *text = frame_text(&symbol, b->options);
+		const char *label = naming_label(b->naming, frame);
+		AUTO_FREE char *text = label ? frame_text(&symbol, label, b->options) : NULL;
 
 		memo->kind = frame_kind(&symbol);
-		memo->name = frame_is_shown(&symbol, b->options)
-				     ? pool_add_string(&b->tree->names, text)
-				     : NOT_SHOWN;
+		memo->name = text ? pool_add_string(&b->tree->names, text) : NOT_SHOWN;
 	}
 	return memo->name;
 }
@@ -256,13 +259,14 @@ static void link_children(struct calltree *tree)
 	}
 }
 
-struct calltree *calltree_create(const struct profile *profile,
-				 const struct export_options *options)
+static struct calltree *create(const struct profile *profile, const struct naming *naming,
+			       const struct export_options *options)
 {
 	struct calltree *tree = xcalloc(1, sizeof(*tree));
 	struct builder b = {
 		.tree = tree,
 		.options = options,
+		.naming = naming,
 		.frames = xcalloc(profile_frame_count(profile) + 1, sizeof(*b.frames)),
 		.stacks = xcalloc(profile_stack_count(profile) + 1, sizeof(*b.stacks)),
 		.roots = xcalloc(profile_context_count(profile) + 1, sizeof(*b.roots)),
@@ -284,6 +288,26 @@ struct calltree *calltree_create(const struct profile *profile,
 	vec_free(&b.pending);
 	hashmap_deinit(&b.by_stack);
 	return tree;
+}
+
+struct calltree *calltree_create(const struct profile *profile,
+				 const struct export_options *options)
+{
+	AUTO(naming) struct naming *naming = naming_create(profile, options);
+
+	return create(profile, naming, options);
+}
+
+void calltree_create_pair(const struct profile *const profiles[2],
+			  const struct export_options *options, struct calltree *out[2])
+{
+	struct naming *namings[2];
+
+	naming_create_pair(profiles, options, namings);
+	for (int run = 0; run < 2; run++) {
+		out[run] = create(profiles[run], namings[run], options);
+		naming_destroy(namings[run]);
+	}
 }
 
 void calltree_destroy(struct calltree *tree)

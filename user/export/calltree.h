@@ -42,6 +42,9 @@ struct calltree {
 
 struct calltree *calltree_create(const struct profile *profile,
 				 const struct export_options *options);
+/* The trees of a diff, in which a function has one name though its file was moved or edited. */
+void calltree_create_pair(const struct profile *const profiles[2],
+			  const struct export_options *options, struct calltree *out[2]);
 void calltree_destroy(struct calltree *tree);
 DEFINE_AUTO(calltree)
 

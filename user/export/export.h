@@ -1,6 +1,7 @@
 /* The formats in which a profile, with the samples that it holds, can be written. */
 #pragma once
 
+#include "export/layers.h"
 #include "profile/profile.h"
 
 /* All zero is the default. */
@@ -9,6 +10,9 @@ struct export_options {
 	bool kinds;	 /* "_[k]" and the like after that */
 	bool threads;	 /* the thread's name after the process's */
 	bool hidden;	 /* also frames with SYMBOL_HIDDEN */
+	unsigned hide;	 /* the layers whose frames are folded into their callers */
+	bool qualified;	 /* every name has its place, also one that no other function shares */
+	bool bare_names; /* functions that share a name are not told apart, unless `qualified` */
 	bool no_process; /* merges all processes; samples with context 0 never name one */
 	/* Keys for context_property(), whose values come before the process. */
 	const char *const *groups;
@@ -47,6 +51,8 @@ int export_to_path(const char *path, export_function *write, const struct profil
 
 static inline bool frame_is_shown(const struct symbol *frame, const struct export_options *options)
 {
+	if (options->hide && options->hide & frame_layers(frame))
+		return false;
 	return options->hidden || !(frame->flags & SYMBOL_HIDDEN);
 }
 

@@ -4,6 +4,7 @@
  */
 #include "base/clock.h"
 #include "export/calltree.h"
+#include "export/naming.h"
 #include "export/summary.h"
 
 #define PROCESSED_VERSION 47
@@ -30,7 +31,7 @@ struct frame_row {
 struct thread {
 	FILE *file;
 	const struct profile *profile;
-	const struct export_options *options;
+	const struct naming *naming;
 	struct pool strings, functions, frames;
 	struct trie stacks;
 	struct hashmap known_frames, known_stacks; /* by the profile's ids */
@@ -59,9 +60,9 @@ static u32 add_frame(struct thread *t, u32 id)
 	if (known->value)
 		return known->value;
 	symbol = profile_frame(t->profile, id);
-	if (!frame_is_shown(&symbol, t->options))
+	if (!naming_function(t->naming, id))
 		return known->value = NONE;
-	function.name = pool_add_string(&t->strings, symbol.name) - 1;
+	function.name = pool_add_string(&t->strings, naming_label(t->naming, id)) - 1;
 	function.file = *symbol.file ? pool_add_string(&t->strings, symbol.file) - 1 : NONE;
 	/* The profiler's "JavaScript" filter then leaves the managed frames of any language. */
 	function.managed = language_is_managed(symbol.language);
@@ -201,12 +202,11 @@ static void put_owned(FILE *file, json_t *json, int flags)
 	json_decref(json);
 }
 
-static void put_thread(FILE *file, const struct profile *profile,
-		       const struct export_options *options, const struct profile_sample *samples,
-		       size_t count)
+static void put_thread(FILE *file, const struct profile *profile, const struct naming *naming,
+		       const struct profile_sample *samples, size_t count)
 {
 	CLEANUP(thread_deinit)
-	struct thread t = { .file = file, .profile = profile, .options = options };
+	struct thread t = { .file = file, .profile = profile, .naming = naming };
 	/* A thread may rename itself, and its last name says most. */
 	struct profile_context who = profile_context(profile, samples[count - 1].context);
 
@@ -266,6 +266,7 @@ static int compare_samples(const void *left, const void *right, void *threads)
 
 void export_firefox(FILE *file, const struct profile *profile, const struct export_options *options)
 {
+	AUTO(naming) struct naming *naming = naming_create(profile, options);
 	size_t count;
 	const struct profile_sample *unsorted = profile_samples(profile, &count);
 	AUTO_FREE struct profile_sample *samples =
@@ -288,7 +289,7 @@ void export_firefox(FILE *file, const struct profile *profile, const struct expo
 		       thread_of(threads, &samples[end]) == thread_of(threads, &samples[start]))
 			end++;
 		fputs(start ? "," : "", file);
-		put_thread(file, profile, options, samples + start, end - start);
+		put_thread(file, profile, naming, samples + start, end - start);
 	}
 	fputs("]}\n", file);
 }

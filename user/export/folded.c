@@ -6,9 +6,16 @@ static u64 folded_count(enum measure measure, u64 value)
 	return measure == MEASURE_TIME ? MAX((value + 500) / 1000, 1) : value;
 }
 
+/* Other tools join folded stacks by name, so a name does not depend on what else was sampled. */
+static struct calltree *create_tree(const struct profile *profile, struct export_options options)
+{
+	options.bare_names = true;
+	return calltree_create(profile, &options);
+}
+
 void export_folded(FILE *file, const struct profile *profile, const struct export_options *options)
 {
-	AUTO(calltree) struct calltree *tree = calltree_create(profile, options);
+	AUTO(calltree) struct calltree *tree = create_tree(profile, *options);
 	AUTO_VEC VEC(char) line = { 0 };
 	AUTO_VEC VEC(size_t) ends = { 0 }; /* the length of the line at each depth */
 	u64 nameless = calltree_node(tree, 0)->self;

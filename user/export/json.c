@@ -1,5 +1,6 @@
 /* The report for programs: the counts, the functions, and every distinct stack with its context. */
 #include "export/functions.h"
+#include "export/naming.h"
 #include "export/summary.h"
 #include "export/totals.h"
 
@@ -10,6 +11,7 @@ struct writer {
 	FILE *file;
 	const struct profile *profile;
 	const struct export_options *options;
+	const struct naming *naming;
 	char **frames; /* the JSON of each, once it was needed */
 	u32 listed;    /* the stack whose frames are in `stack` */
 	VEC(u32) stack;
@@ -28,20 +30,25 @@ static void set_text(json_t *object, const char *key, const char *text)
 		json_object_set_new(object, key, json_text(text));
 }
 
-static json_t *describe(const char *name, const struct symbol *frame)
+static json_t *describe(const char *name, const char *label, const struct symbol *frame)
 {
 	json_t *object = json_pack("{so}", "name", json_text(name));
 
+	if (strcmp(label, name) != 0)
+		set_text(object, "label", label);
 	set_text(object, "language", language_name(frame->language));
 	set_text(object, "tier", tier_name(frame->tier));
 	set_text(object, "module", frame->module);
 	set_text(object, "file", frame->file);
+	if (frame->first_line)
+		json_object_set_new(object, "first_line", json_integer(frame->first_line));
 	return object;
 }
 
-static char *frame_json(const struct symbol *frame)
+static char *frame_json(const struct writer *w, u32 id, const struct symbol *frame)
 {
-	json_auto_t *object = describe(frame->name, frame);
+	const char *label = *frame->name ? naming_label(w->naming, id) : "";
+	json_auto_t *object = describe(w->options->qualified ? label : frame->name, label, frame);
 
 	if (frame->line)
 		json_object_set_new(object, "line", json_integer(frame->line));
@@ -61,7 +68,11 @@ static void write_functions(const struct writer *w)
 
 	vec_for_each(function, &functions) {
 		struct symbol frame = profile_frame(w->profile, function->frame);
-		json_t *object = describe(function->name, &frame);
+		AUTO_FREE char *bare =
+			export_clean(xdup_string(*frame.name ? frame.name : "[unknown]"));
+		bool is_shaped = w->options->qualified || w->options->lines || w->options->kinds;
+		json_t *object =
+			describe(is_shaped ? function->name : bare, function->name, &frame);
 
 		json_object_set_new(object, "self", json_integer(function->self));
 		json_object_set_new(object, "total", json_integer(function->total));
@@ -95,7 +106,7 @@ static void list_frames(struct writer *w, u32 stack)
 		if (!frame_is_shown(&frame, w->options))
 			continue;
 		if (!w->frames[id])
-			w->frames[id] = frame_json(&frame);
+			w->frames[id] = frame_json(w, id, &frame);
 		vec_push(&w->stack, id);
 	}
 }
@@ -127,9 +138,12 @@ void export_json(FILE *file, const struct profile *profile, const struct export_
 	AUTO_SUMMARY struct summary summary = summary_of(profile);
 	AUTO_VEC stack_totals totals = stack_totals_of(profile);
 	AUTO_FREE char **frames = xcalloc(profile_frame_count(profile) + 1, sizeof(*frames));
-	struct writer w = {
-		.file = file, .profile = profile, .options = options, .frames = frames
-	};
+	AUTO(naming) struct naming *naming = naming_create(profile, options);
+	struct writer w = { .naming = naming,
+			    .file = file,
+			    .profile = profile,
+			    .options = options,
+			    .frames = frames };
 
 	put(file, "{\"stats\":", summary_json(&summary));
 	fputs(",\n\"functions\":[", file);

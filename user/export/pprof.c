@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "export/measure.h"
+#include "export/naming.h"
 #include "export/summary.h"
 #include "export/totals.h"
 #include "pprof.pb-c.h"
@@ -32,6 +33,7 @@ struct encoder {
 
 	const struct profile *profile;
 	const struct export_options *options;
+	const struct naming *naming; /* NULL for bare names */
 	struct pprof_depth depth;
 	struct pool strings, functions, mappings;
 	VEC(u32) string_indices; /* in the output, by the id in `strings` less 1 */
@@ -124,16 +126,20 @@ static s64 add_lasting(struct encoder *e, const char *text)
 	return entry->value;
 }
 
-static u64 add_function(struct encoder *e, const struct symbol *frame)
+/* pprof's views join functions by their names alone, so a namesake's name is its label. */
+static u64 add_function(struct encoder *e, u32 id, const struct symbol *frame)
 {
-	s64 key[] = { add_lasting(e, *frame->name ? frame->name : "[unknown]"),
-		      add_lasting(e, frame->file) };
+	s64 bare = add_lasting(e, *frame->name ? frame->name : "[unknown]");
+	s64 key[] = { e->naming ? add_lasting(e, naming_label(e->naming, id)) : bare,
+		      add_lasting(e, frame->file), frame->first_line };
 	Pprof__Function function = PPROF__FUNCTION__INIT;
 	u32 before = pool_count(&e->functions);
 
 	function.id = pool_add(&e->functions, key, sizeof(key));
 	function.name = key[0];
+	function.system_name = key[0] == bare ? 0 : bare;
 	function.file = key[1];
+	function.start_line = key[2];
 	if (function.id > before)
 		EMIT(e, functions, &function);
 	return function.id;
@@ -167,10 +173,11 @@ static u64 add_location(struct encoder *e, u32 chain)
 		return entry->value;
 	physical = profile_frame(e->profile, trie_item(&e->chains, chain));
 	for (; chain; chain = trie_parent(&e->chains, chain)) {
-		struct symbol frame = profile_frame(e->profile, trie_item(&e->chains, chain));
+		u32 id = trie_item(&e->chains, chain);
+		struct symbol frame = profile_frame(e->profile, id);
 		Pprof__Line line = PPROF__LINE__INIT;
 
-		line.function = add_function(e, &frame);
+		line.function = add_function(e, id, &frame);
 		line.line = frame.line;
 		vec_push(&lines, line);
 	}
@@ -360,11 +367,13 @@ static void *encode(const struct profile *profile, const struct export_options *
 	AUTO_VEC stack_totals totals = stack_totals_of(profile);
 	AUTO_FREE u32 *lone_locations = xcalloc(profile_frame_count(profile) + 1, sizeof(u32));
 	AUTO_FREE byte_list *labels = xcalloc(profile_context_count(profile) + 1, sizeof(*labels));
+	AUTO(naming) struct naming *naming = options ? naming_create(profile, options) : NULL;
 	struct encoder e = { .sink.append = sink_append,
 			     .zlib.zalloc = allocate,
 			     .lone_locations = lone_locations,
 			     .labels = labels,
 			     .profile = profile,
+			     .naming = naming,
 			     .depth = depth,
 			     .options = options ?: &defaults };
 

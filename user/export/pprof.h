@@ -7,7 +7,8 @@
  * The samples that `profile` holds, as a gzipped protocol buffer that the caller frees. The sample
  * types are samples/count and, for a CPU timer, cpu/nanoseconds; another event gives the second its
  * name. Samples carry their own labels, those of their contexts, and "process", "thread", "pid" and
- * "tid" where those are not empty or 0. Of `options`, which may be NULL, only `hidden` counts.
+ * "tid" where those are not empty or 0. `options` chooses the frames and labels the functions. With
+ * NULL, names are bare, so that they are the same in every profile of a series.
  */
 void *pprof_encode(const struct profile *profile, const struct export_options *options,
 		   size_t *size);

@@ -417,6 +417,31 @@ static void read_call_site(struct unit *unit, Dwarf_Die *call, struct source_fra
 		caller->file = dwarf_filesrc(unit->files, number, NULL, NULL);
 }
 
+static const char *declaring_file(const struct unit *unit, Dwarf_Die *function)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word number;
+
+	if (dwarf_formudata(find_attribute(*function, DW_AT_decl_file, &attribute), &number))
+		return NULL;
+	/* After link-time optimisation or dwz, the number is one of another unit's files. */
+	return attribute.cu == function->cu ? dwarf_filesrc(unit->files, number, NULL, NULL)
+					    : dwarf_decl_file(function);
+}
+
+static void read_declaration(const struct unit *unit, Dwarf_Die *function,
+			     struct source_frame *frame)
+{
+	const char *file = declaring_file(unit, function);
+	Dwarf_Attribute attribute;
+	Dwarf_Word number;
+
+	if (!dwarf_formudata(find_attribute(*function, DW_AT_decl_line, &attribute), &number))
+		frame->first_line = number;
+	frame->line_is_elsewhere =
+		file && frame->file && strcmp(basename(file), basename(frame->file)) != 0;
+}
+
 /* The last row that begins at or before the address, unless it ends its sequence; or NULL. */
 static Dwarf_Line *find_row(const struct unit *unit, u64 address)
 {
@@ -475,6 +500,7 @@ size_t lines_find(struct lines *lines, u64 address, struct source_frame frames[I
 			read_call_site(unit, &scopes[count - i], &frames[i]);
 		}
 		frames[i].name = function_name(unit, &scopes[count - 1 - i]);
+		read_declaration(unit, &scopes[count - 1 - i], &frames[i]);
 	}
 	return count;
 }

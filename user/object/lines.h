@@ -10,6 +10,8 @@ struct source_frame {
 	const char *name; /* as stored */
 	const char *file;
 	u32 line;
+	u32 first_line;		/* of the function; 0 if unknown */
+	bool line_is_elsewhere; /* the function begins in another file than `file` */
 };
 
 struct lines;

@@ -36,16 +36,21 @@ static char *name_function(struct object *object, u64 address, const char *sourc
 	return xformat("%s+0x%llx", basename(object->path), bounds->start);
 }
 
-static void add_symbol(const struct object *object, u64 address, struct source_frame frame,
-		       bool inlined, struct symbol_list *out)
+static struct symbol *add_symbol(const struct object *object, u64 address,
+				 struct source_frame frame, bool inlined, struct symbol_list *out)
 {
+	u8 flags = (inlined ? SYMBOL_INLINED : 0) |
+		   (frame.line_is_elsewhere ? SYMBOL_LINE_ELSEWHERE : 0);
+
 	symbol_list_add(out, &(struct symbol){ .name = frame.name,
 					       .file = frame.file,
 					       .line = frame.line,
+					       .first_line = frame.first_line,
 					       .module = object->path,
 					       .address = address,
 					       .language = LANGUAGE_NATIVE,
-					       .flags = inlined ? SYMBOL_INLINED : 0 });
+					       .flags = flags });
+	return &out->symbols.items[out->symbols.count - 1];
 }
 
 static size_t find_in_go_table(struct object *object, u64 address, struct source_frame *frames,
@@ -87,14 +92,16 @@ static void add_names(struct object *object, u64 address, struct address_range *
 	for (size_t i = 0; i < count; i++) {
 		bool inlined = i + 1 < count;
 		AUTO_FREE char *name = NULL;
+		struct symbol *added;
 
 		if (inlined && !frames[i].name)
 			continue;
 		name = inlined ? demangle(frames[i].name)
 			       : name_function(object, address, frames[i].name, bounds);
-		add_symbol(object, address,
-			   (struct source_frame){ name, frames[i].file, frames[i].line }, inlined,
-			   out);
+		frames[i].name = name;
+		added = add_symbol(object, address, frames[i], inlined, out);
+		if (!inlined && !added->first_line)
+			added->entry = bounds->start;
 	}
 }
 

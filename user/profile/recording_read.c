@@ -102,6 +102,8 @@ static void read_frame(struct reader *reader, struct cursor *c)
 	frame.language = language < LANGUAGE_COUNT ? language : LANGUAGE_JIT;
 	frame.tier = tier < TIER_COUNT ? tier : TIER_NONE;
 	frame.flags = cursor_uleb(c);
+	frame.first_line = cursor_left(c) ? cursor_uleb(c) : 0;
+	frame.first_column = cursor_left(c) ? cursor_uleb(c) : 0;
 	if (!c->failed)
 		vec_push(&reader->frames, profile_add_frame(reader->profile, &frame));
 }

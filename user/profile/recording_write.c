@@ -159,6 +159,8 @@ static void write_frame(struct recording_writer *writer, u32 id)
 	put_number(record, frame.language);
 	put_number(record, frame.tier);
 	put_number(record, frame.flags);
+	put_number(record, frame.first_line);
+	put_number(record, frame.first_column);
 	end_record(writer, RECORD_FRAME);
 }
 

@@ -52,6 +52,8 @@ static u32 add_stack(struct profile *profile, json_t *frames)
 			.module = text(frame, "module"),
 			.address = number(frame, "address"),
 			.line = number(frame, "line"),
+			.first_line = number(frame, "first_line"),
+			.first_column = number(frame, "first_column"),
 			.language = number(frame, "language"),
 			.tier = number(frame, "tier"),
 			.flags = number(frame, "flags"),
@@ -163,9 +165,14 @@ static u32 random_frame(struct profile *profile)
 				       function / 10, function % 10);
 	AUTO_FREE char *file = xformat("Service%ld.java", function / 10);
 
-	return profile_add_frame(profile,
-				 &(struct symbol){ name, file, "HotSpot", function << 12 | line,
-						   line, LANGUAGE_JAVA, 1 + function % 3, 0 });
+	return profile_add_frame(profile, &(struct symbol){ .name = name,
+							    .file = file,
+							    .module = "HotSpot",
+							    .address = function << 12 | line,
+							    .line = line,
+							    .first_line = 10,
+							    .language = LANGUAGE_JAVA,
+							    .tier = 1 + function % 3 });
 }
 
 /* Each stack leaves an earlier one somewhere, and goes on alone to a depth of 30 to 60. */

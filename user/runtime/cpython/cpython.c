@@ -272,13 +272,15 @@ static bool is_cleanup_shim(const struct cpython_code *code)
 	return !code->first_line && code->file && strcmp(code->file, "__init__") == 0;
 }
 
-static void add_name(struct symbol_list *out, const char *name, const char *file, u32 line)
+static void add_name(struct symbol_list *out, const char *name, const char *file, u32 line,
+		     u32 first_line)
 {
 	symbol_list_add(out, &(struct symbol){
 				     .name = name,
 				     .file = file,
 				     .module = "CPython",
 				     .line = line,
+				     .first_line = first_line,
 				     .language = LANGUAGE_PYTHON,
 				     .tier = TIER_INTERPRETED,
 			     });
@@ -294,7 +296,7 @@ static enum naming name_dead_code(const struct cpython *python, const struct fra
 		return NAMING_FOR_NOW;
 	}
 	file = cpython_read_module_file(&python->heap, frame);
-	add_name(out, "<module>", file, 0);
+	add_name(out, "<module>", file, 0, 0);
 	return file ? NAMING_LASTING : NAMING_FOR_NOW;
 }
 
@@ -311,7 +313,7 @@ static enum naming name_frame(struct cpython *python, const struct frame *frame,
 				       cursor_over(code->lines, code->lines_size), code->first_line,
 				       instruction);
 	if (!is_cleanup_shim(code))
-		add_name(out, code->name, code->file, line);
+		add_name(out, code->name, code->file, line, code->first_line);
 	return NAMING_LASTING;
 }
 

@@ -239,18 +239,24 @@ const struct method *methods_recall(struct methods *methods, u64 address, u32 fi
 	return find_or_create(methods, address, &lineage);
 }
 
-void method_describe(const struct method *method, s32 bci, struct symbol *symbol)
+static u32 line_at(const struct method *method, u32 bci)
 {
 	const struct line_entry *best = NULL;
 
 	/* The entries are not sorted. */
 	vec_for_each(entry, &method->lines) {
-		if (entry->bci <= (u32)MAX(bci, 0) && (!best || entry->bci > best->bci))
+		if (entry->bci <= bci && (!best || entry->bci > best->bci))
 			best = entry;
 	}
+	return best ? best->line : 0;
+}
+
+void method_describe(const struct method *method, s32 bci, struct symbol *symbol)
+{
 	symbol->name = method->name;
 	symbol->file = method->file;
-	symbol->line = best ? best->line : 0;
+	symbol->line = line_at(method, MAX(bci, 0));
+	symbol->first_line = line_at(method, 0);
 	symbol->language = LANGUAGE_JAVA;
 	symbol->flags |= method->hidden ? SYMBOL_HIDDEN : 0;
 }

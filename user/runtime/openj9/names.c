@@ -176,9 +176,10 @@ static bool add_method(const struct j9 *vm, u64 method, s64 index, struct symbol
 	symbol.module = "OpenJ9";
 	symbol.language = LANGUAGE_JAVA;
 	symbol.line = index == NO_INDEX ? 0 : find_line(vm, &rom, index);
+	symbol.first_line = find_line(vm, &rom, 0);
 	/* A method whose debug information cannot be read still has its name. */
 	if (vm->reader->failed)
-		symbol.line = 0;
+		symbol.line = symbol.first_line = 0;
 	symbol_list_add(out, &symbol);
 	return true;
 }

@@ -312,6 +312,7 @@ static enum naming symbolize(void *state, const struct frame_query *query, struc
 				     .file = code->file,
 				     .module = "Ruby",
 				     .line = ruby_code_line(code, RUBY_DATA_POSITION(frame->data)),
+				     .first_line = ruby_code_line(code, 0),
 				     .language = LANGUAGE_RUBY,
 				     .tier = frame->kind == RUBY_COMPILED ? TIER_BASELINE
 									  : TIER_INTERPRETED,

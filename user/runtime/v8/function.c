@@ -113,12 +113,10 @@ static const struct script *find_script(struct v8_heap *heap, struct code_cache 
 				      script->line_starts.capacity * sizeof(u32));
 }
 
-static u32 line_at(const struct script *script, s64 position)
+static size_t lines_before(const struct script *script, s64 position)
 {
 	size_t low = 0, high = script->line_starts.count;
 
-	if (position < 0 || position >= script->length)
-		return 0;
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
@@ -127,7 +125,24 @@ static u32 line_at(const struct script *script, s64 position)
 		else
 			high = middle;
 	}
-	return low < LINES_LIMIT ? MAX((s64)low + 1 + script->line_offset, 0) : 0;
+	return low;
+}
+
+static u32 line_at(const struct script *script, s64 position)
+{
+	size_t before = lines_before(script, position);
+
+	if (position < 0 || position >= script->length || before >= LINES_LIMIT)
+		return 0;
+	return MAX((s64)before + 1 + script->line_offset, 0);
+}
+
+/* From 1. Minified code has all its functions on one line. */
+static u32 column_at(const struct script *script, s64 position)
+{
+	size_t line = lines_before(script, position);
+
+	return position - (line ? script->line_starts.items[line - 1] : 0) + 1;
 }
 
 /* It has only the bits of the literal that a frame has. */
@@ -387,6 +402,8 @@ bool v8_name_function(struct v8_heap *heap, struct v8_copies *copies,
 	symbol.module = "V8";
 	symbol.language = LANGUAGE_JAVASCRIPT;
 	symbol.line = line_at(script, position == V8_NO_POSITION ? copy->start : position);
+	symbol.first_line = line_at(script, copy->start);
+	symbol.first_column = symbol.first_line ? column_at(script, copy->start) : 0;
 	symbol_list_add(out, &symbol);
 	return true;
 }
