@@ -87,5 +87,5 @@ COMMAND(diff, .summary = "Show what got hotter and colder between two recordings
 	.description =
 		"Compares two recordings, and shows which functions take more time and which take "
 		"less. It needs no privileges.",
-	.groups = GROUPS(&own_flags, &viewing_flags, &naming_flags, &filter_flags),
+	.groups = GROUPS(&own_flags, &viewing_flags, &naming_flags, &frame_flags, &filter_flags),
 	.operands.kind = VALUE_FILE, .examples = examples, .order = 70, .run = run);

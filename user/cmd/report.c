@@ -69,5 +69,5 @@ COMMAND(report, .summary = "Show a recording as text, a flame graph or another t
 		"Reads a recording and writes a report. FILE is " RECORDING_DEFAULT_PATH
 		" by default, "
 		"and - is stdin. Several recordings are joined into one run. It needs no privileges.",
-	.groups = GROUPS(&own_flags, &viewing_flags, &naming_flags, &filter_flags),
+	.groups = GROUPS(&own_flags, &viewing_flags, &naming_flags, &frame_flags, &filter_flags),
 	.operands.kind = VALUE_FILE, .examples = examples, .order = 20, .run = run);

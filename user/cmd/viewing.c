@@ -36,6 +36,18 @@ static const struct flag naming_rows[] = {
 
 const struct flag_group naming_flags = { "Names", .flags = naming_rows };
 
+static const struct flag frame_rows[] = {
+	{ VIEW_HIDE, "hide", "LAYER[,LAYER...]", VALUE_CHOICE_LIST, .since = 2,
+	  .choices = STRINGS("kernel", "native", "runtime"),
+	  .help = "Fold these frames into their callers: {}. The runtime is a VM's own code, such as "
+		  "its interpreter and its garbage collector." },
+	{ VIEW_QUALIFIED, "qualified", .since = 2,
+	  .help = "Add its file to every function's name, also where no other has that name." },
+	{ 0 },
+};
+
+const struct flag_group frame_flags = { .flags = frame_rows };
+
 static const struct flag filter_rows[] = {
 	{ 'p', "process", "NAME|PID", VALUE_PROCESSES, .alias = "pid",
 	  .help = "Keep only this process." },
@@ -162,6 +174,15 @@ static void add_groups(struct viewing *viewing, char *keys)
 	viewing->options.group_count = viewing->groups.count;
 }
 
+bool frame_option(const struct command *self, int option, struct export_options *options)
+{
+	if (option == VIEW_HIDE && !layers_from_text(optarg, &options->hide))
+		command_misuse(self, "--hide takes a list of kernel, native and runtime, not '%s'",
+			       optarg);
+	options->qualified |= option == VIEW_QUALIFIED;
+	return option == VIEW_HIDE || option == VIEW_QUALIFIED;
+}
+
 bool viewing_option(const struct command *self, int option, struct viewing *viewing)
 {
 	struct export_options *options = &viewing->options;
@@ -200,7 +221,8 @@ bool viewing_option(const struct command *self, int option, struct viewing *view
 	case VIEW_MERGE:
 		return options->no_process = true;
 	default:
-		return filter_option(self, option, &viewing->filter);
+		return frame_option(self, option, options) ||
+		       filter_option(self, option, &viewing->filter);
 	}
 }
 

@@ -27,6 +27,8 @@ enum {
 	VIEW_FROM,
 	VIEW_TO,
 	VIEW_EVENT,
+	VIEW_HIDE,
+	VIEW_QUALIFIED,
 	VIEW_FIRST_FREE
 };
 
@@ -34,6 +36,11 @@ enum {
 extern const struct flag_group viewing_flags;
 extern const struct flag_group naming_flags;
 extern const struct flag_group filter_flags;
+
+/* --hide and --qualified, for every command that shows frames. It continues the group before it. */
+extern const struct flag_group frame_flags;
+/* Takes one result of command_option(), with `optarg`, and is false if it is not one of those. */
+bool frame_option(const struct command *self, int option, struct export_options *options);
 
 /* For `choice_at`: the names of the formats, and the file endings that select one. */
 const char *viewing_format_name(size_t index);
