@@ -239,5 +239,5 @@ COMMAND(agent, .summary = "Profile a node continuously and push to a back end",
 		"to a back end. With no back end, it keeps the latest recordings in a folder.",
 	.groups = GROUPS(&own_flags, &backend_flags, &target_flags, &sampling_flags,
 			 &unwinding_flags),
-	.operands.kind = VALUE_COMMAND, .options_first = true, .examples = examples,
+	.operands.kind = VALUE_FILE, .runs_command = true, .examples = examples,
 	.exit_status = COMMAND_EXIT_STATUS, .order = 90, .run = run);

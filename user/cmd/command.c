@@ -113,7 +113,7 @@ static void getopt_tables_init(struct getopt_tables *tables, const struct comman
 
 	*tables = (struct getopt_tables){ 0 };
 	flags_list(command->groups, &flags);
-	if (command->options_first)
+	if (command->runs_command)
 		vec_push(&tables->letters, '+');
 	vec_push(&tables->letters, ':');
 	vec_for_each(row, &flags) {

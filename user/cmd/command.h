@@ -19,8 +19,8 @@ struct command {
 	const char *const *usage; /* each way to call it, without `unspool NAME` */
 	const char *description;  /* a newline separates paragraphs */
 	const struct flag_group *const *groups;
-	struct flag operands;		/* only its kind and choices, for completion */
-	bool options_first;		/* the first operand ends the options */
+	struct flag operands; /* only its kind and choices, for completion */
+	bool runs_command; /* `-- COMMAND...` may follow, and the first operand ends the options */
 	const struct example *examples; /* ends with { 0 } */
 	const char *exit_status;	/* sentences on what differs from 0, 1 and 2, or NULL */
 	int order;			/* its place in the list of commands, in steps of 10 */

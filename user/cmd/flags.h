@@ -18,7 +18,6 @@ enum value_kind {
 	VALUE_PROCESSES,   /* pids and names of running processes, with commas between them */
 	VALUE_CHOICE,	   /* one of the choices */
 	VALUE_CHOICE_LIST, /* several, with commas between them */
-	VALUE_COMMAND,	   /* a program to run, and its arguments */
 };
 
 /* { OPTION_LOG, "log", "FILE", VALUE_FILE, .since = 2, .help = "Write the log to this file." } */

@@ -108,5 +108,5 @@ COMMAND(record, .summary = "Sample a target into a recording", .usage = STRINGS(
 		"Samples whole stacks until the time is up, the target ends, or you press Ctrl-C. "
 		"Then it prints a summary on stderr.",
 	.groups = GROUPS(&own_flags, &target_flags, &sampling_flags, &unwinding_flags),
-	.operands.kind = VALUE_COMMAND, .options_first = true, .examples = examples,
+	.operands.kind = VALUE_FILE, .runs_command = true, .examples = examples,
 	.exit_status = COMMAND_EXIT_STATUS, .order = 10, .run = run);

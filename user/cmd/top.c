@@ -111,5 +111,5 @@ COMMAND(top, .summary = "Watch the hottest functions, live", .usage = STRINGS("[
 		"Shows where time is going, in TARGET or else on the whole machine. Press ? in the "
 		"live view for its keys.",
 	.groups = GROUPS(&own_flags, &target_flags, &sampling_flags, &unwinding_flags),
-	.operands.kind = VALUE_COMMAND, .options_first = true, .examples = examples,
+	.operands.kind = VALUE_FILE, .runs_command = true, .examples = examples,
 	.exit_status = COMMAND_EXIT_STATUS, .order = 30, .run = run);

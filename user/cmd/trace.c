@@ -235,6 +235,6 @@ COMMAND(trace, .summary = "Run a bpftrace-style script",
 		"runtime. With no TARGET it traces the whole machine. A FILE of - is stdin. "
 		"docs/trace.md describes the language.",
 	.groups = GROUPS(&own_flags, &unwinding_flags, &target_flags), .operands.kind = VALUE_FILE,
-	.options_first = true, .examples = examples,
+	.runs_command = true, .examples = examples,
 	.exit_status = COMMAND_EXIT_STATUS " A script that calls exit(N) ends with N.", .order = 50,
 	.run = run);
