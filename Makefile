@@ -2,7 +2,6 @@
 
 VERSION := 0.1.0
 OUT ?= build
-PREFIX ?= /usr/local
 CLANG ?= clang
 LLVM_STRIP ?= llvm-strip
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
@@ -47,7 +46,7 @@ vpath %.proto $(dir $(PROTOS))
 # The files in tools/make/ add the programs that tests run.
 WORKLOADS :=
 
-.PHONY: all deps install uninstall clean workloads unit-tests
+.PHONY: all deps clean workloads unit-tests
 all: $(OUT)/unspool
 
 include $(sort $(wildcard tools/make/*.mk))
@@ -76,7 +75,9 @@ $(OUT)/gen/%.pb-c.c $(OUT)/gen/%.pb-c.h: %.proto
 # The assembler includes these files, which ccache cannot see.
 $(OUT)/obj/user/kernel/image.o: $(patsubst %,$(OUT)/gen/%.bpf.o,unspool dispatch peek)
 $(OUT)/obj/user/export/html.o: $(wildcard user/export/flamegraph.*)
+$(OUT)/obj/user/cmd/completion.o: $(addprefix user/cmd/completion.,bash zsh fish)
 $(OUT)/obj/user/kernel/image.o $(OUT)/obj/user/export/html.o: private CCACHE :=
+$(OUT)/obj/user/cmd/completion.o: private CCACHE :=
 
 $(OUT)/obj/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
@@ -96,14 +97,6 @@ workloads: $(WORKLOADS)
 $(OUT)/tests/%_test: $(OUT)/obj/tests/%_test.o $(LIB)
 	@mkdir -p $(@D)
 	$(call say,LD)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
-
-install: $(OUT)/unspool
-	install -D -m 755 $< $(DESTDIR)$(PREFIX)/bin/unspool
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/unspool README.md LICENSE docs/*.md
-	install -D -m 755 -t $(DESTDIR)$(PREFIX)/share/unspool/scripts tools/scripts/*
-
-uninstall:
-	rm -rf $(addprefix $(DESTDIR)$(PREFIX)/,bin/unspool share/doc/unspool share/unspool)
 
 clean:
 	rm -rf $(OUT)

@@ -60,7 +60,7 @@ check '\.[ch]$' tools/check_layers.py
 check '^(user|bpf/unwind|tests/(unit|replay|fuzz))/.*\.c$' tidy host
 check '^bpf/(copy/|dispatch/|peek/)?[^/]*\.c$' tidy bpf
 check '^tests/toy_runtime/.*/.*\.c$' tidy toy
-check '\.sh$|^\.ci/(run|steps/[^.]*)$' shellcheck --external-sources --exclude=SC2013
+check '\.(ba)?sh$|^\.ci/(run|steps/[^.]*)$' shellcheck --external-sources --exclude=SC2013
 check '\.py$' ruff check
 check '\.py$' ruff format --diff
 check '^(tools|vmtests)/.*\.py$|^tests/live/(harness|stacks|conftest)\.py$' \

@@ -50,6 +50,11 @@ def test_the_deb_records(tmp_path):
     assert "libbpf1" in run("dpkg-deb", "--field", package, "Depends")
     run("dpkg-deb", "--extract", package, tmp_path)
     assert (tmp_path / "lib/systemd/system/unspool-agent.service").exists()
+    share = tmp_path / "usr/share"
+    assert "--frequency" in run("man", "-M", share / "man", "unspool-record")
+    assert (share / "bash-completion/completions/unspool").exists()
+    assert (share / "zsh/vendor-completions/_unspool").exists()
+    assert (share / "fish/vendor_completions.d/unspool.fish").exists()
     records_whole_stacks(tmp_path / "usr/bin/unspool", tmp_path)
 
 

@@ -13,6 +13,7 @@ umask 022
 
 strip --strip-debug "$root/usr/bin/unspool"
 mv "$root/usr/share/doc/unspool/LICENSE" "$root/usr/share/doc/unspool/copyright"
+gzip -9n "$root"/usr/share/man/man1/*.1
 install -D -m 644 -t "$root/lib/systemd/system" "$here/systemd/unspool-agent.service"
 install -D -m 644 "$here/systemd/defaults" "$root/etc/default/unspool"
 mkdir -p "$root/usr/share/unspool"

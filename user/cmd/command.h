@@ -34,6 +34,9 @@ struct command {
 	static const struct command *const command_entry_##id                                      \
 		__attribute__((used, section("unspool_commands"))) = &command_##id
 
+/* The flags that stand in place of a command. */
+extern const struct flag program_flags[];
+
 /* The commands by their `order`, and NULL after the last. */
 const struct command *command_at(size_t index);
 /* Exits with EXIT_USAGE and the nearest names if there is none. */

@@ -2,6 +2,7 @@
 #include "cmd/help.h"
 
 #include "base/cleanup.h"
+#include "cmd/man.h"
 
 #define LINE_WIDTH 80
 #define HELP_COLUMN 28
@@ -89,29 +90,39 @@ static const char *command_name_at(size_t index)
 	return command_at(index) ? command_at(index)->name : NULL;
 }
 
-static const struct flag flags[] = {
+enum {
+	OPTION_MAN = FLAG_NO_LETTER,
+};
+
+static const struct flag own_rows[] = {
+	{ OPTION_MAN, "man", .since = 2, .help = "Print the source of the man page instead." },
 	{ 0 },
 };
 
-static const struct flag_group own_flags = { "Options", .flags = flags };
+static const struct flag_group own_flags = { "Options", .flags = own_rows };
 
 static const struct example examples[] = {
 	{ "Describe the record command", "unspool help record" },
+	{ "Read its man page without installing it", "unspool help --man record | man -l -" },
 	{ 0 },
 };
 
 static int run(const struct command *self, int argc, char **argv)
 {
-	while (command_option(self, argc, argv) != -1)
-		;
-	if (optind < argc)
-		help_print_command(stdout, command_named(argv[optind]));
+	const struct command *command;
+	bool man = false;
+
+	while (command_option(self, argc, argv) == OPTION_MAN)
+		man = true;
+	command = optind < argc ? command_named(argv[optind]) : NULL;
+	if (command)
+		(man ? man_print_command : help_print_command)(stdout, command);
 	else
-		help_print_commands(stdout);
+		(man ? man_print_overview : help_print_commands)(stdout);
 	return 0;
 }
 
-COMMAND(help, .summary = "Describe a command", .usage = STRINGS("[COMMAND]"),
+COMMAND(help, .summary = "Describe a command", .usage = STRINGS("[--man] [COMMAND]"),
 	.description = "Describes a command and its options, or lists the commands.",
 	.groups = GROUPS(&own_flags),
 	.operands = { .kind = VALUE_CHOICE, .choice_at = command_name_at }, .examples = examples,

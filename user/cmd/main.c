@@ -4,6 +4,12 @@
 #include "base/log.h"
 #include "cmd/help.h"
 
+const struct flag program_flags[] = {
+	{ 'h', "help", .help = "List the commands." },
+	{ 'V', "version", .help = "Print the version." },
+	{ 0 },
+};
+
 static int dispatch(int argc, char **argv)
 {
 	const struct command *command;
