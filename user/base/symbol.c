@@ -12,6 +12,7 @@ void symbol_list_add(struct symbol_list *list, const struct symbol *symbol)
 	copy.name = copy_name(symbol->name);
 	copy.file = copy_name(symbol->file);
 	copy.module = copy_name(symbol->module);
+	copy.first_file = symbol->first_file ? copy_name(symbol->first_file) : NULL;
 	vec_push(&list->symbols, copy);
 }
 
@@ -27,6 +28,7 @@ void symbol_list_clear(struct symbol_list *list)
 		free((char *)symbol->name);
 		free((char *)symbol->file);
 		free((char *)symbol->module);
+		free((char *)symbol->first_file);
 	}
 	list->symbols.count = 0;
 	list->code_start = list->code_size = 0;

@@ -36,8 +36,6 @@ enum tier {
 #define SYMBOL_TRUNCATED 4 /* the root of an incomplete stack, named "[truncated: REASON]" */
 /* It was running, and its JVM has no record of what is inlined at that instruction. */
 #define SYMBOL_INLINING_UNSURE 8
-/* Its line is in another file than the start of its function, as in a body that is #included. */
-#define SYMBOL_LINE_ELSEWHERE 16
 
 #define SYMBOL_STALE_NAME "[stale]"
 #define SYMBOL_NAME_LIMIT 4096 /* longer names are cut */
@@ -57,6 +55,7 @@ struct symbol {
 	u8 flags;
 	/* Where its function begins, which tells it from others of its name. Each is 0 if unknown.
 	 */
+	const char *first_file; /* only if it is not `file`, as in a body that is #included */
 	u32 first_line;
 	union {
 		u32 first_column; /* from 1 */

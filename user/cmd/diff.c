@@ -29,7 +29,7 @@ static const struct example examples[] = {
 	{ 0 },
 };
 
-static int write_diff(const struct viewing *viewing, const struct diff *diff)
+static int write_diff(struct viewing *viewing, const struct diff *diff)
 {
 	AUTO(destination) struct destination *destination = NULL;
 	int error = destination_open(viewing->path, &destination);
@@ -43,7 +43,7 @@ static int write_diff(const struct viewing *viewing, const struct diff *diff)
 	return destination_finish(destination, 0);
 }
 
-static int compare(const struct viewing *viewing, const char *before, const char *after,
+static int compare(struct viewing *viewing, const char *before, const char *after,
 		   enum diff_basis basis)
 {
 	struct diff diff = { .names = { before, after } };

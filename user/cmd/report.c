@@ -5,7 +5,12 @@
 enum {
 	OPTION_STATS = VIEW_FIRST_FREE,
 	OPTION_TREE,
-	OPTION_FLAT
+	OPTION_FLAT,
+	OPTION_SORT
+};
+
+static const char *const orders[] = {
+	[SORT_SELF] = "self", [SORT_TOTAL] = "total", [SORT_NAME] = "name", NULL
 };
 
 static const struct flag own_rows[] = {
@@ -16,6 +21,8 @@ static const struct flag own_rows[] = {
 	{ OPTION_STATS, "stats", .help = "Print only the counts of samples, as JSON." },
 	{ OPTION_FLAT, "flat", .help = "Print only the table of functions." },
 	{ OPTION_TREE, "tree", .help = "Print only the call tree." },
+	{ OPTION_SORT, "sort", "COLUMN", VALUE_CHOICE, .choices = orders, .since = 2,
+	  .help = "Order the table of functions by {} (default: self). The total includes callees." },
 	{ 0 },
 };
 
@@ -28,7 +35,16 @@ static const struct example examples[] = {
 	{ 0 },
 };
 
-static int report(const struct viewing *viewing, const char *const *paths, size_t count,
+static enum function_order order_option(const struct command *self)
+{
+	for (size_t order = 0; orders[order]; order++) {
+		if (strcasecmp(optarg, orders[order]) == 0)
+			return order;
+	}
+	command_misuse(self, "--sort takes self, total or name, not '%s'", optarg);
+}
+
+static int report(struct viewing *viewing, const char *const *paths, size_t count,
 		  export_function *write)
 {
 	AUTO(profile) struct profile *profile = NULL;
@@ -49,6 +65,8 @@ static int run(const struct command *self, int argc, char **argv)
 	while ((option = command_option(self, argc, argv)) != -1) {
 		if (option == OPTION_STATS) {
 			stats = true;
+		} else if (option == OPTION_SORT) {
+			viewing.options.sort = order_option(self);
 		} else if (!viewing_option(self, option, &viewing)) {
 			viewing.options.tree = option == OPTION_TREE;
 			viewing.options.flat = option == OPTION_FLAT;

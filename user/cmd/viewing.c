@@ -55,7 +55,8 @@ static const struct flag filter_rows[] = {
 	{ VIEW_CONTAINER, "container", "NAME|ID", .help = "Keep only this container." },
 	{ VIEW_POD, "pod", "[NAMESPACE/]NAME", .help = "Keep only this pod." },
 	{ 'l', "label", "KEY=VALUE", .help = "Keep only samples with this label." },
-	{ 'm', "match", "NAME", .help = "Keep only stacks with a frame that contains this." },
+	{ 'm', "match", "NAME",
+	  .help = "Keep only stacks with a frame whose name contains this. If no name does, its file must." },
 	{ 'x', "exclude", "NAME", .help = "Keep only stacks with no such frame." },
 	{ VIEW_FROM, "from", "TIME",
 	  .help = "Begin this long after the run's start, such as 10, 500ms or 2m." },
@@ -307,10 +308,10 @@ int viewing_read(const struct viewing *viewing, const char *const *paths, size_t
 				     (struct event_choice){ viewing->event, preferred_event }, out);
 }
 
-int viewing_narrow(const struct viewing *viewing, const char *const *names,
+int viewing_narrow(struct viewing *viewing, const char *const *names,
 		   struct profile *const *profiles, size_t count)
 {
-	int error = filter_check(&viewing->filter, profiles, count);
+	int error = filter_prepare(&viewing->filter, profiles, count);
 
 	if (error)
 		return error;

@@ -64,5 +64,5 @@ const struct export_format *viewing_format(const struct viewing *viewing);
 int viewing_read(const struct viewing *viewing, const char *const *paths, size_t count,
 		 const char *preferred_event, struct profile **out);
 /* Filters profiles, and says why if one ends up empty. Logs failures. */
-int viewing_narrow(const struct viewing *viewing, const char *const *names,
+int viewing_narrow(struct viewing *viewing, const char *const *names,
 		   struct profile *const *profiles, size_t count);

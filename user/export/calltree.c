@@ -1,6 +1,7 @@
 #include "export/calltree.h"
 
 #include "export/naming.h"
+#include "export/waits.h"
 
 #define NOT_SHOWN ((u32)-1)
 
@@ -12,6 +13,7 @@ struct frame_memo {
 /* Where a stack last led, and under which root. Most stacks occur under only one. */
 struct stack_memo {
 	u32 root, node;
+	u32 shown; /* the part of it that is in the tree; 0 until it is needed */
 };
 
 struct builder {
@@ -179,21 +181,33 @@ static u32 add_stack(struct builder *b, u32 root, u32 stack)
 			vote(b, node, frame, b->stack_totals[callee]);
 			b->stack_totals[callee] = 0; /* one vote each */
 		}
-		b->stacks[callee] = (struct stack_memo){ root, node };
+		b->stacks[callee].root = root;
+		b->stacks[callee].node = node;
 	}
 	return node;
 }
 
+static u32 shown_part(struct builder *b, u32 stack)
+{
+	struct stack_memo *memo = &b->stacks[stack];
+
+	if (!b->options->cut_waits)
+		return stack;
+	if (!memo->shown)
+		memo->shown = waiting_call(b->tree->profile, stack) ?: stack;
+	return memo->shown;
+}
+
 static u32 node_of(struct builder *b, const struct profile_sample *sample)
 {
-	u32 root = root_of(b, sample);
+	u32 root = root_of(b, sample), stack = shown_part(b, sample->stack);
 	struct hashmap_entry *entry;
 
-	if (!b->stacks[sample->stack].node || is_known(b, root, sample->stack))
-		return add_stack(b, root, sample->stack);
-	entry = hashmap_put(&b->by_stack, (u64)root << 32 | sample->stack);
+	if (!b->stacks[stack].node || is_known(b, root, stack))
+		return add_stack(b, root, stack);
+	entry = hashmap_put(&b->by_stack, (u64)root << 32 | stack);
 	if (!entry->value)
-		entry->value = add_stack(b, root, sample->stack);
+		entry->value = add_stack(b, root, stack);
 	return entry->value;
 }
 

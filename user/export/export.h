@@ -4,6 +4,12 @@
 #include "export/layers.h"
 #include "profile/profile.h"
 
+enum function_order {
+	SORT_SELF,
+	SORT_TOTAL,
+	SORT_NAME,
+};
+
 /* All zero is the default. */
 struct export_options {
 	bool lines;	 /* " (FILE:LINE)" after a name */
@@ -13,15 +19,17 @@ struct export_options {
 	unsigned hide;	 /* the layers whose frames are folded into their callers */
 	bool qualified;	 /* every name has its place, also one that no other function shares */
 	bool bare_names; /* functions that share a name are not told apart, unless `qualified` */
+	bool cut_waits;	 /* in a call tree, a wait ends at the call that waited (export/waits.h) */
 	bool no_process; /* merges all processes; samples with context 0 never name one */
 	/* Keys for context_property(), whose values come before the process. */
 	const char *const *groups;
 	size_t group_count;
 
-	bool reverse;	    /* text and HTML: start from the innermost frames */
-	bool tree, flat;    /* text: the call tree alone, or the functions alone */
-	double min_percent; /* text: leaves out what is smaller */
-	const char *title;  /* HTML: NULL for the profile's target */
+	bool reverse;		  /* text and HTML: start from the innermost frames */
+	bool tree, flat;	  /* text: the call tree alone, or the functions alone */
+	enum function_order sort; /* text and JSON: of the table of functions */
+	double min_percent;	  /* text: leaves out what is smaller */
+	const char *title;	  /* HTML: NULL for the profile's target */
 };
 
 /* Each leaves errors in `file`, for whoever closes it. */

@@ -7,16 +7,17 @@
 #include "base/text.h"
 #include "export/export.h"
 #include "export/measure.h"
+#include "export/place.h"
 #include "profile/pool.h"
 
 #define MATCHED 1
 #define EXCLUDED 2
 #define SHORTEST_ID 4
 
-static void free_patterns(pattern_list *list)
+static void free_patterns(frame_rules *list)
 {
-	vec_for_each(pattern, list)
-		pattern_deinit(pattern);
+	vec_for_each(rule, list)
+		pattern_deinit(&rule->pattern);
 	vec_free(list);
 }
 
@@ -39,9 +40,9 @@ void filter_add_rule(struct filter *filter, const char *key, const char *pattern
 	pattern_init(&rule->pattern, pattern, PATTERN_WHOLE);
 }
 
-void filter_add_frames(pattern_list *list, const char *pattern)
+void filter_add_frames(frame_rules *list, const char *pattern)
 {
-	pattern_init(vec_extend(list, 1), pattern, 0);
+	pattern_init(&vec_extend(list, 1)->pattern, pattern, 0);
 }
 
 static bool property_matches(const struct profile_context *who, const char *key,
@@ -152,7 +153,7 @@ static int check_rule(const struct filter_rule *rule, struct profile *const *pro
 }
 
 /* Users copy names from reports, where they are cleaned. */
-static bool frame_matches(const struct pattern *pattern, const char *name)
+static bool text_matches(const struct pattern *pattern, const char *name)
 {
 	AUTO_FREE char *shown = export_clean(xdup_string(name));
 
@@ -160,24 +161,52 @@ static bool frame_matches(const struct pattern *pattern, const char *name)
 	       (strcmp(shown, name) != 0 && pattern_matches(pattern, name));
 }
 
-static int check_frames(const struct pattern *pattern, struct profile *const *profiles,
-			size_t count)
+static bool frame_matches(const struct frame_rule *rule, const struct symbol *frame)
 {
-	CLEANUP(pool_deinit) struct pool known = { 0 };
+	const struct pattern *pattern = &rule->pattern;
 
-	for (size_t i = 0; i < count; i++) {
-		for (u32 id = 1; id <= profile_frame_count(profiles[i]); id++) {
-			const char *name = profile_frame(profiles[i], id).name;
-
-			if (frame_matches(pattern, name))
-				return 0;
-			pool_add_string(&known, name);
-		}
-	}
-	return refuse("function", pattern->text, &known);
+	if (!rule->by_place)
+		return text_matches(pattern, frame->name);
+	return (*frame->file && text_matches(pattern, frame->file)) ||
+	       (strchr(frame->module, '/') && text_matches(pattern, basename(frame->module))) ||
+	       strcmp(frame->module, pattern->text) == 0 || frame_has_label(frame, pattern->text);
 }
 
-int filter_check(const struct filter *filter, struct profile *const *profiles, size_t count)
+/* With `known`, it also gathers the names that did not match. */
+static bool matches_any_frame(const struct frame_rule *rule, struct profile *const *profiles,
+			      size_t count, struct pool *known)
+{
+	for (size_t i = 0; i < count; i++) {
+		for (u32 id = 1; id <= profile_frame_count(profiles[i]); id++) {
+			struct symbol frame = profile_frame(profiles[i], id);
+
+			if (frame_matches(rule, &frame))
+				return true;
+			if (known)
+				pool_add_string(known, frame.name);
+		}
+	}
+	return false;
+}
+
+/* Names come first, since a word such as "json" is in the paths of many unrelated functions. */
+static int prepare_frames(struct frame_rule *rule, bool must_match, struct profile *const *profiles,
+			  size_t count)
+{
+	CLEANUP(pool_deinit) struct pool known = { 0 };
+	const char *text = rule->pattern.text;
+
+	if (matches_any_frame(rule, profiles, count, NULL))
+		return 0;
+	rule->by_place = true;
+	if (!matches_any_frame(rule, profiles, count, &known))
+		return must_match ? refuse("function", text, &known) : 0;
+	if (!strpbrk(text, "./("))
+		log_info("no function's name has '%s', so it selects frames by their files", text);
+	return 0;
+}
+
+int filter_prepare(struct filter *filter, struct profile *const *profiles, size_t count)
 {
 	int error = 0;
 
@@ -190,15 +219,17 @@ int filter_check(const struct filter *filter, struct profile *const *profiles, s
 	}
 	vec_for_each(rule, &filter->rules)
 		error = error ?: check_rule(rule, profiles, count);
-	vec_for_each(pattern, &filter->matches)
-		error = error ?: check_frames(pattern, profiles, count);
+	vec_for_each(rule, &filter->matches)
+		error = error ?: prepare_frames(rule, true, profiles, count);
+	vec_for_each(rule, &filter->excludes)
+		error = error ?: prepare_frames(rule, false, profiles, count);
 	return error;
 }
 
-static bool any_matches(const pattern_list *list, const char *name)
+static bool any_matches(const frame_rules *list, const struct symbol *frame)
 {
-	vec_for_each(pattern, list) {
-		if (frame_matches(pattern, name))
+	vec_for_each(rule, list) {
+		if (frame_matches(rule, frame))
 			return true;
 	}
 	return false;
@@ -211,10 +242,10 @@ static u8 *mark_stacks(const struct filter *filter, const struct profile *profil
 	u8 *stacks = xcalloc(profile_stack_count(profile) + 1, 1);
 
 	for (u32 id = 1; id <= profile_frame_count(profile); id++) {
-		const char *name = profile_frame(profile, id).name;
+		struct symbol frame = profile_frame(profile, id);
 
-		frames[id] = (any_matches(&filter->matches, name) ? MATCHED : 0) |
-			     (any_matches(&filter->excludes, name) ? EXCLUDED : 0);
+		frames[id] = (any_matches(&filter->matches, &frame) ? MATCHED : 0) |
+			     (any_matches(&filter->excludes, &frame) ? EXCLUDED : 0);
 	}
 	stacks[0] = filter->matches.count ? 0 : MATCHED;
 	for (u32 id = 1; id <= profile_stack_count(profile); id++)

@@ -13,23 +13,32 @@ struct filter_rule {
 	struct pattern pattern;
 };
 
-typedef VEC(struct pattern) pattern_list;
+/* A pattern for any frame of a stack. */
+struct frame_rule {
+	struct pattern pattern;
+	bool by_place; /* no function's name has it, so it is for files, objects and labels */
+};
+
+typedef VEC(struct frame_rule) frame_rules;
 
 /* A sample must meet one rule of every key. `struct filter filter = { 0 };` keeps all. */
 struct filter {
 	VEC(struct filter_rule) rules;
-	pattern_list matches, excludes; /* for any frame of the stack */
-	u64 from, to;			/* since the start of the run; `to` is 0 for its end */
+	frame_rules matches, excludes;
+	u64 from, to; /* since the start of the run; `to` is 0 for its end */
 };
 
 void filter_deinit(struct filter *filter);
 /* These borrow `pattern`. */
 void filter_add_rule(struct filter *filter, const char *key, const char *pattern);
-void filter_add_frames(pattern_list *list, const char *pattern);
+void filter_add_frames(frame_rules *list, const char *pattern);
 
 bool filter_takes_context(const struct filter *filter, const struct profile_context *context);
 
-/* Fails, and logs the nearest names, if a pattern or the range meets nothing in `profiles`. */
-int filter_check(const struct filter *filter, struct profile *const *profiles, size_t count);
+/*
+ * Decides which patterns are for places. Fails, and logs the nearest names, if a pattern or the
+ * range meets nothing in `profiles`.
+ */
+int filter_prepare(struct filter *filter, struct profile *const *profiles, size_t count);
 /* Drops the other samples. A time range becomes the profile's start and end. */
 void filter_apply(const struct filter *filter, struct profile *profile);

@@ -13,6 +13,27 @@ static int compare_functions(const void *left, const void *right)
 	return COMPARE(b->self, a->self) ?: COMPARE(b->total, a->total) ?: strcmp(a->name, b->name);
 }
 
+static int compare_totals(const void *left, const void *right)
+{
+	const struct function *a = left, *b = right;
+
+	return COMPARE(b->total, a->total) ?: compare_functions(a, b);
+}
+
+static int compare_names(const void *left, const void *right)
+{
+	const struct function *a = left, *b = right;
+
+	return strcasecmp(a->name, b->name) ?: strcmp(a->name, b->name);
+}
+
+void functions_sort(function_list *functions, enum function_order order)
+{
+	vec_sort(functions, order == SORT_TOTAL	 ? compare_totals
+			    : order == SORT_NAME ? compare_names
+						 : compare_functions);
+}
+
 static bool is_hotter(const struct call_node *a, const struct call_node *b)
 {
 	return a->self != b->self ? a->self > b->self : a->total > b->total;

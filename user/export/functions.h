@@ -15,5 +15,8 @@ typedef VEC(struct function) function_list;
 /* By `self`, then `total`, the greatest first. */
 function_list functions_of(const struct calltree *tree);
 
+/* The greatest comes first, or the first in the alphabet. */
+void functions_sort(function_list *functions, enum function_order order);
+
 /* "native", "kernel", "java optimized", "java inlined" and so on. */
 struct amount frame_description(const struct profile *profile, u32 frame);

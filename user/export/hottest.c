@@ -2,10 +2,13 @@
 
 #include <xxhash.h>
 
-#include "export/export.h"
-#include "export/measure.h"
+#include "export/naming.h"
+#include "export/place.h"
+#include "export/waits.h"
 
 #define KEPT_STACKS 256
+#define SHOWN_LEADS 4
+#define LEAD_PERCENT 0.1
 #define SHOWN_STACKS 3
 #define SHOWN_FRAMES 6
 
@@ -16,6 +19,7 @@ void hottest_deinit(struct hottest *hottest)
 	vec_for_each(hot, &hottest->leaders)
 		free(hot->text);
 	vec_free(&hottest->leaders);
+	leads_deinit(&hottest->leads);
 	hashmap_deinit(&hottest->values);
 }
 
@@ -25,7 +29,6 @@ void hottest_add(struct hottest *hottest, const struct profile *profile,
 	u64 value = measure_sample(measure_of(profile), sample);
 
 	hashmap_put(&hottest->values, (u64)sample->context << 32 | sample->stack)->value += value;
-	hottest->total += value;
 }
 
 /* The hash of each stack's names, by its id. The caller frees them. */
@@ -38,7 +41,7 @@ static u64 *hash_stacks(const struct profile *profile)
 		struct symbol frame = profile_frame(profile, id);
 
 		if (frame_is_shown(&frame, &plain))
-			frames[id] = XXH3_64bits(frame.name, strlen(frame.name));
+			frames[id] = place_hash(&frame, 0);
 	}
 	for (u32 id = 1; id <= profile_stack_count(profile); id++) {
 		u64 pair[] = { stacks[profile_stack_caller(profile, id)],
@@ -57,7 +60,8 @@ static void put_name(FILE *file, const char *name)
 }
 
 /* The innermost frames of a stack, and its process. */
-static char *describe(const struct profile *profile, const struct hot_stack *hot)
+static char *describe(const struct profile *profile, const struct naming *naming,
+		      const struct hot_stack *hot)
 {
 	char *text;
 	size_t size;
@@ -65,11 +69,11 @@ static char *describe(const struct profile *profile, const struct hot_stack *hot
 	u32 count = 0;
 
 	for (u32 id = hot->stack; id; id = profile_stack_caller(profile, id)) {
-		struct symbol frame = profile_frame(profile, profile_stack_frame(profile, id));
+		const char *label = naming_label(naming, profile_stack_frame(profile, id));
 
-		if (frame_is_shown(&frame, &plain) && ++count <= SHOWN_FRAMES) {
+		if (label && ++count <= SHOWN_FRAMES) {
 			fputs(count > 1 ? "          " : "", file);
-			put_name(file, frame.name);
+			put_name(file, label);
 		}
 	}
 	if (count > SHOWN_FRAMES)
@@ -100,6 +104,7 @@ static void merge_values(struct hottest *hottest, const struct profile *profile)
 		const char *process = profile_context(profile, hot.context).process;
 		struct hashmap_entry *place;
 
+		hot.stack = waiting_call(profile, hot.stack) ?: hot.stack;
 		hot.hash = XXH3_64bits_withSeed(process, strlen(process), stacks[hot.stack]);
 		place = hashmap_put(&places, hot.hash);
 		if (!place->value) {
@@ -111,18 +116,31 @@ static void merge_values(struct hottest *hottest, const struct profile *profile)
 	hashmap_deinit(&hottest->values);
 }
 
+static void add_leads(struct hottest *hottest, const struct profile *profile)
+{
+	AUTO_FREE u64 *values = xcalloc(profile_stack_count(profile) + 1, sizeof(u64));
+
+	hashmap_for_each(entry, &hottest->values)
+		values[(u32)entry->key] += entry->value;
+	leads_add(&hottest->leads, profile, values, &plain);
+}
+
 void hottest_fold(struct hottest *hottest, const struct profile *profile)
 {
+	AUTO(naming) struct naming *naming = naming_create(profile, &plain);
+
+	add_leads(hottest, profile);
 	merge_values(hottest, profile);
 	vec_sort(&hottest->leaders, compare_values);
 	while (hottest->leaders.count > KEPT_STACKS)
 		free(hottest->leaders.items[--hottest->leaders.count].text);
 	vec_for_each(hot, &hottest->leaders)
-		hot->text = hot->text ?: describe(profile, hot);
+		hot->text = hot->text ?: describe(profile, naming, hot);
 }
 
 void hottest_print(const struct hottest *hottest, FILE *file)
 {
+	leads_print(&hottest->leads, file, SHOWN_LEADS, LEAD_PERCENT, "");
 	for (size_t rank = 0; rank < MIN(hottest->leaders.count, SHOWN_STACKS); rank++) {
 		const struct hot_stack *hot = &hottest->leaders.items[rank];
 
@@ -130,6 +148,6 @@ void hottest_print(const struct hottest *hottest, FILE *file)
 			return;
 		if (!rank)
 			fputs("Hottest stacks, innermost frame first:\n", file);
-		fprintf(file, "%5.1f%%  %s", percent(hot->value, hottest->total), hot->text);
+		fprintf(file, "%5.1f%%  %s", percent(hot->value, hottest->leads.total), hot->text);
 	}
 }

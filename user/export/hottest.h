@@ -1,10 +1,10 @@
-/* The few stacks that a run's summary shows. Stacks that read the same count as one. */
+/* The few functions and stacks that a run's summary shows. Stacks that read the same count as one.
+ */
 #pragma once
 
 #include <stdio.h>
 
-#include "base/hashmap.h"
-#include "profile/profile.h"
+#include "export/leads.h"
 
 /* A stack by the hash of its names, which does not depend on the profile. */
 struct hot_stack {
@@ -17,7 +17,7 @@ struct hot_stack {
 struct hottest {
 	struct hashmap values; /* by context and stack, since the last fold */
 	VEC(struct hot_stack) leaders;
-	u64 total;
+	struct leads leads;
 };
 
 void hottest_deinit(struct hottest *hottest);

@@ -66,6 +66,7 @@ static void write_functions(const struct writer *w)
 	AUTO(calltree) struct calltree *tree = calltree_create(w->profile, w->options);
 	AUTO_VEC function_list functions = functions_of(tree);
 
+	functions_sort(&functions, w->options->sort);
 	vec_for_each(function, &functions) {
 		struct symbol frame = profile_frame(w->profile, function->frame);
 		AUTO_FREE char *bare =

@@ -33,11 +33,11 @@ static enum certainty certainty_of(const struct place *place)
 	return place->line ? KNOWS_LINE : place->detail ? KNOWS_ADDRESS : KNOWS_NEITHER;
 }
 
-static u64 candidate_key(const struct symbol *frame, u32 first_line)
+static u64 candidate_key(const struct symbol *frame)
 {
 	bool by_file = frame->language != LANGUAGE_NATIVE && *frame->file;
 	const uintptr_t key[] = { (uintptr_t)frame->name,
-				  (uintptr_t)(by_file ? frame->file : frame->module), first_line };
+				  (uintptr_t)(by_file ? frame->file : frame->module) };
 
 	return XXH3_64bits(key, sizeof(key));
 }
@@ -53,8 +53,7 @@ static void add_candidate(struct builder *b, u64 key, u32 id)
 static u32 find_better_known(const struct builder *b, const struct symbol *frame,
 			     enum certainty certainty)
 {
-	const struct hashmap_entry *entry =
-		hashmap_find(&b->candidates, candidate_key(frame, frame->first_line));
+	const struct hashmap_entry *entry = hashmap_find(&b->candidates, candidate_key(frame));
 
 	if (!entry || entry->value == SEVERAL ||
 	    certainty_of(&b->places.items[entry->value - 1]) >= certainty)
@@ -73,10 +72,8 @@ static u32 add_place(struct builder *b, const struct symbol *frame, const struct
 	id = pool_add(&b->keys, key, sizeof(key));
 	if (id > b->places.count)
 		vec_push(&b->places, *place);
-	if (place_position(place)) {
-		add_candidate(b, candidate_key(frame, 0), id);
-		add_candidate(b, candidate_key(frame, frame->first_line), id);
-	}
+	if (place_position(place))
+		add_candidate(b, candidate_key(frame), id);
 	return id;
 }
 

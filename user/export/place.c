@@ -1,5 +1,8 @@
 #include "export/place.h"
 
+#include <xxhash.h>
+
+#include "base/cleanup.h"
 #include "base/text.h"
 
 /* Each file that includes a header may reach it by another path, so only its name counts. */
@@ -17,14 +20,15 @@ struct place place_of(const struct symbol *frame)
 			       .path = module,
 			       .language = frame->language,
 			       .depth = 1 };
-	bool has_start = *file && frame->first_line && !(frame->flags & SYMBOL_LINE_ELSEWHERE);
 
-	if (has_start) {
+	if (frame->first_file && *frame->first_file)
+		file = frame->first_file;
+	if (*file && frame->first_line) {
 		place.path = frame->language == LANGUAGE_NATIVE ? native_source(file) : file;
 		place.line = frame->first_line;
 		place.detail = frame->first_column;
 	} else if (frame->language == LANGUAGE_NATIVE) {
-		place.detail = frame->first_line ? 0 : frame->entry;
+		place.detail = frame->entry;
 	} else if (frame->language == LANGUAGE_JIT || frame->language == LANGUAGE_NONE) {
 		/* A jitdump's file is that of the instruction, which may be inlined from anywhere.
 		 */
@@ -36,6 +40,14 @@ struct place place_of(const struct symbol *frame)
 		place.detail = frame->first_column;
 	}
 	return place;
+}
+
+u64 place_hash(const struct symbol *frame, u64 seed)
+{
+	struct place place = place_of(frame);
+
+	seed = XXH3_64bits_withSeed(place.name, strlen(place.name), seed + place_position(&place));
+	return XXH3_64bits_withSeed(place.path, strlen(place.path), seed);
 }
 
 /* A slash sorts first, so that the paths which share whole parts at their ends stay together. */
@@ -96,7 +108,8 @@ char *place_label(const struct place *place, enum place_precision precision)
 {
 	const char *name = place->name, *path = path_end(place->path, place->depth);
 
-	if (!*path)
+	/* The name of a function with no symbol is its place already. */
+	if (!*path || (starts_with(name, path) && starts_with(name + strlen(path), "+0x")))
 		return xdup_string(name);
 	/* A function with no name of its own, such as <lambda>, is known by its line. */
 	if (name[0] == '<' && strcmp(name, "<module>") != 0)
@@ -108,4 +121,27 @@ char *place_label(const struct place *place, enum place_precision precision)
 	if (precision == PLACE_DETAIL && place->detail)
 		return xformat("%s (%s+0x%x)", name, path, place->detail);
 	return xformat("%s (%s)", name, path);
+}
+
+static bool is_label_of(const char *label, struct place place)
+{
+	u32 parts = paths_common_end(place.path, place.path);
+
+	for (place.depth = 1; place.depth <= parts; place.depth++) {
+		for (enum place_precision precision = 0; precision <= PLACE_DETAIL; precision++) {
+			AUTO_FREE char *text = place_label(&place, precision);
+
+			if (strcmp(text, label) == 0)
+				return true;
+		}
+	}
+	return false;
+}
+
+bool frame_has_label(const struct symbol *frame, const char *label)
+{
+	struct place line = { .name = frame->name, .path = frame->file, .line = frame->line };
+
+	return starts_with(label, frame->name) && starts_with(label + strlen(frame->name), " (") &&
+	       (is_label_of(label, place_of(frame)) || is_label_of(label, line));
 }

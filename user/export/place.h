@@ -17,6 +17,9 @@ struct place {
 /* The place that a frame gives by itself. It borrows the frame's strings. */
 struct place place_of(const struct symbol *frame);
 
+/* The same for all frames that give one place, in any profile. */
+u64 place_hash(const struct symbol *frame, u64 seed);
+
 static inline u64 place_position(const struct place *place)
 {
 	return (u64)place->line << 32 | place->detail;
@@ -36,3 +39,5 @@ enum place_precision {
 
 /* "run (billing.py)", "<anonymous> (app.js:12)", "init (libx.so+0x1a0)". The caller frees it. */
 char *place_label(const struct place *place, enum place_precision precision);
+/* Whether some report could call the frame this, by its function's place or by its own line. */
+bool frame_has_label(const struct symbol *frame, const char *label);

@@ -3,7 +3,10 @@
 
 #include "base/text.h"
 #include "export/functions.h"
+#include "export/leads.h"
 #include "export/summary.h"
+
+#define SHOWN_LEADS 10
 
 /*
  * A row of the printed tree. Callers first, it is one node of the call tree. Reversed, it is all
@@ -146,19 +149,20 @@ static void print_tree(struct printer *p)
 	vec_free(&p->guides);
 }
 
-static void print_functions(const struct printer *p)
+static void print_functions(const struct printer *p, const struct calltree *tree,
+			    enum function_order order)
 {
-	const struct calltree *tree = p->tree;
 	AUTO_VEC function_list functions = functions_of(tree);
 	u64 rest = 0, rest_count = 0;
 
+	functions_sort(&functions, order);
 	fprintf(p->file, "\n   SELF   TOTAL %10s  %-22s  FUNCTION\n",
 		tree->measure == MEASURE_SAMPLES ? "SAMPLES"
 		: tree->measure == MEASURE_TIME	 ? "TIME"
 						 : "AMOUNT",
 		"KIND");
 	vec_for_each(function, &functions) {
-		if (function->self >= p->least) {
+		if ((order == SORT_TOTAL ? function->total : function->self) >= p->least) {
 			fprintf(p->file, "%6.1f%% %6.1f%% %10s  %-22s  %s\n",
 				percent(function->self, p->whole),
 				percent(function->total, p->whole),
@@ -174,6 +178,31 @@ static void print_functions(const struct printer *p)
 		fprintf(p->file, "%6.1f%% %7s %10s  %-22s  (%llu more; see --min-percent)\n",
 			percent(rest, p->whole), "", measure_amount(tree->measure, rest).text, "",
 			rest_count);
+}
+
+/* The scheduler would be the only row of a table of waits, so it gets a tree without that. */
+static void print_table(const struct printer *p, struct export_options options)
+{
+	AUTO(calltree) struct calltree *cut = NULL;
+
+	options.cut_waits = p->tree->measure == MEASURE_TIME;
+	if (options.cut_waits)
+		cut = calltree_create(p->tree->profile, &options);
+	print_functions(p, cut ?: p->tree, options.sort);
+}
+
+static void print_leads(FILE *file, const struct calltree *tree,
+			const struct export_options *options)
+{
+	AUTO_FREE u64 *values = xcalloc(profile_stack_count(tree->profile) + 1, sizeof(u64));
+	CLEANUP(leads_deinit) struct leads leads = { 0 };
+	size_t count;
+	const struct profile_sample *samples = profile_samples(tree->profile, &count);
+
+	for (size_t i = 0; i < count; i++)
+		values[samples[i].stack] += measure_sample(tree->measure, &samples[i]);
+	leads_add(&leads, tree->profile, values, options);
+	leads_print(&leads, file, SHOWN_LEADS, options->min_percent, "\n");
 }
 
 static void print_heading(FILE *file, const struct profile *profile)
@@ -209,8 +238,12 @@ void export_text(FILE *file, const struct profile *profile, const struct export_
 
 	p.least = MAX(ceil(whole * options->min_percent / 100), 1);
 	print_heading(file, profile);
+	/* No table of functions can say whose wait it was, so even `flat` lists the waits. */
+	if (whole && !options->tree && options->sort == SORT_SELF &&
+	    (!options->flat || tree->measure == MEASURE_TIME))
+		print_leads(file, tree, options);
 	if (whole && !options->tree)
-		print_functions(&p);
+		print_table(&p, *options);
 	if (whole && !options->flat)
 		print_tree(&p);
 }

@@ -438,8 +438,8 @@ static void read_declaration(const struct unit *unit, Dwarf_Die *function,
 
 	if (!dwarf_formudata(find_attribute(*function, DW_AT_decl_line, &attribute), &number))
 		frame->first_line = number;
-	frame->line_is_elsewhere =
-		file && frame->file && strcmp(basename(file), basename(frame->file)) != 0;
+	if (file && frame->file && strcmp(basename(file), basename(frame->file)) != 0)
+		frame->first_file = file;
 }
 
 /* The last row that begins at or before the address, unless it ends its sequence; or NULL. */

@@ -11,7 +11,7 @@ struct source_frame {
 	const char *file;
 	u32 line;
 	u32 first_line;		/* of the function; 0 if unknown */
-	bool line_is_elsewhere; /* the function begins in another file than `file` */
+	const char *first_file; /* in which the function begins, if that is not `file` */
 };
 
 struct lines;

@@ -39,17 +39,15 @@ static char *name_function(struct object *object, u64 address, const char *sourc
 static struct symbol *add_symbol(const struct object *object, u64 address,
 				 struct source_frame frame, bool inlined, struct symbol_list *out)
 {
-	u8 flags = (inlined ? SYMBOL_INLINED : 0) |
-		   (frame.line_is_elsewhere ? SYMBOL_LINE_ELSEWHERE : 0);
-
 	symbol_list_add(out, &(struct symbol){ .name = frame.name,
 					       .file = frame.file,
 					       .line = frame.line,
+					       .first_file = frame.first_file,
 					       .first_line = frame.first_line,
 					       .module = object->path,
 					       .address = address,
 					       .language = LANGUAGE_NATIVE,
-					       .flags = flags });
+					       .flags = inlined ? SYMBOL_INLINED : 0 });
 	return &out->symbols.items[out->symbols.count - 1];
 }
 

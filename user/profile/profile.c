@@ -145,6 +145,7 @@ u32 profile_add_frame(struct profile *profile, const struct symbol *symbol)
 	stored.language = symbol->language;
 	stored.tier = symbol->tier;
 	stored.flags = symbol->flags;
+	stored.first_file = intern(profile, symbol->first_file);
 	stored.first_line = symbol->first_line;
 	stored.first_column = symbol->first_column;
 	return pool_add(&profile->frames, &stored, sizeof(stored));

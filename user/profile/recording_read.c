@@ -104,6 +104,7 @@ static void read_frame(struct reader *reader, struct cursor *c)
 	frame.flags = cursor_uleb(c);
 	frame.first_line = cursor_left(c) ? cursor_uleb(c) : 0;
 	frame.first_column = cursor_left(c) ? cursor_uleb(c) : 0;
+	frame.first_file = cursor_left(c) ? cursor_string(c) : "";
 	if (!c->failed)
 		vec_push(&reader->frames, profile_add_frame(reader->profile, &frame));
 }

@@ -161,6 +161,7 @@ static void write_frame(struct recording_writer *writer, u32 id)
 	put_number(record, frame.flags);
 	put_number(record, frame.first_line);
 	put_number(record, frame.first_column);
+	put_string(record, frame.first_file);
 	end_record(writer, RECORD_FRAME);
 }
 

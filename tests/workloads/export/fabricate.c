@@ -52,6 +52,7 @@ static u32 add_stack(struct profile *profile, json_t *frames)
 			.module = text(frame, "module"),
 			.address = number(frame, "address"),
 			.line = number(frame, "line"),
+			.first_file = text(frame, "first_file"),
 			.first_line = number(frame, "first_line"),
 			.first_column = number(frame, "first_column"),
 			.language = number(frame, "language"),

@@ -101,6 +101,7 @@ static void add_from_object(struct code_unit *unit, struct symbol symbol, struct
 		symbol.name = each->name;
 		symbol.file = each->file;
 		symbol.line = each->line;
+		symbol.first_file = each->first_file;
 		symbol.first_line = each->first_line;
 		symbol.flags = each->flags;
 		symbol_list_add(out, &symbol);

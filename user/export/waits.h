@@ -1,0 +1,11 @@
+/* Every wait ends in the kernel's scheduler. This finds the call that says what it was for. */
+#pragma once
+
+#include "profile/profile.h"
+
+/*
+ * The part of a waiting thread's stack that ends in the call that waited, such as `read` or
+ * `pthread_cond_wait`. A thread that made no call ends in the fault or interrupt that stopped it.
+ * It is 0 if the stack is not that of a wait.
+ */
+u32 waiting_call(const struct profile *profile, u32 stack);
