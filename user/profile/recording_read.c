@@ -89,7 +89,7 @@ static void read_info(struct reader *reader, struct cursor *c)
 
 static void read_frame(struct reader *reader, struct cursor *c)
 {
-	struct symbol frame;
+	struct symbol frame = { 0 };
 	u64 language, tier;
 
 	frame.name = cursor_string(c);
@@ -102,9 +102,11 @@ static void read_frame(struct reader *reader, struct cursor *c)
 	frame.language = language < LANGUAGE_COUNT ? language : LANGUAGE_JIT;
 	frame.tier = tier < TIER_COUNT ? tier : TIER_NONE;
 	frame.flags = cursor_uleb(c);
-	frame.first_line = cursor_left(c) ? cursor_uleb(c) : 0;
-	frame.first_column = cursor_left(c) ? cursor_uleb(c) : 0;
-	frame.first_file = cursor_left(c) ? cursor_string(c) : "";
+	if (reader->version >= 2 && cursor_left(c)) {
+		frame.first_line = cursor_uleb(c);
+		frame.first_column = cursor_uleb(c);
+		frame.first_file = cursor_string(c);
+	}
 	if (!c->failed)
 		vec_push(&reader->frames, profile_add_frame(reader->profile, &frame));
 }
