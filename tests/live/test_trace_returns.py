@@ -1,5 +1,6 @@
 """Return probes and other uprobes leave their target alive, and agree with its own count."""
 
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -94,8 +95,11 @@ def test_an_entry_comes_before_its_return_and_an_inner_return_before_an_outer() 
         uretprobe:FILE:only_ret { printf(")"); }
         uretprobe:FILE:t_tail /retval % 2/ { @in_order = sum(@last[tid]); }
         uprobe:FILE:t_tail { @last[tid] = 0; }"""
-    output = trace(script.replace("FILE", str(workload())), "--", workload()).stdout
-    assert "()" * 40 in output and "@in_order: 20\n" in output
+    # With JSON, what the program prints goes to stderr, and so cannot come between the two.
+    output = trace(script.replace("FILE", str(workload())), "-f", "json", "--", workload()).stdout
+    records = map(json.loads, output.splitlines())
+    assert "".join(each["data"] for each in records if each["type"] == "printf") == "()" * 40
+    assert scripts.maps_in(output)["@in_order"] == 20
 
 
 def test_a_call_that_was_running_before_the_probe_does_not_fire() -> None:
