@@ -237,3 +237,16 @@ def test_static_functions_in_c(tmp_path: Path, flags: str) -> None:
         assert all(re.fullmatch(r"run \(ab\+0x\w+\)", label) for label in found)
     elif "lto" not in flags:  # which gives them two names
         assert found == {"run (a.c)", "run (b.c)"}
+
+
+def test_the_cold_part_of_a_function_is_that_function(tmp_path: Path) -> None:
+    harness.require_bpf()
+    (tmp_path / "a.c").write_text("""
+__attribute__((cold, noinline)) void rare(void) { asm(""); }
+int main(int count, char **words) {
+    for (volatile int i = 0; i < 40000000; i++);
+    if (count == 1) { rare(); for (volatile int i = 0; i < 40000000; i++); rare(); }
+}""")
+    subprocess.run(["gcc", "-O2", "a.c", "-o", "a"], cwd=tmp_path, check=True)
+    assert b"main.cold" in (tmp_path / "a").read_bytes()
+    assert [name for name in record_sources(tmp_path, {}, tmp_path / "a") if name[:4] == "main"] == ["main"]

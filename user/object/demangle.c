@@ -97,3 +97,11 @@ char *demangle(const char *name)
 		return xdup(output.text, output.size);
 	return TAKE(plain);
 }
+
+bool is_clone_name(const char *name)
+{
+	AUTO_FREE char *plain = xdup_string(name);
+
+	drop_clone_suffixes(plain);
+	return strcmp(plain, name) != 0;
+}

@@ -99,7 +99,7 @@ static void add_names(struct object *object, u64 address, struct address_range *
 		frames[i].name = name;
 		added = add_symbol(object, address, frames[i], inlined, out);
 		if (!inlined && !added->first_line)
-			added->entry = bounds->start;
+			added->entry = symbols_entry_at(object, address);
 	}
 }
 

@@ -355,8 +355,13 @@ static char *choose_alias(const struct symbols *symbols, size_t last)
 	return best;
 }
 
-/* A hot function is sampled at many addresses. */
-static char *name_of(struct symbols *symbols, size_t last)
+struct chosen_name {
+	bool is_clone;
+	char text[];
+};
+
+/* A hot function is sampled at many addresses. The result, or NULL, lasts until the next call. */
+static const struct chosen_name *name_of(struct symbols *symbols, size_t last)
 {
 	struct hashmap_entry *entry;
 
@@ -365,10 +370,16 @@ static char *name_of(struct symbols *symbols, size_t last)
 	entry = hashmap_put(&symbols->aliases, last);
 	if (!entry->pointer) {
 		AUTO_FREE char *stored = choose_alias(symbols, last);
+		AUTO_FREE char *text = stored ? demangle(stored) : NULL;
+		struct chosen_name *name;
 
-		entry->pointer = stored ? demangle(stored) : NULL;
+		if (!text)
+			return NULL;
+		entry->pointer = name = xcalloc(1, sizeof(*name) + strlen(text) + 1);
+		name->is_clone = is_clone_name(stored);
+		memcpy(name->text, text, strlen(text) + 1);
 	}
-	return entry->pointer ? xdup_string(entry->pointer) : NULL;
+	return entry->pointer;
 }
 
 /* A symbol with no size reaches to the next one, but not into another section or function. */
@@ -391,7 +402,8 @@ static bool unsized_bounds(struct object *object, size_t index, u64 address,
 	return address < end;
 }
 
-char *symbols_name_at(struct object *object, u64 address, struct address_range *bounds)
+static const struct chosen_name *find_name(struct object *object, u64 address,
+					   struct address_range *bounds)
 {
 	const struct function *functions;
 	size_t count, starts = 0;
@@ -413,4 +425,19 @@ char *symbols_name_at(struct object *object, u64 address, struct address_range *
 	    unsized_bounds(object, count - 1, address, bounds))
 		return name_of(object->symbols, count - 1);
 	return NULL;
+}
+
+char *symbols_name_at(struct object *object, u64 address, struct address_range *bounds)
+{
+	const struct chosen_name *name = find_name(object, address, bounds);
+
+	return name ? xdup_string(name->text) : NULL;
+}
+
+u64 symbols_entry_at(struct object *object, u64 address)
+{
+	struct address_range bounds;
+	const struct chosen_name *name = find_name(object, address, &bounds);
+
+	return name && !name->is_clone ? bounds.start : 0;
 }
