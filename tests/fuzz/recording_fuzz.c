@@ -12,8 +12,6 @@ static void ignore(void *arg UNUSED, enum log_level level UNUSED, const char *te
 
 static void read_and_export(const void *data, size_t size)
 {
-	static export_function *const formats[] = { export_text,  export_folded, export_json,
-						    export_pprof, export_html,	 export_firefox };
 	static const char *const groups[] = { "virtual_thread", "trace_id" };
 	struct export_options options = { .lines = true,
 					  .threads = true,
@@ -27,12 +25,13 @@ static void read_and_export(const void *data, size_t size)
 	if (!nowhere || recording_parse("input", data, size, &profile))
 		return;
 	profile_keep_event(profile, size % profile_event_count(profile));
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		formats[i](nowhere, profile, &options);
+	for (size_t i = 0; export_format_at(i); i++)
+		export_format_at(i)->write(nowhere, profile, &options);
 	diff = (struct diff){ .names = { "a", "b" }, .profiles = { profile, profile } };
 	if (diff_prepare(&diff, DIFF_PER_SECOND) == 0) {
 		diff_write_text(nowhere, &diff, &options);
 		diff_write_html(nowhere, &diff, &options);
+		diff_write_svg(nowhere, &diff, &options);
 	}
 }
 

@@ -107,7 +107,7 @@ def test_filters_keep_their_samples(service: Recording, options: str, samples: i
         ("-p db -t zip", 0, "none of the 1000 samples"),
         ("--group-by zone", 0, "no sample has a label 'zone'"),
         ("--from 3 --to 2", 2, "--from must come before --to"),
-        ("--format svg", 2, "unknown format 'svg'"),
+        ("--format png", 2, "unknown format 'png'"),
         ("--label pod", 2, "KEY=VALUE"),
         ("--min-percent nan", 2, "from 0 to 100"),
         ("-o /dev/full", 1, "No space left on device; free some space"),

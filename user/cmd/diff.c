@@ -11,10 +11,10 @@ static const char *const bases[] = {
 };
 
 static const struct flag own_rows[] = {
-	{ 'f', "format", "FORMAT", VALUE_CHOICE, .choices = STRINGS("text", "html"),
+	{ 'f', "format", "FORMAT", VALUE_CHOICE, .choices = STRINGS("text", "html", "svg"),
 	  .help = "Write {} (default: text)." },
 	{ 'o', "output", "FILE", VALUE_FILE,
-	  .help = "Write to this file instead of stdout. A name that ends in .html selects a flame graph." },
+	  .help = "Write to this file instead of stdout. A name that ends in .html or .svg selects a flame graph." },
 	{ 'n', "normalize", "HOW", VALUE_CHOICE, .choices = bases,
 	  .help = "Choose what is compared (default: time). `time` compares amounts per second, "
 		  "`share` shares of each run's total, and `none` plain amounts, for two runs of the same work." },
@@ -38,6 +38,8 @@ static int write_diff(struct viewing *viewing, const struct diff *diff)
 		return error;
 	if (viewing_format(viewing)->write == export_html)
 		diff_write_html(destination_begin(destination), diff, &viewing->options);
+	else if (viewing_format(viewing)->write == export_svg)
+		diff_write_svg(destination_begin(destination), diff, &viewing->options);
 	else
 		diff_write_text(destination_begin(destination), diff, &viewing->options);
 	return destination_finish(destination, 0);
@@ -77,8 +79,10 @@ static int run(const struct command *self, int argc, char **argv)
 	if (argc - optind != DIFF_RUNS)
 		command_misuse(self, "diff takes two recordings, BEFORE and AFTER");
 	format = viewing_format(&viewing);
-	if (format->write != export_text && format->write != export_html)
-		command_misuse(self, "a diff is text or html, not %s", format->name);
+	if (format->write != export_text && format->write != export_html &&
+	    format->write != export_svg)
+		command_misuse(self, "a diff is text, html or svg, not %s", format->name);
+	export_check_ending(viewing.path, format);
 	return compare(&viewing, argv[optind], argv[optind + 1], basis) != 0;
 }
 

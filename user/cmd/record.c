@@ -4,11 +4,14 @@
 #include "cmd/sampling.h"
 #include "cmd/viewing.h"
 #include "export/output.h"
+#include "profile/recording.h"
 
 static const struct flag own_rows[] = {
-	{ 'o', "output", "FILE", VALUE_FILE, .choice_at = viewing_format_ending,
+	{ 'o', "output", "FILE", VALUE_FILE, .choice_at = export_ending_at,
 	  .help = "Write the recording to this file (default: unspool.data), or to stdout for -. "
 		  "A name that ends in {} gets that format instead." },
+	{ 'f', "format", "FORMAT", VALUE_CHOICE, .choice_at = viewing_format_name, .since = 2,
+	  .help = "Write {} instead of a recording. It goes to stdout unless -o names a file." },
 	{ 0 },
 };
 
@@ -57,7 +60,8 @@ static int sample_until_done(struct engine *engine, struct output *output)
 	return err;
 }
 
-static int record(const struct engine_options *given, const char *path)
+static int record(const struct engine_options *given, const char *path,
+		  const struct export_format *format)
 {
 	AUTO(engine) struct engine *engine = NULL;
 	AUTO(output) struct output *output = NULL;
@@ -67,7 +71,8 @@ static int record(const struct engine_options *given, const char *path)
 
 	options.on_sample = add_sample;
 	options.arg = &output;
-	if (engine_create(&options, &engine) || output_open(path, engine_profile(engine), &output))
+	if (engine_create(&options, &engine) ||
+	    output_open_as(path, format, engine_profile(engine), &output))
 		return 1;
 	if (engine_start(engine))
 		return 1;
@@ -85,22 +90,24 @@ static int run(const struct command *self, int argc, char **argv)
 	struct engine_options options = { .scope = &scope,
 					  .event = "cpu-clock",
 					  .keep_code = true };
-	const char *path = "unspool.data";
+	const struct export_format *format = NULL;
+	const char *path = NULL;
 	int option;
 
 	while ((option = command_option(self, argc, argv)) != -1) {
-		if (!sampling_option(self, option, &scope, &options))
+		if (option == 'f')
+			format = viewing_format_named(self, optarg);
+		else if (!sampling_option(self, option, &scope, &options))
 			path = optarg;
 	}
 	target_operands(self, argc, argv, &scope);
 	if (!scope.kind)
 		command_misuse(self, "say what to record: -p PID, -a, or -- COMMAND");
-	if (strcmp(path, "-") == 0) {
-		if (isatty(STDOUT_FILENO))
-			command_misuse(self, "a recording is binary; redirect it, or give -o FILE");
-		options.stdout_is_ours = true;
-	}
-	return record(&options, path);
+	path = path ?: format ? "-" : RECORDING_DEFAULT_PATH;
+	format = format ?: export_format_of_path(path);
+	viewing_check_output(self, path, format);
+	options.stdout_is_ours = strcmp(path, "-") == 0;
+	return record(&options, path, format);
 }
 
 COMMAND(record, .summary = "Sample a target into a recording", .usage = STRINGS("[OPTIONS] TARGET"),

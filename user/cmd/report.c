@@ -16,7 +16,7 @@ static const char *const orders[] = {
 static const struct flag own_rows[] = {
 	{ 'f', "format", "FORMAT", VALUE_CHOICE, .choice_at = viewing_format_name,
 	  .help = "Write {} (default: text)." },
-	{ 'o', "output", "FILE", VALUE_FILE, .choice_at = viewing_format_ending,
+	{ 'o', "output", "FILE", VALUE_FILE, .choice_at = export_ending_at,
 	  .help = "Write to this file instead of stdout. A name that ends in {} selects the format." },
 	{ OPTION_STATS, "stats", .help = "Print only the counts of samples, as JSON." },
 	{ OPTION_FLAT, "flat", .help = "Print only the table of functions." },
@@ -73,9 +73,7 @@ static int run(const struct command *self, int argc, char **argv)
 		}
 	}
 	format = viewing_format(&viewing);
-	if (format->binary && !stats && strcmp(viewing.path, "-") == 0 && isatty(STDOUT_FILENO))
-		command_misuse(self, "%s is binary and stdout is a terminal; name a file with -o",
-			       format->name);
+	viewing_check_output(self, viewing.path, stats ? export_format_named("json") : format);
 
 	return report(&viewing, optind < argc ? (const char *const *)argv + optind : &default_path,
 		      MAX(argc - optind, 1), stats ? export_stats : format->write) != 0;

@@ -25,7 +25,7 @@ static const struct flag own_rows[] = {
 	{ 'v', "verbose", .help = "With -l, list each probe's arguments too." },
 	{ 'f', "format", "FORMAT", VALUE_CHOICE, .choice_at = viewing_format_name,
 	  .help = "Write {} (default: text). All but text and json need a map whose key is a stack." },
-	{ 'o', "output", "FILE", VALUE_FILE, .choice_at = viewing_format_ending,
+	{ 'o', "output", "FILE", VALUE_FILE, .choice_at = export_ending_at,
 	  .help = "Write to this file instead of stdout. A name that ends in {} selects the format." },
 	{ 'd', "duration", "TIME", .help = "Stop after this time, such as 10, 10s, 500ms or 2m." },
 	{ 'q', "quiet", .help = "Leave out the line that counts the probes." },
@@ -137,22 +137,14 @@ static void take_command(const struct command *self, struct arguments *args, cha
 static void choose_format(const struct command *self, struct arguments *args)
 {
 	struct trace_options *trace = &args->trace;
-	const char *format = args->format;
+	const struct export_format *format =
+		export_format_of_path(trace->output) ?: export_format_named("text");
 
-	if (!format) {
-		trace->export = export_format_of_path(trace->output);
-		format = trace->export ? trace->export->name : "text";
-	}
-	trace->json = !strcasecmp(format, "json");
-	trace->export = NULL;
-	if (trace->json || !strcasecmp(format, "text"))
-		return;
-	trace->export = export_format_named(format);
-	if (!trace->export)
-		command_misuse(self, "-f takes text, json, folded, html or pprof, not '%s'",
-			       format);
-	if (trace->export->binary && !strcmp(trace->output, "-") && isatty(STDOUT_FILENO))
-		command_misuse(self, "%s is a binary format: name a file with -o", format);
+	if (args->format)
+		format = viewing_format_named(self, args->format);
+	viewing_check_output(self, trace->output, format);
+	trace->json = format->write == export_json;
+	trace->export = trace->json || format->write == export_text ? NULL : format;
 }
 
 static int read_script(const char *path, struct arguments *args)

@@ -74,17 +74,6 @@ const char *viewing_format_name(size_t index)
 	return export_format_at(index) ? export_format_at(index)->name : NULL;
 }
 
-const char *viewing_format_ending(size_t index)
-{
-	const struct export_format *format;
-
-	for (size_t i = 0; (format = export_format_at(i)); i++) {
-		if (format->ending && index-- == 0)
-			return format->ending;
-	}
-	return NULL;
-}
-
 void viewing_deinit(struct viewing *viewing)
 {
 	filter_deinit(&viewing->filter);
@@ -190,9 +179,7 @@ bool viewing_option(const struct command *self, int option, struct viewing *view
 
 	switch (option) {
 	case 'f':
-		viewing->format = export_format_named(optarg);
-		if (!viewing->format)
-			command_misuse(self, "unknown format '%s'", optarg);
+		viewing->format = viewing_format_named(self, optarg);
 		return true;
 	case 'o':
 		viewing->path = optarg;
@@ -230,6 +217,26 @@ bool viewing_option(const struct command *self, int option, struct viewing *view
 const struct export_format *viewing_format(const struct viewing *viewing)
 {
 	return viewing->format ?: export_format_of_path(viewing->path) ?: export_format_named("text");
+}
+
+const struct export_format *viewing_format_named(const struct command *self, const char *name)
+{
+	const struct export_format *format = export_format_named(name);
+
+	if (!format)
+		command_misuse(self, "unknown format '%s'", name);
+	return format;
+}
+
+void viewing_check_output(const struct command *self, const char *path,
+			  const struct export_format *format)
+{
+	if ((!format || format->binary) && strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
+		command_misuse(
+			self,
+			"%s is binary and stdout is a terminal; redirect it, or name a file with -o",
+			format ? format->name : "a recording");
+	export_check_ending(path, format);
 }
 
 static bool is_same_file(const char *a, const char *b)

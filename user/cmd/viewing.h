@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/command.h"
-#include "export/export.h"
+#include "export/endings.h"
 #include "export/filter.h"
 
 struct viewing {
@@ -42,13 +42,12 @@ extern const struct flag_group frame_flags;
 /* Takes one result of command_option(), with `optarg`, and is false if it is not one of those. */
 bool frame_option(const struct command *self, int option, struct export_options *options);
 
-/* For `choice_at`: the names of the formats, and the file endings that select one. */
+/* For `choice_at`: the names of the formats. */
 const char *viewing_format_name(size_t index);
-const char *viewing_format_ending(size_t index);
 
 #define VIEWING_INIT                                                                               \
 	{                                                                                          \
-		.path = "-", .options.min_percent = 0.5                                            \
+		.path = "-", .options.min_percent = EXPORT_USUAL_MIN_PERCENT                       \
 	}
 void viewing_deinit(struct viewing *viewing);
 
@@ -59,6 +58,15 @@ void viewing_label(const struct command *self, const char *text, struct filter *
 
 /* The format that was named, else that of the output's name, else text. */
 const struct export_format *viewing_format(const struct viewing *viewing);
+
+/* The format that --format names. Exits through command_misuse() if there is none. */
+const struct export_format *viewing_format_named(const struct command *self, const char *name);
+/*
+ * Refuses to write a binary format to a terminal, and warns of a name that promises another format.
+ * A `format` of NULL stands for a recording.
+ */
+void viewing_check_output(const struct command *self, const char *path,
+			  const struct export_format *format);
 
 /* Reads one event of recordings as one run. `preferred_event` may be NULL. Logs failures. */
 int viewing_read(const struct viewing *viewing, const char *const *paths, size_t count,

@@ -41,4 +41,5 @@ static inline bool diff_is_noise(const struct diff *diff, double before, double 
 char *diff_summary(const struct diff *diff);
 
 void diff_write_text(FILE *file, const struct diff *diff, const struct export_options *options);
+void diff_write_svg(FILE *file, const struct diff *diff, const struct export_options *options);
 void diff_write_html(FILE *file, const struct diff *diff, const struct export_options *options);

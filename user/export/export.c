@@ -6,12 +6,15 @@
 #include "export/destination.h"
 
 static const struct export_format formats[] = {
-	{ "text", NULL, false, export_text },
-	{ "folded", ".folded", false, export_folded },
-	{ "html", ".html", false, export_html },
-	{ "pprof", ".pb.gz", true, export_pprof },
-	{ "firefox", ".firefox.json", false, export_firefox },
-	{ "json", ".json", false, export_json },
+	{ "text", "text", false, export_text },
+	{ "folded", "folded stacks", false, export_folded },
+	{ "html", "a web page", false, export_html },
+	{ "svg", "an SVG picture", false, export_svg },
+	{ "pprof", "a gzipped pprof profile", true, export_pprof },
+	{ "jfr", "a JFR file", true, export_jfr },
+	{ "speedscope", "a speedscope profile", false, export_speedscope },
+	{ "firefox", "a Firefox profile", false, export_firefox },
+	{ "json", "JSON", false, export_json },
 };
 
 const struct export_format *export_format_at(size_t index)
@@ -21,22 +24,10 @@ const struct export_format *export_format_at(size_t index)
 
 const struct export_format *export_format_named(const char *name)
 {
+	if (strcasecmp(name, "collapsed") == 0) /* as other profilers call it */
+		name = "folded";
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
 		if (strcasecmp(name, formats[i].name) == 0)
-			return &formats[i];
-	}
-	return NULL;
-}
-
-const struct export_format *export_format_of_path(const char *path)
-{
-	size_t length = strlen(path);
-
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		const char *ending = formats[i].ending;
-
-		if (ending && length >= strlen(ending) &&
-		    strcasecmp(path + length - strlen(ending), ending) == 0)
 			return &formats[i];
 	}
 	return NULL;

@@ -4,6 +4,8 @@
 #include "export/layers.h"
 #include "profile/profile.h"
 
+#define EXPORT_USUAL_MIN_PERCENT 0.5
+
 enum function_order {
 	SORT_SELF,
 	SORT_TOTAL,
@@ -25,11 +27,11 @@ struct export_options {
 	const char *const *groups;
 	size_t group_count;
 
-	bool reverse;		  /* text and HTML: start from the innermost frames */
+	bool reverse;		  /* text and flame graphs: start from the innermost frames */
 	bool tree, flat;	  /* text: the call tree alone, or the functions alone */
 	enum function_order sort; /* text and JSON: of the table of functions */
 	double min_percent;	  /* text: leaves out what is smaller */
-	const char *title;	  /* HTML: NULL for the profile's target */
+	const char *title;	  /* flame graphs: NULL for the profile's target */
 };
 
 /* Each leaves errors in `file`, for whoever closes it. */
@@ -39,19 +41,19 @@ typedef void export_function(FILE *file, const struct profile *profile,
 /* Counts are in the unit of export/measure.h, but times in microseconds. */
 export_function export_folded;
 export_function export_text, export_json, export_stats, export_html, export_pprof, export_firefox;
+export_function export_svg, export_jfr, export_speedscope;
 
 struct export_format {
 	const char *name;
-	const char *ending; /* of the file names that select it, or NULL */
+	const char *description; /* for a message: "a web page" */
 	bool binary;
 	export_function *write;
 };
 
 /* Each format in turn, and NULL after the last. */
 const struct export_format *export_format_at(size_t index);
-/* These ignore letter case, and give NULL if there is none. */
+/* It ignores letter case, and gives NULL if there is none. */
 const struct export_format *export_format_named(const char *name);
-const struct export_format *export_format_of_path(const char *path);
 
 /* Writes to `path`, or stdout for "-". Logs failures. */
 int export_to_path(const char *path, export_function *write, const struct profile *profile,

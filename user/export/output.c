@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "export/destination.h"
-#include "export/export.h"
+#include "export/endings.h"
 #include "export/hottest.h"
 #include "export/summary.h"
 #include "profile/recording.h"
@@ -25,7 +25,8 @@ struct output {
 	int error; /* already logged */
 };
 
-int output_open(const char *path, struct profile *profile, struct output **out)
+int output_open_as(const char *path, const struct export_format *format, struct profile *profile,
+		   struct output **out)
 {
 	AUTO(output) struct output *output = xcalloc(1, sizeof(*output));
 	int error = destination_open(path, &output->destination);
@@ -34,9 +35,14 @@ int output_open(const char *path, struct profile *profile, struct output **out)
 		return error;
 	output->profile = profile;
 	output->summary.profile = profile;
-	output->format = export_format_of_path(path);
+	output->format = format;
 	*out = TAKE(output);
 	return 0;
+}
+
+int output_open(const char *path, struct profile *profile, struct output **out)
+{
+	return output_open_as(path, export_format_of_path(path), profile, out);
 }
 
 void output_destroy(struct output *output)
@@ -125,8 +131,9 @@ int output_finish(struct output *output)
 	if (output->error)
 		return output->error;
 	if (output->format)
-		output->format->write(destination_begin(output->destination), output->profile,
-				      &(struct export_options){ 0 });
+		output->format->write(
+			destination_begin(output->destination), output->profile,
+			&(struct export_options){ .min_percent = EXPORT_USUAL_MIN_PERCENT });
 	else
 		error = recording_writer_finish(writer_of(output));
 	output->error = destination_finish(output->destination, error);

@@ -1,7 +1,7 @@
 /* Where a run's samples go as they come: a recording, or a report that is written at the end. */
 #pragma once
 
-#include "profile/profile.h"
+#include "export/export.h"
 
 struct output;
 
@@ -10,6 +10,9 @@ struct output;
  * written fails here, before any sampling. `profile` holds what the samples refer to, and grows.
  */
 int output_open(const char *path, struct profile *profile, struct output **out);
+/* The same in a format that is given, or as a recording if that is NULL. */
+int output_open_as(const char *path, const struct export_format *format, struct profile *profile,
+		   struct output **out);
 void output_add(struct output *output, const struct profile_sample *sample);
 /* Call this often. About once a second it appends what is new to a recording. */
 int output_flush(struct output *output, u64 now);

@@ -29,6 +29,8 @@ void summary_add(struct summary *summary, const struct profile_sample *sample)
 	u32 truncation = profile_stack_truncation(summary->profile, sample->stack);
 
 	summary->samples++;
+	summary->of_script =
+		!sample->time && strcmp(profile_run(summary->profile)->unit, "count") == 0;
 	summary->weight += sample->weight;
 	summary->unsure_inlining += has_unsure_inlining(summary->profile, sample->stack);
 	if (truncation)
@@ -56,6 +58,8 @@ double summary_completeness(const struct summary *summary)
 char *summary_line(const struct summary *summary)
 {
 	const struct profile_info *info = profile_run(summary->profile);
+	const char *one = summary->of_script ? "map entry" : "sample";
+	const char *many = summary->of_script ? "map entries" : "samples";
 	char time[48] = "", share[32] = "";
 
 	if (measure_of(summary->profile) == MEASURE_TIME)
@@ -63,10 +67,9 @@ char *summary_line(const struct summary *summary)
 			 measure_amount(MEASURE_TIME, summary->weight).text);
 	if (summary->samples)
 		snprintf(share, sizeof(share), " %.1f%% complete,", summary_completeness(summary));
-	return text_sanitize(xformat("%llu sample%s of %s%s in %.1f s,%s %llu lost",
-				     summary->samples, summary->samples == 1 ? "" : "s",
-				     info->event, time, measure_seconds(summary->profile), share,
-				     info->lost));
+	return text_sanitize(xformat("%llu %s of %s%s in %.1f s,%s %llu lost", summary->samples,
+				     summary->samples == 1 ? one : many, info->event, time,
+				     measure_seconds(summary->profile), share, info->lost));
 }
 
 char *summary_inlining_note(const struct summary *summary)

@@ -10,7 +10,8 @@
 struct summary {
 	const struct profile *profile;
 	u64 samples, complete, weight;
-	u64 unsure_inlining;	  /* samples whose innermost frame has SYMBOL_INLINING_UNSURE */
+	u64 unsure_inlining; /* samples whose innermost frame has SYMBOL_INLINING_UNSURE */
+	bool of_script; /* its samples have no times, since each is an entry of a script's map */
 	struct hashmap truncated; /* counts by the frame that gives the reason */
 };
 

@@ -18,7 +18,7 @@ struct profile {
 	struct profile_info info;
 	struct pool strings, frames, contexts, machine_code;
 	struct trie stacks;
-	VEC(u32) roots; /* each stack's outermost frame */
+	VEC(u32) truncations; /* each stack's outermost frame with SYMBOL_TRUNCATED, or 0 */
 	VEC(struct profile_sample) samples;
 	struct label_store sample_labels;
 	VEC(struct profile_code) codes;
@@ -29,7 +29,7 @@ struct profile *profile_create(void)
 	struct profile *profile = xcalloc(1, sizeof(*profile));
 
 	trie_init(&profile->stacks);
-	vec_push(&profile->roots, 0);
+	vec_push(&profile->truncations, 0);
 	return profile;
 }
 
@@ -42,7 +42,7 @@ void profile_destroy(struct profile *profile)
 	pool_deinit(&profile->contexts);
 	pool_deinit(&profile->machine_code);
 	trie_deinit(&profile->stacks);
-	vec_free(&profile->roots);
+	vec_free(&profile->truncations);
 	vec_free(&profile->samples);
 	label_store_deinit(&profile->sample_labels);
 	vec_free(&profile->codes);
@@ -63,7 +63,7 @@ size_t profile_memory(const struct profile *profile)
 {
 	return pool_memory(&profile->strings) + pool_memory(&profile->frames) +
 	       pool_memory(&profile->contexts) + pool_memory(&profile->machine_code) +
-	       trie_memory(&profile->stacks) + profile->roots.count * sizeof(u32) +
+	       trie_memory(&profile->stacks) + profile->truncations.count * sizeof(u32) +
 	       profile->samples.count * sizeof(struct profile_sample) +
 	       label_store_memory(&profile->sample_labels) +
 	       profile->codes.count * sizeof(struct profile_code);
@@ -155,8 +155,14 @@ u32 profile_add_stack(struct profile *profile, u32 caller, u32 frame)
 {
 	u32 stack = trie_add(&profile->stacks, caller, frame);
 
-	if (stack == profile->roots.count)
-		vec_push(&profile->roots, caller ? profile->roots.items[caller] : frame);
+	/* The marker is the root, except in a script's profile, where a map's keys come first. */
+	if (stack == profile->truncations.count) {
+		bool truncates = profile_frame(profile, frame).flags & SYMBOL_TRUNCATED;
+
+		vec_push(&profile->truncations, profile->truncations.items[caller]
+							?: truncates ? frame
+								     : 0);
+	}
 	return stack;
 }
 
@@ -267,9 +273,7 @@ u32 profile_stack_caller(const struct profile *profile, u32 stack)
 
 u32 profile_stack_truncation(const struct profile *profile, u32 stack)
 {
-	u32 root = profile->roots.items[stack];
-
-	return profile_frame(profile, root).flags & SYMBOL_TRUNCATED ? root : 0;
+	return profile->truncations.items[stack];
 }
 
 u32 profile_frame_count(const struct profile *profile)

@@ -4,6 +4,7 @@
 #include "base/cursor.h"
 #include "base/log.h"
 #include "profile/recording.h"
+#include "profile/foreign.h"
 #include "profile/recording_format.h"
 
 /* Far past any real run. They bound what a small file that unpacks to a huge one can cost. */
@@ -249,6 +250,20 @@ static int unpack_chunk(struct reader *reader)
 	return -EBADMSG;
 }
 
+static int refuse_foreign(const struct reader *reader)
+{
+	const struct foreign_file *file = foreign_file_of(reader->block, reader->input.size);
+
+	if (!file)
+		return log_failure(-EBADMSG,
+				   "%s is not an unspool recording; make one with `unspool record`",
+				   reader->name);
+	return log_failure(
+		-EBADMSG,
+		"%s is not an unspool recording but %s; open it with %s, or make a recording with `unspool record -o NAME.data`",
+		reader->name, file->what, file->reader);
+}
+
 static int read_header(struct reader *reader)
 {
 	struct cursor c = cursor_over(reader->block, has_input(reader) ? reader->input.size : 0);
@@ -261,9 +276,7 @@ static int read_header(struct reader *reader)
 		return log_failure(-ENODATA, "%s is empty: nothing was recorded into it",
 				   reader->name);
 	if (c.failed || memcmp(magic, RECORDING_MAGIC, RECORDING_MAGIC_SIZE) != 0)
-		return log_failure(-EBADMSG,
-				   "%s is not an unspool recording; make one with `unspool record`",
-				   reader->name);
+		return refuse_foreign(reader);
 	if (version < RECORDING_OLDEST_VERSION || version > RECORDING_VERSION)
 		return log_failure(
 			-EPROTO,

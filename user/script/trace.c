@@ -334,12 +334,24 @@ static int follow(struct run *run)
 	return 0;
 }
 
+/* The first probe that watches the target, or else the first of all. */
+static const char *first_event(const struct script *script)
+{
+	for (const struct block *block = script->blocks; block; block = block->next) {
+		enum probe_kind kind = block->probes->type->kind;
+
+		if (kind != PROBE_BEGIN && kind != PROBE_END && kind != PROBE_INTERVAL)
+			return block->probes->text;
+	}
+	return script->blocks->probes->text;
+}
+
 static void write_flame(struct run *run)
 {
 	struct profile_info *info = profile_info(run->actions.flame);
 
 	*info = *profile_info(engine_profile(run->engine));
-	snprintf(info->event, sizeof(info->event), "%s", run->script->blocks->probes->text);
+	snprintf(info->event, sizeof(info->event), "%s", first_event(run->script));
 	snprintf(info->unit, sizeof(info->unit), "count");
 	run->options->export->write(destination_begin(run->destination), run->actions.flame,
 				    &(struct export_options){ 0 });
