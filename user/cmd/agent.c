@@ -214,7 +214,7 @@ static int run(const struct command *self, int argc, char **argv)
 	bool check = false;
 	int option, status;
 
-	while ((option = command_option(self, argc, argv)) != -1) {
+	while ((option = pids_next_option(self, argc, argv, &scope)) != -1) {
 		check |= option == OPTION_CHECK;
 		if (!sampling_option(self, option, &scope, &options.engine) &&
 		    !backend_option(self, option, &options.backend))

@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "cmd/command.h"
+#include "cmd/pids.h"
 #include "engine/subject.h"
 #include "kernel/kernel.h"
 #include "kernel/requirements.h"
@@ -23,7 +23,7 @@ enum {
 };
 
 static const struct flag own_rows[] = {
-	{ 'p', "pid", "PID", VALUE_PID, .help = "Also say what is recognised in this process." },
+	PIDS_FLAGS("Also say what is recognised in these processes."),
 	{ OPTION_VERIFIER, "verifier",
 	  .help = "Show what each BPF program costs the kernel's verifier, with all runtimes loaded." },
 	{ 0 },
@@ -235,13 +235,14 @@ static void describe_runtime(struct report *report, const struct runtime_ops *op
 	}
 }
 
-static void check_process(struct report *report, pid_t pid)
+static int check_process(void *arg, pid_t pid)
 {
+	struct report *report = arg;
 	AUTO(subject) struct subject *subject = NULL;
 
 	if (subject_open(pid, &subject)) {
 		say(report, BROKEN, "process", "%s", report->logged);
-		return;
+		return 0;
 	}
 	say(report, FINE, "process", "%d (%s), pid %d in its own namespace", subject->process->pid,
 	    subject->process->name, subject->process->inner_pid);
@@ -254,27 +255,25 @@ static void check_process(struct report *report, pid_t pid)
 		else if (attachment->why)
 			say(report, LIMITED, runtime_of(owner)->name, "%s", attachment->why);
 	}
+	return 0;
 }
 
 static int run(const struct command *self, int argc, char **argv)
 {
+	CLEANUP(scope_deinit) struct scope scope = { 0 };
 	struct report report = { 0 };
 	bool verifier = false;
-	pid_t pid = 0;
 	int option;
 
-	while ((option = command_option(self, argc, argv)) != -1) {
-		if (option == 'p')
-			pid = (pid_t)command_number(self, "-p", optarg, 1, INT_MAX);
+	while ((option = pids_next_option(self, argc, argv, &scope)) != -1)
 		verifier |= option == OPTION_VERIFIER;
-	}
+	pids_check_children(self, &scope);
 	if (optind < argc)
 		command_misuse(self, "unexpected '%s'", argv[optind]);
 
 	log_redirect(keep_error, &report);
 	check_machine(&report, verifier);
-	if (pid)
-		check_process(&report, pid);
+	scope_each_process(&scope, check_process, &report);
 	log_redirect(NULL, NULL);
 	return report.broken;
 }

@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "cmd/command.h"
+#include "cmd/pids.h"
 #include "engine/subject.h"
 #include "os/files.h"
 #include "profile/jit_log.h"
@@ -24,8 +24,7 @@ enum {
 };
 
 static const struct flag own_rows[] = {
-	{ 'p', "pid", "PID", VALUE_PID,
-	  .help = "List the mappings of a running process, and the code that is in them." },
+	PIDS_FLAGS("List the mappings of running processes, and the code that is in them."),
 	{ OPTION_LINES, "lines",
 	  .help = "Also list the source lines of each piece in FILE, and the calls that HotSpot did not inline." },
 	{ 0 },
@@ -42,6 +41,7 @@ static const struct example examples[] = {
 struct listing {
 	const char *path;
 	bool lines;
+	bool names_processes; /* there may be several */
 	u64 rows;
 };
 
@@ -285,13 +285,18 @@ static void print_mapping(struct listing *listing, const struct process *process
 		  mapping->object ? "elf" : "memory", has_layout);
 }
 
-static int list_process(struct listing *listing, pid_t pid)
+static int list_process(void *arg, pid_t pid)
 {
+	struct listing *listing = arg;
 	AUTO(subject) struct subject *subject = NULL;
 	int err = subject_open(pid, &subject);
 
 	if (err)
 		return err;
+	if (listing->names_processes) {
+		printf("%sProcess %d\n", listing->rows ? "\n" : "", pid);
+		listing->rows = 0;
+	}
 	vec_for_each(mapping, &subject->process->mappings)
 		print_mapping(listing, subject->process, mapping);
 	for (enum owner owner = 0; owner < OWNER_COUNT; owner++) {
@@ -306,20 +311,18 @@ static int list_process(struct listing *listing, pid_t pid)
 static int run(const struct command *self, int argc, char **argv)
 {
 	struct listing listing = { 0 };
-	pid_t pid = 0;
+	CLEANUP(scope_deinit) struct scope scope = { 0 };
 
-	for (int option; (option = command_option(self, argc, argv)) != -1;) {
-		if (option == 'p')
-			pid = (pid_t)command_number(self, "-p", optarg, 1, INT_MAX);
-		else
-			listing.lines = true;
-	}
-	if (argc - optind != !pid)
+	for (int option; (option = pids_next_option(self, argc, argv, &scope)) != -1;)
+		listing.lines |= option == OPTION_LINES;
+	pids_check_children(self, &scope);
+	listing.names_processes = scope.children || scope.pids.count > 1;
+	if (argc - optind != !scope.kind)
 		command_misuse(self, "give one FILE, or -p PID");
-	if (pid && listing.lines)
+	if (scope.kind && listing.lines)
 		command_misuse(self, "--lines goes with a FILE");
 	listing.path = argv[optind];
-	if (pid ? list_process(&listing, pid) : list_file(&listing))
+	if (scope.kind ? scope_each_process(&scope, list_process, &listing) : list_file(&listing))
 		return EXIT_FAILURE;
 	if (!listing.rows)
 		log_info("it describes no code");

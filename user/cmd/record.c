@@ -94,7 +94,7 @@ static int run(const struct command *self, int argc, char **argv)
 	const char *path = NULL;
 	int option;
 
-	while ((option = command_option(self, argc, argv)) != -1) {
+	while ((option = pids_next_option(self, argc, argv, &scope)) != -1) {
 		if (option == 'f')
 			format = viewing_format_named(self, optarg);
 		else if (!sampling_option(self, option, &scope, &options))

@@ -1,12 +1,10 @@
 #include "cmd/sampling.h"
 
-#include <limits.h>
-
 #define FREQUENCY_LIMIT 100000
 #define MEMORY_LIMIT_MIB (1 << 20)
 
 static const struct flag target_rows[] = {
-	{ 'p', "pid", "PID[,PID...]", VALUE_PROCESSES, .help = "Choose running processes." },
+	PIDS_FLAGS("Choose running processes."),
 	{ OPTION_CGROUP, "cgroup", "PATH", VALUE_FOLDER,
 	  .help = "Choose a cgroup and those below it." },
 	{ OPTION_CONTAINER, "container", "ID|NAME", .help = "Choose a container." },
@@ -52,41 +50,20 @@ static const struct flag unwinding_rows[] = {
 
 const struct flag_group unwinding_flags = { .flags = unwinding_rows };
 
-static void choose(const struct command *self, struct scope *scope, enum scope_kind kind)
-{
-	if (scope->kind && (scope->kind != kind || kind != SCOPE_PIDS))
-		command_misuse(
-			self, "give one target: -p, --cgroup, --container, --pod, -a or a command");
-	scope->kind = kind;
-}
-
-static void add_pids(const struct command *self, struct scope *scope, const char *list)
-{
-	AUTO_FREE char *copy = xdup_string(list);
-	char *rest = copy;
-
-	while (rest)
-		vec_push(&scope->pids, command_number(self, "-p", strsep(&rest, ","), 1, INT_MAX));
-}
-
 bool target_option(const struct command *self, int option, struct scope *scope)
 {
 	switch (option) {
-	case 'p':
-		choose(self, scope, SCOPE_PIDS);
-		add_pids(self, scope, optarg);
-		return true;
 	case 'a':
-		choose(self, scope, SCOPE_ALL);
+		choose_target(self, scope, SCOPE_ALL);
 		return true;
 	case OPTION_CGROUP:
 	case OPTION_CONTAINER:
 	case OPTION_POD:
-		choose(self, scope, SCOPE_CGROUP + (option - OPTION_CGROUP));
+		choose_target(self, scope, SCOPE_CGROUP + (option - OPTION_CGROUP));
 		scope->name = optarg;
 		return true;
 	default:
-		return false;
+		return pids_option(self, option, scope);
 	}
 }
 
@@ -129,8 +106,9 @@ bool sampling_option(const struct command *self, int option, struct scope *scope
 
 void target_operands(const struct command *self, int argc, char **argv, struct scope *scope)
 {
-	if (optind >= argc)
-		return;
-	choose(self, scope, SCOPE_COMMAND);
-	scope->command = argv + optind;
+	if (optind < argc) {
+		choose_target(self, scope, SCOPE_COMMAND);
+		scope->command = argv + optind;
+	}
+	pids_check_children(self, scope);
 }

@@ -1,7 +1,7 @@
 /* The options that choose a TARGET and how to sample it, alike in every command. */
 #pragma once
 
-#include "cmd/command.h"
+#include "cmd/pids.h"
 #include "engine/engine.h"
 
 enum {

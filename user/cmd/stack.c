@@ -1,10 +1,9 @@
 /* `unspool stack`: every thread's mixed stack, now. */
 #include <errno.h>
-#include <limits.h>
 
 #include "base/log.h"
 #include "base/text.h"
-#include "cmd/command.h"
+#include "cmd/pids.h"
 #include "engine/snapshot.h"
 
 enum {
@@ -14,7 +13,7 @@ enum {
 };
 
 static const struct flag own_rows[] = {
-	{ 'p', "pid", "PID", VALUE_PID, .help = "Read this process." },
+	PIDS_FLAGS("Read these processes."),
 	{ OPTION_DESCRIBE, "describe",
 	  .help = "Explain each frame's slots: their address, value and meaning." },
 	{ OPTION_HIDDEN, "hidden", .help = "Show the frames that a VM hides from its own traces." },
@@ -31,8 +30,8 @@ static const struct example examples[] = {
 };
 
 struct stack_options {
-	pid_t pid;
 	bool describe, hidden;
+	u32 processes_shown;
 	const char *capture_folder;
 };
 
@@ -170,14 +169,15 @@ static bool is_kernel_thread(const struct subject *subject)
 	       !proc_read_status(subject->process->pid, &status) && status.state != 'Z';
 }
 
-static int show_process(const struct stack_options *options)
+static int show_process(void *arg, pid_t pid)
 {
+	struct stack_options *options = arg;
 	AUTO(subject) struct subject *subject = NULL;
 	AUTO(snapshot_reader) struct snapshot_reader *reader = NULL;
 	AUTO_VEC pid_list threads = { 0 };
 	int extras = (options->describe ? SNAPSHOT_SLOTS : 0) |
 		     (options->capture_folder ? SNAPSHOT_CAPTURE : 0);
-	int err = subject_open(options->pid, &subject);
+	int err = subject_open(pid, &subject);
 
 	if (err)
 		return err;
@@ -186,7 +186,7 @@ static int show_process(const struct stack_options *options)
 				   subject->process->pid, subject->process->pid);
 	reader = snapshot_reader_create(subject, extras);
 	proc_list_threads(subject->process->pid, &threads);
-	printf("Process %d ", subject->process->pid);
+	printf("%sProcess %d ", options->processes_shown++ ? "\n" : "", subject->process->pid);
 	print_text("\"", subject->process->name, "\"\n");
 	for (size_t i = 0; i < threads.count && !err; i++)
 		err = show_thread(reader, threads.items[i], options);
@@ -195,12 +195,11 @@ static int show_process(const struct stack_options *options)
 
 static int run(const struct command *self, int argc, char **argv)
 {
+	CLEANUP(scope_deinit) struct scope scope = { 0 };
 	struct stack_options options = { 0 };
 	int option;
 
-	while ((option = command_option(self, argc, argv)) != -1) {
-		if (option == 'p')
-			options.pid = (pid_t)command_number(self, "-p", optarg, 1, INT_MAX);
+	while ((option = pids_next_option(self, argc, argv, &scope)) != -1) {
 		if (option == OPTION_CAPTURE)
 			options.capture_folder = optarg;
 		options.describe |= option == OPTION_DESCRIBE;
@@ -208,9 +207,9 @@ static int run(const struct command *self, int argc, char **argv)
 	}
 	if (optind < argc)
 		command_misuse(self, "unexpected '%s'", argv[optind]);
-	if (!options.pid)
+	if (!scope.kind)
 		command_misuse(self, "say which process: -p PID");
-	return show_process(&options) ? 1 : 0;
+	return scope_each_process(&scope, show_process, &options) ? 1 : 0;
 }
 
 COMMAND(stack, .summary = "Print every thread's stack, now", .usage = STRINGS("-p PID [OPTIONS]"),

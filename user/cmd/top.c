@@ -88,7 +88,7 @@ static int run(const struct command *self, int argc, char **argv)
 				       .rows = DEFAULT_ROWS };
 	int option, status;
 
-	while ((option = command_option(self, argc, argv)) != -1) {
+	while ((option = pids_next_option(self, argc, argv, &scope)) != -1) {
 		if (!sampling_option(self, option, &scope, &sampling))
 			top_option(self, option, &options);
 	}

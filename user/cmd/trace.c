@@ -1,9 +1,12 @@
 /* unspool trace: runs a bpftrace-style script. */
 #include <ctype.h>
 #include <errno.h>
+#include <limits.h>
 #include <wordexp.h>
 
+#include "base/hashmap.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "cmd/sampling.h"
 #include "cmd/viewing.h"
 #include "os/files.h"
@@ -54,6 +57,7 @@ struct arguments {
 	struct trace_options trace;
 	struct scope scope;
 	VEC(char *) operands;
+	struct hashmap after_pids; /* by address, the numbers among them that follow -p's value */
 	wordexp_t words;
 	char *file_text;
 	const char *format, *command;
@@ -64,6 +68,7 @@ static void arguments_deinit(struct arguments *args)
 {
 	scope_deinit(&args->scope);
 	vec_free(&args->operands);
+	hashmap_deinit(&args->after_pids);
 	wordfree(&args->words);
 	free(args->file_text);
 }
@@ -171,13 +176,21 @@ static int read_script(const char *path, struct arguments *args)
 static void take_arguments(const struct command *self, int argc, char **argv,
 			   struct arguments *args)
 {
+	int option = 0;
+
 	while (optind < argc && strcmp(argv[optind], "--") != 0) {
 		const char *word = argv[optind];
 
-		if (word[0] != '-' || !word[1] || isdigit((u8)word[1]))
-			vec_push(&args->operands, argv[optind++]);
+		if (word[0] == '-' && word[1] && !isdigit((u8)word[1])) {
+			option = command_option(self, argc, argv);
+			take_option(self, option, args);
+			continue;
+		}
+		if (option == 'p' && pids_is_number(word))
+			hashmap_put(&args->after_pids, (u64)word);
 		else
-			take_option(self, command_option(self, argc, argv), args);
+			option = 0;
+		vec_push(&args->operands, argv[optind++]);
 	}
 	if (args->command && wordexp(args->command, &args->words, WRDE_NOCMD))
 		command_misuse(self, "-c takes a plain command; for a pipeline or the like, "
@@ -186,6 +199,50 @@ static void take_arguments(const struct command *self, int argc, char **argv,
 		take_command(self, args, args->words.we_wordv);
 	if (optind < argc)
 		take_command(self, args, argv + optind + 1);
+	pids_check_children(self, &args->scope);
+}
+
+static bool uses_parameters(const struct script_source *source)
+{
+	for (size_t i = 1; i < source->length; i++) {
+		if (source->text[i - 1] == '$' &&
+		    (isdigit((u8)source->text[i]) || source->text[i] == '#'))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * An unquoted `-p $(pgrep NAME)` leaves further pids among the operands. Such a number is a pid
+ * where it cannot be the script's file. That makes the operands begin with the file, if any.
+ */
+static void take_pids_before_script(const struct command *self, struct arguments *args)
+{
+	char **operands = args->operands.items;
+
+	while (!args->trace.source.text && args->operands.count &&
+	       hashmap_find(&args->after_pids, (u64)operands[0]) && access(operands[0], F_OK)) {
+		pids_add(self, operands[0], &args->scope);
+		memmove(operands, operands + 1, --args->operands.count * sizeof(*operands));
+	}
+}
+
+/* It is also a pid where it cannot be a parameter, since the script reads none. */
+static void take_pids_among_parameters(const struct command *self, struct arguments *args)
+{
+	const struct script_source *source = &args->trace.source;
+	bool are_parameters = uses_parameters(source);
+	struct proc_status status;
+
+	for (u32 i = 0; i < source->parameter_count; i++) {
+		const char *word = source->parameters[i];
+		u64 pid;
+
+		if (!are_parameters && hashmap_find(&args->after_pids, (u64)word) &&
+		    text_to_number(word, 1, INT_MAX, &pid) &&
+		    !proc_read_status((pid_t)pid, &status))
+			pids_add(self, word, &args->scope);
+	}
 }
 
 static int run(const struct command *self, int argc, char **argv)
@@ -199,6 +256,7 @@ static int run(const struct command *self, int argc, char **argv)
 	struct script_source *source = &args.trace.source;
 
 	take_arguments(self, argc, argv, &args);
+	take_pids_before_script(self, &args);
 	source->parameters = args.operands.items;
 	source->parameter_count = args.operands.count;
 	if (args.list && (source->text || args.operands.count > 1))
@@ -216,6 +274,7 @@ static int run(const struct command *self, int argc, char **argv)
 	} else if (read_script(*source->parameters++, &args)) {
 		return EXIT_FAILURE;
 	}
+	take_pids_among_parameters(self, &args);
 	return trace_run(&args.trace);
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "export/children_note.h"
 #include "export/summary.h"
 #include "profile/recording.h"
 
@@ -264,6 +265,7 @@ static void narrow(const struct filter *filter, const char *path, struct profile
 
 		log_warning("%s holds no samples: %s", path, why);
 	}
+	children_warn(profile);
 	filter_apply(filter, profile);
 	if (before && !sample_count(profile))
 		log_warning("none of the %zu samples in %s passes all filters", before, path);

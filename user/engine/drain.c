@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "engine/internal.h"
+#include "export/children_note.h"
 #include "os/stop_signals.h"
 
 #define POLL_MS 50
@@ -26,6 +27,9 @@
 #define SIGNAL_PATIENCE (10 * SECOND)
 #define FRUGAL_PATIENCE (3 * SECOND)
 #define LAST_NAMES_POLL_MS 5
+#define LAST_READING_PATIENCE (2 * SECOND)
+/* A run that has lasted this long tells of busy children without waiting for its end. */
+#define EARLY_NOTE_TIME (2 * SECOND)
 
 static struct control *control_of(const struct engine *engine)
 {
@@ -85,6 +89,41 @@ static void update_info(struct engine *engine)
 
 	info->end = MIN(clock_now(), control_of(engine)->deadline);
 	info->lost = engine_stats(engine).lost;
+}
+
+/* The agent's profiles each cover an interval, of which figures for the whole run say nothing. */
+static void note_left_out_children(struct engine *engine)
+{
+	struct profile_info *info = profile_info(engine->namer.profile);
+	struct unsampled_children children = left_out_result(engine->left_out);
+	AUTO_FREE char *note = NULL;
+
+	if (!engine->options.frugal)
+		info->children = children;
+	if (!children.count || engine->told_of_children || engine->stopped ||
+	    info->end < info->start + EARLY_NOTE_TIME)
+		return;
+	engine->told_of_children = true;
+	note = children_note_so_far(&children);
+	if (engine->options.frugal || isatty(STDERR_FILENO))
+		log_info("%s", note);
+}
+
+static void follow_left_out_children(struct engine *engine)
+{
+	if (!engine->left_out || (engine->options.frugal && engine->told_of_children))
+		return;
+	left_out_update(engine->left_out, false);
+	note_left_out_children(engine);
+}
+
+static void finish_left_out_children(struct engine *engine)
+{
+	u64 deadline = clock_now() + LAST_READING_PATIENCE;
+
+	while (left_out_is_reading(engine->left_out) && clock_now() < deadline)
+		loader_wait(engine->services.loader, LAST_NAMES_POLL_MS);
+	note_left_out_children(engine);
 }
 
 static int wait_time(const struct engine *engine, int timeout_ms)
@@ -197,6 +236,7 @@ int engine_poll(struct engine *engine, int timeout_ms)
 	if (engine->sampler.probe && engine->sampler.probe->uprobes.needs_anchors)
 		anchor_probes(engine);
 	update_info(engine);
+	follow_left_out_children(engine);
 	choose_waking(engine);
 	engine->recheck_ms = loader_dispatch(engine->services.loader);
 	return 0;
@@ -257,6 +297,8 @@ void engine_stop(struct engine *engine)
 		return;
 	engine->stopped = true;
 	control->deadline = MIN(control->deadline, now);
+	if (engine->left_out)
+		left_out_update(engine->left_out, true);
 	if (engine->options.frugal || wait.requests) {
 		u64 patience = engine->options.frugal ? FRUGAL_PATIENCE : SIGNAL_PATIENCE;
 
@@ -268,6 +310,8 @@ void engine_stop(struct engine *engine)
 		deliver_all(engine, &wait);
 	sampler_deinit(&engine->sampler);
 	deliver_all(engine, &wait);
+	if (engine->left_out)
+		finish_left_out_children(engine);
 	unnamed = pending_give_up(engine->pending);
 	if (unnamed)
 		log_warning(

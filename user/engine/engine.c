@@ -207,6 +207,8 @@ void engine_destroy(struct engine *engine)
 	/* That job may use anything here, so the end of our process has to free it. */
 	if (services->loader && !stop_loader(engine))
 		return;
+	if (engine->left_out)
+		left_out_destroy(engine->left_out);
 	selection_deinit(&engine->selection);
 	collector_deinit(&engine->collector);
 	if (engine->pending)
@@ -225,11 +227,24 @@ void engine_destroy(struct engine *engine)
 	free(engine);
 }
 
+static void watch_left_out_children(struct engine *engine)
+{
+	const struct scope *scope = engine->options.scope;
+	enum left_out_concern concern = engine->sampler.frequency ? CONCERN_CPU : CONCERN_EVENTS;
+
+	if (engine->sampler.programs & 1U << PROGRAM_SWITCH)
+		concern = CONCERN_WAITS;
+	if (scope->kind == SCOPE_PIDS && !scope->children)
+		engine->left_out =
+			left_out_create(&engine->services, &engine->selection.pids, concern);
+}
+
 int engine_start(struct engine *engine)
 {
 	struct profile_info *info = profile_info(engine->namer.profile);
 	int err = 0;
 
+	watch_left_out_children(engine);
 	stop_signals_catch();
 	engine->forgot_at = info->start = info->end = clock_now();
 	info->start_wall = clock_read(CLOCK_REALTIME);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/collector.h"
+#include "engine/left_out.h"
 #include "engine/memory_plan.h"
 #include "engine/missed_ticks.h"
 #include "engine/selection.h"
@@ -22,13 +23,14 @@ struct engine {
 	struct collector collector;
 	struct engine_stats stats; /* the host's part */
 	struct missed_ticks missed_ticks;
+	struct left_out *left_out; /* NULL unless running children are not sampled */
 
 	u64 cpu_changes; /* the kernel's count, when the CPUs' events were last opened */
 	u64 cpus_checked_at;
 	u64 lost_at_search; /* the kernel's count of lost samples, at the last search for sleepers
 			     */
 	u64 searched_at;
-	bool told_of_lost_waits;
+	bool told_of_lost_waits, told_of_children;
 
 	size_t user_bytes;    /* what engine_charge() was last told */
 	size_t samples_bytes; /* the last charge for all that the drain holds */

@@ -28,11 +28,11 @@ int probe_scope_init(struct probe_scope *probes, const struct scope *scope)
 	*probes = (struct probe_scope){ .tracefs = tracefs_open() };
 	if (scope->kind == SCOPE_COMMAND)
 		probes->command = scope->command[0];
-	vec_for_each(pid, &scope->pids) {
+	vec_for_each(pid, &scope->numbered) {
 		if (kill(*pid, 0) && errno == ESRCH)
 			return log_failure(-ESRCH, "there is no process %d", *pid);
-		vec_push(&probes->pids, *pid);
 	}
+	scope_list_processes(scope, &probes->pids);
 	return scope->name ? list_members(scope, &probes->pids) : 0;
 }
 

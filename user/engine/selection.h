@@ -1,6 +1,8 @@
 /* Makes the kernel's filter and the tracker follow a TARGET, and knows when that has ended. */
 #pragma once
 
+#include <poll.h>
+
 #include "engine/scope.h"
 #include "engine/tracker.h"
 #include "os/container.h"
@@ -18,7 +20,7 @@ struct selection {
 	struct services *services;
 	struct launch launch;
 	pid_list pids;
-	VEC(int) pidfds;	     /* of those that still run */
+	VEC(struct pollfd) pidfds;   /* of those that still run */
 	struct cgroup_match cgroups; /* the job's, while that is posted */
 	struct match_job match;
 	u64 matched_at;

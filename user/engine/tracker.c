@@ -236,9 +236,7 @@ static void follow_loss(struct tracker *tracker, const struct sideband_record *r
 
 static bool is_target(const struct tracker *tracker, pid_t pid)
 {
-	const struct control *control = kernel_control(tracker->services->kernel);
-
-	return control->targets[pid % PID_LIMIT / 64] >> pid % 64 & 1;
+	return kernel_targets_pid(tracker->services->kernel, pid);
 }
 
 static void on_record(void *arg, const struct sideband_record *record)

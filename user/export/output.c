@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "export/children_note.h"
 #include "export/destination.h"
 #include "export/endings.h"
 #include "export/hottest.h"
@@ -119,6 +120,7 @@ static void print_summary(struct output *output)
 
 		log_info("the profile is empty: %s", why);
 	}
+	children_warn(output->profile);
 	if (note)
 		log_info("%s", note);
 	log_info("%s; wrote %s", line, destination_name(output->destination));

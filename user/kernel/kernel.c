@@ -305,6 +305,11 @@ void kernel_target_pid(struct kernel *kernel, pid_t pid)
 			  __ATOMIC_RELAXED);
 }
 
+bool kernel_targets_pid(const struct kernel *kernel, pid_t pid)
+{
+	return kernel->control->targets[pid % PID_LIMIT / 64] >> pid % 64 & 1;
+}
+
 void kernel_target_cgroups(struct kernel *kernel, int subsystem, const u64 *ids, size_t count)
 {
 	int fd = map_fd(kernel, "target_cgroups");

@@ -68,6 +68,8 @@ int kernel_add_known_code(void *kernel, u64 key, const struct known_code *code);
 void kernel_remove_known_code(void *kernel, u64 key);
 
 void kernel_target_pid(struct kernel *kernel, pid_t pid);
+/* Whether that was called for this process, or it was forked by a target since. */
+bool kernel_targets_pid(const struct kernel *kernel, pid_t pid);
 /* Replaces the target's cgroups. */
 void kernel_target_cgroups(struct kernel *kernel, int subsystem, const u64 *ids, size_t count);
 

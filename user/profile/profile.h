@@ -41,6 +41,14 @@ struct profile_event {
 	u64 lost;
 };
 
+/* The target's descendants that were not sampled, because they ran before the run began. */
+struct unsampled_children {
+	u32 count; /* 0 if there are none to tell of */
+	bool are_busy;
+	u64 cpu_time;	/* that they used during the run */
+	char names[96]; /* as a list for the user */
+};
+
 /* About a run as a whole. `event`, `unit`, `frequency` and `lost` are those of its first event. */
 struct profile_info {
 	char event[128];  /* "cpu-clock", "off-cpu", "wall", "page-faults", "sched:sched_switch" */
@@ -50,6 +58,7 @@ struct profile_info {
 	u64 start, end;	  /* CLOCK_MONOTONIC */
 	u64 start_wall;	  /* CLOCK_REALTIME at `start` */
 	u64 lost;
+	struct unsampled_children children;
 	u32 later_event_count;
 	struct profile_event later_events[PROFILE_EVENT_LIMIT - 1];
 };

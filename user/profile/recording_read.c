@@ -68,6 +68,14 @@ static void read_later_events(struct cursor *c, struct profile_info *info)
 	}
 }
 
+static void read_children(struct cursor *c, struct unsampled_children *children)
+{
+	children->count = cursor_uleb(c);
+	children->are_busy = cursor_uleb(c);
+	children->cpu_time = cursor_uleb(c);
+	snprintf(children->names, sizeof(children->names), "%s", cursor_string(c));
+}
+
 static void read_info(struct reader *reader, struct cursor *c)
 {
 	struct profile_info info = { 0 };
@@ -82,6 +90,8 @@ static void read_info(struct reader *reader, struct cursor *c)
 	info.lost = cursor_uleb(c);
 	if (reader->version >= 2)
 		read_later_events(c, &info);
+	if (reader->version >= 2 && cursor_left(c))
+		read_children(c, &info.children);
 	/* Earlier samples may be of any event so far. */
 	c->failed |= info.later_event_count < profile_run(reader->profile)->later_event_count;
 	if (!c->failed)

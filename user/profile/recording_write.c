@@ -143,6 +143,12 @@ static void write_info(struct recording_writer *writer)
 		put_number(record, event->frequency);
 		put_number(record, event->lost);
 	}
+	if (info->children.count) {
+		put_number(record, info->children.count);
+		put_number(record, info->children.are_busy);
+		put_number(record, info->children.cpu_time);
+		put_string(record, info->children.names);
+	}
 	end_record(writer, RECORD_INFO);
 }
 

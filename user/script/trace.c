@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "engine/probe_scope.h"
+#include "export/children_note.h"
 #include "export/destination.h"
 #include "script/actions.h"
 #include "script/attach.h"
@@ -372,6 +373,7 @@ static int finish(struct run *run)
 		write_flame(run);
 	fflush(run->actions.out);
 	error = destination_finish(run->destination, 0);
+	children_warn(engine_profile(run->engine));
 	script_maps_report_losses(&run->maps, run->script);
 	if (run->renderer.lost_stacks)
 		log_warning("some stacks found no room, and are shown as [lost stack]");
