@@ -74,7 +74,7 @@ $(OUT)/gen/%.pb-c.c $(OUT)/gen/%.pb-c.h: %.proto
 
 # The assembler includes these files, which ccache cannot see.
 $(OUT)/obj/user/kernel/image.o: $(patsubst %,$(OUT)/gen/%.bpf.o,unspool dispatch peek)
-$(OUT)/obj/user/export/html.o: $(wildcard user/export/flamegraph.*)
+$(OUT)/obj/user/export/html.o: $(wildcard user/export/flamegraph/*)
 $(OUT)/obj/user/cmd/completion.o: $(addprefix user/cmd/completion.,bash zsh fish)
 $(OUT)/obj/user/kernel/image.o $(OUT)/obj/user/export/html.o: private CCACHE :=
 $(OUT)/obj/user/cmd/completion.o: private CCACHE :=

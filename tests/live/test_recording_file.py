@@ -90,7 +90,7 @@ def timeline(page: str) -> Counter[tuple[int, int]]:
     weights: Counter[tuple[int, int]] = Counter()
     for node, head in enumerate(numbers):
         next(numbers)  # the distance to its parent
-        for _ in range(next(numbers) if head & 8 else 0):
+        for _ in range(next(numbers) if head & 1 else 0):
             slot = next(numbers)
             weights[node, slot] += next(numbers)
     assert len(weights) > 9

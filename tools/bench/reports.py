@@ -47,6 +47,9 @@ def time_page(page: Path) -> None:
             "flame graph: zoom": lambda: tab.click(tab.point("#graph", 0.5, 200)),
             "flame graph: reverse": lambda: tab.press("r"),
             "flame graph: search": lambda: tab.press("/", "7"),
+            "flame graph: next match": lambda: tab.press("Enter"),
+            "flame graph: reset": lambda: tab.press("Escape"),
+            "flame graph: arrow key": lambda: tab.press("ArrowDown"),
         }
         for number, (name, step) in enumerate(steps.items()):
             wall, cpu = time.monotonic(), page_cpu() if number else 0  # it gets a new process

@@ -148,7 +148,7 @@ BUILD_TOOLS = [
         "tsc",
         [npm("typescript@5.9.3", NODE_24)],
         "tsc --allowJs --target es2022 --outDir out flamegraph.js",
-        prepare="(cat project/user/export/flamegraph.js; echo 'export {}') >flamegraph.js",
+        prepare="(cat project/user/export/flamegraph/*.js; echo 'export {}') >flamegraph.js",
         runtime="node",
     ),
     Program("rustc", [RUST], "rustc -O -g -C linker=gcc words.rs"),

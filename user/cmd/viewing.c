@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "export/children_note.h"
+#include "export/measure.h"
 #include "export/summary.h"
 #include "profile/recording.h"
 
@@ -326,7 +327,12 @@ int viewing_narrow(struct viewing *viewing, const char *const *names,
 		return error;
 	vec_for_each(key, &viewing->groups)
 		check_group(*key, profiles, count);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
+		viewing->effects[i] =
+			(struct filter_effect){ &viewing->filter, sample_count(profiles[i]),
+						measure_seconds(profiles[i]) };
 		narrow(&viewing->filter, names[i], profiles[i]);
+	}
+	viewing->options.filtered = viewing->effects;
 	return 0;
 }

@@ -11,6 +11,7 @@ struct viewing {
 	const char *event;		    /* NULL for the first */
 	struct export_options options;
 	struct filter filter;
+	struct filter_effect effects[2]; /* on a report's profile, or on each of a diff's */
 	VEC(const char *) groups;
 };
 
@@ -71,6 +72,6 @@ void viewing_check_output(const struct command *self, const char *path,
 /* Reads one event of recordings as one run. `preferred_event` may be NULL. Logs failures. */
 int viewing_read(const struct viewing *viewing, const char *const *paths, size_t count,
 		 const char *preferred_event, struct profile **out);
-/* Filters profiles, and says why if one ends up empty. Logs failures. */
+/* Filters one or two profiles, and says why if one ends up empty. Logs failures. */
 int viewing_narrow(struct viewing *viewing, const char *const *names,
 		   struct profile *const *profiles, size_t count);

@@ -46,15 +46,21 @@ enum frame_kind frame_kind(const struct symbol *frame)
 	return KIND_NATIVE;
 }
 
-static char *frame_text(const struct symbol *frame, const char *label,
-			const struct export_options *options)
+const char *frame_kind_suffix(enum frame_kind kind)
 {
 	static const char *const suffixes[KIND_MARKER + 1] = {
 		[KIND_KERNEL] = "_[k]",	     [KIND_OPTIMIZED] = "_[j]", [KIND_BASELINE] = "_[1]",
 		[KIND_INTERPRETED] = "_[0]", [KIND_INLINED] = "_[i]",
 	};
+
+	return suffixes[kind] ?: "";
+}
+
+static char *frame_text(const struct symbol *frame, const char *label,
+			const struct export_options *options)
+{
 	const char *name = *frame->name ? frame->name : "[unknown]";
-	const char *suffix = (options->kinds ? suffixes[frame_kind(frame)] : NULL) ?: "";
+	const char *suffix = options->kinds ? frame_kind_suffix(frame_kind(frame)) : "";
 
 	if (options->lines && *frame->file && frame->line)
 		return export_clean(

@@ -10,7 +10,7 @@
 #include "profile/pool.h"
 #include "profile/trie.h"
 
-/* What colours a frame. flamegraph.js lists them in the same order. */
+/* What colours a frame. flamegraph/colours.js lists them in the same order. */
 enum frame_kind {
 	KIND_GROUP, /* no frame: a label, a process or a thread */
 	KIND_NATIVE,
@@ -23,6 +23,8 @@ enum frame_kind {
 };
 
 enum frame_kind frame_kind(const struct symbol *frame);
+/* What the option `kinds` appends to a name: "_[k]" and the like, or "". */
+const char *frame_kind_suffix(enum frame_kind kind);
 
 struct call_node {
 	u64 self, total;

@@ -32,6 +32,8 @@ struct export_options {
 	enum function_order sort; /* text and JSON: of the table of functions */
 	double min_percent;	  /* text: leaves out what is smaller */
 	const char *title;	  /* flame graphs: NULL for the profile's target */
+	/* HTML: what the filter did to the profile, or to each of a diff's two. It may be NULL. */
+	const struct filter_effect *filtered;
 };
 
 /* Each leaves errors in `file`, for whoever closes it. */

@@ -1,18 +1,30 @@
-/* The flame graph: one page with its style, its script and the call tree. See flamegraph.js. */
+/*
+ * The flame graph: one page with its style, its script and the call tree. See flamegraph/.
+ *
+ * The page's tree has every layer, and a node for each tier of a function. The script folds hidden
+ * layers and merges tiers, so it knows each sample's true tier under any zoom and range.
+ */
 #include "export/calltree.h"
 #include "export/diff.h"
+#include "export/filter.h"
 #include "export/summary.h"
 
 #define MOST_SLOTS 400
 #define TICKS_PER_SLOT 4 /* with fewer, the timeline shows the beat of the timer */
 
-#define EMBED(name, path)                                                                          \
+#define PART(file) ".incbin \"user/export/flamegraph/" file "\"\n"
+#define EMBED(name, parts)                                                                         \
 	extern const char name[];                                                                  \
-	__asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection")
+	__asm__(".pushsection .rodata\n" #name ":\n" parts ".byte 0\n.popsection")
 
-EMBED(flamegraph_body, "user/export/flamegraph.html");
-EMBED(flamegraph_style, "user/export/flamegraph.css");
-EMBED(flamegraph_script, "user/export/flamegraph.js");
+EMBED(flamegraph_body, PART("page.html"));
+EMBED(flamegraph_style, PART("page.css"));
+// clang-format off
+EMBED(flamegraph_script,
+      PART("profile.js") PART("boxes.js") PART("places.js") PART("totals.js") PART("search.js")
+      PART("change.js") PART("wording.js") PART("colours.js") PART("graph.js") PART("cursor.js")
+      PART("timeline.js") PART("table.js") PART("stepping.js") PART("address.js") PART("main.js"));
+// clang-format on
 
 /* Weight that ends in one node, within one slice of time or one run of a diff. */
 struct entry {
@@ -22,24 +34,37 @@ struct entry {
 
 struct page {
 	const struct calltree *tree;
+	const struct export_options *options;
 	json_t *meta;
 	VEC(struct entry) entries;
-	u32 *starts; /* of each node's entries, once they are sorted */
-	u8 *kinds;   /* by node */
-	/* Where a name's function lives: "places" has each [language, file, module] once. */
-	u32 *place_of_name;
-	struct pool places;
+	u32 *starts;	     /* of each node's entries, once they are sorted */
+	u32 *frames;	     /* by node: its index in the "frames" of `meta`; 0 for the root */
+	u32 *frame_of_name;  /* by twice a name's id, plus one for a frame as opposed to a group */
+	struct pool sources; /* has each of the "sources" of `meta` once */
 };
+
+static struct export_options tree_options(const struct export_options *options)
+{
+	struct export_options changed = *options;
+
+	changed.kinds = true;
+	changed.hide = 0;
+	return changed;
+}
 
 static void page_init(struct page *page, const struct calltree *tree, const char *title,
 		      const char *summary, const struct export_options *options)
 {
 	*page = (struct page){
 		.tree = tree,
-		.meta = json_pack("{so ss sb s[[]]}", "title", json_text(options->title ?: title),
-				  "summary", summary, "reverse", options->reverse, "places"),
-		.kinds = xcalloc(calltree_size(tree), 1),
-		.place_of_name = xcalloc(pool_count(&tree->names) + 1, sizeof(u32)),
+		.options = options,
+		.meta = json_pack("{so ss sb si s{si si si} s[[siii]] s[{}]}", "title",
+				  json_text(options->title ?: title), "summary", summary, "reverse",
+				  options->reverse, "hide", options->hide, "layers", "kernel",
+				  LAYER_KERNEL, "native", LAYER_NATIVE, "runtime", LAYER_RUNTIME,
+				  "frames", "", KIND_GROUP, 0, 0, "sources"),
+		.frames = xcalloc(calltree_size(tree), sizeof(u32)),
+		.frame_of_name = xcalloc(pool_count(&tree->names) + 1, 2 * sizeof(u32)),
 	};
 }
 
@@ -48,9 +73,9 @@ static void page_deinit(struct page *page)
 	json_decref(page->meta);
 	vec_free(&page->entries);
 	free(page->starts);
-	free(page->kinds);
-	free(page->place_of_name);
-	pool_deinit(&page->places);
+	free(page->frames);
+	free(page->frame_of_name);
+	pool_deinit(&page->sources);
 }
 
 static void add_weight(struct page *page, u32 node, u32 slot, u64 value)
@@ -90,31 +115,54 @@ static u32 *sort_entries(struct page *page)
 	return starts;
 }
 
-static u32 add_place(struct page *page, struct symbol frame)
+static u32 add_source(struct page *page, const struct symbol *frame)
 {
-	const char *place[] = { language_name(frame.language), frame.file, frame.module };
-	u32 before = pool_count(&page->places), id = pool_add(&page->places, place, sizeof(place));
+	/* With --lines, the name has the line that ran. */
+	u32 line = page->options->lines ? 0 : frame->first_line;
+	const char *language = language_name(frame->language);
+	size_t key[] = { (size_t)language, (size_t)frame->file, (size_t)frame->module, line };
+	u32 before = pool_count(&page->sources), id = pool_add(&page->sources, key, sizeof(key));
 
 	if (id > before)
-		json_array_append_new(json_object_get(page->meta, "places"),
-				      json_pack("[ooo]", json_text(place[0]), json_text(place[1]),
-						json_text(place[2])));
+		json_array_append_new(json_object_get(page->meta, "sources"),
+				      json_pack("{ss so so sI}", "language", language, "file",
+						json_text(frame->file), "module",
+						json_text(frame->module), "line",
+						(json_int_t)line));
 	return id;
 }
 
-/* `nodes` maps those of `source` to the page's, unless it is the page's own tree. */
-static void describe_nodes(struct page *page, const struct calltree *source, const u32 *nodes)
+/* Adds [name, kind, layers, source] for a node of `tree`, and returns its index. */
+static u32 add_frame(struct page *page, const struct calltree *tree, u32 node)
 {
-	for (u32 from = 1; from < calltree_size(source); from++) {
-		const struct call_node *call = calltree_node(source, from);
-		u32 node = nodes ? nodes[from] : from;
-		u32 *place = &page->place_of_name[calltree_name_id(page->tree, node)];
+	const struct call_node *call = calltree_node(tree, node);
+	const char *name = calltree_name(tree, node);
+	size_t suffix = page->options->kinds ? 0 : strlen(frame_kind_suffix(call->kind));
+	json_t *frames = json_object_get(page->meta, "frames");
+	u32 layers = 0, source = 0;
 
-		if (!call->frame)
-			continue;
-		page->kinds[node] = call->kind;
-		if (!*place)
-			*place = add_place(page, profile_frame(source->profile, call->frame));
+	if (call->frame) {
+		struct symbol symbol = profile_frame(tree->profile, call->frame);
+
+		layers = frame_layers(&symbol);
+		source = add_source(page, &symbol);
+	}
+	json_array_append_new(frames, json_pack("[s%iii]", name, strlen(name) - suffix, call->kind,
+						layers, source));
+	return json_array_size(frames) - 1;
+}
+
+/* Takes the first `count` nodes of `tree`. `nodes` maps them to the page's, or is NULL if alike. */
+static void describe_nodes(struct page *page, const struct calltree *tree, u32 count,
+			   const u32 *nodes)
+{
+	for (u32 from = 1; from < count; from++) {
+		u32 node = nodes ? nodes[from] : from, name = calltree_name_id(page->tree, node);
+		u32 *frame = &page->frame_of_name[2 * name + !!calltree_node(tree, from)->frame];
+
+		if (!*frame)
+			*frame = add_frame(page, tree, from);
+		page->frames[node] = *frame;
 	}
 }
 
@@ -130,8 +178,7 @@ static void put_node(FILE *file, const struct page *page, u32 node, u32 distance
 {
 	u32 count = page->starts[node + 1] - page->starts[node];
 
-	put_number(file, (u64)calltree_name_id(page->tree, node) << 4 | (count ? 8 : 0) |
-				 page->kinds[node]);
+	put_number(file, (u64)page->frames[node] << 1 | !!count);
 	put_number(file, distance_to_parent);
 	if (count)
 		put_number(file, count);
@@ -167,17 +214,10 @@ static int put_json(const char *text, size_t size, void *file)
 
 static void write_page(FILE *file, struct page *page)
 {
-	json_t *names = json_pack("[s]", ""), *places = json_pack("[i]", 0);
-
 	page->starts = sort_entries(page);
-	for (u32 name = 1; name <= pool_count(&page->tree->names); name++) {
-		json_array_append_new(names, json_string(pool_get(&page->tree->names, name)));
-		json_array_append_new(places, json_integer(page->place_of_name[name]));
-	}
 	json_object_update_new(page->meta,
-			       json_pack("{so so sI sI}", "names", names, "placeOfName", places,
-					 "nodes", (json_int_t)calltree_size(page->tree), "entries",
-					 (json_int_t)page->entries.count));
+			       json_pack("{sI sI}", "nodes", (json_int_t)calltree_size(page->tree),
+					 "entries", (json_int_t)page->entries.count));
 	fprintf(file,
 		"<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
 		"<meta name=\"viewport\" content=\"width=device-width\">\n"
@@ -192,6 +232,49 @@ static void write_page(FILE *file, struct page *page)
 	fprintf(file, "</script>\n<script>\n%s</script>\n</html>\n", flamegraph_script);
 }
 
+static size_t sample_count(const struct profile *profile)
+{
+	size_t count;
+
+	profile_samples(profile, &count);
+	return count;
+}
+
+/* "300 of the 1000 samples of a run of 10.0 s", to free. */
+static char *describe_kept(const struct profile *profile, const struct filter_effect *effect)
+{
+	return xformat("%zu of the %zu samples of a run of %.1f s", sample_count(profile),
+		       effect->samples_before, effect->seconds_before);
+}
+
+static void add_filters(struct page *page, const struct profile *const *profiles, size_t count)
+{
+	const struct filter_effect *effects = page->options->filtered;
+	AUTO_FREE char *flags = effects ? filter_flags_text(effects->filter) : NULL;
+
+	if (!flags)
+		return;
+
+	AUTO_FREE char *first = describe_kept(profiles[0], &effects[0]);
+	AUTO_FREE char *second = count > 1 ? describe_kept(profiles[1], &effects[1]) : NULL;
+	AUTO_FREE char *text = xformat("Filtered by %s, which keeps %s%s%s.", flags, first,
+				       second ? ", and " : "", second ?: "");
+
+	json_object_set_new(page->meta, "filters", json_text(text));
+}
+
+/* What the page says in place of a graph, if the profile of this index has no samples. */
+static json_t *why_empty(const struct page *page, const struct profile *profile, size_t index)
+{
+	const struct filter_effect *effects = page->options->filtered;
+	size_t before = effects ? effects[index].samples_before : 0;
+	AUTO_FREE char *why =
+		before ? xformat("none of the %zu in the recording passes all filters", before)
+		       : summary_why_empty(profile);
+
+	return json_pack("s++", "No samples: ", why, ".");
+}
+
 /* Profiles that scripts make have no times, and so no timeline. */
 static void add_timeline(struct page *page)
 {
@@ -199,7 +282,9 @@ static void add_timeline(struct page *page)
 	const struct profile_info *info = profile_run(tree->profile);
 	size_t count;
 	const struct profile_sample *samples = profile_samples(tree->profile, &count);
-	double seconds = count && samples[0].time ? measure_seconds(tree->profile) : 0;
+	const struct filter_effect *effect = page->options->filtered;
+	bool has_times = count ? samples[0].time : effect && effect->samples_before;
+	double seconds = has_times ? measure_seconds(tree->profile) : 0;
 	double ticks = info->frequency ? seconds * info->frequency : count;
 	u32 slots = seconds ? MAX(MIN(ticks / TICKS_PER_SLOT, MOST_SLOTS), 10) : 1;
 	u64 slot_length = seconds ? MAX((info->end - info->start) / slots, 1) : 1;
@@ -220,33 +305,53 @@ static void add_timeline(struct page *page)
 		add_weight(page, tree->sample_nodes[i], slot, left);
 	}
 	json_object_update_new(page->meta,
-			       json_pack("{si sf}", "slots", slots, "duration", seconds * 1e9));
+			       json_pack("{si sf sf}", "slots", slots, "duration", seconds * 1e9,
+					 "start", effect ? (double)effect->filter->from : 0.0));
 }
 
 void export_html(FILE *file, const struct profile *profile, const struct export_options *options)
 {
 	const struct profile_info *info = profile_run(profile);
-	AUTO(calltree) struct calltree *tree = calltree_create(profile, options);
+	struct export_options for_tree = tree_options(options);
+	AUTO(calltree) struct calltree *tree = calltree_create(profile, &for_tree);
 	AUTO_SUMMARY struct summary summary = summary_of(profile);
 	AUTO_FREE char *line = summary_line(&summary);
-	AUTO_FREE char *why = summary_why_empty(profile);
 	CLEANUP(page_deinit) struct page page;
 
 	page_init(&page, tree, *info->target ? info->target : "unspool", line, options);
 	json_object_update_new(page.meta,
-			       json_pack("{so ss++}", "unit", json_text(measure_unit(profile)),
-					 "empty", "No samples: ", why, "."));
-	describe_nodes(&page, tree, NULL);
+			       json_pack("{so so}", "unit", json_text(measure_unit(profile)),
+					 "empty", why_empty(&page, profile, 0)));
+	add_filters(&page, &profile, 1);
+	describe_nodes(&page, tree, calltree_size(tree), NULL);
 	add_timeline(&page);
 	write_page(file, &page);
 }
 
+static void add_comparison(struct page *page, const struct diff *diff)
+{
+	const struct noise *noise = &diff->noise;
+
+	json_object_update_new(
+		page->meta,
+		json_pack("{ss si s[ff] s[oo] s{s[ff] s[ff] sf}}", "unit", diff->unit, "slots",
+			  DIFF_RUNS, "scale", diff->scales[DIFF_BEFORE], diff->scales[DIFF_AFTER],
+			  "empty", why_empty(page, diff->profiles[DIFF_BEFORE], DIFF_BEFORE),
+			  why_empty(page, diff->profiles[DIFF_AFTER], DIFF_AFTER), "noise",
+			  "grains", noise->grain_before, noise->grain_after, "ratios",
+			  noise->least_ratio, noise->most_ratio, "limit", noise->limit));
+}
+
 void diff_write_html(FILE *file, const struct diff *diff, const struct export_options *options)
 {
-	AUTO(calltree)
-	struct calltree *before = calltree_create(diff->profiles[DIFF_BEFORE], options);
-	AUTO(calltree)
-	struct calltree *after = calltree_create(diff->profiles[DIFF_AFTER], options);
+	struct export_options for_tree = tree_options(options);
+	struct calltree *trees[DIFF_RUNS];
+
+	calltree_create_pair(diff->profiles, &for_tree, trees);
+
+	AUTO(calltree) struct calltree *before = trees[DIFF_BEFORE];
+	AUTO(calltree) struct calltree *after = trees[DIFF_AFTER];
+	u32 own_nodes = calltree_size(after);
 	AUTO_FREE u32 *grafted = calltree_graft(after, before);
 	AUTO_FREE char *title =
 		xformat("%s → %s", diff->names[DIFF_BEFORE], diff->names[DIFF_AFTER]);
@@ -254,12 +359,10 @@ void diff_write_html(FILE *file, const struct diff *diff, const struct export_op
 	CLEANUP(page_deinit) struct page page;
 
 	page_init(&page, after, title, summary, options);
-	json_object_update_new(page.meta,
-			       json_pack("{ss ss si s[ff]}", "unit", diff->unit, "empty",
-					 "This run has no samples.", "slots", DIFF_RUNS, "scale",
-					 diff->scales[DIFF_BEFORE], diff->scales[DIFF_AFTER]));
-	describe_nodes(&page, before, grafted);
-	describe_nodes(&page, after, NULL);
+	add_comparison(&page, diff);
+	add_filters(&page, diff->profiles, DIFF_RUNS);
+	describe_nodes(&page, after, own_nodes, NULL);
+	describe_nodes(&page, before, calltree_size(before), grafted);
 	for (u32 node = 0; node < calltree_size(before); node++)
 		add_weight(&page, grafted[node], DIFF_BEFORE, calltree_node(before, node)->self);
 	for (u32 node = 0; node < calltree_size(after); node++)
