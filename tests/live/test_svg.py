@@ -72,6 +72,13 @@ def test_an_empty_picture_says_why(tmp_path: Path) -> None:
     assert "all 4 samples were lost" in captions(path)[-1]
 
 
+def test_a_picture_that_filters_emptied_names_them(service: Recording, tmp_path: Path) -> None:
+    service.report("-p", "db", "-m", "Server", "-o", tmp_path / "none.svg")
+    text = " ".join(" ".join(ET.parse(tmp_path / "none.svg").getroot().itertext()).split())
+    assert "Filtered by --process db --match Server, which keeps 0 of the 1000" in text
+    assert "none of the 1000 in the recording passes all filters" in text
+
+
 def test_a_browser_shows_it_as_an_image_with_every_name_inside_its_frame(tmp_path: Path) -> None:
     names = ["W" * 300, "org.example.shop.billing.Invoice.add", *exports.AWKWARD_NAMES]
     stacks = [stack([name], count) for name, count in zip(names, [9, 9] + [4] * 20, strict=False)]

@@ -3,7 +3,7 @@
 
 #include "cmd/command.h"
 #include "export/endings.h"
-#include "export/filter.h"
+#include "export/filter_note.h"
 
 struct viewing {
 	const char *path;		    /* of the output */

@@ -32,7 +32,7 @@ struct export_options {
 	enum function_order sort; /* text and JSON: of the table of functions */
 	double min_percent;	  /* text: leaves out what is smaller */
 	const char *title;	  /* flame graphs: NULL for the profile's target */
-	/* HTML: what the filter did to the profile, or to each of a diff's two. It may be NULL. */
+	/* Flame graphs: what the filter did to the profile, or to each of a diff's; or NULL. */
 	const struct filter_effect *filtered;
 };
 

@@ -286,46 +286,6 @@ static bool keep(void *arg, const struct profile_sample *sample)
 	       sample->time <= verdicts->last && meets_rules(verdicts, sample);
 }
 
-static void add_flag(char **text, const char *flag, const char *value)
-{
-	AUTO_FREE char *earlier = *text;
-	const char *quote = !*value || strpbrk(value, " \\$|?*()[]<>&;") ? "'" : "";
-
-	*text = xformat("%s%s--%s %s%s%s", earlier ?: "", earlier ? " " : "", flag, quote, value,
-			quote);
-}
-
-static void add_time_flag(char **text, const char *flag, u64 time)
-{
-	AUTO_FREE char *value = xformat("%.12gs", (double)time / SECOND);
-
-	if (time)
-		add_flag(text, flag, value);
-}
-
-char *filter_flags_text(const struct filter *filter)
-{
-	static const char *const own_flags[] = { "process", "thread", "pod", "container" };
-	char *text = NULL;
-
-	vec_for_each(rule, &filter->rules) {
-		AUTO_FREE char *label = xformat("%s=%s", rule->key, rule->pattern.text);
-		bool has_flag = false;
-
-		for (size_t i = 0; i < ARRAY_SIZE(own_flags); i++)
-			has_flag = has_flag || strcmp(rule->key, own_flags[i]) == 0;
-		add_flag(&text, has_flag ? rule->key : "label",
-			 has_flag ? rule->pattern.text : label);
-	}
-	vec_for_each(rule, &filter->matches)
-		add_flag(&text, "match", rule->pattern.text);
-	vec_for_each(rule, &filter->excludes)
-		add_flag(&text, "exclude", rule->pattern.text);
-	add_time_flag(&text, "from", filter->from);
-	add_time_flag(&text, "to", filter->to);
-	return text;
-}
-
 void filter_apply(const struct filter *filter, struct profile *profile)
 {
 	struct profile_info *info = profile_info(profile);

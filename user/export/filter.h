@@ -40,15 +40,5 @@ bool filter_takes_context(const struct filter *filter, const struct profile_cont
  * range meets nothing in `profiles`.
  */
 int filter_prepare(struct filter *filter, struct profile *const *profiles, size_t count);
-
-/* What a filtered profile cannot tell about its recording. */
-struct filter_effect {
-	const struct filter *filter;
-	size_t samples_before;
-	double seconds_before;
-};
-
-/* The filter as flags, such as "--match parse --to 5s", to free. NULL if it keeps all. */
-char *filter_flags_text(const struct filter *filter);
 /* Drops the other samples. A time range becomes the profile's start and end. */
 void filter_apply(const struct filter *filter, struct profile *profile);

@@ -6,7 +6,7 @@
  */
 #include "export/calltree.h"
 #include "export/diff.h"
-#include "export/filter.h"
+#include "export/filter_note.h"
 #include "export/summary.h"
 
 #define MOST_SLOTS 400
@@ -232,47 +232,19 @@ static void write_page(FILE *file, struct page *page)
 	fprintf(file, "</script>\n<script>\n%s</script>\n</html>\n", flamegraph_script);
 }
 
-static size_t sample_count(const struct profile *profile)
+/* "empty" has what the page says in place of a graph, for each of the profiles. */
+static void add_notes(struct page *page, const struct profile *const *profiles, size_t count)
 {
-	size_t count;
+	AUTO_FREE char *filters = filter_note(page->options, profiles, count);
+	json_t *empty = json_array();
 
-	profile_samples(profile, &count);
-	return count;
-}
+	for (size_t i = 0; i < count; i++) {
+		AUTO_FREE char *text = filter_note_of_empty(page->options, profiles[i], i);
 
-/* "300 of the 1000 samples of a run of 10.0 s", to free. */
-static char *describe_kept(const struct profile *profile, const struct filter_effect *effect)
-{
-	return xformat("%zu of the %zu samples of a run of %.1f s", sample_count(profile),
-		       effect->samples_before, effect->seconds_before);
-}
-
-static void add_filters(struct page *page, const struct profile *const *profiles, size_t count)
-{
-	const struct filter_effect *effects = page->options->filtered;
-	AUTO_FREE char *flags = effects ? filter_flags_text(effects->filter) : NULL;
-
-	if (!flags)
-		return;
-
-	AUTO_FREE char *first = describe_kept(profiles[0], &effects[0]);
-	AUTO_FREE char *second = count > 1 ? describe_kept(profiles[1], &effects[1]) : NULL;
-	AUTO_FREE char *text = xformat("Filtered by %s, which keeps %s%s%s.", flags, first,
-				       second ? ", and " : "", second ?: "");
-
-	json_object_set_new(page->meta, "filters", json_text(text));
-}
-
-/* What the page says in place of a graph, if the profile of this index has no samples. */
-static json_t *why_empty(const struct page *page, const struct profile *profile, size_t index)
-{
-	const struct filter_effect *effects = page->options->filtered;
-	size_t before = effects ? effects[index].samples_before : 0;
-	AUTO_FREE char *why =
-		before ? xformat("none of the %zu in the recording passes all filters", before)
-		       : summary_why_empty(profile);
-
-	return json_pack("s++", "No samples: ", why, ".");
+		json_array_append_new(empty, json_text(text));
+	}
+	json_object_update_new(page->meta, json_pack("{so so}", "filters", json_text(filters ?: ""),
+						     "empty", empty));
 }
 
 /* Profiles that scripts make have no times, and so no timeline. */
@@ -319,10 +291,8 @@ void export_html(FILE *file, const struct profile *profile, const struct export_
 	CLEANUP(page_deinit) struct page page;
 
 	page_init(&page, tree, *info->target ? info->target : "unspool", line, options);
-	json_object_update_new(page.meta,
-			       json_pack("{so so}", "unit", json_text(measure_unit(profile)),
-					 "empty", why_empty(&page, profile, 0)));
-	add_filters(&page, &profile, 1);
+	json_object_set_new(page.meta, "unit", json_text(measure_unit(profile)));
+	add_notes(&page, &profile, 1);
 	describe_nodes(&page, tree, calltree_size(tree), NULL);
 	add_timeline(&page);
 	write_page(file, &page);
@@ -334,10 +304,8 @@ static void add_comparison(struct page *page, const struct diff *diff)
 
 	json_object_update_new(
 		page->meta,
-		json_pack("{ss si s[ff] s[oo] s{s[ff] s[ff] sf}}", "unit", diff->unit, "slots",
-			  DIFF_RUNS, "scale", diff->scales[DIFF_BEFORE], diff->scales[DIFF_AFTER],
-			  "empty", why_empty(page, diff->profiles[DIFF_BEFORE], DIFF_BEFORE),
-			  why_empty(page, diff->profiles[DIFF_AFTER], DIFF_AFTER), "noise",
+		json_pack("{ss si s[ff] s{s[ff] s[ff] sf}}", "unit", diff->unit, "slots", DIFF_RUNS,
+			  "scale", diff->scales[DIFF_BEFORE], diff->scales[DIFF_AFTER], "noise",
 			  "grains", noise->grain_before, noise->grain_after, "ratios",
 			  noise->least_ratio, noise->most_ratio, "limit", noise->limit));
 }
@@ -360,7 +328,7 @@ void diff_write_html(FILE *file, const struct diff *diff, const struct export_op
 
 	page_init(&page, after, title, summary, options);
 	add_comparison(&page, diff);
-	add_filters(&page, diff->profiles, DIFF_RUNS);
+	add_notes(&page, diff->profiles, DIFF_RUNS);
 	describe_nodes(&page, after, own_nodes, NULL);
 	describe_nodes(&page, before, calltree_size(before), grafted);
 	for (u32 node = 0; node < calltree_size(before); node++)

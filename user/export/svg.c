@@ -3,6 +3,7 @@
 
 #include "export/boxes.h"
 #include "export/diff.h"
+#include "export/filter_note.h"
 #include "export/summary.h"
 #include "export/svg_canvas.h"
 
@@ -199,6 +200,15 @@ static void draw_explanation(struct canvas *canvas, const struct calltree *tree,
 	draw_kinds(canvas, tree, options);
 }
 
+static void draw_filters(struct canvas *canvas, const struct profile *const *profiles, size_t count,
+			 const struct export_options *options)
+{
+	AUTO_FREE char *note = filter_note(options, profiles, count);
+
+	if (note)
+		canvas_text(canvas, note);
+}
+
 void export_svg(FILE *file, const struct profile *profile, const struct export_options *options)
 {
 	const char *target = profile_run(profile)->target;
@@ -212,11 +222,11 @@ void export_svg(FILE *file, const struct profile *profile, const struct export_o
 	graph.request.selves = selves;
 	canvas_begin(&canvas, options->title ?: *target ? target : "unspool");
 	canvas_text(&canvas, line);
+	draw_filters(&canvas, &profile, 1, options);
 	if (calltree_node(tree, 0)->total)
 		draw_explanation(&canvas, tree, options);
 	if (!draw_graph(&canvas, &graph)) {
-		AUTO_FREE char *why = summary_why_empty(profile);
-		AUTO_FREE char *text = xformat("No samples: %s.", why);
+		AUTO_FREE char *text = filter_note_of_empty(options, profile, 0);
 
 		canvas_text(&canvas, text);
 	}
@@ -264,6 +274,7 @@ void diff_write_svg(FILE *file, const struct diff *diff, const struct export_opt
 
 	canvas_begin(&canvas, options->title ?: title);
 	canvas_text(&canvas, summary);
+	draw_filters(&canvas, diff->profiles, DIFF_RUNS, options);
 	canvas_text(&canvas, explanation);
 	canvas_legend(&canvas, change_colour(1), "only after");
 	canvas_legend(&canvas, change_colour(0.5), "hotter");

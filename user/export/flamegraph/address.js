@@ -7,9 +7,13 @@ let currentAddress = null; // the one that the state was last read from or writt
 
 const layerNames = (bits) => Object.keys(meta.layers).filter((name) => bits & meta.layers[name]);
 const layerBits = (names) =>
-  Object.entries(meta.layers).reduce((bits, [name, bit]) => (names.includes(name) ? bits | bit : bits), 0);
+  Object.entries(meta.layers).reduce(
+    (bits, [name, bit]) => (names.includes(name) ? bits | bit : bits),
+    0,
+  );
 const keyText = (key) => (key >>> 0).toString(36);
-const secondsText = (slot) => +(timeOfSlot(slot) / 1e9).toFixed(Math.max(0, Math.ceil(Math.log10(1e11 / slotLength))));
+const secondsText = (slot) =>
+  +(timeOfSlot(slot) / 1e9).toFixed(Math.max(0, Math.ceil(Math.log10(1e11 / slotLength))));
 
 function addressOfState() {
   const fields = {
@@ -49,30 +53,40 @@ function rangeInAddress(fields) {
     return Number.isNaN(slot) ? otherwise : Math.max(0, Math.min(meta.slots, slot));
   };
   if (!hasTimeline) return { range: null, notice: "" };
-  const from = slotOf("from", 0), to = slotOf("to", meta.slots);
+  const from = slotOf("from", 0),
+    to = slotOf("to", meta.slots);
   if (from >= to) return { range: null, notice: "The link's range of time is not on this page." };
   const first = Math.min(Math.round(from), meta.slots - 1);
   return { range: rangeOf(first, Math.max(Math.round(to), first + 1)), notice: "" };
 }
 
 // A process may have the name of a function, and then comes second.
-const functionsNamed = (name) => functions.flatMap((each, fn) => (fn && each.name === name ? [fn] : []));
+const functionsNamed = (name) =>
+  functions.flatMap((each, fn) => (fn && each.name === name ? [fn] : []));
 
 // Where the path is missing or outdated, the function's largest place stands in for it.
 function zoomInAddress(fields) {
   const places = functionsNamed(fields.get("zoom"))
-    .flatMap((fn) => placesOf(fn, true)).filter((place) => place.total);
+    .flatMap((fn) => placesOf(fn, true))
+    .filter((place) => place.total);
   const exact = places.find(({ key }) => keyText(key) === fields.get("path"));
-  const notice = !fields.get("zoom") || exact || (places.length && !fields.has("path")) ? ""
-    : places.length ? "The link's frame has other callers here, so this is its largest place."
-      : `The link zooms to ${fields.get("zoom")}, which has no samples here.`;
-  return { zoom: places.length ? pathOfPlace(exact ?? places[0]) : [], notice: `${state.notice} ${notice}`.trim() };
+  const notice =
+    !fields.get("zoom") || exact || (places.length && !fields.has("path"))
+      ? ""
+      : places.length
+        ? "The link's frame has other callers here, so this is its largest place."
+        : `The link zooms to ${fields.get("zoom")}, which has no samples here.`;
+  return {
+    zoom: places.length ? pathOfPlace(exact ?? places[0]) : [],
+    notice: `${state.notice} ${notice}`.trim(),
+  };
 }
 
 function readAddress() {
   const fields = new URLSearchParams(location.hash.slice(1));
   const flag = (name, otherwise) => (fields.has(name) ? fields.get(name) === "1" : otherwise);
-  const hidden = fields.get("hide")?.split(","), sort = fields.get("sort") ?? "";
+  const hidden = fields.get("hide")?.split(","),
+    sort = fields.get("sort") ?? "";
   const column = COLUMNS.has(sort.replace(/^-/, "")) ? sort.replace(/^-/, "") : null;
   Object.assign(state, {
     ...rangeInAddress(fields),

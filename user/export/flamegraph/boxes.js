@@ -10,8 +10,16 @@ let zoomed; // the box that fills the width
 
 function newBox(parent, fn) {
   return {
-    parent, fn, depth: parent ? parent.depth + 1 : 0, nodes: [], leaves: null,
-    start: 0, total: 0, other: 0, self: 0, children: null,
+    parent,
+    fn,
+    depth: parent ? parent.depth + 1 : 0,
+    nodes: [],
+    leaves: null,
+    start: 0,
+    total: 0,
+    other: 0,
+    self: 0,
+    children: null,
   };
 }
 
@@ -45,7 +53,8 @@ function addCallers(box, childFor) {
     child.total += weights.self[leaf];
     child.other += otherWeights.self[leaf];
   };
-  if (box.leaves) box.nodes.forEach((node, i) => callerOf(node) && add(box.leaves[i], callerOf(node)));
+  if (box.leaves)
+    box.nodes.forEach((node, i) => callerOf(node) && add(box.leaves[i], callerOf(node)));
   else for (let node = 1; node < tree.count; node++) if (isLeaf(node)) add(node, node);
 }
 
@@ -77,7 +86,10 @@ function boxesTo(box) {
 }
 
 // A path is the functions on the way to a box, without the root.
-const pathOf = (box) => boxesTo(box).slice(1).map((each) => each.fn);
+const pathOf = (box) =>
+  boxesTo(box)
+    .slice(1)
+    .map((each) => each.fn);
 
 // Follows a path for as long as it has samples.
 function boxAlong(path) {
@@ -92,7 +104,7 @@ function boxAlong(path) {
 
 // The weight of the box's `index`th node.
 const weightIn = (box, index) =>
-  (box.leaves ? weights.self[box.leaves[index]] : weights.total[box.nodes[index]]);
+  box.leaves ? weights.self[box.leaves[index]] : weights.total[box.nodes[index]];
 
 // The kinds of the box's frames, the most common first: { frame, weight }.
 function kindsOf(box) {

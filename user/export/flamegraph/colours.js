@@ -2,19 +2,27 @@
 
 // In the order of enum frame_kind.
 const KINDS = [
-  ["no frame", 220, 12], ["native", 8, 80], ["kernel", 36, 92], ["compiled", 125, 48],
-  ["first tier", 72, 58], ["interpreted", 214, 78], ["inlined", 176, 50], ["marker", 275, 30],
+  ["no frame", 220, 12],
+  ["native", 8, 80],
+  ["kernel", 36, 92],
+  ["compiled", 125, 48],
+  ["first tier", 72, 58],
+  ["interpreted", 214, 78],
+  ["inlined", 176, 50],
+  ["marker", 275, 30],
 ].map(([name, hue, saturation]) => ({ name, hue, saturation }));
 
 const cssColour = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
-const shade = (hue, saturation, shift = 0) => (state.dark
-  ? `hsl(${hue} ${saturation * 0.68}% ${31 + shift * 0.8}%)`
-  : `hsl(${hue} ${saturation}% ${74 + shift}%)`);
+const shade = (hue, saturation, shift = 0) =>
+  state.dark
+    ? `hsl(${hue} ${saturation * 0.68}% ${31 + shift * 0.8}%)`
+    : `hsl(${hue} ${saturation}% ${74 + shift}%)`;
 const kindShade = (kind) => shade(KINDS[kind].hue, KINDS[kind].saturation);
 
 // For a result of strengthOfChange().
 function changeShade(change) {
-  const strength = Math.abs(change), hue = change > 0 ? 4 : 215;
+  const strength = Math.abs(change),
+    hue = change > 0 ? 4 : 215;
   return shade(hue, 90 * Math.sqrt(strength), (state.dark ? -1 : 1) * (13 - 22 * strength));
 }
 
@@ -29,8 +37,10 @@ function colourOf(box) {
 // Each sample of the box counts for the kind that its innermost shown frame had at that moment.
 // A kind that only callers have is listed too, since its colour is in the graph.
 const kindShares = remembered((box) => {
-  const inside = samplesOf(box), { self, total } = weights;
-  const byFrame = new Float64Array(frames.length), isUsed = new Uint8Array(frames.length);
+  const inside = samplesOf(box),
+    { self, total } = weights;
+  const byFrame = new Float64Array(frames.length),
+    isUsed = new Uint8Array(frames.length);
   for (let node = 0; node < tree.count; node++) {
     if (inside[node]) byFrame[tree.frame[node]] += self[node];
     if (total[node] && shown[node] === node) isUsed[tree.frame[node]] = 1;
@@ -44,12 +54,22 @@ const kindShares = remembered((box) => {
 
 function drawLegend() {
   const keys = isDiff
-    ? [[-1, "gone"], [-0.5, "halved"], [0, "within noise"], [0.5, "doubled"], [1, "new"]]
-      .map(([change, text]) => [changeShade(change), text])
+    ? [
+        [-1, "gone"],
+        [-0.5, "halved"],
+        [0, "within noise"],
+        [0.5, "doubled"],
+        [1, "new"],
+      ].map(([change, text]) => [changeShade(change), text])
     : kindShares(zoomed).map(([kind, text]) => [kindShade(kind), text]);
-  const caption = isDiff || !keys.length ? []
-    : [element("span", {}, `Self, of ${zoomed.depth ? "the zoom" : nameOfAll()}:`)];
+  const caption =
+    isDiff || !keys.length
+      ? []
+      : [element("span", {}, `Self, of ${zoomed.depth ? "the zoom" : nameOfAll()}:`)];
   const key = (style, text) => element("span", {}, element("i", { style }), text);
-  $("legend").replaceChildren(...caption, ...keys.map(([colour, text]) => key(`background: ${colour}`, text)));
+  $("legend").replaceChildren(
+    ...caption,
+    ...keys.map(([colour, text]) => key(`background: ${colour}`, text)),
+  );
   if (matches) $("legend").append(key("border-bottom: 4px solid var(--found)", "hides matches"));
 }

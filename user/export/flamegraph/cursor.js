@@ -11,24 +11,35 @@ let hasCursorTip = false; // not where the panel put the cursor, since that tell
 let itemCount = 0;
 
 const widestBoxes = remembered((rows) =>
-  rows.slice(Math.max(0, zoomed.depth - NEAR_CURSOR)).flat().sort((a, b) => b.total - a.total).slice(0, WIDEST_IN_TREE));
+  rows
+    .slice(Math.max(0, zoomed.depth - NEAR_CURSOR))
+    .flat()
+    .sort((a, b) => b.total - a.total)
+    .slice(0, WIDEST_IN_TREE),
+);
 
-const siblingsOf = (box) => (box.parent ? (box.parent.wideChildren ??= childrenWithWidth(box.parent)) : [box]);
+const siblingsOf = (box) =>
+  box.parent ? (box.parent.wideChildren ??= childrenWithWidth(box.parent)) : [box];
 
 function boxesNearCursor() {
-  const siblings = siblingsOf(cursor), index = siblings.indexOf(cursor);
+  const siblings = siblingsOf(cursor),
+    index = siblings.indexOf(cursor);
   const callers = boxesTo(cursor).slice(-NEAR_CURSOR);
   if (cursor.depth < zoomed.depth) return callers;
   const callees = childrenWithWidth(cursor).slice(0, NEAR_CURSOR);
-  const beside = cursor === zoomed ? [] : siblings.slice(Math.max(0, index - NEAR_CURSOR), index + NEAR_CURSOR);
+  const beside =
+    cursor === zoomed ? [] : siblings.slice(Math.max(0, index - NEAR_CURSOR), index + NEAR_CURSOR);
   return [...callers, ...callees, ...beside];
 }
 
 // A box keeps its element, or else a screen reader would lose its place at every step.
 function itemOf(box) {
   box.item ??= element("div", {
-    id: `box${itemCount++}`, role: "treeitem", "aria-level": box.depth + 1,
-    "aria-posinset": siblingsOf(box).indexOf(box) + 1, "aria-setsize": siblingsOf(box).length,
+    id: `box${itemCount++}`,
+    role: "treeitem",
+    "aria-level": box.depth + 1,
+    "aria-posinset": siblingsOf(box).indexOf(box) + 1,
+    "aria-setsize": siblingsOf(box).length,
   });
   box.item.setAttribute("aria-selected", box === cursor);
   if (box.describedFor === rows) return box.item;
@@ -54,7 +65,8 @@ function updateAccessibleTree() {
 }
 
 function showTipOfCursor() {
-  const { scrollTop, clientHeight } = $("scroller"), y = (cursor.depth + 0.5) * ROW - scrollTop;
+  const { scrollTop, clientHeight } = $("scroller"),
+    y = (cursor.depth + 0.5) * ROW - scrollTop;
   const { left, top } = $("graph").getBoundingClientRect();
   const isInView = isCursorShown && hasCursorTip && root.total && y > 0 && y < clientHeight;
   showTip(isInView ? cursor : null, left + leftOf(cursor), top + y);
@@ -62,14 +74,18 @@ function showTipOfCursor() {
 
 // Scrolls as little as shows the cursor with `margin` rows above and below it.
 function moveCursor(box, { margin = 1, withTip = true } = {}) {
-  const scroller = $("scroller"), top = box.depth * ROW;
+  const scroller = $("scroller"),
+    top = box.depth * ROW;
   const room = Math.max(0, Math.min(margin * ROW, (scroller.clientHeight - ROW) / 2));
   cursor = box;
   isCursorShown = true;
   hasCursorTip = withTip;
   hovered = null;
   resizeExtent();
-  scroller.scrollTop = Math.min(top - room, Math.max(scroller.scrollTop, top + ROW + room - scroller.clientHeight));
+  scroller.scrollTop = Math.min(
+    top - room,
+    Math.max(scroller.scrollTop, top + ROW + room - scroller.clientHeight),
+  );
   updateAccessibleTree();
   drawGraph();
   showTipOfCursor();
@@ -84,20 +100,26 @@ function neighbourOfCursor(step) {
 
 function boxBelowCursor() {
   if (cursor.depth < zoomed.depth) return rows[cursor.depth + 1][0];
-  return childrenWithWidth(cursor).reduce((best, box) => (best?.total >= box.total ? best : box), null);
+  return childrenWithWidth(cursor).reduce(
+    (best, box) => (best?.total >= box.total ? best : box),
+    null,
+  );
 }
 
-const CURSOR_MOVES = new Map(Object.entries({
-  ArrowUp: () => cursor.parent,
-  ArrowDown: boxBelowCursor,
-  ArrowLeft: () => neighbourOfCursor(-1),
-  ArrowRight: () => neighbourOfCursor(1),
-  Home: () => siblingsOf(cursor)[0],
-  End: () => siblingsOf(cursor).at(-1),
-}));
+const CURSOR_MOVES = new Map(
+  Object.entries({
+    ArrowUp: () => cursor.parent,
+    ArrowDown: boxBelowCursor,
+    ArrowLeft: () => neighbourOfCursor(-1),
+    ArrowRight: () => neighbourOfCursor(1),
+    Home: () => siblingsOf(cursor)[0],
+    End: () => siblingsOf(cursor).at(-1),
+  }),
+);
 
 function onGraphKey(event) {
-  const isZoom = event.key === "Enter" || event.key === " ", move = CURSOR_MOVES.get(event.key);
+  const isZoom = event.key === "Enter" || event.key === " ",
+    move = CURSOR_MOVES.get(event.key);
   if (event.ctrlKey || event.metaKey || event.altKey || !(isZoom || move)) return;
   event.preventDefault();
   const box = move?.() ?? cursor;

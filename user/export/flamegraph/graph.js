@@ -9,7 +9,8 @@ let fullWidth = 1;
 let hovered = null;
 
 const widthOf = (box) => (box.depth <= zoomed.depth ? 1 : box.total / zoomed.total) * fullWidth;
-const leftOf = (box) => (box.depth <= zoomed.depth ? 0 : (box.start - zoomed.start) / zoomed.total) * fullWidth;
+const leftOf = (box) =>
+  (box.depth <= zoomed.depth ? 0 : (box.start - zoomed.start) / zoomed.total) * fullWidth;
 
 function layOut() {
   fullWidth = Math.max($("extent").clientWidth, 1);
@@ -59,11 +60,15 @@ function shortenToFit(pen, name, room) {
 // above them.
 function hidesMatches(box) {
   if (!matchesBelow(box) || box.depth < zoomed.depth || widthOf(box) < HAIRLINE) return false;
-  return childrenOf(box).some((child) => widthOf(child) < HAIRLINE && (isMatch(child) || matchesBelow(child)));
+  return childrenOf(box).some(
+    (child) => widthOf(child) < HAIRLINE && (isMatch(child) || matchesBelow(child)),
+  );
 }
 
 function drawBox(pen, box, y, isLastInView, colours) {
-  const left = leftOf(box), full = widthOf(box), width = full > 3 ? full - 1 : full;
+  const left = leftOf(box),
+    full = widthOf(box),
+    width = full > 3 ? full - 1 : full;
   const isMarked = hidesMatches(box) || (isLastInView && matchesBelow(box));
   const isFaded = box.depth < zoomed.depth || (matches && !isMatch(box) && !isMarked);
   pen.globalAlpha = isFaded ? 0.45 : 1;
@@ -80,8 +85,12 @@ function drawBox(pen, box, y, isLastInView, colours) {
 }
 
 function drawCursor(pen, y) {
-  const width = Math.max(widthOf(cursor) - 1, 8), left = Math.min(leftOf(cursor), fullWidth - width);
-  for (const [colour, inset, thickness] of [["--page", 2.5, 1], ["--ink", 1, 2]]) {
+  const width = Math.max(widthOf(cursor) - 1, 8),
+    left = Math.min(leftOf(cursor), fullWidth - width);
+  for (const [colour, inset, thickness] of [
+    ["--page", 2.5, 1],
+    ["--ink", 1, 2],
+  ]) {
     pen.strokeStyle = cssColour(colour);
     pen.lineWidth = thickness;
     pen.strokeRect(left + inset, y + inset, width - 2 * inset, ROW - 1 - 2 * inset);
@@ -89,20 +98,25 @@ function drawCursor(pen, y) {
 }
 
 function drawGraph() {
-  const { scrollTop, clientHeight } = $("scroller"), pen = penFor($("graph"));
+  const { scrollTop, clientHeight } = $("scroller"),
+    pen = penFor($("graph"));
   if (!root.total) return;
   const colours = { ink: cssColour("--ink"), found: cssColour("--found") };
   const lastInView = Math.floor((scrollTop + clientHeight) / ROW) - 1;
   pen.strokeStyle = colours.ink;
   for (let depth = Math.max(0, Math.floor(scrollTop / ROW)); depth <= lastInView + 1; depth++)
-    for (const box of rows[depth] ?? []) drawBox(pen, box, depth * ROW - scrollTop, depth === lastInView, colours);
+    for (const box of rows[depth] ?? [])
+      drawBox(pen, box, depth * ROW - scrollTop, depth === lastInView, colours);
   if (isCursorShown) drawCursor(pen, cursor.depth * ROW - scrollTop);
 }
 
 function boxAt({ clientX, clientY }) {
-  const bounds = $("graph").getBoundingClientRect(), x = clientX - bounds.left;
+  const bounds = $("graph").getBoundingClientRect(),
+    x = clientX - bounds.left;
   const row = rows[Math.floor((clientY - bounds.top + $("scroller").scrollTop) / ROW)];
-  return (root.total && row?.find((box) => x >= leftOf(box) && x < leftOf(box) + widthOf(box))) || null;
+  return (
+    (root.total && row?.find((box) => x >= leftOf(box) && x < leftOf(box) + widthOf(box))) || null
+  );
 }
 
 // Shows the tooltip near a point of the window, or hides it if `box` is null.
@@ -113,7 +127,8 @@ function showTip(box, x, y) {
   const lines = [nameOf(box), figuresOf(box), ...detailsOf(box)];
   tip.replaceChildren(...lines.map((line) => element("div", {}, line)));
   tip.style.left = tip.style.top = 0; // so that it takes its natural size
-  const { offsetWidth, offsetHeight } = tip, below = y + 18;
+  const { offsetWidth, offsetHeight } = tip,
+    below = y + 18;
   tip.style.left = `${Math.max(4, Math.min(x + 12, innerWidth - offsetWidth - 4))}px`;
   tip.style.top = `${below + offsetHeight < innerHeight ? below : Math.max(4, y - offsetHeight - 14)}px`;
 }

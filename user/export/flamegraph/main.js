@@ -8,7 +8,7 @@ const state = {
   reverse: false,
   hide: 0, // bits of meta.layers
   before: false, // a diff takes its widths from the earlier run
-  table: false, // the panel is open even with no search
+  table: false, // the panel is open even with no search and no selected function
   sort: null, // a key of COLUMNS
   backwards: false, // that column's order is turned round
   selected: null, // the function whose callers and callees are listed
@@ -30,14 +30,17 @@ function updateModel() {
 
 function whyEmpty() {
   if (state.range) return "No samples in this range.";
-  if (!isDiff) return meta.empty;
-  return `${state.before ? "Before" : "After"}. ${meta.empty[+!state.before]}`
-    + (root.other ? " Press b for the other run." : "");
+  if (!isDiff) return meta.empty[0];
+  return (
+    `${state.before ? "Before" : "After"}. ${meta.empty[+!state.before]}` +
+    (root.other ? " Press b for the other run." : "")
+  );
 }
 
 function drawControls() {
   const pressed = { reverse: state.reverse, before: state.before, table: isPanelOpen() };
-  for (const [name, bit] of Object.entries(meta.layers)) pressed[`hide-${name}`] = !!(state.hide & bit);
+  for (const [name, bit] of Object.entries(meta.layers))
+    pressed[`hide-${name}`] = !!(state.hide & bit);
   for (const [id, is] of Object.entries(pressed)) $(id).setAttribute("aria-pressed", is);
   if ($("search").value !== state.search) $("search").value = state.search;
   $("panel").hidden = !isPanelOpen();
@@ -47,8 +50,14 @@ function drawControls() {
   setText("matched", describeMatches());
   const hasFigures = zoomed.depth || state.range || isDiff;
   setText("status-name", hasFigures ? `${nameOf(zoomed)}:` : "");
-  setText("status-figures", hasFigures ? figuresOf(zoomed)
-    : root.total ? `${state.reverse ? "Callers" : "Callees"} are below. Click a frame to zoom.` : "");
+  setText(
+    "status-figures",
+    hasFigures
+      ? figuresOf(zoomed)
+      : root.total
+        ? `${state.reverse ? "Callers" : "Callees"} are below. Click a frame to zoom.`
+        : "",
+  );
 }
 
 // All that depends on the size of the window.
@@ -84,8 +93,10 @@ function change(changes, gesture = null) {
 
 // Scrolls only if the zoomed box, or the first rows under it, are out of sight.
 function scrollToZoom() {
-  const { scrollTop, clientHeight } = $("scroller"), top = zoomed.depth * ROW;
-  if (top < scrollTop || top + 3 * ROW > scrollTop + clientHeight) $("scroller").scrollTop = top - 2 * ROW;
+  const { scrollTop, clientHeight } = $("scroller"),
+    top = zoomed.depth * ROW;
+  if (top < scrollTop || top + 3 * ROW > scrollTop + clientHeight)
+    $("scroller").scrollTop = top - 2 * ROW;
 }
 
 const zoomTo = (box) => change({ zoom: pathOf(box) });
@@ -105,7 +116,8 @@ const presentLayers = frames.reduce((bits, frame) => bits | frame.layers, meta.h
 const actions = {
   reverse: () => change({ reverse: !state.reverse, zoom: [] }),
   before: () => change({ before: isDiff && !state.before }),
-  table: () => change(isPanelOpen() ? { table: false, search: "", selected: null } : { table: true }),
+  table: () =>
+    change(isPanelOpen() ? { table: false, search: "", selected: null } : { table: true }),
   theme: () => change({ dark: !state.dark }),
   keys: () => $("help").showModal(),
   previous: () => stepToFunction(-1),
@@ -118,6 +130,7 @@ const actions = {
     change({ zoom: [], range: null, search: "", selected: null });
     $("scroller").focus();
     $("scroller").scrollTop = 0;
+    if ($("scroller").matches(":focus-visible")) moveCursor(root, { withTip: false });
   },
 };
 
@@ -126,13 +139,23 @@ function startSearch() {
   $("search").select();
 }
 
-const KEYS = new Map(Object.entries({
-  "/": startSearch, "?": actions.keys, Escape: actions.reset,
-  r: actions.reverse, b: actions.before, f: actions.table, t: actions.theme,
-  n: actions.next, N: actions.previous, p: actions["next-place"], P: actions["previous-place"],
-  h: () => hideLayers(state.hide ? 0 : presentLayers),
-  Backspace: () => zoomTo(zoomed.parent ?? root),
-}));
+const KEYS = new Map(
+  Object.entries({
+    "/": startSearch,
+    "?": actions.keys,
+    Escape: actions.reset,
+    r: actions.reverse,
+    b: actions.before,
+    f: actions.table,
+    t: actions.theme,
+    n: actions.next,
+    N: actions.previous,
+    p: actions["next-place"],
+    P: actions["previous-place"],
+    h: () => hideLayers(state.hide ? 0 : presentLayers),
+    Backspace: () => zoomTo(zoomed.parent ?? root),
+  }),
+);
 
 function actionOfKey({ key, target, ctrlKey, metaKey, altKey, shiftKey, isComposing }) {
   if ($("help").open || altKey || isComposing) return null;
@@ -153,7 +176,10 @@ function listenToControls() {
     isCursorShown = false;
     change({ search: $("search").value, selected: null }, "typing");
   };
-  document.addEventListener("focusin", () => (lastGesture = lastGesture === "step" ? "step" : null));
+  document.addEventListener(
+    "focusin",
+    () => (lastGesture = lastGesture === "step" ? "step" : null),
+  );
   document.onkeydown = (event) => {
     const action = actionOfKey(event);
     if (action) event.preventDefault();
@@ -162,8 +188,9 @@ function listenToControls() {
 }
 
 document.title = $("title").textContent = $("title").title = meta.title;
+$("heading").classList.toggle("diff", isDiff);
 setText("summary", meta.summary);
-setText("filters", meta.filters ?? "");
+setText("filters", meta.filters);
 listenToControls();
 listenToGraph();
 listenToCursor();

@@ -40,7 +40,8 @@ function placesOf(fn, nested = false) {
 
 // The path to `node`: from the root, or in the reversed graph from `leaf`.
 function pathOfPlace({ node, leaf }) {
-  const path = [], stop = leaf ? callerOf(shown[node]) : 0;
+  const path = [],
+    stop = leaf ? callerOf(shown[node]) : 0;
   for (let at = shown[leaf || node]; at !== stop; at = callerOf(at)) path.push(tree.fn[at]);
   return leaf ? path : path.reverse();
 }

@@ -17,7 +17,12 @@ function mix(hash, number) {
 // A frame is a function in one tier. Functions are numbered in the order of their names, and
 // function 0 is the root.
 function listFunctions() {
-  const frames = meta.frames.map(([name, kind, layers, source]) => ({ name, kind, layers, source }));
+  const frames = meta.frames.map(([name, kind, layers, source]) => ({
+    name,
+    kind,
+    layers,
+    source,
+  }));
   const isGroup = (frame) => frame.kind === GROUP;
   const compare = (a, b) => (a.name < b.name ? -1 : a.name > b.name ? 1 : isGroup(a) - isGroup(b));
   const functions = [{ name: "all", hash: 0, frame: frames[0] }];
@@ -38,14 +43,22 @@ const { frames, functions } = listFunctions();
 // The call tree, in preorder: node 0 is the root, and `end` is where a node's callees end.
 // A function's tiers are separate nodes here. boxes.js merges them.
 function decodeTree(text) {
-  const bytes = new TextEncoder().encode(text), count = meta.nodes;
+  const bytes = new TextEncoder().encode(text),
+    count = meta.nodes;
   const ints = (size) => new Int32Array(size);
-  const parent = ints(count), end = ints(count), frame = ints(count), fn = ints(count);
+  const parent = ints(count),
+    end = ints(count),
+    frame = ints(count),
+    fn = ints(count);
   // The weight that ends in a node, by slot: a slice of time, or in a diff one of the two runs.
-  const firstEntry = ints(count + 1), slot = new Uint16Array(meta.entries);
-  const value = new Float64Array(meta.entries), fnOfFrame = Int32Array.from(frames, (f) => f.fn);
-  let at = 0, entries = 0;
-  const next = () => { // see put_number() in html.c
+  const firstEntry = ints(count + 1),
+    slot = new Uint16Array(meta.entries);
+  const value = new Float64Array(meta.entries),
+    fnOfFrame = Int32Array.from(frames, (f) => f.fn);
+  let at = 0,
+    entries = 0;
+  const next = () => {
+    // see put_number() in html.c
     for (let number = 0, unit = 1; ; unit *= 32) {
       const digit = bytes[at++] - 63;
       number += (digit & 31) * unit;
@@ -82,7 +95,8 @@ let weights, otherWeights;
 const callerOf = (node) => shown[tree.parent[node]];
 
 function foldLayers(hide) {
-  const { count, parent, frame } = tree, hidden = Uint8Array.from(frames, (f) => f.layers & hide);
+  const { count, parent, frame } = tree,
+    hidden = Uint8Array.from(frames, (f) => f.layers & hide);
   const into = new Int32Array(count);
   for (let node = 1; node < count; node++)
     into[node] = hidden[frame[node]] ? into[parent[node]] : node;
@@ -90,8 +104,10 @@ function foldLayers(hide) {
 }
 
 function weighSlots(from, to) {
-  const { count, parent, firstEntry, slot, value } = tree, into = shown;
-  const self = new Float64Array(count), total = new Float64Array(count);
+  const { count, parent, firstEntry, slot, value } = tree,
+    into = shown;
+  const self = new Float64Array(count),
+    total = new Float64Array(count);
   for (let node = count - 1; node >= 0; node--) {
     for (let i = firstEntry[node]; i < firstEntry[node + 1]; i++)
       if (slot[i] >= from && slot[i] < to) self[into[node]] += value[i];
@@ -115,7 +131,8 @@ function weigh({ hide, range, before }) {
 
 // Wraps `compute`, so that it runs again only when its arguments differ from the last ones.
 function remembered(compute) {
-  let last = null, result;
+  let last = null,
+    result;
   return (...inputs) => {
     if (!last || inputs.some((input, i) => input !== last[i])) result = compute(...inputs);
     last = inputs;

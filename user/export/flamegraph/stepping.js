@@ -16,9 +16,10 @@ function showFunction(fn, index) {
   const path = pathOfPlace(places[placeIndex]);
   if (!places[placeIndex].total) state.before = !state.before; // only the other run has it
   updateModel();
-  const box = boxAlong(path), wanted = Math.min(READABLE / fullWidth, 0.5);
+  const box = boxAlong(path),
+    wanted = Math.min(READABLE / fullWidth, 0.5);
   const context = boxesTo(box).find((each) => box.total >= each.total * wanted);
-  change({ zoom: pathOf(context), table: state.table || !matches }, "step");
+  change({ zoom: pathOf(context) }, "step");
   moveCursor(box, { margin: 6, withTip: false });
   $(`row-${fn}`)?.scrollIntoView({ block: "nearest" });
 }
@@ -28,9 +29,11 @@ function stepToFunction(step) {
   // A step moves the zoom, so an order by the zoom would change under it.
   const all = sortedRows(sortKey() === "zoom" ? "total" : sortKey());
   const index = all.findIndex(({ fn }) => fn === state.selected);
-  if (all.length) showFunction(all.at((index < 0 ? Math.min(step, 0) : index + step) % all.length).fn, 0);
+  if (all.length)
+    showFunction(all.at((index < 0 ? Math.min(step, 0) : index + step) % all.length).fn, 0);
 }
 
 function stepToPlace(step) {
-  if (state.selected !== null) showFunction(state.selected, placeIndex < 0 ? Math.min(step, 0) : placeIndex + step);
+  if (state.selected !== null)
+    showFunction(state.selected, placeIndex < 0 ? Math.min(step, 0) : placeIndex + step);
 }

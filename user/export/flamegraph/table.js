@@ -4,36 +4,54 @@
 const ROWS_AT_A_TIME = 100;
 let rowLimit = ROWS_AT_A_TIME;
 
-const shareColumn = (title, hint, value, whole = () => root.total) =>
-  ({ title, hint, value, text: (row) => percent(value(row), whole()) });
+const shareColumn = (title, hint, value, whole = () => root.total) => ({
+  title,
+  hint,
+  value,
+  text: (row) => percent(value(row), whole()),
+});
 const runColumn = (title, run) => ({
-  title, hint: "With its callees",
-  value: (row) => beforeAndAfter(row)[run], text: (row) => number(beforeAndAfter(row)[run]),
+  title,
+  hint: "With its callees",
+  value: (row) => beforeAndAfter(row)[run],
+  text: (row) => number(beforeAndAfter(row)[run]),
 });
 // A change ranks by its size in either direction, and noise after every true change.
 const changeColumn = (title, hint, sumsOf) => ({
-  title, hint,
-  value: (row) => (isNoise(sumsOf(row)) ? -1 / (1 + Math.abs(growth(sumsOf(row)))) : Math.abs(growth(sumsOf(row)))),
-  text: (row) => (isNoise(sumsOf(row)) ? "~" : (growth(sumsOf(row)) > 0 ? "+" : "") + number(growth(sumsOf(row)))),
+  title,
+  hint,
+  value: (row) => (isNoise(sumsOf(row)) ? 0 : Math.abs(growth(sumsOf(row)))),
+  text(row) {
+    const change = growth(sumsOf(row));
+    return isNoise(sumsOf(row)) ? "~" : (change > 0 ? "+" : "") + number(change);
+  },
 });
 
 // By the names that the address has for them. Each sorts by `value`, the largest first.
-const COLUMNS = new Map(Object.entries({
-  name: { title: "Function", hint: "Sort by name", value: (row) => -row.fn },
-  ...(isDiff ? {
-    before: runColumn("Before", 0),
-    after: runColumn("After", 1),
-    total: changeColumn("Change", "With its callees", (row) => row),
-    self: changeColumn("Self", "The change in the function itself", (row) => row.own),
-  } : {
-    self: shareColumn("Self", "In the function itself", (row) => row.own.total),
-    total: shareColumn("Total", "With its callees", (row) => row.total),
-    zoom: shareColumn("Of zoom", "With its callees, as a share of the zoom",
-      (row) => totalsWithin(zoomed)[row.fn], () => zoomed.total),
+const COLUMNS = new Map(
+  Object.entries({
+    name: { title: "Function", hint: "Sort by name", value: (row) => -row.fn },
+    ...(isDiff
+      ? {
+          before: runColumn("Before", 0),
+          after: runColumn("After", 1),
+          total: changeColumn("Change", "With its callees", (row) => row),
+          self: changeColumn("Self", "The change in the function itself", (row) => row.own),
+        }
+      : {
+          self: shareColumn("Self", "In the function itself", (row) => row.own.total),
+          total: shareColumn("Total", "With its callees", (row) => row.total),
+          zoom: shareColumn(
+            "Of zoom",
+            "With its callees, as a share of the zoom",
+            (row) => totalsWithin(zoomed)[row.fn],
+            () => zoomed.total,
+          ),
+        }),
   }),
-}));
+);
 
-const isPanelOpen = () => state.table || !!matches;
+const isPanelOpen = () => state.table || !!matches || state.selected !== null;
 const hasColumn = (key) => COLUMNS.has(key) && (key !== "zoom" || zoomed.depth > 0);
 const sortKey = () => (hasColumn(state.sort) ? state.sort : matches || isDiff ? "total" : "self");
 const isBackwards = () => hasColumn(state.sort) && state.backwards;
@@ -52,16 +70,22 @@ const sortedRows = (key = sortKey()) =>
 
 // The end of a name says most, so in a narrow cell its packages give way first.
 function functionButton(row, list) {
-  const name = nameOf(row), [prefix] = name.match(/^(?:[a-z_]\w*\.)+(?=[A-Z])|/);
+  const name = nameOf(row),
+    [prefix] = name.match(/^(?:[a-z_]\w*\.)+(?=[A-Z])|/);
   const attributes = { id: `${list}-${row.fn}`, "aria-label": name, title: name, tabindex: -1 };
-  const button = element("button", attributes,
-    element("span", { class: "package" }, prefix), element("span", {}, name.slice(prefix.length)));
+  const button = element(
+    "button",
+    attributes,
+    element("span", { class: "package" }, prefix),
+    element("span", {}, name.slice(prefix.length)),
+  );
   button.onclick = () => showFunction(row.fn, row.fn === state.selected ? placeIndex + 1 : 0);
   return button;
 }
 
 function headingCell(key) {
-  const { title, hint } = COLUMNS.get(key), isSorted = key === sortKey();
+  const { title, hint } = COLUMNS.get(key),
+    isSorted = key === sortKey();
   const button = element("button", { id: `sort-${key}`, title: hint }, title);
   const order = (key === "name") === isBackwards() ? "descending" : "ascending";
   button.onclick = () => change({ sort: key, backwards: isSorted && !isBackwards() });
@@ -70,12 +94,17 @@ function headingCell(key) {
 
 function tableRow(row, keys) {
   const cells = keys.slice(1).map((key) => element("td", {}, COLUMNS.get(key).text(row)));
-  return element("tr", { "aria-current": row.fn === state.selected },
-    element("th", { scope: "row" }, functionButton(row, "row")), ...cells);
+  return element(
+    "tr",
+    { "aria-current": row.fn === state.selected },
+    element("th", { scope: "row" }, functionButton(row, "row")),
+    ...cells,
+  );
 }
 
 function drawTable() {
-  const all = sortedRows(), keys = [...COLUMNS.keys()].filter(hasColumn);
+  const all = sortedRows(),
+    keys = [...COLUMNS.keys()].filter(hasColumn);
   const index = all.findIndex(({ fn }) => fn === state.selected);
   const listed = all.filter((_, at) => at < rowLimit || at === index);
   const count = plural(all.length, matches ? "matching function" : "function");
@@ -89,28 +118,46 @@ function drawTable() {
 
 function drawNeighbours(id, neighbours) {
   const size = (row) => (isDiff ? Math.max(...beforeAndAfter(row)) : row.total);
-  const text = (row) => (isDiff ? beforeAndAfter(row).map(number).join(" → ") : percent(row.total, root.total));
-  const items = neighbours.sort((a, b) => size(b) - size(a)).slice(0, rowLimit)
+  const text = (row) =>
+    isDiff ? beforeAndAfter(row).map(number).join(" → ") : percent(row.total, root.total);
+  const items = neighbours
+    .sort((a, b) => size(b) - size(a))
+    .slice(0, rowLimit)
     .map((row) => element("li", {}, functionButton(row, id), element("span", {}, text(row))));
   if (neighbours.length > rowLimit) {
-    const more = element("button", { id: `${id}-more`, tabindex: -1 }, `${neighbours.length - rowLimit} more…`);
+    const more = element(
+      "button",
+      { id: `${id}-more`, tabindex: -1 },
+      `${neighbours.length - rowLimit} more…`,
+    );
     more.onclick = showMoreRows;
     items.push(element("li", {}, more));
   }
-  $(id).replaceChildren(...(items.length ? items : [element("li", {}, element("span", {}, "None"))]));
+  $(id).replaceChildren(
+    ...(items.length ? items : [element("li", {}, element("span", {}, "None"))]),
+  );
 }
 
 function drawSelected() {
   $("selected").hidden = state.selected === null;
   if (state.selected === null) return;
-  const { name, frame } = functions[state.selected], places = placesOfSelected();
-  const place = places[placeIndex], source = fileAndModule(frame);
+  const { name, frame } = functions[state.selected],
+    places = placesOfSelected();
+  const place = places[placeIndex],
+    source = fileAndModule(frame);
   const { callers, callees } = neighboursOf(state.selected, weights);
   setText("selected-name", name);
-  setText("selected-source", source.map((path) => path.replace(/^.+(?=(\/[^/]+){3}$)/, "…")).join(", "));
+  setText(
+    "selected-source",
+    source.map((path) => path.replace(/^.+(?=(\/[^/]+){3}$)/, "…")).join(", "),
+  );
   $("selected-source").title = source.join("\n");
-  setText("place", !place ? `${plural(places.length, "place")} in the graph`
-    : `Place ${placeIndex + 1} of ${places.length}: ${isDiff ? describeChange(place) : shareOfAll(place.total)}`);
+  setText(
+    "place",
+    !place
+      ? `${plural(places.length, "place")} in the graph`
+      : `Place ${placeIndex + 1} of ${places.length}: ${isDiff ? describeChange(place) : shareOfAll(place.total)}`,
+  );
   $("previous-place").disabled = $("next-place").disabled = !places.length;
   drawNeighbours("callers", callers);
   drawNeighbours("callees", callees);
@@ -129,7 +176,10 @@ function drawPanel() {
     const stop = $(id).querySelector("[aria-current=true] button") ?? $(id).querySelector("button");
     if (stop) stop.tabIndex = 0;
   }
-  if (focused) (isPanelOpen() ? $(focused) ?? $("selected-name") : $("scroller")).focus({ preventScroll: true });
+  if (focused)
+    (isPanelOpen() ? ($(focused) ?? $("selected-name")) : $("scroller")).focus({
+      preventScroll: true,
+    });
 }
 
 function showMoreRows() {
@@ -138,7 +188,8 @@ function showMoreRows() {
 }
 
 function onListKey(event) {
-  const buttons = [...event.currentTarget.querySelectorAll("button")], at = buttons.indexOf(event.target);
+  const buttons = [...event.currentTarget.querySelectorAll("button")],
+    at = buttons.indexOf(event.target);
   const to = { ArrowUp: at - 1, ArrowDown: at + 1, Home: 0, End: buttons.length - 1 }[event.key];
   if (to === undefined) return;
   event.preventDefault();

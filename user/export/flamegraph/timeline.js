@@ -11,7 +11,8 @@ const rangeOf = (from, to) => (from > 0 || to < meta.slots ? [from, to] : null);
 
 // By slot: the weight that ends in the nodes that `marked` has a 1 for, or in any if it is null.
 function weightsBySlot(marked) {
-  const { count, firstEntry, slot, value } = tree, sums = new Float64Array(meta.slots);
+  const { count, firstEntry, slot, value } = tree,
+    sums = new Float64Array(meta.slots);
   for (let node = 0; node < count; node++) {
     if (marked && !marked[shown[node]]) continue;
     for (let i = firstEntry[node]; i < firstEntry[node + 1]; i++) sums[slot[i]] += value[i];
@@ -24,10 +25,11 @@ const markedBySlot = remembered(weightsBySlot);
 
 // The samples of the matches, or else of the zoom.
 const markedSeries = () =>
-  (matches || zoomed.depth ? markedBySlot(matches?.inStack ?? samplesOf(zoomed)) : allBySlot);
+  matches || zoomed.depth ? markedBySlot(matches?.inStack ?? samplesOf(zoomed)) : allBySlot;
 
 function drawAxis(pen, width, y) {
-  const rough = (meta.duration * 110) / width, power = 10 ** Math.floor(Math.log10(rough));
+  const rough = (meta.duration * 110) / width,
+    power = 10 ** Math.floor(Math.log10(rough));
   const step = [1, 2, 5, 10].find((each) => each * power >= rough) * power;
   const tick = (time, x) => {
     pen.fillRect(x, y, 1, 4);
@@ -46,9 +48,15 @@ function drawAxis(pen, width, y) {
 function drawTimeline(range = state.range) {
   const { clientWidth: width, clientHeight: height } = $("timeline");
   if (!hasTimeline || !width) return;
-  const pen = penFor($("timeline")), [from, to] = range ?? [0, meta.slots];
-  const floor = height - 15, step = width / meta.slots, peak = Math.max(...allBySlot) || 1;
-  for (const [values, colour] of [[allBySlot, "--bars"], [markedSeries(), matches ? "--found" : "--accent"]]) {
+  const pen = penFor($("timeline")),
+    [from, to] = range ?? [0, meta.slots];
+  const floor = height - 15,
+    step = width / meta.slots,
+    peak = Math.max(...allBySlot) || 1;
+  for (const [values, colour] of [
+    [allBySlot, "--bars"],
+    [markedSeries(), matches ? "--found" : "--accent"],
+  ]) {
     pen.fillStyle = cssColour(colour);
     values.forEach((value, slot) => {
       const size = value && Math.max(1, (value / peak) * (floor - 17));
@@ -60,10 +68,15 @@ function drawTimeline(range = state.range) {
   pen.strokeStyle = pen.fillStyle = cssColour("--text");
   if (range) pen.strokeRect(from * step, 16.5, (to - from) * step, floor - 16);
   const edge = { from, to }[document.activeElement?.id];
-  if (edge !== undefined) pen.fillRect(Math.max(2, Math.min(edge * step - 3, width - 8)), 12, 6, floor - 8);
+  if (edge !== undefined)
+    pen.fillRect(Math.max(2, Math.min(edge * step - 3, width - 8)), 12, 6, floor - 8);
   drawAxis(pen, width, floor);
-  setText("range", range || meta.start || edge !== undefined ? `${slotText(from)} to ${slotText(to)}`
-    : "Drag to pick a range of time");
+  setText(
+    "range",
+    range || meta.start || edge !== undefined
+      ? `${slotText(from)} to ${slotText(to)}`
+      : "Drag to pick a range of time",
+  );
 }
 
 // Two sliders, which are drawn on the canvas, give the range to the keyboard and to screen readers.
@@ -84,11 +97,17 @@ function onSlider({ target }) {
 
 function dragRange(down) {
   if (down.button) return;
-  const timeline = $("timeline"), bounds = timeline.getBoundingClientRect();
-  const slotAt = ({ clientX }) => Math.max(0,
-    Math.min(meta.slots - 1, Math.floor(((clientX - bounds.left) / bounds.width) * meta.slots)));
-  const rangeTo = (event) => (Math.abs(event.clientX - down.clientX) < 3 ? null
-    : rangeOf(Math.min(slotAt(down), slotAt(event)), Math.max(slotAt(down), slotAt(event)) + 1));
+  const timeline = $("timeline"),
+    bounds = timeline.getBoundingClientRect();
+  const slotAt = ({ clientX }) =>
+    Math.max(
+      0,
+      Math.min(meta.slots - 1, Math.floor(((clientX - bounds.left) / bounds.width) * meta.slots)),
+    );
+  const rangeTo = (event) =>
+    Math.abs(event.clientX - down.clientX) < 3
+      ? null
+      : rangeOf(Math.min(slotAt(down), slotAt(event)), Math.max(slotAt(down), slotAt(event)) + 1);
   timeline.setPointerCapture(down.pointerId);
   timeline.onpointermove = (event) => drawTimeline(rangeTo(event));
   timeline.onpointerup = timeline.onpointercancel = (event) => {

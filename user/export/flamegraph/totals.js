@@ -3,7 +3,8 @@
 
 // Sums `total` over the shown nodes by keyOf(node), which is a function, or 0 to leave a node out.
 function sumOnce(total, keyOf) {
-  const sums = new Float64Array(functions.length), countedUntil = new Int32Array(functions.length);
+  const sums = new Float64Array(functions.length),
+    countedUntil = new Int32Array(functions.length);
   for (let node = 1; node < tree.count; node++) {
     const key = total[node] && shown[node] === node ? keyOf(node) : 0;
     if (!key || node < countedUntil[key]) continue;
@@ -17,9 +18,11 @@ const functionOf = (node) => tree.fn[node];
 
 // { fn, total, other } for each key that has any weight.
 function listSums(keyOf) {
-  const total = sumOnce(weights.total, keyOf), other = sumOnce(otherWeights.total, keyOf);
+  const total = sumOnce(weights.total, keyOf),
+    other = sumOnce(otherWeights.total, keyOf);
   return functions.flatMap((_, fn) =>
-    (total[fn] || other[fn] ? [{ fn, total: total[fn], other: other[fn] }] : []));
+    total[fn] || other[fn] ? [{ fn, total: total[fn], other: other[fn] }] : [],
+  );
 }
 
 function sumSelf(self) {
@@ -30,14 +33,18 @@ function sumSelf(self) {
 
 // Each row also has `own`, the { total, other } of the function without its callees.
 const functionRows = remembered((weights) => {
-  const self = sumSelf(weights.self), otherSelf = sumSelf(otherWeights.self);
-  return listSums(functionOf)
-    .map((row) => ({ ...row, own: { total: self[row.fn], other: otherSelf[row.fn] } }));
+  const self = sumSelf(weights.self),
+    otherSelf = sumSelf(otherWeights.self);
+  return listSums(functionOf).map((row) => ({
+    ...row,
+    own: { total: self[row.fn], other: otherSelf[row.fn] },
+  }));
 });
 
 // By function: its weight among the samples of a box.
 const totalsWithin = remembered((box) => {
-  const inside = samplesOf(box), total = new Float64Array(tree.count);
+  const inside = samplesOf(box),
+    total = new Float64Array(tree.count);
   for (let node = tree.count - 1; node > 0; node--) {
     if (inside[node]) total[node] += weights.self[node];
     total[tree.parent[node]] += total[node];

@@ -16,7 +16,10 @@ const number = (value) => (Math.abs(value) < 100 ? THREE_DIGITS : WHOLE).format(
 
 // With enough decimals to tell apart two times that differ by `step`.
 function duration(nanoseconds, step = Infinity) {
-  const [size, unit] = [[1e9, "s"], [1e6, "ms"]].find(([each]) => nanoseconds >= each) ?? [1e3, "µs"];
+  const [size, unit] = [
+    [1e9, "s"],
+    [1e6, "ms"],
+  ].find(([each]) => nanoseconds >= each) ?? [1e3, "µs"];
   const decimals = Math.max(2, Math.min(9, Math.ceil(Math.log10(size / step))));
   return nanoseconds ? `${+(nanoseconds / size).toFixed(decimals)} ${unit}` : "0 s";
 }
@@ -33,9 +36,11 @@ const shareOfAll = (weight) => `${percent(weight, root.total)} of ${nameOfAll()}
 function figuresOf(box) {
   if (isDiff) return describeChange(box);
   const isInZoom = zoomed.depth && box.depth > zoomed.depth;
-  return `${amount(box.total)}, ${shareOfAll(box.total)}`
-    + (isInZoom ? `, ${percent(box.total, zoomed.total)} of the zoom` : "")
-    + (box.self ? `; self ${percent(box.self, root.total)}` : "");
+  return (
+    `${amount(box.total)}, ${shareOfAll(box.total)}` +
+    (isInZoom ? `, ${percent(box.total, zoomed.total)} of the zoom` : "") +
+    (box.self ? `; self ${percent(box.self, root.total)}` : "")
+  );
 }
 
 function fileAndModule(frame) {
@@ -45,15 +50,22 @@ function fileAndModule(frame) {
 
 // The lines that follow a box's name and figures.
 function detailsOf(box) {
-  const kinds = kindsOf(box), [{ frame }] = kinds, lines = [];
+  const kinds = kindsOf(box),
+    [{ frame }] = kinds,
+    lines = [];
   if (frame.kind !== GROUP) {
-    const tiers = kinds.map((each) =>
-      KINDS[each.frame.kind].name + (kinds.length > 1 ? ` ${percent(each.weight, box.total)}` : ""));
+    const tiers = kinds.map(
+      (each) =>
+        KINDS[each.frame.kind].name +
+        (kinds.length > 1 ? ` ${percent(each.weight, box.total)}` : ""),
+    );
     const words = new Set([meta.sources[frame.source].language, ...tiers]);
     lines.push([...words].filter(Boolean).join(", "), ...fileAndModule(frame));
   }
   if (matchesBelow(box))
-    lines.push(isDiff ? "Has matches below it" : `Matches below it: ${shareOfAll(matchesBelow(box))}`);
+    lines.push(
+      isDiff ? "Has matches below it" : `Matches below it: ${shareOfAll(matchesBelow(box))}`,
+    );
   return lines;
 }
 
