@@ -67,7 +67,7 @@ def shoot_flame_graph(tab: browser.Browser, pid: int, folder: Path) -> None:
     recording = harness.record_pid(pid, cpu=6, hz=1999)
     title = "Java, C and the kernel in one stack, on a stock JVM"
     recording.report("--title", title, "--match", "Demo.*InC", "-o", folder / "flame.html")
-    tab.resize(1200, 800)
+    tab.resize(1280, 820)
     tab.open(folder / "flame.html")
     tab.move(tab.point("#graph", 0.6, 240))
     tab.screenshot(IMAGES / "flamegraph.png")
