@@ -62,6 +62,10 @@ def test_every_jdk_reads_jfr(samples: Samples, version: int) -> None:
         hottest = exports.jfr("view", "hot-methods", path, jdk=jdk)
         assert re.search(r"kernel.vfs_read\(\) +4 +40.00%", hottest)
         assert re.search(r"Server.run\(\) +2 +20.00%", hottest)
+        path = export(samples["cpu"], ".jfr", "--hide", "native,kernel")
+        assert "billing.py.run" in exports.jfr("view", "hot-methods", path, jdk=jdk)
+        path = export(samples["hostile"], ".jfr", "--hide", "native")
+        assert "[no frames]" in exports.jfr("view", "hot-methods", path, jdk=jdk)
 
 
 def test_mission_control_reads_jfr(samples: Samples) -> None:
@@ -88,14 +92,14 @@ def test_async_profilers_converter_reads_jfr(tmp_path: Path) -> None:
 
 
 def test_a_long_run_makes_several_chunks(tmp_path: Path) -> None:
-    stacks = [stack(["main", "always"], 2_500_000), stack(["main", "late"], 9, during=(9.9, 10))]
+    stacks = [stack(["main", "always"], 3_500_000), stack(["main", "late"], 9, during=(9.9, 10))]
     path = fabricate(tmp_path / "long.jfr", stacks).path
     assert "Chunks: 2" in exports.jfr("summary", path)
-    assert converted(path) == {"main;always": 2_500_000, "main;late": 9}
+    assert converted(path) == {"main;always": 3_500_000, "main;late": 9}
     for reader in "Jdk", "Jmc":
         source = harness.workload(f"export/ReadWith{reader}.java")
         text = java("-cp", harness.matrix("jfr-readers") / "*", source, path)
-        assert recordings.counts(text) == {"main;main;always": 2_500_000, "main;main;late": 9}
+        assert recordings.counts(text) == {"main;main;always": 3_500_000, "main;main;late": 9}
 
 
 def through_speedscope(tab: browser.Browser, path: Path) -> Any:

@@ -126,6 +126,8 @@ def test_a_stack_whose_frames_are_all_hidden_keeps_its_weight(tmp_path: Path) ->
     hide = "--hide", "native"
     path = export(recording, ".speedscope.json", *hide)
     assert exports.speedscope_stacks(path) == {"app;[no frames]": 3}
+    events = exports.jfr_events(export(recording, ".jfr", *hide))
+    assert exports.jfr_stacks(events) == {"app;[no frames]": 3}
     assert exports.svg_stacks(export(recording, ".svg", *hide)) == {"app": 3}
 
 

@@ -16,7 +16,11 @@ REPORTS: dict[str, list[str]] = {
     "text, reversed": ["--reverse"],
     "folded": ["--format", "folded"],
     "html": ["--format", "html"],
+    "svg": ["--format", "svg"],
+    "svg, reversed": ["--format", "svg", "--reverse"],
     "pprof": ["--format", "pprof"],
+    "jfr": ["--format", "jfr"],
+    "speedscope": ["--format", "speedscope"],
     "firefox": ["--format", "firefox"],
     "json": ["--format", "json"],
 }

@@ -44,7 +44,7 @@ struct writer {
 	struct naming *naming;
 	struct tracks tracks;
 	struct pool symbols, frames;
-	struct trie stacks; /* of ids of `frames`; a stack's key is its node plus 1 */
+	struct trie stacks; /* of ids of `frames`; a stack's key is its node */
 	u32 *stack_nodes;   /* by the profile's stack */
 	u32 *method_frames; /* by function: one of the profile's frames */
 	u32 *thread_keys;   /* by track */
@@ -94,6 +94,16 @@ static void add_stacks(struct writer *w)
 
 		w->stack_nodes[stack] = frame ? trie_add(&w->stacks, caller, frame) : caller;
 	}
+}
+
+/* `jfr view` fails on a stack with no frames, so such a stack gets one that says so. */
+static void fill_empty_stacks(struct writer *w)
+{
+	struct frame frame = { naming_function_count(w->naming) + 1, UNKNOWN_INT, TYPE_NATIVE, false };
+	u32 node = trie_add(&w->stacks, 0, pool_add(&w->frames, &frame, sizeof(frame)));
+
+	for (u32 stack = 0; stack <= profile_stack_count(w->profile); stack++)
+		w->stack_nodes[stack] = w->stack_nodes[stack] ?: node;
 }
 
 /* Some readers show a thread's key as its tid, so that is the key unless another has it. */
@@ -169,19 +179,26 @@ static char *take_class(const struct symbol *frame, const char **label)
 	return xdup(place, strcspn(place, "]"));
 }
 
+static void put_method(struct writer *w, jfr_bytes *out, const char *class, const char *name)
+{
+	const u64 modifiers = 0, hidden = false; /* frames that are to be hidden never get here */
+	u32 class_key = use_class(w, class), name_key = use_symbol(w, name);
+
+	JFR_PUT(out, class_key, name_key, use_symbol(w, DESCRIPTOR), modifiers, hidden);
+}
+
 static u32 use_method(struct writer *w, u32 function)
 {
-	const u64 modifiers = 0;
 	jfr_bytes *out = define(w, JFR_METHOD, function);
 
-	if (out) {
+	if (out && function > naming_function_count(w->naming)) {
+		put_method(w, out, "", "[no frames]");
+	} else if (out) {
 		struct symbol frame = profile_frame(w->profile, w->method_frames[function]);
 		const char *label = naming_label(w->naming, w->method_frames[function]);
 		AUTO_FREE char *class = take_class(&frame, &label);
-		u32 class_key = use_class(w, class), name_key = use_symbol(w, label);
 
-		JFR_PUT(out, class_key, name_key, use_symbol(w, DESCRIPTOR), modifiers,
-			!!(frame.flags & SYMBOL_HIDDEN));
+		put_method(w, out, class, label);
 	}
 	return function;
 }
@@ -194,11 +211,11 @@ static const struct frame *frame_at(const struct writer *w, u32 node)
 static u32 use_stack(struct writer *w, u32 stack)
 {
 	u32 leaf = w->stack_nodes[stack], depth = 0;
-	jfr_bytes *out = define(w, JFR_STACK_TRACE, leaf + 1);
+	jfr_bytes *out = define(w, JFR_STACK_TRACE, leaf);
 	bool truncated = false;
 
 	if (!out)
-		return leaf + 1;
+		return leaf;
 	for (u32 node = leaf; node; node = trie_parent(&w->stacks, node), depth++)
 		truncated |= frame_at(w, node)->is_truncation;
 	JFR_PUT(out, truncated, depth);
@@ -209,7 +226,7 @@ static u32 use_stack(struct writer *w, u32 stack)
 		JFR_PUT(out, use_method(w, frame->method), frame->line, bytecode_index,
 			frame->type);
 	}
-	return leaf + 1;
+	return leaf;
 }
 
 /* JFR knows of one process, so each of ours is a thread group. */
@@ -352,6 +369,7 @@ void export_jfr(FILE *file, const struct profile *profile, const struct export_o
 	w.thread_keys = xcalloc(w.tracks.threads.count, sizeof(u32));
 	trie_init(&w.stacks);
 	add_stacks(&w);
+	fill_empty_stacks(&w);
 	choose_thread_keys(&w);
 	write_chunks(&w, file);
 

@@ -56,6 +56,19 @@ static void put_frames(FILE *file, const struct calltree *tree, bool by_line)
 	fputs("]}", file);
 }
 
+/* Stacks are nearly all of the file, and fprintf() for each frame is slow. */
+static void put_index(FILE *file, u32 index)
+{
+	char digits[10];
+	int count = 0;
+
+	do
+		digits[count++] = '0' + index % 10;
+	while (index /= 10);
+	while (count)
+		putc_unlocked(digits[--count], file);
+}
+
 static void put_stacks(FILE *file, const struct calltree *tree, const struct series *series)
 {
 	AUTO_VEC VEC(u32) path = { 0 };
@@ -69,9 +82,10 @@ static void put_stacks(FILE *file, const struct calltree *tree, const struct ser
 		if (!path.count)
 			vec_push(&path, pool_count(&tree->names));
 		fputs(i ? ",\n[" : "\n[", file);
-		while (path.count--)
-			fprintf(file, path.count ? "%u," : "%u]", path.items[path.count]);
-		path.count = 0;
+		while (path.count) {
+			put_index(file, path.items[--path.count]);
+			putc_unlocked(path.count ? ',' : ']', file);
+		}
 	}
 }
 
