@@ -61,7 +61,7 @@ def sample_recordings(folder: Path) -> dict[str, harness.Recording]:
         "wall": fabricate(folder / "wall.data", stacks(SECOND // 8), event="wall"),
         "counted": fabricate(folder / "counted.data", stacks(7), event="cycles", unit="count"),
         "hostile": fabricate(folder / "hostile.data", hostile, target=AWKWARD_NAMES[0]),
-        "empty": fabricate(folder / "empty.data", []),
+        "empty": fabricate(folder / "empty.data", [], target=""),
     }
 
 

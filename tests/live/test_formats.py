@@ -55,6 +55,7 @@ def test_the_jfr_tool_reads_the_folded_stacks(samples: Samples, name: str, kind:
     events = exports.jfr_events(export(samples[name], ".jfr"))
     assert exports.jfr_stacks(events) == expected(samples[name])
     assert events.keys() - {None, kind} == {"unspool.Run", "jdk.ActiveSetting"}
+    assert events["unspool.Run"][0]["target"] == samples[name].stats["target"]
 
 
 def test_jfr_has_threads_times_lines_and_types(samples: Samples) -> None:

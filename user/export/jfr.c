@@ -16,6 +16,7 @@
 #define NO_REFERENCE 0
 /* A recording has no signatures, and the JDK's tools cannot print a method without one. */
 #define DESCRIPTOR "()V"
+#define MARKER_CLASS "unspool" /* of frames that are no code, such as [stale] */
 
 /* The JDK has the first four. The keys are async-profiler's, whose converter goes by key. */
 enum frame_type {
@@ -99,7 +100,8 @@ static void add_stacks(struct writer *w)
 /* `jfr view` fails on a stack with no frames, so such a stack gets one that says so. */
 static void fill_empty_stacks(struct writer *w)
 {
-	struct frame frame = { naming_function_count(w->naming) + 1, UNKNOWN_INT, TYPE_NATIVE, false };
+	struct frame frame = { naming_function_count(w->naming) + 1, UNKNOWN_INT, TYPE_NATIVE,
+			       false };
 	u32 node = trie_add(&w->stacks, 0, pool_add(&w->frames, &frame, sizeof(frame)));
 
 	for (u32 stack = 0; stack <= profile_stack_count(w->profile); stack++)
@@ -138,8 +140,10 @@ static u32 use_text(struct writer *w, enum jfr_type type, u32 key, const char *t
 	return key;
 }
 
+/* An empty string has an encoding of its own, which async-profiler refuses in a symbol. */
 static u32 use_symbol(struct writer *w, const char *text)
 {
+	text = *text ? text : "?";
 	return use_text(w, JFR_SYMBOL, pool_add_string(&w->symbols, text), text);
 }
 
@@ -174,8 +178,9 @@ static char *take_class(const struct symbol *frame, const char **label)
 	place = basename(language_is_managed(frame->language) && *frame->file ? frame->file
 									      : frame->module);
 	place += strspn(place, "["); /* which would begin the name of an array's class */
-	if (!*place && frame->language != LANGUAGE_NONE)
-		place = language_name(frame->language);
+	if (!*place)
+		place = frame->language == LANGUAGE_NONE ? MARKER_CLASS
+							 : language_name(frame->language);
 	return xdup(place, strcspn(place, "]"));
 }
 
@@ -192,7 +197,7 @@ static u32 use_method(struct writer *w, u32 function)
 	jfr_bytes *out = define(w, JFR_METHOD, function);
 
 	if (out && function > naming_function_count(w->naming)) {
-		put_method(w, out, "", "[no frames]");
+		put_method(w, out, MARKER_CLASS, "[no frames]");
 	} else if (out) {
 		struct symbol frame = profile_frame(w->profile, w->method_frames[function]);
 		const char *label = naming_label(w->naming, w->method_frames[function]);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+#define STRING_EMPTY 1
 #define STRING_IN_UTF8 3
 #define FLAG_COMPRESSED_INTEGERS 1
 
@@ -31,6 +32,10 @@ void jfr_put_string(jfr_bytes *out, const char *text)
 	AUTO_FREE char *clean = text_sanitize(xdup_string(text));
 	size_t length = strlen(clean);
 
+	if (!length) { /* the JDK may read UTF-8 of no bytes as null */
+		jfr_put_number(out, STRING_EMPTY);
+		return;
+	}
 	JFR_PUT(out, STRING_IN_UTF8, length);
 	memcpy(vec_extend(out, length), clean, length);
 }
