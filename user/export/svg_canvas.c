@@ -52,7 +52,7 @@ static bool fits(const char *text, size_t columns)
 
 static size_t columns_in(double pixels, int font_size)
 {
-	return fmax(pixels / (font_size * ADVANCE), 0);
+	return fmin(fmax(pixels, 0), CANVAS_WIDTH) / (font_size * ADVANCE);
 }
 
 /* `text` has been through text_sanitize(), which leaves two characters that XML forbids. */
