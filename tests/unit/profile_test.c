@@ -25,14 +25,14 @@ static void add_random_sample(struct profile *profile)
 	struct label labels[] = { { "pod", name }, { name, "" } };
 	struct profile_context who = { random_bits(), lrand48() % 3, name, "thread",
 				       labels,	      lrand48() % 3, name };
-	struct symbol symbol = { name,
-				 "a.c",
-				 "/lib/a.so",
-				 random_bits(),
-				 random_bits(),
-				 lrand48() % LANGUAGE_COUNT,
-				 lrand48() % TIER_COUNT,
-				 lrand48() % 8 };
+	struct symbol symbol = { .name = name,
+				 .file = "a.c",
+				 .module = "/lib/a.so",
+				 .address = random_bits(),
+				 .line = random_bits(),
+				 .language = lrand48() % LANGUAGE_COUNT,
+				 .tier = lrand48() % TIER_COUNT,
+				 .flags = lrand48() % 8 };
 	u32 frame = profile_add_frame(profile, &symbol);
 	struct profile_sample sample = { .time = random_bits(), .weight = random_bits() };
 	struct sample_labels own = { 0 };
@@ -140,11 +140,16 @@ static void a_recording_carries_all_of_a_profile(void **state UNUSED)
 
 	srand48(2);
 	*profile_info(written) = (struct profile_info){
-		"wall", "nanoseconds",
-		"-p 1", 99,
-		5,	~0ULL,
-		7,	8,
-		2,	{ { "alloc", "bytes", 0, 9 }, { "cycles", "count", 49, 0 } }
+		.event = "wall",
+		.unit = "nanoseconds",
+		.target = "-p 1",
+		.frequency = 99,
+		.start = 5,
+		.end = ~0ULL,
+		.start_wall = 7,
+		.lost = 8,
+		.later_event_count = 2,
+		.later_events = { { "alloc", "bytes", 0, 9 }, { "cycles", "count", 49, 0 } },
 	};
 	for (int i = 0; i < 40000; i++) /* several chunks */
 		add_random_sample(written);
@@ -332,10 +337,24 @@ static void ignore(void *arg UNUSED, enum log_level level UNUSED, const char *te
 {
 }
 
+static void a_stack_is_incomplete_also_below_the_key_of_a_map(void **state UNUSED)
+{
+	AUTO(profile) struct profile *profile = profile_create();
+	u32 key = profile_add_frame(profile, &(struct symbol){ .name = "key" });
+	u32 marker = profile_add_frame(profile, &(struct symbol){ .name = "[truncated: bad frame]",
+								  .flags = SYMBOL_TRUNCATED });
+	u32 whole = profile_add_stack(profile, 0, key);
+	u32 cut = profile_add_stack(profile, profile_add_stack(profile, whole, marker), key);
+
+	assert_int_equal(profile_stack_truncation(profile, whole), 0);
+	assert_int_equal(profile_stack_truncation(profile, cut), marker);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(equal_content_gets_one_id),
+		cmocka_unit_test(a_stack_is_incomplete_also_below_the_key_of_a_map),
 		cmocka_unit_test(a_copy_has_the_same_content_under_new_ids),
 		cmocka_unit_test(a_recording_carries_all_of_a_profile),
 		cmocka_unit_test(a_sample_has_its_own_labels_after_those_of_its_context),

@@ -18,7 +18,7 @@ static const struct {
 	const char *name;
 	int hue, saturation;
 } kinds[KIND_MARKER + 1] = {
-	[KIND_GROUP] = { "process", 220, 12 },	    [KIND_NATIVE] = { "native", 8, 80 },
+	[KIND_GROUP] = { "no frame", 220, 12 },	    [KIND_NATIVE] = { "native", 8, 80 },
 	[KIND_KERNEL] = { "kernel", 36, 92 },	    [KIND_OPTIMIZED] = { "compiled", 125, 48 },
 	[KIND_BASELINE] = { "first tier", 72, 58 }, [KIND_INTERPRETED] = { "interpreted", 214, 78 },
 	[KIND_INLINED] = { "inlined", 176, 50 },    [KIND_MARKER] = { "marker", 275, 30 },

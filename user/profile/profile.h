@@ -103,7 +103,7 @@ struct symbol profile_frame(const struct profile *profile, u32 frame);
 struct profile_context profile_context(const struct profile *profile, u32 context);
 u32 profile_stack_frame(const struct profile *profile, u32 stack);
 u32 profile_stack_caller(const struct profile *profile, u32 stack);
-/* The frame "[truncated: REASON]" at the root of an incomplete stack, or 0 for a complete one. */
+/* The frame "[truncated: REASON]" of an incomplete stack, or 0 for a complete one. */
 u32 profile_stack_truncation(const struct profile *profile, u32 stack);
 /* The value of a context's label, or NULL. */
 const char *profile_label(const struct profile_context *context, const char *key);
