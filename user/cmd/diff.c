@@ -10,6 +10,10 @@ static const char *const bases[] = {
 	NULL,
 };
 
+enum {
+	OPTION_NOISE = VIEW_FIRST_FREE
+};
+
 static const struct flag own_rows[] = {
 	{ 'f', "format", "FORMAT", VALUE_CHOICE, .choices = STRINGS("text", "html", "svg"),
 	  .help = "Write {} (default: text)." },
@@ -18,6 +22,8 @@ static const struct flag own_rows[] = {
 	{ 'n', "normalize", "HOW", VALUE_CHOICE, .choices = bases,
 	  .help = "Choose what is compared (default: time). `time` compares amounts per second, "
 		  "`share` shares of each run's total, and `none` plain amounts, for two runs of the same work." },
+	{ OPTION_NOISE, "noise", .since = 2,
+	  .help = "Also list the changes that two runs of the same code could show, marked as noise." },
 	{ 0 },
 };
 
@@ -46,9 +52,9 @@ static int write_diff(struct viewing *viewing, const struct diff *diff)
 }
 
 static int compare(struct viewing *viewing, const char *before, const char *after,
-		   enum diff_basis basis)
+		   enum diff_basis basis, bool with_noise)
 {
-	struct diff diff = { .names = { before, after } };
+	struct diff diff = { .names = { before, after }, .with_noise = with_noise };
 	struct profile *profiles[DIFF_RUNS] = { 0 };
 	int error = viewing_read(viewing, &before, 1, NULL, &profiles[DIFF_BEFORE]);
 
@@ -70,10 +76,13 @@ static int run(const struct command *self, int argc, char **argv)
 	CLEANUP(viewing_deinit) struct viewing viewing = VIEWING_INIT;
 	enum diff_basis basis = DIFF_PER_SECOND;
 	const struct export_format *format;
+	bool with_noise = false;
 	int option;
 
 	while ((option = command_option(self, argc, argv)) != -1) {
-		if (!viewing_option(self, option, &viewing))
+		if (option == OPTION_NOISE)
+			with_noise = true;
+		else if (!viewing_option(self, option, &viewing))
 			basis = command_choice(self, "--normalize", optarg, bases);
 	}
 	if (argc - optind != DIFF_RUNS)
@@ -83,7 +92,9 @@ static int run(const struct command *self, int argc, char **argv)
 	    format->write != export_svg)
 		command_misuse(self, "a diff is text, html or svg, not %s", format->name);
 	export_check_ending(viewing.path, format);
-	return compare(&viewing, argv[optind], argv[optind + 1], basis) != 0;
+	/* --min-percent 0 asks for every row. */
+	with_noise |= !viewing.options.min_percent;
+	return compare(&viewing, argv[optind], argv[optind + 1], basis, with_noise) != 0;
 }
 
 COMMAND(diff, .summary = "Show what got hotter and colder between two recordings",

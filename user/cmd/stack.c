@@ -4,7 +4,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cmd/pids.h"
+#include "cmd/viewing.h"
 #include "engine/snapshot.h"
+#include "export/place.h"
 
 enum {
 	OPTION_DESCRIBE = FLAG_NO_LETTER,
@@ -30,7 +32,8 @@ static const struct example examples[] = {
 };
 
 struct stack_options {
-	bool describe, hidden;
+	bool describe;
+	struct export_options names;
 	u32 processes_shown;
 	const char *capture_folder;
 };
@@ -42,9 +45,12 @@ static void print_text(const char *before, const char *text, const char *after)
 	printf("%s%s%s", before, safe, after);
 }
 
-static void print_symbol(const struct symbol *symbol)
+static void print_symbol(const struct symbol *symbol, const struct export_options *names)
 {
-	print_text("  ", symbol->name, "");
+	struct place place = place_of(symbol);
+	AUTO_FREE char *label = names->qualified ? place_label(&place, PLACE_FILE) : NULL;
+
+	print_text("  ", label ?: symbol->name, "");
 	if (symbol->file[0]) {
 		print_text(" (", symbol->file, "");
 		printf(symbol->line ? ":%u)" : ")", symbol->line);
@@ -85,21 +91,29 @@ static void print_frames(struct subject *subject, struct snapshot *snapshot,
 			 const struct stack_options *options)
 {
 	CLEANUP(symbol_list_deinit) struct symbol_list list = { 0 };
+	u32 shown = 0;
 
 	for (u32 i = 0; i < snapshot->frames.count; i++) {
 		struct frame_query query = { snapshot->frames.items[i], snapshot->time, true };
+		u32 shown_before = shown;
 
 		symbol_list_clear(&list);
 		subject_symbolize(subject, &query, &list);
 		vec_for_each(symbol, &list.symbols) {
-			if (symbol->flags & SYMBOL_HIDDEN && !options->hidden && !options->describe)
+			if (symbol->flags & SYMBOL_HIDDEN && !options->names.hidden)
 				continue;
-			print_symbol(symbol);
 			if (options->capture_folder)
 				prepend_name(&snapshot->capture.names, symbol->name);
+			if (!frame_is_shown(symbol, &options->names))
+				continue;
+			print_symbol(symbol, &options->names);
+			shown++;
 		}
-		print_slots(snapshot, i, i + 1 < snapshot->frames.count ? i : -1U);
+		if (shown > shown_before || !list.symbols.count)
+			print_slots(snapshot, i, i + 1 < snapshot->frames.count ? i : -1U);
 	}
+	if (options->names.hide && snapshot->frames.count && !shown)
+		puts("  [all frames are hidden]");
 	if (snapshot->outcome != STOP_ROOT)
 		printf("  [truncated: %s]\n", stop_reason_text(snapshot->outcome));
 }
@@ -203,7 +217,8 @@ static int run(const struct command *self, int argc, char **argv)
 		if (option == OPTION_CAPTURE)
 			options.capture_folder = optarg;
 		options.describe |= option == OPTION_DESCRIBE;
-		options.hidden |= option == OPTION_HIDDEN;
+		options.names.hidden |= option == OPTION_HIDDEN || option == OPTION_DESCRIBE;
+		frame_option(self, option, &options.names);
 	}
 	if (optind < argc)
 		command_misuse(self, "unexpected '%s'", argv[optind]);
@@ -216,4 +231,4 @@ COMMAND(stack, .summary = "Print every thread's stack, now", .usage = STRINGS("-
 	.description =
 		"Prints each thread's native and managed frames, innermost first. As root it stops "
 		"no thread. With only the right to ptrace, it may pause a running thread for a moment.",
-	.groups = GROUPS(&own_flags), .examples = examples, .order = 40, .run = run);
+	.groups = GROUPS(&own_flags, &frame_flags), .examples = examples, .order = 40, .run = run);

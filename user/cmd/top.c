@@ -56,7 +56,7 @@ static void top_option(const struct command *self, int option, struct top_option
 		options->once = true;
 		break;
 	case OPTION_LINES:
-		options->lines = true;
+		options->names.lines = true;
 		break;
 	case OPTION_VIEW:
 		options->view = command_choice(self, "--view", optarg, views);
@@ -74,8 +74,11 @@ static void top_option(const struct command *self, int option, struct top_option
 		options->group = export_clean(optarg);
 		options->view = TOP_GROUPS;
 		break;
-	default:
+	case 'l':
 		viewing_label(self, optarg, &options->filter);
+		break;
+	default:
+		frame_option(self, option, &options->names);
 	}
 }
 
@@ -110,6 +113,7 @@ COMMAND(top, .summary = "Watch the hottest functions, live", .usage = STRINGS("[
 	.description =
 		"Shows where time is going, in TARGET or else on the whole machine. Press ? in the "
 		"live view for its keys.",
-	.groups = GROUPS(&own_flags, &target_flags, &sampling_flags, &unwinding_flags),
+	.groups = GROUPS(&own_flags, &frame_flags, &target_flags, &sampling_flags,
+			 &unwinding_flags),
 	.operands.kind = VALUE_FILE, .runs_command = true, .examples = examples,
 	.exit_status = COMMAND_EXIT_STATUS, .order = 30, .run = run);

@@ -19,6 +19,7 @@ enum {
 	OPTION_MAX_STRING,
 	OPTION_CHECK,
 	OPTION_UNSAFE,
+	OPTION_LINES,
 };
 
 static const struct flag own_rows[] = {
@@ -40,6 +41,8 @@ static const struct flag own_rows[] = {
 	  .help = "Find the probes and compile the script, but run nothing." },
 	{ OPTION_UNSAFE, "unsafe",
 	  .help = "Also attach probes that can crash or corrupt the target." },
+	{ OPTION_LINES, "lines", .since = 2,
+	  .help = "Add its file and line to each frame of a stack, and count each line by itself." },
 	{ 0 },
 };
 
@@ -123,8 +126,12 @@ static void take_option(const struct command *self, int option, struct arguments
 	case OPTION_UNSAFE:
 		trace->source.unsafe = true;
 		break;
+	case OPTION_LINES:
+		trace->names.lines = true;
+		break;
 	default:
-		target_option(self, option, &args->scope);
+		if (!frame_option(self, option, &trace->names))
+			target_option(self, option, &args->scope);
 	}
 }
 
@@ -285,7 +292,7 @@ COMMAND(trace, .summary = "Run a bpftrace-style script",
 		"Runs a bpftrace-style script, in which ustack has the frames of every supported "
 		"runtime. With no TARGET it traces the whole machine. A FILE of - is stdin. "
 		"docs/trace.md describes the language.",
-	.groups = GROUPS(&own_flags, &unwinding_flags, &target_flags), .operands.kind = VALUE_FILE,
-	.runs_command = true, .examples = examples,
+	.groups = GROUPS(&own_flags, &frame_flags, &unwinding_flags, &target_flags),
+	.operands.kind = VALUE_FILE, .runs_command = true, .examples = examples,
 	.exit_status = COMMAND_EXIT_STATUS " A script that calls exit(N) ends with N.", .order = 50,
 	.run = run);

@@ -59,13 +59,10 @@ const char *frame_kind_suffix(enum frame_kind kind)
 static char *frame_text(const struct symbol *frame, const char *label,
 			const struct export_options *options)
 {
-	const char *name = *frame->name ? frame->name : "[unknown]";
+	AUTO_FREE char *name = frame_label_with_line(frame, label, options);
 	const char *suffix = options->kinds ? frame_kind_suffix(frame_kind(frame)) : "";
 
-	if (options->lines && *frame->file && frame->line)
-		return export_clean(
-			xformat("%s (%s:%u)%s", name, frame->file, frame->line, suffix));
-	return export_clean(xformat("%s%s", label, suffix));
+	return export_clean(xformat("%s%s", name, suffix));
 }
 
 static u32 add_node(struct calltree *tree, u32 parent, u32 name)

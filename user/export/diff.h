@@ -19,12 +19,15 @@ enum {
 struct diff {
 	const char *names[DIFF_RUNS];
 	const struct profile *profiles[DIFF_RUNS];
+	bool with_noise; /* text: also lists the changes that are noise */
+	enum diff_basis basis;
 	double scales[DIFF_RUNS]; /* from a run's measure (export/measure.h) to `unit` */
 	char unit[48];		  /* "% of a CPU", "ms", "events/s" */
 	struct noise noise;	  /* in `unit` */
 };
 
-/* Sets the scales, the unit and the noise. Logs why, if the profiles cannot be compared. */
+/* Sets the basis, the scales, the unit and the noise. Logs why, if the profiles cannot be compared.
+ */
 int diff_prepare(struct diff *diff, enum diff_basis basis);
 
 /*

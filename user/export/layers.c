@@ -35,9 +35,23 @@ unsigned frame_layers(const struct symbol *frame)
 	return frame->language != LANGUAGE_JIT && frame->tier == TIER_NONE ? LAYER_RUNTIME : 0;
 }
 
+static const char *const names[] = { "kernel", "native", "runtime" }; /* by bit */
+
+char *layers_text(unsigned layers)
+{
+	char *text = xdup_string("");
+
+	for (size_t bit = 0; bit < ARRAY_SIZE(names); bit++) {
+		AUTO_FREE char *before = layers & 1U << bit ? text : NULL;
+
+		if (before)
+			text = xformat("%s%s%s", before, *before ? "," : "", names[bit]);
+	}
+	return text;
+}
+
 bool layers_from_text(const char *list, unsigned *layers)
 {
-	static const char *const names[] = { "kernel", "native", "runtime" }; /* by bit */
 	AUTO_FREE char *copy = xdup_string(list);
 	unsigned found = 0;
 	char *rest;

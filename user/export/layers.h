@@ -14,6 +14,8 @@ unsigned frame_layers(const struct symbol *frame);
 
 /* Adds the layers of a list such as "kernel,native". False if it names none, or an unknown one. */
 bool layers_from_text(const char *list, unsigned *layers);
+/* The reverse. The caller frees it. */
+char *layers_text(unsigned layers);
 
 /* A function in Java, Python or the like, as opposed to a runtime's stub or a marker. */
 static inline bool frame_is_managed_function(const struct symbol *frame)

@@ -271,3 +271,16 @@ char *frame_label(const struct symbol *frame, const struct export_options *optio
 
 	return options->qualified ? place_label(&place, PLACE_FILE) : xdup_string(place.name);
 }
+
+char *frame_label_with_line(const struct symbol *frame, const char *label,
+			    const struct export_options *options)
+{
+	char column[32];
+
+	if (!options->lines || !*frame->file || !frame->line)
+		return xdup_string(label);
+	/* The line tells namesakes apart as well as the label does, unless they share it. */
+	snprintf(column, sizeof(column), ":%u:%u)", frame->first_line, frame->first_column);
+	return xformat("%s (%s:%u)", strstr(label, column) ? label : place_of(frame).name,
+		       frame->file, frame->line);
+}

@@ -24,3 +24,6 @@ const char *naming_label(const struct naming *naming, u32 frame);
 
 /* The label of a frame that is in no profile, and so has no namesakes. The caller frees it. */
 char *frame_label(const struct symbol *frame, const struct export_options *options);
+/* Under `lines`, "run (/app/billing.py:12)" for a frame that has a line; else a copy of `label`. */
+char *frame_label_with_line(const struct symbol *frame, const char *label,
+			    const struct export_options *options);

@@ -3,9 +3,6 @@
 
 #include "base/vec.h"
 
-/* However many samples there are, two runs of the same code differ by this factor. */
-#define NOISE_RATIO 1.1
-
 struct noise {
 	/* What one sample adds to an amount in each run; 0 if the run has none. */
 	double grain_before, grain_after;
@@ -23,8 +20,13 @@ double noise_limit(size_t comparisons);
  *	ratio = after / before, clamped to [least_ratio, most_ratio]
  *	b = before / grain_before, a = after / grain_after
  *	p = ratio * grain_before / (ratio * grain_before + grain_after)
- *	noise if 2 * (a * ln(a / ((a + b) * p)) + b * ln(b / ((a + b) * (1 - p)))) <= limit
+ *	deviance = 2 * (a * ln(a / ((a + b) * p)) + b * ln(b / ((a + b) * (1 - p))))
  *
  * A term whose count is 0 is 0. A run with no samples takes the other's grain.
  */
-bool noise_explains(const struct noise *noise, double before, double after);
+double noise_deviance(const struct noise *noise, double before, double after);
+
+static inline bool noise_explains(const struct noise *noise, double before, double after)
+{
+	return noise_deviance(noise, before, after) <= noise->limit;
+}

@@ -1,13 +1,21 @@
 #include "script/render.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/text.h"
-#include "export/export.h"
+#include "export/naming.h"
 
 #define POLL_MS 10
 
+void renderer_init(struct renderer *renderer, const struct export_options *options)
+{
+	*renderer = (struct renderer){ .options = *options, .roster = roster_create(options) };
+}
+
 void renderer_deinit(struct renderer *renderer)
 {
+	roster_destroy(renderer->roster);
+	hashmap_deinit(&renderer->functions);
 	hashmap_deinit(&renderer->ustacks);
 	hashmap_deinit(&renderer->kstacks);
 }
@@ -61,23 +69,57 @@ static u32 find_kstack(struct renderer *renderer, u64 key)
 	return stack;
 }
 
+static u32 function_of(struct renderer *renderer, u32 frame)
+{
+	struct hashmap_entry *entry = hashmap_put(&renderer->functions, frame);
+
+	if (!entry->value) {
+		struct symbol symbol = profile_frame(engine_profile(renderer->engine), frame);
+
+		entry->value = roster_add(renderer->roster, &symbol);
+	}
+	return entry->value;
+}
+
+/* `rest` is what a limit has cut off a stack that shows no managed function. */
+static void suggest_hiding(struct renderer *renderer, const struct type *type, u32 rest)
+{
+	const struct profile *profile = engine_profile(renderer->engine);
+
+	for (; rest && !renderer->suggested_hiding; rest = profile_stack_caller(profile, rest)) {
+		struct symbol symbol = profile_frame(profile, profile_stack_frame(profile, rest));
+
+		if (!frame_is_managed_function(&symbol))
+			continue;
+		log_info(
+			"ustack(%u) ends before a stack's first %s frame; with --hide native,runtime it "
+			"counts only such frames",
+			type->frames, language_name(symbol.language));
+		renderer->suggested_hiding = true;
+	}
+}
+
 void render_frames(struct renderer *renderer, const struct type *type, u64 key, frame_list *out)
 {
-	const struct export_options defaults = { 0 };
 	u32 stack =
 		type->kind == TYPE_USTACK ? find_ustack(renderer, key) : find_kstack(renderer, key);
 	const struct profile *profile = engine_profile(renderer->engine);
+	bool shows_managed = false;
 
 	for (u32 left = type->frames ?: UINT32_MAX; stack && left;
 	     stack = profile_stack_caller(profile, stack)) {
 		u32 frame = profile_stack_frame(profile, stack);
 		struct symbol symbol = profile_frame(profile, frame);
 
-		if (frame_is_shown(&symbol, &defaults)) {
-			vec_push(out, frame);
-			left--;
-		}
+		if (!frame_is_shown(&symbol, &renderer->options))
+			continue;
+		function_of(renderer, frame);
+		shows_managed |= frame_is_managed_function(&symbol);
+		vec_push(out, frame);
+		left--;
 	}
+	if (!shows_managed)
+		suggest_hiding(renderer, type, stack);
 }
 
 const char *render_process(struct renderer *renderer, u64 key)
@@ -89,6 +131,14 @@ const char *render_process(struct renderer *renderer, u64 key)
 	return profile_context(engine_profile(renderer->engine), entry->value >> 32).process;
 }
 
+static char *frame_text(struct renderer *renderer, u32 frame)
+{
+	struct symbol symbol = profile_frame(engine_profile(renderer->engine), frame);
+	const char *label = roster_label(renderer->roster, function_of(renderer, frame));
+
+	return text_sanitize(frame_label_with_line(&symbol, label, &renderer->options));
+}
+
 static char *stack_text(struct renderer *renderer, const struct type *type, u64 key, int indent)
 {
 	AUTO_VEC frame_list frames = { 0 };
@@ -98,13 +148,11 @@ static char *stack_text(struct renderer *renderer, const struct type *type, u64 
 	if (frames.count)
 		vec_push(&text, '\n');
 	vec_for_each(frame, &frames) {
-		const char *name = profile_frame(engine_profile(renderer->engine), *frame).name;
-		size_t length = strlen(name);
-		char *line = vec_extend(&text, indent + length + 1);
+		AUTO_FREE char *name = frame_text(renderer, *frame);
 
-		memset(line, ' ', indent);
-		text_sanitize(memcpy(line + indent, name, length + 1));
-		line[indent + length] = '\n';
+		memset(vec_extend(&text, indent), ' ', indent);
+		memcpy(vec_extend(&text, strlen(name) + 1), name, strlen(name) + 1);
+		text.items[text.count - 1] = '\n';
 	}
 	vec_push(&text, '\0');
 	return text.items;

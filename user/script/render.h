@@ -3,25 +3,35 @@
 
 #include "base/hashmap.h"
 #include "engine/engine.h"
+#include "export/roster.h"
 #include "script/maps.h"
 
 struct renderer {
 	struct engine *engine;
 	const struct script_maps *maps;
+	struct export_options options; /* which frames a stack shows, and how they read */
+	struct roster *roster;	       /* the functions that have been shown */
+	struct hashmap functions;      /* by frame: an id in `roster` */
 	struct hashmap ustacks; /* by key: a context in the upper half and a stack in the lower */
 	struct hashmap kstacks; /* by key: a stack */
 	u64 patience; /* nanoseconds that it may still wait for the engine to name a key */
 	u64 lost_stacks;
+	bool suggested_hiding;
 };
 
 typedef VEC(u32) frame_list;
 
+/* Leaves `engine` and `maps` to the caller. */
+void renderer_init(struct renderer *renderer, const struct export_options *options);
 void renderer_deinit(struct renderer *renderer);
 
 /* What the engine says of a key that unspool_ustack() gave. */
 void renderer_learn(struct renderer *renderer, u64 key, u32 stack, u32 context);
 
-/* Appends the frames that a stack shows, leaf first, as ids in the engine's profile. */
+/*
+ * Appends the frames that a stack shows, leaf first, as ids in the engine's profile. Hidden frames
+ * do not count against the type's limit. Later texts tell these frames from their namesakes.
+ */
 void render_frames(struct renderer *renderer, const struct type *type, u64 key, frame_list *out);
 
 /* The process of a user stack that has been named, or NULL. */

@@ -128,12 +128,35 @@ static int compare_rows(const void *first, const void *second)
 	return order;
 }
 
+/* A label depends on the namesakes that are known, so all must be before the first is written. */
+static void meet_functions(const struct table *table, struct renderer *renderer)
+{
+	const struct map *map = table->map;
+	AUTO_VEC frame_list frames = { 0 };
+
+	for (size_t i = 0; i < table->entries.count; i++) {
+		const u8 *key = table->entries.keys + i * map_key_size(map);
+		const u8 *value = table->entries.values + i * map_value_size(map);
+
+		frames.count = 0;
+		for (u32 part = 0; part < map->key_count; part++) {
+			if (type_is_stack(&map->keys[part]))
+				render_frames(renderer, &map->keys[part],
+					      *(const u64 *)(key + map_key_offset(map, part)),
+					      &frames);
+		}
+		if (type_is_stack(&map->value))
+			render_frames(renderer, &map->value, *(const u64 *)value, &frames);
+	}
+}
+
 void table_init(struct table *table, const struct map *map, struct entries entries,
 		struct renderer *renderer, bool by_process)
 {
 	CLEANUP(pool_deinit) struct pool identities = { 0 };
 
 	*table = (struct table){ .map = map, .entries = entries };
+	meet_functions(table, renderer);
 	/* A plain counter that nothing has touched is worth printing as 0. */
 	if (map->kind == MAP_COUNT && !map->key_count)
 		find_row(table, &identities, NULL, renderer, false);

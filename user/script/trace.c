@@ -135,6 +135,15 @@ static void list_likely_files(struct script *script, path_list *out)
 	}
 }
 
+/* Entries are merged where they read the same, so they must read as they will in the output. */
+static void init_renderer(struct run *run)
+{
+	struct export_options names = run->options->names;
+
+	names.bare_names = run->options->export && run->options->export->write == export_folded;
+	renderer_init(&run->renderer, &names);
+}
+
 static int load(struct run *run)
 {
 	const struct script *script = run->script;
@@ -165,6 +174,7 @@ static int load(struct run *run)
 	options.preload_count = preload.count;
 	if (run->scope.kind == SCOPE_NONE)
 		choose_default_scope(run);
+	init_renderer(run);
 	run->renderer.maps = &run->maps;
 	error = engine_create(&options, &run->engine);
 	run->renderer.engine = run->engine;
@@ -355,7 +365,7 @@ static void write_flame(struct run *run)
 	snprintf(info->event, sizeof(info->event), "%s", first_event(run->script));
 	snprintf(info->unit, sizeof(info->unit), "count");
 	run->options->export->write(destination_begin(run->destination), run->actions.flame,
-				    &(struct export_options){ 0 });
+				    &run->options->names);
 }
 
 static int finish(struct run *run)

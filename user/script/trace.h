@@ -12,6 +12,7 @@ struct trace_options {
 	bool jvm_debug_info;
 	u64 duration; /* 0 for no limit */
 	u32 max_keys;
+	struct export_options names; /* which frames a stack shows, and how they read */
 	bool json;
 	const struct export_format *export; /* for maps keyed by a stack; NULL prints them too */
 	const char *output;		    /* "-" is stdout */

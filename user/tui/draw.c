@@ -18,6 +18,7 @@ static const char *const help[][2] = {
 	{ "/", "search, for text or a regular expression" },
 	{ "s", "sort by the next column" },
 	{ "n", "count each source line by itself" },
+	{ "H", "hide the next set of layers: kernel, native and runtime frames" },
 	{ "g", "group by the next label: container, pod, namespace..." },
 	{ "p, Space", "pause the display; sampling goes on" },
 	{ "z", "start counting afresh" },
@@ -33,6 +34,7 @@ static void draw_title(const struct top *top)
 	const struct profile_info *info = profile_run(top->profile);
 	AUTO_FREE char *target = text_sanitize(xdup_string(info->target));
 	AUTO_FREE char *status = top_status(top);
+	AUTO_FREE char *hidden = layers_text(top->names.hide);
 	int x = 0;
 
 	screen_append(0, &x, A_BOLD, "unspool top  ");
@@ -44,6 +46,8 @@ static void draw_title(const struct top *top)
 	screen_append(0, &x, A_NORMAL, "%s", info->event);
 	if (info->frequency)
 		screen_append(0, &x, A_NORMAL, " at %u Hz", info->frequency);
+	if (top->names.hide)
+		screen_append(0, &x, A_BOLD, "  hiding %s", hidden);
 	if (top->focus_name)
 		screen_append(0, &x, A_BOLD, "  only %s", top->focus_name);
 	vec_for_each(rule, &top->options->filter.rules)
@@ -160,6 +164,7 @@ static void draw_footer(const struct top *top, int y)
 		{ "/", "search" },
 		{ in_flame ? "c" : "s", in_flame ? "calls" : "sort" },
 		{ "p", top->paused ? "resume" : "pause" },
+		{ "H", "hide" },
 		{ "w", "save" },
 		{ "?", "help" },
 		{ "q", "quit" },

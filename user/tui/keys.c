@@ -34,7 +34,10 @@ static void show_view(struct top *top, enum top_view view)
 		leave_function(top);
 	top->view = view;
 	go_to_top(top);
-	top_retabulate(top);
+	if (top->tree->measure == MEASURE_TIME)
+		top_reselect(top);
+	else
+		top_retabulate(top);
 }
 
 static void open_function(struct top *top, const char *name)
@@ -122,6 +125,25 @@ static void next_group(struct top *top)
 	show_view(top, TOP_GROUPS);
 }
 
+/* Steps from everything to the program's own functions, and back through the layers between. */
+static void hide_next_layers(struct top *top)
+{
+	unsigned steps[] = { 0, LAYER_ALL, LAYER_KERNEL | LAYER_RUNTIME, LAYER_KERNEL,
+			     top->options->names.hide };
+	size_t count = ARRAY_SIZE(steps) - 1, at = 0;
+
+	/* What --hide asked for is a step too, unless it is one of the others. */
+	while (steps[at] != top->options->names.hide)
+		at++;
+	count += at == count;
+	for (at = 0; steps[at] != top->names.hide;)
+		at++;
+	flame_deinit(&top->flame);
+	show_view(top, top->view);
+	top->names.hide = steps[(at + 1) % count];
+	top_reselect(top);
+}
+
 /* Failures reach the status line through the log. */
 static void save(struct top *top)
 {
@@ -139,7 +161,8 @@ static void save(struct top *top)
 	if (!destination_open(path, &destination) &&
 	    !destination_finish(destination, recording_write(fileno(destination_begin(destination)),
 							     top->profile)))
-		top_say(top, "Saved as %s", path);
+		top_say(top, "Saved as %s%s", path,
+			top->names.hide ? " with the hidden frames too" : "");
 }
 
 static void type(struct top *top, int key)
@@ -202,9 +225,12 @@ static void change_what_is_shown(struct top *top, int key)
 		top_retabulate(top);
 		break;
 	case 'n':
-		top->lines = !top->lines;
+		top->names.lines = !top->names.lines;
 		top_reselect(top);
 		show_view(top, top->view);
+		break;
+	case 'H':
+		hide_next_layers(top);
 		break;
 	case 'p':
 	case ' ':

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "export/functions.h"
+#include "tui/waiters.h"
 
 #define NUMBER_WIDTH 7
 #define NAME_WIDTH 24	   /* the least */
@@ -64,10 +65,22 @@ struct sheet sheet_of_functions(const struct calltree *tree)
 {
 	struct sheet sheet = { .headings = { "SELF", "TOTAL", "KIND", "FUNCTION", "FILE" } };
 	AUTO_VEC function_list functions = functions_of(tree);
+	AUTO_FREE struct waiters *waiters = tree->measure == MEASURE_TIME ? waiters_of(tree) : NULL;
 
-	vec_for_each(function, &functions)
-		set_shares(add_function(&sheet, tree, function->name, function->frame),
-			   function->self, total_of(tree), function->total, total_of(tree));
+	if (waiters)
+		strcpy(sheet.headings[CELL_NOTE], "FILE OR CALLER");
+	vec_for_each(function, &functions) {
+		struct sheet_row *row = add_function(&sheet, tree, function->name, function->frame);
+		char *note =
+			waiters ? waiters_note(&waiters[function->name_id], tree, function->self)
+				: NULL;
+
+		set_shares(row, function->self, total_of(tree), function->total, total_of(tree));
+		if (note) {
+			free(row->cells[CELL_NOTE]);
+			row->cells[CELL_NOTE] = note;
+		}
+	}
 	return sheet;
 }
 

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "export/summary.h"
+#include "tui/kept_names.h"
 
 void top_deinit(struct top *top)
 {
@@ -47,13 +48,36 @@ static bool takes_context(void *arg, const struct profile_context *who)
 	       (!top->focus_key || strcmp(value ?: SHEET_NO_VALUE, top->focus_value) == 0);
 }
 
+/* The names of functions that outlast a tree: those of the cursor, the open calls and the zoom. */
+static void list_kept_names(struct top *top, name_list *names)
+{
+	bool in_functions = top->view == TOP_FUNCTIONS || top->visits.count;
+
+	if (in_functions && top->place.key)
+		vec_push(names, &top->place.key);
+	vec_for_each(visit, &top->visits) {
+		vec_push(names, &visit->function);
+		if (visit->left.key)
+			vec_push(names, &visit->left.key);
+	}
+	vec_for_each(name, &top->flame.path)
+		vec_push(names, name);
+}
+
 void top_reselect(struct top *top)
 {
+	AUTO(profile) struct profile *earlier = top->profile;
+	AUTO_VEC name_list names = { 0 };
+
 	calltree_destroy(top->tree);
-	profile_destroy(top->profile);
 	top->profile = history_extract(&top->history, profile_run(engine_profile(top->engine)),
 				       top->span, takes_context, top);
-	top->tree = calltree_create(top->profile, &(struct export_options){ .lines = top->lines });
+	list_kept_names(top, &names);
+	if (earlier && names.count)
+		carry_names_over(&names, earlier, top->profile, &top->names);
+	/* Every wait ends in the scheduler, which would be a table's only row. A flame has room. */
+	top->names.cut_waits = measure_of(top->profile) == MEASURE_TIME && top->view != TOP_FLAME;
+	top->tree = calltree_create(top->profile, &top->names);
 	top_retabulate(top);
 }
 
@@ -144,6 +168,9 @@ char *top_why_empty(const struct top *top)
 
 	if (top->visits.count)
 		return xformat("No recent sample has %s.", top_open_function(top));
+	if (calltree_node(top->tree, 0)->total && top->names.hide && !*top->search)
+		return xformat("Every frame is hidden. %s shows them.",
+			       top->options->once ? "A run without --hide" : "The key H");
 	if (calltree_node(top->tree, 0)->total)
 		return xdup_string("Nothing matches the search.");
 	if (top->focus_key || top->options->filter.rules.count)

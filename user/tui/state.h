@@ -33,7 +33,8 @@ struct top {
 	enum top_view focus_view;		    /* where that was chosen */
 	VEC(struct visit) visits;
 	char search[SEARCH_LIMIT];
-	bool typing, lines, paused, helping, quit;
+	struct export_options names;
+	bool typing, paused, helping, quit;
 	struct place place;
 	struct flame flame;
 	u64 since; /* when the counts were last cleared */

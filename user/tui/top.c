@@ -153,7 +153,7 @@ int top_run(const struct engine_options *sampling, const struct top_options *opt
 		.view = options->view,
 		.order = options->order,
 		.group = xdup_string(options->group),
-		.lines = options->lines,
+		.names = options->names,
 	};
 	AUTO(engine) struct engine *engine = NULL;
 	struct engine_options wanted = *sampling;

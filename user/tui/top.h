@@ -20,9 +20,9 @@ struct top_options {
 	enum sheet_order order;
 	const char *group; /* the label of TOP_GROUPS */
 	struct filter filter;
-	bool lines;
-	u64 window;  /* how far back the live view looks */
-	size_t rows; /* that `once` prints */
+	struct export_options names; /* at first: `lines`, `hide` and `qualified` */
+	u64 window;		     /* how far back the live view looks */
+	size_t rows;		     /* that `once` prints */
 };
 
 /* Samples as `sampling` says, but for its callback. Returns the exit status. */

@@ -1,0 +1,172 @@
+/* A diff as text: the changes with callees, then those of the functions themselves. */
+#include <math.h>
+
+#include "export/causes.h"
+
+struct sheet {
+	FILE *file;
+	const struct comparison *comparison;
+	double least; /* smaller changes get no row */
+	bool with_noise;
+};
+
+/* With one decimal, or as many as two significant digits need. */
+static struct amount figure(double value, bool with_sign)
+{
+	int decimals = fabs(value) < 1e-9 ? 1 : MIN(MAX(1 - floor(log10(fabs(value))), 1), 9);
+	struct amount text;
+
+	snprintf(text.text, sizeof(text.text), with_sign ? "%+.*f" : "%.*f", decimals,
+		 fabs(value) < 1e-9 ? 0 : value);
+	return text;
+}
+
+static bool is_noise(const struct sheet *sheet, const struct tallies *tallies)
+{
+	return comparison_evidence(sheet->comparison, tallies) <= 1;
+}
+
+/* `total` is the same function with its callees, which alone tells whether it ran. */
+static struct amount relative_growth(const struct comparison *comparison,
+				     const struct tallies *tallies, const struct tallies *total)
+{
+	double before = comparison_amount(comparison, tallies, DIFF_BEFORE);
+	double growth = percent(comparison_growth(comparison, tallies), before);
+	bool ran_before = total->runs[DIFF_BEFORE].count, ran_after = total->runs[DIFF_AFTER].count;
+	struct amount text;
+
+	if (ran_before != ran_after)
+		snprintf(text.text, sizeof(text.text), ran_after ? "new" : "gone");
+	else if (!before)
+		snprintf(text.text, sizeof(text.text),
+			 tallies->runs[DIFF_AFTER].sum ? "+inf%%" : "same");
+	else if (growth < -99 && tallies->runs[DIFF_AFTER].sum)
+		snprintf(text.text, sizeof(text.text), "%.1f%%", fmax(growth, -99.9));
+	else
+		snprintf(text.text, sizeof(text.text), "%+.*f%%",
+			 fabs(growth) < 1 && fabs(growth) >= 0.05,
+			 fabs(growth) < 0.05 ? 0 : growth);
+	return text;
+}
+
+static const char *name_of(const struct sheet *sheet, u32 function)
+{
+	return pool_get(&sheet->comparison->tree->names, function);
+}
+
+static void print_headings(const struct sheet *sheet, const char *first, const char *last)
+{
+	fprintf(sheet->file, "\n%10s %7s %10s %10s %13s  FUNCTION\n", first, "BY", "BEFORE",
+		"AFTER", last);
+}
+
+/* The first four columns are about `main`, and the fifth about `other`. */
+static void print_row(const struct sheet *sheet, u32 function, const struct tallies *main,
+		      const struct tallies *other)
+{
+	const struct comparison *c = sheet->comparison;
+
+	fprintf(sheet->file, "%10s %7s %10s %10s %13s  %s\n",
+		figure(comparison_growth(c, main), true).text,
+		is_noise(sheet, main)
+			? "noise"
+			: relative_growth(c, main, &c->functions[function].total).text,
+		figure(comparison_amount(c, main, DIFF_BEFORE), false).text,
+		figure(comparison_amount(c, main, DIFF_AFTER), false).text,
+		figure(comparison_growth(c, other), true).text, name_of(sheet, function));
+}
+
+static void print_causes(const struct sheet *sheet)
+{
+	AUTO_VEC cause_list causes = causes_of(sheet->comparison, sheet->least);
+
+	if (causes.count) {
+		fputs("\nWhat changed, with its callees:", sheet->file);
+		print_headings(sheet, "CHANGE", "ITSELF");
+	}
+	vec_for_each(cause, &causes) {
+		const struct compared_function *function =
+			&sheet->comparison->functions[cause->function];
+
+		print_row(sheet, cause->function, &function->total, &function->self);
+		if (cause->caller)
+			fprintf(sheet->file, "%58sunder %s\n", "", name_of(sheet, cause->caller));
+		if (cause->callee)
+			fprintf(sheet->file, "%58smostly in %s\n", "",
+				name_of(sheet, cause->callee));
+	}
+	if (causes.count)
+		fputs("\nEach function by itself:", sheet->file);
+}
+
+static double own_growth(const struct sheet *sheet, u32 function)
+{
+	return comparison_growth(sheet->comparison, &sheet->comparison->functions[function].self);
+}
+
+static int compare_changes(const void *left, const void *right, void *sheet)
+{
+	u32 a = *(const u32 *)left, b = *(const u32 *)right;
+
+	return COMPARE(fabs(own_growth(sheet, b)), fabs(own_growth(sheet, a)))
+		       ?: strcmp(name_of(sheet, a), name_of(sheet, b));
+}
+
+/* `sign` is 1 for what got hotter, and -1 for what got colder. Returns how many it left out. */
+static size_t print_own_changes(struct sheet *sheet, int sign)
+{
+	const struct compared_function *functions = sheet->comparison->functions;
+	AUTO_VEC VEC(u32) rows = { 0 };
+	size_t left_out = 0;
+
+	for (u32 name = 1; name <= sheet->comparison->function_count; name++) {
+		if (!functions[name].symbol.name || sign * own_growth(sheet, name) < sheet->least)
+			continue;
+		if (sheet->with_noise || !is_noise(sheet, &functions[name].self))
+			vec_push(&rows, name);
+		else
+			left_out++;
+	}
+	if (!rows.count) {
+		fprintf(sheet->file, "\nNo function got %s.\n", sign > 0 ? "hotter" : "colder");
+		return left_out;
+	}
+	qsort_r(rows.items, rows.count, sizeof(u32), compare_changes, sheet);
+	print_headings(sheet, sign > 0 ? "HOTTER" : "COLDER", "WITH CALLEES");
+	vec_for_each(name, &rows)
+		print_row(sheet, *name, &functions[*name].self, &functions[*name].total);
+	return left_out;
+}
+
+/* Every wait ends in the scheduler, which would be the only function to change by itself. */
+static struct comparison *compare(const struct diff *diff, struct export_options options)
+{
+	options.cut_waits = measure_of(diff->profiles[DIFF_AFTER]) == MEASURE_TIME;
+	return comparison_create(diff, &options);
+}
+
+void diff_write_text(FILE *file, const struct diff *diff, const struct export_options *options)
+{
+	AUTO(comparison) struct comparison *comparison = compare(diff, *options);
+	AUTO_FREE char *summary = diff_summary(diff);
+	const struct tallies *all = &comparison->nodes[0].total;
+	double before = comparison_amount(comparison, all, DIFF_BEFORE);
+	double after = comparison_amount(comparison, all, DIFF_AFTER);
+	/* `least` is never 0, which would list rounding errors. */
+	struct sheet sheet = { file, comparison,
+			       fmax(fmax(before, after) * options->min_percent / 100, 1e-9),
+			       diff->with_noise };
+	size_t left_out;
+
+	fprintf(file, "%s\nIn %s, the total went from %s to %s (%s).\n", summary, diff->unit,
+		figure(before, false).text, figure(after, false).text,
+		relative_growth(comparison, all, all).text);
+	print_causes(&sheet);
+	left_out = print_own_changes(&sheet, 1);
+	left_out += print_own_changes(&sheet, -1);
+	if (left_out)
+		fprintf(file,
+			"\nLeft out: %zu change%s that two runs of the same code could show too. "
+			"--noise lists them;\na longer run or a higher -F tells more of them apart.\n",
+			left_out, left_out == 1 ? "" : "s");
+}

@@ -1,0 +1,66 @@
+#include "tui/waiters.h"
+
+#include "export/origin.h"
+
+struct nearest {
+	u32 name; /* of the innermost frame of the highest origin */
+	enum origin origin;
+};
+
+/* Offers a waiter whose weight has grown. */
+static void rank(struct waiters *waiters, u32 name, u64 weight)
+{
+	size_t at = 0;
+
+	while (at < NAMED_WAITERS - 1 && waiters->longest[at].name != name)
+		at++;
+	if (weight <= waiters->longest[at].weight)
+		return;
+	for (; at && weight > waiters->longest[at - 1].weight; at--)
+		waiters->longest[at] = waiters->longest[at - 1];
+	waiters->longest[at].name = name;
+	waiters->longest[at].weight = weight;
+}
+
+struct waiters *waiters_of(const struct calltree *tree)
+{
+	struct waiters *waiters = xcalloc(pool_count(&tree->names) + 1, sizeof(*waiters));
+	AUTO_FREE struct nearest *nearest = xcalloc(calltree_size(tree), sizeof(*nearest));
+	CLEANUP(hashmap_deinit) struct hashmap weights = { 0 }; /* by call and waiter */
+
+	for (u32 node = 1; node < calltree_size(tree); node++) {
+		const struct call_node *call = calltree_node(tree, node);
+		u32 name = calltree_name_id(tree, node), waiter;
+		enum origin origin = ORIGIN_NONE;
+
+		if (call->frame) {
+			struct symbol frame = profile_frame(tree->profile, call->frame);
+
+			origin = frame_origin(&frame);
+		}
+		nearest[node] = nearest[calltree_parent(tree, node)];
+		if (origin && origin >= nearest[node].origin)
+			nearest[node] = (struct nearest){ name, origin };
+		waiter = nearest[node].name;
+		if (call->self && waiter && waiter != name)
+			rank(&waiters[name], waiter,
+			     hashmap_put(&weights, (u64)name << 32 | waiter)->value += call->self);
+	}
+	return waiters;
+}
+
+char *waiters_note(const struct waiters *waiters, const struct calltree *tree, u64 whole)
+{
+	char *note = NULL;
+
+	for (size_t i = 0; i < NAMED_WAITERS && waiters->longest[i].name; i++) {
+		const char *name = pool_get(&tree->names, waiters->longest[i].name);
+		AUTO_FREE char *before = note;
+
+		if (waiters->longest[i].weight == whole)
+			return xformat("under %s", name);
+		note = xformat("%s%s %s %.0f%%", before ?: "under", before ? "," : "", name,
+			       percent(waiters->longest[i].weight, whole));
+	}
+	return note;
+}
