@@ -98,12 +98,18 @@ static void pair_positions(const struct search *s, struct group before, struct g
 static void pair_groups(const struct search *s, struct group *a, struct group *b)
 {
 	const struct place *first = member(s, *a, 0), *second = member(s, *b, 0);
+	struct group before = first->run ? *b : *a, after = first->run ? *a : *b;
+	size_t kept = 0;
 
 	if (a->paired || b->paired || first->run == second->run ||
 	    first->language != second->language)
 		return;
 	a->paired = b->paired = true;
-	pair_positions(s, first->run ? *b : *a, first->run ? *a : *b);
+	/* An edit does not move the functions above it. */
+	for (; kept < MIN(a->count, b->count) && position(s, *a, kept) == position(s, *b, kept);
+	     kept++)
+		join(s, before, kept, after, kept);
+	pair_positions(s, slice(before, kept, before.count), slice(after, kept, after.count));
 }
 
 static u8 *runs_of(struct search *s, const char *path)
