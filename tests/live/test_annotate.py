@@ -49,6 +49,7 @@ def test_a_hot_java_loop_has_its_samples_with_default_flags():
     assert harness.figure("percent on the loop's lines", share) >= 90
     assert sum(share for share, _, _ in code) >= 85
     assert "imul" in text
+    assert re.search(r"lines are approximate.*\n.*\n.*DebugNonSafepoints", text)
 
 
 def test_inlined_code_is_shown_at_its_call_and_under_its_own_name(java):
@@ -58,6 +59,7 @@ def test_inlined_code_is_shown_at_its_call_and_under_its_own_name(java):
     text = annotate(java, "square", "--source", SOURCES / "core")
     assert [source.strip() for _, _, source in parts(text)[0]] == ["return x * x % 1000003;"]
     assert "Code of Loop.hot (optimized)" in text
+    assert "approximate" not in text
 
 
 def test_the_log_tells_of_tiers_frames_traps_and_calls_that_stayed(java, folder):

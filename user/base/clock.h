@@ -8,12 +8,17 @@
 #define MILLISECOND 1000000ULL
 #define SECOND 1000000000ULL
 
+static inline u64 clock_nanoseconds(struct timespec time)
+{
+	return time.tv_sec * SECOND + time.tv_nsec;
+}
+
 static inline u64 clock_read(clockid_t id)
 {
 	struct timespec now;
 
 	clock_gettime(id, &now);
-	return now.tv_sec * SECOND + now.tv_nsec;
+	return clock_nanoseconds(now);
 }
 
 static inline u64 clock_now(void)

@@ -27,7 +27,7 @@
 #define SIGNAL_PATIENCE (10 * SECOND)
 #define FRUGAL_PATIENCE (3 * SECOND)
 #define LAST_NAMES_POLL_MS 5
-#define LAST_READING_PATIENCE (2 * SECOND)
+#define SIDE_WORK_PATIENCE (2 * SECOND)
 /* A run that has lasted this long tells of busy children without waiting for its end. */
 #define EARLY_NOTE_TIME (2 * SECOND)
 
@@ -117,13 +117,17 @@ static void follow_left_out_children(struct engine *engine)
 	note_left_out_children(engine);
 }
 
-static void finish_left_out_children(struct engine *engine)
+/* No sample depends on these, so they are not waited for as long as names are. */
+static void finish_side_work(struct engine *engine)
 {
-	u64 deadline = clock_now() + LAST_READING_PATIENCE;
+	u64 deadline = clock_now() + SIDE_WORK_PATIENCE;
 
-	while (left_out_is_reading(engine->left_out) && clock_now() < deadline)
+	while ((engine->namer.sources.unfinished ||
+		(engine->left_out && left_out_is_reading(engine->left_out))) &&
+	       clock_now() < deadline)
 		loader_wait(engine->services.loader, LAST_NAMES_POLL_MS);
-	note_left_out_children(engine);
+	if (engine->left_out)
+		note_left_out_children(engine);
 }
 
 static int wait_time(const struct engine *engine, int timeout_ms)
@@ -310,14 +314,13 @@ void engine_stop(struct engine *engine)
 		deliver_all(engine, &wait);
 	sampler_deinit(&engine->sampler);
 	deliver_all(engine, &wait);
-	if (engine->left_out)
-		finish_left_out_children(engine);
 	unnamed = pending_give_up(engine->pending);
 	if (unnamed)
 		log_warning(
 			"the names of %llu samples could not be read in time, and are shown as [stale]",
 			unnamed);
 	off_cpu_flush(&engine->delivery.off_cpu, clock_now(), 0);
+	finish_side_work(engine);
 	memory_plan_summarize(&engine->plan, engine->services.budget);
 	update_info(engine);
 }

@@ -27,7 +27,7 @@ struct engine_options {
 	size_t memory_limit; /* of all caches, tables and maps; 0 for the default */
 	size_t ring_size;    /* 0 for the default */
 	size_t table_limit;  /* bytes of kernel tables; 0 for the default */
-	bool keep_code;	     /* adds the machine code of hot functions to the profile */
+	bool keep_code;	     /* adds hot machine code, and fingerprints of source files */
 	bool jvm_debug_info; /* turns DebugNonSafepoints on in each JVM, until the run ends */
 	bool frugal;	     /* wakes seldom, for an agent that runs for ever */
 	bool quiet_command;  /* the command gets /dev/null for stdin, stdout and stderr */

@@ -22,7 +22,7 @@ struct named_frame {
 
 void namer_init(struct namer *namer, bool keep_code)
 {
-	*namer = (struct namer){ .keep_code = keep_code };
+	*namer = (struct namer){ .keep_code = keep_code, .sources.profile = &namer->profile };
 	namer->profile = profile_create();
 }
 
@@ -31,6 +31,7 @@ void namer_deinit(struct namer *namer)
 	if (namer->profile)
 		profile_destroy(namer->profile);
 	hashmap_deinit(&namer->code_hits);
+	sources_deinit(&namer->sources);
 }
 
 struct profile *namer_renew(struct namer *namer)
@@ -58,15 +59,20 @@ struct named_stack namer_root(struct namer *namer, enum stop_reason stop)
 	return root;
 }
 
-static struct named_frame *intern(struct namer *namer, const struct symbol_list *list)
+static struct named_frame *intern(struct namer *namer, struct tracked *tracked,
+				  const struct symbol_list *list)
 {
 	size_t count = list->symbols.count;
 	struct named_frame *named = xcalloc(1, sizeof(*named) + count * sizeof(u32));
 
 	for (size_t i = count; i--;) {
 		const struct symbol *symbol = &list->symbols.items[i];
+		u32 known = profile_frame_count(namer->profile);
+		u32 id = profile_add_frame(namer->profile, symbol);
 
-		named->ids[named->count++] = profile_add_frame(namer->profile, symbol);
+		named->ids[named->count++] = id;
+		if (namer->keep_code && id > known)
+			sources_add(&namer->sources, tracked, symbol);
 		if (language_is_managed(symbol->language))
 			named->language = symbol->language;
 	}
@@ -169,7 +175,7 @@ bool namer_learn(struct namer *namer, struct tracked *tracked, u64 time,
 	entry = hashmap_put(&tracked->frames, answer->key);
 	if (entry->pointer)
 		return true;
-	entry->pointer = intern(namer, &answer->names);
+	entry->pointer = intern(namer, tracked, &answer->names);
 	tracked->names_bytes += bytes;
 	tracked->services->names_bytes += bytes;
 	return true;
@@ -191,7 +197,7 @@ bool namer_push(struct namer *namer, const struct name_source *source, const str
 			symbol_list_add_stale(&stale);
 		else if (own->names.left_wrongly)
 			*stack = namer_root(namer, STOP_NO_RULE);
-		named = passing = intern(namer, own ? &own->names : &stale);
+		named = passing = intern(namer, source->tracked, own ? &own->names : &stale);
 		stack->lasting = false;
 	}
 	if (named->code_key && frame->flags & FRAME_EXACT && !source->give_up)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "engine/lookup.h"
+#include "engine/sources.h"
 #include "profile/profile.h"
 
 struct namer {
@@ -14,6 +15,7 @@ struct namer {
 
 	struct hashmap code_hits; /* samples in each function, until its code is kept */
 	_Atomic u32 code_lookups; /* that are under way */
+	struct sources sources;	  /* only with `keep_code` */
 };
 
 /* A stack as it is built, from its root. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "export/measure.h"
+#include "export/naming.h"
 #include "profile/jit_log.h"
 
 /* The samples of one stack, as they concern the function. */
@@ -16,23 +17,46 @@ struct hit {
 
 struct annotation {
 	const struct profile *profile;
-	const char *function;
 	const struct jit_log *log; /* or NULL */
 	const char *const *source_folders;
 	size_t source_folder_count;
 	bool everything; /* also long stretches with no samples */
 
+	struct naming *naming;
 	enum measure measure;
+	u64 *amounts; /* by stack */
+	u64 of_profile;
+
+	/* The function that is being shown. */
+	u32 function_id;
+	const char *function, *label;
 	VEC(struct hit) hits;
-	u64 total, self, of_profile;
+	u64 total, self;
 };
 
-/* Finds the function, also by the end of its name, and its hits. Logs why there are none. */
-int annotation_gather(struct annotation *annotation, const char *wanted);
+/* A function that fits what the user asked for. */
+struct candidate {
+	u32 frame; /* any of its frames */
+	u64 amount;
+};
+
+typedef VEC(struct candidate) candidate_list;
+
+/* Takes the profile, which must outlive the annotation's use. */
+void annotation_prepare(struct annotation *annotation, const struct profile *profile);
 void annotation_deinit(struct annotation *annotation);
+
+/*
+ * Appends the functions with samples that have this name or label, or else end in it, the hottest
+ * first. They all have one name. Logs why there are none.
+ */
+int annotation_find(const struct annotation *annotation, const char *wanted, candidate_list *out);
+/* Makes that the function which is shown, and finds its hits. */
+void annotation_gather(struct annotation *annotation, const struct candidate *candidate);
 
 void annotation_print_heading(FILE *out, const struct annotation *annotation);
 void annotation_print_lines(FILE *out, const struct annotation *annotation);
+void annotation_print_precision(FILE *out, const struct annotation *annotation);
 void annotation_print_code(FILE *out, const struct annotation *annotation);
 void annotation_print_log(FILE *out, const struct annotation *annotation);
 

@@ -1,16 +1,15 @@
 /* A function's samples beside its source. */
-#include "base/text.h"
+#include "base/log.h"
 #include "export/annotate.h"
-
-#include <sys/stat.h>
+#include "export/source_check.h"
+#include "profile/source.h"
 
 #define CONTEXT_LINES 3
-#define SOURCE_SIZE_LIMIT (64 << 20)
-#define TAB_WIDTH 4
 
 struct row {
 	const char *file;
 	u32 line;
+	u32 frame; /* one of the function's at this line */
 	u64 total, self;
 	const char *callee; /* the one with the most samples */
 	bool inlined;
@@ -18,7 +17,6 @@ struct row {
 };
 
 typedef VEC(struct row) row_list;
-typedef VEC(char *) line_list;
 
 static int by_place(const void *first, const void *second)
 {
@@ -63,14 +61,16 @@ static void gather_rows(const struct annotation *annotation, row_list *rows)
 {
 	vec_for_each(hit, &annotation->hits) {
 		struct symbol frame = profile_frame(annotation->profile, hit->frame);
-		struct row row = {
-			frame.file, frame.line, hit->amount, hit->self ? hit->amount : 0, "",
-			false,	    0
-		};
+		struct row row = { .file = frame.file,
+				   .line = frame.line,
+				   .frame = hit->frame,
+				   .total = hit->amount,
+				   .self = hit->self ? hit->amount : 0,
+				   .callee = "" };
 
 		if (hit->callee) {
 			frame = profile_frame(annotation->profile, hit->callee);
-			row.callee = frame.name;
+			row.callee = naming_label(annotation->naming, hit->callee);
 			row.inlined = frame.flags & SYMBOL_INLINED;
 			row.in_callee = hit->amount;
 		}
@@ -81,83 +81,10 @@ static void gather_rows(const struct annotation *annotation, row_list *rows)
 	join_rows(rows, by_place);
 }
 
-/* The path comes from the recording, so only a regular file is opened. */
-static FILE *open_regular(const char *folder, const char *middle, const char *path)
-{
-	AUTO_FREE char *whole = xformat("%s%s%s", folder, middle, path);
-	struct stat status;
-
-	if (stat(whole, &status) || !S_ISREG(status.st_mode) || !status.st_size ||
-	    status.st_size > SOURCE_SIZE_LIMIT)
-		return NULL;
-	return fopen(whole, "re");
-}
-
-/* A class file knows its source's name but not its folder, which is that of the package. */
-static char *relative_path(const struct annotation *annotation, const char *file)
-{
-	struct symbol frame = profile_frame(annotation->profile, annotation->hits.items[0].frame);
-	AUTO_FREE char *package = xdup_string(annotation->function);
-	char *end = package;
-
-	if (frame.language != LANGUAGE_JAVA || strchr(file, '/'))
-		return xdup_string(file);
-	for (char *dot = package; (dot = strchr(dot, '.')) && strchr(dot + 1, '.'); end = ++dot)
-		*dot = '/';
-	return xformat("%.*s%s", (int)(end - package), package, file);
-}
-
-static FILE *open_source(const struct annotation *annotation, const char *file)
-{
-	static const char *const roots[] = { "/", "/src/", "/src/main/java/" };
-	AUTO_FREE char *path = relative_path(annotation, file);
-	FILE *found = NULL;
-
-	for (size_t i = 0; i <= annotation->source_folder_count && !found; i++) {
-		const char *folder =
-			i < annotation->source_folder_count ? annotation->source_folders[i] : ".";
-
-		if (i == annotation->source_folder_count && path[0] == '/')
-			found = open_regular("", "", path);
-		/* The tree may have been built elsewhere: try ever shorter ends of the path. */
-		for (const char *tail = path; tail && *tail && !found;
-		     tail = strchr(tail + 1, '/')) {
-			for (size_t root = 0; root < ARRAY_SIZE(roots) && !found; root++)
-				found = open_regular(folder, roots[root], tail);
-		}
-	}
-	return found;
-}
-
-static char *plain_line(const char *line)
-{
-	AUTO_VEC VEC(char) text = { 0 };
-
-	line += text_mark_size(line, strlen(line));
-	for (; *line && *line != '\r' && *line != '\n' && text.count < 400; line++) {
-		do
-			vec_push(&text, *line == '\t' ? ' ' : *line);
-		while (*line == '\t' && text.count % TAB_WIDTH);
-	}
-	return xdup(text.items, text.count);
-}
-
-static void read_source(const struct annotation *annotation, const char *file, u64 last,
-			line_list *lines)
-{
-	AUTO_FCLOSE FILE *source = open_source(annotation, file);
-	AUTO_FREE char *line = NULL;
-	size_t capacity = 0;
-
-	while (source && lines->count < last && getline(&line, &capacity, source) > 0)
-		vec_push(lines, plain_line(line));
-}
-
 static void print_row(FILE *out, const struct annotation *annotation, const struct row *row,
-		      const line_list *lines)
+		      const struct source_file *file)
 {
-	const char *text =
-		row->line && row->line <= lines->count ? lines->items[row->line - 1] : "";
+	const char *text = source_file_line(file, row->line);
 
 	annotation_print_shares(out, annotation, row->total, row->self);
 	if (row->line)
@@ -172,51 +99,109 @@ static void print_row(FILE *out, const struct annotation *annotation, const stru
 }
 
 /* The lines after `shown` and before `next` that are near one with samples. */
-static void print_between(FILE *out, const struct annotation *annotation, const line_list *lines,
-			  u64 shown, u64 next)
+static void print_between(FILE *out, const struct annotation *annotation,
+			  const struct source_file *file, u64 shown, u64 next)
 {
 	bool inside = shown && next, skipped = false;
 
-	for (u64 line = shown + 1; line <= lines->count && (!next || line < next); line++) {
+	for (u64 line = shown + 1; line <= file->lines.count && (!next || line < next); line++) {
 		bool near = (shown && line - shown <= CONTEXT_LINES) ||
 			    (next && next - line <= CONTEXT_LINES);
 
 		if (near || (inside && annotation->everything))
-			print_row(out, annotation, &(struct row){ .line = line }, lines);
+			print_row(out, annotation, &(struct row){ .line = line }, file);
 		else if (inside && !skipped)
 			fprintf(out, "%20s\n", "...");
 		skipped |= !near;
 	}
 }
 
+static const struct profile_source *find_recorded(const struct profile *profile, const char *path)
+{
+	size_t count;
+	const struct profile_source *sources = profile_sources(profile, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		if (!strcmp(sources[i].path, path))
+			return &sources[i];
+	}
+	return NULL;
+}
+
+/* Warns if the file is not the one that ran, and gives a mark for its heading. */
+static const char *warn_of_changes(struct source_check check, const struct row *rows, size_t count)
+{
+	AUTO_FREE u32 *lines = xcalloc(count, sizeof(*lines));
+	AUTO_FREE char *why = NULL;
+	enum source_verdict verdict;
+
+	for (size_t i = 0; i < count; i++)
+		lines[i] = rows[i].line;
+	check.lines = lines;
+	check.line_count = count;
+	why = source_check(&check, &verdict);
+	if (!why)
+		return "";
+	if (verdict == SOURCE_TRANSLATED) {
+		log_warning("%s %s", check.file->path, why);
+		return " (the lines are of generated code)";
+	}
+	log_warning(
+		"%s %s, so the shares may be on the wrong lines; point --source at the version that ran, or record the current code",
+		check.file->path, why);
+	return verdict == SOURCE_CHANGED ? " (has changed)" : " (may have changed)";
+}
+
+/* Reads the rows' file, and prints its heading. */
+static void open_file(FILE *out, const struct annotation *annotation, const struct row *rows,
+		      size_t count, struct source_file *file)
+{
+	struct source_check check = { .file = file,
+				      .recorded_at = profile_run(annotation->profile)->start_wall,
+				      .function = profile_frame(annotation->profile, rows->frame) };
+	AUTO_FREE char *path = source_path(&check.function);
+
+	check.recorded = find_recorded(annotation->profile, path);
+	source_file_init(
+		file, &(struct source_search){ path, annotation->source_folders,
+					       annotation->source_folder_count,
+					       check.recorded ? check.recorded->fingerprint : 0 });
+	fflush(out); /* the warning belongs after the function's heading */
+	annotation_print_text(out, "%s%s", rows->file,
+			      file->path ? warn_of_changes(check, rows, count)
+					 : " (not found; name its folder with --source)");
+}
+
+static const char *why_no_file(const struct symbol *frame)
+{
+	if (!strcmp(frame->module, "perf-map"))
+		return "No source file is known: a perf map has no lines, not even approximate ones. A jitdump may have them.";
+	if (language_is_managed(frame->language))
+		return "No source file is known: the runtime has none for this code.";
+	return "No source file is known; for native code, build with -g or install its debug file.";
+}
+
 static void print_file(FILE *out, const struct annotation *annotation, const struct row *rows,
 		       size_t count)
 {
-	AUTO_VEC line_list lines = { 0 };
+	CLEANUP(source_file_deinit) struct source_file file = { 0 };
+	struct symbol frame = profile_frame(annotation->profile, rows->frame);
 	u32 shown = 0;
 
-	if (rows->file[0])
-		read_source(annotation, rows->file, (u64)rows[count - 1].line + CONTEXT_LINES,
-			    &lines);
 	fputc('\n', out);
-	if (!rows->file[0])
-		fputs("No source file is known; for native code, build with -g or install its debug file.\n",
-		      out);
+	if (rows->file[0])
+		open_file(out, annotation, rows, count, &file);
 	else
-		annotation_print_text(out, "%s%s", rows->file,
-				      lines.count ? ""
-						  : " (not found; name its folder with --source)");
+		fprintf(out, "%s\n", why_no_file(&frame));
 	fprintf(out, "%6s %6s %6s\n", "TOTAL", "SELF", "LINE");
 	for (const struct row *row = rows; row < rows + count; row++) {
 		if (row->line)
-			print_between(out, annotation, &lines, shown, row->line);
-		print_row(out, annotation, row, &lines);
+			print_between(out, annotation, &file, shown, row->line);
+		print_row(out, annotation, row, &file);
 		shown = row->line;
 	}
 	if (shown)
-		print_between(out, annotation, &lines, shown, 0);
-	vec_for_each(line, &lines)
-		free(*line);
+		print_between(out, annotation, &file, shown, 0);
 }
 
 void annotation_print_lines(FILE *out, const struct annotation *annotation)

@@ -347,23 +347,37 @@ int proc_open_program(pid_t pid)
 	return proc_ask_live_thread(pid, open_link, "exe");
 }
 
-static int read_program_path(pid_t tid, void *out)
+struct link_query {
+	const char *name;
+	char *path;
+};
+
+static int read_link(pid_t tid, void *arg)
 {
-	AUTO_FREE char *link = xformat("/proc/%d/exe", tid);
+	struct link_query *query = arg;
+	AUTO_FREE char *link = xformat("/proc/%d/%s", tid, query->name);
 	char path[PATH_MAX] = "";
 
 	if (readlink(link, path, sizeof(path) - 1) < 0)
 		return -errno;
-	*(char **)out = xdup_string(path);
+	query->path = xdup_string(path);
 	return 0;
 }
 
 char *proc_program_path(pid_t pid)
 {
-	char *path = NULL;
+	struct link_query query = { .name = "exe" };
 
-	proc_ask_live_thread(pid, read_program_path, &path);
-	return path;
+	proc_ask_live_thread(pid, read_link, &query);
+	return query.path;
+}
+
+char *proc_current_folder(pid_t pid)
+{
+	struct link_query query = { .name = "cwd" };
+
+	proc_ask_live_thread(pid, read_link, &query);
+	return query.path;
 }
 
 /* In a v1 hierarchy, a thread that is exiting is listed in the root. */

@@ -69,7 +69,9 @@ int proc_open_mapped(pid_t pid, u64 start, u64 end);
 int proc_open_program(pid_t pid);
 /* That file's path, which may end in " (deleted)"; or NULL. The caller frees it. */
 char *proc_program_path(pid_t pid);
-/* Where the kernel put that file's executable segments. */
+/* The path of its current folder, or NULL. The caller frees it. */
+char *proc_current_folder(pid_t pid);
+/* Where the kernel put its program's executable segments. */
 int proc_program_code(pid_t pid, u64 *start, u64 *end);
 /* The text of /proc/PID/cgroup, or NULL. The caller frees it. */
 char *proc_read_cgroups(pid_t pid);

@@ -22,6 +22,7 @@ struct profile {
 	VEC(struct profile_sample) samples;
 	struct label_store sample_labels;
 	VEC(struct profile_code) codes;
+	VEC(struct profile_source) sources;
 };
 
 struct profile *profile_create(void)
@@ -46,6 +47,7 @@ void profile_destroy(struct profile *profile)
 	vec_free(&profile->samples);
 	label_store_deinit(&profile->sample_labels);
 	vec_free(&profile->codes);
+	vec_free(&profile->sources);
 	free(profile);
 }
 
@@ -66,7 +68,8 @@ size_t profile_memory(const struct profile *profile)
 	       trie_memory(&profile->stacks) + profile->truncations.count * sizeof(u32) +
 	       profile->samples.count * sizeof(struct profile_sample) +
 	       label_store_memory(&profile->sample_labels) +
-	       profile->codes.count * sizeof(struct profile_code);
+	       profile->codes.count * sizeof(struct profile_code) +
+	       profile->sources.count * sizeof(struct profile_source);
 }
 
 size_t profile_interned_size(const struct profile *profile)
@@ -195,6 +198,14 @@ void profile_add_code(struct profile *profile, const struct profile_code *code)
 	vec_push(&profile->codes, stored);
 }
 
+void profile_add_source(struct profile *profile, const struct profile_source *source)
+{
+	struct profile_source stored = *source;
+
+	stored.path = intern(profile, source->path);
+	vec_push(&profile->sources, stored);
+}
+
 void profile_add_sample(struct profile *profile, const struct profile_sample *sample)
 {
 	struct profile_sample stored = *sample;
@@ -301,6 +312,12 @@ const struct profile_code *profile_codes(const struct profile *profile, size_t *
 {
 	*count = profile->codes.count;
 	return profile->codes.items;
+}
+
+const struct profile_source *profile_sources(const struct profile *profile, size_t *count)
+{
+	*count = profile->sources.count;
+	return profile->sources.items;
 }
 
 void profile_keep_samples(struct profile *profile,

@@ -71,6 +71,16 @@ struct profile_code {
 	const u8 *bytes;
 };
 
+/* What was known of a source file during the run. Times are of CLOCK_REALTIME, and 0 if unknown. */
+struct profile_source {
+	const char *path; /* as source_path() gives it */
+	u64 fingerprint;  /* of its text; 0 if it could not be read */
+	u64 modified_at;  /* of its content */
+	u64 replaced_at;  /* of its inode, which nobody can set back */
+	/* When the native program was built, or the process with the managed code started. */
+	u64 code_time;
+};
+
 struct profile *profile_create(void);
 void profile_destroy(struct profile *profile);
 DEFINE_AUTO(profile)
@@ -96,6 +106,7 @@ u32 profile_add_stack(struct profile *profile, u32 caller, u32 frame);
 u32 profile_add_context(struct profile *profile, const struct profile_context *context);
 
 void profile_add_code(struct profile *profile, const struct profile_code *code);
+void profile_add_source(struct profile *profile, const struct profile_source *source);
 void profile_add_sample(struct profile *profile, const struct profile_sample *sample);
 
 /* Strings in the results are never NULL, and live as long as the profile. */
@@ -132,6 +143,7 @@ u32 profile_context_count(const struct profile *profile);
 /* In the order in which they were added, which need not be that of time. They move on growth. */
 const struct profile_sample *profile_samples(const struct profile *profile, size_t *count);
 const struct profile_code *profile_codes(const struct profile *profile, size_t *count);
+const struct profile_source *profile_sources(const struct profile *profile, size_t *count);
 
 /* Drops the samples for which `keep` is false; with NULL, all. Ids stay valid; labels move. */
 void profile_keep_samples(struct profile *profile,

@@ -22,6 +22,7 @@ enum record_type {
 	RECORD_CODE = 5,
 	RECORD_SAMPLES = 6,
 	RECORD_END = 7,
+	RECORD_SOURCE = 8,
 };
 
 /* Maps small differences of either sign to small numbers, and back. */

@@ -171,6 +171,19 @@ static void read_code(struct reader *reader, struct cursor *c)
 		profile_add_code(reader->profile, &code);
 }
 
+static void read_source(struct reader *reader, struct cursor *c)
+{
+	struct profile_source source;
+
+	source.path = cursor_string(c);
+	source.fingerprint = cursor_uleb(c);
+	source.modified_at = cursor_uleb(c);
+	source.replaced_at = cursor_uleb(c);
+	source.code_time = cursor_uleb(c);
+	if (!c->failed)
+		profile_add_source(reader->profile, &source);
+}
+
 /* The labels stay where they are in the chunk. */
 static void read_event_and_labels(struct cursor *c, u64 event_count, struct profile_sample *sample)
 {
@@ -207,6 +220,7 @@ static int read_records(struct reader *reader, struct cursor chunk)
 		[RECORD_INFO] = read_info,     [RECORD_FRAME] = read_frame,
 		[RECORD_STACKS] = read_stacks, [RECORD_CONTEXT] = read_context,
 		[RECORD_CODE] = read_code,     [RECORD_SAMPLES] = read_samples,
+		[RECORD_SOURCE] = read_source,
 	};
 
 	while (cursor_left(&chunk)) {

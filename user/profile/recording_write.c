@@ -12,7 +12,7 @@
 typedef VEC(u8) byte_list;
 
 struct counts {
-	size_t frames, stacks, contexts, codes;
+	size_t frames, stacks, contexts, codes, sources;
 };
 
 struct recording_writer {
@@ -217,6 +217,23 @@ static void write_code(struct recording_writer *writer, const struct profile_cod
 	end_record(writer, RECORD_CODE);
 }
 
+static void write_sources(struct recording_writer *writer)
+{
+	size_t count;
+	const struct profile_source *sources = profile_sources(writer->profile, &count);
+
+	while (writer->written.sources < count) {
+		const struct profile_source *source = &sources[writer->written.sources++];
+
+		put_string(&writer->record, source->path);
+		put_number(&writer->record, source->fingerprint);
+		put_number(&writer->record, source->modified_at);
+		put_number(&writer->record, source->replaced_at);
+		put_number(&writer->record, source->code_time);
+		end_record(writer, RECORD_SOURCE);
+	}
+}
+
 /* Most samples are of the first event and have no labels, which takes one byte to say. */
 static void put_event_and_labels(byte_list *record, const struct profile_sample *sample)
 {
@@ -261,6 +278,7 @@ static int append(struct recording_writer *writer, const struct profile_sample *
 		write_samples(writer, samples + at, MIN(count - at, ROWS_PER_RECORD));
 	while (writer->written.codes < code_count)
 		write_code(writer, &codes[writer->written.codes++]);
+	write_sources(writer);
 	if (last)
 		end_record(writer, RECORD_END);
 	end_chunk(writer);
