@@ -365,6 +365,6 @@ STEP int ruby_step(struct walk *w)
 	}
 	if (range == RUBY_RANGE_EXEC)
 		return leave_exec(w, layout);
-	side->kind = RUBY_INTERPRETED;
+	/* The loop calls YJIT's code directly, so a frame above it may well be a compiled one. */
 	return native_unwind(w);
 }

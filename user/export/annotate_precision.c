@@ -16,8 +16,7 @@ enum imprecision {
 
 static const char *const reasons[IMPRECISION_COUNT] = {
 	[HOTSPOT_SAFEPOINTS] =
-		"HotSpot's compiled code knows its line only at calls and safepoints, so samples gather there.\n"
-		"Start java with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints to spread them out.",
+		"HotSpot's compiled code knows its line only at calls and safepoints, so samples gather there.\nStart java with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints to spread them out.",
 	[OPENJ9_COMPILED] =
 		"OpenJ9's compiled code knows its line only where it may stop, so samples gather there.",
 	[V8_OPTIMIZED] =
