@@ -442,6 +442,21 @@ def test_the_table_sorts_and_gives_callers_and_callees(page: Browser) -> None:
     assert "deflate 40.0% 40.0% 34.5%" in rows(page)
 
 
+def test_a_long_table_grows_on_request_and_the_keys_are_listed(
+    tab: Browser, tmp_path: Path
+) -> None:
+    show(tab, fabricate(tmp_path / "x.data", [stack([f"f{n}" for n in range(120)])]))
+    tab.press("f")
+    assert len(rows(tab)) == 100
+    tab.evaluate("more.focus()")
+    tab.press("Enter")
+    assert len(rows(tab)) == 120
+    tab.press("/", "9", "Tab", "?")
+    assert "Move from frame to frame" in tab.text("#help")
+    tab.press("Escape")
+    assert (tab.text("#help"), address(tab)) == ("", "#search=9&table=1")
+
+
 # ---- Tiers and layers
 
 
@@ -552,7 +567,7 @@ def test_a_diff_gives_small_figures_their_digits(tab: Browser, tmp_path: Path) -
     assert tip(tab, 0.5, 2)[1] == "before 0.0002% of a CPU, after 0.0004% of a CPU (+100.0%)"
 
 
-def test_a_diff_does_not_show_noise_as_change(tab: Browser, tmp_path: Path) -> None:
+def test_a_diff_calls_noise_what_its_text_leaves_out(tab: Browser, tmp_path: Path) -> None:
     counts = {f"new{n}": (0, n) for n in range(1, 30, 2)} | {"steady": (2000, 2050)}
     counts |= {f"less{n}": (200, n) for n in range(80, 200, 8)}
     before, after = (
@@ -564,6 +579,8 @@ def test_a_diff_does_not_show_noise_as_change(tab: Browser, tmp_path: Path) -> N
     tab.press("f")
     changed = {row.split()[0] for row in rows(tab) if not row.endswith("~")}
     assert {"new29", "less80"} <= changed and not {"new1", "less192"} & changed
+    text = harness.unspool("diff", tmp_path / "a", tmp_path / "b", "--min-percent", "0.001").stdout
+    assert changed == set(text.split()) & set(counts)
     assert (
         search(tab, "^new1$") == "Matches: before 0% of a CPU, after 0.1% of a CPU (within noise)"
     )
