@@ -55,12 +55,15 @@ char *waiters_note(const struct waiters *waiters, const struct calltree *tree, u
 
 	for (size_t i = 0; i < NAMED_WAITERS && waiters->longest[i].name; i++) {
 		const char *name = pool_get(&tree->names, waiters->longest[i].name);
-		AUTO_FREE char *before = note;
+		double share = percent(waiters->longest[i].weight, whole);
+		AUTO_FREE char *before = NULL;
 
-		if (waiters->longest[i].weight == whole)
+		if (share >= 99.5)
 			return xformat("under %s", name);
-		note = xformat("%s%s %s %.0f%%", before ?: "under", before ? "," : "", name,
-			       percent(waiters->longest[i].weight, whole));
+		if (share <= 0.5)
+			break;
+		before = note;
+		note = xformat("%s%s %s %.0f%%", before ?: "under", before ? "," : "", name, share);
 	}
 	return note;
 }
