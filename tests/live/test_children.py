@@ -69,6 +69,19 @@ def test_every_kind_of_descendant_is_taken_in_by_every_command():
     assert "--children" not in recording.stderr + top.stderr + trace.stderr
 
 
+def test_none_is_missed_that_is_forked_while_unspool_starts():
+    script = "tracepoint:syscalls:sys_enter_getpgid { @calls = count(); }"
+    with (
+        family("growing") as parent,
+        harness.start("trace", "-p", parent.pid, "--children", "-e", script) as trace,
+    ):
+        trace.wait_for("Attach")
+        os.kill(members(parent, "growing")["growing"], signal.SIGUSR1)
+        count = parent.wait_for(r"forked (\d+)")[1]
+        assert trace.stop() == 0
+    assert f"@calls: {count}\n" in trace.stdout
+
+
 def test_a_probe_fires_in_the_children_that_already_run():
     with family("grandchild") as parent:
         (pid,) = members(parent).values()

@@ -46,11 +46,12 @@ static bool is_sampled(const struct left_out *left_out, pid_t pid)
 	return kernel_targets_pid(left_out->services->kernel, pid);
 }
 
-static u64 due_after(u64 cpu_before, u64 period)
+/* No pause is longer than the run has been so far, so that the first results come soon. */
+static u64 due_after(const struct left_out *left_out, u64 cpu_before, u64 period)
 {
-	u64 cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+	u64 cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before, now = clock_now();
 
-	return clock_now() + MAX(period, cost * PAUSE_FACTOR);
+	return now + MAX(period, MIN(cost * PAUSE_FACTOR, now - left_out->began_at));
 }
 
 /* One that is found after the first search began during the run, so all its time counts. */
@@ -74,7 +75,7 @@ static void search(struct left_out *left_out, bool is_first)
 		hashmap_put(&left_out->running, process->pid)->value = left_out->members.count;
 		vec_push(&left_out->members, member);
 	}
-	left_out->search_due = due_after(cpu_before, SEARCH_PERIOD);
+	left_out->search_due = due_after(left_out, cpu_before, SEARCH_PERIOD);
 }
 
 static void read_member(struct member *member)
@@ -218,7 +219,7 @@ static bool take_reading(struct job *job)
 	cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	read_members(left_out);
 	left_out->next_result = summarize(left_out);
-	left_out->reading_due = due_after(cpu_before, READING_PERIOD);
+	left_out->reading_due = due_after(left_out, cpu_before, READING_PERIOD);
 	return true;
 }
 
@@ -240,8 +241,8 @@ struct left_out *left_out_create(struct services *services, const pid_list *root
 	*left_out = (struct left_out){ .services = services, .concern = concern };
 	vec_for_each(root, roots)
 		vec_push(&left_out->roots, *root);
-	search(left_out, true);
 	left_out->began_at = clock_now();
+	search(left_out, true);
 	if (left_out->members.count)
 		return left_out;
 	left_out_destroy(left_out);

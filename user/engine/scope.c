@@ -69,7 +69,8 @@ int scope_each_process(const struct scope *scope, int (*visit)(void *arg, pid_t 
 	vec_for_each(pid, &pids) {
 		int err = scope_has_lost(scope, *pid) ? 0 : visit(arg, *pid);
 
-		first_err = first_err ?: err;
+		if (err && !first_err && !scope_has_lost(scope, *pid))
+			first_err = err;
 	}
 	return first_err;
 }

@@ -91,7 +91,7 @@ char *summary_why_empty(const struct profile *profile)
 		return xdup_string("the recording ends before its first samples");
 	if (info->children.count)
 		return xdup_string(
-			"the target's children do the work, and only `--children` samples those that already run");
+			"the target's children do the work; sample them with `--children`");
 	if (measure_of(profile) != MEASURE_SAMPLES)
 		return text_sanitize(
 			xformat("the target had no %s event during the run", info->event));

@@ -50,6 +50,25 @@ def brief_children():
         os.waitpid(pid, 0)
 
 
+def growing():
+    """Forks until it gets SIGUSR1. Then each of its children calls getpgid() and ends."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+    reader, writer = os.pipe()
+    count = 0
+    while not signal.sigtimedwait([signal.SIGUSR1], 0.005 if count < 200 else 1000):
+        count += 1
+        if not os.fork():
+            os.close(writer)
+            os.read(reader, 1)
+            os.getpgid(0)
+            os._exit(0)
+    os.close(writer)
+    for _ in range(count):
+        os.wait()
+    os.write(1, f"forked {count}\n".encode())
+    idle()
+
+
 def start(work, before=None):
     """Returns the child's pid once it has its name and has done `before`."""
     reader, writer = os.pipe()
@@ -89,6 +108,7 @@ ROLES = {
     "thread": from_thread,
     "namespace": lambda: start(idle, enter_namespace),
     "idle": lambda: start(idle),
+    "growing": lambda: start(growing),
     "brief": lambda: start(brief_children),
 }
 
