@@ -29,6 +29,7 @@ install: $(OUT)/unspool $(MANUAL)
 	install -D -m 755 $< $(DESTDIR)$(PREFIX)/bin/unspool
 	install -D -m 644 -t $(DOCS) README.md LICENSE docs/*.md
 	install -D -m 644 -t $(DOCS)/images docs/images/*
+	install -D -m 644 -t $(DOCS)/tutorial docs/tutorial/*.py
 	install -D -m 755 -t $(DESTDIR)$(PREFIX)/share/unspool/scripts tools/scripts/*
 	install -D -m 644 -t $(DESTDIR)$(MANDIR)/man1 $(filter %.1,$(MANUAL))
 	install -D -m 644 $(OUT)/manual/unspool.bash $(DESTDIR)$(BASH_COMPLETIONS)/unspool
