@@ -16,5 +16,6 @@ while True:
         except OSError as error:
             # A worker that is being replaced may drop one request.
             if isinstance(getattr(error, "reason", None), ConnectionRefusedError):
-                sys.exit("The shop is not running, so the visitors leave.")
+                print("The shop is not running, so the visitors leave.")
+                sys.exit()
     time.sleep(max(0, next_round - time.monotonic()))

@@ -21,8 +21,8 @@ def commands() -> list[tuple[str, str]]:
 class Reader(contextlib.ExitStack):
     """Runs each command in bash, with its own folder and port in place of the document's.
 
-    A recording lasts until the workers have used `cpu_to_record` seconds of CPU time, since a loaded
-    machine may do next to no work in ten seconds.
+    A recording lasts until the workers have used `cpu_to_record` seconds of CPU time, since a
+    loaded machine may do next to no work in ten seconds.
     """
 
     def __init__(self, scratch: Path) -> None:
@@ -55,7 +55,7 @@ class Reader(contextlib.ExitStack):
                 self.wait_for_workers(other_than=set())
             return process.stdout
         if DURATION in command:
-            self.let_it_record(process)
+            self.let_it_record(process, self.cwd / (command.partition(" -o ")[2] or "unspool.data"))
         assert process.wait() == 0, f"{command} failed:\n{process.stdout}"
         if workers:
             self.wait_for_workers(other_than=workers)
@@ -76,11 +76,12 @@ class Reader(contextlib.ExitStack):
 
         self.background[0].wait_until(ready, "three workers were ready")
 
-    def let_it_record(self, recorder: harness.Process) -> None:
+    def let_it_record(self, recorder: harness.Process, path: Path) -> None:
         def used() -> float:
             return sum(map(harness.cpu_seconds, self.workers()))
 
         recorder.wait_until(lambda: harness.is_sampling(recorder.pid), "sampling began")
         goal = used() + self.cpu_to_record
         recorder.wait_until(lambda: used() >= goal, "the workers had run")
+        recorder.wait_until(harness.Recording(path).so_far, "a sample had been written")
         recorder.popen.send_signal(signal.SIGINT)
