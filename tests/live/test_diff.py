@@ -171,6 +171,14 @@ def test_the_fixed_function_comes_first_and_is_not_gone(
     assert [row.by for row in rows_in(back) if row.name == "prices"] == ["+5000%", "+inf%"]
 
 
+def test_a_function_with_no_sample_left_is_said_to_perhaps_still_run(tmp_path: Path) -> None:
+    rest = stack(["main", "render"], 20)
+    found = diff(tmp_path, [stack(["main", "prices"], 300), rest], [rest])
+    assert found.own["prices"].by == "gone"
+    assert "It may still run,\nwith an AFTER of up to about 0.30.\n" in found.text
+    assert "gone" not in unspool("diff", tmp_path / "after", tmp_path / "before").stdout
+
+
 def test_two_changes_under_one_caller_are_both_ranked(tmp_path: Path) -> None:
     before, after = (
         [stack(["main", "serve", name], n) for name, n in zip("ab", counts, strict=True)]

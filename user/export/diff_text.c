@@ -8,6 +8,7 @@ struct sheet {
 	const struct comparison *comparison;
 	double least; /* smaller changes get no row */
 	bool with_noise;
+	bool has_gone; /* a row has said "gone" */
 };
 
 /* With one decimal, or as many as two significant digits need. */
@@ -61,11 +62,13 @@ static void print_headings(const struct sheet *sheet, const char *first, const c
 }
 
 /* The first four columns are about `main`, and the fifth about `other`. */
-static void print_row(const struct sheet *sheet, u32 function, const struct tallies *main,
+static void print_row(struct sheet *sheet, u32 function, const struct tallies *main,
 		      const struct tallies *other)
 {
 	const struct comparison *c = sheet->comparison;
 
+	if (!is_noise(sheet, main) && !c->functions[function].total.runs[DIFF_AFTER].count)
+		sheet->has_gone = true;
 	fprintf(sheet->file, "%10s %7s %10s %10s %13s  %s\n",
 		figure(comparison_growth(c, main), true).text,
 		is_noise(sheet, main)
@@ -76,7 +79,7 @@ static void print_row(const struct sheet *sheet, u32 function, const struct tall
 		figure(comparison_growth(c, other), true).text, name_of(sheet, function));
 }
 
-static void print_causes(const struct sheet *sheet)
+static void print_causes(struct sheet *sheet)
 {
 	AUTO_VEC cause_list causes = causes_of(sheet->comparison, sheet->least);
 
@@ -138,6 +141,22 @@ static size_t print_own_changes(struct sheet *sheet, int sign)
 	return left_out;
 }
 
+/* What has 3 samples on average has none in one run of 20, so a run cannot rule that much out. */
+static void explain_gone(const struct sheet *sheet)
+{
+	const struct comparison *comparison = sheet->comparison;
+	const struct tallies *all = &comparison->nodes[0].total;
+	double samples = all->runs[DIFF_AFTER].count;
+
+	fputs("\n\"gone\" means that the later run has no sample of a function. It may still run",
+	      sheet->file);
+	if (samples && measure_of(comparison->diff->profiles[DIFF_AFTER]) == MEASURE_SAMPLES)
+		fprintf(sheet->file, ",\nwith an AFTER of up to about %s",
+			figure(3 * comparison_amount(comparison, all, DIFF_AFTER) / samples, false)
+				.text);
+	fputs(".\n", sheet->file);
+}
+
 /* Every wait ends in the scheduler, which would be the only function to change by itself. */
 static struct comparison *compare(const struct diff *diff, struct export_options options)
 {
@@ -153,9 +172,12 @@ void diff_write_text(FILE *file, const struct diff *diff, const struct export_op
 	double before = comparison_amount(comparison, all, DIFF_BEFORE);
 	double after = comparison_amount(comparison, all, DIFF_AFTER);
 	/* `least` is never 0, which would list rounding errors. */
-	struct sheet sheet = { file, comparison,
-			       fmax(fmax(before, after) * options->min_percent / 100, 1e-9),
-			       diff->with_noise };
+	struct sheet sheet = {
+		.file = file,
+		.comparison = comparison,
+		.least = fmax(fmax(before, after) * options->min_percent / 100, 1e-9),
+		.with_noise = diff->with_noise,
+	};
 	size_t left_out;
 
 	fprintf(file, "%s\nIn %s, the total went from %s to %s (%s).\n", summary, diff->unit,
@@ -164,6 +186,8 @@ void diff_write_text(FILE *file, const struct diff *diff, const struct export_op
 	print_causes(&sheet);
 	left_out = print_own_changes(&sheet, 1);
 	left_out += print_own_changes(&sheet, -1);
+	if (sheet.has_gone)
+		explain_gone(&sheet);
 	if (left_out)
 		fprintf(file,
 			"\nLeft out: %zu change%s that two runs of the same code could show too. "
