@@ -2,6 +2,7 @@
 
 import re
 
+import browser
 import harness
 import pytest
 import tutorial
@@ -70,9 +71,10 @@ def test_the_tree_without_native_frames_gives_the_time_to_the_slow_function(outp
 
 
 def test_the_flame_graph_has_the_slow_function_and_no_native_one(outputs, scratch):
-    page = (scratch / "shop/flame.html").read_text()
-    assert SLOW in page
-    assert "PyUnicode" not in page
+    with browser.chromium() as tab:
+        tab.open(scratch / "shop/flame.html", "#table=1")
+        assert SLOW in tab.text("#rows tr")
+        assert "PyUnicode" not in tab.text("#rows")
 
 
 def test_annotate_points_at_the_search_of_the_list(outputs):
