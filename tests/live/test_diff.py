@@ -179,6 +179,33 @@ def test_a_function_with_no_sample_left_is_said_to_perhaps_still_run(tmp_path: P
     assert "gone" not in unspool("diff", tmp_path / "after", tmp_path / "before").stdout
 
 
+@pytest.mark.parametrize(
+    ("language", "before", "after", "is_one_function"),
+    [
+        (
+            "ruby",
+            "block in _show_erb___34532971872_4700",
+            "block in _show_erb__320172190_4720",
+            True,
+        ),
+        ("java", "Cart$$EnhancerByCGLIB$$8f1c20e4.add", "Cart$$EnhancerByCGLIB$$a07b33.add", True),
+        ("java", "Cart$$Lambda/0x00007f01.run", "Cart$$Lambda/0x00007e88.run", True),
+        ("java", "Cart$$EnhancerByCGLIB$$8f1c20e4.add", "Cart$$EnhancerByCGLIB$$a07b33.sum", False),
+        ("python", "parse_v1", "parse_v2", False),
+        ("python", "facade_1", "decade_1", False),
+        ("native", "app+0x1a4000", "app+0x2b8000", False),
+    ],
+)
+def test_a_generated_name_is_one_function_in_both_runs(
+    tmp_path: Path, language: str, before: str, after: str, is_one_function: bool
+) -> None:
+    runs = [
+        [stack(["main", frame(name, language, file="/app/code")], 200)] for name in (before, after)
+    ]
+    found = diff(tmp_path, runs[0], runs[1])
+    assert set(found.own) == (set() if is_one_function else {before, after})
+
+
 def test_two_changes_under_one_caller_are_both_ranked(tmp_path: Path) -> None:
     before, after = (
         [stack(["main", "serve", name], n) for name, n in zip("ab", counts, strict=True)]

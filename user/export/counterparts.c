@@ -1,17 +1,29 @@
 #include "export/counterparts.h"
 
+#include <ctype.h>
+#include <xxhash.h>
+
 #include "base/cleanup.h"
 #include "base/hashmap.h"
+#include "base/text.h"
 #include "profile/pool.h"
 
 /* Past this many pairs of namesakes in one file, only equal positions are paired. */
 #define PAIR_LIMIT 16384
+/* A hexadecimal or decimal word of this length in a name is taken for a hash or an address. */
+#define GENERATED_DIGITS 6
 
 /* The places that share a name, a path and a run, in the order of their positions. */
 struct group {
 	const u32 *order;
 	size_t count;
 	bool paired;
+};
+
+/* Groups whose names differ only in generated numbers. */
+struct alike {
+	struct group *groups[2]; /* one of each run */
+	size_t count;
 };
 
 struct search {
@@ -161,6 +173,62 @@ static void pair_namesakes(struct search *s, struct group *groups, size_t count)
 	pair_moved_files(s, groups, count);
 }
 
+/*
+ * Code that a program generates often has a hash or an address in its name, which differs in each
+ * run: a Rails template's "_show_html_erb___3453297187_4700", or "Cart$$EnhancerByCGLIB$$8f1c20e4".
+ * This hashes such a name's other words with its file's name. For any other name it gives 0.
+ */
+static u64 hash_generated(const struct place *place)
+{
+	const char *file = basename(place->path);
+	u64 hash = XXH3_64bits(file, strlen(file));
+	bool is_generated = false;
+
+	for (const char *word = place->name, *end; *word; word = end + !!*end) {
+		const char *digits = starts_with(word, "0x") ? word + 2 : word;
+		size_t length;
+
+		for (end = digits; isalnum((u8)*end);)
+			end++;
+		length = end - digits;
+		if (length >= GENERATED_DIGITS &&
+		    strspn(digits, "0123456789abcdefABCDEF") == length &&
+		    strcspn(digits, "0123456789") < length)
+			is_generated = true;
+		else if (strspn(digits, "0123456789") < length)
+			hash = XXH3_64bits_withSeed(word, end - word, hash);
+	}
+	return is_generated ? hash : 0;
+}
+
+/* Two generated names are one function if they are the only ones left that are alike. */
+static void pair_generated(struct search *s)
+{
+	CLEANUP(hashmap_deinit) struct hashmap indices = { 0 };
+	AUTO_VEC VEC(struct alike) all = { 0 };
+
+	vec_for_each(group, &s->groups) {
+		const struct place *place = member(s, *group, 0);
+		/* The name of native code with no symbol holds its offset, which does not vary. */
+		bool can_vary = place->language != LANGUAGE_NATIVE && !strstr(place->name, "+0x");
+		u64 hash = can_vary && !group->paired ? hash_generated(place) : 0;
+		struct hashmap_entry *index = hash ? hashmap_put(&indices, hash) : NULL;
+
+		if (!index)
+			continue;
+		if (!index->value) {
+			vec_push(&all, { 0 });
+			index->value = all.count;
+		}
+		all.items[index->value - 1].groups[place->run] = group;
+		all.items[index->value - 1].count++;
+	}
+	vec_for_each(alike, &all) {
+		if (alike->count == 2 && alike->groups[0] && alike->groups[1])
+			pair_groups(s, alike->groups[0], alike->groups[1]);
+	}
+}
+
 static bool is_same_group(const struct place *a, const struct place *b)
 {
 	return a->run == b->run && a->language == b->language && strcmp(a->name, b->name) == 0 &&
@@ -187,6 +255,7 @@ void counterparts_find(struct place *places, const u32 *order, size_t count)
 			end++;
 		pair_namesakes(&s, s.groups.items + start, end - start);
 	}
+	pair_generated(&s);
 	vec_free(&s.groups);
 	vec_free(&s.path_runs);
 	pool_deinit(&s.paths);
