@@ -46,8 +46,11 @@ def service(tmp_path_factory: pytest.TempPathFactory) -> Recording:
     [
         ("kernel", {"Py_DECREF": 30, "memcmp": 20, "write": 15, "lost": 6, "itable stub": 4}),
         ("runtime", {"report": 30, "memcmp": 20, "vfs_write": 15, "lost": 6, "app": 4}),
-        ("native", {"report": 50, "vfs_write": 15, "[truncated: no unwind info]": 6, "itable stub": 4}),
-        ("Kernel, native,runtime,", {"report": 50, "serve": 15, "[truncated: no unwind info]": 6, "app": 4}),
+        ("native", {"report": 50, "vfs_write": 15, "[truncated: no unwind info]": 6, "app": 4}),
+        (
+            "Kernel, native,runtime,",
+            {"report": 50, "serve": 15, "[truncated: no unwind info]": 6, "app": 4},
+        ),
     ],
 )
 def test_hidden_layers_fold_into_their_callers(
@@ -92,7 +95,9 @@ def test_a_function_whose_time_is_spread_over_a_library_still_leads(tmp_path: Pa
     library = "/venv/lib/python3.11/site-packages/jinja/nodes.py"
     stacks = [stack([*REPORT, python(f"visit_{i}", library)], 1) for i in range(40)]
     stacks += [stack([*START, python(f"parse_{i}", library)], 10) for i in range(6)]
-    assert fabricate(tmp_path / "a.data", stacks).stderr.splitlines()[1].startswith(" 40.0%  report")
+    assert (
+        fabricate(tmp_path / "a.data", stacks).stderr.splitlines()[1].startswith(" 40.0%  report")
+    )
 
 
 @pytest.mark.parametrize(
@@ -120,7 +125,9 @@ def test_the_table_can_be_sorted(service: Recording, order: str, names: list[str
         ("--match serve --exclude server/", 0),
     ],
 )
-def test_a_filter_that_no_name_has_matches_files(service: Recording, options: str, samples: int) -> None:
+def test_a_filter_that_no_name_has_matches_files(
+    service: Recording, options: str, samples: int
+) -> None:
     assert json.loads(service.report("--stats", *options.split()))["samples"] == samples
 
 
@@ -151,7 +158,11 @@ def test_a_wait_is_shown_by_its_call_and_the_function_that_made_it(tmp_path: Pat
 @pytest.mark.parametrize(
     ("program", "source", "expected"),
     [
-        ("/usr/bin/python3", "import time\ndef nap(): time.sleep(0.5)\nnap()", r"clock_nanosleep, under nap \(a:2\)"),
+        (
+            "/usr/bin/python3",
+            "import time\ndef nap(): time.sleep(0.5)\nnap()",
+            r"clock_nanosleep, under nap \(a:2\)",
+        ),
         ("ruby", "def nap = sleep(0.5)\nnap", r"in Kernel#sleep, under Object#nap \(a:1\)"),
     ],
 )
@@ -162,3 +173,18 @@ def test_a_real_wait(tmp_path: Path, event: str, program: str, source: str, expe
     summary = unspool("record", "-e", event, "-o", tmp_path / "a.data", "--", *command).stderr
     for text in summary, Recording(tmp_path / "a.data").report():
         assert re.search(f"own code:\n.*{expected}\n", text), text
+
+
+@pytest.mark.parametrize("event", ["off-cpu", "wall"])
+def test_a_wait_that_began_before_the_run(tmp_path: Path, event: str) -> None:
+    harness.require_bpf()
+    (tmp_path / "a").write_text("import time\ndef nap(): time.sleep(1000)\nnap()")
+    with harness.Process(["/usr/bin/python3", tmp_path / "a"]) as sleeper:
+        channel = Path(f"/proc/{sleeper.pid}/wchan")
+        sleeper.wait_until(lambda: "nanosleep" in channel.read_text(), "it slept")
+        options = "-e", event, "-p", sleeper.pid, "-d", "0.3", "-o", tmp_path / "a.data"
+        summary = unspool("record", *options).stderr
+    report = Recording(tmp_path / "a.data").report("--flat")
+    for text in summary, report:
+        assert re.search(r"own code:\n100\.0% .* clock_nanosleep, under nap \(a:2\)\n", text), text
+    assert re.search(r"FUNCTION\n *100\.0% .* native +clock_nanosleep\n", report), report

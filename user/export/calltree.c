@@ -190,20 +190,18 @@ static u32 add_stack(struct builder *b, u32 root, u32 stack)
 	return node;
 }
 
-static u32 shown_part(struct builder *b, u32 stack)
+static u32 shown_part(struct builder *b, const struct profile_sample *sample)
 {
-	struct stack_memo *memo = &b->stacks[stack];
+	struct stack_memo *memo = &b->stacks[sample->stack];
 
-	if (!b->options->cut_waits)
-		return stack;
-	if (!memo->shown)
-		memo->shown = waiting_call(b->tree->profile, stack) ?: stack;
-	return memo->shown;
+	if (b->options->cut_waits && !memo->shown)
+		memo->shown = waiting_call(b->tree->profile, sample->stack, sample->weight);
+	return memo->shown ?: sample->stack;
 }
 
 static u32 node_of(struct builder *b, const struct profile_sample *sample)
 {
-	u32 root = root_of(b, sample), stack = shown_part(b, sample->stack);
+	u32 root = root_of(b, sample), stack = shown_part(b, sample);
 	struct hashmap_entry *entry;
 
 	if (!b->stacks[stack].node || is_known(b, root, stack))

@@ -104,7 +104,7 @@ static void merge_values(struct hottest *hottest, const struct profile *profile)
 		const char *process = profile_context(profile, hot.context).process;
 		struct hashmap_entry *place;
 
-		hot.stack = waiting_call(profile, hot.stack) ?: hot.stack;
+		hot.stack = waiting_call(profile, hot.stack, entry->value) ?: hot.stack;
 		hot.hash = XXH3_64bits_withSeed(process, strlen(process), stacks[hot.stack]);
 		place = hashmap_put(&places, hot.hash);
 		if (!place->value) {

@@ -32,7 +32,9 @@ unsigned frame_layers(const struct symbol *frame)
 	if (frame->language == LANGUAGE_NATIVE)
 		return LAYER_NATIVE | (is_runtime_file(frame->module ?: "") ? LAYER_RUNTIME : 0);
 	/* Perf maps give no tiers, and do not tell a program's functions from stubs. */
-	return frame->language != LANGUAGE_JIT && frame->tier == TIER_NONE ? LAYER_RUNTIME : 0;
+	return frame->language != LANGUAGE_JIT && frame->tier == TIER_NONE
+		       ? LAYER_NATIVE | LAYER_RUNTIME
+		       : 0;
 }
 
 static const char *const names[] = { "kernel", "native", "runtime" }; /* by bit */

@@ -186,7 +186,7 @@ void leads_add(struct leads *leads, const struct profile *profile, const u64 *va
 	marks = find_landmarks(&a);
 	leads->measure = measure_of(profile);
 	for (u32 stack = 0; stack <= profile_stack_count(profile); stack++) {
-		u32 call = values[stack] ? waiting_call(profile, stack) : 0;
+		u32 call = values[stack] ? waiting_call(profile, stack, values[stack]) : 0;
 
 		leads->total += values[stack];
 		if (call)

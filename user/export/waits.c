@@ -1,5 +1,6 @@
 #include "export/waits.h"
 
+#include "base/clock.h"
 #include "export/measure.h"
 #include "export/origin.h"
 
@@ -25,13 +26,26 @@ static bool is_helper(struct symbol frame, struct symbol caller)
 	       (frame.name[0] == '_' || frame.flags & SYMBOL_INLINED || strstr(frame.name, "+0x"));
 }
 
-u32 waiting_call(const struct profile *profile, u32 stack)
+/*
+ * A wall-clock profile has waits and ticks. The scheduler is not in the stack of a wait that began
+ * before the run, but such a wait differs in its weight, since each tick weighs one period.
+ */
+static bool is_wait(const struct profile *profile, u32 stack, u64 weight)
+{
+	const struct profile_info *run = profile_run(profile);
+	u64 period = run->frequency ? SECOND / run->frequency : 0;
+
+	if (!stack || measure_of(profile) != MEASURE_TIME)
+		return false;
+	return strcmp(run->event, "off-cpu") == 0 || (period && weight % period) ||
+	       is_scheduler(top_of(profile, stack));
+}
+
+u32 waiting_call(const struct profile *profile, u32 stack, u64 weight)
 {
 	u32 user = stack, kernel_entry = 0, caller;
 
-	if (!stack || measure_of(profile) != MEASURE_TIME ||
-	    (strcmp(profile_run(profile)->event, "off-cpu") != 0 &&
-	     !is_scheduler(top_of(profile, stack))))
+	if (!is_wait(profile, stack, weight))
 		return 0;
 	for (; user && top_of(profile, user).language == LANGUAGE_KERNEL;
 	     user = profile_stack_caller(profile, user))

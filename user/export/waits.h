@@ -6,6 +6,6 @@
 /*
  * The part of a waiting thread's stack that ends in the call that waited, such as `read` or
  * `pthread_cond_wait`. A thread that made no call ends in the fault or interrupt that stopped it.
- * It is 0 if the stack is not that of a wait.
+ * It is 0 if the stack is not that of a wait. `weight` is that of one or more of its samples.
  */
-u32 waiting_call(const struct profile *profile, u32 stack);
+u32 waiting_call(const struct profile *profile, u32 stack, u64 weight);
