@@ -27,7 +27,7 @@ HOSTILE_NAMES = [
 
 
 def frame(name: str, language: str = "native", tier: str = "none", **fields: Any) -> Fields:
-    """`fields` may be file, line, first_file, first_line, first_column, module, address and flags."""
+    """`fields` may be file, line, first_{file,line,column}, module, address and flags."""
     return {
         "name": name,
         "language": LANGUAGES.index(language),

@@ -154,8 +154,12 @@ def test_a_diff_follows_functions_into_another_folder(tmp_path: Path) -> None:
 
 
 def test_a_diff_follows_functions_that_an_edit_moved(tmp_path: Path) -> None:
-    before = [hot(script(line), count) for line, count in ((5, 200), (10, 900), (14, 400), (30, 600))]
-    after = [hot(script(line), count) for line, count in ((5, 200), (10, 100), (19, 400), (35, 600))]
+    before = [
+        hot(script(line), count) for line, count in ((5, 200), (10, 900), (14, 400), (30, 600))
+    ]
+    after = [
+        hot(script(line), count) for line, count in ((5, 200), (10, 100), (19, 400), (35, 600))
+    ]
     assert changes(tmp_path, before, after) == ["<anonymous> (app.js:10)"]
 
 
@@ -228,7 +232,11 @@ def test_static_functions_in_c(tmp_path: Path, flags: str) -> None:
     (tmp_path / "loop.inc").write_text("for (volatile int i = 0; i < 20000000; i++);\n")
     for name in "ab":
         body = '{\n#include "loop.inc"\nfor (volatile int i = 0; i < 20000000; i++);\n}'
-        caller = "int main(void) { void b(void); run(); b(); }" if name == "a" else "void b(void) { run(); }"
+        caller = (
+            "int main(void) { void b(void); run(); b(); }"
+            if name == "a"
+            else "void b(void) { run(); }"
+        )
         (tmp_path / f"{name}.c").write_text(f"static void run(void) {body}\n{caller}\n")
     subprocess.run(["gcc", *flags.split(), "a.c", "b.c", "-o", "ab"], cwd=tmp_path, check=True)
     found = {label for label in record_sources(tmp_path, {}, tmp_path / "ab") if label[:3] == "run"}
@@ -249,4 +257,6 @@ int main(int count, char **words) {
 }""")
     subprocess.run(["gcc", "-O2", "a.c", "-o", "a"], cwd=tmp_path, check=True)
     assert b"main.cold" in (tmp_path / "a").read_bytes()
-    assert [name for name in record_sources(tmp_path, {}, tmp_path / "a") if name[:4] == "main"] == ["main"]
+    assert [
+        name for name in record_sources(tmp_path, {}, tmp_path / "a") if name[:4] == "main"
+    ] == ["main"]
