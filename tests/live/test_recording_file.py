@@ -24,6 +24,8 @@ VERSION_1 = SEEDS / "version-1.data"
 # Two seconds of tests/workloads/hotspot/Virtual.java, by the last release that wrote version 1.
 VERSION_1_JAVA = SEEDS / "version-1-java.data"
 VERSION_2 = SEEDS / "version-2.data"
+# A run of tests/workloads/export/shop, with first lines and sources, less the machine code.
+VERSION_2_PLACES = SEEDS / "version-2-places.data"
 HEADER_SIZE = 20
 
 
@@ -78,6 +80,20 @@ def test_a_version_2_recording_still_reads(tmp_path: Path, event: str) -> None:
     fresh = recordings.requests(tmp_path / "fresh.data")
     options = ["--format", "json", "--event", event]
     assert Recording(VERSION_2).report(*options) == fresh.report(*options)
+
+
+def test_a_version_2_recording_keeps_its_places_and_the_hashes_of_its_sources(
+    tmp_path: Path,
+) -> None:
+    report = json.loads(Recording(VERSION_2_PLACES).report("-f", "json", "--hide", "native,kernel"))
+    runs = [function for function in report["functions"] if function["name"] == "run"]
+    assert [(run["label"], run["first_line"], run["self"]) for run in runs] == [
+        ("run (billing.py)", 4, 22),
+        ("run (search.py)", 4, 4),
+    ]
+    (tmp_path / "billing.py").write_text("\n\n\ndef run(a, b):\n    a()\n    b()\n")
+    result = unspool("annotate", VERSION_2_PLACES, "run (billing.py)", "--source", tmp_path)
+    assert "has changed since the recording" in result.stderr
 
 
 def timeline(page: str) -> Counter[tuple[int, int]]:
