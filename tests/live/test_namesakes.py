@@ -171,11 +171,11 @@ def test_a_diff_does_not_take_one_namesake_for_another(tmp_path: Path) -> None:
 
 
 def record_sources(tmp_path: Path, sources: dict[str, str], *command: str | Path) -> set[str]:
-    """The labels of all functions that a program ran, with their callees or without."""
+    """The labels of all functions that a program ran, less those of the interrupts meanwhile."""
     for name, text in sources.items():
         (tmp_path / name).write_text(text)
     unspool("record", "-F", "999", "-o", tmp_path / "a.data", "--", *command)
-    return set(table(Recording(tmp_path / "a.data"), "--sort", "total"))
+    return set(table(Recording(tmp_path / "a.data"), "--sort", "total", "--hide", "kernel"))
 
 
 def test_namesakes_in_python(tmp_path: Path) -> None:
