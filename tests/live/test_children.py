@@ -163,7 +163,7 @@ def test_unspool_and_its_pipeline_are_no_part_of_the_shell_that_runs_them():
         started = shell.wait_for(r"started (\d+) (\d+)").groups()
     shown = dict(re.findall(r'^Process (\d+) "(.*)"', shell.stdout, re.MULTILINE))
     assert set(started) <= set(shown)
-    assert set(shown.values()) == {"bash", "sleep"}
+    assert set(shown.values()) <= {"bash", "sleep"}  # the child is bash until its exec
 
 
 def test_children_needs_a_process():
