@@ -433,6 +433,17 @@ def recording(
     assert status == 0, f"unspool record exited with {status}:\n{result.stderr}"
 
 
+def record_until_sampled(command: Sequence[Word], function: str, **options: Any) -> Recording:
+    """Record a command that does brief work and then waits for input.
+
+    A JVM's frames are named from the live process, so on a loaded machine one that ended at once
+    could be gone before unspool had read it.
+    """
+    with recording("--", *command, **options) as result:
+        wait_until(lambda: result.so_far().containing(function).samples, f"{function} was sampled")
+    return result
+
+
 def record_pid(
     pid: int,
     *,

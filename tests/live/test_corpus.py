@@ -27,7 +27,11 @@ def position(stack, name):
 
 
 def hottest_in_leaf(place):
-    path = harness.record(place.program.command.split(), cwd=place.folder).path
+    command = place.program.command.split()
+    if place.program.runtime == "java":
+        path = harness.record_until_sampled(command, "Chain.leaf", cwd=place.folder).path
+    else:
+        path = harness.record(command, cwd=place.folder).path
     stacks = recording.read(harness.UNSPOOL, path).stacks
     in_leaf = [s for s in stacks if not s.mark and s.frames and s.frames[-1].name.endswith("leaf")]
     return max(in_leaf, key=lambda stack: stack.samples)

@@ -218,11 +218,15 @@ def test_overloads_in_java(tmp_path: Path) -> None:
     main = """public class A {
   static long sum(int n) { long s = 0; while (n-- > 0) s += n; return s; }
   static long sum(long n) { long s = 0; while (n-- > 0) s += n; return s; }
-  public static void main(String[] all) { sum(5_000_000); sum(5_000_000L); }
+  public static void main(String[] all) throws Exception {
+    sum(5_000_000); sum(5_000_000L); last(); System.in.read();
+  }
+  static void last() { for (int n = 0; n < 5_000_000; n++); }
 }"""
     (tmp_path / "A.java").write_text(main)
     subprocess.run([harness.program("javac"), tmp_path / "A.java"], check=True)
-    found = record_sources(tmp_path, {}, harness.program("java"), "-Xint", "-cp", tmp_path, "A")
+    command = [harness.program("java"), "-Xint", "-cp", tmp_path, "A"]
+    found = set(table(harness.record_until_sampled(command, "A.last"), "--sort", "total"))
     assert found >= {"A.sum (A.java:2)", "A.sum (A.java:3)"}
 
 

@@ -14,7 +14,8 @@ public class Chain {
         middle();
     }
 
-    public static void main(String[] args) {
+    public static void main(String[] args) throws java.io.IOException {
         outer();
+        System.in.read();
     }
 }
