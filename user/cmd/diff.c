@@ -35,13 +35,15 @@ static const struct example examples[] = {
 	{ 0 },
 };
 
-static int write_diff(struct viewing *viewing, const struct diff *diff)
+static int write_diff(struct viewing *viewing, struct diff *diff)
 {
 	AUTO(destination) struct destination *destination = NULL;
 	int error = destination_open(viewing->path, &destination);
 
 	if (error)
 		return error;
+	if (viewing_format(viewing)->write != export_text)
+		diff_estimate_noise(diff);
 	if (viewing_format(viewing)->write == export_html)
 		diff_write_html(destination_begin(destination), diff, &viewing->options);
 	else if (viewing_format(viewing)->write == export_svg)

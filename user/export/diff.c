@@ -63,12 +63,15 @@ int diff_prepare(struct diff *diff, enum diff_basis basis)
 	}
 	name_unit(diff, basis);
 	diff->basis = basis;
+	return 0;
+}
 
+void diff_estimate_noise(struct diff *diff)
+{
 	AUTO(comparison)
 	struct comparison *comparison = comparison_create(diff, &(struct export_options){ 0 });
 
 	diff->noise = comparison->noise;
-	return 0;
 }
 
 static char *describe_run(const struct diff *diff, int run)

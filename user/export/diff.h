@@ -26,9 +26,10 @@ struct diff {
 	struct noise noise;	  /* in `unit` */
 };
 
-/* Sets the basis, the scales, the unit and the noise. Logs why, if the profiles cannot be compared.
- */
+/* Sets the basis, the scales and the unit. Logs why, if the profiles cannot be compared. */
 int diff_prepare(struct diff *diff, enum diff_basis basis);
+/* Then sets `noise`, which the page and the SVG need. The text makes an estimate of its own. */
+void diff_estimate_noise(struct diff *diff);
 
 /*
  * Whether two runs of the same code could differ so in a function or a node. The amounts are in
