@@ -36,19 +36,12 @@ static bool find_hit(const struct annotation *annotation, u32 stack, struct hit 
 
 void annotation_prepare(struct annotation *annotation, const struct profile *profile)
 {
-	size_t count;
-	const struct profile_sample *samples = profile_samples(profile, &count);
-
 	annotation->profile = profile;
 	annotation->naming = naming_create(profile, &(struct export_options){ .hidden = true });
 	annotation->measure = measure_of(profile);
-	annotation->amounts = xcalloc(profile_stack_count(profile) + 1, sizeof(u64));
-	for (size_t i = 0; i < count; i++) {
-		u64 amount = measure_sample(annotation->measure, &samples[i]);
-
-		annotation->amounts[samples[i].stack] += amount;
-		annotation->of_profile += amount;
-	}
+	annotation->amounts = measure_by_stack(profile);
+	for (u32 stack = 0; stack <= profile_stack_count(profile); stack++)
+		annotation->of_profile += annotation->amounts[stack];
 }
 
 void annotation_deinit(struct annotation *annotation)

@@ -218,8 +218,6 @@ static void add_samples(struct builder *b)
 	size_t count;
 	const struct profile_sample *samples = profile_samples(tree->profile, &count);
 
-	for (size_t i = 0; i < count; i++)
-		b->stack_totals[samples[i].stack] += measure_sample(tree->measure, &samples[i]);
 	for (u32 stack = profile_stack_count(tree->profile); stack; stack--)
 		b->stack_totals[profile_stack_caller(tree->profile, stack)] +=
 			b->stack_totals[stack];
@@ -285,7 +283,7 @@ static struct calltree *create(const struct profile *profile, const struct namin
 		.frames = xcalloc(profile_frame_count(profile) + 1, sizeof(*b.frames)),
 		.stacks = xcalloc(profile_stack_count(profile) + 1, sizeof(*b.stacks)),
 		.roots = xcalloc(profile_context_count(profile) + 1, sizeof(*b.roots)),
-		.stack_totals = xcalloc(profile_stack_count(profile) + 1, sizeof(u64)),
+		.stack_totals = measure_by_stack(profile),
 	};
 
 	tree->profile = profile;

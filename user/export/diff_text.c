@@ -11,17 +11,6 @@ struct sheet {
 	bool has_gone; /* a row has said "gone" */
 };
 
-/* With one decimal, or as many as two significant digits need. */
-static struct amount figure(double value, bool with_sign)
-{
-	int decimals = fabs(value) < 1e-9 ? 1 : MIN(MAX(1 - floor(log10(fabs(value))), 1), 9);
-	struct amount text;
-
-	snprintf(text.text, sizeof(text.text), with_sign ? "%+.*f" : "%.*f", decimals,
-		 fabs(value) < 1e-9 ? 0 : value);
-	return text;
-}
-
 static bool is_noise(const struct sheet *sheet, const struct tallies *tallies)
 {
 	return comparison_evidence(sheet->comparison, tallies) <= 1;
@@ -70,13 +59,13 @@ static void print_row(struct sheet *sheet, u32 function, const struct tallies *m
 	if (!is_noise(sheet, main) && !c->functions[function].total.runs[DIFF_AFTER].count)
 		sheet->has_gone = true;
 	fprintf(sheet->file, "%10s %7s %10s %10s %13s  %s\n",
-		figure(comparison_growth(c, main), true).text,
+		measure_figure(comparison_growth(c, main), true).text,
 		is_noise(sheet, main)
 			? "noise"
 			: relative_growth(c, main, &c->functions[function].total).text,
-		figure(comparison_amount(c, main, DIFF_BEFORE), false).text,
-		figure(comparison_amount(c, main, DIFF_AFTER), false).text,
-		figure(comparison_growth(c, other), true).text, name_of(sheet, function));
+		measure_figure(comparison_amount(c, main, DIFF_BEFORE), false).text,
+		measure_figure(comparison_amount(c, main, DIFF_AFTER), false).text,
+		measure_figure(comparison_growth(c, other), true).text, name_of(sheet, function));
 }
 
 static void print_causes(struct sheet *sheet)
@@ -152,7 +141,8 @@ static void explain_gone(const struct sheet *sheet)
 	      sheet->file);
 	if (samples && measure_of(comparison->diff->profiles[DIFF_AFTER]) == MEASURE_SAMPLES)
 		fprintf(sheet->file, ",\nwith an AFTER of up to about %s",
-			figure(3 * comparison_amount(comparison, all, DIFF_AFTER) / samples, false)
+			measure_figure(3 * comparison_amount(comparison, all, DIFF_AFTER) / samples,
+				       false)
 				.text);
 	fputs(".\n", sheet->file);
 }
@@ -181,7 +171,7 @@ void diff_write_text(FILE *file, const struct diff *diff, const struct export_op
 	size_t left_out;
 
 	fprintf(file, "%s\nIn %s, the total went from %s to %s (%s).\n", summary, diff->unit,
-		figure(before, false).text, figure(after, false).text,
+		measure_figure(before, false).text, measure_figure(after, false).text,
 		relative_growth(comparison, all, all).text);
 	print_causes(&sheet);
 	left_out = print_own_changes(&sheet, 1);

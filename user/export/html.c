@@ -4,6 +4,7 @@
  * The page's tree has every layer, and a node for each tier of a function. The script folds hidden
  * layers and merges tiers, so it knows each sample's true tier under any zoom and range.
  */
+#include "base/embed.h"
 #include "export/calltree.h"
 #include "export/diff.h"
 #include "export/filter_note.h"
@@ -12,18 +13,15 @@
 #define MOST_SLOTS 400
 #define TICKS_PER_SLOT 4 /* with fewer, the timeline shows the beat of the timer */
 
-#define PART(file) ".incbin \"user/export/flamegraph/" file "\"\n"
-#define EMBED(name, parts)                                                                         \
-	extern const char name[];                                                                  \
-	__asm__(".pushsection .rodata\n" #name ":\n" parts ".byte 0\n.popsection")
+#define PART(file) EMBEDDED_FILE("user/export/flamegraph/" file)
 
-EMBED(flamegraph_body, PART("page.html"));
-EMBED(flamegraph_style, PART("page.css"));
+EMBED_FILES(flamegraph_body, PART("page.html"));
+EMBED_FILES(flamegraph_style, PART("page.css"));
 // clang-format off
-EMBED(flamegraph_script,
-      PART("profile.js") PART("boxes.js") PART("places.js") PART("totals.js") PART("search.js")
-      PART("change.js") PART("wording.js") PART("colours.js") PART("graph.js") PART("cursor.js")
-      PART("timeline.js") PART("table.js") PART("stepping.js") PART("address.js") PART("main.js"));
+EMBED_FILES(flamegraph_script,
+	    PART("profile.js") PART("boxes.js") PART("places.js") PART("totals.js") PART("search.js")
+	    PART("change.js") PART("wording.js") PART("colours.js") PART("graph.js") PART("cursor.js")
+	    PART("timeline.js") PART("table.js") PART("stepping.js") PART("address.js") PART("main.js"));
 // clang-format on
 
 /* Weight that ends in one node, within one slice of time or one run of a diff. */

@@ -1,5 +1,7 @@
 #include "export/measure.h"
 
+#include <math.h>
+
 #include "base/clock.h"
 
 enum measure measure_of(const struct profile *profile)
@@ -40,4 +42,26 @@ double measure_seconds(const struct profile *profile)
 	const struct profile_info *info = profile_run(profile);
 
 	return info->end > info->start ? (double)(info->end - info->start) / SECOND : 0;
+}
+
+struct amount measure_figure(double value, bool with_sign)
+{
+	int decimals = fabs(value) < 1e-9 ? 1 : MIN(MAX(1 - floor(log10(fabs(value))), 1), 9);
+	struct amount text;
+
+	snprintf(text.text, sizeof(text.text), with_sign ? "%+.*f" : "%.*f", decimals,
+		 fabs(value) < 1e-9 ? 0 : value);
+	return text;
+}
+
+u64 *measure_by_stack(const struct profile *profile)
+{
+	u64 *amounts = xcalloc(profile_stack_count(profile) + 1, sizeof(*amounts));
+	enum measure measure = measure_of(profile);
+	size_t count;
+	const struct profile_sample *samples = profile_samples(profile, &count);
+
+	for (size_t i = 0; i < count; i++)
+		amounts[samples[i].stack] += measure_sample(measure, &samples[i]);
+	return amounts;
 }

@@ -26,6 +26,11 @@ struct amount {
 
 /* "1234" or "1.23 s". */
 struct amount measure_amount(enum measure measure, u64 value);
+/* With one decimal, or as many as two significant digits need. */
+struct amount measure_figure(double value, bool with_sign);
+
+/* What the samples of each stack add up to, by its id. The caller frees it. */
+u64 *measure_by_stack(const struct profile *profile);
 
 /* From 0 to 100, and 0 of nothing. */
 static inline double percent(double part, double whole)

@@ -54,16 +54,6 @@ static char *describe_share(const struct calltree *tree, const struct box *box, 
 		       percent(box->width, calltree_node(tree, 0)->total));
 }
 
-/* With a decimal, and with more where it takes them to show two digits. */
-static struct amount rate_text(double rate)
-{
-	int decimals = rate > 0 && rate < 1 ? fmin(1 - floor(log10(rate)), 9) : 1;
-	struct amount text;
-
-	snprintf(text.text, sizeof(text.text), "%.*f", decimals, rate);
-	return text;
-}
-
 /* The same as describe_share(), for a diff. */
 static char *describe_change(const struct graph *graph, const struct box *box, u32 *colour)
 {
@@ -78,8 +68,8 @@ static char *describe_change(const struct graph *graph, const struct box *box, u
 					   : xformat("%+.0f%%", percent(after - before, before));
 
 	*colour = change_colour(is_noise ? 0 : (after - before) / fmax(before, after));
-	return xformat("%s to %s %s, %s", rate_text(before).text, rate_text(after).text, diff->unit,
-		       change);
+	return xformat("%s to %s %s, %s", measure_figure(before, false).text,
+		       measure_figure(after, false).text, diff->unit, change);
 }
 
 static void note_omissions(struct canvas *canvas, const struct graph *graph,
@@ -89,7 +79,7 @@ static void note_omissions(struct canvas *canvas, const struct graph *graph,
 		double share = percent(boxes->widest_omitted, boxes->list.items[0].width);
 		AUTO_FREE char *note = xformat(
 			"Frames of up to %s%% are left out, and count in the frames above them. A report in HTML has them all.",
-			rate_text(share).text);
+			measure_figure(share, false).text);
 
 		canvas_text(canvas, note);
 	}

@@ -194,13 +194,9 @@ static void print_table(const struct printer *p, struct export_options options)
 static void print_leads(FILE *file, const struct calltree *tree,
 			const struct export_options *options)
 {
-	AUTO_FREE u64 *values = xcalloc(profile_stack_count(tree->profile) + 1, sizeof(u64));
+	AUTO_FREE u64 *values = measure_by_stack(tree->profile);
 	CLEANUP(leads_deinit) struct leads leads = { 0 };
-	size_t count;
-	const struct profile_sample *samples = profile_samples(tree->profile, &count);
 
-	for (size_t i = 0; i < count; i++)
-		values[samples[i].stack] += measure_sample(tree->measure, &samples[i]);
 	leads_add(&leads, tree->profile, values, options);
 	leads_print(&leads, file, SHOWN_LEADS, options->min_percent, "\n");
 }
