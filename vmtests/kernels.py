@@ -8,11 +8,19 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-# The real packages' names change with every update; these depend on the current ones.
-PACKAGES = {"6.1": "linux-image-amd64", "6.12": "linux-image-6.12-amd64"}
+# For each kernel, a package that depends on the current one, since the real packages' names change
+# with every update, and the suite that has it. None stands for this machine's own apt sources.
+PACKAGES = {
+    "5.10": ("linux-image-amd64", "bullseye"),
+    "6.1": ("linux-image-amd64", None),
+    "6.12": ("linux-image-6.12-amd64", None),
+    "newest": ("linux-image-amd64", "sid"),
+}
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "unspool"
 
 _BOOT_MODULES = ["virtio_pci", "9pnet_virtio", "9p", "overlay"]
+_APT_GET = ["apt-get", "-qq", "-oAPT::Sandbox::User=root"]
+_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 _XZ_MAGIC, _ZSTD_MAGIC = b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd"
 
 
@@ -20,15 +28,49 @@ def _output(*command: str | Path, cwd: Path | None = None) -> str:
     return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def _private_apt(suite: str, state: Path) -> list[str]:
+    """apt's options to see only `suite`, on this machine's mirror, with its index in `state`."""
+    mirrors = _output("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
+    if not mirrors:
+        raise LookupError("apt knows no mirror of Debian: run `apt-get update`")
+    for name in "lists/partial", "cache", "parts":
+        (state / name).mkdir(parents=True)
+    (state / "status").touch()
+    (state / "sources.list").write_text(f"deb [signed-by={_KEYRING}] {mirrors[0]} {suite} main\n")
+    settings = {
+        "Dir::State::lists": state / "lists",
+        "Dir::State::status": state / "status",
+        "Dir::Cache": state / "cache",
+        "Dir::Etc::sourcelist": state / "sources.list",
+        "Dir::Etc::sourceparts": state / "parts",
+        # Only the list of packages is needed, and it is read once instead of at each call.
+        "Acquire::Languages": "none",
+        "Acquire::IndexTargets::deb::DEP-11::DefaultEnabled": "false",
+        "Acquire::GzipIndexes": "false",
+        "Dir::Cache::pkgcache": state / "cache/packages.bin",
+    }
+    options = [f"-o{name}={value}" for name, value in settings.items()]
+    _output(*_APT_GET, *options, "update")
+    return options
+
+
 def _unpack_package(series: str, folder: Path) -> None:
-    depends = _output("apt-cache", "depends", PACKAGES[series])
-    package = re.search(r"Depends: (linux-image-\S+)", depends)
-    if not package:
-        raise LookupError(f"apt does not know {PACKAGES[series]}: run `apt-get update`")
-    _output("apt-get", "-qq", "-o", "APT::Sandbox::User=root", "download", package[1], cwd=folder)
-    (deb,) = folder.glob("*.deb")
-    _output("dpkg-deb", "--extract", deb, folder)
-    deb.unlink()
+    name, suite = PACKAGES[series]
+    options = _private_apt(suite, folder.with_name("apt")) if suite else []
+    image = re.search(
+        r"Depends: linux-image-(\S+)", _output("apt-cache", *options, "depends", name)
+    )
+    if not image:
+        raise LookupError(f"apt does not know {name}: run `apt-get update`")
+    # After Debian 13, the kernel and its modules are packages of their own.
+    depends = _output("apt-cache", *options, "depends", f"linux-image-{image[1]}")
+    parts = re.findall(r"Depends: (linux-(?:base|binary|modules)-\d\S+)", depends)
+    _output(*_APT_GET, *options, "download", *(parts or [f"linux-image-{image[1]}"]), cwd=folder)
+    for deb in list(folder.glob("*.deb")):
+        _output("dpkg-deb", "--extract", deb, folder)
+        deb.unlink()
+    if not (folder / "lib").exists():
+        (folder / "lib").symlink_to("usr/lib")
 
 
 def _decompress_kernel(image: bytes) -> bytes:
@@ -63,7 +105,7 @@ def fetch(series: str) -> Path:
         draft = Path(scratch) / "kernel"
         draft.mkdir()
         _unpack_package(series, draft)
-        (image,) = draft.glob("boot/vmlinuz-*")
+        (image,) = [*draft.glob("boot/vmlinuz-*"), *draft.glob("lib/modules/*/vmlinuz")]
         (draft / "vmlinux").write_bytes(_decompress_kernel(image.read_bytes()))
         (modules,) = draft.glob("lib/modules/*")
         # Drivers for hardware that a guest lacks are most of the package, and of depmod's work.
