@@ -1,0 +1,69 @@
+#include "kernel/features.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/cleanup.h"
+#include "base/util.h"
+#include "tables.h"
+
+#define BTF_PATH "/sys/kernel/btf/vmlinux"
+
+static int try_empty_program(void)
+{
+	const struct bpf_insn code[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0 },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	AUTO_CLOSE int fd =
+		bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "GPL", code, ARRAY_SIZE(code), NULL);
+
+	return MIN(fd, 0);
+}
+
+static bool has_helper(enum bpf_func_id helper)
+{
+	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, helper, NULL) > 0;
+}
+
+static bool has_mappable_array(u32 value_size)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
+	AUTO_CLOSE int fd =
+		bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, sizeof(u32), value_size, 1, &options);
+
+	return fd >= 0;
+}
+
+const char *features_missing_for_walk(void)
+{
+	int err = try_empty_program();
+
+	if (err == -EPERM || err == -EACCES)
+		return "the right to load BPF programs";
+	if (err)
+		return "BPF programs for perf events";
+	if (libbpf_probe_bpf_map_type(BPF_MAP_TYPE_RINGBUF, NULL) <= 0)
+		return "BPF ring buffers";
+	if (!has_mappable_array(sizeof(u64)))
+		return "BPF arrays that can be mapped";
+	if (!has_helper(BPF_FUNC_probe_read_user))
+		return "bpf_probe_read_user";
+	/* Lockdown takes this one away. */
+	if (!has_helper(BPF_FUNC_probe_read_kernel))
+		return "bpf_probe_read_kernel";
+	return access(BTF_PATH, R_OK) == 0 ? NULL : "BTF at " BTF_PATH;
+}
+
+const char *features_walk_variant(void)
+{
+	if (getenv("UNSPOOL_BASIC_BPF"))
+		return "bpf_loop, which UNSPOOL_BASIC_BPF hides";
+	if (!has_helper(BPF_FUNC_loop))
+		return "bpf_loop";
+	if (!has_helper(BPF_FUNC_task_pt_regs))
+		return "bpf_task_pt_regs";
+	return has_mappable_array(SLAB_SIZE + TABLE_SPAN) ? NULL : "BPF map values above 4 MiB";
+}

@@ -1,0 +1,17 @@
+/*
+ * What this kernel's BPF can do. Each feature is tried, since vendors backport them and a version
+ * says little. No function here prints anything.
+ */
+#pragma once
+
+/*
+ * NULL if one of the two builds of the BPF programs should load. Otherwise a short phrase that
+ * names the first thing that is missing, such as "BPF ring buffers".
+ */
+const char *features_missing_for_walk(void);
+
+/*
+ * NULL if the kernel has all that the full build uses. Otherwise it gets the basic build, and this
+ * is a short phrase that names the first thing that it lacks, such as "bpf_loop".
+ */
+const char *features_walk_variant(void);
