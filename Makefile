@@ -28,8 +28,9 @@ BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -D__TARGET_ARCH_x86 $(WARNING
 LIBS := -Wl,--as-needed -lbpf -ldw -lelf -lzstd -lz -llzma -liberty -lxxhash -lcapstone -ljansson \
 	-lexpat -lncursesw -ltinfo -lprotobuf-c -lcurl -lmicrohttpd -ldebuginfod -lm -pthread
 
-STEP_SOURCES := $(sort $(wildcard bpf/unwind/*.c))
-BPF_SOURCES := $(sort $(wildcard bpf/*.c bpf/copy/*.c)) $(STEP_SOURCES)
+# These are compiled for BPF and for the host.
+STEP_SOURCES := $(filter-out bpf/copy/copy.c,$(sort $(wildcard bpf/copy/*.c bpf/unwind/*.c)))
+BPF_SOURCES := $(sort $(wildcard bpf/*.c)) bpf/copy/copy.c $(STEP_SOURCES)
 CMD_SOURCES := $(sort $(wildcard user/cmd/*.c))
 LIB_SOURCES := $(filter-out $(CMD_SOURCES),$(sort $(shell find user -name '*.c'))) $(STEP_SOURCES)
 

@@ -115,26 +115,6 @@ STEP int send_unfinished(struct slot *slot)
 	return true;
 }
 
-/* Copies the walk's result into the sample. A stack with no frame at least shows its pc. */
-INLINE void describe(struct slot *slot)
-{
-	struct sample_event *sample = &slot->sample;
-	struct walk *w = &slot->walk;
-
-	sample->stop = walk_outcome(&w->at);
-	sample->generation = w->at.depth && !(w->tables.generation & GENERATION_NO_TABLES)
-				     ? w->tables.generation
-				     : 0;
-	sample->label = w->at.label;
-	sample->hash = stack_hash(w);
-	sample->depth = w->at.depth;
-	sample->leaf = w->frames[0];
-	if (!w->at.depth && sample->stop != STOP_ROOT) {
-		sample->leaf = (struct frame){ .address = w->at.pc, .flags = FRAME_EXACT };
-		sample->depth = 1;
-	}
-}
-
 STEP int send_described(struct slot *slot)
 {
 	struct control *control = the_control();
@@ -174,7 +154,7 @@ STEP int send_sample(struct slot *slot)
 
 	if (!slot || !control)
 		return 0;
-	describe(slot);
+	describe_walk(&slot->walk, &slot->sample);
 	__sync_fetch_and_add(&control->taken, 1);
 	if (!send_described(slot))
 		__sync_fetch_and_add(&control->lost_ring, 1);
@@ -207,7 +187,7 @@ STEP u64 send_key(struct slot *slot)
 
 	if (!slot || !control)
 		return 0;
-	describe(slot);
+	describe_walk(&slot->walk, &slot->sample);
 	/* A walk that nobody will finish gets no key of its own: those fill a script's maps. */
 	if (slot->walk.at.deferred && !has_room_for_copy(control))
 		slot->walk.at.deferred = false;

@@ -3,9 +3,7 @@
 #pragma once
 
 #include "maps.h"
-#include "unwind/step.h"
-
-#define NEVER_ZERO (1ULL << 63) /* set in hashes and keys, where 0 means none */
+#include "unwind/describe.h"
 
 #define COPY_BLOCKS 64		     /* the most of a stack that is copied from sp up */
 #define COPY_TOP_BLOCKS 16	     /* and, of a larger one, below its top */
@@ -44,12 +42,6 @@ INLINE u64 stack_top(const struct walk *w)
 	return w->at.tls - sp < STACK_SIZE_LIMIT ? w->at.tls : sp + COPY_WITHOUT_TOP;
 }
 
-/* The hash under which the frames of a finished walk are sent. */
-INLINE u64 stack_hash(const struct walk *w)
-{
-	return walk_mix(w->at.hash, walk_outcome(&w->at)) | NEVER_ZERO;
-}
-
 INLINE u64 *seen_entry(struct control *control, u64 hash)
 {
 	OPAQUE(hash);
@@ -65,4 +57,20 @@ INLINE bool has_room_for_copy(const struct control *control)
 {
 	return !control->refuse_copies &&
 	       bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < control->ring_size / 2;
+}
+
+/* These two are for copy/copy_loop.h. */
+INLINE bool copy_stack_was_sent(const struct walk *w)
+{
+	struct control *control = the_control();
+	u64 hash = stack_hash(w);
+
+	return control && *seen_entry(control, hash) == hash;
+}
+
+INLINE bool copy_has_room(const struct walk *w UNUSED)
+{
+	const struct control *control = the_control();
+
+	return control && has_room_for_copy(control);
 }

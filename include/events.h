@@ -34,6 +34,7 @@ struct event_head {
 #define SAMPLE_OFF_CPU 4    /* its weight is the time until the thread's EVENT_RESUME */
 #define SAMPLE_KEY 8	    /* it only names `key` for a script */
 #define SAMPLE_NO_TABLES 16 /* the kernel had no tables for its process */
+#define SAMPLE_LATE 32	    /* only its registers and stack were copied before the thread ran on */
 
 struct sample_event {
 	struct event_head head;

@@ -93,7 +93,8 @@ INLINE u64 frame_instruction(const struct frame *frame)
 	X(VM_STUB, "unknown runtime stub")                                                         \
 	X(VM_TRANSITION, "runtime transition")                                                     \
 	X(VM_THREAD, "unknown runtime thread")                                                     \
-	X(VM_GAP, "missing runtime frames")
+	X(VM_GAP, "missing runtime frames")                                                        \
+	X(LATE_READ, "late read")
 
 enum stop_reason {
 #define X(name, text) STOP_##name,

@@ -15,25 +15,27 @@ BELOW: dict[str, list[str]] = {
     "include": [],
     "bpf/unwind": ["include"],
     "bpf/arch": ["include"],
-    "bpf": ["bpf/unwind", "bpf/arch"],
+    "bpf/copy": ["bpf/unwind"],
+    "bpf": ["bpf/copy", "bpf/arch"],
     "user/base": ["include"],
     "user/arch": ["user/base"],
     "user/os": ["user/arch"],
     "user/object": ["user/os"],
     "user/target": ["user/object"],
     "user/unwind": ["user/target", "bpf/unwind"],
+    "user/hostwalk": ["user/unwind", "bpf/copy"],
     "user/runtime": ["user/target"],
     "user/kernel": ["user/target"],
     "user/profile": ["user/arch"],
     "user/export": ["user/profile"],
-    "user/engine": ["user/unwind", "user/runtime", "user/kernel", "user/export"],
+    "user/engine": ["user/hostwalk", "user/runtime", "user/kernel", "user/export"],
     "user/script": ["user/engine"],
     "user/tui": ["user/engine"],
     "user/agent": ["user/engine"],
     "user/cmd": ["user/script", "user/tui", "user/agent"],
 }
 # The one seam: a step's environment is the kernel's when the step is compiled for BPF.
-EXCEPTIONS = {("bpf/unwind/env.h", "bpf")}
+EXCEPTIONS = {("bpf/unwind/env.h", "bpf"), ("bpf/copy/copy.h", "bpf")}
 # A runtime includes from no other's folder but these. `jit` reads formats that any may write.
 SHARED_RUNTIMES = ("common", "jit")
 SEARCH_PATH = ["user", "include", "bpf", "."]

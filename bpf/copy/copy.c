@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 #include "copy/copy.h"
 
-#include "send.h"
-
 #define PIECE_LIMIT (COPY_LIMIT / READ_BLOCK_SIZE)
 
 ASSERT_SHORT_LOOP(PIECE_LIMIT);

@@ -4,7 +4,8 @@
  * frames have changed, its code may be freed, and it may have exited. The host lays these pieces
  * over what it reads, so a runtime's own code for walking and naming serves unchanged.
  *
- * A runtime may have two functions, which run only in the kernel, after the walk has stopped:
+ * A runtime may have two functions, which run right after the walk of a sample has stopped. That is
+ * in the kernel (copy.c), or under `--walk host` in a reader (user/hostwalk/batch.c).
  *
  *   int NAME_copy_frames(struct walk *w)
  *       For a deferred walk: sends the thread's frames that the walk has not reached, and what
@@ -17,6 +18,16 @@
 #pragma once
 
 #include "unwind/step.h"
+
+#ifdef __bpf__
+#include "send.h"
+#else
+/* Where the thread's stack ends, or is taken to. */
+u64 stack_top(struct walk *w);
+/* Whether the engine has the frames of this finished walk already. */
+bool copy_stack_was_sent(struct walk *w);
+bool copy_has_room(struct walk *w);
+#endif
 
 /* The low bits of a frame's `data`, which may say where in its function it is. */
 #define COPY_POSITION_BITS 21
@@ -62,4 +73,4 @@ INLINE u64 copy_identity_of(const struct frame *frame)
 
 /* Reads a structure into `out`, and sends it too. */
 #define copy_and_read(w, address, out)                                                             \
-	(env_read(w, address, out, sizeof(*(out))) && copy_bytes(w, address, sizeof(*(out))))
+	({ env_read(w, address, out, sizeof(*(out))) && copy_bytes(w, address, sizeof(*(out))); })

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "copy/copy.h"
-#include "send.h"
+#include "unwind/describe.h"
 
 INLINE int no_copy(struct walk *w UNUSED)
 {
@@ -60,15 +60,14 @@ ENV_LOOP_BODY(copy_for_frame, w, index)
 /* It is inlined, since BPF has no call frame to spare for it. */
 INLINE void copy_heaps(struct walk *w)
 {
-	struct control *control = the_control();
-	u64 hash = stack_hash(w), count = w->at.depth;
+	u64 count = w->at.depth;
 
-	if (!control || !w->tables.owners || !env_has_steps(w->tables.owners))
+	if (!w->tables.owners || !env_has_steps(w->tables.owners))
 		return;
 	/* A stack that has been sent lacks no name, but for its leaf, which its hash leaves out. */
-	if (count && !w->at.deferred && *seen_entry(control, hash) == hash)
+	if (count && !w->at.deferred && copy_stack_was_sent(w))
 		count = w->frames[0].owner != OWNER_NATIVE;
-	if ((!count && !w->at.deferred) || !has_room_for_copy(control))
+	if ((!count && !w->at.deferred) || !copy_has_room(w))
 		return;
 	if (w->tables.owners & owners_that_copy_names() & ~w->at.lasting)
 		env_loop(w, count, copy_for_frame);

@@ -7,7 +7,6 @@
  * that, so what is left to do waits on a stack of tasks.
  */
 #include "copy/copy.h"
-#include "send.h"
 #include "unwind/v8_step.h"
 
 #define TASK_LIMIT 32	     /* that wait at one time */

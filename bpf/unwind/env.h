@@ -40,6 +40,8 @@
 #ifdef __bpf__
 #include "kernel_env.h"
 #define env_find_register(w, reg, value) false
+#define env_heap_is_later(w) false
+#define env_hands_over(w) true
 #else
 
 bool env_read(struct walk *w, u64 address, void *out, size_t size);
@@ -54,8 +56,13 @@ bool env_is_of_sample(struct walk *w, u64 address, size_t size);
 bool env_read_now(struct walk *w, u64 address, void *out, size_t size);
 /* The pc that a uprobe replaced with the current one, else the current one; 0 if it is lost. */
 u64 env_real_pc(struct walk *w);
-/* Works out a register that the walk lacks, as it does when it began with what /proc gives. */
+/* Works out a register that the walk lacks, since it began with what /proc or a perf event gives.
+ */
 bool env_find_register(struct walk *w, u64 reg, u64 *value);
+/* Whether the thread had run on before anything was copied from the runtimes' heaps. */
+bool env_heap_is_later(struct walk *w);
+/* Whether a deferred walk goes on later, over a copy of the stack, and not at once. */
+bool env_hands_over(struct walk *w);
 void env_begin_step(struct walk *w);
 /* False while slots are explained, which a step that takes many frames at once does not do. */
 bool env_may_hurry(struct walk *w);

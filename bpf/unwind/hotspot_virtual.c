@@ -382,7 +382,6 @@ STEP int hotspot_read_label(struct walk *w)
 	return w->at.label != 0;
 }
 
-#ifdef __bpf__
 /* The stack is copied from sp up, so a walk that is deferred in a chunk goes back to the barrier.
  */
 INLINE void leave_chunks(struct walk *w, const struct hotspot_tables *vm)
@@ -395,9 +394,6 @@ INLINE void leave_chunks(struct walk *w, const struct hotspot_tables *vm)
 	walk_forget_registers(w, SAVED_MASK);
 	walk_jump(w, vm->continuations.stubs.barrier, cursor->entry);
 }
-#else
-#define leave_chunks(w, vm) ((void)0)
-#endif
 
 STEP int hotspot_note_continuation(struct walk *w)
 {
@@ -407,7 +403,7 @@ STEP int hotspot_note_continuation(struct walk *w)
 		return 0;
 	if (!hotspot_cursor_of(w)->chunk)
 		hotspot_find_continuation(w);
-	else if (w->at.deferred)
+	else if (w->at.deferred && env_hands_over(w))
 		leave_chunks(w, vm);
 	return hotspot_cursor_of(w)->entry && hotspot_read_label(w);
 }

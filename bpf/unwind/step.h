@@ -67,9 +67,14 @@ INLINE void walk_mark_incomplete(struct walk *w, enum stop_reason reason)
 		w->at.incomplete_reason = reason;
 }
 
-/* Whether the walk is late, and has no copy of the frames that this runtime keeps on its heap. */
-INLINE bool walk_lacks_heap_frames(const struct walk *w, enum owner owner)
+/*
+ * Whether the walk is late, and has no copy of the frames that this runtime keeps on its heap. It
+ * also marks the stack if any such copy was made after the thread had run on.
+ */
+INLINE bool walk_lacks_heap_frames(struct walk *w, enum owner owner)
 {
+	if (env_heap_is_later(w))
+		walk_mark_incomplete(w, STOP_LATE_READ);
 	return w->at.late && !(w->at.copied >> owner & 1);
 }
 
@@ -147,7 +152,8 @@ INLINE bool walk_register(struct walk *w, u64 reg, u64 *value)
 	*value = w->at.regs[reg];
 	if (!(w->at.known >> reg & 1))
 		return env_find_register(w, reg, value);
-	return !(w->at.spilled >> reg & 1) || walk_stack(w, *value, value);
+	return !(w->at.spilled >> reg & 1) || walk_stack(w, *value, value) ||
+	       env_find_register(w, reg, value);
 }
 
 INLINE void walk_set_register(struct walk *w, enum arch_register reg, u64 value)

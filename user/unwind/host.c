@@ -94,13 +94,34 @@ u64 env_real_pc(struct walk *w)
 	return w->at.pc;
 }
 
+bool env_heap_is_later(struct walk *w)
+{
+	return host_of(w)->heap_is_later;
+}
+
+bool env_hands_over(struct walk *w)
+{
+	return host_of(w)->hands_over;
+}
+
+/*
+ * A perf event copies nothing below sp. A rule that points there is an epilogue's, which has popped
+ * the register already: compilers do not tell of that.
+ */
+static bool find_popped_register(const struct host_walk *host, u64 reg, u64 *value)
+{
+	*value = host->leaf.r[reg];
+	return host->heap_is_later &&
+	       host->leaf.r[REG_SP] - host->walk.at.regs[reg] - 1 < ARCH_RED_ZONE;
+}
+
 /*
  * No frame so far has saved the frame pointer, so it is still the leaf's. If the current function
  * set it, its instructions tell the value.
  */
-bool env_find_register(struct walk *w, u64 reg, u64 *value)
+static bool find_leaf_frame_pointer(struct host_walk *host, u64 reg, u64 *value)
 {
-	struct host_walk *host = host_of(w);
+	struct walk *w = &host->walk;
 	s64 size;
 
 	if (!host->frame_sizes || reg != REG_FP || !(host->leaf.unknown >> REG_FP & 1))
@@ -112,6 +133,12 @@ bool env_find_register(struct walk *w, u64 reg, u64 *value)
 	host->leaf.unknown &= ~(1ULL << REG_FP);
 	walk_set_register(w, REG_FP, *value);
 	return true;
+}
+
+bool env_find_register(struct walk *w, u64 reg, u64 *value)
+{
+	return w->at.known >> reg & 1 ? find_popped_register(host_of(w), reg, value)
+				      : find_leaf_frame_pointer(host_of(w), reg, value);
 }
 
 struct host_walk *host_walk_create(void)

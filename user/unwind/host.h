@@ -24,6 +24,8 @@ struct host_walk {
 	const struct pieces *stack; /* a late walk's copy of the stack */
 	const struct pieces *heap;  /* and its copies from the runtimes' heaps, or NULL */
 	struct pieces *tables;	    /* with a store: if set, it collects what the walk reads */
+	bool heap_is_later;	    /* those copies were made after the thread had run on */
+	bool hands_over;	    /* another walk will finish this one, if it is deferred */
 	bool describe;		    /* fills `notes` */
 	VEC(struct slot_note) notes;
 	u32 step_depth;
