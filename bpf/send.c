@@ -106,7 +106,7 @@ STEP int send_unfinished(struct slot *slot)
 	slot->page.head.type = EVENT_PAGE;
 	slot->copy_from = (walk_sp(w) - ARCH_RED_ZONE) & ~7ULL;
 	slot->copy_to = stack_top(w);
-	env_loop(w, COPY_BLOCKS, send_page);
+	env_loop(w, STACK_COPY_BLOCKS, send_page);
 	/* Most stacks that are larger have one huge frame, and only its two ends matter. */
 	if (slot->copy_from + COPY_TOP_BLOCKS * READ_BLOCK_SIZE < slot->copy_to)
 		slot->copy_from = (slot->copy_to & ~7ULL) - COPY_TOP_BLOCKS * READ_BLOCK_SIZE;

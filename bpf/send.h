@@ -5,13 +5,12 @@
 #include "maps.h"
 #include "unwind/describe.h"
 
-#define COPY_BLOCKS 64		     /* the most of a stack that is copied from sp up */
-#define COPY_TOP_BLOCKS 16	     /* and, of a larger one, below its top */
+#define COPY_TOP_BLOCKS 16	     /* that are copied below the top of a very large stack */
 #define COPY_WITHOUT_TOP (64 << 10)  /* bytes that are copied of a stack whose top is unknown */
 #define STACK_SIZE_LIMIT (256 << 20) /* a top further above sp belongs to another stack */
 
-_Static_assert(COPY_WITHOUT_TOP < COPY_BLOCKS * READ_BLOCK_SIZE &&
-		       COPY_BLOCKS * READ_BLOCK_SIZE < STACK_SIZE_LIMIT,
+_Static_assert(COPY_WITHOUT_TOP < STACK_COPY_BLOCKS * READ_BLOCK_SIZE &&
+		       STACK_COPY_BLOCKS * READ_BLOCK_SIZE < STACK_SIZE_LIMIT,
 	       "only the number of blocks may cut a copy short");
 
 /* Sends the slot's sample, and counts it as taken, and as lost if the ring is full. */

@@ -14,6 +14,7 @@
 #include "walk.h"
 
 #define KERNEL_MAX_FRAMES 127 /* the default of kernel.perf_event_max_stack */
+#define STACK_COPY_BLOCKS 64  /* the most of a stack that is copied from sp up */
 
 enum event_type {
 	EVENT_SAMPLE,

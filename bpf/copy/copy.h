@@ -17,6 +17,7 @@
  */
 #pragma once
 
+#include "events.h"
 #include "unwind/step.h"
 
 #ifdef __bpf__

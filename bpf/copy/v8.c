@@ -431,8 +431,9 @@ STEP int v8_copy_frames(struct walk *w)
 		return 0;
 	sp = walk_sp(w) & ~7ULL;
 	size = stack_top(w) - sp;
-	work_of(w)->stack_end =
-		sp + (size < COPY_BLOCKS * READ_BLOCK_SIZE ? size : COPY_BLOCKS * READ_BLOCK_SIZE);
+	work_of(w)->stack_end = sp + (size < STACK_COPY_BLOCKS * READ_BLOCK_SIZE
+					      ? size
+					      : STACK_COPY_BLOCKS * READ_BLOCK_SIZE);
 	add_task(w, TASK_STACK, 0, sp);
 	if (walk_register(w, REG_FP, &fp))
 		v8_copy_frame(w, fp, w->at.pc);
