@@ -18,6 +18,10 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 Q := $(if $(V),,@)
 say = $(if $(V),,@printf '  %-6s %s\n' $(1) $(patsubst $(OUT)/%,%,$@) >&2;)
 
+# Installs what is missing from these lists in tools/packages/. Compiling comes in a later step.
+need = $(Q)tools/deps.sh $(1:%=tools/packages/%.txt)
+PACKAGE_LISTS := $(basename $(notdir $(wildcard tools/packages/*.txt)))
+
 # WERROR=-Werror makes warnings fatal, as they are in CI.
 WARNINGS := -Wall -Wextra -Wshadow -Wvla $(WERROR)
 INCLUDES := -Iinclude -Iuser -Ibpf -I$(OUT)/gen
@@ -26,13 +30,15 @@ HOST_FLAGS = -std=gnu11 -D_GNU_SOURCE -DUNSPOOL_VERSION='"$(VERSION)"' $(WARNING
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -D__TARGET_ARCH_x86 $(WARNINGS) -Iinclude -Ibpf \
 	-fno-strict-aliasing -fdebug-prefix-map=$(CURDIR)=. -idirafter /usr/include/x86_64-linux-gnu
 LIBS := -Wl,--as-needed -lbpf -ldw -lelf -lzstd -lz -llzma -liberty -lxxhash -lcapstone -ljansson \
-	-lexpat -lncursesw -ltinfo -lprotobuf-c -lcurl -lmicrohttpd -ldebuginfod -lm -pthread
+	-lexpat -lncursesw -ltinfo -lprotobuf-c -lcurl -lmicrohttpd -lm -pthread
 
 # These are compiled for BPF and for the host.
 STEP_SOURCES := $(filter-out bpf/copy/copy.c,$(sort $(wildcard bpf/copy/*.c bpf/unwind/*.c)))
 BPF_SOURCES := $(sort $(wildcard bpf/*.c)) bpf/copy/copy.c $(STEP_SOURCES)
 CMD_SOURCES := $(sort $(wildcard user/cmd/*.c))
-LIB_SOURCES := $(filter-out $(CMD_SOURCES),$(sort $(shell find user -name '*.c'))) $(STEP_SOURCES)
+STATIC_SOURCES := $(sort $(wildcard user/static/*.c))
+LIB_SOURCES := $(filter-out $(CMD_SOURCES) $(STATIC_SOURCES),$(sort $(shell find user -name '*.c'))) \
+	$(STEP_SOURCES)
 
 BPF_OBJECTS := $(BPF_SOURCES:%.c=$(OUT)/bpf/%.o)
 CMD_OBJECTS := $(CMD_SOURCES:%.c=$(OUT)/obj/%.o)
@@ -53,7 +59,7 @@ all: $(OUT)/unspool
 include $(sort $(wildcard tools/make/*.mk))
 
 deps:
-	$(Q)tools/deps.sh tools/packages/*.txt
+	$(call need,$(PACKAGE_LISTS))
 
 $(OUT)/bpf/%.o: %.c
 	@mkdir -p $(@D)
@@ -73,12 +79,27 @@ $(OUT)/gen/%.pb-c.c $(OUT)/gen/%.pb-c.h: %.proto
 	@mkdir -p $(@D)
 	$(call say,PROTO)protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
+$(OUT)/gen/scripts.bin: $(sort $(wildcard tools/scripts/*.bt)) tools/scripts
+	@mkdir -p $(@D)
+	$(call say,GEN)for script in $(filter %.bt,$^); do \
+		printf '%s\0' $$(basename $$script .bt) && cat $$script && printf '\0' || exit; done >$@
+
+# For a machine that has no terminfo files. The first stands in for all terminals of other names.
+TERMINALS := xterm-256color linux rxvt screen screen-256color tmux tmux-256color vt100 vt220 xterm
+$(OUT)/gen/terminals.txt:
+	@mkdir -p $(@D)
+	$(call say,GEN)for name in $(TERMINALS); do \
+		printf '%s ' $$name && infocmp -A /lib/terminfo -0 -q -Q2 $$name || exit; done >$@
+
 # The assembler includes these files, which ccache cannot see.
 $(OUT)/obj/user/kernel/image.o: $(patsubst %,$(OUT)/gen/%.bpf.o,unspool dispatch peek)
 $(OUT)/obj/user/export/html.o: $(wildcard user/export/flamegraph/*)
 $(OUT)/obj/user/cmd/completion.o: $(addprefix user/cmd/completion.,bash zsh fish)
 $(OUT)/obj/user/kernel/image.o $(OUT)/obj/user/export/html.o: private CCACHE :=
 $(OUT)/obj/user/cmd/completion.o: private CCACHE :=
+$(OUT)/obj/user/script/bundled.o: $(OUT)/gen/scripts.bin
+$(OUT)/obj/user/tui/terminals.o: $(OUT)/gen/terminals.txt
+$(OUT)/obj/user/script/bundled.o $(OUT)/obj/user/tui/terminals.o: private CCACHE :=
 
 $(OUT)/obj/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)

@@ -20,6 +20,7 @@ BELOW: dict[str, list[str]] = {
     "user/base": ["include"],
     "user/arch": ["user/base"],
     "user/os": ["user/arch"],
+    "user/static": ["user/os"],
     "user/object": ["user/os"],
     "user/target": ["user/object"],
     "user/unwind": ["user/target", "bpf/unwind"],

@@ -1,6 +1,5 @@
 #include "agent/backend.h"
 
-#include <curl/curl.h>
 #include <errno.h>
 #include <stdatomic.h>
 
@@ -8,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "os/files.h"
+#include "os/http.h"
 
 #define TOKEN_LIMIT (64 << 10)
 #define REPLY_LIMIT (4 << 20) /* as OTLP recommends */
@@ -177,8 +177,6 @@ static void configure(struct transfer *transfer)
 	CURL *curl = transfer->curl;
 
 	curl_easy_setopt(curl, CURLOPT_CURLU, backend->url);
-	curl_easy_setopt(curl, CURLOPT_USERAGENT, "unspool/" UNSPOOL_VERSION);
-	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
 	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, PROBE_SECONDS);
 	curl_easy_setopt(curl, CURLOPT_PRIVATE, transfer);
 	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, transfer->error);
@@ -383,7 +381,7 @@ static void start(struct backend *backend, struct request *request, bool is_prob
 	struct transfer *transfer = xcalloc(1, sizeof(*transfer));
 	/* libcurl 7.88 fails on the second request of an HTTP/2 connection without TLS. */
 	bool is_h2c = backend->protocol->grpc && starts_with(backend->name, "http:");
-	CURL *curl = curl_easy_init();
+	CURL *curl = http_transfer_create();
 
 	*transfer = (struct transfer){ .backend = backend,
 				       .request = request,

@@ -6,19 +6,9 @@
 
 #include "base/cleanup.h"
 #include "base/util.h"
+#include "os/files.h"
 
 #define LOCK ".unspool-lock"
-
-static void make_folders(const char *folder)
-{
-	AUTO_FREE char *path = xformat("%s/", folder);
-
-	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		mkdir(path, slash[1] ? 0755 : 0700);
-		*slash = '/';
-	}
-}
 
 static bool leads_to(int folder_fd, const char *path, int fd)
 {
@@ -49,7 +39,7 @@ int folder_open(struct folder *folder)
 {
 	int err;
 
-	make_folders(folder->path);
+	file_make_folders(folder->path);
 	folder->fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	err = folder->fd < 0 ? -errno : folder_keep_lock(folder);
 	if (err)

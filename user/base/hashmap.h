@@ -21,8 +21,8 @@ void hashmap_deinit(struct hashmap *map);
 /* The same, after free() of every entry's pointer. */
 void hashmap_deinit_and_free(struct hashmap *map);
 
-/* Entries move when one is added or removed. */
-struct hashmap_entry *hashmap_find(const struct hashmap *map, u64 key);
+/* Entries move when one is added or removed. The symbol is renamed, since libbpf.a has it too. */
+struct hashmap_entry *hashmap_find(const struct hashmap *map, u64 key) __asm__("hashmap_find_u64");
 /* The entry for `key`; a new one has the value 0. */
 struct hashmap_entry *hashmap_put(struct hashmap *map, u64 key);
 void hashmap_remove(struct hashmap *map, u64 key);

@@ -27,6 +27,9 @@ static const struct variable {
 	{ "UNSPOOL_NODE_NAME", NULL, true, "The name of the node, for the labels of samples." },
 	{ "DEBUGINFOD_URLS", NULL, true,
 	  "The servers from which to fetch missing debug files. The agent asks none." },
+	{ "SSL_CERT_FILE", NULL, true,
+	  "The file of certificates that the agent and debuginfod's client trust, instead of the "
+	  "system's bundle." },
 	{ "NO_COLOR", "top", true, "If it is not empty, `unspool top` uses no colour." },
 	{ "SUDO_UID, SUDO_GID", NULL, false,
 	  "When unspool runs as root, a new recording or report belongs to this user and group." },

@@ -10,6 +10,7 @@
 #include "cmd/sampling.h"
 #include "cmd/viewing.h"
 #include "os/files.h"
+#include "script/bundled.h"
 #include "script/trace.h"
 
 #define MAX_KEYS_LIMIT (1 << 24)
@@ -20,10 +21,20 @@ enum {
 	OPTION_CHECK,
 	OPTION_UNSAFE,
 	OPTION_LINES,
+	OPTION_TOOL,
 };
+
+#define TOOL_LIST "list"
+
+static const char *tool_choice_at(size_t index)
+{
+	return index ? bundled_script_name(index - 1) : TOOL_LIST;
+}
 
 static const struct flag own_rows[] = {
 	{ 'e', NULL, "SCRIPT", .help = "Run this script instead of a FILE." },
+	{ OPTION_TOOL, "tool", "NAME", VALUE_CHOICE, .choice_at = tool_choice_at, .since = 2,
+	  .help = "Run this bundled script instead of a FILE. The name list describes them all." },
 	{ 'c', NULL, "'COMMAND'", .help = "Run and trace a command that is given as one word." },
 	{ 'l', "list", .help = "List the probes that match PATTERN." },
 	{ 'v', "verbose", .help = "With -l, list each probe's arguments too." },
@@ -51,6 +62,8 @@ static const struct flag_group own_flags = { "Options", .flags = own_rows };
 static const struct example examples[] = {
 	{ "Count the stacks from which a process writes",
 	  "sudo unspool trace -p 1234 -e 'tracepoint:syscalls:sys_enter_write { @[ustack] = count(); }'" },
+	{ "Draw where a process waits for locks, with a bundled script",
+	  "sudo unspool trace --tool lock-waits -p 1234 -d 30 -o waits.html" },
 	{ "List some tracepoints with their arguments",
 	  "sudo unspool trace -lv 'tracepoint:sched:*'" },
 	{ 0 },
@@ -63,7 +76,7 @@ struct arguments {
 	struct hashmap after_pids; /* by address, the numbers among them that follow -p's value */
 	wordexp_t words;
 	char *file_text;
-	const char *format, *command;
+	const char *format, *command, *tool;
 	bool list, verbose;
 };
 
@@ -85,6 +98,11 @@ static void take_option(const struct command *self, int option, struct arguments
 		if (trace->source.text)
 			command_misuse(self, "-e can be given only once");
 		trace->source.text = optarg;
+		break;
+	case OPTION_TOOL:
+		if (args->tool)
+			command_misuse(self, "--tool can be given only once");
+		args->tool = optarg;
 		break;
 	case 'c':
 		args->command = optarg;
@@ -179,6 +197,19 @@ static int read_script(const char *path, struct arguments *args)
 	return error;
 }
 
+static void take_tool(const struct command *self, struct arguments *args)
+{
+	struct script_source *source = &args->trace.source;
+
+	if (source->text || args->list)
+		command_misuse(self, "--tool cannot be combined with %s", args->list ? "-l" : "-e");
+	source->name = args->tool;
+	source->text = bundled_script_text(args->tool);
+	if (!source->text && strcmp(args->tool, TOOL_LIST) != 0)
+		command_misuse(self, "no bundled script is called '%s'; --tool list names them",
+			       args->tool);
+}
+
 /* Options and operands may mix, and a negative number is an operand. After "--" is a command. */
 static void take_arguments(const struct command *self, int argc, char **argv,
 			   struct arguments *args)
@@ -263,6 +294,12 @@ static int run(const struct command *self, int argc, char **argv)
 	struct script_source *source = &args.trace.source;
 
 	take_arguments(self, argc, argv, &args);
+	if (args.tool)
+		take_tool(self, &args);
+	if (args.tool && !source->text) {
+		bundled_scripts_print(stdout);
+		return 0;
+	}
 	take_pids_before_script(self, &args);
 	source->parameters = args.operands.items;
 	source->parameter_count = args.operands.count;
@@ -274,10 +311,10 @@ static int run(const struct command *self, int argc, char **argv)
 
 	choose_format(self, &args);
 	if (source->text) {
-		source->name = "-e";
+		source->name = source->name ?: "-e";
 		source->length = strlen(source->text);
 	} else if (!source->parameter_count--) {
-		command_misuse(self, "give a script, with -e or as a file");
+		command_misuse(self, "give a script, with -e or as a file, or a bundled one with --tool");
 	} else if (read_script(*source->parameters++, &args)) {
 		return EXIT_FAILURE;
 	}
@@ -287,6 +324,7 @@ static int run(const struct command *self, int argc, char **argv)
 
 COMMAND(trace, .summary = "Run a bpftrace-style script",
 	.usage = STRINGS("[OPTIONS] [TARGET] (-e SCRIPT | FILE) [PARAMETER...]",
+"[OPTIONS] [TARGET] --tool NAME [PARAMETER...]",
 			 "[TARGET] -l [-v] [PATTERN]"),
 	.description =
 		"Runs a bpftrace-style script, in which ustack has the frames of every supported "

@@ -1,11 +1,8 @@
 #include "engine/preload.h"
 
-#include <dlfcn.h>
-#include <gnu/libc-version.h>
-#include <sys/auxv.h>
-
 #include "base/clock.h"
 #include "base/log.h"
+#include "object/system_libc.h"
 
 /* For how long the large tables of running processes are begun. */
 #define TABLE_TIME (150 * MILLISECOND)
@@ -64,7 +61,8 @@ void preload(const struct engine_options *options, const struct forecast *foreca
 	     const pid_list *pids, struct services *services, struct tracker *tracker)
 {
 	u64 deadline = clock_now() + PATIENCE;
-	Dl_info libc, linker;
+	AUTO_FREE char *libc = options->frugal ? NULL : system_libc_path();
+	AUTO_FREE char *linker = options->frugal ? NULL : system_linker_path();
 
 	for (size_t i = 0; i < options->preload_count; i++)
 		post_file(services, options->preload[i], NULL);
@@ -74,10 +72,10 @@ void preload(const struct engine_options *options, const struct forecast *foreca
 		vec_for_each(pid, pids)
 			tracker_prepare(tracker, *pid, TABLE_TIME);
 	}
-	if (!options->frugal && dladdr(gnu_get_libc_version(), &libc))
-		post_file(services, libc.dli_fname, "__libc_start_main");
-	if (!options->frugal && dladdr((void *)getauxval(AT_BASE), &linker))
-		post_file(services, linker.dli_fname, NULL);
+	if (libc)
+		post_file(services, libc, "__libc_start_main");
+	if (linker)
+		post_file(services, linker, NULL);
 	loader_dispatch(services->loader);
 	if (options->event)
 		kernel_names_read_now(&services->kernel_names, NULL, 0);

@@ -1,10 +1,10 @@
 #include "object/debug_file.h"
 
-#include <elfutils/debuginfod.h>
 #include <limits.h>
 #include <lzma.h>
 #include <zlib.h>
 
+#include "object/debuginfod.h"
 #include "os/files.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
@@ -97,18 +97,7 @@ struct elf_file *debug_file_find(const struct elf_file *file, const char *path, 
 
 struct elf_file *debug_file_download(const char *build_id)
 {
-	const char *servers = getenv(DEBUGINFOD_URLS_ENV_VAR);
-	debuginfod_client *client;
-	int fd;
-
-	if (!servers || !*servers || !*build_id)
-		return NULL;
-	client = debuginfod_begin();
-	if (!client)
-		return NULL;
-	fd = debuginfod_find_debuginfo(client, (const unsigned char *)build_id, 0, NULL);
-	debuginfod_end(client);
-	return accept_file(fd, &(struct wanted){ .build_id = build_id });
+	return accept_file(debuginfod_open(build_id), &(struct wanted){ .build_id = build_id });
 }
 
 /* What a file says of the one in which dwz has put the DWARF that several have in common. */

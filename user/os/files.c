@@ -98,3 +98,14 @@ int file_write_all(int fd, const void *data, size_t size)
 	}
 	return 0;
 }
+
+void file_make_folders(const char *folder)
+{
+	AUTO_FREE char *path = xformat("%s/", folder);
+
+	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		mkdir(path, slash[1] ? 0755 : 0700);
+		*slash = '/';
+	}
+}

@@ -23,3 +23,6 @@ int file_read_path(const char *path, size_t limit, char **data, size_t *size);
 int file_read_in_root(int root_fd, const char *path, size_t limit, char **data, size_t *size);
 
 int file_write_all(int fd, const void *data, size_t size);
+
+/* Like `mkdir -p`. Only its owner may enter the last folder. A failure shows when it is used. */
+void file_make_folders(const char *folder);

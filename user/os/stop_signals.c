@@ -60,16 +60,12 @@ static void check_thread(struct watched_thread *thread, pid_t tid)
 	thread->cpu_time = cpu_time;
 }
 
-/* Data must be known to be cut short, so its writes fail. Messages just vanish. */
+/* Further writes fail, so data is known to be cut short. Messages just vanish. */
 static void abandon_output(pid_t writer, int fd)
 {
 	int ends[2];
 
-	if (fd == STDERR_FILENO) {
-		AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
-
-		dup2(null, fd);
-	} else if (pipe2(ends, O_CLOEXEC) == 0) {
+	if (pipe2(ends, O_CLOEXEC) == 0) {
 		close(ends[0]);
 		dup3(ends[1], fd, O_CLOEXEC);
 		close(ends[1]);

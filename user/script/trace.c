@@ -2,15 +2,14 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <dlfcn.h>
 #include <errno.h>
-#include <gnu/libc-version.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "engine/probe_scope.h"
 #include "export/children_note.h"
 #include "export/destination.h"
+#include "object/system_libc.h"
 #include "script/actions.h"
 #include "script/attach.h"
 #include "script/elf_writer.h"
@@ -125,10 +124,10 @@ static void choose_default_scope(struct run *run)
 static void list_likely_files(struct script *script, path_list *out)
 {
 	char path[PATH_MAX];
-	Dl_info libc;
+	AUTO_FREE char *libc = system_libc_path();
 
-	if (dladdr(gnu_get_libc_version(), &libc))
-		vec_push(out, libc.dli_fname);
+	if (libc)
+		vec_push(out, script_format(script, "%s", libc));
 	vec_for_each(file, &script->files) {
 		if (realpath((*file)->path, path))
 			vec_push(out, script_format(script, "%s", path));

@@ -11,6 +11,7 @@
 
 #include "base/log.h"
 #include "os/stop_signals.h"
+#include "tui/terminals.h"
 
 #define ESCAPE_DELAY_MS 25
 #define KINDS (KIND_MARKER + 1)
@@ -83,12 +84,23 @@ static void choose_colours(void)
 	}
 }
 
+static SCREEN *open_built_in_terminal(void)
+{
+	AUTO_FREE char *name = NULL, *description = NULL;
+
+	if (!terminals_find(getenv("TERM") ?: "", &name, &description))
+		return NULL;
+	/* ncurses takes a description in the place of a folder. */
+	setenv("TERMINFO", description, true);
+	return newterm(name, stdout, stdin);
+}
+
 int screen_open(void)
 {
 	/* Names are UTF-8, and in a container LANG is seldom set. */
 	setlocale(LC_CTYPE, "C.UTF-8");
 	tcgetattr(STDIN_FILENO, &terminal.before);
-	terminal.screen = newterm(NULL, stdout, stdin);
+	terminal.screen = newterm(NULL, stdout, stdin) ?: open_built_in_terminal();
 	if (!terminal.screen || !tigetstr("cup")) {
 		screen_close();
 		return log_failure(

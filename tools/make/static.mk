@@ -1,0 +1,33 @@
+# `make static` links the usual objects into one file that needs no library: docs/static.md.
+
+STATIC := $(OUT)/static
+STATIC_OBJECTS := $(STATIC_SOURCES:%.c=$(OUT)/obj/%.o)
+STATIC_LIBS := $(LIBS) -lnghttp2 -lssl -lcrypto -lbrotlidec -lbrotlicommon -lzstd -lz
+# user/static/ says why these are replaced or left out.
+WRAPPED := __open_nocancel dlopen
+LEFT_OUT := gss_|GSS_|ldap_|ber_|libssh2_|RTMP_|psl_|idn2_|gnutls_
+OTHER_CPUS := AArch64|ARM|EVM|M680X|M68K|Mips|PPC|Sparc|SystemZ|TMS320C64x|XCore
+
+.PHONY: static
+static:
+	$(call need,build static)
+	$(Q)$(MAKE) $(STATIC)/unspool $(STATIC)/NOTICES
+
+$(STATIC_OBJECTS): private CCACHE :=
+
+$(STATIC)/left_out.ld: $(OUT)/obj/user/static/left_out.o tools/make/static.mk
+	@mkdir -p $(@D)
+	$(call say,GEN)nm --quiet -uj $(foreach name,curl microhttpd capstone, \
+		$(shell $(CC) -print-file-name=lib$(name).a)) | sort -u | \
+		grep -E '^($(LEFT_OUT)|($(OTHER_CPUS))_(global_init|option))' | \
+		grep -vxF "$$(nm -j --defined-only $<)" | sed 's/.*/& = left_out;/' >$@
+
+# glibc warns of each function that could load a module, so messages show only if the link fails.
+# The symbols stay, so that the agent can name its own frames.
+$(STATIC)/unspool: $(CMD_OBJECTS) $(STATIC_OBJECTS) $(STATIC)/left_out.ld $(LIB)
+	$(call say,LD)$(CC) $(CFLAGS) $(LDFLAGS) -static-pie $^ $(STATIC_LIBS) $(WRAPPED:%=-Wl,--wrap=%) \
+		-Wl,--gc-sections,--strip-debug,-z,now,-z,pack-relative-relocs \
+		-Wl,-Map=$@.map -o $@ 2>$@.log || { cat $@.log >&2; exit 1; }
+
+$(STATIC)/NOTICES: $(STATIC)/unspool tools/deploy/notices.sh LICENSE
+	$(call say,GEN)tools/deploy/notices.sh $<.map >$@
