@@ -3,7 +3,6 @@
 VERSION := 0.1.0
 OUT ?= build
 CLANG ?= clang
-LLVM_STRIP ?= llvm-strip
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CCACHE ?= $(shell command -v ccache)
 CFLAGS ?= -O2 -g

@@ -1,12 +1,13 @@
 #!/bin/sh
-# Profile the demo program, in a guest if BPF cannot be loaded here: tools/demo.sh BUILD JDK
+# Profile the demo program, in a guest if nothing can be sampled here: tools/demo.sh BUILD JDK
 set -eu
 
 unspool=$1/unspool
 classes=$1/workloads/hotspot
 
 if [ -z "${UNSPOOL_GUEST:-}" ] && ! "$unspool" doctor >/dev/null 2>&1; then
-	echo "BPF programs cannot be loaded here, so the demo runs in a QEMU guest" >&2
+	echo "unspool cannot sample here, so the demo runs in a QEMU guest" >&2
+	tools/deps.sh tools/packages/guest.txt
 	exec vmtests/guest.py -- "$0" "$@"
 fi
 

@@ -124,6 +124,7 @@ def main() -> int:
         tally += run_live(f"({args.markers}) and not guest_only", options, args.jobs)
     else:
         print("BPF programs cannot be loaded here, so the tests marked vm run in a guest")
+        subprocess.run(["tools/deps.sh", "tools/packages/guest.txt"], check=True)
         tally += run_live(f"({args.markers}) and not (vm or guest_only)", options, args.jobs)
         tally += run_in_guests([guest.Machine.kernel], args.markers, options, args.jobs)
     print(summary(tally))

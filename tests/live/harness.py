@@ -84,6 +84,13 @@ def workload(name: str) -> Path:
     raise FileNotFoundError(f"no workload {name}: run `make workloads`")
 
 
+def static_build() -> Path:
+    """The build of unspool that needs no library. Skips the test without it."""
+    if not (BUILD / "static/unspool").exists():
+        pytest.skip("there is no static build: run `make static`")
+    return BUILD / "static/unspool"
+
+
 def program(name: str) -> Path:
     """An installed program. Debian's comes before others on PATH. Skips the test without one."""
     found = shutil.which(name, path=f"/usr/bin:/usr/sbin:{os.environ['PATH']}")

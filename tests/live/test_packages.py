@@ -84,14 +84,25 @@ def test_make_install_from_a_clone_records_once_the_clone_is_gone(tmp_path):
 
 
 @pytest.mark.matrix
-def test_the_image_is_reproducible_and_needs_no_other_file(tmp_path):
-    archives = [tmp_path / "a.tar", tmp_path / "b.tar"]
+def test_the_image_is_reproducible_and_has_only_the_program_and_certificates(tmp_path):
+    archives, root = [tmp_path / "a.tar", tmp_path / "b.tar"], tmp_path / "root"
     for archive in archives:
-        run(DEPLOY / "image.py", "--name=localhost/a:1", "--output", archive, harness.UNSPOOL)
+        run(
+            DEPLOY / "image.py", "--name=localhost/a:1", "--output", archive, harness.static_build()
+        )
     assert archives[0].read_bytes() == archives[1].read_bytes()
     with tarfile.open(archives[0]) as tar:
         (listed,) = json.load(tar.extractfile("manifest.json"))
-        tarfile.open(fileobj=tar.extractfile(listed["Layers"][0])).extractall(tmp_path / "root")
-    inside = "/usr/sbin/chroot", tmp_path / "root", "/usr/bin/unspool"
+        tarfile.open(fileobj=tar.extractfile(listed["Layers"][0])).extractall(root)
+    files = {str(path.relative_to(root)) for path in root.rglob("*") if not path.is_dir()}
+    assert files == {"usr/bin/unspool", "etc/ssl/certs/ca-certificates.crt"}
+    inside = "/usr/sbin/chroot", root, "/usr/bin/unspool"
     assert "agent" in run(*inside, "--help")
     assert "naïve" in subprocess.run([*inside, "naïve"], capture_output=True, text=True).stderr
+
+
+def test_no_image_is_made_of_a_program_that_needs_libraries(tmp_path):
+    command = [DEPLOY / "image.py", "--name=localhost/a:1", "--output", tmp_path / "a", "/bin/sh"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 2 and "needs libraries" in result.stderr
+    assert not (tmp_path / "a").exists()

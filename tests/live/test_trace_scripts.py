@@ -28,12 +28,39 @@ LINES = {
 
 
 def run(name: str, *options: str) -> str:
-    path = FOLDER / f"{name}.bt"
-    return harness.unspool("trace", path, *options, "--", scripts.calls(), "chores").stdout
+    command = "--", scripts.calls(), "chores"
+    return harness.unspool("trace", "--tool", name, *options, *command).stdout
 
 
 def test_every_script_has_a_test() -> None:
     assert {path.stem for path in FOLDER.iterdir()} == {*WEIGHTS, *LINES}
+
+
+def test_the_list_describes_every_script() -> None:
+    listed = harness.unspool("trace", "--tool", "list").stdout
+    summaries = dict(re.findall(r"^(\S+) TARGET.*\n    (.+)$", listed, re.MULTILINE))
+    assert summaries == {
+        path.stem: path.read_text().splitlines()[1].removeprefix("// ") for path in FOLDER.iterdir()
+    }
+
+
+def test_a_bundled_script_takes_parameters() -> None:
+    assert "allocate" in run("large-allocations", str(3 << 20), "-f", "folded")
+    assert "allocate" not in run("large-allocations", str(4 << 20), "-f", "folded")
+
+
+@pytest.mark.parametrize(
+    ("words", "says"),
+    [
+        (["leeks"], "no bundled script is called 'leeks'; --tool list names them"),
+        ([""], "no bundled script is called ''"),
+        (["leaks", "-e", "BEGIN {}"], "--tool cannot be combined with -e"),
+        (["leaks", "-l"], "--tool cannot be combined with -l"),
+        (["leaks", "--tool", "opens"], "--tool can be given only once"),
+    ],
+)
+def test_wrong_usage_of_a_bundled_script_is_explained(words: list[str], says: str) -> None:
+    assert says in harness.unspool("trace", "--check", "--tool", *words, status=2).stderr
 
 
 @pytest.mark.parametrize("name", WEIGHTS)

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Pack a program and the libraries that it loads into an OCI image, with no container engine.
+"""Pack the static build and the CA certificates into an OCI image, with no container engine.
 
 The archive is an OCI layout that `docker load` reads too. The same files give the same bytes.
 """
@@ -17,18 +17,12 @@ from pathlib import Path, PurePosixPath
 
 MEDIA = "application/vnd.oci.image"
 CERTIFICATES = Path("/etc/ssl/certs/ca-certificates.crt")
-# Without it libc knows no UTF-8, and every letter of a name outside ASCII becomes "?".
-LOCALE = Path("/usr/lib/locale/C.utf8/LC_CTYPE")
 
 Files = dict[str, bytes]  # by their paths in the image
 
 
-def libraries_of(program: Path) -> Files:
-    listing = subprocess.run(["ldd", program], capture_output=True, text=True, check=False).stdout
-    if "not found" in listing:
-        raise SystemExit(f"{program} needs libraries that are not installed:\n{listing}")
-    paths = re.findall(r"(/\S+) \(0x", listing)
-    return {path: Path(path).read_bytes() for path in paths}
+def needs_libraries(program: Path) -> bool:
+    return "(NEEDED)" in subprocess.check_output(["readelf", "--dynamic", program], text=True)
 
 
 def archive(files: Mapping[str, bytes]) -> bytes:
@@ -96,13 +90,11 @@ def main() -> None:
     args = parser.parse_args()
     if not re.fullmatch(r"[a-z0-9][a-z0-9._:/-]*:\w[\w.-]*", args.name):
         parser.error(f"{args.name!r} is not REPOSITORY:TAG, such as registry.example/unspool:1")
-    # The symbols stay, so that the agent can name its own frames.
-    subprocess.run(["strip", "--strip-debug", "-o", args.output, args.program], check=True)
-    files = libraries_of(args.program) | {
-        "/usr/bin/unspool": args.output.read_bytes(),
-        "/usr/share/doc/unspool/LICENSE": (Path(__file__).parents[2] / "LICENSE").read_bytes(),
+    if needs_libraries(args.program):
+        parser.error(f"{args.program} needs libraries; give the file that `make static` builds")
+    files = {
+        "/usr/bin/unspool": args.program.read_bytes(),
         str(CERTIFICATES): CERTIFICATES.read_bytes(),
-        str(LOCALE): LOCALE.read_bytes(),
     }
     args.output.write_bytes(build(args.name, files, ["/usr/bin/unspool"], ["agent"]))
     print(f"{args.output}: {args.name}, {args.output.stat().st_size / 1e6:.0f} MB")

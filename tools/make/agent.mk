@@ -9,8 +9,9 @@ deb: $(OUT)/unspool
 	$(Q)$(MAKE) -s install DESTDIR=$(OUT)/deb PREFIX=/usr
 	$(Q)tools/deploy/deb.sh $(OUT)/deb $(VERSION) $(OUT)
 
-image: $(OUT)/unspool
-	$(Q)tools/deploy/image.py --name $(IMAGE) --output $(OUT)/unspool-image.tar $<
+image: static
+	$(call need,image)
+	$(Q)tools/deploy/image.py --name $(IMAGE) --output $(OUT)/unspool-image.tar $(STATIC)/unspool
 
 $(OUT)/interop/receiver: $(wildcard tests/interop/receiver/*)
 	$(call say,GO)cd $(<D) && go build -buildvcs=false -o $(abspath $@) .
@@ -19,7 +20,8 @@ interop: testable $(OUT)/interop/receiver
 	$(Q)PYTHONPATH=tests/live UNSPOOL_BUILD=$(OUT) $(PYTHON) -m pytest -s -rs \
 		$(patsubst %,tests/interop/test_%.py,collector parca pyroscope) $(ARGS)
 
-k8stest: testable image $(OUT)/interop/receiver
+k8stest: testable $(OUT)/interop/receiver
+	$(Q)$(MAKE) image
 	$(Q)tools/matrix/install.sh kubernetes-1.34 $(patsubst %,kubernetes-%=1.34,node server client) etcd
 	$(Q)PYTHONPATH=tests/live UNSPOOL_BUILD=$(OUT) $(PYTHON) -m pytest -s tests/interop/test_kubernetes.py $(ARGS)
 

@@ -15,8 +15,13 @@ FUZZERS := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
 
 .PHONY: testable test vmtest vmverify matrix stress sanitize fuzz fuzzers bench lint tidy-flags
 
+TEST_LISTS := $(filter-out bench checks guest image static,$(PACKAGE_LISTS))
+vmtest: TEST_LISTS += guest
+matrix bench k8stest: TEST_LISTS := $(PACKAGE_LISTS)
+
 # Two steps, since nothing can be compiled before the packages are there.
-testable: deps
+testable:
+	$(call need,$(TEST_LISTS))
 	$(Q)$(MAKE) all workloads
 
 test: testable
@@ -34,6 +39,7 @@ vmverify-%: $(OUT)/unspool
 
 # Every script in tools/matrix/ installs the versions of one runtime, by calling install.sh.
 matrix: testable
+	$(Q)$(MAKE) static
 	$(Q)for script in $(filter-out %/install.sh,$(wildcard tools/matrix/*.sh)); do \
 		$$script || echo "$$script failed: its tests will be skipped" >&2; done
 	$(Q)$(RUN_TESTS) --markers matrix

@@ -314,7 +314,8 @@ static int run(const struct command *self, int argc, char **argv)
 		source->name = source->name ?: "-e";
 		source->length = strlen(source->text);
 	} else if (!source->parameter_count--) {
-		command_misuse(self, "give a script, with -e or as a file, or a bundled one with --tool");
+		command_misuse(self,
+			       "give a script, with -e or as a file, or a bundled one with --tool");
 	} else if (read_script(*source->parameters++, &args)) {
 		return EXIT_FAILURE;
 	}
@@ -324,7 +325,7 @@ static int run(const struct command *self, int argc, char **argv)
 
 COMMAND(trace, .summary = "Run a bpftrace-style script",
 	.usage = STRINGS("[OPTIONS] [TARGET] (-e SCRIPT | FILE) [PARAMETER...]",
-"[OPTIONS] [TARGET] --tool NAME [PARAMETER...]",
+			 "[OPTIONS] [TARGET] --tool NAME [PARAMETER...]",
 			 "[TARGET] -l [-v] [PATTERN]"),
 	.description =
 		"Runs a bpftrace-style script, in which ustack has the frames of every supported "

@@ -21,7 +21,11 @@
 #define REDIRECT_LIMIT 8L
 #define SETTINGS_SIZE_LIMIT (64 << 10)
 
-enum answer { ANSWER_FILE, ANSWER_NOT_FOUND, ANSWER_FAILED };
+enum answer {
+	ANSWER_FILE,
+	ANSWER_NOT_FOUND,
+	ANSWER_FAILED
+};
 
 static long number_or(const char *text, long otherwise)
 {

@@ -15,8 +15,8 @@ static const char *variable(const char *name)
 static const char *system_certificates(void)
 {
 	static const char *const places[] = {
-		"/etc/ssl/certs/ca-certificates.crt", /* Debian, Ubuntu, Alpine */
-		"/etc/pki/tls/certs/ca-bundle.crt",   /* RHEL, Amazon Linux */
+		"/etc/ssl/certs/ca-certificates.crt",		     /* Debian, Ubuntu, Alpine */
+		"/etc/pki/tls/certs/ca-bundle.crt",		     /* RHEL, Amazon Linux */
 		"/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", /* the target of that link */
 		"/etc/ssl/ca-bundle.pem",			     /* SUSE */
 		"/etc/ssl/cert.pem",				     /* Alpine */

@@ -48,7 +48,8 @@ void *__wrap_dlopen(UNUSED const char *path, UNUSED int flags)
 
 __attribute__((constructor)) static void use_only_what_is_built_in(void)
 {
-	/* These take the place of /etc/nsswitch.conf. Users are looked up for `trace -c ~NAME/...`. */
+	/* These take the place of /etc/nsswitch.conf. Users are looked up for `trace -c ~NAME/...`.
+	 */
 	__nss_configure_lookup("hosts", "files dns");
 	__nss_configure_lookup("passwd", "files");
 	/* The machine's openssl.cnf is for its own OpenSSL, and may name that one's modules. */
