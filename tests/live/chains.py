@@ -15,6 +15,8 @@ def in_libc(name: str) -> re.Pattern[str]:
 LIBC_START = ["_start", re.compile("__libc_start_main(_impl)?"), in_libc("__libc_start_call_main")]
 MAIN = [*LIBC_START, "main"]
 THREAD = [in_libc("(__GI_)?_*clone3?"), in_libc("start_thread")]
+# __clone and start, which are not exported.
+MUSL_THREAD = [re.compile(r"__clone|start|(libc\.so|ld-musl.*)\+0x[0-9a-f]+")] * 2
 SIGNAL_RETURN = in_libc("__restore_rt")
 
 _LOADER_ROOT = re.compile(r"_start|_dl_start_user|ld-linux-x86-64\.so\.2\+0x[0-9a-f]+")

@@ -9,7 +9,7 @@ SHAPES := static fixed clang musl musl-static debug-frame pointers bare stripped
 DETOURS := static musl fortified large
 THROWS := static pointers llvm
 
-WORKLOADS += $(addprefix $(NATIVE)/,shapes $(SHAPES:%=shapes-%) life life-fixed relay moving moving-packed moving-aligned spin32 fake_uname.so \
+WORKLOADS += $(addprefix $(NATIVE)/,shapes $(SHAPES:%=shapes-%) life life-fixed life-musl relay moving moving-packed moving-aligned spin32 fake_uname.so \
 	plugin-red.so plugin-blue.so move_text.so chain-go)
 WORKLOADS += $(addprefix $(NATIVE)/,detours $(DETOURS:%=detours-%) throws $(THROWS:%=throws-%))
 # Slow to compile, and only `make bench` runs them.
@@ -20,7 +20,7 @@ NO_CFI := -fno-asynchronous-unwind-tables -fno-unwind-tables
 $(NATIVE)/shapes-static: VARIANT := -static
 $(NATIVE)/shapes-fixed $(NATIVE)/life-fixed: VARIANT := -no-pie -fno-pie
 $(NATIVE)/shapes-clang: NATIVE_CC = $(CLANG)
-$(NATIVE)/shapes-musl $(NATIVE)/shapes-musl-static: NATIVE_CC = musl-gcc
+$(NATIVE)/shapes-musl $(NATIVE)/shapes-musl-static $(NATIVE)/life-musl: NATIVE_CC = musl-gcc
 $(NATIVE)/shapes-musl-static: VARIANT := -static
 $(NATIVE)/shapes-debug-frame: VARIANT := $(NO_CFI)
 $(NATIVE)/shapes-pointers: VARIANT := $(NO_CFI) -g0 -O0 -fno-omit-frame-pointer

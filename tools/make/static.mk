@@ -11,11 +11,13 @@ OTHER_CPUS := AArch64|ARM|EVM|M680X|M68K|Mips|PPC|Sparc|SystemZ|TMS320C64x|XCore
 .PHONY: static
 static:
 	$(call need,build static)
-	$(Q)$(MAKE) $(STATIC)/unspool $(STATIC)/NOTICES
+	$(Q)$(MAKE) $(STATIC)/NOTICES
 
 $(STATIC_OBJECTS): private CCACHE :=
 
-$(STATIC)/left_out.ld: $(OUT)/obj/user/static/left_out.o tools/make/static.mk
+# Always made and linked again: the time of a library's file does not show that it was updated.
+.PHONY: $(STATIC)/left_out.ld
+$(STATIC)/left_out.ld: $(OUT)/obj/user/static/left_out.o
 	@mkdir -p $(@D)
 	$(call say,GEN)nm --quiet -uj $(foreach name,curl microhttpd capstone, \
 		$(shell $(CC) -print-file-name=lib$(name).a)) | sort -u | \
@@ -29,5 +31,5 @@ $(STATIC)/unspool: $(CMD_OBJECTS) $(STATIC_OBJECTS) $(STATIC)/left_out.ld $(LIB)
 		-Wl,--gc-sections,--strip-debug,-z,now,-z,pack-relative-relocs \
 		-Wl,-Map=$@.map -o $@ 2>$@.log || { cat $@.log >&2; exit 1; }
 
-$(STATIC)/NOTICES: $(STATIC)/unspool tools/deploy/notices.sh LICENSE
+$(STATIC)/NOTICES: $(STATIC)/unspool
 	$(call say,GEN)tools/deploy/notices.sh $<.map >$@
