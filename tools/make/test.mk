@@ -31,7 +31,10 @@ test: testable
 vmtest: testable
 	$(Q)$(RUN_TESTS) $(KERNELS:%=--kernel %)
 
-vmverify: $(KERNELS:%=vmverify-%)
+vmverify:
+	$(call need,build guest)
+	$(Q)$(MAKE) $(KERNELS:%=vmverify-%)
+
 vmverify-%: $(OUT)/unspool
 	$(Q)vmtests/guest.py --kernel $* -- $< doctor --verifier >$(OUT)/$@.log 2>&1; status=$$?; \
 		awk -v kernel=$* -v budget=$(VERIFIER_BUDGET) -f vmtests/verifier_budget.awk \
