@@ -75,14 +75,7 @@ INLINE void send_real_returns(struct slot *slot)
 /* The copy begins at sp, so registers that inner frames saved below it are read now. */
 ENV_LOOP_BODY(read_spilled, w, index)
 {
-	u64 reg = index, value;
-
-	OPAQUE(reg);
-	reg %= REG_COUNT;
-	if (walk_register(w, reg, &value))
-		walk_set_register(w, reg, value);
-	else
-		walk_forget_registers(w, 1U << reg);
+	walk_fetch_register(w, index);
 	return 0;
 }
 
@@ -108,9 +101,9 @@ STEP int send_unfinished(struct slot *slot)
 	slot->copy_to = stack_top(w);
 	env_loop(w, STACK_COPY_BLOCKS, send_page);
 	/* Most stacks that are larger have one huge frame, and only its two ends matter. */
-	if (slot->copy_from + COPY_TOP_BLOCKS * READ_BLOCK_SIZE < slot->copy_to)
-		slot->copy_from = (slot->copy_to & ~7ULL) - COPY_TOP_BLOCKS * READ_BLOCK_SIZE;
-	env_loop(w, COPY_TOP_BLOCKS + 1, send_page);
+	if (slot->copy_from + STACK_TOP_BLOCKS * READ_BLOCK_SIZE < slot->copy_to)
+		slot->copy_from = (slot->copy_to & ~7ULL) - STACK_TOP_BLOCKS * READ_BLOCK_SIZE;
+	env_loop(w, STACK_TOP_BLOCKS + 1, send_page);
 	send_real_returns(slot);
 	return true;
 }

@@ -5,14 +5,6 @@
 #include "maps.h"
 #include "unwind/describe.h"
 
-#define COPY_TOP_BLOCKS 16	     /* that are copied below the top of a very large stack */
-#define COPY_WITHOUT_TOP (64 << 10)  /* bytes that are copied of a stack whose top is unknown */
-#define STACK_SIZE_LIMIT (256 << 20) /* a top further above sp belongs to another stack */
-
-_Static_assert(COPY_WITHOUT_TOP < STACK_COPY_BLOCKS * READ_BLOCK_SIZE &&
-		       STACK_COPY_BLOCKS * READ_BLOCK_SIZE < STACK_SIZE_LIMIT,
-	       "only the number of blocks may cut a copy short");
-
 /* Sends the slot's sample, and counts it as taken, and as lost if the ring is full. */
 int send_sample(struct slot *slot);
 /* The key under which a script counts the slot's stack, which is sent if it is new; 0 if lost. */
@@ -31,14 +23,9 @@ INLINE bool is_waiting(struct control *control, u32 tid)
 	return *waiting_word(control, tid) >> tid % 64 & 1;
 }
 
-/* The main stack ends at the program's arguments, and another thread's at its TLS block. */
 INLINE u64 stack_top(const struct walk *w)
 {
-	u64 main_top = bpf_get_current_task_btf()->mm->start_stack, sp = walk_sp(w);
-
-	if (main_top - sp < STACK_SIZE_LIMIT)
-		return main_top + 8;
-	return w->at.tls - sp < STACK_SIZE_LIMIT ? w->at.tls : sp + COPY_WITHOUT_TOP;
+	return stack_top_given(w, bpf_get_current_task_btf()->mm->start_stack);
 }
 
 INLINE u64 *seen_entry(struct control *control, u64 hash)

@@ -15,6 +15,7 @@
 
 #define KERNEL_MAX_FRAMES 127 /* the default of kernel.perf_event_max_stack */
 #define STACK_COPY_BLOCKS 64  /* the most of a stack that is copied from sp up */
+#define STACK_TOP_BLOCKS 16   /* and, of a larger one, below its top */
 
 enum event_type {
 	EVENT_SAMPLE,

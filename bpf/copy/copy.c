@@ -68,12 +68,7 @@ STEP int copy_note(struct walk *w, u64 address, u64 word)
 
 INLINE u64 key_of(const struct slot *slot, u64 address, u64 identity)
 {
-	const struct walk *w = &slot->walk;
-	u64 key;
-
-	/* A deferred sample may wait for long, so no other sample can count on its copies. */
-	key = walk_mix(0, w->at.deferred ? slot->sample.time : slot->sample.image);
-	return walk_mix(walk_mix(key, address), identity) | NEVER_ZERO;
+	return copy_key(&slot->walk, slot->sample.time, slot->sample.image, address, identity);
 }
 
 STEP int copy_is_first(struct walk *w, u64 address, u64 identity)

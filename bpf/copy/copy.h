@@ -17,8 +17,7 @@
  */
 #pragma once
 
-#include "events.h"
-#include "unwind/step.h"
+#include "unwind/describe.h"
 
 #ifdef __bpf__
 #include "send.h"
@@ -52,6 +51,15 @@ INLINE bool copy_at_most(struct walk *w, u64 address, u64 size)
 
 /* True once for each pair: in one sample if its walk is deferred, and otherwise in its process. */
 int copy_is_first(struct walk *w, u64 address, u64 identity);
+
+/* The key under which that is remembered, for a sample at `time` in the process image `image`. */
+INLINE u64 copy_key(const struct walk *w, u64 time, u32 image, u64 address, u64 identity)
+{
+	/* A deferred sample may wait for long, so no other sample can count on its copies. */
+	u64 key = walk_mix(0, w->at.deferred ? time : image);
+
+	return walk_mix(walk_mix(key, address), identity) | NEVER_ZERO;
+}
 
 /* Sends an unsigned integer of 4 or 8 bytes, and gives it; 0 if it cannot be read. */
 INLINE u64 copy_uint(struct walk *w, u64 address, u64 size)

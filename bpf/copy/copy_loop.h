@@ -3,7 +3,6 @@
 #pragma once
 
 #include "copy/copy.h"
-#include "unwind/describe.h"
 
 INLINE int no_copy(struct walk *w UNUSED)
 {

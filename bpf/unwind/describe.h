@@ -1,11 +1,41 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
-/* What a sample says of its walk, whether the kernel took it or the host. */
+/* What a sample says and carries of its walk, whether the kernel took it or the host. */
 #pragma once
 
 #include "events.h"
 #include "unwind/step.h"
 
 #define NEVER_ZERO (1ULL << 63) /* set in hashes and keys, where 0 means none */
+
+#define COPY_WITHOUT_TOP (64 << 10)  /* bytes that are copied of a stack whose top is unknown */
+#define STACK_SIZE_LIMIT (256 << 20) /* a top further above sp belongs to another stack */
+
+_Static_assert(COPY_WITHOUT_TOP < STACK_COPY_BLOCKS * READ_BLOCK_SIZE &&
+		       STACK_COPY_BLOCKS * READ_BLOCK_SIZE < STACK_SIZE_LIMIT,
+	       "only the number of blocks may cut a copy short");
+
+/* The main stack ends at the program's arguments, and another thread's at its TLS block. */
+INLINE u64 stack_top_given(const struct walk *w, u64 main_top)
+{
+	u64 sp = walk_sp(w);
+
+	if (main_top - sp < STACK_SIZE_LIMIT)
+		return main_top + 8;
+	return w->at.tls - sp < STACK_SIZE_LIMIT ? w->at.tls : sp + COPY_WITHOUT_TOP;
+}
+
+/* Reads a register that a frame has saved, so that the state no longer points to the stack. */
+INLINE void walk_fetch_register(struct walk *w, u64 reg)
+{
+	u64 value;
+
+	OPAQUE(reg);
+	reg %= REG_COUNT;
+	if (walk_register(w, reg, &value))
+		walk_set_register(w, reg, value);
+	else
+		walk_forget_registers(w, 1U << reg);
+}
 
 /* The hash under which the frames of a finished walk are sent. */
 INLINE u64 stack_hash(const struct walk *w)

@@ -32,6 +32,8 @@ BUILD = ROOT / os.environ.get("UNSPOOL_BUILD", "build")
 UNSPOOL = Path(os.environ.get("UNSPOOL", BUILD / "unspool")).resolve()
 MATRIX = Path(os.environ.get("UNSPOOL_MATRIX", "/opt/unspool-matrix"))
 IN_GUEST = "UNSPOOL_GUEST" in os.environ
+# Added to every command that samples, so that any test can be run on the other way of walking.
+_WALK = ("--walk", os.environ["UNSPOOL_WALK"]) if "UNSPOOL_WALK" in os.environ else ()
 SANITIZED = "UNSPOOL_SANITIZED" in os.environ
 # Only a hang reaches this: the longest waits take some seconds on an idle machine.
 TIMEOUT = 600 if IN_GUEST else 300
@@ -310,6 +312,7 @@ def start(*args: Word, **options: Any) -> Process:
     """Start unspool in the background. Takes the keywords of `Process`."""
     if args and args[0] in _COMMANDS_THAT_LOAD_BPF:
         require_bpf()
+        args = (args[0], *_WALK, *args[1:])
     return Process([UNSPOOL, *args], **options)
 
 
@@ -408,8 +411,18 @@ def _query_attachment(pid: int, fd: int) -> tuple[int, bytes]:
     return _libbpf().bpf_task_fd_query(pid, fd, 0, name, ctypes.byref(size), *ignored), name.value
 
 
+def _walks_on_host(pid: int) -> bool:
+    """Its readers start just before its events, and its event loop just after them."""
+    with contextlib.suppress(OSError):
+        names = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/comm")]
+        return "unspool-reader\n" in names and "poll" in Path(f"/proc/{pid}/wchan").read_text()
+    return False
+
+
 def is_sampling(pid: int) -> bool:
-    """Whether a process has a program attached to every CPU's timer, or to a tracepoint."""
+    """Whether a process has readers, or a program attached to every CPU's timer or a tracepoint."""
+    if _walks_on_host(pid):
+        return True
     timers = 0
     for entry in Path(f"/proc/{pid}/fd").glob("*"):
         with contextlib.suppress(OSError):

@@ -15,6 +15,9 @@ u64 arch_syscall_argument(const struct registers *registers, int index);
 u64 arch_sampled_registers(void);
 void arch_registers_of_sample(const u64 *values, struct registers *out);
 
+/* Whether registers that were sampled in the kernel are those of a system call under way. */
+bool arch_is_in_syscall(const struct registers *registers);
+
 /* Of a thread that ptrace has stopped. Returns 0 or a negative errno. */
 int arch_read_thread_registers(pid_t tid, struct registers *out);
 

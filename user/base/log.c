@@ -22,6 +22,14 @@ static void *log_sink_arg;
 static pthread_t log_sink_thread;
 static VEC(struct held_message) held; /* from other threads than the sink's */
 static bool progress_shown;
+static _Thread_local char *kept_error;
+static _Thread_local size_t kept_error_size;
+
+void log_keep_error(char *text, size_t size)
+{
+	kept_error = text;
+	kept_error_size = size;
+}
 
 void log_flush(void)
 {
@@ -48,7 +56,9 @@ static void write_line(enum log_level level, const char *line)
 {
 	LOCKED(&lock);
 
-	if (!log_sink) {
+	if (kept_error && level == LOG_LEVEL_ERROR) {
+		snprintf(kept_error, kept_error_size, "%s", line);
+	} else if (!log_sink) {
 		log_progress_end();
 		fprintf(stderr, "unspool: %s%s\n", level == LOG_LEVEL_WARNING ? "warning: " : "",
 			line);

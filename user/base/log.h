@@ -38,3 +38,5 @@ void log_progress_end(void);
  */
 void log_redirect(void (*sink)(void *arg, enum log_level level, const char *text), void *arg);
 void log_flush(void);
+/* Until it is called with NULL, this thread's errors are not shown, and the last is kept here. */
+void log_keep_error(char *text, size_t size);

@@ -1,16 +1,14 @@
 /* `unspool doctor`: what this kernel and a process allow, and how to mend what is missing. */
 #include <limits.h>
 #include <linux/capability.h>
-#include <sched.h>
 #include <stdarg.h>
 
 #include "base/log.h"
 #include "base/text.h"
 #include "cmd/pids.h"
 #include "engine/subject.h"
-#include "kernel/kernel.h"
-#include "kernel/requirements.h"
-#include "os/files.h"
+#include "engine/walk_choice.h"
+#include "hostwalk/host_walker.h"
 #include "os/perf.h"
 #include "os/tracefs.h"
 #include "script/cost.h"
@@ -44,7 +42,9 @@ enum verdict {
 
 struct report {
 	bool broken;
-	char logged[512]; /* the last error of the code that was tried */
+	char logged[512];	  /* the last error of the code that was tried */
+	enum verdict without_bpf; /* it is only a limit where the host can walk instead */
+	char why_no_bpf[512];
 };
 
 PRINTF_LIKE(4, 5)
@@ -69,14 +69,23 @@ static void keep_error(void *arg, enum log_level level, const char *text)
 		snprintf(report->logged, sizeof(report->logged), "%s", text);
 }
 
+static void say_why_no_bpf(struct report *report, const char *name, const char *text)
+{
+	say(report, report->without_bpf, name, "%s", text);
+	if (!*report->why_no_bpf)
+		snprintf(report->why_no_bpf, sizeof(report->why_no_bpf), "%.*s",
+			 (int)strcspn(text, ";"), text);
+}
+
 static void check_capabilities(struct report *report)
 {
 	static const struct {
 		int number;
 		const char *name, *use;
 	} wanted[] = {
-		{ CAP_BPF, "CAP_BPF", "needed, to load the programs" },
-		{ CAP_PERFMON, "CAP_PERFMON", "needed, to sample and to read stacks" },
+		{ CAP_BPF, "CAP_BPF", "to load the programs that walk in the kernel" },
+		{ CAP_PERFMON, "CAP_PERFMON",
+		  "for those too, and to sample the kernel and other users" },
 		{ CAP_SYS_PTRACE, "CAP_SYS_PTRACE", "for the processes of other users" },
 		{ CAP_DAC_READ_SEARCH, "CAP_DAC_READ_SEARCH",
 		  "for the files and memory of other users" },
@@ -95,10 +104,7 @@ static void check_capabilities(struct report *report)
 
 static void check_paranoia(struct report *report)
 {
-	AUTO_FREE char *level = NULL;
-
-	if (!file_read_path("/proc/sys/kernel/perf_event_paranoid", 16, &level, NULL) &&
-	    strtol(level, NULL, 10) > 2)
+	if (perf_paranoia() > 2)
 		say(report, has_capability(CAP_SYS_ADMIN) ? FINE : LIMITED, "CAP_SYS_ADMIN",
 		    "in place of CAP_PERFMON, while kernel.perf_event_paranoid is above 2");
 }
@@ -135,7 +141,7 @@ static void check_programs(struct report *report, bool verifier)
 	AUTO(kernel) struct kernel *kernel = NULL;
 
 	if (kernel_create(&options, &kernel)) {
-		say(report, BROKEN, "BPF programs", "%s", report->logged);
+		say_why_no_bpf(report, "BPF programs", report->logged);
 		return;
 	}
 	say(report, FINE, "BPF programs", "the verifier accepts them");
@@ -145,9 +151,10 @@ static void check_programs(struct report *report, bool verifier)
 
 static int try_event(const char *name)
 {
-	struct perf_event_attr attr = { .disabled = true, .sample_period = 1000000 };
-	AUTO_CLOSE int fd =
-		perf_event_by_name(name, &attr) ? perf_open(&attr, -1, sched_getcpu()) : -1;
+	struct perf_event_attr attr = { .disabled = true,
+					.exclude_kernel = true,
+					.sample_period = 1000000 };
+	AUTO_CLOSE int fd = perf_event_by_name(name, &attr) ? perf_open(&attr, 0, -1) : -1;
 
 	return MIN(fd, 0);
 }
@@ -155,14 +162,7 @@ static int try_event(const char *name)
 static void check_events(struct report *report)
 {
 	AUTO_CLOSE int tracefs = tracefs_open();
-	int err = try_event("cpu-clock");
 
-	if (err)
-		say(report, BROKEN, "perf events",
-		    "%s; run as root, or with CAP_PERFMON and kernel.perf_event_paranoid below 3",
-		    strerror(-err));
-	else
-		say(report, FINE, "perf events", "cpu-clock can be sampled");
 	if (try_event("cycles"))
 		say(report, LIMITED, "hardware events",
 		    "none, as on most virtual machines; use cpu-clock");
@@ -184,17 +184,49 @@ static void check_events(struct report *report)
 	}
 }
 
+static void check_bpf(struct report *report, bool verifier)
+{
+	struct requirement all[BPF_REQUIREMENT_COUNT];
+	size_t count = requirements_of_bpf(all);
+
+	for (size_t i = 0; i < count; i++) {
+		if (all[i].met)
+			say(report, FINE, all[i].name, "%s", all[i].text);
+		else
+			say_why_no_bpf(report, all[i].name, all[i].text);
+	}
+	if (!*report->why_no_bpf)
+		check_programs(report, verifier);
+}
+
+static void say_way_of_walking(struct report *report)
+{
+	if (!*report->why_no_bpf)
+		say(report, FINE, "walk", "in the kernel");
+	else if (perf_may_watch_machine())
+		say(report, LIMITED, "walk",
+		    "on the host (%s), so there are no scripts, probes or waits",
+		    report->why_no_bpf);
+	else
+		say(report, LIMITED, "walk",
+		    "on the host (%s), for your own processes%s; there are no scripts, probes or waits",
+		    report->why_no_bpf,
+		    host_walker_sees_kernel() ? "" : " and without their time in the kernel");
+}
+
 static void check_machine(struct report *report, bool verifier)
 {
-	struct requirement requirements[REQUIREMENT_COUNT];
+	struct requirement proc, perf;
 
-	requirements_list(requirements);
-	for (int i = 0; i < REQUIREMENT_COUNT; i++)
-		say(report, requirements[i].met ? FINE : BROKEN, requirements[i].name, "%s",
-		    requirements[i].text);
+	requirement_of_proc(&proc);
+	walk_judge_host(&perf);
+	report->without_bpf = perf.met && !verifier ? LIMITED : BROKEN;
+	check_bpf(report, verifier);
+	say(report, proc.met ? FINE : BROKEN, proc.name, "%s", proc.text);
+	say(report, perf.met ? FINE : BROKEN, "perf events", "%s", perf.text);
 	if (!report->broken) {
-		check_programs(report, verifier);
 		check_events(report);
+		say_way_of_walking(report);
 	}
 	check_capabilities(report);
 	check_paranoia(report);
@@ -281,6 +313,6 @@ static int run(const struct command *self, int argc, char **argv)
 COMMAND(doctor, .summary = "Check what this machine and a process allow",
 	.usage = STRINGS("[-p PID] [--verifier]"),
 	.description =
-		"Checks the kernel and your privileges, and says how to get what is missing. The "
+		"Checks the kernel and your privileges, says where stacks would be walked and why, and how to get what is missing. The "
 		"exit status is 1 if sampling cannot work.",
 	.groups = GROUPS(&own_flags), .examples = examples, .order = 100, .run = run);

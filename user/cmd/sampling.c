@@ -39,7 +39,12 @@ static const struct flag sampling_rows[] = {
 
 const struct flag_group sampling_flags = { "Sampling", .flags = sampling_rows };
 
+static const char *const walk_places[] = { "kernel", "host", NULL };
+
 static const struct flag unwinding_rows[] = {
+	{ OPTION_WALK, "walk", "PLACE", VALUE_CHOICE, .choices = walk_places, .since = 2,
+	  .help = "Say where stacks are walked: {}. By default that is the kernel wherever BPF can be used. "
+		  "The host needs no BPF and, for your own processes, no root, but cannot run scripts." },
 	{ OPTION_MEMORY, "memory", "MIB",
 	  .help = "Limit the memory for all caches, tables and maps (default: 1024)." },
 	{ OPTION_JVM_DEBUG_INFO, "jvm-debug-info",
@@ -72,6 +77,11 @@ size_t memory_option(const struct command *self)
 	return (size_t)command_number(self, "--memory", optarg, 1, MEMORY_LIMIT_MIB) << 20;
 }
 
+enum walk_place walk_option(const struct command *self)
+{
+	return WALK_IN_KERNEL + command_choice(self, "--walk", optarg, walk_places);
+}
+
 bool sampling_option(const struct command *self, int option, struct scope *scope,
 		     struct engine_options *options)
 {
@@ -95,6 +105,9 @@ bool sampling_option(const struct command *self, int option, struct scope *scope
 		return true;
 	case OPTION_JVM_DEBUG_INFO:
 		options->jvm_debug_info = true;
+		return true;
+	case OPTION_WALK:
+		options->walk = walk_option(self);
 		return true;
 	case OPTION_TABLES:
 		options->table_limit = command_number(self, "--table-memory", optarg, 1, 960) << 20;

@@ -12,6 +12,7 @@ enum {
 	OPTION_TABLES,
 	OPTION_MEMORY,
 	OPTION_JVM_DEBUG_INFO,
+	OPTION_WALK,
 	OPTION_FIRST_FREE
 };
 
@@ -30,6 +31,9 @@ bool sampling_option(const struct command *self, int option, struct scope *scope
 
 /* The value of `--memory` in `optarg`, as bytes. */
 size_t memory_option(const struct command *self);
+
+/* The value of `--walk` in `optarg`. */
+enum walk_place walk_option(const struct command *self);
 
 /* Takes the operands that are left, if any, as the command to run. */
 void target_operands(const struct command *self, int argc, char **argv, struct scope *scope);

@@ -138,6 +138,12 @@ static void take_option(const struct command *self, int option, struct arguments
 	case OPTION_JVM_DEBUG_INFO:
 		trace->jvm_debug_info = true;
 		break;
+	case OPTION_WALK:
+		if (walk_option(self) == WALK_ON_HOST)
+			command_misuse(
+				self,
+				"a script runs in the kernel and needs BPF; leave out --walk host");
+		break;
 	case OPTION_CHECK:
 		trace->check_only = true;
 		break;

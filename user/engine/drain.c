@@ -33,16 +33,20 @@
 
 static struct control *control_of(const struct engine *engine)
 {
-	return kernel_control(engine->services.kernel);
+	return engine->services.walker.control;
 }
 
 /* Returns the time up to which all records are handled. */
 static u64 consume(struct engine *engine)
 {
+	const struct walker *walker = &engine->services.walker;
 	u64 now = clock_now();
 
-	engine->behind = !kernel_consume(engine->services.kernel, now + BATCH_TIME,
-					 collector_add_record, &engine->collector);
+	if (walker->host)
+		return host_walker_consume(walker->host, now + BATCH_TIME, collector_add_record,
+					   &engine->collector, &engine->behind);
+	engine->behind = !kernel_consume(walker->kernel, now + BATCH_TIME, collector_add_record,
+					 &engine->collector);
 	return engine->behind ? engine->collector.progress : now;
 }
 
@@ -201,7 +205,7 @@ static void follow_lost_waits(struct engine *engine, u64 time)
 		return;
 	engine->lost_at_search = lost;
 	engine->searched_at = time;
-	sampler_find_sleepers(engine->services.kernel);
+	sampler_find_sleepers(engine->services.walker.kernel);
 }
 
 /* Takes in what the loader and the kernel have, and returns the time up to which that is all. */
@@ -313,6 +317,8 @@ void engine_stop(struct engine *engine)
 	if (engine->sampler.programs & 1U << PROGRAM_SWITCH)
 		deliver_all(engine, &wait);
 	sampler_deinit(&engine->sampler);
+	if (engine->services.walker.host)
+		host_walker_stop(engine->services.walker.host);
 	deliver_all(engine, &wait);
 	unnamed = pending_give_up(engine->pending);
 	if (unnamed)
@@ -321,6 +327,8 @@ void engine_stop(struct engine *engine)
 			unnamed);
 	off_cpu_flush(&engine->delivery.off_cpu, clock_now(), 0);
 	finish_side_work(engine);
+	if (!engine->options.frugal)
+		engine_tell_of_host_walk(engine);
 	memory_plan_summarize(&engine->plan, engine->services.budget);
 	update_info(engine);
 }

@@ -9,7 +9,6 @@
 #include "engine/own_process.h"
 #include "engine/preload.h"
 #include "engine/probe_scope.h"
-#include "kernel/requirements.h"
 #include "os/stop_signals.h"
 
 #define DEFAULT_FREQUENCY 99
@@ -40,7 +39,7 @@ static enum launch_streams streams_for(const struct engine_options *options)
 static int add_slab(void *arg, u32 index, void *address)
 {
 	struct services *services = arg;
-	int err = kernel_add_slab(services->kernel, index, address);
+	int err = walker_add_slab(&services->walker, index, address);
 
 	services->budget->used[USE_TABLES] += err ? 0 : SLAB_SIZE;
 	return err;
@@ -56,35 +55,63 @@ static int load_kernel(struct engine *engine, owner_set owners)
 		.script_size = options->script_size,
 		.owners = owners,
 	};
-	int err = kernel_create(&kernel_options, &engine->services.kernel);
+	struct walker *walker = &engine->services.walker;
+	char refusal[REQUIREMENT_TEXT_SIZE] = "";
+	int err;
 
+	log_keep_error(refusal, sizeof(refusal));
+	err = kernel_create(&kernel_options, &walker->kernel);
+	log_keep_error(NULL, 0);
+	/* A script may be at fault itself, so its refusal is passed on as it is. */
+	if (err && options->script)
+		return log_failure(err, "%s", refusal);
+	if (err)
+		return walk_choose_host_instead(options, &engine->sampler, refusal,
+						&engine->choice);
+	return 0;
+}
+
+static int create_walker(struct engine *engine, owner_set owners)
+{
+	struct walker *walker = &engine->services.walker;
+	u32 frequency = engine->sampler.frequency;
+	int err = engine->choice.on_host ? 0 : load_kernel(engine, owners);
+
+	if (!err && engine->choice.on_host)
+		err = host_walker_create(&engine->sampler.attr, engine->plan.ring_size,
+					 &walker->host);
 	if (err)
 		return err;
-	kernel_control(engine->services.kernel)->wake_for_stacks = !options->frugal;
-	return engine_watch(engine, kernel_ring_fd(engine->services.kernel));
+	walker->control =
+		walker->host ? host_walker_control(walker->host) : kernel_control(walker->kernel);
+	walker->control->wake_for_stacks = !engine->options.frugal;
+	walker->control->throttle_time = perf_throttle_time();
+	walker->control->tick_period = frequency ? SECOND / frequency : 0;
+	return engine_watch(engine, walker_fd(walker));
 }
 
 static int start_loader(struct engine *engine)
 {
 	struct services *services = &engine->services;
 	struct memory_plan *plan = &engine->plan;
-	int err = memory_plan_finish(plan, &engine->options, kernel_memory(services->kernel));
+	int err = memory_plan_finish(plan, &engine->options, walker_memory(&services->walker));
 
 	if (err)
 		return err;
 	engine->store = store_create(add_slab, services, plan->store_limit);
 	services->files = file_cache_create(engine->store, plan->table_limit);
-	file_cache_set_sink(services->files,
-			    (struct known_code_sink){ kernel_known_code_key, kernel_add_known_code,
-						      kernel_remove_known_code, services->kernel });
+	if (services->walker.kernel)
+		file_cache_set_sink(services->files,
+				    (struct known_code_sink){
+					    kernel_known_code_key, kernel_add_known_code,
+					    kernel_remove_known_code, services->walker.kernel });
 	services->budget = file_cache_budget(services->files);
 	services->budget->limit = plan->limit;
 	services->budget->used[USE_FIXED] = plan->fixed;
 	err = loader_create(&services->loader);
 	if (err)
 		return err;
-	kernel_names_init(&services->kernel_names, services->loader,
-			  kernel_control(services->kernel));
+	kernel_names_init(&services->kernel_names, services->loader, services->walker.control);
 	/* A script's printf() waits for the names of its stack. */
 	loader_hurry(services->loader, engine->options.on_stack);
 	return engine_watch(engine, loader_fd(services->loader));
@@ -121,10 +148,9 @@ static int check_options(struct engine *engine)
 {
 	const struct engine_options *options = &engine->options;
 	u32 frequency = options->frequency ?: DEFAULT_FREQUENCY;
-	int err = requirements_check();
+	int err = sampler_init(&engine->sampler, options->event, frequency)
+			  ?: walk_choose(options, &engine->sampler, &engine->choice);
 
-	if (!err)
-		err = sampler_init(&engine->sampler, options->event, frequency);
 	if (!err && engine->sampler.probe)
 		err = find_probes(engine);
 	if (err)
@@ -143,7 +169,7 @@ static int follow_target(struct engine *engine)
 		return err;
 	engine->namer.tracker = engine->tracker;
 	delivery_init(&engine->delivery, &engine->options, &engine->namer, &engine->stats,
-		      kernel_control(services->kernel));
+		      services->walker.control);
 	engine->pending =
 		pending_create(&engine->delivery, engine->tracker, engine->plan.waiting_limit);
 	engine->collector = (struct collector){ .tracker = engine->tracker,
@@ -170,7 +196,7 @@ int engine_create(const struct engine_options *options, struct engine **out)
 	own_process_prepare(options->scope->command);
 	memory_plan_begin(&engine->plan, options, engine->sampler.probe);
 	forecast_init(&forecast, options->scope);
-	err = load_kernel(engine, forecast.owners) ?: start_loader(engine) ?: follow_target(engine);
+	err = create_walker(engine, forecast.owners) ?: start_loader(engine) ?: follow_target(engine);
 	if (err)
 		return err;
 	if (wants_stacks(options))
@@ -201,11 +227,12 @@ static bool stop_loader(struct engine *engine)
 void engine_destroy(struct engine *engine)
 {
 	struct services *services = &engine->services;
+	bool readers_ended = !services->walker.host || host_walker_stop(services->walker.host);
 
 	sampler_deinit(&engine->sampler);
 	launch_finish(&engine->selection.launch);
-	/* That job may use anything here, so the end of our process has to free it. */
-	if (services->loader && !stop_loader(engine))
+	/* That job or reader may use anything here, so the end of our process has to free it. */
+	if ((services->loader && !stop_loader(engine)) || !readers_ended)
 		return;
 	if (engine->left_out)
 		left_out_destroy(engine->left_out);
@@ -220,7 +247,7 @@ void engine_destroy(struct engine *engine)
 		file_cache_destroy(services->files);
 		store_destroy(engine->store);
 	}
-	kernel_cleanup(&services->kernel);
+	walker_deinit(&services->walker);
 	namer_deinit(&engine->namer);
 	services_deinit(services);
 	cleanup_close(&engine->epoll_fd);
@@ -239,6 +266,29 @@ static void watch_left_out_children(struct engine *engine)
 			left_out_create(&engine->services, &engine->selection.pids, concern);
 }
 
+void engine_tell_of_host_walk(const struct engine *engine)
+{
+	const char *cause = engine->choice.cause;
+	AUTO_FREE char *costs = NULL;
+
+	if (!engine->services.walker.host)
+		return;
+	costs = host_walker_costs(engine->services.walker.host);
+	log_info("stacks are walked on the host (%s): %s", *cause ? cause : "--walk host", costs);
+}
+
+static int start_sampling(struct engine *engine)
+{
+	const struct walker *walker = &engine->services.walker;
+
+	if (!walker->host)
+		return sampler_start(&engine->sampler, walker->kernel);
+	/* The agent has no summary. */
+	if (engine->options.frugal)
+		engine_tell_of_host_walk(engine);
+	return host_walker_start(walker->host, engine->store);
+}
+
 int engine_start(struct engine *engine)
 {
 	struct profile_info *info = profile_info(engine->namer.profile);
@@ -248,11 +298,11 @@ int engine_start(struct engine *engine)
 	stop_signals_catch();
 	engine->forgot_at = info->start = info->end = clock_now();
 	info->start_wall = clock_read(CLOCK_REALTIME);
-	kernel_control(engine->services.kernel)->deadline =
+	engine->services.walker.control->deadline =
 		engine->options.duration ? info->start + engine->options.duration : -1ULL;
 	if (engine->sampler.probe && engine->selection.pids.count)
 		err = probe_event_confine(engine->sampler.probe, &engine->selection.pids);
-	err = err ?: sampler_start(&engine->sampler, engine->services.kernel);
+	err = err ?: start_sampling(engine);
 	if (!err && engine->selection.launch.pid)
 		err = launch_release(&engine->selection.launch);
 	return err;
@@ -322,7 +372,7 @@ void engine_charge(struct engine *engine, size_t bytes)
 
 struct engine_stats engine_stats(struct engine *engine)
 {
-	const struct control *control = kernel_control(engine->services.kernel);
+	const struct control *control = engine->services.walker.control;
 	const struct budget *budget = engine->services.budget;
 	const struct off_cpu *off_cpu = &engine->delivery.off_cpu;
 	u64 missed = engine->missed_ticks.count;
@@ -342,7 +392,7 @@ struct engine_stats engine_stats(struct engine *engine)
 
 struct kernel *engine_kernel(struct engine *engine)
 {
-	return engine->services.kernel;
+	return engine->services.walker.kernel;
 }
 
 void engine_symbolize_kernel(struct engine *engine, u64 address, struct symbol_list *out)

@@ -13,6 +13,12 @@ struct cpu_events;
 struct engine;
 struct kernel;
 
+enum walk_place {
+	WALK_WHERE_POSSIBLE,
+	WALK_IN_KERNEL,
+	WALK_ON_HOST,
+};
+
 struct engine_options {
 	const struct scope *scope; /* must outlive the engine */
 
@@ -23,6 +29,7 @@ struct engine_options {
 	const char *event;
 	u32 frequency;
 	u64 duration; /* 0 for no limit */
+	enum walk_place walk;
 
 	size_t memory_limit; /* of all caches, tables and maps; 0 for the default */
 	size_t ring_size;    /* 0 for the default */
@@ -68,7 +75,7 @@ struct engine_stats {
 	u64 given_up[LOSS_COUNT]; /* to stay within that limit */
 };
 
-/* Loads the BPF programs and prepares the target. A command is forked, but waits. Logs failures. */
+/* Gets ready to walk, and prepares the target. A command is forked, but waits. Logs failures. */
 int engine_create(const struct engine_options *options, struct engine **out);
 /* A command that still runs gets SIGTERM. */
 void engine_destroy(struct engine *engine);

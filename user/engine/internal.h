@@ -6,7 +6,7 @@
 #include "engine/memory_plan.h"
 #include "engine/missed_ticks.h"
 #include "engine/selection.h"
-#include "kernel/sampler.h"
+#include "engine/walk_choice.h"
 
 struct engine {
 	struct engine_options options;
@@ -14,6 +14,7 @@ struct engine {
 	struct memory_plan plan;
 	struct selection selection;
 	struct sampler sampler;
+	struct walk_choice choice;
 	struct store *store;
 	struct services services;
 	struct tracker *tracker;
@@ -38,3 +39,6 @@ struct engine {
 	int recheck_ms; /* how soon the loader wants to be dispatched again */
 	bool behind, busy, stopped;
 };
+
+/* If stacks are walked on the host, says so, with why and what it costs. */
+void engine_tell_of_host_walk(const struct engine *engine);

@@ -9,6 +9,7 @@ struct late_walk {
 	struct process_job job;
 	struct unfinished_walk walk;
 	struct walked walked;
+	struct registers leaf;	     /* of a walk that the host begins */
 	struct shared_file *awaited; /* whose table is being built */
 	u32 waits, depth_at_first_wait;
 	void (*done)(void *arg, const struct walked *result);
@@ -39,6 +40,8 @@ static void load_progress(struct late_walk *job, struct host_walk *host)
 		       job->walk.callers.count * sizeof(struct frame));
 	host->stack = job->walked.event.flags & SAMPLE_PARKED ? NULL : &job->walk.stack;
 	host->heap = &job->walked.heap;
+	host->heap_is_later = job->walked.event.flags & SAMPLE_LATE;
+	host->leaf = job->leaf;
 }
 
 static void save_progress(struct late_walk *job, const struct walk *w)
@@ -125,6 +128,7 @@ void late_walk_post(struct tracker *tracker, struct tracked *tracked, const stru
 	/* Its frames may need fleeting names next. */
 	job->job = (struct process_job){ .job.urgent = true, .run = run, .finish = finish };
 	job->walk = *walk;
+	memcpy(job->leaf.r, walk->state.regs, sizeof(job->leaf.r));
 	*walk = (struct unfinished_walk){ 0 };
 	job->walked.event = sample->event;
 	job->walked.heap = sample->heap;

@@ -43,7 +43,7 @@ struct left_out {
 
 static bool is_sampled(const struct left_out *left_out, pid_t pid)
 {
-	return kernel_targets_pid(left_out->services->kernel, pid);
+	return walker_targets_pid(&left_out->services->walker, pid);
 }
 
 /* No pause is longer than the run has been so far, so that the first results come soon. */

@@ -236,7 +236,10 @@ u32 namer_learn_context(struct namer *namer, struct tracked *tracked,
 		.pid = sample->pid,
 		.tid = sample->tid,
 		.process = answer->process[0] ? answer->process : comm,
-		.thread = answer->thread ?: comm,
+		/* Without BPF, a thread may have ended before its name was read. */
+		.thread = answer->thread
+				  ?: sample->comm[0] ? comm
+						     : answer->process,
 		.executable = answer->executable,
 		.labels = answer->labels.items,
 		.label_count = answer->labels.count,

@@ -77,7 +77,7 @@ void preload(const struct engine_options *options, const struct forecast *foreca
 	if (linker)
 		post_file(services, linker, NULL);
 	loader_dispatch(services->loader);
-	if (options->event)
+	if (options->event && (services->walker.kernel || host_walker_sees_kernel()))
 		kernel_names_read_now(&services->kernel_names, NULL, 0);
 	while (!loader_is_idle(services->loader) && clock_now() < deadline) {
 		loader_wait(services->loader, 50);

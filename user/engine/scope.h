@@ -23,6 +23,11 @@ struct scope {
 	const char *name;     /* of the cgroup, container or pod */
 };
 
+static inline bool scope_is_by_pid(const struct scope *scope)
+{
+	return scope->kind == SCOPE_PIDS || scope->kind == SCOPE_COMMAND;
+}
+
 void scope_deinit(struct scope *scope);
 void scope_add_pid(struct scope *scope, pid_t pid);
 void scope_add_name(struct scope *scope, const char *name, const pid_list *pids);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <sys/epoll.h>
-#include <sys/pidfd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -11,11 +10,6 @@
 
 /* Only a family that forks faster than it can be listed uses these up. */
 #define DESCENDANT_ROUNDS 32
-
-static bool is_by_pid(const struct scope *scope)
-{
-	return scope->kind == SCOPE_PIDS || scope->kind == SCOPE_COMMAND;
-}
 
 static bool is_by_cgroup(const struct scope *scope)
 {
@@ -31,21 +25,27 @@ static int match_cgroups(struct selection *selection, bool quiet)
 				 quiet, &selection->cgroups);
 }
 
-static void watch_process(struct selection *selection, pid_t pid, int pidfd)
+static int watch_process(struct selection *selection, pid_t pid)
 {
+	struct exit_watch watch;
+	int err = exit_watch_init(&watch, pid);
+
+	if (err)
+		return err;
 	vec_push(&selection->pids, pid);
-	vec_push(&selection->pidfds, { .fd = pidfd, .events = POLLIN });
+	vec_push(&selection->running, watch);
+	vec_push(&selection->exits, { .fd = watch.fd, .events = POLLIN });
+	return 0;
 }
 
 static int add_process(struct selection *selection, pid_t pid)
 {
-	int pidfd = pidfd_open(pid, 0);
+	int err = watch_process(selection, pid);
 
-	if (pidfd < 0)
-		return log_failure(-errno,
-				   "no such process: %d (%m); `ps -e` lists the running ones", pid);
-	watch_process(selection, pid, pidfd);
-	return 0;
+	if (err)
+		log_error("no such process: %d (%s); `ps -e` lists the running ones", pid,
+			  strerror(-err));
+	return err;
 }
 
 static int add_running_processes(struct selection *selection)
@@ -81,10 +81,18 @@ int selection_init(struct selection *selection, const struct scope *scope,
 	return scope->kind == SCOPE_PIDS ? add_running_processes(selection) : 0;
 }
 
-static void target_cgroups(const struct selection *selection)
+static int target_cgroups(const struct selection *selection)
 {
-	kernel_target_cgroups(selection->services->kernel, selection->cgroups.subsystem,
-			      selection->cgroups.ids.items, selection->cgroups.ids.count);
+	struct services *services = selection->services;
+
+	return walker_target_cgroups(&services->walker, services->containers, &selection->cgroups);
+}
+
+static int target_pid(const struct selection *selection, struct tracker *tracker, pid_t pid)
+{
+	return tracker_follow(tracker, pid)
+		       ?: walker_target_pid(&selection->services->walker, pid,
+					    selection->launch.pid);
 }
 
 /*
@@ -93,7 +101,6 @@ static void target_cgroups(const struct selection *selection)
  */
 static int add_descendants(struct selection *selection, struct tracker *tracker)
 {
-	struct kernel *kernel = selection->services->kernel;
 	size_t known = 0;
 
 	for (int round = 0; round < DESCENDANT_ROUNDS && known != selection->pids.count; round++) {
@@ -102,21 +109,20 @@ static int add_descendants(struct selection *selection, struct tracker *tracker)
 		known = selection->pids.count;
 		process_list_descendants(&selection->pids, &descendants);
 		vec_for_each(process, &descendants) {
-			int pidfd, err;
+			int err;
 
-			if (kernel_targets_pid(kernel, process->pid))
+			if (walker_targets_pid(&selection->services->walker, process->pid))
 				continue;
-			pidfd = pidfd_open(process->pid, 0);
-			if (pidfd < 0 && errno == EMFILE)
+			err = watch_process(selection, process->pid);
+			if (err == -EMFILE)
 				return log_failure(
-					-errno, "cannot watch all children: %m; raise `ulimit -n`");
-			if (pidfd < 0)
+					err, "cannot watch all children: %s; raise `ulimit -n`",
+					strerror(-err));
+			if (err)
 				continue;
-			watch_process(selection, process->pid, pidfd);
-			err = tracker_follow(tracker, process->pid);
+			err = target_pid(selection, tracker, process->pid);
 			if (err)
 				return err;
-			kernel_target_pid(kernel, process->pid);
 		}
 	}
 	return 0;
@@ -124,27 +130,22 @@ static int add_descendants(struct selection *selection, struct tracker *tracker)
 
 int selection_apply(struct selection *selection, struct tracker *tracker, int epoll_fd)
 {
-	struct kernel *kernel = selection->services->kernel;
-	struct control *control = kernel_control(kernel);
 	int err = 0;
 
-	if (!is_by_pid(selection->scope)) {
-		control->filter = is_by_cgroup(selection->scope) ? FILTER_CGROUPS : FILTER_ALL;
-		target_cgroups(selection);
-		return tracker_follow(tracker, 0);
-	}
-	control->launched_pid = selection->launch.pid;
+	if (is_by_cgroup(selection->scope))
+		return target_cgroups(selection) ?: tracker_follow(tracker, 0);
+	if (!scope_is_by_pid(selection->scope))
+		return walker_target_machine(&selection->services->walker)
+			       ?: tracker_follow(tracker, 0);
 	vec_for_each(pid, &selection->pids) {
-		err = tracker_follow(tracker, *pid);
+		err = target_pid(selection, tracker, *pid);
 		if (err)
 			return err;
-		if (!selection->launch.pid)
-			kernel_target_pid(kernel, *pid);
 	}
 	if (selection->scope->children && !selection->launch.pid)
 		err = add_descendants(selection, tracker);
-	vec_for_each(pidfd, &selection->pidfds)
-		epoll_ctl(epoll_fd, EPOLL_CTL_ADD, pidfd->fd,
+	vec_for_each(watch, &selection->running)
+		epoll_ctl(epoll_fd, EPOLL_CTL_ADD, watch->fd,
 			  &(struct epoll_event){ .events = EPOLLIN });
 	return err;
 }
@@ -152,9 +153,10 @@ int selection_apply(struct selection *selection, struct tracker *tracker, int ep
 void selection_deinit(struct selection *selection)
 {
 	launch_finish(&selection->launch);
-	vec_for_each(pidfd, &selection->pidfds)
-		close(pidfd->fd);
-	vec_free(&selection->pidfds);
+	vec_for_each(watch, &selection->running)
+		exit_watch_deinit(watch);
+	vec_free(&selection->running);
+	vec_free(&selection->exits);
 	vec_free(&selection->pids);
 	vec_free(&selection->cgroups.ids);
 }
@@ -173,10 +175,29 @@ static void finish_match(struct job *job)
 	((struct match_job *)job)->posted = false;
 }
 
+static void forget_ended(struct selection *selection)
+{
+	struct pollfd *exits = selection->exits.items;
+	size_t kept = 0;
+
+	if (!selection->exits.count || poll(exits, selection->exits.count, 0) < 0)
+		return;
+	for (size_t i = 0; i < selection->running.count; i++) {
+		struct exit_watch *watch = &selection->running.items[i];
+
+		if (watch->fd < 0 ? exit_watch_ends_within(watch, 0) : exits[i].revents) {
+			exit_watch_deinit(watch);
+			continue;
+		}
+		exits[kept] = exits[i];
+		selection->running.items[kept++] = *watch;
+	}
+	selection->running.count = selection->exits.count = kept;
+}
+
 void selection_update(struct selection *selection, u64 now)
 {
 	struct match_job *match = &selection->match;
-	size_t kept = 0;
 
 	if (is_by_cgroup(selection->scope) && now > selection->matched_at + SECOND &&
 	    !match->posted) {
@@ -186,19 +207,10 @@ void selection_update(struct selection *selection, u64 now)
 					     true };
 		loader_post(selection->services->loader, LANE_PROCESSES, match, &match->job);
 	}
-	if (!selection->pidfds.count ||
-	    poll(selection->pidfds.items, selection->pidfds.count, 0) <= 0)
-		return;
-	vec_for_each(pidfd, &selection->pidfds) {
-		if (pidfd->revents)
-			close(pidfd->fd);
-		else
-			selection->pidfds.items[kept++] = *pidfd;
-	}
-	selection->pidfds.count = kept;
+	forget_ended(selection);
 }
 
 bool selection_has_ended(const struct selection *selection)
 {
-	return is_by_pid(selection->scope) && !selection->pidfds.count;
+	return scope_is_by_pid(selection->scope) && !selection->running.count;
 }

@@ -1,4 +1,4 @@
-/* Makes the kernel's filter and the tracker follow a TARGET, and knows when that has ended. */
+/* Makes the walker and the tracker follow a TARGET, and knows when that has ended. */
 #pragma once
 
 #include <poll.h>
@@ -6,6 +6,7 @@
 #include "engine/scope.h"
 #include "engine/tracker.h"
 #include "os/container.h"
+#include "os/exit_watch.h"
 #include "os/launch.h"
 
 /* Finds the target's cgroups again, on the loader. */
@@ -20,8 +21,9 @@ struct selection {
 	struct services *services;
 	struct launch launch;
 	pid_list pids;
-	VEC(struct pollfd) pidfds;   /* of those that still run */
-	struct cgroup_match cgroups; /* the job's, while that is posted */
+	VEC(struct exit_watch) running; /* those of them that have not ended */
+	VEC(struct pollfd) exits;	/* their descriptors, so that one call asks for all */
+	struct cgroup_match cgroups;	/* the job's, while that is posted */
 	struct match_job match;
 	u64 matched_at;
 };

@@ -31,7 +31,7 @@ static bool load_steps(struct job *job)
 	struct services *services = ((struct steps_job *)job)->services;
 
 	if (!services->closing)
-		kernel_load_runtimes(services->kernel, services->steps_asked);
+		kernel_load_runtimes(services->walker.kernel, services->steps_asked);
 	return true;
 }
 
@@ -44,7 +44,7 @@ void services_load_steps(struct services *services, owner_set owners)
 {
 	struct steps_job job = { { .run = load_steps, .finish = free_job }, services };
 
-	if (kernel_has_runtimes(services->kernel, owners) ||
+	if (walker_has_runtimes(&services->walker, owners) ||
 	    !(owners & ~atomic_fetch_or(&services->steps_asked, owners)))
 		return;
 	loader_post(services->loader, LANE_PROCESSES, services, xdup(&job, sizeof(job)));

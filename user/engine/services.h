@@ -5,7 +5,7 @@
 
 #include "engine/kernel_names.h"
 #include "engine/loader.h"
-#include "kernel/kernel.h"
+#include "engine/walker.h"
 #include "os/container.h"
 #include "os/sideband.h"
 #include "target/file_cache.h"
@@ -13,7 +13,7 @@
 
 struct services {
 	struct loader *loader;
-	struct kernel *kernel;
+	struct walker walker;
 	struct file_cache *files;
 	struct budget *budget;
 	bool jvm_debug_info; /* as in the engine's options */

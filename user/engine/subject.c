@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "base/log.h"
+#include "os/files.h"
 
 #define OWN_STORE_SIZE (1U << 30)
 
@@ -14,6 +15,15 @@ static bool is_32_bit(pid_t pid)
 	u8 ident[EI_NIDENT];
 
 	return read(fd, ident, sizeof(ident)) == sizeof(ident) && ident[EI_CLASS] == ELFCLASS32;
+}
+
+/* Ubuntu's default. The level 3 cannot be lowered again. */
+static bool yama_forbids_reading(void)
+{
+	AUTO_FREE char *level = NULL;
+
+	return !file_read_path("/proc/sys/kernel/yama/ptrace_scope", 16, &level, NULL) &&
+	       (*level == '1' || *level == '2');
 }
 
 int subject_check_pid(pid_t pid, pid_t *process)
@@ -32,6 +42,11 @@ int subject_check_pid(pid_t pid, pid_t *process)
 				   pid);
 	err = memory_init(&memory, pid);
 	memory_deinit(&memory);
+	if ((err == -EACCES || err == -EPERM) && status.uid == geteuid() && yama_forbids_reading())
+		return log_failure(
+			err,
+			"no privileges to read process %d, since kernel.yama.ptrace_scope allows that only to its forebears; run `sudo sysctl kernel.yama.ptrace_scope=0`",
+			pid);
 	if (err == -EACCES || err == -EPERM)
 		return log_failure(
 			err,

@@ -180,7 +180,7 @@ void tracked_withdraw(struct tracked *tracked)
 	LOCKED(&tracked->services->publishing);
 
 	if (tracked->published || tracked->inherited)
-		kernel_withdraw(tracked->services->kernel, tracked->pid);
+		walker_withdraw(&tracked->services->walker, tracked->pid);
 	tracked->published = 0;
 	tracked->inherited = false;
 }
@@ -207,7 +207,8 @@ void tracked_publish(struct tracked *tracked)
 		return;
 	/* The tracker runs behind the kernel, where the pid may be another image's by now. */
 	tracked->superseded = sideband_replaces(services->sideband, tracked->pid);
-	if (tracked->superseded || kernel_publish(services->kernel, tracked->pid, &process->tables))
+	if (tracked->superseded ||
+	    walker_publish(&services->walker, tracked->pid, &process->tables))
 		return;
 	tracked->published = process->tables.generation;
 	tracked->inheritable = process->tables.inherited;

@@ -1,11 +1,10 @@
 #include "engine/tracker.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <sys/pidfd.h>
 
 #include "base/threads.h"
 #include "engine/records.h"
+#include "os/exit_watch.h"
 
 #define REFRESH_PERIOD (100 * MILLISECOND)
 #define SWEEP_PERIOD (250 * MILLISECOND)
@@ -130,7 +129,10 @@ int tracker_follow(struct tracker *tracker, pid_t pid)
 	int err = sideband_follow(tracker->services->sideband, pid);
 
 	hashmap_put(&tracker->named, pid);
-	if (err)
+	if (err == -EMFILE)
+		log_error(
+			"cannot follow the target, since each thread takes a descriptor for each CPU; raise `ulimit -Hn`");
+	else if (err)
 		log_error(
 			"cannot follow the target: %s; run as root, or with CAP_PERFMON and CAP_SYS_PTRACE",
 			strerror(-err));
@@ -184,6 +186,7 @@ static void follow_fork(struct tracker *tracker, const struct sideband_record *r
 	struct tracked *parent = hashmap_get(&tracker->processes, record->parent);
 	struct tracked *child = begin(tracker, record->pid, record->time);
 
+	walker_follow_fork(&tracker->services->walker, record->parent, record->pid);
 	child->relative = record->parent;
 	if (parent && parent->relative && record->time < parent->began_at + SETTLED_AGE)
 		child->relative = parent->relative;
@@ -236,7 +239,7 @@ static void follow_loss(struct tracker *tracker, const struct sideband_record *r
 
 static bool is_target(const struct tracker *tracker, pid_t pid)
 {
-	return kernel_targets_pid(tracker->services->kernel, pid);
+	return walker_targets_pid(&tracker->services->walker, pid);
 }
 
 static void on_record(void *arg, const struct sideband_record *record)
@@ -399,13 +402,12 @@ static bool post_catch_up(struct tracker *tracker, struct tracked *tracked, u64 
 	return true;
 }
 
-/* A leader's exit is not the process's; a pidfd becomes readable when the last thread is gone. */
 static bool has_exited(pid_t pid)
 {
-	AUTO_CLOSE int pidfd = pidfd_open(pid, 0);
-	struct pollfd exited = { .fd = pidfd, .events = POLLIN };
+	CLEANUP(exit_watch_deinit) struct exit_watch watch;
+	int err = exit_watch_init(&watch, pid);
 
-	return pidfd < 0 ? errno != EMFILE : poll(&exited, 1, 0) > 0;
+	return err ? err != -EMFILE : exit_watch_ends_within(&watch, 0);
 }
 
 static bool is_over(const struct tracked *tracked, u64 time)

@@ -23,16 +23,13 @@ static int print_libbpf(enum libbpf_print_level level, const char *fmt, va_list 
 
 static bool requirements_are_met(void)
 {
-	struct requirement all[REQUIREMENT_COUNT];
+	struct requirement first;
 
-	requirements_list(all);
-	for (int i = 0; i < REQUIREMENT_COUNT; i++) {
-		if (!all[i].met) {
-			log_debug("%s", all[i].text);
-			return false;
-		}
-	}
-	return true;
+	requirement_of_proc(&first);
+	if (first.met && requirements_of_bpf_are_met(&first))
+		return true;
+	log_debug("%s", first.text);
+	return false;
 }
 
 static int program_fd(const struct peek *peek, const char *name)

@@ -10,15 +10,13 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "base/log.h"
-#include "base/util.h"
+#include "kernel/features.h"
 #include "os/procfs.h"
 
 #define VERSION(major, minor, patch) ((major) << 24 | (minor) << 16 | (patch))
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 
-PRINTF_LIKE(4, 5)
-static void judge(struct requirement *out, const char *name, bool met, const char *fmt, ...)
+void requirement_judge(struct requirement *out, const char *name, bool met, const char *fmt, ...)
 {
 	va_list args;
 
@@ -51,15 +49,13 @@ void requirement_of_kernel(const char *release, const char *version, struct requ
 	const char *debian = strstr(version, "Debian ");
 	u32 number = parse_version(debian ? debian + strlen("Debian ") : release);
 
-	if (number < VERSION(6, 1, 0))
-		judge(out, "kernel", false, "Linux %s is too old; unspool needs 6.1.36 or later",
-		      release);
-	else if (can_freeze(number) && !getenv("UNSPOOL_ALLOW_UNSAFE_KERNEL"))
-		judge(out, "kernel", false,
-		      "Linux %s can freeze when BPF reads user memory; upgrade to 6.1.36, 6.3.10 or later, or set UNSPOOL_ALLOW_UNSAFE_KERNEL=1 if it has the fix d319f344561d",
-		      release);
+	if (can_freeze(number) && !getenv("UNSPOOL_ALLOW_UNSAFE_KERNEL"))
+		requirement_judge(
+			out, "kernel", false,
+			"Linux %s can freeze when BPF reads user memory; upgrade to 6.1.36, 6.3.10 or later, or set UNSPOOL_ALLOW_UNSAFE_KERNEL=1 if it has the fix d319f344561d",
+			release);
 	else
-		judge(out, "kernel", true, "Linux %s", release);
+		requirement_judge(out, "kernel", true, "Linux %s", release);
 }
 
 bool has_capability(int capability)
@@ -75,10 +71,11 @@ static void judge_privileges(struct requirement *out)
 {
 	if (has_capability(CAP_SYS_ADMIN) ||
 	    (has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
-		judge(out, "privileges", true, "enough to load BPF programs");
+		requirement_judge(out, "privileges", true, "enough to load BPF programs");
 	else
-		judge(out, "privileges", false,
-		      "no privileges to load BPF programs; run as root (sudo), or with CAP_BPF and CAP_PERFMON (`unspool doctor` lists all capabilities)");
+		requirement_judge(
+			out, "privileges", false,
+			"no privileges to load BPF programs; run as root (sudo), or with CAP_BPF and CAP_PERFMON (`unspool doctor` lists all capabilities)");
 }
 
 /* The kernel answers these arguments with EINVAL or E2BIG, so these errors are a filter's. */
@@ -88,74 +85,98 @@ static bool is_filtered(long number)
 }
 
 /* Container runtimes build their default filter from the capabilities that a container has. */
+static void judge_call(struct requirement *out, long number, const char *name, const char *remedy)
+{
+	if (prctl(PR_GET_SECCOMP) != SECCOMP_MODE_FILTER)
+		requirement_judge(out, "seccomp", true, "no filter");
+	else if (!is_filtered(number))
+		requirement_judge(out, "seccomp", true, "the filter allows what sampling needs");
+	else
+		requirement_judge(
+			out, "seccomp", false,
+			"a seccomp filter refuses the system call %s (%s); %s, or allow the call in its seccomp profile or the unit's SystemCallFilter",
+			name, strerror(errno), remedy);
+}
+
+void requirement_of_perf_calls(struct requirement *out)
+{
+	judge_call(out, SYS_perf_event_open, "perf_event_open",
+		   "add both CAP_SYS_ADMIN and CAP_PERFMON to the container");
+}
+
 static void judge_seccomp(struct requirement *out)
 {
-	static const struct {
-		long number;
-		const char *name, *remedy;
-	} calls[] = {
-		{ SYS_bpf, "bpf", "add CAP_SYS_ADMIN to the container" },
-		{ SYS_perf_event_open, "perf_event_open",
-		  "add both CAP_SYS_ADMIN and CAP_PERFMON to the container" },
-		{ SYS_pidfd_open, "pidfd_open", "upgrade the container runtime" },
-		{ SYS_openat2, "openat2", "upgrade the container runtime" },
-	};
-
-	if (prctl(PR_GET_SECCOMP) != SECCOMP_MODE_FILTER) {
-		judge(out, "seccomp", true, "no filter");
-		return;
-	}
-	judge(out, "seccomp", true, "the filter allows what sampling needs");
-	for (size_t i = 0; i < ARRAY_SIZE(calls) && out->met; i++)
-		if (is_filtered(calls[i].number))
-			judge(out, "seccomp", false,
-			      "a seccomp filter refuses the system call %s (%s); %s, or allow the call in its seccomp profile or the unit's SystemCallFilter",
-			      calls[i].name, strerror(errno), calls[i].remedy);
+	requirement_of_perf_calls(out);
+	if (out->met)
+		judge_call(out, SYS_bpf, "bpf", "add CAP_SYS_ADMIN to the container");
 }
 
 static void judge_btf(struct requirement *out)
 {
 	if (access(BTF_PATH, R_OK) == 0)
-		judge(out, "BTF", true, BTF_PATH);
+		requirement_judge(out, "BTF", true, BTF_PATH);
 	else
-		judge(out, "BTF", false,
-		      "the kernel has no BTF at " BTF_PATH
-		      "; mount /sys, or boot a kernel with CONFIG_DEBUG_INFO_BTF=y");
+		requirement_judge(out, "BTF", false,
+				  "the kernel has no BTF at " BTF_PATH
+				  "; mount /sys, or boot a kernel with CONFIG_DEBUG_INFO_BTF=y");
 }
 
 /* Pids from the kernel are looked up in /proc, so both must be of one namespace. */
-static void judge_proc(struct requirement *out)
+void requirement_of_proc(struct requirement *out)
 {
 	char self[16] = "";
 
 	if (readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
 	    strtol(self, NULL, 10) == getpid())
-		judge(out, "/proc", true, "of this pid namespace");
+		requirement_judge(out, "/proc", true, "of this pid namespace");
 	else
-		judge(out, "/proc", false,
-		      "/proc is missing or belongs to another pid namespace; mount it again (unshare --mount-proc)");
+		requirement_judge(
+			out, "/proc", false,
+			"/proc is missing or belongs to another pid namespace; mount it again (unshare --mount-proc)");
 }
 
-void requirements_list(struct requirement out[REQUIREMENT_COUNT])
+static void judge_features(struct requirement *out)
+{
+	const char *name = "BPF features", *missing = features_missing_for_walk();
+
+	if (missing)
+		requirement_judge(out, name, false, "this kernel lacks %s; boot a newer one",
+				  missing);
+	else if (features_walk_variant())
+		requirement_judge(out, name, true,
+				  "enough for the basic programs, which do without %s",
+				  features_walk_variant());
+	else
+		requirement_judge(out, name, true, "all that the programs use");
+}
+
+size_t requirements_of_bpf(struct requirement out[BPF_REQUIREMENT_COUNT])
 {
 	struct utsname system;
+	size_t count = 0;
 
 	uname(&system);
-	requirement_of_kernel(system.release, system.version, &out[0]);
-	judge_privileges(&out[1]);
-	judge_seccomp(&out[2]);
-	judge_btf(&out[3]);
-	judge_proc(&out[4]);
+	requirement_of_kernel(system.release, system.version, &out[count++]);
+	judge_privileges(&out[count++]);
+	judge_seccomp(&out[count++]);
+	judge_btf(&out[count++]);
+	for (size_t i = 0; i < count; i++) {
+		if (!out[i].met)
+			return count;
+	}
+	judge_features(&out[count++]);
+	return count;
 }
 
-int requirements_check(void)
+bool requirements_of_bpf_are_met(struct requirement *unmet)
 {
-	struct requirement all[REQUIREMENT_COUNT];
+	struct requirement all[BPF_REQUIREMENT_COUNT];
+	size_t count = requirements_of_bpf(all);
 
-	requirements_list(all);
-	for (int i = 0; i < REQUIREMENT_COUNT; i++) {
-		if (!all[i].met)
-			return log_failure(-EPERM, "%s", all[i].text);
+	for (size_t i = 0; i < count; i++) {
+		*unmet = all[i];
+		if (!unmet->met)
+			return false;
 	}
-	return 0;
+	return true;
 }

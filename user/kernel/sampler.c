@@ -89,12 +89,6 @@ int sampler_init(struct sampler *sampler, const char *event, u32 frequency)
  */
 static int attach_counters(struct sampler *sampler, struct kernel *kernel)
 {
-	struct control *control = kernel_control(kernel);
-	struct timespec kernel_tick = { 0 };
-
-	clock_getres(CLOCK_MONOTONIC_COARSE, &kernel_tick);
-	control->throttle_time = kernel_tick.tv_nsec;
-	control->tick_period = sampler->frequency ? SECOND / sampler->frequency : 0;
 	return cpu_events_add(&sampler->counters, &sampler->attr,
 			      kernel_program(kernel, PROGRAM_PERF_EVENT), 0);
 }

@@ -15,12 +15,13 @@
 /* A container that has been delegated a subtree decides how large that is. */
 #define WALK_DEPTH_LIMIT 32
 #define WALK_SIZE_LIMIT 100000
+#define BTF_PATH "/sys/kernel/btf/vmlinux"
 #define FILEID_KERNFS 0xfe /* from the kernel's include/linux/exportfs.h */
 
 static bool add_if_mounted(int root_fd, struct cgroup_layout *layout, const char *controller,
 			   const char *folder)
 {
-	struct cgroup_hierarchy hierarchy = { 0 };
+	struct cgroup_hierarchy hierarchy = { .number = (int)layout->hierarchies.count };
 	AUTO_FREE char *marker = NULL;
 
 	snprintf(hierarchy.controller, sizeof(hierarchy.controller), "%s", controller);
@@ -57,7 +58,7 @@ static struct {
 
 static void read_subsystems(void)
 {
-	struct btf *btf = btf__load_vmlinux_btf();
+	struct btf *btf = access(BTF_PATH, R_OK) ? NULL : btf__load_vmlinux_btf();
 	int id = btf ? btf__find_by_name_kind(btf, "cgroup_subsys_id", BTF_KIND_ENUM) : -ENOENT;
 	const struct btf_type *type = id > 0 ? btf__type_by_id(btf, id) : NULL;
 
@@ -80,6 +81,10 @@ int cgroup_subsystem(const struct cgroup_hierarchy *hierarchy)
 	if (!*controller)
 		return CGROUP_V2;
 	pthread_once(&once, read_subsystems);
+	/* With no BTF there is no BPF filter either, and the number only tells hierarchies apart.
+	 */
+	if (!*subsystems[0].name)
+		return hierarchy->number;
 	for (size_t i = 0; i < ARRAY_SIZE(subsystems); i++)
 		if (!strcmp(subsystems[i].name, name))
 			return subsystems[i].id;

@@ -11,6 +11,7 @@
 struct cgroup_hierarchy {
 	char controller[24]; /* of v1; empty for v2 */
 	char mount[48];	     /* on the node */
+	int number;	     /* its place in the layout */
 };
 
 struct cgroup_layout {

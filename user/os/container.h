@@ -45,3 +45,6 @@ int containers_select(struct containers *containers, enum container_selector sel
 /* Appends the processes that match now. */
 void containers_list_members(const struct containers *containers, const struct cgroup_match *match,
 			     pid_list *out);
+/* The folder that perf events take for the cgroup `id` of a match, or a negative errno. */
+int containers_open_for_perf(const struct containers *containers, const struct cgroup_match *match,
+			     u64 id);

@@ -1,4 +1,5 @@
-/* Lists the processes in the cgroups that were selected. */
+/* Finds the processes and the folders of the cgroups that were selected. */
+#include <errno.h>
 #include <fcntl.h>
 
 #include "os/container_node.h"
@@ -52,4 +53,45 @@ void containers_list_members(const struct containers *containers, const struct c
 			cgroup_walk(search.root, hierarchy, visit_cgroup, &search);
 	}
 	free(search.inside);
+}
+
+struct path_search {
+	u64 id;
+	char *path;
+};
+
+static bool note_path(void *arg, const char *path, u64 id)
+{
+	struct path_search *search = arg;
+
+	if (id == search->id && !search->path)
+		search->path = xdup_string(path);
+	return !search->path;
+}
+
+/* Container runtimes give a container the same path in every hierarchy. */
+int containers_open_for_perf(const struct containers *containers, const struct cgroup_match *match,
+			     u64 id)
+{
+	const struct cgroup_hierarchy *for_perf = NULL;
+	struct path_search search = { .id = id };
+	int root = containers->state.root_fd, fd;
+	AUTO_FREE char *folder = NULL;
+	u64 root_id;
+
+	vec_for_each(hierarchy, &containers->layout.hierarchies) {
+		if (!*hierarchy->controller || !strcmp(hierarchy->controller, "perf_event"))
+			for_perf = hierarchy;
+		if (cgroup_subsystem(hierarchy) != match->subsystem)
+			continue;
+		if (cgroup_id_of(root, hierarchy, "", &root_id) || note_path(&search, "/", root_id))
+			cgroup_walk(root, hierarchy, note_path, &search);
+	}
+	if (for_perf && search.path)
+		folder = xformat(".%s%s", for_perf->mount, search.path);
+	free(search.path);
+	if (!folder)
+		return -ENOENT;
+	fd = openat(root, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
 }

@@ -2,12 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "base/cleanup.h"
 #include "base/vec.h"
+#include "os/path_in_root.h"
 
 /* Opening a device or a FIFO has effects, so look at an O_PATH handle first. Closes the handle. */
 static int reopen_if_regular(int opened)
@@ -33,21 +32,12 @@ int file_open_regular(const char *path)
 
 int file_open_in_root(int root_fd, const char *path)
 {
-	struct open_how how = {
-		.flags = O_PATH | O_CLOEXEC,
-		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
-	};
-	long fd = -1;
+	int handle;
 
 	if (root_fd < 0)
 		return file_open_regular(path);
-	/* A rename anywhere during a lookup of ".." makes the kernel ask for another try. */
-	for (int tries = 0; tries < 8; tries++) {
-		fd = syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-		if (fd >= 0 || errno != EAGAIN)
-			break;
-	}
-	return reopen_if_regular((int)fd);
+	handle = path_open_in_root(root_fd, path);
+	return handle < 0 ? handle : reopen_if_regular(handle);
 }
 
 int file_read_all(int fd, size_t limit, char **data, size_t *size)

@@ -2,14 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
-#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
 #include "base/log.h"
+#include "os/exit_watch.h"
 
 #define GRACE_MS 3000
 
@@ -65,13 +64,6 @@ int launch_release(struct launch *launch)
 			   launch->program, strerror(error));
 }
 
-static bool ends_within(int pidfd, int milliseconds)
-{
-	struct pollfd wait = { .fd = pidfd, .events = POLLIN };
-
-	return TEMP_FAILURE_RETRY(poll(&wait, 1, milliseconds)) > 0;
-}
-
 void launch_finish(struct launch *launch)
 {
 	bool asked_to_end;
@@ -80,14 +72,15 @@ void launch_finish(struct launch *launch)
 	if (!launch->pid)
 		return;
 
-	AUTO_CLOSE int pidfd = pidfd_open(launch->pid, 0);
+	CLEANUP(exit_watch_deinit) struct exit_watch watch;
 
+	exit_watch_init(&watch, launch->pid);
 	if (launch->link >= 0)
 		close(take_fd(&launch->link));
-	asked_to_end = !ends_within(pidfd, 0);
+	asked_to_end = !exit_watch_ends_within(&watch, 0);
 	if (asked_to_end) {
 		kill(launch->pid, SIGTERM);
-		if (!ends_within(pidfd, GRACE_MS))
+		if (!exit_watch_ends_within(&watch, GRACE_MS))
 			log_warning("%s (pid %d) goes on after SIGTERM", launch->program,
 				    launch->pid);
 	}

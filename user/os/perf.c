@@ -2,10 +2,14 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <limits.h>
+#include <sched.h>
 #include <strings.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
+#include "arch/thread_registers.h"
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "base/util.h"
@@ -49,18 +53,82 @@ static const struct {
 	HARDWARE("ref-cycles", REF_CPU_CYCLES),
 };
 
-int perf_open(struct perf_event_attr *attr, pid_t pid, int cpu)
+static int open_event(struct perf_event_attr *attr, int whom, int cpu, unsigned long flags)
 {
 	long fd;
 
 	attr->size = sizeof(*attr);
-	fd = syscall(SYS_perf_event_open, attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	fd = syscall(SYS_perf_event_open, attr, whom, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
 	return fd < 0 ? -errno : (int)fd;
+}
+
+int perf_open(struct perf_event_attr *attr, pid_t pid, int cpu)
+{
+	return open_event(attr, pid, cpu, 0);
+}
+
+int perf_open_cgroup(struct perf_event_attr *attr, int cgroup_fd, int cpu)
+{
+	return open_event(attr, cgroup_fd, cpu, PERF_FLAG_PID_CGROUP);
 }
 
 int perf_cpu_count(void)
 {
 	return MAX(libbpf_num_possible_cpus(), 1);
+}
+
+struct perf_event_attr perf_dummy_event(void)
+{
+	return (struct perf_event_attr){
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.exclude_kernel = true,
+		.use_clockid = true,
+		.clockid = CLOCK_MONOTONIC,
+	};
+}
+
+static int try_cpu(int cpu)
+{
+	struct perf_event_attr attr = perf_dummy_event();
+	AUTO_CLOSE int fd = perf_open(&attr, -1, cpu);
+
+	return MIN(fd, 0);
+}
+
+/* The kernel's own answer comes first, since a container's /sys may show made-up CPUs. */
+bool perf_cpu_is_online(int cpu)
+{
+	AUTO_FREE char *folder = xformat("/sys/devices/system/cpu/cpu%d", cpu);
+	AUTO_FREE char *path = xformat("%s/online", folder), *text = NULL;
+	int err = try_cpu(cpu);
+
+	if (!err || err == -ENODEV)
+		return !err;
+	/* A CPU that cannot be taken offline has no such file. */
+	return file_read_path(path, 16, &text, NULL) ? !access(folder, F_OK) : *text == '1';
+}
+
+bool perf_may_watch_machine(void)
+{
+	return !try_cpu(sched_getcpu());
+}
+
+int perf_paranoia(void)
+{
+	AUTO_FREE char *text = NULL;
+
+	if (file_read_path("/proc/sys/kernel/perf_event_paranoid", 16, &text, NULL))
+		return INT_MIN;
+	return (int)strtol(text, NULL, 10);
+}
+
+u64 perf_throttle_time(void)
+{
+	struct timespec tick = { 0 };
+
+	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+	return tick.tv_nsec;
 }
 
 u64 perf_highest_rate(void)
@@ -96,4 +164,20 @@ char *perf_nearest_events(const char *name)
 	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
 		names[i + 2] = events[i].name;
 	return text_nearest(name, names, ARRAY_SIZE(names));
+}
+
+bool perf_parse_user_state(struct cursor *c, struct perf_user_state *out)
+{
+	u64 values[64], room;
+
+	*out = (struct perf_user_state){ .abi = cursor_u64(c) };
+	if (out->abi == PERF_SAMPLE_REGS_ABI_NONE)
+		return !c->failed;
+	for (int i = 0; i < __builtin_popcountll(arch_sampled_registers()); i++)
+		values[i] = cursor_u64(c);
+	arch_registers_of_sample(values, &out->registers);
+	room = cursor_u64(c);
+	out->stack = cursor_bytes(c, room);
+	out->stack_size = room ? cursor_u64(c) : 0;
+	return !c->failed && out->stack_size <= room;
 }

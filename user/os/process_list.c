@@ -9,41 +9,27 @@
 #include "base/hashmap.h"
 #include "base/text.h"
 #include "os/files.h"
+#include "os/proc_stat.h"
 
-#define STAT_LIMIT 4096
 #define ARGUMENTS_LIMIT (256 << 10)
-
-/* Places in /proc/PID/stat, as proc(5) numbers them. */
-enum {
-	STAT_STATE = 3,
-	STAT_PARENT = 4,
-	STAT_REAPED_USER = 16,
-	STAT_REAPED_SYSTEM = 17,
-	STAT_THREADS = 20,
-	STAT_START = 22,
-};
 
 int process_entry_read(pid_t pid, struct process_entry *out)
 {
-	AUTO_FREE char *path = xformat("/proc/%d/stat", pid), *stat = NULL;
-	int err = file_read_path(path, STAT_LIMIT, &stat, NULL);
-	char *name = err ? NULL : strchr(stat, '('), *end = name ? strrchr(name, ')') : NULL, *at;
-	u64 fields[STAT_START + 1] = { 0 };
+	struct proc_stat stat;
+	const u64 *numbers = stat.numbers;
+	int err = proc_read_stat(pid, &stat);
 
-	if (!end || strlen(end) < sizeof(") R"))
-		return err ?: -ESRCH;
-	at = end + strlen(") R");
-	for (int field = STAT_STATE + 1; field <= STAT_START; field++)
-		fields[field] = strtoull(at, &at, 10);
+	if (err)
+		return err;
 	*out = (struct process_entry){
 		.pid = pid,
-		.parent = (pid_t)fields[STAT_PARENT],
-		.has_ended = strchr("ZX", end[2]) && fields[STAT_THREADS] < 2,
-		.start_ticks = fields[STAT_START],
-		.reaped_cpu_time = (fields[STAT_REAPED_USER] + fields[STAT_REAPED_SYSTEM]) *
+		.parent = (pid_t)numbers[STAT_PARENT],
+		.has_ended = strchr("ZX", stat.state) && numbers[STAT_THREADS] < 2,
+		.start_ticks = numbers[STAT_START_TIME],
+		.reaped_cpu_time = (numbers[STAT_REAPED_USER] + numbers[STAT_REAPED_SYSTEM]) *
 				   (SECOND / sysconf(_SC_CLK_TCK)),
 	};
-	snprintf(out->name, sizeof(out->name), "%.*s", (int)(end - name - 1), name + 1);
+	memcpy(out->name, stat.name, sizeof(out->name));
 	return 0;
 }
 

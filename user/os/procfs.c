@@ -11,14 +11,12 @@
 #include "base/hashmap.h"
 #include "base/text.h"
 #include "os/files.h"
+#include "os/proc_stat.h"
 
 #define STATUS_LIMIT (1 << 20)
 /* Only a process whose threads all end within microseconds uses these up. */
 #define THREAD_TRIES 64
 #define LISTING_ROUNDS 8
-#define STAT_START_TIME 22
-#define STAT_START_CODE 26
-#define STAT_END_CODE 27
 #define PAGE_PRESENT (1ULL << 63)
 #define PAGE_SWAPPED (1ULL << 62)
 
@@ -187,47 +185,31 @@ int proc_read_process_status(pid_t pid, struct proc_status *out)
 	return err;
 }
 
-/* A number in the stat file, by its place in proc(5). */
-static int read_stat_number(pid_t pid, int place, u64 *out)
-{
-	AUTO_FREE char *stat = NULL;
-	int err = read_file(pid, "stat", &stat);
-	const char *at = err ? NULL : strrchr(stat, ')');
-
-	for (int field = 2; at && field < place; field++)
-		at = strchr(at + 1, ' ');
-	if (!at)
-		return err ?: -ESRCH;
-	*out = strtoull(at, NULL, 10);
-	return 0;
-}
-
 int proc_start_time(pid_t pid, u64 *nanoseconds)
 {
-	int err = read_stat_number(pid, STAT_START_TIME, nanoseconds);
+	struct proc_stat stat;
+	int err = proc_read_stat(pid, &stat);
 
 	if (!err)
-		*nanoseconds *= SECOND / sysconf(_SC_CLK_TCK);
+		*nanoseconds = stat.numbers[STAT_START_TIME] * (SECOND / sysconf(_SC_CLK_TCK));
 	return err;
 }
 
 static int read_program_code(pid_t tid, void *arg)
 {
-	u64 *bounds = arg;
-	int err = read_stat_number(tid, STAT_START_CODE, &bounds[0])
-			  ?: read_stat_number(tid, STAT_END_CODE, &bounds[1]);
+	struct proc_stat *stat = arg;
 
-	return err ?: bounds[1] ? 0 : -ESRCH;
+	return proc_read_stat(tid, stat) ?: stat->numbers[STAT_END_CODE] ? 0 : -ESRCH;
 }
 
 int proc_program_code(pid_t pid, u64 *start, u64 *end)
 {
-	u64 bounds[2] = { 0 };
-	int err = proc_ask_live_thread(pid, read_program_code, bounds);
+	struct proc_stat stat = { 0 };
+	int err = proc_ask_live_thread(pid, read_program_code, &stat);
 
 	if (!err) {
-		*start = bounds[0];
-		*end = bounds[1];
+		*start = stat.numbers[STAT_START_CODE];
+		*end = stat.numbers[STAT_END_CODE];
 	}
 	return err;
 }

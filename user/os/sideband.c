@@ -19,7 +19,7 @@ struct sideband {
 	VEC(struct sideband_record) queue;
 	size_t next, sorted; /* those before `next` are done, and those before `sorted` in order */
 	u64 drained_at;
-	bool everything;
+	bool everything, may_follow_everything;
 };
 
 static void parse_mapping(struct cursor *c, struct proc_mapping *mapping)
@@ -119,6 +119,7 @@ int sideband_create(int epoll_fd, bool prompt, struct sideband **out)
 
 	sideband->epoll_fd = epoll_fd;
 	sideband->prompt = prompt;
+	sideband->may_follow_everything = perf_may_watch_machine();
 	err = open_rings(sideband);
 	if (err)
 		sideband_destroy(sideband);
@@ -166,7 +167,9 @@ static int follow_within_limit(void *arg, pid_t tid)
 {
 	struct sideband *sideband = arg;
 
-	return sideband->events.count > EVENT_LIMIT ? -EMFILE : follow_thread(sideband, tid);
+	if (sideband->events.count > EVENT_LIMIT && sideband->may_follow_everything)
+		return -EMFILE;
+	return follow_thread(sideband, tid);
 }
 
 int sideband_follow(struct sideband *sideband, pid_t pid)
@@ -177,7 +180,7 @@ int sideband_follow(struct sideband *sideband, pid_t pid)
 		return 0;
 	if (pid)
 		err = proc_each_thread(pid, follow_within_limit, sideband);
-	if (err != -EMFILE)
+	if (err != -EMFILE || (pid && !sideband->may_follow_everything))
 		return err;
 	close_events(sideband);
 	sideband->everything = true;

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/uio.h>
 
 #include "arch/thread_registers.h"
@@ -53,61 +52,33 @@ int thread_sampler_open(struct thread_sampler *sampler, pid_t tid)
 		.exclude_kernel = true,
 		.exclude_hv = true,
 	};
-	size_t size = getpagesize() + MAX(RING_BYTES, getpagesize());
-	AUTO_CLOSE int fd = perf_open(&attr, tid, -1);
-	void *ring;
 
-	if (fd < 0)
-		return fd;
-	ring = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (ring == MAP_FAILED)
-		return -errno;
-	*sampler = (struct thread_sampler){ .fd = take_fd(&fd), .ring = ring, .ring_size = size };
-	return 0;
+	*sampler = (struct thread_sampler){ 0 };
+	return perf_ring_create(perf_open(&attr, tid, -1), MAX(RING_BYTES, getpagesize()),
+				&sampler->ring);
 }
 
 void thread_sampler_close(struct thread_sampler *sampler)
 {
-	if (!sampler->ring)
-		return;
-	munmap(sampler->ring, sampler->ring_size);
-	close(sampler->fd);
+	perf_ring_cleanup(&sampler->ring);
 	*sampler = (struct thread_sampler){ 0 };
 }
 
-/* Takes all records out of the ring. The caller frees them. */
-static u8 *empty_ring(struct perf_event_mmap_page *ring, size_t *size)
+static bool parse_sample(const struct perf_event_header *header, struct registers *registers,
+			 struct thread_copy *copy)
 {
-	const u8 *data = (const u8 *)ring + ring->data_offset;
-	u64 head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
-	size_t start = ring->data_tail % ring->data_size, before_end;
-	u8 *records;
+	struct cursor c = cursor_over(header + 1, header->size - sizeof(*header));
+	struct perf_user_state user;
+	u64 skipped;
 
-	*size = head - ring->data_tail;
-	records = xcalloc(*size + 1, 1);
-	before_end = MIN(*size, ring->data_size - start);
-	memcpy(records, data + start, before_end);
-	memcpy(records + before_end, data, *size - before_end);
-	__atomic_store_n(&ring->data_tail, head, __ATOMIC_RELEASE);
-	return records;
-}
-
-static bool parse_sample(struct cursor *c, struct registers *registers, struct thread_copy *copy)
-{
-	u64 abi = cursor_u64(c), values[64], size, skipped;
-	const void *stack;
-
-	for (int i = 0; i < __builtin_popcountll(arch_sampled_registers()); i++)
-		values[i] = cursor_u64(c);
-	stack = cursor_bytes(c, cursor_u64(c));
-	size = cursor_u64(c);
-	if (c->failed || abi != PERF_SAMPLE_REGS_ABI_64 || size > STACK_BYTES)
+	if (!perf_parse_user_state(&c, &user) || user.abi != PERF_SAMPLE_REGS_ABI_64 ||
+	    user.stack_size > STACK_BYTES)
 		return false;
-	arch_registers_of_sample(values, registers);
+	*registers = user.registers;
 	copy->stack_start = registers->r[REG_SP];
 	skipped = copy->stack_start % READ_BLOCK_SIZE;
-	memcpy((u8 *)copy->bytes + skipped, stack, size);
-	copy->count = (skipped + size) / READ_BLOCK_SIZE;
+	memcpy((u8 *)copy->bytes + skipped, user.stack, user.stack_size);
+	copy->count = (skipped + user.stack_size) / READ_BLOCK_SIZE;
 	for (size_t i = 0; i < copy->count; i++) {
 		copy->addresses[i] = block_of(copy->stack_start) + i * READ_BLOCK_SIZE;
 		copy->is_copied[i] = true;
@@ -118,25 +89,20 @@ static bool parse_sample(struct cursor *c, struct registers *registers, struct t
 bool thread_sampler_take(struct thread_sampler *sampler, struct registers *registers,
 			 struct thread_copy *copy)
 {
-	AUTO_FREE u8 *records = NULL;
-	struct cursor c;
-	size_t size;
+	int fd = perf_ring_fd(sampler->ring);
+	const struct perf_event_header *header;
+	bool taken = false;
 
 	/* The event turns itself off after one sample, however long we take to come back. */
 	if (!sampler->is_armed)
-		sampler->is_armed = ioctl(sampler->fd, PERF_EVENT_IOC_REFRESH, 1) == 0;
-	poll(&(struct pollfd){ .fd = sampler->fd, .events = POLLIN }, 1, 1);
-	records = empty_ring(sampler->ring, &size);
-	for (c = cursor_over(records, size); size && !c.failed;) {
-		u32 type = cursor_u32(&c);
-		struct cursor record;
-
-		cursor_bytes(&c, FIELD_SIZE(struct perf_event_header, misc));
-		record = cursor_slice(&c, cursor_u16(&c) - sizeof(struct perf_event_header));
-		if (type == PERF_RECORD_SAMPLE) {
+		sampler->is_armed = ioctl(fd, PERF_EVENT_IOC_REFRESH, 1) == 0;
+	poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 1);
+	while ((header = perf_ring_oldest(sampler->ring))) {
+		if (header->type == PERF_RECORD_SAMPLE) {
 			sampler->is_armed = false;
-			return parse_sample(&record, registers, copy);
+			taken = parse_sample(header, registers, copy);
 		}
+		perf_ring_drop(sampler->ring, header);
 	}
-	return false;
+	return taken;
 }

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "os/perf_ring.h"
 #include "thread_copy.h"
 
 /* Fills the blocks that the caller chose, and the one at `sp`, as fast as it can. */
@@ -10,9 +11,7 @@ void thread_copy_from_outside(struct thread_copy *copy, pid_t tid, u64 sp);
 
 /* `struct thread_sampler sampler = { 0 };` is closed. */
 struct thread_sampler {
-	int fd;
-	struct perf_event_mmap_page *ring;
-	size_t ring_size;
+	struct perf_ring *ring;
 	bool is_armed;
 };
 

@@ -41,6 +41,12 @@ void arch_registers_of_sample(const u64 *values, struct registers *out)
 		out->r[reg] = values[PERF_REG_X86_IP + 1 + reg - REG_8];
 }
 
+/* The kernel puts this in the place of the result until the call returns. */
+bool arch_is_in_syscall(const struct registers *registers)
+{
+	return (s64)registers->r[REG_AX] == -ENOSYS;
+}
+
 int arch_read_thread_registers(pid_t tid, struct registers *out)
 {
 	struct user_regs_struct r;

@@ -107,7 +107,7 @@ static struct v8_function copy_function(struct v8_heap *heap, struct v8_copies *
 	if (v8_is(heap, shared, heap->build->type.shared_wrapper))
 		function.shared = v8_field(heap, shared, V8_WRAPPER_SHARED);
 	if (v8_identify_function(heap, function.shared, &function))
-		v8_duplicate_function(heap, copies, &function);
+		v8_keep_function(heap, copies, &function);
 	return function;
 }
 

@@ -377,8 +377,8 @@ static const struct function_copy *find_function(struct v8_heap *heap, struct v8
 			      sizeof(*fresh) + strlen(fresh->name));
 }
 
-void v8_duplicate_function(struct v8_heap *heap, struct v8_copies *copies,
-			   const struct v8_function *function)
+void v8_keep_function(struct v8_heap *heap, struct v8_copies *copies,
+		      const struct v8_function *function)
 {
 	const struct function_copy *copy = find_function(heap, copies, function);
 

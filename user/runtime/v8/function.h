@@ -40,8 +40,8 @@ u64 v8_bytecode_of(struct v8_heap *heap, const struct v8_function *function);
 s64 v8_position_now(struct v8_heap *heap, const struct v8_function *function, s64 offset);
 
 /* Keeps its name and its script, so that it can be named after it is gone. */
-void v8_duplicate_function(struct v8_heap *heap, struct v8_copies *copies,
-			   const struct v8_function *function);
+void v8_keep_function(struct v8_heap *heap, struct v8_copies *copies,
+		      const struct v8_function *function);
 
 /*
  * Adds `symbol` with the function's name and file, and the line of `position`. False, with

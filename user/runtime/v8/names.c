@@ -115,7 +115,7 @@ static bool name_function(struct v8_names *names, const struct frame *frame,
 	const struct v8_code *code;
 
 	/* The kernel sends a function only once, so it is kept even if the code is not found. */
-	v8_duplicate_function(&names->heap, &names->copies, &function);
+	v8_keep_function(&names->heap, &names->copies, &function);
 	if (V8_KIND(frame) == V8_FRAME_INTERPRETED)
 		return name_interpreted(names, frame, out);
 	code = v8_code_of_frame(&names->codes, &names->heap, &names->copies, frame);
