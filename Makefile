@@ -40,8 +40,10 @@ LIB_SOURCES := $(filter-out $(CMD_SOURCES) $(STATIC_SOURCES),$(sort $(shell find
 	$(STEP_SOURCES)
 
 BPF_OBJECTS := $(BPF_SOURCES:%.c=$(OUT)/bpf/%.o)
+BASIC_OBJECTS := $(BPF_SOURCES:%.c=$(OUT)/bpf/basic/%.o)
 CMD_OBJECTS := $(CMD_SOURCES:%.c=$(OUT)/obj/%.o)
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(OUT)/obj/%.o)
+BPF_IMAGES := $(patsubst %,$(OUT)/gen/%.bpf.o,unspool basic dispatch cookie peek)
 LIB := $(OUT)/libunspool.a
 
 PROTOS := $(sort $(wildcard user/*/*.proto))
@@ -64,13 +66,19 @@ $(OUT)/bpf/%.o: %.c
 	@mkdir -p $(@D)
 	$(call say,BPF)$(CCACHE) $(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
 
-$(OUT)/gen/unspool.bpf.o: $(BPF_OBJECTS)
+# The same sources for older verifiers: see "Two builds for the kernel" in docs/architecture.md.
+$(OUT)/bpf/basic/%.o: %.c bpf/pass_slots.awk
 	@mkdir -p $(@D)
-	$(call say,BPFLD)$(BPFTOOL) gen object $@ $^
+	$(call say,BPF)$(CLANG) $(BPF_FLAGS) -DBASIC_BPF -MMD -MP -MT $@ -E $< -o $(@:.o=.i)
+	$(Q)awk -f bpf/pass_slots.awk $(@:.o=.i) >$(@:.o=.c)
+	$(Q)$(CCACHE) $(CLANG) $(BPF_FLAGS) -c $(@:.o=.c) -o $@
 
+$(OUT)/gen/unspool.bpf.o: $(BPF_OBJECTS)
+$(OUT)/gen/basic.bpf.o: $(BASIC_OBJECTS)
 $(OUT)/gen/dispatch.bpf.o: $(OUT)/bpf/bpf/dispatch/dispatch.o
-$(OUT)/gen/peek.bpf.o: $(OUT)/bpf/bpf/peek/peek.o
-$(OUT)/gen/dispatch.bpf.o $(OUT)/gen/peek.bpf.o:
+$(OUT)/gen/cookie.bpf.o: $(OUT)/bpf/bpf/dispatch/cookie.o
+$(OUT)/gen/peek.bpf.o: $(OUT)/bpf/basic/bpf/peek/peek.o
+$(BPF_IMAGES):
 	@mkdir -p $(@D)
 	$(call say,BPFLD)$(BPFTOOL) gen object $@ $^
 
@@ -91,7 +99,7 @@ $(OUT)/gen/terminals.txt:
 		printf '%s ' $$name && infocmp -A /lib/terminfo -0 -q -Q2 $$name || exit; done >$@
 
 # The assembler includes these files, which ccache cannot see.
-$(OUT)/obj/user/kernel/image.o: $(patsubst %,$(OUT)/gen/%.bpf.o,unspool dispatch peek)
+$(OUT)/obj/user/kernel/image.o: $(BPF_IMAGES)
 $(OUT)/obj/user/export/html.o: $(wildcard user/export/flamegraph/*)
 $(OUT)/obj/user/cmd/completion.o: $(addprefix user/cmd/completion.,bash zsh fish)
 $(OUT)/obj/user/kernel/image.o $(OUT)/obj/user/export/html.o: private CCACHE :=

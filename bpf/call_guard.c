@@ -3,6 +3,7 @@
 #include "maps.h"
 
 #include "arch/calls.h"
+#include "cookie.h"
 #include "exports.h"
 #include "uprobe.h"
 
@@ -58,10 +59,11 @@ INLINE bool place_in_goroutine(struct call *call, u64 goroutine)
 
 INLINE void identify_call(struct call *call, struct task_struct *task, u64 cookie)
 {
-	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
+	struct pt_regs copy;
+	const struct pt_regs *regs = task_registers(task, &copy);
 	bool has_returned = cookie & (GUARD_AT_CALLER | GUARD_UNSAFE);
 
-	call->process = task->group_leader->start_time ^ (u64)task->tgid << 40;
+	call->process = task_process_start(task) ^ (u64)KERNEL_READ(task->tgid) << 40;
 	call->goroutine = 0;
 	call->frame = arch_caller_sp(regs, has_returned);
 	call->return_address =
@@ -86,13 +88,13 @@ INLINE bool mark_seen(const struct call *call)
 /* Only this thread can be in a call that began in its parent. */
 INLINE bool came_from_fork(const struct task_struct *task)
 {
-	return task->pid == task->tgid && task->flags & PF_FORKNOEXEC;
+	return task_is_leader(task) && KERNEL_READ(task->flags) & PF_FORKNOEXEC;
 }
 
 /* A process and those forked from it have their first stack at the same random address. */
 INLINE u64 family_of(const struct task_struct *task)
 {
-	return task->mm->start_stack;
+	return task_stack_start(task);
 }
 
 /*
@@ -110,7 +112,7 @@ INLINE bool is_inherited(struct call *call, const struct task_struct *task)
 	const u64 *first_seen = bpf_map_lookup_elem(&seen_calls, call);
 
 	call->process = process;
-	return first_seen && *first_seen < task->start_time && mark_seen(call);
+	return first_seen && *first_seen < KERNEL_READ(task->start_time) && mark_seen(call);
 }
 
 INLINE void open_call(struct call *call, const struct task_struct *task, u64 cookie,
@@ -160,15 +162,23 @@ INLINE bool close_call(struct call *call, const struct task_struct *task,
 
 INLINE bool is_at_entry(struct task_struct *task, u64 cookie)
 {
-	u64 address = arch_probed_address((const struct pt_regs *)bpf_task_pt_regs(task));
+	struct pt_regs copy;
+	u64 address = arch_probed_address(task_registers(task, &copy));
 
 	return cookie & GUARD_WITH_ENTRY &&
 	       guard_block_offset(address) == cookie >> GUARD_ENTRY_SHIFT;
 }
 
-STEP long unspool_guard_call(u64 cookie, struct call_counts *counts)
+STEP u64 unspool_cookie(void)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	const u64 *cookie = cookie_of_cpu();
+
+	return cookie ? *cookie : 0;
+}
+
+STEP_WITH_POINTER long unspool_guard_call(u64 cookie, struct call_counts *counts)
+{
+	struct task_struct *task = current_task();
 	struct call call;
 
 	if (!counts || !(cookie & (GUARD_AT_ENTRY | GUARD_AT_RETURN | GUARD_AT_CALLER)))
@@ -186,18 +196,18 @@ STEP u64 unspool_call_id(u64 cookie)
 {
 	struct call call;
 
-	identify_call(&call, bpf_get_current_task_btf(), cookie);
+	identify_call(&call, current_task(), cookie);
 	return (call.process * HASH_MULTIPLIER + call.goroutine) * HASH_MULTIPLIER + call.frame;
 }
 
 STEP int walk_from_caller(struct walk *w, u64 cookie)
 {
-	const struct pt_regs *regs =
-		(const struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
 	bool has_returned = cookie & GUARD_AT_CALLER;
+	const struct pt_regs *regs;
 
 	if (!w)
 		return 0;
+	regs = task_registers(current_task(), w->scratch);
 	w->at.pc = arch_return_address(regs, has_returned);
 	w->at.regs[REG_SP] = arch_caller_sp(regs, has_returned);
 	w->at.exact = false;

@@ -29,7 +29,7 @@ INLINE int take_sample(struct control *control, void *ctx, u64 weight, u8 flags,
 	if (in_kernel)
 		set_kernel_depth(slot, bpf_get_stack(ctx, slot->sample.kernel,
 						     sizeof(slot->sample.kernel), 0));
-	slot_walk(slot, control, bpf_get_current_task_btf());
+	slot_walk(slot, control, current_task());
 	send_sample(slot);
 	slot_release(slot);
 	return 0;
@@ -39,7 +39,7 @@ SEC("perf_event")
 int on_perf_event(struct perf_event_context *ctx)
 {
 	struct control *control = the_control();
-	bool in_target = control && task_in_target(control, bpf_get_current_task_btf());
+	bool in_target = control && task_in_target(control, current_task());
 
 	tick_begin(is_throttled(ctx), in_target);
 	if (in_target) {
@@ -54,7 +54,7 @@ int on_tracepoint(void *ctx)
 {
 	struct control *control = the_control();
 
-	if (control && task_in_target(control, bpf_get_current_task_btf()))
+	if (control && task_in_target(control, current_task()))
 		take_sample(control, ctx, 1, 0, true);
 	return 1; /* 0 would hide the event from other users of the tracepoint */
 }
@@ -70,7 +70,7 @@ int on_uprobe(void *ctx)
 {
 	struct control *control = the_control();
 
-	if (control && is_watched(control, bpf_get_current_task_btf()))
+	if (control && is_watched(control, current_task()))
 		take_sample(control, ctx, 1, 0, false);
 	return 0;
 }
@@ -90,16 +90,16 @@ int BPF_PROG(on_switch, bool preempted, const struct task_struct *prev,
 	if (is_waiting(control, task_tid(control, prev)))
 		send_resume(task_tid(control, prev),
 			    prev->se.sum_exec_runtime - prev->se.prev_sum_exec_runtime);
-	if (!is_watched(control, prev) || prev->__state & TASK_DEAD || !prev->mm)
+	if (!is_watched(control, prev) || task_state(prev) & TASK_DEAD || !prev->mm)
 		return 0;
-	if (!control->count_preempted && (preempted || prev->__state == TASK_RUNNING))
+	if (!control->count_preempted && (preempted || task_state(prev) == TASK_RUNNING))
 		return 0;
 	return take_sample(control, ctx, 0, SAMPLE_OFF_CPU, true);
 }
 
 INLINE bool is_asleep(const struct task_struct *task)
 {
-	return task->__state != TASK_RUNNING && !(task->__state & TASK_DEAD) &&
+	return task_state(task) != TASK_RUNNING && !(task_state(task) & TASK_DEAD) &&
 	       !(bpf_core_field_exists(task->on_cpu) && task->on_cpu);
 }
 
@@ -167,7 +167,7 @@ STEP u64 unspool_ustack(u64 cookie)
 	if (!slot)
 		return 0;
 	slot->sample.time = bpf_ktime_get_ns();
-	slot_begin(slot, control, bpf_get_current_task_btf());
+	slot_begin(slot, control, current_task());
 	if (cookie & (GUARD_AT_RETURN | GUARD_AT_CALLER))
 		walk_from_caller(&slot->walk, cookie);
 	slot_finish_walk(slot);

@@ -18,6 +18,9 @@ u64 unspool_pid_tid(void);
  */
 u64 unspool_ustack(u64 cookie);
 
+/* The cookie of the probe, where the kernel has none to give: see dispatch/cookie.c. */
+u64 unspool_cookie(void);
+
 /* 1 if the probe with this cookie is to run its block. */
 long unspool_guard_call(u64 cookie, struct call_counts *counts);
 

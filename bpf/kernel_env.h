@@ -5,15 +5,25 @@
 #include <linux/bpf.h>
 #include <bpf/bpf_helpers.h>
 
+#include "loops.h"
 #include "walk.h"
 
-/* The slack lets the verifier accept TABLE_SPAN bytes at any offset. Nothing is stored in it. */
+/*
+ * The slack lets the verifier accept TABLE_SPAN bytes at any offset. Nothing is stored in it. 5.10
+ * allows no value above SLAB_SIZE, so the basic build has none, and limits each offset instead.
+ */
+#ifdef BASIC_BPF
+#define SLAB_SLACK 0
+#else
+#define SLAB_SLACK TABLE_SPAN
+#endif
+
 struct slab_map {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
 	__uint(max_entries, 1);
 	__uint(key_size, sizeof(u32));
-	__uint(value_size, SLAB_SIZE + TABLE_SPAN);
+	__uint(value_size, SLAB_SIZE + SLAB_SLACK);
 };
 
 struct {
@@ -38,7 +48,12 @@ INLINE const void *env_table(struct walk *w UNUSED, table_ref ref, size_t size U
 		return NULL;
 	/* The verifier refuses arithmetic on a pointer that may be NULL, so it must stay below. */
 	OPAQUE(offset);
-	return bytes + (offset & (SLAB_SIZE - 1));
+	offset &= SLAB_SIZE - 1;
+#ifdef BASIC_BPF
+	/* No block straddles slabs. In C, the compiler may test one copy and use another. */
+	__asm__("if %0 > %1 goto +1; goto +1; %0 = %1" : "+r"(offset) : "i"(SLAB_SIZE - size));
+#endif
+	return bytes + offset;
 }
 
 INLINE bool env_read(struct walk *w UNUSED, u64 address, void *out, size_t size)
@@ -56,27 +71,3 @@ INLINE bool env_read(struct walk *w UNUSED, u64 address, void *out, size_t size)
 
 u64 env_real_pc(struct walk *w);
 int env_find_code(struct walk *w, u64 pc);
-
-#define BPF_LOOP_LIMIT (1 << 23) /* the kernel's BPF_MAX_LOOPS */
-
-/* The context is never written: 6.12 would otherwise verify the body once a turn. */
-struct env_loop_context {
-	struct walk *walk;
-};
-
-#define ENV_LOOP_BODY(name, w, index)                                                              \
-	INLINE long name##_turn(struct walk *w, u32 index);                                        \
-	static long name(u32 turn, const struct env_loop_context *context)                         \
-	{                                                                                          \
-		return name##_turn(context->walk, turn) ? 1 : 0;                                   \
-	}                                                                                          \
-	INLINE long name##_turn(struct walk *w, u32 index UNUSED)
-
-#define env_loop(w, count, body)                                                                   \
-	do {                                                                                       \
-		_Static_assert(__builtin_choose_expr(__builtin_constant_p(count), count, 0) <=     \
-				       BPF_LOOP_LIMIT,                                             \
-			       "bpf_loop() would refuse so many turns, and take none");            \
-		struct env_loop_context context_ = { w };                                          \
-		bpf_loop(count, body, &context_, 0);                                               \
-	} while (0)

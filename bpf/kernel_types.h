@@ -89,8 +89,18 @@ struct file {
 	struct inode *f_inode;
 };
 
+struct rb_node {
+	struct rb_node *rb_right, *rb_left;
+};
+
+struct rb_root {
+	struct rb_node *rb_node;
+};
+
 struct vm_area_struct {
 	u64 vm_start, vm_end, vm_pgoff;
+	struct rb_node vm_rb; /* these two up to 6.0 */
+	struct vm_area_struct *vm_next;
 	struct mm_struct *vm_mm;
 	struct file *vm_file;
 };
@@ -101,6 +111,8 @@ struct maple_tree {
 
 struct mm_struct {
 	struct maple_tree mm_mt;
+	struct rb_root mm_rb; /* these two up to 6.0 */
+	struct vm_area_struct *mmap;
 	u64 start_code;
 	u64 end_code;
 	u64 start_stack;
@@ -114,6 +126,8 @@ struct sched_entity {
 
 struct task_struct {
 	u32 __state;
+	long state; /* up to 5.13 */
+	void *stack;
 	u32 flags;
 	int pid, tgid;
 	u32 on_cpu; /* libbpf adapts a read to a narrower field only if it is unsigned */

@@ -2,39 +2,11 @@
 /* The maps that the entry programs share. Each is weak, so that the linker makes one of it. */
 #pragma once
 
+#include "atomics.h"
 #include "control.h"
-#include "events.h"
-#include "kernel_types.h"
+#include "slot.h"
+#include "tasks.h"
 #include "unwind/env.h"
-
-/* All that one walk needs. A sample can interrupt a uprobe's walk, so a CPU may need several. */
-struct slot {
-	u64 busy;
-	/* The sample's ids and the walk's tables still hold for a task with these three. */
-	u64 last_task, last_cgroups, last_epoch;
-	u64 process_start;
-	struct sample_event sample;
-	struct walk walk;
-	union {
-		struct state_event state;
-		struct page_event page;
-		struct heap_event heap;
-	};
-	u64 copy_from, copy_to;
-} __attribute__((aligned(CACHE_LINE_SIZE))); /* a mappable array starts on a page */
-
-INLINE struct slot *slot_of(struct walk *w)
-{
-	return (struct slot *)((char *)w - offsetof(struct slot, walk));
-}
-
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, 1); /* set by the loader */
-	__uint(key_size, sizeof(u32));
-	__uint(value_size, sizeof(struct slot));
-} slots SEC(".maps") __weak;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);

@@ -18,9 +18,9 @@ INLINE struct slot *slot_claim(struct control *control)
 	u32 cpu = bpf_get_smp_processor_id(), index = cpu;
 
 	for (int i = 0; i < SLOT_TRIES; i++) {
-		struct slot *slot = bpf_map_lookup_elem(&slots, &index);
+		struct slot *slot = slot_at_index(index);
 
-		if (slot && __sync_val_compare_and_swap(&slot->busy, 0, 1) == 0) {
+		if (slot && try_lock(&slot->busy)) {
 			slot->sample.head = (struct event_head){ EVENT_SAMPLE, index };
 			slot->walk.slot = index;
 			slot->sample.flags = 0;
@@ -35,8 +35,7 @@ INLINE struct slot *slot_claim(struct control *control)
 
 INLINE void slot_release(struct slot *slot)
 {
-	__asm__ volatile("" ::: "memory");
-	*(volatile u64 *)&slot->busy = 0;
+	unlock(&slot->busy);
 }
 
 /*
@@ -45,16 +44,16 @@ INLINE void slot_release(struct slot *slot)
  */
 INLINE bool has_user_stack(const struct task_struct *task)
 {
-	return !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) && task->mm &&
-	       task->mm->end_code;
+	return !(KERNEL_READ(task->flags) & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) &&
+	       KERNEL_READ(task->mm) && KERNEL_READ(KERNEL_READ(task->mm)->end_code);
 }
 
 /* Finds the task's ids and tables. Most samples on a CPU are of the task before, and skip this. */
 INLINE void identify(struct slot *slot, const struct control *control, struct task_struct *task)
 {
 	struct sample_event *sample = &slot->sample;
-	u64 epoch = control->epoch, cgroups = (u64)task->cgroups;
-	u64 id = task->start_time ^ (u64)task->pid << 40;
+	u64 epoch = control->epoch, cgroups = (u64)KERNEL_READ(task->cgroups);
+	u64 id = KERNEL_READ(task->start_time) ^ (u64)KERNEL_READ(task->pid) << 40;
 	const struct process_tables *tables;
 
 	/* A runtime that the last walk found by itself is still in the tables. */
@@ -64,11 +63,11 @@ INLINE void identify(struct slot *slot, const struct control *control, struct ta
 	slot->last_task = id;
 	slot->last_cgroups = cgroups;
 	slot->last_epoch = epoch;
-	slot->process_start = task->group_leader->start_time;
+	slot->process_start = task_process_start(task);
 	slot->walk.pid = sample->pid = task_pid(control, task);
 	sample->tid = task_tid(control, task);
 	sample->inner_tid = task_inner_tid(task);
-	sample->cgroup = task->cgroups->dfl_cgrp->kn->id;
+	sample->cgroup = task_cgroup_id(task);
 	tables = bpf_map_lookup_elem(&processes, &sample->pid);
 	if (tables)
 		slot->walk.tables = *tables;
@@ -79,13 +78,13 @@ INLINE void identify(struct slot *slot, const struct control *control, struct ta
 /* Says who is sampled, and sets the walk at the task's leaf or stops it. */
 INLINE void slot_begin(struct slot *slot, const struct control *control, struct task_struct *task)
 {
-	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
+	const struct pt_regs *regs = task_registers(task, slot->walk.scratch);
 	struct sample_event *sample = &slot->sample;
 	struct walk_state *at = &slot->walk.at;
 
 	identify(slot, control, task);
-	((u64 *)sample->comm)[0] = ((const u64 *)task->comm)[0];
-	((u64 *)sample->comm)[1] = ((const u64 *)task->comm)[1];
+	((u64 *)sample->comm)[0] = KERNEL_READ(((const u64 *)task->comm)[0]);
+	((u64 *)sample->comm)[1] = KERNEL_READ(((const u64 *)task->comm)[1]);
 	arch_load_registers(at, regs);
 	at->known = REG_ALL;
 	at->spilled = 0;
@@ -98,13 +97,13 @@ INLINE void slot_begin(struct slot *slot, const struct control *control, struct 
 	slot->walk.found = (struct found_mapping){ 0 };
 	slot->walk.found_runtime = 0;
 	at->exact = true;
-	sample->image = (u32)walk_mix(slot->process_start, task->self_exec_id) | 1;
+	sample->image = (u32)walk_mix(slot->process_start, KERNEL_READ(task->self_exec_id)) | 1;
 	if (!has_user_stack(task)) {
 		at->stop = STOP_ROOT;
 		sample->image = 0;
 	} else if (!arch_is_64_bit(regs)) {
 		at->stop = STOP_NOT_64_BIT;
-	} else if (arch_is_child_of_clone(regs) && task->pid != task->tgid) {
+	} else if (arch_is_child_of_clone(regs) && !task_is_leader(task)) {
 		/* The rule for this code is the parent's, but a new thread has an empty stack. */
 		walk_push(&slot->walk, OWNER_NATIVE, 0, at->pc, 0, 0);
 		at->stop = STOP_ROOT;

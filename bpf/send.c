@@ -65,7 +65,7 @@ ENV_LOOP_BODY(send_real_return, w, index)
 
 INLINE void send_real_returns(struct slot *slot)
 {
-	const struct task_struct *task = bpf_get_current_task_btf();
+	const struct task_struct *task = current_task();
 
 	slot->copy_from = (u64)BPF_CORE_READ(task, utask, return_instances);
 	slot->copy_to = BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr);
@@ -152,8 +152,7 @@ STEP int send_sample(struct slot *slot)
 	if (!send_described(slot))
 		__sync_fetch_and_add(&control->lost_ring, 1);
 	else if (slot->sample.flags & SAMPLE_OFF_CPU)
-		__sync_fetch_and_or(waiting_word(control, slot->sample.tid),
-				    1ULL << slot->sample.tid % 64);
+		set_bit(waiting_word(control, slot->sample.tid), 1ULL << slot->sample.tid % 64);
 	return 0;
 }
 
@@ -168,7 +167,7 @@ STEP int send_resume(u32 tid, u64 ago)
 	if (!send(&event, sizeof(event)))
 		__sync_fetch_and_add(&control->lost_resumes, 1);
 	/* This comes last: to the reader, a clear bit says that the record is there or is lost. */
-	__sync_fetch_and_and(waiting_word(control, tid), ~(1ULL << tid % 64));
+	clear_bit(waiting_word(control, tid), 1ULL << tid % 64);
 	return 0;
 }
 
@@ -187,7 +186,7 @@ STEP u64 send_key(struct slot *slot)
 	leaf = (const u64 *)&slot->sample.leaf;
 	key = walk_mix(walk_mix(slot->sample.hash, slot->sample.pid), slot->sample.depth);
 	if (slot->walk.at.deferred)
-		key = walk_mix(key, __sync_fetch_and_add(&control->keys, 1));
+		key = walk_mix(key, unique_number(&control->keys, slot->walk.slot));
 	else if (slot->sample.depth)
 		key = walk_mix(walk_mix(walk_mix(key, leaf[0]), leaf[1]), leaf[2]);
 	key |= NEVER_ZERO;

@@ -25,7 +25,7 @@ INLINE bool is_waiting(struct control *control, u32 tid)
 
 INLINE u64 stack_top(const struct walk *w)
 {
-	return stack_top_given(w, bpf_get_current_task_btf()->mm->start_stack);
+	return stack_top_given(w, task_stack_start(current_task()));
 }
 
 INLINE u64 *seen_entry(struct control *control, u64 hash)

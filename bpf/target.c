@@ -63,12 +63,12 @@ STEP long unspool_in_target(void)
 {
 	struct control *control = the_control();
 
-	return control && task_in_target(control, bpf_get_current_task_btf());
+	return control && task_in_target(control, current_task());
 }
 
 STEP u64 unspool_pid_tid(void)
 {
-	const struct task_struct *task = bpf_get_current_task_btf();
+	const struct task_struct *task = current_task();
 	const struct control *control = the_control();
 
 	return control ? (u64)task_pid(control, task) << 32 | task_tid(control, task) : 0;
@@ -79,9 +79,9 @@ INLINE void set_target(struct control *control, u32 pid, bool wanted)
 	u64 *word = target_word(control, pid), bit = 1ULL << pid % 64;
 
 	if (wanted)
-		__sync_fetch_and_or(word, bit);
+		set_bit(word, bit);
 	else if (*word & bit)
-		__sync_fetch_and_and(word, ~bit);
+		clear_bit(word, bit);
 }
 
 /*
@@ -121,7 +121,7 @@ int follow_exec(void *ctx UNUSED)
 
 	if (!control)
 		return 0;
-	pid = task_pid(control, bpf_get_current_task_btf());
+	pid = task_pid(control, current_task());
 	if (bpf_map_delete_elem(&processes, &pid) == 0)
 		__sync_fetch_and_add(&control->epoch, 1);
 	if (pid && pid == control->launched_pid) {

@@ -21,27 +21,29 @@ long cgroup_in_target(u64 css_set_address);
 INLINE u32 task_pid(const struct control *control, const struct task_struct *task)
 {
 	if (!control->pid_namespace)
-		return task->tgid;
-	return pid_in_namespace(ADDRESS_IN(task->group_leader, thread_pid), control->pid_namespace);
+		return KERNEL_READ(task->tgid);
+	return pid_in_namespace(ADDRESS_IN(KERNEL_READ(task->group_leader), thread_pid),
+				control->pid_namespace);
 }
 
 INLINE u32 task_tid(const struct control *control, const struct task_struct *task)
 {
 	if (!control->pid_namespace)
-		return task->pid;
+		return KERNEL_READ(task->pid);
 	return pid_in_namespace(ADDRESS_IN(task, thread_pid), control->pid_namespace);
 }
 
 INLINE u32 task_inner_tid(const struct task_struct *task)
 {
-	return task->thread_pid->level ? pid_in_namespace(ADDRESS_IN(task, thread_pid), 0)
-				       : (u32)task->pid;
+	return KERNEL_READ(KERNEL_READ(task->thread_pid)->level)
+		       ? pid_in_namespace(ADDRESS_IN(task, thread_pid), 0)
+		       : (u32)KERNEL_READ(task->pid);
 }
 
 /* How often it has left a CPU. */
 INLINE u64 task_switches(const struct task_struct *task)
 {
-	return task->nvcsw + task->nivcsw;
+	return KERNEL_READ(task->nvcsw) + KERNEL_READ(task->nivcsw);
 }
 
 INLINE u64 *target_word(struct control *control, u64 pid)

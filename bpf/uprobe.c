@@ -24,7 +24,7 @@ INLINE u64 real_return(const struct uprobe_task *utask, u64 slot)
 
 STEP u64 real_return_address(u64 address, u64 caller_sp)
 {
-	const struct task_struct *task = bpf_get_current_task_btf();
+	const struct task_struct *task = current_task();
 
 	if (address != BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr))
 		return address;
@@ -33,7 +33,7 @@ STEP u64 real_return_address(u64 address, u64 caller_sp)
 
 STEP u64 env_real_pc(struct walk *w)
 {
-	const struct task_struct *task = bpf_get_current_task_btf();
+	const struct task_struct *task = current_task();
 	const struct uprobe_task *utask = BPF_CORE_READ(task, utask);
 	const struct control *control;
 	u64 area, offset;

@@ -34,6 +34,7 @@ struct thread_look {
 
 /* The one map of bpf/peek/. */
 struct peek_area {
+	u64 tid; /* of the thread to look at, in the profiler's pid namespace */
 	struct thread_look look;
 	struct walk_state leaf; /* only its registers are set */
 	struct thread_copy copy;

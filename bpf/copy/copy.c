@@ -8,9 +8,7 @@ ASSERT_SHORT_LOOP(PIECE_LIMIT);
 /* A global function gets only the walk, and the verifier does not let it reach around that. */
 INLINE struct slot *find_slot(const struct walk *w)
 {
-	u32 index = w ? w->slot : 0;
-
-	return w ? bpf_map_lookup_elem(&slots, &index) : NULL;
+	return w ? slot_at_index(w->slot) : NULL;
 }
 
 /* The walk's slot with the head of its heap event filled in, or NULL if the ring has no room. */

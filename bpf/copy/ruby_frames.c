@@ -65,7 +65,7 @@ INLINE bool is_running(const struct ruby_layout *layout, const struct ruby_conte
 }
 
 /* Nearly every native frame of the interpreter has the context, so the search begins at those. */
-ENV_LOOP_BODY(seek_context, w, index)
+ENV_LONG_LOOP_BODY(seek_context, w, index)
 {
 	const struct ruby_layout *layout = ruby_layout_of(w);
 	const struct ruby_context *context = view(w, context);
@@ -91,7 +91,7 @@ ENV_LOOP_BODY(seek_context, w, index)
 }
 
 /* The copy of the stack begins at sp, so it lacks the tags of the frames that the walk has left. */
-ENV_LOOP_BODY(skip_inner_tag, w, index)
+ENV_LONG_LOOP_BODY(skip_inner_tag, w, index)
 {
 	const struct ruby_layout *layout = ruby_layout_of(w);
 	struct side *side = side_of(w);

@@ -359,7 +359,7 @@ INLINE void scan_stack(struct walk *w, u64 address)
 		v8_copy_frame(w, fp, pc);
 }
 
-ENV_LOOP_BODY(take_task, w, index)
+ENV_LONG_LOOP_BODY(take_task, w, index)
 {
 	u64 last = work_of(w)->count - 1, task, address;
 

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 /*
  * The programs of `unspool stack`. They walk nothing, so they load in a moment, and they are
- * attached to no event: each runs once when user/kernel/peek.c asks.
+ * attached to no event: each runs once when user/kernel/peek.c asks. Speed matters
+ * little here, so there is only the basic build of them.
  */
 #include <linux/bpf.h>
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-#include "kernel_types.h"
+#include "tasks.h"
 #include "thread_copy.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
@@ -21,6 +22,7 @@ struct thread_info {
 /* CO-RE ignores what follows three underscores, so these are more fields of task_struct. */
 struct task_struct___scheduled {
 	struct thread_info thread_info;
+	u32 cpu; /* up to 5.15 */
 	int on_cpu;
 	u64 nvcsw, nivcsw;
 };
@@ -58,8 +60,22 @@ INLINE char state_letter(u32 state)
 
 INLINE void load_leaf(struct peek_area *area, struct task_struct *task)
 {
-	arch_load_registers(&area->leaf, (const struct pt_regs *)bpf_task_pt_regs(task));
+	struct pt_regs copy;
+
+	arch_load_registers(&area->leaf, task_registers(task, &copy));
 	area->leaf.tls = arch_thread_pointer(task);
+}
+
+/* The task's id in the pid namespace of whoever reads the iterator, which must be able to see it.
+ */
+INLINE u32 id_for_reader(const struct task_struct *task)
+{
+	u64 level = BPF_CORE_READ(current_task(), thread_pid, level);
+	const struct pid *pid = KERNEL_READ(task->thread_pid);
+	const struct upid *id = (const void *)pid + bpf_core_field_offset(pid->numbers) +
+				level * bpf_core_type_size(struct upid);
+
+	return KERNEL_READ(id->nr);
 }
 
 /* The scheduler counts a switch before it clears `on_cpu`, so the order of these reads matters. */
@@ -71,15 +87,17 @@ int look_at_thread(struct bpf_iter__task *ctx)
 	struct peek_area *area = the_area();
 	struct thread_look *look;
 
-	if (!task || !area)
+	/* Before 6.1 an iterator cannot be limited to one thread. */
+	if (!task || !area || id_for_reader(task) != area->tid)
 		return 0;
 	look = &area->look;
 	look->switches_before = scheduled->nvcsw + scheduled->nivcsw;
 	__sync_fetch_and_add(&look->switches_after, 0);
 	look->is_on_cpu = BPF_CORE_READ_BITFIELD_PROBED(scheduled, on_cpu) != 0;
 	look->kernel_tid = task->pid;
-	look->cpu = scheduled->thread_info.cpu;
-	look->state = state_letter(task->__state);
+	look->cpu =
+		bpf_core_field_exists(scheduled->cpu) ? scheduled->cpu : scheduled->thread_info.cpu;
+	look->state = state_letter(task_state(task));
 	look->has_memory = task->mm != NULL;
 	look->is_worker = (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) != 0;
 	load_leaf(area, task);
@@ -88,14 +106,14 @@ int look_at_thread(struct bpf_iter__task *ctx)
 	return 0;
 }
 
-static long copy_block(u64 turn, void *context UNUSED)
+/* The verifier checks a global function once, and not once for each block. */
+__attribute__((noinline)) int copy_block(u64 index)
 {
 	struct peek_area *area = the_area();
-	u64 index = (u32)turn;
 	struct thread_copy *copy;
 
 	barrier_var(index);
-	if (!area || index >= COPY_BLOCKS)
+	if (!area || index >= COPY_BLOCKS || index >= area->copy.count)
 		return 1;
 	copy = &area->copy;
 	if (index < COPY_STACK_BLOCKS)
@@ -109,13 +127,14 @@ static long copy_block(u64 turn, void *context UNUSED)
 SEC("raw_tp")
 int copy_running_thread(void *ctx UNUSED)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct peek_area *area = the_area();
 
-	if (!area || (u32)task->pid != area->look.kernel_tid || !task->mm)
+	if (!area || (u32)KERNEL_READ(task->pid) != area->look.kernel_tid || !KERNEL_READ(task->mm))
 		return 0;
 	load_leaf(area, task);
 	area->copy.stack_start = block_of(area->leaf.regs[REG_SP] - ARCH_RED_ZONE);
-	bpf_loop(area->copy.count, copy_block, NULL, 0);
+	for (u64 index = 0; index < COPY_BLOCKS && !copy_block(index); index++)
+		;
 	return 1;
 }

@@ -58,7 +58,7 @@ INLINE void enter_interpreter(struct walk *w, const struct cpython_layout *layou
 			       : 0;
 }
 
-ENV_LOOP_BODY(search_threads, w, index)
+ENV_LONG_LOOP_BODY(search_threads, w, index)
 {
 	const struct cpython_layout *layout = layout_of(w);
 	struct side *side = side_of(w);

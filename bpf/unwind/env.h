@@ -10,8 +10,10 @@
  *       `size` bytes of a published table, or NULL; `size` is a constant up to TABLE_SPAN.
  *   env_loop(w, count, body)
  *       Calls `body` until it returns non-zero, at most `count` times. Define the body with
- *       ENV_LOOP_BODY(name, w, index) { ... } and keep its state in `w`.
- *       The verifier checks it once and not once a turn, but it costs one of the 8 call frames.
+ *       ENV_LOOP_BODY(name, w, index) { ... } and keep its state in `w`. No two bodies may have
+ *       one name. The verifier checks it once and not once a turn, but it costs one of the 8 call
+ *       frames. A `count` that is no constant must not exceed WALK_MAX_FRAMES. A loop of more than
+ *       8,192 turns needs ENV_LONG_LOOP_BODY, which old verifiers check 16 times: keep it small.
  *   env_note(w, address, meaning), env_note_relative(w, address, meaning, real)
  *       Explain a stack slot to `unspool stack --describe`. A slot that is stored relative to
  *       something also gives its real value. In BPF they vanish, arguments included.
@@ -33,6 +35,15 @@
 	_Static_assert((turns) <= 128, #turns " is too many turns for a plain loop: use env_loop()")
 
 #define STEP __attribute__((noinline))
+/*
+ * A STEP with another pointer than the walk or its slot. Before 5.12 a global function cannot take
+ * one, so in the basic build libbpf has the verifier check it anew in each caller.
+ */
+#ifdef BASIC_BPF
+#define STEP_WITH_POINTER STEP __attribute__((visibility("hidden")))
+#else
+#define STEP_WITH_POINTER STEP
+#endif
 
 /* Stops the compiler from moving a bound away from the access that the verifier needs it for. */
 #define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
@@ -73,6 +84,7 @@ bool env_may_hurry(struct walk *w);
 #define env_find_code(w, pc) (-1)
 
 #define ENV_LOOP_BODY(name, w, index) static long name(struct walk *w, u32 index UNUSED)
+#define ENV_LONG_LOOP_BODY ENV_LOOP_BODY
 
 static inline void env_loop(struct walk *w, u32 count, long (*body)(struct walk *w, u32 index))
 {

@@ -210,7 +210,7 @@ INLINE bool take_plain_frame(struct walk *w, s64 bcp_at, u64 bytecodes_at)
 	return true;
 }
 
-ENV_LOOP_BODY(run, w, index)
+ENV_LOOP_BODY(run_interpreted, w, index)
 {
 	const struct hotspot_tables *vm = hotspot_tables_of(w);
 	s64 found = walk_cache_find(w, w->at.pc - 1);
@@ -229,6 +229,6 @@ ENV_LOOP_BODY(run, w, index)
 STEP int hotspot_run_interpreted(struct walk *w)
 {
 	if (w)
-		env_loop(w, WALK_MAX_FRAMES, run);
+		env_loop(w, WALK_MAX_FRAMES, run_interpreted);
 	return 0;
 }

@@ -17,7 +17,7 @@ enum {
 };
 
 /* Each byte of the map says how many segments to go back, and 0 marks the start of a block. */
-ENV_LOOP_BODY(hop_back, w, index)
+ENV_LONG_LOOP_BODY(hop_back, w, index)
 {
 	u8 hop = FREE_SEGMENT;
 

@@ -125,7 +125,7 @@ INLINE int add_code(struct walk *w, const struct code_range *range, u64 pc)
 	return (int)w->last_used;
 }
 
-STEP int walk_add_code(struct walk *w, const struct code_range *range, u64 pc)
+STEP_WITH_POINTER int walk_add_code(struct walk *w, const struct code_range *range, u64 pc)
 {
 	return w && range ? add_code(w, range, pc) : -1;
 }

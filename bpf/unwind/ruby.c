@@ -28,7 +28,7 @@ INLINE bool ends_piece(u64 flags, u64 pc)
 }
 
 /* Each call links a tag in its native frame. So does rb_protect, but that resumes elsewhere. */
-ENV_LOOP_BODY(count_call, w, index)
+ENV_LONG_LOOP_BODY(count_call, w, index)
 {
 	const struct ruby_layout *layout = ruby_layout_of(w);
 	struct side *side = side_of(w);
@@ -199,7 +199,7 @@ STEP int ruby_identify(struct walk *w, u64 iseq)
 	return 0;
 }
 
-ENV_LOOP_BODY(seek_function, w, index)
+ENV_LONG_LOOP_BODY(seek_function, w, index)
 {
 	struct side *side = side_of(w);
 	u64 at = side->unclaimed + index, distance;
@@ -217,7 +217,7 @@ ENV_LOOP_BODY(seek_function, w, index)
 	return 0;
 }
 
-ENV_LOOP_BODY(sink_frame, w, index)
+ENV_LONG_LOOP_BODY(sink_frame, w, index)
 {
 	u64 at = w->at.depth - 2ULL - index;
 	struct frame *frame = (struct frame *)view(w, body);
@@ -283,7 +283,7 @@ STEP int ruby_push_frame(struct walk *w, u64 in_c)
 }
 
 /* The outermost call also takes the C functions that its thread or fiber began with. */
-ENV_LOOP_BODY(push_piece, w, index)
+ENV_LOOP_BODY(push_ruby_piece, w, index)
 {
 	const struct ruby_layout *layout = ruby_layout_of(w);
 	struct side *side = side_of(w);
@@ -314,7 +314,7 @@ INLINE void weave(struct walk *w, const struct ruby_layout *layout, bool exact)
 		return;
 	if (side->counted || ruby_align(w)) {
 		side->piece_ended = false;
-		env_loop(w, COUNT_LIMIT, push_piece);
+		env_loop(w, COUNT_LIMIT, push_ruby_piece);
 		if (!side->piece_ended)
 			walk_mark_incomplete(w, STOP_VM_FRAME);
 	}

@@ -220,7 +220,7 @@ INLINE bool take_plain_frame(struct walk *w, const struct walk_cache_entry *entr
 }
 
 /* Takes plain frames without a step for each. It follows a v8_return(), so fp is spilled. */
-ENV_LOOP_BODY(run, w, index)
+ENV_LOOP_BODY(v8_run, w, index)
 {
 	s64 found = walk_cache_find(w, w->at.pc - 1);
 	const struct walk_cache_entry *entry = walk_cache_at(w, found);
@@ -271,6 +271,6 @@ STEP int v8_step(struct walk *w)
 	else if (fp)
 		v8_leave_frameless(w, fp);
 	if (!w->at.stop && !w->at.late && w->at.spilled & 1U << REG_FP && env_may_hurry(w))
-		env_loop(w, WALK_MAX_FRAMES, run);
+		env_loop(w, WALK_MAX_FRAMES, v8_run);
 	return 0;
 }

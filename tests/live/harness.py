@@ -200,6 +200,11 @@ def thread_states(pid: int) -> list[str]:
     return sorted(states)
 
 
+def _is_polling(pid: int) -> bool:
+    """Whether the main thread sleeps in poll or epoll_wait. Linux 5.10 leaves wchan empty."""
+    return Path(f"/proc/{pid}/syscall").read_text().split()[0] in ("7", "232")
+
+
 def wait_until_idle(pid: int) -> None:
     """Wait until a recorder has seen all that happened before this call, and no thread has work.
 
@@ -211,8 +216,9 @@ def wait_until_idle(pid: int) -> None:
         """The event loop's CPU time if it sleeps in epoll and all threads sleep, or else 0."""
         # If no thread ran while they were read, none can have handed work to another.
         before, in_loop = cpu_seconds(pid), cpu_seconds(pid, thread=pid)
-        polling = "poll" in Path(f"/proc/{pid}/wchan").read_text()
-        is_idle = polling and set(thread_states(pid)) == {"S"} and cpu_seconds(pid) == before
+        is_idle = (
+            _is_polling(pid) and set(thread_states(pid)) == {"S"} and cpu_seconds(pid) == before
+        )
         return in_loop if is_idle else 0
 
     first = wait_until(idle_at, f"process {pid} to be idle")
@@ -415,7 +421,7 @@ def _walks_on_host(pid: int) -> bool:
     """Its readers start just before its events, and its event loop just after them."""
     with contextlib.suppress(OSError):
         names = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/comm")]
-        return "unspool-reader\n" in names and "poll" in Path(f"/proc/{pid}/wchan").read_text()
+        return "unspool-reader\n" in names and _is_polling(pid)
     return False
 
 

@@ -137,6 +137,7 @@ static void check_programs(struct report *report, bool verifier)
 		.programs = verifier ? (1U << PROGRAM_COUNT) - 1 : 1U << PROGRAM_PERF_EVENT,
 		.owners = ALL_RUNTIMES,
 		.ring_size = 1 << 20,
+		.count_instructions = verifier,
 	};
 	AUTO(kernel) struct kernel *kernel = NULL;
 

@@ -11,10 +11,16 @@
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 
-static int try_empty_program(void)
+/* Loads a program that does this to a word of its stack. Every kernel has BPF_ADD. */
+static int try_atomic(s32 operation)
 {
 	const struct bpf_insn code[] = {
 		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0 },
+		{ .code = BPF_STX | BPF_MEM | BPF_DW, .dst_reg = BPF_REG_10, .off = -8 },
+		{ .code = BPF_STX | BPF_ATOMIC | BPF_DW,
+		  .dst_reg = BPF_REG_10,
+		  .off = -8,
+		  .imm = operation },
 		{ .code = BPF_JMP | BPF_EXIT },
 	};
 	AUTO_CLOSE int fd =
@@ -39,7 +45,7 @@ static bool has_mappable_array(u32 value_size)
 
 const char *features_missing_for_walk(void)
 {
-	int err = try_empty_program();
+	int err = try_atomic(BPF_ADD);
 
 	if (err == -EPERM || err == -EACCES)
 		return "the right to load BPF programs";
@@ -63,7 +69,19 @@ const char *features_walk_variant(void)
 		return "bpf_loop, which UNSPOOL_BASIC_BPF hides";
 	if (!has_helper(BPF_FUNC_loop))
 		return "bpf_loop";
+	if (features_lack_atomics())
+		return "atomic compare-and-swap";
 	if (!has_helper(BPF_FUNC_task_pt_regs))
 		return "bpf_task_pt_regs";
 	return has_mappable_array(SLAB_SIZE + TABLE_SPAN) ? NULL : "BPF map values above 4 MiB";
+}
+
+bool features_lack_atomics(void)
+{
+	return getenv("UNSPOOL_BASIC_BPF") || try_atomic(BPF_CMPXCHG) == -EINVAL;
+}
+
+bool features_lack_cookies(void)
+{
+	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_get_attach_cookie, NULL) == 0;
 }

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 /*
  * NULL if one of the two builds of the BPF programs should load. Otherwise a short phrase that
  * names the first thing that is missing, such as "BPF ring buffers".
@@ -15,3 +17,10 @@ const char *features_missing_for_walk(void);
  * is a short phrase that names the first thing that it lacks, such as "bpf_loop".
  */
 const char *features_walk_variant(void);
+
+/*
+ * Whether the kernel refuses atomic instructions other than a plain addition, and whether it has no
+ * cookies for attachments. Scripts work around both. Without privileges, both are false.
+ */
+bool features_lack_atomics(void);
+bool features_lack_cookies(void);

@@ -22,7 +22,9 @@ static const char *const loop_functions[] = { "take_step", "copy_for_walk", "cop
 	extern const char name##_end[] __attribute__((visibility("hidden")))
 
 EMBED(unspool_image, "unspool.bpf.o");
+EMBED(basic_image, "basic.bpf.o");
 EMBED(dispatch_image, "dispatch.bpf.o");
+EMBED(cookie_image, "cookie.bpf.o");
 EMBED(peek_image, "peek.bpf.o");
 
 /* The functions through which those loops enter each owner's code. */
@@ -44,7 +46,8 @@ static int add_object(struct bpf_linker *linker, const void *bytes, size_t size)
 	return file_write_all(fd, bytes, size) ?: bpf_linker__add_file(linker, path, NULL);
 }
 
-static int link_script(const void *script, size_t script_size, char **bytes, size_t *size)
+static int link_script(const char *unwinder, size_t unwinder_size, const void *script,
+		       size_t script_size, struct image *out)
 {
 	AUTO_CLOSE int fd = memfd_create("unspool-linked", MFD_CLOEXEC);
 	AUTO_FREE char *path = xformat("/proc/self/fd/%d", fd);
@@ -53,19 +56,21 @@ static int link_script(const void *script, size_t script_size, char **bytes, siz
 
 	if (!linker)
 		return -errno;
-	err = add_object(linker, unspool_image, unspool_image_end - unspool_image);
+	err = add_object(linker, unwinder, unwinder_size);
 	err = err ?: add_object(linker, script, script_size);
 	err = err ?: bpf_linker__finalize(linker);
 	bpf_linker__free(linker);
-	return err ?: file_read_all(fd, LINKED_SIZE_LIMIT, bytes, size);
+	return err ?: file_read_all(fd, LINKED_SIZE_LIMIT, &out->bytes, &out->size);
 }
 
-int image_init(struct image *image, const void *script, size_t script_size)
+int image_init(struct image *image, enum bpf_build build, const void *script, size_t script_size)
 {
+	const char *bytes = build == BUILD_BASIC ? basic_image : unspool_image;
+	size_t size = (build == BUILD_BASIC ? basic_image_end : unspool_image_end) - bytes;
+
 	if (script)
-		return link_script(script, script_size, &image->bytes, &image->size);
-	image->size = unspool_image_end - unspool_image;
-	image->bytes = xdup(unspool_image, image->size);
+		return link_script(bytes, size, script, script_size, image);
+	*image = (struct image){ xdup(bytes, size), size };
 	return 0;
 }
 
@@ -164,10 +169,28 @@ void image_select(const struct image *image, owner_set owners, struct image *out
 	}
 }
 
-const void *image_of_dispatchers(size_t *size)
+int image_open_one(enum small_image image, enum bpf_prog_type type, struct bpf_object **object,
+		   struct bpf_program **program)
 {
-	*size = dispatch_image_end - dispatch_image;
-	return dispatch_image;
+	const char *bytes = image == IMAGE_DISPATCHERS ? dispatch_image : cookie_image;
+	const char *end = image == IMAGE_DISPATCHERS ? dispatch_image_end : cookie_image_end;
+	struct bpf_object *opened = bpf_object__open_mem(bytes, end - bytes, NULL);
+	struct bpf_program *each, *chosen = NULL;
+
+	if (!opened)
+		return -errno;
+	bpf_object__for_each_program(each, opened) {
+		bpf_program__set_autoload(each, bpf_program__type(each) == type);
+		if (bpf_program__autoload(each))
+			chosen = each;
+	}
+	if (!chosen) {
+		bpf_object__close(opened);
+		return -EOPNOTSUPP;
+	}
+	*object = opened;
+	*program = chosen;
+	return 0;
 }
 
 const void *image_of_peek(size_t *size)

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/vec.h"
 #include "call_guard.h"
+#include "kernel/features.h"
 #include "kernel/map_memory.h"
 #include "kernel/programs.h"
 #include "os/perf.h"
@@ -33,6 +34,7 @@ static const struct {
 
 struct kernel {
 	struct programs *programs;
+	enum bpf_build build;
 	struct bpf_link *followers[ARRAY_SIZE(followers)];
 	struct control *control;
 	int processes_fd;
@@ -78,12 +80,7 @@ const char *kernel_program_name(enum sampling_program program)
 
 u32 kernel_verified_instructions(const struct kernel *kernel, const char *name)
 {
-	const struct bpf_object *object = programs_object(kernel->programs);
-	int fd = bpf_program__fd(bpf_object__find_program_by_name(object, name));
-	struct bpf_prog_info info = { 0 };
-
-	bpf_obj_get_info_by_fd(fd, &info, &(u32){ sizeof(info) });
-	return info.verified_insns;
+	return programs_verified_instructions(kernel->programs, name);
 }
 
 /* A sample can interrupt a probe's walk, and a uprobe's walk can be preempted by another. */
@@ -99,33 +96,56 @@ static u32 ring_size(const struct kernel_options *options)
 	return MAX(options->ring_size, (size_t)getpagesize());
 }
 
-static int load(struct kernel *kernel, const struct kernel_options *options)
+static int load_build(struct kernel *kernel, const struct kernel_options *options,
+		      enum bpf_build build)
 {
-	int err = programs_create(options->script, options->script_size, options->owners,
+	int err = programs_create(build, options->script, options->script_size, options->owners,
 				  &kernel->programs);
 
 	if (err)
-		return log_failure(err,
-				   "cannot open the BPF programs: %s; UNSPOOL_DEBUG=1 shows why",
-				   strerror(-err));
+		return err;
+	kernel->build = build;
 	for (int program = 0; program < PROGRAM_COUNT; program++)
 		bpf_program__set_autoload(kernel_program(kernel, program),
 					  options->programs >> program & 1);
 	bpf_map__set_max_entries(find_map(kernel, "ring"), ring_size(options));
-	bpf_map__set_max_entries(find_map(kernel, "slots"),
+	bpf_map__set_max_entries(find_map(kernel, "walk_slots"),
 				 perf_cpu_count() + spare_slots(options));
 	if (options->script) {
 		bpf_map__set_max_entries(find_map(kernel, "open_calls"), OPEN_CALL_LIMIT);
 		bpf_map__set_max_entries(find_map(kernel, "seen_calls"), SEEN_CALL_LIMIT);
 	}
+	if (options->count_instructions)
+		programs_count_instructions(kernel->programs);
+	return programs_load(kernel->programs);
+}
+
+static int load(struct kernel *kernel, const struct kernel_options *options)
+{
+	enum bpf_build build = features_walk_variant() ? BUILD_BASIC : BUILD_FULL;
+	const char *missing;
+	int err;
 
 	log_progress("loading the BPF programs");
-	err = programs_load(kernel->programs);
+	err = load_build(kernel, options, build);
+	/* A vendor's kernel may have all the helpers, and yet an older verifier. */
+	if (err && err != -EPERM && build == BUILD_FULL && !options->count_instructions) {
+		log_debug("the kernel refused the full build of the BPF programs: %s",
+			  strerror(-err));
+		programs_cleanup(&kernel->programs);
+		kernel->programs = NULL;
+		err = load_build(kernel, options, BUILD_BASIC);
+	}
 	log_progress_end();
 	if (err == -EPERM)
 		return log_failure(
 			err,
 			"no privileges to load BPF programs; run as root outside a user namespace, and check for seccomp or kernel lockdown");
+	missing = err ? features_missing_for_walk() : NULL;
+	if (missing)
+		return log_failure(err,
+				   "cannot load the BPF programs without %s; see `unspool doctor`",
+				   missing);
 	if (err)
 		return log_failure(
 			err, "the kernel refused the BPF programs: %s; UNSPOOL_DEBUG=1 shows why",
@@ -241,8 +261,10 @@ int kernel_load_runtimes(struct kernel *kernel, owner_set owners)
 int kernel_add_slab(void *kernel, u32 index, void *address)
 {
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
+	/* As struct slab_map in bpf/kernel_env.h has it. */
+	u32 slack = ((struct kernel *)kernel)->build == BUILD_FULL ? TABLE_SPAN : 0;
 	AUTO_CLOSE int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "slab", sizeof(u32),
-					   SLAB_SIZE + TABLE_SPAN, 1, &options);
+					   SLAB_SIZE + slack, 1, &options);
 
 	if (fd < 0)
 		return fd;
@@ -328,6 +350,11 @@ void kernel_target_cgroups(struct kernel *kernel, int subsystem, const u64 *ids,
 		bpf_map_update_elem(fd, &ids[i], &(u8){ 1 }, BPF_NOEXIST);
 		vec_push(&kernel->cgroups, ids[i]);
 	}
+}
+
+int kernel_cookie_map(const struct kernel *kernel)
+{
+	return map_fd(kernel, "cookies");
 }
 
 int kernel_ring_fd(const struct kernel *kernel)

@@ -28,6 +28,8 @@ struct kernel_options {
 	size_t ring_size;
 	const void *script;
 	size_t script_size;
+	/* For kernel_verified_instructions(). Only the build that the features suggest is tried. */
+	bool count_instructions;
 };
 
 /* Loads, and starts to follow fork and exec. Logs why it fails. */
@@ -72,6 +74,9 @@ void kernel_target_pid(struct kernel *kernel, pid_t pid);
 bool kernel_targets_pid(const struct kernel *kernel, pid_t pid);
 /* Replaces the target's cgroups. */
 void kernel_target_cgroups(struct kernel *kernel, int subsystem, const u64 *ids, size_t count);
+
+/* For struct cookies. */
+int kernel_cookie_map(const struct kernel *kernel);
 
 int kernel_ring_fd(const struct kernel *kernel);
 /* Hands the ring's records to `visit` until it is empty, which returns true, or `deadline`. */

@@ -87,6 +87,7 @@ int peek_select(struct peek *peek, pid_t tid)
 	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &thread,
 		    .iter_info_len = sizeof(thread));
 
+	peek->area->tid = tid;
 	cleanup_close(&peek->link);
 	peek->link = bpf_link_create(peek->look_program, 0, BPF_TRACE_ITER, &options);
 	return MIN(peek->link, 0);

@@ -120,8 +120,7 @@ int probe_event_attach(struct probe_event *event, const struct bpf_program *prog
 	int error = 0;
 
 	vec_for_each(site, &event->sites) {
-		error = uprobes_attach(&event->uprobes, program, &site->uprobe, 1,
-				       site - event->sites.items);
+		error = uprobes_attach(&event->uprobes, program, &site->uprobe, 1, 0);
 		if (error && links_report(event->text, site->name, error, links_explain(error)))
 			return error;
 	}

@@ -8,10 +8,12 @@
 #include "base/log.h"
 #include "base/threads.h"
 #include "base/vec.h"
-#include "kernel/image.h"
 
 /* The verifier's limit for one program. */
 #define MAPS_PER_PROGRAM 64
+#define LOG_LEVEL_TOTALS 4 /* the kernel's BPF_LOG_STATS */
+#define TOTALS_LOG_SIZE (64 << 10)
+#define TOTALS_LABEL "\nprocessed "
 
 /* A program that walks stacks. */
 struct walker {
@@ -30,6 +32,7 @@ struct programs {
 	struct image whole;
 	struct copy first;
 	VEC(struct walker) walkers;
+	VEC(char *) logs; /* that programs of the first copy write to */
 
 	pthread_mutex_t loading;
 	owner_set loaded, refused; /* change only under that lock */
@@ -51,10 +54,11 @@ static void copy_deinit(struct copy *copy)
 	image_deinit(&copy->image);
 }
 
-int programs_create(const void *script, size_t script_size, owner_set owners, struct programs **out)
+int programs_create(enum bpf_build build, const void *script, size_t script_size, owner_set owners,
+		    struct programs **out)
 {
 	AUTO(programs) struct programs *programs = xcalloc(1, sizeof(*programs));
-	int err = image_init(&programs->whole, script, script_size);
+	int err = image_init(&programs->whole, build, script, script_size);
 
 	pthread_mutex_init(&programs->loading, NULL);
 	programs->loaded = image_owners_served(owners);
@@ -70,6 +74,9 @@ void programs_destroy(struct programs *programs)
 		bpf_object__close(walker->dispatch_object);
 	vec_free(&programs->walkers);
 	copy_deinit(&programs->first);
+	vec_for_each(log, &programs->logs)
+		free(*log);
+	vec_free(&programs->logs);
 	image_deinit(&programs->whole);
 	pthread_mutex_destroy(&programs->loading);
 	free(programs);
@@ -99,19 +106,9 @@ static int find_out_if_it_walks(const struct bpf_program *program, int slabs_fd,
 
 static int load_dispatcher(struct walker *walker, enum bpf_prog_type type)
 {
-	size_t size;
-	const void *bytes = image_of_dispatchers(&size);
-	struct bpf_program *program;
-
-	walker->dispatch_object = bpf_object__open_mem(bytes, size, NULL);
-	if (!walker->dispatch_object)
-		return -errno;
-	bpf_object__for_each_program(program, walker->dispatch_object) {
-		bpf_program__set_autoload(program, bpf_program__type(program) == type);
-		if (bpf_program__autoload(program))
-			walker->dispatcher = program;
-	}
-	return walker->dispatcher ? bpf_object__load(walker->dispatch_object) : -EOPNOTSUPP;
+	return image_open_one(IMAGE_DISPATCHERS, type, &walker->dispatch_object,
+			      &walker->dispatcher)
+		       ?: bpf_object__load(walker->dispatch_object);
 }
 
 /* From now on, each dispatcher jumps to its program in this object, and keeps that loaded. */
@@ -149,6 +146,29 @@ int programs_load(struct programs *programs)
 		}
 	}
 	return err ?: switch_to(programs, object);
+}
+
+void programs_count_instructions(struct programs *programs)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, programs->first.object) {
+		char *log = xcalloc(1, TOTALS_LOG_SIZE);
+
+		bpf_program__set_log_level(program, LOG_LEVEL_TOTALS);
+		bpf_program__set_log_buf(program, log, TOTALS_LOG_SIZE);
+		vec_push(&programs->logs, log);
+	}
+}
+
+u32 programs_verified_instructions(const struct programs *programs, const char *name)
+{
+	size_t size;
+	const char *log = bpf_program__log_buf(
+		bpf_object__find_program_by_name(programs->first.object, name), &size);
+	const char *total = log ? strstr(log, TOTALS_LABEL) : NULL;
+
+	return total ? strtoul(total + strlen(TOTALS_LABEL), NULL, 10) : 0;
 }
 
 static const struct walker *find_walker(const struct programs *programs, const char *name)

@@ -11,14 +11,14 @@
 #pragma once
 
 #include "base/cleanup.h"
-#include "frame.h"
+#include "kernel/image.h"
 
 struct programs;
 struct bpf_object;
 struct bpf_program;
 
 /* Opens the object, with a script's unless `script` is NULL, and with these runtimes' steps. */
-int programs_create(const void *script, size_t script_size, owner_set owners,
+int programs_create(enum bpf_build build, const void *script, size_t script_size, owner_set owners,
 		    struct programs **out);
 void programs_destroy(struct programs *programs);
 DEFINE_AUTO(programs)
@@ -26,6 +26,12 @@ DEFINE_AUTO(programs)
 /* The first copy. Size its maps and choose its programs before programs_load(). */
 struct bpf_object *programs_object(const struct programs *programs);
 int programs_load(struct programs *programs);
+/*
+ * What the first copy of a program cost the verifier. Kernels before 5.16 tell that only in the
+ * verifier's log, so programs_count_instructions() must have come before programs_load().
+ */
+u32 programs_verified_instructions(const struct programs *programs, const char *name);
+void programs_count_instructions(struct programs *programs);
 /* What to attach in order to run the program of this name: its dispatcher, if it has one. */
 struct bpf_program *programs_entry(const struct programs *programs, const char *name);
 

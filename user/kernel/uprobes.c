@@ -171,8 +171,10 @@ static int attach_everywhere(struct uprobes *uprobes, const struct bpf_program *
 int uprobes_attach(struct uprobes *uprobes, const struct bpf_program *program,
 		   const struct uprobe *group, size_t count, u64 cookie)
 {
-	int error = 0;
+	int error = cookies_prepare(&uprobes->cookies, &program, &cookie);
 
+	if (error)
+		return error;
 	/* The kernel takes tens of milliseconds to detach an event, however many places it has. */
 	if (uprobes->pids.count || (count > 1 && uprobes->tracefs >= 0)) {
 		int id = define_event(uprobes, group, count);
@@ -219,6 +221,7 @@ void uprobes_anchor(struct uprobes *uprobes, const pid_list *pids)
 void uprobes_deinit(struct uprobes *uprobes)
 {
 	links_destroy(&uprobes->links);
+	cookies_deinit(&uprobes->cookies);
 	vec_for_each(anchor, &uprobes->anchors)
 		cleanup_close(&anchor->event);
 	vec_for_each(event, &uprobes->inherited)

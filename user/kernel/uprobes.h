@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "kernel/cookies.h"
 #include "kernel/links.h"
 #include "os/procfs.h"
 
@@ -32,6 +33,7 @@ struct anchor {
 /* When it is all zero, its probes trap every process that runs the file. */
 struct uprobes {
 	link_list links;
+	struct cookies cookies;
 	int tracefs; /* borrowed; needed for confined probes, and makes groups cheaper */
 	pid_list pids;
 	VEC(int)

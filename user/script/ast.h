@@ -207,6 +207,7 @@ struct script {
 	u32 max_string; /* the longest result of str() */
 	bool has_command;
 	bool unsafe;
+	bool lacks_atomics, lacks_cookies; /* the kernel does; set them before script_generate() */
 	char *error; /* the first one; later steps do nothing once it is set */
 
 	struct block *blocks;

@@ -22,7 +22,7 @@ struct bpf_program *site_program(const struct script *script, const struct block
 }
 
 static int attach_counter(struct attachments *a, const struct bpf_program *program,
-			  const struct site *site)
+			  const struct site *site, u64 cookie)
 {
 	struct perf_event_attr attr = { .type = site->event_type,
 					.config = site->config,
@@ -35,22 +35,22 @@ static int attach_counter(struct attachments *a, const struct bpf_program *progr
 			"the kernel throttles %s to %llu Hz, so its counts are too low; lower its "
 			"rate, or raise kernel.perf_event_max_sample_rate",
 			site->name, perf_highest_rate());
-	return cpu_events_add(&a->counters, &attr, program, site->index);
+	return cpu_events_add(&a->counters, &attr, program, cookie);
 }
 
 /* A tracepoint runs its programs for every task, whichever event they were attached through. */
 static int attach_tracepoint(struct attachments *a, const struct bpf_program *program,
-			     const struct site *site)
+			     const struct site *site, u64 cookie)
 {
 	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT, .config = site->config };
 
-	return links_add_event(&a->tracepoints, program, perf_open(&attr, 0, -1), site->index);
+	return links_add_event(&a->tracepoints, program, perf_open(&attr, 0, -1), cookie);
 }
 
 static int attach_kprobe(struct attachments *a, const struct bpf_program *program,
-			 const struct site *site)
+			 const struct site *site, u64 cookie)
 {
-	LIBBPF_OPTS(bpf_kprobe_opts, options, .bpf_cookie = site->index, .offset = site->offset,
+	LIBBPF_OPTS(bpf_kprobe_opts, options, .bpf_cookie = cookie, .offset = site->offset,
 		    .retprobe = site->probe->type->kind == PROBE_KRETPROBE);
 
 	return links_keep(&a->links,
@@ -61,22 +61,24 @@ static int attach_site(struct attachments *a, const struct bpf_program *program,
 		       const struct site *site)
 {
 	const struct probe_type *type = site->probe->type;
+	u64 cookie = site->index;
+	int error;
 
-	switch (type->program_type) {
-	case BPF_PROG_TYPE_PERF_EVENT:
-		return attach_counter(a, program, site);
-	case BPF_PROG_TYPE_TRACEPOINT:
-		return attach_tracepoint(a, program, site);
-	case BPF_PROG_TYPE_KPROBE:
-		if (site->returns)
-			return return_plan_attach(site->returns, &a->uprobes, program, site->index);
-		if (type->in_file)
-			return uprobes_attach(&a->uprobes, program, &site->uprobe, 1,
-					      site->index | site->guard);
-		return attach_kprobe(a, program, site);
-	default:
+	if (type->program_type == PROGRAM_RUN_BY_US)
 		return 0;
-	}
+	if (site->returns)
+		return return_plan_attach(site->returns, &a->uprobes, program, site->index);
+	if (type->in_file)
+		return uprobes_attach(&a->uprobes, program, &site->uprobe, 1, cookie | site->guard);
+
+	error = cookies_prepare(&a->cookies, &program, &cookie);
+	if (error)
+		return error;
+	if (type->program_type == BPF_PROG_TYPE_PERF_EVENT)
+		return attach_counter(a, program, site, cookie);
+	if (type->program_type == BPF_PROG_TYPE_TRACEPOINT)
+		return attach_tracepoint(a, program, site, cookie);
+	return attach_kprobe(a, program, site, cookie);
 }
 
 static const char *explain(const struct site *site, int error)
@@ -117,6 +119,8 @@ int attachments_add_all(struct attachments *a, const struct script *script,
 	AUTO_VEC VEC(struct placed_site) sites = { 0 };
 	u32 not_failed[SCRIPT_MAX_BLOCKS] = { 0 }, index = 0;
 
+	a->cookies = a->uprobes.cookies = (struct cookies){ .are_ours = script->lacks_cookies,
+							    .map_fd = kernel_cookie_map(kernel) };
 	for (const struct block *block = script->blocks; block; block = block->next, index++) {
 		for (const struct site *site = block->sites; site; site = site->next) {
 			vec_push(&sites, { site, block, index });
@@ -169,5 +173,6 @@ void attachments_deinit(struct attachments *a)
 	int child = a->tracepoints.count > MANY_TRACEPOINTS ? leave_to_child() : -1;
 
 	links_destroy(&a->tracepoints);
+	cookies_deinit(&a->cookies);
 	cleanup_close(&child);
 }

@@ -10,7 +10,8 @@ struct attachments {
 	link_list links, tracepoints;
 	struct cpu_events counters;
 	struct uprobes uprobes;
-	u32 count; /* of attached sites */
+	struct cookies cookies; /* of all but the uprobes */
+	u32 count;		/* of attached sites */
 };
 
 /* The loaded program that runs at a site. */

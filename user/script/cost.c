@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/log.h"
+#include "kernel/features.h"
 #include "kernel/kernel.h"
 #include "script/check.h"
 #include "script/elf_writer.h"
@@ -14,7 +15,7 @@
 
 static int load(const struct script *script, const struct script_maps *maps, u32 *count)
 {
-	struct kernel_options options = { .owners = ALL_RUNTIMES };
+	struct kernel_options options = { .owners = ALL_RUNTIMES, .count_instructions = true };
 	AUTO_FREE char *image = NULL;
 	AUTO(kernel) struct kernel *kernel = NULL;
 	int error = script_write_elf(script, maps->fds, &image, &options.script_size);
@@ -33,6 +34,8 @@ int script_verified_instructions(const char *text, u32 *count)
 	struct script_source source = { .name = "script", .text = text, .length = strlen(text) };
 	AUTO(script) struct script *script = script_create(&source);
 
+	script->lacks_atomics = features_lack_atomics();
+	script->lacks_cookies = features_lack_cookies();
 	if (!script_parse(script) ||
 	    !script_find_sites(script, &(struct probe_scope){ .tracefs = -ENOENT }) ||
 	    !script_check(script) || !script_generate(script))

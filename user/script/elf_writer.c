@@ -36,6 +36,7 @@ static const struct {
 } externals[EXTERNAL_COUNT] = {
 	[EXTERNAL_IN_TARGET] = { "unspool_in_target", .is_signed = true },
 	[EXTERNAL_PID_TID] = { "unspool_pid_tid", .is_signed = false },
+	[EXTERNAL_COOKIE] = { "unspool_cookie", .is_signed = false },
 	[EXTERNAL_USTACK] = { "unspool_ustack", false, .takes_cookie = true },
 	[EXTERNAL_CALL_ID] = { "unspool_call_id", false, .takes_cookie = true },
 	[EXTERNAL_GUARD_CALL] = { "unspool_guard_call", true, .takes_cookie = true,

@@ -56,6 +56,43 @@ void gen_count(struct generator *g, int counter)
 	asm_atomic(g->as, BPF_ADD, R_CONTROL, counter, R1);
 }
 
+/* Without compare-and-swap, the word counts those who want the lock, as in bpf/atomics.h. */
+void gen_try_lock(struct generator *g, int base, int offset, label_t taken)
+{
+	asm_constant(g->as, R3, 1);
+	if (!g->script->lacks_atomics) {
+		asm_constant(g->as, R0, 0);
+		asm_atomic(g->as, BPF_CMPXCHG, base, offset, R3);
+		asm_branch_imm(g->as, BPF_JEQ, R0, 0, taken);
+		return;
+	}
+	asm_atomic(g->as, BPF_ADD, base, offset, R3);
+	asm_load(g->as, R0, base, offset);
+	asm_branch_imm(g->as, BPF_JEQ, R0, 1, taken);
+	gen_unlock(g, base, offset);
+}
+
+void gen_unlock(struct generator *g, int base, int offset)
+{
+	if (!g->script->lacks_atomics) {
+		asm_store_imm(g->as, base, offset, 0);
+		return;
+	}
+	asm_constant(g->as, R3, -1);
+	asm_atomic(g->as, BPF_ADD, base, offset, R3);
+}
+
+/* r0 = the cookie of the attachment. */
+static void gen_attach_cookie(struct generator *g)
+{
+	if (g->script->lacks_cookies) {
+		asm_call_external(g->as, EXTERNAL_COOKIE);
+		return;
+	}
+	asm_move(g->as, R1, R_CONTEXT);
+	asm_call(g->as, BPF_FUNC_get_attach_cookie);
+}
+
 /* r0 = the element of an array whose index is in `index`, or NULL. */
 static void gen_array_lookup(struct generator *g, int slot, int index)
 {
@@ -67,12 +104,10 @@ static void gen_array_lookup(struct generator *g, int slot, int index)
 
 void gen_site_row(struct generator *g)
 {
-	if (g->program_type == PROGRAM_RUN_BY_US) {
+	if (g->program_type == PROGRAM_RUN_BY_US)
 		asm_load(g->as, R0, R_CONTEXT, 0);
-	} else {
-		asm_move(g->as, R1, R_CONTEXT);
-		asm_call(g->as, BPF_FUNC_get_attach_cookie);
-	}
+	else
+		gen_attach_cookie(g);
 	gen_array_lookup(g, SLOT_SITES, R0);
 	asm_branch_imm(g->as, BPF_JEQ, R0, 0, g->leave);
 }
@@ -90,8 +125,7 @@ static bool needs_guard(const struct generator *g)
 void gen_cookie(struct generator *g)
 {
 	if (g->program_type == BPF_PROG_TYPE_KPROBE) {
-		asm_move(g->as, R1, R_CONTEXT);
-		asm_call(g->as, BPF_FUNC_get_attach_cookie);
+		gen_attach_cookie(g);
 		asm_move(g->as, R1, R0);
 	} else {
 		asm_constant(g->as, R1, 0);
@@ -123,6 +157,7 @@ static void gen_statement(struct generator *g, const struct node *node)
 {
 	int mark = g->frame_used;
 
+	g->statement = node;
 	if (node->kind == NODE_IF || node->kind == NODE_TERNARY)
 		gen_if(g, node);
 	else if (node->kind == NODE_RETURN)
@@ -148,10 +183,7 @@ static void gen_claim_frame(struct generator *g, label_t out)
 	gen_array_lookup(g, SLOT_FRAMES, R0);
 	asm_branch_imm(as, BPF_JEQ, R0, 0, out);
 	asm_move(as, R_FRAME, R0);
-	asm_constant(as, R0, 0);
-	asm_constant(as, R1, 1);
-	asm_atomic(as, BPF_CMPXCHG, R_FRAME, FRAME_CLAIMED, R1);
-	asm_branch_imm(as, BPF_JEQ, R0, 0, claimed);
+	gen_try_lock(g, R_FRAME, FRAME_CLAIMED, claimed);
 	asm_alu_imm(as, BPF_ADD, R_SAVED, 1);
 	asm_branch_imm(as, BPF_JLT, R_SAVED, FRAMES_PER_CPU, retry);
 	gen_count(g, CONTROL(lost_runs));
@@ -203,7 +235,7 @@ static void gen_program(struct generator *g)
 		gen_branch(g, g->block->predicate, false, g->leave);
 	gen_statements(g, g->block->body);
 	asm_place(as, g->leave);
-	asm_store_imm(as, R_FRAME, FRAME_CLAIMED, 0);
+	gen_unlock(g, R_FRAME, FRAME_CLAIMED);
 	asm_place(as, out);
 	/* A tracepoint program that returns 0 hides the event from every other perf user. */
 	asm_constant(as, R0, g->program_type == BPF_PROG_TYPE_TRACEPOINT);

@@ -32,6 +32,7 @@ struct generator {
 	struct assembler *as;
 	int frame_used;
 	label_t leave;
+	const struct node *statement; /* the innermost one, whose value nobody uses */
 };
 
 /* Takes room in the frame. Setting frame_used back to the result gives it back. */
@@ -48,6 +49,13 @@ void gen_copy(struct generator *g, int offset, u32 size, int base, int from,
 
 /* Adds one to a counter of the control block. */
 void gen_count(struct generator *g, int counter);
+
+/*
+ * Takes the lock at `base` + `offset` and jumps to `taken`, or goes on without it. The lock is free
+ * while its word is 0. This changes r0 and r3, and gen_unlock() only r3.
+ */
+void gen_try_lock(struct generator *g, int base, int offset, label_t taken);
+void gen_unlock(struct generator *g, int base, int offset);
 
 /* r0 = the current site's row. */
 void gen_site_row(struct generator *g);

@@ -3,6 +3,7 @@
 #include "script/gen.h"
 
 #define EXTREME_RETRIES 8
+#define LOCK_TRIES 32
 #define CELL_COUNT ((int)offsetof(struct cell, count))
 
 static int gen_key(struct generator *g, const struct node *element)
@@ -134,6 +135,46 @@ static void gen_linear_bucket(struct assembler *as, const struct linear_range *r
 	asm_place(as, done);
 }
 
+static int lock_of(const struct map *map)
+{
+	return CONTROL(locks) + (int)(map->index * sizeof(u64));
+}
+
+/*
+ * Stands in for atomic instructions before Linux 5.12. If the map's lock stays busy, it counts the
+ * update as lost and jumps to `lost` with r0 = 0. Otherwise it keeps r1.
+ */
+static void gen_lock(struct generator *g, const struct map *map, label_t lost)
+{
+	struct assembler *as = g->as;
+	label_t retry = asm_label(as), taken = asm_label(as);
+
+	asm_constant(as, R2, 0);
+	asm_place(as, retry);
+	gen_try_lock(g, R_CONTROL, lock_of(map), taken);
+	asm_alu_imm(as, BPF_ADD, R2, 1);
+	asm_branch_imm(as, BPF_JLT, R2, LOCK_TRIES, retry);
+	gen_count_lost(g, map);
+	asm_constant(as, R0, 0);
+	asm_jump(as, lost);
+	asm_place(as, taken);
+}
+
+/* Raises the cell, which held r0 a moment ago, to r1. */
+static void gen_locked_extreme(struct generator *g, const struct map *map, label_t done)
+{
+	struct assembler *as = g->as;
+	label_t unlock = asm_label(as);
+
+	asm_branch(as, BPF_JGE, R0, R1, done);
+	gen_lock(g, map, done);
+	asm_load(as, R0, R_SAVED, 0);
+	asm_branch(as, BPF_JGE, R0, R1, unlock);
+	asm_store(as, R_SAVED, 0, R1);
+	asm_place(as, unlock);
+	gen_unlock(g, R_CONTROL, lock_of(map));
+}
+
 /* Raises the cell to r1. A retry is needed only when another CPU has just raised it. */
 static void gen_extreme(struct generator *g, const struct map *map)
 {
@@ -143,6 +184,11 @@ static void gen_extreme(struct generator *g, const struct map *map)
 	asm_constant(as, R2, map_extreme_mask(map));
 	asm_alu(as, BPF_XOR, R1, R2);
 	asm_load(as, R0, R_SAVED, 0);
+	if (g->script->lacks_atomics) {
+		gen_locked_extreme(g, map, done);
+		asm_place(as, done);
+		return;
+	}
 	for (int attempt = 0; attempt < EXTREME_RETRIES; attempt++) {
 		asm_branch(as, BPF_JGE, R0, R1, done);
 		asm_move(as, R2, R0);
@@ -187,6 +233,24 @@ static void gen_aggregate(struct generator *g, const struct map *map, int key,
 	asm_place(as, done);
 }
 
+/* Adds r1 to the cell. r0 = what it held before, unless the assignment `node` is a statement. */
+static void gen_add(struct generator *g, const struct node *node, label_t lost)
+{
+	struct assembler *as = g->as;
+
+	asm_move(as, R0, R1);
+	if (!g->script->lacks_atomics) {
+		asm_atomic(as, BPF_ADD | BPF_FETCH, R_SAVED, 0, R0);
+	} else if (node == g->statement) {
+		asm_atomic(as, BPF_ADD, R_SAVED, 0, R1);
+	} else {
+		gen_lock(g, node->left->map, lost);
+		asm_load(as, R0, R_SAVED, 0);
+		asm_atomic(as, BPF_ADD, R_SAVED, 0, R1);
+		gen_unlock(g, R_CONTROL, lock_of(node->left->map));
+	}
+}
+
 /* @m op= value; r0 = the result, or for a postfix operator what was there before. */
 static void gen_modify(struct generator *g, const struct node *node, int key)
 {
@@ -200,8 +264,7 @@ static void gen_modify(struct generator *g, const struct node *node, int key)
 	if (node->op == OP_ADD || node->op == OP_SUB) {
 		if (node->op == OP_SUB)
 			asm_alu_imm(as, BPF_NEG, R1, 0);
-		asm_move(as, R0, R1);
-		asm_atomic(as, BPF_ADD | BPF_FETCH, R_SAVED, 0, R0);
+		gen_add(g, node, done);
 		if (!node->postfix)
 			asm_alu(as, BPF_ADD, R0, R1);
 	} else {

@@ -19,6 +19,7 @@ enum map_slot {
 enum external {
 	EXTERNAL_IN_TARGET,
 	EXTERNAL_PID_TID,
+	EXTERNAL_COOKIE,
 	EXTERNAL_USTACK,
 	EXTERNAL_GUARD_CALL,
 	EXTERNAL_CALL_ID,
@@ -56,6 +57,7 @@ struct script_control {
 	u64 lost_runs; /* no frame was free */
 	struct call_counts calls;
 	u64 lost_updates[SCRIPT_MAX_MAPS];
+	u64 locks[SCRIPT_MAX_MAPS];  /* used only where the kernel lacks atomic instructions */
 	u64 epochs[SCRIPT_MAX_MAPS]; /* see map_has_epochs() */
 };
 

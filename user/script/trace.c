@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "kernel/features.h"
 #include "engine/probe_scope.h"
 #include "export/children_note.h"
 #include "export/destination.h"
@@ -77,6 +78,8 @@ static int compile(struct run *run)
 
 	if (error)
 		return error;
+	script->lacks_atomics = features_lack_atomics();
+	script->lacks_cookies = features_lack_cookies();
 	if (script->error || !script_find_sites(script, &run->probes) || !script_check(script) ||
 	    !script_generate(script)) {
 		fputs(script->error, stderr);

@@ -10,7 +10,8 @@
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct pt_regs {
-	u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, cs, sp;
+	u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax;
+	u64 ip, cs, flags, sp, ss;
 };
 
 struct thread_struct {
@@ -28,6 +29,8 @@ struct perf_event_context {
 
 #define USER_CS_64 0x33		  /* the code segment of 64-bit user code */
 #define ARCH_UPROBE_SLOT_SIZE 128 /* the kernel's UPROBE_XOL_SLOT_BYTES */
+/* They lie at the top of a kernel stack, which has four pages unless the kernel has KASAN. */
+#define ARCH_USER_REGISTERS_OFFSET (4 * 4096 - sizeof(struct pt_regs))
 #define SYSCALL_RT_SIGRETURN 15
 #define SYSCALL_SIZE 2 /* of the instruction */
 
@@ -68,7 +71,7 @@ INLINE void arch_load_registers(struct walk_state *at, const struct pt_regs *reg
 	at->regs[REG_15] = regs->r15;
 }
 
-#define arch_thread_pointer(task) ((task)->thread.fsbase)
+#define arch_thread_pointer(task) KERNEL_READ((task)->thread.fsbase)
 
 INLINE bool arch_is_64_bit(const struct pt_regs *regs)
 {
