@@ -50,45 +50,52 @@ def pretend_kernel(release, version):
     }
 
 
-def test_without_privileges_record_says_so_and_report_still_works():
+def test_without_privileges_the_kernel_walk_says_so_and_report_still_works():
     recording = harness.record([native("shapes"), "chain", 50])
     with tempfile.TemporaryDirectory() as folder:
         os.chown(folder, NOBODY, NOBODY)
         unspool = shutil.copy(harness.UNSPOOL, folder)
         os.chown(shutil.copy(recording.path, f"{folder}/old.data"), NOBODY, NOBODY)
         nobody = {"executable": unspool, "user": NOBODY, "group": NOBODY, "cwd": folder}
-        refused = harness.unspool("record", "--", "true", status=None, **nobody)
+        refused = harness.unspool("record", "--walk", "kernel", "true", status=None, **nobody)
         require_refusal(refused, "privilege|permission|permitted", "root|sudo|CAP_")
         assert "middle" in harness.unspool("report", "old.data", **nobody).stdout
 
 
-def test_a_kernel_without_btf_is_refused(tmp_path):
-    result = run_with_tmpfs("/sys/kernel/btf", "record", "-o", tmp_path / "out", "--", "true")
-    require_refusal(result, "BTF", "CONFIG_DEBUG_INFO_BTF")
-
-
-@pytest.mark.parametrize(
-    ("release", "version", "cause"),
-    [
-        ("5.10.0-32-amd64", "#1 SMP Debian 5.10.223-1 (2024-08-10)", "old"),
-        ("5.19.17", "#1 SMP", "old"),
-        ("6.1.0-9-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.27-1 (2023-05-08)", "freeze"),
-        ("6.2.16", "#1 SMP", "freeze"),
-        ("6.3.9-arch1-1", "#1 SMP", "freeze"),
-    ],
-)
-def test_a_kernel_that_is_too_old_or_can_freeze_is_refused(tmp_path, release, version, cause):
-    env = pretend_kernel(release, version)
-    result = harness.unspool("record", "--", "true", status=None, env=env, cwd=tmp_path)
-    require_refusal(result, cause, "upgrade|update|later")
+def test_a_kernel_without_btf_is_walked_on_the_host_and_runs_no_script(tmp_path):
+    record = "record", "-o", tmp_path / "out"
+    result = run_with_tmpfs("/sys/kernel/btf", *record, "true")
+    assert result.returncode == 0 and len(lines_about("on the host.*no BTF", result.stderr)) == 1
+    for command in (*record, "--walk", "kernel", "true"), ("trace", "-e", "BEGIN { exit(); }"):
+        require_refusal(run_with_tmpfs("/sys/kernel/btf", *command), "BTF", "CONFIG_DEBUG_INFO_BTF")
 
 
 @pytest.mark.parametrize(
     ("release", "version"),
-    [("6.1.0-10-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.38-1 (2023-07-14)"), ("6.3.10", "#1")],
+    [
+        ("5.19.17", "#1 SMP"),
+        ("6.1.0-9-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.27-1 (2023-05-08)"),
+        ("6.2.16", "#1 SMP"),
+        ("6.3.9-arch1-1", "#1 SMP"),
+    ],
 )
-def test_a_kernel_with_the_fix_for_the_freeze_is_accepted(release, version):
-    harness.record(["true"], env=pretend_kernel(release, version))
+def test_a_kernel_that_can_freeze_gets_no_bpf(tmp_path, release, version):
+    options = {"env": pretend_kernel(release, version), "cwd": tmp_path}
+    assert lines_about("on the host.*freeze", harness.unspool("record", "true", **options).stderr)
+    result = harness.unspool("record", "--walk", "kernel", "true", status=None, **options)
+    require_refusal(result, "freeze", "upgrade")
+
+
+@pytest.mark.parametrize(
+    ("release", "version"),
+    [
+        ("5.14.0-284.el9.x86_64", "#1 SMP"),
+        ("6.1.0-10-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.38-1 (2023-07-14)"),
+        ("6.3.10", "#1"),
+    ],
+)
+def test_any_other_kernel_is_judged_by_its_features(release, version):
+    harness.record(["true"], options=["--walk", "kernel"], env=pretend_kernel(release, version))
 
 
 def test_a_pid_that_does_not_exist_is_named_and_an_earlier_recording_is_kept(tmp_path):

@@ -128,7 +128,8 @@ def test_the_capabilities_that_doctor_calls_needed_are_enough():
         os.chmod(folder, 0o777)
         unspool = shutil.copy(harness.UNSPOOL, folder)
         shapes = shutil.copy(harness.workload("native/shapes"), folder)
-        command = [*drop, unspool, "record", "-F", harness.HZ, "--", shapes, "chain", 200]
+        command = [*drop, unspool, "record", "--walk", "kernel", "-F", harness.HZ]
+        command += ["--", shapes, "chain", 200]
         with harness.Process(command, cwd=folder) as run:
             assert run.wait() == 0, run.stderr
         profile = harness.Recording(Path(folder, "unspool.data")).profile

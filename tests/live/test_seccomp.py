@@ -69,7 +69,7 @@ def test_the_agent_makes_no_call_that_the_profile_refuses(node):
 def test_a_refused_call_is_named_with_its_cause(node, without, call, error):
     capabilities = [name for name in nodes.CAPABILITIES if name != without]
     refusal = {"defaultAction": "SCMP_ACT_ERRNO", "defaultErrnoRet": error}
-    script = "/unspool doctor; /unspool agent --dir /out /usr/bin/true"
+    script = "/unspool doctor; /unspool agent --walk kernel --dir /out /usr/bin/true"
     runner = run_filtered(node, script, capabilities, seccomp(capabilities, refusal, [call]))
     assert runner.wait() == 1
     for said in runner.stdout, runner.stderr:

@@ -18,6 +18,9 @@ void arch_registers_of_sample(const u64 *values, struct registers *out);
 /* Whether registers that were sampled in the kernel are those of a system call under way. */
 bool arch_is_in_syscall(const struct registers *registers);
 
+/* Moves the pc of such a call back onto its instruction, with which a signal's trampoline ends. */
+void arch_point_at_syscall(struct registers *registers);
+
 /* Of a thread that ptrace has stopped. Returns 0 or a negative errno. */
 int arch_read_thread_registers(pid_t tid, struct registers *out);
 

@@ -83,9 +83,9 @@ static void check_capabilities(struct report *report)
 		int number;
 		const char *name, *use;
 	} wanted[] = {
-		{ CAP_BPF, "CAP_BPF", "to load the programs that walk in the kernel" },
+		{ CAP_BPF, "CAP_BPF", "needed, to walk in the kernel" },
 		{ CAP_PERFMON, "CAP_PERFMON",
-		  "for those too, and to sample the kernel and other users" },
+		  "needed, to walk in the kernel and to sample it" },
 		{ CAP_SYS_PTRACE, "CAP_SYS_PTRACE", "for the processes of other users" },
 		{ CAP_DAC_READ_SEARCH, "CAP_DAC_READ_SEARCH",
 		  "for the files and memory of other users" },

@@ -43,6 +43,8 @@ static struct walk *begin_walk(const struct job *job)
 	struct walk *w = &batch->host.walk;
 
 	registers.tls = job->image ? job->thread->tls : 0;
+	if (job->sample->in_kernel)
+		arch_point_at_syscall(&registers);
 	host_walk_start(&batch->host, &registers, job->thread->inner_tid);
 	batch->records.count = 0;
 	batch->sample.flags = 0;

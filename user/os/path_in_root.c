@@ -52,7 +52,7 @@ static int follow_link(struct descent *descent, int link)
 		return -ELOOP;
 	if (text[0] == '/')
 		go_up_to(descent, 0);
-	set_left(descent, xformat("%.*s/%s", (int)length, text, descent->left));
+	set_left(descent, xformat("%.*s%s", (int)length, text, descent->left));
 	return 0;
 }
 
@@ -76,6 +76,8 @@ static int enter(struct descent *descent, int root_fd, const char *name)
 		return -errno;
 	if (S_ISLNK(status.st_mode))
 		return follow_link(descent, fd);
+	if (*descent->left && !S_ISDIR(status.st_mode))
+		return -ENOTDIR;
 	vec_push(&descent->opened, take_fd(&fd));
 	return 0;
 }
@@ -87,11 +89,12 @@ int path_open_in_root_by_steps(int root_fd, const char *path)
 	if (strlen(path) >= PATH_MAX)
 		return -ENAMETOOLONG;
 	while (*descent.left) {
-		const char *end = strchrnul(descent.left, '/');
-		AUTO_FREE char *name = xdup(descent.left, end - descent.left);
+		const char *start = descent.left + strspn(descent.left, "/");
+		const char *end = strchrnul(start, '/');
+		AUTO_FREE char *name = xdup(start, end - start);
 		int err;
 
-		set_left(&descent, xdup_string(end + strspn(end, "/")));
+		set_left(&descent, xdup_string(end));
 		err = enter(&descent, root_fd, name);
 		if (err)
 			return err;

@@ -6,6 +6,7 @@
 #include <sys/user.h>
 
 #define ERESTARTNOHAND 514 /* from the kernel's include/linux/errno.h */
+#define SYSCALL_SIZE 2 /* of the instruction */
 
 static const u8 argument_registers[SYSCALL_ARGUMENTS] = { REG_DI, REG_SI, REG_DX,
 							  REG_10, REG_8,  REG_9 };
@@ -45,6 +46,13 @@ void arch_registers_of_sample(const u64 *values, struct registers *out)
 bool arch_is_in_syscall(const struct registers *registers)
 {
 	return (s64)registers->r[REG_AX] == -ENOSYS;
+}
+
+/* `syscall` copied the pc to rcx, and rt_sigreturn restores rcx before all else. */
+void arch_point_at_syscall(struct registers *registers)
+{
+	if (arch_is_in_syscall(registers) && registers->r[REG_CX] == registers->pc)
+		registers->pc -= SYSCALL_SIZE;
 }
 
 int arch_read_thread_registers(pid_t tid, struct registers *out)
