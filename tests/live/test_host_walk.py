@@ -103,7 +103,7 @@ def test_native_stacks_are_right_from_the_copy_alone(tmp_path, binary):
         shapes("plt_loop", binary=binary) as target,
         recording_under(NEVER_FIRST, tmp_path / "data", *HOST, "-p", target.pid, hz=4999) as late,
     ):
-        late.wait_for_samples(target.pid, 3000)
+        late.wait_for_samples(target.pid, 5500)
     assert late_share(late) > 0.5
     score = late.profile.score([*MAIN, "plt_loop", ...])
     harness.figure(f"on the host, late, {binary}", score).require(right=0.999, wrong=0, samples=500)
@@ -117,6 +117,8 @@ def has_its_leafs_caller(stack):
 
 @pytest.mark.parametrize("wrapper", [[], NEVER_FIRST], ids=["first", "late"])
 def test_python_frames_that_change_within_microseconds_are_right_or_marked(tmp_path, wrapper):
+    if not wrapper and subprocess.run(["chrt", "--fifo", "1", "true"]).returncode:
+        pytest.skip("real-time threads are not allowed here, so the load would decide")
     command = [harness.program("python3"), "-BS", harness.workload("cpython/alternating.py")]
     with (
         harness.Process(command, ready="ready") as target,
@@ -184,8 +186,7 @@ def test_a_cgroup_is_sampled_and_nothing_beside_it():
     with nodes.Node() as node:
         inside = node.start_in("a/b", [harness.workload("native/shapes"), "chain", FOR_EVER])
         node.start_in("c", [harness.workload("native/shapes"), "plt_loop", FOR_EVER])
-        path = f"/{(node.cgroup / 'a').relative_to(nodes.CGROUPS)}"
-        with nodes.recording(node, *HOST, "--cgroup", path) as recording:
+        with nodes.recording(node, *HOST, "--cgroup", node.cgroup / "a") as recording:
             recording.wait_for_samples(inside.pid, 400)
     recording.profile.score(CHAIN).require(right=1)
 
