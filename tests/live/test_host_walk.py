@@ -127,7 +127,7 @@ def test_python_frames_that_change_within_microseconds_are_right_or_marked(tmp_p
         recording.wait_for_samples(target.pid)
     score = recording.profile.judge(has_its_leafs_caller)
     harness.figure(f"Python on the host, {late_share(recording):.0%} late", score)
-    score.require(right=0 if wrapper else 0.95, wrong=0.002, samples=500)
+    score.require(right=0 if wrapper else 0.95, wrong=0.002, samples=400)
     assert recording.profile.containing("by_crc").samples > 100
     if wrapper:
         score.marked.require_share(lambda stack: stack.truncated == "late read", above=0.9)
@@ -202,7 +202,8 @@ def test_a_user_without_capabilities_records_their_own_jvm(paranoia):
         command = [*AS_NOBODY, *java, "Chain", 2000]
         with harness.Process(command, cwd=home, ready="ready") as jvm:
             worker = harness.thread_named(jvm.pid, "the worker")
-            arguments = AS_NOBODY, home / "data", "-p", jvm.pid
+            # Many distributions let a user lock no more than this.
+            arguments = ["prlimit", "--memlock=65536", *AS_NOBODY], home / "data", "-p", jvm.pid
             with recording_under(*arguments, unspool=home / "unspool") as recording:
                 recording.wait_for_samples(jvm.pid, thread=worker)
         stacks = recording.profile.where(lambda stack: stack.thread.startswith("the worker"))

@@ -162,11 +162,7 @@ static int check_options(struct engine *engine)
 static int follow_target(struct engine *engine)
 {
 	struct services *services = &engine->services;
-	int err = tracker_create(services, engine->epoll_fd, eagerness_for(&engine->options),
-				 &engine->tracker);
 
-	if (err)
-		return err;
 	engine->namer.tracker = engine->tracker;
 	delivery_init(&engine->delivery, &engine->options, &engine->namer, &engine->stats,
 		      services->walker.control);
@@ -196,7 +192,9 @@ int engine_create(const struct engine_options *options, struct engine **out)
 	own_process_prepare(options->scope->command);
 	memory_plan_begin(&engine->plan, options, engine->sampler.probe);
 	forecast_init(&forecast, options->scope);
-	err = create_walker(engine, forecast.owners) ?: start_loader(engine) ?: follow_target(engine);
+	/* The tracker's rings come first. Those for samples take what locked memory is left. */
+	err = tracker_create(&engine->services, engine->epoll_fd, eagerness_for(options), &engine->tracker);
+	err = err ?: create_walker(engine, forecast.owners) ?: start_loader(engine) ?: follow_target(engine);
 	if (err)
 		return err;
 	if (wants_stacks(options))

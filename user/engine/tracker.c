@@ -83,6 +83,8 @@ int tracker_create(struct services *services, int epoll_fd, enum eagerness eager
 	struct tracker tracker = { .services = services, .eagerness = eagerness };
 	int err = sideband_create(epoll_fd, eagerness != EAGER_NEVER, &services->sideband);
 
+	if (err == -EPERM)
+		return log_failure(err, "cannot lock memory for perf events; end your other profilers, or raise `ulimit -l`");
 	if (err)
 		return log_failure(
 			err,

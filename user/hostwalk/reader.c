@@ -11,6 +11,14 @@
 
 #define THREAD_NAME "unspool-reader"
 #define SHORTEST_SLICE (MILLISECOND / 10) /* that the scheduler grants */
+/*
+ * A reader that gets the CPU later than this after a sample has not displaced the thread, but waited
+ * its turn. A real-time one has no turn to wait for. On a slow machine all takes longer, and waking
+ * may take some times as long as the quickest walk.
+ */
+#define LONGEST_WAKING (MILLISECOND / 2)
+#define LONGEST_REAL_TIME_WAKING (10 * MILLISECOND)
+#define WALKS_PER_WAKING 4
 
 struct reader {
 	struct stack_ring ring;
@@ -22,6 +30,8 @@ struct reader {
 	struct batch *batch; /* it is large, so a CPU that the target never uses has none */
 	struct sampled_threads threads;
 	u64 throttled_at;
+	bool is_real_time;
+	u64 quickest_walk; /* 0 before the first */
 };
 
 /* The first version of the kernel's struct sched_attr. Its header clashes with libc's. */
@@ -49,8 +59,9 @@ static void stay_on(int cpu)
 /*
  * A real-time thread always displaces an ordinary one when it wakes. Since Linux 6.12 one with a
  * short slice mostly does, and before 6.6 any that sleeps much. If it does not, samples are late.
+ * Returns whether it has become a real-time thread.
  */
-static void ask_to_come_first(bool as_real_time)
+static bool ask_to_come_first(bool as_real_time)
 {
 	struct scheduling real_time = { .size = sizeof(real_time), .policy = SCHED_FIFO, .priority = 1 };
 	struct scheduling brief = { .size = sizeof(brief),
@@ -58,15 +69,26 @@ static void ask_to_come_first(bool as_real_time)
 				    .nice = getpriority(PRIO_PROCESS, 0),
 				    .slice = SHORTEST_SLICE };
 
-	if (!as_real_time || syscall(SYS_sched_setattr, 0, &real_time, 0))
-		syscall(SYS_sched_setattr, 0, &brief, 0);
+	if (as_real_time && !syscall(SYS_sched_setattr, 0, &real_time, 0))
+		return true;
+	syscall(SYS_sched_setattr, 0, &brief, 0);
+	return false;
+}
+
+static bool has_displaced_thread(const struct reader *reader, u64 waking)
+{
+	u64 longest = reader->is_real_time ? LONGEST_REAL_TIME_WAKING : LONGEST_WAKING;
+
+	return sched_getcpu() == reader->ring.cpu &&
+	       waking < MAX(longest, WALKS_PER_WAKING * reader->quickest_walk);
 }
 
 static void take_sample(struct reader *reader, const struct stack_sample *sample, bool is_last)
 {
 	struct reader_commons *commons = reader->commons;
 	struct control *control = commons->queue.control;
-	int cpu = is_last && sched_getcpu() == reader->ring.cpu ? reader->ring.cpu : -1;
+	u64 start = clock_now();
+	int cpu = is_last && has_displaced_thread(reader, start - sample->time) ? reader->ring.cpu : -1;
 	struct sampled_thread *thread;
 
 	/* The idle task, and those outside our pid namespace, have the pid 0. */
@@ -81,6 +103,7 @@ static void take_sample(struct reader *reader, const struct stack_sample *sample
 	commons->late_samples +=
 		sample_walk(reader->batch, sample, thread, &commons->published, cpu);
 	sample_queue_add(&commons->queue, reader->batch);
+	reader->quickest_walk = MIN(reader->quickest_walk ?: -1ULL, clock_now() - start);
 }
 
 /* A thread's event stays throttled while the thread is off the CPU, but loses nothing then. */
@@ -154,7 +177,7 @@ static void *run(void *arg)
 
 	prctl(PR_SET_NAME, THREAD_NAME);
 	stay_on(reader->ring.cpu);
-	ask_to_come_first(may_be_real_time(reader->commons));
+	reader->is_real_time = ask_to_come_first(may_be_real_time(reader->commons));
 	while (!waits[1].revents) {
 		poll(waits, ARRAY_SIZE(waits), -1);
 		empty_ring(reader);

@@ -3,11 +3,8 @@
 #include <sys/resource.h>
 
 #include "arch/thread_registers.h"
-#include "base/clock.h"
 #include "unwind/describe.h"
 
-/* A reader that gets the CPU later than this has not displaced the thread, but waited its turn. */
-#define LONGEST_WAKING (MILLISECOND / 2)
 #define PF_EXITING 4 /* from the kernel's include/linux/sched.h */
 
 /* One sample on its way into a batch. */
@@ -185,7 +182,7 @@ bool sample_walk(struct batch *batch, const struct stack_sample *sample,
 			   .stack = { user->registers.r[REG_SP], user->stack_size,
 				      (u8 *)user->stack } };
 	long switches = own_switches();
-	bool is_prompt = cpu >= 0 && clock_now() < sample->time + LONGEST_WAKING, is_late = false;
+	bool is_late = false;
 	CLEANUP(published_return) struct published_image *image = NULL;
 
 	if (user->abi == PERF_SAMPLE_REGS_ABI_64)
@@ -193,7 +190,7 @@ bool sample_walk(struct batch *batch, const struct stack_sample *sample,
 	if (image)
 		sampled_thread_prepare(thread, sample, image, job.tables.owners);
 	begin_event(&job);
-	if (!image || !is_prompt || !try_at_rest(&job, cpu, switches))
+	if (!image || cpu < 0 || !try_at_rest(&job, cpu, switches))
 		is_late = walk_late(&job);
 	batch->sample.inner_tid = thread->inner_tid;
 	memcpy(batch->sample.comm, thread->name, sizeof(batch->sample.comm));

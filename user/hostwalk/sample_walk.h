@@ -13,8 +13,8 @@
 #include "hostwalk/threads.h"
 
 /*
- * Fills the batch's records. `cpu` is the sample's if the caller runs there and no later sample has
- * come, and otherwise -1. Returns whether the sample is late.
+ * Fills the batch's records. `cpu` is the sample's if the caller has just taken that from the
+ * thread, and otherwise -1. Returns whether the sample is late.
  */
 bool sample_walk(struct batch *batch, const struct stack_sample *sample,
 		 struct sampled_thread *thread, struct published *published, int cpu);
