@@ -25,6 +25,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--busy", type=int, default=0, metavar="N", help="run each beside N busy loops")
     add("--examples", type=int, default=0, metavar="N", help="print N stacks for each fault")
     add("--frequency", type=int, default=1999, metavar="HZ", help="samples a second (1999)")
+    add("--walk", choices=["kernel", "host"], default="kernel", help="where stacks are walked")
     add("--output", type=Path, default=BUILD / "corpus", metavar="DIR", help="for recordings")
     add("--reuse", action="store_true", help="judge the recordings that are there")
     options = parser.parse_args()
@@ -42,7 +43,8 @@ def measure(program: Program, options: argparse.Namespace) -> score.Score:
         log.unlink(missing_ok=True)
     with running.workplace(program, log) as place:
         if not options.reuse:
-            recorder = [UNSPOOL, "record", "-F", options.frequency, "-o", path, "--"]
+            recorder = [UNSPOOL, "record", "-F", options.frequency, "-o", path]
+            recorder += ["--walk", options.walk, "--"]
             with running.busy_loops(options.busy):
                 place.run([str(word) for word in recorder])
         recorded = recording.read(UNSPOOL, path)
