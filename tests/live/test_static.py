@@ -87,7 +87,7 @@ def test_it_writes_every_format_as_the_usual_build_does(root):
         subprocess.run([*usual, "--format", name, "-o", "tmp/usual"], cwd=root.path, check=True)
         assert root.at("/tmp/static").read_bytes() == root.at("/tmp/usual").read_bytes(), name
     assert "計算" in root.run("report", "/tmp/out.data", "--format", "folded").stdout
-    assert re.search(r"%.*\bj\w+ ", root.run("annotate", "/tmp/out.data", "spin").stdout)
+    assert re.search(r"% +[0-9a-f]{6}  \w+", root.run("annotate", "/tmp/out.data", "spin").stdout)
 
 
 def test_stack_and_a_bundled_script_run_in_an_empty_root(root, busy):
@@ -95,6 +95,16 @@ def test_stack_and_a_bundled_script_run_in_an_empty_root(root, busy):
     program = root.copy(harness.workload("native/shapes-static"), "/tmp/shapes")
     folded = root.run("trace", "--tool", "syscalls", "-f", "folded", "-c", f"{program} vforks 20")
     assert re.search(r"_start;.*;main;vforks;vfork_once;", folded.stdout)
+
+
+def test_its_own_frames_have_names(root):
+    with harness.Process(root.command("trace", "--check", "-")) as reader:
+        reader.wait_until(
+            lambda: "pipe" in Path(f"/proc/{reader.pid}/wchan").read_text(), "it read"
+        )
+        assert re.search(
+            r"file_read_all\b(?s:.*)main\b", root.run("stack", "-p", reader.pid).stdout
+        )
 
 
 @pytest.fixture

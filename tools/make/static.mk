@@ -25,11 +25,14 @@ $(STATIC)/left_out.ld: $(OUT)/obj/user/static/left_out.o
 		grep -vxF "$$(nm -j --defined-only $<)" | sed 's/.*/& = left_out;/' >$@
 
 # glibc warns of each function that could load a module, so messages show only if the link fails.
-# The symbols stay, so that the agent can name its own frames.
+# The symbols stay, compressed, so that the agent can name its own frames.
 $(STATIC)/unspool: $(CMD_OBJECTS) $(STATIC_OBJECTS) $(STATIC)/left_out.ld $(LIB)
 	$(call say,LD)$(CC) $(CFLAGS) $(LDFLAGS) -static-pie $^ $(STATIC_LIBS) $(WRAPPED:%=-Wl,--wrap=%) \
 		-Wl,--gc-sections,--strip-debug,-z,now,-z,pack-relative-relocs \
 		-Wl,-Map=$@.map -o $@ 2>$@.log || { cat $@.log >&2; exit 1; }
+	$(Q)objcopy --only-keep-debug $@ $@.symbols
+	$(Q)xz --force $@.symbols
+	$(Q)objcopy --strip-all --add-section .gnu_debugdata=$@.symbols.xz $@
 
 $(STATIC)/NOTICES: $(STATIC)/unspool
 	$(call say,GEN)tools/deploy/notices.sh $<.map >$@
