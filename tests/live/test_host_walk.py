@@ -149,6 +149,12 @@ def test_samples_that_a_stopped_recorder_misses_are_counted_though_the_target_en
     assert 0.8 < (recording.stats["samples"] + recording.stats["lost"]) / due < 1.5
 
 
+def test_the_summary_tells_of_processes_that_are_too_brief_for_a_sample():
+    script = "for i in $(seq 300); do /bin/true; done"
+    recording = harness.record(["sh", "-c", script], hz=99, options=HOST)
+    assert int(re.findall(r"(\d+)% of the CPU time has no sample", recording.stderr)[0]) > 30
+
+
 def test_a_kernel_without_bpf_pidfds_and_openat2_is_enough(tmp_path):
     """As RHEL 8's and Ubuntu 20.04's are. The recorder must also notice the end of its target."""
     harness.require_bpf()

@@ -14,6 +14,7 @@
 /* A reader that is held up for this long no longer holds up the samples of other CPUs. */
 #define READER_PATIENCE (2 * SECOND)
 #define MACHINE_CHECK_PERIOD (100 * MILLISECOND)
+#define LEAST_PERCENT_TO_TELL 5 /* of the CPU time that has no sample */
 
 struct host_walker {
 	struct stack_events *events;
@@ -195,20 +196,34 @@ size_t host_walker_memory(const struct host_walker *walker)
 	       walker->cpu_count * sizeof(struct batch);
 }
 
+static char *what_is_left_out(const struct host_walker *walker)
+{
+	const struct control *control = &walker->control;
+	u64 due = stack_events_samples_due(walker->events);
+	u64 counted = control->taken + control->lost_slot + control->throttled_ticks;
+	u64 percent = due > counted + 1 ? 100 * (due - counted) / due : 0;
+	bool sees_kernel = stack_events_see_kernel(walker->events);
+
+	if (percent < LEAST_PERCENT_TO_TELL)
+		return xdup_string(sees_kernel ? ""
+					       : "; time in the kernel is left out without root");
+	return xformat(
+		"; %llu%% of the CPU time has no sample, since %sthreads that run for less than a period on a CPU are missed (raise -F)",
+		percent, sees_kernel ? "" : "time in the kernel is left out without root, and ");
+}
+
 char *host_walker_costs(const struct host_walker *walker)
 {
 	u64 taken = walker->control.taken, cpu_time = walker->commons.cpu_time;
-	AUTO_FREE char *measured = NULL;
+	u32 copy_kib = stack_events_copy_size(walker->events) >> 10;
+	AUTO_FREE char *left_out = what_is_left_out(walker);
 
-	if (taken && cpu_time)
-		measured = xformat(" and took %llu us of its CPU, and %.1f%% were read late",
-				   cpu_time / taken / 1000,
-				   100.0 * (double)walker->commons.late_samples / (double)taken);
-	return xformat("a sample %s up to %u KiB of stack%s%s", measured ? "copied" : "copies",
-		       stack_events_copy_size(walker->events) >> 10, measured ?: "",
-		       stack_events_see_kernel(walker->events)
-			       ? ""
-			       : "; time in the kernel is left out without root");
+	if (!taken || !cpu_time)
+		return xformat("a sample copies up to %u KiB of stack%s", copy_kib, left_out);
+	return xformat(
+		"a sample copied up to %u KiB of stack and took %llu us of its CPU, and %.1f%% were read late%s",
+		copy_kib, cpu_time / taken / 1000,
+		100.0 * (double)walker->commons.late_samples / (double)taken, left_out);
 }
 
 int host_walker_publish(struct host_walker *walker, pid_t pid, const struct process_tables *tables)

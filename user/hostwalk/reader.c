@@ -12,9 +12,9 @@
 #define THREAD_NAME "unspool-reader"
 #define SHORTEST_SLICE (MILLISECOND / 10) /* that the scheduler grants */
 /*
- * A reader that gets the CPU later than this after a sample has not displaced the thread, but waited
- * its turn. A real-time one has no turn to wait for. On a slow machine all takes longer, and waking
- * may take some times as long as the quickest walk.
+ * A reader that gets the CPU later than this after a sample has not displaced the thread, but
+ * waited its turn. A real-time one has no turn to wait for. On a slow machine all takes longer, and
+ * waking may take some times as long as the quickest walk.
  */
 #define LONGEST_WAKING (MILLISECOND / 2)
 #define LONGEST_REAL_TIME_WAKING (10 * MILLISECOND)
@@ -63,7 +63,9 @@ static void stay_on(int cpu)
  */
 static bool ask_to_come_first(bool as_real_time)
 {
-	struct scheduling real_time = { .size = sizeof(real_time), .policy = SCHED_FIFO, .priority = 1 };
+	struct scheduling real_time = { .size = sizeof(real_time),
+					.policy = SCHED_FIFO,
+					.priority = 1 };
 	struct scheduling brief = { .size = sizeof(brief),
 				    .policy = sched_getscheduler(0),
 				    .nice = getpriority(PRIO_PROCESS, 0),
@@ -88,7 +90,8 @@ static void take_sample(struct reader *reader, const struct stack_sample *sample
 	struct reader_commons *commons = reader->commons;
 	struct control *control = commons->queue.control;
 	u64 start = clock_now();
-	int cpu = is_last && has_displaced_thread(reader, start - sample->time) ? reader->ring.cpu : -1;
+	int cpu = is_last && has_displaced_thread(reader, start - sample->time) ? reader->ring.cpu
+										: -1;
 	struct sampled_thread *thread;
 
 	/* The idle task, and those outside our pid namespace, have the pid 0. */

@@ -30,6 +30,8 @@ struct stack_events {
 	pthread_mutex_t lock; /* cgroups come and go on the loader's threads */
 	VEC(struct open_event) all;
 	bool is_closed;
+	bool are_of_threads;
+	u64 count; /* of all that were closed, with the threads that inherited them */
 };
 
 static struct perf_event_attr with_stacks(struct perf_event_attr attr, bool in_kernel)
@@ -143,6 +145,7 @@ static int add_on_every_cpu(struct stack_events *events, int whom, bool from_exe
 	struct perf_event_attr attr = events->attr;
 
 	attr.inherit = whom > 0 && !cgroup_key;
+	events->are_of_threads = attr.inherit;
 	attr.enable_on_exec = from_exec;
 	for (size_t i = 0; i < events->rings.count && !events->is_closed; i++) {
 		const struct stack_ring *each = &events->rings.items[i];
@@ -208,10 +211,25 @@ void stack_events_close(struct stack_events *events)
 {
 	LOCKED(&events->lock);
 
-	vec_for_each(event, &events->all)
+	vec_for_each(event, &events->all) {
+		u64 count;
+
+		if (read(event->fd, &count, sizeof(count)) == sizeof(count))
+			events->count += count;
 		close(event->fd);
+	}
 	vec_free(&events->all);
 	events->is_closed = true;
+}
+
+u64 stack_events_samples_due(const struct stack_events *events)
+{
+	const struct perf_event_attr *attr = &events->attr;
+
+	if (!events->are_of_threads || attr->type != PERF_TYPE_SOFTWARE ||
+	    attr->config != PERF_COUNT_SW_CPU_CLOCK)
+		return 0;
+	return events->count / attr->sample_period;
 }
 
 bool stack_sample_parse(const struct perf_event_header *header, struct stack_sample *out)

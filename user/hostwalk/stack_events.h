@@ -53,5 +53,10 @@ void stack_events_remove_cgroup(struct stack_events *events, u64 key);
 void stack_events_enable(struct stack_events *events);
 /* Ends all sampling for good. The rings keep their records. */
 void stack_events_close(struct stack_events *events);
+/*
+ * After that, the samples that the CPU time of the processes was worth, or 0 if it is not known.
+ * Each thread begins a new period on each CPU, so fewer are taken.
+ */
+u64 stack_events_samples_due(const struct stack_events *events);
 
 bool stack_sample_parse(const struct perf_event_header *header, struct stack_sample *out);

@@ -75,6 +75,6 @@ void sampled_thread_prepare(struct sampled_thread *thread, const struct stack_sa
 	/* A program has none at its very start, and under some libcs none is ever found. */
 	thread->tls_searches++;
 	if (powerof2(thread->tls_searches))
-	thread->tls = thread_pointer_find(&image->memory, sample->tid, thread->inner_tid,
-					  sample->user.registers.r[REG_SP]);
+		thread->tls = thread_pointer_find(&image->memory, sample->tid, thread->inner_tid,
+						  sample->user.registers.r[REG_SP]);
 }
