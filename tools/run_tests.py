@@ -77,7 +77,7 @@ def run_in_guest(kernel: str, tests: list[str], buffered: bool) -> Tally:
         command += ["-m", "vm or guest_only", "--durations=5", *tests]
         try:
             machine = guest.Machine(kernel)
-            status = guest.run(command, machine, share=Path(scratch), timeout=1500, output=output)
+            status = guest.run(command, machine, share=Path(scratch), timeout=3000, output=output)
         except guest.GuestError as error:
             print(error, file=sys.stderr)
             status = 1

@@ -78,6 +78,15 @@ INLINE u32 id_for_reader(const struct task_struct *task)
 	return KERNEL_READ(id->nr);
 }
 
+/* An atomic addition is a barrier. The compiler turns one of 0 into an instruction that 5.10 lacks. */
+INLINE void order_reads(struct thread_look *look)
+{
+	u64 nothing = 0;
+
+	barrier_var(nothing);
+	__sync_fetch_and_add(&look->switches_after, nothing);
+}
+
 /* The scheduler counts a switch before it clears `on_cpu`, so the order of these reads matters. */
 SEC("iter/task")
 int look_at_thread(struct bpf_iter__task *ctx)
@@ -92,7 +101,7 @@ int look_at_thread(struct bpf_iter__task *ctx)
 		return 0;
 	look = &area->look;
 	look->switches_before = scheduled->nvcsw + scheduled->nivcsw;
-	__sync_fetch_and_add(&look->switches_after, 0);
+	order_reads(look);
 	look->is_on_cpu = BPF_CORE_READ_BITFIELD_PROBED(scheduled, on_cpu) != 0;
 	look->kernel_tid = task->pid;
 	look->cpu =
@@ -101,7 +110,7 @@ int look_at_thread(struct bpf_iter__task *ctx)
 	look->has_memory = task->mm != NULL;
 	look->is_worker = (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) != 0;
 	load_leaf(area, task);
-	__sync_fetch_and_add(&look->switches_after, 0);
+	order_reads(look);
 	look->switches_after = scheduled->nvcsw + scheduled->nivcsw;
 	return 0;
 }

@@ -31,7 +31,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("UNSPOOL_BUILD", "build")
 UNSPOOL = Path(os.environ.get("UNSPOOL", BUILD / "unspool")).resolve()
 MATRIX = Path(os.environ.get("UNSPOOL_MATRIX", "/opt/unspool-matrix"))
-IN_GUEST = "UNSPOOL_GUEST" in os.environ
+GUEST = os.environ.get("UNSPOOL_GUEST")  # the name of its kernel
+IN_GUEST = GUEST is not None
 # Added to every command that samples, so that any test can be run on the other way of walking.
 _WALK = ("--walk", os.environ["UNSPOOL_WALK"]) if "UNSPOOL_WALK" in os.environ else ()
 SANITIZED = "UNSPOOL_SANITIZED" in os.environ

@@ -58,7 +58,9 @@ def loaded_steps(profiler: int) -> list[set[str]]:
             number = int.from_bytes(bytes(int(byte, 16) for byte in slot["value"]), "little")
             listing = bpftool("prog", "dump", "xlated", "id", str(number))
             functions = set(re.findall(r"^\w+ (\w+)\(.*\):$", listing, re.M))
-            found.append(functions & (RUNTIME_STEPS | {"native_step"}))
+            # Where the kernel has no cookies, another program jumps to the dispatcher.
+            if "take_step" in functions:
+                found.append(functions & (RUNTIME_STEPS | {"native_step"}))
     return found
 
 

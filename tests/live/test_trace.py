@@ -170,7 +170,9 @@ def test_kprobes_and_cgroups_and_the_whole_machine() -> None:
             assert tracer.stop() == 0
             found = scripts.maps_in(tracer.stdout)
             assert found["@bytes"] == {"vfs_write": 45 * runs} and found["@written"] == 45 * runs
-            assert [stack.split() for stack in found["@in"]] == [["vfs_write", "ksys_write"]]
+            (stack,) = [stack.split() for stack in found["@in"]]
+            # In its own stacks, 5.10 does not undo what a kretprobe does to a return address.
+            assert stack == ["vfs_write", stack[1] if harness.GUEST == "5.10" else "ksys_write"]
             assert "null" in found["@open"] and found["@faulted"] and found["@hits"] == 18 * runs
     group.rmdir()
 

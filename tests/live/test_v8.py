@@ -37,9 +37,13 @@ def node(release: str) -> Path:
     return harness.matrix(f"node-{release}") / "bin/node"
 
 
-def started(binary: Path, *mode: harness.Word, flags: Sequence[str] = ()) -> harness.Process:
+def chains_command(binary: Path, *mode: harness.Word, flags: Sequence[str] = ()) -> list[harness.Word]:
     script, addon = harness.workload("v8/chains.js"), harness.workload("v8/addon.node")
-    return harness.Process([binary, "--expose-gc", *flags, script, addon, *mode], ready="ready")
+    return [binary, "--expose-gc", *flags, script, addon, *mode]
+
+
+def started(binary: Path, *mode: harness.Word, flags: Sequence[str] = ()) -> harness.Process:
+    return harness.Process(chains_command(binary, *mode, flags=flags), ready="ready")
 
 
 def recording_of(

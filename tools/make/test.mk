@@ -1,7 +1,6 @@
 # The tests, in all their forms. docs/testing.md says what each target runs.
 
 PYTHON ?= /usr/bin/python3
-KERNELS ?= 6.1 6.12
 # Half of the verifier's limit. The rest is for a user's script, and for other kernels.
 VERIFIER_BUDGET ?= 500000
 FUZZ_SECONDS ?= 10
@@ -28,9 +27,11 @@ test: testable
 	$(Q)$(MAKE) unit-tests
 	$(Q)$(RUN_TESTS) --unit $(UNIT_TESTS)
 
+vmtest: KERNELS ?= 6.1 6.12
 vmtest: testable
 	$(Q)$(RUN_TESTS) $(KERNELS:%=--kernel %)
 
+vmverify: KERNELS ?= 5.10 6.1 6.12 newest
 vmverify:
 	$(call need,build guest)
 	$(Q)$(MAKE) $(KERNELS:%=vmverify-%)
@@ -46,6 +47,8 @@ matrix: testable
 	$(Q)for script in $(filter-out %/install.sh,$(wildcard tools/matrix/*.sh)); do \
 		$$script || echo "$$script failed: its tests will be skipped" >&2; done
 	$(Q)$(RUN_TESTS) --markers matrix
+	$(Q)UNSPOOL_BASIC_BPF=1 $(MAKE) vmverify
+	$(Q)$(RUN_TESTS) --kernel 5.10 --markers 'not stress'
 
 stress: testable
 	$(Q)$(RUN_TESTS) --markers stress --jobs 1

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/cleanup.h"
@@ -84,4 +85,13 @@ bool features_lack_atomics(void)
 bool features_lack_cookies(void)
 {
 	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_get_attach_cookie, NULL) == 0;
+}
+
+/* The helper came with the change of accounting. libbpf asks the same, and raises the limit. */
+bool features_memlock_is_limited(void)
+{
+	struct rlimit limit;
+
+	return !has_helper(BPF_FUNC_ktime_get_coarse_ns) && !getrlimit(RLIMIT_MEMLOCK, &limit) &&
+	       limit.rlim_cur != RLIM_INFINITY;
 }

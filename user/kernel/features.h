@@ -24,3 +24,6 @@ const char *features_walk_variant(void);
  */
 bool features_lack_atomics(void);
 bool features_lack_cookies(void);
+
+/* Whether BPF counts against RLIMIT_MEMLOCK, as it does before 5.11, and that limit is finite. */
+bool features_memlock_is_limited(void);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -11,6 +12,14 @@
 #include "os/exit_watch.h"
 
 #define GRACE_MS 3000
+
+/* Before Linux 5.11, libbpf raises this limit at its first call. A command must not inherit that. */
+static struct rlimit memlock_at_start;
+
+__attribute__((constructor)) static void note_memlock(void)
+{
+	getrlimit(RLIMIT_MEMLOCK, &memlock_at_start);
+}
 
 static _Noreturn void run_child(int link, char *const *command, enum launch_streams streams)
 {
@@ -26,6 +35,7 @@ static _Noreturn void run_child(int link, char *const *command, enum launch_stre
 		for (int fd = 0; fd <= STDERR_FILENO && null >= 0; fd++)
 			dup2(null, fd);
 	}
+	setrlimit(RLIMIT_MEMLOCK, &memlock_at_start);
 	execvp(command[0], command);
 	send(link, &errno, sizeof(errno), MSG_NOSIGNAL);
 	_exit(errno == ENOENT ? 127 : 126);
