@@ -78,7 +78,8 @@ INLINE u32 id_for_reader(const struct task_struct *task)
 	return KERNEL_READ(id->nr);
 }
 
-/* An atomic addition is a barrier. The compiler turns one of 0 into an instruction that 5.10 lacks. */
+/* An atomic addition is a barrier. The compiler turns one of 0 into an instruction that 5.10 lacks.
+ */
 INLINE void order_reads(struct thread_look *look)
 {
 	u64 nothing = 0;

@@ -88,9 +88,12 @@ def subjects(*quick: str) -> pytest.MarkDecorator:
     return pytest.mark.parametrize("name", [pytest.param(n, marks=m) for n, m in marks.items()])
 
 
+def busy_thread(subject: Subject, pid: int) -> int:
+    return harness.thread_named(pid, subject.thread) if subject.thread else pid
+
+
 def wait_for_samples(subject: Subject, pid: int) -> None:
-    thread = harness.thread_named(pid, subject.thread) if subject.thread else pid
-    harness.wait_for_samples(pid, SAMPLES, hz=harness.HZ, thread=thread)
+    harness.wait_for_samples(pid, SAMPLES, hz=harness.HZ, thread=busy_thread(subject, pid))
 
 
 def require_right(title: str, subject: Subject, profile: Profile) -> None:
@@ -148,15 +151,14 @@ def test_the_agent_is_right(name: str, tmp_path: Path) -> None:
 @subjects("native")
 def test_top_finds_the_trunk_and_the_root_under_nearly_every_sample(name: str) -> None:
     subject = SUBJECTS[name]
-    only = ["-l", f"thread={subject.thread}.*"] if subject.thread else []
     with Process(subject.command(), ready="ready") as target:
-        only = only or ["-l", f"tid={target.pid}"]
+        only = "-l", f"tid={busy_thread(subject, target.pid)}"
         run = harness.unspool_until(
             lambda: wait_for_samples(subject, target.pid),
             *("top", "-F", harness.HZ, "-d", "1h", "-n", 1000, "-p", target.pid, *only),
         )
     assert ON_HOST not in run.stderr
-    rows = re.findall(r"^ *[\d.]+% +([\d.]+)% +\S+ +(\S+)", run.stdout, re.MULTILINE)
+    rows = re.findall(r"^ *[\d.]+% +([\d.]+)%  \w+(?: \w+)?  +(\S+)", run.stdout, re.MULTILINE)
     totals = {function: float(total) / 100 for total, function in rows}
     root = max(totals.get(name, 0) for name in ("_start", *hotspot_truth.THREAD_ROOTS))
     shares = harness.figure(f"5.10, {name}, top", (root, totals.get(subject.trunk, 0)))

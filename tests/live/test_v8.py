@@ -37,7 +37,9 @@ def node(release: str) -> Path:
     return harness.matrix(f"node-{release}") / "bin/node"
 
 
-def chains_command(binary: Path, *mode: harness.Word, flags: Sequence[str] = ()) -> list[harness.Word]:
+def chains_command(
+    binary: Path, *mode: harness.Word, flags: Sequence[str] = ()
+) -> list[harness.Word]:
     script, addon = harness.workload("v8/chains.js"), harness.workload("v8/addon.node")
     return [binary, "--expose-gc", *flags, script, addon, *mode]
 

@@ -22,6 +22,8 @@ static const struct variable {
 	{ "UNSPOOL_ALLOW_UNSAFE_KERNEL", NULL, true,
 	  "If it is set, unspool accepts a kernel whose version is known to freeze while it is "
 	  "sampled. Use it only if the kernel has the fix d319f344561d." },
+	{ "UNSPOOL_BASIC_BPF", NULL, true,
+	  "If it is set, unspool loads its BPF programs for older kernels, whatever this one can do." },
 	{ "UNSPOOL_HOST_ROOT", NULL, true,
 	  "The node's root folder, such as /proc/1/root, when unspool runs in a container." },
 	{ "UNSPOOL_NODE_NAME", NULL, true, "The name of the node, for the labels of samples." },

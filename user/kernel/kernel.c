@@ -138,7 +138,9 @@ static int load(struct kernel *kernel, const struct kernel_options *options)
 	}
 	log_progress_end();
 	if (err == -EPERM && features_memlock_is_limited())
-		return log_failure(err, "this kernel counts BPF maps as locked memory, and its limit is too low; run `ulimit -l unlimited` first, or add CAP_SYS_RESOURCE");
+		return log_failure(
+			err,
+			"this kernel counts BPF maps as locked memory, and its limit is too low; run `ulimit -l unlimited` first, or add CAP_SYS_RESOURCE");
 	if (err == -EPERM)
 		return log_failure(
 			err,

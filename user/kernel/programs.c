@@ -132,6 +132,11 @@ int programs_load(struct programs *programs)
 	struct bpf_program *program;
 	int err = bpf_object__load(object);
 
+	/* libbpf prints no log that it was given a buffer for. */
+	vec_for_each(log, &programs->logs) {
+		if (err && **log)
+			log_debug("the verifier says: %s", *log);
+	}
 	bpf_object__for_each_program(program, object) {
 		bool walks = false;
 

@@ -13,7 +13,8 @@
 
 #define GRACE_MS 3000
 
-/* Before Linux 5.11, libbpf raises this limit at its first call. A command must not inherit that. */
+/* Before Linux 5.11, libbpf raises this limit at its first call. A command must not inherit that.
+ */
 static struct rlimit memlock_at_start;
 
 __attribute__((constructor)) static void note_memlock(void)
