@@ -188,9 +188,10 @@ def test_the_limit_on_locked_memory_is_raised_only_for_unspool(tmp_path: Path) -
     with Process([*limited, *record, "--", "sh", "-c", "ulimit -l"]) as run:
         assert run.wait() == 0 and ON_HOST not in run.stderr
         assert run.stdout.split()[0] == "64"
-    limited += ["setpriv", "--bounding-set=-sys_resource"]
-    with Process([*limited, *record, "--walk", "kernel", "--", "true"]) as run:
-        assert run.wait() == 1 and "ulimit -l" in run.stderr, run.stderr
+    for limit in 0, 65536:
+        limited = ["prlimit", f"--memlock={limit}", "setpriv", "--bounding-set=-sys_resource"]
+        with Process([*limited, *record, "--walk", "kernel", "--", "true"]) as run:
+            assert run.wait() == 1 and "ulimit -l" in run.stderr, run.stderr
 
 
 @subjects("python")

@@ -1,6 +1,7 @@
 #include "kernel/features.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/resource.h>
@@ -44,7 +45,7 @@ static bool has_mappable_array(u32 value_size)
 	return fd >= 0;
 }
 
-const char *features_missing_for_walk(void)
+static const char *first_missing(void)
 {
 	int err = try_atomic(BPF_ADD);
 
@@ -62,6 +63,15 @@ const char *features_missing_for_walk(void)
 	if (!has_helper(BPF_FUNC_probe_read_kernel))
 		return "bpf_probe_read_kernel";
 	return access(BTF_PATH, R_OK) == 0 ? NULL : "BTF at " BTF_PATH;
+}
+
+const char *features_missing_for_walk(void)
+{
+	const char *missing = first_missing();
+
+	/* Then a trial may fail for want of memory alone. Loading will tell, and name the remedy.
+	 */
+	return missing && features_memlock_is_limited() ? NULL : missing;
 }
 
 const char *features_walk_variant(void)
@@ -87,11 +97,18 @@ bool features_lack_cookies(void)
 	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_get_attach_cookie, NULL) == 0;
 }
 
-/* The helper came with the change of accounting. libbpf asks the same, and raises the limit. */
+/* No program can be tried once the limit is reached, so this looks for the type that keeps count.
+ */
 bool features_memlock_is_limited(void)
 {
 	struct rlimit limit;
+	struct btf *types;
+	bool counts;
 
-	return !has_helper(BPF_FUNC_ktime_get_coarse_ns) && !getrlimit(RLIMIT_MEMLOCK, &limit) &&
-	       limit.rlim_cur != RLIM_INFINITY;
+	if (getrlimit(RLIMIT_MEMLOCK, &limit) || limit.rlim_cur == RLIM_INFINITY)
+		return false;
+	types = btf__parse_raw(BTF_PATH);
+	counts = types && btf__find_by_name_kind(types, "bpf_map_memory", BTF_KIND_STRUCT) > 0;
+	btf__free(types);
+	return counts;
 }
