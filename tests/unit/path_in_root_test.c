@@ -13,20 +13,21 @@
 static const struct {
 	const char *path, *target;
 } links[] = {
-	{ "a/up", "../../../.." },  { "a/absolute", "/a/b" }, { "a/b/near", "../file" },
+	{ "a/up", "../../../.." },	{ "a/absolute", "/a/b" }, { "a/b/near", "../file" },
 	{ "a/outside", "/etc/passwd" }, { "loop", "loop" },	  { "a/dangling", "none" },
 };
 
-static const char *const parts[] = { "a",    "b",	"..",	    ".",    "",	    "file", "up",
-				     "near", "outside", "absolute", "loop", "dangling", "etc" };
+static const char *const parts[] = { "a",    "b",	 "..",	 ".",	    "",
+				     "file", "up",	 "near", "outside", "absolute",
+				     "loop", "dangling", "etc" };
 
 static int make_tree(const char *folder)
 {
 	int root = open(folder, O_PATH | O_DIRECTORY);
 
 	assert_int_equal(mkdirat(root, "a", 0700) | mkdirat(root, "a/b", 0700), 0);
-	for (const char *const *file = (const char *[]){ "file", "a/file", "a/b/file", NULL }; *file;
-	     file++)
+	for (const char *const *file = (const char *[]){ "file", "a/file", "a/b/file", NULL };
+	     *file; file++)
 		assert_int_equal(mknodat(root, *file, S_IFREG | 0600, 0), 0);
 	for (size_t i = 0; i < ARRAY_SIZE(links); i++)
 		assert_int_equal(symlinkat(links[i].target, root, links[i].path), 0);

@@ -84,8 +84,7 @@ static void check_capabilities(struct report *report)
 		const char *name, *use;
 	} wanted[] = {
 		{ CAP_BPF, "CAP_BPF", "needed, to walk in the kernel" },
-		{ CAP_PERFMON, "CAP_PERFMON",
-		  "needed, to walk in the kernel and to sample it" },
+		{ CAP_PERFMON, "CAP_PERFMON", "needed, to walk in the kernel and to sample it" },
 		{ CAP_SYS_PTRACE, "CAP_SYS_PTRACE", "for the processes of other users" },
 		{ CAP_DAC_READ_SEARCH, "CAP_DAC_READ_SEARCH",
 		  "for the files and memory of other users" },

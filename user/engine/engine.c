@@ -193,7 +193,8 @@ int engine_create(const struct engine_options *options, struct engine **out)
 	memory_plan_begin(&engine->plan, options, engine->sampler.probe);
 	forecast_init(&forecast, options->scope);
 	/* The tracker's rings come first. Those for samples take what locked memory is left. */
-	err = tracker_create(&engine->services, engine->epoll_fd, eagerness_for(options), &engine->tracker);
+	err = tracker_create(&engine->services, engine->epoll_fd, eagerness_for(options),
+			     &engine->tracker);
 	err = err ?: create_walker(engine, forecast.owners) ?: start_loader(engine) ?: follow_target(engine);
 	if (err)
 		return err;

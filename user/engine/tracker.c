@@ -84,7 +84,9 @@ int tracker_create(struct services *services, int epoll_fd, enum eagerness eager
 	int err = sideband_create(epoll_fd, eagerness != EAGER_NEVER, &services->sideband);
 
 	if (err == -EPERM)
-		return log_failure(err, "cannot lock memory for perf events; end your other profilers, or raise `ulimit -l`");
+		return log_failure(
+			err,
+			"cannot lock memory for perf events; end your other profilers, or raise `ulimit -l`");
 	if (err)
 		return log_failure(
 			err,

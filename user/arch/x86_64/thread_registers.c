@@ -6,7 +6,7 @@
 #include <sys/user.h>
 
 #define ERESTARTNOHAND 514 /* from the kernel's include/linux/errno.h */
-#define SYSCALL_SIZE 2 /* of the instruction */
+#define SYSCALL_SIZE 2	   /* of the instruction */
 
 static const u8 argument_registers[SYSCALL_ARGUMENTS] = { REG_DI, REG_SI, REG_DX,
 							  REG_10, REG_8,  REG_9 };
