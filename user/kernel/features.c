@@ -14,7 +14,7 @@
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 
 /* Loads a program that does this to a word of its stack. Every kernel has BPF_ADD. */
-static int try_atomic(s32 operation)
+static int load_atomic(s32 operation)
 {
 	const struct bpf_insn code[] = {
 		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0 },
@@ -25,8 +25,13 @@ static int try_atomic(s32 operation)
 		  .imm = operation },
 		{ .code = BPF_JMP | BPF_EXIT },
 	};
-	AUTO_CLOSE int fd =
-		bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "GPL", code, ARRAY_SIZE(code), NULL);
+
+	return bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "GPL", code, ARRAY_SIZE(code), NULL);
+}
+
+static int try_atomic(s32 operation)
+{
+	AUTO_CLOSE int fd = load_atomic(operation);
 
 	return MIN(fd, 0);
 }
@@ -111,4 +116,13 @@ bool features_memlock_is_limited(void)
 	counts = types && btf__find_by_name_kind(types, "bpf_map_memory", BTF_KIND_STRUCT) > 0;
 	btf__free(types);
 	return counts;
+}
+
+bool features_lack_instruction_count(void)
+{
+	AUTO_CLOSE int fd = load_atomic(BPF_ADD);
+	struct bpf_prog_info info = { 0 };
+
+	bpf_obj_get_info_by_fd(fd, &info, &(u32){ sizeof(info) });
+	return !info.verified_insns;
 }

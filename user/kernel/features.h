@@ -27,3 +27,6 @@ bool features_lack_cookies(void);
 
 /* Whether BPF counts against RLIMIT_MEMLOCK, as it does before 5.11, and that limit is finite. */
 bool features_memlock_is_limited(void);
+
+/* Whether the kernel does not say what a loaded program cost the verifier, as before 5.16. */
+bool features_lack_instruction_count(void);

@@ -115,8 +115,8 @@ static int load_build(struct kernel *kernel, const struct kernel_options *option
 		bpf_map__set_max_entries(find_map(kernel, "open_calls"), OPEN_CALL_LIMIT);
 		bpf_map__set_max_entries(find_map(kernel, "seen_calls"), SEEN_CALL_LIMIT);
 	}
-	if (options->count_instructions)
-		programs_count_instructions(kernel->programs);
+	if (options->count_instructions && features_lack_instruction_count())
+		programs_log_totals(kernel->programs);
 	return programs_load(kernel->programs);
 }
 

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <stdio.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -134,8 +135,8 @@ int programs_load(struct programs *programs)
 
 	/* libbpf prints no log that it was given a buffer for. */
 	vec_for_each(log, &programs->logs) {
-		if (err && **log)
-			log_debug("the verifier says: %s", *log);
+		if (err && getenv("UNSPOOL_DEBUG"))
+			fputs(*log, stderr);
 	}
 	bpf_object__for_each_program(program, object) {
 		bool walks = false;
@@ -153,7 +154,7 @@ int programs_load(struct programs *programs)
 	return err ?: switch_to(programs, object);
 }
 
-void programs_count_instructions(struct programs *programs)
+void programs_log_totals(struct programs *programs)
 {
 	struct bpf_program *program;
 
@@ -168,12 +169,16 @@ void programs_count_instructions(struct programs *programs)
 
 u32 programs_verified_instructions(const struct programs *programs, const char *name)
 {
-	size_t size;
-	const char *log = bpf_program__log_buf(
-		bpf_object__find_program_by_name(programs->first.object, name), &size);
+	const struct bpf_program *program =
+		bpf_object__find_program_by_name(programs->first.object, name);
+	const char *log = bpf_program__log_buf(program, &(size_t){ 0 });
 	const char *total = log ? strstr(log, TOTALS_LABEL) : NULL;
+	struct bpf_prog_info info = { 0 };
 
-	return total ? strtoul(total + strlen(TOTALS_LABEL), NULL, 10) : 0;
+	if (total)
+		return strtoul(total + strlen(TOTALS_LABEL), NULL, 10);
+	bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &(u32){ sizeof(info) });
+	return info.verified_insns;
 }
 
 static const struct walker *find_walker(const struct programs *programs, const char *name)

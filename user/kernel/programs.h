@@ -28,10 +28,10 @@ struct bpf_object *programs_object(const struct programs *programs);
 int programs_load(struct programs *programs);
 /*
  * What the first copy of a program cost the verifier. Kernels before 5.16 tell that only in the
- * verifier's log, so programs_count_instructions() must have come before programs_load().
+ * verifier's log, so there programs_log_totals() must have come before programs_load().
  */
 u32 programs_verified_instructions(const struct programs *programs, const char *name);
-void programs_count_instructions(struct programs *programs);
+void programs_log_totals(struct programs *programs);
 /* What to attach in order to run the program of this name: its dispatcher, if it has one. */
 struct bpf_program *programs_entry(const struct programs *programs, const char *name);
 
