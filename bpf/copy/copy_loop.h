@@ -34,7 +34,7 @@ ENV_LOOP_BODY(copy_for_walk, w, index)
 	return 1;
 }
 
-ENV_LOOP_BODY(copy_for_frame, w, index)
+ENV_LONG_LOOP_BODY(copy_for_frame, w, index)
 {
 	const struct frame *frame;
 	u64 at = index;

@@ -43,7 +43,7 @@ STEP int cpython_copy_names(struct walk *w)
 	return 0;
 }
 
-ENV_LOOP_BODY(copy_python_frame, w, index)
+ENV_LONG_LOOP_BODY(copy_python_frame, w, index)
 {
 	const struct cpython_layout *layout = layout_of(w);
 	struct side *side = side_of(w);

@@ -35,7 +35,7 @@ STEP int ruby_copy_environments(struct walk *w)
 }
 
 /* It moves `side->place` past each control frame that it has sent. */
-ENV_LOOP_BODY(copy_control_frame, w, index)
+ENV_LONG_LOOP_BODY(copy_control_frame, w, index)
 {
 	const struct ruby_layout *layout = ruby_layout_of(w);
 	struct side *side = side_of(w);

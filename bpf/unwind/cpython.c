@@ -146,7 +146,7 @@ INLINE void push_native(struct walk *w, const struct loop_call *call)
 }
 
 /* Pushes a frame again where it is; but a Python frame changes places with the one in hand. */
-ENV_LOOP_BODY(shift_frame, w, index)
+ENV_LONG_LOOP_BODY(shift_frame, w, index)
 {
 	struct side *side = side_of(w);
 	u64 depth = w->at.depth;

@@ -93,7 +93,7 @@ INLINE bool find_context(struct walk *w, const struct ruby_layout *layout, bool 
 	return side->frame;
 }
 
-ENV_LOOP_BODY(count_piece, w, index)
+ENV_LONG_LOOP_BODY(count_piece, w, index)
 {
 	const struct ruby_layout *layout = ruby_layout_of(w);
 	struct side *side = side_of(w);

@@ -61,7 +61,7 @@ INLINE long offer_rescue(struct walk *w)
 }
 
 /* user/kernel/image.c finds this function by its name, and cuts its calls of unused runtimes. */
-ENV_LOOP_BODY(take_step, w, index)
+ENV_LONG_LOOP_BODY(take_step, w, index)
 {
 	u32 owner = w->at.resume;
 
