@@ -29,4 +29,8 @@ show() {
 echo
 echo "Whole stacks, from the root: _[0] interpreted, _[1] C1, _[j] C2, _[i] inlined, _[k] kernel"
 show "Java calls C, and libc calls Java again:" 'Demo\.sortInC.*Demo\.compare'
-show "Java calls C, which calls the kernel:" 'Demo\.fillInC.*_\[k\]'
+if grep -qF '_[k]' "$data/demo.folded"; then
+	show "Java calls C, which calls the kernel:" 'Demo\.fillInC.*_\[k\]'
+else
+	printf '\nAs root, the demo also shows a stack that goes on into the kernel.\n'
+fi
