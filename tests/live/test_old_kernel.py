@@ -45,6 +45,7 @@ def is_right_in_java(stack: Stack) -> bool:
 PYTHON = ["<module>", "transitions", "native_outer", "native_inner", "middle", "tiny"]
 RUBY = [*test_ruby.warm("transitions"), *test_ruby.OUTER, "block (2 levels) in Object#transitions"]
 RUBY += ["Object#middle", *test_ruby.OUTER, "block in Object#middle", "Object#tiny"]
+RUBY_WARMING = [*RUBY[:3], "Integer#times", "block in Object#warm", *RUBY[3:]]
 SUBJECTS = {
     "native": Subject(
         lambda: [harness.workload("native/shapes"), "chain", 10**9],
@@ -76,7 +77,7 @@ SUBJECTS = {
     "ruby": Subject(
         lambda: test_ruby.interpreter("debian") + test_ruby.script("chains", "transitions"),
         "native_outer",
-        weaving.is_one_of(*weaving.beginnings(RUBY, 6)),
+        weaving.is_one_of(*weaving.beginnings(RUBY, 6), *weaving.beginnings(RUBY_WARMING, 8)),
         right=0.95,
     ),
 }
@@ -99,14 +100,16 @@ def wait_for_samples(subject: Subject, pid: int) -> None:
 def require_right(title: str, subject: Subject, profile: Profile) -> None:
     """Judges every sample. The calls of a start-up or of a VM's own threads are not known, so such
     a stack must only begin at a root."""
+    # In a stripped program _start has no name, so it is known by the function that it calls.
+    starting = profile.where(lambda s: harness.matches(s.frames[1:2], chains.LIBC_START[1:2]))
+    starts = {stack.frames[0] for stack in starting}
 
     def is_right(stack: Stack) -> bool:
         if subject.trunk in stack.frames:
             return subject.is_right(stack)
-        # In a stripped program, _start has no name.
-        roots = [chains.ANY, chains.LIBC_START[1], ...], [chains.THREAD[0], ...]
-        rooted = any(harness.matches(stack.frames, root) for root in roots)
-        return rooted or chains.is_outside_main(stack)
+        in_thread = harness.matches(stack.frames[:1], chains.THREAD[:1])
+        in_program = not starts.isdisjoint(stack.frames[:1])
+        return in_thread or in_program or chains.is_outside_main(stack)
 
     score = harness.figure(title, profile.judge(is_right))
     score.require(right=subject.right, wrong=0.002)
