@@ -94,6 +94,12 @@ def static_build() -> Path:
     return BUILD / "static/unspool"
 
 
+def refusing(error: int, *calls: str) -> list[Word]:
+    """The words that run a command where these system calls fail with `error`."""
+    numbers = {"perf_event_open": 298, "bpf": 321, "pidfd_open": 434, "openat2": 437}
+    return [workload("core/refusing"), error, *(numbers[call] for call in calls), "--"]
+
+
 def program(name: str) -> Path:
     """An installed program. Debian's comes before others on PATH. Skips the test without one."""
     found = shutil.which(name, path=f"/usr/bin:/usr/sbin:{os.environ['PATH']}")

@@ -1,5 +1,6 @@
 """Runs `unspool stack` with each set of rights, and reads what it prints."""
 
+import errno
 import os
 import re
 from typing import NamedTuple
@@ -26,7 +27,7 @@ def command(rights, pid, *options):
         harness.require_bpf()
         return words
     if rights == "ptrace without perf":
-        words.insert(0, harness.workload("stack/without_perf"))
+        words[:0] = harness.refusing(errno.EACCES, "perf_event_open")
     if os.geteuid() != 0:
         return words
     return [harness.program("setpriv"), "--bounding-set=-all,+sys_ptrace", *words]

@@ -1,6 +1,7 @@
 """`--walk host`: stacks with no BPF, and for one's own processes with no root."""
 
 import contextlib
+import errno
 import os
 import re
 import shutil
@@ -24,7 +25,6 @@ AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-group
 AS_NOBODY += ["--inh-caps=-all", "--bounding-set=-all"]
 # A reader of this class never displaces a thread, and it may not leave the class.
 NEVER_FIRST = ["setpriv", "--bounding-set=-sys_nice", "chrt", "--batch", 0]
-BPF, PERF_EVENT_OPEN, PIDFD_OPEN, OPENAT2 = 321, 298, 434, 437
 PARANOIA = Path("/proc/sys/kernel/perf_event_paranoid")
 TOLD = "stacks are walked on the host"
 
@@ -35,7 +35,7 @@ def shapes(shape="chain", *arguments, binary="shapes"):
 
 
 def lacking(*calls):
-    return [harness.workload("core/lacking"), *calls, "--"]
+    return harness.refusing(errno.ENOSYS, *calls)
 
 
 @contextlib.contextmanager
@@ -159,7 +159,7 @@ def test_a_kernel_without_bpf_pidfds_and_openat2_is_enough(tmp_path):
     """As RHEL 8's and Ubuntu 20.04's are. The recorder must also notice the end of its target."""
     harness.require_bpf()
     record = [harness.UNSPOOL, "record", "-F", harness.HZ, "-o", tmp_path / "data", "--"]
-    command = [*lacking(BPF, PIDFD_OPEN, OPENAT2), "setpriv", "--bounding-set=-all", *record]
+    command = [*lacking("bpf", "pidfd_open", "openat2"), "setpriv", "--bounding-set=-all", *record]
     script = f"{harness.workload('native/shapes')} chain 300; exit 7"
     with harness.Process([*command, "sh", "-c", script]) as run:
         assert run.wait() == 7 and run.stderr.count(TOLD) == 1, run.stderr
@@ -167,7 +167,7 @@ def test_a_kernel_without_bpf_pidfds_and_openat2_is_enough(tmp_path):
 
 
 def test_a_kernel_that_can_do_neither_gets_one_line():
-    command = [*lacking(BPF, PERF_EVENT_OPEN), harness.UNSPOOL, "record", "-f", "text", "true"]
+    command = [*lacking("bpf", "perf_event_open"), harness.UNSPOOL, "record", "-f", "text", "true"]
     with harness.Process(command) as run:
         assert run.wait() == 1
         (line,) = run.stderr.splitlines()

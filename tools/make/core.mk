@@ -2,7 +2,7 @@
 
 CORE := $(OUT)/workloads/core
 WORKLOADS += $(CORE)/waits $(CORE)/hostile $(CORE)/churn $(CORE)/Sleeper.class $(CORE)/Brief.class \
-	$(CORE)/Loop.class $(CORE)/scramble.so $(CORE)/crowd $(CORE)/in_bpf $(CORE)/lacking
+	$(CORE)/Loop.class $(CORE)/scramble.so $(CORE)/crowd $(CORE)/in_bpf $(CORE)/refusing
 
 $(CORE)/scramble.so: VARIANT := -shared -fPIC
 $(CORE)/scramble.so: tests/workloads/core/scramble.c

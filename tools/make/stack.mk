@@ -1,7 +1,7 @@
 # The workloads that `unspool stack` must read and leave alone.
 
 STACK := $(OUT)/workloads/stack
-WORKLOADS += $(addprefix $(STACK)/,blocked_calls threads restless without_perf sleepers \
+WORKLOADS += $(addprefix $(STACK)/,blocked_calls threads restless sleepers \
 	sleepers-unoptimized sleepers-clang sleepers-no-tables Waits.class libwaits.so)
 
 $(STACK)/sleepers $(STACK)/sleepers-clang: VARIANT := -fno-omit-frame-pointer

@@ -1,6 +1,8 @@
-/* lacking NUMBER... -- COMMAND...: runs the command as on a kernel without those system calls. */
+/*
+ * refusing ERRNO NUMBER... -- COMMAND...: runs the command where those system calls fail with that
+ * error, as they do on an old kernel and in many containers.
+ */
 #include <err.h>
-#include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
@@ -9,12 +11,12 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-static void take_away(unsigned number)
+static void refuse(unsigned number, unsigned error)
 {
 	struct sock_filter steps[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 	struct sock_fprog filter = { sizeof(steps) / sizeof(steps[0]), steps };
@@ -26,10 +28,10 @@ static void take_away(unsigned number)
 
 int main(int argc, char **argv)
 {
-	int next = 1;
+	int next = 2;
 
 	for (; next < argc && strcmp(argv[next], "--") != 0; next++)
-		take_away(strtoul(argv[next], NULL, 10));
+		refuse(strtoul(argv[next], NULL, 10), strtoul(argv[1], NULL, 10));
 	if (++next >= argc)
 		errx(2, "no command");
 	execvp(argv[next], argv + next);
