@@ -133,6 +133,18 @@ def test_python_frames_that_change_within_microseconds_are_right_or_marked(tmp_p
         score.marked.require_share(lambda stack: stack.truncated == "late read", above=0.9)
 
 
+def test_a_late_read_is_told_of_also_where_the_copy_ends_before_the_root(tmp_path):
+    """Ruby keeps a megabyte of its own at the base of a thread's stack."""
+    script = "Thread.new { def spin = loop {}; puts 'ready'; $stdout.flush; spin }.join"
+    with (
+        harness.Process([harness.program("ruby"), "-e", script], ready="ready") as target,
+        recording_under(NEVER_FIRST, tmp_path / "data", *HOST, "-p", target.pid) as recording,
+    ):
+        recording.wait_for_samples(target.pid, 600)
+    marked = recording.profile.containing("Object#spin").where(lambda stack: stack.truncated)
+    assert {stack.truncated for stack in marked} == {"late read"}
+
+
 def test_samples_that_a_stopped_recorder_misses_are_counted_though_the_target_ends():
     with shapes() as target:
         os.kill(target.pid, signal.SIGSTOP)

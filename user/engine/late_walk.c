@@ -60,6 +60,9 @@ static void describe_result(struct late_walk *job, const struct process *process
 	struct sample_event *event = &walked->event;
 
 	event->stop = walk_outcome(&job->walk.state);
+	/* Any other reason would say that the frames which are shown were on the stack. */
+	if (job->walk.state.incomplete_reason == STOP_LATE_READ)
+		event->stop = STOP_LATE_READ;
 	event->depth = job->walk.state.depth;
 	event->label = job->walk.state.label;
 	if (event->flags & SAMPLE_PARKED)
