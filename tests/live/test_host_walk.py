@@ -165,6 +165,18 @@ def test_the_summary_tells_of_processes_that_are_too_brief_for_a_sample():
     script = "for i in $(seq 300); do /bin/true; done"
     recording = harness.record(["sh", "-c", script], hz=99, options=HOST)
     assert int(re.findall(r"(\d+)% of the CPU time has no sample", recording.stderr)[0]) > 30
+    report = harness.unspool("report", recording.path).stderr
+    assert "brief threads" in report and "next to no CPU" not in recording.stderr + report
+
+
+def test_a_report_tells_the_share_of_cpu_time_that_has_no_sample():
+    script = (
+        f"{harness.workload('native/shapes')} chain 100; for i in $(seq 300); do /bin/true; done"
+    )
+    recording = harness.record(["sh", "-c", script], hz=99, options=HOST)
+    [share] = re.findall(r"(\d+)% of the CPU time has no sample", recording.stderr)
+    report = harness.unspool("report", recording.path).stderr
+    assert f"{share}% of the target's CPU time has no sample" in report
 
 
 def test_a_kernel_without_bpf_pidfds_and_openat2_is_enough(tmp_path):

@@ -265,6 +265,10 @@ static void narrow(const struct filter *filter, const char *path, struct profile
 		AUTO_FREE char *why = summary_why_empty(profile);
 
 		log_warning("%s holds no samples: %s", path, why);
+	} else if (profile_run(profile)->unsampled_percent) {
+		log_warning(
+			"%u%% of the target's CPU time has no sample in %s, since a walk on the host misses brief threads, and time in the kernel without root",
+			profile_run(profile)->unsampled_percent, path);
 	}
 	children_warn(profile);
 	filter_apply(filter, profile);

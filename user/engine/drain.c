@@ -327,8 +327,11 @@ void engine_stop(struct engine *engine)
 			unnamed);
 	off_cpu_flush(&engine->delivery.off_cpu, clock_now(), 0);
 	finish_side_work(engine);
-	if (!engine->options.frugal)
+	if (!engine->options.frugal && engine->services.walker.host) {
+		profile_info(engine->namer.profile)->unsampled_percent =
+			host_walker_unsampled_percent(engine->services.walker.host);
 		engine_tell_of_host_walk(engine);
+	}
 	memory_plan_summarize(&engine->plan, engine->services.budget);
 	update_info(engine);
 }

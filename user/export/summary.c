@@ -95,6 +95,9 @@ char *summary_why_empty(const struct profile *profile)
 	if (measure_of(profile) != MEASURE_SAMPLES)
 		return text_sanitize(
 			xformat("the target had no %s event during the run", info->event));
+	if (info->unsampled_percent)
+		return xdup_string(
+			"the target ran only in brief threads or in the kernel, which a walk on the host can miss; raise -F");
 	if (measure_seconds(profile) * info->frequency < 5)
 		return xformat("the run was too short for %u Hz; run for longer, or raise -F",
 			       info->frequency);

@@ -196,19 +196,26 @@ size_t host_walker_memory(const struct host_walker *walker)
 	       walker->cpu_count * sizeof(struct batch);
 }
 
-static char *what_is_left_out(const struct host_walker *walker)
+u32 host_walker_unsampled_percent(const struct host_walker *walker)
 {
 	const struct control *control = &walker->control;
 	u64 due = stack_events_samples_due(walker->events);
 	u64 counted = control->taken + control->lost_slot + control->throttled_ticks;
 	u64 percent = due > counted + 1 ? 100 * (due - counted) / due : 0;
+
+	return percent < LEAST_PERCENT_TO_TELL ? 0 : percent;
+}
+
+static char *what_is_left_out(const struct host_walker *walker)
+{
+	u32 percent = host_walker_unsampled_percent(walker);
 	bool sees_kernel = stack_events_see_kernel(walker->events);
 
-	if (percent < LEAST_PERCENT_TO_TELL)
+	if (!percent)
 		return xdup_string(sees_kernel ? ""
 					       : "; time in the kernel is left out without root");
 	return xformat(
-		"; %llu%% of the CPU time has no sample, since %sthreads that run for less than a period on a CPU are missed (raise -F)",
+		"; %u%% of the CPU time has no sample, since %sthreads that run for less than a period on a CPU are missed (raise -F)",
 		percent, sees_kernel ? "" : "time in the kernel is left out without root, and ");
 }
 

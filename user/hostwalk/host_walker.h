@@ -34,6 +34,8 @@ DEFINE_AUTO(host_walker)
 
 struct control *host_walker_control(const struct host_walker *walker);
 size_t host_walker_memory(const struct host_walker *walker);
+/* The share of the target's CPU time that has no sample, or 0 if it is small. */
+u32 host_walker_unsampled_percent(const struct host_walker *walker);
 /* What the way of sampling has cost and left out, as a part of a sentence. The caller frees it. */
 char *host_walker_costs(const struct host_walker *walker);
 

@@ -59,6 +59,7 @@ struct profile_info {
 	u64 start_wall;	  /* CLOCK_REALTIME at `start` */
 	u64 lost;
 	struct unsampled_children children;
+	u32 unsampled_percent; /* of the target's CPU time; 0 if it is not worth telling of */
 	u32 later_event_count;
 	struct profile_event later_events[PROFILE_EVENT_LIMIT - 1];
 };

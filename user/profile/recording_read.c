@@ -92,6 +92,8 @@ static void read_info(struct reader *reader, struct cursor *c)
 		read_later_events(c, &info);
 	if (reader->version >= 2 && cursor_left(c))
 		read_children(c, &info.children);
+	if (reader->version >= 2 && cursor_left(c))
+		info.unsampled_percent = read_below(c, 101);
 	/* Earlier samples may be of any event so far. */
 	c->failed |= info.later_event_count < profile_run(reader->profile)->later_event_count;
 	if (!c->failed)

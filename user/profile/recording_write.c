@@ -143,12 +143,14 @@ static void write_info(struct recording_writer *writer)
 		put_number(record, event->frequency);
 		put_number(record, event->lost);
 	}
-	if (info->children.count) {
+	if (info->children.count || info->unsampled_percent) {
 		put_number(record, info->children.count);
 		put_number(record, info->children.are_busy);
 		put_number(record, info->children.cpu_time);
 		put_string(record, info->children.names);
 	}
+	if (info->unsampled_percent)
+		put_number(record, info->unsampled_percent);
 	end_record(writer, RECORD_INFO);
 }
 
