@@ -155,7 +155,7 @@ static int add_on_every_cpu(struct stack_events *events, int whom, bool from_exe
 
 		if (fd >= 0)
 			vec_push(&events->all, { fd, cgroup_key, from_exec });
-		else if (fd != -ESRCH && fd != -ENODEV)
+		else if (fd != -ENODEV)
 			return fd;
 	}
 	return 0;
@@ -168,8 +168,10 @@ static int add_thread(void *events, pid_t tid)
 
 int stack_events_add_process(struct stack_events *events, pid_t pid, bool from_exec)
 {
-	return from_exec ? add_on_every_cpu(events, pid, true, 0)
-			 : proc_each_thread(pid, add_thread, events);
+	int err = from_exec ? add_on_every_cpu(events, pid, true, 0)
+			    : proc_each_thread(pid, add_thread, events);
+
+	return err == -ESRCH ? 0 : err;
 }
 
 int stack_events_add_machine(struct stack_events *events)

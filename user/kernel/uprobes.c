@@ -121,17 +121,24 @@ static int confine_to_thread(void *arg, pid_t thread)
 	int event = open_inherited(confinement->uprobes, confinement->id, thread);
 
 	if (event < 0)
-		return event == -ESRCH ? 0 : event;
+		return event;
 	vec_push(&confinement->uprobes->inherited, event);
 	/* An inherited event would detach the program when the first child exits. */
 	if (confinement->plain < 0)
 		confinement->plain = open_plain(confinement->id, thread);
-	return 0;
+	return MIN(confinement->plain, 0);
 }
 
-/* Returns an event to attach the program to. */
+/*
+ * Returns an event to attach the program to. The first event of a uprobe takes milliseconds to
+ * open, in which a brief thread would end. It normally goes to the target's main thread. If that
+ * has exited, our own thread holds one until the others are open.
+ */
 static int open_confined(struct uprobes *uprobes, int id)
 {
+	pid_t first = uprobes->pids.items[0];
+	bool has_main_thread = proc_live_thread(first) == first;
+	AUTO_CLOSE int own UNUSED = has_main_thread ? -1 : open_plain(id, gettid());
 	struct confinement confinement = { uprobes, id, -ESRCH };
 
 	vec_for_each(pid, &uprobes->pids) {

@@ -49,15 +49,20 @@ pid_t proc_live_thread(pid_t pid)
 	return 0;
 }
 
-int proc_ask_live_thread(pid_t pid, int (*ask)(pid_t tid, void *arg), void *arg)
+static bool has_several_threads(pid_t pid)
 {
 	struct proc_status status;
+
+	return !proc_read_status(pid, &status) && status.thread_count > 1;
+}
+
+int proc_ask_live_thread(pid_t pid, int (*ask)(pid_t tid, void *arg), void *arg)
+{
 	int result = ask(pid, arg);
 	pid_t tid = pid;
 
 	for (int tries = 0; result < 0 && tries < THREAD_TRIES; tries++) {
-		if ((tid && has_memory(tid)) || proc_read_status(pid, &status) ||
-		    status.thread_count < 2)
+		if ((tid && has_memory(tid)) || !has_several_threads(pid))
 			break;
 		tid = proc_live_thread(pid);
 		if (tid)
@@ -281,20 +286,30 @@ int proc_list_threads(pid_t pid, pid_list *out)
 int proc_each_thread(pid_t pid, int (*visit)(void *arg, pid_t tid), void *arg)
 {
 	CLEANUP(hashmap_deinit) struct hashmap visited = { 0 };
-	size_t before = -1;
-	int result = 0;
+	int useful_rounds = 0;
 
-	for (int round = 0; round < LISTING_ROUNDS && !result && visited.count != before; round++) {
+	for (int tries = 0; tries < THREAD_TRIES && useful_rounds < LISTING_ROUNDS; tries++) {
 		AUTO_VEC pid_list threads = { 0 };
+		size_t before = visited.count;
+		bool reached_one = false;
 
-		before = visited.count;
 		proc_list_threads(pid, &threads);
 		vec_for_each(tid, &threads) {
-			if (!result && !hashmap_put(&visited, *tid)->value++)
-				result = visit(arg, *tid);
+			if (hashmap_put(&visited, *tid)->value++)
+				continue;
+
+			int result = visit(arg, *tid);
+
+			if (result && result != -ESRCH)
+				return result;
+			reached_one |= !result;
 		}
+		useful_rounds += reached_one;
+		/* A listing breaks off at a thread that ends, and so may show no live one. */
+		if (visited.count == before && (useful_rounds || !has_several_threads(pid)))
+			break;
 	}
-	return result;
+	return 0;
 }
 
 static int open_root(pid_t tid, void *arg UNUSED)

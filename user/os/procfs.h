@@ -57,8 +57,9 @@ int proc_own_thread_blocked_write(pid_t tid);
 /* Appends to `out`. */
 int proc_list_threads(pid_t pid, pid_list *out);
 /*
- * Calls `visit` once for each thread until it returns non-zero, and gives that. A thread may start
- * meanwhile, so they are listed again until no new one shows.
+ * Calls `visit` once for each thread until it fails, and gives that error. -ESRCH is no failure: it
+ * says that the thread has ended. A thread may start meanwhile, so they are listed again until no
+ * new one shows. That is done a few times at most, not counting listings of only ended threads.
  */
 int proc_each_thread(pid_t pid, int (*visit)(void *arg, pid_t tid), void *arg);
 /* An O_PATH descriptor of the process's root folder, or a negative errno. */

@@ -157,7 +157,7 @@ static int follow_thread(struct sideband *sideband, pid_t tid)
 
 		if (fd >= 0)
 			vec_push(&sideband->events, fd);
-		else if (fd != -ESRCH && fd != -ENODEV)
+		else if (fd != -ENODEV)
 			return fd;
 	}
 	return 0;
