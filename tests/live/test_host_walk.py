@@ -51,6 +51,17 @@ def recording_under(wrapper, path, *options, unspool=harness.UNSPOOL, hz=harness
         result.stderr = run.stderr
 
 
+def wait_until_recorded(recording, pid, samples=harness.SAMPLES, thread=""):
+    """CPU time alone does not bring samples here: a reader without priority loses some, and a user
+    gets none of the time in the kernel. `thread` is the start of a thread's name."""
+
+    def has_enough():
+        recording.wait_for_samples(pid, samples // 4)
+        return recording.so_far().where(lambda s: s.thread.startswith(thread)).samples >= samples
+
+    harness.wait_until(has_enough, f"{samples} samples were recorded")
+
+
 def late_share(recording):
     return float(re.findall(r"([\d.]+)% were read late", recording.stderr)[0]) / 100
 
@@ -103,7 +114,7 @@ def test_native_stacks_are_right_from_the_copy_alone(tmp_path, binary):
         shapes("plt_loop", binary=binary) as target,
         recording_under(NEVER_FIRST, tmp_path / "data", *HOST, "-p", target.pid, hz=4999) as late,
     ):
-        late.wait_for_samples(target.pid, 5500)
+        wait_until_recorded(late, target.pid, 5500)
     assert late_share(late) > 0.5
     score = late.profile.score([*MAIN, "plt_loop", ...])
     harness.figure(f"on the host, late, {binary}", score).require(right=0.999, wrong=0, samples=500)
@@ -124,7 +135,7 @@ def test_python_frames_that_change_within_microseconds_are_right_or_marked(tmp_p
         harness.Process(command, ready="ready") as target,
         recording_under(wrapper, tmp_path / "data", *HOST, "-p", target.pid) as recording,
     ):
-        recording.wait_for_samples(target.pid)
+        wait_until_recorded(recording, target.pid)
     score = recording.profile.judge(has_its_leafs_caller)
     harness.figure(f"Python on the host, {late_share(recording):.0%} late", score)
     score.require(right=0 if wrapper else 0.95, wrong=0.002, samples=400)
@@ -140,7 +151,7 @@ def test_a_late_read_is_told_of_also_where_the_copy_ends_before_the_root(tmp_pat
         harness.Process([harness.program("ruby"), "-e", script], ready="ready") as target,
         recording_under(NEVER_FIRST, tmp_path / "data", *HOST, "-p", target.pid) as recording,
     ):
-        recording.wait_for_samples(target.pid, 600)
+        wait_until_recorded(recording, target.pid, 600)
     marked = recording.profile.containing("Object#spin").where(lambda stack: stack.truncated)
     assert {stack.truncated for stack in marked} == {"late read"}
 
@@ -231,11 +242,10 @@ def test_a_user_without_capabilities_records_their_own_jvm(paranoia):
         java = [hotspot_truth.jdk(hotspot_truth.DEBIAN) / "bin/java", f"-Djava.library.path={home}"]
         command = [*AS_NOBODY, *java, "Chain", 2000]
         with harness.Process(command, cwd=home, ready="ready") as jvm:
-            worker = harness.thread_named(jvm.pid, "the worker")
             # Many distributions let a user lock no more than this.
             arguments = ["prlimit", "--memlock=65536", *AS_NOBODY], home / "data", "-p", jvm.pid
             with recording_under(*arguments, unspool=home / "unspool") as recording:
-                recording.wait_for_samples(jvm.pid, thread=worker)
+                wait_until_recorded(recording, jvm.pid, thread="the worker")
         stacks = recording.profile.where(lambda stack: stack.thread.startswith("the worker"))
     score = stacks.judge(lambda stack: hotspot_truth.chain_is_right(stack.frames))
     harness.figure("JVM without root", score).require(right=0.99, wrong=0.002)
