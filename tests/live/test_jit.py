@@ -193,20 +193,28 @@ def test_node_is_named_by_its_own_files(flag: str, tmp_path: Path) -> None:
     harness.figure(f"node {flag}", score).require(right=0.95)
 
 
-def test_erlang_is_named_by_its_jitdump() -> None:
+@pytest.mark.parametrize("entry", ["main", "brief_calls"])
+def test_erlang_is_named_by_its_jitdump(entry: str) -> None:
     folder = harness.workload("jit/chain.beam").parent
     command = [harness.program("erl"), "+JPperf", "true", "+S", "1", "+sbwt", "none", "-noshell"]
-    with running([*command, "-pa", folder, "-s", "chain", "main"]) as target:
+    with running([*command, "-pa", folder, "-s", "chain", entry]) as target:
         profile = harness.record_pid(target.pid).profile
-    calls = [f"chain:{name}" for name in ("loop/0", "outer/1", "middle/1", "leaf/2")]
+    calls = [f"chain:{name}" for name in ("loop/1", "outer/1", "middle/1", "leaf/2")]
 
-    def in_erlang(stack: harness.Stack) -> bool:
-        return any(frame.startswith("chain:") for frame in stack.frames)
+    def in_erlang(stack: harness.Stack) -> list[str]:
+        """The jitdump has a name of its own for the first instructions of each function."""
+        names = (frame.removesuffix("-CodeInfoPrologue") for frame in stack.frames)
+        return [name for name in names if name.startswith("chain:")]
+
+    def has_every_caller(stack: harness.Stack) -> bool:
+        return in_erlang(stack) == calls[: len(in_erlang(stack))]
 
     # The rest is the scheduler's, which has its turn every 4,000 calls.
     profile.require_share(in_erlang, above=0.7)
-    share = profile.where(in_erlang).require_share(lambda s: [*s.frames[-4:]] == calls, above=0.95)
-    harness.figure("Erlang, samples with the four innermost calls", share)
+    share = profile.where(in_erlang).require_share(has_every_caller, above=0.99)
+    harness.figure(f"Erlang, {entry}, samples with every caller", share)
+    if entry == "main":
+        profile.where(in_erlang).require_share(lambda s: in_erlang(s) == calls, above=0.95)
 
 
 def compile_csharp(home: Path, folder: Path) -> Path:
