@@ -71,3 +71,4 @@ INLINE bool env_read(struct walk *w UNUSED, u64 address, void *out, size_t size)
 
 u64 env_real_pc(struct walk *w);
 int env_find_code(struct walk *w, u64 pc);
+int env_may_defer(void);

@@ -8,6 +8,13 @@ INLINE bool send(void *record, u64 size)
 	return bpf_ringbuf_output(&ring, record, size, BPF_RB_NO_WAKEUP) == 0;
 }
 
+STEP int env_may_defer(void)
+{
+	const struct control *control = the_control();
+
+	return control && has_room_for_copy(control);
+}
+
 STEP int send_frames(struct slot *slot, u64 hash)
 {
 	struct frames_event *event;

@@ -74,6 +74,8 @@ bool env_find_register(struct walk *w, u64 reg, u64 *value);
 bool env_heap_is_later(struct walk *w);
 /* Whether a deferred walk goes on later, over a copy of the stack, and not at once. */
 bool env_hands_over(struct walk *w);
+/* Whether there is room for that copy. If not, a step may guess what the host can check later. */
+#define env_may_defer() true
 void env_begin_step(struct walk *w);
 /* False while slots are explained, which a step that takes many frames at once does not do. */
 bool env_may_hurry(struct walk *w);

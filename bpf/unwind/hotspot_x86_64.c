@@ -87,10 +87,11 @@ STEP int hotspot_match_running(struct walk *w)
 	    ((u16)code == JA && (u8)(code >> 48) == RET && has_byte(before, POP_RBP)))
 		return set_partial_frame(site, false);
 	/*
-	 * While classes are being unloaded, the host may come too late to finish the walk. So the
-	 * frame is taken for whole, and the host checks that when it names it.
+	 * The host cannot finish a walk whose copy has no room, and may come too late while classes
+	 * are being unloaded. So the frame is taken for whole, and the host checks that when it
+	 * names it.
 	 */
-	if (!w->at.late && hotspot_cursor_of(w)->is_unloading)
+	if (!w->at.late && (hotspot_cursor_of(w)->is_unloading || !env_may_defer()))
 		return true;
 	/* Other ways out leave a return address on top: a rethrow, an older or a taken poll. */
 	if (!walk_stack(w, walk_sp(w), &code) || hotspot_is_code(vm, code))

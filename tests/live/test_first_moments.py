@@ -14,18 +14,25 @@ from chains import MAIN
 from harness import Profile, Word
 from weaving import is_one_of, woven
 
-# Each walk through a library that is new to the recorder is deferred, and those must fit its ring.
+# Each walk through a library that is new to the recorder is deferred, and those must fit half of
+# its ring. With those of Node's start they take 10 MB, and more on a slow machine.
 DEFERRED_SAMPLES = 200
+RING_MEGABYTES = 128
 NOBODY = 65534
 STOP_THE_RECORDER = 'kill -STOP $PPID; echo "pid $$"; exec "$@"'
 
 
 def recorded_asleep(
-    folder: Path, command: Sequence[Word], samples: int, *, wakes_first: bool = False
+    folder: Path,
+    command: Sequence[Word],
+    samples: int,
+    *,
+    wakes_first: bool = False,
+    ring_megabytes: int = RING_MEGABYTES,
 ) -> Profile:
     """The recorder does nothing from before the command's exec until its death, or just before."""
     path = folder / "run.data"
-    options = ["-F", harness.HZ, "-o", path, "--buffer", "32"]
+    options = ["-F", harness.HZ, "-o", path, "--buffer", ring_megabytes]
     shell = ["sh", "-c", STOP_THE_RECORDER, "sh", *command]
     with harness.start("record", *options, "--", *shell, ready="ready") as recorder:
         target = int(recorder.wait_for(r"pid (\d+)")[1])
@@ -70,7 +77,7 @@ def test_python_in_a_new_library_is_named_after_its_death(release: str, tmp_path
 def test_python_in_known_files_needs_no_copy_of_its_stack(tmp_path: Path) -> None:
     """With copies of 1,000 frames, these samples would fill the ring several times."""
     command = test_cpython.script(test_cpython.interpreter("debian"), "chains", "deep", 1000)
-    profile = recorded_asleep(tmp_path, command, 1000)
+    profile = recorded_asleep(tmp_path, command, 1000, ring_megabytes=32)
     chain = ["<module>", "deep", *["descend"] * 1000, "forever"]
     require_chain("CPython in known files", profile, chain)
 

@@ -101,14 +101,28 @@ def test_virtual_threads_that_block_often_are_right_from_launch(
     assert score.right.containing("Blocking.bottom").samples > 100
 
 
-@pytest.mark.parametrize("version", [case(21), case(25)])
-def test_the_first_virtual_threads_need_no_help_from_the_recorder(version: int) -> None:
+def unattended_virtual_threads(version: int, ring_megabytes: int) -> harness.Recording:
+    """Nearly each of the 1,300 samples may come with 27 KB of copies, in half of the ring."""
     command = java(jdk(version), [], "Blocking", "yield", 200, 20_000, "wait")
     with Process(command, ready="ready") as target:
-        with harness.recording("-p", target.pid, "--buffer", 64, hz=499) as recording:
+        with harness.recording("-p", target.pid, "--buffer", ring_megabytes, hz=499) as recording:
             with asleep(recording):
                 target.send()
                 harness.wait_for_samples(target.pid, 1000, hz=499)
+    return recording
+
+
+@pytest.mark.parametrize("version", [case(25)])
+def test_new_compiled_code_is_walked_when_the_ring_has_no_room_for_copies(version: int) -> None:
+    """JDK 21 needs the copies until the recorder has seen a virtual thread."""
+    profile = unattended_virtual_threads(version, 16).profile
+    score = profile.judge(lambda stack: blocking_is_right(stack, 200))
+    harness.figure(f"JDK {version} virtual threads, small ring", score).require(right=0.98)
+
+
+@pytest.mark.parametrize("version", [case(21), case(25)])
+def test_the_first_virtual_threads_need_no_help_from_the_recorder(version: int) -> None:
+    recording = unattended_virtual_threads(version, 128)
     score = recording.profile.judge(lambda stack: blocking_is_right(stack, 200))
     harness.figure(f"JDK {version} virtual threads, unattended", score).require(right=0.995)
     score.right.require_share(lambda stack: "Blocking.bottom" in stack.frames, above=0.4, usual=0.8)
