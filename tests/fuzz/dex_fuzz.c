@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		return 0;
 	methods = dex_methods(dex, &count);
 	for (size_t i = 0; i < count; i++) {
-		free(dex_method_name(dex, &methods[i]));
+		free(dex_method_name(dex, methods[i].index));
 		dex_find(dex, methods[i].start);
 		if (methods[i].start + methods[i].size > size ||
 		    strlen(dex_position_at(dex, &methods[i], methods[i].size).file) > size)

@@ -193,7 +193,7 @@ static int list_dex(struct listing *listing, int fd)
 		return log_failure(err, "%s: the dex file is corrupt or cut short", listing->path);
 	methods = dex_methods(dex, &count);
 	for (size_t i = 0; i < count; i++) {
-		AUTO_FREE char *name = dex_method_name(dex, &methods[i]);
+		AUTO_FREE char *name = dex_method_name(dex, methods[i].index);
 
 		print_row(listing, methods[i].start, methods[i].size, name, "dex", false);
 		positions.count = 0;

@@ -98,6 +98,12 @@ struct runtime_ops {
 				 struct symbol_list *out);
 
 	/*
+	 * Optional. Whether a native function in the runtime's file only passes calls on, and so is
+	 * shown only with --hidden. `function` is NULL for code that has no symbol.
+	 */
+	bool (*hides)(const char *function);
+
+	/*
 	 * Optional. The runtime's own name for a thread, which the caller frees, or NULL. The
 	 * kernel's name for it serves to check a doubtful one.
 	 */

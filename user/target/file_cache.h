@@ -16,6 +16,7 @@ struct file_analysis {
 	void *result;
 	void (*destroy)(void *result);
 	char *why; /* NULL unless the analysis failed */
+	bool (*hides)(const char *function); /* as in struct runtime_ops */
 };
 
 #define KNOWN_SEGMENT_LIMIT 4

@@ -203,11 +203,28 @@ void file_cache_hurry(struct file_cache *cache)
 	cache->hurry = true;
 }
 
+/* For one frame, whose names begin at `first`. What is inlined in a hidden function is hidden too. */
+static void apply_hiding(const struct shared_file *file, struct symbol_list *names, size_t first)
+{
+	const char *function = names->symbols.items[names->symbols.count - 1].name;
+	AUTO_FREE char *unnamed = NULL;
+
+	for (int owner = 0; file->analyses && owner < OWNER_COUNT; owner++) {
+		if (!file->analyses[owner].hides)
+			continue;
+		unnamed = unnamed ?: xformat("%s+0x", basename(object_path(file->object)));
+		if (!file->analyses[owner].hides(starts_with(function, unnamed) ? NULL : function))
+			continue;
+		for (size_t i = first; i < names->symbols.count; i++)
+			names->symbols.items[i].flags |= SYMBOL_HIDDEN;
+	}
+}
+
 bool file_cache_symbolize(struct file_cache *cache, struct shared_file *file, u64 address,
 			  struct symbol_list *out)
 {
 	struct object *object = file->object;
-	size_t reserved = 0;
+	size_t reserved = 0, first = out->symbols.count;
 	bool named;
 
 	file->used_at = file->named_at = clock_now();
@@ -215,10 +232,12 @@ bool file_cache_symbolize(struct file_cache *cache, struct shared_file *file, u6
 	named = admit(cache, file, OBJECT_SYMBOLS, &reserved);
 	if (named && !cache->hurry && object_lacks_lines(object, address))
 		load_lines(cache, file);
-	if (named)
+	if (named) {
 		object_symbolize_loaded(object, address, out);
-	else
+		apply_hiding(file, out, first);
+	} else {
 		object_symbolize_offset(object, address, out);
+	}
 	warn_of_lines(cache, object);
 	cache->budget.losses[LOSS_NAMES] += !named;
 	file_cache_settle(cache, file, &reserved);

@@ -43,6 +43,8 @@ struct runtime_traits {
 	enum claim_rank rank;
 	/* Its generated code keeps no frame pointer, so until it is attached none is trusted. */
 	bool omits_frame_pointers;
+	/* That holds once it is attached too, for the code that it has not claimed. */
+	bool has_unclaimed_code;
 	/* It learns layouts as they are written, so JIT code that has none yet may just be new. */
 	bool describes_new_code;
 	/*

@@ -81,6 +81,8 @@ static u8 jit_flags(const struct process *process)
 
 	if (process->vm_starting || process->vm_unknown)
 		flags |= RANGE_OPAQUE | (process->vm_starting ? RANGE_PENDING : 0);
+	for (int owner = 0; owner < OWNER_COUNT; owner++)
+		flags |= process->traits[owner].has_unclaimed_code ? RANGE_OPAQUE : 0;
 	for (int owner = 0; owner < OWNER_COUNT; owner++) {
 		if (!process->traits[owner].describes_new_code)
 			continue;

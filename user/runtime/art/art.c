@@ -1,433 +1,239 @@
 /*
- * Android's runtime: the frames of its interpreters, named from the dex files that it lists. Its
- * compiled code is in __jit_debug_descriptor, which runtime/jit/ reads as it does any other.
+ * Android's runtime: finds it, and claims its library and its compiled code. The compiled code of a
+ * release whose method headers are not known is left to runtime/jit/, which reads its descriptor.
  */
 #include <errno.h>
-#include <stdint.h>
 
-#include "art.h"
-#include "base/clock.h"
-#include "runtime/art/dex.h"
-#include "runtime/jit/allowance.h"
-#include "runtime/jit/descriptor.h"
-#include "runtime/runtime.h"
+#include "base/text.h"
+#include "runtime/art/vm.h"
+#include "runtime/common/warning.h"
+#include "runtime/jit/descriptor_symbol.h"
 
-#define DESCRIPTOR_SYMBOL "__dex_debug_descriptor"
-#define DEX_COUNT_LIMIT 4096
-#define DEX_MEMORY_LIMIT (1UL << 30)
-#define HISTORY (30 * SECOND)
-#define PIECE_SIZE (256UL << 10)
-/* A file that has named a frame this recently is not dropped for another: they would take turns. */
-#define RECENT SECOND
+#define RUNTIME_SYMBOL "_ZN3art7Runtime9instance_E"
+#define IMAGE_VERSION_SYMBOL "_ZN3art11ImageHeader13kImageVersionE"
+#define OAT_DATA_SYMBOL "oatdata"
+#define ART_11_IMAGE_VERSION "085"
+#define DEBUG_INFO_OPTION "-Xcompiler-option --generate-mini-debug-info"
 
-_Static_assert(DEX_SIZE_LIMIT <= DEX_MEMORY_LIMIT, "the largest dex file must have room");
-_Static_assert(DEX_SIZE_LIMIT <= UINT32_MAX, "offsets in a dex file have 32 bits");
+/* Offsets in a descriptor. */
+#define DESCRIPTOR_HEAD 16
+#define DESCRIPTOR_LOCK 44
 
-struct loaded_dex {
-	u64 start, size;
-	u64 born, died;
-	u64 entry;
-	u64 used_at;
-	struct dex *dex; /* read when a frame first needs it, and again after it was dropped */
-	bool unreadable;
-};
-
-/* The dex file that is being read. */
-struct dex_read {
-	struct loaded_dex *loaded; /* or NULL */
-	u8 *bytes;
-	u64 done;
-	int fd;	    /* of the file that backs its memory, or -1 */
-	u64 offset; /* in that */
-};
-
-struct art {
-	struct process *process;
-	struct descriptor descriptor;
-	VEC(struct loaded_dex *) files; /* the oldest first */
-	struct dex_read read;
-	size_t memory; /* of the files that are read, or being read */
-	struct allowance allowance;
-	u64 dropped; /* frames whose file had no room */
-};
-
-static void *add_dex(void *arg, const struct listed_file *file)
-{
-	struct art *art = arg;
-	struct loaded_dex *loaded;
-	u8 header[DEX_HEADER_SIZE];
-	u64 size = 0;
-
-	if (!memory_read(&art->process->memory, file->address, header, sizeof(header)))
-		size = dex_size(header, sizeof(header));
-	if (!size || size > DEX_SIZE_LIMIT || art->files.count == DEX_COUNT_LIMIT) {
-		skipped_add(&art->descriptor.skipped, file->entry,
-			    "no dex file, one over 256 MiB, or one more than 4,096");
-		return NULL;
-	}
-	loaded = xcalloc(1, sizeof(*loaded));
-	/* The header's size, since ART 11 leaves a compact file's data out of the entry's. */
-	*loaded = (struct loaded_dex){ file->address, size, file->born, .entry = file->entry };
-	vec_push(&art->files, loaded);
-	return loaded;
-}
-
-static void remove_dex(void *arg UNUSED, void *handle, u64 time)
-{
-	struct loaded_dex *loaded = handle;
-
-	if (loaded)
-		loaded->died = time;
-}
-
-static size_t memory_of(const struct loaded_dex *loaded)
-{
-	size_t count = 0;
-
-	if (loaded->dex)
-		dex_methods(loaded->dex, &count);
-	return loaded->size + count * sizeof(struct dex_method);
-}
-
-static void close_dex(struct art *art, struct loaded_dex *loaded)
-{
-	if (!loaded->dex)
-		return;
-	art->memory -= memory_of(loaded);
-	dex_destroy(TAKE(loaded->dex));
-}
-
-static void end_read(struct art *art)
-{
-	art->memory -= art->read.loaded->size;
-	free(art->read.bytes);
-	cleanup_close(&art->read.fd);
-	art->read = (struct dex_read){ 0 };
-}
-
-static void forget_dex_files(struct art *art, u64 before)
-{
-	size_t kept = 0;
-
-	for (size_t i = 0; i < art->files.count; i++) {
-		struct loaded_dex *loaded = art->files.items[i];
-
-		if (!loaded->died || loaded->died >= before) {
-			art->files.items[kept++] = loaded;
-			continue;
-		}
-		if (art->read.loaded == loaded)
-			end_read(art);
-		close_dex(art, loaded);
-		free(loaded);
-	}
-	art->files.count = kept;
-}
-
-/* Closes the files that were last used before `time`, least recent first, until `size` is left. */
-static bool reduce_to(struct art *art, size_t size, u64 time)
-{
-	while (art->memory > size) {
-		struct loaded_dex *oldest = NULL;
-
-		vec_for_each(each, &art->files) {
-			if ((*each)->dex && (!oldest || (*each)->used_at < oldest->used_at))
-				oldest = *each;
-		}
-		if (!oldest || oldest->used_at >= time)
-			return false;
-		close_dex(art, oldest);
-	}
-	return true;
-}
-
-/* A quarter is left for the list, and for the descriptions of compiled code. */
-static size_t memory_limit(const struct art *art)
-{
-	return MIN(allowance_bytes(&art->allowance) / 4 * 3, DEX_MEMORY_LIMIT);
-}
-
-static int open_if_backing(void *arg, const struct proc_mapping *mapping)
-{
-	struct art *art = arg;
-	u64 start = art->read.loaded->start, size = art->read.loaded->size;
-
-	if (start < mapping->start || start + size > mapping->end || !mapping->inode ||
-	    mapping->writable)
-		return 0;
-	art->read.fd = proc_open_mapped(art->process->pid, mapping->start, mapping->end);
-	art->read.offset = mapping->offset + start - mapping->start;
-	return 1;
-}
-
-static void begin_read(struct art *art, struct loaded_dex *loaded)
-{
-	art->read = (struct dex_read){ loaded, xreallocarray(NULL, loaded->size, 1), .fd = -1 };
-	art->memory += loaded->size;
-	proc_each_mapping(art->process->pid, open_if_backing, art);
-}
-
-/* The backing file comes first: to read the memory would page all of it into the target. */
-static bool read_piece(struct art *art)
-{
-	struct dex_read *read = &art->read;
-	size_t size = MIN(read->loaded->size - read->done, PIECE_SIZE);
-	u64 at = read->done;
-
-	read->done += size;
-	if (read->fd >= 0 &&
-	    pread(read->fd, read->bytes + at, size, (off_t)(read->offset + at)) == (ssize_t)size)
-		return true;
-	return !read->loaded->died && !memory_read(&art->process->memory, read->loaded->start + at,
-						   read->bytes + at, size);
-}
-
-static void continue_read(struct art *art, struct turn *turn)
-{
-	struct loaded_dex *loaded = art->read.loaded;
-	bool ok;
-
-	if (!loaded)
-		return;
-	while ((ok = read_piece(art)) && art->read.done < loaded->size) {
-		if (turn_is_over(turn))
-			return;
-	}
-	if (ok && dex_open(TAKE(art->read.bytes), loaded->size, &loaded->dex))
-		skipped_add(&art->descriptor.skipped, loaded->entry, "its dex file is corrupt");
-	end_read(art);
-	loaded->unreadable = !loaded->dex;
-	loaded->used_at = clock_now();
-	if (loaded->dex)
-		art->memory += memory_of(loaded);
-}
-
-/* -EAGAIN until the file has been read, -ENOSPC if there is no room, -ENOENT if it is lost. */
-static int open_dex(struct art *art, struct loaded_dex *loaded, struct turn *turn)
-{
-	size_t limit = memory_limit(art);
-
-	loaded->used_at = clock_now();
-	if (!loaded->dex && !loaded->unreadable && !loaded->died && !art->read.loaded) {
-		if (loaded->size > limit ||
-		    !reduce_to(art, limit - loaded->size, loaded->used_at - RECENT))
-			return -ENOSPC;
-		begin_read(art, loaded);
-	}
-	if (!loaded->dex)
-		continue_read(art, turn);
-	if (loaded->dex)
-		return 0;
-	return loaded->unreadable || (loaded->died && art->read.loaded != loaded) ? -ENOENT
-										  : -EAGAIN;
-}
-
-static bool art_match(struct object *object)
+static u64 exported_address(struct object *object, const char *name)
 {
 	struct object_symbol symbol;
 
-	return object_find_export(object, DESCRIPTOR_SYMBOL, &symbol);
+	return object_find_export(object, name, &symbol) ? symbol.address : 0;
 }
 
-/* The analysis is the descriptor's address. */
-static int art_analyze(struct object *object, void **analysis, char **why UNUSED)
+static bool match(struct object *object)
 {
-	struct object_symbol symbol;
+	return exported_address(object, DEX_DESCRIPTOR_SYMBOL);
+}
 
-	if (!object_find_export(object, DESCRIPTOR_SYMBOL, &symbol))
-		return -ENOENT;
-	*analysis = xdup(&symbol.address, sizeof(symbol.address));
+static int analyze(struct object *object, void **analysis, char **why UNUSED)
+{
+	u64 version = exported_address(object, IMAGE_VERSION_SYMBOL);
+	struct art_library library = {
+		.dex_descriptor = exported_address(object, DEX_DESCRIPTOR_SYMBOL),
+		.jit_descriptor = exported_address(object, JIT_DESCRIPTOR_SYMBOL),
+		.runtime_slot = exported_address(object, RUNTIME_SYMBOL),
+	};
+
+	if (version)
+		object_read(object, version, library.image_version, IMAGE_VERSION_SIZE - 1);
+	*analysis = xdup(&library, sizeof(library));
 	return 0;
 }
 
-static void poll_list(struct art *art, struct turn *turn)
+static bool is_jit_cache(const struct mapping *mapping)
 {
-	descriptor_poll(&art->descriptor, turn);
-	if (!descriptor_is_behind(&art->descriptor))
-		descriptor_warn(&art->descriptor, art->process->pid, DESCRIPTOR_SYMBOL);
-	forget_dex_files(art, MAX(clock_now(), HISTORY) - HISTORY);
+	return !mapping->object && (strstr(mapping->path, "memfd:jit-cache") ||
+				    strstr(mapping->path, "memfd:jit-zygote-cache") ||
+				    strstr(mapping->path, "anon:dalvik-jit-code-cache"));
 }
 
-static void art_refresh(void *state, u64 pc UNUSED)
+/* The bytes before the mapping that hold its CodeInfos, or 0 if it holds no compiled Java. */
+static u64 data_size_before(const struct mapping *mapping)
 {
-	struct turn turn = turn_begin(TURN_LENGTH);
-	struct art *art = state;
+	u64 data;
 
-	poll_list(art, &turn);
-	continue_read(art, &turn);
-	reduce_to(art, memory_limit(art), UINT64_MAX);
+	/* The JIT divides its memory evenly between data and code. */
+	if (is_jit_cache(mapping))
+		return mapping->end - mapping->start;
+	if (!mapping->object)
+		return 0;
+	object_lock(mapping->object);
+	data = exported_address(mapping->object, OAT_DATA_SYMBOL);
+	object_unlock(mapping->object);
+	return data && data + mapping->bias < mapping->start ? mapping->start - data - mapping->bias
+							     : 0;
 }
 
-static bool art_is_behind(void *state)
+static void claim_code(struct art *art)
 {
-	const struct art *art = state;
-
-	return art->read.loaded || descriptor_is_behind(&art->descriptor);
-}
-
-static size_t art_memory(void *state)
-{
-	const struct art *art = state;
-
-	return sizeof(*art) + art->memory + descriptor_memory(&art->descriptor) +
-	       art->files.count * (heap_size(sizeof(struct loaded_dex)) + sizeof(void *));
-}
-
-static void art_shrink(void *state)
-{
-	struct art *art = state;
-
-	allowance_give_way(&art->allowance, art_memory(art));
-	if (!reduce_to(art, memory_limit(art), UINT64_MAX) && art->read.loaded)
-		end_read(art);
-}
-
-static int art_attach(struct process *process, const struct mapping *mapping, const void *analysis,
-		      void **state, char **why UNUSED)
-{
-	static const struct descriptor_watcher watcher = { false, add_dex, remove_dex, NULL };
-	struct art *art = xcalloc(1, sizeof(*art));
+	struct process *process = art->process;
+	struct art_tables tables = { art->tables.dex_list_lock, art->tables.is_known, { { 0 } } };
 	AUTO_VEC range_list ranges = { 0 };
+	u16 count = 0;
 
-	art->process = art->allowance.process = process;
-	descriptor_init(&art->descriptor, &process->memory, *(const u64 *)analysis + mapping->bias,
-			&watcher, art);
-	art->descriptor.entry_limit = 2 * (size_t)DEX_COUNT_LIMIT;
-	vec_for_each(part, &process->mappings) {
-		if (part->object == mapping->object && part->bias == mapping->bias)
-			vec_push(&ranges, { part->start, part->end, .owner = OWNER_ART });
+	art->mappings_seen = process->mapping_changes;
+	vec_for_each(mapping, &process->mappings) {
+		u64 data_size = tables.is_known ? data_size_before(mapping) : 0;
+
+		if (mapping->object == art->object && mapping->bias == art->bias) {
+			vec_push(&ranges, { mapping->start, mapping->end, .owner = OWNER_ART });
+		} else if (data_size && count < ART_REGION_LIMIT) {
+			tables.regions[count++] = (struct art_region){ mapping->start, data_size };
+			vec_push(&ranges,
+				 { mapping->start, mapping->end, .owner = OWNER_ART, .tag = count });
+		}
 	}
+	if (process->tables.runtime[OWNER_ART] && !memcmp(&tables, &art->tables, sizeof(tables)))
+		return;
+	if (process_publish_data(process, OWNER_ART, &tables, sizeof(tables)))
+		return;
+	art->tables = tables;
 	process_claim(process, OWNER_ART, ranges.items, ranges.count);
-	art_refresh(art, 0);
+}
+
+static void refresh(void *state, u64 pc UNUSED)
+{
+	struct art *art = state;
+
+	if (art->mappings_seen != art->process->mapping_changes)
+		claim_code(art);
+	dex_list_refresh(&art->dex_files);
+}
+
+static int attach(struct process *process, const struct mapping *mapping, const void *analysis,
+		  void **state, char **why UNUSED)
+{
+	const struct art_library *library = analysis;
+	u64 descriptor = library->dex_descriptor + mapping->bias;
+	struct art *art = xcalloc(1, sizeof(*art));
+
+	art->process = process;
+	art->library = library;
+	art->object = mapping->object;
+	art->bias = mapping->bias;
+	art->reader.memory = &process->memory;
+	art->jit_methods.runtime_slot = library->runtime_slot + mapping->bias;
+	art->tables.dex_list_lock = descriptor + DESCRIPTOR_LOCK;
+	art->tables.is_known = !strcmp(library->image_version, ART_11_IMAGE_VERSION);
+	dex_list_init(&art->dex_files, process, descriptor);
+	claim_code(art);
+	dex_list_refresh(&art->dex_files);
 	*state = art;
 	return 0;
 }
 
-static bool add_method(const struct loaded_dex *loaded, const struct frame *frame,
-		       struct symbol_list *out)
+static bool is_behind(void *state)
 {
-	u64 offset = frame->address - loaded->start;
-	const struct dex *dex = loaded->dex;
-	const struct dex_method *method = dex_find(dex, offset);
-	AUTO_FREE char *name = NULL;
-	struct dex_position position;
-
-	if (!method)
-		return false;
-	name = dex_method_name(dex, method);
-	position = dex_position_at(dex, method, offset - method->start);
-	symbol_list_add(out, &(struct symbol){
-				     .name = name,
-				     .file = position.file,
-				     .module = "ART",
-				     .line = frame->kind == ART_FRAME_METHOD ? 0 : position.line,
-				     .language = LANGUAGE_JAVA,
-				     .tier = TIER_INTERPRETED,
-			     });
-	return true;
+	return dex_list_is_behind(&((struct art *)state)->dex_files);
 }
 
-/* Compact files share their data, so several may cover the address. Fails as open_dex() does. */
-static int name_frame(struct art *art, const struct frame_query *query, struct symbol_list *out)
+static size_t memory(void *state)
 {
-	struct turn turn = turn_begin(TURN_LENGTH);
-	u64 now = clock_now();
-	int result = -ENOENT;
+	return sizeof(struct art) + dex_list_memory(&((struct art *)state)->dex_files);
+}
 
-	if (query->time > art->descriptor.read_until)
-		poll_list(art, &turn);
-	if (MIN(query->time, now) > art->descriptor.read_until)
-		return -EAGAIN;
-	for (size_t i = art->files.count; i--;) {
-		struct loaded_dex *loaded = art->files.items[i];
-		int err;
+static void shrink(void *state)
+{
+	dex_list_shrink(&((struct art *)state)->dex_files);
+}
 
-		if (query->frame.address - loaded->start >= loaded->size ||
-		    loaded->born > query->time || (loaded->died && loaded->died <= query->time))
-			continue;
-		err = open_dex(art, loaded, &turn);
-		if (!err && add_method(loaded, &query->frame, out))
-			return 0;
-		if (err == -EAGAIN)
-			return err;
-		if (err == -ENOSPC)
-			result = err;
+/* For a frame in JIT code that the step did not walk. */
+static void advise_if_undescribed(struct art *art, const struct frame_query *query)
+{
+	const struct mapping *mapping =
+		process_find_mapping(art->process, frame_instruction(&query->frame), query->time);
+	u64 head;
+
+	if (art->has_advised || art->tables.is_known || !mapping || !is_jit_cache(mapping) ||
+	    reader_read(&art->reader, art->library->jit_descriptor + art->bias + DESCRIPTOR_HEAD,
+			&head, sizeof(head)) ||
+	    head)
+		return;
+	art->has_advised = true;
+	runtime_warn(art->process, NULL, OWNER_ART,
+		     "stacks in the JIT code of this ART release are incomplete; start the VM with %s",
+		     DEBUG_INFO_OPTION);
+}
+
+static enum naming symbolize(void *state, const struct frame_query *query, struct symbol_list *out)
+{
+	if (query->frame.owner == OWNER_ART)
+		return art_name_frame(state, query, out);
+	advise_if_undescribed(state, query);
+	return NAMING_NOT_MINE;
+}
+
+/* The interpreters, and the ways from one method into the next. A stripped file names no stub. */
+static bool hides(const char *function)
+{
+	static const char *const prefixes[] = {
+		"art::interpreter::",
+		"art::ArtMethod::Invoke",
+		"art::jit::Jit::MaybeDoOnStackReplacement",
+		"art_quick_",
+		"artQuickToInterpreterBridge",
+		"artQuickGenericJni",
+		"artInterpreterTo",
+		"Execute",
+		"Mterp",
+		"mterp_",
+		"Nterp",
+		"nterp_",
+	};
+
+	for (size_t i = 0; function && i < ARRAY_SIZE(prefixes); i++) {
+		if (starts_with(function, prefixes[i]))
+			return true;
 	}
-	return result;
+	return !function;
 }
 
-static enum naming art_symbolize(void *state, const struct frame_query *query,
-				 struct symbol_list *out)
+static void describe(void *state, FILE *out)
 {
-	struct art *art = state;
-	int err;
-
-	if (query->frame.owner != OWNER_ART)
-		return NAMING_NOT_MINE;
-	err = name_frame(art, query, out);
-	if (err == -EAGAIN && !query->last_try)
-		return NAMING_LATER;
-	if (err == -ENOSPC)
-		allowance_count_dropped(&art->allowance, OWNER_ART, ++art->dropped);
-	if (err)
-		symbol_list_add_stale(out);
-	return NAMING_FOR_NOW;
-}
-
-static void art_describe(void *state, FILE *out)
-{
-	const struct descriptor *descriptor = &((struct art *)state)->descriptor;
+	const struct art *art = state;
+	const struct descriptor *descriptor = &art->dex_files.descriptor;
 
 	fprintf(out, "ART dex descriptor (%s) at %#llx: %zu listed, %llu skipped\n",
 		descriptor_kind_name(descriptor->kind), descriptor->address,
 		descriptor->entries.count, descriptor->skipped.count);
-	fputs("ART describes compiled code only with -Xcompiler-option --generate-mini-debug-info, "
-	      "the default in Android 14\n",
-	      out);
+	if (art->tables.is_known)
+		fputs("ART 11: compiled code is read from its method headers\n", out);
+	else
+		fprintf(out,
+			"This ART release's JIT code has no lines, and is walked only with %s, the default in Android 14\n",
+			DEBUG_INFO_OPTION);
 }
 
-static void art_each_code(void *state, code_visitor *visit, void *arg)
+static void each_code(void *state, code_visitor *visit, void *arg)
 {
-	struct art *art = state;
-
-	vec_for_each(loaded, &art->files) {
-		bool is_open = !(*loaded)->died && !open_dex(art, *loaded, &(struct turn){ 0 });
-		const struct dex *dex = is_open ? (*loaded)->dex : NULL;
-		size_t count = 0;
-		const struct dex_method *methods = dex ? dex_methods(dex, &count) : NULL;
-
-		for (size_t i = 0; i < count; i++) {
-			AUTO_FREE char *name = dex_method_name(dex, &methods[i]);
-
-			visit(arg, (*loaded)->start + methods[i].start, methods[i].size, name,
-			      "dex", false);
-		}
-		close_dex(art, *loaded);
-	}
+	dex_list_each_code(&((struct art *)state)->dex_files, visit, arg);
 }
 
-static void art_destroy(void *state)
+static void destroy(void *state)
 {
-	struct art *art = state;
-
-	descriptor_deinit(&art->descriptor);
-	forget_dex_files(art, UINT64_MAX);
-	vec_free(&art->files);
-	free(art);
+	dex_list_deinit(&((struct art *)state)->dex_files);
+	free(state);
 }
 
 const struct runtime_ops art_runtime = {
 	.name = "ART",
-	.traits = { .rank = RANK_KNOWN },
-	.match = art_match,
-	.analyze = art_analyze,
-	.attach = art_attach,
-	.refresh = art_refresh,
-	.is_behind = art_is_behind,
-	.memory = art_memory,
-	.shrink = art_shrink,
-	.symbolize = art_symbolize,
-	.describe = art_describe,
-	.each_code = art_each_code,
-	.destroy = art_destroy,
+	.traits = { .rank = RANK_KNOWN, .omits_frame_pointers = true, .has_unclaimed_code = true },
+	.match = match,
+	.analyze = analyze,
+	.attach = attach,
+	.refresh = refresh,
+	.is_behind = is_behind,
+	.memory = memory,
+	.shrink = shrink,
+	.symbolize = symbolize,
+	.hides = hides,
+	.describe = describe,
+	.each_code = each_code,
+	.destroy = destroy,
 };

@@ -233,9 +233,26 @@ const struct dex_method *dex_find(const struct dex *dex, u64 offset)
 	return method && offset - method->start < method->size ? method : NULL;
 }
 
-char *dex_method_name(const struct dex *dex, const struct dex_method *method)
+const struct dex_method *dex_find_index(const struct dex *dex, u32 index)
 {
-	struct cursor id = row(dex, METHODS_AT, method->index, METHOD_ID_SIZE);
+	vec_for_each(method, &dex->methods) {
+		if (method->index == index)
+			return method;
+	}
+	return NULL;
+}
+
+bool dex_shares_code(const struct dex *dex, const struct dex_method *method)
+{
+	const struct dex_method *first = dex->methods.items, *last = first + dex->methods.count - 1;
+
+	return (method > first && method[-1].start == method->start) ||
+	       (method < last && method[1].start == method->start);
+}
+
+char *dex_method_name(const struct dex *dex, u32 index)
+{
+	struct cursor id = row(dex, METHODS_AT, index, METHOD_ID_SIZE);
 	struct cursor type = row(dex, TYPES_AT, cursor_u16(&id), 4);
 	const char *owner = string(dex, cursor_u32(&type));
 	int length = (int)strlen(owner);
@@ -243,7 +260,7 @@ char *dex_method_name(const struct dex *dex, const struct dex_method *method)
 
 	cursor_bytes(&id, 2); /* the prototype */
 	if (id.failed || type.failed || owner[0] != 'L' || owner[length - 1] != ';')
-		return xformat("method@%u", method->index);
+		return xformat("method@%u", index);
 	name = xformat("%.*s.%s", length - 2, owner + 1, string(dex, cursor_u32(&id)));
 	for (char *slash = name; (slash = strchr(slash, '/'));)
 		*slash = '.';

@@ -36,10 +36,15 @@ DEFINE_AUTO(dex)
 
 /* Sorted by their start. */
 const struct dex_method *dex_methods(const struct dex *dex, size_t *count);
+/* A method whose bytecode holds this offset, or NULL. */
 const struct dex_method *dex_find(const struct dex *dex, u64 offset);
+/* NULL for a method that has no bytecode in this file, such as a native one. */
+const struct dex_method *dex_find_index(const struct dex *dex, u32 index);
+/* Whether another method has the same bytecode, as equal ones may in a compact file. */
+bool dex_shares_code(const struct dex *dex, const struct dex_method *method);
 
 /* As "java.util.HashMap.get". The caller frees it. */
-char *dex_method_name(const struct dex *dex, const struct dex_method *method);
+char *dex_method_name(const struct dex *dex, u32 index);
 /* Appends the method's line table, in rising order. */
 void dex_positions(const struct dex *dex, const struct dex_method *method, dex_position_list *out);
 /* The position that holds `offset` bytes into the method. Its line is 0 if there is none. */

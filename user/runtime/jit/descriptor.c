@@ -351,6 +351,7 @@ static void end_pass(struct descriptor *d)
 		d->broken = pass->result == WALK_BROKEN;
 		d->unsettled = false;
 		d->walked_at = clock_now();
+		d->walked_lock = pass->top.lock;
 		d->walk_cost = pass->cost + clock_read(CLOCK_THREAD_CPUTIME_ID) - pass->resumed_at;
 	}
 	if (pass->result != WALK_MOVED) {

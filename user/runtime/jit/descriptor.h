@@ -54,6 +54,7 @@ struct descriptor {
 	u64 read_until; /* the same, or when the last attempt to find that out began */
 	u64 walked_at;	/* when it was last walked to its end */
 	u64 walk_cost;	/* and the CPU time of that */
+	u32 walked_lock; /* the value of ART's lock then: it grows by 2 with each change */
 	bool unsettled; /* it has changed since */
 	bool broken;	/* that walk met a fault, which is counted once */
 	bool cut_short; /* that walk ended at `entry_limit` */
