@@ -106,6 +106,7 @@ enum {
 #define OPENJ9_SUBTYPE_COUNT 32
 #define OPENJ9_BUCKET_SHIFT 9	   /* util/jithash.c */
 #define OPENJ9_POOL_TAGS 15ULL	   /* the low bits of a method's constant pool pointer */
+#define OPENJ9_POOL_ROM_POOL 8	   /* J9ConstantPool.romConstantPool */
 #define OPENJ9_BODY_BYTES 128	   /* the body_ fields lie within these */
 #define OPENJ9_ROM_METHOD_BYTES 32 /* and the rom_ fields within these */
 #define OPENJ9_NAME_TAIL 48	   /* this much of a class's name goes into its fingerprint */

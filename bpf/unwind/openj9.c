@@ -41,6 +41,9 @@ STEP u64 openj9_fingerprint_class(struct walk *w, u64 pool)
 		*walk_memo(w, POOL_KEY(pool)) = class;
 		return 0;
 	}
+	/* Another class may have taken this one's place since the sample. */
+	if (w->at.late)
+		walk_mark_incomplete(w, STOP_LATE_READ);
 	name = openj9_word(w, class + vm->at.class_rom) + vm->at.rom_class_name;
 	name += (s32)openj9_word(w, name);
 	name += sizeof(u16) + (u16)openj9_word(w, name);
@@ -118,6 +121,9 @@ STEP int openj9_bytecode_step(struct walk *w)
 	index = c->pc - method->bytecodes;
 	if (!openj9_on_stack(c, bp) ||
 	    (c->state != AT_RUNNING && (index >= method->size || bp < c->sp)))
+		return openj9_lose(w);
+	if (c->state == AT_RUNNING && c->running &&
+	    openj9_contradicts_caller(w, method->bytecodes, bp))
 		return openj9_lose(w);
 	push_method(w, c->literals, index < method->size ? index + 1 : 0, bp);
 
@@ -263,15 +269,10 @@ INLINE int java_step(struct walk *w, const struct openj9_tables *vm, struct open
 	}
 }
 
-/* The VM's own thread-local variable leads to its thread, so none needs to be announced. */
 INLINE void find_thread(struct walk *w, const struct openj9_tables *vm, struct openj9_cursor *c)
 {
-	u64 thread = openj9_word(w, w->at.tls + vm->os_thread_slot);
-
-	thread = openj9_word(w, thread + vm->omr_thread_slot);
-	thread = openj9_word(w, thread + vm->at.omr_language_thread);
-	c->thread = thread;
-	c->entry = openj9_word(w, thread + vm->at.thread_entry);
+	c->thread = openj9_current_thread(w, vm);
+	c->entry = openj9_word(w, c->thread + vm->at.thread_entry);
 }
 
 STEP int openj9_step(struct walk *w)
@@ -295,8 +296,7 @@ STEP int openj9_step(struct walk *w)
 		c->setting_up |= w->at.exact && tag == OPENJ9_LOOP_SETUP;
 		return native_unwind(w);
 	}
-	/* The Java stack is not in the copy, and has changed since. */
-	if (w->at.late)
+	if (walk_lacks_heap_frames(w, OWNER_OPENJ9))
 		return walk_stop(w, STOP_STACK_COPY);
 	if (!c->started)
 		find_thread(w, vm, c);

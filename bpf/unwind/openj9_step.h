@@ -100,6 +100,8 @@ int openj9_use_stack(struct walk *w, u64 stack);
 u64 openj9_fingerprint_class(struct walk *w, u64 pool);
 /* Fills openj9_method_of(). */
 int openj9_find_method(struct walk *w, u64 address, u64 pc);
+/* Whether the caller of the frame at `bp` has invoked another method than this one. */
+int openj9_contradicts_caller(struct walk *w, u64 bytecodes, u64 bp);
 /* Sets the cursor on the innermost Java frame, from code with this tag. */
 int openj9_start(struct walk *w, u64 tag);
 int openj9_start_in_call(struct walk *w);
@@ -117,6 +119,15 @@ int openj9_start_in_helper(struct walk *w);
 int openj9_start_in_transition(struct walk *w);
 /* Goes on in the native caller of the current entry's c_cInterpreter. */
 int openj9_leave(struct walk *w);
+
+/* The VM's own thread-local variable leads to its thread, so none needs to be announced. */
+INLINE u64 openj9_current_thread(struct walk *w, const struct openj9_tables *vm)
+{
+	u64 thread = openj9_word(w, w->at.tls + vm->os_thread_slot);
+
+	thread = openj9_word(w, thread + vm->omr_thread_slot);
+	return openj9_word(w, thread + vm->at.omr_language_thread);
+}
 
 INLINE bool openj9_in_code_cache(const struct openj9_tables *vm, u64 pc)
 {

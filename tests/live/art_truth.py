@@ -23,7 +23,7 @@ CALLERS = {
     "Chain.round": "Chain.batch",
     **{
         f"Chain.{name}": "Chain.round"
-        for name in "dispatch tiny1 library allocate locked down catcher".split()
+        for name in "dispatch tiny1 library allocate locked down wide catcher".split()
     },
     **{f"Chain${c}.{m}": "Chain.dispatch" for c in "AB" for m in ("sides", "area")},
     "Chain.tiny2": "Chain.tiny1",
@@ -31,6 +31,7 @@ CALLERS = {
     "Chain.passer": "Chain.catcher",
     "Chain.thrower": "Chain.passer",
     "Chain$Failure.<init>": "Chain.thrower",
+    "Java_Chain_wide": "Chain.wide",
     "Java_Chain_down": "Chain.down",
     "native_middle": "Java_Chain_down",
     "Chain.up": "native_middle",

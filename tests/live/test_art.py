@@ -1,4 +1,4 @@
-"""ART's descriptors, CFI and dex files. Debian has its library, but no VM that runs."""
+"""ART's descriptors, CFI and dex files. These need only Debian's library, and no VM."""
 
 import os
 import random
@@ -197,9 +197,8 @@ def test_interpreted_frames_follow_libarts_dex_pc_rule() -> None:
     line_21 = inner.start + next(at for at, _, line in inner.lines if line == 21)
     with host(*interpreter_addresses(), outer.start, line_21, ready="ready") as target:
         recording = harness.record_pid(target.pid)
-    libart = re.compile(r"libart.*|Execute.*")
     chain: harness.Chain = [
-        *("_start", ..., "main", f"{DEMO}.outer", libart, "interpret", f"{DEMO}.inner", libart),
+        *("_start", ..., "main", f"{DEMO}.outer", "interpret", f"{DEMO}.inner"),
         *("com.example.Demo.compiled", "spin"),
     ]
     harness.figure("ART", recording.profile.score(chain)).require(right=0.98, wrong=0.002)

@@ -10,6 +10,7 @@ import subprocess
 import zipfile
 from pathlib import Path
 
+import agents
 import art_truth as truth
 import harness
 import pytest
@@ -58,7 +59,7 @@ def record_chain(jar: Path, flags: list[str], samples: int = 10_000) -> harness.
 def require_chain(name: str, recording: harness.Recording) -> Profile:
     score = harness.figure(f"ART {name}", recording.profile.thread("worker").judge(chain_is_right))
     score.require(right=0.99, wrong=0.002, samples=5000)
-    assert score.right.containing("native_leaf").samples
+    assert all(score.right.containing(name).samples for name in ("native_leaf", "Java_Chain_wide"))
     return score.right
 
 
@@ -229,6 +230,28 @@ def test_trace_gives_the_java_stack_of_a_native_function(jar: Path) -> None:
         output = harness.unspool("trace", "-p", target.pid, "-f", "folded", "-e", script).stdout
     stacks = "\n".join(line for line in output.split("\n") if ";" in line)
     Profile.parse(stacks).judge(chain_is_right).require(right=0.99, wrong=0)
+
+
+def test_the_agent_is_right(jar: Path, tmp_path: Path) -> None:
+    with (
+        Process(dalvikvm(jar, [], "Chain", 300), ready="ready") as target,
+        agents.running(tmp_path, "-F", harness.HZ, "-p", target.pid) as (agent, _),
+    ):
+        harness.wait_for_samples(target.pid, 5000, hz=harness.HZ)
+        assert agent.stop() == 0
+    in_worker = agents.stacks(tmp_path).where(lambda s: s.marked or "Chain.run" in s.frames)
+    harness.figure("ART, agent", in_worker.judge(chain_is_right)).require(right=0.99, wrong=0.002)
+
+
+def test_top_finds_the_recursion_under_nearly_every_sample(jar: Path) -> None:
+    with Process(dalvikvm(jar, [], "Chain", 300), ready="ready") as target:
+        only = "-l", f"tid={harness.thread_named(target.pid, 'worker')}"
+        run = harness.unspool_until(
+            lambda: harness.wait_for_samples(target.pid, 2500, hz=harness.HZ),
+            *("top", "-F", harness.HZ, "-d", "1h", "-n", 1000, "-p", target.pid, *only),
+        )
+    total = re.search(r"^ *[\d.]+% +([\d.]+)%  java .* Chain\.descend", run.stdout, re.MULTILINE)
+    assert total and float(total[1]) >= 98, run.stdout
 
 
 def test_doctor_names_the_release(jar: Path) -> None:

@@ -14,6 +14,7 @@ import harness
 import hotspot_truth as truth
 import pytest
 from harness import Process, Profile, Score, Stack
+from test_hotspot_launch import HZ, asleep, from_launch
 
 HOME = Path(os.environ.get("OPENJ9_HOME", ""))
 NO_CACHE = "-Xshareclasses:none"
@@ -69,19 +70,55 @@ def test_hidden_frames_are_shown_only_on_request(compiled_chain: harness.Recordi
 
 def test_the_interpreter_s_running_method_is_found() -> None:
     with Process(java(["-Xint"], "Chain", 2000), ready="ready") as target:
-        profile = harness.record_pid(target.pid, samples=10_000).profile
+        profile = harness.record_pid(target.pid, samples=truth.SAMPLES, hz=truth.HZ).profile
     score = harness.figure("OpenJ9 -Xint chain", score_chain(profile))
-    score.require(right=0.95, wrong=0.01, samples=1000)
+    score.require(right=0.99, wrong=0.0002, samples=1000)
     assert kinds(score.right, "Chain.tiny3") == {"0"}
+
+
+def single_steps(flags: list[str], count: int) -> Score:
+    with Process(java(flags, "Chain", 2000), ready="ready") as target:
+        command = [harness.workload("hotspot/single_step"), str(target.pid), "the worker"]
+        steps = subprocess.check_output([*command, str(count)], text=True)
+    return Profile.parse(steps).judge(chain_is_right)
+
+
+def test_no_instruction_of_the_interpreter_gives_a_wrong_stack() -> None:
+    score = harness.figure("OpenJ9 -Xint single steps", single_steps(["-Xint"], 60_000))
+    score.require(right=0.99, wrong=0, samples=2000)
+
+
+def test_the_chain_is_right_from_launch(tmp_path: Path) -> None:
+    profile = from_launch(tmp_path, java([], "Chain", 1000), 8 * HZ)
+
+    def is_right(stack: Stack) -> bool:
+        """The VM calls a class loader from wherever it first needs a class or a native method."""
+        loads = any(frame.startswith("java.lang.ClassLoader.") for frame in stack.frames)
+        return "Chain.round" not in stack.frames or loads or chain_is_right(stack)
+
+    score = harness.figure("OpenJ9 from launch, all threads", profile.judge(is_right))
+    score.require(right=0.99, wrong=0.002)
+    assert score.right.containing("native_leaf").samples
+
+
+@pytest.mark.parametrize("flags", [["-Xjit:disableCodeCacheReclamation"], ["-Xint"]])
+def test_java_frames_under_a_new_library_need_no_help_from_the_recorder(flags: list[str]) -> None:
+    """Compiled code that is freed before the recorder wakes would leave its stacks marked."""
+    with Process(java([*flags, "-Dleaf=20000"], "Later", 0), ready="waiting") as target:
+        with harness.recording("-p", target.pid, *harness.LARGE_RING, hz=499) as recording:
+            target.wait_until(lambda: recording.so_far().containing("Later.main").samples, "names")
+            with asleep(recording):
+                target.send()
+                target.wait_for("ready")
+                harness.wait_for_samples(target.pid, 700, hz=499)
+    score = recording.profile.containing("native_leaf").judge(chain_is_right)
+    harness.figure(f"OpenJ9 {' '.join(flags)} new library", score).require(right=0.95, wrong=0)
 
 
 def test_each_instruction_between_interpreted_and_compiled_code_is_right_or_marked() -> None:
     some = "limit={Chain.[bdcitla]*|Chain$*},exclude={Chain.tiny2*}"
     flags = [f"-Xjit:count=20,optLevel=cold,disableAsyncCompilation,{some}"]
-    with Process(java(flags, "Chain", 2000), ready="ready") as target:
-        command = [harness.workload("hotspot/single_step"), str(target.pid), "the worker", "30000"]
-        steps = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    score = harness.figure("OpenJ9 single steps", Profile.parse(steps).judge(chain_is_right))
+    score = harness.figure("OpenJ9 single steps", single_steps(flags, 30_000))
     score.require(right=0.95, wrong=0.005, samples=2000)
 
 

@@ -93,6 +93,7 @@ public class Chain extends Thread {
 
     static native int down(int x);
     static native int bottom(int x, int turns);
+    static native int wide(int a, int b, int c, int d, int e, int f, int g);
 
     static int up(int x) {
         return bottom(x, 50) + 1; // the line of the call into C
@@ -101,7 +102,7 @@ public class Chain extends Thread {
     int round(int x) {
         x += dispatch(x) + tiny1(x) + library(x) + allocate(x) + locked(x);
         x += down(x); // the line of the call back into Java
-        return x + catcher(x);
+        return x + wide(x, 1, 2, 3, 4, 5, 6) + catcher(x);
     }
 
     int batch(int x) {

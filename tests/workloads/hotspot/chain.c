@@ -50,3 +50,14 @@ __asm__(".text\n"
 	"	mov %edx, %eax\n"
 	"	ret\n"
 	".size Java_Chain_withoutRules, . - Java_Chain_withoutRules\n");
+
+/* For ../art/Chain.java. Its last arguments are on the stack. */
+JNIEXPORT jint JNICALL Java_Chain_wide(JNIEnv *env, jclass class, jint a, jint b, jint c, jint d,
+				       jint e, jint f, jint g)
+{
+	(void)env;
+	(void)class;
+	for (int i = 0; i < 50; i++)
+		__asm__ volatile("" : "+r"(a));
+	return a + b + c + d + e + f + g;
+}

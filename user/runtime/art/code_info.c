@@ -149,7 +149,7 @@ static bool read_stack_map(const struct table *tables, u32 offset, struct code_p
 {
 	const struct table *maps = &tables[STACK_MAPS];
 
-	for (u32 row = 0; row < MIN(maps->row_count, ROW_LIMIT); row++) {
+	for (u32 row = 0; row < MIN(maps->row_count, ROW_LIMIT) && !maps->rows.reader->failed; row++) {
 		u32 inlined;
 
 		if (cell(maps, row, MAP_NATIVE_PC) != offset / ART_INSTRUCTION_ALIGNMENT ||

@@ -1,5 +1,6 @@
 /* OpenJ9 as a runtime: finds a VM, keeps the step's tables current, and names its frames. */
 #include <errno.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "runtime/common/code_cache.h"
@@ -20,6 +21,25 @@ static bool match(struct object *object)
 	struct object_symbol symbol;
 
 	return object_find_export(object, "J9_CreateJavaVM", &symbol);
+}
+
+/* HotSpot has the same launcher, so this one is known by the folders beside it. */
+static bool match_launcher(struct object *object)
+{
+	static const char *const folders[] = { "default", "compressedrefs" };
+	const char *path = object_path(object), *slash = strrchr(path, '/');
+	struct object_symbol symbol;
+
+	if (!slash || !object_find_export(object, "JLI_Launch", &symbol))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
+		AUTO_FREE char *blob =
+			xformat("%.*s/%s/j9ddr.dat", (int)(slash - path), path, folders[i]);
+
+		if (!access(blob, F_OK))
+			return true;
+	}
+	return false;
 }
 
 static int analyze(struct object *object, void **analysis, char **why UNUSED)
@@ -124,6 +144,9 @@ const struct runtime_ops openj9_runtime = {
 	.name = "OpenJ9",
 	.traits = { .rank = RANK_KNOWN, .omits_frame_pointers = true },
 	.match = match,
+	.match_launcher = match_launcher,
+	.launched_file = "libj9vm29.so",
+	.launched_folders = "$ORIGIN/default:$ORIGIN/compressedrefs",
 	.analyze = analyze,
 	.attach = attach,
 	.refresh = refresh,

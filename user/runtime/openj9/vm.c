@@ -134,6 +134,9 @@ static const char *read_layouts(struct j9 *vm)
 		    j9_size(vm, slot->type) - value != (slot->value + 1) * sizeof(u64))
 			return slot->type;
 	}
+	if (!ddr_offset(&vm->ddr, "J9ConstantPool", "romConstantPool", &value) ||
+	    value != OPENJ9_POOL_ROM_POOL)
+		return "romConstantPool";
 	for (size_t i = 0; i < ARRAY_SIZE(constants); i++) {
 		if (j9_constant(vm, constants[i].name) != constants[i].value)
 			return constants[i].name;
