@@ -212,7 +212,8 @@ INLINE int step_compiled(struct walk *w)
 		return art_leave_trampoline(w) ? 0 : walk_defer(w, STOP_VM_STUB);
 	cfa = art_cursor_of(w)->compiled_cfa = walk_sp(w) + walk_here(w)->rule.offset;
 	push_method(w, ART_FRAME_COMPILED, w->at.pc,
-		    site->has_method ? method_at(w, cfa - site->frame_size) : running_method(w, site),
+		    site->has_method ? method_at(w, cfa - site->frame_size)
+				     : running_method(w, site),
 		    site->identity);
 	return native_unwind(w);
 }

@@ -6,9 +6,10 @@
 #include "unwind/step.h"
 
 struct art_cursor {
-	u64 dex_changes;    /* shifted to its place in a frame's `data` */
-	u64 compiled_cfa;   /* of the last compiled frame */
-	bool was_replaced; /* the next interpreted frame is the method that OSR code has taken over */
+	u64 dex_changes;   /* shifted to its place in a frame's `data` */
+	u64 compiled_cfa;  /* of the last compiled frame */
+	bool was_replaced; /* the next interpreted frame is the method that OSR code has taken over
+			    */
 	/* The state of the loops that find a method's header, and read its instructions. */
 	bool read_failed;
 	u64 at, pushes, saved_xmm_count;
@@ -17,7 +18,7 @@ struct art_cursor {
 
 /* The memo of a pc in compiled code. Its frame layout is in the cache entry's rule. */
 struct art_site {
-	u64 code;	/* the method's start, or 0 until the memo is filled */
+	u64 code; /* the method's start, or 0 until the memo is filled */
 	u32 identity;
 	u32 frame_size; /* with the return address */
 	bool is_exact;

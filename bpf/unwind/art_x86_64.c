@@ -23,7 +23,7 @@
 #define STORE_METHOD 0x243c8948
 #define JUMP_BY_THREAD 0x2524ff65 /* jmp gs:[N] */
 
-#define PROLOGUE_LIMIT 16  /* instructions */
+#define PROLOGUE_LIMIT 16   /* instructions */
 #define JNI_STUB_LIMIT 1024 /* bytes */
 #define SAVED_XMM_COUNT 4
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import re
 import subprocess
+from bisect import bisect
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -117,6 +119,32 @@ def line_of(remark: str) -> int:
     """The line of Chain.java that has this comment."""
     lines = harness.workload("art/Chain.java").read_text().split("\n")
     return next(n for n, text in enumerate(lines, 1) if text.endswith(f"// the line of {remark}"))
+
+
+def invoked_names(jar: Path) -> dict[str, set[str]]:
+    """By dexdump, the names that each line invokes. A key is such as "a.B.c:12"."""
+    text = subprocess.check_output([harness.program("dexdump"), "-d", jar], errors="replace")
+    found: dict[str, set[str]] = defaultdict(set)
+    for part in text.split("insns size    : ")[1:]:
+        method = re.findall(r"\|\[[0-9a-f]+\] (.*?):\(", part)[0]
+        lines = [(int(at, 16), line) for at, line in re.findall(r"0x(\w+) line=(\d+)", part)]
+        for at, name in re.findall(r"\|(\w+): invoke-\S+ \{.*?\}, \S+\.([^.:]+):", part):
+            count = bisect(lines, int(at, 16), key=lambda position: position[0])
+            found[f"{method}:{lines[count - 1][1] if count else 0}"].add(name)
+    return found
+
+
+def calls_are_in_bytecode(stack: Stack, invoked: dict[str, set[str]]) -> bool:
+    """Whether each of R8's frames, with its line, invokes a method of its Java callee's name."""
+    for caller, callee, kind in zip(stack.frames, stack.frames[1:], stack.kinds[1:], strict=False):
+        name = callee.split(" ")[0].rpartition(".")[2]
+        # The VM itself calls these, and StringFactory in place of String's constructors.
+        by_vm = name in ("<clinit>", "loadClass") or callee.startswith("java.lang.StringFactory.")
+        if kind in ("j", "1", "0", "i") and caller.startswith("com.android.tools.") and not by_vm:
+            line = "".join(re.findall(r":(\d+)\)$", caller)) or 0
+            if name not in invoked.get(f"{caller.split(' ')[0]}:{line}", ()):
+                return False
+    return True
 
 
 def runs_twin(stack: Stack) -> bool:

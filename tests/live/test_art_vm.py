@@ -179,7 +179,9 @@ def r8(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 
 @pytest.mark.parametrize("mode", ["jit", "small-code-cache", "ahead-of-time"])
-def test_r8_has_complete_stacks_while_it_compiles(mode: str, r8: Path, tmp_path: Path) -> None:
+def test_r8s_stacks_are_whole_and_agree_with_its_bytecode(
+    mode: str, r8: Path, tmp_path: Path
+) -> None:
     """Its input is a quarter of its own classes, which fits the heap of any build of the VM."""
     part, output = tmp_path / "part.jar", tmp_path / "output.jar"
     with zipfile.ZipFile(truth.R8_JAR) as whole, zipfile.ZipFile(part, "w") as written:
@@ -191,8 +193,9 @@ def test_r8_has_complete_stacks_while_it_compiles(mode: str, r8: Path, tmp_path:
     command = dalvikvm(r8, flags, "com.android.tools.r8.D8", "--no-desugaring", "--min-api", 30)
     recording = harness.record([*command, "--output", output, part], hz=999)
     assert "classes.dex" in zipfile.ZipFile(output).namelist()
-    score = harness.figure(f"ART {mode}, R8 complete", recording.profile.judge(bool))
-    score.require(right=0.98, samples=2000)
+    invoked = truth.invoked_names(r8)
+    score = recording.folded("--lines").judge(lambda s: truth.calls_are_in_bytecode(s, invoked))
+    harness.figure(f"ART {mode}, R8", score).require(right=0.98, wrong=0.002, samples=2000)
     score.right.require_share(lambda stack: "com.android.tools.r8" in str(stack), above=0.3)
 
 
@@ -214,7 +217,9 @@ def test_stack_agrees_with_the_vms_thread_dump_line_for_line(mode: str, jar: Pat
         target.wait_until(lambda: "----- end" in target.stderr, "the thread dump")
         theirs = re.sub(r"(?m)^dalvikvm.*?\] ", "", target.stderr)
     # The dump leaves out one more of a run of equal frames than it says.
-    theirs = re.sub(r"(.*\n)  \.\.\. repeated (\d+) times\n", lambda m: m[1] * (2 + int(m[2])), theirs)
+    theirs = re.sub(
+        r"(.*\n)  \.\.\. repeated (\d+) times\n", lambda m: m[1] * (2 + int(m[2])), theirs
+    )
     expected = parked_threads(theirs, r'^"(.*?)" ', r"^  at (\S+?)\((?:\w+\.java(:\d+))?")
     assert len(expected) == 5
     assert expected == parked_threads(
@@ -254,6 +259,14 @@ def test_top_finds_the_recursion_under_nearly_every_sample(jar: Path) -> None:
     assert total and float(total[1]) >= 98, run.stdout
 
 
+def test_annotate_has_the_lines_of_calls_and_says_why_others_are_missing(jar: Path) -> None:
+    source = harness.workload("art/Chain.java").parent
+    path = record_chain(jar, [], 3000).path
+    text = harness.unspool("annotate", path, "Chain.round", "--source", source).stdout
+    assert re.search(r"%.* x \+= down\(x\);.*-> Chain\.down", text)
+    assert "ART's compiled code knows its line only at calls" in text
+
+
 def test_doctor_names_the_release(jar: Path) -> None:
     with Process(dalvikvm(jar, [], "Parked"), ready="ready") as target:
         assert "ART 11: " in harness.unspool("doctor", "-p", target.pid, status=None).stdout
@@ -282,7 +295,9 @@ def test_an_unknown_release_needs_its_descriptor_and_says_so(
     assert ("--generate-mini-debug-info" in recording.stderr) != bool(flags)
     # A descriptor tells neither what is inlined, nor which native method a stub stands for.
     score = worker.judge(
-        lambda stack: "Chain.run" in stack.frames
-        and ("Java_Chain_down" not in stack.frames or "Chain.descend" in stack.frames)
+        lambda stack: (
+            "Chain.run" in stack.frames
+            and ("Java_Chain_down" not in stack.frames or "Chain.descend" in stack.frames)
+        )
     )
     score.require(right=0.98 if flags else 0, wrong=0.002)

@@ -131,7 +131,8 @@ int main(void)
 		cmocka_unit_test(a_call_has_its_bytecode_and_the_methods_that_are_inlined_there),
 		cmocka_unit_test(a_place_with_no_stack_map_is_the_method_alone),
 		cmocka_unit_test(other_bytes_are_no_code_info),
-		cmocka_unit_test(the_method_of_jit_code_is_found_in_the_maps_of_both_c_plus_plus_libraries),
+		cmocka_unit_test(
+			the_method_of_jit_code_is_found_in_the_maps_of_both_c_plus_plus_libraries),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

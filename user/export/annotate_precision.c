@@ -8,6 +8,7 @@ enum imprecision {
 	EXACT,
 	HOTSPOT_SAFEPOINTS,
 	OPENJ9_COMPILED,
+	ART_COMPILED,
 	V8_OPTIMIZED,
 	YJIT_COMPILED,
 	OTHER_OPTIMIZED,
@@ -19,6 +20,8 @@ static const char *const reasons[IMPRECISION_COUNT] = {
 		"HotSpot's compiled code knows its line only at calls and safepoints, so samples gather there.\nStart java with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints to spread them out.",
 	[OPENJ9_COMPILED] =
 		"OpenJ9's compiled code knows its line only where it may stop, so samples gather there.",
+	[ART_COMPILED] =
+		"ART's compiled code knows its line only at calls, so its own samples have none.",
 	[V8_OPTIMIZED] =
 		"V8's optimising JIT moves and merges the code of lines, and keeps a line for only some instructions.",
 	[YJIT_COMPILED] =
@@ -45,6 +48,8 @@ static enum imprecision imprecision_of(const struct profile *profile, const stru
 		return HOTSPOT_SAFEPOINTS;
 	if (!strcmp(frame.module, "OpenJ9"))
 		return OPENJ9_COMPILED;
+	if (!strcmp(frame.module, "ART"))
+		return ART_COMPILED;
 	if (frame.tier != TIER_OPTIMIZED)
 		return EXACT;
 	if (frame.language == LANGUAGE_JAVASCRIPT)

@@ -10,9 +10,12 @@
 static bool is_runtime_file(const char *path)
 {
 	static const char *const files[] = {
-		"python",    "python[23]*", "libpython[23]*", "node", "nodejs",	   "libnode.so*",
-		"ruby",	     "ruby[1-9]*",  "libruby*",	      "java", "libjvm.so", "libjli.so",
-		"libj9*.so", "libart.so*", "libart-compiler.so", "libartbase.so",  "V8",
+		"python",	 "python[23]*", "libpython[23]*",
+		"node",		 "nodejs",	"libnode.so*",
+		"ruby",		 "ruby[1-9]*",	"libruby*",
+		"java",		 "libjvm.so",	"libjli.so",
+		"libj9*.so",	 "libart.so*",	"libart-compiler.so",
+		"libartbase.so", "V8",
 	};
 	const char *name = basename(path);
 

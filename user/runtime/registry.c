@@ -39,7 +39,8 @@ static bool is_turned_off(const struct runtime_ops *ops)
 static void analyze(struct file_cache *cache, struct shared_file *file, enum owner owner)
 {
 	const struct runtime_ops *ops = registry[owner];
-	struct file_analysis analysis = { .destroy = ops->free_analysis ?: free, .hides = ops->hides };
+	struct file_analysis analysis = { .destroy = ops->free_analysis ?: free,
+					  .hides = ops->hides };
 	const char *path = object_path(file->object);
 	size_t reserved = 0;
 

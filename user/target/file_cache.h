@@ -15,7 +15,7 @@ struct file_cache;
 struct file_analysis {
 	void *result;
 	void (*destroy)(void *result);
-	char *why; /* NULL unless the analysis failed */
+	char *why;			     /* NULL unless the analysis failed */
 	bool (*hides)(const char *function); /* as in struct runtime_ops */
 };
 

@@ -203,7 +203,8 @@ void file_cache_hurry(struct file_cache *cache)
 	cache->hurry = true;
 }
 
-/* For one frame, whose names begin at `first`. What is inlined in a hidden function is hidden too. */
+/* For one frame, whose names begin at `first`. What is inlined in a hidden function is hidden too.
+ */
 static void apply_hiding(const struct shared_file *file, struct symbol_list *names, size_t first)
 {
 	const char *function = names->symbols.items[names->symbols.count - 1].name;

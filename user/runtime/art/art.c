@@ -85,8 +85,8 @@ static void claim_code(struct art *art)
 			vec_push(&ranges, { mapping->start, mapping->end, .owner = OWNER_ART });
 		} else if (data_size && count < ART_REGION_LIMIT) {
 			tables.regions[count++] = (struct art_region){ mapping->start, data_size };
-			vec_push(&ranges,
-				 { mapping->start, mapping->end, .owner = OWNER_ART, .tag = count });
+			vec_push(&ranges, { mapping->start, mapping->end, .owner = OWNER_ART,
+					    .tag = count });
 		}
 	}
 	if (process->tables.runtime[OWNER_ART] && !memcmp(&tables, &art->tables, sizeof(tables)))
@@ -156,9 +156,10 @@ static void advise_if_undescribed(struct art *art, const struct frame_query *que
 	    head)
 		return;
 	art->has_advised = true;
-	runtime_warn(art->process, NULL, OWNER_ART,
-		     "stacks in the JIT code of this ART release are incomplete; start the VM with %s",
-		     DEBUG_INFO_OPTION);
+	runtime_warn(
+		art->process, NULL, OWNER_ART,
+		"stacks in the JIT code of this ART release are incomplete; start the VM with %s",
+		DEBUG_INFO_OPTION);
 }
 
 static enum naming symbolize(void *state, const struct frame_query *query, struct symbol_list *out)

@@ -135,8 +135,8 @@ static bool add_inlined(const struct table *tables, u32 row, struct code_place *
 
 		out->scopes[out->scope_count++] = (struct code_scope){
 			.dex_pc = cell(infos, row, INLINE_DEX_PC),
-			.method_index =
-				cell(&tables[METHOD_INFOS], cell(infos, row, INLINE_METHOD_INFO), 0),
+			.method_index = cell(&tables[METHOD_INFOS],
+					     cell(infos, row, INLINE_METHOD_INFO), 0),
 			.method = low == NO_VALUE ? 0 : (u64)high << 32 | low,
 		};
 		if (cell(infos, row, INLINE_IS_LAST))
@@ -149,7 +149,8 @@ static bool read_stack_map(const struct table *tables, u32 offset, struct code_p
 {
 	const struct table *maps = &tables[STACK_MAPS];
 
-	for (u32 row = 0; row < MIN(maps->row_count, ROW_LIMIT) && !maps->rows.reader->failed; row++) {
+	for (u32 row = 0; row < MIN(maps->row_count, ROW_LIMIT) && !maps->rows.reader->failed;
+	     row++) {
 		u32 inlined;
 
 		if (cell(maps, row, MAP_NATIVE_PC) != offset / ART_INSTRUCTION_ALIGNMENT ||

@@ -1,6 +1,6 @@
 /*
- * Reads the CodeInfo that ART 11 keeps for each compiled method (runtime/stack_map.h): for each call
- * in the code, the bytecode that it stands for and the methods that are inlined there.
+ * Reads the CodeInfo that ART 11 keeps for each compiled method (runtime/stack_map.h): for each
+ * call in the code, the bytecode that it stands for and the methods that are inlined there.
  */
 #pragma once
 
@@ -14,7 +14,8 @@
 /* One method at a place in compiled code. */
 struct code_scope {
 	u32 dex_pc; /* in units of 16 bits, or NO_DEX_PC */
-	/* An inlined method is given by one of these. The index is in the outer method's dex file. */
+	/* An inlined method is given by one of these. The index is in the outer method's dex file.
+	 */
 	u32 method_index;
 	u64 method;
 };

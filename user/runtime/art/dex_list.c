@@ -194,7 +194,7 @@ static int open_dex(struct dex_list *list, struct loaded_dex *loaded, struct tur
 	if (loaded->dex)
 		return 0;
 	return loaded->unreadable || (loaded->died && list->read.loaded != loaded) ? -ENOENT
-										  : -EAGAIN;
+										   : -EAGAIN;
 }
 
 /* A file that came and went unseen may have had the addresses of those that are gone since. */

@@ -24,7 +24,8 @@ struct dex_list {
 	struct dex_read read;
 	size_t memory; /* of the files that are read, or being read */
 	struct allowance allowance;
-	/* When the list was last known in full, its lock then, and what has been seen of it since. */
+	/* When the list was last known in full, its lock then, and what has been seen of it since.
+	 */
 	u64 settled_at;
 	u32 settled_lock, changes_seen;
 	u64 dropped; /* frames whose file had no room */
@@ -51,8 +52,9 @@ void dex_list_shrink(struct dex_list *list);
 void dex_list_each_code(struct dex_list *list, code_visitor *visit, void *arg);
 
 /*
- * The file that held `address` at the query's time. Compact files share their data, so several may have.
- * Fails with -EAGAIN until it has been read, -ENOSPC if it has no room, and -ENOENT if it is lost.
+ * The file that held `address` at the query's time. Compact files share their data, so several may
+ * have. Fails with -EAGAIN until it has been read, -ENOSPC if it has no room, and -ENOENT if it is
+ * lost.
  */
 int dex_list_find(struct dex_list *list, u64 address, const struct frame_query *query,
 		  dex_filter *accepts, struct found_dex *out);

@@ -38,7 +38,8 @@ static void add_position(const struct dex *dex, const struct dex_method *method,
 			 struct symbol *symbol)
 {
 	AUTO_VEC dex_position_list positions = { 0 };
-	struct dex_position position = dex_position_at(dex, method, dex_pc == NO_DEX_PC ? 0 : dex_pc * 2);
+	struct dex_position position =
+		dex_position_at(dex, method, dex_pc == NO_DEX_PC ? 0 : dex_pc * 2);
 
 	symbol->file = position.file;
 	symbol->line = dex_pc == NO_DEX_PC ? 0 : position.line;
@@ -105,7 +106,8 @@ static int name_interpreted(struct naming_job *job)
 	name = dex_method_name(found.dex, method->index);
 	symbol.name = shown = xformat("%s%s", name, chosen ? "" : SHARED_CODE_SUFFIX);
 	add_position(found.dex, method,
-		     job->frame->kind == ART_FRAME_METHOD ? NO_DEX_PC : (offset - method->start) / 2,
+		     job->frame->kind == ART_FRAME_METHOD ? NO_DEX_PC
+							  : (offset - method->start) / 2,
 		     &symbol);
 	symbol_list_add(job->out, &symbol);
 	return 0;
@@ -200,7 +202,8 @@ static int name_compiled(struct naming_job *job)
 {
 	const struct frame *frame = job->frame;
 	u64 code = art_code_start(frame_instruction(frame), frame->identity);
-	const struct mapping *mapping = process_find_mapping(job->art->process, code, job->query->time);
+	const struct mapping *mapping =
+		process_find_mapping(job->art->process, code, job->query->time);
 	u64 header = read_header(job, code);
 	struct code_place place;
 	bool is_valid;

@@ -49,15 +49,15 @@ struct descriptor {
 	struct split_map entries; /* by address */
 	struct pass *pass;	  /* the one that is under way, or NULL */
 	struct skipped skipped;
-	u64 state;	/* a hash of the descriptor and its newest entry */
-	u64 checked_at; /* when the list was last known to hold nothing new */
-	u64 read_until; /* the same, or when the last attempt to find that out began */
-	u64 walked_at;	/* when it was last walked to its end */
-	u64 walk_cost;	/* and the CPU time of that */
+	u64 state;	 /* a hash of the descriptor and its newest entry */
+	u64 checked_at;	 /* when the list was last known to hold nothing new */
+	u64 read_until;	 /* the same, or when the last attempt to find that out began */
+	u64 walked_at;	 /* when it was last walked to its end */
+	u64 walk_cost;	 /* and the CPU time of that */
 	u32 walked_lock; /* the value of ART's lock then: it grows by 2 with each change */
-	bool unsettled; /* it has changed since */
-	bool broken;	/* that walk met a fault, which is counted once */
-	bool cut_short; /* that walk ended at `entry_limit` */
+	bool unsettled;	 /* it has changed since */
+	bool broken;	 /* that walk met a fault, which is counted once */
+	bool cut_short;	 /* that walk ended at `entry_limit` */
 	u32 pass_number;
 };
 

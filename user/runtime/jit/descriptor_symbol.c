@@ -81,7 +81,8 @@ u64 descriptor_symbol_find(struct shared_file *file)
 	analysis = &file->analyses[OWNER_JIT];
 	if (!analysis->result) {
 		address = search_object(file->object);
-		*analysis = (struct file_analysis){ .result = xdup(&address, sizeof(address)), .destroy = free };
+		*analysis = (struct file_analysis){ .result = xdup(&address, sizeof(address)),
+						    .destroy = free };
 	}
 	address = *(const u64 *)analysis->result;
 	object_unlock(file->object);
