@@ -28,18 +28,21 @@ INLINE void prepare_cursor(struct walk *w, const struct art_tables *vm)
 	cursor->dex_changes = (changes ?: ART_CHANGES_UNKNOWN) << ART_METHOD_BITS;
 }
 
-INLINE void push_method(struct walk *w, enum art_frame_kind kind, u64 address, u64 method,
-			u32 identity)
+STEP int art_push_method(struct walk *w, u64 kind, u64 address, u64 method, u64 identity)
 {
-	walk_push(w, OWNER_ART, kind, address,
-		  art_cursor_of(w)->dex_changes | art_method_of(method), identity);
+	if (w)
+		walk_push(w, OWNER_ART, kind, address,
+			  art_cursor_of(w)->dex_changes | art_method_of(method), identity);
+	return 0;
 }
 
 /* The ArtMethod in a slot of the stack, or 0. */
-INLINE u64 method_at(struct walk *w, u64 slot)
+STEP u64 art_method_at(struct walk *w, u64 slot)
 {
 	u64 method;
 
+	if (!w)
+		return 0;
 	env_note(w, slot, "method");
 	return walk_stack(w, slot, &method) ? method : 0;
 }
@@ -51,9 +54,9 @@ INLINE u64 interpreted_method(struct walk *w, const struct cfi_rule *rule)
 
 	/* Of the two interpreters in assembly, only nterp has frames of varying size. */
 	if (rule->kind == CFI_DEREF)
-		return method_at(w, walk_sp(w));
+		return art_method_at(w, walk_sp(w));
 	return walk_register(w, ART_MTERP_FRAME_REGISTER, &registers)
-		       ? method_at(w, registers - ART_SHADOW_METHOD_BELOW_REGISTERS)
+		       ? art_method_at(w, registers - ART_SHADOW_METHOD_BELOW_REGISTERS)
 		       : 0;
 }
 
@@ -80,9 +83,9 @@ INLINE int step_interpreter(struct walk *w, bool is_known, u64 reg)
 	else if (!walk_register(w, reg, &bytecode))
 		walk_mark_incomplete(w, STOP_VM_GAP);
 	else if (reg == ART_SWITCH_INTERPRETER_REGISTER)
-		push_method(w, ART_FRAME_METHOD, bytecode, 0, 0);
+		art_push_method(w, ART_FRAME_METHOD, bytecode, 0, 0);
 	else
-		push_method(w, ART_FRAME_BYTECODE, bytecode,
+		art_push_method(w, ART_FRAME_BYTECODE, bytecode,
 			    is_known ? interpreted_method(w, rule) : 0, 0);
 	return native_unwind(w);
 }
@@ -106,7 +109,7 @@ INLINE int step_library(struct walk *w, bool is_known)
 	    !walk_register(w, REG_FP, &frame))
 		return native_step(w);
 	walk_push(w, OWNER_NATIVE, 0, w->at.pc, 0, 0);
-	push_method(w, ART_FRAME_GENERIC_JNI, 0, method_at(w, frame), 0);
+	art_push_method(w, ART_FRAME_GENERIC_JNI, 0, art_method_at(w, frame), 0);
 	return native_unwind(w);
 }
 
@@ -211,8 +214,8 @@ INLINE int step_compiled(struct walk *w)
 	if (!holds && !art_learn_site(w))
 		return art_leave_trampoline(w) ? 0 : walk_defer(w, STOP_VM_STUB);
 	cfa = art_cursor_of(w)->compiled_cfa = walk_sp(w) + walk_here(w)->rule.offset;
-	push_method(w, ART_FRAME_COMPILED, w->at.pc,
-		    site->has_method ? method_at(w, cfa - site->frame_size)
+	art_push_method(w, ART_FRAME_COMPILED, w->at.pc,
+		    site->has_method ? art_method_at(w, cfa - site->frame_size)
 				     : running_method(w, site),
 		    site->identity);
 	return native_unwind(w);

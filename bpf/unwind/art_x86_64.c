@@ -81,7 +81,7 @@ ENV_LOOP_BODY(follow_prologue, w, index)
 }
 
 /* A JNI stub adds to its frame for the arguments that C takes on the stack, with `add rsp, -N`. */
-ENV_LOOP_BODY(follow_outgoing, w, index)
+ENV_LONG_LOOP_BODY(follow_outgoing, w, index)
 {
 	struct art_cursor *cursor = art_cursor_of(w);
 	u64 code = read_code(w, cursor->at + index);
