@@ -12,6 +12,7 @@
 #define HEADERS_IN_BLOCK (SEARCH_BLOCK_SIZE / ART_CODE_ALIGNMENT)
 
 ASSERT_SHORT_LOOP(HEADERS_IN_BLOCK);
+ASSERT_SHORT_LOOP(SAVED_COUNT);
 _Static_assert(SEARCH_BLOCK_SIZE <= FIELD_SIZE(struct walk, scratch), "a block must fit");
 
 INLINE void prepare_cursor(struct walk *w, const struct art_tables *vm)
@@ -48,12 +49,14 @@ STEP u64 art_method_at(struct walk *w, u64 slot)
 }
 
 /* Methods may share their bytecode, and then only this tells them apart. The host checks it. */
-INLINE u64 interpreted_method(struct walk *w, const struct cfi_rule *rule)
+STEP u64 art_interpreted_method(struct walk *w)
 {
 	u64 registers;
 
+	if (!w)
+		return 0;
 	/* Of the two interpreters in assembly, only nterp has frames of varying size. */
-	if (rule->kind == CFI_DEREF)
+	if (walk_here(w)->rule.kind == CFI_DEREF)
 		return art_method_at(w, walk_sp(w));
 	return walk_register(w, ART_MTERP_FRAME_REGISTER, &registers)
 		       ? art_method_at(w, registers - ART_SHADOW_METHOD_BELOW_REGISTERS)
@@ -61,24 +64,22 @@ INLINE u64 interpreted_method(struct walk *w, const struct cfi_rule *rule)
 }
 
 /* On its way out, an interpreter has already given the register back to its caller. */
-INLINE bool is_callers_register(const struct cfi_rule *rule, u64 reg)
+STEP int art_is_callers_register(struct walk *w, u64 reg)
 {
-	bool restored = false;
-
-#pragma GCC unroll 32
-	for (int i = 0; i < SAVED_COUNT; i++)
-		restored |= (reg == (u64)SAVED_REGISTER(i)) & (rule->saved[i] == CFI_SAME);
-	return restored;
+	for (u64 i = 0; w && i < SAVED_COUNT; i++) {
+		if (reg == SAVED_REGISTER(i))
+			return walk_here(w)->rule.saved[i] == CFI_SAME;
+	}
+	return false;
 }
 
 INLINE int step_interpreter(struct walk *w, bool is_known, u64 reg)
 {
-	const struct cfi_rule *rule = &walk_here(w)->rule;
 	struct art_cursor *cursor = art_cursor_of(w);
 	u64 bytecode;
 
 	walk_push(w, OWNER_NATIVE, 0, w->at.pc, 0, 0);
-	if (cursor->was_replaced || is_callers_register(rule, reg))
+	if (cursor->was_replaced || art_is_callers_register(w, reg))
 		cursor->was_replaced = false;
 	else if (!walk_register(w, reg, &bytecode))
 		walk_mark_incomplete(w, STOP_VM_GAP);
@@ -86,7 +87,7 @@ INLINE int step_interpreter(struct walk *w, bool is_known, u64 reg)
 		art_push_method(w, ART_FRAME_METHOD, bytecode, 0, 0);
 	else
 		art_push_method(w, ART_FRAME_BYTECODE, bytecode,
-			    is_known ? interpreted_method(w, rule) : 0, 0);
+				is_known ? art_interpreted_method(w) : 0, 0);
 	return native_unwind(w);
 }
 
@@ -113,11 +114,18 @@ INLINE int step_library(struct walk *w, bool is_known)
 	return native_unwind(w);
 }
 
-/* The last place in the block in `w->scratch`, up to `limit`, that follows a likely header. */
-INLINE u64 last_candidate(struct walk *w, const struct art_region *region, u64 block, u64 limit)
+/*
+ * The last place in the block in `w->scratch`, up to `limit`, that follows a likely header: it
+ * covers the pc, and leads into the region's data.
+ */
+STEP u64 art_last_candidate(struct walk *w, u64 block, u64 limit, u64 data_end, u64 data_size)
 {
-	u64 instruction = w->at.pc - !w->at.exact, found = 0;
+	u64 instruction, found = 0;
 
+	if (!w)
+		return 0;
+	instruction = w->at.pc - !w->at.exact;
+	OPAQUE(instruction);
 	for (u64 i = 1; i <= HEADERS_IN_BLOCK; i++) {
 		u64 code = block + i * ART_CODE_ALIGNMENT;
 		u64 header = w->scratch[(i * ART_CODE_ALIGNMENT - ART_HEADER_SIZE) / sizeof(u64)];
@@ -125,8 +133,8 @@ INLINE u64 last_candidate(struct walk *w, const struct art_region *region, u64 b
 		u64 fits = all_ones_if_at_most(code, limit) &
 			   all_ones_if_at_most(instruction + 1, code + size) &
 			   all_ones_if_at_most(size, ART_CODE_LIMIT) &
-			   all_ones_if_at_most(info + 1, region->start) &
-			   all_ones_if_at_most(region->start, info + region->data_size);
+			   all_ones_if_at_most(info + 1, data_end) &
+			   all_ones_if_at_most(data_end, info + data_size);
 
 		found = (code & fits) | (found & ~fits);
 	}
@@ -160,7 +168,7 @@ ENV_LOOP_BODY(search_block, w, index)
 	region = &vm->regions[tag % ART_REGION_LIMIT];
 	if (block < region->start || !env_read(w, block, w->scratch, SEARCH_BLOCK_SIZE))
 		return 1;
-	code = last_candidate(w, region, block, cursor->at);
+	code = art_last_candidate(w, block, cursor->at, region->start, region->data_size);
 	cursor->at = code ? code - ART_CODE_ALIGNMENT : block;
 	if (!code || !art_has_code_info(w, code))
 		return 0;
@@ -169,8 +177,13 @@ ENV_LOOP_BODY(search_block, w, index)
 }
 
 /* The identity of the code that is now at the site. */
-INLINE u32 read_identity(struct walk *w, const struct art_site *site)
+STEP u64 art_read_identity(struct walk *w)
 {
+	const struct art_site *site;
+
+	if (!w)
+		return 0;
+	site = art_site_of(w);
 	if (!env_read(w, site->code - ART_HEADER_SIZE, w->scratch, 2 * sizeof(u64)))
 		return ~site->identity;
 	return art_code_identity(w->scratch[0], w->scratch[1], site->code, w->at.pc - !w->at.exact);
@@ -187,27 +200,27 @@ STEP int art_learn_site(struct walk *w)
 	art_cursor_of(w)->at = art_aligned_code(w->at.pc - !w->at.exact);
 	env_loop(w, ART_CODE_LIMIT / SEARCH_BLOCK_SIZE, search_block);
 	if (site->code && art_read_frame_layout(w))
-		site->identity = read_identity(w, site);
+		site->identity = art_read_identity(w);
 	else
 		site->code = 0;
 	return site->code != 0;
 }
 
 /* Code that calls nothing does not store its method. The register often still has it. */
-INLINE u64 running_method(struct walk *w, const struct art_site *site)
+STEP u64 art_running_method(struct walk *w, u64 code)
 {
 	u64 method;
 
-	if (!w->at.exact || !walk_register(w, ART_METHOD_REGISTER, &method))
+	if (!w || !w->at.exact || !walk_register(w, ART_METHOD_REGISTER, &method))
 		return 0;
-	return walk_read_word(w, method + ART_METHOD_ENTRY_POINT) == site->code ? method : 0;
+	return walk_read_word(w, method + ART_METHOD_ENTRY_POINT) == code ? method : 0;
 }
 
 INLINE int step_compiled(struct walk *w)
 {
 	const struct art_site *site = art_site_of(w);
 	bool holds = site->code && site->is_exact == w->at.exact &&
-		     read_identity(w, site) == site->identity;
+		     art_read_identity(w) == site->identity;
 	u64 cfa;
 
 	/* The page of the CodeInfo may not be resident, and only the host can read it then. */
@@ -215,9 +228,9 @@ INLINE int step_compiled(struct walk *w)
 		return art_leave_trampoline(w) ? 0 : walk_defer(w, STOP_VM_STUB);
 	cfa = art_cursor_of(w)->compiled_cfa = walk_sp(w) + walk_here(w)->rule.offset;
 	art_push_method(w, ART_FRAME_COMPILED, w->at.pc,
-		    site->has_method ? art_method_at(w, cfa - site->frame_size)
-				     : running_method(w, site),
-		    site->identity);
+			site->has_method ? art_method_at(w, cfa - site->frame_size)
+					 : art_running_method(w, site->code),
+			site->identity);
 	return native_unwind(w);
 }
 

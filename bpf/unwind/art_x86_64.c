@@ -25,7 +25,10 @@
 
 #define PROLOGUE_LIMIT 16   /* instructions */
 #define JNI_STUB_LIMIT 1024 /* bytes */
+#define BYTES_IN_TURN 16
 #define SAVED_XMM_COUNT 4
+
+ASSERT_SHORT_LOOP(BYTES_IN_TURN);
 
 INLINE u64 read_code(struct walk *w, u64 address)
 {
@@ -80,19 +83,27 @@ ENV_LOOP_BODY(follow_prologue, w, index)
 	return 0;
 }
 
-/* A JNI stub adds to its frame for the arguments that C takes on the stack, with `add rsp, -N`. */
-ENV_LONG_LOOP_BODY(follow_outgoing, w, index)
+/* What an instruction at `address` adds to the stack pointer, if it has run. */
+STEP u64 art_stack_addend(struct walk *w, u64 address)
+{
+	u64 code = w && address < w->at.pc ? read_code(w, address) : 0;
+
+	if ((code & 0xffffff) == ADD_RSP_8_BITS)
+		return (s8)(code >> 24);
+	return (code & 0xffffff) == ADD_RSP_32_BITS ? (s32)(code >> 24) : 0;
+}
+
+/*
+ * A JNI stub adds to its frame for the arguments that C takes on the stack, with `add rsp, -N`. Its
+ * other instructions have only small operands, so each byte can be tried as an instruction's start.
+ */
+ENV_LOOP_BODY(follow_outgoing, w, index)
 {
 	struct art_cursor *cursor = art_cursor_of(w);
-	u64 code = read_code(w, cursor->at + index);
 
-	if (cursor->at + index >= w->at.pc)
-		return 1;
-	if ((code & 0xffffff) == ADD_RSP_8_BITS)
-		cursor->outgoing -= (s8)(code >> 24);
-	else if ((code & 0xffffff) == ADD_RSP_32_BITS)
-		cursor->outgoing -= (s32)(code >> 24);
-	return 0;
+	for (u64 i = 0; i < BYTES_IN_TURN; i++)
+		cursor->outgoing -= (s64)art_stack_addend(w, cursor->at++);
+	return cursor->at >= w->at.pc;
 }
 
 /* If only pops and a return follow the pc, then only the registers of those pops are left. */
@@ -139,7 +150,7 @@ STEP int art_read_frame_layout(struct walk *w)
 
 	/* A JNI stub saves every register. */
 	if (cursor->pushes == SAVED_COUNT && cursor->saved_xmm_count == SAVED_XMM_COUNT)
-		env_loop(w, JNI_STUB_LIMIT, follow_outgoing);
+		env_loop(w, JNI_STUB_LIMIT / BYTES_IN_TURN, follow_outgoing);
 	/* Baseline code with no frame pushes its method when it asks to be optimized. */
 	if (!w->at.exact && cursor->at == art_site_of(w)->code)
 		cursor->outgoing = sizeof(u64);
