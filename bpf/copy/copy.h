@@ -36,6 +36,9 @@ bool copy_has_room(struct walk *w);
 /* Sends `size` bytes of the target, or the first COPY_LIMIT. False if it could not. */
 int copy_bytes(struct walk *w, u64 address, u64 size);
 
+/* Sends up to four times as much. False unless all of it was sent. */
+int copy_whole(struct walk *w, u64 address, u64 size);
+
 /* Sends a word as if the target had it at `address`, which must be one that no process can map. */
 int copy_note(struct walk *w, u64 address, u64 word);
 

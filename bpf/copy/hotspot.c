@@ -10,23 +10,9 @@
 #include "unwind/hotspot_step.h"
 
 #define MAX_CHUNKS 16
-#define MAX_PIECES 4 /* of COPY_LIMIT bytes, for one object */
 #define METHOD_BYTES 128
 
 ASSERT_SHORT_LOOP(MAX_CHUNKS);
-ASSERT_SHORT_LOOP(MAX_PIECES);
-
-/* False unless all of it was sent. */
-STEP int hotspot_copy_whole(struct walk *w, u64 address, u64 size)
-{
-	if (size > MAX_PIECES * COPY_LIMIT)
-		return false;
-	for (u64 done = 0; done < MAX_PIECES * COPY_LIMIT && done < size; done += COPY_LIMIT) {
-		if (!copy_bytes(w, address + done, size - done))
-			return false;
-	}
-	return true;
-}
 
 STEP int hotspot_copy_frames(struct walk *w)
 {
@@ -45,7 +31,7 @@ STEP int hotspot_copy_frames(struct walk *w)
 			break;
 		words = (u32)hotspot_scratch(w, at->chunk_size);
 		parent = hotspot_scratch(w, at->chunk_parent);
-		hotspot_copy_whole(w, chunk, HOTSPOT_CHUNK_HEADER_BYTES + words * sizeof(u64));
+		copy_whole(w, chunk, HOTSPOT_CHUNK_HEADER_BYTES + words * sizeof(u64));
 		chunk = hotspot_decode_reference(&vm->heap, parent);
 	}
 	return 0;
@@ -129,8 +115,8 @@ INLINE u64 optional_field(struct walk *w, u64 blob, u16 offset)
 
 INLINE bool copy_outside_data(struct walk *w, u64 blob, u16 address_at, u16 size_at)
 {
-	return hotspot_copy_whole(w, optional_field(w, blob, address_at),
-				  (u32)optional_field(w, blob, size_at));
+	return copy_whole(w, optional_field(w, blob, address_at),
+			  (u32)optional_field(w, blob, size_at));
 }
 
 /* The VM frees compiled code together with any class that is inlined in it, or that it tests for.
@@ -157,8 +143,8 @@ INLINE void copy_nmethod(struct walk *w, const struct hotspot_tables *vm, u64 bl
 		return;
 	/* The count of its maps of references, which comes first or second. */
 	copy_bytes(w, hotspot_word(w, blob + at->reference_maps), 2 * sizeof(u64));
-	if (hotspot_copy_whole(w, blob + vm->blob.nmethod_size,
-			       (u32)hotspot_word(w, blob + at->blob_size) - vm->blob.nmethod_size))
+	if (copy_whole(w, blob + vm->blob.nmethod_size,
+		       (u32)hotspot_word(w, blob + at->blob_size) - vm->blob.nmethod_size))
 		copy_at_most(w, blob - vm->blob.block_size,
 			     HOTSPOT_BLOCK_BYTES + vm->blob.nmethod_size);
 }

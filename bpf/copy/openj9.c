@@ -6,9 +6,6 @@
 #define THREAD_BYTES 3072  /* a J9VMThread has about 2,600 */
 #define RECORD_BYTES 512   /* enough for a J9JavaStack or a J9VMContinuation */
 #define BELOW_SP_BYTES 512 /* the thread's sp may lag behind a frame that is being made */
-#define MAX_PIECES 4	   /* of COPY_LIMIT bytes, for one stack */
-
-ASSERT_SHORT_LOOP(MAX_PIECES);
 
 /* Sends the used part of a J9JavaStack. False unless all of it was sent. */
 STEP int openj9_copy_stack(struct walk *w, u64 stack, u64 sp)
@@ -22,13 +19,7 @@ STEP int openj9_copy_stack(struct walk *w, u64 stack, u64 sp)
 	size = openj9_word(w, stack + vm->at.stack_size);
 	if (end - sp + BELOW_SP_BYTES < size)
 		size = end - sp + BELOW_SP_BYTES;
-	if (size > MAX_PIECES * COPY_LIMIT)
-		return false;
-	for (u64 done = 0; done < MAX_PIECES * COPY_LIMIT && done < size; done += COPY_LIMIT) {
-		if (!copy_bytes(w, end - size + done, size - done))
-			return false;
-	}
-	return copy_at_most(w, stack, RECORD_BYTES);
+	return copy_whole(w, end - size, size) && copy_at_most(w, stack, RECORD_BYTES);
 }
 
 STEP int openj9_copy_frames(struct walk *w)

@@ -34,12 +34,7 @@ CALLERS = {
     "Chain.thrower": "Chain.passer",
     "Chain$Failure.<init>": "Chain.thrower",
     "Java_Chain_wide": "Chain.wide",
-    "Java_Chain_down": "Chain.down",
-    "native_middle": "Java_Chain_down",
-    "Chain.up": "native_middle",
-    "Chain.bottom": "Chain.up",
-    "Java_Chain_bottom": "Chain.bottom",
-    "native_leaf": "Java_Chain_bottom",
+    **hotspot_truth.JNI_CALLERS,
 }
 # The methods of the class library that each calls. The VM may call a class loader from anywhere.
 LIBRARY_CALLS = {

@@ -466,6 +466,16 @@ def recording(
     assert status == 0, f"unspool record exited with {status}:\n{result.stderr}"
 
 
+def record_from_launch(command: Sequence[Word], samples: int, *, hz: int) -> Recording:
+    """Record a command from its start until it has printed "ready" and run for `samples` more."""
+    path = _new_recording_path()
+    shell = ["sh", "-c", 'echo "pid $$"; exec "$@"', "sh", *command]
+    with start("record", "-F", hz, "-o", path, "--", *shell, ready="ready") as recorder:
+        wait_for_samples(int(recorder.wait_for(r"pid (\d+)")[1]), samples, hz=hz)
+        recorder.stop()
+    return Recording(path)
+
+
 def record_until_sampled(command: Sequence[Word], function: str, **options: Any) -> Recording:
     """Record a command that does brief work and then waits for input.
 

@@ -27,6 +27,15 @@ SAMPLES = 25_000
 HZ = harness.FAST_HZ if harness.IN_GUEST or harness.SANITIZED else 9999
 WORKER = "the worker with a long name é世"
 
+# The calls through chain.c, which the Chain.java for ART makes too.
+JNI_CALLERS = {
+    "Java_Chain_down": "Chain.down",
+    "native_middle": "Java_Chain_down",
+    "Chain.up": "native_middle",
+    "Chain.bottom": "Chain.up",
+    "Java_Chain_bottom": "Chain.bottom",
+    "native_leaf": "Java_Chain_bottom",
+}
 # Each method of Chain.java and chain.c, and the one that calls it.
 CALLERS = {
     "Chain.batch": "Chain.run",
@@ -45,12 +54,7 @@ CALLERS = {
     "Chain.passer": "Chain.catcher",
     "Chain.thrower": "Chain.passer",
     "Chain$Failure.<init>": "Chain.thrower",
-    "Java_Chain_down": "Chain.down",
-    "native_middle": "Java_Chain_down",
-    "Chain.up": "native_middle",
-    "Chain.bottom": "Chain.up",
-    "Java_Chain_bottom": "Chain.bottom",
-    "native_leaf": "Java_Chain_bottom",
+    **JNI_CALLERS,
 }
 # The methods of the class library that each calls.
 LIBRARY_CALLS = {

@@ -47,13 +47,7 @@ def twins(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 
 def record_chain(jar: Path, flags: list[str], samples: int = 10_000) -> harness.Recording:
-    """From the VM's launch."""
-    shell = ["sh", "-c", 'echo "pid $$"; exec "$@"', "sh", *dalvikvm(jar, flags, "Chain", 1)]
-    path = jar.with_name(f"{os.urandom(8).hex()}.data")
-    with harness.start("record", "-F", 2999, "-o", path, "--", *shell, ready="ready") as recorder:
-        harness.wait_for_samples(int(recorder.wait_for(r"pid (\d+)")[1]), samples, hz=2999)
-        recorder.stop()
-    return harness.Recording(path)
+    return harness.record_from_launch(dalvikvm(jar, flags, "Chain", 1), samples, hz=2999)
 
 
 def require_chain(name: str, recording: harness.Recording) -> Profile:
@@ -110,11 +104,13 @@ def test_code_from_dex2oat_is_right(debug_info: list[str], jar: Path, tmp_path: 
     require_lines(recording)
 
 
-def test_equal_methods_in_a_compact_dex_file_keep_their_names(jar: Path, tmp_path: Path) -> None:
+def test_equal_methods_in_a_compact_dex_file_keep_their_names(
+    jar: Path, twins: Path, tmp_path: Path
+) -> None:
     options = "--compiler-filter=verify", "--compact-dex-level=fast", "--copy-dex-files=always"
     compact = compile_ahead(jar, tmp_path, *options)
     assert b"cdex001" in next(tmp_path.glob("oat/*/*.vdex")).read_bytes()
-    with Process(dalvikvm(compact, ["-Xint"], "Twins", truth.write_twins(tmp_path))) as target:
+    with Process(dalvikvm(compact, ["-Xint"], "Twins", twins)) as target:
         target.wait_for("^unloaded 1$")
         profile = harness.record_pid(target.pid, samples=5000).profile
     assert all(profile.containing(f"Twins.via{number}").samples for number in range(4))
@@ -182,7 +178,7 @@ def r8(tmp_path_factory: pytest.TempPathFactory) -> Path:
 def test_r8s_stacks_are_whole_and_agree_with_its_bytecode(
     mode: str, r8: Path, tmp_path: Path
 ) -> None:
-    """Its input is a quarter of its own classes, which fits the heap of any build of the VM."""
+    """Its input is a quarter of its own classes, which keeps the heap small."""
     part, output = tmp_path / "part.jar", tmp_path / "output.jar"
     with zipfile.ZipFile(truth.R8_JAR) as whole, zipfile.ZipFile(part, "w") as written:
         for name in [name for name in whole.namelist() if name.endswith(".class")][::4]:

@@ -18,16 +18,10 @@ from hotspot_truth import LONG_TERM, MODES, case, java, jdk
 
 HZ = 1999
 RETURN_BARRIERS = {"cont_returnBarrier", "Cont thaw return barrier"}
-TELL_PID = 'echo "pid $$"; exec "$@"'
 
 
-def from_launch(folder: Path, command: Sequence[Word], samples: int) -> Profile:
-    path = folder / "run.data"
-    shell = ["sh", "-c", TELL_PID, "sh", *command]
-    with harness.start("record", "-F", HZ, "-o", path, "--", *shell, ready="ready") as recorder:
-        harness.wait_for_samples(int(recorder.wait_for(r"pid (\d+)")[1]), samples, hz=HZ)
-        recorder.stop()
-    return harness.Recording(path).profile
+def from_launch(command: Sequence[Word], samples: int) -> Profile:
+    return harness.record_from_launch(command, samples, hz=HZ).profile
 
 
 @contextlib.contextmanager
@@ -60,10 +54,8 @@ def blocking_is_right(stack: Stack, depth: int) -> bool:
 
 
 @pytest.mark.parametrize("version", [case(version) for version in LONG_TERM])
-def test_a_chain_and_the_vms_own_threads_are_whole_from_launch(
-    version: int, tmp_path: Path
-) -> None:
-    profile = from_launch(tmp_path, java(jdk(version), [], "Chain", 1000), 3000)
+def test_a_chain_and_the_vms_own_threads_are_whole_from_launch(version: int) -> None:
+    profile = from_launch(java(jdk(version), [], "Chain", 1000), 3000)
 
     def is_right(stack: Stack) -> bool:
         """The VM calls a class loader from wherever it first needs a class or a native method."""
@@ -92,9 +84,9 @@ def test_a_chain_and_the_vms_own_threads_are_whole_from_launch(
     ],
 )
 def test_virtual_threads_that_block_often_are_right_from_launch(
-    version: int, how: str, depth: int, work: int, tmp_path: Path
+    version: int, how: str, depth: int, work: int
 ) -> None:
-    profile = from_launch(tmp_path, java(jdk(version), [], "Blocking", how, depth, work), 5000)
+    profile = from_launch(java(jdk(version), [], "Blocking", how, depth, work), 5000)
     score = profile.judge(lambda stack: blocking_is_right(stack, depth))
     harness.figure(f"JDK {version} {how}, {depth} deep, {work} of work", score)
     score.require(right=0.995, wrong=0.002)

@@ -88,8 +88,8 @@ def test_no_instruction_of_the_interpreter_gives_a_wrong_stack() -> None:
     score.require(right=0.99, wrong=0, samples=2000)
 
 
-def test_the_chain_is_right_from_launch(tmp_path: Path) -> None:
-    profile = from_launch(tmp_path, java([], "Chain", 1000), 8 * HZ)
+def test_the_chain_is_right_from_launch() -> None:
+    profile = from_launch(java([], "Chain", 1000), 8 * HZ)
 
     def is_right(stack: Stack) -> bool:
         """The VM calls a class loader from wherever it first needs a class or a native method."""

@@ -95,6 +95,14 @@ struct object_symbol {
 
 /* A symbol that .dynsym defines. This is cheap enough to ask of every object that is mapped. */
 bool object_find_export(struct object *object, const char *name, struct object_symbol *out);
+/* Its address, or 0 if there is none. */
+static inline u64 object_export_address(struct object *object, const char *name)
+{
+	struct object_symbol symbol;
+
+	return object_find_export(object, name, &symbol) ? symbol.address : 0;
+}
+
 /* A symbol in .dynsym, .symtab, .gnu_debugdata or the separate debug file. */
 bool object_find_symbol(struct object *object, const char *name, struct object_symbol *out);
 /* Calls `visit` for each of those until it returns non-zero, and returns that. */

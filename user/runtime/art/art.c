@@ -19,25 +19,18 @@
 #define DESCRIPTOR_HEAD 16
 #define DESCRIPTOR_LOCK 44
 
-static u64 exported_address(struct object *object, const char *name)
-{
-	struct object_symbol symbol;
-
-	return object_find_export(object, name, &symbol) ? symbol.address : 0;
-}
-
 static bool match(struct object *object)
 {
-	return exported_address(object, DEX_DESCRIPTOR_SYMBOL);
+	return object_export_address(object, DEX_DESCRIPTOR_SYMBOL);
 }
 
 static int analyze(struct object *object, void **analysis, char **why UNUSED)
 {
-	u64 version = exported_address(object, IMAGE_VERSION_SYMBOL);
+	u64 version = object_export_address(object, IMAGE_VERSION_SYMBOL);
 	struct art_library library = {
-		.dex_descriptor = exported_address(object, DEX_DESCRIPTOR_SYMBOL),
-		.jit_descriptor = exported_address(object, JIT_DESCRIPTOR_SYMBOL),
-		.runtime_slot = exported_address(object, RUNTIME_SYMBOL),
+		.dex_descriptor = object_export_address(object, DEX_DESCRIPTOR_SYMBOL),
+		.jit_descriptor = object_export_address(object, JIT_DESCRIPTOR_SYMBOL),
+		.runtime_slot = object_export_address(object, RUNTIME_SYMBOL),
 	};
 
 	if (version)
@@ -64,7 +57,7 @@ static u64 data_size_before(const struct mapping *mapping)
 	if (!mapping->object)
 		return 0;
 	object_lock(mapping->object);
-	data = exported_address(mapping->object, OAT_DATA_SYMBOL);
+	data = object_export_address(mapping->object, OAT_DATA_SYMBOL);
 	object_unlock(mapping->object);
 	return data && data + mapping->bias < mapping->start ? mapping->start - data - mapping->bias
 							     : 0;

@@ -320,12 +320,13 @@ void dex_positions(const struct dex *dex, const struct dex_method *method, dex_p
 }
 
 struct dex_position dex_position_at(const struct dex *dex, const struct dex_method *method,
-				    u32 offset)
+				    u32 offset, struct dex_position *first)
 {
 	struct dex_position found = { .file = string(dex, method->source) };
 	AUTO_VEC dex_position_list positions = { 0 };
 
 	dex_positions(dex, method, &positions);
+	*first = positions.count ? positions.items[0] : found;
 	vec_for_each(position, &positions) {
 		if (position->offset <= offset)
 			found = *position;

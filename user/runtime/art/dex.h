@@ -47,6 +47,9 @@ bool dex_shares_code(const struct dex *dex, const struct dex_method *method);
 char *dex_method_name(const struct dex *dex, u32 index);
 /* Appends the method's line table, in rising order. */
 void dex_positions(const struct dex *dex, const struct dex_method *method, dex_position_list *out);
-/* The position that holds `offset` bytes into the method. Its line is 0 if there is none. */
+/*
+ * The position that holds `offset` bytes into the method, and the method's `first`. A line is 0 if
+ * there is none.
+ */
 struct dex_position dex_position_at(const struct dex *dex, const struct dex_method *method,
-				    u32 offset);
+				    u32 offset, struct dex_position *first);

@@ -37,18 +37,15 @@ static int find_dex(struct naming_job *job, u64 address, dex_filter *accepts, st
 static void add_position(const struct dex *dex, const struct dex_method *method, u32 dex_pc,
 			 struct symbol *symbol)
 {
-	AUTO_VEC dex_position_list positions = { 0 };
+	struct dex_position first;
 	struct dex_position position =
-		dex_position_at(dex, method, dex_pc == NO_DEX_PC ? 0 : dex_pc * 2);
+		dex_position_at(dex, method, dex_pc == NO_DEX_PC ? 0 : dex_pc * 2, &first);
 
 	symbol->file = position.file;
 	symbol->line = dex_pc == NO_DEX_PC ? 0 : position.line;
-	dex_positions(dex, method, &positions);
-	if (!positions.count)
-		return;
-	symbol->first_line = positions.items[0].line;
-	if (strcmp(positions.items[0].file, position.file) != 0)
-		symbol->first_file = positions.items[0].file;
+	symbol->first_line = first.line;
+	if (strcmp(first.file, position.file) != 0)
+		symbol->first_file = first.file;
 }
 
 static struct symbol java_symbol(enum tier tier)

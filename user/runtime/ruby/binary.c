@@ -123,16 +123,9 @@ static const struct ruby_release *read_release(struct object *object, char *vers
 	return NULL;
 }
 
-static u64 address_of(struct object *object, const char *name)
-{
-	struct object_symbol symbol;
-
-	return object_find_export(object, name, &symbol) ? symbol.address : 0;
-}
-
 int ruby_binary_create(struct object *object, struct ruby_binary **out, char **why)
 {
-	struct ruby_binary binary = { .vm = address_of(object, "ruby_current_vm_ptr") };
+	struct ruby_binary binary = { .vm = object_export_address(object, "ruby_current_vm_ptr") };
 
 	binary.release = read_release(object, binary.version, sizeof(binary.version));
 	if (!binary.release) {
@@ -151,7 +144,7 @@ int ruby_binary_create(struct object *object, struct ruby_binary **out, char **w
 	for (size_t i = 0; i < RUBY_BUILTIN_COUNT; i++)
 		binary.builtins[i] =
 			(struct ruby_builtin){ builtins[i].qualifier,
-					       address_of(object, builtins[i].symbol) };
+					       object_export_address(object, builtins[i].symbol) };
 	*out = xdup(&binary, sizeof(binary));
 	return 0;
 }
