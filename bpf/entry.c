@@ -175,3 +175,48 @@ STEP u64 unspool_ustack(u64 cookie)
 	slot_release(slot);
 	return key;
 }
+
+/* It does without send_key(), whose calls for deferred walks would count against the call depth. */
+INLINE u64 send_address(struct slot *slot, struct control *control, u64 address)
+{
+	struct sample_event *sample = &slot->sample;
+	u64 generation = slot->walk.tables.generation;
+	u64 process = walk_mix(walk_mix(walk_mix(0, generation), sample->image), sample->pid);
+	u64 key = walk_mix(process, address) | NEVER_ZERO;
+	bool is_new = generation & GENERATION_NO_TABLES;
+
+	if (*seen_entry(control, key) == key)
+		return key;
+	sample->time = bpf_ktime_get_ns();
+	sample->flags = SAMPLE_KEY | (is_new ? SAMPLE_NO_TABLES : 0);
+	sample->key = sample->hash = key;
+	sample->stop = STOP_ROOT;
+	sample->depth = 1;
+	sample->leaf = (struct frame){ .address = address, .flags = FRAME_EXACT };
+	/* No table had a part in finding the frame. */
+	sample->generation = 0;
+	sample->label = 0;
+	/* A new process may soon be gone, and its files with it. */
+	if (bpf_ringbuf_output(&ring, sample, offsetof(struct sample_event, kernel),
+			       is_new || control->wake_for_stacks ? BPF_RB_FORCE_WAKEUP
+								  : BPF_RB_NO_WAKEUP)) {
+		__sync_fetch_and_add(&control->lost_ring, 1);
+		return 0;
+	}
+	*seen_entry(control, key) = key;
+	return key;
+}
+
+STEP u64 unspool_usym(u64 address)
+{
+	struct control *control = the_control();
+	struct slot *slot = control ? slot_claim(control) : NULL;
+	u64 key;
+
+	if (!slot)
+		return 0;
+	slot_begin(slot, control, current_task());
+	key = send_address(slot, control, address);
+	slot_release(slot);
+	return key;
+}

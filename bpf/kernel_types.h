@@ -138,7 +138,7 @@ struct task_struct {
 	u32 in_execve : 1;
 	char comm[16];
 	struct mm_struct *mm;
-	struct task_struct *group_leader;
+	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
 	struct css_set *cgroups;
 	struct uprobe_task *utask;

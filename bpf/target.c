@@ -74,6 +74,14 @@ STEP u64 unspool_pid_tid(void)
 	return control ? (u64)task_pid(control, task) << 32 | task_tid(control, task) : 0;
 }
 
+STEP u64 unspool_parent_pid(void)
+{
+	const struct task_struct *task = current_task();
+	const struct control *control = the_control();
+
+	return control ? task_pid(control, KERNEL_READ(task->real_parent)) : 0;
+}
+
 INLINE void set_target(struct control *control, u32 pid, bool wanted)
 {
 	u64 *word = target_word(control, pid), bit = 1ULL << pid % 64;
