@@ -93,10 +93,6 @@ int probe_event_find(struct probe_event *event, const struct probe_scope *scope)
 
 	if (error)
 		return log_failure(-ENOENT, "cannot sample %s: %s", event->text, error);
-	if (!event->sites.count)
-		return log_failure(-ENOENT,
-				   "no probe matches %s; `unspool trace -l` lists those that exist",
-				   event->text);
 	if (event->sites.count > SITE_LIMIT)
 		return log_failure(-E2BIG, "%s matches more than %d probes; narrow it", event->text,
 				   SITE_LIMIT);

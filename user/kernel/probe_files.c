@@ -143,7 +143,7 @@ static void search_name(struct finder *f, const char *name)
 }
 
 char *probe_files_find(probe_file_list *opened, const struct probe_scope *scope, const char *wanted,
-		       probe_file_list *found)
+		       probe_file_list *found, bool *is_missing)
 {
 	struct finder f = { .opened = opened, .wanted = wanted, .root = -1, .found = found };
 	bool any = !*wanted || !strcmp(wanted, "*");
@@ -152,6 +152,7 @@ char *probe_files_find(probe_file_list *opened, const struct probe_scope *scope,
 		search_process(&f, *pid);
 	if (!found->count && (!any || scope->command))
 		search_name(&f, any ? scope->command : wanted);
+	*is_missing = !found->count && !f.error && !any;
 	if (found->count)
 		return NULL;
 	if (f.error == -ENOEXEC || f.error == -EOPNOTSUPP)

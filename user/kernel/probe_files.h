@@ -35,10 +35,10 @@ typedef VEC(struct probe_file *) probe_file_list;
  * Appends to `found` the files that `wanted` names: what the target has mapped under that name,
  * else the file at that path, else a program or library in the usual folders. They belong to
  * `opened`, which holds each file once. If there is none, it returns why, in a message that the
- * caller frees.
+ * caller frees, and sets `*is_missing` to whether that is only because no such file exists.
  */
 char *probe_files_find(probe_file_list *opened, const struct probe_scope *scope, const char *wanted,
-		       probe_file_list *found);
+		       probe_file_list *found, bool *is_missing);
 void probe_files_close(probe_file_list *opened);
 
 const code_reference_list *probe_file_references(struct probe_file *file);

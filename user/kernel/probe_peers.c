@@ -28,7 +28,7 @@ static bool add_named(struct probe_peers *peers, const char *name, probe_file_li
 {
 	AUTO_VEC probe_file_list found = { 0 };
 
-	free(probe_files_find(peers->opened, peers->scope, name, &found));
+	free(probe_files_find(peers->opened, peers->scope, name, &found, &(bool){ false }));
 	vec_for_each(file, &found) {
 		if (!has_file(list, *file))
 			vec_push(list, *file);

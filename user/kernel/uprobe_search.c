@@ -7,14 +7,18 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "kernel/probe_text.h"
+#include "kernel/uprobe_advice.h"
 #include "kernel/uprobe_place.h"
 #include "object/demangle.h"
 
 #define NOTE_TYPE_USDT 3
+/* Of the names that are kept to be offered in the place of one that matches nothing. */
+#define CANDIDATE_LIMIT (1 << 18)
+#define CANDIDATE_SIZE_LIMIT 160
 
 /* The state of one search. */
 struct finder {
-	const struct uprobe_search *search;
+	struct uprobe_search *search;
 	struct probe_file *file; /* that is being searched */
 	struct probe_peers peers;
 	const char *pattern, *provider;
@@ -24,6 +28,7 @@ struct finder {
 
 	struct hashmap seen; /* addresses: a function with several names gets one probe */
 	size_t matches, refusals;
+	VEC(char *) candidates;
 	bool saw_indirect, ended;
 	char *error;
 };
@@ -125,6 +130,13 @@ static void add_function(struct finder *f, const char *name, const char *shown, 
 	}
 }
 
+static void add_candidate(struct finder *f, const char *name)
+{
+	if (!f->matches && !f->search->listing && !probe_has_wildcard(f->pattern) &&
+	    f->candidates.count < CANDIDATE_LIMIT && strlen(name) <= CANDIDATE_SIZE_LIMIT)
+		vec_push(&f->candidates, xdup_string(name));
+}
+
 static int visit_symbol(void *arg, const struct object_symbol *symbol)
 {
 	struct finder *f = arg;
@@ -138,8 +150,10 @@ static int visit_symbol(void *arg, const struct object_symbol *symbol)
 	AUTO_FREE char *shown = mangled ? demangle(symbol->name) : xdup_string(symbol->name);
 
 	if (!probe_matches(f->pattern, symbol->name) &&
-	    !(mangled && probe_matches(f->pattern, shown)))
+	    !(mangled && probe_matches(f->pattern, shown))) {
+		add_candidate(f, shown);
 		return 0;
+	}
 	f->saw_indirect |= symbol->type == STT_GNU_IFUNC;
 	if (symbol->type != STT_FUNC || hashmap_put(&f->seen, symbol->address)->value++)
 		return 0;
@@ -176,33 +190,100 @@ static void search_symbols(struct finder *f)
 	hashmap_deinit(&f->seen);
 }
 
+static bool found_nothing(const struct finder *f)
+{
+	return !f->matches && !f->refusals && !f->saw_indirect && !f->error;
+}
+
+/* Since glibc 2.34, libpthread, libdl, librt, libutil and libanl are empty: libc has their code. */
+static bool is_glibc_stub(struct probe_file *file)
+{
+	vec_for_each(symbol, probe_file_exports(file)) {
+		if (probe_matches("__lib*_version_placeholder", symbol->name))
+			return true;
+	}
+	return false;
+}
+
+/* The name of the libc that goes with a library, which the caller frees. */
+static char *libc_beside(const char *library)
+{
+	const char *slash = strrchr(library, '/');
+
+	return slash ? xformat("%.*s/libc.so.6", (int)(slash - library), library)
+		     : xdup_string("libc");
+}
+
+/* Replaces `files` by those that `wanted` names, and searches them. */
+static void search_named(struct finder *f, const char *wanted, probe_file_list *files,
+			 void (*search)(struct finder *f))
+{
+	files->count = 0;
+	f->error = probe_files_find(f->search->opened, f->search->scope, wanted, files,
+				    &f->search->is_missing);
+	for (size_t i = 0; i < files->count && !f->ended; i++) {
+		f->file = files->items[i];
+		search(f);
+	}
+}
+
+static void fail_unmatched(struct finder *f, const probe_file_list *files)
+{
+	AUTO_FREE char *nearest = text_nearest(f->pattern, (const char *const *)f->candidates.items,
+					       f->candidates.count);
+	AUTO_FREE char *advice = NULL;
+
+	for (size_t i = 0; i < files->count && !advice && !f->provider; i++)
+		advice = uprobe_advice_for_vm(files->items[i]->name);
+	fail(f, text_sanitize(xformat(
+			"no probe matches %s in %s%s; %s%s%s%s", f->pattern, files->items[0]->name,
+			files->count > 1 ? " or the other files" : "",
+			*nearest ? "the nearest: " : "`unspool trace -l` lists those that exist",
+			nearest, advice ? ". " : "", advice ?: "")));
+	f->search->is_missing = true;
+}
+
 static void search_files(struct finder *f, const char *wanted, void (*search)(struct finder *f))
 {
 	AUTO_VEC probe_file_list files = { 0 };
 
 	f->peers = (struct probe_peers){ .scope = f->search->scope, .opened = f->search->opened };
-	f->error = probe_files_find(f->search->opened, f->search->scope, wanted, &files);
-	for (size_t i = 0; i < files.count && !f->ended; i++) {
-		f->file = files.items[i];
-		search(f);
+	search_named(f, wanted, &files, search);
+	if (found_nothing(f) && *wanted && !probe_has_wildcard(wanted) &&
+	    is_glibc_stub(files.items[0])) {
+		AUTO_FREE char *libc = libc_beside(wanted);
+
+		search_named(f, libc, &files, search);
 	}
-	probe_peers_deinit(&f->peers);
-	if (f->refusals && !f->matches)
+	if (found_nothing(f) && !f->search->listing)
+		fail_unmatched(f, &files);
+	else if (f->refusals && !f->matches)
 		fail(f, xdup_string("every place that matches was skipped"));
+	probe_peers_deinit(&f->peers);
+	vec_for_each(name, &f->candidates)
+		free(*name);
+	vec_free(&f->candidates);
 }
 
-char *uprobe_search_functions(const struct uprobe_search *search, const char *file,
-			      const char *function, bool on_return)
+char *uprobe_search_functions(struct uprobe_search *search, const char *file, const char *function,
+			      bool on_return)
 {
 	struct finder f = { .search = search, .on_return = on_return };
 	size_t length = probe_split_offset(function, &f.offset);
 	AUTO_FREE char *pattern = xdup(function, length);
+	AUTO_FREE char *advice = uprobe_advice_for_source(file);
 
 	if (function[length] && on_return)
 		return xdup_string(OFFSET_IN_RETURN_PROBE);
 	f.pattern = pattern;
 	f.has_wildcard = probe_has_wildcard(file) || probe_has_wildcard(pattern);
 	search_files(&f, file, search_symbols);
+	if (!f.file && advice) {
+		AUTO_FREE char *error = f.error;
+
+		search->is_missing = false;
+		return xformat("%s. %s", error, advice);
+	}
 	if (f.saw_indirect && !f.matches && !search->listing)
 		fail(&f, xformat("%s is an indirect function, chosen when the program starts; "
 				 "probe its variants, such as __%s_*, which need debug symbols",
@@ -237,12 +318,16 @@ static void add_note(struct finder *f, struct cursor note, u64 actual_base)
 	struct uprobe_match match = { .address = address + moved,
 				      .operands = cursor_string(&note) };
 
-	if (note.failed || !probe_matches(f->pattern, name) ||
-	    (*f->provider && !probe_matches(f->provider, provider)))
+	if (note.failed)
 		return;
 
 	AUTO_FREE char *full_name = xformat("%s:%s", provider, name);
 
+	if (!probe_matches(f->pattern, name) ||
+	    (*f->provider && !probe_matches(f->provider, provider))) {
+		add_candidate(f, full_name);
+		return;
+	}
 	if (semaphore)
 		object_address_to_offset(f->file->object, semaphore + moved,
 					 &match.uprobe.semaphore_offset);
@@ -277,7 +362,7 @@ static void search_notes(struct finder *f)
 	}
 }
 
-char *uprobe_search_usdt(const struct uprobe_search *search, const char *file, const char *provider,
+char *uprobe_search_usdt(struct uprobe_search *search, const char *file, const char *provider,
 			 const char *name)
 {
 	struct finder f = { .search = search, .pattern = name, .provider = provider };

@@ -25,13 +25,16 @@ struct uprobe_search {
 	void *arg;
 	bool unsafe;	    /* places that may harm the target are taken too */
 	bool offers_unsafe; /* the command has --unsafe */
+	/* A search sets this if its error is only that the file or the place does not exist. */
+	bool is_missing;
 };
 
 /*
- * Both take patterns. They return NULL, even if nothing matches, or else a message that the caller
- * frees. `function` may also be an address, and may end in "+OFFSET". An empty `provider` is any.
+ * Both take patterns. They return NULL, or else a message that the caller frees. In a listing, it
+ * is no error that nothing matches. `function` may also be an address, and may end in "+OFFSET". An
+ * empty `provider` is any.
  */
-char *uprobe_search_functions(const struct uprobe_search *search, const char *file,
-			      const char *function, bool on_return);
-char *uprobe_search_usdt(const struct uprobe_search *search, const char *file, const char *provider,
+char *uprobe_search_functions(struct uprobe_search *search, const char *file, const char *function,
+			      bool on_return);
+char *uprobe_search_usdt(struct uprobe_search *search, const char *file, const char *provider,
 			 const char *name);
