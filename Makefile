@@ -49,6 +49,7 @@ LIB := $(OUT)/libunspool.a
 PROTOS := $(sort $(wildcard user/*/*.proto))
 GENERATED := $(patsubst %.proto,$(OUT)/gen/%.pb-c.h,$(notdir $(PROTOS)))
 PROTO_OBJECTS := $(GENERATED:%.h=$(OUT)/obj/%.o)
+GENERATED += $(OUT)/gen/header_constants.h
 vpath %.proto $(dir $(PROTOS))
 
 # The files in tools/make/ add the programs that tests run.
@@ -91,6 +92,15 @@ $(OUT)/gen/scripts.bin: $(sort $(wildcard tools/scripts/*.bt)) tools/scripts
 	$(call say,GEN)for script in $(filter %.bt,$^); do \
 		printf '%s\0' $$(basename $$script .bt) && cat $$script && printf '\0' || exit; done >$@
 
+# The names in the C library's headers that scripts can use. MAP_FAILED and SIGSTKSZ are no numbers.
+CONSTANT_PREFIXES := AF|PF|SOCK|SOL|SO|MSG|SHUT|IPPROTO|IP|IPV6|TCP|ETH_P|O|AT|F|FD|SEEK|PROT|MAP|MADV|MS
+CONSTANT_PREFIXES := $(CONSTANT_PREFIXES)|MREMAP|CLONE|SCHED|SA|FUTEX|CAP|__NR
+CONSTANT_NAMES := ($(CONSTANT_PREFIXES))_[A-Za-z0-9_]+|(E|SIG|POLL|S_I)[A-Z0-9]+|EPOLL_[A-Z_]+|[RWX]_OK|(PATH|NAME)_MAX
+$(OUT)/gen/header_constants.h: user/script/constant_headers.h
+	@mkdir -p $(@D)
+	$(call say,GEN)$(CC) -D_GNU_SOURCE -E -dM $< | sed -En 's/^#define ($(CONSTANT_NAMES)) .*/X(\1)/p' | \
+		grep -Ev 'MAP_FAILED|SIGSTKSZ|SIGRT|PACKED' | sort >$@
+
 # For a machine that has no terminfo files. The first stands in for all terminals of other names.
 TERMINALS := xterm-256color linux rxvt screen screen-256color tmux tmux-256color vt100 vt220 xterm
 $(OUT)/gen/terminals.txt:
@@ -105,6 +115,8 @@ $(OUT)/obj/user/cmd/completion.o: $(addprefix user/cmd/completion.,bash zsh fish
 $(OUT)/obj/user/kernel/image.o $(OUT)/obj/user/export/html.o: private CCACHE :=
 $(OUT)/obj/user/cmd/completion.o: private CCACHE :=
 $(OUT)/obj/user/script/bundled.o: $(OUT)/gen/scripts.bin
+$(OUT)/obj/user/script/preprocess.o: user/script/prelude.bt
+$(OUT)/obj/user/script/preprocess.o: private CCACHE :=
 $(OUT)/obj/user/tui/terminals.o: $(OUT)/gen/terminals.txt
 $(OUT)/obj/user/script/bundled.o $(OUT)/obj/user/tui/terminals.o: private CCACHE :=
 

@@ -31,4 +31,5 @@ DISPATCHER(unspool_timer, "perf_event")
 DISPATCHER(unspool_tp, "tracepoint")
 DISPATCHER(unspool_probe, "kprobe")
 DISPATCHER(unspool_own, "raw_tracepoint")
-DISPATCHER(unspool_switch, "tp_btf/sched_switch")
+/* The loader gives this one the target of the program that it jumps to. */
+DISPATCHER(unspool_typed, "tp_btf")

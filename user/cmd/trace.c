@@ -13,8 +13,6 @@
 #include "script/bundled.h"
 #include "script/trace.h"
 
-#define MAX_KEYS_LIMIT (1 << 24)
-
 enum {
 	OPTION_MAX_KEYS = OPTION_FIRST_FREE,
 	OPTION_MAX_STRING,
@@ -22,6 +20,7 @@ enum {
 	OPTION_UNSAFE,
 	OPTION_LINES,
 	OPTION_TOOL,
+	OPTION_EVERYWHERE,
 };
 
 #define TOOL_LIST "list"
@@ -51,7 +50,9 @@ static const struct flag own_rows[] = {
 	{ OPTION_CHECK, "check",
 	  .help = "Find the probes and compile the script, but run nothing." },
 	{ OPTION_UNSAFE, "unsafe",
-	  .help = "Also attach probes that can crash or corrupt the target." },
+	  .help = "Allow system(), signal() and override(), and probes that can crash or corrupt the target." },
+	{ OPTION_EVERYWHERE, "everywhere", "PROBES", .since = 2,
+	  .help = "Let the kernel probes that match this pattern fire in every task, as wake-ups and completions of I/O need. It can be repeated." },
 	{ OPTION_LINES, "lines", .since = 2,
 	  .help = "Add its file and line to each frame of a stack, and count each line by itself." },
 	{ 0 },
@@ -84,6 +85,7 @@ static void arguments_deinit(struct arguments *args)
 {
 	scope_deinit(&args->scope);
 	vec_free(&args->operands);
+	vec_free(&args->trace.source.everywhere);
 	hashmap_deinit(&args->after_pids);
 	wordfree(&args->words);
 	free(args->file_text);
@@ -126,7 +128,7 @@ static void take_option(const struct command *self, int option, struct arguments
 		trace->quiet = true;
 		break;
 	case OPTION_MAX_KEYS:
-		trace->max_keys = command_number(self, "--max-keys", optarg, 1, MAX_KEYS_LIMIT);
+		trace->source.max_keys = command_number(self, "--max-keys", optarg, 1, SCRIPT_MAX_ENTRIES);
 		break;
 	case OPTION_MAX_STRING:
 		trace->source.max_string =
@@ -149,6 +151,9 @@ static void take_option(const struct command *self, int option, struct arguments
 		break;
 	case OPTION_UNSAFE:
 		trace->source.unsafe = true;
+		break;
+	case OPTION_EVERYWHERE:
+		vec_push(&trace->source.everywhere, optarg);
 		break;
 	case OPTION_LINES:
 		trace->names.lines = true;
@@ -216,7 +221,19 @@ static void take_tool(const struct command *self, struct arguments *args)
 			       args->tool);
 }
 
-/* Options and operands may mix, and a negative number is an operand. After "--" is a command. */
+/* After "--" are the script's own options, and then a command. Either may be missing. */
+static void take_rest(const struct command *self, struct arguments *args, char *const *words)
+{
+	struct script_source *source = &args->trace.source;
+
+	source->options = words;
+	for (; *words && starts_with(*words, "--") && (*words)[2]; words++)
+		source->option_count++;
+	if (*words || !source->option_count)
+		take_command(self, args, words + (source->option_count && !strcmp(*words, "--")));
+}
+
+/* Options and operands may mix, and a negative number is an operand. */
 static void take_arguments(const struct command *self, int argc, char **argv,
 			   struct arguments *args)
 {
@@ -242,7 +259,7 @@ static void take_arguments(const struct command *self, int argc, char **argv,
 	if (args->command)
 		take_command(self, args, args->words.we_wordv);
 	if (optind < argc)
-		take_command(self, args, argv + optind + 1);
+		take_rest(self, args, argv + optind + 1);
 	pids_check_children(self, &args->scope);
 }
 
@@ -294,8 +311,7 @@ static int run(const struct command *self, int argc, char **argv)
 	CLEANUP(arguments_deinit)
 	struct arguments args = {
 		.trace = { .scope = &args.scope,
-			   .output = "-",
-			   .max_keys = SCRIPT_DEFAULT_ENTRIES },
+			   .output = "-" },
 	};
 	struct script_source *source = &args.trace.source;
 
@@ -326,6 +342,7 @@ static int run(const struct command *self, int argc, char **argv)
 		return EXIT_FAILURE;
 	}
 	take_pids_among_parameters(self, &args);
+	source->has_target = args.scope.kind != SCOPE_NONE && args.scope.kind != SCOPE_ALL;
 	return trace_run(&args.trace);
 }
 
@@ -336,6 +353,7 @@ COMMAND(trace, .summary = "Run a bpftrace-style script",
 	.description =
 		"Runs a bpftrace-style script, in which ustack has the frames of every supported "
 		"runtime. With no TARGET it traces the whole machine. A FILE of - is stdin. "
+		"Words such as --NAME=VALUE after -- are for the script's getopt(). "
 		"docs/trace.md describes the language.",
 	.groups = GROUPS(&own_flags, &frame_flags, &unwinding_flags, &target_flags),
 	.operands.kind = VALUE_FILE, .runs_command = true, .examples = examples,

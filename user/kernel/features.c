@@ -97,9 +97,14 @@ bool features_lack_atomics(void)
 	return getenv("UNSPOOL_BASIC_BPF") || try_atomic(BPF_CMPXCHG) == -EINVAL;
 }
 
-bool features_lack_cookies(void)
+bool features_lack_helper(enum bpf_func_id helper)
 {
-	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_get_attach_cookie, NULL) == 0;
+	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, helper, NULL) == 0;
+}
+
+bool features_lack_loops(void)
+{
+	return getenv("UNSPOOL_BASIC_BPF") || features_lack_helper(BPF_FUNC_loop);
 }
 
 /* No program can be tried once the limit is reached, so this looks for the type that keeps count.

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <linux/bpf.h>
 #include <stdbool.h>
 
 /*
@@ -19,11 +20,12 @@ const char *features_missing_for_walk(void);
 const char *features_walk_variant(void);
 
 /*
- * Whether the kernel refuses atomic instructions other than a plain addition, and whether it has no
- * cookies for attachments. Scripts work around both. Without privileges, both are false.
+ * Whether the kernel refuses atomic instructions other than a plain addition, has no bpf_loop(), or
+ * has no such helper for kprobes. Scripts work around these. Without privileges, all are false.
  */
 bool features_lack_atomics(void);
-bool features_lack_cookies(void);
+bool features_lack_loops(void);
+bool features_lack_helper(enum bpf_func_id helper);
 
 /* Whether BPF counts against RLIMIT_MEMLOCK, as it does before 5.11, and that limit is finite. */
 bool features_memlock_is_limited(void);

@@ -105,11 +105,19 @@ static int find_out_if_it_walks(const struct bpf_program *program, int slabs_fd,
 	return err;
 }
 
-static int load_dispatcher(struct walker *walker, enum bpf_prog_type type)
+static int load_dispatcher(struct walker *walker, const struct bpf_program *program)
 {
-	return image_open_one(IMAGE_DISPATCHERS, type, &walker->dispatch_object,
-			      &walker->dispatcher)
-		       ?: bpf_object__load(walker->dispatch_object);
+	enum bpf_prog_type type = bpf_program__type(program);
+	int err = image_open_one(IMAGE_DISPATCHERS, type, &walker->dispatch_object, &walker->dispatcher);
+
+	/* Such a program is loaded for one function or tracepoint, which its section names. */
+	if (!err && type == BPF_PROG_TYPE_TRACING)
+		err = bpf_program__set_expected_attach_type(walker->dispatcher,
+							    bpf_program__expected_attach_type(program))
+			      ?: bpf_program__set_attach_target(
+					 walker->dispatcher, 0,
+					 strchr(bpf_program__section_name(program), '/') + 1);
+	return err ?: bpf_object__load(walker->dispatch_object);
 }
 
 /* From now on, each dispatcher jumps to its program in this object, and keeps that loaded. */
@@ -148,7 +156,7 @@ int programs_load(struct programs *programs)
 			struct walker *walker = vec_extend(&programs->walkers, 1);
 
 			walker->name = bpf_program__name(program);
-			err = load_dispatcher(walker, bpf_program__type(program));
+			err = load_dispatcher(walker, program);
 		}
 	}
 	return err ?: switch_to(programs, object);

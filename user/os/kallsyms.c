@@ -1,9 +1,12 @@
 #include "os/kallsyms.h"
 
 #include "base/cleanup.h"
+#include "base/text.h"
+#include "os/files.h"
 
 /* No function is this long, so an address that is further on lies in code that came later. */
 #define FUNCTION_SIZE_LIMIT (256 << 10)
+#define FILE_SIZE_LIMIT (256 << 20)
 
 void kallsyms_deinit(struct kallsyms *symbols)
 {
@@ -61,6 +64,28 @@ void kallsyms_read(struct kallsyms *symbols)
 		add_line(symbols, line);
 	if (!is_sorted(symbols))
 		vec_sort(&symbols->sorted, compare_leading_u64);
+}
+
+bool kallsyms_find_name(const char *name, u64 *address, char **nearest)
+{
+	AUTO_VEC VEC(const char *) names = { 0 };
+	AUTO_FREE char *text = NULL;
+	char *rest = NULL;
+
+	file_read_path("/proc/kallsyms", FILE_SIZE_LIMIT, &text, NULL);
+	for (char *line = text ? strtok_r(text, "\n", &rest) : NULL; line; line = strtok_r(NULL, "\n", &rest)) {
+		char *own = line + strcspn(line, " ");
+
+		own += strnlen(own, strlen(" T "));
+		own[strcspn(own, "\t")] = '\0';
+		if (!strcmp(own, name)) {
+			*address = strtoull(line, NULL, 16);
+			return true;
+		}
+		vec_push(&names, own);
+	}
+	*nearest = text_nearest(name, names.items, names.count);
+	return false;
 }
 
 bool kallsyms_in_core(const struct kallsyms *symbols, u64 address)

@@ -3,9 +3,12 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "os/files.h"
 #include "script/flame.h"
 #include "script/format.h"
+#include "script/shell.h"
 
 void actions_init(struct actions *actions)
 {
@@ -19,42 +22,111 @@ void actions_deinit(struct actions *actions)
 	free(actions->by_id);
 }
 
-static void print_argument(struct actions *actions, FILE *out, const struct format_piece *piece,
+static char *argument_text(struct actions *actions, const struct format_piece *piece,
 			   const struct node *node, const void *value)
 {
-	if (piece->conversion != 's') {
-		format_number(out, piece, *(const u64 *)value);
-		return;
-	}
+	AUTO_FREE char *text = NULL;
 
-	AUTO_FREE char *text = render_value(actions->renderer, &node->type, value, VALUE_INDENT);
-
+	if (piece->conversion == 'r')
+		text = render_buffer(&node->type, value, piece->style);
+	else if (piece->conversion != 's')
+		return format_number(piece, *(const u64 *)value);
+	else if (node->type.is_enum)
+		text = render_enumerator(&node->type, *(const u64 *)value);
+	else
+		text = render_value(actions->renderer, &node->type, value, VALUE_INDENT);
 	/* The script's own text may hold escapes, for colour. The target's may not. */
-	format_string(out, piece, node->kind == NODE_STRING ? text : text_sanitize_lines(text));
+	return format_string(piece, node->kind == NODE_STRING ? text : text_sanitize_lines(text));
 }
 
-static int run_printf(struct actions *actions, const struct action *action, const u8 *values)
+/* Fills in an action's format. Only for system() does the result have any variables. */
+static void fill_format(struct actions *actions, const struct action *action, const u8 *values,
+			struct shell_command *out)
 {
 	const struct node *node = action->values;
-	AUTO_FREE char *text = NULL;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
 
-	if (!out)
-		return -errno;
 	for (const struct format_piece *piece = action->format; piece; piece = piece->next) {
 		if (!piece->conversion) {
-			fputs(piece->text, out);
+			shell_add(out, piece->text, false);
 			continue;
 		}
-		print_argument(actions, out, piece, node, values);
+
+		AUTO_FREE char *text = argument_text(actions, piece, node, values);
+
+		shell_add(out, text, action->kind == ACTION_SYSTEM && shell_distrusts(piece, node));
 		values += type_slot_size(&node->type);
 		node = node->next;
 	}
-	if (fclose(out))
-		return -errno;
-	actions->printer->message(actions->out, "printf", text);
-	return 0;
+}
+
+/* A process chooses much of what /proc says of it. The NULs there stand between words. */
+static void run_cat(struct actions *actions, const char *path)
+{
+	size_t limit = actions->script->config.max_cat_bytes, size = 0;
+	AUTO_FREE char *text = xcalloc(limit + 1, 1);
+	AUTO_CLOSE int fd = file_open_regular(path);
+	ssize_t got = 0;
+
+	while (fd >= 0 && size < limit && (got = read(fd, text + size, limit - size)) > 0)
+		size += got;
+	if (fd < 0 || got < 0)
+		log_warning("cat() cannot read %s: %s", path,
+			    fd == -EINVAL ? "it is not a regular file" : strerror(fd < 0 ? -fd : errno));
+	for (size_t i = 0; i < size; i++)
+		text[i] = text[i] ?: ' ';
+	if (size)
+		actions->printer->message(actions->out, "cat", text_sanitize_lines(text));
+}
+
+static void run_system(struct actions *actions, const struct shell_command *command)
+{
+	fflush(actions->out);
+
+	AUTO_FREE char *output = shell_run(command);
+
+	actions->printer->message(actions->out, "syscall", output);
+}
+
+static void run_complaint(struct actions *actions, const struct action *action, const char *text)
+{
+	AUTO_FREE char *where = script_locate(actions->script, action->position);
+
+	fflush(actions->out);
+	log_message(action->kind == ACTION_ERROR ? LOG_LEVEL_ERROR : LOG_LEVEL_WARNING, "%s: %.*s", where,
+		    (int)strlen(text) - ends_with(text, "\n"), text);
+}
+
+static void run_formatted(struct actions *actions, const struct action *action, const u8 *values)
+{
+	CLEANUP(shell_command_deinit) struct shell_command filled = { 0 };
+
+	fill_format(actions, action, values, &filled);
+	if (action->kind == ACTION_PRINTF)
+		actions->printer->message(actions->out, "printf", filled.text);
+	else if (action->kind == ACTION_CAT)
+		run_cat(actions, filled.text);
+	else if (action->kind == ACTION_SYSTEM)
+		run_system(actions, &filled);
+	else
+		run_complaint(actions, action, filled.text);
+}
+
+/* gen_join() describes the event. */
+static void run_join(struct actions *actions, const struct action *action, const u8 *values, const u8 *end)
+{
+	const char *first = (const char *)values + sizeof(u64);
+	AUTO_FREE char *line = xdup_string("");
+
+	for (const char *at = first; at < (const char *)end; at += strlen(at) + 1) {
+		AUTO_FREE char *before = line;
+		AUTO_FREE char *word = text_sanitize_lines(xdup_string(at));
+
+		line = xformat("%s%s%s", before, at == first ? "" : action->text, word);
+	}
+
+	AUTO_FREE char *whole = xformat("%s%s%s\n", line, *values ? action->text : "", *values ? "..." : "");
+
+	actions->printer->message(actions->out, "join", whole);
 }
 
 static bool goes_to_flame(const struct actions *actions, const struct map *map)
@@ -108,7 +180,7 @@ static int reset_map(struct actions *actions, const struct action *action)
 	return keep ? error : script_maps_read(actions->maps, action->map, true, &dropped);
 }
 
-int actions_run(struct actions *actions, const void *event)
+int actions_run(struct actions *actions, const void *event, size_t size)
 {
 	const struct action *action = actions->by_id[*(const u64 *)event];
 	const u8 *values = (const u8 *)event + sizeof(u64);
@@ -116,10 +188,17 @@ int actions_run(struct actions *actions, const void *event)
 
 	switch (action->kind) {
 	case ACTION_PRINTF:
-		return run_printf(actions, action, values);
+	case ACTION_CAT:
+	case ACTION_SYSTEM:
+	case ACTION_WARNING:
+	case ACTION_ERROR:
+		run_formatted(actions, action, values);
+		break;
+	case ACTION_JOIN:
+		run_join(actions, action, values, (const u8 *)event + size);
+		break;
 	case ACTION_PRINT_VALUE:
-		text = render_value(actions->renderer, &action->values->type, values, VALUE_INDENT);
-		actions->printer->value(actions->out, &action->values->type, text);
+		actions->printer->value(actions->out, actions->renderer, &action->values->type, values);
 		break;
 	case ACTION_PRINT_MAP:
 		if (action->clears || !goes_to_flame(actions, action->map))
@@ -129,7 +208,7 @@ int actions_run(struct actions *actions, const void *event)
 	case ACTION_ZERO:
 		return reset_map(actions, action);
 	case ACTION_TIME:
-		text = format_wall_time(action->time_format, clock_read(CLOCK_REALTIME));
+		text = format_wall_time(action->text, clock_read(CLOCK_REALTIME));
 		actions->printer->message(actions->out, "time", text);
 		break;
 	case ACTION_EXIT: /* it came only to wake us */
@@ -152,6 +231,8 @@ int actions_finish(struct actions *actions)
 	for (u32 i = 0; i < script->map_count; i++)
 		prints[i].map = &script->maps[i];
 	qsort(prints, script->map_count, sizeof(*prints), compare_names);
+	if (!actions->flame && script->config.keeps_maps_quiet)
+		return 0;
 	if (!actions->flame)
 		fputs(actions->printer->before_maps, actions->out);
 	for (u32 i = 0; i < script->map_count && !error; i++)

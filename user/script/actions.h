@@ -19,7 +19,7 @@ void actions_init(struct actions *actions);
 void actions_deinit(struct actions *actions);
 
 /* Carries out one event from the ring. */
-int actions_run(struct actions *actions, const void *event);
+int actions_run(struct actions *actions, const void *event, size_t size);
 
 /* Prints every map, in the order of their names. */
 int actions_finish(struct actions *actions);

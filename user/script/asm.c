@@ -131,6 +131,12 @@ void asm_branch_imm(struct assembler *as, int op, int left, s32 imm, label_t lab
 	asm_emit(as, BPF_JMP | op | BPF_K, left, 0, label, imm);
 }
 
+void asm_return(struct assembler *as, s32 result)
+{
+	asm_constant(as, BPF_REG_0, result);
+	asm_emit(as, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
+}
+
 void asm_call(struct assembler *as, enum bpf_func_id helper)
 {
 	asm_emit(as, BPF_JMP | BPF_CALL, 0, 0, 0, helper);
@@ -149,6 +155,11 @@ void asm_map(struct assembler *as, int dst, int slot)
 void asm_map_value(struct assembler *as, int dst, int slot)
 {
 	emit_wide(as, dst, BPF_PSEUDO_MAP_VALUE, slot);
+}
+
+void asm_function(struct assembler *as, int dst, u32 offset)
+{
+	emit_wide(as, dst, BPF_PSEUDO_FUNC, offset);
 }
 
 static bool is_jump(const struct bpf_insn *insn)

@@ -51,6 +51,8 @@ void asm_jump(struct assembler *as, label_t label);
 void asm_branch(struct assembler *as, int op, int left, int right, label_t label);
 void asm_branch_imm(struct assembler *as, int op, int left, s32 imm, label_t label);
 
+/* Returns `result` from the function. */
+void asm_return(struct assembler *as, s32 result);
 void asm_call(struct assembler *as, enum bpf_func_id helper);
 void asm_call_external(struct assembler *as, enum external function);
 
@@ -58,9 +60,17 @@ void asm_call_external(struct assembler *as, enum external function);
 void asm_map(struct assembler *as, int dst, int slot);
 void asm_map_value(struct assembler *as, int dst, int slot);
 
+/* dst = the function that starts `offset` bytes into LOOP_SECTION. */
+void asm_function(struct assembler *as, int dst, u32 offset);
+
+static inline bool insn_loads_function(const struct bpf_insn *insn)
+{
+	return insn->code == LOAD_WIDE && insn->src_reg == BPF_PSEUDO_FUNC;
+}
+
 static inline bool insn_loads_map(const struct bpf_insn *insn)
 {
-	return insn->code == LOAD_WIDE && insn->src_reg;
+	return insn->code == LOAD_WIDE && insn->src_reg && !insn_loads_function(insn);
 }
 
 static inline bool insn_calls_external(const struct bpf_insn *insn)

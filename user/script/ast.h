@@ -51,17 +51,30 @@ enum node_kind {
 	NODE_NAME,     /* text: pid, comm, ustack... */
 	NODE_CALL,     /* text(args) */
 	NODE_ARGUMENT, /* args.text, arg0, retval */
-	NODE_VARIABLE, /* text */
+	NODE_VARIABLE, /* text; `value` tells variables of one name apart */
 	NODE_MAP,      /* text[args] */
 	NODE_UNARY,    /* op left */
 	NODE_BINARY,   /* left op right */
 	NODE_TERNARY,  /* condition ? left : right */
-	NODE_CAST,     /* (text)left */
+	NODE_CAST,     /* (written)left */
 	NODE_INDEX,    /* left[right]; *left is left[0] */
 	NODE_MEMBER,   /* left.text and left->text */
 	NODE_ASSIGN,   /* left op= right; ++ and -- add and subtract 1 */
-	NODE_IF,       /* if (condition) left... else right... */
+	NODE_IF,       /* if (condition) left else right */
 	NODE_RETURN,
+	NODE_ARGUMENTS, /* args; the checker makes a tuple of it */
+	NODE_TUPLE,	/* (args); an element's `label` is its name */
+	NODE_ADDRESS,	/* &left */
+	NODE_SIZEOF,	/* of `written`, or else of left */
+	NODE_OFFSETOF,	/* of the member that the names in args lead to, in the same */
+	NODE_BLOCK,	/* { args }; with `has_result`, its value is that of the last */
+	NODE_LET,	/* let left: written = right */
+	NODE_WHILE,	/* while (condition) body */
+	NODE_FOR_RANGE, /* for (condition : left..right) body; `condition` is the variable */
+	NODE_FOR_MAP,	/* for (condition : left) body */
+	NODE_UNROLL,	/* unroll (condition) body */
+	NODE_BREAK,
+	NODE_CONTINUE,
 };
 
 struct node {
@@ -70,29 +83,35 @@ struct node {
 	u32 position; /* in the source, in bytes */
 	u32 height;
 	u64 value;
-	const char *text;
-	struct node *condition, *left, *right;
+	const char *text, *label;
+	const struct type *written;
+	struct node *condition, *left, *right, *body;
 	struct node *args;
 	u32 arg_count;
 	bool postfix;	   /* NODE_ASSIGN: its value is the old one */
 	bool in_record;	   /* NODE_ARGUMENT: written args.NAME */
+	bool has_result;   /* NODE_BLOCK: no semicolon follows its last statement */
 	struct node *next; /* the next statement or argument */
 
 	/* Set by the checker. */
 	struct type type;
+	bool is_constant; /* `value` is its value, as for a name from a header or a sizeof() */
+	bool walks;	  /* an outermost loop with a ustack in it */
 	union {
 		const struct builtin *builtin;
 		struct variable *variable;
 		struct argument *argument;
 		struct map *map;
-		struct member member;
+		const struct member *member;
 	};
 	struct action *action; /* calls that send an event */
 };
 
 struct variable {
 	const char *name;
+	u64 scope;
 	struct type type;
+	bool is_declared; /* `let` gave it its type */
 	bool assigned; /* above the place that the checker has reached */
 	int offset;    /* in the frame */
 	struct variable *next;
@@ -101,6 +120,7 @@ struct variable {
 /* An argument that a block reads, which each of its sites may keep in another place. */
 struct argument {
 	const char *name;
+	bool in_record;
 	struct type type;
 	u32 index; /* into a site's variants */
 	bool varies;
@@ -124,6 +144,13 @@ struct linear_range {
 	s64 min, max, step;
 };
 
+/* let @name = hash(entries); */
+struct map_declaration {
+	const char *name;
+	u32 entries; /* 0 if it was not declared */
+	bool evicts; /* when it is full, the entry that was used least recently makes room */
+};
+
 struct map {
 	const char *name; /* with its @ */
 	u32 index;
@@ -137,6 +164,9 @@ struct map {
 	u32 key_count;
 	struct type keys[SCRIPT_MAX_KEYS];
 	struct linear_range range; /* MAP_LHIST */
+	u32 bits;		   /* MAP_HIST: each power of two has 2^bits buckets */
+	bool has_bits;
+	struct map_declaration declared;
 };
 
 enum action_kind {
@@ -147,6 +177,11 @@ enum action_kind {
 	ACTION_ZERO,
 	ACTION_TIME,
 	ACTION_EXIT,
+	ACTION_JOIN,
+	ACTION_CAT,
+	ACTION_SYSTEM,
+	ACTION_WARNING,
+	ACTION_ERROR,
 };
 
 /* What user space does when an event arrives. The event is the action's id, then its values. */
@@ -154,8 +189,9 @@ struct action {
 	enum action_kind kind;
 	u32 id;
 	const struct node *values;
-	const struct format_piece *format; /* ACTION_PRINTF */
-	const char *time_format;	   /* ACTION_TIME */
+	u32 position;
+	const struct format_piece *format; /* of those that take one as printf() does */
+	const char *text;		   /* the format of ACTION_TIME, the separator of ACTION_JOIN */
 	const struct map *map;
 	u64 top, divisor; /* ACTION_PRINT_MAP; 0 for none */
 	bool clears;	  /* ACTION_PRINT_MAP with the clear() that follows it, as one step */
@@ -183,32 +219,80 @@ struct block {
 	u32 variable_count;
 	struct argument *arguments;
 	u32 argument_count;
+	bool reads_args;  /* by name */
+	bool uses_ustack;
 	struct block *next;
 };
 
-/* One BPF program: a block, compiled for those of its sites that share a program type. */
+/* One BPF function: a block, compiled for those of its sites that can share it, or a loop's body. */
 struct program {
 	const char *name;
-	enum bpf_prog_type type;
-	const struct block *block;
+	const char *section; /* from which libbpf takes its type, and what it attaches to */
 	struct bpf_insn *insns;
 	u32 insn_count;
 	struct program *next;
 };
 
-struct script {
-	VEC(void *) allocations;
-	probe_file_list files; /* that its probes are in */
-	const char *name;
+#define LOOP_SECTION ".text"
+
+enum missing_probes {
+	MISSING_IF_ALONE, /* an error, unless another probe of the block exists */
+	MISSING_FAILS,
+	MISSING_WARNS,
+	MISSING_IS_IGNORED,
+};
+
+/* What `config = { ... }` can set. */
+struct script_config {
+	u32 max_keys;
+	u32 max_cat_bytes;
+	enum missing_probes missing_probes;
+	enum stack_mode stack_mode;
+	bool keeps_maps_quiet; /* they are not printed at the end */
+};
+
+/* What older kernels lack. */
+struct kernel_gaps {
+	bool atomics, cookies, loops, map_loops, override;
+};
+
+typedef VEC(const char *) name_list;
+
+/* The strings and lists are borrowed. */
+struct script_source {
+	const char *name; /* for error messages */
 	const char *text;
 	size_t length;
 	char *const *parameters;
 	u32 parameter_count;
+	char *const *options; /* for getopt(): "--name" and "--name=value" */
+	u32 option_count;
+	name_list everywhere;	  /* patterns of the probes that fire outside the target too */
+	u32 max_string, max_keys; /* 0 leaves them to the script */
+	bool has_target, has_command;
+	bool unsafe; /* it may do what can harm a target */
+};
+
+/* An option that the script asks getopt() for. */
+struct script_option {
+	const char *name, *description;
+};
+
+struct script {
+	VEC(void *) allocations;
+	probe_file_list files; /* that its probes are in */
+	struct script_source source;
+	struct kernel_gaps lacks; /* set it before script_check() */
+	char *error;		  /* the first one; later steps do nothing once it is set */
+
+	struct script_config config;
 	u32 max_string; /* the longest result of str() */
-	bool has_command;
-	bool unsafe;
-	bool lacks_atomics, lacks_cookies; /* the kernel does; set them before script_generate() */
-	char *error; /* the first one; later steps do nothing once it is set */
+	name_list everywhere;
+	VEC(struct script_option) options;
+	struct definition *definitions;
+	struct definition *constants, *typedefs; /* the script's own, as the members of these */
+	name_list macro_names;
+	VEC(struct map_declaration) declared_maps;
 
 	struct block *blocks;
 	u32 site_count;
@@ -218,21 +302,11 @@ struct script {
 	struct action *actions;
 	u32 action_count;
 	bool uses_ustack, uses_kstack;
-	struct btf *kernel_types; /* loaded when a script first looks into a struct */
 
-	struct program *programs;
+	struct program *programs; /* in the order in which they were made */
 	u32 frame_size;
-};
-
-struct script_source {
-	const char *name; /* for error messages */
-	const char *text;
-	size_t length;
-	char *const *parameters; /* borrowed */
-	u32 parameter_count;
-	u32 max_string; /* 0 for the default */
-	bool has_command;
-	bool unsafe; /* it may do what can harm a target */
+	VEC(u32) read_places; /* where it reads memory; each has a counter of failures */
+	u32 fewest_turns;     /* that the loops of any block may take */
 };
 
 struct script *script_create(const struct script_source *source);
@@ -241,11 +315,18 @@ DEFINE_AUTO(script)
 
 /* Zeroed memory that lasts as long as the script. */
 void *script_alloc(struct script *script, size_t size);
+void *script_copy(struct script *script, const void *data, size_t size);
 char *script_strndup(struct script *script, const char *text, size_t length);
 char *script_format(struct script *script, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Keeps the first error, with its line and a caret under `position`. Returns false. */
 bool script_fail(struct script *script, u32 position, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* "NAME:LINE:COLUMN", which the caller frees. */
+char *script_locate(const struct script *script, u32 position);
+
+/* "; the nearest are A, B, C" for the end of an error, or "" if there are no names. */
+const char *script_nearest(struct script *script, const char *wanted, const name_list *names);
 
 /* The steps of compilation, in order. Each returns false after script_fail(). */
 bool script_parse(struct script *script);

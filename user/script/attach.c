@@ -11,16 +11,6 @@
 
 #define MANY_TRACEPOINTS 16
 
-struct bpf_program *site_program(const struct script *script, const struct block *block,
-				 const struct site *site, const struct kernel *kernel)
-{
-	const struct program *program = script->programs;
-
-	while (program->block != block || program->type != site->probe->type->program_type)
-		program = program->next;
-	return kernel_program_named(kernel, program->name);
-}
-
 static int attach_counter(struct attachments *a, const struct bpf_program *program,
 			  const struct site *site, u64 cookie)
 {
@@ -70,6 +60,8 @@ static int attach_site(struct attachments *a, const struct bpf_program *program,
 		return return_plan_attach(site->returns, &a->uprobes, program, site->index);
 	if (type->in_file)
 		return uprobes_attach(&a->uprobes, program, &site->uprobe, 1, cookie | site->guard);
+	if (type->program_type == BPF_PROG_TYPE_TRACING)
+		return links_keep(&a->tracepoints, bpf_program__attach_trace(program));
 
 	error = cookies_prepare(&a->cookies, &program, &cookie);
 	if (error)
@@ -81,7 +73,7 @@ static int attach_site(struct attachments *a, const struct bpf_program *program,
 	return attach_kprobe(a, program, site, cookie);
 }
 
-static const char *explain(const struct site *site, int error)
+static const char *explain(struct script *script, const struct site *site, int error)
 {
 	enum probe_kind kind = site->probe->type->kind;
 
@@ -90,14 +82,14 @@ static const char *explain(const struct site *site, int error)
 		return "this machine has no such hardware counter; try profile:hz:99";
 	if ((kind == PROBE_KPROBE || kind == PROBE_KRETPROBE) &&
 	    (error == -ENOENT || error == -EINVAL))
-		return "the kernel has no such function that can be probed; -l lists them";
+		return kprobe_explain(script, site->function);
 	return links_explain(error);
 }
 
 struct placed_site {
 	const struct site *site;
-	const struct block *block;
 	u32 block_index;
+	int error;
 };
 
 /*
@@ -113,34 +105,50 @@ static int compare_sites(const void *left, const void *right)
 		       ?: COMPARE(a->index, b->index);
 }
 
-int attachments_add_all(struct attachments *a, const struct script *script,
-			const struct kernel *kernel)
+/* A site that only a wildcard asked for may fail; one that was named is a missing probe. */
+static void report_failure(struct script *script, const struct placed_site *failed, bool has_others)
+{
+	const struct site *site = failed->site;
+	bool by_wildcard = probe_has_wildcard(site->probe->text) && has_others;
+
+	if (script->error || (script->config.missing_probes == MISSING_IS_IGNORED && failed->error != -EMFILE))
+		return;
+	if (by_wildcard && failed->error != -EMFILE) {
+		log_warning("skipping %s: %s", site->name, links_explain(failed->error));
+		return;
+	}
+
+	const char *why = script_format(script, "cannot attach %s: %s", site->name,
+					explain(script, site, failed->error));
+
+	if (failed->error == -EMFILE || failed->error == -ESRCH)
+		script_fail(script, site->probe->position, "%s", why);
+	else
+		probe_report_missing(script, site->probe, why, has_others);
+}
+
+bool attachments_add_all(struct attachments *a, struct script *script, const struct kernel *kernel)
 {
 	AUTO_VEC VEC(struct placed_site) sites = { 0 };
-	u32 not_failed[SCRIPT_MAX_BLOCKS] = { 0 }, index = 0;
+	u32 attached[SCRIPT_MAX_BLOCKS] = { 0 }, index = 0;
 
-	a->cookies = a->uprobes.cookies = (struct cookies){ .are_ours = script->lacks_cookies,
+	a->cookies = a->uprobes.cookies = (struct cookies){ .are_ours = script->lacks.cookies,
 							    .map_fd = kernel_cookie_map(kernel) };
 	for (const struct block *block = script->blocks; block; block = block->next, index++) {
-		for (const struct site *site = block->sites; site; site = site->next) {
-			vec_push(&sites, { site, block, index });
-			not_failed[index]++;
-		}
+		for (const struct site *site = block->sites; site; site = site->next)
+			vec_push(&sites, { site, index, 0 });
 	}
 	vec_sort(&sites, compare_sites);
 	vec_for_each(each, &sites) {
-		const struct site *site = each->site;
-		int error = attach_site(a, site_program(script, each->block, site, kernel), site);
-
-		if (!error)
-			a->count++;
-		else if (links_report(site->probe->text, site->name, error, explain(site, error)))
-			return error;
-		else if (!--not_failed[each->block_index])
-			return log_failure(error, "cannot attach any of %s",
-					   each->block->probes->text);
+		each->error = attach_site(a, kernel_program_named(kernel, each->site->program->name), each->site);
+		attached[each->block_index] += !each->error;
+		a->count += !each->error;
 	}
-	return 0;
+	vec_for_each(each, &sites) {
+		if (each->error)
+			report_failure(script, each, attached[each->block_index]);
+	}
+	return !script->error;
 }
 
 /*

@@ -1,26 +1,28 @@
-/* Types for expressions, statements and variables. */
+/* Types for expressions, and the passes over a script. */
 #include "script/check.h"
 
 #include <string.h>
 
 #include "script/builtin.h"
 
-static const struct type unknown = { .kind = TYPE_UNKNOWN };
-static const struct type nothing = { .kind = TYPE_VOID };
+/* A label is compared with a text by looking for that text among the labels of these numbers. */
+#define LABELS_SEARCHED 1024
 
-static struct type fail_type(struct checker *c, const struct node *node, const char *expected)
+struct type check_fail(struct checker *c, const struct node *node, const char *expected)
 {
 	script_fail(c->script, node->position, "expected %s, found %s", expected,
 		    type_describe(&node->type));
-	return unknown;
+	return TYPE_NOT_KNOWN;
 }
 
 struct type check_value(struct checker *c, struct node *node)
 {
 	struct type type = check_node(c, node);
 
-	if (type.kind == TYPE_VOID || type.kind == TYPE_RECORD || type.kind == TYPE_ARRAY)
-		return fail_type(c, node, "an integer, a string or a stack");
+	if (type.kind == TYPE_VOID)
+		return check_fail(c, node, "a value");
+	if (type.kind == TYPE_RECORD || type.kind == TYPE_ARRAY)
+		check_copyable(c, node);
 	return type;
 }
 
@@ -30,37 +32,23 @@ struct type check_number(struct checker *c, struct node *node)
 
 	if (type.kind == TYPE_UNKNOWN)
 		return TYPE_INT64;
-	return type_is_number(&type) ? type : fail_type(c, node, "an integer");
+	return type_is_number(&type) ? type : check_fail(c, node, "an integer");
 }
 
-s64 check_constant(struct checker *c, struct node *node, s64 min, s64 max, const char *what)
+struct type check_string(struct checker *c, struct node *node)
 {
-	s64 value = (s64)node->value;
+	struct type type = check_node(c, node);
 
-	if (node->kind != NODE_INT)
-		script_fail(c->script, node->position, "expected a plain number as %s", what);
-	else if (value < min || value > max)
-		script_fail(c->script, node->position, "expected %s between %lld and %lld", what,
-			    min, max);
-	node->type = TYPE_INT64;
-	return c->script->error ? min : value;
+	if (type.kind != TYPE_STRING && type.kind != TYPE_UNKNOWN)
+		script_fail(c->script, node->position, "expected a string, found %s%s",
+			    type_describe(&type),
+			    type_is_number(&type) ? ": str() reads the string at an address" : "");
+	return type;
 }
 
 bool check_merge(struct checker *c, struct type *into, const struct type *type)
 {
-	if (type->kind == TYPE_UNKNOWN)
-		return true;
-	if (into->kind == TYPE_UNKNOWN ||
-	    (into->kind == TYPE_STRING && type->kind == TYPE_STRING && into->size < type->size)) {
-		*into = *type;
-		c->changed = true;
-		return true;
-	}
-	if (type_is_number(into) && type_is_number(type))
-		return true;
-	if (into->kind == TYPE_TIMESTAMP && type->kind == TYPE_TIMESTAMP)
-		return !strcmp(into->name, type->name);
-	return into->kind == type->kind && into->frames == type->frames;
+	return type_merge(c->script, into, type, &c->changed);
 }
 
 struct type check_arithmetic(enum op_kind op, const struct type *left, const struct type *right)
@@ -72,26 +60,27 @@ struct type check_arithmetic(enum op_kind op, const struct type *left, const str
 	return left->is_signed && right->is_signed ? TYPE_INT64 : TYPE_UINT64;
 }
 
-/* Anything that can be true or false: a string is true unless it is empty. */
-static void check_condition(struct checker *c, struct node *node)
+/* A string is true unless it is empty. */
+void check_condition(struct checker *c, struct node *node)
 {
 	struct type type = check_node(c, node);
 
 	if (type.kind != TYPE_UNKNOWN && type.kind != TYPE_STRING && !type_is_number(&type))
-		fail_type(c, node, "a condition");
+		check_fail(c, node, "a condition");
 }
 
-/* Arithmetic on a pointer and reading through it need the size of what it points to. */
-static struct type complete_target(struct checker *c, struct node *pointer)
+/* Turns the text in `syscall_name(n) == "read"` into the number that has that label. */
+static void compare_with_label(struct checker *c, const struct type *label, struct node *text)
 {
-	struct type target = *pointer->type.target;
+	for (u64 value = 0; value < LABELS_SEARCHED; value++) {
+		AUTO_FREE char *each = label->label(label, value);
 
-	if (!type_complete(c->script, &target))
-		script_fail(c->script, pointer->position, "this kernel has no struct %s",
-			    target.name);
-	else if (target.btf_id != pointer->type.target->btf_id)
-		pointer->type.target = type_pointer(c->script, target).target;
-	return target;
+		if (!strcmp(each, text->text)) {
+			text->type = node_set_constant(text, value, *label);
+			return;
+		}
+	}
+	script_fail(c->script, text->position, "expected a text that this function can give");
 }
 
 static struct type check_equality(struct checker *c, struct node *node)
@@ -100,12 +89,19 @@ static struct type check_equality(struct checker *c, struct node *node)
 
 	if (left.kind == TYPE_UNKNOWN || right.kind == TYPE_UNKNOWN)
 		return TYPE_INT64;
+	if (left.kind == TYPE_LABEL && node->right->kind == NODE_STRING) {
+		if (c->final)
+			compare_with_label(c, &left, node->right);
+		return TYPE_INT64;
+	}
 	if (left.kind == TYPE_STRING && right.kind != TYPE_STRING)
-		return fail_type(c, node->right, "a string to compare with a string");
+		return check_fail(c, node->right, "a string to compare with a string");
 	if (type_is_number(&left) && !type_is_number(&right))
-		return fail_type(c, node->right, "an integer to compare with an integer");
-	if (left.kind != TYPE_STRING && !type_is_number(&left))
-		return fail_type(c, node->left, "an integer or a string");
+		return check_fail(c, node->right, "an integer to compare with an integer");
+	if ((!type_is_wide(&left) && !type_is_number(&left)) || left.kind == TYPE_USYM)
+		return check_fail(c, node->left, "an integer, a string, an array or a tuple");
+	if (!type_merge(c->script, &left, &right, &(bool){ false }))
+		return check_fail(c, node->right, "the same type on both sides");
 	return TYPE_INT64;
 }
 
@@ -128,7 +124,7 @@ static struct type check_binary(struct checker *c, struct node *node)
 
 	if (type.kind != TYPE_POINTER)
 		return type;
-	complete_target(c, node->left);
+	check_target(c, node->left);
 	return node->left->type;
 }
 
@@ -141,183 +137,68 @@ static struct type check_unary(struct checker *c, struct node *node)
 	return check_number(c, node->left).is_signed ? TYPE_INT64 : TYPE_UINT64;
 }
 
-static struct type check_ternary(struct checker *c, struct node *node)
+static struct type check_choice(struct checker *c, struct node *node)
 {
-	struct checker scratch = { 0 };
-
+	if (!node->right) {
+		check_statement(c, node);
+		return TYPE_NOTHING;
+	}
 	check_condition(c, node->condition);
 
 	struct type type = check_node(c, node->left), right = check_node(c, node->right);
 
-	if (type.kind == TYPE_INT && right.kind == TYPE_INT)
+	if (type.kind == TYPE_INT && right.kind == TYPE_INT && !(type.is_bool && right.is_bool))
 		return check_arithmetic(OP_NONE, &type, &right);
-	if (type.kind == TYPE_RECORD || type.kind == TYPE_ARRAY)
-		return fail_type(c, node->left, "an integer, a string or a stack");
-	if (!check_merge(&scratch, &type, &right))
-		return fail_type(c, node->right, "the same type on both sides of ':'");
+	if (type.kind == TYPE_VOID || right.kind == TYPE_VOID)
+		return TYPE_NOTHING;
+	if (!type_merge(c->script, &type, &right, &(bool){ false }))
+		return check_fail(c, node->right, "the same type in both branches");
 	return type;
 }
 
-static struct type check_cast(struct checker *c, struct node *node)
+static struct type check_tuple(struct checker *c, struct node *node)
 {
-	struct type type = node->type;
+	struct type elements[SCRIPT_MAX_ELEMENTS], tuple;
+	const char *names[SCRIPT_MAX_ELEMENTS];
+	bool is_known = true;
+	u32 count = 0;
 
-	if (type.kind == TYPE_UNKNOWN &&
-	    (!type_parse(c->script, node->text, &type) || !type_is_number(&type))) {
+	for (struct node *each = node->args; each && count < SCRIPT_MAX_ELEMENTS; each = each->next) {
+		if (!each->label != !node->args->label)
+			script_fail(c->script, each->position,
+				    "expected a name for every element, or for none");
+		names[count] = each->label;
+		elements[count] = check_value(c, each);
+		is_known &= elements[count++].kind != TYPE_UNKNOWN;
+	}
+	if (!is_known)
+		return TYPE_NOT_KNOWN;
+	tuple = type_tuple(script_copy(c->script, elements, count * sizeof(*elements)),
+			   node->args->label ? script_copy(c->script, names, count * sizeof(*names)) : NULL,
+			   count);
+	if (count < node->arg_count || tuple.depth > SCRIPT_MAX_TUPLE_DEPTH ||
+	    tuple.size > SCRIPT_MAX_FRAME_BYTES)
 		script_fail(c->script, node->position,
-			    "expected a cast to an integer or a pointer, such as "
-			    "(int32), (uint8 *) or (struct path *)");
-		return unknown;
-	}
-	if (check_node(c, node->left).kind != TYPE_ARRAY && node->left->type.kind != TYPE_UNKNOWN &&
-	    !type_is_number(&node->left->type))
-		return fail_type(c, node->left, "an integer or a pointer to cast");
-	return type;
-}
-
-static struct type check_index(struct checker *c, struct node *node)
-{
-	struct type base = check_node(c, node->left);
-
-	check_number(c, node->right);
-	if (base.kind == TYPE_UNKNOWN)
-		return unknown;
-	/* As in bpftrace, *arg0 reads a word. */
-	if (base.kind == TYPE_INT)
-		return TYPE_UINT64;
-	if (base.kind != TYPE_POINTER && base.kind != TYPE_ARRAY)
-		return fail_type(c, node->left, "a pointer or an array");
-	if (base.target->kind == TYPE_VOID) {
-		script_fail(c->script, node->position,
-			    "expected a pointer to a known type: cast it, as in *(uint32 *)p");
-		return unknown;
-	}
-	return complete_target(c, node->left);
-}
-
-static struct type check_member(struct checker *c, struct node *node)
-{
-	struct type record = check_node(c, node->left);
-
-	if (record.kind == TYPE_POINTER)
-		record = complete_target(c, node->left);
-	if (record.kind == TYPE_UNKNOWN || c->script->error)
-		return unknown;
-	if (record.kind != TYPE_RECORD)
-		return fail_type(c, node->left, "a pointer to a struct, as in ((struct path *)p)");
-	if (!type_find_member(c->script, &record, node->text, &node->member))
-		script_fail(c->script, node->position, "struct %s has no field %s", record.name,
-			    node->text);
-	else if (node->member.type.kind == TYPE_VOID || node->member.bits > 56)
-		script_fail(c->script, node->position, "the type of this field is not supported");
-	return node->member.type;
-}
-
-static struct variable *find_variable(struct checker *c, struct node *node)
-{
-	struct block *block = c->block;
-
-	for (struct variable *known = block->variables; known && !node->variable;
-	     known = known->next) {
-		if (!strcmp(known->name, node->text))
-			node->variable = known;
-	}
-	if (node->variable)
-		return node->variable;
-	if (++block->variable_count > SCRIPT_MAX_VARIABLES)
-		script_fail(c->script, node->position, "a block may have at most %d variables",
-			    SCRIPT_MAX_VARIABLES);
-	node->variable = script_alloc(c->script, sizeof(*node->variable));
-	*node->variable = (struct variable){ .name = node->text, .next = block->variables };
-	block->variables = node->variable;
-	return node->variable;
-}
-
-static struct type check_variable(struct checker *c, struct node *node)
-{
-	struct variable *variable = find_variable(c, node);
-
-	if (!variable->assigned)
-		script_fail(c->script, node->position,
-			    "expected an assignment to %s above this, in the same block",
-			    node->text);
-	return variable->type;
-}
-
-static struct type check_variable_assignment(struct checker *c, struct node *node)
-{
-	struct variable *variable = find_variable(c, node->left);
-	struct type type;
-
-	if (node->op != OP_NONE) {
-		check_number(c, node->right);
-		type = check_number(c, node->left);
-		if (type.kind != TYPE_POINTER)
-			return type;
-		complete_target(c, node->left);
-		return node->left->type;
-	}
-
-	type = check_value(c, node->right);
-	if (type.kind == TYPE_INT)
-		type.size = 8;
-	/* The first assignment decides between signed and unsigned, once its maps are known. */
-	if (!variable->assigned && type_is_number(&type) && type_is_number(&variable->type))
-		variable->type = type;
-	variable->assigned = true;
-	if (!check_merge(c, &variable->type, &type))
-		script_fail(c->script, node->right->position,
-			    "expected %s like the one that %s already holds, found %s",
-			    type_describe(&variable->type), variable->name, type_describe(&type));
-	node->left->type = variable->type;
-	return nothing;
-}
-
-static struct type check_assignment(struct checker *c, struct node *node)
-{
-	if (node->left->kind == NODE_VARIABLE)
-		return check_variable_assignment(c, node);
-	if (node->left->kind == NODE_MAP)
-		return check_map_assignment(c, node);
-	script_fail(c->script, node->left->position, "expected a $variable or a @map to assign to");
-	return unknown;
+			    "a tuple may have at most %d elements and %d bytes, and nest %d deep",
+			    SCRIPT_MAX_ELEMENTS, SCRIPT_MAX_FRAME_BYTES, SCRIPT_MAX_TUPLE_DEPTH);
+	return tuple;
 }
 
 static struct type check_builtin(struct checker *c, struct node *node)
 {
+	if (!node->builtin && node->kind == NODE_NAME && (node->is_constant || !builtin_exists(node->text)))
+		return check_named_constant(c, node);
 	if (!node->builtin)
 		node->builtin = builtin_find(c->script, node);
 	if (!node->builtin)
-		return unknown;
-	if (node->builtin->id == BUILTIN_AGGREGATE) {
+		return TYPE_NOT_KNOWN;
+	if (node->builtin->aggregate) {
 		script_fail(c->script, node->position,
-			    "expected %s() to be assigned to a map, as in @name = %s", node->text,
-			    node->builtin->usage);
-		return unknown;
+			    "expected %s() to be assigned to a map, as in @name = %s(%s)", node->text,
+			    node->text, node->builtin->arguments);
+		return TYPE_NOT_KNOWN;
 	}
 	return node->builtin->check ? node->builtin->check(c, node) : TYPE_UINT64;
-}
-
-/* print(@m); clear(@m); becomes one step, so that no update falls between the two. */
-static void fuse_print_and_clear(const struct node *first, const struct node *second)
-{
-	struct action *print = first->action, *clear = second->action;
-
-	if (print && clear && print->kind == ACTION_PRINT_MAP && clear->kind == ACTION_CLEAR &&
-	    print->map == clear->map) {
-		print->clears = true;
-		clear->absorbed = true;
-	}
-}
-
-static void check_statements(struct checker *c, struct node *statements)
-{
-	for (struct node *node = statements, *previous = NULL; node; node = node->next) {
-		check_node(c, node);
-		if (previous)
-			fuse_print_and_clear(previous, node);
-		previous = node;
-	}
 }
 
 static struct type infer(struct checker *c, struct node *node)
@@ -332,6 +213,11 @@ static struct type infer(struct checker *c, struct node *node)
 		return check_builtin(c, node);
 	case NODE_ARGUMENT:
 		return check_argument(c, node);
+	case NODE_ARGUMENTS:
+		check_expand_arguments(c, node);
+		return check_node(c, node);
+	case NODE_TUPLE:
+		return check_tuple(c, node);
 	case NODE_VARIABLE:
 		return check_variable(c, node);
 	case NODE_MAP:
@@ -340,44 +226,83 @@ static struct type infer(struct checker *c, struct node *node)
 		return check_unary(c, node);
 	case NODE_BINARY:
 		return check_binary(c, node);
+	case NODE_IF:
 	case NODE_TERNARY:
-		return check_ternary(c, node);
+		return check_choice(c, node);
 	case NODE_CAST:
 		return check_cast(c, node);
 	case NODE_INDEX:
 		return check_index(c, node);
 	case NODE_MEMBER:
 		return check_member(c, node);
+	case NODE_ADDRESS:
+		return check_address(c, node);
+	case NODE_SIZEOF:
+	case NODE_OFFSETOF:
+		return check_measure(c, node);
 	case NODE_ASSIGN:
 		return check_assignment(c, node);
-	case NODE_IF:
-		check_condition(c, node->condition);
-		check_statements(c, node->left);
-		check_statements(c, node->right);
-		break;
-	case NODE_RETURN:
-		break;
+	case NODE_BLOCK:
+		return check_block_value(c, node);
+	default:
+		check_statement(c, node);
+		return TYPE_NOTHING;
 	}
-	return nothing;
 }
 
 struct type check_node(struct checker *c, struct node *node)
 {
 	if (c->script->error)
-		return unknown;
+		return TYPE_NOT_KNOWN;
 	node->type = infer(c, node);
-	return c->script->error ? unknown : node->type;
+	return c->script->error ? TYPE_NOT_KNOWN : node->type;
 }
 
+/* A block whose probes are all missing is not run, but it may give the maps their types. */
 static void check_blocks(struct checker *c)
 {
 	c->changed = false;
-	for (c->block = c->script->blocks; c->block; c->block = c->block->next) {
+	for (c->block = c->script->blocks; c->block && !c->script->error; c->block = c->block->next) {
 		for (struct variable *each = c->block->variables; each; each = each->next)
 			each->assigned = false;
 		if (c->block->predicate)
 			check_condition(c, c->block->predicate);
-		check_statements(c, c->block->body);
+		check_statement(c, c->block->body);
+		if (!c->block->sites)
+			free(TAKE(c->script->error));
+	}
+}
+
+static void settle(struct checker *c)
+{
+	/* A type moves at least one map or variable along a chain of assignments in every pass. */
+	for (int pass = 0; c->changed && !c->script->error; pass++) {
+		if (pass > SCRIPT_MAX_DEPTH)
+			script_fail(c->script, 0, "the types in this script do not settle");
+		check_blocks(c);
+	}
+}
+
+static void assume_integer(struct checker *c, struct type *type)
+{
+	if (type->kind == TYPE_UNKNOWN)
+		check_merge(c, type, &TYPE_INT64);
+}
+
+/* What `let` declares and nothing assigns is 0. So is a map that only a missing probe fills. */
+static void assume_integers(struct checker *c)
+{
+	struct script *script = c->script;
+
+	for (struct block *block = script->blocks; block; block = block->next) {
+		for (struct variable *each = block->variables; each; each = each->next)
+			assume_integer(c, &each->type);
+		for (u32 i = 0; i < script->map_count && !block->sites; i++) {
+			script->maps[i].kind = script->maps[i].kind ?: MAP_VALUE;
+			assume_integer(c, &script->maps[i].value);
+			for (u32 key = 0; key < script->maps[i].key_count; key++)
+				assume_integer(c, &script->maps[i].keys[key]);
+		}
 	}
 }
 
@@ -385,13 +310,10 @@ bool script_check(struct script *script)
 {
 	struct checker c = { .script = script, .changed = true };
 
-	/* A type moves at least one map or variable along a chain of assignments in every pass. */
-	for (int pass = 0; c.changed && !script->error; pass++) {
-		if (pass > SCRIPT_MAX_DEPTH)
-			return script_fail(script, 0, "the types in this script do not settle");
-		check_blocks(&c);
-	}
+	settle(&c);
+	assume_integers(&c);
+	settle(&c);
 	c.final = true;
 	check_blocks(&c);
-	return !script->error;
+	return builtin_check_options(script);
 }

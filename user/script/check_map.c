@@ -5,6 +5,18 @@
 #include "script/check.h"
 #include "script/layout.h"
 
+static void fail_unassigned(struct script *script, const struct node *node)
+{
+	AUTO_VEC name_list names = { 0 };
+
+	for (u32 i = 0; i < script->map_count; i++) {
+		if (script->maps[i].value.kind != TYPE_UNKNOWN)
+			vec_push(&names, script->maps[i].name);
+	}
+	script_fail(script, node->position, "expected an assignment to %s somewhere%s", node->text,
+		    script_nearest(script, node->text, &names));
+}
+
 struct map *check_map_name(struct checker *c, struct node *node)
 {
 	struct script *script = c->script;
@@ -21,37 +33,60 @@ struct map *check_map_name(struct checker *c, struct node *node)
 	if (!node->map) {
 		node->map = &script->maps[script->map_count];
 		*node->map = (struct map){ .name = node->text, .index = script->map_count++ };
+		vec_for_each(declared, &script->declared_maps) {
+			if (!strcmp(declared->name, node->text))
+				node->map->declared = *declared;
+		}
 	}
 	if (c->final && node->map->value.kind == TYPE_UNKNOWN)
-		script_fail(script, node->position, "expected an assignment to %s somewhere",
-			    node->text);
+		fail_unassigned(script, node);
 	return node->map;
+}
+
+static void check_key_count(struct checker *c, const struct node *node, u32 count)
+{
+	struct map *map = node->map;
+
+	if (count > SCRIPT_MAX_KEYS)
+		script_fail(c->script, node->position, "a map may have at most %d keys",
+			    SCRIPT_MAX_KEYS);
+	else if (map->has_shape && map->key_count != count)
+		script_fail(c->script, node->position,
+			    "expected %u key%s, as %s has elsewhere, found %u", map->key_count,
+			    map->key_count == 1 ? "" : "s", map->name, count);
+	else
+		map->key_count = count;
+	map->has_shape = true;
+}
+
+static void check_key(struct checker *c, struct map *map, u32 index, const struct type *type,
+		      u32 position)
+{
+	if (!c->script->error && !check_merge(c, &map->keys[index], type))
+		script_fail(c->script, position,
+			    "expected %s like the key that %s has elsewhere, found %s",
+			    type_describe(&map->keys[index]), map->name, type_describe(type));
 }
 
 struct map *check_map_element(struct checker *c, struct node *node)
 {
 	struct map *map = check_map_name(c, node);
-	struct type *key = map->keys;
+	struct node *arg;
 
-	if (node->arg_count > SCRIPT_MAX_KEYS)
-		script_fail(c->script, node->position, "a map may have at most %d keys",
-			    SCRIPT_MAX_KEYS);
-	else if (map->has_shape && map->key_count != node->arg_count)
-		script_fail(c->script, node->position,
-			    "expected %u key%s, as %s has elsewhere, found %u", map->key_count,
-			    map->key_count == 1 ? "" : "s", map->name, node->arg_count);
-	if (c->script->error)
+	for (arg = node->args; arg; arg = arg->next)
+		check_value(c, arg);
+	arg = node->args;
+	/* One key of an unknown type may turn out to be a tuple of several. */
+	if (c->script->error || (node->arg_count == 1 && arg->type.kind == TYPE_UNKNOWN))
 		return map;
-	map->has_shape = true;
-	map->key_count = node->arg_count;
-
-	for (struct node *arg = node->args; arg; arg = arg->next, key++) {
-		struct type type = check_value(c, arg);
-
-		if (!check_merge(c, key, &type))
-			script_fail(c->script, arg->position,
-				    "expected %s like the key that %s has elsewhere, found %s",
-				    type_describe(key), map->name, type_describe(&type));
+	if (element_has_tuple_key(node)) {
+		check_key_count(c, node, arg->type.count);
+		for (u32 i = 0; i < arg->type.count; i++)
+			check_key(c, map, i, &arg->type.target[i], arg->position);
+	} else {
+		check_key_count(c, node, node->arg_count);
+		for (u32 i = 0; arg; arg = arg->next)
+			check_key(c, map, i++, &arg->type, arg->position);
 	}
 	if (map_keys_end(map) > SCRIPT_MAX_KEY_BYTES)
 		script_fail(c->script, node->position, "a map's keys may take at most %d bytes",
@@ -59,14 +94,58 @@ struct map *check_map_element(struct checker *c, struct node *node)
 	return map;
 }
 
+static void check_readable(struct checker *c, const struct node *node, const struct map *map)
+{
+	if (map->kind == MAP_STATS || map_is_histogram(map))
+		script_fail(c->script, node->position,
+			    "expected a map of single values: this one can only be printed whole");
+}
+
 struct type check_map_read(struct checker *c, struct node *node)
 {
 	struct map *map = check_map_element(c, node);
 
-	if (map->kind == MAP_STATS || map_is_histogram(map))
-		script_fail(c->script, node->position,
-			    "expected a map of single values: this one can only be printed whole");
+	check_readable(c, node, map);
 	return map->value;
+}
+
+struct type check_map_entry(struct checker *c, struct node *node)
+{
+	if (node->kind != NODE_MAP || node->args) {
+		script_fail(c->script, node->position,
+			    "expected a whole map, or a range such as 0..10");
+		return TYPE_NOT_KNOWN;
+	}
+
+	const struct map *map = check_map_name(c, node);
+	struct type pair[2] = { map->keys[0], map->value };
+
+	check_readable(c, node, map);
+	if (map->has_shape && !map->key_count)
+		script_fail(c->script, node->position, "expected a map that has keys");
+	if (c->script->lacks.map_loops)
+		script_fail(c->script, node->position,
+			    "a loop over a map, and so len(), needs Linux 5.13 or later");
+	for (u32 i = 0; i < MAX(map->key_count, 1); i++) {
+		if (map->keys[i].kind == TYPE_UNKNOWN || map->value.kind == TYPE_UNKNOWN)
+			return TYPE_NOT_KNOWN;
+	}
+	if (map->key_count > 1)
+		pair[0] = type_tuple(script_copy(c->script, map->keys, sizeof(map->keys)), NULL,
+				     map->key_count);
+	return type_tuple(script_copy(c->script, pair, sizeof(pair)), NULL, ARRAY_SIZE(pair));
+}
+
+static void check_bits(struct checker *c, struct map *map, const struct node *call)
+{
+	struct node *bits = call->args->next;
+	u32 count = bits ? check_constant(c, bits, 0, SCRIPT_MAX_HIST_BITS, "a number of bits") : 0;
+
+	if (map->has_bits && map->bits != count)
+		script_fail(c->script, call->position,
+			    "expected the number of bits that %s has elsewhere", map->name);
+	map->has_bits = true;
+	map->bits = count;
 }
 
 static void check_range(struct checker *c, struct map *map, const struct node *call)
@@ -100,13 +179,8 @@ static enum map_kind aggregate_of(struct checker *c, struct node *node)
 static struct type check_stored_value(struct checker *c, struct node *node, struct map *map)
 {
 	map->overwritten |= node->op != OP_ADD && node->op != OP_SUB;
-	if (node->op == OP_NONE) {
-		struct type type = check_value(c, node->right);
-
-		if (type.kind == TYPE_INT)
-			type.size = 8;
-		return type;
-	}
+	if (node->op == OP_NONE)
+		return check_value(c, node->right);
 
 	struct type right = check_number(c, node->right);
 
@@ -134,13 +208,15 @@ struct type check_map_assignment(struct checker *c, struct node *node)
 		check_number(c, node->right->args);
 	if (kind == MAP_LHIST)
 		check_range(c, map, node->right);
+	if (kind == MAP_HIST)
+		check_bits(c, map, node->right);
 
 	/* The first assignment decides between signed and unsigned, once its maps are known. */
 	if (!map->first_assignment)
 		map->first_assignment = node;
 	if (map->first_assignment == node && map->value.is_signed && type.kind == TYPE_INT &&
 	    !type.is_signed) {
-		map->value = type;
+		map->value.is_signed = false;
 		c->changed = true;
 	}
 	if (!check_merge(c, &map->value, &type))
@@ -148,5 +224,5 @@ struct type check_map_assignment(struct checker *c, struct node *node)
 			    "expected %s like those that %s already holds, found %s",
 			    type_describe(&map->value), map->name, type_describe(&type));
 	node->left->type = map->value;
-	return node->op == OP_NONE ? (struct type){ .kind = TYPE_VOID } : map->value;
+	return node->op == OP_NONE ? TYPE_NOTHING : map->value;
 }

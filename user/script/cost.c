@@ -3,13 +3,10 @@
 #include <errno.h>
 
 #include "base/log.h"
-#include "kernel/features.h"
 #include "kernel/kernel.h"
-#include "script/check.h"
+#include "script/compile.h"
 #include "script/elf_writer.h"
-#include "script/gen.h"
 #include "script/maps.h"
-#include "script/probe.h"
 
 #define MAP_ENTRIES 16
 
@@ -25,7 +22,7 @@ static int load(const struct script *script, const struct script_maps *maps, u32
 	options.script = image;
 	error = kernel_create(&options, &kernel);
 	if (!error)
-		*count = kernel_verified_instructions(kernel, script->programs->name);
+		*count = kernel_verified_instructions(kernel, script->blocks->sites->program->name);
 	return error;
 }
 
@@ -34,14 +31,11 @@ int script_verified_instructions(const char *text, u32 *count)
 	struct script_source source = { .name = "script", .text = text, .length = strlen(text) };
 	AUTO(script) struct script *script = script_create(&source);
 
-	script->lacks_atomics = features_lack_atomics();
-	script->lacks_cookies = features_lack_cookies();
-	if (!script_parse(script) ||
-	    !script_find_sites(script, &(struct probe_scope){ .tracefs = -ENOENT }) ||
-	    !script_check(script) || !script_generate(script))
+	script->config.max_keys = MAP_ENTRIES;
+	if (!script_parse(script) || !script_compile(script, &(struct probe_scope){ .tracefs = -ENOENT }))
 		return log_failure(-EINVAL, "%s", script->error);
 
 	CLEANUP(script_maps_deinit) struct script_maps maps;
 
-	return script_maps_init(&maps, script, MAP_ENTRIES) ?: load(script, &maps, count);
+	return script_maps_init(&maps, script) ?: load(script, &maps, count);
 }

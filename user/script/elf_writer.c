@@ -1,6 +1,8 @@
 /*
  * Programs of one type share a section. Each has a function symbol, relocations for its calls to
- * the unwinder, and the function and line info without which libbpf would drop everybody's.
+ * the unwinder, and the function and line info without which libbpf would drop everybody's. The
+ * bodies of loops are static functions, to which code refers as clang's does: by their section's
+ * symbol and an offset.
  */
 #include "script/elf_writer.h"
 
@@ -12,8 +14,8 @@
 #include "os/files.h"
 #include "script/asm.h"
 
-/* The null symbol, then the externals, then the programs. */
-#define FIRST_EXTERNAL_SYMBOL 1
+/* The null symbol, the loops' section and the loops if there are any, the externals, the programs. */
+#define LOOP_SECTION_SYMBOL 1
 #define SYMBOLS_SECTION 2
 
 typedef VEC(u8) byte_list;
@@ -23,6 +25,7 @@ struct writer {
 	Elf *elf;
 	struct btf *btf;
 	int entry_prototype;
+	u32 first_external; /* symbol */
 	byte_list strings, symbols, function_info, line_info;
 	VEC(void *) section_data; /* libelf borrows it until the file is written */
 	bool failed;
@@ -32,14 +35,16 @@ struct writer {
 static const struct {
 	const char *name;
 	bool is_signed;
-	bool takes_cookie, takes_counts;
+	bool takes_word, takes_counts;
 } externals[EXTERNAL_COUNT] = {
 	[EXTERNAL_IN_TARGET] = { "unspool_in_target", .is_signed = true },
 	[EXTERNAL_PID_TID] = { "unspool_pid_tid", .is_signed = false },
 	[EXTERNAL_COOKIE] = { "unspool_cookie", .is_signed = false },
-	[EXTERNAL_USTACK] = { "unspool_ustack", false, .takes_cookie = true },
-	[EXTERNAL_CALL_ID] = { "unspool_call_id", false, .takes_cookie = true },
-	[EXTERNAL_GUARD_CALL] = { "unspool_guard_call", true, .takes_cookie = true,
+	[EXTERNAL_USTACK] = { "unspool_ustack", false, .takes_word = true },
+	[EXTERNAL_USYM] = { "unspool_usym", false, .takes_word = true },
+	[EXTERNAL_PARENT_PID] = { "unspool_parent_pid", .is_signed = false },
+	[EXTERNAL_CALL_ID] = { "unspool_call_id", false, .takes_word = true },
+	[EXTERNAL_GUARD_CALL] = { "unspool_guard_call", true, .takes_word = true,
 				  .takes_counts = true },
 };
 
@@ -89,11 +94,11 @@ static Elf_Scn *add_section(struct writer *w, const char *name, Elf64_Shdr heade
 	return section;
 }
 
-static void add_symbol(struct writer *w, const char *name, size_t section, size_t at, size_t size)
+static void add_symbol(struct writer *w, const char *name, int info, size_t section, size_t at, size_t size)
 {
 	Elf64_Sym symbol = {
 		.st_name = add_string(w, name),
-		.st_info = ELF64_ST_INFO(STB_GLOBAL, section ? STT_FUNC : STT_NOTYPE),
+		.st_info = info,
 		.st_shndx = section,
 		.st_value = at,
 		.st_size = size,
@@ -120,13 +125,17 @@ static void declare_functions(struct writer *w)
 		int prototype =
 			checked(w, btf__add_func_proto(btf, results[externals[i].is_signed]));
 
-		if (externals[i].takes_cookie)
-			checked(w, btf__add_func_param(btf, "cookie", results[0]));
+		if (externals[i].takes_word)
+			checked(w, btf__add_func_param(btf, "word", results[0]));
 		if (externals[i].takes_counts)
 			checked(w, btf__add_func_param(btf, "counts", counts));
 		checked(w, btf__add_func(btf, externals[i].name, BTF_FUNC_EXTERN, prototype));
-		add_symbol(w, externals[i].name, SHN_UNDEF, 0, 0);
 	}
+}
+
+static bool is_loop(const struct program *program)
+{
+	return !strcmp(program->section, LOOP_SECTION);
 }
 
 /* Describes a program that starts `at` bytes into its section. */
@@ -134,7 +143,7 @@ static void describe_program(struct writer *w, const struct program *program, u3
 {
 	u32 name = checked(w, btf__add_str(w->btf, program->name));
 	u32 type = checked(
-		w, btf__add_func(w->btf, program->name, BTF_FUNC_GLOBAL, w->entry_prototype));
+		w, btf__add_func(w->btf, program->name, is_loop(program) ? BTF_FUNC_STATIC : BTF_FUNC_GLOBAL, w->entry_prototype));
 	struct bpf_func_info function = { .insn_off = at, .type_id = type };
 	struct bpf_line_info line = { .insn_off = at, .file_name_off = name, .line_off = name };
 
@@ -150,9 +159,14 @@ static void append_code(const struct writer *w, const struct program *program, b
 
 		if (insn_loads_map(&insn)) {
 			insn.imm = w->map_fds[insn.imm];
+		} else if (insn_loads_function(&insn)) {
+			Elf64_Rel function = { code->count, ELF64_R_INFO(LOOP_SECTION_SYMBOL, R_BPF_64_64) };
+
+			append(relocations, &function, sizeof(function));
+			insn.src_reg = 0;
 		} else if (insn_calls_external(&insn)) {
 			Elf64_Rel call = { code->count,
-					   ELF64_R_INFO(FIRST_EXTERNAL_SYMBOL + insn.imm,
+					   ELF64_R_INFO(w->first_external + insn.imm,
 							R_BPF_64_32) };
 
 			append(relocations, &call, sizeof(call));
@@ -178,8 +192,7 @@ static void add_relocations(struct writer *w, const char *name, Elf_Scn *code,
 }
 
 /* libbpf takes a program's type from its section's name. Its 1.1 frees an empty section twice. */
-static void add_programs(struct writer *w, const struct script *script, enum bpf_prog_type type,
-			 const char *name)
+static void add_programs(struct writer *w, const struct script *script, const char *name)
 {
 	const Elf64_Shdr header = { .sh_type = SHT_PROGBITS,
 				    .sh_flags = SHF_ALLOC | SHF_EXECINSTR };
@@ -189,25 +202,52 @@ static void add_programs(struct writer *w, const struct script *script, enum bpf
 	} records = { checked(w, btf__add_str(w->btf, name)), 0 };
 
 	for (const struct program *program = script->programs; program; program = program->next)
-		records.count += program->type == type;
+		records.count += !strcmp(program->section, name);
 	if (!records.count)
 		return;
 	append(&w->function_info, &records, sizeof(records));
 	append(&w->line_info, &records, sizeof(records));
 
 	Elf_Scn *section = add_section(w, name, header);
+	int binding = strcmp(name, LOOP_SECTION) != 0 ? STB_GLOBAL : STB_LOCAL;
 
+	if (binding == STB_LOCAL)
+		add_symbol(w, "", ELF64_ST_INFO(STB_LOCAL, STT_SECTION), elf_ndxscn(section), 0, 0);
 	for (const struct program *program = script->programs; program; program = program->next) {
 		size_t at = code.count;
 
-		if (program->type != type)
+		if (strcmp(program->section, name) != 0)
 			continue;
 		append_code(w, program, &code, &relocations);
-		add_symbol(w, program->name, elf_ndxscn(section), at, code.count - at);
+		add_symbol(w, program->name, ELF64_ST_INFO(binding, STT_FUNC), elf_ndxscn(section), at, code.count - at);
 		describe_program(w, program, at);
 	}
 	set_contents(w, section, code.items, code.count);
 	add_relocations(w, name, section, &relocations);
+}
+
+static u32 count_local_symbols(const struct script *script)
+{
+	u32 loops = 0;
+
+	for (const struct program *program = script->programs; program; program = program->next)
+		loops += is_loop(program);
+	return loops ? LOOP_SECTION_SYMBOL + 1 + loops : 1;
+}
+
+static void add_all_programs(struct writer *w, const struct script *script)
+{
+	add_programs(w, script, LOOP_SECTION);
+	for (int i = 0; i < EXTERNAL_COUNT; i++)
+		add_symbol(w, externals[i].name, ELF64_ST_INFO(STB_GLOBAL, STT_NOTYPE), SHN_UNDEF, 0, 0);
+	for (const struct program *program = script->programs; program; program = program->next) {
+		const struct program *first = script->programs;
+
+		while (strcmp(first->section, program->section) != 0)
+			first = first->next;
+		if (first == program && !is_loop(program))
+			add_programs(w, script, program->section);
+	}
 }
 
 static void add_btf(struct writer *w)
@@ -260,14 +300,11 @@ static bool write_object(struct writer *w, const struct script *script)
 	Elf_Scn *symbols = add_section(w, ".symtab",
 				       (Elf64_Shdr){ .sh_type = SHT_SYMTAB,
 						     .sh_link = header->e_shstrndx,
-						     .sh_info = FIRST_EXTERNAL_SYMBOL,
+						     .sh_info = w->first_external,
 						     .sh_entsize = sizeof(Elf64_Sym) });
 
 	declare_functions(w);
-	add_programs(w, script, BPF_PROG_TYPE_RAW_TRACEPOINT, "raw_tracepoint");
-	add_programs(w, script, BPF_PROG_TYPE_PERF_EVENT, "perf_event");
-	add_programs(w, script, BPF_PROG_TYPE_TRACEPOINT, "tracepoint");
-	add_programs(w, script, BPF_PROG_TYPE_KPROBE, "kprobe");
+	add_all_programs(w, script);
 	add_btf(w);
 	set_contents(w, symbols, w->symbols.items, w->symbols.count);
 	set_contents(w, strings, w->strings.items, w->strings.count);
@@ -299,6 +336,7 @@ int script_write_elf(const struct script *script, const int map_fds[SLOT_COUNT],
 	CLEANUP(writer_deinit)
 	struct writer w = {
 		.map_fds = map_fds,
+		.first_external = count_local_symbols(script),
 		.elf = elf_begin(fd, ELF_C_WRITE, NULL),
 		.btf = btf__new_empty(),
 	};

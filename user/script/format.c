@@ -23,14 +23,16 @@ static const char *parse_conversion(struct script *script, const char *start, u3
 	piece->text = script_strndup(script, start, at - start);
 	piece->bits = starts_with(at, "hh") ? 8 : *at == 'h' ? 16 : strspn(at, "lzjt") ? 64 : 32;
 	at = skip(at, "hlzjt", 2);
-	if (*at == 'r')
-		script_fail(script, position, "bpftrace's %%r is not supported");
-	else if (!*at || !strchr("diuoxXcps", *at))
+	if (starts_with(at, "gr"))
+		script_fail(script, position, "bpftrace's %%gr is not supported");
+	else if (!*at || !strchr("diuoxXcpsr", *at))
 		script_fail(script, position,
-			    "expected one of d, i, u, o, x, X, c, p, s or %% after '%%%.*s'",
+			    "expected one of d, i, u, o, x, X, c, p, s, r or %% after '%%%.*s'",
 			    (int)(at - start), start);
 	else
 		piece->conversion = *at++;
+	if (piece->conversion == 'r' && (*at == 'x' || *at == 'h'))
+		piece->style = *at++;
 	return at;
 }
 
@@ -56,29 +58,27 @@ const struct format_piece *format_parse(struct script *script, const char *forma
 	return first;
 }
 
-void format_string(FILE *out, const struct format_piece *piece, const char *text)
+char *format_string(const struct format_piece *piece, const char *text)
 {
 	char specification[SPECIFICATION_SIZE];
 
 	snprintf(specification, sizeof(specification), "%%%ss", piece->text);
-	fprintf(out, specification, text);
+	return xformat(specification, text);
 }
 
-void format_number(FILE *out, const struct format_piece *piece, u64 value)
+char *format_number(const struct format_piece *piece, u64 value)
 {
 	bool is_signed = piece->conversion == 'd' || piece->conversion == 'i';
 	int unused_bits = 64 - piece->bits;
 	char text[SPECIFICATION_SIZE] = { (char)value };
 
-	if (piece->conversion == 'c') {
-		format_string(out, piece, isprint((u8)value) || strspn(text, "\n\t") ? text : "?");
-	} else if (piece->conversion == 'p') {
+	if (piece->conversion == 'c')
+		return format_string(piece, isprint((u8)value) || strspn(text, "\n\t") ? text : "?");
+	if (piece->conversion == 'p') {
 		snprintf(text, sizeof(text), value ? "%#llx" : "(nil)", value);
-		format_string(out, piece, text);
-	} else {
-		value <<= unused_bits;
-		snprintf(text, sizeof(text), "%%%sll%c", piece->text, piece->conversion);
-		fprintf(out, text,
-			is_signed ? (u64)((s64)value >> unused_bits) : value >> unused_bits);
+		return format_string(piece, text);
 	}
+	value <<= unused_bits;
+	snprintf(text, sizeof(text), "%%%sll%c", piece->text, piece->conversion);
+	return xformat(text, is_signed ? (u64)((s64)value >> unused_bits) : value >> unused_bits);
 }

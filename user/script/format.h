@@ -5,6 +5,7 @@
 
 struct format_piece {
 	char conversion;  /* 0 for plain text */
+	char style;	  /* the x of %rx or the h of %rh; else 0 */
 	const char *text; /* that text, or the conversion's flags, width and precision */
 	u32 bits;	  /* of an integer, as its length modifier says */
 	struct format_piece *next;
@@ -13,5 +14,6 @@ struct format_piece {
 /* Never NULL. `position` is that of the string in the script. */
 const struct format_piece *format_parse(struct script *script, const char *format, u32 position);
 
-void format_number(FILE *out, const struct format_piece *piece, u64 value);
-void format_string(FILE *out, const struct format_piece *piece, const char *text);
+/* The caller frees the results. */
+char *format_number(const struct format_piece *piece, u64 value);
+char *format_string(const struct format_piece *piece, const char *text);

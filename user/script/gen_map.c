@@ -10,12 +10,15 @@ static int gen_key(struct generator *g, const struct node *element)
 {
 	const struct map *map = element->map;
 	int key = gen_reserve(g, map_key_size(map));
+	struct type all = type_tuple(map->keys, NULL, map->key_count);
 	u32 i = 0;
 
 	if (!element->args)
 		gen_zero(g, key, 8);
 	for (const struct node *arg = element->args; arg; arg = arg->next, i++)
-		gen_into(g, arg, key + (int)map_key_offset(map, i), type_slot_size(&map->keys[i]));
+		gen_into(g, arg,
+			 (struct slot){ key + (int)map_key_offset(map, i),
+					element_has_tuple_key(element) ? &all : &map->keys[i] });
 	if (map_has_epochs(map)) {
 		asm_load(g->as, R0, R_CONTROL, CONTROL(epochs) + (int)(map->index * sizeof(u64)));
 		asm_store(g->as, R_FRAME, key + (int)map_keys_end(map), R0);
@@ -45,30 +48,47 @@ void gen_map_lookup(struct generator *g, const struct node *element)
 	g->frame_used = key;
 }
 
+/* r0 = whether the entry was there. */
 void gen_map_delete(struct generator *g, const struct node *element)
 {
 	gen_map_call(g, BPF_FUNC_map_delete_elem, element->map, gen_key(g, element));
+	asm_extend(g->as, R0, 32, false);
+	gen_truth(g->as);
+	asm_alu_imm(g->as, BPF_XOR, R0, 1);
+}
+
+void gen_cell_number(struct generator *g, const struct map *map)
+{
+	struct assembler *as = g->as;
+	label_t untouched = asm_label(as), done = asm_label(as);
+
+	if (!map_counts_updates(map)) {
+		asm_load(as, R0, R0, 0);
+		return;
+	}
+	asm_load(as, R1, R0, CELL_COUNT);
+	asm_branch_imm(as, BPF_JEQ, R1, 0, untouched);
+	asm_load(as, R0, R0, 0);
+	if (map->kind == MAP_AVG) {
+		gen_arithmetic(g, OP_DIV, true);
+	} else {
+		asm_constant(as, R1, map_extreme_mask(map));
+		asm_alu(as, BPF_XOR, R0, R1);
+	}
+	asm_jump(as, done);
+	asm_place(as, untouched);
+	asm_constant(as, R0, 0);
+	asm_place(as, done);
 }
 
 void gen_map_number(struct generator *g, const struct node *element)
 {
 	struct assembler *as = g->as;
-	const struct map *map = element->map;
 	label_t missing = asm_label(as), done = asm_label(as);
 
 	gen_map_lookup(g, element);
 	asm_branch_imm(as, BPF_JEQ, R0, 0, missing);
-	if (map_counts_updates(map)) {
-		asm_load(as, R1, R0, CELL_COUNT);
-		asm_branch_imm(as, BPF_JEQ, R1, 0, missing);
-	}
-	asm_load(as, R0, R0, 0);
-	if (map->kind == MAP_AVG) {
-		gen_arithmetic(g, OP_DIV, true);
-	} else if (map->kind == MAP_MIN || map->kind == MAP_MAX) {
-		asm_constant(as, R1, map_extreme_mask(map));
-		asm_alu(as, BPF_XOR, R0, R1);
-	}
+	gen_cell_number(g, element->map);
 	asm_jump(as, done);
 	asm_place(as, missing);
 	asm_constant(as, R0, 0);
@@ -95,24 +115,30 @@ static void gen_cell(struct generator *g, const struct map *map, int key, label_
 	asm_move(as, R_SAVED, R0);
 }
 
-/* r0 = hist()'s bucket for r0. It has no branches, which would multiply the verifier's paths. */
-static void gen_power_bucket(struct assembler *as)
+/*
+ * r0 = hist()'s bucket for r0. The value is shifted right until at most `bits` + 1 bits are left,
+ * and each shift counts for 2^bits buckets. It has no branches, which would multiply the verifier's
+ * paths.
+ */
+static void gen_power_bucket(struct assembler *as, u32 bits)
 {
-	/* r3 = all ones unless the value is negative; r1 = 1 for zero, and 2 for more. */
+	/* r3 = all ones unless the value is negative; r1 = the shifts. */
 	asm_move(as, R3, R0);
 	asm_alu_imm(as, BPF_ARSH, R3, 63);
 	asm_alu_imm(as, BPF_XOR, R3, -1);
-	asm_constant(as, R1, 1);
-	for (int bits = 32; bits; bits /= 2) {
-		/* r2 = bits if anything is left above that many, or else 0. */
+	asm_constant(as, R1, 0);
+	for (int step = 32; step; step /= 2) {
+		/* r2 = step if enough is left after it, or else 0. */
 		asm_move(as, R2, R0);
-		asm_alu_imm(as, BPF_RSH, R2, bits);
+		asm_alu_imm(as, BPF_RSH, R2, step + (s32)bits);
 		asm_alu_imm(as, BPF_NEG, R2, 0);
 		asm_alu_imm(as, BPF_RSH, R2, 63);
-		asm_alu_imm(as, BPF_MUL, R2, bits);
+		asm_alu_imm(as, BPF_MUL, R2, step);
 		asm_alu(as, BPF_RSH, R0, R2);
 		asm_alu(as, BPF_ADD, R1, R2);
 	}
+	asm_alu_imm(as, BPF_LSH, R1, (s32)bits);
+	asm_alu_imm(as, BPF_ADD, R1, 1);
 	asm_alu(as, BPF_ADD, R0, R1);
 	asm_alu(as, BPF_AND, R0, R3);
 }
@@ -184,7 +210,7 @@ static void gen_extreme(struct generator *g, const struct map *map)
 	asm_constant(as, R2, map_extreme_mask(map));
 	asm_alu(as, BPF_XOR, R1, R2);
 	asm_load(as, R0, R_SAVED, 0);
-	if (g->script->lacks_atomics) {
+	if (g->script->lacks.atomics) {
 		gen_locked_extreme(g, map, done);
 		asm_place(as, done);
 		return;
@@ -209,7 +235,7 @@ static void gen_aggregate(struct generator *g, const struct map *map, int key,
 	if (map_is_histogram(map)) {
 		gen_number(g, value);
 		if (map->kind == MAP_HIST)
-			gen_power_bucket(as);
+			gen_power_bucket(as, map->bits);
 		else
 			gen_linear_bucket(as, &map->range);
 		asm_store(as, R_FRAME, key + (int)map_key_offset(map, map->key_count), R0);
@@ -239,7 +265,7 @@ static void gen_add(struct generator *g, const struct node *node, label_t lost)
 	struct assembler *as = g->as;
 
 	asm_move(as, R0, R1);
-	if (!g->script->lacks_atomics) {
+	if (!g->script->lacks.atomics) {
 		asm_atomic(as, BPF_ADD | BPF_FETCH, R_SAVED, 0, R0);
 	} else if (node == g->statement) {
 		asm_atomic(as, BPF_ADD, R_SAVED, 0, R1);
@@ -283,7 +309,7 @@ static void gen_replace(struct generator *g, const struct map *map, int key,
 	int offset = gen_reserve(g, map_value_size(map));
 	label_t done = asm_label(g->as);
 
-	gen_into(g, value, offset, map_value_size(map));
+	gen_into(g, value, (struct slot){ offset, &map->value });
 	asm_address(g->as, R3, R_FRAME, offset);
 	asm_constant(g->as, R4, BPF_ANY);
 	gen_map_call(g, BPF_FUNC_map_update_elem, map, key);

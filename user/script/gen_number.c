@@ -1,4 +1,6 @@
 /* Code for numbers and conditions. */
+#include "script/builtin.h"
+#include "script/check.h"
 #include "script/gen.h"
 
 /* r0 = left, r1 = right */
@@ -63,8 +65,19 @@ static void gen_operation(struct generator *g, const struct node *node)
 
 	gen_operands(g, node->left, node->right);
 	if (node->type.kind == TYPE_POINTER && (node->op == OP_ADD || node->op == OP_SUB))
-		asm_alu_imm(g->as, BPF_MUL, R1, (s32)node->type.target->size);
+		asm_alu_imm(g->as, BPF_MUL, R1, (s32)type_memory_size(node->type.target));
 	gen_arithmetic(g, node->op, left->is_signed && (right->is_signed || node->op == OP_SHR));
+}
+
+void gen_truth(struct assembler *as)
+{
+	label_t zero = asm_label(as);
+
+	asm_move(as, R1, R0);
+	asm_constant(as, R0, 0);
+	asm_branch_imm(as, BPF_JEQ, R1, 0, zero);
+	asm_constant(as, R0, 1);
+	asm_place(as, zero);
 }
 
 static int jump_code(enum op_kind op, bool is_signed, bool when)
@@ -88,8 +101,8 @@ static void gen_comparison(struct generator *g, const struct node *node, bool wh
 {
 	bool is_signed = node->left->type.is_signed && node->right->type.is_signed;
 
-	if (node->left->type.kind == TYPE_STRING) {
-		gen_string_difference(g, node->left, node->right, UINT32_MAX);
+	if (type_is_wide(&node->left->type)) {
+		gen_difference(g, node->left, node->right, UINT32_MAX);
 		asm_constant(g->as, R1, 0);
 	} else {
 		gen_operands(g, node->left, node->right);
@@ -119,7 +132,7 @@ void gen_branch(struct generator *g, const struct node *node, bool when, label_t
 		gen_comparison(g, node, when, label);
 	} else {
 		if (node->type.kind == TYPE_STRING)
-			asm_load(g->as, R0, R_FRAME, gen_temporary(g, node));
+			asm_load(g->as, R0, R_FRAME, gen_place(g, node));
 		else
 			gen_number(g, node);
 		asm_branch_imm(g->as, when ? BPF_JNE : BPF_JEQ, R0, 0, label);
@@ -164,9 +177,9 @@ static void gen_variable_assignment(struct generator *g, const struct node *node
 {
 	const struct variable *variable = node->left->variable;
 
-	if (variable->type.kind == TYPE_STRING) {
+	if (type_is_wide(&variable->type)) {
 		/* Through a temporary, since the new value may be made from the old. */
-		gen_copy(g, variable->offset, type_slot_size(&variable->type), R_FRAME,
+		gen_copy(g, (struct slot){ variable->offset, &variable->type }, R_FRAME,
 			 gen_temporary(g, node->right), &node->right->type);
 		return;
 	}
@@ -174,29 +187,46 @@ static void gen_variable_assignment(struct generator *g, const struct node *node
 		gen_number(g, node->right);
 	else
 		gen_operation(g, node);
+	if (variable->is_declared)
+		asm_extend(g->as, R0, variable->type.size * 8, variable->type.is_signed);
 	asm_load(g->as, R1, R_FRAME, variable->offset);
 	asm_store(g->as, R_FRAME, variable->offset, R0);
 	if (node->postfix)
 		asm_move(g->as, R0, R1);
 }
 
+static void gen_cast(struct generator *g, const struct node *node)
+{
+	if (cast_takes_bytes(node))
+		asm_load(g->as, R0, R_FRAME, gen_place(g, node->left));
+	else
+		gen_pointer(g, node->left);
+	asm_extend(g->as, R0, node->type.size * 8, node->type.is_signed);
+}
+
+static void gen_variable_or_memory(struct generator *g, const struct node *node)
+{
+	if (node_is_in_memory(node))
+		gen_memory_number(g, node);
+	else
+		asm_load(g->as, R0, R_FRAME, gen_place(g, node));
+}
+
 void gen_number(struct generator *g, const struct node *node)
 {
 	int mark = g->frame_used;
 
-	switch (node->kind) {
+	switch (node->is_constant ? NODE_INT : node->kind) {
 	case NODE_INT:
 		asm_constant(g->as, R0, node->value);
 		break;
 	case NODE_NAME:
 	case NODE_CALL:
-		gen_builtin(g, node);
+		node->builtin->gen(g, node);
 		break;
 	case NODE_ARGUMENT:
+		g->position = node->position;
 		gen_argument(g, node->argument);
-		break;
-	case NODE_VARIABLE:
-		asm_load(g->as, R0, R_FRAME, node->variable->offset);
 		break;
 	case NODE_MAP:
 		gen_map_number(g, node);
@@ -205,46 +235,39 @@ void gen_number(struct generator *g, const struct node *node)
 	case NODE_BINARY:
 		gen_operator(g, node);
 		break;
+	case NODE_IF:
 	case NODE_TERNARY:
-		gen_choice(g, node->condition, node->left, node->right);
+		if (node->type.kind == TYPE_VOID)
+			gen_statement(g, node);
+		else
+			gen_choice(g, node->condition, node->left, node->right);
+		break;
+	case NODE_BLOCK:
+		if (node->type.kind == TYPE_VOID)
+			gen_statement(g, node);
+		else
+			gen_number(g, gen_until_result(g, node));
 		break;
 	case NODE_CAST:
-		gen_number(g, node->left);
-		asm_extend(g->as, R0, node->type.size * 8, node->type.is_signed);
+		gen_cast(g, node);
 		break;
+	case NODE_ADDRESS:
+		gen_address(g, node->left);
+		break;
+	case NODE_VARIABLE:
 	case NODE_INDEX:
 	case NODE_MEMBER:
-		gen_memory_number(g, node);
+		gen_variable_or_memory(g, node);
 		break;
+	case NODE_LET:
 	case NODE_ASSIGN:
 		if (node->left->kind == NODE_MAP)
 			gen_map_assignment(g, node);
 		else
 			gen_variable_assignment(g, node);
 		break;
-	case NODE_STRING:
-	case NODE_IF:
-	case NODE_RETURN:
+	default: /* statements and wide values, which never come this way */
 		break;
 	}
 	g->frame_used = mark;
-}
-
-void gen_into(struct generator *g, const struct node *node, int offset, u32 size)
-{
-	if (node->type.kind == TYPE_STRING) {
-		gen_string(g, node, offset, size);
-	} else {
-		gen_number(g, node);
-		asm_store(g->as, R_FRAME, offset, R0);
-	}
-}
-
-int gen_temporary(struct generator *g, const struct node *node)
-{
-	u32 size = type_slot_size(&node->type);
-	int offset = gen_reserve(g, size);
-
-	gen_into(g, node, offset, size);
-	return offset;
 }

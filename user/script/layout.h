@@ -23,6 +23,8 @@ enum external {
 	EXTERNAL_USTACK,
 	EXTERNAL_GUARD_CALL,
 	EXTERNAL_CALL_ID,
+	EXTERNAL_USYM,
+	EXTERNAL_PARENT_PID,
 	EXTERNAL_COUNT,
 };
 
@@ -37,8 +39,16 @@ enum {
 	FRAME_CLAIMED = 0,
 	FRAME_USTACK = 8, /* the key from this run's walk, so that it walks once */
 	FRAME_WORD = 16,  /* a word on its way in or out of a helper */
-	FRAME_HEADER_SIZE = 24,
+	FRAME_TURNS = 24, /* that this run's loops have taken */
+	FRAME_LEAVING = 32, /* a loop's body has ended the run */
+	FRAME_HEADER_SIZE = 40,
 };
+
+/* What `ustack` gives in a task whose stack is not walked, since it is outside the target. */
+#define USTACK_OUTSIDE 1
+
+/* The places in a script that have a counter of failed reads. The last stands for all further ones. */
+#define READ_PLACES 256
 
 /* The value of a map entry that holds a number. */
 struct cell {
@@ -55,6 +65,9 @@ struct script_control {
 	struct cell zero; /* the value of a new entry */
 	u64 lost_events;
 	u64 lost_runs; /* no frame was free */
+	u64 cut_runs; /* their loops reached the limit on turns */
+	u64 failed_signals;
+	u64 failed_reads[READ_PLACES];
 	struct call_counts calls;
 	u64 lost_updates[SCRIPT_MAX_MAPS];
 	u64 locks[SCRIPT_MAX_MAPS];  /* used only where the kernel lacks atomic instructions */
@@ -81,6 +94,15 @@ static inline u32 site_row_size(const struct script *script)
 static inline bool map_is_histogram(const struct map *map)
 {
 	return map->kind == MAP_HIST || map->kind == MAP_LHIST;
+}
+
+/* @map[(a, b)] and @map[$pair] mean @map[a, b]. */
+static inline bool element_has_tuple_key(const struct node *element)
+{
+	const struct node *key = element->args;
+
+	return element->arg_count == 1 && key->type.kind == TYPE_TUPLE && !key->type.names &&
+	       key->type.count > 1;
 }
 
 /* Where key number `index` starts. A histogram's bucket comes after the last key. */
@@ -136,7 +158,7 @@ static inline u64 map_extreme_mask(const struct map *map)
 
 /*
  * Bucket 0 of either histogram holds what lies below its range. hist() then has one bucket for 0
- * and one for each power of two; lhist() has these, then one for what lies above.
+ * and 2^bits for each power of two; lhist() has these, then one for what lies above.
  */
 static inline s64 range_buckets(const struct linear_range *range)
 {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/util.h"
 #include "script/probe.h"
 
@@ -13,19 +14,18 @@
 /* Longest first. */
 static const char *const symbols[] = {
 	"<<=", ">>=", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "++", "--", "->", "+=", "-=",
-	"*=",  "/=",  "%=", "&=", "|=", "^=", "+",  "-",  "*",	"/",  "%",  "&",  "|",	"^",  "~",
+	"*=",  "/=",  "%=", "&=", "|=", "^=", "..", "+",  "-",  "*",	"/",  "%",  "&",  "|",	"^",  "~",
 	"!",   "<",   ">",  "=",  "?",	":",  ";",  ",",  ".",	"(",  ")",  "[",  "]",	"{",  "}",
 };
 
 static const char *here(const struct lexer *lexer)
 {
-	return lexer->script->text + lexer->position;
+	return lexer->text + lexer->position;
 }
 
 const char *script_parameter(const struct script *script, u64 number)
 {
-	return number >= 1 && number <= script->parameter_count ? script->parameters[number - 1]
-								: "";
+	return number >= 1 && number <= script->source.parameter_count ? script->source.parameters[number - 1] : "";
 }
 
 char lexer_peek(struct lexer *lexer)
@@ -33,8 +33,12 @@ char lexer_peek(struct lexer *lexer)
 	while (!lexer->script->error) {
 		const char *at = here(lexer);
 
+		if (lexer->in_directive && *at == '\n')
+			break;
 		if (isspace((unsigned char)*at)) {
 			lexer->position++;
+		} else if (starts_with(at, "\\\n") || starts_with(at, "\\\r\n")) {
+			lexer->position += strcspn(at, "\n") + 1;
 		} else if (!strncmp(at, "//", 2) || (!lexer->position && !strncmp(at, "#!", 2))) {
 			lexer->position += strcspn(at, "\n");
 		} else if (!strncmp(at, "/*", 2)) {
@@ -50,6 +54,24 @@ char lexer_peek(struct lexer *lexer)
 		}
 	}
 	return '\0';
+}
+
+void lexer_skip(struct lexer *lexer)
+{
+	const char *at = here(lexer);
+
+	if (*at++ == '"') {
+		while (*at && !strchr("\"\n", *at))
+			at += at[0] == '\\' && at[1] ? 2 : 1;
+		at += *at == '"';
+	}
+	lexer->position = at - lexer->text;
+}
+
+bool lexer_at_word(const struct lexer *lexer, const char *word)
+{
+	return starts_with(here(lexer), word) &&
+	       strspn(here(lexer), NAME_CHARACTERS) == strlen(word);
 }
 
 /* Reads the escape whose backslash has just been passed. */
@@ -146,19 +168,51 @@ static void read_symbol(struct lexer *lexer, struct token *token)
 		script_fail(lexer->script, token->position, "unexpected character");
 }
 
+/* An integer, or a time such as 10ms, which is its number of nanoseconds. */
+static bool parse_number(const char *word, u64 *value)
+{
+	static const struct {
+		const char *suffix;
+		u64 nanoseconds;
+	} units[] = { { "ns", 1 },	    { "us", 1000 },	    { "ms", MILLISECOND },
+		      { "s", SECOND },	    { "m", 60 * SECOND }, { "h", 3600 * SECOND },
+		      { "d", 86400 * SECOND } };
+
+	if (probe_integer(word, value))
+		return true;
+	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
+		if (!ends_with(word, units[i].suffix))
+			continue;
+
+		AUTO_FREE char *digits = xdup(word, strlen(word) - strlen(units[i].suffix));
+
+		return probe_integer(digits, value) &&
+		       !__builtin_mul_overflow(*value, units[i].nanoseconds, value);
+	}
+	return false;
+}
+
+static void read_number(struct lexer *lexer, struct token *token)
+{
+	/* In $tuple.0.1 there is no fraction. */
+	bool is_index = lexer->position && here(lexer)[-1] == '.';
+
+	token->kind = TOKEN_INT;
+	if (!parse_number(read_word(lexer, 0), &token->value))
+		script_fail(lexer->script, token->position,
+			    "expected an integer of at most 64 bits, or a time such as 10ms");
+	else if (!is_index && here(lexer)[0] == '.' && here(lexer)[1] != '.')
+		script_fail(lexer->script, token->position,
+			    "expected an integer: BPF has no floating point");
+}
+
 struct token lexer_next(struct lexer *lexer)
 {
 	unsigned char c = lexer_peek(lexer);
-	struct token token = { .position = lexer->position, .text = "" };
+	struct token token = { .position = lexer->position, .text = "", .spelling = here(lexer) };
 
 	if (isdigit(c)) {
-		token.kind = TOKEN_INT;
-		if (!probe_integer(read_word(lexer, 0), &token.value))
-			script_fail(lexer->script, token.position,
-				    "expected an integer of at most 64 bits");
-		else if (*here(lexer) == '.')
-			script_fail(lexer->script, token.position,
-				    "expected an integer: BPF has no floating point");
+		read_number(lexer, &token);
 	} else if (c == '@' || (c && strchr(NAME_CHARACTERS, c))) {
 		token.kind = c == '@' ? TOKEN_MAP : TOKEN_NAME;
 		token.text = read_word(lexer, 1);
@@ -174,6 +228,35 @@ struct token lexer_next(struct lexer *lexer)
 	if (lexer->script->error)
 		token.kind = TOKEN_END;
 	return token;
+}
+
+const struct token *tokens_split_list(struct script *script, const struct token *open,
+				      struct token_range items[SCRIPT_MAX_PARAMETERS], u32 *count)
+{
+	const struct token *start = open + 1;
+	int depth = 0;
+
+	*count = 0;
+	if (token_is(start, ")"))
+		return start + 1;
+	for (const struct token *at = start; at->kind != TOKEN_END; at++) {
+		if (!depth && (token_is(at, ",") || token_is(at, ")"))) {
+			if (*count == SCRIPT_MAX_PARAMETERS) {
+				script_fail(script, at->position,
+					    "a macro may have at most %d parameters",
+					    SCRIPT_MAX_PARAMETERS);
+				return NULL;
+			}
+			items[(*count)++] = (struct token_range){ start, at };
+			start = at + 1;
+			if (token_is(at, ")"))
+				return start;
+		} else if (at->kind == TOKEN_SYMBOL) {
+			depth += !!strchr("([{", *at->text) - !!strchr(")]}", *at->text);
+		}
+	}
+	script_fail(script, open->position, "expected a ')' to close this '('");
+	return NULL;
 }
 
 /* One part of a probe, up to a colon. A slash starts the predicate, except in a path. */

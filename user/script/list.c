@@ -55,17 +55,20 @@ static int list_type(const char *pattern, const struct probe_type *type, const c
 	AUTO(script)
 	struct script *script = script_create(
 		&(struct script_source){ .name = "-l", .text = text, .length = strlen(text) });
-	struct lexer lexer = { .script = script };
+	struct lexer lexer = { .script = script, .text = script->source.text };
 	struct site *sites = NULL;
 	struct site_search search = { script,
 				      scope,
 				      lexer_probe(&lexer),
 				      .listing = true,
 				      .skip_fields = !with_fields,
+.wants_named_fields = with_fields,
 				      .tail = &sites };
 
 	if (!script->error)
 		type->find_sites(&search);
+	if (!sites && search.missing && !probe_has_wildcard(pattern))
+		script_fail(script, 0, "%s", search.missing);
 	if (script->error && !filter) {
 		fputs(script->error, stderr);
 		return -1;
@@ -82,18 +85,15 @@ static int list_matches(const char *pattern, const struct probe_scope *scope, bo
 {
 	AUTO_FREE char *first = xdup(pattern, strcspn(pattern, ":"));
 	AUTO_FREE char *filter = xformat(probe_has_wildcard(pattern) ? "*%s" : "*%s*", pattern);
+	const struct probe_type *named = probe_type_named(first);
 	int count = 0;
 
-	for (const struct probe_type *type = probe_types; type < probe_types + PROBE_KINDS;
-	     type++) {
-		if (is_listed(type) &&
-		    (!strcasecmp(first, type->name) || !strcmp(first, type->short_name)))
-			return list_type(pattern, type, NULL, scope, with_fields);
-	}
+	if (named && is_listed(named))
+		return list_type(pattern, named, NULL, scope, with_fields);
 	for (const struct probe_type *type = probe_types; type < probe_types + PROBE_KINDS;
 	     type++) {
 		if (is_listed(type) && type->kind != PROBE_URETPROBE &&
-		    type->kind != PROBE_KRETPROBE)
+		    type->kind != PROBE_KRETPROBE && type->kind != PROBE_FEXIT)
 			count += list_type("", type, filter, scope, with_fields);
 	}
 	return count;

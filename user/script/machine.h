@@ -8,6 +8,12 @@ struct object;
 /* Adds arg0, arg1... as a function's first instruction sees them, or retval. */
 void machine_add_call_fields(struct script *script, struct site *site, bool returning);
 
+/* Where a kprobe's, uprobe's or timer's context has the register of this name, such as "ip". */
+bool machine_find_register(const char *name, int *offset);
+/* The same for the one that holds the address of the instruction. */
+int machine_pc_offset(void);
+void machine_list_registers(name_list *names);
+
 /*
  * Adds arg0, arg1... from a USDT note's operands, each of which is SIZE@OPERAND. `object`, which
  * may be NULL, has the symbols that they name, and the probe is at `address` in it.

@@ -30,6 +30,52 @@ static const struct {
 	{ AT(r15), { "r15", "r15d", "r15w", "r15b" } },
 };
 
+/* Besides those, scripts can read these. */
+static const struct {
+	int offset;
+	const char *name;
+} special_registers[] = {
+	{ AT(rip), "ip" },	 { AT(rip), "rip" },	       { AT(eflags), "flags" },
+	{ AT(cs), "cs" },	 { AT(ss), "ss" },	       { AT(orig_rax), "orig_ax" },
+	{ AT(eflags), "eflags" }, { AT(orig_rax), "orig_rax" },
+};
+
+int machine_pc_offset(void)
+{
+	return AT(rip);
+}
+
+/* As in the kernel, "ax" is all of rax; but "r8w" is not all of r8. */
+static const char *short_name(size_t index)
+{
+	const char *const *names = registers[index].names;
+
+	return isdigit((u8)names[0][1]) ? names[0] : names[2];
+}
+
+bool machine_find_register(const char *name, int *offset)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(registers); i++) {
+		*offset = registers[i].offset;
+		if (!strcmp(name, registers[i].names[0]) || !strcmp(name, short_name(i)))
+			return true;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(special_registers); i++) {
+		*offset = special_registers[i].offset;
+		if (!strcmp(name, special_registers[i].name))
+			return true;
+	}
+	return false;
+}
+
+void machine_list_registers(name_list *names)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(registers); i++)
+		vec_push(names, short_name(i));
+	for (size_t i = 0; i < ARRAY_SIZE(special_registers); i++)
+		vec_push(names, special_registers[i].name);
+}
+
 static struct field *add_argument(struct script *script, struct site *site, int number)
 {
 	return site_add_field(script, site, script_format(script, "arg%d", number));

@@ -81,10 +81,12 @@ static int create_sites(struct script_maps *maps, const struct script *script)
 
 static u32 capacity(const struct script_maps *maps, const struct map *map)
 {
-	u32 entries = map_is_histogram(map) ? SCRIPT_MAX_BUCKETS + 2 : 1;
+	u32 entries = map->kind == MAP_HIST ? 2 + (64 << map->bits) : 1;
 
+	if (map->kind == MAP_LHIST)
+		entries = 2 + SCRIPT_MAX_BUCKETS;
 	if (map->key_count)
-		entries = maps->max_entries;
+		entries = map->declared.entries ?: maps->max_entries;
 	/* The next epoch fills while the last is taken. */
 	return map_has_epochs(map) ? 2 * entries : entries;
 }
@@ -94,8 +96,10 @@ static int fd_of(const struct script_maps *maps, const struct map *map)
 	return maps->fds[SLOT_FIRST_MAP + map->index];
 }
 
-int script_maps_init(struct script_maps *maps, const struct script *script, u32 max_entries)
+int script_maps_init(struct script_maps *maps, const struct script *script)
 {
+	u32 max_entries = script->config.max_keys;
+
 	*maps = (struct script_maps){ .max_entries = max_entries };
 	memset(maps->fds, 0xff, sizeof(maps->fds));
 
@@ -127,7 +131,7 @@ int script_maps_init(struct script_maps *maps, const struct script *script, u32 
 	for (const struct map *map = script->maps; !error && map < script->maps + script->map_count;
 	     map++)
 		error = create(maps, SLOT_FIRST_MAP + map->index,
-			       (struct map_shape){ BPF_MAP_TYPE_HASH, "script_map",
+			       (struct map_shape){ map->declared.evicts ? BPF_MAP_TYPE_LRU_HASH : BPF_MAP_TYPE_HASH, "script_map",
 						   map_key_size(map), map_value_size(map),
 						   capacity(maps, map), 0 });
 	return error;
@@ -247,39 +251,4 @@ int script_maps_kstack(const struct script_maps *maps, u64 key, u64 frames[SCRIP
 	while (count < SCRIPT_KSTACK_FRAMES && frames[count])
 		count++;
 	return count;
-}
-
-void script_maps_report_losses(const struct script_maps *maps, const struct script *script)
-{
-	const volatile struct script_control *control = maps->control;
-
-	for (u32 i = 0; i < script->map_count; i++) {
-		if (control->lost_updates[i])
-			log_warning("%s lost %llu updates: it was full or busy; "
-				    "--max-keys raises its size from %u",
-				    script->maps[i].name, control->lost_updates[i],
-				    maps->max_entries);
-	}
-	if (control->lost_events)
-		log_warning(
-			"lost %llu events: the script printed faster than they could be written",
-			control->lost_events);
-	if (control->lost_runs)
-		log_warning("lost %llu probe hits: more than %d were under way on one CPU",
-			    control->lost_runs, FRAMES_PER_CPU);
-	if (control->calls.unknown_callers)
-		log_warning(
-			"may have missed the returns of %llu calls, whose callers were not found at the start; "
-			"attach with -p once all libraries are loaded",
-			control->calls.unknown_callers);
-	if (control->calls.unended)
-		log_warning(
-			"saw no return of %llu calls: they were unwound, or ended in a library that was not "
-			"found at the start",
-			control->calls.unended);
-	if (control->calls.overflowed)
-		log_warning(
-			"may have missed returns: about %d probed calls were under way or had been unwound, "
-			"and the oldest are forgotten",
-			OPEN_CALL_LIMIT);
 }

@@ -18,7 +18,7 @@ struct entries {
 };
 
 /* Logs failures. script_maps_deinit() is due either way. */
-int script_maps_init(struct script_maps *maps, const struct script *script, u32 max_entries);
+int script_maps_init(struct script_maps *maps, const struct script *script);
 void script_maps_deinit(struct script_maps *maps);
 
 /* With `take`, it removes what it reads. An update of a printed map is in this copy or the next. */
@@ -30,6 +30,3 @@ int script_maps_zero(const struct script_maps *maps, const struct map *map);
 
 /* The addresses of a kernel stack, leaf first, and how many; -ENOENT if it found no room. */
 int script_maps_kstack(const struct script_maps *maps, u64 key, u64 frames[SCRIPT_KSTACK_FRAMES]);
-
-/* Warns of all that was dropped. */
-void script_maps_report_losses(const struct script_maps *maps, const struct script *script);

@@ -1,4 +1,5 @@
 /* Parses expressions. */
+#include "script/check.h"
 #include "script/parser.h"
 
 static const struct binary_operator {
@@ -24,17 +25,40 @@ static struct node *new_integer(struct parser *p, u64 value)
 	return node;
 }
 
-static void parse_list(struct parser *p, struct node *node, const char *close)
+/* An element of a list. In a tuple it may have a name: (size = 2, colour = "red"). */
+static struct node *parse_element(struct parser *p, const struct node *list)
+{
+	const char *label = NULL;
+
+	if (list->kind == NODE_TUPLE && p->token.kind == TOKEN_NAME && token_is(p->next, "=")) {
+		label = p->token.text;
+		advance(p);
+		advance(p);
+	}
+
+	struct node *element = parse_expression(p);
+
+	element->label = label;
+	return element;
+}
+
+/* Returns whether it has met a comma. */
+static bool parse_list(struct parser *p, struct node *node, const char *close)
 {
 	struct node **tail = &node->args;
+	bool has_comma = false;
 
 	do {
-		*tail = adopt(p, node, parse_expression(p));
+		has_comma = node->arg_count;
+		if (node->kind == NODE_TUPLE && has_comma && at(p, close))
+			break;
+		*tail = adopt(p, node, parse_element(p, node));
 		tail = &(*tail)->next;
 		node->arg_count++;
 	} while (take(p, ","));
 	if (!take(p, close))
 		fail_expected(p, script_format(p->script, "',' or '%s'", close));
+	return has_comma;
 }
 
 /* A parameter is a number if it reads as one, and text otherwise. str() always gives its text. */
@@ -53,20 +77,55 @@ static void substitute_parameter(struct parser *p, struct node *node)
 		node->value = -node->value;
 }
 
+/* The name of a field, or the number of a tuple's element. */
 static const char *parse_member_name(struct parser *p)
 {
-	const char *name = p->token.text;
-
-	if (p->token.kind != TOKEN_NAME)
-		fail_expected(p, "the name of a field");
-	advance(p);
-	return name;
+	if (p->token.kind == TOKEN_INT)
+		p->token.text = script_format(p->script, "%llu", p->token.value);
+	return expect_kind(p, p->token.kind == TOKEN_INT ? TOKEN_INT : TOKEN_NAME,
+			   "the name of a field");
 }
 
 static bool names_argument(const char *name)
 {
+	const char *rest = name + starts_with(name, "sarg");
+
 	return !strcmp(name, "retval") ||
-	       (!strncmp(name, "arg", 3) && name[3] && !name[3 + strspn(name + 3, "0123456789")]);
+	       (starts_with(rest, "arg") && rest[3] && !rest[3 + strspn(rest + 3, "0123456789")]);
+}
+
+/* What follows "sizeof" or "offsetof". */
+static void parse_measure(struct parser *p, struct node *node)
+{
+	struct node **tail = &node->args;
+
+	expect(p, "(");
+	if (at_type(p))
+		node->written = parse_type(p);
+	else
+		node->left = adopt(p, node, parse_expression(p));
+	if (node->kind == NODE_OFFSETOF) {
+		expect(p, ",");
+		do {
+			*tail = new_node(p, NODE_NAME);
+			(*tail)->text = parse_member_name(p);
+			tail = &(*tail)->next;
+		} while (take(p, "."));
+	}
+	expect(p, ")");
+}
+
+static void parse_args(struct parser *p, struct node *node)
+{
+	node->kind = NODE_ARGUMENTS;
+	if (p->block)
+		p->block->reads_args = true;
+	if (take(p, ".") || take(p, "->")) {
+		node->kind = NODE_ARGUMENT;
+		node->in_record = true;
+		node->position = p->token.position;
+		node->text = parse_member_name(p);
+	}
 }
 
 static struct node *parse_name(struct parser *p)
@@ -76,79 +135,82 @@ static struct node *parse_name(struct parser *p)
 	node->text = p->token.text;
 	advance(p);
 	if (!strcmp(node->text, "args")) {
-		if (!take(p, ".") && !take(p, "->"))
-			fail_expected(p, "a field after args, as in args.fd");
-		node->kind = NODE_ARGUMENT;
-		node->in_record = true;
-		node->position = p->token.position;
-		node->text = parse_member_name(p);
+		parse_args(p, node);
 	} else if (names_argument(node->text)) {
 		node->kind = NODE_ARGUMENT;
+		if (take(p, "("))
+			expect(p, ")");
+	} else if (!strcmp(node->text, "sizeof") || !strcmp(node->text, "offsetof")) {
+		node->kind = *node->text == 's' ? NODE_SIZEOF : NODE_OFFSETOF;
+		parse_measure(p, node);
+	} else if (!strcmp(node->text, "typeof") || !strcmp(node->text, "comptime")) {
+		script_fail(p->script, node->position, "bpftrace's '%s' is not supported", node->text);
 	} else if (take(p, "(")) {
 		node->kind = NODE_CALL;
-		if (!strcmp(node->text, "sizeof") || !strcmp(node->text, "offsetof"))
-			script_fail(p->script, node->position, "bpftrace's %s() is not supported",
-				    node->text);
 		if (!take(p, ")"))
 			parse_list(p, node, ")");
 	}
 	return node;
 }
 
-static struct node *parse_cast(struct parser *p)
+/* A cast, a tuple or an expression, after its '('. */
+static struct node *parse_parentheses(struct parser *p)
 {
-	struct node *node = new_node(p, NODE_CAST);
+	struct node *node = new_node(p, NODE_TUPLE);
 
-	node->text = "";
-	for (int words = 0; words < 16 && (p->token.kind == TOKEN_NAME || at(p, "*")); words++) {
-		node->text = script_format(p->script, "%s%s%s", node->text, words ? " " : "",
-					   p->token.text);
-		advance(p);
-	}
+	if (!at_cast(p))
+		return parse_list(p, node, ")") || node->args->label ? node : node->args;
+	node->kind = NODE_CAST;
+	node->written = parse_type(p);
 	expect(p, ")");
 	node->left = adopt(p, node, nested(p, parse_unary));
 	return node;
 }
 
-static struct node *parse_parentheses(struct parser *p)
+/* A block, an `if` or the use of a macro, which is as tall as its tallest expression; or NULL. */
+static struct node *parse_statements_as_value(struct parser *p)
 {
-	if (p->token.kind == TOKEN_NAME && type_starts_with(p->token.text))
-		return parse_cast(p);
+	u32 tallest = p->tallest;
+	struct node *node = NULL;
 
-	struct node *node = parse_expression(p);
-
-	if (at(p, ","))
-		script_fail(p->script, p->token.position, "bpftrace's tuples are not supported");
-	expect(p, ")");
+	p->tallest = 0;
+	if (at(p, "{") || at(p, "if"))
+		node = nested(p, at(p, "if") ? parse_if : parse_braces);
+	else if (p->token.kind == TOKEN_NAME && !p->script->error)
+		node = parse_macro_use(p);
+	if (node)
+		node->height = p->tallest;
+	p->tallest = MAX(p->tallest, tallest);
 	return node;
 }
 
 static struct node *parse_primary(struct parser *p)
 {
+	struct node *node = parse_statements_as_value(p);
+
+	if (node)
+		return node;
 	if (take(p, "("))
 		return parse_parentheses(p);
 	if (p->token.kind == TOKEN_NAME)
 		return parse_name(p);
+	if (p->token.kind == TOKEN_VARIABLE)
+		return parse_variable(p);
 
-	struct node *node = new_integer(p, 0);
-
+	node = new_integer(p, 0);
 	switch (p->token.kind) {
 	case TOKEN_INT:
 		node->value = p->token.value;
 		break;
 	case TOKEN_PARAMETER_COUNT:
-		node->value = p->script->parameter_count;
+		node->value = p->script->source.parameter_count;
 		break;
 	case TOKEN_PARAMETER:
 		substitute_parameter(p, node);
 		break;
 	case TOKEN_STRING:
-		node->kind = NODE_STRING;
-		node->text = p->token.text;
-		break;
-	case TOKEN_VARIABLE:
 	case TOKEN_MAP:
-		node->kind = p->token.kind == TOKEN_MAP ? NODE_MAP : NODE_VARIABLE;
+		node->kind = p->token.kind == TOKEN_MAP ? NODE_MAP : NODE_STRING;
 		node->text = p->token.text;
 		break;
 	default:
@@ -206,6 +268,9 @@ static struct node *parse_unary(struct parser *p)
 		node = new_node(p, NODE_INDEX);
 		node->right = new_integer(p, 0);
 		advance(p);
+	} else if (at(p, "&")) {
+		node = new_node(p, NODE_ADDRESS);
+		advance(p);
 	} else if (at(p, "-") || at(p, "!") || at(p, "~")) {
 		node = new_node(p, NODE_UNARY);
 		node->op = at(p, "-") ? OP_NEGATE : at(p, "!") ? OP_NOT : OP_COMPLEMENT;
@@ -225,7 +290,7 @@ static struct node *parse_unary(struct parser *p)
 
 bool at_predicate_end(struct parser *p)
 {
-	return at(p, "/") && lexer_peek(&p->lexer) == '{';
+	return at(p, "/") && token_is(p->next, "{");
 }
 
 static const struct binary_operator *find_binary(struct parser *p)
@@ -270,6 +335,13 @@ static struct node *parse_ternary(struct parser *p)
 struct node *parse_expression(struct parser *p)
 {
 	return nested(p, parse_ternary);
+}
+
+s64 parse_constant(struct parser *p, s64 min, s64 max, const char *what)
+{
+	struct checker checker = { .script = p->script, .block = &(struct block){ 0 } };
+
+	return check_constant(&checker, parse_expression(p), min, max, what);
 }
 
 bool at_assignment(struct parser *p, enum op_kind *op)

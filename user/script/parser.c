@@ -1,88 +1,19 @@
-/* Parses a script's blocks and their statements. */
+/* Parses the top level of a script: its blocks, and the definitions between them. */
 #include "script/parser.h"
 
-static struct node *parse_statements(struct parser *p);
-
-static struct node *parse_if(struct parser *p)
-{
-	struct node *node = new_node(p, NODE_IF);
-
-	advance(p);
-	expect(p, "(");
-	node->condition = parse_expression(p);
-	expect(p, ")");
-	node->left = nested(p, parse_statements);
-	expect(p, "}");
-	if (!take(p, "else"))
-		return node;
-	if (at(p, "if")) {
-		node->right = nested(p, parse_if);
-	} else {
-		node->right = nested(p, parse_statements);
-		expect(p, "}");
-	}
-	return node;
-}
-
-static struct node *parse_simple_statement(struct parser *p)
-{
-	static const char *const missing[] = {
-		"while", "for", "unroll", "break", "continue", "let"
-	};
-	struct node *node = new_node(p, NODE_RETURN);
-	enum op_kind op;
-
-	for (size_t i = 0; i < ARRAY_SIZE(missing); i++) {
-		if (at(p, missing[i]))
-			script_fail(p->script, p->token.position,
-				    "bpftrace's '%s' is not supported", missing[i]);
-	}
-	if (take(p, "return"))
-		return node;
-	node = parse_expression(p);
-	if (at_assignment(p, &op)) {
-		node = new_parent(p, NODE_ASSIGN, node);
-		node->op = op;
-		node->right = parse_expression(p);
-	}
-	return node;
-}
-
-/* Parses from an opening brace up to the closing one, which it leaves as the current token. */
-static struct node *parse_statements(struct parser *p)
-{
-	struct node *first = NULL, **tail = &first;
-
-	expect(p, "{");
-	while (!p->script->error && !at(p, "}")) {
-		if (take(p, ";"))
-			continue;
-		if (p->token.kind == TOKEN_END) {
-			fail_expected(p, "'}'");
-		} else if (at(p, "if")) {
-			*tail = parse_if(p);
-			tail = &(*tail)->next;
-		} else {
-			*tail = parse_simple_statement(p);
-			tail = &(*tail)->next;
-			if (!at(p, "}") && !take(p, ";"))
-				fail_expected(p, "';' or '}'");
-		}
-	}
-	return first;
-}
+#include "script/preprocess.h"
 
 static struct block *parse_block(struct parser *p)
 {
-	struct block *block = script_alloc(p->script, sizeof(*block));
+	struct block *block = p->block = script_alloc(p->script, sizeof(*block));
 	struct probe **tail = &block->probes;
 
-	block->position = p->lexer.position;
+	block->position = p->token.position;
 	do {
-		*tail = lexer_probe(&p->lexer);
-		tail = &(*tail)->next;
-		advance(p);
-	} while (at(p, ","));
+		*tail = p->token.probe;
+		expect_kind(p, TOKEN_PROBE, "a probe");
+		tail = *tail ? &(*tail)->next : tail;
+	} while (take(p, ","));
 
 	if (take(p, "/")) {
 		block->predicate = parse_expression(p);
@@ -92,40 +23,71 @@ static struct block *parse_block(struct parser *p)
 	} else if (!at(p, "{")) {
 		fail_expected(p, "'{', a /predicate/ or ',' after the probe");
 	}
-	block->body = parse_statements(p);
+	block->body = parse_braces(p);
+	p->block = NULL;
 	return block;
 }
 
-/* The kernel's BTF has the structs for which bpftrace scripts include its headers. */
-static void skip_includes(struct parser *p)
+static void parse_top_level(struct parser *p)
 {
-	while (lexer_peek(&p->lexer) == '#') {
-		const char *line = p->script->text + p->lexer.position;
+	struct block **tail = &p->script->blocks;
+	int count = 0;
 
-		if (!starts_with(line, "#include <"))
-			script_fail(
-				p->script, p->lexer.position,
-				"bpftrace's preprocessor is not supported, but for #include <...>; comments start with //");
-		p->lexer.position += strcspn(line, "\n");
+	while (!p->script->error && (p->token.kind != TOKEN_END || !count)) {
+		if (take(p, ";"))
+			continue;
+		if (at(p, "macro")) {
+			parse_past_macro(p);
+		} else if (at(p, "config")) {
+			parse_config(p);
+		} else if (at(p, "let")) {
+			parse_map_declaration(p);
+		} else if (p->token.kind == TOKEN_NAME) {
+			parse_definition(p);
+		} else if (++count > SCRIPT_MAX_BLOCKS) {
+			script_fail(p->script, p->token.position,
+				    "a script may have at most %d blocks", SCRIPT_MAX_BLOCKS);
+		} else {
+			*tail = parse_block(p);
+			tail = &(*tail)->next;
+		}
 	}
+}
+
+u64 parse_constant_tokens(struct script *script, const struct token *tokens)
+{
+	struct parser p = { .script = script, .next = tokens };
+
+	advance(&p);
+
+	u64 value = parse_constant(&p, INT64_MIN, INT64_MAX, "the condition");
+
+	if (p.token.kind != TOKEN_END)
+		fail_expected(&p, "the end of the line");
+	return value;
 }
 
 bool script_parse(struct script *script)
 {
-	struct parser p = { .script = script, .lexer = { .script = script } };
-	struct block **tail = &script->blocks;
-	int count = 0;
+	AUTO_VEC token_list tokens = { 0 }, prelude = { 0 };
+	const char *text = script->source.text;
 
-	if (strlen(script->text) != script->length)
-		return script_fail(script, strlen(script->text),
+	if (script->error)
+		return false;
+	if (strlen(text) != script->source.length)
+		return script_fail(script, strlen(text),
 				   "expected UTF-8 text, found a NUL byte (is this UTF-16?)");
-	do {
-		skip_includes(&p);
-		if (++count > SCRIPT_MAX_BLOCKS)
-			script_fail(script, p.lexer.position, "a script may have at most %d blocks",
-				    SCRIPT_MAX_BLOCKS);
-		*tail = parse_block(&p);
-		tail = &(*tail)->next;
-	} while (lexer_peek(&p.lexer));
+	script_preprocess(script, &tokens, &prelude);
+
+	struct parser p = { .script = script,
+			    .next = tokens.items,
+			    .last = &tokens.items[tokens.count - 1],
+			    .lexer_error = TAKE(script->error) };
+
+	macros_collect(&p, prelude.items, true);
+	macros_collect(&p, tokens.items, false);
+	advance(&p);
+	parse_top_level(&p);
+	free(p.lexer_error);
 	return !script->error;
 }

@@ -1,16 +1,4 @@
-/* jansson quotes the strings. It cannot write the rest, having no unsigned 64-bit numbers. */
-#include <jansson.h>
-
-#include "base/text.h"
 #include "script/printer.h"
-
-static void print_string(FILE *out, const char *text)
-{
-	AUTO_FREE char *clean = text_sanitize_lines(xdup_string(text));
-	json_auto_t *string = json_string(text) ?: json_string(clean);
-
-	json_dumpf(string, out, JSON_ENCODE_ANY);
-}
 
 static void begin_record(FILE *out, const char *type)
 {
@@ -26,17 +14,14 @@ static void print_attached(FILE *out, u32 probes)
 static void print_message(FILE *out, const char *kind, const char *text)
 {
 	begin_record(out, kind);
-	print_string(out, text);
+	render_json_string(out, text);
 	fputs("}\n", out);
 }
 
-static void print_value(FILE *out, const struct type *type, const char *text)
+static void print_value(FILE *out, struct renderer *renderer, const struct type *type, const void *value)
 {
 	begin_record(out, "value");
-	if (type->kind == TYPE_INT)
-		fputs(text, out);
-	else
-		print_string(out, text);
+	render_json(out, renderer, type, value, VALUE_INDENT);
 	fputs("}\n", out);
 }
 
@@ -49,7 +34,7 @@ static void print_key(FILE *out, const struct map *map, const struct row *row)
 
 		joined = xformat("%s,%s", before, row->key_texts[i]);
 	}
-	print_string(out, joined);
+	render_json_string(out, joined);
 	fputs(": ", out);
 }
 
@@ -79,7 +64,7 @@ static void print_row(FILE *out, const struct map *map, const struct row *row)
 		fprintf(out, "{\"count\": %llu, \"average\": %lld, \"total\": %lld}",
 			row->cell.count, (s64)row_number(row), (s64)row->cell.value);
 	else if (row->text)
-		print_string(out, row->text);
+		render_json(out, row->table->renderer, &map->value, row->value, VALUE_INDENT);
 	else
 		fprintf(out, map->value.is_signed ? "%lld" : "%llu", row_number(row));
 }

@@ -13,11 +13,11 @@ static void print_message(FILE *out, UNUSED const char *kind, const char *text)
 	fputs(text, out);
 }
 
-static void print_value(FILE *out, UNUSED const struct type *type, const char *text)
+static void print_value(FILE *out, struct renderer *renderer, const struct type *type, const void *value)
 {
-	AUTO_FREE char *clean = text_sanitize_lines(xdup_string(text));
+	AUTO_FREE char *text = render_value(renderer, type, value, VALUE_INDENT);
 
-	fprintf(out, "%s\n", clean);
+	fprintf(out, "%s\n", text_sanitize_lines(text));
 }
 
 /* A string in a map stays on its line, so that it cannot pass for another entry. */
@@ -25,7 +25,7 @@ static void print_cell(FILE *out, const struct type *type, const char *text)
 {
 	AUTO_FREE char *clean = xdup_string(text);
 
-	fputs(type_is_stack(type) ? clean : text_sanitize(clean), out);
+	fputs(type_is_stack(type) || type_is_composite(type) ? clean : text_sanitize(clean), out);
 }
 
 static void print_name(FILE *out, const struct map *map, const struct row *row)
@@ -38,8 +38,8 @@ static void print_name(FILE *out, const struct map *map, const struct row *row)
 	fputs(map->key_count ? "]: " : ": ", out);
 }
 
-/* 4096 is "4K". */
-static char *bound_text(u64 value, bool is_signed)
+/* 4096 is "4K". With `bits`, a unit is used only from where it is no larger than a bucket. */
+static char *bound_text(u64 value, bool is_signed, u32 bits)
 {
 	static const char *const units[] = { "", "K", "M", "G", "T", "P", "E" };
 	bool negative = is_signed && (s64)value < 0;
@@ -47,7 +47,7 @@ static char *bound_text(u64 value, bool is_signed)
 
 	if (negative)
 		value = -value;
-	for (; value && value % 1024 == 0; unit++)
+	for (; value >> bits >= 1024 && value % 1024 == 0; unit++)
 		value /= 1024;
 	return xformat("%s%llu%s", negative ? "-" : "", value, units[unit]);
 }
@@ -55,8 +55,8 @@ static char *bound_text(u64 value, bool is_signed)
 static char *bucket_label(const struct map *map, u64 index)
 {
 	struct bucket_bounds bounds = bucket_bounds(map, index);
-	AUTO_FREE char *min = bound_text(bounds.min, true);
-	AUTO_FREE char *end = bound_text((u64)bounds.max + 1, map->kind == MAP_LHIST);
+	AUTO_FREE char *min = bound_text(bounds.min, true, map->bits);
+	AUTO_FREE char *end = bound_text((u64)bounds.max + 1, map->kind == MAP_LHIST, map->bits);
 
 	if (!bounds.has_min)
 		return xformat("(..., %s)", end);

@@ -5,9 +5,9 @@
 
 struct printer {
 	void (*attached)(FILE *out, u32 probes);
-	/* `kind` is "printf" or "time". */
+	/* `kind` is bpftrace's name for the source, such as "printf". */
 	void (*message)(FILE *out, const char *kind, const char *text);
-	void (*value)(FILE *out, const struct type *type, const char *text);
+	void (*value)(FILE *out, struct renderer *renderer, const struct type *type, const void *value);
 	void (*table)(FILE *out, const struct table *table);
 	const char *before_maps; /* at the end of a run */
 };

@@ -2,76 +2,77 @@
 
 #include <strings.h>
 
+#include "base/log.h"
+
+#define OWN PROGRAM_RUN_BY_US, "raw_tracepoint"
+#define COUNTER BPF_PROG_TYPE_PERF_EVENT, "perf_event"
+#define BREAKPOINT BPF_PROG_TYPE_KPROBE, "kprobe"
+
 const struct probe_type probe_types[PROBE_KINDS] = {
 #define TYPE(id, ...) [PROBE_##id] = { PROBE_##id, __VA_ARGS__ }
 	// clang-format off
-	TYPE(BEGIN, "BEGIN", "BEGIN", "BEGIN", PROGRAM_RUN_BY_US, 0, 0, false, false, NULL),
-	TYPE(END, "END", "END", "END", PROGRAM_RUN_BY_US, 0, 0, false, false, NULL),
+	TYPE(BEGIN, "BEGIN", "BEGIN", "BEGIN", OWN, 0, 0, false, false, NULL),
+	TYPE(END, "END", "END", "END", OWN, 0, 0, false, false, NULL),
 	TYPE(INTERVAL, "interval", "i", "interval:UNIT:NUMBER, with a unit of s, ms, us or hz",
-	     PROGRAM_RUN_BY_US, 1, 2, false, false, perf_find_timer),
+	     OWN, 1, 2, false, false, perf_find_timer),
 	TYPE(PROFILE, "profile", "p", "profile:UNIT:NUMBER, with a unit of hz, s, ms or us",
-	     BPF_PROG_TYPE_PERF_EVENT, 1, 2, false, false, perf_find_timer),
+	     COUNTER, 1, 2, false, false, perf_find_timer),
 	TYPE(SOFTWARE, "software", "s", "software:EVENT[:COUNT]",
-	     BPF_PROG_TYPE_PERF_EVENT, 1, 2, false, false, perf_find_counters),
+	     COUNTER, 1, 2, false, false, perf_find_counters),
 	TYPE(HARDWARE, "hardware", "h", "hardware:EVENT[:COUNT]",
-	     BPF_PROG_TYPE_PERF_EVENT, 1, 2, false, false, perf_find_counters),
+	     COUNTER, 1, 2, false, false, perf_find_counters),
 	TYPE(TRACEPOINT, "tracepoint", "t", "tracepoint:CATEGORY:NAME",
-	     BPF_PROG_TYPE_TRACEPOINT, 2, 2, false, false, tracepoint_find_sites),
+	     BPF_PROG_TYPE_TRACEPOINT, "tracepoint", 2, 2, false, false, tracepoint_find_sites),
 	TYPE(UPROBE, "uprobe", "u", UPROBE_USAGE,
-	     BPF_PROG_TYPE_KPROBE, 2, 2, true, true, uprobe_find_sites),
+	     BREAKPOINT, 2, 2, true, true, uprobe_find_sites),
 	TYPE(URETPROBE, "uretprobe", "ur", "uretprobe:FILE:FUNCTION",
-	     BPF_PROG_TYPE_KPROBE, 2, 2, true, true, uprobe_find_sites),
+	     BREAKPOINT, 2, 2, true, true, uprobe_find_sites),
 	TYPE(USDT, "usdt", "U", USDT_USAGE,
-	     BPF_PROG_TYPE_KPROBE, 2, 3, true, false, uprobe_find_sites),
-	TYPE(KPROBE, "kprobe", "k", "kprobe:FUNCTION",
-	     BPF_PROG_TYPE_KPROBE, 1, 1, false, true, kprobe_find_sites),
-	TYPE(KRETPROBE, "kretprobe", "kr", "kretprobe:FUNCTION",
-	     BPF_PROG_TYPE_KPROBE, 1, 1, false, true, kprobe_find_sites),
+	     BREAKPOINT, 2, 3, true, false, uprobe_find_sites),
+	TYPE(KPROBE, "kprobe", "k", "kprobe[:MODULE]:FUNCTION",
+	     BREAKPOINT, 1, 2, false, true, kprobe_find_sites),
+	TYPE(KRETPROBE, "kretprobe", "kr", "kretprobe[:MODULE]:FUNCTION",
+	     BREAKPOINT, 1, 2, false, true, kprobe_find_sites),
+	TYPE(FENTRY, "fentry", "f", "fentry[:MODULE]:FUNCTION",
+	     BPF_PROG_TYPE_TRACING, "fentry", 1, 2, false, true, typed_find_sites),
+	TYPE(FEXIT, "fexit", "fr", "fexit[:MODULE]:FUNCTION",
+	     BPF_PROG_TYPE_TRACING, "fexit", 1, 2, false, true, typed_find_sites),
+	TYPE(RAWTRACEPOINT, "rawtracepoint", "rt", "rawtracepoint[:MODULE]:NAME",
+	     BPF_PROG_TYPE_TRACING, "tp_btf", 1, 2, false, false, typed_find_sites),
 	// clang-format on
 };
 
 /* What bpftrace has at the start of a block and we do not. */
 static const char *const missing[] = {
-	"kfunc",
-	"kretfunc",
-	"fentry",
-	"fexit",
-	"f",
-	"fr",
-	"rawtracepoint",
-	"rt",
-	"iter",
-	"it",
-	"asyncwatchpoint",
-	"aw",
-	"self",
-	"watchpoint",
-	"w",
-	"struct",
-	"union",
-	"enum",
-	"fn",
-	"config",
-	"macro",
-	"let",
-	"import",
-	"typedef",
+	"iter", "it", "asyncwatchpoint", "aw", "watchpoint", "w", "self", "test", "bench", "fn", "import",
 };
+
+const struct probe_type *probe_type_named(const char *name)
+{
+	for (int i = 0; i < PROBE_KINDS; i++) {
+		if (!strcasecmp(probe_types[i].name, name) || !strcmp(probe_types[i].short_name, name))
+			return &probe_types[i];
+	}
+	if (!strcmp(name, "kfunc") || !strcmp(name, "kretfunc"))
+		return &probe_types[strstr(name, "ret") ? PROBE_FEXIT : PROBE_FENTRY];
+	return NULL;
+}
 
 const struct probe_type *probe_type_find(struct script *script, const char *name, u32 position)
 {
-	for (int i = 0; i < PROBE_KINDS; i++) {
-		if (!strcasecmp(probe_types[i].name, name) ||
-		    !strcmp(probe_types[i].short_name, name))
-			return &probe_types[i];
-	}
+	const struct probe_type *type = probe_type_named(name);
+	const char *names[PROBE_KINDS];
+
+	if (type)
+		return type;
 	for (size_t i = 0; i < ARRAY_SIZE(missing); i++) {
 		if (!strcmp(missing[i], name))
 			script_fail(script, position, "bpftrace's '%s' is not supported", name);
 	}
-	script_fail(script, position,
-		    "expected a probe: BEGIN, END, interval, profile, software, hardware, "
-		    "tracepoint, uprobe, uretprobe, usdt, kprobe or kretprobe");
+	for (int i = 0; i < PROBE_KINDS; i++)
+		names[i] = probe_types[i].name;
+	script_fail(script, position, "expected a probe, such as BEGIN or tracepoint:CATEGORY:NAME%s",
+		    script_nearest(script, name, &(name_list){ names, *name ? PROBE_KINDS : 0, 0 }));
 	return NULL;
 }
 
@@ -105,33 +106,57 @@ struct field *site_add_field(struct script *script, struct site *site, const cha
 	return *tail;
 }
 
-const struct field *site_find_field(const struct site *site, const char *name)
+const struct field *site_find_field(const struct site *site, const char *name, bool in_record)
 {
 	const struct field *field = site->fields;
 
-	while (field && strcmp(field->name, name) != 0)
+	while (field && (field->in_record != in_record || strcmp(field->name, name) != 0))
 		field = field->next;
 	return field;
+}
+
+void site_missing(struct site_search *search, const char *why)
+{
+	search->missing = script_format(search->script, "%s", why);
+}
+
+void probe_report_missing(struct script *script, const struct probe *probe, const char *why,
+			  bool has_others)
+{
+	enum missing_probes policy = script->config.missing_probes;
+	AUTO_FREE char *where = script_locate(script, probe->position);
+
+	/* A list often names a function in each of the ways that kernels and libraries have it. */
+	if (policy == MISSING_IF_ALONE)
+		policy = has_others ? MISSING_WARNS : MISSING_FAILS;
+	if (policy == MISSING_FAILS)
+		script_fail(script, probe->position, "%s", why);
+	else if (policy == MISSING_WARNS && !script->error)
+		log_warning("%s: going on without %s: %s", where, probe->text, why);
 }
 
 static void find_block_sites(struct site_search *search, struct block *block)
 {
 	struct script *script = search->script;
+	AUTO_VEC VEC(struct site_search) in_vain = { 0 };
 
 	search->tail = &block->sites;
+	search->wants_named_fields = block->reads_args;
 	for (search->probe = block->probes; search->probe && !script->error;
 	     search->probe = search->probe->next) {
 		u32 before = script->site_count;
 
+		site_missing(search, script_format(script, "no probe matches %s; -l lists those that exist",
+						   search->probe->text));
 		if (search->probe->type->find_sites)
 			search->probe->type->find_sites(search);
 		else
 			site_add(search, "");
 		if (script->site_count == before)
-			script_fail(script, search->probe->position,
-				    "no probe matches %s; -l lists those that exist",
-				    search->probe->text);
+			vec_push(&in_vain, *search);
 	}
+	vec_for_each(each, &in_vain)
+		probe_report_missing(script, each->probe, each->missing, block->sites);
 }
 
 bool script_find_sites(struct script *script, const struct probe_scope *scope)
@@ -146,6 +171,8 @@ bool script_find_sites(struct script *script, const struct probe_scope *scope)
 			function = MAX(function, strlen(site->function));
 		}
 	}
+	if (!script->site_count)
+		script_fail(script, script->blocks->position, "none of the script's probes exists");
 	script->probe_name_length = MIN(name, script->max_string);
 	script->function_name_length = MIN(function, script->max_string);
 	return !script->error;

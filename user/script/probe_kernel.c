@@ -1,14 +1,12 @@
 /* Sites in the kernel, from tracefs: tracepoints with their fields, and functions for kprobes. */
 #include <errno.h>
 
-#include "base/text.h"
 #include "os/files.h"
+#include "os/kallsyms.h"
 #include "script/machine.h"
 
 #define TRACEFS_FILE_LIMIT (64 << 20)
 #define DYNAMIC_PREFIX "__data_loc "
-
-typedef VEC(const char *) name_list;
 
 static int read_tracefs(const struct site_search *search, const char *path, char **text)
 {
@@ -23,14 +21,20 @@ static int compare_names(const void *a, const void *b)
 	return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-/* The first word of each line of a list that matches, sorted. The words point into `text`. */
-static void match_lines(char *text, const char *pattern, name_list *out)
+/*
+ * The first word of each line of a list that matches, sorted. The words point into `text`. A line may
+ * go on with " [MODULE]", which must match `module`.
+ */
+static void match_lines(char *text, const char *module, const char *pattern, name_list *out)
 {
 	char *rest;
 
 	for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+		char *owner = strchr(line, '[');
+
+		line[strcspn(line, "]")] = '\0';
 		line[strcspn(line, " ")] = '\0';
-		if (probe_matches(pattern, line))
+		if (probe_matches(pattern, line) && probe_matches(module, owner ? owner + 1 : "vmlinux"))
 			vec_push(out, line);
 	}
 	vec_sort(out, compare_names);
@@ -41,10 +45,12 @@ static struct type scalar_type(struct script *script, const char *declared, u32 
 			       bool is_signed)
 {
 	struct type type;
+	bool is_known = type_parse(script, declared, &type);
 
-	if (type_parse(script, declared, &type) && type_is_number(&type) && type.size <= size)
+	if (is_known && type_is_number(&type) && !type.is_enum && type.size <= size)
 		return type;
-	return (struct type){ .kind = TYPE_INT, .size = size, .is_signed = is_signed };
+	return (struct type){ TYPE_INT, is_signed, .is_enum = is_known && type.is_enum, .size = size,
+			      .name = is_known && type.is_enum ? type.name : NULL };
 }
 
 static bool is_word_size(u32 size)
@@ -108,6 +114,7 @@ static void add_field(struct script *script, struct site *site, const char *line
 	struct field *field = site_add_field(script, site, script_format(script, "%s", name));
 
 	field->declaration = declaration;
+	field->in_record = true;
 	field->location.offset = offset;
 	describe_field(script, field, declared, count, size, is_signed);
 }
@@ -149,20 +156,16 @@ void tracepoint_find_sites(struct site_search *search)
 			    strerror(-error), geteuid() ? "; run it with sudo" : "");
 		return;
 	}
-	match_lines(events, exact ? "*" : pattern, &names);
+	match_lines(events, "*", exact ? "*" : pattern, &names);
 	vec_for_each(name, &names) {
 		/* Other runs keep their uprobes among the events for a while. */
 		if (!search->script->error && probe_matches(pattern, *name) &&
 		    !starts_with(*name, UPROBE_GROUP_PREFIX))
 			add_tracepoint(search, *name);
 	}
-	if (exact && search->script->site_count == before) {
-		AUTO_FREE char *nearest = text_nearest(pattern, names.items, names.count);
-
-		script_fail(search->script, probe->position,
-			    "this kernel has no tracepoint %s; the nearest are %s", pattern,
-			    nearest);
-	}
+	if (exact && search->script->site_count == before)
+		site_missing(search, script_format(search->script, "this kernel has no tracepoint %s%s", pattern,
+						   script_nearest(search->script, pattern, &names)));
 }
 
 static void add_kprobe(struct site_search *search, const char *function, u64 offset)
@@ -192,14 +195,14 @@ static u64 take_offset(struct site_search *search, const char **function)
 void kprobe_find_sites(struct site_search *search)
 {
 	const struct probe *probe = search->probe;
-	const char *pattern = probe->parts[0];
+	const char *module = probe->part_count > 1 ? probe->parts[0] : "*";
+	const char *pattern = probe->parts[probe->part_count - 1];
 	u64 offset = take_offset(search, &pattern);
 	AUTO_FREE char *functions = NULL;
 	AUTO_VEC name_list names = { 0 };
 
 	if (access("/sys/bus/event_source/devices/kprobe", F_OK)) {
-		script_fail(search->script, probe->position,
-			    "this kernel was built without kprobes; a tracepoint may serve");
+		site_missing(search, "this kernel was built without kprobes; fentry or a tracepoint may serve");
 		return;
 	}
 	/* The list is slow to read, and the kernel says so itself if one name is wrong. */
@@ -215,10 +218,19 @@ void kprobe_find_sites(struct site_search *search)
 			    strerror(-error), geteuid() ? "; run it with sudo" : "");
 		return;
 	}
-	match_lines(functions, pattern, &names);
+	match_lines(functions, module, pattern, &names);
 	vec_for_each(name, &names) {
 		if (!search->script->error && !starts_with(*name, "__ftrace_invalid_address") &&
 		    (name == names.items || strcmp(name[-1], *name) != 0))
 			add_kprobe(search, *name, offset);
 	}
+}
+
+const char *kprobe_explain(struct script *script, const char *name)
+{
+	AUTO_FREE char *nearest = NULL;
+
+	if (kallsyms_find_name(name, &(u64){ 0 }, &nearest))
+		return "the kernel does not allow a kprobe there";
+	return script_format(script, "the kernel has no such function; the nearest are %s", nearest);
 }

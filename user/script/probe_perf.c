@@ -15,14 +15,15 @@ static u64 period_of(const char *unit, const char *count)
 	static const struct {
 		const char *name;
 		u64 nanoseconds;
-	} units[] = { { "s", SECOND }, { "ms", MILLISECOND }, { "us", 1000 } };
+	} units[] = { { "s", SECOND }, { "ms", MILLISECOND }, { "us", 1000 }, { "ns", 1 }, { "", 1 },
+		      { "m", 60 * SECOND }, { "h", 3600 * SECOND } };
 	u64 number;
 
-	if (!probe_integer(count, &number) || !number || number > UINT32_MAX)
+	if (!probe_integer(count, &number) || !number)
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
 		if (!strcasecmp(unit, units[i].name))
-			return number * units[i].nanoseconds;
+			return number > INT64_MAX / units[i].nanoseconds ? 0 : number * units[i].nanoseconds;
 	}
 	return !strcasecmp(unit, "hz") ? MAX(SECOND / number, 1) : 0;
 }
@@ -35,7 +36,7 @@ void perf_find_timer(struct site_search *search)
 
 	/* Later versions of bpftrace also write interval:1s. */
 	if (!count) {
-		count = script_strndup(search->script, unit, strspn(unit, "0123456789"));
+		count = script_strndup(search->script, unit, strspn(unit, "0123456789_"));
 		unit += strlen(count);
 	}
 	site->event_type = PERF_TYPE_SOFTWARE;

@@ -29,6 +29,8 @@ static bool add_match(void *arg, const struct uprobe_match *match)
 	struct site *site = site_add(search, match->name);
 
 	site->uprobe = match->uprobe;
+	site->file = match->file;
+	site->address = match->address;
 	site->guard = (object_is_go(match->file->object) ? GUARD_GO : 0) |
 		      (match->uprobe.on_return ? GUARD_UNSAFE : 0);
 	if (match->returns)
@@ -51,7 +53,7 @@ void uprobe_find_sites(struct site_search *search)
 	const char *file = probe->parts[0], *name = probe->parts[probe->part_count - 1];
 	struct uprobe_search files = {
 		search->scope, &search->script->files, search->listing,	     add_match,
-		search,	       search->script->unsafe, .offers_unsafe = true
+		search,	       search->script->source.unsafe, .offers_unsafe = true
 	};
 	AUTO_FREE char *error = NULL;
 
@@ -61,6 +63,8 @@ void uprobe_find_sites(struct site_search *search)
 	else
 		error = uprobe_search_functions(&files, file, name,
 						probe->type->kind == PROBE_URETPROBE);
-	if (error)
+	if (error && files.is_missing)
+		site_missing(search, error);
+	else if (error)
 		script_fail(search->script, probe->position, "%s", error);
 }

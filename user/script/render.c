@@ -1,5 +1,7 @@
 #include "script/render.h"
 
+#include <arpa/inet.h>
+
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -25,18 +27,26 @@ void renderer_learn(struct renderer *renderer, u64 key, u32 stack, u32 context)
 	hashmap_put(&renderer->ustacks, key)->value = (u64)context << 32 | stack;
 }
 
-static u32 lost_stack(struct renderer *renderer)
+static u32 marker_stack(struct renderer *renderer, const char *name)
 {
 	struct profile *profile = engine_profile(renderer->engine);
-	struct symbol marker = { .name = "[lost stack]", .language = LANGUAGE_NONE };
+	struct symbol marker = { .name = name, .language = LANGUAGE_NONE };
 
-	renderer->lost_stacks++;
 	return profile_add_stack(profile, 0, profile_add_frame(profile, &marker));
+}
+
+static u32 lost_stack(struct renderer *renderer)
+{
+	renderer->lost_stacks++;
+	return marker_stack(renderer, "[lost stack]");
 }
 
 /* A key and its frames come through different rings, so the key can be here first. */
 static u32 find_ustack(struct renderer *renderer, u64 key)
 {
+	/* Without a target, only the idle task is outside it, and that has no user stack. */
+	if (key == USTACK_OUTSIDE)
+		return renderer->has_target ? marker_stack(renderer, "[outside the target]") : 0;
 	while (key && renderer->patience && !hashmap_find(&renderer->ustacks, key)) {
 		u64 start = clock_now();
 
@@ -94,7 +104,7 @@ static void suggest_hiding(struct renderer *renderer, const struct type *type, u
 		log_info(
 			"ustack(%u) ends before a stack's first %s frame; with --hide native,runtime it "
 			"counts only such frames",
-			type->frames, language_name(symbol.language));
+			type->count, language_name(symbol.language));
 		renderer->suggested_hiding = true;
 	}
 }
@@ -106,7 +116,7 @@ void render_frames(struct renderer *renderer, const struct type *type, u64 key, 
 	const struct profile *profile = engine_profile(renderer->engine);
 	bool shows_managed = false;
 
-	for (u32 left = type->frames ?: UINT32_MAX; stack && left;
+	for (u32 left = type->count ?: UINT32_MAX; stack && left;
 	     stack = profile_stack_caller(profile, stack)) {
 		u32 frame = profile_stack_frame(profile, stack);
 		struct symbol symbol = profile_frame(profile, frame);
@@ -131,12 +141,20 @@ const char *render_process(struct renderer *renderer, u64 key)
 	return profile_context(engine_profile(renderer->engine), entry->value >> 32).process;
 }
 
-static char *frame_text(struct renderer *renderer, u32 frame)
+/* A frame's line, with its newline. In raw mode, an inlined call has none. */
+static char *frame_line(struct renderer *renderer, u32 frame, enum stack_mode mode, int indent)
 {
 	struct symbol symbol = profile_frame(engine_profile(renderer->engine), frame);
 	const char *label = roster_label(renderer->roster, function_of(renderer, frame));
+	AUTO_FREE char *name = text_sanitize(frame_label_with_line(&symbol, label, &renderer->options));
+	AUTO_FREE char *module = text_sanitize(xdup_string(symbol.module ?: ""));
 
-	return text_sanitize(frame_label_with_line(&symbol, label, &renderer->options));
+	if (mode == STACK_PERF)
+		return xformat("\t%llx %s%s%s%s\n", symbol.address, name, *module ? " (" : "", module,
+			       *module ? ")" : "");
+	if (mode == STACK_RAW && symbol.address)
+		return symbol.flags & SYMBOL_INLINED ? xdup_string("") : xformat("%*s%llx\n", indent, "", symbol.address);
+	return xformat("%*s%s\n", indent, "", name);
 }
 
 static char *stack_text(struct renderer *renderer, const struct type *type, u64 key, int indent)
@@ -148,14 +166,57 @@ static char *stack_text(struct renderer *renderer, const struct type *type, u64 
 	if (frames.count)
 		vec_push(&text, '\n');
 	vec_for_each(frame, &frames) {
-		AUTO_FREE char *name = frame_text(renderer, *frame);
+		AUTO_FREE char *line = frame_line(renderer, *frame, type->stack_mode, indent);
+		size_t length = strlen(line);
 
-		memset(vec_extend(&text, indent), ' ', indent);
-		memcpy(vec_extend(&text, strlen(name) + 1), name, strlen(name) + 1);
-		text.items[text.count - 1] = '\n';
+		memcpy(vec_extend(&text, length), line, length);
 	}
 	vec_push(&text, '\0');
 	return text.items;
+}
+
+/* The stack has the function at the address, and on top of it what is inlined there. */
+static char *user_symbol(struct renderer *renderer, u64 key, u64 address)
+{
+	u32 stack = address ? find_ustack(renderer, key) : 0;
+	const struct profile *profile = engine_profile(renderer->engine);
+	const char *name = NULL;
+
+	for (; stack; stack = profile_stack_caller(profile, stack)) {
+		struct symbol symbol = profile_frame(profile, profile_stack_frame(profile, stack));
+
+		name = symbol.language == LANGUAGE_NONE ? name : symbol.name;
+	}
+	return name ? xdup_string(name) : xformat("%#llx", address);
+}
+
+/* One that was never set is all zeros, and reads as 0.0.0.0. */
+static char *inet_text(const u64 *value)
+{
+	char text[INET6_ADDRSTRLEN];
+
+	return inet_ntop((int)*value ?: AF_INET, value + 1, text, sizeof(text))
+		       ? xdup_string(text)
+		       : xformat("[address family %lld]", *value);
+}
+
+static char *number_text(const struct type *type, u64 value)
+{
+	if (type->is_bool)
+		return xdup_string(value ? "true" : "false");
+	return xformat(type->is_signed ? "%lld" : "%llu", value);
+}
+
+char *render_enumerator(const struct type *type, u64 value)
+{
+	const struct definition *definition = type->definition;
+	u64 mask = definition->type.size < 8 ? UINT32_MAX : UINT64_MAX;
+
+	for (const struct member *each = definition->members; each; each = each->next) {
+		if (!((each->value ^ value) & mask))
+			return xdup_string(each->name);
+	}
+	return number_text(type, value);
 }
 
 static char *kernel_symbol(struct renderer *renderer, u64 address)
@@ -208,7 +269,19 @@ char *render_value(struct renderer *renderer, const struct type *type, const voi
 							    clock_read(CLOCK_BOOTTIME));
 	case TYPE_POINTER:
 		return xformat("0x%llx", word);
+	case TYPE_USYM:
+		return user_symbol(renderer, word, ((const u64 *)value)[1]);
+	case TYPE_LABEL:
+		return type->label(type, word);
+	case TYPE_INET:
+		return inet_text(value);
+	case TYPE_BUFFER:
+		return render_buffer(type, value, 0);
+	case TYPE_RECORD:
+	case TYPE_ARRAY:
+	case TYPE_TUPLE:
+		return render_composite(renderer, type, value, indent);
 	default:
-		return xformat(type->is_signed ? "%lld" : "%llu", word);
+		return number_text(type, word);
 	}
 }

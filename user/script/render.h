@@ -17,11 +17,12 @@ struct renderer {
 	u64 patience; /* nanoseconds that it may still wait for the engine to name a key */
 	u64 lost_stacks;
 	bool suggested_hiding;
+	bool has_target;
 };
 
 typedef VEC(u32) frame_list;
 
-/* Leaves `engine` and `maps` to the caller. */
+/* Leaves `engine`, `maps` and `has_target` to the caller. */
 void renderer_init(struct renderer *renderer, const struct export_options *options);
 void renderer_deinit(struct renderer *renderer);
 
@@ -43,6 +44,15 @@ const char *render_process(struct renderer *renderer, u64 key);
  */
 char *render_value(struct renderer *renderer, const struct type *type, const void *value,
 		   int indent);
+
+/* The name of an enum's constant, or else the number. The caller frees it. */
+char *render_enumerator(const struct type *type, u64 value);
+
+/* From render_composite.c. What the caller must free is safe to print, and `style` is that of %r. */
+char *render_composite(struct renderer *renderer, const struct type *type, const void *value, int indent);
+char *render_buffer(const struct type *type, const void *value, char style);
+void render_json(FILE *out, struct renderer *renderer, const struct type *type, const void *value, int indent);
+void render_json_string(FILE *out, const char *text);
 
 /* strftime() of a CLOCK_REALTIME in nanoseconds, with %f for microseconds. The caller frees it. */
 char *format_wall_time(const char *format, u64 nanoseconds);

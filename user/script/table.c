@@ -20,9 +20,11 @@ struct bucket_bounds bucket_bounds(const struct map *map, u64 index)
 	if (!index)
 		return (struct bucket_bounds){ .has_max = true, .max = range->min - 1 };
 	if (map->kind == MAP_HIST) {
-		u64 end = 1ULL << (index - 1);
+		/* This undoes gen_power_bucket(). */
+		u64 shifts = MAX((index - 1) >> map->bits, 1) - 1;
+		u64 min = (index - 1 - (shifts << map->bits)) << shifts;
 
-		return (struct bucket_bounds){ true, true, end / 2, end - 1 };
+		return (struct bucket_bounds){ true, true, min, min + (1ULL << shifts) - 1 };
 	}
 	if ((s64)index > range_buckets(range))
 		return (struct bucket_bounds){ .has_min = true, .min = range->max };
@@ -155,7 +157,7 @@ void table_init(struct table *table, const struct map *map, struct entries entri
 {
 	CLEANUP(pool_deinit) struct pool identities = { 0 };
 
-	*table = (struct table){ .map = map, .entries = entries };
+	*table = (struct table){ .map = map, .renderer = renderer, .entries = entries };
 	meet_functions(table, renderer);
 	/* A plain counter that nothing has touched is worth printing as 0. */
 	if (map->kind == MAP_COUNT && !map->key_count)
@@ -165,7 +167,8 @@ void table_init(struct table *table, const struct map *map, struct entries entri
 		const u8 *value = entries.values + i * map_value_size(map);
 		struct row *row = find_row(table, &identities, key, renderer, by_process);
 
-		if (map->value.kind == TYPE_INT)
+		row->value = value;
+		if (map->value.kind == TYPE_INT && !map->value.is_bool)
 			merge(row, key, value);
 		else
 			row->text = intern(

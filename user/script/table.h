@@ -16,12 +16,14 @@ struct row {
 	const u8 *key; /* as the kernel had it, in one of the merged entries */
 	const char *key_texts[SCRIPT_MAX_KEYS];
 	const char *text;	    /* the value, if it is not an integer */
+	const u8 *value;	    /* from which that text was made */
 	struct cell cell;	    /* of a histogram, the value is its number of events */
 	VEC(struct bucket) buckets; /* in order, without the empty ones at either end */
 };
 
 struct table {
 	const struct map *map;
+	struct renderer *renderer;
 	struct entries entries;
 	struct pool texts;
 	VEC(struct row) rows; /* smallest first */

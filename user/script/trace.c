@@ -6,15 +6,18 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "kernel/features.h"
 #include "engine/probe_scope.h"
 #include "export/children_note.h"
 #include "export/destination.h"
 #include "object/system_libc.h"
 #include "script/actions.h"
 #include "script/attach.h"
+#include "kernel/kernel.h"
+#include "script/compile.h"
 #include "script/elf_writer.h"
 #include "script/flame.h"
+#include "script/losses.h"
+#include "script/other_tasks.h"
 
 /* Events that are handled before the engine gets its turn again. */
 #define EVENT_BATCH 4096
@@ -24,8 +27,6 @@
 #define STACK_RING_BYTES (64 << 20)
 #define SMALLEST_RING_BYTES (64 << 10)
 #define STACK_PATIENCE (5 * SECOND)
-
-typedef VEC(const char *) path_list;
 
 /* A site that unspool runs itself: BEGIN, END or an interval. */
 struct own_site {
@@ -70,6 +71,12 @@ static void run_deinit(struct run *run)
 	probe_scope_deinit(&run->probes);
 }
 
+static int report_error(const struct script *script)
+{
+	fputs(script->error, stderr);
+	return -EINVAL;
+}
+
 static int compile(struct run *run)
 {
 	struct script *script = run->script = script_create(&run->options->source);
@@ -78,13 +85,9 @@ static int compile(struct run *run)
 
 	if (error)
 		return error;
-	script->lacks_atomics = features_lack_atomics();
-	script->lacks_cookies = features_lack_cookies();
-	if (script->error || !script_find_sites(script, &run->probes) || !script_check(script) ||
-	    !script_generate(script)) {
-		fputs(script->error, stderr);
-		return -EINVAL;
-	}
+	if (script->error || !script_compile(script, &run->probes))
+		return report_error(script);
+	script_warn_of_other_tasks(script);
 	for (u32 i = 0; i < script->map_count; i++)
 		has_flame |= flame_takes(&script->maps[i]);
 	if (run->options->export && !has_flame)
@@ -100,11 +103,11 @@ static void on_stack(void *arg, u64 key, u32 stack, u32 context)
 	renderer_learn(&((struct run *)arg)->renderer, key, stack, context);
 }
 
-static int on_event(void *arg, void *event, UNUSED size_t size)
+static int on_event(void *arg, void *event, size_t size)
 {
 	struct run *run = arg;
 
-	return actions_run(&run->actions, event) ?: ++run->batch < EVENT_BATCH ? 0 : BATCH_FULL;
+	return actions_run(&run->actions, event, size) ?: ++run->batch < EVENT_BATCH ? 0 : BATCH_FULL;
 }
 
 static bool data_goes_to_stdout(const struct trace_options *options)
@@ -117,14 +120,16 @@ static void choose_default_scope(struct run *run)
 {
 	run->own_pid = getpid();
 	run->scope = (struct scope){ SCOPE_PIDS, .pids = { &run->own_pid, 1, 1 } };
-	for (const struct program *each = run->script->programs; each; each = each->next) {
-		if (each->type != PROGRAM_RUN_BY_US)
-			run->scope = (struct scope){ .kind = SCOPE_ALL };
+	for (const struct block *block = run->script->blocks; block; block = block->next) {
+		for (const struct site *site = block->sites; site; site = site->next) {
+			if (probe_runs_in_target(site->probe->type))
+				run->scope = (struct scope){ .kind = SCOPE_ALL };
+		}
 	}
 }
 
 /* A command may live for less time than it takes to build a table: build these beforehand. */
-static void list_likely_files(struct script *script, path_list *out)
+static void list_likely_files(struct script *script, name_list *out)
 {
 	char path[PATH_MAX];
 	AUTO_FREE char *libc = system_libc_path();
@@ -149,7 +154,7 @@ static void init_renderer(struct run *run)
 static int load(struct run *run)
 {
 	const struct script *script = run->script;
-	AUTO_VEC path_list preload = { 0 };
+	AUTO_VEC name_list preload = { 0 };
 	AUTO_FREE char *image = NULL;
 	struct engine_options options = {
 		.scope = &run->scope,
@@ -162,7 +167,7 @@ static int load(struct run *run)
 		.script_events = &run->attachments.counters,
 		.arg = run,
 	};
-	int error = script_maps_init(&run->maps, script, run->options->max_keys);
+	int error = script_maps_init(&run->maps, script);
 
 	if (error)
 		return error;
@@ -178,6 +183,7 @@ static int load(struct run *run)
 		choose_default_scope(run);
 	init_renderer(run);
 	run->renderer.maps = &run->maps;
+	run->renderer.has_target = script->source.has_target;
 	error = engine_create(&options, &run->engine);
 	run->renderer.engine = run->engine;
 	return error;
@@ -185,7 +191,7 @@ static int load(struct run *run)
 
 static int attach(struct run *run)
 {
-	const struct script *script = run->script;
+	struct script *script = run->script;
 	const struct kernel *kernel = engine_kernel(run->engine);
 	AUTO_VEC pid_list pids = { 0 };
 
@@ -200,14 +206,13 @@ static int attach(struct run *run)
 
 	for (const struct block *block = script->blocks; block; block = block->next) {
 		for (const struct site *site = block->sites; site; site = site->next) {
-			if (site->probe->type->program_type == PROGRAM_RUN_BY_US)
+			if (!probe_runs_in_target(site->probe->type))
 				vec_push(&run->own_sites, { site,
-							    bpf_program__fd(site_program(
-								    script, block, site, kernel)),
+							    bpf_program__fd(kernel_program_named(kernel, site->program->name)),
 							    0 });
 		}
 	}
-	return attachments_add_all(&run->attachments, script, kernel);
+	return attachments_add_all(&run->attachments, script, kernel) ? 0 : report_error(script);
 }
 
 static int open_output(struct run *run)
@@ -386,10 +391,24 @@ static int finish(struct run *run)
 	fflush(run->actions.out);
 	error = destination_finish(run->destination, 0);
 	children_warn(engine_profile(run->engine));
-	script_maps_report_losses(&run->maps, run->script);
+	losses_report(run->script, run->maps.control);
 	if (run->renderer.lost_stacks)
 		log_warning("some stacks found no room, and are shown as [lost stack]");
 	return error;
+}
+
+/* Returns whether the script's options have asked for their own description. */
+static bool describe_options(const struct script *script)
+{
+	bool asked = false;
+
+	for (u32 i = 0; i < script->source.option_count; i++)
+		asked |= !strcmp(script->source.options[i], "--help");
+	vec_for_each(option, &script->options) {
+		if (asked)
+			printf("--%-14s %s\n", option->name, option->description);
+	}
+	return asked;
 }
 
 int trace_run(const struct trace_options *options)
@@ -403,7 +422,7 @@ int trace_run(const struct trace_options *options)
 
 	if (compile(&run))
 		return EXIT_FAILURE;
-	if (options->check_only)
+	if (describe_options(run.script) || options->check_only)
 		return EXIT_SUCCESS;
 	if (destination_open(options->output, &run.destination) || load(&run) || attach(&run) ||
 	    open_output(&run) || begin(&run) || follow(&run) || finish(&run))

@@ -1,10 +1,13 @@
 #include "script/type.h"
 
-#include <bpf/btf.h>
 #include <string.h>
 
 #include "base/util.h"
 #include "script/ast.h"
+#include "script/kernel_types.h"
+
+/* How deep anonymous structs and unions are searched for a member. */
+#define ANONYMOUS_DEPTH 8
 
 /* Words that name an integer on their own. The typedefs are those that system calls take. */
 static const struct {
@@ -55,7 +58,9 @@ const char *type_describe(const struct type *type)
 		[TYPE_STRING] = "a string",	     [TYPE_RECORD] = "a struct",
 		[TYPE_ARRAY] = "an array",	     [TYPE_USTACK] = "a user stack",
 		[TYPE_KSTACK] = "a kernel stack",    [TYPE_KSYM] = "a kernel symbol",
-		[TYPE_TIMESTAMP] = "a timestamp",
+		[TYPE_TIMESTAMP] = "a timestamp", [TYPE_LABEL] = "a value that can only be printed",
+		[TYPE_TUPLE] = "a tuple", [TYPE_BUFFER] = "a buffer", [TYPE_INET] = "an IP address",
+		[TYPE_USYM] = "a user symbol",
 	};
 
 	return names[type->kind];
@@ -66,7 +71,7 @@ bool type_starts_with(const char *word)
 	struct type unused;
 
 	return find_integer(word, &unused) || among(qualifiers, word) ||
-	       among(" struct union unsigned signed int void ", word);
+	       among(" struct union enum unsigned signed int void ", word);
 }
 
 struct type type_pointer(struct script *script, struct type target)
@@ -82,10 +87,31 @@ struct type type_array(struct script *script, struct type element, u32 count)
 	struct type array = type_pointer(script, element);
 
 	array.kind = TYPE_ARRAY;
-	array.size = element.size * count;
-	if (element.name && element.kind == TYPE_INT && !strcmp(element.name, "char"))
-		return type_string(count && count < SCRIPT_MAX_STRING ? count : script->max_string);
+	array.size = MIN((u64)type_memory_size(&element) * count, INT32_MAX);
+	if (element.name && element.kind == TYPE_INT && !strcmp(element.name, "char")) {
+		array = type_string(count && count < SCRIPT_MAX_STRING ? count : script->max_string);
+		array.extent = MIN(count, INT32_MAX);
+	}
 	return array;
+}
+
+u32 type_element_offset(const struct type *tuple, u32 index)
+{
+	u32 offset = 0;
+
+	for (u32 i = 0; i < index; i++)
+		offset += type_slot_size(&tuple->target[i]);
+	return offset;
+}
+
+struct type type_tuple(const struct type *elements, const char *const *names, u32 count)
+{
+	struct type tuple = { TYPE_TUPLE, .count = count, .target = elements, .names = names };
+
+	tuple.size = type_element_offset(&tuple, count);
+	for (u32 i = 0; i < count; i++)
+		tuple.depth = MAX(tuple.depth, elements[i].depth + 1);
+	return tuple;
 }
 
 static bool parse_base(char *words, struct type *type)
@@ -95,8 +121,10 @@ static bool parse_base(char *words, struct type *type)
 
 	*type = (struct type){ .kind = TYPE_INT, .is_signed = true, .size = 4 };
 	for (char *word = strtok_r(words, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
-		if (among(" struct union ", word)) {
-			*type = (struct type){ .kind = TYPE_RECORD };
+		if (among(" struct union enum ", word)) {
+			type->is_enum = !strcmp(word, "enum");
+			if (!type->is_enum)
+				*type = (struct type){ .kind = TYPE_RECORD };
 			type->name = strtok_r(NULL, " ", &rest);
 			if (!type->name)
 				return false;
@@ -131,74 +159,144 @@ bool type_parse(struct script *script, const char *text, struct type *type)
 	return true;
 }
 
-static struct type from_btf(struct script *script, u32 id)
+static bool same_name(const char *a, const char *b)
 {
-	const struct btf *btf = script->kernel_types;
-	int resolved = btf__resolve_type(btf, id);
-	struct type type = { .kind = TYPE_VOID, .size = 1 };
-
-	if (resolved <= 0)
-		return type;
-
-	const struct btf_type *found = btf__type_by_id(btf, resolved);
-
-	if (btf_is_ptr(found))
-		return type_pointer(script, from_btf(script, found->type));
-	if (btf_is_array(found))
-		return type_array(script, from_btf(script, btf_array(found)->type),
-				  btf_array(found)->nelems);
-	type.name = btf__name_by_offset(btf, found->name_off);
-	if (btf_is_composite(found)) {
-		type.kind = TYPE_RECORD;
-		type.size = found->size;
-		type.btf_id = resolved;
-	} else if ((btf_is_int(found) || btf_is_any_enum(found)) && found->size <= 8) {
-		type.kind = TYPE_INT;
-		type.size = found->size;
-		type.is_signed = btf_is_int(found) && (btf_int_encoding(found) & BTF_INT_SIGNED);
-	}
-	return type;
+	return !strcmp(a ?: "", b ?: "");
 }
 
-bool type_complete(struct script *script, struct type *record)
+static void merge_integers(struct type *into, const struct type *type, bool *changed)
 {
-	if (record->kind != TYPE_RECORD || record->btf_id)
-		return true;
-	if (!script->kernel_types)
-		script->kernel_types = btf__load_vmlinux_btf();
-	if (!script->kernel_types)
-		return false;
+	bool is_bool = into->is_bool && type->is_bool;
+	bool is_enum = into->is_enum && type->is_enum && same_name(into->name, type->name);
 
-	int id = btf__find_by_name_kind(script->kernel_types, record->name, BTF_KIND_STRUCT);
+	*changed |= into->size < type->size || into->is_bool != is_bool || into->is_enum != is_enum;
+	into->size = MAX(into->size, type->size);
+	into->is_bool = is_bool;
+	into->is_enum = is_enum;
+}
 
-	if (id < 0)
-		id = btf__find_by_name_kind(script->kernel_types, record->name, BTF_KIND_UNION);
-	if (id <= 0)
+static bool merge_tuples(struct script *script, struct type *into, const struct type *type,
+			 bool *changed)
+{
+	struct type elements[SCRIPT_MAX_ELEMENTS];
+	bool grew = false;
+
+	if (into->count != type->count || !into->names != !type->names)
 		return false;
-	*record = from_btf(script, id);
+	for (u32 i = 0; i < into->count; i++) {
+		elements[i] = into->target[i];
+		if ((into->names && !same_name(into->names[i], type->names[i])) ||
+		    !type_merge(script, &elements[i], &type->target[i], &grew))
+			return false;
+	}
+	if (grew)
+		*into = type_tuple(script_copy(script, elements, into->count * sizeof(*elements)),
+				   into->names, into->count);
+	*changed |= grew;
 	return true;
+}
+
+static bool replaces_placeholder(const struct type *type)
+{
+	return !type->is_placeholder && (type->kind == TYPE_STRING || type->kind == TYPE_KSYM);
+}
+
+bool type_merge(struct script *script, struct type *into, const struct type *type, bool *changed)
+{
+	bool has_length = into->kind == TYPE_STRING || into->kind == TYPE_BUFFER;
+
+	if (type->kind == TYPE_UNKNOWN || (type->is_placeholder && replaces_placeholder(into)))
+		return true;
+	if (into->kind == TYPE_UNKNOWN || (into->is_placeholder && replaces_placeholder(type)) ||
+	    (has_length && into->kind == type->kind && into->size < type->size)) {
+		*into = *type;
+		*changed = true;
+		return true;
+	}
+	if (type_is_number(into) && type_is_number(type)) {
+		merge_integers(into, type, changed);
+		return true;
+	}
+	if (into->kind != type->kind || has_length)
+		return into->kind == type->kind;
+	if (into->kind == TYPE_TUPLE)
+		return merge_tuples(script, into, type, changed);
+	if (into->kind == TYPE_ARRAY && into->target->size != type->target->size)
+		return false;
+	return into->size == type->size && into->count == type->count &&
+	       into->stack_mode == type->stack_mode && into->label == type->label &&
+	       same_name(into->name, type->name);
+}
+
+struct definition *definition_create(struct script *script, struct type type)
+{
+	struct definition *definition = script_alloc(script, sizeof(*definition));
+
+	definition->type = type;
+	definition->type.definition = definition;
+	definition->alignment = 1;
+	return definition;
+}
+
+struct member *definition_add_member(struct script *script, struct definition *definition,
+				     const char *name)
+{
+	struct member *member = script_alloc(script, sizeof(*member));
+
+	member->name = name;
+	*(definition->last_member ? &definition->last_member->next : &definition->members) = member;
+	definition->last_member = member;
+	return member;
+}
+
+const struct member *definition_members(struct script *script, struct definition *definition)
+{
+	if (definition->read_members)
+		TAKE(definition->read_members)(script, definition);
+	return definition->members;
+}
+
+bool type_complete(struct script *script, struct type *type)
+{
+	struct definition *found = script->definitions;
+
+	if ((type->kind != TYPE_RECORD && !type->is_enum) || type->definition)
+		return true;
+	while (found && (found->type.kind != type->kind || !same_name(found->type.name, type->name)))
+		found = found->next;
+	if (!found) {
+		found = kernel_find_definition(script, type->name, type->is_enum);
+		if (!found)
+			return false;
+		found->next = script->definitions;
+		script->definitions = found;
+	}
+	type->definition = found;
+	if (type->kind == TYPE_RECORD)
+		*type = found->type;
+	return true;
+}
+
+static bool find_member(struct script *script, struct definition *record, const char *name,
+			struct member *out, int depth)
+{
+	for (const struct member *each = definition_members(script, record); each;
+	     each = each->next) {
+		if (!strcmp(each->name, name)) {
+			*out = *each;
+			return true;
+		}
+		if (!*each->name && each->type.definition && depth < ANONYMOUS_DEPTH &&
+		    find_member(script, each->type.definition, name, out, depth + 1)) {
+			out->bit_offset += each->bit_offset;
+			return true;
+		}
+	}
+	return false;
 }
 
 bool type_find_member(struct script *script, const struct type *record, const char *name,
 		      struct member *member)
 {
-	const struct btf_type *found = btf__type_by_id(script->kernel_types, record->btf_id);
-	const struct btf_member *members = btf_members(found);
-
-	for (int i = 0; i < btf_vlen(found); i++) {
-		const char *own = btf__name_by_offset(script->kernel_types, members[i].name_off);
-
-		if (*own && strcmp(own, name) != 0)
-			continue;
-
-		struct type type = from_btf(script, members[i].type);
-
-		if (*own)
-			*member = (struct member){ type, 0, btf_member_bitfield_size(found, i) };
-		else if (type.kind != TYPE_RECORD || !type_find_member(script, &type, name, member))
-			continue;
-		member->bit_offset += btf_member_bit_offset(found, i);
-		return true;
-	}
-	return false;
+	return find_member(script, record->definition, name, member, 0);
 }
