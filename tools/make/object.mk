@@ -101,3 +101,43 @@ $(OUT)/corpus/object/names.so: $(addprefix $(OBJECT)/,names.so names.o names-min
 	$(Q)objcopy -O binary --only-section .eh_frame $(OBJECT)/rules.so $(@D)/eh_frame
 	$(Q)objcopy -O binary --only-section .text $(OBJECT)/rules.so $(@D)/text
 	$(Q)$(PYTHON) $(OBJECT_SOURCE)/go_table.py >$(@D)/gopclntab
+
+# Programs whose functions' parameters scripts read, as each compiler passes and describes them.
+ARGUMENTS := $(OUT)/workloads/arguments
+ARGUMENTS_SOURCE := tests/workloads/arguments
+ARGUMENTS_BUILDS := gcc-O0 gcc-O2 clang-O0 clang-O2
+WORKLOADS += $(addprefix $(ARGUMENTS)/,$(ARGUMENTS_BUILDS:%=c-%) $(ARGUMENTS_BUILDS:%=classes-%) \
+	separate bare rust-0 rust-2 go go-unoptimized go-debian go-stripped)
+arguments-compiler = $(if $(findstring clang,$*),$(CLANG),gcc) -g -$(lastword $(subst -, ,$*))
+
+$(ARGUMENTS)/c-%: $(addprefix $(ARGUMENTS_SOURCE)/,passing.c hidden.c)
+	@mkdir -p $(@D)
+	$(call say,CC)$(arguments-compiler) -pthread $^ -o $@
+
+$(ARGUMENTS)/classes-%: $(ARGUMENTS_SOURCE)/classes.cc
+	@mkdir -p $(@D)
+	$(call say,CXX)$(arguments-compiler) -std=c++17 -fno-exceptions $< -o $@
+
+# DWARF 4, compressed, in a file of its own.
+$(ARGUMENTS)/separate: $(addprefix $(ARGUMENTS_SOURCE)/,passing.c hidden.c)
+	@mkdir -p $(@D)
+	$(call say,CC)gcc -O2 -gdwarf-4 -pthread $^ -o $@
+	$(Q)objcopy --only-keep-debug --compress-debug-sections=zlib $@ $@.debug
+	$(Q)objcopy --strip-all --add-gnu-debuglink=$@.debug $@
+
+$(ARGUMENTS)/bare: $(ARGUMENTS)/c-gcc-O2
+	$(call say,STRIP)strip --strip-debug $< -o $@
+
+$(ARGUMENTS)/rust-%: $(ARGUMENTS_SOURCE)/passing.rs
+	@mkdir -p $(@D)
+	$(call say,RUSTC)MAKEFLAGS= rustc -g -C opt-level=$* $< -o $@
+
+ARGUMENTS_GO = go build
+$(ARGUMENTS)/go-unoptimized: ARGUMENTS_GO = go build -gcflags='-N -l'
+$(ARGUMENTS)/go-stripped: ARGUMENTS_GO = go build -ldflags='-s -w'
+$(ARGUMENTS)/go-debian: ARGUMENTS_GO = $(DEBIAN_GO) build
+$(addprefix $(ARGUMENTS)/,go go-unoptimized go-debian go-stripped): \
+		$(wildcard $(ARGUMENTS_SOURCE)/go/*.* $(ARGUMENTS_SOURCE)/go/assembly/*)
+	@mkdir -p $(@D)
+	$(call say,GO)cd $(ARGUMENTS_SOURCE)/go && env -u GOROOT -u CFLAGS CC=gcc CGO_ENABLED=1 \
+		$(ARGUMENTS_GO) -buildvcs=false -o $(abspath $@)

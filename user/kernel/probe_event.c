@@ -42,14 +42,14 @@ int probe_event_create(const char *text, struct probe_event **out)
 {
 	AUTO(probe_event) struct probe_event *event = xcalloc(1, sizeof(*event));
 	const char *at = strchrnul(text, ':');
-	size_t most = names_usdt(text) ? PROBE_EVENT_MAX_PARTS : 2;
 
 	*event = (struct probe_event){ text, names_usdt(text), .tracefs = -1 };
-	while (*at && event->part_count < most) {
+	while (*at && event->part_count < PROBE_EVENT_MAX_PARTS) {
 		at++;
 		event->parts[event->part_count++] = take_part(&at);
 	}
-	if (*at || event->part_count < 2)
+	if (*at || event->part_count < 2 ||
+ (!event->is_usdt && event->part_count > 2 && strcmp(event->parts[1], UPROBE_LANGUAGE) != 0))
 		return log_failure(-EINVAL, "cannot sample %s: expected %s", text,
 				   event->is_usdt ? USDT_USAGE : UPROBE_USAGE);
 	*out = TAKE(event);

@@ -171,6 +171,8 @@ void probe_files_close(probe_file_list *opened)
 		vec_free(&(*file)->exports);
 		vec_free(&(*file)->references);
 		file_code_deinit(&(*file)->code);
+		record_index_deinit(&(*file)->records);
+		lines_destroy((*file)->dwarf);
 		object_destroy((*file)->object);
 		free((*file)->name);
 		free((*file)->path);
@@ -200,4 +202,12 @@ const symbol_vec *probe_file_exports(struct probe_file *file)
 		object_each_export(file->object, add_export, &file->exports);
 	file->has_exports = true;
 	return &file->exports;
+}
+
+struct lines *probe_file_dwarf(struct probe_file *file)
+{
+	if (!file->has_read_dwarf)
+		file->dwarf = object_read_dwarf(file->object);
+	file->has_read_dwarf = true;
+	return file->dwarf;
 }

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "object/code_references.h"
+#include "object/record_index.h"
 #include "os/procfs.h"
 
 /* Where probes are looked for. */
@@ -26,7 +27,9 @@ struct probe_file {
 	struct file_code code;
 	code_reference_list references;
 	symbol_vec exports;
-	bool has_references, has_exports;
+	struct lines *dwarf;
+	struct record_index records; /* of that DWARF */
+	bool has_references, has_exports, has_read_dwarf;
 };
 
 typedef VEC(struct probe_file *) probe_file_list;
@@ -44,3 +47,5 @@ void probe_files_close(probe_file_list *opened);
 const code_reference_list *probe_file_references(struct probe_file *file);
 /* The functions that other files can import. */
 const symbol_vec *probe_file_exports(struct probe_file *file);
+/* NULL if neither the file nor a debug file of it has any. */
+struct lines *probe_file_dwarf(struct probe_file *file);

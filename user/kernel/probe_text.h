@@ -6,6 +6,8 @@
 #define UPROBE_USAGE "uprobe:FILE:FUNCTION, with quotes around a name that has colons"
 #define USDT_USAGE "usdt:FILE[:PROVIDER]:NAME"
 #define OFFSET_IN_RETURN_PROBE "expected a function without an offset in a return probe"
+/* It may stand between the file and the function, where names are demangled anyway. */
+#define UPROBE_LANGUAGE "cpp"
 
 bool probe_has_wildcard(const char *text);
 bool probe_matches(const char *pattern, const char *name);

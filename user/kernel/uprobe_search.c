@@ -109,14 +109,18 @@ static void add_return(struct finder *f, const char *name, struct uprobe_match m
 	}
 }
 
-static void add_function(struct finder *f, const char *name, const char *shown, u64 start, u64 size,
-			 u64 offset)
+static void add_function(struct finder *f, const char *name, const char *shown,
+			 const struct object_symbol *symbol, u64 offset)
 {
-	struct uprobe_match match = { .address = start + offset, .function = shown };
+	u64 start = symbol->address;
+	struct uprobe_match match = { .address = start + offset,
+				      .function = shown,
+				      .symbol = symbol->name,
+				      .is_entry = !offset };
 
 	/* A breakpoint in data or in the middle of an instruction would corrupt the target. */
 	if (offset &&
-	    (offset >= size || !uprobe_starts_instruction(f->file, start, start + offset))) {
+	    (offset >= symbol->size || !uprobe_starts_instruction(f->file, start, start + offset))) {
 		fail(f,
 		     xdup_string(
 			     "expected an offset at which an instruction of the function starts"));
@@ -137,6 +141,14 @@ static void add_candidate(struct finder *f, const char *name)
 		vec_push(&f->candidates, xdup_string(name));
 }
 
+/* A pattern with a list of parameters chooses among overloaded functions. */
+static bool matches_demangled(const char *pattern, const char *mangled, const char *shown)
+{
+	AUTO_FREE char *signature = strchr(pattern, '(') ? demangle_signature(mangled) : NULL;
+
+	return probe_matches(pattern, shown) || (signature && !strcmp(pattern, signature));
+}
+
 static int visit_symbol(void *arg, const struct object_symbol *symbol)
 {
 	struct finder *f = arg;
@@ -150,7 +162,7 @@ static int visit_symbol(void *arg, const struct object_symbol *symbol)
 	AUTO_FREE char *shown = mangled ? demangle(symbol->name) : xdup_string(symbol->name);
 
 	if (!probe_matches(f->pattern, symbol->name) &&
-	    !(mangled && probe_matches(f->pattern, shown))) {
+	    !(mangled && matches_demangled(f->pattern, symbol->name, shown))) {
 		add_candidate(f, shown);
 		return 0;
 	}
@@ -160,7 +172,7 @@ static int visit_symbol(void *arg, const struct object_symbol *symbol)
 
 	AUTO_FREE char *name = f->offset ? xformat("%s+%llu", symbol->name, f->offset) : NULL;
 
-	add_function(f, name ?: symbol->name, shown, symbol->address, symbol->size, f->offset);
+	add_function(f, name ?: symbol->name, shown, symbol, f->offset);
 	return f->ended;
 }
 
@@ -172,7 +184,7 @@ static void add_address(struct finder *f, u64 address)
 	if (!part || part->is_guessed || (address != part->start && f->on_return))
 		fail(f, xformat("expected the address of a function in %s", f->file->name));
 	else
-		add_function(f, f->pattern, f->pattern, part->start, part->end - part->start,
+		add_function(f, f->pattern, f->pattern, &(struct object_symbol){ "", part->start, part->end - part->start, STT_FUNC },
 			     f->offset + (address - part->start));
 }
 

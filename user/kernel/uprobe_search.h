@@ -7,11 +7,13 @@
 /* A place that was found. Its strings last only for the visit, but for `uprobe.path`. */
 struct uprobe_match {
 	struct uprobe uprobe;
-	const struct probe_file *file;
+	struct probe_file *file;
 	u64 address;	      /* in that file */
 	const char *name;     /* FILE:FUNCTION or FILE:PROVIDER:NAME */
 	const char *function; /* demangled; NULL for a USDT probe */
 	const char *operands; /* where a USDT probe keeps its arguments; else NULL */
+	const char *symbol;   /* the function as its symbol names it; "" if it has none */
+	bool is_entry;	      /* the probe sees the arguments as the caller left them */
 	/* For a safe return probe, this takes the place of `uprobe`. */
 	const struct return_plan *returns;
 };

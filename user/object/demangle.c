@@ -72,7 +72,7 @@ static bool has_absurd_binder(const char *name)
 	return false;
 }
 
-static bool expand(const char *name, struct output *output)
+static bool expand(const char *name, int options, struct output *output)
 {
 	if (setjmp(output->full))
 		return true;
@@ -84,18 +84,28 @@ static bool expand(const char *name, struct output *output)
 		return true;
 	output->size = 0;
 	output->is_rust = false;
-	return cplus_demangle_v3_callback(name, DMGL_NO_OPTS, append, output);
+	return cplus_demangle_v3_callback(name, options, append, output);
 }
 
-char *demangle(const char *name)
+static char *demangle_with(const char *name, int options)
 {
 	AUTO_FREE char *plain = xdup(name, strnlen(name, SYMBOL_NAME_LIMIT));
 	struct output output;
 
 	drop_clone_suffixes(plain);
-	if (plain[0] == '_' && expand(plain, &output) && output.size)
+	if (plain[0] == '_' && expand(plain, options, &output) && output.size)
 		return xdup(output.text, output.size);
 	return TAKE(plain);
+}
+
+char *demangle(const char *name)
+{
+	return demangle_with(name, DMGL_NO_OPTS);
+}
+
+char *demangle_signature(const char *name)
+{
+	return demangle_with(name, DMGL_PARAMS | DMGL_ANSI);
 }
 
 bool is_clone_name(const char *name)

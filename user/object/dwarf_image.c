@@ -4,19 +4,19 @@
 
 #define NAME_SIZE 32
 
-static const char *const part_names[PART_COUNT] = {
+static const char *const part_names[PART_COUNT_WITH_LOCATIONS] = {
 	[PART_INFO] = "info",	      [PART_ABBREV] = "abbrev",
 	[PART_STR] = "str",	      [PART_STR_OFFSETS] = "str_offsets",
 	[PART_RNGLISTS] = "rnglists", [PART_ADDR] = "addr",
 	[PART_RANGES] = "ranges",     [PART_LINE] = "line",
-	[PART_LINE_STR] = "line_str",
+	[PART_LINE_STR] = "line_str", [PART_LOC] = "loc", [PART_LOCLISTS] = "loclists",
 };
 
 /* The parts follow this. Section 0 is empty by rule, and section 1 holds the names. */
 struct image_head {
 	Elf64_Ehdr header;
-	Elf64_Shdr sections[2 + PART_COUNT];
-	char names[1 + PART_COUNT][NAME_SIZE];
+	Elf64_Shdr sections[2 + PART_COUNT_WITH_LOCATIONS];
+	char names[1 + PART_COUNT_WITH_LOCATIONS][NAME_SIZE];
 };
 
 const Elf64_Shdr *dwarf_part_section(const struct elf_file *file, enum dwarf_part part,
@@ -66,7 +66,7 @@ static Elf64_Ehdr image_header(void)
 		.e_ehsize = sizeof(Elf64_Ehdr),
 		.e_shoff = offsetof(struct image_head, sections),
 		.e_shentsize = sizeof(Elf64_Shdr),
-		.e_shnum = 2 + PART_COUNT,
+		.e_shnum = 2 + PART_COUNT_WITH_LOCATIONS,
 		.e_shstrndx = 1,
 	};
 }
@@ -80,7 +80,7 @@ static void lay_out(struct dwarf_image *image)
 					 .sh_offset = offsetof(struct image_head, names),
 					 .sh_size = sizeof(head.names) };
 	image->size = sizeof(head);
-	for (enum dwarf_part part = 0; part < PART_COUNT; part++) {
+	for (enum dwarf_part part = 0; part < PART_COUNT_WITH_LOCATIONS; part++) {
 		size_t size = image->parts[part].size;
 
 		snprintf(head.names[1 + part], NAME_SIZE, ".debug_%s", part_names[part]);
@@ -92,7 +92,7 @@ static void lay_out(struct dwarf_image *image)
 	}
 	image->bytes = xcalloc(image->size, 1);
 	memcpy(image->bytes, &head, sizeof(head));
-	for (enum dwarf_part part = 0; part < PART_COUNT; part++)
+	for (enum dwarf_part part = 0; part < PART_COUNT_WITH_LOCATIONS; part++)
 		image->parts[part].data = image->bytes + head.sections[2 + part].sh_offset;
 }
 
@@ -104,17 +104,18 @@ static bool begin(struct dwarf_image *image)
 	return image->dwarf;
 }
 
-bool dwarf_image_init(struct dwarf_image *image, const struct elf_file *file)
+bool dwarf_image_init(struct dwarf_image *image, const struct elf_file *file, bool with_locations)
 {
+	enum dwarf_part end = with_locations ? PART_COUNT_WITH_LOCATIONS : PART_COUNT;
 	u64 total = 0;
 
 	*image = (struct dwarf_image){ 0 };
-	for (enum dwarf_part part = 0; part < PART_COUNT; part++)
+	for (enum dwarf_part part = 0; part < end; part++)
 		total += image->parts[part].size = part_size(file, part, "");
 	if (total > DWARF_SIZE_LIMIT)
 		return false;
 	lay_out(image);
-	for (enum dwarf_part part = 0; part < PART_COUNT; part++) {
+	for (enum dwarf_part part = 0; part < end; part++) {
 		const struct blob *room = &image->parts[part];
 
 		if (room->size && !elf_file_read_section(file, dwarf_part_section(file, part, ""),
@@ -127,7 +128,7 @@ bool dwarf_image_init(struct dwarf_image *image, const struct elf_file *file)
 bool dwarf_image_init_copy(struct dwarf_image *image, const struct blob parts[PART_COUNT])
 {
 	*image = (struct dwarf_image){ 0 };
-	memcpy(image->parts, parts, sizeof(image->parts));
+	memcpy(image->parts, parts, PART_COUNT * sizeof(*parts));
 	lay_out(image);
 	for (enum dwarf_part part = 0; part < PART_COUNT; part++) {
 		if (parts[part].size)

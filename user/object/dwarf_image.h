@@ -23,12 +23,16 @@ enum dwarf_part {
 	PART_LINE,
 	PART_LINE_STR,
 	PART_COUNT,
+	/* These say where variables are, and are read only on request. */
+	PART_LOC = PART_COUNT,
+	PART_LOCLISTS,
+	PART_COUNT_WITH_LOCATIONS,
 };
 
 struct dwarf_image {
 	u8 *bytes;
 	size_t size;
-	struct blob parts[PART_COUNT]; /* within `bytes` */
+	struct blob parts[PART_COUNT_WITH_LOCATIONS]; /* within `bytes` */
 	Elf *elf;
 	Dwarf *dwarf;
 };
@@ -40,6 +44,6 @@ const Elf64_Shdr *dwarf_part_section(const struct elf_file *file, enum dwarf_par
 u64 dwarf_parts_size(const struct elf_file *file, const char *suffix);
 
 /* These are false if a part cannot be read or libdw refuses it. Deinit the image either way. */
-bool dwarf_image_init(struct dwarf_image *image, const struct elf_file *file);
+bool dwarf_image_init(struct dwarf_image *image, const struct elf_file *file, bool with_locations);
 bool dwarf_image_init_copy(struct dwarf_image *image, const struct blob parts[PART_COUNT]);
 void dwarf_image_deinit(struct dwarf_image *image);

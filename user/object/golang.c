@@ -275,11 +275,9 @@ static const char *leave_inlined_call(const struct golang *golang,
 	return string_at(golang, golang->header.names + fields.name);
 }
 
-size_t golang_find(const struct golang *golang, u64 address,
-		   struct source_frame frames[INLINE_DEPTH_LIMIT], struct address_range *bounds)
+bool golang_function_at(const struct golang *golang, u64 address, struct go_function *out)
 {
 	u64 low = 0, high = golang->header.function_count;
-	struct go_function function;
 
 	while (low < high) {
 		u64 middle = (low + high) / 2;
@@ -290,8 +288,16 @@ size_t golang_find(const struct golang *golang, u64 address,
 			high = middle;
 	}
 	/* C code that Go's linker took in has entries too, but no tables and poorer names. */
-	if (!low || !golang_function(golang, low - 1, &function) || address >= function.range.end ||
-	    !function.heights || !*function.name)
+	return low && golang_function(golang, low - 1, out) && address < out->range.end &&
+	       out->heights && *out->name;
+}
+
+size_t golang_find(const struct golang *golang, u64 address,
+		   struct source_frame frames[INLINE_DEPTH_LIMIT], struct address_range *bounds)
+{
+	struct go_function function;
+
+	if (!golang_function_at(golang, address, &function))
 		return 0;
 	*bounds = function.range;
 	for (size_t count = 1;; count++) {

@@ -6,6 +6,7 @@
 
 #define GO_TOP_FRAME 1 /* Go's own tracebacks end here */
 #define GO_WRITES_SP 2 /* it sets the stack pointer in a way that the table does not follow */
+#define GO_ASSEMBLY 4
 
 struct go_function {
 	struct address_range range; /* with the padding after it */
@@ -36,6 +37,8 @@ bool golang_knows_inlined_calls(const struct golang *golang);
 
 /* Functions are numbered in the order of their addresses. False past the last, or a damaged one. */
 bool golang_function(const struct golang *golang, u32 index, struct go_function *out);
+/* The function at an address. False for C code. */
+bool golang_function_at(const struct golang *golang, u64 address, struct go_function *out);
 
 struct go_values golang_values(const struct golang *golang, const struct go_function *function,
 			       u32 table);

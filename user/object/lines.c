@@ -7,7 +7,6 @@
 
 #define RANGE_LIMIT (4U << 20)
 #define TREE_DEPTH_LIMIT 128
-#define LINK_LIMIT 16 /* from an entry to the one that has its name */
 /* Roughly what libdw keeps for each unit that it has seen, and for each row of a line table. */
 #define UNIT_BYTES 1024
 #define INDEXED_UNIT_BYTES (16 << 10)
@@ -113,21 +112,37 @@ static const struct span *find_span(const struct spans *spans, u64 address)
 	return n && address < list[n - 1].end ? &list[n - 1] : NULL;
 }
 
-/* Clang writes no .debug_aranges, and dwarf_get_units() would open the files of split units. */
-static void index_units(struct lines *lines)
+/* dwarf_get_units() would open the files of split units. */
+static void list_units(Dwarf *dwarf, dwarf_entry_list *out)
 {
-	Dwarf *dwarf = lines->main.dwarf;
 	Dwarf_Off next;
 	size_t header_size;
+	Dwarf_Die die;
 
 	for (Dwarf_Off at = 0;
-	     !dwarf_nextcu(dwarf, at, &next, &header_size, NULL, NULL, NULL) && next > at;
+	     dwarf && !dwarf_nextcu(dwarf, at, &next, &header_size, NULL, NULL, NULL) && next > at;
 	     at = next) {
-		size_t before = lines->unit_spans.list.count;
-		struct unit unit = { 0 };
+		if (dwarf_offdie(dwarf, at + header_size, &die))
+			vec_push(out, die);
+	}
+}
 
-		if (!dwarf_offdie(dwarf, at + header_size, &unit.die))
-			continue;
+void lines_list_units(const struct lines *lines, dwarf_entry_list *out)
+{
+	list_units(lines->main.dwarf, out);
+	list_units(lines->shared.dwarf, out);
+}
+
+/* Clang writes no .debug_aranges. */
+static void index_units(struct lines *lines)
+{
+	AUTO_VEC dwarf_entry_list tops = { 0 };
+
+	list_units(lines->main.dwarf, &tops);
+	vec_for_each(top, &tops) {
+		size_t before = lines->unit_spans.list.count;
+		struct unit unit = { .die = *top };
+
 		lines->memory += UNIT_BYTES;
 		add_spans(lines, &unit, &lines->unit_spans, &unit.die, lines->units.count);
 		if (lines->unit_spans.list.count > before)
@@ -141,7 +156,7 @@ static void load_shared(struct lines *lines)
 	const struct dwarf_sources *sources = &lines->sources;
 	AUTO_FREE char *name = debug_file_shared_name(sources->file);
 
-	if (name && sources->shared && dwarf_image_init(&lines->shared, sources->shared))
+	if (name && sources->shared && dwarf_image_init(&lines->shared, sources->shared, false))
 		dwarf_setalt(lines->main.dwarf, lines->shared.dwarf);
 	else if (name)
 		note_problem(
@@ -179,7 +194,7 @@ struct lines *lines_create(const struct dwarf_sources *sources)
 			lines,
 			"its frames get no lines or inlined calls, since its DWARF takes over %llu MiB; build it with -g1 or -gsplit-dwarf",
 			DWARF_SIZE_LIMIT >> 20);
-	} else if (!dwarf_image_init(&lines->main, sources->file)) {
+	} else if (!dwarf_image_init(&lines->main, sources->file, sources->with_locations)) {
 		dwarf_image_deinit(&lines->main);
 		note_problem(
 			lines,
@@ -226,13 +241,6 @@ static Dwarf_Die top_die(const struct unit *unit)
 	return unit->split ? split_unit_die(unit->split) : unit->die;
 }
 
-static bool next_sibling(Dwarf_Die *die)
-{
-	const void *before = die->addr;
-
-	return !dwarf_siblingof(die, die) && die->addr > before;
-}
-
 /* Functions lie at any depth: in namespaces, in classes, and as lambdas in other functions. */
 static void index_functions(struct lines *lines, struct unit *unit)
 {
@@ -253,7 +261,7 @@ static void index_functions(struct lines *lines, struct unit *unit)
 			depth++;
 			continue;
 		}
-		while (depth >= 0 && !next_sibling(&path[depth]))
+		while (depth >= 0 && !entry_next_sibling(&path[depth]))
 			depth--;
 	}
 	vec_sort(&unit->functions.list, compare_leading_u64);
@@ -359,7 +367,7 @@ static bool enter_inlined_call(const struct unit *unit, Dwarf_Die *scope, u64 ad
 
 		if ((tag != DW_TAG_inlined_subroutine && tag != DW_TAG_lexical_block) ||
 		    !covers(unit, &die, address)) {
-			more = next_sibling(&die);
+			more = entry_next_sibling(&die);
 		} else if (tag == DW_TAG_lexical_block) {
 			more = !dwarf_child(&die, &die);
 		} else {
@@ -370,26 +378,9 @@ static bool enter_inlined_call(const struct unit *unit, Dwarf_Die *scope, u64 ad
 	return false;
 }
 
-/* As dwarf_attr_integrate(), which in libdw 0.188 follows DWARF 5's links into the wrong file. */
-static Dwarf_Attribute *find_attribute(Dwarf_Die die, unsigned int name, Dwarf_Attribute *out)
-{
-	for (int links = 0; links < LINK_LIMIT; links++) {
-		if (dwarf_attr(&die, name, out))
-			return out;
-		if (!dwarf_attr(&die, DW_AT_abstract_origin, out) &&
-		    !dwarf_attr(&die, DW_AT_specification, out))
-			break;
-		if (out->form == DW_FORM_ref_sup4)
-			out->form = DW_FORM_GNU_ref_alt;
-		if (!dwarf_formref_die(out, &die))
-			break;
-	}
-	return NULL;
-}
-
 static const char *string_of(const struct unit *unit, Dwarf_Die *die, unsigned int name)
 {
-	Dwarf_Attribute room, *attribute = find_attribute(*die, name, &room);
+	Dwarf_Attribute room, *attribute = entry_find_attribute(*die, name, &room);
 
 	return unit->split ? split_unit_string(unit->split, attribute)
 			   : dwarf_formstring(attribute);
@@ -422,7 +413,7 @@ static const char *declaring_file(const struct unit *unit, Dwarf_Die *function)
 	Dwarf_Attribute attribute;
 	Dwarf_Word number;
 
-	if (dwarf_formudata(find_attribute(*function, DW_AT_decl_file, &attribute), &number))
+	if (dwarf_formudata(entry_find_attribute(*function, DW_AT_decl_file, &attribute), &number))
 		return NULL;
 	/* After link-time optimisation or dwz, the number is one of another unit's files. */
 	return attribute.cu == function->cu ? dwarf_filesrc(unit->files, number, NULL, NULL)
@@ -436,7 +427,7 @@ static void read_declaration(const struct unit *unit, Dwarf_Die *function,
 	Dwarf_Attribute attribute;
 	Dwarf_Word number;
 
-	if (!dwarf_formudata(find_attribute(*function, DW_AT_decl_line, &attribute), &number))
+	if (!dwarf_formudata(entry_find_attribute(*function, DW_AT_decl_line, &attribute), &number))
 		frame->first_line = number;
 	if (file && frame->file && strcmp(basename(file), basename(frame->file)) != 0)
 		frame->first_file = file;
@@ -474,22 +465,41 @@ static void read_line(struct unit *unit, u64 address, struct source_frame *frame
 	}
 }
 
-size_t lines_find(struct lines *lines, u64 address, struct source_frame frames[INLINE_DEPTH_LIMIT])
+static struct unit *unit_at(struct lines *lines, u64 address)
 {
 	const struct span *span = find_span(&lines->unit_spans, address);
+	struct unit *unit = span ? &lines->units.items[span->owner] : NULL;
+
+	if (unit && !unit->is_indexed)
+		index_unit(lines, unit);
+	return unit;
+}
+
+static bool function_at(const struct unit *unit, u64 address, Dwarf_Die *out)
+{
+	const struct span *span = find_span(&unit->functions, address);
+
+	return span && dwarf_offdie(dwarf_cu_getdwarf(top_die(unit).cu), span->owner, out);
+}
+
+bool lines_find_function(struct lines *lines, u64 address, Dwarf_Die *out)
+{
+	struct unit *unit = unit_at(lines, address);
+
+	return unit && !skeleton_file_name(&unit->die) && function_at(unit, address, out);
+}
+
+size_t lines_find(struct lines *lines, u64 address, struct source_frame frames[INLINE_DEPTH_LIMIT])
+{
+	struct unit *unit = unit_at(lines, address);
 	Dwarf_Die scopes[INLINE_DEPTH_LIMIT], scope;
-	struct unit *unit;
 	size_t count = 0;
 
-	if (!span)
+	if (!unit)
 		return 0;
-	unit = &lines->units.items[span->owner];
-	if (!unit->is_indexed)
-		index_unit(lines, unit);
 	frames[0] = (struct source_frame){ 0 };
 	read_line(unit, address, &frames[0]);
-	span = find_span(&unit->functions, address);
-	if (!span || !dwarf_offdie(dwarf_cu_getdwarf(top_die(unit).cu), span->owner, &scope))
+	if (!function_at(unit, address, &scope))
 		return 1;
 	do
 		scopes[count++] = scope;

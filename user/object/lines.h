@@ -1,6 +1,7 @@
 /* Source lines and inlined calls from DWARF, through libdw. */
 #pragma once
 
+#include "object/dwarf_entry.h"
 #include "object/elf_file.h"
 
 #define INLINE_DEPTH_LIMIT 64
@@ -23,6 +24,7 @@ struct dwarf_sources {
 	/* Split units are sought beside `path`, under `root_fd` (unless negative) and then ours. */
 	const char *path; /* NULL to seek none */
 	int root_fd;
+	bool with_locations; /* of variables */
 };
 
 /* Whether some of its DWARF may be in .dwo files or in a .dwp package. */
@@ -36,5 +38,9 @@ size_t lines_memory(const struct lines *lines);
 
 /* Fills `frames`, innermost first, and returns their number. The strings belong to `lines`. */
 size_t lines_find(struct lines *lines, u64 address, struct source_frame frames[INLINE_DEPTH_LIMIT]);
+/* The entry of the function at an address. False also if it is in a split unit. */
+bool lines_find_function(struct lines *lines, u64 address, Dwarf_Die *out);
+/* Appends the top entry of each unit, also of those that dwz took out. */
+void lines_list_units(const struct lines *lines, dwarf_entry_list *out);
 /* The first thing that was found to be missing or unreadable, with its remedy; or NULL. */
 const char *lines_problem(const struct lines *lines);

@@ -65,6 +65,11 @@ bool object_lacks_lines(struct object *object, u64 address);
  */
 void object_fetch_debug_file(struct object *object);
 void object_load_lines(struct object *object);
+/*
+ * Its DWARF with the locations of variables, but without split units; or NULL. The caller gives it
+ * to lines_destroy() before the object ends.
+ */
+struct lines *object_read_dwarf(struct object *object);
 /* Why some lines or inlined calls could not be read, or NULL. It is given only once. */
 const char *object_take_lines_problem(struct object *object);
 
@@ -117,6 +122,16 @@ int object_each_go_function(struct object *object,
 			    int (*visit)(void *arg, const struct object_symbol *symbol), void *arg);
 /* Whether the file holds Go's runtime. */
 bool object_is_go(struct object *object);
+
+enum call_convention {
+	CALLS_AS_C,
+	CALLS_AS_GO,	    /* Go's ABIInternal, in registers */
+	CALLS_ON_STACK,	    /* Go's ABI0: most of its assembly, and all before Go 1.17 */
+	CALLS_AS_GO_EITHER, /* one of those two, but the file does not say which */
+};
+
+/* How the function at an address takes its arguments. `name` is that of its symbol, or "". */
+enum call_convention object_call_convention(struct object *object, u64 address, const char *name);
 
 /* Calls `visit` with the string of each dynamic entry with this tag, such as DT_NEEDED. */
 void object_each_dynamic_string(struct object *object, s64 tag,

@@ -66,7 +66,7 @@ static size_t symbols_cost(const struct object *object)
 static struct dwarf_sources sources_of(const struct object *object)
 {
 	return (struct dwarf_sources){ object->debug ?: object->file, object->shared_debug,
-				       object->file->image ? NULL : object->path, object->root_fd };
+				       object->file->image ? NULL : object->path, .root_fd = object->root_fd };
 }
 
 size_t object_cost(const struct object *object, enum object_part part)
@@ -147,6 +147,17 @@ void object_load_lines(struct object *object)
 	lines_destroy(object->lines);
 	object->lines = lines;
 	object->tried_lines = true;
+}
+
+struct lines *object_read_dwarf(struct object *object)
+{
+	struct dwarf_sources sources;
+
+	object_fetch_debug_file(object);
+	sources = sources_of(object);
+	sources.path = NULL;
+	sources.with_locations = true;
+	return lines_create(&sources);
 }
 
 const char *object_take_lines_problem(struct object *object)

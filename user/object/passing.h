@@ -1,0 +1,34 @@
+/* Where this processor's calling conventions put the arguments of a call. */
+#pragma once
+
+#include "arch.h"
+#include "object/parameters.h"
+
+enum passing_rules {
+	PASSING_UNKNOWN,
+	PASSING_C, /* and C++ */
+	PASSING_RUST,
+	PASSING_GO,
+};
+
+/* The registers for integer arguments, in their order and by DWARF's numbers. */
+struct argument_registers {
+	u32 count;
+	u8 numbers[PLACE_PIECE_LIMIT];
+};
+
+const struct argument_registers *passing_registers(bool is_go);
+bool passing_uses_register(bool is_go, u8 reg);
+
+/*
+ * Sets the parameters' places at the entry of their function. It stops at the first whose way of
+ * passing is not certain, since that decides the places of all that follow.
+ */
+void passing_assign(enum passing_rules rules, Dwarf_Die function, parameter_list *parameters);
+
+/* Does nothing for a register that is not a general one. */
+static inline void place_add_piece(struct place *place, u32 offset, u32 size, u8 reg)
+{
+	if (reg < REG_COUNT && place->piece_count < PLACE_PIECE_LIMIT)
+		place->pieces[place->piece_count++] = (struct place_piece){ offset, size, reg };
+}
