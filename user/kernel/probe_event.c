@@ -49,7 +49,8 @@ int probe_event_create(const char *text, struct probe_event **out)
 		event->parts[event->part_count++] = take_part(&at);
 	}
 	if (*at || event->part_count < 2 ||
- (!event->is_usdt && event->part_count > 2 && strcmp(event->parts[1], UPROBE_LANGUAGE) != 0))
+	    (!event->is_usdt && event->part_count > 2 &&
+	     strcmp(event->parts[1], UPROBE_LANGUAGE) != 0))
 		return log_failure(-EINVAL, "cannot sample %s: expected %s", text,
 				   event->is_usdt ? USDT_USAGE : UPROBE_USAGE);
 	*out = TAKE(event);

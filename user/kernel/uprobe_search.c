@@ -119,8 +119,8 @@ static void add_function(struct finder *f, const char *name, const char *shown,
 				      .is_entry = !offset };
 
 	/* A breakpoint in data or in the middle of an instruction would corrupt the target. */
-	if (offset &&
-	    (offset >= symbol->size || !uprobe_starts_instruction(f->file, start, start + offset))) {
+	if (offset && (offset >= symbol->size ||
+		       !uprobe_starts_instruction(f->file, start, start + offset))) {
 		fail(f,
 		     xdup_string(
 			     "expected an offset at which an instruction of the function starts"));
@@ -184,7 +184,9 @@ static void add_address(struct finder *f, u64 address)
 	if (!part || part->is_guessed || (address != part->start && f->on_return))
 		fail(f, xformat("expected the address of a function in %s", f->file->name));
 	else
-		add_function(f, f->pattern, f->pattern, &(struct object_symbol){ "", part->start, part->end - part->start, STT_FUNC },
+		add_function(f, f->pattern, f->pattern,
+			     &(struct object_symbol){ "", part->start, part->end - part->start,
+						      STT_FUNC },
 			     f->offset + (address - part->start));
 }
 

@@ -230,7 +230,8 @@ static char *spell(Dwarf_Die entry, int depth)
 
 	if (tag == DW_TAG_subroutine_type && !*name)
 		return xdup_string("function");
-	if (*name || debug_tag_is_record(tag) || tag == DW_TAG_enumeration_type || depth == DEPTH_LIMIT)
+	if (*name || debug_tag_is_record(tag) || tag == DW_TAG_enumeration_type ||
+	    depth == DEPTH_LIMIT)
 		return xdup_string(*name ? name : "{...}");
 
 	AUTO_FREE char *inner = spell(die, depth + 1);

@@ -54,8 +54,8 @@ struct debug_type debug_type_at(Dwarf_Die die);
 /* What a pointer points to, or an array's element. */
 struct debug_type debug_type_target(const struct debug_type *type);
 /*
- * Appends the members that lie at fixed places in a record. Returns false if it has others too, such
- * as a virtual base class or the variants of a Rust enum.
+ * Appends the members that lie at fixed places in a record. Returns false if it has others too,
+ * such as a virtual base class or the variants of a Rust enum.
  */
 bool debug_type_members(const struct debug_type *record, debug_member_list *out);
 /* Appends those of an enum. */

@@ -9,7 +9,8 @@ static const char *const part_names[PART_COUNT_WITH_LOCATIONS] = {
 	[PART_STR] = "str",	      [PART_STR_OFFSETS] = "str_offsets",
 	[PART_RNGLISTS] = "rnglists", [PART_ADDR] = "addr",
 	[PART_RANGES] = "ranges",     [PART_LINE] = "line",
-	[PART_LINE_STR] = "line_str", [PART_LOC] = "loc", [PART_LOCLISTS] = "loclists",
+	[PART_LINE_STR] = "line_str", [PART_LOC] = "loc",
+	[PART_LOCLISTS] = "loclists",
 };
 
 /* The parts follow this. Section 0 is empty by rule, and section 1 holds the names. */

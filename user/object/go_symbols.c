@@ -47,8 +47,9 @@ static enum call_convention convention_of_old_go(struct object *object, u64 addr
 		return CALLS_AS_GO_EITHER;
 	if (address < start.address || address >= end.address)
 		return CALLS_AS_C;
-	return object_find_symbol(object, "runtime.morestack" ABI0_SUFFIX, &marked) ? CALLS_AS_GO
-										    : CALLS_ON_STACK;
+	return object_find_symbol(object, "runtime.morestack" ABI0_SUFFIX, &marked)
+		       ? CALLS_AS_GO
+		       : CALLS_ON_STACK;
 }
 
 /* Only these packages may write assembly that takes registers (cmd/internal/objabi). */
@@ -82,7 +83,8 @@ enum call_convention object_call_convention(struct object *object, u64 address, 
 		return CALLS_AS_GO;
 	if (!may_choose_convention(function.name))
 		return CALLS_ON_STACK;
-	/* The linker marks the ABI0 assembly that Go code calls, but Go's own table has no marks. */
+	/* The linker marks the ABI0 assembly that Go code calls, but Go's own table has no marks.
+	 */
 	return *name && object_find_symbol(object, "runtime.morestack" ABI0_SUFFIX, &marked)
 		       ? CALLS_AS_GO
 		       : CALLS_AS_GO_EITHER;

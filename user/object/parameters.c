@@ -1,7 +1,8 @@
 /*
- * Two sources say where a parameter is, and each can be wrong. DWARF may give a place that holds only
- * after the prologue, as all do without optimisation. The calling convention does not hold where a
- * compiler has dropped or changed parameters. A place is given only where it is free of both doubts.
+ * Two sources say where a parameter is, and each can be wrong. DWARF may give a place that holds
+ * only after the prologue, as all do without optimisation. The calling convention does not hold
+ * where a compiler has dropped or changed parameters. A place is given only where it is free of
+ * both doubts.
  */
 #include "object/parameters.h"
 
@@ -39,7 +40,8 @@ static void add_parameters(Dwarf_Die *parent, bool is_pack, parameter_list *out)
 			add_parameters(&die, true, out);
 		else if (tag == DW_TAG_formal_parameter && out->count < PARAMETER_LIMIT &&
 			 !entry_has_flag(die, DW_AT_GO_IS_RESULT))
-			vec_push(out, { entry_string(die, DW_AT_name), die, .type = debug_type_of(die) });
+			vec_push(out, { entry_string(die, DW_AT_name), die,
+					.type = debug_type_of(die) });
 	}
 }
 
@@ -106,27 +108,40 @@ static struct place place_of(const struct function *function, const struct param
 	return (struct place){ 0 };
 }
 
+/* The steps of the expression that an attribute gives for the probe's address; 0 if none. */
+static size_t read_steps(const struct function *function, Dwarf_Attribute *attribute,
+			 Dwarf_Op **steps)
+{
+	size_t count;
+
+	/* Go still writes the older form, which libdw refuses. A short one has the same bytes. */
+	if (attribute->form == DW_FORM_block1)
+		attribute->form = DW_FORM_exprloc;
+	return dwarf_getlocation_addr(attribute, function->point->address, steps, &count, 1) > 0
+		       ? count
+		       : 0;
+}
+
 static struct described describe(const struct function *function, struct parameter *parameter)
 {
 	struct described described = { 0 };
 	Dwarf_Attribute attribute;
 	Dwarf_Sword constant;
 	Dwarf_Op *steps;
-	size_t count;
 
 	if (dwarf_attr(&parameter->die, DW_AT_const_value, &attribute)) {
 		/* The other forms have no sign, and compilers use them for what is not negative. */
-		if (attribute.form == DW_FORM_sdata ? !dwarf_formsdata(&attribute, &constant)
-						    : !dwarf_formudata(&attribute,
-								       (Dwarf_Word *)&constant))
+		if (attribute.form == DW_FORM_sdata
+			    ? !dwarf_formsdata(&attribute, &constant)
+			    : !dwarf_formudata(&attribute, (Dwarf_Word *)&constant))
 			described.place = (struct place){ PLACE_CONSTANT, .number = constant };
 		described.exists = described.is_exact = true;
-	} else if (dwarf_attr(&parameter->die, DW_AT_location, &attribute) &&
-		   dwarf_getlocation_addr(&attribute, function->point->address, &steps, &count, 1) >
-			   0 &&
-		   count) {
-		described.place = place_of(function, parameter, steps, count);
-		described.exists = true;
+	} else if (dwarf_attr(&parameter->die, DW_AT_location, &attribute)) {
+		size_t count = read_steps(function, &attribute, &steps);
+
+		if (count)
+			described.place = place_of(function, parameter, steps, count);
+		described.exists = count;
 		described.is_exact = attribute.form == DW_FORM_sec_offset ||
 				     attribute.form == DW_FORM_loclistx ||
 				     attribute.form == DW_FORM_data4 ||
@@ -164,7 +179,6 @@ static void read_function(struct function *function)
 	const char *producer;
 	Dwarf_Op *steps;
 	Dwarf_Die unit;
-	size_t count;
 
 	if (!dwarf_diecu(&function->die, &unit, NULL, NULL))
 		return;
@@ -173,8 +187,8 @@ static void read_function(struct function *function)
 	function->is_unoptimized = starts_with(producer, "GNU ") &&
 				   (!strstr(producer, " -O") || strstr(producer, " -O0"));
 	function->counts_from_caller = dwarf_attr(&function->die, DW_AT_frame_base, &attribute) &&
-				       !dwarf_getlocation(&attribute, &steps, &count) &&
-				       count == 1 && steps->atom == DW_OP_call_frame_cfa;
+				       read_steps(function, &attribute, &steps) == 1 &&
+				       steps->atom == DW_OP_call_frame_cfa;
 }
 
 static size_t count_written(const parameter_list *parameters)
@@ -210,11 +224,11 @@ static bool can_arrive_in(const struct function *function, const struct place *p
 	bool is_go = function->point->convention != CALLS_AS_C;
 
 	for (u32 i = 0; i < place->piece_count; i++) {
-		if (!passing_uses_register(is_go, place->pieces[i].reg))
+		if (passing_register_index(is_go, place->pieces[i].reg) < 0)
 			return false;
 	}
 	return place->kind != PLACE_MEMORY || place->base == REG_SP ||
-	       passing_uses_register(is_go, place->base);
+	       passing_register_index(is_go, place->base) >= 0;
 }
 
 static bool is_on_stack(const struct place *place)
@@ -229,7 +243,8 @@ static bool contradicts(const struct function *function, const struct described 
 
 	if (!expected->kind || !place->kind)
 		return false;
-	/* Go spills registers to the caller's frame, and may give that place for all the function. */
+	/* Go spills registers to the caller's frame, and may give that place for all the function.
+	 */
 	if (is_on_stack(place) && !is_on_stack(expected))
 		return function->rules != PASSING_GO;
 	if (is_on_stack(place))
@@ -237,13 +252,28 @@ static bool contradicts(const struct function *function, const struct described 
 	if (!described->is_exact || place->kind != PLACE_REGISTERS || !place->piece_count)
 		return false;
 	for (u32 i = 0; i < expected->piece_count; i++) {
+		bool is_go = function->rules == PASSING_GO;
+		int shift = passing_register_index(is_go, place->pieces[0].reg) -
+			    passing_register_index(is_go, expected->pieces[i].reg);
+
+		/* Go may leave parameters out of the list, but an earlier register is its mistake.
+		 */
 		if (expected->pieces[i].offset == place->pieces[0].offset)
-			return expected->pieces[i].reg != place->pieces[0].reg;
+			return is_go ? shift > 0 : shift != 0;
 	}
 	return is_on_stack(expected);
 }
 
-/* Gives each parameter the place that the calling convention has for it, unless that is in doubt. */
+/* Without optimisation, Clang describes what is passed by its address only after the prologue. */
+static bool is_passed(struct parameter *parameter, const struct described *described)
+{
+	if (parameter->place.kind == PLACE_MEMORY && !is_on_stack(&parameter->place))
+		return dwarf_hasattr(&parameter->die, DW_AT_location);
+	return described->exists && described->place.kind != PLACE_CONSTANT;
+}
+
+/* Gives each parameter the place that the calling convention has for it, unless that is in doubt.
+ */
 static void place_by_convention(const struct function *function, const struct described *described,
 				parameter_list *parameters)
 {
@@ -254,7 +284,7 @@ static void place_by_convention(const struct function *function, const struct de
 		is_doubtful |= contradicts(function, &described[i], &parameters->items[i].place);
 	for (size_t i = 0; i < parameters->count; i++) {
 		struct parameter *parameter = &parameters->items[i];
-		bool is_dropped = !described[i].exists || described[i].place.kind == PLACE_CONSTANT;
+		bool is_dropped = !is_passed(parameter, &described[i]);
 
 		/* LLVM stops passing what is unused or constant, and later parameters move up. */
 		is_doubtful |= is_dropped && parameter->type.size && function->rules != PASSING_GO;
@@ -266,8 +296,9 @@ static void place_by_convention(const struct function *function, const struct de
 /* Whether DWARF's place holds at this instruction, for a parameter that has no other. */
 static bool holds_here(const struct function *function, const struct described *described)
 {
+	/* Past the entry, nothing can confirm what Go says, which is often wrong. */
 	if (!function->point->is_entry)
-		return described->is_exact;
+		return described->is_exact && function->point->convention == CALLS_AS_C;
 	/* Where the convention is in doubt, this may be a place to which registers are spilled. */
 	if (is_on_stack(&described->place))
 		return function->point->convention == CALLS_ON_STACK ||
@@ -298,5 +329,7 @@ bool parameters_find(struct lines *dwarf, const struct code_point *point, parame
 		if (!parameter->place.kind && holds_here(&function, &described[i]))
 			parameter->place = described[i].place;
 	}
+	if (function.rules == PASSING_GO && point->is_entry)
+		passing_confirm_go(out);
 	return true;
 }

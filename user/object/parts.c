@@ -66,7 +66,8 @@ static size_t symbols_cost(const struct object *object)
 static struct dwarf_sources sources_of(const struct object *object)
 {
 	return (struct dwarf_sources){ object->debug ?: object->file, object->shared_debug,
-				       object->file->image ? NULL : object->path, .root_fd = object->root_fd };
+				       object->file->image ? NULL : object->path,
+				       .root_fd = object->root_fd };
 }
 
 size_t object_cost(const struct object *object, enum object_part part)

@@ -18,13 +18,20 @@ struct argument_registers {
 };
 
 const struct argument_registers *passing_registers(bool is_go);
-bool passing_uses_register(bool is_go, u8 reg);
+/* Which of them it is, or -1. */
+int passing_register_index(bool is_go, u8 reg);
 
 /*
  * Sets the parameters' places at the entry of their function. It stops at the first whose way of
  * passing is not certain, since that decides the places of all that follow.
  */
 void passing_assign(enum passing_rules rules, Dwarf_Die function, parameter_list *parameters);
+
+/*
+ * Go's compiler makes mistakes in DWARF. This forgets each place that its convention rules out: one
+ * whose registers are not in a row, or do not come after those of the parameters before it.
+ */
+void passing_confirm_go(parameter_list *parameters);
 
 /* Does nothing for a register that is not a general one. */
 static inline void place_add_piece(struct place *place, u32 offset, u32 size, u8 reg)

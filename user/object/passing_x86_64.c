@@ -1,4 +1,5 @@
-/* The System V convention of C and C++, the part of Rust's that is certain, and Go's ABIInternal. */
+/* The System V convention of C and C++, the part of Rust's that is certain, and Go's ABIInternal.
+ */
 #include "object/passing.h"
 #include "object/value_shape.h"
 
@@ -25,11 +26,12 @@ const struct argument_registers *passing_registers(bool is_go)
 	return is_go ? &of_go : &of_c;
 }
 
-bool passing_uses_register(bool is_go, u8 reg)
+int passing_register_index(bool is_go, u8 reg)
 {
 	const struct argument_registers *registers = passing_registers(is_go);
+	const u8 *found = memchr(registers->numbers, reg, registers->count);
 
-	return memchr(registers->numbers, reg, registers->count);
+	return found ? (int)(found - registers->numbers) : -1;
 }
 
 static struct place take_stack(struct call *call, u32 size, u32 alignment)
@@ -59,7 +61,8 @@ static struct place take_registers(struct call *call, const struct scalar *parts
 	return place;
 }
 
-/* The words of a value of at most two that hold anything. One with only floats counts as a float. */
+/* The words of a value of at most two that hold anything. One with only floats counts as a float.
+ */
 static u32 split_into_words(const struct value_shape *shape, u32 size, struct scalar words[2])
 {
 	u32 count = 0;
@@ -67,14 +70,16 @@ static u32 split_into_words(const struct value_shape *shape, u32 size, struct sc
 	for (u32 start = 0; start < size; start += WORD) {
 		bool is_used = false, is_float = true;
 
-		for (const struct scalar *s = shape->scalars; s < shape->scalars + shape->count; s++) {
+		for (const struct scalar *s = shape->scalars; s < shape->scalars + shape->count;
+		     s++) {
 			if (s->offset < start + WORD && s->offset + s->size > start) {
 				is_used = true;
 				is_float &= s->is_float;
 			}
 		}
 		if (is_used)
-			words[count++] = (struct scalar){ start, MIN(size - start, WORD), is_float };
+			words[count++] =
+				(struct scalar){ start, MIN(size - start, WORD), is_float };
 	}
 	return count;
 }
@@ -115,9 +120,14 @@ static bool pass_as_c(struct call *call, const struct debug_type *type, struct p
 		return pass_address(call, out);
 	if (shape.is_uncertain || (is_small && (shape.has_more || has_wide_float(&shape))))
 		return false;
-	if (is_small)
-		*out = take_registers(call, words, split_into_words(&shape, type->size, words),
-				      C_FLOAT_REGISTERS);
+	if (is_small) {
+		u32 count = split_into_words(&shape, type->size, words);
+
+		/* DWARF omits unnamed bit fields, and the members of a transparent union. */
+		if (type->size > 1 && count * WORD < type->size)
+			return false;
+		*out = take_registers(call, words, count, C_FLOAT_REGISTERS);
+	}
 	if (out->kind)
 		return true;
 	/* Compilers disagree on an __int128 that finds no registers. Packing hides an alignment. */
@@ -164,7 +174,8 @@ static bool pass_as_go(struct call *call, const struct debug_type *type, struct 
 	return true;
 }
 
-/* A result that is returned in memory has its address passed first. False if that is not certain. */
+/* A result that is returned in memory has its address passed first. False if that is not certain.
+ */
 static bool pass_result(struct call *call, enum passing_rules rules, const struct debug_type *type)
 {
 	struct value_shape shape = value_shape_of(type);
@@ -188,10 +199,45 @@ void passing_assign(enum passing_rules rules, Dwarf_Die function, parameter_list
 			   : rules == PASSING_RUST ? pass_as_rust
 						   : pass_as_c;
 
-	if (rules == PASSING_UNKNOWN || (rules != PASSING_GO && !pass_result(&call, rules, &result)))
+	if (rules == PASSING_UNKNOWN ||
+	    (rules != PASSING_GO && !pass_result(&call, rules, &result)))
 		return;
 	vec_for_each(parameter, parameters) {
 		if (!pass(&call, &parameter->type, &parameter->place))
 			return;
+	}
+}
+
+static bool has_all_pieces(const struct place *whole, const struct place *part)
+{
+	u32 found = 0;
+
+	for (u32 i = 0; i < whole->piece_count && found < part->piece_count; i++)
+		found += whole->pieces[i].offset == part->pieces[found].offset &&
+			 whole->pieces[i].reg == part->pieces[found].reg;
+	return found == part->piece_count;
+}
+
+void passing_confirm_go(parameter_list *parameters)
+{
+	struct call call = { .registers = passing_registers(true) };
+
+	vec_for_each(parameter, parameters) {
+		struct place claimed = parameter->place;
+
+		if (!claimed.piece_count)
+			continue;
+		parameter->place = (struct place){ 0 };
+		for (u32 first = call.integers; first < call.registers->count; first++) {
+			struct call trial = { call.registers, .integers = first };
+			struct place place = { 0 };
+
+			if (pass_as_go(&trial, &parameter->type, &place) &&
+			    has_all_pieces(&place, &claimed)) {
+				parameter->place = place;
+				call = trial;
+				break;
+			}
+		}
 	}
 }

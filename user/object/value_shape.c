@@ -22,7 +22,8 @@ static void add_scalar(struct value_shape *shape, u64 offset, u32 size, bool is_
 }
 
 /* Whether a constructor's first written parameter is a reference to its class, and the only one. */
-static bool copies_or_moves(struct shaper *s, Dwarf_Die *constructor, const struct debug_type *class)
+static bool copies_or_moves(struct shaper *s, Dwarf_Die *constructor,
+			    const struct debug_type *class)
 {
 	bool takes_own_class = false;
 	u32 written = 0;

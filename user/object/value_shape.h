@@ -16,8 +16,8 @@ struct value_shape {
 	u32 count;
 	bool has_more;
 	u32 alignment;
-	bool is_packed;	     /* a number lies at an offset that is no multiple of its size */
-	bool has_long_array; /* of more than one element */
+	bool is_packed;		/* a number lies at an offset that is no multiple of its size */
+	bool has_long_array;	/* of more than one element */
 	bool is_copied_by_code; /* a C++ class that is not trivial for the purpose of calls */
 	bool is_uncertain;	/* none of the above can be relied on, but for the last */
 };

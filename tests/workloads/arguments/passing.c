@@ -1,4 +1,5 @@
-/* Calls functions whose parameters are passed in every way. A parameter named vN has the value N. */
+/* Calls functions whose parameters are passed in every way. A parameter named vN has the value N.
+ */
 #include <complex.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -12,7 +13,11 @@
 #endif
 #define USE(value) ({ __asm__ volatile("" : : "g"(value) : "memory"); })
 
-enum color { RED, GREEN = 5, BLUE = -2 };
+enum color {
+	RED,
+	GREEN = 5,
+	BLUE = -2
+};
 
 struct point {
 	int x, y;
@@ -60,8 +65,8 @@ struct hidden *make_hidden(void);
 
 long counter = 4242;
 
-KEPT void integers(signed char minus1, unsigned short v65535, int minus3, unsigned long v4, bool yes,
-		   enum color blue, const char *text, short minus8, long v9)
+KEPT void integers(signed char minus1, unsigned short v65535, int minus3, unsigned long v4,
+		   bool yes, enum color blue, const char *text, short minus8, long v9)
 {
 	USE(minus1), USE(v65535), USE(minus3), USE(v4), USE(yes), USE(blue), USE(text);
 	USE(minus8), USE(v9);
@@ -78,9 +83,9 @@ KEPT void after_floats(double real, int v1, float single, double complex both, l
 	USE(&real), USE(v1), USE(&single), USE(&both), USE(&wide), USE(v2);
 }
 
-KEPT void after_structs(struct point point, int v1, struct mixed mixed, struct floats floats, int v2,
-			struct large large, int v3, struct packed packed, struct two two, int v4,
-			int v5)
+KEPT void after_structs(struct point point, int v1, struct mixed mixed, struct floats floats,
+			int v2, struct large large, int v3, struct packed packed, struct two two,
+			int v4, int v5)
 {
 	USE(&point), USE(v1), USE(&mixed), USE(&floats), USE(v2), USE(&large), USE(v3);
 	USE(&packed), USE(&two), USE(v4), USE(v5);
@@ -132,11 +137,16 @@ static void *in_thread(void *unused)
 int main(void)
 {
 	struct order last = { .name = "last", .id = 77 };
-	struct order order = { "first",		 { 1, -2, 3 },
-			       1,		 21,
-			       -300,		 { 0x1234 },
-			       { { 1, 2 }, { 3, 4 } }, { { 1, 2, 3 }, { 4, 5, 6 } },
-			       GREEN,		 &last,
+	struct order order = { "first",
+			       { 1, -2, 3 },
+			       1,
+			       21,
+			       -300,
+			       { 0x1234 },
+			       { { 1, 2 }, { 3, 4 } },
+			       { { 1, 2, 3 }, { 4, 5, 6 } },
+			       GREEN,
+			       &last,
 			       make_hidden() };
 	struct two two = { 31, 32 };
 	volatile long three = 3;
@@ -145,9 +155,9 @@ int main(void)
 	integers(-1, 65535, -3, 4, true, BLUE, "text", -8, 9);
 	pointers(&order);
 	after_floats(0.5, 1, 1.5F, 2.5, 3.5L, 2);
-	after_structs((struct point){ 11, 12 }, 1, (struct mixed){ 0.5, 13 }, (struct floats){ 0 }, 2,
-		      (struct large){ { 21, 22, 23, 24, 25 } }, 3, (struct packed){ 1, 26 }, two, 4,
-		      5);
+	after_structs((struct point){ 11, 12 }, 1, (struct mixed){ 0.5, 13 }, (struct floats){ 0 },
+		      2, (struct large){ { 21, 22, 23, 24, 25 } }, 3, (struct packed){ 1, 26 }, two,
+		      4, 5);
 	in_two_registers(7, two, 1);
 	returns_large(1, 2);
 	returns_two(1, 2);
