@@ -34,6 +34,7 @@ struct debug_member {
 	struct debug_type type;
 	u32 bit_offset;
 	u32 bits; /* 0 unless it is a bit field */
+	bool is_base;
 };
 
 typedef VEC(struct debug_member) debug_member_list;
