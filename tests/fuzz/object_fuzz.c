@@ -3,7 +3,8 @@
 
 #include "base/log.h"
 #include "object/derive.h"
-#include "object/object.h"
+#include "object/parameters.h"
+#include "object/record_index.h"
 
 #define BASE 0x1000
 
@@ -18,6 +19,28 @@ static int read_name(void *arg, const struct object_symbol *symbol)
 {
 	*(size_t *)arg += strlen(symbol->name);
 	return 0;
+}
+
+static void read_parameters(struct object *object)
+{
+	CLEANUP(record_index_deinit) struct record_index records = { 0 };
+	struct lines *dwarf = object_read_dwarf(object);
+
+	for (u64 address = BASE; dwarf && address < BASE + 0x400; address += 0x20) {
+		AUTO_VEC parameter_list parameters = { 0 };
+
+		parameters_find(dwarf, &(struct code_point){ address, .is_entry = true }, &parameters);
+		vec_for_each(parameter, &parameters) {
+			struct debug_type type = debug_type_target(&parameter->type);
+			AUTO_VEC debug_member_list members = { 0 };
+
+			free(debug_type_spell(parameter->die));
+			record_index_complete(&records, dwarf, &type);
+			if (type.kind == DEBUG_RECORD)
+				debug_type_members(&type, &members);
+		}
+	}
+	lines_destroy(dwarf);
 }
 
 static void exercise(const void *image, size_t size)
@@ -39,6 +62,7 @@ static void exercise(const void *image, size_t size)
 		    (table && cfi_table_find(table, address)->kind >= CFI_KIND_COUNT))
 			abort();
 	}
+	read_parameters(object);
 }
 
 /* The bytes are the code, and also the section `name`. */

@@ -95,7 +95,8 @@ $(OBJECT)/%_cfi: $(OUT)/obj/$(OBJECT_SOURCE)/%_cfi.o $(OUT)/libunspool.a
 
 # The fuzzer starts from real files, from sections of them, and from a tiny Go table.
 run-fuzzer-object: $(OUT)/corpus/object/names.so
-$(OUT)/corpus/object/names.so: $(addprefix $(OBJECT)/,names.so names.o names-mini.so rules.so)
+$(OUT)/corpus/object/names.so: $(addprefix $(OBJECT)/,names.so names.o names-mini.so rules.so) \
+		$(addprefix $(OUT)/workloads/arguments/,c-gcc-O2 classes-gcc-O2)
 	$(Q)mkdir -p $(@D)
 	$(Q)cp $^ $(@D)
 	$(Q)objcopy -O binary --only-section .eh_frame $(OBJECT)/rules.so $(@D)/eh_frame

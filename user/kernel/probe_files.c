@@ -206,8 +206,10 @@ const symbol_vec *probe_file_exports(struct probe_file *file)
 
 struct lines *probe_file_dwarf(struct probe_file *file)
 {
-	if (!file->has_read_dwarf)
+	if (!file->has_read_dwarf) {
+		object_fetch_debug_file(file->object);
 		file->dwarf = object_read_dwarf(file->object);
+	}
 	file->has_read_dwarf = true;
 	return file->dwarf;
 }

@@ -152,10 +152,8 @@ void object_load_lines(struct object *object)
 
 struct lines *object_read_dwarf(struct object *object)
 {
-	struct dwarf_sources sources;
+	struct dwarf_sources sources = sources_of(object);
 
-	object_fetch_debug_file(object);
-	sources = sources_of(object);
 	sources.path = NULL;
 	sources.with_locations = true;
 	return lines_create(&sources);
