@@ -29,7 +29,8 @@ static void read_parameters(struct object *object)
 	for (u64 address = BASE; dwarf && address < BASE + 0x400; address += 0x20) {
 		AUTO_VEC parameter_list parameters = { 0 };
 
-		parameters_find(dwarf, &(struct code_point){ address, .is_entry = true }, &parameters);
+		parameters_find(dwarf, &(struct code_point){ address, .is_entry = true },
+				&parameters);
 		vec_for_each(parameter, &parameters) {
 			struct debug_type type = debug_type_target(&parameter->type);
 			AUTO_VEC debug_member_list members = { 0 };

@@ -15,7 +15,7 @@ static void describe(struct script *script, struct site *site, const char *forma
 	else if (kind == PROBE_USDT)
 		machine_add_usdt_fields(script, site, operands, NULL, 0);
 	else if (site->probe->type->has_function)
-		machine_add_call_fields(script, site,
+		machine_add_call_fields(script, site, CALLS_AS_C,
 					kind == PROBE_URETPROBE || kind == PROBE_KRETPROBE);
 }
 

@@ -178,7 +178,8 @@ static bool read_member(Dwarf_Die *die, struct debug_member *out)
 	if (dwarf_hasattr(die, DW_AT_bit_offset))
 		offset += entry_number(*die, DW_AT_byte_size, type.size) * 8 - bits -
 			  entry_number(*die, DW_AT_bit_offset, 0);
-	*out = (struct debug_member){ entry_string(*die, DW_AT_name), type, offset, bits, dwarf_tag(die) == DW_TAG_inheritance };
+	*out = (struct debug_member){ entry_string(*die, DW_AT_name), type, offset, bits,
+				      dwarf_tag(die) == DW_TAG_inheritance };
 	return bits <= 64 && offset <= DEBUG_TYPE_SIZE_LIMIT * 8ULL;
 }
 

@@ -31,6 +31,8 @@ static bool same_place(const struct field *a, const struct field *b)
 	       a->location.index_offset == b->location.index_offset &&
 	       a->location.scale == b->location.scale &&
 	       a->location.displacement == b->location.displacement &&
+	       a->location.piece_count == b->location.piece_count &&
+	       (!a->location.piece_count || !memcmp(a->location.pieces, b->location.pieces, a->location.piece_count * sizeof(*a->location.pieces))) &&
 	       a->type.size == b->type.size && a->type.is_signed == b->type.is_signed;
 }
 

@@ -179,6 +179,27 @@ static void gen_operand_address(struct generator *g, const struct location *loca
 	}
 }
 
+/* r0 = the address of a temporary in which the pieces are put together. */
+static void gen_pieces(struct generator *g, const struct field *field)
+{
+	struct assembler *as = g->as;
+	int whole = gen_reserve(g, type_slot_size(&field->type));
+
+	gen_zero(g, whole, type_slot_size(&field->type));
+	for (u32 i = 0; i < field->location.piece_count; i++) {
+		const struct location_piece *piece = &field->location.pieces[i];
+		int word = whole + (int)(piece->start & ~7U);
+
+		asm_load(as, R0, R_CONTEXT, piece->offset);
+		asm_extend(as, R0, piece->size * 8, false);
+		asm_alu_imm(as, BPF_LSH, R0, (s32)(piece->start % 8 * 8));
+		asm_load(as, R1, R_FRAME, word);
+		asm_alu(as, BPF_OR, R0, R1);
+		asm_store(as, R_FRAME, word, R0);
+	}
+	gen_plain_address(g, R_FRAME, whole);
+}
+
 /* r0 = a field's value if it is a number, and its address if not. */
 static void gen_field(struct generator *g, const struct field *field, bool varies)
 {
@@ -204,6 +225,9 @@ static void gen_field(struct generator *g, const struct field *field, bool varie
 		gen_operand_address(g, location);
 		if (is_number && location->kind == LOCATION_MEMORY)
 			gen_read_word(g, field->type.size);
+		break;
+	case LOCATION_PIECES:
+		gen_pieces(g, field);
 		break;
 	case LOCATION_CONSTANT:
 	case LOCATION_UNSUPPORTED:

@@ -1,12 +1,15 @@
 /* Where this architecture keeps the arguments of calls and of USDT probes. */
 #pragma once
 
+#include "object/object.h"
 #include "script/probe.h"
 
-struct object;
+/* Adds arg0, arg1... and sarg0, sarg1... as a function's first instruction sees them, or retval. */
+void machine_add_call_fields(struct script *script, struct site *site,
+			     enum call_convention convention, bool returning);
 
-/* Adds arg0, arg1... as a function's first instruction sees them, or retval. */
-void machine_add_call_fields(struct script *script, struct site *site, bool returning);
+/* Where a uprobe's context has the general register with this number of DWARF's. */
+int machine_register_offset(u8 number);
 
 /* Where a kprobe's, uprobe's or timer's context has the register of this name, such as "ip". */
 bool machine_find_register(const char *name, int *offset);

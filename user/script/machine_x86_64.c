@@ -1,33 +1,33 @@
 #include <asm/ptrace.h>
 #include <ctype.h>
 
-#include "object/object.h"
+#include "object/passing.h"
 #include "script/machine.h"
 
 #define AT(name) ((int)offsetof(struct pt_regs, name))
-#define STACK_ARGUMENTS 4
+#define CALL_ARGUMENTS 10
 #define USDT_MAX_ARGUMENTS 12
 
 static const struct {
 	int offset;
 	const char *names[4];
-} registers[] = {
-	{ AT(rax), { "rax", "eax", "ax", "al" } },
-	{ AT(rbx), { "rbx", "ebx", "bx", "bl" } },
-	{ AT(rcx), { "rcx", "ecx", "cx", "cl" } },
-	{ AT(rdx), { "rdx", "edx", "dx", "dl" } },
-	{ AT(rsi), { "rsi", "esi", "si", "sil" } },
-	{ AT(rdi), { "rdi", "edi", "di", "dil" } },
-	{ AT(rbp), { "rbp", "ebp", "bp", "bpl" } },
-	{ AT(rsp), { "rsp", "esp", "sp", "spl" } },
-	{ AT(r8), { "r8", "r8d", "r8w", "r8b" } },
-	{ AT(r9), { "r9", "r9d", "r9w", "r9b" } },
-	{ AT(r10), { "r10", "r10d", "r10w", "r10b" } },
-	{ AT(r11), { "r11", "r11d", "r11w", "r11b" } },
-	{ AT(r12), { "r12", "r12d", "r12w", "r12b" } },
-	{ AT(r13), { "r13", "r13d", "r13w", "r13b" } },
-	{ AT(r14), { "r14", "r14d", "r14w", "r14b" } },
-	{ AT(r15), { "r15", "r15d", "r15w", "r15b" } },
+} registers[REG_COUNT] = {
+	[REG_AX] = { AT(rax), { "rax", "eax", "ax", "al" } },
+	[REG_BX] = { AT(rbx), { "rbx", "ebx", "bx", "bl" } },
+	[REG_CX] = { AT(rcx), { "rcx", "ecx", "cx", "cl" } },
+	[REG_DX] = { AT(rdx), { "rdx", "edx", "dx", "dl" } },
+	[REG_SI] = { AT(rsi), { "rsi", "esi", "si", "sil" } },
+	[REG_DI] = { AT(rdi), { "rdi", "edi", "di", "dil" } },
+	[REG_FP] = { AT(rbp), { "rbp", "ebp", "bp", "bpl" } },
+	[REG_SP] = { AT(rsp), { "rsp", "esp", "sp", "spl" } },
+	[REG_8] = { AT(r8), { "r8", "r8d", "r8w", "r8b" } },
+	[REG_9] = { AT(r9), { "r9", "r9d", "r9w", "r9b" } },
+	[REG_10] = { AT(r10), { "r10", "r10d", "r10w", "r10b" } },
+	[REG_11] = { AT(r11), { "r11", "r11d", "r11w", "r11b" } },
+	[REG_12] = { AT(r12), { "r12", "r12d", "r12w", "r12b" } },
+	[REG_13] = { AT(r13), { "r13", "r13d", "r13w", "r13b" } },
+	[REG_14] = { AT(r14), { "r14", "r14d", "r14w", "r14b" } },
+	[REG_15] = { AT(r15), { "r15", "r15d", "r15w", "r15b" } },
 };
 
 /* Besides those, scripts can read these. */
@@ -35,8 +35,9 @@ static const struct {
 	int offset;
 	const char *name;
 } special_registers[] = {
-	{ AT(rip), "ip" },	 { AT(rip), "rip" },	       { AT(eflags), "flags" },
-	{ AT(cs), "cs" },	 { AT(ss), "ss" },	       { AT(orig_rax), "orig_ax" },
+	{ AT(rip), "ip" },	  { AT(rip), "rip" },
+	{ AT(eflags), "flags" },  { AT(cs), "cs" },
+	{ AT(ss), "ss" },	  { AT(orig_rax), "orig_ax" },
 	{ AT(eflags), "eflags" }, { AT(orig_rax), "orig_rax" },
 };
 
@@ -81,24 +82,46 @@ static struct field *add_argument(struct script *script, struct site *site, int 
 	return site_add_field(script, site, script_format(script, "arg%d", number));
 }
 
-void machine_add_call_fields(struct script *script, struct site *site, bool returning)
+int machine_register_offset(u8 number)
 {
-	static const int passed_in[] = { AT(rdi), AT(rsi), AT(rdx), AT(rcx), AT(r8), AT(r9) };
-	int number = 0;
+	return registers[number].offset;
+}
+
+/* The words of the stack's arguments lie above the return address. */
+static struct location on_stack(u32 word)
+{
+	return (struct location){ .kind = LOCATION_MEMORY,
+				  .offset = AT(rsp),
+				  .displacement = ARCH_ENTRY_HEIGHT + 8 * word };
+}
+
+void machine_add_call_fields(struct script *script, struct site *site,
+			     enum call_convention convention, bool returning)
+{
+	const struct argument_registers *passed_in = passing_registers(convention != CALLS_AS_C);
+	u32 in_registers = convention == CALLS_ON_STACK ? 0 : passed_in->count;
 
 	if (returning) {
 		site_add_field(script, site, "retval")->location =
 			(struct location){ .kind = LOCATION_CONTEXT, .offset = AT(rax) };
 		return;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(passed_in); i++)
-		add_argument(script, site, number++)->location =
-			(struct location){ .kind = LOCATION_CONTEXT, .offset = passed_in[i] };
-	/* The rest lie above the return address. */
-	for (int i = 1; i <= STACK_ARGUMENTS; i++)
-		add_argument(script, site, number++)->location = (struct location){
-			.kind = LOCATION_MEMORY, .offset = AT(rsp), .displacement = 8 * i
-		};
+	for (u32 i = 0; i < CALL_ARGUMENTS; i++) {
+		struct field *field = add_argument(script, site, (int)i);
+
+		if (convention == CALLS_AS_GO_EITHER)
+			field->declaration =
+				"a stripped file does not say whether Go's own assembly takes it in registers or on the stack; use reg() or sarg0";
+		else if (i < in_registers)
+			field->location = (struct location){ LOCATION_CONTEXT,
+							     .offset = machine_register_offset(
+								     passed_in->numbers[i]) };
+		else
+			field->location = on_stack(i - in_registers);
+	}
+	for (u32 i = 0; i < CALL_ARGUMENTS; i++)
+		site_add_field(script, site, script_format(script, "sarg%u", i))->location =
+			on_stack(i);
 }
 
 static bool skip(const char **at, const char *text)

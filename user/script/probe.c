@@ -24,9 +24,9 @@ const struct probe_type probe_types[PROBE_KINDS] = {
 	TYPE(TRACEPOINT, "tracepoint", "t", "tracepoint:CATEGORY:NAME",
 	     BPF_PROG_TYPE_TRACEPOINT, "tracepoint", 2, 2, false, false, tracepoint_find_sites),
 	TYPE(UPROBE, "uprobe", "u", UPROBE_USAGE,
-	     BREAKPOINT, 2, 2, true, true, uprobe_find_sites),
+	     BREAKPOINT, 2, 3, true, true, uprobe_find_sites),
 	TYPE(URETPROBE, "uretprobe", "ur", "uretprobe:FILE:FUNCTION",
-	     BREAKPOINT, 2, 2, true, true, uprobe_find_sites),
+	     BREAKPOINT, 2, 3, true, true, uprobe_find_sites),
 	TYPE(USDT, "usdt", "U", USDT_USAGE,
 	     BREAKPOINT, 2, 3, true, false, uprobe_find_sites),
 	TYPE(KPROBE, "kprobe", "k", "kprobe[:MODULE]:FUNCTION",
@@ -140,19 +140,21 @@ static void find_block_sites(struct site_search *search, struct block *block)
 	struct script *script = search->script;
 	AUTO_VEC VEC(struct site_search) in_vain = { 0 };
 
+	search->block = block;
 	search->tail = &block->sites;
 	search->wants_named_fields = block->reads_args;
 	for (search->probe = block->probes; search->probe && !script->error;
 	     search->probe = search->probe->next) {
 		u32 before = script->site_count;
 
+		search->repeats = false;
 		site_missing(search, script_format(script, "no probe matches %s; -l lists those that exist",
 						   search->probe->text));
 		if (search->probe->type->find_sites)
 			search->probe->type->find_sites(search);
 		else
 			site_add(search, "");
-		if (script->site_count == before)
+		if (script->site_count == before && !search->repeats)
 			vec_push(&in_vain, *search);
 	}
 	vec_for_each(each, &in_vain)

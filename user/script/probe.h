@@ -54,12 +54,21 @@ enum location_kind {
 	LOCATION_DYNAMIC,  /* a tracepoint's __data_loc: the context says where in it the data is */
 	LOCATION_MEMORY,   /* at register + index register * scale + displacement */
 	LOCATION_ADDRESS,  /* that sum itself */
+	LOCATION_PIECES,   /* a struct or array that is spread over registers */
+};
+
+/* `size` bytes of a value from `start` on, within one word of it, are in the context at `offset`. */
+struct location_piece {
+	int offset;
+	u32 start, size;
 };
 
 struct location {
 	enum location_kind kind;
 	int offset, index_offset, scale;
 	s64 displacement;
+	const struct location_piece *pieces;
+	u32 piece_count;
 };
 
 /* A value that a site offers: args.NAME, argN or retval. A wide one is read at its location. */
@@ -105,6 +114,8 @@ struct site_search {
 	bool skip_fields;
 	bool wants_named_fields; /* those of args.NAME, which can take long to find */
 	const char *missing;	 /* from site_missing() */
+	const struct block *block; /* NULL in a listing */
+	bool repeats; /* it found a site that the block has already */
 	struct site **tail;
 };
 

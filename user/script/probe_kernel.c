@@ -177,7 +177,7 @@ static void add_kprobe(struct site_search *search, const char *function, u64 off
 	site->function = script_format(script, "%s", function);
 	site->offset = offset;
 	if (!search->listing)
-		machine_add_call_fields(script, site, search->probe->type->kind == PROBE_KRETPROBE);
+		machine_add_call_fields(script, site, CALLS_AS_C, search->probe->type->kind == PROBE_KRETPROBE);
 }
 
 /* Cuts "+OFFSET" off a function's name, and returns the offset. */

@@ -1,7 +1,8 @@
 /* A script's sites in programs and libraries: uprobes, uretprobes and USDT probes. */
 #include "call_guard.h"
-#include "kernel/uprobe_search.h"
+#include "kernel/probe_text.h"
 #include "script/machine.h"
+#include "script/probe_parameters.h"
 
 static uprobe_list keep_list(struct script *script, const uprobe_list *list)
 {
@@ -22,12 +23,48 @@ static const struct return_plan *keep_plan(struct script *script, const struct r
 	return kept;
 }
 
+static void add_call_fields(struct site_search *search, struct site *site,
+			    const struct uprobe_match *match)
+{
+	enum call_convention convention =
+		object_call_convention(match->file->object, match->address, match->symbol);
+	bool returning = search->probe->type->kind == PROBE_URETPROBE;
+
+	if (returning)
+		site->missing_fields =
+			"a function's arguments are gone when it returns; keep them at its uprobe, in a map with the key callid";
+	else if (search->wants_named_fields)
+		site_add_parameters(search->script, site, match, convention);
+	if (!search->listing)
+		machine_add_call_fields(search->script, site, convention, returning);
+}
+
+/* A script may name both libpthread and libc, and the first now leads to the second. */
+static bool repeats_site(const struct site_search *search, const struct uprobe_match *match)
+{
+	const struct probe *probe = search->probe;
+
+	for (const struct site *site = search->block ? search->block->sites : NULL; site;
+	     site = site->next) {
+		if (site->file == match->file && site->address == match->address &&
+		    site->probe->type == probe->type &&
+		    strcmp(site->probe->parts[0], probe->parts[0]) != 0)
+			return true;
+	}
+	return false;
+}
+
 static bool add_match(void *arg, const struct uprobe_match *match)
 {
 	struct site_search *search = arg;
 	struct script *script = search->script;
-	struct site *site = site_add(search, match->name);
+	struct site *site;
 
+	if (repeats_site(search, match)) {
+		search->repeats = true;
+		return true;
+	}
+	site = site_add(search, match->name);
 	site->uprobe = match->uprobe;
 	site->file = match->file;
 	site->address = match->address;
@@ -40,9 +77,7 @@ static bool add_match(void *arg, const struct uprobe_match *match)
 					match->address);
 	} else {
 		site->function = script_format(script, "%s", match->function);
-		if (!search->listing)
-			machine_add_call_fields(script, site,
-						search->probe->type->kind == PROBE_URETPROBE);
+		add_call_fields(search, site, match);
 	}
 	return !script->error;
 }
@@ -52,7 +87,7 @@ void uprobe_find_sites(struct site_search *search)
 	const struct probe *probe = search->probe;
 	const char *file = probe->parts[0], *name = probe->parts[probe->part_count - 1];
 	struct uprobe_search files = {
-		search->scope, &search->script->files, search->listing,	     add_match,
+		search->scope, &search->script->files,	      search->listing,	    add_match,
 		search,	       search->script->source.unsafe, .offers_unsafe = true
 	};
 	AUTO_FREE char *error = NULL;
@@ -60,6 +95,8 @@ void uprobe_find_sites(struct site_search *search)
 	if (probe->type->kind == PROBE_USDT)
 		error = uprobe_search_usdt(&files, file,
 					   probe->part_count == 3 ? probe->parts[1] : "", name);
+	else if (probe->part_count == 3 && strcmp(probe->parts[1], UPROBE_LANGUAGE) != 0)
+		error = xformat("expected %s", probe->type->usage);
 	else
 		error = uprobe_search_functions(&files, file, name,
 						probe->type->kind == PROBE_URETPROBE);

@@ -85,11 +85,12 @@ KEPT void by_value(Empty empty, long v1, Plain plain, Owner owner, Copied copied
 int main()
 {
 	shop::Table table;
+	char key[] = "key";
 	int count = 12;
 
 	table.insert(shop::Base{ 8, 0 }, count, shop::Size::large);
 	table.find(1);
-	table.find("key", 2);
+	table.find(key, 2);
 	table.take(1);
 	by_value({}, 1, shop::Plain(21), shop::Owner{ 22 }, shop::Copied(23),
 		 shop::Holder{ { 24 } }, 2);

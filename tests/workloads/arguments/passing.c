@@ -91,24 +91,22 @@ KEPT void after_structs(struct point point, int v1, struct mixed mixed, struct f
 	USE(&packed), USE(&two), USE(v4), USE(v5);
 }
 
-KEPT void in_two_registers(__int128 huge, struct two two, long v1)
+KEPT struct two in_two_registers(__int128 huge, struct two two, long v1)
 {
 	USE(&huge), USE(two.first), USE(two.second), USE(v1);
+	return two;
 }
 
 KEPT struct large returns_large(long v1, long v2)
 {
+	USE(v1);
 	return (struct large){ { v1, v2 } };
-}
-
-KEPT struct two returns_two(long v1, long v2)
-{
-	return (struct two){ v2, v1 };
 }
 
 /* Without optimisation, GCC keeps these in other registers than those in which they arrive. */
 KEPT long in_registers(register long v1, register long v2, register long v3)
 {
+	USE(0);
 	return v1 * v2 + v3;
 }
 
@@ -149,10 +147,11 @@ int main(void)
 			       &last,
 			       make_hidden() };
 	struct two two = { 31, 32 };
+	char text[] = "text"; /* a probe cannot read a page of constants that was never touched */
 	volatile long three = 3;
 	pthread_t thread;
 
-	integers(-1, 65535, -3, 4, true, BLUE, "text", -8, 9);
+	integers(-1, 65535, -3, 4, true, BLUE, text, -8, 9);
 	pointers(&order);
 	after_floats(0.5, 1, 1.5F, 2.5, 3.5L, 2);
 	after_structs((struct point){ 11, 12 }, 1, (struct mixed){ 0.5, 13 }, (struct floats){ 0 },
@@ -160,7 +159,6 @@ int main(void)
 		      4, 5);
 	in_two_registers(7, two, 1);
 	returns_large(1, 2);
-	returns_two(1, 2);
 	in_registers(1, 2, 3);
 	address_taken(1, 2);
 	pruned(1, 2, three, three + 1);

@@ -27,7 +27,8 @@ pub fn after_enum(v1: u64, maybe: Option<u64>, v2: u64) {
 
 fn main() {
     let order = Order { flag: 1, id: 77, amounts: [1, -2, 3] };
-    let text = black_box(&"textual"[..4]);
+    let owned = String::from(black_box("textual"));
+    let text = black_box(&owned[..4]);
     black_box(&order).pay(black_box(-1), black_box(0.5), text, (), black_box(2));
     black_box(returns_large(black_box(1), black_box(2)));
     after_enum(black_box(1), black_box(Some(9)), black_box(2));

@@ -9,6 +9,7 @@ import (
 	"arguments/assembly"
 	"fmt"
 	"io"
+	"strings"
 )
 
 type Order struct {
@@ -49,8 +50,8 @@ func generic[T any](value T, v2 int) {
 }
 
 func main() {
-	order := &Order{true, 77, [3]int16{1, -2, 3}, "first"}
-	order.pay(-1, 0.5, "textual"[:4], []int{5, 6, 7}, 2)
+	order := &Order{true, 77, [3]int16{1, -2, 3}, strings.Clone("first")}
+	order.pay(-1, 0.5, strings.Clone("textual")[:4], []int{5, 6, 7}, 2)
 	many(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11)
 	byValue([2]int{21, 22}, 1, Point{11, 12}, order, 2)
 	unused(1, 2, 3, 4)
