@@ -52,6 +52,7 @@ IN_C: Expectations = {
         "args.minus8": -8,
         "args.yes": 1,
         "args.blue": -2,
+        "(args.blue)": "BLUE",
         "str(args.text)": "text",
         **numbered(65535, 4, 9),
         "str(sarg0)": "text",

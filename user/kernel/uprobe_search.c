@@ -116,7 +116,7 @@ static void add_function(struct finder *f, const char *name, const char *shown,
 	struct uprobe_match match = { .address = start + offset,
 				      .function = shown,
 				      .symbol = symbol->name,
-				      .is_entry = !offset };
+				      .is_entry = !offset && *symbol->name };
 
 	/* A breakpoint in data or in the middle of an instruction would corrupt the target. */
 	if (offset && (offset >= symbol->size ||

@@ -13,7 +13,7 @@ struct uprobe_match {
 	const char *function; /* demangled; NULL for a USDT probe */
 	const char *operands; /* where a USDT probe keeps its arguments; else NULL */
 	const char *symbol;   /* the function as its symbol names it; "" if it has none */
-	bool is_entry;	      /* the probe sees the arguments as the caller left them */
+	bool is_entry;	      /* it is known to see the arguments as the caller left them */
 	/* For a safe return probe, this takes the place of `uprobe`. */
 	const struct return_plan *returns;
 };

@@ -97,9 +97,9 @@ static struct place place_of(const struct function *function, const struct param
 				register_of(steps));
 		return place;
 	}
-	/* At the entry, a place that counts from sp is one that the prologue has yet to make. */
+	/* Clang gives a place in the frame also for the prologue, which has yet to make it. */
 	if (steps->atom >= DW_OP_breg0 && steps->atom < DW_OP_breg0 + REG_COUNT &&
-	    !(function->point->is_entry && steps->atom == DW_OP_breg0 + REG_SP))
+	    steps->atom != DW_OP_breg0 + REG_SP && steps->atom != DW_OP_breg0 + REG_FP)
 		return (struct place){ PLACE_MEMORY, steps->atom - DW_OP_breg0, .number = number };
 	if (function->point->is_entry && number >= 0 && number < DEBUG_TYPE_SIZE_LIMIT &&
 	    (steps->atom == DW_OP_call_frame_cfa ||
