@@ -14,7 +14,8 @@ static void describe(struct script *script, struct site *site, const char *forma
 		tracepoint_parse_format(script, site, script_format(script, "%s", format));
 	else if (kind == PROBE_USDT)
 		machine_add_usdt_fields(script, site, operands, NULL, 0);
-	else if (site->probe->type->has_function)
+	else if (site->probe->type->has_function &&
+		 site->probe->type->program_type == BPF_PROG_TYPE_KPROBE)
 		machine_add_call_fields(script, site, CALLS_AS_C,
 					kind == PROBE_URETPROBE || kind == PROBE_KRETPROBE);
 }
@@ -41,6 +42,7 @@ static void invent_sites(struct script *script, const char *format, const char *
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	static char *const parameters[] = { "12", "word", "-3" };
+	static char *const options[] = { "--help" };
 	static const int map_fds[SLOT_COUNT];
 	AUTO_FREE char *text = memcpy(xcalloc(size + 3, 1), data, size);
 	const char *format = text + strlen(text) + 1, *operands = format + strlen(format) + 1;
@@ -48,10 +50,14 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 					.text = text,
 					.length = strlen(text),
 					.parameters = parameters,
-					.parameter_count = ARRAY_SIZE(parameters) };
+					.parameter_count = ARRAY_SIZE(parameters),
+					.options = options,
+					.option_count = ARRAY_SIZE(options),
+					.unsafe = true };
 	AUTO(script) struct script *script = script_create(&source);
 	AUTO_FREE char *image = NULL;
 
+	script->lacks.loops = script->lacks.atomics = size % 2;
 	if (script_parse(script))
 		invent_sites(script, format, operands);
 	if (!script->error && script_check(script) && script_generate(script) &&

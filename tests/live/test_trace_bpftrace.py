@@ -42,6 +42,25 @@ TEXT = {
         'print(strncmp($s, "abx", 3)); @m["b"] = "x"; @m["a"] = "y";'
     ),
     "parameters": begin(r'printf("%d %s %d %d\n", $1 + 1, str($2), $#, $3);'),
+    "preprocessor": "#define N 3\n#define ALIAS N\n#ifdef BPFTRACE_HAVE_BTF\n#define M 1\n"
+    "#else\n#define M 2\n#endif\n" + begin("print(ALIAS + M);"),
+    "enums": "enum colour { RED, GREEN = 5, BLUE };\n" + begin("print(RED); print(BLUE);"),
+    "tuples": begin('$t = (1, "ab", (2, 3)); print($t); print($t.2.1); @m = (4, "c");'),
+    "loops": begin(
+        "$i = 0; while ($i < 9) { $i++; if ($i == 2) { continue; } if ($i == 5) { break; }"
+        "print($i); } unroll(3) { @n++; }"
+    ),
+    "addresses": begin(
+        'print(ntop(0x0100007f)); print(ntop(pton("fe80::1"))); print(pton("1.2.3.4"));'
+        "print(bswap((uint16)0x1234)); print(bswap((uint32)1)); print(strerror(2));"
+        "print(username);"
+    ),
+    "cat": begin('cat("/proc/%s", "version");'),
+    "buf": f'{WEIGH} {{ printf("%r %rx\\n", buf(arg1, 5), buf(arg1, 2)); }}',
+    "struct": "struct word { char first; unsigned char rest[2]; }\n"
+    f"{WEIGH} {{ $w = (struct word *)arg1; print($w->rest[1]); print($w->rest); print(*$w); }}",
+    "bit-fields": "struct word { unsigned short low : 3, middle : 9, high : 4; }\n"
+    f"{WEIGH} {{ $w = (struct word *)arg1; print($w->low); print($w->middle); print($w->high); }}",
     "comments": "/* one */ BEGIN // two\n{ @x /* three */ = 1; exit(); } END { print(2); }",
     "delete": begin("@m[1] = 1; @m[2] = 2; delete(@m[1]); @n = @m[1] + @m[2];"),
     "clear-zero": begin("@a[1] = 1; clear(@a); @b[1] = sum(2); zero(@b); @c = count(); clear(@c);"),

@@ -1,5 +1,6 @@
 """What `unspool trace` says to scripts and command lines that are wrong."""
 
+import re
 from pathlib import Path
 
 import harness
@@ -58,14 +59,37 @@ WRONG = [
     ("u:libc:strlen {}", "strlen is an indirect function"),
     ("u:/no/such/file:main {}", "cannot open /no/such/file"),
     (f"u:{__file__}:main {{}}", "expected a 64-bit ELF"),
+    ("BEGIN { break; }", "expected a loop around this"),
+    ("BEGIN { @m = 1; for ($e : @m) {} }", "expected a map that has keys"),
+    ("BEGIN { $t = (1, 2); print($t.2); }", "expected an element from 0 to 1"),
+    ('BEGIN { $t = (1, 2); $t = (1, "a"); }', "expected a tuple like the one"),
+    ("BEGIN { @ = hist(1, 1); @ = hist(1, 2); }", "the number of bits that @ has elsewhere"),
+    ("BEGIN { if (1) { let $x = 1; } print($x); }", "expected an assignment to $x above"),
+    ("macro f() { $x } BEGIN { $x = 1; f(); }", "expected an assignment to $x above this"),
+    ("macro f($x) { $x++ } BEGIN { f(1); }", "expected f($x)"),
+    ("#if 1\nBEGIN {}", "expected an #endif"),
+    ("#endif\nBEGIN {}", "expected an #if above"),
+    ("#if 1\n#error too old\n#endif\nBEGIN {}", "#error too old"),
+    ("# a note\nBEGIN {}", "comments start with //"),
+    ("#define F(a, b) a\nBEGIN { print(F(1)); }", "expected 2 arguments for F, found 1"),
+    ("struct a { struct a inside; } BEGIN {}", "expected a definition of struct a above"),
+    ('BEGIN { print(pton("1.2.3")); }', "expected an IPv4 or IPv6 address"),
+    ('BEGIN { printf("%r", 1); }', "expected the result of buf()"),
+    ('t:sched:sched_switch { print(reg("ip")); }', "reg does not work in tracepoint"),
+    ("config = { missing_probes = error } u:CALLS:tick, u:CALLS:no {}", "no probe matches no"),
+    ("config = { missing_probes = ignore } u:CALLS:no {}", "none of the script's probes exists"),
+    ('config = { everywhere = "sched*" } BEGIN {}', "matches none of the script's probes"),
+    ('BEGIN { system("ls"); }', "system() runs a command as this user, so it needs --unsafe"),
+    ('u:CALLS:tick { signal("KILL"); }', "signal() can stop or kill the target, so it needs"),
+    ("u:CALLS:tick { override(0); }", "override() keeps a function of the kernel from running"),
     # What bpftrace has and we lack is refused by name.
-    ("#define N 1\nBEGIN {}", "bpftrace's preprocessor"),
-    ("struct a { int b; } BEGIN {}", "bpftrace's 'struct' is not supported"),
-    ("kfunc:vfs_read {}", "bpftrace's 'kfunc' is not supported"),
-    ("BEGIN { while (1) {} }", "bpftrace's 'while' is not supported"),
-    ('BEGIN { system("ls"); }', "bpftrace's system() is not supported"),
-    ("BEGIN { @x = (1, 2); }", "bpftrace's tuples are not supported"),
-    ("profile:hz:9 { @[ustack(perf)] = 1; }", "bpftrace's stack modes"),
+    ("iter:task {}", "bpftrace's 'iter' is not supported"),
+    ("watchpoint:0x10:8:w {}", "bpftrace's 'watchpoint' is not supported"),
+    ('import "a.bt"; BEGIN {}', "bpftrace's 'import' is not supported"),
+    ('BEGIN { skboutput("a", 0, 0, 0); }', "bpftrace's skboutput() is not supported"),
+    ("profile:hz:9 { @[ustack(build_id)] = 1; }", "build_id is not a supported stack mode"),
+    ('#include "mine.h"\nBEGIN {}', '#include "FILE" is not supported'),
+    ("#define S(a) #a\nBEGIN { print(S(b)); }", "S uses C's # or ##"),
     # Limits.
     ("BEGIN { @x = " + "(" * 5000 + "1; }", "nest at most 200 deep"),
     ("BEGIN { @x = " + "1+" * 5000 + "1; }", "nest at most 200 deep"),
@@ -76,12 +100,49 @@ WRONG = [
     ("BEGIN { " + "".join(f"$s{i} = str(0);" for i in range(99)) + "}", "more than 16384 bytes"),
     ("BEGIN {}" + " " * 70000, "at most 65536 bytes"),
     ("u:libc:* {}", "at most 1024 probes"),
+    ("BEGIN { " + "while (1) {" * 5 + "}" * 6, "loops may nest at most 4 deep"),
+    ("BEGIN { unroll(33) { while (0) {} } }", "at most 32 loops"),
+    ("BEGIN { unroll(101) {} }", "expected a count between 1 and 100"),
+    ("BEGIN { " + "unroll(100) {" * 20 + "}" * 21, "block is too long: the limit"),
+    ("macro f() { f() } BEGIN { f(); }", "none may use itself"),
+    ("macro f(x) { x + x } BEGIN { " + "f(" * 30 + "1" + ")" * 30 + "}", "at most 200000 tokens"),
+    ("#define F(x) x x\nBEGIN { " + "F(" * 30 + ";" + ")" * 30 + "}", "expand to at most 200000"),
+    ("BEGIN { " + "(1," * 9 + "1" + ")" * 9 + "}", "and nest 8 deep"),
 ]
 
 
 @pytest.mark.parametrize(("script", "message"), WRONG, ids=[message for _, message in WRONG])
 def test_a_wrong_script_is_refused_with_its_cause(script: str, message: str) -> None:
     assert message in refusal(script)
+
+
+# A mistake is marked with a leading caret here, and is followed by the name that was meant.
+MISSPELLED = [
+    ("^tracepiont:sched:sched_switch {}", "tracepoint"),
+    ("^rawtracepoint:sched_swich {}", "sched_switch"),
+    ("BEGIN { ^pritnf(1); }", "print"),
+    ("BEGIN { print(^nsces); }", "nsecs"),
+    ("BEGIN { print(^TASK_RUNING); }", "TASK_RUNNING"),
+    ("BEGIN { print(^PIDTYPE_TGDI); }", "PIDTYPE_TGID"),
+    ("BEGIN { $start = 1; $end = 2; print(^$strat); }", "$start"),
+    ("BEGIN { @bytes = 1; @count = 1; print(^@byte); }", "@bytes"),
+    ("BEGIN { print(curtask.^real_parnet); }", "real_parent"),
+    ("BEGIN { print(^sizeof(struct task_strcut)); }", "task_struct"),
+    ("BEGIN { print((^uint65)1); }", "uint64"),
+    ("macro twice(x) { 2 * x } BEGIN { ^twise(1); }", "twice"),
+    ("t:syscalls:sys_enter_write { print(args.^cuont); }", "count"),
+    ("config = { ^max_map_key = 1 } BEGIN {}", "max_map_keys"),
+    ("^#defnie N 1", "define"),
+    ('BEGIN { print(kaddr(^"vfs_raed")); }', "vfs_read"),
+    ('u:CALLS:tick { print(reg(^"rspp")); }', "sp"),
+]
+
+
+@pytest.mark.parametrize(("marked", "meant"), MISSPELLED, ids=[meant for _, meant in MISSPELLED])
+def test_a_misspelled_name_gets_its_place_and_the_nearest_one(marked: str, meant: str) -> None:
+    message = refusal("// The first line.\n" + marked.replace("^", "")).splitlines()[0]
+    assert message.startswith(f"-e:2:{scripts.expand(marked).index('^') + 1}: error: ")
+    assert meant in re.split("[ ,;]+", message.split("the nearest")[1])
 
 
 def test_files_that_are_no_script_are_refused(tmp_path: Path) -> None:

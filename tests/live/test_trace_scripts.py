@@ -25,6 +25,8 @@ LINES = {
     "opens": r"calls\[\d+\] /no/such/file = -2\n( +\w+\n)+ +values\n +chores\n",
     "signals": r"calls\[(\d+)\] sends signal 10 to \1\n +kill\n +signal_self\n +chores\n",
 }
+# These watch other tasks too, so test_trace_other_tasks.py runs them in a guest.
+IN_OTHER_TASKS = ["run-queue-latency", "block-io-latency", "tcp-connects"]
 
 
 def run(name: str, *options: str) -> str:
@@ -33,7 +35,7 @@ def run(name: str, *options: str) -> str:
 
 
 def test_every_script_has_a_test() -> None:
-    assert {path.stem for path in FOLDER.iterdir()} == {*WEIGHTS, *LINES}
+    assert {path.stem for path in FOLDER.iterdir()} == {*WEIGHTS, *LINES, *IN_OTHER_TASKS}
 
 
 def test_the_list_describes_every_script() -> None:

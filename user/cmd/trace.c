@@ -128,7 +128,8 @@ static void take_option(const struct command *self, int option, struct arguments
 		trace->quiet = true;
 		break;
 	case OPTION_MAX_KEYS:
-		trace->source.max_keys = command_number(self, "--max-keys", optarg, 1, SCRIPT_MAX_ENTRIES);
+		trace->source.max_keys =
+			command_number(self, "--max-keys", optarg, 1, SCRIPT_MAX_ENTRIES);
 		break;
 	case OPTION_MAX_STRING:
 		trace->source.max_string =
@@ -310,8 +311,7 @@ static int run(const struct command *self, int argc, char **argv)
 {
 	CLEANUP(arguments_deinit)
 	struct arguments args = {
-		.trace = { .scope = &args.scope,
-			   .output = "-" },
+		.trace = { .scope = &args.scope, .output = "-" },
 	};
 	struct script_source *source = &args.trace.source;
 

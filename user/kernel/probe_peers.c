@@ -2,16 +2,18 @@
 
 #include <libgen.h>
 
-#define PEER_LIMIT 1024
-#define ORIGIN "$ORIGIN"
+#include "kernel/library_users.h"
 
-typedef VEC(char *) folder_list;
+#define PEER_LIMIT 1024
+/* Each user of a library is decoded whole. The C library has far more than this. */
+#define USER_LIMIT 256
+#define ORIGIN "$ORIGIN"
 
 struct needs {
 	struct probe_peers *peers;
 	probe_file_list *found;
-	char *origin;	     /* the folder of the file whose needs these are */
-	folder_list folders; /* that this file and those before it name */
+	char *origin;	  /* the folder of the file whose needs these are */
+	path_vec folders; /* that this file and those before it name */
 };
 
 static bool has_file(const probe_file_list *list, const struct probe_file *file)
@@ -127,8 +129,34 @@ const probe_file_list *probe_peers_of(struct probe_peers *peers, struct probe_fi
 	return &peers->of_outsider;
 }
 
+bool probe_peers_are_all(const struct probe_peers *peers)
+{
+	return !peers->scope->pids.count && !peers->scope->command;
+}
+
+const probe_file_list *probe_peers_calling(struct probe_peers *peers, struct probe_file *file)
+{
+	AUTO_VEC path_vec paths = { 0 };
+
+	if (!probe_peers_are_all(peers))
+		return probe_peers_run(peers, file) ? &peers->of_target : NULL;
+	if (peers->library != file) {
+		peers->library = file;
+		peers->users.count = 0;
+		peers->knows_users = library_find_users(file->object, USER_LIMIT, &paths);
+		vec_push(&peers->users, file);
+	}
+	vec_for_each(path, &paths) {
+		if (peers->knows_users)
+			add_named(peers, *path, &peers->users);
+		free(*path);
+	}
+	return peers->knows_users ? &peers->users : NULL;
+}
+
 void probe_peers_deinit(struct probe_peers *peers)
 {
+	vec_free(&peers->users);
 	vec_free(&peers->of_target);
 	vec_free(&peers->of_outsider);
 }

@@ -108,12 +108,13 @@ static int find_out_if_it_walks(const struct bpf_program *program, int slabs_fd,
 static int load_dispatcher(struct walker *walker, const struct bpf_program *program)
 {
 	enum bpf_prog_type type = bpf_program__type(program);
-	int err = image_open_one(IMAGE_DISPATCHERS, type, &walker->dispatch_object, &walker->dispatcher);
+	int err = image_open_one(IMAGE_DISPATCHERS, type, &walker->dispatch_object,
+				 &walker->dispatcher);
 
 	/* Such a program is loaded for one function or tracepoint, which its section names. */
 	if (!err && type == BPF_PROG_TYPE_TRACING)
-		err = bpf_program__set_expected_attach_type(walker->dispatcher,
-							    bpf_program__expected_attach_type(program))
+		err = bpf_program__set_expected_attach_type(
+			      walker->dispatcher, bpf_program__expected_attach_type(program))
 			      ?: bpf_program__set_attach_target(
 					 walker->dispatcher, 0,
 					 strchr(bpf_program__section_name(program), '/') + 1);

@@ -127,17 +127,29 @@ static const char *add_reference(struct caller_search *s, const struct callee *c
 	}
 }
 
+/*
+ * With no target, one odd program on the machine does not refuse the probe for all. The calls that
+ * it makes from places without a breakpoint are counted when they happen.
+ */
+static bool is_essential(const struct caller_search *s, const struct probe_file *file)
+{
+	return file == s->file || !probe_peers_are_all(s->peers);
+}
+
 static const char *add_importers(struct caller_search *s, const char *name)
 {
-	if (!probe_peers_run(s->peers, s->file))
+	const probe_file_list *callers = probe_peers_calling(s->peers, s->file);
+
+	if (!callers)
 		return "the programs that call it are not known without a target that has loaded it";
-	vec_for_each(peer, probe_peers_of(s->peers, s->file)) {
+	vec_for_each(peer, callers) {
 		vec_for_each(pointer, file_code_relocated(&(*peer)->code)) {
 			if (pointer->kind != POINTER_IMPORT || strcmp(pointer->name, name) != 0)
 				continue;
-			if (!file_code_is_slot(&(*peer)->code, pointer->place))
+			if (file_code_is_slot(&(*peer)->code, pointer->place))
+				add_callee(s, *peer, pointer->place, pointer->place + 1);
+			else if (is_essential(s, *peer))
 				return BY_POINTER;
-			add_callee(s, *peer, pointer->place, pointer->place + 1);
 		}
 	}
 	return NULL;
@@ -150,8 +162,11 @@ static const char *search_callee(struct caller_search *s, struct callee callee)
 			       callee.start - 1);
 	const char *why = NULL;
 
-	for (; !why && i < references->count && references->items[i].target < callee.end; i++)
+	for (; !why && i < references->count && references->items[i].target < callee.end; i++) {
 		why = add_reference(s, &callee, &references->items[i]);
+		if (!is_essential(s, callee.file) && s->ends->count <= RETURN_POINT_LIMIT)
+			why = NULL;
+	}
 	vec_for_each(export, probe_file_exports(callee.file)) {
 		if (!why && export->address == callee.start)
 			why = add_importers(s, export->name);

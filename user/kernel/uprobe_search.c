@@ -67,6 +67,7 @@ static void refuse(struct finder *f, const char *name, char *reason, const char 
 				      offers ? with_unsafe : ""));
 
 	f->refusals++;
+	f->search->is_refused |= !f->has_wildcard && !f->error && !f->matches;
 	if (f->has_wildcard)
 		log_warning("skipping %s", message);
 	else

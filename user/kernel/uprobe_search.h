@@ -29,6 +29,7 @@ struct uprobe_search {
 	bool offers_unsafe; /* the command has --unsafe */
 	/* A search sets this if its error is only that the file or the place does not exist. */
 	bool is_missing;
+	bool is_refused; /* and this if it is that a probe there could do harm */
 };
 
 /*

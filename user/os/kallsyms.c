@@ -73,7 +73,8 @@ bool kallsyms_find_name(const char *name, u64 *address, char **nearest)
 	char *rest = NULL;
 
 	file_read_path("/proc/kallsyms", FILE_SIZE_LIMIT, &text, NULL);
-	for (char *line = text ? strtok_r(text, "\n", &rest) : NULL; line; line = strtok_r(NULL, "\n", &rest)) {
+	for (char *line = text ? strtok_r(text, "\n", &rest) : NULL; line;
+	     line = strtok_r(NULL, "\n", &rest)) {
 		char *own = line + strcspn(line, " ");
 
 		own += strnlen(own, strlen(" T "));

@@ -71,7 +71,8 @@ static void run_cat(struct actions *actions, const char *path)
 		size += got;
 	if (fd < 0 || got < 0)
 		log_warning("cat() cannot read %s: %s", path,
-			    fd == -EINVAL ? "it is not a regular file" : strerror(fd < 0 ? -fd : errno));
+			    fd == -EINVAL ? "it is not a regular file"
+					  : strerror(fd < 0 ? -fd : errno));
 	for (size_t i = 0; i < size; i++)
 		text[i] = text[i] ?: ' ';
 	if (size)
@@ -92,8 +93,8 @@ static void run_complaint(struct actions *actions, const struct action *action, 
 	AUTO_FREE char *where = script_locate(actions->script, action->position);
 
 	fflush(actions->out);
-	log_message(action->kind == ACTION_ERROR ? LOG_LEVEL_ERROR : LOG_LEVEL_WARNING, "%s: %.*s", where,
-		    (int)strlen(text) - ends_with(text, "\n"), text);
+	log_message(action->kind == ACTION_ERROR ? LOG_LEVEL_ERROR : LOG_LEVEL_WARNING, "%s: %.*s",
+		    where, (int)strlen(text) - ends_with(text, "\n"), text);
 }
 
 static void run_formatted(struct actions *actions, const struct action *action, const u8 *values)
@@ -112,7 +113,8 @@ static void run_formatted(struct actions *actions, const struct action *action, 
 }
 
 /* gen_join() describes the event. */
-static void run_join(struct actions *actions, const struct action *action, const u8 *values, const u8 *end)
+static void run_join(struct actions *actions, const struct action *action, const u8 *values,
+		     const u8 *end)
 {
 	const char *first = (const char *)values + sizeof(u64);
 	AUTO_FREE char *line = xdup_string("");
@@ -124,7 +126,8 @@ static void run_join(struct actions *actions, const struct action *action, const
 		line = xformat("%s%s%s", before, at == first ? "" : action->text, word);
 	}
 
-	AUTO_FREE char *whole = xformat("%s%s%s\n", line, *values ? action->text : "", *values ? "..." : "");
+	AUTO_FREE char *whole =
+		xformat("%s%s%s\n", line, *values ? action->text : "", *values ? "..." : "");
 
 	actions->printer->message(actions->out, "join", whole);
 }
@@ -198,7 +201,8 @@ int actions_run(struct actions *actions, const void *event, size_t size)
 		run_join(actions, action, values, (const u8 *)event + size);
 		break;
 	case ACTION_PRINT_VALUE:
-		actions->printer->value(actions->out, actions->renderer, &action->values->type, values);
+		actions->printer->value(actions->out, actions->renderer, &action->values->type,
+					values);
 		break;
 	case ACTION_PRINT_MAP:
 		if (action->clears || !goes_to_flame(actions, action->map))

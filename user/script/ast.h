@@ -112,8 +112,8 @@ struct variable {
 	u64 scope;
 	struct type type;
 	bool is_declared; /* `let` gave it its type */
-	bool assigned; /* above the place that the checker has reached */
-	int offset;    /* in the frame */
+	bool assigned;	  /* above the place that the checker has reached */
+	int offset;	  /* in the frame */
 	struct variable *next;
 };
 
@@ -191,7 +191,7 @@ struct action {
 	const struct node *values;
 	u32 position;
 	const struct format_piece *format; /* of those that take one as printf() does */
-	const char *text;		   /* the format of ACTION_TIME, the separator of ACTION_JOIN */
+	const char *text; /* the format of ACTION_TIME, the separator of ACTION_JOIN */
 	const struct map *map;
 	u64 top, divisor; /* ACTION_PRINT_MAP; 0 for none */
 	bool clears;	  /* ACTION_PRINT_MAP with the clear() that follows it, as one step */
@@ -219,12 +219,13 @@ struct block {
 	u32 variable_count;
 	struct argument *arguments;
 	u32 argument_count;
-	bool reads_args;  /* by name */
+	bool reads_args; /* by name */
 	bool uses_ustack;
 	struct block *next;
 };
 
-/* One BPF function: a block, compiled for those of its sites that can share it, or a loop's body. */
+/* One BPF function: a block, compiled for those of its sites that can share it, or a loop's body.
+ */
 struct program {
 	const char *name;
 	const char *section; /* from which libbpf takes its type, and what it attaches to */

@@ -111,7 +111,8 @@ static void report_failure(struct script *script, const struct placed_site *fail
 	const struct site *site = failed->site;
 	bool by_wildcard = probe_has_wildcard(site->probe->text) && has_others;
 
-	if (script->error || (script->config.missing_probes == MISSING_IS_IGNORED && failed->error != -EMFILE))
+	if (script->error ||
+	    (script->config.missing_probes == MISSING_IS_IGNORED && failed->error != -EMFILE))
 		return;
 	if (by_wildcard && failed->error != -EMFILE) {
 		log_warning("skipping %s: %s", site->name, links_explain(failed->error));
@@ -140,7 +141,8 @@ bool attachments_add_all(struct attachments *a, struct script *script, const str
 	}
 	vec_sort(&sites, compare_sites);
 	vec_for_each(each, &sites) {
-		each->error = attach_site(a, kernel_program_named(kernel, each->site->program->name), each->site);
+		each->error = attach_site(
+			a, kernel_program_named(kernel, each->site->program->name), each->site);
 		attached[each->block_index] += !each->error;
 		a->count += !each->error;
 	}

@@ -16,5 +16,6 @@ struct attachments {
 };
 
 /* Returns false after script_fail(). A site that the script can do without gets a warning. */
-bool attachments_add_all(struct attachments *attachments, struct script *script, const struct kernel *kernel);
+bool attachments_add_all(struct attachments *attachments, struct script *script,
+			 const struct kernel *kernel);
 void attachments_deinit(struct attachments *attachments);

@@ -11,9 +11,9 @@ static const struct builtin *const families[] = {
 
 /* What bpftrace has and we do not. */
 static const char *const missing[] = {
-	"skboutput",  "unwatch",  "tseries",	   "percpu_kaddr", "memcmp",	  "strcap",
-	"fail",	      "typeinfo", "static_assert", "kfunc_exist",  "kfunc_allowed", "usermode",
-	"write_user", "probetype",
+	"skboutput",	 "unwatch",  "tseries",	   "percpu_kaddr",  "memcmp",
+	"strcap",	 "fail",     "typeinfo",   "static_assert", "kfunc_exist",
+	"kfunc_allowed", "usermode", "write_user", "probetype",
 };
 
 static const struct builtin *named(const char *name)
@@ -46,8 +46,9 @@ bool builtin_refuse(struct script *script, const struct node *node)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(missing); i++) {
 		if (!strcmp(missing[i], node->text))
-			return !script_fail(script, node->position, "bpftrace's %s%s is not supported",
-					    node->text, node->kind == NODE_CALL ? "()" : "");
+			return !script_fail(script, node->position,
+					    "bpftrace's %s%s is not supported", node->text,
+					    node->kind == NODE_CALL ? "()" : "");
 	}
 	return false;
 }
@@ -61,8 +62,10 @@ const struct builtin *builtin_find(struct script *script, const struct node *nod
 		builtin_list(script, &names);
 		script_fail(script, node->position, "unknown function %s()%s", node->text,
 			    script_nearest(script, node->text, &names));
-	} else if (builtin && (node->arg_count < builtin->min_args || node->arg_count > builtin->max_args)) {
-		script_fail(script, node->position, "expected %s(%s)", builtin->name, builtin->arguments);
+	} else if (builtin &&
+		   (node->arg_count < builtin->min_args || node->arg_count > builtin->max_args)) {
+		script_fail(script, node->position, "expected %s(%s)", builtin->name,
+			    builtin->arguments);
 	} else if (builtin && builtin->danger && !script->source.unsafe) {
 		script_fail(script, node->position, "%s() %s, so it needs --unsafe", builtin->name,
 			    builtin->danger);
@@ -75,8 +78,9 @@ void builtin_require_probes(struct checker *c, const struct node *node,
 {
 	for (const struct probe *probe = c->block->probes; probe; probe = probe->next) {
 		if (!allows(probe->type))
-			script_fail(c->script, node->position, "%s does not work in %s: it is for %s",
-				    node->text, probe->type->name, where);
+			script_fail(c->script, node->position,
+				    "%s does not work in %s: it is for %s", node->text,
+				    probe->type->name, where);
 	}
 }
 

@@ -88,7 +88,8 @@ static int add_symbol_name(void *arg, const struct object_symbol *symbol)
 }
 
 /* As in bpftrace, it points to an integer of the symbol's size. */
-static void add_symbol_field(struct checker *c, struct node *node, struct site *site, const char *name)
+static void add_symbol_field(struct checker *c, struct node *node, struct site *site,
+			     const char *name)
 {
 	struct object_symbol symbol;
 	AUTO_VEC name_list names = { 0 };
@@ -97,18 +98,20 @@ static void add_symbol_field(struct checker *c, struct node *node, struct site *
 		return;
 	if (!object_find_symbol(site->file->object, name, &symbol)) {
 		object_each_symbol(site->file->object, add_symbol_name, &names);
-		script_fail(c->script, node->args->position, "%s has no symbol %s%s", site->file->name,
-			    name, script_nearest(c->script, name, &names));
+		script_fail(c->script, node->args->position, "%s has no symbol %s%s",
+			    site->file->name, name, script_nearest(c->script, name, &names));
 		return;
 	}
 
 	struct field *field = site_add_field(c->script, site, node->text);
 	bool fits = symbol.size && symbol.size < 8 && powerof2(symbol.size);
 
-	field->type = type_pointer(c->script, (struct type){ TYPE_INT, .size = fits ? symbol.size : 8 });
-	field->location = (struct location){ .kind = LOCATION_ADDRESS,
-					     .offset = machine_pc_offset(),
-					     .displacement = (s64)(symbol.address - site->address) };
+	field->type =
+		type_pointer(c->script, (struct type){ TYPE_INT, .size = fits ? symbol.size : 8 });
+	field->location =
+		(struct location){ .kind = LOCATION_ADDRESS,
+				   .offset = machine_pc_offset(),
+				   .displacement = (s64)(symbol.address - site->address) };
 }
 
 static bool knows_its_address(const struct probe_type *type)
@@ -121,8 +124,9 @@ static struct type check_uaddr(struct checker *c, struct node *node)
 {
 	const char *name = check_literal(c, node->args, "the name of a symbol");
 
-	builtin_require_probes(c, node, knows_its_address,
-			       "uprobes and USDT probes, which can keep the address in a map for others");
+	builtin_require_probes(
+		c, node, knows_its_address,
+		"uprobes and USDT probes, which can keep the address in a map for others");
 	node->text = script_format(c->script, "uaddr(%s)", name);
 	for (struct site *site = c->block->sites; site && !c->script->error; site = site->next) {
 		if (!site_find_field(site, node->text, false))
@@ -161,8 +165,9 @@ static struct type check_ntop(struct checker *c, struct node *node)
 {
 	struct node *address = node->args->next ?: node->args;
 	struct type type = check_node(c, address);
-	bool has_bytes = (type.kind == TYPE_ARRAY || type.kind == TYPE_STRING || type.kind == TYPE_RECORD) &&
-			 (type_memory_size(&type) == INET4_BYTES || type_memory_size(&type) == INET_BYTES);
+	bool has_bytes =
+		(type.kind == TYPE_ARRAY || type.kind == TYPE_STRING || type.kind == TYPE_RECORD) &&
+		(type_memory_size(&type) == INET4_BYTES || type_memory_size(&type) == INET_BYTES);
 
 	if (address != node->args)
 		check_number(c, node->args);

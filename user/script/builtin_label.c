@@ -48,8 +48,8 @@ static char *label_mac(UNUSED const struct type *type, u64 value)
 {
 	const u8 *bytes = (const u8 *)&value;
 
-	return xformat("%02X:%02X:%02X:%02X:%02X:%02X", bytes[0], bytes[1], bytes[2], bytes[3], bytes[4],
-		       bytes[5]);
+	return xformat("%02X:%02X:%02X:%02X:%02X:%02X", bytes[0], bytes[1], bytes[2], bytes[3],
+		       bytes[4], bytes[5]);
 }
 
 /* An id is one of the unified hierarchy. The type's name is the script's filter on hierarchies. */
@@ -129,7 +129,8 @@ const struct builtin label_builtins[] = {
 	{ "strerror", "ERRNO", 1, 1, check_label, gen_first_argument, .label = label_error },
 	{ "signal_name", "SIGNAL", 1, 1, check_label, gen_first_argument, .label = label_signal },
 	{ "syscall_name", "NUMBER", 1, 1, check_label, gen_first_argument, .label = label_syscall },
-	{ "cgroup_path", "ID[, PATTERN]", 1, 2, check_cgroup_path, gen_first_argument, .label = label_cgroup },
+	{ "cgroup_path", "ID[, PATTERN]", 1, 2, check_cgroup_path, gen_first_argument,
+	  .label = label_cgroup },
 	{ "cgroupid", "PATH", 1, 1, .check = check_cgroupid },
 	{ "macaddr", "BYTES", 1, 1, check_macaddr, .gen = gen_macaddr },
 	{ "strftime", "FORMAT, NSECS", 2, 2, check_strftime, .gen = gen_last_argument },

@@ -34,8 +34,10 @@ static void gen_delete(struct generator *g, const struct node *node)
 }
 
 const struct builtin map_builtins[] = {
-	{ "has_key", "@map, KEY", 2, 1 + SCRIPT_MAX_KEYS, check_element_argument, .gen = gen_has_key },
-	{ "delete", "@map, KEY", 1, 1 + SCRIPT_MAX_KEYS, check_element_argument, .gen = gen_delete },
+	{ "has_key", "@map, KEY", 2, 1 + SCRIPT_MAX_KEYS, check_element_argument,
+	  .gen = gen_has_key },
+	{ "delete", "@map, KEY", 1, 1 + SCRIPT_MAX_KEYS, check_element_argument,
+	  .gen = gen_delete },
 	{ "count", "", 0, 0, .aggregate = MAP_COUNT },
 	{ "sum", "VALUE", 1, 1, .aggregate = MAP_SUM },
 	{ "min", "VALUE", 1, 1, .aggregate = MAP_MIN },

@@ -16,17 +16,19 @@ static const char *after_name(const char *word, const char *name)
 	return !*rest || *rest == '=' ? rest : NULL;
 }
 
-static u64 parse_switch(struct checker *c, const struct node *node, const char *name, const char *rest)
+static u64 parse_switch(struct checker *c, const struct node *node, const char *name,
+			const char *rest)
 {
 	if (!*rest || !strcasecmp(rest, "=true") || !strcmp(rest, "=1"))
 		return true;
 	if (strcasecmp(rest, "=false") != 0 && strcmp(rest, "=0") != 0)
-		script_fail(c->script, node->position, "expected --%s, --%s=true or --%s=false", name,
-			    name, name);
+		script_fail(c->script, node->position, "expected --%s, --%s=true or --%s=false",
+			    name, name, name);
 	return false;
 }
 
-static u64 parse_integer(struct checker *c, const struct node *node, const char *name, const char *rest)
+static u64 parse_integer(struct checker *c, const struct node *node, const char *name,
+			 const char *rest)
 {
 	bool negative = starts_with(rest, "=-");
 	u64 value = 0;
@@ -37,11 +39,12 @@ static u64 parse_integer(struct checker *c, const struct node *node, const char 
 }
 
 /* The node becomes the string, so that it can stand where a literal must. */
-static struct type become_string(struct checker *c, struct node *node, const char *name, const char *rest)
+static struct type become_string(struct checker *c, struct node *node, const char *name,
+				 const char *rest)
 {
 	if (rest && (!*rest || strlen(rest) > SCRIPT_MAX_STRING))
-		script_fail(c->script, node->position, "expected --%s=TEXT, of at most %d bytes", name,
-			    SCRIPT_MAX_STRING - 1);
+		script_fail(c->script, node->position, "expected --%s=TEXT, of at most %d bytes",
+			    name, SCRIPT_MAX_STRING - 1);
 	node->text = rest && *rest ? rest + 1 : check_literal(c, node->args->next, "a default");
 	node->kind = NODE_STRING;
 	return check_node(c, node);
@@ -87,9 +90,9 @@ static void fail_unknown(struct script *script, const char *word)
 
 	vec_for_each(option, &script->options)
 		vec_push(&names, script_format(script, "--%s", option->name));
-	script->error = text_sanitize_lines(
-		xformat("%s: error: the script has no option %s%s\n", script->source.name, word,
-			script_nearest(script, word, &names)));
+	script->error = text_sanitize_lines(xformat("%s: error: the script has no option %s%s\n",
+						    script->source.name, word,
+						    script_nearest(script, word, &names)));
 }
 
 bool builtin_check_options(struct script *script)

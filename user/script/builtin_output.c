@@ -14,8 +14,9 @@ static struct action *action_of(struct checker *c, struct node *node)
 
 	if (!node->action) {
 		node->action = script_alloc(script, sizeof(*node->action));
-		*node->action = (struct action){ node->builtin->action, script->action_count++,
-						 .position = node->position, .next = script->actions };
+		*node->action =
+			(struct action){ node->builtin->action, script->action_count++,
+					 .position = node->position, .next = script->actions };
 		script->actions = node->action;
 	}
 	return node->action;
@@ -67,7 +68,9 @@ static void check_conversion(struct checker *c, const struct format_piece *piece
 			check_fail(c, arg, "the result of buf() for %r");
 	} else if (piece->conversion != 's') {
 		if (!type_is_number(&type))
-			check_fail(c, arg, script_format(c->script, "an integer for %%%c", piece->conversion));
+			check_fail(
+				c, arg,
+				script_format(c->script, "an integer for %%%c", piece->conversion));
 	} else if (type.is_enum && type_complete(c->script, &arg->type)) {
 		definition_members(c->script, arg->type.definition);
 	} else if (type_is_number(&type) && !type.is_bool) {
@@ -96,7 +99,8 @@ static struct type check_printf(struct checker *c, struct node *node)
 		arg = arg->next;
 	}
 	if (arg)
-		script_fail(c->script, arg->position, "expected a %% in the format for this argument");
+		script_fail(c->script, arg->position,
+			    "expected a %% in the format for this argument");
 	return TYPE_NOTHING;
 }
 
@@ -128,7 +132,8 @@ static void gen_debugf(struct generator *g, const struct node *node)
 		places[count++] = gen_temporary(g, arg);
 	count = 0;
 	for (const struct node *arg = node->args->next; arg; arg = arg->next, count++)
-		(arg->type.kind == TYPE_STRING ? asm_address : asm_load)(g->as, R3 + count, R_FRAME, places[count]);
+		(arg->type.kind == TYPE_STRING ? asm_address : asm_load)(g->as, R3 + count, R_FRAME,
+									 places[count]);
 	asm_address(g->as, R1, R_FRAME, format);
 	asm_constant(g->as, R2, node->args->type.size + 1);
 	asm_call(g->as, BPF_FUNC_trace_printk);
@@ -177,7 +182,8 @@ static struct type check_reset(struct checker *c, struct node *node)
 
 static struct type check_time(struct checker *c, struct node *node)
 {
-	action_of(c, node)->text = node->args ? check_literal(c, node->args, "a format") : "%H:%M:%S\n";
+	action_of(c, node)->text =
+		node->args ? check_literal(c, node->args, "a format") : "%H:%M:%S\n";
 	return TYPE_NOTHING;
 }
 
@@ -203,8 +209,10 @@ static void gen_join(struct generator *g, const struct node *node)
 
 	gen_pointer(g, node->args);
 
-	int array = gen_spill(g), used = gen_reserve(g, 8), event = gen_event_start(g, node->action);
-	int has_more = gen_reserve(g, 8), text = gen_reserve(g, SCRIPT_MAX_JOINED_BYTES + SCRIPT_MAX_STRING);
+	int array = gen_spill(g), used = gen_reserve(g, 8),
+	    event = gen_event_start(g, node->action);
+	int has_more = gen_reserve(g, 8),
+	    text = gen_reserve(g, SCRIPT_MAX_JOINED_BYTES + SCRIPT_MAX_STRING);
 
 	g->position = node->position;
 	gen_zero(g, used, 8);
@@ -263,17 +271,22 @@ static void gen_exit(struct generator *g, const struct node *node)
 }
 
 #define FORMATTED(text, kind)                                                                      \
-	{ (text), "FORMAT, VALUE...", 1, ANY_NUMBER, check_printf, gen_event, .action = (kind) }
+	{                                                                                          \
+		(text), "FORMAT, VALUE...", 1, ANY_NUMBER, check_printf, gen_event,                \
+			.action = (kind)                                                           \
+	}
 
 const struct builtin output_builtins[] = {
 	FORMATTED("printf", ACTION_PRINTF),
 	FORMATTED("cat", ACTION_CAT),
 	FORMATTED("warnf", ACTION_WARNING),
 	FORMATTED("errorf", ACTION_ERROR),
-	{ "system", "FORMAT, VALUE...", 1, ANY_NUMBER, check_system, gen_event, .action = ACTION_SYSTEM,
-	  .danger = "runs a command as this user" },
-	{ "debugf", "FORMAT, at most three values", 1, 1 + DEBUGF_VALUES, check_debugf, .gen = gen_debugf },
-	{ "print", "VALUE or @map[, TOP[, DIVISOR]]", 1, 3, check_print, gen_event, .action = ACTION_PRINT_VALUE },
+	{ "system", "FORMAT, VALUE...", 1, ANY_NUMBER, check_system, gen_event,
+	  .action = ACTION_SYSTEM, .danger = "runs a command as this user" },
+	{ "debugf", "FORMAT, at most three values", 1, 1 + DEBUGF_VALUES, check_debugf,
+	  .gen = gen_debugf },
+	{ "print", "VALUE or @map[, TOP[, DIVISOR]]", 1, 3, check_print, gen_event,
+	  .action = ACTION_PRINT_VALUE },
 	{ "clear", "@map", 1, 1, check_reset, gen_event, .action = ACTION_CLEAR },
 	{ "zero", "@map", 1, 1, check_reset, gen_event, .action = ACTION_ZERO },
 	{ "time", "[FORMAT]", 0, 1, check_time, gen_event, .action = ACTION_TIME },

@@ -22,7 +22,8 @@ static bool has_function(const struct probe_type *type)
 
 static struct type check_func(struct checker *c, struct node *node)
 {
-	builtin_require_probes(c, node, has_function, "probes on functions; use probe or ustack(1)");
+	builtin_require_probes(c, node, has_function,
+			       "probes on functions; use probe or ustack(1)");
 	return type_string(c->script->function_name_length);
 }
 
@@ -115,10 +116,12 @@ static struct type check_override(struct checker *c, struct node *node)
 	builtin_require_probes(c, node, is_kprobe, "kprobes");
 	check_number(c, node->args);
 	if (c->block->uses_ustack)
-		script_fail(c->script, node->position, "override() needs a block without ustack or usym()");
-	else if (c->script->lacks.override || c->script->lacks.cookies)
 		script_fail(c->script, node->position,
-			    "override() needs Linux 5.15 or later, built with CONFIG_BPF_KPROBE_OVERRIDE");
+			    "override() needs a block without ustack or usym()");
+	else if (c->script->lacks.override || c->script->lacks.cookies)
+		script_fail(
+			c->script, node->position,
+			"override() needs Linux 5.15 or later, built with CONFIG_BPF_KPROBE_OVERRIDE");
 	return TYPE_NOTHING;
 }
 
@@ -143,14 +146,16 @@ static struct type check_socket_cookie(struct checker *c, struct node *node)
 	builtin_require_probes(c, node, has_typed_arguments, "fentry, fexit and rawtracepoint");
 	if (node->args->kind != NODE_ARGUMENT || type.kind != TYPE_POINTER ||
 	    strcmp(type.target->name ?: "", "sock") != 0)
-		script_fail(c->script, node->args->position,
-			    "expected an argument of the probe that is a struct sock *, as in args.sk");
+		script_fail(
+			c->script, node->args->position,
+			"expected an argument of the probe that is a struct sock *, as in args.sk");
 	return TYPE_UINT64;
 }
 
 static void gen_socket_cookie(struct generator *g, const struct node *node)
 {
-	const struct field *field = site_find_field(g->site, node->args->text, node->args->in_record);
+	const struct field *field =
+		site_find_field(g->site, node->args->text, node->args->in_record);
 
 	asm_load(g->as, R1, R_CONTEXT, field->location.offset);
 	asm_call(g->as, BPF_FUNC_get_socket_cookie);

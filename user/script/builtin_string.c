@@ -74,7 +74,8 @@ static struct type check_buf(struct checker *c, struct node *node)
 		script_fail(c->script, node->position, "expected buf(ADDRESS, LENGTH)");
 	if (type.kind == TYPE_UNKNOWN)
 		return type;
-	return (struct type){ TYPE_BUFFER, .size = check_length(c, source->next, SCRIPT_MAX_STRING, most) };
+	return (struct type){ TYPE_BUFFER,
+			      .size = check_length(c, source->next, SCRIPT_MAX_STRING, most) };
 }
 
 static void gen_buf(struct generator *g, const struct node *node, int offset)
@@ -144,7 +145,8 @@ static struct type check_concat(struct checker *c, struct node *node)
 			       MAX(MAX(left.size, right.size), c->script->max_string)));
 }
 
-/* The verifier cannot tell that the second part gets only what the first has left: hence `spare`. */
+/* The verifier cannot tell that the second part gets only what the first has left: hence `spare`.
+ */
 static void gen_concat(struct generator *g, const struct node *node, int offset)
 {
 	struct assembler *as = g->as;

@@ -14,7 +14,8 @@
 static struct type check_id(struct checker *c, struct node *node)
 {
 	if (node->args)
-		node->value = builtin_word(c, node->args, (const char *[]){ "curr_ns", "init", NULL });
+		node->value =
+			builtin_word(c, node->args, (const char *[]){ "curr_ns", "init", NULL });
 	return TYPE_UINT64;
 }
 
@@ -109,7 +110,8 @@ static struct type check_ncpus(UNUSED struct checker *c, struct node *node)
 static struct type check_nsecs(struct checker *c, struct node *node)
 {
 	if (node->args)
-		node->value = builtin_word(c, node->args, (const char *[]){ "boot", "monotonic", NULL });
+		node->value =
+			builtin_word(c, node->args, (const char *[]){ "boot", "monotonic", NULL });
 	return TYPE_UINT64;
 }
 
@@ -147,9 +149,12 @@ static struct type check_signal(struct checker *c, struct node *node)
 	else if (!node_constant(which, &number) && type_is_number(&which->type))
 		return TYPE_NOTHING;
 	else
-		node->value = which->type.kind == TYPE_UNKNOWN ? 0 : check_constant(c, which, 1, NSIG - 1, "a signal");
+		node->value = which->type.kind == TYPE_UNKNOWN
+				      ? 0
+				      : check_constant(c, which, 1, NSIG - 1, "a signal");
 	if (!node->value && which->type.kind == TYPE_STRING)
-		script_fail(c->script, which->position, "expected the name of a signal, such as SIGTERM");
+		script_fail(c->script, which->position,
+			    "expected the name of a signal, such as SIGTERM");
 	return TYPE_NOTHING;
 }
 
@@ -174,18 +179,22 @@ static void gen_signal(struct generator *g, const struct node *node)
 }
 
 #define HELPER(text, function, checker)                                                            \
-	{ (text), "", 0, 0, (checker), gen_helper_call, .helper = BPF_FUNC_##function }
+	{                                                                                          \
+		(text), "", 0, 0, (checker), gen_helper_call, .helper = BPF_FUNC_##function        \
+	}
 #define SIGNAL(text, function)                                                                     \
-	{ (text), "SIGNAL", 1, 1, check_signal, gen_signal, .helper = BPF_FUNC_##function,         \
-	  .danger = "can stop or kill the target" }
+	{                                                                                          \
+		(text), "SIGNAL", 1, 1, check_signal, gen_signal,                                  \
+			.helper = BPF_FUNC_##function, .danger = "can stop or kill the target"     \
+	}
 
 const struct builtin task_builtins[] = {
 	{ "pid", "[init]", 0, 1, check_id, gen_upper_id, .helper = BPF_FUNC_get_current_pid_tgid },
 	{ "tid", "[init]", 0, 1, check_id, gen_lower_id, .helper = BPF_FUNC_get_current_pid_tgid },
 	{ "uid", "", .gen = gen_lower_id, .helper = BPF_FUNC_get_current_uid_gid },
 	{ "gid", "", .gen = gen_upper_id, .helper = BPF_FUNC_get_current_uid_gid },
-	{ "username", "", 0, 0, check_username, gen_lower_id, .helper = BPF_FUNC_get_current_uid_gid,
-	  .label = label_user },
+	{ "username", "", 0, 0, check_username, gen_lower_id,
+	  .helper = BPF_FUNC_get_current_uid_gid, .label = label_user },
 	{ "ppid", "[TASK]", .gen = gen_ppid },
 	{ "in_target", "", 0, 0, check_in_target, .gen = gen_in_target },
 	{ "comm", "", 0, 0, check_comm, .gen_wide = gen_comm },

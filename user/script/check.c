@@ -163,7 +163,8 @@ static struct type check_tuple(struct checker *c, struct node *node)
 	bool is_known = true;
 	u32 count = 0;
 
-	for (struct node *each = node->args; each && count < SCRIPT_MAX_ELEMENTS; each = each->next) {
+	for (struct node *each = node->args; each && count < SCRIPT_MAX_ELEMENTS;
+	     each = each->next) {
 		if (!each->label != !node->args->label)
 			script_fail(c->script, each->position,
 				    "expected a name for every element, or for none");
@@ -174,7 +175,8 @@ static struct type check_tuple(struct checker *c, struct node *node)
 	if (!is_known)
 		return TYPE_NOT_KNOWN;
 	tuple = type_tuple(script_copy(c->script, elements, count * sizeof(*elements)),
-			   node->args->label ? script_copy(c->script, names, count * sizeof(*names)) : NULL,
+			   node->args->label ? script_copy(c->script, names, count * sizeof(*names))
+					     : NULL,
 			   count);
 	if (count < node->arg_count || tuple.depth > SCRIPT_MAX_TUPLE_DEPTH ||
 	    tuple.size > SCRIPT_MAX_FRAME_BYTES)
@@ -186,7 +188,8 @@ static struct type check_tuple(struct checker *c, struct node *node)
 
 static struct type check_builtin(struct checker *c, struct node *node)
 {
-	if (!node->builtin && node->kind == NODE_NAME && (node->is_constant || !builtin_exists(node->text)))
+	if (!node->builtin && node->kind == NODE_NAME &&
+	    (node->is_constant || !builtin_exists(node->text)))
 		return check_named_constant(c, node);
 	if (!node->builtin)
 		node->builtin = builtin_find(c->script, node);
@@ -194,8 +197,8 @@ static struct type check_builtin(struct checker *c, struct node *node)
 		return TYPE_NOT_KNOWN;
 	if (node->builtin->aggregate) {
 		script_fail(c->script, node->position,
-			    "expected %s() to be assigned to a map, as in @name = %s(%s)", node->text,
-			    node->text, node->builtin->arguments);
+			    "expected %s() to be assigned to a map, as in @name = %s(%s)",
+			    node->text, node->text, node->builtin->arguments);
 		return TYPE_NOT_KNOWN;
 	}
 	return node->builtin->check ? node->builtin->check(c, node) : TYPE_UINT64;
@@ -262,7 +265,8 @@ struct type check_node(struct checker *c, struct node *node)
 static void check_blocks(struct checker *c)
 {
 	c->changed = false;
-	for (c->block = c->script->blocks; c->block && !c->script->error; c->block = c->block->next) {
+	for (c->block = c->script->blocks; c->block && !c->script->error;
+	     c->block = c->block->next) {
 		for (struct variable *each = c->block->variables; each; each = each->next)
 			each->assigned = false;
 		if (c->block->predicate)

@@ -32,7 +32,9 @@ static bool same_place(const struct field *a, const struct field *b)
 	       a->location.scale == b->location.scale &&
 	       a->location.displacement == b->location.displacement &&
 	       a->location.piece_count == b->location.piece_count &&
-	       (!a->location.piece_count || !memcmp(a->location.pieces, b->location.pieces, a->location.piece_count * sizeof(*a->location.pieces))) &&
+	       (!a->location.piece_count ||
+		!memcmp(a->location.pieces, b->location.pieces,
+			a->location.piece_count * sizeof(*a->location.pieces))) &&
 	       a->type.size == b->type.size && a->type.is_signed == b->type.is_signed;
 }
 
@@ -60,8 +62,9 @@ static void assign_variant(const struct block *block, struct argument *argument,
 	const struct field *field = site_find_field(site, argument->name, argument->in_record);
 	const struct site *first = block->sites;
 
-	while (first != site && (first->variants[argument->index] != first->index ||
-				 !same_place(site_find_field(first, argument->name, argument->in_record), field)))
+	while (first != site &&
+	       (first->variants[argument->index] != first->index ||
+		!same_place(site_find_field(first, argument->name, argument->in_record), field)))
 		first = first->next;
 	site->variants[argument->index] = first->index;
 	argument->varies |= first != block->sites;
@@ -104,7 +107,8 @@ struct type check_argument(struct checker *c, struct node *node)
 		return TYPE_UINT64;
 	}
 	node->argument = script_alloc(c->script, sizeof(*node->argument));
-	*node->argument = (struct argument){ .name = node->text, .in_record = node->in_record,
+	*node->argument = (struct argument){ .name = node->text,
+					     .in_record = node->in_record,
 					     .index = block->argument_count++,
 					     .next = block->arguments };
 	block->arguments = node->argument;
@@ -120,8 +124,9 @@ void check_expand_arguments(struct checker *c, struct node *node)
 	struct node **tail = &node->args;
 
 	for (const struct field *field = site ? site->fields : NULL; field; field = field->next) {
-		struct node element = { NODE_ARGUMENT, .position = node->position, .text = field->name,
-					.label = field->name, .in_record = true };
+		struct node element = { NODE_ARGUMENT, .position = node->position,
+					.text = field->name, .label = field->name,
+					.in_record = true };
 
 		if (!field->in_record || field->location.kind == LOCATION_UNSUPPORTED)
 			continue;

@@ -7,7 +7,8 @@
 
 static u64 divide(enum op_kind op, u64 left, u64 right, bool is_signed)
 {
-	bool left_negative = is_signed && (s64)left < 0, right_negative = is_signed && (s64)right < 0;
+	bool left_negative = is_signed && (s64)left < 0,
+	     right_negative = is_signed && (s64)right < 0;
 	u64 a = left_negative ? -left : left, b = right_negative ? -right : right;
 
 	if (!b)
@@ -19,7 +20,8 @@ static u64 divide(enum op_kind op, u64 left, u64 right, bool is_signed)
 
 static u64 apply(const struct node *node, u64 left, u64 right)
 {
-	bool is_signed = node->left->type.is_signed && (!node->right || node->right->type.is_signed);
+	bool is_signed =
+		node->left->type.is_signed && (!node->right || node->right->type.is_signed);
 	int order = is_signed ? COMPARE((s64)left, (s64)right) : COMPARE(left, right);
 	const u64 results[] = {
 		[OP_ADD] = left + right,
@@ -31,12 +33,11 @@ static u64 apply(const struct node *node, u64 left, u64 right)
 		[OP_OR] = left | right,
 		[OP_XOR] = left ^ right,
 		[OP_SHL] = left << right % 64,
-		[OP_SHR] = node->left->type.is_signed ? (u64)((s64)left >> right % 64) : left >> right % 64,
+		[OP_SHR] = node->left->type.is_signed ? (u64)((s64)left >> right % 64)
+						      : left >> right % 64,
 		[OP_EQ] = order == 0,
 		[OP_NE] = order != 0,
-		[OP_LT] = order < 0,
-		[OP_LE] = order <= 0,
-		[OP_GT] = order > 0,
+		[OP_LT] = order<0, [OP_LE] = order <= 0, [OP_GT] = order> 0,
 		[OP_GE] = order >= 0,
 		[OP_LOGICAL_AND] = left && right,
 		[OP_LOGICAL_OR] = left || right,
@@ -62,7 +63,8 @@ bool node_constant(const struct node *node, u64 *value)
 		return node_constant(node->condition, &left) &&
 		       node_constant(left ? node->left : node->right, value);
 	if ((node->kind != NODE_UNARY && node->kind != NODE_BINARY && node->kind != NODE_CAST) ||
-	    !node_constant(node->left, &left) || (node->right && !node_constant(node->right, &right)))
+	    !node_constant(node->left, &left) ||
+	    (node->right && !node_constant(node->right, &right)))
 		return false;
 	if (node->kind != NODE_CAST)
 		*value = apply(node, left, right);
@@ -88,8 +90,8 @@ s64 check_constant(struct checker *c, struct node *node, s64 min, s64 max, const
 	if (!c->script->error && !node_constant(node, &value))
 		script_fail(c->script, node->position, "expected a plain number as %s", what);
 	else if ((s64)value < min || (s64)value > max)
-		script_fail(c->script, node->position, "expected %s between %lld and %lld", what, min,
-			    max);
+		script_fail(c->script, node->position, "expected %s between %lld and %lld", what,
+			    min, max);
 	return c->script->error ? min : (s64)value;
 }
 

@@ -25,8 +25,9 @@ static void complete(struct checker *c, struct type *type, u32 position)
 	for (const struct definition *own = c->script->definitions; own; own = own->next)
 		vec_push(&names, own->type.name);
 	kernel_list_types(BTF_KIND_STRUCT, &names);
-	script_fail(c->script, position, "this kernel has no struct %s, nor does the script define it%s",
-		    type->name, script_nearest(c->script, type->name, &names));
+	script_fail(c->script, position,
+		    "this kernel has no struct %s, nor does the script define it%s", type->name,
+		    script_nearest(c->script, type->name, &names));
 }
 
 struct type check_target(struct checker *c, struct node *pointer)
@@ -87,7 +88,8 @@ struct type check_index(struct checker *c, struct node *node)
 	u64 index;
 
 	if (base.kind == TYPE_TUPLE)
-		return check_element(c, node, check_constant(c, node->right, 0, INT64_MAX, "an index"));
+		return check_element(c, node,
+				     check_constant(c, node->right, 0, INT64_MAX, "an index"));
 	check_number(c, node->right);
 	if (base.kind == TYPE_UNKNOWN || c->script->error)
 		return TYPE_NOT_KNOWN;
@@ -125,9 +127,11 @@ static struct type check_tuple_member(struct checker *c, struct node *node)
 	return TYPE_NOT_KNOWN;
 }
 
-static void list_members(struct script *script, struct definition *record, int depth, name_list *out)
+static void list_members(struct script *script, struct definition *record, int depth,
+			 name_list *out)
 {
-	for (const struct member *each = definition_members(script, record); each; each = each->next) {
+	for (const struct member *each = definition_members(script, record); each;
+	     each = each->next) {
 		if (*each->name)
 			vec_push(out, each->name);
 		else if (each->type.definition && depth < COPY_DEPTH && out->count < COPY_MEMBERS)
@@ -192,7 +196,8 @@ struct type check_measure(struct checker *c, struct node *node)
 		return node_set_constant(node, 1, TYPE_UINT64);
 	for (const struct node *name = node->args; name; name = name->next) {
 		if (type.kind != TYPE_RECORD || !type.definition)
-			script_fail(c->script, name->position, "expected a struct that has this field");
+			script_fail(c->script, name->position,
+				    "expected a struct that has this field");
 		if (c->script->error || !find_member(c, &type, name, &member))
 			return TYPE_NOT_KNOWN;
 		offset += member.bit_offset / 8;
@@ -208,7 +213,8 @@ bool cast_takes_bytes(const struct node *cast)
 	const struct node *value = cast->left;
 
 	return cast->type.kind == TYPE_INT && value->type.kind == TYPE_ARRAY &&
-	       value->type.size == cast->type.size && (cast->type.size < 8 || !node_is_in_memory(value));
+	       value->type.size == cast->type.size &&
+	       (cast->type.size < 8 || !node_is_in_memory(value));
 }
 
 /* (uint8[4])x lays a value's bytes out as an array. Without a length, it takes them all. */
@@ -224,7 +230,8 @@ static struct type check_array_cast(struct checker *c, struct node *node, struct
 	if (value.kind != TYPE_INT && value.kind != TYPE_STRING && value.kind != TYPE_ARRAY)
 		return check_fail(c, node->left, "an integer, a string or an array to cast");
 	if (!array.size || array.size > (value.kind == TYPE_INT ? 8 : bytes))
-		script_fail(c->script, node->position, "expected an array that this value can fill");
+		script_fail(c->script, node->position,
+			    "expected an array that this value can fill");
 	return array;
 }
 
@@ -238,7 +245,8 @@ struct type check_cast(struct checker *c, struct node *node)
 		script_fail(c->script, node->position,
 			    "expected a cast to an integer, a pointer or an array, such as "
 			    "(int32), (uint8 *) or (struct path *)");
-	else if (value.kind != TYPE_UNKNOWN && !type_is_number(&value) && value.kind != TYPE_ARRAY &&
+	else if (value.kind != TYPE_UNKNOWN && !type_is_number(&value) &&
+		 value.kind != TYPE_ARRAY &&
 		 !(value.kind == TYPE_STRING && node_is_in_memory(node->left)))
 		return check_fail(c, node->left, "an integer or a pointer to cast");
 	return *node->written;

@@ -16,8 +16,9 @@ static struct variable *find_variable(struct checker *c, struct node *node)
 		script_fail(c->script, node->position, "a block may have at most %d variables",
 			    SCRIPT_MAX_VARIABLES);
 	node->variable = script_alloc(c->script, sizeof(*node->variable));
-	*node->variable =
-		(struct variable){ .name = node->text, .scope = node->value, .next = block->variables };
+	*node->variable = (struct variable){ .name = node->text,
+					     .scope = node->value,
+					     .next = block->variables };
 	block->variables = node->variable;
 	return node->variable;
 }
@@ -52,7 +53,8 @@ static void assign(struct checker *c, struct node *node, struct type type, u32 p
 		variable->type = type;
 	variable->assigned = true;
 	if (!(are_numbers && variable->is_declared) && !check_merge(c, &variable->type, &type))
-		script_fail(c->script, position, "expected %s like the one that %s already holds, found %s",
+		script_fail(c->script, position,
+			    "expected %s like the one that %s already holds, found %s",
 			    type_describe(&variable->type), variable->name, type_describe(&type));
 	node->type = variable->type;
 }
@@ -88,8 +90,9 @@ static void check_let(struct checker *c, struct node *node)
 	struct variable *variable = find_variable(c, node->left);
 
 	if (node->written && !type_is_number(node->written) && node->written->kind != TYPE_STRING)
-		script_fail(c->script, node->position,
-			    "expected an integer, a pointer or a string as the type; others need none");
+		script_fail(
+			c->script, node->position,
+			"expected an integer, a pointer or a string as the type; others need none");
 	if (node->written) {
 		assign(c, node->left, *node->written, node->position);
 		variable->is_declared = true;

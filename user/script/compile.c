@@ -12,6 +12,6 @@ bool script_compile(struct script *script, const struct probe_scope *scope)
 		.map_loops = features_lack_helper(BPF_FUNC_for_each_map_elem),
 		.override = script->source.unsafe && features_lack_helper(BPF_FUNC_override_return),
 	};
-	return script_find_sites(script, scope) && script_widen_sites(script) && script_check(script) &&
-	       script_generate(script);
+	return script_find_sites(script, scope) && script_widen_sites(script) &&
+	       script_check(script) && script_generate(script);
 }

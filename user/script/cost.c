@@ -32,7 +32,8 @@ int script_verified_instructions(const char *text, u32 *count)
 	AUTO(script) struct script *script = script_create(&source);
 
 	script->config.max_keys = MAP_ENTRIES;
-	if (!script_parse(script) || !script_compile(script, &(struct probe_scope){ .tracefs = -ENOENT }))
+	if (!script_parse(script) ||
+	    !script_compile(script, &(struct probe_scope){ .tracefs = -ENOENT }))
 		return log_failure(-EINVAL, "%s", script->error);
 
 	CLEANUP(script_maps_deinit) struct script_maps maps;

@@ -110,8 +110,9 @@ static const struct token *expand_name(struct defines *defines, struct define *d
 	if (define->has_parameters)
 		after = tokens_split_list(defines->script, after, arguments, &count);
 	if (count != define->parameter_count)
-		script_fail(defines->script, name->position, "expected %u arguments for %s, found %u",
-			    define->parameter_count, define->name, count);
+		script_fail(defines->script, name->position,
+			    "expected %u arguments for %s, found %u", define->parameter_count,
+			    define->name, count);
 	if (++defines->depth > SCRIPT_MAX_MACRO_DEPTH)
 		script_fail(defines->script, name->position, "macros may nest at most %d deep",
 			    SCRIPT_MAX_MACRO_DEPTH);
@@ -127,7 +128,8 @@ static const struct token *expand_name(struct defines *defines, struct define *d
 static void expand_range(struct defines *defines, struct token_range range, token_list *out)
 {
 	for (const struct token *at = range.start; !defines->script->error && at < range.end;) {
-		struct define *define = at->kind == TOKEN_NAME ? defines_find(defines, at->text) : NULL;
+		struct define *define =
+			at->kind == TOKEN_NAME ? defines_find(defines, at->text) : NULL;
 
 		if (define && !define->is_expanding &&
 		    (!define->has_parameters || token_is(at + 1, "(")))
@@ -140,7 +142,7 @@ static void expand_range(struct defines *defines, struct token_range range, toke
 void defines_expand(struct defines *defines, token_list *tokens, token_list *out)
 {
 	vec_push(tokens, { .kind = TOKEN_END });
-	expand_range(defines, (struct token_range){ tokens->items, tokens->items + tokens->count - 1 },
-		     out);
+	expand_range(defines,
+		     (struct token_range){ tokens->items, tokens->items + tokens->count - 1 }, out);
 	tokens->count = 0;
 }

@@ -14,7 +14,8 @@
 #include "os/files.h"
 #include "script/asm.h"
 
-/* The null symbol, the loops' section and the loops if there are any, the externals, the programs. */
+/* The null symbol, the loops' section and the loops if there are any, the externals, the programs.
+ */
 #define LOOP_SECTION_SYMBOL 1
 #define SYMBOLS_SECTION 2
 
@@ -94,7 +95,8 @@ static Elf_Scn *add_section(struct writer *w, const char *name, Elf64_Shdr heade
 	return section;
 }
 
-static void add_symbol(struct writer *w, const char *name, int info, size_t section, size_t at, size_t size)
+static void add_symbol(struct writer *w, const char *name, int info, size_t section, size_t at,
+		       size_t size)
 {
 	Elf64_Sym symbol = {
 		.st_name = add_string(w, name),
@@ -142,8 +144,9 @@ static bool is_loop(const struct program *program)
 static void describe_program(struct writer *w, const struct program *program, u32 at)
 {
 	u32 name = checked(w, btf__add_str(w->btf, program->name));
-	u32 type = checked(
-		w, btf__add_func(w->btf, program->name, is_loop(program) ? BTF_FUNC_STATIC : BTF_FUNC_GLOBAL, w->entry_prototype));
+	u32 type = checked(w, btf__add_func(w->btf, program->name,
+					    is_loop(program) ? BTF_FUNC_STATIC : BTF_FUNC_GLOBAL,
+					    w->entry_prototype));
 	struct bpf_func_info function = { .insn_off = at, .type_id = type };
 	struct bpf_line_info line = { .insn_off = at, .file_name_off = name, .line_off = name };
 
@@ -160,14 +163,14 @@ static void append_code(const struct writer *w, const struct program *program, b
 		if (insn_loads_map(&insn)) {
 			insn.imm = w->map_fds[insn.imm];
 		} else if (insn_loads_function(&insn)) {
-			Elf64_Rel function = { code->count, ELF64_R_INFO(LOOP_SECTION_SYMBOL, R_BPF_64_64) };
+			Elf64_Rel function = { code->count,
+					       ELF64_R_INFO(LOOP_SECTION_SYMBOL, R_BPF_64_64) };
 
 			append(relocations, &function, sizeof(function));
 			insn.src_reg = 0;
 		} else if (insn_calls_external(&insn)) {
-			Elf64_Rel call = { code->count,
-					   ELF64_R_INFO(w->first_external + insn.imm,
-							R_BPF_64_32) };
+			Elf64_Rel call = { code->count, ELF64_R_INFO(w->first_external + insn.imm,
+								     R_BPF_64_32) };
 
 			append(relocations, &call, sizeof(call));
 			insn.imm = -1;
@@ -219,7 +222,8 @@ static void add_programs(struct writer *w, const struct script *script, const ch
 		if (strcmp(program->section, name) != 0)
 			continue;
 		append_code(w, program, &code, &relocations);
-		add_symbol(w, program->name, ELF64_ST_INFO(binding, STT_FUNC), elf_ndxscn(section), at, code.count - at);
+		add_symbol(w, program->name, ELF64_ST_INFO(binding, STT_FUNC), elf_ndxscn(section),
+			   at, code.count - at);
 		describe_program(w, program, at);
 	}
 	set_contents(w, section, code.items, code.count);
@@ -239,7 +243,8 @@ static void add_all_programs(struct writer *w, const struct script *script)
 {
 	add_programs(w, script, LOOP_SECTION);
 	for (int i = 0; i < EXTERNAL_COUNT; i++)
-		add_symbol(w, externals[i].name, ELF64_ST_INFO(STB_GLOBAL, STT_NOTYPE), SHN_UNDEF, 0, 0);
+		add_symbol(w, externals[i].name, ELF64_ST_INFO(STB_GLOBAL, STT_NOTYPE), SHN_UNDEF,
+			   0, 0);
 	for (const struct program *program = script->programs; program; program = program->next) {
 		const struct program *first = script->programs;
 

@@ -73,7 +73,8 @@ char *format_number(const struct format_piece *piece, u64 value)
 	char text[SPECIFICATION_SIZE] = { (char)value };
 
 	if (piece->conversion == 'c')
-		return format_string(piece, isprint((u8)value) || strspn(text, "\n\t") ? text : "?");
+		return format_string(piece,
+				     isprint((u8)value) || strspn(text, "\n\t") ? text : "?");
 	if (piece->conversion == 'p') {
 		snprintf(text, sizeof(text), value ? "%#llx" : "(nil)", value);
 		return format_string(piece, text);

@@ -328,10 +328,10 @@ static const struct program *add_program(struct generator *g)
 		g->loop_section_size = loop_section_size;
 		gen_program(g);
 	}
-	return gen_add_function(g, g->program_type == BPF_PROG_TYPE_TRACING
-					   ? script_format(g->script, "%s/%s", type->section,
-							   site->function)
-					   : type->section);
+	return gen_add_function(
+		g, g->program_type == BPF_PROG_TYPE_TRACING
+			   ? script_format(g->script, "%s/%s", type->section, site->function)
+			   : type->section);
 }
 
 /* The kernel verifies a program of the type TRACING for the one function that it attaches to. */
@@ -351,7 +351,8 @@ bool script_generate(struct script *script)
 	asm_init(g.as, script);
 	script->frame_size = FRAME_HEADER_SIZE;
 	for (g.block = script->blocks; g.block; g.block = g.block->next) {
-		for (struct site *site = g.block->sites; site && !script->error; site = site->next) {
+		for (struct site *site = g.block->sites; site && !script->error;
+		     site = site->next) {
 			if (site->program)
 				continue;
 			g.site = site;

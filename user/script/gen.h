@@ -1,8 +1,8 @@
 /*
  * What the parts of the code generator share.
  *
- * A value of one word is computed into r0, and a wide one into the frame. Whatever must outlive a call
- * waits in the frame too, where the verifier does not track it: so the paths of a script merge
+ * A value of one word is computed into r0, and a wide one into the frame. Whatever must outlive a
+ * call waits in the frame too, where the verifier does not track it: so the paths of a script merge
  * again after every branch, and verification takes time in proportion to the script's length.
  */
 #pragma once
@@ -45,7 +45,8 @@ struct generator {
 	const struct site *site; /* the first that the program serves */
 	enum bpf_prog_type program_type;
 	struct assembler *as;
-	struct assembler assemblers[1 + SCRIPT_MAX_LOOP_DEPTH]; /* for the block, and for its loops */
+	struct assembler
+		assemblers[1 + SCRIPT_MAX_LOOP_DEPTH]; /* for the block, and for its loops */
 	int frame_used;
 	struct exits exits;
 	const struct node *statement; /* the innermost one, whose value nobody uses */
@@ -55,7 +56,8 @@ struct generator {
 	u32 program_count;
 	u32 loop_count, loop_depth; /* in this program */
 	u32 loop_section_size;
-	/* Where the kernel has no bpf_loop(): the turns allowed, and what one costs the verifier. */
+	/* Where the kernel has no bpf_loop(): the turns allowed, and what one costs the verifier.
+	 */
 	u32 turn_limit, turn_insns, turn_branches;
 };
 
@@ -137,7 +139,8 @@ void gen_difference(struct generator *g, const struct node *left, const struct n
 void gen_read_word(struct generator *g, u32 bytes);
 /* Reads `bytes` from the address in r0 into a slot of `size` bytes. */
 void gen_read_bytes(struct generator *g, int offset, u32 size, u32 bytes);
-/* The same for a string of at most `length` bytes, and no more than the temporary `limit`, if any. */
+/* The same for a string of at most `length` bytes, and no more than the temporary `limit`, if any.
+ */
 void gen_read_string(struct generator *g, int offset, u32 size, u32 length, int limit);
 /* Reads r2 bytes from the address in r3 to that in r1. */
 void gen_read_call(struct generator *g, bool is_string);

@@ -10,7 +10,8 @@
 
 #define KERNEL_MAX_TURNS (1 << 23) /* BPF_MAX_LOOPS */
 
-/* What the turns in line may cost the verifier: instructions, and branches that it keeps pending. */
+/* What the turns in line may cost the verifier: instructions, and branches that it keeps pending.
+ */
 #define INLINE_INSNS 200000
 #define INLINE_BRANCHES 8000
 #define INLINE_TURNS 1024
@@ -57,7 +58,8 @@ static void gen_entry_step(struct generator *g, const struct node *node)
 	const struct variable *variable = node->condition->variable;
 	const struct type *pair = &variable->type;
 	struct type keys = type_tuple(map->keys, NULL, map->key_count);
-	struct slot value = { variable->offset + (int)type_element_offset(pair, 1), &pair->target[1] };
+	struct slot value = { variable->offset + (int)type_element_offset(pair, 1),
+			      &pair->target[1] };
 
 	/* The entries of an earlier epoch have been cleared. */
 	if (map_has_epochs(map)) {
@@ -107,7 +109,8 @@ static void gen_loop_in_line(struct generator *g, const struct node *node, struc
 
 void gen_limit_turns(struct generator *g)
 {
-	u32 by_branches = (INLINE_BRANCHES - MIN(g->as->branches, SCRIPT_MAX_BRANCHES)) / g->turn_branches;
+	u32 by_branches =
+		(INLINE_BRANCHES - MIN(g->as->branches, SCRIPT_MAX_BRANCHES)) / g->turn_branches;
 
 	g->turn_limit = MIN(MIN(INLINE_INSNS / g->turn_insns, by_branches), INLINE_TURNS);
 	g->script->fewest_turns = MIN(g->script->fewest_turns, g->turn_limit);
@@ -138,7 +141,8 @@ static u32 gen_body_function(struct generator *g, const struct node *node, struc
 
 	u32 place = g->loop_section_size;
 
-	g->loop_section_size += gen_add_function(g, LOOP_SECTION)->insn_count * sizeof(struct bpf_insn);
+	g->loop_section_size +=
+		gen_add_function(g, LOOP_SECTION)->insn_count * sizeof(struct bpf_insn);
 	g->as = outer;
 	return place;
 }

@@ -159,7 +159,8 @@ static void gen_context_word(struct generator *g, int offset, u32 bytes, bool va
 {
 	bool is_tracepoint = g->program_type == BPF_PROG_TYPE_TRACEPOINT;
 
-	if (g->program_type == BPF_PROG_TYPE_TRACING || (is_tracepoint && (varies || offset % bytes))) {
+	if (g->program_type == BPF_PROG_TYPE_TRACING ||
+	    (is_tracepoint && (varies || offset % bytes))) {
 		gen_plain_address(g, R_CONTEXT, offset);
 		gen_read_word(g, bytes);
 	} else {

@@ -1,4 +1,5 @@
-/* Code for wide values, such as strings and tuples. Each is written out in full, padding included. */
+/* Code for wide values, such as strings and tuples. Each is written out in full, padding included.
+ */
 #include "script/builtin.h"
 #include "script/check.h"
 #include "script/gen.h"
@@ -15,8 +16,8 @@ void gen_copy(struct generator *g, struct slot to, int base, int from, const str
 
 	if (type->kind == TYPE_TUPLE) {
 		for (u32 i = 0; i < type->count; i++)
-			gen_copy(g, element_slot(to, i), base, from + (int)type_element_offset(type, i),
-				 &type->target[i]);
+			gen_copy(g, element_slot(to, i), base,
+				 from + (int)type_element_offset(type, i), &type->target[i]);
 		return;
 	}
 	for (int done = 0; done < length; done += 8) {
@@ -48,7 +49,9 @@ static void gen_map_value(struct generator *g, const struct node *node, struct s
 	gen_map_lookup(g, node);
 	gen_zero(g, slot.offset, type_slot_size(slot.type));
 	asm_branch_imm(g->as, BPF_JEQ, R0, 0, done);
-	gen_copy(g, (struct slot){ slot.offset, slot.type->kind == TYPE_TUPLE ? slot.type : &node->type },
+	gen_copy(g,
+		 (struct slot){ slot.offset,
+				slot.type->kind == TYPE_TUPLE ? slot.type : &node->type },
 		 R0, 0, &node->type);
 	asm_place(g->as, done);
 }
@@ -104,7 +107,8 @@ static void gen_wide(struct generator *g, const struct node *node, struct slot s
 
 	switch (node->kind) {
 	case NODE_STRING:
-		gen_bytes(g, node->text, strlen(node->text), slot.offset, type_slot_size(slot.type));
+		gen_bytes(g, node->text, strlen(node->text), slot.offset,
+			  type_slot_size(slot.type));
 		break;
 	case NODE_NAME:
 	case NODE_CALL:
@@ -163,7 +167,8 @@ int gen_place(struct generator *g, const struct node *node)
 	if (node->kind == NODE_VARIABLE)
 		return node->variable->offset;
 	if ((node->kind == NODE_MEMBER || node->kind == NODE_INDEX) && !node_is_in_memory(node))
-		return gen_place(g, node->left) + (int)type_element_offset(&node->left->type, node->value);
+		return gen_place(g, node->left) +
+		       (int)type_element_offset(&node->left->type, node->value);
 	return gen_temporary(g, node);
 }
 
@@ -192,7 +197,8 @@ void gen_difference(struct generator *g, const struct node *left, const struct n
 
 	/* The shorter string ends in a NUL, and a buffer starts with its length. */
 	if (common.kind != TYPE_TUPLE)
-		length = MIN(length, MIN(type_slot_size(&left->type), type_slot_size(&right->type)));
+		length =
+			MIN(length, MIN(type_slot_size(&left->type), type_slot_size(&right->type)));
 	length = MIN(length, type_slot_size(&common));
 	asm_constant(as, R0, 0);
 	for (int done = 0; done < (int)length; done += 8) {

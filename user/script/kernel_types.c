@@ -27,9 +27,10 @@ static void read_modules(void)
 	glob(BTF_FOLDER "*", 0, NULL, &paths);
 	for (size_t i = 0; i < paths.gl_pathc; i++) {
 		const char *name = basename(paths.gl_pathv[i]);
-		struct btf *btf = strcmp(name, sources.items[0].name) != 0
-					  ? btf__parse_raw_split(paths.gl_pathv[i], sources.items[0].btf)
-					  : NULL;
+		struct btf *btf =
+			strcmp(name, sources.items[0].name) != 0
+				? btf__parse_raw_split(paths.gl_pathv[i], sources.items[0].btf)
+				: NULL;
 
 		if (btf)
 			vec_push(&sources, { xdup_string(name), btf });
@@ -146,7 +147,8 @@ struct type kernel_type(struct script *script, const struct btf *btf, u32 id)
 		type.is_signed = btf_is_int(found) && (btf_int_encoding(found) & BTF_INT_SIGNED);
 		type.is_enum = btf_is_any_enum(found);
 	}
-	return type.kind == TYPE_RECORD || type.is_enum ? define(script, btf, resolved, type) : type;
+	return type.kind == TYPE_RECORD || type.is_enum ? define(script, btf, resolved, type)
+							: type;
 }
 
 const char *kernel_type_text(struct script *script, const struct btf *btf, u32 id)
@@ -160,7 +162,8 @@ const char *kernel_type_text(struct script *script, const struct btf *btf, u32 i
 		return script_format(script, "%s%s", btf_is_const(type) ? "const " : "",
 				     kernel_type_text(script, btf, type->type));
 	if (btf_is_composite(type) || btf_is_fwd(type))
-		return script_format(script, "%s %s", btf_is_union(type) ? "union" : "struct", name);
+		return script_format(script, "%s %s", btf_is_union(type) ? "union" : "struct",
+				     name);
 	if (btf_is_any_enum(type))
 		return script_format(script, "enum %s", name);
 	return *name ? name : "void";

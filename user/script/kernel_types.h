@@ -9,7 +9,8 @@ struct btf;
 const struct btf *kernel_btf(size_t index);
 /* The first of a BTF's own types. A module's ids go on from the kernel's. */
 u32 kernel_btf_first_id(const struct btf *btf);
-/* A descriptor of the kernel's own copy of a module's BTF, or a negative errno; for vmlinux, -ENOENT. */
+/* A descriptor of the kernel's own copy of a module's BTF, or a negative errno; for vmlinux,
+ * -ENOENT. */
 int kernel_btf_open(const struct btf *btf);
 /* The module's name, or "vmlinux". */
 const char *kernel_btf_name(size_t index);

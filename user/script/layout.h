@@ -37,9 +37,9 @@ enum external {
 /* The start of every frame. Variables and temporaries follow. */
 enum {
 	FRAME_CLAIMED = 0,
-	FRAME_USTACK = 8, /* the key from this run's walk, so that it walks once */
-	FRAME_WORD = 16,  /* a word on its way in or out of a helper */
-	FRAME_TURNS = 24, /* that this run's loops have taken */
+	FRAME_USTACK = 8,   /* the key from this run's walk, so that it walks once */
+	FRAME_WORD = 16,    /* a word on its way in or out of a helper */
+	FRAME_TURNS = 24,   /* that this run's loops have taken */
 	FRAME_LEAVING = 32, /* a loop's body has ended the run */
 	FRAME_HEADER_SIZE = 40,
 };
@@ -47,7 +47,8 @@ enum {
 /* What `ustack` gives in a task whose stack is not walked, since it is outside the target. */
 #define USTACK_OUTSIDE 1
 
-/* The places in a script that have a counter of failed reads. The last stands for all further ones. */
+/* The places in a script that have a counter of failed reads. The last stands for all further ones.
+ */
 #define READ_PLACES 256
 
 /* The value of a map entry that holds a number. */
@@ -65,7 +66,7 @@ struct script_control {
 	struct cell zero; /* the value of a new entry */
 	u64 lost_events;
 	u64 lost_runs; /* no frame was free */
-	u64 cut_runs; /* their loops reached the limit on turns */
+	u64 cut_runs;  /* their loops reached the limit on turns */
 	u64 failed_signals;
 	u64 failed_reads[READ_PLACES];
 	struct call_counts calls;

@@ -13,9 +13,10 @@
 
 /* Longest first. */
 static const char *const symbols[] = {
-	"<<=", ">>=", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "++", "--", "->", "+=", "-=",
-	"*=",  "/=",  "%=", "&=", "|=", "^=", "..", "+",  "-",  "*",	"/",  "%",  "&",  "|",	"^",  "~",
-	"!",   "<",   ">",  "=",  "?",	":",  ";",  ",",  ".",	"(",  ")",  "[",  "]",	"{",  "}",
+	"<<=", ">>=", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "++", "--",
+	"->",  "+=",  "-=", "*=", "/=", "%=", "&=", "|=", "^=", "..", "+",  "-",
+	"*",   "/",   "%",  "&",  "|",	"^",  "~",  "!",  "<",	">",  "=",  "?",
+	":",   ";",   ",",  ".",  "(",	")",  "[",  "]",  "{",	"}",
 };
 
 static const char *here(const struct lexer *lexer)
@@ -25,7 +26,9 @@ static const char *here(const struct lexer *lexer)
 
 const char *script_parameter(const struct script *script, u64 number)
 {
-	return number >= 1 && number <= script->source.parameter_count ? script->source.parameters[number - 1] : "";
+	return number >= 1 && number <= script->source.parameter_count
+		       ? script->source.parameters[number - 1]
+		       : "";
 }
 
 char lexer_peek(struct lexer *lexer)
@@ -174,8 +177,12 @@ static bool parse_number(const char *word, u64 *value)
 	static const struct {
 		const char *suffix;
 		u64 nanoseconds;
-	} units[] = { { "ns", 1 },	    { "us", 1000 },	    { "ms", MILLISECOND },
-		      { "s", SECOND },	    { "m", 60 * SECOND }, { "h", 3600 * SECOND },
+	} units[] = { { "ns", 1 },
+		      { "us", 1000 },
+		      { "ms", MILLISECOND },
+		      { "s", SECOND },
+		      { "m", 60 * SECOND },
+		      { "h", 3600 * SECOND },
 		      { "d", 86400 * SECOND } };
 
 	if (probe_integer(word, value))

@@ -18,7 +18,8 @@ enum token_kind {
 
 struct token {
 	enum token_kind kind;
-	u32 position; /* in the script; for what a built-in macro or a #define gave, that of its use */
+	u32 position; /* in the script; for what a built-in macro or a #define gave, that of its use
+		       */
 	u64 value;    /* for a variable, the number of the macro's expansion that it belongs to */
 	const char *text;     /* for a string, its value */
 	const char *spelling; /* as it was written */

@@ -62,7 +62,7 @@ static int list_type(const char *pattern, const struct probe_type *type, const c
 				      lexer_probe(&lexer),
 				      .listing = true,
 				      .skip_fields = !with_fields,
-.wants_named_fields = with_fields,
+				      .wants_named_fields = with_fields,
 				      .tail = &sites };
 
 	if (!script->error)

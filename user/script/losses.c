@@ -5,20 +5,23 @@
 /* How many of the places where reads have failed are named. */
 #define PLACES_SHOWN 5
 
-static void report_full_maps(const struct script *script, const volatile struct script_control *control)
+static void report_full_maps(const struct script *script,
+			     const volatile struct script_control *control)
 {
 	for (u32 i = 0; i < script->map_count; i++) {
 		u32 declared = script->maps[i].declared.entries;
 
 		if (control->lost_updates[i])
-			log_warning("%s lost %llu updates: it was full or busy; %s raises its size from %u",
-				    script->maps[i].name, control->lost_updates[i],
-				    declared ? "its declaration" : "--max-keys",
-				    declared ?: script->config.max_keys);
+			log_warning(
+				"%s lost %llu updates: it was full or busy; %s raises its size from %u",
+				script->maps[i].name, control->lost_updates[i],
+				declared ? "its declaration" : "--max-keys",
+				declared ?: script->config.max_keys);
 	}
 }
 
-static void report_failed_reads(const struct script *script, const volatile struct script_control *control)
+static void report_failed_reads(const struct script *script,
+				const volatile struct script_control *control)
 {
 	AUTO_FREE char *places = xdup_string("");
 	u64 total = 0, count = 0;
@@ -36,9 +39,11 @@ static void report_failed_reads(const struct script *script, const volatile stru
 		places = xformat("%s%s%llu at %s", before, *before ? ", " : "", failures, where);
 	}
 	if (total)
-		log_warning("%llu read%s of memory failed, and gave 0 or an empty string: %s%s. The address was "
-			    "NULL or wrong, or its page was not in memory yet",
-			    total, total == 1 ? "" : "s", places, count > PLACES_SHOWN ? ", and more" : "");
+		log_warning(
+			"%llu read%s of memory failed, and gave 0 or an empty string: %s%s. The address was "
+			"NULL or wrong, or its page was not in memory yet",
+			total, total == 1 ? "" : "s", places,
+			count > PLACES_SHOWN ? ", and more" : "");
 }
 
 void losses_report(const struct script *script, const volatile struct script_control *control)
@@ -46,12 +51,15 @@ void losses_report(const struct script *script, const volatile struct script_con
 	report_full_maps(script, control);
 	report_failed_reads(script, control);
 	if (control->cut_runs)
-		log_warning("cut %llu runs of a block short: their loops reached the limit of %u turns%s",
-			    control->cut_runs, script->fewest_turns,
-			    script->lacks.loops ? ", which is higher from Linux 5.17 on" : "");
+		log_warning(
+			"cut %llu runs of a block short: their loops reached the limit of %u turns%s",
+			control->cut_runs, script->fewest_turns,
+			script->lacks.loops ? ", which is higher from Linux 5.17 on" : "");
 	if (control->failed_signals)
-		log_warning("could not send %llu signals: the task was outside the target, a kernel thread, "
-			    "or ending", control->failed_signals);
+		log_warning(
+			"could not send %llu signals: the task was outside the target, a kernel thread, "
+			"or ending",
+			control->failed_signals);
 	if (control->lost_events)
 		log_warning(
 			"lost %llu events: the script printed faster than they could be written",

@@ -131,9 +131,10 @@ int script_maps_init(struct script_maps *maps, const struct script *script)
 	for (const struct map *map = script->maps; !error && map < script->maps + script->map_count;
 	     map++)
 		error = create(maps, SLOT_FIRST_MAP + map->index,
-			       (struct map_shape){ map->declared.evicts ? BPF_MAP_TYPE_LRU_HASH : BPF_MAP_TYPE_HASH, "script_map",
-						   map_key_size(map), map_value_size(map),
-						   capacity(maps, map), 0 });
+			       (struct map_shape){ map->declared.evicts ? BPF_MAP_TYPE_LRU_HASH
+									: BPF_MAP_TYPE_HASH,
+						   "script_map", map_key_size(map),
+						   map_value_size(map), capacity(maps, map), 0 });
 	return error;
 }
 

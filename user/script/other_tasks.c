@@ -40,7 +40,8 @@ bool script_widen_sites(struct script *script)
 
 		for (struct block *block = script->blocks; block; block = block->next) {
 			for (struct site *site = block->sites; site; site = site->next) {
-				bool matches = is_in_kernel(site) && probe_matches(*pattern, site->name);
+				bool matches =
+					is_in_kernel(site) && probe_matches(*pattern, site->name);
 
 				site->everywhere |= matches;
 				matched |= matches;
@@ -58,18 +59,21 @@ bool script_widen_sites(struct script *script)
 /* A context switch fires in the task that leaves the CPU. Only the other one's half is missed. */
 static bool minds_next_task(const struct block *block)
 {
-	for (const struct argument *argument = block->arguments; argument; argument = argument->next) {
+	for (const struct argument *argument = block->arguments; argument;
+	     argument = argument->next) {
 		if (starts_with(argument->name, "next") || !strcmp(argument->name, "arg2"))
 			return true;
 	}
 	return false;
 }
 
-static bool misses_events(const struct block *block, const struct site *site, const struct kind *kind)
+static bool misses_events(const struct block *block, const struct site *site,
+			  const struct kind *kind)
 {
 	const char *name = strrchr(site->name, ':');
 
-	return is_in_kernel(site) && !site->everywhere && !fnmatch(kind->names, name + 1, FNM_EXTMATCH) &&
+	return is_in_kernel(site) && !site->everywhere &&
+	       !fnmatch(kind->names, name + 1, FNM_EXTMATCH) &&
 	       (strcmp(name + 1, "sched_switch") != 0 || minds_next_task(block));
 }
 
@@ -92,9 +96,10 @@ static void warn_of_kind(const struct script *script, const struct kind *kind)
 		}
 	}
 	if (first)
-		log_warning("%s %s. Add%s to see it in every task, and let the script pick the target's "
-			    "events; or use --tool %s",
-			    first->name, kind->problem, flags, kind->tool);
+		log_warning(
+			"%s %s. Add%s to see it in every task, and let the script pick the target's "
+			"events; or use --tool %s",
+			first->name, kind->problem, flags, kind->tool);
 }
 
 void script_warn_of_other_tasks(const struct script *script)

@@ -1,6 +1,6 @@
 /*
- * Some events that concern the target happen in other tasks: it is woken by whoever wakes it, and its
- * I/O completes in an interrupt. A probe that is limited to the target does not see them.
+ * Some events that concern the target happen in other tasks: it is woken by whoever wakes it, and
+ * its I/O completes in an interrupt. A probe that is limited to the target does not see them.
  */
 #pragma once
 

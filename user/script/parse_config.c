@@ -22,7 +22,9 @@ static size_t choose(struct script *script, const char *name, u32 position, cons
 
 enum stack_mode parse_stack_mode(struct script *script, const char *name, u32 position)
 {
-	static const char *names[] = { [STACK_NAMES] = "bpftrace", [STACK_PERF] = "perf", [STACK_RAW] = "raw" };
+	static const char *names[] = {
+		[STACK_NAMES] = "bpftrace", [STACK_PERF] = "perf", [STACK_RAW] = "raw"
+	};
 
 	return choose(script, name, position, names, ARRAY_SIZE(names), "stack mode");
 }
@@ -132,7 +134,8 @@ static void parse_setting(struct parser *p)
 	if (!strncasecmp(name, "unstable_", strlen("unstable_")))
 		ignore(p);
 	else
-		settings[choose(p->script, name, position, names, ARRAY_SIZE(names), "setting")].parse(p);
+		settings[choose(p->script, name, position, names, ARRAY_SIZE(names), "setting")]
+			.parse(p);
 }
 
 void parse_config(struct parser *p)
@@ -149,7 +152,8 @@ void parse_config(struct parser *p)
 void parse_map_declaration(struct parser *p)
 {
 	/* All of unspool's maps are shared by the CPUs, and updated atomically. */
-	static const char *kinds[] = { "hash", "percpuhash", "percpuarray", "lruhash", "percpulruhash" };
+	static const char *kinds[] = { "hash", "percpuhash", "percpuarray", "lruhash",
+				       "percpulruhash" };
 	struct map_declaration declared;
 
 	advance(p);
@@ -157,7 +161,8 @@ void parse_map_declaration(struct parser *p)
 	expect(p, "=");
 
 	u32 position = p->token.position;
-	size_t kind = choose(p->script, parse_word(p), position, kinds, ARRAY_SIZE(kinds), "kind of map");
+	size_t kind =
+		choose(p->script, parse_word(p), position, kinds, ARRAY_SIZE(kinds), "kind of map");
 
 	declared.evicts = strstr(kinds[kind], "lru");
 	expect(p, "(");

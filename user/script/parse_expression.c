@@ -144,7 +144,8 @@ static struct node *parse_name(struct parser *p)
 		node->kind = *node->text == 's' ? NODE_SIZEOF : NODE_OFFSETOF;
 		parse_measure(p, node);
 	} else if (!strcmp(node->text, "typeof") || !strcmp(node->text, "comptime")) {
-		script_fail(p->script, node->position, "bpftrace's '%s' is not supported", node->text);
+		script_fail(p->script, node->position, "bpftrace's '%s' is not supported",
+			    node->text);
 	} else if (take(p, "(")) {
 		node->kind = NODE_CALL;
 		if (!take(p, ")"))

@@ -77,10 +77,13 @@ static void parse_attributes(struct parser *p, struct attributes *attributes)
 				attributes->is_packed = true;
 			} else if (take(p, "aligned") || take(p, "__aligned__")) {
 				expect(p, "(");
-				attributes->alignment = parse_constant(p, 1, MAX_ALIGNMENT, "an alignment");
+				attributes->alignment =
+					parse_constant(p, 1, MAX_ALIGNMENT, "an alignment");
 				expect(p, ")");
 			} else {
-				fail_expected(p, "packed or aligned, the only attributes that are supported");
+				fail_expected(
+					p,
+					"packed or aligned, the only attributes that are supported");
 			}
 		} while (take(p, ","));
 		expect(p, ")");
@@ -123,8 +126,9 @@ const struct type *parse_type(struct parser *p)
 	for (int count = 0; count < MAX_DIMENSIONS && take(p, "["); count++) {
 		u32 length = parse_dimension(p);
 
-		type = is_string ? type_string(MIN(MAX(length, 1), SCRIPT_MAX_STRING) - 1)
-				 : parse_stars(p, type_array(p->script, completed(p, type), length));
+		type = is_string
+			       ? type_string(MIN(MAX(length, 1), SCRIPT_MAX_STRING) - 1)
+			       : parse_stars(p, type_array(p->script, completed(p, type), length));
 	}
 	return script_copy(p->script, &type, sizeof(type));
 }
@@ -141,7 +145,8 @@ static void parse_function_pointer(struct parser *p, struct member *member)
 	if (!at(p, "("))
 		fail_expected(p, "the parameters of a function");
 	else
-		p->next = tokens_split_list(p->script, p->next - 1, parameters, &(u32){ 0 }) ?: p->next;
+		p->next = tokens_split_list(p->script, p->next - 1, parameters, &(u32){ 0 })
+				  ?: p->next;
 	advance(p);
 }
 
@@ -159,9 +164,11 @@ static struct declaration parse_declarator(struct parser *p, struct type base)
 	while (count < MAX_DIMENSIONS && take(p, "["))
 		dimensions[count++] = parse_dimension(p);
 	while (count)
-		member->type = type_array(p->script, completed(p, member->type), dimensions[--count]);
+		member->type =
+			type_array(p->script, completed(p, member->type), dimensions[--count]);
 	if (at(p, ":") && member->type.kind != TYPE_INT)
-		script_fail(p->script, p->token.position, "expected an integer type in a bit field");
+		script_fail(p->script, p->token.position,
+			    "expected an integer type in a bit field");
 	declared.is_bit_field = take(p, ":");
 	if (declared.is_bit_field)
 		member->bits = parse_constant(p, 0, member->type.size * 8LL, "a number of bits");
@@ -197,7 +204,8 @@ static u64 place_member(struct parser *p, struct definition *record, struct decl
 		*definition_add_member(p->script, record, "") = *member;
 		record->alignment = MAX(record->alignment, alignment);
 	}
-	return start + (declared->is_bit_field ? member->bits : 8ULL * type_memory_size(&member->type));
+	return start +
+	       (declared->is_bit_field ? member->bits : 8ULL * type_memory_size(&member->type));
 }
 
 static void parse_members(struct parser *p, declaration_list *members)
@@ -209,7 +217,8 @@ static void parse_members(struct parser *p, declaration_list *members)
 			struct declaration declared = parse_declarator(p, base);
 
 			declared.member.type = completed(p, declared.member.type);
-			/* Only a struct that has no tag either lends its members to the outer one. */
+			/* Only a struct that has no tag either lends its members to the outer one.
+			 */
 			if (*declared.member.name || declared.is_bit_field || !*(base.name ?: ""))
 				vec_push(members, declared);
 		} while (take(p, ","));
@@ -234,7 +243,8 @@ static void parse_record_body(struct parser *p, struct definition *record, bool 
 		end = MAX(end, member_end);
 	}
 	if (end / 8 > MAX_TYPE_BYTES)
-		script_fail(p->script, position, "a struct may take at most %d bytes", MAX_TYPE_BYTES);
+		script_fail(p->script, position, "a struct may take at most %d bytes",
+			    MAX_TYPE_BYTES);
 	record->alignment = MAX(record->alignment, attributes.alignment);
 	record->type.size = roundup(howmany(end, 8), record->alignment);
 }
@@ -274,7 +284,8 @@ static struct type parse_tagged_type(struct parser *p)
 	parse_attributes(p, &attributes);
 	type.name = at(p, "{") ? "" : expect_kind(p, TOKEN_NAME, "a name or '{'");
 	if (!take(p, "{"))
-		return type.is_enum && type_complete(p->script, &type) ? type.definition->type : type;
+		return type.is_enum && type_complete(p->script, &type) ? type.definition->type
+								       : type;
 
 	struct definition *definition = definition_create(p->script, type);
 
@@ -291,8 +302,8 @@ static struct type parse_tagged_type(struct parser *p)
 
 static void fail_unknown_type(struct parser *p)
 {
-	static const char *const integers[] = { "int8",	 "int16",  "int32",  "int64", "uint8",
-						"uint16", "uint32", "uint64", "int",	"char" };
+	static const char *const integers[] = { "int8",	  "int16",  "int32",  "int64", "uint8",
+						"uint16", "uint32", "uint64", "int",   "char" };
 	AUTO_VEC name_list names = { 0 };
 
 	memcpy(vec_extend(&names, ARRAY_SIZE(integers)), integers, sizeof(integers));
@@ -347,7 +358,8 @@ void parse_definition(struct parser *p)
 	bool is_typedef = take(p, "typedef");
 	struct type base = parse_base_type(p);
 
-	/* In `typedef unsigned int u32;` the name is one of ours, and has been read with the type. */
+	/* In `typedef unsigned int u32;` the name is one of ours, and has been read with the type.
+	 */
 	if (!is_typedef || take(p, ";"))
 		return;
 	do {

@@ -19,7 +19,8 @@ struct parser {
 	struct script *script;
 	struct token token;
 	const struct token *next; /* the tokens end with TOKEN_END */
-	/* The script's own last token, and the mistake that the lexer found there, if it found one. */
+	/* The script's own last token, and the mistake that the lexer found there, if it found one.
+	 */
 	const struct token *last;
 	char *lexer_error;
 

@@ -34,13 +34,15 @@ struct preprocessor {
 	token_list *out;
 
 	enum place place;
-	const char *brackets; /* the pair whose end is the end of this block or definition, or NULL */
+	const char
+		*brackets; /* the pair whose end is the end of this block or definition, or NULL */
 	int depth;
 };
 
 static bool is_skipping(const struct preprocessor *pp)
 {
-	return pp->conditionals.count && !pp->conditionals.items[pp->conditionals.count - 1].is_active;
+	return pp->conditionals.count &&
+	       !pp->conditionals.items[pp->conditionals.count - 1].is_active;
 }
 
 static const char *read_name(struct preprocessor *pp)
@@ -134,12 +136,14 @@ static void run_directive(struct preprocessor *pp, const char *name, u32 positio
 	else if (!strcmp(name, "error"))
 		script_fail(pp->script, position, "#error%.*s", (int)strcspn(rest, "\r\n"), rest);
 	else if (!strcmp(name, "include") && lexer_peek(&pp->lexer) != '<')
-		script_fail(pp->script, position,
-			    "#include \"FILE\" is not supported; copy its definitions into the script");
+		script_fail(
+			pp->script, position,
+			"#include \"FILE\" is not supported; copy its definitions into the script");
 	else if (strcmp(name, "include") != 0 && strcmp(name, "pragma") != 0)
-		script_fail(pp->script, position, "comments start with //, and #%s is no directive%s",
-			    name,
-			    script_nearest(pp->script, name, &(name_list){ names, ARRAY_SIZE(names), 0 }));
+		script_fail(pp->script, position,
+			    "comments start with //, and #%s is no directive%s", name,
+			    script_nearest(pp->script, name,
+					   &(name_list){ names, ARRAY_SIZE(names), 0 }));
 }
 
 static void read_directive(struct preprocessor *pp)
@@ -172,8 +176,8 @@ static bool starts_definition(struct preprocessor *pp)
 {
 	static const struct {
 		const char *word, *brackets;
-	} kinds[] = { { "struct", "{}" }, { "union", "{}" },	     { "enum", "{}" },
-		      { "config", "{}" }, { "macro", "{}" },	     { "typedef", NULL },
+	} kinds[] = { { "struct", "{}" }, { "union", "{}" },	    { "enum", "{}" },
+		      { "config", "{}" }, { "macro", "{}" },	    { "typedef", NULL },
 		      { "let", NULL },	  { "__attribute__", "()" } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {

@@ -18,7 +18,8 @@ static void print_message(FILE *out, const char *kind, const char *text)
 	fputs("}\n", out);
 }
 
-static void print_value(FILE *out, struct renderer *renderer, const struct type *type, const void *value)
+static void print_value(FILE *out, struct renderer *renderer, const struct type *type,
+			const void *value)
 {
 	begin_record(out, "value");
 	render_json(out, renderer, type, value, VALUE_INDENT);

@@ -13,7 +13,8 @@ static void print_message(FILE *out, UNUSED const char *kind, const char *text)
 	fputs(text, out);
 }
 
-static void print_value(FILE *out, struct renderer *renderer, const struct type *type, const void *value)
+static void print_value(FILE *out, struct renderer *renderer, const struct type *type,
+			const void *value)
 {
 	AUTO_FREE char *text = render_value(renderer, type, value, VALUE_INDENT);
 

@@ -44,13 +44,15 @@ const struct probe_type probe_types[PROBE_KINDS] = {
 
 /* What bpftrace has at the start of a block and we do not. */
 static const char *const missing[] = {
-	"iter", "it", "asyncwatchpoint", "aw", "watchpoint", "w", "self", "test", "bench", "fn", "import",
+	"iter", "it",	"asyncwatchpoint", "aw", "watchpoint", "w",
+	"self", "test", "bench",	   "fn", "import",
 };
 
 const struct probe_type *probe_type_named(const char *name)
 {
 	for (int i = 0; i < PROBE_KINDS; i++) {
-		if (!strcasecmp(probe_types[i].name, name) || !strcmp(probe_types[i].short_name, name))
+		if (!strcasecmp(probe_types[i].name, name) ||
+		    !strcmp(probe_types[i].short_name, name))
 			return &probe_types[i];
 	}
 	if (!strcmp(name, "kfunc") || !strcmp(name, "kretfunc"))
@@ -71,8 +73,9 @@ const struct probe_type *probe_type_find(struct script *script, const char *name
 	}
 	for (int i = 0; i < PROBE_KINDS; i++)
 		names[i] = probe_types[i].name;
-	script_fail(script, position, "expected a probe, such as BEGIN or tracepoint:CATEGORY:NAME%s",
-		    script_nearest(script, name, &(name_list){ names, *name ? PROBE_KINDS : 0, 0 }));
+	script_fail(
+		script, position, "expected a probe, such as BEGIN or tracepoint:CATEGORY:NAME%s",
+		script_nearest(script, name, &(name_list){ names, *name ? PROBE_KINDS : 0, 0 }));
 	return NULL;
 }
 
@@ -120,10 +123,9 @@ void site_missing(struct site_search *search, const char *why)
 	search->missing = script_format(search->script, "%s", why);
 }
 
-void probe_report_missing(struct script *script, const struct probe *probe, const char *why,
-			  bool has_others)
+static void report_missing(struct script *script, const struct probe *probe, const char *why,
+			   bool has_others, enum missing_probes policy)
 {
-	enum missing_probes policy = script->config.missing_probes;
 	AUTO_FREE char *where = script_locate(script, probe->position);
 
 	/* A list often names a function in each of the ways that kernels and libraries have it. */
@@ -133,6 +135,12 @@ void probe_report_missing(struct script *script, const struct probe *probe, cons
 		script_fail(script, probe->position, "%s", why);
 	else if (policy == MISSING_WARNS && !script->error)
 		log_warning("%s: going on without %s: %s", where, probe->text, why);
+}
+
+void probe_report_missing(struct script *script, const struct probe *probe, const char *why,
+			  bool has_others)
+{
+	report_missing(script, probe, why, has_others, script->config.missing_probes);
 }
 
 static void find_block_sites(struct site_search *search, struct block *block)
@@ -147,9 +155,11 @@ static void find_block_sites(struct site_search *search, struct block *block)
 	     search->probe = search->probe->next) {
 		u32 before = script->site_count;
 
+		search->is_refused = false;
 		search->repeats = false;
-		site_missing(search, script_format(script, "no probe matches %s; -l lists those that exist",
-						   search->probe->text));
+		site_missing(search,
+			     script_format(script, "no probe matches %s; -l lists those that exist",
+					   search->probe->text));
 		if (search->probe->type->find_sites)
 			search->probe->type->find_sites(search);
 		else
@@ -157,8 +167,12 @@ static void find_block_sites(struct site_search *search, struct block *block)
 		if (script->site_count == before && !search->repeats)
 			vec_push(&in_vain, *search);
 	}
-	vec_for_each(each, &in_vain)
-		probe_report_missing(script, each->probe, each->missing, block->sites);
+	vec_for_each(each, &in_vain) {
+		enum missing_probes policy = script->config.missing_probes;
+
+		report_missing(script, each->probe, each->missing, block->sites,
+			       each->is_refused ? MIN(policy, MISSING_WARNS) : policy);
+	}
 }
 
 bool script_find_sites(struct script *script, const struct probe_scope *scope)

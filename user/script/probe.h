@@ -57,7 +57,8 @@ enum location_kind {
 	LOCATION_PIECES,   /* a struct or array that is spread over registers */
 };
 
-/* `size` bytes of a value from `start` on, within one word of it, are in the context at `offset`. */
+/* `size` bytes of a value from `start` on, within one word of it, are in the context at `offset`.
+ */
 struct location_piece {
 	int offset;
 	u32 start, size;
@@ -88,7 +89,8 @@ struct site {
 	const char *function; /* what `func` gives */
 	u32 index;	      /* in the script, and the cookie of its attachment */
 	struct field *fields;
-	const char *missing_fields; /* why it has no args.NAME, if there is more to say; else NULL */
+	const char
+		*missing_fields; /* why it has no args.NAME, if there is more to say; else NULL */
 	const struct program *program;
 	bool everywhere; /* it fires outside the target too */
 	/* For each argument of the block, the first site that keeps it in the same place. */
@@ -112,10 +114,11 @@ struct site_search {
 	const struct probe *probe;
 	bool listing; /* there is no limit on sites */
 	bool skip_fields;
-	bool wants_named_fields; /* those of args.NAME, which can take long to find */
-	const char *missing;	 /* from site_missing() */
+	bool wants_named_fields;   /* those of args.NAME, which can take long to find */
+	const char *missing;	   /* from site_missing() */
+	bool is_refused;	   /* the probe exists, so a script that does without it is told */
 	const struct block *block; /* NULL in a listing */
-	bool repeats; /* it found a site that the block has already */
+	bool repeats;		   /* it found a site that the block has already */
 	struct site **tail;
 };
 

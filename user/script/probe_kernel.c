@@ -22,8 +22,8 @@ static int compare_names(const void *a, const void *b)
 }
 
 /*
- * The first word of each line of a list that matches, sorted. The words point into `text`. A line may
- * go on with " [MODULE]", which must match `module`.
+ * The first word of each line of a list that matches, sorted. The words point into `text`. A line
+ * may go on with " [MODULE]", which must match `module`.
  */
 static void match_lines(char *text, const char *module, const char *pattern, name_list *out)
 {
@@ -34,7 +34,8 @@ static void match_lines(char *text, const char *module, const char *pattern, nam
 
 		line[strcspn(line, "]")] = '\0';
 		line[strcspn(line, " ")] = '\0';
-		if (probe_matches(pattern, line) && probe_matches(module, owner ? owner + 1 : "vmlinux"))
+		if (probe_matches(pattern, line) &&
+		    probe_matches(module, owner ? owner + 1 : "vmlinux"))
 			vec_push(out, line);
 	}
 	vec_sort(out, compare_names);
@@ -49,8 +50,8 @@ static struct type scalar_type(struct script *script, const char *declared, u32 
 
 	if (is_known && type_is_number(&type) && !type.is_enum && type.size <= size)
 		return type;
-	return (struct type){ TYPE_INT, is_signed, .is_enum = is_known && type.is_enum, .size = size,
-			      .name = is_known && type.is_enum ? type.name : NULL };
+	return (struct type){ TYPE_INT, is_signed, .is_enum = is_known && type.is_enum,
+			      .size = size, .name = is_known && type.is_enum ? type.name : NULL };
 }
 
 static bool is_word_size(u32 size)
@@ -164,8 +165,10 @@ void tracepoint_find_sites(struct site_search *search)
 			add_tracepoint(search, *name);
 	}
 	if (exact && search->script->site_count == before)
-		site_missing(search, script_format(search->script, "this kernel has no tracepoint %s%s", pattern,
-						   script_nearest(search->script, pattern, &names)));
+		site_missing(search,
+			     script_format(search->script, "this kernel has no tracepoint %s%s",
+					   pattern,
+					   script_nearest(search->script, pattern, &names)));
 }
 
 static void add_kprobe(struct site_search *search, const char *function, u64 offset)
@@ -177,7 +180,8 @@ static void add_kprobe(struct site_search *search, const char *function, u64 off
 	site->function = script_format(script, "%s", function);
 	site->offset = offset;
 	if (!search->listing)
-		machine_add_call_fields(script, site, CALLS_AS_C, search->probe->type->kind == PROBE_KRETPROBE);
+		machine_add_call_fields(script, site, CALLS_AS_C,
+					search->probe->type->kind == PROBE_KRETPROBE);
 }
 
 /* Cuts "+OFFSET" off a function's name, and returns the offset. */
@@ -202,7 +206,9 @@ void kprobe_find_sites(struct site_search *search)
 	AUTO_VEC name_list names = { 0 };
 
 	if (access("/sys/bus/event_source/devices/kprobe", F_OK)) {
-		site_missing(search, "this kernel was built without kprobes; fentry or a tracepoint may serve");
+		site_missing(
+			search,
+			"this kernel was built without kprobes; fentry or a tracepoint may serve");
 		return;
 	}
 	/* The list is slow to read, and the kernel says so itself if one name is wrong. */
@@ -232,5 +238,6 @@ const char *kprobe_explain(struct script *script, const char *name)
 
 	if (kallsyms_find_name(name, &(u64){ 0 }, &nearest))
 		return "the kernel does not allow a kprobe there";
-	return script_format(script, "the kernel has no such function; the nearest are %s", nearest);
+	return script_format(script, "the kernel has no such function; the nearest are %s",
+			     nearest);
 }

@@ -15,15 +15,17 @@ static u64 period_of(const char *unit, const char *count)
 	static const struct {
 		const char *name;
 		u64 nanoseconds;
-	} units[] = { { "s", SECOND }, { "ms", MILLISECOND }, { "us", 1000 }, { "ns", 1 }, { "", 1 },
-		      { "m", 60 * SECOND }, { "h", 3600 * SECOND } };
+	} units[] = { { "s", SECOND }, { "ms", MILLISECOND }, { "us", 1000 },	     { "ns", 1 },
+		      { "", 1 },       { "m", 60 * SECOND },  { "h", 3600 * SECOND } };
 	u64 number;
 
 	if (!probe_integer(count, &number) || !number)
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
 		if (!strcasecmp(unit, units[i].name))
-			return number > INT64_MAX / units[i].nanoseconds ? 0 : number * units[i].nanoseconds;
+			return number > INT64_MAX / units[i].nanoseconds
+				       ? 0
+				       : number * units[i].nanoseconds;
 	}
 	return !strcasecmp(unit, "hz") ? MAX(SECOND / number, 1) : 0;
 }

@@ -3,6 +3,7 @@
 #include <bpf/btf.h>
 #include <errno.h>
 
+#include "kernel/features.h"
 #include "script/kernel_types.h"
 #include "script/probe.h"
 
@@ -69,7 +70,8 @@ static int add_value(struct script *script, struct site *site, const struct btf 
 
 	field->in_record = strcmp(name, "retval") != 0;
 	field->type = kernel_type(script, btf, type);
-	field->declaration = script_format(script, "%s %s", kernel_type_text(script, btf, type), name);
+	field->declaration =
+		script_format(script, "%s %s", kernel_type_text(script, btf, type), name);
 	if (field->type.kind != TYPE_VOID)
 		field->location = (struct location){ .kind = LOCATION_CONTEXT, .offset = word * 8 };
 	return MAX(howmany(btf__resolve_size(btf, type), 8), 1);
@@ -81,14 +83,16 @@ static void add_fields(struct site_search *search, struct site *site, const stru
 	const struct btf *btf = found->btf;
 	/* A tracepoint's callback first gets its own data, which a program does not. */
 	int first = is_tracepoint(search), word = 0;
-	const struct btf_type *prototype = first ? named_prototype(found) : prototype_of(btf, found->id);
+	const struct btf_type *prototype =
+		first ? named_prototype(found) : prototype_of(btf, found->id);
 
 	for (int i = first; i < btf_vlen(prototype); i++) {
 		const struct btf_param *parameter = &btf_params(prototype)[i];
 		const char *name = btf__name_by_offset(btf, parameter->name_off);
 
 		if (!search->listing)
-			site_add_field(script, site, script_format(script, "arg%d", i - first))->location =
+			site_add_field(script, site, script_format(script, "arg%d", i - first))
+				->location =
 				(struct location){ .kind = LOCATION_CONTEXT, .offset = word * 8 };
 		word += *name ? add_value(script, site, btf, parameter->type, name, word) : 1;
 	}
@@ -105,16 +109,18 @@ static int try_function(const struct site_search *search, const struct candidate
 	const struct bpf_insn code[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
 					 { .code = BPF_JMP | BPF_EXIT } };
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .attach_btf_id = found->id,
-		    .expected_attach_type = search->probe->type->kind == PROBE_FEXIT ? BPF_TRACE_FEXIT
-										     : BPF_TRACE_FENTRY);
+		    .expected_attach_type = search->probe->type->kind == PROBE_FEXIT
+						    ? BPF_TRACE_FEXIT
+						    : BPF_TRACE_FENTRY);
 	AUTO_CLOSE int module = kernel_btf_open(found->btf);
 
 	options.attach_btf_obj_fd = MAX(module, 0);
 
-	AUTO_CLOSE int fd = bpf_prog_load(BPF_PROG_TYPE_TRACING, NULL, "GPL", code, ARRAY_SIZE(code), &options);
+	AUTO_CLOSE int fd =
+		bpf_prog_load(BPF_PROG_TYPE_TRACING, NULL, "GPL", code, ARRAY_SIZE(code), &options);
 
-	/* Without the right to load programs, a later step has more to say. */
-	return fd == -EPERM || module == -EPERM ? 0 : MIN(fd, 0);
+	/* Without the right to load any program, a later step has more to say. */
+	return fd < 0 && !features_missing_for_walk() ? fd : 0;
 }
 
 static void add_site(struct site_search *search, const struct candidate *found)
@@ -122,11 +128,14 @@ static void add_site(struct site_search *search, const struct candidate *found)
 	int error = search->listing || is_tracepoint(search) ? 0 : try_function(search, found);
 
 	if (error) {
-		site_missing(search,
-			     script_format(search->script,
-					   "the kernel cannot attach to %s (%s); it may be inlined, or take "
-					   "arguments that only a kprobe can",
-					   found->name, strerror(-error)));
+		site_missing(
+			search,
+			script_format(
+				search->script, "the kernel cannot attach to %s (%s); %s",
+				found->name, strerror(-error),
+				error == -EPERM
+					? "this machine does not allow fentry and fexit"
+					: "it may be inlined, or take arguments that only a kprobe can"));
 		return;
 	}
 
@@ -163,12 +172,15 @@ void typed_find_sites(struct site_search *search)
 			vec_push(&matches, *each);
 	}
 	if (!matches.count && !probe_has_wildcard(pattern))
-		site_missing(search, script_format(search->script, "the kernel's BTF has no %s%s", probe->text,
-						   script_nearest(search->script, pattern, &names)));
+		site_missing(search,
+			     script_format(search->script, "the kernel's BTF has no %s%s",
+					   probe->text,
+					   script_nearest(search->script, pattern, &names)));
 	/* libbpf attaches by name, to the first of that name. */
 	vec_sort(&matches, compare_candidates);
 	vec_for_each(each, &matches) {
-		if (!search->script->error && (each == matches.items || strcmp(each[-1].name, each->name) != 0))
+		if (!search->script->error &&
+		    (each == matches.items || strcmp(each[-1].name, each->name) != 0))
 			add_site(search, each);
 	}
 }

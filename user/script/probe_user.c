@@ -100,7 +100,8 @@ void uprobe_find_sites(struct site_search *search)
 	else
 		error = uprobe_search_functions(&files, file, name,
 						probe->type->kind == PROBE_URETPROBE);
-	if (error && files.is_missing)
+	search->is_refused = error && files.is_refused;
+	if (error && (files.is_missing || files.is_refused))
 		site_missing(search, error);
 	else if (error)
 		script_fail(search->script, probe->position, "%s", error);

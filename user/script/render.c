@@ -146,14 +146,17 @@ static char *frame_line(struct renderer *renderer, u32 frame, enum stack_mode mo
 {
 	struct symbol symbol = profile_frame(engine_profile(renderer->engine), frame);
 	const char *label = roster_label(renderer->roster, function_of(renderer, frame));
-	AUTO_FREE char *name = text_sanitize(frame_label_with_line(&symbol, label, &renderer->options));
+	AUTO_FREE char *name =
+		text_sanitize(frame_label_with_line(&symbol, label, &renderer->options));
 	AUTO_FREE char *module = text_sanitize(xdup_string(symbol.module ?: ""));
 
 	if (mode == STACK_PERF)
-		return xformat("\t%llx %s%s%s%s\n", symbol.address, name, *module ? " (" : "", module,
-			       *module ? ")" : "");
+		return xformat("\t%llx %s%s%s%s\n", symbol.address, name, *module ? " (" : "",
+			       module, *module ? ")" : "");
 	if (mode == STACK_RAW && symbol.address)
-		return symbol.flags & SYMBOL_INLINED ? xdup_string("") : xformat("%*s%llx\n", indent, "", symbol.address);
+		return symbol.flags & SYMBOL_INLINED
+			       ? xdup_string("")
+			       : xformat("%*s%llx\n", indent, "", symbol.address);
 	return xformat("%*s%s\n", indent, "", name);
 }
 

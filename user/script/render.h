@@ -48,10 +48,13 @@ char *render_value(struct renderer *renderer, const struct type *type, const voi
 /* The name of an enum's constant, or else the number. The caller frees it. */
 char *render_enumerator(const struct type *type, u64 value);
 
-/* From render_composite.c. What the caller must free is safe to print, and `style` is that of %r. */
-char *render_composite(struct renderer *renderer, const struct type *type, const void *value, int indent);
+/* From render_composite.c. What the caller must free is safe to print, and `style` is that of %r.
+ */
+char *render_composite(struct renderer *renderer, const struct type *type, const void *value,
+		       int indent);
 char *render_buffer(const struct type *type, const void *value, char style);
-void render_json(FILE *out, struct renderer *renderer, const struct type *type, const void *value, int indent);
+void render_json(FILE *out, struct renderer *renderer, const struct type *type, const void *value,
+		 int indent);
 void render_json_string(FILE *out, const char *text);
 
 /* strftime() of a CLOCK_REALTIME in nanoseconds, with %f for microseconds. The caller frees it. */

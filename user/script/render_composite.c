@@ -36,11 +36,13 @@ static void write_label(const struct writer *w, const char *name, bool is_first,
 }
 
 /* A member or an element lies as it did in memory, in the `size` bytes at `bytes`. */
-static void write_stored(const struct writer *w, const struct member *member, const u8 *bytes, u32 size)
+static void write_stored(const struct writer *w, const struct member *member, const u8 *bytes,
+			 u32 size)
 {
 	const struct type *type = &member->type;
 	u32 start = member->bit_offset / 8, bits = member->bits ?: type->size * 8;
-	u32 length = member->bits ? howmany(member->bit_offset % 8 + bits, 8) : type_memory_size(type);
+	u32 length =
+		member->bits ? howmany(member->bit_offset % 8 + bits, 8) : type_memory_size(type);
 
 	if (type->kind == TYPE_VOID || start > size || length > size - start ||
 	    (type_is_number(type) && (length > 8 || !bits))) {
@@ -87,7 +89,8 @@ static void write_tuple(const struct writer *w, const struct type *type, const u
 {
 	fputs(type->names ? "{ " : w->json ? "[" : "(", w->out);
 	for (u32 i = 0; i < type->count; i++) {
-		write_label(w, type->names ? type->names[i] : NULL, !i, w->json && !type->names ? "," : ", ");
+		write_label(w, type->names ? type->names[i] : NULL, !i,
+			    w->json && !type->names ? "," : ", ");
 		write_value(w, &type->target[i], slot + type_element_offset(type, i));
 	}
 	fputs(type->names ? " }" : w->json ? "]" : ")", w->out);
@@ -115,12 +118,14 @@ static void write_value(const struct writer *w, const struct type *type, const u
 		write_single(w, type, slot);
 }
 
-void render_json(FILE *out, struct renderer *renderer, const struct type *type, const void *value, int indent)
+void render_json(FILE *out, struct renderer *renderer, const struct type *type, const void *value,
+		 int indent)
 {
 	write_value(&(struct writer){ renderer, out, true, indent }, type, value);
 }
 
-char *render_composite(struct renderer *renderer, const struct type *type, const void *value, int indent)
+char *render_composite(struct renderer *renderer, const struct type *type, const void *value,
+		       int indent)
 {
 	char *text = NULL;
 	size_t size;
@@ -143,7 +148,11 @@ char *render_buffer(const struct type *type, const void *value, char style)
 		if (style == 'h')
 			end += sprintf(end, "%s%02x", i ? " " : "", bytes[i]);
 		else
-			end += sprintf(end, style != 'x' && isascii(bytes[i]) && isprint(bytes[i]) ? "%c" : "\\x%02x", bytes[i]);
+			end += sprintf(end,
+				       style != 'x' && isascii(bytes[i]) && isprint(bytes[i])
+					       ? "%c"
+					       : "\\x%02x",
+				       bytes[i]);
 	}
 	return text;
 }

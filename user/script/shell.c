@@ -17,7 +17,9 @@ bool shell_distrusts(const struct format_piece *piece, const struct node *value)
 
 void shell_check(struct script *script, const struct action *action)
 {
-	static const char *const evaluators[] = { "eval ", "sh -c", "$((", "ssh ", "su -c", "trap " };
+	static const char *const evaluators[] = {
+		"eval ", "sh -c", "$((", "ssh ", "su -c", "trap "
+	};
 	const struct node *value = action->values;
 	const char *met = NULL;
 
@@ -29,10 +31,11 @@ void shell_check(struct script *script, const struct action *action)
 		if (!piece->conversion)
 			continue;
 		if (met && shell_distrusts(piece, value))
-			script_fail(script, value->position,
-				    "after '%s' a shell would run this text as code; "
-				    "put the command into a file, and give it the text as an argument",
-				    met);
+			script_fail(
+				script, value->position,
+				"after '%s' a shell would run this text as code; "
+				"put the command into a file, and give it the text as an argument",
+				met);
 		value = value->next;
 	}
 }
@@ -92,7 +95,8 @@ void shell_add(struct shell_command *command, const char *text, bool is_distrust
 char *shell_run(const struct shell_command *command)
 {
 	AUTO_FREE char *line = xformat("%s%s", command->assignments ?: "", command->text ?: "");
-	FILE *pipe = popen(line, "re"); // NOLINT(cert-env33-c): running a shell is what was asked for
+	FILE *pipe =
+		popen(line, "re"); // NOLINT(cert-env33-c): running a shell is what was asked for
 	char *output = NULL;
 	int error = pipe ? file_read_all(fileno(pipe), OUTPUT_LIMIT, &output, NULL) : -errno;
 

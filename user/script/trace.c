@@ -107,7 +107,9 @@ static int on_event(void *arg, void *event, size_t size)
 {
 	struct run *run = arg;
 
-	return actions_run(&run->actions, event, size) ?: ++run->batch < EVENT_BATCH ? 0 : BATCH_FULL;
+	return actions_run(&run->actions, event, size)
+		       ?: ++run->batch < EVENT_BATCH ? 0
+						     : BATCH_FULL;
 }
 
 static bool data_goes_to_stdout(const struct trace_options *options)
@@ -208,7 +210,8 @@ static int attach(struct run *run)
 		for (const struct site *site = block->sites; site; site = site->next) {
 			if (!probe_runs_in_target(site->probe->type))
 				vec_push(&run->own_sites, { site,
-							    bpf_program__fd(kernel_program_named(kernel, site->program->name)),
+							    bpf_program__fd(kernel_program_named(
+								    kernel, site->program->name)),
 							    0 });
 		}
 	}

@@ -10,7 +10,7 @@ struct trace_options {
 	const struct scope *scope; /* SCOPE_NONE means everything */
 	size_t memory_limit;	   /* 0 for the default */
 	bool jvm_debug_info;
-	u64 duration; /* 0 for no limit */
+	u64 duration;		     /* 0 for no limit */
 	struct export_options names; /* which frames a stack shows, and how they read */
 	bool json;
 	const struct export_format *export; /* for maps keyed by a stack; NULL prints them too */

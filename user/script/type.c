@@ -53,13 +53,21 @@ static bool find_integer(const char *word, struct type *type)
 const char *type_describe(const struct type *type)
 {
 	static const char *const names[] = {
-		[TYPE_UNKNOWN] = "an unknown value", [TYPE_VOID] = "no value",
-		[TYPE_INT] = "an integer",	     [TYPE_POINTER] = "a pointer",
-		[TYPE_STRING] = "a string",	     [TYPE_RECORD] = "a struct",
-		[TYPE_ARRAY] = "an array",	     [TYPE_USTACK] = "a user stack",
-		[TYPE_KSTACK] = "a kernel stack",    [TYPE_KSYM] = "a kernel symbol",
-		[TYPE_TIMESTAMP] = "a timestamp", [TYPE_LABEL] = "a value that can only be printed",
-		[TYPE_TUPLE] = "a tuple", [TYPE_BUFFER] = "a buffer", [TYPE_INET] = "an IP address",
+		[TYPE_UNKNOWN] = "an unknown value",
+		[TYPE_VOID] = "no value",
+		[TYPE_INT] = "an integer",
+		[TYPE_POINTER] = "a pointer",
+		[TYPE_STRING] = "a string",
+		[TYPE_RECORD] = "a struct",
+		[TYPE_ARRAY] = "an array",
+		[TYPE_USTACK] = "a user stack",
+		[TYPE_KSTACK] = "a kernel stack",
+		[TYPE_KSYM] = "a kernel symbol",
+		[TYPE_TIMESTAMP] = "a timestamp",
+		[TYPE_LABEL] = "a value that can only be printed",
+		[TYPE_TUPLE] = "a tuple",
+		[TYPE_BUFFER] = "a buffer",
+		[TYPE_INET] = "an IP address",
 		[TYPE_USYM] = "a user symbol",
 	};
 
@@ -89,7 +97,8 @@ struct type type_array(struct script *script, struct type element, u32 count)
 	array.kind = TYPE_ARRAY;
 	array.size = MIN((u64)type_memory_size(&element) * count, INT32_MAX);
 	if (element.name && element.kind == TYPE_INT && !strcmp(element.name, "char")) {
-		array = type_string(count && count < SCRIPT_MAX_STRING ? count : script->max_string);
+		array = type_string(count && count < SCRIPT_MAX_STRING ? count
+								       : script->max_string);
 		array.extent = MIN(count, INT32_MAX);
 	}
 	return array;
@@ -262,7 +271,8 @@ bool type_complete(struct script *script, struct type *type)
 
 	if ((type->kind != TYPE_RECORD && !type->is_enum) || type->definition)
 		return true;
-	while (found && (found->type.kind != type->kind || !same_name(found->type.name, type->name)))
+	while (found &&
+	       (found->type.kind != type->kind || !same_name(found->type.name, type->name)))
 		found = found->next;
 	if (!found) {
 		found = kernel_find_definition(script, type->name, type->is_enum);

@@ -126,7 +126,8 @@ static inline u32 type_memory_size(const struct type *type)
 
 /*
  * The bytes that a value takes in a variable, key or event. A string always ends in a NUL. Every
- * value is padded with zeros to whole words, so that it can be hashed and compared a word at a time.
+ * value is padded with zeros to whole words, so that it can be hashed and compared a word at a
+ * time.
  */
 static inline u32 type_slot_size(const struct type *type)
 {
