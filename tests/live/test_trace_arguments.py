@@ -219,9 +219,9 @@ def test_addresses_registers_and_the_parent_are_named() -> None:
 
 def test_the_addresses_of_processes_that_end_at_once_are_named() -> None:
     program = workload("c-gcc-O2")
-    script = f'uprobe:{program}:pointers {{ @[usym(reg("ip"))] = count(); }}'
+    script = f'uprobe:{program}:pointers {{ @[usym(reg("ip")), usym(16)] = count(); }}'
     loop = f"for i in $(seq 40); do {program} 2>/dev/null; done"
-    assert trace(script, "--", "sh", "-c", loop).stdout.strip() == "@[pointers]: 40"
+    assert trace(script, "--", "sh", "-c", loop).stdout.strip() == "@[pointers, 0x10]: 40"
 
 
 @pytest.mark.parametrize(

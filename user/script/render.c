@@ -190,7 +190,8 @@ static char *user_symbol(struct renderer *renderer, u64 key, u64 address)
 
 		name = symbol.language == LANGUAGE_NONE ? name : symbol.name;
 	}
-	return name ? xdup_string(name) : xformat("%#llx", address);
+	/* The address says more than a stand-in such as [unknown]. */
+	return name && *name != '[' ? xdup_string(name) : xformat("%#llx", address);
 }
 
 /* One that was never set is all zeros, and reads as 0.0.0.0. */
