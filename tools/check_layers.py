@@ -73,7 +73,7 @@ SIGNS = {
     ),
     "a fixed page size": re.compile(
         rf'page[^"]*{FOUR_KIB}|{FOUR_KIB}[^"]*page|[&%] ~?(?:\(\w+\))?\(?{FOUR_KIB}'
-        r"|(?-i:\b(?:ARCH_)?PAGE_(?:SIZE|SHIFT)\b)",
+        r'|(?-i:(?<!")\b(?:ARCH_)?PAGE_(?:SIZE|SHIFT)\b)',
         re.IGNORECASE,
     ),
 }

@@ -54,8 +54,10 @@ PRINTS = {
         "2 1 0 4",
     ),
     "values-of-blocks": ("print({ $a = 2; $a * 3 }); print(if 0 { 1 } else { 2 }); _ = 1;", "6 2"),
+    "defaults": ('print(0 ?: 7); print(@n++ + 5 ?: 9); print(@n + 0); print("" ?: "x");', "7 5 1 x"),
     "spellings": (
-        "print(true); print(pid() == pid); print(1ms + 2us); print(1m); print(nsecs(monotonic) > 0);",
+        "print(true); print(pid() == pid); print(1ms + 2us); print(1m);"
+        "print(nsecs(monotonic) > 0);",
         "true 1 1002000 60000000000 1",
     ),
     "constants": (
@@ -67,12 +69,12 @@ PRINTS = {
         'print(strstr("abcabc", "ca")); print(strstr("abc", "abcd")); print(strstr("abc", ""));'
         'print(strcontains("a long text to search in", "text to search")); print(strlen("four"));'
         'print(str_concat("ab", "cd")); printf("%c %d\\n", "xyz"[1], "xyz"[7]);',
-        "2 -1 0 1 4 abcd y 0",
+        "2 -1 0 true 4 abcd y 0",
     ),
     "labels": (
         'print(signal_name(15)); print(syscall_name(__NR_openat)); print(strerror(0) == "Success");'
         'printf("%s\\n", (enum pid_type)1); print(macaddr((uint8[6])0x0605040302ff));',
-        "SIGTERM openat 1 PIDTYPE_TGID FF:02:03:04:05:06",
+        "Terminated openat 1 PIDTYPE_TGID FF:02:03:04:05:06",
     ),
     "arrays": (
         '$a = pton("10.0.0.7"); print($a[3]); print((uint32)$a == 0x0700000a); @m[$a] = 1;'
@@ -283,7 +285,7 @@ def test_paths_cross_mounts_and_name_what_is_in_no_folder(tmp_path: Path) -> Non
     lines = scripts.trace(script, "--", "sh", "-c", shell).stdout.splitlines()
     assert [line for line in lines if line] == [
         f"/proc/sys {tmp_path}/file unspool",
-        "/ pipefs: unspool",
+        "/ pipefs: sh",
     ]
 
 

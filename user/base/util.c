@@ -51,6 +51,14 @@ char *xformat(const char *fmt, ...)
 	return text;
 }
 
+void xappend(char **text, const char *more)
+{
+	size_t length = *text ? strlen(*text) : 0, size = strlen(more) + 1;
+
+	*text = xreallocarray(*text, length + size, 1);
+	memcpy(*text + length, more, size);
+}
+
 size_t count_up_to(const void *items, size_t count, size_t size, u64 key)
 {
 	size_t low = 0, high = count;

@@ -16,6 +16,8 @@ void *xreallocarray(void *old, size_t count, size_t size) __attribute__((returns
 void *xdup(const void *data, size_t size) __attribute__((returns_nonnull)); /* adds a NUL */
 char *xformat(const char *fmt, ...) PRINTF_LIKE(1, 2) __attribute__((returns_nonnull));
 char *xvformat(const char *fmt, va_list args) PRINTF_LIKE(1, 0) __attribute__((returns_nonnull));
+/* Adds to the end of an allocated text, which may be NULL. */
+void xappend(char **text, const char *more);
 
 static inline char *xdup_string(const char *text)
 {

@@ -39,24 +39,35 @@ static char *argument_text(struct actions *actions, const struct format_piece *p
 	return format_string(piece, node->kind == NODE_STRING ? text : text_sanitize_lines(text));
 }
 
-/* Fills in an action's format. Only for system() does the result have any variables. */
-static void fill_format(struct actions *actions, const struct action *action, const u8 *values,
-			struct shell_command *out)
+/* An event's values, as the pieces of its format take them. */
+struct filling {
+	const struct node *node;
+	const u8 *value;
+};
+
+static char *piece_text(struct actions *actions, const struct format_piece *piece, struct filling *at)
 {
-	const struct node *node = action->values;
+	if (!piece->conversion)
+		return xdup_string(piece->text);
+
+	char *text = argument_text(actions, piece, at->node, at->value);
+
+	at->value += type_slot_size(&at->node->type);
+	at->node = at->node->next;
+	return text;
+}
+
+static char *formatted_text(struct actions *actions, const struct action *action, const u8 *values)
+{
+	struct filling at = { action->values, values };
+	char *text = NULL;
 
 	for (const struct format_piece *piece = action->format; piece; piece = piece->next) {
-		if (!piece->conversion) {
-			shell_add(out, piece->text, false);
-			continue;
-		}
+		AUTO_FREE char *more = piece_text(actions, piece, &at);
 
-		AUTO_FREE char *text = argument_text(actions, piece, node, values);
-
-		shell_add(out, text, action->kind == ACTION_SYSTEM && shell_distrusts(piece, node));
-		values += type_slot_size(&node->type);
-		node = node->next;
+		xappend(&text, more);
 	}
+	return text;
 }
 
 /* A process chooses much of what /proc says of it. The NULs there stand between words. */
@@ -79,11 +90,20 @@ static void run_cat(struct actions *actions, const char *path)
 		actions->printer->message(actions->out, "cat", text_sanitize_lines(text));
 }
 
-static void run_system(struct actions *actions, const struct shell_command *command)
+static void run_system(struct actions *actions, const struct action *action, const u8 *values)
 {
+	CLEANUP(shell_command_deinit) struct shell_command command = { 0 };
+	struct filling at = { action->values, values };
+
+	for (const struct format_piece *piece = action->format; piece; piece = piece->next) {
+		bool is_distrusted = piece->conversion && shell_distrusts(piece, at.node);
+		AUTO_FREE char *text = piece_text(actions, piece, &at);
+
+		shell_add(&command, text, is_distrusted);
+	}
 	fflush(actions->out);
 
-	AUTO_FREE char *output = shell_run(command);
+	AUTO_FREE char *output = shell_run(&command);
 
 	actions->printer->message(actions->out, "syscall", output);
 }
@@ -97,39 +117,21 @@ static void run_complaint(struct actions *actions, const struct action *action, 
 		    where, (int)strlen(text) - ends_with(text, "\n"), text);
 }
 
-static void run_formatted(struct actions *actions, const struct action *action, const u8 *values)
-{
-	CLEANUP(shell_command_deinit) struct shell_command filled = { 0 };
-
-	fill_format(actions, action, values, &filled);
-	if (action->kind == ACTION_PRINTF)
-		actions->printer->message(actions->out, "printf", filled.text);
-	else if (action->kind == ACTION_CAT)
-		run_cat(actions, filled.text);
-	else if (action->kind == ACTION_SYSTEM)
-		run_system(actions, &filled);
-	else
-		run_complaint(actions, action, filled.text);
-}
-
 /* gen_join() describes the event. */
-static void run_join(struct actions *actions, const struct action *action, const u8 *values,
-		     const u8 *end)
+static void run_join(struct actions *actions, const struct action *action, const u8 *values, const u8 *end)
 {
 	const char *first = (const char *)values + sizeof(u64);
-	AUTO_FREE char *line = xdup_string("");
+	AUTO_FREE char *line = NULL;
 
 	for (const char *at = first; at < (const char *)end; at += strlen(at) + 1) {
-		AUTO_FREE char *before = line;
 		AUTO_FREE char *word = text_sanitize_lines(xdup_string(at));
 
-		line = xformat("%s%s%s", before, at == first ? "" : action->text, word);
+		xappend(&line, at == first ? "" : action->text);
+		xappend(&line, word);
 	}
-
-	AUTO_FREE char *whole =
-		xformat("%s%s%s\n", line, *values ? action->text : "", *values ? "..." : "");
-
-	actions->printer->message(actions->out, "join", whole);
+	xappend(&line, *values ? action->text : "");
+	xappend(&line, *values ? "...\n" : "\n");
+	actions->printer->message(actions->out, "join", line);
 }
 
 static bool goes_to_flame(const struct actions *actions, const struct map *map)
@@ -191,11 +193,20 @@ int actions_run(struct actions *actions, const void *event, size_t size)
 
 	switch (action->kind) {
 	case ACTION_PRINTF:
+		text = formatted_text(actions, action, values);
+		actions->printer->message(actions->out, "printf", text);
+		break;
 	case ACTION_CAT:
-	case ACTION_SYSTEM:
+		text = formatted_text(actions, action, values);
+		run_cat(actions, text);
+		break;
 	case ACTION_WARNING:
 	case ACTION_ERROR:
-		run_formatted(actions, action, values);
+		text = formatted_text(actions, action, values);
+		run_complaint(actions, action, text);
+		break;
+	case ACTION_SYSTEM:
+		run_system(actions, action, values);
 		break;
 	case ACTION_JOIN:
 		run_join(actions, action, values, (const u8 *)event + size);

@@ -1,7 +1,6 @@
 /* Builtins whose result stays a number in the kernel, and becomes a text when it is printed. */
 #include <fcntl.h>
 #include <pwd.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -32,9 +31,7 @@ static char *label_error(UNUSED const struct type *type, u64 value)
 
 static char *label_signal(UNUSED const struct type *type, u64 value)
 {
-	const char *name = value < NSIG ? sigabbrev_np((int)value) : NULL;
-
-	return name ? xformat("SIG%s", name) : xformat("%lld", value);
+	return xdup_string(strsignal((int)value));
 }
 
 static char *label_syscall(UNUSED const struct type *type, u64 value)

@@ -31,7 +31,7 @@ struct type check_variable(struct checker *c, struct node *node)
 	if (variable->assigned)
 		return variable->type;
 	for (const struct variable *each = c->block->variables; each; each = each->next) {
-		if (each->assigned && strcmp(each->name, node->text) != 0)
+		if (each->assigned && *each->name == '$' && strcmp(each->name, node->text) != 0)
 			vec_push(&names, each->name);
 	}
 	script_fail(c->script, node->position,

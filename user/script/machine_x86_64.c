@@ -102,8 +102,12 @@ void machine_add_call_fields(struct script *script, struct site *site,
 	u32 in_registers = convention == CALLS_ON_STACK ? 0 : passed_in->count;
 
 	if (returning) {
-		site_add_field(script, site, "retval")->location =
-			(struct location){ .kind = LOCATION_CONTEXT, .offset = AT(rax) };
+		struct field *field = site_add_field(script, site, "retval");
+
+		if (convention == CALLS_ON_STACK || convention == CALLS_AS_GO_EITHER)
+			field->declaration = "Go's assembly, and Go before 1.17, leave results on the stack";
+		else
+			field->location = (struct location){ LOCATION_CONTEXT, .offset = AT(rax) };
 		return;
 	}
 	for (u32 i = 0; i < CALL_ARGUMENTS; i++) {

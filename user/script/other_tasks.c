@@ -88,10 +88,8 @@ static void warn_of_kind(const struct script *script, const struct kind *kind)
 				continue;
 
 			AUTO_FREE char *flag = xformat(" --everywhere '%s'", site->probe->text);
-			char *longer = xformat("%s%s", flags, strstr(flags, flag) ? "" : flag);
 
-			free(flags);
-			flags = longer;
+			xappend(&flags, strstr(flags, flag) ? "" : flag);
 			first = first ?: site;
 		}
 	}

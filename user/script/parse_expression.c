@@ -316,6 +316,24 @@ static struct node *parse_binary(struct parser *p, int precedence)
 	return node;
 }
 
+/* `a ?: b` becomes { $hidden = a; $hidden ? $hidden : b }, so that `a` is evaluated once. */
+static struct node *remember_condition(struct parser *p, struct node *ternary)
+{
+	struct node *block = new_node(p, NODE_BLOCK), *let = new_node(p, NODE_LET);
+	struct node hidden = { NODE_VARIABLE, .position = ternary->position, .text = "the left of ?:",
+			       .value = ++p->scope_count };
+
+	let->left = script_copy(p->script, &hidden, sizeof(hidden));
+	let->right = ternary->condition;
+	let->next = ternary;
+	ternary->condition = script_copy(p->script, &hidden, sizeof(hidden));
+	ternary->left = script_copy(p->script, &hidden, sizeof(hidden));
+	block->args = let;
+	block->has_result = true;
+	adopt(p, block, ternary);
+	return block;
+}
+
 static struct node *parse_ternary(struct parser *p)
 {
 	struct node *condition = parse_binary(p, 1);
@@ -327,10 +345,11 @@ static struct node *parse_ternary(struct parser *p)
 
 	advance(p);
 	node->condition = adopt(p, node, condition);
-	node->left = adopt(p, node, parse_expression(p));
+	if (!at(p, ":"))
+		node->left = adopt(p, node, parse_expression(p));
 	expect(p, ":");
 	node->right = adopt(p, node, parse_expression(p));
-	return node;
+	return node->left ? node : remember_condition(p, node);
 }
 
 struct node *parse_expression(struct parser *p)

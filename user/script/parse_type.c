@@ -222,7 +222,8 @@ static void parse_members(struct parser *p, declaration_list *members)
 			if (*declared.member.name || declared.is_bit_field || !*(base.name ?: ""))
 				vec_push(members, declared);
 		} while (take(p, ","));
-		expect(p, ";");
+		if (!at(p, "}"))
+			expect(p, ";");
 	}
 }
 
@@ -332,6 +333,11 @@ static struct type parse_integer_type(struct parser *p)
 	return type;
 }
 
+static bool has_own_typedef(struct parser *p)
+{
+	return type_find_member(p->script, &p->script->typedefs->type, p->token.text, &(struct member){ 0 });
+}
+
 static struct type parse_base_type(struct parser *p)
 {
 	struct type type = TYPE_INT64;
@@ -342,7 +348,9 @@ static struct type parse_base_type(struct parser *p)
 		type = parse_tagged_type(p);
 	else if (p->script->error || p->token.kind != TOKEN_NAME)
 		fail_expected(p, "a type");
-	else if (type_starts_with(p->token.text))
+	else if (at(p, "typeof"))
+		script_fail(p->script, p->token.position, "bpftrace's 'typeof' is not supported");
+	else if (type_starts_with(p->token.text) && !has_own_typedef(p))
 		type = parse_integer_type(p);
 	else if (find_typedef(p, p->token.text, &type))
 		advance(p);

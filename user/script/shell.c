@@ -40,13 +40,6 @@ void shell_check(struct script *script, const struct action *action)
 	}
 }
 
-static void append(char **text, const char *more)
-{
-	AUTO_FREE char *before = *text;
-
-	*text = xformat("%s%s", before ?: "", more);
-}
-
 /* The quote that is open at the end of `text`, or 0. Inside $( ) the quotes start anew. */
 static char open_quote(const char *text)
 {
@@ -73,7 +66,7 @@ static char open_quote(const char *text)
 void shell_add(struct shell_command *command, const char *text, bool is_distrusted)
 {
 	if (!is_distrusted) {
-		append(&command->text, text);
+		xappend(&command->text, text);
 		return;
 	}
 
@@ -85,11 +78,11 @@ void shell_add(struct shell_command *command, const char *text, bool is_distrust
 							    : "\"${unspool_%u}\"",
 					    number);
 
-	append(&command->assignments, name);
+	xappend(&command->assignments, name);
 	for (; *text; text++)
-		append(&command->assignments, *text == '\'' ? "'\\''" : (char[]){ *text, 0 });
-	append(&command->assignments, "'\n");
-	append(&command->text, reference);
+		xappend(&command->assignments, *text == '\'' ? "'\\''" : (char[]){ *text, 0 });
+	xappend(&command->assignments, "'\n");
+	xappend(&command->text, reference);
 }
 
 char *shell_run(const struct shell_command *command)
