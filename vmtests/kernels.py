@@ -19,6 +19,7 @@ PACKAGES = {
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "unspool"
 
 _BOOT_MODULES = ["virtio_pci", "9pnet_virtio", "9p", "overlay"]
+_KEPT_DRIVERS = ["block", "md", "net", "virtio"]
 _APT_GET = ["apt-get", "-qq", "-oAPT::Sandbox::User=root"]
 _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 _XZ_MAGIC, _ZSTD_MAGIC = b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd"
@@ -98,7 +99,8 @@ def _copy_boot_modules(folder: Path, release: str) -> None:
 
 def fetch(series: str) -> Path:
     """The folder that holds a kernel's vmlinux, boot-modules/ and lib/modules/."""
-    folder = CACHE / f"linux-{series}"
+    # The drivers are in the name, so that a kernel that was cached with fewer is fetched again.
+    folder = CACHE / "-".join(["linux", series, *_KEPT_DRIVERS])
     if folder.exists():
         return folder
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
@@ -110,7 +112,7 @@ def fetch(series: str) -> Path:
         (modules,) = draft.glob("lib/modules/*")
         # Drivers for hardware that a guest lacks are most of the package, and of depmod's work.
         for drivers in [*modules.glob("kernel/drivers/*"), *modules.glob("kernel/sound")]:
-            if drivers.name not in ("virtio", "block", "net"):
+            if drivers.name not in _KEPT_DRIVERS:
                 shutil.rmtree(drivers)
         for drivers in modules.glob("kernel/drivers/net/*/"):
             shutil.rmtree(drivers)
