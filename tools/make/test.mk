@@ -49,6 +49,7 @@ matrix: testable
 	$(Q)$(RUN_TESTS) --markers matrix
 	$(Q)UNSPOOL_BASIC_BPF=1 $(MAKE) vmverify
 	$(Q)$(RUN_TESTS) --kernel 5.10 --markers 'not stress'
+	$(Q)$(RUN_TESTS) --kernel 6.1 --kernel newest --markers matrix tests/live/test_trace_tools.py
 
 stress: testable
 	$(Q)$(RUN_TESTS) --markers stress --jobs 1
