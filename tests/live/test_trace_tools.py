@@ -143,13 +143,14 @@ def kernel_count(name: str) -> int:
     return int(re.findall(rf"^{name} (\d+)$", Path("/proc/stat").read_text(), re.MULTILINE)[0])
 
 
-def assert_known_events(lines: list[str], patterns: list[str]) -> None:
-    """Each pattern must match a line of its own."""
+def take_known_lines(lines: list[str], patterns: list[str]) -> list[str]:
+    """Each pattern must match a line of its own. Returns the other lines."""
     left = [" ".join(line.split()) for line in lines]
     for pattern in patterns:
         found = [line for line in left if re.fullmatch(pattern, line)]
         assert found, f"no line matches {pattern!r} in:\n" + "\n".join(lines)
         left.remove(found[0])
+    return left
 
 
 def run_check(check: Check, script: Path, reference: Path | None, scratch: Path) -> None:
@@ -169,7 +170,9 @@ def run_check(check: Check, script: Path, reference: Path | None, scratch: Path)
 
     for tracer in *theirs, ours:
         known = [pattern.format(**numbers) for pattern in check.known]
-        assert_known_events(check.lines(tracer.stdout, numbers), known)
+        others = take_known_lines(check.lines(tracer.stdout, numbers), known)
+        if not reference:
+            assert [line for line in others if not re.match(tool_checks.TITLE, line)] == []
         if check.counter:
             # The tracers start and end at different times, so their totals cannot be equal.
             (total,) = re.findall(r"^@\w*: (\d+)", check.digest(tracer.stdout), re.MULTILINE)

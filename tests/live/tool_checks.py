@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import tool_events as events
 
-_TITLE = r"^(Tracing|Sampling|Reading|Counting|Dump|TIME|PID|Top 10|Latency|I/O size)\b"
+TITLE = r"^(Tracing|Sampling|Reading|Counting|Dump|TIME|PID|Top 10|Latency|I/O size)\b"
 _BUCKET = re.compile(r"^([\[(]\S+(?: \S+[\])])?) +(\d+) \|[@ ]+\|$", re.MULTILINE)
 
 # Patterns for what two tracers cannot print alike. Each is replaced by "#".
@@ -63,7 +63,7 @@ class Check:
     # Patterns that must each match whole lines of the output, once runs of spaces are made one.
     known: Sequence[str]
     # The lines that are about the events, and not about the tracers. Titles are kept too.
-    keep: str = r"\bevents\b"
+    keep: str = r"[ \[]events[ \],]"
     masks: Sequence[str] = ()
     digest: Callable[[str], str] = str
     set_up: Callable[[], object] = object
@@ -76,7 +76,7 @@ class Check:
     def lines(self, output: str, numbers: events.Numbers) -> list[str]:
         """The part of a tracer's output that the other tracer's must equal."""
         output = re.sub(r"^Attach\w+ \d+ probes?.*\n", "", output, flags=re.MULTILINE)
-        keep = re.compile(f"{_TITLE}|{self.keep.format(**numbers)}")
+        keep = re.compile(f"{TITLE}|{self.keep.format(**numbers)}")
         kept = [line for line in self.digest(output).splitlines() if keep.search(line)]
         for mask in CLOCK, *self.masks:
             kept = [re.sub(mask, "" if mask == FRAME_OFFSET else "#", line) for line in kept]
@@ -197,6 +197,7 @@ DEBIAN = {
         events.talk_over_tls,
         [
             r"@hist\[SSL_do_handshake\]: 2 in all",
+            r"@hist\[RSA_sign\]: 1 in all",
             r"@histF\[SSL_do_handshake\]: 2 in all",
             r"@stat\[SSL_do_handshake\]: count 2, average #, total #",
         ],
@@ -207,7 +208,8 @@ DEBIAN = {
     ),
     "sslsnoop": Check(
         events.talk_over_tls,
-        ["#{pid} events# -1 SSL_do_handshake", "#{pid} events# 1 SSL_do_handshake"] * 2,
+        ["#{pid} events# -1 SSL_do_handshake", "#{pid} events# 1 SSL_do_handshake"] * 2
+        + ["#{pid} events# 1 RSA_sign"],
         masks=[ELAPSED, r"(?<=events) +\d+"],
         set_up=events.set_up_tls,
     ),

@@ -35,6 +35,7 @@ _libc = ctypes.CDLL("libc.so.6")
 _SYS_STAT, _SYS_LSTAT, _SYS_NANOSLEEP = 4, 6, 35
 _PR_SET_NAME = 15
 _MADV_PAGEOUT = 21
+_NID_SHA1 = 64
 
 
 def _run(program: str, *words: harness.Word) -> None:
@@ -367,7 +368,7 @@ def talk_over_unix_socket() -> Numbers:
 
 
 def talk_over_tls() -> Numbers:
-    """A handshake, in which each side first has to wait for the other."""
+    """A handshake, in which each side first has to wait for the other, and an RSA signature."""
     client_context, server_context = set_up_tls()
     up, down = ssl.MemoryBIO(), ssl.MemoryBIO()
     client = client_context.wrap_bio(down, up, server_hostname="localhost")
@@ -376,6 +377,12 @@ def talk_over_tls() -> Numbers:
         with contextlib.suppress(ssl.SSLWantReadError):
             side.do_handshake()
     assert client.version() == server.version() == "TLSv1.3"
+    crypto = ctypes.CDLL("libcrypto.so.3")
+    crypto.RSA_generate_key.restype = ctypes.c_void_p
+    key = ctypes.c_void_p(crypto.RSA_generate_key(512, 65537, None, None))
+    signature, size = ctypes.create_string_buffer(64), ctypes.c_uint()
+    assert crypto.RSA_sign(_NID_SHA1, bytes(20), 20, signature, ctypes.byref(size), key) == 1
+    crypto.RSA_free(key)
     return {}
 
 
