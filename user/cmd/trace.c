@@ -354,7 +354,7 @@ COMMAND(trace, .summary = "Run a bpftrace-style script",
 		"Runs a bpftrace-style script, in which ustack has the frames of every supported "
 		"runtime. With no TARGET it traces the whole machine. A FILE of - is stdin. "
 		"Words such as --NAME=VALUE after -- are for the script's getopt(). "
-		"docs/trace.md describes the language.",
+		"docs/trace.md describes the probes, and docs/script-language.md the language.",
 	.groups = GROUPS(&own_flags, &frame_flags, &unwinding_flags, &target_flags),
 	.operands.kind = VALUE_FILE, .runs_command = true, .examples = examples,
 	.exit_status = COMMAND_EXIT_STATUS " A script that calls exit(N) ends with N.", .order = 50,
