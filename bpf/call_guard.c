@@ -68,7 +68,8 @@ INLINE void identify_call(struct call *call, struct task_struct *task, u64 cooki
 	call->frame = arch_caller_sp(regs, has_returned);
 	call->return_address =
 		real_return_address(arch_return_address(regs, has_returned), call->frame);
-	/* On 6.1, another tool's uretprobe leaves its trampoline's address behind when it is done. */
+	/* On 6.1, another tool's uretprobe leaves its trampoline's address behind when it is done.
+	 */
 	if (!call->return_address && cookie & GUARD_AT_CALLER)
 		call->return_address = arch_probed_address(regs);
 	call->site = (u32)cookie;

@@ -54,7 +54,10 @@ PRINTS = {
         "2 1 0 4",
     ),
     "values-of-blocks": ("print({ $a = 2; $a * 3 }); print(if 0 { 1 } else { 2 }); _ = 1;", "6 2"),
-    "defaults": ('print(0 ?: 7); print(@n++ + 5 ?: 9); print(@n + 0); print("" ?: "x");', "7 5 1 x"),
+    "defaults": (
+        'print(0 ?: 7); print(@n++ + 5 ?: 9); print(@n + 0); print("" ?: "x");',
+        "7 5 1 x",
+    ),
     "spellings": (
         "print(true); print(pid() == pid); print(1ms + 2us); print(1m);"
         "print(nsecs(monotonic) > 0);",

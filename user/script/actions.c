@@ -45,7 +45,8 @@ struct filling {
 	const u8 *value;
 };
 
-static char *piece_text(struct actions *actions, const struct format_piece *piece, struct filling *at)
+static char *piece_text(struct actions *actions, const struct format_piece *piece,
+			struct filling *at)
 {
 	if (!piece->conversion)
 		return xdup_string(piece->text);
@@ -118,7 +119,8 @@ static void run_complaint(struct actions *actions, const struct action *action, 
 }
 
 /* gen_join() describes the event. */
-static void run_join(struct actions *actions, const struct action *action, const u8 *values, const u8 *end)
+static void run_join(struct actions *actions, const struct action *action, const u8 *values,
+		     const u8 *end)
 {
 	const char *first = (const char *)values + sizeof(u64);
 	AUTO_FREE char *line = NULL;

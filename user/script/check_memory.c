@@ -182,7 +182,8 @@ struct type check_address(struct checker *c, struct node *node)
 	if (!node_is_in_memory(node->left) && node->left->kind != NODE_VARIABLE)
 		script_fail(c->script, node->position,
 			    "expected a field, an element or a $variable after &");
-	else if (!type_is_number(&type) && type.kind != TYPE_STRING && type.kind != TYPE_RECORD && type.kind != TYPE_ARRAY)
+	else if (!type_is_number(&type) && type.kind != TYPE_STRING && type.kind != TYPE_RECORD &&
+		 type.kind != TYPE_ARRAY)
 		check_fail(c, node->left, "an integer, a string, an array or a struct after &");
 	return type_pointer(c->script, type);
 }

@@ -105,7 +105,8 @@ void machine_add_call_fields(struct script *script, struct site *site,
 		struct field *field = site_add_field(script, site, "retval");
 
 		if (convention == CALLS_ON_STACK || convention == CALLS_AS_GO_EITHER)
-			field->declaration = "Go's assembly, and Go before 1.17, leave results on the stack";
+			field->declaration =
+				"Go's assembly, and Go before 1.17, leave results on the stack";
 		else
 			field->location = (struct location){ LOCATION_CONTEXT, .offset = AT(rax) };
 		return;

@@ -320,8 +320,8 @@ static struct node *parse_binary(struct parser *p, int precedence)
 static struct node *remember_condition(struct parser *p, struct node *ternary)
 {
 	struct node *block = new_node(p, NODE_BLOCK), *let = new_node(p, NODE_LET);
-	struct node hidden = { NODE_VARIABLE, .position = ternary->position, .text = "the left of ?:",
-			       .value = ++p->scope_count };
+	struct node hidden = { NODE_VARIABLE, .position = ternary->position,
+			       .text = "the left of ?:", .value = ++p->scope_count };
 
 	let->left = script_copy(p->script, &hidden, sizeof(hidden));
 	let->right = ternary->condition;

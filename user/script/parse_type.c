@@ -335,7 +335,8 @@ static struct type parse_integer_type(struct parser *p)
 
 static bool has_own_typedef(struct parser *p)
 {
-	return type_find_member(p->script, &p->script->typedefs->type, p->token.text, &(struct member){ 0 });
+	return type_find_member(p->script, &p->script->typedefs->type, p->token.text,
+				&(struct member){ 0 });
 }
 
 static struct type parse_base_type(struct parser *p)
