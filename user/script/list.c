@@ -67,7 +67,7 @@ static int list_type(const char *pattern, const struct probe_type *type, const c
 
 	if (!script->error)
 		type->find_sites(&search);
-	if (!sites && search.missing && !probe_has_wildcard(pattern))
+	if (!sites && search.missing)
 		script_fail(script, 0, "%s", search.missing);
 	if (script->error && !filter) {
 		fputs(script->error, stderr);
