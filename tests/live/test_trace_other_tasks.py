@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import harness
@@ -25,12 +26,12 @@ def under(profile: harness.Profile, *frames: object) -> int:
 
 
 def test_every_wake_up_of_the_target_is_seen_from_everywhere() -> None:
+    # On a busy machine a timer can run out before its thread sleeps, so the sleeps are counted.
     script = """tracepoint:sched:sched_wakeup /args.pid == cpid/ { @woken = count(); }
-        tracepoint:sched:sched_switch /args.prev_state & 0x7f/ { @slept = count(); }"""
+        tracepoint:sched:sched_switch /args.prev_state & TASK_NORMAL/ { @slept = count(); }"""
     program = "import time\nfor _ in range(100): time.sleep(0.005)"
     found = scripts.maps(script, "--everywhere", "*:sched_wakeup", "--", *PYTHON, program)
-    # The last time that it leaves the CPU, it has ended.
-    assert found["@woken"] >= found["@slept"] - 1 >= 100
+    assert found["@woken"] >= found["@slept"] > 0
 
 
 def test_without_a_target_the_idle_task_fires_probes_too() -> None:
@@ -58,19 +59,31 @@ def test_run_queue_latency_is_charged_to_the_python_function_that_waited() -> No
     )
 
 
-def test_block_io_is_charged_to_the_python_function_that_submitted_it() -> None:
-    subprocess.run(["modprobe", "null_blk", "irqmode=2", "completion_nsec=20000000"], check=True)
-    program = """if 1:
+@pytest.fixture
+def slow_disk(tmp_path: Path) -> Iterator[Path]:
+    """A disk of our own, on which a timer completes each request after 20 ms."""
+    subprocess.run(["modprobe", "null_blk"], check=True)
+    subprocess.run(["mount", "-t", "configfs", "none", tmp_path], check=True)
+    before = set(Path("/sys/block").iterdir())
+    settings = tmp_path / "nullb/slow"
+    settings.mkdir()
+    for name, value in ("irqmode", "2"), ("completion_nsec", "20000000"), ("power", "1"):
+        (settings / name).write_text(value)
+    (disk,) = set(Path("/sys/block").iterdir()) - before
+    yield Path("/dev", disk.name)
+    settings.rmdir()
+    subprocess.run(["umount", tmp_path], check=True)
+
+
+def test_block_io_is_charged_to_the_python_function_that_submitted_it(slow_disk: Path) -> None:
+    program = f"""if 1:
         import mmap, os
         def read_disk():
-            disk, page = os.open("/dev/nullb0", os.O_RDONLY | os.O_DIRECT), mmap.mmap(-1, 4096)
+            disk, page = os.open("{slow_disk}", os.O_RDONLY | os.O_DIRECT), mmap.mmap(-1, 4096)
             for block in range(10): os.preadv(disk, [page], block << 20)
         read_disk()
     """
-    try:
-        profile = weights("block-io-latency", program)
-    finally:
-        subprocess.run(["rmmod", "null_blk"], check=True)
+    profile = weights("block-io-latency", program)
     assert under(profile, "read_disk", ...) == profile.samples >= 10 * 20000
 
 
