@@ -51,7 +51,6 @@ static u64 apply(const struct node *node, u64 left, u64 right)
 
 bool node_constant(const struct node *node, u64 *value)
 {
-	u32 unused_bits = 64 - 8 * MIN(MAX(node->type.size, 1), 8);
 	u64 left, right = 0;
 
 	*value = node->value;
@@ -66,12 +65,9 @@ bool node_constant(const struct node *node, u64 *value)
 	    !node_constant(node->left, &left) ||
 	    (node->right && !node_constant(node->right, &right)))
 		return false;
-	if (node->kind != NODE_CAST)
-		*value = apply(node, left, right);
-	else if (node->type.is_signed)
-		*value = (s64)(left << unused_bits) >> unused_bits;
-	else
-		*value = left << unused_bits >> unused_bits;
+	*value = node->kind == NODE_CAST
+			 ? extend_bits(left, 8 * node->type.size, node->type.is_signed)
+			 : apply(node, left, right);
 	return true;
 }
 

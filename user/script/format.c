@@ -69,7 +69,6 @@ char *format_string(const struct format_piece *piece, const char *text)
 char *format_number(const struct format_piece *piece, u64 value)
 {
 	bool is_signed = piece->conversion == 'd' || piece->conversion == 'i';
-	int unused_bits = 64 - piece->bits;
 	char text[SPECIFICATION_SIZE] = { (char)value };
 
 	if (piece->conversion == 'c')
@@ -79,7 +78,6 @@ char *format_number(const struct format_piece *piece, u64 value)
 		snprintf(text, sizeof(text), value ? "%#llx" : "(nil)", value);
 		return format_string(piece, text);
 	}
-	value <<= unused_bits;
 	snprintf(text, sizeof(text), "%%%sll%c", piece->text, piece->conversion);
-	return xformat(text, is_signed ? (u64)((s64)value >> unused_bits) : value >> unused_bits);
+	return xformat(text, extend_bits(value, piece->bits, is_signed));
 }

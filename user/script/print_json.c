@@ -31,9 +31,8 @@ static void print_key(FILE *out, const struct map *map, const struct row *row)
 	AUTO_FREE char *joined = xdup_string(row->key_texts[0]);
 
 	for (u32 i = 1; i < map->key_count; i++) {
-		AUTO_FREE char *before = joined;
-
-		joined = xformat("%s,%s", before, row->key_texts[i]);
+		xappend(&joined, ",");
+		xappend(&joined, row->key_texts[i]);
 	}
 	render_json_string(out, joined);
 	fputs(": ", out);

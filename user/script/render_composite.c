@@ -53,10 +53,8 @@ static void write_stored(const struct writer *w, const struct member *member, co
 	AUTO_FREE u64 *slot = xcalloc(1, MAX(type_slot_size(type), length + 8));
 
 	memcpy(slot, bytes + start, length);
-	if (type_is_number(type)) {
-		*slot = *slot >> member->bit_offset % 8 << (64 - bits);
-		*slot = type->is_signed ? (u64)((s64)*slot >> (64 - bits)) : *slot >> (64 - bits);
-	}
+	if (type_is_number(type))
+		*slot = extend_bits(*slot >> member->bit_offset % 8, bits, type->is_signed);
 	write_value(w, type, (const u8 *)slot);
 }
 

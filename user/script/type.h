@@ -136,6 +136,14 @@ static inline u32 type_slot_size(const struct type *type)
 	return type_is_wide(type) ? (type->size + more + 7) & ~7U : 8;
 }
 
+/* Keeps the low `bits` of a value, which are 1 to 64, and extends them to 64 as asm_extend() does.
+ */
+static inline u64 extend_bits(u64 value, u32 bits, bool is_signed)
+{
+	value <<= 64 - bits;
+	return is_signed ? (u64)((s64)value >> (64 - bits)) : value >> (64 - bits);
+}
+
 /* Where an element starts in a tuple's slot. */
 u32 type_element_offset(const struct type *tuple, u32 index);
 

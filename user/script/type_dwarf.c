@@ -68,19 +68,15 @@ static void read_members(struct script *script UNUSED, struct definition *defini
 static void read_constants(struct script *script, struct definition *definition)
 {
 	const struct source *source = definition->source;
-	u32 unused_bits = 64 - definition->type.size * 8;
 	AUTO_VEC debug_constant_list constants = { 0 };
 
 	if (source->types->members < MEMBER_LIMIT)
 		debug_type_constants(&source->type, &constants);
 	source->types->members += constants.count;
-	vec_for_each(constant, &constants) {
-		u64 high = constant->value << unused_bits;
-
+	vec_for_each(constant, &constants)
 		definition_add_member(script, definition, keep_name(script, constant->name))
-			->value = definition->type.is_signed ? (u64)((s64)high >> unused_bits)
-							     : high >> unused_bits;
-	}
+			->value = extend_bits(constant->value, definition->type.size * 8,
+					      definition->type.is_signed);
 }
 
 static struct type define(const struct source *source, struct type type)
