@@ -51,7 +51,7 @@ void gen_walk(struct generator *g)
 
 	asm_load(as, R0, R_FRAME, FRAME_USTACK);
 	asm_branch_imm(as, BPF_JNE, R0, 0, known);
-	if (g->site->everywhere || !g->script->source.has_target) {
+	if (gen_runs_outside_target(g)) {
 		asm_call_external(as, EXTERNAL_IN_TARGET);
 		asm_branch_imm(as, BPF_JNE, R0, 0, in_target);
 		asm_store_imm(as, R_FRAME, FRAME_USTACK, USTACK_OUTSIDE);

@@ -223,6 +223,11 @@ static bool takes_idle_task(const struct generator *g)
 	       !(g->program_type == BPF_PROG_TYPE_PERF_EVENT && g->block->uses_ustack);
 }
 
+bool gen_runs_outside_target(const struct generator *g)
+{
+	return g->site->everywhere || takes_idle_task(g);
+}
+
 static void gen_filter(struct generator *g, label_t out)
 {
 	struct assembler *as = g->as;
@@ -232,12 +237,14 @@ static void gen_filter(struct generator *g, label_t out)
 	asm_branch_imm(as, BPF_JEQ, R0, 0, out);
 	if (g->site->everywhere)
 		return;
-	if (takes_idle_task(g)) {
-		asm_call(as, BPF_FUNC_get_current_pid_tgid);
-		asm_branch_imm(as, BPF_JEQ, R0, 0, wanted);
-	}
 	asm_call_external(as, EXTERNAL_IN_TARGET);
-	asm_branch_imm(as, BPF_JEQ, R0, 0, out);
+	if (takes_idle_task(g)) {
+		asm_branch_imm(as, BPF_JNE, R0, 0, wanted);
+		asm_call(as, BPF_FUNC_get_current_pid_tgid);
+		asm_branch_imm(as, BPF_JNE, R0, 0, out);
+	} else {
+		asm_branch_imm(as, BPF_JEQ, R0, 0, out);
+	}
 	asm_place(as, wanted);
 }
 

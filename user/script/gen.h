@@ -65,6 +65,8 @@ struct generator {
 const struct program *gen_add_function(struct generator *g, const char *section);
 /* Whether the program that is being written runs at this site of its block. */
 bool gen_serves(const struct generator *g, const struct site *site);
+/* Whether it may run in a task that is not in the target. */
+bool gen_runs_outside_target(const struct generator *g);
 void gen_statement(struct generator *g, const struct node *node);
 /* Runs a block's statements but for the last, and returns that. */
 const struct node *gen_until_result(struct generator *g, const struct node *block);
