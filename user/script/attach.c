@@ -80,8 +80,9 @@ static const char *explain(struct script *script, const struct site *site, int e
 	if (kind == PROBE_HARDWARE &&
 	    (error == -ENOENT || error == -EOPNOTSUPP || error == -ENODEV))
 		return "this machine has no such hardware counter; try profile:hz:99";
+	/* A name that a wildcard has matched is not misspelled, and searching takes long. */
 	if ((kind == PROBE_KPROBE || kind == PROBE_KRETPROBE) &&
-	    (error == -ENOENT || error == -EINVAL))
+	    (error == -ENOENT || error == -EINVAL) && !probe_has_wildcard(site->probe->text))
 		return kprobe_explain(script, site->function);
 	return links_explain(error);
 }
@@ -115,7 +116,7 @@ static void report_failure(struct script *script, const struct placed_site *fail
 	    (script->config.missing_probes == MISSING_IS_IGNORED && failed->error != -EMFILE))
 		return;
 	if (by_wildcard && failed->error != -EMFILE) {
-		log_warning("skipping %s: %s", site->name, links_explain(failed->error));
+		log_warning("skipping %s: %s", site->name, explain(script, site, failed->error));
 		return;
 	}
 
