@@ -84,6 +84,17 @@ PRINTS = {
         'print(@m[pton("10.0.0.7")]); print((uint8[2])0x0102); printf("%rh\\n", buf($a, 2));',
         "7 1 1 [2,1] 0a 00",
     ),
+    "the-task": (
+        "print(leader_comm); print(leader_tid == pid); print(pid(init) == curtask.tgid);"
+        "print(has_cpid); print(jiffies > 0); print(path(curtask.fs.root, 9));"
+        "print(container_of(&curtask.pid, struct task_struct, pid) == curtask);",
+        "unspool 1 1 false 1 / 1",
+    ),
+    "find": (
+        "@m[1] = 7; let $v; print(find(@m, 2, $v)); print(find(@m, 1, $v)); print($v);"
+        "print(is_err(-2)); print(is_err(8));",
+        "0 1 7 true false",
+    ),
     "a-placeholder-for-func": ('@n[0] = ksym(0); @n[1] = "name"; print(@n[1]);', "name"),
 }
 
