@@ -3,9 +3,11 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-/* Past this many, the news are forgotten, and the symbols are read again if they are needed. */
-#define NEWS_LIMIT 1024
+/* At this many, some news are forgotten, and the symbols are read again if they are needed. */
+#define NEWS_LIMIT 4096
 #define READING_PAUSE SECOND
+/* A sample may wait this long for its other names, and still need the news of its time. */
+#define LONGEST_WAIT (30 * SECOND)
 /* Of the frames that one of our BPF programs leaves at the leaf of a kernel stack. */
 #define PROGRAM_FRAME_LIMIT 3
 
@@ -22,15 +24,29 @@ void kernel_names_init(struct kernel_names *names, struct loader *loader,
 	*names = (struct kernel_names){ .loader = loader, .control = control };
 }
 
-static void forget_news_before(struct kernel_names *names, u64 time)
+static void forget_news(struct kernel_names *names)
 {
+	vec_for_each(code, &names->news)
+		free(code->name);
+	names->news.count = 0;
+}
+
+/* Of the news from before `time`, keeps only those of code that was still there then. */
+static void forget_ended_code(struct kernel_names *names, u64 time)
+{
+	CLEANUP(hashmap_deinit) struct hashmap latest = { 0 };
 	size_t kept = 0;
 
 	vec_for_each(code, &names->news) {
 		if (code->time < time)
-			free(code->name);
-		else
+			hashmap_put(&latest, code->start)->pointer = code;
+	}
+	vec_for_each(code, &names->news) {
+		if (code->time >= time ||
+		    (code->name[0] && hashmap_get(&latest, code->start) == code))
 			names->news.items[kept++] = *code;
+		else
+			free(code->name);
 	}
 	names->news.count = kept;
 }
@@ -42,7 +58,7 @@ void kernel_names_forget_frames(struct kernel_names *names)
 
 void kernel_names_deinit(struct kernel_names *names)
 {
-	forget_news_before(names, -1ULL);
+	forget_news(names);
 	vec_free(&names->news);
 	kallsyms_deinit(&names->symbols);
 	kernel_names_forget_frames(names);
@@ -51,9 +67,15 @@ void kernel_names_deinit(struct kernel_names *names)
 void kernel_names_add_record(struct kernel_names *names, const struct sideband_record *record)
 {
 	const struct proc_mapping *code = &record->mapping;
+	bool is_full = names->news.count == NEWS_LIMIT;
 
-	if (record->kind == SIDEBAND_LOST || names->news.count == NEWS_LIMIT) {
-		forget_news_before(names, -1ULL);
+	if (is_full) {
+		names->news_lost_at =
+			MAX(names->news_lost_at, names->news.items[NEWS_LIMIT / 2].time);
+		forget_ended_code(names, names->news_lost_at);
+	}
+	if (record->kind == SIDEBAND_LOST || (is_full && names->news.count > NEWS_LIMIT / 8 * 7)) {
+		forget_news(names);
 		names->news_lost_at = MAX(names->news_lost_at, record->lost_until ?: record->time);
 	}
 	if (record->kind == SIDEBAND_KERNEL_CODE && record->time >= names->news_lost_at)
@@ -84,7 +106,8 @@ static void take_symbols(struct kernel_names *names, struct reading *reading)
 	names->symbols = reading->symbols;
 	names->read_at = reading->began_at;
 	names->is_wanted = false;
-	forget_news_before(names, names->read_at);
+	/* The list in /proc leaves programs out while others are unloaded, so those are kept. */
+	forget_ended_code(names, names->read_at - MIN(names->read_at, LONGEST_WAIT));
 }
 
 static void finish_reading(struct job *job)
@@ -128,14 +151,19 @@ void kernel_names_read_now(struct kernel_names *names, const u64 *addresses, siz
 static const char *find_name(struct kernel_names *names, u64 address, u64 time, const char **module)
 {
 	u64 module_loaded_at = names->control->module_loaded_at;
+	bool changed_before_reading = time < module_loaded_at;
 
 	if (kallsyms_in_core(&names->symbols, address))
 		return kallsyms_find(&names->symbols, address, module);
 	for (size_t i = names->news.count; i--;) {
 		const struct kernel_code *code = &names->news.items[i];
 
-		if (address < code->start || address >= code->end || time < code->time)
+		if (address < code->start || address >= code->end)
 			continue;
+		if (time < code->time) {
+			changed_before_reading |= code->time < names->read_at;
+			continue;
+		}
 		/* A module may have taken the place of code that is gone. */
 		if (!code->name[0] && code->time < module_loaded_at)
 			break;
@@ -146,7 +174,7 @@ static const char *find_name(struct kernel_names *names, u64 address, u64 time, 
 		names->is_wanted = true;
 		return NULL;
 	}
-	return time < module_loaded_at ? NULL : kallsyms_find(&names->symbols, address, module);
+	return changed_before_reading ? NULL : kallsyms_find(&names->symbols, address, module);
 }
 
 struct symbol kernel_names_symbol(struct kernel_names *names, u64 address, u64 time)

@@ -83,4 +83,7 @@ void preload(const struct engine_options *options, const struct forecast *foreca
 		loader_wait(services->loader, 50);
 		log_flush();
 	}
+	/* If the machine has filled the rings meanwhile, that loss must end before the run begins.
+	 */
+	tracker_read_records(tracker, clock_now());
 }

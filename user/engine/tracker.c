@@ -272,7 +272,7 @@ static void on_record(void *arg, const struct sideband_record *record)
 	}
 }
 
-static void read_records(struct tracker *tracker, u64 time)
+void tracker_read_records(struct tracker *tracker, u64 time)
 {
 	LOCKED(&tracker->services->publishing);
 
@@ -334,7 +334,7 @@ struct tracked *tracker_find(struct tracker *tracker, const struct sample_event 
 {
 	struct tracked *tracked;
 
-	read_records(tracker, sample->time);
+	tracker_read_records(tracker, sample->time);
 	tracked = hashmap_get(&tracker->processes, sample->pid);
 	if (!tracked || is_of_later_image(tracked, sample))
 		tracked = begin_unannounced(tracker, (pid_t)sample->pid, sample->time);
@@ -505,7 +505,7 @@ void tracker_advance(struct tracker *tracker, u64 time)
 {
 	size_t kept = 0;
 
-	read_records(tracker, time);
+	tracker_read_records(tracker, time);
 	follow_evictions(tracker);
 	vec_for_each(tracked, &tracker->touched) {
 		(*tracked)->listed = !post_catch_up(tracker, *tracked, time);

@@ -23,6 +23,8 @@ void tracker_prepare(struct tracker *tracker, pid_t pid, u64 table_time);
 /* Follows the CPUs that are online now. They may have changed at any time after `since`. */
 void tracker_reopen(struct tracker *tracker, u64 since);
 
+/* Applies the kernel's records up to `time`. All samples before it must have been taken in. */
+void tracker_read_records(struct tracker *tracker, u64 time);
 /* The image that a sample is of. Their times must rise, give or take a little. */
 struct tracked *tracker_find(struct tracker *tracker, const struct sample_event *sample);
 /* Posts a job that has the image's subject, after its records and before a catch-up. */

@@ -15,6 +15,8 @@
 #define SMALL_RING_SIZE (128 << 10)
 /* A ring with less room than this may have had none for a record with a long path. */
 #define LEAST_ROOM (PATH_MAX + 512)
+/* In a PERF_RECORD_KSYMBOL: after the header, the address, the length, the kind and the flags. */
+#define KSYMBOL_NAME_AT 24
 
 _Static_assert(IS_POWER_OF_TWO(RING_SIZE) && IS_POWER_OF_TWO(SMALL_RING_SIZE) &&
 		       SMALL_RING_SIZE >= LARGEST_PAGE_SIZE,
@@ -108,6 +110,23 @@ int perf_rings_connect(const struct perf_rings *rings, size_t ring, struct perf_
 }
 
 /*
+ * A record ends with its time. But the kernel adds to the size of a record of its own code for each
+ * other listener that it has served before, and does not fill that room. There the time follows the
+ * name.
+ */
+static u64 time_of(const struct perf_event_header *header)
+{
+	const char *record = (const char *)header;
+	size_t at = header->size - sizeof(u64);
+	u64 time;
+
+	if (header->type == PERF_RECORD_KSYMBOL)
+		at = roundup(KSYMBOL_NAME_AT + strlen(record + KSYMBOL_NAME_AT) + 1, sizeof(u64));
+	memcpy(&time, record + at, sizeof(time));
+	return time;
+}
+
+/*
  * The kernel tells of a loss only with the next record that fits, which may never come. So a loss
  * is judged by how full the ring got before its room was given back.
  */
@@ -118,9 +137,8 @@ static void read_ring(const struct perf_rings *rings, struct perf_ring *ring)
 
 	while (perf_ring_tail(ring) < head) {
 		const struct perf_event_header *header = perf_ring_oldest(ring);
-		u64 time;
+		u64 time = time_of(header);
 
-		memcpy(&time, (const u8 *)header + header->size - sizeof(time), sizeof(time));
 		if (perf_ring_tail(ring) <= nearly_full)
 			had_room_at = time;
 		rings->reader.on_record(rings->reader.arg, header, time);
