@@ -38,7 +38,7 @@ def _descriptor(fd: int, what: str) -> Iterator[int]:
         os.close(fd)
 
 
-def _sampling_programs(pid: int) -> dict[int, tuple[int, int]]:
+def sampling_programs(pid: int) -> dict[int, tuple[int, int]]:
     """The nanoseconds and runs so far of each perf-event program of a process, by its id."""
     programs = {}
     for entry in Path(f"/proc/{pid}/fdinfo").glob("*"):
@@ -54,12 +54,12 @@ def bpf_statistics() -> contextlib.AbstractContextManager[int]:
     return _descriptor(_libbpf.bpf_enable_stats(0), "enable BPF statistics")
 
 
-def _time_spent(profiler: int, wait: Callable[[], object]) -> tuple[float, int]:
+def time_spent(profiler: int, wait: Callable[[], object]) -> tuple[float, int]:
     """Microseconds in a profiler's programs, and their runs, until `wait` returns."""
     with bpf_statistics():
-        before = _sampling_programs(profiler).values()
+        before = sampling_programs(profiler).values()
         wait()
-        after = _sampling_programs(profiler).values()
+        after = sampling_programs(profiler).values()
     nanoseconds, runs = (sum(p[i] for p in after) - sum(p[i] for p in before) for i in (0, 1))
     return nanoseconds / 1000, runs
 
@@ -81,11 +81,11 @@ def unspool_cost(pid: int, *, hz: int = HZ, seconds: float = SECONDS) -> Cost:
         began = harness.cpu_seconds(pid)
         harness.wait_for_cpu(pid, 0.2)
         warm = harness.cpu_seconds(pid)
-        total, runs = _time_spent(recording.recorder, lambda: harness.wait_for_cpu(pid, seconds))
+        total, runs = time_spent(recording.recorder, lambda: harness.wait_for_cpu(pid, seconds))
         os.kill(pid, signal.SIGSTOP)
         ended = harness.cpu_seconds(pid)
         time.sleep(0.05)
-        others, other_runs = _time_spent(recording.recorder, lambda: time.sleep(0.2))
+        others, other_runs = time_spent(recording.recorder, lambda: time.sleep(0.2))
     os.kill(pid, signal.SIGCONT)
     profile = recording.profile
     samples = min(runs, profile.samples * (ended - warm) / (ended - began))
@@ -118,11 +118,11 @@ def frame_pointer_baseline(depth: int) -> Iterator[Callable[[], float]]:
         # lower its mean. So they get a period that never ends, and the target gets its own.
         script = f"profile:s:86400 /pid == {target.pid}/ {{ @[ustack] = count(); }}"
         with harness.Process([harness.program("bpftrace"), "-e", script]) as bpftrace:
-            (program,) = bpftrace.wait_until(lambda: _sampling_programs(bpftrace.pid), "it loaded")
+            (program,) = bpftrace.wait_until(lambda: sampling_programs(bpftrace.pid), "it loaded")
 
             def measure() -> float:
                 with running(target), _sample_with(program, target.pid):
-                    microseconds, runs = _time_spent(
+                    microseconds, runs = time_spent(
                         bpftrace.pid, lambda: harness.wait_for_cpu(target.pid, SECONDS)
                     )
                 return microseconds / runs

@@ -4,11 +4,12 @@
 import importlib
 import os
 import re
+import signal
 import sys
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-sys.path.append(str(HERE.parents[1] / "tests/live"))
+sys.path += [str(HERE.parents[1] / "tests/live"), str(HERE.parent)]
 
 import harness  # noqa: E402
 import pytest  # noqa: E402
@@ -21,11 +22,14 @@ def describe_machine() -> str:
 
 
 def main() -> None:
-    known = [path.stem for path in sorted(HERE.glob("*.py")) if path.stem not in ("run", "measure")]
+    files = [path for path in sorted(HERE.glob("*.py")) if path.stem != "run"]
+    known = [path.stem for path in files if "\ndef main(" in path.read_text()]
     if unknown := set(sys.argv[1:]) - set(known):
         sys.exit(f"no benchmark {', '.join(unknown)}; there are: {', '.join(known)}")
     if not harness.can_load_bpf():
         sys.exit("the benchmarks need root and a kernel that can load BPF programs")
+    # Unwinding is what ends the programs that were started.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     print(describe_machine())
     names, sys.argv[1:] = sys.argv[1:] or known, []
     for name in names:

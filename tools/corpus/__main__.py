@@ -13,8 +13,8 @@ from corpus import accounts, packages, recording, running, score
 from corpus.native_check import NativeCheck
 from corpus.programs import PROGRAMS, Program
 
-BUILD = packages.PROJECT / os.environ.get("UNSPOOL_BUILD", "build")
-UNSPOOL = Path(os.environ.get("UNSPOOL", BUILD / "unspool")).resolve()
+UNSPOOL = Path(os.environ.get("UNSPOOL", packages.BUILD / "unspool")).resolve()
+RECORDINGS = packages.BUILD / "corpus"
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -26,7 +26,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--examples", type=int, default=0, metavar="N", help="print N stacks for each fault")
     add("--frequency", type=int, default=1999, metavar="HZ", help="samples a second (1999)")
     add("--walk", choices=["kernel", "host"], default="kernel", help="where stacks are walked")
-    add("--output", type=Path, default=BUILD / "corpus", metavar="DIR", help="for recordings")
+    add("--output", type=Path, default=RECORDINGS, metavar="DIR", help="for recordings")
     add("--reuse", action="store_true", help="judge the recordings that are there")
     options = parser.parse_args()
     if unknown := set(options.names) - set(names):

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[2]
+BUILD = PROJECT / os.environ.get("UNSPOOL_BUILD", "build")
 HOME = Path(os.environ.get("UNSPOOL_MATRIX", "/opt/unspool-matrix")) / "corpus"
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 

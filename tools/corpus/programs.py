@@ -238,6 +238,13 @@ TOOLS = [
         prepare="cp /usr/lib/ruby/3.1.0/set.rb .",
         runtime="ruby",
     ),
+    Program(
+        "rdoc",
+        [debian("ruby")],
+        "rdoc -q lib",
+        prepare="mkdir lib; cp /usr/lib/ruby/3.1.0/{set,optparse,fileutils,logger,time}.rb lib",
+        runtime="ruby",
+    ),
 ]
 
 PROGRAMS = [*SERVERS, *BUILD_TOOLS, *TOOLS]

@@ -35,8 +35,12 @@ class Workplace:
     log: Path
 
     @contextlib.contextmanager
-    def _start(
-        self, script: str, arguments: Sequence[str] = (), variables: Mapping[str, str] | None = None
+    def start(
+        self,
+        script: str,
+        arguments: Sequence[str] = (),
+        variables: Mapping[str, str] | None = None,
+        stdout: int | None = None,
     ) -> Iterator[subprocess.Popen[bytes]]:
         """Nothing that the script starts outlives the block."""
         environment = {
@@ -54,7 +58,7 @@ class Workplace:
                 cwd=self.folder,
                 env=environment,
                 stdin=subprocess.DEVNULL,
-                stdout=log,
+                stdout=log if stdout is None else stdout,
                 stderr=log,
                 process_group=0,
             )
@@ -74,14 +78,14 @@ class Workplace:
             raise RunFailed(f"{what} ended with status {status}; see {self.log}")
 
     def shell(self, script: str) -> None:
-        with self._start(script) as process:
+        with self.start(script) as process:
             self._require_success(process, script.split()[0])
 
     def output(self, script: str) -> str:
         self.shell(f"exec >.output; {script}")
         return (self.folder / ".output").read_text(errors="replace")
 
-    def _wait_for_port(self, server: subprocess.Popen[bytes]) -> None:
+    def wait_for_port(self, server: subprocess.Popen[bytes]) -> None:
         deadline = time.monotonic() + TIMEOUT
         while server.poll() is None and time.monotonic() < deadline:
             with socket.socket() as client:
@@ -92,10 +96,10 @@ class Workplace:
 
     def run(self, recorder: Sequence[str] = (), variables: Mapping[str, str] | None = None) -> None:
         """Run the command, as the last arguments of `recorder` if there is one."""
-        with self._start(f'exec "$@" {self.program.command}', recorder, variables) as process:
+        with self.start(f'exec "$@" {self.program.command}', recorder, variables) as process:
             stop = 0
             if self.program.load:
-                self._wait_for_port(process)
+                self.wait_for_port(process)
                 self.shell(self.program.load)
                 stop = signal.Signals["SIG" + self.program.stop]
                 os.kill(_only_child(process.pid) if recorder else process.pid, stop)
