@@ -22,6 +22,15 @@ void symbol_list_add_stale(struct symbol_list *list)
 			&(struct symbol){ .name = SYMBOL_STALE_NAME, .language = LANGUAGE_NONE });
 }
 
+bool symbol_list_has_stale(const struct symbol_list *list)
+{
+	vec_for_each(symbol, &list->symbols) {
+		if (symbol->language == LANGUAGE_NONE && !strcmp(symbol->name, SYMBOL_STALE_NAME))
+			return true;
+	}
+	return false;
+}
+
 void symbol_list_clear(struct symbol_list *list)
 {
 	vec_for_each(symbol, &list->symbols) {

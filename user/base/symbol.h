@@ -75,6 +75,7 @@ struct symbol_list {
 /* Copies `symbol` and its strings. */
 void symbol_list_add(struct symbol_list *list, const struct symbol *symbol);
 void symbol_list_add_stale(struct symbol_list *list);
+bool symbol_list_has_stale(const struct symbol_list *list);
 void symbol_list_clear(struct symbol_list *list);
 void symbol_list_deinit(struct symbol_list *list);
 

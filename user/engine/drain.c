@@ -11,10 +11,7 @@
 #include "export/children_note.h"
 #include "os/stop_signals.h"
 
-#define POLL_MS 50
 #define FRUGAL_POLL_MS 250
-#define BUSY_POLL_MS 1
-#define BUSY_STACKS_PER_MS 2
 #define BATCH_TIME (20 * MILLISECOND)
 /* Or the stacks of processes that have ended would fill the cache. */
 #define STACK_LIFETIME (120 * SECOND)
@@ -137,30 +134,31 @@ static void finish_side_work(struct engine *engine)
 static int wait_time(const struct engine *engine, int timeout_ms)
 {
 	u64 deadline = control_of(engine)->deadline;
-	u64 now = clock_now(), longest = engine->options.frugal ? FRUGAL_POLL_MS : POLL_MS;
+	u64 longest = engine->options.frugal ? FRUGAL_POLL_MS : engine->services.pace.wait_ms;
+	u64 now = clock_now();
 
 	if (engine->behind || engine_done(engine))
 		return 0;
-	if (engine->busy)
-		longest = BUSY_POLL_MS;
 	if (engine->options.duration && deadline > now)
 		longest = MIN(longest, howmany(deadline - now, MILLISECOND));
 	return (int)MIN((u64)MIN(timeout_ms, engine->recheck_ms), longest);
 }
 
-/* While new stacks come thick and fast, a short timer costs less than a wake-up for each. */
 static void choose_waking(struct engine *engine)
 {
-	u64 now = clock_now(), fresh = engine->stats.stacks - engine->stacks_polled;
-	bool was_busy = engine->busy;
+	struct pace *pace = &engine->services.pace;
+	struct control *control = control_of(engine);
+	u64 now = clock_now();
 
-	engine->busy = !engine->options.frugal &&
-		       fresh * MILLISECOND > BUSY_STACKS_PER_MS * (now - engine->polled_at);
-	engine->polled_at = now;
-	engine->stacks_polled = engine->stats.stacks;
-	control_of(engine)->wake_for_stacks = !engine->options.frugal && !engine->busy;
-	/* What came just before that woke nobody. */
-	engine->behind |= was_busy && !engine->busy;
+	if (engine->options.frugal)
+		return;
+	/* A script's printf() waits for the names of its stack. */
+	if (engine->options.on_stack)
+		pace_urge(pace, now);
+	pace_update(pace, now, engine->stats.stacks);
+	/* What came just before this woke nobody. */
+	engine->behind |= pace->wakes_for_stacks && !control->wake_for_stacks;
+	control->wake_for_stacks = pace->wakes_for_stacks;
 }
 
 static void anchor_probes(struct engine *engine)

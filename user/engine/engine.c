@@ -296,6 +296,7 @@ int engine_start(struct engine *engine)
 	watch_left_out_children(engine);
 	stop_signals_catch();
 	engine->forgot_at = info->start = info->end = clock_now();
+	pace_urge(&engine->services.pace, info->start);
 	info->start_wall = clock_read(CLOCK_REALTIME);
 	engine->services.walker.control->deadline =
 		engine->options.duration ? info->start + engine->options.duration : -1ULL;

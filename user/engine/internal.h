@@ -35,9 +35,9 @@ struct engine {
 
 	size_t user_bytes;    /* what engine_charge() was last told */
 	size_t samples_bytes; /* the last charge for all that the drain holds */
-	u64 polled_at, stacks_polled, forgot_at, flushed_at;
+	u64 forgot_at, flushed_at;
 	int recheck_ms; /* how soon the loader wants to be dispatched again */
-	bool behind, busy, stopped;
+	bool behind, stopped;
 };
 
 /* If stacks are walked on the host, says so, with why and what it costs. */

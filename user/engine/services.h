@@ -5,6 +5,7 @@
 
 #include "engine/kernel_names.h"
 #include "engine/loader.h"
+#include "engine/pace.h"
 #include "engine/walker.h"
 #include "os/container.h"
 #include "os/sideband.h"
@@ -34,6 +35,7 @@ struct services {
 	_Atomic bool closing;		  /* the run is over, so no more work is worth beginning */
 	size_t names_bytes;		  /* the drain's: the sum over all processes */
 	struct kernel_names kernel_names; /* the drain's */
+	struct pace pace;		  /* the drain's */
 };
 
 /* Sets up the locks and the containers. The engine makes and frees the other members. */
