@@ -1,18 +1,28 @@
 #include "base/symbol.h"
 
-static const char *copy_name(const char *text)
+static size_t length_of(const char *text)
 {
-	return text ? xdup(text, strnlen(text, SYMBOL_NAME_LIMIT)) : xdup_string("");
+	return text ? strnlen(text, SYMBOL_NAME_LIMIT) : 0;
 }
 
+/* The strings of a symbol lie in one block, which begins with its name. */
 void symbol_list_add(struct symbol_list *list, const struct symbol *symbol)
 {
 	struct symbol copy = *symbol;
+	const char **texts[] = { &copy.name, &copy.file, &copy.module, &copy.first_file };
+	size_t count = ARRAY_SIZE(texts) - !symbol->first_file, size = count;
+	char *block;
 
-	copy.name = copy_name(symbol->name);
-	copy.file = copy_name(symbol->file);
-	copy.module = copy_name(symbol->module);
-	copy.first_file = symbol->first_file ? copy_name(symbol->first_file) : NULL;
+	for (size_t i = 0; i < count; i++)
+		size += length_of(*texts[i]);
+	block = xreallocarray(NULL, size, 1);
+	for (size_t i = 0; i < count; i++) {
+		const char *text = *texts[i] ?: "";
+
+		*texts[i] = block;
+		block = mempcpy(block, text, length_of(text));
+		*block++ = 0;
+	}
 	vec_push(&list->symbols, copy);
 }
 
@@ -33,12 +43,8 @@ bool symbol_list_has_stale(const struct symbol_list *list)
 
 void symbol_list_clear(struct symbol_list *list)
 {
-	vec_for_each(symbol, &list->symbols) {
+	vec_for_each(symbol, &list->symbols)
 		free((char *)symbol->name);
-		free((char *)symbol->file);
-		free((char *)symbol->module);
-		free((char *)symbol->first_file);
-	}
 	list->symbols.count = 0;
 	list->code_start = list->code_size = 0;
 	list->code = NULL;

@@ -34,18 +34,26 @@ static bool find_callers(struct collector *collector, struct sample *sample)
 	return known && known->count == event->depth - 1;
 }
 
+/* A sample that has to wait has taken its copies along by then. */
+static void drop_heap(struct sample *sample)
+{
+	pieces_deinit(&sample->walked.heap);
+}
+
 static void add_sample(struct collector *collector, struct slot_parts *slot, const void *record,
 		       size_t size)
 {
-	struct sample sample = { 0 };
+	CLEANUP(drop_heap) struct sample sample = { 0 };
 	struct sample_event *event = &sample.walked.event;
 	bool unfinished;
 
 	memcpy(event, record, MIN(size, sizeof(*event)));
 	unfinished = event->flags & SAMPLE_DEFERRED && slot->begun;
 	collector->progress = MAX(collector->progress, event->time);
-	if (slot->heap_time == event->time)
+	if (slot->heap_time == event->time) {
 		sample.walked.heap = slot->heap;
+		slot->heap = (struct pieces){ 0 };
+	}
 	sample.source.time = event->time;
 	sample.source.tracked = tracker_find(collector->tracker, event);
 	if (event->stop == STOP_NOT_64_BIT)

@@ -86,7 +86,7 @@ static size_t callers_size(const struct walked *walked)
 	return (MAX(walked->event.depth, 1) - 1) * sizeof(struct frame);
 }
 
-static struct pending_sample *keep(struct pending *pending, const struct sample *sample)
+static struct pending_sample *keep(struct pending *pending, struct sample *sample)
 {
 	struct pending_sample *waiting = xcalloc(1, sizeof(*waiting));
 	struct tracked *tracked = sample->source.tracked;
@@ -96,8 +96,8 @@ static struct pending_sample *keep(struct pending *pending, const struct sample 
 	waiting->true_depth = ALL_FRAMES_TRUE;
 	waiting->sample = *sample;
 	waiting->sample.walked.callers = size ? xdup(sample->walked.callers, size) : NULL;
-	waiting->sample.walked.heap = pieces_copy(&sample->walked.heap);
 	charge(waiting, (ssize_t)(sizeof(*waiting) + size + pieces_size(&sample->walked.heap)));
+	sample->walked.heap = (struct pieces){ 0 };
 	if (TAILQ_EMPTY(&tracked->waiting) || sample->source.time < tracked->oldest_waiting)
 		tracked->oldest_waiting = sample->source.time;
 	TAILQ_INSERT_TAIL(&pending->all, waiting, in_all);

@@ -14,7 +14,7 @@ struct pending *pending_create(struct delivery *delivery, struct tracker *tracke
 /* No sample may be waiting for a job. */
 void pending_destroy(struct pending *pending);
 
-/* Delivers a sample now or later. It copies what it keeps. */
+/* Delivers a sample now or later. One that waits takes its heap over, and copies its callers. */
 void pending_add(struct pending *pending, struct sample *sample);
 /*
  * The same for a deferred walk, whose callers so far are the sample's. It may take over the content

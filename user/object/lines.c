@@ -3,7 +3,7 @@
 #include <dwarf.h>
 
 #include "object/debug_file.h"
-#include "object/split_unit.h"
+#include "object/inlined_calls.h"
 
 #define RANGE_LIMIT (4U << 20)
 #define TREE_DEPTH_LIMIT 128
@@ -24,10 +24,9 @@ struct spans {
 
 struct unit {
 	Dwarf_Die die;		  /* in the program's own DWARF, which has the lines */
-	struct split_unit *split; /* has its functions, if that is only a skeleton */
-	u8 *split_strings;	  /* unless they are the package's */
+	struct unit_parts parts;
+	u8 *split_strings; /* of its split unit, unless they are the package's */
 	struct spans functions;
-	Dwarf_Files *files;
 	Dwarf_Lines *rows; /* sorted */
 	size_t row_count;
 	bool is_indexed;
@@ -39,6 +38,7 @@ struct lines {
 	struct split_file package;
 	VEC(struct unit) units;
 	struct spans unit_spans;
+	struct inlined_calls calls;
 	size_t memory, range_count;
 	char *problem;
 };
@@ -76,25 +76,12 @@ size_t lines_cost(const struct dwarf_sources *sources)
 	return with_package <= DWARF_SIZE_LIMIT ? with_package : size;
 }
 
-static void read_ranges(const struct unit *unit, Dwarf_Die *die, size_t limit, address_ranges *out)
-{
-	Dwarf_Addr base, start, end;
-
-	if (unit->split) {
-		split_unit_ranges(unit->split, die, limit, out);
-		return;
-	}
-	for (ptrdiff_t at = 0;
-	     out->count < limit && (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-		vec_push(out, { start, end });
-}
-
 static void add_spans(struct lines *lines, const struct unit *unit, struct spans *spans,
 		      Dwarf_Die *die, u64 owner)
 {
 	AUTO_VEC address_ranges ranges = { 0 };
 
-	read_ranges(unit, die, RANGE_LIMIT - lines->range_count, &ranges);
+	unit_read_ranges(&unit->parts, die, RANGE_LIMIT - lines->range_count, &ranges);
 	lines->range_count += ranges.count;
 	vec_for_each(range, &ranges) {
 		/* The linker leaves functions that it discarded at address 0 or thereabouts. */
@@ -214,9 +201,10 @@ void lines_destroy(struct lines *lines)
 		return;
 	vec_for_each(unit, &lines->units) {
 		vec_free(&unit->functions.list);
-		split_unit_destroy(unit->split);
+		split_unit_destroy(unit->parts.split);
 		free(unit->split_strings);
 	}
+	inlined_calls_deinit(&lines->calls);
 	vec_free(&lines->units);
 	vec_free(&lines->unit_spans.list);
 	dwarf_image_deinit(&lines->main);
@@ -228,7 +216,7 @@ void lines_destroy(struct lines *lines)
 
 size_t lines_memory(const struct lines *lines)
 {
-	return lines ? lines->memory + lines->range_count * sizeof(struct span) : 0;
+	return lines ? lines->memory + lines->calls.memory + lines->range_count * sizeof(struct span) : 0;
 }
 
 const char *lines_problem(const struct lines *lines)
@@ -238,7 +226,7 @@ const char *lines_problem(const struct lines *lines)
 
 static Dwarf_Die top_die(const struct unit *unit)
 {
-	return unit->split ? split_unit_die(unit->split) : unit->die;
+	return unit->parts.split ? split_unit_die(unit->parts.split) : unit->die;
 }
 
 /* Functions lie at any depth: in namespaces, in classes, and as lambdas in other functions. */
@@ -287,13 +275,13 @@ static bool take_split_unit(void *arg, const struct elf_file *candidate)
 		return false;
 	}
 	split_file_init(&file, candidate);
-	unit->split = split_unit_create(&lines->main, &unit->die, &file);
-	if (unit->split) {
+	unit->parts.split = split_unit_create(&lines->main, &unit->die, &file);
+	if (unit->parts.split) {
 		lines->memory += file.parts[PART_STR].size;
 		unit->split_strings = TAKE(file.parts[PART_STR].data);
 	}
 	split_file_deinit(&file);
-	return unit->split;
+	return unit->parts.split;
 }
 
 static void load_split_unit(struct lines *lines, struct unit *unit, const char *name)
@@ -303,12 +291,12 @@ static void load_split_unit(struct lines *lines, struct unit *unit, const char *
 	const char *folder = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
 
 	if (lines->memory < DWARF_SIZE_LIMIT)
-		unit->split = split_unit_create(&lines->main, &unit->die, &lines->package);
-	if (!unit->split && sources->path)
+		unit->parts.split = split_unit_create(&lines->main, &unit->die, &lines->package);
+	if (!unit->parts.split && sources->path)
 		debug_file_find_split(sources->path, sources->root_fd, folder ?: ".", name,
 				      take_split_unit, &(struct split_search){ lines, unit });
-	if (unit->split)
-		lines->memory += split_unit_memory(unit->split) + INDEXED_UNIT_BYTES;
+	if (unit->parts.split)
+		lines->memory += split_unit_memory(unit->parts.split) + INDEXED_UNIT_BYTES;
 	else
 		note_problem(
 			lines,
@@ -326,7 +314,7 @@ static void read_skeleton_rows(struct lines *lines, struct unit *unit)
 
 	if (!dwarf_formudata(dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute), &offset))
 		dwarf_next_lines(lines->main.dwarf, offset, &next, &(Dwarf_CU *){ NULL },
-				 &unit->files, NULL, &unit->rows, &unit->row_count);
+				 &unit->parts.files, NULL, &unit->rows, &unit->row_count);
 }
 
 static void index_unit(struct lines *lines, struct unit *unit)
@@ -337,100 +325,11 @@ static void index_unit(struct lines *lines, struct unit *unit)
 		load_split_unit(lines, unit, split_name);
 		read_skeleton_rows(lines, unit);
 	} else if (!dwarf_getsrclines(&unit->die, &unit->rows, &unit->row_count)) {
-		dwarf_getsrcfiles(&unit->die, &unit->files, NULL);
+		dwarf_getsrcfiles(&unit->die, &unit->parts.files, NULL);
 	}
 	index_functions(lines, unit);
 	lines->memory += INDEXED_UNIT_BYTES + unit->row_count * ROW_BYTES;
 	unit->is_indexed = true;
-}
-
-static bool covers(const struct unit *unit, Dwarf_Die *die, u64 address)
-{
-	AUTO_VEC address_ranges ranges = { 0 };
-
-	read_ranges(unit, die, RANGE_LIMIT, &ranges);
-	vec_for_each(range, &ranges) {
-		if (range->start <= address && address < range->end)
-			return true;
-	}
-	return false;
-}
-
-/* Moves `scope` to the inlined call in it that covers `address`, through any lexical blocks. */
-static bool enter_inlined_call(const struct unit *unit, Dwarf_Die *scope, u64 address)
-{
-	Dwarf_Die die;
-	bool more = !dwarf_child(scope, &die);
-
-	while (more) {
-		int tag = dwarf_tag(&die);
-
-		if ((tag != DW_TAG_inlined_subroutine && tag != DW_TAG_lexical_block) ||
-		    !covers(unit, &die, address)) {
-			more = entry_next_sibling(&die);
-		} else if (tag == DW_TAG_lexical_block) {
-			more = !dwarf_child(&die, &die);
-		} else {
-			*scope = die;
-			return true;
-		}
-	}
-	return false;
-}
-
-static const char *string_of(const struct unit *unit, Dwarf_Die *die, unsigned int name)
-{
-	Dwarf_Attribute room, *attribute = entry_find_attribute(*die, name, &room);
-
-	return unit->split ? split_unit_string(unit->split, attribute)
-			   : dwarf_formstring(attribute);
-}
-
-/* A mangled name says the namespace and class. In C it would be an alias such as __GI_memcpy. */
-static const char *function_name(const struct unit *unit, Dwarf_Die *die)
-{
-	const char *linkage = string_of(unit, die, DW_AT_linkage_name)
-				      ?: string_of(unit, die, DW_AT_MIPS_linkage_name);
-
-	if (linkage && (starts_with(linkage, "_Z") || starts_with(linkage, "_R")))
-		return linkage;
-	return string_of(unit, die, DW_AT_name) ?: linkage;
-}
-
-static void read_call_site(struct unit *unit, Dwarf_Die *call, struct source_frame *caller)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Word number;
-
-	if (!dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &number))
-		caller->line = number;
-	if (!dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &number))
-		caller->file = dwarf_filesrc(unit->files, number, NULL, NULL);
-}
-
-static const char *declaring_file(const struct unit *unit, Dwarf_Die *function)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Word number;
-
-	if (dwarf_formudata(entry_find_attribute(*function, DW_AT_decl_file, &attribute), &number))
-		return NULL;
-	/* After link-time optimisation or dwz, the number is one of another unit's files. */
-	return attribute.cu == function->cu ? dwarf_filesrc(unit->files, number, NULL, NULL)
-					    : dwarf_decl_file(function);
-}
-
-static void read_declaration(const struct unit *unit, Dwarf_Die *function,
-			     struct source_frame *frame)
-{
-	const char *file = declaring_file(unit, function);
-	Dwarf_Attribute attribute;
-	Dwarf_Word number;
-
-	if (!dwarf_formudata(entry_find_attribute(*function, DW_AT_decl_line, &attribute), &number))
-		frame->first_line = number;
-	if (file && frame->file && strcmp(basename(file), basename(frame->file)) != 0)
-		frame->first_file = file;
 }
 
 /* The last row that begins at or before the address, unless it ends its sequence; or NULL. */
@@ -492,25 +391,13 @@ bool lines_find_function(struct lines *lines, u64 address, Dwarf_Die *out)
 size_t lines_find(struct lines *lines, u64 address, struct source_frame frames[INLINE_DEPTH_LIMIT])
 {
 	struct unit *unit = unit_at(lines, address);
-	Dwarf_Die scopes[INLINE_DEPTH_LIMIT], scope;
-	size_t count = 0;
+	Dwarf_Die function;
 
 	if (!unit)
 		return 0;
 	frames[0] = (struct source_frame){ 0 };
 	read_line(unit, address, &frames[0]);
-	if (!function_at(unit, address, &scope))
+	if (!function_at(unit, address, &function))
 		return 1;
-	do
-		scopes[count++] = scope;
-	while (count < INLINE_DEPTH_LIMIT && enter_inlined_call(unit, &scope, address));
-	for (size_t i = 0; i < count; i++) {
-		if (i) {
-			frames[i] = (struct source_frame){ 0 };
-			read_call_site(unit, &scopes[count - i], &frames[i]);
-		}
-		frames[i].name = function_name(unit, &scopes[count - 1 - i]);
-		read_declaration(unit, &scopes[count - 1 - i], &frames[i]);
-	}
-	return count;
+	return inlined_calls_find(&lines->calls, &unit->parts, function, address, frames);
 }

@@ -10,6 +10,8 @@ struct memory {
 	int fd;
 	/* When set, it serves all reads: tests and replays use it. */
 	int (*source)(void *arg, u64 address, void *out, size_t size);
+	/* When set, it serves a read from a copy that holds all of it, and fails for any other. */
+	int (*copies)(void *arg, u64 address, void *out, size_t size);
 	/* When set, it sees every read that succeeds. */
 	void (*observer)(void *arg, u64 address, const void *bytes, size_t size);
 	void *arg;

@@ -7,7 +7,7 @@
 /* A chunk ends after the record that takes it past this size. Damage costs whole chunks. */
 #define CHUNK_SIZE (1U << 20)
 #define ROWS_PER_RECORD 16384
-#define COMPRESSION_LEVEL 3
+#define COMPRESSION_LEVEL 1
 
 typedef VEC(u8) byte_list;
 

@@ -28,8 +28,8 @@ void capture_init(struct capture *capture, const struct host_walk *walked)
 {
 	/* A new walk has an empty cache, so it reads all that a replay will need. */
 	AUTO(host_walk) struct host_walk *host = host_walk_create();
-	struct memory observed = { -1, read_original, keep,
-				   &(struct keeper){ walked->memory, &capture->memory } };
+	struct memory observed = { .fd = -1, .source = read_original, .observer = keep,
+				   .arg = &(struct keeper){ walked->memory, &capture->memory } };
 	const struct walk *w = &host->walk;
 
 	*capture = (struct capture){ .registers = walked->leaf,
@@ -139,7 +139,7 @@ int capture_parse(struct capture *capture, const void *bytes, size_t size)
 struct host_walk *capture_replay(struct capture *capture)
 {
 	struct host_walk *host = host_walk_create();
-	struct memory memory = { -1, pieces_source, NULL, &capture->memory };
+	struct memory memory = { .fd = -1, .source = pieces_source, .arg = &capture->memory };
 
 	host->memory = &memory;
 	host->stack = capture->is_late ? &capture->memory : NULL;

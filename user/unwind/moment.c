@@ -73,7 +73,7 @@ static int read_moment(void *moment, u64 address, void *out, size_t size)
 void moment_init(struct moment *moment, const struct process *process)
 {
 	*moment =
-		(struct moment){ .memory = { -1, read_moment, NULL, moment }, .process = process };
+		(struct moment){ .memory = { .fd = -1, .source = read_moment, .arg = moment }, .process = process };
 }
 
 void moment_deinit(struct moment *moment)

@@ -74,16 +74,6 @@ int pieces_source(void *pieces, u64 address, void *out, size_t size)
 	return 0;
 }
 
-struct pieces pieces_copy(const struct pieces *pieces)
-{
-	struct pieces copy = { 0 };
-
-	vec_for_each(piece, &pieces->sorted)
-		vec_push(&copy.sorted,
-			 { piece->start, piece->size, xdup(piece->bytes, piece->size) });
-	return copy;
-}
-
 size_t pieces_size(const struct pieces *pieces)
 {
 	size_t size = 0;
@@ -93,13 +83,20 @@ size_t pieces_size(const struct pieces *pieces)
 	return size;
 }
 
+static int read_copies(void *arg, u64 address, void *out, size_t size)
+{
+	const struct patched_memory *patched = arg;
+
+	return pieces_source((void *)patched->copies, address, out, size);
+}
+
 static int read_patched(void *arg, u64 address, void *out, size_t size)
 {
 	const struct patched_memory *patched = arg;
 	const struct pieces *copies = patched->copies;
 	int err;
 
-	if (!pieces_source((void *)copies, address, out, size))
+	if (!read_copies(arg, address, out, size))
 		return 0;
 	err = memory_read(patched->now, address, out, size);
 	if (err)
@@ -119,5 +116,5 @@ static int read_patched(void *arg, u64 address, void *out, size_t size)
 
 struct memory patched_memory_reader(struct patched_memory *patched)
 {
-	return (struct memory){ .fd = -1, .source = read_patched, .arg = patched };
+	return (struct memory){ .fd = -1, .source = read_patched, .copies = read_copies, .arg = patched };
 }

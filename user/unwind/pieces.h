@@ -22,7 +22,6 @@ const void *pieces_find(const struct pieces *pieces, u64 address, size_t size);
 /* A `source` for struct memory, whose `arg` is the pieces. */
 int pieces_source(void *pieces, u64 address, void *out, size_t size);
 
-struct pieces pieces_copy(const struct pieces *pieces);
 /* The bytes that they hold. */
 size_t pieces_size(const struct pieces *pieces);
 

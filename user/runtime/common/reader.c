@@ -61,13 +61,17 @@ static int read_through_cache(struct reader *reader, u64 address, u8 *out, size_
 
 int reader_read(struct reader *reader, u64 address, void *out, size_t size)
 {
+	const struct memory *memory = reader->memory;
 	int err;
 
 	if (!reader->cache || size > READER_PAGE_SIZE)
-		return memory_read(reader->memory, address, out, size);
+		return memory_read(memory, address, out, size);
+	/* The rest of its page would have to come from the process. */
+	if (memory->copies && !memory->copies(memory->arg, address, out, size))
+		return 0;
 	err = read_through_cache(reader, address, out, size);
 	/* Unlike a process, a captured copy of one may hold only a part of a page. */
-	return err && reader->memory->source ? memory_read(reader->memory, address, out, size)
+	return err && memory->source ? memory_read(memory, address, out, size)
 					     : err;
 }
 

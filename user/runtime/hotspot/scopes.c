@@ -112,8 +112,9 @@ static void follow(struct search *search, s64 at)
 	struct scopes found;
 
 	for (; search->budget; search->budget--) {
-		struct instruction in = instruction_decode(text->data + at, text->size - at, at);
+		struct instruction in;
 
+		instruction_decode_into(text->data + at, text->size - at, at, &in);
 		at += in.size;
 		search->returns |= in.operation == OP_RETURN;
 		if (in.operation == OP_BRANCH || in.operation == OP_JUMP)
@@ -129,13 +130,19 @@ static void follow(struct search *search, s64 at)
 	}
 }
 
+/* Further paths can only shorten the chain, and never take the outermost method away. */
+static bool is_decided(const struct search *search)
+{
+	return search->common->count == 1 || (search->common->count && search->returns);
+}
+
 void scopes_ahead_of(const struct debug_info *info, u32 offset, struct scopes *out)
 {
 	struct search search = { .info = info, .common = out, .budget = MAX_INSTRUCTIONS };
 
 	out->count = 0;
 	add_path(&search, offset);
-	for (u32 i = 0; i < search.path_count; i++)
+	for (u32 i = 0; i < search.path_count && !is_decided(&search); i++)
 		follow(&search, search.paths[i]);
 	/* Only the outermost method is sure of code that returns. Its last line is the best guess.
 	 */
