@@ -1,18 +1,20 @@
-"""The agent's whole cost at 19 Hz, on 100 mixed processes of which two are busy."""
+"""The agent's whole cost at 19 Hz, on 100 mixed processes of which two real programs are busy."""
 
 import contextlib
 import os
-import re
 import signal
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import agents
 import backends
 import harness
 import measure
+import memory
 import nodes
+from corpus import warm
 
 WARM_UP = 20  # seconds
 SECONDS = 60
@@ -26,15 +28,11 @@ QUIET = {
     "node": (4, "-e", "console.log('ready'); setInterval(() => JSON.stringify(process.env), 500)"),
 }
 QUIET_JVMS = 2
-BUSY_PYTHON = """
-import ast, inspect
-source = inspect.getsource(inspect)
-print("ready")
-while True: ast.unparse(ast.parse(source))
-"""
+BUSY = ("javac", "sphinx")
 
 
-def populate(node: nodes.Node) -> None:
+@contextlib.contextmanager
+def populated(node: nodes.Node) -> Iterator[None]:
     classes = harness.workload("agent")
     java: list[harness.Word] = [harness.program("java"), "-Xmx64m", "-cp", classes, "Shop"]
     for name, (count, *arguments) in QUIET.items():
@@ -42,26 +40,23 @@ def populate(node: nodes.Node) -> None:
             node.start_in(name, [harness.program(name), *map(str, arguments)])
     for _ in range(QUIET_JVMS):
         node.start_in("java", [*java, "quiet"])
-    node.start_in("busy", java)
-    node.start_in("busy", [harness.program("python3"), "-uc", BUSY_PYTHON])
+    with contextlib.ExitStack() as stack:
+        for name in BUSY:
+            target = stack.enter_context(warm.started(name))
+            (node.cgroup / name).mkdir()
+            (node.cgroup / name / "cgroup.procs").write_text(str(target.pid))
+        yield
 
 
-def descriptor_total(pid: int, key: str, identity: str) -> int:
-    """The sum of one number over a process's BPF programs or maps."""
+def bpf_nanoseconds(pid: int) -> int:
+    """The time so far in all of a process's BPF programs."""
     found = {}
     for entry in Path(f"/proc/{pid}/fdinfo").glob("*"):
         with contextlib.suppress(FileNotFoundError):
             info = dict(line.partition(":\t")[::2] for line in entry.read_text().splitlines())
-            if key in info and identity in info:
-                found[info[identity]] = int(info[key])
+            if "run_time_ns" in info:
+                found[info["prog_id"]] = int(info["run_time_ns"])
     return sum(found.values())
-
-
-def resident_bytes(pid: int) -> int:
-    """Without the BPF maps that it has mapped, which count as the kernel's."""
-    smaps = Path(f"/proc/{pid}/smaps").read_text()
-    mappings = re.findall(r"^([0-9a-f]+-.*)\n(?:.*\n)*?Rss: +(\d+)", smaps, re.MULTILINE)
-    return 1024 * sum(int(size) for name, size in mappings if "bpf-map" not in name)
 
 
 def main() -> None:
@@ -69,19 +64,16 @@ def main() -> None:
         nodes.Node() as node,
         tempfile.TemporaryDirectory() as folder,
         backends.Backend() as backend,
+        populated(node),
     ):
-        populate(node)
         with agents.running(Path(folder), backend.option, "--cgroup", node.cgroup) as (agent, url):
             time.sleep(WARM_UP)
             with measure.bpf_statistics():
-                before = (
-                    backends.metrics(url),
-                    descriptor_total(agent.pid, "run_time_ns", "prog_id"),
-                )
+                before = backends.metrics(url), bpf_nanoseconds(agent.pid)
                 time.sleep(SECONDS)
-                after = backends.metrics(url), descriptor_total(agent.pid, "run_time_ns", "prog_id")
-            resident = resident_bytes(agent.pid) / 1e6
-            maps = descriptor_total(agent.pid, "memlock", "map_id") / 1e6
+                after = backends.metrics(url), bpf_nanoseconds(agent.pid)
+            resident = memory.resident_megabytes(agent.pid)
+            maps = memory.map_megabytes(agent.pid)
             assert agent.stop(signal.SIGTERM) == 0
 
     def rate(prefix: str) -> float:
@@ -90,7 +82,9 @@ def main() -> None:
 
     user, kernel = rate("process_cpu_seconds"), (after[1] - before[1]) / 1e9 / SECONDS
     samples, complete = rate("unspool_samples_total"), rate("unspool_complete_samples_total")
-    print(f"\nagent at 19 Hz on {os.cpu_count()} CPUs, 100 processes of which 2 are busy")
+    print(
+        f"\nagent at 19 Hz on {os.cpu_count()} CPUs, 100 processes, with {' and '.join(BUSY)} busy"
+    )
     print(
         f"  samples  {samples:.1f} a second (38 on a quiet machine), {complete / samples:.1%} whole"
     )

@@ -1,11 +1,13 @@
 """Measures all that one profiler costs on one warm program, from its start to its end."""
 
+import contextlib
 import json
 import os
 import signal
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -26,10 +28,13 @@ class Counts:
 class Profiler(Protocol):
     name: str
 
-    def command(self, pid: int, hz: int, folder: Path) -> list[harness.Word]: ...
+    def sampling(
+        self, pid: int, hz: int, folder: Path
+    ) -> contextlib.AbstractContextManager[harness.Process]:
+        """Start it, with `folder` for its files, and wait until it samples."""
 
     def counts(self, folder: Path) -> Counts | None:
-        """What it has recorded, if it can tell."""
+        """What it has recorded, if it can tell. If not, it is taken to have missed no sample."""
 
 
 @dataclass
@@ -37,8 +42,11 @@ class Unspool:
     name: str
     binary: Path
 
-    def command(self, pid: int, hz: int, folder: Path) -> list[harness.Word]:
-        return [self.binary, "record", "-F", hz, "-p", pid, "-o", folder / "unspool.data"]
+    @contextlib.contextmanager
+    def sampling(self, pid: int, hz: int, folder: Path) -> Iterator[harness.Process]:
+        with harness.Process([self.binary, "record", "-F", hz, "-p", pid], cwd=folder) as process:
+            process.wait_until(lambda: harness.is_sampling(process.pid), "sampling began")
+            yield process
 
     def counts(self, folder: Path) -> Counts:
         report = [str(self.binary), "report", "--stats", str(folder / "unspool.data")]
@@ -91,9 +99,8 @@ def cost(profiler: Profiler, target: Target, hz: int, settle: float, window: flo
     """The window begins `settle` seconds after sampling does, and holds whole rounds of work."""
     with (
         tempfile.TemporaryDirectory() as folder,
-        harness.Process(profiler.command(target.pid, hz, Path(folder))) as process,
+        profiler.sampling(target.pid, hz, Path(folder)) as process,
     ):
-        process.wait_until(lambda: harness.is_sampling(process.pid), "sampling began")
         attached = target.cpu_seconds()
         time.sleep(settle)
         target.finish_round()

@@ -3,13 +3,16 @@
 "Real programs" in docs/testing.md has the method, the columns and the variables.
 """
 
+import contextlib
 import os
 import statistics
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 import earlier
 import harness
+import otel
 import profilers
 from corpus import warm
 from profilers import Cost, Profiler
@@ -42,10 +45,12 @@ def row(cost: Cost, ratio: float, slowdown: float) -> str:
     )
 
 
-def compare(name: str, tools: Sequence[Profiler]) -> dict[int, list[float]]:
+def compare(
+    name: str, tools: Sequence[Profiler], around_start: warm.Surroundings
+) -> dict[int, list[float]]:
     """Print a program's rows. Returns, for each rate, each tool's microseconds for a sample."""
     totals = {}
-    with warm.started(name) as target:
+    with warm.started(name, around_start) as target:
         unprofiled = [target.rounds_per_second(WINDOW / 3)]
 
         def turn(tool: Profiler, hz: int) -> tuple[Cost, float]:
@@ -72,15 +77,20 @@ def compare(name: str, tools: Sequence[Profiler]) -> dict[int, list[float]]:
 def main() -> None:
     if unknown := set(PROGRAMS) - set(warm.WARM):
         sys.exit(f"there is no program {min(unknown)}; there are: {' '.join(warm.WARM)}")
-    tools: list[Profiler] = [
-        profilers.Unspool(BASE, earlier.build(BASE)),
-        profilers.Unspool("unspool", harness.UNSPOOL),
-    ]
-    print(f"\nthe whole cost of a sample on warm programs\n{HEADING}", flush=True)
-    totals = {name: compare(name, tools) for name in PROGRAMS}
-    for hz in RATES:
-        for index, other in enumerate(tools):
-            if index != 1:
-                ratios = {name: each[hz][1] / each[hz][index] for name, each in totals.items()}
-                listed = ", ".join(f"{name} {ratio:.2f}" for name, ratio in ratios.items())
-                print(f"unspool / {other.name} at {hz} Hz: {listed}")
+    base = profilers.Unspool(BASE, earlier.build(BASE))
+    ours = profilers.Unspool("unspool", harness.UNSPOOL)
+    tools: list[Profiler] = [base, ours]
+    around_start: warm.Surroundings = contextlib.nullcontext
+    with contextlib.ExitStack() as stack:
+        if binary := os.environ.get("OTEL_PROFILER"):
+            peer = stack.enter_context(otel.profiler(Path(binary).resolve()))
+            tools.append(peer)
+            around_start = peer.in_namespace
+        print(f"\nthe whole cost of a sample on warm programs\n{HEADING}", flush=True)
+        totals = {name: compare(name, tools, around_start) for name in PROGRAMS}
+    for index, other in enumerate(tools):
+        for hz in RATES if other is not ours else []:
+            ratios = [
+                f"{name} {each[hz][1] / each[hz][index]:.2f}" for name, each in totals.items()
+            ]
+            print(f"unspool / {other.name} at {hz} Hz: {', '.join(ratios)}")

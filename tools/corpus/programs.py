@@ -242,7 +242,7 @@ TOOLS = [
         "rdoc",
         [debian("ruby")],
         "rdoc -q lib",
-        prepare="mkdir lib; cp /usr/lib/ruby/3.1.0/{set,optparse,fileutils,logger,time}.rb lib",
+        prepare="mkdir lib; cp /usr/lib/ruby/3.1.0/*.rb lib",
         runtime="ruby",
     ),
 ]

@@ -12,15 +12,17 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 from corpus import packages, running
-from corpus.programs import PROGRAMS, Program, requests
+from corpus.programs import GO_SOURCES, PROGRAMS, Program, requests
 
 LOGS = packages.BUILD / "bench"
+
+Surroundings = Callable[[], contextlib.AbstractContextManager[None]]
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ AGAIN = "python3 $WORKLOADS/again.py"
 SPHINX_ON_312 = packages.pypi("sphinx==8.2.3", packages.conda("python=3.12"))
 SQL_ROUND = r"$'.open :memory:\n.read orders.sql\n.print round'"
 REDIS_LOAD = "redis-benchmark -p $PORT -q -n 20000 -r 100000 -P 16 -t set,get,incr,sadd,hset,zadd"
-ESBUILD = "esbuild --minify --sourcemap --outdir=out --serve=127.0.0.1:$PORT --serve-forever"
+FEW_RUBY_FILES = "/usr/lib/ruby/3.1.0/{set,optparse,fileutils,logger,time}.rb"
 
 WARM = {
     each.program.name: each
@@ -60,10 +62,11 @@ WARM = {
         Warm("Go", _changed("caddy", load=requests(500, "/README.md", "-H Accept-Encoding:gzip"))),
         Warm(
             "Go",
+            # It lists the files that it would change, and the one named "round" is among them.
             _changed(
-                "esbuild",
-                command=f"{ESBUILD} $NODE_PATH/typescript/lib/_tsc.js",
-                load=requests(8, "/_tsc.js", ""),
+                "gofumpt",
+                prepare=f"cp -r {GO_SOURCES}/encoding .; echo 'package  round' >round",
+                command="gofumpt -l $(yes encoding round | head -n 20000)",
             ),
         ),
         Warm("HotSpot", _driven("javac", "java Again.java"), seconds=25),
@@ -86,7 +89,9 @@ WARM = {
         Warm("CPython", _driven("pandas", AGAIN)),
         Warm("V8", _driven("tsc", "node again.js"), seconds=15),
         Warm("V8", _changed("express", load=requests(1000, "/items/7?count=40")), seconds=5),
-        Warm("Ruby", _driven("rdoc", "ruby again.rb")),
+        Warm(
+            "Ruby", _driven("rdoc", "ruby again.rb", prepare=f"mkdir lib; cp {FEW_RUBY_FILES} lib")
+        ),
         Warm("Ruby", _changed("puma-rails", load=requests(100, "/items/7", ""))),
     ]
 }
@@ -133,23 +138,22 @@ class Target:
 
 
 @contextlib.contextmanager
-def started(name: str, launcher: Sequence[str] = ()) -> Iterator[Target]:
-    """Install, start and warm a program. A launcher must `exec` the arguments that it is given."""
+def started(name: str, around_start: Surroundings = contextlib.nullcontext) -> Iterator[Target]:
+    """Install, start and warm a program. Only its own process starts inside `around_start`."""
     program, log = WARM[name].program, LOGS / f"{name}.log"
     for needed in program.packages:
         needed.install()
     LOGS.mkdir(parents=True, exist_ok=True)
     log.unlink(missing_ok=True)
-    command = f'exec "$@" {program.command}'
     with running.workplace(program, log) as place, contextlib.ExitStack() as stack:
+        stdout = None if program.load else subprocess.PIPE
+        with around_start():
+            process = stack.enter_context(place.start(f"exec {program.command}", stdout=stdout))
+        output = process.stdout
         if program.load:
-            process = stack.enter_context(place.start(command, launcher))
             place.wait_for_port(process)
             load = f"while :; do {{ {program.load}; }} >/dev/null; echo round; done"
             output = stack.enter_context(place.start(load, stdout=subprocess.PIPE)).stdout
-        else:
-            process = stack.enter_context(place.start(command, launcher, stdout=subprocess.PIPE))
-            output = process.stdout
         assert output
         target = Target(process.pid, output, log)
         target.finish_round()
