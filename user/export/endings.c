@@ -19,7 +19,7 @@ struct ending {
  * those that it ends in.
  */
 static const struct ending endings[] = {
-	{ ".txt", "text", .selects = "text", .suits = "folded json" },
+	{ ".txt", "text", .selects = "text", .suits = "folded json json-tables" },
 	{ ".folded", "folded stacks", .selects = "folded" },
 	{ ".collapsed", "folded stacks", .selects = "folded" },
 	{ ".html", "a web page", .selects = "html" },
@@ -32,7 +32,8 @@ static const struct ending endings[] = {
 	{ ".speedscope.json", "a speedscope profile", .selects = "speedscope" },
 	{ ".speedscope", "a speedscope profile", .selects = "speedscope" },
 	{ ".firefox.json", "a Firefox profile", .selects = "firefox" },
-	{ ".json", "JSON", .selects = "json", .suits = "speedscope firefox" },
+	{ ".tables.json", "JSON with tables", .selects = "json-tables", .suits = "json" },
+	{ ".json", "JSON", .selects = "json", .suits = "speedscope firefox json-tables" },
 
 	{ ".data", "a recording", .suits = RECORDING },
 	{ ".pb", "an uncompressed pprof profile", .instead = ".pb.gz" },

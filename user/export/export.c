@@ -15,6 +15,7 @@ static const struct export_format formats[] = {
 	{ "speedscope", "a speedscope profile", false, export_speedscope },
 	{ "firefox", "a Firefox profile", false, export_firefox },
 	{ "json", "JSON", false, export_json },
+	{ "json-tables", "JSON with tables", false, export_json_tables },
 };
 
 const struct export_format *export_format_at(size_t index)

@@ -43,7 +43,7 @@ typedef void export_function(FILE *file, const struct profile *profile,
 /* Counts are in the unit of export/measure.h, but times in microseconds. */
 export_function export_folded;
 export_function export_text, export_json, export_stats, export_html, export_pprof, export_firefox;
-export_function export_svg, export_jfr, export_speedscope;
+export_function export_svg, export_jfr, export_speedscope, export_json_tables;
 
 struct export_format {
 	const char *name;

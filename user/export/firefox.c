@@ -4,13 +4,14 @@
  */
 #include "base/clock.h"
 #include "export/calltree.h"
+#include "export/json_stream.h"
 #include "export/naming.h"
+#include "export/stack_table.h"
 #include "export/summary.h"
+#include "export/tracks.h"
 
 #define PROCESSED_VERSION 47
 #define GECKO_VERSION 24
-#define FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(15))
-#define NONE ((u32)-1)
 
 /* By enum frame_kind. The profiler needs a grey one for its default. */
 static const char *const categories[KIND_MARKER + 1][2] = {
@@ -19,219 +20,222 @@ static const char *const categories[KIND_MARKER + 1][2] = {
 	{ "Inlined", "lightblue" }, { "Marker", "purple" },
 };
 
-/* Rows are all u32, so that one function can write any column. Indices count from 0. */
-struct function_row {
-	u32 name, file, managed;
+struct function {
+	u32 name, file; /* ids of strings; `file` is 0 if it is unknown */
+	u32 managed;
 };
 
-struct frame_row {
+struct frame {
 	u32 function, line, category;
 };
 
-struct thread {
-	FILE *file;
+/*
+ * Strings, functions, frames and stacks are interned once for the whole profile. A thread's tables
+ * only number those that it uses, which takes no hashing.
+ */
+struct writer {
 	const struct profile *profile;
-	const struct naming *naming;
 	struct pool strings, functions, frames;
-	struct trie stacks;
-	struct hashmap known_frames, known_stacks; /* by the profile's ids */
-	VEC(u32) pending;
+	struct stack_table stacks;
+	struct numbering used_strings, used_functions;
+	VEC(struct function) function_rows; /* with the thread's numbers in place of ids */
+	VEC(struct frame) frame_rows;	    /* the same */
 };
 
-static void thread_deinit(struct thread *t)
+/* The id in `frames`, or 0 for a frame that is not shown. */
+static u32 add_frame(struct writer *w, const struct naming *naming, u32 id)
 {
-	pool_deinit(&t->strings);
-	pool_deinit(&t->functions);
-	pool_deinit(&t->frames);
-	trie_deinit(&t->stacks);
-	hashmap_deinit(&t->known_frames);
-	hashmap_deinit(&t->known_stacks);
-	vec_free(&t->pending);
-}
+	struct symbol symbol = profile_frame(w->profile, id);
+	struct function function;
+	struct frame frame;
 
-/* NONE for a frame that is not shown. */
-static u32 add_frame(struct thread *t, u32 id)
-{
-	struct hashmap_entry *known = hashmap_put(&t->known_frames, id);
-	struct function_row function;
-	struct frame_row frame;
-	struct symbol symbol;
-
-	if (known->value)
-		return known->value;
-	symbol = profile_frame(t->profile, id);
-	if (!naming_function(t->naming, id))
-		return known->value = NONE;
-	function.name = pool_add_string(&t->strings, naming_label(t->naming, id)) - 1;
-	function.file = *symbol.file ? pool_add_string(&t->strings, symbol.file) - 1 : NONE;
+	if (!naming_function(naming, id))
+		return 0;
+	function.name = pool_add_string(&w->strings, naming_label(naming, id));
+	function.file = *symbol.file ? pool_add_string(&w->strings, symbol.file) : 0;
 	/* The profiler's "JavaScript" filter then leaves the managed frames of any language. */
 	function.managed = language_is_managed(symbol.language);
-	frame.function = pool_add(&t->functions, &function, sizeof(function)) - 1;
-	frame.line = symbol.line ?: NONE;
+	frame.function = pool_add(&w->functions, &function, sizeof(function));
+	frame.line = symbol.line;
 	frame.category = frame_kind(&symbol);
-	return known->value = pool_add(&t->frames, &frame, sizeof(frame));
+	return pool_add(&w->frames, &frame, sizeof(frame));
 }
 
-static u32 add_stack(struct thread *t, u32 stack)
+static void intern_profile(struct writer *w, const struct export_options *options)
 {
-	const struct hashmap_entry *known = NULL;
-	u32 node;
+	AUTO(naming) struct naming *naming = naming_create(w->profile, options);
+	AUTO_FREE u32 *frame_ids = xcalloc(profile_frame_count(w->profile) + 1, sizeof(u32));
 
-	for (; stack && !(known = hashmap_find(&t->known_stacks, stack));
-	     stack = profile_stack_caller(t->profile, stack))
-		vec_push(&t->pending, stack);
-	node = known ? known->value : 0;
-	while (t->pending.count) {
-		u32 callee = t->pending.items[--t->pending.count];
-		u32 frame = add_frame(t, profile_stack_frame(t->profile, callee));
+	for (u32 id = 1; id <= profile_frame_count(w->profile); id++)
+		frame_ids[id] = add_frame(w, naming, id);
+	stack_table_init(&w->stacks, w->profile, frame_ids);
+	w->used_strings = numbering_for(pool_count(&w->strings));
+	w->used_functions = numbering_for(pool_count(&w->functions));
+}
 
-		if (frame != NONE)
-			node = trie_add(&t->stacks, node, frame);
-		hashmap_put(&t->known_stacks, callee)->value = node;
+static void writer_deinit(struct writer *w)
+{
+	pool_deinit(&w->strings);
+	pool_deinit(&w->functions);
+	pool_deinit(&w->frames);
+	stack_table_deinit(&w->stacks);
+	numbering_deinit(&w->used_strings);
+	numbering_deinit(&w->used_functions);
+	vec_free(&w->function_rows);
+	vec_free(&w->frame_rows);
+}
+
+/* Makes the rows of the frames, functions and strings that the thread's stacks use. */
+static void fill_rows(struct writer *w)
+{
+	w->frame_rows.count = w->function_rows.count = 0;
+	numbering_clear(&w->used_functions);
+	numbering_clear(&w->used_strings);
+	vec_for_each(id, &w->stacks.frames.ids)
+		vec_push(&w->frame_rows, *(const struct frame *)pool_get(&w->frames, *id));
+	vec_for_each(frame, &w->frame_rows)
+		frame->function = numbering_use(&w->used_functions, frame->function);
+	vec_for_each(id, &w->used_functions.ids)
+		vec_push(&w->function_rows, *(const struct function *)pool_get(&w->functions, *id));
+	vec_for_each(function, &w->function_rows) {
+		function->name = numbering_use(&w->used_strings, function->name);
+		function->file = numbering_use(&w->used_strings, function->file);
 	}
-	return node;
 }
 
-static void put_index(FILE *file, u32 index)
-{
-	if (index == NONE)
-		fputs("null", file);
-	else
-		fprintf(file, "%u", index);
-}
-
-/* Writes `,"name":[...]`, running the statement after `count` for each `row`. */
-#define COLUMN(file, name, count, ...)                                                             \
+/* Writes `,"name":[...]`, running the statement after `rows` with `row` at each of them. */
+#define COLUMN(out, name, rows, ...)                                                               \
 	do {                                                                                       \
-		fprintf(file, ",\"%s\":[", name);                                                  \
-		for (size_t row = 0; row < (count); row++) {                                       \
-			fputs(row ? "," : "", file);                                               \
+		stream_raw(out, ",\"" name "\":[");                                                \
+		vec_for_each(row, rows) {                                                          \
+			stream_comma(out, row - (rows)->items);                                    \
 			__VA_ARGS__;                                                               \
 		}                                                                                  \
-		fputc(']', file);                                                                  \
+		stream_raw(out, "]");                                                              \
 	} while (0)
 
-static void put_constant(FILE *file, const char *name, size_t count, const char *value)
+static void put_constant(struct json_stream *out, const char *name, size_t count, const char *value)
 {
-	COLUMN(file, name, count, fputs(value, file));
+	stream_raw(out, ",");
+	stream_string(out, name);
+	stream_raw(out, ":[");
+	stream_repeat(out, value, count);
+	stream_raw(out, "]");
 }
 
-static void put_field(FILE *file, const char *name, const struct pool *rows, size_t offset)
+static void begin_table(struct json_stream *out, const char *name, size_t length)
 {
-	COLUMN(file, name, pool_count(rows),
-	       put_index(file, ((const u32 *)pool_get(rows, row + 1))[offset / sizeof(u32)]));
+	stream_raw(out, ",\n");
+	stream_string(out, name);
+	stream_raw(out, ":{\"length\":");
+	stream_number(out, length);
 }
 
-static void put_functions(const struct thread *t)
+static void put_functions(struct json_stream *out, const struct writer *w)
 {
-	size_t count = pool_count(&t->functions);
-	const struct function_row *function;
+	size_t count = w->function_rows.count;
 
-	fprintf(t->file, ",\n\"funcTable\":{\"length\":%zu", count);
-	put_field(t->file, "name", &t->functions, offsetof(struct function_row, name));
-	put_field(t->file, "fileName", &t->functions, offsetof(struct function_row, file));
-	COLUMN(t->file, "isJS", count, function = pool_get(&t->functions, row + 1);
-	       fputs(function->managed ? "true" : "false", t->file));
-	put_constant(t->file, "relevantForJS", count, "false");
-	put_constant(t->file, "resource", count, "-1");
-	put_constant(t->file, "lineNumber", count, "null");
-	put_constant(t->file, "columnNumber", count, "null");
-	fputc('}', t->file);
+	begin_table(out, "funcTable", count);
+	COLUMN(out, "name", &w->function_rows, stream_index(out, row->name));
+	COLUMN(out, "fileName", &w->function_rows, stream_index(out, row->file));
+	COLUMN(out, "isJS", &w->function_rows, stream_bool(out, row->managed));
+	put_constant(out, "relevantForJS", count, "false");
+	put_constant(out, "resource", count, "-1");
+	put_constant(out, "lineNumber", count, "null");
+	put_constant(out, "columnNumber", count, "null");
+	stream_raw(out, "}");
 }
 
-static void put_frames(const struct thread *t)
+static void put_frames(struct json_stream *out, const struct writer *w)
 {
 	static const char *const constants[][2] = {
 		{ "address", "-1" },	      { "inlineDepth", "0" },	{ "subcategory", "0" },
 		{ "nativeSymbol", "null" },   { "innerWindowID", "0" }, { "column", "null" },
 		{ "implementation", "null" },
 	};
-	size_t count = pool_count(&t->frames);
 
-	fprintf(t->file, ",\n\"frameTable\":{\"length\":%zu", count);
-	put_field(t->file, "func", &t->frames, offsetof(struct frame_row, function));
-	put_field(t->file, "line", &t->frames, offsetof(struct frame_row, line));
-	put_field(t->file, "category", &t->frames, offsetof(struct frame_row, category));
+	begin_table(out, "frameTable", w->frame_rows.count);
+	COLUMN(out, "func", &w->frame_rows, stream_index(out, row->function));
+	COLUMN(out, "line", &w->frame_rows,
+	       row->line ? stream_number(out, row->line) : stream_raw(out, "null"));
+	COLUMN(out, "category", &w->frame_rows, stream_number(out, row->category));
 	for (size_t i = 0; i < ARRAY_SIZE(constants); i++)
-		put_constant(t->file, constants[i][0], count, constants[i][1]);
-	fputc('}', t->file);
+		put_constant(out, constants[i][0], w->frame_rows.count, constants[i][1]);
+	stream_raw(out, "}");
 }
 
-static void put_stacks(const struct thread *t)
+static void put_stacks(struct json_stream *out, const struct writer *w)
 {
-	size_t count = trie_size(&t->stacks) - 1;
-	const struct frame_row *frame;
-
-	fprintf(t->file, ",\n\"stackTable\":{\"length\":%zu", count);
-	COLUMN(t->file, "prefix", count, put_index(t->file, trie_parent(&t->stacks, row + 1) - 1));
-	COLUMN(t->file, "frame", count, put_index(t->file, trie_item(&t->stacks, row + 1) - 1));
-	COLUMN(t->file, "category", count,
-	       frame = pool_get(&t->frames, trie_item(&t->stacks, row + 1));
-	       put_index(t->file, frame->category));
-	put_constant(t->file, "subcategory", count, "0");
-	fputc('}', t->file);
+	begin_table(out, "stackTable", w->stacks.rows.count);
+	COLUMN(out, "prefix", &w->stacks.rows, stream_index(out, row->caller));
+	COLUMN(out, "frame", &w->stacks.rows, stream_index(out, row->frame));
+	COLUMN(out, "category", &w->stacks.rows,
+	       stream_number(out, w->frame_rows.items[row->frame - 1].category));
+	put_constant(out, "subcategory", w->stacks.rows.count, "0");
+	stream_raw(out, "}");
 }
 
-static double milliseconds_since(u64 start, u64 time)
+/* As printf() would write it with 3 or 6 decimals, which is slow. */
+static void put_milliseconds(struct json_stream *out, u64 nanoseconds, int decimals)
 {
-	return time > start ? (double)(time - start) / MILLISECOND : 0;
+	u64 step = decimals == 3 ? 1000 : 1, rounded = (nanoseconds + step / 2) / step;
+	char text[32];
+
+	if (nanoseconds % step * 2 == step) { /* a tie goes the way that the double leans */
+		snprintf(text, sizeof(text), "%.*f", decimals, (double)nanoseconds / MILLISECOND);
+		stream_raw(out, text);
+		return;
+	}
+	text[0] = '.';
+	for (int i = decimals; i; i--, rounded /= 10)
+		text[i] = '0' + rounded % 10;
+	stream_number(out, rounded);
+	stream_bytes(out, text, 1 + decimals);
 }
 
-static void put_samples(struct thread *t, const struct profile_sample *samples, size_t count)
+static void put_samples(struct json_stream *out, struct writer *w, const sample_list *samples)
 {
-	enum measure measure = measure_of(t->profile);
-	u64 start = profile_run(t->profile)->start;
+	enum measure measure = measure_of(w->profile);
+	u64 start = profile_run(w->profile)->start;
 
-	fprintf(t->file, ",\n\"samples\":{\"length\":%zu,\"weightType\":\"%s\"", count,
-		measure == MEASURE_TIME ? "tracing-ms" : "samples");
-	COLUMN(t->file, "stack", count, put_index(t->file, add_stack(t, samples[row].stack) - 1));
-	COLUMN(t->file, "time", count,
-	       fprintf(t->file, "%.3f", milliseconds_since(start, samples[row].time)));
+	begin_table(out, "samples", samples->count);
+	stream_raw(out, ",\"weightType\":");
+	stream_string(out, measure == MEASURE_TIME ? "tracing-ms" : "samples");
+	COLUMN(out, "stack", samples, stream_index(out, stack_table_use(&w->stacks, (*row)->stack)));
+	COLUMN(out, "time", samples, put_milliseconds(out, MAX((*row)->time, start) - start, 3));
 	if (measure == MEASURE_TIME)
-		COLUMN(t->file, "weight", count,
-		       fprintf(t->file, "%.6f", milliseconds_since(0, samples[row].weight)));
+		COLUMN(out, "weight", samples, put_milliseconds(out, (*row)->weight, 6));
 	else
-		COLUMN(t->file, "weight", count,
-		       fprintf(t->file, "%llu", measure_sample(measure, &samples[row])));
-	fputc('}', t->file);
+		COLUMN(out, "weight", samples, stream_number(out, measure_sample(measure, *row)));
+	stream_raw(out, "}");
 }
 
-static void put_owned(FILE *file, json_t *json, int flags)
+static void put_thread(struct json_stream *out, struct writer *w, const struct profile_context *who,
+		       const sample_list *samples)
 {
-	json_dumpf(json, file, FLAGS | flags);
-	json_decref(json);
-}
-
-static void put_thread(FILE *file, const struct profile *profile, const struct naming *naming,
-		       const struct profile_sample *samples, size_t count)
-{
-	CLEANUP(thread_deinit)
-	struct thread t = { .file = file, .profile = profile, .naming = naming };
-	/* A thread may rename itself, and its last name says most. */
-	struct profile_context who = profile_context(profile, samples[count - 1].context);
-
-	trie_init(&t.stacks);
-	fputs("\n{", file);
-	put_owned(file,
-		  json_pack("{so so so sI sb}", "name", json_text(who.thread), "processName",
-			    json_text(who.process), "pid", json_sprintf("%u", who.pid), "tid",
-			    (json_int_t)who.tid, "isMainThread", who.pid == who.tid),
-		  JSON_EMBED);
-	fputs(",\"processType\":\"default\",\"processStartupTime\":0,\"processShutdownTime\":null,"
+	stream_raw(out, "\n{");
+	stream_value(out,
+		     json_pack("{so so so sI sb}", "name", json_text(who->thread), "processName",
+			       json_text(who->process), "pid", json_sprintf("%u", who->pid), "tid",
+			       (json_int_t)who->tid, "isMainThread", who->pid == who->tid),
+		     JSON_EMBED);
+	stream_raw(out,
+	      ",\"processType\":\"default\",\"processStartupTime\":0,\"processShutdownTime\":null,"
 	      "\"registerTime\":0,\"unregisterTime\":null,\"pausedRanges\":[],"
 	      "\"markers\":{\"length\":0,\"category\":[],\"data\":[],\"name\":[],\"phase\":[],"
 	      "\"startTime\":[],\"endTime\":[]},"
 	      "\"resourceTable\":{\"length\":0,\"lib\":[],\"name\":[],\"host\":[],\"type\":[]},"
 	      "\"nativeSymbols\":{\"length\":0,\"address\":[],\"functionSize\":[],\"libIndex\":[],"
-	      "\"name\":[]}",
-	      file);
-	put_samples(&t, samples, count); /* first, since it fills the other tables */
-	put_stacks(&t);
-	put_frames(&t);
-	put_functions(&t);
-	COLUMN(file, "stringArray", pool_count(&t.strings),
-	       put_owned(file, json_text(pool_get(&t.strings, row + 1)), JSON_ENCODE_ANY));
-	fputc('}', file);
+	      "\"name\":[]}");
+	stack_table_clear(&w->stacks);
+	put_samples(out, w, samples); /* first, since it fills the table of stacks */
+	fill_rows(w);
+	put_stacks(out, w);
+	put_frames(out, w);
+	put_functions(out, w);
+	COLUMN(out, "stringArray", &w->used_strings.ids,
+	       stream_string(out, pool_get(&w->strings, *row)));
+	stream_raw(out, "}");
 }
 
 static json_t *meta_json(const struct profile *profile)
@@ -247,49 +251,39 @@ static json_t *meta_json(const struct profile *profile)
 			 "preprocessedProfileVersion", PROCESSED_VERSION, "product",
 			 json_text(*info->target ? info->target : "unspool"), "importedFrom",
 			 "unspool", "interval", info->frequency ? 1000.0 / info->frequency : 1.0,
-			 "startTime", milliseconds_since(0, info->start_wall), "processType", 0,
+			 "startTime", (double)info->start_wall / MILLISECOND, "processType", 0,
 			 "categories", list, "markerSchema", "symbolicated", true,
 			 "sourceCodeIsNotOnSearchfox", true, "doesNotUseFrameImplementation", true);
 }
 
-static u64 thread_of(const u64 *threads, const struct profile_sample *sample)
+static int compare_threads(const void *left, const void *right)
 {
-	return threads[sample->context];
-}
+	const struct profile_context *const *a = left, *const *b = right;
 
-static int compare_samples(const void *left, const void *right, void *threads)
-{
-	const struct profile_sample *a = left, *b = right;
-
-	return COMPARE(thread_of(threads, a), thread_of(threads, b)) ?: COMPARE(a->time, b->time);
+	return COMPARE((*a)->pid, (*b)->pid) ?: COMPARE((*a)->tid, (*b)->tid);
 }
 
 void export_firefox(FILE *file, const struct profile *profile, const struct export_options *options)
 {
-	AUTO(naming) struct naming *naming = naming_create(profile, options);
-	size_t count;
-	const struct profile_sample *unsorted = profile_samples(profile, &count);
-	AUTO_FREE struct profile_sample *samples =
-		count ? xdup(unsorted, count * sizeof(*samples)) : NULL;
-	AUTO_FREE u64 *threads = xcalloc(profile_context_count(profile) + 1, sizeof(u64));
+	CLEANUP(tracks_deinit) struct tracks tracks = tracks_of(profile, TRACK_PER_THREAD);
+	CLEANUP(writer_deinit) struct writer w = { .profile = profile };
+	AUTO_VEC VEC(const struct profile_context *) threads = { 0 };
+	AUTO_STREAM struct json_stream out = { .file = file };
 
-	for (u32 id = 1; id <= profile_context_count(profile); id++) {
-		struct profile_context who = profile_context(profile, id);
+	intern_profile(&w, options);
+	tracks_split(&tracks);
+	vec_for_each(who, &tracks.threads)
+		vec_push(&threads, who);
+	vec_sort(&threads, compare_threads);
 
-		threads[id] = (u64)who.pid << 32 | who.tid;
+	stream_raw(&out, "{\"meta\":");
+	stream_value(&out, meta_json(profile), JSON_REAL_PRECISION(15));
+	stream_raw(&out, ",\"libs\":[],\"pages\":[],\"counters\":[],\"threads\":[");
+	for (size_t i = 0; i < threads.count; i++) {
+		const struct profile_context *who = threads.items[i];
+
+		stream_comma(&out, i);
+		put_thread(&out, &w, who, &tracks.samples_by_track.items[who - tracks.threads.items]);
 	}
-	if (count)
-		qsort_r(samples, count, sizeof(*samples), compare_samples, threads);
-
-	fputs("{\"meta\":", file);
-	put_owned(file, meta_json(profile), 0);
-	fputs(",\"libs\":[],\"pages\":[],\"counters\":[],\"threads\":[", file);
-	for (size_t start = 0, end = 0; start < count; start = end) {
-		while (end < count &&
-		       thread_of(threads, &samples[end]) == thread_of(threads, &samples[start]))
-			end++;
-		fputs(start ? "," : "", file);
-		put_thread(file, profile, naming, samples + start, end - start);
-	}
-	fputs("]}\n", file);
+	stream_raw(&out, "]}\n");
 }

@@ -3,6 +3,7 @@
 #include "export/jfr_format.h"
 #include "export/measure.h"
 #include "export/naming.h"
+#include "export/stack_table.h"
 #include "export/summary.h"
 #include "export/tracks.h"
 #include "profile/pool.h"
@@ -89,12 +90,7 @@ static void add_stacks(struct writer *w)
 
 	for (u32 id = 1; id <= profile_frame_count(w->profile); id++)
 		frames[id] = add_frame(w, id);
-	for (u32 stack = 1; stack <= profile_stack_count(w->profile); stack++) {
-		u32 caller = w->stack_nodes[profile_stack_caller(w->profile, stack)];
-		u32 frame = frames[profile_stack_frame(w->profile, stack)];
-
-		w->stack_nodes[stack] = frame ? trie_add(&w->stacks, caller, frame) : caller;
-	}
+	w->stack_nodes = stacks_merge(w->profile, frames, &w->stacks);
 }
 
 /* `jfr view` fails on a stack with no frames, so such a stack gets one that says so. */
@@ -366,8 +362,7 @@ void export_jfr(FILE *file, const struct profile *profile, const struct export_o
 	struct writer w = {
 		.profile = profile,
 		.naming = naming,
-		.tracks = tracks_of(profile),
-		.stack_nodes = xcalloc(profile_stack_count(profile) + 1, sizeof(u32)),
+		.tracks = tracks_of(profile, TRACK_PER_PROGRAM),
 		.method_frames = xcalloc(naming_function_count(naming) + 1, sizeof(u32)),
 	};
 

@@ -1,21 +1,10 @@
 /* speedscope's own format: one table of frames, and a "sampled" profile for each thread. */
 #include "export/calltree.h"
+#include "export/json_stream.h"
 #include "export/summary.h"
 #include "export/tracks.h"
 
 #define SCHEMA "https://www.speedscope.app/file-format-schema.json"
-
-/* The samples that make one of speedscope's profiles, oldest first. */
-struct series {
-	VEC(const struct profile_sample *) samples;
-	u64 weight;
-};
-
-static void put_owned(FILE *file, json_t *json, int flags)
-{
-	json_dumpf(json, file, JSON_COMPACT | flags);
-	json_decref(json);
-}
 
 static json_t *frame_json(const struct calltree *tree, u32 name, u32 frame, bool by_line)
 {
@@ -36,7 +25,7 @@ static json_t *frame_json(const struct calltree *tree, u32 name, u32 frame, bool
 }
 
 /* A frame's index is the id of its name less 1. The last one stands for an empty stack. */
-static void put_frames(FILE *file, const struct calltree *tree, bool by_line)
+static void put_frames(struct json_stream *out, const struct calltree *tree, bool by_line)
 {
 	u32 count = pool_count(&tree->names);
 	AUTO_FREE u32 *frames = xcalloc(count + 1, sizeof(u32));
@@ -46,65 +35,67 @@ static void put_frames(FILE *file, const struct calltree *tree, bool by_line)
 
 		*frame = *frame ?: calltree_node(tree, node)->frame;
 	}
-	fputs(",\"shared\":{\"frames\":[", file);
+	stream_raw(out, ",\"shared\":{\"frames\":[");
 	for (u32 name = 1; name <= count; name++) {
-		fputs(name > 1 ? ",\n" : "\n", file);
-		put_owned(file, frame_json(tree, name, frames[name], by_line), 0);
+		stream_line(out, name - 1);
+		stream_value(out, frame_json(tree, name, frames[name], by_line), 0);
 	}
-	if (calltree_node(tree, 0)->self)
-		fprintf(file, "%s{\"name\":\"[no frames]\"}", count ? ",\n" : "");
-	fputs("]}", file);
+	if (calltree_node(tree, 0)->self) {
+		stream_raw(out, count ? ",\n" : "");
+		stream_raw(out, "{\"name\":\"[no frames]\"}");
+	}
+	stream_raw(out, "]}");
 }
 
-/* Stacks are nearly all of the file, and fprintf() for each frame is slow. */
-static void put_index(FILE *file, u32 index)
-{
-	char digits[10];
-	int count = 0;
-
-	do
-		digits[count++] = '0' + index % 10;
-	while (index /= 10);
-	while (count)
-		putc_unlocked(digits[--count], file);
-}
-
-static void put_stacks(FILE *file, const struct calltree *tree, const struct series *series)
+static void put_stacks(struct json_stream *out, const struct calltree *tree,
+		       const sample_list *samples)
 {
 	AUTO_VEC VEC(u32) path = { 0 };
 	size_t count;
 	const struct profile_sample *first = profile_samples(tree->profile, &count);
 
-	for (size_t i = 0; i < series->samples.count && !ferror(file); i++) {
-		for (u32 node = tree->sample_nodes[series->samples.items[i] - first]; node;
+	for (size_t i = 0; i < samples->count && !ferror(out->file); i++) {
+		for (u32 node = tree->sample_nodes[samples->items[i] - first]; node;
 		     node = calltree_parent(tree, node))
-			vec_push(&path, calltree_name_id(tree, node) - 1);
+			vec_push(&path, calltree_name_id(tree, node));
 		if (!path.count)
-			vec_push(&path, pool_count(&tree->names));
-		fputs(i ? ",\n[" : "\n[", file);
-		while (path.count) {
-			put_index(file, path.items[--path.count]);
-			putc_unlocked(path.count ? ',' : ']', file);
+			vec_push(&path, pool_count(&tree->names) + 1);
+		stream_line(out, i);
+		stream_raw(out, "[");
+		for (size_t depth = 0; path.count; depth++) {
+			stream_comma(out, depth);
+			stream_index(out, path.items[--path.count]);
 		}
+		stream_raw(out, "]");
 	}
 }
 
-static void put_series(FILE *file, const struct calltree *tree, const struct series *series,
-		       const char *name)
+/* Returns the weight of the samples. */
+static u64 put_profile(struct json_stream *out, const struct calltree *tree,
+		       const sample_list *samples, const char *name)
 {
 	const char *unit = profile_run(tree->profile)->unit;
+	u64 weight = 0;
 
+	vec_for_each(sample, samples)
+		weight += (*sample)->weight;
 	if (strcmp(unit, "nanoseconds") != 0 && strcmp(unit, "bytes") != 0)
 		unit = "none";
-	fputs("\n{\"type\":\"sampled\",\"name\":", file);
-	put_owned(file, json_text(name), JSON_ENCODE_ANY);
-	fprintf(file, ",\"unit\":\"%s\",\"startValue\":0,\"endValue\":%llu,\"samples\":[", unit,
-		series->weight);
-	put_stacks(file, tree, series);
-	fputs("],\n\"weights\":[", file);
-	for (size_t i = 0; i < series->samples.count; i++)
-		fprintf(file, i ? ",%llu" : "%llu", series->samples.items[i]->weight);
-	fputs("]}", file);
+	stream_raw(out, "\n{\"type\":\"sampled\",\"name\":");
+	stream_string(out, name);
+	stream_raw(out, ",\"unit\":");
+	stream_string(out, unit);
+	stream_raw(out, ",\"startValue\":0,\"endValue\":");
+	stream_number(out, weight);
+	stream_raw(out, ",\"samples\":[");
+	put_stacks(out, tree, samples);
+	stream_raw(out, "],\n\"weights\":[");
+	for (size_t i = 0; i < samples->count; i++) {
+		stream_comma(out, i);
+		stream_number(out, samples->items[i]->weight);
+	}
+	stream_raw(out, "]}");
+	return weight;
 }
 
 static char *thread_title(const struct profile_context *who)
@@ -114,29 +105,30 @@ static char *thread_title(const struct profile_context *who)
 	return xformat("%s %u: %s %u", who->process, who->pid, who->thread, who->tid);
 }
 
-static void put_profiles(FILE *file, const struct calltree *tree, bool merged)
+static void put_profiles(struct json_stream *out, const struct calltree *tree, bool merged)
 {
-	CLEANUP(tracks_deinit) struct tracks tracks = tracks_of(tree->profile);
-	size_t count = merged ? MIN(tracks.threads.count, 1) : tracks.threads.count, busiest = 0;
-	AUTO_FREE struct series *all = xcalloc(count, sizeof(*all));
+	CLEANUP(tracks_deinit) struct tracks tracks = tracks_of(tree->profile, TRACK_PER_PROGRAM);
+	size_t busiest = 0;
+	u64 most = 0;
 
-	vec_for_each(sample, &tracks.samples) {
-		struct series *series = &all[merged ? 0 : tracks.of_context[(*sample)->context]];
-
-		vec_push(&series->samples, *sample);
-		series->weight += (*sample)->weight;
-	}
-	fputs(",\n\"profiles\":[", file);
-	for (size_t i = 0; i < count; i++) {
+	stream_raw(out, ",\n\"profiles\":[");
+	if (!merged)
+		tracks_split(&tracks);
+	else if (tracks.samples.count)
+		put_profile(out, tree, &tracks.samples, "all");
+	for (size_t i = 0; i < tracks.samples_by_track.count; i++) {
 		AUTO_FREE char *title = thread_title(&tracks.threads.items[i]);
+		u64 weight;
 
-		fputs(i ? "," : "", file);
-		put_series(file, tree, &all[i], merged ? "all" : title);
-		vec_free(&all[i].samples);
-		if (all[i].weight > all[busiest].weight)
+		stream_comma(out, i);
+		weight = put_profile(out, tree, &tracks.samples_by_track.items[i], title);
+		if (weight > most) {
+			most = weight;
 			busiest = i;
+		}
 	}
-	fprintf(file, "],\n\"activeProfileIndex\":%zu", busiest);
+	stream_raw(out, "],\n\"activeProfileIndex\":");
+	stream_number(out, busiest);
 }
 
 /* A profile's name says whose it is, so the process does not begin each stack as well. */
@@ -152,10 +144,11 @@ void export_speedscope(FILE *file, const struct profile *profile,
 {
 	AUTO(calltree) struct calltree *tree = tree_without_processes(profile, *options);
 	const char *target = profile_run(profile)->target;
+	AUTO_STREAM struct json_stream out = { .file = file };
 
-	fputs("{\"$schema\":\"" SCHEMA "\",\"exporter\":\"unspool\",\"name\":", file);
-	put_owned(file, json_text(options->title ?: *target ? target : "unspool"), JSON_ENCODE_ANY);
-	put_frames(file, tree, options->lines);
-	put_profiles(file, tree, options->no_process);
-	fputs("}\n", file);
+	stream_raw(&out, "{\"$schema\":\"" SCHEMA "\",\"exporter\":\"unspool\",\"name\":");
+	stream_string(&out, options->title ?: *target ? target : "unspool");
+	put_frames(&out, tree, options->lines);
+	put_profiles(&out, tree, options->no_process);
+	stream_raw(&out, "}\n");
 }

@@ -12,9 +12,9 @@ static int compare_times(const void *left, const void *right)
 }
 
 /* `keys` gives each track its number. */
-static u32 add_track(struct tracks *tracks, struct pool *keys, struct profile_context who)
+static u32 add_track(struct tracks *tracks, struct pool *keys, struct profile_context who, enum track_span span)
 {
-	AUTO_FREE char *key = xformat("%u %u %s", who.pid, who.tid, who.process);
+	AUTO_FREE char *key = xformat("%u %u %s", who.pid, who.tid, span == TRACK_PER_PROGRAM ? who.process : "");
 	u32 track = pool_add_string(keys, key) - 1;
 
 	if (track == tracks->threads.count)
@@ -22,7 +22,7 @@ static u32 add_track(struct tracks *tracks, struct pool *keys, struct profile_co
 	return track;
 }
 
-struct tracks tracks_of(const struct profile *profile)
+struct tracks tracks_of(const struct profile *profile, enum track_span span)
 {
 	CLEANUP(pool_deinit) struct pool keys = { 0 };
 	size_t count, contexts = profile_context_count(profile) + 1;
@@ -38,14 +38,25 @@ struct tracks tracks_of(const struct profile *profile)
 		u32 *track = &tracks.of_context[(*sample)->context];
 
 		if (*track == NO_TRACK)
-			*track = add_track(&tracks, &keys, who);
+			*track = add_track(&tracks, &keys, who, span);
 		tracks.threads.items[*track] = who;
 	}
 	return tracks;
 }
 
+void tracks_split(struct tracks *tracks)
+{
+	sample_list *lists = vec_extend(&tracks->samples_by_track, tracks->threads.count);
+
+	vec_for_each(sample, &tracks->samples)
+		vec_push(&lists[tracks->of_context[(*sample)->context]], *sample);
+}
+
 void tracks_deinit(struct tracks *tracks)
 {
+	vec_for_each(list, &tracks->samples_by_track)
+		vec_free(list);
+	vec_free(&tracks->samples_by_track);
 	vec_free(&tracks->threads);
 	free(tracks->of_context);
 	vec_free(&tracks->samples);

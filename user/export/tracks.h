@@ -3,16 +3,23 @@
 
 #include "profile/profile.h"
 
-/*
- * A track is one thread while it runs one program. A thread that renames itself keeps its track.
- * The profile of a script has no threads, and gets a track for each process name.
- */
+/* A thread that renames itself keeps its track. */
+enum track_span {
+	/* An exec begins a new track. A script's profile gets a track for each process name. */
+	TRACK_PER_PROGRAM,
+	TRACK_PER_THREAD, /* only the pid and the tid count */
+};
+
+typedef VEC(const struct profile_sample *) sample_list;
+
 struct tracks {
 	VEC(struct profile_context) threads; /* by track, each with the last name that it had */
 	u32 *of_context;		     /* the track of each of the profile's contexts */
-	/* All of the profile's samples, oldest first. */
-	VEC(const struct profile_sample *) samples;
+	sample_list samples;		     /* all of the profile's, oldest first */
+	VEC(sample_list) samples_by_track;   /* the same, once tracks_split() has run */
 };
 
-struct tracks tracks_of(const struct profile *profile);
+/* Tracks are in the order of their first samples. */
+struct tracks tracks_of(const struct profile *profile, enum track_span span);
+void tracks_split(struct tracks *tracks);
 void tracks_deinit(struct tracks *tracks);
