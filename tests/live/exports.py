@@ -198,6 +198,29 @@ def speedscope_stacks(path: Path, *, weighted: bool = False) -> dict[str, int]:
     return dict(stacks)
 
 
+def expand_tables(text: str) -> Any:
+    """The `json` report that a `json-tables` one stands for. Every row must be in use."""
+    content = json.loads(text)
+    threads, frames, stacks = (content.pop(name) for name in ("threads", "frames", "stacks"))
+    totals = content.pop("totals")
+    paths: dict[int | None, list[Fields]] = {None: []}
+    for index, row in enumerate(stacks):
+        paths[index] = [*paths[row["caller"]], frames[row["frame"]]]
+
+    used = {total["stack"] for total in totals} | {row["caller"] for row in stacks}
+    assert used - {None} == set(range(len(stacks)))
+    assert len({(row["caller"], row["frame"]) for row in stacks}) == len(stacks)
+    assert {row["frame"] for row in stacks} == set(range(len(frames)))
+    assert {total["thread"] for total in totals} == set(range(len(threads)))
+
+    content["stacks"] = []
+    for total in totals:
+        thread, path = threads[total.pop("thread")], paths[total.pop("stack")]
+        labels = thread["labels"] | total["labels"]
+        content["stacks"].append(thread | total | {"labels": labels, "frames": path})
+    return content
+
+
 def pprof_stacks(path: Path, sample_type: int = 0) -> dict[str, int]:
     """By `go tool pprof`. The first type counts samples, and the second is their weight."""
     assert path.read_bytes().startswith(b"\x1f\x8b")

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+from collections import Counter
 from datetime import datetime
 from pathlib import Path
 
@@ -132,6 +133,70 @@ def test_a_stack_whose_frames_are_all_hidden_keeps_its_weight(tmp_path: Path) ->
     assert exports.svg_stacks(export(recording, ".svg", *hide)) == {"app": 3}
 
 
+def assert_tables_hold_the_json(recording: Recording, *options: str) -> None:
+    expanded = exports.expand_tables(recording.report("-f", "json-tables", *options))
+    assert expanded == json.loads(recording.report("-f", "json", *options))
+
+
+@pytest.mark.parametrize("name", ["cpu", "off-cpu", "counted", "hostile", "empty"])
+def test_json_tables_hold_what_json_does(samples: Samples, name: str) -> None:
+    assert_tables_hold_the_json(samples[name])
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["", "--hidden --qualified --sort name", "--hide native,kernel", "-l virtual_thread=20"],
+)
+def test_json_tables_hold_what_json_does_of_a_real_jvm(options: str) -> None:
+    path = harness.ROOT / "tests/fuzz/seeds/recording/version-1-java.data"
+    assert_tables_hold_the_json(Recording(path), *options.split())
+
+
+def test_json_tables_hold_what_json_does_of_a_real_python(tmp_path: Path) -> None:
+    path, python = tmp_path / "python.data", harness.program("python3")
+    unspool("record", "-e", "page-faults", "-o", path, "--", python, "-c", "import argparse")
+    assert Recording(path).stats["samples"]
+    assert_tables_hold_the_json(Recording(path))
+
+
+def test_json_tables_keep_the_labels_of_threads_and_of_samples(tmp_path: Path) -> None:
+    stacks = [
+        stack(["main"], 2, labels={"pod": "a"}, sample_labels={"pod": "b", "gil": '"held"'}),
+        stack(["main"], 3, labels={"pod": "a"}, sample_labels={"virtual_thread": "7"}),
+    ]
+    recording = fabricate(tmp_path / "labels.data", stacks)
+    content = json.loads(recording.report("-f", "json-tables"))
+    assert [thread["labels"] for thread in content["threads"]] == [{"pod": "a"}]
+    labels = {total["samples"]: total["labels"] for total in content["totals"]}
+    assert labels == {2: {"gil": '"held"'}, 3: {"virtual_thread": "7"}}
+    assert_tables_hold_the_json(recording)
+
+
+def test_json_holds_a_stack_that_is_larger_than_its_buffer(tmp_path: Path) -> None:
+    names = [f"{depth:0500}" for depth in range(200)]
+    recording = fabricate(tmp_path / "long.data", [stack(names)])
+    (total,) = json.loads(recording.report("-f", "json"))["stacks"]
+    assert [entry["name"] for entry in total["frames"]] == names
+    assert_tables_hold_the_json(recording)
+
+
+def test_firefox_has_a_track_for_each_tid_with_times_in_milliseconds(tmp_path: Path) -> None:
+    weights = [1, 1_000_000, 123_456_789_012]
+    stacks = [
+        stack(["other"], pid=10, tid=11, weight=5),
+        *(
+            stack(["main"], pid=10, tid=10, process=f"exec{at}", during=(at, at + 1), weight=weight)
+            for at, weight in enumerate(weights, 1)
+        ),
+    ]
+    recording = fabricate(tmp_path / "exec.data", stacks, event="off-cpu")
+    main, other = json.loads(recording.report("-f", "firefox"))["threads"]
+    assert (main["tid"], main["processName"], main["stringArray"]) == (10, "exec3", ["main"])
+    assert (other["tid"], other["stringArray"]) == (11, ["other"])
+    assert main["samples"]["time"] == [1000, 2000, 3000]
+    assert main["samples"]["weight"] == [0.000001, 1, 123456.789012]
+
+
 def test_pprof_and_collapsed_are_read_by_their_tools(samples: Samples) -> None:
     for name, total in ("cpu", 10), ("hostile", len(exports.AWKWARD_NAMES)):
         assert exports.pprof_stacks(export(samples[name], ".pprof")) == expected(samples[name])
@@ -154,6 +219,12 @@ def read_back(path: Path) -> dict[str, int]:
         return exports.pprof_stacks(path, sample_type=1)
     if path.suffix == ".svg":
         return exports.svg_stacks(path)
+    if path.name.endswith(".tables.json"):
+        weights = Counter[str]()
+        for total in exports.expand_tables(path.read_text())["stacks"]:
+            names = [total["process"], *(entry["name"] for entry in total["frames"])]
+            weights[exports.fold(names)] += total["weight"]
+        return weights
     return exports.speedscope_stacks(path, weighted=True)
 
 
@@ -162,7 +233,7 @@ def below_main(stacks: dict[str, int]) -> dict[str, int]:
     return {re.sub(r";_start;.*;main;", ";", names): count for names, count in stacks.items()}
 
 
-ENDINGS = [".svg", ".jfr", ".pprof", ".collapsed", ".speedscope.json"]
+ENDINGS = [".svg", ".jfr", ".pprof", ".collapsed", ".speedscope.json", ".tables.json"]
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
@@ -213,6 +284,7 @@ def test_record_writes_a_named_format_to_stdout() -> None:
         ("speedscope", ".speedscope.json .SpeedScope.JSON .speedscope"),
         ("firefox", ".firefox.json"),
         ("json", ".json"),
+        ("json-tables", ".tables.json"),
     ],
 )
 def test_an_ending_gives_what_its_format_does(

@@ -229,11 +229,11 @@ def assert_plain(text: str) -> None:
     assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\ufffd]", text)
 
 
-@pytest.mark.parametrize("form", ["text", "folded", "json", "firefox", "html"])
+@pytest.mark.parametrize("form", ["text", "folded", "json", "json-tables", "firefox", "html"])
 def test_hostile_names_stay_text(hostile: Recording, form: str) -> None:
     text = hostile.report("-f", form, "--lines", "--threads", "-g", "pod")
     assert_plain(text)
-    if form in ("json", "firefox"):
+    if form in ("json", "json-tables", "firefox"):
         assert "</script>" in json.dumps(json.loads(text))
     if form == "folded":
         assert [line.count(";") for line in counts(text)] == [3] * len(recordings.HOSTILE_NAMES)
@@ -258,7 +258,7 @@ def test_hostile_names_stay_text_in_other_places(hostile: Recording, service: Re
 def test_an_empty_profile_says_why(tmp_path: Path, info: dict[str, object], reason: str) -> None:
     recording = fabricate(tmp_path / "empty.data", [], **info)
     assert reason in recording.stderr
-    for form in "text", "folded", "html", "pprof", "firefox", "json":
+    for form in "text", "folded", "html", "pprof", "firefox", "json", "json-tables":
         assert reason in unspool("report", recording.path, "-f", form).stderr
 
 

@@ -79,7 +79,7 @@ def test_it_records_a_process_outside_its_empty_root(root, busy):
 def test_it_writes_every_format_as_the_usual_build_does(root):
     root.record(root.copy(harness.workload("native/shapes-static"), "/tmp/計算"), "chain", 50)
     usual = [harness.BUILD / "unspool", "report", "tmp/out.data"]
-    formats = re.findall(r"\w+", output_of(*usual[:1], "help", "report").split("FORMAT")[1])
+    formats = re.findall(r"[\w-]+", output_of(*usual[:1], "help", "report").split("FORMAT")[1])
     formats = [name for name in formats[1 : formats.index("default")] if name != "or"]
     assert {"text", "pprof", "jfr"} <= set(formats), formats
     for name in formats:

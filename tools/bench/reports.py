@@ -1,6 +1,5 @@
 """Reports of a million samples and 100,000 distinct stacks, 30 to 60 frames deep."""
 
-import resource
 import subprocess
 import tempfile
 import time
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import browser
 import harness
+import scaling
 
 SAMPLES, STACKS = 1_000_000, 100_000
 REPORTS: dict[str, list[str]] = {
@@ -23,19 +23,15 @@ REPORTS: dict[str, list[str]] = {
     "speedscope": ["--format", "speedscope"],
     "firefox": ["--format", "firefox"],
     "json": ["--format", "json"],
+    "json-tables": ["--format", "json-tables"],
 }
-
-
-def children_cpu() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def time_reports(recording: Path) -> None:
     for name, options in REPORTS.items():
-        wall, cpu = time.monotonic(), children_cpu()
-        harness.unspool("report", recording, *options, "-o", "/dev/null")
-        print(f"  {name:<24} {time.monotonic() - wall:7.2f} {children_cpu() - cpu:7.2f}")
+        began = time.monotonic()
+        cpu, peak = scaling.run_unspool("report", recording, *options, "-o", "/dev/null")
+        print(f"  {name:<24} {time.monotonic() - began:7.2f} {cpu:7.2f} {peak:8.0f}")
 
 
 def time_page(page: Path) -> None:
@@ -72,7 +68,7 @@ def main() -> None:
             f"{recording.stat().st_size / 1e6:.1f} MB, as HTML {page.stat().st_size / 1e6:.1f} MB"
         )
         print(f"\nreports: {SAMPLES:,} samples, {STACKS:,} stacks, {sizes}")
-        print(f"  {'':<24} {'wall s':>7} {'CPU s':>7}")
+        print(f"  {'':<24} {'wall s':>7} {'CPU s':>7} {'peak MB':>8}")
         time_reports(recording)
         time_page(page)
         subprocess.run(

@@ -36,6 +36,12 @@ struct frame {
 struct writer {
 	const struct profile *profile;
 	struct pool strings, functions, frames;
+	/* The same by id less 1, side by side in memory, since every thread reads them again. */
+	VEC(struct function) all_functions;
+	VEC(struct frame) all_frames;
+	VEC(char) strings_json;
+	VEC(size_t) string_ends; /* in `strings_json`, by id; the first is 0 */
+
 	struct stack_table stacks;
 	struct numbering used_strings, used_functions;
 	VEC(struct function) function_rows; /* with the thread's numbers in place of ids */
@@ -61,6 +67,22 @@ static u32 add_frame(struct writer *w, const struct naming *naming, u32 id)
 	return pool_add(&w->frames, &frame, sizeof(frame));
 }
 
+static void flatten_pools(struct writer *w)
+{
+	for (u32 id = 1; id <= pool_count(&w->functions); id++)
+		vec_push(&w->all_functions, *(const struct function *)pool_get(&w->functions, id));
+	for (u32 id = 1; id <= pool_count(&w->frames); id++)
+		vec_push(&w->all_frames, *(const struct frame *)pool_get(&w->frames, id));
+	vec_push(&w->string_ends, 0);
+	for (u32 id = 1; id <= pool_count(&w->strings); id++) {
+		json_auto_t *string = json_text(pool_get(&w->strings, id));
+		size_t size = json_dumpb(string, NULL, 0, JSON_ENCODE_ANY);
+
+		json_dumpb(string, vec_extend(&w->strings_json, size), size, JSON_ENCODE_ANY);
+		vec_push(&w->string_ends, w->strings_json.count);
+	}
+}
+
 static void intern_profile(struct writer *w, const struct export_options *options)
 {
 	AUTO(naming) struct naming *naming = naming_create(w->profile, options);
@@ -68,6 +90,7 @@ static void intern_profile(struct writer *w, const struct export_options *option
 
 	for (u32 id = 1; id <= profile_frame_count(w->profile); id++)
 		frame_ids[id] = add_frame(w, naming, id);
+	flatten_pools(w);
 	stack_table_init(&w->stacks, w->profile, frame_ids);
 	w->used_strings = numbering_for(pool_count(&w->strings));
 	w->used_functions = numbering_for(pool_count(&w->functions));
@@ -78,6 +101,10 @@ static void writer_deinit(struct writer *w)
 	pool_deinit(&w->strings);
 	pool_deinit(&w->functions);
 	pool_deinit(&w->frames);
+	vec_free(&w->all_functions);
+	vec_free(&w->all_frames);
+	vec_free(&w->strings_json);
+	vec_free(&w->string_ends);
 	stack_table_deinit(&w->stacks);
 	numbering_deinit(&w->used_strings);
 	numbering_deinit(&w->used_functions);
@@ -92,11 +119,11 @@ static void fill_rows(struct writer *w)
 	numbering_clear(&w->used_functions);
 	numbering_clear(&w->used_strings);
 	vec_for_each(id, &w->stacks.frames.ids)
-		vec_push(&w->frame_rows, *(const struct frame *)pool_get(&w->frames, *id));
+		vec_push(&w->frame_rows, w->all_frames.items[*id - 1]);
 	vec_for_each(frame, &w->frame_rows)
 		frame->function = numbering_use(&w->used_functions, frame->function);
 	vec_for_each(id, &w->used_functions.ids)
-		vec_push(&w->function_rows, *(const struct function *)pool_get(&w->functions, *id));
+		vec_push(&w->function_rows, w->all_functions.items[*id - 1]);
 	vec_for_each(function, &w->function_rows) {
 		function->name = numbering_use(&w->used_strings, function->name);
 		function->file = numbering_use(&w->used_strings, function->file);
@@ -144,6 +171,15 @@ static void put_functions(struct json_stream *out, const struct writer *w)
 	put_constant(out, "lineNumber", count, "null");
 	put_constant(out, "columnNumber", count, "null");
 	stream_raw(out, "}");
+}
+
+static void put_strings(struct json_stream *out, const struct writer *w)
+{
+	const size_t *ends = w->string_ends.items;
+
+	COLUMN(out, "stringArray", &w->used_strings.ids,
+	       stream_bytes(out, w->strings_json.items + ends[*row - 1],
+			    ends[*row] - ends[*row - 1]));
 }
 
 static void put_frames(struct json_stream *out, const struct writer *w)
@@ -197,11 +233,15 @@ static void put_samples(struct json_stream *out, struct writer *w, const sample_
 {
 	enum measure measure = measure_of(w->profile);
 	u64 start = profile_run(w->profile)->start;
+	AUTO_VEC VEC(u32) stacks = { 0 };
 
+	vec_for_each(sample, samples)
+		vec_push(&stacks, (*sample)->stack);
+	stack_table_use(&w->stacks, stacks.items, stacks.count);
 	begin_table(out, "samples", samples->count);
 	stream_raw(out, ",\"weightType\":");
 	stream_string(out, measure == MEASURE_TIME ? "tracing-ms" : "samples");
-	COLUMN(out, "stack", samples, stream_index(out, stack_table_use(&w->stacks, (*row)->stack)));
+	COLUMN(out, "stack", &stacks, stream_index(out, *row));
 	COLUMN(out, "time", samples, put_milliseconds(out, MAX((*row)->time, start) - start, 3));
 	if (measure == MEASURE_TIME)
 		COLUMN(out, "weight", samples, put_milliseconds(out, (*row)->weight, 6));
@@ -219,22 +259,22 @@ static void put_thread(struct json_stream *out, struct writer *w, const struct p
 			       json_text(who->process), "pid", json_sprintf("%u", who->pid), "tid",
 			       (json_int_t)who->tid, "isMainThread", who->pid == who->tid),
 		     JSON_EMBED);
-	stream_raw(out,
-	      ",\"processType\":\"default\",\"processStartupTime\":0,\"processShutdownTime\":null,"
-	      "\"registerTime\":0,\"unregisterTime\":null,\"pausedRanges\":[],"
-	      "\"markers\":{\"length\":0,\"category\":[],\"data\":[],\"name\":[],\"phase\":[],"
-	      "\"startTime\":[],\"endTime\":[]},"
-	      "\"resourceTable\":{\"length\":0,\"lib\":[],\"name\":[],\"host\":[],\"type\":[]},"
-	      "\"nativeSymbols\":{\"length\":0,\"address\":[],\"functionSize\":[],\"libIndex\":[],"
-	      "\"name\":[]}");
+	stream_raw(
+		out,
+		",\"processType\":\"default\",\"processStartupTime\":0,\"processShutdownTime\":null,"
+		"\"registerTime\":0,\"unregisterTime\":null,\"pausedRanges\":[],"
+		"\"markers\":{\"length\":0,\"category\":[],\"data\":[],\"name\":[],\"phase\":[],"
+		"\"startTime\":[],\"endTime\":[]},"
+		"\"resourceTable\":{\"length\":0,\"lib\":[],\"name\":[],\"host\":[],\"type\":[]},"
+		"\"nativeSymbols\":{\"length\":0,\"address\":[],\"functionSize\":[],\"libIndex\":[],"
+		"\"name\":[]}");
 	stack_table_clear(&w->stacks);
 	put_samples(out, w, samples); /* first, since it fills the table of stacks */
 	fill_rows(w);
 	put_stacks(out, w);
 	put_frames(out, w);
 	put_functions(out, w);
-	COLUMN(out, "stringArray", &w->used_strings.ids,
-	       stream_string(out, pool_get(&w->strings, *row)));
+	put_strings(out, w);
 	stream_raw(out, "}");
 }
 
@@ -283,7 +323,8 @@ void export_firefox(FILE *file, const struct profile *profile, const struct expo
 		const struct profile_context *who = threads.items[i];
 
 		stream_comma(&out, i);
-		put_thread(&out, &w, who, &tracks.samples_by_track.items[who - tracks.threads.items]);
+		put_thread(&out, &w, who,
+			   &tracks.samples_by_track.items[who - tracks.threads.items]);
 	}
 	stream_raw(&out, "]}\n");
 }

@@ -213,12 +213,14 @@ void export_json(FILE *file, const struct profile *profile, const struct export_
 	stream_raw(&out, "}\n");
 }
 
-/* They list only what the totals refer to, so nothing shows of the samples that a filter dropped. */
+/* They list only what the totals refer to, so nothing shows of the samples that a filter dropped.
+ */
 struct tables {
 	const struct profile *profile;
 	struct naming *naming;
 	stack_totals totals;
 	struct stack_table stacks;
+	VEC(u32) stack_rows;	  /* by total */
 	struct numbering threads; /* of context ids plus 1, since context 0 is a thread too */
 };
 
@@ -236,8 +238,9 @@ static void tables_init(struct tables *tables, const struct profile *profile,
 	stack_table_init(&tables->stacks, profile, frame_ids);
 	vec_for_each(total, &tables->totals) {
 		numbering_use(&tables->threads, total->context + 1);
-		stack_table_use(&tables->stacks, total->stack);
+		vec_push(&tables->stack_rows, total->stack);
 	}
+	stack_table_use(&tables->stacks, tables->stack_rows.items, tables->stack_rows.count);
 }
 
 static void tables_deinit(struct tables *tables)
@@ -245,6 +248,7 @@ static void tables_deinit(struct tables *tables)
 	naming_destroy(tables->naming);
 	vec_free(&tables->totals);
 	stack_table_deinit(&tables->stacks);
+	vec_free(&tables->stack_rows);
 	numbering_deinit(&tables->threads);
 }
 
@@ -291,7 +295,7 @@ static void put_stack_table(struct json_stream *out, const struct stack_table *s
 	stream_raw(out, "]");
 }
 
-static void put_total_table(struct json_stream *out, struct tables *tables)
+static void put_total_table(struct json_stream *out, const struct tables *tables)
 {
 	const struct profile *profile = tables->profile;
 
@@ -303,9 +307,9 @@ static void put_total_table(struct json_stream *out, struct tables *tables)
 
 		stream_line(out, total - tables->totals.items);
 		stream_raw(out, "{\"thread\":");
-		stream_index(out, numbering_use(&tables->threads, total->context + 1));
+		stream_index(out, tables->threads.numbers[total->context + 1]);
 		stream_raw(out, ",\"stack\":");
-		stream_index(out, stack_table_use(&tables->stacks, total->stack));
+		stream_index(out, tables->stack_rows.items[total - tables->totals.items]);
 		put_labels(out, &who, profile_context(profile, total->context).label_count);
 		put_counts(out, profile, total);
 		stream_raw(out, "}");

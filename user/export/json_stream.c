@@ -2,7 +2,8 @@
 
 #include "export/summary.h"
 
-#define MOST_DIGITS 20 /* of a u64 */
+#define MOST_DIGITS 20	/* of a u64 */
+#define REPEAT_BATCH 64 /* items that are copied at once */
 
 void stream_flush(struct json_stream *out)
 {
@@ -28,12 +29,17 @@ void stream_number(struct json_stream *out, u64 number)
 
 void stream_repeat(struct json_stream *out, const char *json, size_t count)
 {
-	size_t size = strlen(json);
+	AUTO_FREE char *item = xformat(",%s", json);
+	size_t size = strlen(item), batch = MIN(count, REPEAT_BATCH);
+	AUTO_FREE char *items = xcalloc(batch * size + 1, 1);
 
-	for (size_t i = 0; i < count; i++) {
-		stream_comma(out, i);
-		stream_bytes(out, json, size);
-	}
+	if (!count)
+		return;
+	for (size_t i = 0; i < batch; i++)
+		strcpy(items + i * size, item);
+	stream_raw(out, json);
+	for (size_t left = count - 1; left; left -= MIN(left, batch))
+		stream_bytes(out, items, MIN(left, batch) * size);
 }
 
 static bool needs_no_escape(char c)

@@ -1,5 +1,7 @@
 #include "export/stack_table.h"
 
+#define PREFETCH_DISTANCE 8
+
 struct numbering numbering_for(u32 highest_id)
 {
 	return (struct numbering){ .numbers = xcalloc(highest_id + 1ULL, sizeof(u32)) };
@@ -34,42 +36,61 @@ u32 *stacks_merge(const struct profile *profile, const u32 *frame_ids, struct tr
 void stack_table_init(struct stack_table *table, const struct profile *profile,
 		      const u32 *frame_ids)
 {
-	*table = (struct stack_table){ .frames = numbering_for(profile_frame_count(profile)) };
-	trie_init(&table->paths);
-	table->nodes = stacks_merge(profile, frame_ids, &table->paths);
-	table->node_rows = numbering_for(trie_size(&table->paths));
+	CLEANUP(trie_deinit) struct trie paths;
+
+	trie_init(&paths);
+	*table = (struct stack_table){ .frames = numbering_for(profile_frame_count(profile)),
+				       .node_of_stack = stacks_merge(profile, frame_ids, &paths) };
+	table->nodes = xcalloc(trie_size(&paths), sizeof(*table->nodes));
+	for (u32 node = 1; node < trie_size(&paths); node++) {
+		table->nodes[node].parent = trie_parent(&paths, node);
+		table->nodes[node].frame = trie_item(&paths, node);
+	}
 }
 
 void stack_table_deinit(struct stack_table *table)
 {
 	vec_free(&table->rows);
 	numbering_deinit(&table->frames);
-	trie_deinit(&table->paths);
 	free(table->nodes);
-	numbering_deinit(&table->node_rows);
+	free(table->node_of_stack);
+	vec_free(&table->used_nodes);
 	vec_free(&table->pending);
 }
 
-u32 stack_table_use(struct stack_table *table, u32 stack)
+static u32 use_node(struct stack_table *table, u32 node)
 {
-	const u32 *rows = table->node_rows.numbers;
-	u32 node = table->nodes[stack], row;
+	struct stack_node *nodes = table->nodes;
+	u32 row;
 
-	for (; node && !rows[node]; node = trie_parent(&table->paths, node))
+	for (; node && !nodes[node].row; node = nodes[node].parent)
 		vec_push(&table->pending, node);
-	row = rows[node];
+	row = nodes[node].row;
 	while (table->pending.count) {
 		node = table->pending.items[--table->pending.count];
-		vec_push(&table->rows,
-			 { row, numbering_use(&table->frames, trie_item(&table->paths, node)) });
-		row = numbering_use(&table->node_rows, node);
+		vec_push(&table->rows, { row, numbering_use(&table->frames, nodes[node].frame) });
+		vec_push(&table->used_nodes, node);
+		row = nodes[node].row = table->rows.count;
 	}
 	return row;
 }
 
+/* Nearly every stack misses the CPU's cache. Taking many at once lets those waits overlap. */
+void stack_table_use(struct stack_table *table, u32 *stacks, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		stacks[i] = table->node_of_stack[stacks[i]];
+	for (size_t i = 0; i < count; i++) {
+		if (i + PREFETCH_DISTANCE < count)
+			__builtin_prefetch(&table->nodes[stacks[i + PREFETCH_DISTANCE]]);
+		stacks[i] = use_node(table, stacks[i]);
+	}
+}
+
 void stack_table_clear(struct stack_table *table)
 {
-	table->rows.count = 0;
+	vec_for_each(node, &table->used_nodes)
+		table->nodes[*node].row = 0;
+	table->rows.count = table->used_nodes.count = 0;
 	numbering_clear(&table->frames);
-	numbering_clear(&table->node_rows);
 }

@@ -36,21 +36,26 @@ struct stack_row {
 	u32 frame;  /* a number of `frames` */
 };
 
+/* A node of the merged stacks, with all that a walk to the root reads in one place. */
+struct stack_node {
+	u32 parent, frame;
+	u32 row; /* 0 until it is used */
+};
+
 struct stack_table {
 	VEC(struct stack_row) rows; /* row 1 comes first */
 	struct numbering frames;    /* of the `frame_ids` that the rows use */
 
-	struct trie paths;
-	u32 *nodes;		    /* of `paths`, by the profile's stack */
-	struct numbering node_rows; /* gives each node its row */
-	VEC(u32) pending;
+	struct stack_node *nodes;
+	u32 *node_of_stack;
+	VEC(u32) used_nodes, pending;
 };
 
 /* `frame_ids` is as for stacks_merge(), and no id in it is above the profile's count of frames. */
 void stack_table_init(struct stack_table *table, const struct profile *profile,
 		      const u32 *frame_ids);
 void stack_table_deinit(struct stack_table *table);
-/* The row of one of the profile's stacks, which is added if it is new; 0 if it has no frames. */
-u32 stack_table_use(struct stack_table *table, u32 stack);
+/* Replaces each of the profile's stacks by its row, which is added if new. No frames give row 0. */
+void stack_table_use(struct stack_table *table, u32 *stacks, size_t count);
 /* Drops the rows and their frames, so that the table can serve other samples. */
 void stack_table_clear(struct stack_table *table);

@@ -12,9 +12,11 @@ static int compare_times(const void *left, const void *right)
 }
 
 /* `keys` gives each track its number. */
-static u32 add_track(struct tracks *tracks, struct pool *keys, struct profile_context who, enum track_span span)
+static u32 add_track(struct tracks *tracks, struct pool *keys, struct profile_context who,
+		     enum track_span span)
 {
-	AUTO_FREE char *key = xformat("%u %u %s", who.pid, who.tid, span == TRACK_PER_PROGRAM ? who.process : "");
+	AUTO_FREE char *key =
+		xformat("%u %u %s", who.pid, who.tid, span == TRACK_PER_PROGRAM ? who.process : "");
 	u32 track = pool_add_string(keys, key) - 1;
 
 	if (track == tracks->threads.count)
