@@ -140,7 +140,7 @@ def test_a_shell_offers_every_command_and_every_flag(shell):
 def test_a_shell_offers_every_format_that_report_takes(shell):
     (flag,) = [flag for flag in flags.flags_of("report") if "--format" in flag.spellings]
     offered = shell.matches("report --format ")
-    assert {"text", "folded", "html", "pprof"} <= offered <= set(re.findall(r"\w+", flag.help))
+    assert {"text", "folded", "html", "pprof"} <= offered <= set(re.findall(r"[\w-]+", flag.help))
     for name in offered:
         harness.unspool("report", "--format", name, "--help")
 
