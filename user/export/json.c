@@ -9,42 +9,61 @@
 #include "export/summary.h"
 #include "export/totals.h"
 
-static void set_text(json_t *object, const char *key, const char *text)
+static void put_key(struct json_stream *out, const char *key)
 {
-	if (*text)
-		json_object_set_new(object, key, json_text(text));
+	stream_raw(out, ",\"");
+	stream_raw(out, key);
+	stream_raw(out, "\":");
 }
 
-static json_t *describe(const char *name, const char *label, const struct symbol *frame)
+static void put_number(struct json_stream *out, const char *key, u64 number)
 {
-	json_t *object = json_pack("{so}", "name", json_text(name));
+	put_key(out, key);
+	stream_number(out, number);
+}
 
+static void put_unless_empty(struct json_stream *out, const char *key, const char *text)
+{
+	if (!*text)
+		return;
+	put_key(out, key);
+	stream_string(out, text);
+}
+
+/* Opens the object of a function or a frame, and writes the members that both have. */
+static void describe(struct json_stream *out, const char *name, const char *label,
+		     const struct symbol *frame)
+{
+	stream_raw(out, "{\"name\":");
+	stream_string(out, name);
 	if (strcmp(label, name) != 0)
-		set_text(object, "label", label);
-	set_text(object, "language", language_name(frame->language));
-	set_text(object, "tier", tier_name(frame->tier));
-	set_text(object, "module", frame->module);
-	set_text(object, "file", frame->file);
+		put_unless_empty(out, "label", label);
+	put_unless_empty(out, "language", language_name(frame->language));
+	put_unless_empty(out, "tier", tier_name(frame->tier));
+	put_unless_empty(out, "module", frame->module);
+	put_unless_empty(out, "file", frame->file);
 	if (frame->first_line)
-		json_object_set_new(object, "first_line", json_integer(frame->first_line));
-	return object;
+		put_number(out, "first_line", frame->first_line);
 }
 
-static json_t *frame_json(const struct symbol *frame, const char *label,
-			  const struct export_options *options)
+static void put_frame(struct json_stream *out, const struct symbol *frame, const char *label,
+		      const struct export_options *options)
 {
 	const char *shown = *frame->name ? label : "";
-	json_t *object = describe(options->qualified ? shown : frame->name, shown, frame);
+	char address[32];
 
+	describe(out, options->qualified ? shown : frame->name, shown, frame);
 	if (frame->line)
-		json_object_set_new(object, "line", json_integer(frame->line));
-	if (frame->address) /* as text, since many readers hold numbers in 53 bits */
-		json_object_set_new(object, "address", json_sprintf("0x%llx", frame->address));
+		put_number(out, "line", frame->line);
+	if (frame->address) { /* as text, since many readers hold numbers in 53 bits */
+		snprintf(address, sizeof(address), "0x%llx", frame->address);
+		put_unless_empty(out, "address", address);
+	}
 	if (frame->flags & SYMBOL_INLINED)
-		json_object_set_new(object, "inlined", json_true());
+		stream_raw(out, ",\"inlined\":true");
 	if (frame->flags & SYMBOL_HIDDEN)
-		json_object_set_new(object, "hidden", json_true());
-	return object;
+		stream_raw(out, ",\"hidden\":true");
+	stream_raw(out, "}");
 }
 
 static void put_functions(struct json_stream *out, const struct profile *profile,
@@ -59,13 +78,12 @@ static void put_functions(struct json_stream *out, const struct profile *profile
 		AUTO_FREE char *bare =
 			export_clean(xdup_string(*frame.name ? frame.name : "[unknown]"));
 		bool is_shaped = options->qualified || options->lines || options->kinds;
-		json_t *object =
-			describe(is_shaped ? function->name : bare, function->name, &frame);
 
-		json_object_set_new(object, "self", json_integer(function->self));
-		json_object_set_new(object, "total", json_integer(function->total));
 		stream_line(out, function - functions.items);
-		stream_value(out, object, 0);
+		describe(out, is_shaped ? function->name : bare, function->name, &frame);
+		put_number(out, "self", function->self);
+		put_number(out, "total", function->total);
+		stream_raw(out, "}");
 	}
 }
 
@@ -99,77 +117,77 @@ static void put_thread(struct json_stream *out, const struct profile_context *wh
 {
 	stream_raw(out, "\"process\":");
 	stream_string(out, who->process);
-	stream_raw(out, ",\"pid\":");
-	stream_number(out, who->pid);
+	put_number(out, "pid", who->pid);
 	stream_raw(out, ",\"thread\":");
 	stream_string(out, who->thread);
-	stream_raw(out, ",\"tid\":");
-	stream_number(out, who->tid);
+	put_number(out, "tid", who->tid);
 	put_labels(out, who, 0);
 }
 
 static void put_counts(struct json_stream *out, const struct profile *profile,
 		       const struct stack_total *total)
 {
-	stream_raw(out, ",\"samples\":");
-	stream_number(out, total->samples);
-	stream_raw(out, ",\"weight\":");
-	stream_number(out, total->weight);
+	put_number(out, "samples", total->samples);
+	put_number(out, "weight", total->weight);
 	stream_raw(out, ",\"complete\":");
 	stream_bool(out, !profile_stack_truncation(profile, total->stack));
 }
 
-/* Makes the text of a stack's frames, which then serves all the totals of that stack. */
-struct frame_lister {
-	const struct profile *profile;
-	const struct export_options *options;
-	struct naming *naming;
-	char **frames; /* the JSON of each, once it was needed */
-	u32 stack;     /* the one that `text` is of */
-	VEC(char) text;
+/* The JSON of all frames, one after another, since each is written many times. */
+struct frame_texts {
+	char *bytes;
+	size_t size;
+	size_t *ends; /* by frame; one that is not shown takes no room */
 };
 
-static void frame_lister_deinit(struct frame_lister *lister)
+static void frame_texts_init(struct frame_texts *texts, const struct profile *profile,
+			     const struct export_options *options)
 {
-	for (u32 id = 0; id <= profile_frame_count(lister->profile); id++)
-		free(lister->frames[id]);
-	free(lister->frames);
-	naming_destroy(lister->naming);
-	vec_free(&lister->text);
+	AUTO(naming) struct naming *naming = naming_create(profile, options);
+	AUTO_FCLOSE FILE *file = open_memstream(&texts->bytes, &texts->size);
+	struct json_stream out = { .file = file };
+
+	if (!file)
+		abort();
+	texts->ends = xcalloc(profile_frame_count(profile) + 1, sizeof(size_t));
+	for (u32 id = 1; id <= profile_frame_count(profile); id++) {
+		struct symbol frame = profile_frame(profile, id);
+
+		if (naming_function(naming, id))
+			put_frame(&out, &frame, naming_label(naming, id), options);
+		stream_flush(&out);
+		if (fflush(file) || ferror(file)) /* out of memory */
+			abort();
+		texts->ends[id] = texts->size;
+	}
 }
 
-static const char *frame_text(struct frame_lister *lister, u32 id)
+static void frame_texts_deinit(struct frame_texts *texts)
 {
-	if (!lister->frames[id]) {
-		struct symbol frame = profile_frame(lister->profile, id);
-		json_auto_t *object =
-			frame_json(&frame, naming_label(lister->naming, id), lister->options);
-
-		lister->frames[id] = json_dumps(object, JSON_COMPACT);
-	}
-	return lister->frames[id];
+	free(texts->bytes);
+	free(texts->ends);
 }
 
-static void list_frames(struct frame_lister *lister, u32 stack)
+typedef VEC(char) frame_list;
+
+/* Makes the text of a stack's frames, root first. It serves all the totals of that stack. */
+static void list_frames(frame_list *list, const struct profile *profile,
+			const struct frame_texts *texts, u32 stack)
 {
-	AUTO_VEC VEC(const char *) frames = { 0 };
+	AUTO_VEC VEC(u32) frames = { 0 };
 
-	if (stack == lister->stack)
-		return;
-	lister->stack = stack;
-	lister->text.count = 0;
-	for (; stack; stack = profile_stack_caller(lister->profile, stack)) {
-		u32 id = profile_stack_frame(lister->profile, stack);
-
-		if (naming_function(lister->naming, id))
-			vec_push(&frames, frame_text(lister, id));
-	}
+	for (; stack; stack = profile_stack_caller(profile, stack))
+		vec_push(&frames, profile_stack_frame(profile, stack));
+	list->count = 0;
 	for (size_t i = frames.count; i--;) {
-		size_t size = strlen(frames.items[i]);
+		u32 id = frames.items[i];
+		size_t size = id ? texts->ends[id] - texts->ends[id - 1] : 0;
 
-		memcpy(vec_extend(&lister->text, size), frames.items[i], size);
-		if (i)
-			vec_push(&lister->text, ',');
+		if (!size)
+			continue;
+		if (list->count)
+			vec_push(list, ',');
+		memcpy(vec_extend(list, size), texts->bytes + texts->ends[id - 1], size);
 	}
 }
 
@@ -177,14 +195,10 @@ static void put_spelled_stacks(struct json_stream *out, const struct profile *pr
 			       const struct export_options *options)
 {
 	AUTO_VEC stack_totals totals = stack_totals_of(profile);
-	CLEANUP(frame_lister_deinit)
-	struct frame_lister lister = {
-		.profile = profile,
-		.options = options,
-		.naming = naming_create(profile, options),
-		.frames = xcalloc(profile_frame_count(profile) + 1, sizeof(char *)),
-	};
+	CLEANUP(frame_texts_deinit) struct frame_texts texts = { 0 };
+	AUTO_VEC frame_list list = { 0 };
 
+	frame_texts_init(&texts, profile, options);
 	stream_raw(out, ",\n\"stacks\":[");
 	vec_for_each(total, &totals) {
 		struct context_buffer buffer;
@@ -196,9 +210,10 @@ static void put_spelled_stacks(struct json_stream *out, const struct profile *pr
 		put_thread(out, &who);
 		put_counts(out, profile, total);
 		stream_raw(out, ",\"frames\":[");
-		list_frames(&lister, total->stack);
-		if (lister.text.count)
-			stream_bytes(out, lister.text.items, lister.text.count);
+		if (total == totals.items || total->stack != total[-1].stack)
+			list_frames(&list, profile, &texts, total->stack);
+		if (list.count)
+			stream_bytes(out, list.items, list.count);
 		stream_raw(out, "]}");
 	}
 	stream_raw(out, "]");
@@ -276,7 +291,7 @@ static void put_frame_table(struct json_stream *out, const struct tables *tables
 		struct symbol frame = profile_frame(tables->profile, id);
 
 		stream_line(out, i);
-		stream_value(out, frame_json(&frame, naming_label(tables->naming, id), options), 0);
+		put_frame(out, &frame, naming_label(tables->naming, id), options);
 	}
 	stream_raw(out, "]");
 }
@@ -317,18 +332,24 @@ static void put_total_table(struct json_stream *out, const struct tables *tables
 	stream_raw(out, "]");
 }
 
+static void put_tables(struct json_stream *out, const struct profile *profile,
+		       const struct export_options *options)
+{
+	CLEANUP(tables_deinit) struct tables tables = { 0 };
+
+	tables_init(&tables, profile, options);
+	put_thread_table(out, &tables);
+	put_frame_table(out, &tables, options);
+	put_stack_table(out, &tables.stacks);
+	put_total_table(out, &tables);
+}
+
 void export_json_tables(FILE *file, const struct profile *profile,
 			const struct export_options *options)
 {
 	AUTO_STREAM struct json_stream out = { .file = file };
-	struct tables tables;
 
 	put_head(&out, profile, options); /* its call tree is freed before the tables are made */
-	tables_init(&tables, profile, options);
-	put_thread_table(&out, &tables);
-	put_frame_table(&out, &tables, options);
-	put_stack_table(&out, &tables.stacks);
-	put_total_table(&out, &tables);
+	put_tables(&out, profile, options);
 	stream_raw(&out, "}\n");
-	tables_deinit(&tables);
 }
