@@ -60,7 +60,8 @@ TEST(a_program_keeps_its_name_while_thousands_of_others_come_and_go)
 	CLEANUP(kernel_names_deinit) struct kernel_names names;
 	u64 time = 1;
 
-	kernel_names_init(&names, NULL, &control);
+	kernel_names_init(&names, NULL);
+	names.control = &control;
 	tell(&names, time++, LASTING_CODE, "bpf_lasting");
 	for (int i = 0; i < 10000; i++) {
 		tell(&names, time++, BRIEF_CODE, "bpf_brief");

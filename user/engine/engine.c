@@ -84,13 +84,14 @@ static int create_walker(struct engine *engine, owner_set owners)
 		return err;
 	walker->control =
 		walker->host ? host_walker_control(walker->host) : kernel_control(walker->kernel);
+	engine->services.kernel_names.control = walker->control;
 	walker->control->wake_for_stacks = !engine->options.frugal;
 	walker->control->throttle_time = perf_throttle_time();
 	walker->control->tick_period = frequency ? SECOND / frequency : 0;
 	return engine_watch(engine, walker_fd(walker));
 }
 
-static int start_loader(struct engine *engine)
+static int create_file_cache(struct engine *engine)
 {
 	struct services *services = &engine->services;
 	struct memory_plan *plan = &engine->plan;
@@ -108,12 +109,23 @@ static int start_loader(struct engine *engine)
 	services->budget = file_cache_budget(services->files);
 	services->budget->limit = plan->limit;
 	services->budget->used[USE_FIXED] = plan->fixed;
-	err = loader_create(&services->loader);
+	return 0;
+}
+
+static int start_loader(struct engine *engine)
+{
+	struct services *services = &engine->services;
+	int err = loader_create(&services->loader);
+
 	if (err)
 		return err;
-	kernel_names_init(&services->kernel_names, services->loader, services->walker.control);
+	kernel_names_init(&services->kernel_names, services->loader);
+	/* Another CPU can do this while the kernel verifies the programs. */
+	if (engine->options.event && !engine->options.frugal && !engine->choice.on_host)
+		kernel_names_begin_reading(&services->kernel_names);
 	/* A script's printf() waits for the names of its stack. */
 	loader_hurry(services->loader, engine->options.on_stack);
+	loader_dispatch(services->loader);
 	return engine_watch(engine, loader_fd(services->loader));
 }
 
@@ -195,7 +207,8 @@ int engine_create(const struct engine_options *options, struct engine **out)
 	/* The tracker's rings come first. Those for samples take what locked memory is left. */
 	err = tracker_create(&engine->services, engine->epoll_fd, eagerness_for(options),
 			     &engine->tracker);
-	err = err ?: create_walker(engine, forecast.owners) ?: start_loader(engine) ?: follow_target(engine);
+	err = err ?: start_loader(engine) ?: create_walker(engine, forecast.owners);
+	err = err ?: create_file_cache(engine) ?: follow_target(engine);
 	if (err)
 		return err;
 	if (wants_stacks(options))

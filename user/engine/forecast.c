@@ -247,11 +247,23 @@ static void look_at_indirect_libraries(struct search *search)
 	keep_first_paths(result, limit);
 }
 
+/* No file is opened, since its file system may hang. */
+static int look_at_mapping(void *forecast, const struct proc_mapping *mapping)
+{
+	if (mapping->executable)
+		((struct forecast *)forecast)->owners |= runtimes_expected_by_name(mapping->path);
+	return 0;
+}
+
 void forecast_init(struct forecast *forecast, const struct scope *scope)
 {
 	struct search search = { .result = forecast };
 
 	*forecast = (struct forecast){ 0 };
+	if (scope->kind == SCOPE_PIDS) {
+		vec_for_each(pid, &scope->pids)
+			proc_each_mapping(*pid, look_at_mapping, forecast);
+	}
 	if (scope->kind != SCOPE_COMMAND)
 		return;
 	look_at_word(&search, scope->command[0]);

@@ -1,4 +1,4 @@
-/* Guesses the runtimes that a command will run, so that they are ready when it starts. */
+/* Guesses the runtimes that a target will run, so that they are ready when it starts. */
 #pragma once
 
 #include "base/vec.h"
@@ -16,7 +16,7 @@ struct forecast {
  * program's own file, at the libraries that it needs, and at the first words of a script. A wrong
  * guess costs only time: a runtime that it misses is loaded when a process maps it.
  * If it finds none, but a program that can start others, it gives the interpreters.
- * Other targets than a command get no guess.
+ * Running processes are judged by the names of their files. Other targets get no guess.
  */
 void forecast_init(struct forecast *forecast, const struct scope *scope);
 void forecast_deinit(struct forecast *forecast);

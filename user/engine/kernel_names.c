@@ -18,10 +18,9 @@ struct reading {
 	u64 began_at;
 };
 
-void kernel_names_init(struct kernel_names *names, struct loader *loader,
-		       const struct control *control)
+void kernel_names_init(struct kernel_names *names, struct loader *loader)
 {
-	*names = (struct kernel_names){ .loader = loader, .control = control };
+	*names = (struct kernel_names){ .loader = loader };
 }
 
 static void forget_news(struct kernel_names *names)
@@ -122,17 +121,23 @@ static void finish_reading(struct job *job)
 		kallsyms_deinit(&reading->symbols);
 }
 
-void kernel_names_update(struct kernel_names *names)
+void kernel_names_begin_reading(struct kernel_names *names)
 {
 	struct reading reading = { .job = { .run = read_symbols, .finish = finish_reading },
 				   .names = names };
+
+	names->is_reading = true;
+	loader_post(names->loader, LANE_NAMES, names, xdup(&reading, sizeof(reading)));
+}
+
+void kernel_names_update(struct kernel_names *names)
+{
 	bool has_new_module = names->control->module_loaded_at >= names->read_at;
 
 	if (!names->symbols.sorted.count || names->is_reading ||
 	    !(has_new_module || names->is_wanted) || clock_now() < names->read_at + READING_PAUSE)
 		return;
-	names->is_reading = true;
-	loader_post(names->loader, LANE_NAMES, names, xdup(&reading, sizeof(reading)));
+	kernel_names_begin_reading(names);
 }
 
 void kernel_names_read_now(struct kernel_names *names, const u64 *addresses, size_t count)

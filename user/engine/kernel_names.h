@@ -19,7 +19,7 @@ struct kernel_code {
 
 struct kernel_names {
 	struct loader *loader;
-	const struct control *control;
+	const struct control *control; /* to be set before anything is named */
 
 	struct kallsyms symbols;
 	u64 read_at;		      /* 0 until they have been read */
@@ -36,13 +36,14 @@ struct kernel_stack {
 	bool from_probe; /* it begins in the BPF program that took it, which is left out */
 };
 
-void kernel_names_init(struct kernel_names *names, struct loader *loader,
-		       const struct control *control);
+void kernel_names_init(struct kernel_names *names, struct loader *loader);
 /* The loader must have been destroyed. */
 void kernel_names_deinit(struct kernel_names *names);
 
 /* Takes a record of the kernel's code, or of a loss. */
 void kernel_names_add_record(struct kernel_names *names, const struct sideband_record *record);
+/* Has the loader read the symbols. */
+void kernel_names_begin_reading(struct kernel_names *names);
 /* Has the loader read the symbols again, if they are out of date. Call it often. */
 void kernel_names_update(struct kernel_names *names);
 /* Reads them at once, if they were never read or are out of date for one of these addresses. */

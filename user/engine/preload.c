@@ -73,11 +73,12 @@ void preload(const struct engine_options *options, const struct forecast *foreca
 			tracker_prepare(tracker, *pid, TABLE_TIME);
 	}
 	if (libc)
-		post_file(services, libc, "__libc_start_main");
+		post_file(services, libc, options->scope->kind == SCOPE_PIDS ? NULL : "__libc_start_main");
 	if (linker)
 		post_file(services, linker, NULL);
 	loader_dispatch(services->loader);
-	if (options->event && (services->walker.kernel || host_walker_sees_kernel()))
+	if (options->event && !services->kernel_names.is_reading &&
+	    (services->walker.kernel || host_walker_sees_kernel()))
 		kernel_names_read_now(&services->kernel_names, NULL, 0);
 	while (!loader_is_idle(services->loader) && clock_now() < deadline) {
 		loader_wait(services->loader, 50);

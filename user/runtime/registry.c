@@ -90,6 +90,21 @@ owner_set runtimes_expected_of(struct object *object)
 	return found;
 }
 
+owner_set runtimes_expected_by_name(const char *path)
+{
+	const char *name = basename(path);
+	owner_set found = 0;
+
+	name += starts_with(name, "lib") ? strlen("lib") : 0;
+	for_each_runtime(owner) {
+		const struct runtime_ops *ops = registry[owner];
+
+		if (ops->usual_name && starts_with(name, ops->usual_name) && !is_turned_off(ops))
+			found |= 1U << owner;
+	}
+	return found;
+}
+
 owner_set runtimes_announce_file(struct file_cache *cache, struct shared_file *file)
 {
 	const struct runtime_ops *ops;

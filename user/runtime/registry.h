@@ -8,6 +8,8 @@ const struct runtime_ops *runtime_of(enum owner owner);
 
 /* The runtimes that an object holds or launches. No other thread may use it meanwhile. */
 owner_set runtimes_expected_of(struct object *object);
+/* The same guess from a file's name alone. */
+owner_set runtimes_expected_by_name(const char *path);
 
 /* The runtime after `owner`, from the highest rank down. OWNER_NATIVE begins and ends the round. */
 enum owner runtime_next(enum owner owner);

@@ -377,6 +377,7 @@ const struct runtime_ops cpython_runtime = {
 	.name = "CPython",
 	.traits = { .rank = RANK_KNOWN, .has_frames_on_heap = true },
 	.match = cpython_is_interpreter,
+	.usual_name = "python",
 	.analyze = analyze,
 	.free_analysis = free_analysis,
 	.describe_file = describe_file,

@@ -441,6 +441,7 @@ const struct runtime_ops hotspot_runtime = {
 	.match_launcher = match_launcher,
 	.launched_file = "libjvm.so",
 	.launched_folders = "$ORIGIN/server:$ORIGIN/../server",
+	.usual_name = "jvm",
 	.analyze = analyze,
 	.attach = attach,
 	.refresh = refresh,

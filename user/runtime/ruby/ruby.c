@@ -334,6 +334,7 @@ const struct runtime_ops ruby_runtime = {
 	.name = "Ruby",
 	.traits = { .rank = RANK_KNOWN, .has_frames_on_heap = true },
 	.match = match,
+	.usual_name = "ruby",
 	.analyze = analyze,
 	.free_analysis = free_analysis,
 	.describe_file = describe_file,

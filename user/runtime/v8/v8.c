@@ -166,6 +166,7 @@ const struct runtime_ops v8_runtime = {
 	/* Its claims rest on what memory holds, so those from a VM's own tables come first. */
 	.traits = { .rank = RANK_GUESSED },
 	.match = v8_is_engine,
+	.usual_name = "node",
 	.analyze = analyze,
 	.free_analysis = free_analysis,
 	.describe_file = describe_file,
