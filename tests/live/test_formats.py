@@ -219,12 +219,6 @@ def read_back(path: Path) -> dict[str, int]:
         return exports.pprof_stacks(path, sample_type=1)
     if path.suffix == ".svg":
         return exports.svg_stacks(path)
-    if path.name.endswith(".tables.json"):
-        weights = Counter[str]()
-        for total in exports.expand_tables(path.read_text())["stacks"]:
-            names = [total["process"], *(entry["name"] for entry in total["frames"])]
-            weights[exports.fold(names)] += total["weight"]
-        return weights
     return exports.speedscope_stacks(path, weighted=True)
 
 
@@ -233,7 +227,7 @@ def below_main(stacks: dict[str, int]) -> dict[str, int]:
     return {re.sub(r";_start;.*;main;", ";", names): count for names, count in stacks.items()}
 
 
-ENDINGS = [".svg", ".jfr", ".pprof", ".collapsed", ".speedscope.json", ".tables.json"]
+ENDINGS = [".svg", ".jfr", ".pprof", ".collapsed", ".speedscope.json"]
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
@@ -284,7 +278,6 @@ def test_record_writes_a_named_format_to_stdout() -> None:
         ("speedscope", ".speedscope.json .SpeedScope.JSON .speedscope"),
         ("firefox", ".firefox.json"),
         ("json", ".json"),
-        ("json-tables", ".tables.json"),
     ],
 )
 def test_an_ending_gives_what_its_format_does(

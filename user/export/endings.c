@@ -32,7 +32,6 @@ static const struct ending endings[] = {
 	{ ".speedscope.json", "a speedscope profile", .selects = "speedscope" },
 	{ ".speedscope", "a speedscope profile", .selects = "speedscope" },
 	{ ".firefox.json", "a Firefox profile", .selects = "firefox" },
-	{ ".tables.json", "JSON with tables", .selects = "json-tables", .suits = "json" },
 	{ ".json", "JSON", .selects = "json", .suits = "speedscope firefox json-tables" },
 
 	{ ".data", "a recording", .suits = RECORDING },
