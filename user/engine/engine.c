@@ -197,6 +197,7 @@ int engine_create(const struct engine_options *options, struct engine **out)
 	engine->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	services_init(&engine->services);
 	engine->services.jvm_debug_info = options->jvm_debug_info;
+	engine->services.is_long_run = options->frugal;
 	namer_init(&engine->namer, options->keep_code);
 	err = check_options(engine);
 	if (err)

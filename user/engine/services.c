@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "base/threads.h"
+#include "runtime/registry.h"
 
 void services_init(struct services *services)
 {
@@ -44,8 +45,12 @@ void services_load_steps(struct services *services, owner_set owners)
 {
 	struct steps_job job = { { .run = load_steps, .finish = free_job }, services };
 
-	if (walker_has_runtimes(&services->walker, owners) ||
-	    !(owners & ~atomic_fetch_or(&services->steps_asked, owners)))
+	if (walker_has_runtimes(&services->walker, owners))
+		return;
+	/* Each load verifies the earlier runtimes again. So on a mixed machine, the second is the last. */
+	if (services->is_long_run && services->steps_asked && owners & ~services->steps_asked)
+		owners |= runtimes_in_common_use();
+	if (!(owners & ~atomic_fetch_or(&services->steps_asked, owners)))
 		return;
 	loader_post(services->loader, LANE_PROCESSES, services, xdup(&job, sizeof(job)));
 	loader_dispatch(services->loader);

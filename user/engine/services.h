@@ -18,6 +18,7 @@ struct services {
 	struct file_cache *files;
 	struct budget *budget;
 	bool jvm_debug_info; /* as in the engine's options */
+	bool is_long_run;    /* it is the agent's */
 
 	pthread_mutex_t containers_lock;
 	struct containers *containers;

@@ -105,6 +105,17 @@ owner_set runtimes_expected_by_name(const char *path)
 	return found;
 }
 
+owner_set runtimes_in_common_use(void)
+{
+	owner_set found = 0;
+
+	for_each_runtime(owner) {
+		if (registry[owner]->usual_name && !is_turned_off(registry[owner]))
+			found |= 1U << owner;
+	}
+	return found;
+}
+
 owner_set runtimes_announce_file(struct file_cache *cache, struct shared_file *file)
 {
 	const struct runtime_ops *ops;

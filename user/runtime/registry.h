@@ -10,6 +10,8 @@ const struct runtime_ops *runtime_of(enum owner owner);
 owner_set runtimes_expected_of(struct object *object);
 /* The same guess from a file's name alone. */
 owner_set runtimes_expected_by_name(const char *path);
+/* Those that have a usual name. */
+owner_set runtimes_in_common_use(void);
 
 /* The runtime after `owner`, from the highest rank down. OWNER_NATIVE begins and ends the round. */
 enum owner runtime_next(enum owner owner);
