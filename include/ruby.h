@@ -77,11 +77,32 @@ struct ruby_release {
 	u32 vm_shapes, shape_size, shape_name, shape_count, shape_parent;
 };
 
+/* The way to the collector's state, as its functions rb_during_gc and rb_gc_count go it. */
+struct ruby_collector {
+	u64 vm;	      /* the address of ruby_current_vm_ptr */
+	u32 objspace; /* in the rb_vm_t; 0 if the way is not known */
+	u32 flags, count; /* in the rb_objspace_t */
+	u32 old_flags;	  /* an object of the old generation has all of these */
+};
+
+/* The end of rb_objspace_t's `profile` (gc.c, and gc/default/default.c since 3.4). */
+struct ruby_collections {
+	u64 minor, major, rest[5], count;
+};
+
+/* The first byte of its `flags`. */
+#define RUBY_COLLECTOR_MODE 3
+#define RUBY_COLLECTOR_IDLE 0
+#define RUBY_COLLECTOR_MARKING 1
+#define RUBY_COLLECTOR_SWEEPING 2
+#define RUBY_COLLECTOR_RUNNING 0x20
+
 #define RUBY_SYMBOL_TABLE_LIMIT 32
 
-/* All that is published: the layout, and what the kernel needs to copy a frame's names. */
+/* All that is published: the layout, the collector, and what the kernel needs to copy a frame's names. */
 struct ruby_data {
 	struct ruby_layout layout;
+	struct ruby_collector collector;
 	struct ruby_release release;
 	u64 vm;					    /* the address of ruby_current_vm_ptr */
 	u64 symbol_tables[RUBY_SYMBOL_TABLE_LIMIT]; /* where ruby_global_symbols.ids may be */

@@ -13,6 +13,7 @@
 #define WALK_HEAP_SIZE 32768 /* bytes of a runtime's heap that a walk keeps at one time */
 #define WALK_PAGE_BITS 8     /* of the hash that finds a block among them */
 #define WALK_VIEW_SIZE 256   /* bytes of the heap that a step can look at in one piece */
+#define WALK_SPAN_SIZE 8192  /* bytes of a runtime's own stack that are read at once */
 #define CACHE_LINE_SIZE 64
 
 /* How far a walk has come. This much moves from the kernel to the host when a walk is deferred. */
@@ -69,6 +70,11 @@ struct walk_page {
 	u16 first, last; /* what was looked at in that round */
 } __attribute__((aligned(32)));
 
+/* A copy of a part of a runtime's own stack. Records may begin in the first `reach` bytes. */
+struct walk_span {
+	u64 start, reach;
+};
+
 /* What every step touches comes first: a BPF load reaches only 32 KB past its pointer. */
 struct walk {
 	struct process_tables tables;
@@ -77,10 +83,12 @@ struct walk {
 	u32 here;	/* the index in `cache` for the current pc */
 	u32 last_used;	/* the index of the entry that was found last */
 	u32 last_added; /* and of the one that was added last */
+	u32 image;	/* of the sampled process; 0 if the walk is not a sample's */
 	u64 window_start; /* `window` holds the stack from here to the end of that block */
 	u64 window_size;
 	u64 heap_round; /* grows when `heap` is emptied */
 	u64 heap_used;
+	struct walk_span spans[2];
 	u64 value; /* the result of a function that cannot return one in BPF */
 	/* In the kernel: the last mapping that `tables` lacked, and a runtime that was found so. */
 	struct found_mapping found;
@@ -101,14 +109,15 @@ struct walk {
 	struct walk_cache_entry cache[WALK_CACHE_SIZE] __attribute__((aligned(CACHE_LINE_SIZE)));
 	/* The slack takes a copy that begins at the very end. */
 	u64 heap[(WALK_HEAP_SIZE + READ_BLOCK_SIZE + 2 * WALK_VIEW_SIZE) / sizeof(u64)];
+	u64 span_words[2][(WALK_SPAN_SIZE + CACHE_LINE_SIZE) / sizeof(u64)];
 };
 
 _Static_assert(offsetof(struct walk, frames) < 1 << 15,
 	       "what every step touches must lie within reach of a BPF load");
 _Static_assert(IS_POWER_OF_TWO(WALK_CACHE_SIZE) && WALK_CACHE_SIZE <= 1 << 16,
 	       "an index in the cache is bounded by a mask, and kept in a u16");
-_Static_assert(IS_POWER_OF_TWO(WALK_HEAP_SIZE) && IS_POWER_OF_TWO(WALK_VIEW_SIZE),
-	       "offsets in the heap's copy and in a view are bounded by masks");
+_Static_assert(IS_POWER_OF_TWO(WALK_HEAP_SIZE) && IS_POWER_OF_TWO(WALK_VIEW_SIZE) && IS_POWER_OF_TWO(WALK_SPAN_SIZE),
+	       "offsets in the heap's copy, in a view and in a span are bounded by masks");
 _Static_assert(READ_BLOCK_SIZE + WALK_VIEW_SIZE <= 0xffff, "a walk_page's offsets are u16");
 _Static_assert(IS_POWER_OF_TWO(WALK_MAX_FRAMES), "a frame's index is bounded by a mask");
 _Static_assert(1 << WALK_INDEX_BITS >= 2 * WALK_CACHE_SIZE,

@@ -18,8 +18,6 @@ struct ruby_heap {
 	u64 vm, symbols;
 };
 
-#define data_of(w) walk_runtime_data(w, OWNER_RUBY, struct ruby_data)
-
 u64 ruby_copy_id(struct walk *w, u64 symbols, u64 id);
 
 INLINE u64 ruby_uint(const struct ruby_heap *heap, u64 address, u64 size)
@@ -57,7 +55,7 @@ INLINE u64 copy_string(const struct ruby_heap *heap, u64 string)
 /* Gives the first eight bytes of the id's name. */
 STEP u64 ruby_copy_id(struct walk *w, u64 symbols, u64 id)
 {
-	const struct ruby_data *data = w ? data_of(w) : NULL;
+	const struct ruby_data *data = w ? ruby_data_of(w) : NULL;
 	struct ruby_heap heap = { .w = w, .symbols = symbols };
 
 	if (!data)
@@ -82,7 +80,7 @@ INLINE u64 find_symbols(struct walk *w, const struct ruby_data *data)
 
 STEP int ruby_copy_method(struct walk *w, u64 owner, u64 id)
 {
-	const struct ruby_data *data = w ? data_of(w) : NULL;
+	const struct ruby_data *data = w ? ruby_data_of(w) : NULL;
 	struct ruby_heap heap = { .w = w };
 
 	if (!data)
@@ -109,7 +107,7 @@ INLINE void copy_lines(struct walk *w, const struct ruby_release *at, u64 body, 
 
 STEP int ruby_copy_iseq(struct walk *w, u64 iseq)
 {
-	const struct ruby_data *data = w ? data_of(w) : NULL;
+	const struct ruby_data *data = w ? ruby_data_of(w) : NULL;
 	struct ruby_heap heap = { .w = w };
 	const struct ruby_body *body;
 	u64 address;

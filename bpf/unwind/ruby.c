@@ -13,12 +13,11 @@
  * The fiber's context is found in the native frame of vm_exec, which must keep it there across a
  * longjmp. So threads, fibers and ractors need no search, and nothing depends on the libc.
  */
-#include "unwind/ruby_step.h"
+#include "unwind/ruby_identity.h"
+#include "unwind/ruby_stack.h"
 
 /* A native frame further than this into a function is taken to be of another. */
 #define FUNCTION_SIZE 4096
-
-ASSERT_SHORT_LOOP(NESTING_LIMIT);
 
 /* The frame under an extension's Init function has the flag too, but no pc and no vm_exec. */
 INLINE bool ends_piece(u64 flags, u64 pc)
@@ -63,7 +62,8 @@ STEP int ruby_try_context(struct walk *w, u64 slot)
 	if (!side->calls)
 		return false;
 	env_note(w, slot, "Ruby execution context");
-	side->frame = context->frame;
+	side->frame = side->top = context->frame;
+	side->values = context->stack;
 	side->end = context->stack + context->stack_words * 8;
 	return true;
 }
@@ -95,17 +95,15 @@ INLINE bool find_context(struct walk *w, const struct ruby_layout *layout, bool 
 
 ENV_LONG_LOOP_BODY(count_piece, w, index)
 {
-	const struct ruby_layout *layout = ruby_layout_of(w);
 	struct side *side = side_of(w);
-	u64 frame = side->counted, pc, environment;
+	u64 pc;
 
-	if (!layout || frame >= side->end || !read_view(w, frame, frame))
+	if (side->counted >= side->end || !ruby_view_frame(w, side->counted))
 		return 1;
+	side->counted += side->frame_size;
 	pc = view(w, frame)->pc;
-	environment = view(w, frame)->environment;
-	side->counted += layout->frame_size;
-	if (pc && heap_read(w, environment, &w->value, sizeof(w->value)) &&
-	    ends_piece(w->value, pc)) {
+	if (pc && ruby_view_environment(w, view(w, frame)->environment) &&
+	    ends_piece(view(w, environment)->flags, pc)) {
 		side->pieces++;
 		side->piece_ended |= !index;
 	}
@@ -118,10 +116,9 @@ ENV_LONG_LOOP_BODY(count_piece, w, index)
  */
 STEP int ruby_align(struct walk *w)
 {
-	const struct ruby_layout *layout = w ? ruby_layout_of(w) : NULL;
 	struct side *side;
 
-	if (!layout)
+	if (!w)
 		return false;
 	side = side_of(w);
 	side->counted = side->frame;
@@ -133,70 +130,10 @@ STEP int ruby_align(struct walk *w)
 	if (side->pieces + 1 == side->calls)
 		return false;
 	if (side->pieces == side->calls + 1 && side->piece_ended)
-		side->frame += layout->frame_size;
+		side->frame += side->frame_size;
 	else
 		walk_mark_incomplete(w, STOP_VM_GAP);
 	return true;
-}
-
-/* Leaves in `side->entry`, and in view, the method that the environment in view belongs to. */
-STEP int ruby_find_entry(struct walk *w)
-{
-	const struct ruby_environment *environment;
-	const struct ruby_entry *entry;
-
-	if (!w)
-		return false;
-	environment = view(w, environment);
-	entry = view(w, entry);
-	side_of(w)->entry = 0;
-	for (u64 level = 0; level < NESTING_LIMIT; level++) {
-		u64 address = environment->entry;
-
-		if (address && read_view(w, entry, address)) {
-			if ((entry->flags & RUBY_INTERNAL_TYPE) == RUBY_INTERNAL_SVAR) {
-				address = entry->holder;
-				read_view(w, entry, address);
-			}
-			if ((entry->flags & RUBY_INTERNAL_TYPE) == RUBY_INTERNAL_ENTRY) {
-				side_of(w)->entry = address;
-				return true;
-			}
-		}
-		if (environment->flags & RUBY_ENVIRONMENT_LOCAL ||
-		    !read_view(w, environment, (environment->outer & ~3ULL) - ENVIRONMENT_START))
-			break;
-	}
-	return false;
-}
-
-/* What cannot be read counts as zeros, which gives an identity that no live frame has. */
-STEP int ruby_identify(struct walk *w, u64 iseq)
-{
-	struct side *side;
-
-	if (!w)
-		return 0;
-	side = side_of(w);
-	side->last_iseq = iseq;
-	side->last_entry = side->entry;
-	side->identity = 0;
-	if (iseq) {
-		read_view(w, iseq, iseq);
-		read_view(w, body, view(w, iseq)->body);
-		side->last_code = view(w, body)->code;
-		side->last_size = view(w, body)->size;
-		side->identity = ruby_hash_body(view(w, body));
-	}
-	if (side->entry) {
-		read_view(w, definition, view(w, entry)->definition);
-		side->function = view(w, definition)->function;
-		side->identity += ruby_hash_method(view(w, entry), view(w, definition));
-	} else if (iseq) {
-		read_view(w, label, view(w, body)->label);
-		side->identity += ruby_hash_label(view(w, label));
-	}
-	return 0;
 }
 
 ENV_LONG_LOOP_BODY(seek_function, w, index)
@@ -254,55 +191,47 @@ STEP int ruby_place_function(struct walk *w)
 }
 
 /* Pushes the control frame in view, whose environment is in view too. */
-STEP int ruby_push_frame(struct walk *w, u64 in_c)
+INLINE void push_frame(struct walk *w, bool in_c)
 {
-	struct side *side;
-	u64 iseq, position;
-
-	if (!w)
-		return 0;
-	side = side_of(w);
-	iseq = in_c ? 0 : view(w, frame)->iseq;
-	ruby_find_entry(w);
-	if (iseq != side->last_iseq || side->entry != side->last_entry)
-		ruby_identify(w, iseq);
+	struct side *side = side_of(w);
+	u64 iseq = in_c ? 0 : view(w, frame)->iseq;
+	const struct ruby_memo *memo = ruby_identify(w, iseq);
 	/* YJIT stores a pc only when it is needed. Until then the slot has an earlier frame's. */
-	position = (view(w, frame)->pc - side->last_code) / 8;
-	if (in_c || position > side->last_size || position > RUBY_NO_POSITION)
+	u64 position = (view(w, frame)->pc - memo->code) / 8;
+
+	if (in_c || position > memo->size)
 		position = RUBY_NO_POSITION;
 	walk_push(w, OWNER_RUBY, in_c ? RUBY_INTERPRETED : side->kind, iseq,
-		  RUBY_DATA(side->entry, position), side->identity);
-	if (in_c && !w->at.stop && !walk_read_word(w, side->frame)) {
+		  RUBY_DATA(memo->entry, position), memo->identity);
+	side->function = memo->code;
+	if (in_c && !w->at.stop && !(ruby_view_frame(w, side->frame) && view(w, frame)->pc)) {
 		ruby_place_function(w);
-		return 0;
+		return;
 	}
 	side->unclaimed = w->at.depth;
 	if (!in_c)
 		side->kind = RUBY_INTERPRETED;
-	return 0;
 }
 
 /* The outermost call also takes the C functions that its thread or fiber began with. */
 ENV_LOOP_BODY(push_ruby_piece, w, index)
 {
-	const struct ruby_layout *layout = ruby_layout_of(w);
 	struct side *side = side_of(w);
 	u64 flags, type;
 
-	if (!layout || side->frame >= side->end || !read_view(w, frame, side->frame) ||
-	    !read_view(w, environment, view(w, frame)->environment - ENVIRONMENT_START))
+	if (side->frame >= side->end || !ruby_view_frame(w, side->frame) ||
+	    !ruby_view_environment(w, view(w, frame)->environment))
 		return 1;
-	side->frame += layout->frame_size;
+	side->frame += side->frame_size;
 	flags = view(w, environment)->flags;
 	type = flags & RUBY_FRAME_TYPE;
 	if (!(type & 1) || type < RUBY_FRAME_METHOD || type > RUBY_FRAME_DUMMY)
 		return 1;
 	side->piece_ended |= ends_piece(flags, view(w, frame)->pc);
-	if (type == RUBY_FRAME_C_FUNCTION)
-		ruby_push_frame(w, true);
-	else if (!(flags & RUBY_FRAME_IN_C) && type != RUBY_FRAME_DUMMY &&
-		 (view(w, frame)->pc || !(flags & RUBY_FRAME_FINISH)))
-		ruby_push_frame(w, false);
+	if (type == RUBY_FRAME_C_FUNCTION ||
+	    (!(flags & RUBY_FRAME_IN_C) && type != RUBY_FRAME_DUMMY &&
+	     (view(w, frame)->pc || !(flags & RUBY_FRAME_FINISH))))
+		push_frame(w, type == RUBY_FRAME_C_FUNCTION);
 	return w->at.stop || (side->piece_ended && side->calls > 1);
 }
 
@@ -312,6 +241,9 @@ INLINE void weave(struct walk *w, const struct ruby_layout *layout, bool exact)
 
 	if (!side->frame && !find_context(w, layout, exact))
 		return;
+	side->frame_size = layout->frame_size;
+	if (!side->counted || w->at.late)
+		ruby_choose_stamps(w);
 	if (side->counted || ruby_align(w)) {
 		side->piece_ended = false;
 		env_loop(w, COUNT_LIMIT, push_ruby_piece);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ruby.h"
-#include "unwind/heap.h"
+#include "unwind/step.h"
 
 #define EXEC_FRAME_WORDS 128 /* of vm_exec's native frame, which are searched for the context */
 #define COUNT_LIMIT (2 * WALK_MAX_FRAMES) /* control frames or tags: not all of them are pushed */
@@ -12,17 +12,18 @@
 struct side {
 	u64 low, high;	 /* the native frame of the current call */
 	u64 frame, end;	 /* the next control frame, and where they end; 0 until they are found */
+	u64 values, top; /* where the fiber's stack of values begins, and its newest control frame */
 	u64 tag, resume; /* the next tag to look at, and the pc that those of vm_exec have */
 	u64 context, first_tag; /* for a late walk: the one that was copied, and its first tag */
 	u64 calls;		/* of vm_exec, from the current one to the root */
 	u64 counted, pieces;
-	u64 entry;
-	u64 last_iseq, last_entry, last_code, last_size; /* what `identity` was made for */
-	u64 function;					 /* that of `last_entry`, if it is in C */
+	u64 this_walk, young, old; /* the stamps of the memos that hold: see ruby_identity.c */
+	u64 function;	    /* the C function of the last frame */
 	u64 unclaimed;	    /* the first native frame that no C function has been put above */
 	u64 nearest, place; /* the best native frame so far for `function` */
-	u32 identity;
-	u32 kind; /* of the next frame that has an instruction sequence */
+	u32 frame_size;
+	u32 old_flags; /* of an old object; 0 while no memo may outlast the walk */
+	u32 kind;      /* of the next frame that has an instruction sequence */
 	u32 piece_ended;
 };
 
@@ -31,24 +32,26 @@ struct views {
 	struct ruby_control_frame frame;
 	struct ruby_environment environment;
 	struct ruby_iseq iseq;
-	struct ruby_body body;
+	union {
+		struct ruby_body body;
+		struct ruby_collections collections;
+	};
 	struct ruby_entry entry;
 	struct ruby_definition definition;
 	struct ruby_string label;
 };
 
 _Static_assert(sizeof(struct views) <= FIELD_SIZE(struct walk, scratch), "views are in scratch");
-_Static_assert(sizeof(struct ruby_body) <= WALK_VIEW_SIZE,
-	       "the largest of them is read in one piece");
 
 /* A pointer to an environment points this far into it. */
 #define ENVIRONMENT_START offsetof(struct ruby_environment, flags)
 
 #define side_of(w) walk_side(w, OWNER_RUBY, struct side)
 #define view(w, name) (&((struct views *)(w)->scratch)->name)
-#define read_view(w, name, address) heap_read(w, address, view(w, name), sizeof(*view(w, name)))
+#define read_view(w, name, address) env_read(w, address, view(w, name), sizeof(*view(w, name)))
 
 #define ruby_layout_of(w) walk_runtime_data(w, OWNER_RUBY, struct ruby_layout)
+#define ruby_data_of(w) walk_runtime_data(w, OWNER_RUBY, struct ruby_data)
 
 /* Moves from YJIT's code to the interpreter's function that entered it, and pushes no frame. */
 int ruby_leave_yjit(struct walk *w);

@@ -224,6 +224,7 @@ INLINE u64 walk_mix(u64 hash, u64 word)
  */
 INLINE void walk_seed_hash(struct walk *w, u32 image)
 {
+	w->image = image;
 	w->at.hash = walk_mix(walk_mix(0, w->tables.generation), image);
 }
 

@@ -101,7 +101,7 @@ INLINE void walk_run(struct walk *w)
 		walk_defer(w, STOP_VM_NOT_READY);
 		return;
 	}
-	w->window_size = 0;
+	w->window_size = w->spans[0].reach = w->spans[1].reach = 0;
 	w->heap_round++;
 	w->heap_used = 0;
 	env_loop(w, WALK_MAX_STEPS, take_step);

@@ -182,9 +182,10 @@ def test_a_forked_child_has_ruby_frames() -> None:
 
 
 @every_release
-def test_a_dead_method_never_has_its_successors_name(release: str) -> None:
+@pytest.mark.parametrize("mode", ["churn", "aging"])
+def test_a_dead_method_never_has_its_successors_name(release: str, mode: str) -> None:
     calls: Counter[str] = Counter()
-    for stack in recorded(release, "churn").profile:
+    for stack in recorded(release, mode).profile:
         if call := re.search(r"caller_(\d);([^;]*);Object#count", ";".join(stack.frames)):
             assert call[2] == "[stale]" or call[2].startswith(f"made_{call[1]}_"), stack
             calls["stale" if call[2] == "[stale]" else "named"] += stack.count

@@ -93,6 +93,22 @@ def churn
   end
 end
 
+# The same for methods that grow old. Every kind of collection frees them, or moves their neighbours.
+def aging
+  puts "ready"
+  (0..).each do |round|
+    made = Array.new(8) do |i|
+      name = "made_#{(round + i) % 4}_#{round}"
+      ["caller_#{(round + i) % 4}", Class.new { class_eval("def #{name} = count(10_000)") }.new, name]
+    end
+    3.times { GC.start(full_mark: false) }
+    GC.start(immediate_mark: false, immediate_sweep: false) if round % 3 == 0
+    4.times { made.each { |call| __send__(*call) } }
+    made.clear
+    round % 16 == 0 ? GC.compact : GC.start
+  end
+end
+
 def python
   require "fiddle"
   library = Fiddle.dlopen(Dir["/usr/lib/*/libpython3.*.so"].first)

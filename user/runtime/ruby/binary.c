@@ -7,6 +7,10 @@
 #define REFERENCE_LIMIT 256
 /* The loop has about 20 KB. */
 #define LOOP_SIZE_LEAST (8 << 10)
+#define GETTER_SIZE_LIMIT 64
+/* RUBY_FL_PROMOTED in the public headers: an age of two bits, and one bit since 3.3. */
+#define OLD_BY_AGE 0x60
+#define OLD_BY_FLAG 0x20
 
 /* Several, since a module that is prepended to one takes its methods away. */
 static const struct {
@@ -106,6 +110,34 @@ static void find_symbol_tables(struct object *object, ruby_addresses *out)
 	}
 }
 
+static struct ruby_getter read_getter(struct object *object, const char *name)
+{
+	struct code_range function;
+	u8 code[GETTER_SIZE_LIMIT];
+
+	if (!find_function(object, name, &function) ||
+	    object_read(object, function.start, code, sizeof(code)))
+		return (struct ruby_getter){ 0 };
+	return ruby_read_getter(code, MIN(function.end - function.start, sizeof(code)), function.start);
+}
+
+/* A Ruby whose collector is a plug-in has other code there, and its walks read every object. */
+static void find_collector(struct object *object, struct ruby_binary *binary)
+{
+	struct ruby_getter running = read_getter(object, "rb_during_gc");
+	struct ruby_getter count = read_getter(object, "rb_gc_count");
+	bool has_age = binary->release->major == 3 && binary->release->minor < 3;
+
+	if (!running.word || !running.byte || count.word <= running.byte)
+		return;
+	/* Code reaches an exported variable through the GOT. */
+	binary->collector = (struct ruby_collector){ .vm = binary->vm ?: running.variable,
+						     .objspace = running.word,
+						     .flags = running.byte,
+						     .count = count.word,
+						     .old_flags = has_age ? OLD_BY_AGE : OLD_BY_FLAG };
+}
+
 static const struct ruby_release *read_release(struct object *object, char *version, size_t size)
 {
 	struct object_symbol symbol;
@@ -141,6 +173,7 @@ int ruby_binary_create(struct object *object, struct ruby_binary **out, char **w
 	}
 	object_code_bounds(object, &binary.text.start, &binary.text.end);
 	find_symbol_tables(object, &binary.symbol_tables);
+	find_collector(object, &binary);
 	for (size_t i = 0; i < RUBY_BUILTIN_COUNT; i++)
 		binary.builtins[i] =
 			(struct ruby_builtin){ builtins[i].qualifier,

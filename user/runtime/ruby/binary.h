@@ -14,6 +14,7 @@ struct ruby_binary {
 	struct code_range text, exec, loop; /* vm_exec and vm_exec_core */
 	u64 vm;				    /* ruby_current_vm_ptr */
 	ruby_addresses symbol_tables;	    /* each may be ruby_global_symbols.ids */
+	struct ruby_collector collector;
 	struct ruby_builtin builtins[RUBY_BUILTIN_COUNT];
 };
 

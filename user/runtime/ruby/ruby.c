@@ -129,10 +129,12 @@ static struct ruby_data data_for(const struct ruby_binary *binary, u64 bias)
 			    .frame_size = binary->release->frame_size,
 			    .tag_previous = binary->release->tag_previous,
 			    .tag_resume = binary->release->tag_resume },
+		.collector = binary->collector,
 		.release = *binary->release,
 		.vm = binary->vm + bias,
 	};
 
+	data.collector.vm += bias;
 	for (size_t i = 0; i < MIN(binary->symbol_tables.count, RUBY_SYMBOL_TABLE_LIMIT); i++)
 		data.symbol_tables[i] = binary->symbol_tables.items[i] + bias;
 	return data;

@@ -4,6 +4,8 @@
 #include "arch/x86_64/encoding.h"
 #include "runtime/ruby/machine.h"
 
+#define OPCODE_MOVZB 0xb6
+
 void ruby_find_operands(const u8 *code, size_t size, u64 address, ruby_addresses *calls,
 			ruby_addresses *variables)
 {
@@ -18,6 +20,30 @@ void ruby_find_operands(const u8 *code, size_t size, u64 address, ruby_addresses
 		if ((in.operation == OP_CALL || in.operation == OP_JUMP) && in.target)
 			vec_push(calls, in.target);
 	}
+}
+
+struct ruby_getter ruby_read_getter(const u8 *code, size_t size, u64 address)
+{
+	struct ruby_getter getter = { 0 };
+	struct encoding encoding;
+
+	for (size_t at = 0; encoding_read(code + at, size - at, &encoding); at += encoding.size) {
+		struct instruction in = instruction_decode(code + at, size - at, address + at);
+
+		if (in.operation == OP_RETURN)
+			return getter;
+		if (!instruction_falls_through(&in))
+			break;
+		if (!getter.variable)
+			getter.variable =
+				encoding_pc_relative_operand(code + at, size - at, address + at);
+		if (in.operation == OP_LOAD && in.from != REG_SP && in.from != REG_FP)
+			getter.word = in.offset;
+		if (encoding.map == MAP_0F && encoding.opcode == OPCODE_MOVZB &&
+		    encoding.base != NO_REGISTER)
+			getter.byte = encoding.displacement;
+	}
+	return (struct ruby_getter){ 0 };
 }
 
 /* It begins with an entry, which saves r13, r12 and rbx, or in 3.1 with the matching exit. */
