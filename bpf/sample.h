@@ -156,7 +156,7 @@ INLINE void slot_finish_walk(struct slot *slot)
 		w->at.stop = w->at.deferred = 0;
 		walk_run(w);
 	}
-	copy_heaps(w);
+	copy_heaps(w, slot->sample.time);
 }
 
 /* Walks the current task's user stack. */

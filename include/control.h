@@ -5,13 +5,15 @@
 #include "frame.h"
 
 #define PID_LIMIT (1 << 22) /* the kernel's PID_MAX_LIMIT */
-#define SEEN_SIZE 16384	    /* stacks and names that the kernel remembers to have sent */
+#define SEEN_SIZE 16384	    /* stacks that the kernel remembers to have sent */
+#define COPIED_BUCKETS 4096 /* of its table of the names that it has sent */
+#define COPIED_TAGS 4 /* in each */
 #define CGROUP_LIMIT 1024   /* cgroups that a target can name */
 #define PROCESS_LIMIT 16384 /* processes that can have tables at one time */
 /* What every sample reads must not share a cache line with what every sample writes. */
 #define CONTROL_LINE_SIZE 64
 
-_Static_assert(IS_POWER_OF_TWO(PID_LIMIT) && IS_POWER_OF_TWO(SEEN_SIZE),
+_Static_assert(IS_POWER_OF_TWO(PID_LIMIT) && IS_POWER_OF_TWO(SEEN_SIZE) && IS_POWER_OF_TWO(COPIED_BUCKETS),
 	       "a pid and a hash become indexes by a mask");
 
 enum filter {
@@ -55,6 +57,7 @@ struct control {
 	u64 skips;
 	u64 keys; /* given to deferred walks */
 
+	u32 copied[COPIED_BUCKETS][COPIED_TAGS] __attribute__((aligned(CONTROL_LINE_SIZE)));
 	u64 seen[SEEN_SIZE];	     /* hashes of what is in the ring or past it */
 	u64 targets[PID_LIMIT / 64]; /* a bit for each pid; every fork rewrites the child's */
 	u64 waiting[PID_LIMIT / 64]; /* a bit for each thread whose wait the reader was told of */

@@ -93,7 +93,8 @@ struct walk {
 	/* In the kernel: the last mapping that `tables` lacked, and a runtime that was found so. */
 	struct found_mapping found;
 	u64 found_runtime, found_bias;
-	struct frame to_name; /* see bpf/copy/copy.h */
+	u64 copy_scope, scanned, to_scan; /* see bpf/copy/ for these four */
+	struct frame to_name;
 	struct walk_state at;
 	u64 scratch[48]; /* for a step's temporaries: the BPF stack is nearly full */
 	u64 window[READ_BLOCK_SIZE / sizeof(u64)];
@@ -108,7 +109,7 @@ struct walk {
 	u16 index[1 << WALK_INDEX_BITS];
 	struct walk_cache_entry cache[WALK_CACHE_SIZE] __attribute__((aligned(CACHE_LINE_SIZE)));
 	/* The slack takes a copy that begins at the very end. */
-	u64 heap[(WALK_HEAP_SIZE + READ_BLOCK_SIZE + 2 * WALK_VIEW_SIZE) / sizeof(u64)];
+	u64 heap[(WALK_HEAP_SIZE + READ_BLOCK_SIZE + 2 * WALK_VIEW_SIZE) / sizeof(u64)] __attribute__((aligned(CACHE_LINE_SIZE)));
 	u64 span_words[2][(WALK_SPAN_SIZE + CACHE_LINE_SIZE) / sizeof(u64)];
 };
 

@@ -63,33 +63,3 @@ STEP int copy_note(struct walk *w, u64 address, u64 word)
 				   offsetof(struct heap_event, bytes) + sizeof(word),
 				   BPF_RB_NO_WAKEUP);
 }
-
-INLINE u64 key_of(const struct slot *slot, u64 address, u64 identity)
-{
-	return copy_key(&slot->walk, slot->sample.time, slot->sample.image, address, identity);
-}
-
-STEP int copy_is_first(struct walk *w, u64 address, u64 identity)
-{
-	struct control *control = the_control();
-	struct slot *slot = find_slot(w);
-	u64 key;
-
-	if (!slot || !control)
-		return false;
-	key = key_of(slot, address, identity);
-	if (*seen_entry(control, key) == key)
-		return false;
-	*seen_entry(control, key) = key;
-	return true;
-}
-
-STEP int copy_forget(struct walk *w, u64 address, u64 identity)
-{
-	struct control *control = the_control();
-	struct slot *slot = find_slot(w);
-
-	if (slot && control)
-		*seen_entry(control, key_of(slot, address, identity)) = 0;
-	return 0;
-}

@@ -17,11 +17,14 @@
  */
 #pragma once
 
+#include "control.h"
 #include "unwind/describe.h"
 
 #ifdef __bpf__
 #include "send.h"
+#define copy_control(w) the_control()
 #else
+struct control *copy_control(struct walk *w);
 /* Where the thread's stack ends, or is taken to. */
 u64 stack_top(struct walk *w);
 /* Whether the engine has the frames of this finished walk already. */
@@ -55,14 +58,14 @@ INLINE bool copy_at_most(struct walk *w, u64 address, u64 size)
 /* True once for each pair: in one sample if its walk is deferred, and otherwise in its process. */
 int copy_is_first(struct walk *w, u64 address, u64 identity);
 
-/* The key under which that is remembered, for a sample at `time` in the process image `image`. */
-INLINE u64 copy_key(const struct walk *w, u64 time, u32 image, u64 address, u64 identity)
-{
-	/* A deferred sample may wait for long, so no other sample can count on its copies. */
-	u64 key = walk_mix(0, w->at.deferred ? time : image);
+/* Makes that true once more. */
+int copy_forget(struct walk *w, u64 address, u64 identity);
 
-	return walk_mix(walk_mix(key, address), identity) | NEVER_ZERO;
-}
+/*
+ * Looks at a few of the frames from `w->scanned` up to `w->to_scan`, and moves the first past them.
+ * True if it has come to one of these owners whose names were not copied; that is `w->to_name`.
+ */
+int copy_find_new_frame(struct walk *w, u64 owners);
 
 /* Sends an unsigned integer of 4 or 8 bytes, and gives it; 0 if it cannot be read. */
 INLINE u64 copy_uint(struct walk *w, u64 address, u64 size)
@@ -72,9 +75,6 @@ INLINE u64 copy_uint(struct walk *w, u64 address, u64 size)
 	env_read(w, address, &w->value, size);
 	return w->value;
 }
-
-/* Makes that true once more. */
-int copy_forget(struct walk *w, u64 address, u64 identity);
 
 /* With its address, the pair for which a frame's names are copied once. The identity is mixed
  * first, or a small difference in it would cancel one in `data`. */

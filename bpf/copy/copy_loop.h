@@ -36,15 +36,9 @@ ENV_LOOP_BODY(copy_for_walk, w, index)
 
 ENV_LONG_LOOP_BODY(copy_for_frame, w, index)
 {
-	const struct frame *frame;
-	u64 at = index;
-
-	OPAQUE(at);
-	frame = &w->frames[at % WALK_MAX_FRAMES];
-	if (!((owners_that_copy_names() & ~w->at.lasting) >> frame->owner & 1) ||
-	    !copy_is_first(w, frame->address, copy_identity_of(frame)))
-		return 0;
-	w->to_name = *frame;
+	if (!copy_find_new_frame(w, owners_that_copy_names() & ~w->at.lasting))
+		return w->scanned >= w->to_scan;
+	copy_is_first(w, w->to_name.address, copy_identity_of(&w->to_name));
 	switch (w->to_name.owner) {
 #define X(number, owner, name, step, rescue, copy_frames, copy_names)                              \
 	case OWNER_##owner:                                                                        \
@@ -56,8 +50,8 @@ ENV_LONG_LOOP_BODY(copy_for_frame, w, index)
 	return 0;
 }
 
-/* It is inlined, since BPF has no call frame to spare for it. */
-INLINE void copy_heaps(struct walk *w)
+/* For the sample taken at `time`. It is inlined, since BPF has no call frame to spare for it. */
+INLINE void copy_heaps(struct walk *w, u64 time)
 {
 	u64 count = w->at.depth;
 
@@ -68,6 +62,10 @@ INLINE void copy_heaps(struct walk *w)
 		count = w->frames[0].owner != OWNER_NATIVE;
 	if ((!count && !w->at.deferred) || !copy_has_room(w))
 		return;
+	/* A deferred sample may wait for long, so no other sample can count on its copies. */
+	w->copy_scope = walk_mix(0, w->at.deferred ? time : w->image);
+	w->scanned = 0;
+	w->to_scan = count;
 	if (w->tables.owners & owners_that_copy_names() & ~w->at.lasting)
 		env_loop(w, count, copy_for_frame);
 	if (w->at.deferred)

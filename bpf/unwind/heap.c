@@ -7,6 +7,8 @@ INLINE bool copy(struct walk *w, struct walk_page *page, u64 start, u64 end)
 {
 	u64 size = end - start;
 
+	/* The CPU copies faster between places that are aligned alike. */
+	w->heap_used += (start - w->heap_used) % CACHE_LINE_SIZE;
 	OPAQUE(size);
 	if (size > LONGEST_COPY ||
 	    !env_read(w, page->address + start, heap_copy_at(w, w->heap_used), size))
@@ -43,7 +45,7 @@ STEP int walk_copy_heap(struct walk *w, u64 address, u64 size)
 					    .first = start,
 					    .last = end };
 	}
-	if (w->heap_used + LONGEST_COPY > WALK_HEAP_SIZE) {
+	if (w->heap_used + CACHE_LINE_SIZE + LONGEST_COPY > WALK_HEAP_SIZE) {
 		w->heap_round++;
 		w->heap_used = 0;
 	}

@@ -55,6 +55,7 @@ static void forget_stacks(struct engine *engine)
 
 	engine->delivery.stacks.round++;
 	memset(control->seen, 0, sizeof(control->seen));
+	memset(control->copied, 0, sizeof(control->copied));
 	engine->forgot_at = now = clock_now();
 	while (consume(engine) < now)
 		loader_dispatch(engine->services.loader);

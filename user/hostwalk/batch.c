@@ -115,29 +115,14 @@ int copy_note(struct walk *w, u64 address, u64 word)
 	return true;
 }
 
-static u64 key_of(struct walk *w, u64 address, u64 identity)
+struct control *copy_control(struct walk *w)
 {
-	return copy_key(w, batch_of(w)->sample.time, batch_of(w)->image, address, identity);
-}
-
-int copy_is_first(struct walk *w, u64 address, u64 identity)
-{
-	u64 key = key_of(w, address, identity);
-
-	return __atomic_exchange_n(seen_entry(batch_of(w)->control, key), key, __ATOMIC_RELAXED) !=
-	       key;
-}
-
-int copy_forget(struct walk *w, u64 address, u64 identity)
-{
-	__atomic_store_n(seen_entry(batch_of(w)->control, key_of(w, address, identity)), 0,
-			 __ATOMIC_RELAXED);
-	return 0;
+	return batch_of(w)->control;
 }
 
 void batch_add_heaps(struct batch *batch)
 {
-	copy_heaps(&batch->host.walk);
+	copy_heaps(&batch->host.walk, batch->sample.time);
 }
 
 /* An unreadable block is skipped: a large buffer on the stack may end in a guard page. */

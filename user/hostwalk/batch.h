@@ -13,7 +13,6 @@ struct batch {
 	struct host_walk host; /* first, so that a step's walk leads here */
 	struct control *control;
 	struct sample_event sample;
-	u32 image;	    /* the serial of the published image */
 	u64 main_stack_top; /* of the sampled process */
 	bool has_room;	    /* for copies of stacks and heaps */
 	VEC(u8) records;    /* each follows its size, as a u64 */

@@ -45,11 +45,10 @@ static struct walk *begin_walk(const struct job *job)
 	host_walk_start(&batch->host, &registers, job->thread->inner_tid);
 	batch->records.count = 0;
 	batch->sample.flags = 0;
-	batch->image = job->image ? job->image->serial : 0;
 	batch->main_stack_top = job->thread->main_stack_top;
 	w->pid = job->sample->pid;
 	w->tables = job->tables;
-	walk_seed_hash(w, batch->image);
+	walk_seed_hash(w, job->image ? job->image->serial : 0);
 	return w;
 }
 
