@@ -7,13 +7,14 @@
 #define PID_LIMIT (1 << 22) /* the kernel's PID_MAX_LIMIT */
 #define SEEN_SIZE 16384	    /* stacks that the kernel remembers to have sent */
 #define COPIED_BUCKETS 4096 /* of its table of the names that it has sent */
-#define COPIED_TAGS 4 /* in each */
+#define COPIED_TAGS 4	    /* in each */
 #define CGROUP_LIMIT 1024   /* cgroups that a target can name */
 #define PROCESS_LIMIT 16384 /* processes that can have tables at one time */
 /* What every sample reads must not share a cache line with what every sample writes. */
 #define CONTROL_LINE_SIZE 64
 
-_Static_assert(IS_POWER_OF_TWO(PID_LIMIT) && IS_POWER_OF_TWO(SEEN_SIZE) && IS_POWER_OF_TWO(COPIED_BUCKETS),
+_Static_assert(IS_POWER_OF_TWO(PID_LIMIT) && IS_POWER_OF_TWO(SEEN_SIZE) &&
+		       IS_POWER_OF_TWO(COPIED_BUCKETS),
 	       "a pid and a hash become indexes by a mask");
 
 enum filter {

@@ -79,8 +79,8 @@ struct ruby_release {
 
 /* The way to the collector's state, as its functions rb_during_gc and rb_gc_count go it. */
 struct ruby_collector {
-	u64 vm;	      /* the address of ruby_current_vm_ptr */
-	u32 objspace; /* in the rb_vm_t; 0 if the way is not known */
+	u64 vm;		  /* the address of ruby_current_vm_ptr */
+	u32 objspace;	  /* in the rb_vm_t; 0 if the way is not known */
 	u32 flags, count; /* in the rb_objspace_t */
 	u32 old_flags;	  /* an object of the old generation has all of these */
 };
@@ -99,7 +99,8 @@ struct ruby_collections {
 
 #define RUBY_SYMBOL_TABLE_LIMIT 32
 
-/* All that is published: the layout, the collector, and what the kernel needs to copy a frame's names. */
+/* All that is published: the layout, the collector, and what the kernel needs to copy a frame's
+ * names. */
 struct ruby_data {
 	struct ruby_layout layout;
 	struct ruby_collector collector;

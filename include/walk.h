@@ -109,7 +109,8 @@ struct walk {
 	u16 index[1 << WALK_INDEX_BITS];
 	struct walk_cache_entry cache[WALK_CACHE_SIZE] __attribute__((aligned(CACHE_LINE_SIZE)));
 	/* The slack takes a copy that begins at the very end. */
-	u64 heap[(WALK_HEAP_SIZE + READ_BLOCK_SIZE + 2 * WALK_VIEW_SIZE) / sizeof(u64)] __attribute__((aligned(CACHE_LINE_SIZE)));
+	u64 heap[(WALK_HEAP_SIZE + READ_BLOCK_SIZE + 2 * WALK_VIEW_SIZE) / sizeof(u64)]
+		__attribute__((aligned(CACHE_LINE_SIZE)));
 	u64 span_words[2][(WALK_SPAN_SIZE + CACHE_LINE_SIZE) / sizeof(u64)];
 };
 
@@ -117,7 +118,8 @@ _Static_assert(offsetof(struct walk, frames) < 1 << 15,
 	       "what every step touches must lie within reach of a BPF load");
 _Static_assert(IS_POWER_OF_TWO(WALK_CACHE_SIZE) && WALK_CACHE_SIZE <= 1 << 16,
 	       "an index in the cache is bounded by a mask, and kept in a u16");
-_Static_assert(IS_POWER_OF_TWO(WALK_HEAP_SIZE) && IS_POWER_OF_TWO(WALK_VIEW_SIZE) && IS_POWER_OF_TWO(WALK_SPAN_SIZE),
+_Static_assert(IS_POWER_OF_TWO(WALK_HEAP_SIZE) && IS_POWER_OF_TWO(WALK_VIEW_SIZE) &&
+		       IS_POWER_OF_TWO(WALK_SPAN_SIZE),
 	       "offsets in the heap's copy, in a view and in a span are bounded by masks");
 _Static_assert(READ_BLOCK_SIZE + WALK_VIEW_SIZE <= 0xffff, "a walk_page's offsets are u16");
 _Static_assert(IS_POWER_OF_TWO(WALK_MAX_FRAMES), "a frame's index is bounded by a mask");

@@ -7,8 +7,6 @@ INLINE bool copy(struct walk *w, struct walk_page *page, u64 start, u64 end)
 {
 	u64 size = end - start;
 
-	/* The CPU copies faster between places that are aligned alike. */
-	w->heap_used += (start - w->heap_used) % CACHE_LINE_SIZE;
 	OPAQUE(size);
 	if (size > LONGEST_COPY ||
 	    !env_read(w, page->address + start, heap_copy_at(w, w->heap_used), size))
@@ -49,6 +47,8 @@ STEP int walk_copy_heap(struct walk *w, u64 address, u64 size)
 		w->heap_round++;
 		w->heap_used = 0;
 	}
+	/* The CPU copies faster between places that are aligned alike. */
+	w->heap_used += (first - w->heap_used) % CACHE_LINE_SIZE;
 	/* The more may reach into a page that is gone, or past what a capture has. */
 	return copy(w, page, first, last) || (last - first > size && copy(w, page, start, end));
 }

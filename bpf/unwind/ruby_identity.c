@@ -122,7 +122,8 @@ STEP int ruby_make_memo(struct walk *w, u64 iseq, u64 entry)
 		flags &= add_iseq(w, memo, iseq);
 	/* The newest frame may be half written, and still point to what is dead. */
 	if (flags && side->old_flags && side->frame != side->top + side->frame_size)
-		memo->stamp = (flags & side->old_flags) == side->old_flags ? side->old : side->young;
+		memo->stamp =
+			(flags & side->old_flags) == side->old_flags ? side->old : side->young;
 	return (int)w->last_used;
 }
 

@@ -41,7 +41,8 @@ INLINE s64 ruby_recall(struct walk *w, u64 iseq, u64 entry)
 
 	if (index < 0 || memo->entry != entry)
 		return -1;
-	if (memo->stamp == side->old || memo->stamp == side->young || memo->stamp == side->this_walk)
+	if (memo->stamp == side->old || memo->stamp == side->young ||
+	    memo->stamp == side->this_walk)
 		return index;
 	return -1;
 }

@@ -47,7 +47,8 @@ INLINE bool ruby_view_from_span(struct walk *w, u64 address)
 
 	if (offset >= w->spans[VALUE_SPAN].reach)
 		return false;
-	*view(w, environment) = *(const struct ruby_environment *)ruby_span_at(w, VALUE_SPAN, offset);
+	*view(w, environment) =
+		*(const struct ruby_environment *)ruby_span_at(w, VALUE_SPAN, offset);
 	return true;
 }
 

@@ -10,15 +10,16 @@
 #define NESTING_LIMIT 32		  /* blocks within blocks */
 
 struct side {
-	u64 low, high;	 /* the native frame of the current call */
-	u64 frame, end;	 /* the next control frame, and where they end; 0 until they are found */
-	u64 values, top; /* where the fiber's stack of values begins, and its newest control frame */
-	u64 tag, resume; /* the next tag to look at, and the pc that those of vm_exec have */
+	u64 low, high;	/* the native frame of the current call */
+	u64 frame, end; /* the next control frame, and where they end; 0 until they are found */
+	u64 values,
+		top; /* where the fiber's stack of values begins, and its newest control frame */
+	u64 tag, resume;	/* the next tag to look at, and the pc that those of vm_exec have */
 	u64 context, first_tag; /* for a late walk: the one that was copied, and its first tag */
 	u64 calls;		/* of vm_exec, from the current one to the root */
 	u64 counted, pieces;
 	u64 this_walk, young, old; /* the stamps of the memos that hold: see ruby_identity.c */
-	u64 function;	    /* the C function of the last frame */
+	u64 function;		   /* the C function of the last frame */
 	u64 unclaimed;	    /* the first native frame that no C function has been put above */
 	u64 nearest, place; /* the best native frame so far for `function` */
 	u32 frame_size;

@@ -118,7 +118,8 @@ static struct ruby_getter read_getter(struct object *object, const char *name)
 	if (!find_function(object, name, &function) ||
 	    object_read(object, function.start, code, sizeof(code)))
 		return (struct ruby_getter){ 0 };
-	return ruby_read_getter(code, MIN(function.end - function.start, sizeof(code)), function.start);
+	return ruby_read_getter(code, MIN(function.end - function.start, sizeof(code)),
+				function.start);
 }
 
 /* A Ruby whose collector is a plug-in has other code there, and its walks read every object. */
@@ -131,11 +132,12 @@ static void find_collector(struct object *object, struct ruby_binary *binary)
 	if (!running.word || !running.byte || count.word <= running.byte)
 		return;
 	/* Code reaches an exported variable through the GOT. */
-	binary->collector = (struct ruby_collector){ .vm = binary->vm ?: running.variable,
-						     .objspace = running.word,
-						     .flags = running.byte,
-						     .count = count.word,
-						     .old_flags = has_age ? OLD_BY_AGE : OLD_BY_FLAG };
+	binary->collector =
+		(struct ruby_collector){ .vm = binary->vm ?: running.variable,
+					 .objspace = running.word,
+					 .flags = running.byte,
+					 .count = count.word,
+					 .old_flags = has_age ? OLD_BY_AGE : OLD_BY_FLAG };
 }
 
 static const struct ruby_release *read_release(struct object *object, char *version, size_t size)
