@@ -28,6 +28,9 @@
 		 ? qsort((vec)->items, (vec)->count, sizeof(__typeof__(*(vec)->items)), compare)   \
 		 : (void)0)
 
+/* Gives back the room for further items. */
+#define vec_shrink(vec) ((vec)->items = xreallocarray((vec)->items, (vec)->capacity = MAX((vec)->count, 1), sizeof(*(vec)->items)))
+
 #define vec_free(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
 
 /* `AUTO_VEC VEC(int) list = { 0 };` frees the items when its block ends. */

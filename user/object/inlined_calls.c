@@ -69,7 +69,7 @@ static const char *declaring_file(const struct unit_parts *unit, Dwarf_Die *func
 	if (dwarf_formudata(entry_find_attribute(*function, DW_AT_decl_file, &attribute), &number))
 		return NULL;
 	/* After link-time optimisation or dwz, the number is one of another unit's files. */
-	return attribute.cu == function->cu ? dwarf_filesrc(unit->files, number, NULL, NULL)
+	return attribute.cu == function->cu ? line_table_file(&unit->lines, number)
 					    : dwarf_decl_file(function);
 }
 
@@ -81,7 +81,7 @@ static void read_call_site(const struct unit_parts *unit, Dwarf_Die *call, struc
 	if (!dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &number))
 		scope->call_line = number;
 	if (!dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &number))
-		scope->call_file = dwarf_filesrc(unit->files, number, NULL, NULL);
+		scope->call_file = line_table_file(&unit->lines, number);
 }
 
 static void add_call(const struct unit_parts *unit, Dwarf_Die *call, struct scope *scope)

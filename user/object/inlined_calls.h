@@ -6,13 +6,14 @@
 #pragma once
 
 #include "base/hashmap.h"
+#include "object/line_table.h"
 #include "object/lines.h"
 #include "object/split_unit.h"
 
 /* What is needed to read the entries of one unit. */
 struct unit_parts {
 	struct split_unit *split; /* has its functions, if the unit is only a skeleton */
-	Dwarf_Files *files;
+	struct line_table lines;
 };
 
 /* `{ 0 }` is empty. */

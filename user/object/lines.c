@@ -7,10 +7,9 @@
 
 #define RANGE_LIMIT (4U << 20)
 #define TREE_DEPTH_LIMIT 128
-/* Roughly what libdw keeps for each unit that it has seen, and for each row of a line table. */
+/* Roughly what libdw keeps for each unit that it has seen, and for each that was read. */
 #define UNIT_BYTES 1024
 #define INDEXED_UNIT_BYTES (16 << 10)
-#define ROW_BYTES 48
 
 /* Code that belongs to a unit, by its index; or to a function, by the offset of its DIE. */
 struct span {
@@ -27,8 +26,6 @@ struct unit {
 	struct unit_parts parts;
 	u8 *split_strings; /* of its split unit, unless they are the package's */
 	struct spans functions;
-	Dwarf_Lines *rows; /* sorted */
-	size_t row_count;
 	bool is_indexed;
 };
 
@@ -202,6 +199,7 @@ void lines_destroy(struct lines *lines)
 	vec_for_each(unit, &lines->units) {
 		vec_free(&unit->functions.list);
 		split_unit_destroy(unit->parts.split);
+		line_table_deinit(&unit->parts.lines);
 		free(unit->split_strings);
 	}
 	inlined_calls_deinit(&lines->calls);
@@ -304,64 +302,16 @@ static void load_split_unit(struct lines *lines, struct unit *unit, const char *
 			name);
 }
 
-/* libdw takes a skeleton of DWARF 4 that has entries for a split unit, and reads another's lines.
- */
-static void read_skeleton_rows(struct lines *lines, struct unit *unit)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Word offset;
-	Dwarf_Off next;
-
-	if (!dwarf_formudata(dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute), &offset))
-		dwarf_next_lines(lines->main.dwarf, offset, &next, &(Dwarf_CU *){ NULL },
-				 &unit->parts.files, NULL, &unit->rows, &unit->row_count);
-}
-
 static void index_unit(struct lines *lines, struct unit *unit)
 {
 	const char *split_name = skeleton_file_name(&unit->die);
 
-	if (split_name) {
+	if (split_name)
 		load_split_unit(lines, unit, split_name);
-		read_skeleton_rows(lines, unit);
-	} else if (!dwarf_getsrclines(&unit->die, &unit->rows, &unit->row_count)) {
-		dwarf_getsrcfiles(&unit->die, &unit->parts.files, NULL);
-	}
+	line_table_init(&unit->parts.lines, &unit->die, split_name);
 	index_functions(lines, unit);
-	lines->memory += INDEXED_UNIT_BYTES + unit->row_count * ROW_BYTES;
+	lines->memory += INDEXED_UNIT_BYTES + unit->parts.lines.memory;
 	unit->is_indexed = true;
-}
-
-/* The last row that begins at or before the address, unless it ends its sequence; or NULL. */
-static Dwarf_Line *find_row(const struct unit *unit, u64 address)
-{
-	size_t low = 0, high = unit->row_count;
-	Dwarf_Line *row;
-	bool is_end;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-		Dwarf_Addr start = 0;
-
-		dwarf_lineaddr(dwarf_onesrcline(unit->rows, middle), &start);
-		if (start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	row = low ? dwarf_onesrcline(unit->rows, low - 1) : NULL;
-	return !dwarf_lineendsequence(row, &is_end) && !is_end ? row : NULL;
-}
-
-static void read_line(struct unit *unit, u64 address, struct source_frame *frame)
-{
-	Dwarf_Line *line = find_row(unit, address);
-	int number;
-
-	if (line && !dwarf_lineno(line, &number)) {
-		frame->file = dwarf_linesrc(line, NULL, NULL);
-		frame->line = number;
-	}
 }
 
 static struct unit *unit_at(struct lines *lines, u64 address)
@@ -396,7 +346,7 @@ size_t lines_find(struct lines *lines, u64 address, struct source_frame frames[I
 	if (!unit)
 		return 0;
 	frames[0] = (struct source_frame){ 0 };
-	read_line(unit, address, &frames[0]);
+	line_table_find(&unit->parts.lines, address, &frames[0].file, &frames[0].line);
 	if (!function_at(unit, address, &function))
 		return 1;
 	return inlined_calls_find(&lines->calls, &unit->parts, function, address, frames);

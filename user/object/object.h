@@ -113,8 +113,10 @@ bool object_find_symbol(struct object *object, const char *name, struct object_s
 /* Calls `visit` for each of those until it returns non-zero, and returns that. */
 int object_each_symbol(struct object *object,
 		       int (*visit)(void *arg, const struct object_symbol *symbol), void *arg);
+/* Frees what those two have read of all symbols, and with it the names that a visitor was given. */
+void object_end_search(struct object *object);
 
-/* The same for those that .dynsym defines, in all their versions. */
+/* As object_each_symbol(), for those that .dynsym defines, in all their versions. */
 int object_each_export(struct object *object,
 		       int (*visit)(void *arg, const struct object_symbol *symbol), void *arg);
 /* The same for the functions in a Go program's own table, which stripping leaves in. */

@@ -70,6 +70,17 @@ size_t symbols_memory(const struct symbols *symbols)
 	return size + sizeof(*symbols) + symbols->functions.capacity * sizeof(struct function);
 }
 
+void object_end_search(struct object *object)
+{
+	for (int i = 0; object->symbols && i < SOURCE_COUNT; i++) {
+		struct source_table *source = &object->symbols->sources[i];
+
+		free(TAKE(source->name_hashes));
+		free(source->names.data);
+		source->names = (struct blob){ 0 };
+	}
+}
+
 bool symbols_are_indexed(const struct symbols *symbols)
 {
 	return symbols && symbols->is_indexed;
@@ -311,6 +322,7 @@ static void index_functions(struct object *object)
 	if (!grew)
 		return;
 	vec_sort(&object->symbols->functions, compare_functions);
+	vec_shrink(&object->symbols->functions);
 	hashmap_deinit_and_free(&object->symbols->aliases);
 }
 

@@ -51,6 +51,7 @@ static void analyze(struct file_cache *cache, struct shared_file *file, enum own
 				ops->name, path);
 	else if (ops->analyze && ops->analyze(file->object, &analysis.result, &analysis.why))
 		analysis.why = analysis.why ?: xformat("%s in %s cannot be read", ops->name, path);
+	object_end_search(file->object);
 	file_cache_settle(cache, file, &reserved);
 	if (!file->analyses)
 		file->analyses = xcalloc(OWNER_COUNT, sizeof(*file->analyses));
