@@ -70,7 +70,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	v8_frame_at(data, size, frame.address);
 	free(v8_read_string(&names.heap, code.data));
 	v8_copy_optimized(&names.heap, &names.copies, &code);
-	v8_inlined_at(&names.heap, &code, &frame, inlined);
+	v8_inlined_at(&names.heap, &names.copies, &code, &frame, inlined);
 	v8_name_frame(&names, &(struct frame_query){ frame, 0, false }, &symbols);
 	wasm_find_code(&names.wasm.engine, READ_BLOCK_SIZE, frame.address, &wasm_code);
 	if (wasm_names_read(&wasm_names, &names.reader, 0, size))

@@ -49,6 +49,12 @@ struct hashmap_entry *hashmap_find(const struct hashmap *map, u64 key)
 	return entry && entry->used ? entry : NULL;
 }
 
+void hashmap_prefetch(const struct hashmap *map, u64 key)
+{
+	if (map->count)
+		__builtin_prefetch(&map->entries[home(map, key)]);
+}
+
 struct hashmap_entry *hashmap_put(struct hashmap *map, u64 key)
 {
 	struct hashmap_entry *entry;

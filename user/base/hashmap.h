@@ -25,6 +25,8 @@ void hashmap_deinit_and_free(struct hashmap *map);
 struct hashmap_entry *hashmap_find(const struct hashmap *map, u64 key) __asm__("hashmap_find_u64");
 /* The entry for `key`; a new one has the value 0. */
 struct hashmap_entry *hashmap_put(struct hashmap *map, u64 key);
+/* Begins to fetch the place of `key` into the CPU's caches. */
+void hashmap_prefetch(const struct hashmap *map, u64 key);
 void hashmap_remove(struct hashmap *map, u64 key);
 
 /* The pointer stored for `key`, or NULL. */

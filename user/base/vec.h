@@ -3,6 +3,9 @@
 
 #include "base/util.h"
 
+/* Many arrays stay short, and small blocks are much the cheapest to allocate. */
+#define VEC_FIRST_BYTES 128
+
 #define VEC(type)                                                                                  \
 	struct {                                                                                   \
 		type *items;                                                                       \
@@ -29,7 +32,9 @@
 		 : (void)0)
 
 /* Gives back the room for further items. */
-#define vec_shrink(vec) ((vec)->items = xreallocarray((vec)->items, (vec)->capacity = MAX((vec)->count, 1), sizeof(*(vec)->items)))
+#define vec_shrink(vec)                                                                            \
+	((vec)->items = xreallocarray((vec)->items, (vec)->capacity = MAX((vec)->count, 1),        \
+				      sizeof(*(vec)->items)))
 
 #define vec_free(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
 
@@ -46,7 +51,7 @@ static inline void *vec_grow(void *items, size_t *count, size_t *capacity, size_
 	char **bytes = items;
 
 	if (!*bytes || *count + n > *capacity) {
-		*capacity = MAX(*count + n, MAX(*capacity * 2, 8));
+		*capacity = MAX(MAX(*count + n, 1), MAX(*capacity * 2, VEC_FIRST_BYTES / size));
 		*bytes = xreallocarray(*bytes, *capacity, size);
 	}
 	*count += n;

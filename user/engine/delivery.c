@@ -26,7 +26,6 @@ static void hand_over(void *arg, const struct named_sample *named, bool repeated
 void delivery_init(struct delivery *delivery, const struct engine_options *options,
 		   struct namer *namer, struct engine_stats *stats, const struct control *control)
 {
-	memset(delivery, 0, sizeof(*delivery));
 	delivery->options = options;
 	delivery->namer = namer;
 	delivery->stats = stats;
@@ -37,7 +36,6 @@ void delivery_init(struct delivery *delivery, const struct engine_options *optio
 void delivery_deinit(struct delivery *delivery)
 {
 	stack_cache_deinit(&delivery->stacks);
-	trails_deinit(&delivery->trails);
 	off_cpu_deinit(&delivery->off_cpu);
 }
 
@@ -61,19 +59,18 @@ static size_t name_callers(struct delivery *delivery, const struct sample *sampl
 	const struct sample_event *event = &sample->walked.event;
 	u32 era = sample->source.tracked->naming_era;
 	struct known_stack *known = NULL;
+	bool may_recall = may_recall_callers(sample);
 	size_t left;
 
-	if (!may_recall_callers(sample))
-		trails_forget(&delivery->trails, event->tid);
-	else if (sample->is_cached)
+	if (may_recall && sample->is_cached)
 		known = stack_cache_find(&delivery->stacks, event->hash);
 	if (known && known->era == era) {
 		*stack = known->named;
 		return 0;
 	}
 	*stack = namer_root(delivery->namer, event->stop);
-	left = trails_push(&delivery->trails, event->tid, delivery->namer, &sample->source,
-			   sample->walked.callers, event->depth - 1, stack);
+	left = prefixes_push(&delivery->prefixes, delivery->namer, &sample->source,
+			     sample->walked.callers, event->depth - 1, may_recall, stack);
 	if (known && !left && stack->lasting) {
 		known->named = *stack;
 		known->era = era;

@@ -4,8 +4,8 @@
 
 #include "engine/engine.h"
 #include "engine/off_cpu.h"
+#include "engine/prefixes.h"
 #include "engine/stack_cache.h"
-#include "engine/trail.h"
 
 /* A sample on its way to a name. */
 struct sample {
@@ -21,11 +21,11 @@ struct delivery {
 	struct namer *namer;
 	struct engine_stats *stats;
 	struct stack_cache stacks;
-	struct trails trails;
+	struct prefixes prefixes;
 	struct off_cpu off_cpu;
 };
 
-/* It calls the callbacks of `options`, and counts in `stats`. */
+/* `delivery` must be all zeros. It calls the callbacks of `options`, and counts in `stats`. */
 void delivery_init(struct delivery *delivery, const struct engine_options *options,
 		   struct namer *namer, struct engine_stats *stats, const struct control *control);
 void delivery_deinit(struct delivery *delivery);

@@ -108,9 +108,10 @@ void memory_plan_summarize(const struct memory_plan *plan, const struct budget *
 	AUTO_FREE char *counts = NULL;
 	const _Atomic size_t *used = budget->used;
 
-	log_debug("KiB at the end: %zu fixed, %zu tables, %zu samples, %zu runtimes, %zu symbols, %zu lines",
-		  used[USE_FIXED] >> 10, used[USE_TABLES] >> 10, used[USE_SAMPLES] >> 10,
-		  used[USE_RUNTIMES] >> 10, used[USE_SYMBOLS] >> 10, used[USE_LINES] >> 10);
+	log_debug(
+		"KiB at the end: %zu fixed, %zu tables, %zu samples, %zu runtimes, %zu symbols, %zu lines",
+		used[USE_FIXED] >> 10, used[USE_TABLES] >> 10, used[USE_SAMPLES] >> 10,
+		used[USE_RUNTIMES] >> 10, used[USE_SYMBOLS] >> 10, used[USE_LINES] >> 10);
 	for (int loss = 0; loss < LOSS_COUNT; loss++) {
 		AUTO_FREE char *before = NULL;
 

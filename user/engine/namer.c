@@ -181,31 +181,56 @@ bool namer_learn(struct namer *namer, struct tracked *tracked, u64 time,
 	return true;
 }
 
-bool namer_push(struct namer *namer, const struct name_source *source, const struct frame *frame,
-		struct named_stack *stack)
+void namer_prefetch(const struct name_source *source, const struct frame *frames, size_t count)
 {
-	CLEANUP(symbol_list_deinit) struct symbol_list stale = { 0 };
-	AUTO_FREE struct named_frame *passing = NULL;
-	u64 key = namer_key(frame);
-	const struct answer *own = hashmap_get(&source->answers, key);
-	struct named_frame *named = own ? NULL : recall(source, frame, key);
+	const struct hashmap *known = &source->tracked->frames;
 
-	if (!named) {
-		if (!own && !source->give_up)
-			return false;
-		if (!own)
-			symbol_list_add_stale(&stale);
-		else if (own->names.left_wrongly)
-			*stack = namer_root(namer, STOP_NO_RULE);
-		named = passing = intern(namer, source->tracked, own ? &own->names : &stale);
-		stack->lasting = false;
-	}
+	for (size_t i = 0; i < count; i++)
+		hashmap_prefetch(known, namer_key(&frames[i]));
+	for (size_t i = 0; i < count; i++)
+		__builtin_prefetch(hashmap_get(known, namer_key(&frames[i])));
+}
+
+static void push_named(struct namer *namer, const struct name_source *source,
+		       const struct frame *frame, struct named_frame *named,
+		       struct named_stack *stack)
+{
 	if (named->code_key && frame->flags & FRAME_EXACT && !source->give_up)
 		count_hit(namer, source, frame, named);
 	for (u32 i = 0; i < named->count; i++)
 		stack->id = profile_add_stack(namer->profile, stack->id, named->ids[i]);
 	stack->language = named->language ?: stack->language;
-	return true;
+}
+
+/* With an answer that holds for this sample alone, or else as [stale]. */
+static void push_passing(struct namer *namer, const struct name_source *source,
+			 const struct frame *frame, const struct answer *own,
+			 struct named_stack *stack)
+{
+	CLEANUP(symbol_list_deinit) struct symbol_list stale = { 0 };
+	AUTO_FREE struct named_frame *named = NULL;
+
+	if (!own)
+		symbol_list_add_stale(&stale);
+	else if (own->names.left_wrongly)
+		*stack = namer_root(namer, STOP_NO_RULE);
+	named = intern(namer, source->tracked, own ? &own->names : &stale);
+	stack->lasting = false;
+	push_named(namer, source, frame, named, stack);
+}
+
+bool namer_push(struct namer *namer, const struct name_source *source, const struct frame *frame,
+		struct named_stack *stack)
+{
+	u64 key = namer_key(frame);
+	const struct answer *own = hashmap_get(&source->answers, key);
+	struct named_frame *named = own ? NULL : recall(source, frame, key);
+
+	if (named)
+		push_named(namer, source, frame, named, stack);
+	else if (own || source->give_up)
+		push_passing(namer, source, frame, own, stack);
+	return named || own || source->give_up;
 }
 
 u64 namer_context_key(const struct sample_event *sample)

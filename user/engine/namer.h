@@ -49,6 +49,8 @@ bool namer_learn(struct namer *namer, struct tracked *tracked, u64 time,
 
 /* The empty stack, or for a walk that stopped early its marker. */
 struct named_stack namer_root(struct namer *namer, enum stop_reason stop);
+/* Makes namer_push() of these frames faster: the CPU then waits for all their names at once. */
+void namer_prefetch(const struct name_source *source, const struct frame *frames, size_t count);
 /* Puts a frame on top. False if it has to be looked up first. */
 bool namer_push(struct namer *namer, const struct name_source *source, const struct frame *frame,
 		struct named_stack *stack);

@@ -9,7 +9,8 @@
  */
 #define PATIENCE_PARTS 200
 #define LONGEST_WAIT_MS 100
-/* A wake-up for each new stack is worth its cost while the timer would wake more often than this. */
+/* A wake-up for each new stack is worth its cost while the timer would wake more often than this.
+ */
 #define STACKS_PER_WAIT 2
 
 void pace_urge(struct pace *pace, u64 time)

@@ -73,7 +73,8 @@ void preload(const struct engine_options *options, const struct forecast *foreca
 			tracker_prepare(tracker, *pid, TABLE_TIME);
 	}
 	if (libc)
-		post_file(services, libc, options->scope->kind == SCOPE_PIDS ? NULL : "__libc_start_main");
+		post_file(services, libc,
+			  options->scope->kind == SCOPE_PIDS ? NULL : "__libc_start_main");
 	if (linker)
 		post_file(services, linker, NULL);
 	loader_dispatch(services->loader);

@@ -47,7 +47,8 @@ void services_load_steps(struct services *services, owner_set owners)
 
 	if (walker_has_runtimes(&services->walker, owners))
 		return;
-	/* Each load verifies the earlier runtimes again. So on a mixed machine, the second is the last. */
+	/* Each load verifies the earlier runtimes again. So on a mixed machine, the second is the
+	 * last. */
 	if (services->is_long_run && services->steps_asked && owners & ~services->steps_asked)
 		owners |= runtimes_in_common_use();
 	if (!(owners & ~atomic_fetch_or(&services->steps_asked, owners)))

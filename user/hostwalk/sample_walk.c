@@ -74,7 +74,7 @@ static bool stack_is_unchanged(const struct job *job)
 static void walk_at_rest(const struct job *job)
 {
 	struct piece stack = job->stack;
-	struct pieces copy = { { &stack, stack.size != 0, 1 } };
+	struct pieces copy = { .sorted = { &stack, stack.size != 0, 1 } };
 	struct patched_memory patched = { &job->image->memory, &copy };
 	struct memory memory = patched_memory_reader(&patched);
 	struct batch *batch = job->batch;
@@ -119,7 +119,7 @@ static bool try_at_rest(const struct job *job, int cpu, long switches)
 static void copy_frames_late(const struct job *job)
 {
 	struct piece stack = job->stack;
-	struct pieces copy = { { &stack, stack.size != 0, 1 } };
+	struct pieces copy = { .sorted = { &stack, stack.size != 0, 1 } };
 	struct host_walk *host = &job->batch->host;
 
 	host->memory = &job->image->memory;

@@ -16,6 +16,7 @@
 #include "os/perf.h"
 
 #define INITIAL_PID_NAMESPACE 0xeffffffc
+#define RECORDS_PER_CLOCK_READ 32
 
 static const char *const program_names[PROGRAM_COUNT] = {
 	"on_perf_event", "on_tracepoint", "on_switch", "find_sleepers", "on_uprobe",
@@ -44,7 +45,7 @@ struct kernel {
 	struct ring_buffer *ring;
 	void (*visit)(void *arg, const void *record, size_t size);
 	void *visit_arg;
-	u64 deadline;
+	u64 deadline, records;
 };
 
 /* libbpf's own messages, the verifier's log among them, are for UNSPOOL_DEBUG. */
@@ -182,7 +183,9 @@ static int on_record(void *arg, void *record, size_t size)
 	struct kernel *kernel = arg;
 
 	kernel->visit(kernel->visit_arg, record, size);
-	return clock_now() < kernel->deadline ? 0 : -ETIME;
+	return ++kernel->records % RECORDS_PER_CLOCK_READ || clock_now() < kernel->deadline
+		       ? 0
+		       : -ETIME;
 }
 
 static int connect_maps(struct kernel *kernel, const struct kernel_options *options)

@@ -29,7 +29,8 @@ void inlined_calls_deinit(struct inlined_calls *calls)
 	calls->memory = 0;
 }
 
-void unit_read_ranges(const struct unit_parts *unit, Dwarf_Die *die, size_t limit, address_ranges *out)
+void unit_read_ranges(const struct unit_parts *unit, Dwarf_Die *die, size_t limit,
+		      address_ranges *out)
 {
 	Dwarf_Addr base, start, end;
 

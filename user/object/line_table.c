@@ -20,7 +20,8 @@ static bool read_table(Dwarf *dwarf, Dwarf_Die *unit, bool is_skeleton, struct l
 		return dwarf_offdie(dwarf, dwarf_dieoffset(unit), &same) &&
 		       !dwarf_getsrclines(&same, &out->rows, &out->row_count) &&
 		       !dwarf_getsrcfiles(&same, &out->files, &out->file_count);
-	/* libdw takes a skeleton of DWARF 4 that has entries for a split unit, and reads another's lines. */
+	/* libdw takes a skeleton of DWARF 4 that has entries for a split unit, and reads another's
+	 * lines. */
 	return !dwarf_formudata(dwarf_attr(unit, DW_AT_stmt_list, &attribute), &offset) &&
 	       !dwarf_next_lines(dwarf, offset, &(Dwarf_Off){ 0 }, &(Dwarf_CU *){ NULL },
 				 &out->files, &out->file_count, &out->rows, &out->row_count);

@@ -22,7 +22,7 @@ struct spans {
 };
 
 struct unit {
-	Dwarf_Die die;		  /* in the program's own DWARF, which has the lines */
+	Dwarf_Die die; /* in the program's own DWARF, which has the lines */
 	struct unit_parts parts;
 	u8 *split_strings; /* of its split unit, unless they are the package's */
 	struct spans functions;
@@ -214,7 +214,9 @@ void lines_destroy(struct lines *lines)
 
 size_t lines_memory(const struct lines *lines)
 {
-	return lines ? lines->memory + lines->calls.memory + lines->range_count * sizeof(struct span) : 0;
+	return lines ? lines->memory + lines->calls.memory +
+			       lines->range_count * sizeof(struct span)
+		     : 0;
 }
 
 const char *lines_problem(const struct lines *lines)

@@ -22,14 +22,16 @@ static char *name_function(struct object *object, u64 address, const char *sourc
 			   struct address_range *bounds)
 {
 	char *name = name_by_symbol(object, address, bounds);
+	struct address_range described = { 0 };
 
 	if (name)
 		return name;
+	object_function_bounds(object, address, &described.start, &described.end);
 	/* A coroutine's first function returns to this one's start, with no call before it. */
-	if (elf_file_starts_context(object->file, address + 1))
+	if (address + 1 >= described.end && elf_file_starts_context(object->file, address + 1))
 		return xdup_string("__start_context");
-	if (!object_function_bounds(object, address, &bounds->start, &bounds->end) &&
-	    !object_derived_bounds(object, address, bounds))
+	*bounds = described;
+	if (!described.end && !object_derived_bounds(object, address, bounds))
 		*bounds = (struct address_range){ address, address };
 	if (source_name)
 		return demangle(source_name);

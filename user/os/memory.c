@@ -10,6 +10,9 @@
 #include "base/util.h"
 #include "os/procfs.h"
 
+/* No process can map anything from here on, so the kernel need not be asked. */
+#define ADDRESS_LIMIT (1ULL << 56)
+
 /* The descriptor stays with the address space, also when the thread ends. */
 static int open_memory(pid_t tid, void *arg UNUSED)
 {
@@ -41,7 +44,7 @@ void memory_deinit(struct memory *memory)
 
 static int read_process(int fd, u64 address, void *out, size_t size)
 {
-	ssize_t got = pread(fd, out, size, (off_t)address);
+	ssize_t got = address < ADDRESS_LIMIT ? pread(fd, out, size, (off_t)address) : -1;
 
 	if (got == (ssize_t)size)
 		return 0;

@@ -18,7 +18,8 @@ struct profile {
 	struct profile_info info;
 	struct pool strings, frames, contexts, machine_code;
 	struct trie stacks;
-	VEC(u32) truncations; /* each stack's outermost frame with SYMBOL_TRUNCATED, or 0 */
+	struct hashmap markers; /* the ids of the frames with SYMBOL_TRUNCATED */
+	VEC(u32) truncations;	/* each stack's outermost frame with SYMBOL_TRUNCATED, or 0 */
 	VEC(struct profile_sample) samples;
 	struct label_store sample_labels;
 	VEC(struct profile_code) codes;
@@ -43,6 +44,7 @@ void profile_destroy(struct profile *profile)
 	pool_deinit(&profile->contexts);
 	pool_deinit(&profile->machine_code);
 	trie_deinit(&profile->stacks);
+	hashmap_deinit(&profile->markers);
 	vec_free(&profile->truncations);
 	vec_free(&profile->samples);
 	label_store_deinit(&profile->sample_labels);
@@ -138,6 +140,7 @@ static const char *intern(struct profile *profile, const char *text)
 u32 profile_add_frame(struct profile *profile, const struct symbol *symbol)
 {
 	struct symbol stored;
+	u32 id;
 
 	memset(&stored, 0, sizeof(stored)); /* the padding is hashed too */
 	stored.name = intern(profile, symbol->name);
@@ -151,7 +154,10 @@ u32 profile_add_frame(struct profile *profile, const struct symbol *symbol)
 	stored.first_file = intern(profile, symbol->first_file);
 	stored.first_line = symbol->first_line;
 	stored.first_column = symbol->first_column;
-	return pool_add(&profile->frames, &stored, sizeof(stored));
+	id = pool_add(&profile->frames, &stored, sizeof(stored));
+	if (symbol->flags & SYMBOL_TRUNCATED)
+		hashmap_put(&profile->markers, id);
+	return id;
 }
 
 u32 profile_add_stack(struct profile *profile, u32 caller, u32 frame)
@@ -160,7 +166,7 @@ u32 profile_add_stack(struct profile *profile, u32 caller, u32 frame)
 
 	/* The marker is the root, except in a script's profile, where a map's keys come first. */
 	if (stack == profile->truncations.count) {
-		bool truncates = profile_frame(profile, frame).flags & SYMBOL_TRUNCATED;
+		bool truncates = hashmap_find(&profile->markers, frame);
 
 		vec_push(&profile->truncations, profile->truncations.items[caller]
 							?: truncates ? frame

@@ -42,7 +42,8 @@ struct runtime_ops {
 	/* Optional. The runtime's file, and the folders in which it is from a launcher's $ORIGIN.
 	 */
 	const char *launched_file, *launched_folders;
-	/* Optional. How its file's name usually begins, after any "lib". It serves only for a guess. */
+	/* Optional. How its file's name usually begins, after any "lib". It serves only for a
+	 * guess. */
 	const char *usual_name;
 
 	/*

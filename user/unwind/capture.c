@@ -28,7 +28,9 @@ void capture_init(struct capture *capture, const struct host_walk *walked)
 {
 	/* A new walk has an empty cache, so it reads all that a replay will need. */
 	AUTO(host_walk) struct host_walk *host = host_walk_create();
-	struct memory observed = { .fd = -1, .source = read_original, .observer = keep,
+	struct memory observed = { .fd = -1,
+				   .source = read_original,
+				   .observer = keep,
 				   .arg = &(struct keeper){ walked->memory, &capture->memory } };
 	const struct walk *w = &host->walk;
 

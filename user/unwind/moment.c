@@ -72,8 +72,8 @@ static int read_moment(void *moment, u64 address, void *out, size_t size)
 
 void moment_init(struct moment *moment, const struct process *process)
 {
-	*moment =
-		(struct moment){ .memory = { .fd = -1, .source = read_moment, .arg = moment }, .process = process };
+	*moment = (struct moment){ .memory = { .fd = -1, .source = read_moment, .arg = moment },
+				   .process = process };
 }
 
 void moment_deinit(struct moment *moment)

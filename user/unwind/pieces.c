@@ -2,11 +2,41 @@
 
 #include <errno.h>
 
+/*
+ * A sample may bring hundreds of pieces of a few words. Those up to this size lie in shared blocks,
+ * and each larger one has its own.
+ */
+#define SMALL_PIECE 256
+#define BLOCK_SIZE 1000
+
+static void free_bytes(const struct piece *piece)
+{
+	if (piece->size > SMALL_PIECE)
+		free(piece->bytes);
+}
+
 void pieces_deinit(struct pieces *pieces)
 {
 	vec_for_each(piece, &pieces->sorted)
-		free(piece->bytes);
+		free_bytes(piece);
+	vec_for_each(block, &pieces->blocks)
+		free(*block);
 	vec_free(&pieces->sorted);
+	vec_free(&pieces->blocks);
+	pieces->room = 0;
+}
+
+static u8 *allocate(struct pieces *pieces, size_t size)
+{
+	if (size > SMALL_PIECE)
+		return xreallocarray(NULL, size, 1);
+	size = roundup(size, sizeof(u64));
+	if (size > pieces->room) {
+		vec_push(&pieces->blocks, xreallocarray(NULL, BLOCK_SIZE, 1));
+		pieces->room = BLOCK_SIZE;
+	}
+	pieces->room -= size;
+	return pieces->blocks.items[pieces->blocks.count - 1] + pieces->room;
 }
 
 static size_t starting_up_to(const struct pieces *pieces, u64 address)
@@ -33,22 +63,25 @@ void pieces_add(struct pieces *pieces, u64 address, const void *bytes, size_t si
 	size_t first = starting_up_to(pieces, address);
 	size_t last = starting_up_to(pieces, address + size);
 	u64 start = address, end = address + size;
-	u8 *joined = NULL;
 	size_t next;
+	u8 *joined;
 
 	if (end <= start)
 		return;
-	if (first && all[first - 1].start + all[first - 1].size >= address) {
+	if (first && all[first - 1].start + all[first - 1].size >= address)
 		start = all[--first].start;
-		joined = all[first].bytes;
-	}
 	if (last > first)
 		end = MAX(end, all[last - 1].start + all[last - 1].size);
-	next = joined ? first + 1 : first;
-	joined = xreallocarray(joined, end - start, 1);
+	next = first;
+	if (first < last && all[first].start == start && all[first].size == end - start)
+		joined = all[next++].bytes;
+	else if (first < last && all[first].start == start && all[first].size > SMALL_PIECE)
+		joined = xreallocarray(all[next++].bytes, end - start, 1);
+	else
+		joined = allocate(pieces, end - start);
 	for (; next < last; next++) {
 		memcpy(joined + (all[next].start - start), all[next].bytes, all[next].size);
-		free(all[next].bytes);
+		free_bytes(&all[next]);
 	}
 	memcpy(joined + (address - start), bytes, size);
 	*splice(pieces, first, last) = (struct piece){ start, end - start, joined };
@@ -116,5 +149,7 @@ static int read_patched(void *arg, u64 address, void *out, size_t size)
 
 struct memory patched_memory_reader(struct patched_memory *patched)
 {
-	return (struct memory){ .fd = -1, .source = read_patched, .copies = read_copies, .arg = patched };
+	return (struct memory){
+		.fd = -1, .source = read_patched, .copies = read_copies, .arg = patched
+	};
 }

@@ -11,6 +11,8 @@ struct piece {
 
 struct pieces {
 	VEC(struct piece) sorted; /* none touches another */
+	VEC(u8 *) blocks;	  /* which hold the bytes of the small ones */
+	size_t room;		  /* in the last block */
 };
 
 void pieces_deinit(struct pieces *pieces);

@@ -71,8 +71,7 @@ int reader_read(struct reader *reader, u64 address, void *out, size_t size)
 		return 0;
 	err = read_through_cache(reader, address, out, size);
 	/* Unlike a process, a captured copy of one may hold only a part of a page. */
-	return err && memory->source ? memory_read(memory, address, out, size)
-					     : err;
+	return err && memory->source ? memory_read(memory, address, out, size) : err;
 }
 
 static int serve_read(void *reader, u64 address, void *out, size_t size)

@@ -89,15 +89,55 @@ u64 v8_find_holder(struct v8_heap *heap, u64 pc, u64 reach)
 	return 0;
 }
 
-s64 v8_baseline_bytecode(struct v8_heap *heap, const struct v8_code *code, u64 pc)
-{
-	const struct v8_build *build = heap->build;
-	CLEANUP(v8_bytes_deinit)
-	struct v8_bytes table = v8_read_bytes(heap, code->positions, build->at.array_data);
-	CLEANUP(v8_bytes_deinit)
-	struct v8_bytes bytecode = v8_read_bytes(heap, code->data, build->at.bytecode_data);
+/* The table of the sizes of each bytecode's machine code, and after it the bytecode. */
+struct baseline_tables {
+	size_t table_size, bytecode_size;
+	u8 bytes[];
+};
 
-	return v8_baseline_offset(build, table.cursor, bytecode.cursor, pc - code->start);
+/* They may have moved since the code was found. NULL if it is no longer this function's. */
+static struct baseline_tables *read_baseline(struct v8_heap *live, u64 holder,
+					     const struct v8_function *function)
+{
+	CLEANUP(v8_bytes_deinit) struct v8_bytes table = { 0 };
+	CLEANUP(v8_bytes_deinit) struct v8_bytes bytecode = { 0 };
+	struct baseline_tables *copy;
+	struct v8_code now;
+
+	if (!v8_read_code(live, holder, &now) || now.tier != TIER_BASELINE)
+		return NULL;
+	table = v8_read_bytes(live, now.positions, live->build->at.array_data);
+	bytecode = v8_read_bytes(live, now.data, live->build->at.bytecode_data);
+	reader_forget_pages(live->reader);
+	if (!table.cursor.size || !bytecode.cursor.size ||
+	    now.data != v8_bytecode_of(live, function))
+		return NULL;
+	copy = xcalloc(1, sizeof(*copy) + table.cursor.size + bytecode.cursor.size);
+	*copy = (struct baseline_tables){ table.cursor.size, bytecode.cursor.size };
+	memcpy(mempcpy(copy->bytes, table.data, copy->table_size), bytecode.data,
+	       copy->bytecode_size);
+	return copy;
+}
+
+s64 v8_baseline_position(struct v8_heap *heap, struct v8_copies *copies, const struct v8_code *code,
+			 const struct v8_function *function, u64 pc)
+{
+	u64 identity = v8_function_identity(function);
+	struct baseline_tables *tables = code_cache_find(&copies->baselines, code->start, identity);
+
+	if (!tables) {
+		tables = read_baseline(heap->live, code->holder, function);
+		if (!tables)
+			return V8_LOST_POSITION;
+		code_cache_add(&copies->baselines, code->start, identity, tables,
+			       sizeof(*tables) + tables->table_size + tables->bytecode_size);
+	}
+	return v8_source_position(heap, copies, function,
+				  v8_baseline_offset(heap->build,
+						     cursor_over(tables->bytes, tables->table_size),
+						     cursor_over(tables->bytes + tables->table_size,
+								 tables->bytecode_size),
+						     pc - code->start));
 }
 
 static struct v8_function copy_function(struct v8_heap *heap, struct v8_copies *copies, u64 shared)
@@ -157,7 +197,8 @@ static size_t translate(const struct v8_build *build, const struct v8_code *code
  * Maglev in V8 13 keeps no source positions, but each deoptimisation point knows its frames. A call
  * is such a point. Between two, only the frames that both share are sure.
  */
-static size_t inlined_by_translation(struct v8_heap *heap, const struct v8_code *code, u64 offset,
+static size_t inlined_by_translation(struct v8_heap *heap, struct v8_copies *copies,
+				     const struct v8_code *code, u64 offset,
 				     struct v8_inlined out[V8_INLINE_LIMIT])
 {
 	const struct v8_point *points = code->points.items;
@@ -174,13 +215,14 @@ static size_t inlined_by_translation(struct v8_heap *heap, const struct v8_code 
 		struct v8_inlined *call = &out[count - 1 - i];
 
 		call->function = i ? inlined_function(code, after[i].literal) : code->function;
-		call->position = v8_position_now(heap, &call->function, after[i].bytecode_offset);
+		call->position =
+			v8_source_position(heap, copies, &call->function, after[i].bytecode_offset);
 	}
 	return count;
 }
 
-size_t v8_inlined_at(struct v8_heap *heap, const struct v8_code *code, const struct frame *frame,
-		     struct v8_inlined out[V8_INLINE_LIMIT])
+size_t v8_inlined_at(struct v8_heap *heap, struct v8_copies *copies, const struct v8_code *code,
+		     const struct frame *frame, struct v8_inlined out[V8_INLINE_LIMIT])
 {
 	struct cursor table = code->position_table.cursor, inlinings = code->inlinings.cursor;
 	s64 offset = v8_running_offset(code, frame);
@@ -188,7 +230,7 @@ size_t v8_inlined_at(struct v8_heap *heap, const struct v8_code *code, const str
 	size_t count = 0;
 
 	if (!table.size && offset >= 0)
-		count = inlined_by_translation(heap, code, offset, out);
+		count = inlined_by_translation(heap, copies, code, offset, out);
 	if (count)
 		return count;
 	while (count < V8_INLINE_LIMIT) {

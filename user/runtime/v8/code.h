@@ -42,8 +42,9 @@ u64 v8_find_holder(struct v8_heap *heap, u64 pc, u64 reach);
 /* Sets the other members of optimised code, and copies the names of its functions. */
 bool v8_copy_optimized(struct v8_heap *heap, struct v8_copies *copies, struct v8_code *code);
 
-/* The offset of the bytecode that baseline code runs at `pc`, or -1. */
-s64 v8_baseline_bytecode(struct v8_heap *heap, const struct v8_code *code, u64 pc);
+/* The source position that a function's baseline code runs at `pc`. */
+s64 v8_baseline_position(struct v8_heap *heap, struct v8_copies *copies, const struct v8_code *code,
+			 const struct v8_function *function, u64 pc);
 
 struct v8_inlined {
 	struct v8_function function;
@@ -51,5 +52,5 @@ struct v8_inlined {
 };
 
 /* The functions that optimised code runs at a frame's pc, innermost first; 0 if that is lost. */
-size_t v8_inlined_at(struct v8_heap *heap, const struct v8_code *code, const struct frame *frame,
-		     struct v8_inlined out[V8_INLINE_LIMIT]);
+size_t v8_inlined_at(struct v8_heap *heap, struct v8_copies *copies, const struct v8_code *code,
+		     const struct frame *frame, struct v8_inlined out[V8_INLINE_LIMIT]);

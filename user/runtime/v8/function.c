@@ -30,6 +30,12 @@ struct function_copy {
 	char name[];
 };
 
+struct position_table {
+	s64 bytecode_size;
+	size_t size;
+	u8 bytes[];
+};
+
 static void destroy_script(void *code)
 {
 	struct script *script = code;
@@ -43,13 +49,23 @@ void v8_copies_init(struct v8_copies *copies)
 {
 	*copies = (struct v8_copies){ .functions = { .destroy = free, .limit = CODE_CACHE_LIMIT },
 				      .scripts = { .destroy = destroy_script,
-						   .limit = CODE_CACHE_LIMIT } };
+						   .limit = CODE_CACHE_LIMIT },
+				      .positions = { .destroy = free, .limit = CODE_CACHE_LIMIT },
+				      .baselines = { .destroy = free, .limit = CODE_CACHE_LIMIT } };
 }
 
 void v8_copies_clear(struct v8_copies *copies)
 {
 	code_cache_clear(&copies->functions);
 	code_cache_clear(&copies->scripts);
+	code_cache_clear(&copies->positions);
+	code_cache_clear(&copies->baselines);
+}
+
+size_t v8_copies_memory(const struct v8_copies *copies)
+{
+	return code_cache_memory(&copies->functions) + code_cache_memory(&copies->scripts) +
+	       code_cache_memory(&copies->positions) + code_cache_memory(&copies->baselines);
 }
 
 static void find_lines(void *arg, const u16 *units, size_t count)
@@ -145,15 +161,14 @@ static u32 column_at(const struct script *script, s64 position)
 	return position - (line ? script->line_starts.items[line - 1] : 0) + 1;
 }
 
-/* It has only the bits of the literal that a frame has. */
-static u64 identity_of(const struct v8_function *function)
+u64 v8_function_identity(const struct v8_function *function)
 {
 	return (u64)function->script_id << 32 | v8_frame_data(0, function->literal);
 }
 
 static bool is_same(const struct v8_function *a, const struct v8_function *b)
 {
-	return identity_of(a) == identity_of(b);
+	return v8_function_identity(a) == v8_function_identity(b);
 }
 
 struct v8_function v8_frames_function(const struct frame *frame)
@@ -242,20 +257,6 @@ u64 v8_bytecode_of(struct v8_heap *heap, const struct v8_function *function)
 	return v8_is(heap, data, build->type.bytecode) ? data : 0;
 }
 
-static s64 bytecode_position(struct v8_heap *heap, u64 bytecode, s64 offset)
-{
-	const struct v8_build *build = heap->build;
-
-	if (offset < 0 || offset >= V8_SMI(v8_field(heap, bytecode, build->at.array_length)))
-		return V8_NO_POSITION;
-
-	CLEANUP(v8_bytes_deinit)
-	struct v8_bytes table = v8_read_bytes(
-		heap, v8_field(heap, bytecode, BYTECODE_POSITIONS(build)), build->at.array_data);
-
-	return V8_SCRIPT_OFFSET(v8_position_at(build, table.cursor, offset));
-}
-
 static bool lives(struct v8_heap *heap, const struct v8_function *function)
 {
 	struct v8_function now;
@@ -263,15 +264,49 @@ static bool lives(struct v8_heap *heap, const struct v8_function *function)
 	return v8_read_function(heap, function->shared, &now) && is_same(&now, function);
 }
 
-s64 v8_position_now(struct v8_heap *heap, const struct v8_function *function, s64 offset)
+/* NULL if the function's bytecode is gone. */
+static struct position_table *read_positions(struct v8_heap *live,
+					     const struct v8_function *function)
 {
-	struct v8_heap *live = heap->live;
+	const struct v8_build *build = live->build;
 	u64 bytecode = v8_bytecode_of(live, function);
-	s64 position = bytecode ? bytecode_position(live, bytecode, offset) : V8_LOST_POSITION;
+	s64 bytecode_size = V8_SMI(v8_field(live, bytecode, build->at.array_length));
+	CLEANUP(v8_bytes_deinit)
+	struct v8_bytes bytes = v8_read_bytes(
+		live, v8_field(live, bytecode, BYTECODE_POSITIONS(build)), build->at.array_data);
+	struct position_table *table;
 
 	/* This comes last, so that it covers the time in which the table was read. */
 	reader_forget_pages(live->reader);
-	return bytecode && lives(live, function) ? position : V8_LOST_POSITION;
+	if (!bytecode || !lives(live, function))
+		return NULL;
+	table = xcalloc(1, sizeof(*table) + bytes.cursor.size);
+	*table = (struct position_table){ bytecode_size, bytes.cursor.size };
+	if (table->size)
+		memcpy(table->bytes, bytes.data, table->size);
+	return table;
+}
+
+s64 v8_source_position(struct v8_heap *heap, struct v8_copies *copies,
+		       const struct v8_function *function, s64 offset)
+{
+	const struct position_table *table = code_cache_find(&copies->positions, function->shared,
+							     v8_function_identity(function));
+
+	/* V8 may make a function's table only when something first asks for it. */
+	if (!table || !table->size) {
+		struct position_table *fresh = read_positions(heap->live, function);
+
+		if (!fresh)
+			return V8_LOST_POSITION;
+		table = code_cache_add(&copies->positions, function->shared,
+				       v8_function_identity(function), fresh,
+				       sizeof(*fresh) + fresh->size);
+	}
+	if (offset < 0 || offset >= table->bytecode_size)
+		return V8_NO_POSITION;
+	return V8_SCRIPT_OFFSET(
+		v8_position_at(heap->build, cursor_over(table->bytes, table->size), offset));
 }
 
 static u64 scope_slot(const struct v8_heap *heap, u64 scope, s64 index)
@@ -359,7 +394,7 @@ static struct function_copy *copy_function(struct v8_heap *heap, const struct v8
 static const struct function_copy *find_function(struct v8_heap *heap, struct v8_copies *copies,
 						 const struct v8_function *function)
 {
-	u64 identity = identity_of(function);
+	u64 identity = v8_function_identity(function);
 	const struct function_copy *known =
 		code_cache_find(&copies->functions, function->shared, identity);
 	struct function_copy *fresh = NULL;

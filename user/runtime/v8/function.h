@@ -16,12 +16,17 @@ struct v8_function {
 struct v8_copies {
 	struct code_cache functions; /* their names and where they start */
 	struct code_cache scripts;   /* their names and line tables */
+	struct code_cache positions; /* of functions' bytecode */
+	struct code_cache baselines; /* what leads from baseline code to its bytecode */
 };
 
 void v8_copies_init(struct v8_copies *copies);
 /* Frees them all. It can be used again afterwards. */
 void v8_copies_clear(struct v8_copies *copies);
+size_t v8_copies_memory(const struct v8_copies *copies);
 
+/* It stays when the function moves. It has only the bits of the literal that a frame has. */
+u64 v8_function_identity(const struct v8_function *function);
 /* The function that a frame carries. */
 struct v8_function v8_frames_function(const struct frame *frame);
 /* Whether it is this one, which may have moved since. */
@@ -37,7 +42,8 @@ bool v8_has_baseline(struct v8_heap *heap, const struct v8_function *function);
 /* Its BytecodeArray, or 0. */
 u64 v8_bytecode_of(struct v8_heap *heap, const struct v8_function *function);
 /* The source position of an offset in its bytecode. The kernel copies no bytecode. */
-s64 v8_position_now(struct v8_heap *heap, const struct v8_function *function, s64 offset);
+s64 v8_source_position(struct v8_heap *heap, struct v8_copies *copies,
+		       const struct v8_function *function, s64 offset);
 
 /* Keeps its name and its script, so that it can be named after it is gone. */
 void v8_keep_function(struct v8_heap *heap, struct v8_copies *copies,

@@ -30,8 +30,7 @@ void v8_names_deinit(struct v8_names *names)
 
 size_t v8_names_memory(const struct v8_names *names)
 {
-	return code_cache_memory(&names->copies.functions) +
-	       code_cache_memory(&names->copies.scripts) + table_memory(&names->heap.types) +
+	return v8_copies_memory(&names->copies) + table_memory(&names->heap.types) +
 	       table_memory(&names->live_heap.types) + names->codes.bytes +
 	       v8_wasm_memory(&names->wasm);
 }
@@ -55,26 +54,19 @@ static bool name_interpreted(struct v8_names *names, const struct frame *frame,
 		return false;
 	/* The interpreter counts from the array's tagged address. */
 	return add(names, &function,
-		   v8_position_now(heap, &function,
-				   (s64)offset + V8_TAG - heap->build->at.bytecode_data),
+		   v8_source_position(heap, &names->copies, &function,
+				      (s64)offset + V8_TAG - heap->build->at.bytecode_data),
 		   (struct symbol){ .tier = is_baseline ? TIER_BASELINE : TIER_INTERPRETED }, out);
 }
 
 static bool name_baseline(struct v8_names *names, const struct frame *frame,
 			  const struct v8_code *code, struct symbol_list *out)
 {
-	struct v8_heap *heap = &names->heap;
 	u64 pc = frame_instruction(frame);
 	struct v8_function function =
 		V8_KIND(frame) == V8_FRAME_COMPILED ? v8_frames_function(frame) : code->function;
-	struct v8_code now;
-	s64 position = V8_LOST_POSITION;
+	s64 position = v8_baseline_position(&names->heap, &names->copies, code, &function, pc);
 
-	/* Its tables may have moved since they were copied. */
-	if (v8_read_code(heap->live, code->holder, &now) && now.tier == TIER_BASELINE &&
-	    now.data == v8_bytecode_of(heap->live, &function))
-		position = v8_position_now(heap, &function,
-					   v8_baseline_bytecode(heap->live, &now, pc));
 	return add(names, &function, position,
 		   (struct symbol){ .address = pc, .tier = TIER_BASELINE }, out);
 }
@@ -83,7 +75,7 @@ static bool name_optimized(struct v8_names *names, const struct frame *frame,
 			   const struct v8_code *code, struct symbol_list *out)
 {
 	struct v8_inlined calls[V8_INLINE_LIMIT];
-	size_t count = v8_inlined_at(&names->heap, code, frame, calls);
+	size_t count = v8_inlined_at(&names->heap, &names->copies, code, frame, calls);
 
 	for (size_t i = 0; i < count; i++) {
 		const struct v8_function *function = &calls[i].function;
