@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -75,12 +76,15 @@ def test_a_run_with_only_native_code_verifies_no_runtime() -> None:
     assert result.stats["samples"] > 0
 
 
-def test_the_runtime_of_a_running_process_is_loaded_before_sampling_begins(tmp_path: Path) -> None:
-    python = [program("python3"), "-uc", "print('ready'); input()"]
-    with Process(python, ready="ready") as target:
+@pytest.mark.parametrize("name", ["python3", "unusual"])
+def test_the_runtime_of_a_running_process_is_loaded_before_sampling_begins(
+    tmp_path: Path, name: str
+) -> None:
+    python = shutil.copy(program("python3"), tmp_path / name)
+    with Process([python, "-uc", "print('ready'); input()"], ready="ready") as target:
         with start("record", "-p", target.pid, cwd=tmp_path, env={"UNSPOOL_DEBUG": "1"}) as run:
             run.wait_until(lambda: harness.is_sampling(run.pid), "sampling began")
-            assert LATE_LOAD in run.stderr
+            assert (LATE_LOAD in run.stderr) == (name == "unusual")
             assert loaded_steps(run.pid) == [{"native_step", "cpython_step"}]
 
 

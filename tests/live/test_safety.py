@@ -6,6 +6,7 @@ import random
 import re
 import shutil
 import signal
+import statistics
 import subprocess
 import tempfile
 from pathlib import Path
@@ -140,17 +141,20 @@ def test_a_reused_pid_gets_its_own_names_in_a_pid_namespace(tmp_path):
     harness.require_bpf()
     programs = [harness.workload(f"native/{name}") for name in ("shapes-fixed", "shapes-static")]
     reuse = "echo 99 >/proc/sys/kernel/ns_last_pid"
-    script = f"for i in 1 2 3 4; do {reuse}; $0 chain 90; {reuse}; $1 big_buffer 90; done"
+    # A new thread of the recorder may take the pid, and then the next one is reused instead.
+    once = f'once() {{ {reuse}; "$@" & echo pid $!; wait; }}'
+    script = f"{once}; for i in 1 2 3 4; do once $0 chain 90; once $1 big_buffer 90; done"
     path = tmp_path / "unspool.data"
     record = [harness.UNSPOOL, "record", "-F", harness.HZ, "-o", path, "--", "sh", "-c", script]
     with harness.Process(["unshare", "--pid", "--fork", "--mount-proc", *record, *programs]) as run:
         assert run.wait() == 0, run.stderr
     recording = harness.Recording(path)
+    pid = statistics.mode(re.findall(r"^pid (\d+)", run.stdout, re.M))
     for name, chain in (
         ("shapes-fixed", SPINS),
         ("shapes-static", [*MAIN, "big_buffer", "inner", "spin"]),
     ):
-        assert recording.folded("--pid", 100).process(name).score(chain).right.samples > 100
+        assert recording.folded("--pid", pid).process(name).score(chain).right.samples > 100
         recording.profile.process(name).containing("spin").score(chain).require(right=0.99, wrong=0)
 
 

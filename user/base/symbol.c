@@ -30,15 +30,7 @@ void symbol_list_add_stale(struct symbol_list *list)
 {
 	symbol_list_add(list,
 			&(struct symbol){ .name = SYMBOL_STALE_NAME, .language = LANGUAGE_NONE });
-}
-
-bool symbol_list_has_stale(const struct symbol_list *list)
-{
-	vec_for_each(symbol, &list->symbols) {
-		if (symbol->language == LANGUAGE_NONE && !strcmp(symbol->name, SYMBOL_STALE_NAME))
-			return true;
-	}
-	return false;
+	list->is_fleeting = true;
 }
 
 void symbol_list_clear(struct symbol_list *list)
@@ -48,7 +40,7 @@ void symbol_list_clear(struct symbol_list *list)
 	list->symbols.count = 0;
 	list->code_start = list->code_size = 0;
 	list->code = NULL;
-	list->left_wrongly = false;
+	list->left_wrongly = list->is_fleeting = false;
 }
 
 void symbol_list_deinit(struct symbol_list *list)

@@ -70,12 +70,12 @@ struct symbol_list {
 	u64 code_start, code_size;
 	const void *code; /* its bytes, where the process is not the place to read them; borrowed */
 	bool left_wrongly; /* the walk mistook this frame's layout, so its callers are not true */
+	bool is_fleeting;  /* names of this kind can be had only soon after their samples */
 };
 
 /* Copies `symbol` and its strings. */
 void symbol_list_add(struct symbol_list *list, const struct symbol *symbol);
 void symbol_list_add_stale(struct symbol_list *list);
-bool symbol_list_has_stale(const struct symbol_list *list);
 void symbol_list_clear(struct symbol_list *list);
 void symbol_list_deinit(struct symbol_list *list);
 

@@ -129,7 +129,7 @@ static void ask_runtimes(struct lookup *lookup, const struct frame_query *query,
 			symbol_list_add_stale(names);
 	}
 	/* A perf map or a descriptor does not say when its code came. */
-	answer->is_fleeting = query->frame.owner == OWNER_NATIVE || symbol_list_has_stale(names);
+	names->is_fleeting |= query->frame.owner == OWNER_NATIVE;
 	if (wants_code(lookup, names) && names->code)
 		answer->code = xdup(names->code, names->code_size);
 	else if (wants_code(lookup, names))

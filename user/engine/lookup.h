@@ -12,7 +12,6 @@ struct answer {
 	u64 key; /* the drain's, for this frame */
 	enum naming naming;
 	bool repeated; /* it has no names, since a part that has ended before this one had them */
-	bool is_fleeting; /* names of its kind must be read soon after their samples */
 	struct symbol_list names;
 	u8 *code; /* the bytes of `names.code_start`, if they were asked for and could be read */
 	u64 file_address;

@@ -274,7 +274,7 @@ static void take_answer(struct pending_sample *waiting, struct answer *answer)
 	struct name_source *source = &waiting->sample.source;
 	bool cached;
 
-	if (answer->is_fleeting)
+	if (answer->names.is_fleeting)
 		pace_urge(&source->tracked->services->pace, source->time);
 	waiting->name_is_coming |= answer->naming == NAMING_LATER;
 	if (answer->repeated || answer->naming == NAMING_LATER)

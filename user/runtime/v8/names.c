@@ -157,7 +157,12 @@ enum naming v8_name_frame(struct v8_names *names, const struct frame_query *quer
 			  struct symbol_list *out)
 {
 	READER_CACHE_PAGES(&names->live_reader);
-	if (V8_KIND(&query->frame) >= V8_FRAME_WRAPPER)
-		return v8_name_wasm_frame(&names->wasm, query, out);
-	return name_in_heap(names, &query->frame, out);
+	enum naming naming;
+
+	if (V8_KIND(&query->frame) < V8_FRAME_WRAPPER)
+		return name_in_heap(names, &query->frame, out);
+	naming = v8_name_wasm_frame(&names->wasm, query, out);
+	/* The kernel copies nothing of a module. */
+	out->is_fleeting = true;
+	return naming;
 }
