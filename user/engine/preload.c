@@ -6,6 +6,8 @@
 
 /* For how long the large tables of running processes are begun. */
 #define TABLE_TIME (150 * MILLISECOND)
+/* Up to this rate, the walks that lack a table are finished on the host for little. */
+#define LOW_FREQUENCY 1000
 /* A target whose files cannot be read must not keep the run from starting. */
 #define PATIENCE (10 * SECOND)
 
@@ -53,13 +55,29 @@ static void post_file(struct services *services, const char *path, const char *f
 	loader_post(services->loader, LANE_TABLES, job, &job->job);
 }
 
+/* What cannot be mended later is a sample of a runtime whose steps or offsets the kernel lacks. */
+static bool has_runtimes(const struct services *services, const struct tracker *tracker)
+{
+	return !services->kernel_names.is_reading && tracker_is_caught_up(tracker) &&
+	       walker_has_runtimes(&services->walker, services->steps_asked);
+}
+
+static bool may_leave_tables(const struct engine_options *options, const struct sampler *sampler,
+			     const struct services *services)
+{
+	return options->scope->kind == SCOPE_PIDS && services->walker.kernel &&
+	       sampler->programs == 1U << PROGRAM_PERF_EVENT && sampler->frequency &&
+	       sampler->frequency <= LOW_FREQUENCY;
+}
+
 /*
  * The first names of the kernel and of libc take a tenth of a second each. During a run, the drain
  * would have to read the former itself, and every new process would wait for the latter.
  */
-void preload(const struct engine_options *options, const struct forecast *forecast,
+void preload(const struct engine_options *options, const struct sampler *sampler, const struct forecast *forecast,
 	     const pid_list *pids, struct services *services, struct tracker *tracker)
 {
+	bool is_hasty = may_leave_tables(options, sampler, services);
 	u64 deadline = clock_now() + PATIENCE;
 	AUTO_FREE char *libc = options->frugal ? NULL : system_libc_path();
 	AUTO_FREE char *linker = options->frugal ? NULL : system_linker_path();
@@ -81,7 +99,8 @@ void preload(const struct engine_options *options, const struct forecast *foreca
 	if (options->event && !services->kernel_names.is_reading &&
 	    (services->walker.kernel || host_walker_sees_kernel()))
 		kernel_names_read_now(&services->kernel_names, NULL, 0);
-	while (!loader_is_idle(services->loader) && clock_now() < deadline) {
+	while (!loader_is_idle(services->loader) && clock_now() < deadline &&
+ !(is_hasty && has_runtimes(services, tracker))) {
 		loader_wait(services->loader, 50);
 		log_flush();
 	}

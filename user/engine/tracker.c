@@ -391,6 +391,15 @@ void tracker_prepare(struct tracker *tracker, pid_t pid, u64 table_time)
 	upkeep_post_catch_up(tracked, &request);
 }
 
+bool tracker_is_caught_up(const struct tracker *tracker)
+{
+	vec_for_each(tracked, &tracker->images) {
+		if ((*tracked)->catch_ups)
+			return false;
+	}
+	return true;
+}
+
 /* False if the image has to stay in the list for a later advance. */
 static bool post_catch_up(struct tracker *tracker, struct tracked *tracked, u64 time)
 {

@@ -19,6 +19,8 @@ void tracker_destroy(struct tracker *tracker);
 int tracker_follow(struct tracker *tracker, pid_t pid);
 /* Has a running process made ready. Its large tables are begun for at most `table_time`. */
 void tracker_prepare(struct tracker *tracker, pid_t pid, u64 table_time);
+/* Whether that is done for all, but for their tables. */
+bool tracker_is_caught_up(const struct tracker *tracker);
 
 /* Follows the CPUs that are online now. They may have changed at any time after `since`. */
 void tracker_reopen(struct tracker *tracker, u64 since);
