@@ -6,6 +6,7 @@ from pathlib import Path
 import harness
 
 MIB = 2**20 / 1e6  # in megabytes
+SLAB_BYTES = 4 << 20
 
 
 def _resident(pid: int, *, of_maps: bool) -> float:
@@ -20,7 +21,11 @@ def resident_megabytes(pid: int) -> float:
 
 
 def map_megabytes(pid: int) -> float:
-    return harness.map_megabytes(pid) * MIB
+    """With the slabs of tables, which it maps and keeps no descriptors for."""
+    mappings = Path(f"/proc/{pid}/maps").read_text()
+    ranges = re.findall(r"^(\w+)-(\w+) rw-s .*bpf-map$", mappings, re.MULTILINE)
+    slabs = sum(int(end, 16) - int(start, 16) == SLAB_BYTES for start, end in ranges)
+    return harness.map_megabytes(pid) * MIB + slabs * SLAB_BYTES / 1e6
 
 
 def unmapped_megabytes(pid: int) -> float:

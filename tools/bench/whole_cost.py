@@ -97,7 +97,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         javac: Command = [truth.jdk(truth.DEBIAN) / "bin/javac", "-d", "classes"]
-        compare("javac", [*javac, *truth.write_sources(folder, 40)], async_profiler, folder)
+        for files in 40, 600:
+            sources = truth.write_sources(folder, files)
+            compare(f"javac on {files} files", [*javac, *sources], async_profiler, folder)
         cold_caches([*javac, *truth.write_sources(folder, 120)], folder)
         source = harness.workload("native/distinct.c")
         compare("gcc", [harness.program("gcc"), "-O1", "-c", source], perf_dwarf, folder)
