@@ -18,4 +18,9 @@ def main() -> None:
     measure.against_frame_pointers(
         "CPython", lambda depth: [python, *workload, "distinct", max(depth - OTHER_FRAMES, 1)]
     )
+    for release, prefix in measure.installed_releases("python"):
+        # Before 3.11 each Python frame comes with a native one.
+        levels = (64 - OTHER_FRAMES) // (2 if release in ("3.9", "3.10") else 1)
+        command: list[harness.Word] = [prefix / "bin/python3", *workload, "distinct", levels]
+        measure.one_command(f"CPython {release}", command, depth=64)
     measure.real_program("ast.unparse", [python, "-uc", UNPARSE])

@@ -8,6 +8,7 @@ import contextlib
 import ctypes
 import fcntl
 import os
+import re
 import signal
 import statistics
 import struct
@@ -172,8 +173,19 @@ def against_frame_pointers(
         )
 
 
+def one_command(name: str, command: Sequence[harness.Word], *, depth: int) -> None:
+    """The same for one depth."""
+    against_frame_pointers(name, lambda _: command, depths=[depth])
+
+
+def installed_releases(runtime: str) -> list[tuple[str, Path]]:
+    """The releases that `make matrix` has installed, oldest first, with their prefixes."""
+    found = [(path.name.partition("-")[2], path) for path in harness.MATRIX.glob(f"{runtime}-*")]
+    return sorted(found, key=lambda each: ([*map(int, re.findall(r"\d+", each[0]))], each[0]))
+
+
 def real_program(name: str, command: Sequence[harness.Word]) -> None:
     """The same for a program whose stacks vary, beside bpftrace at their mean depth."""
     with harness.Process(command, ready="ready") as target:
         depth = round(unspool_cost(target.pid).frames)
-    against_frame_pointers(name, lambda _: command, depths=[depth])
+    one_command(name, command, depth=depth)
