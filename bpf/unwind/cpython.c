@@ -259,7 +259,8 @@ INLINE int weave(struct walk *w, const struct cpython_layout *layout)
 	enum stop_reason reason;
 	u64 next;
 
-	cpython_enter(w);
+	if (!(w->at.entered >> OWNER_CPYTHON & 1))
+		cpython_enter(w);
 	next = side->next;
 	if (w->at.switch_phase && !side->innermost.sp)
 		reason = weave_in_switch(w, layout);

@@ -49,29 +49,33 @@ STEP int cpython_note_module(struct walk *w, u64 file)
 	return 0;
 }
 
-/* Describes a code object in `side->last`. */
-INLINE void read_code(struct walk *w, const struct cpython_layout *layout, u64 address)
+/* Describes a code object in `side->last`. Returns its file if it is a module's code, or else 0. */
+STEP u64 cpython_read_code(struct walk *w, u64 address)
 {
-	const u64 *code = walk_heap(w, address, layout->code_size), *name;
-	struct side *side = side_of(w);
+	const struct cpython_layout *layout = w ? layout_of(w) : NULL;
+	const u64 *code, *name;
+	struct side *side;
 	u64 hash, file;
 
+	if (!layout)
+		return 0;
+	side = side_of(w);
 	side->last = (struct frame){ .address = address, .kind = CPYTHON_UNREAD };
-	side->last_bytecode = address + layout->at.code_bytecode;
+	code = walk_heap(w, address, layout->code_size);
 	if (!code || !is_of_sample(w, address, layout->code_size))
-		return;
+		return 0;
 	side->last_copies = cpython_word(code, layout->at.code_copies);
 	side->last.kind = CPYTHON_CODE_ONLY;
 	file = cpython_word(code, layout->at.code_file);
 	hash = cpython_hash_code(&layout->at, code);
-	name = view_name(w, cpython_word(code, layout->at.code_name));
-	if (name) {
-		hash = cpython_hash_name(&layout->at, name, hash);
-		side->last.kind = CPYTHON_CODE_AND_NAME;
-		if (name_is_module(layout, name))
-			cpython_note_module(w, file);
-	}
 	side->last.identity = cpython_identity(hash);
+	name = view_name(w, cpython_word(code, layout->at.code_name));
+	if (!name)
+		return 0;
+	file = name_is_module(layout, name) ? file : 0;
+	side->last.kind = CPYTHON_CODE_AND_NAME;
+	side->last.identity = cpython_identity(cpython_hash_name(&layout->at, name, hash));
+	return file;
 }
 
 /* What a code object was when a function of this version ran it. */
@@ -104,15 +108,18 @@ INLINE void recall_code(struct walk *w, const struct cpython_layout *layout, u64
 			      : 0;
 	struct code_memo *memo = version ? (struct code_memo *)walk_memo(w, code) : NULL;
 	struct side *side = side_of(w);
+	u64 file;
 
+	side->last_bytecode = code + layout->at.code_bytecode;
 	if (memo && memo->version == version) {
 		side->last = (struct frame){ .address = code,
 					     .identity = memo->identity,
 					     .kind = CPYTHON_CODE_AND_NAME };
-		side->last_bytecode = code + layout->at.code_bytecode;
 		return;
 	}
-	read_code(w, layout, code);
+	file = cpython_read_code(w, code);
+	if (file)
+		cpython_note_module(w, file);
 	if (memo && side->last.kind == CPYTHON_CODE_AND_NAME)
 		*memo = (struct code_memo){ version, side->last.identity };
 }
