@@ -16,15 +16,29 @@ struct env_loop_context {
 	struct walk *walk;
 };
 
-#define ENV_LOOP_BODY(name, w, index)                                                              \
+#define HOT_LOOP_TURNS 8 /* in one call, each of which the verifier follows */
+
+#define LOOP_BODY(name, w, index, turns)                                                           \
+	enum {                                                                                     \
+		name##_turns_per_call = (turns)                                                    \
+	};                                                                                         \
 	INLINE long name##_turn(struct walk *w, u32 index);                                        \
-	static long name(u32 turn, const struct env_loop_context *context)                         \
+	static long name(u32 call, const struct env_loop_context *context)                         \
 	{                                                                                          \
-		return name##_turn(context->walk, turn) ? 1 : 0;                                   \
+		struct walk *w = context->walk;                                                    \
+                                                                                                   \
+		_Pragma("nounroll") for (u64 turn = 0; turn < (turns); turn++)                     \
+		{                                                                                  \
+			if (name##_turn(w, call * (turns) + turn))                                 \
+				return 1;                                                          \
+		}                                                                                  \
+		return 0;                                                                          \
 	}                                                                                          \
 	INLINE long name##_turn(struct walk *w, u32 index UNUSED)
 
+#define ENV_LOOP_BODY(name, w, index) LOOP_BODY(name, w, index, 1)
 #define ENV_LONG_LOOP_BODY ENV_LOOP_BODY
+#define ENV_HOT_LOOP_BODY(name, w, index) LOOP_BODY(name, w, index, HOT_LOOP_TURNS)
 
 #define env_loop(w, count, body)                                                                   \
 	do {                                                                                       \
@@ -32,7 +46,8 @@ struct env_loop_context {
 				       BPF_LOOP_LIMIT,                                             \
 			       "bpf_loop() would refuse so many turns, and take none");            \
 		struct env_loop_context context_ = { w };                                          \
-		bpf_loop(count, body, &context_, 0);                                               \
+		bpf_loop(((count) + body##_turns_per_call - 1) / body##_turns_per_call, body,      \
+			 &context_, 0);                                                            \
 	} while (0)
 
 #else
@@ -94,6 +109,7 @@ INLINE void call_loop_body(u64 (*body)(u64 position), u64 position, u64 calls)
 
 #define ENV_LOOP_BODY(name, w, index) LOOP_BODY(name, w, index, 1)
 #define ENV_LONG_LOOP_BODY(name, w, index) LOOP_BODY(name, w, index, LONG_LOOP_TURNS)
+#define ENV_HOT_LOOP_BODY ENV_LOOP_BODY
 
 #define env_loop(w, count, body)                                                                   \
 	do {                                                                                       \

@@ -7,13 +7,14 @@
 #include "known_code.h"
 
 #define WALK_MAX_FRAMES 2048
-#define WALK_CACHE_SIZE 2048 /* entries about pcs and other keys */
-#define WALK_INDEX_BITS 13   /* of the hash that finds them */
-#define WALK_SIDE_WORDS 24   /* of each runtime's cursor */
-#define WALK_HEAP_SIZE 32768 /* bytes of a runtime's heap that a walk keeps at one time */
-#define WALK_PAGE_BITS 8     /* of the hash that finds a block among them */
-#define WALK_VIEW_SIZE 256   /* bytes of the heap that a step can look at in one piece */
-#define WALK_SPAN_SIZE 8192  /* bytes of a runtime's own stack that are read at once */
+#define WALK_CACHE_SIZE 2048   /* entries about pcs and other keys */
+#define WALK_INDEX_BITS 13     /* of the hash that finds them */
+#define WALK_SIDE_WORDS 24     /* of each runtime's cursor */
+#define WALK_HEAP_SIZE 65536   /* bytes of a runtime's heap that a walk keeps at one time */
+#define WALK_PAGE_BITS 8       /* of the hash that finds a block among them */
+#define WALK_VIEW_SIZE 256     /* bytes of the heap that a step can look at in one piece */
+#define WALK_WINDOW_SIZE 16384 /* bytes of the native stack that are read at once */
+#define WALK_SPAN_SIZE 8192    /* bytes of a runtime's own stack that are read at once */
 #define CACHE_LINE_SIZE 64
 
 /* How far a walk has come. This much moves from the kernel to the host when a walk is deferred. */
@@ -84,8 +85,9 @@ struct walk {
 	u32 last_used;	/* the index of the entry that was found last */
 	u32 last_added; /* and of the one that was added last */
 	u32 image;	/* of the sampled process; 0 if the walk is not a sample's */
-	u64 window_start; /* `window` holds the stack from here to the end of that block */
+	u64 window_start; /* `window` holds the stack from here on */
 	u64 window_size;
+	u64 last_root;	/* the sp at which the last sample's walk ended, or 0 */
 	u64 heap_round; /* grows when `heap` is emptied */
 	u64 heap_used;
 	struct walk_span spans[2];
@@ -93,11 +95,13 @@ struct walk {
 	/* In the kernel: the last mapping that `tables` lacked, and a runtime that was found so. */
 	struct found_mapping found;
 	u64 found_runtime, found_bias;
+	struct code_range last_range; /* the one that was searched for last */
+	u64 last_range_generation;
 	u64 copy_scope, scanned, to_scan; /* see bpf/copy/ for these four */
 	struct frame to_name;
 	struct walk_state at;
 	u64 scratch[48]; /* for a step's temporaries: the BPF stack is nearly full */
-	u64 window[READ_BLOCK_SIZE / sizeof(u64)];
+	u64 window[WALK_WINDOW_SIZE / sizeof(u64)];
 	struct walk_page pages[1 << WALK_PAGE_BITS];
 	struct frame frames[WALK_MAX_FRAMES];
 
@@ -121,6 +125,8 @@ _Static_assert(IS_POWER_OF_TWO(WALK_CACHE_SIZE) && WALK_CACHE_SIZE <= 1 << 16,
 _Static_assert(IS_POWER_OF_TWO(WALK_HEAP_SIZE) && IS_POWER_OF_TWO(WALK_VIEW_SIZE) &&
 		       IS_POWER_OF_TWO(WALK_SPAN_SIZE),
 	       "offsets in the heap's copy, in a view and in a span are bounded by masks");
+_Static_assert(IS_POWER_OF_TWO(WALK_WINDOW_SIZE) && WALK_WINDOW_SIZE >= READ_BLOCK_SIZE,
+	       "the window holds a block, and an offset in it is bounded by a mask");
 _Static_assert(READ_BLOCK_SIZE + WALK_VIEW_SIZE <= 0xffff, "a walk_page's offsets are u16");
 _Static_assert(IS_POWER_OF_TWO(WALK_MAX_FRAMES), "a frame's index is bounded by a mask");
 _Static_assert(1 << WALK_INDEX_BITS >= 2 * WALK_CACHE_SIZE,

@@ -14,6 +14,8 @@
  *       one name. The verifier checks it once and not once a turn, but it costs one of the 8 call
  *       frames. A `count` that is no constant must not exceed WALK_MAX_FRAMES. A loop of more than
  *       8,192 turns needs ENV_LONG_LOOP_BODY, which old verifiers check 16 times: keep it small.
+ *       An ENV_HOT_LOOP_BODY takes eight turns in one call, is checked eight times, and may take up
+ *       to seven turns more than `count`.
  *   env_note(w, address, meaning), env_note_relative(w, address, meaning, real)
  *       Explain a stack slot to `unspool stack --describe`. A slot that is stored relative to
  *       something also gives its real value. In BPF they vanish, arguments included.
@@ -87,6 +89,7 @@ bool env_may_hurry(struct walk *w);
 
 #define ENV_LOOP_BODY(name, w, index) static long name(struct walk *w, u32 index UNUSED)
 #define ENV_LONG_LOOP_BODY ENV_LOOP_BODY
+#define ENV_HOT_LOOP_BODY ENV_LOOP_BODY
 
 static inline void env_loop(struct walk *w, u32 count, long (*body)(struct walk *w, u32 index))
 {

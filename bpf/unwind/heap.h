@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
 /*
  * Objects on a runtime's heap. They can move or die, so every walk reads them anew. But a read
- * costs as much as two kilobytes of copying, and a stack's frames, functions and names lie among
+ * costs as much as kilobytes of copying, and a stack's frames, functions and names lie among
  * their own kind. So a walk reads once for each page: the part that the last walk there looked at.
  */
 #pragma once

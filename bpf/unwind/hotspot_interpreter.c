@@ -210,25 +210,49 @@ INLINE bool take_plain_frame(struct walk *w, s64 bcp_at, u64 bytecodes_at)
 	return true;
 }
 
-ENV_LOOP_BODY(run_interpreted, w, index)
+/* What every turn of a run needs. */
+struct run {
+	u64 code_start, code_size;
+	s64 bcp_at;
+	u64 bytecodes_at;
+	u64 built_pc; /* the last return address into a whole interpreter frame */
+};
+
+#define run_of(w) ((struct run *)(w)->scratch)
+
+INLINE bool is_in_built_frame(struct walk *w)
 {
-	const struct hotspot_tables *vm = hotspot_tables_of(w);
 	s64 found = walk_cache_find(w, w->at.pc - 1);
 	const struct walk_cache_entry *entry = walk_cache_at(w, found);
 	const struct hotspot_site *site = (const struct hotspot_site *)entry->memo;
 
-	if (!vm || found < 0 || entry->owner != OWNER_HOTSPOT ||
-	    (site->flags & (SITE_BUILT | SITE_EXACT)) != SITE_BUILT ||
-	    !take_plain_frame(w, vm->method.bcp_slot * 8LL, vm->method.bytecodes))
+	return found >= 0 && entry->owner == OWNER_HOTSPOT &&
+	       (site->flags & (SITE_BUILT | SITE_EXACT)) == SITE_BUILT;
+}
+
+/* The interpreter has only a few return addresses, so most frames have that of the last. */
+ENV_HOT_LOOP_BODY(run_interpreted, w, index)
+{
+	struct run *run = run_of(w);
+
+	if (w->at.pc != run->built_pc && !is_in_built_frame(w))
 		return 1;
-	if (!hotspot_is_code(vm, w->at.pc))
+	run->built_pc = w->at.pc;
+	if (!take_plain_frame(w, run->bcp_at, run->bytecodes_at))
+		return 1;
+	if (w->at.pc - run->code_start >= run->code_size)
 		walk_stop(w, STOP_VM_FRAME);
 	return w->at.stop;
 }
 
 STEP int hotspot_run_interpreted(struct walk *w)
 {
-	if (w)
-		env_loop(w, WALK_MAX_FRAMES, run_interpreted);
+	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
+
+	if (!vm)
+		return 0;
+	*run_of(w) = (struct run){ vm->code_start, vm->code_end - vm->code_start,
+				   vm->method.bcp_slot * 8LL, vm->method.bytecodes, 0 };
+	env_loop(w, WALK_MAX_FRAMES, run_interpreted);
 	return 0;
 }

@@ -2,7 +2,8 @@
 /* From a pc to its code range and rule, through a cache; and the window on the stack. */
 #include "unwind/step.h"
 
-#define RANGE_SEARCH_STEPS 20 /* a million ranges */
+#define RANGE_SEARCH_STEPS 20		/* a million ranges */
+#define SAME_STACK_DISTANCE (256 << 10) /* an address further below a root is of another stack */
 
 ASSERT_SHORT_LOOP(RANGE_SEARCH_STEPS);
 ASSERT_SHORT_LOOP(CFI_PAGE_SHIFT + 1);
@@ -130,6 +131,11 @@ STEP_WITH_POINTER int walk_add_code(struct walk *w, const struct code_range *ran
 	return w && range ? add_code(w, range, pc) : -1;
 }
 
+INLINE bool is_in_range(const struct code_range *range, u64 pc)
+{
+	return pc >= range->start && pc < range->end;
+}
+
 STEP int walk_find_code(struct walk *w, u64 pc)
 {
 	const struct code_range *range;
@@ -141,10 +147,25 @@ STEP int walk_find_code(struct walk *w, u64 pc)
 	if (index >= 0)
 		return (int)index;
 
-	range = env_table(w, walk_search_ranges(w, pc), sizeof(*range));
-	if (!range || pc < range->start || pc >= range->end)
-		return -1;
-	return add_code(w, range, pc);
+	/* Most pcs that are new are leaves, and most of those lie in one file. */
+	if (w->last_range_generation != w->tables.generation || !is_in_range(&w->last_range, pc)) {
+		range = env_table(w, walk_search_ranges(w, pc), sizeof(*range));
+		if (!range || !is_in_range(range, pc))
+			return -1;
+		w->last_range = *range;
+		w->last_range_generation = w->tables.generation;
+	}
+	return add_code(w, &w->last_range, pc);
+}
+
+INLINE bool fill_window(struct walk *w, u64 start, u64 size)
+{
+	OPAQUE(size);
+	if (size > WALK_WINDOW_SIZE || !env_read_stack(w, start, w->window, size))
+		return false;
+	w->window_start = start;
+	w->window_size = size;
+	return true;
 }
 
 STEP int walk_move_window(struct walk *w, u64 address)
@@ -160,15 +181,18 @@ STEP int walk_move_window(struct walk *w, u64 address)
 	start = address & ~(READ_BLOCK_SIZE - 1ULL);
 	if (walk_sp(w) > start)
 		start = (walk_sp(w) < address ? walk_sp(w) : address) & ~7ULL;
-	OPAQUE(start);
-	size = READ_BLOCK_SIZE - (start & (READ_BLOCK_SIZE - 1));
-	OPAQUE(size);
 	w->window_size = 0;
-	/* A copy of a stack ends at its top, in the middle of a block. */
-	if (size > READ_BLOCK_SIZE || !env_read_stack(w, start, w->window, size))
-		return env_read_stack(w, address, &w->value, sizeof(w->value));
-	w->window_start = start;
-	w->window_size = size;
+	/*
+	 * A read costs more than copying several blocks, and the stack probably ends where the last
+	 * one did. But a page may be untouched, and a copy ends in the middle of a block.
+	 */
+	size = w->last_root - start;
+	if (w->last_root - address - 1 >= SAME_STACK_DISTANCE ||
+	    !fill_window(w, start, size < WALK_WINDOW_SIZE ? size : WALK_WINDOW_SIZE)) {
+		w->last_root = 0;
+		if (!fill_window(w, start, READ_BLOCK_SIZE - start % READ_BLOCK_SIZE))
+			return env_read_stack(w, address, &w->value, sizeof(w->value));
+	}
 	w->value = walk_window_word(w, address - start);
 	return true;
 }

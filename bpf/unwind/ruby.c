@@ -214,7 +214,7 @@ INLINE void push_frame(struct walk *w, bool in_c)
 }
 
 /* The outermost call also takes the C functions that its thread or fiber began with. */
-ENV_LOOP_BODY(push_ruby_piece, w, index)
+ENV_HOT_LOOP_BODY(push_ruby_piece, w, index)
 {
 	struct side *side = side_of(w);
 	u64 flags, type;

@@ -111,7 +111,7 @@ INLINE u64 walk_window_word(const struct walk *w, u64 offset)
 	return w->window[offset / sizeof(u64) % ARRAY_SIZE(w->window)];
 }
 
-/* A word of the native stack, through a window that costs one read for each READ_BLOCK_SIZE. */
+/* A word of the native stack, through a window that costs one read for many frames. */
 INLINE bool walk_stack(struct walk *w, u64 address, u64 *value)
 {
 	u64 offset = address - w->window_start;

@@ -220,7 +220,7 @@ INLINE bool take_plain_frame(struct walk *w, const struct walk_cache_entry *entr
 }
 
 /* Takes plain frames without a step for each. It follows a v8_return(), so fp is spilled. */
-ENV_LOOP_BODY(v8_run, w, index)
+ENV_HOT_LOOP_BODY(v8_run, w, index)
 {
 	s64 found = walk_cache_find(w, w->at.pc - 1);
 	const struct walk_cache_entry *entry = walk_cache_at(w, found);

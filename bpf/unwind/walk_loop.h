@@ -106,4 +106,5 @@ INLINE void walk_run(struct walk *w)
 	w->heap_used = 0;
 	env_loop(w, WALK_MAX_STEPS, take_step);
 	walk_stop(w, STOP_DEPTH);
+	w->last_root = w->image ? walk_sp(w) & ~7ULL : 0;
 }

@@ -160,6 +160,7 @@ void host_walk_forget(struct host_walk *host)
 {
 	memset(host->walk.cache, 0, sizeof(host->walk.cache));
 	memset(host->walk.pages, 0, sizeof(host->walk.pages));
+	host->walk.last_range = (struct code_range){ 0 };
 }
 
 void host_walk_start(struct host_walk *host, const struct registers *registers, pid_t inner_tid)
