@@ -51,6 +51,16 @@ STEP int copy_bytes(struct walk *w, u64 address, u64 size)
 	return true;
 }
 
+STEP u64 copy_uint(struct walk *w, u64 address, u64 size)
+{
+	struct slot *slot = begin_event(w);
+
+	if (!slot)
+		return 0;
+	*(u64 *)slot->heap.bytes = 0;
+	return send_piece(slot, address, size) ? *(u64 *)slot->heap.bytes : 0;
+}
+
 STEP int copy_note(struct walk *w, u64 address, u64 word)
 {
 	struct slot *slot = begin_event(w);

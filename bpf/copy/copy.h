@@ -67,14 +67,8 @@ int copy_forget(struct walk *w, u64 address, u64 identity);
  */
 int copy_find_new_frame(struct walk *w, u64 owners);
 
-/* Sends an unsigned integer of 4 or 8 bytes, and gives it; 0 if it cannot be read. */
-INLINE u64 copy_uint(struct walk *w, u64 address, u64 size)
-{
-	w->value = 0;
-	copy_bytes(w, address, size);
-	env_read(w, address, &w->value, size);
-	return w->value;
-}
+/* Sends an unsigned integer of 4 or 8 bytes, and gives it; 0 if it could not. */
+u64 copy_uint(struct walk *w, u64 address, u64 size);
 
 /* With its address, the pair for which a frame's names are copied once. The identity is mixed
  * first, or a small difference in it would cancel one in `data`. */

@@ -107,6 +107,16 @@ int copy_bytes(struct walk *w, u64 address, u64 size)
 	return true;
 }
 
+u64 copy_uint(struct walk *w, u64 address, u64 size)
+{
+	u64 value = 0;
+
+	if (!copy_has_room(w) || !env_read(w, address, &value, size))
+		return 0;
+	memcpy(add_heap_piece(batch_of(w), address, size), &value, size);
+	return value;
+}
+
 int copy_note(struct walk *w, u64 address, u64 word)
 {
 	if (!copy_has_room(w))
