@@ -192,6 +192,14 @@ def test_a_dead_method_never_has_its_successors_name(release: str, mode: str) ->
     assert calls["named"] > 100, calls
 
 
+@every_release
+def test_the_collector_is_recognised(release: str) -> None:
+    with started(release, "parked") as target:
+        shown = harness.unspool("doctor", "-p", target.pid).stdout
+    assert "The offsets fit its built-in methods" in shown
+    assert "collector was not recognised" not in shown
+
+
 def test_an_embedded_interpreter_is_found_before_it_starts() -> None:
     command = [harness.workload("ruby/host"), "--disable-gems", *script("chains", "deep", 1)]
     with harness.Process(command, ready="waiting") as target:

@@ -330,6 +330,8 @@ static void describe(void *state, FILE *out)
 		ruby->binary->version, ruby->ranges[RUBY_RANGE_YJIT].end ? " running YJIT" : "");
 	trust_describe(&ruby->trust, "The offsets fit its built-in methods",
 		       "It has not started yet, so the offsets are not checked", out);
+	if (!ruby->binary->collector.objspace)
+		fputs("Its collector was not recognised, so each sample costs more\n", out);
 }
 
 const struct runtime_ops ruby_runtime = {
