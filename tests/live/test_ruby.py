@@ -303,7 +303,7 @@ def rdoc(release: str, folder: Path, run: str = DOCUMENT) -> list[Word]:
 @pytest.mark.matrix
 @pytest.mark.parametrize("release", ["debian", "3.4+yjit"])
 def test_an_rdoc_run_is_complete_from_start_to_exit(release: str, tmp_path: Path) -> None:
-    profile = harness.record(rdoc(release, tmp_path), hz=2999).profile
+    profile = harness.record(rdoc(release, tmp_path), hz=4999).profile
     score = harness.figure(f"RDoc on Ruby {release}", profile.judge(lambda _: True))
     score.require(right=0.99, samples=2000)
     # The rest is the interpreter's own start and exit.
