@@ -1,5 +1,6 @@
 """again.py SCRIPT ARGUMENT... runs a Python script again and again in one process."""
 
+import gc
 import runpy
 import sys
 
@@ -10,4 +11,7 @@ while True:
     except SystemExit as end:
         if end.code:
             raise
+    # What a round leaves behind would make each later one's collections longer.
+    gc.collect()
+    gc.freeze()
     print("round", flush=True)
