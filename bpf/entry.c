@@ -13,9 +13,9 @@ INLINE void set_kernel_depth(struct slot *slot, long bytes)
 	slot->sample.kernel_depth = bytes > 0 ? (u64)bytes / sizeof(u64) : 0;
 }
 
-INLINE int take_sample(struct control *control, void *ctx, u64 weight, u8 flags, bool in_kernel)
+INLINE int take_sample(struct control *control, void *ctx, u64 now, u64 weight, u8 flags,
+		       bool in_kernel)
 {
-	u64 now = bpf_ktime_get_ns();
 	struct slot *slot;
 
 	if (now > control->deadline)
@@ -40,10 +40,11 @@ int on_perf_event(struct perf_event_context *ctx)
 {
 	struct control *control = the_control();
 	bool in_target = control && task_in_target(control, current_task());
+	u64 now = bpf_ktime_get_ns();
 
-	tick_begin(is_throttled(ctx), in_target);
+	tick_begin(now, is_throttled(ctx), in_target);
 	if (in_target) {
-		take_sample(control, ctx, ctx->period, 0, arch_sampled_kernel(ctx));
+		take_sample(control, ctx, now, ctx->period, 0, arch_sampled_kernel(ctx));
 		tick_end();
 	}
 	return 0;
@@ -55,7 +56,7 @@ int on_tracepoint(void *ctx)
 	struct control *control = the_control();
 
 	if (control && task_in_target(control, current_task()))
-		take_sample(control, ctx, 1, 0, true);
+		take_sample(control, ctx, bpf_ktime_get_ns(), 1, 0, true);
 	return 1; /* 0 would hide the event from other users of the tracepoint */
 }
 
@@ -71,7 +72,7 @@ int on_uprobe(void *ctx)
 	struct control *control = the_control();
 
 	if (control && is_watched(control, current_task()))
-		take_sample(control, ctx, 1, 0, false);
+		take_sample(control, ctx, bpf_ktime_get_ns(), 1, 0, false);
 	return 0;
 }
 
@@ -94,7 +95,7 @@ int BPF_PROG(on_switch, bool preempted, const struct task_struct *prev,
 		return 0;
 	if (!control->count_preempted && (preempted || task_state(prev) == TASK_RUNNING))
 		return 0;
-	return take_sample(control, ctx, 0, SAMPLE_OFF_CPU, true);
+	return take_sample(control, ctx, bpf_ktime_get_ns(), 0, SAMPLE_OFF_CPU, true);
 }
 
 INLINE bool is_asleep(const struct task_struct *task)

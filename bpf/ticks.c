@@ -58,13 +58,12 @@ INLINE void count_missed(struct control *control, struct tick *last, u64 busy)
 	}
 }
 
-STEP int tick_begin(u64 throttled, u64 in_target)
+STEP int tick_begin(u64 now, u64 throttled, u64 in_target)
 {
 	const struct task_struct *task = current_task();
 	struct control *control = the_control();
 	struct tick *last = last_tick();
-	u64 now = bpf_ktime_get_ns(),
-	    turn = (u64)KERNEL_READ(task->pid) << 32 | (u32)task_switches(task);
+	u64 turn = (u64)KERNEL_READ(task->pid) << 32 | (u32)task_switches(task);
 
 	if (!control || !last || !control->tick_period)
 		return 0;

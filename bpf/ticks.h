@@ -21,5 +21,5 @@ INLINE bool is_throttled(const void *context)
 }
 
 /* Call these around the handling of each tick. */
-int tick_begin(u64 throttled, u64 in_target);
+int tick_begin(u64 now, u64 throttled, u64 in_target);
 int tick_end(void);
