@@ -18,7 +18,6 @@ sys.path.append(str(Path(__file__).resolve().parents[1]))
 import harness
 import hotspot_accuracy
 import hotspot_truth as truth
-import measure
 
 HZ = 4000
 ROUNDS = 3
@@ -84,14 +83,6 @@ def compare(name: str, command: Command, peer: Tool, folder: Path) -> None:
     )
 
 
-def cold_caches(javac: Command, folder: Path) -> None:
-    """At 99 Hz, a real program leaves nothing of the unwinder in the CPU's caches."""
-    with harness.Process(javac, cwd=folder) as target:
-        harness.wait_for_cpu(target.pid, 1)
-        cost = measure.unspool_cost(target.pid, hz=99, seconds=3)
-    print(f"javac at 99 Hz: {cost.microseconds:.0f} µs in the kernel for {cost.frames:.0f} frames")
-
-
 def main() -> None:
     print(f"\nthe whole cost of a sample at {HZ} Hz, with the report")
     with tempfile.TemporaryDirectory() as scratch:
@@ -100,6 +91,5 @@ def main() -> None:
         for files in 40, 600:
             sources = truth.write_sources(folder, files)
             compare(f"javac on {files} files", [*javac, *sources], async_profiler, folder)
-        cold_caches([*javac, *truth.write_sources(folder, 120)], folder)
         source = harness.workload("native/distinct.c")
         compare("gcc", [harness.program("gcc"), "-O1", "-c", source], perf_dwarf, folder)

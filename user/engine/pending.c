@@ -272,10 +272,14 @@ static void advance(struct pending_sample *waiting)
 static void take_answer(struct pending_sample *waiting, struct answer *answer)
 {
 	struct name_source *source = &waiting->sample.source;
+	struct pace *pace = &source->tracked->services->pace;
 	bool cached;
 
+	/* A runtime's names end with its process, and one that has just begun may end soon. */
+	if (answer->frame.owner != OWNER_NATIVE)
+		pace_urge(pace, source->tracked->first_sampled_at);
 	if (answer->names.is_fleeting)
-		pace_urge(&source->tracked->services->pace, source->time);
+		pace_urge(pace, source->time);
 	waiting->name_is_coming |= answer->naming == NAMING_LATER;
 	if (answer->repeated || answer->naming == NAMING_LATER)
 		return;

@@ -48,7 +48,7 @@ struct tracked {
 	u32 naming_era, context_era; /* each changes when what was cached may no longer hold */
 	u64 contexts_at;
 
-	u64 began_at;
+	u64 began_at, first_sampled_at;
 	bool began_by_exec;
 	u32 image;	/* as its samples give it; 0 before the first */
 	pid_t relative; /* a forebear that is likely to outlive it, and to have the same root */

@@ -306,7 +306,7 @@ static void use(struct tracker *tracker, struct tracked *tracked, u64 time)
 	if (!tracked->sampled) {
 		upkeep_post_first_look(tracked);
 		tracked->may_unload = true;
-		pace_urge(&tracker->services->pace, time);
+		tracked->first_sampled_at = time;
 	}
 	tracked->sampled = true;
 	touch(tracker, tracked);
