@@ -213,8 +213,8 @@ int engine_create(const struct engine_options *options, struct engine **out)
 	if (err)
 		return err;
 	if (wants_stacks(options))
-		preload(&engine->options, &engine->sampler, &forecast, &engine->selection.pids, &engine->services,
-			engine->tracker);
+		preload(&engine->options, &engine->sampler, &forecast, &engine->selection.pids,
+			&engine->services, engine->tracker);
 	describe_run(engine);
 	*out = TAKE(engine);
 	return 0;

@@ -4,13 +4,12 @@
 #include "base/util.h"
 
 /*
- * A sample waits for at most one part in this many of the time since the last urge. So a process
+ * A new stack waits for at most one part in this many of the time since the last urge. So a process
  * that is killed without warning has had all but that part of its samples named.
  */
 #define PATIENCE_PARTS 200
 #define LONGEST_WAIT_MS 100
-/* A wake-up for each new stack is worth its cost while the timer would wake more often than this.
- */
+/* With more new stacks than this in each wait, a timer costs less than a wake-up for each. */
 #define STACKS_PER_WAIT 2
 
 void pace_urge(struct pace *pace, u64 time)

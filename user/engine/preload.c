@@ -74,8 +74,9 @@ static bool may_leave_tables(const struct engine_options *options, const struct 
  * The first names of the kernel and of libc take a tenth of a second each. During a run, the drain
  * would have to read the former itself, and every new process would wait for the latter.
  */
-void preload(const struct engine_options *options, const struct sampler *sampler, const struct forecast *forecast,
-	     const pid_list *pids, struct services *services, struct tracker *tracker)
+void preload(const struct engine_options *options, const struct sampler *sampler,
+	     const struct forecast *forecast, const pid_list *pids, struct services *services,
+	     struct tracker *tracker)
 {
 	bool is_hasty = may_leave_tables(options, sampler, services);
 	u64 deadline = clock_now() + PATIENCE;
@@ -100,7 +101,7 @@ void preload(const struct engine_options *options, const struct sampler *sampler
 	    (services->walker.kernel || host_walker_sees_kernel()))
 		kernel_names_read_now(&services->kernel_names, NULL, 0);
 	while (!loader_is_idle(services->loader) && clock_now() < deadline &&
- !(is_hasty && has_runtimes(services, tracker))) {
+	       !(is_hasty && has_runtimes(services, tracker))) {
 		loader_wait(services->loader, 50);
 		log_flush();
 	}
