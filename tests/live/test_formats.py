@@ -4,7 +4,6 @@ import json
 import os
 import pty
 import re
-from collections import Counter
 from datetime import datetime
 from pathlib import Path
 
