@@ -84,7 +84,10 @@ INLINE int leave_stub(struct walk *w, u64 fp, u64 marker, u64 range)
 			walk_sp(w) <= fp - V8_ENTRY_FRAME_SIZE;
 	u64 caller;
 
-	if (range == V8_RANGE_WASM && marker == v8_cursor(w)->layout.wasm_to_js_marker)
+	/* A new module's space that the host saw while it was blank passes for a heap for a moment.
+	 */
+	if ((range == V8_RANGE_WASM || (range == V8_RANGE_GENERATED && !w->at.exact)) &&
+	    marker == v8_cursor(w)->layout.wasm_to_js_marker)
 		walk_push(w, OWNER_V8, V8_FRAME_WRAPPER, w->at.pc, 0, 0);
 	else
 		v8_push_code(w, range);
