@@ -94,7 +94,8 @@ INLINE u64 frame_instruction(const struct frame *frame)
 	X(VM_TRANSITION, "runtime transition")                                                     \
 	X(VM_THREAD, "unknown runtime thread")                                                     \
 	X(VM_GAP, "missing runtime frames")                                                        \
-	X(LATE_READ, "late read")
+	X(LATE_READ, "late read")                                                                  \
+	X(TASK_CHANGED, "task changed")
 
 enum stop_reason {
 #define X(name, text) STOP_##name,

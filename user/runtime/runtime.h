@@ -9,6 +9,7 @@
 
 #include <stdio.h>
 
+#include "runtime/waits.h"
 #include "target/process.h"
 
 struct frame_query {
@@ -111,6 +112,11 @@ struct runtime_ops {
 	 * kernel's name for it serves to check a doubtful one.
 	 */
 	char *(*thread_name)(void *state, pid_t inner_tid, const char *kernel_name);
+
+	/* Optional. How its tasks that are on no thread are read. */
+	const struct task_ops *tasks;
+	/* Optional. Whether a thread waits for a lock that the runtime knows, and for which. */
+	bool (*awaited_lock)(void *state, pid_t inner_tid, struct awaited_lock *out);
 
 	/* For `doctor -p`: whole lines on what was recognised, and advice. None if nothing was. */
 	void (*describe)(void *state, FILE *out);
