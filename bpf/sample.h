@@ -93,6 +93,7 @@ INLINE void slot_begin(struct slot *slot, const struct control *control, struct 
 	at->depth = at->hash = at->label = at->retried_pc = 0;
 	at->stop = at->incomplete_reason = at->deferred = at->resume = at->entered = at->late = 0;
 	at->switch_phase = SWITCH_NONE;
+	at->gil = GIL_UNKNOWN;
 	at->copied = at->lasting = 0;
 	slot->walk.found = (struct found_mapping){ 0 };
 	slot->walk.found_runtime = 0;

@@ -3,6 +3,8 @@
 
 #include <bpf/bpf_core_read.h>
 
+#include "unwind/labels.h"
+
 INLINE bool send(void *record, u64 size)
 {
 	return bpf_ringbuf_output(&ring, record, size, BPF_RB_NO_WAKEUP) == 0;
@@ -148,6 +150,20 @@ STEP int send_described(struct slot *slot)
 				   wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
+/* False if the ring is full. The memory of a thread that was found asleep is out of reach here. */
+INLINE bool send_labels(struct slot *slot)
+{
+	u64 size = slot->sample.flags & SAMPLE_PARKED ? 0 : walk_read_labels(&slot->walk);
+	struct labels_event *event = (struct labels_event *)slot->page.bytes;
+
+	if (!size)
+		return true;
+	event->head = (struct event_head){ EVENT_LABELS, slot->sample.head.slot };
+	event->time = slot->sample.time;
+	bpf_probe_read_kernel(&event->labels, SAMPLE_LABELS_SIZE, slot->walk.labels);
+	return send(event, offsetof(struct labels_event, labels) + 1 + event->labels.packed[0]);
+}
+
 STEP int send_sample(struct slot *slot)
 {
 	struct control *control = the_control();
@@ -156,7 +172,7 @@ STEP int send_sample(struct slot *slot)
 		return 0;
 	describe_walk(&slot->walk, &slot->sample);
 	__sync_fetch_and_add(&control->taken, 1);
-	if (!send_described(slot))
+	if (!send_labels(slot) || !send_described(slot))
 		__sync_fetch_and_add(&control->lost_ring, 1);
 	else if (slot->sample.flags & SAMPLE_OFF_CPU)
 		set_bit(waiting_word(control, slot->sample.tid), 1ULL << slot->sample.tid % 64);

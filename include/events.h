@@ -8,6 +8,7 @@
  *                                       for each block of stack, all under the walk's slot
  *
  * First of all may come an EVENT_HEAP for each piece of a runtime's heap that the host will need.
+ * A sample of a thread that has labels also has an EVENT_LABELS before it.
  */
 #pragma once
 
@@ -24,6 +25,7 @@ enum event_type {
 	EVENT_PAGE,
 	EVENT_RESUME,
 	EVENT_HEAP,
+	EVENT_LABELS,
 };
 
 struct event_head {
@@ -37,12 +39,14 @@ struct event_head {
 #define SAMPLE_KEY 8	    /* it only names `key` for a script */
 #define SAMPLE_NO_TABLES 16 /* the kernel had no tables for its process */
 #define SAMPLE_LATE 32	    /* only its registers and stack were copied before the thread ran on */
+#define SAMPLE_TASK 64	    /* it is of a parked task, which the host has sampled */
 
 struct sample_event {
 	struct event_head head;
 	u8 flags;
 	u8 stop; /* enum stop_reason */
-	u16 kernel_depth;
+	u8 gil;	 /* enum gil_state */
+	u8 kernel_depth;
 	u32 pid, tid;
 	u32 inner_tid;
 	u32 generation;
@@ -90,6 +94,12 @@ struct heap_event {
 	u64 time; /* of its sample, which may yet be lost */
 	u64 address;
 	u8 bytes[READ_BLOCK_SIZE]; /* as many as the piece has */
+};
+
+struct labels_event {
+	struct event_head head;
+	u64 time;		     /* of its sample, which may yet be lost */
+	struct sample_labels labels; /* only the bytes in use are sent */
 };
 
 struct resume_event {

@@ -5,6 +5,7 @@
 #include "cfi.h"
 #include "hash.h"
 #include "known_code.h"
+#include "labels.h"
 
 #define WALK_MAX_FRAMES 2048
 #define WALK_CACHE_SIZE 2048   /* entries about pcs and other keys */
@@ -38,6 +39,7 @@ struct walk_state {
 	u8 resume;	      /* if not 0, the owner whose step runs next, whatever pc is */
 	u8 late;	      /* the thread has run on: only what the kernel copied is still true */
 	u8 switch_phase;   /* of a CFI_SWITCHING frame that the walk has passed, or SWITCH_NONE */
+	u8 gil;		   /* enum gil_state; an interpreter's step sets it */
 	owner_set entered; /* those whose side cursor is in use */
 	owner_set copied;  /* those whose frames on the heap were copied for a late walk */
 	owner_set lasting; /* those whose names need no copies, since they will stay */
@@ -116,6 +118,8 @@ struct walk {
 	u64 heap[(WALK_HEAP_SIZE + READ_BLOCK_SIZE + 2 * WALK_VIEW_SIZE) / sizeof(u64)]
 		__attribute__((aligned(CACHE_LINE_SIZE)));
 	u64 span_words[2][(WALK_SPAN_SIZE + CACHE_LINE_SIZE) / sizeof(u64)];
+	/* Packed, and then slack for an entry that may not fit: see unwind/labels.h. */
+	u8 labels[2 * SAMPLE_LABELS_SIZE + CACHE_LINE_SIZE];
 };
 
 _Static_assert(offsetof(struct walk, frames) < 1 << 15,

@@ -54,6 +54,8 @@ static void add_sample(struct collector *collector, struct slot_parts *slot, con
 		sample.walked.heap = slot->heap;
 		slot->heap = (struct pieces){ 0 };
 	}
+	if (slot->labels.time == event->time)
+		sample.labels = slot->labels.labels;
 	sample.source.time = event->time;
 	sample.source.tracked = tracker_find(collector->tracker, event);
 	if (event->stop == STOP_NOT_64_BIT)
@@ -124,6 +126,7 @@ void collector_add_record(void *arg, const void *record, size_t size)
 			unfinished_walk_deinit(&slot->walk);
 		slot->begun = false;
 		pieces_deinit(&slot->heap);
+		slot->labels.time = 0;
 		break;
 	case EVENT_FRAMES:
 		add_frames(collector, slot, record);
@@ -138,6 +141,9 @@ void collector_add_record(void *arg, const void *record, size_t size)
 		break;
 	case EVENT_HEAP:
 		add_heap(slot, record, size);
+		break;
+	case EVENT_LABELS:
+		memcpy(&slot->labels, record, MIN(size, sizeof(slot->labels)));
 		break;
 	default:
 		off_cpu_end(&collector->delivery->off_cpu, resume->tid, resume->time);

@@ -9,6 +9,7 @@ struct slot_parts {
 	bool begun;
 	struct pieces heap;
 	u64 heap_time; /* of the sample that `heap` is for */
+	struct labels_event labels;
 };
 
 struct collector {

@@ -1,5 +1,19 @@
 #include "engine/delivery.h"
 
+/* The labels that the walk found come first, so that those of a target cannot crowd them out. */
+static const u8 *join_labels(const struct named_sample *named, struct sample_labels *labels)
+{
+	labels->packed[0] = 0;
+	if (named->virtual_thread)
+		sample_labels_add_number(labels, SAMPLE_LABEL_VIRTUAL_THREAD,
+					 named->virtual_thread);
+	if (named->gil)
+		sample_labels_add_number(labels, SAMPLE_LABEL_GIL, named->gil);
+	if (sample_labels_size(named->sample.labels))
+		sample_labels_add_all(labels, named->sample.labels);
+	return sample_labels_size(labels->packed) ? labels->packed : NULL;
+}
+
 static void hand_over(void *arg, const struct named_sample *named, bool repeated)
 {
 	struct delivery *delivery = arg;
@@ -13,12 +27,7 @@ static void hand_over(void *arg, const struct named_sample *named, bool repeated
 	stats->complete += complete;
 	stats->samples_in[named->language]++;
 	stats->complete_in[named->language] += complete;
-	if (named->virtual_thread) {
-		labels = (struct sample_labels){ 0 };
-		sample_labels_add_number(&labels, SAMPLE_LABEL_VIRTUAL_THREAD,
-					 named->virtual_thread);
-		sample.labels = labels.packed;
-	}
+	sample.labels = join_labels(named, &labels);
 	if (delivery->options->on_sample)
 		delivery->options->on_sample(delivery->options->arg, &sample);
 }
@@ -98,16 +107,22 @@ static void deliver(struct delivery *delivery, const struct sample *sample,
 		.sample = { .time = event->time,
 			    .weight = event->weight,
 			    .stack = add_kernel_frames(namer, sample, stack->id),
-			    .context = sample->context },
+			    .context = sample->context,
+			    .labels = sample->labels.packed },
 		.virtual_thread = event->label,
+		.gil = event->gil,
 		.language = stack->language,
 	};
 
+	delivery->stats->taken += (event->flags & SAMPLE_TASK) != 0;
 	if (!sleeper) {
 		hand_over(delivery, &named, false);
 		return;
 	}
 	sleeper->named = named;
+	sleeper->named.sample.labels = NULL;
+	sleeper->labels = sample->labels;
+	sleeper->labels_read_at = sample->labels_read_at;
 	if (event->flags & SAMPLE_PARKED) {
 		sleeper->walked_at = event->weight;
 		sleeper->marked_stack =

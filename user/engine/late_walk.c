@@ -1,6 +1,7 @@
 #include "engine/late_walk.h"
 
 #include "base/clock.h"
+#include "unwind/labels.h"
 
 /* Tables that are evicted as fast as they are built must not keep a walk going for ever. */
 #define WAIT_LIMIT 16
@@ -12,7 +13,8 @@ struct late_walk {
 	struct registers leaf;	     /* of a walk that the host begins */
 	struct shared_file *awaited; /* whose table is being built */
 	u32 waits, depth_at_first_wait;
-	void (*done)(void *arg, const struct walked *result);
+	struct late_labels late;
+	late_walk_done *done;
 	void *arg;
 };
 
@@ -65,6 +67,7 @@ static void describe_result(struct late_walk *job, const struct process *process
 		event->stop = STOP_LATE_READ;
 	event->depth = job->walk.state.depth;
 	event->label = job->walk.state.label;
+	event->gil = job->walk.state.gil;
 	if (event->flags & SAMPLE_PARKED)
 		event->weight = clock_now();
 	walked->callers = TAKE(job->walk.callers.items);
@@ -73,6 +76,20 @@ static void describe_result(struct late_walk *job, const struct process *process
 		walked_cut(walked,
 			   walked_depth_with_new_tables(walked, process, job->depth_at_first_wait));
 	unfinished_walk_deinit(&job->walk);
+}
+
+/* The kernel cannot read the labels of a thread that it finds asleep, or of a new process. */
+static void read_labels(struct late_walk *job, struct host_walk *host, struct process *process)
+{
+	size_t size;
+
+	if (!(job->walked.event.flags & SAMPLE_OFF_CPU) || job->late.read_at)
+		return;
+	process_update_tables(process);
+	host->walk.tables = process->tables;
+	size = walk_read_labels(&host->walk);
+	memcpy(&job->late.labels, host->walk.labels, size);
+	job->late.read_at = size ? clock_now() : 0;
 }
 
 /* False if it has to wait for a table. */
@@ -87,6 +104,7 @@ static bool walk_on(struct late_walk *job, struct tracked *tracked)
 	else
 		subject_walk(&tracked->subject, host);
 	save_progress(job, &host->walk);
+	read_labels(job, host, tracked->subject.process);
 	services_return_walk(tracked->services, host);
 	if (!job->awaited)
 		describe_result(job, tracked->subject.process);
@@ -119,12 +137,11 @@ static void finish(struct process_job *base)
 {
 	struct late_walk *job = (struct late_walk *)base;
 
-	job->done(job->arg, &job->walked);
+	job->done(job->arg, &job->walked, &job->late);
 }
 
 void late_walk_post(struct tracker *tracker, struct tracked *tracked, const struct walked *sample,
-		    struct unfinished_walk *walk,
-		    void (*done)(void *arg, const struct walked *result), void *arg)
+		    struct unfinished_walk *walk, late_walk_done *done, void *arg)
 {
 	struct late_walk *job = xcalloc(1, sizeof(*job));
 

@@ -35,8 +35,12 @@ static void hand_out(struct off_cpu *off_cpu, struct sleeper *sleeper, u64 time)
 	named.sample.weight = end - MIN(end, named.sample.time);
 	if (!named.sample.weight && sleeper->counted)
 		return;
-	if (time < sleeper->walked_at)
+	if (time < sleeper->walked_at) {
 		named.sample.stack = sleeper->marked_stack;
+		named.virtual_thread = 0;
+		named.gil = GIL_UNKNOWN;
+	}
+	named.sample.labels = time < sleeper->labels_read_at ? NULL : sleeper->labels.packed;
 	off_cpu->sink(off_cpu->arg, &named, sleeper->counted);
 	sleeper->named.sample.time += named.sample.weight;
 	sleeper->counted = true;
@@ -102,7 +106,8 @@ void off_cpu_flush(struct off_cpu *off_cpu, u64 time, u64 least)
 		find_lost_waits(off_cpu, time, !least);
 	hashmap_for_each(entry, &off_cpu->sleepers) {
 		struct sleeper *sleeper = entry->pointer;
-		bool due = sleeper->named.sample.time + least <= time && sleeper->walked_at <= time;
+		bool due = sleeper->named.sample.time + least <= time &&
+			   MAX(sleeper->walked_at, sleeper->labels_read_at) <= time;
 
 		if (sleeper->is_named && !sleeper->found_awake_at && (due || !least))
 			hand_out(off_cpu, sleeper, time);

@@ -9,8 +9,9 @@
 #include "profile/profile.h"
 
 struct named_sample {
-	struct profile_sample sample;
-	u64 virtual_thread; /* its id, or 0 */
+	struct profile_sample sample; /* its labels are without the next two */
+	u64 virtual_thread;	      /* its id, or 0 */
+	u8 gil;			      /* enum gil_state */
 	u8 language;
 };
 
@@ -19,6 +20,9 @@ struct sleeper {
 	/* A stack that was read from the live thread holds only if that slept until this time. */
 	u64 walked_at;
 	u32 marked_stack;
+	/* The same holds for labels. */
+	u64 labels_read_at;
+	struct sample_labels labels;
 
 	u64 ended_at;	    /* if it ended before it was named */
 	u64 found_awake_at; /* when the kernel was first seen to have no such wait, or 0 */
@@ -41,7 +45,7 @@ struct off_cpu {
 };
 
 void off_cpu_deinit(struct off_cpu *off_cpu);
-/* Begins a wait. The caller fills in its first three members, and then calls off_cpu_named(). */
+/* Begins a wait. The caller fills in its members up to `labels`, and then calls off_cpu_named(). */
 struct sleeper *off_cpu_begin(struct off_cpu *off_cpu, u32 tid);
 void off_cpu_named(struct off_cpu *off_cpu, struct sleeper *sleeper);
 void off_cpu_end(struct off_cpu *off_cpu, u32 tid, u64 time);

@@ -9,11 +9,21 @@
 #define ANSWER_BYTES (sizeof(struct answer) + 128)
 #define EVENT_HEAD_SIZE offsetof(struct sample_event, kernel)
 
-/* A sample with the frames of one that waits. Its event follows, without unused kernel frames. */
+/*
+ * A sample with the frames of one that waits. Its event follows, without unused kernel frames, and
+ * then its labels.
+ */
 struct follower {
 	struct sleeper *sleeper;
-	size_t event_size;
+	u32 context;
+	u16 event_size, labels_size;
 };
+
+static size_t follower_size(const struct follower *follower)
+{
+	return sizeof(*follower) + follower->event_size +
+	       roundup(follower->labels_size, __alignof__(*follower));
+}
 
 struct pending_sample {
 	struct pending *pending;
@@ -187,13 +197,16 @@ static void release_followers(struct pending_sample *leader)
 		const struct follower *follower = (const void *)&leader->followers.items[at];
 		struct sample sample = { .source.tracked = leader->sample.source.tracked,
 					 .sleeper = follower->sleeper,
+					 .context = follower->context,
 					 .is_cached = true,
 					 .walked.callers = leader->sample.walked.callers };
 
 		memcpy(&sample.walked.event, follower + 1, follower->event_size);
+		memcpy(&sample.labels, (const u8 *)(follower + 1) + follower->event_size,
+		       follower->labels_size);
 		sample.source.time = sample.walked.event.time;
-		at += sizeof(*follower) + follower->event_size;
-		charge(leader, -(ssize_t)(sizeof(*follower) + follower->event_size));
+		at += follower_size(follower);
+		charge(leader, -(ssize_t)follower_size(follower));
 		add_sample(leader->pending, &sample, false);
 	}
 	vec_free(&leader->followers);
@@ -334,16 +347,18 @@ static bool follow(struct pending *pending, const struct sample *sample, u64 key
 {
 	const struct sample_event *event = &sample->walked.event;
 	struct pending_sample *leader = hashmap_get(&pending->leaders, key);
-	struct follower follower = { sample->sleeper,
-				     EVENT_HEAD_SIZE + event->kernel_depth * sizeof(u64) };
-	size_t size = sizeof(follower) + follower.event_size;
+	struct follower follower = { sample->sleeper, sample->context,
+				     EVENT_HEAD_SIZE + event->kernel_depth * sizeof(u64),
+				     sample_labels_size(sample->labels.packed) };
+	size_t size = follower_size(&follower);
 	u8 *bytes;
 
 	if (!leader || !has_room(pending, sample->source.tracked, size))
 		return false;
 	bytes = vec_extend(&leader->followers, size);
-	memcpy(bytes, &follower, sizeof(follower));
-	memcpy(bytes + sizeof(follower), event, follower.event_size);
+	bytes = mempcpy(bytes, &follower, sizeof(follower));
+	bytes = mempcpy(bytes, event, follower.event_size);
+	memcpy(bytes, &sample->labels, follower.labels_size);
 	charge(leader, (ssize_t)size);
 	return true;
 }
@@ -381,7 +396,7 @@ void pending_add(struct pending *pending, struct sample *sample)
 	add_sample(pending, sample, true);
 }
 
-static void on_walked(void *arg, const struct walked *result)
+static void on_walked(void *arg, const struct walked *result, const struct late_labels *late)
 {
 	struct pending_sample *waiting = arg;
 	struct walked *walked = &waiting->sample.walked;
@@ -392,6 +407,10 @@ static void on_walked(void *arg, const struct walked *result)
 	free((void *)walked->callers);
 	walked->event = result->event;
 	walked->callers = result->callers;
+	if (late->read_at && !sample_labels_size(waiting->sample.labels.packed)) {
+		waiting->sample.labels = late->labels;
+		waiting->sample.labels_read_at = late->read_at;
+	}
 	waiting->depth_checked = true;
 	cut_untrue_frames(&waiting->sample);
 	advance(waiting);
@@ -472,15 +491,25 @@ size_t pending_memory(const struct pending *pending)
 	return pending->bytes;
 }
 
+static u32 move_context(struct profile_copier *copier, u32 context)
+{
+	struct profile_sample ids = { .context = context };
+
+	return context ? profile_copy_sample(copier, &ids).context : 0;
+}
+
 void pending_move_ids(struct pending *pending, struct profile_copier *copier)
 {
 	struct pending_sample *waiting;
 
 	TAILQ_FOREACH(waiting, &pending->all, in_all)
 	{
-		struct profile_sample ids = { .context = waiting->sample.context };
+		waiting->sample.context = move_context(copier, waiting->sample.context);
+		for (size_t at = 0; at < waiting->followers.count;) {
+			struct follower *follower = (void *)&waiting->followers.items[at];
 
-		if (ids.context)
-			waiting->sample.context = profile_copy_sample(copier, &ids).context;
+			follower->context = move_context(copier, follower->context);
+			at += follower_size(follower);
+		}
 	}
 }

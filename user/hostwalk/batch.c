@@ -1,6 +1,7 @@
 #include "hostwalk/batch.h"
 
 #include "copy/copy_loop.h"
+#include "unwind/labels.h"
 
 struct batch *batch_create(struct control *control, const struct store *store)
 {
@@ -133,6 +134,18 @@ struct control *copy_control(struct walk *w)
 void batch_add_heaps(struct batch *batch)
 {
 	copy_heaps(&batch->host.walk, batch->sample.time);
+}
+
+void batch_add_labels(struct batch *batch)
+{
+	size_t size = walk_read_labels(&batch->host.walk);
+	struct labels_event *event;
+
+	if (!size)
+		return;
+	event = add_record(batch, EVENT_LABELS, offsetof(struct labels_event, labels) + size);
+	event->time = batch->sample.time;
+	memcpy(&event->labels, batch->host.walk.labels, size);
 }
 
 /* An unreadable block is skipped: a large buffer on the stack may end in a guard page. */

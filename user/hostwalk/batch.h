@@ -23,6 +23,8 @@ void batch_destroy(struct batch *batch);
 
 /* Adds the pieces of the runtimes' heaps that the engine will need. */
 void batch_add_heaps(struct batch *batch);
+/* Adds the labels of the thread, which must not have run on. */
+void batch_add_labels(struct batch *batch);
 /* Adds the walk's state, from which the engine goes on. One of the next two must follow. */
 void batch_add_unfinished(struct batch *batch);
 /* Adds the stack from the walk's sp up. It reads the process, whose thread must not have run on. */

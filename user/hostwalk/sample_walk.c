@@ -83,6 +83,7 @@ static void walk_at_rest(const struct job *job)
 	batch->host.memory = &memory;
 	host_walk_run(&batch->host, &job->tables);
 	batch_add_heaps(batch);
+	batch_add_labels(batch);
 	if (w->at.deferred && batch->has_room) {
 		batch_add_unfinished(batch);
 		batch_add_live_stack(batch);

@@ -7,12 +7,14 @@
 
 #include "base/cleanup.h"
 #include "base/util.h"
+#include "label_readers.h"
 #include "os/files.h"
 
 #define LINKED_SIZE_LIMIT (256 << 20)
 
-/* In bpf/unwind/walk_loop.h, bpf/copy/copy_loop.h and bpf/entry.c. */
-static const char *const loop_functions[] = { "take_step", "copy_for_walk", "copy_for_frame" };
+/* In bpf/unwind/walk_loop.h, bpf/copy/copy_loop.h, bpf/unwind/labels.c and bpf/entry.c. */
+static const char *const loop_functions[] = { "take_step", "copy_for_walk", "copy_for_frame",
+					      "run_label_readers" };
 #define STAND_IN_FUNCTION "absent_step"
 
 #define EMBED(name, file)                                                                          \
@@ -36,6 +38,10 @@ static const char *const entrances[OWNER_COUNT][ENTRANCE_COUNT] = {
 	RUNTIMES(X)
 #undef X
 };
+
+#define X(owner, reader) [OWNER_##owner] = #reader,
+static const char *const label_readers[OWNER_COUNT] = { [OWNER_NATIVE] = NULL, LABEL_READERS(X) };
+#undef X
 
 /* libbpf 1.1's linker takes only paths, so all three objects are memfds. */
 static int add_object(struct bpf_linker *linker, const void *bytes, size_t size)
@@ -86,6 +92,9 @@ static bool is_entrance(const char *function, owner_set owners)
 			if (!strcmp(function, entrances[owner][i]))
 				return true;
 		}
+		if (owners >> owner & 1 && label_readers[owner] &&
+		    !strcmp(function, label_readers[owner]))
+			return true;
 	}
 	return false;
 }
@@ -96,7 +105,7 @@ owner_set image_owners_served(owner_set owners)
 
 	owners |= 1U << OWNER_NATIVE;
 	for (int owner = 0; owner < OWNER_COUNT; owner++) {
-		bool has_all = true;
+		bool has_all = !label_readers[owner] || is_entrance(label_readers[owner], owners);
 
 		for (int i = 0; i < ENTRANCE_COUNT; i++)
 			has_all &= is_entrance(entrances[owner][i], owners);

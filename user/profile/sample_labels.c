@@ -4,7 +4,6 @@
 
 #include "base/cursor.h"
 
-#define ENTRY_HEAD 2
 #define STORE_BLOCK_SIZE (16 << 10)
 
 static const struct {
@@ -14,6 +13,13 @@ static const struct {
 	[SAMPLE_LABEL_VIRTUAL_THREAD] = { "virtual_thread", true },
 	[SAMPLE_LABEL_TRACE_ID] = { "trace_id", false },
 	[SAMPLE_LABEL_SPAN_ID] = { "span_id", false },
+	[SAMPLE_LABEL_GIL] = { "gil", false },
+};
+
+static const char *const gil_words[] = {
+	[GIL_HELD] = "held",
+	[GIL_WAITING] = "waiting",
+	[GIL_RELEASED] = "released",
 };
 
 struct entry {
@@ -37,6 +43,9 @@ static bool find_key(struct entry *entry)
 		if (entry->kind >= ARRAY_SIZE(kinds))
 			return false;
 		entry->key = kinds[entry->kind].key;
+		if (entry->kind == SAMPLE_LABEL_GIL)
+			return entry->size == 1 && *entry->value < ARRAY_SIZE(gil_words) &&
+			       gil_words[*entry->value];
 		return !kinds[entry->kind].is_number || entry->size <= sizeof(u64);
 	}
 	end_of_key = memchr(entry->value, 0, entry->size);
@@ -71,12 +80,12 @@ static u8 *add_entry(struct sample_labels *labels, enum sample_label_kind kind, 
 	for (struct entry entry; next_entry(&entries, &entry);)
 		count++;
 	if (count == SAMPLE_LABEL_LIMIT || size > SAMPLE_LABELS_SIZE ||
-	    used + ENTRY_HEAD + size > SAMPLE_LABELS_SIZE)
+	    used + LABEL_ENTRY_HEAD + size > SAMPLE_LABELS_SIZE)
 		return NULL;
-	labels->packed[0] += ENTRY_HEAD + size;
+	labels->packed[0] += LABEL_ENTRY_HEAD + size;
 	labels->packed[used] = kind;
 	labels->packed[used + 1] = size;
-	return &labels->packed[used + ENTRY_HEAD];
+	return &labels->packed[used + LABEL_ENTRY_HEAD];
 }
 
 bool sample_labels_add_bytes(struct sample_labels *labels, enum sample_label_kind kind,
@@ -109,6 +118,18 @@ bool sample_labels_add_text(struct sample_labels *labels, const char *key, const
 	return place;
 }
 
+void sample_labels_add_all(struct sample_labels *labels, const u8 *packed)
+{
+	struct cursor entries = entries_of(packed);
+
+	for (struct entry entry; next_entry(&entries, &entry);) {
+		const u8 *start = entry.kind == SAMPLE_LABEL_TEXT ? (u8 *)entry.key : entry.value;
+
+		sample_labels_add_bytes(labels, entry.kind, start,
+					entry.value + entry.size - start);
+	}
+}
+
 int sample_labels_compare(const u8 *a, const u8 *b)
 {
 	size_t size = sample_labels_size(a);
@@ -135,6 +156,8 @@ static char *format_value(const struct entry *entry, char *text)
 
 	if (entry->kind == SAMPLE_LABEL_TEXT) {
 		text = mempcpy(text, entry->value, entry->size);
+	} else if (entry->kind == SAMPLE_LABEL_GIL) {
+		text = stpcpy(text, gil_words[*entry->value]);
 	} else if (kinds[entry->kind].is_number) {
 		for (size_t i = entry->size; i--;)
 			number = number << 8 | entry->value[i];

@@ -1,31 +1,13 @@
 /*
  * Labels that belong to one sample, such as its virtual thread or its request. They may have a new
  * value in every sample, so they are packed beside it and never interned.
- *
- *   packed labels:  size of the entries (1 byte), entries
- *   entry:          enum sample_label_kind (1 byte), size of the value (1 byte), value
- *
- * The bytes refer to no profile, and a recording stores them as they are.
+ * include/labels.h has their layout. The bytes refer to no profile, and a recording stores them as
+ * they are.
  */
 #pragma once
 
 #include "base/symbol.h"
-
-#define SAMPLE_LABELS_SIZE 256 /* of a sample's packed labels; one that does not fit is dropped */
-#define SAMPLE_LABEL_LIMIT 16  /* of a sample; further labels are dropped */
-
-/* Recordings hold these numbers. A kind stands for a key, which then takes no room in a sample. */
-enum sample_label_kind {
-	SAMPLE_LABEL_TEXT = 0,		 /* any key, a NUL, and the value as text */
-	SAMPLE_LABEL_VIRTUAL_THREAD = 1, /* a number */
-	SAMPLE_LABEL_TRACE_ID = 2,	 /* 16 bytes, shown in hexadecimal */
-	SAMPLE_LABEL_SPAN_ID = 3,	 /* 8 bytes, shown in hexadecimal */
-};
-
-/* Room to put a sample's labels together. `struct sample_labels labels = { 0 };` has none. */
-struct sample_labels {
-	u8 packed[SAMPLE_LABELS_SIZE];
-};
+#include "labels.h"
 
 /* Each of these is false if the label was dropped. */
 bool sample_labels_add_number(struct sample_labels *labels, enum sample_label_kind kind,
@@ -33,6 +15,8 @@ bool sample_labels_add_number(struct sample_labels *labels, enum sample_label_ki
 bool sample_labels_add_bytes(struct sample_labels *labels, enum sample_label_kind kind,
 			     const void *bytes, size_t size);
 bool sample_labels_add_text(struct sample_labels *labels, const char *key, const char *value);
+/* Adds those of other packed labels that are well formed and fit. `packed` may be NULL. */
+void sample_labels_add_all(struct sample_labels *labels, const u8 *packed);
 
 /* In all that follows, `packed` may be NULL for no labels. */
 
