@@ -24,11 +24,13 @@ static const struct flag sampling_rows[] = {
 	{ 'F', "frequency", "HZ", .help = "Take this many samples a second (default: 99)." },
 	{ 'd', "duration", "TIME", .help = "Stop after this time, such as 10, 10s, 500ms or 2m." },
 	{ 'e', "event", "EVENT", VALUE_CHOICE,
-	  .choices = STRINGS("cpu-clock", "off-cpu", "wall", "page-faults", "context-switches",
-			     "cycles"),
+	  .choices = STRINGS("cpu-clock", "off-cpu", "wall", "lock", "page-faults",
+			     "context-switches", "cycles"),
 	  .help = "Sample this event (default: cpu-clock). It may be {}. It may also be "
 		  "another perf event, a tracepoint as CATEGORY:NAME, uprobe:FILE:FUNCTION or "
 		  "usdt:FILE[:PROVIDER]:NAME." },
+	{ OPTION_TASKS, "tasks", .since = 2,
+	  .help = "With -e wall or -e off-cpu, also sample parked virtual threads, goroutines and asyncio tasks." },
 	{ OPTION_BUFFER, "buffer", "MIB",
 	  .help = "Set the size of the kernel's ring buffer, a power of two (default: 16, "
 		  "or 64 for probes). Raise it if samples are lost." },
@@ -94,6 +96,9 @@ bool sampling_option(const struct command *self, int option, struct scope *scope
 		return true;
 	case 'e':
 		options->event = optarg;
+		return true;
+	case OPTION_TASKS:
+		options->tasks = true;
 		return true;
 	case OPTION_BUFFER:
 		options->ring_size = command_number(self, "--buffer", optarg, 1, 1024) << 20;

@@ -2,20 +2,23 @@
 #include <errno.h>
 
 #include "base/log.h"
-#include "base/text.h"
 #include "cmd/pids.h"
+#include "cmd/stack_frames.h"
+#include "cmd/stack_locks.h"
+#include "cmd/stack_tasks.h"
 #include "cmd/viewing.h"
-#include "engine/snapshot.h"
-#include "export/place.h"
 
 enum {
 	OPTION_DESCRIBE = FLAG_NO_LETTER,
 	OPTION_HIDDEN,
 	OPTION_CAPTURE,
+	OPTION_LIST_TASKS,
 };
 
 static const struct flag own_rows[] = {
 	PIDS_FLAGS("Read these processes."),
+	{ OPTION_LIST_TASKS, "tasks", .since = 2,
+	  .help = "Also list parked virtual threads, goroutines and asyncio tasks. Equal stacks are merged and counted." },
 	{ OPTION_DESCRIBE, "describe",
 	  .help = "Explain each frame's slots: their address, value and meaning." },
 	{ OPTION_HIDDEN, "hidden", .help = "Show the frames that a VM hides from its own traces." },
@@ -28,95 +31,17 @@ static const struct flag_group own_flags = { "Options", .flags = own_rows };
 
 static const struct example examples[] = {
 	{ "See what a process that hangs is doing", "sudo unspool stack -p 1234" },
+	{ "See what its goroutines or virtual threads wait for",
+	  "sudo unspool stack --tasks -p 1234" },
 	{ 0 },
 };
 
 struct stack_options {
-	bool describe;
+	bool describe, tasks;
 	struct export_options names;
 	u32 processes_shown;
 	const char *capture_folder;
 };
-
-static void print_text(const char *before, const char *text, const char *after)
-{
-	AUTO_FREE char *safe = text_sanitize(xdup_string(text));
-
-	printf("%s%s%s", before, safe, after);
-}
-
-static void print_symbol(const struct symbol *symbol, const struct export_options *names)
-{
-	struct place place = place_of(symbol);
-	AUTO_FREE char *label = names->qualified ? place_label(&place, PLACE_FILE) : NULL;
-
-	print_text("  ", label ?: symbol->name, "");
-	if (symbol->file[0]) {
-		print_text(" (", symbol->file, "");
-		printf(symbol->line ? ":%u)" : ")", symbol->line);
-	}
-	if (symbol->language == LANGUAGE_NATIVE && symbol->module[0])
-		print_text("  [", basename(symbol->module), "");
-	else if (symbol->language != LANGUAGE_NONE)
-		printf("  [%s", language_name(symbol->language));
-	if (symbol->language != LANGUAGE_NONE)
-		printf("%s%s%s%s]", symbol->tier ? ", " : "", tier_name(symbol->tier),
-		       symbol->flags & SYMBOL_INLINED ? ", inlined" : "",
-		       symbol->flags & SYMBOL_HIDDEN ? ", hidden" : "");
-	putchar('\n');
-}
-
-/* The slots of the steps that began with `first` to `last` frames pushed. */
-static void print_slots(const struct snapshot *snapshot, u32 first, u32 last)
-{
-	vec_for_each(slot, &snapshot->slots) {
-		if (slot->note.depth < first || slot->note.depth > last)
-			continue;
-		printf("      0x%012llx  0x%016llx  %s", slot->note.address, slot->value,
-		       slot->note.meaning);
-		if (slot->note.relative)
-			printf(" (stored %lld, real 0x%llx)", (s64)slot->value, slot->note.real);
-		putchar('\n');
-	}
-}
-
-static void prepend_name(char **names, const char *name)
-{
-	AUTO_FREE char *inner = *names;
-
-	*names = inner ? xformat("%s;%s", name, inner) : xdup_string(name);
-}
-
-static void print_frames(struct subject *subject, struct snapshot *snapshot,
-			 const struct stack_options *options)
-{
-	CLEANUP(symbol_list_deinit) struct symbol_list list = { 0 };
-	u32 shown = 0;
-
-	for (u32 i = 0; i < snapshot->frames.count; i++) {
-		struct frame_query query = { snapshot->frames.items[i], snapshot->time, true };
-		u32 shown_before = shown;
-
-		symbol_list_clear(&list);
-		subject_symbolize(subject, &query, &list);
-		vec_for_each(symbol, &list.symbols) {
-			if (symbol->flags & SYMBOL_HIDDEN && !options->names.hidden)
-				continue;
-			if (options->capture_folder)
-				prepend_name(&snapshot->capture.names, symbol->name);
-			if (!frame_is_shown(symbol, &options->names))
-				continue;
-			print_symbol(symbol, &options->names);
-			shown++;
-		}
-		if (shown > shown_before || !list.symbols.count)
-			print_slots(snapshot, i, i + 1 < snapshot->frames.count ? i : -1U);
-	}
-	if (options->names.hide && snapshot->frames.count && !shown)
-		puts("  [all frames are hidden]");
-	if (snapshot->outcome != STOP_ROOT)
-		printf("  [truncated: %s]\n", stop_reason_text(snapshot->outcome));
-}
 
 static int save_capture(const struct snapshot *snapshot, const char *folder)
 {
@@ -163,7 +88,7 @@ static int show_thread(struct snapshot_reader *reader, pid_t tid,
 			"cannot read thread %d: %s; run as root, or detach any debugger and run with CAP_SYS_PTRACE",
 			tid, strerror(-err));
 	printf("\nThread %d ", tid);
-	print_text("\"", snapshot.name, "\" ");
+	stack_print_text(stdout, "\"", snapshot.name, "\" ");
 	fputs(state_name(snapshot.state), stdout);
 	if (err) {
 		printf("\n  [truncated: thread %s]\n",
@@ -171,7 +96,8 @@ static int show_thread(struct snapshot_reader *reader, pid_t tid,
 		return 0;
 	}
 	printf(snapshot.label ? ", virtual thread %llu\n" : "\n", snapshot.label);
-	print_frames(reader->subject, &snapshot, options);
+	stack_print_frames(stdout, reader->subject, &snapshot, &options->names,
+			   options->capture_folder);
 	return options->capture_folder ? save_capture(&snapshot, options->capture_folder) : 0;
 }
 
@@ -201,10 +127,15 @@ static int show_process(void *arg, pid_t pid)
 	reader = snapshot_reader_create(subject, extras);
 	proc_list_threads(subject->process->pid, &threads);
 	printf("%sProcess %d ", options->processes_shown++ ? "\n" : "", subject->process->pid);
-	print_text("\"", subject->process->name, "\"\n");
+	stack_print_text(stdout, "\"", subject->process->name, "\"\n");
 	for (size_t i = 0; i < threads.count && !err; i++)
 		err = show_thread(reader, threads.items[i], options);
-	return err;
+	if (err)
+		return err;
+	if (options->tasks)
+		stack_print_tasks(reader, &options->names);
+	stack_print_locks(subject, &threads);
+	return 0;
 }
 
 static int run(const struct command *self, int argc, char **argv)
@@ -216,6 +147,7 @@ static int run(const struct command *self, int argc, char **argv)
 	while ((option = pids_next_option(self, argc, argv, &scope)) != -1) {
 		if (option == OPTION_CAPTURE)
 			options.capture_folder = optarg;
+		options.tasks |= option == OPTION_LIST_TASKS;
 		options.describe |= option == OPTION_DESCRIBE;
 		options.names.hidden |= option == OPTION_HIDDEN || option == OPTION_DESCRIBE;
 		frame_option(self, option, &options.names);
@@ -229,6 +161,6 @@ static int run(const struct command *self, int argc, char **argv)
 
 COMMAND(stack, .summary = "Print every thread's stack, now", .usage = STRINGS("-p PID [OPTIONS]"),
 	.description =
-		"Prints each thread's native and managed frames, innermost first. As root it stops "
+		"Prints each thread's native and managed frames, innermost first, and then the Java locks that threads wait for, with any deadlock. As root it stops "
 		"no thread. With only the right to ptrace, it may pause a running thread for a moment.",
 	.groups = GROUPS(&own_flags, &frame_flags), .examples = examples, .order = 40, .run = run);

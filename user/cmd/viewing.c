@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "export/children_note.h"
+#include "export/task_note.h"
 #include "export/measure.h"
 #include "export/summary.h"
 #include "profile/recording.h"
@@ -271,6 +272,7 @@ static void narrow(const struct filter *filter, const char *path, struct profile
 			profile_run(profile)->unsampled_percent, path);
 	}
 	children_warn(profile);
+	task_note_log(&profile_run(profile)->tasks);
 	filter_apply(filter, profile);
 	if (before && !sample_count(profile))
 		log_warning("none of the %zu samples in %s passes all filters", before, path);

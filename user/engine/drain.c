@@ -91,6 +91,7 @@ static void update_info(struct engine *engine)
 
 	info->end = MIN(clock_now(), control_of(engine)->deadline);
 	info->lost = engine_stats(engine).lost;
+	info->tasks = engine->tasks.note;
 }
 
 /* The agent's profiles each cover an interval, of which figures for the whole run say nothing. */
@@ -140,6 +141,7 @@ static int wait_time(const struct engine *engine, int timeout_ms)
 
 	if (engine->behind || engine_done(engine))
 		return 0;
+	longest = MIN(longest, (u64)tasks_wait_ms(&engine->tasks));
 	if (engine->options.duration && deadline > now)
 		longest = MIN(longest, howmany(deadline - now, MILLISECOND));
 	return (int)MIN((u64)MIN(timeout_ms, engine->recheck_ms), longest);
@@ -242,6 +244,7 @@ int engine_poll(struct engine *engine, int timeout_ms)
 	selection_update(&engine->selection, handled);
 	if (engine->sampler.probe && engine->sampler.probe->uprobes.needs_anchors)
 		anchor_probes(engine);
+	tasks_update(&engine->tasks, false);
 	update_info(engine);
 	follow_left_out_children(engine);
 	choose_waking(engine);
@@ -285,7 +288,8 @@ static void deliver_all(struct engine *engine, struct last_wait *wait)
 	while (advance(engine) < start)
 		loader_dispatch(engine->services.loader);
 	pending_hurry(engine->pending);
-	while ((!pending_is_empty(engine->pending) || engine->namer.code_lookups) &&
+	while ((!pending_is_empty(engine->pending) || engine->namer.code_lookups ||
+		engine->tasks.looks) &&
 	       !has_waited_enough(engine, wait)) {
 		if (clock_now() > wait->lines_end)
 			file_cache_hurry(engine->services.files);
@@ -304,6 +308,7 @@ void engine_stop(struct engine *engine)
 		return;
 	engine->stopped = true;
 	control->deadline = MIN(control->deadline, now);
+	tasks_update(&engine->tasks, true);
 	if (engine->left_out)
 		left_out_update(engine->left_out, true);
 	if (engine->options.frugal || wait.requests) {

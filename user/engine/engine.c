@@ -1,5 +1,6 @@
 /* Sets the engine up, starts it and takes it down. drain.c runs it in between. */
 #include <errno.h>
+#include <strings.h>
 #include <sys/epoll.h>
 
 #include "base/clock.h"
@@ -155,13 +156,33 @@ static int find_probes(struct engine *engine)
 	return err;
 }
 
+static int choose_tasks(struct engine *engine, u32 frequency)
+{
+	const struct engine_options *options = &engine->options;
+	bool is_wall = options->event && !strcasecmp(options->event, "wall");
+	struct tasks *tasks = &engine->tasks;
+
+	tasks->period = SECOND / frequency;
+	if (options->event && !strcasecmp(options->event, "lock"))
+		tasks->interest = TASKS_AT_LOCKS;
+	else if (!(engine->sampler.programs & 1U << PROGRAM_SWITCH) && options->tasks)
+		return log_failure(
+			-EINVAL,
+			"parked tasks use no CPU and cause no event; give --tasks with -e wall or -e off-cpu");
+	else if (options->tasks)
+		tasks->interest = is_wall ? TASKS_ALL : TASKS_BLOCKED;
+	else if (engine->sampler.programs & 1U << PROGRAM_SWITCH && !options->frugal)
+		tasks->interest = TASKS_NOTICED;
+	return 0;
+}
+
 /* Refuses what cannot work. A command is forked here, so that it inherits none of what follows. */
 static int check_options(struct engine *engine)
 {
 	const struct engine_options *options = &engine->options;
 	u32 frequency = options->frequency ?: DEFAULT_FREQUENCY;
 	int err = sampler_init(&engine->sampler, options->event, frequency)
-			  ?: walk_choose(options, &engine->sampler, &engine->choice);
+			  ?: choose_tasks(engine, frequency) ?: walk_choose(options, &engine->sampler, &engine->choice);
 
 	if (!err && engine->sampler.probe)
 		err = find_probes(engine);
@@ -183,6 +204,9 @@ static int follow_target(struct engine *engine)
 	engine->collector = (struct collector){ .tracker = engine->tracker,
 						.delivery = &engine->delivery,
 						.pending = engine->pending };
+	engine->tasks.services = services;
+	engine->tasks.tracker = engine->tracker;
+	engine->tasks.pending = engine->pending;
 	return selection_apply(&engine->selection, engine->tracker, engine->epoll_fd);
 }
 
@@ -309,7 +333,7 @@ int engine_start(struct engine *engine)
 
 	watch_left_out_children(engine);
 	stop_signals_catch();
-	engine->forgot_at = info->start = info->end = clock_now();
+	engine->tasks.started_at = engine->forgot_at = info->start = info->end = clock_now();
 	pace_urge(&engine->services.pace, info->start);
 	info->start_wall = clock_read(CLOCK_REALTIME);
 	engine->services.walker.control->deadline =

@@ -23,7 +23,7 @@ struct engine_options {
 	const struct scope *scope; /* must outlive the engine */
 
 	/*
-	 * "cpu-clock", "off-cpu", "wall", a software or hardware event, or a tracepoint as
+	 * "cpu-clock", "off-cpu", "wall", "lock", a software or hardware event, or a tracepoint as
 	 * "category:name", or a uprobe or USDT probe. NULL samples nothing, for a script.
 	 */
 	const char *event;
@@ -34,6 +34,7 @@ struct engine_options {
 	size_t memory_limit; /* of all caches, tables and maps; 0 for the default */
 	size_t ring_size;    /* 0 for the default */
 	size_t table_limit;  /* bytes of kernel tables; 0 for the default */
+	bool tasks;	     /* adds parked tasks to the waits of threads */
 	bool keep_code;	     /* adds hot machine code, and fingerprints of source files */
 	bool jvm_debug_info; /* turns DebugNonSafepoints on in each JVM, until the run ends */
 	bool frugal;	     /* wakes seldom, for an agent that runs for ever */

@@ -6,6 +6,7 @@
 #include "engine/memory_plan.h"
 #include "engine/missed_ticks.h"
 #include "engine/selection.h"
+#include "engine/tasks.h"
 #include "engine/walk_choice.h"
 
 struct engine {
@@ -22,6 +23,7 @@ struct engine {
 	struct delivery delivery;
 	struct pending *pending;
 	struct collector collector;
+	struct tasks tasks;
 	struct engine_stats stats; /* the host's part */
 	struct missed_ticks missed_ticks;
 	struct left_out *left_out; /* NULL unless running children are not sampled */

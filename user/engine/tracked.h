@@ -16,6 +16,15 @@ struct new_mapping {
 	u64 start, end;
 };
 
+/* How one image's parked tasks have been looked at; see tasks.h. */
+struct task_looks {
+	u64 counted_until; /* the time before this has its samples */
+	u64 due_at;
+	u64 empty_since; /* the last look that found places for tasks, or the first of all */
+	u64 cost;	 /* the CPU time of a look, smoothed */
+	bool is_posted, has_places, was_partial, has_warned;
+};
+
 struct tracked {
 	struct services *services;
 	pid_t pid;
@@ -50,6 +59,8 @@ struct tracked {
 
 	u64 began_at, first_sampled_at;
 	bool began_by_exec;
+	u64 cgroup; /* of its last sample */
+	struct task_looks tasks;
 	u32 image;	/* as its samples give it; 0 before the first */
 	pid_t relative; /* a forebear that is likely to outlive it, and to have the same root */
 
@@ -74,6 +85,8 @@ struct tracked {
 	bool needs_catch_up, has_replaced;
 	bool sampled, listed, told_32_bit;
 };
+
+typedef VEC(struct tracked *) tracked_list;
 
 /* A job for one image. It is the first member of a block that is freed when it has finished. */
 struct process_job {

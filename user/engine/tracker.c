@@ -22,8 +22,6 @@
 /* An image whose jobs are held up for this long loses its tables, so that their space is reused. */
 #define STUCK_TIME (5 * SECOND)
 
-typedef VEC(struct tracked *) tracked_list;
-
 /* Work for no process in particular, of which at most one piece is under way. */
 struct chore {
 	struct job job;
@@ -340,6 +338,7 @@ struct tracked *tracker_find(struct tracker *tracker, const struct sample_event 
 	if (!tracked || is_of_later_image(tracked, sample))
 		tracked = begin_unannounced(tracker, (pid_t)sample->pid, sample->time);
 	use(tracker, tracked, sample->time);
+	tracked->cgroup = sample->cgroup ?: tracked->cgroup;
 	if (!tracked->image && sample->image) {
 		/* These are from before it was known which program runs. */
 		records_post(tracked);
@@ -537,6 +536,16 @@ void tracker_pids(const struct tracker *tracker, pid_list *out)
 
 		if (!tracked->ended_at && (tracked->sampled || is_target(tracker, tracked->pid)))
 			vec_push(out, tracked->pid);
+	}
+}
+
+void tracker_sampled_images(const struct tracker *tracker, tracked_list *out)
+{
+	hashmap_for_each(entry, &tracker->processes) {
+		struct tracked *tracked = entry->pointer;
+
+		if (!tracked->ended_at && tracked->sampled)
+			vec_push(out, tracked);
 	}
 }
 

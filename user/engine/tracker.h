@@ -40,4 +40,6 @@ void tracker_forget_names(struct tracker *tracker);
 void tracker_limit_names(struct tracker *tracker, size_t limit);
 /* Appends the processes that run. */
 void tracker_pids(const struct tracker *tracker, pid_list *out);
+/* Appends the images that run, and have had a sample or been prepared. */
+void tracker_sampled_images(const struct tracker *tracker, tracked_list *out);
 size_t tracker_count(const struct tracker *tracker);

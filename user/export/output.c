@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "export/children_note.h"
+#include "export/task_note.h"
 #include "export/destination.h"
 #include "export/endings.h"
 #include "export/hottest.h"
@@ -121,6 +122,7 @@ static void print_summary(struct output *output)
 		log_info("the profile is empty: %s", why);
 	}
 	children_warn(output->profile);
+	task_note_log(&profile_run(output->profile)->tasks);
 	if (note)
 		log_info("%s", note);
 	log_info("%s; wrote %s", line, destination_name(output->destination));

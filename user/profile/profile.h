@@ -49,6 +49,12 @@ struct unsampled_children {
 	char names[96]; /* as a list for the user */
 };
 
+/* Parked tasks that a run left out, or read only in part. */
+struct task_note {
+	char kind[16];	   /* such as "goroutines"; empty if there is nothing to tell */
+	u64 sampled_count; /* the most that a sample had to stand for; 0 if they were left out */
+};
+
 /* About a run as a whole. `event`, `unit`, `frequency` and `lost` are those of its first event. */
 struct profile_info {
 	char event[128];  /* "cpu-clock", "off-cpu", "wall", "page-faults", "sched:sched_switch" */
@@ -60,6 +66,7 @@ struct profile_info {
 	u64 lost;
 	struct unsampled_children children;
 	u32 unsampled_percent; /* of the target's CPU time; 0 if it is not worth telling of */
+	struct task_note tasks;
 	u32 later_event_count;
 	struct profile_event later_events[PROFILE_EVENT_LIMIT - 1];
 };

@@ -94,6 +94,10 @@ static void read_info(struct reader *reader, struct cursor *c)
 		read_children(c, &info.children);
 	if (reader->version >= 2 && cursor_left(c))
 		info.unsampled_percent = read_below(c, 101);
+	if (reader->version >= 2 && cursor_left(c)) {
+		snprintf(info.tasks.kind, sizeof(info.tasks.kind), "%s", cursor_string(c));
+		info.tasks.sampled_count = cursor_uleb(c);
+	}
 	/* Earlier samples may be of any event so far. */
 	c->failed |= info.later_event_count < profile_run(reader->profile)->later_event_count;
 	if (!c->failed)

@@ -143,14 +143,18 @@ static void write_info(struct recording_writer *writer)
 		put_number(record, event->frequency);
 		put_number(record, event->lost);
 	}
-	if (info->children.count || info->unsampled_percent) {
+	if (info->children.count || info->unsampled_percent || *info->tasks.kind) {
 		put_number(record, info->children.count);
 		put_number(record, info->children.are_busy);
 		put_number(record, info->children.cpu_time);
 		put_string(record, info->children.names);
 	}
-	if (info->unsampled_percent)
+	if (info->unsampled_percent || *info->tasks.kind)
 		put_number(record, info->unsampled_percent);
+	if (*info->tasks.kind) {
+		put_string(record, info->tasks.kind);
+		put_number(record, info->tasks.sampled_count);
+	}
 	end_record(writer, RECORD_INFO);
 }
 

@@ -40,7 +40,8 @@ struct task_reader {
  * or a random choice of them if there are too many, up to a hundred times a second.
  */
 struct task_ops {
-	const char *singular, *plural; /* "goroutine", "goroutines" */
+	const char *singular, *plural; /* "goroutine", "goroutines"; at most 15 bytes */
+	bool are_virtual_threads;      /* so a sample's label `virtual_thread` is the task's id */
 	/*
 	 * Begins a round and gives the number of places, which is 0 if the process has no such
 	 * tasks. The cost must not grow with their number, unless `wants_all` is set: a list that

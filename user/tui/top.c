@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "export/children_note.h"
+#include "export/task_note.h"
 #include "export/summary.h"
 #include "tui/screen.h"
 #include "tui/state.h"
@@ -173,6 +174,7 @@ int top_run(const struct engine_options *sampling, const struct top_options *opt
 	error = options->once ? run_once(&top) : run_live(&top, wanted.duration);
 	engine_stop(engine);
 	children_warn(engine_profile(engine));
+	task_note_log(&profile_run(engine_profile(engine))->tasks);
 	status = engine_exit_status(engine);
 	return error ? 1 : status;
 }

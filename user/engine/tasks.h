@@ -1,0 +1,35 @@
+/*
+ * Samples of parked tasks. No event tells of them, so the loader looks at each process again and
+ * again, and a task that it finds stands for the time since the look before.
+ */
+#pragma once
+
+#include "engine/pending.h"
+
+enum task_interest {
+	TASKS_IGNORED,
+	TASKS_NOTICED, /* only to say that they are left out */
+	TASKS_AT_LOCKS,
+	TASKS_BLOCKED, /* all but those that are ready to run */
+	TASKS_ALL,
+};
+
+struct tasks {
+	enum task_interest interest;
+	u64 period; /* between two looks at a process, where they are cheap enough */
+	struct services *services;
+	struct tracker *tracker;
+	struct pending *pending;
+
+	u64 started_at;
+	u64 due_at;    /* of the next look at any process */
+	u32 looks;     /* that are under way */
+	u32 processes; /* that had tasks at their last look; they share the CPU time */
+	struct task_note note;
+};
+
+/* Posts the looks that are due. With `is_last`, all are, and they count up to the run's deadline.
+ */
+void tasks_update(struct tasks *tasks, bool is_last);
+/* How soon tasks_update() has work to do, or INT_MAX. */
+int tasks_wait_ms(const struct tasks *tasks);
