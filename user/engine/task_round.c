@@ -91,7 +91,7 @@ struct task_census task_round_read(const struct task_round *round, enum owner ow
 	struct task_census *census = &reading.census;
 	size_t place, stride;
 
-	census->places = MIN(ops->count_places(state, round->wants_all, &census->why), UINT32_MAX);
+	census->places = MIN(ops->count_places(state, round->wants_all, &census->why), (u32)-1);
 	if (!census->places)
 		return *census;
 	/* With a random beginning, every place is as likely to be read as any other. */
