@@ -239,6 +239,7 @@ int engine_create(const struct engine_options *options, struct engine **out)
 	if (wants_stacks(options))
 		preload(&engine->options, &engine->sampler, &forecast, &engine->selection.pids,
 			&engine->services, engine->tracker);
+	engine->has_only_lasting_code = options->scope->kind == SCOPE_PIDS && !forecast.owners;
 	describe_run(engine);
 	*out = TAKE(engine);
 	return 0;
@@ -334,7 +335,8 @@ int engine_start(struct engine *engine)
 	watch_left_out_children(engine);
 	stop_signals_catch();
 	engine->tasks.started_at = engine->forgot_at = info->start = info->end = clock_now();
-	pace_urge(&engine->services.pace, info->start);
+	if (!engine->has_only_lasting_code)
+		pace_urge(&engine->services.pace, info->start);
 	info->start_wall = clock_read(CLOCK_REALTIME);
 	engine->services.walker.control->deadline =
 		engine->options.duration ? info->start + engine->options.duration : -1ULL;

@@ -39,6 +39,8 @@ struct engine {
 	size_t samples_bytes; /* the last charge for all that the drain holds */
 	u64 forgot_at, flushed_at;
 	int recheck_ms; /* how soon the loader wants to be dispatched again */
+	/* The target seems to be native programs that run already. Their files are held open. */
+	bool has_only_lasting_code;
 	bool behind, stopped;
 };
 

@@ -6,7 +6,7 @@
 #define READING_PERIOD (100 * MILLISECOND)
 #define SEARCH_PERIOD SECOND
 /* Each kind of work pauses for this many times its own cost, which bounds it on a large machine. */
-#define PAUSE_FACTOR 500
+#define PAUSE_FACTOR 5000
 /* One that used less than this part of what the busiest did is not counted among the busy. */
 #define BUSY_PARTS 50
 #define MEMBER_LIMIT 65536
