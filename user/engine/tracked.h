@@ -73,6 +73,11 @@ struct tracked {
 	u32 first_generation;		     /* older tables are another image's */
 	u32 remapped_generation;	     /* tables up to this one had code that is gone */
 
+	/* For late_labels.c. */
+	struct labels_job *labels_job; /* the one that is under way, or NULL */
+	u64 labels_since;    /* the kernel can read its threads' labels; 0 if it has none */
+	bool labels_checked; /* it has mapped no file since that was asked */
+
 	TAILQ_HEAD(, pending_sample) waiting;
 	size_t waiting_bytes;
 	u64 oldest_waiting; /* the time of the first of those */
