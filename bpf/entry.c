@@ -6,6 +6,7 @@
 
 #include "exports.h"
 #include "ticks.h"
+#include "unwind/lock_wait.h"
 #include "uprobe.h"
 
 INLINE void set_kernel_depth(struct slot *slot, long bytes)
@@ -13,9 +14,32 @@ INLINE void set_kernel_depth(struct slot *slot, long bytes)
 	slot->sample.kernel_depth = bytes > 0 ? (u64)bytes / sizeof(u64) : 0;
 }
 
+INLINE bool is_wanted_wait(struct slot *slot, const struct control *control,
+			   struct task_struct *task)
+{
+	return !control->wants_locks ||
+	       arch_system_call(task_registers(task, slot->walk.scratch)) == SYSCALL_FUTEX;
+}
+
+/* As slot_walk(). The walk moves on from the call's registers, so they are kept for afterwards. */
+INLINE void walk_wait(struct slot *slot, const struct control *control)
+{
+	const u64 *regs = slot->walk.at.regs;
+
+	slot_begin(slot, control, current_task());
+	slot->futex_address = regs[SYSCALL_ARGUMENT(0)];
+	slot->futex_operation = regs[SYSCALL_ARGUMENT(1)];
+	slot->futex_value = regs[SYSCALL_ARGUMENT(2)];
+	slot_finish_walk(slot);
+	if (control->wants_locks)
+		lock_judge_wait(&slot->walk, slot->futex_address, slot->futex_operation,
+				slot->futex_value);
+}
+
 INLINE int take_sample(struct control *control, void *ctx, u64 now, u64 weight, u8 flags,
 		       bool in_kernel)
 {
+	bool is_wait = flags & SAMPLE_OFF_CPU;
 	struct slot *slot;
 
 	if (now > control->deadline)
@@ -23,13 +47,20 @@ INLINE int take_sample(struct control *control, void *ctx, u64 now, u64 weight, 
 	slot = slot_claim(control);
 	if (!slot)
 		return 0;
+	if (is_wait && !is_wanted_wait(slot, control, current_task())) {
+		slot_release(slot);
+		return 0;
+	}
 	slot->sample.time = now;
 	slot->sample.weight = weight;
 	slot->sample.flags = flags;
 	if (in_kernel)
 		set_kernel_depth(slot, bpf_get_stack(ctx, slot->sample.kernel,
 						     sizeof(slot->sample.kernel), 0));
-	slot_walk(slot, control, current_task());
+	if (is_wait)
+		walk_wait(slot, control);
+	else
+		slot_walk(slot, control, current_task());
 	send_sample(slot);
 	slot_release(slot);
 	return 0;
@@ -95,7 +126,9 @@ int BPF_PROG(on_switch, bool preempted, const struct task_struct *prev,
 		return 0;
 	if (!control->count_preempted && (preempted || task_state(prev) == TASK_RUNNING))
 		return 0;
-	return take_sample(control, ctx, bpf_ktime_get_ns(), 0, SAMPLE_OFF_CPU, true);
+	/* The kernel's frames are alike in all futex calls, so `-e lock` does without them. */
+	return take_sample(control, ctx, bpf_ktime_get_ns(), 0, SAMPLE_OFF_CPU,
+			   !control->wants_locks);
 }
 
 INLINE bool is_asleep(const struct task_struct *task)
@@ -140,11 +173,12 @@ int find_sleepers(struct bpf_iter__task *ctx)
 		return 0;
 	slot->sample.time = bpf_ktime_get_ns();
 	slot->sample.flags = SAMPLE_OFF_CPU | SAMPLE_PARKED;
-	set_kernel_depth(slot, bpf_get_task_stack(task, slot->sample.kernel,
-						  sizeof(slot->sample.kernel), 0));
+	if (!control->wants_locks)
+		set_kernel_depth(slot, bpf_get_task_stack(task, slot->sample.kernel,
+							  sizeof(slot->sample.kernel), 0));
 	slot_begin(slot, control, task);
 	walk_defer(&slot->walk, STOP_STACK_READ);
-	if (has_slept_since(task, switches))
+	if (is_wanted_wait(slot, control, task) && has_slept_since(task, switches))
 		send_sleeper(slot, control, task, switches);
 	slot_release(slot);
 	return 0;

@@ -22,7 +22,8 @@ struct slot {
 		struct heap_event heap;
 	};
 	u64 copy_from, copy_to;
-} __attribute__((aligned(CACHE_LINE_SIZE))); /* a mappable array starts on a page */
+	u64 futex_address, futex_operation, futex_value; /* in a sample for `-e lock` */
+} __attribute__((aligned(CACHE_LINE_SIZE)));		 /* a mappable array starts on a page */
 
 INLINE struct slot *slot_of(struct walk *w)
 {

@@ -10,6 +10,8 @@
  *   SAVED_LOWEST           No callee-saved register has a lower number.
  *   SAVED_MEANING(i), ARCH_SP_NAME, ARCH_FP_NAME, ARCH_PC_NAME
  *                          Their names, for `unspool stack --describe`.
+ *   SYSCALL_ARGUMENT(i)    The registers of the first three arguments of a system call.
+ *   SYSCALL_FUTEX          The number of futex(2).
  *   ARCH_NAME              The name of the architecture, for messages.
  *   ARCH_ADDRESS_BITS      The width of an address in user space.
  *   arch_is_pthread(id, tls)

@@ -32,7 +32,8 @@ struct control {
 	u32 page_size;	  /* the machine's */
 	u32 cpu_count;
 	u32 spare_slots;
-	u16 count_preempted; /* a thread that waits for a CPU is off-CPU too */
+	u8 count_preempted;  /* a thread that waits for a CPU is off-CPU too */
+	u8 wants_locks;	     /* only the waits in a futex call are sampled, and each is judged */
 	u16 wake_for_stacks; /* a new stack wakes the reader, so that it is named in time */
 	u32 refuse_copies;   /* the reader has no room for more deferred walks */
 	u32 ring_size;

@@ -28,6 +28,8 @@ RUNTIMES(X)
 
 /* `address` is the instruction that was running. Without this it is a return address. */
 #define FRAME_EXACT 1
+/* Only in the innermost frame of a sample for `-e lock`: the thread is known to wait for one. */
+#define FRAME_AWAITS_LOCK 2
 
 /*
  * The `kind` of a native frame. In JIT code that came with no layout, `data` is the frame_base() by

@@ -13,6 +13,8 @@
  *       The address from which the thread finds its thread-local storage.
  *   bool arch_is_64_bit(regs)
  *       Whether the thread runs 64-bit code, which alone can be walked.
+ *   u64 arch_system_call(regs)
+ *       The number of the system call that the thread is in, or -1.
  *   bool arch_is_child_of_clone(regs)
  *       Whether the thread has just been made, and still runs code that it shares with its parent.
  *   u64 arch_uretprobe_key(sp)

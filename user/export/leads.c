@@ -173,7 +173,7 @@ void leads_add(struct leads *leads, const struct profile *profile, const u64 *va
 	struct adder a = {
 		.leads = leads, .profile = profile, .naming = naming, .origins = origins
 	};
-	bool only_waits = strcmp(profile_run(profile)->event, "off-cpu") == 0;
+	bool only_waits = has_only_waits(profile);
 
 	for (u32 frame = 1; frame <= profile_frame_count(profile); frame++) {
 		struct symbol symbol = profile_frame(profile, frame);

@@ -92,6 +92,8 @@ char *summary_why_empty(const struct profile *profile)
 	if (info->children.count)
 		return xdup_string(
 			"the target's children do the work; sample them with `--children`");
+	if (strcmp(info->event, "lock") == 0)
+		return xdup_string("no thread waited for a lock; `-e off-cpu` shows all waits");
 	if (measure_of(profile) != MEASURE_SAMPLES)
 		return text_sanitize(
 			xformat("the target had no %s event during the run", info->event));

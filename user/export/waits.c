@@ -26,6 +26,13 @@ static bool is_helper(struct symbol frame, struct symbol caller)
 	       (frame.name[0] == '_' || frame.flags & SYMBOL_INLINED || strstr(frame.name, "+0x"));
 }
 
+bool has_only_waits(const struct profile *profile)
+{
+	const char *event = profile_run(profile)->event;
+
+	return strcmp(event, "off-cpu") == 0 || strcmp(event, "lock") == 0;
+}
+
 /*
  * A wall-clock profile has waits and ticks. The scheduler is not in the stack of a wait that began
  * before the run, but such a wait differs in its weight, since each tick weighs one period.
@@ -37,7 +44,7 @@ static bool is_wait(const struct profile *profile, u32 stack, u64 weight)
 
 	if (!stack || measure_of(profile) != MEASURE_TIME)
 		return false;
-	return strcmp(run->event, "off-cpu") == 0 || (period && weight % period) ||
+	return has_only_waits(profile) || (period && weight % period) ||
 	       is_scheduler(top_of(profile, stack));
 }
 

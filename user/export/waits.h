@@ -3,6 +3,8 @@
 
 #include "profile/profile.h"
 
+/* Whether every sample is a wait, and none is of a running thread. */
+bool has_only_waits(const struct profile *profile);
 /*
  * The part of a waiting thread's stack that ends in the call that waited, such as `read` or
  * `pthread_cond_wait`. A thread that made no call ends in the fault or interrupt that stopped it.

@@ -76,7 +76,9 @@ int sampler_init(struct sampler *sampler, const char *event, u32 frequency)
 	}
 	if (strchr(event, ':'))
 		return choose_tracepoint(sampler);
-	if (strcasecmp(event, "off-cpu") != 0 && strcasecmp(event, "wall") != 0)
+	sampler->wants_locks = strcasecmp(event, "lock") == 0;
+	if (!sampler->wants_locks && strcasecmp(event, "off-cpu") != 0 &&
+	    strcasecmp(event, "wall") != 0)
 		return choose_counter(sampler, event, frequency);
 	sampler->programs = OFF_CPU_PROGRAMS;
 	sampler->in_time = true;
@@ -120,6 +122,7 @@ static int attach_switches(struct sampler *sampler, struct kernel *kernel)
 	struct control *control = kernel_control(kernel);
 
 	control->count_preempted = sampler->frequency != 0;
+	control->wants_locks = sampler->wants_locks;
 	control->ring_limit = control->ring_size - control->ring_size / RESUME_SHARE;
 	return links_keep(&sampler->links,
 			  bpf_program__attach(kernel_program(kernel, PROGRAM_SWITCH)))

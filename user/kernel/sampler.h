@@ -10,9 +10,10 @@
 
 struct sampler {
 	const char *event;
-	u32 programs;  /* for kernel_options */
-	bool in_time;  /* weights are nanoseconds, and otherwise counts */
-	u32 frequency; /* 0 where every event is a sample */
+	u32 programs;	  /* for kernel_options */
+	bool in_time;	  /* weights are nanoseconds, and otherwise counts */
+	bool wants_locks; /* the event is "lock": only the waits for one count */
+	u32 frequency;	  /* 0 where every event is a sample */
 
 	struct perf_event_attr attr;
 	link_list links;

@@ -159,10 +159,10 @@ const char *perf_event_name(size_t index)
 
 char *perf_nearest_events(const char *name)
 {
-	const char *names[ARRAY_SIZE(events) + 2] = { "off-cpu", "wall" };
+	const char *names[ARRAY_SIZE(events) + 3] = { "off-cpu", "wall", "lock" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
-		names[i + 2] = events[i].name;
+		names[i + 3] = events[i].name;
 	return text_nearest(name, names, ARRAY_SIZE(names));
 }
 

@@ -78,6 +78,11 @@ INLINE bool arch_is_64_bit(const struct pt_regs *regs)
 	return (u16)regs->cs == USER_CS_64;
 }
 
+INLINE u64 arch_system_call(const struct pt_regs *regs)
+{
+	return regs->orig_ax;
+}
+
 #define SYSCALL_CLONE 56
 #define SYSCALL_CLONE3 435
 #define CLONE_BRANCH_SIZE 12 /* of the code that tells the child from its parent */

@@ -33,6 +33,9 @@ enum arch_register {
 	((const char *[]){ "saved rbp", "saved rbx", "saved r12", "saved r13", "saved r14",        \
 			   "saved r15" })[i]
 
+#define SYSCALL_ARGUMENT(i) ((i) == 0 ? REG_DI : (i) == 1 ? REG_SI : REG_DX)
+#define SYSCALL_FUTEX 202
+
 #define ARCH_NAME "x86-64"
 #define ARCH_SP_NAME "rsp"
 #define ARCH_FP_NAME "rbp"

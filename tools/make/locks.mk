@@ -1,0 +1,16 @@
+# The workloads for `-e lock`.
+
+LOCKS := $(OUT)/workloads/locks
+LOCKS_BUILDS := $(addprefix $(LOCKS)/,glibc glibc-stripped musl musl-stripped)
+WORKLOADS += $(LOCKS_BUILDS) $(LOCKS)/rust $(LOCKS)/rust-stripped
+
+$(LOCKS)/musl $(LOCKS)/musl-stripped: NATIVE_CC = musl-gcc
+$(LOCKS)/musl: VARIANT := -static
+$(LOCKS)/glibc-stripped $(LOCKS)/musl-stripped: VARIANT := -static -s
+$(LOCKS_BUILDS): tests/workloads/locks/contend.c tests/workloads/native/spin.h
+	$(build-native)
+
+$(LOCKS)/rust-stripped: VARIANT := -C strip=symbols
+$(LOCKS)/rust $(LOCKS)/rust-stripped: tests/workloads/locks/contend.rs
+	@mkdir -p $(@D)
+	$(call say,RUSTC)MAKEFLAGS= rustc -O $(VARIANT) $< -o $@
