@@ -22,7 +22,7 @@ INLINE u32 task_pid(const struct control *control, const struct task_struct *tas
 {
 	if (!control->pid_namespace)
 		return KERNEL_READ(task->tgid);
-	return pid_in_namespace(ADDRESS_IN(KERNEL_READ(task->group_leader), thread_pid),
+	return pid_in_namespace((u64)BPF_CORE_READ(task, group_leader, thread_pid),
 				control->pid_namespace);
 }
 
@@ -35,7 +35,7 @@ INLINE u32 task_tid(const struct control *control, const struct task_struct *tas
 
 INLINE u32 task_inner_tid(const struct task_struct *task)
 {
-	return KERNEL_READ(KERNEL_READ(task->thread_pid)->level)
+	return BPF_CORE_READ(task, thread_pid, level)
 		       ? pid_in_namespace(ADDRESS_IN(task, thread_pid), 0)
 		       : (u32)KERNEL_READ(task->pid);
 }

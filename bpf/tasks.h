@@ -6,6 +6,8 @@
  *   KERNEL_READ(field)
  *       The value of a field of the kernel's, of up to 8 bytes. Code that may be given the current
  *       task needs it for each arrow: before 5.11 that task's address is a mere number.
+ *       Where most samples do not need a pointer, BPF_CORE_READ() is better: the verifier searches
+ *       all of the kernel's types, for a millisecond or two, at each direct load of one.
  *   const struct pt_regs *task_registers(task, room)
  *       The registers with which the task left user space. They may be copied to `room`.
  *   u32 task_state(task)
@@ -84,25 +86,17 @@ INLINE bool task_is_leader(const struct task_struct *task)
 
 INLINE u64 task_process_start(const struct task_struct *task)
 {
-	const struct task_struct *leader = KERNEL_READ(task->group_leader);
-
-	return KERNEL_READ(leader->start_time);
+	return BPF_CORE_READ(task, group_leader, start_time);
 }
 
 /* Where the first stack of its process begins. */
 INLINE u64 task_stack_start(const struct task_struct *task)
 {
-	const struct mm_struct *mm = KERNEL_READ(task->mm);
-
-	return KERNEL_READ(mm->start_stack);
+	return BPF_CORE_READ(task, mm, start_stack);
 }
 
 /* In the v2 hierarchy. */
 INLINE u64 task_cgroup_id(const struct task_struct *task)
 {
-	const struct css_set *set = KERNEL_READ(task->cgroups);
-	const struct cgroup *cgroup = KERNEL_READ(set->dfl_cgrp);
-	const struct kernfs_node *node = KERNEL_READ(cgroup->kn);
-
-	return KERNEL_READ(node->id);
+	return BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
 }

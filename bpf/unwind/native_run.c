@@ -42,22 +42,55 @@ INLINE bool take_plain_step(struct walk *w, const struct walk_cache_entry *entry
 	return true;
 }
 
+/* An aligned word of the stack, if the window has it. */
+INLINE bool read_window(const struct walk *w, u64 address, u64 *value)
+{
+	u64 offset = address - w->window_start;
+
+	*value = walk_window_word(w, offset);
+	return (offset | address << 61) < w->window_size;
+}
+
+/* False unless it is known, and the window has it if it was saved. */
+INLINE bool read_frame_pointer(const struct walk *w, u64 *value)
+{
+	return (w->at.known & w->at.spilled) >> REG_FP & 1 &&
+	       read_window(w, w->at.regs[REG_FP], value);
+}
+
+/*
+ * Only the first step may call a function. The loop leaves anything unusual to the next run, so its
+ * state stays in registers, and the verifier has few ways through it.
+ */
 STEP int native_run(struct walk *w)
 {
-	const struct walk_cache_entry *entry;
+	u64 tail = walk_frame_tail(OWNER_NATIVE, 0, 0, 0), pc, sp, depth;
 
-	if (!w)
+	if (!w || !take_plain_step(w, walk_here(w)))
 		return false;
-	entry = walk_here(w);
+	pc = w->at.pc;
+	sp = walk_sp(w);
+	depth = w->at.depth;
+	if (depth > WALK_MAX_FRAMES - RUN_LENGTH)
+		return true;
 	for (u64 taken = 0; taken < RUN_LENGTH; taken++) {
-		s64 index;
+		s64 index = walk_cache_find(w, pc - 1);
+		const struct walk_cache_entry *entry = walk_cache_at(w, index);
+		u64 cfa = sp, caller;
 
-		if (!take_plain_step(w, entry))
-			return taken > 0;
-		index = walk_cache_find(w, w->at.pc - 1);
-		entry = walk_cache_at(w, index);
-		if (index < 0 || entry->flags != RANGE_PLAIN)
+		if (index < 0 || entry->flags != RANGE_PLAIN ||
+		    (entry->rule.cfa_register != REG_SP && !read_frame_pointer(w, &cfa)))
 			break;
+		cfa += entry->rule.offset;
+		if (cfa <= sp || !read_window(w, arch_return_slot(&entry->rule, cfa), &caller))
+			break;
+		walk_set_frame(w, depth++, pc, 0, tail);
+		w->at.hash = walk_hash_frame(w->at.hash, pc, 0, tail);
+		spill_saved(w, entry, cfa);
+		pc = caller;
+		sp = cfa;
 	}
+	w->at.depth = depth;
+	walk_jump(w, pc, sp);
 	return true;
 }

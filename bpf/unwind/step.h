@@ -228,27 +228,42 @@ INLINE void walk_seed_hash(struct walk *w, u32 image)
 	w->at.hash = walk_mix(walk_mix(0, w->tables.generation), image);
 }
 
+/* The third word of a `struct frame`. */
+INLINE u64 walk_frame_tail(enum owner owner, u16 kind, u32 identity, u8 flags)
+{
+	return identity | (u64)owner << 32 | (u64)flags << 40 | (u64)kind << 48;
+}
+
+INLINE void walk_set_frame(struct walk *w, u64 depth, u64 address, u64 data, u64 tail)
+{
+	u64 *words = (u64 *)&w->frames[depth];
+
+	words[0] = address;
+	words[1] = data;
+	words[2] = tail;
+}
+
+INLINE u64 walk_hash_frame(u64 hash, u64 address, u64 data, u64 tail)
+{
+	return walk_mix(hash, address + walk_mix(walk_mix(0, data), tail));
+}
+
 /* Adds a frame for good. At the depth limit it stops the walk instead. */
 INLINE void walk_push(struct walk *w, enum owner owner, u16 kind, u64 address, u64 data,
 		      u32 identity)
 {
 	u64 depth = w->at.depth;
-	u64 last = identity | (u64)owner << 32 | (u64)(w->at.exact & FRAME_EXACT) << 40 |
-		   (u64)kind << 48;
-	u64 *words;
+	u64 tail = walk_frame_tail(owner, kind, identity, w->at.exact & FRAME_EXACT);
 
 	OPAQUE(depth);
 	if (depth >= WALK_MAX_FRAMES) {
 		w->at.stop = STOP_DEPTH;
 		return;
 	}
-	words = (u64 *)&w->frames[depth];
-	words[0] = address;
-	words[1] = data;
-	words[2] = last;
+	walk_set_frame(w, depth, address, data, tail);
 	w->at.depth = depth + 1;
 	if (depth)
-		w->at.hash = walk_mix(w->at.hash, address + walk_mix(walk_mix(0, data), last));
+		w->at.hash = walk_hash_frame(w->at.hash, address, data, tail);
 }
 
 /* What the walk knows about the current pc: its range's tag, its rule and the owner's memo. */
