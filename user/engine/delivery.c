@@ -22,6 +22,10 @@ static void hand_over(void *arg, const struct named_sample *named, bool repeated
 	bool complete = !profile_stack_truncation(delivery->namer->profile, sample.stack);
 	struct sample_labels labels;
 
+	if (named->is_left_out) {
+		stats->taken -= !repeated;
+		return;
+	}
 	stats->taken += repeated;
 	stats->samples++;
 	stats->complete += complete;
@@ -46,6 +50,7 @@ void delivery_deinit(struct delivery *delivery)
 {
 	stack_cache_deinit(&delivery->stacks);
 	off_cpu_deinit(&delivery->off_cpu);
+	lock_filter_deinit(&delivery->lock_filter);
 }
 
 /* Whether whole stacks that were named before still hold for these callers. */
@@ -119,6 +124,9 @@ static void deliver(struct delivery *delivery, const struct sample *sample,
 		hand_over(delivery, &named, false);
 		return;
 	}
+	if (delivery->off_cpu.control->wants_locks)
+		named.is_left_out = !lock_filter_keeps(&delivery->lock_filter, namer->profile,
+						       event, &named.sample.stack);
 	sleeper->named = named;
 	sleeper->named.sample.labels = NULL;
 	sleeper->labels = sample->labels;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "engine/lock_filter.h"
 #include "engine/off_cpu.h"
 #include "engine/prefixes.h"
 #include "engine/stack_cache.h"
@@ -25,6 +26,7 @@ struct delivery {
 	struct stack_cache stacks;
 	struct prefixes prefixes;
 	struct off_cpu off_cpu;
+	struct lock_filter lock_filter;
 };
 
 /* `delivery` must be all zeros. It calls the callbacks of `options`, and counts in `stats`. */

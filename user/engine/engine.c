@@ -163,7 +163,7 @@ static int choose_tasks(struct engine *engine, u32 frequency)
 	struct tasks *tasks = &engine->tasks;
 
 	tasks->period = SECOND / frequency;
-	if (options->event && !strcasecmp(options->event, "lock"))
+	if (engine->sampler.wants_locks)
 		tasks->interest = TASKS_AT_LOCKS;
 	else if (!(engine->sampler.programs & 1U << PROGRAM_SWITCH) && options->tasks)
 		return log_failure(
@@ -396,6 +396,7 @@ struct profile *engine_renew_profile(struct engine *engine)
 	tracker_forget_names(engine->tracker);
 	kernel_names_forget_frames(&engine->services.kernel_names);
 	off_cpu_move_ids(&engine->delivery.off_cpu, copier);
+	lock_filter_deinit(&engine->delivery.lock_filter);
 	pending_move_ids(engine->pending, copier);
 	return old;
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "unwind/labels.h"
+#include "unwind/lock_wait.h"
 
 /* Tables that are evicted as fast as they are built must not keep a walk going for ever. */
 #define WAIT_LIMIT 16
@@ -12,6 +13,7 @@ struct late_walk {
 	struct walked walked;
 	struct registers leaf;	     /* of a walk that the host begins */
 	struct shared_file *awaited; /* whose table is being built */
+	bool judges_wait; /* for `-e lock`, since the kernel had no frame to judge it by */
 	u32 waits, depth_at_first_wait;
 	struct late_labels late;
 	late_walk_done *done;
@@ -103,6 +105,9 @@ static bool walk_on(struct late_walk *job, struct tracked *tracked)
 		job->awaited = shared_file_retain(subject_walk_briefly(&tracked->subject, host));
 	else
 		subject_walk(&tracked->subject, host);
+	if (job->judges_wait && !job->awaited)
+		lock_judge_wait(&host->walk, job->leaf.r[SYSCALL_ARGUMENT(0)],
+				job->leaf.r[SYSCALL_ARGUMENT(1)], job->leaf.r[SYSCALL_ARGUMENT(2)]);
 	save_progress(job, &host->walk);
 	read_labels(job, host, tracked->subject.process);
 	services_return_walk(tracked->services, host);
@@ -149,6 +154,7 @@ void late_walk_post(struct tracker *tracker, struct tracked *tracked, const stru
 	job->job = (struct process_job){ .job.urgent = true, .run = run, .finish = finish };
 	job->walk = *walk;
 	memcpy(job->leaf.r, walk->state.regs, sizeof(job->leaf.r));
+	job->judges_wait = tracked->services->walker.control->wants_locks && !walk->state.depth;
 	*walk = (struct unfinished_walk){ 0 };
 	job->walked.event = sample->event;
 	job->walked.heap = sample->heap;

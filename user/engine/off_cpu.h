@@ -13,6 +13,7 @@ struct named_sample {
 	u64 virtual_thread;	      /* its id, or 0 */
 	u8 gil;			      /* enum gil_state */
 	u8 language;
+	bool is_left_out; /* by `-e lock`, since it waits for something else */
 };
 
 struct sleeper {
