@@ -170,7 +170,9 @@ static bool search_source(struct source_table *source, const char *name, Elf64_S
 	u32 hash = hash_name(name);
 
 	if (table->count && !source->name_hashes) {
-		AUTO_BLOB struct blob names = symbol_table_load_names(table);
+		AUTO_BLOB struct blob loaded =
+			source->names.size ? (struct blob){ 0 } : symbol_table_load_names(table);
+		struct blob names = loaded.size ? loaded : source->names;
 
 		source->name_hashes = xcalloc(table->count, sizeof(u32));
 		if (names.size)
