@@ -53,6 +53,9 @@ enum cfi_flag {
 	CFI_OTHER_STACK = 1 << 1,
 	/* In a CFI_OFFSET rule: a library is switching coroutines. `addend` is a switch_phase. */
 	CFI_SWITCHING = 1 << 2,
+	/* A signal handler has faked its call, so its return address was the running instruction.
+	 */
+	CFI_INJECTED = 1 << 3,
 };
 
 /* Whose the stack is, in the order of time. A runtime's own frames may be in disorder meanwhile. */

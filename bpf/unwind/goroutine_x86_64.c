@@ -3,14 +3,8 @@
  * From Go code on a thread's own stack back to the goroutine that it runs for. On x86-64, Go keeps
  * the current goroutine in r14, and a saved sp with an addend points at a return address.
  */
+#include "go.h"
 #include "unwind/step.h"
-
-/* Offsets in runtime.g (runtime2.go). */
-#define GO_STACK_LOW 0
-#define GO_STACK_HIGH 8
-#define GO_THREAD 48
-#define GO_SAVED_SP 56
-#define GO_SAVED_PC 64
 
 #ifdef __bpf__
 #define find_own_goroutine(w, g) false

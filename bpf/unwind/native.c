@@ -100,7 +100,9 @@ INLINE int unwind(struct walk *w)
 		env_note(w, arch_return_slot(rule, cfa), "return address");
 	}
 	walk_restore_registers(w, rule, rule->kind == CFI_REALIGNED ? base : cfa);
-	return walk_jump(w, pc, cfa);
+	walk_jump(w, pc, cfa);
+	w->at.exact = rule->flags / CFI_INJECTED & 1;
+	return 0;
 }
 
 STEP int native_unwind(struct walk *w)

@@ -1,6 +1,7 @@
 /* The layouts here are those of Go's runtime/symtab.go, runtime2.go and symtabinl.go. */
 #include "object/golang.h"
 
+#include <ctype.h>
 #include <stdint.h>
 
 #include "object/relocations.h"
@@ -9,6 +10,7 @@
 #define MAGIC_1_20 0xfffffff1
 #define PCDATA_INLINE_INDEX 2
 #define FUNCDATA_INLINE_TREE 3
+#define BUILD_INFO_HEADER_SIZE 32 /* see debug/buildinfo */
 
 /* Words of runtime.moduledata. */
 #define MODULE_TEXT 22
@@ -128,6 +130,23 @@ struct golang *golang_create(const struct elf_file *file)
 bool golang_knows_inlined_calls(const struct golang *golang)
 {
 	return golang->function_data;
+}
+
+void golang_version(const struct golang *golang, char *out, size_t size)
+{
+	const Elf64_Shdr *section = elf_file_section(golang->file, ".go.buildinfo");
+	AUTO_BLOB struct blob bytes = elf_file_load_section(golang->file, section);
+	struct cursor c = blob_cursor(&bytes);
+	const char *text;
+	u64 length;
+
+	cursor_bytes(&c, BUILD_INFO_HEADER_SIZE);
+	length = cursor_uleb(&c);
+	text = cursor_bytes(&c, length);
+	length = text ? MIN(length, size - 1) : 0;
+	for (; length && isprint((u8)*text); length--)
+		*out++ = *text++;
+	*out = '\0';
 }
 
 void golang_destroy(struct golang *golang)

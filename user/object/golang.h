@@ -26,14 +26,19 @@ struct go_values {
 };
 
 struct golang;
+struct object;
 
 /* NULL for a file that has no such table. `file` is borrowed. */
 struct golang *golang_create(const struct elf_file *file);
+/* The object's own table, or NULL. It holds only until the object is unlocked. */
+struct golang *object_golang(struct object *object);
 void golang_destroy(struct golang *golang);
 size_t golang_memory(const struct golang *golang);
 const struct elf_file *golang_file(const struct golang *golang);
 /* False if the record that leads to them was not found, or has a layout that is not known. */
 bool golang_knows_inlined_calls(const struct golang *golang);
+/* The release that built the program, such as "go1.26.3", cut to fit; or "". */
+void golang_version(const struct golang *golang, char *out, size_t size);
 
 /* Functions are numbered in the order of their addresses. False past the last, or a damaged one. */
 bool golang_function(const struct golang *golang, u32 index, struct go_function *out);
@@ -48,5 +53,9 @@ bool go_values_next(struct go_values *values);
 size_t golang_find(const struct golang *golang, u64 address,
 		   struct source_frame frames[INLINE_DEPTH_LIMIT], struct address_range *bounds);
 
-/* Adds a function's rules to the builder's lower layer. This is particular to the processor. */
+/* The last two are particular to the processor. */
+
+/* Adds a function's rules to the builder's lower layer. */
 void golang_add_rules(const struct golang *golang, u32 index, struct cfi_builder *builder);
+/* Where a thread's record keeps its goroutine, by the code of runtime.systemstack; 0 if unknown. */
+s32 golang_current_goroutine(const u8 *code, size_t size);

@@ -23,9 +23,9 @@ struct fork {
 	struct switcher switcher;
 };
 
-static struct cfi_rule rule_at_height(s32 height, bool saved_fp)
+static struct cfi_rule rule_at_height(s32 height, bool saved_fp, u8 flags)
 {
-	struct cfi_rule rule = { .kind = CFI_OFFSET, .cfa_register = REG_SP };
+	struct cfi_rule rule = { .kind = CFI_OFFSET, .cfa_register = REG_SP, .flags = flags };
 
 	if (height < 0 || height > INT32_MAX - 8)
 		return cfi_rule_of_kind(CFI_UNSUPPORTED);
@@ -36,10 +36,17 @@ static struct cfi_rule rule_at_height(s32 height, bool saved_fp)
 	return rule;
 }
 
+/* Go's signal handler makes a goroutine call these, to preempt it or to make a fault a panic. */
+static bool is_injected(const char *name)
+{
+	return !strcmp(name, "runtime.asyncPreempt") || !strcmp(name, "runtime.sigpanic");
+}
+
 static void add_by_table(const struct golang *golang, const struct go_function *function,
 			 struct cfi_builder *builder)
 {
 	struct go_values heights = golang_values(golang, function, function->heights);
+	u8 flags = is_injected(function->name) ? CFI_INJECTED : 0;
 	bool has_frame = false;
 
 	while (go_values_next(&heights)) {
@@ -48,10 +55,10 @@ static void add_by_table(const struct golang *golang, const struct go_function *
 		/* Before Go 1.21, a prologue makes room first and stores rbp next. */
 		if (heights.value && !has_frame)
 			cfi_builder_add(builder, &builder->lower, at++,
-					rule_at_height(heights.value, false));
+					rule_at_height(heights.value, false, flags));
 		has_frame |= heights.value != 0;
 		cfi_builder_add(builder, &builder->lower, at,
-				rule_at_height(heights.value, heights.value));
+				rule_at_height(heights.value, heights.value, flags));
 	}
 	cfi_builder_add(builder, &builder->lower, heights.end, cfi_rule_of_kind(CFI_NONE));
 }
@@ -66,24 +73,25 @@ static size_t read_code(const struct golang *golang, const struct go_function *f
 	return size;
 }
 
-/* Where a thread's record keeps its goroutine, which moves between releases. 0 if unknown. */
-static s32 find_current_goroutine(const struct golang *golang, u32 near)
+s32 golang_current_goroutine(const u8 *code, size_t size)
 {
 	static const u8 compare[] = { 0x48, 0x3b, 0x83 }; /* cmp m_curg(%rbx), %rax */
+	const u8 *found = memmem(code, size, compare, sizeof(compare));
+	struct cursor c = cursor_over(found, found ? code + size - found : 0);
+
+	return cursor_bytes(&c, sizeof(compare)) ? (s32)cursor_u32(&c) : 0;
+}
+
+static s32 find_current_goroutine(const struct golang *golang, u32 near)
+{
 	struct go_function function;
 	u8 code[SWITCHER_SIZE_LIMIT];
 
 	/* All these functions come from one source file, asm_amd64.s. */
 	for (u32 i = MAX(near, 64) - 64; i < near + 64 && golang_function(golang, i, &function);
 	     i++) {
-		size_t size = strcmp(function.name, "runtime.systemstack") != 0
-				      ? 0
-				      : read_code(golang, &function, code);
-		const u8 *found = memmem(code, size, compare, sizeof(compare));
-		struct cursor c = cursor_over(found, found ? code + size - found : 0);
-
-		if (cursor_bytes(&c, sizeof(compare)))
-			return (s32)cursor_u32(&c);
+		if (!strcmp(function.name, "runtime.systemstack"))
+			return golang_current_goroutine(code, read_code(golang, &function, code));
 	}
 	return 0;
 }

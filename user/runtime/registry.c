@@ -59,7 +59,7 @@ static void analyze(struct file_cache *cache, struct shared_file *file, enum own
 	file->matched |= 1U << owner;
 }
 
-owner_set runtimes_in_file(struct file_cache *cache, struct shared_file *file)
+owner_set runtimes_to_attach(struct file_cache *cache, struct shared_file *file)
 {
 	if (__atomic_load_n(&file->analyzed, __ATOMIC_ACQUIRE))
 		return file->matched;
@@ -76,6 +76,15 @@ owner_set runtimes_in_file(struct file_cache *cache, struct shared_file *file)
 	return file->matched;
 }
 
+owner_set runtimes_in_file(struct file_cache *cache, struct shared_file *file)
+{
+	owner_set found = runtimes_to_attach(cache, file);
+
+	for (int owner = 1; found >> owner; owner++)
+		found &= ~((owner_set)registry[owner]->traits.is_native << owner);
+	return found;
+}
+
 owner_set runtimes_expected_of(struct object *object)
 {
 	owner_set found = 0;
@@ -83,7 +92,7 @@ owner_set runtimes_expected_of(struct object *object)
 	for_each_runtime(owner) {
 		const struct runtime_ops *ops = registry[owner];
 
-		if (!ops->match || is_turned_off(ops))
+		if (!ops->match || ops->traits.is_native || is_turned_off(ops))
 			continue;
 		if (ops->match(object) || (ops->match_launcher && ops->match_launcher(object)))
 			found |= 1U << owner;

@@ -20,6 +20,8 @@ enum owner runtime_next(enum owner owner);
 	for (enum owner owner = runtime_next(OWNER_NATIVE); owner; owner = runtime_next(owner))
 
 /* The runtimes in a file that has an object. The first call has each of them analyse it. */
+owner_set runtimes_to_attach(struct file_cache *cache, struct shared_file *file);
+/* Those of them that a walk of the file needs, which leaves out any that `is_native`. */
 owner_set runtimes_in_file(struct file_cache *cache, struct shared_file *file);
 
 /*

@@ -52,6 +52,8 @@ struct runtime_traits {
 	 * child begins with its parent's tables.
 	 */
 	bool has_frames_on_heap;
+	/* Its code is walked and named as native code, so nothing needs to hurry for it. */
+	bool is_native;
 };
 
 struct process {
