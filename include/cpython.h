@@ -8,7 +8,7 @@
 /* tools/offsets/cpython_offsets.py names the member behind each. A release that lacks one has 0. */
 struct cpython_offsets {
 	u32 runtime_interpreters;
-	u32 interpreter_next, interpreter_threads;
+	u32 interpreter_next, interpreter_threads, interpreter_modules;
 	u32 thread_next, thread_interpreter, thread_id, thread_top;
 	u32 cframe_top, cframe_previous;
 	u32 frame_previous, frame_code, frame_instruction, frame_entry, frame_copy;
@@ -17,11 +17,13 @@ struct cpython_offsets {
 	u32 string_length, string_state, string_ascii_data, string_wide_data;
 	u32 string_kind_bit; /* the first of the kind's three; `compact` and `ascii` follow */
 	u32 entry_owner;     /* the least `frame_entry` of a loop's entry frame */
-	u32 function_code;
-	u32 frame_function, function_version; /* only where no version is given twice */
+	/* These three only where no version is given twice. */
+	u32 frame_function, function_code, function_version;
+	u32 runtime_gil, interpreter_gil; /* the GIL itself; since 3.12, a pointer to it */
+	u32 gil_holder, gil_locked, gil_size;
+	u32 gil_is_optional; /* it begins with an int that says whether it is in use */
 	/* Only 3.9 and 3.10 need these, to qualify names. */
-	u32 frame_globals, code_flags, code_constants, function_name;
-	u32 function_closure, type_flags, type_dict, dict_version, dict_keys, tuple_items;
+	u32 frame_globals, code_flags, code_constants, function_name, type_dict, dict_version;
 };
 
 /* How Python frames are tied to the calls of the evaluation loop that run them. */

@@ -21,14 +21,9 @@ FOR_QUALIFYING = {
     "frame_globals": "PyFrameObject.f_globals",
     "code_flags": "PyCodeObject.co_flags",
     "code_constants": "PyCodeObject.co_consts",
-    "function_code": "PyFunctionObject.func_code",
     "function_name": "PyFunctionObject.func_qualname",
-    "function_closure": "PyFunctionObject.func_closure",
-    "type_flags": "PyTypeObject.tp_flags",
     "type_dict": "PyTypeObject.tp_dict",
     "dict_version": "PyDictObject.ma_version_tag",
-    "dict_keys": "PyDictObject.ma_keys",
-    "tuple_items": "PyTupleObject.ob_item",
 }
 
 FRAME_OBJECTS = {
@@ -42,6 +37,10 @@ class Release(NamedTuple):
     minor: int
     free_threaded: bool
 
+    def pick(self, choices: dict[int, str]) -> str:
+        """The choice for the latest minor release that is not after this one."""
+        return choices[max(since for since in choices if since <= self.minor)]
+
 
 class Member(NamedTuple):
     """One member of struct cpython_offsets."""
@@ -51,9 +50,7 @@ class Member(NamedTuple):
 
 
 def members(release: Release) -> dict[str, Member]:
-    def by_minor(choices: dict[int, str]) -> str:
-        return choices[max(since for since in choices if since <= release.minor)]
-
+    by_minor = release.pick
     frame = by_minor({9: "PyFrameObject.", 11: "_PyInterpreterFrame."})
     code = by_minor({9: "f_code", 13: "f_executable"})
     instruction = by_minor({9: "f_lasti", 11: "prev_instr", 13: "instr_ptr"})
@@ -65,6 +62,10 @@ def members(release: Release) -> dict[str, Member]:
         "interpreter_threads": Member(
             "PyInterpreterState." + by_minor({9: "tstate_head", 11: "threads.head"}),
             "interpreter_state.threads_head",
+        ),
+        "interpreter_modules": Member(
+            "PyInterpreterState." + by_minor({9: "modules", 12: "imports.modules"}),
+            "interpreter_state.imports_modules",
         ),
         "thread_next": Member("PyThreadState.next", "thread_state.next"),
         "thread_interpreter": Member("PyThreadState.interp", "thread_state.interp"),
@@ -96,7 +97,18 @@ def members(release: Release) -> dict[str, Member]:
         "string_ascii_data": Member("sizeof(PyASCIIObject)", "unicode_object.asciiobject_size"),
         "string_wide_data": Member("sizeof(PyCompactUnicodeObject)"),
         "string_kind_bit": Member("kind_bit()"),
+        "gil_holder": Member("GIL.last_holder"),
+        "gil_locked": Member("GIL.locked"),
+        "gil_size": Member("sizeof(GIL)"),
     }
+    if release.minor < 12:
+        found["runtime_gil"] = Member("_PyRuntimeState.ceval.gil")
+    else:
+        found["interpreter_gil"] = Member(
+            "PyInterpreterState.ceval.gil", "interpreter_state.ceval_gil"
+        )
+    if release.free_threaded:
+        found["gil_is_optional"] = Member("offsetof(GIL, enabled) == 0")
     if release.minor < 11:
         found |= {name: Member(expression) for name, expression in FOR_QUALIFYING.items()}
     else:
@@ -123,6 +135,41 @@ def members(release: Release) -> dict[str, Member]:
     return found
 
 
+def object_members(release: Release) -> dict[str, str]:
+    """The members of struct cpython_object_offsets."""
+    found = {
+        "type_flags": "PyTypeObject.tp_flags",
+        "type_base": "PyTypeObject.tp_base",
+        "type_size": "PyTypeObject.tp_basicsize",
+        "type_item_size": "PyTypeObject.tp_itemsize",
+        "type_dict_offset": "PyTypeObject.tp_dictoffset",
+        "type_shared_keys": "PyHeapTypeObject.ht_cached_keys",
+        "dict_count": "PyDictObject.ma_used",
+        "dict_keys": "PyDictObject.ma_keys",
+        "dict_values": "PyDictObject.ma_values",
+        "set_mask": "PySetObject.mask",
+        "set_table": "PySetObject.table",
+        "list_items": "PyListObject.ob_item",
+        "tuple_items": "PyTupleObject.ob_item",
+        "function_code": "PyFunctionObject.func_code",
+        "function_closure": "PyFunctionObject.func_closure",
+    }
+    if release.minor < 11:
+        return found
+    frame = "_PyInterpreterFrame."
+    return found | {
+        "managed_dict": release.pick({11: "3 * sizeof(void *)", 13: "-MANAGED_DICT_OFFSET"}),
+        "values_items": "PyDictValues.values",
+        "generator_state": "PyGenObject.gi_frame_state",
+        "generator_frame": "PyGenObject.gi_iframe",
+        "frame_locals": frame + "localsplus",
+        "frame_top": frame + release.pick({11: "stacktop", 14: "stackpointer"}),
+        "state_created": "(uint8_t)FRAME_CREATED",
+        "state_suspended": "(uint8_t)FRAME_SUSPENDED",
+        "state_delegating": "(uint8_t)FRAME_SUSPENDED" + release.pick({11: "", 13: "_YIELD_FROM"}),
+    }
+
+
 PROBE = """
 #include <Python.h>
 #include <frameobject.h>
@@ -133,8 +180,12 @@ PROBE = """
 #include <internal/pycore_interpframe_structs.h>
 #endif
 #if PY_MINOR_VERSION >= 11
+#include <internal/pycore_dict.h>
 #include <internal/pycore_frame.h>
+#include <internal/pycore_object.h>
 #endif
+
+typedef struct _gil_runtime_state GIL;
 
 static int kind_bit(void)
 {
@@ -199,9 +250,10 @@ def row(headers: Path, release: Release) -> str:
         text += initializer(
             "in_table", {name: value for name, value in values.items() if name in listed}
         )
-    if release.minor >= 11:
-        offsets = evaluate(headers, release, list(FRAME_OBJECTS.values()))
-        text += initializer("objects", dict(zip(FRAME_OBJECTS, offsets, strict=True)))
+    for name, group in ("objects", FRAME_OBJECTS), ("heap", object_members(release)):
+        if release.minor >= 11 or group is not FRAME_OBJECTS:
+            offsets = evaluate(headers, release, list(group.values()))
+            text += initializer(name, dict(zip(group, offsets, strict=True)))
     return text + "\t},\n"
 
 

@@ -8,6 +8,8 @@
 #include "runtime/cpython/layout.h"
 #include "runtime/cpython/lines.h"
 #include "runtime/cpython/qualify.h"
+#include "runtime/cpython/tasks.h"
+#include "runtime/cpython/thread_names.h"
 #include "runtime/runtime.h"
 
 #define SIGHTINGS_LIMIT (1 << 20)
@@ -33,6 +35,9 @@ struct cpython {
 	struct code_cache sightings; /* of code that was not resident */
 	struct memory memory_now;    /* the process's, without the copies of any sample */
 	struct cpython_qualifier qualifier;
+	struct cpython_objects objects;
+	struct cpython_tasks tasks;
+	struct cpython_threads threads;
 };
 
 static u64 address_of(struct object *object, const char *name)
@@ -95,7 +100,9 @@ static size_t memory(void *state)
 	const struct cpython *python = state;
 
 	return sizeof(*python) + code_cache_memory(&python->codes) +
-	       code_cache_memory(&python->sightings) + cpython_qualifier_memory(&python->qualifier);
+	       code_cache_memory(&python->sightings) +
+	       cpython_qualifier_memory(&python->qualifier) + table_memory(&python->objects.types) +
+	       table_memory(&python->threads.by_id) + cpython_tasks_memory(&python->tasks);
 }
 
 static void shrink(void *state)
@@ -105,6 +112,8 @@ static void shrink(void *state)
 	code_cache_clear(&python->codes);
 	code_cache_clear(&python->sightings);
 	cpython_qualifier_deinit(&python->qualifier);
+	cpython_objects_deinit(&python->objects);
+	cpython_threads_deinit(&python->threads);
 }
 
 static void destroy(void *state)
@@ -113,6 +122,7 @@ static void destroy(void *state)
 
 	trust_deinit(&python->trust);
 	shrink(python);
+	cpython_tasks_deinit(&python->tasks);
 	free(python);
 }
 
@@ -204,7 +214,10 @@ static int attach(struct process *process, const struct mapping *mapping, const 
 		.codes = { .destroy = destroy_code, .limit = CODE_CACHE_LIMIT },
 		.sightings = { .destroy = free, .limit = SIGHTINGS_LIMIT },
 		.memory_now = { .fd = process->memory.fd },
+		.objects = { .heap = &python->heap, .release = interpreter->build.release },
 	};
+	cpython_tasks_init(&python->tasks, process, &python->objects);
+	cpython_threads_init(&python->threads, &python->objects);
 	python->layout.loop += mapping->bias;
 	locate_variable(process, mapping, "_PyRuntime", &python->layout.runtime);
 	locate_variable(process, mapping, "PyCode_Type", &python->heap.types.code);
@@ -261,7 +274,7 @@ static const struct cpython_code *code_of(struct cpython *python, const struct f
 	if (!code || python->reader.failed || !cpython_code_unchanged(&python->heap, frame))
 		return NULL;
 	if (python->layout.at.frame_globals)
-		cpython_qualify(&python->qualifier, &python->heap, frame, code);
+		cpython_qualify(&python->qualifier, &python->objects, frame, code);
 	bytes = sizeof(*code) + strlen(code->name) + strlen(code->file ?: "") + code->lines_size;
 	return code_cache_add(&python->codes, frame->address, identity, TAKE(code), bytes);
 }
@@ -361,6 +374,36 @@ static enum naming symbolize(void *state, const struct frame_query *query, struc
 	return name_frame(python, &query->frame, out);
 }
 
+static char *thread_name(void *state, pid_t inner_tid, const char *kernel_name UNUSED)
+{
+	struct cpython *python = state;
+
+	if (python->trust.level == TRUST_REFUTED)
+		return NULL;
+	return cpython_thread_name(&python->threads, inner_tid);
+}
+
+static size_t count_places(void *state, bool wants_all, const char **why)
+{
+	struct cpython *python = state;
+
+	if (python->trust.level == TRUST_REFUTED)
+		return 0;
+	return cpython_tasks_count_places(&python->tasks, wants_all, why);
+}
+
+static void read_place(void *state, size_t place, struct task_reader *reader)
+{
+	cpython_tasks_read_place(&((struct cpython *)state)->tasks, place, reader);
+}
+
+static const struct task_ops asyncio_tasks = {
+	.singular = "asyncio task",
+	.plural = "asyncio tasks",
+	.count_places = count_places,
+	.read_place = read_place,
+};
+
 static void describe(void *state, FILE *out)
 {
 	const struct cpython *python = state;
@@ -386,6 +429,8 @@ const struct runtime_ops cpython_runtime = {
 	.memory = memory,
 	.shrink = shrink,
 	.symbolize = symbolize,
+	.thread_name = thread_name,
+	.tasks = &asyncio_tasks,
 	.describe = describe,
 	.destroy = destroy,
 };

@@ -24,7 +24,7 @@ static bool has_symbol(struct object *object, const char *name)
 	       object_find_symbol(object, name, &symbol);
 }
 
-static bool has_section(struct object *object, const char *name)
+bool cpython_find_section(struct object *object, const char *name, u64 *address)
 {
 	Elf *elf = object_elf(object);
 	size_t names;
@@ -37,10 +37,17 @@ static bool has_section(struct object *object, const char *name)
 					    ? elf_strptr(elf, names, header.sh_name)
 					    : NULL;
 
-		if (found && strcmp(found, name) == 0)
+		if (found && strcmp(found, name) == 0) {
+			*address = header.sh_addr;
 			return true;
+		}
 	}
 	return false;
+}
+
+static bool has_section(struct object *object, const char *name)
+{
+	return cpython_find_section(object, name, &(u64){ 0 });
 }
 
 bool cpython_is_interpreter(struct object *object)

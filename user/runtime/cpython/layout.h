@@ -4,6 +4,19 @@
 #include "cpython.h"
 #include "target/process.h"
 
+/* Offsets that only user space needs. They are generated as those of the step are. */
+struct cpython_object_offsets {
+	u32 type_flags, type_base, type_size, type_item_size, type_dict_offset, type_shared_keys;
+	u32 dict_count, dict_keys, dict_values, set_mask, set_table, list_items, tuple_items;
+	u32 function_code, function_closure;
+	/* The others are there since 3.11. */
+	u32 managed_dict; /* how far the pointer to an instance's dict lies before the instance */
+	u32 values_items;
+	u32 generator_state, generator_frame, frame_locals, frame_top;
+	/* Values of `generator_state`. Before 3.13 the last two are the same. */
+	u32 state_created, state_suspended, state_delegating;
+};
+
 struct cpython_release {
 	u8 minor;
 	bool free_threaded;
@@ -11,6 +24,7 @@ struct cpython_release {
 	/* For each member that is not 0, where the binary's _Py_DebugOffsets holds its value. */
 	struct cpython_offsets in_table;
 	struct cpython_frame_objects objects;
+	struct cpython_object_offsets heap;
 };
 
 extern const struct cpython_release cpython_releases[];
@@ -24,6 +38,9 @@ struct cpython_build {
 	char version[48]; /* "3.13.1, free-threaded" */
 	struct cpython_layout layout;
 };
+
+/* Whether the object has a section of this name, and at which of its addresses. */
+bool cpython_find_section(struct object *object, const char *name, u64 *address);
 
 /* Whether an object holds a CPython of any release. */
 bool cpython_is_interpreter(struct object *object);

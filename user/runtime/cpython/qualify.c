@@ -12,15 +12,6 @@
 #define TPFLAGS_HEAPTYPE (1UL << 9)
 #define TPFLAGS_TYPE_SUBCLASS (1UL << 31)
 
-/* Objects/dict-common.h of 3.9 and 3.10, which is not installed. Indices follow, then entries. */
-struct dict_keys {
-	u64 references, slot_count, lookup, usable, entry_count;
-};
-
-struct dict_entry {
-	u64 hash, key, value;
-};
-
 /* Objects that hold a function in the words behind their header, and in which of them. */
 static const struct {
 	const char *type;
@@ -39,8 +30,10 @@ struct lead {
 
 struct search {
 	struct cpython_qualifier *qualifier;
+	struct cpython_objects *objects;
 	const struct cpython_heap *heap;
 	const struct cpython_offsets *at;
+	const struct cpython_object_offsets *in;
 	VEC(struct lead) leads;
 	struct hashmap seen;
 	u32 depth; /* of the object in hand */
@@ -62,32 +55,20 @@ static void follow(struct search *search, u64 object, const char *prefix)
 
 static void follow_tuple(struct search *search, u64 tuple, const char *prefix)
 {
-	u64 count = tuple ? MIN(word_at(search, tuple + search->at->item_count), OBJECT_LIMIT) : 0;
-	AUTO_FREE u64 *items = xcalloc(count + 1, sizeof(*items));
+	AUTO_VEC cpython_list items = { 0 };
 
-	if (reader_read(search->heap->reader, tuple + search->at->tuple_items, items,
-			count * sizeof(*items)))
-		return;
-	for (u64 i = 0; i < count; i++)
-		follow(search, items[i], prefix);
+	cpython_read_items(search->objects, tuple, OBJECT_LIMIT, &items);
+	vec_for_each(item, &items)
+		follow(search, *item, prefix);
 }
 
 static void follow_dict(struct search *search, u64 dict)
 {
-	u64 address = word_at(search, dict + search->at->dict_keys), count, index_size;
-	AUTO_FREE struct dict_entry *entries = NULL;
-	struct dict_keys keys;
+	AUTO_VEC cpython_list values = { 0 };
 
-	if (reader_read(search->heap->reader, address, &keys, sizeof(keys)))
-		return;
-	index_size = keys.slot_count <= 0xff ? 1 : keys.slot_count <= 0xffff ? 2 : 4;
-	count = MIN(keys.entry_count, OBJECT_LIMIT);
-	entries = xcalloc(count + 1, sizeof(*entries));
-	if (reader_read(search->heap->reader, address + sizeof(keys) + keys.slot_count * index_size,
-			entries, count * sizeof(*entries)))
-		return;
-	for (u64 i = 0; i < count; i++)
-		follow(search, entries[i].value, NULL);
+	cpython_read_values(search->objects, dict, OBJECT_LIMIT, &values);
+	vec_for_each(value, &values)
+		follow(search, *value, NULL);
 }
 
 static u64 key_of(const struct cpython_offsets *at, u64 code, const u64 *view)
@@ -135,18 +116,18 @@ static void visit_function(struct search *search, u64 function)
 		search->heap, word_at(search, function + search->at->function_name));
 
 	if (name)
-		visit_code(search, word_at(search, function + search->at->function_code), name,
+		visit_code(search, word_at(search, function + search->in->function_code), name,
 			   NULL);
 	/* A decorator keeps the function that it replaced in a cell. */
-	follow_tuple(search, word_at(search, function + search->at->function_closure), NULL);
+	follow_tuple(search, word_at(search, function + search->in->function_closure), NULL);
 }
 
 static bool is_class(const struct search *search, u64 object)
 {
 	u64 type = word_at(search, object + search->at->object_type);
 
-	return word_at(search, type + search->at->type_flags) & TPFLAGS_TYPE_SUBCLASS &&
-	       word_at(search, object + search->at->type_flags) & TPFLAGS_HEAPTYPE;
+	return word_at(search, type + search->in->type_flags) & TPFLAGS_TYPE_SUBCLASS &&
+	       word_at(search, object + search->in->type_flags) & TPFLAGS_HEAPTYPE;
 }
 
 static void follow_wrapped(struct search *search, u64 object, const char *type)
@@ -181,10 +162,14 @@ static void visit(struct search *search, struct lead lead)
 }
 
 /* Searches a module, unless it is as it was at the last search. */
-static void search_module(struct cpython_qualifier *qualifier, const struct cpython_heap *heap,
+static void search_module(struct cpython_qualifier *qualifier, struct cpython_objects *objects,
 			  u64 globals)
 {
-	struct search search = { .qualifier = qualifier, .heap = heap, .at = &heap->layout->at };
+	struct search search = { .qualifier = qualifier,
+				 .objects = objects,
+				 .heap = objects->heap,
+				 .at = &objects->heap->layout->at,
+				 .in = &objects->release->heap };
 	u64 version = word_at(&search, globals + search.at->dict_version);
 
 	if (qualifier->names.count + qualifier->searched.count > NAME_LIMIT)
@@ -202,9 +187,10 @@ static void search_module(struct cpython_qualifier *qualifier, const struct cpyt
 	hashmap_deinit(&search.seen);
 }
 
-void cpython_qualify(struct cpython_qualifier *qualifier, const struct cpython_heap *heap,
+void cpython_qualify(struct cpython_qualifier *qualifier, struct cpython_objects *objects,
 		     const struct frame *frame, struct cpython_code *code)
 {
+	const struct cpython_heap *heap = objects->heap;
 	const char *qualified;
 	cpython_view view;
 	u64 key;
@@ -215,7 +201,7 @@ void cpython_qualify(struct cpython_qualifier *qualifier, const struct cpython_h
 		return;
 	key = key_of(&heap->layout->at, frame->address, view);
 	if (!hashmap_find(&qualifier->names, key))
-		search_module(qualifier, heap, CPYTHON_DATA_OBJECT(frame->data));
+		search_module(qualifier, objects, CPYTHON_DATA_OBJECT(frame->data));
 	qualified = hashmap_get(&qualifier->names, key);
 	if (qualified && qualifies(qualified, code->name)) {
 		free(code->name);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/hashmap.h"
-#include "runtime/cpython/heap.h"
+#include "runtime/cpython/objects.h"
 
 /* All zero is empty. */
 struct cpython_qualifier {
@@ -18,5 +18,5 @@ void cpython_qualifier_deinit(struct cpython_qualifier *qualifier);
 size_t cpython_qualifier_memory(const struct cpython_qualifier *qualifier);
 
 /* Replaces the name in `code`, which is that of `frame`, if its function can be found. */
-void cpython_qualify(struct cpython_qualifier *qualifier, const struct cpython_heap *heap,
+void cpython_qualify(struct cpython_qualifier *qualifier, struct cpython_objects *objects,
 		     const struct frame *frame, struct cpython_code *code);

@@ -1,0 +1,87 @@
+"""The suspended tasks of asyncio: Debian's Python in `make test`, and others in `make matrix`."""
+
+import json
+import re
+from collections import Counter
+from typing import Any
+
+import harness
+import pytest
+from test_cpython import interpreter
+
+RELEASES = ["3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
+every_release = pytest.mark.parametrize(
+    "release", ["debian", *(pytest.param(name, marks=pytest.mark.matrix) for name in RELEASES)]
+)
+TASKS = "asyncio tasks"  # what stands for their thread
+
+
+def started(release: str, name: str, *arguments: harness.Word) -> harness.Process:
+    script = harness.workload(f"cpython/{name}.py")
+    return harness.Process([interpreter(release), "-BS", script, *arguments], ready="^ready")
+
+
+def listed_tasks(pid: int) -> Counter[tuple[tuple[str, int], ...]]:
+    """How many tasks `stack --tasks` gives each stack, which is outermost first."""
+    found: Counter[tuple[tuple[str, int], ...]] = Counter()
+    for block in harness.unspool("stack", "--tasks", "-p", pid).stdout.split("\n\n"):
+        if count := re.match(r"(\d+) asyncio task", block):
+            assert "[truncated" not in block
+            frames = re.findall(r"^  (\S+) \(.*:(\d+)\)", block, re.M)
+            found[tuple((name, int(line)) for name, line in reversed(frames))] += int(count[1])
+    return found
+
+
+def record_tasks(pid: int, seconds: float, event: str = "wall") -> harness.Recording:
+    with harness.recording(
+        "-p", pid, "-e", event, "--tasks", "-d", seconds, until_exit=True
+    ) as run:
+        pass
+    return run
+
+
+def stacks_by_task(recording: harness.Recording) -> dict[str, list[str]]:
+    lines = recording.report("--format", "folded", "--threads", "--group-by", "task").splitlines()
+    paths = [line.rsplit(" ", 1)[0].split(";") for line in lines]
+    return {name.removeprefix("task="): rest for name, _, thread, *rest in paths if thread == TASKS}
+
+
+def function_names(task: dict[str, Any]) -> list[str]:
+    return [name for name, _ in task["frames"]]
+
+
+@every_release
+def test_tasks_have_the_stacks_that_asyncio_gives_them(release: str) -> None:
+    with started(release, "awaits") as target:
+        own = json.loads(target.stdout.splitlines()[0])
+        listed = listed_tasks(target.pid)
+        waits = stacks_by_task(record_tasks(target.pid, 0.1))
+        locks = stacks_by_task(record_tasks(target.pid, 0.1, "lock"))
+    assert listed == Counter(tuple(map(tuple, task["frames"])) for task in own)
+    # In a profile, a task that awaits others is in their stacks only.
+    assert waits == {task["name"]: function_names(task) for task in own if not task["has_children"]}
+    assert locks == {"locking": waits["locking"]}
+
+
+def require_true_times(release: str, tasks: int, pause: float, seconds: float) -> None:
+    with started(release, "timed_tasks", tasks, pause) as target:
+        target.send()
+        target.wait_for(r"^\{")
+        profile = record_tasks(target.pid, seconds).profile
+        target.send()
+        means = json.loads(target.wait_for(r"^\{.*\n(\{.*\})")[1])
+    for place, mean in means.items():
+        ratio = profile.containing(place).samples / 1e6 / (mean * seconds)
+        harness.figure(f"asyncio {release}, {tasks} tasks, {place} over the truth", f"{ratio:.3f}")
+        assert ratio == pytest.approx(1, abs=0.05)
+
+
+@every_release
+def test_tasks_that_wait_in_two_places_get_their_true_times(release: str) -> None:
+    require_true_times(release, tasks=8, pause=0.1, seconds=1)
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("release", ["3.12", "3.14"])
+def test_a_sample_of_100_000_tasks_is_fair(release: str) -> None:
+    require_true_times(release, tasks=100_000, pause=100, seconds=20)
