@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#define TREE_DEPTH_LIMIT 128
 #define LINK_LIMIT 16 /* from an entry to the one that has its name */
 
 bool entry_next_sibling(Dwarf_Die *die)
@@ -9,6 +10,26 @@ bool entry_next_sibling(Dwarf_Die *die)
 	const void *before = die->addr;
 
 	return !dwarf_siblingof(die, die) && die->addr > before;
+}
+
+void entry_walk(Dwarf_Die top, bool (*visit)(void *arg, Dwarf_Die *die), void *arg)
+{
+	Dwarf_Die path[TREE_DEPTH_LIMIT];
+	int depth = dwarf_child(&top, &path[0]) ? -1 : 0;
+	const void *last = top.addr;
+
+	/* An entry that lies before the last one is damaged, and could lead in a circle. */
+	while (depth >= 0 && path[depth].addr > last) {
+		Dwarf_Die *die = &path[depth];
+
+		last = die->addr;
+		if (visit(arg, die) && depth + 1 < TREE_DEPTH_LIMIT && !dwarf_child(die, die + 1)) {
+			depth++;
+			continue;
+		}
+		while (depth >= 0 && !entry_next_sibling(&path[depth]))
+			depth--;
+	}
 }
 
 /* libdw 0.188 follows DWARF 5's links to a file of dwz's into the wrong file. */

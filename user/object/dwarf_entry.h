@@ -13,6 +13,12 @@ bool entry_next_sibling(Dwarf_Die *die);
 #define entry_for_each_child(child, parent)                                                        \
 	for (bool more_ = !dwarf_child(parent, child); more_; more_ = entry_next_sibling(child))
 
+/*
+ * Visits the entries under `top`, each once and in the order of the file. `visit` says whether those
+ * under an entry are wanted too.
+ */
+void entry_walk(Dwarf_Die top, bool (*visit)(void *arg, Dwarf_Die *die), void *arg);
+
 /* An attribute of the entry, or of the abstract entry or declaration that it completes; or NULL. */
 Dwarf_Attribute *entry_find_attribute(Dwarf_Die die, unsigned int name, Dwarf_Attribute *out);
 

@@ -4,7 +4,6 @@
 
 #define MEMORY_LIMIT (16 << 20)
 #define SPAN_LIMIT (1U << 20) /* of the calls in one scope */
-#define BLOCK_DEPTH_LIMIT 128
 /* A compiler may give a call a range that begins within the range of another. */
 #define OVERLAP_LIMIT 4
 
@@ -96,30 +95,20 @@ static void add_call(const struct unit_parts *unit, Dwarf_Die *call, struct scop
 	}
 }
 
+struct call_search {
+	const struct unit_parts *unit;
+	struct scope *scope;
+};
+
 /* The calls lie directly under the scope's entry, or in its lexical blocks. */
-static void list_calls(const struct unit_parts *unit, Dwarf_Die *top, struct scope *scope)
+static bool take_call(void *arg, Dwarf_Die *die)
 {
-	Dwarf_Die path[BLOCK_DEPTH_LIMIT];
-	int depth = dwarf_child(top, &path[0]) ? -1 : 0;
-	const void *last = top->addr;
+	const struct call_search *search = arg;
+	int tag = dwarf_tag(die);
 
-	/* Sound entries come in the order of the file, and so each comes once. */
-	while (depth >= 0 && path[depth].addr > last) {
-		Dwarf_Die *die = &path[depth];
-		int tag = dwarf_tag(die);
-
-		last = die->addr;
-		if (tag == DW_TAG_inlined_subroutine)
-			add_call(unit, die, scope);
-		if (tag == DW_TAG_lexical_block && depth + 1 < BLOCK_DEPTH_LIMIT &&
-		    !dwarf_child(die, die + 1)) {
-			depth++;
-			continue;
-		}
-		while (depth >= 0 && !entry_next_sibling(&path[depth]))
-			depth--;
-	}
-	vec_sort(&scope->calls, compare_leading_u64);
+	if (tag == DW_TAG_inlined_subroutine)
+		add_call(search->unit, die, search->scope);
+	return tag == DW_TAG_lexical_block;
 }
 
 static const struct scope *scope_of(struct inlined_calls *calls, const struct unit_parts *unit,
@@ -135,7 +124,8 @@ static const struct scope *scope_of(struct inlined_calls *calls, const struct un
 	scope->declaring_file = declaring_file(unit, &die);
 	scope->first_line = entry_number(die, DW_AT_decl_line, 0);
 	read_call_site(unit, &die, scope);
-	list_calls(unit, &die, scope);
+	entry_walk(die, take_call, &(struct call_search){ unit, scope });
+	vec_sort(&scope->calls, compare_leading_u64);
 	calls->memory += sizeof(*scope) + 2 * sizeof(*entry) +
 			 scope->calls.capacity * sizeof(struct call_span);
 	return scope;

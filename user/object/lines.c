@@ -6,7 +6,6 @@
 #include "object/inlined_calls.h"
 
 #define RANGE_LIMIT (4U << 20)
-#define TREE_DEPTH_LIMIT 128
 /* Roughly what libdw keeps for each unit that it has seen, and for each that was read. */
 #define UNIT_BYTES 1024
 #define INDEXED_UNIT_BYTES (16 << 10)
@@ -229,40 +228,31 @@ static Dwarf_Die top_die(const struct unit *unit)
 	return unit->parts.split ? split_unit_die(unit->parts.split) : unit->die;
 }
 
-/* Functions lie at any depth: in namespaces, in classes, and as lambdas in other functions. */
-static void index_functions(struct lines *lines, struct unit *unit)
-{
-	Dwarf_Die path[TREE_DEPTH_LIMIT], top = top_die(unit);
-	int depth = dwarf_child(&top, &path[0]) ? -1 : 0;
-	const void *last = top.addr;
-
-	/* Sound DIEs come in the order of the file, and so each comes once. */
-	while (depth >= 0 && path[depth].addr > last) {
-		Dwarf_Die *die = &path[depth];
-		int tag = dwarf_tag(die);
-
-		last = die->addr;
-		if (tag == DW_TAG_subprogram)
-			add_spans(lines, unit, &unit->functions, die, dwarf_dieoffset(die));
-		if (tag != DW_TAG_inlined_subroutine && tag != DW_TAG_enumeration_type &&
-		    depth + 1 < TREE_DEPTH_LIMIT && !dwarf_child(die, die + 1)) {
-			depth++;
-			continue;
-		}
-		while (depth >= 0 && !entry_next_sibling(&path[depth]))
-			depth--;
-	}
-	vec_sort(&unit->functions.list, compare_leading_u64);
-}
-
-struct split_search {
+struct unit_in_file {
 	struct lines *lines;
 	struct unit *unit;
 };
 
+/* Functions lie at any depth: in namespaces, in classes, and as lambdas in other functions. */
+static bool index_entry(void *arg, Dwarf_Die *die)
+{
+	const struct unit_in_file *at = arg;
+	int tag = dwarf_tag(die);
+
+	if (tag == DW_TAG_subprogram)
+		add_spans(at->lines, at->unit, &at->unit->functions, die, dwarf_dieoffset(die));
+	return tag != DW_TAG_inlined_subroutine && tag != DW_TAG_enumeration_type;
+}
+
+static void index_functions(struct lines *lines, struct unit *unit)
+{
+	entry_walk(top_die(unit), index_entry, &(struct unit_in_file){ lines, unit });
+	vec_sort(&unit->functions.list, compare_leading_u64);
+}
+
 static bool take_split_unit(void *arg, const struct elf_file *candidate)
 {
-	const struct split_search *search = arg;
+	const struct unit_in_file *search = arg;
 	struct lines *lines = search->lines;
 	struct unit *unit = search->unit;
 	struct split_file file;
@@ -294,7 +284,7 @@ static void load_split_unit(struct lines *lines, struct unit *unit, const char *
 		unit->parts.split = split_unit_create(&lines->main, &unit->die, &lines->package);
 	if (!unit->parts.split && sources->path)
 		debug_file_find_split(sources->path, sources->root_fd, folder ?: ".", name,
-				      take_split_unit, &(struct split_search){ lines, unit });
+				      take_split_unit, &(struct unit_in_file){ lines, unit });
 	if (unit->parts.split)
 		lines->memory += split_unit_memory(unit->parts.split) + INDEXED_UNIT_BYTES;
 	else

@@ -268,9 +268,12 @@ static bool is_candidate(const struct mapping *mapping)
 
 static void mark(struct process *process, const struct mapping *range, bool may_be_copy)
 {
-	vec_for_each(mapping, &process->mappings) {
-		if (mapping->start < range->end && range->start < mapping->end && !mapping->is_copy)
-			mapping->may_be_copy = may_be_copy;
+	struct mapping *all = process->mappings.items;
+	size_t count = count_up_to(all, process->mappings.count, sizeof(*all), range->end - 1);
+
+	for (; count && all[count - 1].end > range->start; count--) {
+		if (!all[count - 1].is_copy)
+			all[count - 1].may_be_copy = may_be_copy;
 	}
 	/* The runtimes leave such memory alone until it is settled. */
 	process->mapping_changes += !may_be_copy;
