@@ -48,17 +48,6 @@ def populated(node: nodes.Node) -> Iterator[None]:
         yield
 
 
-def bpf_nanoseconds(pid: int) -> int:
-    """The time so far in all of a process's BPF programs."""
-    found = {}
-    for entry in Path(f"/proc/{pid}/fdinfo").glob("*"):
-        with contextlib.suppress(FileNotFoundError):
-            info = dict(line.partition(":\t")[::2] for line in entry.read_text().splitlines())
-            if "run_time_ns" in info:
-                found[info["prog_id"]] = int(info["run_time_ns"])
-    return sum(found.values())
-
-
 def main() -> None:
     with (
         nodes.Node() as node,
@@ -69,9 +58,9 @@ def main() -> None:
         with agents.running(Path(folder), backend.option, "--cgroup", node.cgroup) as (agent, url):
             time.sleep(WARM_UP)
             with measure.bpf_statistics():
-                before = backends.metrics(url), bpf_nanoseconds(agent.pid)
+                before = backends.metrics(url), measure.bpf_nanoseconds(agent.pid)
                 time.sleep(SECONDS)
-                after = backends.metrics(url), bpf_nanoseconds(agent.pid)
+                after = backends.metrics(url), measure.bpf_nanoseconds(agent.pid)
             resident = memory.resident_megabytes(agent.pid)
             maps = memory.map_megabytes(agent.pid)
             assert agent.stop(signal.SIGTERM) == 0

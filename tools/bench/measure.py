@@ -39,15 +39,29 @@ def _descriptor(fd: int, what: str) -> Iterator[int]:
         os.close(fd)
 
 
-def sampling_programs(pid: int) -> dict[int, tuple[int, int]]:
-    """The nanoseconds and runs so far of each perf-event program of a process, by its id."""
+def _programs(pid: int) -> dict[int, dict[str, str]]:
+    """What the kernel tells of each BPF program of a process, by its id."""
     programs = {}
     for entry in Path(f"/proc/{pid}/fdinfo").glob("*"):
         with contextlib.suppress(FileNotFoundError):
             info = dict(line.partition(":\t")[::2] for line in entry.read_text().splitlines())
-            if info.get("prog_type") == _PROG_TYPE_PERF_EVENT:
-                programs[int(info["prog_id"])] = int(info["run_time_ns"]), int(info["run_cnt"])
+            if "run_time_ns" in info:
+                programs[int(info["prog_id"])] = info
     return programs
+
+
+def sampling_programs(pid: int) -> dict[int, tuple[int, int]]:
+    """The nanoseconds and runs so far of each perf-event program of a process, by its id."""
+    return {
+        number: (int(info["run_time_ns"]), int(info["run_cnt"]))
+        for number, info in _programs(pid).items()
+        if info["prog_type"] == _PROG_TYPE_PERF_EVENT
+    }
+
+
+def bpf_nanoseconds(pid: int) -> int:
+    """The time so far in all of a process's BPF programs."""
+    return sum(int(info["run_time_ns"]) for info in _programs(pid).values())
 
 
 def bpf_statistics() -> contextlib.AbstractContextManager[int]:
