@@ -1,4 +1,4 @@
-"""`-e wall --tasks` on 100,000 parked tasks: what it costs unspool, and what it costs the target."""
+"""`-e wall --tasks` on 100,000 parked tasks: what it costs unspool and the target."""
 
 import re
 import statistics

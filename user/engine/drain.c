@@ -244,7 +244,7 @@ int engine_poll(struct engine *engine, int timeout_ms)
 	selection_update(&engine->selection, handled);
 	if (engine->sampler.probe && engine->sampler.probe->uprobes.needs_anchors)
 		anchor_probes(engine);
-	tasks_update(&engine->tasks, false);
+	tasks_update(&engine->tasks);
 	update_info(engine);
 	follow_left_out_children(engine);
 	choose_waking(engine);
@@ -308,7 +308,8 @@ void engine_stop(struct engine *engine)
 		return;
 	engine->stopped = true;
 	control->deadline = MIN(control->deadline, now);
-	tasks_update(&engine->tasks, true);
+	engine->tasks.is_ending = true;
+	tasks_update(&engine->tasks);
 	if (engine->left_out)
 		left_out_update(engine->left_out, true);
 	if (engine->options.frugal || wait.requests) {

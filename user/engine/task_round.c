@@ -3,7 +3,7 @@
 #include "base/clock.h"
 
 /* A first walk may build a table. That must not leave a whole round to stand on one task. */
-#define FEWEST_PLACES 16
+#define FEWEST_PLACES 64
 
 struct reading {
 	struct task_reader reader;

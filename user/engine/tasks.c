@@ -8,10 +8,11 @@
 
 /*
  * Looks take at most one part in this many of a CPU. As they grow dearer they become rarer, until
- * the longest pause is reached. From there on each reads only a part of the tasks.
+ * the usual pause is reached. From there on each reads only a part of the tasks, and only many
+ * processes make the pause longer still.
  */
 #define CPU_PARTS 40
-#define LONGEST_PAUSE (100 * MILLISECOND)
+#define USUAL_PAUSE (100 * MILLISECOND)
 /* A process with no tasks is left alone for one part in this many of the time that it had none. */
 #define EMPTY_PARTS 20
 #define LONGEST_EMPTY_PAUSE (250 * MILLISECOND)
@@ -145,7 +146,7 @@ static void take_note(struct tasks *tasks, struct tracked *tracked, enum owner o
 static u64 next_pause(const struct look *look, const struct task_looks *looks)
 {
 	const struct tasks *tasks = look->tasks;
-	u64 pause = MIN(looks->cost * CPU_PARTS * MAX(tasks->processes, 1), LONGEST_PAUSE);
+	u64 pause = looks->cost * CPU_PARTS * MAX(tasks->processes, 1);
 
 	if (!looks->has_places || tasks->interest == TASKS_NOTICED)
 		pause = MIN((look->time - looks->empty_since) / EMPTY_PARTS,
@@ -156,15 +157,17 @@ static u64 next_pause(const struct look *look, const struct task_looks *looks)
 		pause = MAX(pause, LONGEST_EMPTY_PAUSE);
 	pause = MAX(pause, tasks->period);
 	/* Even pauses could keep step with tasks that wake at regular times. */
-	return pause / 2 + arc4random_uniform(pause);
+	return pause / 2 + pause / 1024 * arc4random_uniform(1024);
 }
+
+static void post_look(struct tasks *tasks, struct tracked *tracked);
 
 static void take_in(struct process_job *job)
 {
 	struct look *look = (struct look *)job;
 	struct tasks *tasks = look->tasks;
 	struct task_looks *looks = &job->tracked->tasks;
-	u64 until = MIN(look->time, tasks->services->walker.control->deadline);
+	u64 deadline = tasks->services->walker.control->deadline, until = MIN(look->time, deadline);
 	u64 span = until - MIN(until, looks->counted_until);
 
 	/* Tasks that are new have been there for half of a long pause, on average. */
@@ -184,13 +187,17 @@ static void take_in(struct process_job *job)
 	if (looks->has_places || !looks->empty_since)
 		looks->empty_since = look->time;
 	looks->counted_until = until;
-	looks->cost = (looks->cost * 3 + MIN(look->cost, look->cpu_limit)) / 4;
+	/* One dear look, as when a table is built, must not bring a long pause. */
+	looks->cost =
+		(looks->cost * 3 + MIN(look->cost, 2 * MAX(looks->cost, look->cpu_limit))) / 4;
 	looks->due_at = look->time + next_pause(look, looks);
 	looks->is_posted = false;
 	tasks->due_at = MIN(tasks->due_at, looks->due_at);
 	tasks->looks--;
 	vec_free(&look->found);
 	vec_free(&look->frames);
+	if (tasks->is_ending && look->time < deadline && looks->has_places)
+		post_look(tasks, job->tracked);
 }
 
 static void post_look(struct tasks *tasks, struct tracked *tracked)
@@ -200,8 +207,7 @@ static void post_look(struct tasks *tasks, struct tracked *tracked)
 		/* The drain learns from the result when the next look is due. */
 		.job = { .job.urgent = true, .run = read_tasks, .finish = take_in },
 		.tasks = tasks,
-		.cpu_limit =
-			MAX(LONGEST_PAUSE, tasks->period) / CPU_PARTS / MAX(tasks->processes, 1),
+		.cpu_limit = MAX(USUAL_PAUSE, tasks->period) / CPU_PARTS / MAX(tasks->processes, 1),
 		.expects_all = looks->has_places && !looks->was_partial,
 	};
 
@@ -212,7 +218,7 @@ static void post_look(struct tasks *tasks, struct tracked *tracked)
 	tracker_post(tasks->tracker, tracked, xdup(&look, sizeof(look)));
 }
 
-void tasks_update(struct tasks *tasks, bool is_last)
+void tasks_update(struct tasks *tasks)
 {
 	AUTO_VEC tracked_list images = { 0 };
 	u64 now = clock_now();
@@ -220,21 +226,21 @@ void tasks_update(struct tasks *tasks, bool is_last)
 	/* One process with tasks is enough to tell that they are left out. */
 	if (tasks->interest == TASKS_NOTICED && *tasks->note.kind)
 		tasks->interest = TASKS_IGNORED;
-	if (!tasks->interest || (now < tasks->due_at && !is_last))
+	if (!tasks->interest || (now < tasks->due_at && !tasks->is_ending))
 		return;
 	tracker_sampled_images(tasks->tracker, &images);
 	tasks->processes = 0;
 	vec_for_each(tracked, &images)
 		tasks->processes += (*tracked)->tasks.has_places;
 	/* A process that is new gets its first look by then. */
-	tasks->due_at = now + MAX(tasks->period,
-				  MIN((now - tasks->started_at) / EMPTY_PARTS, LONGEST_PAUSE));
+	tasks->due_at =
+		now + MAX(tasks->period, MIN((now - tasks->started_at) / EMPTY_PARTS, USUAL_PAUSE));
 	vec_for_each(tracked, &images) {
 		const struct task_looks *looks = &(*tracked)->tasks;
 
 		if (looks->is_posted)
 			continue;
-		if (now >= looks->due_at || (is_last && looks->has_places))
+		if (now >= looks->due_at || (tasks->is_ending && looks->has_places))
 			post_look(tasks, *tracked);
 		else
 			tasks->due_at = MIN(tasks->due_at, looks->due_at);

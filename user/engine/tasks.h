@@ -22,14 +22,14 @@ struct tasks {
 	struct pending *pending;
 
 	u64 started_at;
-	u64 due_at;    /* of the next look at any process */
-	u32 looks;     /* that are under way */
-	u32 processes; /* that had tasks at their last look; they share the CPU time */
+	bool is_ending; /* each process is due for a last look, which counts up to the deadline */
+	u64 due_at;	/* of the next look at any process */
+	u32 looks;	/* that are under way */
+	u32 processes;	/* that had tasks at their last look; they share the CPU time */
 	struct task_note note;
 };
 
-/* Posts the looks that are due. With `is_last`, all are, and they count up to the run's deadline.
- */
-void tasks_update(struct tasks *tasks, bool is_last);
+/* Posts the looks that are due. */
+void tasks_update(struct tasks *tasks);
 /* How soon tasks_update() has work to do, or INT_MAX. */
 int tasks_wait_ms(const struct tasks *tasks);
