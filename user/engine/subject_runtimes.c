@@ -59,7 +59,7 @@ static void find_runtimes(struct subject *subject)
 	}
 	vec_for_each(mapping, &process->mappings) {
 		owner_set found =
-			mapping->object ? runtimes_in_file(process->files, mapping->file) : 0;
+			mapping->object ? runtimes_to_attach(process->files, mapping->file) : 0;
 
 		for (int owner = 0; found && owner < OWNER_COUNT; owner++) {
 			struct attachment *attachment = &subject->runtimes[owner];
