@@ -130,6 +130,7 @@ static void copy_frames_late(const struct job *job)
 	host->walk.at.deferred = true;
 	batch_add_heaps(job->batch);
 	host->walk.at.deferred = false;
+	host->walk.at.gil = GIL_UNKNOWN;
 	host->memory = NULL;
 	host->stack = NULL;
 }
