@@ -60,6 +60,7 @@ struct sample_event {
 	u64 cgroup;
 	u64 hash;
 	u64 label;
+	u64 tls; /* the thread pointer */
 	char comm[16];
 	struct frame leaf;
 	u64 kernel[KERNEL_MAX_FRAMES]; /* only `kernel_depth` are sent */

@@ -51,6 +51,7 @@ INLINE void describe_walk(const struct walk *w, struct sample_event *sample)
 				     ? w->tables.generation
 				     : 0;
 	sample->label = w->at.label;
+	sample->tls = w->at.tls;
 	sample->gil = w->at.gil;
 	sample->hash = stack_hash(w);
 	sample->depth = w->at.depth;

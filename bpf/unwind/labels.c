@@ -14,15 +14,13 @@ INLINE u64 cut_to(u64 size, u64 limit)
 	return size & limit;
 }
 
-STEP int labels_add_text(struct walk *w, u64 key, u64 key_size, u64 value, u64 value_size)
+STEP int labels_finish_text(struct walk *w, u64 key_size, u64 value, u64 value_size)
 {
 	u8 *text;
 
-	if (!w || !key_size)
+	if (!w)
 		return false;
 	text = labels_next_value(w);
-	if (!env_read(w, key, text, cut_to(key_size, LABEL_KEY_LIMIT)))
-		return false;
 	key_size = cut_to(key_size, LABEL_KEY_LIMIT);
 	text[key_size] = '\0';
 	if (value_size &&
@@ -30,6 +28,14 @@ STEP int labels_add_text(struct walk *w, u64 key, u64 key_size, u64 value, u64 v
 		return false;
 	return labels_commit(w, SAMPLE_LABEL_TEXT,
 			     key_size + 1 + cut_to(value_size, LABEL_VALUE_LIMIT));
+}
+
+STEP int labels_add_text(struct walk *w, u64 key, u64 key_size, u64 value, u64 value_size)
+{
+	if (!w || !key_size ||
+	    !env_read(w, key, labels_next_value(w), cut_to(key_size, LABEL_KEY_LIMIT)))
+		return false;
+	return labels_finish_text(w, key_size, value, value_size);
 }
 
 #define X(owner, reader) int reader(struct walk *w);

@@ -9,7 +9,7 @@
  * The walk is over by then: the reader finds the thread by `w->at.tls` or `w->at.inner_tid`, and
  * must not change `w->at`. It may use `w->scratch`, and runs in the third of 8 call frames. The
  * kernel verifies it only while the runtime is in use. The host runs it for `--walk host`, and for
- * a sleeping thread that the kernel could not read; that result counts if the thread slept on.
+ * a sleeping thread that the kernel could not read (user/engine/late_labels.h).
  */
 #pragma once
 
@@ -28,6 +28,9 @@ INLINE u8 *labels_next_value(struct walk *w)
 	return &w->labels[1 + w->labels[0] + LABEL_ENTRY_HEAD];
 }
 
+/* As labels_add_text(), for a key that has been written there. */
+int labels_finish_text(struct walk *w, u64 key_size, u64 value, u64 value_size);
+
 /* Makes an entry of the `size` bytes that were written there. False if there is no room. */
 INLINE bool labels_commit(struct walk *w, enum sample_label_kind kind, u64 size)
 {
@@ -44,13 +47,18 @@ INLINE bool labels_commit(struct walk *w, enum sample_label_kind kind, u64 size)
 /* Calls the readers of the process's runtimes. */
 int run_label_readers(struct walk *w);
 
+INLINE bool tables_have_labels(const struct process_tables *tables)
+{
+#define X(owner, reader) | 1U << OWNER_##owner
+	return tables->owners & (0 LABEL_READERS(X));
+#undef X
+}
+
 /* Leaves the thread's labels in `w->labels`, and returns their size, which is 0 if it has none. */
 INLINE u64 walk_read_labels(struct walk *w)
 {
-#define X(owner, reader) | 1U << OWNER_##owner
-	if (!(w->tables.owners & (0 LABEL_READERS(X))))
+	if (!tables_have_labels(&w->tables))
 		return 0;
-#undef X
 	run_label_readers(w);
 	return w->labels[0] ? 1 + w->labels[0] : 0;
 }

@@ -1,6 +1,7 @@
 #include "engine/collector.h"
 
 #include "base/log.h"
+#include "engine/late_labels.h"
 
 void collector_deinit(struct collector *collector)
 {
@@ -66,6 +67,9 @@ static void add_sample(struct collector *collector, struct slot_parts *slot, con
 	}
 	if (event->flags & SAMPLE_OFF_CPU)
 		sample.sleeper = off_cpu_begin(&collector->delivery->off_cpu, event->tid);
+	if (sample.sleeper && !sample_labels_size(sample.labels.packed))
+		late_labels_ask(collector->tracker, sample.source.tracked,
+				&collector->delivery->off_cpu, event);
 	if (!unfinished) {
 		pending_add(collector->pending, &sample);
 		return;

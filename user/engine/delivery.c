@@ -1,5 +1,12 @@
 #include "engine/delivery.h"
 
+/* Reports give these keys to every sample, and a target must not pass for another. */
+static bool is_free_key(const char *key)
+{
+	return *key && strcmp(key, "pid") && strcmp(key, "tid") && strcmp(key, "process") &&
+	       strcmp(key, "thread");
+}
+
 /* The labels that the walk found come first, so that those of a target cannot crowd them out. */
 static const u8 *join_labels(const struct named_sample *named, struct sample_labels *labels)
 {
@@ -10,7 +17,7 @@ static const u8 *join_labels(const struct named_sample *named, struct sample_lab
 	if (named->gil)
 		sample_labels_add_number(labels, SAMPLE_LABEL_GIL, named->gil);
 	if (sample_labels_size(named->sample.labels))
-		sample_labels_add_all(labels, named->sample.labels);
+		sample_labels_add_some(labels, named->sample.labels, is_free_key);
 	return sample_labels_size(labels->packed) ? labels->packed : NULL;
 }
 
@@ -129,8 +136,8 @@ static void deliver(struct delivery *delivery, const struct sample *sample,
 						       event, &named.sample.stack);
 	sleeper->named = named;
 	sleeper->named.sample.labels = NULL;
-	sleeper->labels = sample->labels;
-	sleeper->labels_read_at = sample->labels_read_at;
+	if (sample_labels_size(sample->labels.packed))
+		sleeper->labels = sample->labels;
 	if (event->flags & SAMPLE_PARKED) {
 		sleeper->walked_at = event->weight;
 		sleeper->marked_stack =

@@ -16,7 +16,6 @@ struct sample {
 	bool is_cached;		 /* its callers are the stack cache's for its hash */
 	struct walked walked;
 	struct sample_labels labels; /* `virtual_thread` and `gil` are added from its event */
-	u64 labels_read_at;	     /* if that was done after its thread had gone to sleep; or 0 */
 };
 
 struct delivery {

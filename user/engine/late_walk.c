@@ -1,7 +1,6 @@
 #include "engine/late_walk.h"
 
 #include "base/clock.h"
-#include "unwind/labels.h"
 #include "unwind/lock_wait.h"
 
 /* Tables that are evicted as fast as they are built must not keep a walk going for ever. */
@@ -15,8 +14,7 @@ struct late_walk {
 	struct shared_file *awaited; /* whose table is being built */
 	bool judges_wait; /* for `-e lock`, since the kernel had no frame to judge it by */
 	u32 waits, depth_at_first_wait;
-	struct late_labels late;
-	late_walk_done *done;
+	void (*done)(void *arg, const struct walked *result);
 	void *arg;
 };
 
@@ -80,20 +78,6 @@ static void describe_result(struct late_walk *job, const struct process *process
 	unfinished_walk_deinit(&job->walk);
 }
 
-/* The kernel cannot read the labels of a thread that it finds asleep, or of a new process. */
-static void read_labels(struct late_walk *job, struct host_walk *host, struct process *process)
-{
-	size_t size;
-
-	if (!(job->walked.event.flags & SAMPLE_OFF_CPU) || job->late.read_at)
-		return;
-	process_update_tables(process);
-	host->walk.tables = process->tables;
-	size = walk_read_labels(&host->walk);
-	memcpy(&job->late.labels, host->walk.labels, size);
-	job->late.read_at = size ? clock_now() : 0;
-}
-
 /* False if it has to wait for a table. */
 static bool walk_on(struct late_walk *job, struct tracked *tracked)
 {
@@ -109,7 +93,6 @@ static bool walk_on(struct late_walk *job, struct tracked *tracked)
 		lock_judge_wait(&host->walk, job->leaf.r[SYSCALL_ARGUMENT(0)],
 				job->leaf.r[SYSCALL_ARGUMENT(1)], job->leaf.r[SYSCALL_ARGUMENT(2)]);
 	save_progress(job, &host->walk);
-	read_labels(job, host, tracked->subject.process);
 	services_return_walk(tracked->services, host);
 	if (!job->awaited)
 		describe_result(job, tracked->subject.process);
@@ -142,11 +125,12 @@ static void finish(struct process_job *base)
 {
 	struct late_walk *job = (struct late_walk *)base;
 
-	job->done(job->arg, &job->walked, &job->late);
+	job->done(job->arg, &job->walked);
 }
 
 void late_walk_post(struct tracker *tracker, struct tracked *tracked, const struct walked *sample,
-		    struct unfinished_walk *walk, late_walk_done *done, void *arg)
+		    struct unfinished_walk *walk,
+		    void (*done)(void *arg, const struct walked *result), void *arg)
 {
 	struct late_walk *job = xcalloc(1, sizeof(*job));
 

@@ -12,14 +12,6 @@ struct unfinished_walk {
 	size_t stack_bytes;
 };
 
-/* The labels of a thread that had gone to sleep. They hold if it slept until they were read. */
-struct late_labels {
-	u64 read_at; /* 0 if there are none */
-	struct sample_labels labels;
-};
-
-typedef void late_walk_done(void *arg, const struct walked *result, const struct late_labels *late);
-
 void unfinished_walk_deinit(struct unfinished_walk *walk);
 size_t unfinished_walk_memory(const struct unfinished_walk *walk);
 
@@ -29,4 +21,5 @@ size_t unfinished_walk_memory(const struct unfinished_walk *walk);
  * sleeping thread, whose live stack is read, the result's weight is the time when that was done.
  */
 void late_walk_post(struct tracker *tracker, struct tracked *tracked, const struct walked *sample,
-		    struct unfinished_walk *walk, late_walk_done *done, void *arg);
+		    struct unfinished_walk *walk,
+		    void (*done)(void *arg, const struct walked *result), void *arg);

@@ -67,6 +67,25 @@ void off_cpu_end(struct off_cpu *off_cpu, u32 tid, u64 time)
 		off_cpu_named(off_cpu, sleeper);
 }
 
+void off_cpu_await_labels(struct off_cpu *off_cpu, u32 tid, u64 began_at)
+{
+	((struct sleeper *)hashmap_get(&off_cpu->sleepers, tid))->labels_asked_for = began_at;
+}
+
+void off_cpu_set_labels(struct off_cpu *off_cpu, u32 tid, u64 began_at, const u8 *packed,
+			u64 read_at)
+{
+	struct sleeper *sleeper = hashmap_get(&off_cpu->sleepers, tid);
+
+	if (!sleeper || sleeper->labels_asked_for != began_at)
+		return;
+	sleeper->labels_asked_for = 0;
+	if (!packed)
+		return;
+	memcpy(&sleeper->labels, packed, sample_labels_size(packed));
+	sleeper->labels_read_at = read_at;
+}
+
 static bool kernel_has_wait(const struct off_cpu *off_cpu, u32 tid)
 {
 	return off_cpu->control->waiting[tid % PID_LIMIT / 64] >> tid % 64 & 1;
@@ -107,6 +126,7 @@ void off_cpu_flush(struct off_cpu *off_cpu, u64 time, u64 least)
 	hashmap_for_each(entry, &off_cpu->sleepers) {
 		struct sleeper *sleeper = entry->pointer;
 		bool due = sleeper->named.sample.time + least <= time &&
+			   !sleeper->labels_asked_for &&
 			   MAX(sleeper->walked_at, sleeper->labels_read_at) <= time;
 
 		if (sleeper->is_named && !sleeper->found_awake_at && (due || !least))

@@ -24,6 +24,7 @@ struct sleeper {
 	/* The same holds for labels. */
 	u64 labels_read_at;
 	struct sample_labels labels;
+	u64 labels_asked_for; /* the time of its sample, while they are being read; else 0 */
 
 	u64 ended_at;	    /* if it ended before it was named */
 	u64 found_awake_at; /* when the kernel was first seen to have no such wait, or 0 */
@@ -50,6 +51,13 @@ void off_cpu_deinit(struct off_cpu *off_cpu);
 struct sleeper *off_cpu_begin(struct off_cpu *off_cpu, u32 tid);
 void off_cpu_named(struct off_cpu *off_cpu, struct sleeper *sleeper);
 void off_cpu_end(struct off_cpu *off_cpu, u32 tid, u64 time);
+/*
+ * The labels of the thread's wait, which began at this time, are being read, and have been.
+ * `packed` may be NULL. A wait that ends in between has none.
+ */
+void off_cpu_await_labels(struct off_cpu *off_cpu, u32 tid, u64 began_at);
+void off_cpu_set_labels(struct off_cpu *off_cpu, u32 tid, u64 began_at, const u8 *packed,
+			u64 read_at);
 /* Makes the waits refer to another profile. */
 void off_cpu_move_ids(struct off_cpu *off_cpu, struct profile_copier *copier);
 /*

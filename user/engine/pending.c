@@ -396,7 +396,7 @@ void pending_add(struct pending *pending, struct sample *sample)
 	add_sample(pending, sample, true);
 }
 
-static void on_walked(void *arg, const struct walked *result, const struct late_labels *late)
+static void on_walked(void *arg, const struct walked *result)
 {
 	struct pending_sample *waiting = arg;
 	struct walked *walked = &waiting->sample.walked;
@@ -407,10 +407,6 @@ static void on_walked(void *arg, const struct walked *result, const struct late_
 	free((void *)walked->callers);
 	walked->event = result->event;
 	walked->callers = result->callers;
-	if (late->read_at && !sample_labels_size(waiting->sample.labels.packed)) {
-		waiting->sample.labels = late->labels;
-		waiting->sample.labels_read_at = late->read_at;
-	}
 	waiting->depth_checked = true;
 	cut_untrue_frames(&waiting->sample);
 	advance(waiting);

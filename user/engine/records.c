@@ -103,6 +103,7 @@ void records_add(struct tracked *tracked, const struct sideband_record *record)
 	if (record->kind == SIDEBAND_MAP) {
 		vec_push(&tracked->unconfirmed, { record->mapping.start, record->mapping.end });
 		copy.mapping.path = xdup_string(record->mapping.path);
+		tracked->labels_checked &= !record->mapping.inode;
 	}
 	vec_push(&tracked->records, copy);
 }
@@ -134,6 +135,7 @@ void records_recover(struct tracked *tracked, u64 time)
 	}
 	vec_push(&tracked->unconfirmed, { 0, -1ULL });
 	vec_push(records, loss);
+	tracked->labels_checked = false;
 }
 
 void records_post(struct tracked *tracked)

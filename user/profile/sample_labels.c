@@ -118,15 +118,17 @@ bool sample_labels_add_text(struct sample_labels *labels, const char *key, const
 	return place;
 }
 
-void sample_labels_add_all(struct sample_labels *labels, const u8 *packed)
+void sample_labels_add_some(struct sample_labels *labels, const u8 *packed,
+			    bool (*wants)(const char *key))
 {
 	struct cursor entries = entries_of(packed);
 
 	for (struct entry entry; next_entry(&entries, &entry);) {
 		const u8 *start = entry.kind == SAMPLE_LABEL_TEXT ? (u8 *)entry.key : entry.value;
 
-		sample_labels_add_bytes(labels, entry.kind, start,
-					entry.value + entry.size - start);
+		if (wants(entry.key))
+			sample_labels_add_bytes(labels, entry.kind, start,
+						entry.value + entry.size - start);
 	}
 }
 

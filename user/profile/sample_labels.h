@@ -15,8 +15,9 @@ bool sample_labels_add_number(struct sample_labels *labels, enum sample_label_ki
 bool sample_labels_add_bytes(struct sample_labels *labels, enum sample_label_kind kind,
 			     const void *bytes, size_t size);
 bool sample_labels_add_text(struct sample_labels *labels, const char *key, const char *value);
-/* Adds those of other packed labels that are well formed and fit. `packed` may be NULL. */
-void sample_labels_add_all(struct sample_labels *labels, const u8 *packed);
+/* Adds those of other packed labels that fit, and whose keys `wants`. `packed` may be NULL. */
+void sample_labels_add_some(struct sample_labels *labels, const u8 *packed,
+			    bool (*wants)(const char *key));
 
 /* In all that follows, `packed` may be NULL for no labels. */
 
