@@ -92,6 +92,7 @@ class Sample:
     frames: tuple[str, ...]  # from the root
     count: int
     kind: str = ""  # OTLP's sample type and period type, each with its unit
+    link: tuple[str, ...] = ()  # OTLP's trace id and span id, in hexadecimal
 
 
 def total(samples: list[Sample]) -> int:
@@ -126,7 +127,11 @@ def decode_otlp(body: bytes) -> Iterator[Sample]:
             labels = shared | {strings[each[1][0]]: _any_value(each[2][0]) for each in own}
             stack = _numbers(fields(tables[7][_one(sample, 1)])[1])
             (count,) = _numbers(sample[4])
-            yield Sample(profile[3][0], labels, tuple(map(name, reversed(stack))), count, kind)
+            assert len(labels) == len(shared) + len(own), "no key is repeated"
+            ids = fields(tables[4][_one(sample, 3)])
+            link = (ids[1][0].hex(), ids[2][0].hex()) if _one(sample, 3) else ()
+            frames = tuple(map(name, reversed(stack)))
+            yield Sample(profile[3][0], labels, frames, count, kind, link)
 
 
 def decode_pprof(data: bytes, series: Mapping[str, str] | None = None) -> Iterator[Sample]:

@@ -116,6 +116,39 @@ def test_the_agent_pushes_the_labels_of_samples_but_makes_no_series_of_them(
     assert by_virtual_thread(backend.samples) == expected
 
 
+SPAN = "00f067aa0ba902b7"
+
+
+def pushed(backend: backends.Backend, folder: Path, labels: dict[str, str]) -> backends.Sample:
+    agents.queue(folder, [stack(["main"], 1, sample_labels=labels)])
+    with backend:
+        agents.replay(folder, backend.option)
+    (sample,) = backend.samples
+    return sample
+
+
+def test_otlp_gets_ids_as_a_link_and_no_label_replaces_an_attribute(tmp_path: Path) -> None:
+    labels = {"trace_id": TRACE, "span_id": SPAN, "tenant": "a\xff"}
+    labels |= {"service.name": "other", "thread.name": "other"}
+    sample = pushed(backends.Backend("otlp"), tmp_path, labels)
+    assert sample.link == (TRACE, SPAN)
+    assert [sample.labels.get(key) for key in labels] == [None, None, "a?", "app", "main"]
+
+
+@pytest.mark.parametrize(
+    ("protocol", "kept"),
+    [("otlp", ["gil", "span_id"]), ("pyroscope", ["gil", "span_id"]), ("parca", ["gil"])],
+)
+def test_a_back_end_with_series_gets_no_label_that_would_multiply_them(
+    tmp_path: Path, protocol: str, kept: list[str]
+) -> None:
+    labels = {"gil": "held", "trace_id": TRACE, "span_id": SPAN, "user": "7", "virtual_thread": "7"}
+    server = backends.Backend if protocol == "parca" else backends.Pyroscope
+    sample = pushed(server(protocol), tmp_path, labels)
+    assert [key for key in labels if key in sample.labels] == kept
+    assert not sample.link
+
+
 def test_a_report_shows_the_first_event_and_names_the_others(requests: Recording) -> None:
     done = unspool("report", requests.path, "-f", "folded")
     assert counts(done.stdout) == {"app;main;serve": 550, "app;main;log": 50}

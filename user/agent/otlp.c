@@ -10,16 +10,19 @@
 #include "otlp.pb-c.h"
 #include "profile/pool.h"
 
-#define SAMPLE_ATTRIBUTE_LIMIT 16
+#define TRACE_ID_SIZE 16
+#define SPAN_ID_SIZE 8
+
+static const char *const thread_keys[] = { "process.pid", "thread.id", "thread.name" };
 
 typedef VEC(ProtobufCBinaryData) blob_list;
 
 /* Index 0 of every table is the zero value, so a pool's ids are the indices. */
 struct encoder {
 	const struct profile *profile;
-	struct pool mappings, locations, functions, strings, attributes, stacks;
+	struct pool mappings, locations, functions, strings, attributes, stacks, links;
 	u32 *location_of_frame, *index_of_stack;
-	size_t depth_limit;
+	const struct backend_limits *limits;
 	VEC(s32) path;
 };
 
@@ -117,8 +120,8 @@ static s32 intern_stack(struct encoder *encoder, u32 leaf)
 			encoder->location_of_frame[id] = intern_location(encoder, &frame);
 		vec_push(&encoder->path, (s32)encoder->location_of_frame[id]);
 	}
-	if (encoder->depth_limit && encoder->path.count > encoder->depth_limit) {
-		encoder->path.count = encoder->depth_limit - 1;
+	if (encoder->limits->depth && encoder->path.count > encoder->limits->depth) {
+		encoder->path.count = encoder->limits->depth - 1;
 		vec_push(&encoder->path, intern_location(encoder, &pyroscope_depth_marker));
 	}
 	message.locations = encoder->path.items;
@@ -176,6 +179,45 @@ static blob_list resource_attributes(const struct series *resource)
 	return attributes;
 }
 
+/* False unless `text` is exactly so many bytes in hexadecimal, and not all of them are zero. */
+static bool parse_id(const char *text, ProtobufCBinaryData *id)
+{
+	if (!text || strlen(text) != 2 * id->len || text[strspn(text, "0123456789abcdefABCDEF")] ||
+	    !text[strspn(text, "0")])
+		return false;
+	for (size_t i = 0; i < id->len; i++)
+		id->data[i] = strtoul((char[]){ text[2 * i], text[2 * i + 1], '\0' }, NULL, 16);
+	return true;
+}
+
+/* 0 unless the sample has both ids. Go's tracers give them as labels of text. */
+static s32 intern_link(struct encoder *encoder, const struct profile_context *context)
+{
+	u8 trace_id[TRACE_ID_SIZE], span_id[SPAN_ID_SIZE];
+	Otlp__Link link = OTLP__LINK__INIT;
+
+	link.trace_id = (ProtobufCBinaryData){ sizeof(trace_id), trace_id };
+	link.span_id = (ProtobufCBinaryData){ sizeof(span_id), span_id };
+	if (!parse_id(profile_label(context, "trace_id"), &link.trace_id) ||
+	    !parse_id(profile_label(context, "span_id"), &link.span_id))
+		return 0;
+	return intern(&encoder->links, &link.base);
+}
+
+/* Whether the resource, the thread or a link tells this, so that no label may say otherwise. */
+static bool is_told_elsewhere(const struct series *resource, const char *key, bool has_link)
+{
+	vec_for_each(label, &resource->labels) {
+		if (!strcmp(key, label->key) || !strcmp(key, attribute_key(resource, label->key)))
+			return true;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(thread_keys); i++) {
+		if (!strcmp(key, thread_keys[i]))
+			return true;
+	}
+	return has_link && (!strcmp(key, "trace_id") || !strcmp(key, "span_id"));
+}
+
 static ProtobufCBinaryData pack_sample(struct encoder *encoder, const struct series *resource,
 				       s32 stack, const struct profile_sample *source,
 				       int64_t value)
@@ -184,16 +226,23 @@ static ProtobufCBinaryData pack_sample(struct encoder *encoder, const struct ser
 	struct profile_context context =
 		profile_sample_context(encoder->profile, source->context, source->labels, &buffer);
 	Otlp__Sample sample = OTLP__SAMPLE__INIT;
-	s32 attributes[SAMPLE_ATTRIBUTE_LIMIT];
-	size_t count = 0;
+	size_t first_own = profile_context(encoder->profile, source->context).label_count,
+	       count = 0;
+	s32 attributes[ARRAY_SIZE(thread_keys) + ARRAY_SIZE(buffer.labels)];
 
-	attributes[count++] = intern_attribute(encoder, "process.pid", NULL, context.pid);
-	attributes[count++] = intern_attribute(encoder, "thread.id", NULL, context.tid);
-	attributes[count++] = intern_attribute(encoder, "thread.name", context.thread, 0);
-	for (size_t i = 0; i < context.label_count && count < SAMPLE_ATTRIBUTE_LIMIT; i++)
-		if (!series_label(resource, context.labels[i].key))
-			attributes[count++] = intern_attribute(encoder, context.labels[i].key,
-							       context.labels[i].value, 0);
+	if (encoder->limits->takes_label("trace_id"))
+		sample.link = intern_link(encoder, &context);
+	attributes[count++] = intern_attribute(encoder, thread_keys[0], NULL, context.pid);
+	attributes[count++] = intern_attribute(encoder, thread_keys[1], NULL, context.tid);
+	attributes[count++] = intern_attribute(encoder, thread_keys[2], context.thread, 0);
+	for (size_t i = 0; i < context.label_count; i++) {
+		const struct label *label = &context.labels[i];
+
+		if (!is_told_elsewhere(resource, label->key, sample.link) &&
+		    (i < first_own || encoder->limits->takes_label(label->key)))
+			attributes[count++] =
+				intern_attribute(encoder, label->key, label->value, 0);
+	}
 	sample.stack = stack;
 	sample.attributes = attributes;
 	sample.n_attributes = count;
@@ -325,14 +374,14 @@ static ProtobufCBinaryData pack_request(struct encoder *encoder, const blob_list
 	Otlp__Dictionary tables = OTLP__DICTIONARY__INIT;
 	Otlp__Request request = OTLP__REQUEST__INIT;
 	Otlp__Link no_link = OTLP__LINK__INIT;
-	u8 zeroes[16] = { 0 };
+	u8 zeroes[TRACE_ID_SIZE] = { 0 };
 	ProtobufCBinaryData link, packed;
 
-	no_link.trace_id = (ProtobufCBinaryData){ 16, zeroes };
-	no_link.span_id = (ProtobufCBinaryData){ 8, zeroes };
+	no_link.trace_id = (ProtobufCBinaryData){ TRACE_ID_SIZE, zeroes };
+	no_link.span_id = (ProtobufCBinaryData){ SPAN_ID_SIZE, zeroes };
 	link = pack(&no_link.base);
-	tables.links = &link;
-	tables.n_links = 1;
+	tables.links = table_of(&encoder->links, &tables.n_links);
+	tables.links[0] = link;
 	tables.mappings = table_of(&encoder->mappings, &tables.n_mappings);
 	tables.locations = table_of(&encoder->locations, &tables.n_locations);
 	tables.functions = table_of(&encoder->functions, &tables.n_functions);
@@ -344,6 +393,7 @@ static ProtobufCBinaryData pack_request(struct encoder *encoder, const blob_list
 	request.n_resource_profiles = resources->count;
 	packed = pack(&request.base);
 	free(link.data);
+	free(tables.links);
 	free(tables.mappings);
 	free(tables.locations);
 	free(tables.functions);
@@ -361,16 +411,17 @@ static void encoder_deinit(struct encoder *encoder)
 	pool_deinit(&encoder->strings);
 	pool_deinit(&encoder->attributes);
 	pool_deinit(&encoder->stacks);
+	pool_deinit(&encoder->links);
 	free(encoder->location_of_frame);
 	free(encoder->index_of_stack);
 	vec_free(&encoder->path);
 }
 
-void *otlp_encode(const struct profile *profile, const series_list *list, size_t depth_limit,
-		  size_t *size)
+void *otlp_encode(const struct profile *profile, const series_list *list,
+		  const struct backend_limits *limits, size_t *size)
 {
 	CLEANUP(encoder_deinit)
-	struct encoder encoder = { .profile = profile, .depth_limit = depth_limit };
+	struct encoder encoder = { .profile = profile, .limits = limits };
 	CLEANUP(free_blobs) blob_list packed = { 0 };
 	ProtobufCBinaryData request;
 

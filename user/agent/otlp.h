@@ -1,6 +1,7 @@
 /* Encodes samples as an OTLP ExportProfilesServiceRequest. */
 #pragma once
 
+#include "agent/backend_limits.h"
 #include "agent/series.h"
 
 /* The release of opentelemetry-proto that otlp.proto follows. Profiles are not stable there yet. */
@@ -8,8 +9,7 @@
 
 /*
  * Each series becomes a resource. The same input gives the same bytes, with the same profile ids.
- * The caller frees them. A stack of more than `depth_limit` frames loses outer ones, unless that
- * is 0.
+ * The caller frees them.
  */
-void *otlp_encode(const struct profile *profile, const series_list *list, size_t depth_limit,
-		  size_t *size);
+void *otlp_encode(const struct profile *profile, const series_list *list,
+		  const struct backend_limits *limits, size_t *size);

@@ -8,10 +8,10 @@
 
 static const struct protocol protocol_otlp_pyroscope;
 
-static void encode_to_depth(const struct profile *profile, const series_list *list,
-			    size_t depth_limit, struct request *out)
+static void encode_within(const struct profile *profile, const series_list *list,
+			  const struct backend_limits *limits, struct request *out)
 {
-	AUTO_FREE u8 *plain = otlp_encode(profile, list, depth_limit, &out->inflated_size);
+	AUTO_FREE u8 *plain = otlp_encode(profile, list, limits, &out->inflated_size);
 	z_stream stream = { .next_in = plain, .avail_in = out->inflated_size };
 	const int gzip_window = MAX_WBITS + 16, memory_level = 8;
 
@@ -25,15 +25,20 @@ static void encode_to_depth(const struct profile *profile, const series_list *li
 	deflateEnd(&stream);
 }
 
+static bool takes_any_label(const char *key UNUSED)
+{
+	return true;
+}
+
 static void encode(const struct profile *profile, const series_list *list, struct request *out)
 {
-	encode_to_depth(profile, list, 0, out);
+	encode_within(profile, list, &(struct backend_limits){ 0, takes_any_label }, out);
 }
 
 static void encode_for_pyroscope(const struct profile *profile, const series_list *list,
 				 struct request *out)
 {
-	encode_to_depth(profile, list, PYROSCOPE_DEPTH_LIMIT, out);
+	encode_within(profile, list, &pyroscope_limits, out);
 }
 
 static void read_success(const struct reply *reply, struct outcome *out)

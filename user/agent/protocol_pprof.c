@@ -26,13 +26,13 @@ static void add_label(struct packed_series *series, const char *name, const char
 	series->pointers[series->label_count++] = label;
 }
 
-/* Both make a series of every label in a pprof, so pids, threads and a sample's labels go. */
+/* Both make a series of every label in a pprof, so pids and threads go. */
 static ProtobufCBinaryData pprof_of(const struct profile *whole, const struct series *series,
-				    size_t depth_limit)
+				    const struct backend_limits *limits)
 {
 	AUTO(profile) struct profile *part = profile_create();
 	AUTO(profile_copier) struct profile_copier *copier = profile_copier_create(part, whole);
-	struct pprof_depth depth = { depth_limit,
+	struct pprof_depth depth = { limits->depth,
 				     profile_add_frame(part, &pyroscope_depth_marker) };
 	struct profile_info *info = profile_info(part);
 	ProtobufCBinaryData pprof;
@@ -42,10 +42,12 @@ static ProtobufCBinaryData pprof_of(const struct profile *whole, const struct se
 	info->end = info->start + series->duration;
 	for (size_t i = 0; i < series->samples.count; i++) {
 		struct profile_sample sample = series->samples.items[i];
+		struct sample_labels labels = { 0 };
 
+		sample_labels_add_some(&labels, sample.labels, limits->takes_label);
 		sample.stack = profile_copy_stack(copier, sample.stack);
 		sample.context = 0;
-		sample.labels = NULL;
+		sample.labels = labels.packed;
 		profile_add_sample(part, &sample);
 	}
 	pprof.data = pprof_encode_to_depth(part, depth, &pprof.len);
@@ -66,7 +68,8 @@ static void append(struct request *request, const ProtobufCMessage *message)
 }
 
 /* Requests that follow each other parse as one, with all their series. */
-static void encode_each(const struct profile *profile, const series_list *list, size_t depth_limit,
+static void encode_each(const struct profile *profile, const series_list *list,
+			const struct backend_limits *limits,
 			void (*add)(struct packed_series *series, struct request *out),
 			struct request *out)
 {
@@ -83,7 +86,7 @@ static void encode_each(const struct profile *profile, const series_list *list, 
 			add_label(&packed, strcmp(key, "service") ? key : "service_name",
 				  label->value);
 		}
-		packed.sample.pprof = pprof_of(profile, series, depth_limit);
+		packed.sample.pprof = pprof_of(profile, series, limits);
 		out->inflated_size += inflated_size(packed.sample.pprof);
 		add(&packed, out);
 		free(packed.sample.pprof.data);
@@ -106,7 +109,7 @@ static void add_for_pyroscope(struct packed_series *packed, struct request *out)
 static void encode_pyroscope(const struct profile *profile, const series_list *list,
 			     struct request *out)
 {
-	encode_each(profile, list, PYROSCOPE_DEPTH_LIMIT, add_for_pyroscope, out);
+	encode_each(profile, list, &pyroscope_limits, add_for_pyroscope, out);
 }
 
 static void judge_pyroscope(const struct reply *reply, struct outcome *out)
@@ -140,6 +143,11 @@ static void add_for_parca(struct packed_series *packed, struct request *out)
 	append(out, &request.base);
 }
 
+static bool has_few_values(const char *key)
+{
+	return !strcmp(key, "gil");
+}
+
 /* A gRPC message follows a byte for compression and its size, big-endian. */
 static void encode_parca(const struct profile *profile, const series_list *list,
 			 struct request *out)
@@ -147,7 +155,8 @@ static void encode_parca(const struct profile *profile, const series_list *list,
 	u32 size;
 
 	vec_extend(&out->body, 1 + sizeof(size));
-	encode_each(profile, list, 0, add_for_parca, out);
+	encode_each(profile, list, &(struct backend_limits){ 0, has_few_values }, add_for_parca,
+		    out);
 	size = htonl(out->body.count - 1 - sizeof(size));
 	memcpy(out->body.items + 1, &size, sizeof(size));
 }

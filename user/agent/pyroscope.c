@@ -1,5 +1,8 @@
 #include "agent/pyroscope.h"
 
+/* By default it cuts deeper stacks at their leaf, and says nothing. */
+#define DEPTH_LIMIT 1000
+
 const struct symbol pyroscope_depth_marker = {
 	.name = "[truncated: depth limit]",
 	.file = "",
@@ -7,6 +10,14 @@ const struct symbol pyroscope_depth_marker = {
 	.language = LANGUAGE_NONE,
 	.flags = SYMBOL_TRUNCATED,
 };
+
+/* It makes a series of each value of every label but `span_id`, and `gil` has only three. */
+static bool takes_label(const char *key)
+{
+	return !strcmp(key, "gil") || !strcmp(key, "span_id");
+}
+
+const struct backend_limits pyroscope_limits = { DEPTH_LIMIT, takes_label };
 
 /* One error comes with different statuses, by release and by protocol, but keeps its words. */
 void pyroscope_judge_error(const struct reply *reply, struct outcome *out)

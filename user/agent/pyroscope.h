@@ -1,10 +1,10 @@
 /* What holds for Pyroscope whichever protocol reaches it. */
 #pragma once
 
+#include "agent/backend_limits.h"
 #include "agent/protocol.h"
 
-/* By default it cuts deeper stacks at their leaf, and says nothing. */
-#define PYROSCOPE_DEPTH_LIMIT 1000
+extern const struct backend_limits pyroscope_limits;
 
 /* The frame that takes the place of the outer ones in a stack that is too deep. */
 extern const struct symbol pyroscope_depth_marker;
