@@ -46,7 +46,7 @@ LIB_OBJECTS := $(LIB_SOURCES:%.c=$(OUT)/obj/%.o)
 BPF_IMAGES := $(patsubst %,$(OUT)/gen/%.bpf.o,unspool basic dispatch cookie peek)
 LIB := $(OUT)/libunspool.a
 
-PROTOS := $(sort $(wildcard user/*/*.proto))
+PROTOS := $(sort $(wildcard user/*/*.proto user/runtime/*/*.proto))
 GENERATED := $(patsubst %.proto,$(OUT)/gen/%.pb-c.h,$(notdir $(PROTOS)))
 PROTO_OBJECTS := $(GENERATED:%.h=$(OUT)/obj/%.o)
 GENERATED += $(OUT)/gen/header_constants.h

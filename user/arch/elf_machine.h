@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "types.h"
+#include "tls.h"
 
 /* The `e_machine` of the files whose code can run here. */
 u16 machine_elf_number(void);
@@ -15,6 +15,10 @@ size_t machine_relocate(u32 type, u64 place, u64 *value);
 bool machine_relocation_calls_resolver(u32 type);
 /* Whether it stores its addend plus the address at which the file is loaded. */
 bool machine_relocation_is_relative(u32 type);
+/* What it stores of a thread-local variable, or TLS_NONE. */
+enum tls_access machine_relocation_tls_access(u32 type);
+/* The offset from the thread pointer of an executable's own block, given its segment PT_TLS. */
+u64 machine_executable_tls(u64 address, u64 size, u64 alignment);
 
 /* The sizes that a PLT entry can have, rising, and then 0. */
 extern const u8 machine_plt_entry_sizes[];

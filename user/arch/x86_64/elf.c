@@ -42,6 +42,28 @@ bool machine_relocation_is_relative(u32 type)
 	return type == R_X86_64_RELATIVE;
 }
 
+enum tls_access machine_relocation_tls_access(u32 type)
+{
+	switch (type) {
+	case R_X86_64_DTPMOD64:
+		return TLS_MODULE;
+	case R_X86_64_TLSDESC:
+		return TLS_DESCRIPTOR;
+	case R_X86_64_TPOFF64:
+		return TLS_OFFSET;
+	default:
+		return TLS_NONE;
+	}
+}
+
+/* The block ends as near below the thread pointer as it can, aligned as its address is. */
+u64 machine_executable_tls(u64 address, u64 size, u64 alignment)
+{
+	u64 padding = alignment ? (0 - address - size) & (alignment - 1) : 0;
+
+	return 0 - size - padding;
+}
+
 static bool skip_bytes(struct cursor *c, const char *bytes)
 {
 	size_t size = strlen(bytes);
