@@ -6,4 +6,10 @@
  * X(OWNER, reader) stands for one. OWNER is from runtimes.h, and bpf/unwind/labels.h describes the
  * reader. Where a sample has no room for all labels, those of the earlier lines are kept.
  */
-#define LABEL_READERS(X) X(GO, go_read_labels)
+#define LABEL_READERS(X) X(OTEL, otel_read_labels) X(GO, go_read_labels)
+
+/*
+ * These small readers are in every program. They belong to libraries that any runtime may load, and
+ * all walks of that process would be deferred until the programs were loaded again.
+ */
+#define READERS_ALWAYS_LOADED (1U << OWNER_OTEL)

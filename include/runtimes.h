@@ -22,4 +22,5 @@
 	X(5, CPYTHON, cpython, cpython_step, no_rescue, cpython_copy_frames, cpython_copy_names)   \
 	X(6, V8, v8, v8_step, v8_rescue, v8_copy_frames, v8_copy_names)                            \
 	X(7, RUBY, ruby, ruby_step, no_rescue, ruby_copy_frames, ruby_copy_names)                  \
-	X(8, GO, go, native_step, no_rescue, no_copy, no_copy)
+	X(8, GO, go, native_step, no_rescue, no_copy, no_copy)                                     \
+	X(9, OTEL, otel, native_step, no_rescue, no_copy, no_copy)

@@ -16,6 +16,7 @@
 static const char *const loop_functions[] = { "take_step", "copy_for_walk", "copy_for_frame",
 					      "run_label_readers" };
 #define STAND_IN_FUNCTION "absent_step"
+#define ALWAYS_LOADED (1U << OWNER_NATIVE | READERS_ALWAYS_LOADED)
 
 #define EMBED(name, file)                                                                          \
 	__asm__(".pushsection .rodata\n.balign 8\n" #name ": .incbin \"" file "\"\n" #name         \
@@ -103,7 +104,7 @@ owner_set image_owners_served(owner_set owners)
 {
 	owner_set served = 0;
 
-	owners |= 1U << OWNER_NATIVE;
+	owners |= ALWAYS_LOADED;
 	for (int owner = 0; owner < OWNER_COUNT; owner++) {
 		bool has_all = !label_readers[owner] || is_entrance(label_readers[owner], owners);
 
@@ -174,7 +175,7 @@ void image_select(const struct image *image, owner_set owners, struct image *out
 			continue;
 		for (size_t loop = 0; loop < ARRAY_SIZE(loop_functions); loop++)
 			redirect_calls(out, section_at(out, i), loop_functions[loop],
-				       owners | 1U << OWNER_NATIVE);
+				       owners | ALWAYS_LOADED);
 	}
 }
 
