@@ -13,6 +13,12 @@ struct ruby_context { /* rb_execution_context_t, one for each fiber */
 	u64 stack, stack_words, frame, tag;
 };
 
+#define RUBY_CONTEXT_THREAD 48 /* where a context points to its thread */
+
+struct ruby_thread { /* rb_thread_t, in the list of its ractor's threads */
+	u64 next, previous, self, ractor;
+};
+
 struct ruby_control_frame {
 	u64 pc, sp, iseq, self, environment;
 };
@@ -75,6 +81,9 @@ struct ruby_release {
 	/* Before 3.3 a class has those last two among its variables: by a table, then by shapes. */
 	u32 class_variables, table_entries, table_bound;
 	u32 vm_shapes, shape_size, shape_name, shape_count, shape_parent;
+	u32 vm_main_ractor, ractor_threads, thread_native, native_id;
+	u32 ractor_holder, thread_queued; /* of the ractor's lock, and a node in the lock's queue */
+	u32 thread_unblock;		  /* only where that node serves in another list too */
 };
 
 /* The way to the collector's state, as its functions rb_during_gc and rb_gc_count go it. */

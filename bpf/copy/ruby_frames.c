@@ -113,10 +113,12 @@ STEP int ruby_copy_frames(struct walk *w)
 	side = ruby_enter(w);
 	side->place = side->frame;
 	if (!side->frame) {
+		side->context = 0;
 		env_loop(w, SEARCH_WORDS, seek_context);
 		side->counted = 0;
 		if (!side->context || !copy_view(w, context, side->context))
 			return 0;
+		ruby_read_lock(w);
 		env_loop(w, COUNT_LIMIT, skip_inner_tag);
 		side->place = context->frame;
 		side->end = context->stack + context->stack_words * 8;

@@ -7,6 +7,8 @@
  *       trampoline only repeats a Python frame.
  *   int cpython_leave_jit(w)
  *       Moves from a trace of the JIT to the interpreter that called it, likewise with no frame.
+ *   bool cpython_is_at_syscall(w, pc)
+ *       Whether a thread with this pc is in a system call.
  */
 #pragma once
 
@@ -63,6 +65,9 @@ int cpython_enter(struct walk *w);
 /* These find the thread's first state that runs frames, and its next. False if there is none. */
 int cpython_first_thread(struct walk *w);
 int cpython_next_thread(struct walk *w);
+
+/* Sets the walk's `gil` for the thread state that was found, unless the walk is late. */
+int cpython_read_gil(struct walk *w);
 
 /* Where the step keeps the registers of a call that was running, past the room for a view. */
 #define leaf_registers(w) (&(w)->scratch[CPYTHON_VIEW_SIZE / sizeof(u64)])

@@ -124,5 +124,7 @@ STEP int cpython_enter(struct walk *w)
 	side->switching = side->relinked = false;
 	side->shifted = !first_thread(w, layout);
 	side->lacks_threads &= side->shifted;
+	if (!side->shifted)
+		cpython_read_gil(w);
 	return 0;
 }

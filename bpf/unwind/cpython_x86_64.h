@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
-/* CPython's trampolines for perf on x86-64 (Python/asm_trampoline.S), and its JIT. */
+/* CPython's trampolines for perf on x86-64 (Python/asm_trampoline.S), its JIT, and system calls. */
 #pragma once
 
 #include "unwind/step.h"
@@ -19,4 +19,14 @@ INLINE int cpython_leave_trampoline(struct walk *w)
 	if (!walk_stack(w, slot, &pc))
 		return walk_stack_failed(w);
 	return walk_return(w, pc, slot + 8);
+}
+
+#define SYSCALL_INSTRUCTION 0x050f
+
+/* The pc is behind the instruction; but a walk on the host has set it back. */
+INLINE bool cpython_is_at_syscall(struct walk *w, u64 pc)
+{
+	u32 code = walk_read_word(w, pc - sizeof(u16));
+
+	return (u16)code == SYSCALL_INSTRUCTION || code >> 16 == SYSCALL_INSTRUCTION;
 }

@@ -56,6 +56,7 @@ STEP int ruby_try_context(struct walk *w, u64 slot)
 	if (!walk_stack(w, slot, &side->tag) || (w->at.late && side->tag != side->context) ||
 	    !read_view(w, context, side->tag) || !ruby_is_plausible(context))
 		return false;
+	side->context = side->tag;
 	side->tag = w->at.late ? side->first_tag : context->tag;
 	side->calls = 0;
 	env_loop(w, COUNT_LIMIT, count_call);
@@ -242,6 +243,8 @@ INLINE void weave(struct walk *w, const struct ruby_layout *layout, bool exact)
 	if (!side->frame && !find_context(w, layout, exact))
 		return;
 	side->frame_size = layout->frame_size;
+	if (!side->counted)
+		ruby_read_lock(w);
 	if (!side->counted || w->at.late)
 		ruby_choose_stamps(w);
 	if (side->counted || ruby_align(w)) {

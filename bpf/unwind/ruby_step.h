@@ -15,7 +15,7 @@ struct side {
 	u64 values,
 		top; /* where the fiber's stack of values begins, and its newest control frame */
 	u64 tag, resume;	/* the next tag to look at, and the pc that those of vm_exec have */
-	u64 context, first_tag; /* for a late walk: the one that was copied, and its first tag */
+	u64 context, first_tag; /* the fiber's; for a late walk, the first tag that was copied */
 	u64 calls;		/* of vm_exec, from the current one to the root */
 	u64 counted, pieces;
 	u64 this_walk, young, old; /* the stamps of the memos that hold: see ruby_identity.c */
@@ -56,6 +56,9 @@ _Static_assert(sizeof(struct views) <= FIELD_SIZE(struct walk, scratch), "views 
 
 /* Moves from YJIT's code to the interpreter's function that entered it, and pushes no frame. */
 int ruby_leave_yjit(struct walk *w);
+
+/* Sets the walk's `gil` for the thread of `side->context`, unless the walk is late. */
+int ruby_read_lock(struct walk *w);
 
 INLINE bool ruby_in_interpreter(const struct walk *w, const struct ruby_layout *layout, u64 pc)
 {

@@ -19,6 +19,7 @@ Version = tuple[int, ...]
 MIRRORS = {
     ("ruby_context", "rb_execution_context_t"): "stack=vm_stack stack_words=vm_stack_size "
     "frame=cfp tag=tag",
+    ("ruby_thread", "rb_thread_t"): "next=lt_node.next ractor=ractor",
     ("ruby_control_frame", "rb_control_frame_t"): "pc=pc iseq=iseq environment=ep",
     ("ruby_iseq", "rb_iseq_t"): "body=body",
     ("ruby_body", "struct rb_iseq_constant_body"): "type=type size=iseq_size code=iseq_encoded "
@@ -30,6 +31,7 @@ MIRRORS = {
     ("ruby_string", "struct RString"): "text=as.heap.ptr",
 }
 CONSTANTS = {
+    "RUBY_CONTEXT_THREAD": "offsetof(rb_execution_context_t, thread_ptr)",
     "RUBY_FRAME_TYPE": "VM_FRAME_MAGIC_MASK",
     "RUBY_FRAME_METHOD": "VM_FRAME_MAGIC_METHOD",
     "RUBY_FRAME_C_FUNCTION": "VM_FRAME_MAGIC_CFUNC",
@@ -42,7 +44,25 @@ CONSTANTS = {
     "RUBY_INTERNAL_ENTRY": "(RUBY_T_IMEMO | imemo_ment << RUBY_FL_USHIFT)",
     "RUBY_INTERNAL_ISEQ": "(RUBY_T_IMEMO | imemo_iseq << RUBY_FL_USHIFT)",
 }
-INTERNAL_HEADERS = ["vm_core.h", "iseq.h", "internal/class.h", "internal/imemo.h"]
+INTERNAL_HEADERS = ["vm_core.h", "iseq.h", "internal/class.h", "internal/imemo.h", "ractor_core.h"]
+
+
+def thread_members(version: Version) -> dict[str, str]:
+    """The members of struct ruby_release that lead to threads and their lock."""
+    old = version < (3, 2)
+    found = {
+        "thread_queued": "rb_thread_t, "
+        + ("native_thread_data.node.gvl" if old else "sched.node.readyq"),
+        "native_id": "rb_thread_t, tid" if old else "struct rb_native_thread, tid",
+        "ractor_holder": "rb_ractor_t, threads." + ("gvl.owner" if old else "sched.running"),
+        "ractor_threads": "rb_ractor_t, threads.set",
+        "vm_main_ractor": "rb_vm_t, ractor.main_ractor",
+    }
+    if not old:
+        found["thread_native"] = "rb_thread_t, nt"
+    if version < (3, 3):
+        found["thread_unblock"] = "rb_thread_t, unblock.func"
+    return {name: f"offsetof({member})" for name, member in found.items()}
 
 
 def members(version: Version) -> dict[str, str]:
@@ -74,6 +94,7 @@ def members(version: Version) -> dict[str, str]:
         "class_methods": "offsetof(struct RClass, m_tbl)"
         if (3, 2) <= version < (4, 0)
         else in_class("m_tbl"),
+        **thread_members(version),
     }
     if version < (3, 2):
         return found | {

@@ -5,6 +5,7 @@
 #include "runtime/common/trust.h"
 #include "runtime/ruby/binary.h"
 #include "runtime/ruby/code.h"
+#include "runtime/ruby/thread_names.h"
 #include "runtime/runtime.h"
 
 /* The check also fails in the few milliseconds in which Ruby defines its built-in methods. */
@@ -23,6 +24,7 @@ struct ruby {
 	struct code_range ranges[RUBY_RANGE_YJIT + 1];
 	u32 mapping_changes; /* at the last search for YJIT */
 	struct code_cache codes;
+	struct ruby_threads threads;
 };
 
 static bool match(struct object *object)
@@ -51,7 +53,7 @@ static size_t memory(void *state)
 {
 	const struct ruby *ruby = state;
 
-	return sizeof(*ruby) + code_cache_memory(&ruby->codes);
+	return sizeof(*ruby) + code_cache_memory(&ruby->codes) + table_memory(&ruby->threads.by_id);
 }
 
 static void shrink(void *state)
@@ -65,6 +67,7 @@ static void destroy(void *state)
 
 	trust_deinit(&ruby->trust);
 	code_cache_clear(&ruby->codes);
+	hashmap_deinit(&ruby->threads.by_id);
 	free(ruby);
 }
 
@@ -238,7 +241,8 @@ static int attach(struct process *process, const struct mapping *mapping, const 
 		.binary = binary,
 		.bias = mapping->bias,
 		.reader.memory = &process->memory,
-		.heap = { &ruby->reader, binary->release, .vm = binary->vm + mapping->bias },
+		.heap = { &ruby->reader, binary->release,
+			  .vm = (binary->vm ?: binary->collector.vm) + mapping->bias },
 		.trust = { .process = process,
 			   .file = mapping->file,
 			   .owner = OWNER_RUBY,
@@ -322,6 +326,13 @@ static enum naming symbolize(void *state, const struct frame_query *query, struc
 	return NAMING_LASTING;
 }
 
+static char *thread_name(void *state, pid_t inner_tid, const char *kernel_name)
+{
+	struct ruby *ruby = state;
+
+	return ruby_thread_name(&ruby->threads, &ruby->heap, inner_tid, kernel_name);
+}
+
 static void describe(void *state, FILE *out)
 {
 	const struct ruby *ruby = state;
@@ -347,6 +358,7 @@ const struct runtime_ops ruby_runtime = {
 	.memory = memory,
 	.shrink = shrink,
 	.symbolize = symbolize,
+	.thread_name = thread_name,
 	.describe = describe,
 	.destroy = destroy,
 };
