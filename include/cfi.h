@@ -43,6 +43,8 @@ enum cfi_kind {
 	 * handler. register + offset is the handler's struct _Unwind_Context.
 	 */
 	CFI_LANDING,
+	/* Go's signal handler has faked the call. CFA = sp + offset, and the caller was running. */
+	CFI_INJECTED,
 	CFI_KIND_COUNT,
 };
 
@@ -53,9 +55,6 @@ enum cfi_flag {
 	CFI_OTHER_STACK = 1 << 1,
 	/* In a CFI_OFFSET rule: a library is switching coroutines. `addend` is a switch_phase. */
 	CFI_SWITCHING = 1 << 2,
-	/* A signal handler has faked its call, so its return address was the running instruction.
-	 */
-	CFI_INJECTED = 1 << 3,
 };
 
 /* Whose the stack is, in the order of time. A runtime's own frames may be in disorder meanwhile. */

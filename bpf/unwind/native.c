@@ -24,6 +24,20 @@ INLINE int leave_signal_frame(struct walk *w, u64 context)
 	return 0;
 }
 
+/* Go code needs no frame pointer until a caller has restored it. */
+INLINE int leave_injected_call(struct walk *w, u64 cfa)
+{
+	u64 pc;
+
+	if (!walk_stack(w, frame_return_slot_below(cfa), &pc))
+		return walk_stack_failed(w);
+	env_note(w, frame_return_slot_below(cfa), "interrupted " ARCH_PC_NAME);
+	walk_forget_registers(w, 1U << REG_FP);
+	walk_jump(w, pc, cfa);
+	w->at.exact = true;
+	return 0;
+}
+
 /* The rules that few frames have. */
 INLINE int unwind_rare(struct walk *w, const struct cfi_rule *rule)
 {
@@ -32,6 +46,8 @@ INLINE int unwind_rare(struct walk *w, const struct cfi_rule *rule)
 		return walk_stop(w, STOP_ROOT);
 	case CFI_SIGNAL:
 		return leave_signal_frame(w, walk_sp(w) + rule->offset);
+	case CFI_INJECTED:
+		return leave_injected_call(w, walk_sp(w) + rule->offset);
 	case CFI_CGO_CALL:
 		return native_leave_cgo_call(w, rule->offset, rule->addend);
 	case CFI_GOROUTINE:
@@ -100,9 +116,7 @@ INLINE int unwind(struct walk *w)
 		env_note(w, arch_return_slot(rule, cfa), "return address");
 	}
 	walk_restore_registers(w, rule, rule->kind == CFI_REALIGNED ? base : cfa);
-	walk_jump(w, pc, cfa);
-	w->at.exact = rule->flags / CFI_INJECTED & 1;
-	return 0;
+	return walk_jump(w, pc, cfa);
 }
 
 STEP int native_unwind(struct walk *w)

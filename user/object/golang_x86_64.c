@@ -23,9 +23,9 @@ struct fork {
 	struct switcher switcher;
 };
 
-static struct cfi_rule rule_at_height(s32 height, bool saved_fp, u8 flags)
+static struct cfi_rule rule_at_height(enum cfi_kind kind, s32 height, bool saved_fp)
 {
-	struct cfi_rule rule = { .kind = CFI_OFFSET, .cfa_register = REG_SP, .flags = flags };
+	struct cfi_rule rule = { .kind = kind, .cfa_register = REG_SP };
 
 	if (height < 0 || height > INT32_MAX - 8)
 		return cfi_rule_of_kind(CFI_UNSUPPORTED);
@@ -46,7 +46,7 @@ static void add_by_table(const struct golang *golang, const struct go_function *
 			 struct cfi_builder *builder)
 {
 	struct go_values heights = golang_values(golang, function, function->heights);
-	u8 flags = is_injected(function->name) ? CFI_INJECTED : 0;
+	enum cfi_kind kind = is_injected(function->name) ? CFI_INJECTED : CFI_OFFSET;
 	bool has_frame = false;
 
 	while (go_values_next(&heights)) {
@@ -55,10 +55,10 @@ static void add_by_table(const struct golang *golang, const struct go_function *
 		/* Before Go 1.21, a prologue makes room first and stores rbp next. */
 		if (heights.value && !has_frame)
 			cfi_builder_add(builder, &builder->lower, at++,
-					rule_at_height(heights.value, false, flags));
+					rule_at_height(kind, heights.value, false));
 		has_frame |= heights.value != 0;
 		cfi_builder_add(builder, &builder->lower, at,
-				rule_at_height(heights.value, heights.value, flags));
+				rule_at_height(kind, heights.value, heights.value));
 	}
 	cfi_builder_add(builder, &builder->lower, heights.end, cfi_rule_of_kind(CFI_NONE));
 }
