@@ -1,13 +1,12 @@
 """Stripped Go programs, whose stacks cross from a goroutine to the thread's own stack and back."""
 
-import os
 import re
-import subprocess
 from pathlib import Path
 
 import harness
 import pytest
 from chains import ANY, is_outside_main
+from go_builds import build, go_of
 
 RELEASES = ["debian", *(pytest.param(f"go-1.{n}", marks=pytest.mark.matrix) for n in (22, 26, 27))]
 WORK = ["runtime.goexit", "runtime.main", "main.main", "main.outer", "main.inner"]
@@ -25,20 +24,6 @@ CHAINS: dict[str, tuple[str, harness.Chain]] = {
     ),
     "foreign": ("spin_in_c", [*INTO_C, "through_c", "spin_in_c"]),
 }
-
-
-def build(go: Path, source: str, program: Path, *flags: str) -> Path:
-    subprocess.run(
-        [go, "build", "-buildvcs=false", *flags, "-o", program],
-        cwd=harness.ROOT / "tests/workloads/object" / source,
-        env={**os.environ, "CGO_ENABLED": "1", "CC": "gcc", "GOTOOLCHAIN": "local"},
-        check=True,
-    )
-    return program
-
-
-def go_of(release: str) -> Path:
-    return harness.program("go") if release == "debian" else harness.matrix(release) / "bin/go"
 
 
 @pytest.fixture(scope="module", params=RELEASES)
