@@ -233,6 +233,37 @@ struct hotspot_tables {
 	u8 is_quiet; /* it has been watched long enough to tell that it seldom unloads */
 };
 
+/* The step's own state in a walk. */
+struct hotspot_cursor {
+	u64 called_sp; /* the sp at which the last Java frame returned */
+	u32 epoch;     /* see hotspot_read_epoch() */
+	u32 method_epoch;
+	bool has_epoch;
+	bool is_unloading; /* the VM has lately unloaded classes */
+	bool is_frozen;	   /* the frames on the stack may be in the newest chunk too */
+	bool is_unmounted; /* the walk began in `chunk`, and ends where that does */
+	u64 pool;	   /* the last constant pool, and the fingerprint of its class */
+	u32 class_fingerprint;
+	u32 top_depth;	  /* 1 + the index of the first frame that runs bytecodes */
+	u64 call_wrapper; /* of the last call from native code into Java */
+	u64 rescued_sp;
+	u64 unpacking_sp;  /* an interpreted frame with this sp may not be filled in yet */
+	u32 unpacked;	   /* the number of such frames so far */
+	u64 entry;	   /* the ContinuationEntry of the frames being walked */
+	u64 tail;	   /* its newest StackChunk, or 0 if that is not known */
+	u64 thaw_size;	   /* the words that it held before the thaw that is under way, or 0 */
+	u64 expected_slot; /* a return address in the chunk that the walk has yet to meet, or 0 */
+	u64 chunk;	   /* while the frames are frozen ones: their StackChunk */
+	u64 chunk_end;	   /* and the end of its frames */
+	u64 thawed_hash;   /* the walk's, and its depth, at the return barrier */
+	u32 first_frozen;
+	u32 repeats;	  /* frozen frames still to come that were on the stack too */
+	u32 unload_count; /* 1 + the count when the walk was deferred, or 0 */
+	/* While an nmethod is being copied. */
+	bool may_be_unloaded, lacks_copy;
+	u64 metadata, metadata_end, method_vtable;
+};
+
 /* The address in a reference as it is stored in a field. */
 INLINE u64 hotspot_decode_reference(const struct hotspot_heap_format *heap, u64 stored)
 {

@@ -86,7 +86,7 @@ INLINE int note_moment(struct walk *w, const struct hotspot_tables *vm)
 {
 	struct hotspot_cursor *cursor = cursor_for(w);
 
-	if (w->at.late)
+	if (w->at.late || hotspot_is_unmounted(w))
 		return 0;
 	cursor->unload_count = hotspot_word(w, vm->unload_count) + 1;
 	return hotspot_note_continuation(w);

@@ -51,38 +51,16 @@ struct hotspot_site {
 _Static_assert(sizeof(struct hotspot_site) <= FIELD_SIZE(struct walk_cache_entry, memo),
 	       "a site must fit a memo");
 
-struct hotspot_cursor {
-	u64 called_sp; /* the sp at which the last Java frame returned */
-	u32 epoch;     /* see hotspot_read_epoch() */
-	u32 method_epoch;
-	bool has_epoch;
-	bool is_unloading; /* the VM has lately unloaded classes */
-	bool is_frozen;	   /* the frames on the stack may be in the newest chunk too */
-	u64 pool;	   /* the last constant pool, and the fingerprint of its class */
-	u32 class_fingerprint;
-	u32 top_depth;	  /* 1 + the index of the first frame that runs bytecodes */
-	u64 call_wrapper; /* of the last call from native code into Java */
-	u64 rescued_sp;
-	u64 unpacking_sp;  /* an interpreted frame with this sp may not be filled in yet */
-	u32 unpacked;	   /* the number of such frames so far */
-	u64 entry;	   /* the ContinuationEntry of the frames being walked */
-	u64 tail;	   /* its newest StackChunk, or 0 if that is not known */
-	u64 thaw_size;	   /* the words that it held before the thaw that is under way, or 0 */
-	u64 expected_slot; /* a return address in the chunk that the walk has yet to meet, or 0 */
-	u64 chunk;	   /* while the frames are frozen ones: their StackChunk */
-	u64 chunk_end;	   /* and the end of its frames */
-	u64 thawed_hash;   /* the walk's, and its depth, at the return barrier */
-	u32 first_frozen;
-	u32 repeats;	  /* frozen frames still to come that were on the stack too */
-	u32 unload_count; /* 1 + the count when the walk was deferred, or 0 */
-	/* While an nmethod is being copied. */
-	bool may_be_unloaded, lacks_copy;
-	u64 metadata, metadata_end, method_vtable;
-};
-
 #define hotspot_tables_of(w) walk_runtime_data(w, OWNER_HOTSPOT, struct hotspot_tables)
 #define hotspot_cursor_of(w) walk_side(w, OWNER_HOTSPOT, struct hotspot_cursor)
 #define hotspot_site_of(w) ((struct hotspot_site *)walk_here(w)->memo)
+
+/* Only the host walks a virtual thread that is on no carrier. */
+#ifdef __bpf__
+#define hotspot_is_unmounted(w) false
+#else
+#define hotspot_is_unmounted(w) (hotspot_cursor_of(w)->is_unmounted)
+#endif
 
 /* Fills the current pc's site, or stops the walk and returns false. */
 int hotspot_learn(struct walk *w);

@@ -235,6 +235,8 @@ STEP int hotspot_return_frozen(struct walk *w, u64 slot, u64 sp)
 		w->at.hash = cursor->thawed_hash;
 	}
 	if (sp + FRAME_RECORD_SIZE >= cursor->chunk_end) {
+		if (hotspot_is_unmounted(w))
+			return walk_stop(w, STOP_ROOT);
 		cursor->expected_slot = 0;
 		if (!env_read_stack(w, cursor->chunk + vm->continuations.fields.chunk_parent,
 				    &w->value, sizeof(w->value)))
@@ -284,8 +286,8 @@ STEP int hotspot_step_frozen_interpreted(struct walk *w)
 
 /*
  * From JDK 24 on, a thread is frozen while it waits for a monitor, with a stub or a native method's
- * glue on top. A mount thaws that at once, so it is met in a chunk only while it is on the stack
- * too.
+ * glue on top. A mount thaws that at once, so a mounted thread has it in a chunk only while it is on
+ * the stack too.
  */
 STEP int hotspot_skip_frozen_stub(struct walk *w)
 {
@@ -299,6 +301,9 @@ STEP int hotspot_skip_frozen_stub(struct walk *w)
 		return walk_stop(w, STOP_VM_TRANSITION);
 	hotspot_cursor_of(w)->is_frozen = true;
 	sp = walk_sp(w) + (u16)hotspot_blob_field(w, vm, frame_words) * 8ULL;
+	if (hotspot_is_unmounted(w) && hotspot_site_of(w)->kind == HOTSPOT_WRAPPER)
+		walk_push(w, OWNER_HOTSPOT, HOTSPOT_WRAPPER, w->at.pc, hotspot_site_of(w)->blob,
+			  hotspot_site_of(w)->identity);
 	return hotspot_return_frozen(w, frame_return_slot_below(sp), sp);
 }
 

@@ -3,9 +3,12 @@
 
 #include "runtime/hotspot/vm.h"
 
-/* The addresses of the counters that hold when the last full collection began and ended. */
 struct collector {
+	/* The addresses of the counters that hold when the last full collection began and ended. */
 	u64 full_began, full_ended;
+	/* When the pause of this collection was first met; 0 once it has been seen to end. */
+	u64 pause_seen_at;
+	u32 paused_collection;
 };
 
 struct collector_state {
@@ -19,3 +22,9 @@ struct collector_state collector_state(struct collector *collector, const struct
 /* Whether a collection or one of its phases has begun or ended since `earlier` was taken. */
 bool collector_has_moved_on(struct collector *collector, const struct vm *vm,
 			    const struct collector_state *earlier);
+/*
+ * Waits until the collector is in no pause, and gives its state then. False if the pause has lasted
+ * for `patience` since any call first met it.
+ */
+bool collector_await(struct collector *collector, const struct vm *vm, u64 patience,
+		     struct collector_state *out);

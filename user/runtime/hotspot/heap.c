@@ -9,14 +9,20 @@
 #define MAX_STRING 1024
 #define ARRAY_DATA 4	     /* in the VM's own arrays of small things, after their length */
 #define HEADER_SIZE_SHIFT 16 /* in the layout helper of an array class (klass.hpp) */
+#define COMPACT_CLASS_SHIFT 42 /* in the mark word (markWord.hpp, from JDK 24 on) */
 
 #define WELL_KNOWN(name)                                                                           \
 	"vmClasses::_klasses[static_cast<int>(vmClassID::" name "_klass_knum)]|"                   \
 	"SystemDictionary::_well_known_klasses[SystemDictionary::" name "_klass_knum]"
 
-static bool class_is_named(const struct vm *vm, u64 class, const char *name)
+char *heap_class_name(const struct vm *vm, u64 class)
 {
-	AUTO_FREE char *text = vm_symbol(vm, vm_pointer(vm, class, "Klass::_name"));
+	return vm_symbol(vm, vm_pointer(vm, class, "Klass::_name"));
+}
+
+bool heap_class_is_named(const struct vm *vm, u64 class, const char *name)
+{
+	AUTO_FREE char *text = heap_class_name(vm, class);
 
 	return text && !strcmp(text, name);
 }
@@ -38,7 +44,7 @@ u64 heap_find_class(const struct vm *vm, const char *name)
 	for (u64 i = 0; i < MAX_WELL_KNOWN; i++) {
 		u64 class = reader_u64(vm->reader, array + i * sizeof(u64));
 
-		if (class && class_is_named(vm, class, name))
+		if (class && heap_class_is_named(vm, class, name))
 			return class;
 	}
 	return 0;
@@ -121,11 +127,48 @@ u32 heap_field_offset(const struct vm *vm, u64 class, const char *name)
 			     vm_field(vm, class, "InstanceKlass::_java_fields_count", 2), name);
 }
 
+u64 heap_mirror(const struct vm *vm, u64 class)
+{
+	return heap_root(vm, class + vm_constant(vm, "Klass::_java_mirror"),
+			 vm_has(vm, "sizeof OopHandle"));
+}
+
+u64 heap_class_of(const struct vm *vm, u64 object)
+{
+	const struct object_format *format = &vm->objects;
+	u64 narrow;
+
+	if (format->header == HEADER_WHOLE)
+		return reader_u64(vm->reader, object + 8);
+	narrow = format->header == HEADER_COMPACT
+			 ? reader_u64(vm->reader, object) >> COMPACT_CLASS_SHIFT
+			 : reader_u32(vm->reader, object + 8);
+	return narrow ? format->class_base + (narrow << format->class_shift) : 0;
+}
+
+size_t heap_reference_size(const struct vm *vm)
+{
+	return vm->tables.heap.references == HOTSPOT_COMPRESSED ? 4 : 8;
+}
+
+struct heap_array heap_array(const struct vm *vm, u64 array, size_t element_size)
+{
+	u64 start = (vm->objects.header + 4 + element_size - 1) / element_size * element_size;
+
+	/* After a whole class pointer, some releases pad the header. The class has its size. */
+	if (vm->objects.header == HEADER_WHOLE)
+		start = (u8)(vm_field(vm, heap_class_of(vm, array), "Klass::_layout_helper", 4) >>
+			     HEADER_SIZE_SHIFT);
+	return (struct heap_array){ array + start,
+				    reader_u32(vm->reader, array + vm->objects.header) };
+}
+
 u64 heap_reference(const struct vm *vm, u64 field)
 {
-	size_t size = vm->tables.heap.references == HOTSPOT_COMPRESSED ? 4 : 8;
+	u64 stored = reader_uint(vm->reader, field, heap_reference_size(vm));
 
-	return hotspot_decode_reference(&vm->tables.heap, reader_uint(vm->reader, field, size));
+	return forwarding_follow(&vm->forwarding, vm->reader, stored,
+				 hotspot_decode_reference(&vm->tables.heap, stored));
 }
 
 bool heap_is_outdated(const struct vm *vm, u64 field)
@@ -138,30 +181,20 @@ bool heap_is_outdated(const struct vm *vm, u64 field)
 u64 heap_root(const struct vm *vm, u64 field, bool is_handle)
 {
 	u64 stored = reader_u64(vm->reader, is_handle ? reader_u64(vm->reader, field) : field);
+	bool is_coloured = vm->tables.heap.references == HOTSPOT_COLOURED;
 
-	if (vm->tables.heap.references == HOTSPOT_COLOURED)
-		return hotspot_decode_reference(&vm->tables.heap, stored);
-	return stored;
+	return forwarding_follow(&vm->forwarding, vm->reader, stored,
+				 is_coloured ? hotspot_uncolour(stored) : stored);
 }
 
 char *heap_string(const struct vm *vm, const struct string_fields *fields, u64 string)
 {
-	u64 array = heap_reference(vm, string + fields->value);
-	u64 length_at = array + (vm_flag(vm, "UseCompactObjectHeaders")	     ? 8
-				 : vm_flag(vm, "UseCompressedClassPointers") ? 12
-									     : 16);
-	u64 size = (u64)reader_u32(vm->reader, length_at) * (fields->coder ? 1 : 2);
+	struct heap_array array = heap_array(vm, heap_reference(vm, string + fields->value), 1);
+	u64 size = MIN((u64)array.length * (fields->coder ? 1 : 2), MAX_STRING);
 	size_t width = !fields->coder || reader_u8(vm->reader, string + fields->coder) ? 2 : 1;
-	u64 data = length_at + 4;
-	AUTO_FREE u8 *bytes = NULL;
+	AUTO_FREE u8 *bytes =
+		size >= width ? reader_copy(vm->reader, array.elements, size, MAX_STRING) : NULL;
 
-	/* After a whole class pointer, some releases pad the header. The class has its size. */
-	if (length_at == array + 16)
-		data = array + (u8)(vm_field(vm, reader_u64(vm->reader, array + 8),
-					     "Klass::_layout_helper", 4) >>
-				    HEADER_SIZE_SHIFT);
-	size = MIN(size, MAX_STRING);
-	bytes = size >= width ? reader_copy(vm->reader, data, size, MAX_STRING) : NULL;
 	return bytes ? text_from_units(bytes, size / width, width) : NULL;
 }
 
@@ -183,7 +216,7 @@ bool heap_find_lasting_loaders(struct vm *vm)
 {
 	bool is_handle = vm_has(vm, "sizeof OopHandle");
 	u64 class = heap_find_class(vm, "java/lang/ClassLoader");
-	u64 mirror = heap_root(vm, class + vm_constant(vm, "Klass::_java_mirror"), is_handle);
+	u64 mirror = heap_mirror(vm, class);
 	u32 system_at = heap_field_offset(vm, class, "scl");
 	u64 loader = system_at ? heap_reference(vm, mirror + system_at) : 0;
 	u64 *lasting = vm->tables.method.lasting_loaders;

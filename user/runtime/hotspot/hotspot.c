@@ -3,10 +3,12 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "runtime/hotspot/awaited_lock.h"
 #include "runtime/hotspot/debug_flag.h"
 #include "runtime/hotspot/layouts.h"
 #include "runtime/hotspot/nmethods.h"
 #include "runtime/hotspot/stubs.h"
+#include "runtime/hotspot/tasks.h"
 #include "runtime/hotspot/threads.h"
 #include "runtime/hotspot/virtual.h"
 #include "runtime/runtime.h"
@@ -25,6 +27,8 @@ struct hotspot {
 	struct methods methods;
 	struct nmethods nmethods;
 	struct threads threads;
+	struct fields fields;
+	struct tasks tasks;
 	part_list routines;
 	u64 startup_tried_at, unloaded_at, routines_read_at;
 	u32 startup_tries, enter_searches, unload_count;
@@ -163,6 +167,7 @@ static size_t memory(void *state)
 	       code_cache_memory(&hotspot->nmethods.known) +
 	       table_memory(&hotspot->vm.structs.values) + table_memory(&hotspot->layouts.digests) +
 	       table_memory(&hotspot->threads.by_tid) + table_memory(&hotspot->threads.names) +
+	       table_memory(&hotspot->fields.known) + tasks_memory(&hotspot->tasks) +
 	       hotspot->routines.capacity * sizeof(struct stub_part);
 }
 
@@ -189,6 +194,8 @@ static void destroy(void *state)
 
 	debug_flag_restore(&hotspot->vm, hotspot->debug_flag_fd);
 	vec_free(&hotspot->routines);
+	tasks_deinit(&hotspot->tasks);
+	fields_deinit(&hotspot->fields);
 	threads_deinit(&hotspot->threads);
 	forget_methods(hotspot);
 	layouts_deinit(&hotspot->layouts);
@@ -213,9 +220,10 @@ static int attach(struct process *process, const struct mapping *mapping, const 
 	if (error)
 		return error;
 	hotspot->debug_flag_fd = process->wants_jvm_debug_info ? debug_flag_turn_on(vm) : -1;
-	hotspot->threads.vm = vm;
+	hotspot->threads.vm = hotspot->fields.vm = vm;
 	methods_init(&hotspot->methods, vm);
 	nmethods_init(&hotspot->nmethods, &hotspot->methods);
+	tasks_init(&hotspot->tasks, &hotspot->fields, &hotspot->nmethods);
 	error = layouts_init(&hotspot->layouts, vm);
 	if (!error) {
 		learn_startup(hotspot);
@@ -360,6 +368,38 @@ static char *thread_name(void *state, pid_t inner_tid, const char *kernel_name)
 	return threads_name(&((struct hotspot *)state)->threads, inner_tid, kernel_name);
 }
 
+static size_t count_places(void *state, bool wants_all, const char **why)
+{
+	struct hotspot *hotspot = state;
+
+	if (!vm_has(&hotspot->vm, "JavaThread::_vthread"))
+		return 0;
+	/* A process whose threads all sleep has no sample to make the runtime catch up. */
+	if (!hotspot->scanned || !hotspot->vm.tables.continuations.fields.thread_id)
+		refresh(hotspot, 0);
+	return hotspot->has_state ? tasks_count_places(&hotspot->tasks, wants_all, why) : 0;
+}
+
+static void read_place(void *state, size_t place, struct task_reader *reader)
+{
+	tasks_read_place(&((struct hotspot *)state)->tasks, place, reader);
+}
+
+static const struct task_ops virtual_threads = {
+	.singular = "virtual thread",
+	.plural = "virtual threads",
+	.count_places = count_places,
+	.read_place = read_place,
+};
+
+static bool awaited_lock(void *state, pid_t inner_tid, struct awaited_lock *out)
+{
+	struct hotspot *hotspot = state;
+
+	return hotspot->has_state &&
+	       awaited_lock_find(&hotspot->threads, &hotspot->fields, inner_tid, out);
+}
+
 static const char *collector_of(const struct vm *vm)
 {
 	static const char *const collectors[][2] = {
@@ -449,6 +489,8 @@ const struct runtime_ops hotspot_runtime = {
 	.shrink = shrink,
 	.symbolize = symbolize,
 	.thread_name = thread_name,
+	.tasks = &virtual_threads,
+	.awaited_lock = awaited_lock,
 	.describe = describe,
 	.each_code = each_code,
 	.destroy = destroy,

@@ -8,12 +8,23 @@
 #define READ_TRIES 3
 #define OS_THREAD "JavaThread::_osthread|Thread::_osthread"
 
-static pid_t tid_of(const struct vm *vm, u64 thread)
+pid_t threads_tid(const struct vm *vm, u64 thread)
 {
 	return (pid_t)vm_field(vm, vm_pointer(vm, thread, OS_THREAD), "OSThread::_thread_id", 4);
 }
 
-static void read_list(struct threads *threads)
+/* The tables describe handles from the release in which a thread's object got one. */
+static bool has_handles(const struct vm *vm)
+{
+	return vm_has(vm, "OopHandle::_obj");
+}
+
+u64 threads_object(const struct vm *vm, u64 thread)
+{
+	return heap_root(vm, thread + vm_constant(vm, "JavaThread::_threadObj"), has_handles(vm));
+}
+
+void threads_read_list(struct threads *threads)
 {
 	const struct vm *vm = threads->vm;
 	u64 list = vm_static(vm, "ThreadsSMRSupport::_java_thread_list", 8);
@@ -30,11 +41,11 @@ static void read_list(struct threads *threads)
 			thread = vm_static(vm, "Threads::_thread_list", 8);
 		if (!thread)
 			return;
-		hashmap_put(&threads->by_tid, tid_of(vm, thread))->value = thread;
+		hashmap_put(&threads->by_tid, threads_tid(vm, thread))->value = thread;
 	}
 }
 
-static u64 find_thread(struct threads *threads, pid_t tid)
+u64 threads_find(struct threads *threads, pid_t tid)
 {
 	u64 thread = (u64)hashmap_get(&threads->by_tid, tid);
 	u64 fingerprint =
@@ -42,13 +53,13 @@ static u64 find_thread(struct threads *threads, pid_t tid)
 			  8) ^
 		vm_static(threads->vm, "Threads::_number_of_threads", 4) << 48;
 
-	if (thread && tid_of(threads->vm, thread) == tid)
+	if (thread && threads_tid(threads->vm, thread) == tid)
 		return thread;
 	/* The VM's own threads are never in the list, and must not cost a reading each. */
 	if (fingerprint != threads->list_fingerprint || clock_now() - threads->read_at > SECOND) {
 		threads->list_fingerprint = fingerprint;
 		threads->read_at = clock_now();
-		read_list(threads);
+		threads_read_list(threads);
 	} else if (thread) {
 		return 0;
 	}
@@ -59,13 +70,12 @@ static u64 find_thread(struct threads *threads, pid_t tid)
 static char *read_name(struct threads *threads, u64 thread, bool *is_sure)
 {
 	const struct vm *vm = threads->vm;
-	/* The tables describe handles from the release in which this field became one. */
-	bool is_handle = vm_has(vm, "OopHandle::_obj");
+	bool is_handle = has_handles(vm);
 	u64 root = thread + vm_constant(vm, "JavaThread::_threadObj");
 
 	for (int i = 0; i < READ_TRIES; i++) {
 		struct collector_state before = collector_state(&threads->collector, vm);
-		u64 object = heap_root(vm, root, is_handle), string;
+		u64 object = threads_object(vm, thread), string;
 		char *name;
 
 		if (before.is_compacting || !object)
@@ -92,7 +102,7 @@ static bool kernel_confirms(const char *name, const char *kernel_name)
 char *threads_name(struct threads *threads, pid_t inner_tid, const char *kernel_name)
 {
 	const struct vm *vm = threads->vm;
-	u64 thread = find_thread(threads, inner_tid);
+	u64 thread = threads_find(threads, inner_tid);
 	AUTO_FREE char *name = NULL;
 	struct hashmap_entry *last;
 	bool is_sure = false;
@@ -127,7 +137,7 @@ u16 threads_find_slot(struct threads *threads)
 	const struct vm *vm = threads->vm;
 	int tries = 0;
 
-	read_list(threads);
+	threads_read_list(threads);
 	hashmap_for_each(entry, &threads->by_tid) {
 		u64 self = vm_pointer(vm, vm_pointer(vm, entry->value, OS_THREAD),
 				      "OSThread::_pthread_id");

@@ -10,11 +10,21 @@ struct threads {
 	struct hashmap names;  /* by tid: the last one that was read */
 	u64 read_at, list_fingerprint;
 	u32 name_at;
+	pid_t last_owner; /* of a monitor */
 	struct string_fields string;
 	struct collector collector;
 };
 
 void threads_deinit(struct threads *threads);
+
+/* Fills `by_tid` anew. */
+void threads_read_list(struct threads *threads);
+/* The JavaThread with this id in the process's own namespace, or 0. */
+u64 threads_find(struct threads *threads, pid_t tid);
+/* The reverse. */
+pid_t threads_tid(const struct vm *vm, u64 thread);
+/* The java.lang.Thread of a JavaThread. For a carrier, that is its own. */
+u64 threads_object(const struct vm *vm, u64 thread);
 
 /*
  * The Java name of a thread, which the caller frees, or NULL. While the collector moves the name,

@@ -7,6 +7,9 @@
 	"vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]|"                     \
 	"SystemDictionary::_well_known_klasses[SystemDictionary::Object_klass_knum]"
 #define CLASS_LOADER "Klass::_class_loader_data|InstanceKlass::_class_loader_data"
+#define CLASS_ENCODING(field) \
+	"CompressedKlassPointers::" field "|CompressedKlassPointers::_narrow_klass." field \
+	"|Universe::_narrow_klass." field
 #define ROUTINE_LIST "_ZN12StubCodeDesc5_listE"
 #define MAX_COUNTERS 1024
 #define MAX_HEAP_SIZE (1ULL << 32)
@@ -257,6 +260,15 @@ static void read_heap_format(const struct vm *vm, struct hotspot_heap_format *he
 	}
 }
 
+static void read_object_format(const struct vm *vm, struct object_format *objects)
+{
+	objects->header = vm_flag(vm, "UseCompactObjectHeaders")      ? HEADER_COMPACT
+			  : vm_flag(vm, "UseCompressedClassPointers") ? HEADER_COMPRESSED
+								      : HEADER_WHOLE;
+	objects->class_base = vm_static(vm, CLASS_ENCODING("_base"), 8);
+	objects->class_shift = vm_static(vm, CLASS_ENCODING("_shift"), 4) & 31;
+}
+
 static bool add_code_heap(struct vm *vm, u64 address)
 {
 	struct hotspot_tables *tables = &vm->tables;
@@ -356,6 +368,8 @@ bool vm_read_state(struct vm *vm)
 	vm->tables.method.lasting_loaders[0] = boot_loader;
 	vm->tables.call_stub_return = vm_static(vm, "StubRoutines::_call_stub_return_address", 8);
 	read_heap_format(vm, &vm->tables.heap);
+	read_object_format(vm, &vm->objects);
+	forwarding_init(&vm->forwarding, vm);
 	vm->tables.collection_count = vm_static(vm, "Universe::_collectedHeap", 8) +
 				      vm_constant(vm, "CollectedHeap::_total_collections");
 	/* Any collection may unload; with these collectors only a full one, the next field. */

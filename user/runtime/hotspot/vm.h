@@ -6,6 +6,7 @@
 
 #include "base/cursor.h"
 #include "hotspot.h"
+#include "runtime/hotspot/forwarding.h"
 #include "runtime/hotspot/vmstructs.h"
 #include "target/process.h"
 
@@ -16,6 +17,19 @@ struct code_heap {
 
 struct pc_desc_format {
 	u32 size, offset_at, scope_at;
+};
+
+/* Where an object's header names its class. The value is the header's size. */
+enum header_format {
+	HEADER_COMPACT = 8, /* in the upper bits of the mark word */
+	HEADER_COMPRESSED = 12,
+	HEADER_WHOLE = 16,
+};
+
+struct object_format {
+	enum header_format header;
+	u64 class_base;
+	u8 class_shift;
 };
 
 /* What libjvm's file tells. The addresses are the file's own. */
@@ -34,6 +48,8 @@ struct vm {
 	struct code_heap heaps[HOTSPOT_MAX_HEAPS];
 	size_t heap_count;
 	struct pc_desc_format pc_desc;
+	struct object_format objects;
+	struct forwarding forwarding;
 	u64 flag_table;		 /* where the library lists its flags */
 	bool describes_all_code; /* -XX:+DebugNonSafepoints, when the VM was attached */
 	bool inlines;		 /* -XX:+Inline */
