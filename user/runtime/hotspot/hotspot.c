@@ -388,6 +388,7 @@ static void read_place(void *state, size_t place, struct task_reader *reader)
 static const struct task_ops virtual_threads = {
 	.singular = "virtual thread",
 	.plural = "virtual threads",
+	.are_virtual_threads = true,
 	.count_places = count_places,
 	.read_place = read_place,
 };

@@ -4,7 +4,7 @@
 #include "runtime/common/code_cache.h"
 
 #define READ_TRIES 4
-#define PAUSE_PATIENCE (250 * MILLISECOND)
+#define PAUSE_PATIENCE SECOND
 #define PAUSE_PATIENCE_FOR_ALL (10 * SECOND)
 /* A concurrent collector gives no sign when it frees an old copy, so no address is used for long. */
 #define ADDRESS_LIFETIME MILLISECOND
@@ -95,7 +95,7 @@ size_t tasks_count_places(struct tasks *tasks, bool wants_all, const char **why)
 	if (find_obstacle(vm))
 		*why = find_obstacle(vm);
 	else if (!containers_track_all(&tasks->containers))
-		*why = "with -Djdk.trackAllThreads=false, the JVM keeps only those of executors and scopes";
+		*why = "with -Djdk.trackAllThreads=false, only those of executors and scopes are found";
 	return count;
 }
 
