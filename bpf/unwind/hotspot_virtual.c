@@ -286,8 +286,8 @@ STEP int hotspot_step_frozen_interpreted(struct walk *w)
 
 /*
  * From JDK 24 on, a thread is frozen while it waits for a monitor, with a stub or a native method's
- * glue on top. A mount thaws that at once, so a mounted thread has it in a chunk only while it is on
- * the stack too.
+ * glue on top. A mount thaws that at once, so a mounted thread has it in a chunk only while it is
+ * on the stack too.
  */
 STEP int hotspot_skip_frozen_stub(struct walk *w)
 {

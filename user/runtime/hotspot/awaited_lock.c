@@ -43,8 +43,9 @@ static u64 find_monitor(struct fields *fields, u64 thread)
 /* Monitors got handles to their objects in the release that stopped making them in blocks, 16. */
 static u64 find_monitor_object(const struct vm *vm, u64 monitor)
 {
-	return heap_root(vm, monitor + vm_constant(vm, "ObjectMonitor::_object"),
-			 !vm_has(vm, "ObjectSynchronizer::gBlockList|ObjectSynchronizer::g_block_list"));
+	return heap_root(
+		vm, monitor + vm_constant(vm, "ObjectMonitor::_object"),
+		!vm_has(vm, "ObjectSynchronizer::gBlockList|ObjectSynchronizer::g_block_list"));
 }
 
 static bool stack_holds(const struct vm *vm, u64 thread, u64 address)
@@ -158,7 +159,10 @@ static char *name_class_of(const struct vm *vm, u64 object)
 	AUTO_FREE char *mirrored = NULL;
 
 	if (name && !strcmp(name, "java.lang.Class"))
-		mirrored = name_class(vm, reader_u64(vm->reader, object + vm_static(vm, "java_lang_Class::_klass_offset", 4)));
+		mirrored = name_class(
+			vm,
+			reader_u64(vm->reader,
+				   object + vm_static(vm, "java_lang_Class::_klass_offset", 4)));
 	return mirrored ? xformat("%s for %s", name, mirrored) : TAKE(name);
 }
 
@@ -167,7 +171,8 @@ static void read_lock(struct threads *threads, struct fields *fields, u64 thread
 		      struct awaited_lock *out)
 {
 	u64 monitor = find_monitor(fields, thread);
-	u64 blocker = field_object(fields, current_object(fields->vm, thread), FIELD_THREAD_BLOCKER);
+	u64 blocker =
+		field_object(fields, current_object(fields->vm, thread), FIELD_THREAD_BLOCKER);
 
 	if (monitor) {
 		describe_monitor(threads, fields, monitor, out);
@@ -181,7 +186,8 @@ static void read_lock(struct threads *threads, struct fields *fields, u64 thread
 	/* A thread that has had its turn meanwhile may seem to wait for itself, or for the next. */
 	reader_forget_pages(fields->vm->reader);
 	if (monitor != find_monitor(fields, thread) ||
-	    blocker != field_object(fields, current_object(fields->vm, thread), FIELD_THREAD_BLOCKER))
+	    blocker !=
+		    field_object(fields, current_object(fields->vm, thread), FIELD_THREAD_BLOCKER))
 		fields->vm->reader->failed = true;
 }
 
@@ -194,13 +200,15 @@ bool awaited_lock_find(struct threads *threads, struct fields *fields, pid_t inn
 
 	READER_CACHE_PAGES(vm->reader);
 	for (int i = 0; thread && i < READ_TRIES &&
-			collector_await(&threads->collector, vm, PAUSE_PATIENCE, &before); i++) {
+			collector_await(&threads->collector, vm, PAUSE_PATIENCE, &before);
+	     i++) {
 		struct awaited_lock lock = { 0 };
 
 		fields_refresh(fields);
 		vm->reader->failed = false;
 		read_lock(threads, fields, thread, &lock);
-		if (!vm->reader->failed && !collector_has_moved_on(&threads->collector, vm, &before)) {
+		if (!vm->reader->failed &&
+		    !collector_has_moved_on(&threads->collector, vm, &before)) {
 			if (lock.address) {
 				*out = lock;
 				return true;

@@ -23,7 +23,8 @@ static bool is_pausing(const struct vm *vm)
 	u64 heap =
 		vm->tables.collection_count - vm_constant(vm, "CollectedHeap::_total_collections");
 
-	return vm_field(vm, heap, "CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active", 1);
+	return vm_field(vm, heap, "CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active",
+			1);
 }
 
 struct collector_state collector_state(struct collector *collector, const struct vm *vm)

@@ -8,8 +8,8 @@
 
 #define MAX_CLASSES 65536
 #define MAX_PLATFORM_THREADS (1 << 18)
-#define MAX_SCOPES_OPEN 64 /* in one thread */
-#define MAX_NESTING 128	   /* of sets */
+#define MAX_SCOPES_OPEN 64    /* in one thread */
+#define MAX_NESTING 128	      /* of sets */
 #define MAX_MEMBERS (1 << 18) /* in one place */
 #define MAX_AREAS 1024
 #define MAX_BINS_PER_PLACE 1024
@@ -54,9 +54,9 @@ static void note_class(struct containers *containers, u64 class)
 
 	for (size_t i = 0; name && i < ARRAY_SIZE(holders); i++) {
 		if (!strcmp(name, holders[i][0]))
-			containers->holders[i] = (struct set_holder){
-				class, heap_field_offset(vm, class, holders[i][1])
-			};
+			containers->holders[i] =
+				(struct set_holder){ class,
+						     heap_field_offset(vm, class, holders[i][1]) };
 	}
 	containers->has_scopes |= name && !strcmp(name, "jdk/internal/misc/ThreadFlock");
 }
@@ -131,9 +131,11 @@ static u64 take_step(struct containers *containers, u64 set, const struct path_s
 
 	set_list(containers->fields, set_table(containers->fields, set), range, &members);
 	vec_for_each(member, &members) {
-		next = next ?: find_held_set(containers,
-					     heap_reference(containers->fields->vm, member->slot),
-					     step->index);
+		next = next
+			       ?: find_held_set(
+					  containers,
+					  heap_reference(containers->fields->vm, member->slot),
+					  step->index);
 	}
 	return next;
 }
@@ -146,7 +148,8 @@ static u64 follow_path(struct containers *containers, const struct set_path *pat
 	u64 set = 0;
 
 	if (path->origin == ORIGIN_PLATFORM) {
-		set = find_held_set(containers, find_platform_thread(vm, step->member), step->index);
+		set = find_held_set(containers, find_platform_thread(vm, step->member),
+				    step->index);
 		step++;
 	} else if (containers->holders[path->origin].offset) {
 		set = heap_reference(vm, heap_mirror(vm, containers->holders[path->origin].class) +
@@ -175,7 +178,8 @@ static void locate(struct containers *containers, struct area *area)
 	area->table = is_platform(area) && containers->has_scopes
 			      ? platform_threads(vm)
 			      : set_table(containers->fields, set);
-	if (area->table.length != area->last_length || clock_now() > area->sized_at + SIZE_LIFETIME) {
+	if (area->table.length != area->last_length ||
+	    clock_now() > area->sized_at + SIZE_LIFETIME) {
 		area->last_size = set_size(containers->fields, set);
 		area->sized_at = clock_now();
 	}
@@ -193,14 +197,15 @@ static u64 key_of(const struct set_path *path)
 
 static struct area *find_area(const struct containers *containers, const struct set_path *path)
 {
-	const struct hashmap_entry *entry = path->length <= MAX_PATH_STEPS
-						    ? hashmap_find(&containers->by_path, key_of(path))
-						    : NULL;
+	const struct hashmap_entry *entry =
+		path->length <= MAX_PATH_STEPS ? hashmap_find(&containers->by_path, key_of(path))
+					       : NULL;
 
 	return entry ? &containers->areas.items[entry->value] : NULL;
 }
 
-static bool add_area(struct containers *containers, const struct set_path *path, u32 length, u64 size)
+static bool add_area(struct containers *containers, const struct set_path *path, u32 length,
+		     u64 size)
 {
 	if (find_area(containers, path))
 		return true;
@@ -232,7 +237,8 @@ static void visit_set(struct descent *descent, u64 set)
 		return;
 	visit_range(descent, table, ALL_HASHES);
 	if (descent->met - met_before > LARGE_SET)
-		add_area(containers, &descent->path, table.length, set_size(containers->fields, set));
+		add_area(containers, &descent->path, table.length,
+			 set_size(containers->fields, set));
 }
 
 static void visit_held_sets(struct descent *descent, u64 member, u64 key)

@@ -5,8 +5,8 @@
  *   the registry's set ─► weak references ─► executors' sets ─► threads
  *   any thread ─► its structured scopes ─► their sets ───────► threads
  *
- * A place is a range of hashes in a set, with all that hangs from the members there, or one platform
- * thread. A large set is taken out of its place and gets places of its own.
+ * A place is a range of hashes in a set, with all that hangs from the members there, or one
+ * platform thread. A large set is taken out of its place and gets places of its own.
  */
 #pragma once
 
@@ -50,7 +50,7 @@ struct containers {
 		u32 offset;
 	} holders[ORIGIN_PLATFORM];
 	bool has_scopes, has_scouted;
-	VEC(struct area) areas;	 /* the first are the origins */
+	VEC(struct area) areas; /* the first are the origins */
 	struct hashmap by_path; /* to an index in `areas` */
 	u64 view;
 };

@@ -31,7 +31,8 @@ static u32 find_offset(const struct vm *vm, u64 class, enum java_field field)
 	u32 offset = 0;
 
 	for (int i = 0; class && !offset && i < MAX_SUPERCLASSES; i++) {
-		is_subclass = is_subclass || heap_class_is_named(vm, class, declarations[field].class);
+		is_subclass =
+			is_subclass || heap_class_is_named(vm, class, declarations[field].class);
 		if (is_subclass)
 			offset = heap_field_offset(vm, class, declarations[field].name);
 		class = vm_pointer(vm, class, "Klass::_super");

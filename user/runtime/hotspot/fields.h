@@ -5,43 +5,45 @@
 
 #define HASH_MAP "java/util/concurrent/ConcurrentHashMap"
 
-/* X(name, the class that an object must be of, the name of a field that this declares or inherits) */
-#define JAVA_FIELDS(X) \
-	X(STRING_VALUE, "java/lang/String", "value") \
-	X(STRING_CODER, "java/lang/String", "coder") \
-	X(REFERENT, "java/lang/ref/Reference", "referent") \
-	X(THREAD_ID, "java/lang/Thread", "tid") \
-	X(THREAD_NAME, "java/lang/Thread", "name") \
-	X(THREAD_IN_VM, "java/lang/Thread", "eetop") \
-	X(THREAD_STATUS, "java/lang/Thread", "threadStatus") /* up to JDK 18 */ \
-	X(THREAD_HOLDER, "java/lang/Thread", "holder") \
-	X(HOLDER_STATUS, "java/lang/Thread$FieldHolder", "threadStatus") \
-	X(THREAD_BLOCKER, "java/lang/Thread", "parkBlocker") \
-	X(THREAD_SCOPES, "java/lang/Thread", "headStackableScopes") \
-	X(VIRTUAL_STATE, "java/lang/VirtualThread", "state") \
-	X(VIRTUAL_CARRIER, "java/lang/VirtualThread", "carrierThread") \
-	X(VIRTUAL_CONTINUATION, "java/lang/VirtualThread", "cont") \
-	X(CONTINUATION_TAIL, "jdk/internal/vm/Continuation", "tail") \
-	X(CONTINUATION_PREEMPTED, "jdk/internal/vm/Continuation", "preempted") \
-	X(CHUNK_PARENT, "jdk/internal/vm/StackChunk", "parent") \
-	X(SCOPE_PREVIOUS, "jdk/internal/vm/StackableScope", "previous") \
-	X(SCOPE_FLOCK, "jdk/internal/misc/ThreadFlock$ThreadContainerImpl", "flock") \
-	X(FLOCK_THREADS, "jdk/internal/misc/ThreadFlock", "threads") \
-	X(SHARED_THREADS, "jdk/internal/vm/SharedThreadContainer", "virtualThreads") \
-	X(EXECUTOR_THREADS, "java/util/concurrent/ThreadPerTaskExecutor", "threads") \
-	X(SET_MAP, HASH_MAP "$CollectionView", "map") \
-	X(MAP_TABLE, HASH_MAP, "table") \
-	X(MAP_COUNT, HASH_MAP, "baseCount") \
-	X(MAP_CELLS, HASH_MAP, "counterCells") \
-	X(CELL_COUNT, HASH_MAP "$CounterCell", "value") \
-	X(NODE_HASH, HASH_MAP "$Node", "hash") \
-	X(NODE_KEY, HASH_MAP "$Node", "key") \
-	X(NODE_NEXT, HASH_MAP "$Node", "next") \
-	X(NODE_FIRST, HASH_MAP "$TreeBin", "first") \
-	X(NODE_NEXT_TABLE, HASH_MAP "$ForwardingNode", "nextTable") \
-	X(LOCK_OWNER, "java/util/concurrent/locks/AbstractOwnableSynchronizer", "exclusiveOwnerThread") \
-	X(MUTEX_OWNER, "java/util/concurrent/locks/ReentrantLock$Sync", "exclusiveOwnerThread") \
-	X(READ_WRITE_OWNER, "java/util/concurrent/locks/ReentrantReadWriteLock$Sync", "exclusiveOwnerThread") \
+/* X(name, the class that an object must be of, the name of a field that this declares or inherits)
+ */
+#define JAVA_FIELDS(X)                                                                             \
+	X(STRING_VALUE, "java/lang/String", "value")                                               \
+	X(STRING_CODER, "java/lang/String", "coder")                                               \
+	X(REFERENT, "java/lang/ref/Reference", "referent")                                         \
+	X(THREAD_ID, "java/lang/Thread", "tid")                                                    \
+	X(THREAD_NAME, "java/lang/Thread", "name")                                                 \
+	X(THREAD_IN_VM, "java/lang/Thread", "eetop")                                               \
+	X(THREAD_STATUS, "java/lang/Thread", "threadStatus") /* up to JDK 18 */                    \
+	X(THREAD_HOLDER, "java/lang/Thread", "holder")                                             \
+	X(HOLDER_STATUS, "java/lang/Thread$FieldHolder", "threadStatus")                           \
+	X(THREAD_BLOCKER, "java/lang/Thread", "parkBlocker")                                       \
+	X(THREAD_SCOPES, "java/lang/Thread", "headStackableScopes")                                \
+	X(VIRTUAL_STATE, "java/lang/VirtualThread", "state")                                       \
+	X(VIRTUAL_CARRIER, "java/lang/VirtualThread", "carrierThread")                             \
+	X(VIRTUAL_CONTINUATION, "java/lang/VirtualThread", "cont")                                 \
+	X(CONTINUATION_TAIL, "jdk/internal/vm/Continuation", "tail")                               \
+	X(CHUNK_PARENT, "jdk/internal/vm/StackChunk", "parent")                                    \
+	X(SCOPE_PREVIOUS, "jdk/internal/vm/StackableScope", "previous")                            \
+	X(SCOPE_FLOCK, "jdk/internal/misc/ThreadFlock$ThreadContainerImpl", "flock")               \
+	X(FLOCK_THREADS, "jdk/internal/misc/ThreadFlock", "threads")                               \
+	X(SHARED_THREADS, "jdk/internal/vm/SharedThreadContainer", "virtualThreads")               \
+	X(EXECUTOR_THREADS, "java/util/concurrent/ThreadPerTaskExecutor", "threads")               \
+	X(SET_MAP, HASH_MAP "$CollectionView", "map")                                              \
+	X(MAP_TABLE, HASH_MAP, "table")                                                            \
+	X(MAP_COUNT, HASH_MAP, "baseCount")                                                        \
+	X(MAP_CELLS, HASH_MAP, "counterCells")                                                     \
+	X(CELL_COUNT, HASH_MAP "$CounterCell", "value")                                            \
+	X(NODE_HASH, HASH_MAP "$Node", "hash")                                                     \
+	X(NODE_KEY, HASH_MAP "$Node", "key")                                                       \
+	X(NODE_NEXT, HASH_MAP "$Node", "next")                                                     \
+	X(NODE_FIRST, HASH_MAP "$TreeBin", "first")                                                \
+	X(NODE_NEXT_TABLE, HASH_MAP "$ForwardingNode", "nextTable")                                \
+	X(LOCK_OWNER, "java/util/concurrent/locks/AbstractOwnableSynchronizer",                    \
+	  "exclusiveOwnerThread")                                                                  \
+	X(MUTEX_OWNER, "java/util/concurrent/locks/ReentrantLock$Sync", "exclusiveOwnerThread")    \
+	X(READ_WRITE_OWNER, "java/util/concurrent/locks/ReentrantReadWriteLock$Sync",              \
+	  "exclusiveOwnerThread")                                                                  \
 	X(STAMPED_STATE, "java/util/concurrent/locks/StampedLock", "state")
 
 enum java_field {

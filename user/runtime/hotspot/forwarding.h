@@ -1,6 +1,6 @@
 /*
- * Finds objects that a concurrent collector has moved. ZGC and Shenandoah mend a reference only when
- * it is next used, so those of a parked thread can lead to old places for a long time.
+ * Finds objects that a concurrent collector has moved. ZGC and Shenandoah mend a reference only
+ * when it is next used, so those of a parked thread can lead to old places for a long time.
  */
 #pragma once
 
@@ -19,10 +19,10 @@ enum forwarding_kind {
 struct forwarding {
 	enum forwarding_kind kind;
 	/* The rest is for ZGC, which has a hash table for each page that it has emptied. */
-	u64 tables[2];	  /* of each generation: an array with a pointer for each granule */
-	u64 offset_mask;  /* the bits of an address that count from the start of the heap */
-	u64 view;	  /* the other bits, without generations */
-	u64 colours;	  /* the address of the mask that tells which references need a look */
+	u64 tables[2];	 /* of each generation: an array with a pointer for each granule */
+	u64 offset_mask; /* the bits of an address that count from the start of the heap */
+	u64 view;	 /* the other bits, without generations */
+	u64 colours;	 /* the address of the mask that tells which references need a look */
 	u16 shift_at, length_at, entries_at;
 };
 

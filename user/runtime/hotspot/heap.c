@@ -7,8 +7,8 @@
 #define MAX_WELL_KNOWN 128
 #define MAX_FIELD_BYTES (1 << 16)
 #define MAX_STRING 1024
-#define ARRAY_DATA 4	     /* in the VM's own arrays of small things, after their length */
-#define HEADER_SIZE_SHIFT 16 /* in the layout helper of an array class (klass.hpp) */
+#define ARRAY_DATA 4	       /* in the VM's own arrays of small things, after their length */
+#define HEADER_SIZE_SHIFT 16   /* in the layout helper of an array class (klass.hpp) */
 #define COMPACT_CLASS_SHIFT 42 /* in the mark word (markWord.hpp, from JDK 24 on) */
 
 #define WELL_KNOWN(name)                                                                           \

@@ -6,7 +6,8 @@
 #define READ_TRIES 4
 #define PAUSE_PATIENCE SECOND
 #define PAUSE_PATIENCE_FOR_ALL (10 * SECOND)
-/* A concurrent collector gives no sign when it frees an old copy, so no address is used for long. */
+/* A concurrent collector gives no sign when it frees an old copy, so no address is used for long.
+ */
 #define ADDRESS_LIFETIME MILLISECOND
 
 /* The tasks of one place, whose frames follow one another in `frames`. */

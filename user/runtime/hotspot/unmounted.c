@@ -24,19 +24,20 @@ struct virtual_state {
 	const char *constant; /* in VirtualThread; the numbers differ between releases */
 	const char *text;
 	enum waiting waits;
+	bool is_preempted; /* the VM froze it at a monitor, with no call of yield */
 };
 
 static const struct virtual_state known_states[] = {
-	{ "STARTED", "runnable", FOR_FIRST_CARRIER },
-	{ "RUNNABLE", "runnable", FOR_CARRIER },
-	{ "UNPARKED", "runnable", FOR_CARRIER },
-	{ "YIELDED", "runnable", FOR_CARRIER },
-	{ "UNBLOCKED", "runnable", FOR_CARRIER },
-	{ "PARKED", "waiting", FOR_BLOCKER },
-	{ "TIMED_PARKED", "timed waiting", FOR_BLOCKER },
-	{ "WAIT", "waiting", FOR_EVENT },
-	{ "TIMED_WAIT", "timed waiting", FOR_EVENT },
-	{ "BLOCKED", "blocked", FOR_MONITOR },
+	{ "STARTED", "runnable", FOR_FIRST_CARRIER, false },
+	{ "RUNNABLE", "runnable", FOR_CARRIER, false },
+	{ "UNPARKED", "runnable", FOR_CARRIER, false },
+	{ "YIELDED", "runnable", FOR_CARRIER, false },
+	{ "UNBLOCKED", "runnable", FOR_CARRIER, true },
+	{ "PARKED", "waiting", FOR_BLOCKER, false },
+	{ "TIMED_PARKED", "timed waiting", FOR_BLOCKER, false },
+	{ "WAIT", "waiting", FOR_EVENT, true },
+	{ "TIMED_WAIT", "timed waiting", FOR_EVENT, true },
+	{ "BLOCKED", "blocked", FOR_MONITOR, true },
 };
 
 /* The frames in one StackChunk. */
@@ -49,7 +50,6 @@ struct snapshot {
 	u64 thread, id;
 	const struct virtual_state *state;
 	bool waits_for_lock;
-	bool is_preempted; /* the VM froze it at a monitor, with no call of yield */
 	enum stop_reason outcome;
 	u64 digest; /* of the chunks' addresses and frames */
 	u32 chunk_count;
@@ -170,9 +170,8 @@ static bool take_snapshot(struct unmounted *unmounted, u64 slot, bool wants_only
 	if (wants_only_locks && !out->waits_for_lock)
 		return false;
 	continuation = field_object(fields, thread, FIELD_VIRTUAL_CONTINUATION);
-	out->is_preempted = field_number(fields, continuation, FIELD_CONTINUATION_PREEMPTED, 1);
-	out->outcome =
-		read_chunks(fields, field_object(fields, continuation, FIELD_CONTINUATION_TAIL), out);
+	out->outcome = read_chunks(
+		fields, field_object(fields, continuation, FIELD_CONTINUATION_TAIL), out);
 	return true;
 }
 
@@ -182,7 +181,8 @@ static bool are_equal(const struct snapshot *a, const struct snapshot *b)
 	       a->outcome == b->outcome && a->digest == b->digest;
 }
 
-/* Appends the chunk's frames. The step's epochs cost six reads, so one walk passes them to the next. */
+/* Appends the chunk's frames. The step's epochs cost six reads, so one walk passes them to the
+ * next. */
 static enum stop_reason walk_chunk(struct unmounted *unmounted, const struct chunk *chunk,
 				   struct task_reader *reader, frame_list *frames)
 {
@@ -216,7 +216,8 @@ static enum stop_reason walk_chunks(struct unmounted *unmounted, const struct sn
 	size_t limit = frames->count + WALK_MAX_FRAMES;
 
 	for (u32 i = 0; i < snapshot->chunk_count; i++) {
-		enum stop_reason outcome = walk_chunk(unmounted, &snapshot->chunks[i], reader, frames);
+		enum stop_reason outcome =
+			walk_chunk(unmounted, &snapshot->chunks[i], reader, frames);
 
 		if (frames->count > limit) {
 			frames->count = limit;
@@ -270,7 +271,8 @@ static bool is_yield(struct unmounted *unmounted, const struct frame *frame)
 static char *read_name(struct unmounted *unmounted, u64 thread)
 {
 	u64 string = field_object(unmounted->fields, thread, FIELD_THREAD_NAME);
-	char *name = string == unmounted->empty_name ? NULL : fields_text(unmounted->fields, string);
+	char *name =
+		string == unmounted->empty_name ? NULL : fields_text(unmounted->fields, string);
 
 	if (!name)
 		unmounted->empty_name = string;
@@ -297,8 +299,9 @@ bool unmounted_read(struct unmounted *unmounted, u64 slot, struct task_reader *r
 			frames->count = first;
 			return false;
 		}
-		if (!are_equal(before, now) || (frames->count > first && !now->is_preempted &&
-						!is_yield(unmounted, &frames->items[first])))
+		if (!are_equal(before, now) ||
+		    (frames->count > first && !now->state->is_preempted &&
+		     !is_yield(unmounted, &frames->items[first])))
 			outcome = STOP_TASK_CHANGED;
 		if (outcome == STOP_TASK_CHANGED)
 			frames->count = first;

@@ -7,8 +7,8 @@
 	"vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]|"                     \
 	"SystemDictionary::_well_known_klasses[SystemDictionary::Object_klass_knum]"
 #define CLASS_LOADER "Klass::_class_loader_data|InstanceKlass::_class_loader_data"
-#define CLASS_ENCODING(field) \
-	"CompressedKlassPointers::" field "|CompressedKlassPointers::_narrow_klass." field \
+#define CLASS_ENCODING(field)                                                                      \
+	"CompressedKlassPointers::" field "|CompressedKlassPointers::_narrow_klass." field         \
 	"|Universe::_narrow_klass." field
 #define ROUTINE_LIST "_ZN12StubCodeDesc5_listE"
 #define MAX_COUNTERS 1024
