@@ -42,11 +42,16 @@ def command(variant: str, *options: str) -> list[harness.Word]:
     return [program, *options, *library]
 
 
-def truth(output: str) -> dict[str, Labels]:
-    """The labels in each function. The workload prints the ids, which are random."""
+def printed_ids(output: str) -> dict[str, Labels]:
+    """The ids in each function, which are random."""
     labels: dict[str, Labels] = {function: {} for function in BUSY | ASLEEP}
     for function, trace, span in re.findall(r"^(in_\w+) (\w+) (\w+)$", output, re.MULTILINE):
         labels[function] = {"trace_id": trace, "span_id": span}
+    return labels
+
+
+def truth(output: str) -> dict[str, Labels]:
+    labels = printed_ids(output)
     labels["in_first"]["http.route"] = "/first"
     labels["in_second"]["note"] = "x" * 127
     labels["in_anonymous"]["note"] = '</script>?[2J;"??'
@@ -118,6 +123,22 @@ def test_a_wait_that_begins_before_the_process_is_known_has_it(variant: str) -> 
             lambda: recording.so_far().containing("in_long_sleep").samples, "it slept"
         )
     assert seen(recording)["in_long_sleep"] == [truth(recording.stdout)["in_long_sleep"]]
+
+
+@pytest.mark.matrix
+def test_the_spans_of_a_real_tracer_are_read() -> None:
+    python = harness.matrix("ddtrace") / "bin/python3"
+    offline = ["unshare", "--net", python, "-B", harness.workload("otel/traced.py")]
+    env = {"DD_TRACE_AGENT_URL": "unix:///dev/null", "DD_REMOTE_CONFIGURATION_ENABLED": "0"}
+    env |= {"DD_INSTRUMENTATION_TELEMETRY_ENABLED": "0", "DD_CRASHTRACKING_ENABLED": "0"}
+    with (
+        Process(offline, ready="ready", env=env) as process,
+        harness.recording("-e", "wall", "-p", process.pid) as recording,
+    ):
+        process.send()
+        process.wait_for("done")
+    ids = printed_ids(process.stdout)
+    assert seen(recording) == {name: [ids[name]] for name in ("in_first", "in_second", "in_none")}
 
 
 def test_reports_select_and_group_by_it(everyone: tuple[dict[str, Process], Recording]) -> None:

@@ -7,8 +7,11 @@
 #define CONTEXT_VERSION 2
 #define KEY_LIST "threadlocal.attribute_key_map"
 #define PAYLOAD_LIMIT (64 << 10)
-/* The kernel tells of no mapping without code, so the list is read again, ever more seldom. */
-#define SHORTEST_SEARCH_PAUSE (25 * MILLISECOND)
+/*
+ * The kernel tells of no mapping without code. So the list is read again, after a pause of one part
+ * in this many of the time since the first search.
+ */
+#define SEARCH_PARTS 16
 #define LONGEST_SEARCH_PAUSE (4 * SECOND)
 
 struct context_header {
@@ -54,11 +57,11 @@ static bool find_header(struct otel_keys *keys, const struct process *process,
 
 	if (keys->header && read_header(search.memory, keys->header, out))
 		return true;
-	if (now < keys->search_at)
+	if (now < keys->next_search_at)
 		return false;
-	keys->search_pause =
-		MIN(MAX(2 * keys->search_pause, SHORTEST_SEARCH_PAUSE), LONGEST_SEARCH_PAUSE);
-	keys->search_at = now + keys->search_pause;
+	keys->first_search_at = keys->first_search_at ?: now;
+	keys->next_search_at =
+		now + MIN((now - keys->first_search_at) / SEARCH_PARTS, LONGEST_SEARCH_PAUSE);
 	proc_each_mapping(process->pid, look_at_mapping, &search);
 	keys->header = search.found;
 	return keys->header && read_header(search.memory, keys->header, out);

@@ -8,7 +8,7 @@
 struct otel_keys {
 	u64 header;	  /* the address of the mapping OTEL_CTX, or 0 */
 	u64 published_at; /* of the context that was read last */
-	u64 search_at, search_pause;
+	u64 first_search_at, next_search_at;
 	u32 count;
 };
 

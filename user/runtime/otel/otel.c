@@ -107,7 +107,7 @@ static void otel_describe(void *state, FILE *out)
 {
 	const struct otel *otel = state;
 
-	fprintf(out, "OpenTelemetry's thread context: trace ids, and %u keys of attributes\n",
+	fprintf(out, "samples get its trace ids; keys of attributes with a name: %u\n",
 		otel->keys.count);
 }
 
