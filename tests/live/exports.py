@@ -57,6 +57,7 @@ def sample_recordings(folder: Path) -> dict[str, harness.Recording]:
     ]
     return {
         "cpu": fabricate(folder / "cpu.data", stacks(SECOND // 100), lost=2),
+        "lock": fabricate(folder / "lock.data", stacks(SECOND // 8), event="lock"),
         "off-cpu": fabricate(folder / "off.data", stacks(SECOND // 8), event="off-cpu"),
         "wall": fabricate(folder / "wall.data", stacks(SECOND // 8), event="wall"),
         "counted": fabricate(folder / "counted.data", stacks(7), event="cycles", unit="count"),

@@ -46,6 +46,7 @@ def test_an_svg_has_the_folded_stacks(samples: Samples, name: str) -> None:
     [
         ("off-cpu", "unspool.OffCpu"),
         ("wall", "unspool.WallClock"),
+        ("lock", "unspool.LockWait"),
         ("counted", "unspool.Count"),
         ("hostile", "jdk.ExecutionSample"),
         ("empty", None),

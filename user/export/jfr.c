@@ -267,6 +267,8 @@ static enum jfr_type event_type(const struct profile *profile)
 	case MEASURE_SAMPLES:
 		return JFR_EXECUTION_SAMPLE;
 	case MEASURE_TIME:
+		if (strcmp(profile_run(profile)->event, "lock") == 0)
+			return JFR_LOCK_WAIT;
 		return strcmp(profile_run(profile)->event, "wall") == 0 ? JFR_WALL_CLOCK
 									: JFR_OFF_CPU;
 	default:

@@ -50,6 +50,7 @@ enum jfr_type {
 	JFR_WALL_CLOCK,
 	JFR_COUNT,
 	JFR_RUN,
+	JFR_LOCK_WAIT,
 	JFR_TYPE_COUNT,
 };
 

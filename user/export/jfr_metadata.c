@@ -116,6 +116,8 @@ static const struct type types[JFR_TYPE_COUNT] = {
 		FIELD("samples", "Samples", JFR_LONG),
 		FIELD("complete", "Complete Samples", JFR_LONG),
 		FIELD("lost", "Lost Samples", JFR_LONG) } },
+	[JFR_LOCK_WAIT] = { .name = "unspool.LockWait", "Wait for a Lock", EVENT, {
+		START_TIME, DURATION, EVENT_THREAD, STACK_TRACE } },
 };
 // clang-format on
 
