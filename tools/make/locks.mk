@@ -2,7 +2,7 @@
 
 LOCKS := $(OUT)/workloads/locks
 LOCKS_BUILDS := $(addprefix $(LOCKS)/,glibc glibc-stripped musl musl-stripped)
-WORKLOADS += $(LOCKS_BUILDS) $(LOCKS)/rust $(LOCKS)/rust-stripped
+WORKLOADS += $(LOCKS_BUILDS) $(LOCKS)/rust $(LOCKS)/rust-stripped $(LOCKS)/Contend.class
 
 $(LOCKS)/musl $(LOCKS)/musl-stripped: NATIVE_CC = musl-gcc
 $(LOCKS)/musl: VARIANT := -static
@@ -14,3 +14,7 @@ $(LOCKS)/rust-stripped: VARIANT := -C strip=symbols
 $(LOCKS)/rust $(LOCKS)/rust-stripped: tests/workloads/locks/contend.rs
 	@mkdir -p $(@D)
 	$(call say,RUSTC)MAKEFLAGS= rustc -O $(VARIANT) $< -o $@
+
+$(LOCKS)/Contend.class: tests/workloads/locks/Contend.java
+	@mkdir -p $(@D)
+	$(call say,JAVAC)$(JDK)/bin/javac -J-XX:TieredStopAtLevel=1 --release 8 -g -d $(@D) $<

@@ -11,6 +11,9 @@ struct lock_filter {
 };
 
 void lock_filter_deinit(struct lock_filter *filter);
-/* Whether the wait that this sample begins is for a lock. `stack` is its named user stack. */
+/*
+ * Whether the wait that this sample begins is for a lock. `stack` is its named stack, and becomes
+ * the one to report.
+ */
 bool lock_filter_keeps(struct lock_filter *filter, struct profile *profile,
 		       const struct sample_event *event, u32 *stack);
