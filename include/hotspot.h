@@ -4,6 +4,7 @@
 
 #include "arch.h"
 #include "hash.h"
+#include "hotspot_lock.h"
 #include "tables.h"
 
 #ifdef ARCH_X86_64
@@ -55,9 +56,10 @@ enum hotspot_kind {
 	HOTSPOT_WRAPPER,      /* the same, for the glue of a native method */
 	/* address: the Method; data: its class's fingerprint << 32 | bci; identity: its own */
 	HOTSPOT_INTERPRETED,
-	HOTSPOT_STUB,	/* address: pc; data: the blob; identity: hotspot_stub_identity() */
-	HOTSPOT_THAW,	/* the stubs that thaw continuations; pushed as HOTSPOT_STUB */
-	HOTSPOT_UNPACK, /* those that deoptimise; pushed as HOTSPOT_STUB */
+	HOTSPOT_STUB,	    /* address: pc; data: the blob; identity: hotspot_stub_identity() */
+	HOTSPOT_THAW,	    /* the stubs that thaw continuations; pushed as HOTSPOT_STUB */
+	HOTSPOT_UNPACK,	    /* those that deoptimise; pushed as HOTSPOT_STUB */
+	HOTSPOT_LOCK_CLASS, /* address: the Symbol of a class's name; identity: its fingerprint */
 };
 
 /* These go with the kind of a compiled frame. */
@@ -178,6 +180,23 @@ struct hotspot_heap_format {
 	u8 shift;
 };
 
+/* Where an object's header names its class. The value is the header's size. */
+enum header_format {
+	HEADER_COMPACT = 8, /* in the upper bits of the mark word */
+	HEADER_COMPRESSED = 12,
+	HEADER_WHOLE = 16,
+};
+
+struct object_format {
+	u64 class_base;
+	u8 class_shift;
+	u8 header; /* enum header_format */
+};
+
+#define COMPACT_CLASS_SHIFT 42 /* in the mark word (markWord.hpp, from JDK 24 on) */
+#define MARK_FORWARDED 3ULL /* in the low bits of a mark word, whose others are the new address */
+#define HOTSPOT_STATUS_BLOCKED 0x400 /* JVMTI_THREAD_STATE_BLOCKED_ON_MONITOR_ENTER */
+
 /* The fields of a StackChunk lie within this many bytes. */
 #define HOTSPOT_CHUNK_HEADER_BYTES 64
 
@@ -231,6 +250,8 @@ struct hotspot_tables {
 	/* The count before the VM last began to unload classes. */
 	u32 settled_unload_count;
 	u8 is_quiet; /* it has been watched long enough to tell that it seldom unloads */
+	struct object_format objects;
+	struct hotspot_lock_offsets locks;
 };
 
 /* The step's own state in a walk. */
@@ -272,6 +293,16 @@ INLINE u64 hotspot_decode_reference(const struct hotspot_heap_format *heap, u64 
 	if (heap->references == HOTSPOT_PLAIN)
 		return stored;
 	return hotspot_uncolour(stored);
+}
+
+/* The class of an object that begins with these two words, or 0. */
+INLINE u64 hotspot_decode_class(const struct object_format *format, u64 mark, u64 second)
+{
+	u64 narrow = format->header == HEADER_COMPACT ? mark >> COMPACT_CLASS_SHIFT : (u32)second;
+
+	if (format->header == HEADER_WHOLE)
+		return second;
+	return narrow ? format->class_base + (narrow << (format->class_shift & 31)) : 0;
 }
 
 _Static_assert(sizeof(struct hotspot_row) == 16 && sizeof(struct hotspot_layout) == 16,

@@ -98,6 +98,16 @@ INLINE u64 hotspot_word(struct walk *w, u64 address)
 	return w->value;
 }
 
+/* The object of a field, or 0 if the collector may have moved it. */
+INLINE u64 hotspot_read_reference(struct walk *w, const struct hotspot_tables *vm, u64 field)
+{
+	u64 stored = hotspot_word(w, field);
+
+	if (vm->heap.bad_colours && stored & hotspot_word(w, vm->heap.bad_colours))
+		return 0;
+	return hotspot_decode_reference(&vm->heap, stored);
+}
+
 INLINE bool hotspot_is_code(const struct hotspot_tables *vm, u64 address)
 {
 	return address - vm->code_start < vm->code_end - vm->code_start;

@@ -47,16 +47,6 @@ INLINE u64 read_handle(struct walk *w, const struct hotspot_tables *vm, u64 fiel
 	return vm->heap.references == HOTSPOT_COLOURED ? hotspot_uncolour(stored) : stored;
 }
 
-/* The object of a field, or 0 if the collector may have moved it. */
-INLINE u64 read_reference(struct walk *w, const struct hotspot_tables *vm, u64 field)
-{
-	u64 stored = hotspot_word(w, field);
-
-	if (vm->heap.bad_colours && stored & hotspot_word(w, vm->heap.bad_colours))
-		return 0;
-	return hotspot_decode_reference(&vm->heap, stored);
-}
-
 /* Sets the cursor's `entry`, `tail` and `is_frozen`. */
 STEP int hotspot_find_continuation(struct walk *w)
 {
@@ -80,9 +70,9 @@ STEP int hotspot_find_continuation(struct walk *w)
 		/* The entry's layout is not known yet, but the carrier has the innermost one too.
 		 */
 		object = read_handle(w, vm, thread + at->thread_object);
-		object = read_reference(w, vm, object + at->fields.thread_continuation);
+		object = hotspot_read_reference(w, vm, object + at->fields.thread_continuation);
 	}
-	cursor->tail = read_reference(w, vm, object + at->fields.tail);
+	cursor->tail = hotspot_read_reference(w, vm, object + at->fields.tail);
 	/* A freeze makes enterSpecial the last Java frame, before it writes to the chunk. */
 	cursor->is_frozen = hotspot_word(w, thread + vm->thread_anchor) == cursor->entry;
 	return 0;

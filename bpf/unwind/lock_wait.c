@@ -60,7 +60,11 @@ INLINE bool call_is_for_lock(struct walk *w, u64 address, u32 operation, u32 val
 
 STEP int lock_judge_wait(struct walk *w, u64 address, u64 operation, u64 value)
 {
-	if (w && w->at.depth && call_is_for_lock(w, address, operation, value))
+	if (!w || !w->at.depth)
+		return 0;
+	if (call_is_for_lock(w, address, operation, value))
 		w->frames[0].flags |= FRAME_AWAITS_LOCK;
+	else if (w->tables.runtime[OWNER_HOTSPOT])
+		hotspot_judge_wait(w);
 	return 0;
 }

@@ -10,5 +10,10 @@
  */
 int lock_judge_wait(struct walk *w, u64 address, u64 operation, u64 value);
 
+/*
+ * The same from what a JVM says of its thread. The class of the monitor, or of the object on which
+ * the thread is parked, becomes the innermost frame.
+ */
+int hotspot_judge_wait(struct walk *w);
 /* Whether the code of the walk's futex call has `value` as a constant for its third argument. */
 int futex_value_is_constant(struct walk *w, u64 value);

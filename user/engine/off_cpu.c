@@ -39,6 +39,7 @@ static void hand_out(struct off_cpu *off_cpu, struct sleeper *sleeper, u64 time)
 		named.sample.stack = sleeper->marked_stack;
 		named.virtual_thread = 0;
 		named.gil = GIL_UNKNOWN;
+		named.is_left_out = off_cpu->control->wants_locks;
 	}
 	named.sample.labels = time < sleeper->labels_read_at ? NULL : sleeper->labels.packed;
 	off_cpu->sink(off_cpu->arg, &named, sleeper->counted);

@@ -1,7 +1,7 @@
 /*
  * contend ROUNDS: for each kind of lock, a thread KIND-long waits three times as long as the thread
- * KIND-short. Each prints its name and the nanoseconds that it waited. Meanwhile, the threads
- * idle-* wait for work that never comes.
+ * KIND-short. Each prints its name, the nanoseconds that it waited, and those that it spent on a
+ * CPU or in line for one. Meanwhile, the threads idle-* wait for work that never comes.
  *
  * contend stuck: for each kind, both threads wait until the process is killed.
  */
@@ -44,7 +44,7 @@ struct pair {
 	sem_t is_held, is_free;
 	pthread_t holder, waiter;
 	char name[16];
-	long waited;
+	long waited, runnable;
 };
 
 static int rounds;
@@ -56,6 +56,17 @@ static long nanoseconds(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static long runnable_nanoseconds(void)
+{
+	FILE *file = fopen("/proc/thread-self/schedstat", "re");
+	long running, queued;
+
+	if (!file || fscanf(file, "%ld %ld", &running, &queued) != 2)
+		abort();
+	fclose(file);
+	return running + queued;
 }
 
 FRAME static void take(struct pair *pair, bool is_holder)
@@ -120,6 +131,7 @@ FRAME static void *contend(void *arg)
 		pair->waited += nanoseconds() - start;
 		release(pair);
 	}
+	pair->runnable = runnable_nanoseconds();
 	return NULL;
 }
 
@@ -203,7 +215,7 @@ int main(int argc, char **argv)
 	fflush(stdout);
 	for (int i = 0; i < 2 * KIND_COUNT; i++) {
 		pthread_join(pairs[i].waiter, NULL);
-		printf("%s %ld\n", pairs[i].name, pairs[i].waited);
+		printf("%s %ld %ld\n", pairs[i].name, pairs[i].waited, pairs[i].runnable);
 	}
 	return 0;
 }

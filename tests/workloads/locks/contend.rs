@@ -1,5 +1,6 @@
-//! contend: the threads `mutex` and `rwlock` wait for locks, and print their names and the
-//! nanoseconds that they waited. Meanwhile, the threads idle-* wait for work that never comes.
+//! contend: the threads `mutex` and `rwlock` wait for locks, and print their names, the
+//! nanoseconds that they waited, and those that they spent in line for a CPU.
+//! Meanwhile, the threads idle-* wait for work that never comes.
 use std::sync::{mpsc, Condvar, Mutex, RwLock};
 use std::thread::{self, Builder, JoinHandle};
 use std::time::{Duration, Instant};
@@ -13,7 +14,9 @@ fn spawn(name: &'static str, wait: fn()) -> JoinHandle<String> {
     let body = move || {
         let start = Instant::now();
         wait();
-        format!("{} {}", name, start.elapsed().as_nanos())
+        let waited = start.elapsed().as_nanos();
+        let times = std::fs::read_to_string("/proc/thread-self/schedstat").unwrap();
+        format!("{} {} {}", name, waited, times.split(' ').nth(1).unwrap())
     };
     Builder::new().name(name.into()).spawn(body).unwrap()
 }

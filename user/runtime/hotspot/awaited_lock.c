@@ -6,7 +6,6 @@
 #define READ_TRIES 4
 #define PAUSE_PATIENCE SECOND
 #define LOCK_STACK_SIZE 8
-#define STATUS_BLOCKED 0x400 /* JVMTI_THREAD_STATE_BLOCKED_ON_MONITOR_ENTER */
 /* In a monitor's owner field (objectMonitor.hpp). Threads' ids and addresses are all higher. */
 #define OWNER_ANONYMOUS 1
 #define OWNER_DEFLATING 2
@@ -28,7 +27,7 @@ static bool is_blocked(struct fields *fields, u64 thread)
 
 	return (field_number(fields, object, FIELD_THREAD_STATUS, 4) |
 		field_number(fields, holder, FIELD_HOLDER_STATUS, 4)) &
-	       STATUS_BLOCKED;
+	       HOTSPOT_STATUS_BLOCKED;
 }
 
 /* A thread that was notified stays in wait() until it has the monitor again. */
@@ -40,12 +39,10 @@ static u64 find_monitor(struct fields *fields, u64 thread)
 	return pending ?: waiting && is_blocked(fields, thread) ? waiting : 0;
 }
 
-/* Monitors got handles to their objects in the release that stopped making them in blocks, 16. */
 static u64 find_monitor_object(const struct vm *vm, u64 monitor)
 {
-	return heap_root(
-		vm, monitor + vm_constant(vm, "ObjectMonitor::_object"),
-		!vm_has(vm, "ObjectSynchronizer::gBlockList|ObjectSynchronizer::g_block_list"));
+	return heap_root(vm, monitor + vm_constant(vm, "ObjectMonitor::_object"),
+			 vm_monitors_have_handles(vm));
 }
 
 static bool stack_holds(const struct vm *vm, u64 thread, u64 address)

@@ -6,25 +6,32 @@
 
 #define POLL_MICROSECONDS 300
 
-/* Without the counters, as under -XX:-UsePerfData, any pause may be a full collection. */
-static bool pause_may_be_full(struct collector *collector, const struct vm *vm)
+bool collector_find_counters(struct collector *collector, const struct vm *vm)
 {
 	if (!collector->full_began || !collector->full_ended) {
 		collector->full_began = vm_find_counter(vm, "sun.gc.collector.1.lastEntryTime");
 		collector->full_ended = vm_find_counter(vm, "sun.gc.collector.1.lastExitTime");
 	}
-	return !collector->full_began || !collector->full_ended ||
+	return collector->full_began && collector->full_ended;
+}
+
+/* Without the counters, as under -XX:-UsePerfData, any pause may be a full collection. */
+static bool pause_may_be_full(struct collector *collector, const struct vm *vm)
+{
+	return !collector_find_counters(collector, vm) ||
 	       reader_u64(vm->reader, collector->full_began) >
 		       reader_u64(vm->reader, collector->full_ended);
 }
 
+u64 collector_pause_flag(const struct vm *vm)
+{
+	return vm->tables.collection_count - vm_constant(vm, "CollectedHeap::_total_collections") +
+	       vm_constant(vm, "CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active");
+}
+
 static bool is_pausing(const struct vm *vm)
 {
-	u64 heap =
-		vm->tables.collection_count - vm_constant(vm, "CollectedHeap::_total_collections");
-
-	return vm_field(vm, heap, "CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active",
-			1);
+	return reader_u8(vm->reader, collector_pause_flag(vm));
 }
 
 struct collector_state collector_state(struct collector *collector, const struct vm *vm)

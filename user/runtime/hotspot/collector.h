@@ -18,6 +18,11 @@ struct collector_state {
 	bool is_compacting; /* objects slide over one another, so a reference may lead anywhere */
 };
 
+/* Sets `full_began` and `full_ended`. False if the VM has no such counters, or not yet. */
+bool collector_find_counters(struct collector *collector, const struct vm *vm);
+/* The address of a byte that is set while a collection stops all threads. */
+u64 collector_pause_flag(const struct vm *vm);
+
 struct collector_state collector_state(struct collector *collector, const struct vm *vm);
 /* Whether a collection or one of its phases has begun or ended since `earlier` was taken. */
 bool collector_has_moved_on(struct collector *collector, const struct vm *vm,

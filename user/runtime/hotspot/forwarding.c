@@ -2,8 +2,6 @@
 
 #include "runtime/hotspot/vm.h"
 
-#define MARK_FORWARDED 3ULL /* in the low bits of a mark word, whose others are the new address */
-
 #define GRANULE_SHIFT 21
 #define MAX_PROBES 256
 #define MAX_ZHEAP_SIZE (1 << 17)

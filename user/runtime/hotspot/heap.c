@@ -7,9 +7,8 @@
 #define MAX_WELL_KNOWN 128
 #define MAX_FIELD_BYTES (1 << 16)
 #define MAX_STRING 1024
-#define ARRAY_DATA 4	       /* in the VM's own arrays of small things, after their length */
-#define HEADER_SIZE_SHIFT 16   /* in the layout helper of an array class (klass.hpp) */
-#define COMPACT_CLASS_SHIFT 42 /* in the mark word (markWord.hpp, from JDK 24 on) */
+#define ARRAY_DATA 4	     /* in the VM's own arrays of small things, after their length */
+#define HEADER_SIZE_SHIFT 16 /* in the layout helper of an array class (klass.hpp) */
 
 #define WELL_KNOWN(name)                                                                           \
 	"vmClasses::_klasses[static_cast<int>(vmClassID::" name "_klass_knum)]|"                   \
@@ -135,15 +134,8 @@ u64 heap_mirror(const struct vm *vm, u64 class)
 
 u64 heap_class_of(const struct vm *vm, u64 object)
 {
-	const struct object_format *format = &vm->objects;
-	u64 narrow;
-
-	if (format->header == HEADER_WHOLE)
-		return reader_u64(vm->reader, object + 8);
-	narrow = format->header == HEADER_COMPACT
-			 ? reader_u64(vm->reader, object) >> COMPACT_CLASS_SHIFT
-			 : reader_u32(vm->reader, object + 8);
-	return narrow ? format->class_base + (narrow << format->class_shift) : 0;
+	return hotspot_decode_class(&vm->tables.objects, reader_u64(vm->reader, object),
+				    reader_u64(vm->reader, object + 8));
 }
 
 size_t heap_reference_size(const struct vm *vm)
@@ -153,14 +145,15 @@ size_t heap_reference_size(const struct vm *vm)
 
 struct heap_array heap_array(const struct vm *vm, u64 array, size_t element_size)
 {
-	u64 start = (vm->objects.header + 4 + element_size - 1) / element_size * element_size;
+	u64 start =
+		(vm->tables.objects.header + 4 + element_size - 1) / element_size * element_size;
 
 	/* After a whole class pointer, some releases pad the header. The class has its size. */
-	if (vm->objects.header == HEADER_WHOLE)
+	if (vm->tables.objects.header == HEADER_WHOLE)
 		start = (u8)(vm_field(vm, heap_class_of(vm, array), "Klass::_layout_helper", 4) >>
 			     HEADER_SIZE_SHIFT);
 	return (struct heap_array){ array + start,
-				    reader_u32(vm->reader, array + vm->objects.header) };
+				    reader_u32(vm->reader, array + vm->tables.objects.header) };
 }
 
 u64 heap_reference(const struct vm *vm, u64 field)

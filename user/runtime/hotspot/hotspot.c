@@ -6,6 +6,7 @@
 #include "runtime/hotspot/awaited_lock.h"
 #include "runtime/hotspot/debug_flag.h"
 #include "runtime/hotspot/layouts.h"
+#include "runtime/hotspot/lock_class.h"
 #include "runtime/hotspot/nmethods.h"
 #include "runtime/hotspot/stubs.h"
 #include "runtime/hotspot/tasks.h"
@@ -129,6 +130,7 @@ static void learn_startup(struct hotspot *hotspot)
 		hotspot->changed |= tables->thread_slot != 0;
 	}
 	hotspot->changed |= virtual_learn_classes(&hotspot->vm);
+	hotspot->changed |= lock_class_learn(&hotspot->vm);
 	if (!tables->compile_count)
 		hotspot->changed |= vm_find_counters(&hotspot->vm);
 	if (!tables->method.lasting_loaders[1])
@@ -352,6 +354,8 @@ static enum naming symbolize(void *state, const struct frame_query *query, struc
 		return NAMING_NOT_MINE;
 	if (frame->kind == HOTSPOT_STUB)
 		named = symbolize_stub(hotspot, frame, out);
+	else if (frame->kind == HOTSPOT_LOCK_CLASS)
+		named = lock_class_symbolize(&hotspot->vm, frame, out);
 	else
 		named = symbolize_method(hotspot, frame, out);
 	if (!named)

@@ -13,15 +13,10 @@ pid_t threads_tid(const struct vm *vm, u64 thread)
 	return (pid_t)vm_field(vm, vm_pointer(vm, thread, OS_THREAD), "OSThread::_thread_id", 4);
 }
 
-/* The tables describe handles from the release in which a thread's object got one. */
-static bool has_handles(const struct vm *vm)
-{
-	return vm_has(vm, "OopHandle::_obj");
-}
-
 u64 threads_object(const struct vm *vm, u64 thread)
 {
-	return heap_root(vm, thread + vm_constant(vm, "JavaThread::_threadObj"), has_handles(vm));
+	return heap_root(vm, thread + vm_constant(vm, "JavaThread::_threadObj"),
+			 vm_threads_have_handles(vm));
 }
 
 void threads_read_list(struct threads *threads)
@@ -70,7 +65,7 @@ u64 threads_find(struct threads *threads, pid_t tid)
 static char *read_name(struct threads *threads, u64 thread, bool *is_sure)
 {
 	const struct vm *vm = threads->vm;
-	bool is_handle = has_handles(vm);
+	bool is_handle = vm_threads_have_handles(vm);
 	u64 root = thread + vm_constant(vm, "JavaThread::_threadObj");
 
 	for (int i = 0; i < READ_TRIES; i++) {

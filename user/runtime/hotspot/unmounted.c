@@ -6,6 +6,8 @@
 
 #include <xxhash.h>
 
+#include "runtime/hotspot/lock_class.h"
+
 #define READ_TRIES 4
 #define MAX_CHUNKS 64
 #define MAX_HASHED (1 << 16) /* bytes of a chunk, from its innermost frame */
@@ -279,6 +281,19 @@ static char *read_name(struct unmounted *unmounted, u64 thread)
 	return name;
 }
 
+/* For `-e lock`. Nothing leads from a thread that waits for a monitor to that monitor. */
+static void add_lock_class(struct fields *fields, u64 thread, frame_list *frames, size_t first)
+{
+	u64 blocker = field_object(fields, thread, FIELD_THREAD_BLOCKER);
+	size_t depth = frames->count - first;
+
+	if (!depth || depth == WALK_MAX_FRAMES || !fields_is_lock(fields, blocker))
+		return;
+	vec_extend(frames, 1);
+	memmove(&frames->items[first + 1], &frames->items[first], depth * sizeof(struct frame));
+	frames->items[first] = lock_class_frame(fields->vm, blocker);
+}
+
 bool unmounted_read(struct unmounted *unmounted, u64 slot, struct task_reader *reader,
 		    frame_list *frames, struct parked_task *out)
 {
@@ -306,6 +321,8 @@ bool unmounted_read(struct unmounted *unmounted, u64 slot, struct task_reader *r
 		if (outcome == STOP_TASK_CHANGED)
 			frames->count = first;
 	}
+	if (reader->wants_only_locks)
+		add_lock_class(unmounted->fields, now->thread, frames, first);
 	*out = (struct parked_task){ .id = now->id,
 				     .name = read_name(unmounted, now->thread),
 				     .state = now->state->text,

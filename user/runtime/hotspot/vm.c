@@ -368,7 +368,7 @@ bool vm_read_state(struct vm *vm)
 	vm->tables.method.lasting_loaders[0] = boot_loader;
 	vm->tables.call_stub_return = vm_static(vm, "StubRoutines::_call_stub_return_address", 8);
 	read_heap_format(vm, &vm->tables.heap);
-	read_object_format(vm, &vm->objects);
+	read_object_format(vm, &vm->tables.objects);
 	forwarding_init(&vm->forwarding, vm);
 	vm->tables.collection_count = vm_static(vm, "Universe::_collectedHeap", 8) +
 				      vm_constant(vm, "CollectedHeap::_total_collections");

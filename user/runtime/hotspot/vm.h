@@ -19,19 +19,6 @@ struct pc_desc_format {
 	u32 size, offset_at, scope_at;
 };
 
-/* Where an object's header names its class. The value is the header's size. */
-enum header_format {
-	HEADER_COMPACT = 8, /* in the upper bits of the mark word */
-	HEADER_COMPRESSED = 12,
-	HEADER_WHOLE = 16,
-};
-
-struct object_format {
-	enum header_format header;
-	u64 class_base;
-	u8 class_shift;
-};
-
 /* What libjvm's file tells. The addresses are the file's own. */
 struct vm_library {
 	struct vmstructs_exports exports;
@@ -48,7 +35,6 @@ struct vm {
 	struct code_heap heaps[HOTSPOT_MAX_HEAPS];
 	size_t heap_count;
 	struct pc_desc_format pc_desc;
-	struct object_format objects;
 	struct forwarding forwarding;
 	u64 flag_table;		 /* where the library lists its flags */
 	bool describes_all_code; /* -XX:+DebugNonSafepoints, when the VM was attached */
@@ -79,6 +65,12 @@ u64 vm_field(const struct vm *vm, u64 object, const char *names, size_t size);
 #define vm_has(vm, names) vmstructs_has(&(vm)->structs, names)
 #define vm_constant(vm, names) vmstructs_get(&(vm)->structs, names)
 #define vm_flag(vm, name) (vmstructs_flag(&(vm)->structs, (vm)->reader, name, 1, 0) != 0)
+
+/* The tables describe handles from the release in which a thread's object got one. */
+#define vm_threads_have_handles(vm) vm_has(vm, "OopHandle::_obj")
+/* Monitors got handles to their objects in the release that stopped making them in blocks, 16. */
+#define vm_monitors_have_handles(vm)                                                               \
+	(!vm_has(vm, "ObjectSynchronizer::gBlockList|ObjectSynchronizer::g_block_list"))
 
 /* The text of a Symbol, which the caller frees, or NULL. */
 char *vm_symbol(const struct vm *vm, u64 symbol);
