@@ -91,7 +91,9 @@ struct task_census task_round_read(const struct task_round *round, enum owner ow
 	struct task_census *census = &reading.census;
 	size_t place, stride;
 
-	census->places = MIN(ops->count_places(state, round->wants_all, &census->why), (u32)-1);
+	census->places = ops->count_places(state, round->wants_all, &census->why);
+	census->is_put_off = census->places == TASKS_LATER;
+	census->places = census->is_put_off ? 0 : MIN(census->places, (u32)-1);
 	if (!census->places)
 		return *census;
 	/* With a random beginning, every place is as likely to be read as any other. */

@@ -19,6 +19,7 @@ struct task_round {
 struct task_census {
 	size_t places, places_read, tasks;
 	const char *why; /* the tasks cannot be read; or NULL */
+	bool is_put_off; /* the runtime gave TASKS_LATER */
 };
 
 /* NULL unless the process has that runtime, and it can have tasks. */

@@ -34,7 +34,7 @@ struct look {
 	bool expects_all;
 
 	u64 time, cost;
-	bool can_have_tasks;
+	bool can_have_tasks, is_put_off;
 	enum owner reading;
 	struct task_census census[OWNER_COUNT];
 	VEC(struct found_task) found;
@@ -88,6 +88,7 @@ static bool read_tasks(struct process_job *job)
 		look->can_have_tasks = true;
 		look->reading = owner;
 		look->census[owner] = task_round_read(&round, owner);
+		look->is_put_off |= look->census[owner].is_put_off;
 		services_return_walk(tracked->services, round.host);
 	}
 	look->cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
@@ -167,7 +168,8 @@ static void take_in(struct process_job *job)
 	struct look *look = (struct look *)job;
 	struct tasks *tasks = look->tasks;
 	struct task_looks *looks = &job->tracked->tasks;
-	u64 deadline = tasks->services->walker.control->deadline, until = MIN(look->time, deadline);
+	u64 deadline = tasks->services->walker.control->deadline;
+	u64 until = look->is_put_off ? looks->counted_until : MIN(look->time, deadline);
 	u64 span = until - MIN(until, looks->counted_until);
 
 	/* Tasks that are new have been there for half of a long pause, on average. */
@@ -175,7 +177,7 @@ static void take_in(struct process_job *job)
 		span = (span + tasks->period) / 2;
 	for (size_t i = 0; span && i < look->found.count; i++)
 		add_sample(look, &look->found.items[i], span);
-	looks->has_places = looks->was_partial = false;
+	looks->has_places = looks->was_partial = look->is_put_off;
 	for_each_runtime(owner) {
 		const struct task_census *census = &look->census[owner];
 

@@ -34,6 +34,10 @@ struct task_reader {
 	void (*add)(struct task_reader *reader, const struct parked_task *task);
 };
 
+/* All tasks are stopped and unreadable, as in a collection. The next round stands for this one too.
+ */
+#define TASKS_LATER ((size_t)-1)
+
 /*
  * A runtime's tasks lie in numbered *places*, such as the slots of an array or the bins of a hash
  * table. A place holds any number of tasks, and each task is in one. The engine reads all places,
@@ -47,6 +51,7 @@ struct task_ops {
 	 * tasks. The cost must not grow with their number, unless `wants_all` is set: a list that
 	 * can only be followed from its head is then read to its end, and else a part at a time.
 	 * If the tasks cannot be read, it gives 0 and sets `*why` to a constant sentence.
+	 * Without `wants_all`, it may give TASKS_LATER.
 	 */
 	size_t (*count_places)(void *state, bool wants_all, const char **why);
 	/* Adds the parked tasks of one place. One that is on a thread is left out. */
