@@ -218,6 +218,7 @@ def require_only_waiters(command, waiters):
             harness.wait_until_idle(recording.recorder)
     functions = {re.sub(r".*#", "", name) for stack in recording.profile for name in stack.frames}
     assert {name for name in functions if name.startswith(("busy_", "idle_"))} == waiters
+    assert not recording.profile.where(lambda stack: "busy_" not in ";".join(stack.frames)).samples
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 //! contend: the threads `mutex` and `rwlock` wait for locks, and print their names, the
 //! nanoseconds that they waited, and those that they spent in line for a CPU.
 //! Meanwhile, the threads idle-* wait for work that never comes.
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{mpsc, Condvar, Mutex, RwLock};
 use std::thread::{self, Builder, JoinHandle};
 use std::time::{Duration, Instant};
@@ -9,16 +10,23 @@ static MUTEX: Mutex<()> = Mutex::new(());
 static RWLOCK: RwLock<()> = RwLock::new(());
 static IDLE: Mutex<()> = Mutex::new(());
 static CONDITION: Condvar = Condvar::new();
+static HAS_STARTED: AtomicBool = AtomicBool::new(false);
 
+/// Threads that start at the same time would contend for the standard library's own locks.
 fn spawn(name: &'static str, wait: fn()) -> JoinHandle<String> {
     let body = move || {
+        HAS_STARTED.store(true, Ordering::SeqCst);
         let start = Instant::now();
         wait();
         let waited = start.elapsed().as_nanos();
         let times = std::fs::read_to_string("/proc/thread-self/schedstat").unwrap();
         format!("{} {} {}", name, waited, times.split(' ').nth(1).unwrap())
     };
-    Builder::new().name(name.into()).spawn(body).unwrap()
+    let thread = Builder::new().name(name.into()).spawn(body).unwrap();
+    while !HAS_STARTED.swap(false, Ordering::SeqCst) {
+        thread::sleep(Duration::from_millis(1));
+    }
+    thread
 }
 
 fn main() {
