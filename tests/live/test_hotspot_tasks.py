@@ -110,10 +110,9 @@ def record_two_waits(version: int, flags: list[str], threads: int, mean: int) ->
     command = java(jdk(version), ["-Xmx256m", *flags], "TwoWaits", threads, mean)
     with harness.Process(command, ready="ready") as target:
         with harness.recording("-p", target.pid, "-e", "wall", "--tasks", hz=99) as recording:
-            target.send()
-            target.wait_for("started")
-            # The recorder's CPU time is what buys looks at the threads.
-            harness.wait_for_cpu(recording.recorder, 0.5)
+            harness.wait_until(
+                lambda: recording.so_far().containing("Unmounted.stay").samples, "a first look"
+            )
             target.send()
             times = target.wait_for(r"long (\d+) short (\d+)")
     waits = recording.profile.containing("TwoWaits.serve")

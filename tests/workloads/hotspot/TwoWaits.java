@@ -7,9 +7,9 @@ import java.util.concurrent.atomic.LongAdder;
 import java.util.concurrent.locks.LockSupport;
 
 /**
- * After a line of input, virtual threads wait in two places by turns. After another, they end, and
- * the microseconds that they spent in each place are printed. The arguments are their number and
- * the mean of the shorter wait in microseconds; the longer is three times that.
+ * After a line of input, virtual threads wait in two places by turns, for ten seconds. Then the
+ * microseconds that they spent in each place are printed. The arguments are their number and the
+ * mean of the shorter wait in microseconds; the longer is three times that.
  */
 public class TwoWaits {
     static final LongAdder IN_LONG = new LongAdder();
@@ -42,14 +42,13 @@ public class TwoWaits {
         ExecutorService executor = Unmounted.perTask(Unmounted.virtual(null));
         List<Future<?>> threads = new ArrayList<>();
         long mean = Long.parseLong(args[1]);
-        executor.submit(() -> LockSupport.parkNanos(1000)).get();
+        executor.execute(Unmounted::stay);
         System.out.println("ready");
         System.in.read();
         for (int i = Integer.parseInt(args[0]); i > 0; i--) {
             threads.add(executor.submit(() -> serve(mean)));
         }
-        System.out.println("started");
-        System.in.read();
+        Thread.sleep(10_000);
         isOver = true;
         for (Future<?> thread : threads) {
             thread.get();
