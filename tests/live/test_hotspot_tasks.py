@@ -106,8 +106,8 @@ def test_a_jvm_that_keeps_no_list_of_its_threads_is_reported(version):
     assert "Unmounted.inExecutor" in result.stdout
 
 
-def record_two_waits(version: int, flags: list[str], threads: int, mean: int) -> None:
-    command = java(jdk(version), ["-Xmx256m", *flags], "TwoWaits", threads, mean)
+def record_two_waits(version: int, flags: list[str], *args: int) -> None:
+    command = java(jdk(version), ["-Xmx256m", *flags], "TwoWaits", *args)
     with harness.Process(command, ready="ready") as target:
         with harness.recording("-p", target.pid, "-e", "wall", "--tasks", hz=99) as recording:
             harness.wait_until(
@@ -132,3 +132,27 @@ def test_waits_in_two_places_have_their_true_times(version, flags):
 @pytest.mark.parametrize("version", [case(21), case(25)])
 def test_a_sample_of_many_threads_gives_their_true_times(version):
     record_two_waits(version, [], 20_000, 500_000)
+
+
+@pytest.mark.parametrize(
+    ("version", "flags"), [case(21, [], name="g1"), case(25, ["-XX:+UseZGC"], name="zgc")]
+)
+def test_few_threads_in_a_table_for_many_have_their_true_times(version, flags):
+    record_two_waits(version, flags, 400, 100_000, 50_000)
+
+
+@pytest.mark.parametrize("version", [case(21), case(24), case(25)])
+def test_only_those_at_locks_count_as_contention_and_have_the_locks_class(version):
+    locks = "java.util.concurrent.locks"
+    expected = {
+        f"{locks}.ReentrantLock$NonfairSync",
+        f"{locks}.ReentrantReadWriteLock$NonfairSync",
+        f"{locks}.StampedLock",
+        *(["Unmounted"] if version >= 24 else []),
+    }
+    with unmounted(version, [], 1) as target:
+        with harness.recording("-p", target.pid, "-e", "lock") as recording:
+            harness.wait_until(
+                lambda: recording.so_far().thread("virtual threads").samples, "a look"
+            )
+    assert {stack.frames[-1] for stack in recording.profile.thread("virtual threads")} == expected

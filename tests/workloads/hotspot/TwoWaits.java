@@ -1,5 +1,6 @@
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Future;
 import java.util.concurrent.ThreadLocalRandom;
@@ -9,7 +10,8 @@ import java.util.concurrent.locks.LockSupport;
 /**
  * After a line of input, virtual threads wait in two places by turns, for ten seconds. Then the
  * microseconds that they spent in each place are printed. The arguments are their number and the
- * mean of the shorter wait in microseconds; the longer is three times that.
+ * mean of the shorter wait in microseconds; the longer is three times that. A third is the number
+ * of threads that come and go beforehand.
  */
 public class TwoWaits {
     static final LongAdder IN_LONG = new LongAdder();
@@ -38,11 +40,27 @@ public class TwoWaits {
         }
     }
 
+    /** Leaves the executor with a table for so many threads. */
+    static void burst(ExecutorService executor, int count) throws Exception {
+        CountDownLatch started = new CountDownLatch(count), ended = new CountDownLatch(count);
+        for (int i = 0; i < count; i++) {
+            executor.execute(Unmounted.task(() -> {
+                started.countDown();
+                started.await();
+                ended.countDown();
+            }));
+        }
+        ended.await();
+    }
+
     public static void main(String[] args) throws Exception {
         ExecutorService executor = Unmounted.perTask(Unmounted.virtual(null));
         List<Future<?>> threads = new ArrayList<>();
         long mean = Long.parseLong(args[1]);
         executor.execute(Unmounted::stay);
+        if (args.length > 2) {
+            burst(executor, Integer.parseInt(args[2]));
+        }
         System.out.println("ready");
         System.in.read();
         for (int i = Integer.parseInt(args[0]); i > 0; i--) {

@@ -30,7 +30,7 @@ public class Unmounted {
     }
 
     static final Map<Thread, Boolean> WAITERS = new ConcurrentHashMap<>();
-    static final Object HELD = new Object();
+    static final Object HELD = new Unmounted();
     static final Lock MUTEX = new ReentrantLock();
     static final ReentrantReadWriteLock TABLE = new ReentrantReadWriteLock();
     static final StampedLock STAMPED = new StampedLock();

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "base/clock.h"
+#include "runtime/common/code_cache.h"
 #include "runtime/hotspot/threads.h"
 
 #define MAX_CLASSES 65536
@@ -12,8 +13,13 @@
 #define MAX_NESTING 128	      /* of sets */
 #define MAX_MEMBERS (1 << 18) /* in one place */
 #define MAX_AREAS 1024
-#define MAX_BINS_PER_PLACE 1024
-#define MEMBERS_PER_PLACE 2
+#define NO_PLACE UINT64_MAX
+#define BINS_PER_PLACE 2
+/* A table of such a length, with more than this many bins for each member, is searched each round.
+ */
+#define FEWEST_SEARCHED_BINS 64
+#define MOST_SEARCHED_BINS (1 << 23)
+#define SPARSE 4
 #define SIZE_LIFETIME (50 * MILLISECOND)
 /* A set that leads to more members than this gets places of its own from the next round on. */
 #define LARGE_SET 64
@@ -33,8 +39,19 @@ struct descent {
 
 void containers_deinit(struct containers *containers)
 {
+	vec_for_each(area, &containers->areas)
+		vec_free(&area->occupied);
 	vec_free(&containers->areas);
 	hashmap_deinit(&containers->by_path);
+}
+
+size_t containers_memory(const struct containers *containers)
+{
+	size_t size = containers->areas.capacity * sizeof(struct area);
+
+	vec_for_each(area, &containers->areas)
+		size += area->occupied.capacity * sizeof(u32);
+	return size + table_memory(&containers->by_path);
 }
 
 void containers_forget_addresses(struct containers *containers)
@@ -212,7 +229,7 @@ static bool add_area(struct containers *containers, const struct set_path *path,
 	if (path->length > MAX_PATH_STEPS || containers->areas.count == MAX_AREAS)
 		return false;
 	hashmap_put(&containers->by_path, key_of(path))->value = containers->areas.count;
-	vec_push(&containers->areas, (struct area){ .first_place = UINT64_MAX,
+	vec_push(&containers->areas, (struct area){ .first_place = NO_PLACE,
 						    .path = *path,
 						    .last_length = length,
 						    .last_size = size });
@@ -229,7 +246,7 @@ static void visit_set(struct descent *descent, u64 set)
 	size_t met_before = descent->met;
 	struct heap_array table;
 
-	if (area && area->modulus)
+	if (area && area->first_place != NO_PLACE)
 		return;
 	table = set_table(containers->fields, set);
 	if (table.length > HUGE_TABLE &&
@@ -275,6 +292,18 @@ static void visit_range(struct descent *descent, struct heap_array table, struct
 	}
 }
 
+static u32 bins_per_place(const struct area *area)
+{
+	return is_platform(area) ? 1 : BINS_PER_PLACE;
+}
+
+static struct hash_range range_of(const struct area *area, u32 place)
+{
+	if (area->skips_empty_bins)
+		return (struct hash_range){ area->occupied.items[place], 1, area->modulus };
+	return (struct hash_range){ place * BINS_PER_PLACE, BINS_PER_PLACE, area->modulus };
+}
+
 /* It may add areas, which moves them. */
 static void visit_place(struct containers *containers, struct area *area, u32 place,
 			member_list *out)
@@ -285,46 +314,59 @@ static void visit_place(struct containers *containers, struct area *area, u32 pl
 
 	locate(containers, area);
 	if (!is_platform(area)) {
-		visit_range(&descent, area->table,
-			    (struct hash_range){ place * area->bins_per_place, area->bins_per_place,
-						 area->modulus });
+		visit_range(&descent, area->table, range_of(area, place));
 	} else if (place < area->table.length) {
 		thread = reader_u64(vm->reader, area->table.elements + place * 8ULL);
 		visit_held_sets(&descent, threads_object(vm, thread), thread);
 	}
 }
 
-/* A table never shrinks, so one that has few members left gets many bins in each place. */
-static void divide(struct area *area)
+/*
+ * A table never shrinks, and a virtual thread's hash is its id. So after a burst, the few threads
+ * that are left lie side by side among empty bins, and a sample of all bins would mostly miss them.
+ */
+static bool is_sparse(const struct area *area)
 {
-	u32 most = is_platform(area) ? 1 : MIN(area->last_length, MAX_BINS_PER_PLACE);
-
-	area->modulus = area->last_length;
-	area->bins_per_place = 1;
-	while (area->bins_per_place < most &&
-	       area->last_size <= MEMBERS_PER_PLACE * area->modulus / (2 * area->bins_per_place))
-		area->bins_per_place *= 2;
+	return !is_platform(area) && area->last_length >= FEWEST_SEARCHED_BINS &&
+	       area->last_length <= MOST_SEARCHED_BINS &&
+	       area->last_size < area->last_length / SPARSE;
 }
 
-static u32 count_places_of(const struct area *area)
+static void list_occupied_bins(struct containers *containers, struct area *area)
 {
-	return area->modulus / area->bins_per_place;
+	vec_free(&area->occupied);
+	if (is_sparse(area))
+		locate(containers, area);
+	area->skips_empty_bins =
+		is_sparse(area) && set_find_occupied(containers->fields, area->table,
+						     area->last_length / 2, &area->occupied);
 }
 
 /* A sample of the places would seldom meet the one member that holds a large set. */
-static void scout(struct containers *containers, size_t index, u32 limit)
+static u32 count_to_scout(const struct containers *containers, size_t index)
 {
-	struct area *area = &containers->areas.items[index];
-	u32 count = count_places_of(area);
-
 	if (index != ORIGIN_REGISTRY && !containers->has_scopes)
-		return;
-	for (u32 i = 0; i < MIN(count, limit); i++) {
-		visit_place(containers, area, area->next_scouted++ % count, NULL);
-		area = &containers->areas.items[index];
-	}
+		return 0;
+	if (containers->wants_all)
+		return UINT32_MAX;
+	if (index >= ORIGIN_COUNT)
+		return 0;
+	return containers->has_scouted ? SCOUTED : FIRST_SCOUTED;
 }
 
+static void give_places(struct containers *containers, size_t index)
+{
+	struct area *area = &containers->areas.items[index];
+
+	area->modulus = area->last_length;
+	area->first_place = containers->place_count;
+	area->place_count = area->skips_empty_bins ? area->occupied.count
+						   : area->modulus / bins_per_place(area);
+	area->to_scout = MIN(area->place_count, count_to_scout(containers, index));
+	containers->place_count += area->place_count;
+}
+
+/* An empty set is kept if it is so large that it would not be read when it is next found. */
 static void drop_unused_areas(struct containers *containers)
 {
 	for (size_t i = containers->areas.count; i-- > ORIGIN_COUNT;) {
@@ -333,6 +375,7 @@ static void drop_unused_areas(struct containers *containers)
 		if (area->last_length && (area->last_size || area->last_length > HUGE_TABLE))
 			continue;
 		hashmap_remove(&containers->by_path, key_of(&area->path));
+		vec_free(&area->occupied);
 		if (i == --containers->areas.count)
 			continue;
 		*area = containers->areas.items[containers->areas.count];
@@ -340,12 +383,10 @@ static void drop_unused_areas(struct containers *containers)
 	}
 }
 
-size_t containers_count_places(struct containers *containers, bool wants_all)
+void containers_begin_round(struct containers *containers, bool wants_all)
 {
-	u32 scouted = containers->has_scouted ? SCOUTED : FIRST_SCOUTED;
-	size_t count = 0;
-
-	containers_forget_addresses(containers);
+	containers->wants_all = wants_all;
+	containers->place_count = containers->scouted_area = 0;
 	search_new_classes(containers);
 	for (u32 origin = 0; origin < ORIGIN_COUNT; origin++) {
 		add_area(containers, &(struct set_path){ .origin = origin }, 0, 0);
@@ -353,14 +394,26 @@ size_t containers_count_places(struct containers *containers, bool wants_all)
 	}
 	drop_unused_areas(containers);
 	for (size_t i = 0; i < containers->areas.count; i++) {
-		divide(&containers->areas.items[i]);
-		containers->areas.items[i].first_place = count;
-		count += count_places_of(&containers->areas.items[i]);
-		if (wants_all || i < ORIGIN_COUNT)
-			scout(containers, i, wants_all ? UINT32_MAX : scouted);
+		list_occupied_bins(containers, &containers->areas.items[i]);
+		give_places(containers, i);
+	}
+}
+
+bool containers_choose_scouted(struct containers *containers, size_t *place)
+{
+	for (; containers->scouted_area < containers->areas.count; containers->scouted_area++) {
+		struct area *area = &containers->areas.items[containers->scouted_area];
+
+		if (area->first_place == NO_PLACE)
+			give_places(containers, containers->scouted_area);
+		if (area->to_scout) {
+			area->to_scout--;
+			*place = area->first_place + area->next_scouted++ % area->place_count;
+			return true;
+		}
 	}
 	containers->has_scouted = true;
-	return count;
+	return false;
 }
 
 bool containers_track_all(const struct containers *containers)
@@ -374,6 +427,6 @@ void containers_list(struct containers *containers, size_t place, member_list *o
 				   sizeof(struct area), place);
 	struct area *area = count ? &containers->areas.items[count - 1] : NULL;
 
-	if (area && place - area->first_place < count_places_of(area))
+	if (area && place - area->first_place < area->place_count)
 		visit_place(containers, area, place - area->first_place, out);
 }

@@ -30,16 +30,20 @@ struct set_path {
 	} steps[MAX_PATH_STEPS];
 };
 
-/* A set that has places. */
+/* A set that has places, or will have from the next round on. */
 struct area {
 	u64 first_place;
 	struct set_path path;
-	u32 modulus, bins_per_place; /* in this round; the modulus is 0 if it has no places */
-	u32 last_length;	     /* of the table; 0 if the set is gone */
+	/* How it is divided in this round. */
+	u32 place_count, modulus;
+	bool skips_empty_bins;
+	bin_list occupied;
+	u32 to_scout, next_scouted;
+	/* What it was like when it was last found. The length is 0 if it is gone. */
+	u32 last_length;
 	u64 last_size, sized_at;
 	struct heap_array table; /* which holds while `table_view` is the current view */
 	u64 table_view;
-	u32 next_scouted;
 };
 
 struct containers {
@@ -53,15 +57,23 @@ struct containers {
 	VEC(struct area) areas; /* the first are the origins */
 	struct hashmap by_path; /* to an index in `areas` */
 	u64 view;
+	/* Of this round. */
+	bool wants_all;
+	size_t place_count, scouted_area;
 };
 
 void containers_deinit(struct containers *containers);
+size_t containers_memory(const struct containers *containers);
 /* Makes the next calls find the sets again, since they may have moved. */
 void containers_forget_addresses(struct containers *containers);
 
-/* Begins a round, and gives the number of places. */
-size_t containers_count_places(struct containers *containers, bool wants_all);
+void containers_begin_round(struct containers *containers, bool wants_all);
+/*
+ * Gives the next place that is to be listed only so that large sets are found. Once it is false,
+ * `place_count` holds for the round.
+ */
+bool containers_choose_scouted(struct containers *containers, size_t *place);
 /* False under -Djdk.trackAllThreads=false, where only executors and scopes keep their threads. */
 bool containers_track_all(const struct containers *containers);
-/* Appends the threads of a place. Some may be platform threads. */
+/* Appends the threads of a place. Some may be platform threads. `out` may be NULL. */
 void containers_list(struct containers *containers, size_t place, member_list *out);

@@ -22,6 +22,7 @@
 	X(VIRTUAL_STATE, "java/lang/VirtualThread", "state")                                       \
 	X(VIRTUAL_CARRIER, "java/lang/VirtualThread", "carrierThread")                             \
 	X(VIRTUAL_CONTINUATION, "java/lang/VirtualThread", "cont")                                 \
+	X(VIRTUAL_WAITER, "java/lang/VirtualThread", "objectWaiter") /* from JDK 24 on */          \
 	X(CONTINUATION_TAIL, "jdk/internal/vm/Continuation", "tail")                               \
 	X(CHUNK_PARENT, "jdk/internal/vm/StackChunk", "parent")                                    \
 	X(SCOPE_PREVIOUS, "jdk/internal/vm/StackableScope", "previous")                            \

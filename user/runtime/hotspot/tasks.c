@@ -4,8 +4,11 @@
 #include "runtime/common/code_cache.h"
 
 #define READ_TRIES 4
-#define PAUSE_PATIENCE SECOND
-#define PAUSE_PATIENCE_FOR_ALL (10 * SECOND)
+/* A pause of the collector is waited for so long before a round, within one, and in a full listing.
+ */
+#define PATIENCE_BEFORE_ROUND (5 * MILLISECOND)
+#define PATIENCE_IN_ROUND SECOND
+#define PATIENCE_FOR_ALL (10 * SECOND)
 /* A concurrent collector gives no sign when it frees an old copy, so no address is used for long.
  */
 #define ADDRESS_LIFETIME MILLISECOND
@@ -31,8 +34,7 @@ void tasks_deinit(struct tasks *tasks)
 
 size_t tasks_memory(const struct tasks *tasks)
 {
-	return tasks->containers.areas.capacity * sizeof(struct area) +
-	       table_memory(&tasks->containers.by_path) + table_memory(&tasks->unmounted.yields);
+	return containers_memory(&tasks->containers) + table_memory(&tasks->unmounted.yields);
 }
 
 /* No thread runs during a pause, so what is read right after it holds for the pause too. */
@@ -60,46 +62,6 @@ static bool has_held(struct tasks *tasks)
 	return !vm->reader->failed && !collector_has_moved_on(&tasks->collector, vm, &tasks->seen);
 }
 
-static const char *find_obstacle(const struct vm *vm)
-{
-	if (vm->forwarding.kind == FORWARDING_UNKNOWN)
-		return "this JVM's ZGC keeps its forwarding tables in an unknown form";
-	if (!vm->tables.continuations.fields.thread_id)
-		return "this JVM keeps frozen frames in an unknown form";
-	return NULL;
-}
-
-size_t tasks_count_places(struct tasks *tasks, bool wants_all, const char **why)
-{
-	const struct vm *vm = tasks->fields->vm;
-	bool may_exist = false;
-	size_t count = 0;
-
-	READER_CACHE_PAGES(vm->reader);
-	tasks->patience = wants_all ? PAUSE_PATIENCE_FOR_ALL : PAUSE_PATIENCE;
-	for (int i = 0; i < READ_TRIES; i++) {
-		if (!start_afresh(tasks)) {
-			if (tasks->unmounted.is_in_use || wants_all)
-				*why = "the JVM was in a long pause for garbage collection";
-			return 0;
-		}
-		may_exist = unmounted_may_exist(&tasks->unmounted);
-		if (may_exist && !find_obstacle(vm))
-			count = containers_count_places(&tasks->containers, wants_all);
-		if (has_held(tasks)) {
-			tasks->unmounted.is_in_use = may_exist;
-			break;
-		}
-	}
-	if (!tasks->unmounted.is_in_use)
-		return 0;
-	if (find_obstacle(vm))
-		*why = find_obstacle(vm);
-	else if (!containers_track_all(&tasks->containers))
-		*why = "with -Djdk.trackAllThreads=false, only those of executors and scopes are found";
-	return count;
-}
-
 static void reading_clear(struct reading *reading)
 {
 	vec_for_each(task, &reading->tasks)
@@ -114,14 +76,14 @@ static void read_threads(struct tasks *tasks, size_t place, struct task_reader *
 	AUTO_VEC member_list members = { 0 };
 	struct parked_task task;
 
-	containers_list(&tasks->containers, place, &members);
+	containers_list(&tasks->containers, place, reader ? &members : NULL);
 	vec_for_each(member, &members) {
 		if (unmounted_read(&tasks->unmounted, member->slot, reader, &out->frames, &task))
 			vec_push(&out->tasks, task);
 	}
 }
 
-/* False if the last reading cannot be trusted. */
+/* False if the last reading cannot be trusted. With no `reader`, it only looks for large sets. */
 static bool read_steadily(struct tasks *tasks, size_t place, struct task_reader *reader,
 			  struct reading *out)
 {
@@ -155,4 +117,57 @@ void tasks_read_place(struct tasks *tasks, size_t place, struct task_reader *rea
 		reader->add(reader, is_trusted ? task : &changed);
 	}
 	reading_clear(&reading);
+}
+
+static const char *find_obstacle(const struct vm *vm)
+{
+	if (vm->forwarding.kind == FORWARDING_UNKNOWN)
+		return "this JVM's ZGC keeps its forwarding tables in an unknown form";
+	if (!vm->tables.continuations.fields.thread_id)
+		return "this JVM keeps frozen frames in an unknown form";
+	return NULL;
+}
+
+/* False if the collector gave no chance to. */
+static bool begin_round(struct tasks *tasks, bool wants_all)
+{
+	const struct vm *vm = tasks->fields->vm;
+
+	READER_CACHE_PAGES(vm->reader);
+	for (int i = 0; i < READ_TRIES && start_afresh(tasks); i++) {
+		bool may_exist = unmounted_may_exist(&tasks->unmounted);
+
+		if (may_exist && !find_obstacle(vm))
+			containers_begin_round(&tasks->containers, wants_all);
+		if (has_held(tasks)) {
+			tasks->unmounted.is_in_use = may_exist;
+			return true;
+		}
+	}
+	return false;
+}
+
+size_t tasks_count_places(struct tasks *tasks, bool wants_all, const char **why)
+{
+	const struct vm *vm = tasks->fields->vm;
+	size_t place;
+
+	tasks->patience = wants_all ? PATIENCE_FOR_ALL : PATIENCE_BEFORE_ROUND;
+	if (!begin_round(tasks, wants_all)) {
+		if (wants_all)
+			*why = "the JVM's heap could not be read between collections";
+		return !wants_all && tasks->unmounted.is_in_use ? TASKS_LATER : 0;
+	}
+	if (!tasks->unmounted.is_in_use)
+		return 0;
+	if (find_obstacle(vm)) {
+		*why = find_obstacle(vm);
+		return 0;
+	}
+	if (!containers_track_all(&tasks->containers))
+		*why = "with -Djdk.trackAllThreads=false, only those of executors and scopes are found";
+	tasks->patience = wants_all ? PATIENCE_FOR_ALL : PATIENCE_IN_ROUND;
+	while (containers_choose_scouted(&tasks->containers, &place))
+		read_steadily(tasks, place, NULL, &(struct reading){ 0 });
+	return tasks->containers.place_count;
 }

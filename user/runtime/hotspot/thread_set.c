@@ -1,6 +1,7 @@
 #include "runtime/hotspot/thread_set.h"
 
 #define MAX_BINS (1 << 26)
+#define BINS_AT_ONCE 8192
 #define MAX_CELLS 1024
 #define MAX_VISITS (1 << 20) /* of bins and nodes, in one listing */
 
@@ -102,4 +103,27 @@ void set_list(struct fields *fields, struct heap_array table, struct hash_range 
 		for (u32 i = 0; i < count; i++)
 			list_bin(&listing, table, start + i);
 	}
+}
+
+bool set_find_occupied(struct fields *fields, struct heap_array table, size_t limit, bin_list *out)
+{
+	const struct vm *vm = fields->vm;
+	size_t size = heap_reference_size(vm);
+	AUTO_FREE u64 *words = xcalloc(BINS_AT_ONCE, size);
+
+	for (u32 first = 0; first < table.length && out->count <= limit; first += BINS_AT_ONCE) {
+		size_t bytes = MIN(table.length - first, BINS_AT_ONCE) * size;
+
+		if (reader_read(vm->reader, table.elements + first * size, words, bytes))
+			return false;
+		for (size_t i = 0; i < bytes / 8; i++) {
+			/* A word holds two compressed references. Under ZGC, null has a colour too.
+			 */
+			for (size_t at = 0; words[i] && at < 8; at += size) {
+				if (hotspot_decode_reference(&vm->tables.heap, words[i] >> at * 8))
+					vec_push(out, first + (i * 8 + at) / size);
+			}
+		}
+	}
+	return out->count <= limit;
 }

@@ -10,6 +10,7 @@ struct set_member {
 };
 
 typedef VEC(struct set_member) member_list;
+typedef VEC(u32) bin_list;
 
 /* The members whose hash, modulo `modulus`, is one of `count` from `first`. Both are powers of two.
  */
@@ -27,3 +28,5 @@ u64 set_size(struct fields *fields, u64 set);
  */
 void set_list(struct fields *fields, struct heap_array table, struct hash_range range,
 	      member_list *out);
+/* Appends the indexes of the bins that are not empty. False if there are more than `limit`. */
+bool set_find_occupied(struct fields *fields, struct heap_array table, size_t limit, bin_list *out);

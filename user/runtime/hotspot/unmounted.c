@@ -13,6 +13,9 @@
 #define MAX_HASHED (1 << 16) /* bytes of a chunk, from its innermost frame */
 #define MAX_YIELDS 1024
 #define STATE_SUSPENDED (1 << 8) /* a debugger adds this to a state */
+/* In an ObjectWaiter, which the VM's tables leave out (objectMonitor.hpp, JDK 24 and 25). */
+#define WAITER_THREAD 24
+#define WAITER_MONITOR 32
 
 enum waiting {
 	FOR_EVENT,
@@ -50,6 +53,7 @@ struct chunk {
 
 struct snapshot {
 	u64 thread, id;
+	u64 blocker; /* the object that it is parked on, or 0 */
 	const struct virtual_state *state;
 	bool waits_for_lock;
 	enum stop_reason outcome;
@@ -165,10 +169,10 @@ static bool take_snapshot(struct unmounted *unmounted, u64 slot, bool wants_only
 	out->thread = thread;
 	out->id = field_number(fields, thread, FIELD_THREAD_ID, 8);
 	out->state = unmounted->states[state];
+	if (out->state->waits == FOR_BLOCKER)
+		out->blocker = field_object(fields, thread, FIELD_THREAD_BLOCKER);
 	out->waits_for_lock =
-		out->state->waits == FOR_MONITOR ||
-		(out->state->waits == FOR_BLOCKER &&
-		 fields_is_lock(fields, field_object(fields, thread, FIELD_THREAD_BLOCKER)));
+		out->state->waits == FOR_MONITOR || fields_is_lock(fields, out->blocker);
 	if (wants_only_locks && !out->waits_for_lock)
 		return false;
 	continuation = field_object(fields, thread, FIELD_VIRTUAL_CONTINUATION);
@@ -281,17 +285,37 @@ static char *read_name(struct unmounted *unmounted, u64 thread)
 	return name;
 }
 
-/* For `-e lock`. Nothing leads from a thread that waits for a monitor to that monitor. */
-static void add_lock_class(struct fields *fields, u64 thread, frame_list *frames, size_t first)
+/* The object of the monitor that a thread waits to enter, or 0. */
+static u64 find_monitor_object(struct fields *fields, u64 thread)
 {
-	u64 blocker = field_object(fields, thread, FIELD_THREAD_BLOCKER);
+	const struct vm *vm = fields->vm;
+	u64 waiter = field_number(fields, thread, FIELD_VIRTUAL_WAITER, 8);
+	bool had_failed = vm->reader->failed;
+	u64 object = 0;
+
+	if (waiter && heap_root(vm, waiter + WAITER_THREAD, true) == thread)
+		object = heap_root(vm,
+				   reader_u64(vm->reader, waiter + WAITER_MONITOR) +
+					   vm_constant(vm, "ObjectMonitor::_object"),
+				   true);
+	/* The VM frees a waiter once it has the monitor, and this one may be of another form. */
+	object = vm->reader->failed ? 0 : object;
+	vm->reader->failed = had_failed;
+	return object;
+}
+
+/* For `-e lock`. */
+static void add_lock_class(struct fields *fields, const struct snapshot *snapshot,
+			   frame_list *frames, size_t first)
+{
+	u64 lock = snapshot->blocker ?: find_monitor_object(fields, snapshot->thread);
 	size_t depth = frames->count - first;
 
-	if (!depth || depth == WALK_MAX_FRAMES || !fields_is_lock(fields, blocker))
+	if (!depth || depth == WALK_MAX_FRAMES || !lock)
 		return;
 	vec_extend(frames, 1);
 	memmove(&frames->items[first + 1], &frames->items[first], depth * sizeof(struct frame));
-	frames->items[first] = lock_class_frame(fields->vm, blocker);
+	frames->items[first] = lock_class_frame(fields->vm, lock);
 }
 
 bool unmounted_read(struct unmounted *unmounted, u64 slot, struct task_reader *reader,
@@ -322,7 +346,7 @@ bool unmounted_read(struct unmounted *unmounted, u64 slot, struct task_reader *r
 			frames->count = first;
 	}
 	if (reader->wants_only_locks)
-		add_lock_class(unmounted->fields, now->thread, frames, first);
+		add_lock_class(unmounted->fields, now, frames, first);
 	*out = (struct parked_task){ .id = now->id,
 				     .name = read_name(unmounted, now->thread),
 				     .state = now->state->text,
