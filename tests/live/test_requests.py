@@ -102,7 +102,7 @@ def test_every_sample_has_its_threads_context(
     assert seen(recording, running[variant].pid) == expected(running[variant], BUSY | ASLEEP)
 
 
-@pytest.mark.parametrize("walk", ["kernel", "host"])
+@pytest.mark.parametrize("walk", [pytest.param("kernel", marks=pytest.mark.vm), "host"])
 def test_samples_of_cpu_time_have_it_too(walk: str) -> None:
     with Process(command("loader descriptor-large.so"), ready="ready") as process:
         process.send("-1")
