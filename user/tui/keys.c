@@ -117,7 +117,8 @@ static void next_group(struct top *top)
 		}
 	}
 	if (!first) {
-		top_say(top, "These samples have no labels: none is from a container.");
+		top_say(top,
+			"These samples have no labels, such as those of a container or a request.");
 	} else if (top->view == TOP_GROUPS) {
 		free(top->group);
 		top->group = xdup_string(next ?: first);
