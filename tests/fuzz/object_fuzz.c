@@ -5,6 +5,7 @@
 #include "object/derive.h"
 #include "object/parameters.h"
 #include "object/record_index.h"
+#include "runtime/go/program.h"
 
 #define BASE 0x1000
 
@@ -64,6 +65,7 @@ static void exercise(const void *image, size_t size)
 			abort();
 	}
 	read_parameters(object);
+	go_program_destroy(go_program_create(object));
 }
 
 /* The bytes are the code, and also the section `name`. */

@@ -12,10 +12,16 @@ struct golang *object_golang(struct object *object)
 	return object->golang;
 }
 
+struct golang *object_create_partial_golang(const struct object *object)
+{
+	return golang_create_partly(object->file);
+}
+
 bool object_is_go(struct object *object)
 {
-	/* Before Go 1.18, the table has another format. */
-	return object_golang(object) || elf_file_section(object->file, ".gopclntab") ||
+	return elf_file_section(object->file, ".gopclntab") ||
+	       elf_file_section(object->file, ".data.rel.ro.gopclntab") ||
+	       elf_file_section(object->file, ".go.buildinfo") ||
 	       elf_file_section(object->file, ".note.go.buildid");
 }
 

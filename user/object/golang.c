@@ -12,6 +12,10 @@
 #define FUNCDATA_INLINE_TREE 3
 #define BUILD_INFO_HEADER_SIZE 32 /* see debug/buildinfo */
 
+/* The runtime has about 2,000 functions, and only a few small packages come before it. */
+#define PARTIAL_FUNCTIONS 8192
+#define PARTIAL_BYTES (768 << 10) /* of names, and of the functions' records */
+
 /* Words of runtime.moduledata. */
 #define MODULE_TEXT 22
 #define MODULE_FUNCTION_DATA_1_18 38
@@ -63,6 +67,34 @@ static bool load_table(struct golang *golang, const char *name)
 	return false;
 }
 
+static bool load_part(struct golang *golang, u64 offset, u64 size)
+{
+	return offset < golang->table.size &&
+	       elf_file_read_at(golang->file, golang->address + offset, golang->table.data + offset,
+				MIN(size, golang->table.size - offset));
+}
+
+/* The rest of the table stays zero, and so takes no memory. */
+static bool load_table_partly(struct golang *golang, const char *name)
+{
+	const Elf64_Shdr *section = elf_file_section(golang->file, name);
+	struct header *header = &golang->header;
+
+	if (!section || section->sh_size > MIN(golang->file->size, SECTION_SIZE_LIMIT) ||
+	    !elf_file_read_at(golang->file, section->sh_addr, header, sizeof(*header)) ||
+	    !is_header(header, section->sh_size))
+		return false;
+	golang->table = (struct blob){ xcalloc(section->sh_size + 1, 1), section->sh_size };
+	golang->address = section->sh_addr;
+	/* The records follow an index with two words for each function. */
+	if (!load_part(golang, header->names, PARTIAL_BYTES) ||
+	    !load_part(golang, header->functions, (PARTIAL_FUNCTIONS + 1) * 8) ||
+	    !load_part(golang, header->functions + header->function_count * 8, PARTIAL_BYTES))
+		header->function_count = 0;
+	header->function_count = MIN(header->function_count, PARTIAL_FUNCTIONS);
+	return true;
+}
+
 /*
  * Since Go 1.26, the function data lie at the end of the table, and the next word of the module's
  * record is the table's end. That pair is searched for, since releases add words before it and keep
@@ -106,11 +138,12 @@ static bool find_module(struct golang *golang, const char *name, bool relocate)
 	return false;
 }
 
-struct golang *golang_create(const struct elf_file *file)
+static struct golang *create(const struct elf_file *file,
+			     bool (*load)(struct golang *golang, const char *name))
 {
 	struct golang golang = { .file = file };
 
-	if (!load_table(&golang, ".gopclntab") && !load_table(&golang, ".data.rel.ro.gopclntab") &&
+	if (!load(&golang, ".gopclntab") && !load(&golang, ".data.rel.ro.gopclntab") &&
 	    !(elf_file_section(file, ".go.buildinfo") && load_table(&golang, ".data.rel.ro")))
 		return NULL;
 	golang.text = golang.header.text;
@@ -125,6 +158,16 @@ struct golang *golang_create(const struct elf_file *file)
 		return NULL;
 	}
 	return xdup(&golang, sizeof(golang));
+}
+
+struct golang *golang_create(const struct elf_file *file)
+{
+	return create(file, load_table);
+}
+
+struct golang *golang_create_partly(const struct elf_file *file)
+{
+	return create(file, load_table_partly);
 }
 
 bool golang_knows_inlined_calls(const struct golang *golang)

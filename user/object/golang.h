@@ -30,9 +30,15 @@ struct object;
 
 /* NULL for a file that has no such table. `file` is borrowed. */
 struct golang *golang_create(const struct elf_file *file);
-/* The object's own table, or NULL. It holds only until the object is unlocked. */
-struct golang *object_golang(struct object *object);
+/*
+ * The same, but cheaply: the result may have only the names and bounds of the first few thousand
+ * functions. Those of Go's runtime are among them.
+ */
+struct golang *golang_create_partly(const struct elf_file *file);
+/* That for an object's file. */
+struct golang *object_create_partial_golang(const struct object *object);
 void golang_destroy(struct golang *golang);
+DEFINE_AUTO(golang)
 size_t golang_memory(const struct golang *golang);
 const struct elf_file *golang_file(const struct golang *golang);
 /* False if the record that leads to them was not found, or has a layout that is not known. */

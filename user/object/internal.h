@@ -29,6 +29,9 @@ struct object {
 /* The image in .gnu_debugdata, or NULL. */
 struct elf_file *object_mini_file(struct object *object);
 
+/* Go's table of functions, or NULL. */
+struct golang *object_golang(struct object *object);
+
 /* The start of the first FDE after an address, or ~0. */
 u64 object_next_function(struct object *object, u64 address);
 /* As object_function_bounds(), for code that has no FDE. */

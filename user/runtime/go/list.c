@@ -15,8 +15,7 @@
 #define HIGHEST_STATUS_OFFSET 192
 
 #define STATUS_SCAN_BIT 0x1000 /* the collector is looking at its stack */
-#define STATUS_LIMIT 16
-#define TOP_SP_SLACK 64 /* a stack's first frame is at most this far from its end */
+#define TOP_SP_SLACK 64	       /* a stack's first frame is at most this far from its end */
 
 /* This includes trackingSeq, which counts the times that the goroutine has left a thread. */
 #define LEAST_RECORD_SIZE 256
@@ -54,35 +53,48 @@ static void decode(const struct go_list *list, u32 status_offset, struct gorouti
 		!member(g, GO_THREAD, 8) && (g->status == GO_RUNNABLE || g->status == GO_WAITING ||
 					     g->status == GO_PREEMPTED || g->status == GO_LEAKED);
 	g->is_new = g->sp + ARCH_ENTRY_HEIGHT == top_sp;
-	g->is_sound = member(g, GO_SAVED_SELF, 8) == g->address && g->id &&
-		      g->status < STATUS_LIMIT &&
-		      member(g, GO_STACK_HIGH, 8) - top_sp <= TOP_SP_SLACK &&
+	g->is_sound = g->id && member(g, GO_STACK_HIGH, 8) - top_sp <= TOP_SP_SLACK &&
 		      member(g, GO_STACK_LOW, 8) < g->sp && g->sp <= top_sp;
 }
 
-/* Go frees an array that the list has outgrown, so the block must come from the current one. */
+static void find_array(struct go_list *list)
+{
+	list->array = memory_u64(list->memory, list->bias + list->program->goroutine_array);
+	list->block_count = 0;
+}
+
 static bool read_block(struct go_list *list, size_t index)
 {
-	u64 variable = list->bias + list->program->goroutine_array;
 	u64 start = index - index % GO_LIST_BLOCK, count = MIN(list->count - start, GO_LIST_BLOCK);
 
 	list->block_start = start;
 	list->block_count = 0;
-	if (memory_read(list->memory, memory_u64(list->memory, variable) + start * sizeof(u64),
-			list->block, count * sizeof(u64)))
+	if (memory_read(list->memory, list->array + start * sizeof(u64), list->block,
+			count * sizeof(u64)))
 		return false;
 	list->block_count = count;
 	return true;
 }
 
-bool go_list_read(struct go_list *list, size_t index, struct goroutine *out)
+static bool read_record(struct go_list *list, size_t index, struct goroutine *out)
 {
-	if (index >= list->count ||
-	    (index - list->block_start >= list->block_count && !read_block(list, index)))
+	if (index - list->block_start >= list->block_count && !read_block(list, index))
 		return false;
 	*out = (struct goroutine){ .address = list->block[index - list->block_start] };
-	if (memory_read(list->memory, out->address, out->record, record_size(list)))
+	return !memory_read(list->memory, out->address, out->record, record_size(list)) &&
+	       member(out, GO_SAVED_SELF, 8) == out->address;
+}
+
+bool go_list_read(struct go_list *list, size_t index, struct goroutine *out)
+{
+	if (index >= list->count)
 		return false;
+	if (!read_record(list, index, out)) {
+		/* Go frees an array that the list has outgrown. */
+		find_array(list);
+		if (!read_record(list, index, out))
+			return false;
+	}
 	decode(list, list->status_offset ?: LOWEST_STATUS_OFFSET, out);
 	return true;
 }
@@ -120,6 +132,7 @@ size_t go_list_count(struct go_list *list, const char **why)
 	/* Go stores the array first, so any that is read after this is long enough. */
 	list->count = MIN(memory_u64(list->memory, list->bias + list->program->goroutine_count),
 			  COUNT_LIMIT);
+	find_array(list);
 	list->status_offset = list->status_offset ?: find_status(list);
 	if (list->status_offset)
 		return list->count;

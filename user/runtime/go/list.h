@@ -20,7 +20,7 @@ struct go_list {
 	const struct go_program *program;
 	u64 bias;
 	u32 status_offset; /* in runtime.g; 0 until the process has shown it */
-	u64 count;
+	u64 array, count;
 	u64 block_start, block_count;
 	u64 block[GO_LIST_BLOCK];
 };

@@ -103,7 +103,7 @@ static void read_functions(struct go_program *program, struct object *object,
 struct go_program *go_program_create(struct object *object)
 {
 	struct go_program *program = xcalloc(1, sizeof(*program));
-	const struct golang *golang = object_golang(object);
+	AUTO(golang) struct golang *golang = object_create_partial_golang(object);
 
 	if (!golang)
 		return program;
