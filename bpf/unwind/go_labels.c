@@ -115,6 +115,16 @@ INLINE u64 follow(struct walk *w, u64 pointer, u64 offset)
 	return pointer ? walk_read_word(w, pointer + offset) : 0;
 }
 
+INLINE u64 find_goroutine(struct walk *w, const struct go_label_offsets *go)
+{
+#ifndef __bpf__
+	/* Without BPF, only the thread pointer of a thread that libc has started can be found. */
+	if (!w->at.tls)
+		return go_goroutine_in_register(w);
+#endif
+	return follow(w, w->at.tls, go->tls);
+}
+
 /* On its own stack or in a signal handler, a thread still works for its current goroutine. */
 STEP int go_read_labels(struct walk *w)
 {
@@ -126,7 +136,7 @@ STEP int go_read_labels(struct walk *w)
 	go = walk_runtime_data(w, OWNER_GO, struct go_label_offsets);
 	if (!go)
 		return 0;
-	thread = follow(w, follow(w, w->at.tls, go->tls), GO_THREAD);
+	thread = follow(w, find_goroutine(w, go), GO_THREAD);
 	goroutine = follow(w, thread, go->current_goroutine);
 	return go_add_labels(w, follow(w, goroutine, go->labels), go->is_map);
 }

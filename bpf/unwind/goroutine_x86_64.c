@@ -34,6 +34,13 @@ static bool find_own_goroutine(struct walk *w, u64 *g)
 	}
 	return false;
 }
+
+u64 go_goroutine_in_register(struct walk *w)
+{
+	u64 g;
+
+	return walk_register(w, REG_14, &g) && walk_read_word(w, g + GO_SAVED_SELF) == g ? g : 0;
+}
 #endif
 
 STEP int native_resume_goroutine(struct walk *w, u64 offset, u64 addend)

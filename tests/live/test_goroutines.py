@@ -98,7 +98,10 @@ def test_two_mutexes_are_contended_three_to_one(program: Command) -> None:
     # Goroutines also wait for a channel, a Cond, a WaitGroup and a timer.
     places = ([..., place, ...] for place in ("main.lockOrders", "main.lockCatalog"))
     profile.score(*places).require(right=0.95, wrong=0)
-    share, truth = profile.share(lambda s: "main.lockOrders" in s.frames), orders / (orders + catalog)
+    share, truth = (
+        profile.share(lambda s: "main.lockOrders" in s.frames),
+        orders / (orders + catalog),
+    )
     harness.figure("Go, the busier mutex", f"{share:.1%} for {truth:.1%}")
     assert share == pytest.approx(truth, abs=0.03)
 
@@ -159,3 +162,11 @@ def test_samples_carry_the_labels_of_their_goroutine(program: Command) -> None:
     for i in 0, 9:
         assert values_of(recording, f"k{i}", "main.workForGlobex") == {f"v{i}"}
     assert values_of(recording, "long", "main.workForGlobex") == {"x" * 127}
+
+
+@pytest.mark.matrix
+def test_a_walk_on_the_host_finds_the_labels_too(program: Command) -> None:
+    with start(program, "labels") as target:
+        recording = harness.record_pid(target.pid, samples=200, hz=999, options=["--walk", "host"])
+    assert "acme" in values_of(recording, "tenant", "main.workForAcme")
+    assert values_of(recording, "tenant", "main.workForNobody") == {"[no tenant]"}
