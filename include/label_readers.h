@@ -9,7 +9,7 @@
 #define LABEL_READERS(X) X(OTEL, otel_read_labels) X(GO, go_read_labels)
 
 /*
- * These small readers are in every program. They belong to libraries that any runtime may load, and
- * all walks of that process would be deferred until the programs were loaded again.
+ * These small readers are in every program. No guess tells which process needs one, and all its
+ * walks would be deferred until the programs were loaded again.
  */
-#define READERS_ALWAYS_LOADED (1U << OWNER_OTEL)
+#define READERS_ALWAYS_LOADED (1U << OWNER_OTEL | 1U << OWNER_GO)

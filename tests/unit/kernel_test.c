@@ -7,6 +7,7 @@
 
 #include "base/threads.h"
 #include "kernel/image.h"
+#include "label_readers.h"
 #include "unit.h"
 
 #define BIT(owner) (1U << (owner))
@@ -36,7 +37,7 @@ static struct kernel *create_or_skip(void)
 
 TEST(a_runtime_with_no_step_of_its_own_needs_no_loading)
 {
-	owner_set native = BIT(OWNER_NATIVE) | BIT(OWNER_JIT);
+	owner_set native = BIT(OWNER_NATIVE) | BIT(OWNER_JIT) | READERS_ALWAYS_LOADED;
 
 	assert_int_equal(image_owners_served(0), native);
 	assert_int_equal(image_owners_served(BIT(OWNER_RUBY)), native | BIT(OWNER_RUBY));

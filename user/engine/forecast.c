@@ -255,10 +255,11 @@ static int look_at_mapping(void *forecast, const struct proc_mapping *mapping)
 	return 0;
 }
 
-static void look_at_scope(struct forecast *forecast, const struct scope *scope)
+void forecast_init(struct forecast *forecast, const struct scope *scope)
 {
 	struct search search = { .result = forecast };
 
+	*forecast = (struct forecast){ 0 };
 	if (scope->kind == SCOPE_PIDS) {
 		vec_for_each(pid, &scope->pids)
 			proc_each_mapping(*pid, look_at_mapping, forecast);
@@ -282,15 +283,6 @@ static void look_at_scope(struct forecast *forecast, const struct scope *scope)
 	for_each_runtime(owner)
 		forecast->owners |= (owner_set)runtime_of(owner)->traits.has_frames_on_heap
 				    << owner;
-}
-
-void forecast_init(struct forecast *forecast, const struct scope *scope)
-{
-	*forecast = (struct forecast){ 0 };
-	look_at_scope(forecast, scope);
-	/* These have only a small reader of labels, for which no walk should ever be deferred. */
-	for_each_runtime(owner)
-		forecast->owners |= (owner_set)runtime_of(owner)->traits.is_native << owner;
 }
 
 void forecast_deinit(struct forecast *forecast)

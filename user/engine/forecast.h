@@ -16,8 +16,7 @@ struct forecast {
  * program's own file, at the libraries that it needs, and at the first words of a script. A wrong
  * guess costs only time: a runtime that it misses is loaded when a process maps it.
  * If it finds none, but a program that can start others, it gives the interpreters.
- * Running processes are judged by the names of their files. Other targets get no guess. A runtime
- * that `is_native` is always given.
+ * Running processes are judged by the names of their files. Other targets get no guess.
  */
 void forecast_init(struct forecast *forecast, const struct scope *scope);
 void forecast_deinit(struct forecast *forecast);
