@@ -141,6 +141,21 @@ def test_few_threads_in_a_table_for_many_have_their_true_times(version, flags):
     record_two_waits(version, flags, 400, 100_000, 50_000)
 
 
+def count_sampled_threads(recording: harness.Recording) -> int:
+    return len(recording.so_far("--group-by", "virtual_thread").stacks)
+
+
+@pytest.mark.parametrize("version", [case(21), case(25)])
+def test_a_sample_is_fair_to_every_kind_of_container(version):
+    shares = {"inRoot": 0.2, "inExecutor": 0.2, "inScope": 0.2, "inInnerScope": 0.4}
+    with unmounted(version, [], 5000) as target:
+        with harness.recording("-p", target.pid, "-e", "wall", "--tasks", hz=99) as recording:
+            harness.wait_until(lambda: count_sampled_threads(recording) > 5000, "enough looks")
+    tasks = recording.profile.thread("virtual threads")
+    found = {name: tasks.containing(f"Unmounted.{name}").samples / tasks.samples for name in shares}
+    assert found == pytest.approx(shares, abs=0.05)
+
+
 @pytest.mark.parametrize("version", [case(21), case(24), case(25)])
 def test_only_those_at_locks_count_as_contention_and_have_the_locks_class(version):
     locks = "java.util.concurrent.locks"

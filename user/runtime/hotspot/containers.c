@@ -25,8 +25,12 @@
 #define LARGE_SET 64
 /* One with more bins than this is not even read before then. */
 #define HUGE_TABLE 2048
-/* So many places of an origin are searched for large sets in the first round, and in each other. */
+/*
+ * So many places of an area are searched for large sets in the first round, the second, and each
+ * other. A run that only wants to know whether there are any tasks has no second.
+ */
 #define FIRST_SCOUTED 1024
+#define SECOND_SCOUTED (1 << 17)
 #define SCOUTED 2
 
 /* The state of the search below one place. */
@@ -349,9 +353,11 @@ static u32 count_to_scout(const struct containers *containers, size_t index)
 		return 0;
 	if (containers->wants_all)
 		return UINT32_MAX;
+	if (containers->rounds == 1)
+		return SECOND_SCOUTED;
 	if (index >= ORIGIN_COUNT)
 		return 0;
-	return containers->has_scouted ? SCOUTED : FIRST_SCOUTED;
+	return containers->rounds ? SCOUTED : FIRST_SCOUTED;
 }
 
 static void give_places(struct containers *containers, size_t index)
@@ -412,7 +418,7 @@ bool containers_choose_scouted(struct containers *containers, size_t *place)
 			return true;
 		}
 	}
-	containers->has_scouted = true;
+	containers->rounds++;
 	return false;
 }
 

@@ -53,7 +53,8 @@ struct containers {
 		u64 class;
 		u32 offset;
 	} holders[ORIGIN_PLATFORM];
-	bool has_scopes, has_scouted;
+	bool has_scopes;
+	u64 rounds; /* that have been scouted */
 	VEC(struct area) areas; /* the first are the origins */
 	struct hashmap by_path; /* to an index in `areas` */
 	u64 view;
