@@ -9,12 +9,9 @@
  * mutexes and condition variables that lie within the GIL, so its system call shows it. The steps
  * before this one have left the registers of the arguments as they were.
  */
-INLINE bool waits_within(struct walk *w, u64 gil, u64 size)
+INLINE bool is_calling_on(struct walk *w, u64 gil, u64 size)
 {
-	u32 command = w->at.regs[SYSCALL_ARGUMENT(1)] & FUTEX_CMD_MASK;
-
 	return w->at.regs[SYSCALL_ARGUMENT(0)] - gil < size &&
-	       (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) &&
 	       cpython_is_at_syscall(w, w->at.depth ? w->frames[0].address : w->at.pc);
 }
 
@@ -28,6 +25,7 @@ INLINE bool is_this_thread(struct walk *w, const struct cpython_layout *layout, 
 STEP int cpython_read_gil(struct walk *w)
 {
 	const struct cpython_layout *layout = w ? layout_of(w) : NULL;
+	bool is_held;
 	u64 gil;
 
 	if (!layout || w->at.late)
@@ -39,12 +37,12 @@ STEP int cpython_read_gil(struct walk *w)
 	if (!read_view(w, gil, layout->at.gil_locked + sizeof(u32)) ||
 	    (layout->at.gil_is_optional && !cpython_part(w->scratch, 0)))
 		return 0;
-	if (waits_within(w, gil, layout->at.gil_size))
+	is_held = cpython_part(w->scratch, layout->at.gil_locked) == 1 &&
+		  is_this_thread(w, layout, cpython_word(w->scratch, layout->at.gil_holder));
+	w->at.gil = is_held ? GIL_HELD : GIL_RELEASED;
+	/* To wake the next holder counts as waiting too, since only contention makes it needed. */
+	if (is_calling_on(w, gil, layout->at.gil_size) &&
+	    !(is_held && (w->at.regs[SYSCALL_ARGUMENT(1)] & FUTEX_CMD_MASK) == FUTEX_WAKE))
 		w->at.gil = GIL_WAITING;
-	else if (cpython_part(w->scratch, layout->at.gil_locked) == 1 &&
-		 is_this_thread(w, layout, cpython_word(w->scratch, layout->at.gil_holder)))
-		w->at.gil = GIL_HELD;
-	else
-		w->at.gil = GIL_RELEASED;
 	return 0;
 }

@@ -40,27 +40,33 @@ def record_tasks(pid: int, seconds: float, event: str = "wall") -> harness.Recor
     return run
 
 
-def stacks_by_task(recording: harness.Recording) -> dict[str, list[str]]:
-    lines = recording.report("--format", "folded", "--threads", "--group-by", "task").splitlines()
-    paths = [line.rsplit(" ", 1)[0].split(";") for line in lines]
-    return {name.removeprefix("task="): rest for name, _, thread, *rest in paths if thread == TASKS}
+def require_in_profile(pid: int, event: str, tasks: list[dict[str, Any]]) -> None:
+    """Exactly these tasks are sampled. A slow recorder may reach only some in one brief run."""
+    expected = {(task["name"], *(name for name, _ in task["frames"])) for task in tasks}
+    found: set[tuple[str, ...]] = set()
 
+    def has_all() -> bool:
+        folded = record_tasks(pid, 0.1, event).report("--format=folded", "--threads", "-g", "task")
+        for line in folded.splitlines():
+            name, _, thread, *frames = line.rsplit(" ", 1)[0].split(";")
+            if thread == TASKS:
+                found.add((name, *frames))
+        assert found <= expected
+        return found == expected
 
-def function_names(task: dict[str, Any]) -> list[str]:
-    return [name for name, _ in task["frames"]]
+    harness.wait_until(has_all, "every task was sampled")
 
 
 @every_release
 def test_tasks_have_the_stacks_that_asyncio_gives_them(release: str) -> None:
     with started(release, "awaits") as target:
         own = json.loads(target.stdout.splitlines()[0])
-        listed = listed_tasks(target.pid)
-        waits = stacks_by_task(record_tasks(target.pid, 0.1))
-        locks = stacks_by_task(record_tasks(target.pid, 0.1, "lock"))
-    assert listed == Counter(tuple(map(tuple, task["frames"])) for task in own)
-    # In a profile, a task that awaits others is in their stacks only.
-    assert waits == {task["name"]: function_names(task) for task in own if not task["has_children"]}
-    assert locks == {"locking": waits["locking"]}
+        assert listed_tasks(target.pid) == Counter(tuple(map(tuple, t["frames"])) for t in own)
+        # A forked child has copies of the tasks, which nothing will ever resume.
+        assert not listed_tasks(int(target.wait_for(r"^ready (\d+)\n")[1]))
+        # In a profile, a task that awaits others is in their stacks only.
+        require_in_profile(target.pid, "wall", [t for t in own if not t["has_children"]])
+        require_in_profile(target.pid, "lock", [t for t in own if t["name"] == "locking"])
 
 
 def require_true_times(release: str, tasks: int, pause: float, seconds: float) -> None:
@@ -84,4 +90,18 @@ def test_tasks_that_wait_in_two_places_get_their_true_times(release: str) -> Non
 @pytest.mark.matrix
 @pytest.mark.parametrize("release", ["3.12", "3.14"])
 def test_a_sample_of_100_000_tasks_is_fair(release: str) -> None:
-    require_true_times(release, tasks=100_000, pause=100, seconds=20)
+    require_true_times(release, tasks=100_000, pause=100, seconds=50)
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("release", ["debian", "3.12", "3.14", "3.14t"])
+def test_a_task_that_changes_while_it_is_read_is_right_or_marked(release: str) -> None:
+    with started(release, "restless_tasks") as target:
+        profile = record_tasks(target.pid, 10).profile.thread(TASKS)
+    chains = []
+    for side in "left", "right":
+        child = [f"{side}_child", f"{side}_leaf", "sleep", "__sleep0"]
+        # A child has no parent until that is suspended.
+        chains += [["main", side], ["main", side, child[0]], ["main", side, *child], child[:1]]
+    score = profile.score(*chains)
+    harness.figure(f"asyncio {release}, restless", score).require(right=0.5, wrong=0)

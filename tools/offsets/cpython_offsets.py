@@ -164,6 +164,8 @@ def object_members(release: Release) -> dict[str, str]:
         "generator_frame": "PyGenObject.gi_iframe",
         "frame_locals": frame + "localsplus",
         "frame_top": frame + release.pick({11: "stacktop", 14: "stackpointer"}),
+        "thread_dict": "PyThreadState.dict",
+        "table_thread_size": release.pick({11: "0", 13: "_Py_DebugOffsets.thread_state.size"}),
         "state_created": "(uint8_t)FRAME_CREATED",
         "state_suspended": "(uint8_t)FRAME_SUSPENDED",
         "state_delegating": "(uint8_t)FRAME_SUSPENDED" + release.pick({11: "", 13: "_YIELD_FROM"}),

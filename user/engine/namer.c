@@ -235,7 +235,9 @@ bool namer_push(struct namer *namer, const struct name_source *source, const str
 
 u64 namer_context_key(const struct sample_event *sample)
 {
-	u64 seed = XXH3_64bits((u64[]){ sample->tid, sample->cgroup }, 2 * sizeof(u64));
+	/* An interpreter has no name for a thread until that runs its code, as `gil` shows. */
+	u64 parts[] = { sample->tid, sample->cgroup, sample->gil != GIL_UNKNOWN };
+	u64 seed = XXH3_64bits(parts, sizeof(parts));
 
 	return XXH3_64bits_withSeed(sample->comm, strnlen(sample->comm, COMM_SIZE), seed);
 }

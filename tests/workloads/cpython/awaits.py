@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import json
+import os
 import sys
 import time
 import types
@@ -151,7 +152,8 @@ async def main():
         await asyncio.sleep(0)
     others = asyncio.all_tasks() - {asyncio.current_task()}
     print(json.dumps([describe(task) for task in others]))
-    print("ready", flush=True)
+    if forked := os.fork():
+        print("ready", forked, flush=True)
     time.sleep(9999)  # So this task is running.
 
 

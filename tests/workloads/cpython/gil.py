@@ -25,7 +25,6 @@ print("ready", flush=True)
 input()
 sys.setswitchinterval(1000)  # So the lock changes hands only where this program gives it up.
 start("released, while it runs", lambda: without_gil.native_spin(FOR_EVER))
-time.sleep(0.01)
 threading.current_thread().name = "held by the main thread: größe"
 libc.write(awaking, b"x", 1)
 libc.write(1, b"holding\n", 8)

@@ -11,6 +11,7 @@
 #include "runtime/cpython/tasks.h"
 #include "runtime/cpython/thread_names.h"
 #include "runtime/runtime.h"
+#include "target/executable.h"
 
 #define SIGHTINGS_LIMIT (1 << 20)
 
@@ -374,13 +375,26 @@ static enum naming symbolize(void *state, const struct frame_query *query, struc
 	return name_frame(python, &query->frame, out);
 }
 
+static bool is_main_thread_of_python(const struct process *process, pid_t inner_tid)
+{
+	AUTO_FREE char *executable =
+		inner_tid == process->inner_pid ? process_executable_name(process) : NULL;
+
+	return executable && starts_with(executable, "python");
+}
+
 static char *thread_name(void *state, pid_t inner_tid, const char *kernel_name UNUSED)
 {
 	struct cpython *python = state;
+	char *name;
 
 	if (python->trust.level == TRUST_REFUTED)
 		return NULL;
-	return cpython_thread_name(&python->threads, inner_tid);
+	name = cpython_thread_name(&python->threads, inner_tid);
+	/* This thread must not seem to be another one once `threading` has been imported. */
+	if (!name && is_main_thread_of_python(python->process, inner_tid))
+		return xdup_string("MainThread");
+	return name;
 }
 
 static size_t count_places(void *state, bool wants_all, const char **why)

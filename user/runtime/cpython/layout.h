@@ -13,6 +13,8 @@ struct cpython_object_offsets {
 	u32 managed_dict; /* how far the pointer to an instance's dict lies before the instance */
 	u32 values_items;
 	u32 generator_state, generator_frame, frame_locals, frame_top;
+	u32 thread_dict;
+	u32 table_thread_size; /* where _Py_DebugOffsets has the size of a PyThreadState, or 0 */
 	/* Values of `generator_state`. Before 3.13 the last two are the same. */
 	u32 state_created, state_suspended, state_delegating;
 };

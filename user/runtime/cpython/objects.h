@@ -73,6 +73,15 @@ bool cpython_read_int(struct cpython_objects *objects, u64 object, u64 *out);
 
 typedef VEC(u64) cpython_list;
 
+static inline bool cpython_list_has(const cpython_list *list, u64 object)
+{
+	vec_for_each(item, list) {
+		if (*item == object)
+			return true;
+	}
+	return false;
+}
+
 /* Appends the last `limit` items of a tuple or a list, or those in the first slots of a set. */
 void cpython_read_items(struct cpython_objects *objects, u64 container, size_t limit,
 			cpython_list *out);

@@ -8,6 +8,7 @@
 #include "runtime/common/code_cache.h"
 
 #define TASK_LIMIT (1 << 21)
+#define BYTES_PER_TASK 80 /* in the array and the hash table, on average */
 #define THREAD_LIMIT 16384
 #define THREADS_PER_ROUND 16 /* that the search for heads may cost, on average */
 #define UNCHANGED_TO_STOP 8  /* in a row */
@@ -42,15 +43,6 @@ static u64 node_offset(const struct task_roster *roster)
 static u64 peek(const struct task_roster *roster, u64 address)
 {
 	return cpython_peek(roster->asyncio->objects, address);
-}
-
-static bool is_head(const struct task_roster *roster, u64 node)
-{
-	vec_for_each(head, &roster->heads) {
-		if (*head == node)
-			return true;
-	}
-	return false;
 }
 
 static bool is_listed(const struct task_roster *roster, u64 task)
@@ -109,13 +101,13 @@ static bool walk_back(struct task_roster *roster, u64 start, cpython_list *path)
 	size_t first = path->count;
 
 	while (unchanged < UNCHANGED_TO_STOP && reused < REUSED_TO_STOP && breaks < BREAK_LIMIT &&
-	       roster->tasks.count < TASK_LIMIT) {
+	       MAX(roster->tasks.count, path->count) < roster->limit) {
 		u64 last = path->count > first ? path->items[path->count - 1] : start;
 		u64 node = peek(roster, last + PREVIOUS);
 		bool is_linked = node && peek(roster, node + NEXT) == last;
 		enum news news;
 
-		if (is_linked && is_head(roster, node))
+		if (is_linked && cpython_list_has(&roster->heads, node))
 			return true;
 		if (!is_linked || !is_listed(roster, node - node_offset(roster))) {
 			/* One of the two has ended meanwhile. */
@@ -139,18 +131,18 @@ static void drop_ended(struct task_roster *roster)
 {
 	vec_sort(&roster->ended, compare_leading_u64);
 	while (roster->ended.count) {
-		u64 *place = &roster->tasks.items[roster->ended.items[--roster->ended.count]];
+		u64 index = roster->ended.items[--roster->ended.count];
 
-		hashmap_remove(&roster->known, *place);
-		*place = roster->tasks.items[--roster->tasks.count];
+		roster->tasks.items[index] = roster->tasks.items[--roster->tasks.count];
 	}
 }
 
-void task_roster_update(struct task_roster *roster)
+bool task_roster_update(struct task_roster *roster, size_t allowance)
 {
 	AUTO_VEC cpython_list seen = { 0 };
 	bool saw_all = true;
 
+	roster->limit = MIN(allowance / BYTES_PER_TASK, TASK_LIMIT);
 	drop_ended(roster);
 	if (!roster->rounds_to_search--)
 		find_heads(roster);
@@ -168,18 +160,23 @@ void task_roster_update(struct task_roster *roster)
 		vec_for_each(node, &seen)
 			note_task(roster, *node - node_offset(roster));
 	}
+	return roster->tasks.count < roster->limit;
 }
 
 u64 task_roster_get(struct task_roster *roster, size_t index)
 {
 	u64 task = roster->tasks.items[index], before;
 
+	if (!task)
+		return 0;
 	if (!is_listed(roster, task)) {
+		hashmap_remove(&roster->known, task);
+		roster->tasks.items[index] = 0;
 		vec_push(&roster->ended, index);
 		return 0;
 	}
 	before = peek(roster, task + node_offset(roster) + PREVIOUS);
-	if (!hashmap_find(&roster->known, before - node_offset(roster)) && !is_head(roster, before))
+	if (!hashmap_find(&roster->known, before - node_offset(roster)) && !cpython_list_has(&roster->heads, before))
 		vec_push(&roster->leads, task);
 	return task;
 }

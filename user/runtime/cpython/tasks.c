@@ -4,6 +4,7 @@
  */
 #include "runtime/cpython/tasks.h"
 
+#include "base/clock.h"
 #include "runtime/common/code_cache.h"
 #include "runtime/cpython/awaiters.h"
 
@@ -11,6 +12,7 @@
 #define SLOTS_PER_PLACE 4
 #define SLOT_LIMIT (1 << 26)
 #define ANCESTOR_LIMIT 256
+#define OVERFULL_PAUSE (10 * SECOND)
 #define WEAKREF_TARGET 0 /* for cpython_member() */
 
 #define UNKNOWN_LAYOUT "this CPython's tasks have an unknown layout"
@@ -31,6 +33,7 @@ void cpython_tasks_init(struct cpython_tasks *tasks, const struct process *proce
 		.weak_set_name.text =
 			objects->release->minor < 12 ? "_all_tasks" : "_scheduled_tasks",
 		.set_name.text = "data",
+		.loops = { .objects = objects, .process = process },
 		.roster.asyncio = &tasks->asyncio,
 	};
 	asyncio_init(&tasks->asyncio, objects);
@@ -42,6 +45,7 @@ void cpython_tasks_deinit(struct cpython_tasks *tasks)
 {
 	asyncio_deinit(&tasks->asyncio);
 	task_roster_deinit(&tasks->roster);
+	own_loops_deinit(&tasks->loops);
 	vec_free(&tasks->frames);
 }
 
@@ -60,6 +64,7 @@ static size_t count_in_set(struct cpython_tasks *tasks)
 
 		tasks->set = cpython_attribute(objects, weak_set, &tasks->set_name);
 	}
+	tasks->loops.has_searched = false;
 	tasks->table = cpython_read_set(objects, tasks->set);
 	if (!tasks->table.slot_count)
 		tasks->set = 0;
@@ -102,9 +107,14 @@ static size_t count_in_lists(struct cpython_tasks *tasks, bool wants_all)
 		roster->interpreter_head = offsets.interpreter_head;
 		roster->thread_head = offsets.thread_head;
 	}
+	if (clock_now() < tasks->overfull_until)
+		return 0;
 	if (wants_all)
 		task_roster_deinit(roster);
-	task_roster_update(roster);
+	if (!task_roster_update(roster, tasks->process->allowance)) {
+		task_roster_deinit(roster);
+		tasks->overfull_until = clock_now() + OVERFULL_PAUSE;
+	}
 	return roster->tasks.count;
 }
 
@@ -120,6 +130,8 @@ size_t cpython_tasks_count_places(struct cpython_tasks *tasks, bool wants_all, c
 	if (!tasks->problem)
 		count = tasks->asyncio.layout->node ? count_in_lists(tasks, wants_all)
 						    : count_in_set(tasks);
+	if (clock_now() < tasks->overfull_until)
+		*why = "there are too many to keep track of within the memory limit";
 	if (tasks->problem)
 		*why = tasks->problem;
 	return count;
@@ -188,6 +200,8 @@ static void read_task(struct cpython_tasks *tasks, u64 task, struct task_reader 
 		tasks->problem = UNKNOWN_LAYOUT;
 		return;
 	}
+	if (own_loops_inherited(&tasks->loops, task))
+		return;
 	for (int i = 0; i < TRIES && parked.outcome == STOP_TASK_CHANGED; i++) {
 		if (!read_stack(tasks, task, reader->wants_only_locks, &parked))
 			return;

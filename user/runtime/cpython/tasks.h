@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/cpython/await_chain.h"
+#include "runtime/cpython/own_loops.h"
 #include "runtime/cpython/task_roster.h"
 #include "runtime/waits.h"
 
@@ -17,8 +18,10 @@ struct cpython_tasks {
 	struct cpython_name weak_set_name, set_name;
 	u64 set;
 	struct cpython_set table;
+	struct own_loops loops;
 
 	struct task_roster roster;
+	u64 overfull_until; /* the roster had no room, and is not tried before this time */
 };
 
 /* It must not move afterwards. */

@@ -11,7 +11,8 @@ void cpython_threads_init(struct cpython_threads *threads, struct cpython_object
 	*threads = (struct cpython_threads){ .objects = objects,
 					     .module.name.text = "threading",
 					     .active.text = "_active",
-					     .native_id.text = "_native_id",
+					     .starting.text = "_limbo",
+.native_id.text = "_native_id",
 					     .name.text = "_name" };
 }
 
@@ -40,13 +41,18 @@ static u64 recall(struct cpython_threads *threads, pid_t inner_tid)
 static void search(struct cpython_threads *threads)
 {
 	struct cpython_objects *objects = threads->objects;
-	u64 module = cpython_find_module(objects, &threads->module);
-	u64 active = cpython_attribute(objects, module, &threads->active);
-	u64 now = clock_now(), hash = 1;
+	u64 now = clock_now(), hash = 1, module;
 	AUTO_VEC cpython_list listed = { 0 };
 
-	if (active)
-		cpython_read_values(objects, active, THREAD_LIMIT, &listed);
+	/* A thread is asked for only once a second, so its answer cannot be put off. */
+	threads->module.search_at = 0;
+	module = cpython_find_module(objects, &threads->module);
+	if (!module)
+		return;
+	cpython_read_values(objects, cpython_attribute(objects, module, &threads->starting),
+			    THREAD_LIMIT, &listed);
+	cpython_read_values(objects, cpython_attribute(objects, module, &threads->active),
+			    THREAD_LIMIT, &listed);
 	vec_for_each(thread, &listed)
 		hash = cpython_mix(hash, *thread);
 	if (hash == threads->searched && now < threads->search_at)

@@ -8,7 +8,7 @@
 struct cpython_threads {
 	struct cpython_objects *objects;
 	struct cpython_import module;
-	struct cpython_name active, native_id, name;
+	struct cpython_name active, starting, native_id, name;
 	struct hashmap by_id; /* each Thread that the last search found */
 	u64 searched;	      /* a hash of their addresses */
 	u64 search_at; /* from then on, a search is worth repeating even if that is the same */
