@@ -40,7 +40,8 @@ static void read_tasks_and_threads(struct cpython_objects *objects, u64 module)
 	tasks.module.module = tasks.set = tasks.roster.thread_head = module;
 	count = cpython_tasks_count_places(&tasks, false, &why);
 	for (size_t place = 0; place < MIN(count, 4); place++)
-		cpython_tasks_read_place(&tasks, place, &(struct task_reader){ .add = ignore_task });
+		cpython_tasks_read_place(&tasks, place,
+					 &(struct task_reader){ .add = ignore_task });
 	cpython_tasks_deinit(&tasks);
 }
 

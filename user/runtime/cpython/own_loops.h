@@ -1,4 +1,5 @@
-/* Before 3.14 a forked child keeps its parent's asyncio tasks, although it never runs their loop. */
+/* Before 3.14 a forked child keeps its parent's asyncio tasks, although it never runs their loop.
+ */
 #pragma once
 
 #include "runtime/cpython/objects.h"
@@ -8,7 +9,11 @@ struct own_loops {
 	struct cpython_objects *objects;
 	const struct process *process;
 	bool has_searched; /* the user clears this for each round */
-	enum { ORIGIN_UNKNOWN, ORIGIN_EXEC, ORIGIN_FORK } origin;
+	enum {
+		ORIGIN_UNKNOWN,
+		ORIGIN_EXEC,
+		ORIGIN_FORK
+	} origin;
 	cpython_list running; /* at the last search */
 };
 

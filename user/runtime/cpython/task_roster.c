@@ -176,7 +176,8 @@ u64 task_roster_get(struct task_roster *roster, size_t index)
 		return 0;
 	}
 	before = peek(roster, task + node_offset(roster) + PREVIOUS);
-	if (!hashmap_find(&roster->known, before - node_offset(roster)) && !cpython_list_has(&roster->heads, before))
+	if (!hashmap_find(&roster->known, before - node_offset(roster)) &&
+	    !cpython_list_has(&roster->heads, before))
 		vec_push(&roster->leads, task);
 	return task;
 }

@@ -12,7 +12,7 @@ void cpython_threads_init(struct cpython_threads *threads, struct cpython_object
 					     .module.name.text = "threading",
 					     .active.text = "_active",
 					     .starting.text = "_limbo",
-.native_id.text = "_native_id",
+					     .native_id.text = "_native_id",
 					     .name.text = "_name" };
 }
 
