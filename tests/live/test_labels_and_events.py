@@ -137,7 +137,11 @@ def test_otlp_gets_ids_as_a_link_and_no_label_replaces_an_attribute(tmp_path: Pa
 
 @pytest.mark.parametrize(
     ("protocol", "kept"),
-    [("otlp", ["gil", "span_id"]), ("pyroscope", ["gil", "span_id"]), ("parca", ["gil"])],
+    [
+        ("otlp", ["gil", "span_id", "virtual_thread"]),
+        ("pyroscope", ["gil", "span_id"]),
+        ("parca", ["gil"]),
+    ],
 )
 def test_a_back_end_with_series_gets_no_label_that_would_multiply_them(
     tmp_path: Path, protocol: str, kept: list[str]

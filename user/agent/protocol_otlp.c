@@ -35,10 +35,18 @@ static void encode(const struct profile *profile, const series_list *list, struc
 	encode_within(profile, list, &(struct backend_limits){ 0, takes_any_label }, out);
 }
 
+/* It makes a series of each virtual thread, but users' queries may rely on that. */
+static bool pyroscope_takes_label(const char *key)
+{
+	return pyroscope_limits.takes_label(key) || !strcmp(key, "virtual_thread");
+}
+
 static void encode_for_pyroscope(const struct profile *profile, const series_list *list,
 				 struct request *out)
 {
-	encode_within(profile, list, &pyroscope_limits, out);
+	encode_within(profile, list,
+		      &(struct backend_limits){ pyroscope_limits.depth, pyroscope_takes_label },
+		      out);
 }
 
 static void read_success(const struct reply *reply, struct outcome *out)

@@ -32,7 +32,8 @@ static const struct flag naming_rows[] = {
 	{ VIEW_HIDDEN, "hidden", .help = "Show the frames that a VM hides from its own traces." },
 	{ VIEW_MERGE, "merge", .help = "Leave out the process, so that all share one tree." },
 	{ 'g', "group-by", "KEY[,KEY...]", VALUE_CHOICE_LIST,
-	  .choices = STRINGS("pod", "container", "namespace", "image", "pid", "tid"),
+	  .choices = STRINGS("pod", "container", "namespace", "image", "pid", "tid", "gil", "task",
+			     "trace_id", "span_id"),
 	  .help = "Put the values of these labels before the process, such as {}." },
 	{ 0 },
 };

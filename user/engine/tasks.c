@@ -44,9 +44,11 @@ struct look {
 static void keep_task(void *arg, const struct parked_task *task)
 {
 	struct look *look = arg;
+	/* In the agent, each of countless tasks would be a sample of its own at the back end. */
+	bool is_anonymous = look->tasks->services->is_long_run;
 	struct found_task found = { .owner = look->reading,
 				    .outcome = task->outcome,
-				    .id = task->id,
+				    .id = is_anonymous ? 0 : task->id,
 				    .first_frame = look->frames.count,
 				    .depth = MIN(task->depth, WALK_MAX_FRAMES) };
 
@@ -54,7 +56,7 @@ static void keep_task(void *arg, const struct parked_task *task)
 		return;
 	for (size_t i = 0; i < task->label_count; i++)
 		sample_labels_add_text(&found.labels, task->labels[i].key, task->labels[i].value);
-	if (task->name && *task->name)
+	if (task->name && *task->name && !is_anonymous)
 		sample_labels_add_text(&found.labels, "task", task->name);
 	if (found.depth)
 		memcpy(vec_extend(&look->frames, found.depth), task->frames,
