@@ -79,10 +79,13 @@ def test_the_list_agrees_with_the_goroutine_profile(program: Command) -> None:
 def record_with_truth(program: Command, mode: str, *options: str) -> tuple[Profile, list[float]]:
     """The workload's truth is how many goroutines were in each place, on average."""
     with start(program, mode) as target:
+        # A wait counts when it ends, so the first answer would lack those that are under way.
+        ask_truth(target)
         run = ["-p", target.pid, "-d", SECONDS, *options]
         with harness.recording(*run, hz=99, until_exit=True) as recording:
-            ask_truth(target)
-        return recording.profile.thread("goroutines"), ask_truth(target)
+            pass
+        truth = ask_truth(target)
+    return recording.profile.thread("goroutines"), truth
 
 
 def test_waits_in_two_places_take_their_true_times(program: Command) -> None:
@@ -148,14 +151,18 @@ def values_of(recording: harness.Recording, key: str, function: str) -> set[str]
 
 
 def test_samples_carry_the_labels_of_their_goroutine(program: Command) -> None:
-    with start(program, "labels") as target:
-        options = ["-e", "wall", "--tasks"]
-        recording = harness.record_pid(target.pid, cpu=0.3, samples=0, hz=999, options=options)
+    with (
+        start(program, "labels") as target,
+        harness.recording("-p", target.pid, "-e", "wall", "--tasks", hz=999) as recording,
+    ):
+        ask_truth(target)
+        recording.wait_for_samples(target.pid, 250)
     for function, tenant in {
         "main.workForAcme": "acme",
         "main.workForGlobex": "globex",
         "main.workForNobody": "[no tenant]",
         "main.napInKernel": "initech",
+        "main.sleepInKernel": "umbrella",
         "main.parkForHooli": "hooli",
     }.items():
         assert values_of(recording, "tenant", function) == {tenant}

@@ -107,8 +107,14 @@ func workForGlobex() {
 
 func workForNobody() { spin() }
 
+func sleepInKernel() {
+	label("tenant", "umbrella")
+	for {
+		syscall.Nanosleep(&syscall.Timespec{Sec: 3600}, nil)
+	}
+}
+
 func napInKernel() {
-	label("tenant", "initech")
 	for {
 		syscall.Nanosleep(&syscall.Timespec{Nsec: 2e6}, nil)
 	}
@@ -123,10 +129,16 @@ func startLabels() func() any {
 	runtime.GOMAXPROCS(4)
 	labeled.Add(4)
 	for _, work := range []func(){
-		parkForHooli, napInKernel, workForAcme, workForGlobex, workForNobody,
+		parkForHooli, sleepInKernel, workForAcme, workForGlobex, workForNobody,
 	} {
 		go work()
 	}
 	labeled.Wait()
-	return nothing
+	// A line of input starts the naps, so that the first begins while they are recorded.
+	return func() any {
+		pprof.Do(context.Background(), pprof.Labels("tenant", "initech"), func(context.Context) {
+			go napInKernel()
+		})
+		return nil
+	}
 }

@@ -45,6 +45,8 @@ func startTimes() func() any {
 			}
 		}()
 	}
+	// By then every goroutine has begun.
+	time.Sleep(2 * period)
 	return watch.averages
 }
 
