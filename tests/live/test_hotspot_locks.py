@@ -8,6 +8,8 @@ import pytest
 from hotspot_truth import LONG_TERM, MODES, SHORT_TERM, case, java, jdk
 
 EXPERIMENTAL = "-XX:+UnlockExperimentalVMOptions"
+# It is told to move all that it can.
+ZGC = [*MODES["zgc"], "-XX:ZFragmentationLimit=0"]
 # The flags, and the releases that they are run on.
 SETTINGS = {
     "default": ([], (*LONG_TERM, *SHORT_TERM)),
@@ -17,8 +19,8 @@ SETTINGS = {
     "stack-locks": ([EXPERIMENTAL, "-XX:LockingMode=1"], (24, 25)),
     "lightweight": ([EXPERIMENTAL, "-XX:LockingMode=2"], (21,)),
     "compact": (["-XX:+UseCompactObjectHeaders"], (25,)),
-    "zgc": (MODES["zgc"], (17, 21, 23, 25)),
-    "lightweight-zgc": ([*MODES["zgc"], "-XX:LockingMode=2"], (21,)),
+    "zgc": (ZGC, (17, 21, 23, 25)),
+    "lightweight-zgc": ([*ZGC, "-XX:LockingMode=2"], (21,)),
     "shenandoah": (["-XX:+UseShenandoahGC"], (17, 21, 25)),
 }
 

@@ -1,3 +1,4 @@
+import java.lang.management.ManagementFactory;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.LinkedBlockingQueue;
@@ -19,13 +20,12 @@ public class Contended {
     static final CyclicBarrier PAIR = new CyclicBarrier(2);
 
     /** Starts a thread, and waits until it has stopped in this state. */
-    static Thread start(String name, Thread.State state, Unmounted.Body body) throws Exception {
+    static void start(String name, Thread.State state, Unmounted.Body body) throws Exception {
         Thread thread = new Thread(Unmounted.task(body), name);
         thread.start();
-        while (state != null && thread.getState() != state) {
+        while (thread.getState() != state) {
             Thread.sleep(1);
         }
-        return thread;
     }
 
     static void stay() {
@@ -49,23 +49,25 @@ public class Contended {
         body.run();
     }
 
+    static void awaitDeadlocked(int count) throws Exception {
+        for (long[] ids = null; ids == null || ids.length < count; Thread.sleep(1)) {
+            ids = ManagementFactory.getThreadMXBean().findDeadlockedThreads();
+        }
+    }
+
     static void startDeadlocks() throws Exception {
         Object left = new Left(), right = new Right(), mixed = new Plain();
         ReentrantLock lock = new ReentrantLock();
-        Thread first = start("left", Thread.State.WAITING,
+        start("left", Thread.State.WAITING,
             () -> enter(left, () -> { PAIR.await(); enter(right, Contended::stay); }));
         start("right", Thread.State.BLOCKED,
             () -> enter(right, () -> { PAIR.await(); enter(left, Contended::stay); }));
-        while (first.getState() != Thread.State.BLOCKED) {
-            Thread.sleep(1);
-        }
+        awaitDeadlocked(2);
         start("monitor first", Thread.State.WAITING,
             () -> enter(mixed, () -> { PAIR.await(); take(lock, Contended::stay); }));
         start("lock first", Thread.State.BLOCKED,
             () -> take(lock, () -> { PAIR.await(); enter(mixed, Contended::stay); }));
-        while (!lock.hasQueuedThreads()) {
-            Thread.sleep(1);
-        }
+        awaitDeadlocked(4);
     }
 
     static void startPlatformOwners() throws Exception {

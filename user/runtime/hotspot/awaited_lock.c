@@ -57,18 +57,17 @@ static bool lock_stack_holds(const struct vm *vm, u64 thread, u64 object)
 	u64 stack = thread + vm_constant(vm, "JavaThread::_lock_stack");
 	u64 top = thread + vm_field(vm, stack, "LockStack::_top", 4);
 	u64 slot = stack + vm_constant(vm, "LockStack::_base[0]");
-	/* A thread's own references have no colour, even where all others do. */
-	bool is_bare = vm->tables.heap.references == HOTSPOT_COLOURED;
 
 	for (int i = 0; i < LOCK_STACK_SIZE && slot < top; i++, slot += 8) {
-		if ((is_bare ? reader_u64(vm->reader, slot) : heap_root(vm, slot, false)) == object)
+		if (forwarding_leads_to(&vm->forwarding, vm->reader, reader_u64(vm->reader, slot),
+					object))
 			return true;
 	}
 	return false;
 }
 
 struct monitor {
-	u64 object;
+	u64 address, object;
 	u64 owner;
 	u64 stack_lock; /* where the owner may have locked it on its stack, or 0 */
 	bool has_ids;	/* `owner` is a java.lang.Thread's id, as from JDK 24 on */
@@ -78,17 +77,39 @@ struct monitor {
 static u64 find_owner_on(struct fields *fields, const struct monitor *monitor, u64 thread)
 {
 	const struct vm *vm = fields->vm;
-	u64 current = current_object(vm, thread), own = threads_object(vm, thread);
+	u64 current, own;
 
 	if (monitor->owner == thread ||
 	    (monitor->stack_lock && stack_holds(vm, thread, monitor->stack_lock)) ||
 	    (monitor->owner == OWNER_ANONYMOUS && lock_stack_holds(vm, thread, monitor->object)))
-		return current;
+		return current_object(vm, thread);
 	if (!monitor->has_ids || monitor->owner <= OWNER_DEFLATING)
 		return 0;
+	current = current_object(vm, thread);
+	own = threads_object(vm, thread);
 	if (field_number(fields, current, FIELD_THREAD_ID, 8) == monitor->owner)
 		return current;
 	return field_number(fields, own, FIELD_THREAD_ID, 8) == monitor->owner ? own : 0;
+}
+
+/* Many threads may wait for one monitor, so the thread that last had it is tried first. */
+static u64 find_owner(struct threads *threads, struct fields *fields, const struct monitor *monitor)
+{
+	u64 last = (u64)hashmap_get(&threads->last_owners, monitor->address);
+	u64 thread = last ? threads_find(threads, (pid_t)last) : 0;
+	u64 owner = thread ? find_owner_on(fields, monitor, thread) : 0;
+
+	if (owner)
+		return owner;
+	threads_refresh_list(threads);
+	hashmap_for_each(entry, &threads->by_tid) {
+		owner = find_owner_on(fields, monitor, entry->value);
+		if (owner) {
+			hashmap_put(&threads->last_owners, monitor->address)->value = entry->key;
+			return owner;
+		}
+	}
+	return 0;
 }
 
 static char *name_by_id(u64 id)
@@ -111,11 +132,12 @@ static void describe_monitor(struct threads *threads, struct fields *fields, u64
 			     struct awaited_lock *out)
 {
 	const struct vm *vm = fields->vm;
-	struct monitor monitor = { .object = find_monitor_object(vm, address),
+	struct monitor monitor = { .address = address,
+				   .object = find_monitor_object(vm, address),
 				   .owner = vm_pointer(vm, address, "ObjectMonitor::_owner"),
 				   .has_ids = vm_has(vm, "ObjectMonitor::_stack_locker|"
 							 "JavaThread::_monitor_owner_id") };
-	u64 owner = 0;
+	u64 owner;
 
 	out->address = monitor.object;
 	out->kind = "monitor";
@@ -125,19 +147,11 @@ static void describe_monitor(struct threads *threads, struct fields *fields, u64
 		monitor.stack_lock = monitor.owner;
 	else if (monitor.owner == OWNER_ANONYMOUS)
 		monitor.stack_lock = vm_pointer(vm, address, "ObjectMonitor::_stack_locker");
-	/* Many threads may wait for one owner, so the last one is tried first. */
-	if (threads->last_owner && threads_find(threads, threads->last_owner))
-		owner = find_owner_on(fields, &monitor, threads_find(threads, threads->last_owner));
-	if (!owner)
-		threads_read_list(threads);
-	hashmap_for_each(entry, &threads->by_tid) {
-		owner = owner ?: find_owner_on(fields, &monitor, entry->value);
-	}
+	owner = find_owner(threads, fields, &monitor);
 	if (owner)
 		describe_owner(fields, owner, out);
 	else if (monitor.has_ids && monitor.owner > OWNER_DEFLATING)
 		out->owner_name = name_by_id(monitor.owner);
-	threads->last_owner = out->owner;
 }
 
 static char *name_class(const struct vm *vm, u64 class)

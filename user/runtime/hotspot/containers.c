@@ -3,7 +3,6 @@
 #include <stdint.h>
 #include <xxhash.h>
 
-#include "base/clock.h"
 #include "runtime/common/code_cache.h"
 #include "runtime/hotspot/threads.h"
 
@@ -39,6 +38,7 @@ struct descent {
 	struct set_path path; /* its `length` may exceed the steps that it has room for */
 	member_list *out;     /* or NULL, to look only for large sets */
 	size_t met;
+	u64 deadline;
 };
 
 void containers_deinit(struct containers *containers)
@@ -286,7 +286,8 @@ static void visit_range(struct descent *descent, struct heap_array table, struct
 
 	set_list(containers->fields, table, range, &members);
 	vec_for_each(member, &members) {
-		vm->reader->failed |= ++descent->met > MAX_MEMBERS;
+		vm->reader->failed |=
+			++descent->met > MAX_MEMBERS || clock_now() > descent->deadline;
 		if (vm->reader->failed)
 			return;
 		if (descent->out && !is_registry)
@@ -313,7 +314,7 @@ static void visit_place(struct containers *containers, struct area *area, u32 pl
 			member_list *out)
 {
 	const struct vm *vm = containers->fields->vm;
-	struct descent descent = { containers, area->path, out, 0 };
+	struct descent descent = { containers, area->path, out, 0, clock_now() + PLACE_TIME_LIMIT };
 	u64 thread;
 
 	locate(containers, area);
@@ -373,12 +374,20 @@ static void give_places(struct containers *containers, size_t index)
 }
 
 /* An empty set is kept if it is so large that it would not be read when it is next found. */
+static bool is_unused(const struct area *area)
+{
+	return !area->last_size && area->last_length <= HUGE_TABLE;
+}
+
 static void drop_unused_areas(struct containers *containers)
 {
 	for (size_t i = containers->areas.count; i-- > ORIGIN_COUNT;) {
 		struct area *area = &containers->areas.items[i];
 
-		if (area->last_length && (area->last_size || area->last_length > HUGE_TABLE))
+		/* A collection may have spoilt the last reading. */
+		if (is_unused(area))
+			locate(containers, area);
+		if (!is_unused(area))
 			continue;
 		hashmap_remove(&containers->by_path, key_of(&area->path));
 		vec_free(&area->occupied);

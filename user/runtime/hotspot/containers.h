@@ -10,9 +10,12 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "runtime/hotspot/thread_set.h"
 
 #define MAX_PATH_STEPS 8
+/* Listing a place, or reading its threads, fails if it takes longer. */
+#define PLACE_TIME_LIMIT (2 * SECOND)
 
 enum origin {
 	ORIGIN_ROOT,
@@ -54,7 +57,7 @@ struct containers {
 		u32 offset;
 	} holders[ORIGIN_PLATFORM];
 	bool has_scopes;
-	u64 rounds; /* that have been scouted */
+	u64 rounds;		/* that have been scouted */
 	VEC(struct area) areas; /* the first are the origins */
 	struct hashmap by_path; /* to an index in `areas` */
 	u64 view;

@@ -182,3 +182,19 @@ u64 forwarding_follow(const struct forwarding *forwarding, struct reader *reader
 		return address;
 	}
 }
+
+bool forwarding_leads_to(const struct forwarding *forwarding, struct reader *reader, u64 held,
+			 u64 object)
+{
+	u64 offset = held & forwarding->offset_mask;
+
+	if (forwarding->kind != FORWARDING_GENERATIONAL_ZGC)
+		return forwarding_follow(forwarding, reader, held, held) == object;
+	for (enum generation generation = YOUNG; generation <= OLD; generation++) {
+		u64 table = find_table(forwarding, reader, generation, offset);
+
+		if (held - offset + look_up(forwarding, reader, table, offset) == object)
+			return true;
+	}
+	return false;
+}

@@ -30,3 +30,9 @@ void forwarding_init(struct forwarding *forwarding, const struct vm *vm);
 /* Where an object is now. `stored` is a reference as it was read, and `address` what it encodes. */
 u64 forwarding_follow(const struct forwarding *forwarding, struct reader *reader, u64 stored,
 		      u64 address);
+/*
+ * The same for a reference that a thread holds. Under generational ZGC this has no colour to tell
+ * whether it is outdated, so it can only be checked against an object.
+ */
+bool forwarding_leads_to(const struct forwarding *forwarding, struct reader *reader, u64 held,
+			 u64 object);

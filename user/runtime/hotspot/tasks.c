@@ -1,9 +1,9 @@
 #include "runtime/hotspot/tasks.h"
 
-#include "base/clock.h"
 #include "runtime/common/code_cache.h"
 
 #define READ_TRIES 4
+#define MAX_FRAMES (1 << 20) /* in one place */
 /* A pause of the collector is waited for so long before a round, within one, and in a full listing.
  */
 #define PATIENCE_BEFORE_ROUND (5 * MILLISECOND)
@@ -74,10 +74,15 @@ static void read_threads(struct tasks *tasks, size_t place, struct task_reader *
 			 struct reading *out)
 {
 	AUTO_VEC member_list members = { 0 };
+	u64 deadline = clock_now() + PLACE_TIME_LIMIT;
 	struct parked_task task;
 
 	containers_list(&tasks->containers, place, reader ? &members : NULL);
 	vec_for_each(member, &members) {
+		if (out->frames.count > MAX_FRAMES || clock_now() > deadline) {
+			tasks->fields->vm->reader->failed = true;
+			return;
+		}
 		if (unmounted_read(&tasks->unmounted, member->slot, reader, &out->frames, &task))
 			vec_push(&out->tasks, task);
 	}

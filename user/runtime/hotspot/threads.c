@@ -19,7 +19,7 @@ u64 threads_object(const struct vm *vm, u64 thread)
 			 vm_threads_have_handles(vm));
 }
 
-void threads_read_list(struct threads *threads)
+static void read_list(struct threads *threads)
 {
 	const struct vm *vm = threads->vm;
 	u64 list = vm_static(vm, "ThreadsSMRSupport::_java_thread_list", 8);
@@ -40,25 +40,29 @@ void threads_read_list(struct threads *threads)
 	}
 }
 
-u64 threads_find(struct threads *threads, pid_t tid)
+bool threads_refresh_list(struct threads *threads)
 {
-	u64 thread = (u64)hashmap_get(&threads->by_tid, tid);
 	u64 fingerprint =
 		vm_static(threads->vm, "ThreadsSMRSupport::_java_thread_list|Threads::_thread_list",
 			  8) ^
 		vm_static(threads->vm, "Threads::_number_of_threads", 4) << 48;
 
+	if (fingerprint == threads->list_fingerprint && clock_now() - threads->read_at <= SECOND)
+		return false;
+	threads->list_fingerprint = fingerprint;
+	threads->read_at = clock_now();
+	read_list(threads);
+	return true;
+}
+
+u64 threads_find(struct threads *threads, pid_t tid)
+{
+	u64 thread = (u64)hashmap_get(&threads->by_tid, tid);
+
 	if (thread && threads_tid(threads->vm, thread) == tid)
 		return thread;
 	/* The VM's own threads are never in the list, and must not cost a reading each. */
-	if (fingerprint != threads->list_fingerprint || clock_now() - threads->read_at > SECOND) {
-		threads->list_fingerprint = fingerprint;
-		threads->read_at = clock_now();
-		threads_read_list(threads);
-	} else if (thread) {
-		return 0;
-	}
-	return (u64)hashmap_get(&threads->by_tid, tid);
+	return threads_refresh_list(threads) ? (u64)hashmap_get(&threads->by_tid, tid) : 0;
 }
 
 /* The name on the heap, or NULL. It is not sure if the collector may have moved a part of it. */
@@ -132,7 +136,7 @@ u16 threads_find_slot(struct threads *threads)
 	const struct vm *vm = threads->vm;
 	int tries = 0;
 
-	threads_read_list(threads);
+	read_list(threads);
 	hashmap_for_each(entry, &threads->by_tid) {
 		u64 self = vm_pointer(vm, vm_pointer(vm, entry->value, OS_THREAD),
 				      "OSThread::_pthread_id");
@@ -148,4 +152,5 @@ void threads_deinit(struct threads *threads)
 {
 	hashmap_deinit_and_free(&threads->names);
 	hashmap_deinit(&threads->by_tid);
+	hashmap_deinit(&threads->last_owners);
 }

@@ -10,15 +10,15 @@ struct threads {
 	struct hashmap names;  /* by tid: the last one that was read */
 	u64 read_at, list_fingerprint;
 	u32 name_at;
-	pid_t last_owner; /* of a monitor */
+	struct hashmap last_owners; /* by monitor: a tid */
 	struct string_fields string;
 	struct collector collector;
 };
 
 void threads_deinit(struct threads *threads);
 
-/* Fills `by_tid` anew. */
-void threads_read_list(struct threads *threads);
+/* Fills `by_tid` anew if the list may have changed, and says whether it did. */
+bool threads_refresh_list(struct threads *threads);
 /* The JavaThread with this id in the process's own namespace, or 0. */
 u64 threads_find(struct threads *threads, pid_t tid);
 /* The reverse. */
