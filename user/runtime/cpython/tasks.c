@@ -13,7 +13,9 @@
 #define SLOT_LIMIT (1 << 26)
 #define ANCESTOR_LIMIT 256
 #define OVERFULL_PAUSE (10 * SECOND)
-#define WEAKREF_TARGET 0 /* for cpython_member() */
+#define OFFSETS_PATIENCE 100 /* rounds, since a module that is new may not be known as mapped yet  \
+			      */
+#define WEAKREF_TARGET 0     /* for cpython_member() */
 
 #define UNKNOWN_LAYOUT "this CPython's tasks have an unknown layout"
 
@@ -97,8 +99,11 @@ static size_t count_in_lists(struct cpython_tasks *tasks, bool wants_all)
 	struct debug_offsets offsets;
 
 	if (!roster->thread_head) {
-		if (!read_debug_offsets(tasks, &offsets))
+		if (!read_debug_offsets(tasks, &offsets)) {
+			if (wants_all || ++tasks->rounds_without_offsets == OFFSETS_PATIENCE)
+				tasks->problem = "the module _asyncio has no table of offsets";
 			return 0;
+		}
 		if (offsets.task_node !=
 		    cpython_body(tasks->asyncio.objects, 0) + tasks->asyncio.layout->node) {
 			tasks->problem = UNKNOWN_LAYOUT;

@@ -21,6 +21,7 @@ struct cpython_tasks {
 	struct own_loops loops;
 
 	struct task_roster roster;
+	u32 rounds_without_offsets;
 	u64 overfull_until; /* the roster had no room, and is not tried before this time */
 };
 
