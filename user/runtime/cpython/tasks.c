@@ -13,9 +13,9 @@
 #define SLOT_LIMIT (1 << 26)
 #define ANCESTOR_LIMIT 256
 #define OVERFULL_PAUSE (10 * SECOND)
-#define OFFSETS_PATIENCE 100 /* rounds, since a module that is new may not be known as mapped yet  \
-			      */
-#define WEAKREF_TARGET 0     /* for cpython_member() */
+/* Rounds to wait for the offsets, since a module that is new may not be known as mapped yet. */
+#define OFFSETS_PATIENCE 100
+#define WEAKREF_TARGET 0 /* for cpython_member() */
 
 #define UNKNOWN_LAYOUT "this CPython's tasks have an unknown layout"
 
