@@ -273,7 +273,7 @@ def test_stack_agrees_with_jstack_line_for_line(version: int) -> None:
     expected = java_lines(theirs, r'"(parked-.*?)"', r"^\tat (\S+)\(.*?(:\d+|)\)$")
     assert len(expected) == 5
     assert expected == java_lines(
-        ours, r'"(parked-.*?)"', r"^  (\S+)(?: \(.*?(:\d+|)\))?  \[java, "
+        ours, r'Thread \d+ "(parked-.*?)"', r"^  (\S+)(?: \(.*?(:\d+|)\))?  \[java, "
     )
     assert "Parked$$Lambda.run" in ours and "$$Lambda" not in plain
 

@@ -14,7 +14,8 @@
 #define MAX_AREAS 1024
 #define NO_PLACE UINT64_MAX
 #define BINS_PER_PLACE 2
-/* A table of such a length, with more than this many bins for each member, is searched each round.
+/*
+ * A table of such a length, with more than this many bins for each member, is searched each round.
  */
 #define FEWEST_SEARCHED_BINS 64
 #define MOST_SEARCHED_BINS (1 << 23)

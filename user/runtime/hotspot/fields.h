@@ -5,7 +5,8 @@
 
 #define HASH_MAP "java/util/concurrent/ConcurrentHashMap"
 
-/* X(name, the class that an object must be of, the name of a field that this declares or inherits)
+/*
+ * X(name, the class that an object must be of, the name of a field that this declares or inherits)
  */
 #define JAVA_FIELDS(X)                                                                             \
 	X(STRING_VALUE, "java/lang/String", "value")                                               \

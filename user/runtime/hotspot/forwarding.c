@@ -5,8 +5,10 @@
 #define GRANULE_SHIFT 21
 #define MAX_PROBES 256
 #define MAX_ZHEAP_SIZE (1 << 17)
-/* An entry is a bit that says it is in use, the new offset, and the old index
- * (zForwardingEntry.hpp). */
+/*
+ * An entry is a bit that says it is in use, the new offset, and the old index
+ * (zForwardingEntry.hpp).
+ */
 #define ENTRY_OFFSET_BITS 45
 /* In a reference of generational ZGC (zAddress.hpp). */
 #define REMAPPED_SHIFT 12
@@ -110,7 +112,8 @@ static u64 find_table(const struct forwarding *forwarding, struct reader *reader
 	return reader_u64(reader, forwarding->tables[generation] + (offset >> GRANULE_SHIFT) * 8);
 }
 
-/* An object that the table lacks has not been moved yet. The table begins with its page's offset.
+/*
+ * An object that the table lacks has not been moved yet. The table begins with its page's offset.
  */
 static u64 look_up(const struct forwarding *forwarding, struct reader *reader, u64 table,
 		   u64 offset)
@@ -172,7 +175,8 @@ u64 forwarding_follow(const struct forwarding *forwarding, struct reader *reader
 	case FORWARDING_ZGC:
 		if (stored & reader_u64(reader, forwarding->colours))
 			table = find_table(forwarding, reader, 0, offset);
-		/* Every colour maps the heap. With the first for all, equal objects compare equal.
+		/*
+		 * Every colour maps the heap. With the first for all, equal objects compare equal.
 		 */
 		return forwarding->view | look_up(forwarding, reader, table, offset);
 	case FORWARDING_GENERATIONAL_ZGC:

@@ -4,12 +4,14 @@
 
 #define READ_TRIES 4
 #define MAX_FRAMES (1 << 20) /* in one place */
-/* A pause of the collector is waited for so long before a round, within one, and in a full listing.
+/*
+ * A pause of the collector is waited for so long before a round, within one, and in a full listing.
  */
 #define PATIENCE_BEFORE_ROUND (5 * MILLISECOND)
 #define PATIENCE_IN_ROUND SECOND
 #define PATIENCE_FOR_ALL (10 * SECOND)
-/* A concurrent collector gives no sign when it frees an old copy, so no address is used for long.
+/*
+ * A concurrent collector gives no sign when it frees an old copy, so no address is used for long.
  */
 #define ADDRESS_LIFETIME MILLISECOND
 

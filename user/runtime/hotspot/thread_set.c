@@ -117,7 +117,8 @@ bool set_find_occupied(struct fields *fields, struct heap_array table, size_t li
 		if (reader_read(vm->reader, table.elements + first * size, words, bytes))
 			return false;
 		for (size_t i = 0; i < bytes / 8; i++) {
-			/* A word holds two compressed references. Under ZGC, null has a colour too.
+			/*
+			 * A word holds two compressed references. Under ZGC, null has a colour too.
 			 */
 			for (size_t at = 0; words[i] && at < 8; at += size) {
 				if (hotspot_decode_reference(&vm->tables.heap, words[i] >> at * 8))

@@ -1,4 +1,5 @@
-/* Reads the sets in which the class library keeps threads. Each is a view of a ConcurrentHashMap.
+/*
+ * Reads the sets in which the class library keeps threads. Each is a view of a ConcurrentHashMap.
  */
 #pragma once
 
@@ -12,7 +13,8 @@ struct set_member {
 typedef VEC(struct set_member) member_list;
 typedef VEC(u32) bin_list;
 
-/* The members whose hash, modulo `modulus`, is one of `count` from `first`. Both are powers of two.
+/*
+ * The members whose hash, modulo `modulus`, is one of `count` from `first`. Both are powers of two.
  */
 struct hash_range {
 	u32 first, count, modulus;
@@ -24,7 +26,8 @@ struct hash_range {
 struct heap_array set_table(struct fields *fields, u64 set);
 /* The number of its members. */
 u64 set_size(struct fields *fields, u64 set);
-/* Appends members. Where the table holds something that it cannot, this sets the reader's `failed`.
+/*
+ * Appends members. Where the table holds something that it cannot, this sets the reader's `failed`.
  */
 void set_list(struct fields *fields, struct heap_array table, struct hash_range range,
 	      member_list *out);

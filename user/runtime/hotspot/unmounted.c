@@ -187,8 +187,10 @@ static bool are_equal(const struct snapshot *a, const struct snapshot *b)
 	       a->outcome == b->outcome && a->digest == b->digest;
 }
 
-/* Appends the chunk's frames. The step's epochs cost six reads, so one walk passes them to the
- * next. */
+/*
+ * Appends the chunk's frames. The step's epochs cost six reads, so one walk passes them to the
+ * next.
+ */
 static enum stop_reason walk_chunk(struct unmounted *unmounted, const struct chunk *chunk,
 				   struct task_reader *reader, frame_list *frames)
 {
