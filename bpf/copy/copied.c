@@ -6,7 +6,7 @@
  */
 #include "copy/copy.h"
 
-#define SCAN_LENGTH 16 /* frames in one call */
+#define SCAN_LENGTH 8 /* frames in one call */
 
 ASSERT_SHORT_LOOP(SCAN_LENGTH);
 

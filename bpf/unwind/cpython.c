@@ -87,21 +87,22 @@ INLINE void try_piece(struct walk *w, const struct cpython_layout *layout)
 	}
 }
 
-/* Pushes the thread's next piece if it is the current call's, and says how that went. */
-STEP int cpython_take_piece(struct walk *w)
-{
-	const struct cpython_layout *layout = w ? layout_of(w) : NULL;
-	struct side *side;
-	bool by_cframes;
+/* Where a piece is taken to begin. */
+enum piece_start {
+	START_AT_NEXT,
+	START_AT_RESUMER,
+	START_RELINKED,
+};
 
-	if (!layout)
-		return PIECE_BROKEN;
-	side = side_of(w);
-	by_cframes = has_cframes(layout) && !side->switching;
+/* Sets the frame at which the thread's next piece begins. PIECE_PUSHED if it is worth trying. */
+INLINE int find_next_piece(struct walk *w, const struct cpython_layout *layout)
+{
+	struct side *side = side_of(w);
+
 	side->frame = side->next;
 	if (!side->next)
 		return PIECE_ELSEWHERE;
-	if (by_cframes) {
+	if (has_cframes(layout) && !side->switching) {
 		u64 cframe = side->next;
 
 		if (place_piece(w, cframe) != PIECE_PUSHED)
@@ -116,23 +117,48 @@ STEP int cpython_take_piece(struct walk *w)
 	side->callers_frame = 0;
 	if (layout->linkage == CPYTHON_ENTRY_FLAG && side->call.exact)
 		side->callers_frame = walk_read_word(w, side->next + layout->at.cframe_top);
+	return PIECE_PUSHED;
+}
 
+/* In a result of cpython_try_piece(): another start may do better. */
+#define PIECE_MAY_RETRY 0x100
+
+/* It has the only loop over a piece, since the verifier checks the body anew at each. */
+STEP int cpython_try_piece(struct walk *w, u64 start)
+{
+	const struct cpython_layout *layout = w ? layout_of(w) : NULL;
+	struct side *side;
+	int found;
+
+	if (!layout)
+		return PIECE_BROKEN;
+	side = side_of(w);
+	if (start == START_AT_NEXT && (found = find_next_piece(w, layout)) != PIECE_PUSHED)
+		return found;
+	if (start != START_AT_NEXT)
+		side->frame = start == START_AT_RESUMER ? cpython_find_resumer(w) : side->next;
+	side->relinked = start == START_RELINKED;
 	try_piece(w, layout);
-	if (side->piece == PIECE_BROKEN && !side->frame && side->call.exact &&
-	    cpython_has_shim_frames(layout->linkage)) {
-		side->frame = cpython_find_resumer(w);
-		try_piece(w, layout);
-	}
-	if (side->piece != PIECE_PUSHED && side->switching &&
-	    cpython_has_shim_frames(layout->linkage)) {
-		side->frame = side->next;
-		side->relinked = true;
-		try_piece(w, layout);
-		side->relinked = false;
-	}
-	if (side->piece == PIECE_PUSHED && !by_cframes)
+	side->relinked = false;
+	if (side->piece != PIECE_PUSHED)
+		return (int)side->piece |
+		       (cpython_has_shim_frames(layout->linkage) ? PIECE_MAY_RETRY : 0);
+	if (!has_cframes(layout) || side->switching)
 		side->next = side->frame;
-	return (int)side->piece;
+	return PIECE_PUSHED;
+}
+
+/* Pushes the thread's next piece if it is the current call's, and says how that went. */
+INLINE int take_piece(struct walk *w)
+{
+	const struct side *side = side_of(w);
+	int result = cpython_try_piece(w, START_AT_NEXT);
+
+	if (result == (PIECE_BROKEN | PIECE_MAY_RETRY) && !side->frame && side->call.exact)
+		result = cpython_try_piece(w, START_AT_RESUMER);
+	if (result & PIECE_MAY_RETRY && side->switching)
+		result = cpython_try_piece(w, START_RELINKED);
+	return result & ~PIECE_MAY_RETRY;
 }
 
 /* Pushes a call as the native frame that it is, although the walk has moved on. */
@@ -209,7 +235,7 @@ INLINE enum stop_reason weave_innermost(struct walk *w, const struct cpython_lay
 	/* With no frames it is on its way into or out of its first, if the offsets are right. */
 	if (side->shifted && (layout->trust != CPYTHON_CONFIRMED || !w->at.tls))
 		return STOP_VM_THREAD;
-	piece = cpython_take_piece(w);
+	piece = take_piece(w);
 	if (piece == PIECE_PASSED)
 		return STOP_VM_GAP;
 	if (piece != PIECE_BROKEN && piece != PIECE_ABSENT)
@@ -222,11 +248,11 @@ INLINE enum stop_reason weave_innermost(struct walk *w, const struct cpython_lay
 
 INLINE enum stop_reason weave_outer(struct walk *w, const struct cpython_layout *layout)
 {
-	int piece = cpython_take_piece(w);
+	int piece = take_piece(w);
 
 	if ((piece == PIECE_ELSEWHERE || piece == PIECE_PASSED) && !w->at.late &&
 	    cpython_next_thread(w))
-		piece = cpython_take_piece(w);
+		piece = take_piece(w);
 	if (piece == PIECE_ELSEWHERE && layout->linkage == CPYTHON_ONE_EACH && !side_of(w)->shifted)
 		return cpython_shift_frames(w);
 	if (piece == PIECE_PUSHED)
@@ -246,7 +272,7 @@ INLINE enum stop_reason weave_in_switch(struct walk *w, const struct cpython_lay
 	else if (!side->switching && side->next && has_cframes(layout))
 		side->next = walk_read_word(w, side->next + layout->at.cframe_top);
 	side->switching = true;
-	if (!w->at.late && cpython_take_piece(w) == PIECE_PUSHED)
+	if (!w->at.late && take_piece(w) == PIECE_PUSHED)
 		return STOP_NONE;
 	side->next = 0;
 	return STOP_VM_TRANSITION;

@@ -113,6 +113,7 @@ static void otel_describe(void *state, FILE *out)
 
 const struct runtime_ops otel_runtime = {
 	.name = "OpenTelemetry",
+	.traits = { .is_native = true },
 	.match = otel_match,
 	.analyze = otel_analyze,
 	.attach = otel_attach,
