@@ -91,7 +91,7 @@ static void update_info(struct engine *engine)
 
 	info->end = MIN(clock_now(), control_of(engine)->deadline);
 	info->lost = engine_stats(engine).lost;
-	info->tasks = engine->tasks.note;
+	info->tasks = tasks_note(&engine->tasks);
 }
 
 /* The agent's profiles each cover an interval, of which figures for the whole run say nothing. */

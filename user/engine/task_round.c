@@ -53,7 +53,12 @@ static bool is_over(struct reading *reading)
 
 	if (reading->round->ends_at_first && reading->census.tasks)
 		return true;
-	if (reading->census.places_read < FEWEST_PLACES || now < reading->check_at)
+	if (reading->census.places_read < FEWEST_PLACES)
+		return false;
+	if (reading->round->place_limit &&
+	    reading->census.places_read >= reading->round->place_limit)
+		return true;
+	if (now < reading->check_at)
 		return false;
 	used = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	reading->check_at = now + reading->cpu_end - used;

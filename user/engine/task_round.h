@@ -7,6 +7,7 @@ struct task_round {
 	struct subject *subject;
 	struct host_walk *host;
 	u64 cpu_limit;	    /* the round ends when it has used this much of a CPU */
+	size_t place_limit; /* or when it has read this many places; 0 for no such limit */
 	bool expects_all;   /* so places are read in their own order, which is faster */
 	bool wants_all;	    /* as for the runtime's `count_places` */
 	bool only_locks;    /* leaves out the tasks that wait for anything else */

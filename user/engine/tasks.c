@@ -13,6 +13,13 @@
  */
 #define CPU_PARTS 40
 #define USUAL_PAUSE (100 * MILLISECOND)
+/*
+ * A look that ends by the clock tends to end with a dear place, and so finds too many tasks. So the
+ * number of places is fixed beforehand, and may take this many times as long as was planned.
+ */
+#define OVERDRAFT 3
+/* The summary tells of sampling if at least one look in this many has read only a part. */
+#define NOTED_PARTS 10
 /* A process with no tasks is left alone for one part in this many of the time that it had none. */
 #define EMPTY_PARTS 20
 #define LONGEST_EMPTY_PAUSE (250 * MILLISECOND)
@@ -31,6 +38,7 @@ struct look {
 	struct process_job job;
 	struct tasks *tasks;
 	u64 cpu_limit;
+	size_t place_limit;
 	bool expects_all;
 
 	u64 time, cost;
@@ -70,7 +78,9 @@ static bool read_tasks(struct process_job *job)
 	struct tracked *tracked = job->tracked;
 	enum task_interest interest = look->tasks->interest;
 	struct task_round round = { .subject = &tracked->subject,
-				    .cpu_limit = look->cpu_limit,
+				    .cpu_limit =
+					    look->cpu_limit * (look->place_limit ? OVERDRAFT : 1),
+				    .place_limit = look->place_limit,
 				    .expects_all = look->expects_all,
 				    .only_locks = interest == TASKS_AT_LOCKS,
 				    .ends_at_first = interest == TASKS_NOTICED,
@@ -130,20 +140,47 @@ static void take_note(struct tasks *tasks, struct tracked *tracked, enum owner o
 {
 	const char *kind = runtime_of(owner)->tasks->plural;
 	bool is_noticed = tasks->interest == TASKS_NOTICED;
-	u64 estimate;
 
 	if (census->why && !is_noticed && !tracked->tasks.has_warned) {
 		tracked->tasks.has_warned = true;
 		log_warning("the %s of process %d are left out: %s", kind, tracked->pid,
 			    census->why);
 	}
-	if (!census->tasks || (!is_noticed && census->places_read == census->places))
-		return;
-	estimate = is_noticed ? 0 : census->tasks * census->places / census->places_read;
-	if (estimate < tasks->note.sampled_count)
-		return;
-	snprintf(tasks->note.kind, sizeof(tasks->note.kind), "%s", kind);
-	tasks->note.sampled_count = estimate;
+	if (census->tasks && (is_noticed || census->places_read < census->places))
+		tasks->noted_kind = kind;
+	tasks->all_looks++;
+	if (!is_noticed && census->places_read < census->places) {
+		tasks->partial_looks++;
+		tasks->partial_sum += census->tasks * census->places / census->places_read;
+	}
+}
+
+struct task_note tasks_note(const struct tasks *tasks)
+{
+	struct task_note note = { 0 };
+
+	if (!tasks->noted_kind ||
+	    (tasks->partial_looks && tasks->partial_looks * NOTED_PARTS < tasks->all_looks))
+		return note;
+	snprintf(note.kind, sizeof(note.kind), "%s", tasks->noted_kind);
+	if (tasks->partial_looks)
+		note.sampled_count = howmany(tasks->partial_sum, tasks->partial_looks);
+	return note;
+}
+
+static u64 smoothed(u64 before, u64 now)
+{
+	return (before * 3 + now) / 4;
+}
+
+static void learn_cost(struct task_looks *looks, const struct look *look, size_t places_read)
+{
+	size_t affordable = places_read * look->cpu_limit / MAX(look->cost, 1);
+
+	/* One dear look, as when a table is built, must not bring a long pause. */
+	looks->cost = smoothed(looks->cost, MIN(look->cost, 2 * MAX(looks->cost, look->cpu_limit)));
+	if (affordable)
+		looks->place_limit = smoothed(looks->place_limit ?: affordable, affordable);
 }
 
 static u64 next_pause(const struct look *look, const struct task_looks *looks)
@@ -173,6 +210,7 @@ static void take_in(struct process_job *job)
 	u64 deadline = tasks->services->walker.control->deadline;
 	u64 until = look->is_put_off ? looks->counted_until : MIN(look->time, deadline);
 	u64 span = until - MIN(until, looks->counted_until);
+	size_t places_read = 0;
 
 	/* Tasks that are new have been there for half of a long pause, on average. */
 	if (looks->empty_since && !looks->has_places && span > tasks->period)
@@ -183,6 +221,7 @@ static void take_in(struct process_job *job)
 	for_each_runtime(owner) {
 		const struct task_census *census = &look->census[owner];
 
+		places_read += census->places_read;
 		looks->has_places |= census->places;
 		looks->was_partial |= census->places_read < census->places;
 		if (census->places || census->why)
@@ -191,9 +230,7 @@ static void take_in(struct process_job *job)
 	if (looks->has_places || !looks->empty_since)
 		looks->empty_since = look->time;
 	looks->counted_until = until;
-	/* One dear look, as when a table is built, must not bring a long pause. */
-	looks->cost =
-		(looks->cost * 3 + MIN(look->cost, 2 * MAX(looks->cost, look->cpu_limit))) / 4;
+	learn_cost(looks, look, places_read);
 	looks->due_at = look->time + next_pause(look, looks);
 	looks->is_posted = false;
 	tasks->due_at = MIN(tasks->due_at, looks->due_at);
@@ -212,6 +249,7 @@ static void post_look(struct tasks *tasks, struct tracked *tracked)
 		.job = { .job.urgent = true, .run = read_tasks, .finish = take_in },
 		.tasks = tasks,
 		.cpu_limit = MAX(USUAL_PAUSE, tasks->period) / CPU_PARTS / MAX(tasks->processes, 1),
+		.place_limit = looks->place_limit,
 		.expects_all = looks->has_places && !looks->was_partial,
 	};
 
@@ -228,7 +266,7 @@ void tasks_update(struct tasks *tasks)
 	u64 now = clock_now();
 
 	/* One process with tasks is enough to tell that they are left out. */
-	if (tasks->interest == TASKS_NOTICED && *tasks->note.kind)
+	if (tasks->interest == TASKS_NOTICED && tasks->noted_kind)
 		tasks->interest = TASKS_IGNORED;
 	if (!tasks->interest || (now < tasks->due_at && !tasks->is_ending))
 		return;

@@ -26,10 +26,14 @@ struct tasks {
 	u64 due_at;	/* of the next look at any process */
 	u32 looks;	/* that are under way */
 	u32 processes;	/* that had tasks at their last look; they share the CPU time */
-	struct task_note note;
+
+	const char *noted_kind; /* of tasks that were left out or sampled, or NULL */
+	u64 all_looks, partial_looks;
+	u64 partial_sum; /* of the numbers of tasks that those stood for */
 };
 
 /* Posts the looks that are due. */
 void tasks_update(struct tasks *tasks);
+struct task_note tasks_note(const struct tasks *tasks);
 /* How soon tasks_update() has work to do, or INT_MAX. */
 int tasks_wait_ms(const struct tasks *tasks);

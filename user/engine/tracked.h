@@ -20,8 +20,9 @@ struct new_mapping {
 struct task_looks {
 	u64 counted_until; /* the time before this has its samples */
 	u64 due_at;
-	u64 empty_since; /* the last look that found places for tasks, or the first of all */
-	u64 cost;	 /* the CPU time of a look, smoothed */
+	u64 empty_since;    /* the last look that found places for tasks, or the first of all */
+	u64 cost;	    /* the CPU time of a look, smoothed */
+	size_t place_limit; /* how many places a look can afford, or 0 if that is unknown */
 	bool is_posted, has_places, was_partial, has_warned;
 };
 

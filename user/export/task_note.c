@@ -6,7 +6,7 @@ void task_note_log(const struct task_note *note)
 {
 	if (note->sampled_count)
 		log_info(
-			"up to about %llu %s were too many to read each time, so their times are estimated from a random sample",
+			"about %llu %s were too many to read each time, so their times are estimated from a random sample",
 			note->sampled_count, note->kind);
 	else if (*note->kind)
 		log_warning(

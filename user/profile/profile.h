@@ -52,7 +52,7 @@ struct unsampled_children {
 /* Parked tasks that a run left out, or read only in part. */
 struct task_note {
 	char kind[16];	   /* such as "goroutines"; empty if there is nothing to tell */
-	u64 sampled_count; /* the most that a sample had to stand for; 0 if they were left out */
+	u64 sampled_count; /* how many a sample stood for, on average; 0 if they were left out */
 };
 
 /* About a run as a whole. `event`, `unit`, `frequency` and `lost` are those of its first event. */

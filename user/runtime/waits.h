@@ -34,8 +34,7 @@ struct task_reader {
 	void (*add)(struct task_reader *reader, const struct parked_task *task);
 };
 
-/* All tasks are stopped and unreadable, as in a collection. The next round stands for this one too.
- */
+/* No task can be read now, as in a collection. The next round stands for this one too. */
 #define TASKS_LATER ((size_t)-1)
 
 /*
@@ -50,7 +49,7 @@ struct task_ops {
 	 * Begins a round and gives the number of places, which is 0 if the process has no such
 	 * tasks. The cost must not grow with their number, unless `wants_all` is set: a list that
 	 * can only be followed from its head is then read to its end, and else a part at a time.
-	 * If the tasks cannot be read, it gives 0 and sets `*why` to a constant sentence.
+	 * If some or all tasks cannot be read, it sets `*why` to a constant sentence.
 	 * Without `wants_all`, it may give TASKS_LATER.
 	 */
 	size_t (*count_places)(void *state, bool wants_all, const char **why);
