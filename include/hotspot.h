@@ -259,7 +259,7 @@ struct hotspot_cursor {
 	u64 called_sp; /* the sp at which the last Java frame returned */
 	u32 epoch;     /* see hotspot_read_epoch() */
 	u32 method_epoch;
-	bool has_epoch;
+	bool has_epoch, has_method_epoch;
 	bool is_unloading; /* the VM has lately unloaded classes */
 	bool is_frozen;	   /* the frames on the stack may be in the newest chunk too */
 	bool is_unmounted; /* the walk began in `chunk`, and ends where that does */

@@ -8,7 +8,7 @@
  */
 #include "unwind/hotspot_step.h"
 
-#define RUN_LENGTH 16	   /* frames in one call */
+#define RUN_LENGTH 32	   /* frames in one call */
 #define HEAP_USAGE_WORDS 4 /* of a code heap's counters */
 
 ASSERT_SHORT_LOOP(RUN_LENGTH);
@@ -129,29 +129,40 @@ INLINE int reject_return_address(struct walk *w, const struct hotspot_site *site
 STEP int hotspot_run(struct walk *w, u64 code_start, u64 code_size)
 {
 	struct hotspot_cursor *cursor;
+	u64 pc, sp, depth;
 
 	if (!w)
 		return 0;
 	cursor = hotspot_cursor_of(w);
+	pc = w->at.pc;
+	sp = walk_sp(w);
+	depth = w->at.depth;
+	if (w->at.stop || !depth || depth > WALK_MAX_FRAMES - RUN_LENGTH || sp & 7)
+		return 0;
 	for (u64 i = 0; i < RUN_LENGTH; i++) {
-		s64 index = walk_cache_find(w, w->at.pc - 1);
+		s64 index = walk_cache_find(w, pc - 1);
 		const struct walk_cache_entry *entry = walk_cache_at(w, index);
 		const struct hotspot_site *site = (const struct hotspot_site *)entry->memo;
-		u64 sp = walk_sp(w) + (u16)site->rule.words[HOTSPOT_CALLER_SP] * 8ULL;
-		u64 offset = frame_return_slot_below(sp) - w->window_start;
-		u64 pc = walk_window_word(w, offset);
+		u64 above = sp + (u16)site->rule.words[HOTSPOT_CALLER_SP] * 8ULL, tail;
+		u64 offset = frame_return_slot_below(above) - w->window_start;
+		u64 caller = walk_window_word(w, offset);
 		u64 differs = (entry->owner ^ OWNER_HOTSPOT) | (site->epoch ^ cursor->epoch) |
 			      ((site->flags & (SITE_STANDARD | SITE_EXACT)) ^ SITE_STANDARD) |
-			      site->original_pc | w->at.stop | (sp & 7) | (u64)index >> 63;
+			      site->original_pc | (u64)index >> 63;
 
 		OPAQUE(differs);
-		if (differs || offset >= w->window_size || pc - code_start >= code_size)
+		if (differs || offset >= w->window_size || caller - code_start >= code_size)
 			break;
-		walk_push(w, OWNER_HOTSPOT, HOTSPOT_COMPILED, w->at.pc, site->blob, site->identity);
-		w->at.regs[REG_FP] = frame_record_below(sp);
-		w->at.regs[REG_SP] = cursor->called_sp = sp;
-		w->at.pc = pc;
+		tail = walk_frame_tail(OWNER_HOTSPOT, HOTSPOT_COMPILED, site->identity, 0);
+		walk_set_frame(w, depth++, pc, site->blob, tail);
+		w->at.hash = walk_hash_frame(w->at.hash, pc, site->blob, tail);
+		pc = caller;
+		sp = above;
 	}
+	w->at.depth = depth;
+	w->at.regs[REG_FP] = frame_record_below(sp);
+	w->at.regs[REG_SP] = cursor->called_sp = sp;
+	w->at.pc = pc;
 	return 0;
 }
 
@@ -339,10 +350,27 @@ STEP int hotspot_rescue(struct walk *w)
 }
 
 /*
- * The epoch changes whenever code is made or freed, or garbage is collected. Until then, what was
- * found alive needs no further read. Methods are freed only after a collection, so they have an
- * epoch that compiling leaves alone. Both stay 0 for a VM that keeps no counters.
+ * Methods are freed only after a collection. Until the next, one that was found alive needs no
+ * further read. Their epoch stays 0 for a VM that keeps no counters.
  */
+STEP int hotspot_read_method_epoch(struct walk *w)
+{
+	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
+	struct hotspot_cursor *cursor;
+
+	if (!vm)
+		return 0;
+	cursor = hotspot_cursor_of(w);
+	cursor->has_method_epoch = true;
+	cursor->is_unloading = (u32)hotspot_word(w, vm->unload_count) != vm->settled_unload_count;
+	if (vm->is_quiet && !cursor->is_unloading)
+		w->at.lasting |= 1U << OWNER_HOTSPOT;
+	if (vm->compile_count)
+		cursor->method_epoch = (u32)hotspot_word(w, vm->collection_count) + 1;
+	return 0;
+}
+
+/* The same for code. Its epoch also changes whenever code is made or freed. */
 STEP int hotspot_read_epoch(struct walk *w)
 {
 	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
@@ -351,13 +379,8 @@ STEP int hotspot_read_epoch(struct walk *w)
 	if (!vm)
 		return 0;
 	hotspot_cursor_of(w)->has_epoch = true;
-	hotspot_cursor_of(w)->is_unloading =
-		(u32)hotspot_word(w, vm->unload_count) != vm->settled_unload_count;
-	if (vm->is_quiet && !hotspot_cursor_of(w)->is_unloading)
-		w->at.lasting |= 1U << OWNER_HOTSPOT;
 	if (!env_read(w, vm->compile_count, &mixed, sizeof(mixed)))
 		return 0;
-	hotspot_cursor_of(w)->method_epoch = (u32)hotspot_word(w, vm->collection_count) + 1;
 	mixed = walk_mix(walk_mix(0, mixed), hotspot_cursor_of(w)->method_epoch);
 	for (u64 i = 0; i < HOTSPOT_MAX_HEAPS && vm->heaps[i].usage; i++) {
 		if (!env_read(w, vm->heaps[i].usage, w->scratch, HEAP_USAGE_WORDS * sizeof(u64)))
@@ -369,6 +392,14 @@ STEP int hotspot_read_epoch(struct walk *w)
 	return 0;
 }
 
+/* The VM never frees this code. */
+INLINE bool site_is_permanent(const struct walk *w, const struct hotspot_tables *vm,
+			      const struct hotspot_site *site)
+{
+	return site->kind == HOTSPOT_INTERPRETED || site->kind == HOTSPOT_THAW ||
+	       w->at.pc == vm->call_stub_return;
+}
+
 /* Whether the memo still holds: the VM frees code, and puts other code in its place. */
 INLINE bool site_holds(struct walk *w, const struct hotspot_tables *vm,
 		       const struct hotspot_site *site)
@@ -377,8 +408,7 @@ INLINE bool site_holds(struct walk *w, const struct hotspot_tables *vm,
 
 	if (!site->kind || !(site->flags & SITE_EXACT) != !w->at.exact)
 		return false;
-	if (site->kind == HOTSPOT_INTERPRETED || site->kind == HOTSPOT_THAW ||
-	    w->at.pc == vm->call_stub_return)
+	if (site_is_permanent(w, vm, site))
 		return true;
 	/* A layout may have come since, and it matters unless Java was called from here. */
 	if (site->flags & SITE_UNRULED && (w->at.exact || cursor->called_sp != walk_sp(w)))
@@ -397,9 +427,11 @@ INLINE int step(struct walk *w, const struct hotspot_tables *vm)
 
 	if (w->at.late)
 		check_lateness(w, vm);
-	else if (!cursor->has_epoch)
-		hotspot_read_epoch(w);
+	else if (!cursor->has_method_epoch)
+		hotspot_read_method_epoch(w);
 	site = hotspot_site_of(w);
+	if (!w->at.late && !cursor->has_epoch && !site_is_permanent(w, vm, site))
+		hotspot_read_epoch(w);
 	if (w->at.stop || (!site_holds(w, vm, site) && !hotspot_learn(w)))
 		return 0;
 	site->epoch = cursor->epoch;

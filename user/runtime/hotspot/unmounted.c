@@ -208,6 +208,7 @@ static enum stop_reason walk_chunk(struct unmounted *unmounted, const struct chu
 					   .chunk = chunk->address,
 					   .chunk_end = chunk->end,
 					   .has_epoch = unmounted->epoch,
+					   .has_method_epoch = unmounted->method_epoch,
 					   .epoch = unmounted->epoch,
 					   .method_epoch = unmounted->method_epoch };
 	reader->run(reader);
