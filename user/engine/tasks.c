@@ -11,7 +11,7 @@
  * the usual pause is reached. From there on each reads only a part of the tasks, and only many
  * processes make the pause longer still.
  */
-#define CPU_PARTS 40
+#define CPU_PARTS 50
 #define USUAL_PAUSE (100 * MILLISECOND)
 /*
  * A look that ends by the clock tends to end with a dear place, and so finds too many tasks. So the
