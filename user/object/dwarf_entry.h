@@ -14,8 +14,8 @@ bool entry_next_sibling(Dwarf_Die *die);
 	for (bool more_ = !dwarf_child(parent, child); more_; more_ = entry_next_sibling(child))
 
 /*
- * Visits the entries under `top`, each once and in the order of the file. `visit` says whether those
- * under an entry are wanted too.
+ * Visits the entries under `top`, each once and in the order of the file. `visit` says whether
+ * those under an entry are wanted too.
  */
 void entry_walk(Dwarf_Die top, bool (*visit)(void *arg, Dwarf_Die *die), void *arg);
 
