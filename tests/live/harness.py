@@ -375,6 +375,16 @@ class Recording:
         """Like the function of this name, at the rate of this recording."""
         wait_for_samples(pid, samples, hz=self.hz, thread=thread)
 
+    def wait_for_task_samples(self) -> None:
+        """Until a place with a quarter of the time is known to 1%, as a standard deviation."""
+
+        def has_enough() -> bool:
+            time.sleep(1)  # the recorder writes no more often
+            text = unspool("report", "--stats", self.path, status=None).stdout
+            return bool(text) and json.loads(text)["samples"] >= 30_000
+
+        wait_until(has_enough, "enough tasks were sampled")
+
     def so_far(self, *options: Word) -> Profile:
         """The stacks that have reached the file of a recorder that is still running."""
         arguments = ["--format", "folded", "--kinds", "--threads", *options]

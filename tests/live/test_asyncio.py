@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import harness
@@ -69,28 +70,37 @@ def test_tasks_have_the_stacks_that_asyncio_gives_them(release: str) -> None:
         require_in_profile(target.pid, "lock", [t for t in own if t["name"] == "locking"])
 
 
-def require_true_times(release: str, tasks: int, pause: float, seconds: float) -> None:
+def record_many_tasks(pid: int) -> harness.Recording:
+    with harness.recording("-p", pid, "-e", "wall", "--tasks", hz=99) as run:
+        run.wait_for_task_samples()
+    return run
+
+
+def require_true_times(
+    release: str, tasks: int, pause: float, record: Callable[[int], harness.Recording]
+) -> None:
     with started(release, "timed_tasks", tasks, pause) as target:
         target.send()
         target.wait_for(r"^\{")
-        profile = record_tasks(target.pid, seconds).profile
+        recording = record(target.pid)
         target.send()
         means = json.loads(target.wait_for(r"^\{.*\n(\{.*\})")[1])
     for place, mean in means.items():
-        ratio = profile.containing(place).samples / 1e6 / (mean * seconds)
+        seconds = recording.profile.containing(place).samples / 1e6
+        ratio = seconds / (mean * recording.stats["seconds"])
         harness.figure(f"asyncio {release}, {tasks} tasks, {place} over the truth", f"{ratio:.3f}")
         assert ratio == pytest.approx(1, abs=0.05)
 
 
 @every_release
 def test_tasks_that_wait_in_two_places_get_their_true_times(release: str) -> None:
-    require_true_times(release, tasks=8, pause=0.1, seconds=1)
+    require_true_times(release, tasks=8, pause=0.1, record=lambda pid: record_tasks(pid, 1))
 
 
 @pytest.mark.matrix
 @pytest.mark.parametrize("release", ["3.12", "3.14"])
 def test_a_sample_of_100_000_tasks_is_fair(release: str) -> None:
-    require_true_times(release, tasks=100_000, pause=100, seconds=50)
+    require_true_times(release, tasks=100_000, pause=100, record=record_many_tasks)
 
 
 @pytest.mark.matrix

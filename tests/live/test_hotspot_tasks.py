@@ -114,6 +114,8 @@ def record_two_waits(version: int, flags: list[str], *args: int) -> None:
                 lambda: recording.so_far().containing("Unmounted.stay").samples, "a first look"
             )
             target.send()
+            recording.wait_for_task_samples()
+            target.send()
             times = target.wait_for(r"long (\d+) short (\d+)")
     waits = recording.profile.containing("TwoWaits.serve")
     for place, true in ("longWait", times[1]), ("shortWait", times[2]):

@@ -53,6 +53,10 @@ def test_an_event_that_no_parked_task_has_is_refused(server, tmp_path):
     assert "give --tasks with -e wall or -e off-cpu" in result.stderr
 
 
+def test_the_events_name_may_be_in_any_case(server):
+    assert record_tasks(server, 0.1, "Wall").stats["event"] == "wall"
+
+
 def test_top_shows_them(server):
     result = harness.unspool("top", "--once", "-d", 0.2, "-p", server, *WALL, "--tasks")
     assert "call_backend" in result.stdout

@@ -1,6 +1,5 @@
 /* Sets the engine up, starts it and takes it down. drain.c runs it in between. */
 #include <errno.h>
-#include <strings.h>
 #include <sys/epoll.h>
 
 #include "base/clock.h"
@@ -135,7 +134,7 @@ static void describe_run(struct engine *engine)
 	struct profile_info *info = profile_info(engine->namer.profile);
 	AUTO_FREE char *target = scope_text(engine->options.scope);
 
-	snprintf(info->event, sizeof(info->event), "%s", engine->options.event ?: "");
+	snprintf(info->event, sizeof(info->event), "%s", engine->sampler.event ?: "");
 	snprintf(info->unit, sizeof(info->unit), engine->sampler.in_time ? "nanoseconds" : "count");
 	snprintf(info->target, sizeof(info->target), "%s", target);
 	info->frequency = engine->sampler.frequency;
@@ -159,7 +158,7 @@ static int find_probes(struct engine *engine)
 static int choose_tasks(struct engine *engine, u32 frequency)
 {
 	const struct engine_options *options = &engine->options;
-	bool is_wall = options->event && !strcasecmp(options->event, "wall");
+	bool is_wall = options->event && !strcmp(engine->sampler.event, "wall");
 	struct tasks *tasks = &engine->tasks;
 
 	tasks->period = SECOND / frequency;

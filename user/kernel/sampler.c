@@ -64,6 +64,18 @@ static int choose_counter(struct sampler *sampler, const char *name, u32 frequen
 	return 0;
 }
 
+static const char *const wait_events[] = { "off-cpu", "wall", "lock" };
+
+/* Reports know these events by their names, so the user's spelling is not kept. */
+static int choose_waits(struct sampler *sampler, const char *name, u32 frequency)
+{
+	sampler->event = name;
+	sampler->wants_locks = !strcmp(name, "lock");
+	sampler->programs = OFF_CPU_PROGRAMS;
+	sampler->in_time = true;
+	return strcmp(name, "wall") ? 0 : choose_counter(sampler, "cpu-clock", frequency);
+}
+
 int sampler_init(struct sampler *sampler, const char *event, u32 frequency)
 {
 	*sampler =
@@ -76,13 +88,11 @@ int sampler_init(struct sampler *sampler, const char *event, u32 frequency)
 	}
 	if (strchr(event, ':'))
 		return choose_tracepoint(sampler);
-	sampler->wants_locks = strcasecmp(event, "lock") == 0;
-	if (!sampler->wants_locks && strcasecmp(event, "off-cpu") != 0 &&
-	    strcasecmp(event, "wall") != 0)
-		return choose_counter(sampler, event, frequency);
-	sampler->programs = OFF_CPU_PROGRAMS;
-	sampler->in_time = true;
-	return strcasecmp(event, "wall") == 0 ? choose_counter(sampler, "cpu-clock", frequency) : 0;
+	for (size_t i = 0; i < ARRAY_SIZE(wait_events); i++) {
+		if (!strcasecmp(event, wait_events[i]))
+			return choose_waits(sampler, wait_events[i], frequency);
+	}
+	return choose_counter(sampler, event, frequency);
 }
 
 /*

@@ -8,7 +8,7 @@ import java.util.concurrent.atomic.LongAdder;
 import java.util.concurrent.locks.LockSupport;
 
 /**
- * After a line of input, virtual threads wait in two places by turns, for ten seconds. Then the
+ * After a line of input, virtual threads wait in two places by turns, until the next. Then the
  * microseconds that they spent in each place are printed. The arguments are their number and the
  * mean of the shorter wait in microseconds; the longer is three times that. A third is the number
  * of threads that come and go beforehand.
@@ -66,7 +66,7 @@ public class TwoWaits {
         for (int i = Integer.parseInt(args[0]); i > 0; i--) {
             threads.add(executor.submit(() -> serve(mean)));
         }
-        Thread.sleep(10_000);
+        System.in.read();
         isOver = true;
         for (Future<?> thread : threads) {
             thread.get();
