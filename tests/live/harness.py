@@ -379,8 +379,7 @@ class Recording:
         """Until a place with a quarter of the time is known to 1%, as a standard deviation."""
 
         def has_enough() -> bool:
-            time.sleep(1)  # the recorder writes no more often
-            text = unspool("report", "--stats", self.path, status=None).stdout
+            text = unspool("report", "--stats", "--label", "tid=0", self.path, status=None).stdout
             return bool(text) and json.loads(text)["samples"] >= 30_000
 
         wait_until(has_enough, "enough tasks were sampled")
