@@ -33,7 +33,7 @@ LIBS := -Wl,--as-needed -lbpf -ldw -lelf -lzstd -lz -llzma -liberty -lxxhash -lc
 
 # These are compiled for BPF and for the host.
 STEP_SOURCES := $(filter-out bpf/copy/copy.c,$(sort $(wildcard bpf/copy/*.c bpf/unwind/*.c)))
-BPF_SOURCES := $(sort $(wildcard bpf/*.c)) bpf/copy/copy.c $(STEP_SOURCES)
+BPF_SOURCES := $(sort $(wildcard bpf/*.c bpf/hooks/*.c)) bpf/copy/copy.c $(STEP_SOURCES)
 CMD_SOURCES := $(sort $(wildcard user/cmd/*.c))
 STATIC_SOURCES := $(sort $(wildcard user/static/*.c))
 LIB_SOURCES := $(filter-out $(CMD_SOURCES) $(STATIC_SOURCES),$(sort $(shell find user -name '*.c'))) \

@@ -4,10 +4,37 @@
 
 #include <bpf/bpf_tracing.h>
 
+#include "arch/calls.h"
+#include "cookie.h"
 #include "exports.h"
+#include "hooks/hook.h"
 #include "ticks.h"
 #include "unwind/lock_wait.h"
 #include "uprobe.h"
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, u32);
+	__type(value, struct probe_hits);
+} probe_hits SEC(".maps");
+
+/* CO-RE ignores what follows three underscores, and gives the running kernel's answer. */
+enum bpf_func_id___cookie {
+	BPF_FUNC_get_attach_cookie___cookie
+};
+
+/* That of a perf event or of a plain probe is the index of its event. */
+INLINE u64 attachment_cookie(void *ctx)
+{
+	const u64 *cookie;
+
+	if (bpf_core_enum_value_exists(enum bpf_func_id___cookie,
+				       BPF_FUNC_get_attach_cookie___cookie))
+		return bpf_get_attach_cookie(ctx);
+	cookie = cookie_of_cpu();
+	return cookie ? *cookie : 0;
+}
 
 INLINE void set_kernel_depth(struct slot *slot, long bytes)
 {
@@ -36,7 +63,7 @@ INLINE void walk_wait(struct slot *slot, const struct control *control)
 				slot->futex_value);
 }
 
-INLINE int take_sample(struct control *control, void *ctx, u64 now, u64 weight, u8 flags,
+INLINE int take_sample(struct control *control, void *ctx, u8 event, u64 now, u64 weight, u8 flags,
 		       bool in_kernel)
 {
 	bool is_wait = flags & SAMPLE_OFF_CPU;
@@ -44,7 +71,7 @@ INLINE int take_sample(struct control *control, void *ctx, u64 now, u64 weight, 
 
 	if (now > control->deadline)
 		return 0;
-	slot = slot_claim(control);
+	slot = slot_claim(control, event);
 	if (!slot)
 		return 0;
 	if (is_wait && !is_wanted_wait(slot, control, current_task())) {
@@ -71,13 +98,16 @@ int on_perf_event(struct perf_event_context *ctx)
 {
 	struct control *control = the_control();
 	bool in_target = control && task_in_target(control, current_task());
+	u8 event = attachment_cookie(ctx);
 	u64 now = bpf_ktime_get_ns();
 
-	tick_begin(now, is_throttled(ctx), in_target);
-	if (in_target) {
-		take_sample(control, ctx, now, ctx->period, 0, arch_sampled_kernel(ctx));
+	if (control && event == control->ticking_event)
+		tick_begin(now, is_throttled(ctx), in_target);
+	if (!in_target)
+		return 0;
+	take_sample(control, ctx, event, now, ctx->period, 0, arch_sampled_kernel(ctx));
+	if (event == control->ticking_event)
 		tick_end();
-	}
 	return 0;
 }
 
@@ -87,7 +117,7 @@ int on_tracepoint(void *ctx)
 	struct control *control = the_control();
 
 	if (control && task_in_target(control, current_task()))
-		take_sample(control, ctx, bpf_ktime_get_ns(), 1, 0, true);
+		take_sample(control, ctx, attachment_cookie(ctx), bpf_ktime_get_ns(), 1, 0, true);
 	return 1; /* 0 would hide the event from other users of the tracepoint */
 }
 
@@ -103,7 +133,76 @@ int on_uprobe(void *ctx)
 	struct control *control = the_control();
 
 	if (control && is_watched(control, current_task()))
-		take_sample(control, ctx, bpf_ktime_get_ns(), 1, 0, false);
+		take_sample(control, ctx, attachment_cookie(ctx), bpf_ktime_get_ns(), 1, 0, false);
+	return 0;
+}
+
+INLINE struct probe_hits *hits_of_cpu(void)
+{
+	u32 zero = 0;
+
+	return bpf_map_lookup_elem(&probe_hits, &zero);
+}
+
+STEP int ask_hook_source(struct slot *slot, u64 key)
+{
+	if (!slot)
+		return false;
+	switch (slot->sample.source) {
+#define X(NAME, name)                                                                              \
+	case HOOKS_##NAME:                                                                         \
+		return name##_hook(slot, key);
+		HOOK_SOURCES(X)
+#undef X
+	default:
+		return false;
+	}
+}
+
+INLINE void sample_hook(struct slot *slot, const struct control *control, u64 key)
+{
+	struct probe_hits *hits;
+
+	slot->class_size = 0;
+	slot_begin(slot, control, current_task());
+	if (ask_hook_source(slot, key)) {
+		slot_finish_walk(slot);
+		send_sample(slot);
+	}
+	hits = hits_of_cpu();
+	if (hits)
+		hits->sample_time += bpf_ktime_get_ns() - slot->sample.time;
+}
+
+SEC("uprobe")
+int on_hook(struct pt_regs *ctx)
+{
+	struct control *control = the_control();
+	u64 key = hook_key(attachment_cookie(ctx), arch_probed_address(ctx)), size = 0, now;
+	const struct hook *hook = hook_at(key);
+	struct probe_hits *hits = hits_of_cpu();
+	struct slot *slot;
+
+	if (!control || !hook || !hits || !is_watched(control, current_task()))
+		return 0;
+	hits->stepped += hook->is_stepped;
+	hits->emulated += 1 - hook->is_stepped;
+	if (hook->source == HOOKS_ALLOCATOR) {
+		size = allocator_sees_call(key);
+		if (!size)
+			return 0;
+	}
+	now = bpf_ktime_get_ns();
+	if (now > control->deadline)
+		return 0;
+	slot = slot_claim(control, control->event_of_hooks[hook->event % HOOKED_COUNT]);
+	if (!slot)
+		return 0;
+	slot->sample.time = now;
+	slot->sample.source = hook->source;
+	slot->sample.size = size;
+	sample_hook(slot, control, key);
+	slot_release(slot);
 	return 0;
 }
 
@@ -127,7 +226,7 @@ int BPF_PROG(on_switch, bool preempted, const struct task_struct *prev,
 	if (!control->count_preempted && (preempted || task_state(prev) == TASK_RUNNING))
 		return 0;
 	/* The kernel's frames are alike in all futex calls, so `-e lock` does without them. */
-	return take_sample(control, ctx, bpf_ktime_get_ns(), 0, SAMPLE_OFF_CPU,
+	return take_sample(control, ctx, control->wait_event, bpf_ktime_get_ns(), 0, SAMPLE_OFF_CPU,
 			   !control->wants_locks);
 }
 
@@ -168,7 +267,7 @@ int find_sleepers(struct bpf_iter__task *ctx)
 	if (!is_asleep(task) || !has_user_stack(task) || !is_watched(control, task) ||
 	    is_waiting(control, task_tid(control, task)))
 		return 0;
-	slot = slot_claim(control);
+	slot = slot_claim(control, control->wait_event);
 	if (!slot)
 		return 0;
 	slot->sample.time = bpf_ktime_get_ns();
@@ -196,7 +295,7 @@ STEP int absent_step(struct walk *w)
 STEP u64 unspool_ustack(u64 cookie)
 {
 	struct control *control = the_control();
-	struct slot *slot = control ? slot_claim(control) : NULL;
+	struct slot *slot = control ? slot_claim(control, 0) : NULL;
 	u64 key;
 
 	if (!slot)
@@ -245,7 +344,7 @@ INLINE u64 send_address(struct slot *slot, struct control *control, u64 address)
 STEP u64 unspool_usym(u64 address)
 {
 	struct control *control = the_control();
-	struct slot *slot = control ? slot_claim(control) : NULL;
+	struct slot *slot = control ? slot_claim(control, 0) : NULL;
 	u64 key;
 
 	if (!slot)

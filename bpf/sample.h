@@ -13,7 +13,7 @@
 
 ASSERT_SHORT_LOOP(SLOT_TRIES);
 
-INLINE struct slot *slot_claim(struct control *control)
+INLINE struct slot *slot_claim(struct control *control, u8 event)
 {
 	u32 cpu = bpf_get_smp_processor_id(), index = cpu;
 
@@ -25,11 +25,15 @@ INLINE struct slot *slot_claim(struct control *control)
 			slot->walk.slot = index;
 			slot->sample.flags = 0;
 			slot->sample.kernel_depth = 0;
+			slot->sample.event = event;
+			slot->sample.source = HOOKS_NONE;
+			slot->sample.size = slot->sample.block = 0;
 			return slot;
 		}
 		index = control->cpu_count + (cpu + i) % control->spare_slots;
 	}
 	__sync_fetch_and_add(&control->lost_slot, 1);
+	count_loss(control, event);
 	return NULL;
 }
 

@@ -164,6 +164,19 @@ INLINE bool send_labels(struct slot *slot)
 	return send(event, offsetof(struct labels_event, labels) + 1 + event->labels.packed[0]);
 }
 
+/* False if the ring is full. */
+INLINE bool send_class(struct slot *slot)
+{
+	u64 size = slot->sample.source ? slot->class_size : 0;
+
+	OPAQUE(size);
+	if (!size || size > CLASS_NAME_SIZE)
+		return true;
+	slot->class.head = (struct event_head){ EVENT_CLASS, slot->sample.head.slot };
+	slot->class.time = slot->sample.time;
+	return send(&slot->class, offsetof(struct class_event, name) + size);
+}
+
 STEP int send_sample(struct slot *slot)
 {
 	struct control *control = the_control();
@@ -172,10 +185,12 @@ STEP int send_sample(struct slot *slot)
 		return 0;
 	describe_walk(&slot->walk, &slot->sample);
 	__sync_fetch_and_add(&control->taken, 1);
-	if (!send_labels(slot) || !send_described(slot))
+	if (!send_class(slot) || !send_labels(slot) || !send_described(slot)) {
 		__sync_fetch_and_add(&control->lost_ring, 1);
-	else if (slot->sample.flags & SAMPLE_OFF_CPU)
+		count_loss(control, slot->sample.event);
+	} else if (slot->sample.flags & SAMPLE_OFF_CPU) {
 		set_bit(waiting_word(control, slot->sample.tid), 1ULL << slot->sample.tid % 64);
+	}
 	return 0;
 }
 

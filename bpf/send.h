@@ -12,6 +12,12 @@ u64 send_key(struct slot *slot);
 /* If the sample that began a thread's wait was sent, says that it ended `ago` nanoseconds ago. */
 int send_resume(u32 tid, u64 ago);
 
+INLINE void count_loss(struct control *control, u64 event)
+{
+	OPAQUE(event);
+	__sync_fetch_and_add(&control->lost_in[event % RUN_EVENT_LIMIT], 1);
+}
+
 INLINE u64 *waiting_word(struct control *control, u64 tid)
 {
 	OPAQUE(tid);

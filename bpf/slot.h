@@ -23,7 +23,9 @@ struct slot {
 	};
 	u64 copy_from, copy_to;
 	u64 futex_address, futex_operation, futex_value; /* in a sample for `-e lock` */
-} __attribute__((aligned(CACHE_LINE_SIZE)));		 /* a mappable array starts on a page */
+	struct class_event class;
+	u64 class_size;
+} __attribute__((aligned(CACHE_LINE_SIZE))); /* a mappable array starts on a page */
 
 INLINE struct slot *slot_of(struct walk *w)
 {

@@ -3,8 +3,10 @@
 #pragma once
 
 #include "frame.h"
+#include "hooks.h"
 
 #define PID_LIMIT (1 << 22) /* the kernel's PID_MAX_LIMIT */
+#define RUN_EVENT_LIMIT 16  /* events that one run samples */
 #define SEEN_SIZE 16384	    /* stacks that the kernel remembers to have sent */
 #define COPIED_BUCKETS 4096 /* of its table of the names that it has sent */
 #define COPIED_TAGS 4	    /* in each */
@@ -42,6 +44,12 @@ struct control {
 	u64 deadline;		 /* no sample is taken later, however busy the reader is */
 	u64 epoch;		 /* grows after every change to the map of processes */
 
+	u8 wait_event;	  /* the index among the run's events of the one that samples waits */
+	u8 ticking_event; /* and of the one that `tick_period` is of */
+	u8 event_of_hooks[HOOKED_COUNT]; /* and of those that hooks give */
+	u8 hooked_events;		 /* a bit for each enum hooked_event that is sampled */
+	u64 sample_bytes; /* the mean distance between an allocator's samples; 0 takes every call */
+
 	u64 tick_period;   /* of a sampling event that has a rate, or 0 */
 	u64 throttle_time; /* the longest that the kernel throttles an event: one of its own ticks
 			    */
@@ -50,9 +58,10 @@ struct control {
 	u64 module_loaded_at;
 
 	u64 taken __attribute__((aligned(CONTROL_LINE_SIZE)));
-	u64 lost_ring;	       /* the ring was full */
-	u64 lost_slot;	       /* all slots were in use */
-	u64 lost_resumes;      /* ends of waits, for which the ring was full */
+	u64 lost_ring;		      /* the ring was full */
+	u64 lost_slot;		      /* all slots were in use */
+	u64 lost_in[RUN_EVENT_LIMIT]; /* the sum of those two, for each event */
+	u64 lost_resumes;	      /* ends of waits, for which the ring was full */
 	u64 restless_sleepers; /* woke just as they were found, so the search must be repeated */
 	u64 throttled_ticks;   /* that the kernel withheld from the target */
 	u64 skipped_ticks;     /* that the timer passed over, in `skips` gaps */

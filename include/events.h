@@ -8,10 +8,12 @@
  *                                       for each block of stack, all under the walk's slot
  *
  * First of all may come an EVENT_HEAP for each piece of a runtime's heap that the host will need.
- * A sample of a thread that has labels also has an EVENT_LABELS before it.
+ * A sample of a thread that has labels also has an EVENT_LABELS before it, and one with a class an
+ * EVENT_CLASS.
  */
 #pragma once
 
+#include "hooks.h"
 #include "walk.h"
 
 #define KERNEL_MAX_FRAMES 127 /* the default of kernel.perf_event_max_stack */
@@ -26,6 +28,7 @@ enum event_type {
 	EVENT_RESUME,
 	EVENT_HEAP,
 	EVENT_LABELS,
+	EVENT_CLASS,
 };
 
 struct event_head {
@@ -52,6 +55,11 @@ struct sample_event {
 	u32 generation;
 	u32 depth; /* of the user stack, leaf included */
 	u32 image; /* differs after a fork or exec; 0 if the task has no user stack */
+	u8 event;  /* its index among the run's events */
+	u8 source; /* of the hook that took it, or HOOKS_NONE */
+	u32 class; /* the host's number for the name in its EVENT_CLASS, or 0 */
+	u64 size;  /* of the sampled allocation, or 0 */
+	u64 block; /* the number under which `-e leak` follows that, or 0 */
 	u64 time;
 	union {
 		u64 weight;
@@ -101,6 +109,12 @@ struct labels_event {
 	struct event_head head;
 	u64 time;		     /* of its sample, which may yet be lost */
 	struct sample_labels labels; /* only the bytes in use are sent */
+};
+
+struct class_event {
+	struct event_head head;
+	u64 time;		    /* of its sample, which may yet be lost */
+	char name[CLASS_NAME_SIZE]; /* as the runtime spells it; only the bytes in use are sent */
 };
 
 struct resume_event {

@@ -23,6 +23,7 @@ enum sample_label_kind {
 	SAMPLE_LABEL_TRACE_ID = 2,	 /* 16 bytes, shown in hexadecimal */
 	SAMPLE_LABEL_SPAN_ID = 3,	 /* 8 bytes, shown in hexadecimal */
 	SAMPLE_LABEL_GIL = 4,		 /* an enum gil_state, shown as a word */
+	SAMPLE_LABEL_BYTES = 5,		 /* a number: the size of the sampled allocation */
 };
 
 /* How a thread stands to its interpreter's global lock. Recordings hold these numbers. */

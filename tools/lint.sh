@@ -58,7 +58,7 @@ fi
 check '\.(c|h|cc)$' clang-format --dry-run --Werror
 check '\.[ch]$' tools/check_layers.py
 check '^(user|bpf/unwind|tests/(unit|replay|fuzz))/.*\.c$' tidy host
-check '^bpf/(copy/|dispatch/|peek/)?[^/]*\.c$' tidy bpf
+check '^bpf/(copy/|dispatch/|hooks/|peek/)?[^/]*\.c$' tidy bpf
 check '^tests/toy_runtime/.*/.*\.c$' tidy toy
 check '\.(ba)?sh$|^\.ci/(run|steps/[^.]*)$' shellcheck --external-sources --exclude=SC2013
 check '\.py$' ruff check

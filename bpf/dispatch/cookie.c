@@ -2,7 +2,7 @@
 /*
  * Stands in for the cookie of an attachment, which kernels before 5.15 lack. The loader makes a
  * copy of this object for each attachment. Its program notes the cookie for this CPU, and jumps to
- * the script's. Those kernels let no such program interrupt or preempt another.
+ * the one that is meant. Those kernels let no such program interrupt or preempt another.
  */
 #include "cookie.h"
 

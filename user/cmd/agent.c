@@ -205,7 +205,7 @@ static int run(const struct command *self, int argc, char **argv)
 {
 	CLEANUP(scope_deinit) struct scope scope = { 0 };
 	struct agent_options options = {
-		.engine = { .scope = &scope, .event = "cpu-clock", .frequency = 19 },
+		.engine = { .scope = &scope, .frequency = 19 },
 		.interval = 10 * SECOND,
 		.folder = "/var/lib/unspool",
 		.folder_cap = 256 << 20,

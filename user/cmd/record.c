@@ -87,9 +87,7 @@ static int record(const struct engine_options *given, const char *path,
 static int run(const struct command *self, int argc, char **argv)
 {
 	CLEANUP(scope_deinit) struct scope scope = { 0 };
-	struct engine_options options = { .scope = &scope,
-					  .event = "cpu-clock",
-					  .keep_code = true };
+	struct engine_options options = { .scope = &scope, .keep_code = true };
 	const struct export_format *format = NULL;
 	const char *path = NULL;
 	int option;

@@ -1,6 +1,7 @@
 #include "cmd/sampling.h"
 
 #define FREQUENCY_LIMIT 100000
+#define SAMPLE_BYTES_LIMIT (1 << 30)
 #define MEMORY_LIMIT_MIB (1 << 20)
 
 static const struct flag target_rows[] = {
@@ -24,11 +25,14 @@ static const struct flag sampling_rows[] = {
 	{ 'F', "frequency", "HZ", .help = "Take this many samples a second (default: 99)." },
 	{ 'd', "duration", "TIME", .help = "Stop after this time, such as 10, 10s, 500ms or 2m." },
 	{ 'e', "event", "EVENT", VALUE_CHOICE,
-	  .choices = STRINGS("cpu-clock", "off-cpu", "wall", "lock", "page-faults",
-			     "context-switches", "cycles"),
+	  .choices = STRINGS("cpu-clock", "off-cpu", "wall", "lock", "alloc", "malloc", "leak",
+			     "exception", "page-faults", "context-switches", "cycles"),
 	  .help = "Sample this event (default: cpu-clock). It may be {}. It may also be "
 		  "another perf event, a tracepoint as CATEGORY:NAME, uprobe:FILE:FUNCTION or "
-		  "usdt:FILE[:PROVIDER]:NAME." },
+		  "usdt:FILE[:PROVIDER]:NAME. Repeat -e to sample several events." },
+	{ OPTION_SAMPLE_BYTES, "sample-bytes", "N", .since = 2,
+	  .help = "With -e malloc or -e leak, take a sample every N bytes on average (default: 32768). "
+		  "0 records every call." },
 	{ OPTION_TASKS, "tasks", .since = 2,
 	  .help = "With -e wall or -e off-cpu, also sample parked virtual threads, goroutines and asyncio tasks." },
 	{ OPTION_BUFFER, "buffer", "MIB",
@@ -95,7 +99,15 @@ bool sampling_option(const struct command *self, int option, struct scope *scope
 		options->duration = command_duration(self, "-d", optarg);
 		return true;
 	case 'e':
-		options->event = optarg;
+		if (options->event_count == PROFILE_EVENT_LIMIT)
+			command_misuse(self, "-e can be given at most %d times",
+				       PROFILE_EVENT_LIMIT);
+		options->events[options->event_count++] = optarg;
+		return true;
+	case OPTION_SAMPLE_BYTES:
+		options->sample_bytes =
+			command_number(self, "--sample-bytes", optarg, 0, SAMPLE_BYTES_LIMIT);
+		options->has_sample_bytes = true;
 		return true;
 	case OPTION_TASKS:
 		options->tasks = true;

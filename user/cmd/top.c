@@ -85,7 +85,7 @@ static void top_option(const struct command *self, int option, struct top_option
 static int run(const struct command *self, int argc, char **argv)
 {
 	CLEANUP(scope_deinit) struct scope scope = { 0 };
-	struct engine_options sampling = { .scope = &scope, .event = "cpu-clock" };
+	struct engine_options sampling = { .scope = &scope };
 	struct top_options options = { .group = "container",
 				       .window = DEFAULT_WINDOW,
 				       .rows = DEFAULT_ROWS };

@@ -57,12 +57,14 @@ static void add_sample(struct collector *collector, struct slot_parts *slot, con
 	}
 	if (slot->labels.time == event->time)
 		sample.labels = slot->labels.labels;
+	event->class = slot->class_time == event->time ? slot->class : 0;
 	sample.source.time = event->time;
 	sample.source.tracked = tracker_find(collector->tracker, event);
 	if (event->stop == STOP_NOT_64_BIT)
 		warn_of_32_bits(sample.source.tracked, event);
 	if (!unfinished && !find_callers(collector, &sample)) {
 		collector->delivery->stats->lost++;
+		collector->delivery->stats->lost_in[event->event]++;
 		return;
 	}
 	if (event->flags & SAMPLE_OFF_CPU)
@@ -122,6 +124,7 @@ void collector_add_record(void *arg, const void *record, size_t size)
 	const struct event_head *head = record;
 	struct slot_parts *slot = slot_of(collector, head);
 	const struct resume_event *resume = record;
+	const struct class_event *class = record;
 
 	switch (head->type) {
 	case EVENT_SAMPLE:
@@ -148,6 +151,11 @@ void collector_add_record(void *arg, const void *record, size_t size)
 		break;
 	case EVENT_LABELS:
 		memcpy(&slot->labels, record, MIN(size, sizeof(slot->labels)));
+		break;
+	case EVENT_CLASS:
+		slot->class_time = class->time;
+		slot->class = hook_stacks_note_class(&collector->delivery->hook_stacks, class->name,
+						     size - offsetof(struct class_event, name));
 		break;
 	default:
 		off_cpu_end(&collector->delivery->off_cpu, resume->tid, resume->time);

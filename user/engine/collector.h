@@ -10,6 +10,8 @@ struct slot_parts {
 	struct pieces heap;
 	u64 heap_time; /* of the sample that `heap` is for */
 	struct labels_event labels;
+	u64 class_time;
+	u32 class;
 };
 
 struct collector {

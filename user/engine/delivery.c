@@ -14,6 +14,8 @@ static const u8 *join_labels(const struct named_sample *named, struct sample_lab
 	if (named->virtual_thread)
 		sample_labels_add_number(labels, SAMPLE_LABEL_VIRTUAL_THREAD,
 					 named->virtual_thread);
+	if (named->size)
+		sample_labels_add_number(labels, SAMPLE_LABEL_BYTES, named->size);
 	if (named->gil)
 		sample_labels_add_number(labels, SAMPLE_LABEL_GIL, named->gil);
 	if (sample_labels_size(named->sample.labels))
@@ -58,6 +60,7 @@ void delivery_deinit(struct delivery *delivery)
 	stack_cache_deinit(&delivery->stacks);
 	off_cpu_deinit(&delivery->off_cpu);
 	lock_filter_deinit(&delivery->lock_filter);
+	hook_stacks_deinit(&delivery->hook_stacks);
 }
 
 /* Whether whole stacks that were named before still hold for these callers. */
@@ -120,13 +123,18 @@ static void deliver(struct delivery *delivery, const struct sample *sample,
 			    .weight = event->weight,
 			    .stack = add_kernel_frames(namer, sample, stack->id),
 			    .context = sample->context,
+			    .event = event->event,
 			    .labels = sample->labels.packed },
 		.virtual_thread = event->label,
+		.size = event->size,
 		.gil = event->gil,
 		.language = stack->language,
 	};
 
 	delivery->stats->taken += (event->flags & SAMPLE_TASK) != 0;
+	if (event->source)
+		named.is_left_out = !hook_stacks_finish(&delivery->hook_stacks, namer->profile,
+							event, &named.sample.stack);
 	if (!sleeper) {
 		hand_over(delivery, &named, false);
 		return;

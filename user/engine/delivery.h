@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "engine/hook_stacks.h"
 #include "engine/lock_filter.h"
 #include "engine/off_cpu.h"
 #include "engine/prefixes.h"
@@ -26,6 +27,7 @@ struct delivery {
 	struct prefixes prefixes;
 	struct off_cpu off_cpu;
 	struct lock_filter lock_filter;
+	struct hook_stacks hook_stacks;
 };
 
 /* `delivery` must be all zeros. It calls the callbacks of `options`, and counts in `stats`. */

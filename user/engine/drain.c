@@ -88,9 +88,14 @@ static void keep_within_budget(struct engine *engine, u64 time)
 static void update_info(struct engine *engine)
 {
 	struct profile_info *info = profile_info(engine->namer.profile);
+	struct engine_stats stats = engine_stats(engine);
 
 	info->end = MIN(clock_now(), control_of(engine)->deadline);
-	info->lost = engine_stats(engine).lost;
+	info->lost = stats.lost;
+	for (u32 i = 0; i < info->later_event_count; i++) {
+		info->later_events[i].lost = stats.lost_in[i + 1];
+		info->lost -= MIN(info->lost, stats.lost_in[i + 1]);
+	}
 	info->tasks = tasks_note(&engine->tasks);
 }
 
@@ -168,8 +173,13 @@ static void anchor_probes(struct engine *engine)
 {
 	AUTO_VEC pid_list pids = { 0 };
 
-	engine_pids(engine, &pids);
-	uprobes_anchor(&engine->sampler.probe->uprobes, &pids);
+	vec_for_each(event, &engine->sampler.events) {
+		if (!event->probe || !event->probe->uprobes.needs_anchors)
+			continue;
+		if (!pids.count)
+			engine_pids(engine, &pids);
+		uprobes_anchor(&event->probe->uprobes, &pids);
+	}
 }
 
 /* An event ends with its CPU, and does not come back with it. */
@@ -193,7 +203,7 @@ static void follow_lost_waits(struct engine *engine, u64 time)
 	const struct control *control = control_of(engine);
 	u64 lost = control->lost_ring + control->lost_slot;
 
-	if (!(engine->sampler.programs >> PROGRAM_SWITCH & 1))
+	if (!engine->sampler.waits)
 		return;
 	if ((lost || control->lost_resumes) && !engine->told_of_lost_waits) {
 		engine->told_of_lost_waits = true;
@@ -220,7 +230,9 @@ static u64 advance(struct engine *engine)
 	tracker_advance(engine->tracker, handled);
 	keep_within_budget(engine, handled);
 	follow_lost_waits(engine, handled);
-	missed_ticks_update(&engine->missed_ticks, control_of(engine), &engine->sampler);
+	if (engine->sampler.ticking)
+		missed_ticks_update(&engine->missed_ticks, control_of(engine),
+				    engine->sampler.ticking);
 	kernel_names_update(&engine->services.kernel_names);
 	log_flush();
 	return handled;
@@ -242,8 +254,9 @@ int engine_poll(struct engine *engine, int timeout_ms)
 		off_cpu_flush(&engine->delivery.off_cpu, handled, SECOND);
 	}
 	selection_update(&engine->selection, handled);
-	if (engine->sampler.probe && engine->sampler.probe->uprobes.needs_anchors)
-		anchor_probes(engine);
+	anchor_probes(engine);
+	if (engine->hooking)
+		hooking_update(engine->hooking);
 	tasks_update(&engine->tasks);
 	update_info(engine);
 	follow_left_out_children(engine);
@@ -319,9 +332,9 @@ void engine_stop(struct engine *engine)
 		wait.lines_end = now + patience / 2;
 	}
 	/* A sleeper's stack is read late, and holds only if we go on seeing whether it wakes. */
-	if (engine->sampler.programs & 1U << PROGRAM_SWITCH)
+	if (engine->sampler.waits)
 		deliver_all(engine, &wait);
-	sampler_deinit(&engine->sampler);
+	sampler_stop(&engine->sampler);
 	if (engine->services.walker.host)
 		host_walker_stop(engine->services.walker.host);
 	deliver_all(engine, &wait);
@@ -331,6 +344,8 @@ void engine_stop(struct engine *engine)
 			"the names of %llu samples could not be read in time, and are shown as [stale]",
 			unnamed);
 	off_cpu_flush(&engine->delivery.off_cpu, clock_now(), 0);
+	if (engine->hooking && !hooking_finish(engine->hooking))
+		engine->had_nothing_to_sample = engine->sampler.programs == 1U << PROGRAM_HOOK;
 	finish_side_work(engine);
 	if (!engine->options.frugal && engine->services.walker.host) {
 		profile_info(engine->namer.profile)->unsampled_percent =

@@ -12,21 +12,21 @@
 #include "os/stop_signals.h"
 
 #define DEFAULT_FREQUENCY 99
+#define DEFAULT_SAMPLE_BYTES (32 << 10)
 /* How long the end waits for jobs whose results nobody needs any more. */
 #define LAST_JOBS_PATIENCE (500 * MILLISECOND)
 
 static bool wants_stacks(const struct engine_options *options)
 {
-	return options->event || options->on_stack;
+	return options->event_count || options->on_stack;
 }
 
-static enum eagerness eagerness_for(const struct engine_options *options)
+static enum eagerness eagerness_for(const struct engine_options *options,
+				    const struct sampler *sampler)
 {
 	if (options->frugal || !wants_stacks(options))
 		return EAGER_NEVER;
-	return options->script || (options->event && probe_event_is_named(options->event))
-		       ? EAGER_ALL
-		       : EAGER_VMS;
+	return options->script || sampler_has_probes(sampler) ? EAGER_ALL : EAGER_VMS;
 }
 
 static enum launch_streams streams_for(const struct engine_options *options)
@@ -50,6 +50,7 @@ static int load_kernel(struct engine *engine, owner_set owners)
 	const struct engine_options *options = &engine->options;
 	struct kernel_options kernel_options = {
 		.programs = engine->sampler.programs,
+		.hooked_events = engine->sampler.hooked_events,
 		.ring_size = engine->plan.ring_size,
 		.script = options->script,
 		.script_size = options->script_size,
@@ -74,12 +75,12 @@ static int load_kernel(struct engine *engine, owner_set owners)
 static int create_walker(struct engine *engine, owner_set owners)
 {
 	struct walker *walker = &engine->services.walker;
-	u32 frequency = engine->sampler.frequency;
+	const struct sampled_event *ticking = engine->sampler.ticking;
 	int err = engine->choice.on_host ? 0 : load_kernel(engine, owners);
 
 	if (!err && engine->choice.on_host)
-		err = host_walker_create(&engine->sampler.attr, engine->plan.ring_size,
-					 &walker->host);
+		err = host_walker_create(&engine->sampler.events.items[0].attr,
+					 engine->plan.ring_size, &walker->host);
 	if (err)
 		return err;
 	walker->control =
@@ -87,7 +88,7 @@ static int create_walker(struct engine *engine, owner_set owners)
 	engine->services.kernel_names.control = walker->control;
 	walker->control->wake_for_stacks = !engine->options.frugal;
 	walker->control->throttle_time = perf_throttle_time();
-	walker->control->tick_period = frequency ? SECOND / frequency : 0;
+	walker->control->tick_period = ticking ? SECOND / ticking->frequency : 0;
 	return engine_watch(engine, walker_fd(walker));
 }
 
@@ -121,7 +122,7 @@ static int start_loader(struct engine *engine)
 		return err;
 	kernel_names_init(&services->kernel_names, services->loader);
 	/* Another CPU can do this while the kernel verifies the programs. */
-	if (engine->options.event && !engine->options.frugal && !engine->choice.on_host)
+	if (engine->options.event_count && !engine->options.frugal && !engine->choice.on_host)
 		kernel_names_begin_reading(&services->kernel_names);
 	/* A script's printf() waits for the names of its stack. */
 	loader_hurry(services->loader, engine->options.on_stack);
@@ -131,26 +132,29 @@ static int start_loader(struct engine *engine)
 
 static void describe_run(struct engine *engine)
 {
-	struct profile_info *info = profile_info(engine->namer.profile);
+	struct profile *profile = engine->namer.profile;
 	AUTO_FREE char *target = scope_text(engine->options.scope);
 
-	snprintf(info->event, sizeof(info->event), "%s", engine->sampler.event ?: "");
-	snprintf(info->unit, sizeof(info->unit), engine->sampler.in_time ? "nanoseconds" : "count");
-	snprintf(info->target, sizeof(info->target), "%s", target);
-	info->frequency = engine->sampler.frequency;
+	snprintf(profile_info(profile)->target, sizeof(profile_info(profile)->target), "%s",
+		 target);
+	snprintf(profile_info(profile)->unit, sizeof(profile_info(profile)->unit), "count");
+	vec_for_each(sampled, &engine->sampler.events) {
+		struct profile_event event = { .frequency = sampled->frequency };
+
+		snprintf(event.name, sizeof(event.name), "%s", sampled->name);
+		snprintf(event.unit, sizeof(event.unit), "%s", sampled->unit);
+		profile_set_event(profile, sampled - engine->sampler.events.items, &event);
+	}
 }
 
 static int find_probes(struct engine *engine)
 {
 	CLEANUP(probe_scope_deinit) struct probe_scope scope;
-	struct probe_event *probe = engine->sampler.probe;
-	int err =
-		probe_scope_init(&scope, engine->options.scope) ?: probe_event_find(probe, &scope);
+	int err = probe_scope_init(&scope, engine->options.scope);
 
-	/* A command may live for less time than it takes to build the probed file's table. */
-	if (scope.command) {
-		engine->options.preload = (const char *const *)probe->paths.items;
-		engine->options.preload_count = probe->paths.count;
+	vec_for_each(event, &engine->sampler.events) {
+		if (!err && event->probe)
+			err = probe_event_find(event->probe, &scope);
 	}
 	return err;
 }
@@ -158,19 +162,19 @@ static int find_probes(struct engine *engine)
 static int choose_tasks(struct engine *engine, u32 frequency)
 {
 	const struct engine_options *options = &engine->options;
-	bool is_wall = options->event && !strcmp(engine->sampler.event, "wall");
+	const struct sampled_event *waits = engine->sampler.waits;
 	struct tasks *tasks = &engine->tasks;
 
 	tasks->period = SECOND / frequency;
 	if (engine->sampler.wants_locks)
 		tasks->interest = TASKS_AT_LOCKS;
-	else if (!(engine->sampler.programs & 1U << PROGRAM_SWITCH) && options->tasks)
+	else if (!waits && options->tasks)
 		return log_failure(
 			-EINVAL,
 			"parked tasks use no CPU and cause no event; give --tasks with -e wall or -e off-cpu");
 	else if (options->tasks)
-		tasks->interest = is_wall ? TASKS_ALL : TASKS_BLOCKED;
-	else if (engine->sampler.programs & 1U << PROGRAM_SWITCH && !options->frugal)
+		tasks->interest = waits->frequency ? TASKS_ALL : TASKS_BLOCKED;
+	else if (waits && !options->frugal)
 		tasks->interest = TASKS_NOTICED;
 	return 0;
 }
@@ -180,10 +184,13 @@ static int check_options(struct engine *engine)
 {
 	const struct engine_options *options = &engine->options;
 	u32 frequency = options->frequency ?: DEFAULT_FREQUENCY;
-	int err = sampler_init(&engine->sampler, options->event, frequency)
+	int err = sampler_init(&engine->sampler, options->events, options->event_count, frequency)
 			  ?: choose_tasks(engine, frequency) ?: walk_choose(options, &engine->sampler, &engine->choice);
 
-	if (!err && engine->sampler.probe)
+	if (!err && options->has_sample_bytes &&
+	    !(engine->sampler.hooked_events & (1U << HOOKED_MALLOC | 1U << HOOKED_LEAK)))
+		return log_failure(-EINVAL, "--sample-bytes is for -e malloc and -e leak");
+	if (!err && engine->sampler.programs >> PROGRAM_UPROBE & 1)
 		err = find_probes(engine);
 	if (err)
 		return err;
@@ -209,13 +216,38 @@ static int follow_target(struct engine *engine)
 	return selection_apply(&engine->selection, engine->tracker, engine->epoll_fd);
 }
 
-int engine_create(const struct engine_options *options, struct engine **out)
+static int prepare_hooks(struct engine *engine, const struct forecast *forecast)
+{
+	const struct engine_options *options = &engine->options;
+	struct control *control = engine->services.walker.control;
+
+	if (!engine->sampler.hooked_events)
+		return 0;
+	control->hooked_events = engine->sampler.hooked_events;
+	control->sample_bytes =
+		options->has_sample_bytes ? options->sample_bytes : DEFAULT_SAMPLE_BYTES;
+	vec_for_each(event, &engine->sampler.events) {
+		if (event->programs >> PROGRAM_HOOK & 1)
+			control->event_of_hooks[event->hooked] =
+				event - engine->sampler.events.items;
+	}
+	/* An allocator's hooks serve both events, and its samples go by the first one's name. */
+	if (!(control->hooked_events >> HOOKED_MALLOC & 1))
+		control->event_of_hooks[HOOKED_MALLOC] = control->event_of_hooks[HOOKED_LEAK];
+	engine->hooking = hooking_create(&engine->services, &engine->selection, engine->tracker);
+	return hooking_find(engine->hooking, forecast);
+}
+
+int engine_create(const struct engine_options *given, struct engine **out)
 {
 	AUTO(engine) struct engine *engine = xcalloc(1, sizeof(*engine));
+	struct engine_options *options = &engine->options;
 	CLEANUP(forecast_deinit) struct forecast forecast = { 0 };
 	int err;
 
-	engine->options = *options;
+	*options = *given;
+	if (!options->event_count && !options->script)
+		options->events[options->event_count++] = "cpu-clock";
 	engine->cpus_checked_at = clock_now();
 	engine->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	services_init(&engine->services);
@@ -226,13 +258,13 @@ int engine_create(const struct engine_options *options, struct engine **out)
 	if (err)
 		return err;
 	own_process_prepare(options->scope->command);
-	memory_plan_begin(&engine->plan, options, engine->sampler.probe);
+	memory_plan_begin(&engine->plan, options, sampler_has_probes(&engine->sampler));
 	forecast_init(&forecast, options->scope);
 	/* The tracker's rings come first. Those for samples take what locked memory is left. */
-	err = tracker_create(&engine->services, engine->epoll_fd, eagerness_for(options),
-			     &engine->tracker);
+	err = tracker_create(&engine->services, engine->epoll_fd,
+			     eagerness_for(options, &engine->sampler), &engine->tracker);
 	err = err ?: start_loader(engine) ?: create_walker(engine, forecast.owners);
-	err = err ?: create_file_cache(engine) ?: follow_target(engine);
+	err = err ?: create_file_cache(engine) ?: follow_target(engine) ?: prepare_hooks(engine, &forecast);
 	if (err)
 		return err;
 	if (wants_stacks(options))
@@ -267,12 +299,16 @@ void engine_destroy(struct engine *engine)
 	bool readers_ended = !services->walker.host || host_walker_stop(services->walker.host);
 
 	sampler_deinit(&engine->sampler);
+	if (engine->hooking)
+		hooking_stop(engine->hooking);
 	launch_finish(&engine->selection.launch);
 	/* That job or reader may use anything here, so the end of our process has to free it. */
 	if ((services->loader && !stop_loader(engine)) || !readers_ended)
 		return;
 	if (engine->left_out)
 		left_out_destroy(engine->left_out);
+	if (engine->hooking)
+		hooking_destroy(engine->hooking);
 	selection_deinit(&engine->selection);
 	collector_deinit(&engine->collector);
 	if (engine->pending)
@@ -294,9 +330,9 @@ void engine_destroy(struct engine *engine)
 static void watch_left_out_children(struct engine *engine)
 {
 	const struct scope *scope = engine->options.scope;
-	enum left_out_concern concern = engine->sampler.frequency ? CONCERN_CPU : CONCERN_EVENTS;
+	enum left_out_concern concern = engine->sampler.ticking ? CONCERN_CPU : CONCERN_EVENTS;
 
-	if (engine->sampler.programs & 1U << PROGRAM_SWITCH)
+	if (engine->sampler.waits)
 		concern = CONCERN_WAITS;
 	if (scope->kind == SCOPE_PIDS && !scope->children)
 		engine->left_out =
@@ -329,18 +365,22 @@ static int start_sampling(struct engine *engine)
 int engine_start(struct engine *engine)
 {
 	struct profile_info *info = profile_info(engine->namer.profile);
-	int err = 0;
+	int err;
 
 	watch_left_out_children(engine);
 	stop_signals_catch();
+	/* That takes a while, and their hits give no samples before the deadline is set. */
+	err = engine->hooking ? hooking_start(engine->hooking) : 0;
 	engine->tasks.started_at = engine->forgot_at = info->start = info->end = clock_now();
 	if (!engine->has_only_lasting_code)
 		pace_urge(&engine->services.pace, info->start);
 	info->start_wall = clock_read(CLOCK_REALTIME);
 	engine->services.walker.control->deadline =
 		engine->options.duration ? info->start + engine->options.duration : -1ULL;
-	if (engine->sampler.probe && engine->selection.pids.count)
-		err = probe_event_confine(engine->sampler.probe, &engine->selection.pids);
+	vec_for_each(event, &engine->sampler.events) {
+		if (!err && event->probe && engine->selection.pids.count)
+			err = probe_event_confine(event->probe, &engine->selection.pids);
+	}
 	err = err ?: start_sampling(engine);
 	if (!err && engine->selection.launch.pid)
 		err = launch_release(&engine->selection.launch);
@@ -378,7 +418,7 @@ pid_t engine_command_pid(const struct engine *engine)
 int engine_exit_status(struct engine *engine)
 {
 	launch_finish(&engine->selection.launch);
-	return engine->selection.launch.status;
+	return engine->selection.launch.status ?: engine->had_nothing_to_sample;
 }
 
 struct profile *engine_profile(struct engine *engine)
@@ -405,6 +445,12 @@ u64 engine_oldest_waiting(const struct engine *engine)
 	return pending_oldest(engine->pending);
 }
 
+void engine_each_held(struct engine *engine UNUSED,
+		      void (*visit)(void *arg, const struct profile_sample *sample) UNUSED,
+		      void *arg UNUSED)
+{
+}
+
 void engine_charge(struct engine *engine, size_t bytes)
 {
 	engine->user_bytes = bytes;
@@ -420,6 +466,10 @@ struct engine_stats engine_stats(struct engine *engine)
 
 	stats.taken += control->taken + control->lost_slot + off_cpu->lost_pieces + missed;
 	stats.lost += control->lost_ring + control->lost_slot + off_cpu->lost + missed;
+	for (int event = 0; event < PROFILE_EVENT_LIMIT; event++)
+		stats.lost_in[event] += control->lost_in[event];
+	stats.lost_in[control->wait_event] += off_cpu->lost;
+	stats.lost_in[control->ticking_event] += missed;
 	stats.processes = tracker_count(engine->tracker);
 	stats.files = file_cache_count(engine->services.files);
 	stats.table_bytes = store_used(engine->store);

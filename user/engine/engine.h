@@ -23,10 +23,14 @@ struct engine_options {
 	const struct scope *scope; /* must outlive the engine */
 
 	/*
-	 * "cpu-clock", "off-cpu", "wall", "lock", a software or hardware event, or a tracepoint as
-	 * "category:name", or a uprobe or USDT probe. NULL samples nothing, for a script.
+	 * Each is "cpu-clock", "off-cpu", "wall", "lock", an event of include/hooks.h, a software
+	 * or hardware event, a tracepoint as "category:name", or a uprobe or USDT probe. A sample's
+	 * `event` is an index here. With none, a script samples nothing, and others "cpu-clock".
 	 */
-	const char *event;
+	const char *events[PROFILE_EVENT_LIMIT];
+	u32 event_count;
+	bool has_sample_bytes; /* else the next one has its default */
+	u64 sample_bytes;      /* for "malloc" and "leak" */
 	u32 frequency;
 	u64 duration; /* 0 for no limit */
 	enum walk_place walk;
@@ -67,8 +71,9 @@ struct engine_stats {
 	u64 samples;  /* given to on_sample */
 	u64 complete; /* of those */
 	u64 lost;
-	u64 stacks;   /* that were new to the kernel */
-	u64 deferred; /* finished on the host */
+	u64 lost_in[PROFILE_EVENT_LIMIT]; /* those of each event */
+	u64 stacks;			  /* that were new to the kernel */
+	u64 deferred;			  /* finished on the host */
 	/* By the language of a stack's innermost managed frame, else LANGUAGE_NATIVE. */
 	u64 samples_in[LANGUAGE_COUNT], complete_in[LANGUAGE_COUNT];
 	u64 processes, files, table_bytes;
@@ -99,7 +104,8 @@ void engine_pids(const struct engine *engine, pid_list *out);
 pid_t engine_command_pid(const struct engine *engine);
 /*
  * Waits for the command and gives its status as a shell would. One that outlives the run is sent
- * SIGTERM, and counts as 0. With no command it is 0.
+ * SIGTERM, and counts as 0. With no command it is 0. In place of 0 it is 1 if the target had no
+ * place at which any of the events could be sampled.
  */
 int engine_exit_status(struct engine *engine);
 
@@ -108,6 +114,12 @@ struct profile *engine_profile(struct engine *engine);
 struct profile *engine_renew_profile(struct engine *engine);
 /* When the oldest sample that waits for its names was taken, or 0 if none waits. */
 u64 engine_oldest_waiting(const struct engine *engine);
+/*
+ * Calls `visit` with a sample of "leak" for each sampled block that is held now. Its time is that
+ * of the allocation. These samples reach `on_sample` only once, in engine_stop().
+ */
+void engine_each_held(struct engine *engine,
+		      void (*visit)(void *arg, const struct profile_sample *sample), void *arg);
 /* Tells the budget how many bytes the caller holds now, in profiles of its own. */
 void engine_charge(struct engine *engine, size_t bytes);
 struct engine_stats engine_stats(struct engine *engine);

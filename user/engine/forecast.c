@@ -11,6 +11,7 @@
 /* What execvp() searches without a PATH. */
 #define DEFAULT_PATH "/bin:/usr/bin"
 #define WORD_SEPARATORS " \t\n;&|()`'\"#!"
+#define PRELOAD "LD_PRELOAD"
 #define ORIGIN "$ORIGIN"
 #define SCRIPT_HEAD_SIZE 4096
 /* Of the words and libraries that are looked up. It also ends scripts that name each other. */
@@ -21,7 +22,6 @@
 struct search {
 	struct forecast *result;
 	u32 lookups;
-	size_t own_paths;    /* those of the command's own program, which stay whatever it holds */
 	bool may_bring_more; /* a program can start another, or load a library */
 	VEC(char *) texts;   /* whose words are looked up in turn */
 };
@@ -99,7 +99,7 @@ static void add_launched_files(struct search *search, const char *launcher, owne
 static void keep_first_paths(struct forecast *forecast, size_t count)
 {
 	while (forecast->paths.count > count)
-		free(forecast->paths.items[--forecast->paths.count]);
+		vec_push(&forecast->other_paths, forecast->paths.items[--forecast->paths.count]);
 }
 
 static bool has_path(const struct forecast *forecast, const char *path)
@@ -187,6 +187,38 @@ static char *read_script_head(const char *path)
 	return TAKE(head);
 }
 
+/* musl's dynamic linker is also its C library. */
+static void add_linker(struct forecast *forecast, struct object *program)
+{
+	GElf_Phdr header;
+
+	for (int i = 0; gelf_getphdr(object_elf(program), i, &header); i++) {
+		char path[PATH_MAX] = "";
+
+		if (header.p_type == PT_INTERP &&
+		    !object_read(program, header.p_vaddr, path, MIN(header.p_filesz, PATH_MAX - 1)))
+			vec_push(&forecast->other_paths, xdup_string(path));
+	}
+}
+
+/* `list` is a value of LD_PRELOAD, or NULL. */
+static void add_preloaded(struct forecast *forecast, const char *list)
+{
+	AUTO_FREE char *names = xdup_string(list ?: "");
+	char *rest;
+
+	for (char *name = strtok_r(names, " :'\"", &rest); name;
+	     name = strtok_r(NULL, " :'\"", &rest)) {
+		char *path = strchr(name, '/')
+				     ? xdup_string(name)
+				     : find_in_folders(&(const char *){ arch_library_folders }, "",
+						       name, R_OK);
+
+		if (path)
+			vec_push(&forecast->other_paths, path);
+	}
+}
+
 /* Whether the file is an ELF program. A script is kept for later. */
 static bool look_at_file(struct search *search, const char *path)
 {
@@ -201,9 +233,10 @@ static bool look_at_file(struct search *search, const char *path)
 	search->may_bring_more |= may_bring_code(object_elf(program));
 	vec_push(&search->result->paths, xdup_string(path));
 	look_at_libraries(search, program);
-	search->own_paths = search->own_paths ?: search->result->paths.count;
+	add_linker(search->result, program);
+	search->result->own_count = search->result->own_count ?: search->result->paths.count;
 	if (!search->result->owners)
-		keep_first_paths(search->result, search->own_paths);
+		keep_first_paths(search->result, search->result->own_count);
 	return true;
 }
 
@@ -266,6 +299,7 @@ void forecast_init(struct forecast *forecast, const struct scope *scope)
 	}
 	if (scope->kind != SCOPE_COMMAND)
 		return;
+	add_preloaded(forecast, getenv(PRELOAD));
 	look_at_word(&search, scope->command[0]);
 	/* `env`, `timeout` and `sh -c` name the real program in their arguments. */
 	for (char *const *argument = scope->command + 1; *argument; argument++)
@@ -273,6 +307,8 @@ void forecast_init(struct forecast *forecast, const struct scope *scope)
 	for (size_t i = 0; i < search.texts.count; i++) {
 		AUTO_FREE char *text = search.texts.items[i];
 
+		if (strstr(text, PRELOAD "="))
+			add_preloaded(forecast, strstr(text, PRELOAD "=") + strlen(PRELOAD "="));
 		look_at_words(&search, text);
 	}
 	vec_free(&search.texts);
@@ -288,5 +324,8 @@ void forecast_init(struct forecast *forecast, const struct scope *scope)
 void forecast_deinit(struct forecast *forecast)
 {
 	keep_first_paths(forecast, 0);
+	vec_for_each(path, &forecast->other_paths)
+		free(*path);
 	vec_free(&forecast->paths);
+	vec_free(&forecast->other_paths);
 }

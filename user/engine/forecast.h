@@ -9,6 +9,9 @@ struct forecast {
 	owner_set owners;
 	/* The command's program and the one with the runtimes, with their libraries. */
 	VEC(char *) paths;
+	size_t own_count; /* the first of those, which are certain to be mapped */
+	/* Further programs that its words name, their libraries and linkers, and preloaded ones. */
+	VEC(char *) other_paths;
 };
 
 /*

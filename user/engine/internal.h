@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/collector.h"
+#include "engine/hooking.h"
 #include "engine/left_out.h"
 #include "engine/memory_plan.h"
 #include "engine/missed_ticks.h"
@@ -9,12 +10,15 @@
 #include "engine/tasks.h"
 #include "engine/walk_choice.h"
 
+_Static_assert(PROFILE_EVENT_LIMIT == RUN_EVENT_LIMIT, "a sample keeps its event's index");
+
 struct engine {
 	struct engine_options options;
 	int epoll_fd;
 	struct memory_plan plan;
 	struct selection selection;
 	struct sampler sampler;
+	struct hooking *hooking; /* NULL unless an event has hooks */
 	struct walk_choice choice;
 	struct store *store;
 	struct services services;
@@ -41,6 +45,7 @@ struct engine {
 	int recheck_ms; /* how soon the loader wants to be dispatched again */
 	/* The target seems to be native programs that run already. Their files are held open. */
 	bool has_only_lasting_code;
+	bool had_nothing_to_sample;
 	bool behind, stopped;
 };
 

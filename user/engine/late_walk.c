@@ -138,7 +138,8 @@ void late_walk_post(struct tracker *tracker, struct tracked *tracked, const stru
 	job->job = (struct process_job){ .job.urgent = true, .run = run, .finish = finish };
 	job->walk = *walk;
 	memcpy(job->leaf.r, walk->state.regs, sizeof(job->leaf.r));
-	job->judges_wait = tracked->services->walker.control->wants_locks && !walk->state.depth;
+	job->judges_wait = tracked->services->walker.control->wants_locks && !walk->state.depth &&
+			   sample->event.flags & SAMPLE_OFF_CPU;
 	*walk = (struct unfinished_walk){ 0 };
 	job->walked.event = sample->event;
 	job->walked.heap = sample->heap;

@@ -36,18 +36,18 @@ static void warn(struct missed_ticks *missed, const struct control *control, u32
 }
 
 void missed_ticks_update(struct missed_ticks *missed, const struct control *control,
-			 const struct sampler *sampler)
+			 const struct sampled_event *event)
 {
 	u64 now = clock_now(), skipped_ticks = control->skipped_ticks;
 	u64 skipped = missed->skipped_before;
 
 	/* A hardware counter's samples have no regular times. */
-	if (sampler->in_time)
+	if (!event->attr.freq)
 		judge_skips(missed, control);
 	if (missed->is_overrun)
 		skipped += skipped_ticks - missed->skipped_ticks;
 	missed->count = control->throttled_ticks + skipped;
-	warn(missed, control, sampler->frequency);
+	warn(missed, control, event->frequency);
 	if (now < missed->began_at + SECOND)
 		return;
 	missed->began_at = now;

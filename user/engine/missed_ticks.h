@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "kernel/sampler.h"
+#include "kernel/sampled_event.h"
 
 struct missed_ticks {
 	u64 count;
@@ -15,4 +15,4 @@ struct missed_ticks {
 };
 
 void missed_ticks_update(struct missed_ticks *missed, const struct control *control,
-			 const struct sampler *sampler);
+			 const struct sampled_event *event);

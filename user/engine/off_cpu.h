@@ -9,11 +9,12 @@
 #include "profile/profile.h"
 
 struct named_sample {
-	struct profile_sample sample; /* its labels are without the next two */
+	struct profile_sample sample; /* its labels are without the next three */
 	u64 virtual_thread;	      /* its id, or 0 */
+	u64 size;		      /* of an allocation, or 0 */
 	u8 gil;			      /* enum gil_state */
 	u8 language;
-	bool is_left_out; /* by `-e lock`, since it waits for something else */
+	bool is_left_out; /* since its stack shows that it does not count for its event */
 };
 
 struct sleeper {

@@ -66,8 +66,8 @@ static bool may_leave_tables(const struct engine_options *options, const struct 
 			     const struct services *services)
 {
 	return options->scope->kind == SCOPE_PIDS && services->walker.kernel &&
-	       sampler->programs == 1U << PROGRAM_PERF_EVENT && sampler->frequency &&
-	       sampler->frequency <= LOW_FREQUENCY;
+	       sampler->programs == 1U << PROGRAM_PERF_EVENT && sampler->events.count == 1 &&
+	       sampler->ticking && sampler->ticking->frequency <= LOW_FREQUENCY;
 }
 
 /*
@@ -85,6 +85,17 @@ void preload(const struct engine_options *options, const struct sampler *sampler
 
 	for (size_t i = 0; i < options->preload_count; i++)
 		post_file(services, options->preload[i], NULL);
+	/* A command may live for less time than it takes to build the probed file's table. */
+	vec_for_each(event, &sampler->events) {
+		if (!event->probe || options->scope->kind != SCOPE_COMMAND)
+			continue;
+		vec_for_each(path, &event->probe->paths)
+			post_file(services, *path, NULL);
+	}
+	if (sampler->hooked_events) {
+		vec_for_each(path, &forecast->other_paths)
+			post_file(services, *path, NULL);
+	}
 	vec_for_each(path, &forecast->paths)
 		post_file(services, *path, NULL);
 	if (options->scope->kind == SCOPE_PIDS) {
@@ -97,7 +108,7 @@ void preload(const struct engine_options *options, const struct sampler *sampler
 	if (linker)
 		post_file(services, linker, NULL);
 	loader_dispatch(services->loader);
-	if (options->event && !services->kernel_names.is_reading &&
+	if (options->event_count && !services->kernel_names.is_reading &&
 	    (services->walker.kernel || host_walker_sees_kernel()))
 		kernel_names_read_now(&services->kernel_names, NULL, 0);
 	while (!loader_is_idle(services->loader) && clock_now() < deadline &&

@@ -120,6 +120,7 @@ static void add_sample(const struct look *look, const struct found_task *found, 
 	struct sample_event *event = &sample.walked.event;
 
 	event->flags = SAMPLE_TASK;
+	event->event = tracked->services->walker.control->wait_event;
 	event->pid = tracked->pid;
 	event->cgroup = tracked->cgroup;
 	event->time = MIN(look->time, tracked->services->walker.control->deadline);

@@ -41,6 +41,8 @@ struct tracker {
 	u64 lost_since, lost_until; /* the latest time in which records may have been lost */
 	u32 evictions;
 	struct chore space, files;
+	void (*watch)(void *arg, const struct sideband_record *record);
+	void *watch_arg;
 };
 
 static bool collect_space(struct job *job)
@@ -124,6 +126,14 @@ void tracker_limit_names(struct tracker *tracker, size_t limit)
 		tracked_forget_names(largest);
 		tracker->services->budget->losses[LOSS_CACHES]++;
 	}
+}
+
+void tracker_watch_mappings(struct tracker *tracker,
+			    void (*watch)(void *arg, const struct sideband_record *record),
+			    void *arg)
+{
+	tracker->watch = watch;
+	tracker->watch_arg = arg;
 }
 
 int tracker_follow(struct tracker *tracker, pid_t pid)
@@ -251,6 +261,8 @@ static void on_record(void *arg, const struct sideband_record *record)
 
 	if (record->kind == SIDEBAND_LOST || record->kind == SIDEBAND_KERNEL_CODE)
 		kernel_names_add_record(&tracker->services->kernel_names, record);
+	if (tracker->watch && (record->kind == SIDEBAND_LOST || record->kind == SIDEBAND_MAP))
+		tracker->watch(tracker->watch_arg, record);
 	if (record->kind == SIDEBAND_LOST) {
 		follow_loss(tracker, record);
 	} else if (record->pid <= 0) {

@@ -15,6 +15,11 @@ int tracker_create(struct services *services, int epoll_fd, enum eagerness eager
 /* The loader must have been destroyed. */
 void tracker_destroy(struct tracker *tracker);
 
+/* Has `watch` called on the drain with each record of new code, and of a loss of records. */
+void tracker_watch_mappings(struct tracker *tracker,
+			    void (*watch)(void *arg, const struct sideband_record *record),
+			    void *arg);
+
 /* Follows a process and its new children, or with pid 0 the machine. Logs why it fails. */
 int tracker_follow(struct tracker *tracker, pid_t pid);
 /* Has a running process made ready. Its large tables are begun for at most `table_time`. */

@@ -53,13 +53,17 @@ static char *what_needs_kernel(const struct engine_options *options, const struc
 {
 	bool is_by_pid = scope_is_by_pid(options->scope);
 
-	if (options->script || !options->event)
+	if (options->script)
 		return xdup_string("a script");
-	if (sampler->programs & ~(1U << PROGRAM_PERF_EVENT | 1U << PROGRAM_TRACEPOINT))
-		return xformat("-e %s", options->event);
+	vec_for_each(event, &sampler->events) {
+		if (event->programs & ~(1U << PROGRAM_PERF_EVENT | 1U << PROGRAM_TRACEPOINT))
+			return xformat("-e %s", event->name);
+	}
+	if (sampler->events.count > 1)
+		return xdup_string("a second -e");
 	/* Handling each event would cause the next. */
-	if (!is_by_pid && !sampler->frequency)
-		return xformat("-e %s without -p or a command", options->event);
+	if (!is_by_pid && !sampler->ticking)
+		return xformat("-e %s without -p or a command", sampler->events.items[0].name);
 	return NULL;
 }
 
@@ -69,11 +73,11 @@ static int check_privileges(const struct engine_options *options, const struct s
 		return log_failure(
 			-EPERM,
 			"no privileges to sample more than your own processes; run as root (sudo), or give -p or a command");
-	if (happens_only_in_kernel(&sampler->attr) && !host_walker_sees_kernel())
+	if (happens_only_in_kernel(&sampler->events.items[0].attr) && !host_walker_sees_kernel())
 		return log_failure(
 			-EPERM,
 			"no privileges to sample %s, which happens in the kernel; run as root (sudo)",
-			options->event);
+			sampler->events.items[0].name);
 	return 0;
 }
 

@@ -4,7 +4,16 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 
+#include "kernel/features.h"
 #include "kernel/image.h"
+#include "kernel/kernel.h"
+
+struct cookies cookies_of(const struct kernel *kernel, bool are_needed)
+{
+	return (struct cookies){ .are_ours = are_needed &&
+					     features_lack_helper(BPF_FUNC_get_attach_cookie),
+				 .map_fd = kernel_map(kernel, "cookies") };
+}
 
 static int load_giver(struct bpf_object *object, int map_fd, u64 cookie, int next_fd)
 {

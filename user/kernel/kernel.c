@@ -19,7 +19,7 @@
 #define RECORDS_PER_CLOCK_READ 32
 
 static const char *const program_names[PROGRAM_COUNT] = {
-	"on_perf_event", "on_tracepoint", "on_switch", "find_sleepers", "on_uprobe",
+	"on_perf_event", "on_tracepoint", "on_switch", "find_sleepers", "on_uprobe", "on_hook",
 };
 
 /* A kernel may be built without modules, and then lacks their tracepoint. */
@@ -59,7 +59,7 @@ static struct bpf_map *find_map(const struct kernel *kernel, const char *name)
 	return bpf_object__find_map_by_name(programs_object(kernel->programs), name);
 }
 
-static int map_fd(const struct kernel *kernel, const char *name)
+int kernel_map(const struct kernel *kernel, const char *name)
 {
 	return bpf_map__fd(find_map(kernel, name));
 }
@@ -87,7 +87,7 @@ u32 kernel_verified_instructions(const struct kernel *kernel, const char *name)
 /* A sample can interrupt a probe's walk, and a uprobe's walk can be preempted by another. */
 static u32 spare_slots(const struct kernel_options *options)
 {
-	if (options->script || options->programs >> PROGRAM_UPROBE & 1)
+	if (options->script || options->programs & (1U << PROGRAM_UPROBE | 1U << PROGRAM_HOOK))
 		return MAX(perf_cpu_count(), 8);
 	return MAX(perf_cpu_count() / 4, 2);
 }
@@ -116,6 +116,8 @@ static int load_build(struct kernel *kernel, const struct kernel_options *option
 		bpf_map__set_max_entries(find_map(kernel, "open_calls"), OPEN_CALL_LIMIT);
 		bpf_map__set_max_entries(find_map(kernel, "seen_calls"), SEEN_CALL_LIMIT);
 	}
+	if (options->hooked_events)
+		bpf_map__set_max_entries(find_map(kernel, "hooks"), HOOK_LIMIT);
 	if (options->count_instructions && features_lack_instruction_count())
 		programs_log_totals(kernel->programs);
 	return programs_load(kernel->programs);
@@ -161,7 +163,7 @@ static int load(struct kernel *kernel, const struct kernel_options *options)
 static int map_control(struct kernel *kernel, const struct kernel_options *options)
 {
 	struct control *control = mmap(NULL, sizeof(*control), PROT_READ | PROT_WRITE, MAP_SHARED,
-				       map_fd(kernel, "control_block"), 0);
+				       kernel_map(kernel, "control_block"), 0);
 	struct stat namespace;
 
 	if (control == MAP_FAILED)
@@ -194,7 +196,7 @@ static int connect_maps(struct kernel *kernel, const struct kernel_options *opti
 
 	if (err)
 		return err;
-	kernel->processes_fd = map_fd(kernel, "processes");
+	kernel->processes_fd = kernel_map(kernel, "processes");
 	kernel->ring = ring_buffer__new(kernel_ring_fd(kernel), on_record, kernel, NULL);
 	if (!kernel->ring)
 		return -errno;
@@ -278,7 +280,7 @@ int kernel_add_slab(void *kernel, u32 index, void *address)
 	if (mmap(address, SLAB_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) ==
 	    MAP_FAILED)
 		return -errno;
-	return bpf_map_update_elem(map_fd(kernel, "slabs"), &index, &fd, BPF_ANY);
+	return bpf_map_update_elem(kernel_map(kernel, "slabs"), &index, &fd, BPF_ANY);
 }
 
 int kernel_publish(struct kernel *kernel, pid_t pid, const struct process_tables *tables)
@@ -320,12 +322,12 @@ int kernel_add_known_code(void *kernel, u64 key, const struct known_code *code)
 {
 	if (code->runtime)
 		__atomic_store_n(&kernel_control(kernel)->knows_runtimes, true, __ATOMIC_RELAXED);
-	return bpf_map_update_elem(map_fd(kernel, "known_code"), &key, code, BPF_NOEXIST);
+	return bpf_map_update_elem(kernel_map(kernel, "known_code"), &key, code, BPF_NOEXIST);
 }
 
 void kernel_remove_known_code(void *kernel, u64 key)
 {
-	bpf_map_delete_elem(map_fd(kernel, "known_code"), &key);
+	bpf_map_delete_elem(kernel_map(kernel, "known_code"), &key);
 }
 
 void kernel_target_pid(struct kernel *kernel, pid_t pid)
@@ -341,7 +343,7 @@ bool kernel_targets_pid(const struct kernel *kernel, pid_t pid)
 
 void kernel_target_cgroups(struct kernel *kernel, int subsystem, const u64 *ids, size_t count)
 {
-	int fd = map_fd(kernel, "target_cgroups");
+	int fd = kernel_map(kernel, "target_cgroups");
 
 	vec_for_each(old, &kernel->cgroups) {
 		size_t i = 0;
@@ -359,14 +361,9 @@ void kernel_target_cgroups(struct kernel *kernel, int subsystem, const u64 *ids,
 	}
 }
 
-int kernel_cookie_map(const struct kernel *kernel)
-{
-	return map_fd(kernel, "cookies");
-}
-
 int kernel_ring_fd(const struct kernel *kernel)
 {
-	return map_fd(kernel, "ring");
+	return kernel_map(kernel, "ring");
 }
 
 bool kernel_consume(struct kernel *kernel, u64 deadline,

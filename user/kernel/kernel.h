@@ -17,14 +17,16 @@ enum sampling_program {
 	PROGRAM_SWITCH,
 	PROGRAM_SLEEPERS,
 	PROGRAM_UPROBE,
+	PROGRAM_HOOK,
 	PROGRAM_COUNT,
 };
 
 #define ALL_RUNTIMES ((owner_set)((1ULL << OWNER_COUNT) - 1))
 
 struct kernel_options {
-	u32 programs;	  /* a bit for each */
-	owner_set owners; /* runtimes to load at once, which saves loading them later */
+	u32 programs;	   /* a bit for each */
+	owner_set owners;  /* runtimes to load at once, which saves loading them later */
+	u32 hooked_events; /* a bit for each enum hooked_event, for which maps are sized */
 	size_t ring_size;
 	const void *script;
 	size_t script_size;
@@ -75,8 +77,8 @@ bool kernel_targets_pid(const struct kernel *kernel, pid_t pid);
 /* Replaces the target's cgroups. */
 void kernel_target_cgroups(struct kernel *kernel, int subsystem, const u64 *ids, size_t count);
 
-/* For struct cookies. */
-int kernel_cookie_map(const struct kernel *kernel);
+/* The descriptor of one of our maps, which stays the kernel object's. */
+int kernel_map(const struct kernel *kernel, const char *name);
 
 int kernel_ring_fd(const struct kernel *kernel);
 /* Hands the ring's records to `visit` until it is empty, which returns true, or `deadline`. */

@@ -112,12 +112,12 @@ int probe_event_confine(struct probe_event *event, const pid_list *pids)
 	return uprobes_confine(&event->uprobes, pids, event->tracefs);
 }
 
-int probe_event_attach(struct probe_event *event, const struct bpf_program *program)
+int probe_event_attach(struct probe_event *event, const struct bpf_program *program, u64 cookie)
 {
 	int error = 0;
 
 	vec_for_each(site, &event->sites) {
-		error = uprobes_attach(&event->uprobes, program, &site->uprobe, 1, 0);
+		error = uprobes_attach(&event->uprobes, program, &site->uprobe, 1, cookie);
 		if (error && links_report(event->text, site->name, error, links_explain(error)))
 			return error;
 	}

@@ -31,7 +31,7 @@ int probe_event_create(const char *text, struct probe_event **out);
 int probe_event_find(struct probe_event *event, const struct probe_scope *scope);
 /* Only for a target of pids, whose probes must trap no other process. */
 int probe_event_confine(struct probe_event *event, const pid_list *pids);
-int probe_event_attach(struct probe_event *event, const struct bpf_program *program);
+int probe_event_attach(struct probe_event *event, const struct bpf_program *program, u64 cookie);
 
 void probe_event_destroy(struct probe_event *event);
 DEFINE_AUTO(probe_event)

@@ -20,9 +20,28 @@ struct finder {
 	int error; /* of the last file that could not be used */
 };
 
+int probe_file_open(int fd, const char *path, int root, struct probe_file **out)
+{
+	struct probe_file file = { 0 };
+	struct stat status = { 0 };
+	int error;
+
+	fstat(fd, &status);
+	error = object_open(fd, path, root, &file.object);
+	if (error)
+		return error;
+	file.name = xdup_string(path);
+	file.path = xformat("/proc/self/fd/%d", object_fd(file.object));
+	file.device = status.st_dev;
+	file.inode = status.st_ino;
+	file.code.object = file.object;
+	*out = xdup(&file, sizeof(file));
+	return 0;
+}
+
 static struct probe_file *open_file(struct finder *f, int *fd, const char *path)
 {
-	struct object *object;
+	struct probe_file *file;
 	struct stat status;
 
 	if (fstat(*fd, &status))
@@ -31,21 +50,13 @@ static struct probe_file *open_file(struct finder *f, int *fd, const char *path)
 		if ((*known)->device == status.st_dev && (*known)->inode == status.st_ino)
 			return *known;
 	}
-	f->error = object_open(take_fd(fd), path, f->root, &object);
+	f->error = probe_file_open(take_fd(fd), path, f->root, &file);
 	if (f->error)
 		return NULL;
-
-	struct probe_file *file = xcalloc(1, sizeof(*file));
-	bool as_written = strchr(f->wanted, '/') && !probe_has_wildcard(f->wanted);
-
-	*file = (struct probe_file){
-		.object = object,
-		.name = xdup_string(as_written ? f->wanted : path),
-		.path = xformat("/proc/self/fd/%d", object_fd(object)),
-		.device = status.st_dev,
-		.inode = status.st_ino,
-		.code.object = object,
-	};
+	if (strchr(f->wanted, '/') && !probe_has_wildcard(f->wanted)) {
+		free(file->name);
+		file->name = xdup_string(f->wanted);
+	}
 	vec_push(f->opened, file);
 	return file;
 }
@@ -165,19 +176,23 @@ char *probe_files_find(probe_file_list *opened, const struct probe_scope *scope,
 		       strerror(f.error ? -f.error : ENOENT));
 }
 
+void probe_file_destroy(struct probe_file *file)
+{
+	vec_free(&file->exports);
+	vec_free(&file->references);
+	file_code_deinit(&file->code);
+	record_index_deinit(&file->records);
+	lines_destroy(file->dwarf);
+	object_destroy(file->object);
+	free(file->name);
+	free(file->path);
+	free(file);
+}
+
 void probe_files_close(probe_file_list *opened)
 {
-	vec_for_each(file, opened) {
-		vec_free(&(*file)->exports);
-		vec_free(&(*file)->references);
-		file_code_deinit(&(*file)->code);
-		record_index_deinit(&(*file)->records);
-		lines_destroy((*file)->dwarf);
-		object_destroy((*file)->object);
-		free((*file)->name);
-		free((*file)->path);
-		free(*file);
-	}
+	vec_for_each(file, opened)
+		probe_file_destroy(*file);
 	vec_free(opened);
 }
 

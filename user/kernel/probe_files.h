@@ -34,6 +34,11 @@ struct probe_file {
 
 typedef VEC(struct probe_file *) probe_file_list;
 
+/* The arguments and the failures are those of object_open(). */
+int probe_file_open(int fd, const char *path, int root, struct probe_file **out);
+void probe_file_destroy(struct probe_file *file);
+DEFINE_AUTO(probe_file)
+
 /*
  * Appends to `found` the files that `wanted` names: what the target has mapped under that name,
  * else the file at that path, else a program or library in the usual folders. They belong to

@@ -3,113 +3,76 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <strings.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "os/perf.h"
-#include "os/tracefs.h"
 
-#define OFF_CPU_PROGRAMS (1U << PROGRAM_SWITCH | 1U << PROGRAM_SLEEPERS)
 /* One part in this many of the ring is kept for the ends of the waits that are under way. */
 #define RESUME_SHARE 8
 
-static int choose_tracepoint(struct sampler *sampler)
+static int add_event(struct sampler *sampler, const char *name, u32 frequency)
 {
-	AUTO_FREE char *category = xdup_string(sampler->event);
-	AUTO_CLOSE int tracefs = tracefs_open();
-	char *name = strrchr(category, ':');
-	int id;
+	struct sampled_event event;
+	int err = sampled_event_init(&event, name, frequency);
 
-	if (tracefs < 0)
-		return log_failure(
-			tracefs,
-			"cannot list tracepoints: %s; run as root, or mount tracefs on /sys/kernel/tracing",
-			strerror(-tracefs));
-	*name++ = 0;
-	id = tracefs_event_id(tracefs, strchr(category, ':') ? strchr(category, ':') + 1 : category,
-			      name);
-	if (id < 0)
-		return log_failure(
-			id,
-			"this kernel has no tracepoint %s; `unspool trace -l 'tracepoint:*'` lists them",
-			sampler->event);
-	sampler->programs = 1U << PROGRAM_TRACEPOINT;
-	sampler->attr.type = PERF_TYPE_TRACEPOINT;
-	sampler->attr.config = id;
+	if (err)
+		return err;
+	vec_for_each(other, &sampler->events) {
+		if (!strcmp(other->name, event.name)) {
+			probe_event_cleanup(&event.probe);
+			return 0;
+		}
+		if (other->programs & event.programs & WAIT_PROGRAMS)
+			return log_failure(-EINVAL,
+					   "-e %s and -e %s both count waits; give one of them",
+					   other->name, event.name);
+	}
+	vec_push(&sampler->events, event);
 	return 0;
 }
 
-static int choose_counter(struct sampler *sampler, const char *name, u32 frequency)
+int sampler_init(struct sampler *sampler, const char *const *names, size_t count, u32 frequency)
 {
-	struct perf_event_attr *attr = &sampler->attr;
+	*sampler = (struct sampler){ 0 };
+	for (size_t i = 0; i < count; i++) {
+		int err = add_event(sampler, names[i], frequency);
 
-	if (!perf_event_by_name(name, attr)) {
-		AUTO_FREE char *nearest = perf_nearest_events(name);
-
-		return log_failure(
-			-ENOENT, "unknown event '%s' (nearest: %s); a tracepoint is CATEGORY:NAME",
-			name, nearest);
+		if (err)
+			return err;
 	}
-	sampler->programs |= 1U << PROGRAM_PERF_EVENT;
-	if (attr->type == PERF_TYPE_HARDWARE) {
-		attr->freq = true;
-		attr->sample_freq = sampler->frequency = frequency;
-	} else if (attr->config == PERF_COUNT_SW_CPU_CLOCK) {
-		attr->sample_period = SECOND / frequency;
-		attr->exclude_idle = true;
-		sampler->frequency = frequency;
-		sampler->in_time = true;
+	vec_for_each(event, &sampler->events) {
+		sampler->programs |= event->programs;
+		if (event->programs >> PROGRAM_HOOK & 1)
+			sampler->hooked_events |= 1U << event->hooked;
+		if (event->frequency && !sampler->ticking)
+			sampler->ticking = event;
+		if (event->programs & WAIT_PROGRAMS)
+			sampler->waits = event;
 	}
+	sampler->wants_locks = sampler->waits && !strcmp(sampler->waits->name, "lock");
 	return 0;
-}
-
-static const char *const wait_events[] = { "off-cpu", "wall", "lock" };
-
-/* Reports know these events by their names, so the user's spelling is not kept. */
-static int choose_waits(struct sampler *sampler, const char *name, u32 frequency)
-{
-	sampler->event = name;
-	sampler->wants_locks = !strcmp(name, "lock");
-	sampler->programs = OFF_CPU_PROGRAMS;
-	sampler->in_time = true;
-	return strcmp(name, "wall") ? 0 : choose_counter(sampler, "cpu-clock", frequency);
-}
-
-int sampler_init(struct sampler *sampler, const char *event, u32 frequency)
-{
-	*sampler =
-		(struct sampler){ .event = event, .attr.sample_period = 1, .attr.disabled = true };
-	if (!event)
-		return 0;
-	if (probe_event_is_named(event)) {
-		sampler->programs = 1U << PROGRAM_UPROBE;
-		return probe_event_create(event, &sampler->probe);
-	}
-	if (strchr(event, ':'))
-		return choose_tracepoint(sampler);
-	for (size_t i = 0; i < ARRAY_SIZE(wait_events); i++) {
-		if (!strcasecmp(event, wait_events[i]))
-			return choose_waits(sampler, wait_events[i], frequency);
-	}
-	return choose_counter(sampler, event, frequency);
 }
 
 /*
- * There is one event for each CPU, and the program filters. An event of the target's own would
- * begin a new period in each child, and so never sample one that lives for less.
+ * There is one counter for each CPU, and the program filters. One of the target's own would begin a
+ * new period in each child, and so never sample one that lives for less. A tracepoint runs its
+ * programs for every task, whichever event they were attached through.
  */
-static int attach_counters(struct sampler *sampler, struct kernel *kernel)
+static int attach_perf_event(struct sampler *sampler, struct kernel *kernel,
+			     struct sampled_event *event)
 {
-	return cpu_events_add(&sampler->counters, &sampler->attr,
-			      kernel_program(kernel, PROGRAM_PERF_EVENT), 0);
-}
+	bool is_tracepoint = event->programs >> PROGRAM_TRACEPOINT & 1;
+	const struct bpf_program *program =
+		kernel_program(kernel, is_tracepoint ? PROGRAM_TRACEPOINT : PROGRAM_PERF_EVENT);
+	u64 cookie = event - sampler->events.items;
+	int err = cookies_prepare(&sampler->cookies, &program, &cookie);
 
-/* A tracepoint runs its programs for every task, whichever event they were attached through. */
-static int attach_tracepoint(struct sampler *sampler, struct kernel *kernel)
-{
-	return links_add_event(&sampler->links, kernel_program(kernel, PROGRAM_TRACEPOINT),
-			       perf_open(&sampler->attr, 0, -1), 0);
+	if (err)
+		return err;
+	if (is_tracepoint)
+		return links_add_event(&sampler->links, program, perf_open(&event->attr, 0, -1),
+				       cookie);
+	return cpu_events_add(&sampler->counters, &event->attr, program, cookie);
 }
 
 int sampler_find_sleepers(struct kernel *kernel)
@@ -131,7 +94,8 @@ static int attach_switches(struct sampler *sampler, struct kernel *kernel)
 {
 	struct control *control = kernel_control(kernel);
 
-	control->count_preempted = sampler->frequency != 0;
+	control->wait_event = sampler->waits - sampler->events.items;
+	control->count_preempted = sampler->waits->frequency != 0;
 	control->wants_locks = sampler->wants_locks;
 	control->ring_limit = control->ring_size - control->ring_size / RESUME_SHARE;
 	return links_keep(&sampler->links,
@@ -139,36 +103,60 @@ static int attach_switches(struct sampler *sampler, struct kernel *kernel)
 		       ?: sampler_find_sleepers(kernel);
 }
 
-int sampler_start(struct sampler *sampler, struct kernel *kernel)
+static int start_event(struct sampler *sampler, struct kernel *kernel, struct sampled_event *event)
 {
 	int err = 0;
 
-	if (sampler->probe)
-		return probe_event_attach(sampler->probe, kernel_program(kernel, PROGRAM_UPROBE));
-	if (sampler->programs >> PROGRAM_PERF_EVENT & 1)
-		err = attach_counters(sampler, kernel);
-	if (sampler->programs >> PROGRAM_TRACEPOINT & 1)
-		err = attach_tracepoint(sampler, kernel);
-	if (!err && sampler->programs & OFF_CPU_PROGRAMS)
+	if (event->probe) {
+		event->probe->uprobes.cookies = cookies_of(kernel, sampler->events.count > 1);
+		return probe_event_attach(event->probe, kernel_program(kernel, PROGRAM_UPROBE),
+					  event - sampler->events.items);
+	}
+	if (event->programs & (1U << PROGRAM_PERF_EVENT | 1U << PROGRAM_TRACEPOINT))
+		err = attach_perf_event(sampler, kernel, event);
+	if (!err && event == sampler->waits)
 		err = attach_switches(sampler, kernel);
 
 	if (err == -EACCES || err == -EPERM)
 		log_error(
 			"no privileges to open %s; run as root, or with CAP_PERFMON and kernel.perf_event_paranoid below 3",
-			sampler->event);
-	else if (err && sampler->attr.type == PERF_TYPE_HARDWARE && sampler->attr.freq)
+			event->name);
+	else if (err && event->attr.type == PERF_TYPE_HARDWARE && event->attr.freq)
 		log_error("this machine cannot sample %s at %u Hz (%s); use -e cpu-clock",
-			  sampler->event, sampler->frequency, strerror(-err));
+			  event->name, event->frequency, strerror(-err));
 	else if (err)
-		log_error("cannot sample %s: %s; see `unspool doctor`", sampler->event,
+		log_error("cannot sample %s: %s; see `unspool doctor`", event->name,
 			  strerror(-err));
 	return err;
 }
 
-void sampler_deinit(struct sampler *sampler)
+int sampler_start(struct sampler *sampler, struct kernel *kernel)
+{
+	if (sampler->ticking)
+		kernel_control(kernel)->ticking_event = sampler->ticking - sampler->events.items;
+	sampler->cookies = cookies_of(kernel, sampler->events.count > 1);
+	vec_for_each(event, &sampler->events) {
+		int err = start_event(sampler, kernel, event);
+
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+void sampler_stop(struct sampler *sampler)
 {
 	cpu_events_deinit(&sampler->counters);
 	links_destroy(&sampler->links);
-	if (sampler->probe)
-		probe_event_destroy(TAKE(sampler->probe));
+	cookies_deinit(&sampler->cookies);
+	vec_for_each(event, &sampler->events) {
+		if (event->probe)
+			probe_event_destroy(TAKE(event->probe));
+	}
+}
+
+void sampler_deinit(struct sampler *sampler)
+{
+	sampler_stop(sampler);
+	vec_free(&sampler->events);
 }

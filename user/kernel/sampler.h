@@ -1,31 +1,32 @@
-/* Attaches the sampling programs to the event that the user named. */
+/* Attaches the sampling programs to the events that the user named, but for those of hooks. */
 #pragma once
 
-#include <linux/perf_event.h>
-
-#include "base/vec.h"
 #include "kernel/cpu_events.h"
-#include "kernel/kernel.h"
-#include "kernel/probe_event.h"
+#include "kernel/sampled_event.h"
 
 struct sampler {
-	const char *event;
-	u32 programs;	  /* for kernel_options */
-	bool in_time;	  /* weights are nanoseconds, and otherwise counts */
-	bool wants_locks; /* the event is "lock": only the waits for one count */
-	u32 frequency;	  /* 0 where every event is a sample */
+	VEC(struct sampled_event) events; /* the sites of probes must be found before the start */
+	u32 programs;			  /* of all events, for kernel_options */
+	u32 hooked_events;		  /* a bit for each enum hooked_event */
+	/* The first event that has a frequency, and the one that samples waits; or NULL. */
+	const struct sampled_event *ticking, *waits;
+	bool wants_locks; /* that one is "lock": only the waits for one count */
 
-	struct perf_event_attr attr;
 	link_list links;
 	struct cpu_events counters;
-	/* For a uprobe or USDT probe. Its sites must be found before sampler_start(). */
-	struct probe_event *probe;
+	struct cookies cookies;
 };
 
-/* These log their failures. A NULL event samples nothing. */
-int sampler_init(struct sampler *sampler, const char *event, u32 frequency);
+static inline bool sampler_has_probes(const struct sampler *sampler)
+{
+	return sampler->programs & (1U << PROGRAM_UPROBE | 1U << PROGRAM_HOOK);
+}
+
+/* These two log their failures. An event that is named again is taken once. */
+int sampler_init(struct sampler *sampler, const char *const *names, size_t count, u32 frequency);
 int sampler_start(struct sampler *sampler, struct kernel *kernel);
 /* Begins a wait for each sleeping thread that has none. It fails in silence. */
 int sampler_find_sleepers(struct kernel *kernel);
-/* Stops sampling. It may be called twice. */
+/* It may be called twice. */
+void sampler_stop(struct sampler *sampler);
 void sampler_deinit(struct sampler *sampler);

@@ -60,14 +60,16 @@ static int add_definition(int tracefs, const char *event, const struct uprobe *u
 /* Returns the id of a new event that fires at all these places. */
 static int define_event(struct uprobes *uprobes, const struct uprobe *places, size_t count)
 {
+	static _Atomic u32 definition_count;
+	u32 number = definition_count++;
 	AUTO_FREE char *group = xformat(UPROBE_GROUP_PREFIX "%d", getpid());
-	AUTO_FREE char *name = xformat("site_%zu", uprobes->defined.count);
+	AUTO_FREE char *name = xformat("site_%u", number);
 	AUTO_FREE char *event = xformat("%s/%s", group, name);
 	int error = 0;
 
 	if (uprobes->tracefs < 0)
 		return uprobes->tracefs;
-	if (!uprobes->defined.count)
+	if (!number)
 		remove_stale_uprobes(uprobes->tracefs);
 	for (size_t i = 0; i < count && !error; i++)
 		error = add_definition(uprobes->tracefs, event, &places[i]);
@@ -75,9 +77,9 @@ static int define_event(struct uprobes *uprobes, const struct uprobe *places, si
 	int id = error ?: tracefs_event_id(uprobes->tracefs, group, name);
 
 	if (id < 0)
-		undefine_uprobe(uprobes->tracefs, getpid(), uprobes->defined.count);
+		undefine_uprobe(uprobes->tracefs, getpid(), number);
 	else
-		vec_push(&uprobes->defined, id);
+		vec_push(&uprobes->defined, { id, number });
 	return id;
 }
 
@@ -152,7 +154,7 @@ static int open_confined(struct uprobes *uprobes, int id)
 	return confinement.plain;
 }
 
-int uprobes_confine(struct uprobes *uprobes, const pid_list *pids, int tracefs)
+bool uprobes_confine_quietly(struct uprobes *uprobes, const pid_list *pids, int tracefs)
 {
 	struct proc_status status;
 
@@ -161,7 +163,14 @@ int uprobes_confine(struct uprobes *uprobes, const pid_list *pids, int tracefs)
 		if (!proc_read_status(*pid, &status))
 			vec_push(&uprobes->pids, *pid);
 	}
-	return uprobes->pids.count ? 0 : log_failure(-ESRCH, "the target has ended");
+	return uprobes->pids.count;
+}
+
+int uprobes_confine(struct uprobes *uprobes, const pid_list *pids, int tracefs)
+{
+	return uprobes_confine_quietly(uprobes, pids, tracefs)
+		       ? 0
+		       : log_failure(-ESRCH, "the target has ended");
 }
 
 static int attach_everywhere(struct uprobes *uprobes, const struct bpf_program *program,
@@ -217,10 +226,10 @@ void uprobes_anchor(struct uprobes *uprobes, const pid_list *pids)
 	}
 	uprobes->anchors.count = kept;
 	hashmap_for_each(entry, &anchored) {
-		vec_for_each(id, &uprobes->defined) {
+		vec_for_each(defined, &uprobes->defined) {
 			if (!entry->value)
 				vec_push(&uprobes->anchors,
-					 { entry->key, open_plain(*id, entry->key) });
+					 { entry->key, open_plain(defined->id, entry->key) });
 		}
 	}
 }
@@ -233,8 +242,8 @@ void uprobes_deinit(struct uprobes *uprobes)
 		cleanup_close(&anchor->event);
 	vec_for_each(event, &uprobes->inherited)
 		close(*event);
-	for (size_t i = 0; i < uprobes->defined.count; i++)
-		undefine_uprobe(uprobes->tracefs, getpid(), i);
+	vec_for_each(defined, &uprobes->defined)
+		undefine_uprobe(uprobes->tracefs, getpid(), defined->number);
 	vec_free(&uprobes->anchors);
 	vec_free(&uprobes->inherited);
 	vec_free(&uprobes->defined);

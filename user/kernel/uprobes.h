@@ -24,6 +24,12 @@ struct uprobe {
 
 typedef VEC(struct uprobe) uprobe_list;
 
+/* An event in tracefs. */
+struct uprobe_definition {
+	int id;
+	u32 number; /* in its name */
+};
+
 /* An event that ties a uprobe to a process for as long as one thread of it lives. */
 struct anchor {
 	pid_t thread;
@@ -36,8 +42,7 @@ struct uprobes {
 	struct cookies cookies;
 	int tracefs; /* borrowed; needed for confined probes, and makes groups cheaper */
 	pid_list pids;
-	VEC(int)
-	defined; /* the ids of its events in tracefs, which are named by their index here */
+	VEC(struct uprobe_definition) defined;
 	VEC(int) inherited;
 	bool needs_anchors; /* on Linux before 6.12 */
 	VEC(struct anchor) anchors;
@@ -48,6 +53,8 @@ struct uprobes {
  * Logs a failure if all of them have ended.
  */
 int uprobes_confine(struct uprobes *uprobes, const pid_list *pids, int tracefs);
+/* The same, but false in that case. */
+bool uprobes_confine_quietly(struct uprobes *uprobes, const pid_list *pids, int tracefs);
 /*
  * Attaches the program to a group of `count` places. Of the programs at one place, the kernel runs
  * the one that was attached last first.

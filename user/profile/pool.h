@@ -18,6 +18,8 @@ struct pool {
 void pool_deinit(struct pool *pool);
 /* The pool's copy never moves, is aligned for any type and is followed by a NUL. */
 u32 pool_add(struct pool *pool, const void *data, size_t size);
+/* The id of these bytes, or 0 if they have not been added. */
+u32 pool_find(const struct pool *pool, const void *data, size_t size);
 size_t pool_memory(const struct pool *pool);
 
 static inline u32 pool_add_string(struct pool *pool, const char *text)

@@ -97,6 +97,21 @@ struct profile_event profile_event(const struct profile *profile, u32 event)
 	return first;
 }
 
+void profile_set_event(struct profile *profile, u32 index, const struct profile_event *event)
+{
+	struct profile_info *info = &profile->info;
+
+	if (index) {
+		info->later_events[index - 1] = *event;
+		info->later_event_count = MAX(info->later_event_count, index);
+		return;
+	}
+	memcpy(info->event, event->name, sizeof(info->event));
+	memcpy(info->unit, event->unit, sizeof(info->unit));
+	info->frequency = event->frequency;
+	info->lost = event->lost;
+}
+
 int profile_find_event(const struct profile *profile, const char *name)
 {
 	for (u32 index = 0; index < profile_event_count(profile); index++) {
@@ -123,10 +138,7 @@ void profile_keep_event(struct profile *profile, u32 event)
 	profile_keep_samples(profile, is_of_event, &event);
 	vec_for_each(sample, &profile->samples)
 		sample->event = 0;
-	memcpy(info->event, kept.name, sizeof(info->event));
-	memcpy(info->unit, kept.unit, sizeof(info->unit));
-	info->frequency = kept.frequency;
-	info->lost = kept.lost;
+	profile_set_event(profile, 0, &kept);
 	info->later_event_count = 0;
 }
 

@@ -58,7 +58,7 @@ struct task_note {
 /* About a run as a whole. `event`, `unit`, `frequency` and `lost` are those of its first event. */
 struct profile_info {
 	char event[128];  /* "cpu-clock", "off-cpu", "wall", "page-faults", "sched:sched_switch" */
-	char unit[16];	  /* of a weight: "nanoseconds" or "count" */
+	char unit[16];	  /* of a weight: "nanoseconds", "bytes" or "count" */
 	char target[256]; /* as the user gave it */
 	u32 frequency;	  /* samples a second; 0 where every event is one */
 	u64 start, end;	  /* CLOCK_MONOTONIC */
@@ -102,6 +102,8 @@ size_t profile_interned_size(const struct profile *profile);
 /* Events count from 0, and there is always one. Weights of two events must never be added up. */
 u32 profile_event_count(const struct profile *profile);
 struct profile_event profile_event(const struct profile *profile, u32 event);
+/* Replaces an event, or adds the next one. */
+void profile_set_event(struct profile *profile, u32 index, const struct profile_event *event);
 /* The index of the event with this name, or -ENOENT. */
 int profile_find_event(const struct profile *profile, const char *name);
 /* Drops the other events and their samples. Reports are made of profiles that have one event. */

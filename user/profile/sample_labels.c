@@ -14,6 +14,7 @@ static const struct {
 	[SAMPLE_LABEL_TRACE_ID] = { "trace_id", false },
 	[SAMPLE_LABEL_SPAN_ID] = { "span_id", false },
 	[SAMPLE_LABEL_GIL] = { "gil", false },
+	[SAMPLE_LABEL_BYTES] = { "bytes", true },
 };
 
 static const char *const gil_words[] = {

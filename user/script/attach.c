@@ -134,8 +134,7 @@ bool attachments_add_all(struct attachments *a, struct script *script, const str
 	AUTO_VEC VEC(struct placed_site) sites = { 0 };
 	u32 attached[SCRIPT_MAX_BLOCKS] = { 0 }, index = 0;
 
-	a->cookies = a->uprobes.cookies = (struct cookies){ .are_ours = script->lacks.cookies,
-							    .map_fd = kernel_cookie_map(kernel) };
+	a->cookies = a->uprobes.cookies = cookies_of(kernel, true);
 	for (const struct block *block = script->blocks; block; block = block->next, index++) {
 		for (const struct site *site = block->sites; site; site = site->next)
 			vec_push(&sites, { site, index, 0 });

@@ -33,6 +33,15 @@ enum arch_register {
 	((const char *[]){ "saved rbp", "saved rbx", "saved r12", "saved r13", "saved r14",        \
 			   "saved r15" })[i]
 
+/* The registers of a C function's first six integer arguments, and of its result. */
+#define CALL_ARGUMENT(i)                                                                           \
+	((i) == 0   ? REG_DI                                                                       \
+	 : (i) == 1 ? REG_SI                                                                       \
+	 : (i) == 2 ? REG_DX                                                                       \
+	 : (i) == 3 ? REG_CX                                                                       \
+		    : REG_8 + (i)-4)
+#define CALL_RESULT REG_AX
+
 #define SYSCALL_ARGUMENT(i) ((i) == 0 ? REG_DI : (i) == 1 ? REG_SI : REG_DX)
 #define SYSCALL_FUTEX 202
 
