@@ -8,16 +8,10 @@
 #include "cookie.h"
 #include "exports.h"
 #include "hooks/hook.h"
+#include "probe_hits.h"
 #include "ticks.h"
 #include "unwind/lock_wait.h"
 #include "uprobe.h"
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, u32);
-	__type(value, struct probe_hits);
-} probe_hits SEC(".maps");
 
 /* CO-RE ignores what follows three underscores, and gives the running kernel's answer. */
 enum bpf_func_id___cookie {
@@ -131,17 +125,14 @@ SEC("uprobe")
 int on_uprobe(void *ctx)
 {
 	struct control *control = the_control();
+	u64 cookie = attachment_cookie(ctx), now = bpf_ktime_get_ns();
 
-	if (control && is_watched(control, current_task()))
-		take_sample(control, ctx, attachment_cookie(ctx), bpf_ktime_get_ns(), 1, 0, false);
+	if (!control || !is_watched(control, current_task()))
+		return 0;
+	count_hit(cookie & COOKIE_IS_STEPPED);
+	take_sample(control, ctx, cookie, now, 1, 0, false);
+	count_sample_time(now);
 	return 0;
-}
-
-INLINE struct probe_hits *hits_of_cpu(void)
-{
-	u32 zero = 0;
-
-	return bpf_map_lookup_elem(&probe_hits, &zero);
 }
 
 STEP int ask_hook_source(struct slot *slot, u64 key)
@@ -161,17 +152,13 @@ STEP int ask_hook_source(struct slot *slot, u64 key)
 
 INLINE void sample_hook(struct slot *slot, const struct control *control, u64 key)
 {
-	struct probe_hits *hits;
-
 	slot->class_size = 0;
 	slot_begin(slot, control, current_task());
 	if (ask_hook_source(slot, key)) {
 		slot_finish_walk(slot);
 		send_sample(slot);
 	}
-	hits = hits_of_cpu();
-	if (hits)
-		hits->sample_time += bpf_ktime_get_ns() - slot->sample.time;
+	count_sample_time(slot->sample.time);
 }
 
 SEC("uprobe")
@@ -180,13 +167,11 @@ int on_hook(struct pt_regs *ctx)
 	struct control *control = the_control();
 	u64 key = hook_key(attachment_cookie(ctx), arch_probed_address(ctx)), size = 0, now;
 	const struct hook *hook = hook_at(key);
-	struct probe_hits *hits = hits_of_cpu();
 	struct slot *slot;
 
-	if (!control || !hook || !hits || !is_watched(control, current_task()))
+	if (!control || !hook || !is_watched(control, current_task()))
 		return 0;
-	hits->stepped += hook->is_stepped;
-	hits->emulated += 1 - hook->is_stepped;
+	count_hit(hook->is_stepped);
 	if (hook->source == HOOKS_ALLOCATOR) {
 		size = allocator_sees_call(key);
 		if (!size)
@@ -203,6 +188,18 @@ int on_hook(struct pt_regs *ctx)
 	slot->sample.size = size;
 	sample_hook(slot, control, key);
 	slot_release(slot);
+	return 0;
+}
+
+SEC("perf_event")
+int time_target(struct perf_event_context *ctx)
+{
+	struct control *control = the_control();
+	struct probe_hits *hits = hits_of_cpu();
+
+	if (control && hits && bpf_ktime_get_ns() <= control->deadline &&
+	    is_watched(control, current_task()))
+		hits->target_time += ctx->period;
 	return 0;
 }
 

@@ -60,8 +60,12 @@ INLINE u64 hook_key(u64 cookie, u64 address)
 	return cookie * READ_BLOCK_SIZE + address % READ_BLOCK_SIZE;
 }
 
+/* In the cookie of a plain uprobe, above its event's index. It means what `is_stepped` does. */
+#define COOKIE_IS_STEPPED (1 << 8)
+
 /* Each CPU counts the hits of hooks and other uprobes in the target, to tell what they cost. */
 struct probe_hits {
 	u64 emulated, stepped;
 	u64 sample_time; /* what the walks of those hits took, in nanoseconds */
+	u64 target_time; /* all of its CPU time, by the ticks of a timer */
 };

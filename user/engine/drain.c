@@ -257,6 +257,8 @@ int engine_poll(struct engine *engine, int timeout_ms)
 	anchor_probes(engine);
 	if (engine->hooking)
 		hooking_update(engine->hooking);
+	if (sampler_has_probes(&engine->sampler))
+		probe_cost_update(&engine->probe_cost);
 	tasks_update(&engine->tasks);
 	update_info(engine);
 	follow_left_out_children(engine);
@@ -345,7 +347,11 @@ void engine_stop(struct engine *engine)
 			unnamed);
 	off_cpu_flush(&engine->delivery.off_cpu, clock_now(), 0);
 	if (engine->hooking && !hooking_finish(engine->hooking))
-		engine->had_nothing_to_sample = engine->sampler.programs == 1U << PROGRAM_HOOK;
+		engine->had_nothing_to_sample =
+			engine->sampler.events.count ==
+			(size_t)__builtin_popcount(engine->sampler.hooked_events);
+	if (sampler_has_probes(&engine->sampler))
+		probe_cost_finish(&engine->probe_cost);
 	finish_side_work(engine);
 	if (!engine->options.frugal && engine->services.walker.host) {
 		profile_info(engine->namer.profile)->unsampled_percent =

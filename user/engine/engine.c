@@ -251,6 +251,7 @@ int engine_create(const struct engine_options *given, struct engine **out)
 	engine->cpus_checked_at = clock_now();
 	engine->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	services_init(&engine->services);
+	engine->probe_cost.services = &engine->services;
 	engine->services.jvm_debug_info = options->jvm_debug_info;
 	engine->services.is_long_run = options->frugal;
 	namer_init(&engine->namer, options->keep_code);

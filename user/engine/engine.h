@@ -82,7 +82,7 @@ struct engine_stats {
 };
 
 /* Gets ready to walk, and prepares the target. A command is forked, but waits. Logs failures. */
-int engine_create(const struct engine_options *options, struct engine **out);
+int engine_create(const struct engine_options *given, struct engine **out);
 /* A command that still runs gets SIGTERM. */
 void engine_destroy(struct engine *engine);
 DEFINE_AUTO(engine)

@@ -11,6 +11,7 @@
 /* What execvp() searches without a PATH. */
 #define DEFAULT_PATH "/bin:/usr/bin"
 #define WORD_SEPARATORS " \t\n;&|()`'\"#!"
+#define CXX_LIBRARY "libstdc++.so.6"
 #define PRELOAD "LD_PRELOAD"
 #define ORIGIN "$ORIGIN"
 #define SCRIPT_HEAD_SIZE 4096
@@ -201,8 +202,8 @@ static void add_linker(struct forecast *forecast, struct object *program)
 	}
 }
 
-/* `list` is a value of LD_PRELOAD, or NULL. */
-static void add_preloaded(struct forecast *forecast, const char *list)
+/* `list` is written as in LD_PRELOAD, or is NULL. */
+static void add_named_libraries(struct forecast *forecast, const char *list)
 {
 	AUTO_FREE char *names = xdup_string(list ?: "");
 	char *rest;
@@ -299,7 +300,7 @@ void forecast_init(struct forecast *forecast, const struct scope *scope)
 	}
 	if (scope->kind != SCOPE_COMMAND)
 		return;
-	add_preloaded(forecast, getenv(PRELOAD));
+	add_named_libraries(forecast, getenv(PRELOAD));
 	look_at_word(&search, scope->command[0]);
 	/* `env`, `timeout` and `sh -c` name the real program in their arguments. */
 	for (char *const *argument = scope->command + 1; *argument; argument++)
@@ -308,11 +309,15 @@ void forecast_init(struct forecast *forecast, const struct scope *scope)
 		AUTO_FREE char *text = search.texts.items[i];
 
 		if (strstr(text, PRELOAD "="))
-			add_preloaded(forecast, strstr(text, PRELOAD "=") + strlen(PRELOAD "="));
+			add_named_libraries(forecast,
+					    strstr(text, PRELOAD "=") + strlen(PRELOAD "="));
 		look_at_words(&search, text);
 	}
 	vec_free(&search.texts);
 	look_at_indirect_libraries(&search);
+	/* Probes that are set only when a library is loaded miss its first moments. */
+	if (search.may_bring_more)
+		add_named_libraries(forecast, CXX_LIBRARY);
 	if (forecast->owners || !search.may_bring_more)
 		return;
 	/* Samples that come before these runtimes' steps cannot be mended later. */

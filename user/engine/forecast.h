@@ -10,7 +10,7 @@ struct forecast {
 	/* The command's program and the one with the runtimes, with their libraries. */
 	VEC(char *) paths;
 	size_t own_count; /* the first of those, which are certain to be mapped */
-	/* Further programs that its words name, their libraries and linkers, and preloaded ones. */
+	/* Files that may be mapped too: other programs that its words name, and libraries. */
 	VEC(char *) other_paths;
 };
 

@@ -6,6 +6,7 @@
 #include "engine/left_out.h"
 #include "engine/memory_plan.h"
 #include "engine/missed_ticks.h"
+#include "engine/probe_cost.h"
 #include "engine/selection.h"
 #include "engine/tasks.h"
 #include "engine/walk_choice.h"
@@ -19,6 +20,7 @@ struct engine {
 	struct selection selection;
 	struct sampler sampler;
 	struct hooking *hooking; /* NULL unless an event has hooks */
+	struct probe_cost probe_cost;
 	struct walk_choice choice;
 	struct store *store;
 	struct services services;

@@ -19,7 +19,8 @@
 #define RECORDS_PER_CLOCK_READ 32
 
 static const char *const program_names[PROGRAM_COUNT] = {
-	"on_perf_event", "on_tracepoint", "on_switch", "find_sleepers", "on_uprobe", "on_hook",
+	"on_perf_event", "on_tracepoint", "on_switch",	 "find_sleepers",
+	"on_uprobe",	 "on_hook",	  "time_target",
 };
 
 /* A kernel may be built without modules, and then lacks their tracepoint. */

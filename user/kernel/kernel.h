@@ -18,6 +18,7 @@ enum sampling_program {
 	PROGRAM_SLEEPERS,
 	PROGRAM_UPROBE,
 	PROGRAM_HOOK,
+	PROGRAM_TARGET_TIME, /* it takes no samples, and goes with the two before it */
 	PROGRAM_COUNT,
 };
 

@@ -9,6 +9,7 @@
 
 /* One part in this many of the ring is kept for the ends of the waits that are under way. */
 #define RESUME_SHARE 8
+#define TARGET_TIME_FREQUENCY 97
 
 static int add_event(struct sampler *sampler, const char *name, u32 frequency)
 {
@@ -49,6 +50,7 @@ int sampler_init(struct sampler *sampler, const char *const *names, size_t count
 		if (event->programs & WAIT_PROGRAMS)
 			sampler->waits = event;
 	}
+	sampler->programs |= sampler_has_probes(sampler) << PROGRAM_TARGET_TIME;
 	sampler->wants_locks = sampler->waits && !strcmp(sampler->waits->name, "lock");
 	return 0;
 }
@@ -130,8 +132,20 @@ static int start_event(struct sampler *sampler, struct kernel *kernel, struct sa
 	return err;
 }
 
+/* Without this timer the run only lacks the warning about its probes' cost. */
+static void time_target(struct sampler *sampler, struct kernel *kernel)
+{
+	struct sampled_event timer;
+
+	if (!sampled_event_init(&timer, "cpu-clock", TARGET_TIME_FREQUENCY))
+		cpu_events_add(&sampler->counters, &timer.attr,
+			       kernel_program(kernel, PROGRAM_TARGET_TIME), 0);
+}
+
 int sampler_start(struct sampler *sampler, struct kernel *kernel)
 {
+	if (sampler_has_probes(sampler))
+		time_target(sampler, kernel);
 	if (sampler->ticking)
 		kernel_control(kernel)->ticking_event = sampler->ticking - sampler->events.items;
 	sampler->cookies = cookies_of(kernel, sampler->events.count > 1);

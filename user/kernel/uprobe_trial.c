@@ -3,13 +3,16 @@
 #include <stdint.h>
 
 #include "arch/probe_points.h"
+#include "arch/timed_probes.h"
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "os/files.h"
 #include "os/perf.h"
 #include "os/procfs.h"
 
 #define EVENT_TYPE_PATH "/sys/bus/event_source/devices/uprobe/type"
 #define EVENT_TYPE_LIMIT 32
+#define TIMED_CALLS 256
 
 /* Turns the address at `arg` into an offset in our program's file. */
 static int find_offset(void *arg, const struct proc_mapping *mapping)
@@ -53,4 +56,21 @@ bool uprobe_trial_of_vectors(void)
 		has_passed = try_vectors();
 	was_tried = true;
 	return has_passed;
+}
+
+static u64 time_trap(void (*function)(void))
+{
+	AUTO_CLOSE int probe = probe_own_code(function);
+	u64 start;
+
+	function(); /* the first hit makes the kernel's page for single steps */
+	start = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	for (int i = 0; i < TIMED_CALLS; i++)
+		function();
+	return probe < 0 ? 0 : (clock_read(CLOCK_THREAD_CPUTIME_ID) - start) / TIMED_CALLS;
+}
+
+struct trap_times uprobe_trial_of_traps(void)
+{
+	return (struct trap_times){ time_trap(arch_timed_emulated), time_trap(arch_timed_stepped) };
 }
