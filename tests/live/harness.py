@@ -450,7 +450,10 @@ def is_sampling(pid: int) -> bool:
         with contextlib.suppress(OSError):
             is_perf_event = os.readlink(entry) == "anon_inode:[perf_event]"
             result, name = _query_attachment(pid, int(entry.name))
-            if name == b"sched_switch" or (is_perf_event and result == 0):
+            if name == b"sched_switch":
+                return True
+            # More probes may follow this one, until the event loop begins.
+            if is_perf_event and result == 0 and _is_polling(pid):
                 return True
             # The kernel's answer for a counter that has a program; without one it is ENOENT.
             timers += is_perf_event and result == -errno.EOPNOTSUPP

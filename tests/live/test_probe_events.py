@@ -102,3 +102,14 @@ def test_a_bad_probe_is_refused_with_its_cause(event: str, message: str, tmp_pat
     command = ("--", workload(CALLS), "once")
     result = unspool("record", "-e", event, "-o", tmp_path / "out", *command, status=1)
     assert message in result.stderr
+
+
+def test_probes_that_take_much_of_the_targets_time_are_warned_of() -> None:
+    # Each hit takes longer than the two system calls that dd makes for it.
+    calls = 100_000
+    copy = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", f"count={calls}", "status=none"]
+    often = record(copy, options=["-e", "uprobe:libc:write", *harness.LARGE_RING])
+    assert f"the probes were hit {calls} times and took about" in often.stderr
+    seldom = record(copy, options=["-e", "uprobe:libc:exit"])
+    assert seldom.stats["samples"] == 1
+    assert "the probes were hit" not in seldom.stderr

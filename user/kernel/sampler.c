@@ -144,8 +144,6 @@ static void time_target(struct sampler *sampler, struct kernel *kernel)
 
 int sampler_start(struct sampler *sampler, struct kernel *kernel)
 {
-	if (sampler_has_probes(sampler))
-		time_target(sampler, kernel);
 	if (sampler->ticking)
 		kernel_control(kernel)->ticking_event = sampler->ticking - sampler->events.items;
 	sampler->cookies = cookies_of(kernel, sampler->events.count > 1);
@@ -155,6 +153,8 @@ int sampler_start(struct sampler *sampler, struct kernel *kernel)
 		if (err)
 			return err;
 	}
+	if (sampler_has_probes(sampler))
+		time_target(sampler, kernel);
 	return 0;
 }
 
