@@ -62,23 +62,6 @@ static struct object *open_object(const char *path)
 	return object;
 }
 
-/* The string of the next dynamic entry with this tag from `*index` on, or NULL. */
-static const char *next_dynamic_string(Elf *elf, s64 tag, int *index)
-{
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		GElf_Shdr header;
-		GElf_Dyn entry;
-
-		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNAMIC)
-			continue;
-		while (gelf_getdyn(elf_getdata(section, NULL), (*index)++, &entry)) {
-			if (entry.d_tag == tag)
-				return elf_strptr(elf, header.sh_link, entry.d_un.d_val);
-		}
-	}
-	return NULL;
-}
-
 /* A launcher loads its runtime by a path of its own making. */
 static void add_launched_files(struct search *search, const char *launcher, owner_set owners)
 {
@@ -112,38 +95,57 @@ static bool has_path(const struct forecast *forecast, const char *path)
 	return false;
 }
 
+struct library_search {
+	struct search *search;
+	char *origin;
+	char *folders; /* with colons, in the order in which the dynamic linker tries them */
+};
+
+static void add_folders(void *arg, const char *folders)
+{
+	struct library_search *libraries = arg;
+	AUTO_FREE char *before = libraries->folders;
+
+	libraries->folders = xformat("%s%s%s", before ?: "", before ? ":" : "", folders);
+}
+
+static void look_at_library(void *arg, const char *name)
+{
+	const struct library_search *libraries = arg;
+	struct search *search = libraries->search;
+	AUTO_FREE char *path = NULL;
+	AUTO(object) struct object *library = NULL;
+	owner_set owners;
+
+	if (search->lookups++ >= LOOKUP_LIMIT)
+		return;
+	path = find_in_folders(&(const char *){ libraries->folders }, libraries->origin, name,
+			       R_OK);
+	library = path && has_path(search->result, path) ? NULL : open_object(path);
+	if (!library)
+		return;
+	owners = runtimes_expected_of(library);
+	search->result->owners |= owners;
+	add_launched_files(search, path, owners);
+	vec_push(&search->result->paths, TAKE(path));
+}
+
 static void look_at_libraries(struct search *search, struct object *program)
 {
-	Elf *elf = object_elf(program);
 	AUTO_FREE char *origin = realpath(object_path(program), NULL);
-	const char *folders[] = {
-		next_dynamic_string(elf, DT_RPATH, &(int){ 0 }),
-		getenv("LD_LIBRARY_PATH"),
-		next_dynamic_string(elf, DT_RUNPATH, &(int){ 0 }),
-		arch_library_folders,
-	};
-	const char *name;
-	int index = 0;
+	struct library_search libraries = { search, origin, NULL };
+	const char *users_folders = getenv("LD_LIBRARY_PATH");
 
 	if (!origin)
 		return;
 	*strrchr(origin, '/') = '\0';
-	while ((name = next_dynamic_string(elf, DT_NEEDED, &index)) &&
-	       search->lookups++ < LOOKUP_LIMIT) {
-		AUTO_FREE char *path = NULL;
-		AUTO(object) struct object *library = NULL;
-		owner_set owners;
-
-		for (size_t i = 0; !path && i < ARRAY_SIZE(folders); i++)
-			path = find_in_folders(&(const char *){ folders[i] }, origin, name, R_OK);
-		library = path && has_path(search->result, path) ? NULL : open_object(path);
-		if (!library)
-			continue;
-		owners = runtimes_expected_of(library);
-		search->result->owners |= owners;
-		add_launched_files(search, path, owners);
-		vec_push(&search->result->paths, TAKE(path));
-	}
+	object_each_dynamic_string(program, DT_RPATH, add_folders, &libraries);
+	if (users_folders)
+		add_folders(&libraries, users_folders);
+	object_each_dynamic_string(program, DT_RUNPATH, add_folders, &libraries);
+	add_folders(&libraries, arch_library_folders);
+	object_each_dynamic_string(program, DT_NEEDED, look_at_library, &libraries);
+	free(libraries.folders);
 }
 
 static bool brings_code(const char *function)
