@@ -150,8 +150,7 @@ static bool print_tasks_of(struct snapshot_reader *reader, enum owner owner,
 	struct task_census census = task_round_read(&round, owner);
 
 	if (census.why)
-		log_warning("the %s of process %d are left out: %s", ops->plural,
-			    reader->subject->process->pid, census.why);
+		task_census_warn(&census, owner, reader->subject->process->pid);
 	if (census.places_read < census.places)
 		log_warning("there are too many %s to read, so a random %zu of them stand for all",
 			    ops->plural, census.tasks);

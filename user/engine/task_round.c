@@ -1,6 +1,7 @@
 #include "engine/task_round.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 
 /* A first walk may build a table. That must not leave a whole round to stand on one task. */
 #define FEWEST_PLACES 64
@@ -109,4 +110,10 @@ struct task_census task_round_read(const struct task_round *round, enum owner ow
 		place = (place + stride) % census->places;
 	}
 	return *census;
+}
+
+void task_census_warn(const struct task_census *census, enum owner owner, pid_t pid)
+{
+	log_warning("the %s of process %d are left out: %s", runtime_of(owner)->tasks->plural, pid,
+		    census->why);
 }

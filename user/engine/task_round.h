@@ -28,3 +28,5 @@ const struct task_ops *task_ops_of(const struct subject *subject, enum owner own
 
 /* The runtime must be one for which task_ops_of() gives something. */
 struct task_census task_round_read(const struct task_round *round, enum owner owner);
+/* Tells the user the `why` of a census. */
+void task_census_warn(const struct task_census *census, enum owner owner, pid_t pid);
