@@ -37,7 +37,8 @@ void bounded_profile_add(struct bounded_profile *bounded, const struct profile_s
 {
 	u32 pid = profile_context(bounded->from, sample->context).pid;
 	const struct hashmap_entry *added = hashmap_find(&bounded->bytes_by_pid, pid);
-	bool over_share = added && added->value > profile_memory(bounded->profile) / FAIR_PARTS;
+	bool over_share = !bounded->comes_heaviest_first && added &&
+			  added->value > profile_memory(bounded->profile) / FAIR_PARTS;
 	size_t stacks_limit = over_share ? limit / 2 : limit / 8 * 7;
 	size_t samples_limit = over_share ? limit / 4 * 3 : limit;
 	size_t memory = held_elsewhere + bounded_profile_memory(bounded);

@@ -41,7 +41,8 @@ struct event_choice {
 
 /*
  * Reads one event of one or more recordings as a single run, each placed by its wall clock. Unless
- * an event is required, it says which others there are, and refuses recordings that share none.
+ * an event is required, it says which others there are, and refuses recordings that share none. Of
+ * "leak" it keeps only what the latest recording has.
  */
 int recording_read_joined(const char *const *paths, size_t count, struct event_choice choice,
 			  struct profile **out);

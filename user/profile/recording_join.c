@@ -75,7 +75,23 @@ static bool choose_event(struct profile *part, struct event_choice choice)
 	return true;
 }
 
-static int join(struct profile *joined, const struct profile *part, const char *path)
+static bool is_of_held_blocks(const struct profile *profile)
+{
+	return strcmp(profile_run(profile)->event, "leak") == 0;
+}
+
+/* Each of an agent's recordings has all that was held at its end, so a sum would repeat blocks. */
+static void empty_the_earlier(struct profile *joined, struct profile *part)
+{
+	const struct profile_info *its = profile_run(part);
+	bool part_is_later = its->start_wall + (its->end - its->start) >= profile_run(joined)->end;
+	struct profile *earlier = part_is_later ? joined : part;
+
+	profile_keep_samples(earlier, NULL, NULL);
+	profile_info(earlier)->lost = 0;
+}
+
+static int join(struct profile *joined, struct profile *part, const char *path)
 {
 	const struct profile_info *info = profile_run(joined), *its = profile_run(part);
 	bool same_event = strcmp(info->event, its->event) == 0;
@@ -88,6 +104,8 @@ static int join(struct profile *joined, const struct profile *part, const char *
 			"%s has %s at %u Hz, and the files before it %s at %u Hz; report them apart%s",
 			path, its->event, its->frequency, info->event, info->frequency,
 			same_event ? "" : ", or choose one with --event");
+	if (is_of_held_blocks(part))
+		empty_the_earlier(joined, part);
 	append(joined, part);
 	return 0;
 }
@@ -140,6 +158,9 @@ int recording_read_joined(const char *const *paths, size_t count, struct event_c
 	if (left_out)
 		log_info("left out %zu of the %zu recordings for having no %s", left_out, count,
 			 choice.required);
+	if (count - left_out > 1 && is_of_held_blocks(joined))
+		log_info("showing what was held at the end of the latest of %zu recordings",
+			 count - left_out);
 	*out = TAKE(joined);
 	return 0;
 }

@@ -151,20 +151,37 @@ bool sample_labels_have(const u8 *packed, const char *key)
 	return false;
 }
 
+static u64 number_of(const struct entry *entry)
+{
+	u64 number = 0;
+
+	for (size_t i = entry->size; i--;)
+		number = number << 8 | entry->value[i];
+	return number;
+}
+
+u64 sample_labels_number(const u8 *packed, enum sample_label_kind kind)
+{
+	struct cursor entries = entries_of(packed);
+
+	for (struct entry entry; next_entry(&entries, &entry);) {
+		if (entry.kind == kind)
+			return number_of(&entry);
+	}
+	return 0;
+}
+
 /* Writes the value and a NUL, and returns their end. */
 static char *format_value(const struct entry *entry, char *text)
 {
 	static const char digits[] = "0123456789abcdef";
-	u64 number = 0;
 
 	if (entry->kind == SAMPLE_LABEL_TEXT) {
 		text = mempcpy(text, entry->value, entry->size);
 	} else if (entry->kind == SAMPLE_LABEL_GIL) {
 		text = stpcpy(text, gil_words[*entry->value]);
 	} else if (kinds[entry->kind].is_number) {
-		for (size_t i = entry->size; i--;)
-			number = number << 8 | entry->value[i];
-		text += sprintf(text, "%llu", number);
+		text += sprintf(text, "%llu", number_of(entry));
 	} else {
 		for (size_t i = 0; i < entry->size; i++) {
 			*text++ = digits[entry->value[i] >> 4];

@@ -30,6 +30,8 @@ static inline size_t sample_labels_size(const u8 *packed)
 /* An order in which equal labels are neighbours, and none come first. */
 int sample_labels_compare(const u8 *a, const u8 *b);
 bool sample_labels_have(const u8 *packed, const char *key);
+/* The value of the label of a kind that holds a number, or 0 if there is none. */
+u64 sample_labels_number(const u8 *packed, enum sample_label_kind kind);
 
 /* Room for the text of a sample's values. A byte becomes at most three characters. */
 struct sample_label_text {
