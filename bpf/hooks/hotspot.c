@@ -1,7 +1,24 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
-#include "hooks/hook.h"
+/* HotSpot's hooks. They need nothing from the loader, so they work from a VM's first object on. */
+#include "hooks/hotspot_hook.h"
+
+STEP int hotspot_set_class(struct slot *slot, u64 key, u64 class)
+{
+	const struct hook *hook = hook_at(key);
+	u64 symbol;
+	u16 length;
+
+	if (!slot || !hook)
+		return false;
+	symbol = field_word(slot, hook, class, HOTSPOT_FIELD_CLASS_NAME);
+	bpf_probe_read_user(
+		&length, sizeof(length),
+		(const void *)field_address(slot, hook, symbol, HOTSPOT_FIELD_SYMBOL_LENGTH));
+	return hook_set_class(slot, field_address(slot, hook, symbol, HOTSPOT_FIELD_SYMBOL_BODY),
+			      length);
+}
 
 STEP int hotspot_hook(struct slot *slot, u64 key)
 {
-	return slot && hook_at(key);
+	return slot && hotspot_sample_allocation(slot, key);
 }

@@ -5,7 +5,7 @@ HOTSPOT := $(OUT)/workloads/hotspot
 HOTSPOT_SOURCE := tests/workloads/hotspot
 
 WORKLOADS += $(addprefix $(HOTSPOT)/,Demo.class libdemo.so libchain.so libmishaps.so \
-	libstranger.so host single_step)
+	libstranger.so liballocate.so host single_step)
 
 # One run of javac makes all the classes.
 $(HOTSPOT)/Demo.class: $(wildcard $(HOTSPOT_SOURCE)/*.java)
