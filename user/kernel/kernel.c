@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/vec.h"
 #include "call_guard.h"
+#include "hotspot_hooks.h"
 #include "kernel/features.h"
 #include "kernel/map_memory.h"
 #include "kernel/programs.h"
@@ -117,6 +118,8 @@ static int load_build(struct kernel *kernel, const struct kernel_options *option
 		bpf_map__set_max_entries(find_map(kernel, "open_calls"), OPEN_CALL_LIMIT);
 		bpf_map__set_max_entries(find_map(kernel, "seen_calls"), SEEN_CALL_LIMIT);
 	}
+	if (options->hooked_events & 1U << HOOKED_ALLOC)
+		bpf_map__set_max_entries(find_map(kernel, "hotspot_charged"), HOTSPOT_THREAD_LIMIT);
 	if (options->hooked_events)
 		bpf_map__set_max_entries(find_map(kernel, "hooks"), HOOK_LIMIT);
 	if (options->count_instructions && features_lack_instruction_count())
