@@ -8,8 +8,8 @@
 
 #include "types.h"
 
-#define HELD_WAYS 8	       /* blocks in a bucket */
-#define HELD_GROUP_SIZE 64     /* pieces in a group */
+#define HELD_WAYS 8	     /* blocks in a bucket */
+#define HELD_GROUP_SIZE 64   /* pieces in a group */
 #define HELD_GROUP_LIMIT 256 /* more would make each munmap slower, and the verifier too */
 #define HELD_PROCESS_LIMIT 16384
 
@@ -62,11 +62,11 @@ struct held_counts {
 	u64 dropped;
 	u64 longest_distance; /* between samples, to which crowding has led */
 	u64 splits;	      /* grows before a piece gives its end to a new one */
-	u64 execs;	      /* grows after a process has become HELD_REPLACED */
+	u64 abandoned, exits; /* grow after the map of processes has changed */
 };
 
 /* The values of the map of processes that have had a block. One that has ended is not in it. */
 enum held_process {
 	HELD_RUNNING,
-	HELD_REPLACED, /* it has called exec */
+	HELD_ABANDONED, /* it has called exec, or has left the target */
 };

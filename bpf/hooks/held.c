@@ -108,7 +108,7 @@ STEP u64 held_act_on_block(u64 action, u64 address, u64 block)
 		return sample_distance(counts, control->sample_bytes);
 	if (!counts->buckets)
 		return 0;
-	process = process_number(control, 0);
+	process = process_number(control, current_task(), 0);
 	key = walk_mix(walk_mix(walk_mix(0, process), address), 0) | HELD_KEY_FIRST;
 	if (action == HELD_PUT_BACK)
 		return enter_place(counts, block & HELD_PLACE_MASK, process, key, block)

@@ -77,8 +77,8 @@ STEP u64 held_search_group(u64 index, u64 process, u64 start, u64 end)
 
 /*
  * Removes the process's pieces that lie in the range, until it meets one that reaches beyond it or
- * has all of it, and returns that one's place. With NO_PROCESS it claims a free place instead. If it
- * finds none, piece_at() refuses the result.
+ * has all of it, and returns that one's place. With NO_PROCESS it claims a free place instead. If
+ * it finds none, piece_at() refuses the result.
  */
 STEP u64 held_search(u64 process, u64 start, u64 end)
 {
@@ -138,7 +138,8 @@ INLINE u64 remove_range(struct held_counts *counts, u64 process, u64 start, u64 
 		u64 place = held_search(process, start, end);
 		struct held_piece *piece = piece_at(place);
 
-		/* Another thread's split may move the range to a place that the search has passed. */
+		/* Another thread's split may move the range to a place that the search has passed.
+		 */
 		if (!piece && splits == SHARED(counts->splits))
 			break;
 		if (!piece)
@@ -171,7 +172,7 @@ STEP u64 held_act_on_range(u64 action, u64 address, u64 size, u64 block)
 	/* The kernel refuses such a range. */
 	if (address & mask || end <= address)
 		return 0;
-	process = process_number(control, 0);
+	process = process_number(control, current_task(), 0);
 	if (action != HELD_PUT_BACK) {
 		if (has_run_ended(control))
 			return 0;

@@ -33,10 +33,10 @@ struct {
 
 #define SHARED(field) (*(volatile u64 *)&(field))
 
-/* A number for the current process, as it was this many calls of exec ago. */
-INLINE u64 process_number(const struct control *control, u64 execs_ago)
+/* A number for the task's process, as it was this many calls of exec ago. */
+INLINE u64 process_number(const struct control *control, const struct task_struct *task,
+			  u64 execs_ago)
 {
-	const struct task_struct *task = current_task();
 	u32 image = walk_mix(task_process_start(task), KERNEL_READ(task->self_exec_id) - execs_ago);
 
 	return (u64)task_pid(control, task) << 32 | image | 1;

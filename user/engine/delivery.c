@@ -61,6 +61,8 @@ void delivery_deinit(struct delivery *delivery)
 	off_cpu_deinit(&delivery->off_cpu);
 	lock_filter_deinit(&delivery->lock_filter);
 	hook_stacks_deinit(&delivery->hook_stacks);
+	if (delivery->held)
+		held_destroy(delivery->held);
 }
 
 /* Whether whole stacks that were named before still hold for these callers. */
@@ -135,6 +137,8 @@ static void deliver(struct delivery *delivery, const struct sample *sample,
 	if (event->source)
 		named.is_left_out = !hook_stacks_finish(&delivery->hook_stacks, namer->profile,
 							event, &named.sample.stack);
+	if (event->source == HOOKS_ALLOCATOR && delivery->held && !named.is_left_out)
+		named.is_left_out = !held_add(delivery->held, &named, event->block);
 	if (!sleeper) {
 		hand_over(delivery, &named, false);
 		return;
@@ -173,4 +177,40 @@ u32 delivery_try(struct delivery *delivery, const struct sample *sample)
 	else if (options->on_stack)
 		options->on_stack(options->arg, event->key, stack.id, sample->context);
 	return 0;
+}
+
+struct sample_visit {
+	void (*visit)(void *arg, const struct profile_sample *sample);
+	void *arg;
+};
+
+static void visit_with_labels(void *arg, const struct named_sample *named)
+{
+	const struct sample_visit *visit = arg;
+	struct profile_sample sample = named->sample;
+	struct sample_labels labels;
+
+	sample.labels = join_labels(named, &labels);
+	visit->visit(visit->arg, &sample);
+}
+
+void delivery_each_held(struct delivery *delivery,
+			void (*visit)(void *arg, const struct profile_sample *sample), void *arg)
+{
+	if (!delivery->held)
+		return;
+	held_show_present(delivery->held);
+	held_each(delivery->held, visit_with_labels, &(struct sample_visit){ visit, arg });
+}
+
+/* Its sample from the kernel was counted for `-e malloc`, or not at all. */
+static void hand_over_held(void *arg, const struct named_sample *named)
+{
+	hand_over(arg, named, true);
+}
+
+void delivery_finish_held(struct delivery *delivery)
+{
+	if (delivery->held)
+		held_finish(delivery->held, hand_over_held, delivery);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "engine/held.h"
 #include "engine/hook_stacks.h"
 #include "engine/lock_filter.h"
 #include "engine/off_cpu.h"
@@ -28,6 +29,7 @@ struct delivery {
 	struct off_cpu off_cpu;
 	struct lock_filter lock_filter;
 	struct hook_stacks hook_stacks;
+	struct held *held; /* NULL without `-e leak`; delivery_deinit() destroys it */
 };
 
 /* `delivery` must be all zeros. It calls the callbacks of `options`, and counts in `stats`. */
@@ -40,3 +42,9 @@ void delivery_deinit(struct delivery *delivery);
  * returns the number of frames, from the innermost, that may lack a name.
  */
 u32 delivery_try(struct delivery *delivery, const struct sample *sample);
+
+/* As engine_each_held(). */
+void delivery_each_held(struct delivery *delivery,
+			void (*visit)(void *arg, const struct profile_sample *sample), void *arg);
+/* Delivers a sample for each block that is held at the run's end. */
+void delivery_finish_held(struct delivery *delivery);

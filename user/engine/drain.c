@@ -73,6 +73,7 @@ static void keep_within_budget(struct engine *engine, u64 time)
 	budget_charge(services->budget, USE_SAMPLES, &engine->samples_bytes,
 		      services->names_bytes + engine->delivery.stacks.bytes +
 			      pending_memory(engine->pending) +
+			      (engine->delivery.held ? held_memory(engine->delivery.held) : 0) +
 			      profile_memory(engine->namer.profile) + engine->user_bytes);
 	memory_plan_warn(&engine->plan, services->budget);
 
@@ -255,6 +256,8 @@ int engine_poll(struct engine *engine, int timeout_ms)
 	}
 	selection_update(&engine->selection, handled);
 	anchor_probes(engine);
+	if (engine->delivery.held)
+		held_update(engine->delivery.held);
 	if (engine->hooking)
 		hooking_update(engine->hooking);
 	if (sampler_has_probes(&engine->sampler))
@@ -346,6 +349,7 @@ void engine_stop(struct engine *engine)
 			"the names of %llu samples could not be read in time, and are shown as [stale]",
 			unnamed);
 	off_cpu_flush(&engine->delivery.off_cpu, clock_now(), 0);
+	delivery_finish_held(&engine->delivery);
 	if (engine->hooking && !hooking_finish(engine->hooking))
 		engine->had_nothing_to_sample =
 			engine->sampler.events.count ==

@@ -45,12 +45,20 @@ static int add_slab(void *arg, u32 index, void *address)
 	return err;
 }
 
+static size_t places_for_leaks(const struct engine *engine)
+{
+	if (!(engine->sampler.hooked_events >> HOOKED_LEAK & 1))
+		return 0;
+	return held_places(engine->plan.limit, engine->options.sample_bytes);
+}
+
 static int load_kernel(struct engine *engine, owner_set owners)
 {
 	const struct engine_options *options = &engine->options;
 	struct kernel_options kernel_options = {
 		.programs = engine->sampler.programs,
 		.hooked_events = engine->sampler.hooked_events,
+		.held_places = places_for_leaks(engine),
 		.ring_size = engine->plan.ring_size,
 		.script = options->script,
 		.script_size = options->script_size,
@@ -224,8 +232,7 @@ static int prepare_hooks(struct engine *engine, const struct forecast *forecast)
 	if (!engine->sampler.hooked_events)
 		return 0;
 	control->hooked_events = engine->sampler.hooked_events;
-	control->sample_bytes =
-		options->has_sample_bytes ? options->sample_bytes : DEFAULT_SAMPLE_BYTES;
+	control->sample_bytes = options->sample_bytes;
 	vec_for_each(event, &engine->sampler.events) {
 		if (event->programs >> PROGRAM_HOOK & 1)
 			control->event_of_hooks[event->hooked] =
@@ -238,6 +245,22 @@ static int prepare_hooks(struct engine *engine, const struct forecast *forecast)
 	return hooking_find(engine->hooking, forecast);
 }
 
+static int prepare_leaks(struct engine *engine)
+{
+	bool is_command = engine->options.scope->kind == SCOPE_COMMAND;
+	size_t places = places_for_leaks(engine);
+	int err;
+
+	if (!places)
+		return 0;
+	/* What a command's processes hold when they exit is leaked, as for one that -p names. */
+	err = held_create(engine_kernel(engine), places,
+			  is_command ? NULL : &engine->selection.pids, &engine->delivery.held);
+	if (!err && engine->options.frugal)
+		held_show_present(engine->delivery.held);
+	return err;
+}
+
 int engine_create(const struct engine_options *given, struct engine **out)
 {
 	AUTO(engine) struct engine *engine = xcalloc(1, sizeof(*engine));
@@ -248,6 +271,8 @@ int engine_create(const struct engine_options *given, struct engine **out)
 	*options = *given;
 	if (!options->event_count && !options->script)
 		options->events[options->event_count++] = "cpu-clock";
+	if (!options->has_sample_bytes)
+		options->sample_bytes = DEFAULT_SAMPLE_BYTES;
 	engine->cpus_checked_at = clock_now();
 	engine->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	services_init(&engine->services);
@@ -266,6 +291,7 @@ int engine_create(const struct engine_options *given, struct engine **out)
 			     eagerness_for(options, &engine->sampler), &engine->tracker);
 	err = err ?: start_loader(engine) ?: create_walker(engine, forecast.owners);
 	err = err ?: create_file_cache(engine) ?: follow_target(engine) ?: prepare_hooks(engine, &forecast);
+	err = err ?: prepare_leaks(engine);
 	if (err)
 		return err;
 	if (wants_stacks(options))
@@ -436,6 +462,8 @@ struct profile *engine_renew_profile(struct engine *engine)
 	tracker_forget_names(engine->tracker);
 	kernel_names_forget_frames(&engine->services.kernel_names);
 	off_cpu_move_ids(&engine->delivery.off_cpu, copier);
+	if (engine->delivery.held)
+		held_move_ids(engine->delivery.held, copier);
 	lock_filter_deinit(&engine->delivery.lock_filter);
 	pending_move_ids(engine->pending, copier);
 	return old;
@@ -446,10 +474,10 @@ u64 engine_oldest_waiting(const struct engine *engine)
 	return pending_oldest(engine->pending);
 }
 
-void engine_each_held(struct engine *engine UNUSED,
-		      void (*visit)(void *arg, const struct profile_sample *sample) UNUSED,
-		      void *arg UNUSED)
+void engine_each_held(struct engine *engine,
+		      void (*visit)(void *arg, const struct profile_sample *sample), void *arg)
 {
+	delivery_each_held(&engine->delivery, visit, arg);
 }
 
 void engine_charge(struct engine *engine, size_t bytes)
@@ -471,6 +499,8 @@ struct engine_stats engine_stats(struct engine *engine)
 		stats.lost_in[event] += control->lost_in[event];
 	stats.lost_in[control->wait_event] += off_cpu->lost;
 	stats.lost_in[control->ticking_event] += missed;
+	if (engine->delivery.held)
+		held_count_losses(engine->delivery.held, &stats);
 	stats.processes = tracker_count(engine->tracker);
 	stats.files = file_cache_count(engine->services.files);
 	stats.table_bytes = store_used(engine->store);

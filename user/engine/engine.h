@@ -116,7 +116,8 @@ struct profile *engine_renew_profile(struct engine *engine);
 u64 engine_oldest_waiting(const struct engine *engine);
 /*
  * Calls `visit` with a sample of "leak" for each sampled block that is held now. Its time is that
- * of the allocation. These samples reach `on_sample` only once, in engine_stop().
+ * of the allocation. These samples reach `on_sample` only once, in engine_stop(). From the first
+ * call on, and always in the agent, the blocks of a process that has ended are no longer held.
  */
 void engine_each_held(struct engine *engine,
 		      void (*visit)(void *arg, const struct profile_sample *sample), void *arg);

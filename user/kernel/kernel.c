@@ -12,6 +12,7 @@
 #include "call_guard.h"
 #include "hotspot_hooks.h"
 #include "kernel/features.h"
+#include "kernel/held_blocks.h"
 #include "kernel/map_memory.h"
 #include "kernel/programs.h"
 #include "os/perf.h"
@@ -122,6 +123,7 @@ static int load_build(struct kernel *kernel, const struct kernel_options *option
 		bpf_map__set_max_entries(find_map(kernel, "hotspot_charged"), HOTSPOT_THREAD_LIMIT);
 	if (options->hooked_events)
 		bpf_map__set_max_entries(find_map(kernel, "hooks"), HOOK_LIMIT);
+	held_blocks_size_maps(programs_object(kernel->programs), options->held_places);
 	if (options->count_instructions && features_lack_instruction_count())
 		programs_log_totals(kernel->programs);
 	return programs_load(kernel->programs);

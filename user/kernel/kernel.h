@@ -28,6 +28,7 @@ struct kernel_options {
 	u32 programs;	   /* a bit for each */
 	owner_set owners;  /* runtimes to load at once, which saves loading them later */
 	u32 hooked_events; /* a bit for each enum hooked_event, for which maps are sized */
+	size_t held_places; /* in the table of `-e leak`, or 0 */
 	size_t ring_size;
 	const void *script;
 	size_t script_size;

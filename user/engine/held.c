@@ -1,0 +1,237 @@
+#include "engine/held.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "kernel/held_blocks.h"
+
+/* The table is made for this many held bytes, at which it is half full. */
+#define EXPECTED_BYTES (2ULL << 30)
+#define LEAST_PLACES (1 << 17)
+/* Each place takes its part of a bucket, and may need a sample here. */
+#define BYTES_PER_PLACE 128
+#define BUDGET_SHARE 8
+/* The samples are swept when they have grown by a quarter and this many. */
+#define SWEEP_SLACK 4096
+#define REMOVAL_PERIOD SECOND
+
+struct kept {
+	struct named_sample named; /* it owns its labels */
+	u64 block;
+	bool was_missing; /* at the last sweep, as it is during a realloc or mremap that fails */
+};
+
+struct held {
+	struct held_blocks table;
+	const struct control *control;
+	const pid_list *spared;
+	VEC(struct kept) samples;
+	size_t sweep_at, label_bytes;
+	u64 removed_at;
+	u64 unnamed; /* blocks that were held at the end, and whose samples were lost */
+	bool shows_present, is_finished, told_of_drops;
+};
+
+size_t held_places(size_t memory_limit, u64 sample_bytes)
+{
+	size_t wanted = MAX(2 * EXPECTED_BYTES / MAX(sample_bytes, 1), LEAST_PLACES);
+	size_t places = HELD_PLACE_MASK + 1;
+
+	while (places > HELD_WAYS &&
+	       places > MIN(wanted, memory_limit / BUDGET_SHARE / BYTES_PER_PLACE))
+		places /= 2;
+	return places;
+}
+
+int held_create(struct kernel *kernel, size_t places, const pid_list *spared, struct held **out)
+{
+	struct held *held = xcalloc(1, sizeof(*held));
+	int err = held_blocks_init(&held->table, kernel, places);
+
+	if (err) {
+		held_destroy(held);
+		return log_failure(err, "cannot follow the blocks of -e leak: %s", strerror(-err));
+	}
+	held->control = kernel_control(kernel);
+	held->spared = spared;
+	held->sweep_at = SWEEP_SLACK;
+	*out = held;
+	return 0;
+}
+
+static void free_labels(struct held *held, const struct kept *kept)
+{
+	held->label_bytes -= sample_labels_size(kept->named.sample.labels);
+	free((u8 *)kept->named.sample.labels);
+}
+
+void held_destroy(struct held *held)
+{
+	vec_for_each(kept, &held->samples)
+		free_labels(held, kept);
+	vec_free(&held->samples);
+	held_blocks_deinit(&held->table);
+	free(held);
+}
+
+static u8 leak_event(const struct held *held)
+{
+	return held->control->event_of_hooks[HOOKED_LEAK];
+}
+
+static bool samples_malloc(const struct held *held)
+{
+	return held->control->hooked_events >> HOOKED_MALLOC & 1;
+}
+
+static enum held_state state_of(const struct held *held, const struct hashmap *mappings, u64 block)
+{
+	if (!(block & HELD_MAPPING))
+		return held_blocks_state(&held->table, block);
+	return hashmap_find(mappings, block) ? BLOCK_HELD : BLOCK_IN_REALLOC;
+}
+
+static void sweep(struct held *held)
+{
+	CLEANUP(hashmap_deinit) struct hashmap mappings = { 0 };
+	size_t count = 0;
+
+	held_blocks_list_mappings(&held->table, &mappings);
+	vec_for_each(kept, &held->samples) {
+		enum held_state state = state_of(held, &mappings, kept->block);
+
+		if (state == BLOCK_FREED || (state != BLOCK_HELD && kept->was_missing)) {
+			free_labels(held, kept);
+			continue;
+		}
+		kept->was_missing = state != BLOCK_HELD;
+		held->samples.items[count++] = *kept;
+	}
+	held->samples.count = count;
+	held->sweep_at = count + count / 4 + SWEEP_SLACK;
+	if (held->samples.capacity > 2 * held->sweep_at)
+		vec_shrink(&held->samples);
+}
+
+bool held_add(struct held *held, const struct named_sample *named, u64 block)
+{
+	size_t size = sample_labels_size(named->sample.labels);
+	struct kept kept = { .named = *named, .block = block };
+
+	if (!block ||
+	    (!(block & HELD_MAPPING) && held_blocks_state(&held->table, block) == BLOCK_FREED))
+		return samples_malloc(held);
+	if (held->samples.count >= held->sweep_at)
+		sweep(held);
+	kept.named.sample.event = leak_event(held);
+	kept.named.sample.labels = size ? xdup(named->sample.labels, size) : NULL;
+	held->label_bytes += size;
+	vec_push(&held->samples, kept);
+	return samples_malloc(held);
+}
+
+static void remove_gone(struct held *held)
+{
+	held_blocks_remove_gone(&held->table, held->spared);
+	held->removed_at = clock_now();
+}
+
+void held_update(struct held *held)
+{
+	if (clock_now() >= held->removed_at + REMOVAL_PERIOD)
+		remove_gone(held);
+	if (held->shows_present && held->table.counts->dropped && !held->told_of_drops) {
+		held->told_of_drops = true;
+		log_warning(
+			"the table of -e leak is full, so some blocks are dropped and the totals are too low; raise --sample-bytes");
+	}
+}
+
+void held_move_ids(struct held *held, struct profile_copier *copier)
+{
+	sweep(held);
+	vec_for_each(kept, &held->samples)
+		kept->named.sample = profile_copy_sample(copier, &kept->named.sample);
+}
+
+size_t held_memory(const struct held *held)
+{
+	return held->samples.capacity * sizeof(struct kept) + held->label_bytes;
+}
+
+void held_show_present(struct held *held)
+{
+	static const pid_list none;
+
+	held->shows_present = true;
+	held->spared = &none;
+}
+
+/* Returns how many blocks are held without a sample. */
+static u64 visit_held(struct held *held, held_visitor visit, void *arg)
+{
+	CLEANUP(hashmap_deinit) struct hashmap mappings = { 0 };
+	u64 unnamed;
+
+	remove_gone(held);
+	held_blocks_list_mappings(&held->table, &mappings);
+	unnamed = held->table.counts->blocks + mappings.count;
+	vec_for_each(kept, &held->samples) {
+		const struct hashmap_entry *mapped = hashmap_find(&mappings, kept->block);
+		struct named_sample named = kept->named;
+
+		if (state_of(held, &mappings, kept->block) != BLOCK_HELD)
+			continue;
+		if (mapped && mapped->value < named.size) {
+			named.sample.weight =
+				(unsigned __int128)named.sample.weight * mapped->value / named.size;
+			named.size = mapped->value;
+		}
+		unnamed -= unnamed != 0;
+		visit(arg, &named);
+	}
+	return unnamed;
+}
+
+void held_each(struct held *held, held_visitor visit, void *arg)
+{
+	visit_held(held, visit, arg);
+}
+
+void held_finish(struct held *held, held_visitor visit, void *arg)
+{
+	const struct held_counts *counts = held->table.counts;
+
+	held->unnamed = visit_held(held, visit, arg);
+	held->is_finished = true;
+	if (held->table.ended && !held->shows_present)
+		log_info(
+			"-e leak leaves out the blocks of %llu process%s that ended during the run",
+			held->table.ended, held->table.ended == 1 ? "" : "es");
+	if (counts->longest_distance)
+		log_info(
+			"the table of -e leak was crowded, so later blocks were sampled up to %llu bytes apart, and weigh more",
+			counts->longest_distance);
+	if (counts->dropped)
+		log_warning(
+			"the table of -e leak had no room for %llu sampled blocks, which were dropped, so the totals may be too low; raise --sample-bytes",
+			counts->dropped);
+	if (held->unnamed)
+		log_warning(
+			"the samples of %llu held blocks were lost, so the totals of -e leak are too low; raise --buffer or --sample-bytes",
+			held->unnamed);
+}
+
+void held_count_losses(const struct held *held, struct engine_stats *stats)
+{
+	u64 *lost = &stats->lost_in[leak_event(held)];
+	const struct control *control = held->control;
+	/* A sample that finds no slot adds no block, so the table cannot tell of it. */
+	u64 slotless =
+		MIN(control->lost_slot, control->lost_in[control->event_of_hooks[HOOKED_MALLOC]]);
+	u64 change = held->table.counts->dropped +
+		     (held->is_finished ? held->unnamed + slotless - *lost : 0);
+
+	stats->taken += change;
+	stats->lost += change;
+	*lost += change;
+}
