@@ -18,7 +18,6 @@ WEIGHTS = {
     "lock-waits": (["wait_for_thread", ...], 30000, None),
     "page-faults": (["touch_pages"], 64, 66),
     "large-allocations": (["allocate", ...], 3 << 20, 3 << 20),
-    "leaks": (["allocate", ...], 12345, 12345),
     "spawns": (["forks", ...], 3, 3),
 }
 LINES = {
@@ -27,6 +26,7 @@ LINES = {
 }
 # These watch other tasks too, so test_trace_other_tasks.py runs them in a guest.
 IN_OTHER_TASKS = ["run-queue-latency", "block-io-latency", "tcp-connects"]
+IN_TEST_LEAK = ["leaks"]
 
 
 def run(name: str, *options: str) -> str:
@@ -35,7 +35,8 @@ def run(name: str, *options: str) -> str:
 
 
 def test_every_script_has_a_test() -> None:
-    assert {path.stem for path in FOLDER.iterdir()} == {*WEIGHTS, *LINES, *IN_OTHER_TASKS}
+    tested = {*WEIGHTS, *LINES, *IN_OTHER_TASKS, *IN_TEST_LEAK}
+    assert {path.stem for path in FOLDER.iterdir()} == tested
 
 
 def test_the_list_describes_every_script() -> None:

@@ -1,0 +1,21 @@
+# The workloads for `-e leak` and leaks.bt.
+
+LEAK := $(OUT)/workloads/leak
+LEAK_SOURCE := tests/workloads/leak
+WORKLOADS += $(addprefix $(LEAK)/,holds holds-musl signing.so libsigning.so Server.class)
+
+$(LEAK)/holds-musl: NATIVE_CC = musl-gcc
+$(LEAK)/holds $(LEAK)/holds-musl: $(LEAK_SOURCE)/holds.c tests/workloads/native/spin.h
+	$(build-native)
+
+$(LEAK)/signing.so: $(LEAK_SOURCE)/signing.c $(LEAK_SOURCE)/signature.h
+	@mkdir -p $(@D)
+	$(call say,CC)gcc $(CPYTHON_FLAGS) $(CPYTHON_HEADERS) -shared -fPIC $< -o $@
+
+$(LEAK)/libsigning.so: $(LEAK_SOURCE)/signing_jni.c $(LEAK_SOURCE)/signature.h
+	@mkdir -p $(@D)
+	$(call say,CC)gcc $(JNI_FLAGS) -shared -fPIC $< -o $@
+
+$(LEAK)/Server.class: $(LEAK_SOURCE)/Server.java
+	@mkdir -p $(@D)
+	$(call say,JAVAC)$(JDK)/bin/javac -J-XX:TieredStopAtLevel=1 --release 8 -g -d $(@D) $<
