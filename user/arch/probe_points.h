@@ -9,6 +9,9 @@ extern const char arch_library_folders[];
 /* The most bytes that one instruction takes, on any architecture. */
 #define INSTRUCTION_SIZE_LIMIT 16
 
+/* How many arguments CALL_ARGUMENT() knows. */
+#define REGISTER_ARGUMENT_COUNT 6
+
 enum probe_fitness {
 	PROBE_FITS,
 	PROBE_IS_DECLINED, /* the kernel sets no breakpoint there */
@@ -21,12 +24,25 @@ enum probe_fitness {
  */
 enum probe_fitness arch_probe_fitness(const u8 *code, size_t size, bool knows_vectors);
 
-/* To try that: two vector instructions of our own, and whether a run of them copies its data. */
+/*
+ * Whether every kernel emulates the instruction under a probe, which takes one trap. It runs any
+ * other as a single step, which takes two and costs several times as much.
+ */
+bool arch_probe_is_emulated(const u8 *code, size_t size);
+
+/* To try `knows_vectors`: two vector instructions of our own, and whether a run of them copies its data. */
 extern const u8 arch_trial_load[], arch_trial_store[];
 bool arch_trial_copies(void);
 
 /* The fixed address that the instruction's memory operand names or counts from, or 0. */
 u64 arch_operand_address(const u8 *code, size_t size, u64 address);
+
+/* False if an instruction that only computes is sure to leave memory as it is. */
+bool arch_may_write_memory(const u8 *code, size_t size);
+/* The register that the instruction does nothing but set to zero, or NO_REGISTER. */
+u8 arch_zeroed_register(const u8 *code, size_t size);
+/* Of a branch that the kernel emulates, for arch_branch_is_taken() in BPF. */
+u8 arch_branch_condition(const u8 *code, size_t size);
 
 /* Whether bytes that decode as an instruction are far more likely to be numbers in a table. */
 bool arch_looks_like_data(const u8 *code, size_t size);

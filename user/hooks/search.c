@@ -25,6 +25,8 @@ bool hook_search_add(struct hook_search *search, const struct hook *hook)
 	if (uprobe_fitness(search->file, hook->address) != PROBE_FITS)
 		return false;
 	vec_push(&search->hooks, *hook);
+	search->hooks.items[search->hooks.count - 1].is_stepped =
+		!uprobe_is_emulated(search->file, hook->address);
 	search->served |= 1U << hook->event | (hook->event == HOOKED_MALLOC) << HOOKED_LEAK;
 	return true;
 }
@@ -32,8 +34,12 @@ bool hook_search_add(struct hook_search *search, const struct hook *hook)
 bool hook_search_add_entry(struct hook_search *search, const struct hook *hook)
 {
 	struct hook placed = *hook;
+	/* Go takes arguments in most registers, and on the stack. */
+	u32 kept = object_is_go(search->file->object) ? ~0U : 0;
 
-	placed.address = uprobe_entry(search->file, hook->address);
+	for (int i = 0; i < REGISTER_ARGUMENT_COUNT; i++)
+		kept |= 1U << CALL_ARGUMENT(i);
+	placed.address = uprobe_cheap_entry(search->file, hook->address, kept);
 	return hook_search_add(search, &placed);
 }
 

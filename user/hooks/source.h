@@ -54,7 +54,10 @@ static inline bool hook_search_wants(const struct hook_search *search, enum hook
  * HOOKED_LEAK.
  */
 bool hook_search_add(struct hook_search *search, const struct hook *hook);
-/* The same for the function that starts at `address`, where its arguments are as they came. */
+/*
+ * The same for the function that starts at `address`, at the cheapest place where memory and the
+ * arguments in registers are as they came. Except in Go, the stack pointer may have moved by then.
+ */
 bool hook_search_add_entry(struct hook_search *search, const struct hook *hook);
 /*
  * Says which runtime or allocator in the file has no hooks for the event, why, and what to do, as

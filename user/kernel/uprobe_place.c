@@ -6,6 +6,7 @@
 /* In instructions. Go's check of the stack takes at most six, and each argument is spilled once. */
 #define PROLOGUE_LIMIT 8
 #define RESTART_LIMIT 64
+#define CHEAP_ENTRY_LIMIT 16
 
 static struct instruction decode_at(struct probe_file *file, u64 address)
 {
@@ -23,6 +24,14 @@ enum probe_fitness uprobe_fitness(struct probe_file *file, u64 address)
 	enum probe_fitness in_new = arch_probe_fitness(code, size, true);
 
 	return in_new != in_old && uprobe_trial_of_vectors() ? in_new : in_old;
+}
+
+bool uprobe_is_emulated(struct probe_file *file, u64 address)
+{
+	u8 code[INSTRUCTION_SIZE_LIMIT];
+
+	return arch_probe_is_emulated(code,
+				      file_code_read(&file->code, address, code, sizeof(code)));
 }
 
 bool uprobe_is_padding(struct probe_file *file, u64 address)
@@ -81,6 +90,58 @@ u64 uprobe_entry(struct probe_file *file, u64 start)
 			entry = at;
 		else if (!only_computes(&in))
 			break;
+	}
+	return entry;
+}
+
+static bool keeps(struct probe_file *file, const struct instruction *in, u32 kept)
+{
+	u8 code[INSTRUCTION_SIZE_LIMIT];
+	size_t size = file_code_read(&file->code, in->address, code, sizeof(code));
+
+	switch (in->operation) {
+	case OP_PADDING:
+		return true;
+	case OP_SUM:
+	case OP_LOAD:
+	case OP_MASK:
+		return !(kept >> in->to & 1);
+	case OP_OTHER:
+		return !(in->writes & kept) && !arch_may_write_memory(code, size);
+	default:
+		return false;
+	}
+}
+
+/* Whether the function may jump to an instruction after `entry`, up to the one at `last`. */
+static bool may_come_back(struct probe_file *file, u64 start, u64 entry, u64 last)
+{
+	CLEANUP(code_walk_deinit) struct code_walk walk = { .code = &file->code };
+
+	code_walk_function(&walk, start);
+	hashmap_for_each(reached, &walk.sizes) {
+		struct instruction in = decode_at(file, reached->key);
+
+		if ((in.operation == OP_BRANCH || in.operation == OP_JUMP) && in.target > entry &&
+		    in.target <= last)
+			return true;
+	}
+	return !code_walk_proves(&walk, last);
+}
+
+/* A call is never chosen: the kernel's emulation of it leaves a shadow stack as it was. */
+u64 uprobe_cheap_entry(struct probe_file *file, u64 start, u32 kept)
+{
+	u64 entry = uprobe_entry(file, start), at = entry;
+
+	for (int i = 0; i < CHEAP_ENTRY_LIMIT; i++) {
+		struct instruction in = decode_at(file, at);
+
+		if (in.operation != OP_CALL && uprobe_is_emulated(file, at))
+			return at == entry || may_come_back(file, start, entry, at) ? entry : at;
+		if (!keeps(file, &in, kept))
+			break;
+		at += in.size;
 	}
 	return entry;
 }

@@ -6,6 +6,8 @@
 #include "kernel/uprobes.h"
 
 enum probe_fitness uprobe_fitness(struct probe_file *file, u64 address);
+/* Whether a hit takes one trap, and no single step. */
+bool uprobe_is_emulated(struct probe_file *file, u64 address);
 bool uprobe_is_padding(struct probe_file *file, u64 address);
 /* Whether it is proven that an instruction starts at an address in the function at `start`. */
 bool uprobe_starts_instruction(struct probe_file *file, u64 start, u64 address);
@@ -16,7 +18,12 @@ bool uprobe_starts_instruction(struct probe_file *file, u64 start, u64 address);
  * grown.
  */
 u64 uprobe_entry(struct probe_file *file, u64 start);
-/* The first instruction from there on that can be probed while sp is still the same, or 0. */
+/*
+ * The first instruction from there on that the kernel emulates, if each call runs it once, while
+ * memory and the registers with a bit in `kept` are still as they came. Otherwise uprobe_entry().
+ */
+u64 uprobe_cheap_entry(struct probe_file *file, u64 start, u32 kept);
+/* The first instruction from uprobe_entry() on that can be probed while sp is still the same, or 0. */
 u64 uprobe_entry_for_guard(struct probe_file *file, u64 start);
 
 /* False if the file holds no bytes for the address. */

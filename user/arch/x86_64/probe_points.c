@@ -65,6 +65,22 @@ enum probe_fitness arch_probe_fitness(const u8 *code, size_t size, bool knows_ve
 	return is_taken_for_another(&e) || notices_single_step(&e) ? PROBE_DOES_HARM : PROBE_FITS;
 }
 
+/* Later kernels also emulate long nops. */
+bool arch_probe_is_emulated(const u8 *code, size_t size)
+{
+	struct encoding e;
+
+	if (!encoding_read(code, size, &e) || e.is_vector || e.has_short_operand ||
+	    has_declined_prefix(code, e.size))
+		return false;
+	if (e.map != MAP_PLAIN)
+		return e.map == MAP_0F && (e.opcode & 0xf0) == 0x80;
+	if ((e.opcode & 0xf8) == 0x50) /* push */
+		return e.size == 1 || (e.size == 2 && code[0] == 0x41);
+	return (e.opcode & 0xf0) == 0x70 || e.opcode == 0xe8 || e.opcode == 0xe9 ||
+	       e.opcode == 0xeb || (e.opcode == 0x90 && e.reg == REG_AX);
+}
+
 __asm__(".pushsection .text\n"
 	".globl copy_vector, arch_trial_load, arch_trial_store\n"
 	"copy_vector:\n"
@@ -95,6 +111,44 @@ u64 arch_operand_address(const u8 *code, size_t size, u64 address)
 	if (e.is_pc_relative)
 		return address + e.size + e.displacement;
 	return e.is_absolute ? (u32)e.displacement : 0;
+}
+
+static bool only_compares(const struct encoding *e)
+{
+	u8 op = e->opcode;
+
+	return e->map == MAP_PLAIN &&
+	       ((op >= 0x38 && op <= 0x3d) || op == 0x84 || op == 0x85 || op == 0xa8 ||
+		op == 0xa9 || (op >= 0x80 && op <= 0x83 && e->group == 7) ||
+		((op == 0xf6 || op == 0xf7) && e->group < 2));
+}
+
+bool arch_may_write_memory(const u8 *code, size_t size)
+{
+	struct encoding e;
+
+	if (!encoding_read(code, size, &e))
+		return true;
+	if (e.map == MAP_PLAIN && (e.opcode & 0xfe) == 0xa2) /* mov to a fixed address */
+		return true;
+	return e.rm == NO_REGISTER && !strchr("rRoOad", e.form) && !only_compares(&e);
+}
+
+u8 arch_zeroed_register(const u8 *code, size_t size)
+{
+	struct encoding e;
+
+	return encoding_read(code, size, &e) && e.map == MAP_PLAIN && !e.has_short_operand &&
+			       (e.opcode == 0x31 || e.opcode == 0x33) && e.reg == e.rm /* xor */
+		       ? e.reg
+		       : NO_REGISTER;
+}
+
+u8 arch_branch_condition(const u8 *code, size_t size)
+{
+	struct encoding e;
+
+	return encoding_read(code, size, &e) ? e.opcode & 0xf : 0;
 }
 
 bool arch_looks_like_data(const u8 *code, size_t size)
