@@ -8,6 +8,12 @@
  *       The caller's stack pointer, at a function's entry or return instruction, or just after it.
  *   u64 arch_return_address(regs, has_returned)
  *       The return address of that call, or 0.
+ *   u64 arch_return_address_below(caller_sp)
+ *       The same, anywhere in the function.
+ *   u64 arch_register(regs, reg)
+ *       The register with that number in enum arch_register.
+ *   bool arch_branch_is_taken(regs, condition)
+ *       For the probed branch, whose condition the host has from arch_branch_condition().
  *   bool arch_may_be_probed(address)
  *       Whether the code at a return address has a breakpoint, or is padding before one.
  *   u64 arch_goroutine_in_register(regs), arch_goroutine_in_tls(thread_pointer)

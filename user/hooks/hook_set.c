@@ -60,7 +60,10 @@ struct searched_file *hook_set_add(struct hook_set *set, int fd, const char *pat
 	if (file || fd < 0 || probe_file_open(take_fd(&owned), path, root, &opened))
 		return file;
 	file = xcalloc(1, sizeof(*file));
-	hooked_file_init(&file->hooked, opened, set->events);
+	hooked_file_init(
+		&file->hooked, opened,
+		set->events |
+			(kernel_control(set->kernel)->sample_bytes ? 0 : HOOKS_SAMPLE_EVERY_CALL));
 
 	LOCKED(&set->lock);
 

@@ -39,7 +39,7 @@ bool hook_search_add_entry(struct hook_search *search, const struct hook *hook)
 
 	for (int i = 0; i < REGISTER_ARGUMENT_COUNT; i++)
 		kept |= 1U << CALL_ARGUMENT(i);
-	placed.address = uprobe_cheap_entry(search->file, hook->address, kept);
+	placed.address = uprobe_cheap_entry(search->file, hook->address, kept, NULL, 0);
 	return hook_search_add(search, &placed);
 }
 

@@ -9,6 +9,9 @@
 #include "kernel/probe_files.h"
 #include "profile/profile.h"
 
+/* Among a search's `events`, this says that the run has `--sample-bytes 0`. */
+#define HOOKS_SAMPLE_EVERY_CALL (1U << HOOKED_COUNT)
+
 /* The search of one file, which no other thread uses. */
 struct hook_search {
 	struct probe_file *file;

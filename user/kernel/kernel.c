@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "allocator_place.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/vec.h"
@@ -121,6 +122,9 @@ static int load_build(struct kernel *kernel, const struct kernel_options *option
 	}
 	if (options->hooked_events & 1U << HOOKED_ALLOC)
 		bpf_map__set_max_entries(find_map(kernel, "hotspot_charged"), HOTSPOT_THREAD_LIMIT);
+	if (options->hooked_events & (1U << HOOKED_MALLOC | 1U << HOOKED_LEAK))
+		bpf_map__set_max_entries(find_map(kernel, "allocator_notes"),
+					 ALLOCATOR_NOTE_LIMIT(perf_cpu_count()));
 	if (options->hooked_events)
 		bpf_map__set_max_entries(find_map(kernel, "hooks"), HOOK_LIMIT);
 	held_blocks_size_maps(programs_object(kernel->programs), options->held_places);

@@ -4,7 +4,9 @@
 #include <strings.h>
 
 #include "base/log.h"
+#include "hooks.h"
 #include "kernel/probe_text.h"
+#include "kernel/uprobe_place.h"
 #include "os/tracefs.h"
 
 #define SITE_LIMIT 1024
@@ -78,8 +80,8 @@ static bool add_site(void *arg, const struct uprobe_match *match)
 	struct probe_event *event = arg;
 
 	vec_push(&event->sites,
-		 { match->uprobe,
-		   xformat("%s:%s", event->is_usdt ? "usdt" : "uprobe", match->name) });
+		 { match->uprobe, xformat("%s:%s", event->is_usdt ? "usdt" : "uprobe", match->name),
+		   !uprobe_is_emulated(match->file, match->address) });
 	return event->sites.count <= SITE_LIMIT;
 }
 
@@ -117,7 +119,8 @@ int probe_event_attach(struct probe_event *event, const struct bpf_program *prog
 	int error = 0;
 
 	vec_for_each(site, &event->sites) {
-		error = uprobes_attach(&event->uprobes, program, &site->uprobe, 1, cookie);
+		error = uprobes_attach(&event->uprobes, program, &site->uprobe, 1,
+				       cookie | (site->is_stepped ? COOKIE_IS_STEPPED : 0));
 		if (error && links_report(event->text, site->name, error, links_explain(error)))
 			return error;
 	}

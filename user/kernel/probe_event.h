@@ -8,6 +8,7 @@
 struct probe_site {
 	struct uprobe uprobe;
 	char *name;
+	bool is_stepped;
 };
 
 struct probe_event {

@@ -1,12 +1,11 @@
 #include "kernel/uprobe_place.h"
 
 #include "kernel/uprobe_trial.h"
-#include "object/code_walk.h"
 
 /* In instructions. Go's check of the stack takes at most six, and each argument is spilled once. */
 #define PROLOGUE_LIMIT 8
 #define RESTART_LIMIT 64
-#define CHEAP_ENTRY_LIMIT 16
+#define CHEAP_ENTRY_LIMIT 24
 
 static struct instruction decode_at(struct probe_file *file, u64 address)
 {
@@ -32,6 +31,15 @@ bool uprobe_is_emulated(struct probe_file *file, u64 address)
 
 	return arch_probe_is_emulated(code,
 				      file_code_read(&file->code, address, code, sizeof(code)));
+}
+
+bool uprobe_is_branch(struct probe_file *file, u64 address, u8 *condition)
+{
+	u8 code[INSTRUCTION_SIZE_LIMIT];
+
+	*condition = arch_branch_condition(
+		code, file_code_read(&file->code, address, code, sizeof(code)));
+	return decode_at(file, address).operation == OP_BRANCH;
 }
 
 bool uprobe_is_padding(struct probe_file *file, u64 address)
@@ -94,23 +102,40 @@ u64 uprobe_entry(struct probe_file *file, u64 start)
 	return entry;
 }
 
-static bool keeps(struct probe_file *file, const struct instruction *in, u32 kept)
+/* The registers that an instruction changes. All of them, if it does more than that. */
+static u32 changed_by(struct probe_file *file, const struct instruction *in)
 {
 	u8 code[INSTRUCTION_SIZE_LIMIT];
 	size_t size = file_code_read(&file->code, in->address, code, sizeof(code));
 
 	switch (in->operation) {
 	case OP_PADDING:
-		return true;
+		return 0;
 	case OP_SUM:
 	case OP_LOAD:
 	case OP_MASK:
-		return !(kept >> in->to & 1);
+		return in->writes | 1U << in->to;
 	case OP_OTHER:
-		return !(in->writes & kept) && !arch_may_write_memory(code, size);
+		return arch_may_write_memory(code, size) ? ~0U : in->writes;
 	default:
-		return false;
+		return ~0U;
 	}
+}
+
+/* Updates the registers that hold each followed value. False if one of those is lost. */
+static bool follow_values(const struct instruction *in, u32 changed, u32 *holders, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		bool is_copied =
+			in->operation == OP_SUM && !in->offset && holders[i] >> in->from & 1;
+
+		if (!holders[i])
+			continue;
+		holders[i] = (holders[i] & ~changed) | (is_copied ? 1U << in->to : 0);
+		if (!holders[i])
+			return false;
+	}
+	return true;
 }
 
 /* Whether the function may jump to an instruction after `entry`, up to the one at `last`. */
@@ -130,20 +155,56 @@ static bool may_come_back(struct probe_file *file, u64 start, u64 entry, u64 las
 }
 
 /* A call is never chosen: the kernel's emulation of it leaves a shadow stack as it was. */
-u64 uprobe_cheap_entry(struct probe_file *file, u64 start, u32 kept)
+u64 uprobe_cheap_entry(struct probe_file *file, u64 start, u32 kept, u8 *followed, size_t count)
 {
 	u64 entry = uprobe_entry(file, start), at = entry;
+	u32 holders[REGISTER_ARGUMENT_COUNT];
 
-	for (int i = 0; i < CHEAP_ENTRY_LIMIT; i++) {
+	count = MIN(count, ARRAY_SIZE(holders));
+	for (size_t i = 0; i < count; i++)
+		holders[i] = followed[i] < REG_COUNT ? 1U << followed[i] : 0;
+	for (int steps = 0;; steps++) {
 		struct instruction in = decode_at(file, at);
+		u32 changed = changed_by(file, &in);
 
 		if (in.operation != OP_CALL && uprobe_is_emulated(file, at))
-			return at == entry || may_come_back(file, start, entry, at) ? entry : at;
-		if (!keeps(file, &in, kept))
 			break;
+		if (steps == CHEAP_ENTRY_LIMIT || changed & kept ||
+		    !follow_values(&in, changed, holders, count))
+			return entry;
 		at += in.size;
 	}
-	return entry;
+	if (at == entry || may_come_back(file, start, entry, at))
+		return entry;
+	for (size_t i = 0; i < count; i++)
+		followed[i] = holders[i] ? __builtin_ctz(holders[i]) : followed[i];
+	return at;
+}
+
+/* For the same reason, a call before that one is passed over, like whatever else takes no probe. */
+void uprobe_find_places_before(struct probe_file *file, u64 start, u64 call, address_list *out)
+{
+	CLEANUP(code_walk_deinit) struct code_walk walk = { .code = &file->code };
+	AUTO_VEC address_list goals = { 0 };
+
+	code_walk_function(&walk, start);
+	vec_push(&goals, call);
+	for (size_t i = 0; i < goals.count && i < PROLOGUE_LIMIT; i++) {
+		hashmap_for_each(reached, &walk.sizes) {
+			struct instruction in = decode_at(file, reached->key);
+			bool jumps = in.operation == OP_BRANCH || in.operation == OP_JUMP;
+
+			if (!(jumps && in.target == goals.items[i]) &&
+			    !(instruction_falls_through(&in) &&
+			      in.address + in.size == goals.items[i]))
+				continue;
+			if (in.operation == OP_CALL || in.operation == OP_PADDING ||
+			    uprobe_fitness(file, in.address) != PROBE_FITS)
+				vec_push(&goals, in.address);
+			else if (code_walk_proves(&walk, in.address))
+				vec_push(out, in.address);
+		}
+	}
 }
 
 u64 uprobe_entry_for_guard(struct probe_file *file, u64 start)

@@ -20,10 +20,60 @@ INLINE u64 arch_caller_sp(const struct pt_regs *regs, bool has_returned)
 	return regs->sp + (has_returned ? 0 : sizeof(u64));
 }
 
+INLINE u64 arch_return_address_below(u64 caller_sp)
+{
+	return read_user_word(caller_sp - sizeof(u64));
+}
+
 /* After the return, the word is still in the red zone, which signals leave alone. */
 INLINE u64 arch_return_address(const struct pt_regs *regs, bool has_returned)
 {
-	return read_user_word(arch_caller_sp(regs, has_returned) - sizeof(u64));
+	return arch_return_address_below(arch_caller_sp(regs, has_returned));
+}
+
+/* Clang would merge the loads into one with a variable offset, which the verifier refuses. */
+INLINE u64 arch_register(const struct pt_regs *regs, u64 reg)
+{
+	u64 value;
+
+	switch (reg) {
+#define REGISTER(number, field)                                                                    \
+	case number:                                                                               \
+		value = regs->field;                                                               \
+		__asm__ volatile("# " #field : "+r"(value));                                       \
+		return value
+		REGISTER(REG_AX, ax);
+		REGISTER(REG_DX, dx);
+		REGISTER(REG_CX, cx);
+		REGISTER(REG_BX, bx);
+		REGISTER(REG_SI, si);
+		REGISTER(REG_DI, di);
+		REGISTER(REG_FP, bp);
+		REGISTER(REG_SP, sp);
+		REGISTER(REG_8, r8);
+		REGISTER(REG_9, r9);
+		REGISTER(REG_10, r10);
+		REGISTER(REG_11, r11);
+		REGISTER(REG_12, r12);
+		REGISTER(REG_13, r13);
+		REGISTER(REG_14, r14);
+		REGISTER(REG_15, r15);
+#undef REGISTER
+	default:
+		return 0;
+	}
+}
+
+/* A condition is the low half of the branch's opcode. An odd one negates the one before. */
+INLINE bool arch_branch_is_taken(const struct pt_regs *regs, u64 condition)
+{
+	u64 flags = regs->flags;
+	u64 carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1;
+	u64 sign = flags >> 7 & 1, overflow = flags >> 11 & 1, less = sign ^ overflow;
+	u64 holds = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
+		    parity << 5 | less << 6 | (less | zero) << 7;
+
+	return (holds >> (condition >> 1 & 7) ^ condition) & 1;
 }
 
 INLINE bool arch_may_be_probed(u64 address)

@@ -1,0 +1,16 @@
+# The workloads for `-e malloc`.
+
+FAMILY := $(OUT)/workloads/malloc/family
+FAMILY_CXX := $(FAMILY) $(addprefix $(FAMILY)-,static stripped jemalloc tcmalloc)
+FAMILY_MUSL := $(FAMILY)-musl $(FAMILY)-musl-static
+WORKLOADS += $(FAMILY_CXX) $(FAMILY_MUSL)
+
+$(FAMILY_CXX): NATIVE_CC = g++
+$(FAMILY_CXX): NATIVE_FLAGS = -std=gnu++17 -O2 -g -Wall -Wextra $(WERROR) -fno-optimize-sibling-calls -fno-builtin
+$(FAMILY_MUSL): NATIVE_CC = musl-gcc
+$(FAMILY)-static $(FAMILY)-musl-static: VARIANT := -static
+$(FAMILY)-stripped: VARIANT := -static -s
+$(FAMILY)-jemalloc: VARIANT := -Wl,--whole-archive -l:libjemalloc_pic.a -Wl,--no-whole-archive
+$(FAMILY)-tcmalloc: VARIANT := -static -Wl,--whole-archive -ltcmalloc_minimal -Wl,--no-whole-archive
+$(FAMILY_CXX) $(FAMILY_MUSL): tests/workloads/malloc/family.c
+	$(build-native)

@@ -1,0 +1,31 @@
+/*
+ * Finds cheap places at which to see what functions return. A probe on a return instruction takes a
+ * single step. But on most paths the result stands in a register by the last jump or branch, which
+ * the kernel emulates.
+ */
+#pragma once
+
+#include "kernel/probe_files.h"
+#include "object/code_walk.h"
+
+#define RESULT_UNKNOWN REG_COUNT
+#define RESULT_ZERO (REG_COUNT + 1)
+
+struct result_place {
+	u64 address;
+	/* The register with the result, or one of those two. A taken branch has the second. */
+	u8 result[2];
+};
+
+typedef VEC(struct result_place) result_place_list;
+
+/*
+ * Adds places so that each call of the functions at `starts` passes at least one, unless it leaves
+ * the file by a jump. It may pass several. With `at_returns` they are the return instructions, by
+ * when the function has stored all that it stores. False if the code cannot be read for certain.
+ */
+bool uprobe_find_results(struct probe_file *file, const address_list *starts, bool at_returns,
+			 result_place_list *out);
+
+/* The register and the offset whose sum is the caller's stack pointer at an instruction. */
+bool uprobe_find_frame(struct probe_file *file, u64 address, u8 *reg, s32 *offset);

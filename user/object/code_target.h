@@ -1,0 +1,13 @@
+/* Says where a call or a jump leads, also through the PLT and the GOT. */
+#pragma once
+
+#include "object/file_code.h"
+
+/* For any other instruction, and for one that goes through a variable, that is the address 0. */
+struct code_pointer code_target(struct file_code *code, const struct code_part *part,
+				const struct instruction *instruction);
+
+static inline bool code_target_is_named(struct code_pointer target, const char *name)
+{
+	return target.kind == POINTER_IMPORT && target.name && !strcmp(target.name, name);
+}
