@@ -2,6 +2,7 @@
 
 import calendar
 import contextlib
+import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -77,3 +78,49 @@ def stacks(folder: Path, *options: Word) -> harness.Profile:
     arguments = "--format", "folded", "--kinds", *options
     text = harness.unspool("report", *files, *arguments, status=None).stdout if files else ""
     return harness.Profile.parse(text)
+
+
+def memory_events(service: str = "web") -> tuple[list[recordings.Fields], dict[str, Any]]:
+    """The stacks and the info of a recording with CPU time and each event of hooks.
+
+    `alloc` has 40 KiB in 2,560 objects, `malloc` 18,000 bytes in 8, and `leak` 6,000 bytes in 60.
+    """
+
+    def of(event: int, leaf: str, count: int, weight: int, size: int = 0) -> recordings.Fields:
+        own = {"bytes": str(size)} if size else {}
+        fields = {"event": event, "weight": weight, "sample_labels": own}
+        return recordings.stack(["main", leaf], count, labels={"service": service}, **fields)
+
+    stacks = [
+        of(0, "spin", 7, 10**7),
+        of(1, "long[]", 10, 4096, size=16),
+        of(2, "parse", 3, 2000, size=1000),
+        of(2, "parse", 2, 6000, size=6000),
+        of(3, "Refusal", 5, 1),
+        of(4, "remember", 2, 3000, size=100),
+    ]
+    units = {"alloc": "bytes", "malloc": "bytes", "exception": "count", "leak": "bytes"}
+    return stacks, {"later_events": [{"event": name, "unit": units[name]} for name in units]}
+
+
+class Errands:
+    """Gives commands to a process that runs agent/errands, and waits until each is done."""
+
+    def __init__(self, process: harness.Process) -> None:
+        self.process, self.pid = process, int(process.wait_for(r"^ready (\d+)$")[1])
+
+    def _answers(self) -> int:
+        return len(re.findall(r"(?m)^(?:ready|done) \d+$", self.process.stdout))
+
+    def do(self, *commands: str) -> None:
+        for command in commands:
+            goal = self._answers() + 1
+            self.process.send(command)
+            harness.wait_until(lambda: self._answers() >= goal, command)  # noqa: B023
+
+
+@contextlib.contextmanager
+def errands(program: Word = "", **options: Any) -> Iterator[Errands]:
+    """Takes the keywords of `harness.Process`."""
+    with harness.Process([program or harness.workload("agent/errands")], **options) as process:
+        yield Errands(process)

@@ -91,8 +91,10 @@ class Sample:
     labels: Mapping[str, Any]
     frames: tuple[str, ...]  # from the root
     count: int
-    kind: str = ""  # OTLP's sample type and period type, each with its unit
+    kind: str = ""  # the sample types and the period type, each with its unit
     link: tuple[str, ...] = ()  # OTLP's trace id and span id, in hexadecimal
+    weight: int = 0  # the last value, where `count` is the first
+    duration: int = 0  # of its profile
 
 
 def total(samples: list[Sample]) -> int:
@@ -131,7 +133,7 @@ def decode_otlp(body: bytes) -> Iterator[Sample]:
             ids = fields(tables[4][_one(sample, 3)])
             link = (ids[1][0].hex(), ids[2][0].hex()) if _one(sample, 3) else ()
             frames = tuple(map(name, reversed(stack)))
-            yield Sample(profile[3][0], labels, frames, count, kind, link)
+            yield Sample(profile[3][0], labels, frames, count, kind, link, count, _one(profile, 4))
 
 
 def decode_pprof(data: bytes, series: Mapping[str, str] | None = None) -> Iterator[Sample]:
@@ -142,12 +144,15 @@ def decode_pprof(data: bytes, series: Mapping[str, str] | None = None) -> Iterat
         each[1][0]: [functions[fields(line)[1][0]] for line in each[4]]
         for each in map(fields, profile[4])
     }
+    types = map(fields, profile[1] + profile[11])
+    kind = ":".join(strings[_one(each, number)] for each in types for number in (1, 2))
+    time, duration = _one(profile, 9), _one(profile, 10)
     for sample in map(fields, profile[2]):
         own = [fields(label) for label in sample[3]]
         labels = {strings[each[1][0]]: strings[_one(each, 2)] or _one(each, 3) for each in own}
         frames = [name for location in _numbers(sample[1]) for name in locations[location]]
-        count = _numbers(sample[2])[0]
-        yield Sample(_one(profile, 9), {**(series or {}), **labels}, tuple(frames[::-1]), count)
+        values, labels = _numbers(sample[2]), {**(series or {}), **labels}
+        yield Sample(time, labels, tuple(frames[::-1]), values[0], kind, (), values[-1], duration)
 
 
 def _decode_series(pairs: list[bytes], samples: list[bytes]) -> Iterator[Sample]:

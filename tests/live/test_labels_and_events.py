@@ -113,7 +113,8 @@ def test_the_agent_pushes_the_labels_of_samples_but_makes_no_series_of_them(
         agents.running(tmp_path, backend.option, "-p", idle.pid) as (agent, url),
     ):
         agent.wait_until(lambda: not backends.metrics(url)["unspool_folder_bytes"], "it pushed")
-    assert by_virtual_thread(backend.samples) == expected
+    of_first_event = [each for each in backend.samples if "unspool_event" not in each.labels]
+    assert by_virtual_thread(of_first_event) == expected
 
 
 SPAN = "00f067aa0ba902b7"

@@ -11,12 +11,15 @@
 #define MIB (1 << 20)
 #define QUIET_PID 1
 #define FLOODING_PID 2
+#define LEAK_EVENT 1
 
 struct engine {
 	struct profile *profile;
 	int watched;
 	u64 oldest_waiting;
 	size_t charged;
+	VEC(struct profile_sample) held;
+	struct windows *windows;
 };
 
 struct profile *engine_profile(struct engine *engine)
@@ -54,8 +57,23 @@ int engine_watch(struct engine *engine, int fd)
 	return 0;
 }
 
+void engine_each_held(struct engine *engine,
+		      void (*visit)(void *arg, const struct profile_sample *sample), void *arg)
+{
+	vec_for_each(block, &engine->held)
+		visit(arg, block);
+}
+
+void engine_stop(struct engine *engine)
+{
+	vec_for_each(block, &engine->held)
+		windows_add(engine->windows, block);
+	vec_free(&engine->held);
+}
+
 static void engine_deinit(struct engine *engine)
 {
+	vec_free(&engine->held);
 	profile_destroy(engine->profile);
 }
 
@@ -103,6 +121,7 @@ static struct windows *begin(struct engine *engine)
 
 struct pull {
 	struct windows *windows;
+	u32 event;
 	u64 duration;
 	pthread_t thread;
 	struct pulled *answer;
@@ -112,7 +131,7 @@ static void *run_pull(void *arg)
 {
 	struct pull *pull = arg;
 
-	pull->answer = windows_pull(pull->windows, pull->duration);
+	pull->answer = windows_pull(pull->windows, pull->event, pull->duration);
 	return NULL;
 }
 
@@ -249,6 +268,129 @@ static void a_pull_answers_although_a_sample_never_comes(void **state UNUSED)
 	windows_destroy(windows);
 }
 
+static struct windows *begin_with_leak(struct engine *engine)
+{
+	engine->windows = windows_create();
+	engine_renew_profile(engine);
+	profile_set_event(engine->profile, LEAK_EVENT,
+			  &(struct profile_event){ .name = "leak", .unit = "bytes" });
+	windows_begin(engine->windows, engine);
+	return engine->windows;
+}
+
+/* Blocks of one new stack, allocated a millisecond apart. */
+static void hold_blocks(struct engine *engine, u32 pid, u64 count, u64 weight)
+{
+	struct profile_sample block = new_sample(engine, pid, 1);
+
+	block.event = LEAK_EVENT;
+	block.weight = weight;
+	for (; count--; block.time += MILLISECOND)
+		vec_push(&engine->held, block);
+}
+
+static u64 held_bytes(const struct profile *profile, u32 pid)
+{
+	size_t count;
+	const struct profile_sample *samples = profile_samples(profile, &count);
+	u64 bytes = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		if (samples[i].event == LEAK_EVENT &&
+		    profile_context(profile, samples[i].context).pid == pid &&
+		    !profile_stack_truncation(profile, samples[i].stack))
+			bytes += samples[i].weight;
+	}
+	return bytes;
+}
+
+static struct profile *rotate_with_held(struct windows *windows)
+{
+	windows_add_held(windows);
+	return windows_rotate(windows);
+}
+
+static void each_interval_has_what_is_held_at_its_end(void **state UNUSED)
+{
+	CLEANUP(engine_deinit) struct engine engine = { 0 };
+	struct windows *windows = begin_with_leak(&engine);
+	struct profile *intervals[4];
+
+	hold_blocks(&engine, QUIET_PID, 10, 100);
+	intervals[0] = rotate_with_held(windows);
+	intervals[1] = windows_rotate(windows);
+	engine.held.count = 7;
+	intervals[2] = rotate_with_held(windows);
+	engine.held.count = 3;
+	windows_stop_engine(windows);
+	intervals[3] = rotate_with_held(windows);
+	assert_int_equal(held_bytes(intervals[0], QUIET_PID), 1000);
+	assert_true(profile_find_event(intervals[1], "leak") < 0); /* it ended early */
+	assert_int_equal(held_bytes(intervals[2], QUIET_PID), 700);
+	assert_int_equal(held_bytes(intervals[3], QUIET_PID), 300);
+	assert_int_equal(windows_counts(windows).held_bytes, 300);
+	for (size_t i = 0; i < ARRAY_SIZE(intervals); i++)
+		profile_destroy(intervals[i]);
+	windows_destroy(windows);
+}
+
+static void many_held_blocks_are_merged_and_keep_their_bytes(void **state UNUSED)
+{
+	CLEANUP(engine_deinit) struct engine engine = { 0 };
+	struct windows *windows = begin_with_leak(&engine);
+	AUTO(profile) struct profile *interval = NULL;
+
+	hold_blocks(&engine, FLOODING_PID, 200000, 64);
+	hold_blocks(&engine, QUIET_PID, 3, 8);
+	interval = rotate_with_held(windows);
+	assert_int_equal(held_bytes(interval, FLOODING_PID), 200000 * 64);
+	assert_int_equal(held_bytes(interval, QUIET_PID), 3 * 8);
+	assert_in_range(count_samples(interval, FLOODING_PID, true), 1000, 8192);
+	assert_int_equal(profile_event(interval, LEAK_EVENT).lost, 0);
+	windows_destroy(windows);
+}
+
+static void of_too_many_holding_stacks_the_lightest_are_counted_as_lost(void **state UNUSED)
+{
+	CLEANUP(engine_deinit) struct engine engine = { 0 };
+	struct windows *windows = begin_with_leak(&engine);
+	AUTO(profile) struct profile *interval = NULL;
+	size_t kept;
+
+	for (int i = 0; i < 50000; i++)
+		hold_blocks(&engine, QUIET_PID, 1, 1);
+	hold_blocks(&engine, FLOODING_PID, 1, MIB);
+	windows_add_held(windows);
+	assert_in_range(windows_memory(windows), 0, INTERVAL_MEMORY_LIMIT);
+	interval = windows_rotate(windows);
+	profile_samples(interval, &kept);
+	assert_int_equal(held_bytes(interval, FLOODING_PID), MIB);
+	assert_in_range(kept, 8192, 32768);
+	assert_int_equal(kept + profile_event(interval, LEAK_EVENT).lost, 50001);
+	assert_int_equal(windows_counts(windows).held_bytes, MIB + 50000);
+	windows_destroy(windows);
+}
+
+static void a_pull_takes_only_its_own_event(void **state UNUSED)
+{
+	CLEANUP(engine_deinit) struct engine engine = { 0 };
+	struct windows *windows = begin_with_leak(&engine);
+	struct pull of_cpu = { .windows = windows, .duration = 3600 * SECOND };
+	struct pull of_leak = { .windows = windows, .event = LEAK_EVENT };
+
+	hold_blocks(&engine, QUIET_PID, 5, 100);
+	start_pull(&of_cpu, &engine);
+	windows_serve(windows, 0);
+	add_sample(windows, &engine, QUIET_PID, clock_now());
+	start_pull(&of_leak, &engine);
+	windows_serve(windows, 0);
+	assert_answer_says(&of_leak, "5 samples");
+	windows_stop_engine(windows);
+	windows_end(windows);
+	assert_answer_says(&of_cpu, "1 sample of");
+	windows_destroy(windows);
+}
+
 static void top_keeps_late_samples_and_stays_bounded_in_a_flood(void **state UNUSED)
 {
 	CLEANUP(engine_deinit) struct engine engine = { 0 };
@@ -283,6 +425,10 @@ int main(void)
 		cmocka_unit_test(all_pulls_share_one_limit),
 		cmocka_unit_test(a_pull_waits_for_its_late_samples_and_an_interval_takes_all),
 		cmocka_unit_test(a_pull_answers_although_a_sample_never_comes),
+		cmocka_unit_test(each_interval_has_what_is_held_at_its_end),
+		cmocka_unit_test(many_held_blocks_are_merged_and_keep_their_bytes),
+		cmocka_unit_test(of_too_many_holding_stacks_the_lightest_are_counted_as_lost),
+		cmocka_unit_test(a_pull_takes_only_its_own_event),
 		cmocka_unit_test(top_keeps_late_samples_and_stays_bounded_in_a_flood),
 	};
 

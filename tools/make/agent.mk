@@ -25,7 +25,7 @@ k8stest: testable $(OUT)/interop/receiver
 	$(Q)tools/matrix/install.sh kubernetes-1.34 $(patsubst %,kubernetes-%=1.34,node server client) etcd
 	$(Q)PYTHONPATH=tests/live UNSPOOL_BUILD=$(OUT) $(PYTHON) -m pytest -s tests/interop/test_kubernetes.py $(ARGS)
 
-WORKLOADS += $(addprefix $(OUT)/workloads/agent/,Shop.class pause wander)
+WORKLOADS += $(addprefix $(OUT)/workloads/agent/,Shop.class pause wander errands errands-musl errands-static thrower.so thrower-static.so)
 
 $(OUT)/workloads/agent/Shop.class: tests/workloads/agent/Shop.java
 	$(call say,JAVAC)/usr/bin/javac -d $(@D) $<
@@ -37,3 +37,23 @@ $(OUT)/workloads/agent/pause: tests/workloads/agent/pause.c
 $(OUT)/workloads/agent/wander: tests/workloads/agent/wander.c
 	@mkdir -p $(@D)
 	$(call say,CC)gcc -O2 $< -o $@
+
+$(OUT)/workloads/agent/errands: tests/workloads/agent/errands.c
+	@mkdir -p $(@D)
+	$(call say,CC)gcc -O2 $< -o $@
+
+$(OUT)/workloads/agent/errands-musl: tests/workloads/agent/errands.c
+	@mkdir -p $(@D)
+	$(call say,CC)musl-gcc -O2 $< -o $@
+
+$(OUT)/workloads/agent/errands-static: tests/workloads/agent/errands.c
+	@mkdir -p $(@D)
+	$(call say,CC)musl-gcc -O2 -static $< -o $@
+
+$(OUT)/workloads/agent/thrower.so: tests/workloads/agent/thrower.cc
+	@mkdir -p $(@D)
+	$(call say,CXX)g++ -O2 -shared -fPIC $< -o $@
+
+$(OUT)/workloads/agent/thrower-static.so: tests/workloads/agent/thrower.cc
+	@mkdir -p $(@D)
+	$(call say,CXX)g++ -O2 -shared -fPIC -static-libstdc++ $< -o $@

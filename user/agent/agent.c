@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <malloc.h>
 
+#include "agent/memory_limits.h"
 #include "agent/server.h"
 #include "agent/writer.h"
 #include "base/clock.h"
@@ -95,17 +96,36 @@ static void rotate(struct agent *agent)
 	agent->metrics.dropped_samples[DROP_MEMORY] += interval->dropped_samples;
 	agent->metrics.dropped_stacks += interval->dropped_stacks;
 	writer_add(agent->writer, windows_rotate(agent->windows));
-	agent->rotate_at = clock_now() + agent->options->interval;
 	agent->rotated = true;
 }
 
 /* While the disk is behind, the interval stays open. There, the largest process gives way first. */
-static void rotate_if_room(struct agent *agent)
+static bool has_room(const struct agent *agent, bool with_held)
 {
-	if (writer_has_room(agent->writer, windows_interval(agent->windows)->profile))
+	const struct profile *interval = windows_interval(agent->windows)->profile;
+
+	return writer_has_room(agent->writer,
+			       with_held ? INTERVAL_MEMORY_LIMIT : profile_memory(interval));
+}
+
+static void rotate_on_time(struct agent *agent)
+{
+	bool is_possible = has_room(agent, windows_want_held(agent->windows));
+
+	agent->rotate_at = clock_now() + (is_possible ? agent->options->interval : ROTATE_RETRY);
+	if (!is_possible)
+		return;
+	windows_add_held(agent->windows);
+	rotate(agent);
+}
+
+/* What is held keeps its own pace, since back ends add up all values of a gauge within a step. */
+static void rotate_early(struct agent *agent)
+{
+	if (!windows_want_held(agent->windows))
+		rotate_on_time(agent);
+	else if (has_room(agent, false))
 		rotate(agent);
-	else
-		agent->rotate_at = clock_now() + ROTATE_RETRY;
 }
 
 static void on_sample(void *arg, const struct profile_sample *sample)
@@ -114,7 +134,21 @@ static void on_sample(void *arg, const struct profile_sample *sample)
 
 	windows_add(agent->windows, sample);
 	if (agent->writer && windows_interval_is_full(agent->windows))
-		rotate_if_room(agent);
+		rotate_early(agent);
+}
+
+/* An interval that ends early can then leave it out, and the others keep their numbers. */
+static void move_leak_to_end(struct engine_options *options)
+{
+	u32 kept = 0;
+
+	for (u32 i = 0; i < options->event_count; i++) {
+		if (strcasecmp(options->events[i], "leak") != 0)
+			options->events[kept++] = options->events[i];
+	}
+	if (kept < options->event_count)
+		options->events[kept++] = "leak";
+	options->event_count = kept;
 }
 
 static int start_sampling(struct agent *agent)
@@ -124,6 +158,7 @@ static int start_sampling(struct agent *agent)
 	agent->windows = windows_create();
 	if (!agent->windows)
 		return -EMFILE;
+	move_leak_to_end(&options);
 	options.frugal = true;
 	options.on_sample = on_sample;
 	options.arg = agent;
@@ -139,6 +174,7 @@ static int start_threads(struct agent *agent)
 	int err = 0;
 
 	metrics->heartbeat = clock_now();
+	metrics_set_events(metrics, engine_profile(agent->engine));
 	if (agent->backend)
 		err = sender_start(agent->backend, agent->spool, labels, metrics, &agent->sender);
 	if (!err)
@@ -159,6 +195,13 @@ static void announce(const struct agent *agent)
 		 agent->server ? server_url(agent->server) : "");
 }
 
+static void update_metrics(struct agent *agent)
+{
+	metrics_set_sampling(&agent->metrics,
+			     (struct sampling_metrics){ engine_stats(agent->engine),
+							windows_counts(agent->windows) });
+}
+
 static int sample(struct agent *agent)
 {
 	u64 now = clock_now(), stats_at = now;
@@ -175,11 +218,11 @@ static int sample(struct agent *agent)
 		agent->metrics.buffered_bytes = agent_memory(agent);
 		engine_charge(agent->engine, agent->metrics.buffered_bytes);
 		if (now >= MIN(stats_at, agent->rotate_at)) {
-			metrics_set_engine(&agent->metrics, engine_stats(agent->engine));
+			update_metrics(agent);
 			stats_at = now + TICK;
 		}
 		if (now >= agent->rotate_at)
-			rotate_if_room(agent);
+			rotate_on_time(agent);
 		if (spool_needs_restart(agent->spool))
 			err = log_failure(
 				-ENOENT,
@@ -187,12 +230,14 @@ static int sample(struct agent *agent)
 				agent->options->folder);
 		if (agent->rotated) {
 			agent->rotated = false;
+			update_metrics(agent);
 			windows_renew_engine(agent->windows);
 			/* Reading one large library must not set the agent's size for good. */
 			malloc_trim(0);
 		}
 	}
-	engine_stop(agent->engine);
+	windows_stop_engine(agent->windows);
+	windows_add_held(agent->windows);
 	rotate(agent);
 	return MIN(err, 0);
 }
@@ -200,11 +245,14 @@ static int sample(struct agent *agent)
 static void summarize(struct agent *agent)
 {
 	const struct metrics *metrics = &agent->metrics;
-	struct engine_stats stats = engine_stats(agent->engine);
+	struct window_counts counts = windows_counts(agent->windows);
+	u64 samples = 0;
 
-	log_info("%llu samples, %llu lost; %llu pushed, %llu dropped, %llu in %s", stats.samples,
-		 stats.lost, (u64)metrics->pushed_samples, metrics_dropped(metrics),
-		 (u64)metrics->folder_samples, agent->options->folder);
+	for (u32 event = 0; event < PROFILE_EVENT_LIMIT; event++)
+		samples += counts.samples[event];
+	log_info("%llu samples, %llu lost; %llu pushed, %llu dropped, %llu in %s", samples,
+		 engine_stats(agent->engine).lost, (u64)metrics->pushed_samples,
+		 metrics_dropped(metrics), (u64)metrics->folder_samples, agent->options->folder);
 }
 
 int agent_run(const struct agent_options *options)

@@ -1,20 +1,39 @@
 #include "agent/metrics.h"
 
+#include <errno.h>
+
+#include "base/text.h"
 #include "base/threads.h"
 #include "os/files.h"
 
-void metrics_set_engine(struct metrics *metrics, struct engine_stats stats)
+void metrics_set_events(struct metrics *metrics, const struct profile *profile)
 {
-	LOCKED(&metrics->lock);
-
-	metrics->engine = stats;
+	metrics->event_count = profile_event_count(profile);
+	for (u32 i = 0; i < metrics->event_count; i++)
+		metrics->events[i] = profile_event(profile, i);
 }
 
-static struct engine_stats get_engine(struct metrics *metrics)
+int metrics_find_event(const struct metrics *metrics, const char *name)
+{
+	for (u32 i = 0; i < metrics->event_count; i++) {
+		if (!strcmp(metrics->events[i].name, name))
+			return (int)i;
+	}
+	return -ENOENT;
+}
+
+void metrics_set_sampling(struct metrics *metrics, struct sampling_metrics sampling)
 {
 	LOCKED(&metrics->lock);
 
-	return metrics->engine;
+	metrics->sampling = sampling;
+}
+
+static struct sampling_metrics get_sampling(struct metrics *metrics)
+{
+	LOCKED(&metrics->lock);
+
+	return metrics->sampling;
 }
 
 u64 metrics_dropped(const struct metrics *metrics)
@@ -66,6 +85,33 @@ static void write_sampling(FILE *file, const struct engine_stats *stats)
 		  stats->processes);
 	write_one(file, "unspool_kernel_table_bytes", "Unwind tables in the kernel.",
 		  stats->table_bytes);
+}
+
+static void write_by_event(FILE *file, const struct metrics *metrics, const char *name,
+			   const char *help, const u64 *values)
+{
+	declare(file, name, help);
+	for (u32 i = 0; i < metrics->event_count; i++) {
+		AUTO_FREE char *event = text_sanitize(xdup_string(metrics->events[i].name));
+
+		fprintf(file, "%s{event=\"", name);
+		for (const char *at = event; *at; at++)
+			fprintf(file, "%s%c", strchr("\"\\", *at) ? "\\" : "", *at);
+		fprintf(file, "\"} %llu\n", values[i]);
+	}
+}
+
+static void write_events(FILE *file, const struct metrics *metrics,
+			 const struct sampling_metrics *sampling)
+{
+	write_by_event(file, metrics, "unspool_event_samples_total", "Samples, by event.",
+		       sampling->intervals.samples);
+	write_by_event(file, metrics, "unspool_event_lost_samples_total",
+		       "Samples that never left the kernel, by event.", sampling->engine.lost_in);
+	if (metrics_find_event(metrics, "leak") >= 0)
+		write_one(file, "unspool_held_bytes",
+			  "What the target held at the end of the last interval.",
+			  sampling->intervals.held_bytes);
 }
 
 static void write_budget(FILE *file, const struct engine_stats *stats)
@@ -128,10 +174,11 @@ static void write_process(FILE *file)
 
 void metrics_write(FILE *file, struct metrics *metrics)
 {
-	struct engine_stats stats = get_engine(metrics);
+	struct sampling_metrics sampling = get_sampling(metrics);
 
-	write_sampling(file, &stats);
-	write_budget(file, &stats);
+	write_sampling(file, &sampling.engine);
+	write_events(file, metrics, &sampling);
+	write_budget(file, &sampling.engine);
 	write_delivery(file, metrics);
 	write_process(file);
 }

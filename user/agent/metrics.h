@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "engine/engine.h"
+#include "agent/window.h"
 
 enum drop_reason {
 	DROP_FULL,	  /* the oldest recording made room in the folder */
@@ -17,7 +17,16 @@ enum drop_reason {
 	DROP_REASON_COUNT,
 };
 
+struct sampling_metrics {
+	struct engine_stats engine;
+	struct window_counts intervals;
+};
+
 struct metrics {
+	/* They are set before any thread reads them. */
+	struct profile_event events[PROFILE_EVENT_LIMIT];
+	u32 event_count;
+
 	_Atomic u64 pushed_samples, dropped_samples[DROP_REASON_COUNT];
 	_Atomic u64 dropped_stacks, buffered_bytes;
 	_Atomic u64 pushes, failed_pushes, rejected_profiles;
@@ -25,9 +34,12 @@ struct metrics {
 	_Atomic u64 heartbeat; /* when the sampling loop last came round */
 
 	pthread_mutex_t lock;
-	struct engine_stats engine;
+	struct sampling_metrics sampling;
 };
 
-void metrics_set_engine(struct metrics *metrics, struct engine_stats stats);
+void metrics_set_events(struct metrics *metrics, const struct profile *profile);
+/* The index of the run's event with this name, or -ENOENT. */
+int metrics_find_event(const struct metrics *metrics, const char *name);
+void metrics_set_sampling(struct metrics *metrics, struct sampling_metrics sampling);
 u64 metrics_dropped(const struct metrics *metrics);
 void metrics_write(FILE *file, struct metrics *metrics);

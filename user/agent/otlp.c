@@ -5,8 +5,7 @@
 #include "agent/pyroscope.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "export/measure.h"
-#include "export/pprof.h"
+#include "export/pprof_types.h"
 #include "otlp.pb-c.h"
 #include "profile/pool.h"
 
@@ -218,13 +217,28 @@ static bool is_told_elsewhere(const struct series *resource, const char *key, bo
 	return has_link && (!strcmp(key, "trace_id") || !strcmp(key, "span_id"));
 }
 
+static bool is_no_size(const char *key)
+{
+	return strcmp(key, "bytes") != 0;
+}
+
+/* Objects have sizes without number, and a Pyroscope behind a Collector makes a series of each. */
+static const u8 *labels_of(const struct profile_sample *sample, struct sample_labels *room)
+{
+	if (!sample_labels_number(sample->labels, SAMPLE_LABEL_BYTES))
+		return sample->labels;
+	sample_labels_add_some(room, sample->labels, is_no_size);
+	return room->packed;
+}
+
 static ProtobufCBinaryData pack_sample(struct encoder *encoder, const struct series *resource,
 				       s32 stack, const struct profile_sample *source,
 				       int64_t value)
 {
+	struct sample_labels room = { 0 };
 	struct context_buffer buffer;
-	struct profile_context context =
-		profile_sample_context(encoder->profile, source->context, source->labels, &buffer);
+	struct profile_context context = profile_sample_context(encoder->profile, source->context,
+								labels_of(source, &room), &buffer);
 	Otlp__Sample sample = OTLP__SAMPLE__INIT;
 	size_t first_own = profile_context(encoder->profile, source->context).label_count,
 	       count = 0;
@@ -251,7 +265,7 @@ static ProtobufCBinaryData pack_sample(struct encoder *encoder, const struct ser
 	return pack(&sample.base);
 }
 
-/* The samples that differ only in their time. */
+/* The samples that differ only in their time, and in the size of their objects. */
 struct total {
 	const struct profile_sample *first;
 	s32 stack;
@@ -264,11 +278,13 @@ static blob_list resource_samples(struct encoder *encoder, const struct series *
 {
 	CLEANUP(pool_deinit) struct pool keys = { 0 };
 	AUTO_VEC VEC(struct total) totals = { 0 };
-	enum measure measure = measure_of(encoder->profile);
+	bool on_cpu = pprof_types_of(encoder->profile, resource->event).family == PPROF_CPU;
 	blob_list samples = { 0 };
 
 	vec_for_each(sample, &resource->samples) {
-		size_t label_size = sample_labels_size(sample->labels);
+		struct sample_labels room = { 0 };
+		const u8 *labels = labels_of(sample, &room);
+		size_t label_size = sample_labels_size(labels);
 		struct {
 			s32 stack;
 			u32 context;
@@ -278,11 +294,11 @@ static blob_list resource_samples(struct encoder *encoder, const struct series *
 		u32 id;
 
 		if (label_size)
-			memcpy(key.labels, sample->labels, label_size);
+			memcpy(key.labels, labels, label_size);
 		id = pool_add(&keys, &key, sizeof(key) - sizeof(key.labels) + label_size);
 		if (id > totals.count)
 			vec_push(&totals, { sample, key.stack, 0 });
-		totals.items[id - 1].value += measure_sample(measure, sample);
+		totals.items[id - 1].value += on_cpu ? 1 : sample->weight;
 	}
 	vec_for_each(total, &totals)
 		vec_push(&samples, pack_sample(encoder, resource, total->stack, total->first,
@@ -309,21 +325,26 @@ static void set_type(struct encoder *encoder, Otlp__ValueType *out, const char *
 }
 
 /* Pyroscope names a profile by its period type, and knows off_cpu only if that has none. */
-static void describe_event(struct encoder *encoder, Otlp__Profile *message)
+static void describe_event(struct encoder *encoder, const struct series *resource,
+			   Otlp__Profile *message)
 {
-	const struct profile_info *run = profile_run(encoder->profile);
-	enum measure measure = measure_of(encoder->profile);
-	bool timed = !strcmp(run->unit, "nanoseconds") && run->frequency;
-	AUTO_FREE char *name = pprof_event_name(encoder->profile);
+	struct profile_event event = profile_event(encoder->profile, resource->event);
+	struct pprof_types types = pprof_types_of(encoder->profile, resource->event);
+	bool timed = !strcmp(event.unit, "nanoseconds") && event.frequency;
 
-	if (measure == MEASURE_SAMPLES)
-		set_type(encoder, message->sample_type, "samples", "count");
+	message->time_unix_nano = resource->start_wall;
+	if (types.family == PPROF_HELD)
+		message->time_unix_nano += resource->duration;
 	else
-		set_type(encoder, message->sample_type, name, run->unit);
-	if (!strcmp(run->event, "off-cpu"))
+		message->duration_nano = resource->duration;
+	if (types.family == PPROF_CPU)
+		set_type(encoder, message->sample_type, types.count, "count");
+	else
+		set_type(encoder, message->sample_type, types.weight, event.unit);
+	if (!strcmp(event.name, "off-cpu"))
 		return;
-	set_type(encoder, message->period_type, name, run->unit);
-	message->period = timed ? (int64_t)(SECOND / run->frequency) : 1;
+	set_type(encoder, message->period_type, types.period, event.unit);
+	message->period = timed ? (int64_t)(SECOND / event.frequency) : 1;
 }
 
 static ProtobufCBinaryData pack_resource(struct encoder *encoder, const struct series *resource)
@@ -340,9 +361,7 @@ static ProtobufCBinaryData pack_resource(struct encoder *encoder, const struct s
 
 	profile.sample_type = &sample_type;
 	profile.period_type = &period_type;
-	describe_event(encoder, &profile);
-	profile.time_unix_nano = resource->start_wall;
-	profile.duration_nano = resource->duration;
+	describe_event(encoder, resource, &profile);
 	profile.samples = samples.items;
 	profile.n_samples = samples.count;
 	profile.profile_id = (ProtobufCBinaryData){ sizeof(id), (u8 *)&id };

@@ -32,7 +32,8 @@ static bool takes_any_label(const char *key UNUSED)
 
 static void encode(const struct profile *profile, const series_list *list, struct request *out)
 {
-	encode_within(profile, list, &(struct backend_limits){ 0, takes_any_label }, out);
+	encode_within(profile, list, &(struct backend_limits){ .takes_label = takes_any_label },
+		      out);
 }
 
 /* It makes a series of each virtual thread, but users' queries may rely on that. */
@@ -44,9 +45,10 @@ static bool pyroscope_takes_label(const char *key)
 static void encode_for_pyroscope(const struct profile *profile, const series_list *list,
 				 struct request *out)
 {
-	encode_within(profile, list,
-		      &(struct backend_limits){ pyroscope_limits.depth, pyroscope_takes_label },
-		      out);
+	encode_within(
+		profile, list,
+		&(struct backend_limits){ pyroscope_limits.depth, pyroscope_takes_label, false },
+		out);
 }
 
 static void read_success(const struct reply *reply, struct outcome *out)

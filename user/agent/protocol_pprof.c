@@ -4,8 +4,8 @@
 #include "agent/protocol.h"
 #include "agent/pyroscope.h"
 #include "base/cursor.h"
-#include "export/measure.h"
 #include "export/pprof.h"
+#include "export/pprof_types.h"
 #include "push.pb-c.h"
 
 #define SERIES_LABEL_LIMIT (EXTRA_LABEL_LIMIT + 12)
@@ -26,7 +26,7 @@ static void add_label(struct packed_series *series, const char *name, const char
 	series->pointers[series->label_count++] = label;
 }
 
-/* Both make a series of every label in a pprof, so pids and threads go. */
+/* Both make a series of every label of text in a pprof, so pids and threads go. */
 static ProtobufCBinaryData pprof_of(const struct profile *whole, const struct series *series,
 				    const struct backend_limits *limits)
 {
@@ -35,18 +35,26 @@ static ProtobufCBinaryData pprof_of(const struct profile *whole, const struct se
 	struct pprof_depth depth = { limits->depth,
 				     profile_add_frame(part, &pyroscope_depth_marker) };
 	struct profile_info *info = profile_info(part);
+	struct profile_event event = profile_event(whole, series->event);
 	ProtobufCBinaryData pprof;
 
 	*info = *profile_run(whole);
-	info->start_wall = series->start_wall;
-	info->end = info->start + series->duration;
+	info->later_event_count = 0;
+	profile_set_event(part, 0, &event);
+	if (!limits->adds_gauges_by_time || pprof_types_of(part, 0).family != PPROF_HELD) {
+		info->start_wall = series->start_wall;
+		info->end = info->start + series->duration;
+	}
 	for (size_t i = 0; i < series->samples.count; i++) {
 		struct profile_sample sample = series->samples.items[i];
+		u64 size = sample_labels_number(sample.labels, SAMPLE_LABEL_BYTES);
 		struct sample_labels labels = { 0 };
 
+		if (size)
+			sample_labels_add_number(&labels, SAMPLE_LABEL_BYTES, size);
 		sample_labels_add_some(&labels, sample.labels, limits->takes_label);
 		sample.stack = profile_copy_stack(copier, sample.stack);
-		sample.context = 0;
+		sample.context = sample.event = 0;
 		sample.labels = labels.packed;
 		profile_add_sample(part, &sample);
 	}
@@ -73,13 +81,11 @@ static void encode_each(const struct profile *profile, const series_list *list,
 			void (*add)(struct packed_series *series, struct request *out),
 			struct request *out)
 {
-	bool on_cpu = measure_of(profile) == MEASURE_SAMPLES;
-	AUTO_FREE char *name = on_cpu ? xdup_string("process_cpu") : pprof_event_name(profile);
-
 	vec_for_each(series, list) {
 		struct packed_series packed = { .sample = PUSH__SAMPLE__INIT };
+		struct pprof_types types = pprof_types_of(profile, series->event);
 
-		add_label(&packed, "__name__", name);
+		add_label(&packed, "__name__", types.profile);
 		vec_for_each(label, &series->labels) {
 			const char *key = label->key;
 
@@ -155,8 +161,8 @@ static void encode_parca(const struct profile *profile, const series_list *list,
 	u32 size;
 
 	vec_extend(&out->body, 1 + sizeof(size));
-	encode_each(profile, list, &(struct backend_limits){ 0, has_few_values }, add_for_parca,
-		    out);
+	encode_each(profile, list, &(struct backend_limits){ 0, has_few_values, true },
+		    add_for_parca, out);
 	size = htonl(out->body.count - 1 - sizeof(size));
 	memcpy(out->body.items + 1, &size, sizeof(size));
 }

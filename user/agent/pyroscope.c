@@ -17,7 +17,7 @@ static bool takes_label(const char *key)
 	return !strcmp(key, "gil") || !strcmp(key, "span_id");
 }
 
-const struct backend_limits pyroscope_limits = { DEPTH_LIMIT, takes_label };
+const struct backend_limits pyroscope_limits = { DEPTH_LIMIT, takes_label, false };
 
 /* One error comes with different statuses, by release and by protocol, but keeps its words. */
 void pyroscope_judge_error(const struct reply *reply, struct outcome *out)

@@ -155,7 +155,6 @@ static void handle_file(struct sender *sender, const struct spool_file *file)
 		spool_remove_taken(sender->spool);
 		return;
 	}
-	profile_keep_event(profile, 0); /* a request is of one event, as an interval is */
 	profile_samples(profile, &samples);
 	sender->memory = delivery_memory(profile);
 	deliver(sender, file, profile, samples);

@@ -1,34 +1,52 @@
 #include "agent/series.h"
 
 #include "base/text.h"
+#include "export/pprof_types.h"
+
+#define EVENT_KEY "unspool_event"
 
 static const char *const keys[] = {
-	"node", "namespace", "pod", "container", "container_id", "image", "service", "process",
+	"node",	 "namespace", "pod",	 "container", "container_id",
+	"image", "service",   "process", EVENT_KEY,
 };
 
 /* The ids of a context's values in `series_set.values`, or 0, in the order of `keys`. */
 struct identity {
 	u32 values[ARRAY_SIZE(keys)];
+	u32 event;
 };
 
-static const char *value_of(const struct profile_context *context, const char *key,
-			    bool by_executable)
+/* Events may have the same types, as alloc and malloc do. Their series then differ in this label.
+ */
+static bool is_labelled(const struct profile *profile, u32 event)
+{
+	return event || pprof_is_memory(pprof_types_of(profile, event).family);
+}
+
+static const char *value_of(const struct profile_context *context, const char *event,
+			    const char *key, bool by_executable)
 {
 	const char *process = *context->process ? context->process : "unknown";
 
+	if (!strcmp(key, EVENT_KEY))
+		return event;
 	if (!strcmp(key, "process"))
 		return by_executable && *context->executable ? context->executable : process;
 	return profile_label(context, key) ?: (strcmp(key, "service") ? NULL : process);
 }
 
-static struct identity identify(struct series_set *set, const struct profile_context *context,
-				struct label_list extra, bool by_executable)
+static struct identity identify(struct series_set *set, const struct profile *profile,
+				const struct profile_sample *sample, struct label_list extra,
+				bool by_executable)
 {
 	const struct profile_context given = { .labels = extra.items, .label_count = extra.count };
-	struct identity identity = { 0 };
+	struct profile_context context = profile_context(profile, sample->context);
+	struct profile_event event = profile_event(profile, sample->event);
+	const char *event_label = is_labelled(profile, sample->event) ? event.name : NULL;
+	struct identity identity = { .event = sample->event };
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-		const char *value = value_of(context, keys[i], by_executable);
+		const char *value = value_of(&context, event_label, keys[i], by_executable);
 		AUTO_FREE char *clean = value ? text_sanitize(xdup_string(value)) : NULL;
 
 		if (clean && !profile_label(&given, keys[i]))
@@ -50,9 +68,14 @@ static struct label_list labels_of(const struct series_set *set, const struct id
 	return (struct label_list){ labels.items, labels.count };
 }
 
-/* Each series has only the number of its samples so far. `series_of` counts from 1, by context. */
+static u64 key_of(const struct profile_sample *sample)
+{
+	return (u64)sample->context << PROFILE_EVENT_BITS | sample->event;
+}
+
+/* Each series has only the number of its samples so far. `series_of` counts from 1, by key_of(). */
 static void group_samples(struct series_set *set, const struct profile_sample *samples,
-			  const u32 *series_of)
+			  const struct hashmap *series_of)
 {
 	struct profile_sample *next = set->samples = xcalloc(set->count + 1, sizeof(*next));
 
@@ -63,7 +86,8 @@ static void group_samples(struct series_set *set, const struct profile_sample *s
 		series->samples.count = 0;
 	}
 	for (size_t i = 0; i < set->count; i++) {
-		struct series *series = &set->series.items[series_of[samples[i].context] - 1];
+		u64 id = hashmap_find(series_of, key_of(&samples[i]))->value;
+		struct series *series = &set->series.items[id - 1];
 		struct profile_sample *place = &series->samples.items[series->samples.count++];
 
 		*place = samples[i];
@@ -75,29 +99,30 @@ void series_set_init(struct series_set *set, const struct profile *profile, stru
 		     bool by_executable)
 {
 	CLEANUP(pool_deinit) struct pool identities = { 0 };
-	AUTO_FREE u32 *series_of = xcalloc(profile_context_count(profile) + 1, sizeof(*series_of));
+	CLEANUP(hashmap_deinit) struct hashmap series_of = { 0 };
 	const struct profile_info *run = profile_run(profile);
 	const struct profile_sample *samples;
 
 	*set = (struct series_set){ 0 };
 	samples = profile_samples(profile, &set->count);
 	for (size_t i = 0; i < set->count; i++) {
-		u32 *id = &series_of[samples[i].context];
+		u64 *id = &hashmap_put(&series_of, key_of(&samples[i]))->value;
 
 		if (!*id) {
-			struct profile_context who = profile_context(profile, samples[i].context);
-			struct identity identity = identify(set, &who, extra, by_executable);
+			struct identity identity =
+				identify(set, profile, &samples[i], extra, by_executable);
 
 			*id = pool_add(&identities, &identity, sizeof(identity));
 			if (*id > set->series.count)
 				vec_push(&set->series,
 					 { .labels = labels_of(set, &identity, extra),
+					   .event = identity.event,
 					   .start_wall = run->start_wall,
 					   .duration = run->end - MIN(run->start, run->end) });
 		}
 		set->series.items[*id - 1].samples.count++;
 	}
-	group_samples(set, samples, series_of);
+	group_samples(set, samples, &series_of);
 }
 
 void series_set_deinit(struct series_set *set)

@@ -1,4 +1,4 @@
-/* Sorts a profile's samples into series: one for each program in each workload. */
+/* Sorts a profile's samples into series: one for each event of each program in each workload. */
 #pragma once
 
 #include "profile/pool.h"
@@ -19,6 +19,7 @@ struct series {
 		struct profile_sample *items;
 		size_t count;
 	} samples;
+	u32 event;
 	u64 start_wall, duration;
 };
 

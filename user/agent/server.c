@@ -45,16 +45,59 @@ static unsigned int serve_health(const struct server *server, struct page *page)
 	return explain(page, MHD_HTTP_OK, "ok");
 }
 
-static unsigned int serve_profile(struct server *server, const char *seconds, struct page *page)
-{
-	u64 duration = DEFAULT_PULL;
+/* The paths of Go's net/http/pprof. */
+static const struct pull_path {
+	const char *path;
+	const char *events[2]; /* it gives the first of these that the run has */
+	bool takes_any_event;  /* or else the run's first */
+} pull_paths[] = {
+	{ "/debug/pprof/profile", { "cpu-clock", "task-clock" }, true },
+	{ "/debug/pprof/allocs", { "alloc", "malloc" }, false },
+	{ "/debug/pprof/heap", { "leak" }, false },
+};
 
+/* Negative if the run has none that fits. `name` may be NULL. */
+static int choose_event(const struct server *server, const struct pull_path *path, const char *name)
+{
+	if (name)
+		return metrics_find_event(server->metrics, name);
+	for (size_t i = 0; i < ARRAY_SIZE(path->events) && path->events[i]; i++) {
+		int event = metrics_find_event(server->metrics, path->events[i]);
+
+		if (event >= 0)
+			return event;
+	}
+	return path->takes_any_event ? 0 : -ENOENT;
+}
+
+static unsigned int explain_events(const struct server *server, const char *wanted,
+				   struct page *page)
+{
+	AUTO_FREE char *clean = text_sanitize(xdup_string(wanted));
+
+	fprintf(page->body, "the agent was started without -e %s; it has", clean);
+	for (u32 i = 0; i < server->metrics->event_count; i++)
+		fprintf(page->body, "%s %s", i ? "," : "", server->metrics->events[i].name);
+	return explain(page, MHD_HTTP_NOT_FOUND, "");
+}
+
+static unsigned int serve_profile(struct server *server, struct MHD_Connection *connection,
+				  const struct pull_path *path, struct page *page)
+{
+	const char *seconds =
+		MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "seconds");
+	const char *name = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "event");
+	int event = choose_event(server, path, name);
+	u64 duration = event == metrics_find_event(server->metrics, "leak") ? 0 : DEFAULT_PULL;
+
+	if (event < 0)
+		return explain_events(server, name ?: path->events[0], page);
 	if (seconds &&
 	    (!text_to_duration(seconds, &duration) || !duration || duration > LONGEST_PULL))
 		return explain(page, MHD_HTTP_BAD_REQUEST,
 			       "seconds must be over 0, and 300 at most");
 	if (server->pulls++ < PULL_LIMIT)
-		page->pulled = windows_pull(server->windows, duration);
+		page->pulled = windows_pull(server->windows, event, duration);
 	server->pulls--;
 	if (!page->pulled)
 		return explain(page, MHD_HTTP_SERVICE_UNAVAILABLE, "the agent is busy or stopping");
@@ -69,11 +112,10 @@ static unsigned int route(struct server *server, struct MHD_Connection *connecti
 		return explain(page, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is served");
 	if (!strcmp(path, "/healthz"))
 		return serve_health(server, page);
-	if (!strcmp(path, "/debug/pprof/profile"))
-		return serve_profile(
-			server,
-			MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "seconds"),
-			page);
+	for (size_t i = 0; i < ARRAY_SIZE(pull_paths); i++) {
+		if (!strcmp(path, pull_paths[i].path))
+			return serve_profile(server, connection, &pull_paths[i], page);
+	}
 	if (strcmp(path, "/metrics") != 0)
 		return explain(page, MHD_HTTP_NOT_FOUND,
 			       "try /healthz, /metrics or /debug/pprof/profile?seconds=10");
@@ -119,6 +161,9 @@ static enum MHD_Result answer(void *arg, struct MHD_Connection *connection, cons
 	if (!response)
 		return MHD_NO;
 	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, page.type);
+	/* `go tool pprof` shows the text of an error only with this header. */
+	if (status >= MHD_HTTP_BAD_REQUEST)
+		MHD_add_response_header(response, "X-Go-Pprof", "1");
 	result = MHD_queue_response(connection, status, response);
 	MHD_destroy_response(response);
 	return result;

@@ -1,4 +1,4 @@
-/* The agent's HTTP endpoints: /healthz, /metrics and /debug/pprof/profile. */
+/* The agent's HTTP endpoints: /healthz, /metrics and the profiles under /debug/pprof. */
 #pragma once
 
 #include "agent/metrics.h"

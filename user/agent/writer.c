@@ -29,15 +29,21 @@ static struct profile *next_profile(struct writer *writer)
 	return writer->taken == writer->added ? NULL : writer->queue[writer->taken++ % QUEUE_SIZE];
 }
 
+/* Without an interval in which nothing was held, an earlier one would stand as the latest. */
+static bool is_worth_a_file(const struct profile *profile)
+{
+	size_t samples;
+
+	profile_samples(profile, &samples);
+	return samples || profile_find_event(profile, "leak") >= 0;
+}
+
 static void *run(void *arg)
 {
 	struct writer *writer = arg;
 
 	for (struct profile *profile; (profile = next_profile(writer));) {
-		size_t samples;
-
-		profile_samples(profile, &samples);
-		if (samples)
+		if (is_worth_a_file(profile))
 			spool_add(writer->spool, profile);
 		else
 			spool_check(writer->spool, false);
@@ -88,11 +94,11 @@ size_t writer_memory(const struct writer *writer)
 	return writer->memory;
 }
 
-bool writer_has_room(const struct writer *writer, const struct profile *profile)
+bool writer_has_room(const struct writer *writer, size_t bytes)
 {
 	size_t memory = writer->memory;
 
-	return !memory || memory + profile_memory(profile) <= WRITER_MEMORY_LIMIT;
+	return !memory || memory + bytes <= WRITER_MEMORY_LIMIT;
 }
 
 void writer_add(struct writer *writer, struct profile *profile)
@@ -104,7 +110,7 @@ void writer_add(struct writer *writer, struct profile *profile)
 	profile_samples(owned, &samples);
 	if (writer->added - writer->taken == QUEUE_SIZE) {
 		writer->metrics->dropped_samples[DROP_DISK] += samples;
-	} else if (samples || writer->added == writer->taken) {
+	} else if (is_worth_a_file(owned) || writer->added == writer->taken) {
 		writer->memory += profile_memory(owned);
 		writer->queue[writer->added++ % QUEUE_SIZE] = TAKE(owned);
 		pthread_cond_signal(&writer->changed);

@@ -13,10 +13,10 @@ void writer_destroy(struct writer *writer);
 
 /* The bytes of the profiles that are not written yet. */
 size_t writer_memory(const struct writer *writer);
-/* Whether adding `profile` would keep the writer within its limit on memory. */
-bool writer_has_room(const struct writer *writer, const struct profile *profile);
+/* Whether adding a profile of this many bytes would keep the writer within its limit on memory. */
+bool writer_has_room(const struct writer *writer, size_t bytes);
 /*
  * Takes over `profile`. When too many wait already, its samples are counted as dropped. An empty
- * one only has the spool check its folder.
+ * one only has the spool check its folder, unless it tells that nothing was held.
  */
 void writer_add(struct writer *writer, struct profile *profile);

@@ -42,7 +42,7 @@ static const struct flag own_rows[] = {
 	{ OPTION_MAX_SIZE, "max-size", "SIZE",
 	  .help = "Limit the size of that folder (default: 256M). The oldest files are deleted first." },
 	{ OPTION_LISTEN, "listen", "[IP:]PORT",
-	  .help = "Serve /healthz, /metrics and /debug/pprof/profile here (default: "
+	  .help = "Serve /healthz, /metrics and /debug/pprof/ here (default: "
 		  "127.0.0.1:7071). `none` serves nothing." },
 	{ 0 },
 };

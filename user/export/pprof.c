@@ -1,12 +1,11 @@
 #include "export/pprof.h"
 
-#include <ctype.h>
 #include <zlib.h>
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "export/measure.h"
 #include "export/naming.h"
+#include "export/pprof_types.h"
 #include "export/summary.h"
 #include "export/totals.h"
 #include "pprof.pb-c.h"
@@ -35,6 +34,7 @@ struct encoder {
 	const struct export_options *options;
 	const struct naming *naming; /* NULL for bare names */
 	struct pprof_depth depth;
+	struct pprof_types types;
 	struct pool strings, functions, mappings;
 	VEC(u32) string_indices; /* in the output, by the id in `strings` less 1 */
 	u32 string_count, remembered_values;
@@ -267,8 +267,21 @@ static void pack_labels(struct encoder *e, u32 context, byte_list *out)
 	pack_part(&sample, out);
 }
 
-/* These are packed anew for each sample, and their strings do not stay where they are. */
-static void pack_own_labels(struct encoder *e, const struct stack_total *total, byte_list *out)
+static void pack_label(Pprof__Label *label, byte_list *out)
+{
+	Pprof__Sample part = PPROF__SAMPLE__INIT;
+
+	part.n_labels = 1;
+	part.labels = &label;
+	pack_part(&part, out);
+}
+
+/*
+ * These are packed anew for each sample, and their strings do not stay where they are. An object's
+ * `size` is a number, of which no server makes a series. pprof knows its unit by its key.
+ */
+static void pack_own_labels(struct encoder *e, const struct stack_total *total, u64 size,
+			    byte_list *out)
 {
 	struct context_buffer buffer;
 	struct profile_context who =
@@ -276,17 +289,23 @@ static void pack_own_labels(struct encoder *e, const struct stack_total *total, 
 
 	for (size_t i = profile_context(e->profile, total->context).label_count;
 	     i < who.label_count; i++) {
-		Pprof__Label label = PPROF__LABEL__INIT, *pointer = &label;
-		Pprof__Sample part = PPROF__SAMPLE__INIT;
+		Pprof__Label label = PPROF__LABEL__INIT;
 
 		if (!*who.labels[i].value)
 			continue;
 		label.key = add_text(e, who.labels[i].key);
-		label.text = add_label_value(e, who.labels[i].value);
-		part.n_labels = 1;
-		part.labels = &pointer;
-		pack_part(&part, out);
+		if (size && strcmp(who.labels[i].key, "bytes") == 0)
+			label.number = (s64)size;
+		else
+			label.text = add_label_value(e, who.labels[i].value);
+		pack_label(&label, out);
 	}
+}
+
+/* A sampled object stands for as many of its size as make up its weight. */
+static u64 count_of(const struct stack_total *total, u64 size)
+{
+	return size ? MAX((total->weight + size / 2) / size, 1) : total->samples;
 }
 
 static void add_sample(struct encoder *e, const struct stack_total *total)
@@ -294,7 +313,10 @@ static void add_sample(struct encoder *e, const struct stack_total *total)
 	byte_list *labels = &e->labels[total->context];
 	Pprof__PackedSample whole = PPROF__PACKED_SAMPLE__INIT;
 	Pprof__Sample part = PPROF__SAMPLE__INIT;
-	int64_t values[] = { total->samples, total->weight };
+	u64 size = pprof_is_memory(e->types.family)
+			   ? sample_labels_number(total->labels, SAMPLE_LABEL_BYTES)
+			   : 0;
+	int64_t values[] = { count_of(total, size), total->weight };
 
 	if (!labels->count)
 		pack_labels(e, total->context, labels);
@@ -311,44 +333,40 @@ static void add_sample(struct encoder *e, const struct stack_total *total)
 	if (labels->count)
 		memcpy(vec_extend(&e->sample, labels->count), labels->items, labels->count);
 	if (total->labels)
-		pack_own_labels(e, total, &e->sample);
+		pack_own_labels(e, total, size, &e->sample);
 	whole.sample = (ProtobufCBinaryData){ e->sample.count, e->sample.items };
 	pprof__packed_sample__pack_to_buffer(&whole, &e->sink);
-}
-
-char *pprof_event_name(const struct profile *profile)
-{
-	const char *event = profile_run(profile)->event;
-	char *name;
-
-	if (measure_of(profile) == MEASURE_SAMPLES)
-		return xdup_string("cpu");
-	name = xdup_string(*event ? event : "events");
-	for (char *at = name; *at; at++)
-		*at = isalnum((u8)*at) ? *at : '_';
-	return name;
 }
 
 static void add_header(struct encoder *e)
 {
 	const struct profile_info *info = profile_run(e->profile);
 	AUTO_SUMMARY struct summary summary = summary_of(e->profile);
-	AUTO_FREE char *line = summary_line(&summary), *event = pprof_event_name(e->profile);
+	AUTO_FREE char *line = summary_line(&summary);
 	Pprof__ValueType count = PPROF__VALUE_TYPE__INIT, weight = PPROF__VALUE_TYPE__INIT;
-	Pprof__ValueType *types[] = { &count, &weight };
+	Pprof__ValueType period = PPROF__VALUE_TYPE__INIT, *types[] = { &count, &weight };
 	Pprof__Profile header = PPROF__PROFILE__INIT;
 	bool timed = strcmp(info->unit, "nanoseconds") == 0;
 	int64_t comment = add_text(e, line);
 
-	count.type = add_text(e, "samples");
+	count.type = add_text(e, e->types.count);
 	count.unit = add_text(e, "count");
-	weight.type = add_text(e, event);
+	weight.type = add_text(e, e->types.weight);
 	weight.unit = add_text(e, *info->unit ? info->unit : "count");
+	period.type = add_text(e, e->types.period);
+	period.unit = weight.unit;
 	header.n_sample_types = ARRAY_SIZE(types);
 	header.sample_types = types;
 	header.time_nanos = info->start_wall;
 	header.duration_nanos = info->end > info->start ? info->end - info->start : 0;
-	header.period_type = &weight;
+	/* Parca takes a profile for a gauge only if it has no duration. */
+	if (e->types.family == PPROF_HELD) {
+		header.time_nanos += header.duration_nanos;
+		header.duration_nanos = 0;
+	}
+	if (pprof_is_memory(e->types.family))
+		header.default_sample_type = weight.type;
+	header.period_type = &period;
 	header.period = timed && info->frequency ? SECOND / info->frequency : 1;
 	header.n_comments = 1;
 	header.comments = &comment;
@@ -375,6 +393,7 @@ static void *encode(const struct profile *profile, const struct export_options *
 			     .profile = profile,
 			     .naming = naming,
 			     .depth = depth,
+			     .types = pprof_types_of(profile, 0),
 			     .options = options ?: &defaults };
 
 	deflateInit2(&e.zlib, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, GZIP_MEMORY_LEVEL,

@@ -4,11 +4,11 @@
 #include "export/export.h"
 
 /*
- * The samples that `profile` holds, as a gzipped protocol buffer that the caller frees. The sample
- * types are samples/count and, for a CPU timer, cpu/nanoseconds; another event gives the second its
- * name. Samples carry their own labels, those of their contexts, and "process", "thread", "pid" and
- * "tid" where those are not empty or 0. `options` chooses the frames and labels the functions. With
- * NULL, names are bare, so that they are the same in every profile of a series.
+ * The samples of a profile of one event, as a gzipped protocol buffer that the caller frees. Its
+ * types are those of pprof_types_of(). Samples carry their own labels, those of their contexts, and
+ * "process", "thread", "pid" and "tid" where those are not empty or 0. `options` chooses the frames
+ * and labels the functions. With NULL, names are bare, so that they are the same in every profile
+ * of a series.
  */
 void *pprof_encode(const struct profile *profile, const struct export_options *options,
 		   size_t *size);
@@ -20,6 +20,3 @@ struct pprof_depth {
 
 /* The same for a reader that would otherwise cut deep stacks at their leaf. */
 void *pprof_encode_to_depth(const struct profile *profile, struct pprof_depth depth, size_t *size);
-
-/* The type of the profile's weights, in the characters of a metric's name. The caller frees it. */
-char *pprof_event_name(const struct profile *profile);

@@ -100,6 +100,9 @@ static struct sample_labels own_labels(json_t *entry)
 		if (!strcmp(key, "virtual_thread"))
 			sample_labels_add_number(&labels, SAMPLE_LABEL_VIRTUAL_THREAD,
 						 strtoull(bytes(value), NULL, 10));
+		else if (!strcmp(key, "bytes"))
+			sample_labels_add_number(&labels, SAMPLE_LABEL_BYTES,
+						 strtoull(bytes(value), NULL, 10));
 		else if (!strcmp(key, "trace_id"))
 			add_id(&labels, SAMPLE_LABEL_TRACE_ID, bytes(value));
 		else if (!strcmp(key, "span_id"))
