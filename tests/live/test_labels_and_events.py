@@ -187,8 +187,8 @@ def allocations(path: Path) -> Path:
 def test_a_diff_compares_the_same_event_of_both(requests: Recording, tmp_path: Path) -> None:
     other = allocations(tmp_path / "alloc.data")
     text = unspool("diff", requests.path, other, "--event", "alloc", "-n", "none").stdout
-    assert "In bytes, the total went from 81920.0 to 40960.0" in text
-    assert "from 40960.0 to 81920.0" in unspool("diff", other, requests.path, "-n", "none").stdout
+    assert "In KiB, the total went from 80.0 to 40.0" in text
+    assert "from 40.0 to 80.0" in unspool("diff", other, requests.path, "-n", "none").stdout
 
 
 def test_recordings_are_joined_by_one_event(requests: Recording, tmp_path: Path) -> None:

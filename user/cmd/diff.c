@@ -20,7 +20,7 @@ static const struct flag own_rows[] = {
 	{ 'o', "output", "FILE", VALUE_FILE,
 	  .help = "Write to this file instead of stdout. A name that ends in .html or .svg selects a flame graph." },
 	{ 'n', "normalize", "HOW", VALUE_CHOICE, .choices = bases,
-	  .help = "Choose what is compared (default: time). `time` compares amounts per second, "
+	  .help = "Choose what is compared (default: time, but none for leak). `time` compares amounts per second, "
 		  "`share` shares of each run's total, and `none` plain amounts, for two runs of the same work." },
 	{ OPTION_NOISE, "noise", .since = 2,
 	  .help = "Also list the changes that two runs of the same code could show, marked as noise." },
@@ -76,7 +76,7 @@ static int compare(struct viewing *viewing, const char *before, const char *afte
 static int run(const struct command *self, int argc, char **argv)
 {
 	CLEANUP(viewing_deinit) struct viewing viewing = VIEWING_INIT;
-	enum diff_basis basis = DIFF_PER_SECOND;
+	enum diff_basis basis = DIFF_USUAL;
 	const struct export_format *format;
 	bool with_noise = false;
 	int option;
@@ -102,7 +102,7 @@ static int run(const struct command *self, int argc, char **argv)
 COMMAND(diff, .summary = "Show what got hotter and colder between two recordings",
 	.usage = STRINGS("BEFORE AFTER [OPTIONS]"),
 	.description =
-		"Compares two recordings, and shows which functions take more time and which take "
-		"less. It needs no privileges.",
+		"Compares two recordings, and shows which functions take more time or memory and "
+		"which take less. It needs no privileges.",
 	.groups = GROUPS(&own_flags, &viewing_flags, &naming_flags, &frame_flags, &filter_flags),
 	.operands.kind = VALUE_FILE, .examples = examples, .order = 70, .run = run);

@@ -32,6 +32,8 @@ static const struct example examples[] = {
 	{ "Show the hottest functions in unspool.data", "unspool report" },
 	{ "Make a flame graph", "unspool report -o flame.html" },
 	{ "Show who calls malloc", "unspool report --reverse --match malloc" },
+	{ "Show the allocations of a recording with several events",
+	  "unspool report --event alloc" },
 	{ 0 },
 };
 
@@ -73,6 +75,7 @@ static int run(const struct command *self, int argc, char **argv)
 		}
 	}
 	format = viewing_format(&viewing);
+	viewing.takes_all_events = format->has_all_events && !stats;
 	viewing_check_output(self, viewing.path, stats ? export_format_named("json") : format);
 
 	return report(&viewing, optind < argc ? (const char *const *)argv + optind : &default_path,

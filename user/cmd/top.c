@@ -18,13 +18,13 @@ enum {
 };
 
 /* These are in the order of their enums. */
-static const char *const views[] = { "functions",  "processes", "threads",
-				     "containers", "flame",	NULL };
+static const char *const views[] = { "functions", "processes", "threads", "containers",
+				     "flame",	  "classes",   NULL };
 static const char *const orders[] = { "self", "total", "name", NULL };
 
 static const struct flag own_rows[] = {
 	{ OPTION_ONCE, "once",
-	  .help = "Print one table and exit. It samples for 3 seconds, or for a whole command. "
+	  .help = "Print one table for each event and exit. It samples for 3 seconds, or for a whole command. "
 		  "This is the default when there is no terminal." },
 	{ 'n', "rows", "N", .help = "Limit the rows of that table (default: 30)." },
 	{ OPTION_VIEW, "view", "VIEW", VALUE_CHOICE, .choices = views,
@@ -46,6 +46,8 @@ static const struct flag_group own_flags = { "Options", .flags = own_rows };
 static const struct example examples[] = {
 	{ "Watch the whole machine", "sudo unspool top" },
 	{ "Print one table of a process's hottest functions", "sudo unspool top --once -p 1234" },
+	{ "Watch what a process holds, and what keeps growing",
+	  "sudo unspool top -p 1234 -e leak" },
 	{ 0 },
 };
 
@@ -102,6 +104,8 @@ static int run(const struct command *self, int argc, char **argv)
 		command_misuse(
 			self,
 			"the flame view needs a terminal; `unspool record -o FILE.html` saves one");
+	if (options.view == TOP_CLASSES && !top_has_classes(&sampling))
+		command_misuse(self, "the view of classes needs -e alloc or -e exception");
 	if (options.once && !sampling.duration && scope.kind != SCOPE_COMMAND)
 		sampling.duration = DEFAULT_ONCE_DURATION;
 	status = top_run(&sampling, &options);
@@ -111,7 +115,7 @@ static int run(const struct command *self, int argc, char **argv)
 
 COMMAND(top, .summary = "Watch the hottest functions, live", .usage = STRINGS("[OPTIONS] [TARGET]"),
 	.description =
-		"Shows where time is going, in TARGET or else on the whole machine. Press ? in the "
+		"Shows where time or memory is going, in TARGET or else on the whole machine. Press ? in the "
 		"live view for its keys.",
 	.groups = GROUPS(&own_flags, &frame_flags, &target_flags, &sampling_flags,
 			 &unwinding_flags),

@@ -321,8 +321,23 @@ int viewing_read(const struct viewing *viewing, const char *const *paths, size_t
 			return log_failure(-EINVAL,
 					   "stdin is a terminal; pipe a recording into it");
 	}
+	if (viewing->takes_all_events && !viewing->event && count == 1)
+		return recording_read(paths[0], out);
 	return recording_read_joined(paths, count,
 				     (struct event_choice){ viewing->event, preferred_event }, out);
+}
+
+/* Fills one of `effects` for each event. */
+static void note_before_filter(struct filter_effect *effects, const struct filter *filter,
+			       const struct profile *profile)
+{
+	size_t count;
+	const struct profile_sample *samples = profile_samples(profile, &count);
+
+	for (u32 event = 0; event < profile_event_count(profile); event++)
+		effects[event] = (struct filter_effect){ filter, 0, measure_seconds(profile) };
+	for (size_t i = 0; i < count; i++)
+		effects[samples[i].event].samples_before++;
 }
 
 int viewing_narrow(struct viewing *viewing, const char *const *names,
@@ -335,9 +350,7 @@ int viewing_narrow(struct viewing *viewing, const char *const *names,
 	vec_for_each(key, &viewing->groups)
 		check_group(*key, profiles, count);
 	for (size_t i = 0; i < count; i++) {
-		viewing->effects[i] =
-			(struct filter_effect){ &viewing->filter, sample_count(profiles[i]),
-						measure_seconds(profiles[i]) };
+		note_before_filter(&viewing->effects[i], &viewing->filter, profiles[i]);
 		narrow(&viewing->filter, names[i], profiles[i]);
 	}
 	viewing->options.filtered = viewing->effects;

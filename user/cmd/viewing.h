@@ -9,9 +9,11 @@ struct viewing {
 	const char *path;		    /* of the output */
 	const struct export_format *format; /* NULL until viewing_format() */
 	const char *event;		    /* NULL for the first */
+	bool takes_all_events;		    /* of a single recording, unless `event` names one */
 	struct export_options options;
 	struct filter filter;
-	struct filter_effect effects[2]; /* on a report's profile, or on each of a diff's */
+	struct filter_effect
+		effects[PROFILE_EVENT_LIMIT]; /* on each event, or each run of a diff */
 	VEC(const char *) groups;
 };
 
@@ -69,7 +71,7 @@ const struct export_format *viewing_format_named(const struct command *self, con
 void viewing_check_output(const struct command *self, const char *path,
 			  const struct export_format *format);
 
-/* Reads one event of recordings as one run. `preferred_event` may be NULL. Logs failures. */
+/* Reads the chosen event of recordings as one run. `preferred_event` may be NULL. Logs failures. */
 int viewing_read(const struct viewing *viewing, const char *const *paths, size_t count,
 		 const char *preferred_event, struct profile **out);
 /* Filters one or two profiles, and says why if one ends up empty. Logs failures. */

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 
 #include "base/text.h"
+#include "export/classes.h"
 
 /* Goes from the leaf to the function's innermost frame, if the stack has one. */
 static bool find_hit(const struct annotation *annotation, u32 stack, struct hit *hit)
@@ -16,6 +17,12 @@ static bool find_hit(const struct annotation *annotation, u32 stack, struct hit 
 		u32 id = profile_stack_frame(profile, stack);
 		struct symbol frame = profile_frame(profile, id);
 
+		/* The function below a class made the object itself. */
+		if (frame_is_class(profile, id) &&
+		    naming_function(annotation->naming, id) != annotation->function_id) {
+			hit->callee = id;
+			continue;
+		}
 		if (!hit->frame && begins_instruction) {
 			hit->self = !hit->inner;
 			hit->inner = stack;
@@ -95,11 +102,9 @@ void annotation_print_shares(FILE *out, const struct annotation *annotation, u64
 
 void annotation_print_heading(FILE *out, const struct annotation *annotation)
 {
-	annotation_print_text(
-		out, "%s: %s%s%s, %.1f%% of the profile; %.1f%% of that in its own code",
-		annotation->label, measure_amount(annotation->measure, annotation->total).text,
-		annotation->measure == MEASURE_TIME ? "" : " ",
-		annotation->measure == MEASURE_TIME ? "" : measure_unit(annotation->profile),
-		percent((double)annotation->total, (double)annotation->of_profile),
-		percent((double)annotation->self, (double)annotation->total));
+	annotation_print_text(out, "%s: %s, %.1f%% of the profile; %.1f%% of that in its own code",
+			      annotation->label,
+			      measure_with_unit(annotation->profile, annotation->total).text,
+			      percent((double)annotation->total, (double)annotation->of_profile),
+			      percent((double)annotation->self, (double)annotation->total));
 }

@@ -1,5 +1,6 @@
 /* Says when the code that ran cannot tell exactly which line it was on. */
 #include "export/annotate.h"
+#include "export/classes.h"
 
 /* Smaller shares are not worth a note. */
 #define LEAST_PERCENT 1
@@ -42,7 +43,7 @@ static enum imprecision imprecision_of(const struct profile *profile, const stru
 	if (frame.language == LANGUAGE_RUBY &&
 	    profile_frame(profile, hit->callee).language != LANGUAGE_RUBY)
 		return YJIT_COMPILED;
-	if (!hit->self)
+	if (!hit->self || has_allocations_or_throws(profile))
 		return EXACT;
 	if (innermost.flags & SYMBOL_INLINING_UNSURE)
 		return HOTSPOT_SAFEPOINTS;

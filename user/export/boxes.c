@@ -89,7 +89,7 @@ static u64 add_box(struct layout *l, struct box box, const struct part *parts, s
 {
 	const struct calltree *tree = l->request->tree;
 	size_t first = below->parts.count;
-	u64 kinds[KIND_MARKER + 1] = { 0 };
+	u64 kinds[KIND_COUNT] = { 0 };
 
 	for (size_t i = 0; i < count; i++) {
 		enum frame_kind kind = calltree_node(tree, parts[i].node)->kind;

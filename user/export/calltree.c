@@ -1,5 +1,6 @@
 #include "export/calltree.h"
 
+#include "export/classes.h"
 #include "export/naming.h"
 #include "export/waits.h"
 
@@ -46,9 +47,16 @@ enum frame_kind frame_kind(const struct symbol *frame)
 	return KIND_NATIVE;
 }
 
+enum frame_kind frame_kind_in(const struct profile *profile, u32 frame)
+{
+	struct symbol symbol = profile_frame(profile, frame);
+
+	return frame_is_class(profile, frame) ? KIND_CLASS : frame_kind(&symbol);
+}
+
 const char *frame_kind_suffix(enum frame_kind kind)
 {
-	static const char *const suffixes[KIND_MARKER + 1] = {
+	static const char *const suffixes[KIND_COUNT] = {
 		[KIND_KERNEL] = "_[k]",	     [KIND_OPTIMIZED] = "_[j]", [KIND_BASELINE] = "_[1]",
 		[KIND_INTERPRETED] = "_[0]", [KIND_INLINED] = "_[i]",
 	};
@@ -136,7 +144,7 @@ static u32 name_of(struct builder *b, u32 frame)
 		const char *label = naming_label(b->naming, frame);
 		AUTO_FREE char *text = label ? frame_text(&symbol, label, b->options) : NULL;
 
-		memo->kind = frame_kind(&symbol);
+		memo->kind = frame_kind_in(b->tree->profile, frame);
 		memo->name = text ? pool_add_string(&b->tree->names, text) : NOT_SHOWN;
 	}
 	return memo->name;

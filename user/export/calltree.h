@@ -20,9 +20,13 @@ enum frame_kind {
 	KIND_INTERPRETED,
 	KIND_INLINED,
 	KIND_MARKER,
+	KIND_CLASS, /* export/classes.h */
+	KIND_COUNT
 };
 
+/* A symbol alone does not tell a class from a marker. */
 enum frame_kind frame_kind(const struct symbol *frame);
+enum frame_kind frame_kind_in(const struct profile *profile, u32 frame);
 /* What the option `kinds` appends to a name: "_[k]" and the like, or "". */
 const char *frame_kind_suffix(enum frame_kind kind);
 
@@ -66,6 +70,12 @@ static inline const struct call_node *calltree_node(const struct calltree *tree,
 static inline u32 calltree_parent(const struct calltree *tree, u32 node)
 {
 	return trie_parent(&tree->paths, node);
+}
+
+/* The node that a table credits with what ends in `node`: itself, or the caller of a class. */
+static inline u32 calltree_credited(const struct calltree *tree, u32 node)
+{
+	return calltree_node(tree, node)->kind == KIND_CLASS ? calltree_parent(tree, node) : node;
 }
 
 /* Node 0 has no name. */

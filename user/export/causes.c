@@ -62,8 +62,8 @@ static void tallies_subtract(struct tallies *from, const struct tallies *part)
 		struct tally *a = &from->runs[run];
 		const struct tally *b = &part->runs[run];
 
-		*a = (struct tally){ a->count - b->count, a->sum - b->sum,
-				     a->squares - b->squares };
+		*a = (struct tally){ a->count - b->count, a->sum - b->sum, a->squares - b->squares,
+				     a->variance - b->variance };
 		if (a->count <= 0)
 			*a = (struct tally){ 0 };
 	}

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "export/classes.h"
 
 /* Two runs of the same code differ by this factor in a function, however many samples they have. */
 #define USUAL_RATIO 1.1
@@ -13,6 +14,8 @@
 /* A wait that takes much of a run matters though it is the only one: a run holds this many parts.
  */
 #define PARTS_OF_A_RUN 60
+/* The same for a large block, among the bytes of a run. */
+#define PARTS_OF_ALL_BYTES 300
 /* No change in fewer samples than this passes the test, so they need no correction. */
 #define FEWEST_SAMPLES 5
 
@@ -21,6 +24,7 @@ static void tally_add(struct tally *sum, const struct tally *more)
 	sum->count += more->count;
 	sum->sum += more->sum;
 	sum->squares += more->squares;
+	sum->variance += more->variance;
 }
 
 void tallies_add(struct tallies *sum, const struct tallies *more)
@@ -34,8 +38,46 @@ static const struct tally *whole_run(const struct comparison *c, int run)
 	return &c->nodes[0].total.runs[run];
 }
 
+/* The part of a sample's weight that stands for other blocks. A large block has next to none. */
+static double unseen_bytes(const struct profile_sample *sample)
+{
+	return sample->weight -
+	       MIN(sample->weight, sample_labels_number(sample->labels, SAMPLE_LABEL_BYTES));
+}
+
+/* A recording does not hold --sample-bytes, but that is what a sample of a small block weighs. */
+static double estimate_sample_bytes(const struct profile *profile)
+{
+	size_t count;
+	const struct profile_sample *samples = profile_samples(profile, &count);
+	double unseen = 0, weighted = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		unseen += unseen_bytes(&samples[i]);
+		weighted += unseen_bytes(&samples[i]) * unseen_bytes(&samples[i]);
+	}
+	return unseen ? weighted / unseen : 0;
+}
+
+/*
+ * Chance decides which small blocks are sampled. It also decides how many blocks a run asks for,
+ * but one that is much of the run counts as several.
+ */
+static double variance_of_bytes(const struct profile_sample *sample, double all_bytes)
+{
+	return sample->weight *
+	       fmax(unseen_bytes(sample), fmin(sample->weight, all_bytes / PARTS_OF_ALL_BYTES));
+}
+
+static void add_self(struct comparison *c, int run, u32 node, const struct tally *tally)
+{
+	if (node)
+		tally_add(&c->functions[calltree_name_id(c->tree, node)].self.runs[run], tally);
+}
+
 /* `nodes` leads from the nodes of `tree` to the comparison's, or is NULL if they are the same. */
-static void add_run(struct comparison *c, int run, const struct calltree *tree, const u32 *nodes)
+static void add_run(struct comparison *c, int run, const struct calltree *tree, const u32 *nodes,
+		    double all_bytes)
 {
 	size_t count;
 	const struct profile_sample *samples = profile_samples(tree->profile, &count);
@@ -43,19 +85,25 @@ static void add_run(struct comparison *c, int run, const struct calltree *tree, 
 	for (size_t i = 0; i < count; i++) {
 		u32 node = nodes ? nodes[tree->sample_nodes[i]] : tree->sample_nodes[i];
 		double weight = measure_sample(tree->measure, &samples[i]);
-		struct tally tally = { 1, weight, weight * weight };
+		struct tally tally = { 1, weight, weight * weight,
+				       all_bytes ? variance_of_bytes(&samples[i], all_bytes) : 0 };
+		bool is_class = calltree_node(tree, tree->sample_nodes[i])->kind == KIND_CLASS;
 
 		tally_add(&c->nodes[node].total.runs[run], &tally);
-		if (node)
-			tally_add(&c->functions[calltree_name_id(c->tree, node)].self.runs[run],
-				  &tally);
+		add_self(c, run, node, &tally);
+		if (is_class)
+			add_self(c, run, calltree_parent(c->tree, node), &tally);
 	}
+	if (all_bytes)
+		c->sample_bytes[run] = estimate_sample_bytes(tree->profile);
 	for (u32 node = 1; node < calltree_size(tree); node++) {
 		u32 frame = calltree_node(tree, node)->frame;
 		u32 name = calltree_name_id(c->tree, nodes ? nodes[node] : node);
 
-		if (frame && !c->functions[name].symbol.name)
+		if (frame && !c->functions[name].symbol.name) {
 			c->functions[name].symbol = profile_frame(tree->profile, frame);
+			c->functions[name].is_class = frame_is_class(tree->profile, frame);
+		}
 	}
 }
 
@@ -114,6 +162,8 @@ static double typical_weight(const struct comparison *c, const struct tally *tal
 	double seconds = fmax(measure_seconds(c->diff->profiles[DIFF_BEFORE]),
 			      measure_seconds(c->diff->profiles[DIFF_AFTER]));
 
+	if (c->tree->measure == MEASURE_BYTES)
+		return mean ? tally->variance / tally->sum : 0;
 	if (c->tree->measure != MEASURE_TIME)
 		return mean + spread;
 	return fmin(fmin(mean, LONGEST_CHANCE_WAIT) + spread,
@@ -134,6 +184,8 @@ static double sampling_period(const struct comparison *c, int run)
 	const struct profile *profile = c->diff->profiles[run];
 	const struct tally *all = whole_run(c, run);
 
+	if (measure_of(profile) == MEASURE_BYTES)
+		return c->sample_bytes[run];
 	if (!profile_run(profile)->frequency || !all->count)
 		return 0;
 	return measure_of(profile) == MEASURE_TIME
@@ -176,16 +228,19 @@ struct comparison *comparison_create(const struct diff *diff, const struct expor
 	struct comparison *c = xcalloc(1, sizeof(*c));
 	struct calltree *trees[DIFF_RUNS];
 	AUTO_FREE u32 *grafted = NULL;
+	double all_bytes = 0;
 
 	calltree_create_pair(diff->profiles, options, trees);
+	for (int run = 0; run < DIFF_RUNS && trees[run]->measure == MEASURE_BYTES; run++)
+		all_bytes = fmax(all_bytes, calltree_node(trees[run], 0)->total);
 	c->diff = diff;
 	c->tree = trees[DIFF_AFTER];
 	grafted = calltree_graft(c->tree, trees[DIFF_BEFORE]);
 	c->function_count = pool_count(&c->tree->names);
 	c->functions = xcalloc(c->function_count + 1, sizeof(*c->functions));
 	c->nodes = xcalloc(calltree_size(c->tree), sizeof(*c->nodes));
-	add_run(c, DIFF_AFTER, c->tree, NULL);
-	add_run(c, DIFF_BEFORE, trees[DIFF_BEFORE], grafted);
+	add_run(c, DIFF_AFTER, c->tree, NULL, all_bytes);
+	add_run(c, DIFF_BEFORE, trees[DIFF_BEFORE], grafted, all_bytes);
 	calltree_destroy(trees[DIFF_BEFORE]);
 	add_up_callees(c);
 	estimate_noise(c);

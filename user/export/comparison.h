@@ -7,6 +7,7 @@
 /* Some samples of one run, in that run's measure. */
 struct tally {
 	double count, sum, squares;
+	double variance; /* of `sum`, if it is of bytes */
 };
 
 struct tallies {
@@ -16,6 +17,7 @@ struct tallies {
 struct compared_function {
 	struct tallies self, total;
 	struct symbol symbol; /* one of its frames; no name for a process, thread or label */
+	bool is_class;	      /* then its `self` counts for the function below it too */
 };
 
 struct compared_node {
@@ -30,6 +32,7 @@ struct comparison {
 	struct compared_function *functions; /* by the ids of the tree's names, so from 1 */
 	u32 function_count;
 	struct noise noise;
+	double sample_bytes[DIFF_RUNS]; /* the mean distance between samples of bytes, or 0 */
 };
 
 /* `diff` needs only its profiles, basis and scales. */

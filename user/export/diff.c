@@ -7,7 +7,11 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "export/comparison.h"
+#include "export/growth.h"
 #include "export/summary.h"
+
+/* Runs whose lengths differ by less than this factor leak about as much. */
+#define LIKE_LENGTH 1.1
 
 static double scale_of(const struct profile *profile, enum diff_basis basis)
 {
@@ -15,7 +19,7 @@ static double scale_of(const struct profile *profile, enum diff_basis basis)
 	enum measure measure = measure_of(profile);
 	double whole = measure == MEASURE_SAMPLES ? summary.samples : summary.weight;
 	double to_weight = whole ? summary.weight / whole : 0;
-	bool timed = measure != MEASURE_WEIGHT;
+	bool timed = measure == MEASURE_SAMPLES || measure == MEASURE_TIME;
 
 	if (basis == DIFF_SHARE)
 		return percent(1, whole);
@@ -24,15 +28,34 @@ static double scale_of(const struct profile *profile, enum diff_basis basis)
 	return whole ? to_weight * (timed ? 100.0 / SECOND : 1) / measure_seconds(profile) : 0;
 }
 
-static void name_unit(struct diff *diff, enum diff_basis basis)
+/* Changes the scales from bytes to a unit in which the larger total has two to five digits. */
+static const char *choose_byte_unit(struct diff *diff)
+{
+	double most = 0, size;
+	const char *unit;
+
+	for (int run = 0; run < DIFF_RUNS; run++) {
+		AUTO_SUMMARY struct summary summary = summary_of(diff->profiles[run]);
+
+		most = fmax(most, summary.weight * diff->scales[run]);
+	}
+	unit = measure_byte_unit(most, 10, &size);
+	for (int run = 0; run < DIFF_RUNS; run++)
+		diff->scales[run] /= size;
+	return unit;
+}
+
+static void choose_unit(struct diff *diff, enum diff_basis basis)
 {
 	const struct profile *profile = diff->profiles[DIFF_AFTER];
 	enum measure measure = measure_of(profile);
 	const char *unit = measure_unit(profile), *rate = "";
 
+	if (measure == MEASURE_BYTES && basis != DIFF_SHARE)
+		unit = choose_byte_unit(diff);
 	if (basis == DIFF_SHARE)
 		unit = "% of the run";
-	else if (measure == MEASURE_WEIGHT)
+	else if (measure == MEASURE_WEIGHT || measure == MEASURE_BYTES)
 		rate = basis == DIFF_PER_SECOND ? "/s" : "";
 	else if (basis == DIFF_ABSOLUTE)
 		unit = "ms";
@@ -54,6 +77,8 @@ int diff_prepare(struct diff *diff, enum diff_basis basis)
 			-EINVAL, "%s has the event %s and %s has %s; record both with the same -e",
 			diff->names[DIFF_BEFORE], profile_run(before)->event,
 			diff->names[DIFF_AFTER], profile_run(after)->event);
+	if (basis == DIFF_USUAL)
+		basis = has_growth(after) ? DIFF_ABSOLUTE : DIFF_PER_SECOND;
 	for (int run = 0; run < DIFF_RUNS; run++) {
 		diff->scales[run] = scale_of(diff->profiles[run], basis);
 		if (!isfinite(diff->scales[run]))
@@ -61,7 +86,7 @@ int diff_prepare(struct diff *diff, enum diff_basis basis)
 					   "the run in %s has no length; try --normalize share",
 					   diff->names[run]);
 	}
-	name_unit(diff, basis);
+	choose_unit(diff, basis);
 	diff->basis = basis;
 	return 0;
 }
@@ -82,10 +107,21 @@ static char *describe_run(const struct diff *diff, int run)
 	return text_sanitize(xformat("%s: %s", diff->names[run], line));
 }
 
+static const char *length_note(const struct diff *diff)
+{
+	double before = measure_seconds(diff->profiles[DIFF_BEFORE]);
+	double after = measure_seconds(diff->profiles[DIFF_AFTER]);
+
+	if (!has_growth(diff->profiles[DIFF_AFTER]) || diff->basis != DIFF_ABSOLUTE ||
+	    fmax(before, after) <= fmin(before, after) * LIKE_LENGTH)
+		return "";
+	return "\nA steady leak holds more in the longer run. `--normalize time` compares growth per second.";
+}
+
 char *diff_summary(const struct diff *diff)
 {
 	AUTO_FREE char *before = describe_run(diff, DIFF_BEFORE);
 	AUTO_FREE char *after = describe_run(diff, DIFF_AFTER);
 
-	return xformat("Before: %s\nAfter:  %s", before, after);
+	return xformat("Before: %s\nAfter:  %s%s", before, after, length_note(diff));
 }

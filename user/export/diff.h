@@ -8,6 +8,7 @@ enum diff_basis {
 	DIFF_PER_SECOND, /* of each run, so that their lengths and rates do not matter */
 	DIFF_SHARE,	 /* of each run's total */
 	DIFF_ABSOLUTE,
+	DIFF_USUAL, /* per second, but absolute for what `-e leak` holds */
 };
 
 enum {
@@ -22,7 +23,7 @@ struct diff {
 	bool with_noise; /* text: also lists the changes that are noise */
 	enum diff_basis basis;
 	double scales[DIFF_RUNS]; /* from a run's measure (export/measure.h) to `unit` */
-	char unit[48];		  /* "% of a CPU", "ms", "events/s" */
+	char unit[48];		  /* "% of a CPU", "ms", "MiB/s", "events/s" */
 	struct noise noise;	  /* in `unit` */
 };
 

@@ -2,13 +2,15 @@
 #include <math.h>
 
 #include "export/causes.h"
+#include "export/classes.h"
 
 struct sheet {
 	FILE *file;
 	const struct comparison *comparison;
 	double least; /* smaller changes get no row */
 	bool with_noise;
-	bool has_gone; /* a row has said "gone" */
+	bool speaks_of_heat; /* which does not suit bytes and throws */
+	bool has_gone;	     /* a row has said "gone" */
 };
 
 static bool is_noise(const struct sheet *sheet, const struct tallies *tallies)
@@ -44,13 +46,14 @@ static const char *name_of(const struct sheet *sheet, u32 function)
 	return pool_get(&sheet->comparison->tree->names, function);
 }
 
-static void print_headings(const struct sheet *sheet, const char *first, const char *last)
+static void print_headings(const struct sheet *sheet, const char *first, const char *fifth,
+			   const char *last)
 {
-	fprintf(sheet->file, "\n%10s %7s %10s %10s %13s  FUNCTION\n", first, "BY", "BEFORE",
-		"AFTER", last);
+	fprintf(sheet->file, "\n%10s %7s %10s %10s %13s  %s\n", first, "BY", "BEFORE", "AFTER",
+		fifth, last);
 }
 
-/* The first four columns are about `main`, and the fifth about `other`. */
+/* The first four columns are about `main`, and the fifth about `other`, which may be NULL. */
 static void print_row(struct sheet *sheet, u32 function, const struct tallies *main,
 		      const struct tallies *other)
 {
@@ -65,7 +68,8 @@ static void print_row(struct sheet *sheet, u32 function, const struct tallies *m
 			: relative_growth(c, main, &c->functions[function].total).text,
 		measure_figure(comparison_amount(c, main, DIFF_BEFORE), false).text,
 		measure_figure(comparison_amount(c, main, DIFF_AFTER), false).text,
-		measure_figure(comparison_growth(c, other), true).text, name_of(sheet, function));
+		other ? measure_figure(comparison_growth(c, other), true).text : "",
+		name_of(sheet, function));
 }
 
 static void print_causes(struct sheet *sheet)
@@ -74,7 +78,7 @@ static void print_causes(struct sheet *sheet)
 
 	if (causes.count) {
 		fputs("\nWhat changed, with its callees:", sheet->file);
-		print_headings(sheet, "CHANGE", "ITSELF");
+		print_headings(sheet, "CHANGE", "ITSELF", "FUNCTION");
 	}
 	vec_for_each(cause, &causes) {
 		const struct compared_function *function =
@@ -104,30 +108,69 @@ static int compare_changes(const void *left, const void *right, void *sheet)
 		       ?: strcmp(name_of(sheet, a), name_of(sheet, b));
 }
 
-/* `sign` is 1 for what got hotter, and -1 for what got colder. Returns how many it left out. */
-static size_t print_own_changes(struct sheet *sheet, int sign)
+typedef VEC(u32) row_list;
+
+/*
+ * Lists the functions or the classes that changed by themselves, the most first. `sign` is 1 for
+ * those that grew, -1 for those that shrank, or 0 for both. Returns how many it left out as noise.
+ */
+static size_t find_own_changes(struct sheet *sheet, int sign, bool of_classes, row_list *rows)
 {
 	const struct compared_function *functions = sheet->comparison->functions;
-	AUTO_VEC VEC(u32) rows = { 0 };
 	size_t left_out = 0;
 
 	for (u32 name = 1; name <= sheet->comparison->function_count; name++) {
-		if (!functions[name].symbol.name || sign * own_growth(sheet, name) < sheet->least)
+		double growth = own_growth(sheet, name);
+
+		if (!functions[name].symbol.name || functions[name].is_class != of_classes ||
+		    (sign ? sign * growth : fabs(growth)) < sheet->least)
 			continue;
 		if (sheet->with_noise || !is_noise(sheet, &functions[name].self))
-			vec_push(&rows, name);
+			vec_push(rows, name);
 		else
 			left_out++;
 	}
-	if (!rows.count) {
-		fprintf(sheet->file, "\nNo function got %s.\n", sign > 0 ? "hotter" : "colder");
-		return left_out;
-	}
-	qsort_r(rows.items, rows.count, sizeof(u32), compare_changes, sheet);
-	print_headings(sheet, sign > 0 ? "HOTTER" : "COLDER", "WITH CALLEES");
+	if (rows->count)
+		qsort_r(rows->items, rows->count, sizeof(u32), compare_changes, sheet);
+	return left_out;
+}
+
+static size_t print_own_changes(struct sheet *sheet, int sign)
+{
+	static const char *const headings[2][2] = { { "LESS", "MORE" }, { "COLDER", "HOTTER" } };
+	static const char *const verbs[2][2] = { { "has less", "has more" },
+						 { "got colder", "got hotter" } };
+	const struct compared_function *functions = sheet->comparison->functions;
+	AUTO_VEC row_list rows = { 0 };
+	size_t left_out = find_own_changes(sheet, sign, false, &rows);
+
+	if (rows.count)
+		print_headings(sheet, headings[sheet->speaks_of_heat][sign > 0], "WITH CALLEES",
+			       "FUNCTION");
+	else
+		fprintf(sheet->file, "\nNo function %s.\n", verbs[sheet->speaks_of_heat][sign > 0]);
 	vec_for_each(name, &rows)
 		print_row(sheet, *name, &functions[*name].self, &functions[*name].total);
 	return left_out;
+}
+
+static size_t print_class_changes(struct sheet *sheet)
+{
+	AUTO_VEC row_list rows = { 0 };
+	size_t left_out = find_own_changes(sheet, 0, true, &rows);
+
+	if (rows.count)
+		print_headings(sheet, "CHANGE", "", "CLASS");
+	vec_for_each(name, &rows)
+		print_row(sheet, *name, &sheet->comparison->functions[*name].self, NULL);
+	return left_out;
+}
+
+static const char *way_to_more_samples(const struct profile *profile)
+{
+	if (measures_event(profile, "malloc") || measures_event(profile, "leak"))
+		return "a longer run or a lower --sample-bytes";
+	return has_allocations_or_throws(profile) ? "a longer run" : "a longer run or a higher -F";
 }
 
 /* What has 3 samples on average has none in one run of 20, so a run cannot rule that much out. */
@@ -167,6 +210,7 @@ void diff_write_text(FILE *file, const struct diff *diff, const struct export_op
 		.comparison = comparison,
 		.least = fmax(fmax(before, after) * options->min_percent / 100, 1e-9),
 		.with_noise = diff->with_noise,
+		.speaks_of_heat = !has_allocations_or_throws(diff->profiles[DIFF_AFTER]),
 	};
 	size_t left_out;
 
@@ -176,11 +220,13 @@ void diff_write_text(FILE *file, const struct diff *diff, const struct export_op
 	print_causes(&sheet);
 	left_out = print_own_changes(&sheet, 1);
 	left_out += print_own_changes(&sheet, -1);
+	left_out += print_class_changes(&sheet);
 	if (sheet.has_gone)
 		explain_gone(&sheet);
 	if (left_out)
 		fprintf(file,
 			"\nLeft out: %zu change%s that two runs of the same code could show too. "
-			"--noise lists them;\na longer run or a higher -F tells more of them apart.\n",
-			left_out, left_out == 1 ? "" : "s");
+			"--noise lists them;\n%s tells more of them apart.\n",
+			left_out, left_out == 1 ? "" : "s",
+			way_to_more_samples(diff->profiles[DIFF_AFTER]));
 }

@@ -6,16 +6,16 @@
 #include "export/destination.h"
 
 static const struct export_format formats[] = {
-	{ "text", "text", false, export_text },
-	{ "folded", "folded stacks", false, export_folded },
-	{ "html", "a web page", false, export_html },
-	{ "svg", "an SVG picture", false, export_svg },
-	{ "pprof", "a gzipped pprof profile", true, export_pprof },
-	{ "jfr", "a JFR file", true, export_jfr },
-	{ "speedscope", "a speedscope profile", false, export_speedscope },
-	{ "firefox", "a Firefox profile", false, export_firefox },
-	{ "json", "JSON", false, export_json },
-	{ "json-tables", "JSON with tables", false, export_json_tables },
+	{ "text", "text", false, export_text, false },
+	{ "folded", "folded stacks", false, export_folded, false },
+	{ "html", "a web page", false, export_html, true },
+	{ "svg", "an SVG picture", false, export_svg, false },
+	{ "pprof", "a gzipped pprof profile", true, export_pprof, false },
+	{ "jfr", "a JFR file", true, export_jfr, false },
+	{ "speedscope", "a speedscope profile", false, export_speedscope, false },
+	{ "firefox", "a Firefox profile", false, export_firefox, false },
+	{ "json", "JSON", false, export_json, false },
+	{ "json-tables", "JSON with tables", false, export_json_tables, false },
 };
 
 const struct export_format *export_format_at(size_t index)

@@ -32,7 +32,7 @@ struct export_options {
 	enum function_order sort; /* text and JSON: of the table of functions */
 	double min_percent;	  /* text: leaves out what is smaller */
 	const char *title;	  /* flame graphs: NULL for the profile's target */
-	/* Flame graphs: what the filter did to the profile, or to each of a diff's; or NULL. */
+	/* Flame graphs: what the filter did to each event, or to each run of a diff; or NULL. */
 	const struct filter_effect *filtered;
 };
 
@@ -50,6 +50,7 @@ struct export_format {
 	const char *description; /* for a message: "a web page" */
 	bool binary;
 	export_function *write;
+	bool has_all_events; /* the others are given a profile that has one event */
 };
 
 /* Each format in turn, and NULL after the last. */

@@ -4,6 +4,7 @@
  */
 #include "base/clock.h"
 #include "export/calltree.h"
+#include "export/classes.h"
 #include "export/json_stream.h"
 #include "export/naming.h"
 #include "export/stack_table.h"
@@ -14,10 +15,10 @@
 #define GECKO_VERSION 24
 
 /* By enum frame_kind. The profiler needs a grey one for its default. */
-static const char *const categories[KIND_MARKER + 1][2] = {
+static const char *const categories[KIND_COUNT][2] = {
 	{ "Other", "grey" },	    { "Native", "red" },	{ "Kernel", "orange" },
 	{ "Compiled", "green" },    { "First tier", "yellow" }, { "Interpreted", "blue" },
-	{ "Inlined", "lightblue" }, { "Marker", "purple" },
+	{ "Inlined", "lightblue" }, { "Marker", "purple" },	{ "Class", "brown" },
 };
 
 struct function {
@@ -63,7 +64,7 @@ static u32 add_frame(struct writer *w, const struct naming *naming, u32 id)
 	function.managed = language_is_managed(symbol.language);
 	frame.function = pool_add(&w->functions, &function, sizeof(function));
 	frame.line = symbol.line;
-	frame.category = frame_kind(&symbol);
+	frame.category = frame_kind_in(w->profile, id);
 	return pool_add(&w->frames, &frame, sizeof(frame));
 }
 
@@ -231,6 +232,12 @@ static void put_milliseconds(struct json_stream *out, u64 nanoseconds, int decim
 
 static void put_samples(struct json_stream *out, struct writer *w, const sample_list *samples)
 {
+	static const char *const weight_types[] = {
+		[MEASURE_SAMPLES] = "samples",
+		[MEASURE_TIME] = "tracing-ms",
+		[MEASURE_BYTES] = "bytes",
+		[MEASURE_WEIGHT] = "samples",
+	};
 	enum measure measure = measure_of(w->profile);
 	u64 start = profile_run(w->profile)->start;
 	AUTO_VEC VEC(u32) stacks = { 0 };
@@ -240,7 +247,7 @@ static void put_samples(struct json_stream *out, struct writer *w, const sample_
 	stack_table_use(&w->stacks, stacks.items, stacks.count);
 	begin_table(out, "samples", samples->count);
 	stream_raw(out, ",\"weightType\":");
-	stream_string(out, measure == MEASURE_TIME ? "tracing-ms" : "samples");
+	stream_string(out, weight_types[measure]);
 	COLUMN(out, "stack", &stacks, stream_index(out, *row));
 	COLUMN(out, "time", samples, put_milliseconds(out, MAX((*row)->time, start) - start, 3));
 	if (measure == MEASURE_TIME)
@@ -283,7 +290,7 @@ static json_t *meta_json(const struct profile *profile)
 	const struct profile_info *info = profile_run(profile);
 	json_t *list = json_array();
 
-	for (size_t i = 0; i < ARRAY_SIZE(categories); i++)
+	for (size_t i = 0; i < (has_allocations_or_throws(profile) ? KIND_COUNT : KIND_CLASS); i++)
 		json_array_append_new(list,
 				      json_pack("{ss ss s[s]}", "name", categories[i][0], "color",
 						categories[i][1], "subcategories", "Other"));

@@ -1,5 +1,7 @@
 #include "export/functions.h"
 
+#include "export/classes.h"
+
 struct tally {
 	u64 self, total;
 	u32 hottest;   /* node */
@@ -58,7 +60,10 @@ function_list functions_of(const struct calltree *tree)
 			tally->total += call->total;
 		}
 		vec_push(&path, name);
-		tally->self += call->self;
+		if (call->kind != KIND_CLASS)
+			tally->self += call->self;
+		else if (depth > 1)
+			tallies[path.items[depth - 2]].self += call->self;
 		if (!tally->hottest || is_hotter(call, calltree_node(tree, tally->hottest)))
 			tally->hottest = node;
 	}
@@ -81,6 +86,7 @@ struct amount frame_description(const struct profile *profile, u32 frame)
 	struct amount description;
 
 	snprintf(description.text, sizeof(description.text), "%s%s%s",
-		 language_name(symbol.language), *how ? " " : "", how);
+		 frame_is_class(profile, frame) ? "class" : language_name(symbol.language),
+		 *how ? " " : "", how);
 	return description;
 }

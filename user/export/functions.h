@@ -12,11 +12,11 @@ struct function {
 
 typedef VEC(struct function) function_list;
 
-/* By `self`, then `total`, the greatest first. */
+/* By `self`, then `total`, the greatest first. A class is listed too, with a `self` of 0. */
 function_list functions_of(const struct calltree *tree);
 
 /* The greatest comes first, or the first in the alphabet. */
 void functions_sort(function_list *functions, enum function_order order);
 
-/* "native", "kernel", "java optimized", "java inlined" and so on. */
+/* "native", "kernel", "java optimized", "java inlined", "class" and so on. */
 struct amount frame_description(const struct profile *profile, u32 frame);

@@ -1,5 +1,5 @@
 /*
- * The flame graph: one page with its style, its script and the call tree. See flamegraph/.
+ * The flame graph: one page with its style, its script and each event's call tree. See flamegraph/.
  *
  * The page's tree has every layer, and a node for each tier of a function. The script folds hidden
  * layers and merges tiers, so it knows each sample's true tier under any zoom and range.
@@ -8,6 +8,7 @@
 #include "export/calltree.h"
 #include "export/diff.h"
 #include "export/filter_note.h"
+#include "export/growth.h"
 #include "export/summary.h"
 
 #define MOST_SLOTS 400
@@ -19,7 +20,7 @@ EMBED_FILES(flamegraph_body, PART("page.html"));
 EMBED_FILES(flamegraph_style, PART("page.css"));
 // clang-format off
 EMBED_FILES(flamegraph_script,
-	    PART("profile.js") PART("boxes.js") PART("places.js") PART("totals.js") PART("search.js")
+	    PART("events.js") PART("profile.js") PART("boxes.js") PART("places.js") PART("totals.js") PART("search.js")
 	    PART("change.js") PART("wording.js") PART("colours.js") PART("graph.js") PART("cursor.js")
 	    PART("timeline.js") PART("table.js") PART("stepping.js") PART("address.js") PART("main.js"));
 // clang-format on
@@ -210,24 +211,34 @@ static int put_json(const char *text, size_t size, void *file)
 	return 0;
 }
 
-static void write_page(FILE *file, struct page *page)
+static void put_head(FILE *file)
 {
-	page->starts = sort_entries(page);
-	json_object_update_new(page->meta,
-			       json_pack("{sI sI}", "nodes", (json_int_t)calltree_size(page->tree),
-					 "entries", (json_int_t)page->entries.count));
 	fprintf(file,
 		"<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
 		"<meta name=\"viewport\" content=\"width=device-width\">\n"
 		"<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
 		"script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
-		"<title>unspool</title>\n<style>\n%s</style>\n%s"
-		"<script id=\"meta\" type=\"application/json\">",
+		"<title>unspool</title>\n<style>\n%s</style>\n%s",
 		flamegraph_style, flamegraph_body);
+}
+
+/* The elements are "meta" and "tree" for the first event, then "meta1" and "tree1", and so on. */
+static void put_data(FILE *file, struct page *page, u32 event)
+{
+	page->starts = sort_entries(page);
+	json_object_update_new(page->meta,
+			       json_pack("{sI sI}", "nodes", (json_int_t)calltree_size(page->tree),
+					 "entries", (json_int_t)page->entries.count));
+	fprintf(file, "<script id=\"meta%.0u\" type=\"application/json\">", event);
 	json_dump_callback(page->meta, put_json, file, JSON_COMPACT);
-	fputs("</script>\n<script id=\"tree\" type=\"text/plain\">", file);
+	fprintf(file, "</script>\n<script id=\"tree%.0u\" type=\"text/plain\">", event);
 	put_tree(file, page);
-	fprintf(file, "</script>\n<script>\n%s</script>\n</html>\n", flamegraph_script);
+	fputs("</script>\n", file);
+}
+
+static void put_script(FILE *file)
+{
+	fprintf(file, "<script>\n%s</script>\n</html>\n", flamegraph_script);
 }
 
 /* "empty" has what the page says in place of a graph, for each of the profiles. */
@@ -279,7 +290,9 @@ static void add_timeline(struct page *page)
 					 "start", effect ? (double)effect->filter->from : 0.0));
 }
 
-void export_html(FILE *file, const struct profile *profile, const struct export_options *options)
+/* `profile` has only that event. */
+static void put_event(FILE *file, const struct profile *profile,
+		      const struct export_options *options, u32 event)
 {
 	const struct profile_info *info = profile_run(profile);
 	struct export_options for_tree = tree_options(options);
@@ -293,7 +306,55 @@ void export_html(FILE *file, const struct profile *profile, const struct export_
 	add_notes(&page, &profile, 1);
 	describe_nodes(&page, tree, calltree_size(tree), NULL);
 	add_timeline(&page);
-	write_page(file, &page);
+	if (has_growth(profile))
+		json_object_set_new(page.meta, "held", json_true());
+	put_data(file, &page, event);
+}
+
+static struct profile *copy_event(const struct profile *profile, u32 event)
+{
+	struct profile *copy = profile_create();
+	AUTO(profile_copier) struct profile_copier *copier = profile_copier_create(copy, profile);
+	size_t count;
+	const struct profile_sample *samples = profile_samples(profile, &count);
+
+	*profile_info(copy) = *profile_run(profile);
+	for (size_t i = 0; i < count; i++) {
+		if (samples[i].event == event) {
+			struct profile_sample sample = profile_copy_sample(copier, &samples[i]);
+
+			profile_add_sample(copy, &sample);
+		}
+	}
+	profile_keep_event(copy, event);
+	return copy;
+}
+
+static void put_events(FILE *file, const struct profile *profile, struct export_options options)
+{
+	json_auto_t *names = json_array();
+
+	for (u32 event = 0; event < profile_event_count(profile); event++) {
+		AUTO(profile) struct profile *copy = copy_event(profile, event);
+
+		json_array_append_new(names, json_text(profile_run(copy)->event));
+		put_event(file, copy, &options, event);
+		if (options.filtered)
+			options.filtered++;
+	}
+	fputs("<script id=\"event-names\" type=\"application/json\">", file);
+	json_dump_callback(names, put_json, file, JSON_COMPACT);
+	fputs("</script>\n", file);
+}
+
+void export_html(FILE *file, const struct profile *profile, const struct export_options *options)
+{
+	put_head(file);
+	if (profile_event_count(profile) > 1)
+		put_events(file, profile, *options);
+	else
+		put_event(file, profile, options, 0);
+	put_script(file);
 }
 
 static void add_comparison(struct page *page, const struct diff *diff)
@@ -333,5 +394,7 @@ void diff_write_html(FILE *file, const struct diff *diff, const struct export_op
 		add_weight(&page, grafted[node], DIFF_BEFORE, calltree_node(before, node)->self);
 	for (u32 node = 0; node < calltree_size(after); node++)
 		add_weight(&page, node, DIFF_AFTER, calltree_node(after, node)->self);
-	write_page(file, &page);
+	put_head(file);
+	put_data(file, &page, 0);
+	put_script(file);
 }

@@ -1,5 +1,6 @@
 /* A profile as a JDK Flight Recorder file, with an event for each sample. */
 #include "base/clock.h"
+#include "export/classes.h"
 #include "export/jfr_format.h"
 #include "export/measure.h"
 #include "export/naming.h"
@@ -204,6 +205,41 @@ static u32 use_method(struct writer *w, u32 function)
 	return function;
 }
 
+/* "long[][]" becomes "[[J", and "java.lang.String" "java/lang/String". The caller frees it. */
+static char *class_descriptor(const char *name)
+{
+	static const char *const primitives[] = { "Zboolean", "Bbyte", "Cchar",	 "Sshort",
+						  "Iint",     "Jlong", "Ffloat", "Ddouble" };
+	size_t length = strlen(name), depth = 0;
+	AUTO_FREE char *element = NULL;
+	AUTO_FREE char *brackets = xcalloc(length + 1, 1);
+
+	for (; length > 2 && starts_with(name + length - 2, "[]"); length -= 2)
+		brackets[depth++] = '[';
+	/* Readers would take Go's "[]uint8" for a damaged descriptor. */
+	element = xformat("%s%.*s", *name == '[' ? "type " : "", (int)length, name);
+	for (char *at = element; (at = strchr(at, '.'));)
+		*at = '/';
+	for (size_t i = 0; depth && i < ARRAY_SIZE(primitives); i++) {
+		if (strcmp(element, primitives[i] + 1) == 0)
+			return xformat("%s%c", brackets, *primitives[i]);
+	}
+	return depth ? xformat("%sL%s;", brackets, element) : TAKE(element);
+}
+
+/* The class in which a stack ends. Readers want one for every allocation and throw. */
+static u32 use_class_of(struct writer *w, u32 stack)
+{
+	u32 leaf = profile_stack_frame(w->profile, stack);
+	bool is_native = measures_event(w->profile, "malloc") || measures_event(w->profile, "leak");
+	AUTO_FREE char *descriptor = NULL;
+
+	if (!stack || !frame_is_class(w->profile, leaf))
+		return use_class(w, is_native ? "native memory" : "unknown class");
+	descriptor = class_descriptor(profile_frame(w->profile, leaf).name);
+	return use_class(w, descriptor);
+}
+
 static const struct frame *frame_at(const struct writer *w, u32 node)
 {
 	return pool_get(&w->frames, trie_item(&w->stacks, node));
@@ -263,6 +299,9 @@ static u32 use_thread(struct writer *w, u32 track)
 
 static enum jfr_type event_type(const struct profile *profile)
 {
+	if (has_allocations_or_throws(profile))
+		return measure_of(profile) == MEASURE_BYTES ? JFR_ALLOCATION_SAMPLE
+							    : JFR_EXCEPTION_THROW;
 	switch (measure_of(profile)) {
 	case MEASURE_SAMPLES:
 		return JFR_EXECUTION_SAMPLE;
@@ -285,13 +324,20 @@ static void put_sample(struct writer *w, enum jfr_type type, const struct profil
 {
 	u64 start = ticks_at(w, sample->time);
 	u32 thread = use_thread(w, w->tracks.of_context[sample->context]);
-	u32 stack = use_stack(w, sample->stack);
+	u32 stack = use_stack(w, stack_without_class(w->profile, sample->stack));
+	const u64 no_duration = 0, no_message = 0;
 
 	if (type == JFR_EXECUTION_SAMPLE)
 		JFR_PUT(&w->fields, start, thread, stack,
 			use_text(w, JFR_THREAD_STATE, STATE_RUNNABLE, "STATE_RUNNABLE"));
 	else if (type == JFR_COUNT)
 		JFR_PUT(&w->fields, start, thread, stack, sample->weight);
+	else if (type == JFR_ALLOCATION_SAMPLE)
+		JFR_PUT(&w->fields, start, thread, stack, use_class_of(w, sample->stack),
+			sample->weight);
+	else if (type == JFR_EXCEPTION_THROW)
+		JFR_PUT(&w->fields, start, no_duration, thread, stack, no_message,
+			use_class_of(w, sample->stack));
 	else
 		JFR_PUT(&w->fields, start, sample->weight, thread, stack);
 	jfr_put_record(&w->chunk.events, type, &w->fields);
@@ -346,6 +392,7 @@ static void write_chunks(struct writer *w, FILE *file)
 	enum jfr_type type = event_type(w->profile);
 
 	w->chunk.run_start = profile_run(w->profile)->start_wall;
+	w->chunk.has_allocations_or_throws = has_allocations_or_throws(w->profile);
 	begin_chunk(w, 0);
 	put_run(w);
 	vec_for_each(sample, &w->tracks.samples) {

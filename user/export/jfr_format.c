@@ -102,7 +102,7 @@ void jfr_write_chunk(FILE *file, struct jfr_chunk *chunk)
 	header.pools_offset = htobe64(sizeof(header) + body->count);
 	put_pools(body, chunk);
 	header.metadata_offset = htobe64(sizeof(header) + body->count);
-	jfr_put_metadata(body);
+	jfr_put_metadata(body, chunk->has_allocations_or_throws ? JFR_TYPE_COUNT : JFR_DATA_AMOUNT);
 	header.size = htobe64(sizeof(header) + body->count);
 	fwrite(&header, sizeof(header), 1, file);
 	fwrite(body->items, 1, body->count, file);

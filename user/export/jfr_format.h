@@ -51,6 +51,11 @@ enum jfr_type {
 	JFR_COUNT,
 	JFR_RUN,
 	JFR_LOCK_WAIT,
+
+	/* These are declared only in a file of allocations or throws. */
+	JFR_DATA_AMOUNT,
+	JFR_ALLOCATION_SAMPLE,
+	JFR_EXCEPTION_THROW,
 	JFR_TYPE_COUNT,
 };
 
@@ -75,6 +80,7 @@ void jfr_put_record(jfr_bytes *out, enum jfr_type type, jfr_bytes *fields);
 struct jfr_chunk {
 	u64 run_start; /* in nanoseconds since 1970 */
 	u64 start, end;
+	bool has_allocations_or_throws;
 	jfr_bytes events;
 	/* The entries of each type's pool, which are a key and the fields, and their number. */
 	jfr_bytes pools[JFR_TYPE_COUNT];
@@ -86,5 +92,5 @@ jfr_bytes *jfr_add_constant(struct jfr_chunk *chunk, enum jfr_type type, u64 key
 /* Writes the chunk with its header and metadata, and frees its events and pools. */
 void jfr_write_chunk(FILE *file, struct jfr_chunk *chunk);
 
-/* Appends the record that declares every type. */
-void jfr_put_metadata(jfr_bytes *out);
+/* Appends the record that declares the types before `end`. */
+void jfr_put_metadata(jfr_bytes *out, enum jfr_type end);

@@ -20,7 +20,7 @@ struct field {
 	const char *name, *label;
 	enum jfr_type type;
 	enum storage storage;
-	enum jfr_type ticks; /* JFR_TIMESTAMP or JFR_TIMESPAN, for a number of ticks */
+	enum jfr_type unit; /* JFR_TIMESTAMP or JFR_TIMESPAN for ticks, JFR_DATA_AMOUNT for bytes */
 };
 
 struct type {
@@ -118,6 +118,17 @@ static const struct type types[JFR_TYPE_COUNT] = {
 		FIELD("lost", "Lost Samples", JFR_LONG) } },
 	[JFR_LOCK_WAIT] = { .name = "unspool.LockWait", "Wait for a Lock", EVENT, {
 		START_TIME, DURATION, EVENT_THREAD, STACK_TRACE } },
+
+	[JFR_DATA_AMOUNT] = { .name = "jdk.jfr.DataAmount", "Data Amount", ANNOTATION, {
+		FIELD("value", NULL, JFR_STRING) } },
+	[JFR_ALLOCATION_SAMPLE] = { .name = "jdk.ObjectAllocationSample", "Allocation Sample", EVENT, {
+		START_TIME, EVENT_THREAD, STACK_TRACE,
+		FIELD("objectClass", "Class", JFR_CLASS, POOLED),
+		FIELD("weight", "Weight", JFR_LONG, IN_PLACE, JFR_DATA_AMOUNT) } },
+	[JFR_EXCEPTION_THROW] = { .name = "jdk.JavaExceptionThrow", "Throw", EVENT, {
+		START_TIME, DURATION, EVENT_THREAD, STACK_TRACE,
+		FIELD("message", "Message", JFR_STRING),
+		FIELD("thrownClass", "Class", JFR_CLASS, POOLED) } },
 };
 // clang-format on
 
@@ -170,20 +181,22 @@ static void put_field(struct tree *tree, const struct field *field)
 {
 	AUTO_FREE char *id = xformat("%d", field->type);
 
-	ELEMENT(tree, "field", !!field->label + !!field->ticks, { "name", field->name },
+	ELEMENT(tree, "field", !!field->label + !!field->unit, { "name", field->name },
 		{ "class", id }, { "constantPool", field->storage == POOLED ? "true" : NULL },
 		{ "dimension", field->storage == ARRAY ? "1" : NULL });
 	if (field->label)
 		put_annotation(tree, JFR_LABEL, "value", field->label);
-	if (field->ticks)
-		put_annotation(tree, field->ticks, "value", "TICKS");
+	if (field->unit)
+		put_annotation(tree, field->unit, "value",
+			       field->unit == JFR_DATA_AMOUNT ? "BYTES" : "TICKS");
 }
 
 static void put_type(struct tree *tree, enum jfr_type number)
 {
 	const struct type *type = &types[number];
 	bool is_event = type->super && strcmp(type->super, EVENT) == 0;
-	bool is_unit = number == JFR_TIMESTAMP || number == JFR_TIMESPAN;
+	bool is_unit =
+		number == JFR_TIMESTAMP || number == JFR_TIMESPAN || number == JFR_DATA_AMOUNT;
 	AUTO_FREE char *id = xformat("%d", number);
 	u32 fields = 0;
 
@@ -202,15 +215,15 @@ static void put_type(struct tree *tree, enum jfr_type number)
 		put_annotation(tree, JFR_CONTENT_TYPE, "value", NULL);
 }
 
-void jfr_put_metadata(jfr_bytes *out)
+void jfr_put_metadata(jfr_bytes *out, enum jfr_type end)
 {
 	const u64 start = 0, duration = 0, version = 1;
 	AUTO_VEC jfr_bytes fields = { 0 };
 	struct tree tree = { 0 };
 
 	ELEMENT(&tree, "root", 2, { NULL, NULL });
-	ELEMENT(&tree, "metadata", JFR_TYPE_COUNT - JFR_BOOLEAN, { NULL, NULL });
-	for (int type = JFR_BOOLEAN; type < JFR_TYPE_COUNT; type++)
+	ELEMENT(&tree, "metadata", end - JFR_BOOLEAN, { NULL, NULL });
+	for (enum jfr_type type = JFR_BOOLEAN; type < end; type++)
 		put_type(&tree, type);
 	ELEMENT(&tree, "region", 0, { "locale", "en_US" }, { "gmtOffset", "0" });
 

@@ -2,6 +2,7 @@
  * The reports for programs: the counts, the functions, and the total of each stack in each context.
  * `json` spells out the thread and the frames of every total. `json-tables` lists them once.
  */
+#include "export/classes.h"
 #include "export/functions.h"
 #include "export/json_stream.h"
 #include "export/naming.h"
@@ -32,7 +33,7 @@ static void put_unless_empty(struct json_stream *out, const char *key, const cha
 
 /* Opens the object of a function or a frame, and writes the members that both have. */
 static void describe(struct json_stream *out, const char *name, const char *label,
-		     const struct symbol *frame)
+		     const struct symbol *frame, bool is_class)
 {
 	stream_raw(out, "{\"name\":");
 	stream_string(out, name);
@@ -44,24 +45,28 @@ static void describe(struct json_stream *out, const char *name, const char *labe
 	put_unless_empty(out, "file", frame->file);
 	if (frame->first_line)
 		put_number(out, "first_line", frame->first_line);
+	if (is_class)
+		stream_raw(out, ",\"class\":true");
 }
 
-static void put_frame(struct json_stream *out, const struct symbol *frame, const char *label,
-		      const struct export_options *options)
+static void put_frame(struct json_stream *out, const struct profile *profile, u32 id,
+		      const char *label, const struct export_options *options)
 {
-	const char *shown = *frame->name ? label : "";
+	struct symbol frame = profile_frame(profile, id);
+	const char *shown = *frame.name ? label : "";
 	char address[32];
 
-	describe(out, options->qualified ? shown : frame->name, shown, frame);
-	if (frame->line)
-		put_number(out, "line", frame->line);
-	if (frame->address) { /* as text, since many readers hold numbers in 53 bits */
-		snprintf(address, sizeof(address), "0x%llx", frame->address);
+	describe(out, options->qualified ? shown : frame.name, shown, &frame,
+		 frame_is_class(profile, id));
+	if (frame.line)
+		put_number(out, "line", frame.line);
+	if (frame.address) { /* as text, since many readers hold numbers in 53 bits */
+		snprintf(address, sizeof(address), "0x%llx", frame.address);
 		put_unless_empty(out, "address", address);
 	}
-	if (frame->flags & SYMBOL_INLINED)
+	if (frame.flags & SYMBOL_INLINED)
 		stream_raw(out, ",\"inlined\":true");
-	if (frame->flags & SYMBOL_HIDDEN)
+	if (frame.flags & SYMBOL_HIDDEN)
 		stream_raw(out, ",\"hidden\":true");
 	stream_raw(out, "}");
 }
@@ -80,7 +85,8 @@ static void put_functions(struct json_stream *out, const struct profile *profile
 		bool is_shaped = options->qualified || options->lines || options->kinds;
 
 		stream_line(out, function - functions.items);
-		describe(out, is_shaped ? function->name : bare, function->name, &frame);
+		describe(out, is_shaped ? function->name : bare, function->name, &frame,
+			 frame_is_class(profile, function->frame));
 		put_number(out, "self", function->self);
 		put_number(out, "total", function->total);
 		stream_raw(out, "}");
@@ -151,10 +157,8 @@ static void frame_texts_init(struct frame_texts *texts, const struct profile *pr
 		abort();
 	texts->ends = xcalloc(profile_frame_count(profile) + 1, sizeof(size_t));
 	for (u32 id = 1; id <= profile_frame_count(profile); id++) {
-		struct symbol frame = profile_frame(profile, id);
-
 		if (naming_function(naming, id))
-			put_frame(&out, &frame, naming_label(naming, id), options);
+			put_frame(&out, profile, id, naming_label(naming, id), options);
 		stream_flush(&out);
 		if (fflush(file) || ferror(file)) /* out of memory */
 			abort();
@@ -288,10 +292,9 @@ static void put_frame_table(struct json_stream *out, const struct tables *tables
 	stream_raw(out, ",\n\"frames\":[");
 	for (size_t i = 0; i < tables->stacks.frames.ids.count; i++) {
 		u32 id = tables->stacks.frames.ids.items[i];
-		struct symbol frame = profile_frame(tables->profile, id);
 
 		stream_line(out, i);
-		put_frame(out, &frame, naming_label(tables->naming, id), options);
+		put_frame(out, tables->profile, id, naming_label(tables->naming, id), options);
 	}
 	stream_raw(out, "]");
 }

@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "export/classes.h"
 #include "export/naming.h"
 #include "export/origin.h"
 #include "export/place.h"
@@ -13,9 +14,11 @@
 
 /* Frames of a stack; each is 0 if it has none. */
 struct landmarks {
-	u32 managed; /* the innermost managed function */
-	u32 nearest; /* the innermost frame of the highest origin */
-	u32 through; /* the managed function that `nearest` called */
+	u32 managed;   /* the innermost managed function */
+	u32 nearest;   /* the innermost frame of the highest origin */
+	u32 through;   /* the managed function that `nearest` called */
+	u32 callee;    /* the function of any kind that it called */
+	u32 extension; /* inside it, the innermost native function of the program's own */
 };
 
 struct adder {
@@ -48,10 +51,12 @@ static struct landmarks *find_landmarks(const struct adder *a)
 			marks->managed = frame;
 			marks->through = marks->through ?: frame;
 		}
-		if (origin && origin >= a->origins[marks->nearest]) {
-			marks->nearest = frame;
-			marks->through = 0;
-		}
+		if (origin && !marks->callee)
+			marks->callee = frame;
+		if (origin == ORIGIN_NATIVE_PROGRAM)
+			marks->extension = frame;
+		if (origin && origin >= a->origins[marks->nearest])
+			*marks = (struct landmarks){ .managed = marks->managed, .nearest = frame };
 	}
 	return all;
 }
@@ -134,24 +139,69 @@ static char *describe_wait(const struct adder *a, u32 call, struct landmarks mar
 		       site);
 }
 
+/* Takes over `text`. Lines that read the same share a row, if `function` is the same too. */
+static void add_line(struct adder *a, enum lead_kind kind, char *text, u32 function, u64 value)
+{
+	AUTO_FREE char *clean = export_clean(text);
+	u64 hash = XXH3_64bits(clean, strlen(clean));
+	struct lead *row =
+		add_to_row(a, kind, function ? hash_function(a, function, hash) : hash, value);
+
+	row->text = row->text ?: TAKE(clean);
+}
+
 static void add_wait(struct adder *a, u32 stack, struct landmarks marks, u64 value)
 {
-	AUTO_FREE char *text = NULL;
-	struct lead *row;
-	u64 hash;
-
 	while (stack && !naming_function(a->naming, profile_stack_frame(a->profile, stack)))
 		stack = profile_stack_caller(a->profile, stack);
-	if (!stack)
-		return;
-	text = export_clean(describe_wait(a, profile_stack_frame(a->profile, stack), marks));
-	hash = XXH3_64bits(text, strlen(text));
-	if (marks.nearest)
-		hash = hash_function(a, marks.nearest, hash);
-	row = add_to_row(a,
+	if (stack)
+		add_line(a,
 			 origin_is_own(a->origins[marks.nearest]) ? LEAD_OWN_WAIT : LEAD_OTHER_WAIT,
-			 hash, value);
-	row->text = row->text ?: TAKE(text);
+			 describe_wait(a, profile_stack_frame(a->profile, stack), marks),
+			 marks.nearest, value);
+}
+
+/* What a line called to allocate or throw, or NULL. A VM's own functions would tell nothing. */
+static char *describe_callee(const struct adder *a, struct landmarks marks)
+{
+	bool is_managed = a->origins[marks.nearest] >= ORIGIN_STANDARD_LIBRARY;
+	u32 callee = is_managed ? marks.through : marks.callee;
+
+	if (marks.extension && !marks.through)
+		return call_site(a, marks.extension);
+	return callee ? xdup_string(profile_frame(a->profile, callee).name) : NULL;
+}
+
+static void add_site(struct adder *a, u32 stack, struct landmarks marks, u64 value)
+{
+	u32 leaf = profile_stack_frame(a->profile, stack);
+	bool has_class = frame_is_class(a->profile, leaf);
+	AUTO_FREE char *callee = describe_callee(a, marks);
+	AUTO_FREE char *site = NULL;
+
+	if (has_class)
+		add_function(a, LEAD_CLASS, leaf, 0, value);
+	if (!marks.nearest)
+		return;
+	site = call_site(a, marks.nearest);
+	add_line(a, LEAD_SITE,
+		 xformat("%s%s%s%s%s", site, callee ? ", in " : "", callee ?: "",
+			 has_class ? ": " : "",
+			 has_class ? profile_frame(a->profile, leaf).name : ""),
+		 marks.nearest, value);
+}
+
+/* `marks` are by stack. */
+static void add_stack(struct adder *a, u32 stack, const struct landmarks *marks, u64 value)
+{
+	u32 call = waiting_call(a->profile, stack, value);
+
+	if (call)
+		add_wait(a, call, marks[call], value);
+	if (has_allocations_or_throws(a->profile))
+		add_site(a, stack, marks[stack], value);
+	else if (marks[stack].managed && !has_only_waits(a->profile))
+		add_managed(a, marks[stack], value);
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -173,7 +223,6 @@ void leads_add(struct leads *leads, const struct profile *profile, const u64 *va
 	struct adder a = {
 		.leads = leads, .profile = profile, .naming = naming, .origins = origins
 	};
-	bool only_waits = has_only_waits(profile);
 
 	for (u32 frame = 1; frame <= profile_frame_count(profile); frame++) {
 		struct symbol symbol = profile_frame(profile, frame);
@@ -186,13 +235,9 @@ void leads_add(struct leads *leads, const struct profile *profile, const u64 *va
 	marks = find_landmarks(&a);
 	leads->measure = measure_of(profile);
 	for (u32 stack = 0; stack <= profile_stack_count(profile); stack++) {
-		u32 call = values[stack] ? waiting_call(profile, stack, values[stack]) : 0;
-
 		leads->total += values[stack];
-		if (call)
-			add_wait(&a, call, marks[call], values[stack]);
-		if (values[stack] && marks[stack].managed && !only_waits)
-			add_managed(&a, marks[stack], values[stack]);
+		if (values[stack])
+			add_stack(&a, stack, marks, values[stack]);
 	}
 	hashmap_deinit(&a.places);
 	vec_sort(&leads->rows, compare_rows);
@@ -203,7 +248,7 @@ void leads_add(struct leads *leads, const struct profile *profile, const u64 *va
 static void print_row(const struct leads *leads, const struct lead *row, FILE *file)
 {
 	fprintf(file, "%5.1f%%  ", percent(row->value, leads->total));
-	if (leads->measure == MEASURE_TIME)
+	if (leads->measure == MEASURE_TIME || row->kind == LEAD_CLASS || row->kind == LEAD_SITE)
 		fprintf(file, "%9s  ", measure_amount(leads->measure, row->value).text);
 	fputs(row->text, file);
 	if (percent(row->in_libraries, row->value) >= LIBRARY_REMARK_PERCENT)
@@ -220,7 +265,8 @@ static void print_row(const struct leads *leads, const struct lead *row, FILE *f
 void leads_print(const struct leads *leads, FILE *file, size_t limit, double min_percent,
 		 const char *gap)
 {
-	static const struct {
+	bool is_memory = leads->measure == MEASURE_BYTES;
+	const struct {
 		enum lead_kind kind;
 		const char *heading;
 	} lists[] = {
@@ -228,6 +274,8 @@ void leads_print(const struct leads *leads, FILE *file, size_t limit, double min
 		  "Hottest managed functions, each with the native code that it calls:" },
 		{ LEAD_OWN_WAIT, "Longest waits of the program's own code:" },
 		{ LEAD_OTHER_WAIT, "Longest waits in libraries and runtimes:" },
+		{ LEAD_CLASS, is_memory ? "Classes with the most bytes:" : "Classes thrown most:" },
+		{ LEAD_SITE, is_memory ? "Lines with the most bytes:" : "Lines that throw most:" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {

@@ -1,6 +1,6 @@
 /*
- * The lines that open a summary and a text report: the hottest managed functions, and the calls
- * that waited, each with the program's own function that led to it.
+ * The lines that open a summary and a text report: the hottest managed functions, or the calls that
+ * waited, allocated or threw, each with the program's own function that led to it.
  */
 #pragma once
 
@@ -13,6 +13,8 @@ enum lead_kind {
 	LEAD_CALLER, /* the part of a library function's weight that is under one own function */
 	LEAD_OWN_WAIT,
 	LEAD_OTHER_WAIT,
+	LEAD_CLASS,
+	LEAD_SITE, /* of an allocation or a throw */
 };
 
 /* It is known by a hash of names and places, which does not depend on the profile. */

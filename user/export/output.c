@@ -5,9 +5,8 @@
 #include "export/children_note.h"
 #include "export/task_note.h"
 #include "export/destination.h"
+#include "export/digest.h"
 #include "export/endings.h"
-#include "export/hottest.h"
-#include "export/summary.h"
 #include "profile/recording.h"
 
 #define FLUSH_INTERVAL SECOND
@@ -21,11 +20,29 @@ struct output {
 	struct destination *destination;
 	const struct export_format *format; /* NULL for a recording */
 	struct recording_writer *writer;    /* NULL until there is something to write */
-	struct summary summary;
-	struct hottest hottest;
+	struct digest digests[PROFILE_EVENT_LIMIT];
 	u64 next_flush, changed_at;
 	int error; /* already logged */
 };
+
+static bool holds_event(const struct output *output, u32 event)
+{
+	return !event || !output->format || output->format->has_all_events;
+}
+
+/* It comes before the run, which the user may not want to make twice. */
+static void warn_of_events_left_out(const struct output *output)
+{
+	for (u32 index = 0; index < profile_event_count(output->profile); index++) {
+		struct profile_event event = profile_event(output->profile, index);
+
+		if (!holds_event(output, index))
+			log_warning(
+				"%s will hold only %s, and not %s; a recording or an .html page holds all events",
+				destination_name(output->destination),
+				profile_run(output->profile)->event, event.name);
+	}
+}
 
 int output_open_as(const char *path, const struct export_format *format, struct profile *profile,
 		   struct output **out)
@@ -36,8 +53,10 @@ int output_open_as(const char *path, const struct export_format *format, struct 
 	if (error)
 		return error;
 	output->profile = profile;
-	output->summary.profile = profile;
 	output->format = format;
+	for (u32 event = 0; event < PROFILE_EVENT_LIMIT; event++)
+		output->digests[event].event = event;
+	warn_of_events_left_out(output);
 	*out = TAKE(output);
 	return 0;
 }
@@ -53,8 +72,8 @@ void output_destroy(struct output *output)
 		return;
 	recording_writer_destroy(output->writer);
 	destination_destroy(output->destination);
-	summary_deinit(&output->summary);
-	hottest_deinit(&output->hottest);
+	for (u32 event = 0; event < PROFILE_EVENT_LIMIT; event++)
+		digest_deinit(&output->digests[event]);
 	free(output);
 }
 
@@ -70,13 +89,8 @@ void output_add(struct output *output, const struct profile_sample *sample)
 {
 	if (!output->format && !output->error)
 		recording_writer_add(writer_of(output), sample);
-	/* Only a recording holds several events. The summary and the other formats show the first.
-	 */
-	if (sample->event)
-		return;
-	summary_add(&output->summary, sample);
-	hottest_add(&output->hottest, output->profile, sample);
-	if (output->format)
+	digest_add(&output->digests[sample->event], output->profile, sample);
+	if (output->format && holds_event(output, sample->event))
 		profile_add_sample(output->profile, sample);
 }
 
@@ -102,30 +116,62 @@ bool output_wants_new_profile(const struct output *output)
 void output_change_profile(struct output *output, struct profile *profile)
 {
 	recording_writer_change_profile(writer_of(output), profile);
-	hottest_fold(&output->hottest, output->profile);
-	hashmap_deinit(&output->summary.truncated);
+	for (u32 event = 0; event < profile_event_count(output->profile); event++) {
+		digest_fold(&output->digests[event], output->profile);
+		digest_release(&output->digests[event]);
+	}
 	output->changed_at = profile_run(output->profile)->end;
-	output->summary.profile = output->profile = profile;
+	output->profile = profile;
+}
+
+static void print_hottest(const struct digest *digest, bool is_alone)
+{
+	const struct profile *profile = digest->summary.profile;
+	const char *event = profile_run(profile)->event;
+
+	if (!digest->summary.samples) {
+		AUTO_FREE char *why = summary_why_empty(profile);
+
+		log_info("the profile%s%s is empty: %s", is_alone ? "" : " of ",
+			 is_alone ? "" : event, why);
+		return;
+	}
+	if (!is_alone)
+		fprintf(stderr, "Event %s\n", event);
+	hottest_print(&digest->hottest, profile, stderr);
+	if (!is_alone)
+		fputc('\n', stderr);
+}
+
+static void print_counts(const struct output *output, u32 event)
+{
+	const struct summary *summary = &output->digests[event].summary;
+	AUTO_FREE char *line = summary_line(summary);
+	AUTO_FREE char *note = summary_inlining_note(summary);
+
+	if (note)
+		log_info("%s", note);
+	if (!holds_event(output, event))
+		log_info("%s; not written", line);
+	else if (event + 1 < profile_event_count(output->profile) && holds_event(output, event + 1))
+		log_info("%s", line);
+	else
+		log_info("%s; wrote %s", line, destination_name(output->destination));
 }
 
 static void print_summary(struct output *output)
 {
-	AUTO_FREE char *line = summary_line(&output->summary);
-	AUTO_FREE char *note = summary_inlining_note(&output->summary);
+	u32 count = profile_event_count(output->profile);
 
 	log_progress_end();
-	hottest_fold(&output->hottest, output->profile);
-	hottest_print(&output->hottest, stderr);
-	if (!output->summary.samples) {
-		AUTO_FREE char *why = summary_why_empty(output->profile);
-
-		log_info("the profile is empty: %s", why);
+	for (u32 event = 0; event < count; event++) {
+		digest_fold(&output->digests[event], output->profile);
+		print_hottest(&output->digests[event], count == 1);
 	}
 	children_warn(output->profile);
 	task_note_log(&profile_run(output->profile)->tasks);
-	if (note)
-		log_info("%s", note);
-	log_info("%s; wrote %s", line, destination_name(output->destination));
+	for (u32 event = 0; event < count; event++)
+		print_counts(output, event);
 }
 
 int output_finish(struct output *output)

@@ -20,7 +20,7 @@ int output_flush(struct output *output, u64 now);
 bool output_wants_new_profile(const struct output *output);
 /* Later samples refer to `profile`. The old one may be destroyed after this. */
 void output_change_profile(struct output *output, struct profile *profile);
-/* Finishes the file and prints the summary, with the hottest stacks, to stderr. */
+/* Finishes the file and prints the summary, with each event's hottest stacks, to stderr. */
 int output_finish(struct output *output);
 /* An output that took no sample and was not finished leaves an older file at `path` as it was. */
 void output_destroy(struct output *output);

@@ -3,7 +3,9 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "export/classes.h"
 #include "export/export.h"
+#include "export/growth.h"
 #include "export/measure.h"
 
 #define REASON_PREFIX "[truncated: "
@@ -60,15 +62,17 @@ char *summary_line(const struct summary *summary)
 	const struct profile_info *info = profile_run(summary->profile);
 	const char *one = summary->of_script ? "map entry" : "sample";
 	const char *many = summary->of_script ? "map entries" : "samples";
-	char time[48] = "", share[32] = "";
+	enum measure measure = measure_of(summary->profile);
+	char amount[64] = "", share[32] = "";
 
-	if (measure_of(summary->profile) == MEASURE_TIME)
-		snprintf(time, sizeof(time), " (%s)",
-			 measure_amount(MEASURE_TIME, summary->weight).text);
+	if (measure == MEASURE_TIME || measure == MEASURE_BYTES)
+		snprintf(amount, sizeof(amount), " (%s%s)",
+			 measure_amount(measure, summary->weight).text,
+			 has_growth(summary->profile) ? " still held" : "");
 	if (summary->samples)
 		snprintf(share, sizeof(share), " %.1f%% complete,", summary_completeness(summary));
 	return text_sanitize(xformat("%llu %s of %s%s in %.1f s,%s %llu lost", summary->samples,
-				     summary->samples == 1 ? one : many, info->event, time,
+				     summary->samples == 1 ? one : many, info->event, amount,
 				     measure_seconds(summary->profile), share, info->lost));
 }
 
@@ -81,19 +85,32 @@ char *summary_inlining_note(const struct summary *summary)
 		summary->unsure_inlining, summary->samples);
 }
 
+/* These must also be true of a run that found no place for its probes, and has said so. */
+static const char *const empty_events[][2] = {
+	{ "lock", "no thread waited for a lock; `-e off-cpu` shows all waits" },
+	{ "alloc", "no object was sampled; a runtime that allocates little needs a longer run" },
+	{ "malloc", "no allocation was sampled; a lower --sample-bytes samples more of them" },
+	{ "leak", "no sampled block is still held; a lower --sample-bytes finds smaller leaks" },
+	{ "exception", "no throw was seen during the run" },
+};
+
 char *summary_why_empty(const struct profile *profile)
 {
 	const struct profile_info *info = profile_run(profile);
 
 	if (info->lost)
-		return xformat("all %llu samples were lost; try a lower rate with -F", info->lost);
+		return xformat("all %llu samples were lost; try %s", info->lost,
+			       has_allocations_or_throws(profile) ? "a larger --buffer"
+								  : "a lower rate with -F");
 	if (!*info->event)
 		return xdup_string("the recording ends before its first samples");
 	if (info->children.count)
 		return xdup_string(
 			"the target's children do the work; sample them with `--children`");
-	if (strcmp(info->event, "lock") == 0)
-		return xdup_string("no thread waited for a lock; `-e off-cpu` shows all waits");
+	for (size_t i = 0; i < ARRAY_SIZE(empty_events); i++) {
+		if (measures_event(profile, empty_events[i][0]))
+			return xdup_string(empty_events[i][1]);
+	}
 	if (measure_of(profile) != MEASURE_SAMPLES)
 		return text_sanitize(
 			xformat("the target had no %s event during the run", info->event));

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "export/boxes.h"
+#include "export/classes.h"
 #include "export/diff.h"
 #include "export/filter_note.h"
 #include "export/summary.h"
@@ -17,11 +18,12 @@
 static const struct {
 	const char *name;
 	int hue, saturation;
-} kinds[KIND_MARKER + 1] = {
+} kinds[KIND_COUNT] = {
 	[KIND_GROUP] = { "no frame", 220, 12 },	    [KIND_NATIVE] = { "native", 8, 80 },
 	[KIND_KERNEL] = { "kernel", 36, 92 },	    [KIND_OPTIMIZED] = { "compiled", 125, 48 },
 	[KIND_BASELINE] = { "first tier", 72, 58 }, [KIND_INTERPRETED] = { "interpreted", 214, 78 },
 	[KIND_INLINED] = { "inlined", 176, 50 },    [KIND_MARKER] = { "marker", 275, 30 },
+	[KIND_CLASS] = { "class", 50, 85 },
 };
 
 struct graph {
@@ -46,11 +48,8 @@ static u32 change_colour(double change)
 /* Sets the box's colour, and gives the figures of its tooltip, which the caller frees. */
 static char *describe_share(const struct calltree *tree, const struct box *box, u32 *colour)
 {
-	bool timed = tree->measure == MEASURE_TIME;
-
 	*colour = kind_colour(box->kind, (int)(box->name * 0x9e3779b1U >> 29) - 3);
-	return xformat("%s%s%s, %.2f%%", measure_amount(tree->measure, box->width).text,
-		       timed ? "" : " ", timed ? "" : measure_unit(tree->profile),
+	return xformat("%s, %.2f%%", measure_with_unit(tree->profile, box->width).text,
 		       percent(box->width, calltree_node(tree, 0)->total));
 }
 
@@ -151,15 +150,16 @@ static void draw_kinds(struct canvas *canvas, const struct calltree *tree,
 {
 	const struct profile *profile = tree->profile;
 	AUTO_FREE u8 *innermost = xcalloc(profile_stack_count(profile) + 1, 1);
-	u64 weights[KIND_MARKER + 1] = { 0 };
-	bool occurs[KIND_MARKER + 1] = { 0 };
+	u64 weights[KIND_COUNT] = { 0 };
+	bool occurs[KIND_COUNT] = { 0 };
 	size_t count;
 	const struct profile_sample *samples = profile_samples(profile, &count);
 
 	for (u32 stack = 1; stack <= profile_stack_count(profile); stack++) {
-		struct symbol frame = profile_frame(profile, profile_stack_frame(profile, stack));
+		u32 id = profile_stack_frame(profile, stack);
+		struct symbol frame = profile_frame(profile, id);
 
-		innermost[stack] = frame_is_shown(&frame, options)
+		innermost[stack] = frame_is_shown(&frame, options) && !frame_is_class(profile, id)
 					   ? frame_kind(&frame)
 					   : innermost[profile_stack_caller(profile, stack)];
 	}
@@ -175,16 +175,17 @@ static void draw_kinds(struct canvas *canvas, const struct calltree *tree,
 		if (occurs[kind] || weights[kind])
 			canvas_legend(canvas, kind_colour(kind, 0), entry);
 	}
+	if (occurs[KIND_CLASS])
+		canvas_legend(canvas, kind_colour(KIND_CLASS, 0), kinds[KIND_CLASS].name);
 }
 
 static void draw_explanation(struct canvas *canvas, const struct calltree *tree,
 			     const struct export_options *options)
 {
-	bool timed = tree->measure == MEASURE_TIME;
 	AUTO_FREE char *text = xformat(
-		"Width is the share of %s%s%s. %s A colour's figure is the share that ends in code of that kind.",
-		measure_amount(tree->measure, calltree_node(tree, 0)->total).text, timed ? "" : " ",
-		timed ? "" : measure_unit(tree->profile), direction(options));
+		"Width is the share of %s. %s A colour's figure is the share that ends in code of that kind.",
+		measure_with_unit(tree->profile, calltree_node(tree, 0)->total).text,
+		direction(options));
 
 	canvas_text(canvas, text);
 	draw_kinds(canvas, tree, options);
@@ -260,6 +261,7 @@ void diff_write_svg(FILE *file, const struct diff *diff, const struct export_opt
 	AUTO_FREE char *explanation =
 		xformat("Width is the share of one run. %s Colour is the change in %s.",
 			direction(options), diff->unit);
+	bool speaks_of_heat = !has_allocations_or_throws(diff->profiles[DIFF_AFTER]);
 	struct canvas canvas;
 
 	canvas_begin(&canvas, options->title ?: title);
@@ -267,9 +269,9 @@ void diff_write_svg(FILE *file, const struct diff *diff, const struct export_opt
 	draw_filters(&canvas, diff->profiles, DIFF_RUNS, options);
 	canvas_text(&canvas, explanation);
 	canvas_legend(&canvas, change_colour(1), "only after");
-	canvas_legend(&canvas, change_colour(0.5), "hotter");
+	canvas_legend(&canvas, change_colour(0.5), speaks_of_heat ? "hotter" : "more");
 	canvas_legend(&canvas, change_colour(0), "within noise");
-	canvas_legend(&canvas, change_colour(-0.5), "colder");
+	canvas_legend(&canvas, change_colour(-0.5), speaks_of_heat ? "colder" : "less");
 	canvas_legend(&canvas, change_colour(-1), "only before");
 	draw_runs(&canvas, diff, options);
 	canvas_finish(&canvas, file);

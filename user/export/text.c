@@ -2,11 +2,15 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "export/classes.h"
 #include "export/functions.h"
+#include "export/growth.h"
+#include "export/hottest.h"
 #include "export/leads.h"
 #include "export/summary.h"
 
 #define SHOWN_LEADS 10
+#define SHOWN_LEAKS 10
 
 /*
  * A row of the printed tree. Callers first, it is one node of the call tree. Reversed, it is all
@@ -152,14 +156,18 @@ static void print_tree(struct printer *p)
 static void print_functions(const struct printer *p, const struct calltree *tree,
 			    enum function_order order)
 {
+	static const char *const amounts[] = {
+		[MEASURE_SAMPLES] = "SAMPLES",
+		[MEASURE_TIME] = "TIME",
+		[MEASURE_BYTES] = "BYTES",
+		[MEASURE_WEIGHT] = "AMOUNT",
+	};
 	AUTO_VEC function_list functions = functions_of(tree);
 	u64 rest = 0, rest_count = 0;
 
 	functions_sort(&functions, order);
 	fprintf(p->file, "\n   SELF   TOTAL %10s  %-22s  FUNCTION\n",
-		tree->measure == MEASURE_SAMPLES ? "SAMPLES"
-		: tree->measure == MEASURE_TIME	 ? "TIME"
-						 : "AMOUNT",
+		measures_event(tree->profile, "exception") ? "THROWS" : amounts[tree->measure],
 		"KIND");
 	vec_for_each(function, &functions) {
 		if ((order == SORT_TOTAL ? function->total : function->self) >= p->least) {
@@ -201,6 +209,20 @@ static void print_leads(FILE *file, const struct calltree *tree,
 	leads_print(&leads, file, SHOWN_LEADS, options->min_percent, "\n");
 }
 
+static void print_leaks(FILE *file, const struct profile *profile,
+			const struct export_options *options)
+{
+	CLEANUP(hottest_deinit) struct hottest hottest = { .options = options };
+	size_t count;
+	const struct profile_sample *samples = profile_samples(profile, &count);
+
+	for (size_t i = 0; i < count; i++)
+		hottest_add(&hottest, profile, &samples[i]);
+	hottest_fold(&hottest, profile);
+	fputc('\n', file);
+	hottest_print_held(&hottest, profile, file, SHOWN_LEAKS, options->min_percent);
+}
+
 static void print_heading(FILE *file, const struct profile *profile)
 {
 	AUTO_SUMMARY struct summary summary = summary_of(profile);
@@ -234,10 +256,12 @@ void export_text(FILE *file, const struct profile *profile, const struct export_
 
 	p.least = MAX(ceil(whole * options->min_percent / 100), 1);
 	print_heading(file, profile);
-	/* No table of functions can say whose wait it was, so even `flat` lists the waits. */
+	/* No table of functions can say whose wait or block it was, so even `flat` lists those. */
 	if (whole && !options->tree && options->sort == SORT_SELF &&
-	    (!options->flat || tree->measure == MEASURE_TIME))
+	    (!options->flat || tree->measure == MEASURE_TIME || has_allocations_or_throws(profile)))
 		print_leads(file, tree, options);
+	if (whole && !options->tree && !options->flat && has_growth(profile))
+		print_leaks(file, profile, options);
 	if (whole && !options->tree)
 		print_table(&p, *options);
 	if (whole && !options->flat)

@@ -9,7 +9,7 @@
 #define GAP 2
 
 static const char *const help[][2] = {
-	{ "1-5, Tab", "functions, processes, threads, containers, flame view" },
+	{ "1-6, Tab", "functions, processes, threads, containers, flame, any classes" },
 	{ "arrows, hjkl", "move; also PgUp, PgDn, Home and End" },
 	{ "Enter", "on a function: its callers and callees" },
 	{ "", "on a process, thread or container: only its samples" },
@@ -20,14 +20,29 @@ static const char *const help[][2] = {
 	{ "n", "count each source line by itself" },
 	{ "H", "hide the next set of layers: kernel, native and runtime frames" },
 	{ "g", "group by the next label: container, pod, namespace..." },
+	{ "e", "show the next event, if -e was repeated" },
 	{ "p, Space", "pause the display; sampling goes on" },
 	{ "z", "start counting afresh" },
 	{ "w", "write the shown samples to a recording in this folder" },
 	{ "q", "quit" },
-	{ "", "" },
 	{ "SELF", "the share of samples in the function itself" },
 	{ "TOTAL", "the same, with all that it calls" },
 };
+
+static void draw_events(const struct top *top, int *x)
+{
+	for (u32 index = 0; index < top_event_count(top); index++) {
+		struct profile_event event = profile_event(engine_profile(top->engine), index);
+		attr_t look = top_event_count(top) == 1 ? A_NORMAL
+			      : index == top->event	? A_REVERSE | A_BOLD
+							: A_DIM;
+
+		*x += index ? GAP : 0;
+		screen_append(0, x, look, "%s", event.name);
+		if (event.frequency)
+			screen_append(0, x, look, " at %u Hz", event.frequency);
+	}
+}
 
 static void draw_title(const struct top *top)
 {
@@ -43,9 +58,7 @@ static void draw_title(const struct top *top)
 			      top->ended ? " TARGET ENDED " : " PAUSED ");
 		x += GAP;
 	}
-	screen_append(0, &x, A_NORMAL, "%s", info->event);
-	if (info->frequency)
-		screen_append(0, &x, A_NORMAL, " at %u Hz", info->frequency);
+	draw_events(top, &x);
 	if (top->names.hide)
 		screen_append(0, &x, A_BOLD, "  hiding %s", hidden);
 	if (top->focus_name)
@@ -59,12 +72,14 @@ static void draw_title(const struct top *top)
 static void draw_tabs(const struct top *top)
 {
 	AUTO_FREE char *by = xformat("By %s", top->group);
-	const char *names[TOP_COUNT] = { "Functions", "Processes", "Threads",
-					 strcmp(top->group, "container") != 0 ? by : "Containers",
-					 "Flame" };
+	const char *names[TOP_COUNT] = {
+		"Functions", "Processes",
+		"Threads",   strcmp(top->group, "container") != 0 ? by : "Containers",
+		"Flame",     "Classes"
+	};
 	int x = 0;
 
-	for (enum top_view view = 0; view < TOP_COUNT; view++) {
+	for (enum top_view view = 0; view < top->view_count; view++) {
 		screen_append(2, &x, view == top->view ? A_REVERSE | A_BOLD : A_NORMAL, " %d %s ",
 			      view + 1, names[view]);
 		x++;
@@ -159,6 +174,7 @@ static void draw_footer(const struct top *top, int y)
 {
 	bool in_flame = top_shows_flame(top);
 	const char *keys[][2] = {
+		{ "e", "event" },
 		{ "Enter", in_flame ? "zoom" : "open" },
 		{ "Esc", "back" },
 		{ "/", "search" },
@@ -180,7 +196,10 @@ static void draw_footer(const struct top *top, int y)
 	} else if (*top->message && clock_now() < top->message_time + MESSAGE_TIME) {
 		screen_put(y, 0, COLS, FIT_LEFT, A_BOLD, top->message);
 	} else {
+		/* The first is for several events. It takes the room of the second. */
 		for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+			if (i == (top_event_count(top) > 1))
+				continue;
 			screen_append(y, &x, A_BOLD, "%s", keys[i][0]);
 			screen_append(y, &x, A_DIM, " %s  ", keys[i][1]);
 		}

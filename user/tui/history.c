@@ -27,16 +27,32 @@ void history_deinit(struct history *history)
 
 void history_add(struct history *history, const struct profile_sample *sample)
 {
-	bounded_profile_add(&history->samples, sample, 0, history->limit);
+	bounded_profile_add(&history->samples, sample, history->held_memory, history->limit);
 }
 
 void history_update_engine(struct history *history, struct engine *engine)
 {
-	engine_charge(engine, bounded_profile_memory(&history->samples));
+	engine_charge(engine, bounded_profile_memory(&history->samples) + history->held_memory);
 	if (profile_memory(engine_profile(engine)) < history->limit / 4)
 		return;
 	profile_destroy(engine_renew_profile(engine));
 	bounded_profile_follow(&history->samples, engine_profile(engine));
+}
+
+static void add_held(void *held, const struct profile_sample *sample)
+{
+	history_add(held, sample);
+}
+
+void history_take_held(struct history *held, struct history *history, struct engine *engine)
+{
+	history_deinit(held);
+	*held = (struct history){ 0 };
+	history_init(held, engine);
+	held->limit /= 2;
+	engine_each_held(engine, add_held, held);
+	bounded_profile_deinit(&held->samples);
+	history->held_memory = bounded_profile_memory(&held->samples);
 }
 
 static bool is_within(struct span span, const struct profile_sample *sample)

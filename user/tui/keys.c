@@ -66,7 +66,7 @@ static void open_row(struct top *top)
 
 	if (!row || !row->key)
 		return;
-	if (top->visits.count || top->view == TOP_FUNCTIONS) {
+	if (top_lists_frames(top)) {
 		open_function(top, row->key);
 		return;
 	}
@@ -142,6 +142,18 @@ static void hide_next_layers(struct top *top)
 	flame_deinit(&top->flame);
 	show_view(top, top->view);
 	top->names.hide = steps[(at + 1) % count];
+	top_reselect(top);
+}
+
+static void show_next_event(struct top *top)
+{
+	if (top_event_count(top) == 1) {
+		top_say(top, "This run has one event. Repeat -e to sample several.");
+		return;
+	}
+	flame_deinit(&top->flame);
+	show_view(top, top->view);
+	top->event = (top->event + 1) % top_event_count(top);
 	top_reselect(top);
 }
 
@@ -244,15 +256,19 @@ static void change_what_is_shown(struct top *top, int key)
 		top->paused = false;
 		top_advance(top);
 		break;
+	case 'e':
+		show_next_event(top);
+		break;
 	case 'g':
 		next_group(top);
 		break;
 	case '\t':
 	case -KEY_BTAB:
-		show_view(top, (top->view + (key == '\t' ? 1 : TOP_COUNT - 1)) % TOP_COUNT);
+		show_view(top,
+			  (top->view + (key == '\t' ? 1 : top->view_count - 1)) % top->view_count);
 		break;
 	default:
-		if (key >= '1' && key < '1' + TOP_COUNT)
+		if (key >= '1' && key < '1' + (int)top->view_count)
 			show_view(top, key - '1');
 	}
 }

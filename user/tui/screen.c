@@ -14,7 +14,7 @@
 #include "tui/terminals.h"
 
 #define ESCAPE_DELAY_MS 25
-#define KINDS (KIND_MARKER + 1)
+#define KINDS KIND_COUNT
 #define FOUND KINDS
 #define INK_PAIRS 1
 #define FILL_PAIRS (INK_PAIRS + KINDS + 1)
@@ -65,9 +65,11 @@ static void choose_colours(void)
 {
 	/* By enum frame_kind, then FOUND: of 8 colours, and of 256 for text and for a box. */
 	static const short colours[KINDS + 1][3] = {
-		{ COLOR_WHITE, 245, 250 }, { COLOR_RED, 167, 216 },	{ COLOR_YELLOW, 172, 221 },
-		{ COLOR_GREEN, 71, 114 },  { COLOR_GREEN, 142, 186 },	{ COLOR_BLUE, 69, 111 },
-		{ COLOR_CYAN, 37, 116 },   { COLOR_MAGENTA, 140, 183 }, { COLOR_MAGENTA, 207, 207 },
+		{ COLOR_WHITE, 245, 250 },  { COLOR_RED, 167, 216 },
+		{ COLOR_YELLOW, 172, 221 }, { COLOR_GREEN, 71, 114 },
+		{ COLOR_GREEN, 142, 186 },  { COLOR_BLUE, 69, 111 },
+		{ COLOR_CYAN, 37, 116 },    { COLOR_MAGENTA, 140, 183 },
+		{ COLOR_YELLOW, 178, 228 }, { COLOR_MAGENTA, 207, 207 },
 	};
 	const char *no_colour = getenv("NO_COLOR");
 

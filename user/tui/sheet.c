@@ -4,7 +4,9 @@
 #include <strings.h>
 
 #include "base/clock.h"
+#include "export/classes.h"
 #include "export/functions.h"
+#include "export/growth.h"
 #include "tui/waiters.h"
 
 #define NUMBER_WIDTH 7
@@ -44,7 +46,7 @@ static struct sheet_row *add_function(struct sheet *sheet, const struct calltree
 	struct symbol symbol = profile_frame(tree->profile, frame);
 
 	row->key = xdup_string(name);
-	row->kind = frame_kind(&symbol);
+	row->kind = frame_kind_in(tree->profile, frame);
 	row->cells[CELL_TAG] = xdup_string(frame_description(tree->profile, frame).text);
 	row->cells[CELL_NAME] = xdup_string(name);
 	row->cells[CELL_NOTE] = export_clean(xdup_string(basename(
@@ -61,25 +63,94 @@ static void set_shares(struct sheet_row *row, u64 first, u64 first_whole, u64 se
 	row->cells[CELL_SECOND] = share(second, second_whole);
 }
 
+static void replace_cell(struct sheet_row *row, int cell, char *text)
+{
+	free(row->cells[cell]);
+	row->cells[cell] = text;
+}
+
+/* A share of bytes or throws says little without their number. */
+static void add_amounts(struct sheet_row *row, const struct calltree *tree)
+{
+	for (int cell = CELL_FIRST; cell <= CELL_SECOND; cell++) {
+		u64 value = cell == CELL_FIRST ? row->first : row->second;
+
+		replace_cell(row, cell,
+			     xformat("%s %6s",
+				     value ? measure_amount(tree->measure, value).text : "",
+				     row->cells[cell]));
+	}
+}
+
+/* What the last column says of each function in place of its file. Both may be NULL. */
+struct notes {
+	struct waiters *waiters;
+	struct growth *growths;
+};
+
+static char *note_of(struct notes notes, const struct calltree *tree,
+		     const struct function *function)
+{
+	if (notes.growths)
+		return growth_text(&notes.growths[function->name_id], tree->profile,
+				   SHEET_CURVE_WIDTH);
+	return notes.waiters ? waiters_note(&notes.waiters[function->name_id], tree, function->self)
+			     : NULL;
+}
+
 struct sheet sheet_of_functions(const struct calltree *tree)
 {
 	struct sheet sheet = { .headings = { "SELF", "TOTAL", "KIND", "FUNCTION", "FILE" } };
 	AUTO_VEC function_list functions = functions_of(tree);
-	AUTO_FREE struct waiters *waiters = tree->measure == MEASURE_TIME ? waiters_of(tree) : NULL;
+	bool has_amounts = has_allocations_or_throws(tree->profile);
+	struct notes notes = { 0 };
 
-	if (waiters)
-		strcpy(sheet.headings[CELL_NOTE], "FILE OR CALLER");
+	if (has_growth(tree->profile)) {
+		notes.growths = growth_by_name(tree);
+		strcpy(sheet.headings[CELL_NOTE], "GROWTH OF THE TOTAL");
+	} else if (has_amounts || tree->measure == MEASURE_TIME) {
+		notes.waiters = waiters_of(tree);
+		strcpy(sheet.headings[CELL_NOTE],
+		       has_amounts ? "CLASS, CALLER OR FILE" : "FILE OR CALLER");
+	}
 	vec_for_each(function, &functions) {
-		struct sheet_row *row = add_function(&sheet, tree, function->name, function->frame);
-		char *note =
-			waiters ? waiters_note(&waiters[function->name_id], tree, function->self)
-				: NULL;
+		struct sheet_row *row;
+		char *note;
 
+		if (frame_is_class(tree->profile, function->frame))
+			continue;
+		row = add_function(&sheet, tree, function->name, function->frame);
 		set_shares(row, function->self, total_of(tree), function->total, total_of(tree));
-		if (note) {
-			free(row->cells[CELL_NOTE]);
-			row->cells[CELL_NOTE] = note;
-		}
+		if (has_amounts)
+			add_amounts(row, tree);
+		if ((note = note_of(notes, tree, function)))
+			replace_cell(row, CELL_NOTE, note);
+	}
+	free(notes.waiters);
+	free(notes.growths);
+	return sheet;
+}
+
+struct sheet sheet_of_classes(const struct calltree *tree)
+{
+	struct sheet sheet = { .headings = { "SHARE", "", "", "CLASS", "CALLER" } };
+	AUTO_VEC function_list functions = functions_of(tree);
+	AUTO_FREE struct waiters *waiters = waiters_of(tree);
+
+	strcpy(sheet.headings[CELL_SECOND], tree->measure == MEASURE_BYTES ? "BYTES" : "COUNT");
+	vec_for_each(class, &functions) {
+		struct sheet_row *row;
+
+		if (!frame_is_class(tree->profile, class->frame))
+			continue;
+		row = add_function(&sheet, tree, class->name, class->frame);
+		set_shares(row, class->total, total_of(tree), class->total, total_of(tree));
+		replace_cell(row, CELL_SECOND,
+			     xdup_string(measure_amount(tree->measure, class->total).text));
+		replace_cell(row, CELL_TAG, xdup_string(""));
+		replace_cell(row, CELL_NOTE,
+			     waiters_note(&waiters[class->name_id], tree, class->total)
+				     ?: xdup_string(""));
 	}
 	return sheet;
 }
@@ -135,7 +206,7 @@ static void add_up_groups(const struct calltree *tree, const u32 *group_of, stru
 
 	for (size_t i = 0; i < count; i++) {
 		u32 id = group_of[i];
-		u32 name = calltree_name_id(tree, tree->sample_nodes[i]);
+		u32 name = calltree_name_id(tree, calltree_credited(tree, tree->sample_nodes[i]));
 		u64 value = measure_sample(tree->measure, &samples[i]);
 		u64 self = hashmap_put(&selves, (u64)id << 32 | name)->value += value;
 		struct group *group = &groups[id];
@@ -155,6 +226,7 @@ static void name_group_columns(struct sheet *sheet, enum measure measure, const 
 	static const char *const amounts[] = {
 		[MEASURE_SAMPLES] = "CPU",
 		[MEASURE_TIME] = "TIME",
+		[MEASURE_BYTES] = "BYTES",
 		[MEASURE_WEIGHT] = "COUNT",
 	};
 	const char *owner = strcmp(key, "pid") == 0   ? "process"

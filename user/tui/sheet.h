@@ -5,6 +5,7 @@
 #include "export/pattern.h"
 
 #define HEADING_SIZE 32
+#define SHEET_CURVE_WIDTH 8 /* of the growth of `-e leak` */
 
 enum {
 	CELL_FIRST,  /* a number */
@@ -41,6 +42,7 @@ struct sheet {
 void sheet_deinit(struct sheet *sheet);
 
 struct sheet sheet_of_functions(const struct calltree *tree);
+struct sheet sheet_of_classes(const struct calltree *tree);
 /* One row for each value of a context_property(): "pid", "tid", "container"... */
 struct sheet sheet_of_groups(const struct calltree *tree, const char *key);
 struct sheet sheet_of_calls(const struct calltree *tree, const char *name);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "export/growth.h"
 #include "export/summary.h"
 #include "tui/kept_names.h"
 
@@ -24,6 +25,13 @@ void top_deinit(struct top *top)
 	calltree_destroy(top->tree);
 	profile_destroy(top->profile);
 	history_deinit(&top->history);
+	history_deinit(&top->held);
+}
+
+/* A single table gets the held blocks when the run ends, as a recording does. */
+static bool follows_held_blocks(const struct top *top)
+{
+	return !top->options->once && profile_find_event(engine_profile(top->engine), "leak") >= 0;
 }
 
 void top_advance(struct top *top)
@@ -33,6 +41,8 @@ void top_advance(struct top *top)
 
 	if (!top->paused)
 		top->span = (struct span){ MIN(MAX(recent, top->since), now), now };
+	if (!top->ended && !top->paused && follows_held_blocks(top))
+		history_take_held(&top->held, &top->history, top->engine);
 	if (!top->ended)
 		history_trim(&top->history, top->engine, recent, top->span);
 	if (!top->paused)
@@ -51,9 +61,7 @@ static bool takes_context(void *arg, const struct profile_context *who)
 /* The names of functions that outlast a tree: those of the cursor, the open calls and the zoom. */
 static void list_kept_names(struct top *top, name_list *names)
 {
-	bool in_functions = top->view == TOP_FUNCTIONS || top->visits.count;
-
-	if (in_functions && top->place.key)
+	if (top_lists_frames(top) && top->place.key)
 		vec_push(names, &top->place.key);
 	vec_for_each(visit, &top->visits) {
 		vec_push(names, &visit->function);
@@ -64,14 +72,30 @@ static void list_kept_names(struct top *top, name_list *names)
 		vec_push(names, name);
 }
 
+/* A held block counts however old it is, unless it is from before the counts were cleared. */
+static struct profile *extract_event(struct top *top)
+{
+	const struct profile *run = engine_profile(top->engine);
+	bool is_held =
+		top->held.samples.profile && (int)top->event == profile_find_event(run, "leak");
+	struct span span = { is_held ? MIN(top->since, top->span.to) : top->span.from,
+			     top->span.to };
+	struct profile *profile = history_extract(is_held ? &top->held : &top->history,
+						  profile_run(run), span, takes_context, top);
+	u64 dropped = profile_run(profile)->lost - profile_run(run)->lost;
+
+	profile_keep_event(profile, top->event);
+	profile_info(profile)->lost = profile_event(run, top->event).lost + dropped;
+	return profile;
+}
+
 void top_reselect(struct top *top)
 {
 	AUTO(profile) struct profile *earlier = top->profile;
 	AUTO_VEC name_list names = { 0 };
 
 	calltree_destroy(top->tree);
-	top->profile = history_extract(&top->history, profile_run(engine_profile(top->engine)),
-				       top->span, takes_context, top);
+	top->profile = extract_event(top);
 	list_kept_names(top, &names);
 	if (earlier && names.count)
 		carry_names_over(&names, earlier, top->profile, &top->names);
@@ -88,6 +112,8 @@ static struct sheet make_table(const struct top *top)
 	switch (top->view) {
 	case TOP_FUNCTIONS:
 		return sheet_of_functions(top->tree);
+	case TOP_CLASSES:
+		return sheet_of_classes(top->tree);
 	case TOP_PROCESSES:
 		return sheet_of_groups(top->tree, "pid");
 	case TOP_THREADS:
@@ -151,15 +177,36 @@ void top_say(struct top *top, const char *fmt, ...)
 	top->message_time = clock_now();
 }
 
+/* What comes before the rate of samples. The caller frees it. */
+static char *describe_amount(const struct profile *profile, u64 weight)
+{
+	double seconds = measure_seconds(profile);
+
+	if (has_growth(profile)) {
+		struct growth growth = growth_of(profile);
+		AUTO_FREE char *trend = growth_text(&growth, profile, SHEET_CURVE_WIDTH);
+
+		return xformat("%s held %s; ", measure_amount(MEASURE_BYTES, weight).text, trend);
+	}
+	if (measure_of(profile) != MEASURE_BYTES)
+		return xdup_string("");
+	return xformat("%s/s, ",
+		       measure_amount(MEASURE_BYTES, seconds ? weight / seconds : 0).text);
+}
+
 char *top_status(const struct top *top)
 {
 	AUTO_SUMMARY struct summary summary = summary_of(top->profile);
 	double seconds = measure_seconds(top->profile);
+	AUTO_FREE char *amount = describe_amount(top->profile, summary.weight);
+	AUTO_FREE char *samples =
+		has_growth(top->profile)
+			? xformat("%llu samples", summary.samples)
+			: xformat("%.0f samples/s", seconds ? summary.samples / seconds : 0);
 
-	return xformat("%.0f samples/s over %.0f s, %.1f%% complete, %llu lost, own CPU %.1f%%",
-		       seconds ? summary.samples / seconds : 0, seconds,
-		       summary_completeness(&summary), profile_run(top->profile)->lost,
-		       top->own_cpu);
+	return xformat("%s%s over %.0f s, %.1f%% complete, %llu lost, own CPU %.1f%%", amount,
+		       samples, seconds, summary_completeness(&summary),
+		       profile_run(top->profile)->lost, top->own_cpu);
 }
 
 char *top_why_empty(const struct top *top)
@@ -168,6 +215,8 @@ char *top_why_empty(const struct top *top)
 
 	if (top->visits.count)
 		return xformat("No recent sample has %s.", top_open_function(top));
+	if (calltree_node(top->tree, 0)->total && top->view == TOP_CLASSES && !*top->search)
+		return xdup_string("These samples have no classes.");
 	if (calltree_node(top->tree, 0)->total && top->names.hide && !*top->search)
 		return xformat("Every frame is hidden. %s shows them.",
 			       top->options->once ? "A run without --hide" : "The key H");

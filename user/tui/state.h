@@ -24,8 +24,11 @@ struct top {
 	const struct top_options *options;
 	struct engine *engine;
 	struct history history;
+	struct history held; /* in a live view of `-e leak`: the blocks at the last refresh */
+	u32 view_count;
 
 	/* What the user chose. */
+	u32 event;
 	enum top_view view;
 	enum sheet_order order;
 	char *group;
@@ -61,11 +64,22 @@ static inline bool top_shows_flame(const struct top *top)
 	return top->view == TOP_FLAME && !top->visits.count;
 }
 
+static inline u32 top_event_count(const struct top *top)
+{
+	return profile_event_count(engine_profile(top->engine));
+}
+
+/* Whether the rows are functions or classes, as opposed to groups of threads. */
+static inline bool top_lists_frames(const struct top *top)
+{
+	return top->view == TOP_FUNCTIONS || top->view == TOP_CLASSES || top->visits.count;
+}
+
 void top_deinit(struct top *top);
 
 /* Each of these does the next one's work too. */
 void top_advance(struct top *top);    /* moves the span up to now */
-void top_reselect(struct top *top);   /* after a change of focus or of names */
+void top_reselect(struct top *top);   /* after a change of event, focus or of names */
 void top_retabulate(struct top *top); /* after a change of view, order or search */
 
 void top_select_row(struct top *top, long row);

@@ -125,6 +125,20 @@ static void print_table(const struct top *top)
 	log_info("%s; own CPU %.1f%%", line, top->own_cpu);
 }
 
+static void print_tables(struct top *top)
+{
+	u32 count = top_event_count(top);
+
+	for (top->event = 0; top->event < count; top->event++) {
+		top_advance(top);
+		if (count > 1)
+			printf("%sEvent %s\n", top->event ? "\n" : "",
+			       profile_run(top->profile)->event);
+		fflush(stdout);
+		print_table(top);
+	}
+}
+
 static int run_once(struct top *top)
 {
 	struct cpu_meter meter = { 0 };
@@ -141,9 +155,18 @@ static int run_once(struct top *top)
 	log_progress_end();
 	end_sampling(top);
 	top->own_cpu = read_meter(&meter);
-	top_advance(top);
-	print_table(top);
+	print_tables(top);
 	return error;
+}
+
+bool top_has_classes(const struct engine_options *sampling)
+{
+	for (u32 i = 0; i < sampling->event_count; i++) {
+		if (!strcmp(sampling->events[i], "alloc") ||
+		    !strcmp(sampling->events[i], "exception"))
+			return true;
+	}
+	return false;
 }
 
 int top_run(const struct engine_options *sampling, const struct top_options *options)
@@ -152,6 +175,7 @@ int top_run(const struct engine_options *sampling, const struct top_options *opt
 	struct top top = {
 		.options = options,
 		.view = options->view,
+		.view_count = top_has_classes(sampling) ? TOP_COUNT : TOP_CLASSES,
 		.order = options->order,
 		.group = xdup_string(options->group),
 		.names = options->names,

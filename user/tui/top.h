@@ -11,6 +11,7 @@ enum top_view {
 	TOP_THREADS,
 	TOP_GROUPS,
 	TOP_FLAME,
+	TOP_CLASSES, /* only in a run that has an event with classes */
 	TOP_COUNT
 };
 
@@ -25,5 +26,6 @@ struct top_options {
 	size_t rows;		     /* that `once` prints */
 };
 
+bool top_has_classes(const struct engine_options *sampling);
 /* Samples as `sampling` says, but for its callback. Returns the exit status. */
 int top_run(const struct engine_options *sampling, const struct top_options *options);

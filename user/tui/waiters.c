@@ -42,15 +42,24 @@ struct waiters *waiters_of(const struct calltree *tree)
 		if (origin && origin >= nearest[node].origin)
 			nearest[node] = (struct nearest){ name, origin };
 		waiter = nearest[node].name;
-		if (call->self && waiter && waiter != name)
+		if (call->self && waiter && waiter != name && !waiters[name].are_classes)
 			rank(&waiters[name], waiter,
 			     hashmap_put(&weights, (u64)name << 32 | waiter)->value += call->self);
+		if (call->kind == KIND_CLASS) {
+			u32 maker = calltree_name_id(tree, calltree_parent(tree, node));
+
+			if (!waiters[maker].are_classes)
+				waiters[maker] = (struct waiters){ .are_classes = true };
+			rank(&waiters[maker], name,
+			     hashmap_put(&weights, (u64)maker << 32 | name)->value += call->self);
+		}
 	}
 	return waiters;
 }
 
 char *waiters_note(const struct waiters *waiters, const struct calltree *tree, u64 whole)
 {
+	const char *opening = waiters->are_classes ? "" : "under ";
 	char *note = NULL;
 
 	for (size_t i = 0; i < NAMED_WAITERS && waiters->longest[i].name; i++) {
@@ -59,11 +68,11 @@ char *waiters_note(const struct waiters *waiters, const struct calltree *tree, u
 		AUTO_FREE char *before = NULL;
 
 		if (share >= 99.5)
-			return xformat("under %s", name);
+			return xformat("%s%s", opening, name);
 		if (share <= 0.5)
 			break;
 		before = note;
-		note = xformat("%s%s %s %.0f%%", before ?: "under", before ? "," : "", name, share);
+		note = xformat("%s%s%s %.0f%%", before ?: opening, before ? ", " : "", name, share);
 	}
 	return note;
 }

@@ -28,6 +28,7 @@ function addressOfState() {
     table: +state.table,
     sort: state.sort && (state.backwards ? "-" : "") + state.sort,
     function: state.selected !== null && functions[state.selected].name,
+    event: shownEvent && eventNames[shownEvent],
   };
   return `#${new URLSearchParams(Object.entries(fields).filter(([, value]) => value))}`;
 }
@@ -83,6 +84,7 @@ function zoomInAddress(fields) {
 }
 
 function readAddress() {
+  if (eventInAddress() !== shownEvent) return loadEventInAddress();
   const fields = new URLSearchParams(location.hash.slice(1));
   const flag = (name, otherwise) => (fields.has(name) ? fields.get(name) === "1" : otherwise);
   const hidden = fields.get("hide")?.split(","),

@@ -10,6 +10,7 @@ const KINDS = [
   ["interpreted", 214, 78],
   ["inlined", 176, 50],
   ["marker", 275, 30],
+  ["class", 50, 85],
 ].map(([name, hue, saturation]) => ({ name, hue, saturation }));
 
 const cssColour = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
@@ -42,14 +43,16 @@ const kindShares = remembered((box) => {
   const byFrame = new Float64Array(frames.length),
     isUsed = new Uint8Array(frames.length);
   for (let node = 0; node < tree.count; node++) {
-    if (inside[node]) byFrame[tree.frame[node]] += self[node];
+    if (inside[node]) byFrame[tree.frame[creditedFor(node)]] += self[node];
     if (total[node] && shown[node] === node) isUsed[tree.frame[node]] = 1;
   }
   const sums = [];
   frames.forEach(({ kind }, id) => {
     if (kind === GROUP ? byFrame[id] : isUsed[id]) sums[kind] = (sums[kind] ?? 0) + byFrame[id];
   });
-  return sums.flatMap((sum, kind) => [[kind, `${KINDS[kind].name} ${percent(sum, box.total)}`]]);
+  return sums.flatMap((sum, kind) => [
+    [kind, KINDS[kind].name + (kind === CLASS ? "" : ` ${percent(sum, box.total)}`)],
+  ]);
 });
 
 function drawLegend() {

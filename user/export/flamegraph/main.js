@@ -13,7 +13,7 @@ const state = {
   backwards: false, // that column's order is turned round
   selected: null, // the function whose callers and callees are listed
   notice: "", // why the page differs from what its address asks for
-  dark: matchMedia("(prefers-color-scheme: dark)").matches,
+  dark: history.state?.dark ?? matchMedia("(prefers-color-scheme: dark)").matches,
 };
 
 const updateWeights = remembered(() => weigh(state));
@@ -146,6 +146,7 @@ const KEYS = new Map(
     Escape: actions.reset,
     r: actions.reverse,
     b: actions.before,
+    e: showNextEvent,
     f: actions.table,
     t: actions.theme,
     n: actions.next,
@@ -192,6 +193,7 @@ $("heading").classList.toggle("diff", isDiff);
 setText("summary", meta.summary);
 setText("filters", meta.filters);
 listenToControls();
+listenToEvents();
 listenToGraph();
 listenToCursor();
 listenToTimeline();

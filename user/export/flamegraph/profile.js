@@ -1,12 +1,9 @@
 // The profile that html.c puts in the page, and its weights under a range and hidden layers.
-// html.c joins the scripts of this folder into one, with this file first and main.js last.
-// Names from a target only ever reach a canvas, a text node or an attribute's value.
-"use strict";
 
-const $ = (id) => document.getElementById(id);
-const meta = JSON.parse($("meta").textContent);
+const meta = JSON.parse(dataOfEvent("meta"));
 const isDiff = "scale" in meta;
 const GROUP = 0; // the kind of a process, a thread or a label
+const CLASS = 8; // that of what was allocated or thrown
 
 // Spreads a number over the 32 bits of a hash.
 function mix(hash, number) {
@@ -83,7 +80,7 @@ function decodeTree(text) {
   return { count, parent, end, frame, fn, firstEntry, slot, value };
 }
 
-const tree = decodeTree($("tree").textContent);
+const tree = decodeTree(dataOfEvent("tree"));
 const frameOf = (node) => frames[tree.frame[node]];
 
 // By node: itself, or the caller that it is folded into because its layer is hidden.
@@ -93,6 +90,8 @@ let shown;
 let weights, otherWeights;
 
 const callerOf = (node) => shown[tree.parent[node]];
+// A class is no code, so what ends in it is the own weight of its caller.
+const creditedFor = (node) => (frameOf(node).kind === CLASS ? callerOf(node) : node);
 
 function foldLayers(hide) {
   const { count, parent, frame } = tree,

@@ -1,5 +1,6 @@
 // The samples over time, and the range that is picked there. Times count from the start of the run,
-// also where --from has cut that off.
+// also where --from has cut that off. Blocks that are still held pile up there, so that a leak is
+// a slope and a cache is a step.
 
 const hasTimeline = !isDiff && meta.duration > 0;
 const slotLength = meta.duration / meta.slots;
@@ -17,6 +18,7 @@ function weightsBySlot(marked) {
     if (marked && !marked[shown[node]]) continue;
     for (let i = firstEntry[node]; i < firstEntry[node + 1]; i++) sums[slot[i]] += value[i];
   }
+  if (meta.held) for (let i = 1; i < meta.slots; i++) sums[i] += sums[i - 1];
   return sums;
 }
 
@@ -26,6 +28,14 @@ const markedBySlot = remembered(weightsBySlot);
 // The samples of the matches, or else of the zoom.
 const markedSeries = () =>
   matches || zoomed.depth ? markedBySlot(matches?.inStack ?? samplesOf(zoomed)) : allBySlot;
+
+function describeGrowth() {
+  const series = markedSeries(),
+    all = series.at(-1);
+  const late = all - series[Math.floor(meta.slots / 2) - 1];
+  const whose = matches ? " by the matches" : zoomed.depth ? " in the zoom" : "";
+  return `Still held${whose}, by time of allocation: ${amount(all)}, of which ${amount(late)} from the second half`;
+}
 
 function drawAxis(pen, width, y) {
   const rough = (meta.duration * 110) / width,
@@ -51,10 +61,12 @@ function drawTimeline(range = state.range) {
   const pen = penFor($("timeline")),
     [from, to] = range ?? [0, meta.slots];
   const floor = height - 15,
-    step = width / meta.slots,
-    peak = Math.max(...allBySlot) || 1;
+    step = width / meta.slots;
+  // A small leak would be flat beside a large cache, so held blocks get a scale of their own.
+  const behind = meta.held ? [] : allBySlot,
+    peak = Math.max(...behind, ...markedSeries()) || 1;
   for (const [values, colour] of [
-    [allBySlot, "--bars"],
+    [behind, "--bars"],
     [markedSeries(), matches ? "--found" : "--accent"],
   ]) {
     pen.fillStyle = cssColour(colour);
@@ -71,6 +83,7 @@ function drawTimeline(range = state.range) {
   if (edge !== undefined)
     pen.fillRect(Math.max(2, Math.min(edge * step - 3, width - 8)), 12, 6, floor - 8);
   drawAxis(pen, width, floor);
+  if (meta.held) setText("growth", describeGrowth());
   setText(
     "range",
     range || meta.start || edge !== undefined

@@ -27,7 +27,7 @@ function listSums(keyOf) {
 
 function sumSelf(self) {
   const sums = new Float64Array(functions.length);
-  for (let node = 1; node < tree.count; node++) sums[tree.fn[node]] += self[node];
+  for (let node = 1; node < tree.count; node++) sums[tree.fn[creditedFor(node)]] += self[node];
   return sums;
 }
 

@@ -24,7 +24,17 @@ function duration(nanoseconds, step = Infinity) {
   return nanoseconds ? `${+(nanoseconds / size).toFixed(decimals)} ${unit}` : "0 s";
 }
 
+// The same as size_text() in measure.c.
+function byteSize(bytes) {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+  let unit = 0;
+  for (; bytes >= 1024 && unit < units.length - 1; unit++) bytes /= 1024;
+  return `${bytes.toFixed(unit && bytes < 99.95 ? 1 : 0)} ${units[unit]}`;
+}
+
 function amount(value) {
+  if (meta.unit === "bytes") return byteSize(value);
+  if (meta.unit === "throws" && !isDiff) return plural(value, "throw");
   if (meta.unit === "nanoseconds") return duration(value);
   if (meta.unit === "samples") return plural(value, "sample");
   return number(value) + (meta.unit.startsWith("%") ? "" : " ") + meta.unit;
@@ -39,7 +49,7 @@ function figuresOf(box) {
   return (
     `${amount(box.total)}, ${shareOfAll(box.total)}` +
     (isInZoom ? `, ${percent(box.total, zoomed.total)} of the zoom` : "") +
-    (box.self ? `; self ${percent(box.self, root.total)}` : "")
+    (box.self && functions[box.fn].frame.kind !== CLASS ? `; self ${percent(box.self, root.total)}` : "")
   );
 }
 
