@@ -62,10 +62,10 @@ struct held_counts {
 	u64 dropped;
 	u64 longest_distance; /* between samples, to which crowding has led */
 	u64 splits;	      /* grows before a piece gives its end to a new one */
-	u64 abandoned, exits; /* grow after the map of processes has changed */
+	u64 abandoned, exits; /* count the changes of the map of processes, after each */
 };
 
-/* The values of the map of processes that have had a block. One that has ended is not in it. */
+/* The values of the map of processes that have had a block. Any other is the time of its exit. */
 enum held_process {
 	HELD_RUNNING,
 	HELD_ABANDONED, /* it has called exec, or has left the target */

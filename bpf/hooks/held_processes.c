@@ -13,15 +13,16 @@ struct task_struct___threads {
 	struct signal_struct___threads *signal;
 } __attribute__((preserve_access_index));
 
-INLINE void abandon(const struct control *control, u64 process)
+/* `end` is HELD_ABANDONED or a time. */
+INLINE void note_end(const struct control *control, u64 process, u64 end)
 {
 	struct held_counts *counts = held_counts_at(0);
 	u64 *state = bpf_map_lookup_elem(&held_processes, &process);
 
-	if (!counts || !state || has_run_ended(control))
+	if (!counts || !state || *state != HELD_RUNNING || has_run_ended(control))
 		return;
-	*state = HELD_ABANDONED;
-	__sync_fetch_and_add(&counts->abandoned, 1);
+	*state = end;
+	__sync_fetch_and_add(end == HELD_ABANDONED ? &counts->abandoned : &counts->exits, 1);
 }
 
 SEC("raw_tp/sched_process_exec")
@@ -30,7 +31,7 @@ int held_sees_exec(void *ctx UNUSED)
 	const struct control *control = the_control();
 
 	if (control)
-		abandon(control, process_number(control, current_task(), 1));
+		note_end(control, process_number(control, current_task(), 1), HELD_ABANDONED);
 	return 0;
 }
 
@@ -42,7 +43,7 @@ int held_sees_move(const u64 *arguments)
 	struct control *control = the_control();
 
 	if (control && !task_in_target(control, task))
-		abandon(control, process_number(control, task, 0));
+		note_end(control, process_number(control, task, 0), HELD_ABANDONED);
 	return 0;
 }
 
@@ -51,14 +52,8 @@ int held_sees_exit(void *ctx UNUSED)
 {
 	const struct task_struct___threads *task = (void *)bpf_get_current_task();
 	const struct control *control = the_control();
-	struct held_counts *counts = held_counts_at(0);
-	u64 process;
 
-	if (!control || !counts || BPF_CORE_READ(task, signal, live.counter) ||
-	    has_run_ended(control))
-		return 0;
-	process = process_number(control, current_task(), 0);
-	if (!bpf_map_delete_elem(&held_processes, &process))
-		__sync_fetch_and_add(&counts->exits, 1);
+	if (control && !BPF_CORE_READ(task, signal, live.counter))
+		note_end(control, process_number(control, current_task(), 0), bpf_ktime_get_ns());
 	return 0;
 }

@@ -1,13 +1,24 @@
-"""leaks.bt. The truth is what the workload says that each of its functions holds."""
+"""`-e leak` and leaks.bt. The truth is what the workload says that each of its functions holds."""
 
+import contextlib
+import http.client
+import os
 import re
+import signal
 from collections import Counter
+from pathlib import Path
 
 import harness
+import hotspot_truth
 import pytest
-from harness import Profile, Word, workload
+from harness import Process, Profile, Word, record, recording, workload
+from nodes import Node
 
+LEAK = ("-e", "leak")
+EVERY_CALL = (*LEAK, "--sample-bytes", "0")
 DRIPPED = 4000 * 4000
+TRADED = (64 + 3) * 1000  # the most that by_trading() holds at any moment
+REQUESTS = 4000
 
 
 def holds(steps: str, build: str = "holds") -> list[Word]:
@@ -26,6 +37,179 @@ def by_function(profile: Profile) -> dict[str, int]:
     return dict(found)
 
 
+def go_on(target: Process, waits: int) -> None:
+    """Lets the workload run until it has come to its step `wait` this many times."""
+    target.send()
+    target.wait_for(f"waiting {waits}")
+
+
+@pytest.mark.vm
+@pytest.mark.parametrize("build", ["holds", pytest.param("holds-musl", marks=pytest.mark.matrix)])
+def test_a_command_leaks_exactly_what_it_holds_at_its_exit(build: str) -> None:
+    result = record(holds("exec family mappings child", build), options=EVERY_CALL)
+
+    assert by_function(result.profile) == truth(result.stdout)
+    assert len(truth(result.stdout)) == 22
+    assert result.stats["lost"] == 0
+
+
+def test_leaks_are_sampled_beside_allocations_and_cpu_time() -> None:
+    result = record(holds("crowd drip disperse"), options=["-e", "malloc", *LEAK, "-e", "cpu-clock"])
+    allocated, leaked = (by_function(result.folded("--event", e)) for e in ("malloc", "leak"))
+
+    # With about 490 samples, a quarter is six standard deviations.
+    assert leaked == {"by_dripping": pytest.approx(DRIPPED, rel=0.25)}
+    assert allocated["by_dripping"] == leaked["by_dripping"]
+    assert allocated["by_crowd"] > 0
+    assert result.folded("--event", "cpu-clock").containing("by_crowd").samples > 0
+
+
+def test_a_running_process_shows_only_its_new_blocks_and_not_an_ended_child() -> None:
+    with Process(holds("drip wait family child wait"), ready="waiting 1") as target:
+        with recording("-p", target.pid, *EVERY_CALL) as result:
+            go_on(target, 2)
+        expected = truth(target.stdout)
+    del expected["by_dripping"], expected["by_child"]
+
+    assert by_function(result.profile) == expected
+    assert "leaves out the blocks of 1 process that ended" in result.stderr
+
+
+def test_a_block_has_the_time_of_its_allocation() -> None:
+    with Process(holds("wait family wait drip"), ready="waiting 1") as target:
+        with recording("-p", target.pid, *EVERY_CALL, until_exit=True) as result:
+            go_on(target, 2)
+            harness.wait_until_idle(result.recorder)
+            early = truth(target.stdout)
+            target.send()
+    low, high = 0, harness.TIMEOUT * 1000
+    found = by_function(result.profile)
+    assert found == {**early, "by_dripping": DRIPPED}
+
+    while found != early and high - low > 1:
+        middle = (low + high) // 2
+        found = by_function(result.so_far("--to", f"{middle}ms"))
+        low, high = (low, middle) if "by_dripping" in found else (middle, high)
+    assert found == early
+
+
+def test_blocks_that_threads_trade_until_the_end_are_not_leaks() -> None:
+    with Process(holds("trade wait"), ready="waiting 1") as target:
+        with recording("-p", target.pid, *EVERY_CALL) as result:
+            harness.wait_for_cpu(target.pid, 0.3)
+            target.popen.send_signal(signal.SIGSTOP)
+            harness.wait_until_idle(result.recorder)
+            target.popen.send_signal(signal.SIGCONT)
+
+    assert 0 < by_function(result.profile)["by_trading"] <= TRADED
+
+
+@pytest.mark.matrix
+def test_memory_does_not_grow_with_blocks_that_were_freed() -> None:
+    with Process(holds("trade wait"), ready="waiting 1") as target:
+        with recording("-p", target.pid, *EVERY_CALL, "--buffer", 4) as result:
+            harness.wait_for_cpu(target.pid, 3)
+            early = harness.peak_megabytes(result.recorder)
+            harness.wait_for_cpu(target.pid, 20)
+            late = harness.peak_megabytes(result.recorder)
+
+    assert harness.figure("growth in MiB", late - early) < 8
+    assert by_function(result.profile)["by_trading"] <= TRADED
+
+
+def test_a_crowded_table_samples_less_and_reports_nothing_freed() -> None:
+    result = record(holds("crowd drip disperse"), options=[*EVERY_CALL, "--memory", 100])
+
+    assert "the table of -e leak was crowded" in result.stderr
+    assert set(by_function(result.profile)) == {"by_dripping"}
+    assert by_function(result.profile)["by_dripping"] == pytest.approx(DRIPPED, rel=0.25)
+
+
+def test_lost_samples_of_held_blocks_are_counted() -> None:
+    with Process(holds("wait crowd drip disperse wait"), ready="waiting 1") as target:
+        with recording("-p", target.pid, *EVERY_CALL, "--buffer", 1) as result:
+            os.kill(result.recorder, signal.SIGSTOP)
+            go_on(target, 2)
+            os.kill(result.recorder, signal.SIGCONT)
+
+    assert by_function(result.so_far()) == {}
+    assert "the samples of 4000 held blocks were lost" in result.stderr
+
+
+@pytest.mark.matrix
+def test_a_process_that_leaves_the_cgroup_holds_nothing() -> None:
+    with Node() as node:
+        steps = "wait crowd wait disperse wait"
+        leaver, stayer = (node.start(holds(steps), ready="waiting 1") for _ in range(2))
+        (node.cgroup / "inner").mkdir()
+        for target in leaver, stayer:
+            (node.cgroup / "inner/cgroup.procs").write_text(str(target.pid))
+        with recording("--cgroup", node.cgroup / "inner", *EVERY_CALL) as result:
+            go_on(leaver, 2)
+            go_on(stayer, 2)
+            (node.cgroup / "cgroup.procs").write_text(str(leaver.pid))
+            go_on(leaver, 3)
+
+    assert by_function(result.profile) == {"by_crowd": 50000 * 32}
+
+
+def send_requests(server: Process) -> None:
+    port = int(server.wait_for(r"^port (\d+)")[1])
+    for _ in range(REQUESTS // 100):
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+            for number in range(100):
+                connection.request("GET", f"/order/{number}")
+                assert b"signature" in connection.getresponse().read()
+
+
+def serve(command: list[Word], is_launched: bool, path: Path) -> harness.Stack:
+    """Records a server with default flags, and returns the stack that holds the most."""
+    words: list[Word] = ["record", *LEAK, "-o", path]
+    with contextlib.ExitStack() as running:
+        if is_launched:
+            recorder = server = running.enter_context(harness.start(*words, "--", *command))
+        else:
+            server = running.enter_context(Process(command, ready="^port"))
+            recorder = running.enter_context(harness.start(*words, "-p", server.pid))
+            recorder.wait_until(lambda: harness.is_sampling(recorder.pid), "sampling began")
+        send_requests(server)
+        recorder.stop()
+    profile = Profile.parse(harness.Recording(path).report("--format", "folded"))
+    top, *others = sorted(profile, key=lambda stack: -stack.count)
+    harness.figure("the top two stacks, in bytes", [top.count, *(s.count for s in others[:1])])
+
+    # With about 125 samples, a half is more than five standard deviations.
+    leaked = profile.containing("new_context").samples
+    assert leaked == pytest.approx(REQUESTS * 1024, rel=0.5)
+    return top
+
+
+@pytest.mark.parametrize("is_launched", [pytest.param(False, marks=pytest.mark.matrix), True])
+def test_the_leak_of_a_python_extension_is_the_top_stack(is_launched: bool, tmp_path: Path) -> None:
+    folder = workload("leak/signing.so").parent
+    command = [harness.program("python3"), workload("leak/server.py"), folder]
+    top = serve(command, is_launched, tmp_path / "out")
+
+    chain = [..., "Handler.do_GET", ..., "sign", "signature_of", "new_context", "malloc"]
+    assert not top.marked and harness.matches(top.frames, chain), top
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("is_launched", [False, True])
+@pytest.mark.parametrize("version", [17, 21, 25])
+def test_the_leak_of_a_native_method_is_the_top_stack(
+    version: int, is_launched: bool, tmp_path: Path
+) -> None:
+    folder = workload("leak/Server.class").parent
+    java = hotspot_truth.jdk(version) / "bin/java"
+    command = [java, "-cp", folder, f"-Djava.library.path={folder}", "Server"]
+    top = serve(command, is_launched, tmp_path / "out")
+
+    native = ["Java_Server_sign", "signature_of", "new_context", "malloc"]
+    chain = [..., "java.lang.Thread.run", ..., "Server.handle", "Server.sign", *native]
+    assert not top.marked and harness.matches(top.frames, chain), top
+
+
 def run_script(steps: str, *options: Word) -> tuple[dict[str, int], dict[str, int], str]:
     """What leaks.bt reports, the truth, and all messages."""
     words = ["trace", "--tool", "leaks", "-f", "folded", *options, "--", *holds(steps)]
@@ -33,6 +217,7 @@ def run_script(steps: str, *options: Word) -> tuple[dict[str, int], dict[str, in
     return by_function(Profile.parse(result.stdout)), truth(result.stderr), result.stderr
 
 
+@pytest.mark.vm
 def test_the_script_follows_the_whole_family() -> None:
     found, expected, _ = run_script("exec family child")
     assert found == expected and len(expected) == 17

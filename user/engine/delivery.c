@@ -209,8 +209,8 @@ static void hand_over_held(void *arg, const struct named_sample *named)
 	hand_over(arg, named, true);
 }
 
-void delivery_finish_held(struct delivery *delivery)
+void delivery_finish_held(struct delivery *delivery, enum run_end end)
 {
 	if (delivery->held)
-		held_finish(delivery->held, hand_over_held, delivery);
+		held_finish(delivery->held, end, hand_over_held, delivery);
 }

@@ -47,4 +47,4 @@ u32 delivery_try(struct delivery *delivery, const struct sample *sample);
 void delivery_each_held(struct delivery *delivery,
 			void (*visit)(void *arg, const struct profile_sample *sample), void *arg);
 /* Delivers a sample for each block that is held at the run's end. */
-void delivery_finish_held(struct delivery *delivery);
+void delivery_finish_held(struct delivery *delivery, enum run_end end);

@@ -316,11 +316,19 @@ static void deliver_all(struct engine *engine, struct last_wait *wait)
 	}
 }
 
+static enum run_end end_of_run(const struct engine *engine)
+{
+	if (stop_signals_count())
+		return RUN_ENDS_BY_SIGNAL;
+	return clock_now() >= control_of(engine)->deadline ? RUN_ENDS_IN_TIME : RUN_ENDS_WITH_TARGET;
+}
+
 void engine_stop(struct engine *engine)
 {
 	struct control *control = control_of(engine);
 	u64 now = clock_now(), unnamed;
 	struct last_wait wait = { stop_signals_count(), -1ULL, -1ULL, now, 0 };
+	enum run_end end = end_of_run(engine);
 
 	if (engine->stopped)
 		return;
@@ -349,7 +357,7 @@ void engine_stop(struct engine *engine)
 			"the names of %llu samples could not be read in time, and are shown as [stale]",
 			unnamed);
 	off_cpu_flush(&engine->delivery.off_cpu, clock_now(), 0);
-	delivery_finish_held(&engine->delivery);
+	delivery_finish_held(&engine->delivery, end);
 	if (engine->hooking && !hooking_finish(engine->hooking))
 		engine->had_nothing_to_sample =
 			engine->sampler.events.count ==

@@ -253,9 +253,8 @@ static int prepare_leaks(struct engine *engine)
 
 	if (!places)
 		return 0;
-	/* What a command's processes hold when they exit is leaked, as for one that -p names. */
-	err = held_create(engine_kernel(engine), places,
-			  is_command ? NULL : &engine->selection.pids, &engine->delivery.held);
+	err = held_create(engine_kernel(engine), places, &engine->selection.pids, is_command,
+			  &engine->delivery.held);
 	if (!err && engine->options.frugal)
 		held_show_present(engine->delivery.held);
 	return err;

@@ -13,6 +13,10 @@
 /* The samples are swept when they have grown by a quarter and this many. */
 #define SWEEP_SLACK 4096
 #define REMOVAL_PERIOD SECOND
+/* A process that exits within this time of the run's end may have ended together with it. */
+#define LAST_MOMENTS SECOND
+#define NO_EXIT 0
+#define EVERY_EXIT (-1ULL)
 
 struct kept {
 	struct named_sample named; /* it owns its labels */
@@ -23,12 +27,12 @@ struct kept {
 struct held {
 	struct held_blocks table;
 	const struct control *control;
-	const pid_list *spared;
+	const pid_list *named;
 	VEC(struct kept) samples;
 	size_t sweep_at, label_bytes;
 	u64 removed_at;
 	u64 unnamed; /* blocks that were held at the end, and whose samples were lost */
-	bool shows_present, is_finished, told_of_drops;
+	bool is_command, shows_present, is_finished, told_of_drops;
 };
 
 size_t held_places(size_t memory_limit, u64 sample_bytes)
@@ -42,7 +46,8 @@ size_t held_places(size_t memory_limit, u64 sample_bytes)
 	return places;
 }
 
-int held_create(struct kernel *kernel, size_t places, const pid_list *spared, struct held **out)
+int held_create(struct kernel *kernel, size_t places, const pid_list *named, bool is_command,
+		struct held **out)
 {
 	struct held *held = xcalloc(1, sizeof(*held));
 	int err = held_blocks_init(&held->table, kernel, places);
@@ -52,7 +57,8 @@ int held_create(struct kernel *kernel, size_t places, const pid_list *spared, st
 		return log_failure(err, "cannot follow the blocks of -e leak: %s", strerror(-err));
 	}
 	held->control = kernel_control(kernel);
-	held->spared = spared;
+	held->named = named;
+	held->is_command = is_command;
 	held->sweep_at = SWEEP_SLACK;
 	*out = held;
 	return 0;
@@ -129,16 +135,22 @@ bool held_add(struct held *held, const struct named_sample *named, u64 block)
 	return samples_malloc(held);
 }
 
-static void remove_gone(struct held *held)
+static void remove_gone(struct held *held, u64 exited_before)
 {
-	held_blocks_remove_gone(&held->table, held->spared);
+	held_blocks_remove_gone(&held->table, held->shows_present ? EVERY_EXIT : exited_before,
+				held->named);
 	held->removed_at = clock_now();
 }
 
 void held_update(struct held *held)
 {
-	if (clock_now() >= held->removed_at + REMOVAL_PERIOD)
-		remove_gone(held);
+	u64 now = clock_now();
+
+	/* Those of a command count if it runs to its end, so they stay while there is room. */
+	if (now >= held->removed_at + REMOVAL_PERIOD)
+		remove_gone(held, held->is_command && !held_blocks_are_crowded(&held->table)
+					  ? NO_EXIT
+					  : now - LAST_MOMENTS);
 	if (held->shows_present && held->table.counts->dropped && !held->told_of_drops) {
 		held->told_of_drops = true;
 		log_warning(
@@ -163,7 +175,7 @@ void held_show_present(struct held *held)
 	static const pid_list none;
 
 	held->shows_present = true;
-	held->spared = &none;
+	held->named = &none;
 }
 
 /* Returns how many blocks are held without a sample. */
@@ -172,7 +184,6 @@ static u64 visit_held(struct held *held, held_visitor visit, void *arg)
 	CLEANUP(hashmap_deinit) struct hashmap mappings = { 0 };
 	u64 unnamed;
 
-	remove_gone(held);
 	held_blocks_list_mappings(&held->table, &mappings);
 	unnamed = held->table.counts->blocks + mappings.count;
 	vec_for_each(kept, &held->samples) {
@@ -194,19 +205,32 @@ static u64 visit_held(struct held *held, held_visitor visit, void *arg)
 
 void held_each(struct held *held, held_visitor visit, void *arg)
 {
+	remove_gone(held, EVERY_EXIT);
 	visit_held(held, visit, arg);
 }
 
-void held_finish(struct held *held, held_visitor visit, void *arg)
+/* The processes that exited before this time hold nothing. */
+static u64 earliest_counted_exit(const struct held *held, enum run_end end)
+{
+	if (end == RUN_ENDS_WITH_TARGET && held->is_command)
+		return NO_EXIT;
+	/* A terminal's Ctrl-C reaches the command too. */
+	if (end == RUN_ENDS_WITH_TARGET || (end == RUN_ENDS_BY_SIGNAL && held->is_command))
+		return held->control->deadline - LAST_MOMENTS;
+	return EVERY_EXIT;
+}
+
+void held_finish(struct held *held, enum run_end end, held_visitor visit, void *arg)
 {
 	const struct held_counts *counts = held->table.counts;
 
+	remove_gone(held, earliest_counted_exit(held, end));
 	held->unnamed = visit_held(held, visit, arg);
 	held->is_finished = true;
-	if (held->table.ended && !held->shows_present)
+	if (held->table.removed_exits && !held->shows_present)
 		log_info(
 			"-e leak leaves out the blocks of %llu process%s that ended during the run",
-			held->table.ended, held->table.ended == 1 ? "" : "es");
+			held->table.removed_exits, held->table.removed_exits == 1 ? "" : "es");
 	if (counts->longest_distance)
 		log_info(
 			"the table of -e leak was crowded, so later blocks were sampled up to %llu bytes apart, and weigh more",

@@ -102,59 +102,15 @@ void held_blocks_list_mappings(const struct held_blocks *table, struct hashmap *
 	}
 }
 
-/* Which processes' blocks are to go. */
-struct removal {
-	struct held_blocks *table;
-	const pid_list *spared;
-	struct hashmap is_gone; /* by process */
-};
-
-static void find_abandoned(struct removal *removal)
-{
-	int fd = removal->table->processes_fd;
-	u64 process, state;
-	int err = bpf_map_get_next_key(fd, NULL, &process);
-
-	/* The listing begins again whenever its last process has just ended. */
-	for (int i = 0; !err && i < 4 * HELD_PROCESS_LIMIT; i++) {
-		if (!bpf_map_lookup_elem(fd, &process, &state) && state == HELD_ABANDONED)
-			hashmap_put(&removal->is_gone, process)->value = true;
-		err = bpf_map_get_next_key(fd, &process, &process);
-	}
-}
-
-static bool is_gone(struct removal *removal, u64 process)
-{
-	struct hashmap_entry *entry = hashmap_find(&removal->is_gone, process);
-	u64 state;
-
-	if (!entry && removal->spared) {
-		entry = hashmap_put(&removal->is_gone, process);
-		entry->value = !pid_list_has(removal->spared, process >> 32) &&
-			       bpf_map_lookup_elem(removal->table->processes_fd, &process,
-						   &state) == -ENOENT;
-		removal->table->ended += entry->value;
-	}
-	return entry && entry->value;
-}
-
-/* The owner of the block at this way, or 0. */
-static u64 owner_at(const struct held_bucket *bucket, int way)
-{
-	return READ(bucket->keys[way]) >= HELD_KEY_FIRST ? READ(bucket->blocks[way].process) : 0;
-}
-
-/* A process may free a block just before it ends, so these two look again once it is gone. */
-static void remove_blocks(struct held_blocks *table, struct removal *removal)
+/* `gone` has processes that no longer change the table. */
+static void remove_blocks(struct held_blocks *table, const struct hashmap *gone)
 {
 	for (size_t i = 0; i < table->bucket_count; i++) {
 		struct held_bucket *bucket = &table->buckets[i];
 
 		for (int way = 0; way < HELD_WAYS; way++) {
-			u64 process = owner_at(bucket, way);
-
-			if (!process || !is_gone(removal, process) ||
-			    owner_at(bucket, way) != process)
+			if (READ(bucket->keys[way]) < HELD_KEY_FIRST ||
+			    !hashmap_find(gone, READ(bucket->blocks[way].process)))
 				continue;
 			CLEAR(bucket->keys[way]);
 			DECREMENT(bucket->blocks[way].in_use);
@@ -163,13 +119,13 @@ static void remove_blocks(struct held_blocks *table, struct removal *removal)
 	}
 }
 
-static void remove_pieces(struct held_blocks *table, struct removal *removal)
+static void remove_pieces(struct held_blocks *table, const struct hashmap *gone)
 {
 	for_each_piece(piece, group, table)
 	{
 		u64 process = READ(piece->process);
 
-		if (!process || !is_gone(removal, process) || READ(piece->process) != process)
+		if (!process || !hashmap_find(gone, process))
 			continue;
 		CLEAR(piece->process);
 		DECREMENT(group->count);
@@ -177,23 +133,49 @@ static void remove_pieces(struct held_blocks *table, struct removal *removal)
 	}
 }
 
-void held_blocks_remove_gone(struct held_blocks *table, const pid_list *spared)
+static void list_gone(struct held_blocks *table, u64 exited_before, const pid_list *spared,
+		      struct hashmap *out)
 {
-	u64 abandoned = READ(table->counts->abandoned), exits = READ(table->counts->exits);
-	struct removal removal = { .table = table,
-				   .spared = exits != table->exits ? spared : NULL };
+	int fd = table->processes_fd;
+	u64 process, state;
 
-	if (abandoned == table->abandoned && !removal.spared)
-		return;
-	if (abandoned != table->abandoned)
-		find_abandoned(&removal);
-	remove_blocks(table, &removal);
-	remove_pieces(table, &removal);
-	hashmap_for_each(entry, &removal.is_gone) {
-		if (entry->value)
-			bpf_map_delete_elem(table->processes_fd, &entry->key);
+	for (int err = bpf_map_get_next_key(fd, NULL, &process); !err;
+	     err = bpf_map_get_next_key(fd, &process, &process)) {
+		if (bpf_map_lookup_elem(fd, &process, &state) || state == HELD_RUNNING)
+			continue;
+		if (state != HELD_ABANDONED &&
+		    (state >= exited_before || pid_list_has(spared, process >> 32)))
+			continue;
+		table->removed_exits += state != HELD_ABANDONED;
+		hashmap_put(out, process);
 	}
-	hashmap_deinit(&removal.is_gone);
+}
+
+void held_blocks_remove_gone(struct held_blocks *table, u64 exited_before, const pid_list *spared)
+{
+	CLEANUP(hashmap_deinit) struct hashmap gone = { 0 };
+	u64 abandoned = READ(table->counts->abandoned);
+
+	if (abandoned == table->abandoned &&
+	    (!exited_before || READ(table->counts->exits) == table->removed_exits))
+		return;
 	table->abandoned = abandoned;
-	table->exits = spared ? exits : table->exits;
+	list_gone(table, exited_before, spared, &gone);
+	if (!gone.count)
+		return;
+	remove_blocks(table, &gone);
+	remove_pieces(table, &gone);
+	hashmap_for_each(entry, &gone)
+		bpf_map_delete_elem(table->processes_fd, &entry->key);
+}
+
+bool held_blocks_are_crowded(const struct held_blocks *table)
+{
+	u64 pieces = 0;
+
+	for (int i = 0; i < HELD_GROUP_LIMIT && READ(table->groups[i].was_used); i++)
+		pieces += READ(table->groups[i].count);
+	return READ(table->counts->blocks) > table->bucket_count * HELD_WAYS / 3 ||
+	       pieces > HELD_GROUP_LIMIT * HELD_GROUP_SIZE / 3 ||
+	       READ(table->counts->exits) - table->removed_exits > HELD_PROCESS_LIMIT / 3;
 }

@@ -16,8 +16,8 @@ struct held_blocks {
 	size_t bucket_count;
 	int processes_fd;
 	struct bpf_link *followers[3];
-	u64 abandoned, exits; /* the kernel's counts, when blocks were last removed */
-	u64 ended;	      /* processes whose blocks were removed for that reason */
+	u64 abandoned;	   /* the kernel's count, when blocks were last removed */
+	u64 removed_exits; /* processes whose blocks were removed because they had exited */
 };
 
 /* Before the object is loaded. `places` is a power of two, or 0 for a run without `-e leak`. */
@@ -38,7 +38,9 @@ enum held_state held_blocks_state(const struct held_blocks *table, u64 number);
 /* Gives each held mapping an entry: its number, and how many of its bytes are still mapped. */
 void held_blocks_list_mappings(const struct held_blocks *table, struct hashmap *out);
 /*
- * Removes the blocks of the processes that are HELD_ABANDONED, and of those that have ended and are
- * not in `spared`. If that is NULL, all that have ended are spared.
+ * Removes the blocks of the processes that are HELD_ABANDONED, and of those that exited before that
+ * time and are not in `spared`.
  */
-void held_blocks_remove_gone(struct held_blocks *table, const pid_list *spared);
+void held_blocks_remove_gone(struct held_blocks *table, u64 exited_before, const pid_list *spared);
+/* Whether a third of the room for blocks, for mappings or for processes is taken. */
+bool held_blocks_are_crowded(const struct held_blocks *table);
