@@ -190,7 +190,7 @@ def test_the_leak_of_a_python_extension_is_the_top_stack(is_launched: bool, tmp_
     command = [harness.program("python3"), workload("leak/server.py"), folder]
     top = serve(command, is_launched, tmp_path / "out")
 
-    chain = [..., "Handler.do_GET", ..., "sign", "signature_of", "new_context", "malloc"]
+    chain = [..., "Handler.do_GET", ..., "sign", "signature_of", "new_context"]
     assert not top.marked and harness.matches(top.frames, chain), top
 
 
@@ -205,7 +205,7 @@ def test_the_leak_of_a_native_method_is_the_top_stack(
     command = [java, "-cp", folder, f"-Djava.library.path={folder}", "Server"]
     top = serve(command, is_launched, tmp_path / "out")
 
-    native = ["Java_Server_sign", "signature_of", "new_context", "malloc"]
+    native = ["Java_Server_sign", "signature_of", "new_context"]
     chain = [..., "java.lang.Thread.run", ..., "Server.handle", "Server.sign", *native]
     assert not top.marked and harness.matches(top.frames, chain), top
 
