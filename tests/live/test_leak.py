@@ -18,7 +18,7 @@ LEAK = ("-e", "leak")
 EVERY_CALL = (*LEAK, "--sample-bytes", "0")
 DRIPPED = 4000 * 4000
 TRADED = (64 + 3) * 1000  # the most that by_trading() holds at any moment
-REQUESTS = 4000
+REQUESTS = 6000
 
 
 def holds(steps: str, build: str = "holds") -> list[Word]:
@@ -53,6 +53,7 @@ def test_a_command_leaks_exactly_what_it_holds_at_its_exit(build: str) -> None:
     assert result.stats["lost"] == 0
 
 
+@pytest.mark.matrix
 def test_leaks_are_sampled_beside_allocations_and_cpu_time() -> None:
     result = record(holds("crowd drip disperse"), options=["-e", "malloc", *LEAK, "-e", "cpu-clock"])
     allocated, leaked = (by_function(result.folded("--event", e)) for e in ("malloc", "leak"))
@@ -75,6 +76,18 @@ def test_a_running_process_shows_only_its_new_blocks_and_not_an_ended_child() ->
     assert "leaves out the blocks of 1 process that ended" in result.stderr
 
 
+@pytest.mark.matrix
+def test_a_command_that_outlives_the_run_does_not_show_a_child_that_ended_long_ago() -> None:
+    with recording(*EVERY_CALL, "--", *holds("child trade wait"), ready="waiting 1") as result:
+        command = Path(f"/proc/{result.recorder}/task/{result.recorder}/children").read_text()
+        # On any number of CPUs, three threads take more than a second for this.
+        harness.wait_for_cpu(int(command), 3.5)
+
+    assert set(by_function(result.profile)) - {"by_trading"} == {"by_parent"}
+    assert "leaves out the blocks of 1 process that ended" in result.stderr
+
+
+@pytest.mark.matrix
 def test_a_block_has_the_time_of_its_allocation() -> None:
     with Process(holds("wait family wait drip"), ready="waiting 1") as target:
         with recording("-p", target.pid, *EVERY_CALL, until_exit=True) as result:
@@ -93,6 +106,7 @@ def test_a_block_has_the_time_of_its_allocation() -> None:
     assert found == early
 
 
+@pytest.mark.matrix
 def test_blocks_that_threads_trade_until_the_end_are_not_leaks() -> None:
     with Process(holds("trade wait"), ready="waiting 1") as target:
         with recording("-p", target.pid, *EVERY_CALL) as result:
@@ -125,6 +139,7 @@ def test_a_crowded_table_samples_less_and_reports_nothing_freed() -> None:
     assert by_function(result.profile)["by_dripping"] == pytest.approx(DRIPPED, rel=0.25)
 
 
+@pytest.mark.matrix
 def test_lost_samples_of_held_blocks_are_counted() -> None:
     with Process(holds("wait crowd drip disperse wait"), ready="waiting 1") as target:
         with recording("-p", target.pid, *EVERY_CALL, "--buffer", 1) as result:
@@ -178,13 +193,14 @@ def serve(command: list[Word], is_launched: bool, path: Path) -> harness.Stack:
     top, *others = sorted(profile, key=lambda stack: -stack.count)
     harness.figure("the top two stacks, in bytes", [top.count, *(s.count for s in others[:1])])
 
-    # With about 125 samples, a half is more than five standard deviations.
+    # With about 190 samples, a half is more than six standard deviations.
     leaked = profile.containing("new_context").samples
     assert leaked == pytest.approx(REQUESTS * 1024, rel=0.5)
     return top
 
 
-@pytest.mark.parametrize("is_launched", [pytest.param(False, marks=pytest.mark.matrix), True])
+@pytest.mark.matrix
+@pytest.mark.parametrize("is_launched", [False, True])
 def test_the_leak_of_a_python_extension_is_the_top_stack(is_launched: bool, tmp_path: Path) -> None:
     folder = workload("leak/signing.so").parent
     command = [harness.program("python3"), workload("leak/server.py"), folder]
@@ -217,7 +233,6 @@ def run_script(steps: str, *options: Word) -> tuple[dict[str, int], dict[str, in
     return by_function(Profile.parse(result.stdout)), truth(result.stderr), result.stderr
 
 
-@pytest.mark.vm
 def test_the_script_follows_the_whole_family() -> None:
     found, expected, _ = run_script("exec family child")
     assert found == expected and len(expected) == 17

@@ -241,6 +241,13 @@ static void disperse(void)
 		free(crowd[i]);
 }
 
+/* The worst case for a profiler: nothing but calls of the allocator. */
+static void churn(void)
+{
+	for (int i = 0; i < 1000000; i++)
+		free(sink = malloc(64));
+}
+
 FRAME static void by_dripping(void)
 {
 	for (int i = 0; i < 4000; i++)
@@ -284,6 +291,7 @@ static const struct {
 	{ "family", family },	 { "mappings", mappings }, { "child", child },
 	{ "exec", exec },	 { "crowd", by_crowd },	   { "disperse", disperse },
 	{ "drip", by_dripping }, { "trade", trade },	   { "wait", await_line },
+	{ "churn", churn },
 };
 
 int main(int argc __attribute__((unused)), char **argv)
