@@ -55,7 +55,9 @@ def test_a_command_leaks_exactly_what_it_holds_at_its_exit(build: str) -> None:
 
 @pytest.mark.matrix
 def test_leaks_are_sampled_beside_allocations_and_cpu_time() -> None:
-    result = record(holds("crowd drip disperse"), options=["-e", "malloc", *LEAK, "-e", "cpu-clock"])
+    result = record(
+        holds("crowd drip disperse"), options=["-e", "malloc", *LEAK, "-e", "cpu-clock"]
+    )
     allocated, leaked = (by_function(result.folded("--event", e)) for e in ("malloc", "leak"))
 
     # With about 490 samples, a quarter is six standard deviations.
@@ -218,7 +220,15 @@ def test_the_leak_of_a_native_method_is_the_top_stack(
 ) -> None:
     folder = workload("leak/Server.class").parent
     java = hotspot_truth.jdk(version) / "bin/java"
-    command = [java, "-cp", folder, f"-Djava.library.path={folder}", "Server"]
+    # What a JVM allocates as it starts grows with the machine, so this one acts as on a large one.
+    command = [
+        java,
+        "-XX:ActiveProcessorCount=32",
+        "-cp",
+        folder,
+        f"-Djava.library.path={folder}",
+        "Server",
+    ]
     top = serve(command, is_launched, tmp_path / "out")
 
     native = ["Java_Server_sign", "signature_of", "new_context"]

@@ -39,9 +39,7 @@ def compare(name: str, command: Command, folder: Path) -> None:
         [harness.program("heaptrack"), "-o", "heaptrack"],
     ]
     rounds = [[run([*prefix, *command], folder) for prefix in prefixes] for _ in range(ROUNDS)]
-    alone, *profiled = (
-        min(seconds for seconds, _ in runs) for runs in zip(*rounds, strict=True)
-    )
+    alone, *profiled = (min(seconds for seconds, _ in runs) for runs in zip(*rounds, strict=True))
     heaptrack_said = rounds[0][-1][1]
     calls = int(re.findall(r"^\s*allocations:\s+(\d+)", heaptrack_said, re.MULTILINE)[0])
     row = f"{name:<9} {calls:11,} {alone:8.2f}"

@@ -138,7 +138,7 @@ static void deliver(struct delivery *delivery, const struct sample *sample,
 		named.is_left_out = !hook_stacks_finish(&delivery->hook_stacks, namer->profile,
 							event, &named.sample.stack);
 	if (event->source == HOOKS_ALLOCATOR && delivery->held && !named.is_left_out)
-		named.is_left_out = !held_add(delivery->held, &named, event->block);
+		named.is_left_out = !held_add(delivery->held, namer->profile, &named, event->block);
 	if (!sleeper) {
 		hand_over(delivery, &named, false);
 		return;

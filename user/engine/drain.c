@@ -320,7 +320,8 @@ static enum run_end end_of_run(const struct engine *engine)
 {
 	if (stop_signals_count())
 		return RUN_ENDS_BY_SIGNAL;
-	return clock_now() >= control_of(engine)->deadline ? RUN_ENDS_IN_TIME : RUN_ENDS_WITH_TARGET;
+	return clock_now() >= control_of(engine)->deadline ? RUN_ENDS_IN_TIME
+							   : RUN_ENDS_WITH_TARGET;
 }
 
 void engine_stop(struct engine *engine)

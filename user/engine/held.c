@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "export/measure.h"
 #include "kernel/held_blocks.h"
 
 /* The table is made for this many held bytes, at which it is half full. */
@@ -22,6 +23,7 @@ struct kept {
 	struct named_sample named; /* it owns its labels */
 	u64 block;
 	bool was_missing; /* at the last sweep, as it is during a realloc or mremap that fails */
+	bool is_jvm_overhead;
 };
 
 struct held {
@@ -31,7 +33,8 @@ struct held {
 	VEC(struct kept) samples;
 	size_t sweep_at, label_bytes;
 	u64 removed_at;
-	u64 unnamed; /* blocks that were held at the end, and whose samples were lost */
+	u64 jvm_bytes; /* that the last visit left out */
+	u64 unnamed;   /* blocks that were held at the end, and whose samples were lost */
 	bool is_command, shows_present, is_finished, told_of_drops;
 };
 
@@ -118,7 +121,30 @@ static void sweep(struct held *held)
 		vec_shrink(&held->samples);
 }
 
-bool held_add(struct held *held, const struct named_sample *named, u64 block)
+/*
+ * Whether a JVM took the block to create itself, or as scratch memory that its compilers share.
+ * Both come to megabytes for each CPU and then stop growing, and would hide a young process's
+ * leaks.
+ */
+static bool is_jvm_overhead(const struct profile *profile, u32 stack)
+{
+	bool is_in_arena = false;
+
+	for (; stack; stack = profile_stack_caller(profile, stack)) {
+		struct symbol frame = profile_frame(profile, profile_stack_frame(profile, stack));
+
+		if (frame.language != LANGUAGE_NATIVE)
+			continue;
+		is_in_arena |= !strcmp(frame.name, "Arena::grow");
+		if (!strcmp(frame.name, "JNI_CreateJavaVM") ||
+		    (is_in_arena && !strcmp(frame.name, "CompileBroker::compiler_thread_loop")))
+			return true;
+	}
+	return false;
+}
+
+bool held_add(struct held *held, const struct profile *profile, const struct named_sample *named,
+	      u64 block)
 {
 	size_t size = sample_labels_size(named->sample.labels);
 	struct kept kept = { .named = *named, .block = block };
@@ -128,6 +154,7 @@ bool held_add(struct held *held, const struct named_sample *named, u64 block)
 		return samples_malloc(held);
 	if (held->samples.count >= held->sweep_at)
 		sweep(held);
+	kept.is_jvm_overhead = is_jvm_overhead(profile, named->sample.stack);
 	kept.named.sample.event = leak_event(held);
 	kept.named.sample.labels = size ? xdup(named->sample.labels, size) : NULL;
 	held->label_bytes += size;
@@ -186,6 +213,7 @@ static u64 visit_held(struct held *held, held_visitor visit, void *arg)
 
 	held_blocks_list_mappings(&held->table, &mappings);
 	unnamed = held->table.counts->blocks + mappings.count;
+	held->jvm_bytes = 0;
 	vec_for_each(kept, &held->samples) {
 		const struct hashmap_entry *mapped = hashmap_find(&mappings, kept->block);
 		struct named_sample named = kept->named;
@@ -198,7 +226,10 @@ static u64 visit_held(struct held *held, held_visitor visit, void *arg)
 			named.size = mapped->value;
 		}
 		unnamed -= unnamed != 0;
-		visit(arg, &named);
+		if (kept->is_jvm_overhead)
+			held->jvm_bytes += named.sample.weight;
+		else
+			visit(arg, &named);
 	}
 	return unnamed;
 }
@@ -231,6 +262,10 @@ void held_finish(struct held *held, enum run_end end, held_visitor visit, void *
 		log_info(
 			"-e leak leaves out the blocks of %llu process%s that ended during the run",
 			held->table.removed_exits, held->table.removed_exits == 1 ? "" : "es");
+	if (held->jvm_bytes && !held->shows_present)
+		log_info(
+			"-e leak leaves out the %s that a JVM holds from its own creation and as its compilers' scratch memory",
+			measure_amount(MEASURE_BYTES, held->jvm_bytes).text);
 	if (counts->longest_distance)
 		log_info(
 			"the table of -e leak was crowded, so later blocks were sampled up to %llu bytes apart, and weigh more",

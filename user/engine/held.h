@@ -29,7 +29,8 @@ int held_create(struct kernel *kernel, size_t places, const pid_list *named, boo
 void held_destroy(struct held *held);
 
 /* Takes a sample of an allocator. `block` may be 0. False unless it counts for `-e malloc` too. */
-bool held_add(struct held *held, const struct named_sample *named, u64 block);
+bool held_add(struct held *held, const struct profile *profile, const struct named_sample *named,
+	      u64 block);
 /* Call it often. */
 void held_update(struct held *held);
 /* Makes the samples refer to another profile. */
