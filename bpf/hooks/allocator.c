@@ -15,7 +15,11 @@
 #define MAP_NORESERVE 0x4000
 #define MAP_STACK 0x20000
 
+#define TEXT_PIECE_SIZE 128
+#define TEXT_PIECE_LIMIT 128 /* the rest of a longer text does not count */
+
 ASSERT_SHORT_LOOP(INNER_CALLER_LIMIT);
+ASSERT_SHORT_LOOP(TEXT_PIECE_LIMIT);
 
 /*
  * A signal handler's calls have other frames, and a forked child has another thread. An announced
@@ -151,6 +155,21 @@ STEP int is_anonymous_mapping(u64 address)
 	return !find_mapping(address, &mapping) || !mapping.key;
 }
 
+/* What a copy of up to `limit` characters takes. */
+STEP u64 size_of_text(u64 address, u64 limit)
+{
+	char piece[TEXT_PIECE_SIZE];
+	long size = sizeof(piece);
+	u64 length = 0;
+
+	for (u64 i = 0; i < TEXT_PIECE_LIMIT && size == sizeof(piece); i++) {
+		length = i * (sizeof(piece) - 1);
+		size = bpf_probe_read_user_str(piece, sizeof(piece), (void *)(address + length));
+	}
+	length += size > 0 ? size - 1 : 0;
+	return address ? (length < limit ? length : limit) + 1 : 0;
+}
+
 /* The bytes that the call asks for, or 0 if they do not count. */
 STEP u64 requested_size(u64 key)
 {
@@ -167,9 +186,11 @@ STEP u64 requested_size(u64 key)
 	if (place->signature.action == ACTION_REMAP &&
 	    !is_anonymous_mapping(probed_register(CALL_ARGUMENT(0))))
 		return 0;
+	count = probed_register(place->signature.count);
+	if (place->signature.action == ACTION_COPY_TEXT)
+		return size_of_text(size, place->signature.count == PLACE_NOTHING ? -1ULL : count);
 	if (place->signature.count == PLACE_NOTHING)
 		return size <= place->size_limit ? size : 0;
-	count = probed_register(place->signature.count);
 	return count && size <= place->size_limit / count ? size * count : 0;
 }
 

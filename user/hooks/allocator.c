@@ -199,7 +199,8 @@ static void find(struct hook_search *search)
 	if (functions->unfound)
 		refuse(search, functions->unfound,
 		       "is linked in without symbols; install its debug file, or do not strip it");
-	if (!functions->list.count)
+	/* A block whose free is not seen would be shown as a leak. */
+	if (!functions->list.count || (functions->unfound && functions->unfound == functions->name && hook_search_wants(search, HOOKED_LEAK)))
 		return;
 	allocator_find_forwarders(functions);
 	if (!allocator_find_inner_calls(functions, &plan.inner_calls) && !functions->name)

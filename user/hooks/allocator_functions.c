@@ -9,6 +9,7 @@
 
 #define PREFIX_LIMIT 16
 #define FUNCTION_LIMIT 512
+#define SIZED_DELETE "_ZdlPvm"
 
 enum allocator_id {
 	JEMALLOC,
@@ -19,6 +20,8 @@ enum allocator_id {
 	ALLOCATOR_COUNT
 };
 
+#define C_LIBRARIES (1U << GLIBC | 1U << MUSL)
+
 static const struct allocator {
 	const char *name;
 	const char *prefix; /* of the names under which it also offers its functions */
@@ -26,7 +29,7 @@ static const struct allocator {
 } allocators[ALLOCATOR_COUNT] = {
 	[JEMALLOC] = { "jemalloc", "je_", INTERFACE_JEMALLOC },
 	[TCMALLOC] = { "tcmalloc", "tc_", INTERFACE_TCMALLOC },
-	[MIMALLOC] = { "mimalloc", "mi_", INTERFACE_MIMALLOC },
+	[MIMALLOC] = { "mimalloc", "mi_", INTERFACE_MIMALLOC | INTERFACE_TEXTS },
 	[GLIBC] = { .name = "glibc's malloc" },
 	[MUSL] = { .name = "musl's malloc" },
 };
@@ -48,10 +51,11 @@ struct function_search {
 	u32 present; /* a bit for each enum allocator_id */
 	u32 plain_interfaces;
 	VEC(struct prefix) prefixes;
-	bool allocates[ALLOCATOR_COUNT + 1], frees[ALLOCATOR_COUNT + 1];
+	bool allocates[ALLOCATOR_COUNT + 1];
+	bool has_other_frees; /* than C's, which a stripped program may be alone in exporting */
 };
 
-/* The index in those two arrays of the functions without a prefix. */
+/* The index in `allocates` of the functions without a prefix. */
 #define PLAIN ALLOCATOR_COUNT
 
 static void function_search_deinit(struct function_search *s)
@@ -102,7 +106,8 @@ static void add_function(struct function_search *s, const struct object_symbol *
 	bool is_operator = starts_with(symbol->name, "_Z");
 
 	s->allocates[allocator] |= !is_operator && signature.action == ACTION_ALLOCATE;
-	s->frees[allocator] |= !is_operator && signature.action == ACTION_FREE;
+	s->has_other_frees |= allocator != PLAIN || !strcmp(symbol->name, "sdallocx") ||
+			      !strcmp(symbol->name, SIZED_DELETE);
 	if (known)
 		known->is_operator &= is_operator;
 	else if (functions->list.count < FUNCTION_LIMIT)
@@ -132,16 +137,18 @@ static int note_function(void *arg, const struct object_symbol *symbol)
 	return 0;
 }
 
-static void prepare(struct function_search *s)
+static void prepare(struct function_search *s, bool has_c_library)
 {
 	/* Another file's mmap passes its calls on to the C library, and C++'s own new to malloc. */
 	s->plain_interfaces = INTERFACE_C;
-	if (s->present & (1U << GLIBC | 1U << MUSL | 1U << TCMALLOC))
+	if (has_c_library || s->present >> TCMALLOC & 1)
 		s->plain_interfaces |= INTERFACE_MAPPINGS;
-	if (!(s->present & (1U << GLIBC | 1U << MUSL)))
+	if (!(s->present & C_LIBRARIES))
 		s->plain_interfaces |= INTERFACE_OPERATORS;
 	if (s->present >> JEMALLOC & 1)
 		s->plain_interfaces |= INTERFACE_JEMALLOC;
+	if (s->present >> MIMALLOC & 1)
+		s->plain_interfaces |= INTERFACE_TEXTS;
 	for (int id = 0; id < ALLOCATOR_COUNT; id++) {
 		if (!(s->present >> id & 1) || !allocators[id].prefix)
 			continue;
@@ -150,30 +157,49 @@ static void prepare(struct function_search *s)
 	}
 }
 
-/* A file that has a C library's text and none of its functions is a program that was stripped. */
-static u32 find_allocators(struct object *object, bool is_static)
+static u32 find_allocators(struct object *object, bool has_c_library)
 {
 	u32 present = object_find_texts(object, marks, ALLOCATOR_COUNT);
 
-	if (!is_static && !object_export_address(object, "__libc_start_main"))
-		present &= ~(1U << GLIBC | 1U << MUSL);
+	/* Only a program that looks for allocators has the texts of all, as this one does. */
+	if (present == (1U << ALLOCATOR_COUNT) - 1)
+		present = 1U << GLIBC;
+	if (!has_c_library)
+		present &= ~C_LIBRARIES;
 	/* CPython compiles its mimalloc into its callers, so what that frees cannot be seen. */
 	if (object_export_address(object, "Py_Initialize"))
 		present &= ~(1U << MIMALLOC);
 	return present;
 }
 
-static void name_allocators(const struct function_search *s)
+static int count_symbol(void *count, const struct object_symbol *symbol UNUSED)
+{
+	++*(size_t *)count;
+	return 0;
+}
+
+static bool has_only_exports(struct object *object)
+{
+	size_t all = 0, exported = 0;
+
+	object_each_symbol(object, count_symbol, &all);
+	object_each_export(object, count_symbol, &exported);
+	return all <= exported;
+}
+
+/* An allocator of which only some functions have symbols counts as one that has none. */
+static void name_allocators(const struct function_search *s, bool is_stripped)
 {
 	struct allocator_functions *functions = s->functions;
-	bool has_plain = s->allocates[PLAIN];
 
 	for (int id = 0; id < ALLOCATOR_COUNT; id++) {
+		bool has_symbols = s->allocates[id] || s->allocates[PLAIN];
+
 		if (!(s->present >> id & 1))
 			continue;
-		if (s->allocates[id] || has_plain)
+		if (has_symbols)
 			functions->name = functions->name ?: allocators[id].name;
-		else
+		if (!has_symbols || (is_stripped && allocators[id].prefix && !s->has_other_frees))
 			functions->unfound = functions->unfound ?: allocators[id].name;
 	}
 }
@@ -183,31 +209,33 @@ void allocator_functions_init(struct allocator_functions *functions, struct prob
 	CLEANUP(function_search_deinit) struct function_search s = { .functions = functions };
 	CLEANUP(linkage_deinit) struct linkage linkage = { 0 };
 	struct object *object = file->object;
-	bool exports_malloc = object_export_address(object, "malloc"), is_static;
+	bool exports_malloc = object_export_address(object, "malloc");
+	bool is_c_library = exports_malloc && object_export_address(object, "__libc_start_main");
+	bool is_static, is_stripped = false;
 
 	*functions = (struct allocator_functions){ .file = file };
 	/* glibc's dynamic linker has a small malloc for its own start. */
 	if (object_export_address(object, "_rtld_global"))
 		return;
 	object_read_linkage(object, &linkage);
-	is_static = linkage.is_program && !linkage.needs.count && !exports_malloc;
-	s.present = find_allocators(object, is_static);
+	is_static = linkage.is_program && !linkage.needs.count;
+	s.present = find_allocators(object, is_c_library || is_static);
 	if (!s.present && !exports_malloc && (!is_static || object_is_go(object)))
 		return;
-	/* musl has no text that is in every program. */
-	if (!s.present && is_static)
-		s.present = 1U << MUSL;
-	prepare(&s);
-	functions->is_own_library = exports_malloc && !linkage.is_program &&
-				    !object_export_address(object, "__libc_start_main");
-	if (object_export_address(object, "__libc_start_main") && exports_malloc) {
+	prepare(&s, is_c_library || is_static);
+	functions->is_own_library = exports_malloc && !linkage.is_program && !is_c_library;
+	if (is_c_library) {
 		object_each_export(object, note_function, &s);
 	} else {
 		if (s.present >> JEMALLOC & 1)
 			object_each_symbol(object, note_prefix, &s);
 		object_each_symbol(object, note_function, &s);
+		is_stripped = has_only_exports(object);
 		object_end_search(object);
 	}
 	vec_sort(&functions->list, compare_leading_u64);
-	name_allocators(&s);
+	name_allocators(&s, is_stripped);
+	/* musl has no text that is in every program. */
+	if (!s.present && is_stripped && !functions->list.count)
+		functions->unfound = "the C library's malloc";
 }

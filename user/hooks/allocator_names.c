@@ -107,6 +107,13 @@ static const struct named_function mimalloc_functions[] = {
 	{ 0 },
 };
 
+/* mimalloc has its own, into which its malloc may have been compiled. */
+static const struct named_function text_functions[] = {
+	{ "strdup", "s", ACTION_COPY_TEXT },
+	{ "strndup", "sn", ACTION_COPY_TEXT },
+	{ 0 },
+};
+
 static const struct named_function any_new = { .arguments = "s" };
 static const struct named_function any_delete = { .arguments = "b", .action = ACTION_FREE };
 
@@ -142,6 +149,7 @@ static const struct named_function *find_named(const char *name, u32 interfaces)
 		{ INTERFACE_JEMALLOC, jemalloc_functions },
 		{ INTERFACE_TCMALLOC, tcmalloc_functions },
 		{ INTERFACE_MIMALLOC, mimalloc_functions },
+		{ INTERFACE_TEXTS, text_functions },
 	};
 	const struct named_function *found =
 		interfaces & INTERFACE_OPERATORS ? find_operator(name) : NULL;

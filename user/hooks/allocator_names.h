@@ -11,6 +11,7 @@ enum allocator_interface {
 	INTERFACE_JEMALLOC = 1 << 3,
 	INTERFACE_TCMALLOC = 1 << 4,
 	INTERFACE_MIMALLOC = 1 << 5,
+	INTERFACE_TEXTS = 1 << 6,
 };
 
 /* `name` is without the allocator's prefix. False if none of these interfaces has it. */

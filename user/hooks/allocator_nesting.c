@@ -24,13 +24,10 @@ static struct callee callee_of(const struct allocator_functions *functions,
 			       const struct code_part *part, const struct instruction *in)
 {
 	struct code_pointer target = code_target(&functions->file->code, part, in);
-	struct callee callee = { .address = target.kind == POINTER_ADDRESS ? target.address : 0 };
+	struct callee callee = { .address = code_target_address(&functions->file->code, target),
+ .import = target.kind == POINTER_IMPORT ? target.name : NULL };
 	const struct allocator_function *function;
 
-	if (target.kind == POINTER_IMPORT && target.name) {
-		callee.import = target.name;
-		callee.address = object_export_address(functions->file->object, target.name);
-	}
 	function = callee.address ? allocator_function_at(functions, callee.address) : NULL;
 	if (function)
 		callee.signature = function->signature;
@@ -43,13 +40,14 @@ static struct callee callee_of(const struct allocator_functions *functions,
 /*
  * Whether no path returns without a jump to another of the functions. An operator may also call
  * one, since it returns that block as it is. aligned_alloc, for one, may return a part of it.
+ * strdup also has a path that allocates nothing, so one call of another function settles it.
  */
 static bool always_forwards(const struct allocator_functions *functions,
 			    const struct allocator_function *function)
 {
 	CLEANUP(hashmap_deinit) struct hashmap seen = { 0 };
 	AUTO_VEC address_list pending = { 0 };
-	bool has_forwarded = false;
+	bool has_forwarded = false, copies_text = function->signature.action == ACTION_COPY_TEXT;
 
 	vec_push(&pending, function->address);
 	while (pending.count) {
@@ -70,12 +68,12 @@ static bool always_forwards(const struct allocator_functions *functions,
 			signature_allocates(callee.signature) ==
 				signature_allocates(function->signature) &&
 			signature_maps(callee.signature) == signature_maps(function->signature) &&
-			(!is_call || function->is_operator);
+			(!is_call || function->is_operator || copies_text);
 
 		has_forwarded |= forwards;
 		if (!forwards && !is_call && callee.address)
 			vec_push(&pending, callee.address);
-		else if (!forwards && in.operation != OP_TRAP && !instruction_falls_through(&in))
+		else if (!forwards && !copies_text && in.operation != OP_TRAP && !instruction_falls_through(&in))
 			return false;
 		if (instruction_falls_through(&in) && !(is_call && forwards) &&
 		    !(is_call && at + in.size == part->end))

@@ -109,8 +109,7 @@ static struct way way_to(struct result_search *s, struct code_pointer target)
 {
 	if (is_copier(s, target))
 		return (struct way){ .holders = 1U << CALL_ARGUMENT(0) };
-	return (struct way){ .node = target.kind == POINTER_ADDRESS ? node_at(s, target.address)
-								    : NULL };
+	return (struct way){ .node = node_at(s, code_target_address(&s->file->code, target)) };
 }
 
 static void link_node(struct result_search *s, struct result_node *node)
@@ -312,6 +311,13 @@ bool uprobe_find_results(struct probe_file *file, const address_list *starts, bo
 	vec_for_each(start, starts) {
 		code_walk_function(&s.walk, *start);
 		vec_push(&roots, *start);
+	}
+	/* A library jumps to its own exported functions through its PLT. */
+	for (size_t i = 0; i < s.walk.imports.count; i++) {
+		u64 own = object_export_address(file->object, s.walk.imports.items[i] ?: "");
+
+		if (own)
+			code_walk_function(&s.walk, own);
 	}
 	if (s.walk.is_doubtful)
 		return false;

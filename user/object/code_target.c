@@ -18,3 +18,10 @@ struct code_pointer code_target(struct file_code *code, const struct code_part *
 	return slot ? file_code_pointer(code, slot)
 		    : (struct code_pointer){ .kind = POINTER_ADDRESS, .address = in->target };
 }
+
+u64 code_target_address(const struct file_code *code, struct code_pointer target)
+{
+	if (target.kind == POINTER_IMPORT && target.name)
+		return object_export_address(code->object, target.name);
+	return target.kind == POINTER_ADDRESS ? target.address : 0;
+}
