@@ -14,3 +14,10 @@ $(FAMILY)-jemalloc: VARIANT := -Wl,--whole-archive -l:libjemalloc_pic.a -Wl,--no
 $(FAMILY)-tcmalloc: VARIANT := -static -Wl,--whole-archive -ltcmalloc_minimal -Wl,--no-whole-archive
 $(FAMILY_CXX) $(FAMILY_MUSL): tests/workloads/malloc/family.c
 	$(build-native)
+
+CHURN := $(OUT)/workloads/malloc/churn
+WORKLOADS += $(CHURN)
+BENCH_WORKLOADS += $(CHURN)-musl
+$(CHURN)-musl: NATIVE_CC = musl-gcc
+$(CHURN) $(CHURN)-musl: tests/workloads/malloc/churn.c
+	$(build-native)
