@@ -171,9 +171,10 @@ int on_hook(struct pt_regs *ctx)
 
 	if (!control || !hook || !is_watched(control, current_task()))
 		return 0;
-	count_hit(hook->is_stepped);
+	now = count_hit(hook->is_stepped);
 	if (hook->source == HOOKS_ALLOCATOR) {
 		size = allocator_sees_call(key);
+		count_own_time(now);
 		if (!size)
 			return 0;
 	}

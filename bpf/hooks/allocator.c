@@ -56,12 +56,17 @@ INLINE const struct allocator_place *place_at(u64 key)
 	return hook ? (const void *)hook->data : NULL;
 }
 
-/* 0 for what is no register. */
-STEP u64 probed_register(u64 reg)
+STEP u64 read_probed_register(u64 reg)
 {
 	struct pt_regs copy;
 
-	return reg < REG_COUNT ? arch_register(task_registers(current_task(), &copy), reg) : 0;
+	return arch_register(task_registers(current_task(), &copy), reg);
+}
+
+/* 0 for what is no register. */
+INLINE u64 probed_register(u64 reg)
+{
+	return reg < REG_COUNT ? read_probed_register(reg) : 0;
 }
 
 STEP u64 probed_address(void)
@@ -171,14 +176,10 @@ STEP u64 size_of_text(u64 address, u64 limit)
 }
 
 /* The bytes that the call asks for, or 0 if they do not count. */
-STEP u64 requested_size(u64 key)
+INLINE u64 requested_size(const struct allocator_place *place)
 {
-	const struct allocator_place *place = place_at(key);
-	u64 size, count;
+	u64 size = probed_register(place->signature.size), count;
 
-	if (!place)
-		return 0;
-	size = probed_register(place->signature.size);
 	if (place->signature.action == ACTION_MAP &&
 	    ((u32)probed_register(CALL_ARGUMENT(2)) == PROT_NONE ||
 	     !(probed_register(CALL_ARGUMENT(3)) & MAP_ANONYMOUS)))
@@ -195,7 +196,7 @@ STEP u64 requested_size(u64 key)
 }
 
 /* Each byte has the same chance. Returns the bytes that the sample stands for, or 0 for none. */
-STEP u64 draw_weight(u64 size)
+INLINE u64 draw_weight(u64 size)
 {
 	u64 distance = held_sample_distance(), lot;
 
@@ -232,7 +233,7 @@ INLINE bool is_only_room(u64 replaced_number)
 	       (flags & MAP_FIXED && !replaced_number);
 }
 
-STEP int note_call(u64 key, u64 frame, u64 weight, u64 old_number)
+STEP int note_call(u64 key, u64 frame, u64 size, u64 weight, u64 old_number)
 {
 	const struct allocator_place *place = place_at(key);
 	struct allocator_call call = call_with(frame);
@@ -240,7 +241,7 @@ STEP int note_call(u64 key, u64 frame, u64 weight, u64 old_number)
 
 	if (!note)
 		return 0;
-	note->size = requested_size(key);
+	note->size = size;
 	note->weight = weight;
 	note->out = probed_register(place->signature.out);
 	note->is_mapping = place->signature.action >= ACTION_MAP;
@@ -255,14 +256,10 @@ STEP int note_call(u64 key, u64 frame, u64 weight, u64 old_number)
 }
 
 /* This and see_end() return the weight of a sample that is to be taken now, or 0. */
-STEP u64 see_entry(u64 key)
+INLINE u64 see_entry(u64 key, const struct allocator_place *place)
 {
-	const struct allocator_place *place = place_at(key);
-	u64 frame, old, old_number = 0, weight;
+	u64 old = probed_register(place->signature.block), old_number = 0, frame, size, weight;
 
-	if (!place)
-		return 0;
-	old = probed_register(place->signature.block);
 	if (place->signature.size == PLACE_NOTHING) {
 		if (old)
 			give_up_old(place->signature.action, old);
@@ -273,7 +270,8 @@ STEP u64 see_entry(u64 key)
 		return 0;
 	if (old)
 		old_number = give_up_old(place->signature.action, old);
-	weight = draw_weight(requested_size(key));
+	size = requested_size(place);
+	weight = draw_weight(size);
 	if (weight && is_allocators_own_call(key, frame))
 		weight = 0;
 	if (!place->awaits_end)
@@ -284,7 +282,7 @@ STEP u64 see_entry(u64 key)
 	     (place->signature.count != PLACE_NOTHING && !probed_register(place->signature.count))))
 		return 0;
 	if (weight | old_number)
-		note_call(key, frame, weight, old_number);
+		note_call(key, frame, size, weight, old_number);
 	return 0;
 }
 
@@ -332,7 +330,7 @@ STEP u64 allocator_sees_call(u64 key)
 	if (!hook)
 		return 0;
 	place = (const void *)hook->data;
-	weight = hook->kind & ROLE_ENTRY ? see_entry(key) : 0;
+	weight = hook->kind & ROLE_ENTRY ? see_entry(key, place) : 0;
 	if (hook->kind == ROLE_ENTRY)
 		return weight;
 	if (hook->kind & ROLE_ANNOUNCEMENT)
@@ -362,7 +360,7 @@ STEP int allocator_hook(struct slot *slot, u64 key)
 	slot->walk.at.exact = false;
 	note = note_of(&call);
 	if (!note || !note->block) {
-		slot->sample.size = requested_size(key);
+		slot->sample.size = requested_size(place);
 		return true;
 	}
 	slot->sample.size = note->size;

@@ -12,7 +12,8 @@
 
 #define EVENT_TYPE_PATH "/sys/bus/event_source/devices/uprobe/type"
 #define EVENT_TYPE_LIMIT 32
-#define TIMED_CALLS 256
+#define TIMED_ROUNDS 9
+#define TIMED_CALLS 64
 
 /* Turns the address at `arg` into an offset in our program's file. */
 static int find_offset(void *arg, const struct proc_mapping *mapping)
@@ -58,16 +59,21 @@ bool uprobe_trial_of_vectors(void)
 	return has_passed;
 }
 
+/* It is the median of some rounds, since interrupts count as a thread's time. */
 static u64 time_trap(void (*function)(void))
 {
 	AUTO_CLOSE int probe = probe_own_code(function);
-	u64 start;
+	u64 times[TIMED_ROUNDS];
 
-	function(); /* the first hit makes the kernel's page for single steps */
-	start = clock_read(CLOCK_THREAD_CPUTIME_ID);
-	for (int i = 0; i < TIMED_CALLS; i++)
-		function();
-	return probe < 0 ? 0 : (clock_read(CLOCK_THREAD_CPUTIME_ID) - start) / TIMED_CALLS;
+	for (int round = 0; round < TIMED_ROUNDS; round++) {
+		u64 start = clock_read(CLOCK_THREAD_CPUTIME_ID);
+
+		for (int i = 0; i < TIMED_CALLS; i++)
+			function();
+		times[round] = clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
+	}
+	qsort(times, TIMED_ROUNDS, sizeof(*times), compare_leading_u64);
+	return probe < 0 ? 0 : times[TIMED_ROUNDS / 2] / TIMED_CALLS;
 }
 
 struct trap_times uprobe_trial_of_traps(void)
