@@ -15,6 +15,7 @@
 #define MAP_NORESERVE 0x4000
 #define MAP_STACK 0x20000
 
+#define LAST_ERRNO 4095
 #define TEXT_PIECE_SIZE 128
 #define TEXT_PIECE_LIMIT 128 /* the rest of a longer text does not count */
 
@@ -291,7 +292,7 @@ INLINE u64 block_of(const struct allocator_note *note, u64 result)
 {
 	if (note->out)
 		return (u32)result ? 0 : read_user_word(note->out);
-	return result == -1ULL ? 0 : result;
+	return result >= (u64)-LAST_ERRNO ? 0 : result;
 }
 
 INLINE bool wants_every_block(void)

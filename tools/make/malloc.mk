@@ -21,3 +21,8 @@ BENCH_WORKLOADS += $(CHURN)-musl
 $(CHURN)-musl: NATIVE_CC = musl-gcc
 $(CHURN) $(CHURN)-musl: tests/workloads/malloc/churn.c
 	$(build-native)
+
+WORKLOADS += $(OUT)/workloads/malloc/Buffers.class
+$(OUT)/workloads/malloc/Buffers.class: tests/workloads/malloc/Buffers.java
+	@mkdir -p $(@D)
+	$(call say,JAVAC)$(JDK)/bin/javac -J-XX:TieredStopAtLevel=1 --release 8 -g -d $(@D) $<

@@ -105,17 +105,24 @@ static void add_entry(struct plan *plan, const struct allocator_function *functi
 	list_inner_callers(plan, address, place);
 }
 
-static void add_ends(struct plan *plan, bool stores_result)
+static enum result_kind result_kind_of(struct allocator_signature signature)
+{
+	if (signature_maps(signature))
+		return RESULT_OF_KERNEL;
+	return signature.out == PLACE_NOTHING ? RESULT_RETURNED : RESULT_STORED;
+}
+
+static void add_ends(struct plan *plan, enum result_kind kind)
 {
 	AUTO_VEC address_list starts = { 0 };
 	AUTO_VEC result_place_list ends = { 0 };
 
 	vec_for_each(function, &plan->functions.list) {
 		if (is_needed(plan, function) && awaits_end(plan, function) &&
-		    (function->signature.out != PLACE_NOTHING) == stores_result)
+		    result_kind_of(function->signature) == kind)
 			vec_push(&starts, function->address);
 	}
-	plan->has_failed |= !uprobe_find_results(plan->file, &starts, stores_result, &ends);
+	plan->has_failed |= !uprobe_find_results(plan->file, &starts, kind, &ends);
 	vec_for_each(end, &ends) {
 		struct allocator_place *place = add_role(plan, end->address, ROLE_END);
 
@@ -188,6 +195,20 @@ static void refuse(struct hook_search *search, const char *allocator, const char
 	hook_search_refuse(search, HOOKED_LEAK, "%s %s", allocator, reason);
 }
 
+/* Tells of an allocator that cannot be seen. Returns whether there are functions to set hooks in. */
+static bool check_functions(struct hook_search *search, const struct allocator_functions *functions)
+{
+	bool lacks_some = functions->unfound && functions->unfound == functions->name;
+
+	if (functions->unfound)
+		refuse(search, functions->unfound,
+		       "is linked in without symbols; install its debug file, or do not strip it");
+	if (functions->is_only_go)
+		refuse(search, "Go", "has an allocator of its own, which -e alloc samples");
+	/* A block whose free is not seen would be shown as a leak. */
+	return functions->list.count && !(lacks_some && hook_search_wants(search, HOOKED_LEAK));
+}
+
 static void find(struct hook_search *search)
 {
 	CLEANUP(plan_deinit) struct plan plan = { .search = search, .file = search->file };
@@ -196,11 +217,7 @@ static void find(struct hook_search *search)
 	if (!hook_search_wants(search, HOOKED_MALLOC) && !hook_search_wants(search, HOOKED_LEAK))
 		return;
 	allocator_functions_init(functions, search->file);
-	if (functions->unfound)
-		refuse(search, functions->unfound,
-		       "is linked in without symbols; install its debug file, or do not strip it");
-	/* A block whose free is not seen would be shown as a leak. */
-	if (!functions->list.count || (functions->unfound && functions->unfound == functions->name && hook_search_wants(search, HOOKED_LEAK)))
+	if (!check_functions(search, functions))
 		return;
 	allocator_find_forwarders(functions);
 	if (!allocator_find_inner_calls(functions, &plan.inner_calls) && !functions->name)
@@ -212,8 +229,8 @@ static void find(struct hook_search *search)
 		if (is_needed(&plan, function))
 			add_entry(&plan, function);
 	}
-	add_ends(&plan, false);
-	add_ends(&plan, true);
+	for (int kind = 0; kind < RESULT_KIND_COUNT; kind++)
+		add_ends(&plan, kind);
 	add_inner_calls(&plan);
 	if (plan.has_failed)
 		refuse(search, functions->name ?: "its malloc",

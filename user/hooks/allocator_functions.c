@@ -139,14 +139,13 @@ static int note_function(void *arg, const struct object_symbol *symbol)
 
 static void prepare(struct function_search *s, bool has_c_library)
 {
+	/* Other allocators offer jemalloc's functions too. */
+	s->plain_interfaces = INTERFACE_C | INTERFACE_JEMALLOC;
 	/* Another file's mmap passes its calls on to the C library, and C++'s own new to malloc. */
-	s->plain_interfaces = INTERFACE_C;
 	if (has_c_library || s->present >> TCMALLOC & 1)
 		s->plain_interfaces |= INTERFACE_MAPPINGS;
 	if (!(s->present & C_LIBRARIES))
 		s->plain_interfaces |= INTERFACE_OPERATORS;
-	if (s->present >> JEMALLOC & 1)
-		s->plain_interfaces |= INTERFACE_JEMALLOC;
 	if (s->present >> MIMALLOC & 1)
 		s->plain_interfaces |= INTERFACE_TEXTS;
 	for (int id = 0; id < ALLOCATOR_COUNT; id++) {
@@ -220,7 +219,8 @@ void allocator_functions_init(struct allocator_functions *functions, struct prob
 	object_read_linkage(object, &linkage);
 	is_static = linkage.is_program && !linkage.needs.count;
 	s.present = find_allocators(object, is_c_library || is_static);
-	if (!s.present && !exports_malloc && (!is_static || object_is_go(object)))
+	functions->is_only_go = !s.present && is_static && object_is_go(object);
+	if (functions->is_only_go || (!s.present && !exports_malloc && !is_static))
 		return;
 	prepare(&s, is_c_library || is_static);
 	functions->is_own_library = exports_malloc && !linkage.is_program && !is_c_library;

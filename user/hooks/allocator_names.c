@@ -69,7 +69,7 @@ static const struct named_function tcmalloc_functions[] = {
 	{ 0 },
 };
 
-/* Each that allocates also has a form that begins with "heap_", and takes a heap first. */
+/* Each that allocates can also have "heap_" or "theap_" before it, and then takes a heap first. */
 static const struct named_function mimalloc_functions[] = {
 	{ "malloc_small", "s", ACTION_ALLOCATE },
 	{ "malloc_aligned", "s", ACTION_ALLOCATE },
@@ -101,6 +101,15 @@ static const struct named_function mimalloc_functions[] = {
 	{ "new_aligned_nothrow", "s", ACTION_ALLOCATE },
 	{ "new_realloc", "bs", ACTION_ALLOCATE },
 	{ "new_reallocn", "bns", ACTION_ALLOCATE },
+	{ "umalloc", "s", ACTION_ALLOCATE },
+	{ "umalloc_small", "s", ACTION_ALLOCATE },
+	{ "umalloc_aligned", "s", ACTION_ALLOCATE },
+	{ "uzalloc_small", "s", ACTION_ALLOCATE },
+	{ "uzalloc_aligned", "s", ACTION_ALLOCATE },
+	{ "ucalloc", "ns", ACTION_ALLOCATE },
+	{ "urealloc", "bs", ACTION_ALLOCATE },
+	{ "ufree", "b", ACTION_FREE },
+	{ "free_small", "b", ACTION_FREE },
 	{ "free_size", "b", ACTION_FREE },
 	{ "free_aligned", "b", ACTION_FREE },
 	{ "free_size_aligned", "b", ACTION_FREE },
@@ -171,9 +180,10 @@ static u8 register_of(const struct named_function *function, char letter, int fi
 
 bool allocator_name_signature(const char *name, u32 interfaces, struct allocator_signature *out)
 {
-	bool takes_heap = interfaces & INTERFACE_MIMALLOC && starts_with(name, "heap_");
+	bool takes_heap = interfaces & INTERFACE_MIMALLOC &&
+			  (starts_with(name, "heap_") || starts_with(name, "theap_"));
 	const struct named_function *function =
-		find_named(name + (takes_heap ? strlen("heap_") : 0), interfaces);
+		find_named(takes_heap ? strchr(name, '_') + 1 : name, interfaces);
 
 	/* mi_heap_new makes a heap, and mi_heap_free frees one. */
 	if (!function ||

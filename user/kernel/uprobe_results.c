@@ -19,6 +19,9 @@ struct way {
 	u32 holders; /* as in a node; for a way that leads to none */
 };
 
+/* To a function that returns its first argument. */
+static const struct way first_argument = { .holders = 1U << CALL_ARGUMENT(0) };
+
 struct result_node {
 	struct instruction in;
 	struct way ways[2]; /* the next instruction or a jump's target, and a branch's target */
@@ -30,6 +33,7 @@ struct result_node {
 
 struct result_search {
 	struct probe_file *file;
+	enum result_kind kind;
 	struct code_walk walk;
 	struct hashmap nodes;		 /* by address */
 	VEC(struct result_node *) order; /* as they were found */
@@ -108,8 +112,26 @@ static bool never_returns(struct result_search *s, const struct code_part *part,
 static struct way way_to(struct result_search *s, struct code_pointer target)
 {
 	if (is_copier(s, target))
-		return (struct way){ .holders = 1U << CALL_ARGUMENT(0) };
+		return first_argument;
 	return (struct way){ .node = node_at(s, code_target_address(&s->file->code, target)) };
+}
+
+/*
+ * musl ends each system call with a jump to one function, which sets errno or returns its argument.
+ * A probe in there would stop every system call.
+ */
+static bool passes_on_kernels_result(struct result_search *s, const struct code_part *part,
+				     const struct instruction *jump)
+{
+	const struct code_part *callee = file_code_part(&s->file->code, jump->target);
+	struct instruction in = { 0 };
+
+	if (s->kind != RESULT_OF_KERNEL || !callee || callee == part ||
+	    callee->start != jump->target)
+		return false;
+	for (u64 at = part->start; at < part->end && in.operation != OP_SYSCALL; at += in.size)
+		in = code_part_decode(part, at);
+	return in.operation == OP_SYSCALL;
 }
 
 static void link_node(struct result_search *s, struct result_node *node)
@@ -125,6 +147,8 @@ static void link_node(struct result_search *s, struct result_node *node)
 	case OP_TRAP:
 		return;
 	case OP_JUMP:
+		node->ways[0] = passes_on_kernels_result(s, part, in) ? first_argument : way_to(s, target);
+		return;
 	case OP_JUMP_IMPORT:
 	case OP_JUMP_INDIRECT:
 	case OP_INVALID:
@@ -301,11 +325,11 @@ static void add_other_roots(struct result_search *s, address_list *roots)
 	}
 }
 
-bool uprobe_find_results(struct probe_file *file, const address_list *starts, bool at_returns,
+bool uprobe_find_results(struct probe_file *file, const address_list *starts, enum result_kind kind,
 			 result_place_list *out)
 {
 	CLEANUP(result_search_deinit)
-	struct result_search s = { .file = file, .walk.code = &file->code, .out = out };
+	struct result_search s = { .file = file, .kind = kind, .walk.code = &file->code, .out = out };
 	AUTO_VEC address_list roots = { 0 };
 
 	vec_for_each(start, starts) {
@@ -321,7 +345,7 @@ bool uprobe_find_results(struct probe_file *file, const address_list *starts, bo
 	}
 	if (s.walk.is_doubtful)
 		return false;
-	if (at_returns) {
+	if (kind == RESULT_STORED) {
 		vec_for_each(address, &s.walk.returns)
 			vec_push(out, { *address, { CALL_RESULT, RESULT_UNKNOWN } });
 		return true;

@@ -19,12 +19,18 @@ struct result_place {
 
 typedef VEC(struct result_place) result_place_list;
 
+enum result_kind {
+	RESULT_RETURNED,
+	RESULT_OF_KERNEL, /* a place may have the system call's own result, and so a negative errno */
+	RESULT_STORED,	  /* the places are the return instructions, by when all has been stored */
+	RESULT_KIND_COUNT
+};
+
 /*
  * Adds places so that each call of the functions at `starts` passes at least one, unless it leaves
- * the file by a jump. It may pass several. With `at_returns` they are the return instructions, by
- * when the function has stored all that it stores. False if the code cannot be read for certain.
+ * the file by a jump. It may pass several. False if the code cannot be read for certain.
  */
-bool uprobe_find_results(struct probe_file *file, const address_list *starts, bool at_returns,
+bool uprobe_find_results(struct probe_file *file, const address_list *starts, enum result_kind kind,
 			 result_place_list *out);
 
 /* The register and the offset whose sum is the caller's stack pointer at an instruction. */
