@@ -5,7 +5,7 @@
 #include "hooks.h"
 #include "maps.h"
 
-#define TIMED_ONE_IN 61	      /* a prime, so that the hits of a loop take turns */
+#define TIMED_ONE_IN 61	       /* a prime, so that the hits of a loop take turns */
 #define LONGEST_OWN_TIME 10000 /* in nanoseconds; a hit that takes longer was interrupted */
 
 struct {

@@ -21,8 +21,8 @@ enum allocator_role {
 };
 
 enum allocator_action {
-	ACTION_ALLOCATE, /* and give up `block`, if there is one, unless the call fails */
-	ACTION_REPLACE,	 /* the same, but `block` is given up even then */
+	ACTION_ALLOCATE,  /* and give up `block`, if there is one, unless the call fails */
+	ACTION_REPLACE,	  /* the same, but `block` is given up even then */
 	ACTION_COPY_TEXT, /* `size` points to the text, and `count` limits its length */
 	ACTION_FREE,
 	/* These three have the arguments of mmap, mremap and munmap. */

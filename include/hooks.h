@@ -66,7 +66,7 @@ INLINE u64 hook_key(u64 cookie, u64 address)
 /* Each CPU counts the hits of hooks and other uprobes in the target, to tell what they cost. */
 struct probe_hits {
 	u64 emulated, stepped;
-	u64 own_time; /* an estimate of what it took to choose the allocators' calls to sample */
+	u64 own_time;	 /* an estimate of what it took to choose the allocators' calls to sample */
 	u64 sample_time; /* what the walks of those hits took, in nanoseconds */
 	u64 target_time; /* all of its CPU time, by the ticks of a timer */
 };

@@ -1,7 +1,7 @@
 # The workloads for `-e malloc`.
 
 FAMILY := $(OUT)/workloads/malloc/family
-FAMILY_CXX := $(FAMILY) $(addprefix $(FAMILY)-,static stripped jemalloc tcmalloc)
+FAMILY_CXX := $(FAMILY) $(addprefix $(FAMILY)-,static stripped jemalloc jemalloc-static tcmalloc)
 FAMILY_MUSL := $(FAMILY)-musl $(FAMILY)-musl-static
 WORKLOADS += $(FAMILY_CXX) $(FAMILY_MUSL)
 
@@ -11,15 +11,17 @@ $(FAMILY_MUSL): NATIVE_CC = musl-gcc
 $(FAMILY)-static $(FAMILY)-musl-static: VARIANT := -static
 $(FAMILY)-stripped: VARIANT := -static -s
 $(FAMILY)-jemalloc: VARIANT := -Wl,--whole-archive -l:libjemalloc_pic.a -Wl,--no-whole-archive
+$(FAMILY)-jemalloc-static: VARIANT := -static -Wl,--whole-archive -ljemalloc -Wl,--no-whole-archive
 $(FAMILY)-tcmalloc: VARIANT := -static -Wl,--whole-archive -ltcmalloc_minimal -Wl,--no-whole-archive
 $(FAMILY_CXX) $(FAMILY_MUSL): tests/workloads/malloc/family.c
 	$(build-native)
 
 CHURN := $(OUT)/workloads/malloc/churn
-WORKLOADS += $(CHURN)
+WORKLOADS += $(CHURN) $(CHURN)-jemalloc
 BENCH_WORKLOADS += $(CHURN)-musl
 $(CHURN)-musl: NATIVE_CC = musl-gcc
-$(CHURN) $(CHURN)-musl: tests/workloads/malloc/churn.c
+$(CHURN)-jemalloc: VARIANT := -Wl,-u,malloc -l:libjemalloc_pic.a -Wl,--no-as-needed -lm
+$(CHURN) $(CHURN)-musl $(CHURN)-jemalloc: tests/workloads/malloc/churn.c
 	$(build-native)
 
 WORKLOADS += $(OUT)/workloads/malloc/Buffers.class

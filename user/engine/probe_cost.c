@@ -35,7 +35,8 @@ static struct probe_hits read_hits(const struct probe_cost *cost)
 
 static u64 time_of(const struct probe_hits *hits, struct trap_times traps)
 {
-	return hits->emulated * traps.emulated + hits->stepped * traps.stepped + hits->own_time + hits->sample_time;
+	return hits->emulated * traps.emulated + hits->stepped * traps.stepped + hits->own_time +
+	       hits->sample_time;
 }
 
 static bool is_much(const struct probe_hits *hits, u64 time)
@@ -102,8 +103,9 @@ void probe_cost_finish(struct probe_cost *cost)
 	measure_if_needed(cost, &hits);
 	while (cost->is_posted && !cost->is_measured && clock_now() < deadline)
 		loader_wait(cost->services->loader, 5);
-	log_debug("%llu hits of probes were emulated and %llu stepped; a trap takes %llu or %llu ns",
-		  hits.emulated, hits.stepped, cost->is_measured ? cost->traps.emulated : 0,
-		  cost->is_measured ? cost->traps.stepped : 0);
+	log_debug(
+		"%llu hits of probes were emulated and %llu stepped; a trap takes %llu or %llu ns",
+		hits.emulated, hits.stepped, cost->is_measured ? cost->traps.emulated : 0,
+		cost->is_measured ? cost->traps.stepped : 0);
 	warn_if_much(cost, &hits);
 }

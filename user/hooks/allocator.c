@@ -195,7 +195,8 @@ static void refuse(struct hook_search *search, const char *allocator, const char
 	hook_search_refuse(search, HOOKED_LEAK, "%s %s", allocator, reason);
 }
 
-/* Tells of an allocator that cannot be seen. Returns whether there are functions to set hooks in. */
+/* Tells of an allocator that cannot be seen. Returns whether there are functions to set hooks in.
+ */
 static bool check_functions(struct hook_search *search, const struct allocator_functions *functions)
 {
 	bool lacks_some = functions->unfound && functions->unfound == functions->name;

@@ -18,7 +18,7 @@ struct allocator_functions {
 	VEC(u64) page_sources;
 	const char *name;    /* of the allocator, or NULL if it is none that is known */
 	bool is_own_library; /* the file is that allocator and nothing else */
-	bool is_only_go; /* a Go program without a C library */
+	bool is_only_go;     /* a Go program without a C library */
 	const char *unfound; /* an allocator in the file whose functions lack symbols */
 };
 

@@ -25,7 +25,7 @@ static struct callee callee_of(const struct allocator_functions *functions,
 {
 	struct code_pointer target = code_target(&functions->file->code, part, in);
 	struct callee callee = { .address = code_target_address(&functions->file->code, target),
- .import = target.kind == POINTER_IMPORT ? target.name : NULL };
+				 .import = target.kind == POINTER_IMPORT ? target.name : NULL };
 	const struct allocator_function *function;
 
 	function = callee.address ? allocator_function_at(functions, callee.address) : NULL;
@@ -73,7 +73,8 @@ static bool always_forwards(const struct allocator_functions *functions,
 		has_forwarded |= forwards;
 		if (!forwards && !is_call && callee.address)
 			vec_push(&pending, callee.address);
-		else if (!forwards && !copies_text && in.operation != OP_TRAP && !instruction_falls_through(&in))
+		else if (!forwards && !copies_text && in.operation != OP_TRAP &&
+			 !instruction_falls_through(&in))
 			return false;
 		if (instruction_falls_through(&in) && !(is_call && forwards) &&
 		    !(is_call && at + in.size == part->end))

@@ -147,7 +147,8 @@ static void link_node(struct result_search *s, struct result_node *node)
 	case OP_TRAP:
 		return;
 	case OP_JUMP:
-		node->ways[0] = passes_on_kernels_result(s, part, in) ? first_argument : way_to(s, target);
+		node->ways[0] =
+			passes_on_kernels_result(s, part, in) ? first_argument : way_to(s, target);
 		return;
 	case OP_JUMP_IMPORT:
 	case OP_JUMP_INDIRECT:
@@ -329,7 +330,9 @@ bool uprobe_find_results(struct probe_file *file, const address_list *starts, en
 			 result_place_list *out)
 {
 	CLEANUP(result_search_deinit)
-	struct result_search s = { .file = file, .kind = kind, .walk.code = &file->code, .out = out };
+	struct result_search s = {
+		.file = file, .kind = kind, .walk.code = &file->code, .out = out
+	};
 	AUTO_VEC address_list roots = { 0 };
 
 	vec_for_each(start, starts) {

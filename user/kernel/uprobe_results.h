@@ -21,7 +21,8 @@ typedef VEC(struct result_place) result_place_list;
 
 enum result_kind {
 	RESULT_RETURNED,
-	RESULT_OF_KERNEL, /* a place may have the system call's own result, and so a negative errno */
+	RESULT_OF_KERNEL, /* a place may have the system call's own result, and so a negative errno
+			   */
 	RESULT_STORED,	  /* the places are the return instructions, by when all has been stored */
 	RESULT_KIND_COUNT
 };

@@ -1,6 +1,6 @@
 import java.nio.ByteBuffer;
 
-/** Makes direct buffers on one line, prints its number and their bytes, and waits for input. */
+/** After a line of input, makes direct buffers on one line, and prints its number and their bytes. */
 public class Buffers {
     static final int COUNT = 20, SIZE = 4 << 20;
 
@@ -9,6 +9,8 @@ public class Buffers {
     }
 
     public static void main(String[] args) throws Exception {
+        System.out.println("ready");
+        System.in.read();
         int line = 0;
         for (int i = 0; i < COUNT; i++) {
             line = lineOf(ByteBuffer.allocateDirect(SIZE));
