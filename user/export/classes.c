@@ -1,5 +1,7 @@
 #include "export/classes.h"
 
+#include <strings.h>
+
 #include "export/measure.h"
 #include "hooks.h"
 
@@ -8,6 +10,11 @@ bool has_allocations_or_throws(const struct profile *profile)
 #define X(NAME, name, unit) measures_event(profile, name) ||
 	return HOOKED_EVENTS(X) false;
 #undef X
+}
+
+bool event_has_classes(const char *event)
+{
+	return strcasecmp(event, "alloc") == 0 || strcasecmp(event, "exception") == 0;
 }
 
 bool frame_is_class(const struct profile *profile, u32 frame)

@@ -80,13 +80,20 @@ enum trend growth_trend(const struct growth *growth)
 									   : TREND_GROWING;
 }
 
-/* Times count back from the end, which reads the same in a part of a run and in a live view. */
-static char *describe_trend(const struct growth *growth, double seconds)
+/* The bytes a second in the second half of a run. */
+static struct amount late_rate(const struct growth *growth, double seconds)
+{
+	double bytes = growth->bytes - bytes_before(growth, GROWTH_STEPS / 2);
+
+	return measure_amount(MEASURE_BYTES, fmin(bytes / (seconds / 2), 1e19));
+}
+
+/* Times count back from the end, which reads the same in a part of a run. */
+char *growth_sentence(const struct growth *growth, double seconds)
 {
 	int first = step_that_passes(growth, STRAY_SHARE);
 	int last = step_that_passes(growth, 1 - STRAY_SHARE);
 	double step_time = seconds / GROWTH_STEPS;
-	double in_second_half = growth->bytes - bytes_before(growth, GROWTH_STEPS / 2);
 
 	switch (seconds ? growth_trend(growth) : TREND_UNKNOWN) {
 	case TREND_NEW:
@@ -96,23 +103,26 @@ static char *describe_trend(const struct growth *growth, double seconds)
 		return xformat("nearly level for the last %s s",
 			       measure_figure((GROWTH_STEPS - 1 - last) * step_time, false).text);
 	case TREND_GROWING:
-		return xformat(
-			"still growing, by %s/s",
-			measure_amount(MEASURE_BYTES, fmin(in_second_half / (seconds / 2), 1e19))
-				.text);
+		return xformat("still growing, by %s/s", late_rate(growth, seconds).text);
 	default:
 		return xformat("only %llu sample%s", growth->samples,
 			       growth->samples == 1 ? "" : "s");
 	}
 }
 
-char *growth_text(const struct growth *growth, const struct profile *profile, int width)
+char *growth_word(const struct growth *growth, double seconds)
+{
+	static const char *const words[] = { [TREND_UNKNOWN] = "", [TREND_NEW] = "new", [TREND_LEVEL] = "level" };
+	enum trend trend = seconds ? growth_trend(growth) : TREND_UNKNOWN;
+
+	return trend == TREND_GROWING ? xformat("+%s/s", late_rate(growth, seconds).text) : xdup_string(words[trend]);
+}
+
+char *growth_curve(const struct growth *growth, int width)
 {
 	static const char *const bars[] = { "_", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
-	AUTO_FREE char *trend = describe_trend(growth, measure_seconds(profile));
-	AUTO_FREE char *curve = xcalloc(width + 1, sizeof("█"));
 	const int highest = ARRAY_SIZE(bars) - 1;
-	char *end = curve;
+	char *curve = xcalloc(width + 1, sizeof("█")), *end = curve;
 
 	for (int column = 1; column <= width; column++) {
 		double bytes = bytes_before(growth, column * GROWTH_STEPS / width);
@@ -120,5 +130,5 @@ char *growth_text(const struct growth *growth, const struct profile *profile, in
 
 		end = stpcpy(end, bars[(int)fmin(height, highest)]);
 	}
-	return xformat("%s  %s", curve, trend);
+	return curve;
 }

@@ -33,5 +33,8 @@ struct growth growth_of(const struct profile *profile);
 /* That of each function with its callees, by the tree's name ids. The caller frees it. */
 struct growth *growth_by_name(const struct calltree *tree);
 enum trend growth_trend(const struct growth *growth);
-/* "▁▂▃▄▅▆▇█  still growing, by 1.2 MiB/s", with a curve of `width` columns. The caller frees it. */
-char *growth_text(const struct growth *growth, const struct profile *profile, int width);
+
+/* The caller frees these texts. `seconds` is the length of the run. */
+char *growth_curve(const struct growth *growth, int width); /* "▁▂▃▄▅▆▇█" */
+char *growth_sentence(const struct growth *growth, double seconds); /* "still growing, by 2 B/s" */
+char *growth_word(const struct growth *growth, double seconds); /* "+2 B/s", "level", "new" or "" */

@@ -224,9 +224,10 @@ static struct growth *growth_of_leaders(const struct hottest *hottest,
 
 static void print_growth(const struct growth *growth, const struct profile *profile, FILE *file)
 {
-	AUTO_FREE char *text = growth_text(growth, profile, CURVE_WIDTH);
+	AUTO_FREE char *curve = growth_curve(growth, CURVE_WIDTH);
+	AUTO_FREE char *trend = growth_sentence(growth, measure_seconds(profile));
 
-	fprintf(file, "%9s  %s\n", measure_amount(MEASURE_BYTES, growth->bytes).text, text);
+	fprintf(file, "%9s  %s  %s\n", measure_amount(MEASURE_BYTES, growth->bytes).text, curve, trend);
 }
 
 void hottest_print_held(const struct hottest *hottest, const struct profile *profile, FILE *file,

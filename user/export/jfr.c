@@ -231,7 +231,7 @@ static char *class_descriptor(const char *name)
 static u32 use_class_of(struct writer *w, u32 stack)
 {
 	u32 leaf = profile_stack_frame(w->profile, stack);
-	bool is_native = measures_event(w->profile, "malloc") || measures_event(w->profile, "leak");
+	bool is_native = !event_has_classes(profile_run(w->profile)->event);
 	AUTO_FREE char *descriptor = NULL;
 
 	if (!stack || !frame_is_class(w->profile, leaf))

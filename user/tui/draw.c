@@ -9,7 +9,7 @@
 #define GAP 2
 
 static const char *const help[][2] = {
-	{ "1-6, Tab", "functions, processes, threads, containers, flame, any classes" },
+	{ "1-6, Tab", "functions, processes, threads, containers, flame, classes" },
 	{ "arrows, hjkl", "move; also PgUp, PgDn, Home and End" },
 	{ "Enter", "on a function: its callers and callees" },
 	{ "", "on a process, thread or container: only its samples" },

@@ -10,6 +10,7 @@
 #include "tui/waiters.h"
 
 #define NUMBER_WIDTH 7
+#define CURVE_WIDTH 8
 #define NAME_WIDTH 24	   /* the least */
 #define LONG_NAME_WIDTH 56 /* up to here, names come before notes */
 #define NOTE_WIDTH 12	   /* the least */
@@ -69,51 +70,43 @@ static void replace_cell(struct sheet_row *row, int cell, char *text)
 	row->cells[cell] = text;
 }
 
-/* A share of bytes or throws says little without their number. */
-static void add_amounts(struct sheet_row *row, const struct calltree *tree)
+/* A share of bytes or throws says little without their number, so that goes before the kind. */
+static char *amount_and_kind(const struct calltree *tree, u64 value, const char *kind)
 {
-	for (int cell = CELL_FIRST; cell <= CELL_SECOND; cell++) {
-		u64 value = cell == CELL_FIRST ? row->first : row->second;
-
-		replace_cell(row, cell,
-			     xformat("%s %6s",
-				     value ? measure_amount(tree->measure, value).text : "",
-				     row->cells[cell]));
-	}
+	return xformat("%8s  %s", value ? measure_amount(tree->measure, value).text : "", kind);
 }
 
-/* What the last column says of each function in place of its file. Both may be NULL. */
-struct notes {
-	struct waiters *waiters;
-	struct growth *growths;
-};
-
-static char *note_of(struct notes notes, const struct calltree *tree,
-		     const struct function *function)
+static char *amount_and_growth(const struct calltree *tree, const struct growth *growth)
 {
-	if (notes.growths)
-		return growth_text(&notes.growths[function->name_id], tree->profile,
-				   SHEET_CURVE_WIDTH);
-	return notes.waiters ? waiters_note(&notes.waiters[function->name_id], tree, function->self)
-			     : NULL;
+	AUTO_FREE char *curve = growth_curve(growth, CURVE_WIDTH);
+	AUTO_FREE char *trend = growth_word(growth, measure_seconds(tree->profile));
+
+	return xformat("%8s %s %s", measure_amount(tree->measure, growth->bytes).text, curve, trend);
 }
 
-struct sheet sheet_of_functions(const struct calltree *tree)
+static void name_amount_columns(struct sheet *sheet, const struct calltree *tree)
+{
+	strcpy(sheet->headings[CELL_TAG], has_growth(tree->profile)	   ? "HELD, WITH CALLEES"
+					  : tree->measure == MEASURE_BYTES ? "   BYTES  KIND"
+									   : "  THROWS  KIND");
+	if (event_has_classes(profile_run(tree->profile)->event))
+		strcpy(sheet->headings[CELL_NOTE], "CLASS OR FILE");
+}
+
+struct sheet sheet_of_functions(const struct calltree *tree, enum sheet_order order)
 {
 	struct sheet sheet = { .headings = { "SELF", "TOTAL", "KIND", "FUNCTION", "FILE" } };
 	AUTO_VEC function_list functions = functions_of(tree);
 	bool has_amounts = has_allocations_or_throws(tree->profile);
-	struct notes notes = { 0 };
+	AUTO_FREE struct waiters *waiters = has_amounts || tree->measure == MEASURE_TIME ? waiters_of(tree) : NULL;
+	AUTO_FREE struct growth *growths = has_growth(tree->profile) ? growth_by_name(tree) : NULL;
 
-	if (has_growth(tree->profile)) {
-		notes.growths = growth_by_name(tree);
-		strcpy(sheet.headings[CELL_NOTE], "GROWTH OF THE TOTAL");
-	} else if (has_amounts || tree->measure == MEASURE_TIME) {
-		notes.waiters = waiters_of(tree);
-		strcpy(sheet.headings[CELL_NOTE],
-		       has_amounts ? "CLASS, CALLER OR FILE" : "FILE OR CALLER");
-	}
+	if (waiters)
+		strcpy(sheet.headings[CELL_NOTE], "FILE OR CALLER");
+	if (has_amounts)
+		name_amount_columns(&sheet, tree);
 	vec_for_each(function, &functions) {
+		u64 amount = order == ORDER_SECOND ? function->total : function->self;
 		struct sheet_row *row;
 		char *note;
 
@@ -121,13 +114,14 @@ struct sheet sheet_of_functions(const struct calltree *tree)
 			continue;
 		row = add_function(&sheet, tree, function->name, function->frame);
 		set_shares(row, function->self, total_of(tree), function->total, total_of(tree));
-		if (has_amounts)
-			add_amounts(row, tree);
-		if ((note = note_of(notes, tree, function)))
+		if (growths)
+			replace_cell(row, CELL_TAG, amount_and_growth(tree, &growths[function->name_id]));
+		else if (has_amounts)
+			replace_cell(row, CELL_TAG, amount_and_kind(tree, amount, row->cells[CELL_TAG]));
+		note = waiters ? waiters_note(&waiters[function->name_id], tree, function->self) : NULL;
+		if (note)
 			replace_cell(row, CELL_NOTE, note);
 	}
-	free(notes.waiters);
-	free(notes.growths);
 	return sheet;
 }
 
@@ -398,17 +392,26 @@ void sheet_search(struct sheet *sheet, const struct pattern *pattern)
 	sheet->rows.count = kept;
 }
 
+/* Bytes will do for a name, which never takes more columns than that. A curve takes fewer. */
+static int width_of(const char *text, int cell)
+{
+	int width = 0;
+
+	for (; *text; text++)
+		width += cell != CELL_TAG || (*text & 0xc0) != 0x80;
+	return width;
+}
+
 void sheet_widths(const struct sheet *sheet, int width, int widths[CELL_COUNT])
 {
 	int left = width;
 
-	/* Bytes will do: a name never takes more columns than it has bytes. */
 	for (int cell = 0; cell < CELL_COUNT; cell++) {
 		widths[cell] =
 			MAX(strlen(sheet->headings[cell]), cell < CELL_TAG ? NUMBER_WIDTH : 0);
 		vec_for_each(row, &sheet->rows)
 			widths[cell] =
-				MAX(widths[cell], row->key ? (int)strlen(row->cells[cell]) : 0);
+				MAX(widths[cell], row->key ? width_of(row->cells[cell], cell) : 0);
 		if (cell < CELL_NAME && widths[cell])
 			left -= widths[cell] + 2;
 	}
@@ -426,7 +429,7 @@ static void print_cells(FILE *file, const char *const *cells, const int *widths)
 	fprintf(file, "%*s  %*s  ", widths[CELL_FIRST], cells[CELL_FIRST], widths[CELL_SECOND],
 		cells[CELL_SECOND]);
 	if (widths[CELL_TAG])
-		fprintf(file, "%-*s  ", widths[CELL_TAG], cells[CELL_TAG]);
+		fprintf(file, "%s%*s  ", cells[CELL_TAG], widths[CELL_TAG] - width_of(cells[CELL_TAG], CELL_TAG), "");
 	if (*cells[CELL_NOTE])
 		fprintf(file, "%-*s  %s\n", widths[CELL_NAME], cells[CELL_NAME], cells[CELL_NOTE]);
 	else

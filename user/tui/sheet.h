@@ -5,7 +5,6 @@
 #include "export/pattern.h"
 
 #define HEADING_SIZE 32
-#define SHEET_CURVE_WIDTH 8 /* of the growth of `-e leak` */
 
 enum {
 	CELL_FIRST,  /* a number */
@@ -41,7 +40,8 @@ struct sheet {
 
 void sheet_deinit(struct sheet *sheet);
 
-struct sheet sheet_of_functions(const struct calltree *tree);
+/* A row of bytes or throws has the amount of the column that `order` sorts by. */
+struct sheet sheet_of_functions(const struct calltree *tree, enum sheet_order order);
 struct sheet sheet_of_classes(const struct calltree *tree);
 /* One row for each value of a context_property(): "pid", "tid", "container"... */
 struct sheet sheet_of_groups(const struct calltree *tree, const char *key);

@@ -41,8 +41,11 @@ void top_advance(struct top *top)
 
 	if (!top->paused)
 		top->span = (struct span){ MIN(MAX(recent, top->since), now), now };
-	if (!top->ended && !top->paused && follows_held_blocks(top))
+	if (!top->ended && !top->paused && follows_held_blocks(top)) {
 		history_take_held(&top->held, &top->history, top->engine);
+		top->held_span.to = now;
+	}
+	top->held_span.from = MIN(top->since, top->held_span.to);
 	if (!top->ended)
 		history_trim(&top->history, top->engine, recent, top->span);
 	if (!top->paused)
@@ -72,14 +75,12 @@ static void list_kept_names(struct top *top, name_list *names)
 		vec_push(names, name);
 }
 
-/* A held block counts however old it is, unless it is from before the counts were cleared. */
 static struct profile *extract_event(struct top *top)
 {
 	const struct profile *run = engine_profile(top->engine);
 	bool is_held =
 		top->held.samples.profile && (int)top->event == profile_find_event(run, "leak");
-	struct span span = { is_held ? MIN(top->since, top->span.to) : top->span.from,
-			     top->span.to };
+	struct span span = is_held ? top->held_span : top->span;
 	struct profile *profile = history_extract(is_held ? &top->held : &top->history,
 						  profile_run(run), span, takes_context, top);
 	u64 dropped = profile_run(profile)->lost - profile_run(run)->lost;
@@ -111,7 +112,7 @@ static struct sheet make_table(const struct top *top)
 		return sheet_of_calls(top->tree, top_open_function(top));
 	switch (top->view) {
 	case TOP_FUNCTIONS:
-		return sheet_of_functions(top->tree);
+		return sheet_of_functions(top->tree, top->order);
 	case TOP_CLASSES:
 		return sheet_of_classes(top->tree);
 	case TOP_PROCESSES:
@@ -184,9 +185,9 @@ static char *describe_amount(const struct profile *profile, u64 weight)
 
 	if (has_growth(profile)) {
 		struct growth growth = growth_of(profile);
-		AUTO_FREE char *trend = growth_text(&growth, profile, SHEET_CURVE_WIDTH);
+		AUTO_FREE char *trend = growth_word(&growth, seconds);
 
-		return xformat("%s held %s; ", measure_amount(MEASURE_BYTES, weight).text, trend);
+		return xformat("%s held, %s%s", measure_amount(MEASURE_BYTES, weight).text, trend, *trend ? ", " : "");
 	}
 	if (measure_of(profile) != MEASURE_BYTES)
 		return xdup_string("");

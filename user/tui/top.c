@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "export/children_note.h"
+#include "export/classes.h"
 #include "export/task_note.h"
 #include "export/summary.h"
 #include "tui/screen.h"
@@ -162,8 +163,7 @@ static int run_once(struct top *top)
 bool top_has_classes(const struct engine_options *sampling)
 {
 	for (u32 i = 0; i < sampling->event_count; i++) {
-		if (!strcmp(sampling->events[i], "alloc") ||
-		    !strcmp(sampling->events[i], "exception"))
+		if (event_has_classes(sampling->events[i]))
 			return true;
 	}
 	return false;
