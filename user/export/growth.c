@@ -112,10 +112,13 @@ char *growth_sentence(const struct growth *growth, double seconds)
 
 char *growth_word(const struct growth *growth, double seconds)
 {
-	static const char *const words[] = { [TREND_UNKNOWN] = "", [TREND_NEW] = "new", [TREND_LEVEL] = "level" };
+	static const char *const words[] = {
+		[TREND_UNKNOWN] = "", [TREND_NEW] = "new", [TREND_LEVEL] = "level"
+	};
 	enum trend trend = seconds ? growth_trend(growth) : TREND_UNKNOWN;
 
-	return trend == TREND_GROWING ? xformat("+%s/s", late_rate(growth, seconds).text) : xdup_string(words[trend]);
+	return trend == TREND_GROWING ? xformat("+%s/s", late_rate(growth, seconds).text)
+				      : xdup_string(words[trend]);
 }
 
 char *growth_curve(const struct growth *growth, int width)

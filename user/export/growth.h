@@ -35,6 +35,6 @@ struct growth *growth_by_name(const struct calltree *tree);
 enum trend growth_trend(const struct growth *growth);
 
 /* The caller frees these texts. `seconds` is the length of the run. */
-char *growth_curve(const struct growth *growth, int width); /* "▁▂▃▄▅▆▇█" */
+char *growth_curve(const struct growth *growth, int width);	    /* "▁▂▃▄▅▆▇█" */
 char *growth_sentence(const struct growth *growth, double seconds); /* "still growing, by 2 B/s" */
 char *growth_word(const struct growth *growth, double seconds); /* "+2 B/s", "level", "new" or "" */

@@ -227,7 +227,8 @@ static void print_growth(const struct growth *growth, const struct profile *prof
 	AUTO_FREE char *curve = growth_curve(growth, CURVE_WIDTH);
 	AUTO_FREE char *trend = growth_sentence(growth, measure_seconds(profile));
 
-	fprintf(file, "%9s  %s  %s\n", measure_amount(MEASURE_BYTES, growth->bytes).text, curve, trend);
+	fprintf(file, "%9s  %s  %s\n", measure_amount(MEASURE_BYTES, growth->bytes).text, curve,
+		trend);
 }
 
 void hottest_print_held(const struct hottest *hottest, const struct profile *profile, FILE *file,

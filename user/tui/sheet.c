@@ -81,7 +81,8 @@ static char *amount_and_growth(const struct calltree *tree, const struct growth 
 	AUTO_FREE char *curve = growth_curve(growth, CURVE_WIDTH);
 	AUTO_FREE char *trend = growth_word(growth, measure_seconds(tree->profile));
 
-	return xformat("%8s %s %s", measure_amount(tree->measure, growth->bytes).text, curve, trend);
+	return xformat("%8s %s %s", measure_amount(tree->measure, growth->bytes).text, curve,
+		       trend);
 }
 
 static void name_amount_columns(struct sheet *sheet, const struct calltree *tree)
@@ -98,7 +99,8 @@ struct sheet sheet_of_functions(const struct calltree *tree, enum sheet_order or
 	struct sheet sheet = { .headings = { "SELF", "TOTAL", "KIND", "FUNCTION", "FILE" } };
 	AUTO_VEC function_list functions = functions_of(tree);
 	bool has_amounts = has_allocations_or_throws(tree->profile);
-	AUTO_FREE struct waiters *waiters = has_amounts || tree->measure == MEASURE_TIME ? waiters_of(tree) : NULL;
+	AUTO_FREE struct waiters *waiters =
+		has_amounts || tree->measure == MEASURE_TIME ? waiters_of(tree) : NULL;
 	AUTO_FREE struct growth *growths = has_growth(tree->profile) ? growth_by_name(tree) : NULL;
 
 	if (waiters)
@@ -115,10 +117,13 @@ struct sheet sheet_of_functions(const struct calltree *tree, enum sheet_order or
 		row = add_function(&sheet, tree, function->name, function->frame);
 		set_shares(row, function->self, total_of(tree), function->total, total_of(tree));
 		if (growths)
-			replace_cell(row, CELL_TAG, amount_and_growth(tree, &growths[function->name_id]));
+			replace_cell(row, CELL_TAG,
+				     amount_and_growth(tree, &growths[function->name_id]));
 		else if (has_amounts)
-			replace_cell(row, CELL_TAG, amount_and_kind(tree, amount, row->cells[CELL_TAG]));
-		note = waiters ? waiters_note(&waiters[function->name_id], tree, function->self) : NULL;
+			replace_cell(row, CELL_TAG,
+				     amount_and_kind(tree, amount, row->cells[CELL_TAG]));
+		note = waiters ? waiters_note(&waiters[function->name_id], tree, function->self)
+			       : NULL;
 		if (note)
 			replace_cell(row, CELL_NOTE, note);
 	}
@@ -429,7 +434,8 @@ static void print_cells(FILE *file, const char *const *cells, const int *widths)
 	fprintf(file, "%*s  %*s  ", widths[CELL_FIRST], cells[CELL_FIRST], widths[CELL_SECOND],
 		cells[CELL_SECOND]);
 	if (widths[CELL_TAG])
-		fprintf(file, "%s%*s  ", cells[CELL_TAG], widths[CELL_TAG] - width_of(cells[CELL_TAG], CELL_TAG), "");
+		fprintf(file, "%s%*s  ", cells[CELL_TAG],
+			widths[CELL_TAG] - width_of(cells[CELL_TAG], CELL_TAG), "");
 	if (*cells[CELL_NOTE])
 		fprintf(file, "%-*s  %s\n", widths[CELL_NAME], cells[CELL_NAME], cells[CELL_NOTE]);
 	else

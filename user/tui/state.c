@@ -187,7 +187,8 @@ static char *describe_amount(const struct profile *profile, u64 weight)
 		struct growth growth = growth_of(profile);
 		AUTO_FREE char *trend = growth_word(&growth, seconds);
 
-		return xformat("%s held, %s%s", measure_amount(MEASURE_BYTES, weight).text, trend, *trend ? ", " : "");
+		return xformat("%s held, %s%s", measure_amount(MEASURE_BYTES, weight).text, trend,
+			       *trend ? ", " : "");
 	}
 	if (measure_of(profile) != MEASURE_BYTES)
 		return xdup_string("");

@@ -24,7 +24,7 @@ struct top {
 	const struct top_options *options;
 	struct engine *engine;
 	struct history history;
-	struct history held; /* in a live view of `-e leak`: the blocks at the last refresh */
+	struct history held;   /* in a live view of `-e leak`: the blocks at the last refresh */
 	struct span held_span; /* from when the counts were cleared until that refresh */
 	u32 view_count;
 
