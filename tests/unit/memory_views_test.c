@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "export/digest.h"
 #include "export/growth.h"
+#include "export/output.h"
 #include "unit.h"
 
 static const struct profile_info run = { .start = 100 * SECOND, .end = 110 * SECOND };
@@ -115,6 +116,38 @@ TEST(the_summary_of_a_later_event_adds_up_across_profiles)
 	assert_non_null(strstr(text, "100.0%  long[]\n          fill\n          in app\n"));
 }
 
+static void add_megabytes_of_names(struct profile *profile, int megabytes)
+{
+	for (int i = 0; i < megabytes << 10; i++) {
+		AUTO_FREE char *name = xformat("%01000u", profile_frame_count(profile));
+
+		profile_add_frame(profile, &(struct symbol){ .name = name });
+	}
+	profile_info(profile)->end += 3600 * SECOND;
+}
+
+/* That is so for `-e leak`, whose samples come at the end of the run. */
+TEST(a_report_lets_go_of_old_names_until_it_has_a_sample)
+{
+	AUTO(profile) struct profile *first = profile_with(NULL);
+	AUTO(profile) struct profile *second = profile_with(NULL);
+	AUTO(output) struct output *output = NULL;
+
+	assert_int_equal(output_open_as("/dev/null", export_format_named("html"), first, &output),
+			 0);
+	add_megabytes_of_names(first, 3);
+	assert_true(output_wants_new_profile(output));
+
+	add_megabytes_of_names(second, 3); /* those of the blocks that are held */
+	output_change_profile(output, second);
+	add_megabytes_of_names(second, 0);
+	assert_false(output_wants_new_profile(output));
+	add_megabytes_of_names(second, 8);
+	assert_true(output_wants_new_profile(output));
+	output_add(output, &(struct profile_sample){ .weight = 1 });
+	assert_false(output_wants_new_profile(output));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -123,6 +156,7 @@ int main(void)
 		cmocka_unit_test(a_leak_that_begins_after_a_cache_has_its_own_rate),
 		cmocka_unit_test(blocks_from_outside_the_run_count_at_its_ends),
 		cmocka_unit_test(the_summary_of_a_later_event_adds_up_across_profiles),
+		cmocka_unit_test(a_report_lets_go_of_old_names_until_it_has_a_sample),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -22,7 +22,8 @@ struct output {
 	struct recording_writer *writer;    /* NULL until there is something to write */
 	struct digest digests[PROFILE_EVENT_LIMIT];
 	u64 next_flush, changed_at;
-	int error; /* already logged */
+	size_t carried_over; /* what the profile began with, such as the stacks of held blocks */
+	int error;	     /* already logged */
 };
 
 static bool holds_event(const struct output *output, u32 event)
@@ -108,19 +109,24 @@ bool output_wants_new_profile(const struct output *output)
 {
 	const struct profile_info *run = profile_run(output->profile);
 	bool aged = run->end > MAX(run->start, output->changed_at) + PROFILE_LIFETIME;
+	size_t samples;
 
-	return !output->format &&
-	       profile_memory(output->profile) > (aged ? SMALL_PROFILE : LARGE_PROFILE);
+	profile_samples(output->profile, &samples);
+	return !samples &&
+	       profile_memory(output->profile) >
+		       2 * output->carried_over + (aged ? SMALL_PROFILE : LARGE_PROFILE);
 }
 
 void output_change_profile(struct output *output, struct profile *profile)
 {
-	recording_writer_change_profile(writer_of(output), profile);
+	if (!output->format)
+		recording_writer_change_profile(writer_of(output), profile);
 	for (u32 event = 0; event < profile_event_count(output->profile); event++) {
 		digest_fold(&output->digests[event], output->profile);
 		digest_release(&output->digests[event]);
 	}
 	output->changed_at = profile_run(output->profile)->end;
+	output->carried_over = profile_memory(profile);
 	output->profile = profile;
 }
 

@@ -16,7 +16,10 @@ int output_open_as(const char *path, const struct export_format *format, struct 
 void output_add(struct output *output, const struct profile_sample *sample);
 /* Call this often. About once a second it appends what is new to a recording. */
 int output_flush(struct output *output, u64 now);
-/* A recording needs no ids that it has written, so a long run can keep its memory flat. */
+/*
+ * A recording needs no ids that it has written, and `-e leak` has no samples before its end, so a
+ * long run can keep its memory flat.
+ */
 bool output_wants_new_profile(const struct output *output);
 /* Later samples refer to `profile`. The old one may be destroyed after this. */
 void output_change_profile(struct output *output, struct profile *profile);
