@@ -31,7 +31,10 @@ INLINE u64 arch_return_address(const struct pt_regs *regs, bool has_returned)
 	return arch_return_address_below(arch_caller_sp(regs, has_returned));
 }
 
-/* Clang would merge the loads into one with a variable offset, which the verifier refuses. */
+/*
+ * Clang would merge the loads into one with a variable offset, which the verifier refuses. An empty
+ * barrier can get a line record of its own at the next instruction, which it refuses too.
+ */
 INLINE u64 arch_register(const struct pt_regs *regs, u64 reg)
 {
 	u64 value;
@@ -40,7 +43,7 @@ INLINE u64 arch_register(const struct pt_regs *regs, u64 reg)
 #define REGISTER(number, field)                                                                    \
 	case number:                                                                               \
 		value = regs->field;                                                               \
-		__asm__ volatile("# " #field : "+r"(value));                                       \
+		__asm__ volatile("%0 += 0 # " #field : "+r"(value));                               \
 		return value
 		REGISTER(REG_AX, ax);
 		REGISTER(REG_DX, dx);
