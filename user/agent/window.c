@@ -343,8 +343,12 @@ static u64 tend_pulls(struct windows *windows, u64 latest, window_list *of_held)
 
 static void finish_pull_of_held(struct windows *windows, struct window *pull)
 {
+	const struct profile_info *run = profile_run(engine_profile(windows->engine));
 	LOCKED(&windows->lock);
 
+	/* The blocks come from the whole run. */
+	profile_info(pull->samples.profile)->start = run->start;
+	profile_info(pull->samples.profile)->start_wall = run->start_wall;
 	copy_held(windows, pull, windows->pull_memory - pull->memory, PULLS_MEMORY_LIMIT);
 	set_pull_memory(windows, pull, bounded_profile_memory(&pull->samples));
 	finish_pull(windows, pull);
