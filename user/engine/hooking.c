@@ -13,10 +13,13 @@
 
 /* More new mappings than this are found by a look at every process. */
 #define NEW_MAPPING_LIMIT 4096
-/* How often the members of a cgroup are listed, and anchors renewed. */
+#define FORK_LIMIT 16384
+/* How far up a brief process's family its root folder is looked for. */
+#define ANCESTOR_LIMIT 16
+/* How often the target's processes are listed, and the files with probes checked for writers. */
 #define ROUND_PERIOD (100 * MILLISECOND)
 #define FRUGAL_ROUND_PERIOD SECOND
-/* How often the agent lets go of the files that no process maps any more. */
+/* How often an open-ended run lets go of the files that no process maps any more. */
 #define FORGET_PERIOD (60 * SECOND)
 #define LAST_ROUND_PATIENCE (2 * SECOND)
 
@@ -27,13 +30,21 @@ struct new_code {
 
 typedef VEC(struct new_code) new_code_list;
 
+/* What the kernel's records have told of between two rounds. */
+struct news {
+	new_code_list mappings;
+	fork_list forks;
+	bool is_incomplete; /* so the mappings of all processes must be read */
+};
+
 /* What one job does. */
 struct round {
-	new_code_list mappings;
+	struct news news;
 	pid_list pids; /* the target's processes */
-	bool reads_all, forgets;
-	VEC(u64) searched; /* the result: the keys of the files that need no further look */
-	bool needs_anchors;
+	bool forgets;
+	/* Its results: */
+	VEC(u64) searched;   /* the keys of the mappings that need no further look */
+	bool has_met_writer; /* a file's probes are gone, so all must be looked at again */
 };
 
 struct hooking {
@@ -49,8 +60,8 @@ struct hooking {
 
 	/* The drain's. */
 	struct hashmap searched;
-	new_code_list mappings;
-	bool has_lost_mappings, needs_anchors, is_posted;
+	struct news news;
+	bool is_posted;
 	u64 posted_at, forgot_at;
 };
 
@@ -64,9 +75,13 @@ static bool is_by_cgroup(const struct hooking *hooking)
 	return kind_of(hooking) != SCOPE_ALL && !scope_is_by_pid(hooking->selection->scope);
 }
 
+/* A new file may get the inode of one that was deleted, but seldom also its layout. */
 static u64 key_of(const struct proc_mapping *mapping)
 {
-	return mapping->device * HASH_GOLDEN_RATIO + mapping->inode;
+	u64 key = mapping->device * HASH_GOLDEN_RATIO + mapping->inode;
+
+	key = key * HASH_GOLDEN_RATIO + mapping->offset;
+	return key * HASH_GOLDEN_RATIO + (mapping->end - mapping->start);
 }
 
 static bool is_file_code(const struct proc_mapping *mapping)
@@ -77,14 +92,18 @@ static bool is_file_code(const struct proc_mapping *mapping)
 static void note_record(void *arg, const struct sideband_record *record)
 {
 	struct hooking *hooking = arg;
+	struct news *news = &hooking->news;
 	struct new_code code = { record->pid, record->mapping };
 
-	if (record->kind == SIDEBAND_LOST || hooking->mappings.count == NEW_MAPPING_LIMIT) {
-		hooking->has_lost_mappings = true;
+	if (record->kind == SIDEBAND_FORK) {
+		if (news->forks.count < FORK_LIMIT)
+			vec_push(&news->forks, { record->pid, record->parent, record->time });
+	} else if (record->kind == SIDEBAND_LOST || news->mappings.count == NEW_MAPPING_LIMIT) {
+		news->is_incomplete = true;
 	} else if (is_file_code(&code.mapping) &&
 		   !hashmap_find(&hooking->searched, key_of(&code.mapping))) {
 		code.mapping.path = xdup_string(code.mapping.path);
-		vec_push(&hooking->mappings, code);
+		vec_push(&news->mappings, code);
 	}
 }
 
@@ -101,11 +120,19 @@ struct hooking *hooking_create(struct services *services, const struct selection
 	return hooking;
 }
 
-static void free_mappings(new_code_list *mappings)
+static void news_deinit(struct news *news)
 {
-	vec_for_each(code, mappings)
+	vec_for_each(code, &news->mappings)
 		free((char *)code->mapping.path);
-	vec_free(mappings);
+	vec_free(&news->mappings);
+	vec_free(&news->forks);
+}
+
+static void round_deinit(struct round *round)
+{
+	news_deinit(&round->news);
+	vec_free(&round->pids);
+	vec_free(&round->searched);
 }
 
 void hooking_destroy(struct hooking *hooking)
@@ -113,45 +140,57 @@ void hooking_destroy(struct hooking *hooking)
 	hook_set_deinit(&hooking->set);
 	hashmap_deinit(&hooking->members);
 	hashmap_deinit(&hooking->searched);
-	free_mappings(&hooking->mappings);
-	vec_free(&hooking->round.pids);
-	vec_free(&hooking->round.searched);
+	news_deinit(&hooking->news);
+	round_deinit(&hooking->round);
 	free(hooking);
 }
 
+struct file_search {
+	struct hook_set *set;
+	pid_t pid;		/* whose mapping is looked at */
+	struct hashmap parents; /* of the processes that were forked since the last round */
+	struct hashmap *done;	/* the files that this round has met, by their mappings' keys */
+};
+
+/* For a process that has ended, it gives the root of the nearest ancestor that has not. */
+static int open_root(const struct file_search *search)
+{
+	pid_t pid = search->pid;
+	int root = proc_open_root(pid);
+
+	for (int i = 0; root < 0 && i < ANCESTOR_LIMIT && hashmap_find(&search->parents, pid);
+	     i++) {
+		pid = (pid_t)hashmap_find(&search->parents, pid)->value;
+		root = proc_open_root(pid);
+	}
+	return MAX(root, -1);
+}
+
 /* A brief process is gone by now, but the next one of its kind will map the same file. */
-static int open_mapping(pid_t pid, const struct proc_mapping *mapping)
+static int open_mapping(pid_t pid, int root, const struct proc_mapping *mapping)
 {
 	AUTO_CLOSE int fd = proc_open_mapped(pid, mapping->start, mapping->end);
 	struct stat status;
 
 	if (fd >= 0)
 		return take_fd(&fd);
-	fd = file_open_regular(mapping->path);
+	fd = file_open_in_root(root, mapping->path);
 	return !fstat(fd, &status) && status.st_ino == mapping->inode ? take_fd(&fd) : -ENOENT;
 }
 
-struct process_search {
-	struct hooking *hooking;
-	pid_t pid;
-	struct hashmap *done; /* the files that this round has met, by their mappings' keys */
-};
-
 static int search_mapping(void *arg, const struct proc_mapping *mapping)
 {
-	const struct process_search *search = arg;
-	struct hooking *hooking = search->hooking;
+	const struct file_search *search = arg;
 
 	if (!is_file_code(mapping) || hashmap_find(search->done, key_of(mapping)))
 		return 0;
 
-	AUTO_CLOSE int root = proc_open_root(search->pid);
-	int fd = open_mapping(search->pid, mapping);
+	AUTO_CLOSE int root = open_root(search);
+	int fd = open_mapping(search->pid, root, mapping);
 
-	if (fd < 0)
-		return 0;
-	hashmap_put(search->done, key_of(mapping))->pointer =
-		hook_set_add(&hooking->set, fd, mapping->path, MAX(root, -1));
+	if (fd >= 0)
+		hashmap_put(search->done, key_of(mapping))->pointer =
+			hook_set_add(search->set, fd, mapping->path, root);
 	return 0;
 }
 
@@ -173,37 +212,63 @@ static void list_machine(pid_list *out)
 	AUTO_VEC process_list processes = { 0 };
 
 	process_list_read(&processes);
-	vec_for_each(process, &processes) {
-		if (process->pid != getpid())
-			vec_push(out, process->pid);
+	vec_for_each(process, &processes)
+		vec_push(out, process->pid);
+}
+
+/* We may be in the target's cgroup or family, but our hits would only be thrown away. */
+static void remove_own_pid(pid_list *pids)
+{
+	size_t kept = 0;
+	pid_t own = getpid();
+
+	vec_for_each(pid, pids) {
+		if (*pid != own)
+			pids->items[kept++] = *pid;
 	}
+	pids->count = kept;
+}
+
+static void list_target(struct hooking *hooking)
+{
+	struct round *round = &hooking->round;
+
+	if (is_by_cgroup(hooking))
+		list_members(hooking, &round->pids);
+	else if (kind_of(hooking) == SCOPE_ALL && round->news.is_incomplete)
+		list_machine(&round->pids);
+	remove_own_pid(&round->pids);
 }
 
 /* Searches the files of the round's new mappings, and all those of a cgroup's new members. */
 static void search_files(struct hooking *hooking, struct hashmap *done)
 {
-	struct round *round = &hooking->round;
-	struct hashmap members = { 0 };
+	const struct round *round = &hooking->round;
+	struct file_search search = { .set = &hooking->set, .done = done };
+	/* It gains the present members, and all children that any member has had. */
+	CLEANUP(hashmap_deinit) struct hashmap recent_members = hooking->members;
 
-	if (is_by_cgroup(hooking))
-		list_members(hooking, &round->pids);
-	else if (kind_of(hooking) == SCOPE_ALL && round->reads_all)
-		list_machine(&round->pids);
+	hooking->members = (struct hashmap){ 0 };
 	vec_for_each(pid, &round->pids) {
-		bool is_new = is_by_cgroup(hooking) && !hashmap_find(&hooking->members, *pid);
+		bool is_new = is_by_cgroup(hooking) && !hashmap_find(&recent_members, *pid);
 
-		hashmap_put(&members, *pid);
-		if (is_new || round->reads_all)
-			proc_each_mapping(*pid, search_mapping,
-					  &(struct process_search){ hooking, *pid, done });
+		search.pid = *pid;
+		if (is_new || round->news.is_incomplete)
+			proc_each_mapping(*pid, search_mapping, &search);
+		hashmap_put(&hooking->members, *pid);
+		hashmap_put(&recent_members, *pid);
 	}
-	vec_for_each(code, &round->mappings) {
-		if (!is_by_cgroup(hooking) || hashmap_find(&members, code->pid))
-			search_mapping(&(struct process_search){ hooking, code->pid, done },
-				       &code->mapping);
+	vec_for_each(fork, &round->news.forks) {
+		hashmap_put(&search.parents, fork->pid)->value = fork->parent;
+		if (hashmap_find(&recent_members, fork->parent))
+			hashmap_put(&recent_members, fork->pid);
 	}
-	hashmap_deinit(&hooking->members);
-	hooking->members = members;
+	vec_for_each(code, &round->news.mappings) {
+		search.pid = code->pid;
+		if (!is_by_cgroup(hooking) || hashmap_find(&recent_members, code->pid))
+			search_mapping(&search, &code->mapping);
+	}
+	hashmap_deinit(&search.parents);
 }
 
 static void note_mapped(struct hooking *hooking, const struct hashmap *done)
@@ -225,11 +290,15 @@ static void tell_of_late_probes(const struct searched_file *file)
 
 static int attach(struct hooking *hooking, void (*on_attached)(const struct searched_file *file))
 {
-	struct round *round = &hooking->round;
-	int err = hook_set_attach(&hooking->set,
-				  kind_of(hooking) == SCOPE_ALL ? NULL : &round->pids, on_attached);
+	const struct round *round = &hooking->round;
+	int err;
 
-	round->needs_anchors = hook_set_anchor(&hooking->set, &round->pids, is_by_cgroup(hooking));
+	if (kind_of(hooking) == SCOPE_ALL)
+		return hook_set_attach(&hooking->set, NULL, on_attached);
+	err = hook_set_attach(&hooking->set, &round->pids, on_attached);
+	/* A set-user-ID program, such as sudo, passes no events on. Its children stay in a cgroup.
+	 */
+	hook_set_follow(&hooking->set, &round->pids, &round->news.forks, is_by_cgroup(hooking));
 	return err;
 }
 
@@ -238,6 +307,8 @@ static bool run_round(struct job *job)
 	struct hooking *hooking = (struct hooking *)job;
 	CLEANUP(hashmap_deinit) struct hashmap done = { 0 };
 
+	hooking->round.has_met_writer = hook_set_forget_written(&hooking->set);
+	list_target(hooking);
 	search_files(hooking, &done);
 	attach(hooking, hooking->services->is_long_run ? NULL : tell_of_late_probes);
 	note_mapped(hooking, &done);
@@ -251,15 +322,15 @@ static void finish_round(struct job *job)
 	struct hooking *hooking = (struct hooking *)job;
 	struct round *round = &hooking->round;
 
-	if (round->forgets)
-		hashmap_deinit(&hooking->searched);
 	vec_for_each(key, &round->searched)
 		hashmap_put(&hooking->searched, *key);
-	hooking->needs_anchors = round->needs_anchors;
+	/* Even a file that only brief processes map must be met again before the next forgetting.
+	 */
+	if (round->forgets || round->has_met_writer)
+		hashmap_deinit(&hooking->searched);
+	hooking->news.is_incomplete |= round->has_met_writer;
 	hooking->is_posted = false;
-	free_mappings(&round->mappings);
-	vec_free(&round->pids);
-	vec_free(&round->searched);
+	round_deinit(round);
 }
 
 static void list_named_pids(const struct hooking *hooking, pid_list *out)
@@ -269,6 +340,7 @@ static void list_named_pids(const struct hooking *hooking, pid_list *out)
 		if (!pid_list_has(out, *pid))
 			vec_push(out, *pid);
 	}
+	remove_own_pid(out);
 }
 
 /* `files` are certain to be mapped. An event is refused if one of them should have its hooks. */
@@ -322,15 +394,35 @@ int hooking_find(struct hooking *hooking, const struct forecast *forecast)
 
 	if (err)
 		return err;
-	list_named_pids(hooking, &hooking->round.pids);
+	if (scope_is_by_pid(hooking->selection->scope))
+		list_named_pids(hooking, &hooking->round.pids);
 	if (kind_of(hooking) == SCOPE_COMMAND)
 		return find_in_command(hooking, forecast);
-	hooking->round.reads_all = true;
+	hooking->round.news.is_incomplete = true;
+	list_target(hooking);
 	search_files(hooking, &done);
 	err = kind_of(hooking) == SCOPE_PIDS ? refuse_hookless(&done) : 0;
 	if (!err)
 		note_mapped(hooking, &done);
 	return err;
+}
+
+static void tell_of_idle_events(const struct hook_set *set, bool has_ended)
+{
+	static const char *const places[HOOKED_COUNT] = {
+		[HOOKED_ALLOC] =
+			"no runtime whose objects can be sampled; for native code, use -e malloc",
+		[HOOKED_MALLOC] = "no allocator that unspool knows",
+		[HOOKED_LEAK] = "no allocator that unspool knows",
+		[HOOKED_EXCEPTION] = "no Java, C++ or Python runtime",
+	};
+
+	for (int event = 0; event < HOOKED_COUNT; event++) {
+		if ((set->events & ~set->served & ~set->explained) >> event & 1)
+			log_warning("-e %s found nothing to sample%s: the target %s %s",
+				    hooked_event_name(event), has_ended ? "" : " yet",
+				    has_ended ? "ran" : "runs", places[event]);
+	}
 }
 
 int hooking_start(struct hooking *hooking)
@@ -340,20 +432,22 @@ int hooking_start(struct hooking *hooking)
 	/* A process may have forked while the files were searched. */
 	if (kind_of(hooking) == SCOPE_PIDS) {
 		tracker_read_records(hooking->tracker, clock_now());
+		hooking->round.pids.count = 0;
 		list_named_pids(hooking, &hooking->round.pids);
 	}
 	err = attach(hooking, NULL);
 	finish_round(&hooking->job);
+	/* The agent's end may be weeks away. */
+	if (hooking->services->is_long_run && kind_of(hooking) != SCOPE_COMMAND)
+		tell_of_idle_events(&hooking->set, false);
 	return scope_is_by_pid(hooking->selection->scope) ? err : 0;
 }
 
 static void post_round(struct hooking *hooking, bool forgets)
 {
-	hooking->round = (struct round){ .mappings = hooking->mappings,
-					 .reads_all = hooking->has_lost_mappings || forgets,
-					 .forgets = forgets };
-	hooking->mappings = (new_code_list){ 0 };
-	hooking->has_lost_mappings = false;
+	hooking->round = (struct round){ .news = hooking->news, .forgets = forgets };
+	hooking->round.news.is_incomplete |= forgets;
+	hooking->news = (struct news){ 0 };
 	if (scope_is_by_pid(hooking->selection->scope))
 		list_named_pids(hooking, &hooking->round.pids);
 	hooking->job = (struct job){ .run = run_round, .finish = finish_round, .urgent = true };
@@ -365,20 +459,16 @@ static void post_round(struct hooking *hooking, bool forgets)
 void hooking_update(struct hooking *hooking)
 {
 	bool is_long_run = hooking->services->is_long_run;
+	bool is_open_ended = is_long_run || !scope_is_by_pid(hooking->selection->scope);
 	u64 now = clock_now(), period = is_long_run ? FRUGAL_ROUND_PERIOD : ROUND_PERIOD;
-	bool is_due = now >= hooking->posted_at + period;
-	bool forgets = is_long_run && now >= hooking->forgot_at + FORGET_PERIOD;
-
-	if (hooking->is_posted)
-		return;
+	bool forgets = is_open_ended && now >= hooking->forgot_at + FORGET_PERIOD;
 	/* With a cgroup, most records are of other processes, and each round lists its members. */
-	if (is_by_cgroup(hooking)
-		    ? is_due
-		    : hooking->mappings.count || forgets ||
-			      (is_due && (hooking->needs_anchors || hooking->has_lost_mappings))) {
-		hooking->forgot_at = forgets ? now : hooking->forgot_at;
-		post_round(hooking, forgets);
-	}
+	bool is_urgent = hooking->news.mappings.count && !is_by_cgroup(hooking);
+
+	if (hooking->is_posted || (!is_urgent && now < hooking->posted_at + period))
+		return;
+	hooking->forgot_at = forgets ? now : hooking->forgot_at;
+	post_round(hooking, forgets);
 }
 
 void hooking_stop(struct hooking *hooking)
@@ -396,13 +486,6 @@ static bool await_round(struct hooking *hooking, u64 deadline)
 
 bool hooking_finish(struct hooking *hooking)
 {
-	static const char *const places[HOOKED_COUNT] = {
-		[HOOKED_ALLOC] =
-			"no runtime whose objects can be sampled; for native code, use -e malloc",
-		[HOOKED_MALLOC] = "no allocator that unspool knows",
-		[HOOKED_LEAK] = "no allocator that unspool knows",
-		[HOOKED_EXCEPTION] = "no Java, C++ or Python runtime",
-	};
 	const struct hook_set *set = &hooking->set;
 	u64 deadline;
 
@@ -413,10 +496,6 @@ bool hooking_finish(struct hooking *hooking)
 	if (!await_round(hooking, deadline))
 		return true;
 	log_flush();
-	for (int event = 0; event < HOOKED_COUNT; event++) {
-		if ((set->events & ~set->served & ~set->explained) >> event & 1)
-			log_warning("-e %s found nothing to sample: the target ran %s",
-				    hooked_event_name(event), places[event]);
-	}
+	tell_of_idle_events(set, true);
 	return set->served & set->events;
 }

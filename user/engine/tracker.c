@@ -261,7 +261,8 @@ static void on_record(void *arg, const struct sideband_record *record)
 
 	if (record->kind == SIDEBAND_LOST || record->kind == SIDEBAND_KERNEL_CODE)
 		kernel_names_add_record(&tracker->services->kernel_names, record);
-	if (tracker->watch && (record->kind == SIDEBAND_LOST || record->kind == SIDEBAND_MAP))
+	if (tracker->watch && (record->kind == SIDEBAND_LOST || record->kind == SIDEBAND_MAP ||
+			       record->kind == SIDEBAND_FORK))
 		tracker->watch(tracker->watch_arg, record);
 	if (record->kind == SIDEBAND_LOST) {
 		follow_loss(tracker, record);

@@ -15,7 +15,7 @@ int tracker_create(struct services *services, int epoll_fd, enum eagerness eager
 /* The loader must have been destroyed. */
 void tracker_destroy(struct tracker *tracker);
 
-/* Has `watch` called on the drain with each record of new code, and of a loss of records. */
+/* Has `watch` called on the drain with each record of new code, a fork or a loss of records. */
 void tracker_watch_mappings(struct tracker *tracker,
 			    void (*watch)(void *arg, const struct sideband_record *record),
 			    void *arg);

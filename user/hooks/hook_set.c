@@ -1,6 +1,7 @@
 #include "hooks/hook_set.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 
 #include "base/log.h"
 #include "base/threads.h"
@@ -22,9 +23,21 @@ int hook_set_init(struct hook_set *set, struct kernel *kernel, u32 events)
 	return 0;
 }
 
+static bool has_hooks(const struct searched_file *file)
+{
+	return file->hooked.search.hooks.count;
+}
+
+static void detach(struct hook_set *set, struct searched_file *file)
+{
+	probe_reach_deinit(&file->reach);
+	hooked_file_detach(&file->hooked, set->kernel);
+}
+
 static void destroy_file(struct hook_set *set, struct searched_file *file)
 {
-	hooked_file_detach(&file->hooked, set->kernel);
+	detach(set, file);
+	write_guard_deinit(&file->guard);
 	hooked_file_deinit(&file->hooked);
 	free(file);
 }
@@ -50,20 +63,50 @@ static u64 identity_of(const struct hook_set *set, int fd)
 		       ?: status.st_dev * HASH_GOLDEN_RATIO + status.st_ino;
 }
 
+/* A file gets a new identity with a new time, although its probes stay where they are. */
+static struct searched_file *find_touched(struct hook_set *set, int fd, u64 identity)
+{
+	struct stat status = { 0 };
+
+	fstat(fd, &status);
+	hashmap_for_each(entry, &set->files) {
+		struct searched_file *file = entry->pointer;
+
+		if (has_hooks(file) && file->guard.status.st_ino == status.st_ino &&
+		    identity_of(set, file->guard.fd) == identity)
+			return file;
+	}
+	return NULL;
+}
+
+static struct searched_file *search_file(const struct hook_set *set, struct probe_file *opened)
+{
+	struct searched_file *file = xcalloc(1, sizeof(*file));
+	bool takes_every_call = !kernel_control(set->kernel)->sample_bytes;
+
+	write_guard_init(&file->guard, object_fd(opened->object));
+	hooked_file_init(&file->hooked, opened,
+			 set->events | (takes_every_call ? HOOKS_SAMPLE_EVERY_CALL : 0));
+	/* The search has closed such a file. */
+	if (!has_hooks(file))
+		file->guard = (struct write_guard){ .fd = -1 };
+	return file;
+}
+
 struct searched_file *hook_set_add(struct hook_set *set, int fd, const char *path, int root)
 {
 	AUTO_CLOSE int owned = fd;
-	u64 identity = fd < 0 ? 0 : identity_of(set, fd);
-	struct searched_file *file = hashmap_get(&set->files, identity);
+	struct searched_file *file;
 	struct probe_file *opened;
+	u64 identity;
 
-	if (file || fd < 0 || probe_file_open(take_fd(&owned), path, root, &opened))
+	if (fd < 0)
+		return NULL;
+	identity = identity_of(set, fd);
+	file = hashmap_get(&set->files, identity) ?: find_touched(set, fd, identity);
+	if (file || probe_file_open(take_fd(&owned), path, root, &opened))
 		return file;
-	file = xcalloc(1, sizeof(*file));
-	hooked_file_init(
-		&file->hooked, opened,
-		set->events |
-			(kernel_control(set->kernel)->sample_bytes ? 0 : HOOKS_SAMPLE_EVERY_CALL));
+	file = search_file(set, opened);
 
 	LOCKED(&set->lock);
 
@@ -87,23 +130,72 @@ void hook_set_note_mapped(struct hook_set *set, struct searched_file *file)
 	file->was_told = true;
 }
 
+static bool forget_those(struct hook_set *set,
+			 bool (*is_obsolete)(const struct searched_file *file))
+{
+	AUTO_VEC VEC(u64) obsolete = { 0 };
+
+	/* A file system may hang, so the lock is not held while it is asked. */
+	hashmap_for_each(entry, &set->files) {
+		if (is_obsolete(entry->pointer))
+			vec_push(&obsolete, entry->key);
+	}
+	vec_for_each(key, &obsolete) {
+		LOCKED(&set->lock);
+
+		destroy_file(set, hashmap_get(&set->files, *key));
+		hashmap_remove(&set->files, *key);
+	}
+	return obsolete.count;
+}
+
+static bool is_unmapped(const struct searched_file *file)
+{
+	return !file->is_mapped;
+}
+
 void hook_set_forget_unmapped(struct hook_set *set)
 {
-	struct hashmap kept = { 0 };
-	LOCKED(&set->lock);
+	forget_those(set, is_unmapped);
+	hashmap_for_each(entry, &set->files)
+		((struct searched_file *)entry->pointer)->is_mapped = false;
+}
 
-	hashmap_for_each(entry, &set->files) {
-		struct searched_file *file = entry->pointer;
+static bool tell_if_written(const struct searched_file *file)
+{
+	if (!has_hooks(file) || !write_guard_has_writer(&file->guard))
+		return false;
+	log_info("%s is being written, so its probes are removed until it is searched again",
+		 file->hooked.name);
+	return true;
+}
 
-		if (!file->is_mapped) {
-			destroy_file(set, file);
-			continue;
-		}
-		file->is_mapped = false;
-		hashmap_put(&kept, entry->key)->pointer = file;
-	}
-	hashmap_deinit(&set->files);
-	set->files = kept;
+bool hook_set_forget_written(struct hook_set *set)
+{
+	return forget_those(set, tell_if_written);
+}
+
+/* Breakpoints are in private copies of pages, and the file's own pages take the place of those. */
+static int drop_own_breakpoints(void *arg, const struct proc_mapping *mapping)
+{
+	const struct probe_file *file = arg;
+
+	if (mapping->executable && mapping->inode == file->inode)
+		madvise((void *)mapping->start, mapping->end - mapping->start, MADV_DONTNEED);
+	return 0;
+}
+
+static int attach(struct hook_set *set, struct searched_file *file, const pid_list *pids)
+{
+	int err = hooked_file_attach(&file->hooked, set->kernel, pids, set->tracefs);
+
+	if (err)
+		return err;
+	if (pids)
+		probe_reach_init(&file->reach, &file->hooked.uprobes);
+	else
+		proc_each_mapping(getpid(), drop_own_breakpoints, file->hooked.search.file);
+	return 0;
 }
 
 int hook_set_attach(struct hook_set *set, const pid_list *pids,
@@ -116,10 +208,10 @@ int hook_set_attach(struct hook_set *set, const pid_list *pids,
 		struct searched_file *file = entry->pointer;
 		int err;
 
-		if (set->is_stopped || !file->hooked.search.hooks.count ||
-		    file->hooked.is_attached || file->has_failed)
+		if (set->is_stopped || !has_hooks(file) || file->hooked.is_attached ||
+		    file->has_failed)
 			continue;
-		err = hooked_file_attach(&file->hooked, set->kernel, pids, set->tracefs);
+		err = attach(set, file, pids);
 		/* Those processes have ended, and the next one to map the file gets its probes. */
 		if (err == -ESRCH)
 			continue;
@@ -133,20 +225,21 @@ int hook_set_attach(struct hook_set *set, const pid_list *pids,
 	return result;
 }
 
-bool hook_set_anchor(struct hook_set *set, const pid_list *pids, bool always)
+void hook_set_follow(struct hook_set *set, const pid_list *pids, const fork_list *forks,
+		     bool anchors_all)
 {
 	LOCKED(&set->lock);
-	bool was_needed = false;
 
 	hashmap_for_each(entry, &set->files) {
-		struct hooked_file *hooked = &((struct searched_file *)entry->pointer)->hooked;
+		struct searched_file *file = entry->pointer;
+		struct uprobes *uprobes = &file->hooked.uprobes;
 
-		if (!hooked->is_attached || !(always || hooked->uprobes.needs_anchors))
+		if (!file->hooked.is_attached)
 			continue;
-		uprobes_anchor(&hooked->uprobes, pids);
-		was_needed = true;
+		probe_reach_update(&file->reach, uprobes, pids, forks);
+		if (anchors_all || uprobes->needs_anchors)
+			uprobes_anchor(uprobes, pids);
 	}
-	return was_needed;
 }
 
 void hook_set_stop(struct hook_set *set)
@@ -154,6 +247,10 @@ void hook_set_stop(struct hook_set *set)
 	LOCKED(&set->lock);
 
 	set->is_stopped = true;
-	hashmap_for_each(entry, &set->files)
-		hooked_file_detach(&((struct searched_file *)entry->pointer)->hooked, set->kernel);
+	hashmap_for_each(entry, &set->files) {
+		struct searched_file *file = entry->pointer;
+
+		detach(set, file);
+		write_guard_deinit(&file->guard);
+	}
 }

@@ -7,12 +7,16 @@
 #include <pthread.h>
 
 #include "hooks/hooked_file.h"
+#include "hooks/probe_reach.h"
+#include "os/write_guard.h"
 
 struct searched_file {
 	struct hooked_file hooked;
-	bool is_mapped;	 /* by the target, since the last hook_set_forget_unmapped() */
-	bool was_told;	 /* the user has had its `why` */
-	bool has_failed; /* to attach */
+	struct write_guard guard; /* only if it has hooks */
+	struct probe_reach reach; /* only while it has confined probes */
+	bool is_mapped;		  /* by the target, since the last hook_set_forget_unmapped() */
+	bool was_told;		  /* the user has had its `why` */
+	bool has_failed;	  /* to attach */
 };
 
 struct hook_set {
@@ -39,6 +43,12 @@ struct searched_file *hook_set_add(struct hook_set *set, int fd, const char *pat
 void hook_set_note_mapped(struct hook_set *set, struct searched_file *file);
 /* Removes the files that were not noted since the last call, with their probes. */
 void hook_set_forget_unmapped(struct hook_set *set);
+/*
+ * Removes the files with hooks that are being written in place. The kernel would put their
+ * breakpoints at the same offsets in the new code, and so crash whatever runs it. The writer waits
+ * for this call, so make it often. False if there were none.
+ */
+bool hook_set_forget_written(struct hook_set *set);
 
 /*
  * Sets the probes that are not set yet, with `pids` as for hooked_file_attach(). `on_attached` may
@@ -47,9 +57,10 @@ void hook_set_forget_unmapped(struct hook_set *set);
 int hook_set_attach(struct hook_set *set, const pid_list *pids,
 		    void (*on_attached)(const struct searched_file *file));
 /*
- * Keeps the probes in these processes, where the kernel needs that or, with `always`, since they
- * may be no children of earlier ones. False if there was no need.
+ * Keeps confined probes in the target's processes; the lists are those of probe_reach_update().
+ * With `anchors_all`, each process gets an anchor even if the kernel does not need that.
  */
-bool hook_set_anchor(struct hook_set *set, const pid_list *pids, bool always);
+void hook_set_follow(struct hook_set *set, const pid_list *pids, const fork_list *forks,
+		     bool anchors_all);
 /* Removes all probes, for good. */
 void hook_set_stop(struct hook_set *set);

@@ -207,6 +207,33 @@ int uprobes_attach(struct uprobes *uprobes, const struct bpf_program *program,
 	return error;
 }
 
+struct extension {
+	struct uprobes *uprobes;
+	descriptor_list *events;
+};
+
+static int extend_to_thread(void *arg, pid_t thread)
+{
+	const struct extension *extension = arg;
+
+	vec_for_each(defined, &extension->uprobes->defined) {
+		int event = open_inherited(extension->uprobes, defined->id, thread);
+
+		if (event < 0)
+			return event;
+		vec_push(extension->events, event);
+	}
+	return 0;
+}
+
+void uprobes_extend(struct uprobes *uprobes, pid_t pid, descriptor_list *events)
+{
+	int err = proc_each_thread(pid, extend_to_thread, &(struct extension){ uprobes, events });
+
+	if (err)
+		log_warning("cannot set probes in process %d: %s", pid, links_explain(err));
+}
+
 void uprobes_anchor(struct uprobes *uprobes, const pid_list *pids)
 {
 	CLEANUP(hashmap_deinit) struct hashmap anchored = { 0 };

@@ -23,6 +23,7 @@ struct uprobe {
 };
 
 typedef VEC(struct uprobe) uprobe_list;
+typedef VEC(int) descriptor_list;
 
 /* An event in tracefs. */
 struct uprobe_definition {
@@ -43,7 +44,7 @@ struct uprobes {
 	int tracefs; /* borrowed; needed for confined probes, and makes groups cheaper */
 	pid_list pids;
 	VEC(struct uprobe_definition) defined;
-	VEC(int) inherited;
+	descriptor_list inherited;
 	bool needs_anchors; /* on Linux before 6.12 */
 	VEC(struct anchor) anchors;
 };
@@ -61,6 +62,11 @@ bool uprobes_confine_quietly(struct uprobes *uprobes, const pid_list *pids, int 
  */
 int uprobes_attach(struct uprobes *uprobes, const struct bpf_program *program,
 		   const struct uprobe *group, size_t count, u64 cookie);
+/*
+ * Makes the confined probes that are attached trap one more process and its future children. That
+ * lasts until the events that it appends are closed, which must come before uprobes_deinit().
+ */
+void uprobes_extend(struct uprobes *uprobes, pid_t pid, descriptor_list *events);
 /* Where `needs_anchors` is set, call this often with the target's processes. */
 void uprobes_anchor(struct uprobes *uprobes, const pid_list *pids);
 void uprobes_deinit(struct uprobes *uprobes);

@@ -10,7 +10,7 @@
  *   fork N      starts N children in turn, each of which churns one block
  *   run N       the same, but each first executes this program again
  *   exec PATH   becomes that program
- *   detach 1    goes on in a child, and lets the parent end
+ *   descend N   goes on in a child, N times over, and prints "pid PID"; the parents wait
  */
 #include <dlfcn.h>
 #include <stdio.h>
@@ -79,6 +79,17 @@ static void start_children(long count, int executes)
 	}
 }
 
+static void descend(long count)
+{
+	while (count--) {
+		if (fork()) {
+			wait(NULL);
+			_exit(0);
+		}
+	}
+	printf("pid %d\n", getpid());
+}
+
 static void obey(const char *verb, const char *word)
 {
 	long count = atol(word);
@@ -97,8 +108,10 @@ static void obey(const char *verb, const char *word)
 		start_children(count, *verb == 'r');
 	else if (!strcmp(verb, "exec"))
 		exit(execl(word, word, NULL));
-	else if (strcmp(verb, "detach") != 0 || fork())
-		exit(0);
+	else if (!strcmp(verb, "descend"))
+		descend(count);
+	else
+		exit(2);
 }
 
 int main(int argc, char **argv)
