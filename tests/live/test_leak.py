@@ -5,6 +5,7 @@ import http.client
 import os
 import re
 import signal
+import subprocess
 from collections import Counter
 from pathlib import Path
 
@@ -139,6 +140,35 @@ def test_a_crowded_table_samples_less_and_reports_nothing_freed() -> None:
     assert "the table of -e leak was crowded" in result.stderr
     assert set(by_function(result.profile)) == {"by_dripping"}
     assert by_function(result.profile)["by_dripping"] == pytest.approx(DRIPPED, rel=0.25)
+
+
+@pytest.mark.matrix
+def test_mappings_that_find_no_room_are_counted_and_not_reported() -> None:
+    result = record(holds("scatter"), options=EVERY_CALL)
+
+    assert by_function(result.profile) == truth(result.stdout) != {}
+    assert f"no room for {17000 - 16384} sampled blocks" in result.stderr
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize(
+    "words", [["ls", "-lR", "/usr/include/linux"], ["bash", "-c", "a=({1..2000}); unset 'a[7]'"]]
+)
+def test_a_real_program_holds_what_valgrind_finds_at_its_exit(words: list[str]) -> None:
+    def under_valgrind(*command: Word) -> subprocess.CompletedProcess[str]:
+        tool = [harness.program("valgrind"), "--run-libc-freeres=no", "--run-cxx-freeres=no"]
+        line = [str(word) for word in (*tool, *command)]
+        return subprocess.run(line, env={}, capture_output=True, text=True, check=True)
+
+    command: list[Word] = [harness.program(words[0]), *words[1:]]
+    (size,) = re.findall(r"in use at exit: ([\d,]+) bytes", under_valgrind(*command).stderr)
+    # A shell copies its environment, to which valgrind adds.
+    variables = under_valgrind(harness.program("env")).stdout.splitlines()
+    preload = next(each for each in variables if each.startswith("LD_PRELOAD="))
+    variables[variables.index(preload)] = preload.replace("LD_PRELOAD", "NO_PRELOAD")
+    result = record(["env", "-i", *variables, *command], options=EVERY_CALL)
+
+    assert result.profile.samples == int(size.replace(",", ""))
 
 
 @pytest.mark.matrix

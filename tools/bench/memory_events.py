@@ -57,7 +57,7 @@ def main() -> None:
         library = max(Path("/usr/lib").glob("python3.*/asyncio"))
         javac = hotspot_truth.jdk(hotspot_truth.DEBIAN) / "bin/javac"
         programs: dict[str, Command] = {
-            "loop": [harness.workload("leak/holds"), "churn"],
+            "loop": [harness.workload("malloc/churn"), 75000],
             "sqlite": [harness.program("sqlite3"), ":memory:", f".read {sql}"],
             "python": [python, "-X", f"pycache_prefix={folder}", "-m", "compileall", "-f", library],
             "javac": [javac, "-d", "classes", *hotspot_truth.write_sources(folder, 20)],

@@ -17,6 +17,7 @@
 
 #define PAGE 4096L
 #define CROWD 50000
+#define SCATTERED 17000
 #define SLOTS 64
 #define SLOT_BYTES 1000
 #define TRADERS 3
@@ -241,11 +242,14 @@ static void disperse(void)
 		free(crowd[i]);
 }
 
-/* The worst case for a profiler: nothing but calls of the allocator. */
-static void churn(void)
+/* It has more mappings at once than the table has room for. */
+FRAME static void by_scattering(void)
 {
-	for (int i = 0; i < 1000000; i++)
-		free(sink = malloc(64));
+	for (int i = 0; i < SCATTERED; i++)
+		crowd[i] = MAP(1);
+	for (int i = 10; i < SCATTERED; i++)
+		munmap(crowd[i], PAGE);
+	HOLDS(10 * PAGE);
 }
 
 FRAME static void by_dripping(void)
@@ -288,10 +292,11 @@ static const struct {
 	const char *name;
 	void (*run)(void);
 } steps[] = {
-	{ "family", family },	 { "mappings", mappings }, { "child", child },
-	{ "exec", exec },	 { "crowd", by_crowd },	   { "disperse", disperse },
-	{ "drip", by_dripping }, { "trade", trade },	   { "wait", await_line },
-	{ "churn", churn },
+	{ "family", family },	 { "mappings", mappings },
+	{ "child", child },	 { "exec", exec },
+	{ "crowd", by_crowd },	 { "disperse", disperse },
+	{ "drip", by_dripping }, { "trade", trade },
+	{ "wait", await_line },	 { "scatter", by_scattering },
 };
 
 int main(int argc __attribute__((unused)), char **argv)
