@@ -107,18 +107,19 @@ def test_native_blocks_lead_to_the_programs_own_line(tmp_path: Path) -> None:
     numpy = [frame(f"helper{i}", module="/usr/lib/numpy.so") for i in range(8)]
     sign = frame("sign", module="/srv/ext.so", file="ext.c", line=20)
     load = frame("load", module="/srv/db", file="db.c", line=4)
+    wrapper = frame("xmalloc", module="/srv/db", file="util.c", line=9)
     strdup = frame("strdup", module="/lib/libc.so.6")
     stacks = [
         stack(["main", handle, ones, *numpy], 4, weight=MIB),
         stack(["main", handle, ones, *numpy[:3]], 1, weight=MIB),
         stack(["main", handle, sign, strdup], 3, weight=MIB),
-        stack(["main", load, strdup], 2, weight=MIB),
+        stack(["main", load, wrapper], 2, weight=MIB),
     ]
     assert squeezed(of_event(tmp_path / "malloc.data", "malloc", stacks).stderr)[:13] == [
         "Lines with the most bytes:",
         "50.0% 5.0 MiB handle (app.py:8), in ones",
         "30.0% 3.0 MiB handle (app.py:8), in sign (ext.c:20)",
-        "20.0% 2.0 MiB load (db.c:4), in strdup",
+        "20.0% 2.0 MiB load (db.c:4), in xmalloc",
         "Stacks with the most bytes, innermost frame first:",
         *["40.0% helper7", "helper6", "helper5", "helper4", "... 5 more", "handle"],
         "... 1 more, in app",

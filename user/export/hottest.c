@@ -86,10 +86,10 @@ static size_t find_own(const struct profile *profile, const frame_list *frames)
 	size_t found = 0;
 
 	for (size_t i = 0; i < frames->count; i++) {
-		struct symbol frame = profile_frame(profile, frames->items[i]);
+		enum origin origin = frame_origin_in(profile, frames->items[i]);
 
-		if (frame_origin(&frame) > highest) {
-			highest = frame_origin(&frame);
+		if (origin > highest) {
+			highest = origin;
 			found = i;
 		}
 	}

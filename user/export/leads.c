@@ -224,12 +224,9 @@ void leads_add(struct leads *leads, const struct profile *profile, const u64 *va
 		.leads = leads, .profile = profile, .naming = naming, .origins = origins
 	};
 
-	for (u32 frame = 1; frame <= profile_frame_count(profile); frame++) {
-		struct symbol symbol = profile_frame(profile, frame);
-
-		origins[frame] =
-			naming_function(naming, frame) ? frame_origin(&symbol) : ORIGIN_NONE;
-	}
+	for (u32 frame = 1; frame <= profile_frame_count(profile); frame++)
+		origins[frame] = naming_function(naming, frame) ? frame_origin_in(profile, frame)
+								: ORIGIN_NONE;
 	for (size_t i = 0; i < leads->rows.count; i++)
 		hashmap_put(&a.places, leads->rows.items[i].hash)->value = i + 1;
 	marks = find_landmarks(&a);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "export/layers.h"
+#include "export/measure.h"
 
 #define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
@@ -82,4 +83,25 @@ enum origin frame_origin(const struct symbol *frame)
 	if (frame->language == LANGUAGE_JAVA)
 		return java_origin(frame->name);
 	return frame->language == LANGUAGE_JIT ? ORIGIN_PROGRAM : script_origin(frame->file);
+}
+
+static bool is_named_like_an_allocator(const char *name)
+{
+	const char *const *part = LIST("malloc", "calloc", "realloc", "strdup", "strndup");
+	size_t length = strlen(name);
+
+	while (*part && !strcasestr(name, *part))
+		part++;
+	return *part ||
+	       (length >= strlen("alloc") && !strcasecmp(name + length - strlen("alloc"), "alloc"));
+}
+
+enum origin frame_origin_in(const struct profile *profile, u32 frame)
+{
+	struct symbol symbol = profile_frame(profile, frame);
+
+	if (symbol.language == LANGUAGE_NATIVE && measure_of(profile) == MEASURE_BYTES &&
+	    is_named_like_an_allocator(symbol.name))
+		return ORIGIN_SYSTEM;
+	return frame_origin(&symbol);
 }

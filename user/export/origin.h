@@ -1,7 +1,7 @@
 /* Guesses, from names and paths, how near a frame is to the code that the user wrote. */
 #pragma once
 
-#include "base/symbol.h"
+#include "profile/profile.h"
 
 /* The innermost frame of the highest origin in a stack is the one that a user can act on. */
 enum origin {
@@ -15,6 +15,11 @@ enum origin {
 };
 
 enum origin frame_origin(const struct symbol *frame);
+/*
+ * The same for a frame of `profile`. Among allocations, a wrapper such as xmalloc() counts as part
+ * of the system, since its caller is the one that wants the memory.
+ */
+enum origin frame_origin_in(const struct profile *profile, u32 frame);
 
 static inline bool origin_is_own(enum origin origin)
 {

@@ -343,18 +343,20 @@ struct sheet sheet_of_calls(const struct calltree *tree, const char *name)
 	AUTO_VEC function_list functions = functions_of(tree);
 
 	vec_for_each(function, &functions) {
+		bool is_code = !frame_is_class(tree->profile, function->frame);
 		struct sheet_row *row;
-		AUTO_FREE char *plain = NULL;
 
 		if (strcmp(function->name, name) != 0)
 			continue;
 		row = add_function(&sheet, tree, name, function->frame);
 		set_shares(row, function->total, function->total, function->total, total_of(tree));
-		plain = row->cells[CELL_NAME];
-		row->cells[CELL_NAME] = xformat("%s (self %.1f%%)", plain,
-						percent(function->self, function->total));
+		if (is_code)
+			replace_cell(row, CELL_NAME,
+				     xformat("%s (self %.1f%%)", name,
+					     percent(function->self, function->total)));
 		add_section(&sheet, tree, function, SECTION_CALLERS);
-		add_section(&sheet, tree, function, SECTION_CALLEES);
+		if (is_code)
+			add_section(&sheet, tree, function, SECTION_CALLEES);
 	}
 	return sheet;
 }

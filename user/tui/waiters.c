@@ -31,13 +31,9 @@ struct waiters *waiters_of(const struct calltree *tree)
 	for (u32 node = 1; node < calltree_size(tree); node++) {
 		const struct call_node *call = calltree_node(tree, node);
 		u32 name = calltree_name_id(tree, node), waiter;
-		enum origin origin = ORIGIN_NONE;
+		enum origin origin =
+			call->frame ? frame_origin_in(tree->profile, call->frame) : ORIGIN_NONE;
 
-		if (call->frame) {
-			struct symbol frame = profile_frame(tree->profile, call->frame);
-
-			origin = frame_origin(&frame);
-		}
 		nearest[node] = nearest[calltree_parent(tree, node)];
 		if (origin && origin >= nearest[node].origin)
 			nearest[node] = (struct nearest){ name, origin };
