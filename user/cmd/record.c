@@ -23,6 +23,10 @@ static const struct example examples[] = {
 	{ "Make a flame graph of 30 seconds of a running process",
 	  "sudo unspool record -p 1234 -d 30 -o app.html" },
 	{ "Find where a process waits", "sudo unspool record -p 1234 -e off-cpu -d 10" },
+	{ "Find who allocates in a JVM, beside its CPU time",
+	  "sudo unspool record -p 1234 -e cpu-clock -e alloc -d 30 -o app.html" },
+	{ "Find the native memory that a process does not free",
+	  "sudo unspool record -p 1234 -e leak -d 60" },
 	{ 0 },
 };
 
