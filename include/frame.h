@@ -30,6 +30,11 @@ RUNTIMES(X)
 #define FRAME_EXACT 1
 /* Only in the innermost frame of a sample for `-e lock`: the thread is known to wait for one. */
 #define FRAME_AWAITS_LOCK 2
+/*
+ * Only in the innermost frame of a hook's sample: it is no call, but says where a file has the
+ * sample's class. `identity` is the hook's source, which gives `address` and `data` their meaning.
+ */
+#define FRAME_CLASS 4
 
 /*
  * The `kind` of a native frame. In JIT code that came with no layout, `data` is the frame_base() by

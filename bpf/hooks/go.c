@@ -1,7 +1,186 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/*
+ * Weighs the objects that Go samples for its own memory profile. While that is off, the object that
+ * finds its span full stands for the bytes that were taken from the span.
+ */
+#include "arch/calls.h"
+#include "go_hooks.h"
 #include "hooks/hook.h"
+#include "loops.h"
+
+/* Lighter samples are thinned out. Most spans have 8 KiB. */
+#define LEAST_WEIGHT (128 << 10)
+#define HEAP_PAGE_SIZE 8192
+#define SPAN_CLASS_COUNT 136
+#define RATE_LIMIT 0x7000000   /* Go takes a higher MemProfileRate for this */
+#define RUNTIME_DEPTH_LIMIT 12 /* frames between the program's call and the hook */
+#define ONE (1ULL << 31)       /* in fixed point */
+
+_Static_assert(sizeof(struct go_hook) <= FIELD_SIZE(struct hook, data), "it must fit");
+
+#define data_of(hook) ((const struct go_hook *)(hook)->data)
+#define go_argument(slot, n) ((slot)->walk.at.regs[GO_ARGUMENT(n)])
+
+/* The bytes from spans that were given up before they were full. The next sample takes them. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1); /* set by the loader */
+	__type(key, u64);	/* flushed_key() */
+	__type(value, s64);
+} go_flushed SEC(".maps");
+
+INLINE u64 flushed_key(const struct slot *slot, u8 span_class)
+{
+	return (u64)slot->sample.image << 32 | slot->sample.pid << 8 | span_class;
+}
+
+/* Go samples an object with the chance 1 - exp(-size / rate). This is its size divided by that. */
+INLINE u64 profile_weight(u64 size, u64 rate)
+{
+	u64 step, missed;
+
+	if (rate == 1 || size >= 16 * rate)
+		return size;
+	if (size < rate / 4)
+		return rate + size / 2 + size * size / (12 * rate);
+	/* exp(-x) is exp(-x / 256), squared eight times. */
+	step = size * (ONE / 256) / rate;
+	missed = ONE - step + step * step / (2 * ONE);
+	for (int i = 0; i < 8; i++)
+		missed = missed * missed / ONE;
+	return size * ONE / (ONE - missed);
+}
+
+/* What has been taken from the span that a cache has for a class. */
+INLINE u64 taken_bytes(const struct go_span_offsets *at, u64 cache, u8 span_class)
+{
+	u64 span = read_user_word(cache + at->cache_spans + span_class * sizeof(u64));
+	u16 count = read_user_word(span + at->span_count);
+	u16 before = read_user_word(span + at->span_count_before);
+
+	return count > before ? (count - before) * read_user_word(span + at->span_object_size) : 0;
+}
+
+/* It lies in the walk's scratch. */
+struct flush {
+	struct go_span_offsets at;
+	u64 first_key;
+};
+
+ENV_LOOP_BODY(note_flushed_span, w, span_class)
+{
+	const struct flush *flush = (const void *)w->scratch;
+	s64 bytes = taken_bytes(&flush->at, w->at.regs[GO_ARGUMENT(0)], span_class);
+	u64 key = flush->first_key + span_class;
+	s64 *flushed;
+
+	if (!bytes)
+		return 0;
+	flushed = bpf_map_lookup_elem(&go_flushed, &key);
+	if (flushed)
+		__sync_fetch_and_add(flushed, bytes);
+	else
+		bpf_map_update_elem(&go_flushed, &key, &bytes, BPF_ANY);
+	return 0;
+}
+
+STEP int go_note_flush(struct walk *w)
+{
+	if (w)
+		env_loop(w, SPAN_CLASS_COUNT, note_flushed_span);
+	return 0;
+}
+
+INLINE u64 refill_weight(const struct slot *slot, const struct go_hook *go)
+{
+	u8 span_class = go_argument(slot, 1);
+	u64 key = flushed_key(slot, span_class);
+	s64 *flushed = bpf_map_lookup_elem(&go_flushed, &key);
+	s64 owed = flushed && *flushed > 0 ? *flushed : 0;
+
+	/* If two threads take the same bytes, later flushes make up for it. */
+	if (flushed && owed)
+		__sync_fetch_and_add(flushed, -owed);
+	return owed + taken_bytes(&go->at, go_argument(slot, 0), span_class);
+}
+
+INLINE bool holds(const struct go_code_range *range, u64 address)
+{
+	return address - range->start < range->end - range->start;
+}
+
+/* The host reads the type from the program's call into the runtime. Go keeps frame pointers. */
+STEP int go_leave_type_to_host(struct slot *slot, u64 key)
+{
+	const struct hook *hook = hook_at(key);
+	const struct go_hook *go;
+	u64 frame;
+
+	if (!slot || !hook)
+		return 0;
+	go = data_of(hook);
+	frame = slot->walk.at.regs[REG_FP];
+	for (u64 depth = 0; depth < RUNTIME_DEPTH_LIMIT; depth++) {
+		u64 return_address = read_user_word(frame + sizeof(u64));
+		u64 in_file = return_address - hook_bias(slot, hook);
+
+		if (!return_address || holds(&go->collector[0], in_file) ||
+		    holds(&go->collector[1], in_file))
+			break;
+		if (!holds(&go->runtime, in_file)) {
+			hook_leave_class_to_host(slot, return_address, go->types);
+			break;
+		}
+		frame = read_user_word(frame);
+	}
+	return 0;
+}
+
+/* An empty profile must not be the only sign that the environment has turned Go's profile off. */
+INLINE bool mark_lack_of_samples(struct slot *slot)
+{
+	slot->sample.weight = 1;
+	slot->class.name[0] = '!';
+	slot->class_size = 1;
+	return true;
+}
 
 STEP int go_hook(struct slot *slot, u64 key)
 {
-	return slot && hook_at(key);
+	const struct hook *hook = hook_at(key);
+	const struct go_hook *go;
+	u64 weight;
+	s64 rate;
+
+	if (!slot || !hook)
+		return false;
+	go = data_of(hook);
+	rate = go->rate ? read_user_word(go->rate + hook_bias(slot, hook)) : 0;
+	if ((rate > 0) != (hook->kind == GO_HOOK_PROFILE))
+		return false;
+	switch (hook->kind) {
+	case GO_HOOK_PROFILE:
+		slot->sample.size = go_argument(slot, 2);
+		weight = profile_weight(slot->sample.size, rate < RATE_LIMIT ? rate : RATE_LIMIT);
+		break;
+	case GO_HOOK_REFILL:
+		weight = refill_weight(slot, go);
+		break;
+	case GO_HOOK_LARGE:
+		weight = (go_argument(slot, 1) + HEAP_PAGE_SIZE - 1) & -(u64)HEAP_PAGE_SIZE;
+		slot->sample.size = weight;
+		break;
+	case GO_HOOK_FLUSH:
+		*(struct flush *)slot->walk.scratch =
+			(struct flush){ go->at, flushed_key(slot, 0) };
+		go_note_flush(&slot->walk);
+		return false;
+	default:
+		return mark_lack_of_samples(slot);
+	}
+	if (weight < LEAST_WEIGHT && bpf_get_prandom_u32() % LEAST_WEIGHT >= weight)
+		return false;
+	slot->sample.weight = weight < LEAST_WEIGHT ? LEAST_WEIGHT : weight;
+	go_leave_type_to_host(slot, key);
+	return true;
 }

@@ -51,6 +51,21 @@ INLINE bool hook_set_class_string(struct slot *slot, u64 address)
 	return size > 0;
 }
 
+/*
+ * The kernel cannot read a page of a file that the target has never touched. This leaves the class
+ * to the source's class_in_file(), with the file that is loaded at `address`.
+ */
+INLINE void hook_leave_class_to_host(struct slot *slot, u64 address, u64 data)
+{
+	if (slot->walk.at.stop)
+		return;
+	slot->walk.frames[0] = (struct frame){ .address = address,
+					       .data = data,
+					       .identity = slot->sample.source,
+					       .flags = FRAME_EXACT | FRAME_CLASS };
+	slot->walk.at.depth = 1;
+}
+
 #define X(NAME, name) int name##_hook(struct slot *slot, u64 key);
 HOOK_SOURCES(X)
 #undef X

@@ -172,9 +172,29 @@ def object_members(release: Release) -> dict[str, str]:
     }
 
 
+def raise_members(release: Release) -> dict[str, str]:
+    """The members of struct cpython_raise_offsets."""
+    found = {
+        "thread_raised": "PyThreadState."
+        + release.pick({9: "curexc_value", 12: "current_exception"}),
+        "exception_arguments": "PyBaseExceptionObject.args",
+        "raise_opcode": "RAISE_VARARGS",
+    }
+    if release.minor < 12:
+        found["thread_class"] = "PyThreadState.curexc_type"
+        found["thread_traceback"] = "PyThreadState.curexc_traceback"
+    else:
+        found["exception_traceback"] = "PyBaseExceptionObject.traceback"
+    if release.minor < 11:
+        found["code_bytes"] = "PyCodeObject.co_code"
+        found["instruction_size"] = release.pick({9: "1", 10: "sizeof(_Py_CODEUNIT)"})
+    return found
+
+
 PROBE = """
 #include <Python.h>
 #include <frameobject.h>
+#include <opcode.h>
 #include <stddef.h>
 #include <internal/pycore_interp.h>
 #include <internal/pycore_runtime.h>
@@ -252,7 +272,12 @@ def row(headers: Path, release: Release) -> str:
         text += initializer(
             "in_table", {name: value for name, value in values.items() if name in listed}
         )
-    for name, group in ("objects", FRAME_OBJECTS), ("heap", object_members(release)):
+    groups = {
+        "objects": FRAME_OBJECTS,
+        "heap": object_members(release),
+        "raises": raise_members(release),
+    }
+    for name, group in groups.items():
         if release.minor >= 11 or group is not FRAME_OBJECTS:
             offsets = evaluate(headers, release, list(group.values()))
             text += initializer(name, dict(zip(group, offsets, strict=True)))

@@ -52,16 +52,32 @@ static u32 without_hidden(const struct hook_source *source, const struct profile
 	return stack;
 }
 
+/* Takes a FRAME_CLASS off the stack. Returns its frame in the profile, or 0 if it has no name. */
+static u32 take_class_frame(const struct profile *profile, const struct sample_event *event,
+			    u32 *stack)
+{
+	u32 frame;
+
+	if (!event->depth || !(event->leaf.flags & FRAME_CLASS))
+		return 0;
+	frame = profile_stack_frame(profile, *stack);
+	*stack = profile_stack_caller(profile, *stack);
+	return *profile_frame(profile, frame).name ? frame : 0;
+}
+
 bool hook_stacks_finish(struct hook_stacks *stacks, struct profile *profile,
 			const struct sample_event *event, u32 *stack)
 {
 	const struct hook_source *source = hook_source_of(event->source);
 	struct symbol class = { .language = LANGUAGE_NONE };
+	u32 class_frame = take_class_frame(profile, event, stack);
 
 	if (source->counts && !source->counts(profile, *stack))
 		return false;
 	if (source->hides && *stack)
 		*stack = without_hidden(source, profile, *stack);
+	if (class_frame)
+		*stack = profile_add_stack(profile, *stack, class_frame);
 	if (!event->class)
 		return true;
 	class.name = class_name(stacks, event);

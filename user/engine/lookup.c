@@ -1,6 +1,7 @@
 #include "engine/lookup.h"
 
 #include "base/threads.h"
+#include "engine/class_frames.h"
 #include "target/executable.h"
 
 /* How long a name that may be on its way is waited for, and how long while its source is being
@@ -69,6 +70,11 @@ static bool run_in_file(struct process_job *job)
 
 		if (answer->repeated)
 			continue;
+		if (answer->frame.flags & FRAME_CLASS) {
+			class_frame_name(&answer->frame, part->file->object, answer->file_address,
+					 names);
+			continue;
+		}
 		if (!file_cache_symbolize(job->tracked->services->files, part->file,
 					  answer->file_address, names))
 			answer->naming = NAMING_FOR_NOW;
@@ -157,10 +163,12 @@ static void name_frames(struct lookup *lookup, lookup_list *parts)
 	size_t kept = 0;
 
 	vec_for_each(answer, &lookup->answers) {
+		bool is_class = answer->frame.flags & FRAME_CLASS;
 		const struct mapping *mapping;
 
 		query.frame = answer->frame;
-		mapping = subject_object_of(&tracked->subject, &query);
+		mapping = is_class ? class_frame_mapping(&answer->frame, tracked->subject.process)
+				   : subject_object_of(&tracked->subject, &query);
 		answer->repeated = was_answered(tracked, answer->key, era);
 		if (mapping) {
 			/* A repeated one goes too, so that its sample waits for the first answer.
@@ -170,6 +178,9 @@ static void name_frames(struct lookup *lookup, lookup_list *parts)
 			answer->naming = mapping->replaced_at ? NAMING_FOR_NOW : NAMING_LASTING;
 			answer->file_address = frame_instruction(&answer->frame) - mapping->bias;
 			vec_push(&part->answers, *answer);
+		} else if (is_class) {
+			answer->naming = NAMING_FOR_NOW;
+			class_frame_name(&answer->frame, NULL, 0, &answer->names);
 		} else if (!answer->repeated) {
 			ask_runtimes(lookup, &query, answer);
 		}

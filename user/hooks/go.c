@@ -1,7 +1,202 @@
+/* Finds the places in Go's allocator at which its objects are sampled. */
+#include "base/text.h"
+#include "go_hooks.h"
+#include "hooks/go_types.h"
 #include "hooks/source.h"
+#include "object/golang.h"
+#include "runtime/go/program.h"
 
-static void find(struct hook_search *search UNUSED)
+#define DEFAULT_RATE (512 << 10)
+#define LAST_WITH_COMPUTED_RATE 20
+#define FIRST_WITH_SLICE_TYPE_LAST 20
+#define BLOCK_SIZE (1 << 20)
+#define BLOCK_OVERLAP 16 /* no instruction is longer */
+
+static const char *const hooked_functions[GO_HOOK_COUNT] = {
+	[GO_HOOK_PROFILE] = "runtime.profilealloc",
+	[GO_HOOK_COLLECTION] = "runtime.gcStart",
+	[GO_HOOK_REFILL] = "runtime.(*mcache).refill",
+	[GO_HOOK_FLUSH] = "runtime.(*mcache).releaseAll",
+	[GO_HOOK_LARGE] = "runtime.(*mcache).allocLarge",
+};
+
+/* From runtime/mcache.go and mheap.go. Go 1.18 does not count what a cache takes from a span. */
+static const struct {
+	u32 first, last;
+	struct go_span_offsets at;
+} span_layouts[] = {
+	{ 19, 20, { 40, 96, 102, 104 } },
+	{ 21, 21, { 40, 104, 110, 112 } },
+	{ 22, 23, { 40, 96, 102, 104 } },
+	{ 24, 27, { 48, 96, 102, 104 } },
+};
+
+struct program {
+	struct hook_search *search;
+	char version[32];
+	struct go_function hooked[GO_HOOK_COUNT];
+	bool reads_profile; /* otherwise the linker has turned it off */
+	struct go_hook data;
+};
+
+static struct go_code_range code_of(const struct go_function *function)
 {
+	return (struct go_code_range){ function->range.start, function->range.end };
 }
 
-const struct hook_source go_hooks = { .owner = OWNER_GO, .find = find };
+static void read_functions(struct program *program, const struct golang *golang)
+{
+	struct go_function function;
+
+	for (u32 i = 0; golang_function(golang, i, &function); i++) {
+		if (!i)
+			program->data.runtime.start = function.range.start;
+		if (!starts_with(function.name, "runtime."))
+			continue;
+		/* Since Go 1.23, functions that other packages link to lie behind the rest. */
+		if (!strcmp(function.name, "runtime.goexit") || go_takes_type(function.name))
+			program->data.runtime.end = function.range.end;
+		program->reads_profile |= !strcmp(function.name, "runtime.MemProfile") ||
+					  !strcmp(function.name, "runtime.memProfileInternal");
+		if (!strcmp(function.name, "runtime.gcStart"))
+			program->data.collector[0] = code_of(&function);
+		if (!strcmp(function.name, "runtime.gcAssistAlloc"))
+			program->data.collector[1] = code_of(&function);
+		for (int kind = 0; kind < GO_HOOK_COUNT; kind++) {
+			if (!program->hooked[kind].name &&
+			    !strcmp(function.name, hooked_functions[kind]))
+				program->hooked[kind] = function;
+		}
+	}
+}
+
+/* It is the second variable that profilealloc() uses. Until Go 1.20, code gives it its default. */
+static u64 find_rate(const struct program *program)
+{
+	struct object *object = program->search->file->object;
+	struct go_code code = go_code_of(object, &program->hooked[GO_HOOK_PROFILE]);
+	u64 rate = go_find_variables(&code).addresses[1], value;
+
+	if (go_minor_version(program->version) <= LAST_WITH_COMPUTED_RATE)
+		return rate;
+	return !object_read(object, rate, &value, sizeof(value)) && value == DEFAULT_RATE ? rate
+											  : 0;
+}
+
+static bool may_change_rate(const struct program *program)
+{
+	struct object *object = program->search->file->object;
+	AUTO_FREE u8 *block = xcalloc(BLOCK_SIZE + BLOCK_OVERLAP, 1);
+	u64 start, end;
+
+	object_code_bounds(object, &start, &end);
+	for (start = program->data.runtime.end; start < end; start += BLOCK_SIZE) {
+		size_t size = MIN(end - start, BLOCK_SIZE + BLOCK_OVERLAP);
+
+		if (object_read(object, start, block, size) ||
+		    go_may_change(block, size, start, program->data.rate))
+			return true;
+	}
+	return false;
+}
+
+static bool add_hook(const struct program *program, enum go_hook_kind kind)
+{
+	struct hook hook = { .address = program->hooked[kind].range.start,
+			     .event = HOOKED_ALLOC,
+			     .kind = kind };
+
+	memcpy(hook.data, &program->data, sizeof(program->data));
+	return hook.address && hook_search_add_entry(program->search, &hook);
+}
+
+static bool add_span_hooks(const struct program *program)
+{
+	return program->data.at.cache_spans && add_hook(program, GO_HOOK_REFILL) &&
+	       add_hook(program, GO_HOOK_FLUSH) && add_hook(program, GO_HOOK_LARGE);
+}
+
+/* The probes on spans are hit 64 times as often as Go samples, so they are set only if needed. */
+static bool add_hooks(struct program *program)
+{
+	program->data.rate = program->reads_profile ? find_rate(program) : 0;
+	if (!program->data.rate || !add_hook(program, GO_HOOK_PROFILE)) {
+		program->data.rate = 0;
+		return add_span_hooks(program);
+	}
+	if (!may_change_rate(program) || !add_span_hooks(program))
+		add_hook(program, GO_HOOK_COLLECTION);
+	return true;
+}
+
+static void read_release(struct program *program, const struct golang *golang)
+{
+	u32 minor;
+
+	golang_version(golang, program->version, sizeof(program->version));
+	minor = go_minor_version(program->version);
+	program->data.types = golang_types(golang) |
+			      (minor >= FIRST_WITH_SLICE_TYPE_LAST ? GO_SLICE_TYPE_IS_LAST : 0);
+	for (size_t i = 0; i < ARRAY_SIZE(span_layouts); i++) {
+		if (minor >= span_layouts[i].first && minor <= span_layouts[i].last)
+			program->data.at = span_layouts[i].at;
+	}
+}
+
+static void find(struct hook_search *search)
+{
+	struct object *object = search->file->object;
+	AUTO(golang) struct golang *golang = NULL;
+	struct program program = { .search = search };
+
+	if (!hook_search_wants(search, HOOKED_ALLOC) || !object_is_go(object))
+		return;
+	golang = object_create_partial_golang(object);
+	if (!golang) {
+		hook_search_refuse(
+			search, HOOKED_ALLOC,
+			"Go's table of functions cannot be read, as before Go 1.18, so its allocator was not found");
+		return;
+	}
+	read_release(&program, golang);
+	read_functions(&program, golang);
+	if (add_hooks(&program))
+		return;
+	if (!program.reads_profile && !program.data.at.cache_spans)
+		hook_search_refuse(
+			search, HOOKED_ALLOC,
+			"Go's linker has turned the memory profile off, and this release (%s) cannot be sampled without it; call runtime.MemProfile anywhere in the program",
+			program.version);
+	else
+		hook_search_refuse(search, HOOKED_ALLOC,
+				   "the functions of Go's allocator were not found (%s)",
+				   program.version);
+}
+
+/* The kernel copies no names. It sends only a mark. */
+static char *class_name(const char *copied UNUSED)
+{
+	return xdup_string("[not sampled: MemProfileRate is 0]");
+}
+
+static bool hides(const struct symbol *frame, const struct symbol *probed UNUSED)
+{
+	static const char *const prefixes[] = {
+		"runtime.profilealloc", "runtime.(*mcache).", "runtime.mallocgc",
+		"runtime.newobject",	"runtime.newarray",   "runtime.makeslice",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+		if (starts_with(frame->name, prefixes[i]))
+			return true;
+	}
+	return false;
+}
+
+const struct hook_source go_hooks = {
+	.owner = OWNER_GO,
+	.find = find,
+	.class_name = class_name,
+	.class_in_file = go_type_at_call,
+	.hides = hides,
+};

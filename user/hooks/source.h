@@ -33,6 +33,11 @@ struct hook_source {
 	 */
 	char *(*class_name)(const char *copied);
 	/*
+	 * Optional. The same after hook_leave_class_to_host(), whose address is given as the locked
+	 * object's own. NULL if the class is not known.
+	 */
+	char *(*class_in_file)(struct object *object, u64 address, u64 data);
+	/*
 	 * Optional. Whether a frame only serves the allocation or the throw. Such frames are left
 	 * out, from the innermost up to the first other one, and the class goes on top of that.
 	 * `probed` is the innermost frame.

@@ -10,6 +10,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/vec.h"
+#include "cpython_hooks.h"
+#include "go_hooks.h"
 #include "call_guard.h"
 #include "hotspot_hooks.h"
 #include "kernel/features.h"
@@ -125,6 +127,10 @@ static int load_build(struct kernel *kernel, const struct kernel_options *option
 	if (options->hooked_events & (1U << HOOKED_MALLOC | 1U << HOOKED_LEAK))
 		bpf_map__set_max_entries(find_map(kernel, "allocator_notes"),
 					 ALLOCATOR_NOTE_LIMIT(perf_cpu_count()));
+	if (options->hooked_events & 1U << HOOKED_ALLOC)
+		bpf_map__set_max_entries(find_map(kernel, "go_flushed"), GO_FLUSHED_LIMIT);
+	if (options->hooked_events & 1U << HOOKED_EXCEPTION)
+		bpf_map__set_max_entries(find_map(kernel, "cpython_raisers"), CPYTHON_RAISER_LIMIT);
 	if (options->hooked_events)
 		bpf_map__set_max_entries(find_map(kernel, "hooks"), HOOK_LIMIT);
 	held_blocks_size_maps(programs_object(kernel->programs), options->held_places);

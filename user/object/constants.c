@@ -42,3 +42,16 @@ u32 object_find_texts(struct object *object, const char *const *texts, size_t co
 	}
 	return found;
 }
+
+bool object_has_section(const struct object *object, const char *name)
+{
+	return elf_file_section(object->file, name);
+}
+
+char *object_copy_text(const struct object *object, u64 address, size_t limit)
+{
+	u64 offset = 0, size = elf_file_locate(object->file, address, &offset);
+	AUTO_BLOB struct blob text = elf_file_load(object->file, offset, MIN(size, limit));
+
+	return text.size && *text.data ? (char *)TAKE(text.data) : NULL;
+}

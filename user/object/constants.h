@@ -5,3 +5,7 @@
 
 /* A bit for each of up to 32 short texts that the file's read-only data holds. */
 u32 object_find_texts(struct object *object, const char *const *texts, size_t count);
+/* Whether it has a section of this name, with contents. */
+bool object_has_section(const struct object *object, const char *name);
+/* The C string at an address, cut to `limit` bytes, which the caller frees. NULL if it is empty. */
+char *object_copy_text(const struct object *object, u64 address, size_t limit);

@@ -18,6 +18,8 @@
 
 /* Words of runtime.moduledata. */
 #define MODULE_TEXT 22
+#define MODULE_TYPES_1_18 35
+#define MODULE_TYPES_1_20 37
 #define MODULE_FUNCTION_DATA_1_18 38
 #define MODULE_FUNCTION_DATA_1_20 40
 #define MODULE_WORDS 56 /* that are searched; Go 1.27 has its function data in word 43 */
@@ -37,6 +39,7 @@ struct golang {
 	struct header header;
 	u64 address;
 	u64 text;
+	u64 types;
 	u64 function_data; /* 0 if unknown */
 };
 
@@ -131,6 +134,9 @@ static bool find_module(struct golang *golang, const char *name, bool relocate)
 		if (words[i] == golang->address &&
 		    words[i + 1] == golang->address + golang->header.names) {
 			golang->text = words[i + MODULE_TEXT];
+			golang->types =
+				words[i + (golang->header.magic == MAGIC_1_18 ? MODULE_TYPES_1_18
+									      : MODULE_TYPES_1_20)];
 			golang->function_data = find_function_data(golang, &words[i]);
 			return true;
 		}
@@ -173,6 +179,11 @@ struct golang *golang_create_partly(const struct elf_file *file)
 bool golang_knows_inlined_calls(const struct golang *golang)
 {
 	return golang->function_data;
+}
+
+u64 golang_types(const struct golang *golang)
+{
+	return golang->types;
 }
 
 void golang_version(const struct golang *golang, char *out, size_t size)

@@ -43,6 +43,8 @@ size_t golang_memory(const struct golang *golang);
 const struct elf_file *golang_file(const struct golang *golang);
 /* False if the record that leads to them was not found, or has a layout that is not known. */
 bool golang_knows_inlined_calls(const struct golang *golang);
+/* The address from which the names of its types are counted, or 0. */
+u64 golang_types(const struct golang *golang);
 /* The release that built the program, such as "go1.26.3", cut to fit; or "". */
 void golang_version(const struct golang *golang, char *out, size_t size);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpython.h"
+#include "cpython_hooks.h"
 #include "target/process.h"
 
 /* Offsets that only user space needs. They are generated as those of the step are. */
@@ -27,6 +28,7 @@ struct cpython_release {
 	struct cpython_offsets in_table;
 	struct cpython_frame_objects objects;
 	struct cpython_object_offsets heap;
+	struct cpython_raise_offsets raises;
 };
 
 extern const struct cpython_release cpython_releases[];

@@ -26,6 +26,11 @@ const struct cpython_release cpython_releases[] = {
 			.dict_values = 40, .set_mask = 32, .set_table = 40, .list_items = 24,
 			.tuple_items = 24, .function_code = 16, .function_closure = 48,
 		},
+		.raises = {
+			.thread_raised = 96, .exception_arguments = 24, .raise_opcode = 130,
+			.thread_class = 88, .thread_traceback = 104, .code_bytes = 48,
+			.instruction_size = 1,
+		},
 	},
 	{
 		.minor = 10,
@@ -49,6 +54,11 @@ const struct cpython_release cpython_releases[] = {
 			.type_shared_keys = 872, .dict_count = 16, .dict_keys = 32,
 			.dict_values = 40, .set_mask = 32, .set_table = 40, .list_items = 24,
 			.tuple_items = 24, .function_code = 48, .function_closure = 72,
+		},
+		.raises = {
+			.thread_raised = 96, .exception_arguments = 24, .raise_opcode = 130,
+			.thread_class = 88, .thread_traceback = 104, .code_bytes = 48,
+			.instruction_size = 2,
 		},
 	},
 	{
@@ -82,6 +92,10 @@ const struct cpython_release cpython_releases[] = {
 			.thread_dict = 128, .table_thread_size = 0, .state_created = 254,
 			.state_suspended = 255, .state_delegating = 255,
 		},
+		.raises = {
+			.thread_raised = 104, .exception_arguments = 24,
+			.raise_opcode = 130, .thread_class = 96, .thread_traceback = 112,
+		},
 	},
 	{
 		.minor = 12,
@@ -112,6 +126,10 @@ const struct cpython_release cpython_releases[] = {
 			.generator_frame = 72, .frame_locals = 72, .frame_top = 64,
 			.thread_dict = 112, .table_thread_size = 0, .state_created = 254,
 			.state_suspended = 255, .state_delegating = 255,
+		},
+		.raises = {
+			.thread_raised = 96, .exception_arguments = 24, .raise_opcode = 130,
+			.exception_traceback = 40,
 		},
 	},
 	{
@@ -144,6 +162,10 @@ const struct cpython_release cpython_releases[] = {
 			.generator_frame = 72, .frame_locals = 72, .frame_top = 64,
 			.thread_dict = 128, .table_thread_size = 152, .state_created = 253,
 			.state_suspended = 254, .state_delegating = 255,
+		},
+		.raises = {
+			.thread_raised = 112, .exception_arguments = 24,
+			.raise_opcode = 101, .exception_traceback = 40,
 		},
 	},
 	{
@@ -179,6 +201,10 @@ const struct cpython_release cpython_releases[] = {
 			.thread_dict = 128, .table_thread_size = 152, .state_created = 253,
 			.state_suspended = 254, .state_delegating = 255,
 		},
+		.raises = {
+			.thread_raised = 112, .exception_arguments = 40,
+			.raise_opcode = 101, .exception_traceback = 56,
+		},
 	},
 	{
 		.minor = 14,
@@ -210,6 +236,10 @@ const struct cpython_release cpython_releases[] = {
 			.generator_frame = 72, .frame_locals = 80, .frame_top = 64,
 			.thread_dict = 128, .table_thread_size = 176, .state_created = 253,
 			.state_suspended = 254, .state_delegating = 255,
+		},
+		.raises = {
+			.thread_raised = 112, .exception_arguments = 24,
+			.raise_opcode = 104, .exception_traceback = 40,
 		},
 	},
 	{
@@ -246,6 +276,10 @@ const struct cpython_release cpython_releases[] = {
 			.thread_dict = 128, .table_thread_size = 176, .state_created = 253,
 			.state_suspended = 254, .state_delegating = 255,
 		},
+		.raises = {
+			.thread_raised = 112, .exception_arguments = 40,
+			.raise_opcode = 104, .exception_traceback = 56,
+		},
 	},
 	{
 		.minor = 15,
@@ -277,6 +311,10 @@ const struct cpython_release cpython_releases[] = {
 			.generator_frame = 72, .frame_locals = 80, .frame_top = 64,
 			.thread_dict = 152, .table_thread_size = 176, .state_created = 0,
 			.state_suspended = 1, .state_delegating = 2,
+		},
+		.raises = {
+			.thread_raised = 136, .exception_arguments = 24,
+			.raise_opcode = 103, .exception_traceback = 40,
 		},
 	},
 	{
@@ -312,6 +350,10 @@ const struct cpython_release cpython_releases[] = {
 			.generator_frame = 88, .frame_locals = 80, .frame_top = 64,
 			.thread_dict = 152, .table_thread_size = 176, .state_created = 0,
 			.state_suspended = 1, .state_delegating = 2,
+		},
+		.raises = {
+			.thread_raised = 136, .exception_arguments = 40,
+			.raise_opcode = 103, .exception_traceback = 56,
 		},
 	},
 };

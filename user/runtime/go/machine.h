@@ -31,3 +31,14 @@ struct go_tls {
 
 /* By the first thread-local variable that the code reads. */
 struct go_tls go_find_tls(const struct go_code *code);
+
+/* Whether this piece of code may store to the variable, or take its address. */
+bool go_may_change(const u8 *code, size_t size, u64 address, u64 variable);
+
+/*
+ * The fixed address that a call certainly passes as the argument with this index, or 0. `code` is
+ * the whole function at `address`, and the call returns to `return_address`.
+ */
+u64 go_constant_argument(const u8 *code, size_t size, u64 address, u64 return_address, u32 index);
+/* The target of the direct call that returns there, or 0. */
+u64 go_callee(const u8 *code, size_t size, u64 address, u64 return_address);

@@ -5,14 +5,21 @@
 #define FIRST_WITH_MUTEX_REASONS 20
 #define FIRST_WITH_LABEL_SLICE 24
 
-static bool is_older_than(const struct go_program *program, unsigned long minor)
+u32 go_minor_version(const char *version)
 {
-	const char *release = strstr(program->version, "go1.");
+	const char *release = strstr(version, "go1.");
 
-	return release && strtoul(release + strlen("go1."), NULL, 10) < minor;
+	return release ? strtoul(release + strlen("go1."), NULL, 10) : 0;
 }
 
-static struct go_code code_of(struct object *object, const struct go_function *function)
+static bool is_older_than(const struct go_program *program, u32 minor)
+{
+	u32 own = go_minor_version(program->version);
+
+	return own && own < minor;
+}
+
+struct go_code go_code_of(struct object *object, const struct go_function *function)
 {
 	struct go_code code = { .address = function->range.start,
 				.size = MIN(function->range.end - function->range.start,
@@ -93,7 +100,7 @@ static void read_functions(struct go_program *program, struct object *object,
 		}
 	}
 	for (size_t n = 0; n < ARRAY_SIZE(readers); n++) {
-		struct go_code code = code_of(object, &found[n]);
+		struct go_code code = go_code_of(object, &found[n]);
 
 		if (code.size)
 			readers[n].read(program, &code);

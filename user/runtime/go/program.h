@@ -27,3 +27,8 @@ void go_program_destroy(struct go_program *program);
 
 bool go_program_has_labels(const struct go_program *program);
 bool go_program_is_runtime_code(const struct go_program *program, u64 address);
+
+/* 26 for "go1.26.3", or 0. */
+u32 go_minor_version(const char *version);
+struct go_function;
+struct go_code go_code_of(struct object *object, const struct go_function *function);

@@ -1,0 +1,13 @@
+# The workloads for `-e exception`: one program, with each C++ runtime and way of linking it.
+
+THROWS := $(OUT)/workloads/exceptions/throws
+THROWS_BUILDS := $(foreach runtime,gnu llvm,$(addprefix $(THROWS)-$(runtime)-,shared static stripped))
+WORKLOADS += $(THROWS_BUILDS)
+
+$(THROWS)-gnu-%: THROWS_CXX := g++
+$(THROWS)-llvm-%: THROWS_CXX := clang++ -stdlib=libc++
+$(THROWS)-%-static: VARIANT := -static
+$(THROWS)-%-stripped: VARIANT := -static -s
+$(THROWS_BUILDS): tests/workloads/exceptions/throws.cc
+	@mkdir -p $(@D)
+	$(call say,CXX)$(THROWS_CXX) -O2 -fno-optimize-sibling-calls -Wall -Wextra $(WERROR) $(VARIANT) $< -o $@
