@@ -20,5 +20,10 @@ STEP int hotspot_set_class(struct slot *slot, u64 key, u64 class)
 
 STEP int hotspot_hook(struct slot *slot, u64 key)
 {
-	return slot && hotspot_sample_allocation(slot, key);
+	const struct hook *hook = hook_at(key);
+
+	if (!slot || !hook)
+		return false;
+	return hook->event == HOOKED_ALLOC ? hotspot_sample_allocation(slot, key)
+					   : hotspot_sample_exception(slot, key);
 }

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import re
+import shutil
+import subprocess
+import tempfile
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -86,6 +89,40 @@ def chain(home: Path, flags: Sequence[str], *mode: str) -> harness.Process:
     """Chain.java, once the compilers that it may use have had their turn."""
     rounds = 2000 if "-Xint" in flags or harness.IN_GUEST else 100_000
     return harness.Process(java(home, flags, "Chain", rounds, *mode), ready="ready")
+
+
+def stripped_copy(home: Path, copy: Path) -> Path:
+    """A JDK finds its files from where its launcher and its libraries really are."""
+
+    def place(source: str, target: str) -> None:
+        if Path(source).name == "libjvm.so":
+            subprocess.run(["strip", "-o", target, source], check=True)
+        elif Path(source).name in ("java", "libjli.so"):
+            shutil.copy(source, target)
+        else:
+            Path(target).symlink_to(source)
+
+    return shutil.copytree(home, copy, copy_function=place, ignore_dangling_symlinks=True)
+
+
+def line_of(workload: str, comment: str) -> str:
+    """The place, as `report --lines` writes it, of the line that ends in this comment."""
+    lines = harness.workload(f"hotspot/{workload}").read_text().split("\n")
+    number = next(n for n, text in enumerate(lines, 1) if text.endswith(f"// {comment}"))
+    return f"({workload}:{number})"
+
+
+def record_to_the_end(
+    event: str, command: Sequence[harness.Word], last_line: str
+) -> harness.Recording:
+    """Record a JVM that prints `last_line` and waits. Its frames are named while it lives."""
+    with tempfile.NamedTemporaryFile() as output:
+        options = ["-e", event, *harness.LARGE_RING]
+        with harness.recording(*options, "--", *command, stdout=output) as result:
+            harness.wait_until(lambda: last_line in Path(output.name).read_text(), last_line)
+            harness.wait_until_idle(result.recorder)
+        result.stdout = Path(output.name).read_text()
+    return result
 
 
 def write_sources(folder: Path, count: int) -> list[Path]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shutil
 import subprocess
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -319,27 +318,13 @@ def test_kinds_lines_and_hidden_frames(version: int) -> None:
     assert of_worker(recording.profile).share(lambda stack: stack.thread == truth.WORKER) == 1
 
 
-def stripped_copy(home: Path, copy: Path) -> Path:
-    """A JDK finds its files from where its launcher and its libraries really are."""
-
-    def place(source: str, target: str) -> None:
-        if Path(source).name == "libjvm.so":
-            subprocess.run(["strip", "-o", target, source], check=True)
-        elif Path(source).name in ("java", "libjli.so"):
-            shutil.copy(source, target)
-        else:
-            Path(target).symlink_to(source)
-
-    return shutil.copytree(home, copy, copy_function=place, ignore_dangling_symlinks=True)
-
-
 @on([DEBIAN, 25])
 def test_a_stripped_jvm_is_unwound_as_well(version: int, tmp_path: Path) -> None:
     home = (jdk(version) / "bin/java").resolve().parents[1]
     (tmp_path / "lib").mkdir()
     for library in jdk(version).glob("lib/lib*.so*") if version != DEBIAN else ():
         (tmp_path / "lib" / library.name).symlink_to(library)
-    with chain(stripped_copy(home, tmp_path / "lib/jvm"), []) as target:
+    with chain(truth.stripped_copy(home, tmp_path / "lib/jvm"), []) as target:
         assert "has no symbols" in harness.unspool("doctor", "-p", target.pid, status=None).stdout
         score_chain(target).require(right=0.999, wrong=0.0002)
 

@@ -45,6 +45,12 @@ static void hand_over(void *arg, const struct named_sample *named, bool repeated
 		delivery->options->on_sample(delivery->options->arg, &sample);
 }
 
+/* Its sample from the kernel was counted for `-e malloc`, or not at all. */
+static void hand_over_later(void *arg, const struct named_sample *named)
+{
+	hand_over(arg, named, true);
+}
+
 void delivery_init(struct delivery *delivery, const struct engine_options *options,
 		   struct namer *namer, struct engine_stats *stats, const struct control *control)
 {
@@ -53,6 +59,7 @@ void delivery_init(struct delivery *delivery, const struct engine_options *optio
 	delivery->stats = stats;
 	delivery->off_cpu =
 		(struct off_cpu){ .control = control, .sink = hand_over, .arg = delivery };
+	delivery->loop_sites = (struct loop_sites){ .sink = hand_over_later, .arg = delivery };
 }
 
 void delivery_deinit(struct delivery *delivery)
@@ -61,6 +68,7 @@ void delivery_deinit(struct delivery *delivery)
 	off_cpu_deinit(&delivery->off_cpu);
 	lock_filter_deinit(&delivery->lock_filter);
 	hook_stacks_deinit(&delivery->hook_stacks);
+	loop_sites_deinit(&delivery->loop_sites);
 	if (delivery->held)
 		held_destroy(delivery->held);
 }
@@ -137,6 +145,8 @@ static void deliver(struct delivery *delivery, const struct sample *sample,
 	if (event->source)
 		named.is_left_out = !hook_stacks_finish(&delivery->hook_stacks, namer->profile,
 							event, &named.sample.stack);
+	if (event->source && !named.is_left_out)
+		loop_sites_place(&delivery->loop_sites, namer->profile, event, &named);
 	if (event->source == HOOKS_ALLOCATOR && delivery->held && !named.is_left_out)
 		named.is_left_out = !held_add(delivery->held, namer->profile, &named, event->block);
 	if (!sleeper) {
@@ -203,14 +213,8 @@ void delivery_each_held(struct delivery *delivery,
 	held_each(delivery->held, visit_with_labels, &(struct sample_visit){ visit, arg });
 }
 
-/* Its sample from the kernel was counted for `-e malloc`, or not at all. */
-static void hand_over_held(void *arg, const struct named_sample *named)
-{
-	hand_over(arg, named, true);
-}
-
 void delivery_finish_held(struct delivery *delivery, enum run_end end)
 {
 	if (delivery->held)
-		held_finish(delivery->held, end, hand_over_held, delivery);
+		held_finish(delivery->held, end, hand_over_later, delivery);
 }

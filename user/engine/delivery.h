@@ -6,6 +6,7 @@
 #include "engine/held.h"
 #include "engine/hook_stacks.h"
 #include "engine/lock_filter.h"
+#include "engine/loop_sites.h"
 #include "engine/off_cpu.h"
 #include "engine/prefixes.h"
 #include "engine/stack_cache.h"
@@ -29,6 +30,7 @@ struct delivery {
 	struct off_cpu off_cpu;
 	struct lock_filter lock_filter;
 	struct hook_stacks hook_stacks;
+	struct loop_sites loop_sites;
 	struct held *held; /* NULL without `-e leak`; delivery_deinit() destroys it */
 };
 

@@ -358,6 +358,7 @@ void engine_stop(struct engine *engine)
 			"the names of %llu samples could not be read in time, and are shown as [stale]",
 			unnamed);
 	off_cpu_flush(&engine->delivery.off_cpu, clock_now(), 0);
+	loop_sites_flush(&engine->delivery.loop_sites, engine->namer.profile);
 	delivery_finish_held(&engine->delivery, end);
 	if (engine->hooking && !hooking_finish(engine->hooking))
 		engine->had_nothing_to_sample =

@@ -463,6 +463,7 @@ struct profile *engine_renew_profile(struct engine *engine)
 	off_cpu_move_ids(&engine->delivery.off_cpu, copier);
 	if (engine->delivery.held)
 		held_move_ids(engine->delivery.held, copier);
+	loop_sites_move_ids(&engine->delivery.loop_sites, copier);
 	lock_filter_deinit(&engine->delivery.lock_filter);
 	pending_move_ids(engine->pending, copier);
 	return old;

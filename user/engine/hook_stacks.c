@@ -1,11 +1,13 @@
 #include "engine/hook_stacks.h"
 
 #include "hooks/search.h"
+#include "hotspot_hooks.h"
 
 /* A program can make classes without end. Past this many bytes of names, new ones share one. */
 #define NAMES_LIMIT (4 << 20)
 #define OTHER_CLASSES (-1U)
 #define OTHER_CLASSES_NAME "[other classes]"
+#define GONE_THROWER_NAME "[compiled callee]"
 
 void hook_stacks_deinit(struct hook_stacks *stacks)
 {
@@ -37,10 +39,12 @@ static const char *class_name(struct hook_stacks *stacks, const struct sample_ev
 
 /* A stack that has only such frames, as in a runtime's own thread or a cut one, keeps them. */
 static u32 without_hidden(const struct hook_source *source, const struct profile *profile,
-			  u32 stack)
+			  u32 stack, const char *class)
 {
 	struct symbol probed = profile_frame(profile, profile_stack_frame(profile, stack));
 
+	if (source->thrower && class)
+		stack = source->thrower(profile, stack, class);
 	for (u32 at = stack; at; at = profile_stack_caller(profile, at)) {
 		struct symbol frame = profile_frame(profile, profile_stack_frame(profile, at));
 
@@ -65,22 +69,30 @@ static u32 take_class_frame(const struct profile *profile, const struct sample_e
 	return *profile_frame(profile, frame).name ? frame : 0;
 }
 
+static u32 push_marker(struct profile *profile, u32 stack, const char *name)
+{
+	struct symbol marker = { .name = name, .language = LANGUAGE_NONE };
+
+	return profile_add_stack(profile, stack, profile_add_frame(profile, &marker));
+}
+
 bool hook_stacks_finish(struct hook_stacks *stacks, struct profile *profile,
 			const struct sample_event *event, u32 *stack)
 {
 	const struct hook_source *source = hook_source_of(event->source);
-	struct symbol class = { .language = LANGUAGE_NONE };
+	const char *class = event->class ? class_name(stacks, event) : NULL;
 	u32 class_frame = take_class_frame(profile, event, stack);
+	bool is_throw = !event->size;
 
 	if (source->counts && !source->counts(profile, *stack))
 		return false;
 	if (source->hides && *stack)
-		*stack = without_hidden(source, profile, *stack);
+		*stack = without_hidden(source, profile, *stack, is_throw ? class : NULL);
+	if (event->source == HOOKS_HOTSPOT && is_throw && event->block == HOTSPOT_THROWER_IS_GONE)
+		*stack = push_marker(profile, *stack, GONE_THROWER_NAME);
 	if (class_frame)
 		*stack = profile_add_stack(profile, *stack, class_frame);
-	if (!event->class)
-		return true;
-	class.name = class_name(stacks, event);
-	*stack = profile_add_stack(profile, *stack, profile_add_frame(profile, &class));
+	if (class)
+		*stack = push_marker(profile, *stack, class);
 	return true;
 }

@@ -43,6 +43,11 @@ struct hook_source {
 	 * `probed` is the innermost frame.
 	 */
 	bool (*hides)(const struct symbol *frame, const struct symbol *probed);
+	/*
+	 * Optional. For a throw of this class, the stack without the frames that built the
+	 * exception. It is asked before `hides`.
+	 */
+	u32 (*thrower)(const struct profile *profile, u32 stack, const char *class);
 	/* Optional. Whether a sample counts, by its whole stack. It is asked before `hides`. */
 	bool (*counts)(const struct profile *profile, u32 stack);
 };

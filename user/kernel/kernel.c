@@ -123,7 +123,10 @@ static int load_build(struct kernel *kernel, const struct kernel_options *option
 		bpf_map__set_max_entries(find_map(kernel, "seen_calls"), SEEN_CALL_LIMIT);
 	}
 	if (options->hooked_events & 1U << HOOKED_ALLOC)
-		bpf_map__set_max_entries(find_map(kernel, "hotspot_charged"), HOTSPOT_THREAD_LIMIT);
+		bpf_map__set_max_entries(find_map(kernel, "hotspot_accounts"),
+					 HOTSPOT_THREAD_LIMIT);
+	if (options->hooked_events & 1U << HOOKED_EXCEPTION)
+		bpf_map__set_max_entries(find_map(kernel, "hotspot_throws"), HOTSPOT_THREAD_LIMIT);
 	if (options->hooked_events & (1U << HOOKED_MALLOC | 1U << HOOKED_LEAK))
 		bpf_map__set_max_entries(find_map(kernel, "allocator_notes"),
 					 ALLOCATOR_NOTE_LIMIT(perf_cpu_count()));

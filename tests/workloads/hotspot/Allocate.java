@@ -4,9 +4,9 @@ import java.util.SplittableRandom;
 import java.util.function.LongSupplier;
 
 /**
- * Allocates at known sites, and prints what the VM says that each took.
+ * Allocates at known sites, and prints how many bytes the VM says that it allocated.
  *
- * <p>Usage: Allocate PATTERN MEGABYTES
+ * <p>Usage: Allocate PATTERN MEGABYTES [wait]. With "wait", it warms up and reads a line first.
  */
 public class Allocate {
     static final com.sun.management.ThreadMXBean THREADS =
@@ -25,6 +25,16 @@ public class Allocate {
 
     static void little(int size) {
         sink = new byte[size - 16]; // little
+    }
+
+    static void first() {
+        much(3072);
+        little(1024);
+    }
+
+    static void second() {
+        much(3072);
+        little(1024);
     }
 
     /** Each of these allocates three bytes in much() for one in little(). */
@@ -49,6 +59,20 @@ public class Allocate {
             case "sizes":
                 much(3072);
                 little(1024);
+                break;
+            case "block": // a round of 40 objects
+                for (int i = 0; i < 30; i++) much(1024);
+                for (int i = 0; i < 10; i++) little(1024);
+                break;
+            case "medium": // objects that the VM puts outside a TLAB that still has room
+                much(30 << 10);
+                little(10 << 10);
+                break;
+            case "twins":
+                first();
+                break;
+            case "second twin":
+                second();
                 break;
             default:
                 throw new IllegalArgumentException(pattern);
@@ -108,17 +132,27 @@ public class Allocate {
     }
 
     public static void main(String[] args) throws Exception {
-        long bytes = Long.parseLong(args[1]) << 20, others = 0;
+        long bytes = Long.parseLong(args[1]) << 20, others = 0, before = 0;
 
         System.loadLibrary("allocate");
+        if (args.length > 2) {
+            run(args[0], 64 << 20);
+            System.out.println("ready");
+            System.in.read();
+            before = allocated();
+        }
         if (args[0].equals("brief")) {
             others = runBriefThreads(bytes);
         } else if (args[0].equals("virtual")) {
             runVirtual(bytes);
             others = bytes;
+        } else if (args[0].equals("twins")) {
+            run("twins", bytes / 2);
+            run("second twin", bytes / 2);
         } else {
             run(args[0], bytes);
         }
-        System.out.println("allocated " + (allocated() + others));
+        System.out.println("allocated " + (allocated() + others - before));
+        System.in.read();
     }
 }

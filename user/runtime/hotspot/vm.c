@@ -2,14 +2,13 @@
 
 #include <errno.h>
 
+#include "hotspot_hooks.h"
+
 #define SYMBOL_HEAD 128
 #define OBJECT_CLASS                                                                               \
 	"vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]|"                     \
 	"SystemDictionary::_well_known_klasses[SystemDictionary::Object_klass_knum]"
 #define CLASS_LOADER "Klass::_class_loader_data|InstanceKlass::_class_loader_data"
-#define CLASS_ENCODING(field)                                                                      \
-	"CompressedKlassPointers::" field "|CompressedKlassPointers::_narrow_klass." field         \
-	"|Universe::_narrow_klass." field
 #define ROUTINE_LIST "_ZN12StubCodeDesc5_listE"
 #define MAX_COUNTERS 1024
 #define MAX_HEAP_SIZE (1ULL << 32)
@@ -265,8 +264,8 @@ static void read_object_format(const struct vm *vm, struct object_format *object
 	objects->header = vm_flag(vm, "UseCompactObjectHeaders")      ? HEADER_COMPACT
 			  : vm_flag(vm, "UseCompressedClassPointers") ? HEADER_COMPRESSED
 								      : HEADER_WHOLE;
-	objects->class_base = vm_static(vm, CLASS_ENCODING("_base"), 8);
-	objects->class_shift = vm_static(vm, CLASS_ENCODING("_shift"), 4) & 31;
+	objects->class_base = vm_static(vm, HOTSPOT_CLASS_ENCODING("_base"), 8);
+	objects->class_shift = vm_static(vm, HOTSPOT_CLASS_ENCODING("_shift"), 4) & 31;
 }
 
 static bool add_code_heap(struct vm *vm, u64 address)
