@@ -158,6 +158,26 @@ def test_an_allocator_without_probe_points_is_named(
 
 
 @pytest.mark.matrix
+def test_the_allocator_of_free_threaded_python_is_named() -> None:
+    command = [harness.matrix("python-3.14t") / "bin/python3", "-c", ""]
+    result = record(command, options=["-e", "malloc"])
+    assert "CPython's mimalloc is compiled into its callers" in result.stderr
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize(("function", "is_stepped"), [("malloc", False), ("getppid", True)])
+def test_a_plain_probe_says_whether_it_is_stepped(function: str, is_stepped: bool) -> None:
+    """Debian's malloc begins with a push, and its getppid with a mov."""
+    options = ["-e", f"uprobe:libc:{function}"]
+    result = record(["sh", "-c", ":"], options=options, env={"UNSPOOL_DEBUG": "1"})
+    hits = result.stats["samples"]
+    emulated, stepped = (0, hits) if is_stepped else (hits, 0)
+    assert (
+        hits and f"{emulated} hits of probes were emulated and {stepped} stepped" in result.stderr
+    )
+
+
+@pytest.mark.matrix
 def test_a_stripped_allocator_beside_the_c_library_is_named(tmp_path: Path) -> None:
     stripped = tmp_path / "stripped"
     subprocess.run(["strip", "-o", stripped, workload("malloc/churn-jemalloc")], check=True)

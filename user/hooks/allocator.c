@@ -206,6 +206,10 @@ static bool check_functions(struct hook_search *search, const struct allocator_f
 		       "is linked in without symbols; install its debug file, or do not strip it");
 	if (functions->is_only_go)
 		refuse(search, "Go", "has an allocator of its own, which -e alloc samples");
+	/* Only a free-threaded build has this function, and keeps all its objects in mimalloc. */
+	if (object_export_address(search->file->object, "_Py_DecRefShared"))
+		refuse(search, "CPython's mimalloc",
+		       "is compiled into its callers, so only the memory that it maps is seen");
 	/* A block whose free is not seen would be shown as a leak. */
 	return functions->list.count && !(lacks_some && hook_search_wants(search, HOOKED_LEAK));
 }
