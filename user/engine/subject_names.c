@@ -6,7 +6,9 @@ static enum naming ask_runtime(struct subject *subject, enum owner owner,
 {
 	void *state = owner < OWNER_COUNT ? subject->runtimes[owner].state : NULL;
 
-	return state ? runtime_of(owner)->symbolize(state, query, out) : NAMING_NOT_MINE;
+	if (!state || !runtime_of(owner)->symbolize)
+		return NAMING_NOT_MINE;
+	return runtime_of(owner)->symbolize(state, query, out);
 }
 
 /* Asks the frame's owner, which reads `memory` meanwhile in place of the process's own. */

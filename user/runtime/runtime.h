@@ -97,6 +97,7 @@ struct runtime_ops {
 	 * Adds the names of a frame that this runtime's step pushed; none makes it vanish. A native
 	 * frame outside any ELF object is offered to each runtime too, highest rank first. Check
 	 * the frame's identity, and give symbol_list_add_stale() rather than another's name.
+	 * A runtime that has no frames of its own leaves it out.
 	 */
 	enum naming (*symbolize)(void *state, const struct frame_query *query,
 				 struct symbol_list *out);

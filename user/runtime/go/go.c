@@ -52,12 +52,6 @@ static size_t memory(void *state UNUSED)
 	return sizeof(struct goroutines);
 }
 
-static enum naming symbolize(void *state UNUSED, const struct frame_query *query UNUSED,
-			     struct symbol_list *out UNUSED)
-{
-	return NAMING_NOT_MINE;
-}
-
 static void describe(void *state, FILE *out)
 {
 	const struct go_program *program = ((struct goroutines *)state)->list.program;
@@ -78,7 +72,6 @@ const struct runtime_ops go_runtime = {
 	.free_analysis = free_analysis,
 	.attach = attach,
 	.memory = memory,
-	.symbolize = symbolize,
 	.tasks = &goroutine_ops,
 	.describe = describe,
 	.destroy = free,

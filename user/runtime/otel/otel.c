@@ -97,12 +97,6 @@ static size_t otel_memory(void *state UNUSED)
 	return sizeof(struct otel);
 }
 
-static enum naming otel_symbolize(void *state UNUSED, const struct frame_query *query UNUSED,
-				  struct symbol_list *out UNUSED)
-{
-	return NAMING_NOT_MINE;
-}
-
 static void otel_describe(void *state, FILE *out)
 {
 	const struct otel *otel = state;
@@ -119,7 +113,6 @@ const struct runtime_ops otel_runtime = {
 	.attach = otel_attach,
 	.refresh = otel_refresh,
 	.memory = otel_memory,
-	.symbolize = otel_symbolize,
 	.describe = otel_describe,
 	.destroy = free,
 };
