@@ -227,6 +227,11 @@ def test_a_cgroup_is_sampled_and_nothing_beside_it():
     with nodes.Node() as node:
         inside = node.start_in("a/b", [harness.workload("native/shapes"), "chain", FOR_EVER])
         node.start_in("c", [harness.workload("native/shapes"), "plt_loop", FOR_EVER])
+        with harness.Process(
+            [harness.UNSPOOL, "record", *HOST, "--cgroup", node.cgroup, "-d", "10ms", "-f", "text"]
+        ) as trial:
+            if trial.wait() == 1 and "no controller is enabled" in trial.stderr:
+                pytest.skip("this machine's cgroups have no controllers; the refusal is right")
         with nodes.recording(node, *HOST, "--cgroup", node.cgroup / "a") as recording:
             recording.wait_for_samples(inside.pid, 400)
     recording.profile.score(CHAIN).require(right=1)

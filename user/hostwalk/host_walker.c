@@ -21,6 +21,7 @@ struct host_walker {
 	struct reader_commons commons;
 	VEC(struct reader *) readers;
 	bool is_stuck;
+	bool needs_hardware;	/* the event is one that a machine may lack */
 	struct hashmap cgroups; /* the ids of those that have events */
 
 	u64 machine_checked_at;
@@ -56,6 +57,8 @@ int host_walker_create(const struct perf_event_attr *event, size_t buffer_size,
 	published_init(&walker->commons.published);
 	walker->commons.stop_fd = eventfd(0, EFD_CLOEXEC);
 	walker->control.ring_size = buffer_size;
+	walker->needs_hardware =
+		event->type != PERF_TYPE_SOFTWARE && event->type != PERF_TYPE_TRACEPOINT;
 	walker->module_count = count_modules();
 	walker->cpu_count = get_nprocs();
 	err = err ?: stack_events_create(event, buffer_size / RING_SHARE, &walker->events);
@@ -117,12 +120,19 @@ static int add_cgroup(struct host_walker *walker, const struct containers *conta
 		      const struct cgroup_match *match, u64 id)
 {
 	AUTO_CLOSE int fd = containers_open_for_perf(containers, match, id);
+	int err;
 
 	if (fd < 0)
 		return log_failure(
 			fd,
 			"cannot sample the cgroup without BPF, since the perf_event controller has none of that name; use -p");
-	return tell_why_not(stack_events_add_cgroup(walker->events, id, fd), "a cgroup");
+	err = stack_events_add_cgroup(walker->events, id, fd);
+	/* Linux gives v2 cgroups the perf_event controller once the root has enabled any other. */
+	if (err == -ENOENT && !walker->needs_hardware)
+		return log_failure(
+			err,
+			"cannot sample the cgroup without BPF, since no controller is enabled in the root's cgroup.subtree_control; use -p");
+	return tell_why_not(err, "a cgroup");
 }
 
 int host_walker_target_cgroups(struct host_walker *walker, const struct containers *containers,
