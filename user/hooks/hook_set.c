@@ -73,7 +73,7 @@ static struct searched_file *find_touched(struct hook_set *set, int fd, u64 iden
 		struct searched_file *file = entry->pointer;
 
 		if (has_hooks(file) && file->guard.status.st_ino == status.st_ino &&
-		    identity_of(set, file->guard.fd) == identity)
+		    identity_of(set, object_fd(file->hooked.search.file->object)) == identity)
 			return file;
 	}
 	return NULL;
@@ -84,12 +84,11 @@ static struct searched_file *search_file(const struct hook_set *set, struct prob
 	struct searched_file *file = xcalloc(1, sizeof(*file));
 	bool takes_every_call = !kernel_control(set->kernel)->sample_bytes;
 
-	write_guard_init(&file->guard, object_fd(opened->object));
+	write_guard_init(&file->guard, opened->path);
 	hooked_file_init(&file->hooked, opened,
 			 set->events | (takes_every_call ? HOOKS_SAMPLE_EVERY_CALL : 0));
-	/* The search has closed such a file. */
 	if (!has_hooks(file))
-		file->guard = (struct write_guard){ .fd = -1 };
+		write_guard_deinit(&file->guard);
 	return file;
 }
 
@@ -251,6 +250,6 @@ void hook_set_stop(struct hook_set *set)
 		struct searched_file *file = entry->pointer;
 
 		detach(set, file);
-		write_guard_deinit(&file->guard);
+		write_guard_release(&file->guard);
 	}
 }

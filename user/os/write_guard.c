@@ -3,8 +3,13 @@
 #include <fcntl.h>
 #include <signal.h>
 
-void write_guard_init(struct write_guard *guard, int fd)
+#include "base/cleanup.h"
+#include "os/files.h"
+
+void write_guard_init(struct write_guard *guard, const char *path)
 {
+	int fd = file_open_regular(path);
+
 	*guard = (struct write_guard){ .fd = fd };
 	/* The kernel announces a writer by a signal. SIGIO would end us, but this one does no harm.
 	 */
@@ -13,6 +18,13 @@ void write_guard_init(struct write_guard *guard, int fd)
 }
 
 void write_guard_deinit(struct write_guard *guard)
+{
+	write_guard_release(guard);
+	cleanup_close(&guard->fd);
+	guard->fd = -1;
+}
+
+void write_guard_release(struct write_guard *guard)
 {
 	if (guard->has_lease)
 		fcntl(guard->fd, F_SETLEASE, F_UNLCK);

@@ -9,14 +9,17 @@
 #include "types.h"
 
 struct write_guard {
-	int fd; /* borrowed; it is open only for reading */
+	int fd; /* its own, or negative */
 	_Atomic bool
 		has_lease;  /* not if the file has a writer already, or leases are not allowed */
 	struct stat status; /* at the start */
 };
 
-void write_guard_init(struct write_guard *guard, int fd);
-/* Lets a waiting writer go on. Closing the file does so too. Any thread may call it. */
+/* It opens the file again: on an overlay, Linux 5.10 fails every read where a lease is held. */
+void write_guard_init(struct write_guard *guard, const char *path);
+/* It may be called twice. */
 void write_guard_deinit(struct write_guard *guard);
+/* Lets writers go on from now. Any thread may call it. */
+void write_guard_release(struct write_guard *guard);
 /* Whether a writer waits or, without a lease, has changed the file. Call it often. */
 bool write_guard_has_writer(const struct write_guard *guard);
