@@ -68,6 +68,28 @@ def test_every_jdk_reads_jfr(samples: Samples, version: int) -> None:
         assert "[no frames]" in exports.jfr("view", "hot-methods", path, jdk=jdk)
 
 
+@pytest.mark.parametrize("version", [21, 25])
+@pytest.mark.parametrize(
+    ("event", "unit", "views", "figure"),
+    [
+        ("alloc", "bytes", ("allocation-by-class", "allocation-by-site"), "75.00%"),
+        ("exception", "count", ("exception-by-type", "exception-by-site"), "3"),
+    ],
+)
+def test_the_jdks_views_of_allocations_and_throws(
+    event: str, unit: str, views: tuple[str, str], figure: str, version: int, tmp_path: Path
+) -> None:
+    fill = recordings.frame("Shop.fill", "java", "optimized")
+    stacks = [
+        stack([fill, recordings.frame("shop.Full", "none")], 3, weight=1),
+        stack(["main.load", recordings.frame("[]uint8", "none")], weight=1),
+    ]
+    path = export(fabricate(tmp_path / "run.data", stacks, event=event, unit=unit), ".jfr")
+    by_class, by_site = (exports.jfr("view", view, path, jdk=jdk_of(version)) for view in views)
+    assert re.search(rf"shop.Full +{figure}\n", by_class) and "[]uint8" in by_class
+    assert re.search(rf"Shop.fill\(\) +{figure}\n", by_site)
+
+
 def test_mission_control_reads_jfr(samples: Samples) -> None:
     reader = harness.workload("export/ReadWithJmc.java")
     for recording in samples.values():

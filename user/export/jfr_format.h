@@ -56,6 +56,7 @@ enum jfr_type {
 	JFR_DATA_AMOUNT,
 	JFR_ALLOCATION_SAMPLE,
 	JFR_EXCEPTION_THROW,
+	JFR_ERROR_THROW, /* never written, but `jfr view` lists no throws unless it is declared */
 	JFR_TYPE_COUNT,
 };
 

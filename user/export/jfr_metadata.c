@@ -129,6 +129,10 @@ static const struct type types[JFR_TYPE_COUNT] = {
 		START_TIME, DURATION, EVENT_THREAD, STACK_TRACE,
 		FIELD("message", "Message", JFR_STRING),
 		FIELD("thrownClass", "Class", JFR_CLASS, POOLED) } },
+	[JFR_ERROR_THROW] = { .name = "jdk.JavaErrorThrow", "Throw of an Error", EVENT, {
+		START_TIME, DURATION, EVENT_THREAD, STACK_TRACE,
+		FIELD("message", "Message", JFR_STRING),
+		FIELD("thrownClass", "Class", JFR_CLASS, POOLED) } },
 };
 // clang-format on
 

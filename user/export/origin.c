@@ -96,12 +96,19 @@ static bool is_named_like_an_allocator(const char *name)
 	       (length >= strlen("alloc") && !strcasecmp(name + length - strlen("alloc"), "alloc"));
 }
 
+/* These packages of Go's never wait, but they allocate much on behalf of their callers. */
+static bool is_go_container(const char *name)
+{
+	return starts_with_any(
+		name, LIST("bytes.", "strings.", "strconv.", "slices.", "maps.", "reflect."));
+}
+
 enum origin frame_origin_in(const struct profile *profile, u32 frame)
 {
 	struct symbol symbol = profile_frame(profile, frame);
 
 	if (symbol.language == LANGUAGE_NATIVE && measure_of(profile) == MEASURE_BYTES &&
-	    is_named_like_an_allocator(symbol.name))
+	    (is_named_like_an_allocator(symbol.name) || is_go_container(symbol.name)))
 		return ORIGIN_SYSTEM;
 	return frame_origin(&symbol);
 }
