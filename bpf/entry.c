@@ -150,15 +150,32 @@ STEP int ask_hook_source(struct slot *slot, u64 key)
 	}
 }
 
-INLINE void sample_hook(struct slot *slot, const struct control *control, u64 key)
+/* It leads to walk_for_hook(). One program may have only 256 functions, and the walk takes most. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(u32));
+	__uint(value_size, sizeof(u32));
+} hook_walker SEC(".maps");
+
+INLINE int end_hook(struct slot *slot)
 {
-	slot->class_size = 0;
-	slot_begin(slot, control, current_task());
-	if (ask_hook_source(slot, key)) {
-		slot_finish_walk(slot);
-		send_sample(slot);
-	}
 	count_sample_time(slot->sample.time);
+	slot_release(slot);
+	return 0;
+}
+
+SEC("uprobe")
+int walk_for_hook(void *ctx UNUSED)
+{
+	const struct control *control = the_control();
+	struct slot *slot = control ? slot_take_over(control) : NULL;
+
+	if (!slot)
+		return 0;
+	slot_finish_walk(slot);
+	send_sample(slot);
+	return end_hook(slot);
 }
 
 SEC("uprobe")
@@ -187,9 +204,14 @@ int on_hook(struct pt_regs *ctx)
 	slot->sample.time = now;
 	slot->sample.source = hook->source;
 	slot->sample.size = size;
-	sample_hook(slot, control, key);
-	slot_release(slot);
-	return 0;
+	slot->class_size = 0;
+	slot_begin(slot, control, current_task());
+	if (ask_hook_source(slot, key)) {
+		slot->passed_by = bpf_get_current_task();
+		bpf_tail_call(ctx, &hook_walker, 0);
+		slot->passed_by = 0;
+	}
+	return end_hook(slot);
 }
 
 SEC("perf_event")

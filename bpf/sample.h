@@ -13,11 +13,17 @@
 
 ASSERT_SHORT_LOOP(SLOT_TRIES);
 
+INLINE u32 slot_index_to_try(const struct control *control, u32 cpu, int try)
+{
+	return try ? control->cpu_count + (cpu + try - 1) % control->spare_slots : cpu;
+}
+
 INLINE struct slot *slot_claim(struct control *control, u8 event)
 {
-	u32 cpu = bpf_get_smp_processor_id(), index = cpu;
+	u32 cpu = bpf_get_smp_processor_id();
 
 	for (int i = 0; i < SLOT_TRIES; i++) {
+		u32 index = slot_index_to_try(control, cpu, i);
 		struct slot *slot = slot_at_index(index);
 
 		if (slot && try_lock(&slot->busy)) {
@@ -30,10 +36,25 @@ INLINE struct slot *slot_claim(struct control *control, u8 event)
 			slot->sample.size = slot->sample.block = 0;
 			return slot;
 		}
-		index = control->cpu_count + (cpu + i) % control->spare_slots;
 	}
 	__sync_fetch_and_add(&control->lost_slot, 1);
 	count_loss(control, event);
+	return NULL;
+}
+
+/* The slot that this task claimed before a tail call. It cannot have changed its CPU since. */
+INLINE struct slot *slot_take_over(const struct control *control)
+{
+	u32 cpu = bpf_get_smp_processor_id();
+
+	for (int i = 0; i < SLOT_TRIES; i++) {
+		struct slot *slot = slot_at_index(slot_index_to_try(control, cpu, i));
+
+		if (slot && slot->passed_by == bpf_get_current_task()) {
+			slot->passed_by = 0;
+			return slot;
+		}
+	}
 	return NULL;
 }
 

@@ -25,6 +25,7 @@ struct slot {
 	u64 futex_address, futex_operation, futex_value; /* in a sample for `-e lock` */
 	struct class_event class;
 	u64 class_size;
+	u64 passed_by; /* the task whose next program will take the slot over, or 0 */
 } __attribute__((aligned(CACHE_LINE_SIZE))); /* a mappable array starts on a page */
 
 INLINE struct slot *slot_of(struct walk *w)

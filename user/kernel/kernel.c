@@ -24,8 +24,8 @@
 #define RECORDS_PER_CLOCK_READ 32
 
 static const char *const program_names[PROGRAM_COUNT] = {
-	"on_perf_event", "on_tracepoint", "on_switch",	 "find_sleepers",
-	"on_uprobe",	 "on_hook",	  "time_target",
+	"on_perf_event", "on_tracepoint", "on_switch",	   "find_sleepers",
+	"on_uprobe",	 "on_hook",	  "walk_for_hook", "time_target",
 };
 
 /* A kernel may be built without modules, and then lacks their tracepoint. */
@@ -103,6 +103,16 @@ static u32 ring_size(const struct kernel_options *options)
 	return MAX(options->ring_size, (size_t)getpagesize());
 }
 
+static int link_hook_walker(struct kernel *kernel, const struct kernel_options *options)
+{
+	int walker = bpf_program__fd(kernel_program(kernel, PROGRAM_HOOK_WALKER));
+
+	if (!(options->programs >> PROGRAM_HOOK_WALKER & 1))
+		return 0;
+	return bpf_map_update_elem(kernel_map(kernel, "hook_walker"), &(u32){ 0 }, &walker,
+				   BPF_ANY);
+}
+
 static int load_build(struct kernel *kernel, const struct kernel_options *options,
 		      enum bpf_build build)
 {
@@ -139,7 +149,7 @@ static int load_build(struct kernel *kernel, const struct kernel_options *option
 	held_blocks_size_maps(programs_object(kernel->programs), options->held_places);
 	if (options->count_instructions && features_lack_instruction_count())
 		programs_log_totals(kernel->programs);
-	return programs_load(kernel->programs);
+	return programs_load(kernel->programs) ?: link_hook_walker(kernel, options);
 }
 
 static int load(struct kernel *kernel, const struct kernel_options *options)

@@ -18,16 +18,17 @@ enum sampling_program {
 	PROGRAM_SLEEPERS,
 	PROGRAM_UPROBE,
 	PROGRAM_HOOK,
-	PROGRAM_TARGET_TIME, /* it takes no samples, and goes with the two before it */
+	PROGRAM_HOOK_WALKER, /* the one before jumps to it */
+	PROGRAM_TARGET_TIME, /* it takes no samples, and goes with probes and hooks */
 	PROGRAM_COUNT,
 };
 
 #define ALL_RUNTIMES ((owner_set)((1ULL << OWNER_COUNT) - 1))
 
 struct kernel_options {
-	u32 programs;	   /* a bit for each */
-	owner_set owners;  /* runtimes to load at once, which saves loading them later */
-	u32 hooked_events; /* a bit for each enum hooked_event, for which maps are sized */
+	u32 programs;	    /* a bit for each */
+	owner_set owners;   /* runtimes to load at once, which saves loading them later */
+	u32 hooked_events;  /* a bit for each enum hooked_event, for which maps are sized */
 	size_t held_places; /* in the table of `-e leak`, or 0 */
 	size_t ring_size;
 	const void *script;

@@ -85,7 +85,7 @@ static int choose_hooks(struct sampled_event *event, enum hooked_event hooked)
 {
 	event->name = hooked_events[hooked].name;
 	event->unit = hooked_events[hooked].unit;
-	event->programs = 1U << PROGRAM_HOOK;
+	event->programs = 1U << PROGRAM_HOOK | 1U << PROGRAM_HOOK_WALKER;
 	event->hooked = hooked;
 	return 0;
 }
