@@ -143,6 +143,13 @@ def test_a_crowded_table_samples_less_and_reports_nothing_freed() -> None:
 
 
 @pytest.mark.matrix
+def test_threads_that_unmap_one_mapping_together_leave_nothing_of_it() -> None:
+    result = record(holds("share"), options=EVERY_CALL)
+
+    assert by_function(result.profile) == truth(result.stdout) != {}
+
+
+@pytest.mark.matrix
 def test_mappings_that_find_no_room_are_counted_and_not_reported() -> None:
     result = record(holds("scatter"), options=EVERY_CALL)
 

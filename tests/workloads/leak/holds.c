@@ -18,6 +18,7 @@
 #define PAGE 4096L
 #define CROWD 50000
 #define SCATTERED 17000
+#define SHARED_ROUNDS 300
 #define SLOTS 64
 #define SLOT_BYTES 1000
 #define TRADERS 3
@@ -279,6 +280,46 @@ static void trade(void)
 		REQUIRE(!pthread_create(&thread, NULL, by_trading, (void *)i));
 }
 
+static pthread_barrier_t barrier;
+static char *shared;
+
+FRAME static void by_sharing(void)
+{
+	shared = MAP(SLOTS);
+}
+
+FRAME static void by_keeping(void)
+{
+	REQUIRE(!realloc(malloc(100), too_much));
+}
+
+/* The threads unmap the pages of one mapping together, in an order that keeps splitting it. */
+static void *unmap_own_share(void *first)
+{
+	for (int round = 0; round < SHARED_ROUNDS; round++) {
+		if (!first)
+			by_sharing();
+		pthread_barrier_wait(&barrier);
+		for (uintptr_t i = (uintptr_t)first; i < SLOTS; i += TRADERS)
+			munmap(shared + i * 37 % SLOTS * PAGE, PAGE);
+		by_keeping();
+		pthread_barrier_wait(&barrier);
+	}
+	return NULL;
+}
+
+static void share(void)
+{
+	pthread_t threads[TRADERS];
+
+	pthread_barrier_init(&barrier, NULL, TRADERS);
+	for (uintptr_t i = 0; i < TRADERS; i++)
+		REQUIRE(!pthread_create(&threads[i], NULL, unmap_own_share, (void *)i));
+	for (int i = 0; i < TRADERS; i++)
+		pthread_join(threads[i], NULL);
+	SAY("holds by_keeping %d\n", TRADERS * SHARED_ROUNDS * 100);
+}
+
 static void await_line(void)
 {
 	static int count;
@@ -297,6 +338,7 @@ static const struct {
 	{ "crowd", by_crowd },	 { "disperse", disperse },
 	{ "drip", by_dripping }, { "trade", trade },
 	{ "wait", await_line },	 { "scatter", by_scattering },
+	{ "share", share },
 };
 
 int main(int argc __attribute__((unused)), char **argv)
