@@ -4,6 +4,8 @@
 
 /* Thread states and interpreters that a search looks at. */
 #define SEARCH_LIMIT 16384
+/* In 3.11 and 3.12, where it holds the root _PyCFrame. All others lie on a stack. */
+#define THREAD_STATE_SIZE_LIMIT 1024
 
 /*
  * Moves the search past `thread`, and takes its frames if it is this thread's and runs any. Its id
@@ -30,6 +32,12 @@ STEP int cpython_try_thread(struct walk *w, u64 thread)
 	if (!arch_is_pthread(cpython_word(w->scratch, layout->at.thread_id), w->at.tls) || !top)
 		return false;
 
+	/*
+	 * An ended thread's state may have been freed, with the id that a new thread has now. Its
+	 * root _PyCFrame is then told by its place, since the allocator may write over its link.
+	 */
+	if (has_cframes(layout) && !w->at.switch_phase && top - thread < THREAD_STATE_SIZE_LIMIT)
+		return false;
 	/* An idle thread state points to its own root _PyCFrame or, since 3.15, base frame. */
 	link = has_cframes(layout) ? layout->at.cframe_previous : layout->at.frame_previous;
 	if (layout->linkage != CPYTHON_ONE_EACH && !w->at.switch_phase &&

@@ -233,8 +233,9 @@ def serve(command: list[Word], is_launched: bool, path: Path) -> harness.Stack:
     harness.figure("the top two stacks, in bytes", [top.count, *(s.count for s in others[:1])])
 
     # With about 190 samples, a half is more than six standard deviations.
-    leaked = profile.containing("new_context").samples
-    assert leaked == pytest.approx(REQUESTS * 1024, rel=0.5)
+    leaked = profile.containing("new_context")
+    assert leaked.samples == pytest.approx(REQUESTS * 1024, rel=0.5)
+    assert not any(stack.truncated == "missing runtime frames" for stack in leaked)
     return top
 
 
