@@ -25,6 +25,16 @@ Stacks = Counter[tuple[str, ...]]
 
 CLONE_NEWNET, SIOCSIFFLAGS, IFF_UP = 0x40000000, 0x8914, 1
 HOUR = 3600
+# What both must hold of agents.memory_events(): a profile type, an event, a leaf and its value.
+MEMORY_EVENTS = [
+    ("memory:alloc_space:bytes:space:bytes", "alloc", "long[]", 40960),
+    ("memory:alloc_objects:count:space:bytes", "alloc", "long[]", 2560),
+    ("memory:alloc_space:bytes:space:bytes", "malloc", "parse", 18000),
+    ("memory:alloc_objects:count:space:bytes", "malloc", "parse", 8),
+    ("memory:inuse_space:bytes:space:bytes", "leak", "remember", 6000),
+    ("memory:inuse_objects:count:space:bytes", "leak", "remember", 60),
+    ("exception:exception:count:exception:count", "exception", "Refusal", 5),
+]
 
 
 @contextlib.contextmanager
@@ -89,7 +99,8 @@ class Parca:
 
     def stacks(self, profile_type: str, **labels: str) -> Stacks:
         query = {"mode": "MODE_MERGE", "report_type": "REPORT_TYPE_PPROF"}
-        query["merge.query"] = f"{profile_type}:delta{_selector(labels)}"
+        delta = "" if ":inuse_" in profile_type else ":delta"
+        query["merge.query"] = f"{profile_type}{delta}{_selector(labels)}"
         return _stacks(base64.b64decode(self._get("query", "merge.", query)["pprof"]))
 
     def values(self, label: str) -> set[str]:

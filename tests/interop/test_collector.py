@@ -67,3 +67,18 @@ def test_every_finished_interval_arrives_after_an_outage_and_a_kill(tmp_path):
     taken = int(re.findall(r"(\d+) samples, 0 lost; \d+ pushed, 0 dropped, 0 in", second.stderr)[0])
     assert arrived.total() == sum(finished.values()) + taken
     harness.figure("intervals that arrived late", len(arrived))
+
+
+def test_the_collector_accepts_memory_and_exceptions(tmp_path):
+    stacks, info = agents.memory_events()
+    agents.queue(tmp_path, stacks, **info)
+    with backends.reserved_port() as port, collector.running(port) as receiver:
+        agents.replay(tmp_path, f"--otlp=http://127.0.0.1:{port}")
+        accepted = collector.samples(receiver)
+    assert {each["stack"][-1]: (each["type"], *each["values"]) for each in accepted} == {
+        "spin": ("samples/count", 7),
+        "long[]": ("alloc_space/bytes", 40960),
+        "parse": ("alloc_space/bytes", 18000),
+        "Refusal": ("exception/count", 5),
+        "remember": ("inuse_space/bytes", 6000),
+    }

@@ -86,3 +86,12 @@ def test_another_event_is_read_back_with_its_weights(parca, tmp_path, event, uni
     agents.replay(tmp_path, OPTION)
     name = re.sub(r"\W", "_", event)
     assert parca.stacks(f"{name}:{name}:{unit}:{name}:{unit}") == {("main", "web_0"): 15}
+
+
+def test_memory_and_exceptions_are_read_back_under_go_s_types(parca, tmp_path):
+    stacks, info = agents.memory_events()
+    agents.queue(tmp_path, stacks, **info)
+    agents.replay(tmp_path, OPTION)
+    for profile_type, event, leaf, value in servers.MEMORY_EVENTS:
+        assert parca.stacks(profile_type, unspool_event=event) == {("main", leaf): value}
+    assert parca.stacks(SAMPLES) == {("main", "spin"): 7 * PERIOD}

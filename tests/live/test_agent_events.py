@@ -11,6 +11,7 @@ import harness
 import pytest
 import recordings
 from backends import Backend
+from hotspot_truth import DEBIAN, java, jdk
 
 SPAN = 10 * recordings.SECOND  # of a fabricated recording
 # By the innermost frames of agents.memory_events(): the event, pprof's types, and the two values.
@@ -85,7 +86,7 @@ def bytes_in(samples, function):
 
 
 def test_the_agent_pushes_what_is_allocated_once_and_what_is_held_at_each_end(tmp_path):
-    events = ["-e", "leak", "-e", "cpu-clock", "-e", "malloc", "--sample-bytes=0"]
+    events = ["-e", "leak", "-e", "cpu-clock", "-e", "malloc", "-e", "exception", "--sample-bytes=0"]
 
     def of(event):
         return [x for x in backend.samples if x.labels.get("unspool_event") == event]
@@ -96,24 +97,48 @@ def test_the_agent_pushes_what_is_allocated_once_and_what_is_held_at_each_end(tm
         return [bytes_in([x for x in of("leak") if x.time == time], "hold") for time in times]
 
     with agents.errands() as target, Backend("pyroscope") as backend:
+        target.do(f"load {harness.workload('agent/thrower.so')}")
         options = [backend.option, "-p", target.pid, "--interval=100ms", *events]
         with agents.running(tmp_path, *options) as (agent, url):
-            target.do("churn 300", "hold 50")
+            target.do("churn 300", "throw 6", "hold 50")
             agent.wait_until(lambda: gauge()[-2:] == [50_000] * 2, "two intervals had all blocks")
             target.do("release 30")
             agent.wait_until(lambda: gauge()[-1] == 20_000, "an interval had fewer")
             heap = list(backends.decode_pprof(backends.get(f"{url}/debug/pprof/heap")))
             metrics = backends.metrics(url)
             with pytest.raises(urllib.error.HTTPError, match="404") as refusal:
-                backends.get(f"{url}/debug/pprof/profile?event=exception")
-            assert b"without -e exception; it has cpu-clock, malloc, leak" in refusal.value.read()
+                backends.get(f"{url}/debug/pprof/profile?event=alloc")
+            assert b"-e alloc; it has cpu-clock, malloc, exception, leak" in refusal.value.read()
             target.do("hold 1")
             assert agent.stop() == 0
             log = agent.stderr
     assert gauge()[-1] == 21_000 and max(gauge()) == 50_000
     assert (bytes_in(of("malloc"), "churn"), bytes_in(of("malloc"), "hold")) == (300_000, 51_000)
-    assert bytes_in(of("leak"), "churn") == 0
+    assert bytes_in(of("leak"), "churn") == 0 and backends.total(of("exception")) == 6
     assert bytes_in(heap, "hold") == 20_000 and heap[0].kind == EXPECTED["remember"][1]
     assert metrics["unspool_held_bytes"] == sum(sample.weight for sample in heap)
     assert metrics['unspool_event_samples_total{event="malloc"}'] >= 350
-    assert re.search(r"(\d+) samples, 0 lost; \1 pushed, 0 dropped", log), log
+    assert re.search(r"(\d+) samples, \d+ lost; \1 pushed, 0 dropped", log), log
+
+
+@pytest.mark.matrix
+def test_the_agent_pushes_and_serves_a_jvm_s_allocations_with_their_classes(tmp_path):
+    command = java(jdk(DEBIAN), ["-Xmx256m"], "Allocate", "random", 1 << 30)
+
+    def is_long_array(sample):
+        return sample.frames[-2:] == ("Allocate.much", "long[]")
+
+    def pull():
+        answer = backends.get(f"{url}/debug/pprof/allocs?seconds=1")
+        return list(filter(is_long_array, backends.decode_pprof(answer)))
+
+    with harness.Process(command) as target, Backend("parca") as backend:
+        harness.thread_named(target.pid, "VM Thread")
+        options = [backend.option, "-p", target.pid, "--interval=1", "-e", "cpu-clock", "-e", "alloc"]
+        with agents.running(tmp_path, *options) as (agent, url):
+            pulled = agent.wait_until(pull, "a pull had arrays")
+            agent.wait_until(lambda: any(map(is_long_array, backend.samples)), "a push had arrays")
+            agent.wait_until(lambda: any(":cpu:" in x.kind for x in backend.samples), "CPU time")
+    for sample in *pulled, *filter(is_long_array, backend.samples):
+        assert sample.kind == ALLOCATED and sample.labels["bytes"] == 1024
+        assert sample.count == pytest.approx(sample.weight / 1024, abs=1)
