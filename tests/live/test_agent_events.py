@@ -86,7 +86,17 @@ def bytes_in(samples, function):
 
 
 def test_the_agent_pushes_what_is_allocated_once_and_what_is_held_at_each_end(tmp_path):
-    events = ["-e", "leak", "-e", "cpu-clock", "-e", "malloc", "-e", "exception", "--sample-bytes=0"]
+    events = [
+        "-e",
+        "leak",
+        "-e",
+        "cpu-clock",
+        "-e",
+        "malloc",
+        "-e",
+        "exception",
+        "--sample-bytes=0",
+    ]
 
     def of(event):
         return [x for x in backend.samples if x.labels.get("unspool_event") == event]
@@ -134,7 +144,16 @@ def test_the_agent_pushes_and_serves_a_jvm_s_allocations_with_their_classes(tmp_
 
     with harness.Process(command) as target, Backend("parca") as backend:
         harness.thread_named(target.pid, "VM Thread")
-        options = [backend.option, "-p", target.pid, "--interval=1", "-e", "cpu-clock", "-e", "alloc"]
+        options = [
+            backend.option,
+            "-p",
+            target.pid,
+            "--interval=1",
+            "-e",
+            "cpu-clock",
+            "-e",
+            "alloc",
+        ]
         with agents.running(tmp_path, *options) as (agent, url):
             pulled = agent.wait_until(pull, "a pull had arrays")
             agent.wait_until(lambda: any(map(is_long_array, backend.samples)), "a push had arrays")

@@ -132,6 +132,12 @@ def test_a_program_that_is_written_in_place_runs_unharmed_and_gets_new_probes(tm
 
 
 @pytest.mark.matrix
+def test_a_command_that_loads_the_cxx_runtime_late_has_its_first_throw_counted():
+    command = [workload("errands"), "load", workload("thrower.so"), "throw", 7]
+    assert harness.record(command, options=["-e", "exception"]).stats["samples"] == 7
+
+
+@pytest.mark.matrix
 def test_children_that_are_forked_while_a_library_is_searched_get_its_probes(tmp_path):
     library = shutil.copy(workload("thrower-static.so"), tmp_path)
     with agents.errands() as target:

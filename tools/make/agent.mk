@@ -56,4 +56,4 @@ $(OUT)/workloads/agent/thrower.so: tests/workloads/agent/thrower.cc
 
 $(OUT)/workloads/agent/thrower-static.so: tests/workloads/agent/thrower.cc
 	@mkdir -p $(@D)
-	$(call say,CXX)g++ -O2 -shared -fPIC -static-libstdc++ $< -o $@
+	$(call say,CXX)g++ -O2 -shared -fPIC -static-libstdc++ -static-libgcc $< -o $@

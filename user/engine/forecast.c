@@ -11,7 +11,8 @@
 /* What execvp() searches without a PATH. */
 #define DEFAULT_PATH "/bin:/usr/bin"
 #define WORD_SEPARATORS " \t\n;&|()`'\"#!"
-#define CXX_LIBRARY "libstdc++.so.6"
+/* They have operator new, and the function that begins a throw. */
+#define CXX_LIBRARIES "libstdc++.so.6 libgcc_s.so.1"
 #define PRELOAD "LD_PRELOAD"
 #define ORIGIN "$ORIGIN"
 #define SCRIPT_HEAD_SIZE 4096
@@ -319,7 +320,7 @@ void forecast_init(struct forecast *forecast, const struct scope *scope)
 	look_at_indirect_libraries(&search);
 	/* Probes that are set only when a library is loaded miss its first moments. */
 	if (search.may_bring_more)
-		add_named_libraries(forecast, CXX_LIBRARY);
+		add_named_libraries(forecast, CXX_LIBRARIES);
 	if (forecast->owners || !search.may_bring_more)
 		return;
 	/* Samples that come before these runtimes' steps cannot be mended later. */
