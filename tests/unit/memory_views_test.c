@@ -51,6 +51,16 @@ TEST(a_leak_that_begins_after_a_cache_has_its_own_rate)
 	assert_growth(&growth, "▄▄▆█", "+20.0 KiB/s");
 }
 
+TEST(a_late_pause_in_few_samples_is_no_sign_that_growth_has_ended)
+{
+	struct growth growth = { 0 };
+
+	add_blocks(&growth, 8, 0, 7);
+	assert_growth(&growth, "▃▆██", "");
+	add_blocks(&growth, 80, 0, 7);
+	assert_growth(&growth, "▃▆██", "level");
+}
+
 TEST(blocks_from_outside_the_run_count_at_its_ends)
 {
 	struct growth growth = { 0 };
@@ -154,6 +164,7 @@ int main(void)
 		cmocka_unit_test(bytes_get_three_digits_and_a_binary_unit),
 		cmocka_unit_test(a_few_blocks_in_use_do_not_make_a_cache_a_leak),
 		cmocka_unit_test(a_leak_that_begins_after_a_cache_has_its_own_rate),
+		cmocka_unit_test(a_late_pause_in_few_samples_is_no_sign_that_growth_has_ended),
 		cmocka_unit_test(blocks_from_outside_the_run_count_at_its_ends),
 		cmocka_unit_test(the_summary_of_a_later_event_adds_up_across_profiles),
 		cmocka_unit_test(a_report_lets_go_of_old_names_until_it_has_a_sample),

@@ -8,6 +8,8 @@
 #define STRAY_SHARE 0.1
 /* Fewer samples than this show no trend. */
 #define FEWEST_SAMPLES 4
+/* With fewer, a steady leak often has next to none in the last quarter, by chance. */
+#define FEWEST_FOR_A_LATE_STOP 32
 
 void growth_add(struct growth *growth, const struct profile_info *run, u64 time, u64 bytes)
 {
@@ -72,12 +74,16 @@ static int step_that_passes(const struct growth *growth, double share)
 
 enum trend growth_trend(const struct growth *growth)
 {
+	int last = step_that_passes(growth, 1 - STRAY_SHARE);
+
 	if (growth->samples < FEWEST_SAMPLES)
 		return TREND_UNKNOWN;
 	if (step_that_passes(growth, STRAY_SHARE) >= FIRST_LATE_STEP)
 		return TREND_NEW;
-	return step_that_passes(growth, 1 - STRAY_SHARE) < FIRST_LATE_STEP ? TREND_LEVEL
-									   : TREND_GROWING;
+	if (last >= FIRST_LATE_STEP)
+		return TREND_GROWING;
+	return last < GROWTH_STEPS / 2 || growth->samples >= FEWEST_FOR_A_LATE_STOP ? TREND_LEVEL
+										    : TREND_UNKNOWN;
 }
 
 /* The bytes a second in the second half of a run. */

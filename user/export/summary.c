@@ -91,7 +91,7 @@ static const char *const empty_events[][2] = {
 	{ "alloc", "no object was sampled; a runtime that allocates little needs a longer run" },
 	{ "malloc", "no allocation was sampled; a lower --sample-bytes samples more of them" },
 	{ "leak", "no sampled block is still held; a lower --sample-bytes finds smaller leaks" },
-	{ "exception", "no throw was seen during the run" },
+	{ "exception", "no throw was seen in this time" },
 };
 
 char *summary_why_empty(const struct profile *profile)

@@ -90,7 +90,9 @@ static void draw_tabs(const struct top *top)
 
 static void draw_cells(int y, const char *const *cells, const int *widths, const attr_t *looks)
 {
-	static const enum screen_fit fits[] = { FIT_RIGHT, FIT_RIGHT, FIT_LEFT, FIT_END, FIT_END };
+	/* A name is known by its end, but a list of shares begins with the largest. */
+	const enum screen_fit fits[] = { FIT_RIGHT, FIT_RIGHT, FIT_LEFT, FIT_END,
+					 strstr(cells[CELL_NOTE], "%, ") ? FIT_LEFT : FIT_END };
 
 	for (int cell = 0, x = 0; cell < CELL_COUNT; cell++) {
 		screen_put(y, x, widths[cell], fits[cell], looks[cell], cells[cell]);
