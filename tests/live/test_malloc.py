@@ -143,6 +143,32 @@ def test_the_totals_of_a_real_program_are_valgrinds() -> None:
     assert result.folded("--event", "leak").samples == held
 
 
+@pytest.mark.matrix
+def test_jemalloc_is_seen_where_redis_has_inlined_it(tmp_path: Path) -> None:
+    folder, socket = harness.matrix("redis-8.8") / "bin", tmp_path / "socket"
+    keys, value = 2000, "x" * 1000
+
+    def ask(commands: list[str]) -> str:
+        client: list[Word] = [folder / "redis-cli", "-s", socket]
+        return subprocess.check_output(list(map(str, client)), input="\n".join(commands), text=True)
+
+    def used_memory() -> int:
+        return int(re.findall(r"used_memory:(\d+)", ask(["info memory"]))[0])
+
+    server = [folder / "redis-server", "--port", 0, "--unixsocket", socket, "--save", ""]
+    with harness.Process(server, ready="Ready to accept", cwd=tmp_path) as target:
+        before = used_memory()
+        with harness.recording("-p", target.pid, *BOTH_EVENTS) as result:
+            ask([f"set key{key} {value}" for key in range(2 * keys)])
+            ask([f"del key{key}" for key in range(keys)])
+        grown = used_memory() - before
+    assert "inlined" not in result.stderr
+    assert result.profile.samples > 2 * keys * len(value)
+    # Redis counts its blocks as jemalloc has rounded them, but may free older ones too.
+    held = harness.figure("bytes held by Redis", result.folded("--event", "leak").samples)
+    assert keys * len(value) < held < 1.05 * harness.figure("by its own count", grown)
+
+
 @pytest.mark.parametrize(
     ("name", "message"),
     [

@@ -3,6 +3,7 @@
 #include <sys/sysinfo.h>
 
 #include "base/text.h"
+#include "hooks/allocator_inlining.h"
 #include "hooks/allocator_nesting.h"
 #include "hooks/source.h"
 #include "kernel/uprobe_place.h"
@@ -18,6 +19,7 @@ struct plan {
 	struct hook_search *search;
 	struct probe_file *file;
 	struct allocator_functions functions;
+	struct allocator_inlining inlining;
 	inner_call_list inner_calls;
 	VEC(struct planned_hook) hooks;
 	u64 size_limit;
@@ -27,6 +29,7 @@ struct plan {
 static void plan_deinit(struct plan *plan)
 {
 	allocator_functions_deinit(&plan->functions);
+	allocator_inlining_deinit(&plan->inlining);
 	vec_free(&plan->inner_calls);
 	vec_free(&plan->hooks);
 }
@@ -103,6 +106,14 @@ static void add_entry(struct plan *plan, const struct allocator_function *functi
 	place->awaits_end = awaits_end(plan, function);
 	place->size_limit = plan->size_limit;
 	list_inner_callers(plan, address, place);
+}
+
+static void add_inlined_frees(struct plan *plan)
+{
+	vec_for_each(copy, &plan->inlining.frees)
+		add_role(plan, copy->address, ROLE_ENTRY)->signature =
+			(struct allocator_signature){ ACTION_FREE, copy->block, PLACE_NOTHING,
+						      PLACE_NOTHING, PLACE_NOTHING };
 }
 
 static enum result_kind result_kind_of(struct allocator_signature signature)
@@ -214,6 +225,20 @@ static bool check_functions(struct hook_search *search, const struct allocator_f
 	return functions->list.count && !(lacks_some && hook_search_wants(search, HOOKED_LEAK));
 }
 
+/* The same for the copies of malloc and free in other functions. */
+static bool check_inlining(struct hook_search *search, const struct allocator_inlining *inlining)
+{
+	bool misses_frees = inlining->unseen_free && hook_search_wants(search, HOOKED_LEAK);
+	const char *caller = misses_frees ? inlining->unseen_free : inlining->unseen_malloc;
+	AUTO_FREE char *reason =
+		caller ? xformat("is inlined into %s; build without link-time optimisation", caller)
+		       : NULL;
+
+	if (reason)
+		refuse(search, "jemalloc", reason);
+	return !misses_frees;
+}
+
 static void find(struct hook_search *search)
 {
 	CLEANUP(plan_deinit) struct plan plan = { .search = search, .file = search->file };
@@ -223,6 +248,9 @@ static void find(struct hook_search *search)
 		return;
 	allocator_functions_init(functions, search->file);
 	if (!check_functions(search, functions))
+		return;
+	allocator_inlining_init(&plan.inlining, functions);
+	if (!check_inlining(search, &plan.inlining))
 		return;
 	allocator_find_forwarders(functions);
 	if (!allocator_find_inner_calls(functions, &plan.inner_calls) && !functions->name)
@@ -237,6 +265,8 @@ static void find(struct hook_search *search)
 	for (int kind = 0; kind < RESULT_KIND_COUNT; kind++)
 		add_ends(&plan, kind);
 	add_inner_calls(&plan);
+	if (hook_search_wants(search, HOOKED_LEAK))
+		add_inlined_frees(&plan);
 	if (plan.has_failed)
 		refuse(search, functions->name ?: "its malloc",
 		       "has code in which no probe can be set safely");

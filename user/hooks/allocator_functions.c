@@ -69,6 +69,7 @@ void allocator_functions_deinit(struct allocator_functions *functions)
 {
 	vec_free(&functions->list);
 	vec_free(&functions->page_sources);
+	vec_free(&functions->slow_paths);
 }
 
 struct allocator_function *allocator_function_at(const struct allocator_functions *functions,
@@ -115,6 +116,21 @@ static void add_function(struct function_search *s, const struct object_symbol *
 			 { symbol->address, signature, .is_operator = is_operator });
 }
 
+static void note_slow_path(struct allocator_functions *functions,
+			   const struct object_symbol *symbol)
+{
+	static const char *const names[] = { "malloc_default", "free_default", "sdallocx_default" };
+	const char *prefix = strstr(symbol->name, "je_"), *name = symbol->name;
+
+	for (; prefix; prefix = strstr(name, "je_"))
+		name = prefix + strlen("je_");
+	for (size_t i = 0; i < ARRAY_SIZE(names) && functions->slow_paths.count < FUNCTION_LIMIT;
+	     i++) {
+		if (!strcmp(name, names[i]))
+			vec_push(&functions->slow_paths, { symbol->address, .frees = i > 0 });
+	}
+}
+
 static int note_function(void *arg, const struct object_symbol *symbol)
 {
 	struct function_search *s = arg;
@@ -131,6 +147,8 @@ static int note_function(void *arg, const struct object_symbol *symbol)
 					     &signature))
 			add_function(s, symbol, signature, prefix->allocator);
 	}
+	if (s->present >> JEMALLOC & 1)
+		note_slow_path(s->functions, symbol);
 	if (s->present >> TCMALLOC & 1 && strstr(symbol->name, "Allocator") &&
 	    (strstr(symbol->name, "SysAllocator") || strstr(symbol->name, "PagesAllocator")))
 		vec_push(&s->functions->page_sources, symbol->address);

@@ -11,11 +11,18 @@ struct allocator_function {
 	bool forwards;	  /* it leaves each call to another of them, and so needs no hook */
 };
 
+/* What jemalloc's malloc and free call when the thread's cache does not do. */
+struct slow_path {
+	u64 address;
+	bool frees;
+};
+
 struct allocator_functions {
 	struct probe_file *file;
 	VEC(struct allocator_function) list; /* sorted, with one for each address */
 	/* Functions of the allocator that only a table of virtual functions leads to. */
 	VEC(u64) page_sources;
+	VEC(struct slow_path) slow_paths;
 	const char *name;    /* of the allocator, or NULL if it is none that is known */
 	bool is_own_library; /* the file is that allocator and nothing else */
 	bool is_only_go;     /* a Go program without a C library */
