@@ -68,8 +68,10 @@ _Static_assert(HOTSPOT_ALLOCATION_FIELDS_END <= HOOK_DATA_WORDS &&
 		       HOTSPOT_EXCEPTION_FIELDS_END <= HOOK_DATA_WORDS,
 	       "each field takes a word of a hook's data");
 
-/* It stands for the class of what a thread allocated after its last sample. No class has it. */
-#define HOTSPOT_UNSAMPLED_MARK ';'
+/* Each of these stands in for a class's name, and begins none. */
+#define HOTSPOT_UNSAMPLED_MARK ';' /* for what a thread allocated after its last sample */
+#define HOTSPOT_UNREADABLE_MARK '/'
+
 #define HOTSPOT_THREAD_LIMIT 16384 /* of the threads that are followed at one time */
 
 /* The `block` of an allocation. A *shape* is a hash of a class and a size. */

@@ -14,8 +14,14 @@ STEP int hotspot_set_class(struct slot *slot, u64 key, u64 class)
 	bpf_probe_read_user(
 		&length, sizeof(length),
 		(const void *)field_address(slot, hook, symbol, HOTSPOT_FIELD_SYMBOL_LENGTH));
-	return hook_set_class(slot, field_address(slot, hook, symbol, HOTSPOT_FIELD_SYMBOL_BODY),
-			      length);
+	if (length &&
+	    hook_set_class(slot, field_address(slot, hook, symbol, HOTSPOT_FIELD_SYMBOL_BODY),
+			   length))
+		return true;
+	/* The name lies on a page that is not resident, as in the archive of shared classes. */
+	slot->class.name[0] = HOTSPOT_UNREADABLE_MARK;
+	slot->class_size = 1;
+	return false;
 }
 
 STEP int hotspot_hook(struct slot *slot, u64 key)

@@ -166,7 +166,6 @@ static void add_exception_hooks(struct library *library)
 	}
 	if (!find_event_fields(library, HOOKED_EXCEPTION, exception_fields))
 		return;
-	/* Without the later hooks an exception is only missed, so the first takes effect first. */
 	for (int kind = HOTSPOT_FILL_TRACE; kind <= HOTSPOT_CATCH_C2; kind++) {
 		if (library->functions[kind] && !add_hook(library, HOOKED_EXCEPTION, kind))
 			hook_search_refuse(library->search, HOOKED_EXCEPTION,
@@ -231,6 +230,8 @@ static char *class_name(const char *copied)
 
 	if (*copied == HOTSPOT_UNSAMPLED_MARK)
 		return xdup_string("[not sampled before the thread ended]");
+	if (*copied == HOTSPOT_UNREADABLE_MARK)
+		return xdup_string("[unknown class]");
 	if (dimensions && *element == 'L')
 		name = xdup(element + 1, strcspn(element + 1, ";"));
 	else
