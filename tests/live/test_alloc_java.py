@@ -200,6 +200,10 @@ def test_a_stripped_jvm_is_refused_in_one_line(tmp_path: Path) -> None:
     home = truth.stripped_copy(jdk(DEBIAN), tmp_path / "jdk")
     with Process(java(home, [], "Throw", 0), ready="caught") as target:
         assert re.search("HotSpot is stripped.*debug", refusal("alloc", target.pid, tmp_path))
+        # The JVM's C++ library still has its probe, so this run is only warned of.
+        options: list[harness.Word] = ["-p", target.pid, "-d", "100ms", "-o", tmp_path / "out"]
+        said = harness.unspool("record", "-e", "exception", *options, status=None).stderr
+        assert said.count("HotSpot is stripped") == 1
 
 
 @pytest.mark.matrix

@@ -16,6 +16,7 @@
 /* A chain of functions at which a shape was allocated. */
 struct site {
 	u16 shape;
+	bool is_marked; /* as truncated or stale, so it is lent to no other sample */
 	u32 stack; /* the latest, without its class; tiers and lines may have differed before */
 	VEC(u32) names; /* a hash of each function's name, the innermost first */
 };
@@ -55,11 +56,6 @@ void loop_sites_deinit(struct loop_sites *sites)
 	hashmap_deinit_and_free(&sites->runs);
 }
 
-static u32 hash_name(const char *name)
-{
-	return XXH3_64bits(name, strlen(name));
-}
-
 /* How many functions two sites share, from the root. */
 static size_t shared_depth(const struct site *a, const struct site *b)
 {
@@ -82,9 +78,12 @@ static struct site *note_site(struct loop *loop, const struct profile *profile, 
 		if (site->shape == shape && site->stack == stack)
 			return site;
 	}
-	for (u32 at = stack; at; at = profile_stack_caller(profile, at))
-		vec_push(&seen.names,
-			 hash_name(profile_frame(profile, profile_stack_frame(profile, at)).name));
+	for (u32 at = stack; at; at = profile_stack_caller(profile, at)) {
+		struct symbol frame = profile_frame(profile, profile_stack_frame(profile, at));
+
+		seen.is_marked |= frame.language == LANGUAGE_NONE;
+		vec_push(&seen.names, XXH3_64bits(frame.name, strlen(frame.name)));
+	}
 	vec_for_each(site, &loop->sites) {
 		if (site->shape == shape && site->names.count == seen.names.count &&
 		    shared_depth(site, &seen) == seen.names.count) {
@@ -101,13 +100,13 @@ static struct site *note_site(struct loop *loop, const struct profile *profile, 
 	return &loop->sites.items[loop->sites.count - 1];
 }
 
-/* Of the sites with this shape, one that shares most functions with `from`; or NULL. */
+/* Of the unmarked sites with this shape, one that shares most functions with `from`; or NULL. */
 static const struct site *nearest_site(const struct loop *loop, const struct site *from, u16 shape)
 {
 	const struct site *nearest = NULL;
 
 	vec_for_each(site, &loop->sites) {
-		if (site->shape == shape &&
+		if (site->shape == shape && !site->is_marked &&
 		    (!nearest || shared_depth(site, from) > shared_depth(nearest, from)))
 			nearest = site;
 	}
@@ -122,7 +121,7 @@ static const struct site *partner_of(const struct loop *loop, const struct site 
 {
 	const struct site *other = nearest_site(loop, from, shape);
 
-	if (other &&
+	if (other && !from->is_marked &&
 	    shared_depth(nearest_site(loop, other, from->shape), other) > shared_depth(from, other))
 		return NULL;
 	return other;
