@@ -150,3 +150,18 @@ def test_the_series_of_a_large_node_travel_side_by_side(protocol, tmp_path):
     agents.queue(tmp_path, stacks)
     server, _, _ = push(tmp_path, protocol, "node")
     assert read_back(server, stacks) == counts(stacks)
+
+
+def test_memory_and_exceptions_are_read_back_under_go_s_types(protocol, tmp_path):
+    """There are two intervals, since Pyroscope would by default keep only their difference."""
+    stacks, info = agents.memory_events()
+    for age in 60, 50:
+        agents.queue(tmp_path, stacks, age, **info)
+    server, _, log = push(tmp_path, protocol, "memory")
+    for profile_type, event, leaf, value in servers.MEMORY_EVENTS:
+        if protocol == "otlp" and "_objects" in profile_type:
+            continue
+        name = profile_type.replace("memory:", "space:") if protocol == "otlp" else profile_type
+        stored = server.stacks(name, ["web"], unspool_event=event)
+        assert stored == {("main", leaf): 2 * value}, log
+    assert not any("bytes" in labels for labels in server.series("web"))

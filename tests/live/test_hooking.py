@@ -97,6 +97,7 @@ def test_probes_follow_forks_execs_and_new_libraries_and_spare_other_processes(t
     assert total(recording, "throw_some", "--event", "exception") == 43
 
 
+@pytest.mark.vm
 def test_a_process_that_joins_a_cgroup_gets_probes_and_passes_them_on():
     with nodes.Node() as node, agents.errands() as first, agents.errands() as late:
         move_into(node.cgroup, first.pid)
