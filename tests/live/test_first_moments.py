@@ -102,7 +102,8 @@ import os, time
 while time.process_time() < 0.1:
     pass
 import hashlib
-while time.process_time() < 0.4:
+end = time.process_time() + 0.3
+while time.process_time() < end:
     hashlib.sha512(bytes(1 << 20))
 print("user", os.geteuid())
 """

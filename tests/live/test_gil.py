@@ -38,11 +38,13 @@ def briefly(pid: int, *options: Word) -> harness.Recording:
 
 
 def states_by_thread(recording: harness.Recording) -> dict[str, set[str]]:
-    """The values of `gil` in each thread that has one of them at the start of its name."""
+    """The values of `gil` in each thread that has one of them at the start of its name.
+    A wait that began before the run, and ended before it could be read, is marked and has none."""
     found = defaultdict(set)
     for line in recording.report("--format", "folded", "--threads", "-g", "gil").splitlines():
         state, _, thread, *_ = line.split(";")
-        if thread.startswith(STATES):
+        is_unread = state == "[no gil]" and "[truncated: unreadable stack]" in line
+        if thread.startswith(STATES) and not is_unread:
             found[thread].add(state)
     return found
 
