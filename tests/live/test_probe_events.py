@@ -113,3 +113,18 @@ def test_probes_that_take_much_of_the_targets_time_are_warned_of() -> None:
     seldom = record(copy, options=["-e", "uprobe:libc:exit"])
     assert seldom.stats["samples"] == 1
     assert "the probes were hit" not in seldom.stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "action"), [("record", ""), ("trace", " { @[ustack] = count() }")]
+)
+def test_a_program_loses_its_probes_before_it_is_written_in_place(
+    command: str, action: str, tmp_path: Path
+) -> None:
+    """The kernel would put the breakpoints of the old code into the middle of new instructions."""
+    program = shutil.copy(workload(CALLS), tmp_path / "program")
+    script = f"{program} forks && cp {workload(CALLS)} {program} && {program} forks"
+    options = ["-e", f"uprobe:{program}:tick{action}", "-f", "folded"]
+    result = unspool(command, *options, "--", "sh", "-c", script)
+    assert Profile.parse(result.stdout).samples == FORKS
+    assert "program is being written" in result.stderr

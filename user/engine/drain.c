@@ -170,12 +170,15 @@ static void choose_waking(struct engine *engine)
 	control->wake_for_stacks = pace->wakes_for_stacks;
 }
 
-static void anchor_probes(struct engine *engine)
+static void maintain_probes(struct engine *engine)
 {
 	AUTO_VEC pid_list pids = { 0 };
 
 	vec_for_each(event, &engine->sampler.events) {
-		if (!event->probe || !event->probe->uprobes.needs_anchors)
+		if (!event->probe)
+			continue;
+		uprobes_remove_if_written(&event->probe->uprobes);
+		if (!event->probe->uprobes.needs_anchors)
 			continue;
 		if (!pids.count)
 			engine_pids(engine, &pids);
@@ -255,7 +258,7 @@ int engine_poll(struct engine *engine, int timeout_ms)
 		off_cpu_flush(&engine->delivery.off_cpu, handled, SECOND);
 	}
 	selection_update(&engine->selection, handled);
-	anchor_probes(engine);
+	maintain_probes(engine);
 	if (engine->delivery.held)
 		held_update(engine->delivery.held);
 	if (engine->hooking)

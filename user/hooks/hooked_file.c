@@ -71,8 +71,9 @@ int hooked_file_attach(struct hooked_file *hooked, struct kernel *kernel, const 
 	const struct hook_search *search = &hooked->search;
 	int err = 0;
 
-	hooked->uprobes =
-		(struct uprobes){ .cookies = cookies_of(kernel, true), .tracefs = tracefs };
+	hooked->uprobes = (struct uprobes){ .cookies = cookies_of(kernel, true),
+					    .tracefs = tracefs,
+					    .is_guarded_by_owner = true };
 	if (pids && !uprobes_confine_quietly(&hooked->uprobes, pids, tracefs))
 		err = -ESRCH;
 	err = err ?: attach_groups(hooked, kernel);

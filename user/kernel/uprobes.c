@@ -184,6 +184,19 @@ static int attach_everywhere(struct uprobes *uprobes, const struct bpf_program *
 							  &options));
 }
 
+static void guard_file(struct uprobes *uprobes, const char *path)
+{
+	struct guarded_file *added;
+
+	vec_for_each(file, &uprobes->guarded) {
+		if (!strcmp(file->path, path))
+			return;
+	}
+	added = vec_extend(&uprobes->guarded, 1);
+	added->path = xdup_string(path);
+	write_guard_init(&added->guard, path);
+}
+
 int uprobes_attach(struct uprobes *uprobes, const struct bpf_program *program,
 		   const struct uprobe *group, size_t count, u64 cookie)
 {
@@ -191,6 +204,8 @@ int uprobes_attach(struct uprobes *uprobes, const struct bpf_program *program,
 
 	if (error)
 		return error;
+	for (size_t i = 0; i < count && !uprobes->is_guarded_by_owner; i++)
+		guard_file(uprobes, group[i].path);
 	/* The kernel takes tens of milliseconds to detach an event, however many places it has. */
 	if (uprobes->pids.count || (count > 1 && uprobes->tracefs >= 0)) {
 		int id = define_event(uprobes, group, count);
@@ -261,6 +276,22 @@ void uprobes_anchor(struct uprobes *uprobes, const pid_list *pids)
 	}
 }
 
+void uprobes_remove_if_written(struct uprobes *uprobes)
+{
+	vec_for_each(file, &uprobes->guarded) {
+		if (!write_guard_has_writer(&file->guard))
+			continue;
+
+		AUTO_FREE char *name = realpath(file->path, NULL);
+
+		log_warning(
+			"%s is being written, so all uprobes and USDT probes are removed; start again to probe the new code",
+			name ?: "a probed file");
+		uprobes_deinit(uprobes);
+		return;
+	}
+}
+
 void uprobes_deinit(struct uprobes *uprobes)
 {
 	links_destroy(&uprobes->links);
@@ -271,6 +302,11 @@ void uprobes_deinit(struct uprobes *uprobes)
 		close(*event);
 	vec_for_each(defined, &uprobes->defined)
 		undefine_uprobe(uprobes->tracefs, getpid(), defined->number);
+	vec_for_each(file, &uprobes->guarded) {
+		write_guard_deinit(&file->guard);
+		free(file->path);
+	}
+	vec_free(&uprobes->guarded);
 	vec_free(&uprobes->anchors);
 	vec_free(&uprobes->inherited);
 	vec_free(&uprobes->defined);

@@ -11,6 +11,7 @@
 #include "kernel/cookies.h"
 #include "kernel/links.h"
 #include "os/procfs.h"
+#include "os/write_guard.h"
 
 /* The tracefs groups in which runs define their uprobes: this, then the pid. */
 #define UPROBE_GROUP_PREFIX "unspool_"
@@ -37,6 +38,11 @@ struct anchor {
 	int event;
 };
 
+struct guarded_file {
+	char *path;
+	struct write_guard guard;
+};
+
 /* When it is all zero, its probes trap every process that runs the file. */
 struct uprobes {
 	link_list links;
@@ -47,6 +53,8 @@ struct uprobes {
 	descriptor_list inherited;
 	bool needs_anchors; /* on Linux before 6.12 */
 	VEC(struct anchor) anchors;
+	bool is_guarded_by_owner; /* which watches for writers itself */
+	VEC(struct guarded_file) guarded;
 };
 
 /*
@@ -69,4 +77,9 @@ int uprobes_attach(struct uprobes *uprobes, const struct bpf_program *program,
 void uprobes_extend(struct uprobes *uprobes, pid_t pid, descriptor_list *events);
 /* Where `needs_anchors` is set, call this often with the target's processes. */
 void uprobes_anchor(struct uprobes *uprobes, const pid_list *pids);
+/*
+ * The kernel would put the old breakpoints into the new code of a file that is written in place.
+ * This removes all probes, with a warning, if one of their files has a writer. Call it often.
+ */
+void uprobes_remove_if_written(struct uprobes *uprobes);
 void uprobes_deinit(struct uprobes *uprobes);

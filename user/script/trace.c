@@ -349,6 +349,7 @@ static int follow(struct run *run)
 		error = engine_poll(run->engine, howmany(wait, MILLISECOND));
 		if (error < 0)
 			return error;
+		uprobes_remove_if_written(&run->attachments.uprobes);
 		if (run->attachments.uprobes.needs_anchors)
 			anchor_uprobes(run);
 	}
