@@ -7,8 +7,6 @@
 
 #include "hooks.h"
 
-/* The kernel sets 128 of them aside for each CPU, and evicts notes while those lie unused. */
-#define ALLOCATOR_NOTE_LIMIT(cpus) (4096 + 256 * (cpus))
 #define INNER_CALLER_LIMIT 24
 #define MAPPING_ARGUMENT_COUNT 4 /* of mmap, that are read from their usual registers */
 

@@ -9,6 +9,7 @@
 #include "engine/own_process.h"
 #include "engine/preload.h"
 #include "engine/probe_scope.h"
+#include "hooks/search.h"
 #include "os/stop_signals.h"
 
 #define DEFAULT_FREQUENCY 99
@@ -55,9 +56,10 @@ static size_t places_for_leaks(const struct engine *engine)
 static int load_kernel(struct engine *engine, owner_set owners)
 {
 	const struct engine_options *options = &engine->options;
+	AUTO_VEC map_size_list map_sizes = hook_map_sizes(engine->sampler.hooked_events);
 	struct kernel_options kernel_options = {
 		.programs = engine->sampler.programs,
-		.hooked_events = engine->sampler.hooked_events,
+		.map_sizes = map_sizes,
 		.held_places = places_for_leaks(engine),
 		.ring_size = engine->plan.ring_size,
 		.script = options->script,

@@ -280,4 +280,12 @@ static bool hides(const struct symbol *frame, const struct symbol *probed UNUSED
 	return frame->language == LANGUAGE_NATIVE && starts_with(frame->name, "operator new");
 }
 
-const struct hook_source allocator_hooks = { .owner = OWNER_NATIVE, .find = find, .hides = hides };
+const struct hook_source allocator_hooks = {
+	.owner = OWNER_NATIVE,
+	/* The kernel sets 128 notes aside for each CPU, and evicts others while those lie unused.
+	 */
+	.maps = { { "allocator_notes", 1U << HOOKED_MALLOC | 1U << HOOKED_LEAK, .entries = 4096,
+		    .entries_per_cpu = 256 } },
+	.find = find,
+	.hides = hides,
+};

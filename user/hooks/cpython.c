@@ -112,6 +112,7 @@ static bool hides(const struct symbol *frame, const struct symbol *probed)
 
 const struct hook_source cpython_hooks = {
 	.owner = OWNER_CPYTHON,
+	.maps = { { "cpython_raisers", 1U << HOOKED_EXCEPTION, .entries = CPYTHON_RAISER_LIMIT } },
 	.find = find,
 	.class_in_file = class_in_file,
 	.hides = hides,

@@ -195,6 +195,7 @@ static bool hides(const struct symbol *frame, const struct symbol *probed UNUSED
 
 const struct hook_source go_hooks = {
 	.owner = OWNER_GO,
+	.maps = { { "go_flushed", 1U << HOOKED_ALLOC, .entries = GO_FLUSHED_LIMIT } },
 	.find = find,
 	.class_name = class_name,
 	.class_in_file = go_type_at_call,

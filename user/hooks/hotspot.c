@@ -287,6 +287,8 @@ static u32 thrower(const struct profile *profile, u32 stack, const char *class)
 
 const struct hook_source hotspot_hooks = {
 	.owner = OWNER_HOTSPOT,
+	.maps = { { "hotspot_accounts", 1U << HOOKED_ALLOC, .entries = HOTSPOT_THREAD_LIMIT },
+		  { "hotspot_throws", 1U << HOOKED_EXCEPTION, .entries = HOTSPOT_THREAD_LIMIT } },
 	.find = find,
 	.class_name = class_name,
 	.hides = hides,

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 
 #include "kernel/uprobe_place.h"
+#include "os/perf.h"
 #include "runtime/registry.h"
 
 static const struct hook_source *const sources[HOOKS_COUNT] = {
@@ -14,6 +15,25 @@ static const struct hook_source *const sources[HOOKS_COUNT] = {
 const struct hook_source *hook_source_of(enum hook_source_id id)
 {
 	return id < HOOKS_COUNT ? sources[id] : NULL;
+}
+
+map_size_list hook_map_sizes(u32 events)
+{
+	map_size_list sizes = { 0 };
+
+	if (events)
+		vec_push(&sizes, { "hooks", HOOK_LIMIT });
+	for (int id = HOOKS_NONE + 1; id < HOOKS_COUNT; id++) {
+		for (int i = 0; i < HOOK_MAP_LIMIT; i++) {
+			const struct hook_map *map = &sources[id]->maps[i];
+
+			if (map->events & events)
+				vec_push(&sizes,
+					 { map->name, map->entries + map->entries_per_cpu *
+									     perf_cpu_count() });
+		}
+	}
+	return sizes;
 }
 
 bool hook_search_add(struct hook_search *search, const struct hook *hook)

@@ -21,12 +21,22 @@ struct hook_search {
 	u32 served;		 /* a bit for each event that has hooks here */
 };
 
+#define HOOK_MAP_LIMIT 2
+
+/* A map of a source's BPF half. It is declared with one entry, and sized if the run needs it. */
+struct hook_map {
+	const char *name;
+	u32 events; /* a bit for each enum hooked_event that needs it */
+	u32 entries, entries_per_cpu;
+};
+
 struct hook_source {
 	/*
 	 * The runtime for which it answers, or OWNER_NATIVE. Where a runtime's file gets neither
 	 * hooks nor a `why` for alloc or exception, the user is told that the runtime has none.
 	 */
 	enum owner owner;
+	struct hook_map maps[HOOK_MAP_LIMIT];
 	/* Looks at any file that the target maps, so it must soon give up on others' files. */
 	void (*find)(struct hook_search *search);
 	/* Optional. The class as users know it, from the text that BPF copied. The caller frees it.

@@ -6,14 +6,10 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "allocator_place.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/vec.h"
-#include "cpython_hooks.h"
-#include "go_hooks.h"
 #include "call_guard.h"
-#include "hotspot_hooks.h"
 #include "kernel/features.h"
 #include "kernel/held_blocks.h"
 #include "kernel/map_memory.h"
@@ -132,20 +128,8 @@ static int load_build(struct kernel *kernel, const struct kernel_options *option
 		bpf_map__set_max_entries(find_map(kernel, "open_calls"), OPEN_CALL_LIMIT);
 		bpf_map__set_max_entries(find_map(kernel, "seen_calls"), SEEN_CALL_LIMIT);
 	}
-	if (options->hooked_events & 1U << HOOKED_ALLOC)
-		bpf_map__set_max_entries(find_map(kernel, "hotspot_accounts"),
-					 HOTSPOT_THREAD_LIMIT);
-	if (options->hooked_events & 1U << HOOKED_EXCEPTION)
-		bpf_map__set_max_entries(find_map(kernel, "hotspot_throws"), HOTSPOT_THREAD_LIMIT);
-	if (options->hooked_events & (1U << HOOKED_MALLOC | 1U << HOOKED_LEAK))
-		bpf_map__set_max_entries(find_map(kernel, "allocator_notes"),
-					 ALLOCATOR_NOTE_LIMIT(perf_cpu_count()));
-	if (options->hooked_events & 1U << HOOKED_ALLOC)
-		bpf_map__set_max_entries(find_map(kernel, "go_flushed"), GO_FLUSHED_LIMIT);
-	if (options->hooked_events & 1U << HOOKED_EXCEPTION)
-		bpf_map__set_max_entries(find_map(kernel, "cpython_raisers"), CPYTHON_RAISER_LIMIT);
-	if (options->hooked_events)
-		bpf_map__set_max_entries(find_map(kernel, "hooks"), HOOK_LIMIT);
+	vec_for_each(size, &options->map_sizes)
+		bpf_map__set_max_entries(find_map(kernel, size->name), size->entries);
 	held_blocks_size_maps(programs_object(kernel->programs), options->held_places);
 	if (options->count_instructions && features_lack_instruction_count())
 		programs_log_totals(kernel->programs);

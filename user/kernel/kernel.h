@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "base/cleanup.h"
+#include "base/vec.h"
 #include "control.h"
 #include "known_code.h"
 
@@ -25,11 +26,18 @@ enum sampling_program {
 
 #define ALL_RUNTIMES ((owner_set)((1ULL << OWNER_COUNT) - 1))
 
+struct map_size {
+	const char *name;
+	u32 entries;
+};
+
+typedef VEC(struct map_size) map_size_list;
+
 struct kernel_options {
-	u32 programs;	    /* a bit for each */
-	owner_set owners;   /* runtimes to load at once, which saves loading them later */
-	u32 hooked_events;  /* a bit for each enum hooked_event, for which maps are sized */
-	size_t held_places; /* in the table of `-e leak`, or 0 */
+	u32 programs;		 /* a bit for each */
+	owner_set owners;	 /* runtimes to load at once, which saves loading them later */
+	map_size_list map_sizes; /* for maps that have one entry unless a run needs them */
+	size_t held_places;	 /* in the table of `-e leak`, or 0 */
 	size_t ring_size;
 	const void *script;
 	size_t script_size;
