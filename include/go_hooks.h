@@ -18,6 +18,10 @@ enum go_hook_kind {
 	GO_HOOK_REFILL, /* (*mcache).refill(class): the span for small objects of a class is full */
 	GO_HOOK_FLUSH,	/* (*mcache).releaseAll(): all spans are given up, after a collection */
 	GO_HOOK_LARGE,	/* (*mcache).allocLarge(size) */
+	/* These take the place of the first two of those, if a profile-guided build has inlined
+	 * one. */
+	GO_HOOK_SPAN_RETURNED, /* (*mcentral).uncacheSpan(span), for either reason */
+	GO_HOOK_SPAN_TAKEN,    /* (*mcentral).cacheSpan() */
 	GO_HOOK_COUNT,
 };
 

@@ -32,7 +32,8 @@ enum hooked_event {
 	X(CPYTHON, cpython)                                                                        \
 	X(CXX, cxx)                                                                                \
 	X(GO, go)                                                                                  \
-	X(HOTSPOT, hotspot)
+	X(HOTSPOT, hotspot)                                                                        \
+	X(V8, v8)
 
 enum hook_source_id {
 	HOOKS_NONE,

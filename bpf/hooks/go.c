@@ -7,6 +7,7 @@
 #include "go_hooks.h"
 #include "hooks/hook.h"
 #include "loops.h"
+#include "unwind/step.h"
 
 /* Lighter samples are thinned out. Most spans have 8 KiB. */
 #define LEAST_WEIGHT (128 << 10)
@@ -29,9 +30,32 @@ struct {
 	__type(value, s64);
 } go_flushed SEC(".maps");
 
-INLINE u64 flushed_key(const struct slot *slot, u8 span_class)
+/* A class of spans is given by its number, or by the address of its mcentral. */
+INLINE u64 flushed_key(const struct slot *slot, u64 span_class)
 {
-	return (u64)slot->sample.image << 32 | slot->sample.pid << 8 | span_class;
+	return walk_mix(walk_mix(0, slot->sample.image), slot->sample.pid) + span_class;
+}
+
+INLINE void add_flushed(u64 key, s64 bytes)
+{
+	s64 *flushed = bpf_map_lookup_elem(&go_flushed, &key);
+
+	if (flushed)
+		__sync_fetch_and_add(flushed, bytes);
+	else
+		bpf_map_update_elem(&go_flushed, &key, &bytes, BPF_ANY);
+}
+
+/* If two threads take the same bytes, later flushes make up for it. */
+INLINE u64 take_flushed(u64 key)
+{
+	s64 *flushed = bpf_map_lookup_elem(&go_flushed, &key);
+	s64 bytes = flushed ? *flushed : 0;
+
+	if (!flushed || bytes <= 0)
+		return 0;
+	__sync_fetch_and_add(flushed, -bytes);
+	return bytes;
 }
 
 /* Go samples an object with the chance 1 - exp(-size / rate). This is its size divided by that. */
@@ -51,10 +75,14 @@ INLINE u64 profile_weight(u64 size, u64 rate)
 	return size * ONE / (ONE - missed);
 }
 
-/* What has been taken from the span that a cache has for a class. */
-INLINE u64 taken_bytes(const struct go_span_offsets *at, u64 cache, u8 span_class)
+INLINE u64 cached_span(const struct go_span_offsets *at, u64 cache, u8 span_class)
 {
-	u64 span = read_user_word(cache + at->cache_spans + span_class * sizeof(u64));
+	return read_user_word(cache + at->cache_spans + span_class * sizeof(u64));
+}
+
+/* What has been taken from a span since it came into its cache. */
+INLINE u64 taken_bytes(const struct go_span_offsets *at, u64 span)
+{
 	u16 count = read_user_word(span + at->span_count);
 	u16 before = read_user_word(span + at->span_count_before);
 
@@ -70,17 +98,11 @@ struct flush {
 ENV_LOOP_BODY(note_flushed_span, w, span_class)
 {
 	const struct flush *flush = (const void *)w->scratch;
-	s64 bytes = taken_bytes(&flush->at, w->at.regs[GO_ARGUMENT(0)], span_class);
-	u64 key = flush->first_key + span_class;
-	s64 *flushed;
+	u64 span = cached_span(&flush->at, w->at.regs[GO_ARGUMENT(0)], span_class);
+	u64 bytes = taken_bytes(&flush->at, span);
 
-	if (!bytes)
-		return 0;
-	flushed = bpf_map_lookup_elem(&go_flushed, &key);
-	if (flushed)
-		__sync_fetch_and_add(flushed, bytes);
-	else
-		bpf_map_update_elem(&go_flushed, &key, &bytes, BPF_ANY);
+	if (bytes)
+		add_flushed(flush->first_key + span_class, bytes);
 	return 0;
 }
 
@@ -94,14 +116,9 @@ STEP int go_note_flush(struct walk *w)
 INLINE u64 refill_weight(const struct slot *slot, const struct go_hook *go)
 {
 	u8 span_class = go_argument(slot, 1);
-	u64 key = flushed_key(slot, span_class);
-	s64 *flushed = bpf_map_lookup_elem(&go_flushed, &key);
-	s64 owed = flushed && *flushed > 0 ? *flushed : 0;
 
-	/* If two threads take the same bytes, later flushes make up for it. */
-	if (flushed && owed)
-		__sync_fetch_and_add(flushed, -owed);
-	return owed + taken_bytes(&go->at, go_argument(slot, 0), span_class);
+	return take_flushed(flushed_key(slot, span_class)) +
+	       taken_bytes(&go->at, cached_span(&go->at, go_argument(slot, 0), span_class));
 }
 
 INLINE bool holds(const struct go_code_range *range, u64 address)
@@ -170,6 +187,13 @@ STEP int go_hook(struct slot *slot, u64 key)
 		weight = (go_argument(slot, 1) + HEAP_PAGE_SIZE - 1) & -(u64)HEAP_PAGE_SIZE;
 		slot->sample.size = weight;
 		break;
+	case GO_HOOK_SPAN_TAKEN:
+		weight = take_flushed(flushed_key(slot, go_argument(slot, 0)));
+		break;
+	case GO_HOOK_SPAN_RETURNED:
+		add_flushed(flushed_key(slot, go_argument(slot, 0)),
+			    taken_bytes(&go->at, go_argument(slot, 1)));
+		return false;
 	case GO_HOOK_FLUSH:
 		*(struct flush *)slot->walk.scratch =
 			(struct flush){ go->at, flushed_key(slot, 0) };
@@ -178,9 +202,8 @@ STEP int go_hook(struct slot *slot, u64 key)
 	default:
 		return mark_lack_of_samples(slot);
 	}
-	if (weight < LEAST_WEIGHT && bpf_get_prandom_u32() % LEAST_WEIGHT >= weight)
+	if (!hook_thin_out(slot, weight, LEAST_WEIGHT))
 		return false;
-	slot->sample.weight = weight < LEAST_WEIGHT ? LEAST_WEIGHT : weight;
 	go_leave_type_to_host(slot, key);
 	return true;
 }

@@ -51,6 +51,13 @@ INLINE bool hook_set_class_string(struct slot *slot, u64 address)
 	return size > 0;
 }
 
+/* Sets the sample's weight. Lighter ones than `least` are taken by chance, and then weigh that. */
+INLINE bool hook_thin_out(struct slot *slot, u64 weight, u32 least)
+{
+	slot->sample.weight = weight < least ? least : weight;
+	return weight >= least || bpf_get_prandom_u32() % least < weight;
+}
+
 /*
  * The kernel cannot read a page of a file that the target has never touched. This leaves the class
  * to the source's class_in_file(), with the file that is loaded at `address`.

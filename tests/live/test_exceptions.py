@@ -50,7 +50,7 @@ def test_each_throw_and_rethrow_of_cxx_counts_once_with_its_class(build: str) ->
     assert found == THROWN
 
 
-@pytest.mark.parametrize("runtime", ["gnu", "llvm"])
+@pytest.mark.parametrize("runtime", ["gnu", pytest.param("llvm", marks=pytest.mark.matrix)])
 def test_a_static_program_needs_no_symbols(runtime: str) -> None:
     found = Counter(s.frames[-1] for s in throws_of(f"{runtime}-stripped") for _ in range(s.count))
     assert found == Counter(name for _, name in THROWN for _ in range(ROUNDS))

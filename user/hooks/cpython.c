@@ -104,16 +104,10 @@ static char *class_in_file(struct object *object, u64 address, u64 data UNUSED)
 	return object_copy_text(object, address, CLASS_NAME_SIZE);
 }
 
-/* The raising function has returned by now, so the innermost frames are only those of the probe. */
-static bool hides(const struct symbol *frame, const struct symbol *probed)
-{
-	return frame->language == LANGUAGE_NATIVE && !strcmp(frame->name, probed->name);
-}
-
 const struct hook_source cpython_hooks = {
 	.owner = OWNER_CPYTHON,
 	.maps = { { "cpython_raisers", 1U << HOOKED_EXCEPTION, .entries = CPYTHON_RAISER_LIMIT } },
 	.find = find,
 	.class_in_file = class_in_file,
-	.hides = hides,
+	.hides = hook_is_probed_frame,
 };

@@ -91,7 +91,7 @@ static bool hides(const struct symbol *frame, const struct symbol *probed)
 		if (!strcmp(frame->name, names[i]))
 			return true;
 	}
-	return !strcmp(frame->name, probed->name);
+	return hook_is_probed_frame(frame, probed);
 }
 
 const struct hook_source cxx_hooks = {

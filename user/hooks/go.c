@@ -1,8 +1,10 @@
 /* Finds the places in Go's allocator at which its objects are sampled. */
+#include "arch/instruction.h"
 #include "base/text.h"
 #include "go_hooks.h"
 #include "hooks/go_types.h"
 #include "hooks/source.h"
+#include "kernel/uprobe_place.h"
 #include "object/golang.h"
 #include "runtime/go/program.h"
 
@@ -18,6 +20,8 @@ static const char *const hooked_functions[GO_HOOK_COUNT] = {
 	[GO_HOOK_REFILL] = "runtime.(*mcache).refill",
 	[GO_HOOK_FLUSH] = "runtime.(*mcache).releaseAll",
 	[GO_HOOK_LARGE] = "runtime.(*mcache).allocLarge",
+	[GO_HOOK_SPAN_RETURNED] = "runtime.(*mcentral).uncacheSpan",
+	[GO_HOOK_SPAN_TAKEN] = "runtime.(*mcentral).cacheSpan",
 };
 
 /* From runtime/mcache.go and mheap.go. Go 1.18 does not count what a cache takes from a span. */
@@ -35,7 +39,8 @@ struct program {
 	struct hook_search *search;
 	char version[32];
 	struct go_function hooked[GO_HOOK_COUNT];
-	bool reads_profile; /* otherwise the linker has turned it off */
+	struct go_function flusher; /* the caller of releaseAll() after a collection */
+	bool reads_profile;	    /* otherwise the linker has turned it off */
 	struct go_hook data;
 };
 
@@ -58,6 +63,8 @@ static void read_functions(struct program *program, const struct golang *golang)
 			program->data.runtime.end = function.range.end;
 		program->reads_profile |= !strcmp(function.name, "runtime.MemProfile") ||
 					  !strcmp(function.name, "runtime.memProfileInternal");
+		if (!strcmp(function.name, "runtime.(*mcache).prepareForSweep"))
+			program->flusher = function;
 		if (!strcmp(function.name, "runtime.gcStart"))
 			program->data.collector[0] = code_of(&function);
 		if (!strcmp(function.name, "runtime.gcAssistAlloc"))
@@ -100,20 +107,44 @@ static bool may_change_rate(const struct program *program)
 	return false;
 }
 
+/* The hooks read two or three arguments, and nothing by the stack pointer. */
 static bool add_hook(const struct program *program, enum go_hook_kind kind)
 {
-	struct hook hook = { .address = program->hooked[kind].range.start,
-			     .event = HOOKED_ALLOC,
-			     .kind = kind };
+	u32 kept = 1U << GO_ARGUMENT(0) | 1U << GO_ARGUMENT(1) |
+		   (kind == GO_HOOK_PROFILE) << GO_ARGUMENT(2);
+	struct hook hook = { .event = HOOKED_ALLOC, .kind = kind };
 
+	if (!program->hooked[kind].name)
+		return false;
+	hook.address = uprobe_cheap_entry(program->search->file, program->hooked[kind].range.start,
+					  kept, NULL, 0);
 	memcpy(hook.data, &program->data, sizeof(program->data));
-	return hook.address && hook_search_add_entry(program->search, &hook);
+	return hook_search_add(program->search, &hook);
+}
+
+static bool flusher_calls(const struct program *program, enum go_hook_kind kind)
+{
+	struct go_code code = go_code_of(program->search->file->object, &program->flusher);
+	struct instruction in;
+
+	for (size_t at = 0; at < code.size; at += in.size) {
+		in = instruction_decode(code.bytes + at, code.size - at, code.address + at);
+		if (in.operation == OP_CALL && in.target == program->hooked[kind].range.start)
+			return true;
+	}
+	return false;
 }
 
 static bool add_span_hooks(const struct program *program)
 {
-	return program->data.at.cache_spans && add_hook(program, GO_HOOK_REFILL) &&
-	       add_hook(program, GO_HOOK_FLUSH) && add_hook(program, GO_HOOK_LARGE);
+	const struct go_function *hooked = program->hooked;
+	bool is_inlined = !hooked[GO_HOOK_REFILL].name || !flusher_calls(program, GO_HOOK_FLUSH);
+	enum go_hook_kind taking = is_inlined ? GO_HOOK_SPAN_TAKEN : GO_HOOK_REFILL;
+	enum go_hook_kind returning = is_inlined ? GO_HOOK_SPAN_RETURNED : GO_HOOK_FLUSH;
+
+	return program->data.at.cache_spans && hooked[taking].name && hooked[returning].name &&
+	       add_hook(program, GO_HOOK_LARGE) && add_hook(program, returning) &&
+	       add_hook(program, taking);
 }
 
 /* The probes on spans are hit 64 times as often as Go samples, so they are set only if needed. */
@@ -149,7 +180,10 @@ static void find(struct hook_search *search)
 	AUTO(golang) struct golang *golang = NULL;
 	struct program program = { .search = search };
 
-	if (!hook_search_wants(search, HOOKED_ALLOC) || !object_is_go(object))
+	if (!object_is_go(object))
+		return;
+	hook_search_refuse(search, HOOKED_EXCEPTION, "unspool cannot see the panics of Go");
+	if (!hook_search_wants(search, HOOKED_ALLOC))
 		return;
 	golang = object_create_partial_golang(object);
 	if (!golang) {
@@ -179,18 +213,18 @@ static char *class_name(const char *copied UNUSED)
 	return xdup_string("[not sampled: MemProfileRate is 0]");
 }
 
-static bool hides(const struct symbol *frame, const struct symbol *probed UNUSED)
+static bool hides(const struct symbol *frame, const struct symbol *probed)
 {
 	static const char *const prefixes[] = {
-		"runtime.profilealloc", "runtime.(*mcache).", "runtime.mallocgc",
-		"runtime.newobject",	"runtime.newarray",   "runtime.makeslice",
+		"runtime.(*mcache).", "runtime.mallocgc",  "runtime.newobject",
+		"runtime.newarray",   "runtime.makeslice",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
 		if (starts_with(frame->name, prefixes[i]))
 			return true;
 	}
-	return false;
+	return hook_is_probed_frame(frame, probed);
 }
 
 const struct hook_source go_hooks = {

@@ -66,6 +66,12 @@ struct hook_source {
 HOOK_SOURCES(X)
 #undef X
 
+/* Whether a frame is the function that has the probe, or one that is inlined at that place. */
+static inline bool hook_is_probed_frame(const struct symbol *frame, const struct symbol *probed)
+{
+	return frame->language == LANGUAGE_NATIVE && frame->address == probed->address;
+}
+
 static inline bool hook_search_wants(const struct hook_search *search, enum hooked_event event)
 {
 	return search->events >> event & 1;

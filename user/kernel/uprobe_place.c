@@ -115,6 +115,8 @@ static u32 changed_by(struct probe_file *file, const struct instruction *in)
 	case OP_LOAD:
 	case OP_MASK:
 		return in->writes | 1U << in->to;
+	case OP_STORE: /* Go has no other use for the places to which it saves registers */
+		return in->to == REG_SP && object_is_go(file->object) ? 0 : ~0U;
 	case OP_OTHER:
 		return arch_may_write_memory(code, size) ? ~0U : in->writes;
 	default:
