@@ -135,7 +135,9 @@ def test_memory_does_not_grow_with_blocks_that_were_freed() -> None:
 
 
 def test_a_crowded_table_samples_less_and_reports_nothing_freed() -> None:
-    result = record(holds("crowd drip disperse"), options=[*EVERY_CALL, "--memory", 100])
+    result = record(
+        holds("crowd drip disperse"), options=[*EVERY_CALL, "--memory", 120, "--buffer", 32]
+    )
 
     assert "the table of -e leak was crowded" in result.stderr
     assert set(by_function(result.profile)) == {"by_dripping"}
