@@ -20,7 +20,7 @@ import hotspot_truth as truth
 import measure
 
 MODULE = "java.xml"
-ROUNDS = int(os.environ.get("BENCH_REPEATS", "3"))
+ROUNDS = int(os.environ.get("BENCH_REPEATS", "4"))
 # The shell times javac alone, and then waits so that the recorder can be read.
 TIMED = ["bash", "-c", 'TIMEFORMAT="took %R %U %S"; time "$@"; read', "bash"]
 
@@ -44,8 +44,9 @@ def prepare(home: Path, folder: Path) -> list[harness.Word]:
     sources = [str(folder / name) for name in names if name.endswith(".java")]
     (folder / "sources").write_text("\n".join(sources))
     flags = [f"-J{flag}" for flag in os.environ.get("BENCH_FLAGS", "").split()]
-    quiet = ["-nowarn", "-Xlint:none"]
-    return [home / "bin/javac", *flags, *quiet, "-d", folder / "classes", f"@{folder}/sources"]
+    # Bound to one CPU, the JVM would choose another collector and fewer compilers.
+    flags.append("-J-XX:ActiveProcessorCount=2")
+    return [home / "bin/javac", *flags, "-nowarn", "-Xlint:none", f"@{folder}/sources"]
 
 
 def wait_for_times(process: harness.Process) -> Times:
@@ -54,22 +55,26 @@ def wait_for_times(process: harness.Process) -> Times:
     return Times(wall, user + system)
 
 
-def run_alone(javac: Sequence[harness.Word]) -> Times:
-    with harness.Process([*TIMED, *javac]) as process:
-        return wait_for_times(process)
-
-
-def run_recorded(javac: Sequence[harness.Word], path: Path) -> tuple[Times, float, float]:
-    """Also the seconds that the BPF programs and the recorder's threads took while javac ran."""
-    arguments: list[harness.Word] = ["-e", "alloc", "-o", path, "--", *TIMED, *javac]
-    with measure.bpf_statistics(), harness.start("record", *arguments) as recorder:
+def run_pair(
+    javac: Sequence[harness.Word], cpus: Sequence[int], path: Path
+) -> tuple[Times, Times, float, float]:
+    """Runs javac alone on one CPU and, at the same time, with its recorder on another, since a
+    virtual machine's speed changes from one run to the next. Returns the times of both, and the
+    seconds that the BPF programs and the recorder's threads took."""
+    first, second = ([*TIMED, *javac, "-d", path.with_name(f"classes-{cpu}")] for cpu in cpus)
+    record: list[harness.Word] = [harness.UNSPOOL, "record", "-e", "alloc", "-o", path, "--"]
+    with (
+        measure.bpf_statistics(),
+        harness.Process(["taskset", "-c", cpus[1], *record, *second]) as recorder,
+    ):
         recorder.wait_until(lambda: harness.is_sampling(recorder.pid), "sampling began")
         at_start = harness.cpu_seconds(recorder.pid)
-        times = wait_for_times(recorder)
+        with harness.Process(["taskset", "-c", cpus[0], *first]) as process:
+            alone, recorded = wait_for_times(process), wait_for_times(recorder)
         in_kernel = measure.bpf_nanoseconds(recorder.pid) / 1e9
         in_recorder = harness.cpu_seconds(recorder.pid) - at_start
         recorder.stop()
-    return times, in_kernel, in_recorder
+    return alone, recorded, in_kernel, in_recorder
 
 
 def sites_of(folded: str) -> Sites:
@@ -86,6 +91,7 @@ def sites_of(folded: str) -> Sites:
 def run_peer(javac: Sequence[harness.Word], peer: Path, path: Path) -> Sites:
     options = f"start,event=alloc,alloc=64k,total,collapsed,file={path}"
     words = [str(word) for word in (javac[0], f"-J-agentpath:{peer}={options}", *javac[1:])]
+    words += ["-d", str(path.with_name("classes"))]
     subprocess.run(words, check=True, capture_output=True)
     return sites_of(path.read_text())
 
@@ -111,10 +117,11 @@ def main() -> None:
         javac = prepare(truth.jdk(version), folder)
         ours: Sites = Counter()
         ratios = []
+        cpus = sorted(os.sched_getaffinity(0))[:2]
         for _ in range(ROUNDS):
-            alone = run_alone(javac)
+            cpus.reverse()
             recording = harness.Recording(folder / "unspool.data")
-            recorded, in_kernel, in_recorder = run_recorded(javac, recording.path)
+            alone, recorded, in_kernel, in_recorder = run_pair(javac, cpus, recording.path)
             ours += sites_of(recording.report("--format", "folded"))
             ratios.append(recorded.wall / alone.wall)
             stats = recording.stats
