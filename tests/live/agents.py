@@ -88,7 +88,7 @@ def memory_events(service: str = "web") -> tuple[list[recordings.Fields], dict[s
 
     def of(event: int, leaf: str, count: int, weight: int, size: int = 0) -> recordings.Fields:
         own = {"bytes": str(size)} if size else {}
-        fields = {"event": event, "weight": weight, "sample_labels": own}
+        fields: dict[str, Any] = {"event": event, "weight": weight, "sample_labels": own}
         return recordings.stack(["main", leaf], count, labels={"service": service}, **fields)
 
     stacks = [

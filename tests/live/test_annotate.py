@@ -146,9 +146,11 @@ def test_printed_code_is_found_after_a_programs_own_output(tmp_path):
     assert listed(tmp_path / "late") == listed(tmp_path / "alone") != {}
 
 
-def test_a_list_of_compilations_is_not_taken_for_a_perf_map(tmp_path):
+@pytest.mark.parametrize("padding", [b"", b"     "])
+def test_a_list_of_compilations_is_not_taken_for_a_perf_map(padding, tmp_path):
     printed = subprocess.check_output(list(map(str, loop(1, "-XX:+PrintCompilation"))))
-    (tmp_path / "printed").write_bytes(printed)
+    lines = printed.splitlines(keepends=True)
+    (tmp_path / "printed").write_bytes(b"".join(padding + line.lstrip() for line in lines))
     result = harness.unspool("inspect", tmp_path / "printed", status=1)
     assert "-XX:+LogCompilation" in result.stderr
     assert not result.stdout

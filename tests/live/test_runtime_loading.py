@@ -54,8 +54,9 @@ def loaded_steps(profiler: int) -> list[set[str]]:
             info = dict(line.partition(":\t")[::2] for line in entry.read_text().splitlines())
         except FileNotFoundError:
             continue
-        if info.get("map_type") == MAP_TYPE_PROG_ARRAY:
-            (slot,) = json.loads(bpftool("-j", "map", "dump", "id", info["map_id"]))
+        if info.get("map_type") != MAP_TYPE_PROG_ARRAY:
+            continue
+        for slot in json.loads(bpftool("-j", "map", "dump", "id", info["map_id"])):
             number = int.from_bytes(bytes(int(byte, 16) for byte in slot["value"]), "little")
             listing = bpftool("prog", "dump", "xlated", "id", str(number))
             functions = set(re.findall(r"^\w+ (\w+)\(.*\):$", listing, re.M))

@@ -30,7 +30,10 @@ enum probe_fitness arch_probe_fitness(const u8 *code, size_t size, bool knows_ve
  */
 bool arch_probe_is_emulated(const u8 *code, size_t size);
 
-/* To try `knows_vectors`: two vector instructions of our own, and whether a run of them copies its data. */
+/*
+ * To try `knows_vectors`: two vector instructions of our own, and whether a run of them copies its
+ * data.
+ */
 extern const u8 arch_trial_load[], arch_trial_store[];
 bool arch_trial_copies(void);
 

@@ -15,7 +15,7 @@ struct bounded_profile {
 	const struct profile *from;
 	struct profile_copier *copier;
 	struct hashmap bytes_by_pid; /* what each process's samples have added */
-	bool comes_heaviest_first; /* so that no process gives way before the others */
+	bool comes_heaviest_first;   /* so that no process gives way before the others */
 	u64 dropped_samples;
 	u64 dropped_stacks; /* samples that were kept with the marker for a stack */
 };

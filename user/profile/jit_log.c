@@ -22,13 +22,16 @@ bool jit_log_has_magic(const void *start, size_t size)
 	return false;
 }
 
-/* PrintCompilation's lines start with two numbers, so each would pass for a perf map's. */
+/*
+ * PrintCompilation's lines start with two numbers, so each would pass for a perf map's. Some
+ * releases pad the first with spaces, and others do not.
+ */
 static bool lists_compilations(const char *text)
 {
 	regex_t line;
 	bool found;
 
-	if (regcomp(&line, "^ +[0-9]+ +[0-9]+ .*::.* \\([0-9]+ bytes\\)",
+	if (regcomp(&line, "^ *[0-9]{1,8} +[0-9]+ .*::.* \\([0-9]+ bytes\\)",
 		    REG_EXTENDED | REG_NEWLINE | REG_NOSUB))
 		return false;
 	found = !regexec(&line, text, 0, NULL, 0);
