@@ -54,6 +54,10 @@ matrix: testable
 stress: testable
 	$(Q)$(RUN_TESTS) --markers stress --jobs 1
 
+ifneq ($(findstring -fsanitize=address,$(CFLAGS)),)
+$(OUT)/unspool: $(OUT)/obj/tests/sanitize/roomy_realloc.o
+endif
+
 # The workloads stay those of the plain build: they are the subject, not the code under test.
 sanitize: testable
 	$(Q)$(MAKE) OUT=$(OUT)/sanitize CFLAGS='$(SANITIZE)' all unit-tests
