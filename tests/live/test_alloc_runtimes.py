@@ -51,10 +51,9 @@ def check_go(program: Path, kind: str, megabytes: int, sample_size: int) -> None
         assert all(stack.frames[-2].startswith("main.") and not stack.marked for stack in own)
 
 
-@pytest.mark.vm
 @pytest.mark.parametrize(
     ("build", "megabytes", "sample_size"),
-    [("profiled", 500, MIB // 2), ("unprofiled", 125, MIB // 8)],
+    [("profiled", 500, MIB // 2), pytest.param("unprofiled", 125, MIB // 8, marks=pytest.mark.vm)],
 )
 def test_a_stripped_go_program_is_sampled_by_its_bytes(
     build: str, megabytes: int, sample_size: int
