@@ -309,7 +309,8 @@ def test_a_renamed_and_stripped_interpreter_is_recognised(release: str, tmp_path
 
 
 def messages(recording: harness.Recording) -> list[str]:
-    return [line for line in recording.stderr.splitlines() if "CPython" in line]
+    """The summary's rows are no messages, though they may name the runtime too."""
+    return re.findall(r"^unspool: .*CPython.*", recording.stderr, re.MULTILINE)
 
 
 def test_an_unknown_release_has_native_frames_and_one_message(tmp_path: Path) -> None:
