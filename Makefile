@@ -1,7 +1,7 @@
 # Builds build/unspool. Tests, benchmarks and packages have their rules in tools/make/.
 
 VERSION := 0.1.0
-OUT ?= build
+include tools/make/arch.inc
 CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CCACHE ?= $(shell command -v ccache)
@@ -19,25 +19,25 @@ say = $(if $(V),,@printf '  %-6s %s\n' $(1) $(patsubst $(OUT)/%,%,$@) >&2;)
 
 # Installs what is missing from these lists in tools/packages/. Compiling comes in a later step.
 need = $(Q)tools/deps.sh $(1:%=tools/packages/%.txt)
-PACKAGE_LISTS := $(basename $(notdir $(wildcard tools/packages/*.txt)))
+PACKAGE_LISTS := $(filter-out cross-%,$(basename $(notdir $(wildcard tools/packages/*.txt))))
 
 # WERROR=-Werror makes warnings fatal, as they are in CI.
 WARNINGS := -Wall -Wextra -Wshadow -Wvla $(WERROR)
 INCLUDES := -Iinclude -Iuser -Ibpf -I$(OUT)/gen
-HOST_FLAGS = -std=gnu11 -D_GNU_SOURCE -DUNSPOOL_VERSION='"$(VERSION)"' $(WARNINGS) $(INCLUDES) \
+HOST_FLAGS = -std=gnu11 -D_GNU_SOURCE -DFOR_$(ARCH) -DUNSPOOL_VERSION='"$(VERSION)"' $(WARNINGS) $(INCLUDES) \
 	-fno-strict-aliasing -fdebug-prefix-map=$(CURDIR)=. $(CPPFLAGS) $(CFLAGS)
-BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -D__TARGET_ARCH_x86 $(WARNINGS) -Iinclude -Ibpf \
-	-fno-strict-aliasing -fdebug-prefix-map=$(CURDIR)=. -idirafter /usr/include/x86_64-linux-gnu
+BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -DFOR_$(ARCH) $(WARNINGS) -Iinclude -Ibpf \
+	-fno-strict-aliasing -fdebug-prefix-map=$(CURDIR)=. -idirafter $(SYSROOT)/usr/include/$(TRIPLET)
 LIBS := -Wl,--as-needed -lbpf -ldw -lelf -lzstd -lz -llzma -liberty -lxxhash -lcapstone -ljansson \
 	-lexpat -lncursesw -ltinfo -lprotobuf-c -lcurl -lmicrohttpd -lm -pthread
 
 # These are compiled for BPF and for the host.
-STEP_SOURCES := $(filter-out bpf/copy/copy.c,$(sort $(wildcard bpf/copy/*.c bpf/unwind/*.c)))
-BPF_SOURCES := $(sort $(wildcard bpf/*.c bpf/hooks/*.c)) bpf/copy/copy.c $(STEP_SOURCES)
+STEP_SOURCES := $(call for_arch,$(filter-out bpf/copy/copy.c,$(wildcard bpf/copy/*.c bpf/unwind/*.c)))
+BPF_SOURCES := $(call for_arch,$(wildcard bpf/*.c bpf/hooks/*.c)) bpf/copy/copy.c $(STEP_SOURCES)
 CMD_SOURCES := $(sort $(wildcard user/cmd/*.c))
 STATIC_SOURCES := $(sort $(wildcard user/static/*.c))
-LIB_SOURCES := $(filter-out $(CMD_SOURCES) $(STATIC_SOURCES),$(sort $(shell find user -name '*.c'))) \
-	$(STEP_SOURCES)
+LIB_SOURCES := $(filter-out $(CMD_SOURCES) $(STATIC_SOURCES),\
+	$(call for_arch,$(shell find user -name '*.c'))) $(STEP_SOURCES)
 
 BPF_OBJECTS := $(BPF_SOURCES:%.c=$(OUT)/bpf/%.o)
 BASIC_OBJECTS := $(BPF_SOURCES:%.c=$(OUT)/bpf/basic/%.o)
@@ -131,7 +131,8 @@ $(LIB): $(LIB_OBJECTS) $(PROTO_OBJECTS)
 $(OUT)/unspool: $(CMD_OBJECTS) $(LIB)
 	$(call say,LD)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
-UNIT_TESTS := $(patsubst %.c,$(OUT)/%,$(sort $(wildcard tests/unit/*_test.c tests/replay/*_test.c)))
+UNIT_TESTS := $(patsubst %.c,$(OUT)/%,\
+	$(call for_arch,$(wildcard tests/unit/*_test.c tests/replay/*_test.c)))
 unit-tests: $(UNIT_TESTS)
 workloads: $(WORKLOADS)
 

@@ -14,6 +14,8 @@
  *   SYSCALL_FUTEX          The number of futex(2).
  *   ARCH_NAME              The name of the architecture, for messages.
  *   ARCH_ADDRESS_BITS      The width of an address in user space.
+ *   arch_plain_address(pointer)
+ *                          The address alone, of a pointer that may carry a signature or a tag.
  *   arch_is_pthread(id, tls)
  *                          Whether `id` is pthread_self() of the thread with this thread pointer.
  *
@@ -37,6 +39,8 @@
  *                          use a link register, that is so in every leaf and every prologue.
  *   arch_return_slot(rule, cfa)
  *                          Otherwise, the address of the word that holds it.
+ *   arch_saved_origin(rule)
+ *                          The place from which `saved` counts, in bytes from the CFA.
  *   arch_plt_cfa(rule, pc, sp)
  *                          The CFA under a rule of the kind CFI_PLT.
  */
@@ -44,13 +48,27 @@
 
 #include "types.h"
 
-#if defined(__x86_64__) || defined(__TARGET_ARCH_x86)
-#define ARCH_X86_64
-#include "arch/x86_64/frames.h"
-#include "arch/x86_64/registers.h"
+/*
+ * This is the only condition on the architecture. The Makefile names the one whose stacks are
+ * walked, which need not be the compiler's: BPF has none, and replays run on any machine.
+ */
+#if defined(FOR_arm64) || (!defined(FOR_x86_64) && defined(__aarch64__))
+#define ARCH arm64
+#elif defined(FOR_x86_64) || defined(__x86_64__)
+#define ARCH x86_64
 #else
 #error "unspool does not support this architecture"
 #endif
+
+/* `#include ARCH_HEADER(frames.h)` takes that file from this architecture's folder in arch/. */
+#define QUOTED(text) #text
+#define EXPANDED_AND_QUOTED(text) QUOTED(text)
+/* clang-format off */
+#define ARCH_HEADER(name) EXPANDED_AND_QUOTED(arch/ARCH/name)
+/* clang-format on */
+
+#include ARCH_HEADER(frames.h)
+#include ARCH_HEADER(registers.h)
 
 /*
  * Target memory is read in aligned blocks of at most this size. It divides every page size, so a

@@ -5,9 +5,7 @@
 #include "arch.h"
 #include "hash.h"
 
-#ifdef ARCH_X86_64
-#include "arch/x86_64/art_frames.h"
-#endif
+#include ARCH_HEADER(art_frames.h)
 
 /* The `address` of the first two is that of a bytecode in a loaded dex file. */
 enum art_frame_kind {

@@ -6,9 +6,7 @@
 
 #define GO_FLUSHED_LIMIT 16384 /* pairs of a process and a class of spans */
 
-#ifdef ARCH_X86_64
-#include "arch/x86_64/go_arguments.h"
-#endif
+#include ARCH_HEADER(go_arguments.h)
 
 /* Each is at the entry of a function of the runtime. */
 enum go_hook_kind {

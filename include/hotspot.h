@@ -7,9 +7,7 @@
 #include "hotspot_lock.h"
 #include "tables.h"
 
-#ifdef ARCH_X86_64
-#include "arch/x86_64/hotspot_frames.h"
-#endif
+#include ARCH_HEADER(hotspot_frames.h)
 
 /*
  * Generated code has no CFI, so the loader derives rules from the instructions. A rule says where

@@ -6,9 +6,7 @@
 #include "frame.h"
 #include "hash.h"
 
-#ifdef ARCH_X86_64
-#include "arch/x86_64/v8_frames.h"
-#endif
+#include ARCH_HEADER(v8_frames.h)
 
 /*
  * All of V8's code that has a frame keeps a frame pointer (src/execution/frame-constants.h):

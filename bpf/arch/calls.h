@@ -23,6 +23,4 @@
 
 #include "arch/thread_state.h"
 
-#ifdef ARCH_X86_64
-#include "arch/x86_64/calls.h"
-#endif
+#include ARCH_HEADER(calls.h)

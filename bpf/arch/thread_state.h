@@ -29,6 +29,4 @@
 
 #include "walk.h"
 
-#ifdef ARCH_X86_64
-#include "arch/x86_64/thread_state.h"
-#endif
+#include ARCH_HEADER(thread_state.h)

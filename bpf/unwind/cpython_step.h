@@ -15,9 +15,7 @@
 #include "cpython.h"
 #include "unwind/heap.h"
 
-#ifdef ARCH_X86_64
-#include "unwind/cpython_x86_64.h"
-#endif
+#include ARCH_HEADER(cpython_step.h)
 
 /* A call of the evaluation loop, and the stack as it was when the walk came to it. */
 struct loop_call {

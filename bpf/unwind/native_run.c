@@ -16,6 +16,7 @@ INLINE void spill_saved(struct walk *w, const struct walk_cache_entry *entry, u6
 
 	if (!saved)
 		return;
+	cfa += arch_saved_origin(&entry->rule);
 #pragma GCC unroll 32
 	for (int i = 0; i < SAVED_COUNT; i++) {
 		u64 *reg = &w->at.regs[SAVED_REGISTER(i)], chosen = saved >> SAVED_REGISTER(i) & 1;
@@ -87,7 +88,7 @@ STEP int native_run(struct walk *w)
 		walk_set_frame(w, depth++, pc, 0, tail);
 		w->at.hash = walk_hash_frame(w->at.hash, pc, 0, tail);
 		spill_saved(w, entry, cfa);
-		pc = caller;
+		pc = arch_plain_address(caller);
 		sp = cfa;
 	}
 	w->at.depth = depth;

@@ -188,6 +188,4 @@ INLINE int openj9_pop_frame(struct walk *w, u64 bp)
  *   int openj9_leave_compiled(w, size)         Moves it to the caller of a frame of this size.
  *   int openj9_start_in_glue(w, vm, tag)       Sets it from glue that runs on the Java stack.
  */
-#ifdef ARCH_X86_64
-#include "unwind/openj9_x86_64.h"
-#endif
+#include ARCH_HEADER(openj9_step.h)

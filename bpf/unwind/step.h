@@ -179,6 +179,7 @@ INLINE void walk_forget_registers(struct walk *w, u32 mask)
 /* Notes where this frame keeps its caller's registers. None is read until it is needed. */
 INLINE void walk_restore_registers(struct walk *w, const struct cfi_rule *rule, u64 base)
 {
+	base += arch_saved_origin(rule);
 #pragma GCC unroll 32
 	for (int i = 0; i < SAVED_COUNT; i++) {
 		s64 slot = rule->saved[i];
@@ -197,7 +198,7 @@ INLINE void walk_restore_registers(struct walk *w, const struct cfi_rule *rule, 
 /* Goes on at a return address, on any stack. Only the callee-saved registers stay known. */
 INLINE int walk_jump(struct walk *w, u64 pc, u64 sp)
 {
-	w->at.pc = pc;
+	w->at.pc = arch_plain_address(pc);
 	w->at.regs[REG_SP] = sp;
 	w->at.known &= SAVED_MASK | 1U << REG_SP;
 	w->at.exact = false;

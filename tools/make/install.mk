@@ -15,7 +15,7 @@ DOCS := $(DESTDIR)$(PREFIX)/share/doc/unspool
 
 .PHONY: install uninstall
 # So `sudo make install` has nothing left to build, and leaves no file of root's behind.
-all: $(MANUAL)
+all: $(if $(IS_CROSS),,$(MANUAL))
 
 $(filter %.1,$(MANUAL)): $(OUT)/manual/unspool%1: $(OUT)/unspool
 	@mkdir -p $(@D)

@@ -1,12 +1,14 @@
 # `make static` links the usual objects into one file that needs no library: docs/static.md.
 
-STATIC := $(OUT)/static
+STATIC := $(if $(IS_CROSS),$(dir $(OUT))static-$(ARCH),$(OUT)/static)
 STATIC_OBJECTS := $(STATIC_SOURCES:%.c=$(OUT)/obj/%.o)
 STATIC_LIBS := $(LIBS) -lnghttp2 -lssl -lcrypto -lbrotlidec -lbrotlicommon -lzstd -lz
 # user/static/ says why these are replaced or left out.
 WRAPPED := __open_nocancel dlopen
 LEFT_OUT := gss_|GSS_|ldap_|ber_|libssh2_|RTMP_|psl_|idn2_|gnutls_
-OTHER_CPUS := AArch64|ARM|EVM|M680X|M68K|Mips|PPC|Sparc|SystemZ|TMS320C64x|XCore
+OTHER_CPUS := $(if $(filter arm64,$(ARCH)),X86,AArch64)|ARM|EVM|M680X|M68K|Mips|PPC|Sparc|SystemZ|TMS320C64x|XCore
+# Debian 12's linker packs relocations only for x86-64.
+PACKED_RELOCATIONS := $(if $(filter x86_64,$(ARCH)),-z pack-relative-relocs)
 
 .PHONY: static
 static:
@@ -19,20 +21,20 @@ $(STATIC_OBJECTS): private CCACHE :=
 .PHONY: $(STATIC)/left_out.ld
 $(STATIC)/left_out.ld: $(OUT)/obj/user/static/left_out.o
 	@mkdir -p $(@D)
-	$(call say,GEN)nm --quiet -uj $(foreach name,curl microhttpd capstone, \
+	$(call say,GEN)$(NM) --quiet -uj $(foreach name,curl microhttpd capstone, \
 		$(shell $(CC) -print-file-name=lib$(name).a)) | sort -u | \
 		grep -E '^($(LEFT_OUT)|($(OTHER_CPUS))_(global_init|option))' | \
-		grep -vxF "$$(nm -j --defined-only $<)" | sed 's/.*/& = left_out;/' >$@
+		grep -vxF "$$($(NM) -j --defined-only $<)" | sed 's/.*/& = left_out;/' >$@
 
 # glibc warns of each function that could load a module, so messages show only if the link fails.
 # The symbols stay, compressed, so that the agent can name its own frames.
 $(STATIC)/unspool: $(CMD_OBJECTS) $(STATIC_OBJECTS) $(STATIC)/left_out.ld $(LIB)
 	$(call say,LD)$(CC) $(CFLAGS) $(LDFLAGS) -static-pie $^ $(STATIC_LIBS) $(WRAPPED:%=-Wl,--wrap=%) \
-		-Wl,--gc-sections,--strip-debug,-z,now,-z,pack-relative-relocs \
+		-Wl,--gc-sections,--strip-debug,-z,now $(PACKED_RELOCATIONS) \
 		-Wl,-Map=$@.map -o $@ 2>$@.log || { cat $@.log >&2; exit 1; }
-	$(Q)objcopy --only-keep-debug $@ $@.symbols
+	$(Q)$(OBJCOPY) --only-keep-debug $@ $@.symbols
 	$(Q)xz --force $@.symbols
-	$(Q)objcopy --strip-all --add-section .gnu_debugdata=$@.symbols.xz $@
+	$(Q)$(OBJCOPY) --strip-all --add-section .gnu_debugdata=$@.symbols.xz $@
 
 $(STATIC)/NOTICES: $(STATIC)/unspool
-	$(call say,GEN)tools/deploy/notices.sh $<.map >$@
+	$(call say,GEN)tools/deploy/notices.sh $<.map $(SYSROOT) >$@

@@ -47,6 +47,16 @@ INLINE u64 arch_return_slot(const struct cfi_rule *rule UNUSED, u64 cfa)
 	return cfa - 8;
 }
 
+INLINE s64 arch_saved_origin(const struct cfi_rule *rule UNUSED)
+{
+	return 0;
+}
+
+INLINE u64 arch_plain_address(u64 pointer)
+{
+	return pointer;
+}
+
 /* A PLT entry has 16 bytes. From the byte `offset` on, it has pushed the number of its symbol. */
 INLINE u64 arch_plt_cfa(const struct cfi_rule *rule, u64 pc, u64 sp)
 {
