@@ -23,6 +23,12 @@ def keep_links_inside(root: Path) -> None:
             link.symlink_to(os.path.relpath(root / target.relative_to("/"), link.parent.resolve()))
 
 
+def move_musl_specs(root: Path, final: Path) -> None:
+    """musl tells GCC of its folders in a file of specs, whose paths ignore --sysroot."""
+    for specs in root.glob("usr/lib/*-musl/musl-gcc.specs"):
+        specs.write_text(specs.read_text().replace("/usr/", f"{final}/usr/"))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("arch", choices=debs.ARCHITECTURES)
@@ -30,14 +36,16 @@ def main() -> None:
     args = parser.parse_args()
     text = "".join(each.read_text() for each in args.lists)
     packages = sorted(set(re.findall(r"^[\w.+-]+-dev$", text, re.MULTILINE)))
+    name = f"sysroot-{args.arch}"
 
     def fill(root: Path) -> None:
         print(f"Fetching Debian's libraries for {args.arch}", file=sys.stderr)
         debs.unpack(packages, None, args.arch, root)
         keep_links_inside(root)
+        move_musl_specs(root, debs.place(name, packages))
 
     try:
-        print(debs.cached(f"sysroot-{args.arch}", packages, fill))
+        print(debs.cached(name, packages, fill))
     except (LookupError, OSError, subprocess.CalledProcessError) as error:
         sys.exit(f"{parser.prog}: {error}")
 

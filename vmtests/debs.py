@@ -90,11 +90,15 @@ def unpack(packages: Sequence[str], suite: str | None, arch: str, root: Path) ->
             (root / "var/lib/dpkg/status").write_text("".join(entries))
 
 
+def place(name: str, recipe: object) -> Path:
+    return CACHE / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]}"
+
+
 def cached(name: str, recipe: object, fill: Callable[[Path], None]) -> Path:
     """A folder in the cache. `fill` is given an empty one, the first time for each recipe."""
-    folder = CACHE / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]}"
+    folder = place(name, recipe)
     CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / f"{name}.lock").open("w") as lock:
+    with (CACHE / f"{folder.name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists():
             with tempfile.TemporaryDirectory(dir=CACHE) as scratch:

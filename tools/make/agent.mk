@@ -32,28 +32,28 @@ $(OUT)/workloads/agent/Shop.class: tests/workloads/agent/Shop.java
 
 $(OUT)/workloads/agent/pause: tests/workloads/agent/pause.c
 	@mkdir -p $(@D)
-	$(call say,CC)gcc -O2 -static $< -o $@
+	$(call say,CC)$(WORKLOAD_CC) -O2 -static $< -o $@
 
 $(OUT)/workloads/agent/wander: tests/workloads/agent/wander.c
 	@mkdir -p $(@D)
-	$(call say,CC)gcc -O2 $< -o $@
+	$(call say,CC)$(WORKLOAD_CC) -O2 $< -o $@
 
 $(OUT)/workloads/agent/errands: tests/workloads/agent/errands.c
 	@mkdir -p $(@D)
-	$(call say,CC)gcc -O2 $< -o $@
+	$(call say,CC)$(WORKLOAD_CC) -O2 $< -o $@
 
 $(OUT)/workloads/agent/errands-musl: tests/workloads/agent/errands.c
 	@mkdir -p $(@D)
-	$(call say,CC)musl-gcc -O2 $< -o $@
+	$(call say,CC)$(WORKLOAD_MUSL) -O2 $< -o $@
 
 $(OUT)/workloads/agent/errands-static: tests/workloads/agent/errands.c
 	@mkdir -p $(@D)
-	$(call say,CC)musl-gcc -O2 -static $< -o $@
+	$(call say,CC)$(WORKLOAD_MUSL) -O2 -static $< -o $@
 
 $(OUT)/workloads/agent/thrower.so: tests/workloads/agent/thrower.cc
 	@mkdir -p $(@D)
-	$(call say,CXX)g++ -O2 -shared -fPIC $< -o $@
+	$(call say,CXX)$(WORKLOAD_CXX) -O2 -shared -fPIC $< -o $@
 
 $(OUT)/workloads/agent/thrower-static.so: tests/workloads/agent/thrower.cc
 	@mkdir -p $(@D)
-	$(call say,CXX)g++ -O2 -shared -fPIC -static-libstdc++ -static-libgcc $< -o $@
+	$(call say,CXX)$(WORKLOAD_CXX) -O2 -shared -fPIC -static-libstdc++ -static-libgcc $< -o $@

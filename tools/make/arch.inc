@@ -35,8 +35,26 @@ endif
 NM ?= $(TOOL_PREFIX)nm
 OBJCOPY ?= $(TOOL_PREFIX)objcopy
 
-# The compilers of the tests' workloads, whose flags are what is tested. They ignore CC and CFLAGS.
-WORKLOAD_CC := $(if $(IS_CROSS),$(CC),gcc)
-WORKLOAD_CXX := $(subst gcc,g++,$(firstword $(WORKLOAD_CC))) $(wordlist 2,3,$(WORKLOAD_CC))
-WORKLOAD_CLANG = $(CLANG) $(if $(IS_CROSS),--target=$(TRIPLET))
-WORKLOAD_GO := GOARCH=$(DEBIAN_ARCH) $(if $(IS_CROSS),CC='$(CC)') go
+# The tools that build the tests' workloads, whose flags are what is tested. They ignore CC and CFLAGS.
+ifeq ($(IS_CROSS),)
+WORKLOAD_ROOT :=
+WORKLOAD_MUSL := musl-gcc
+else
+# All libraries that workloads use. They are fetched only when a workload is built.
+WORKLOAD_ROOT = $(eval WORKLOAD_ROOT := $(shell tools/sysroot.py $(ARCH) \
+	$(filter-out %/build.txt %/static.txt %/checks.txt,$(wildcard tools/packages/*.txt))))$(WORKLOAD_ROOT)
+WORKLOAD_MUSL = $(TOOL_PREFIX)gcc -specs=$(WORKLOAD_ROOT)/usr/lib/$(TRIPLET:gnu=musl)/musl-gcc.specs
+IN_WORKLOAD_ROOT = --sysroot=$(WORKLOAD_ROOT)
+CLANG_TARGET := --target=$(TRIPLET)
+GO_TARGET := GOARCH=$(DEBIAN_ARCH)
+RUST_TARGET = --target=$(subst linux,unknown-linux,$(TRIPLET)) -C linker=$(TOOL_PREFIX)gcc \
+	-L $(WORKLOAD_ROOT)/usr/lib/rustlib/$(subst linux,unknown-linux,$(TRIPLET))/lib
+endif
+WORKLOAD_CC = $(TOOL_PREFIX)gcc $(IN_WORKLOAD_ROOT)
+WORKLOAD_CXX = $(TOOL_PREFIX)g++ $(IN_WORKLOAD_ROOT)
+WORKLOAD_CLANG = $(CLANG) $(CLANG_TARGET)
+WORKLOAD_CLANGXX = clang++ $(CLANG_TARGET)
+WORKLOAD_RUSTC = MAKEFLAGS= $(if $(IS_CROSS),/usr/bin/)rustc $(RUST_TARGET)
+# The variables that Go's tools take.
+WORKLOAD_GO_ENV = $(GO_TARGET) CC=$(TOOL_PREFIX)gcc
+STRIP ?= $(TOOL_PREFIX)strip

@@ -4,8 +4,8 @@ THROWS := $(OUT)/workloads/exceptions/throws
 THROWS_BUILDS := $(foreach runtime,gnu llvm,$(addprefix $(THROWS)-$(runtime)-,shared static stripped))
 WORKLOADS += $(THROWS_BUILDS)
 
-$(THROWS)-gnu-%: THROWS_CXX := g++
-$(THROWS)-llvm-%: THROWS_CXX := clang++ -stdlib=libc++
+$(THROWS)-gnu-%: THROWS_CXX = $(WORKLOAD_CXX)
+$(THROWS)-llvm-%: THROWS_CXX = $(WORKLOAD_CLANGXX) -stdlib=libc++
 $(THROWS)-%-static: VARIANT := -static
 $(THROWS)-%-stripped: VARIANT := -static -s
 $(THROWS_BUILDS): tests/workloads/exceptions/throws.cc

@@ -8,4 +8,4 @@ $(OUT)/workloads/export/fabricate: $(OUT)/obj/tests/workloads/export/fabricate.o
 
 $(OUT)/workloads/export/busy: tests/workloads/export/busy.c
 	@mkdir -p $(@D)
-	$(call say,CC)gcc -D_GNU_SOURCE -O1 -pthread $< -o $@
+	$(call say,CC)$(WORKLOAD_CC) -D_GNU_SOURCE -O1 -pthread $< -o $@

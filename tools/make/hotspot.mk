@@ -1,6 +1,6 @@
 # The HotSpot workloads. They are built once, for Java 8, and run on every JDK.
 
-JDK ?= /usr/lib/jvm/java-17-openjdk-amd64
+JDK ?= /usr/lib/jvm/java-17-openjdk-$(MACHINE_ARCH:x86_64=amd64)
 HOTSPOT := $(OUT)/workloads/hotspot
 HOTSPOT_SOURCE := tests/workloads/hotspot
 
@@ -17,11 +17,11 @@ JNI_FLAGS = -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra $(WERROR) -fomit-frame
 
 $(HOTSPOT)/lib%.so: $(HOTSPOT_SOURCE)/%.c
 	@mkdir -p $(@D)
-	$(call say,CC)gcc $(JNI_FLAGS) -shared -fPIC $< -o $@
+	$(call say,CC)$(WORKLOAD_CC) $(JNI_FLAGS) -shared -fPIC $< -o $@
 
 $(HOTSPOT)/host: $(HOTSPOT_SOURCE)/host.c
 	@mkdir -p $(@D)
-	$(call say,CC)gcc $(JNI_FLAGS) $< -o $@
+	$(call say,CC)$(WORKLOAD_CC) $(JNI_FLAGS) $< -o $@
 
 $(HOTSPOT)/single_step: $(OUT)/obj/$(HOTSPOT_SOURCE)/single_step.o $(LIB)
 	@mkdir -p $(@D)

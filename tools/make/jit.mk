@@ -9,19 +9,19 @@ WORKLOADS += $(addprefix $(JIT)/,toy toy-static flood interpreter art_host chain
 
 $(JIT)/toy $(JIT)/flood $(JIT)/art_host: $(JIT)/%: $(JIT_SOURCE)/%.c $(JIT_SOURCE)/formats.h
 	@mkdir -p $(@D)
-	$(call say,CC)gcc $(JIT_FLAGS) $< -o $@
+	$(call say,CC)$(WORKLOAD_CC) $(JIT_FLAGS) $< -o $@
 
 $(JIT)/toy-static: $(JIT_SOURCE)/toy.c $(JIT_SOURCE)/formats.h
 	@mkdir -p $(@D)
-	$(call say,CC)gcc $(JIT_FLAGS) -static $< -o $@
+	$(call say,CC)$(WORKLOAD_CC) $(JIT_FLAGS) -static $< -o $@
 
 $(JIT)/interpreter: tests/toy_runtime/interpreter.c
 	@mkdir -p $(@D)
-	$(call say,CC)gcc $(JIT_FLAGS) -rdynamic $< -o $@
+	$(call say,CC)$(WORKLOAD_CC) $(JIT_FLAGS) -rdynamic $< -o $@
 
 $(JIT)/chain.ll: $(JIT_SOURCE)/chain.c
 	@mkdir -p $(@D)
-	$(call say,CLANG)$(CLANG) $(JIT_FLAGS) -S -emit-llvm $< -o $@
+	$(call say,CLANG)$(WORKLOAD_CLANG) $(JIT_FLAGS) -S -emit-llvm $< -o $@
 
 $(JIT)/chain.beam: $(JIT_SOURCE)/chain.erl
 	@mkdir -p $(@D)

@@ -5,9 +5,9 @@ FAMILY_CXX := $(FAMILY) $(addprefix $(FAMILY)-,static stripped jemalloc jemalloc
 FAMILY_MUSL := $(FAMILY)-musl $(FAMILY)-musl-static
 WORKLOADS += $(FAMILY_CXX) $(FAMILY_MUSL)
 
-$(FAMILY_CXX): NATIVE_CC = g++
+$(FAMILY_CXX): NATIVE_CC = $(WORKLOAD_CXX)
 $(FAMILY_CXX): NATIVE_FLAGS = -std=gnu++17 -O2 -g -Wall -Wextra $(WERROR) -fno-optimize-sibling-calls -fno-builtin
-$(FAMILY_MUSL): NATIVE_CC = musl-gcc
+$(FAMILY_MUSL): NATIVE_CC = $(WORKLOAD_MUSL)
 $(FAMILY)-static $(FAMILY)-musl-static: VARIANT := -static
 $(FAMILY)-stripped: VARIANT := -static -s
 $(FAMILY)-jemalloc: VARIANT := -Wl,--whole-archive -l:libjemalloc_pic.a -Wl,--no-whole-archive
@@ -19,7 +19,7 @@ $(FAMILY_CXX) $(FAMILY_MUSL): tests/workloads/malloc/family.c
 CHURN := $(OUT)/workloads/malloc/churn
 WORKLOADS += $(CHURN) $(CHURN)-jemalloc
 BENCH_WORKLOADS += $(CHURN)-musl
-$(CHURN)-musl: NATIVE_CC = musl-gcc
+$(CHURN)-musl: NATIVE_CC = $(WORKLOAD_MUSL)
 $(CHURN)-jemalloc: VARIANT := -Wl,-u,malloc -l:libjemalloc_pic.a -Wl,--no-as-needed -lm
 $(CHURN) $(CHURN)-musl $(CHURN)-jemalloc: tests/workloads/malloc/churn.c
 	$(build-native)

@@ -2,7 +2,7 @@
 
 NATIVE := $(OUT)/workloads/native
 NATIVE_SOURCE := tests/workloads/native
-NATIVE_CC = gcc
+NATIVE_CC = $(WORKLOAD_CC)
 NATIVE_FLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra $(WERROR) -fomit-frame-pointer \
 	-fno-optimize-sibling-calls -fno-builtin
 SHAPES := static fixed clang musl musl-static debug-frame pointers bare stripped
@@ -19,8 +19,8 @@ BENCH_WORKLOADS += $(NATIVE)/distinct $(NATIVE)/distinct-pointers
 NO_CFI := -fno-asynchronous-unwind-tables -fno-unwind-tables
 $(NATIVE)/shapes-static: VARIANT := -static
 $(NATIVE)/shapes-fixed $(NATIVE)/life-fixed: VARIANT := -no-pie -fno-pie
-$(NATIVE)/shapes-clang: NATIVE_CC = $(CLANG)
-$(NATIVE)/shapes-musl $(NATIVE)/shapes-musl-static $(NATIVE)/life-musl: NATIVE_CC = musl-gcc
+$(NATIVE)/shapes-clang: NATIVE_CC = $(WORKLOAD_CLANG)
+$(NATIVE)/shapes-musl $(NATIVE)/shapes-musl-static $(NATIVE)/life-musl: NATIVE_CC = $(WORKLOAD_MUSL)
 $(NATIVE)/shapes-musl-static: VARIANT := -static
 $(NATIVE)/shapes-debug-frame: VARIANT := $(NO_CFI)
 $(NATIVE)/shapes-pointers: VARIANT := $(NO_CFI) -g0 -O0 -fno-omit-frame-pointer
@@ -57,7 +57,7 @@ $(NATIVE)/%: $(NATIVE_SOURCE)/%.c $(NATIVE_SOURCE)/spin.h
 
 DETOUR_SOURCES := $(addprefix $(NATIVE_SOURCE)/,detours.c detours_x86_64.S)
 $(NATIVE)/detours-static $(NATIVE)/throws-static: VARIANT := -static
-$(NATIVE)/detours-musl: NATIVE_CC = musl-gcc
+$(NATIVE)/detours-musl: NATIVE_CC = $(WORKLOAD_MUSL)
 $(NATIVE)/detours-large: VARIANT := -DLARGE
 $(NATIVE)/detours-fortified: VARIANT := -D_FORTIFY_SOURCE=2
 $(NATIVE)/detours $(DETOURS:%=$(NATIVE)/detours-%): $(DETOUR_SOURCES)
@@ -69,7 +69,7 @@ $(NATIVE)/throws-pointers: VARIANT := -fno-omit-frame-pointer
 $(NATIVE)/throws-llvm: VARIANT := -Wl,--no-as-needed -l:libunwind.so.1
 $(NATIVE)/throws $(THROWS:%=$(NATIVE)/throws-%): $(NATIVE_SOURCE)/throws.cc
 	@mkdir -p $(@D)
-	$(call say,CXX)g++ $(filter-out -std=% -g,$(NATIVE_FLAGS)) $< $(VARIANT) -o $@
+	$(call say,CXX)$(WORKLOAD_CXX) $(filter-out -std=% -g,$(NATIVE_FLAGS)) $< $(VARIANT) -o $@
 
 $(NATIVE)/chain-go: $(NATIVE_SOURCE)/chain.go
-	$(call say,GO)CGO_ENABLED=0 go build -ldflags='-s -w' -o $@ $<
+	$(call say,GO)$(WORKLOAD_GO_ENV) CGO_ENABLED=0 go build -ldflags='-s -w' -o $@ $<

@@ -14,46 +14,46 @@ BENCH_WORKLOADS += $(OBJECT)/build_cfi $(OBJECT)/read_cfi
 
 $(OBJECT)/rules.so: $(OBJECT_SOURCE)/rules.S
 	@mkdir -p $(@D)
-	$(call say,CC)gcc -shared -nostdlib -Wl,-Bsymbolic $< -o $@
+	$(call say,CC)$(WORKLOAD_CC) -shared -nostdlib -Wl,-Bsymbolic $< -o $@
 
 $(OBJECT)/names.o: $(OBJECT_SOURCE)/names.cc
 	@mkdir -p $(@D)
-	$(call say,CXX)g++ $(NAMES_FLAGS) -c $< -o $@
+	$(call say,CXX)$(WORKLOAD_CXX) $(NAMES_FLAGS) -c $< -o $@
 
 $(OBJECT)/names.so: $(OBJECT)/names.o
-	$(call say,LD)gcc -shared -Wl,--build-id $< -o $@
+	$(call say,LD)$(WORKLOAD_CC) -shared -Wl,--build-id $< -o $@
 
 $(OBJECT)/names-sysv.so: $(OBJECT)/names.o
-	$(call say,LD)gcc -shared -Wl,--hash-style=sysv,-z,ibtplt $< -o $@
+	$(call say,LD)$(WORKLOAD_CC) -shared -Wl,--hash-style=sysv,-z,ibtplt $< -o $@
 
 $(OBJECT)/names-clang.so: $(OBJECT_SOURCE)/names.cc
 	@mkdir -p $(@D)
-	$(call say,CXX)$(CLANG) $(NAMES_FLAGS) -shared $< -o $@
+	$(call say,CXX)$(WORKLOAD_CLANG) $(NAMES_FLAGS) -shared $< -o $@
 
 $(OBJECT)/names-stripped.so: $(OBJECT)/names.so
-	$(call say,STRIP)strip $< -o $@
+	$(call say,STRIP)$(STRIP) $< -o $@
 
 # No build id, and its only CFI is the compressed .debug_frame of its debug file.
 $(OBJECT)/names-linked.so: $(OBJECT_SOURCE)/names.cc
 	@mkdir -p $(@D)
-	$(call say,CXX)g++ $(NAMES_FLAGS) -fno-asynchronous-unwind-tables -c $< -o $@.o
-	$(Q)gcc -shared -Wl,--build-id=none $@.o -o $@
-	$(Q)objcopy --only-keep-debug --compress-debug-sections=zlib $@ $@.debug
-	$(Q)objcopy --strip-all --add-gnu-debuglink=$@.debug $@
+	$(call say,CXX)$(WORKLOAD_CXX) $(NAMES_FLAGS) -fno-asynchronous-unwind-tables -c $< -o $@.o
+	$(Q)$(WORKLOAD_CC) -shared -Wl,--build-id=none $@.o -o $@
+	$(Q)$(OBJCOPY) --only-keep-debug --compress-debug-sections=zlib $@ $@.debug
+	$(Q)$(OBJCOPY) --strip-all --add-gnu-debuglink=$@.debug $@
 
 $(OBJECT)/names-mini.so: $(OBJECT)/names.so
-	$(call say,STRIP)objcopy --only-keep-debug $< $@.symbols
-	$(Q)objcopy --strip-debug $@.symbols
+	$(call say,STRIP)$(OBJCOPY) --only-keep-debug $< $@.symbols
+	$(Q)$(OBJCOPY) --strip-debug $@.symbols
 	$(Q)xz --force $@.symbols
-	$(Q)objcopy --strip-all --add-section .gnu_debugdata=$@.symbols.xz $< $@
+	$(Q)$(OBJCOPY) --strip-all --add-section .gnu_debugdata=$@.symbols.xz $< $@
 
 $(OBJECT)/dwarf/zstd.so $(OBJECT)/dwarf/zlib-gnu.so: $(OBJECT)/names.so
 	@mkdir -p $(@D)
-	$(call say,STRIP)objcopy --compress-debug-sections=$(basename $(@F)) $< $@
+	$(call say,STRIP)$(OBJCOPY) --compress-debug-sections=$(basename $(@F)) $< $@
 
 $(patsubst %,$(OBJECT)/dwarf/%.so,gold lld mold): $(OBJECT)/names.o
 	@mkdir -p $(@D)
-	$(call say,LD)gcc -shared -fuse-ld=$(basename $(@F)) $< -o $@
+	$(call say,LD)$(WORKLOAD_CC) -shared -fuse-ld=$(basename $(@F)) $< -o $@
 
 # dwz moves only what two files have in common.
 $(OBJECT)/dwarf/dwz.so $(OBJECT)/dwarf/dwz5.so: $(OBJECT)/names.so
@@ -62,13 +62,13 @@ $(OBJECT)/dwarf/dwz.so $(OBJECT)/dwarf/dwz5.so: $(OBJECT)/names.so
 	$(Q)dwz $(if $(findstring 5,$(@F)),--dwarf-5) --relative -m $@.shared $@ $@.twin
 
 # Another unit comes first, so that the places of this one in the shared tables are not 0.
-split-compiler = $(if $(findstring clang,$*),$(CLANG) -fsplit-dwarf-inlining,g++) $(NAMES_FLAGS) \
+split-compiler = $(if $(findstring clang,$*),$(WORKLOAD_CLANG) -fsplit-dwarf-inlining,$(WORKLOAD_CXX)) $(NAMES_FLAGS) \
 	-gsplit-dwarf -gdwarf-$(if $(findstring 4,$*),4,5)
 define build-split
 @mkdir -p $(@D)
 $(call say,CXX)$(split-compiler) -Dshop=first -Dcounter=first_counter -c $< -o $@.first.o
 $(Q)$(split-compiler) -c $< -o $@.o
-$(Q)gcc -shared $@.first.o $@.o -o $@
+$(Q)$(WORKLOAD_CC) -shared $@.first.o $@.o -o $@
 endef
 
 $(OBJECT)/dwarf/split-%.so: $(OBJECT_SOURCE)/names.cc
@@ -82,12 +82,12 @@ $(OBJECT)/dwarf/package-%.so: $(OBJECT_SOURCE)/names.cc
 
 $(OBJECT)/go-chain: $(wildcard $(OBJECT_SOURCE)/go/*)
 	@mkdir -p $(@D)
-	$(call say,GO)cd $(OBJECT_SOURCE)/go && env -u GOROOT -u CFLAGS CC=gcc CGO_ENABLED=1 \
+	$(call say,GO)cd $(OBJECT_SOURCE)/go && env -u GOROOT -u CFLAGS $(WORKLOAD_GO_ENV) CGO_ENABLED=1 \
 		$(DEBIAN_GO) build -buildvcs=false -o $(abspath $@)
 
 # Only its C functions keep their symbols.
 $(OBJECT)/go-chain-stripped: $(OBJECT)/go-chain
-	$(call say,STRIP)strip --keep-symbol=through_c --keep-symbol=spin_in_c $< -o $@
+	$(call say,STRIP)$(STRIP) --keep-symbol=through_c --keep-symbol=spin_in_c $< -o $@
 
 $(OBJECT)/%_cfi: $(OUT)/obj/$(OBJECT_SOURCE)/%_cfi.o $(OUT)/libunspool.a
 	@mkdir -p $(@D)
@@ -99,8 +99,8 @@ $(OUT)/corpus/object/names.so: $(addprefix $(OBJECT)/,names.so names.o names-min
 		$(addprefix $(OUT)/workloads/arguments/,c-gcc-O2 classes-gcc-O2)
 	$(Q)mkdir -p $(@D)
 	$(Q)cp $^ $(@D)
-	$(Q)objcopy -O binary --only-section .eh_frame $(OBJECT)/rules.so $(@D)/eh_frame
-	$(Q)objcopy -O binary --only-section .text $(OBJECT)/rules.so $(@D)/text
+	$(Q)$(OBJCOPY) -O binary --only-section .eh_frame $(OBJECT)/rules.so $(@D)/eh_frame
+	$(Q)$(OBJCOPY) -O binary --only-section .text $(OBJECT)/rules.so $(@D)/text
 	$(Q)$(PYTHON) $(OBJECT_SOURCE)/go_table.py >$(@D)/gopclntab
 
 # Programs whose functions' parameters scripts read, as each compiler passes and describes them.
@@ -109,7 +109,7 @@ ARGUMENTS_SOURCE := tests/workloads/arguments
 ARGUMENTS_BUILDS := gcc-O0 gcc-O2 clang-O0 clang-O2
 WORKLOADS += $(addprefix $(ARGUMENTS)/,$(ARGUMENTS_BUILDS:%=c-%) $(ARGUMENTS_BUILDS:%=classes-%) \
 	separate bare rust-0 rust-2 go go-unoptimized go-debian go-stripped)
-arguments-compiler = $(if $(findstring clang,$*),$(CLANG),gcc) -g -$(lastword $(subst -, ,$*))
+arguments-compiler = $(if $(findstring clang,$*),$(WORKLOAD_CLANG),$(WORKLOAD_CC)) -g -$(lastword $(subst -, ,$*))
 
 $(ARGUMENTS)/c-%: $(addprefix $(ARGUMENTS_SOURCE)/,passing.c hidden.c)
 	@mkdir -p $(@D)
@@ -122,16 +122,16 @@ $(ARGUMENTS)/classes-%: $(ARGUMENTS_SOURCE)/classes.cc
 # DWARF 4, compressed, in a file of its own.
 $(ARGUMENTS)/separate: $(addprefix $(ARGUMENTS_SOURCE)/,passing.c hidden.c)
 	@mkdir -p $(@D)
-	$(call say,CC)gcc -O2 -gdwarf-4 -pthread $^ -o $@
-	$(Q)objcopy --only-keep-debug --compress-debug-sections=zlib $@ $@.debug
-	$(Q)objcopy --strip-all --add-gnu-debuglink=$@.debug $@
+	$(call say,CC)$(WORKLOAD_CC) -O2 -gdwarf-4 -pthread $^ -o $@
+	$(Q)$(OBJCOPY) --only-keep-debug --compress-debug-sections=zlib $@ $@.debug
+	$(Q)$(OBJCOPY) --strip-all --add-gnu-debuglink=$@.debug $@
 
 $(ARGUMENTS)/bare: $(ARGUMENTS)/c-gcc-O2
-	$(call say,STRIP)strip --strip-debug $< -o $@
+	$(call say,STRIP)$(STRIP) --strip-debug $< -o $@
 
 $(ARGUMENTS)/rust-%: $(ARGUMENTS_SOURCE)/passing.rs
 	@mkdir -p $(@D)
-	$(call say,RUSTC)MAKEFLAGS= rustc -g -C opt-level=$* $< -o $@
+	$(call say,RUSTC)$(WORKLOAD_RUSTC) -g -C opt-level=$* $< -o $@
 
 ARGUMENTS_GO = go build
 $(ARGUMENTS)/go-unoptimized: ARGUMENTS_GO = go build -gcflags='-N -l'
@@ -140,5 +140,5 @@ $(ARGUMENTS)/go-debian: ARGUMENTS_GO = $(DEBIAN_GO) build
 $(addprefix $(ARGUMENTS)/,go go-unoptimized go-debian go-stripped): \
 		$(wildcard $(ARGUMENTS_SOURCE)/go/*.* $(ARGUMENTS_SOURCE)/go/assembly/*)
 	@mkdir -p $(@D)
-	$(call say,GO)cd $(ARGUMENTS_SOURCE)/go && env -u GOROOT -u CFLAGS CC=gcc CGO_ENABLED=1 \
+	$(call say,GO)cd $(ARGUMENTS_SOURCE)/go && env -u GOROOT -u CFLAGS $(WORKLOAD_GO_ENV) CGO_ENABLED=1 \
 		$(ARGUMENTS_GO) -buildvcs=false -o $(abspath $@)

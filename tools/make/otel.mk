@@ -7,7 +7,7 @@ OTEL_LIBRARIES := descriptor descriptor-large descriptor-local module module-loc
 	descriptor-musl module-musl
 WORKLOADS += $(addprefix $(OTEL)/,$(OTEL_PROGRAMS) $(OTEL_LIBRARIES:%=%.so))
 
-$(OTEL)/%-musl $(OTEL)/%-musl.so: NATIVE_CC = musl-gcc
+$(OTEL)/%-musl $(OTEL)/%-musl.so: NATIVE_CC = $(WORKLOAD_MUSL)
 $(OTEL)/descriptor%so: TLS_MODEL := -mtls-dialect=gnu2
 $(OTEL)/offset.so: TLS_MODEL := -ftls-model=initial-exec
 $(OTEL)/%-large.so: VARIANT := -DPADDING=65536

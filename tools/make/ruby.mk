@@ -7,8 +7,8 @@ WORKLOADS += $(addprefix $(RUBY_WORKLOADS)/,extension.so host)
 
 $(RUBY_WORKLOADS)/extension.so: tests/workloads/ruby/extension.c tests/workloads/native/spin.h
 	@mkdir -p $(@D)
-	$(call say,CC)gcc $(RUBY_FLAGS) -shared -fPIC $< -o $@
+	$(call say,CC)$(WORKLOAD_CC) $(RUBY_FLAGS) -shared -fPIC $< -o $@
 
 $(RUBY_WORKLOADS)/host: tests/workloads/ruby/host.c
 	@mkdir -p $(@D)
-	$(call say,CC)gcc $(RUBY_FLAGS) $< $(shell /usr/bin/ruby -e 'print RbConfig::CONFIG["LIBRUBYARG"]') -o $@
+	$(call say,CC)$(WORKLOAD_CC) $(RUBY_FLAGS) $< $(shell /usr/bin/ruby -e 'print RbConfig::CONFIG["LIBRUBYARG"]') -o $@

@@ -5,7 +5,7 @@ WORKLOADS += $(SCRIPT_WORKLOADS)/calls
 
 $(SCRIPT_WORKLOADS)/%: tests/workloads/script/%.c
 	@mkdir -p $(@D)
-	$(call say,CC)gcc $(NATIVE_FLAGS) -pthread $< -o $@
+	$(call say,CC)$(WORKLOAD_CC) $(NATIVE_FLAGS) -pthread $< -o $@
 
 WORKLOADS += $(SCRIPT_WORKLOADS)/Writer.class $(SCRIPT_WORKLOADS)/Walker.class
 
@@ -20,10 +20,10 @@ RETURNS_SOURCE := tests/workloads/script/returns
 RETURNS_BUILDS := $(addprefix $(RETURNS)-,gcc clang fixed stripped)
 WORKLOADS += $(RETURNS_BUILDS) $(RETURNS)-go $(RETURNS)-go-stripped $(RETURNS)-rust
 
-$(RETURNS_BUILDS): RETURNS_CXX = g++
-$(RETURNS)-clang: RETURNS_CXX = clang++
-$(RETURNS)-fixed: RETURNS_CXX = g++ -fno-pie -no-pie -fcf-protection
-$(RETURNS)-stripped: RETURNS_CXX = g++ -fno-plt -s -Wl,--export-dynamic-symbol='t_*'
+$(RETURNS_BUILDS): RETURNS_CXX = $(WORKLOAD_CXX)
+$(RETURNS)-clang: RETURNS_CXX = $(WORKLOAD_CLANGXX)
+$(RETURNS)-fixed: RETURNS_CXX = $(WORKLOAD_CXX) -fno-pie -no-pie -fcf-protection
+$(RETURNS)-stripped: RETURNS_CXX = $(WORKLOAD_CXX) -fno-plt -s -Wl,--export-dynamic-symbol='t_*'
 
 $(RETURNS_BUILDS): $(RETURNS_SOURCE).cc $(RETURNS_SOURCE)_x86_64.S tests/workloads/script/tally.h
 	@mkdir -p $(@D)
@@ -31,8 +31,8 @@ $(RETURNS_BUILDS): $(RETURNS_SOURCE).cc $(RETURNS_SOURCE)_x86_64.S tests/workloa
 
 $(RETURNS)-go-stripped: GO_STRIP = -ldflags='-s -w'
 $(RETURNS)-go $(RETURNS)-go-stripped: $(RETURNS_SOURCE).go
-	$(call say,GO)CGO_ENABLED=0 go build $(GO_STRIP) -o $@ $<
+	$(call say,GO)$(WORKLOAD_GO_ENV) CGO_ENABLED=0 go build $(GO_STRIP) -o $@ $<
 
 $(RETURNS)-rust: $(RETURNS_SOURCE).rs
 	@mkdir -p $(@D)
-	$(call say,RUSTC)MAKEFLAGS= rustc -O $< -o $@
+	$(call say,RUSTC)$(WORKLOAD_RUSTC) -O $< -o $@

@@ -5,7 +5,7 @@ WORKLOADS += $(addprefix $(STACK)/,blocked_calls threads restless sleepers \
 	sleepers-unoptimized sleepers-clang sleepers-no-tables Waits.class libwaits.so)
 
 $(STACK)/sleepers $(STACK)/sleepers-clang: VARIANT := -fno-omit-frame-pointer
-$(STACK)/sleepers-clang: NATIVE_CC = $(CLANG)
+$(STACK)/sleepers-clang: NATIVE_CC = $(WORKLOAD_CLANG)
 $(STACK)/sleepers-unoptimized: VARIANT := -O0 -fno-omit-frame-pointer
 $(STACK)/sleepers-no-tables: VARIANT := $(NO_CFI) -g0 -fno-omit-frame-pointer
 $(STACK)/sleepers-%: tests/workloads/stack/sleepers.c tests/workloads/native/spin.h

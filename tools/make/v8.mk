@@ -7,8 +7,8 @@ WORKLOADS += $(V8)/addon.node $(V8)/future
 
 $(V8)/addon.node: tests/workloads/v8/addon.c
 	@mkdir -p $(@D)
-	$(call say,CC)gcc $(V8_FLAGS) -shared -fPIC $< -o $@
+	$(call say,CC)$(WORKLOAD_CC) $(V8_FLAGS) -shared -fPIC $< -o $@
 
 $(V8)/future: tests/workloads/v8/future.c
 	@mkdir -p $(@D)
-	$(call say,CC)gcc $(V8_FLAGS) -rdynamic $< -o $@
+	$(call say,CC)$(WORKLOAD_CC) $(V8_FLAGS) -rdynamic $< -o $@
