@@ -159,10 +159,9 @@ enum v8_frame_kind {
 
 _Static_assert(V8_FRAME_BUILTIN_CALLER < 1 << V8_KIND_BITS, "a kind must fit below the seal");
 
-#define V8_LITERAL_BITS 20
+/* A SharedFunctionInfo is aligned to 8 bytes. The literal has the bits that its address leaves. */
+#define V8_LITERAL_BITS (64 - (ARCH_ADDRESS_BITS - 3))
 #define V8_DATA_SHARED(data) ((data) >> V8_LITERAL_BITS << 3 | V8_TAG)
-
-_Static_assert(ARCH_ADDRESS_BITS - 3 + V8_LITERAL_BITS <= 64, "both must fit a frame's data");
 
 INLINE u64 v8_frame_data(u64 shared, u32 literal)
 {
