@@ -96,9 +96,9 @@ struct cpython_data {
 /*
  * A Python frame has its code object in `address`. Its `data` is the instruction as the line table
  * counts it (bytes; in 3.10, words) and, in 3.9 and 3.10, the globals above that: the last four
- * bits of an object's address are 0.
+ * bits of an object's address are 0. An instruction beyond the bits that are left has no line.
  */
-#define CPYTHON_INSTRUCTION_BITS 21
+#define CPYTHON_INSTRUCTION_BITS (64 - (ARCH_ADDRESS_BITS - 4))
 #define CPYTHON_NO_INSTRUCTION ((1U << CPYTHON_INSTRUCTION_BITS) - 1)
 #define CPYTHON_DATA(object, instruction)                                                          \
 	((object) >> 4 << CPYTHON_INSTRUCTION_BITS | (instruction))
@@ -106,8 +106,7 @@ struct cpython_data {
 #define CPYTHON_DATA_REST(address) ((address)&15) /* what `data` drops of an address */
 #define CPYTHON_DATA_INSTRUCTION(data) (CPYTHON_NO_INSTRUCTION & (u32)(data))
 
-_Static_assert(ARCH_ADDRESS_BITS - 4 + CPYTHON_INSTRUCTION_BITS <= 64,
-	       "both must fit a frame's data");
+_Static_assert(CPYTHON_INSTRUCTION_BITS >= 20, "a megabyte of bytecode must have its lines");
 
 /*
  * A frame's kind says what its `identity` covers. Addresses alone would not do: the allocator gives

@@ -127,15 +127,16 @@ enum ruby_range {
 
 /*
  * A Ruby frame has its instruction sequence in `address`, or 0 if it is a C function. Its `data` is
- * its method entry, if any, above the number of words by which its pc is into the code.
+ * its method entry, if any, above the number of words by which its pc is into the code. A
+ * position beyond the bits that the entry leaves has no line.
  */
-#define RUBY_POSITION_BITS 20
+#define RUBY_POSITION_BITS (64 - (ARCH_ADDRESS_BITS - 3))
 #define RUBY_NO_POSITION ((1U << RUBY_POSITION_BITS) - 1)
 #define RUBY_DATA(entry, position) ((entry) >> 3 << RUBY_POSITION_BITS | (position))
 #define RUBY_DATA_ENTRY(data) ((data) >> RUBY_POSITION_BITS << 3)
 #define RUBY_DATA_POSITION(data) (RUBY_NO_POSITION & (u32)(data))
 
-_Static_assert(ARCH_ADDRESS_BITS - 3 + RUBY_POSITION_BITS <= 64, "both must fit a frame's data");
+_Static_assert(RUBY_POSITION_BITS >= 19, "half a million words of code must have their lines");
 
 enum ruby_frame_kind {
 	RUBY_INTERPRETED,
