@@ -102,7 +102,7 @@ struct walk {
 	u64 copy_scope, scanned, to_scan; /* see bpf/copy/ for these four */
 	struct frame to_name;
 	struct walk_state at;
-	u64 scratch[48]; /* for a step's temporaries: the BPF stack is nearly full */
+	u64 scratch[32 + REG_COUNT]; /* for a step's temporaries: the BPF stack is nearly full */
 	u64 window[WALK_WINDOW_SIZE / sizeof(u64)];
 	struct walk_page pages[1 << WALK_PAGE_BITS];
 	struct frame frames[WALK_MAX_FRAMES];
