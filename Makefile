@@ -31,13 +31,20 @@ BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -DFOR_$(ARCH) $(WARNINGS) -Ii
 LIBS := -Wl,--as-needed -lbpf -ldw -lelf -lzstd -lz -llzma -liberty -lxxhash -lcapstone -ljansson \
 	-lexpat -lncursesw -ltinfo -lprotobuf-c -lcurl -lmicrohttpd -lm -pthread
 
+# Of some files, those that are not of a runtime that this architecture lacks: include/runtimes.h.
+UNPORTED := $(shell awk '$$3 == "NOT_PORTED" { sub("_PORT$$", "", $$2); print tolower($$2) }' \
+	include/arch/$(ARCH)/ports.h)
+is_unported = $(filter $(UNPORTED),$(subst /, ,$(subst _, ,$(basename $(1)))))
+ported = $(foreach file,$(call for_arch,$(1)),$(if $(call is_unported,$(file)),,$(file)))
+
 # These are compiled for BPF and for the host.
-STEP_SOURCES := $(call for_arch,$(filter-out bpf/copy/copy.c,$(wildcard bpf/copy/*.c bpf/unwind/*.c)))
-BPF_SOURCES := $(call for_arch,$(wildcard bpf/*.c bpf/hooks/*.c)) bpf/copy/copy.c $(STEP_SOURCES)
+STEP_SOURCES := $(call ported,$(filter-out bpf/copy/copy.c,$(wildcard bpf/copy/*.c bpf/unwind/*.c)))
+BPF_SOURCES := $(call ported,$(wildcard bpf/*.c bpf/hooks/*.c)) bpf/copy/copy.c $(STEP_SOURCES)
 CMD_SOURCES := $(sort $(wildcard user/cmd/*.c))
 STATIC_SOURCES := $(sort $(wildcard user/static/*.c))
-LIB_SOURCES := $(filter-out $(CMD_SOURCES) $(STATIC_SOURCES),\
-	$(call for_arch,$(shell find user -name '*.c'))) $(STEP_SOURCES)
+LIB_SOURCES := $(filter-out $(CMD_SOURCES) $(STATIC_SOURCES) $(wildcard user/runtime/*/unported.c),\
+	$(call ported,$(shell find user -name '*.c'))) $(STEP_SOURCES)
+LIB_SOURCES += $(patsubst %,user/runtime/%/unported.c,common $(UNPORTED))
 
 BPF_OBJECTS := $(BPF_SOURCES:%.c=$(OUT)/bpf/%.o)
 BASIC_OBJECTS := $(BPF_SOURCES:%.c=$(OUT)/bpf/basic/%.o)
@@ -132,7 +139,7 @@ $(OUT)/unspool: $(CMD_OBJECTS) $(LIB)
 	$(call say,LD)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
 UNIT_TESTS := $(patsubst %.c,$(OUT)/%,\
-	$(call for_arch,$(wildcard tests/unit/*_test.c tests/replay/*_test.c)))
+	$(call ported,$(wildcard tests/unit/*_test.c tests/replay/*_test.c)))
 unit-tests: $(UNIT_TESTS)
 workloads: $(WORKLOADS)
 

@@ -102,7 +102,8 @@ INLINE u64 frame_instruction(const struct frame *frame)
 	X(VM_THREAD, "unknown runtime thread")                                                     \
 	X(VM_GAP, "missing runtime frames")                                                        \
 	X(LATE_READ, "late read")                                                                  \
-	X(TASK_CHANGED, "task changed")
+	X(TASK_CHANGED, "task changed")                                                            \
+	X(NOT_PORTED, "unsupported runtime")
 
 enum stop_reason {
 #define X(name, text) STOP_##name,

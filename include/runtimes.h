@@ -2,6 +2,19 @@
 /* The registry of runtimes: the only list of them. */
 #pragma once
 
+#include "arch.h"
+
+#include ARCH_HEADER(ports.h)
+
+/*
+ * The line of a runtime that some architecture lacks begins with OWNER_PORT, which each ports.h
+ * defines as one of these two. Where it is NOT_PORTED, the Makefile leaves out all files that have
+ * the runtime's name in their path, and builds user/runtime/NAME/unported.c instead.
+ */
+#define PORTED(X, ...) X(__VA_ARGS__)
+#define NOT_PORTED(X, number, owner, name, ...)                                                    \
+	X(number, owner, name, native_step, no_rescue, no_copy, no_copy)
+
 /*
  * X(number, OWNER, name, step, rescue, copy_frames, copy_names) stands for one runtime. The order
  * of the lines means nothing.
@@ -18,7 +31,7 @@
 	X(2, ART, art, art_step, no_rescue, no_copy, no_copy)                                      \
 	X(3, HOTSPOT, hotspot, hotspot_step, hotspot_rescue, hotspot_copy_frames,                  \
 	  hotspot_copy_names)                                                                      \
-	X(4, OPENJ9, openj9, openj9_step, openj9_rescue, openj9_copy_frames, no_copy)              \
+	OPENJ9_PORT(X, 4, OPENJ9, openj9, openj9_step, openj9_rescue, openj9_copy_frames, no_copy) \
 	X(5, CPYTHON, cpython, cpython_step, no_rescue, cpython_copy_frames, cpython_copy_names)   \
 	X(6, V8, v8, v8_step, v8_rescue, v8_copy_frames, v8_copy_names)                            \
 	X(7, RUBY, ruby, ruby_step, no_rescue, ruby_copy_frames, ruby_copy_names)                  \

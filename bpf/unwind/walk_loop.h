@@ -101,6 +101,8 @@ INLINE void walk_run(struct walk *w)
 		walk_defer(w, STOP_VM_NOT_READY);
 		return;
 	}
+	if (w->tables.owners & UNPORTED_OWNERS)
+		walk_mark_incomplete(w, STOP_NOT_PORTED);
 	w->window_size = w->spans[0].reach = w->spans[1].reach = 0;
 	w->heap_round++;
 	w->heap_used = 0;

@@ -35,7 +35,7 @@ def register(tree: Path, number: int, name: str) -> None:
 
 def fill_registry(tree: Path) -> None:
     """Adds runtimes that match nothing, until the toy is the next."""
-    real = len(re.findall(r"^\tX\(\d", (tree / "include/runtimes.h").read_text(), re.MULTILINE))
+    real = len(re.findall(r"(?:\tX\(|_PORT\(X, )\d", (tree / "include/runtimes.h").read_text()))
     assert real < NUMBER
     for number in range(real + 1, NUMBER):
         name = f"filler{number}"

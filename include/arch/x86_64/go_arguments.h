@@ -5,3 +5,5 @@
 /* The registers of a Go function's first five arguments. */
 #define GO_ARGUMENT(i)                                                                             \
 	((i) == 0 ? REG_AX : (i) == 1 ? REG_BX : (i) == 2 ? REG_CX : (i) == 3 ? REG_DI : REG_SI)
+/* Go code keeps the current goroutine here. */
+#define GO_GOROUTINE_REGISTER REG_14

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "runtime/common/code_cache.h"
 #include "runtime/openj9/code.h"
+#include "runtime/openj9/match.h"
 #include "runtime/openj9/names.h"
 #include "runtime/openj9/threads.h"
 #include "runtime/runtime.h"
@@ -15,13 +16,6 @@ struct openj9 {
 	struct j9_code code;
 	struct openj9_tables published;
 };
-
-static bool match(struct object *object)
-{
-	struct object_symbol symbol;
-
-	return object_find_export(object, "J9_CreateJavaVM", &symbol);
-}
 
 /* HotSpot has the same launcher, so this one is known by the folders beside it. */
 static bool match_launcher(struct object *object)
@@ -143,7 +137,7 @@ static void describe(void *state, FILE *out)
 const struct runtime_ops openj9_runtime = {
 	.name = "OpenJ9",
 	.traits = { .rank = RANK_KNOWN, .omits_frame_pointers = true },
-	.match = match,
+	.match = openj9_match,
 	.match_launcher = match_launcher,
 	.launched_file = "libj9vm29.so",
 	.launched_folders = "$ORIGIN/default:$ORIGIN/compressedrefs",
