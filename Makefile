@@ -140,11 +140,24 @@ $(OUT)/unspool: $(CMD_OBJECTS) $(LIB)
 
 UNIT_TESTS := $(patsubst %.c,$(OUT)/%,\
 	$(call ported,$(wildcard tests/unit/*_test.c tests/replay/*_test.c)))
+OTHER_REPLAY := $(OUT)/for-$(OTHER_ARCH)/replay_test
+UNIT_TESTS += $(OTHER_REPLAY)
 unit-tests: $(UNIT_TESTS)
 workloads: $(WORKLOADS)
 
 $(OUT)/tests/%_test: $(OUT)/obj/tests/%_test.o $(LIB)
 	@mkdir -p $(@D)
+	$(call say,LD)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+
+# The other architecture's steps, compiled to run on this one, replay its captures with no guest.
+.PHONY: $(OTHER_REPLAY)
+$(OTHER_REPLAY):
+	$(Q)$(MAKE) -s ARCH=$(OTHER_ARCH) RUNS_ON=$(ARCH) OUT=$(@D) $@
+
+REPLAY_SOURCES := tests/replay/replay_test.c $(STEP_SOURCES) $(wildcard user/base/*.c) \
+	$(patsubst %,user/os/%.c,files memory path_in_root proc_stat procfs) user/target/store.c \
+	$(patsubst %,user/unwind/%.c,capture host pieces)
+$(OUT)/replay_test: $(REPLAY_SOURCES:%.c=$(OUT)/obj/%.o)
 	$(call say,LD)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
 
 clean:

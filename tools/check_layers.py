@@ -1,7 +1,8 @@
 #!/usr/bin/python3
 """Check the shape of the C files that are named (docs/architecture.md).
 
-A file includes only from the layers below its own, and knows x86-64 only if its path says so.
+A file includes only from the layers below its own, and knows an architecture only if its path
+says so.
 """
 
 import os
@@ -46,31 +47,43 @@ INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)[">]')
 COMMENT_OR_LITERAL = re.compile(
     r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""", re.DOTALL
 )
-# The one way in which a neutral file may name x86-64: a condition that only chooses its headers.
-CHOICE_OF_HEADERS = re.compile(
-    r"^#(?:ifdef ARCH_X86_64|(?:el)?if defined\((?:ARCH_X86_64|__x86_64__)\).*)\n"
-    r'(?:#define ARCH_X86_64\n|#include "[^"]*x86_64[^"]*"\n)+(?=#e)',
-    re.MULTILINE,
-)
+ARCHITECTURES = ("x86_64", "arm64")
+# The one file that chooses among them.
+CHOOSER = "include/arch.h"
+CONDITION = re.compile(r"^\s*#\s*(?:el)?if.*\b(?:ARCH\w*|FOR_\w+|__\w*(?:x86|aarch|arm|amd64)\w*)")
 # A comment that names a register explains code that depends on it, so comments count here.
-REGISTER = re.compile(
-    r"\b(?:[re](?:[abcd]x|[sd]i|[bsi]p)|r(?:8|9|1[0-5])[dwb]?|[xyz]mm\d+|[fg]s_?base|orig_r?ax"
-    r"|REG_(?:[RE]?(?:[ABCD]X|[SD]I)|[RE][BSI]P|R?\d+)|ra_register)\b"
-)
+REGISTERS = {
+    "x86_64": re.compile(
+        r"\b(?:[re](?:[abcd]x|[sd]i|[bsi]p)|r(?:8|9|1[0-5])[dwb]?|[xyz]mm\d+|[fg]s_?base|orig_r?ax"
+        r"|REG_(?:[RE]?(?:[ABCD]X|[SD]I)|[RE][BSI]P|R?\d+))\b"
+    ),
+    "arm64": re.compile(r"(?<![\\%])\b(?:x(?:[3-9]|[12]\d|30)|[xw]zr|tpidr_el0|REG_(?:X\d*|LR))\b"),
+}
 FOUR_KIB = r"(?:\b(?:409[56]|0x1000|0xfff)[ul]*\b|\b1[ul]* << 12\b|\b4[ul]* << 10\b)"
 # call, jmp, short jmp, ret, push and pop of the frame pointer, leave, int3, and the REX.W prefix
 OPCODE = "(?:e8|e9|eb|c3|55|5d|c9|cc|48)"
-# What else gives x86-64 away, outside comments.
+# What else gives one architecture away, outside comments.
+OWN_SIGNS = {
+    "x86_64": {
+        "a name of x86-64": re.compile(r"\w*(?:x86|amd64|i386)[\w-]*", re.IGNORECASE),
+        "an opcode": re.compile(
+            rf'(?:[=!]= |\bcase |#define \w+ |\{{ )0x{OPCODE}\b|"(?:\\x55)?\\x48\\x', re.IGNORECASE
+        ),
+    },
+    "arm64": {
+        "a name of arm64": re.compile(r"\w*(?:arm64|aarch64)[\w-]*", re.IGNORECASE),
+        # The groups of branches, hints and returns.
+        "an opcode": re.compile(r"\b0x(?:d6[135]f0|d503[23]|9400000)[0-9a-f]+\b", re.IGNORECASE),
+    },
+}
+# What only a file of some architecture may hold.
 SIGNS = {
-    "a name of x86-64": re.compile(r"\w*(?:x86|amd64|i386)[\w-]*", re.IGNORECASE),
+    "a field of one architecture": re.compile(r"\b(?:ra_register|saved_at|return_at)\b"),
     "a header of one architecture": re.compile(
         r"<(?:asm/\w+|sys/(?:user|reg|io)|\w*intrin|cpuid)\.h>"
     ),
     "an interface of one architecture": re.compile(
         r"\b(?:user_regs_struct|PTRACE_[GS]ETREGS|arch_prctl|CS_MODE_64|\w*rdtscp?|__builtin_ia32_\w+)\b"
-    ),
-    "an opcode": re.compile(
-        rf'(?:[=!]= |\bcase |#define \w+ |\{{ )0x{OPCODE}\b|"(?:\\x55)?\\x48\\x', re.IGNORECASE
     ),
     "a fixed page size": re.compile(
         rf'page[^"]*{FOUR_KIB}|{FOUR_KIB}[^"]*page|[&%] ~?(?:\(\w+\))?\(?{FOUR_KIB}'
@@ -134,19 +147,28 @@ def without_comments(text: str) -> str:
 
 
 def architecture_violations(source: str) -> Iterator[str]:
-    if not layer_of(source) or "x86_64" in source:
+    if not layer_of(source) or source == CHOOSER:
         return
-    advice = "belongs in a file or folder named for x86_64"
-    if re.search("x86|x64|amd64", source):
-        yield f"{source}: this code {advice}"
+    others = [name for name in ARCHITECTURES if name not in source]
+    is_neutral = len(others) == len(ARCHITECTURES)
+    if is_neutral and re.search("x86|x64|amd64|aarch", source):
+        yield f"{source}: this code belongs in a file or folder named for x86_64 or arm64"
         return
-    text = CHOICE_OF_HEADERS.sub(only_newlines, Path(source).read_text())
+    shared = SIGNS.items() if is_neutral else []
+    text = Path(source).read_text()
     lines = zip(text.split("\n"), without_comments(text).split("\n"), strict=True)
     for number, (line, code) in enumerate(lines, 1):
-        found = {"a register": REGISTER.search(line)}
-        found |= {sign: pattern.search(code) for sign, pattern in SIGNS.items()}
-        for sign, match in found.items():
+        if CONDITION.match(code):
+            yield f"{source}:{number}: a condition on the architecture (use ARCH_HEADER instead)"
+            continue
+        found = [(sign, each.search(code), "an architecture") for sign, each in shared]
+        for name in others:
+            # An architecture's own comments may compare it with another.
+            found += [("a register", REGISTERS[name].search(line if is_neutral else code), name)]
+            found += [(sign, each.search(code), name) for sign, each in OWN_SIGNS[name].items()]
+        for sign, match, name in found:
             if match:
+                advice = f"belongs in a file or folder named for {name}"
                 yield f"{source}:{number}: {sign} ({match[0].strip()}) {advice}"
 
 

@@ -23,7 +23,7 @@ static void load_seeds(void)
 	CLEANUP(globfree) glob_t found = { 0 };
 	struct seed seed;
 
-	if (glob("tests/replay/captures/*.capture", 0, NULL, &found))
+	if (glob("tests/replay/captures/" EXPANDED_AND_QUOTED(ARCH) "/*.capture", 0, NULL, &found))
 		abort();
 	for (char **path = found.gl_pathv; *path; path++) {
 		if (file_read_path(*path, 16 << 20, &seed.bytes, &seed.size) == 0)

@@ -42,14 +42,13 @@ def test_the_project_keeps_its_shape():
         ("pc = context->uc_mcontext.gregs[REG_RIP];", "a register"),
         ('found = strstr(line, "rsp, #");', "a register"),
         ("return size + 16; /* after the push of rbp */", "a register"),
-        ("if (rule->ra_register)", "a register"),
+        ("if (rule->ra_register)", "a field of one architecture"),
         ("return header->e_machine == EM_X86_64;", "a name of x86-64"),
         ("case R_X86_64_PC32:", "a name of x86-64"),
         ("if (instruction->id == X86_INS_RET)", "a name of x86-64"),
         ('folder = "/usr/lib/x86_64-linux-gnu";', "a name of x86-64"),
         ("#include <capstone/x86.h>", "a name of x86-64"),
         ('#include "arch/x86_64/encoding.h"', "a name of x86-64"),
-        ("#ifdef __x86_64__", "a name of x86-64"),
         ("#include <asm/ptrace.h>", "a header of one architecture"),
         ("#include <sys/user.h>", "a header of one architecture"),
         ("struct user_regs_struct saved;", "an interface of one architecture"),
@@ -80,16 +79,41 @@ def test_x86_64_is_known_only_where_the_path_says_so(tmp_path, line, sign):
         "pages = size / getpagesize();",
         '/* A release looks like "6.1.0-18-amd64". */',
         "bpf_mov(code, BPF_REG_1, BPF_REG_10);",
-        '#ifdef ARCH_X86_64\n#include "arch/x86_64/frames.h"\n#endif',
+        "#include ARCH_HEADER(frames.h)",
     ],
 )
 def test_neutral_code_passes(tmp_path, text):
     assert check_files(tmp_path, {"bpf/unwind/neutral.c": text}) == []
 
 
-def test_a_condition_may_only_choose_headers(tmp_path):
-    text = '#ifdef ARCH_X86_64\n#include "arch/x86_64/frames.h"\n#define SLOT 8\n#endif'
-    assert check_files(tmp_path, {"include/frames.h": text})[0].startswith("include/frames.h:1:")
+@pytest.mark.parametrize(
+    "line, sign",
+    [
+        ("return walk_register(w, REG_LR, &value);", "a register"),
+        ("return regs[REG_X(28)];", "a register"),
+        ("return size; /* x29 is saved below */", "a register"),
+        ("return header->e_machine == EM_AARCH64;", "a name of arm64"),
+        ("if (word == 0xd65f03c0)", "an opcode"),
+    ],
+)
+def test_arm64_is_known_only_where_the_path_says_so(tmp_path, line, sign):
+    paths = ["user/os/neutral.c", "user/os/hold_arm64.c", "user/arch/arm64/hold.c"]
+    (complaint,) = check_files(tmp_path, dict.fromkeys(paths, line))
+    assert complaint.startswith(f"user/os/neutral.c:1: {sign} (")
+
+
+def test_one_architecture_holds_no_pattern_of_the_other(tmp_path):
+    (complaint,) = check_files(tmp_path, {"user/arch/arm64/decode.c": "if (code[0] == 0xe8)"})
+    assert complaint.endswith("named for x86_64")
+
+
+@pytest.mark.parametrize(
+    "line", ["#ifdef __x86_64__", "#if defined(FOR_arm64)", "#elif ARCH_ENTRY_HEIGHT == 0"]
+)
+def test_only_one_header_has_a_condition_on_the_architecture(tmp_path, line):
+    files = dict.fromkeys(["include/arch.h", "include/frames.h"], line)
+    (complaint,) = check_files(tmp_path, files)
+    assert complaint.startswith("include/frames.h:1: a condition on the architecture")
 
 
 def test_a_string_does_not_begin_a_comment(tmp_path):

@@ -101,6 +101,28 @@ def test_the_image_is_reproducible_and_has_only_the_program_and_certificates(tmp
     assert "naïve" in subprocess.run([*inside, "naïve"], capture_output=True, text=True).stderr
 
 
+def test_an_image_gives_each_architecture_its_own_program(tmp_path):
+    programs = {"amd64": tmp_path / "amd64", "arm64": tmp_path / "arm64"}
+    for name, program in programs.items():
+        target = {"amd64": "x86_64", "arm64": "aarch64"}[name]
+        link = [f"--target={target}-linux", "-fuse-ld=lld", "-nostdlib", "-static", "-o", program]
+        run(harness.program("clang"), "-xc", "/dev/null", *link)
+    archive = tmp_path / "image.tar"
+    run(DEPLOY / "image.py", "--name=localhost/a:1", "--output", archive, *programs.values())
+    with tarfile.open(archive) as tar:
+
+        def blob(descriptor):
+            return tar.extractfile(f"blobs/{descriptor['digest'].replace(':', '/')}")
+
+        (listed,) = json.load(tar.extractfile("index.json"))["manifests"]
+        for each in json.load(blob(listed))["manifests"]:
+            name, manifest = each["platform"]["architecture"], json.load(blob(each))
+            assert json.load(blob(manifest["config"]))["architecture"] == name
+            layer = tarfile.open(fileobj=blob(manifest["layers"][0]))
+            assert layer.extractfile("usr/bin/unspool").read() == programs.pop(name).read_bytes()
+    assert not programs
+
+
 def test_no_image_is_made_of_a_program_that_needs_libraries(tmp_path):
     command = [DEPLOY / "image.py", "--name=localhost/a:1", "--output", tmp_path / "a", "/bin/sh"]
     result = subprocess.run(command, capture_output=True, text=True)

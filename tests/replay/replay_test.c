@@ -1,14 +1,23 @@
 /*
- * Walks every file in captures/ again. NAME.chain beside NAME.capture lists, root first and one a
- * line, the frames that the workload is known to have; they must appear in that order.
+ * Walks every capture of one architecture again; it is built for each. NAME.chain beside
+ * NAME.capture lists, root first and one a line, the frames that the workload is known to have. They
+ * must appear in that order.
  */
 #include <glob.h>
 
 #include "../unit/unit.h"
 #include "os/files.h"
 #include "unwind/capture.h"
+#include "unwind/frame_sizes.h"
 
 #define FILE_LIMIT (16 << 20)
+
+/* A replay has no process to read code from, so the readers of ELF files need not be linked. */
+s64 frame_sizes_find(struct frame_sizes *sizes UNUSED, u64 address)
+{
+	fail_msg("a replay asked for the code at %llx", address);
+	return -1;
+}
 
 static void load(const char *path, struct capture *capture)
 {
@@ -127,7 +136,7 @@ int main(void)
 	CLEANUP(globfree) glob_t found = { 0 };
 	int failed;
 
-	if (glob("tests/replay/captures/*.capture", 0, NULL, &found)) {
+	if (glob("tests/replay/captures/" EXPANDED_AND_QUOTED(ARCH) "/*.capture", 0, NULL, &found)) {
 		print_error("no captures: run this from the top of the source tree\n");
 		return 1;
 	}

@@ -5,13 +5,18 @@ IMAGE ?= localhost/unspool:$(VERSION)
 .PHONY: deb image interop k8stest
 
 deb: $(OUT)/unspool
+	$(if $(IS_CROSS),$(error a package must be built on a machine of its own architecture))
 	$(Q)rm -rf $(OUT)/deb
 	$(Q)$(MAKE) -s install DESTDIR=$(OUT)/deb PREFIX=/usr
 	$(Q)tools/deploy/deb.sh $(OUT)/deb $(VERSION) $(OUT)
 
-image: static
+# `make image IMAGE_ARCHS='x86_64 arm64'` holds both.
+IMAGE_ARCHS ?= $(ARCH)
+image:
 	$(call need,image)
-	$(Q)tools/deploy/image.py --name $(IMAGE) --output $(OUT)/unspool-image.tar $(STATIC)/unspool
+	$(Q)for arch in $(IMAGE_ARCHS); do $(MAKE) ARCH=$$arch static || exit; done
+	$(Q)tools/deploy/image.py --name $(IMAGE) --output $(OUT)/unspool-image.tar \
+		$(foreach each,$(IMAGE_ARCHS),$(TOP_OUT)/static-$(call arch_named,$(each))/unspool)
 
 $(OUT)/interop/receiver: $(wildcard tests/interop/receiver/*)
 	$(call say,GO)cd $(<D) && go build -buildvcs=false -o $(abspath $@) .

@@ -9,19 +9,23 @@ ifeq ($(filter $(ARCH),$(ARCHITECTURES)),)
 $(error unspool cannot be built for $(ARCH): ARCH must be x86_64 or arm64)
 endif
 OTHER_ARCH := $(filter-out $(ARCH),$(ARCHITECTURES))
-IS_CROSS := $(filter-out $(MACHINE_ARCH),$(ARCH))
-DEBIAN_ARCH := $(ARCH:x86_64=amd64)
-TRIPLET := $(ARCH:arm64=aarch64)-linux-gnu
+# Only a replay runs on another architecture than the one whose stacks it walks.
+RUNS_ON := $(ARCH)
+IS_CROSS := $(filter-out $(MACHINE_ARCH),$(RUNS_ON))
+DEBIAN_ARCH := $(RUNS_ON:x86_64=amd64)
+TRIPLET := $(RUNS_ON:arm64=aarch64)-linux-gnu
 
 # Of some files, those that do not have the other architecture in their path.
 for_arch = $(sort $(foreach file,$(1),$(if $(findstring $(OTHER_ARCH),$(file)),,$(file))))
 
 ifeq ($(IS_CROSS),)
 OUT ?= build
+TOP_OUT := $(OUT)
 SYSROOT :=
 TOOL_PREFIX :=
 else
 OUT ?= build/$(ARCH)
+TOP_OUT := $(patsubst %/$(ARCH),%,$(OUT))
 TOOL_PREFIX := $(TRIPLET)-
 ifeq ($(SYSROOT)$(filter clean,$(MAKECMDGOALS)),)
 export SYSROOT := $(shell tools/deps.sh tools/packages/cross-$(ARCH).txt >&2 && \

@@ -1,6 +1,6 @@
 # `make static` links the usual objects into one file that needs no library: docs/static.md.
 
-STATIC := $(if $(IS_CROSS),$(dir $(OUT))static-$(ARCH),$(OUT)/static)
+STATIC := $(if $(IS_CROSS),$(TOP_OUT)/static-$(ARCH),$(OUT)/static)
 STATIC_OBJECTS := $(STATIC_SOURCES:%.c=$(OUT)/obj/%.o)
 STATIC_LIBS := $(LIBS) -lnghttp2 -lssl -lcrypto -lbrotlidec -lbrotlicommon -lzstd -lz
 # user/static/ says why these are replaced or left out.
@@ -14,6 +14,7 @@ PACKED_RELOCATIONS := $(if $(filter x86_64,$(ARCH)),-z pack-relative-relocs)
 static:
 	$(call need,build static)
 	$(Q)$(MAKE) $(STATIC)/NOTICES
+	$(if $(IS_CROSS),,$(Q)ln -sfn static $(STATIC)-$(ARCH))
 
 $(STATIC_OBJECTS): private CCACHE :=
 
