@@ -40,17 +40,25 @@ struct allocator_signature {
 	u8 out; /* points to where the new block is stored, if the result is an error code */
 };
 
-/* The `data` of a hook. */
-struct allocator_place {
+/* Where a call's frame and its return address are, at one instruction. */
+struct call_place {
 	/* The sum of these two is the caller's stack pointer, which identifies a call. */
 	s32 frame_offset;
 	u8 frame_register;
+	/* The return address is in this register, or with PLACE_NOTHING this far from that sum. */
+	u8 return_register;
+	s16 return_offset;
+};
 
-	u8 is_branch, condition; /* for arch_branch_is_taken() */
+/* The `data` of a hook. */
+struct allocator_place {
+	struct call_place call;
+	s32 announced; /* the return address of the announced call, less the hook's address */
+
+	u16 condition; /* for arch_branch_is_taken() */
+	u8 is_branch;
 	/* At an end: the register with the result. A branch that is taken has the second. */
 	u8 result[2];
-
-	s32 announced; /* the return address of the announced call, less the hook's address */
 
 	/* The rest is for an entry. */
 	struct allocator_signature signature;

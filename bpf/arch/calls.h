@@ -8,8 +8,6 @@
  *       The caller's stack pointer, at a function's entry or return instruction, or just after it.
  *   u64 arch_return_address(regs, has_returned)
  *       The return address of that call, or 0.
- *   u64 arch_return_address_below(caller_sp)
- *       The same, anywhere in the function.
  *   u64 arch_register(regs, reg)
  *       The register with that number in enum arch_register.
  *   bool arch_branch_is_taken(regs, condition)
@@ -22,5 +20,13 @@
 #pragma once
 
 #include "arch/thread_state.h"
+
+INLINE u64 read_user_word(u64 address)
+{
+	u64 word;
+
+	bpf_probe_read_user(&word, sizeof(word), (const void *)address); /* 0 if it fails */
+	return word;
+}
 
 #include ARCH_HEADER(calls.h)

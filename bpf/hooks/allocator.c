@@ -91,18 +91,33 @@ INLINE struct allocator_call call_with(u64 frame)
 
 INLINE u64 frame_at(const struct allocator_place *place)
 {
-	return probed_register(place->frame_register) + place->frame_offset;
+	return probed_register(place->call.frame_register) + place->call.frame_offset;
 }
 
-INLINE struct allocator_note *note_of(const struct allocator_call *call)
+/* Of the call with this frame, at the hook with this key. */
+INLINE u64 return_address_at(u64 key, u64 frame)
+{
+	const struct allocator_place *place;
+
+	if (ARCH_ENTRY_HEIGHT) /* a call pushes it */
+		return read_user_word(frame - ARCH_ENTRY_HEIGHT);
+	place = place_at(key);
+	if (!place)
+		return 0;
+	return arch_plain_address(place->call.return_register == PLACE_NOTHING
+					  ? read_user_word(frame + place->call.return_offset)
+					  : read_probed_register(place->call.return_register));
+}
+
+INLINE struct allocator_note *note_of(u64 key, const struct allocator_call *call)
 {
 	struct allocator_note *note = bpf_map_lookup_elem(&allocator_notes, call);
 
-	return note && note->return_address == arch_return_address_below(call->frame) ? note : NULL;
+	return note && note->return_address == return_address_at(key, call->frame) ? note : NULL;
 }
 
 /* Returns the call's new note, which says nothing yet. */
-INLINE struct allocator_note *add_note(const struct allocator_call *call)
+INLINE struct allocator_note *add_note(u64 key, const struct allocator_call *call)
 {
 	static const struct allocator_note empty;
 	struct allocator_note *note;
@@ -110,15 +125,15 @@ INLINE struct allocator_note *add_note(const struct allocator_call *call)
 	bpf_map_update_elem(&allocator_notes, call, &empty, BPF_ANY);
 	note = bpf_map_lookup_elem(&allocator_notes, call);
 	if (note)
-		note->return_address = arch_return_address_below(call->frame);
+		note->return_address = return_address_at(key, call->frame);
 	return note;
 }
 
 /* Whether the function was jumped to by another, whose call it only carries on. */
-STEP int takes_over_call(u64 frame)
+STEP int takes_over_call(u64 key, u64 frame)
 {
 	struct allocator_call call = call_with(frame);
-	struct allocator_note *note = note_of(&call);
+	struct allocator_note *note = note_of(key, &call);
 	bool is_handed_over = note && note->is_handed_over;
 
 	if (!note)
@@ -130,10 +145,10 @@ STEP int takes_over_call(u64 frame)
 }
 
 /* It keeps a note that the call has already. */
-STEP int ensure_note(u64 frame, u64 is_handed_over)
+STEP int ensure_note(u64 key, u64 frame, u64 is_handed_over)
 {
 	struct allocator_call call = call_with(frame);
-	struct allocator_note *note = note_of(&call) ?: add_note(&call);
+	struct allocator_note *note = note_of(key, &call) ?: add_note(key, &call);
 
 	if (note)
 		note->is_handed_over = is_handed_over;
@@ -143,7 +158,7 @@ STEP int ensure_note(u64 frame, u64 is_handed_over)
 STEP int is_allocators_own_call(u64 key, u64 frame)
 {
 	const struct allocator_place *place = place_at(key);
-	struct allocator_call announced = call_with(arch_return_address_below(frame));
+	struct allocator_call announced = call_with(return_address_at(key, frame));
 	u64 distance, is_listed = 0;
 
 	if (!place)
@@ -238,7 +253,7 @@ STEP int note_call(u64 key, u64 frame, u64 size, u64 weight, u64 old_number)
 {
 	const struct allocator_place *place = place_at(key);
 	struct allocator_call call = call_with(frame);
-	struct allocator_note *note = place ? add_note(&call) : NULL;
+	struct allocator_note *note = place ? add_note(key, &call) : NULL;
 
 	if (!note)
 		return 0;
@@ -267,7 +282,7 @@ INLINE u64 see_entry(u64 key, const struct allocator_place *place)
 		return 0;
 	}
 	frame = frame_at(place);
-	if (takes_over_call(frame))
+	if (takes_over_call(key, frame))
 		return 0;
 	if (old)
 		old_number = give_up_old(place->signature.action, old);
@@ -302,10 +317,10 @@ INLINE bool wants_every_block(void)
 	return control && control->hooked_events >> HOOKED_MALLOC & 1;
 }
 
-STEP u64 see_end(u64 frame, u64 result_register)
+STEP u64 see_end(u64 key, u64 frame, u64 result_register)
 {
 	struct allocator_call call = call_with(frame);
-	struct allocator_note *note = note_of(&call);
+	struct allocator_note *note = note_of(key, &call);
 
 	if (!note)
 		return 0;
@@ -335,14 +350,14 @@ STEP u64 allocator_sees_call(u64 key)
 	if (hook->kind == ROLE_ENTRY)
 		return weight;
 	if (hook->kind & ROLE_ANNOUNCEMENT)
-		ensure_note(probed_address() + place->announced, false);
+		ensure_note(key, probed_address() + place->announced, false);
 	is_taken = place->is_branch && probed_branch_is_taken(place->condition);
 	if (hook->kind & ROLE_HANDOVER && is_taken == place->is_branch) {
-		ensure_note(frame_at(place), true);
+		ensure_note(key, frame_at(place), true);
 		return weight;
 	}
 	result = is_taken ? place->result[1] : place->result[0];
-	return weight || result == PLACE_NOTHING ? weight : see_end(frame_at(place), result);
+	return weight || result == PLACE_NOTHING ? weight : see_end(key, frame_at(place), result);
 }
 
 /* At an entry the caller's registers are still in place. */
@@ -356,10 +371,10 @@ STEP int allocator_hook(struct slot *slot, u64 key)
 		return false;
 	call = call_with(frame_at(place));
 	slot->sample.weight = slot->sample.size;
-	slot->walk.at.pc = arch_return_address_below(call.frame);
+	slot->walk.at.pc = return_address_at(key, call.frame);
 	slot->walk.at.regs[REG_SP] = call.frame;
 	slot->walk.at.exact = false;
-	note = note_of(&call);
+	note = note_of(key, &call);
 	if (!note || !note->block) {
 		slot->sample.size = requested_size(place);
 		return true;

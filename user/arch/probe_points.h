@@ -25,6 +25,13 @@ enum probe_fitness {
 enum probe_fitness arch_probe_fitness(const u8 *code, size_t size, bool knows_vectors);
 
 /*
+ * Whether the instruction that follows `code` lies in a sequence that must run without a trap, such
+ * as one from an exclusive load to its store. No sequence is longer than this many bytes.
+ */
+#define ATOMIC_SEQUENCE_LIMIT 128
+bool arch_ends_in_atomic_sequence(const u8 *code, size_t size);
+
+/*
  * Whether every kernel emulates the instruction under a probe, which takes one trap. It runs any
  * other as a single step, which takes two and costs several times as much.
  */
@@ -45,7 +52,7 @@ bool arch_may_write_memory(const u8 *code, size_t size);
 /* The register that the instruction does nothing but set to zero, or NO_REGISTER. */
 u8 arch_zeroed_register(const u8 *code, size_t size);
 /* Of a branch that the kernel emulates, for arch_branch_is_taken() in BPF. */
-u8 arch_branch_condition(const u8 *code, size_t size);
+u16 arch_branch_condition(const u8 *code, size_t size);
 
 /* Whether bytes that decode as an instruction are far more likely to be numbers in a table. */
 bool arch_looks_like_data(const u8 *code, size_t size);

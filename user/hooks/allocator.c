@@ -48,10 +48,8 @@ static struct allocator_place *add_role(struct plan *plan, u64 address, enum all
 		hook->place.is_branch =
 			uprobe_is_branch(plan->file, address, &hook->place.condition);
 		plan->has_failed |= uprobe_fitness(plan->file, address) != PROBE_FITS;
-		plan->has_failed |=
-			!uprobe_find_frame(plan->file, address, &hook->place.frame_register,
-					   &hook->place.frame_offset) &&
-			role != ROLE_ANNOUNCEMENT;
+		plan->has_failed |= !uprobe_find_frame(plan->file, address, &hook->place.call) &&
+				    role != ROLE_ANNOUNCEMENT;
 	}
 	hook->roles |= role;
 	return &hook->place;

@@ -33,7 +33,7 @@ bool uprobe_is_emulated(struct probe_file *file, u64 address)
 				      file_code_read(&file->code, address, code, sizeof(code)));
 }
 
-bool uprobe_is_branch(struct probe_file *file, u64 address, u8 *condition)
+bool uprobe_is_branch(struct probe_file *file, u64 address, u16 *condition)
 {
 	u8 code[INSTRUCTION_SIZE_LIMIT];
 

@@ -10,7 +10,7 @@ enum probe_fitness uprobe_fitness(struct probe_file *file, u64 address);
 /* Whether a hit takes one trap, and no single step. */
 bool uprobe_is_emulated(struct probe_file *file, u64 address);
 /* If so, it gives the condition for arch_branch_is_taken(). */
-bool uprobe_is_branch(struct probe_file *file, u64 address, u8 *condition);
+bool uprobe_is_branch(struct probe_file *file, u64 address, u16 *condition);
 bool uprobe_is_padding(struct probe_file *file, u64 address);
 /* Whether it is proven that an instruction starts at an address in the function at `start`. */
 bool uprobe_starts_instruction(struct probe_file *file, u64 start, u64 address);

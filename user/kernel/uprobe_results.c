@@ -7,25 +7,25 @@
 #define PASS_LIMIT 64
 
 /* Sets of registers have a bit for each, and this one for a result that is sure to be zero. */
-#define IS_ZERO (1U << RESULT_ZERO)
+#define IS_ZERO (1ULL << RESULT_ZERO)
 /* On a path that never returns, any register is as good as another. */
-#define NEVER_RETURNS (~0U)
+#define NEVER_RETURNS (~0ULL)
 
 struct result_node;
 
 /* A way on from an instruction. */
 struct way {
 	struct result_node *node;
-	u32 holders; /* as in a node; for a way that leads to none */
+	u64 holders; /* as in a node; for a way that leads to none */
 };
 
 /* To a function that returns its first argument. */
-static const struct way first_argument = { .holders = 1U << CALL_ARGUMENT(0) };
+static const struct way first_argument = { .holders = 1ULL << CALL_ARGUMENT(0) };
 
 struct result_node {
 	struct instruction in;
 	struct way ways[2]; /* the next instruction or a jump's target, and a branch's target */
-	u32 holders;	    /* the registers that, before it, hold what the function will return */
+	u64 holders;	    /* the registers that, before it, hold what the function will return */
 	u8 zeroed;
 	bool calls_copier;
 	bool is_followed;
@@ -49,13 +49,19 @@ static void result_search_deinit(struct result_search *s)
 	vec_free(&s->pending);
 }
 
-bool uprobe_find_frame(struct probe_file *file, u64 address, u8 *reg, s32 *offset)
+bool uprobe_find_frame(struct probe_file *file, u64 address, struct call_place *out)
 {
 	const struct cfi_rule *rule = file_code_rule(&file->code, address);
+	bool is_in_register = arch_returns_by_register(rule);
+	s64 slot = is_in_register ? 0 : (s64)arch_return_slot(rule, 0);
 
-	*reg = rule->cfa_register;
-	*offset = rule->offset;
-	return rule->kind == CFI_OFFSET;
+	*out = (struct call_place){
+		.frame_offset = rule->offset,
+		.frame_register = rule->cfa_register,
+		.return_register = is_in_register ? arch_return_register(rule) : PLACE_NOTHING,
+		.return_offset = (s16)slot,
+	};
+	return rule->kind == CFI_OFFSET && slot == out->return_offset;
 }
 
 /* NULL unless an instruction is proven to be there. */
@@ -142,7 +148,7 @@ static void link_node(struct result_search *s, struct result_node *node)
 
 	switch (in->operation) {
 	case OP_RETURN:
-		node->ways[0].holders = 1U << CALL_RESULT;
+		node->ways[0].holders = 1ULL << CALL_RESULT;
 		return;
 	case OP_TRAP:
 		return;
@@ -169,16 +175,16 @@ static void link_node(struct result_search *s, struct result_node *node)
 	node->ways[0] = (struct way){ .node = node_at(s, in->address + in->size) };
 }
 
-static u32 holders_on(struct way way)
+static u64 holders_on(struct way way)
 {
 	return way.node ? way.node->holders : way.holders;
 }
 
 /* Which registers hold the result before an instruction, given those that do after it. */
-static u32 holders_before(const struct result_node *node, u32 after)
+static u64 holders_before(const struct result_node *node, u64 after)
 {
 	const struct instruction *in = &node->in;
-	u32 kept = after & ~in->writes;
+	u64 kept = after & ~(u64)in->writes;
 
 	if (after == NEVER_RETURNS)
 		return after;
@@ -186,20 +192,20 @@ static u32 holders_before(const struct result_node *node, u32 after)
 		return IS_ZERO;
 	switch (in->operation) {
 	case OP_SUM:
-		kept &= ~(1U << in->to);
-		return kept | (!in->offset && after >> in->to & 1) << in->from;
+		kept &= ~(1ULL << in->to);
+		return kept | (u64)(!in->offset && after >> in->to & 1) << in->from;
 	case OP_EXCHANGE:
-		return kept & ~(1U << in->to | 1U << in->from);
+		return kept & ~(1ULL << in->to | 1ULL << in->from);
 	case OP_POP:
 	case OP_LOAD:
 	case OP_MASK:
-		return in->to == NO_REGISTER ? kept : kept & ~(1U << in->to);
+		return in->to == NO_REGISTER ? kept : kept & ~(1ULL << in->to);
 	case OP_LEAVE:
-		return kept & ~(1U << REG_FP);
+		return kept & ~(1ULL << REG_FP);
 	case OP_CALL:
 	case OP_SYSCALL:
 		return (kept & (SAVED_MASK | IS_ZERO)) |
-		       (node->calls_copier && after >> CALL_RESULT & 1) << CALL_ARGUMENT(0);
+		       (u64)(node->calls_copier && after >> CALL_RESULT & 1) << CALL_ARGUMENT(0);
 	default:
 		return kept;
 	}
@@ -212,8 +218,8 @@ static bool find_holders(struct result_search *s)
 
 		for (size_t i = s->order.count; i--;) {
 			struct result_node *node = s->order.items[i];
-			u32 after = holders_on(node->ways[0]) & holders_on(node->ways[1]);
-			u32 before = holders_before(node, after) & node->holders;
+			u64 after = holders_on(node->ways[0]) & holders_on(node->ways[1]);
+			u64 before = holders_before(node, after) & node->holders;
 
 			has_changed |= before != node->holders;
 			node->holders = before;
@@ -224,20 +230,19 @@ static bool find_holders(struct result_search *s)
 	return false;
 }
 
-static u8 one_of(u32 holders)
+static u8 one_of(u64 holders)
 {
-	holders &= holders == NEVER_RETURNS ? 0 : ~(1U << REG_SP);
-	return holders ? __builtin_ctz(holders) : RESULT_UNKNOWN;
+	holders &= holders == NEVER_RETURNS ? 0 : ~(1ULL << REG_SP);
+	return holders ? __builtin_ctzll(holders) : RESULT_UNKNOWN;
 }
 
 static bool can_probe(struct result_search *s, const struct result_node *node)
 {
-	s32 offset;
-	u8 reg;
+	struct call_place call;
 
 	return node->in.operation != OP_CALL && node->in.operation != OP_PADDING &&
 	       uprobe_fitness(s->file, node->in.address) == PROBE_FITS &&
-	       uprobe_find_frame(s->file, node->in.address, &reg, &offset);
+	       uprobe_find_frame(s->file, node->in.address, &call);
 }
 
 static bool is_cheap_jump(struct result_search *s, const struct result_node *node)

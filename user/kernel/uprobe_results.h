@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "allocator_place.h"
 #include "kernel/probe_files.h"
 #include "object/code_walk.h"
 
@@ -34,5 +35,5 @@ enum result_kind {
 bool uprobe_find_results(struct probe_file *file, const address_list *starts, enum result_kind kind,
 			 result_place_list *out);
 
-/* The register and the offset whose sum is the caller's stack pointer at an instruction. */
-bool uprobe_find_frame(struct probe_file *file, u64 address, u8 *reg, s32 *offset);
+/* False if the caller's stack pointer or the return address cannot be had at the instruction. */
+bool uprobe_find_frame(struct probe_file *file, u64 address, struct call_place *out);

@@ -5,7 +5,7 @@
 #include "object/lines.h"
 #include "object/object.h"
 
-#define PLACE_PIECE_LIMIT 9
+#define PLACE_PIECE_LIMIT 16 /* the most registers that any convention has for integers */
 
 enum place_kind {
 	PLACE_UNKNOWN,

@@ -15,6 +15,8 @@ enum passing_rules {
 struct argument_registers {
 	u32 count;
 	u8 numbers[PLACE_PIECE_LIMIT];
+	u32 float_count; /* of the registers for floating point */
+	u32 stack_start; /* of the other arguments, in bytes from sp at the function's entry */
 };
 
 const struct argument_registers *passing_registers(bool is_go);

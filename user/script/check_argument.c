@@ -29,6 +29,8 @@ static bool same_place(const struct field *a, const struct field *b)
 {
 	return a->location.kind == b->location.kind && a->location.offset == b->location.offset &&
 	       a->location.index_offset == b->location.index_offset &&
+	       a->location.index_is_32_bits == b->location.index_is_32_bits &&
+	       a->location.index_is_signed == b->location.index_is_signed &&
 	       a->location.scale == b->location.scale &&
 	       a->location.displacement == b->location.displacement &&
 	       a->location.piece_count == b->location.piece_count &&

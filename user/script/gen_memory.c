@@ -175,6 +175,8 @@ static void gen_operand_address(struct generator *g, const struct location *loca
 	asm_alu(g->as, BPF_ADD, R0, R1);
 	if (location->scale) {
 		asm_load(g->as, R1, R_CONTEXT, location->index_offset);
+		if (location->index_is_32_bits)
+			asm_extend(g->as, R1, 32, location->index_is_signed);
 		asm_alu_imm(g->as, BPF_MUL, R1, location->scale);
 		asm_alu(g->as, BPF_ADD, R0, R1);
 	}

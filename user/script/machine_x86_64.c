@@ -1,12 +1,9 @@
 #include <asm/ptrace.h>
 #include <ctype.h>
 
-#include "object/passing.h"
-#include "script/machine.h"
+#include "script/machine_operand.h"
 
 #define AT(name) ((int)offsetof(struct pt_regs, name))
-#define CALL_ARGUMENTS 10
-#define USDT_MAX_ARGUMENTS 12
 
 static const struct {
 	int offset;
@@ -77,64 +74,9 @@ void machine_list_registers(name_list *names)
 		vec_push(names, special_registers[i].name);
 }
 
-static struct field *add_argument(struct script *script, struct site *site, int number)
-{
-	return site_add_field(script, site, script_format(script, "arg%d", number));
-}
-
 int machine_register_offset(u8 number)
 {
 	return registers[number].offset;
-}
-
-/* The words of the stack's arguments lie above the return address. */
-static struct location on_stack(u32 word)
-{
-	return (struct location){ .kind = LOCATION_MEMORY,
-				  .offset = AT(rsp),
-				  .displacement = ARCH_ENTRY_HEIGHT + 8 * word };
-}
-
-void machine_add_call_fields(struct script *script, struct site *site,
-			     enum call_convention convention, bool returning)
-{
-	const struct argument_registers *passed_in = passing_registers(convention != CALLS_AS_C);
-	u32 in_registers = convention == CALLS_ON_STACK ? 0 : passed_in->count;
-
-	if (returning) {
-		struct field *field = site_add_field(script, site, "retval");
-
-		if (convention == CALLS_ON_STACK || convention == CALLS_AS_GO_EITHER)
-			field->declaration =
-				"Go's assembly, and Go before 1.17, leave results on the stack";
-		else
-			field->location = (struct location){ LOCATION_CONTEXT, .offset = AT(rax) };
-		return;
-	}
-	for (u32 i = 0; i < CALL_ARGUMENTS; i++) {
-		struct field *field = add_argument(script, site, (int)i);
-
-		if (convention == CALLS_AS_GO_EITHER)
-			field->declaration =
-				"a stripped file does not say whether Go's own assembly takes it in registers or on the stack; use reg() or sarg0";
-		else if (i < in_registers)
-			field->location = (struct location){ LOCATION_CONTEXT,
-							     .offset = machine_register_offset(
-								     passed_in->numbers[i]) };
-		else
-			field->location = on_stack(i - in_registers);
-	}
-	for (u32 i = 0; i < CALL_ARGUMENTS; i++)
-		site_add_field(script, site, script_format(script, "sarg%u", i))->location =
-			on_stack(i);
-}
-
-static bool skip(const char **at, const char *text)
-{
-	if (!starts_with(*at, text))
-		return false;
-	*at += strlen(text);
-	return true;
 }
 
 static bool parse_register(const char **at, int *offset)
@@ -153,11 +95,6 @@ static bool parse_register(const char **at, int *offset)
 		}
 	}
 	return false;
-}
-
-static s64 parse_number(const char **at)
-{
-	return strtoull(*at, (char **)at, 0);
 }
 
 /* [NUMBER+]SYMBOL[+NUMBER](%rip): a global variable, at a fixed distance from the probe. */
@@ -203,25 +140,8 @@ static bool parse_operand(const char *at, struct location *out)
 	return !strcmp(at, ")");
 }
 
-void machine_add_usdt_fields(struct script *script, struct site *site, const char *operands,
-			     struct object *object, u64 address)
+bool machine_parse_operand(const char *text, struct object *object, u64 address,
+			   struct location *out)
 {
-	char *rest, *operand = strtok_r(script_format(script, "%s", operands), " ", &rest);
-
-	for (int i = 0; operand && i < USDT_MAX_ARGUMENTS;
-	     i++, operand = strtok_r(NULL, " ", &rest)) {
-		struct field *field = add_argument(script, site, i);
-		struct location location = { 0 };
-		const char *at = operand;
-		bool is_signed = skip(&at, "-");
-		u64 size = parse_number(&at);
-
-		field->declaration = script_format(script, "%s: %s", field->name, operand);
-		if (!size || size > 8 || !powerof2(size) || !skip(&at, "@"))
-			continue;
-		field->type =
-			(struct type){ .kind = TYPE_INT, .size = size, .is_signed = is_signed };
-		if (parse_operand(at, &location) || parse_global(at, object, address, &location))
-			field->location = location;
-	}
+	return parse_operand(text, out) || parse_global(text, object, address, out);
 }

@@ -67,6 +67,7 @@ struct location_piece {
 struct location {
 	enum location_kind kind;
 	int offset, index_offset, scale;
+	bool index_is_32_bits, index_is_signed;
 	s64 displacement;
 	const struct location_piece *pieces;
 	u32 piece_count;

@@ -2,14 +2,6 @@
 /* How calls look to a uprobe on x86-64. arch/calls.h describes each part. */
 #pragma once
 
-INLINE u64 read_user_word(u64 address)
-{
-	u64 word;
-
-	bpf_probe_read_user(&word, sizeof(word), (const void *)address); /* 0 if it fails */
-	return word;
-}
-
 INLINE u64 arch_probed_address(const struct pt_regs *regs)
 {
 	return regs->ip;
@@ -20,15 +12,10 @@ INLINE u64 arch_caller_sp(const struct pt_regs *regs, bool has_returned)
 	return regs->sp + (has_returned ? 0 : sizeof(u64));
 }
 
-INLINE u64 arch_return_address_below(u64 caller_sp)
-{
-	return read_user_word(caller_sp - sizeof(u64));
-}
-
 /* After the return, the word is still in the red zone, which signals leave alone. */
 INLINE u64 arch_return_address(const struct pt_regs *regs, bool has_returned)
 {
-	return arch_return_address_below(arch_caller_sp(regs, has_returned));
+	return read_user_word(arch_caller_sp(regs, has_returned) - sizeof(u64));
 }
 
 /*

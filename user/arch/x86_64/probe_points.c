@@ -65,6 +65,11 @@ enum probe_fitness arch_probe_fitness(const u8 *code, size_t size, bool knows_ve
 	return is_taken_for_another(&e) || notices_single_step(&e) ? PROBE_DOES_HARM : PROBE_FITS;
 }
 
+bool arch_ends_in_atomic_sequence(const u8 *code UNUSED, size_t size UNUSED)
+{
+	return false;
+}
+
 /* Later kernels also emulate long nops. */
 bool arch_probe_is_emulated(const u8 *code, size_t size)
 {
@@ -144,7 +149,7 @@ u8 arch_zeroed_register(const u8 *code, size_t size)
 		       : NO_REGISTER;
 }
 
-u8 arch_branch_condition(const u8 *code, size_t size)
+u16 arch_branch_condition(const u8 *code, size_t size)
 {
 	struct encoding e;
 
