@@ -5,7 +5,6 @@ It holds the libraries among the packages of the given lists.
 """
 
 import argparse
-import os
 import re
 import subprocess
 import sys
@@ -14,13 +13,6 @@ from pathlib import Path
 sys.path += [str(Path(__file__).resolve().parents[1] / "vmtests")]
 
 import debs
-
-
-def keep_links_inside(root: Path) -> None:
-    for link in root.rglob("*"):
-        if link.is_symlink() and (target := link.readlink()).is_absolute():
-            link.unlink()
-            link.symlink_to(os.path.relpath(root / target.relative_to("/"), link.parent.resolve()))
 
 
 def move_musl_specs(root: Path, final: Path) -> None:
@@ -41,7 +33,7 @@ def main() -> None:
     def fill(root: Path) -> None:
         print(f"Fetching Debian's libraries for {args.arch}", file=sys.stderr)
         debs.unpack(packages, None, args.arch, root)
-        keep_links_inside(root)
+        debs.keep_links_inside(root)
         move_musl_specs(root, debs.place(name, packages))
 
     try:

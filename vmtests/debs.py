@@ -3,12 +3,14 @@
 It uses this machine's mirror, and changes nothing of its apt or dpkg.
 """
 
+import contextlib
 import fcntl
 import hashlib
 import os
+import platform
 import subprocess
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,6 +18,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "unspoo
 APT_GET = ["apt-get", "-qq", "-oAPT::Sandbox::User=root"]
 # Debian's name of each architecture.
 ARCHITECTURES = {"x86_64": "amd64", "arm64": "arm64"}
+MACHINE_ARCH = platform.machine().replace("aarch64", "arm64")
 
 _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
@@ -63,9 +66,9 @@ def private_apt(suite: str | None, arch: str, state: Path) -> list[str]:
 
 def _unpack(deb: Path, root: Path) -> str:
     """Unpack a package and note its files as dpkg does. Returns its entry for dpkg's status."""
-    extract = ["tar", "-xv", "--keep-directory-symlink", "--no-same-owner", "-C", root]
+    untar = ["tar", "-xv", "--keep-directory-symlink", "--no-same-owner", "-C", str(root)]
     with subprocess.Popen(["dpkg-deb", "--fsys-tarfile", deb], stdout=subprocess.PIPE) as archive:
-        names = subprocess.check_output(extract, stdin=archive.stdout, text=True).splitlines()
+        names = subprocess.check_output(untar, stdin=archive.stdout, text=True).splitlines()
     if archive.returncode:
         raise subprocess.CalledProcessError(archive.returncode, archive.args)
     listing = "".join(f"{name[1:].rstrip('/') or '/.'}\n" for name in names)
@@ -90,6 +93,31 @@ def unpack(packages: Sequence[str], suite: str | None, arch: str, root: Path) ->
             (root / "var/lib/dpkg/status").write_text("".join(entries))
 
 
+def extract(packages: Sequence[str], apt_options: Sequence[str], root: Path) -> None:
+    """Put the files of these packages alone under `root`. The options are `private_apt`'s."""
+    with tempfile.TemporaryDirectory(dir=root.parent) as scratch:
+        output(*APT_GET, *apt_options, "download", *packages, cwd=Path(scratch))
+        for deb in Path(scratch).glob("*.deb"):
+            output("dpkg-deb", "--extract", deb, root)
+
+
+def keep_links_inside(root: Path) -> None:
+    """Make absolute links relative, so that they lead to the same files from outside `root`."""
+    for link in root.rglob("*"):
+        if link.is_symlink() and (target := link.readlink()).is_absolute():
+            link.unlink()
+            link.symlink_to(os.path.relpath(root / target.relative_to("/"), link.parent.resolve()))
+
+
+@contextlib.contextmanager
+def locked(name: str) -> Iterator[None]:
+    """Keep other processes from making the same thing in the cache at the same time."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def place(name: str, recipe: object) -> Path:
     return CACHE / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]}"
 
@@ -97,9 +125,7 @@ def place(name: str, recipe: object) -> Path:
 def cached(name: str, recipe: object, fill: Callable[[Path], None]) -> Path:
     """A folder in the cache. `fill` is given an empty one, the first time for each recipe."""
     folder = place(name, recipe)
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / f"{folder.name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(folder.name):
         if not folder.exists():
             with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
                 (draft := Path(scratch) / name).mkdir()
