@@ -56,9 +56,10 @@ INLINE const void *env_table(struct walk *w UNUSED, table_ref ref, size_t size U
 	return bytes + offset;
 }
 
+/* The kernel refuses an address with a tag, unless the thread has said that it passes it such. */
 INLINE bool env_read(struct walk *w UNUSED, u64 address, void *out, size_t size)
 {
-	return bpf_probe_read_user(out, size, (const void *)address) == 0;
+	return bpf_probe_read_user(out, size, (const void *)arch_untagged(address)) == 0;
 }
 
 #define env_read_stack env_read

@@ -114,6 +114,8 @@ INLINE void slot_begin(struct slot *slot, const struct control *control, struct 
 	at->known = REG_ALL;
 	at->spilled = 0;
 	at->tls = arch_thread_pointer(task);
+	if (ARCH_SIGNS_ADDRESSES)
+		at->unused_address_bits = control->unused_address_bits;
 	at->inner_tid = sample->inner_tid;
 	at->depth = at->hash = at->label = at->retried_pc = 0;
 	at->stop = at->incomplete_reason = at->deferred = at->resume = at->entered = at->late = 0;

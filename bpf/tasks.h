@@ -63,7 +63,7 @@ INLINE u64 user_registers_offset(void)
 
 	if (!bpf_core_enum_value_exists(enum bpf_func_id___running,
 					BPF_FUNC_task_pt_regs___running))
-		return ARCH_USER_REGISTERS_OFFSET;
+		return arch_user_registers_offset(current_task());
 	address = bpf_task_pt_regs(bpf_get_current_task_btf());
 	stack = (u64)KERNEL_READ(current_task()->stack);
 	/* The verifier takes the lower half of a pointer for a number. */

@@ -52,5 +52,7 @@ STEP u64 env_real_pc(struct walk *w)
 		return real_return(utask, arch_uretprobe_key(walk_sp(w)));
 	}
 	offset = w->at.pc - BPF_CORE_READ(utask, xol_vaddr);
-	return offset < ARCH_UPROBE_SLOT_SIZE ? BPF_CORE_READ(utask, vaddr) + offset : 0;
+	/* Where one instruction fills the slot, the pc is at its end until the kernel moves it
+	 * back. */
+	return offset <= ARCH_UPROBE_SLOT_SIZE ? BPF_CORE_READ(utask, vaddr) + offset : 0;
 }

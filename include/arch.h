@@ -13,9 +13,12 @@
  *   SYSCALL_ARGUMENT(i)    The registers of the first three arguments of a system call.
  *   SYSCALL_FUTEX          The number of futex(2).
  *   ARCH_NAME              The name of the architecture, for messages.
- *   ARCH_ADDRESS_BITS      The width of an address in user space.
- *   arch_plain_address(pointer)
- *                          The address alone, of a pointer that may carry a signature or a tag.
+ *   ARCH_ADDRESS_BITS      The width of an address in user space. A kernel may use fewer bits.
+ *   ARCH_SIGNS_ADDRESSES   Whether a return address may carry a signature.
+ *   arch_untagged(pointer) The address alone, of a pointer to data that may carry a tag.
+ *   arch_plain_address(pointer, unused_bits)
+ *                          The same for a pointer to code, which may also carry a signature. That
+ *                          takes the `unused_bits` of ARCH_ADDRESS_BITS that the kernel leaves.
  *   arch_is_pthread(id, tls)
  *                          Whether `id` is pthread_self() of the thread with this thread pointer.
  *
@@ -85,8 +88,9 @@
 struct registers {
 	u64 r[REG_COUNT];
 	u64 pc;
-	u64 tls;     /* the thread pointer */
-	u64 unknown; /* a bit for each of `r` that could not be had */
+	u64 tls;		 /* the thread pointer */
+	u32 unknown;		 /* a bit for each of `r` that could not be had */
+	u32 unused_address_bits; /* on the thread's machine: see arch_plain_address() */
 };
 
 _Static_assert((4 << 10) % READ_BLOCK_SIZE == 0, "a block must divide the smallest page");

@@ -48,6 +48,7 @@ struct control {
 	u8 ticking_event; /* and of the one that `tick_period` is of */
 	u8 event_of_hooks[HOOKED_COUNT]; /* and of those that hooks give */
 	u8 hooked_events;		 /* a bit for each enum hooked_event that is sampled */
+	u8 unused_address_bits;		 /* see arch_plain_address() */
 	u64 sample_bytes; /* the mean distance between an allocator's samples; 0 takes every call */
 
 	u64 tick_period;   /* of a sampling event that has a rate, or 0 */

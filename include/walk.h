@@ -43,6 +43,7 @@ struct walk_state {
 	owner_set entered; /* those whose side cursor is in use */
 	owner_set copied;  /* those whose frames on the heap were copied for a late walk */
 	owner_set lasting; /* those whose names need no copies, since they will stay */
+	u32 unused_address_bits;		/* see arch_plain_address() */
 	u64 side[OWNER_COUNT][WALK_SIDE_WORDS]; /* cursors for frames off the native stack */
 };
 
@@ -53,7 +54,8 @@ INLINE enum stop_reason walk_outcome(const struct walk_state *state)
 								    : state->stop;
 }
 
-/* What is known about a pc, or about another key of a runtime's. One cache line. */
+/* What is known about a pc, or about another key of a runtime's. It fills one cache line, or lies
+ * in two where a rule has 32 bytes. */
 struct walk_cache_entry {
 	u64 key;
 	u32 generation;

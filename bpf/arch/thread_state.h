@@ -20,10 +20,11 @@
  *   u64 arch_uretprobe_key(sp)
  *       The `stack` of the kernel's return_instance for a function that has just returned to the
  *       uretprobe trampoline with this stack pointer.
- *   ARCH_USER_REGISTERS_OFFSET
+ *   u64 arch_user_registers_offset(task)
  *       Where kernels before 5.15 keep a thread's struct pt_regs, from the start of its kernel
- * stack. ARCH_UPROBE_SLOT_SIZE The size of a slot in the page where uprobes run displaced
- * instructions.
+ *       stack.
+ *   ARCH_UPROBE_SLOT_SIZE
+ *       The size of a slot in the page where uprobes run displaced instructions.
  */
 #pragma once
 

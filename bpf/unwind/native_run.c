@@ -88,7 +88,7 @@ STEP int native_run(struct walk *w)
 		walk_set_frame(w, depth++, pc, 0, tail);
 		w->at.hash = walk_hash_frame(w->at.hash, pc, 0, tail);
 		spill_saved(w, entry, cfa);
-		pc = arch_plain_address(caller);
+		pc = walk_plain_address(w, caller);
 		sp = cfa;
 	}
 	w->at.depth = depth;

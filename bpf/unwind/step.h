@@ -114,14 +114,14 @@ INLINE u64 walk_window_word(const struct walk *w, u64 offset)
 /* A word of the native stack, through a window that costs one read for many frames. */
 INLINE bool walk_stack(struct walk *w, u64 address, u64 *value)
 {
-	u64 offset = address - w->window_start;
+	u64 offset = arch_untagged(address) - w->window_start;
 
 	if (offset < w->window_size) {
 		*value = walk_window_word(w, offset);
 		if (!(address & 7))
 			return true;
 	}
-	if (!walk_move_window(w, address))
+	if (!walk_move_window(w, arch_untagged(address)))
 		return false;
 	*value = w->value;
 	return true;
@@ -195,20 +195,32 @@ INLINE void walk_restore_registers(struct walk *w, const struct cfi_rule *rule, 
 	}
 }
 
+/* A pointer to code, such as a return address, without its signature and tag. */
+INLINE u64 walk_plain_address(const struct walk *w, u64 pointer)
+{
+	return arch_plain_address(pointer, w->at.unused_address_bits);
+}
+
 /* Goes on at a return address, on any stack. Only the callee-saved registers stay known. */
 INLINE int walk_jump(struct walk *w, u64 pc, u64 sp)
 {
-	w->at.pc = arch_plain_address(pc);
-	w->at.regs[REG_SP] = sp;
+	w->at.pc = walk_plain_address(w, pc);
+	w->at.regs[REG_SP] = arch_untagged(sp);
 	w->at.known &= SAVED_MASK | 1U << REG_SP;
 	w->at.exact = false;
 	return 0;
 }
 
-/* Goes on in the caller, whose frame must lie above this one. */
+/*
+ * Goes on in the caller, whose frame must lie above this one. Where a call pushes nothing, code
+ * that was running may have no frame, and so the same sp as its caller.
+ */
 INLINE int walk_return(struct walk *w, u64 pc, u64 sp)
 {
-	return sp > walk_sp(w) ? walk_jump(w, pc, sp) : walk_stop(w, STOP_NO_PROGRESS);
+	u64 may_stay = ARCH_ENTRY_HEIGHT ? 0 : w->at.exact;
+
+	return arch_untagged(sp) + may_stay > walk_sp(w) ? walk_jump(w, pc, sp)
+							 : walk_stop(w, STOP_NO_PROGRESS);
 }
 
 /* The shift brings the product's well-mixed upper bits down, for the next word. */

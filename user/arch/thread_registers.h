@@ -7,6 +7,9 @@
 
 #define SYSCALL_ARGUMENTS 6
 
+/* By how many bits the addresses of this machine are narrower: see arch_plain_address(). */
+u32 arch_unused_address_bits(void);
+
 /* Sets the registers that hold a system call's arguments, and makes them known. */
 void arch_set_syscall_arguments(struct registers *registers, const u64 *arguments);
 u64 arch_syscall_argument(const struct registers *registers, int index);

@@ -1,5 +1,6 @@
 #include "engine/task_round.h"
 
+#include "arch/thread_registers.h"
 #include "base/clock.h"
 #include "base/log.h"
 
@@ -26,6 +27,7 @@ static struct walk *begin_walk(struct task_reader *reader, const struct register
 	host->stack = host->heap = NULL;
 	host->heap_is_later = false;
 	host_walk_start(host, registers, 0);
+	host->walk.at.unused_address_bits = arch_unused_address_bits();
 	return &host->walk;
 }
 

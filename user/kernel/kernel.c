@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "arch/thread_registers.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/vec.h"
@@ -186,6 +187,7 @@ static int map_control(struct kernel *kernel, const struct kernel_options *optio
 		control->pid_namespace = namespace.st_ino;
 	control->own_pid = getpid();
 	control->page_size = getpagesize();
+	control->unused_address_bits = arch_unused_address_bits();
 	control->loaded_owners = programs_owners(kernel->programs);
 	control->cpu_count = perf_cpu_count();
 	control->spare_slots = spare_slots(options);

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
+#include "arch/thread_registers.h"
 #include "base/log.h"
 #include "kernel/image.h"
 #include "kernel/requirements.h"
@@ -110,7 +111,9 @@ static void get_registers(const struct peek *peek, struct registers *out)
 {
 	const struct walk_state *leaf = &peek->area->leaf;
 
-	*out = (struct registers){ .pc = leaf->pc, .tls = leaf->tls };
+	*out = (struct registers){ .pc = leaf->pc,
+				   .tls = leaf->tls,
+				   .unused_address_bits = arch_unused_address_bits() };
 	memcpy(out->r, leaf->regs, sizeof(out->r));
 }
 

@@ -53,9 +53,11 @@ static int read_process(int fd, u64 address, void *out, size_t size)
 
 int memory_read(const struct memory *memory, u64 address, void *out, size_t size)
 {
-	int err = memory->source ? memory->source(memory->arg, address, out, size)
-				 : read_process(memory->fd, address, out, size);
+	int err;
 
+	address = arch_untagged(address);
+	err = memory->source ? memory->source(memory->arg, address, out, size)
+			     : read_process(memory->fd, address, out, size);
 	if (!err && memory->observer)
 		memory->observer(memory->arg, address, out, size);
 	return err;

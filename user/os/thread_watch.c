@@ -57,7 +57,8 @@ static int read_syscall(const struct thread_watch *watch, struct thread_sighting
 	sp = strtoull(at, &at, 16);
 	out->registers = (struct registers){ .r[REG_SP] = sp,
 					     .pc = strtoull(at, NULL, 16),
-					     .unknown = REG_ALL & ~(1U << REG_SP) };
+					     .unknown = REG_ALL & ~(1U << REG_SP),
+					     .unused_address_bits = arch_unused_address_bits() };
 	if (out->syscall >= 0)
 		arch_set_syscall_arguments(&out->registers, arguments);
 	return 0;

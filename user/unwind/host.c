@@ -13,6 +13,7 @@ bool env_read(struct walk *w, u64 address, void *out, size_t size)
 	struct memory patched =
 		patched_memory_reader(&(struct patched_memory){ host->memory, host->heap });
 
+	address = arch_untagged(address);
 	/* Where a copy has the address, it is the truth and the process is not. */
 	if (host->stack && pieces_source((void *)host->stack, address, out, size) == 0)
 		return true;
@@ -26,6 +27,7 @@ bool env_read_stack(struct walk *w, u64 address, void *out, size_t size)
 {
 	const struct host_walk *host = host_of(w);
 
+	address = arch_untagged(address);
 	/* A runtime may keep a part of the stack on its heap. */
 	if (host->stack)
 		return pieces_source((void *)host->stack, address, out, size) == 0 ||
@@ -42,6 +44,7 @@ bool env_is_of_sample(struct walk *w, u64 address, size_t size)
 {
 	const struct host_walk *host = host_of(w);
 
+	address = arch_untagged(address);
 	return !host->stack || pieces_find(host->stack, address, size) ||
 	       (host->heap && pieces_find(host->heap, address, size));
 }
@@ -171,8 +174,10 @@ void host_walk_start(struct host_walk *host, const struct registers *registers, 
 		.tls = registers->tls,
 		.inner_tid = inner_tid,
 		.exact = true,
+		.unused_address_bits = registers->unused_address_bits,
 	};
 	memcpy(host->walk.at.regs, registers->r, sizeof(registers->r));
+	host->walk.at.regs[REG_SP] = arch_untagged(registers->r[REG_SP]);
 	host->leaf = *registers;
 	host->notes.count = 0;
 }

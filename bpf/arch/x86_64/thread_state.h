@@ -30,7 +30,7 @@ struct perf_event_context {
 #define USER_CS_64 0x33		  /* the code segment of 64-bit user code */
 #define ARCH_UPROBE_SLOT_SIZE 128 /* the kernel's UPROBE_XOL_SLOT_BYTES */
 /* They lie at the top of a kernel stack, which has four pages unless the kernel has KASAN. */
-#define ARCH_USER_REGISTERS_OFFSET (4 * 4096 - sizeof(struct pt_regs))
+#define arch_user_registers_offset(task) (4 * 4096 - sizeof(struct pt_regs))
 #define SYSCALL_RT_SIGRETURN 15
 #define SYSCALL_SIZE 2 /* of the instruction */
 

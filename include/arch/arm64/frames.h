@@ -63,10 +63,16 @@ INLINE u64 arch_plt_cfa(const struct cfi_rule *rule UNUSED, u64 pc UNUSED, u64 s
 	return sp;
 }
 
-/* A signature or a tag lies in the bits above the address. */
-INLINE u64 arch_plain_address(u64 pointer)
+/* The CPU ignores the top byte of an address in user space. */
+INLINE u64 arch_untagged(u64 pointer)
 {
-	return pointer & ((1ULL << ARCH_ADDRESS_BITS) - 1);
+	return pointer << 8 >> 8;
+}
+
+/* A signature fills the bits between the tag and the address, which has 36 to 48 bits. */
+INLINE u64 arch_plain_address(u64 pointer, u32 unused_bits)
+{
+	return pointer & ((1ULL << ARCH_ADDRESS_BITS) - 1) >> unused_bits % 16;
 }
 
 /* A ucontext has 176 bytes before its struct sigcontext, which begins with a fault's address. */

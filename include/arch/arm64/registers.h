@@ -37,6 +37,7 @@ enum arch_register {
 #define ARCH_PC_NAME "pc"
 
 #define ARCH_ADDRESS_BITS 48
+#define ARCH_SIGNS_ADDRESSES true
 
 /* The thread pointer is tpidr_el0. Every libc keeps the thread's own record just below that. */
 INLINE bool arch_is_pthread(u64 id, u64 tls)

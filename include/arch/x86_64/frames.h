@@ -52,7 +52,12 @@ INLINE s64 arch_saved_origin(const struct cfi_rule *rule UNUSED)
 	return 0;
 }
 
-INLINE u64 arch_plain_address(u64 pointer)
+INLINE u64 arch_untagged(u64 pointer)
+{
+	return pointer;
+}
+
+INLINE u64 arch_plain_address(u64 pointer, u32 unused_bits UNUSED)
 {
 	return pointer;
 }

@@ -51,6 +51,7 @@ enum arch_register {
 #define ARCH_PC_NAME "rip"
 
 #define ARCH_ADDRESS_BITS 47
+#define ARCH_SIGNS_ADDRESSES false
 
 /* The thread pointer is fs_base, which every libc points at the thread's own record. */
 INLINE bool arch_is_pthread(u64 id, u64 tls)

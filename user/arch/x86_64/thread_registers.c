@@ -11,6 +11,11 @@
 static const u8 argument_registers[SYSCALL_ARGUMENTS] = { REG_DI, REG_SI, REG_DX,
 							  REG_10, REG_8,  REG_9 };
 
+u32 arch_unused_address_bits(void)
+{
+	return 0;
+}
+
 void arch_set_syscall_arguments(struct registers *registers, const u64 *arguments)
 {
 	for (int i = 0; i < SYSCALL_ARGUMENTS; i++) {

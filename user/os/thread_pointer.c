@@ -1,7 +1,3 @@
-/*
- * On x86-64, fs_base points to libc's record of the thread. That begins with its own address, and
- * holds the thread's id.
- */
 #include "os/thread_pointer.h"
 
 #include <sys/syscall.h>
@@ -9,13 +5,7 @@
 #include "arch.h"
 #include "base/cleanup.h"
 #include "os/procfs.h"
-
-/* Words of glibc's struct pthread (nptl/descr.h) and of musl's since 1.2.2 (pthread_impl.h). */
-#define GLIBC_SELF 2
-#define GLIBC_TID 90
-#define MUSL_PREVIOUS 2
-#define MUSL_NEXT 3
-#define MUSL_TID 6
+#include "os/thread_record.h"
 
 #define RECORD_SIZE_LIMIT 2048
 #define STACK_SEARCH_LIMIT (16 << 20)
@@ -28,18 +18,6 @@ struct search {
 	u64 found;
 };
 
-static bool is_the_record(const struct search *search, u64 address)
-{
-	const struct memory *memory = search->memory;
-
-	if (memory_u64(memory, address + GLIBC_SELF * 8) == address &&
-	    memory_u32(memory, address + GLIBC_TID * 8) == (u32)search->inner_tid)
-		return true;
-	return memory_u32(memory, address + MUSL_TID * 8) == (u32)search->inner_tid &&
-	       memory_u64(memory, memory_u64(memory, address + MUSL_NEXT * 8) +
-					  MUSL_PREVIOUS * 8) == address;
-}
-
 /* It ends at the first block that cannot be read, such as the guard of the next stack. */
 static bool search_range(struct search *search, u64 start, u64 end)
 {
@@ -50,10 +28,14 @@ static bool search_range(struct search *search, u64 start, u64 end)
 		if (memory_read(search->memory, at, words, size))
 			return false;
 		for (u64 i = 0; i < size / sizeof(u64); i++) {
-			if (words[i] == at + i * sizeof(u64) && is_the_record(search, words[i])) {
-				search->found = words[i];
+			u64 address = at + i * sizeof(u64);
+
+			/* A record points to itself, and few other words point so near. */
+			if (address - words[i] < RECORD_SIZE_LIMIT)
+				search->found = thread_record_pointer(search->memory, address,
+								      words[i], search->inner_tid);
+			if (search->found)
 				return true;
-			}
 		}
 	}
 	return false;
@@ -87,7 +69,7 @@ u64 thread_pointer_find(const struct memory *memory, pid_t tid, pid_t inner_tid,
 	/* glibc tells the kernel of a list that lies within the record. musl seldom does. */
 	if (!syscall(SYS_get_robust_list, tid, &list, &size) && list &&
 	    (search_range(&search, list - RECORD_SIZE_LIMIT, list) ||
-	     search_range(&search, list & ~(READ_BLOCK_SIZE - 1ULL), list)))
+	     search_range(&search, list & ~(READ_BLOCK_SIZE - 1ULL), list + RECORD_SIZE_LIMIT)))
 		return search.found;
 	/* Both put the record of a new thread above its stack. */
 	if (!proc_read_status(tid, &status))

@@ -1,21 +1,32 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 /*
- * The blocks of the files that a program starts with lie below the thread pointer. That of any file
- * is found in the thread's table, the DTV, to which the word after the thread pointer's own points:
+ * The blocks of the files that a program starts with lie next to the thread pointer. That of any
+ * file is found in the thread's table, the DTV:
  *
  *           glibc, in entries of two words        musl, in words
  *   [-1]    the number of modules
  *   [0]     the generation of the table           the number of modules
  *   [n]     the block of module n, or -1          the block of module n
+ *
+ * Each architecture defines these:
+ *
+ *   u64 arch_table_pointer(tls, is_glibc)
+ *       The address of the word that points to the table.
+ *   bool arch_is_thread_offset(w, word, slot, access)
+ *       Whether the word that a slot gives is an offset from the thread pointer, and neither 0 nor
+ *       the address of a module's number.
  */
 #include "unwind/thread_local.h"
+
+#include ARCH_HEADER(thread_blocks.h)
 
 #define WORD sizeof(u64)
 
 /* glibc brings a thread's table up to date only when the thread needs it. */
 INLINE u64 block_of_module(struct walk *w, u64 module, u64 generation, bool is_glibc)
 {
-	u64 table = walk_read_word(w, w->at.tls + WORD), entry_size = is_glibc ? 2 * WORD : WORD;
+	u64 table = walk_read_word(w, arch_table_pointer(w->at.tls, is_glibc));
+	u64 entry_size = is_glibc ? 2 * WORD : WORD;
 	u64 block;
 
 	if (!module || module > walk_read_word(w, is_glibc ? table - entry_size : table))
@@ -35,9 +46,11 @@ STEP u64 thread_local_address(struct walk *w, u64 slot, u64 addend, u64 access, 
 	if (access == TLS_FIXED)
 		return w->at.tls + addend;
 	if (access != TLS_MODULE) {
-		slot = walk_read_word(w, access == TLS_DESCRIPTOR ? slot + WORD : slot);
-		if ((s64)slot < 0)
-			return w->at.tls + slot + addend;
+		u64 word = walk_read_word(w, access == TLS_DESCRIPTOR ? slot + WORD : slot);
+
+		if (arch_is_thread_offset(w, word, slot, access))
+			return w->at.tls + word + addend;
+		slot = word;
 		if (!slot || access == TLS_OFFSET)
 			return 0;
 		if (flags & TLS_IS_GLIBC)
