@@ -54,6 +54,14 @@ INLINE struct control *the_control(void)
 	return bpf_map_lookup_elem(&control_block, &zero);
 }
 
+/* As walk_plain_address(), where there is no walk. */
+INLINE u64 plain_code_address(u64 pointer)
+{
+	const struct control *control = ARCH_SIGNS_ADDRESSES ? the_control() : NULL;
+
+	return arch_plain_address(pointer, control ? control->unused_address_bits : 0);
+}
+
 /* This part of a step's environment needs the control block; unwind/env.h describes it. */
 INLINE bool env_has_steps(owner_set owners)
 {

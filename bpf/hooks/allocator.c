@@ -104,7 +104,7 @@ INLINE u64 return_address_at(u64 key, u64 frame)
 	place = place_at(key);
 	if (!place)
 		return 0;
-	return arch_plain_address(place->call.return_register == PLACE_NOTHING
+	return plain_code_address(place->call.return_register == PLACE_NOTHING
 					  ? read_user_word(frame + place->call.return_offset)
 					  : read_probed_register(place->call.return_register));
 }

@@ -113,9 +113,10 @@ bool env_hands_over(struct walk *w)
  */
 static bool find_popped_register(const struct host_walk *host, u64 reg, u64 *value)
 {
+	s64 depth = (s64)(host->leaf.r[REG_SP] - host->walk.at.regs[reg]);
+
 	*value = host->leaf.r[reg];
-	return host->heap_is_later &&
-	       host->leaf.r[REG_SP] - host->walk.at.regs[reg] - 1 < ARCH_RED_ZONE;
+	return host->heap_is_later && depth > 0 && depth <= ARCH_RED_ZONE;
 }
 
 /*

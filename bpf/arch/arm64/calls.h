@@ -3,6 +3,7 @@
 #pragma once
 
 #include "arch/arm64/branch_condition.h"
+#include "maps.h"
 
 #define UPROBE_BREAKPOINT 0xd42000a0 /* brk #5 */
 
@@ -19,7 +20,7 @@ INLINE u64 arch_caller_sp(const struct pt_regs *regs, bool has_returned UNUSED)
 /* A return leaves the link register as it is. Past a function's first instruction it is signed. */
 INLINE u64 arch_return_address(const struct pt_regs *regs, bool has_returned UNUSED)
 {
-	return arch_plain_address(regs->regs[REG_LR]);
+	return plain_code_address(regs->regs[REG_LR]);
 }
 
 /* The kernel keeps x0 to x30 and sp in a row. The verifier allows no load with a variable offset.
@@ -56,7 +57,7 @@ INLINE bool arch_branch_is_taken(const struct pt_regs *regs, u64 condition)
 		value = (u32)value;
 	else if (test == BRANCH_IF_BIT_CLEAR)
 		value = value >> BRANCH_BIT(condition) & 1;
-	return !value != BRANCH_IS_NEGATED(condition);
+	return (value == 0) != BRANCH_IS_NEGATED(condition);
 }
 
 INLINE bool arch_may_be_probed(u64 address)
