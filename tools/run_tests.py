@@ -18,10 +18,14 @@ sys.path += [str(ROOT / "tests/live"), str(ROOT / "vmtests")]
 
 import guest  # noqa: E402
 import harness  # noqa: E402
+import systems  # noqa: E402
 
 PYTEST = [sys.executable, "-m", "pytest", "-q"]
 NO_TESTS_SELECTED = 5
 QUICK = "not matrix and not stress"
+# What a guest runs unless tests are named: with this machine's architecture, and with another.
+NATIVE_GUEST = "vm or guest_only"
+CROSS_GUEST = "arm64 or arm64_matrix"
 UNIT_TIMEOUT = "300"
 
 Tally = Counter[str]
@@ -69,27 +73,28 @@ def run_live(markers: str, options: list[str], jobs: int) -> Tally:
         return read_results(junit, subprocess.run(command).returncode)
 
 
-def run_in_guest(kernel: str, tests: list[str], buffered: bool) -> Tally:
+def run_in_guest(machine: guest.Machine, markers: str, tests: list[str], buffered: bool) -> Tally:
     output = io.BytesIO() if buffered else None
     with tempfile.TemporaryDirectory() as scratch:
         junit = Path(scratch) / "results.xml"
         command = ["env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", *PYTEST, f"--junitxml={junit}"]
-        command += ["-m", "vm or guest_only", "--durations=5", *tests]
+        command += ["-m", markers, "--durations=5", *tests]
         try:
-            machine = guest.Machine(kernel)
             status = guest.run(command, machine, share=Path(scratch), timeout=3000, output=output)
         except guest.GuestError as error:
             print(error, file=sys.stderr)
             status = 1
         tally = read_results(junit, status)
     text = output.getvalue().decode(errors="replace") if output else ""
-    print(f"{text}Linux {kernel}: {summary(tally)}", flush=True)
+    print(f"{text}{machine}: {summary(tally)}", flush=True)
     return tally
 
 
-def run_in_guests(kernels: list[str], markers: str, options: list[str], jobs: int) -> Tally:
+def run_in_guests(
+    machines: list[guest.Machine], markers: str, options: list[str], jobs: int
+) -> Tally:
     # Collected here, since importing every test file is slow under emulation.
-    collect = [*PYTEST, "--collect-only", "-m", f"(vm or guest_only) and ({markers})", *options]
+    collect = [*PYTEST, "--collect-only", "-m", markers, *options]
     listing = subprocess.run(collect, stdout=subprocess.PIPE, text=True)
     if listing.returncode == NO_TESTS_SELECTED:
         return Tally()
@@ -97,10 +102,23 @@ def run_in_guests(kernels: list[str], markers: str, options: list[str], jobs: in
         print(listing.stdout)
         return Tally(failed=1)
     tests = re.findall(r"^\S+\.py::.*", listing.stdout, re.MULTILINE)
-    print(f"running {len(tests)} tests under QEMU on Linux {' and '.join(kernels)}", flush=True)
-    buffered = min(jobs, len(kernels)) > 1
+    print(
+        f"running {len(tests)} tests under QEMU on {' and '.join(map(str, machines))}", flush=True
+    )
+    buffered = min(jobs, len(machines)) > 1
     with ThreadPoolExecutor(jobs) as pool:
-        return sum(pool.map(lambda kernel: run_in_guest(kernel, tests, buffered), kernels), Tally())
+        return sum(
+            pool.map(lambda each: run_in_guest(each, markers, tests, buffered), machines), Tally()
+        )
+
+
+def cross_markers(markers: str | None, options: list[str]) -> str:
+    """Which tests run on another architecture. Those that are named need no mark of their own."""
+    if any("::" in word or word.startswith("-k") for word in options):
+        return markers or "not stress"
+    if any(word.startswith("tests/") for word in options):
+        return markers or QUICK
+    return f"({CROSS_GUEST}) and ({markers or f'{QUICK} and not arm64_matrix'})"
 
 
 def summary(tally: Tally) -> str:
@@ -110,23 +128,33 @@ def summary(tally: Tally) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to pytest.")
     parser.add_argument("--unit", nargs="*", default=[], metavar="PROGRAM")
-    parser.add_argument("--markers", default=QUICK, help="which live tests (default: %(default)s)")
+    parser.add_argument("--markers", help=f"which live tests (default: {QUICK})")
     parser.add_argument("--kernel", action="append", help="run in this guest instead of here")
+    parser.add_argument("--arch", choices=guest.BOARDS, default=guest.Machine.arch)
+    parser.add_argument(
+        "--debian", choices=systems.SUITES, help="the release of the guest's programs"
+    )
     parser.add_argument("--jobs", type=int, default=min(len(os.sched_getaffinity(0)), 4))
     args, options = parser.parse_known_args()
     os.chdir(ROOT)
+    markers = args.markers or QUICK
+    kernels = args.kernel or [guest.Machine.kernel]
+    machines = [guest.Machine(each, arch=args.arch, debian=args.debian) for each in kernels]
 
     with ThreadPoolExecutor(args.jobs) as pool:
         tally = sum(pool.map(run_unit, args.unit), Tally())
-    if args.kernel:
-        tally += run_in_guests(args.kernel, args.markers, options, args.jobs)
+    if args.arch != guest.Machine.arch:
+        os.environ["UNSPOOL_CROSS"] = args.arch
+        tally += run_in_guests(machines, cross_markers(args.markers, options), options, args.jobs)
+    elif args.kernel or args.debian:
+        tally += run_in_guests(machines, f"({NATIVE_GUEST}) and ({markers})", options, args.jobs)
     elif harness.can_load_bpf():
-        tally += run_live(f"({args.markers}) and not guest_only", options, args.jobs)
+        tally += run_live(f"({markers}) and not guest_only", options, args.jobs)
     else:
         print("BPF programs cannot be loaded here, so the tests marked vm run in a guest")
-        subprocess.run(["tools/deps.sh", "tools/packages/guest.txt"], check=True)
-        tally += run_live(f"({args.markers}) and not (vm or guest_only)", options, args.jobs)
-        tally += run_in_guests([guest.Machine.kernel], args.markers, options, args.jobs)
+        systems.install_tools()
+        tally += run_live(f"({markers}) and not ({NATIVE_GUEST})", options, args.jobs)
+        tally += run_in_guests(machines, f"({NATIVE_GUEST}) and ({markers})", options, args.jobs)
     print(summary(tally))
     return 1 if tally["failed"] else 0
 

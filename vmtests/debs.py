@@ -31,7 +31,7 @@ def _sources(suite: str | None) -> list[str]:
     """apt's lines for a suite. None stands for those that this machine has from Debian."""
     listing = output("apt-get", "indextargets", "--format", "$(LABEL) $(REPO_URI) $(CODENAME)")
     own = sorted({tuple(line.split()) for line in listing.splitlines()})
-    places = [each[1:] for each in own if each[0] in ("Debian", "Debian-Security")]
+    places = [(each[1], each[2]) for each in own if each[0] in ("Debian", "Debian-Security")]
     if not places:
         raise LookupError("apt knows no mirror of Debian: run `apt-get update`")
     chosen = [(places[0][0], suite)] if suite else places

@@ -26,7 +26,7 @@ from typing import IO
 
 import debs
 import kernels
-import roots
+import systems
 
 INIT = Path(__file__).with_name("init.sh")
 BOOT_TIMEOUT = 600
@@ -64,13 +64,17 @@ class Machine:
     arch: str = debs.MACHINE_ARCH
     debian: str | None = None  # the release whose programs it has, instead of this machine's
 
+    def __str__(self) -> str:
+        system = f" ({self.arch}, Debian {self.release})" if self.release else ""
+        return f"Linux {self.kernel}{system}"
+
     @property
     def release(self) -> str | None:
         """Like `debian`, which another architecture cannot do without."""
         return self.debian or (None if self.arch == debs.MACHINE_ARCH else "12")
 
     def system(self) -> Path | None:
-        return roots.fetch(self.arch, self.release) if self.release else None
+        return systems.fetch(self.arch, self.release) if self.release else None
 
     def arguments(self, job: Path, share: Path) -> list[str]:
         cpus = f"{self.cpus},maxcpus={self.possible_cpus}" if self.possible_cpus else str(self.cpus)
@@ -157,7 +161,7 @@ def _resume_arguments(machine: Machine, job: Path, share: Path) -> list[str]:
     """QEMU's arguments to resume a booted guest. Only a machine's first use has to boot one."""
     emulator, options = BOARDS[machine.arch][0].split()[0], BOARDS[machine.arch][1]
     if not shutil.which(emulator):
-        roots.install_tools()
+        systems.install_tools()
     kernel = kernels.fetch(machine.kernel, machine.arch)
     version = debs.output(emulator, "--version")
     recipe = (machine.arguments(Path(), Path()), KERNEL_OPTIONS, options, INIT.read_text(), version)
@@ -190,6 +194,8 @@ def _variables(machine: Machine) -> list[str]:
         name: text for name, text in os.environ.items() if PASSED_VARIABLES.fullmatch(name)
     }
     variables["UNSPOOL_GUEST"] = machine.kernel
+    if machine.arch != debs.MACHINE_ARCH:
+        variables["UNSPOOL_CROSS"] = machine.arch
     if machine.release:
         variables.pop("JAVA_HOME", None)
         variables |= {"PATH": SYSTEM_PATH, "UNSPOOL_GUEST_DEBIAN": machine.release}
@@ -259,7 +265,7 @@ def run(
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--arch", choices=BOARDS, default=Machine.arch)
-    parser.add_argument("--debian", choices=roots.SUITES, help="use this release's programs")
+    parser.add_argument("--debian", choices=systems.SUITES, help="use this release's programs")
     parser.add_argument("-k", "--kernel", choices=kernels.PACKAGES, default=Machine.kernel)
     parser.add_argument("--cpus", type=int, default=Machine.cpus)
     parser.add_argument("--possible-cpus", type=int, default=0, metavar="CPUS")

@@ -12,6 +12,7 @@ import errno
 import functools
 import json
 import os
+import platform
 import re
 import shutil
 import signal
@@ -28,11 +29,17 @@ from stacks import Chain, Profile, Score, Stack, matches
 __all__ = ["Chain", "Profile", "Score", "Stack", "matches"]
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = ROOT / os.environ.get("UNSPOOL_BUILD", "build")
+# Set where the tests are for another architecture than that of the machine which built them.
+CROSS = os.environ.get("UNSPOOL_CROSS", "")
+ARCH = CROSS or platform.machine().replace("aarch64", "arm64")  # "x86_64" or "arm64"
+DEBIAN_ARCH = ARCH.replace("x86_64", "amd64")
+TRIPLET = f"{ARCH.replace('arm64', 'aarch64')}-linux-gnu"
+BUILD = ROOT / os.environ.get("UNSPOOL_BUILD", f"build/{CROSS}")
 UNSPOOL = Path(os.environ.get("UNSPOOL", BUILD / "unspool")).resolve()
-MATRIX = Path(os.environ.get("UNSPOOL_MATRIX", "/opt/unspool-matrix"))
+MATRIX = Path(os.environ.get("UNSPOOL_MATRIX", "/opt/unspool-matrix")) / CROSS
 GUEST = os.environ.get("UNSPOOL_GUEST")  # the name of its kernel
 IN_GUEST = GUEST is not None
+GUEST_DEBIAN = os.environ.get("UNSPOOL_GUEST_DEBIAN")  # its release, if it has a system of its own
 # Added to every command that samples, so that any test can be run on the other way of walking.
 _WALK = ("--walk", os.environ["UNSPOOL_WALK"]) if "UNSPOOL_WALK" in os.environ else ()
 SANITIZED = "UNSPOOL_SANITIZED" in os.environ
@@ -50,6 +57,11 @@ _SPARE_TIME = 1.25
 # no room are marked. Under the sanitizers the building takes three times as long.
 LARGE_RING = ("--buffer", "64")
 _RING: Sequence[Word] = LARGE_RING if SANITIZED else ()
+# The numbers of system calls. arm64 has only the newer forms of the calls that poll.
+SYSCALLS = {
+    "x86_64": {"perf_event_open": 298, "bpf": 321, "poll": 7, "epoll_wait": 232},
+    "arm64": {"perf_event_open": 241, "bpf": 280, "ppoll": 73, "epoll_pwait": 22},
+}[ARCH] | {"pidfd_open": 434, "openat2": 437}
 
 Word = str | int | float | Path
 T = TypeVar("T")
@@ -79,6 +91,12 @@ def require_bpf() -> None:
         pytest.skip("BPF programs cannot be loaded here")
 
 
+def only_on(arch: str, reason: str) -> pytest.MarkDecorator:
+    """A mark that skips a test, or one of its parameters, on the other architecture."""
+    assert arch in ("x86_64", "arm64")
+    return pytest.mark.skipif(ARCH != arch, reason=f"only on {arch}: {reason}")
+
+
 def workload(name: str) -> Path:
     """A built workload, such as "native/chain", or else its source, such as a script."""
     for folder in BUILD / "workloads", ROOT / "tests/workloads":
@@ -89,15 +107,15 @@ def workload(name: str) -> Path:
 
 def static_build() -> Path:
     """The build of unspool that needs no library. Skips the test without it."""
-    if not (BUILD / "static/unspool").exists():
+    path = (BUILD.with_name(f"static-{CROSS}") if CROSS else BUILD / "static") / "unspool"
+    if not path.exists():
         pytest.skip("there is no static build: run `make static`")
-    return BUILD / "static/unspool"
+    return path
 
 
 def refusing(error: int, *calls: str) -> list[Word]:
     """The words that run a command where these system calls fail with `error`."""
-    numbers = {"perf_event_open": 298, "bpf": 321, "pidfd_open": 434, "openat2": 437}
-    return [workload("core/refusing"), error, *(numbers[call] for call in calls), "--"]
+    return [workload("core/refusing"), error, *(SYSCALLS[call] for call in calls), "--"]
 
 
 def program(name: str) -> Path:
@@ -110,6 +128,9 @@ def program(name: str) -> Path:
 
 def matrix(name: str) -> Path:
     """The prefix of another runtime version, such as "jdk-21". Skips the test without it."""
+    packaged = Path(f"/usr/lib/jvm/java-{name.removeprefix('jdk-')}-openjdk-{DEBIAN_ARCH}")
+    if GUEST_DEBIAN and packaged.is_dir():
+        return packaged
     if not (MATRIX / name).is_dir():
         pytest.skip(f"{name} is not in {MATRIX}: run `make matrix`")
     return MATRIX / name
@@ -209,7 +230,8 @@ def thread_states(pid: int) -> list[str]:
 
 def _is_polling(pid: int) -> bool:
     """Whether the main thread sleeps in poll or epoll_wait. Linux 5.10 leaves wchan empty."""
-    return Path(f"/proc/{pid}/syscall").read_text().split()[0] in ("7", "232")
+    polls = [str(number) for name, number in SYSCALLS.items() if "poll" in name]
+    return Path(f"/proc/{pid}/syscall").read_text().split()[0] in polls
 
 
 def wait_until_idle(pid: int) -> None:

@@ -8,7 +8,7 @@ FUZZ_SECONDS ?= 10
 FUZZ_SEED ?= 0
 
 # ARGS goes to pytest: `make test ARGS='-k signal'`.
-RUN_TESTS = UNSPOOL_BUILD=$(OUT) $(PYTHON) tools/run_tests.py $(ARGS)
+RUN_TESTS = UNSPOOL_BUILD=$(OUT) $(PYTHON) tools/run_tests.py --arch $(ARCH) $(ARGS)
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZERS := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
 
@@ -31,13 +31,13 @@ vmtest: KERNELS ?= 6.1 6.12
 vmtest: testable
 	$(Q)$(RUN_TESTS) $(KERNELS:%=--kernel %)
 
-vmverify: KERNELS ?= 5.10 6.1 6.12 newest
+vmverify: KERNELS ?= $(if $(IS_CROSS),6.1 6.12,5.10 6.1 6.12 newest)
 vmverify:
 	$(call need,build guest)
 	$(Q)$(MAKE) $(KERNELS:%=vmverify-%)
 
 vmverify-%: $(OUT)/unspool
-	$(Q)vmtests/guest.py --kernel $* -- $< doctor --verifier >$(OUT)/$@.log 2>&1; status=$$?; \
+	$(Q)vmtests/guest.py --arch $(ARCH) --kernel $* -- $< doctor --verifier >$(OUT)/$@.log 2>&1; status=$$?; \
 		awk -v kernel=$* -v budget=$(VERIFIER_BUDGET) -f vmtests/verifier_budget.awk \
 			$(OUT)/$@.log && exit $$status
 
