@@ -32,7 +32,7 @@ function rewrite(head, before,    word) {
 		printf "#define %s(first, ...) %s(index_of_%s(first), ##__VA_ARGS__)\n",
 			word[1], word[1], word[3]
 	has_macro[word[1]] = 1
-	lookup = sprintf(" struct %s *%s = %s_at_index(%s_index);", word[3], word[4], word[3], word[4])
+	lookup = sprintf(" struct %s *%s __attribute__((unused)) = %s_at_index(%s_index);", word[3], word[4], word[3], word[4])
 	return sprintf("(%s)(u32 %s_index", word[1], word[4])
 }
 

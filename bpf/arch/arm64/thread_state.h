@@ -51,10 +51,10 @@ struct perf_event_context {
 #define SYSCALL_CLONE 220
 #define SYSCALL_CLONE3 435
 #define SYSCALL_NUMBER_REGISTER REG_X(8)
-#define SYSCALL_SIZE 4			/* of the instruction */
-#define SYSCALL_INSTRUCTION 0xd4000001U /* svc #0 */
+#define SYSCALL_SIZE 4		    /* of the instruction */
+#define SVC_INSTRUCTION 0xd4000001U /* svc #0 */
 /* mov x8, #NUMBER; svc #0 */
-#define SYSCALL_CODE(number) ((u64)SYSCALL_INSTRUCTION << 32 | 0xd2800008 | (number) << 5)
+#define SYSCALL_CODE(number) ((u64)SVC_INSTRUCTION << 32 | 0xd2800008 | (number) << 5)
 
 /* They lie at the top of a kernel stack, which is larger with pages of 64 KiB or with KASAN. */
 INLINE u64 arch_user_registers_offset(const void *task)
@@ -131,7 +131,7 @@ INLINE bool arch_is_child_of_clone(const struct pt_regs *regs)
 	if (arch_system_call(regs) == number)
 		return true;
 	code = user_code_before(regs->pc);
-	return code >> 32 == SYSCALL_INSTRUCTION || (u32)code == SYSCALL_INSTRUCTION;
+	return code >> 32 == SVC_INSTRUCTION || (u32)code == SYSCALL_INSTRUCTION;
 }
 
 /* The kernel notes the sp at the function's first instruction, which is its caller's. */
