@@ -2,7 +2,8 @@
 /* Native frames, by the rules that the loader made from CFI. */
 #include "unwind/step.h"
 
-#define KEPT_FRAME_LIMIT (128 << 10) /* a base further above sp has been overwritten after all */
+#define KEPT_FRAME_LIMIT (128 << 10)  /* a base further above sp has been overwritten after all */
+#define UNKNOWN_FRAME_LIMIT (1 << 20) /* the size of a frame that has no rule */
 
 /* The interrupted code may be on another stack, and all its registers are in the ucontext. */
 INLINE int leave_signal_frame(struct walk *w, u64 context)
@@ -78,6 +79,23 @@ INLINE bool read_base(struct walk *w, u32 reg, u64 *base)
 	return walk_register(w, reg, base) && (!kept || *base - walk_sp(w) < KEPT_FRAME_LIMIT);
 }
 
+/*
+ * A callee without a rule has left the frame pointer, but no exact sp. A frame that has a record
+ * of its own is then found from that. It must have room above the callee's.
+ */
+INLINE bool recover_sp(struct walk *w, const struct cfi_rule *rule, u64 *sp)
+{
+	s64 record_at = arch_saved_origin(rule) + rule->saved[0] * 8LL;
+	u64 record;
+
+	if (rule->saved[0] <= CFI_SAME || arch_returns_by_register(rule) ||
+	    frame_return_slot(record_at) != arch_return_slot(rule, 0) ||
+	    !walk_register(w, REG_FP, &record))
+		return false;
+	*sp = arch_untagged(record) - record_at - rule->offset;
+	return *sp - walk_sp(w) < UNKNOWN_FRAME_LIMIT && *sp % ARCH_CALL_ALIGNMENT == 0;
+}
+
 INLINE int unwind(struct walk *w)
 {
 	const struct cfi_rule *rule = &walk_here(w)->rule;
@@ -90,7 +108,10 @@ INLINE int unwind(struct walk *w)
 	} else {
 		if (rule->cfa_register != REG_SP && !read_base(w, rule->cfa_register, &base))
 			return walk_stop(w, STOP_LOST_REGISTER);
-		cfa = base + rule->offset;
+		if (rule->cfa_register == REG_SP && !walk_sp_is_exact(w) &&
+		    !recover_sp(w, rule, &base))
+			return walk_stop(w, STOP_NO_RULE);
+		cfa = arch_untagged(base) + rule->offset;
 		if (rule->kind == CFI_INDEXED) {
 			if (!walk_register(w, rule->other_register, &index))
 				return walk_stop(w, STOP_LOST_REGISTER);

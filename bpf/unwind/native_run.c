@@ -32,6 +32,8 @@ INLINE bool take_plain_step(struct walk *w, const struct walk_cache_entry *entry
 {
 	u64 cfa = walk_sp(w), pc;
 
+	if (!walk_sp_is_exact(w))
+		return false;
 	if (entry->rule.cfa_register != REG_SP && !walk_register(w, REG_FP, &cfa))
 		return false;
 	cfa += entry->rule.offset;

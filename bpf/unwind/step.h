@@ -144,6 +144,15 @@ INLINE u64 walk_sp(const struct walk *w)
 	return w->at.regs[REG_SP];
 }
 
+/*
+ * Where a call pushes nothing, a frame record may lie anywhere in its frame. A step that leaves a
+ * frame by its record alone then forgets REG_SP, and walk_sp() is only the lowest that it can be.
+ */
+INLINE bool walk_sp_is_exact(const struct walk *w)
+{
+	return ARCH_ENTRY_HEIGHT || w->at.known >> REG_SP & 1;
+}
+
 /* A register's value in the current frame. In a sample, all are known where `exact` is set. */
 INLINE bool walk_register(struct walk *w, u64 reg, u64 *value)
 {
@@ -207,6 +216,8 @@ INLINE int walk_jump(struct walk *w, u64 pc, u64 sp)
 	w->at.pc = walk_plain_address(w, pc);
 	w->at.regs[REG_SP] = arch_untagged(sp);
 	w->at.known &= SAVED_MASK | 1U << REG_SP;
+	if (!ARCH_ENTRY_HEIGHT)
+		w->at.known |= 1U << REG_SP;
 	w->at.exact = false;
 	return 0;
 }

@@ -42,5 +42,10 @@ static inline bool frame_row_saves_scratch(const struct frame_row *row)
 	return row->columns[__builtin_ctz(~(SAVED_MASK | 1U << REG_SP))].kind == COLUMN_AT_OFFSET;
 }
 
+/* Whether an expression says that a column is saved at an offset from the register `base`. */
+bool frame_column_is_saved_by(const struct frame_column *column, u8 base, s64 *offset);
+/* A value for `cfi_rule.dex_register`. */
+u8 frame_row_dex_register(const struct frame_row *row);
+
 /* CFI_UNSUPPORTED if no rule says what the row says. This is particular to the processor. */
 struct cfi_rule frame_row_rule(const struct frame_row *row);

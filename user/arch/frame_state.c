@@ -2,25 +2,8 @@
 
 #include "base/util.h"
 
-_Static_assert(VALUE_MOVED_SP + REG_COUNT + 2 * SLOT_COUNT < 1 << SYMBOL_BITS && SYMBOL_BITS <= 6,
-	       "a symbol is always free, and a u64 has a bit for each");
+_Static_assert(SYMBOL_BITS == 6, "a u64 has a bit for each symbol");
 _Static_assert(SLOT_COUNT <= 32, "`popped` has a bit for each slot");
-
-/*
- * The lowest symbol that the state does not use. Two paths may give one symbol to different stack
- * pointers. That does no harm: a merge keeps only what both of them say about it.
- */
-static struct value new_stack_pointer(const struct frame_state *state)
-{
-	u64 used = (1ULL << VALUE_MOVED_SP) - 1;
-
-	for (int reg = 0; reg < REG_COUNT; reg++)
-		used |= reg == REG_SP ? 0 : 1ULL << state->registers[reg].symbol;
-	for (int i = 0; i < SLOT_COUNT; i++)
-		used |= 1ULL << state->slots[i].address.symbol |
-			1ULL << state->slots[i].content.symbol;
-	return value_of(__builtin_ctzll(~used));
-}
 
 static void mark_popped(struct frame_state *state)
 {
@@ -57,13 +40,36 @@ static void forget_symbol(struct frame_state *state, unsigned symbol)
 	}
 }
 
+/*
+ * The lowest symbol that the state does not use. Two paths may give one symbol to different stack
+ * pointers. That does no harm: a merge keeps only what both of them say about it.
+ */
+static struct value new_stack_pointer(struct frame_state *state)
+{
+	u64 used = (1ULL << VALUE_MOVED_SP) - 1;
+
+	for (int reg = 0; reg < REG_COUNT; reg++)
+		used |= reg == REG_SP ? 0 : 1ULL << state->registers[reg].symbol;
+	for (int i = 0; i < SLOT_COUNT; i++)
+		used |= 1ULL << state->slots[i].address.symbol |
+			1ULL << state->slots[i].content.symbol;
+	/* Only made-up code uses them all. */
+	if (!~used) {
+		forget_symbol(state, VALUE_MOVED_SP);
+		return value_of(VALUE_MOVED_SP);
+	}
+	return value_of(__builtin_ctzll(~used));
+}
+
 void frame_state_set(struct frame_state *state, u8 reg, struct value value)
 {
 	if (reg == REG_SP) {
 		if (value.symbol == VALUE_CALLER_SP &&
 		    state->registers[reg].symbol >= VALUE_MOVED_SP)
 			forget_symbol(state, state->registers[reg].symbol);
-		state->registers[reg] = value.symbol ? value : new_stack_pointer(state);
+		state->registers[reg] = value.symbol && value.symbol != VALUE_CONSTANT
+						? value
+						: new_stack_pointer(state);
 		mark_popped(state);
 	} else if (reg != NO_REGISTER) {
 		state->registers[reg] = value;

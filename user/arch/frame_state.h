@@ -18,6 +18,7 @@ enum value_symbol {
 	VALUE_CALLER_SP, /* DWARF calls it the CFA */
 	VALUE_METHOD,	 /* the method that a virtual machine's interpreter is running */
 	VALUE_THREAD,	 /* a virtual machine's record of the thread */
+	VALUE_CONSTANT,	 /* zero, so that the value is its offset */
 	VALUE_SAVED,	 /* plus i: the caller's value of SAVED_REGISTER(i) */
 	/* This and the later ones are stack pointers whose distance from the caller's is unknown.
 	 */
@@ -105,8 +106,10 @@ void frame_state_step(struct frame_state *state, const struct instruction *instr
 bool frame_state_may_change(const struct frame_state *state, const struct instruction *instruction);
 /* Whether the stack is as high as at a function's entry, as a return or a tail call needs it. */
 bool frame_state_has_entry_height(const struct frame_state *state);
-/* Whether a return instruction would go to the return address. */
+/* Whether the usual return instruction would go to the return address. */
 bool frame_state_can_return(const struct frame_state *state);
+/* Whether compiled code could call now: the stack is aligned, and the return address is safe. */
+bool frame_state_may_call(const struct frame_state *state);
 
 /* The rule that leads to the caller; CFI_UNSUPPORTED if the state does not say where that is. */
 struct cfi_rule frame_state_rule(const struct frame_state *state);

@@ -24,6 +24,17 @@ struct origins {
 	struct origin registers[REG_COUNT];
 };
 
+static inline struct origin origin_of_sum(struct origin left, struct origin right)
+{
+	if (left.kind == ORIGIN_CONSTANT)
+		return (struct origin){ left.address, ORIGIN_SUM };
+	if (right.kind == ORIGIN_CONSTANT)
+		return (struct origin){ right.address, ORIGIN_SUM };
+	return left.kind == ORIGIN_SUM	  ? left
+	       : right.kind == ORIGIN_SUM ? right
+					  : (struct origin){ 0 };
+}
+
 /* `code` holds the bytes of `instruction`. */
 void origins_step(struct origins *origins, const struct instruction *instruction, const u8 *code);
 /* The origin of the target of an OP_JUMP_INDIRECT. */

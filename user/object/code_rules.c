@@ -335,7 +335,9 @@ static void find_trampolines(struct search *search)
 		if (operation_at(search, i) != OP_SIGRETURN ||
 		    operation_at(search, i + 1) != OP_SYSCALL)
 			continue;
-		node[0].rule = node[1].rule = cfi_rule_of_kind(CFI_SIGNAL);
+		node->rule = cfi_rule_of_kind(CFI_SIGNAL);
+		node->rule.offset = node->instruction.offset;
+		node[1].rule = node->rule;
 		node->flags |= NODE_FUNCTION;
 		if (!(node->flags & NODE_FIRST) && operation_at(search, i - 1) == OP_PADDING)
 			node[-1].rule = node->rule;

@@ -6,6 +6,10 @@
 #define REMEMBER_LIMIT 16
 #define CIE_SIZE_LIMIT 512
 
+/* DW_CFA_AARCH64_negate_ra_state and its kin, which older headers lack. */
+#define CFA_NEGATE_RA_STATE 0x2d
+#define CFA_NEGATE_RA_STATE_WITH_PC 0x2c
+
 /* A CIE or an FDE, after its length and id. */
 struct entry {
 	struct cursor body; /* over the section up to the entry's end, so `at` is an offset */
@@ -189,6 +193,9 @@ static void run_row_instruction(struct interpreter *in, u8 opcode)
 	case DW_CFA_GNU_args_size:
 		cursor_uleb(c);
 		break;
+	/* These two say whether the return address is signed. The walk strips every one. */
+	case CFA_NEGATE_RA_STATE:
+	case CFA_NEGATE_RA_STATE_WITH_PC:
 	case DW_CFA_nop:
 		break;
 	default:
@@ -240,7 +247,7 @@ static bool read_augmentation(const char *letters, struct cursor *c, struct fram
 			read_pointer(&data, cursor_u8(&data) & 0x0f, 0, 0);
 		else if (*letters == 'S')
 			cie->initial.is_signal = true;
-		else
+		else if (*letters != 'B' && *letters != 'G') /* the signing key; a tagged stack */
 			break;
 	}
 	return !data.failed;

@@ -48,29 +48,6 @@ static bool convert_cfa(const struct frame_row *row, struct cfi_rule *rule)
 	       (!value.scale || (value.is_loaded && value.scale == sizeof(u64)));
 }
 
-/* Whether an expression comes to "register + offset". */
-static bool is_register_sum(struct cursor expression, u8 *reg, s64 *offset)
-{
-	struct dwarf_value value;
-
-	if (!dwarf_evaluate(expression, &value) || value.scale || value.is_loaded)
-		return false;
-	*reg = value.base;
-	*offset = value.offset;
-	return *offset == (s32)*offset;
-}
-
-/* Whether a column is saved at an offset from the register `base`. */
-static bool is_saved_by(const struct frame_column *column, u8 base, s64 *offset)
-{
-	u8 reg;
-
-	return column->kind == COLUMN_AT_EXPRESSION &&
-	       is_register_sum(cursor_over(column->expression, column->expression_size), &reg,
-			       offset) &&
-	       reg == base;
-}
-
 static s8 convert_saved(const struct frame_column *column, const struct cfi_rule *rule)
 {
 	s64 offset;
@@ -79,38 +56,17 @@ static s8 convert_saved(const struct frame_column *column, const struct cfi_rule
 		return CFI_SAME;
 	if (column->kind == COLUMN_AT_OFFSET && rule->kind != CFI_REALIGNED)
 		return cfi_slot_at(column->value);
-	if (rule->kind == CFI_OFFSET && is_saved_by(column, rule->cfa_register, &offset))
+	if (rule->kind == CFI_OFFSET &&
+	    frame_column_is_saved_by(column, rule->cfa_register, &offset))
 		return cfi_slot_at(offset - rule->offset);
-	if (rule->kind == CFI_REALIGNED && is_saved_by(column, rule->cfa_register, &offset))
+	if (rule->kind == CFI_REALIGNED &&
+	    frame_column_is_saved_by(column, rule->cfa_register, &offset))
 		return cfi_slot_at(offset);
 	/* At the ret of a realigned function, GCC still names slots that have been popped. */
 	if (rule->kind == CFI_OFFSET && rule->cfa_register == REG_SP && rule->offset == 8 &&
-	    is_saved_by(column, REG_FP, &offset))
+	    frame_column_is_saved_by(column, REG_FP, &offset))
 		return CFI_SAME;
 	return CFI_LOST;
-}
-
-/* ART marks the register of its dex pc with "push 'DEX1', drop" (cfi_asm_support.h). */
-static u8 find_dex_register(const struct frame_row *row)
-{
-	static const u8 mark[] = { DW_OP_const4u, 'D', 'E', 'X', '1', DW_OP_drop };
-
-	for (int i = 0; i < REG_COUNT; i++) {
-		const struct frame_column *column = &row->columns[i];
-		struct cursor c;
-		const u8 *found;
-		s64 offset;
-		u8 reg;
-
-		if (column->kind != COLUMN_IS_EXPRESSION)
-			continue;
-		c = cursor_over(column->expression, column->expression_size);
-		found = cursor_bytes(&c, sizeof(mark));
-		if (found && !memcmp(found, mark, sizeof(mark)) &&
-		    is_register_sum(c, &reg, &offset))
-			return reg + 1;
-	}
-	return 0;
 }
 
 static bool convert_return(const struct frame_row *row, struct cfi_rule *rule)
@@ -137,7 +93,7 @@ struct cfi_rule frame_row_rule(const struct frame_row *row)
 		return cfi_rule_of_kind(CFI_UNSUPPORTED);
 	if (row->columns[row->return_column].kind == COLUMN_UNDEFINED)
 		return cfi_rule_of_kind(CFI_ROOT);
-	if (row->is_signal && is_saved_by(&row->columns[REG_SP], REG_SP, &offset)) {
+	if (row->is_signal && frame_column_is_saved_by(&row->columns[REG_SP], REG_SP, &offset)) {
 		rule = cfi_rule_of_kind(CFI_SIGNAL);
 		rule.offset = (s32)(offset - UCONTEXT_SP);
 		return rule;
@@ -150,10 +106,10 @@ struct cfi_rule frame_row_rule(const struct frame_row *row)
 	if (!convert_return(row, &rule))
 		return cfi_rule_of_kind(CFI_UNSUPPORTED);
 	if (rule.kind == CFI_DEREF &&
-	    is_saved_by(&row->columns[REG_FP], rule.cfa_register, &offset))
+	    frame_column_is_saved_by(&row->columns[REG_FP], rule.cfa_register, &offset))
 		rule.kind = CFI_REALIGNED;
 	for (int i = 0; i < SAVED_COUNT; i++)
 		rule.saved[i] = convert_saved(&row->columns[SAVED_REGISTER(i)], &rule);
-	rule.dex_register = find_dex_register(row);
+	rule.dex_register = frame_row_dex_register(row);
 	return rule;
 }

@@ -15,17 +15,6 @@ static struct origin origin_of(const struct origins *origins, u8 reg)
 	return reg < REG_COUNT ? origins->registers[reg] : (struct origin){ 0 };
 }
 
-static struct origin sum_of(struct origin left, struct origin right)
-{
-	if (left.kind == ORIGIN_CONSTANT)
-		return (struct origin){ left.address, ORIGIN_SUM };
-	if (right.kind == ORIGIN_CONSTANT)
-		return (struct origin){ right.address, ORIGIN_SUM };
-	return left.kind == ORIGIN_SUM	  ? left
-	       : right.kind == ORIGIN_SUM ? right
-					  : (struct origin){ 0 };
-}
-
 /* The address of the memory operand, where that has an index or a computed base. */
 static struct origin address_of(const struct origins *origins, const struct encoding *e)
 {
@@ -36,7 +25,7 @@ static struct origin address_of(const struct origins *origins, const struct enco
 	}
 	if (e->is_absolute)
 		return (struct origin){ (u32)e->displacement, ORIGIN_SUM };
-	return sum_of(origin_of(origins, e->indexed_base), origin_of(origins, e->index));
+	return origin_of_sum(origin_of(origins, e->indexed_base), origin_of(origins, e->index));
 }
 
 /* The value of the r/m operand. */
@@ -59,7 +48,7 @@ static struct origin result_of(const struct origins *origins, const struct instr
 	switch (e->map == MAP_PLAIN && e->is_wide ? e->opcode : 0) {
 	case 0x01: /* add */
 	case 0x03:
-		return sum_of(origin_of(origins, e->reg), origin_of(origins, e->rm));
+		return origin_of_sum(origin_of(origins, e->reg), origin_of(origins, e->rm));
 	case 0x89: /* mov */
 		return origin_of(origins, e->reg);
 	case 0x8b:

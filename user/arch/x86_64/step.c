@@ -155,3 +155,8 @@ bool frame_state_can_return(const struct frame_state *state)
 	return value_equals(frame_state_load(state, state->registers[REG_SP]),
 			    value_of(VALUE_RETURN_ADDRESS));
 }
+
+bool frame_state_may_call(const struct frame_state *state)
+{
+	return frame_state_height(state) % ARCH_CALL_ALIGNMENT == 0;
+}

@@ -3,21 +3,12 @@
  */
 #include "unwind/step.h"
 
+#include ARCH_HEADER(native_step.h)
+
 /* In libgcc's struct _Unwind_Context (unwind-dw2.c), after the address of each register's value. */
-#define CONTEXT_SP 0x90
-#define CONTEXT_PC 0x98
-#define CONTEXT_ARGUMENTS_SIZE 0xd0
-
-#define CALL_RELATIVE 0xe8
-#define CALL_INDIRECT 0xff
-#define BREAKPOINT 0xcc
-#define RET 0xc3
-
-/* Whether the last `size` bytes of `code` are a call whose ModRM byte has this mode. */
-INLINE bool ends_in_indirect_call(u64 code, int size, u64 mode)
-{
-	return (code >> (64 - 8 * size) & 0xf8ff) == (CALL_INDIRECT | (mode << 6 | 2 << 3) << 8);
-}
+#define CONTEXT_SP (LIBGCC_COLUMN_COUNT * sizeof(u64))
+#define CONTEXT_PC (CONTEXT_SP + 0x8)
+#define CONTEXT_ARGUMENTS_SIZE (CONTEXT_SP + 0x40)
 
 STEP int code_lacks_call_before(struct walk *w, u64 pc, u64 only_after_return)
 {
@@ -25,14 +16,7 @@ STEP int code_lacks_call_before(struct walk *w, u64 pc, u64 only_after_return)
 
 	if (!w || !env_read(w, pc - sizeof(code), &code, sizeof(code)))
 		return false;
-	if (only_after_return && code >> 56 != RET)
-		return false;
-	return (u8)(code >> 24) != CALL_RELATIVE && (u8)(code >> 24) != BREAKPOINT &&
-	       !ends_in_indirect_call(code, 2, 3) && !ends_in_indirect_call(code, 2, 0) &&
-	       !ends_in_indirect_call(code, 3, 0) && !ends_in_indirect_call(code, 3, 1) &&
-	       !ends_in_indirect_call(code, 4, 1) && !ends_in_indirect_call(code, 6, 0) &&
-	       !ends_in_indirect_call(code, 6, 2) && !ends_in_indirect_call(code, 7, 0) &&
-	       !ends_in_indirect_call(code, 7, 2);
+	return arch_ends_without_call(code, pc, only_after_return);
 }
 
 INLINE int stop_here(struct walk *w)

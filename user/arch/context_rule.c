@@ -7,7 +7,7 @@
 #include "arch/rule.h"
 #include "base/util.h"
 
-#define STORE_LIMIT 16
+#define STORE_LIMIT (2 * SAVED_COUNT + 4)
 
 enum term_kind {
 	TERM_UNKNOWN,
@@ -80,7 +80,7 @@ static struct term pop(struct machine *machine)
 
 static void step(struct machine *machine, const struct instruction *in)
 {
-	struct term *registers = machine->registers, result = unknown;
+	struct term *registers = machine->registers, result = unknown, second;
 
 	switch (in->operation) {
 	case OP_PUSH:
@@ -88,7 +88,12 @@ static void step(struct machine *machine, const struct instruction *in)
 		registers[REG_SP] = sum(machine, REG_SP, -8);
 		return;
 	case OP_STORE:
-		return store(machine, sum(machine, in->to, in->offset), sum(machine, in->from, 0));
+		store(machine, sum(machine, in->to, in->offset), sum(machine, in->from, 0));
+		if (in->is_pair)
+			store(machine, sum(machine, in->to, in->offset + 8),
+			      sum(machine, in->second, 0));
+		registers[in->to] = sum(machine, in->to, in->advance);
+		return;
 	case OP_POP:
 		result = pop(machine);
 		break;
@@ -97,6 +102,10 @@ static void step(struct machine *machine, const struct instruction *in)
 		break;
 	case OP_LOAD:
 		result = load(machine, sum(machine, in->from, in->offset));
+		second = load(machine, sum(machine, in->from, in->offset + 8LL));
+		registers[in->from] = sum(machine, in->from, in->advance);
+		if (in->is_pair && in->second != NO_REGISTER)
+			registers[in->second] = second;
 		break;
 	case OP_EXCHANGE:
 		result = registers[in->from];
@@ -119,7 +128,8 @@ static bool set_destination(struct cfi_rule *rule, struct term pc, struct term s
 {
 	if (pc.kind == TERM_SUM && !pc.offset) {
 		rule->ra_register = pc.reg + 1;
-	} else if (sp.kind == TERM_LOAD || !is_term(pc, TERM_LOAD, sp.reg, sp.offset - 8)) {
+	} else if (sp.kind == TERM_LOAD ||
+		   !is_term(pc, TERM_LOAD, sp.reg, (s64)arch_return_slot(rule, sp.offset))) {
 		rule->loads_pc = true;
 		rule->other_register = pc.reg;
 		rule->addend = (s16)pc.offset;
@@ -144,7 +154,9 @@ struct cfi_rule context_rule(const struct instruction *path, size_t count, enum 
 		rule.skips = true;
 		rule.addend = (s16)(last->address + last->size - path->address);
 	} else {
-		pc = last->operation == OP_RETURN ? pop(&machine) : operand(&machine, last);
+		bool pops = last->operation == OP_RETURN && last->from == NO_REGISTER;
+
+		pc = pops ? pop(&machine) : operand(&machine, last);
 	}
 	sp = machine.registers[REG_SP];
 	rule.cfa_register = sp.reg;
@@ -183,9 +195,10 @@ struct value unwinder_own_context(const struct frame_state *state)
 {
 	const struct value *r = state->registers;
 
-	return is_in_frame(r[REG_DI]) && value_equals(r[REG_SI], value_of(VALUE_CALLER_SP)) &&
-			       value_equals(r[REG_DX], value_of(VALUE_RETURN_ADDRESS))
-		       ? r[REG_DI]
+	return is_in_frame(r[CALL_ARGUMENT(0)]) &&
+			       value_equals(r[CALL_ARGUMENT(1)], value_of(VALUE_CALLER_SP)) &&
+			       value_equals(r[CALL_ARGUMENT(2)], value_of(VALUE_RETURN_ADDRESS))
+		       ? r[CALL_ARGUMENT(0)]
 		       : value_of(VALUE_UNKNOWN);
 }
 
@@ -194,6 +207,7 @@ struct value unwinder_handler_context(const struct frame_state *state, struct va
 {
 	const struct value *r = state->registers;
 
-	return value_equals(r[REG_DI], own) && is_in_frame(r[REG_SI]) ? r[REG_SI]
-								      : value_of(VALUE_UNKNOWN);
+	return value_equals(r[CALL_ARGUMENT(0)], own) && is_in_frame(r[CALL_ARGUMENT(1)])
+		       ? r[CALL_ARGUMENT(1)]
+		       : value_of(VALUE_UNKNOWN);
 }

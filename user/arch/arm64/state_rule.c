@@ -1,0 +1,139 @@
+/* Turns the state of a frame into the rule that leads to its caller on arm64. */
+#include <stdlib.h>
+
+#include "arch/arm64/saved_slots.h"
+#include "arch/frame_state.h"
+
+/* The highest slot of the frame that holds this symbol. There is no red zone below sp. */
+static const struct slot *find_slot_with(const struct frame_state *state, unsigned symbol)
+{
+	const struct slot *best = NULL;
+
+	for (const struct slot *slot = state->slots; slot < state->slots + SLOT_COUNT; slot++) {
+		if (value_equals(slot->content, value_of(symbol)) &&
+		    slot->address.symbol == VALUE_CALLER_SP &&
+		    !frame_state_is_popped(state, slot) &&
+		    (!best || slot->address.offset > best->address.offset))
+			best = slot;
+	}
+	return best;
+}
+
+static bool count_from(const struct frame_state *state, u8 reg, struct cfi_rule *rule)
+{
+	if (state->registers[reg].symbol != VALUE_CALLER_SP)
+		return false;
+	rule->kind = CFI_OFFSET;
+	rule->cfa_register = reg;
+	rule->offset = -state->registers[reg].offset;
+	return true;
+}
+
+/* Assembly that realigns its stack may keep the old stack pointer in the new frame. */
+static bool follow_link(const struct frame_state *state, u8 reg, struct cfi_rule *rule)
+{
+	struct value base = state->registers[reg];
+	const struct slot *link = NULL;
+
+	for (const struct slot *slot = state->slots; slot < state->slots + SLOT_COUNT; slot++) {
+		if (base.symbol >= VALUE_MOVED_SP && slot->address.symbol == base.symbol &&
+		    slot->content.symbol == VALUE_CALLER_SP &&
+		    abs(slot->content.offset) <= INT16_MAX && !frame_state_is_popped(state, slot) &&
+		    (!link || slot->content.offset < link->content.offset))
+			link = slot;
+	}
+	if (!link)
+		return false;
+	rule->kind = CFI_DEREF;
+	rule->cfa_register = reg;
+	rule->offset = link->address.offset - base.offset;
+	rule->addend = (s16)-link->content.offset;
+	return true;
+}
+
+static bool find_cfa(const struct frame_state *state, struct cfi_rule *rule)
+{
+	/* A true frame pointer holds on every path, also on those that were not followed. */
+	if (value_equals(frame_state_load(state, state->registers[REG_FP]),
+			 value_of(VALUE_CALLER_FP)) &&
+	    count_from(state, REG_FP, rule))
+		return true;
+	if (count_from(state, REG_SP, rule))
+		return true;
+	for (int i = 0; i < SAVED_COUNT; i++) {
+		if (count_from(state, SAVED_REGISTER(i), rule))
+			return true;
+	}
+	if (follow_link(state, REG_SP, rule))
+		return true;
+	for (int reg = 0; reg < REG_COUNT; reg++) {
+		if (count_from(state, reg, rule))
+			return true;
+	}
+	return false;
+}
+
+/* A slot is best, and the link register is worst, since a call overwrites it. */
+static bool find_return_address(const struct frame_state *state, struct cfi_rule *rule)
+{
+	const struct slot *slot = find_slot_with(state, VALUE_RETURN_ADDRESS);
+
+	if (slot) {
+		rule->return_at = slot->address.offset;
+		return true;
+	}
+	for (int reg = 0; reg <= REG_LR; reg++) {
+		if (value_equals(state->registers[reg], value_of(VALUE_RETURN_ADDRESS))) {
+			rule->ra_register = reg + 1;
+			return true;
+		}
+	}
+	return false;
+}
+
+struct cfi_rule frame_state_rule(const struct frame_state *state)
+{
+	struct saved_slots slots = { 0 };
+	struct cfi_rule rule = { 0 };
+
+	if (state->is_root)
+		return cfi_rule_of_kind(CFI_ROOT);
+	if (!find_cfa(state, &rule) || !find_return_address(state, &rule))
+		return cfi_rule_of_kind(CFI_UNSUPPORTED);
+	for (int i = 0; i < SAVED_COUNT; i++) {
+		const struct slot *slot = find_slot_with(state, VALUE_SAVED + i);
+		bool is_same = value_equals(state->registers[SAVED_REGISTER(i)],
+					    value_of(VALUE_SAVED + i));
+
+		rule.saved[i] = is_same ? CFI_SAME : CFI_LOST;
+		if (slot)
+			saved_slots_add(&slots, i, slot->address.offset);
+	}
+	saved_slots_write(&slots, &rule);
+	return rule;
+}
+
+static bool finds_return_address(const struct frame_state *state, const struct cfi_rule *rule)
+{
+	struct value slot = value_plus(value_of(VALUE_CALLER_SP), rule->return_at);
+
+	if (rule->ra_register)
+		return value_equals(state->registers[rule->ra_register - 1],
+				    value_of(VALUE_RETURN_ADDRESS));
+	return -(s64)rule->return_at <= frame_state_height(state) &&
+	       value_equals(frame_state_load(state, slot), value_of(VALUE_RETURN_ADDRESS));
+}
+
+bool frame_state_fits(const struct frame_state *state, const struct cfi_rule *rule)
+{
+	struct cfi_rule own = { 0 };
+
+	if (rule->kind == CFI_OFFSET)
+		count_from(state, rule->cfa_register, &own);
+	else if (rule->kind == CFI_DEREF)
+		follow_link(state, rule->cfa_register, &own);
+	else
+		return rule->kind == (state->is_root ? CFI_ROOT : CFI_NONE);
+	return own.kind == rule->kind && own.offset == rule->offset && own.addend == rule->addend &&
+	       finds_return_address(state, rule);
+}
