@@ -131,7 +131,7 @@ INLINE bool arch_is_child_of_clone(const struct pt_regs *regs)
 	if (arch_system_call(regs) == number)
 		return true;
 	code = user_code_before(regs->pc);
-	return code >> 32 == SVC_INSTRUCTION || (u32)code == SYSCALL_INSTRUCTION;
+	return code >> 32 == SVC_INSTRUCTION || (u32)code == SVC_INSTRUCTION;
 }
 
 /* The kernel notes the sp at the function's first instruction, which is its caller's. */
