@@ -14,6 +14,8 @@ STEP int code_lacks_call_before(struct walk *w, u64 pc, u64 only_after_return)
 {
 	u64 code;
 
+	/* The compiler leaves rubbish in an argument that is unused, which the verifier refuses. */
+	OPAQUE(only_after_return);
 	if (!w || !env_read(w, pc - sizeof(code), &code, sizeof(code)))
 		return false;
 	return arch_ends_without_call(code, pc, only_after_return);
