@@ -26,7 +26,5 @@ struct go_label_offsets {
 
 struct walk;
 
-/* A runtime.g of the thread, by the registers of a walk that has ended in Go's code; or 0. */
-u64 go_goroutine_in_register(struct walk *w);
 /* Adds the pprof labels that a goroutine points to, as bpf/unwind/labels.h describes. */
 int go_add_labels(struct walk *w, u64 set, u64 is_map);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 /* A goroutine's pprof labels (runtime/pprof/label.go). A set never changes once it is in use. */
-#include "go.h"
+#include "unwind/goroutine.h"
 #include "unwind/labels.h"
 
 /* A map before Go 1.24 (runtime/map.go). */
@@ -117,12 +117,15 @@ INLINE u64 follow(struct walk *w, u64 pointer, u64 offset)
 
 INLINE u64 find_goroutine(struct walk *w, const struct go_label_offsets *go)
 {
+	u64 g;
+
 #ifndef __bpf__
 	/* Without BPF, only the thread pointer of a thread that libc has started can be found. */
 	if (!w->at.tls)
-		return go_goroutine_in_register(w);
+		return goroutine_in_register(w);
 #endif
-	return follow(w, w->at.tls, go->tls);
+	g = follow(w, w->at.tls, go->tls);
+	return g || GO_ALWAYS_USES_TLS ? g : goroutine_in_register(w);
 }
 
 /* On its own stack or in a signal handler, a thread still works for its current goroutine. */

@@ -2,6 +2,8 @@
 /* Native frames, by the rules that the loader made from CFI. */
 #include "unwind/step.h"
 
+#include ARCH_HEADER(injected_call.h)
+
 #define KEPT_FRAME_LIMIT (128 << 10)  /* a base further above sp has been overwritten after all */
 #define UNKNOWN_FRAME_LIMIT (1 << 20) /* the size of a frame that has no rule */
 
@@ -25,20 +27,6 @@ INLINE int leave_signal_frame(struct walk *w, u64 context)
 	return 0;
 }
 
-/* Go code needs no frame pointer until a caller has restored it. */
-INLINE int leave_injected_call(struct walk *w, u64 cfa)
-{
-	u64 pc;
-
-	if (!walk_stack(w, frame_return_slot_below(cfa), &pc))
-		return walk_stack_failed(w);
-	env_note(w, frame_return_slot_below(cfa), "interrupted " ARCH_PC_NAME);
-	walk_forget_registers(w, 1U << REG_FP);
-	walk_jump(w, pc, cfa);
-	w->at.exact = true;
-	return 0;
-}
-
 /* The rules that few frames have. */
 INLINE int unwind_rare(struct walk *w, const struct cfi_rule *rule)
 {
@@ -48,7 +36,7 @@ INLINE int unwind_rare(struct walk *w, const struct cfi_rule *rule)
 	case CFI_SIGNAL:
 		return leave_signal_frame(w, walk_sp(w) + rule->offset);
 	case CFI_INJECTED:
-		return leave_injected_call(w, walk_sp(w) + rule->offset);
+		return leave_injected_call(w, rule);
 	case CFI_CGO_CALL:
 		return native_leave_cgo_call(w, rule->offset, rule->addend);
 	case CFI_GOROUTINE:

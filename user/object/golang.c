@@ -46,10 +46,11 @@ struct golang {
 static bool is_header(const struct header *header, u64 size)
 {
 	return (header->magic == MAGIC_1_18 || header->magic == MAGIC_1_20) && !header->zero &&
-	       header->pointer_size == 8 && header->names >= sizeof(*header) &&
-	       header->names <= header->units && header->units <= header->files &&
-	       header->files <= header->values && header->values <= header->functions &&
-	       header->functions < size && header->function_count < (size - header->functions) / 8;
+	       header->instruction_size && header->pointer_size == 8 &&
+	       header->names >= sizeof(*header) && header->names <= header->units &&
+	       header->units <= header->files && header->files <= header->values &&
+	       header->values <= header->functions && header->functions < size &&
+	       header->function_count < (size - header->functions) / 8;
 }
 
 /* An external linker may have merged the table into a larger section. */
@@ -285,6 +286,7 @@ struct go_values golang_values(const struct golang *golang, const struct go_func
 		.end = function->range.start,
 		.limit = function->range.end,
 		.value = -1,
+		.unit = golang->header.instruction_size,
 	};
 }
 
@@ -297,7 +299,7 @@ bool go_values_next(struct go_values *values)
 		return false;
 	values->value = (s32)((u32)values->value + (change & 1 ? ~(change >> 1) : change >> 1));
 	values->start = values->end;
-	values->end = MIN(values->start + size, values->limit);
+	values->end = MIN(values->start + (u64)size * values->unit, values->limit);
 	return true;
 }
 

@@ -23,6 +23,7 @@ struct go_values {
 	struct cursor cursor;
 	u64 start, end, limit;
 	s32 value;
+	u8 unit; /* bytes of code in which the runs are counted */
 };
 
 struct golang;
@@ -61,9 +62,11 @@ bool go_values_next(struct go_values *values);
 size_t golang_find(const struct golang *golang, u64 address,
 		   struct source_frame frames[INLINE_DEPTH_LIMIT], struct address_range *bounds);
 
-/* The last two are particular to the processor. */
+/* The last three are particular to the processor. */
 
 /* Adds a function's rules to the builder's lower layer. */
 void golang_add_rules(const struct golang *golang, u32 index, struct cfi_builder *builder);
 /* Where a thread's record keeps its goroutine, by the code of runtime.systemstack; 0 if unknown. */
 s32 golang_current_goroutine(const u8 *code, size_t size);
+/* Where a goroutine saves its link register, by the code of runtime.morestack; 0 if it has none. */
+s32 golang_saved_link(const u8 *code, size_t size);

@@ -5,9 +5,8 @@
  */
 #include "arch/frame_state.h"
 #include "arch/rule.h"
-#include "object/golang.h"
+#include "object/golang_rules.h"
 
-#define SWITCHER_SIZE_LIMIT 1024
 #define SAVED_GOROUTINE 4 /* r14's place in `cfi_rule.saved` */
 
 /* A function that switches stacks, read from top to bottom: none of them loops. */
@@ -36,17 +35,11 @@ static struct cfi_rule rule_at_height(enum cfi_kind kind, s32 height, bool saved
 	return rule;
 }
 
-/* Go's signal handler makes a goroutine call these, to preempt it or to make a fault a panic. */
-static bool is_injected(const char *name)
-{
-	return !strcmp(name, "runtime.asyncPreempt") || !strcmp(name, "runtime.sigpanic");
-}
-
 static void add_by_table(const struct golang *golang, const struct go_function *function,
 			 struct cfi_builder *builder)
 {
 	struct go_values heights = golang_values(golang, function, function->heights);
-	enum cfi_kind kind = is_injected(function->name) ? CFI_INJECTED : CFI_OFFSET;
+	enum cfi_kind kind = golang_is_injected(function) ? CFI_INJECTED : CFI_OFFSET;
 	bool has_frame = false;
 
 	while (go_values_next(&heights)) {
@@ -63,16 +56,6 @@ static void add_by_table(const struct golang *golang, const struct go_function *
 	cfi_builder_add(builder, &builder->lower, heights.end, cfi_rule_of_kind(CFI_NONE));
 }
 
-static size_t read_code(const struct golang *golang, const struct go_function *function, u8 *code)
-{
-	u64 size = function->range.end - function->range.start;
-
-	if (size > SWITCHER_SIZE_LIMIT ||
-	    !elf_file_read_at(golang_file(golang), function->range.start, code, size))
-		return 0;
-	return size;
-}
-
 s32 golang_current_goroutine(const u8 *code, size_t size)
 {
 	static const u8 compare[] = { 0x48, 0x3b, 0x83 }; /* cmp m_curg(%rbx), %rax */
@@ -82,34 +65,25 @@ s32 golang_current_goroutine(const u8 *code, size_t size)
 	return cursor_bytes(&c, sizeof(compare)) ? (s32)cursor_u32(&c) : 0;
 }
 
-static s32 find_current_goroutine(const struct golang *golang, u32 near)
+s32 golang_saved_link(const u8 *code UNUSED, size_t size UNUSED)
 {
-	struct go_function function;
-	u8 code[SWITCHER_SIZE_LIMIT];
-
-	/* All these functions come from one source file, asm_amd64.s. */
-	for (u32 i = MAX(near, 64) - 64; i < near + 64 && golang_function(golang, i, &function);
-	     i++) {
-		if (!strcmp(function.name, "runtime.systemstack"))
-			return golang_current_goroutine(code, read_code(golang, &function, code));
-	}
 	return 0;
 }
 
 /* The rule of a function that is on another stack and has no frame pointer to lead back. */
-static struct cfi_rule rule_when_away(const struct golang *golang, u32 index, const char *name)
+static struct cfi_rule rule_when_away(const struct golang *golang, u32 index,
+				      const struct go_function *function)
 {
+	const char *name = function->name;
 	struct cfi_rule rule = cfi_rule_of_kind(CFI_GOROUTINE);
 
-	/* These never go back to the stack that they left. */
-	if (!strcmp(name, "runtime.mcall") || !strcmp(name, "runtime.clone") ||
-	    !strcmp(name, "gogo"))
+	if (golang_leaves_for_good(function))
 		return cfi_rule_of_kind(CFI_ROOT);
 	if (!strcmp(name, "runtime.systemstack") || !strcmp(name, "runtime.asmcgocall"))
 		rule.addend = 8;
 	else if (strcmp(name, "runtime.morestack") != 0)
 		return cfi_rule_of_kind(CFI_UNSUPPORTED);
-	rule.offset = find_current_goroutine(golang, index);
+	rule.offset = golang_find_current_goroutine(golang, index);
 	return rule.offset ? rule : cfi_rule_of_kind(CFI_UNSUPPORTED);
 }
 
@@ -156,7 +130,7 @@ static void add_by_decoding(const struct golang *golang, const struct go_functio
 	struct switcher switcher = { .state = frame_state_at_entry() };
 	AUTO_VEC VEC(struct fork) forks = { 0 };
 	u8 code[SWITCHER_SIZE_LIMIT];
-	size_t size = read_code(golang, function, code);
+	size_t size = golang_read_code(golang, function, code);
 	bool is_led_to = true;
 
 	cfi_builder_add(builder, &builder->lower, function->range.start,
@@ -180,22 +154,6 @@ static void add_by_decoding(const struct golang *golang, const struct go_functio
 	cfi_builder_add(builder, &builder->lower, function->range.end, cfi_rule_of_kind(CFI_NONE));
 }
 
-static void add_whole(struct cfi_builder *builder, u64 start, u64 end, enum cfi_kind kind)
-{
-	cfi_builder_add(builder, &builder->lower, MAX(start, builder->base),
-			cfi_rule_of_kind(kind));
-	cfi_builder_add(builder, &builder->lower, end, cfi_rule_of_kind(CFI_NONE));
-}
-
-/* Go's tracebacks end at sigtramp. Ours go on, into the code that was interrupted. */
-static bool is_root(const struct go_function *function)
-{
-	if (function->flags & GO_TOP_FRAME)
-		return strcmp(function->name, "runtime.sigtramp") != 0;
-	/* A program begins with these two. */
-	return !strcmp(function->name, "_rt0_amd64_linux") || !strcmp(function->name, "_rt0_amd64");
-}
-
 /* crosscall2 keeps the registers of the C code that calls back, and vfork its return address. */
 static bool needs_decoding(const struct go_function *function)
 {
@@ -211,12 +169,13 @@ void golang_add_rules(const struct golang *golang, u32 index, struct cfi_builder
 	if (!golang_function(golang, index, &function))
 		return;
 	name = function.name;
-	if (is_root(&function))
-		add_whole(builder, function.range.start, function.range.end, CFI_ROOT);
+	if (golang_is_root(&function))
+		golang_add_whole(builder, function.range.start, function.range.end, CFI_ROOT);
 	else if (starts_with(name, "runtime.sigreturn"))
-		add_whole(builder, function.range.start - 1, function.range.end, CFI_SIGNAL);
+		golang_add_whole(builder, function.range.start - 1, function.range.end, CFI_SIGNAL);
 	else if (needs_decoding(&function))
-		add_by_decoding(golang, &function, rule_when_away(golang, index, name), builder);
+		add_by_decoding(golang, &function, rule_when_away(golang, index, &function),
+				builder);
 	else
 		add_by_table(golang, &function, builder);
 }

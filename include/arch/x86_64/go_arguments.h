@@ -7,3 +7,5 @@
 	((i) == 0 ? REG_AX : (i) == 1 ? REG_BX : (i) == 2 ? REG_CX : (i) == 3 ? REG_DI : REG_SI)
 /* Go code keeps the current goroutine here. */
 #define GO_GOROUTINE_REGISTER REG_14
+/* It is in a thread-local variable too. */
+#define GO_ALWAYS_USES_TLS true

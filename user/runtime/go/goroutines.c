@@ -79,8 +79,11 @@ static struct walk *walk_stack_of(const struct goroutine *goroutine, struct task
 	struct registers registers = { .r[REG_SP] = goroutine->sp,
 				       .pc = goroutine->pc,
 				       .unknown = REG_ALL & ~(1U << REG_SP) };
-	struct walk *w = reader->begin(reader, &registers);
+	struct walk *w;
 
+	if (goroutine->link)
+		go_set_link(&registers, goroutine->link);
+	w = reader->begin(reader, &registers);
 	w->at.exact = goroutine->is_new;
 	reader->run(reader);
 	return w;

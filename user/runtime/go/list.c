@@ -40,11 +40,12 @@ static u64 member(const struct goroutine *goroutine, u64 offset, size_t width)
 static void decode(const struct go_list *list, u32 status_offset, struct goroutine *g)
 {
 	u64 top_sp = member(g, status_offset - TOP_SP_BEFORE_STATUS, 8);
-	u32 labels = list->program->labels.labels;
+	u32 labels = list->program->labels.labels, link = list->program->saved_link;
 
 	g->id = member(g, status_offset + ID_AFTER_STATUS, 8);
 	g->sp = member(g, GO_SAVED_SP, 8);
 	g->pc = member(g, GO_SAVED_PC, 8);
+	g->link = link ? member(g, link, 8) : 0;
 	g->labels = labels ? member(g, labels, 8) : 0;
 	g->status = member(g, status_offset, 4) & ~STATUS_SCAN_BIT;
 	g->wait_reason = member(g, status_offset + REASON_AFTER_STATUS, 1);
@@ -52,7 +53,7 @@ static void decode(const struct go_list *list, u32 status_offset, struct gorouti
 	g->is_parked =
 		!member(g, GO_THREAD, 8) && (g->status == GO_RUNNABLE || g->status == GO_WAITING ||
 					     g->status == GO_PREEMPTED || g->status == GO_LEAKED);
-	g->is_new = g->sp + ARCH_ENTRY_HEIGHT == top_sp;
+	g->is_new = g->link || g->sp + ARCH_ENTRY_HEIGHT == top_sp;
 	g->is_sound = g->id && member(g, GO_STACK_HIGH, 8) - top_sp <= TOP_SP_SLACK &&
 		      member(g, GO_STACK_LOW, 8) < g->sp && g->sp <= top_sp;
 }

@@ -29,11 +29,12 @@ struct go_list {
 struct goroutine {
 	u64 address;
 	u64 id, sp, pc;
+	u64 link;   /* its link register, if the function at `pc` has no frame yet; or 0 */
 	u64 labels; /* for go_add_labels() */
 	u32 status;
 	u8 wait_reason;
 	bool is_parked;
-	bool is_new;   /* it has made no call yet, so `pc` is no return address */
+	bool is_new;   /* its function has made no call yet, so `pc` is no return address */
 	bool is_sound; /* its members fit one another */
 	u8 record[GO_RECORD_LIMIT];
 };

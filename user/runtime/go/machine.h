@@ -1,7 +1,7 @@
 /* What the Go runtime has to recognise in machine code. Each architecture implements this. */
 #pragma once
 
-#include "types.h"
+#include "arch.h"
 
 #define GO_CODE_LIMIT 4096
 #define GO_VARIABLE_LIMIT 16
@@ -42,3 +42,6 @@ bool go_may_change(const u8 *code, size_t size, u64 address, u64 variable);
 u64 go_constant_argument(const u8 *code, size_t size, u64 address, u64 return_address, u32 index);
 /* The target of the direct call that returns there, or 0. */
 u64 go_callee(const u8 *code, size_t size, u64 address, u64 return_address);
+
+/* Gives a goroutine the link register that it has saved, if the architecture has one. */
+void go_set_link(struct registers *registers, u64 link);

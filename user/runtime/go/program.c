@@ -63,8 +63,17 @@ static void read_label_member(struct go_program *program, const struct go_code *
 
 static void read_thread_members(struct go_program *program, const struct go_code *code)
 {
-	program->tls = go_find_tls(code);
 	program->labels.current_goroutine = golang_current_goroutine(code->bytes, code->size);
+}
+
+static void read_tls(struct go_program *program, const struct go_code *code)
+{
+	program->tls = go_find_tls(code);
+}
+
+static void read_link_member(struct go_program *program, const struct go_code *code)
+{
+	program->saved_link = golang_saved_link(code->bytes, code->size);
 }
 
 /* Where two functions have one reader, the later line counts. */
@@ -78,6 +87,9 @@ static const struct {
 	{ "runtime.waitReason.String", read_reasons },
 	{ "runtime/pprof.runtime_setProfLabel", read_label_member },
 	{ "runtime.systemstack", read_thread_members },
+	{ "runtime.systemstack", read_tls },
+	{ "runtime.load_g", read_tls },
+	{ "runtime.morestack", read_link_member },
 };
 
 static void read_functions(struct go_program *program, struct object *object,

@@ -13,6 +13,7 @@ struct go_program {
 	/* runtime.allglen and runtime.allgptr, which Go itself reads without a lock */
 	u64 goroutine_count, goroutine_array;
 	struct go_variables reason_tables; /* one of these is runtime.waitReasonStrings */
+	u32 saved_link;			   /* in runtime.g, where calls use a link register */
 
 	VEC(struct address_range) runtime_code; /* the functions runtime.*, sorted */
 	/* Before Go 1.20, only this function tells a wait for a mutex from other semaphores. */

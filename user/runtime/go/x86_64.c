@@ -4,6 +4,7 @@
 #include "arch/x86_64/encoding.h"
 #include "go.h"
 #include "go_hooks.h"
+#include "runtime/go/jumps.h"
 #include "runtime/go/machine.h"
 
 #define OPCODE_EXCHANGE 0x87
@@ -92,19 +93,6 @@ static bool overwrites(const struct instruction *in, const struct encoding *enco
 	       encoding_written_registers(encoding) >> reg & 1;
 }
 
-static bool jumps_between(const u8 *code, size_t size, u64 address, u64 after, u64 before)
-{
-	struct instruction in;
-
-	for (size_t at = 0; at < size; at += in.size) {
-		in = instruction_decode(code + at, size - at, address + at);
-		if ((in.operation == OP_JUMP || in.operation == OP_BRANCH) && in.target > after &&
-		    in.target < before)
-			return true;
-	}
-	return false;
-}
-
 u64 go_constant_argument(const u8 *code, size_t size, u64 address, u64 return_address, u32 index)
 {
 	u64 constant = 0, loaded_at = 0;
@@ -134,4 +122,8 @@ u64 go_callee(const u8 *code, size_t size, u64 address, u64 return_address)
 		return 0;
 	in = instruction_decode(code + at, size - at, address + at);
 	return in.operation == OP_CALL && in.size == DIRECT_CALL_SIZE ? in.target : 0;
+}
+
+void go_set_link(struct registers *registers UNUSED, u64 link UNUSED)
+{
 }
