@@ -2,6 +2,7 @@
 
 import re
 
+import harness
 from stacks import Stack, matches
 
 ANY = re.compile(r".*")
@@ -14,13 +15,18 @@ def in_libc(name: str) -> re.Pattern[str]:
 
 LIBC_START = ["_start", re.compile("__libc_start_main(_impl)?"), in_libc("__libc_start_call_main")]
 MAIN = [*LIBC_START, "main"]
-THREAD = [in_libc("(__GI_)?_*clone3?"), in_libc("start_thread")]
+THREAD = [in_libc("(__GI_)?_*clone3?|thread_start"), in_libc("start_thread")]
 # __clone and start, which are not exported.
 MUSL_THREAD = [re.compile(r"__clone|start|(libc\.so|ld-musl.*)\+0x[0-9a-f]+")] * 2
-SIGNAL_RETURN = in_libc("__restore_rt")
+SIGNAL_RETURN = {
+    "x86_64": in_libc("__restore_rt"),
+    "arm64": re.compile("__kernel_rt_sigreturn"),
+}[harness.ARCH]
+# The kernel's outermost frame in a system call.
+SYSCALL_ENTRY = re.compile("entry_SYSCALL_64.*|el0t_64_sync")
 
-_LOADER_ROOT = re.compile(r"_start|_dl_start_user|ld-linux-x86-64\.so\.2\+0x[0-9a-f]+")
-_NO_USER_STACK = {"do_exit", "load_elf_binary", "bprm_execve", "__x64_sys_execve", "ret_from_fork"}
+_LOADER_ROOT = re.compile(r"_start|_dl_start_user|ld-linux-[\w-]+\.so\.\d\+0x[0-9a-f]+")
+_NO_USER_STACK = {"do_exit", "load_elf_binary", "bprm_execve", "__x64_sys_execve", "__arm64_sys_execve", "ret_from_fork"}
 
 
 def is_outside_main(stack: Stack) -> bool:

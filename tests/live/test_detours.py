@@ -54,7 +54,7 @@ def root_of(binary):
         ("missed_push", "leaf"),
         ("wrong_size", "leaf"),
         ("silent_epilogue", "leaf"),
-        ("unsaved_rbp", "leaf"),
+        ("unsaved_frame_pointer", "leaf"),
         ("silent_realignment", "leaf"),
         ("inline_push", "leaf"),
         ("inner_subroutine", "inner_subroutine"),
@@ -64,7 +64,7 @@ def root_of(binary):
     ],
 )
 def test_assembly_is_right_at_every_instruction(function, callee):
-    is_suspect = function not in ("unsaved_rbp", "inline_push", "inner_subroutine")
+    is_suspect = function not in ("unsaved_frame_pointer", "inline_push", "inner_subroutine")
     profile = every_instruction("detours-large" if is_suspect else "detours", function)
     chain = [*MAIN, "framed", function, *filter(None, [callee])]
     score(profile, chain).require(right=1, samples=50)

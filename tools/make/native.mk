@@ -8,6 +8,11 @@ NATIVE_FLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra $(WERROR) -fomit-f
 SHAPES := static fixed clang musl musl-static debug-frame pointers bare stripped
 DETOURS := static musl fortified large
 THROWS := static pointers llvm
+ifeq ($(ARCH),arm64)
+SHAPES += signed signed-bare key-b
+DETOURS += signed
+THROWS += signed
+endif
 
 WORKLOADS += $(addprefix $(NATIVE)/,shapes $(SHAPES:%=shapes-%) life life-fixed life-musl relay moving moving-packed moving-aligned spin32 fake_uname.so \
 	plugin-red.so plugin-blue.so move_text.so chain-go)
@@ -29,6 +34,15 @@ $(NATIVE)/shapes-stripped: VARIANT := -s
 $(NATIVE)/distinct: VARIANT := -g0
 $(NATIVE)/distinct-pointers: VARIANT := -g0 -fno-omit-frame-pointer
 $(NATIVE)/spin32: VARIANT := -m32 -static -nostdlib
+ifeq ($(ARCH),arm64)
+$(NATIVE)/spin32: NATIVE_CC = $(CLANG) --target=arm-linux-gnueabihf -fuse-ld=lld
+$(NATIVE)/spin32: VARIANT := -static -nostdlib
+# "signed" signs its return addresses, and has the longer kind of PLT entry.
+SIGNED := -mbranch-protection=standard -Wl,-z,pac-plt
+$(NATIVE)/%-signed: VARIANT := $(SIGNED)
+$(NATIVE)/shapes-signed-bare: VARIANT := $(SIGNED) $(NO_CFI) -g0
+$(NATIVE)/shapes-key-b: VARIANT := -mbranch-protection=pac-ret+leaf+b-key
+endif
 $(NATIVE)/moving-packed: VARIANT := -no-pie -fno-pie -Wl,-z,noseparate-code
 $(NATIVE)/moving-aligned: VARIANT := -no-pie -fno-pie -Wl,-z,max-page-size=0x200000
 $(NATIVE)/fake_uname.so $(NATIVE)/move_text.so: VARIANT := -shared -fPIC
@@ -55,14 +69,14 @@ $(NATIVE)/%.so: $(NATIVE_SOURCE)/%.c
 $(NATIVE)/%: $(NATIVE_SOURCE)/%.c $(NATIVE_SOURCE)/spin.h
 	$(build-native)
 
-DETOUR_SOURCES := $(addprefix $(NATIVE_SOURCE)/,detours.c detours_x86_64.S)
+DETOUR_SOURCES := $(addprefix $(NATIVE_SOURCE)/,detours.c detours_$(ARCH).S)
 $(NATIVE)/detours-static $(NATIVE)/throws-static: VARIANT := -static
 $(NATIVE)/detours-musl: NATIVE_CC = $(WORKLOAD_MUSL)
 $(NATIVE)/detours-large: VARIANT := -DLARGE
 $(NATIVE)/detours-fortified: VARIANT := -D_FORTIFY_SOURCE=2
-$(NATIVE)/detours $(DETOURS:%=$(NATIVE)/detours-%): $(DETOUR_SOURCES)
+$(NATIVE)/detours $(DETOURS:%=$(NATIVE)/detours-%): $(DETOUR_SOURCES) $(NATIVE_SOURCE)/assembly_$(ARCH).h
 	@mkdir -p $(@D)
-	$(call say,CC)$(NATIVE_CC) $(NATIVE_FLAGS) $(VARIANT) $^ -o $@
+	$(call say,CC)$(NATIVE_CC) $(NATIVE_FLAGS) $(VARIANT) $(DETOUR_SOURCES) -o $@
 
 $(NATIVE)/throws-pointers: VARIANT := -fno-omit-frame-pointer
 # LLVM's unwinder has the interface of libgcc's, and comes first.

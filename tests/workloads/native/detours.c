@@ -1,9 +1,10 @@
 /*
  * detours NAME: leaves its callers in one unusual way, over and over. The assembly is in
- * detours_x86_64.S. It prints "ready" before the first time.
+ * detours_ARCH.S. It prints "ready" before the first time.
  */
 #include <setjmp.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +13,8 @@
 #ifdef __GLIBC__
 #include <ucontext.h>
 #endif
+
+#include "assembly.h"
 
 #define APART __attribute__((noipa))
 #define STACK_WORDS 8192
@@ -44,13 +47,15 @@ APART void framed(void (*function)(void))
 }
 
 void no_directives(void), missed_push(void), wrong_size(void), silent_epilogue(void);
-void unsaved_rbp(void), silent_realignment(void), indexed(void), scratch_link(void);
+void unsaved_frame_pointer(void), silent_realignment(void), scratch_link(void);
 void inner_subroutine(void), in_passes(void), growing(void);
+/* Only some architectures have these. */
+__attribute__((weak)) void indexed(void), large_frame(void);
 
 APART void inline_push(void)
 {
 	leaf();
-	__asm__ volatile("sub $128, %%rsp; pushf; popf; add $128, %%rsp" ::: "cc");
+	PUSH_AND_POP();
 }
 
 static jmp_buf way_back;
@@ -94,12 +99,12 @@ APART void signals(void)
 	kill(getpid(), SIGUSR1);
 }
 
-/* A context is a stack pointer to swap_by_stack(), and eight words to swap_by_record(). */
+/* A context is a stack pointer to swap_by_stack(), and a row of words to swap_by_record(). */
 void swap_by_stack(uintptr_t *from, uintptr_t *to), swap_by_record(uintptr_t *from, uintptr_t *to);
 void bare_start(void), described_start(void), linked_start(void),
 	call_on_stack(void (*function)(void), void *top);
 
-static uintptr_t own_context[8], fiber_context[8], *fiber_stack;
+static uintptr_t own_context[16], fiber_context[16], *fiber_stack;
 static void (*swap)(uintptr_t *from, uintptr_t *to);
 
 APART void yield(void)
@@ -142,24 +147,17 @@ APART uintptr_t *new_stack(void)
 
 static void start_by_stack(void (*entry)(void), uintptr_t return_address)
 {
-	uintptr_t *top = new_stack();
+	bool is_stub = entry == bare_start || entry == described_start || entry == linked_start;
 
-	if (entry == bare_start || entry == described_start || entry == linked_start)
-		top[-3] = (uintptr_t)endless_entry;
-	else
-		*--top = return_address;
-	top[-1] = (uintptr_t)entry;
-	fiber_context[0] = (uintptr_t)(top - 7);
+	fiber_context[0] = (uintptr_t)context_on_stack(new_stack(), (uintptr_t)entry,
+						       is_stub ? NULL : &return_address,
+						       (uintptr_t)endless_entry);
 	swap = swap_by_stack;
 }
 
 static void start_by_record(void (*entry)(void), uintptr_t return_address)
 {
-	uintptr_t *top = new_stack();
-
-	*--top = return_address;
-	fiber_context[6] = (uintptr_t)top;
-	fiber_context[7] = (uintptr_t)entry;
+	context_in_record(fiber_context, new_stack(), (uintptr_t)entry, return_address);
 	swap = swap_by_record;
 }
 
@@ -167,20 +165,14 @@ static void start_by_record(void (*entry)(void), uintptr_t return_address)
 APART void swap_by_inline_code(uintptr_t *from, uintptr_t *to)
 {
 	leaf();
-	__asm__ volatile("push %%rbp; lea 1f(%%rip), %%rax; push %%rax\n"
-			 "mov %%rsp, (%0); mov (%1), %%rsp; ret\n"
-			 "1: pop %%rbp"
-			 : "+D"(from), "+S"(to)
-			 :
-			 : "rax", "rbx", "rcx", "rdx", "r8", "r9", "r10", "r11", "r12", "r13",
-			   "r14", "r15", "memory");
+	SWAP_STACKS(from, to);
 	leaf();
 }
 
 static void start_inlined(void)
 {
-	start_by_stack(endless_entry, 0);
-	fiber_context[0] += 6 * sizeof(uintptr_t);
+	fiber_context[0] =
+		(uintptr_t)context_for_swap_stacks(new_stack(), (uintptr_t)endless_entry);
 	swap = swap_by_inline_code;
 }
 
@@ -270,11 +262,22 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*function)(void);
 	} functions[] = {
-		NAMED(no_directives),	NAMED(missed_push),  NAMED(wrong_size),
-		NAMED(silent_epilogue), NAMED(unsaved_rbp),  NAMED(silent_realignment),
-		NAMED(indexed),		NAMED(scratch_link), NAMED(inner_subroutine),
-		NAMED(in_passes),	NAMED(growing),	     NAMED(inline_push),
-		NAMED(long_jump),	NAMED(signals),	     NAMED(other_stacks),
+		NAMED(no_directives),
+		NAMED(missed_push),
+		NAMED(wrong_size),
+		NAMED(silent_epilogue),
+		NAMED(unsaved_frame_pointer),
+		NAMED(silent_realignment),
+		NAMED(indexed),
+		NAMED(scratch_link),
+		NAMED(inner_subroutine),
+		NAMED(in_passes),
+		NAMED(growing),
+		NAMED(inline_push),
+		NAMED(long_jump),
+		NAMED(signals),
+		NAMED(other_stacks),
+		NAMED(large_frame),
 	};
 	void (*function)(void) = resume;
 

@@ -58,7 +58,7 @@ FUNCTION(silent_epilogue)
 	ret
 END(silent_epilogue)
 
-FUNCTION(unsaved_rbp)
+FUNCTION(unsaved_frame_pointer)
 	push %rbp
 	.cfi_adjust_cfa_offset 8
 	lea -64(%rsp), %rbp
@@ -66,7 +66,7 @@ FUNCTION(unsaved_rbp)
 	pop %rbp
 	.cfi_adjust_cfa_offset -8
 	ret
-END(unsaved_rbp)
+END(unsaved_frame_pointer)
 
 FUNCTION(silent_realignment)
 	mov %rsp, %rax

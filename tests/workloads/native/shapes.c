@@ -114,7 +114,7 @@ FRAME static void other_stack(void)
 /* The pc in a signal frame is no return address: one byte before it is another function. */
 FRAME static void traps_at_once(void)
 {
-	__asm__ volatile("ud2");
+	__asm__ volatile(ILLEGAL_INSTRUCTION);
 }
 
 FRAME static void fault(void)
@@ -185,12 +185,10 @@ FRAME static void plt(void)
 /* Some CPUs take no interrupt at a stub's one jump, so this stub jumps to itself, for ever. */
 FRAME static void plt_loop(void)
 {
-	char *stub;
-	int distance;
+	char *stub, *slot;
 
-	__asm__("lea labs@PLT(%%rip), %0" : "=r"(stub));
-	memcpy(&distance, stub + 2, sizeof(distance)); /* jmp *DISTANCE(%rip) */
-	memcpy(stub + 6 + distance, &stub, sizeof(stub));
+	FIND_PLT_ENTRY(labs, stub, slot);
+	memcpy(slot, &stub, sizeof(stub));
 	KEEP(labs(milliseconds));
 }
 

@@ -1,8 +1,9 @@
 /* The leaf of the native workloads: burns CPU time and calls nothing, so its stack is known. */
 #pragma once
 
-#include <sys/syscall.h>
 #include <time.h>
+
+#include "assembly.h"
 
 /* A function that keeps its name and its own frame. Tail calls are off in the build. */
 #ifdef __clang__
@@ -15,11 +16,7 @@
 #define THREAD_MICROSECONDS()                                                                      \
 	({                                                                                         \
 		struct timespec now;                                                               \
-		long result = SYS_clock_gettime;                                                   \
-		__asm__ volatile("syscall"                                                         \
-				 : "+a"(result), "=m"(now)                                         \
-				 : "D"((long)CLOCK_THREAD_CPUTIME_ID), "S"(&now)                   \
-				 : "rcx", "r11");                                                  \
+		INLINE_CLOCK_GETTIME(CLOCK_THREAD_CPUTIME_ID, now);                                \
 		now.tv_sec * 1000000 + now.tv_nsec / 1000;                                         \
 	})
 
