@@ -31,22 +31,30 @@ UNIT_TIMEOUT = "300"
 Tally = Counter[str]
 
 
-def run_unit(program: str) -> Tally:
+def run_program(command: list[str], machine: guest.Machine | None) -> tuple[int, bytes]:
+    """The exit status and all output of a command, here or in a guest."""
+    if not machine:
+        result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        return result.returncode, result.stdout
+    output = io.BytesIO()
+    try:
+        return guest.run(command, machine, output=output), output.getvalue()
+    except guest.GuestError as error:
+        return 1, output.getvalue() + str(error).encode()
+
+
+def run_unit(program: str, machine: guest.Machine | None) -> Tally:
     """Run a cmocka program, and show its output only if it fails."""
-    result = subprocess.run(
-        ["timeout", UNIT_TIMEOUT, program],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        env={**os.environ, "CMOCKA_MESSAGE_OUTPUT": "stdout"},
-    )
-    output = result.stdout.decode(errors="replace")
+    command = ["env", "CMOCKA_MESSAGE_OUTPUT=stdout", "timeout", UNIT_TIMEOUT, program]
+    status, raw_output = run_program(command, machine)
+    output = raw_output.decode(errors="replace")
     tally = Tally()
     for case in output.split("[ RUN      ]")[1:]:
         verdict = re.search(r"\[ +(OK|SKIPPED|FAILED|ERROR) +\]", case)
         tally[
             {"OK": "passed", "SKIPPED": "skipped"}.get(verdict[1] if verdict else "", "failed")
         ] += 1
-    if (result.returncode or not tally) and not tally["failed"]:
+    if (status or not tally) and not tally["failed"]:
         tally["failed"] += 1  # a leak found at exit, or a crash outside any test
     print(f"{output if tally['failed'] else ''}{program}: {summary(tally)}", flush=True)
     return tally
@@ -140,10 +148,12 @@ def main() -> int:
     markers = args.markers or QUICK
     kernels = args.kernel or [guest.Machine.kernel]
     machines = [guest.Machine(each, arch=args.arch, debian=args.debian) for each in kernels]
+    is_cross = args.arch != guest.Machine.arch
 
     with ThreadPoolExecutor(args.jobs) as pool:
-        tally = sum(pool.map(run_unit, args.unit), Tally())
-    if args.arch != guest.Machine.arch:
+        unit_machine = machines[0] if is_cross else None
+        tally = sum(pool.map(lambda program: run_unit(program, unit_machine), args.unit), Tally())
+    if is_cross:
         os.environ["UNSPOOL_CROSS"] = args.arch
         tally += run_in_guests(machines, cross_markers(args.markers, options), options, args.jobs)
     elif args.kernel or args.debian:

@@ -266,7 +266,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--arch", choices=BOARDS, default=Machine.arch)
     parser.add_argument("--debian", choices=systems.SUITES, help="use this release's programs")
-    parser.add_argument("-k", "--kernel", choices=kernels.PACKAGES, default=Machine.kernel)
+    parser.add_argument("-k", "--kernel", choices=kernels.NAMES, default=Machine.kernel)
     parser.add_argument("--cpus", type=int, default=Machine.cpus)
     parser.add_argument("--possible-cpus", type=int, default=0, metavar="CPUS")
     parser.add_argument("--memory", default=Machine.memory)

@@ -1,6 +1,6 @@
 """Fetches Debian's kernels, and keeps of each what a guest needs to boot."""
 
-import lzma
+import os
 import re
 import shutil
 import subprocess
@@ -18,6 +18,9 @@ PACKAGES = {
     "6.12-16k": ("linux-image-6.12-{arch}-16k", None),
     "newest": ("linux-image-{arch}", "sid"),
 }
+# The name of a kernel from elsewhere, and the variable that names a folder with its packages.
+CUSTOM, CUSTOM_VARIABLE = "custom", "UNSPOOL_KERNEL_DEBS"
+NAMES = [*PACKAGES, CUSTOM]
 
 _BOOT_MODULES = ["virtio_pci", "9pnet_virtio", "9p", "overlay"]
 # For a guest whose system is on a disk.
@@ -39,8 +42,13 @@ def _unpack_package(series: str, arch: str, folder: Path) -> None:
     depends = debs.output("apt-cache", *options, "depends", image[0])
     parts = re.findall(r"Depends: (linux-(?:base|binary|modules)-\d\S+)", depends)
     debs.extract(parts or image[:1], options, folder)
-    if not (folder / "lib").exists():
-        (folder / "lib").symlink_to("usr/lib")
+
+
+def _decompress(data: bytes) -> bytes:
+    """Data that is not compressed is returned as it is."""
+    if not (tool := _DECOMPRESSORS.get(data[:2])):
+        return data
+    return subprocess.run([tool, "-d"], input=data, check=True, stdout=subprocess.PIPE).stdout
 
 
 def _decompress_kernel(image: bytes) -> bytes:
@@ -55,10 +63,8 @@ def _decompress_kernel(image: bytes) -> bytes:
     elif image[4:8] == b"zimg":  # drivers/firmware/efi/libstub/zboot-header.S
         start, length = word(8), word(12)
     else:
-        return image
-    payload = image[start : start + length]
-    command = [_DECOMPRESSORS[payload[:2]], "-d"]
-    return subprocess.run(command, input=payload, check=True, stdout=subprocess.PIPE).stdout
+        start, length = 0, len(image)
+    return _decompress(image[start : start + length])
 
 
 def boot_modules(folder: Path, *, disk: bool) -> list[bytes]:
@@ -69,13 +75,12 @@ def boot_modules(folder: Path, *, disk: bool) -> list[bytes]:
         "/sbin/modprobe", "-d", folder, "-S", release.name, "-a", "--show-depends", *names
     )
     files = map(Path, dict.fromkeys(re.findall(r"^insmod (\S+)", plan, re.MULTILINE)))
-    return [
-        lzma.decompress(each.read_bytes()) if each.suffix == ".xz" else each.read_bytes()
-        for each in files
-    ]
+    return [_decompress(each.read_bytes()) for each in files]
 
 
 def _prepare(folder: Path) -> None:
+    if not (folder / "lib").exists():
+        (folder / "lib").symlink_to("usr/lib")
     (image,) = [*folder.glob("boot/vmlinuz-*"), *folder.glob("lib/modules/*/vmlinuz")]
     (folder / "vmlinux").write_bytes(_decompress_kernel(image.read_bytes()))
     (modules,) = folder.glob("lib/modules/*")
@@ -88,8 +93,25 @@ def _prepare(folder: Path) -> None:
     debs.output("/sbin/depmod", "-b", folder, modules.name)
 
 
+def _unpack_custom(arch: str) -> Path:
+    place = os.environ.get(CUSTOM_VARIABLE)
+    packages = sorted(Path(place).resolve().glob("linux-*.deb")) if place else []
+    if not packages:
+        raise LookupError(f"{CUSTOM_VARIABLE} must name a folder with a kernel's linux-*.deb files")
+
+    def fill(folder: Path) -> None:
+        for each in packages:
+            debs.output("dpkg-deb", "--extract", each, folder)
+        _prepare(folder)
+
+    recipe = [(each, each.stat().st_mtime) for each in packages]
+    return debs.cached(f"linux-{CUSTOM}-{arch}", recipe, fill)
+
+
 def fetch(series: str, arch: str) -> Path:
     """The folder that holds a kernel's vmlinux and lib/modules/."""
+    if series == CUSTOM:
+        return _unpack_custom(arch)
     name = f"linux-{series}" if arch == "x86_64" else f"linux-{series}-{arch}"
     # The drivers are in the name, so that a kernel that was cached with fewer is fetched again.
     folder = debs.CACHE / "-".join([name, *_KEPT_DRIVERS])

@@ -41,6 +41,7 @@ vmverify-%: $(OUT)/unspool
 		awk -v kernel=$* -v budget=$(VERIFIER_BUDGET) -f vmtests/verifier_budget.awk \
 			$(OUT)/$@.log && exit $$status
 
+ifeq ($(IS_CROSS),)
 # Every script in tools/matrix/ installs the versions of one runtime, by calling install.sh.
 matrix: testable
 	$(Q)$(MAKE) static
@@ -50,6 +51,16 @@ matrix: testable
 	$(Q)UNSPOOL_BASIC_BPF=1 $(MAKE) vmverify
 	$(Q)$(RUN_TESTS) --kernel 5.10 --markers 'not stress'
 	$(Q)$(RUN_TESTS) --kernel 6.1 --kernel newest --markers matrix tests/live/test_trace_tools.py
+	$(if $(filter x86_64,$(ARCH)),$(Q)$(MAKE) ARCH=arm64 OUT=$(OUT)/arm64 matrix)
+else
+matrix: testable
+	$(Q)$(MAKE) static
+	$(Q)$(MAKE) unit-tests
+	$(Q)UNSPOOL_BASIC_BPF=1 $(MAKE) vmverify
+	$(Q)$(RUN_TESTS) --markers 'not stress' --kernel 6.1 --kernel 6.12-16k \
+		$(if $(UNSPOOL_KERNEL_DEBS),--kernel custom) --unit $(UNIT_TESTS)
+	$(Q)$(RUN_TESTS) --markers 'not stress' --kernel 6.12 --debian 13
+endif
 
 stress: testable
 	$(Q)$(RUN_TESTS) --markers stress --jobs 1
