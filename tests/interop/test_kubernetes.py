@@ -100,6 +100,8 @@ def test_the_daemon_set_finds_a_java_pod_with_its_labels(tmp_path):
         assert each["attributes"].items() >= labels.items()
     by_kubelet = [each for each in accepted if each["attributes"]["service.name"] == "kubelet"]
     assert by_kubelet and not any("k8s.pod.name" in each["attributes"] for each in by_kubelet)
-    assert any("do_syscall_64" in each["stack"] for each in accepted), "kernel frames have names"
+    assert any(harness.SYSCALL_FRAME in each["stack"] for each in accepted), (
+        "kernel frames have names"
+    )
     executables = {each["attributes"]["process.executable.name"] for each in accepted}
     assert executables & {"kube-controller-manager", "containerd-shim-runc-v2"}

@@ -16,7 +16,6 @@ import recordings
 from recordings import SECOND, Fields, fabricate, frame, stack
 
 SVG = "{http://www.w3.org/2000/svg}"
-JDK_17 = Path("/usr/lib/jvm/java-17-openjdk-amd64")
 FLAMEGRAPH_PL = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
 QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dfile.encoding=UTF-8"]
 
@@ -134,14 +133,14 @@ def svg_stacks(path: Path) -> dict[str, int]:
     return {fold(names): count for names, count in own.items() if count}
 
 
-def jfr(*args: harness.Word, jdk: Path = JDK_17) -> str:
+def jfr(*args: harness.Word, jdk: Path = harness.JDK_17) -> str:
     if not (jdk / "bin/jfr").exists():
         pytest.skip(f"{jdk} is not installed")
     options = [*QUICK_JVM, "-Dstdout.encoding=UTF-8", "-Duser.timezone=UTC"]
     return run(jdk / "bin/jfr", *(f"-J{option}" for option in options), *args)
 
 
-def jfr_events(path: Path, jdk: Path = JDK_17) -> dict[str, list[Fields]]:
+def jfr_events(path: Path, jdk: Path = harness.JDK_17) -> dict[str, list[Fields]]:
     """The fields of each event, by its type."""
     events: dict[str, list[Fields]] = {}
     text = jfr("print", "--json", "--stack-depth", 4096, path, jdk=jdk)

@@ -34,6 +34,10 @@ CROSS = os.environ.get("UNSPOOL_CROSS", "")
 ARCH = CROSS or platform.machine().replace("aarch64", "arm64")  # "x86_64" or "arm64"
 DEBIAN_ARCH = ARCH.replace("x86_64", "amd64")
 TRIPLET = f"{ARCH.replace('arm64', 'aarch64')}-linux-gnu"
+JDK_17 = Path(f"/usr/lib/jvm/java-17-openjdk-{DEBIAN_ARCH}")
+MUSL_LOADER = f"/lib/ld-musl-{TRIPLET.partition('-')[0]}.so.1"
+# A function of the kernel that is on the stack of every system call.
+SYSCALL_FRAME = {"x86_64": "do_syscall_64", "arm64": "do_el0_svc"}[ARCH]
 BUILD = ROOT / os.environ.get("UNSPOOL_BUILD", f"build/{CROSS}")
 UNSPOOL = Path(os.environ.get("UNSPOOL", BUILD / "unspool")).resolve()
 MATRIX = Path(os.environ.get("UNSPOOL_MATRIX", "/opt/unspool-matrix")) / CROSS

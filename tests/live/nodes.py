@@ -25,11 +25,17 @@ image = importlib.import_module("image")
 CGROUPS = Path("/sys/fs/cgroup")
 CAPABILITIES = [f"CAP_{x}" for x in "SYS_ADMIN PERFMON SYS_PTRACE DAC_READ_SEARCH SYSLOG".split()]
 SHIFTED_ROOT = 200000  # the id outside of a user namespace's root
-JDK = Path("/usr/lib/jvm/java-17-openjdk-amd64")
+
+
+def host_mounts(*paths: str) -> dict[str, Path]:
+    """Mounts that show the host's libraries, and these folders, at their usual paths."""
+    libraries = [path for path in ("/lib", "/lib64") if Path(path).exists()]
+    return {path: Path(path).resolve() for path in (*paths, *libraries)}
+
+
 # In a container the JDK is at a path that the host does not have.
-JAVA_MOUNTS = {"/opt/java": JDK, "/app": harness.BUILD / "workloads/agent"} | {
-    path: Path(path).resolve() for path in ("/lib", "/lib64", "/etc/java-17-openjdk")
-}
+JAVA_MOUNTS = {"/opt/java": harness.JDK_17, "/app": harness.BUILD / "workloads/agent"}
+JAVA_MOUNTS |= host_mounts("/etc/java-17-openjdk")
 # With nothing inlined, every sample has the whole chain.
 JAVA = ["/opt/java/bin/java", "-Xmx64m", "-XX:+UseSerialGC", "-XX:-Inline", "-cp", "/app", "Shop"]
 JAVA_ENV = ["LD_LIBRARY_PATH=/opt/java/lib"]

@@ -201,7 +201,7 @@ def test_a_container_is_found_by_name_or_id_and_a_wrong_one_gets_the_nearest(nod
 
 @pytest.mark.parametrize(
     ("program", "libraries", "user_namespace"),
-    [("shapes-static", [], False), ("shapes-musl", ["/lib/ld-musl-x86_64.so.1"], True)],
+    [("shapes-static", [], False), ("shapes-musl", [harness.MUSL_LOADER], True)],
 )
 def test_an_image_with_nothing_but_its_program_gets_whole_stacks(
     node, program, libraries, user_namespace
@@ -267,7 +267,7 @@ def test_a_container_is_followed_by_name_when_it_dies_and_comes_back(node):
 
 
 def test_unspool_in_a_container_shows_pids_as_they_are_in_there(node):
-    mounts = {path: Path(path).resolve() for path in ("/usr", "/lib", "/lib64", "/sys")}
+    mounts = nodes.host_mounts("/usr", "/sys")
     mounts |= {"/out": node.root, "/unspool": harness.UNSPOOL}
     mounts["/shapes"] = harness.workload("native/shapes")
     capabilities = nodes.CAPABILITIES

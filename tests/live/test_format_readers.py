@@ -27,10 +27,10 @@ def samples(tmp_path_factory: pytest.TempPathFactory) -> Samples:
 
 
 def jdk_of(version: int) -> Path:
-    return exports.JDK_17 if version == 17 else harness.matrix(f"jdk-{version}") / "lib/jvm"
+    return harness.JDK_17 if version == 17 else harness.matrix(f"jdk-{version}") / "lib/jvm"
 
 
-def java(*args: harness.Word, jdk: Path = exports.JDK_17) -> str:
+def java(*args: harness.Word, jdk: Path = harness.JDK_17) -> str:
     return exports.run(jdk / "bin/java", *exports.QUICK_JVM, "-Dstdout.encoding=UTF-8", *args)
 
 

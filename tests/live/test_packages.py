@@ -72,7 +72,8 @@ def test_the_unit_samples_another_users_process_under_systemd(tmp_path):
     # The agent reads a process's tables only once it has sampled it.
     harness.Profile((*first, *later)).containing("spin").score(CHAIN).require(right=0, wrong=0)
     later.containing("spin").score(CHAIN).require(right=1)
-    assert any(frame.startswith("asm_sysvec") for stack in later for frame in stack.kernel)
+    interrupt = {"x86_64": "asm_sysvec", "arm64": "el0t_64_irq"}[harness.ARCH]
+    assert any(frame.startswith(interrupt) for stack in later for frame in stack.kernel)
 
 
 @pytest.mark.matrix

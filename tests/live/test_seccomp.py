@@ -28,7 +28,7 @@ def allowed_calls(capabilities):
         includes, excludes = rule["includes"], rule["excludes"]
         if (
             rule["action"] == "SCMP_ACT_ALLOW"
-            and "amd64" in includes.get("arches", ["amd64"])
+            and harness.DEBIAN_ARCH in includes.get("arches", [harness.DEBIAN_ARCH])
             and set(includes.get("caps", [])) <= set(capabilities)
             and not set(excludes.get("caps", [])) & set(capabilities)
         ):
@@ -43,7 +43,7 @@ def seccomp(capabilities, otherwise, refused=()):
 
 
 def run_filtered(node, script, capabilities, profile):
-    mounts = {path: Path(path).resolve() for path in ("/usr", "/lib", "/lib64", "/sys")}
+    mounts = nodes.host_mounts("/usr", "/sys")
     mounts |= {"/out": node.root, "/unspool": harness.UNSPOOL}
     mounts["/shapes"] = harness.workload("native/shapes")
     granted = dict.fromkeys(("bounding", "permitted", "effective"), capabilities)

@@ -229,7 +229,7 @@ def test_top_refuses_a_terminal_that_cannot_draw(root, busy):
 
 
 def test_it_records_threads_in_a_root_with_only_musl(root):
-    root.copy(Path("/lib/ld-musl-x86_64.so.1"), "/lib/ld-musl-x86_64.so.1")
+    root.copy(Path(harness.MUSL_LOADER), harness.MUSL_LOADER)
     program = root.copy(harness.workload("native/life-musl"), "/bin/sh")
     score = root.record(program, "threads", 500).containing("spin")
     score = score.score([*chains.MUSL_THREAD, "in_thread", "spin", ...])
