@@ -1,4 +1,4 @@
-"""Where calls and jumps lead, by Capstone. unspool's unwinder has a decoder of its own."""
+"""Where x86-64's calls and jumps lead, by Capstone. unspool's unwinder has a decoder of its own."""
 
 from __future__ import annotations
 
@@ -10,10 +10,7 @@ from typing import NamedTuple
 
 import capstone  # type: ignore[import]
 
-from corpus.elf import Elf
-
-# An address in the same file, the name of an import, or None if only a run can tell.
-Target = int | str | None
+from corpus.elf import Elf, Target
 
 _DECODER = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
 _CALL_SIZES = (5, 6, 2, 3, 4, 7, 8)  # the most common first

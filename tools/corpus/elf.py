@@ -19,6 +19,9 @@ _IMPORT = re.compile(r"^(\w{16}) +\w+ \w+_(?:JUMP_SLOT|GLOB_DAT) +\S+ +([^@\s]+)
 _RELATIVE = re.compile(r"^(\w{16}) +\w+ \w+_RELATIVE +(\w+)", re.M)
 _GO_MAGICS = (0xFFFFFFF0, 0xFFFFFFF1)  # of Go 1.18 and of 1.20 onwards
 
+# An address in the same file, the name of an import, or None if only a run can tell.
+Target = int | str | None
+
 
 class Segment(NamedTuple):
     address: int
@@ -32,7 +35,7 @@ class Elf:
         self.path = path
         with path.open("rb") as file:
             self._bytes = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
-        (self.entry,) = struct.unpack_from("<Q", self._bytes, 24)
+        self.machine, self.entry = struct.unpack_from("<H4xQ", self._bytes, 18)
         headers = self._readelf("--segments", "--sections")
         self._sections = {
             name: range(int(start, 16), int(start, 16) + int(size, 16))

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
+from types import ModuleType
 
-from corpus import code_x86_64 as code
-from corpus.elf import Elf, open_elf
+from corpus import code_arm64, code_x86_64
+from corpus.elf import Elf, Target, open_elf
 from corpus.recording import Frame, Stack
 from corpus.verdict import Finding
 
@@ -19,12 +20,18 @@ OWN_STACK_ROOT = re.compile(r"runtime\.(goexit|mcall|morestack|mstart|clone)(\.a
 GO_ENTRY = re.compile(r"(_rt0_\w+|runtime\.rt0_go)(\.abi0)?")
 # Where the kernel runs for a process that has no user stack.
 NO_USER_STACK = re.compile(r"do_exit|.*execve.*|ret_from_fork.*")
-KERNEL_ENTRIES = ("entry_", "asm_")
+KERNEL_ENTRIES = ("entry_", "asm_", "el0t_")
+VDSO_SIGNAL_RETURN = "__kernel_rt_sigreturn"
 # Go enters these as if the interrupted code had called them.
 GO_INJECTED = re.compile(r"runtime\.(asyncPreempt|sigpanic0?)(\.abi0)?")
 # Go makes up return addresses in these, at the root of a goroutine and where it left its stack.
 GO_SWITCHES = re.compile(r"runtime\.(goexit|systemstack_switch)(\.abi0)?")
 LARGEST_SEARCH = 24  # functions that one call may reach by jumps
+ELF_MACHINE_ARM64 = 183
+
+
+def _code(elf: Elf) -> ModuleType:
+    return code_arm64 if elf.machine == ELF_MACHINE_ARM64 else code_x86_64
 
 
 class NativeCheck:
@@ -53,7 +60,7 @@ class NativeCheck:
             return False, ""
         if GO_SWITCHES.fullmatch(caller.name) or GO_INJECTED.fullmatch(callee.name):
             return False, ""
-        targets = code.calls_before(elf, caller.address + 1)
+        targets = _code(elf).calls_before(elf, caller.address + 1)
         if not targets:
             return False, "no call before the return address"
         if not callee_elf:
@@ -61,21 +68,19 @@ class NativeCheck:
         reaches = self._reaches(elf, targets, callee_elf, callee.address)
         return bool(reaches), "the call does not lead to the callee" if reaches is False else ""
 
-    def _resolve(self, elf: Elf, target: code.Target) -> list[tuple[Elf, int | None]]:
+    def _resolve(self, elf: Elf, target: Target) -> list[tuple[Elf, int | None]]:
         if not isinstance(target, str):
             return [(elf, target)]
         found = [(file, at) for file in self._files for at in file.exports.get(target, ())]
         return found or [(elf, None)]
 
-    def _reaches(
-        self, elf: Elf, targets: list[code.Target], goal: Elf, address: int
-    ) -> bool | None:
+    def _reaches(self, elf: Elf, targets: list[Target], goal: Elf, address: int) -> bool | None:
         """Whether jumps alone lead from a call's target to the function at `address`, if known."""
         function = goal.function_at(address)
         queue: list[tuple[Elf, range]] = []
         certain = True
 
-        def arrives(file: Elf, target: code.Target) -> bool:
+        def arrives(file: Elf, target: Target) -> bool:
             nonlocal certain
             for into, at in self._resolve(file, target):
                 if at is None:
@@ -85,7 +90,7 @@ class NativeCheck:
                 elif into.is_linkage_stub(at):
                     # The first call of an import goes through the dynamic linker.
                     certain &= not goal.path.name.startswith("ld-")
-                    if arrives(into, code.stub_import(into, at)):
+                    if arrives(into, _code(into).stub_import(into, at)):
                         return True
                 elif (into, into.function_at(at)) not in queue:
                     queue.append((into, into.function_at(at)))
@@ -94,14 +99,16 @@ class NativeCheck:
         if any(arrives(elf, target) for target in targets):
             return True
         for file, passed in islice(queue, LARGEST_SEARCH):
-            if any(arrives(file, target) for target in code.exits(file, passed)):
+            if any(arrives(file, target) for target in _code(file).exits(file, passed)):
                 return True
         return False if certain and len(queue) <= LARGEST_SEARCH else None
 
 
 def _is_signal_frame(frame: Frame) -> bool:
+    if frame.name == VDSO_SIGNAL_RETURN:
+        return True
     elf = open_elf(frame.module) if frame.language == "native" else None
-    return bool(elf and code.is_signal_return(elf, frame.address))
+    return bool(elf and _code(elf).is_signal_return(elf, frame.address))
 
 
 def _judge_kernel_only(stack: Stack) -> Finding:
