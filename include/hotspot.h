@@ -237,7 +237,7 @@ struct hotspot_tables {
 	u64 unload_count; /* the address of 32 bits that change when classes are unloaded */
 	u64 compile_count, collection_count; /* more such addresses; the first may be 0 */
 	table_ref buckets;
-	u16 thread_slot; /* from the thread pointer to the JavaThread's address; 0 if unknown */
+	s16 thread_slot; /* from the thread pointer to the JavaThread's address; 0 if unknown */
 	u16 thread_anchor, wrapper_anchor; /* where each keeps a last Java frame */
 	struct hotspot_blob_offsets blob;
 	struct hotspot_method_offsets method;

@@ -145,7 +145,7 @@ STEP int hotspot_run(struct walk *w, u64 code_start, u64 code_size)
 		const struct hotspot_site *site = (const struct hotspot_site *)entry->memo;
 		u64 above = sp + (u16)site->rule.words[HOTSPOT_CALLER_SP] * 8ULL, tail;
 		u64 offset = frame_return_slot_below(above) - w->window_start;
-		u64 caller = walk_window_word(w, offset);
+		u64 caller = walk_plain_address(w, walk_window_word(w, offset));
 		u64 differs = (entry->owner ^ OWNER_HOTSPOT) | (site->epoch ^ cursor->epoch) |
 			      ((site->flags & (SITE_STANDARD | SITE_EXACT)) ^ SITE_STANDARD) |
 			      site->original_pc | (u64)index >> 63;
@@ -177,7 +177,7 @@ INLINE int step_standard(struct walk *w, const struct hotspot_tables *vm,
 		push_compiled(w, site, 0);
 		return hotspot_return_frozen(w, frame_return_slot_below(sp), sp);
 	}
-	if (!walk_stack(w, frame_return_slot_below(sp), &pc)) {
+	if (!hotspot_read_return(w, frame_return_slot_below(sp), &pc)) {
 		push_compiled(w, site, flags);
 		return walk_stack_failed(w);
 	}
@@ -226,11 +226,12 @@ INLINE int step_built(struct walk *w, const struct hotspot_tables *vm)
 	env_note(w, METHOD_AT(fp), "method");
 	if (!walk_stack(w, CALLER_SP_AT(fp), &sp))
 		return walk_stack_failed(w);
+	sp = hotspot_sp_above(fp + FRAME_RECORD_SIZE, sp);
 	if (cursor->unpacking_sp != walk_sp(w) || !hotspot_push_unpacking(w, sp))
 		hotspot_push_interpreted(w, method, fp, 0);
 	if (w->at.stop)
 		return 0;
-	if (!walk_stack(w, frame_return_slot(fp), &pc))
+	if (!hotspot_read_return(w, frame_return_slot(fp), &pc))
 		return walk_stack_failed(w);
 	if (!hotspot_is_code(vm, pc))
 		return walk_stop(w, STOP_VM_FRAME);
@@ -278,11 +279,13 @@ STEP int hotspot_step_by_rule(struct walk *w)
 	site = *hotspot_site_of(w);
 	if (!push_by_kind(w, &site) || !evaluate(w, &site.rule, HOTSPOT_RETURN_ADDRESS))
 		return 0;
-	pc = w->value;
+	pc = walk_plain_address(w, w->value);
 	if (!evaluate(w, &site.rule, HOTSPOT_CALLER_SP))
 		return 0;
 	sp = w->value;
-	if (w->at.exact ? sp + HOTSPOT_SP_SLACK < walk_sp(w) : sp <= walk_sp(w))
+	if (HOTSPOT_FRAMES_OVERLAP && site.kind == HOTSPOT_INTERPRETED)
+		sp = hotspot_sp_above(walk_sp(w), sp);
+	else if (w->at.exact ? sp + HOTSPOT_SP_SLACK < walk_sp(w) : sp <= walk_sp(w))
 		return walk_stop(w, STOP_NO_PROGRESS);
 	if (site.blob == vm->continuations.enter_blob && !hotspot_read_label(w))
 		walk_mark_incomplete(w, w->at.late ? STOP_VM_TRANSITION : STOP_VM_READ);
@@ -336,7 +339,8 @@ STEP int hotspot_rescue(struct walk *w)
 	pc = w->scratch[1];
 	fp = w->scratch[2];
 	if (sp <= cursor->rescued_sp || sp <= cursor->called_sp ||
-	    (!pc && !walk_stack(w, frame_return_slot_below(sp), &pc)) || !hotspot_is_code(vm, pc))
+	    (!pc && !hotspot_read_return(w, frame_return_slot_below(sp), &pc)) ||
+	    !hotspot_is_code(vm, pc))
 		return 0;
 	cursor->rescued_sp = sp;
 	walk_mark_incomplete(w, w->at.stop);

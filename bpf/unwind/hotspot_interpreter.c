@@ -26,9 +26,9 @@ static void describe_slot(struct walk *w, u64 fp, s64 slot, const char *meaning,
 static void describe_frame(struct walk *w, const struct hotspot_method_offsets *at, u64 fp)
 {
 	describe_slot(w, fp, HOTSPOT_LAST_SP_SLOT, "last sp", true);
-	if (at->locals_slot + 3 < HOTSPOT_METHOD_SLOT)
+	if (at->locals_slot == HOTSPOT_LOCALS_SLOT)
 		describe_slot(w, fp, HOTSPOT_MIRROR_SLOT, "class mirror", false);
-	describe_slot(w, fp, at->locals_slot + 2, "method data pointer", false);
+	describe_slot(w, fp, HOTSPOT_PROFILE_SLOT(at->locals_slot), "method data pointer", false);
 	describe_slot(w, fp, at->locals_slot + 1, "constant pool cache", false);
 	describe_slot(w, fp, at->locals_slot, "locals", true);
 	describe_slot(w, fp, at->bcp_slot, "bytecode pointer", false);
@@ -192,8 +192,8 @@ INLINE bool take_plain_frame(struct walk *w, s64 bcp_at, u64 bytecodes_at)
 	struct hotspot_cursor *cursor = hotspot_cursor_of(w);
 	u64 slot = w->at.regs[REG_FP] - w->window_start, fp = walk_window_word(w, slot);
 	u64 at = fp - w->window_start, method = walk_window_word(w, METHOD_AT(at));
-	u64 sp = walk_window_word(w, CALLER_SP_AT(at)),
-	    pc = walk_window_word(w, frame_return_slot(at));
+	u64 sp = hotspot_sp_above(fp + FRAME_RECORD_SIZE, walk_window_word(w, CALLER_SP_AT(at)));
+	u64 pc = walk_plain_address(w, walk_window_word(w, frame_return_slot(at)));
 	s64 index = walk_cache_find(w, WALK_MEMO_KEY(method));
 	const struct method_memo *memo = (const void *)walk_cache_at(w, index)->memo;
 	u64 bci = walk_window_word(w, at + bcp_at) - memo->const_method - bytecodes_at;

@@ -108,6 +108,22 @@ INLINE u64 hotspot_read_reference(struct walk *w, const struct hotspot_tables *v
 	return hotspot_decode_reference(&vm->heap, stored);
 }
 
+/* Reads a return address from the stack, and takes its signature off. */
+INLINE bool hotspot_read_return(struct walk *w, u64 slot, u64 *pc)
+{
+	if (!walk_stack(w, slot, pc))
+		return false;
+	*pc = walk_plain_address(w, *pc);
+	return true;
+}
+
+/* Where the walk goes on above an interpreter's frame that ends at `end` and has this caller's sp.
+ */
+INLINE u64 hotspot_sp_above(u64 end, u64 caller_sp)
+{
+	return HOTSPOT_FRAMES_OVERLAP && caller_sp < end ? end : caller_sp;
+}
+
 INLINE bool hotspot_is_code(const struct hotspot_tables *vm, u64 address)
 {
 	return address - vm->code_start < vm->code_end - vm->code_start;

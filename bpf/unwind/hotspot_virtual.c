@@ -14,11 +14,15 @@
  */
 #include "unwind/hotspot_step.h"
 
+#include ARCH_HEADER(hotspot_thaw.h)
+
 #define MAX_NESTING 4 /* continuations that run within each other */
 #define MAX_EMPTY_CHUNKS 4
+/* What a thaw reserves beyond its chunk's size: a frame record, and room for alignment. */
+#define THAW_SPARE_WORDS 4
 #define MAX_STACK_SIZE (1 << 30) /* the most that -Xss allows */
 /* How far, in words, the top of a thawed frame may lie above and below its estimate. */
-#define SEARCH_ABOVE 4
+#define SEARCH_ABOVE (4 + THAW_SIZE_EXCESS)
 #define SEARCH_BELOW 40
 
 ASSERT_SHORT_LOOP(MAX_NESTING);
@@ -125,15 +129,16 @@ STEP u64 hotspot_find_top_before_thaw(struct walk *w, u64 top, u64 end)
 		return 0;
 	before = hotspot_cursor_of(w)->thaw_size;
 	now = (u32)hotspot_scratch(w, vm->continuations.fields.chunk_thaw_size);
-	if (before <= now)
-		return before == now ? top : 0;
+	if (before <= now + THAW_SIZE_EXCESS)
+		return before >= now ? top : 0;
 	estimate = (now ? unextended_top(w, top, end) : end) - (before - now) * 8;
 	if (top < end)
 		hotspot_cursor_of(w)->expected_slot = frame_return_slot_below(top);
 	for (s64 i = 0; i < SEARCH_ABOVE + SEARCH_BELOW; i++) {
 		u64 found = estimate + (i < SEARCH_ABOVE ? i : SEARCH_ABOVE - 1 - i) * 8;
 
-		if (hotspot_is_code(vm, chunk_word(w, frame_return_slot_below(found))))
+		if (hotspot_is_code(vm, walk_plain_address(
+						w, chunk_word(w, frame_return_slot_below(found)))))
 			return found < top ? found : 0;
 	}
 	return 0;
@@ -238,7 +243,7 @@ STEP int hotspot_return_frozen(struct walk *w, u64 slot, u64 sp)
 			return walk_stop(w, STOP_VM_TRANSITION);
 		cursor->expected_slot = 0;
 	}
-	if (!walk_stack(w, slot, &pc))
+	if (!hotspot_read_return(w, slot, &pc))
 		return walk_stop(w, STOP_VM_READ);
 	if (!hotspot_is_code(vm, pc))
 		return walk_stop(w, STOP_VM_FRAME);
@@ -298,13 +303,13 @@ STEP int hotspot_skip_frozen_stub(struct walk *w)
 }
 
 /* The frames that the stub has thawed are whole, and it is about to return to them. */
-INLINE int enter_thawed(struct walk *w)
+INLINE int enter_thawed(struct walk *w, u64 since)
 {
 	struct hotspot_cursor *cursor = hotspot_cursor_of(w);
 	u64 sp, pc;
 
-	if (!walk_register(w, HOTSPOT_THAW_REGISTER, &sp) || sp > cursor->entry ||
-	    sp < walk_sp(w) || !walk_stack(w, frame_return_slot_below(sp), &pc))
+	if (!thaw_find_new_sp(w, since, &sp) || sp > cursor->entry || sp < walk_sp(w) ||
+	    !walk_stack(w, frame_return_slot_below(sp), &pc))
 		return walk_stop(w, STOP_VM_TRANSITION);
 	cursor->called_sp = sp;
 	walk_spill_register(w, REG_FP, frame_record_below(sp));
@@ -342,14 +347,14 @@ STEP int hotspot_step_thaw(struct walk *w)
 	if (offset >= stubs->exception_barrier)
 		offset -= stubs->exception_barrier;
 	if (offset >= stubs->thawed)
-		return enter_thawed(w);
+		return enter_thawed(w, offset - stubs->thawed);
 	if (!cursor->tail ||
-	    (offset >= stubs->thawing && !walk_register(w, HOTSPOT_THAW_REGISTER, &bytes))) {
+	    (offset >= stubs->thawing && !thaw_find_size(w, offset - stubs->thawing, &bytes))) {
 		walk_mark_incomplete(w, STOP_VM_TRANSITION);
 		return go_to_carrier(w, vm);
 	}
 	if (offset >= stubs->thawing)
-		cursor->thaw_size = bytes / 8 - HOTSPOT_THAW_SPARE_WORDS;
+		cursor->thaw_size = bytes / 8 - THAW_SPARE_WORDS;
 	cursor->first_frozen = w->at.depth;
 	cursor->thawed_hash = w->at.hash;
 	return hotspot_enter_chunk(w, cursor->tail);

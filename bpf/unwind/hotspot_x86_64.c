@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 /* Recognises where a compiled method is in its frame's life, by the x86-64 code around the pc. */
-#include "unwind/hotspot_step.h"
+#include "unwind/hotspot_running.h"
 
 /* The first bytes of instructions, read as little-endian numbers. */
 #define PUSH_RBP 0x55
@@ -55,25 +55,20 @@ STEP int hotspot_match_running(struct walk *w)
 {
 	const struct hotspot_tables *vm = w ? hotspot_tables_of(w) : NULL;
 	struct hotspot_site *site;
-	u64 start, entry, before, code;
-	s32 complete;
+	struct hotspot_landmarks at;
+	u64 before, code;
 
 	if (!vm)
 		return false;
 	site = hotspot_site_of(w);
-	start = hotspot_blob_address(vm, site->blob, hotspot_blob_field(w, vm, code_begin));
-	entry = hotspot_blob_field(w, vm, verified_entry);
-	entry = vm->blob.short_fields ? start + (u16)entry : entry;
-	complete = (s32)hotspot_blob_field(w, vm, frame_complete);
-	complete = vm->blob.short_fields ? (s16)complete : complete;
-	if (complete <= 0 || w->at.pc >= site->blob + (u32)hotspot_blob_field(w, vm, stubs))
+	if (!hotspot_read_landmarks(w, vm, &at))
 		return false;
 	before = hotspot_word(w, w->at.pc - 8);
 	code = hotspot_word(w, w->at.pc);
 
-	if (w->at.pc <= entry || (u8)code == RET)
+	if (w->at.pc <= at.entry || (u8)code == RET)
 		return set_partial_frame(site, false);
-	if (w->at.pc < start + complete) {
+	if (w->at.pc < at.complete) {
 		if ((u8)code == PUSH_RBP)
 			return set_partial_frame(site, false);
 		code &= 0xffffff;
@@ -86,15 +81,10 @@ STEP int hotspot_match_running(struct walk *w)
 	if (((u16)code == CMP_RSP_THREAD && before >> 56 == POP_RBP) ||
 	    ((u16)code == JA && (u8)(code >> 48) == RET && has_byte(before, POP_RBP)))
 		return set_partial_frame(site, false);
-	/*
-	 * The host cannot finish a walk whose copy has no room, and may come too late while classes
-	 * are being unloaded. So the frame is taken for whole, and the host checks that when it
-	 * names it.
-	 */
-	if (!w->at.late && (hotspot_cursor_of(w)->is_unloading || !env_may_defer()))
+	if (hotspot_cannot_ask_host(w))
 		return true;
 	/* Other ways out leave a return address on top: a rethrow, an older or a taken poll. */
 	if (!walk_stack(w, walk_sp(w), &code) || hotspot_is_code(vm, code))
 		return false;
-	return is_called_directly(w, site, start, entry);
+	return is_called_directly(w, site, at.start, at.entry);
 }

@@ -17,21 +17,25 @@
 
 #define HOTSPOT_THREAD_REGISTER REG_X(28) /* the JavaThread, in all generated code */
 #define HOTSPOT_BCP_REGISTER REG_X(22)	  /* the interpreter's pointer into the bytecodes */
-/* In a stub that thaws: first the bytes of stack that the chunk needs, then the new sp. */
-#define HOTSPOT_THAW_REGISTER REG_X(9)
-/* The words that the VM adds to that size, for a frame record and for alignment. */
-#define HOTSPOT_THAW_SPARE_WORDS 4
 
 /* In words from an interpreter frame's frame pointer. */
 #define HOTSPOT_CALLER_SP_SLOT (-1)
 #define HOTSPOT_LAST_SP_SLOT (-2)
 #define HOTSPOT_METHOD_SLOT (-3)
 #define HOTSPOT_MIRROR_SLOT (-6)
+#define HOTSPOT_LOCALS_SLOT (-8)
+#define HOTSPOT_JDK_8_LOCALS_SLOT (-6)
+#define HOTSPOT_PROFILE_SLOT(locals_slot) (-4)
 /* In words from the call stub's frame pointer. */
 #define HOTSPOT_CALL_WRAPPER_SLOT (-8)
 
 /* The interpreter's arguments are not at sp, so a method handle's linker leaves sp alone. */
 #define HOTSPOT_SP_SLACK 0
+/*
+ * The interpreter keeps sp below the most that its expression stack can need. An interpreted callee
+ * builds its frame in the unused part, so its caller's sp can be far below that frame.
+ */
+#define HOTSPOT_FRAMES_OVERLAP true
 
 /* The address in a reference of generational ZGC lies above its colour (zAddress_aarch64.hpp). */
 INLINE u64 hotspot_uncolour(u64 stored)

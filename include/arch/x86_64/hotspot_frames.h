@@ -16,21 +16,22 @@
 
 #define HOTSPOT_THREAD_REGISTER REG_15 /* the JavaThread, in all generated code */
 #define HOTSPOT_BCP_REGISTER REG_13    /* the interpreter's pointer into the bytecodes */
-/* In a stub that thaws: first the bytes of stack that the chunk needs, then the new sp. */
-#define HOTSPOT_THAW_REGISTER REG_BX
-/* The words that the VM adds to that size, for a frame record and for alignment. */
-#define HOTSPOT_THAW_SPARE_WORDS 4
 
 /* In words from an interpreter frame's frame pointer. */
 #define HOTSPOT_CALLER_SP_SLOT (-1)
 #define HOTSPOT_LAST_SP_SLOT (-2)
 #define HOTSPOT_METHOD_SLOT (-3)
 #define HOTSPOT_MIRROR_SLOT (-4)
+#define HOTSPOT_LOCALS_SLOT (-7)
+#define HOTSPOT_JDK_8_LOCALS_SLOT (-6)
+#define HOTSPOT_PROFILE_SLOT(locals_slot) ((locals_slot) + 2)
 /* In words from the call stub's frame pointer. */
 #define HOTSPOT_CALL_WRAPPER_SLOT (-6)
 
 /* A method handle's linker pops an argument, so the caller's sp can be a little below its own. */
 #define HOTSPOT_SP_SLACK 16
+/* The interpreter's expression stack ends at sp, so a callee's frame lies wholly below that. */
+#define HOTSPOT_FRAMES_OVERLAP false
 
 /*
  * The address in a reference of generational ZGC. One of bits 12 to 15 is set, and the address

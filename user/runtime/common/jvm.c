@@ -39,7 +39,7 @@ u16 jvm_find_key_slot(struct reader *reader, u64 pthread, u64 value)
 {
 	u64 words[PTHREAD_WORDS];
 
-	if (!value || reader_read(reader, pthread, words, sizeof(words)) || words[0] != pthread)
+	if (!value || reader_read(reader, pthread, words, sizeof(words)))
 		return 0;
 	/* A key's value follows its generation, an odd number. The thread's argument does not. */
 	for (size_t i = 1; i < PTHREAD_WORDS; i++) {

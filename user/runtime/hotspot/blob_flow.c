@@ -1,6 +1,7 @@
 #include "runtime/hotspot/blob_flow.h"
 
 #include "arch/flow.h"
+#include "runtime/hotspot/state_row.h"
 
 #define RULE_LIMIT 1024
 /* Trying each byte of a stub as an entry could otherwise take quadratic time. */
@@ -37,7 +38,7 @@ static u16 add_rule(struct blob_flow *blob, struct hotspot_row row)
 static u16 rule_of_entry(struct blob_flow *blob, enum entry_kind entry)
 {
 	struct frame_state state = machine_entry_state(entry, &blob->traits);
-	struct hotspot_row row = machine_row(&state, &blob->traits, false);
+	struct hotspot_row row = state_row(&state, &blob->traits, false);
 
 	row.start |= entry == ENTRY_TRAMPOLINE ? HOTSPOT_ROW_NO_FRAME : 0;
 	return add_rule(blob, row);
@@ -52,8 +53,8 @@ static u16 rule_of_state(struct blob_flow *blob, u32 state, bool is_call)
 		vec_extend(&blob->rule_of_state, index + 1 - blob->rule_of_state.count);
 	rule = &blob->rule_of_state.items[index];
 	if (!*rule)
-		*rule = add_rule(
-			blob, machine_row(flow_state(&blob->flow, state), &blob->traits, is_call));
+		*rule = add_rule(blob,
+				 state_row(flow_state(&blob->flow, state), &blob->traits, is_call));
 	return *rule;
 }
 
@@ -78,8 +79,8 @@ static u32 next_gap(const struct blob_flow *blob, u32 at)
 /* Whether the path can lead to an instruction with this rule. If not, a guess is refuted. */
 static bool check_join(struct blob_flow *blob, const struct flow_path *path, u16 rule)
 {
-	if (machine_may_join(flow_state(&blob->flow, path->state), &blob->rules.items[rule],
-			     &blob->traits))
+	if (state_may_join(flow_state(&blob->flow, path->state), &blob->rules.items[rule],
+			   &blob->traits))
 		return true;
 	/* Some calls never return, and other code follows them. */
 	blob->flow.failed |= blob->is_guess && !flow_path_follows_doubtful_call(path);

@@ -13,12 +13,15 @@ struct study {
 
 static void follow_unmount(const struct study *s)
 {
-	u32 code = s->blob->code_start, frame_words;
-	u32 offset = machine_find_unmount(s->bytes + code, s->blob->code_end - code,
-					  s->vm->tables.continuations.thread_entry, &frame_words);
+	u32 code = s->blob->code_start;
+	struct unmount unmount;
 
-	if (offset)
-		blob_flow_from_frame(s->flow, code + offset, frame_words);
+	if (!machine_find_unmount(s->bytes + code, s->blob->code_end - code,
+				  s->vm->tables.continuations.thread_entry, &unmount))
+		return;
+	if (unmount.shared)
+		blob_flow_from(s->flow, code + unmount.shared, ENTRY_FP_FRAME);
+	blob_flow_from_frame(s->flow, code + unmount.start, unmount.frame_words);
 }
 
 static void follow_nmethod(const struct study *s)
@@ -144,6 +147,7 @@ enum hotspot_kind rules_of_blob(const struct vm *vm, const struct blob *blob, co
 	struct blob_traits traits = {
 		.frame_words = blob->frame_words,
 		.thread_saved_pc = vm_constant(vm, "JavaThread::_saved_exception_pc"),
+		.caller_sp_register = NO_REGISTER,
 		.is_nmethod = blob->is_nmethod,
 	};
 	struct study study = { vm, blob, bytes, NULL };
@@ -158,6 +162,8 @@ enum hotspot_kind rules_of_blob(const struct vm *vm, const struct blob *blob, co
 	traits.sp_is_optional =
 		strstr(name, "adapters") || blob->address == vm->tables.continuations.enter_blob;
 	traits.caller_is_aligned = ends_with(name, "Blob");
+	if (!strcmp(name, "Interpreter"))
+		traits.caller_sp_register = machine_caller_sp_register(bytes, blob->code_end);
 	study.flow = blob_flow_create(bytes, blob->code_end, &traits);
 	blob_flow_limit(study.flow, blob->code_start, blob->code_end);
 	if (blob->is_nmethod) {

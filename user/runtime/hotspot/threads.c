@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "os/procfs.h"
 #include "runtime/common/jvm.h"
+#include "runtime/hotspot/machine.h"
 
 #define MAX_THREADS (1 << 18)
 #define READ_TRIES 3
@@ -131,7 +132,7 @@ char *threads_name(struct threads *threads, pid_t inner_tid, const char *kernel_
 	return last->pointer ? xdup_string(last->pointer) : NULL;
 }
 
-u16 threads_find_slot(struct threads *threads)
+s16 threads_find_slot(struct threads *threads)
 {
 	const struct vm *vm = threads->vm;
 	int tries = 0;
@@ -141,9 +142,12 @@ u16 threads_find_slot(struct threads *threads)
 		u64 self = vm_pointer(vm, vm_pointer(vm, entry->value, OS_THREAD),
 				      "OSThread::_pthread_id");
 		u16 slot = jvm_find_key_slot(vm->reader, self, entry->value);
+		u64 thread_pointer = slot ? machine_thread_pointer(vm->reader, self) : 0;
 
-		if (slot || ++tries == 4)
-			return slot;
+		if (thread_pointer)
+			return (s16)(self + slot - thread_pointer);
+		if (++tries == 4)
+			break;
 	}
 	return 0;
 }

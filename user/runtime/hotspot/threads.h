@@ -32,4 +32,4 @@ u64 threads_object(const struct vm *vm, u64 thread);
  */
 char *threads_name(struct threads *threads, pid_t inner_tid, const char *kernel_name);
 /* The offset from the thread pointer at which libc keeps the JavaThread's address, or 0. */
-u16 threads_find_slot(struct threads *threads);
+s16 threads_find_slot(struct threads *threads);

@@ -2,6 +2,7 @@
  * A thread may wake while it is read. So its state and the bytes of its chunks are read before and
  * after the walk, and must be equal.
  */
+#include "arch/thread_registers.h"
 #include "runtime/hotspot/unmounted.h"
 
 #include <xxhash.h>
@@ -130,7 +131,8 @@ static bool read_chunk(const struct vm *vm, u64 address, struct snapshot *snapsh
 		return false;
 	if (sp >= end)
 		return true;
-	chunk.pc = reader_u64(vm->reader, record + FRAME_RECORD_RETURN);
+	chunk.pc = arch_plain_address(reader_u64(vm->reader, record + FRAME_RECORD_RETURN),
+				      arch_unused_address_bits());
 	snapshot->digest = hash_memory(vm->reader, record, chunk.end, snapshot->digest ^ chunk.top);
 	snapshot->chunks[snapshot->chunk_count++] = chunk;
 	return chunk.pc >= vm->tables.code_start && chunk.pc < vm->tables.code_end;

@@ -168,7 +168,8 @@ static void read_blob_offsets(struct vm *vm, struct hotspot_blob_offsets *at)
 static void read_method_offsets(struct vm *vm, struct hotspot_method_offsets *at)
 {
 	/* The class's mirror came into interpreter frames with the segmented code cache, in 9. */
-	s16 locals_slot = vm_has(vm, "CodeCache::_heaps") ? -7 : -6;
+	s16 locals_slot =
+		vm_has(vm, "CodeCache::_heaps") ? HOTSPOT_LOCALS_SLOT : HOTSPOT_JDK_8_LOCALS_SLOT;
 	/* The count of references is a short of its own, or the low half of the first int. */
 	u64 count_at = vm_constant(vm, "Symbol::_refcount") & 7;
 

@@ -53,6 +53,11 @@ void machine_decode(const u8 *code, u32 offset, u32 end, struct instruction *in)
 		in->operation = OP_INVALID;
 }
 
+u8 machine_caller_sp_register(const u8 *code UNUSED, u32 size UNUSED)
+{
+	return REG_13;
+}
+
 enum entry_kind machine_safepoint_entry(const u8 *code, size_t size)
 {
 	/* One is for polls at a return. The others first make room for a return address. */
@@ -120,7 +125,7 @@ bool machine_read_thaw_stubs(const u8 *code, u32 size, u64 address,
 }
 
 /* `mov rsp, [r15 + entry]`, and later `add rsp, size; pop rbp; ret`. */
-u32 machine_find_unmount(const u8 *code, u32 size, u16 thread_entry, u32 *frame_words)
+bool machine_find_unmount(const u8 *code, u32 size, u16 thread_entry, struct unmount *out)
 {
 	u16 loaded = 0;
 	u32 move = find_barrier(code, size, 0, &loaded);
@@ -128,9 +133,12 @@ u32 machine_find_unmount(const u8 *code, u32 size, u16 thread_entry, u32 *frame_
 
 	if (loaded != thread_entry || find_bytes(code, size, add, POP_RBP_RET) != add + 1 ||
 	    add + 1 >= size)
-		return 0;
-	*frame_words = (code[add] + FRAME_RECORD_SIZE) / sizeof(u64);
-	return move + instruction_decode(code + move, size - move, move).size;
+		return false;
+	*out = (struct unmount){
+		.start = move + instruction_decode(code + move, size - move, move).size,
+		.frame_words = (code[add] + FRAME_RECORD_SIZE) / sizeof(u64),
+	};
+	return true;
 }
 
 /*
