@@ -423,6 +423,22 @@ INLINE bool site_holds(struct walk *w, const struct hotspot_tables *vm,
 	       hotspot_block_identity(w, vm) == site->identity;
 }
 
+/*
+ * Native code that was left by its frame pointer does not tell its caller's sp. That is no loss to
+ * a rule that counts from the frame pointer, and the glue of a native method keeps one too.
+ */
+INLINE bool do_without_sp(struct walk *w, const struct hotspot_site *site)
+{
+	u64 fp;
+
+	if (site->rule.how[HOTSPOT_RETURN_ADDRESS] == (HOTSPOT_AT | REG_FP))
+		return true;
+	if (site->kind != HOTSPOT_WRAPPER || !walk_register(w, REG_FP, &fp))
+		return false;
+	walk_set_register(w, REG_SP, fp - site->rule.words[HOTSPOT_CALLER_FP] * 8LL);
+	return true;
+}
+
 INLINE int step(struct walk *w, const struct hotspot_tables *vm)
 {
 	struct hotspot_cursor *cursor = cursor_for(w);
@@ -439,6 +455,8 @@ INLINE int step(struct walk *w, const struct hotspot_tables *vm)
 	if (w->at.stop || (!site_holds(w, vm, site) && !hotspot_learn(w)))
 		return 0;
 	site->epoch = cursor->epoch;
+	if (!walk_sp_is_exact(w) && !do_without_sp(w, site))
+		return walk_stop(w, STOP_NO_RULE);
 
 	if (site->flags & SITE_STANDARD) {
 		bool wanted = site->flags & SITE_UNRULED && cursor->called_sp != walk_sp(w);

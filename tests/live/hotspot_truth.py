@@ -76,7 +76,7 @@ def case(version: int, *rest: Any, name: str = "", quick: bool = True) -> Any:
 
 def jdk(version: int) -> Path:
     if version == DEBIAN:
-        return Path("/usr/lib/jvm/java-17-openjdk-amd64")
+        return Path(f"/usr/lib/jvm/java-17-openjdk-{harness.DEBIAN_ARCH}")
     return harness.matrix(f"jdk-{version}")
 
 

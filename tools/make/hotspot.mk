@@ -13,11 +13,13 @@ $(HOTSPOT)/Demo.class: $(wildcard $(HOTSPOT_SOURCE)/*.java)
 	$(call say,JAVAC)$(JDK)/bin/javac -J-XX:TieredStopAtLevel=1 --release 8 -g -d $(@D) $^
 
 JNI_FLAGS = -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra $(WERROR) -fomit-frame-pointer \
-	-fno-optimize-sibling-calls -isystem $(JDK)/include -isystem $(JDK)/include/linux
+	-fno-optimize-sibling-calls -Iinclude -isystem $(JDK)/include -isystem $(JDK)/include/linux
 
 $(HOTSPOT)/lib%.so: $(HOTSPOT_SOURCE)/%.c
 	@mkdir -p $(@D)
 	$(call say,CC)$(WORKLOAD_CC) $(JNI_FLAGS) -shared -fPIC $< -o $@
+
+$(HOTSPOT)/libchain.so: $(HOTSPOT_SOURCE)/arch/$(ARCH)/chain.h
 
 $(HOTSPOT)/host: $(HOTSPOT_SOURCE)/host.c
 	@mkdir -p $(@D)

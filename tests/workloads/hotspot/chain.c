@@ -1,6 +1,10 @@
 /* The native methods of Chain.java. They are built without frame pointers. */
 #include <jni.h>
 
+#include "arch.h"
+
+#include ARCH_HEADER(chain.h)
+
 #define NOINLINE __attribute__((noinline, noipa))
 
 static jmethodID up;
@@ -8,7 +12,7 @@ static jmethodID up;
 static NOINLINE jint native_leaf(jint x, jint turns)
 {
 	for (int i = 0; i < turns; i++)
-		__asm__ volatile("" : "+r"(x) : : "rbp", "rbx", "r13", "r15");
+		__asm__ volatile("" : "+r"(x) : : INTERPRETER_REGISTERS);
 	return x;
 }
 
@@ -36,19 +40,9 @@ JNIEXPORT jint JNICALL Java_Chain_bottom(JNIEnv *env, jclass class, jint x, jint
 /* No CFI, no frame pointer, and a frame whose size its instructions do not tell. */
 __asm__(".text\n"
 	".globl Java_Chain_withoutRules\n"
-	".type Java_Chain_withoutRules, @function\n"
+	".type Java_Chain_withoutRules, %function\n"
 	"Java_Chain_withoutRules:\n"
-	"	movq %rbp, %xmm0\n"
-	"	and $0x70, %edx\n"
-	"	sub %rdx, %rsp\n"
-	"	mov $50001, %ebp\n"
-	"1:	sub $2, %ebp\n"
-	"	cmp $1, %ebp\n"
-	"	jne 1b\n"
-	"	add %rdx, %rsp\n"
-	"	movq %xmm0, %rbp\n"
-	"	mov %edx, %eax\n"
-	"	ret\n"
+	WITHOUT_RULES
 	".size Java_Chain_withoutRules, . - Java_Chain_withoutRules\n");
 
 /* For ../art/Chain.java. Its last arguments are on the stack. */

@@ -6,15 +6,15 @@
 #include <dirent.h>
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
+#include "arch/thread_registers.h"
 #include "base/hashmap.h"
 #include "base/log.h"
 #include "engine/subject.h"
 #include "unwind/step.h"
 
-#define TRAP_FLAG 0x100
+#include ARCH_HEADER(stepping.h)
 
 static pid_t find_thread(pid_t pid, const char *start)
 {
@@ -36,19 +36,6 @@ static pid_t find_thread(pid_t pid, const char *start)
 	return found;
 }
 
-static bool read_registers(pid_t tid, struct registers *out)
-{
-	struct user_regs_struct r;
-
-	if (ptrace(PTRACE_GETREGS, tid, NULL, &r))
-		return false;
-	*out = (struct registers){ .r = { r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp,
-					  r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15 },
-				   .pc = r.rip,
-				   .tls = r.fs_base };
-	return true;
-}
-
 static void print_stack(struct subject *subject, const struct walk *walk, u64 pc)
 {
 	enum stop_reason outcome = walk_outcome(&walk->at);
@@ -68,12 +55,9 @@ static void print_stack(struct subject *subject, const struct walk *walk, u64 pc
 	symbol_list_deinit(&names);
 }
 
-/* Stepping over the JVM's pushf and popf leaves the trap flag set as if it were the JVM's own. */
 static int detach(pid_t tid, long pending)
 {
-	size_t at = offsetof(struct user_regs_struct, eflags);
-
-	ptrace(PTRACE_POKEUSER, tid, at, ptrace(PTRACE_PEEKUSER, tid, at, NULL) & ~TRAP_FLAG);
+	end_stepping(tid);
 	return ptrace(PTRACE_DETACH, tid, NULL, pending) ? 1 : 0;
 }
 
@@ -91,7 +75,7 @@ static int step(struct subject *subject, pid_t tid, long steps)
 
 		/* The JVM takes SIGSEGV for null checks and polls. */
 		pending = WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
-		if (!read_registers(tid, &registers))
+		if (arch_read_thread_registers(tid, &registers))
 			break;
 		host_walk_start(host, &registers, tid);
 		subject_walk(subject, host);

@@ -2,6 +2,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/util.h"
 #include "runtime/hotspot/machine.h"
 
 #define WIDTH 4 /* of an instruction */
