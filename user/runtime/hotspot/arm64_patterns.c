@@ -14,6 +14,8 @@ struct pattern {
 
 #define IMMEDIATE_12 0x003ffc00
 #define IMMEDIATE_7 0x003f8000
+#define WHOLE_VECTORS 0x40000000 /* 16 bytes of each, and not 8 */
+#define FIRST_REGISTER 0x0000001f
 #define SECOND_REGISTER 0x00007c00
 #define OPERAND_SHIFT 10 /* of IMMEDIATE_12 and SECOND_REGISTER */
 
@@ -28,6 +30,8 @@ static const struct pattern mov_x9_x0 = { 0xaa0003e9, 0 };
 static const struct pattern sub_sp_sp = { 0xd10003ff, IMMEDIATE_12 };
 static const struct pattern add_fp_sp = { 0x910003fd, IMMEDIATE_12 };
 static const struct pattern br_x1 = { 0xd61f0020, 0 };
+/* `st1 {four vectors}, [sp], x8`. HotSpot pushes with it: x8 holds their size, negated. */
+static const struct pattern push_vectors = { 0x0c882fe0, WHOLE_VECTORS | FIRST_REGISTER };
 /* MacroAssembler::stop(): `dcps1 #0xdeae`, and then the address of a message. */
 static const struct pattern stop = { 0xd4bbd5c1, 0 };
 /* Unused space is zero, and the guard of a compiled method's entry barrier is a small number. */
@@ -66,7 +70,14 @@ void machine_decode(const u8 *code, u32 offset, u32 end, struct instruction *in)
 	bool is_data = offset % WIDTH || matches(code, end, offset, udf);
 
 	instruction_decode_into(code + offset, is_data ? 0 : end - offset, offset, in);
-	if (!is_data && matches(code, end, offset, stop)) {
+	if (is_data)
+		return;
+	if (matches(code, end, offset, push_vectors)) {
+		in->operation = OP_SUM;
+		in->to = in->from = REG_SP;
+		in->offset = -4 * (word_at(code, end, offset) & WHOLE_VECTORS ? 16 : 8);
+		in->writes = 0;
+	} else if (matches(code, end, offset, stop)) {
 		in->operation = OP_TRAP;
 		in->size = MIN(WIDTH + sizeof(u64), end - offset);
 	}
