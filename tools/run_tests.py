@@ -103,6 +103,7 @@ def run_in_guests(
 ) -> Tally:
     # Collected here, since importing every test file is slow under emulation.
     collect = [*PYTEST, "--collect-only", "-m", markers, *options]
+    collect.append("--verbosity=-1")  # one test a line, whatever the options say
     listing = subprocess.run(collect, stdout=subprocess.PIPE, text=True)
     if listing.returncode == NO_TESTS_SELECTED:
         return Tally()

@@ -242,7 +242,8 @@ def test_static_functions_in_c(tmp_path: Path, flags: str) -> None:
             else "void b(void) { run(); }"
         )
         (tmp_path / f"{name}.c").write_text(f"static void run(void) {body}\n{caller}\n")
-    subprocess.run(["gcc", *flags.split(), "a.c", "b.c", "-o", "ab"], cwd=tmp_path, check=True)
+    compiler = [harness.program("gcc"), *flags.split()]
+    subprocess.run([*compiler, "a.c", "b.c", "-o", "ab"], cwd=tmp_path, check=True)
     found = {label for label in record_sources(tmp_path, {}, tmp_path / "ab") if label[:3] == "run"}
     assert len(found) == 2, found
     if flags == "-g0":
@@ -259,7 +260,8 @@ int main(int count, char **words) {
     for (volatile int i = 0; i < 40000000; i++);
     if (count == 1) { rare(); for (volatile int i = 0; i < 40000000; i++); rare(); }
 }""")
-    subprocess.run(["gcc", "-O2", "a.c", "-o", "a"], cwd=tmp_path, check=True)
+    compiler = [harness.program("gcc"), "-O2", "-freorder-blocks-and-partition"]
+    subprocess.run([*compiler, "a.c", "-o", "a"], cwd=tmp_path, check=True)
     assert b"main.cold" in (tmp_path / "a").read_bytes()
     assert [
         name for name in record_sources(tmp_path, {}, tmp_path / "a") if name[:4] == "main"
