@@ -4,6 +4,7 @@
     tools/offsets/cpython_offsets.py /usr/include/python3.11 PREFIX/include/python3.12 ...
 
 Give one folder with Python.h at least for each minor release. Two of the same release must agree.
+Write "arm64=" or "x86_64=" before the headers of another architecture than this machine's.
 """
 
 import re
@@ -99,7 +100,8 @@ def members(release: Release) -> dict[str, Member]:
         "string_kind_bit": Member("kind_bit()"),
         "gil_holder": Member("GIL.last_holder"),
         "gil_locked": Member("GIL.locked"),
-        "gil_size": Member("sizeof(GIL)"),
+        # The size of a mutex depends on the C library, so it is added for each file.
+        "gil_size": Member("sizeof(GIL) - 2 * sizeof(pthread_mutex_t)"),
     }
     if release.minor < 12:
         found["runtime_gil"] = Member("_PyRuntimeState.ceval.gil")
@@ -226,7 +228,9 @@ int main(void)
 """
 
 
-def evaluate(headers: Path, release: Release, expressions: list[str]) -> list[int]:
+def evaluate(
+    probe: releases.Probe, headers: Path, release: Release, expressions: list[str]
+) -> list[int]:
     """The values of C expressions, from a program that is compiled against the headers."""
     lines = [re.sub(r"^(\w+)\.(.*)", r"offsetof(\1, \2)", expression) for expression in expressions]
     source = PROBE % "\n".join(f'printf("%zu\\n", (size_t)({line}));' for line in lines)
@@ -235,9 +239,10 @@ def evaluate(headers: Path, release: Release, expressions: list[str]) -> list[in
         f"-I{headers}",
         f"-I{headers}/internal",
         f"-I{headers}/internal/mimalloc",
+        f"-idirafter{headers.parent}",  # Debian has each architecture's pyconfig.h there.
     ]
     flags += ["-DPy_GIL_DISABLED=1"] * release.free_threaded
-    return [int(line) for line in releases.probe(source, flags).split()]
+    return [int(line) for line in probe(source, flags).split()]
 
 
 def initializer(name: str, values: dict[str, int]) -> str:
@@ -250,7 +255,7 @@ def initializer(name: str, values: dict[str, int]) -> str:
     )
 
 
-def row(headers: Path, release: Release) -> str:
+def row(probe: releases.Probe, headers: Path, release: Release) -> str:
     """The element of cpython_releases[]. What the binary's own table says is not repeated in it."""
     wanted = members(release)
     listed = {
@@ -262,7 +267,7 @@ def row(headers: Path, release: Release) -> str:
         f"_Py_DebugOffsets.{member.in_table}" if name in listed else member.expression
         for name, member in wanted.items()
     ]
-    values = dict(zip(wanted, evaluate(headers, release, expressions), strict=True))
+    values = dict(zip(wanted, evaluate(probe, headers, release, expressions), strict=True))
     text = f"\t{{\n\t\t.minor = {release.minor},\n"
     text += "\t\t.free_threaded = true,\n" * release.free_threaded
     text += initializer(
@@ -279,7 +284,7 @@ def row(headers: Path, release: Release) -> str:
     }
     for name, group in groups.items():
         if release.minor >= 11 or group is not FRAME_OBJECTS:
-            offsets = evaluate(headers, release, list(group.values()))
+            offsets = evaluate(probe, headers, release, list(group.values()))
             text += initializer(name, dict(zip(group, offsets, strict=True)))
     return text + "\t},\n"
 
@@ -295,8 +300,8 @@ def releases_of(headers: Path) -> list[Release]:
     return [Release(minor, False)] + [Release(minor, True)] * (minor >= FIRST_WITH_TABLE)
 
 
-def rows_of(folder: str) -> list[releases.Row]:
-    return [(release, row(Path(folder), release)) for release in releases_of(Path(folder))]
+def rows_of(folder: str, probe: releases.Probe) -> list[releases.Row]:
+    return [(release, row(probe, Path(folder), release)) for release in releases_of(Path(folder))]
 
 
 if __name__ == "__main__":

@@ -1,15 +1,20 @@
 #!/usr/bin/env python3
 """Writes user/runtime/ruby/releases.c from the headers of Ruby releases.
 
-    tools/offsets/ruby_offsets.py /usr/bin/ruby3.1 PREFIX/bin/ruby=ruby-3.4.8 ...
+    tools/offsets/ruby_offsets.py /usr/include/ruby-3.1.0:/usr/include/TRIPLET/ruby-3.1.0 ...
 
-Give one interpreter at least for each minor release; two of the same release must agree. Up to 3.2,
-Ruby installs its internal headers as one file. For later ones, name after "=" a folder that has
+Give the folders of one build's headers, joined by colons, at least for each minor release; two of
+the same release must agree. Those are its RbConfig's rubyhdrdir and rubyarchhdrdir. Up to 3.2, Ruby
+installs its internal headers there as one file. For later ones, name first a folder that has
 vm_core.h and id.h, such as that release's unpacked source.
+
+Some offsets depend on the size of a mutex, so each release has a row for each size. Give it for
+both architectures, with "arm64=" or "x86_64=" before the headers that are not this machine's.
 """
 
-import subprocess
+import re
 import textwrap
+from pathlib import Path
 
 import releases
 
@@ -78,6 +83,7 @@ def members(version: Version) -> dict[str, str]:
     found = {
         "major": str(version[0]),
         "minor": str(version[1]),
+        "mutex_size": "sizeof(pthread_mutex_t)",
         "frame_size": "sizeof(rb_control_frame_t)",
         "tag_previous": "offsetof(struct rb_vm_tag, prev)",
         # __builtin_setjmp stores the frame pointer, and then the pc.
@@ -127,23 +133,31 @@ def assertions() -> list[str]:
     return [f'_Static_assert({ours} == {theirs}, "{ours}");' for ours, theirs in equal]
 
 
-def rows_of(build: str) -> list[releases.Row]:
+def version_of(folders: list[Path]) -> Version:
+    for path in (folder / "ruby/version.h" for folder in folders):
+        if path.exists():
+            found = re.findall(r"#define RUBY_API_VERSION_M(?:AJ|IN)OR +(\d+)", path.read_text())
+            return tuple(map(int, found))
+    raise ValueError(f"there is no ruby/version.h in {':'.join(map(str, folders))}")
+
+
+def rows_of(build: str, probe: releases.Probe) -> list[releases.Row]:
     """The element of ruby_releases[], from a program that is compiled against the headers."""
-    ruby, _, source = build.partition("=")
-    ask = "puts RUBY_VERSION, RbConfig::CONFIG.values_at('rubyhdrdir', 'rubyarchhdrdir')"
-    release, common, own = subprocess.check_output([ruby, "-e", ask], text=True).splitlines()
-    version = tuple(int(part) for part in release.split(".")[:2])
-    headers = INTERNAL_HEADERS if source else [f"rb_mjit_min_header-{release}.h"]
+    folders = [Path(folder) for folder in build.split(":")]
+    version = version_of(folders)
+    in_one_file = [path.name for folder in folders for path in folder.glob("rb_mjit_min_header*.h")]
+    headers = in_one_file[:1] or INTERNAL_HEADERS
     wanted = members(version)
     program = [f'#include "{name}"' for name in [*headers, releases.ROOT / "include/ruby.h"]]
     program += [*assertions(), "int main(void) {"]
     program += [f'printf(".{name}=%zu, ", (size_t)({value}));' for name, value in wanted.items()]
-    flags = [f"-I{path}" for path in (source, own, common) if path]
+    flags = [f"-I{path}" for path in folders]
     flags += ["-idirafter", str(releases.ROOT / "include")]  # last, since both have a ruby.h
     flags += ["-O", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"]
-    lines = textwrap.wrap(releases.probe("\n".join([*program, "}"]), flags), 70)
-    body = "".join(f"\t\t{line.replace('=', ' = ')}\n" for line in lines)
-    return [(version, f"\t{{\n{body}\t}},\n")]
+    text = probe("\n".join([*program, "}"]), flags)
+    body = "".join(f"\t\t{line.replace('=', ' = ')}\n" for line in textwrap.wrap(text, 70))
+    (mutex_size,) = re.findall(r"mutex_size=(\d+)", text)
+    return [((*version, int(mutex_size)), f"\t{{\n{body}\t}},\n")]
 
 
 if __name__ == "__main__":
