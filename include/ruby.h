@@ -84,6 +84,7 @@ struct ruby_release {
 	u32 vm_main_ractor, ractor_threads, thread_native, native_id;
 	u32 ractor_holder, thread_queued; /* of the ractor's lock, and a node in the lock's queue */
 	u32 thread_unblock;		  /* only where that node serves in another list too */
+	u32 mutex_size;			  /* of the C library for which these offsets hold */
 };
 
 /* The way to the collector's state, as its functions rb_during_gc and rb_gc_count go it. */

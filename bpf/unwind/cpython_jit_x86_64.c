@@ -1,43 +1,18 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 /*
- * The JIT of CPython 3.13 and 3.14 (Python/jit.c), whose code has no rules and keeps no frame
- * pointer. A trace begins at a page with a copy of one stub, which saves registers and calls the
- * first operation. Operations jump to one another, also into other traces, so the stack is:
+ * The JIT of CPython 3.13 and 3.14 on x86-64. Its code keeps no frame pointer, and the stack is:
  *
  *   return address in the interpreter
  *   the stub's frame, of a fixed size
  *   return address in a stub, at a fixed place in its page
  *   the frame of one operation, of a few words
  *
- * The two return addresses are found by a search. A trace keeps the thread's list of frames up to
- * date, so it gets no frame of its own: the call of the evaluation loop below it has them all.
+ * The two return addresses are found by a search.
  */
-#include "unwind/cpython_step.h"
+#include "unwind/cpython_jit.h"
 
 #define OPERATION_WORDS_LIMIT 64
 #define LOOP_FRAME_LIMIT (64 << 10)
-
-INLINE const struct cpython_jit *jit_of(struct walk *w)
-{
-	const struct cpython_data *data = walk_runtime_data(w, OWNER_CPYTHON, struct cpython_data);
-
-	return data ? &data->jit : NULL;
-}
-
-/* The return address in a slot, if it leads into the interpreter; else 0. */
-INLINE u64 interpreter_pc_at(struct walk *w, const struct cpython_jit *jit, u64 slot)
-{
-	u64 pc;
-
-	return walk_stack(w, slot, &pc) && pc - jit->text_start < jit->text_size ? pc : 0;
-}
-
-/* The size of the stub's frame, with its return address, before the instruction at `offset`. */
-INLINE u64 stub_height(const struct cpython_jit *jit, u64 offset)
-{
-	OPAQUE(offset);
-	return offset < CPYTHON_STUB_LIMIT ? jit->heights[offset] : 0;
-}
 
 /* Leaves the stub's stack pointer in `w->scratch[0]` if it is just above this word of the stack. */
 ENV_LOOP_BODY(search_stub, w, index)
@@ -72,12 +47,6 @@ INLINE void restore_pushed_rbp(struct walk *w, const struct cpython_jit *jit, u6
 		walk_set_register(w, REG_FP, value);
 }
 
-INLINE int give_up(struct walk *w)
-{
-	walk_push(w, OWNER_NATIVE, 0, w->at.pc, 0, 0);
-	return walk_stop(w, STOP_VM_STUB);
-}
-
 STEP int cpython_leave_jit(struct walk *w)
 {
 	const struct cpython_jit *jit = w ? jit_of(w) : NULL;
@@ -89,7 +58,7 @@ STEP int cpython_leave_jit(struct walk *w)
 		return give_up(w);
 	offset = w->at.pc % READ_BLOCK_SIZE;
 	stub_sp = walk_sp(w);
-	if (offset >= jit->stub_size || walk_read_word(w, w->at.pc - offset) != jit->first_bytes) {
+	if (!is_in_stub(w, jit)) {
 		w->scratch[0] = 0;
 		env_loop(w, OPERATION_WORDS_LIMIT, search_stub);
 		stub_sp = w->scratch[0];

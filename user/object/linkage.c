@@ -50,6 +50,15 @@ void object_read_linkage(struct object *object, struct linkage *out)
 	out->is_program |= !has_name && elf_file_segment(file, PT_INTERP);
 }
 
+bool linkage_needs(const struct linkage *linkage, const char *name)
+{
+	vec_for_each(need, &linkage->needs) {
+		if (*need == hash_name(name))
+			return true;
+	}
+	return false;
+}
+
 void linkage_deinit(struct linkage *linkage)
 {
 	vec_free(&linkage->needs);

@@ -12,4 +12,5 @@ struct linkage {
 };
 
 void object_read_linkage(struct object *object, struct linkage *out);
+bool linkage_needs(const struct linkage *linkage, const char *name);
 void linkage_deinit(struct linkage *linkage);

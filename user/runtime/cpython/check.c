@@ -3,6 +3,7 @@
  * _PyRuntime they must lead to a thread's running frames, and from those to code with a name.
  */
 #include "runtime/cpython/heap.h"
+#include "runtime/cpython/machine.h"
 
 /* The process runs on meanwhile, so a try may fail by chance. */
 #define TRIES 16
@@ -101,9 +102,8 @@ static u64 check_thread(struct check *check, u64 interpreter, u64 thread)
 		    "the list of threads"))
 		return 0;
 	check_frames(check, first_frame(check, cpython_word(view, layout->at.thread_top)));
-	/* The ABI has the word at the thread pointer point to itself. */
 	id = cpython_word(view, layout->at.thread_id);
-	expect(check, !check->saw_code || (id && reader_u64(reader, id) == id), "a thread's id");
+	expect(check, !check->saw_code || cpython_is_thread_id(reader, id), "a thread's id");
 	return cpython_word(view, layout->at.thread_next);
 }
 

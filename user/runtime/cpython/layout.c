@@ -4,6 +4,7 @@
 #include <gelf.h>
 
 #include "base/cursor.h"
+#include "runtime/common/mutex_size.h"
 
 #define VERSION(major, minor) ((major) << 24 | (minor) << 16)
 #define MINOR(version) ((version) >> 16 & 0xff)
@@ -12,6 +13,9 @@
 /* _Py_DebugOffsets begins with a cookie, the version and this. */
 #define TABLE_COOKIE "xdebugpy"
 #define TABLE_FREE_THREADED 16
+
+/* The generated `gil_size` leaves them out. */
+#define GIL_MUTEXES 2
 
 /* No structure that is read is near this large. */
 #define OFFSET_LIMIT (1 << 20)
@@ -202,7 +206,9 @@ int cpython_read_build(struct object *object, struct cpython_build *out, char **
 	if (!found || object_read(object, runtime.address, table, sizeof(table)))
 		memset(table, 0, sizeof(table));
 	err = cpython_resolve_build(found ? read_version(object) : 0, table, out, why);
-	if (!err)
-		out->layout.runtime = runtime.address;
-	return err;
+	if (err)
+		return err;
+	out->layout.runtime = runtime.address;
+	out->layout.at.gil_size += GIL_MUTEXES * mutex_size_in(object);
+	return 0;
 }

@@ -15,7 +15,7 @@ const struct cpython_release cpython_releases[] = {
 			.type_name = 24, .item_count = 16, .bytes_data = 32,
 			.string_length = 16, .string_state = 32, .string_ascii_data = 48,
 			.string_wide_data = 72, .string_kind_bit = 2, .gil_holder = 8,
-			.gil_locked = 16, .gil_size = 208, .runtime_gil = 352,
+			.gil_locked = 16, .gil_size = 128, .runtime_gil = 352,
 			.frame_globals = 48, .code_flags = 36, .code_constants = 56,
 			.function_name = 104, .type_dict = 264, .dict_version = 24,
 		},
@@ -44,7 +44,7 @@ const struct cpython_release cpython_releases[] = {
 			.type_name = 24, .item_count = 16, .bytes_data = 32,
 			.string_length = 16, .string_state = 32, .string_ascii_data = 48,
 			.string_wide_data = 72, .string_kind_bit = 2, .gil_holder = 8,
-			.gil_locked = 16, .gil_size = 208, .runtime_gil = 352,
+			.gil_locked = 16, .gil_size = 128, .runtime_gil = 352,
 			.frame_globals = 48, .code_flags = 36, .code_constants = 56,
 			.function_name = 40, .type_dict = 264, .dict_version = 24,
 		},
@@ -73,7 +73,7 @@ const struct cpython_release cpython_releases[] = {
 			.type_name = 24, .item_count = 16, .bytes_data = 32,
 			.string_length = 16, .string_state = 32, .string_ascii_data = 48,
 			.string_wide_data = 72, .string_kind_bit = 2, .gil_holder = 8,
-			.gil_locked = 16, .gil_size = 208, .runtime_gil = 360,
+			.gil_locked = 16, .gil_size = 128, .runtime_gil = 360,
 			.code_bytecode = 184, .frame_entry = 68, .entry_owner = 1,
 			.frame_function = 0, .function_code = 48, .function_version = 128,
 			.cframe_top = 8, .cframe_previous = 16,
@@ -109,7 +109,7 @@ const struct cpython_release cpython_releases[] = {
 			.type_name = 24, .item_count = 16, .bytes_data = 32,
 			.string_length = 16, .string_state = 32, .string_ascii_data = 40,
 			.string_wide_data = 56, .string_kind_bit = 2, .gil_holder = 8,
-			.gil_locked = 16, .gil_size = 208, .interpreter_gil = 384,
+			.gil_locked = 16, .gil_size = 128, .interpreter_gil = 384,
 			.code_bytecode = 192, .frame_entry = 70, .entry_owner = 3,
 			.cframe_top = 0, .cframe_previous = 8,
 		},
@@ -136,7 +136,7 @@ const struct cpython_release cpython_releases[] = {
 		.minor = 13,
 		.fixed = {
 			.string_wide_data = 56, .string_kind_bit = 2, .gil_holder = 8,
-			.gil_locked = 16, .gil_size = 208, .entry_owner = 3,
+			.gil_locked = 16, .gil_size = 128, .entry_owner = 3,
 		},
 		.in_table = {
 			.runtime_interpreters = 40, .interpreter_next = 64,
@@ -173,7 +173,7 @@ const struct cpython_release cpython_releases[] = {
 		.free_threaded = true,
 		.fixed = {
 			.string_wide_data = 72, .string_kind_bit = 2, .gil_holder = 16,
-			.gil_locked = 24, .gil_size = 216, .gil_is_optional = 1,
+			.gil_locked = 24, .gil_size = 136, .gil_is_optional = 1,
 			.entry_owner = 3,
 		},
 		.in_table = {
@@ -210,7 +210,7 @@ const struct cpython_release cpython_releases[] = {
 		.minor = 14,
 		.fixed = {
 			.string_wide_data = 56, .string_kind_bit = 2, .gil_holder = 8,
-			.gil_locked = 16, .gil_size = 208, .entry_owner = 3,
+			.gil_locked = 16, .gil_size = 128, .entry_owner = 3,
 		},
 		.in_table = {
 			.runtime_interpreters = 40, .interpreter_next = 64,
@@ -247,7 +247,7 @@ const struct cpython_release cpython_releases[] = {
 		.free_threaded = true,
 		.fixed = {
 			.string_wide_data = 72, .string_kind_bit = 8, .gil_holder = 16,
-			.gil_locked = 24, .gil_size = 216, .gil_is_optional = 1,
+			.gil_locked = 24, .gil_size = 136, .gil_is_optional = 1,
 			.entry_owner = 3,
 		},
 		.in_table = {
@@ -285,7 +285,7 @@ const struct cpython_release cpython_releases[] = {
 		.minor = 15,
 		.fixed = {
 			.string_wide_data = 56, .string_kind_bit = 2, .gil_holder = 8,
-			.gil_locked = 16, .gil_size = 208, .entry_owner = 3,
+			.gil_locked = 16, .gil_size = 128, .entry_owner = 3,
 		},
 		.in_table = {
 			.runtime_interpreters = 40, .interpreter_next = 64,
@@ -322,7 +322,7 @@ const struct cpython_release cpython_releases[] = {
 		.free_threaded = true,
 		.fixed = {
 			.string_wide_data = 72, .string_kind_bit = 8, .gil_holder = 16,
-			.gil_locked = 24, .gil_size = 216, .gil_is_optional = 1,
+			.gil_locked = 24, .gil_size = 136, .gil_is_optional = 1,
 			.entry_owner = 3,
 		},
 		.in_table = {

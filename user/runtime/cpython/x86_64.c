@@ -4,6 +4,13 @@
 #include "arch/instruction.h"
 #include "runtime/cpython/machine.h"
 
+/* The ABI has the word at the thread pointer point to itself. */
+bool cpython_is_thread_id(struct reader *reader, u64 id)
+{
+	return id && reader_u64(reader, id) == id;
+}
+
+/* That of 3.12. The later ones keep a frame pointer, and need no claim. */
 bool cpython_is_trampoline(const u8 code[CPYTHON_TRAMPOLINE_BYTES])
 {
 	static const u8 trampoline[] = {

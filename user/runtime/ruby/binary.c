@@ -3,6 +3,8 @@
 
 #include <errno.h>
 
+#include "runtime/common/mutex_size.h"
+
 #define FUNCTION_SIZE_LIMIT (64 << 10)
 #define REFERENCE_LIMIT 256
 /* The loop has about 20 KB. */
@@ -142,6 +144,7 @@ static void find_collector(struct object *object, struct ruby_binary *binary)
 
 static const struct ruby_release *read_release(struct object *object, char *version, size_t size)
 {
+	u32 mutex_size = mutex_size_in(object);
 	struct object_symbol symbol;
 
 	if (!object_find_export(object, "ruby_version", &symbol) ||
@@ -151,7 +154,7 @@ static const struct ruby_release *read_release(struct object *object, char *vers
 		AUTO_FREE char *prefix =
 			xformat("%u.%u.", ruby_releases[i].major, ruby_releases[i].minor);
 
-		if (starts_with(version, prefix))
+		if (starts_with(version, prefix) && ruby_releases[i].mutex_size == mutex_size)
 			return &ruby_releases[i];
 	}
 	return NULL;

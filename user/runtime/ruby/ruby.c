@@ -186,7 +186,7 @@ static void find_yjit(struct ruby *ruby)
 		    !ruby_is_yjit_start(code))
 			continue;
 		/* That of 3.1 is one mapping. */
-		if (ruby->heap.at != &ruby_releases[0])
+		if (ruby->heap.at->major > 3 || ruby->heap.at->minor > 1)
 			proc_each_mapping(process->pid, extend_region, &region);
 		ruby->ranges[RUBY_RANGE_YJIT] = (struct code_range){ .start = region.start,
 								     .end = region.end,

@@ -6,10 +6,23 @@
 
 int cpython_leave_jit(struct walk *w);
 
-/* The code builds a frame record, calls through x3, and takes the record down. */
+#define MOV_FP_SP 0x910003fd
+#define BLR_X3 0xd63f0060
+#define LDP_FRAME_RECORD 0xa8c17bfd
+
+/* The code is `stp x29, x30, [sp, #-16]!; mov x29, sp; blr x3; ldp x29, x30, [sp], #16; ret`. */
 INLINE int cpython_leave_trampoline(struct walk *w)
 {
-	return frame_pointer_unwind(w, frame_pointer_base(w));
+	u64 record = walk_sp(w), pc;
+	u32 code = walk_read_word(w, w->at.pc);
+
+	if (w->at.exact && code != MOV_FP_SP && code != BLR_X3 && code != LDP_FRAME_RECORD)
+		return walk_register(w, REG_LR, &pc) ? walk_return(w, pc, walk_sp(w))
+						     : walk_stop(w, STOP_VM_STUB);
+	if (!walk_stack(w, frame_return_slot(record), &pc))
+		return walk_stack_failed(w);
+	walk_spill_register(w, REG_FP, record);
+	return walk_return(w, pc, record + FRAME_RECORD_SIZE);
 }
 
 #define SYSCALL_INSTRUCTION 0xd4000001 /* svc #0 */
