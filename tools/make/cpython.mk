@@ -1,7 +1,7 @@
 # The Python workloads: an extension, and programs that embed Debian's interpreter.
 
 CPYTHON := $(OUT)/workloads/cpython
-CPYTHON_CONFIG := /usr/bin/python3-config
+CPYTHON_CONFIG = $(WORKLOAD_ROOT)/usr/bin/python3-config
 CPYTHON_FLAGS := -std=gnu11 -O2 -g -Wall -Wextra $(WERROR) -fno-optimize-sibling-calls
 CPYTHON_HEADERS = $(patsubst -I%,-isystem %,$(shell $(CPYTHON_CONFIG) --includes))
 
