@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "types.h"
+#include "arch/thread_state.h"
 
 #ifndef BASIC_BPF
 
@@ -24,7 +24,10 @@ INLINE bool try_lock(u64 *word)
 INLINE void unlock(u64 *word)
 {
 	__asm__ volatile("" ::: "memory");
-	*(volatile u64 *)word = 0;
+	if (ARCH_KEEPS_ORDER_OF_STORES)
+		*(volatile u64 *)word = 0;
+	else
+		__sync_lock_test_and_set(word, 0); /* an exchange is a barrier */
 }
 
 #define set_bit(word, bit) ((void)__sync_fetch_and_or(word, bit))

@@ -4,6 +4,7 @@
 #include <bpf/bpf_core_read.h>
 
 #include "unwind/labels.h"
+#include "unwind/real_return.h"
 
 INLINE bool send(void *record, u64 size)
 {
@@ -54,6 +55,13 @@ ENV_LOOP_BODY(send_page, w, index)
 	       !send(&slot->page, offsetof(struct page_event, bytes) + size);
 }
 
+INLINE bool send_return_note(struct slot *slot, u64 address)
+{
+	slot->page.address = REAL_RETURN_ADDRESS(arch_untagged(slot->page.address));
+	*(struct real_return *)slot->page.bytes = (struct real_return){ slot->copy_to, address };
+	return send(&slot->page, offsetof(struct page_event, bytes) + sizeof(struct real_return));
+}
+
 /* Only the kernel knows the return addresses that uretprobes replaced, so it mends the copy. */
 ENV_LOOP_BODY(send_real_return, w, index)
 {
@@ -65,6 +73,8 @@ ENV_LOOP_BODY(send_real_return, w, index)
 		return 1;
 	slot->copy_from = (u64)BPF_CORE_READ(instance, next);
 	slot->page.address = BPF_CORE_READ(instance, stack);
+	if (!ARCH_ENTRY_HEIGHT)
+		return !send_return_note(slot, BPF_CORE_READ(instance, orig_ret_vaddr));
 	/* After a longjmp the place may hold something else than the trampoline. */
 	if (!env_read(w, slot->page.address, word, sizeof(*word)) || *word != slot->copy_to)
 		return 0;

@@ -15,7 +15,7 @@ INLINE u64 real_return(const struct uprobe_task *utask, u64 slot)
 	const struct return_instance *instance = BPF_CORE_READ(utask, return_instances);
 
 	for (u64 i = 0; i < RETURN_INSTANCE_LIMIT && instance; i++) {
-		if (BPF_CORE_READ(instance, stack) == slot)
+		if (arch_untagged(BPF_CORE_READ(instance, stack)) == arch_untagged(slot))
 			return BPF_CORE_READ(instance, orig_ret_vaddr);
 		instance = BPF_CORE_READ(instance, next);
 	}

@@ -25,7 +25,8 @@ INLINE u64 read_user_word(u64 address)
 {
 	u64 word;
 
-	bpf_probe_read_user(&word, sizeof(word), (const void *)address); /* 0 if it fails */
+	bpf_probe_read_user(&word, sizeof(word),
+			    (const void *)arch_untagged(address)); /* 0 if it fails */
 	return word;
 }
 

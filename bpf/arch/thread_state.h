@@ -23,6 +23,8 @@
  *   u64 arch_user_registers_offset(task)
  *       Where kernels before 5.15 keep a thread's struct pt_regs, from the start of its kernel
  *       stack.
+ *   ARCH_KEEPS_ORDER_OF_STORES
+ *       Whether other CPUs see a plain store only after all that came before it.
  *   ARCH_UPROBE_SLOT_SIZE
  *       The size of a slot in the page where uprobes run displaced instructions.
  */

@@ -14,7 +14,8 @@ from chains import THREAD
 with_each_right = pytest.mark.parametrize("rights", snapshots.RIGHTS)
 
 TIMEOUT = 2  # of each call in blocked_calls.c
-SYS_PAUSE = 34
+# pause and ppoll. arm64 has only the second, which its libc uses for both.
+PAUSING_CALLS = {"x86_64": ("34", "271"), "arm64": ("73",)}[harness.ARCH]
 
 
 def start(name, *arguments):
@@ -26,7 +27,7 @@ def tasks(pid):
 
 
 def is_in_pause(task):
-    return (task / "syscall").read_text().startswith(f"{SYS_PAUSE} ")
+    return (task / "syscall").read_text().split()[0] in PAUSING_CALLS
 
 
 def status_numbers(pid, key):

@@ -5,10 +5,10 @@ WORKLOADS += $(CORE)/waits $(CORE)/hostile $(CORE)/churn $(CORE)/Sleeper.class $
 	$(CORE)/Loop.class $(CORE)/scramble.so $(CORE)/crowd $(CORE)/in_bpf $(CORE)/refusing
 
 $(CORE)/scramble.so: VARIANT := -shared -fPIC
-$(CORE)/scramble.so: tests/workloads/core/scramble.c
+$(CORE)/scramble.so: tests/workloads/core/scramble.c $(wildcard tests/workloads/core/*.h)
 	$(build-native)
 
-$(CORE)/%: tests/workloads/core/%.c tests/workloads/native/spin.h
+$(CORE)/%: tests/workloads/core/%.c tests/workloads/native/spin.h $(wildcard tests/workloads/core/*.h)
 	$(build-native)
 
 $(CORE)/%.class: tests/workloads/core/%.java

@@ -8,7 +8,8 @@ OTEL_LIBRARIES := descriptor descriptor-large descriptor-local module module-loc
 WORKLOADS += $(addprefix $(OTEL)/,$(OTEL_PROGRAMS) $(OTEL_LIBRARIES:%=%.so))
 
 $(OTEL)/%-musl $(OTEL)/%-musl.so: NATIVE_CC = $(WORKLOAD_MUSL)
-$(OTEL)/descriptor%so: TLS_MODEL := -mtls-dialect=gnu2
+$(OTEL)/descriptor%so: TLS_MODEL := -mtls-dialect=$(if $(filter arm64,$(ARCH)),desc,gnu2)
+$(OTEL)/module%so: TLS_MODEL := -mtls-dialect=$(if $(filter arm64,$(ARCH)),trad,gnu)
 $(OTEL)/offset.so: TLS_MODEL := -ftls-model=initial-exec
 $(OTEL)/%-large.so: VARIANT := -DPADDING=65536
 $(OTEL)/%-local.so: VARIANT := -DLOCAL

@@ -18,16 +18,17 @@ u64 arch_syscall_argument(const struct registers *registers, int index);
 u64 arch_sampled_registers(void);
 void arch_registers_of_sample(const u64 *values, struct registers *out);
 
-/* Whether registers that were sampled in the kernel are those of a system call under way. */
-bool arch_is_in_syscall(const struct registers *registers);
+/* False if registers that were sampled in the kernel cannot be those of an exec under way. */
+bool arch_may_be_in_exec(const struct registers *registers);
 
-/* Moves the pc of such a call back onto its instruction, with which a signal's trampoline ends. */
+/* Moves the pc of rt_sigreturn back onto its instruction, with which a signal's trampoline ends. */
 void arch_point_at_syscall(struct registers *registers);
 
 /* Of a thread that ptrace has stopped. Returns 0 or a negative errno. */
 int arch_read_thread_registers(pid_t tid, struct registers *out);
 
-/* The number of the system call that the thread is leaving with EINTR, or -1 if there is none. */
+/* The number of the system call that the thread is leaving with EINTR, or -1 if there is none
+ * that can be repeated. */
 long arch_interrupted_syscall(pid_t tid);
-/* Has the kernel repeat that call when the thread goes on, unless a signal handler runs first. */
+/* Has the kernel repeat that call when the thread goes on. */
 void arch_restart_syscall(pid_t tid);

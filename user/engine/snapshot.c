@@ -16,10 +16,11 @@ struct snapshot_reader *snapshot_reader_create(struct subject *subject, int extr
 
 	reader->subject = subject;
 	reader->extras = extras;
-	reader->frame_sizes.process = subject->process;
+	reader->frame_sizes.process = reader->leaf_callers.process = subject->process;
 	reader->host = host_walk_create();
 	reader->host->describe = extras & SNAPSHOT_SLOTS;
 	reader->host->frame_sizes = &reader->frame_sizes;
+	reader->host->leaf_callers = &reader->leaf_callers;
 	reader->copy = peek_create(&reader->peek) ? xcalloc(1, sizeof(*reader->copy))
 						  : peek_copy(reader->peek);
 	return reader;
@@ -33,6 +34,7 @@ void snapshot_reader_destroy(struct snapshot_reader *reader)
 		free(reader->copy);
 	host_walk_destroy(reader->host);
 	frame_sizes_deinit(&reader->frame_sizes);
+	leaf_callers_deinit(&reader->leaf_callers);
 	free(reader);
 }
 

@@ -33,6 +33,7 @@ struct snapshot_reader {
 	struct thread_copy *copy;
 	struct host_walk *host;
 	struct frame_sizes frame_sizes;
+	struct leaf_callers leaf_callers;
 	bool has_warned; /* that running threads may be paused */
 };
 

@@ -156,7 +156,7 @@ static bool has_user_stack(const struct stack_sample *sample, const struct proc_
 	if (sample->user.abi == PERF_SAMPLE_REGS_ABI_NONE)
 		return false;
 	return sample->user.stack_size || !sample->in_kernel ||
-	       !(arch_is_in_syscall(&sample->user.registers) ||
+	       !(arch_may_be_in_exec(&sample->user.registers) ||
 		 stat->numbers[STAT_FLAGS] & PF_EXITING);
 }
 

@@ -12,6 +12,7 @@
 #include "tables.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
+#define ENOTSUPP 524 /* from the kernel's include/linux/errno.h */
 
 /* Loads a program that does this to a word of its stack. Every kernel has BPF_ADD. */
 static int load_atomic(s32 operation)
@@ -94,7 +95,10 @@ const char *features_walk_variant(void)
 
 bool features_lack_atomics(void)
 {
-	return getenv("UNSPOOL_BASIC_BPF") || try_atomic(BPF_CMPXCHG) == -EINVAL;
+	int err = getenv("UNSPOOL_BASIC_BPF") ? -EINVAL : try_atomic(BPF_CMPXCHG);
+
+	/* The verifier has them from 5.12 on, but some JITs only from 5.18. */
+	return err == -EINVAL || err == -ENOTSUPP;
 }
 
 bool features_lack_helper(enum bpf_func_id helper)

@@ -29,8 +29,9 @@ static void add_line(struct kallsyms *symbols, const char *line)
 	struct kernel_symbol symbol = { .address = strtoull(line, &rest, 16) };
 	const char *name = rest + 3, *module;
 
+	/* Padding before a function has a symbol, and so has the start of a module's code: `$x`. */
 	if (!symbol.address || strnlen(rest, 4) < 4 || !strchr("tTwW", rest[1]) ||
-	    starts_with(name, "__pfx_"))
+	    starts_with(name, "__pfx_") || name[0] == '$')
 		return;
 	if (strcmp(name, "_stext\n") == 0)
 		symbols->core_start = symbol.address;

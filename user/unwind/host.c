@@ -1,5 +1,6 @@
 #include "unwind/host.h"
 
+#include "unwind/real_return.h"
 #include "unwind/walk_loop.h"
 
 static struct host_walk *host_of(struct walk *w)
@@ -91,10 +92,18 @@ bool env_may_hurry(struct walk *w)
 	return !host_of(w)->describe;
 }
 
+/* Only the kernel knows what its uprobes replaced. It may have sent that with the stack. */
 u64 env_real_pc(struct walk *w)
 {
-	/* Only the kernel knows what its uprobes replaced. */
-	return w->at.pc;
+	const struct pieces *stack = host_of(w)->stack;
+	struct real_return note;
+
+	if (!stack ||
+	    pieces_source((void *)stack, REAL_RETURN_ADDRESS(walk_sp(w)), &note, sizeof(note)) ||
+	    note.trampoline != w->at.pc)
+		return w->at.pc;
+	w->at.exact = false;
+	return note.address;
 }
 
 bool env_heap_is_later(struct walk *w)
@@ -139,10 +148,54 @@ static bool find_leaf_frame_pointer(struct host_walk *host, u64 reg, u64 *value)
 	return true;
 }
 
+/* Of the words above the caller's sp, exactly one must lead to a function that calls the leaf. */
+static struct leaf_return search_for_leaf_caller(struct host_walk *host, u64 caller_sp)
+{
+	struct leaf_return found = { 0 };
+	struct walk *w = &host->walk;
+	u64 word;
+
+	for (u64 distance = 0;
+	     distance < LEAF_CALLER_FRAME_LIMIT && walk_stack(w, caller_sp + distance, &word);
+	     distance += sizeof(word)) {
+		struct leaf_return other = leaf_callers_try(host->leaf_callers, w->at.pc,
+							    walk_plain_address(w, word), distance);
+
+		if (other.address && found.address)
+			return (struct leaf_return){ 0 };
+		if (other.address)
+			found = other;
+	}
+	return found;
+}
+
+static bool find_leaf_link_register(struct host_walk *host, u64 reg, u64 *value)
+{
+	struct walk *w = &host->walk;
+	const struct cfi_rule *rule = &walk_here(w)->rule;
+	struct leaf_return found;
+
+	if (ARCH_ENTRY_HEIGHT || !host->leaf_callers || w->at.pc != host->leaf.pc || !w->at.exact ||
+	    rule->kind != CFI_OFFSET || rule->cfa_register != REG_SP ||
+	    arch_return_register(rule) != (int)reg)
+		return false;
+	found = search_for_leaf_caller(host, walk_sp(w) + rule->offset);
+	if (!found.address)
+		return false;
+	if (found.is_one_of_several)
+		walk_mark_incomplete(w, STOP_LOST_REGISTER);
+	host->leaf.r[reg] = *value = found.address;
+	host->leaf.unknown &= ~(1U << reg);
+	walk_set_register(w, reg, *value);
+	return true;
+}
+
 bool env_find_register(struct walk *w, u64 reg, u64 *value)
 {
-	return w->at.known >> reg & 1 ? find_popped_register(host_of(w), reg, value)
-				      : find_leaf_frame_pointer(host_of(w), reg, value);
+	if (w->at.known >> reg & 1)
+		return find_popped_register(host_of(w), reg, value);
+	return find_leaf_frame_pointer(host_of(w), reg, value) ||
+	       find_leaf_link_register(host_of(w), reg, value);
 }
 
 struct host_walk *host_walk_create(void)

@@ -5,6 +5,7 @@
 #include "os/memory.h"
 #include "target/store.h"
 #include "unwind/frame_sizes.h"
+#include "unwind/leaf_callers.h"
 #include "unwind/pieces.h"
 #include "walk.h"
 
@@ -30,7 +31,8 @@ struct host_walk {
 	VEC(struct slot_note) notes;
 	u32 step_depth;
 	struct frame_sizes *frame_sizes; /* if set, it finds a frame pointer that the leaf lacked */
-	struct registers leaf;		 /* where the walk was started, with that frame pointer */
+	struct leaf_callers *leaf_callers; /* and this a link register */
+	struct registers leaf;		   /* where the walk was started, with what those found */
 };
 
 struct host_walk *host_walk_create(void);

@@ -6,6 +6,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#include "arch/arm64/glibc_thread.h"
 #include "walk.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -28,9 +29,10 @@ struct vm_struct {
 	u32 nr_pages;
 };
 
-/* CO-RE ignores what follows three underscores, so this is one more field of task_struct. */
-struct task_struct___mapped_stack {
+/* CO-RE ignores what follows three underscores, so these are more fields of task_struct. */
+struct task_struct___arm64 {
 	struct vm_struct *stack_vm_area;
+	void *clear_child_tid;
 };
 
 #pragma clang attribute pop
@@ -45,6 +47,7 @@ struct perf_event_context {
 #define PSTATE_LEVEL 0xf /* the exception level and its stack: 0 in user space */
 #define PSTATE_32_BIT 0x10
 #define ARCH_UPROBE_SLOT_SIZE 4 /* the kernel's UPROBE_XOL_SLOT_BYTES */
+#define ARCH_KEEPS_ORDER_OF_STORES false
 #define USUAL_KERNEL_STACK_SIZE (16 << 10)
 
 #define SYSCALL_RT_SIGRETURN 139
@@ -59,7 +62,7 @@ struct perf_event_context {
 /* They lie at the top of a kernel stack, which is larger with pages of 64 KiB or with KASAN. */
 INLINE u64 arch_user_registers_offset(const void *task)
 {
-	const struct task_struct___mapped_stack *mapped = task;
+	const struct task_struct___arm64 *mapped = task;
 	u64 size = USUAL_KERNEL_STACK_SIZE;
 
 	if (bpf_core_field_exists(mapped->stack_vm_area)) {
@@ -106,7 +109,40 @@ INLINE void arch_load_registers(struct walk_state *at, const struct pt_regs *reg
 	at->regs[REG_SP] = arch_untagged(regs->sp);
 }
 
-#define arch_thread_pointer(task) KERNEL_READ((task)->thread.uw.tp_value)
+INLINE u64 end_of_glibc_record(u64 record)
+{
+	for (u64 size = GLIBC_LEAST_SIZE; size < GLIBC_SIZE_LIMIT; size += GLIBC_SIZE_STEP) {
+		struct glibc_table_start start;
+		u64 table;
+
+		bpf_probe_read_user(&table, sizeof(table), (const void *)(record + size));
+		if (table &&
+		    !bpf_probe_read_user(&start, sizeof(start),
+					 (const void *)GLIBC_TABLE_START(table)) &&
+		    glibc_table_fits(&start, record + size))
+			return record + size;
+	}
+	return 0;
+}
+
+/*
+ * A thread sets tpidr_el0 by itself, and the kernel saves that only when the thread leaves its CPU.
+ * Until a new program first does so, which can take seconds, `saved` is the last program's. But
+ * glibc has told the kernel where its record keeps the thread's id, and so where the record is.
+ */
+INLINE u64 newest_thread_pointer(const struct task_struct___arm64 *task, u64 saved)
+{
+	u64 id_address = (u64)BPF_CORE_READ(task, clear_child_tid);
+	u64 record = id_address - GLIBC_TID, keys;
+
+	if (!id_address || saved - record < GLIBC_SIZE_LIMIT)
+		return saved;
+	bpf_probe_read_user(&keys, sizeof(keys), (const void *)(record + GLIBC_FIRST_KEYS_POINTER));
+	return keys == record + GLIBC_FIRST_KEYS ? end_of_glibc_record(record) : saved;
+}
+
+#define arch_thread_pointer(task)                                                                  \
+	newest_thread_pointer((const void *)(task), KERNEL_READ((task)->thread.uw.tp_value))
 
 INLINE bool arch_is_64_bit(const struct pt_regs *regs)
 {

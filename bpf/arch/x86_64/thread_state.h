@@ -31,6 +31,7 @@ struct perf_event_context {
 #define ARCH_UPROBE_SLOT_SIZE 128 /* the kernel's UPROBE_XOL_SLOT_BYTES */
 /* They lie at the top of a kernel stack, which has four pages unless the kernel has KASAN. */
 #define arch_user_registers_offset(task) (4 * 4096 - sizeof(struct pt_regs))
+#define ARCH_KEEPS_ORDER_OF_STORES true
 #define SYSCALL_RT_SIGRETURN 15
 #define SYSCALL_SIZE 2 /* of the instruction */
 

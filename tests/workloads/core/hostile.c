@@ -18,21 +18,11 @@
 #include <unistd.h>
 
 #include "../native/spin.h"
+#include "machine.h"
 
-#define PAGE 4096L
+#define PAGE ((long)getpagesize())
 
 static long milliseconds;
-
-/* Counts down from a million with rbp set to its argument. */
-static const unsigned char loop_code[] = {
-	0x55,			      /* push rbp */
-	0x48, 0x89, 0xfd,	      /* mov rbp, rdi */
-	0xb9, 0x40, 0x42, 0x0f, 0x00, /* mov ecx, 1000000 */
-	0xff, 0xc9,		      /* dec ecx */
-	0x75, 0xfc,		      /* jnz the dec */
-	0x5d,			      /* pop rbp */
-	0xc3,			      /* ret */
-};
 
 FRAME static void false_frames(int cyclic)
 {
@@ -41,9 +31,10 @@ FRAME static void false_frames(int cyclic)
 	void *words[512];
 
 	memcpy(code, loop_code, sizeof(loop_code));
+	__builtin___clear_cache(code, code + sizeof(loop_code));
 	for (int i = 0; i < 512; i += 2) {
 		words[i] = &words[cyclic ? 0 : random() % 256 * 2];
-		words[i + 1] = code + (cyclic ? 11 : random() % PAGE);
+		words[i + 1] = code + (cyclic ? LOOP_CODE_MIDDLE : random() % PAGE);
 	}
 	REPEAT_FOR(milliseconds, 1,
 		   ((void (*)(void *))code)(&words[cyclic ? 0 : random() % 256 * 2]));
@@ -71,7 +62,7 @@ static void start_threads(long count)
 	pthread_t thread;
 
 	pthread_attr_init(&small);
-	pthread_attr_setstacksize(&small, 16 * PAGE);
+	pthread_attr_setstacksize(&small, PTHREAD_STACK_MIN > 65536 ? PTHREAD_STACK_MIN : 65536);
 	while (count--) {
 		if (pthread_create(&thread, &small, doze, NULL))
 			errx(1, "cannot start a thread");

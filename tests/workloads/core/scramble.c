@@ -8,6 +8,8 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
+#include "machine.h"
+
 #define SPOILT_AT_ONCE 4
 #define STACK_WORDS 1024
 #define OBJECT_WORDS 24
@@ -18,18 +20,6 @@ struct spoilt {
 };
 
 /* Not through libc, whose own data is spoilt too. */
-static long call(long number, long a, const void *b, const void *d)
-{
-	register const void *r10 __asm__("r10") = d;
-	register long r8 __asm__("r8") = 1, r9 __asm__("r9") = 0;
-
-	__asm__ volatile("syscall"
-			 : "+a"(number)
-			 : "D"(a), "S"(b), "d"(1L), "r"(r10), "r"(r8), "r"(r9)
-			 : "rcx", "r11", "memory");
-	return number;
-}
-
 static int move_word(long number, uint64_t address, uint64_t *word)
 {
 	struct iovec here = { word, sizeof(*word) }, there = { (void *)address, sizeof(*word) };
@@ -60,7 +50,7 @@ static uint64_t wander(uint64_t *state, uint64_t stack)
 
 static void scramble(int number, siginfo_t *info, void *context)
 {
-	uint64_t stack = ((ucontext_t *)context)->uc_mcontext.gregs[REG_RSP] & ~7UL;
+	uint64_t stack = CONTEXT_SP((ucontext_t *)context) & ~7UL;
 	uint64_t state = number + info->si_signo, own = (uint64_t)&state, word;
 	struct spoilt spoilt[SPOILT_AT_ONCE] = { 0 };
 
@@ -84,10 +74,12 @@ static void scramble(int number, siginfo_t *info, void *context)
 	}
 }
 
-static void park(int number)
+static void park(int number __attribute__((unused)))
 {
+	const uint64_t no_signals = 0;
+
 	for (;;)
-		call(SYS_pause, number, 0, 0);
+		call(SYS_rt_sigtimedwait, (long)&no_signals, 0, (void *)sizeof(no_signals));
 }
 
 __attribute__((constructor)) static void install(void)

@@ -65,11 +65,12 @@ FRAME static void touch(char *page)
 
 FRAME static void faults(int count)
 {
-	char *memory = mmap(NULL, count * 4096L, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	long page = getpagesize();
+	char *memory = mmap(NULL, count * page, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	madvise(memory, count * 4096L, MADV_NOHUGEPAGE);
+	madvise(memory, count * page, MADV_NOHUGEPAGE);
 	while (count--)
-		touch(memory + count * 4096L);
+		touch(memory + count * page);
 }
 
 FRAME static void calls(int count)

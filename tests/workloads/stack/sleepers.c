@@ -26,7 +26,7 @@ FRAME static void plain(void)
 
 FRAME static void with_pushed_arguments(void)
 {
-	syscall(SYS_pause, 1, 2, 3, 4, 5, 6, 7, 8, 9);
+	syscall(SYS_ppoll, NULL, 0, NULL, NULL, 5, 6, 7, 8, 9);
 	use(NULL);
 }
 

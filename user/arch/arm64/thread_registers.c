@@ -49,7 +49,7 @@ void arch_registers_of_sample(const u64 *values, struct registers *out)
 	out->r[REG_SP] = arch_untagged(out->r[REG_SP]);
 }
 
-bool arch_is_in_syscall(const struct registers *registers)
+bool arch_may_be_in_exec(const struct registers *registers)
 {
 	u64 number = registers->r[SYSCALL_NUMBER_REGISTER];
 
@@ -90,14 +90,4 @@ int arch_read_thread_registers(pid_t tid, struct registers *out)
 	for (int reg = 0; reg < REG_SP; reg++)
 		out->r[reg] = r.regs[reg];
 	return 0;
-}
-
-/* The kernel has forgotten the call by the time of the stop, so none is repeated. */
-long arch_interrupted_syscall(pid_t tid UNUSED)
-{
-	return -1;
-}
-
-void arch_restart_syscall(pid_t tid UNUSED)
-{
 }

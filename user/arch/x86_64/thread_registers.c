@@ -48,15 +48,20 @@ void arch_registers_of_sample(const u64 *values, struct registers *out)
 }
 
 /* The kernel puts this in the place of the result until the call returns. */
-bool arch_is_in_syscall(const struct registers *registers)
+static bool is_in_syscall(const struct registers *registers)
 {
 	return (s64)registers->r[REG_AX] == -ENOSYS;
+}
+
+bool arch_may_be_in_exec(const struct registers *registers)
+{
+	return is_in_syscall(registers);
 }
 
 /* `syscall` copied the pc to rcx, and rt_sigreturn restores rcx before all else. */
 void arch_point_at_syscall(struct registers *registers)
 {
-	if (arch_is_in_syscall(registers) && registers->r[REG_CX] == registers->pc)
+	if (is_in_syscall(registers) && registers->r[REG_CX] == registers->pc)
 		registers->pc -= SYSCALL_SIZE;
 }
 
