@@ -50,6 +50,8 @@ COMMENT_OR_LITERAL = re.compile(
 ARCHITECTURES = ("x86_64", "arm64")
 # The one file that chooses among them.
 CHOOSER = "include/arch.h"
+# The one module that knows them all, since a recording may come from any.
+DISASSEMBLER = "user/arch/disassembly.c", "user/arch/disassembly.h"
 CONDITION = re.compile(r"^\s*#\s*(?:el)?if.*\b(?:ARCH\w*|FOR_\w+|__\w*(?:x86|aarch|arm|amd64)\w*)")
 # A comment that names a register explains code that depends on it, so comments count here.
 REGISTERS = {
@@ -147,7 +149,7 @@ def without_comments(text: str) -> str:
 
 
 def architecture_violations(source: str) -> Iterator[str]:
-    if not layer_of(source) or source == CHOOSER:
+    if not layer_of(source) or source in (CHOOSER, *DISASSEMBLER):
         return
     others = [name for name in ARCHITECTURES if name not in source]
     is_neutral = len(others) == len(ARCHITECTURES)

@@ -25,7 +25,8 @@ $(STATIC)/left_out.ld: $(OUT)/obj/user/static/left_out.o
 	$(call say,GEN)$(NM) --quiet -uj $(foreach name,curl microhttpd capstone, \
 		$(shell $(CC) -print-file-name=lib$(name).a)) | sort -u | \
 		grep -E '^($(LEFT_OUT)|($(OTHER_CPUS))_(global_init|option))' | \
-		grep -vxF "$$($(NM) -j --defined-only $<)" | sed 's/.*/& = left_out;/' >$@
+		grep -vxF "$$($(NM) -j --defined-only $<)" | \
+		sed -E '/^($(OTHER_CPUS))_global_init/ { s/.*/& = left_out_cpu;/; b }; s/.*/& = left_out;/' >$@
 
 # glibc warns of each function that could load a module, so messages show only if the link fails.
 # The symbols stay, compressed, so that the agent can name its own frames.

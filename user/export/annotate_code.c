@@ -103,36 +103,41 @@ static bool is_running_at(const struct annotation *annotation, const struct body
 	return false;
 }
 
+static char *spell_bytes(const u8 *bytes, size_t size)
+{
+	u32 word = 0;
+
+	memcpy(&word, bytes, MIN(size, sizeof(word)));
+	return xformat("%-7s 0x%0*x", size == 1 ? ".byte" : ".inst", 2 * (int)size, word);
+}
+
 /* Capstone lacks some recent instructions. A sample's pc is always a true start, and gets it back
  * in step. */
-static void disassemble(const struct annotation *annotation, const struct body *body,
+static void disassemble(const struct annotation *annotation, const struct disassembler *disassembler, const struct body *body,
 			instruction_list *out)
 {
-	cs_insn *decoded;
-	csh capstone;
+	cs_insn *decoded = cs_malloc(disassembler->capstone);
 
-	if (!arch_open_disassembler(&capstone))
-		return;
-	decoded = cs_malloc(capstone);
 	for (u64 at = 0; at < body->size;) {
 		const u8 *bytes = body->bytes + at;
 		size_t left = body->size - at;
 		u64 address = body->start + at;
 		uint64_t next = address;
 
-		if (cs_disasm_iter(capstone, &bytes, &left, &next, decoded) &&
+		if (cs_disasm_iter(disassembler->capstone, &bytes, &left, &next, decoded) &&
 		    !is_running_at(annotation, body, address, next)) {
 			vec_push(out, { .address = address,
 					.text = xformat("%-7s %s", decoded->mnemonic,
 							decoded->op_str) });
 			at += decoded->size;
 		} else {
-			vec_push(out, { .address = address,
-					.text = xformat(".byte   0x%02x", body->bytes[at++]) });
+			size_t size = MIN(disassembler->alignment, body->size - at);
+
+			vec_push(out, { .address = address, .text = spell_bytes(body->bytes + at, size) });
+			at += size;
 		}
 	}
 	cs_free(decoded, 1);
-	cs_close(&capstone);
 }
 
 /* "square (Loop.java:6) in hot (Loop.java:19)": what is inlined where, at a hit's instruction. */
@@ -193,14 +198,14 @@ static void print_instructions(FILE *out, const struct annotation *annotation,
 	}
 }
 
-static void print_body(FILE *out, const struct annotation *annotation, const struct body *body)
+static void print_body(FILE *out, const struct annotation *annotation, const struct disassembler *disassembler, const struct body *body)
 {
 	struct symbol owner = profile_frame(annotation->profile, body->frame);
 	const struct compilation *logged = logged_at(annotation, &owner);
 	AUTO_FREE char *summary = logged ? compilation_summary(logged) : NULL;
 	AUTO_VEC instruction_list list = { 0 };
 
-	disassemble(annotation, body, &list);
+	disassemble(annotation, disassembler, body, &list);
 	vec_for_each(hit, &body->hits) {
 		u64 address = profile_frame(annotation->profile, (*hit)->physical).address;
 		size_t count = count_up_to(list.items, list.count, sizeof(*list.items), address);
@@ -226,19 +231,27 @@ static void print_body(FILE *out, const struct annotation *annotation, const str
 void annotation_print_code(FILE *out, const struct annotation *annotation)
 {
 	AUTO_VEC body_list bodies = { 0 };
+	struct disassembler disassembler;
+	AUTO_FREE char *why = disassembler_open(profile_run(annotation->profile)->machine, &disassembler);
 	u64 shown = 0;
 
+	if (why)
+{
+		fprintf(out, "\nNo instructions are shown: %s.\n", why);
+return;
+}
 	gather_bodies(annotation, &bodies);
 	for (size_t i = bodies.count; i--;) {
 		struct body *body = &bodies.items[i];
 
 		if (annotation->everything ||
 		    percent((double)body->amount, (double)annotation->total) >= LEAST_PERCENT) {
-			print_body(out, annotation, body);
+			print_body(out, annotation, &disassembler, body);
 			shown += body->amount;
 		}
 		vec_free(&body->hits);
 	}
+	disassembler_close(&disassembler);
 	if (shown < annotation->total)
 		fprintf(out,
 			"\nNo instructions are shown for %.1f%% of the samples: they were interpreted, or in code that seldom ran itself.\n",

@@ -15,6 +15,14 @@ static struct instruction decode_at(struct probe_file *file, u64 address)
 				  address);
 }
 
+static bool is_in_atomic_sequence(struct probe_file *file, u64 address)
+{
+	const struct code_part *part = file_code_part(&file->code, address);
+	u64 size = part ? MIN(address - part->start, ATOMIC_SEQUENCE_LIMIT) : 0;
+
+	return size && arch_ends_in_atomic_sequence(code_part_at(part, address - size), size);
+}
+
 enum probe_fitness uprobe_fitness(struct probe_file *file, u64 address)
 {
 	u8 code[INSTRUCTION_SIZE_LIMIT];
@@ -22,6 +30,8 @@ enum probe_fitness uprobe_fitness(struct probe_file *file, u64 address)
 	enum probe_fitness in_old = arch_probe_fitness(code, size, false);
 	enum probe_fitness in_new = arch_probe_fitness(code, size, true);
 
+	if (in_old == PROBE_FITS && is_in_atomic_sequence(file, address))
+		return PROBE_DOES_HARM;
 	return in_new != in_old && uprobe_trial_of_vectors() ? in_new : in_old;
 }
 

@@ -60,16 +60,16 @@ bool uprobe_trial_of_vectors(void)
 }
 
 /* It is the median of some rounds, since interrupts count as a thread's time. */
-static u64 time_trap(void (*function)(void))
+static u64 time_trap(bool is_stepped)
 {
-	AUTO_CLOSE int probe = probe_own_code(function);
+	AUTO_CLOSE int probe = probe_own_code(is_stepped ? arch_timed_stepped : arch_timed_emulated);
 	u64 times[TIMED_ROUNDS];
 
 	for (int round = 0; round < TIMED_ROUNDS; round++) {
 		u64 start = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
 		for (int i = 0; i < TIMED_CALLS; i++)
-			function();
+			is_stepped ? arch_timed_stepped() : arch_timed_emulated();
 		times[round] = clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
 	}
 	qsort(times, TIMED_ROUNDS, sizeof(*times), compare_leading_u64);
@@ -78,5 +78,5 @@ static u64 time_trap(void (*function)(void))
 
 struct trap_times uprobe_trial_of_traps(void)
 {
-	return (struct trap_times){ time_trap(arch_timed_emulated), time_trap(arch_timed_stepped) };
+	return (struct trap_times){ time_trap(false), time_trap(true) };
 }

@@ -124,8 +124,8 @@ void jit_log_add_assembly(struct jit_log *log, struct compilation **current, con
 		compilation->size = *end ? strtoull(end + 1, NULL, 16) - compilation->start : 0;
 	} else if (strstr(line, "(sp of caller)") && (found = strstr(line, "[sp+"))) {
 		compilation->frame_size = strtoul(found + strlen("[sp+"), NULL, 16);
-	} else if (arch_opto_frame_size(line)) {
-		compilation->frame_size = compilation->frame_size ?: arch_opto_frame_size(line);
+	} else if (opto_frame_size(line)) {
+		compilation->frame_size = compilation->frame_size ?: opto_frame_size(line);
 	} else if (starts_with(line, "0x")) {
 		add_address(compilation, line);
 	}

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "arch/elf_machine.h"
 #include "profile/pool.h"
 #include "profile/trie.h"
 
@@ -30,6 +31,7 @@ struct profile *profile_create(void)
 {
 	struct profile *profile = xcalloc(1, sizeof(*profile));
 
+	profile->info.machine = machine_elf_number();
 	trie_init(&profile->stacks);
 	vec_push(&profile->truncations, 0);
 	return profile;

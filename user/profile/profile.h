@@ -67,6 +67,7 @@ struct profile_info {
 	struct unsampled_children children;
 	u32 unsampled_percent; /* of the target's CPU time; 0 if it is not worth telling of */
 	struct task_note tasks;
+	u16 machine; /* on which the code ran, as the `e_machine` of ELF */
 	u32 later_event_count;
 	struct profile_event later_events[PROFILE_EVENT_LIMIT - 1];
 };

@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <zstd.h>
 
+#include "arch/disassembly.h"
 #include "base/cursor.h"
 #include "base/log.h"
 #include "profile/recording.h"
@@ -78,7 +79,7 @@ static void read_children(struct cursor *c, struct unsampled_children *children)
 
 static void read_info(struct reader *reader, struct cursor *c)
 {
-	struct profile_info info = { 0 };
+	struct profile_info info = { .machine = UNNAMED_MACHINE };
 
 	snprintf(info.event, sizeof(info.event), "%s", cursor_string(c));
 	snprintf(info.unit, sizeof(info.unit), "%s", cursor_string(c));
@@ -98,6 +99,8 @@ static void read_info(struct reader *reader, struct cursor *c)
 		snprintf(info.tasks.kind, sizeof(info.tasks.kind), "%s", cursor_string(c));
 		info.tasks.sampled_count = cursor_uleb(c);
 	}
+	if (reader->version >= 2 && cursor_left(c))
+		info.machine = read_below(c, UINT16_MAX + 1);
 	/* Earlier samples may be of any event so far. */
 	c->failed |= info.later_event_count < profile_run(reader->profile)->later_event_count;
 	if (!c->failed)

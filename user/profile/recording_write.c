@@ -2,6 +2,7 @@
 #include <zstd.h>
 
 #include "profile/recording.h"
+#include "arch/disassembly.h"
 #include "profile/recording_format.h"
 
 /* A chunk ends after the record that takes it past this size. Damage costs whole chunks. */
@@ -125,6 +126,10 @@ static void write_info(struct recording_writer *writer)
 {
 	const struct profile_info *info = profile_run(writer->profile);
 	byte_list *record = &writer->record;
+	/* Each of the optional fields needs all those before it. */
+	bool has_machine = info->machine != UNNAMED_MACHINE;
+	bool has_tasks = has_machine || *info->tasks.kind;
+	bool has_unsampled = has_tasks || info->unsampled_percent;
 
 	put_string(record, info->event);
 	put_string(record, info->unit);
@@ -143,18 +148,20 @@ static void write_info(struct recording_writer *writer)
 		put_number(record, event->frequency);
 		put_number(record, event->lost);
 	}
-	if (info->children.count || info->unsampled_percent || *info->tasks.kind) {
+	if (has_unsampled || info->children.count) {
 		put_number(record, info->children.count);
 		put_number(record, info->children.are_busy);
 		put_number(record, info->children.cpu_time);
 		put_string(record, info->children.names);
 	}
-	if (info->unsampled_percent || *info->tasks.kind)
+	if (has_unsampled)
 		put_number(record, info->unsampled_percent);
-	if (*info->tasks.kind) {
+	if (has_tasks) {
 		put_string(record, info->tasks.kind);
 		put_number(record, info->tasks.sampled_count);
 	}
+	if (has_machine)
+		put_number(record, info->machine);
 	end_record(writer, RECORD_INFO);
 }
 

@@ -4,6 +4,8 @@
  * cookies, a server with TLS, and other CPUs. tools/make/static.mk lists their symbols, and points
  * those that are not defined here at left_out().
  */
+#include <capstone/capstone.h>
+
 #include "base/log.h"
 
 #define IDN2_ICONV_FAIL (-102)
@@ -12,6 +14,12 @@ _Noreturn void left_out(void)
 {
 	log_error("internal error: a library that the static build leaves out was called");
 	abort();
+}
+
+/* In the place of the function with which cs_open() prepares for another CPU. */
+cs_err left_out_cpu(UNUSED void *handle)
+{
+	return CS_ERR_ARCH;
 }
 
 /* libcurl and libmicrohttpd start and stop these libraries whether or not they are used. */
