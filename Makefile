@@ -106,7 +106,7 @@ CONSTANT_NAMES := ($(CONSTANT_PREFIXES))_[A-Za-z0-9_]+|(E|SIG|POLL|S_I)[A-Z0-9]+
 $(OUT)/gen/header_constants.h: user/script/constant_headers.h
 	@mkdir -p $(@D)
 	$(call say,GEN)$(CC) -D_GNU_SOURCE -E -dM $< | sed -En 's/^#define ($(CONSTANT_NAMES)) .*/X(\1)/p' | \
-		grep -Ev 'MAP_FAILED|SIGSTKSZ|SIGRT|PACKED' | sort >$@
+		grep -Ev 'MAP_FAILED|SIGSTKSZ|SIGRT|PACKED|__NR_(syscalls|arch_specific)' | sort >$@
 
 # For a machine that has no terminfo files. The first stands in for all terminals of other names.
 TERMINALS := xterm-256color linux rxvt screen screen-256color tmux tmux-256color vt100 vt220 xterm

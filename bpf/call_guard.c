@@ -67,7 +67,7 @@ INLINE void identify_call(struct call *call, struct task_struct *task, u64 cooki
 	call->goroutine = 0;
 	call->frame = arch_caller_sp(regs, has_returned);
 	call->return_address =
-		real_return_address(arch_return_address(regs, has_returned), call->frame);
+		real_return_address(plain_code_address(arch_return_address(regs, has_returned)), call->frame);
 	/* On 6.1, another tool's uretprobe leaves its trampoline's address behind when it is done.
 	 */
 	if (!call->return_address && cookie & GUARD_AT_CALLER)
@@ -212,7 +212,7 @@ STEP int walk_from_caller(struct walk *w, u64 cookie)
 	if (!w)
 		return 0;
 	regs = task_registers(current_task(), w->scratch);
-	w->at.pc = arch_return_address(regs, has_returned);
+	w->at.pc = plain_code_address(arch_return_address(regs, has_returned));
 	w->at.regs[REG_SP] = arch_caller_sp(regs, has_returned);
 	w->at.exact = false;
 	return 0;

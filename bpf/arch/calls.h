@@ -7,7 +7,7 @@
  *   u64 arch_caller_sp(regs, has_returned)
  *       The caller's stack pointer, at a function's entry or return instruction, or just after it.
  *   u64 arch_return_address(regs, has_returned)
- *       The return address of that call, or 0.
+ *       The return address of that call, or 0. It may be signed.
  *   u64 arch_register(regs, reg)
  *       The register with that number in enum arch_register.
  *   bool arch_branch_is_taken(regs, condition)

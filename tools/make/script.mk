@@ -20,12 +20,14 @@ RETURNS_SOURCE := tests/workloads/script/returns
 RETURNS_BUILDS := $(addprefix $(RETURNS)-,gcc clang fixed stripped)
 WORKLOADS += $(RETURNS_BUILDS) $(RETURNS)-go $(RETURNS)-go-stripped $(RETURNS)-rust
 
+RETURNS_PROTECTION_x86_64 := -fcf-protection
+RETURNS_PROTECTION_arm64 := -mbranch-protection=standard
 $(RETURNS_BUILDS): RETURNS_CXX = $(WORKLOAD_CXX)
 $(RETURNS)-clang: RETURNS_CXX = $(WORKLOAD_CLANGXX)
-$(RETURNS)-fixed: RETURNS_CXX = $(WORKLOAD_CXX) -fno-pie -no-pie -fcf-protection
+$(RETURNS)-fixed: RETURNS_CXX = $(WORKLOAD_CXX) -fno-pie -no-pie $(RETURNS_PROTECTION_$(ARCH))
 $(RETURNS)-stripped: RETURNS_CXX = $(WORKLOAD_CXX) -fno-plt -s -Wl,--export-dynamic-symbol='t_*'
 
-$(RETURNS_BUILDS): $(RETURNS_SOURCE).cc $(RETURNS_SOURCE)_x86_64.S tests/workloads/script/tally.h
+$(RETURNS_BUILDS): $(RETURNS_SOURCE).cc $(RETURNS_SOURCE)_$(ARCH).S tests/workloads/script/tally.h
 	@mkdir -p $(@D)
 	$(call say,CXX)$(RETURNS_CXX) -O2 -Wall $(WERROR) -fno-builtin -pthread $(filter-out %.h,$^) -o $@
 

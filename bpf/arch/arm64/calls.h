@@ -3,7 +3,6 @@
 #pragma once
 
 #include "arch/arm64/branch_condition.h"
-#include "maps.h"
 
 #define UPROBE_BREAKPOINT 0xd42000a0 /* brk #5 */
 
@@ -17,10 +16,10 @@ INLINE u64 arch_caller_sp(const struct pt_regs *regs, bool has_returned UNUSED)
 	return regs->sp;
 }
 
-/* A return leaves the link register as it is. Past a function's first instruction it is signed. */
+/* A return leaves the link register as it is. */
 INLINE u64 arch_return_address(const struct pt_regs *regs, bool has_returned UNUSED)
 {
-	return plain_code_address(regs->regs[REG_LR]);
+	return regs->regs[REG_LR];
 }
 
 /* The kernel keeps x0 to x30 and sp in a row. The verifier allows no load with a variable offset.

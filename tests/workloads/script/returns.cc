@@ -20,9 +20,9 @@ static char stacks[2][FIBER_STACK];
 static int fiber, wake[2];
 
 extern "C" {
-/* In returns_x86_64.S. */
+/* In returns_x86_64.S or returns_arm64.S. */
 int only_ret(void), t_around_data(int), t_into_middle(int), shares_middle(int), locks_first(int *);
-int t_inline_table(int);
+int t_inline_table(int), has_vectors(void);
 void stores_vector(double *, double);
 
 PROBED int helper(int i)
@@ -285,7 +285,7 @@ static int store_vector(void)
 {
 	double stored[2] = { 0 };
 
-	if (!__builtin_cpu_supports("avx"))
+	if (!has_vectors())
 		return 0;
 	stores_vector(stored, 1);
 	return stored[0] != 1;

@@ -51,6 +51,17 @@ FUNCTION(locks_first)
 	ret
 END(locks_first)
 
+/* Whether cpuid's first leaf names AVX. */
+FUNCTION(has_vectors)
+	mov %rbx, %rsi
+	mov $1, %eax
+	cpuid
+	mov %rsi, %rbx
+	mov %ecx, %eax
+	and $1 << 28, %eax
+	ret
+END(has_vectors)
+
 /* Older kernels take its store for a jump, and skip it. */
 FUNCTION(stores_vector)
 	vmovdqu %xmm0, (%rdi)
