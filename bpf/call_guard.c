@@ -66,8 +66,8 @@ INLINE void identify_call(struct call *call, struct task_struct *task, u64 cooki
 	call->process = task_process_start(task) ^ (u64)KERNEL_READ(task->tgid) << 40;
 	call->goroutine = 0;
 	call->frame = arch_caller_sp(regs, has_returned);
-	call->return_address =
-		real_return_address(plain_code_address(arch_return_address(regs, has_returned)), call->frame);
+	call->return_address = real_return_address(
+		plain_code_address(arch_return_address(regs, has_returned)), call->frame);
 	/* On 6.1, another tool's uretprobe leaves its trampoline's address behind when it is done.
 	 */
 	if (!call->return_address && cookie & GUARD_AT_CALLER)

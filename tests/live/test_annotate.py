@@ -48,7 +48,7 @@ def test_a_hot_java_loop_has_its_samples_with_default_flags():
     share = sum(share for share, _, source in lines if "// the loop" in source)
     assert harness.figure("percent on the loop's lines", share) >= 90
     assert sum(share for share, _, _ in code) >= 85
-    assert "imul" in text
+    assert re.search(r" (i?mul|madd) ", text)
     assert re.search(r"lines are approximate.*\n.*\n.*DebugNonSafepoints", text)
 
 
@@ -76,10 +76,11 @@ def test_native_instructions_are_those_of_objdump():
     text = annotate(harness.record([program, "chain", 200]), "spin", cwd=harness.ROOT)
     lines, code = parts(text)
     assert sum(share for share, _, source in lines if "REPEAT_FOR(" in source) > 99
+    syntax = ["-Mintel"] if harness.ARCH == "x86_64" else []
     listing = subprocess.check_output(
-        ["objdump", "-d", "-Mintel", "--no-show-raw-insn", program], text=True
+        ["objdump", "-d", *syntax, "--no-show-raw-insn", program], text=True
     )
-    truth = dict(re.findall(r"^ +([0-9a-f]+):\t(\w+)", listing, re.MULTILINE))
+    truth = dict(re.findall(r"^ +([0-9a-f]+):\t([\w.]+)", listing, re.MULTILINE))
     assert sum(share for share, _, _ in code) > 99
     assert all(truth[address] == words.split()[0] for _, address, words in code)
 

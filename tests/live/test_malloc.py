@@ -17,7 +17,7 @@ FAMILY = "malloc/family"
 ROUNDS = 36  # in which each size is both kept and freed
 EVERY_CALL = ("--sample-bytes", 0, *harness.LARGE_RING)
 BOTH_EVENTS = ("-e", "malloc", "-e", "leak", *EVERY_CALL)
-LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
+LIBRARIES = Path("/usr/lib", harness.TRIPLET)
 # The blocks that the workload resizes, and what libstdc++ and libgcc need to throw.
 NO_SITES = {"first_block", "first_mapping", "__cxa_allocate_exception", "__cxa_throw"}
 

@@ -11,6 +11,7 @@ import pytest
 from scripts import trace
 
 C_BUILDS = ["gcc-O0", "gcc-O2", "clang-O0", "clang-O2"]
+IS_ARM64 = harness.ARCH == "arm64"
 
 # For each function: expressions, and the numbers or texts that they must give.
 Expectations = dict[str, dict[str, int | str]]
@@ -55,8 +56,7 @@ IN_C: Expectations = {
         "(args.blue)": "BLUE",
         "str(args.text)": "text",
         **numbered(65535, 4, 9),
-        "str(sarg0)": "text",
-        "sarg2": 9,
+        **({"sarg0": 9} if IS_ARM64 else {"str(sarg0)": "text", "sarg2": 9}),
         "arg8": 9,
     },
     "pointers": {
@@ -84,6 +84,7 @@ IN_C: Expectations = {
         "args.two.second": 32,
     },
     "in_two_registers": {"args.two.first": 31, "args.two.second": 32, **numbered(1)},
+    "past_registers": {"args.two.second": 32, "args.large.words[0]": 21, **numbered(1, 7, 8, 9)},
     "returns_large": numbered(1, 2),
     "in_registers": numbered(1, 2, 3),
     "address_taken": numbered(1, 2),
@@ -140,7 +141,10 @@ def test_the_parameters_of_rust_are_read_by_name(level: int) -> None:
 
 
 GO_BY_NUMBER: Expectations = {
-    "main.many": {**{f"arg{number}": number + 1 for number in range(10)}, "sarg1": 11},
+    "main.many": {
+        **{f"arg{number}": number + 1 for number in range(10)},
+        "arg10" if IS_ARM64 else "sarg1": 11,
+    },
     '"arguments/assembly.Add*"': {"arg0": 1, "arg1": 2, "sarg0": 1},
 }
 
@@ -180,7 +184,7 @@ def test_numbered_arguments_follow_the_conventions_of_go(name: str) -> None:
         ("c-gcc-O2", "pointers", "args.order->nmae", "name"),
         ("c-gcc-O2", "after_floats", "args.real", "double real (floating point)"),
         ("c-clang-O2", "pruned", "args.v1", "long v1 (optimized out)"),
-        ("c-gcc-O0", "integers+1", "args.v4", "v4 (its place is not certain here)"),
+        ("c-gcc-O0", f"integers+{4 if IS_ARM64 else 1}", "args.v4", "v4 (its place is not certain here)"),
         ("rust-0", '"passing::after_enum"', "args.v2", "u64 v2 (its place is not certain here)"),
         ("go-stripped", "runtime.memmove", "arg0", "registers or on the stack"),
         ("c-gcc-O2", "java:integers", "arg0", "expected uprobe:FILE"),
@@ -205,9 +209,10 @@ def test_a_struct_in_registers_is_a_whole_value() -> None:
 
 def test_addresses_registers_and_the_parent_are_named() -> None:
     program = workload("c-gcc-O2")
+    second = "x1" if IS_ARM64 else "si"
     script = f"""
         uprobe:{program}:takes_function {{
-            printf("%s %s %d %d %d\\n", usym(arg0), usym(reg("ip")), reg("si") == uaddr("counter"),
+            printf("%s %s %d %d %d\\n", usym(arg0), usym(reg("ip")), reg("{second}") == uaddr("counter"),
                    *(int64 *)uaddr("counter"), ppid);
         }}"""
     result = trace(script, "--", program)

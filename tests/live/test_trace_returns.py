@@ -173,14 +173,27 @@ def test_v8_walks_its_stack_under_a_probed_builtin() -> None:
     }
 
 
+HARMFUL_PLACES = {
+    "x86_64": [
+        ("t_around_data+19", "an instruction of the function starts"),  # within its constant
+        ("saves_flags", "not an instruction that the kernel runs rightly"),
+    ],
+    "arm64": [
+        ("t_around_data+2", "an instruction of the function starts"),
+        ("loads_literal", "not an instruction that the kernel runs rightly"),
+        ("locks_first+4", "not an instruction that the kernel runs rightly"),
+        ("signs_return+4", "the kernel cannot probe this instruction"),
+    ],
+}
+
+
 @pytest.mark.parametrize(
     ("place", "reason"),
     [
         ("t_around_data+16", "an instruction of the function starts"),  # its data
-        ("t_around_data+19", "an instruction of the function starts"),  # within its constant
         ("not_code", "not an instruction"),
-        ("saves_flags", "not an instruction that the kernel runs rightly"),
         ("locks_first", "the kernel cannot probe this instruction"),
+        *HARMFUL_PLACES[harness.ARCH],
     ],
 )
 def test_a_breakpoint_that_would_harm_or_never_fire_is_refused(
@@ -195,16 +208,17 @@ def test_a_breakpoint_that_would_harm_or_never_fire_is_refused(
 
 
 def test_an_instruction_behind_data_can_be_probed() -> None:
-    assert maps(f"uprobe:{workload()}:t_around_data+18 {{ @ = count(); }}", "--", workload()) == {
-        "@": 40
-    }
+    offset = {"x86_64": 18, "arm64": 20}[harness.ARCH]
+    script = f"uprobe:{workload()}:t_around_data+{offset} {{ @ = count(); }}"
+    assert maps(script, "--", workload()) == {"@": 40}
 
 
 @pytest.mark.vm
 def test_a_vector_instruction_is_run_or_refused() -> None:
     script = f"uprobe:{workload()}:stores_vector {{ @ = count(); }}"
     result = trace(script, "--", workload(), "vector", status=None)
-    if "avx" in Path("/proc/cpuinfo").read_text().split() and not result.returncode:
+    has_vectors = {"avx", "asimd"} & set(Path("/proc/cpuinfo").read_text().split())
+    if has_vectors and not result.returncode:
         assert result.stdout.split() == ["@:", "1"]
     else:
         assert "runs rightly" in result.stderr

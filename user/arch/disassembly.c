@@ -29,8 +29,9 @@ char *disassembler_open(u16 machine, struct disassembler *out)
 			"the code is for %s, and this static build has a disassembler only for its own architecture; use the build for %s, or one that is not static",
 			a->name, a->name);
 	}
-	return xformat("the code is for an architecture that unspool does not know (ELF machine %u)",
-		       machine);
+	return xformat(
+		"the code is for an architecture that unspool does not know (ELF machine %u)",
+		machine);
 }
 
 void disassembler_close(struct disassembler *disassembler)

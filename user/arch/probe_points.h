@@ -44,8 +44,22 @@ bool arch_probe_is_emulated(const u8 *code, size_t size);
 extern const u8 arch_trial_load[], arch_trial_store[];
 bool arch_trial_copies(void);
 
-/* The fixed address that the instruction's memory operand names or counts from, or 0. */
+/*
+ * The fixed address that the instruction's memory operand names or counts from, or that it computes
+ * from its own; or 0. The instructions that follow in `code` may complete it.
+ */
 u64 arch_operand_address(const u8 *code, size_t size, u64 address);
+
+/*
+ * Where it takes several instructions to load a word from a fixed address, and the first of them
+ * starts `code`: that address, or else 0. `jump` gets the address of the call or jump that then
+ * goes through the word, or 0. It lies within SLOT_SEQUENCE_LIMIT bytes.
+ */
+#define SLOT_SEQUENCE_LIMIT 64
+u64 arch_slot_sequence(const u8 *code, size_t size, u64 address, u64 *jump);
+
+/* The offset of the next place from `from` on where code makes this constant, or `size`. */
+size_t arch_find_constant(const u8 *code, size_t size, size_t from, u64 constant);
 
 /* False if an instruction that only computes is sure to leave memory as it is. */
 bool arch_may_write_memory(const u8 *code, size_t size);

@@ -113,7 +113,8 @@ static char *spell_bytes(const u8 *bytes, size_t size)
 
 /* Capstone lacks some recent instructions. A sample's pc is always a true start, and gets it back
  * in step. */
-static void disassemble(const struct annotation *annotation, const struct disassembler *disassembler, const struct body *body,
+static void disassemble(const struct annotation *annotation,
+			const struct disassembler *disassembler, const struct body *body,
 			instruction_list *out)
 {
 	cs_insn *decoded = cs_malloc(disassembler->capstone);
@@ -133,7 +134,8 @@ static void disassemble(const struct annotation *annotation, const struct disass
 		} else {
 			size_t size = MIN(disassembler->alignment, body->size - at);
 
-			vec_push(out, { .address = address, .text = spell_bytes(body->bytes + at, size) });
+			vec_push(out, { .address = address,
+					.text = spell_bytes(body->bytes + at, size) });
 			at += size;
 		}
 	}
@@ -198,7 +200,8 @@ static void print_instructions(FILE *out, const struct annotation *annotation,
 	}
 }
 
-static void print_body(FILE *out, const struct annotation *annotation, const struct disassembler *disassembler, const struct body *body)
+static void print_body(FILE *out, const struct annotation *annotation,
+		       const struct disassembler *disassembler, const struct body *body)
 {
 	struct symbol owner = profile_frame(annotation->profile, body->frame);
 	const struct compilation *logged = logged_at(annotation, &owner);
@@ -232,14 +235,14 @@ void annotation_print_code(FILE *out, const struct annotation *annotation)
 {
 	AUTO_VEC body_list bodies = { 0 };
 	struct disassembler disassembler;
-	AUTO_FREE char *why = disassembler_open(profile_run(annotation->profile)->machine, &disassembler);
+	AUTO_FREE char *why =
+		disassembler_open(profile_run(annotation->profile)->machine, &disassembler);
 	u64 shown = 0;
 
-	if (why)
-{
+	if (why) {
 		fprintf(out, "\nNo instructions are shown: %s.\n", why);
-return;
-}
+		return;
+	}
 	gather_bodies(annotation, &bodies);
 	for (size_t i = bodies.count; i--;) {
 		struct body *body = &bodies.items[i];

@@ -14,6 +14,14 @@ void allocator_inlining_deinit(struct allocator_inlining *inlining)
 	free(inlining->unseen_free);
 }
 
+static bool may_prepare_call(const struct instruction *in)
+{
+	static const u8 operations[] = { OP_OTHER,    OP_PADDING, OP_JUMP, OP_SUM,   OP_SUM_SCALED,
+					 OP_CONSTANT, OP_INSERT,  OP_LOAD, OP_STORE, OP_POP };
+
+	return memchr(operations, in->operation, sizeof(operations));
+}
+
 /* The register whose value the code at an address passes straight to a call, or NO_REGISTER. */
 static u8 register_passed(const struct code_part *part, u64 at, u64 call)
 {
@@ -23,17 +31,15 @@ static u8 register_passed(const struct code_part *part, u64 at, u64 call)
 		origins[reg] = reg;
 	for (int i = 0; i < SETUP_LIMIT && at != call && code_part_holds(part, at); i++) {
 		struct instruction in = code_part_decode(part, at);
-		bool sets_register =
-			in.operation == OP_SUM || in.operation == OP_LOAD || in.operation == OP_POP;
+		u8 copied = in.operation == OP_SUM && !in.offset ? origins[in.from] : NO_REGISTER;
+		u32 written = instruction_written_registers(&in);
 
-		if (!sets_register && in.operation != OP_OTHER && in.operation != OP_STORE &&
-		    in.operation != OP_PADDING && in.operation != OP_JUMP)
+		if (!may_prepare_call(&in))
 			break;
-		if (sets_register && in.to < REG_COUNT)
-			origins[in.to] = in.operation == OP_SUM && !in.offset ? origins[in.from]
-									      : NO_REGISTER;
-		for (int reg = 0; reg < REG_COUNT; reg++)
-			origins[reg] = in.writes >> reg & 1 ? NO_REGISTER : origins[reg];
+		for (int reg = 0; reg < REG_COUNT; reg++) {
+			if (written >> reg & 1)
+				origins[reg] = reg == in.to ? copied : NO_REGISTER;
+		}
 		at = in.operation == OP_JUMP ? in.target : at + in.size;
 	}
 	return at == call ? origins[CALL_ARGUMENT(0)] : NO_REGISTER;

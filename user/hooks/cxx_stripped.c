@@ -4,6 +4,7 @@
  */
 #include "hooks/cxx_stripped.h"
 
+#include "arch/probe_points.h"
 #include "cxx_hooks.h"
 #include "object/code_walk.h"
 
@@ -20,13 +21,13 @@ static void find_constant(struct object *object, u64 constant, address_list *out
 	object_code_bounds(object, &start, &end);
 	for (; start < end; start += BLOCK_SIZE) {
 		size_t size = MIN(end - start, BLOCK_SIZE + sizeof(constant) - 1);
-		const u8 *at = block;
+		size_t at = 0;
 
 		if (object_read(object, start, block, size))
 			continue;
 		while (out->count < MARKER_LIMIT &&
-		       (at = memmem(at, block + size - at, &constant, sizeof(constant))))
-			vec_push(out, start + (at++ - block));
+		       (at = arch_find_constant(block, size, at, constant)) < size)
+			vec_push(out, start + at++);
 	}
 }
 

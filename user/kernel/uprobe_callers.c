@@ -2,6 +2,7 @@
 
 #include "kernel/uprobe_place.h"
 #include "kernel/uprobe_returns.h"
+#include "object/code_target.h"
 
 #define CALLEE_LIMIT 1024
 /* The kernel may turn a probed nop of this size into a call, which overwrites the return address.
@@ -38,8 +39,7 @@ static bool calls_setjmp(struct probe_file *file, const struct code_part *part,
 			 const struct instruction *call)
 {
 	u64 slot = call->target ? file_code_stub_slot(&file->code, call->target)
-				: arch_operand_address(code_part_at(part, call->address),
-						       call->size, call->address);
+				: code_target_slot(part, call);
 	const char *import = slot ? file_code_pointer(&file->code, slot).name : NULL;
 	AUTO_FREE char *local = import ? NULL : file_code_name(&file->code, call->target);
 

@@ -72,9 +72,11 @@ static bool only_computes(const struct instruction *in)
 	case OP_PADDING:
 	case OP_STORE:
 	case OP_SUM:
+	case OP_SUM_SCALED:
+	case OP_CONSTANT:
+	case OP_INSERT:
 	case OP_LOAD:
-		return !(in->writes >> REG_SP & 1) &&
-		       (in->operation == OP_STORE || in->to != REG_SP);
+		return !(instruction_written_registers(in) >> REG_SP & 1);
 	default:
 		return false;
 	}
@@ -117,18 +119,22 @@ static u32 changed_by(struct probe_file *file, const struct instruction *in)
 {
 	u8 code[INSTRUCTION_SIZE_LIMIT];
 	size_t size = file_code_read(&file->code, in->address, code, sizeof(code));
+	u32 written = instruction_written_registers(in);
 
 	switch (in->operation) {
 	case OP_PADDING:
 		return 0;
-	case OP_SUM:
+	case OP_SUM_SCALED:
+	case OP_CONSTANT:
+	case OP_INSERT:
 	case OP_LOAD:
 	case OP_MASK:
-		return in->writes | 1U << in->to;
+		return written;
 	case OP_STORE: /* Go has no other use for the places to which it saves registers */
-		return in->to == REG_SP && object_is_go(file->object) ? 0 : ~0U;
+		return in->to == REG_SP && object_is_go(file->object) ? written : ~0U;
+	case OP_SUM: /* also a store that moves its base */
 	case OP_OTHER:
-		return arch_may_write_memory(code, size) ? ~0U : in->writes;
+		return arch_may_write_memory(code, size) ? ~0U : written;
 	default:
 		return ~0U;
 	}

@@ -184,7 +184,7 @@ static u64 holders_on(struct way way)
 static u64 holders_before(const struct result_node *node, u64 after)
 {
 	const struct instruction *in = &node->in;
-	u64 kept = after & ~(u64)in->writes;
+	u64 kept = after & ~(u64)instruction_written_registers(in);
 
 	if (after == NEVER_RETURNS)
 		return after;
@@ -192,19 +192,10 @@ static u64 holders_before(const struct result_node *node, u64 after)
 		return IS_ZERO;
 	switch (in->operation) {
 	case OP_SUM:
-		kept &= ~(1ULL << in->to);
 		return kept | (u64)(!in->offset && after >> in->to & 1) << in->from;
-	case OP_EXCHANGE:
-		return kept & ~(1ULL << in->to | 1ULL << in->from);
-	case OP_POP:
-	case OP_LOAD:
-	case OP_MASK:
-		return in->to == NO_REGISTER ? kept : kept & ~(1ULL << in->to);
-	case OP_LEAVE:
-		return kept & ~(1ULL << REG_FP);
 	case OP_CALL:
 	case OP_SYSCALL:
-		return (kept & (SAVED_MASK | IS_ZERO)) |
+		return (after & (SAVED_MASK | IS_ZERO)) |
 		       (u64)(node->calls_copier && after >> CALL_RESULT & 1) << CALL_ARGUMENT(0);
 	default:
 		return kept;
@@ -247,11 +238,13 @@ static bool can_probe(struct result_search *s, const struct result_node *node)
 
 static bool is_cheap_jump(struct result_search *s, const struct result_node *node)
 {
-	return (node->in.operation == OP_JUMP || node->in.operation == OP_BRANCH) &&
+	u8 operation = node->in.operation;
+
+	return (operation == OP_JUMP || operation == OP_BRANCH || operation == OP_RETURN) &&
 	       uprobe_is_emulated(s->file, node->in.address) && can_probe(s, node);
 }
 
-/* Whether the code runs straight on to a jump or a branch that is cheap to probe. */
+/* Whether the code runs straight on to a jump, a branch or a return that is cheap to probe. */
 static bool reaches_cheap_jump(struct result_search *s, const struct result_node *node)
 {
 	while (node && node->in.operation != OP_BRANCH && instruction_falls_through(&node->in))

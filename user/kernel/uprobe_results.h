@@ -1,7 +1,7 @@
 /*
- * Finds cheap places at which to see what functions return. A probe on a return instruction takes a
- * single step. But on most paths the result stands in a register by the last jump or branch, which
- * the kernel emulates.
+ * Finds cheap places at which to see what functions return. A probe on a return instruction may
+ * take a single step. But on most paths the result stands in a register by the last jump or branch,
+ * which the kernel emulates.
  */
 #pragma once
 

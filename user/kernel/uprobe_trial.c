@@ -62,7 +62,8 @@ bool uprobe_trial_of_vectors(void)
 /* It is the median of some rounds, since interrupts count as a thread's time. */
 static u64 time_trap(bool is_stepped)
 {
-	AUTO_CLOSE int probe = probe_own_code(is_stepped ? arch_timed_stepped : arch_timed_emulated);
+	AUTO_CLOSE int probe =
+		probe_own_code(is_stepped ? arch_timed_stepped : arch_timed_emulated);
 	u64 times[TIMED_ROUNDS];
 
 	for (int round = 0; round < TIMED_ROUNDS; round++) {

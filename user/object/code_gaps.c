@@ -13,6 +13,7 @@ bool code_has_left_frame(struct file_code *code, const struct instruction *befor
 {
 	/* Older compilers and much assembly do not describe their epilogues. */
 	if (before->operation == OP_POP || before->operation == OP_LEAVE ||
+	    (before->operation == OP_LOAD && before->from == REG_SP && before->advance > 0) ||
 	    (before->operation == OP_SUM && before->to == REG_SP && before->offset >= 0))
 		return true;
 	return !has_frame(file_code_rule(code, address));

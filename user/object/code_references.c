@@ -3,8 +3,29 @@
 #include "arch/probe_points.h"
 #include "object/internal.h"
 
+/* The call or jump that ends the load of a slot is the reference, and else the load itself. */
+static bool add_slot_sequence(struct file_code *code, const u8 *bytes, size_t size, u64 address,
+			      code_reference_list *out)
+{
+	u64 jump, slot = arch_slot_sequence(bytes, size, address, &jump);
+	struct code_reference reference = { slot, address, REFERENCE_POINTER };
+
+	if (!slot || !file_code_is_slot(code, slot))
+		return false;
+	if (jump) {
+		struct instruction in =
+			instruction_decode(bytes + (jump - address), size - (jump - address), jump);
+
+		reference.place = jump;
+		reference.kind = in.operation == OP_CALL ? REFERENCE_CALL : REFERENCE_JUMP;
+	}
+	vec_push(out, reference);
+	return true;
+}
+
+/* `size` is that of all the `bytes` up to the function's end. */
 static void add_instruction(struct file_code *code, const struct instruction *in, const u8 *bytes,
-			    struct address_range function, code_reference_list *out)
+			    size_t size, struct address_range function, code_reference_list *out)
 {
 	const struct elf_file *file = code->object->file;
 	bool is_call = in->operation == OP_CALL;
@@ -12,9 +33,10 @@ static void add_instruction(struct file_code *code, const struct instruction *in
 		       in->operation == OP_JUMP_IMPORT;
 	/* In a file that can be loaded anywhere, a plain number is no address. */
 	u64 constant = is_call || is_jump || file->header.e_type == ET_EXEC ? in->target : 0;
-	u64 target = constant ?: arch_operand_address(bytes, in->size, in->address);
+	u64 target = constant ?: arch_operand_address(bytes, size, in->address);
 
-	if (!target || (is_jump && target >= function.start && target < function.end))
+	if (add_slot_sequence(code, bytes, size, in->address, out) || !target ||
+	    (is_jump && target >= function.start && target < function.end))
 		return;
 	if (elf_file_code_at(file, target) || file_code_is_slot(code, target))
 		vec_push(out, { target, in->address,
@@ -44,7 +66,7 @@ static void search_code(struct file_code *code, struct address_range range,
 			struct instruction in =
 				instruction_decode_in_section(here, end - at, at, false);
 
-			add_instruction(code, &in, here, function, out);
+			add_instruction(code, &in, here, end - at, function, out);
 			at += in.size;
 		}
 	}

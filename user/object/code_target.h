@@ -3,6 +3,9 @@
 
 #include "object/file_code.h"
 
+/* The fixed address from which an indirect call or jump has its target, or 0. */
+u64 code_target_slot(const struct code_part *part, const struct instruction *instruction);
+
 /* For any other instruction, and for one that goes through a variable, that is the address 0. */
 struct code_pointer code_target(struct file_code *code, const struct code_part *part,
 				const struct instruction *instruction);

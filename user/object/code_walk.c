@@ -2,6 +2,7 @@
 
 #include "arch/probe_points.h"
 #include "object/code_gaps.h"
+#include "object/code_target.h"
 
 #define INSTRUCTION_LIMIT (1 << 20)
 #define PART_LIMIT 1024
@@ -76,7 +77,9 @@ static void add_variants(struct code_walk *walk, u64 resolver)
 	for (u64 at = resolver; part && at < part->end; at += in.size) {
 		in = code_part_decode(part, at);
 
-		u64 operand = arch_operand_address(code_part_at(part, at), in.size, at);
+		const u8 *bytes = code_part_at(part, at);
+		u64 operand = arch_operand_address(bytes, part->end - at, at)
+				      ?: arch_slot_sequence(bytes, part->end - at, at, &(u64){ 0 });
 		u64 constant = operand && file_code_is_slot(walk->code, operand)
 				       ? file_code_pointer(walk->code, operand).address
 				       : in.target;
@@ -179,7 +182,10 @@ static void follow_indirect_jump(struct code_walk *walk, struct walked_part *wal
 	struct code_part *part = walked->part;
 	struct origin origin = origins_of_jump(origins, jump, code_part_at(part, jump->address));
 	bool stays = !code_has_left_frame(walk->code, before, jump->address);
+	u64 slot = code_target_slot(part, jump);
 
+	if (slot && !stays)
+		return follow_slot(walk, slot, jump->address);
 	if (origin.kind == ORIGIN_SUM && code_part_holds(part, origin.address)) {
 		vec_push(&walk->labels, origin.address);
 		stays = true;

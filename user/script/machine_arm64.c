@@ -18,10 +18,8 @@ static const struct {
 	int offset;
 	const char *name;
 } other_registers[] = {
-	{ AT(pc), "pc" },
-	{ AT(pstate), "pstate" },
-	{ AT(regs[REG_FP]), "fp" },
-	{ AT(regs[REG_LR]), "lr" },
+	{ AT(pc), "pc" },	  { AT(pc), "ip" }, /* for scripts that are to run anywhere */
+	{ AT(pstate), "pstate" }, { AT(regs[REG_FP]), "fp" }, { AT(regs[REG_LR]), "lr" },
 };
 
 _Static_assert(AT(sp) == REG_SP * sizeof(u64), "sp follows x30");

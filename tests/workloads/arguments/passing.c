@@ -97,6 +97,15 @@ KEPT struct two in_two_registers(__int128 huge, struct two two, long v1)
 	return two;
 }
 
+/* Both kinds of register run out, each in the middle of a value. */
+KEPT void past_registers(long v1, __int128 huge, struct large large, struct floats first,
+			 struct floats second, struct floats third, long v6, char v7,
+			 struct two two, float single, short v8, long v9)
+{
+	USE(v1), USE(&huge), USE(&large), USE(&first), USE(&second), USE(&third), USE(v6), USE(v7);
+	USE(&two), USE(&single), USE(v8), USE(v9);
+}
+
 KEPT struct large returns_large(long v1, long v2)
 {
 	USE(v1);
@@ -158,6 +167,8 @@ int main(void)
 		      2, (struct large){ { 21, 22, 23, 24, 25 } }, 3, (struct packed){ 1, 26 }, two,
 		      4, 5);
 	in_two_registers(7, two, 1);
+	past_registers(1, 2, (struct large){ { 21 } }, (struct floats){ 0 }, (struct floats){ 0 },
+		       (struct floats){ 0 }, 6, 7, two, 0.5F, 8, 9);
 	returns_large(1, 2);
 	in_registers(1, 2, 3);
 	address_taken(1, 2);

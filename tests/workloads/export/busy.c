@@ -11,8 +11,9 @@
  */
 #define UNIT 3000000
 #define SPIN(units)                                                                                \
-	for (long turn = 0, product = 3; turn < (units)*UNIT; turn++) {                            \
-		__asm__ volatile("imul %0, %0" : "+r"(product));                                   \
+	for (unsigned long turn = 0, product = 3; turn < (units)*UNIT; turn++) {                   \
+		product *= product;                                                                \
+		__asm__ volatile("" : "+r"(product));                                              \
 	}
 
 __attribute__((noinline)) void hot(void)

@@ -4,13 +4,11 @@
  */
 #include "arch/probe_points.h"
 
-#include <string.h>
-
 #include "arch/arm64/branch_condition.h"
+#include "arch/arm64/encoding.h"
+#include "base/util.h"
 #include "cfi.h"
 
-#define INSTRUCTION_SIZE 4
-#define ZERO_REGISTER 31
 /* In instructions. The architecture promises progress only to a loop of at most 128 bytes. */
 #define EXCLUSIVE_SEQUENCE_LIMIT 32
 
@@ -48,9 +46,11 @@ static const struct form load_register_offset = { 0x3b600c00, 0x38600800 };
 static const struct form sve_or_sme = { 0x1a000000, 0x00000000 };
 static const struct form movz_zero = { 0x7f9fffe0, 0x52800000 };
 static const struct form mov_from_zero_register = { 0x7fffffe0, 0x2a1f03e0 };
+static const struct form movk = { 0xff800000, 0xf2800000 };
 static const struct form udf = { 0xffff0000, 0x00000000 };
 
-#define LOADS (1U << 22) /* in an exclusive access */
+#define CONSTANT_SPREAD 16 /* instructions between the moves that make one constant */
+#define LOADS (1U << 22)   /* in an exclusive access */
 
 const char arch_library_folders[] =
 	"/usr/local/lib:/lib/aarch64-linux-gnu:/usr/lib/aarch64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib";
@@ -58,16 +58,6 @@ const char arch_library_folders[] =
 static bool is(u32 word, struct form form)
 {
 	return (word & form.mask) == form.bits;
-}
-
-/* What is too short reads as `udf 0`. */
-static u32 word_at(const u8 *code, size_t size)
-{
-	u32 word = 0;
-
-	if (size >= sizeof(word))
-		memcpy(&word, code, sizeof(word));
-	return word;
 }
 
 static bool is_simulated(u32 word)
@@ -90,7 +80,7 @@ static bool is_stepped_hint(u32 word)
 		PACIBSP = 27,
 		BTI = 32
 	};
-	u32 number = word >> 5 & 0x7f, bti_targets = 6;
+	u32 number = a64_bits(word, 5, 7), bti_targets = 6;
 
 	return number == NOP || number == XPACLRI || number == PACIA1716 || number == PACIB1716 ||
 	       (number >= PACIAZ && number <= PACIBSP) || (number & ~bti_targets) == BTI;
@@ -117,7 +107,7 @@ static bool is_mishandled(u32 word)
 
 enum probe_fitness arch_probe_fitness(const u8 *code, size_t size, bool knows_vectors UNUSED)
 {
-	u32 word = word_at(code, size);
+	u32 word = a64_word(code, size, 0);
 
 	if (is_simulated(word))
 		return PROBE_FITS;
@@ -126,14 +116,14 @@ enum probe_fitness arch_probe_fitness(const u8 *code, size_t size, bool knows_ve
 				   : PROBE_FITS;
 }
 
-_Static_assert(EXCLUSIVE_SEQUENCE_LIMIT *INSTRUCTION_SIZE <= ATOMIC_SEQUENCE_LIMIT,
+_Static_assert(EXCLUSIVE_SEQUENCE_LIMIT *A64_SIZE <= ATOMIC_SEQUENCE_LIMIT,
 	       "the caller reads a whole sequence");
 
 /* A trap after an exclusive load makes the exclusive store fail, and the loop then never ends. */
 bool arch_ends_in_atomic_sequence(const u8 *code, size_t size)
 {
-	for (; size >= INSTRUCTION_SIZE; size -= INSTRUCTION_SIZE) {
-		u32 word = word_at(code + size - INSTRUCTION_SIZE, INSTRUCTION_SIZE);
+	for (; size >= A64_SIZE; size -= A64_SIZE) {
+		u32 word = a64_word(code, size, size / A64_SIZE - 1);
 
 		if (is(word, exclusive_or_casp) && !is(word, casp))
 			return word & LOADS;
@@ -145,7 +135,7 @@ bool arch_ends_in_atomic_sequence(const u8 *code, size_t size)
 
 bool arch_probe_is_emulated(const u8 *code, size_t size)
 {
-	return is_simulated(word_at(code, size));
+	return is_simulated(a64_word(code, size, 0));
 }
 
 /* No instruction's fitness depends on `knows_vectors`, so this trial is never made. */
@@ -156,18 +146,71 @@ bool arch_trial_copies(void)
 	return false;
 }
 
-/* Other fixed addresses take two instructions, of which the first is an adrp. */
 u64 arch_operand_address(const u8 *code, size_t size, u64 address)
 {
-	u32 word = word_at(code, size);
-	s64 distance = (s32)(word << 8) >> 13; /* in instructions, from bits 5 to 23 */
+	u32 word = a64_word(code, size, 0);
 
-	return is(word, load_literal) ? address + distance * INSTRUCTION_SIZE : 0;
+	if (is(word, adr_or_adrp))
+		return instruction_decode(code, size, address).target;
+	return is(word, load_literal) ? address + a64_signed_bits(word, 5, 19) * A64_SIZE : 0;
+}
+
+/* adrp xN, PAGE; ldr xM, [xN, OFFSET]; and perhaps br or blr xM. Others may lie between them. */
+u64 arch_slot_sequence(const u8 *code, size_t size, u64 address, u64 *jump)
+{
+	u32 adrp = a64_word(code, size, 0), holder = A64_RD(adrp);
+	u64 slot = 0;
+
+	*jump = 0;
+	size = a64_is_adrp(adrp) ? MIN(size, SLOT_SEQUENCE_LIMIT) : 0;
+	for (size_t at = A64_SIZE; at < size; at += A64_SIZE) {
+		struct instruction in = instruction_decode(code + at, size - at, address + at);
+
+		if (in.operation == OP_CALL || !instruction_falls_through(&in)) {
+			*jump = slot && in.from == holder ? in.address : 0;
+			break;
+		}
+		if (!slot && in.operation == OP_LOAD && in.from == holder) {
+			slot = a64_relative_address(adrp, address) + in.offset;
+			holder = in.to;
+		} else if (in.operation == OP_SUM && slot && !in.offset && in.from == holder) {
+			holder = in.to; /* a tail call must use x16 or x17 */
+		} else if (holder == NO_REGISTER ||
+			   instruction_written_registers(&in) >> holder & 1) {
+			break;
+		}
+	}
+	return slot;
+}
+
+/* Whether it is the movk that sets this quarter of the constant. */
+static bool sets_quarter(u32 word, u64 constant, u32 quarter)
+{
+	return is(word, movk) && a64_bits(word, 21, 2) == quarter &&
+	       a64_bits(word, 5, 16) == (u16)(constant >> 16 * quarter);
+}
+
+/* A constant is made 16 bits at a time. The moves of its upper half suffice to know it. */
+size_t arch_find_constant(const u8 *code, size_t size, size_t from, u64 constant)
+{
+	for (size_t i = howmany(from, A64_SIZE); i < size / A64_SIZE; i++) {
+		u32 last = a64_word(code, size, i);
+
+		if (!sets_quarter(last, constant, 3))
+			continue;
+		for (size_t back = 1; back <= MIN(i, CONSTANT_SPREAD); back++) {
+			u32 earlier = a64_word(code, size, i - back);
+
+			if (sets_quarter(earlier, constant, 2) && A64_RD(earlier) == A64_RD(last))
+				return i * A64_SIZE;
+		}
+	}
+	return size;
 }
 
 bool arch_may_write_memory(const u8 *code, size_t size)
 {
-	u32 word = word_at(code, size);
+	u32 word = a64_word(code, size, 0);
 
 	if (is(word, any_load_or_store))
 		return !is(word, load_pair) && !is(word, load_unsigned_offset) &&
@@ -179,23 +222,23 @@ bool arch_may_write_memory(const u8 *code, size_t size)
 
 u8 arch_zeroed_register(const u8 *code, size_t size)
 {
-	u32 word = word_at(code, size), reg = word & 31;
+	u32 word = a64_word(code, size, 0);
 
-	return (is(word, movz_zero) || is(word, mov_from_zero_register)) && reg != ZERO_REGISTER
-		       ? reg
+	return is(word, movz_zero) || is(word, mov_from_zero_register)
+		       ? a64_register_or_none(A64_RD(word))
 		       : NO_REGISTER;
 }
 
 u16 arch_branch_condition(const u8 *code, size_t size)
 {
-	u32 word = word_at(code, size), reg = word & 31, is_wide = word >> 31;
+	u32 word = a64_word(code, size, 0), reg = A64_RD(word), is_wide = word >> 31;
 	u32 is_negated = word >> 24 & 1, condition = word & 15, never = 15;
 
 	if (is(word, cbz_or_cbnz))
 		return BRANCH_CONDITION(is_wide ? BRANCH_IF_ZERO : BRANCH_IF_WORD_ZERO, 0,
 					is_negated, reg);
 	if (is(word, tbz_or_tbnz))
-		return BRANCH_CONDITION(BRANCH_IF_BIT_CLEAR, is_wide << 5 | (word >> 19 & 31),
+		return BRANCH_CONDITION(BRANCH_IF_BIT_CLEAR, is_wide << 5 | a64_bits(word, 19, 5),
 					is_negated, reg);
 	/* An odd condition negates the one before, except that `nv` holds always, as `al` does. */
 	return BRANCH_CONDITION(BRANCH_IF_FLAGS, 0, condition & 1 && condition != never,
@@ -204,7 +247,7 @@ u16 arch_branch_condition(const u8 *code, size_t size)
 
 bool arch_looks_like_data(const u8 *code, size_t size)
 {
-	return is(word_at(code, size), udf);
+	return is(a64_word(code, size, 0), udf);
 }
 
 bool arch_rule_is_frameless(const struct cfi_rule *rule)

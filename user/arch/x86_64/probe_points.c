@@ -118,6 +118,18 @@ u64 arch_operand_address(const u8 *code, size_t size, u64 address)
 	return e.is_absolute ? (u32)e.displacement : 0;
 }
 
+u64 arch_slot_sequence(const u8 *code UNUSED, size_t size UNUSED, u64 address UNUSED, u64 *jump)
+{
+	return *jump = 0;
+}
+
+size_t arch_find_constant(const u8 *code, size_t size, size_t from, u64 constant)
+{
+	const u8 *found = memmem(code + from, size - from, &constant, sizeof(constant));
+
+	return found ? (size_t)(found - code) : size;
+}
+
 static bool only_compares(const struct encoding *e)
 {
 	u8 op = e->opcode;
