@@ -129,9 +129,11 @@ $(ARGUMENTS)/separate: $(addprefix $(ARGUMENTS_SOURCE)/,passing.c hidden.c)
 $(ARGUMENTS)/bare: $(ARGUMENTS)/c-gcc-O2
 	$(call say,STRIP)$(STRIP) --strip-debug $< -o $@
 
+# A cross build has Debian 12's Rust 1.63, in which black_box is not yet stable.
+OLD_RUST := $(if $(IS_CROSS),-Zcrate-attr='feature(bench_black_box)')
 $(ARGUMENTS)/rust-%: $(ARGUMENTS_SOURCE)/passing.rs
 	@mkdir -p $(@D)
-	$(call say,RUSTC)$(WORKLOAD_RUSTC) -g -C opt-level=$* $< -o $@
+	$(call say,RUSTC)$(if $(OLD_RUST),RUSTC_BOOTSTRAP=1) $(WORKLOAD_RUSTC) $(OLD_RUST) -g -C opt-level=$* $< -o $@
 
 ARGUMENTS_GO = go build
 $(ARGUMENTS)/go-unoptimized: ARGUMENTS_GO = go build -gcflags='-N -l'
