@@ -12,7 +12,7 @@ import pytest
 
 EVERY_CALL = ("-e", "malloc", "--sample-bytes=0")
 BLOCK = 1000  # the size of each that agent/errands allocates
-MUSL = Path(f"/lib/ld-musl-{harness.TRIPLET.partition('-')[0]}.so.1")
+MUSL = Path(harness.MUSL_LOADER)
 
 
 def workload(name):

@@ -94,7 +94,11 @@ IN_C: Expectations = {
 
 @pytest.mark.parametrize("build", C_BUILDS)
 def test_the_parameters_of_c_are_read_by_name(build: str) -> None:
-    check(f"c-{build}", IN_C)
+    integers = dict(IN_C["integers"])
+    if IS_ARM64 and build == "clang-O2":
+        # There Clang gives this parameter no place, as it does one that it has stopped passing.
+        del integers["args.yes"]
+    check(f"c-{build}", {**IN_C, "integers": integers})
 
 
 def test_a_separate_debug_file_gives_the_parameters() -> None:

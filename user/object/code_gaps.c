@@ -78,13 +78,22 @@ static bool may_be_data(const struct code_walk *walk, u64 start, u64 end)
 	return false;
 }
 
+/* Where zeros are no instruction, Go fills the end of a function with them. */
+static bool is_filler(const struct code_part *part, const struct instruction *in)
+{
+	if (in->operation == OP_INVALID)
+		return code_part_holds(part, in->address + in->size - 1) &&
+		       arch_looks_like_data(code_part_at(part, in->address), in->size);
+	return in->operation == OP_PADDING || in->operation == OP_TRAP;
+}
+
 static u64 examine_gap(const struct code_walk *walk, const struct walked_part *walked, u64 start,
 		       u64 end, address_list *blocks)
 {
 	for (u64 at = start; at < end;) {
 		struct instruction first = code_part_decode(walked->part, at);
 
-		if (first.operation == OP_PADDING || first.operation == OP_TRAP) {
+		if (is_filler(walked->part, &first)) {
 			at += first.size;
 			continue;
 		}
