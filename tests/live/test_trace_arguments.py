@@ -84,7 +84,6 @@ IN_C: Expectations = {
         "args.two.second": 32,
     },
     "in_two_registers": {"args.two.first": 31, "args.two.second": 32, **numbered(1)},
-    "past_registers": {"args.two.second": 32, "args.large.words[0]": 21, **numbered(1, 7, 8, 9)},
     "returns_large": numbered(1, 2),
     "in_registers": numbered(1, 2, 3),
     "address_taken": numbered(1, 2),
@@ -99,6 +98,13 @@ def test_the_parameters_of_c_are_read_by_name(build: str) -> None:
         # There Clang gives this parameter no place, as it does one that it has stopped passing.
         del integers["args.yes"]
     check(f"c-{build}", {**IN_C, "integers": integers})
+
+
+@harness.only_on("arm64", "it has the rules of AAPCS64 for when registers run out")
+@pytest.mark.parametrize("build", C_BUILDS)
+def test_what_follows_a_value_that_found_no_registers_is_on_the_stack(build: str) -> None:
+    expected = {"args.two.second": 32, "args.large.words[0]": 21, **numbered(1, 7, 8, 9)}
+    check(f"c-{build}", {"past_registers": expected})
 
 
 def test_a_separate_debug_file_gives_the_parameters() -> None:
