@@ -326,7 +326,7 @@ STEP int v8_copy_frame(struct walk *w, u64 fp, u64 pc)
 		return 0;
 	function = walk_read_word(w, fp + V8_FP_FUNCTION);
 	before = V8_IS_OBJECT(function) ? walk_read_word(w, pc - 8) : 0;
-	is_dispatch = before >> (64 - 8 * V8_DISPATCH_SIZE) == V8_DISPATCH;
+	is_dispatch = v8_is_dispatch(before >> (64 - 8 * V8_DISPATCH_SIZE));
 	if (!before || (!is_dispatch && !v8_follows_call(before) && pc != w->at.pc))
 		return 0;
 	copy_bytes(w, pc - 8, 2 * sizeof(u64));
@@ -356,7 +356,7 @@ INLINE void scan_stack(struct walk *w, u64 address)
 	}
 	add_task(w, TASK_STACK, 0, address + 8);
 	if (fp > address && fp < end && !(fp & 7) && walk_stack(w, frame_return_slot(address), &pc))
-		v8_copy_frame(w, fp, pc);
+		v8_copy_frame(w, fp, walk_plain_address(w, pc));
 }
 
 ENV_LONG_LOOP_BODY(take_task, w, index)
@@ -423,6 +423,17 @@ STEP int v8_copy_names(struct walk *w)
 	return 0;
 }
 
+/* Where calls use a link register, the step looks ahead in the code, and may find its caller there.
+ */
+INLINE void copy_running_code(struct walk *w)
+{
+	u64 fp, link;
+
+	copy_at_most(w, w->at.pc & -(u64)V8_CODE_PIECE, 2 * V8_CODE_PIECE);
+	if (walk_register(w, REG_FP, &fp) && walk_register(w, V8_LINK_REGISTER, &link))
+		v8_copy_frame(w, fp, walk_plain_address(w, link));
+}
+
 STEP int v8_copy_frames(struct walk *w)
 {
 	u64 sp, size, fp;
@@ -437,6 +448,8 @@ STEP int v8_copy_frames(struct walk *w)
 	add_task(w, TASK_STACK, 0, sp);
 	if (walk_register(w, REG_FP, &fp))
 		v8_copy_frame(w, fp, w->at.pc);
+	if (V8_CODE_PIECE && w->at.exact)
+		copy_running_code(w);
 	env_loop(w, TURN_LIMIT, take_task);
 	return 0;
 }

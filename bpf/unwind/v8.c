@@ -70,14 +70,6 @@ STEP int v8_read_script(struct walk *w)
 	return 0;
 }
 
-/* JSEntry, where C++ calls JavaScript, saves the registers that C++ expects to keep. */
-INLINE void restore_native_registers(struct walk *w, u64 fp)
-{
-#pragma GCC unroll 32
-	for (int i = 1; i < SAVED_COUNT; i++)
-		walk_spill_register(w, SAVED_REGISTER(i), fp + V8_ENTRY_SAVED(i));
-}
-
 INLINE int leave_stub(struct walk *w, u64 fp, u64 marker, u64 range)
 {
 	bool is_entry = (marker == V8_MARKER_ENTRY || marker == V8_MARKER_CONSTRUCT_ENTRY) &&
@@ -98,7 +90,9 @@ INLINE int leave_stub(struct walk *w, u64 fp, u64 marker, u64 range)
 	}
 	v8_leave_frame(w, fp);
 	if (is_entry)
-		restore_native_registers(w, fp);
+		v8_return_to_native(w, fp, V8_ENTRY_ABOVE_RECORD);
+	else if (V8_REGEXP_ABOVE_RECORD && v8_is_native(w, w->at.pc))
+		v8_return_to_native(w, fp, V8_REGEXP_ABOVE_RECORD);
 	/* The first frame on a stack of WebAssembly's own has no caller. */
 	else if (!w->at.pc && marker == v8_cursor(w)->layout.wasm_stack_marker)
 		walk_stop(w, STOP_ROOT);
@@ -122,7 +116,7 @@ INLINE bool is_dispatch(struct walk *w)
 		return false;
 	if (*site == SITE_UNREAD &&
 	    env_read(w, w->at.pc - V8_DISPATCH_SIZE, &code, V8_DISPATCH_SIZE))
-		*site = code == V8_DISPATCH ? SITE_DISPATCH : SITE_OTHER;
+		*site = v8_is_dispatch(code) ? SITE_DISPATCH : SITE_OTHER;
 	return *site == SITE_DISPATCH;
 }
 
@@ -218,7 +212,7 @@ INLINE bool take_plain_frame(struct walk *w, const struct walk_cache_entry *entr
 			(w->at.pc & ~interpreted));
 	w->at.regs[REG_FP] = fp;
 	w->at.regs[REG_SP] = fp + FRAME_RECORD_SIZE;
-	w->at.pc = walk_window_word(w, frame_return_slot(at));
+	w->at.pc = walk_plain_address(w, walk_window_word(w, frame_return_slot(at)));
 	return true;
 }
 

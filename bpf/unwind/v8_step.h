@@ -43,7 +43,7 @@ int v8_leave_without_pc(struct walk *w);
 int v8_leave_deoptimized(struct walk *w, u64 fp);
 /* Moves sp to the frame at `fp` if that is on another stack of WebAssembly's, and says so. */
 int v8_follow_stack_switch(struct walk *w, u64 fp);
-/* The word at sp if it could be a return address into a builtin, or else 0. */
+/* A return address into a builtin that the running one may have, or else 0. */
 u64 v8_possible_caller(struct walk *w);
 /* Takes the step if running WebAssembly code may have no frame, and says so. */
 int v8_leave_wasm_leaf(struct walk *w);
@@ -116,4 +116,26 @@ INLINE int v8_leave_frame(struct walk *w, u64 fp)
 		return walk_stack_failed(w);
 	v8_return(w, fp, pc);
 	return 0;
+}
+
+/* Whether a return address is known to lead out of V8's code. */
+INLINE bool v8_is_native(struct walk *w, u64 pc)
+{
+	int index = (int)walk_cache_find(w, pc - 1);
+
+	if (index < 0)
+		index = walk_find_code(w, pc - 1);
+	return index >= 0 && walk_cache_at(w, index)->owner == OWNER_NATIVE;
+}
+
+/*
+ * Follows v8_return() from code that C++ has called. That saves the registers which C++ expects to
+ * keep, and takes `above_record` bytes of the stack before it builds its frame.
+ */
+INLINE void v8_return_to_native(struct walk *w, u64 fp, u64 above_record)
+{
+#pragma GCC unroll 32
+	for (int i = 1; i < SAVED_COUNT; i++)
+		walk_spill_register(w, SAVED_REGISTER(i), fp + V8_ENTRY_SAVED(i));
+	w->at.regs[REG_SP] += above_record;
 }

@@ -3,7 +3,7 @@
  * V8's code while rbp is not its own: prologues, epilogues and builtins that build no frame. V8
  * describes none of this, but its code generators emit only a few x86-64 sequences for it.
  */
-#include "unwind/v8_step.h"
+#include "unwind/v8_callers.h"
 
 /* The first bytes of instructions, read as little-endian numbers. */
 #define REX_B 0x41
@@ -179,21 +179,6 @@ STEP int v8_leave_unbuilt(struct walk *w, u64 range)
 	return true;
 }
 
-/* The kind of V8's code that a return address leads to, or -1. Unknown code may be V8's and new. */
-INLINE int range_before(struct walk *w, u64 pc)
-{
-	const struct walk_cache_entry *entry;
-	int index;
-
-	if (!(u32)pc || pc >> ARCH_ADDRESS_BITS)
-		return -1;
-	index = walk_find_code(w, pc - 1);
-	entry = walk_cache_at(w, index);
-	if (index < 0)
-		return V8_RANGE_UNSURE;
-	return entry->owner == OWNER_V8 ? entry->tag : -1;
-}
-
 INLINE bool follows_liftoffs_first_call(struct walk *w, u64 pc)
 {
 	u64 code[2];
@@ -219,12 +204,12 @@ STEP int v8_has_no_frame(struct walk *w, u64 marker)
 	c = v8_cursor(w);
 	c->candidate = 0;
 	c->slot = walk_sp(w);
-	range = walk_stack(w, c->slot, &pc) ? range_before(w, pc) : -1;
+	range = walk_stack(w, c->slot, &pc) ? v8_range_before(w, pc) : -1;
 	if (range < 0 || (range == V8_RANGE_UNSURE && !v8_follows_call(walk_read_word(w, pc - 8))))
 		return false;
 	/* A function whose frame is about to be built is left out, as it is while that is done. */
 	if (range != V8_RANGE_BUILTINS && follows_liftoffs_first_call(w, pc) &&
-	    walk_stack(w, c->slot + 8, &caller) && range_before(w, caller) >= 0 &&
+	    walk_stack(w, c->slot + 8, &caller) && v8_range_before(w, caller) >= 0 &&
 	    v8_follows_call(walk_read_word(w, caller - 8))) {
 		pc = caller;
 		c->slot += 8;
@@ -261,17 +246,9 @@ STEP u64 v8_possible_caller(struct walk *w)
 
 STEP int v8_is_called_leaf(struct walk *w)
 {
-	u64 fp, marker, pc;
-	int range;
+	u64 pc;
 
-	if (!w || !w->at.exact || !walk_register(w, REG_FP, &fp) || fp <= walk_sp(w) ||
-	    !walk_stack(w, fp + V8_FP_MARKER, &marker) || !walk_stack(w, walk_sp(w), &pc) ||
-	    !v8_follows_call(walk_read_word(w, pc - 8)))
-		return false;
-	range = range_before(w, pc);
-	if (range >= 0 && marker & V8_TAG)
-		return walk_stack(w, fp + V8_FP_FUNCTION, &marker) && v8_identify(w, marker);
-	return range >= 0 && marker && marker <= V8_MARKER_LIMIT;
+	return w && w->at.exact && walk_stack(w, walk_sp(w), &pc) && v8_returns_to_frame(w, pc);
 }
 
 STEP int v8_leave_wasm_leaf(struct walk *w)
@@ -303,7 +280,7 @@ STEP int v8_leave_wasm_leaf(struct walk *w)
 /* Whether the function whose frame is searched could have left this return address. */
 INLINE bool is_return_address(struct walk *w, u64 pc)
 {
-	int range = range_before(w, pc);
+	int range = v8_range_before(w, pc);
 	u64 code[2];
 
 	if (range < 0 || !(v8_cursor(w)->wanted >> range & 1))
@@ -374,15 +351,6 @@ INLINE u64 running_offset(struct walk *w, u64 fp)
 	return code == V8_DISPATCH ? offset : 0;
 }
 
-INLINE bool is_unoptimized(struct walk *w, u64 fp)
-{
-	u64 bytecode;
-
-	return walk_sp(w) > fp + V8_FP_BYTECODE ||
-	       (walk_stack(w, fp + V8_FP_BYTECODE, &bytecode) &&
-		v8_type_of(w, bytecode) == v8_cursor(w)->layout.bytecode_type);
-}
-
 STEP int v8_leave_frameless(struct walk *w, u64 fp)
 {
 	u64 offset;
@@ -395,7 +363,7 @@ STEP int v8_leave_frameless(struct walk *w, u64 fp)
 		if (return_by_search(w, fp, IN_JAVASCRIPT, NEAR_WORDS))
 			return 0;
 		/* Only optimised code needs its pc for more than a line: it may have inlined. */
-		if (!is_unoptimized(w, fp)) {
+		if (!v8_is_unoptimized(w, fp)) {
 			if (return_by_search(w, fp, IN_JAVASCRIPT, ALL_PLACES) ||
 			    return_by_search(w, fp, 1 << V8_RANGE_UNSURE, ALL_PLACES))
 				return 0;
@@ -439,7 +407,7 @@ STEP int v8_leave_without_pc(struct walk *w)
 	function = walk_read_word(w, w->at.pc - 8);
 	if (v8_follows_call(function) || function >> 16 == V8_DISPATCH ||
 	    !walk_register(w, REG_FP, &fp) || fp + V8_FP_OFFSET < walk_sp(w) ||
-	    !walk_stack(w, fp + V8_FP_FUNCTION, &function) || !is_unoptimized(w, fp) ||
+	    !walk_stack(w, fp + V8_FP_FUNCTION, &function) || !v8_is_unoptimized(w, fp) ||
 	    !v8_identify(w, function))
 		return false;
 	w->at.stop = STOP_NONE;

@@ -48,6 +48,13 @@ bool object_has_section(const struct object *object, const char *name)
 	return elf_file_section(object->file, name);
 }
 
+bool object_section_holds(const struct object *object, const char *name, u64 address)
+{
+	const Elf64_Shdr *section = elf_file_section(object->file, name);
+
+	return section && address - section->sh_addr < section->sh_size;
+}
+
 char *object_copy_text(const struct object *object, u64 address, size_t limit)
 {
 	u64 offset = 0, size = elf_file_locate(object->file, address, &offset);

@@ -7,5 +7,7 @@
 u32 object_find_texts(struct object *object, const char *const *texts, size_t count);
 /* Whether it has a section of this name, with contents. */
 bool object_has_section(const struct object *object, const char *name);
+/* Whether such a section holds the address. */
+bool object_section_holds(const struct object *object, const char *name, u64 address);
 /* The C string at an address, cut to `limit` bytes, which the caller frees. NULL if it is empty. */
 char *object_copy_text(const struct object *object, u64 address, size_t limit);

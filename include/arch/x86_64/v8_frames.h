@@ -11,6 +11,15 @@
 #define V8_DISPATCH 0xd1ffd70c8b4bULL
 #define V8_DISPATCH_SIZE 6
 
+INLINE bool v8_is_dispatch(u64 code)
+{
+	return code == V8_DISPATCH;
+}
+
+/* A late walk needs no more of the running code than the words on both sides of its pc. */
+#define V8_CODE_PIECE 0
+#define V8_LINK_REGISTER REG_SP /* there is none */
+
 /* The first bytes of the calls that V8 emits, likewise. */
 #define V8_CALL 0xe8
 #define V8_CALL_REGISTER 0xd0ff	 /* with the register in bits 8 to 10 */
@@ -35,3 +44,6 @@ INLINE bool v8_follows_call(u64 before)
 #define V8_ENTRY_FRAME_SIZE 56
 #define V8_ENTRY_SAVED(i)                                                                          \
 	(SAVED_REGISTER(i) == REG_BX ? -56 : -24 - 8 * (SAVED_REGISTER(i) - REG_12))
+/* Neither JSEntry nor a regular expression keeps anything above its frame record. */
+#define V8_ENTRY_ABOVE_RECORD 0
+#define V8_REGEXP_ABOVE_RECORD 0

@@ -171,7 +171,7 @@ static u64 variable_of(struct object *object, const char *name, const char *gett
 	if (!object_find_export(object, getter, &symbol) ||
 	    object_read(object, symbol.address, code, sizeof(code)))
 		return 0;
-	return v8_getter_variable(code, MIN(symbol.size, sizeof(code)), symbol.address);
+	return v8_getter_variable(object, code, MIN(symbol.size, sizeof(code)), symbol.address);
 }
 
 static bool find_builtins(struct object *object, struct v8_build *build)

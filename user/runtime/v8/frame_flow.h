@@ -10,7 +10,7 @@
 enum v8_frame_state {
 	V8_FRAME_IS_UNKNOWN,
 	V8_FRAME_IS_BUILT,
-	V8_FRAME_IS_ABSENT, /* the return address is at sp */
+	V8_FRAME_IS_ABSENT, /* the return address is where the call left it */
 };
 
 /* `code` is the whole function, and `offset` that of an instruction in it. */

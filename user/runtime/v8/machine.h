@@ -4,7 +4,7 @@
 #include "runtime/v8/build.h"
 
 /* The variable that a one-line getter at `address` returns or reads, or 0. */
-u64 v8_getter_variable(const u8 *code, size_t size, u64 address);
+u64 v8_getter_variable(struct object *object, const u8 *code, size_t size, u64 address);
 
 /* Tries the offsets on the interpreter's entry among the builtins. What does not fit, or NULL. */
 const char *v8_check_interpreter(const struct v8_build *build, const u8 *builtins, size_t size);

@@ -10,7 +10,7 @@
 #define BRANCH_SIZE 6
 
 /* It is `mov eax, ADDRESS`, or a `lea` or `mov` relative to rip. */
-u64 v8_getter_variable(const u8 *code, size_t size, u64 address)
+u64 v8_getter_variable(struct object *object UNUSED, const u8 *code, size_t size, u64 address)
 {
 	struct instruction in;
 

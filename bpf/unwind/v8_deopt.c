@@ -1,19 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 /*
- * The frame that the deoptimiser is working on. Its entry (builtins-x64.cc) moves the frame and its
- * arguments off the stack, into a FrameDescription in rbx, and then calls C++:
- *
- *   top      the caller's frame, which is still whole
- *   top - 8  the Deoptimizer, whose second member is the function
- *   sp       top - 8, from before the stack was aligned
- *
- * The description starts with the frame's size, and ends in the frame. rbp is as it was.
+ * The frame that the deoptimiser is working on. Its entry moves the frame and its arguments off the
+ * stack, into a FrameDescription, and then calls C++ with the frame pointer as it was. The
+ * description starts with the frame's size, and ends in the frame.
  */
 #include "unwind/v8_step.h"
 
-#define DEOPTIMIZER_FUNCTION 8
-#define HEADER_WORDS 128 /* of a description, at most */
-#define ALIGNMENT_LIMIT 16
+#include ARCH_HEADER(v8_deopt.h)
+
+#define DEOPTIMIZER_FUNCTION 8 /* the offset of that member */
+#define HEADER_WORDS 128       /* of a description, at most */
 
 /* The cursor's `slot` moves up the description until it is at the frame record of `word`. */
 ENV_LOOP_BODY(try_record, w, index)
@@ -31,11 +27,9 @@ STEP int v8_leave_deoptimized(struct walk *w, u64 fp)
 	u64 top, deoptimizer, description, function, record;
 	struct v8_cursor *c;
 
-	if (!w || !walk_stack(w, walk_sp(w), &top) || top - walk_sp(w) - 1 >= ALIGNMENT_LIMIT ||
-	    !walk_stack(w, top, &deoptimizer) || !walk_register(w, REG_BX, &description))
+	if (!w || !v8_find_deoptimizer(w, fp, &top, &deoptimizer, &description))
 		return false;
 	c = v8_cursor(w);
-	top += 8;
 	c->word = function = walk_read_word(w, deoptimizer + DEOPTIMIZER_FUNCTION);
 	c->slot = description + (u32)walk_read_word(w, description) - (top - fp);
 	env_loop(w, HEADER_WORDS, try_record);
