@@ -157,10 +157,10 @@ INLINE void v8_look_at_jump(struct v8_look *look, u32 word, u64 address)
 		look->pc = target;
 	} else if (word == V8_TAIL_CALL) {
 		look->verdict = V8_RETURNS_BY_LINK;
-	} else if (look->other_pc) {
+	} else if (look->other_pc || look->range == V8_RANGE_WASM) {
 		v8_look_go_back(look);
 	}
-	/* Otherwise it is a switch, and one of its cases follows. */
+	/* Otherwise it is a switch in a builtin, and one of its cases follows. */
 }
 
 /* Follows the instruction at `look->pc`. `turn` counts those before it. */
