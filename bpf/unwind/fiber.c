@@ -6,6 +6,8 @@
  */
 #include "unwind/step.h"
 
+#include ARCH_HEADER(native_step.h)
+
 #define LOWEST_CODE (64 << 10) /* the kernel's usual vm.mmap_min_addr */
 #define TOP_DISTANCE 64	       /* from a page's edge to the top of a stack that has its own pages */
 
@@ -35,8 +37,8 @@ STEP int fiber_ends_outside_code(struct walk *w)
 	if (!w)
 		return false;
 	/* An address at which code could be may be new code, until the host has looked. */
-	if (w->at.pc >= LOWEST_CODE && !(w->at.pc >> ARCH_ADDRESS_BITS) &&
-	    w->at.pc != w->at.retried_pc)
+	if (w->at.pc >= LOWEST_CODE && w->at.pc % INSTRUCTION_ALIGNMENT == 0 &&
+	    !(w->at.pc >> ARCH_ADDRESS_BITS) && w->at.pc != w->at.retried_pc)
 		return false;
 	rule = last_rule(w, &was_running);
 	if (!rule)

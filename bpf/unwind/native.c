@@ -2,9 +2,13 @@
 /* Native frames, by the rules that the loader made from CFI. */
 #include "unwind/step.h"
 
+#include ARCH_HEADER(native_step.h)
+
 #include ARCH_HEADER(injected_call.h)
 
-#define KEPT_FRAME_LIMIT (128 << 10)  /* a base further above sp has been overwritten after all */
+#define KEPT_FRAME_LIMIT (128 << 10) /* a base further above sp has been overwritten after all */
+#define SUBROUTINE_DEPTH 4 /* frames, up to one that has its return address in a scratch register  \
+			    */
 #define UNKNOWN_FRAME_LIMIT (1 << 20) /* the size of a frame that has no rule */
 
 /* The interrupted code may be on another stack, and all its registers are in the ucontext. */
@@ -68,6 +72,22 @@ INLINE bool read_base(struct walk *w, u32 reg, u64 *base)
 }
 
 /*
+ * It is mostly running code that has its return address in a register. But assembly may also keep
+ * it there while it calls, in a saved register or in one that its subroutines leave alone. The
+ * latter still has the value that was sampled.
+ */
+INLINE bool read_return_register(struct walk *w, u32 reg, u64 *pc)
+{
+	if (w->at.exact || !arch_outlasts_call(reg))
+		return walk_register(w, reg, pc) && w->at.exact;
+	if (!(SAVED_MASK >> reg & 1) && w->at.depth <= SUBROUTINE_DEPTH &&
+	    !(w->at.spilled >> reg & 1))
+		w->at.known |= 1U << reg;
+	return walk_register(w, reg, pc) && walk_plain_address(w, *pc) != w->at.pc &&
+	       !code_lacks_call_before(w, walk_plain_address(w, *pc), false);
+}
+
+/*
  * A callee without a rule has left the frame pointer, but no exact sp. A frame that has a record
  * of its own is then found from that. It must have room above the callee's.
  */
@@ -114,8 +134,8 @@ INLINE int unwind(struct walk *w)
 	}
 
 	if (arch_returns_by_register(rule)) {
-		/* Only running code has its return address in a register, and sp need not rise. */
-		if (!walk_register(w, arch_return_register(rule), &pc) || !w->at.exact)
+		/* Then sp need not rise. */
+		if (!read_return_register(w, arch_return_register(rule), &pc))
 			return walk_stop(w, STOP_LOST_REGISTER);
 	} else if (cfa <= walk_sp(w) && !(rule->flags & CFI_OTHER_STACK)) {
 		return walk_stop(w, STOP_NO_PROGRESS);

@@ -62,7 +62,7 @@ STEP int native_enter_context(struct walk *w)
 	walk_restore_registers(w, rule, context);
 	if (rule->saved[0] == CFI_IN_OTHER)
 		walk_set_register(w, REG_FP, context);
-	walk_jump(w, pc, sp);
+	arch_jump_to_context(w, rule, context, pc, sp);
 	w->at.exact = !was_called;
 	return 0;
 }

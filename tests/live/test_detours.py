@@ -8,6 +8,11 @@ import pytest
 from chains import ANY, MAIN, SIGNAL_RETURN
 from stacks import Profile, matches
 
+pytestmark = pytest.mark.arm64_matrix
+
+ONLY_X86 = harness.only_on("x86_64", "arm64's code has no such frames")
+ONLY_ARM = harness.only_on("arm64", "x86-64's code has no such frames")
+SIGNED = pytest.param("-signed", marks=ONLY_ARM)
 MUSL_MAIN = ["_start", ANY, "main"]
 SWAP = re.compile("swap_by_.*")
 IN_LIBC = re.compile(r"(?!\[|main|framed|resume|yield|swap_by|\w+_entry).*")
@@ -60,7 +65,8 @@ def root_of(binary):
         ("inner_subroutine", "inner_subroutine"),
         ("scratch_link", "subroutine"),
         ("in_passes", "subroutine"),
-        ("indexed", None),
+        pytest.param("indexed", None, marks=ONLY_X86),
+        pytest.param("large_frame", "leaf", marks=ONLY_ARM),
     ],
 )
 def test_assembly_is_right_at_every_instruction(function, callee):
@@ -78,7 +84,7 @@ def test_wrong_cfi_that_no_rule_can_replace_is_marked():
 
 
 @pytest.mark.vm
-@pytest.mark.parametrize("function", ["indexed", "scratch_link"])
+@pytest.mark.parametrize("function", [pytest.param("indexed", marks=ONLY_X86), "scratch_link"])
 def test_the_kernel_follows_unusual_rules(function):
     profile = sampled("detours", function)
     score(profile, [*MAIN, "framed", function, "subroutine"]).require(right=1)
@@ -92,7 +98,7 @@ def test_a_call_on_another_stack_keeps_its_callers():
     assert profile.containing("leaf").samples
 
 
-@pytest.mark.parametrize("variant", ["", "-static", "-musl", "-fortified"])
+@pytest.mark.parametrize("variant", ["", "-static", "-musl", "-fortified", SIGNED])
 def test_longjmp_is_right_at_every_instruction(variant):
     caller = [*root_of(variant), "framed", "long_jump"]
     in_setjmp = re.compile(r".*(setjmp|sigjmp_save).*")
@@ -107,7 +113,7 @@ def signal_chain(variant):
     return [*root_of(variant), "framed", "signals", "kill", back, "on_signal", "kill", back]
 
 
-@pytest.mark.parametrize("variant", ["", slow("-static"), "-musl"])
+@pytest.mark.parametrize("variant", ["", slow("-static"), "-musl", SIGNED])
 def test_samples_in_the_return_from_nested_signals_are_whole(variant):
     chain = signal_chain(variant)
     helper = re.compile(r"getpid|(getpid|kill)@plt")
@@ -178,7 +184,7 @@ def score_throws(profile):
     return profile.score(*chains, prefixes=True)
 
 
-@pytest.mark.parametrize("variant", [slow(""), "-static", slow("-pointers")])
+@pytest.mark.parametrize("variant", [slow(""), "-static", slow("-pointers"), SIGNED])
 def test_an_exception_is_right_at_every_instruction(variant):
     profile = every_instruction(f"throws{variant}", steps=40_000)
     score_throws(profile).require(right=1, samples=2000)

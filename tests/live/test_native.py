@@ -4,7 +4,9 @@ import re
 
 import harness
 import pytest
-from chains import ANY, MAIN, SIGNAL_RETURN
+from chains import ANY, MAIN, SIGNAL_RETURN, SYSCALL_ENTRY
+
+pytestmark = pytest.mark.arm64_matrix
 
 FOR_EVER = 10**9
 LEAF = ["inner", "spin"]
@@ -22,6 +24,10 @@ def profile_of(shape, *args, binary="shapes", samples=SAMPLES, hz=harness.FAST_H
     with harness.Process(command, ready="ready") as target:
         harness.wait_for_cpu(target.pid, 0.04)
         return harness.record_pid(target.pid, samples=samples, hz=hz).profile
+
+
+def signed(value):
+    return pytest.param(value, marks=harness.only_on("arm64", "it signs return addresses"))
 
 
 def recursion(depth):
@@ -57,7 +63,7 @@ def test_an_awkward_frame_is_crossed(shape, chain):
     profile_of(shape).score([*MAIN, shape, *chain]).require(right=1)
 
 
-@pytest.mark.parametrize("binary", ["shapes", "shapes-clang"])
+@pytest.mark.parametrize("binary", ["shapes", "shapes-clang", signed("shapes-signed"), signed("shapes-signed-bare")])
 @pytest.mark.parametrize(
     ("shape", "callee"),
     [
@@ -85,7 +91,7 @@ def test_past_the_depth_limit_the_innermost_frames_stay_under_a_marker():
         assert list(stack.frames) == recursion(3000)[-len(stack.frames) :]
 
 
-@pytest.mark.parametrize("binary", ["shapes", "shapes-fixed"])
+@pytest.mark.parametrize("binary", ["shapes", "shapes-fixed", signed("shapes-signed")])
 def test_a_sample_in_the_plt_has_its_caller(binary):
     stub = re.compile(rf"labs@plt|{binary}\+0x[0-9a-f]+")
     profile = profile_of("plt", binary=binary, samples=1000)
@@ -107,7 +113,7 @@ def test_kernel_frames_stand_on_top_of_the_user_stack():
     profile.score([*MAIN, "in_kernel", ANY, ...], prefixes=True).require(right=1)
 
     def reads(stack):
-        through_the_kernel = [re.compile("entry_SYSCALL_64.*"), ..., "vfs_read", ...]
+        through_the_kernel = [SYSCALL_ENTRY, ..., "vfs_read", ...]
         return "read" in stack.frames[-1] and harness.matches(stack.kernel, through_the_kernel)
 
     profile.require_share(reads, above=0.8)
@@ -120,7 +126,7 @@ def test_a_sample_in_vfork_reaches_main():
     in_vfork.score([*MAIN, "vforks", "vfork_once", ANY]).require(right=1, samples=50)
 
 
-@pytest.mark.parametrize("variant", ["static", "fixed", "clang", "debug-frame", "pointers", "bare"])
+@pytest.mark.parametrize("variant", ["static", "fixed", "clang", "debug-frame", "pointers", "bare", *map(signed, ["signed", "signed-bare", "key-b"])])
 def test_every_way_to_build_gives_the_same_stack(variant):
     profile_of("chain", binary=f"shapes-{variant}").score([*MAIN, *CHAIN]).require(right=1)
 

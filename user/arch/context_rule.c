@@ -9,17 +9,6 @@
 
 #define STORE_LIMIT (2 * SAVED_COUNT + 4)
 
-enum term_kind {
-	TERM_UNKNOWN,
-	TERM_SUM,  /* a register of now, plus the offset */
-	TERM_LOAD, /* the word that is now at that sum */
-};
-
-struct term {
-	u8 kind, reg;
-	s64 offset;
-};
-
 struct machine {
 	struct term registers[REG_COUNT];
 	struct {
@@ -111,6 +100,9 @@ static void step(struct machine *machine, const struct instruction *in)
 		result = registers[in->from];
 		registers[in->from] = registers[in->to];
 		break;
+	case OP_SYSCALL:
+		registers[CALL_RESULT] = unknown;
+		break;
 	case OP_LEAVE:
 		registers[REG_SP] = registers[REG_FP];
 		registers[REG_FP] = pop(machine);
@@ -128,8 +120,8 @@ static bool set_destination(struct cfi_rule *rule, struct term pc, struct term s
 {
 	if (pc.kind == TERM_SUM && !pc.offset) {
 		rule->ra_register = pc.reg + 1;
-	} else if (sp.kind == TERM_LOAD ||
-		   !is_term(pc, TERM_LOAD, sp.reg, (s64)arch_return_slot(rule, sp.offset))) {
+	} else if (!ARCH_ENTRY_HEIGHT || sp.kind == TERM_LOAD ||
+		   !is_term(pc, TERM_LOAD, sp.reg, sp.offset - ARCH_ENTRY_HEIGHT)) {
 		rule->loads_pc = true;
 		rule->other_register = pc.reg;
 		rule->addend = (s16)pc.offset;
@@ -182,6 +174,7 @@ struct cfi_rule context_rule(const struct instruction *path, size_t count, enum 
 						? CFI_IN_OTHER
 						: CFI_LOST;
 	}
+	context_rule_complete(&rule, machine.registers);
 	return rule;
 }
 

@@ -19,6 +19,7 @@ enum value_symbol {
 	VALUE_METHOD,	 /* the method that a virtual machine's interpreter is running */
 	VALUE_THREAD,	 /* a virtual machine's record of the thread */
 	VALUE_CONSTANT,	 /* zero, so that the value is its offset */
+	VALUE_CONTEXT,	 /* a record outside the stack, to which the return address was saved */
 	VALUE_SAVED,	 /* plus i: the caller's value of SAVED_REGISTER(i) */
 	/* This and the later ones are stack pointers whose distance from the caller's is unknown.
 	 */

@@ -72,6 +72,9 @@ struct instruction instruction_decode_in_section(const u8 *code, size_t size, u6
 /* Whether the code begins by saving the frame pointer and pointing it at the new frame. */
 bool code_builds_frame(const u8 *code, size_t size);
 
+/* Whether the code is a linker's stub that no CFI describes, such as an entry of the PLT. */
+bool code_is_stub(const u8 *code, size_t size);
+
 /* A bit for each register that it changes. What a callee or the kernel changes is left out. */
 static inline u32 instruction_written_registers(const struct instruction *in)
 {

@@ -22,3 +22,9 @@ static inline s8 cfi_slot_at(s64 offset)
 
 	return (s8)(offset % 8 || words <= CFI_SAME || words >= CFI_IN_OTHER ? CFI_LOST : words);
 }
+
+/* The bytes from a rule's base to the slot of SAVED_REGISTER(i), which must have one. */
+static inline s64 cfi_saved_offset(const struct cfi_rule *rule, int i)
+{
+	return arch_saved_origin(rule) + rule->saved[i] * 8LL;
+}

@@ -25,7 +25,7 @@ struct audit {
 	struct checked *checked; /* for each node */
 	struct flow flow;
 	bool has_switched, has_exit; /* in the current run */
-	bool is_refuted;
+	bool is_refuted, saves_context;
 };
 
 static void audit_deinit(struct audit *audit)
@@ -137,7 +137,7 @@ static bool finds_saved(const struct frame_state *state, const struct cfi_rule *
 	struct value found =
 		rule->saved[i] == CFI_SAME
 			? state->registers[SAVED_REGISTER(i)]
-			: frame_state_load(state, value_plus(base, rule->saved[i] * 8LL));
+			: frame_state_load(state, value_plus(base, cfi_saved_offset(rule, i)));
 
 	return rule->saved[i] != CFI_LOST && value_equals(found, value_of(VALUE_SAVED + i));
 }
@@ -203,6 +203,7 @@ static bool check_from(struct audit *audit, u32 start)
 			rule = frame_state_rule(flow_state(flow, visit->path.state));
 		last_state = visit->path.state;
 		audit->nodes.items[visit->place].rule = rule;
+		audit->saves_context |= rule.kind == CFI_SWAP;
 	}
 	if (audit->has_switched)
 		nodes_add_switch_rules(audit->nodes.items, flow);
@@ -266,16 +267,19 @@ static void correct_rows(struct audit *audit)
  * Most functions that have one row are a compiler's leaves, and need no analysis: they return, and
  * touch neither the stack pointer nor a register of their caller's.
  */
-static bool is_plain_leaf(const u8 *code, struct address_range function)
+static bool is_plain_leaf(const u8 *code, struct address_range function,
+			  const struct cfi_rule *rule)
 {
-	const u32 kept = SAVED_MASK | 1U << REG_SP;
+	u32 link = arch_returns_by_register(rule) ? 1U << arch_return_register(rule) : 0;
+	u32 kept = SAVED_MASK | 1U << REG_SP | link;
 	struct instruction in;
 	bool leaves = false;
 
 	for (u64 at = function.start; at < function.end; at += in.size) {
 		instruction_decode_into(code + (at - function.start), function.end - at, at, &in);
 		if (in.operation == OP_PUSH || in.operation == OP_POP || in.operation == OP_CALL ||
-		    in.operation == OP_EXCHANGE || in.operation == OP_LEAVE || in.writes & kept ||
+		    in.operation == OP_EXCHANGE || in.operation == OP_LEAVE ||
+		    instruction_written_registers(&in) & kept ||
 		    (in.operation != OP_STORE && in.to != NO_REGISTER && kept >> in.to & 1))
 			return false;
 		leaves |= !instruction_falls_through(&in) &&
@@ -285,13 +289,26 @@ static bool is_plain_leaf(const u8 *code, struct address_range function)
 	return leaves;
 }
 
-/* GCC puts a nop before a cold part that begins with a landing pad, and gives it an entry's row. */
-static bool is_cold_part(const u8 *code, struct address_range function, const cfi_row_list *rows)
+/*
+ * Whether the code has a frame from its start, though its first row is that of an entry. GCC puts a
+ * nop with such a row before a cold part that begins with a landing pad. The resolver of lazy
+ * binding has a mark for branches there, and a return address that the PLT has pushed.
+ */
+static bool starts_in_frame(const u8 *code, struct address_range function, cfi_row_list *rows)
 {
 	struct instruction in = instruction_decode(code, function.end - function.start, 0);
+	struct cfi_rule *first = &rows->items[0].rule, *second = &rows->items[1].rule;
 
-	return in.operation == OP_PADDING && rows->count > 1 &&
-	       rows->items[1].address == function.start + in.size;
+	if (rows->items[1].address != function.start + in.size ||
+	    (second->kind == CFI_OFFSET && second->cfa_register != REG_SP &&
+	     second->cfa_register != REG_FP))
+		return false;
+	if (!instruction_written_registers(&in) && instruction_falls_through(&in) &&
+	    arch_returns_by_register(first) && second->offset && second->saved[0] == CFI_SAME) {
+		*first = *second;
+		return true;
+	}
+	return in.operation == OP_PADDING && memcmp(first, second, sizeof(*first)) != 0;
 }
 
 bool cfi_rows_have_epilogue(const cfi_row_list *rows)
@@ -315,7 +332,8 @@ bool cfi_audit(const u8 *code, struct address_range function, bool is_pointed_to
 	CLEANUP(audit_deinit) struct audit audit = { .rows = rows };
 	bool may_be_entry;
 
-	if (rows->count == 1 ? is_plain_leaf(code, function) : is_cold_part(code, function, rows))
+	if (rows->count == 1 ? is_plain_leaf(code, function, &rows->items[0].rule)
+			     : starts_in_frame(code, function, rows))
 		return false;
 	decode(&audit, code, function);
 	find_last_calls(&audit);
@@ -330,7 +348,7 @@ bool cfi_audit(const u8 *code, struct address_range function, bool is_pointed_to
 		  audit.nodes.count * STEPS_PER_NODE);
 	may_be_entry = check_from(&audit, 0) &&
 		       (is_pointed_to || !(audit.has_exit || cfi_rows_have_epilogue(rows)));
-	if (audit.has_switched)
+	if (audit.has_switched || audit.saves_context)
 		check_arrivals(&audit);
 	/* Assembly keeps subroutines within the FDE of their caller. */
 	for (u32 i = 1; i < audit.nodes.count; i++) {

@@ -4,7 +4,9 @@
 #include "arch/instruction.h"
 
 #define FUNCTION_SIZE_LIMIT (128U << 10)
-#define SUSPECT_BYTES (4U << 20)
+/* Where calls use a link register, LLVM before 15 describes no epilogue, so all its code is
+ * suspect. */
+#define SUSPECT_BYTES (ARCH_ENTRY_HEIGHT ? 4U << 20 : 32U << 20)
 /* In a file with little code, this much of it is audited without a cause. */
 #define OTHER_BYTES (128U << 10)
 #define LITTLE_CODE (1U << 20)
@@ -73,9 +75,11 @@ static const u8 *code_of(struct cfi_triage *triage, struct address_range functio
 		       : triage->window.data + (function.start - triage->window_start);
 }
 
-static bool is_usual(const struct cfi_rule *rule)
+static bool is_usual(const struct cfi_rule *rule, const struct cfi_rule *at_entry)
 {
-	return rule->kind == CFI_OFFSET && !arch_returns_by_register(rule) &&
+	return rule->kind == CFI_OFFSET &&
+	       (!arch_returns_by_register(rule) ||
+		arch_return_register(rule) == arch_return_register(at_entry)) &&
 	       (rule->cfa_register == REG_SP || rule->cfa_register == REG_FP) &&
 	       !memchr(rule->saved, CFI_LOST, sizeof(rule->saved));
 }
@@ -90,7 +94,7 @@ static bool is_suspect(const struct described_rows *described, u64 size)
 			return false;
 	}
 	vec_for_each(row, &described->rows) {
-		if (!is_usual(&row->rule) ||
+		if (!is_usual(&row->rule, &described->rows.items[0].rule) ||
 		    (row->rule.cfa_register == REG_FP && size <= SWITCHER_SIZE))
 			return true;
 	}
@@ -121,6 +125,8 @@ static bool has_sound_prologue(const u8 *code, struct address_range function,
 			height += (in.operation == OP_PUSH ? 1 : -1) * (s64)sizeof(u64);
 		else if (in.operation == OP_SUM && in.to == REG_SP && in.from == REG_SP)
 			height -= in.offset;
+		else if (in.advance && (in.operation == OP_LOAD ? in.from : in.to) == REG_SP)
+			height -= in.advance;
 		else if (in.writes >> REG_SP & 1 || (in.to == REG_SP && in.operation != OP_STORE))
 			height = -1;
 	}

@@ -62,6 +62,8 @@ bool node_may_not_return(const struct node *call)
 
 	return next->flags & NODE_JUMPED_TO || in->operation == OP_PADDING ||
 	       in->operation == OP_PUSH || in->address % 16 == 0 ||
+	       next->flags & NODE_BUILDS_FRAME ||
+	       (in->operation == OP_STORE && in->to == REG_SP && in->advance < 0) ||
 	       (in->operation == OP_SUM && in->to == REG_SP && in->offset < 0);
 }
 

@@ -19,6 +19,7 @@ enum node_flag {
 				    << 9, /* a call of a function that no path shows to come back */
 	NODE_CALLED = 1 << 10,
 	NODE_SUBROUTINE = 1 << 11, /* a function that returns, and calls only others of its kind */
+	NODE_STUB = 1 << 12,	   /* code_is_stub() holds for it. The caller sets this too */
 };
 
 struct node {

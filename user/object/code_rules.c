@@ -7,6 +7,9 @@
  * called through a pointer, and is tried as both. That needs proof: a return, or a jump into code
  * that already has rules.
  *
+ * A call is misaligned if frame_state_may_call() does not hold. Where calls use a link register,
+ * that means that the return address is not saved.
+ *
  * A path is marked if its last doubtful call was made with a misaligned stack. The next function in
  * memory could then pass for what follows that call, so a marked path proves nothing.
  */
@@ -121,7 +124,9 @@ static void check_against_rule(struct search *search, const struct flow_path *pa
 		fail(search, path->doubtful_call);
 	for (int i = 0; i < SAVED_COUNT; i++)
 		search->trial.lost_register |=
-			rule->saved[i] > CFI_SAME && own.saved[i] != rule->saved[i];
+			rule->saved[i] > CFI_SAME &&
+			(own.saved[i] <= CFI_SAME ||
+			 cfi_saved_offset(&own, i) != cfi_saved_offset(rule, i));
 }
 
 static bool on_enter(void *context, u32 place, const struct flow_path *path, struct flow_node *out)
@@ -160,11 +165,12 @@ static bool on_join(void *context, const struct flow_visit *visit, const struct 
 	return false;
 }
 
-static enum flow_advice pass_call(struct search *search, const struct node *node, s32 height,
-				  struct flow_path *path)
+static enum flow_advice pass_call(struct search *search, const struct node *node,
+				  const struct frame_state *state, struct flow_path *path)
 {
+	s32 height = frame_state_height(state);
 	bool is_known = node->instruction.operation == OP_CALL && height != HEIGHT_UNKNOWN;
-	bool is_misaligned = is_known && height % ARCH_CALL_ALIGNMENT;
+	bool is_misaligned = is_known && !frame_state_may_call(state);
 
 	/* Assembly calls its own subroutines with any alignment. */
 	if (is_known && node->target != NO_PLACE &&
@@ -212,7 +218,7 @@ static enum flow_advice on_leave(void *context, const struct flow_visit *visit,
 	switch (in->operation) {
 	case OP_CALL:
 	case OP_SYSCALL:
-		return pass_call(search, &search->nodes[visit->place], height, path);
+		return pass_call(search, &search->nodes[visit->place], state, path);
 	case OP_PUSH:
 		search->trial.has_prologue |= in->from < REG_COUNT && SAVED_MASK >> in->from & 1;
 		break;
@@ -428,7 +434,7 @@ static void try_unreached_node(struct search *search, u32 index, const struct ro
 	const struct findings *trial = &search->trial;
 	u16 flags = search->nodes[index].flags;
 	bool is_apart = follows_function(search, index);
-	bool has_label = flags & NODE_LABEL || (flags & NODE_POINTED_TO && is_apart);
+	bool has_label = flags & (NODE_LABEL | NODE_STUB) || (flags & NODE_POINTED_TO && is_apart);
 
 	/*
 	 * A function that never returns has other proof: a symbol, or a prologue that saves

@@ -14,6 +14,8 @@ bool instruction_switches_stack(const struct instruction *in, const struct frame
 	switch (in->operation) {
 	case OP_SUM:
 		return in->to == REG_SP && !before->registers[in->from].symbol;
+	case OP_SUM_SCALED: /* as libgcc moves to a handler's frame */
+		return in->to == REG_SP && in->offset > 0 && !before->registers[in->second].symbol;
 	case OP_LOAD:
 		return in->to == REG_SP && !value_is_on_stack(before->registers[in->from]);
 	case OP_EXCHANGE:
@@ -60,18 +62,37 @@ static u32 next_on_path(const struct flow_visit *visit)
 	return skips || node->instruction.operation == OP_JUMP ? node->target : node->next;
 }
 
-/* Code may load the new frame pointer before the new stack pointer, and so lose its old callers. */
+static bool has_lost_callers(const struct node *node)
+{
+	return node->rule.saved[0] == CFI_LOST ||
+	       (!ARCH_ENTRY_HEIGHT && node->rule.kind == CFI_UNSUPPORTED);
+}
+
+/*
+ * Code may load the new frame pointer or link register before the new stack pointer, and so lose
+ * its old callers.
+ */
 static u32 find_point_of_no_return(const struct node *nodes, const struct flow *flow, u32 place)
 {
-	for (int i = 0; i < PATH_LIMIT / 2 && nodes[place].rule.saved[0] == CFI_LOST; i++) {
+	for (int i = 0; i < PATH_LIMIT / 2 && has_lost_callers(&nodes[place]); i++) {
 		const struct flow_visit *before = flow_visit_at(flow, place - 1);
 
 		if (!before || next_on_path(before) != place ||
-		    nodes[place - 1].rule.saved[0] != CFI_LOST)
+		    !has_lost_callers(&nodes[place - 1]))
 			return place;
 		place--;
 	}
 	return NO_PLACE;
+}
+
+/* Whether the path from the function's start soon comes to this visit. */
+static bool leads_straight_to(const struct flow *flow, const struct flow_visit *goal)
+{
+	const struct flow_visit *visit = flow->visits.items;
+
+	for (int i = 0; visit && visit != goal && i < PATH_LIMIT / 2; i++)
+		visit = flow_visit_at(flow, next_on_path(visit));
+	return visit == goal;
 }
 
 /* Follows the code around a switch. If it stays on the new stack to its end, it gets its rules. */
@@ -84,6 +105,11 @@ static void follow_switch(struct node *nodes, const struct flow *flow,
 	const struct flow_visit *visit;
 	size_t count = 0;
 
+	/* glibc's swapcontext has no way back once it has called setcontext, which masks signals.
+	 */
+	if (!ARCH_ENTRY_HEIGHT && kind == CFI_LEAP && state_of(flow, change)->made_syscall &&
+	    leads_straight_to(flow, change))
+		place = flow->visits.items[0].place;
 	do {
 		visit = flow_visit_at(flow, place);
 		if (!visit || count == PATH_LIMIT || visit->node.instruction.operation == OP_CALL)
@@ -182,19 +208,26 @@ void nodes_add_switch_rules(struct node *nodes, const struct flow *flow)
 u32 nodes_add_arrival_rules(struct node *nodes, u32 count, u32 label)
 {
 	struct instruction path[ARRIVAL_LIMIT];
+	enum cfi_kind kind = CFI_LEAP;
 	u32 length = 0;
 
 	for (u32 i = 0; i < ARRIVAL_LIMIT && label + i < count; i++) {
 		path[i] = nodes[label + i].instruction;
+		/* The context has brought the return address in a register, as swapcontext's does.
+		 */
+		if (!length && path[i].operation == OP_RETURN && path[i].from != NO_REGISTER) {
+			length = i + 1;
+			kind = CFI_SWAP;
+		}
 		if (!instruction_falls_through(&path[i]) || path[i].operation == OP_BRANCH ||
 		    path[i].operation == OP_CALL)
 			break;
-		if (path[i].operation == OP_POP ||
+		if (path[i].operation == OP_POP || (path[i].advance && path[i].from == REG_SP) ||
 		    (path[i].to == REG_SP && path[i].operation != OP_STORE))
 			length = i + 1;
 	}
 	for (u32 i = 0; i < length; i++)
-		nodes[label + i].rule = context_rule(path + i, length - i, CFI_LEAP);
+		nodes[label + i].rule = context_rule(path + i, length - i, kind);
 	return length;
 }
 
@@ -208,7 +241,7 @@ static bool calls_without_frame(const struct node *nodes, u32 count, u32 call,
 	if (frame_state_rule(state).kind == CFI_UNSUPPORTED || height < ARCH_ENTRY_HEIGHT)
 		return true;
 	/* A compiler leaves the stack misaligned only for a callee that it knows. */
-	return height != HEIGHT_UNKNOWN && height % ARCH_CALL_ALIGNMENT &&
+	return height != HEIGHT_UNKNOWN && !frame_state_may_call(state) &&
 	       (!nodes[call].instruction.target ||
 		(next != NO_PLACE && nodes[next].instruction.operation == OP_TRAP &&
 		 !(nodes[next].flags & (NODE_LABEL | NODE_JUMPED_TO))));

@@ -92,7 +92,7 @@ static void decode_gap(struct listing *listing, const struct address_range *gap,
 	const struct code_label *labels = listing->derivation->labels.items;
 	size_t label_count = listing->derivation->labels.count, first = listing->nodes.count;
 	size_t label = count_up_to(labels, label_count, sizeof(*labels), gap->start - 1);
-	bool has_code = false, after_end = false;
+	bool has_code = false, after_end = false, may_begin = true;
 
 	for (u64 address = gap->start; address < gap->end;) {
 		const u8 *bytes = code + (address - gap->start);
@@ -113,7 +113,10 @@ static void decode_gap(struct listing *listing, const struct address_range *gap,
 			instruction_decode_in_section(bytes, end - address, address, after_end);
 		if (code_builds_frame(bytes, end - address))
 			node->flags |= NODE_BUILDS_FRAME;
+		if (may_begin && code_is_stub(bytes, end - address))
+			node->flags |= NODE_STUB;
 		after_end = !instruction_falls_through(&node->instruction);
+		may_begin = after_end || node->instruction.operation == OP_PADDING;
 		has_code |= !is_filler(&node->instruction);
 		address += node->instruction.size;
 		join_run(listing, listing->nodes.count == first + 1);
@@ -171,6 +174,25 @@ static void write_unread(struct cfi_builder *builder, const struct address_range
 	cfi_builder_add(builder, &builder->upper, gap->end, cfi_rule_of_kind(CFI_NONE));
 }
 
+/*
+ * To avoid a fault of some processors, a linker moves a load or store out of its function. It puts
+ * a jump in its place, and one back after it.
+ */
+static bool is_moved_instruction(const struct listing *listing, const struct node *node)
+{
+	const struct instruction *in = &node->instruction, *back = &node[1].instruction;
+	u8 code[sizeof(u32)];
+	struct instruction out;
+
+	if (node + 1 == listing->nodes.items + listing->nodes.count || back->operation != OP_JUMP ||
+	    node[1].target != NO_PLACE || in->size != sizeof(code) || back->size != sizeof(code) ||
+	    !elf_file_read_at(listing->derivation->file, back->target - sizeof(code), code,
+			      sizeof(code)))
+		return false;
+	out = instruction_decode(code, sizeof(code), back->target - sizeof(code));
+	return out.operation == OP_JUMP && out.target == in->address;
+}
+
 static void write_rules(struct listing *listing)
 {
 	struct cfi_builder *builder = listing->derivation->builder;
@@ -189,6 +211,15 @@ static void write_rules(struct listing *listing)
 			node->flags & NODE_BUILDS_FRAME || (keeps_frame && !starts_function(node));
 		if (rule.kind == CFI_NONE && !keeps_frame && !is_filler(in))
 			rule = cfi_rule_of_kind(CFI_UNSUPPORTED);
+		if (is_moved_instruction(listing, node))
+			rule = cfi_builder_lower_rule(builder,
+						      node[1].instruction.target - in->size);
+		else if (node > listing->nodes.items && is_moved_instruction(listing, node - 1))
+			rule = cfi_builder_lower_rule(builder, in->target);
+		/* The walk looks one byte before the trampoline, where no instruction can begin. */
+		if (!ARCH_ENTRY_HEIGHT && in->operation == OP_SIGRETURN &&
+		    rule.kind == CFI_SIGNAL && in->address > builder->base)
+			cfi_builder_add(builder, &builder->upper, in->address - 1, rule);
 		cfi_builder_add(builder, &builder->upper, in->address, rule);
 		if (node + 1 == end || node[1].flags & NODE_FIRST)
 			cfi_builder_add(builder, &builder->upper, in->address + in->size,

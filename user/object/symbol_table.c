@@ -108,10 +108,31 @@ static bool is_defined(const struct symbol_table *table, const Elf64_Sym *symbol
 	       symbol->st_name && symbol->st_name < table->names_size;
 }
 
+/*
+ * Arm's assemblers mark where code and data begin with labels named $x and $d, which may have a
+ * suffix. `known` has the last name of each kind, which most linkers store only once.
+ */
+static bool is_mapping_symbol(const struct symbol_table *table, const Elf64_Sym *symbol,
+			      u32 known[2])
+{
+	char name[3];
+
+	if (symbol->st_info != ELF64_ST_INFO(STB_LOCAL, STT_NOTYPE) || symbol->st_size)
+		return false;
+	if (symbol->st_name == known[0] || symbol->st_name == known[1])
+		return true;
+	if (!elf_file_read(table->file, table->names_at + symbol->st_name, name, sizeof(name)) ||
+	    name[0] != '$' || (name[1] != 'x' && name[1] != 'd') || (name[2] && name[2] != '.'))
+		return false;
+	known[name[1] == 'x'] = symbol->st_name;
+	return true;
+}
+
 int symbol_table_each(const struct symbol_table *table,
 		      int (*visit)(void *arg, u32 index, const Elf64_Sym *symbol), void *arg)
 {
 	Elf64_Sym chunk[1024];
+	u32 mapping_names[2] = { 0 };
 	int result = 0;
 
 	for (u64 first = 0; first < table->count && !result; first += ARRAY_SIZE(chunk)) {
@@ -121,7 +142,8 @@ int symbol_table_each(const struct symbol_table *table,
 				   count * sizeof(*chunk)))
 			break;
 		for (size_t i = 0; i < count && !result; i++) {
-			if (is_defined(table, &chunk[i]))
+			if (is_defined(table, &chunk[i]) &&
+			    !is_mapping_symbol(table, &chunk[i], mapping_names))
 				result = visit(arg, first + i, &chunk[i]);
 		}
 	}

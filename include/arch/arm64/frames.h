@@ -34,7 +34,9 @@ struct cfi_rule {
 	/* In a swap or leap: CFA = *(register + offset); pc = *(other register + addend). */
 	u8 loads_sp : 1, loads_pc : 1;
 	u8 skips : 1; /* or pc += addend */
-	u8 unused : 5;
+	/* There, x30 is as it is now, or is *(other register + return_at), or else is lost. */
+	u8 keeps_link : 1, loads_link : 1;
+	u8 unused : 3;
 };
 
 INLINE bool arch_returns_by_register(const struct cfi_rule *rule)

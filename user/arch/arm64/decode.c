@@ -13,6 +13,10 @@
 
 #define PAGE_USE_DISTANCE 12 /* instructions from an adrp to the add that completes it */
 
+#define PLT_HEAD_PUSH 0xa9bf7bf0 /* stp x16, x30, [sp, #-16]! */
+#define STUB_LENGTH 6		 /* instructions */
+#define STUB_REGISTERS (1U << REG_X(16) | 1U << REG_X(17))
+
 static void set_constant(u8 to, s64 value, struct instruction *out)
 {
 	if (to == SYSCALL_NUMBER_REGISTER && value == SYS_RT_SIGRETURN) {
@@ -266,4 +270,24 @@ bool code_builds_frame(const u8 *code, size_t size)
 	/* stp x29, x30, [sp, #-SIZE]!; mov x29, sp */
 	return (a64_word(code, size, first) & 0xffe07fff) == 0xa9a07bfd &&
 	       a64_word(code, size, first + 1) == 0x910003fd;
+}
+
+/* PLT entries and the veneers of far calls may change x16 and x17 alone, and jump through one. */
+bool code_is_stub(const u8 *code, size_t size)
+{
+	size_t first = a64_word(code, size, 0) == A64_BTI_C;
+
+	if (a64_word(code, size, first) == PLT_HEAD_PUSH)
+		return true;
+	for (size_t i = first; i < size / A64_SIZE && i < STUB_LENGTH; i++) {
+		struct instruction in = instruction_decode(code + i * A64_SIZE, A64_SIZE, 0);
+		u32 written = instruction_written_registers(&in);
+
+		if (in.operation == OP_JUMP_INDIRECT)
+			return i > first && in.from < REG_COUNT && STUB_REGISTERS >> in.from & 1;
+		if (written & ~STUB_REGISTERS || !instruction_falls_through(&in) ||
+		    (i == first && !written))
+			break;
+	}
+	return false;
 }

@@ -2,10 +2,13 @@
  * From a row of DWARF's table to a rule for arm64. Whether the return address is signed does not
  * matter here, since the walk takes the signature off every one.
  */
+#include <stdint.h>
+
 #include "arch/arm64/saved_slots.h"
 #include "arch/dwarf_expression.h"
 #include "arch/dwarf_row.h"
 
+#define PLT_PUSH_SIZE 16
 #define SIGINFO_SIZE 128 /* it lies between a signal handler's sp and the ucontext */
 
 /* A CFA that depends on the length of SVE's vectors has no rule. Most such frames use x29. */
@@ -56,6 +59,22 @@ static bool convert_return(const struct frame_row *row, struct cfi_rule *rule)
 	return true;
 }
 
+/*
+ * glibc's resolver of lazy binding leaves out the two words that the PLT has pushed. That shows,
+ * since its return address then lies in its caller's frame. In its last instruction, it has popped
+ * that slot.
+ */
+static void correct_for_plt(struct cfi_rule *rule)
+{
+	if (rule->kind != CFI_OFFSET || rule->cfa_register != REG_SP ||
+	    rule->return_at != sizeof(u64) || rule->offset > INT32_MAX - PLT_PUSH_SIZE ||
+	    rule->saved[0] != CFI_SAME)
+		return;
+	rule->offset += PLT_PUSH_SIZE;
+	rule->return_at = rule->offset ? rule->return_at - PLT_PUSH_SIZE : 0;
+	rule->ra_register = rule->offset ? 0 : REG_LR + 1;
+}
+
 struct cfi_rule frame_row_rule(const struct frame_row *row)
 {
 	struct saved_slots slots = { 0 };
@@ -85,6 +104,7 @@ struct cfi_rule frame_row_rule(const struct frame_row *row)
 			saved_slots_add(&slots, i, offset);
 	}
 	saved_slots_write(&slots, &rule);
+	correct_for_plt(&rule);
 	rule.dex_register = frame_row_dex_register(row);
 	return rule;
 }

@@ -104,10 +104,11 @@ bool machine_may_load_sp(const u8 *code, size_t size)
 	return false;
 }
 
-/* [bti c;] mov x0, x19; cbnz x0, __setcontext */
+/* [bti c, or a nop in its place;] mov x0, x19; cbnz x0, __setcontext */
 bool machine_starts_context(const u8 code[CONTEXT_START_PATTERN_SIZE])
 {
-	size_t first = a64_word(code, CONTEXT_START_PATTERN_SIZE, 0) == A64_BTI_C;
+	u32 head = a64_word(code, CONTEXT_START_PATTERN_SIZE, 0);
+	size_t first = head == A64_BTI_C || head == A64_NOP;
 
 	return a64_word(code, CONTEXT_START_PATTERN_SIZE, first) == 0xaa1303e0 &&
 	       (a64_word(code, CONTEXT_START_PATTERN_SIZE, first + 1) & 0xff00001f) == 0xb5000000;

@@ -2,16 +2,16 @@
 #include <stdlib.h>
 
 #include "arch/arm64/saved_slots.h"
-#include "arch/frame_state.h"
+#include "arch/context_rule.h"
 
-/* The highest slot of the frame that holds this symbol. There is no red zone below sp. */
-static const struct slot *find_slot_with(const struct frame_state *state, unsigned symbol)
+/* The highest slot at `base` that holds this symbol. There is no red zone below sp. */
+static const struct slot *find_slot_with(const struct frame_state *state, unsigned symbol,
+					 unsigned base)
 {
 	const struct slot *best = NULL;
 
 	for (const struct slot *slot = state->slots; slot < state->slots + SLOT_COUNT; slot++) {
-		if (value_equals(slot->content, value_of(symbol)) &&
-		    slot->address.symbol == VALUE_CALLER_SP &&
+		if (value_equals(slot->content, value_of(symbol)) && slot->address.symbol == base &&
 		    !frame_state_is_popped(state, slot) &&
 		    (!best || slot->address.offset > best->address.offset))
 			best = slot;
@@ -76,7 +76,7 @@ static bool find_cfa(const struct frame_state *state, struct cfi_rule *rule)
 /* A slot is best, and the link register is worst, since a call overwrites it. */
 static bool find_return_address(const struct frame_state *state, struct cfi_rule *rule)
 {
-	const struct slot *slot = find_slot_with(state, VALUE_RETURN_ADDRESS);
+	const struct slot *slot = find_slot_with(state, VALUE_RETURN_ADDRESS, VALUE_CALLER_SP);
 
 	if (slot) {
 		rule->return_at = slot->address.offset;
@@ -91,25 +91,56 @@ static bool find_return_address(const struct frame_state *state, struct cfi_rule
 	return false;
 }
 
-struct cfi_rule frame_state_rule(const struct frame_state *state)
+/* Finds each saved register in the memory of the symbol `base`, counting from `origin` in that. */
+static void find_saved(const struct frame_state *state, unsigned base, s32 origin,
+		       struct cfi_rule *rule)
 {
 	struct saved_slots slots = { 0 };
+
+	for (int i = 0; i < SAVED_COUNT; i++) {
+		const struct slot *slot = find_slot_with(state, VALUE_SAVED + i, base);
+		bool is_same = value_equals(state->registers[SAVED_REGISTER(i)],
+					    value_of(VALUE_SAVED + i));
+
+		rule->saved[i] = is_same ? CFI_SAME : CFI_LOST;
+		if (slot)
+			saved_slots_add(&slots, i, slot->address.offset - origin);
+	}
+	saved_slots_write(&slots, rule);
+}
+
+/* glibc's swapcontext keeps its return address nowhere but in the context that it is saving. */
+static bool find_in_context(const struct frame_state *state, struct cfi_rule *rule)
+{
+	const struct slot *slot = find_slot_with(state, VALUE_RETURN_ADDRESS, VALUE_CONTEXT);
+
+	for (int reg = 0; slot && rule->kind == CFI_OFFSET && reg < REG_SP; reg++) {
+		struct value holder = state->registers[reg];
+
+		if (holder.symbol != VALUE_CONTEXT ||
+		    abs(slot->address.offset - holder.offset) > INT16_MAX)
+			continue;
+		rule->kind = CFI_SWAP;
+		rule->loads_pc = true;
+		rule->other_register = reg;
+		rule->addend = (s16)(slot->address.offset - holder.offset);
+		find_saved(state, VALUE_CONTEXT, holder.offset, rule);
+		return true;
+	}
+	return false;
+}
+
+struct cfi_rule frame_state_rule(const struct frame_state *state)
+{
 	struct cfi_rule rule = { 0 };
 
 	if (state->is_root)
 		return cfi_rule_of_kind(CFI_ROOT);
-	if (!find_cfa(state, &rule) || !find_return_address(state, &rule))
+	if (!find_cfa(state, &rule))
 		return cfi_rule_of_kind(CFI_UNSUPPORTED);
-	for (int i = 0; i < SAVED_COUNT; i++) {
-		const struct slot *slot = find_slot_with(state, VALUE_SAVED + i);
-		bool is_same = value_equals(state->registers[SAVED_REGISTER(i)],
-					    value_of(VALUE_SAVED + i));
-
-		rule.saved[i] = is_same ? CFI_SAME : CFI_LOST;
-		if (slot)
-			saved_slots_add(&slots, i, slot->address.offset);
-	}
-	saved_slots_write(&slots, &rule);
+	if (!find_return_address(state, &rule))
+		return find_in_context(state, &rule) ? rule : cfi_rule_of_kind(CFI_UNSUPPORTED);
+	find_saved(state, VALUE_CALLER_SP, 0, &rule);
 	return rule;
 }
 
@@ -136,4 +167,14 @@ bool frame_state_fits(const struct frame_state *state, const struct cfi_rule *ru
 		return rule->kind == (state->is_root ? CFI_ROOT : CFI_NONE);
 	return own.kind == rule->kind && own.offset == rule->offset && own.addend == rule->addend &&
 	       finds_return_address(state, rule);
+}
+
+/* The context may be at a function's start, or in a leaf, and then needs its link register. */
+void context_rule_complete(struct cfi_rule *rule, const struct term registers[REG_COUNT])
+{
+	struct term link = registers[REG_LR];
+
+	rule->keeps_link = link.kind == TERM_SUM && link.reg == REG_LR && !link.offset;
+	rule->loads_link = link.kind == TERM_LOAD && link.reg == rule->other_register;
+	rule->return_at = rule->loads_link ? (s32)link.offset : 0;
 }

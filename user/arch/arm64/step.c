@@ -65,10 +65,31 @@ static void advance(struct frame_state *state, u8 base, s16 distance)
 		frame_state_set(state, base, value_plus(symbol_in(state, base), distance));
 }
 
+static bool stores_return_address(const struct frame_state *state, const struct instruction *in)
+{
+	return value_in(state, in->from).symbol == VALUE_RETURN_ADDRESS ||
+	       value_in(state, in->second).symbol == VALUE_RETURN_ADDRESS;
+}
+
+/* Whether the instruction is the first to save the return address, and does so off the stack. */
+static bool begins_context(const struct frame_state *state, const struct instruction *in)
+{
+	if (state->registers[in->to].symbol || !stores_return_address(state, in))
+		return false;
+	for (int i = 0; i < SLOT_COUNT; i++) {
+		if (state->slots[i].content.symbol == VALUE_RETURN_ADDRESS)
+			return false;
+	}
+	return true;
+}
+
 static void store(struct frame_state *state, const struct instruction *in)
 {
-	struct value address = value_plus(symbol_in(state, in->to), in->offset);
+	struct value address;
 
+	if (begins_context(state, in))
+		state->registers[in->to] = value_of(VALUE_CONTEXT);
+	address = value_plus(symbol_in(state, in->to), in->offset);
 	store_word(state, address, symbol_in(state, in->from));
 	if (in->is_pair)
 		store_word(state, value_plus(address, 8), symbol_in(state, in->second));
@@ -194,7 +215,7 @@ bool frame_state_may_change(const struct frame_state *state, const struct instru
 	case OP_CLEAR_FP:
 		return true;
 	case OP_STORE:
-		return is_known(state, in->to);
+		return is_known(state, in->to) || stores_return_address(state, in);
 	case OP_CONSTANT:
 		return is_known(state, in->to) || may_be_size(in);
 	default:

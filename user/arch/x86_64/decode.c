@@ -198,3 +198,9 @@ bool code_builds_frame(const u8 *code, size_t size)
 	return size >= 4 &&
 	       (!memcmp(code, "\x55\x48\x89\xe5", 4) || !memcmp(code, "\x55\x48\x8b\xec", 4));
 }
+
+/* Linkers describe the PLT, and need no other stubs. */
+bool code_is_stub(const u8 *code UNUSED, size_t size UNUSED)
+{
+	return false;
+}

@@ -1,7 +1,7 @@
 /* Turns the state of a frame into the rule that leads to its caller on x86-64. */
 #include <stdlib.h>
 
-#include "arch/frame_state.h"
+#include "arch/context_rule.h"
 #include "arch/rule.h"
 
 /* The highest slot that holds the caller's SAVED_REGISTER(i) and whose address has this symbol. */
@@ -122,4 +122,10 @@ bool frame_state_fits(const struct frame_state *state, const struct cfi_rule *ru
 	else if (rule->kind == CFI_DEREF || rule->kind == CFI_REALIGNED)
 		follow_link(state, rule->cfa_register, &own);
 	return own.kind == rule->kind && own.offset == rule->offset && own.addend == rule->addend;
+}
+
+/* A context's return address is on its stack, so nothing is missing. */
+void context_rule_complete(struct cfi_rule *rule UNUSED,
+			   const struct term registers[REG_COUNT] UNUSED)
+{
 }

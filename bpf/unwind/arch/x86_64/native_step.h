@@ -2,8 +2,9 @@
 /* What the steps for native code need to know about x86-64's calls and about its libgcc. */
 #pragma once
 
-#include "types.h"
+#include "unwind/step.h"
 
+#define INSTRUCTION_ALIGNMENT 1
 #define LIBGCC_COLUMN_COUNT 18
 
 #define CALL_RELATIVE 0xe8
@@ -28,4 +29,17 @@ INLINE bool arch_ends_without_call(u64 code, u64 pc UNUSED, u64 only_after_retur
 	       !ends_in_indirect_call(code, 4, 1) && !ends_in_indirect_call(code, 6, 0) &&
 	       !ends_in_indirect_call(code, 6, 2) && !ends_in_indirect_call(code, 7, 0) &&
 	       !ends_in_indirect_call(code, 7, 2);
+}
+
+/* walk_jump() by a rule of the kind CFI_SWAP or CFI_LEAP, whose other register holds `context`. */
+INLINE void arch_jump_to_context(struct walk *w, const struct cfi_rule *rule UNUSED,
+				 u64 context UNUSED, u64 pc, u64 sp)
+{
+	walk_jump(w, pc, sp);
+}
+
+/* Whether code may keep its return address in this register while it calls. */
+INLINE bool arch_outlasts_call(u32 reg UNUSED)
+{
+	return false;
 }
