@@ -16,6 +16,9 @@ def in_libc(name: str) -> re.Pattern[str]:
 LIBC_START = ["_start", re.compile("__libc_start_main(_impl)?"), in_libc("__libc_start_call_main")]
 MAIN = [*LIBC_START, "main"]
 THREAD = [in_libc("(__GI_)?_*clone3?|thread_start"), in_libc("start_thread")]
+_MUSL_START = re.compile(r"libc_start_main_stage2|(libc\.so|ld-musl.*)\+0x[0-9a-f]+")
+# On arm64, musl's _start jumps on with a return address of zero, and so leaves no frame.
+MUSL_MAIN = [*(["_start"] if harness.ARCH == "x86_64" else []), _MUSL_START, "main"]
 # __clone and start, which are not exported.
 MUSL_THREAD = [re.compile(r"__clone|start|(libc\.so|ld-musl.*)\+0x[0-9a-f]+")] * 2
 SIGNAL_RETURN = {

@@ -5,7 +5,7 @@ import subprocess
 
 import harness
 import pytest
-from chains import ANY, MAIN, SIGNAL_RETURN
+from chains import ANY, MAIN, MUSL_MAIN, SIGNAL_RETURN
 from stacks import Profile, matches
 
 pytestmark = pytest.mark.arm64_matrix
@@ -13,7 +13,6 @@ pytestmark = pytest.mark.arm64_matrix
 ONLY_X86 = harness.only_on("x86_64", "arm64's code has no such frames")
 ONLY_ARM = harness.only_on("arm64", "x86-64's code has no such frames")
 SIGNED = pytest.param("-signed", marks=ONLY_ARM)
-MUSL_MAIN = ["_start", ANY, "main"]
 SWAP = re.compile("swap_by_.*")
 IN_LIBC = re.compile(r"(?!\[|main|framed|resume|yield|swap_by|\w+_entry).*")
 
@@ -42,6 +41,17 @@ def score(profile, *chains):
         return any(matches(frames, chain, prefixes=True) for chain in chains)
 
     return profile.judge(is_right)
+
+
+def require_right_but_for_unscrambling(result):
+    """On arm64, glibc's longjmp overwrites its caller's registers before it has unscrambled the
+    address and the stack pointer that it goes to. Those 13 instructions are marked."""
+    if harness.ARCH == "x86_64":
+        result.require(right=1)
+        return
+    result.require(right=0.9, wrong=0)
+    assert all(stack.frames[-1] in ("__longjmp", "____longjmp_chk") for stack in result.marked)
+    assert len(list(result.marked)) <= 2 * 13
 
 
 def slow(value):
@@ -104,7 +114,7 @@ def test_longjmp_is_right_at_every_instruction(variant):
     in_setjmp = re.compile(r".*(setjmp|sigjmp_save).*")
     profile = every_instruction(f"detours{variant}", "long_jump")
     result = score(profile, [*caller, in_setjmp], [*caller, "framed", "jumper", *[IN_LIBC] * 3])
-    result.require(right=1)
+    require_right_but_for_unscrambling(result)
     assert profile.containing("jumper").samples
 
 
@@ -156,7 +166,7 @@ FIBERS = {
 )
 def test_a_fiber_ends_at_its_entry_at_every_instruction(binary, kind):
     profile = every_instruction(binary, kind, steps=1200)
-    score(profile, *FIBERS[kind]).require(right=1)
+    require_right_but_for_unscrambling(score(profile, *FIBERS[kind]))
     assert profile.containing("yield").samples and profile.containing("resume").samples
 
 

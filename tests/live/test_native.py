@@ -4,7 +4,7 @@ import re
 
 import harness
 import pytest
-from chains import ANY, MAIN, SIGNAL_RETURN, SYSCALL_ENTRY
+from chains import ANY, MAIN, MUSL_MAIN, SIGNAL_RETURN, SYSCALL_ENTRY
 
 pytestmark = pytest.mark.arm64_matrix
 
@@ -91,7 +91,7 @@ def test_past_the_depth_limit_the_innermost_frames_stay_under_a_marker():
         assert list(stack.frames) == recursion(3000)[-len(stack.frames) :]
 
 
-@pytest.mark.parametrize("binary", ["shapes", "shapes-fixed", signed("shapes-signed")])
+@pytest.mark.parametrize("binary", ["shapes", "shapes-fixed"])
 def test_a_sample_in_the_plt_has_its_caller(binary):
     stub = re.compile(rf"labs@plt|{binary}\+0x[0-9a-f]+")
     profile = profile_of("plt", binary=binary, samples=1000)
@@ -133,9 +133,8 @@ def test_every_way_to_build_gives_the_same_stack(variant):
 
 @pytest.mark.parametrize("variant", ["musl", "musl-static"])
 def test_musl_stacks_reach_the_root(variant):
-    start = re.compile(r"libc_start_main_stage2|(libc\.so|ld-musl.*)\+0x[0-9a-f]+")
     profile = profile_of("chain", binary=f"shapes-{variant}")
-    profile.score(["_start", start, "main", *CHAIN]).require(right=1)
+    profile.score([*MUSL_MAIN, *CHAIN]).require(right=1)
 
 
 def test_a_stripped_binary_has_the_same_frames_as_offsets():

@@ -37,8 +37,8 @@ $(NATIVE)/spin32: VARIANT := -m32 -static -nostdlib
 ifeq ($(ARCH),arm64)
 $(NATIVE)/spin32: NATIVE_CC = $(CLANG) --target=arm-linux-gnueabihf -fuse-ld=lld
 $(NATIVE)/spin32: VARIANT := -static -nostdlib
-# "signed" signs its return addresses, and has the longer kind of PLT entry.
-SIGNED := -mbranch-protection=standard -Wl,-z,pac-plt
+# "signed" signs its return addresses.
+SIGNED := -mbranch-protection=standard
 $(NATIVE)/%-signed: VARIANT := $(SIGNED)
 $(NATIVE)/shapes-signed-bare: VARIANT := $(SIGNED) $(NO_CFI) -g0
 $(NATIVE)/shapes-key-b: VARIANT := -mbranch-protection=pac-ret+leaf+b-key

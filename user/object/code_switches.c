@@ -28,6 +28,8 @@ bool instruction_switches_stack(const struct instruction *in, const struct frame
 
 bool instruction_uses_context(const struct instruction *in, const struct frame_state *before)
 {
+	if (in->operation == OP_LOAD && in->is_pair && (in->to == REG_FP || in->second == REG_FP))
+		return !value_is_on_stack(before->registers[in->from]);
 	if (in->operation == OP_LOAD)
 		return in->from != REG_FP && instruction_switches_stack(in, before);
 	return in->operation == OP_STORE && in->to != REG_FP && in->from != NO_REGISTER &&

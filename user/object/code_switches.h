@@ -5,7 +5,7 @@
 
 /* Whether the instruction loads the stack pointer with something from outside the frame. */
 bool instruction_switches_stack(const struct instruction *in, const struct frame_state *before);
-/* Whether it moves a stack pointer to or from memory that is not the frame's. */
+/* Whether it moves a stack pointer or a frame record to or from memory that is not the frame's. */
 bool instruction_uses_context(const struct instruction *in, const struct frame_state *before);
 
 /*

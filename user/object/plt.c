@@ -5,6 +5,7 @@
 #include "object/symbols.h"
 
 #define RELOCATION_LIMIT (4U << 20)
+#define HEAD_SIZE 32 /* of the code for lazy binding, where that is larger than an entry */
 
 static const Elf64_Shdr *plt_section_at(const struct elf_file *file, u64 address)
 {
@@ -55,17 +56,28 @@ static bool find_relocation(const struct elf_file *file, u64 slot, Elf64_Rela *f
 	return false;
 }
 
+/* The slot of the entry at `address`, if the entries have this size and begin at `first`. */
+static u64 read_entry(const struct elf_file *file, const Elf64_Shdr *section, u64 first, u8 size,
+		      u64 address, struct address_range *bounds)
+{
+	u8 code[PLT_ENTRY_SIZE_LIMIT];
+
+	bounds->start = address - (address - section->sh_addr - first) % size;
+	bounds->end = bounds->start + MAX(size, MIN(section->sh_entsize, sizeof(code)));
+	if (!elf_file_read_at(file, bounds->start, code, size))
+		return 0;
+	return machine_plt_slot(code, size, bounds->start);
+}
+
 u64 plt_entry_at(const struct elf_file *file, u64 address, struct address_range *bounds)
 {
 	const Elf64_Shdr *section = plt_section_at(file, address);
-	u8 code[PLT_ENTRY_SIZE_LIMIT];
 	u64 slot = 0;
 
 	for (const u8 *size = machine_plt_entry_sizes; section && *size && !slot; size++) {
-		bounds->start = address - (address - section->sh_addr) % *size;
-		bounds->end = bounds->start + MAX(*size, MIN(section->sh_entsize, sizeof(code)));
-		if (elf_file_read_at(file, bounds->start, code, *size))
-			slot = machine_plt_slot(code, *size, bounds->start);
+		slot = read_entry(file, section, 0, *size, address, bounds);
+		if (!slot && HEAD_SIZE % *size && address - section->sh_addr >= HEAD_SIZE)
+			slot = read_entry(file, section, HEAD_SIZE, *size, address, bounds);
 	}
 	return slot;
 }

@@ -36,7 +36,9 @@ struct cfi_rule {
 	u8 skips : 1; /* or pc += addend */
 	/* There, x30 is as it is now, or is *(other register + return_at), or else is lost. */
 	u8 keeps_link : 1, loads_link : 1;
-	u8 unused : 3;
+	/* The same for x1, which is loaded only from a ucontext at the other register. */
+	u8 keeps_x1 : 1, loads_x1 : 1;
+	u8 unused : 1;
 };
 
 INLINE bool arch_returns_by_register(const struct cfi_rule *rule)

@@ -169,12 +169,37 @@ bool frame_state_fits(const struct frame_state *state, const struct cfi_rule *ru
 	       finds_return_address(state, rule);
 }
 
-/* The context may be at a function's start, or in a leaf, and then needs its link register. */
+static bool is_unchanged(const struct term registers[REG_COUNT], u8 reg)
+{
+	return registers[reg].kind == TERM_SUM && registers[reg].reg == reg &&
+	       !registers[reg].offset;
+}
+
+static bool uses_other_register(const struct cfi_rule *rule)
+{
+	for (int i = 0; i < SAVED_COUNT; i++) {
+		if (rule->saved[i] > CFI_SAME)
+			return true;
+	}
+	return rule->loads_pc;
+}
+
+/*
+ * The context may be at a function's start, or in a leaf, and then needs its link register. glibc's
+ * swapcontext goes on with its return address in x1.
+ */
 void context_rule_complete(struct cfi_rule *rule, const struct term registers[REG_COUNT])
 {
-	struct term link = registers[REG_LR];
+	struct term link = registers[REG_LR], x1 = registers[REG_X(1)];
 
-	rule->keeps_link = link.kind == TERM_SUM && link.reg == REG_LR && !link.offset;
+	if (!uses_other_register(rule))
+		rule->other_register = link.kind == TERM_LOAD ? link.reg
+				       : x1.kind == TERM_LOAD ? x1.reg
+							      : REG_SP;
+	rule->keeps_link = is_unchanged(registers, REG_LR);
 	rule->loads_link = link.kind == TERM_LOAD && link.reg == rule->other_register;
 	rule->return_at = rule->loads_link ? (s32)link.offset : 0;
+	rule->keeps_x1 = is_unchanged(registers, REG_X(1));
+	rule->loads_x1 = x1.kind == TERM_LOAD && x1.reg == rule->other_register &&
+			 (u64)x1.offset == arch_signal_register(0, REG_X(1));
 }

@@ -32,13 +32,14 @@ INLINE bool arch_ends_without_call(u64 code, u64 pc, u64 only_after_return UNUSE
 INLINE void arch_jump_to_context(struct walk *w, const struct cfi_rule *rule, u64 context, u64 pc,
 				 u64 sp)
 {
-	u32 kept = w->at.known & (u32)rule->keeps_link << REG_LR;
+	u32 kept =
+		w->at.known & ((u32)rule->keeps_link << REG_LR | (u32)rule->keeps_x1 << REG_X(1));
 
 	walk_jump(w, pc, sp);
 	w->at.known |= kept;
 	if (rule->loads_link)
 		walk_spill_register(w, REG_LR, context + rule->return_at);
-	if (rule->loads_pc && (u64)rule->addend == arch_signal_pc(0))
+	if (rule->loads_x1)
 		walk_spill_register(w, REG_X(1), arch_signal_register(context, REG_X(1)));
 }
 
