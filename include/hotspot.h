@@ -38,11 +38,27 @@ struct hotspot_rule {
 #define HOTSPOT_ROW_PARTIAL 2  /* a compiled method's frame is being built or removed */
 #define HOTSPOT_ROW_CALL 4     /* a call that a compiled method makes with more on its stack */
 #define HOTSPOT_ROW_NO_FRAME 8 /* a trampoline that belongs to the frame above */
+/* In the interpreter, that bit says that the rule's frame pointer is the word that the real one points to. */
+#define HOTSPOT_ROW_NESTED (HOTSPOT_NESTS_RECORDS ? HOTSPOT_ROW_CALL : 0)
 #define HOTSPOT_ROW_SHIFT 8
 #define HOTSPOT_ROW_FLAGS                                                                          \
 	(HOTSPOT_ROW_KNOWN | HOTSPOT_ROW_PARTIAL | HOTSPOT_ROW_CALL | HOTSPOT_ROW_NO_FRAME)
 
 _Static_assert(HOTSPOT_ROW_FLAGS < 1 << HOTSPOT_ROW_SHIFT, "a row's flags lie below its offset");
+
+INLINE bool hotspot_is_at_fp(const struct hotspot_rule *rule, enum hotspot_value value, s16 words)
+{
+	return rule->how[value] == (HOTSPOT_AT | REG_FP) && rule->words[value] == words;
+}
+
+/* Whether it is the rule of a whole interpreter frame. */
+INLINE bool hotspot_rule_is_built(const struct hotspot_rule *rule)
+{
+	return hotspot_is_at_fp(rule, HOTSPOT_METHOD, HOTSPOT_METHOD_SLOT) &&
+	       hotspot_is_at_fp(rule, HOTSPOT_RETURN_ADDRESS, FRAME_RECORD_RETURN / 8) &&
+	       hotspot_is_at_fp(rule, HOTSPOT_CALLER_SP, HOTSPOT_CALLER_SP_SLOT) &&
+	       hotspot_is_at_fp(rule, HOTSPOT_CALLER_FP, 0);
+}
 
 struct hotspot_row {
 	u32 start; /* offset from the blob << HOTSPOT_ROW_SHIFT | flags; holds until the next row */

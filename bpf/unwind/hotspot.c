@@ -212,13 +212,15 @@ static bool find_anchored_fp(struct walk *w, const struct hotspot_tables *vm, u6
 #endif
 
 /* And these: interpreted, and whole. */
-INLINE int step_built(struct walk *w, const struct hotspot_tables *vm)
+INLINE int step_built(struct walk *w, const struct hotspot_tables *vm, bool is_nested)
 {
 	struct hotspot_cursor *cursor = hotspot_cursor_of(w);
 	u64 fp, method, sp, pc;
 
 	if (!walk_register(w, REG_FP, &fp) && !find_anchored_fp(w, vm, &fp))
 		return walk_stop(w, STOP_LOST_REGISTER);
+	if (is_nested && !walk_stack(w, fp, &fp))
+		return walk_stack_failed(w);
 	if (fp < walk_sp(w) || fp & 7)
 		return walk_stop(w, STOP_VM_FRAME);
 	if (!walk_stack(w, METHOD_AT(fp), &method))
@@ -467,7 +469,7 @@ INLINE int step(struct walk *w, const struct hotspot_tables *vm)
 		return site->kind == HOTSPOT_INTERPRETED ? hotspot_step_frozen_interpreted(w)
 							 : hotspot_skip_frozen_stub(w);
 	if (site->flags & SITE_BUILT)
-		return step_built(w, vm);
+		return step_built(w, vm, site->flags & HOTSPOT_ROW_NESTED);
 	if (site->kind == HOTSPOT_THAW)
 		return hotspot_step_thaw(w);
 	if (w->at.pc == vm->call_stub_return && walk_register(w, REG_FP, &fp)) {

@@ -227,7 +227,7 @@ INLINE bool is_in_built_frame(struct walk *w)
 	const struct hotspot_site *site = (const struct hotspot_site *)entry->memo;
 
 	return found >= 0 && entry->owner == OWNER_HOTSPOT &&
-	       (site->flags & (SITE_BUILT | SITE_EXACT)) == SITE_BUILT;
+	       (site->flags & (SITE_BUILT | SITE_EXACT | HOTSPOT_ROW_NESTED)) == SITE_BUILT;
 }
 
 /* The interpreter has only a few return addresses, so most frames have that of the last. */

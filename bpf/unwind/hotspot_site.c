@@ -105,11 +105,6 @@ INLINE bool learn_header(struct walk *w, const struct hotspot_tables *vm, struct
 	return true;
 }
 
-INLINE bool is_at_fp(const struct hotspot_rule *rule, enum hotspot_value value, s16 words)
-{
-	return rule->how[value] == (HOTSPOT_AT | REG_FP) && rule->words[value] == words;
-}
-
 INLINE bool learn_row(struct walk *w, struct hotspot_site *site, u64 ref, u32 count)
 {
 	u64 offset = w->at.pc - 1 + w->at.exact - site->blob;
@@ -124,10 +119,7 @@ INLINE bool learn_row(struct walk *w, struct hotspot_site *site, u64 ref, u32 co
 		return true;
 	site->rule = row->rule;
 	site->flags = (site->flags & SITE_EXACT) | (u8)row->start;
-	if (is_at_fp(&row->rule, HOTSPOT_METHOD, HOTSPOT_METHOD_SLOT) &&
-	    is_at_fp(&row->rule, HOTSPOT_RETURN_ADDRESS, RETURN_WORD) &&
-	    is_at_fp(&row->rule, HOTSPOT_CALLER_SP, HOTSPOT_CALLER_SP_SLOT) &&
-	    is_at_fp(&row->rule, HOTSPOT_CALLER_FP, 0))
+	if (hotspot_rule_is_built(&row->rule))
 		site->flags |= SITE_BUILT;
 	return row->start & HOTSPOT_ROW_KNOWN;
 }

@@ -32,6 +32,8 @@
 #define HOTSPOT_SP_SLACK 16
 /* The interpreter's expression stack ends at sp, so a callee's frame lies wholly below that. */
 #define HOTSPOT_FRAMES_OVERLAP false
+/* The interpreter keeps its frame pointer while it calls the barriers of a collector. */
+#define HOTSPOT_NESTS_RECORDS false
 
 /*
  * The address in a reference of generational ZGC. One of bits 12 to 15 is set, and the address

@@ -122,7 +122,7 @@ static bool is_before_frame(u8 how)
 	return !ARCH_ENTRY_HEIGHT && (how & ~REGISTER_BITS) == HOTSPOT_IS;
 }
 
-struct hotspot_row state_row(const struct frame_state *state, const struct blob_traits *traits,
+static struct hotspot_row find_row(const struct frame_state *state, const struct blob_traits *traits,
 			     bool is_call)
 {
 	struct hotspot_row row = { .start = HOTSPOT_ROW_KNOWN };
@@ -146,6 +146,24 @@ struct hotspot_row state_row(const struct frame_state *state, const struct blob_
 	return row;
 }
 
+struct hotspot_row state_row(const struct frame_state *state, const struct blob_traits *traits,
+			     bool is_call)
+{
+	struct value outer_fp = frame_state_load(state, state->registers[REG_FP]);
+
+	if (HOTSPOT_NESTS_RECORDS && value_is_on_stack(outer_fp)) {
+		struct frame_state outer = *state;
+		struct hotspot_row row;
+
+		outer.registers[REG_FP] = outer_fp;
+		row = find_row(&outer, traits, is_call);
+		row.start |= HOTSPOT_ROW_NESTED;
+		if (hotspot_rule_is_built(&row.rule))
+			return row;
+	}
+	return find_row(state, traits, is_call);
+}
+
 static bool finds_return_address(const struct frame_state *state, const struct hotspot_rule *rule)
 {
 	u8 how = rule->how[HOTSPOT_RETURN_ADDRESS];
@@ -165,6 +183,8 @@ bool state_may_join(const struct frame_state *state, const struct hotspot_row *t
 	u8 how = there->rule.how[HOTSPOT_RETURN_ADDRESS];
 	struct hotspot_row own;
 
+	if (!traits->is_nmethod && there->start & HOTSPOT_ROW_NESTED)
+		return state_row(state, traits, false).start & HOTSPOT_ROW_NESTED;
 	if (finds_return_address(state, &there->rule))
 		return true;
 	own = state_row(state, traits, false);
