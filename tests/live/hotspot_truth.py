@@ -25,8 +25,11 @@ MODES: dict[str, list[str]] = {
     "no-inline": ["-XX:-Inline"],
     "zgc": ["-XX:+UnlockExperimentalVMOptions", "-XX:+UseZGC"],
 }
+# With this, arm64 signs the return addresses of generated code. JDK 17 has no such flag.
+SIGNED = "-XX:UseBranchProtection=standard"
 # A limit of two wrong stacks in ten thousand needs so many samples, and so a high rate.
-SAMPLES = 25_000
+# An emulated arm64 has time only for fewer, of which none may then be wrong.
+SAMPLES = 2500 if harness.CROSS else 25_000
 HZ = harness.FAST_HZ if harness.IN_GUEST or harness.SANITIZED else 9999
 WORKER = "the worker with a long name é世"
 
@@ -66,7 +69,7 @@ LIBRARY_CALLS = {
     "Chain.indirect": r"java\.lang\.invoke\..*",
     "Chain$Failure.<init>": r"java\.lang\.RuntimeException\.<init>",
 }
-THREAD_ROOTS = ("clone", "clone3", "__clone", "__clone3")
+THREAD_ROOTS = ("clone", "clone3", "__clone", "__clone3", "thread_start")
 
 
 def case(version: int, *rest: Any, name: str = "", quick: bool = True) -> Any:
@@ -74,9 +77,14 @@ def case(version: int, *rest: Any, name: str = "", quick: bool = True) -> Any:
     return pytest.param(version, *rest, marks=marks, id=f"jdk{version}{name and '-'}{name}")
 
 
+def signed_case(version: int, flags: Sequence[str], name: str) -> Any:
+    marks = [pytest.mark.matrix, harness.only_on("arm64", "it signs return addresses")]
+    return pytest.param(version, [*flags, SIGNED], marks=marks, id=f"jdk{version}-signed-{name}")
+
+
 def jdk(version: int) -> Path:
-    if version == DEBIAN:
-        return Path(f"/usr/lib/jvm/java-17-openjdk-{harness.DEBIAN_ARCH}")
+    if version == DEBIAN and not harness.GUEST_DEBIAN:
+        return harness.JDK_17
     return harness.matrix(f"jdk-{version}")
 
 

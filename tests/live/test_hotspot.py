@@ -67,8 +67,10 @@ def single_step(target: Process, thread: str, steps: int) -> Profile:
         for version in ALL
         for mode, flags in MODES.items()
         if (version, mode) != (8, "zgc") and (version in LONG_TERM or mode == "default")
-    ],
+    ]
+    + [truth.signed_case(version, [], "default") for version in (21, 25)],
 )
+@pytest.mark.arm64_matrix
 def test_a_chain_through_jni_stubs_and_exceptions_is_right(version: int, flags: list[str]) -> None:
     # Beside interpreted code, the leaf would get one sample in some thousands.
     longer_leaf = ["-Dleaf=400"] if "-Xint" in flags else []
@@ -80,6 +82,7 @@ def test_a_chain_through_jni_stubs_and_exceptions_is_right(version: int, flags: 
 
 
 @pytest.mark.vm
+@pytest.mark.arm64
 def test_java_and_jni_frames_are_woven_on_every_kernel() -> None:
     with chain(jdk(DEBIAN), ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]) as target:
         score_chain(target, 500 if harness.IN_GUEST else 1000).require(right=0.98, wrong=0.005)
@@ -123,8 +126,10 @@ def test_collectors_and_object_layouts_change_nothing(version: int, flags: list[
         for version in ALL
         for mode in ("no-inline", "interpreter", "c1")
         if version in LONG_TERM or mode == "no-inline"
-    ],
+    ]
+    + [truth.signed_case(25, MODES[mode], mode) for mode in ("no-inline", "interpreter")],
 )
+@pytest.mark.arm64_matrix
 def test_every_instruction_has_its_true_callers(version: int, flags: list[str]) -> None:
     with chain(jdk(version), flags) as target:
         profile = single_step(target, "the worker", 50_000 if "-Xint" in flags else 25_000)
@@ -135,6 +140,7 @@ def test_every_instruction_has_its_true_callers(version: int, flags: list[str]) 
 
 
 @on(LONG_TERM)
+@pytest.mark.arm64_matrix
 def test_deoptimisation_and_safepoints_leave_stacks_right_or_marked(version: int) -> None:
     with chain(jdk(version), [], "storm") as target:
         score = score_chain(target, 10_000)
@@ -153,8 +159,10 @@ def test_deoptimisation_and_safepoints_leave_stacks_right_or_marked(version: int
             (25, "zgc", "-XX:+UseZGC"),
             (25, "compact-headers", "-XX:+UseCompactObjectHeaders -XX:+UseParallelGC"),
         ]
-    ],
+    ]
+    + [truth.signed_case(25, [], "default")],
 )
+@pytest.mark.arm64_matrix
 def test_a_virtual_thread_has_its_frozen_frames_and_its_id(version: int, flags: list[str]) -> None:
     work = 40_000 if "-Xint" in flags else 400_000
     # Some collectors need no safepoint in a loop. Once inlined, the loop would then leave no trace
@@ -179,6 +187,7 @@ def test_a_virtual_thread_has_its_frozen_frames_and_its_id(version: int, flags: 
 
 
 @on([21, 25])
+@pytest.mark.arm64_matrix
 def test_each_instruction_of_a_yield_and_a_mount_is_right_or_marked(version: int) -> None:
     flags = ["-Djdk.virtualThreadScheduler.parallelism=1"]
     do_yield = "jdk.internal.vm.Continuation.doYield"
@@ -240,6 +249,7 @@ def test_a_redefined_class_is_named_by_the_version_that_ran(version: int) -> Non
         if tool == "javac" or version in (DEBIAN, 25)
     ],
 )
+@pytest.mark.arm64_matrix
 def test_large_programs_have_complete_stacks(version: int, tool: str, tmp_path: Path) -> None:
     sources = truth.write_sources(tmp_path, 1)
     quiet = ["-quiet", "-Xdoclint:none"] if tool == "javadoc" else []
@@ -263,6 +273,7 @@ def java_lines(dump: str, header: str, frame: str) -> dict[str, list[tuple[str, 
 
 
 @on(ALL)
+@pytest.mark.arm64_matrix
 def test_stack_agrees_with_jstack_line_for_line(version: int) -> None:
     with Process(java(jdk(version), [], "Parked"), ready="ready") as target:
         command = [jdk(version) / "bin/jstack", str(target.pid)]
@@ -278,6 +289,7 @@ def test_stack_agrees_with_jstack_line_for_line(version: int) -> None:
 
 
 @on(ALL)
+@pytest.mark.arm64_matrix
 def test_describe_gives_a_relative_slot_with_its_real_value(version: int) -> None:
     with Process(java(jdk(version), ["-Xint"], "Parked"), ready="ready") as target:
         text = harness.unspool("stack", "-p", target.pid, "--describe").stdout
@@ -292,7 +304,8 @@ def test_describe_gives_a_relative_slot_with_its_real_value(version: int) -> Non
     # The method has two local variables, which lie right above its return address.
     assert slots["locals"][1:] == (slots["return address"][0] + 16, version >= 21)
     assert slots["top of monitors"][1] == slots["top of monitors"][0] - 16
-    assert {"method", "bytecode pointer", "saved rbp"} <= slots.keys()
+    frame_pointer = {"x86_64": "rbp", "arm64": "x29"}[harness.ARCH]
+    assert {"method", "bytecode pointer", f"saved {frame_pointer}"} <= slots.keys()
 
 
 @on(LONG_TERM)
@@ -329,6 +342,7 @@ def test_a_stripped_jvm_is_unwound_as_well(version: int, tmp_path: Path) -> None
         score_chain(target).require(right=0.999, wrong=0.0002)
 
 
+@pytest.mark.arm64_matrix
 def test_java_frames_follow_native_code_that_cannot_be_unwound() -> None:
     with Process(java(jdk(DEBIAN), [], "Chain", 2000, "bare"), ready="ready") as target:
         profile = record_worker(target).profile

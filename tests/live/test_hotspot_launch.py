@@ -54,6 +54,7 @@ def blocking_is_right(stack: Stack, depth: int) -> bool:
 
 
 @pytest.mark.parametrize("version", [case(version) for version in LONG_TERM])
+@pytest.mark.arm64_matrix
 def test_a_chain_and_the_vms_own_threads_are_whole_from_launch(version: int) -> None:
     profile = from_launch(java(jdk(version), [], "Chain", 1000), 3000)
 
