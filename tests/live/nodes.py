@@ -71,7 +71,9 @@ class Node:
         self.name = f"unspool-test-{secrets.token_hex(4)}"
         self.cgroup = own_cgroup(controller) / self.name
         self._stack = contextlib.ExitStack()
-        self.root = Path(self._stack.enter_context(tempfile.TemporaryDirectory()))
+        # A guest's /tmp is an overlay, which cannot hold the upper layer of a container's.
+        scratch = tempfile.TemporaryDirectory(dir="/dev/shm" if harness.IN_GUEST else None)
+        self.root = Path(self._stack.enter_context(scratch))
         self.root.chmod(0o755)  # for user namespaces
         self.env = {"UNSPOOL_HOST_ROOT": str(self.root), "UNSPOOL_NODE_NAME": "node-1"}
         mounts = self.root / "sys/fs/cgroup"

@@ -269,6 +269,7 @@ def test_a_token_that_expires_is_read_again_and_nothing_is_lost(queued):
     assert total(backend.samples) == 2 * samples
 
 
+@pytest.mark.arm64_matrix
 def test_the_endpoints_serve_metrics_and_a_profile_on_loopback(tmp_path, busy):
     with agents.running(tmp_path, "-F", 499, "-p", busy.pid) as (process, url):
         assert url.startswith("http://127.0.0.1:")

@@ -50,6 +50,7 @@ def pretend_kernel(release, version):
     }
 
 
+@pytest.mark.arm64_matrix
 def test_without_privileges_the_kernel_walk_says_so_and_report_still_works():
     recording = harness.record([native("shapes"), "chain", 50])
     with tempfile.TemporaryDirectory() as folder:
@@ -62,6 +63,7 @@ def test_without_privileges_the_kernel_walk_says_so_and_report_still_works():
         assert "middle" in harness.unspool("report", "old.data", **nobody).stdout
 
 
+@pytest.mark.arm64_matrix
 def test_a_kernel_without_btf_is_walked_on_the_host_and_runs_no_script(tmp_path):
     record = "record", "-o", tmp_path / "out"
     result = run_with_tmpfs("/sys/kernel/btf", *record, "true")

@@ -203,6 +203,7 @@ def test_a_container_is_found_by_name_or_id_and_a_wrong_one_gets_the_nearest(nod
     ("program", "libraries", "user_namespace"),
     [("shapes-static", [], False), ("shapes-musl", [harness.MUSL_LOADER], True)],
 )
+@pytest.mark.arm64_matrix
 def test_an_image_with_nothing_but_its_program_gets_whole_stacks(
     node, program, libraries, user_namespace
 ):
@@ -266,6 +267,7 @@ def test_a_container_is_followed_by_name_when_it_dies_and_comes_back(node):
         spinning.score(IN_ANY_LIBC).require(right=1, samples=20)
 
 
+@pytest.mark.arm64_matrix
 def test_unspool_in_a_container_shows_pids_as_they_are_in_there(node):
     mounts = nodes.host_mounts("/usr", "/sys")
     mounts |= {"/out": node.root, "/unspool": harness.UNSPOOL}

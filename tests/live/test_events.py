@@ -60,7 +60,9 @@ def test_a_thread_that_sleeps_through_the_whole_run_is_seen():
             harness.wait_until_idle(recording.recorder)
             # Only one thread runs, so the others sleep for at least as long as it does.
             harness.wait_for_cpu(target.pid, seconds)
-    score = recording.profile.thread("poller").score([*THREAD, "in_epoll", "epoll_wait"])
+    # On arm64, the C library's epoll_wait only jumps to epoll_pwait.
+    leaf = {"x86_64": "epoll_wait", "arm64": "epoll_pwait"}[harness.ARCH]
+    score = recording.profile.thread("poller").score([*THREAD, "in_epoll", leaf])
     score.require(right=1, samples=int(seconds * 1e6))
 
 

@@ -51,6 +51,7 @@ def run_filtered(node, script, capabilities, profile):
     return node.runc("agent", ["/usr/bin/sh", "-c", script], ready=None, **options).runner
 
 
+@pytest.mark.arm64_matrix
 def test_the_agent_makes_no_call_that_the_profile_refuses(node):
     profile = seccomp(nodes.CAPABILITIES, {"defaultAction": "SCMP_ACT_KILL_PROCESS"})
     # The container has a network of its own, where nothing listens at this address.
@@ -66,6 +67,7 @@ def test_the_agent_makes_no_call_that_the_profile_refuses(node):
     ("without", "call", "error"),
     [("CAP_PERFMON", "perf_event_open", errno.ENOSYS), ("", "bpf", errno.EPERM)],
 )
+@pytest.mark.arm64_matrix
 def test_a_refused_call_is_named_with_its_cause(node, without, call, error):
     capabilities = [name for name in nodes.CAPABILITIES if name != without]
     refusal = {"defaultAction": "SCMP_ACT_ERRNO", "defaultErrnoRet": error}

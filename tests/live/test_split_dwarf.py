@@ -7,6 +7,7 @@ from chains import MAIN
 
 
 def test_a_package_gives_inlined_calls_and_a_missing_one_a_warning(tmp_path):
+    harness.program("gcc")
     (tmp_path / "real").mkdir()
     (tmp_path / "a.c").write_text(
         "static inline void inner(void) { for (volatile long i = 0; i < 200000000; i++); }\n"

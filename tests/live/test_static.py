@@ -40,6 +40,7 @@ def output_of(*command):
     return subprocess.check_output([str(word) for word in command], text=True)
 
 
+@pytest.mark.arm64
 def test_it_is_one_small_file_that_names_no_library():
     headers = output_of("readelf", "--segments", "--dynamic", harness.static_build())
     assert "LOAD" in headers and "INTERP" not in headers and "NEEDED" not in headers
@@ -66,6 +67,7 @@ def test_it_records_a_command_in_an_empty_root(root):
     harness.figure("static build, a command in an empty root", score).require(right=0.999)
 
 
+@pytest.mark.arm64
 def test_it_records_a_process_outside_its_empty_root(root, busy):
     command = root.command("record", "-F", harness.FAST_HZ, "-o", "/tmp/out.data", "-p", busy)
     with harness.Process(command) as recorder:
@@ -76,6 +78,7 @@ def test_it_records_a_process_outside_its_empty_root(root, busy):
     harness.figure("static build, a process outside", score).require(right=0.999, wrong=0)
 
 
+@pytest.mark.arm64
 def test_it_writes_every_format_as_the_usual_build_does(root):
     root.record(root.copy(harness.workload("native/shapes-static"), "/tmp/計算"), "chain", 50)
     usual = [harness.BUILD / "unspool", "report", "tmp/out.data"]
@@ -121,6 +124,7 @@ def check(root, backend, host=HOST, **options):
     return root.run("agent", "--check", f"--otlp=https://{host}:{backend.port}", **options).stderr
 
 
+@pytest.mark.arm64
 def test_the_agent_pushes_over_tls_to_a_host_name_and_serves(root, tls_backend, busy):
     backend, certificate = tls_backend
     root.copy(certificate, DEBIAN_BUNDLE)
