@@ -17,7 +17,8 @@ import pytest
 from nodes import JAVA, JAVA_MOUNTS, SHOP, Node, labels_of, recording
 
 CHAIN = [*chains.MAIN, "chain", "middle", "inner", "spin"]
-IN_ANY_LIBC = ["_start", ..., "main", "chain", "middle", "inner", "spin"]
+SPINNING = ["chain", "middle", "inner", "spin"]
+IN_ANY_LIBC = [["_start", ..., "main", *SPINNING], [*chains.MUSL_MAIN, *SPINNING]]
 FOR_EVER = ["chain", 600_000]
 TASKS = "/run/containerd/io.containerd.runtime.v2.task"
 STORAGE = "containers/storage/overlay-containers"
@@ -211,7 +212,7 @@ def test_an_image_with_nothing_but_its_program_gets_whole_stacks(
     files |= {path: Path(path) for path in libraries}
     node.runc("web", ["/bin/sleep", *FOR_EVER], files=files, user_namespace=user_namespace)
     result = record_container(node, "web", "sleep")
-    result.profile.score(IN_ANY_LIBC).require(right=1)
+    result.profile.score(*IN_ANY_LIBC).require(right=1)
     assert labels_of(result) == {("node-1", "", "", "web", "", "web")}
 
 
@@ -264,7 +265,7 @@ def test_a_container_is_followed_by_name_when_it_dies_and_comes_back(node):
         harness.wait_until(lambda: result.so_far().process("two").samples > 100, "its samples")
     for name in "one", "two":
         spinning = result.profile.process(name).containing("spin")
-        spinning.score(IN_ANY_LIBC).require(right=1, samples=20)
+        spinning.score(*IN_ANY_LIBC).require(right=1, samples=20)
 
 
 @pytest.mark.arm64_matrix

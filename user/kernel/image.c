@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
+#include "base/embed.h"
 #include "base/cleanup.h"
 #include "base/util.h"
 #include "label_readers.h"
@@ -21,8 +22,8 @@ static const char *const loop_functions[] = { "take_step", "copy_for_walk", "cop
 #define EMBED(name, file)                                                                          \
 	__asm__(".pushsection .rodata\n.balign 8\n" #name ": .incbin \"" file "\"\n" #name         \
 		"_end:\n.popsection");                                                             \
-	extern const char(name)[] __attribute__((visibility("hidden")));                           \
-	extern const char name##_end[] __attribute__((visibility("hidden")))
+	EMBEDDED_LABEL(name);                                                                      \
+	EMBEDDED_LABEL(name##_end)
 
 EMBED(unspool_image, "unspool.bpf.o");
 EMBED(basic_image, "basic.bpf.o");

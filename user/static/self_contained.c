@@ -9,11 +9,13 @@
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
+#include "base/embed.h"
 #include "base/util.h"
 #include "os/files.h"
 
 /* The classes and widths of characters in the locale C.UTF-8. */
-extern const char utf8_locale[], utf8_locale_end[];
+EMBEDDED_LABEL(utf8_locale);
+EMBEDDED_LABEL(utf8_locale_end);
 __asm__(".pushsection .rodata\n"
 	"utf8_locale: .incbin \"/usr/lib/locale/C.utf8/LC_CTYPE\"\n"
 	"utf8_locale_end:\n"
