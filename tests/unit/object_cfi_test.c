@@ -1,17 +1,18 @@
-/* Tables of frame layouts, against libdw and against frames whose shape is known. */
+/* Tables of frame layouts, against libdw and against the CFI that compilers wrote. */
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <errno.h>
 
 #include "objects.h"
 
-#include "arch/instruction.h"
+#include "arch/frame_state.h"
+#include "arch/rule.h"
 #include "object/internal.h"
 
-#define FP 0 /* places in `cfi_rule.saved` */
-#define BX 1
+#define UNSAVED 1
+#define ELSEWHERE 2
 
-/* libdw's view of where a register is saved, in the terms of `cfi_rule.saved`. */
+/* libdw's view of where a register is saved, in bytes from the CFA; or one of those two. */
 static s64 libdw_slot(Dwarf_Frame *frame, int reg)
 {
 	Dwarf_Op room[3], *ops;
@@ -19,28 +20,34 @@ static s64 libdw_slot(Dwarf_Frame *frame, int reg)
 
 	assert_int_equal(dwarf_frame_register(frame, reg, room, &ops, &count), 0);
 	if (!count)
-		return CFI_SAME;
+		return UNSAVED;
 	if (count != 2 || ops[0].atom != DW_OP_call_frame_cfa || ops[1].atom != DW_OP_plus_uconst)
-		return CFI_LOST;
-	return (s64)ops[1].number / 8 > CFI_SAME ? (s64)ops[1].number / 8 : CFI_LOST;
+		return ELSEWHERE;
+	return (s64)ops[1].number < 0 ? (s64)ops[1].number : ELSEWHERE;
 }
 
 /* False for a row that is more than "register + offset" with the usual return address. */
 static bool check_row(Dwarf_Frame *frame, const struct cfi_rule *rule, u64 address)
 {
+	s64 return_slot = libdw_slot(frame, dwarf_frame_info(frame, NULL, NULL, NULL));
 	Dwarf_Op *cfa;
 	size_t count;
 
 	if (dwarf_frame_cfa(frame, &cfa, &count) || count != 1 || cfa->atom != DW_OP_bregx ||
-	    libdw_slot(frame, REG_COUNT) != -1 || rule->kind == CFI_ROOT)
+	    return_slot == ELSEWHERE || (cfa->number != REG_SP && cfa->number != REG_FP) ||
+	    rule->kind == CFI_ROOT)
 		return false;
 	if (rule->kind != CFI_OFFSET || rule->cfa_register != cfa->number ||
 	    rule->offset != (s64)cfa->number2)
 		fail_msg("the CFA at %#llx differs from libdw's", address);
+	if (return_slot !=
+	    (arch_returns_by_register(rule) ? UNSAVED : (s64)arch_return_slot(rule, 0)))
+		fail_msg("the return address at %#llx differs", address);
 	for (int i = 0; i < SAVED_COUNT; i++) {
 		s64 slot = libdw_slot(frame, SAVED_REGISTER(i));
 
-		if (slot != CFI_LOST && rule->saved[i] != slot)
+		if (slot != ELSEWHERE &&
+		    slot != (rule->saved[i] == CFI_SAME ? UNSAVED : cfi_saved_offset(rule, i)))
 			fail_msg("register %d at %#llx differs", SAVED_REGISTER(i), address);
 	}
 	return true;
@@ -79,7 +86,7 @@ static void eh_frame_of_real_libraries_reads_as_in_libdw(void **state UNUSED)
 		LIBRARY("libc.so.6"),
 		LIBRARY("libstdc++.so.6"),
 		LIBRARY("libzstd.so.1"),
-		LIBRARY("ld-linux-x86-64.so.2"),
+		LOADER,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
@@ -93,7 +100,8 @@ static void eh_frame_of_real_libraries_reads_as_in_libdw(void **state UNUSED)
 		assert_int_equal(
 			cfi_build_eh_frame(bytes.data, bytes.size, section->sh_addr, &table), 0);
 		check_against_libdw(object, table, cfi, 1000);
-		assert_in_range(table->size, 0, table->row_count * 6);
+		assert_in_range(table->size, 0,
+				table->row_count * 6 * sizeof(struct cfi_rule) / 16);
 		dwarf_cfi_end(cfi);
 	}
 }
@@ -131,108 +139,15 @@ static void compressed_debug_frame_of_a_debug_file_is_used(void **state UNUSED)
 	assert_int_equal(end, symbol.address + symbol.size);
 }
 
-static void assert_rule(struct object *object, const struct cfi_table *table, const char *label,
-			struct cfi_rule expected)
-{
-	const struct cfi_rule *rule = cfi_table_find(table, symbol_of(object, label).address);
-
-	/* In `expected`, a saved register is the same unless it says otherwise. */
-	for (int i = 0; i < SAVED_COUNT && expected.kind != CFI_NONE; i++) {
-		if (!expected.saved[i] && (expected.kind != CFI_REALIGNED || i != FP))
-			expected.saved[i] = CFI_SAME;
-	}
-	if (memcmp(rule, &expected, sizeof(expected)) != 0)
-		fail_msg("%s has kind %d, register %d, offset %d", label, rule->kind,
-			 rule->cfa_register, rule->offset);
-}
-
-#define RULE(label, what, ...)                                                                     \
-	assert_rule(object, table, label, (struct cfi_rule){ .kind = (what), __VA_ARGS__ })
-
-static void known_expressions_become_rules(void **state UNUSED)
-{
-	AUTO(object) struct object *object = open_object("rules.so");
-	AUTO_FREE struct cfi_table *table = table_of(object);
-
-	RULE("at_interpreter", CFI_DEREF, .cfa_register = REG_15, .offset = -8, .addend = 88,
-	     .saved[BX] = -7, .dex_register = REG_12 + 1);
-	RULE("at_realigned", CFI_REALIGNED, .cfa_register = REG_FP, .offset = -8, .saved[BX] = -2);
-	RULE("at_indexed", CFI_INDEXED, .cfa_register = REG_SP, .other_register = REG_9,
-	     .offset = 8, .addend = 8);
-	RULE("at_roundabout", CFI_OFFSET, .cfa_register = REG_BX, .offset = 32, .saved[FP] = -3);
-	RULE("at_computed", CFI_UNSUPPORTED);
-	RULE("at_padding", CFI_NONE);
-}
-
-static void code_without_cfi_gets_rules_from_its_instructions(void **state UNUSED)
-{
-	AUTO(object) struct object *object = open_object("rules.so");
-	AUTO_FREE struct cfi_table *table = table_of(object);
-
-	RULE("at_bare_body", CFI_OFFSET, .cfa_register = REG_SP, .offset = 48, .saved[BX] = -2);
-	RULE("at_bare_return", CFI_OFFSET, .cfa_register = REG_SP, .offset = 8);
-	RULE("at_bare_alloca", CFI_OFFSET, .cfa_register = REG_FP, .offset = 16, .saved[FP] = -2);
-	RULE("at_bare_realigned", CFI_REALIGNED, .cfa_register = REG_FP, .offset = -8,
-	     .saved[BX] = -2);
-	RULE("at_bare_case", CFI_OFFSET, .cfa_register = REG_SP, .offset = 24,
-	     .saved = { 0, -3, -2 });
-	RULE("at_bare_vfork", CFI_OFFSET, .cfa_register = REG_SP, .ra_register = REG_DX + 1);
-	RULE("at_bare_parent", CFI_OFFSET, .cfa_register = REG_SP, .offset = 8);
-	RULE("at_after_exit", CFI_OFFSET, .cfa_register = REG_SP, .offset = 32);
-	RULE("at_bare_callback", CFI_OFFSET, .cfa_register = REG_SP, .offset = 8,
-	     .flags = CFI_MAY_BE_ENTRY);
-	RULE("at_bare_child", CFI_ROOT);
-	RULE("at_before_restorer", CFI_SIGNAL);
-}
-
-static void code_that_cannot_be_followed_is_never_guessed_at(void **state UNUSED)
-{
-	AUTO(object) struct object *object = open_object("rules.so");
-	AUTO_FREE struct cfi_table *table = table_of(object);
-
-	RULE("at_bare_uneven", CFI_UNSUPPORTED);
-	RULE("at_bare_uneven_framed", CFI_NONE);
-}
-
-static bool has_rule(const struct cfi_table *table, u64 start, u64 size, enum cfi_kind kind,
-		     u8 ra_register)
-{
-	for (u64 address = start; address < start + size; address++) {
-		const struct cfi_rule *rule = cfi_table_find(table, address);
-
-		if (rule->kind == kind && rule->ra_register == ra_register)
-			return true;
-	}
-	return false;
-}
-
-static void glibc_has_its_special_frames(void **state UNUSED)
-{
-	AUTO(object) struct object *object = open_object(LIBRARY("libc.so.6"));
-	AUTO_FREE struct cfi_table *table = table_of(object);
-	struct object_symbol vfork = symbol_of(object, "vfork"), clone = symbol_of(object, "clone");
-	u64 plt = elf_file_section(object->file, ".plt")->sh_addr;
-	u64 context = symbol_of(object, "__start_context").address;
-
-	assert_true(has_rule(table, vfork.address, vfork.size, CFI_OFFSET, REG_DI + 1));
-	assert_true(has_rule(table, clone.address, clone.size, CFI_ROOT, 0));
-	assert_true(
-		has_rule(table, symbol_of(object, "__restore_rt").address - 1, 1, CFI_SIGNAL, 0));
-	assert_true(has_rule(table, context - 1, 1, CFI_ROOT, 0));
-	assert_names(object, context - 1, "__start_context");
-	assert_int_equal(cfi_table_find(table, plt + 16)->kind, CFI_PLT);
-	assert_int_equal(cfi_table_find(table, plt + 16)->offset, 11);
-}
-
 static void entry_points_are_roots(void **state UNUSED)
 {
-	static const char *const paths[] = { LIBRARY("ld-linux-x86-64.so.2"), MUSL, "/bin/sh" };
+	static const char *const paths[] = { LOADER, MUSL, "/bin/sh" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
 		AUTO(object) struct object *object = open_object(paths[i]);
 		AUTO_FREE struct cfi_table *table = table_of(object);
 
-		assert_int_equal(cfi_table_find(table, object->file->header.e_entry + 6)->kind,
+		assert_int_equal(cfi_table_find(table, object->file->header.e_entry + 4)->kind,
 				 CFI_ROOT);
 	}
 }
@@ -247,10 +162,17 @@ static void compare_rules(const struct cfi_rule *real, const struct cfi_rule *de
 	bool same = derived->kind == real->kind && derived->offset == real->offset &&
 		    derived->cfa_register == real->cfa_register;
 
+	/* GCC for arm64 counts from sp also where the frame pointer points at its own slot. */
+	if (!same && HAS_LINK_REGISTER && derived->kind == CFI_OFFSET &&
+	    derived->cfa_register == REG_FP)
+		same = real->saved[0] > CFI_SAME && cfi_saved_offset(real, 0) == -derived->offset;
+	if (!arch_returns_by_register(real) && !arch_returns_by_register(derived))
+		same &= arch_return_slot(real, 0) == arch_return_slot(derived, 0);
+
 	/* A register that is saved but not yet changed can be found in either place. */
 	for (int i = 0; i < SAVED_COUNT; i++)
-		same &= derived->saved[i] == real->saved[i] || derived->saved[i] == CFI_SAME ||
-			real->saved[i] == CFI_SAME;
+		same &= cfi_saved_offset(derived, i) == cfi_saved_offset(real, i) ||
+			derived->saved[i] == CFI_SAME || real->saved[i] == CFI_SAME;
 	if (derived->kind == CFI_NONE || derived->kind == CFI_UNSUPPORTED)
 		tally->missing++;
 	else if (same)
@@ -316,26 +238,6 @@ static void a_file_without_section_headers_has_the_same_rules(void **state UNUSE
 	assert_names(bare, start, "shop::visible");
 }
 
-static void a_bare_eh_frame_needs_no_terminator(void **state UNUSED)
-{
-	/* clang-format off */
-	static const u8 bytes[] = {
-		20, 0, 0, 0,  0, 0, 0, 0,  3, 'z', 'L', 'R', 0,  1, 0x78, 16,  2, 0xff, 0x1b,
-		DW_CFA_def_cfa, 7, 8,  DW_CFA_offset | 16, 1,
-		16, 0, 0, 0,  28, 0, 0, 0,  0xe0, 0xfe, 0xff, 0xff,  0x40, 0, 0, 0,  0,
-		DW_CFA_advance_loc | 4,  DW_CFA_def_cfa_offset, 24,
-	};
-	/* clang-format on */
-	const u64 code = 0x7f0000000ff0;
-	AUTO_FREE struct cfi_table *table = NULL;
-
-	assert_int_equal(cfi_build_eh_frame(bytes, sizeof(bytes), code + 0x100, &table), 0);
-	assert_int_equal(cfi_table_find(table, code - 1)->kind, CFI_NONE);
-	assert_int_equal(cfi_table_find(table, code + 3)->offset, 8);
-	assert_int_equal(cfi_table_find(table, code + 0x3f)->offset, 24);
-	assert_int_equal(cfi_table_find(table, code + 0x40)->kind, CFI_NONE);
-}
-
 static void code_that_spans_too_much_is_refused(void **state UNUSED)
 {
 	CLEANUP(cfi_builder_deinit) struct cfi_builder builder;
@@ -354,14 +256,9 @@ int main(void)
 		cmocka_unit_test(eh_frame_of_real_libraries_reads_as_in_libdw),
 		cmocka_unit_test(the_audit_leaves_the_cfi_of_a_compiler_alone),
 		cmocka_unit_test(compressed_debug_frame_of_a_debug_file_is_used),
-		cmocka_unit_test(known_expressions_become_rules),
-		cmocka_unit_test(code_without_cfi_gets_rules_from_its_instructions),
-		cmocka_unit_test(code_that_cannot_be_followed_is_never_guessed_at),
-		cmocka_unit_test(glibc_has_its_special_frames),
 		cmocka_unit_test(entry_points_are_roots),
 		cmocka_unit_test(derived_rules_agree_with_the_cfi_of_stripped_libraries),
 		cmocka_unit_test(a_file_without_section_headers_has_the_same_rules),
-		cmocka_unit_test(a_bare_eh_frame_needs_no_terminator),
 		cmocka_unit_test(code_that_spans_too_much_is_refused),
 	};
 

@@ -14,8 +14,15 @@
 #include "object/object.h"
 #include "os/files.h"
 
-#define LIBRARY(name) "/usr/lib/x86_64-linux-gnu/" name
-#define MUSL "/usr/lib/x86_64-linux-musl/libc.so"
+#ifdef FOR_arm64
+#define MACHINE "aarch64"
+#define LOADER LIBRARY("ld-linux-aarch64.so.1")
+#else
+#define MACHINE "x86_64"
+#define LOADER LIBRARY("ld-linux-x86-64.so.2")
+#endif
+#define LIBRARY(name) "/usr/lib/" MACHINE "-linux-gnu/" name
+#define MUSL "/usr/lib/" MACHINE "-linux-musl/libc.so"
 
 /* `name` is an absolute path, or that of a workload. */
 static inline char *path_of(const char *name)

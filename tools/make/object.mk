@@ -12,9 +12,11 @@ WORKLOADS += $(addprefix $(OBJECT)/,rules.so names.o names.so names-clang.so nam
 	$(DWARF_FORMS:%=dwarf/%.so))
 BENCH_WORKLOADS += $(OBJECT)/build_cfi $(OBJECT)/read_cfi
 
-$(OBJECT)/rules.so: $(OBJECT_SOURCE)/rules.S
+# Entries of the PLT that check a signature are longer.
+RULES_FLAGS_arm64 := -Wl,-z,pac-plt
+$(OBJECT)/rules.so: $(OBJECT_SOURCE)/rules_$(ARCH).S
 	@mkdir -p $(@D)
-	$(call say,CC)$(WORKLOAD_CC) -shared -nostdlib -Wl,-Bsymbolic $< -o $@
+	$(call say,CC)$(WORKLOAD_CC) -shared -nostdlib -Wl,-Bsymbolic $(RULES_FLAGS_$(ARCH)) $< -o $@
 
 $(OBJECT)/names.o: $(OBJECT_SOURCE)/names.cc
 	@mkdir -p $(@D)
@@ -36,7 +38,8 @@ $(OBJECT)/names-stripped.so: $(OBJECT)/names.so
 # No build id, and its only CFI is the compressed .debug_frame of its debug file.
 $(OBJECT)/names-linked.so: $(OBJECT_SOURCE)/names.cc
 	@mkdir -p $(@D)
-	$(call say,CXX)$(WORKLOAD_CXX) $(NAMES_FLAGS) -fno-asynchronous-unwind-tables -c $< -o $@.o
+	$(call say,CXX)$(WORKLOAD_CXX) $(NAMES_FLAGS) -fno-asynchronous-unwind-tables \
+		-fno-unwind-tables -c $< -o $@.o
 	$(Q)$(WORKLOAD_CC) -shared -Wl,--build-id=none $@.o -o $@
 	$(Q)$(OBJCOPY) --only-keep-debug --compress-debug-sections=zlib $@ $@.debug
 	$(Q)$(OBJCOPY) --strip-all --add-gnu-debuglink=$@.debug $@

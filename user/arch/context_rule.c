@@ -120,7 +120,7 @@ static bool set_destination(struct cfi_rule *rule, struct term pc, struct term s
 {
 	if (pc.kind == TERM_SUM && !pc.offset) {
 		rule->ra_register = pc.reg + 1;
-	} else if (!ARCH_ENTRY_HEIGHT || sp.kind == TERM_LOAD ||
+	} else if (HAS_LINK_REGISTER || sp.kind == TERM_LOAD ||
 		   !is_term(pc, TERM_LOAD, sp.reg, sp.offset - ARCH_ENTRY_HEIGHT)) {
 		rule->loads_pc = true;
 		rule->other_register = pc.reg;

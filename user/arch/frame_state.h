@@ -9,6 +9,9 @@
 #include "arch/instruction.h"
 #include "cfi.h"
 
+/* Whether a call leaves its return address in a register, and not on the stack. */
+#define HAS_LINK_REGISTER (ARCH_ENTRY_HEIGHT == 0)
+
 #define SYMBOL_BITS 6
 #define SLOT_COUNT (SAVED_COUNT + 6)
 
@@ -111,6 +114,9 @@ bool frame_state_has_entry_height(const struct frame_state *state);
 bool frame_state_can_return(const struct frame_state *state);
 /* Whether compiled code could call now: the stack is aligned, and the return address is safe. */
 bool frame_state_may_call(const struct frame_state *state);
+/* Whether the instruction belongs to a prologue, though this frame has had one already. */
+bool frame_state_begins_again(const struct frame_state *state,
+			      const struct instruction *instruction);
 
 /* The rule that leads to the caller; CFI_UNSUPPORTED if the state does not say where that is. */
 struct cfi_rule frame_state_rule(const struct frame_state *state);

@@ -153,6 +153,11 @@ static enum verdict judge(const struct audit *audit, const struct flow_visit *vi
 	if (described->kind == CFI_ROOT || described->kind == CFI_SIGNAL ||
 	    described->dex_register || derived->kind == CFI_ROOT)
 		return CONFIRMED;
+	/* The register has been overwritten, as longjmp does with the link register. */
+	if (HAS_LINK_REGISTER && derived->kind == CFI_UNSUPPORTED &&
+	    arch_returns_by_register(described) &&
+	    state->registers[arch_return_register(described)].symbol != VALUE_RETURN_ADDRESS)
+		return REFUTED;
 	/* The author may know where a switch leads: libffi moves into a frame of its caller's. */
 	if (audit->has_switched && audit->rows->count > 1 && derived->kind != CFI_SWAP &&
 	    derived->kind != CFI_LEAP && described->kind != CFI_UNSUPPORTED &&
@@ -300,6 +305,7 @@ static bool starts_in_frame(const u8 *code, struct address_range function, cfi_r
 	struct cfi_rule *first = &rows->items[0].rule, *second = &rows->items[1].rule;
 
 	if (rows->items[1].address != function.start + in.size ||
+	    (HAS_LINK_REGISTER && second->kind == CFI_UNSUPPORTED) ||
 	    (second->kind == CFI_OFFSET && second->cfa_register != REG_SP &&
 	     second->cfa_register != REG_FP))
 		return false;

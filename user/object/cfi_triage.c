@@ -1,12 +1,12 @@
 #include "object/cfi_triage.h"
 
 #include "arch/elf_machine.h"
-#include "arch/instruction.h"
+#include "arch/frame_state.h"
 
 #define FUNCTION_SIZE_LIMIT (128U << 10)
 /* Where calls use a link register, LLVM before 15 describes no epilogue, so all its code is
  * suspect. */
-#define SUSPECT_BYTES (ARCH_ENTRY_HEIGHT ? 4U << 20 : 32U << 20)
+#define SUSPECT_BYTES (HAS_LINK_REGISTER ? 32U << 20 : 4U << 20)
 /* In a file with little code, this much of it is audited without a cause. */
 #define OTHER_BYTES (128U << 10)
 #define LITTLE_CODE (1U << 20)

@@ -215,6 +215,8 @@ static enum flow_advice on_leave(void *context, const struct flow_visit *visit,
 	search->trial.switched_stack |= instruction_switches_stack(in, before);
 	if (height < 0 && !state->is_root)
 		fail(search, path->doubtful_call);
+	if (path->doubtful_call != NO_PLACE && frame_state_begins_again(before, in))
+		fail(search, path->doubtful_call);
 	switch (in->operation) {
 	case OP_CALL:
 	case OP_SYSCALL:

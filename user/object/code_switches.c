@@ -67,7 +67,7 @@ static u32 next_on_path(const struct flow_visit *visit)
 static bool has_lost_callers(const struct node *node)
 {
 	return node->rule.saved[0] == CFI_LOST ||
-	       (!ARCH_ENTRY_HEIGHT && node->rule.kind == CFI_UNSUPPORTED);
+	       (HAS_LINK_REGISTER && node->rule.kind == CFI_UNSUPPORTED);
 }
 
 /*
@@ -97,21 +97,14 @@ static bool leads_straight_to(const struct flow *flow, const struct flow_visit *
 	return visit == goal;
 }
 
-/* Follows the code around a switch. If it stays on the new stack to its end, it gets its rules. */
-static void follow_switch(struct node *nodes, const struct flow *flow,
-			  const struct flow_visit *change, enum cfi_kind kind)
+/* If the path from `place` ends on another stack, it gets its rules. */
+static void follow_path(struct node *nodes, const struct flow *flow, u32 place, enum cfi_kind kind)
 {
-	u32 place = MIN(find_point_of_no_return(nodes, flow, change->place), next_on_path(change));
 	struct instruction path[PATH_LIMIT];
 	u32 places[PATH_LIMIT];
 	const struct flow_visit *visit;
 	size_t count = 0;
 
-	/* glibc's swapcontext has no way back once it has called setcontext, which masks signals.
-	 */
-	if (!ARCH_ENTRY_HEIGHT && kind == CFI_LEAP && state_of(flow, change)->made_syscall &&
-	    leads_straight_to(flow, change))
-		place = flow->visits.items[0].place;
 	do {
 		visit = flow_visit_at(flow, place);
 		if (!visit || count == PATH_LIMIT || visit->node.instruction.operation == OP_CALL)
@@ -128,6 +121,29 @@ static void follow_switch(struct node *nodes, const struct flow *flow,
 
 		if (rule.kind == kind)
 			nodes[places[i]].rule = rule;
+	}
+}
+
+/* Follows the code around a switch. */
+static void follow_switch(struct node *nodes, const struct flow *flow,
+			  const struct flow_visit *change, enum cfi_kind kind)
+{
+	u32 place = MIN(find_point_of_no_return(nodes, flow, change->place), next_on_path(change));
+	const struct flow_visit *visit = change;
+
+	/* Where glibc's swapcontext calls setcontext, it has no way back. The latter masks signals
+	 * first. */
+	if (HAS_LINK_REGISTER && kind == CFI_LEAP && state_of(flow, change)->made_syscall &&
+	    leads_straight_to(flow, change))
+		place = flow->visits.items[0].place;
+	follow_path(nodes, flow, place, kind);
+	/* There, the optional work is also the usual case: it loads the vector registers. */
+	for (int i = 0; HAS_LINK_REGISTER && visit && i < PATH_LIMIT &&
+			instruction_falls_through(&visit->node.instruction);
+	     i++) {
+		if (next_on_path(visit) != visit->node.next)
+			follow_path(nodes, flow, visit->node.next, kind);
+		visit = flow_visit_at(flow, next_on_path(visit));
 	}
 }
 

@@ -217,8 +217,8 @@ static void write_rules(struct listing *listing)
 		else if (node > listing->nodes.items && is_moved_instruction(listing, node - 1))
 			rule = cfi_builder_lower_rule(builder, in->target);
 		/* The walk looks one byte before the trampoline, where no instruction can begin. */
-		if (!ARCH_ENTRY_HEIGHT && in->operation == OP_SIGRETURN &&
-		    rule.kind == CFI_SIGNAL && in->address > builder->base)
+		if (HAS_LINK_REGISTER && in->operation == OP_SIGRETURN && rule.kind == CFI_SIGNAL &&
+		    in->address > builder->base)
 			cfi_builder_add(builder, &builder->upper, in->address - 1, rule);
 		cfi_builder_add(builder, &builder->upper, in->address, rule);
 		if (node + 1 == end || node[1].flags & NODE_FIRST)

@@ -87,7 +87,9 @@ static u64 completed_address(const u8 *code, size_t size, u64 address)
 
 		if (a64_is_add_constant(word) && A64_RN(word) == A64_RD(adrp))
 			return a64_relative_address(adrp, address) + a64_bits(word, 10, 12);
-		if (A64_RD(word) == A64_RD(adrp))
+		/* It may be overwritten, or a b, br or ret leads elsewhere. */
+		if (A64_RD(word) == A64_RD(adrp) || (word & 0xfc000000) == 0x14000000 ||
+		    (word & 0xfe000000) == 0xd6000000)
 			break;
 	}
 	return 0;

@@ -106,7 +106,7 @@ struct cfi_rule frame_row_rule(const struct frame_row *row)
 	saved_slots_write(&slots, &rule);
 	correct_for_plt(&rule);
 	/* glibc's longjmp describes its buffer so, but the return address in that is scrambled. */
-	if (rule.return_at > 0)
+	if (rule.return_at > FRAME_RECORD_RETURN)
 		return cfi_rule_of_kind(CFI_UNSUPPORTED);
 	rule.dex_register = frame_row_dex_register(row);
 	return rule;

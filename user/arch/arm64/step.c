@@ -238,3 +238,15 @@ bool frame_state_may_call(const struct frame_state *state)
 {
 	return has_slot_with(state, value_of(VALUE_RETURN_ADDRESS)) || last_links(state);
 }
+
+/* It pushes the link register or makes a frame record, with no return address to put there. */
+bool frame_state_begins_again(const struct frame_state *state, const struct instruction *in)
+{
+	bool makes_record = in->from == REG_FP && in->second == REG_LR;
+
+	if (in->operation != OP_STORE || in->to != REG_SP || state->registers[REG_LR].symbol)
+		return false;
+	if (makes_record && value_is_on_stack(state->registers[REG_FP]))
+		return true;
+	return in->advance < 0 && (in->from == REG_LR || in->second == REG_LR);
+}

@@ -160,3 +160,10 @@ bool frame_state_may_call(const struct frame_state *state)
 {
 	return frame_state_height(state) % ARCH_CALL_ALIGNMENT == 0;
 }
+
+/* No instruction shows that. The next call does, since it finds the stack misaligned. */
+bool frame_state_begins_again(const struct frame_state *state UNUSED,
+			      const struct instruction *in UNUSED)
+{
+	return false;
+}
