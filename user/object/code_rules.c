@@ -184,7 +184,9 @@ static enum flow_advice pass_call(struct search *search, const struct node *node
 		fail(search, path->doubtful_call);
 	if (node->flags & NODE_NO_RETURN)
 		return FLOW_STOP;
-	if (!node_may_not_return(node))
+	/* With a link register, a function may begin with any instruction at any address, so every
+	 * call is in doubt. */
+	if (!HAS_LINK_REGISTER && !node_may_not_return(node))
 		return FLOW_GO_ON;
 	if (is_known)
 		path->is_marked = is_misaligned;

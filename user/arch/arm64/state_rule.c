@@ -4,19 +4,19 @@
 #include "arch/arm64/saved_slots.h"
 #include "arch/context_rule.h"
 
-/* The highest slot at `base` that holds this symbol. There is no red zone below sp. */
+/*
+ * The first slot at `base` that holds this symbol, since later copies are variables. There is no
+ * red zone below sp.
+ */
 static const struct slot *find_slot_with(const struct frame_state *state, unsigned symbol,
 					 unsigned base)
 {
-	const struct slot *best = NULL;
-
 	for (const struct slot *slot = state->slots; slot < state->slots + SLOT_COUNT; slot++) {
 		if (value_equals(slot->content, value_of(symbol)) && slot->address.symbol == base &&
-		    !frame_state_is_popped(state, slot) &&
-		    (!best || slot->address.offset > best->address.offset))
-			best = slot;
+		    !frame_state_is_popped(state, slot))
+			return slot;
 	}
-	return best;
+	return NULL;
 }
 
 static bool count_from(const struct frame_state *state, u8 reg, struct cfi_rule *rule)
