@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from collections import Counter
 
 import harness
 import pytest
@@ -99,6 +100,21 @@ def test_the_kernel_follows_unusual_rules(function):
     profile = sampled("detours", function)
     score(profile, [*MAIN, "framed", function, "subroutine"]).require(right=1)
     assert profile.containing(function).samples
+
+
+@ONLY_ARM
+def test_code_without_rules_keeps_every_caller_at_every_instruction():
+    chain = [*MAIN, "framed", "without_rules", "call_copy"]
+    stacks = [stack.frames for stack in every_instruction("detours", "without_rules")]
+    assert all(matches(frames, [*MAIN, ...]) for frames in stacks)
+    below = Counter(frames[len(chain) :] for frames in stacks if matches(frames, [*chain, ...]))
+    depths = Counter()
+    for frames, count in below.items():
+        depths[len(frames), "leaf" in frames] += count
+    # The instructions of call_copy, of the copied function, and of its own leaf.
+    assert [depths[depth, False] for depth in range(3)] == [5, 8, 7]
+    assert depths[2, True] and len(depths) == 4
+    assert not any("leaf" in frames and "call_copy" not in frames for frames in stacks)
 
 
 def test_a_call_on_another_stack_keeps_its_callers():

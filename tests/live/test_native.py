@@ -44,6 +44,7 @@ def test_900_frames_reach_the_root():
 
 
 @pytest.mark.vm
+@pytest.mark.arm64
 def test_a_stack_goes_on_through_a_signal_handler():
     profile = profile_of("signalled", samples=MANY_SAMPLES)
     score = profile.score([*MAIN, "signalled", "interrupted", *HANDLER])
@@ -76,6 +77,14 @@ def test_alloca_and_realignment_are_right_at_every_instruction(binary, shape, ca
     profile = profile_of(shape, binary=binary, samples=1000)
     profile.score([*MAIN, shape, callee, "tiny"], prefixes=True).require(right=1)
     profile.require_share(lambda stack: stack.frames[-1] == callee, above=0.05, usual=0.7)
+
+
+@harness.only_on("arm64", "only it ignores the top byte of an address")
+def test_a_tagged_stack_pointer_changes_no_stack():
+    chain = [*MAIN, "tagged", "variable_frames", "with_alloca", "tiny"]
+    profile = profile_of("tagged")
+    profile.score(chain, prefixes=True).require(right=1)
+    assert profile.containing("with_alloca").samples
 
 
 def test_1000_frames_are_whole():

@@ -26,6 +26,9 @@ static inline long signed_bits(unsigned word, int lowest, int count)
 	return (int)(word << (32 - lowest - count)) >> (32 - count);
 }
 
+#define TAG_STACK_POINTER()                                                                        \
+	__asm__ volatile("mov x9, sp; orr x9, x9, #0x3c << 56; mov sp, x9" ::: "x9", "memory")
+
 #define PUSH_AND_POP() __asm__ volatile("stp x0, x1, [sp, #-16]!; ldp x0, x1, [sp], #16")
 
 #define SWAP_STACKS(from, to)                                                                      \

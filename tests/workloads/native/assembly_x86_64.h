@@ -21,6 +21,9 @@
 		(slot) = (stub) + 6 + distance;                                                    \
 	} while (0)
 
+/* Sets bits of the stack pointer that the processor ignores. There are none. */
+#define TAG_STACK_POINTER()
+
 /* Moves the stack pointer and back, which the compiler's CFI knows nothing of. */
 #define PUSH_AND_POP() __asm__ volatile("sub $128, %%rsp; pushf; popf; add $128, %%rsp" ::: "cc")
 

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 #ifdef __GLIBC__
 #include <ucontext.h>
@@ -17,6 +18,7 @@
 #include "assembly.h"
 
 #define APART __attribute__((noipa))
+#define COPY_SIZE 64
 #define STACK_WORDS 8192
 #define COUNT(array) (sizeof(array) / sizeof(*(array)))
 
@@ -50,12 +52,27 @@ void no_directives(void), missed_push(void), wrong_size(void), silent_epilogue(v
 void unsaved_frame_pointer(void), silent_realignment(void), scratch_link(void);
 void inner_subroutine(void), in_passes(void), growing(void);
 /* Only some architectures have these. */
-__attribute__((weak)) void indexed(void), large_frame(void);
+__attribute__((weak)) void indexed(void), large_frame(void), copied(void);
+__attribute__((weak)) void call_copy(void (*callee)(void), void *copy);
 
 APART void inline_push(void)
 {
 	leaf();
 	PUSH_AND_POP();
+}
+
+/* The copy is anonymous code, which has no rules. */
+APART void without_rules(void)
+{
+	static char *copy;
+
+	if (!copy) {
+		copy = mmap(NULL, COPY_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
+			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		memcpy(copy, (void *)copied, COPY_SIZE);
+		__builtin___clear_cache(copy, copy + COPY_SIZE);
+	}
+	call_copy(leaf, copy);
 }
 
 static jmp_buf way_back;
@@ -278,6 +295,7 @@ int main(int argc, char **argv)
 		NAMED(signals),
 		NAMED(other_stacks),
 		NAMED(large_frame),
+		NAMED(without_rules),
 	};
 	void (*function)(void) = resume;
 

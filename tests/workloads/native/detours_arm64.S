@@ -152,6 +152,40 @@ BARE(in_passes)
 	ret
 END_BARE(in_passes)
 
+/* As GCC's frames, this one has a record, but counts from sp. It calls a copy of what follows. */
+FUNCTION(call_copy)
+	stp x29, x30, [sp, -48]!
+	.cfi_def_cfa_offset 48
+	.cfi_offset x29, -48
+	.cfi_offset x30, -40
+	mov x29, sp
+	blr x1
+	ldp x29, x30, [sp], 48
+	.cfi_def_cfa_offset 0
+	.cfi_restore x29
+	.cfi_restore x30
+	ret
+END(call_copy)
+
+/* Its record lies far below its caller's sp. It calls a leaf of its own, and then its argument. */
+BARE(copied)
+	sub sp, sp, 96
+	stp x29, x30, [sp, 16]
+	add x29, sp, 16
+	bl 1f
+	blr x0
+	ldp x29, x30, [sp, 16]
+	add sp, sp, 96
+	ret
+1:	sub sp, sp, 16
+	mov x2, 2
+2:	subs x2, x2, 1
+	b.eq 3f
+	b 2b
+3:	add sp, sp, 16
+	ret
+END_BARE(copied)
+
 /* Its CFI is that of a leaf, as most libraries give it. */
 FUNCTION(swap_by_stack)
 	sub sp, sp, 112

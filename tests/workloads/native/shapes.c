@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -177,6 +178,15 @@ FRAME static void realigned_variable(void)
 	REPEAT_FOR(milliseconds, 10000, with_both(16 + round % 4096, 1, 2, 3, 4, 5, 6));
 }
 
+/* The frames below this one count from a stack pointer and from a frame pointer that have a tag. */
+FRAME static void tagged(void)
+{
+	KEEP(alloca(16 + depth));
+	prctl(PR_SET_TAGGED_ADDR_CTRL, PR_TAGGED_ADDR_ENABLE, 0, 0, 0);
+	TAG_STACK_POINTER();
+	variable_frames();
+}
+
 FRAME static void plt(void)
 {
 	REPEAT_FOR(milliseconds, 10000, KEEP(labs(round)));
@@ -238,6 +248,7 @@ int main(int argc, char **argv)
 		{ "variable_frames", variable_frames },
 		{ "realigned", realigned },
 		{ "realigned_variable", realigned_variable },
+		{ "tagged", tagged },
 		{ "plt", plt },
 		{ "plt_loop", plt_loop },
 		{ "vdso", vdso },
