@@ -61,6 +61,8 @@ struct v8_shared_tail {
 #define V8_CHUNK_SIZE (256ULL << 10)
 #define V8_HEADER_AND_GUARD_LEAST (8 << 10)
 #define V8_HEADER_AND_GUARD_MOST (12 << 10)
+/* With pages larger than 4 KiB, the header and the guard take one page each. */
+#define V8_HEADER_AND_GUARD(page_size) (2ULL * (page_size))
 /* The first object of a chunk starts within this many words of where the chunk's code does. */
 #define V8_HEAD_WORDS 32
 

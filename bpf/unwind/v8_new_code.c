@@ -5,7 +5,8 @@
  */
 #include "unwind/v8_step.h"
 
-#define HEAD_PLACES 3 /* where a chunk's first object may be: see V8_CHUNK_SIZE */
+/* Where a chunk's first object may be: see V8_CHUNK_SIZE. The last two are for larger pages. */
+#define HEAD_PLACES (V8_MAY_HAVE_LARGE_PAGES ? 5 : 3)
 
 /* Each object starts with its map, and the map of all maps is its own. */
 INLINE bool is_map(struct walk *w, u64 word)
@@ -21,7 +22,9 @@ ENV_LOOP_BODY(try_head, w, index)
 	struct v8_cursor *c = v8_cursor(w);
 	u64 place = index / V8_HEAD_WORDS, address = c->word + index % V8_HEAD_WORDS * 8ULL;
 
-	if (place)
+	if (V8_MAY_HAVE_LARGE_PAGES && place > 2)
+		address += V8_HEADER_AND_GUARD(place == 3 ? 16 << 10 : LARGEST_PAGE_SIZE);
+	else if (place)
 		address += place == 1 ? V8_HEADER_AND_GUARD_LEAST : V8_HEADER_AND_GUARD_MOST;
 	c->candidate = is_map(w, walk_read_word(w, address));
 	return c->candidate != 0;

@@ -56,3 +56,5 @@ INLINE s64 v8_branch_distance(u32 word)
 #define V8_ENTRY_SAVED(i) (FRAME_RECORD_SIZE + 8 * (SAVED_REGISTER(i) - REG_X(19)))
 #define V8_REGEXP_ABOVE_RECORD 80
 #define V8_ENTRY_ABOVE_RECORD 144
+
+#define V8_MAY_HAVE_LARGE_PAGES true /* of 16 or 64 KiB */

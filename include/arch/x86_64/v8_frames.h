@@ -47,3 +47,5 @@ INLINE bool v8_follows_call(u64 before)
 /* Neither JSEntry nor a regular expression keeps anything above its frame record. */
 #define V8_ENTRY_ABOVE_RECORD 0
 #define V8_REGEXP_ABOVE_RECORD 0
+
+#define V8_MAY_HAVE_LARGE_PAGES false

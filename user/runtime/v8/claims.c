@@ -1,5 +1,7 @@
 #include "runtime/v8/claims.h"
 
+#include <unistd.h>
+
 #include "runtime/v8/machine.h"
 
 #define COPIES_LIMIT 64
@@ -51,7 +53,9 @@ static bool is_shaped_like_v8s(u64 start, u64 end)
 	u64 offset = start % V8_CHUNK_SIZE;
 
 	if (offset)
-		return offset >= V8_HEADER_AND_GUARD_LEAST && offset <= V8_HEADER_AND_GUARD_MOST;
+		return (offset >= V8_HEADER_AND_GUARD_LEAST &&
+			offset <= V8_HEADER_AND_GUARD_MOST) ||
+		       offset == V8_HEADER_AND_GUARD(getpagesize());
 	return end - start >= CODE_RANGE_LEAST;
 }
 
