@@ -6,6 +6,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "arch.h"
+
+#include ARCH_HEADER(other_jit.h)
+
 /* The part of Node-API that it needs, which is the same in every release. */
 typedef struct environment *napi_env;
 typedef struct value *napi_value;
@@ -45,7 +49,7 @@ typedef napi_value generated(napi_env env, napi_callback_info info,
  */
 static void *map_page_like_v8(void)
 {
-	size_t chunk = 256 << 10, header_and_guard = 8 << 10;
+	size_t chunk = 256 << 10, header_and_guard = 2 * getpagesize();
 	char *space = mmap(NULL, 2 * chunk, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	char *page = space + -(uintptr_t)space % chunk + header_and_guard;
 
@@ -54,24 +58,19 @@ static void *map_page_like_v8(void)
 }
 
 /* Generates a function that calls its third argument, and names it in the perf map. */
-static generated *generate_for_x86_64(void)
+static generated *generate(void)
 {
-	static const unsigned char code[] = {
-		0x55,		  /* push rbp */
-		0x48, 0x89, 0xe5, /* mov rbp, rsp */
-		0xff, 0xd2,	  /* call rdx */
-		0x5d,		  /* pop rbp */
-		0xc3,		  /* ret */
-	};
-	void *page = map_page_like_v8();
+	char *page = map_page_like_v8();
+	size_t size = sizeof(calls_third_argument);
 	char path[32];
 	FILE *map;
 
-	memcpy(page, code, sizeof(code));
-	mprotect(page, sizeof(code), PROT_READ | PROT_EXEC);
+	memcpy(page, calls_third_argument, size);
+	__builtin___clear_cache(page, page + size);
+	mprotect(page, size, PROT_READ | PROT_EXEC);
 	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
 	map = fopen(path, "w");
-	fprintf(map, "%lx %zx other_jit\n", (unsigned long)page, sizeof(code));
+	fprintf(map, "%lx %zx other_jit\n", (unsigned long)page, size);
 	fclose(map);
 	return (generated *)page;
 }
@@ -80,7 +79,7 @@ static napi_value through_generated(napi_env env, napi_callback_info info)
 {
 	static generated *function;
 
-	function = function ?: generate_for_x86_64();
+	function = function ?: generate();
 	return function(env, info, native_outer);
 }
 

@@ -98,6 +98,18 @@ const modes = {
     });
   },
   transitions: () => drive(busy),
+  // Each round is short enough to be stepped through. The second expression is run from C++.
+  crossings() {
+    function matching(text) {
+      return /b+c/.test(text) + text.replace(/b+/g, "$&").length;
+    }
+    function brief() {
+      return tiny(sink, 1);
+    }
+    drive(function round() {
+      sink = (small(sink) + matching("abbc") + (throughNative(brief) | 0)) & 0xff;
+    });
+  },
   deep: () =>
     drive(function round() {
       descend(Number(depth));
