@@ -160,7 +160,7 @@ def _boot_and_save(arguments: list[str], job: Path, state: Path) -> None:
 def _resume_arguments(machine: Machine, job: Path, share: Path) -> list[str]:
     """QEMU's arguments to resume a booted guest. Only a machine's first use has to boot one."""
     emulator, options = BOARDS[machine.arch][0].split()[0], BOARDS[machine.arch][1]
-    if not shutil.which(emulator):
+    if not all(map(shutil.which, [emulator, "/sbin/depmod", "/bin/busybox"])):
         systems.install_tools()
     kernel = kernels.fetch(machine.kernel, machine.arch)
     version = debs.output(emulator, "--version")
