@@ -59,6 +59,7 @@ def require_in_profile(pid: int, event: str, tasks: list[dict[str, Any]]) -> Non
 
 
 @every_release
+@pytest.mark.arm64_matrix
 def test_tasks_have_the_stacks_that_asyncio_gives_them(release: str) -> None:
     with started(release, "awaits") as target:
         own = json.loads(target.stdout.splitlines()[0])

@@ -50,6 +50,7 @@ def profile_of(
 
 
 @every_release
+@pytest.mark.arm64_matrix
 def test_a_chain_through_a_native_callback_is_in_call_order(release: str) -> None:
     recording = profile_of(interpreter(release), "callback")
     require(f"CPython {release}, callback", recording.profile, CALLBACK)
@@ -62,6 +63,7 @@ def test_python_is_unwound_on_this_kernel() -> None:
 
 
 @every_release
+@pytest.mark.arm64_matrix
 def test_frames_stay_in_place_while_the_loop_is_entered_and_left(release: str) -> None:
     chain = ["<module>", "transitions", "native_outer", "native_inner", "middle", "tiny"]
     profile = profile_of(interpreter(release), "transitions", samples=3000).profile
@@ -82,6 +84,7 @@ def test_past_the_depth_limit_the_innermost_frames_stay() -> None:
 
 
 @every_release
+@pytest.mark.arm64_matrix
 def test_names_files_and_lines_are_those_of_pythons_own_frames(release: str) -> None:
     with harness.Process(script(interpreter(release), "shapes"), ready="^round") as target:
         with harness.recording("-p", target.pid) as recording:
@@ -114,6 +117,7 @@ def test_line_tables_are_decoded_as_the_interpreter_does(release: str) -> None:
 
 
 @every_release
+@pytest.mark.arm64_matrix
 def test_each_thread_has_its_own_frames_with_or_without_the_gil(release: str) -> None:
     profile = profile_of(interpreter(release), "threads", samples=5000).profile
     require(
@@ -134,6 +138,7 @@ def test_a_thread_is_found_among_hundreds() -> None:
 
 
 @every_release
+@pytest.mark.arm64_matrix
 def test_frames_stay_in_place_while_a_generator_yields(release: str) -> None:
     chain = ["<module>", "yields", "relay", "numbers"]
     profile = profile_of(interpreter(release), "yields").profile
@@ -177,6 +182,7 @@ def test_a_module_body_that_has_ended_keeps_its_name_and_file(release: str) -> N
 
 @pytest.mark.matrix
 @pytest.mark.parametrize("release", ["3.12", "3.13", "3.14", "3.15"])
+@pytest.mark.arm64
 def test_trampolines_for_perf_do_not_cut_the_stack(release: str) -> None:
     command = script(interpreter(release), "chains", "callback")
     with harness.Process(command, ready="ready", env={"PYTHONPERFSUPPORT": "1"}) as target:
@@ -186,6 +192,9 @@ def test_trampolines_for_perf_do_not_cut_the_stack(release: str) -> None:
 
 
 def jit_profile(release: str, mode: str) -> harness.Profile:
+    ask = "import sysconfig; print(sysconfig.get_config_var('CONFIG_ARGS'))"
+    if "jit=no" in subprocess.check_output([interpreter(release), "-c", ask], text=True):
+        pytest.skip(f"this build of {release} has no JIT")
     command = script(interpreter(release), "chains", mode)
     with harness.Process(command, ready="ready", env={"PYTHON_JIT": "1"}) as target:
         profile = harness.record_pid(target.pid, samples=5000, hz=harness.FAST_HZ).profile
@@ -198,12 +207,14 @@ def jit_profile(release: str, mode: str) -> harness.Profile:
 
 @pytest.mark.matrix
 @pytest.mark.parametrize("release", ["3.13", "3.14", "3.15"])
+@pytest.mark.arm64
 def test_code_of_the_jit_is_whole(release: str) -> None:
     require(f"CPython {release}, JIT", jit_profile(release, "callback"), CALLBACK)
 
 
 @pytest.mark.matrix
 @pytest.mark.parametrize("release", ["3.13", "3.14", "3.15"])
+@pytest.mark.arm64
 def test_traces_that_call_and_are_called_keep_their_frames(release: str) -> None:
     profile = jit_profile(release, "traces")
     outer = ["<module>", "traces", "outer_trace"]
@@ -365,11 +376,17 @@ def test_a_moved_offset_that_hides_all_frames_marks_the_stacks(tmp_path: Path) -
 def test_the_committed_offsets_are_those_of_the_headers(release: str, tmp_path: Path) -> None:
     ask = "import sysconfig; print(sysconfig.get_path('include'), end='')"
     headers = subprocess.check_output([interpreter(release), "-c", ask], text=True)
-    generator = harness.ROOT / "tools/offsets/cpython_offsets.py"
-    subprocess.run([generator, headers, "-o", tmp_path / "releases.c"], check=True)
-    rows = re.findall(r"^\t\{.*?^\t\},", (tmp_path / "releases.c").read_text(), re.S | re.M)
-    committed = (harness.ROOT / "user/runtime/cpython/releases.c").read_text()
-    assert rows and all(row in committed for row in rows)
+    weaving.require_committed_offsets("cpython", headers, tmp_path)
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("release", ["debian", "3.9", "3.12", "3.14"])
+@harness.only_on("x86_64", "on arm64 they are the machine's own headers")
+def test_the_committed_offsets_are_those_of_arm64_too(release: str, tmp_path: Path) -> None:
+    debian = release == "debian"
+    prefix = weaving.arm64_usr() if debian else harness.matrix(f"arm64/python-{release}")
+    (headers,) = prefix.glob("include/python3.*")
+    weaving.require_committed_offsets("cpython", f"arm64={headers}", tmp_path)
 
 
 def sphinx_build(folder: Path, pages: int) -> list[harness.Word]:

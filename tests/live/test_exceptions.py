@@ -84,6 +84,7 @@ def check_raises(recording: harness.Recording) -> None:
 @pytest.mark.parametrize(
     "release", [pytest.param("debian", marks=pytest.mark.vm), *EVERY_RELEASE[1:]]
 )
+@pytest.mark.arm64_matrix
 def test_each_raise_of_python_counts_once_with_its_class_and_line(release: str) -> None:
     command = [interpreter(release), "-BS", workload(RAISES), ROUNDS]
     check_raises(record(command, options=EXCEPTIONS))

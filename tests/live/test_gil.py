@@ -54,6 +54,7 @@ def as_named(*threads: str) -> dict[str, set[str]]:
 
 
 @pytest.mark.parametrize("runtime", ["python-debian", "ruby-debian", *OTHERS])
+@pytest.mark.arm64_matrix
 def test_threads_have_their_names_and_their_state_of_the_lock(runtime: str) -> None:
     if runtime.startswith("python"):
         running = ["held by the main thread: größe", "released, while it runs"]

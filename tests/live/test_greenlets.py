@@ -51,6 +51,7 @@ def require_all_colours(profile: Profile) -> None:
 
 
 @every_build
+@pytest.mark.arm64_matrix
 def test_a_greenlet_has_its_own_frames_down_to_its_entry(build: str) -> None:
     profile = profile_of(build, "plain")
     score = profile.judge(lambda s: in_task(s) or in_main(s, ["<module>", "plain", "take_turns"]))
@@ -67,6 +68,7 @@ def test_greenlets_of_a_greenlet_in_a_thread_are_whole(build: str) -> None:
 
 
 @every_build
+@pytest.mark.arm64_matrix
 def test_a_sample_in_a_switch_is_right_or_marked(build: str) -> None:
     profile = profile_of(build, "switching")
     main = ["<module>", "switching", "take_turns"]
@@ -76,6 +78,7 @@ def test_a_sample_in_a_switch_is_right_or_marked(build: str) -> None:
 
 
 @every_build
+@pytest.mark.arm64_matrix
 def test_greenlets_that_begin_and_end_are_right_or_marked(build: str) -> None:
     profile = profile_of(build, "brief")
     works = [[f"{colour}_work"] for colour in COLOURS]

@@ -34,6 +34,8 @@ CALLBACK = [*warm("callback"), "Parser#parse", *OUTER, "block in Parser#parse", 
 
 def interpreter(release: str) -> list[Word]:
     name, _, jit = release.partition("+")
+    if jit and name == "debian" and harness.ARCH == "arm64":
+        pytest.skip("Debian builds Ruby for arm64 without YJIT")
     ruby = harness.program("ruby") if name == "debian" else prefix(name) / "bin/ruby"
     return [ruby, "--disable-gems", *(["--yjit", f"--{jit}"] if jit else [])]
 
@@ -58,6 +60,7 @@ def recorded(
 
 
 @every_mode
+@pytest.mark.arm64_matrix
 def test_a_chain_through_a_native_callback_is_in_call_order(release: str) -> None:
     profile = recorded(release, "callback").profile
     require(f"Ruby {release}, callback", profile, CALLBACK)
@@ -78,6 +81,7 @@ def test_a_c_function_that_c_called_stands_among_the_native_frames(release: str)
 
 
 @every_mode
+@pytest.mark.arm64_matrix
 def test_frames_stay_in_place_while_the_loop_is_entered_and_left(release: str) -> None:
     chain = [*warm("transitions"), *OUTER, "block (2 levels) in Object#transitions"]
     chain += ["Object#middle", *OUTER, "block in Object#middle", "Object#tiny"]
@@ -99,6 +103,7 @@ def test_past_the_depth_limit_the_innermost_frames_stay() -> None:
 
 
 @every_mode
+@pytest.mark.arm64_matrix
 def test_names_files_and_lines_are_those_of_rubys_own_backtrace(release: str) -> None:
     with harness.Process(interpreter(release) + script("shapes"), ready="^round") as target:
         if "yjit" in release:
@@ -148,6 +153,7 @@ def test_each_thread_has_its_own_frames_with_or_without_the_lock(release: str) -
 
 
 @every_mode
+@pytest.mark.arm64_matrix
 def test_each_fiber_has_its_own_frames_and_its_own_root(release: str) -> None:
     profile = recorded(release, "fibers").profile
     expected = [
@@ -193,6 +199,7 @@ def test_a_dead_method_never_has_its_successors_name(release: str, mode: str) ->
 
 
 @every_release
+@pytest.mark.arm64_matrix
 def test_the_collector_is_recognised(release: str) -> None:
     with started(release, "parked") as target:
         shown = harness.unspool("doctor", "-p", target.pid).stdout
@@ -212,6 +219,7 @@ def test_an_embedded_interpreter_is_found_before_it_starts() -> None:
     require("Ruby embedded", counting, [*warm("deep"), "Object#descend", "Object#count"])
 
 
+@pytest.mark.arm64
 def test_python_in_the_same_process_is_woven_into_the_same_stack() -> None:
     profile = recorded("debian", "python", env={"PATH": "/usr/bin"}).profile
     chain = ["<main>", "Object#python", "Fiddle::Function#call", "<module>", "guest"]
@@ -246,7 +254,7 @@ def with_library(release: str, folder: Path, version: str = "") -> dict[str, str
         copy.write_bytes(copy.read_bytes().replace(f"{real}\0".encode(), f"{version}\0".encode()))
     libraries = Path(original).parent
     return {"LD_PRELOAD": str(copy), "LD_LIBRARY_PATH": str(libraries)} | {
-        "RUBYLIB": ":".join(map(str, libraries.glob("ruby/*/x86_64-linux")))
+        "RUBYLIB": ":".join(map(str, libraries.glob("ruby/*/*-linux")))
     }
 
 
@@ -277,6 +285,7 @@ def test_an_unknown_release_has_native_frames_and_one_message(tmp_path: Path) ->
         pytest.param("3.4", "4.0.0", marks=pytest.mark.matrix),
     ],
 )
+@pytest.mark.arm64_matrix
 def test_offsets_of_another_layout_are_noticed(release: str, claimed: str, tmp_path: Path) -> None:
     environment = with_library(release, tmp_path, claimed)
     recording = recorded(release, "callback", samples=600, env=environment)
@@ -288,10 +297,17 @@ def test_offsets_of_another_layout_are_noticed(release: str, claimed: str, tmp_p
 
 @pytest.mark.parametrize("release", EVERY_RELEASE[:3])
 def test_the_committed_offsets_are_those_of_the_headers(release: str, tmp_path: Path) -> None:
-    generator = harness.ROOT / "tools/offsets/ruby_offsets.py"
-    subprocess.run([generator, str(interpreter(release)[0]), "-o", tmp_path / "row"], check=True)
-    (row,) = re.findall(r"^\t\{.*?^\t\},", (tmp_path / "row").read_text(), re.S | re.M)
-    assert row in (harness.ROOT / "user/runtime/ruby/releases.c").read_text()
+    ask = "print RbConfig::CONFIG.values_at('rubyhdrdir', 'rubyarchhdrdir').join(':')"
+    command = [*map(str, interpreter(release)), "-rrbconfig", "-e", ask]
+    weaving.require_committed_offsets("ruby", subprocess.check_output(command, text=True), tmp_path)
+
+
+@pytest.mark.matrix
+@harness.only_on("x86_64", "on arm64 they are the machine's own headers")
+def test_the_committed_offsets_are_those_of_arm64_too(tmp_path: Path) -> None:
+    include = weaving.arm64_usr() / "include"
+    folders = [*include.glob("ruby-*"), *include.glob("aarch64-linux-gnu/ruby-*")]
+    weaving.require_committed_offsets("ruby", f"arm64={':'.join(map(str, folders))}", tmp_path)
 
 
 def rdoc(release: str, folder: Path, run: str = DOCUMENT) -> list[Word]:

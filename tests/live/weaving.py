@@ -2,6 +2,7 @@
 
 import math
 import re
+import subprocess
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ from statistics import NormalDist
 
 import chains
 import harness
+import pytest
 from harness import Profile, Stack
 
 _MANAGED = ("0", "1")
@@ -65,6 +67,26 @@ def probe_once(target: harness.Process, extension: Path) -> str:
         assert tracer.wait() == 0, tracer.stderr
         assert "truncated" not in tracer.stdout
         return tracer.stdout
+
+
+def require_committed_offsets(runtime: str, headers: str, folder: Path) -> None:
+    """The rows that the generator makes of these headers are in the runtime's table."""
+    if harness.CROSS:
+        pytest.skip("this guest has no compiler")
+    generator = harness.ROOT / f"tools/offsets/{runtime}_offsets.py"
+    subprocess.run([generator, headers, "-o", folder / "releases.c"], check=True)
+    rows = re.findall(r"^\t\{.*?^\t\},", (folder / "releases.c").read_text(), re.S | re.M)
+    committed = (harness.ROOT / f"user/runtime/{runtime}/releases.c").read_text()
+    assert rows and all(row in committed for row in rows)
+
+
+def arm64_usr() -> Path:
+    """The /usr of Debian for arm64 that a cross build uses. Skips the test without its tools."""
+    harness.program("aarch64-linux-gnu-gcc")
+    harness.program("qemu-aarch64-static")
+    lists = [harness.ROOT / f"tools/packages/{name}.txt" for name in ("cpython", "ruby")]
+    command = [harness.ROOT / "tools/sysroot.py", "arm64", *lists]
+    return Path(subprocess.check_output(command, text=True).strip()) / "usr"
 
 
 def standard_error(name: str, ours: Counter[str], theirs: Counter[str]) -> float:

@@ -6,6 +6,12 @@ install=$(dirname "$0")/install.sh
 for version in 3.9 3.10 3.11 3.12 3.13 3.14 3.15; do
 	"$install" "python-$version" "python=$version"
 done
+# These are for the arm64 guest.
+if [ "$(uname -m)" = x86_64 ]; then
+	for version in 3.9 3.12 3.14; do
+		"$install" "arm64/python-$version" --platform linux-aarch64 --no-pyc "python=$version"
+	done
+fi
 for version in 3.13 3.14; do
 	"$install" "python-${version}t" "python=$version=*_cp*t"
 done

@@ -106,14 +106,20 @@ static struct step *find_call(struct module *module, enum callee callee, u64 fun
 	return NULL;
 }
 
+static bool moves_by_variable(const struct instruction *in, enum arch_register reg)
+{
+	if (in->operation == OP_SUM_SCALED)
+		return in->to == reg && in->from == reg;
+	return in->operation == OP_OTHER && in->writes == 1U << reg;
+}
+
 /* The addition that moves the stack pointer. The next one moves the frame pointer as far. */
 static struct step *find_move(struct module *module)
 {
 	for (size_t i = 0; i + 1 < module->steps.count; i++) {
 		struct step *step = &module->steps.items[i];
 
-		if (step[0].in.operation == OP_OTHER && step[0].in.writes == 1U << REG_SP &&
-		    step[1].in.operation == OP_OTHER && step[1].in.writes == 1U << REG_FP)
+		if (moves_by_variable(&step[0].in, REG_SP) && moves_by_variable(&step[1].in, REG_FP))
 			return step;
 	}
 	return NULL;

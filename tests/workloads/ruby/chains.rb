@@ -111,7 +111,7 @@ end
 
 def python
   require "fiddle"
-  library = Fiddle.dlopen(Dir["/usr/lib/*/libpython3.*.so"].first)
+  library = Fiddle.dlopen(Dir["/usr/lib/*/libpython3.*.so.1"].first)
   Fiddle::Function.new(library["Py_Initialize"], [], Fiddle::TYPE_VOID).call
   run = Fiddle::Function.new(library["PyRun_SimpleString"], [Fiddle::TYPE_VOIDP], Fiddle::TYPE_INT)
   run.call("def guest():\n print('ready', flush=True)\n while True: pass\nguest()")

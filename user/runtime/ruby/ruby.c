@@ -10,6 +10,10 @@
 
 /* The check also fails in the few milliseconds in which Ruby defines its built-in methods. */
 #define FAILURES_TO_REFUTE 8
+/* A Ruby that has just started has about 3,500 symbols. */
+#define STARTING_SYMBOLS_LIMIT 8192
+/* In rb_symbols_t (symbol.h), how far the count of symbols lies before their table. */
+#define SYMBOL_COUNT_DISTANCE 16
 /* More inaccessible memory than this is the part of YJIT's that it has not used yet. */
 #define YJIT_RESERVE_LEAST (1 << 20)
 
@@ -23,6 +27,7 @@ struct ruby {
 	struct trust trust;
 	struct code_range ranges[RUBY_RANGE_YJIT + 1];
 	u32 mapping_changes; /* at the last search for YJIT */
+	u32 symbol_count;    /* at the last regular check */
 	struct code_cache codes;
 	struct ruby_threads threads;
 };
@@ -112,6 +117,17 @@ static const char *find_misfit(struct ruby *ruby)
 	return misfit;
 }
 
+/* However slow the machine is, a Ruby that is starting has new symbols at each check. */
+static bool is_starting(struct ruby *ruby)
+{
+	u32 earlier = ruby->symbol_count;
+
+	if (!ruby->has_symbols || !ruby->process->born_at)
+		return false;
+	ruby->symbol_count = reader_u32(&ruby->reader, ruby->heap.symbols - SYMBOL_COUNT_DISTANCE);
+	return ruby->symbol_count != earlier && ruby->symbol_count < STARTING_SYMBOLS_LIMIT;
+}
+
 /* Only the regular checks count a failure: others may come many times in a millisecond. */
 static void check_offsets(struct ruby *ruby, bool count_failure)
 {
@@ -120,7 +136,9 @@ static void check_offsets(struct ruby *ruby, bool count_failure)
 	if (ruby->trust.level == TRUST_CONFIRMED || !has_started(ruby))
 		return;
 	misfit = find_misfit(ruby);
-	if (!misfit || count_failure)
+	if (misfit && count_failure && is_starting(ruby))
+		trust_note_no_evidence(&ruby->trust);
+	else if (!misfit || count_failure)
 		trust_note_check(&ruby->trust, misfit);
 }
 
