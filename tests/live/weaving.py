@@ -81,9 +81,8 @@ def require_committed_offsets(runtime: str, headers: str, folder: Path) -> None:
 
 
 def arm64_usr() -> Path:
-    """The /usr of Debian for arm64 that a cross build uses. Skips the test without its tools."""
+    """The /usr of Debian for arm64 that a cross build uses. Skips the test without that compiler."""
     harness.program("aarch64-linux-gnu-gcc")
-    harness.program("qemu-aarch64-static")
     lists = [harness.ROOT / f"tools/packages/{name}.txt" for name in ("cpython", "ruby")]
     command = [harness.ROOT / "tools/sysroot.py", "arm64", *lists]
     return Path(subprocess.check_output(command, text=True).strip()) / "usr"

@@ -3,6 +3,7 @@
 import argparse
 import os
 import platform
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -24,7 +25,8 @@ def probe_for(arch: str) -> Probe:
     machine = MACHINES.get(arch, platform.machine())
     compiler, emulator = [os.environ.get("CC", "cc")], []
     if machine != platform.machine():
-        compiler, emulator = [f"{machine}-linux-gnu-gcc", "-static"], [f"qemu-{machine}-static"]
+        compiler = [f"{machine}-linux-gnu-gcc", "-static"]
+        emulator = [shutil.which(f"qemu-{machine}-static") or f"qemu-{machine}"]
 
     def probe(source: str, flags: list[str]) -> str:
         with tempfile.TemporaryDirectory() as folder:
