@@ -96,10 +96,13 @@ struct ruby_getter ruby_read_getter(const u8 *code, size_t size, u64 address)
 	return (struct ruby_getter){ 0 };
 }
 
-/* It begins with an entry, which makes a frame record and then saves x19, x20 and x21. */
+/*
+ * It begins with an entry, which makes a frame record and then saves x19, x20 and x21. A build with
+ * assertions leaves one word empty before that.
+ */
 bool ruby_is_yjit_start(const u8 code[RUBY_YJIT_START_BYTES])
 {
 	static const u32 entry[] = { STP_FRAME_RECORD, MOV_FP_SP, PUSH_X19 };
 
-	return memcmp(code, entry, sizeof(entry)) == 0;
+	return memmem(code, RUBY_YJIT_START_BYTES, entry, sizeof(entry));
 }
