@@ -44,7 +44,6 @@ def test_900_frames_reach_the_root():
 
 
 @pytest.mark.vm
-@pytest.mark.arm64
 def test_a_stack_goes_on_through_a_signal_handler():
     profile = profile_of("signalled", samples=MANY_SAMPLES)
     score = profile.score([*MAIN, "signalled", "interrupted", *HANDLER])

@@ -4,6 +4,7 @@ import random
 import re
 
 import harness
+import pytest
 
 
 def require_complete(name, recording):
@@ -19,6 +20,7 @@ def require_root(profile):
     deep.require_share(lambda stack: start.match(stack.frames[1]), above=0.95)
 
 
+@pytest.mark.arm64_matrix
 def test_xz(tmp_path):
     words = random.Random(1).choices([f"word{number}" for number in range(5000)], k=100_000)
     (tmp_path / "text").write_text(" ".join(words))
@@ -27,6 +29,7 @@ def test_xz(tmp_path):
     require_root(recording.profile)
 
 
+@pytest.mark.arm64_matrix
 def test_sqlite3():
     query = """
         create table t as with recursive n(i) as (select 1 union all select i + 1 from n limit 3e5)

@@ -5,6 +5,8 @@
 
 #include "objects.h"
 
+#include "arch/elf_machine.h"
+#include "arch/frame_state.h"
 #include "object/demangle.h"
 #include "object/internal.h"
 #include "object/lines.h"
@@ -16,19 +18,19 @@
 static u64 find_call(struct object *object, u64 *target)
 {
 	struct object_symbol function = symbol_of(object, HIDDEN);
-	u8 code[32];
-	const u8 *call;
-	s32 distance;
-	u64 next;
+	struct instruction in = { .address = function.address };
 
-	assert_int_equal(object_read(object, function.address, code, 20), 0);
-	call = memchr(code, 0xe8, 16);
-	assert_non_null(call);
-	memcpy(&distance, call + 1, sizeof(distance));
-	next = function.address + (call - code) + 5;
+	while (in.operation != OP_CALL) {
+		u64 at = in.address + in.size;
+		u8 code[16];
+
+		assert_in_range(at, function.address, function.address + 48);
+		assert_int_equal(object_read(object, at, code, sizeof(code)), 0);
+		in = instruction_decode(code, sizeof(code), at);
+	}
 	if (target)
-		*target = next + distance;
-	return next - 1;
+		*target = in.target;
+	return in.address + in.size - 1;
 }
 
 static void inlined_calls_have_their_names_and_lines(void **state UNUSED)
@@ -79,8 +81,10 @@ static void plt_entries_are_named_by_their_target(void **state UNUSED)
 		find_call(object, &entry);
 		for (int offset = 0; offset < 16; offset++)
 			assert_names(object, entry + offset, "probe@plt");
-		assert_names(object, elf_file_section(object->file, ".plt.got")->sh_addr,
-			     "__cxa_finalize@plt");
+		/* Only x86-64 has this second kind. */
+		if (machine_elf_number() == EM_X86_64)
+			assert_names(object, elf_file_section(object->file, ".plt.got")->sh_addr,
+				     "__cxa_finalize@plt");
 	}
 }
 
@@ -99,16 +103,17 @@ static void a_function_without_a_symbol_is_named_by_its_start(void **state UNUSE
 	assert_names(stripped, 0x123456789, "names-stripped.so+0x123456789");
 }
 
-/* musl's memset has no size, and the function after it has no symbol. */
+/* This function of musl's has no size, and the one after it has no symbol. */
 static void a_symbol_without_a_size_ends_with_its_function(void **state UNUSED)
 {
 	AUTO(object) struct object *musl = open_object(MUSL);
 	CLEANUP(symbol_list_deinit) struct symbol_list list = { 0 };
-	u64 start = symbol_of(musl, "memset").address;
+	const char *name = machine_elf_number() == EM_X86_64 ? "memset" : "setjmp";
+	u64 start = symbol_of(musl, name).address;
 	AUTO_FREE char *next = NULL;
 
-	object_symbolize(musl, start + 100, &list);
-	assert_string_equal(list.symbols.items[0].name, "memset");
+	object_symbolize(musl, start + (HAS_LINK_REGISTER ? 40 : 100), &list);
+	assert_string_equal(list.symbols.items[0].name, name);
 	next = names_at(musl, start + list.code_size);
 	assert_true(starts_with(next, "libc.so+0x"));
 }
@@ -350,7 +355,7 @@ static void a_jits_relocatable_image_has_absolute_addresses(void **state UNUSED)
 	assert_names(object, call, INLINED_CHAIN);
 	assert_true(object_function_bounds(object, call, &(u64){ 0 }, &(u64){ 0 }));
 	table = table_of(object);
-	assert_int_equal(cfi_table_find(table, call)->offset, 16);
+	assert_int_equal(cfi_table_find(table, call)->offset, HAS_LINK_REGISTER ? 32 : 16);
 }
 
 static void the_vdso_has_names_and_rules(void **state UNUSED)

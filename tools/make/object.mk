@@ -25,8 +25,9 @@ $(OBJECT)/names.o: $(OBJECT_SOURCE)/names.cc
 $(OBJECT)/names.so: $(OBJECT)/names.o
 	$(call say,LD)$(WORKLOAD_CC) -shared -Wl,--build-id $< -o $@
 
+SECOND_PLT_x86_64 := ,-z,ibtplt
 $(OBJECT)/names-sysv.so: $(OBJECT)/names.o
-	$(call say,LD)$(WORKLOAD_CC) -shared -Wl,--hash-style=sysv,-z,ibtplt $< -o $@
+	$(call say,LD)$(WORKLOAD_CC) -shared -Wl,--hash-style=sysv$(SECOND_PLT_$(ARCH)) $< -o $@
 
 $(OBJECT)/names-clang.so: $(OBJECT_SOURCE)/names.cc
 	@mkdir -p $(@D)
@@ -54,9 +55,10 @@ $(OBJECT)/dwarf/zstd.so $(OBJECT)/dwarf/zlib-gnu.so: $(OBJECT)/names.so
 	@mkdir -p $(@D)
 	$(call say,STRIP)$(OBJCOPY) --compress-debug-sections=$(basename $(@F)) $< $@
 
+# A cross GCC finds only the linkers that have its own prefix.
 $(patsubst %,$(OBJECT)/dwarf/%.so,gold lld mold): $(OBJECT)/names.o
 	@mkdir -p $(@D)
-	$(call say,LD)$(WORKLOAD_CC) -shared -fuse-ld=$(basename $(@F)) $< -o $@
+	$(call say,LD)$(if $(IS_CROSS),$(WORKLOAD_CLANG),$(WORKLOAD_CC)) -shared -fuse-ld=$(basename $(@F)) $< -o $@
 
 # dwz moves only what two files have in common.
 $(OBJECT)/dwarf/dwz.so $(OBJECT)/dwarf/dwz5.so: $(OBJECT)/names.so

@@ -1,8 +1,5 @@
-#include "jit_test.h"
+#include "derived_test.h"
 
-#include "runtime/jit/derived.h"
-
-#define BY_POINTER frame_base(REG_FP, 16)
 #define CALL "\xff\xd0" /* call *%rax */
 
 /* sub $24, %rsp; call; add $24, %rsp; ret */
@@ -10,39 +7,6 @@
 /* .NET's frame: push %rbp; push %rbx; push %rax; lea 16(%rsp), %rbp; call; and the same back. */
 #define LATE_POINTER "\x55\x53\x50\x48\x8d\x6c\x24\x10" CALL "\x48\x83\xc4\x08\x5b\x5d\xc3"
 #define USUAL "\x55\x48\x89\xe5" CALL "\x5d\xc3"
-
-static struct memory self;
-static struct code_map map;
-static u8 text[64];
-
-#define COMPILE(bytes) compile(bytes, sizeof(bytes) - 1)
-
-static struct code *compile(const char *bytes, size_t size)
-{
-	memcpy(text, bytes, size);
-	code_map_add(&map, NULL, (uintptr_t)text, size, 0, "code", SIZE_MAX);
-	return code_map_find(&map, (uintptr_t)text, NOW);
-}
-
-static bool refutes(struct code *code, u64 offset, enum native_kind kind, u64 base)
-{
-	struct frame frame = { code->start + offset, base, .flags = FRAME_EXACT, .kind = kind };
-
-	return derived_refute(&map, &self, code, &frame);
-}
-
-static int set_up(void **state UNUSED)
-{
-	map = (struct code_map){ 0 };
-	return memory_init(&self, getpid());
-}
-
-static int tear_down(void **state UNUSED)
-{
-	code_map_deinit(&map);
-	memory_deinit(&self);
-	return map.memory != 0;
-}
 
 TEST(a_frame_pointer_that_the_code_never_sets_is_refuted_and_replaced)
 {
@@ -99,8 +63,6 @@ TEST(old_code_is_not_judged_by_the_bytes_of_its_successor)
 	COMPILE("\x90\x90\x90\x90\x90\xc3");
 	assert_false(refutes(old, 4, NATIVE_GUESSED, BY_POINTER));
 }
-
-#define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
 {
