@@ -114,16 +114,37 @@ def test_a_command_that_does_not_exist_is_named(tmp_path):
     assert len(lines_about("no-such-program", result.stderr)) == 1, result.stderr
 
 
-@pytest.mark.vm
-def test_a_32_bit_target_is_refused(tmp_path):
+def start_32_bit_program():
     try:
-        target = harness.Process([native("spin32")])
+        return harness.Process([native("spin32")])
     except OSError as error:
         assert error.errno == errno.ENOEXEC
         pytest.skip("this kernel does not run 32-bit programs")
-    with target:
+
+
+@pytest.mark.vm
+@pytest.mark.arm64_matrix
+def test_a_32_bit_target_is_refused(tmp_path):
+    with start_32_bit_program() as target:
         result = harness.unspool("record", "-p", target.pid, "-d", 1, status=None, cwd=tmp_path)
     require_refusal(result, "32-bit", "64-bit")
+
+
+@pytest.mark.arm64_matrix
+@pytest.mark.parametrize("walk", ["kernel", "host"])
+def test_a_32_bit_child_is_marked(walk):
+    with start_32_bit_program():
+        pass
+    command = ["sh", "-c", 'read -r _; exec "$0"', native("spin32")]
+    with (
+        harness.Process(command) as target,
+        harness.recording("-p", target.pid, "--walk", walk) as recording,
+    ):
+        target.send()
+        recording.wait_for_samples(target.pid, 30)
+    spinning = recording.profile.process("spin32").where(lambda stack: not stack.kernel)
+    assert {stack.frames[0] for stack in spinning} == {"[truncated: 32-bit process]"}
+    assert recording.stderr.count("is 32-bit") == 1
 
 
 def test_a_full_disk_ends_the_run_with_its_cause(tmp_path):

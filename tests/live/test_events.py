@@ -19,6 +19,7 @@ def assert_near(name, profile, nanoseconds):
 
 
 @pytest.mark.vm
+@pytest.mark.arm64_matrix
 def test_off_cpu_time_is_under_the_stack_that_blocked():
     # The workload's own figure includes the way into and out of each sleep, which emulation
     # stretches to a millisecond, and to several whenever the host takes the CPU away.
@@ -52,6 +53,7 @@ def test_wall_time_covers_running_and_sleeping():
 
 
 @pytest.mark.vm
+@pytest.mark.arm64_matrix
 def test_a_thread_that_sleeps_through_the_whole_run_is_seen():
     seconds = 0.25
     with harness.Process(waits("blocked", 0), ready="ready") as target:
@@ -66,12 +68,14 @@ def test_a_thread_that_sleeps_through_the_whole_run_is_seen():
     score.require(right=1, samples=int(seconds * 1e6))
 
 
+@pytest.mark.arm64_matrix
 def test_every_page_fault_is_counted():
     recording = harness.record(waits("faults", 300), options=["-e", "page-faults"])
     assert recording.profile.score([*MAIN, "faults", "touch"]).right.samples == 300
 
 
 @pytest.mark.vm
+@pytest.mark.arm64_matrix
 def test_every_hit_of_a_tracepoint_is_counted():
     recording = harness.record(waits("calls", 300), options=["-e", "syscalls:sys_enter_getppid"])
     assert recording.profile.score([*MAIN, "calls", "getppid"]).right.samples == 300

@@ -95,6 +95,7 @@ def test_locks_that_are_contended_three_to_one_are_reported_so(build):
         mutex.score([..., "contend", ..., re.compile(".*pthread_mutex_lock"), ...]).require(right=1)
 
 
+@pytest.mark.arm64_matrix
 def test_a_thread_that_is_stuck_before_the_run_counts():
     with harness.Process(
         [harness.workload("locks/glibc-stripped"), "stuck"], ready="ready"

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import re
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -95,6 +96,7 @@ def everyone() -> Iterator[tuple[dict[str, Process], Recording]]:
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.arm64_matrix
 def test_every_sample_has_its_threads_context(
     everyone: tuple[dict[str, Process], Recording], variant: str
 ) -> None:
@@ -103,6 +105,7 @@ def test_every_sample_has_its_threads_context(
 
 
 @pytest.mark.parametrize("walk", [pytest.param("kernel", marks=pytest.mark.vm), "host"])
+@pytest.mark.arm64_matrix
 def test_samples_of_cpu_time_have_it_too(walk: str) -> None:
     with Process(command("loader descriptor-large.so"), ready="ready") as process:
         process.send("-1")
@@ -119,6 +122,19 @@ def test_samples_of_cpu_time_have_it_too(walk: str) -> None:
 def test_a_wait_that_begins_before_the_process_is_known_has_it(variant: str) -> None:
     """The thread must sleep until it is read. Only then is a piece of its wait handed out."""
     with harness.recording("-e", "off-cpu", "--", *command(variant, "--once")) as recording:
+        harness.wait_until(
+            lambda: recording.so_far().containing("in_long_sleep").samples, "it slept"
+        )
+    assert seen(recording)["in_long_sleep"] == [truth(recording.stdout)["in_long_sleep"]]
+
+
+@pytest.mark.arm64_matrix
+@harness.only_on("arm64", "elsewhere the kernel knows a thread pointer as soon as it is set")
+def test_a_program_that_has_never_left_its_cpu_has_it(tmp_path: Path) -> None:
+    """Nothing displaces a real-time thread, and no read of its files has to wait."""
+    program = shutil.copy(harness.workload("otel/own"), tmp_path)
+    words = [harness.program("chrt"), "--fifo", "1", program, "--once"]
+    with harness.recording("-e", "off-cpu", "--", *words) as recording:
         harness.wait_until(
             lambda: recording.so_far().containing("in_long_sleep").samples, "it slept"
         )

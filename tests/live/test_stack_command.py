@@ -19,15 +19,17 @@ def blocked():
 
 
 @pytest.mark.vm
+@pytest.mark.arm64_matrix
 def test_shows_running_and_blocked_threads_down_to_their_roots(blocked):
     text = harness.unspool("stack", "-p", blocked.pid).stdout
     threads = {thread.name: thread.frames for thread in snapshots.parse(text)}
     assert set(threads) == {"waits", "poller", "busy?[2J"}
     assert harness.matches(threads["waits"], [*MAIN, "blocked", ..., re.compile(".*read")])
-    assert harness.matches(threads["poller"], [*THREAD, "in_epoll", "epoll_wait"])
+    assert harness.matches(threads["poller"], [*THREAD, "in_epoll", re.compile("epoll_p?wait")])
     assert harness.matches(threads["busy?[2J"], [*THREAD, "in_spin", "spin"])
 
 
+@pytest.mark.arm64_matrix
 def test_describe_gives_slots_that_hold_what_the_process_holds(blocked):
     text = harness.unspool("stack", "-p", blocked.pid, "--describe").stdout.split("\n\n")[1]
     slots = re.findall(r"^ +0x(\w+)  0x(\w+)  return address$", text, re.MULTILINE)

@@ -71,6 +71,7 @@ def test_blocked_calls_end_as_in_an_undisturbed_run(rights, runs):
 
 
 @with_each_right
+@pytest.mark.arm64_matrix
 def test_a_sleeping_thread_is_not_even_woken(rights):
     with start("sleepers") as target:
         harness.wait_until(lambda: all(map(is_in_pause, tasks(target.pid))), "all to sleep")

@@ -11,6 +11,8 @@ from chains import MAIN, THREAD
 
 with_each_right = pytest.mark.parametrize("rights", snapshots.RIGHTS)
 
+LOST_REGISTER = "[truncated: lost register]"
+
 
 def start(name, *arguments):
     return harness.Process([harness.workload(f"stack/{name}"), *arguments], ready="ready")
@@ -24,24 +26,39 @@ def require_chain(thread, *chain):
     assert harness.matches(thread.frames, [*THREAD, *chain]), thread
 
 
+def lacks_link_register(rights):
+    return rights != "bpf" and harness.ARCH == "arm64"
+
+
+def require_leaf_of_indirect_callee(rights, thread, *chain):
+    """Without the link register, nothing leads to a function that was called by a pointer."""
+    if lacks_link_register(rights):
+        assert harness.matches(thread.frames, [LOST_REGISTER, chain[-1]]), thread
+    else:
+        require_chain(thread, *chain)
+
+
 @pytest.mark.parametrize("rights", ["bpf", "ptrace"])
 @pytest.mark.parametrize(
     "build", ["sleepers", "sleepers-unoptimized", "sleepers-clang", "sleepers-no-tables"]
 )
+@pytest.mark.arm64_matrix
 def test_sleepers_with_frame_pointers_are_whole_or_marked(rights, build):
     with start(build) as target:
-        wait_for_states(target, "S" * 6)
+        wait_for_states(target, "S" * 7)
         threads = snapshots.by_name(rights, target.pid)
     assert harness.matches(threads[build[:15]].frames, [*MAIN, "plain", ...])
     require_chain(threads["plain"], "run_shape", "plain", ...)
-    require_chain(threads["arguments"], "run_shape", "with_pushed_arguments", "syscall")
+    in_leaf = "with_pushed_arguments", "syscall"
+    require_leaf_of_indirect_callee(rights, threads["arguments"], "run_shape", *in_leaf)
+    require_chain(threads["leaf"], "run_shape", "above_a_leaf", *in_leaf)
     require_chain(threads["switch"], "run_shape", "in_a_switch", ...)
     for name, chain in (
         ("realigned", ["realigned"]),
         ("array", ["over_old_frames", "with_an_array"]),
     ):
         if rights != "bpf" and threads[name].is_marked:
-            assert threads[name].frames[:2] == ["[truncated: lost register]", chain[-1]]
+            assert threads[name].frames[:2] == [LOST_REGISTER, chain[-1]]
         else:
             require_chain(threads[name], "run_shape", *chain, ...)
 
@@ -62,12 +79,13 @@ def test_a_thread_that_works_in_the_kernel_is_whole(rights):
 
 
 @with_each_right
+@pytest.mark.arm64_matrix
 def test_a_thread_in_vfork_is_whole_and_goes_on(rights):
     with start("threads", "vfork") as target:
         wait_for_states(target, "DS")
         thread = snapshots.by_name(rights, target.pid)["subject"]
         assert thread.state == "in uninterruptible sleep"
-        require_chain(thread, "run", "in_vfork", re.compile(".*vfork"))
+        require_leaf_of_indirect_callee(rights, thread, "run", "in_vfork", re.compile(".*vfork"))
         target.send()
         target.wait_for("resumed")
 
@@ -85,6 +103,7 @@ def test_threads_outlive_the_main_one(rights):
 
 
 @with_each_right
+@pytest.mark.arm64_matrix
 def test_a_stopped_thread_is_whole_and_stays_stopped(rights):
     with start("threads", "orphan") as target:
         wait_for_states(target, "RSZ")
@@ -101,7 +120,7 @@ def test_a_stopped_thread_is_whole_and_stays_stopped(rights):
 def test_a_thread_that_has_a_tracer_is_whole(rights):
     ptrace_seize = 0x4206
     with start("sleepers") as target:
-        wait_for_states(target, "S" * 6)
+        wait_for_states(target, "S" * 7)
         assert ctypes.CDLL(None).ptrace(ptrace_seize, target.pid, None, None) == 0
         thread = snapshots.by_name(rights, target.pid)["sleepers"]
     assert harness.matches(thread.frames, [*MAIN, "plain", ...])
@@ -120,7 +139,8 @@ def test_a_thread_that_gets_no_cpu_is_whole():
 def test_threads_that_come_and_go_are_no_error(rights):
     with start("threads", "churn") as target:
         for thread in snapshots.threads(rights, target.pid)[1:]:
-            assert thread.is_marked or not thread.frames or "clone" in thread.frames[0], thread
+            root = thread.frames[:1]
+            assert thread.is_marked or not root or harness.matches(root, THREAD[:1]), thread
 
 
 @pytest.mark.parametrize("rights", ["bpf", "ptrace"])
@@ -189,10 +209,17 @@ def test_java_threads_are_whole(rights):
 
 
 @pytest.mark.parametrize("rights", ["bpf", "ptrace"])
+@pytest.mark.arm64_matrix
 def test_idle_go_threads_are_whole(rights):
     with harness.Process([harness.workload("native/chain-go")], ready="ready") as target:
         harness.wait_for_cpu(target.pid, 0.1)
         asleep = [
             each for each in snapshots.threads(rights, target.pid) if each.state == "sleeping"
         ]
-    assert asleep and not any(thread.is_marked for thread in asleep), asleep
+    assert asleep
+    # futexsleep has two calls of one leaf, and only the link register tells which was made.
+    in_doubt = [LOST_REGISTER, ..., "runtime.futexsleep", "runtime.futex"]
+    for thread in asleep:
+        assert not thread.is_marked or (
+            lacks_link_register(rights) and harness.matches(thread.frames, in_doubt)
+        ), thread

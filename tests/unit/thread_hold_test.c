@@ -3,6 +3,8 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <signal.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -66,15 +68,16 @@ static int wait_in_readv(int fd)
 {
 	char byte;
 
+	signal(SIGSYS, SIG_DFL); /* cmocka catches it */
 	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ .tv_sec = 1000 },
 		   sizeof(struct timeval));
 	return readv(fd, &(struct iovec){ &byte, 1 }, 1) != 0;
 }
 
-TEST(a_call_that_was_just_entered_does_not_fail)
+static void require_unnoticed_pause(int (*wait)(int fd), long syscall)
 {
 	int fd, visits = 0;
-	pid_t pid = start_child(wait_in_readv, SYS_readv, &fd);
+	pid_t pid = start_child(wait, syscall, &fd);
 
 	assert_int_equal(
 		thread_hold_run(&(struct thread_hold){ pid, always, count_visit, &visits }), 0);
@@ -82,6 +85,30 @@ TEST(a_call_that_was_just_entered_does_not_fail)
 	while (!look(pid).is_blocked)
 		sched_yield();
 	finish_child(pid, fd);
+}
+
+TEST(a_call_that_was_just_entered_does_not_fail)
+{
+	require_unnoticed_pause(wait_in_readv, SYS_readv);
+}
+
+static void ignore_signal(int number UNUSED)
+{
+}
+
+static int wait_in_epoll_with_a_handler(int fd)
+{
+	struct epoll_event event = { .events = EPOLLIN };
+	int epoll = epoll_create1(0);
+
+	signal(SIGUSR1, ignore_signal);
+	epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event);
+	return epoll_pwait(epoll, &event, 1, -1, NULL) != 1;
+}
+
+TEST(a_wait_for_events_does_not_fail_in_a_process_with_handlers)
+{
+	require_unnoticed_pause(wait_in_epoll_with_a_handler, SYS_epoll_pwait);
 }
 
 static int wait_in_clone(int fd)
@@ -107,6 +134,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_call_that_was_just_entered_does_not_fail),
+		cmocka_unit_test(a_wait_for_events_does_not_fail_in_a_process_with_handlers),
 		cmocka_unit_test(a_thread_that_does_not_stop_is_let_go),
 	};
 

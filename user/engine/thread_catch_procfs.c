@@ -123,8 +123,9 @@ static bool may_pause(void *arg)
 	struct pursuit *pursuit = arg;
 	struct thread_sighting now;
 
+	/* Attaching wakes a stopped thread in the kernel, which then stops for its tracer. */
 	if (pursuit->seen.state == 'T')
-		return is_unmoved(pursuit);
+		return !thread_watch_look(&pursuit->watch, &now) && now.state == 't';
 	return !thread_watch_look(&pursuit->watch, &now) && !now.is_blocked &&
 	       (!pursuit->computes || now.sleeps == pursuit->seen.sleeps);
 }

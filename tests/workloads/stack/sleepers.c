@@ -30,6 +30,13 @@ FRAME static void with_pushed_arguments(void)
 	use(NULL);
 }
 
+/* On arm64, syscall() keeps its return address in a register. */
+FRAME static void above_a_leaf(void)
+{
+	with_pushed_arguments();
+	use(NULL);
+}
+
 FRAME static void in_a_switch(void)
 {
 	char bytes[100];
@@ -89,7 +96,7 @@ static const struct shape {
 } shapes[] = {
 	{ "plain", plain },	      { "arguments", with_pushed_arguments },
 	{ "switch", in_a_switch },    { "realigned", realigned },
-	{ "array", over_old_frames },
+	{ "array", over_old_frames }, { "leaf", above_a_leaf },
 };
 
 FRAME static void *run_shape(void *arg)
