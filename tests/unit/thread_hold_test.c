@@ -127,6 +127,9 @@ TEST(a_thread_that_does_not_stop_is_let_go)
 		thread_hold_run(&(struct thread_hold){ pid, always, count_visit, &visits }),
 		-ETIMEDOUT);
 	assert_int_equal(visits, 0);
+	/* The tracer's thread can be joined a moment before the kernel has detached it. */
+	while (look(pid).is_traced)
+		sched_yield();
 	finish_child(pid, fd);
 }
 

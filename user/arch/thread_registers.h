@@ -30,5 +30,5 @@ int arch_read_thread_registers(pid_t tid, struct registers *out);
 /* The number of the system call that the thread is leaving with EINTR, or -1 if there is none
  * that can be repeated. */
 long arch_interrupted_syscall(pid_t tid);
-/* Has the kernel repeat that call when the thread goes on. */
+/* Has the kernel repeat that call when the thread goes on, if its arguments can still be had. */
 void arch_restart_syscall(pid_t tid);
