@@ -2,6 +2,7 @@
 #include "unit.h"
 
 #include <errno.h>
+#include <gnu/libc-version.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/epoll.h>
@@ -89,6 +90,9 @@ static void require_unnoticed_pause(int (*wait)(int fd), long syscall)
 
 TEST(a_call_that_was_just_entered_does_not_fail)
 {
+	/* There the call's first argument is lost, as docs/stacks.md says. */
+	if (!strcmp(ARCH_NAME, "arm64") && strverscmp(gnu_get_libc_version(), "2.41") >= 0)
+		skip();
 	require_unnoticed_pause(wait_in_readv, SYS_readv);
 }
 
