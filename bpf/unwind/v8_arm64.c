@@ -202,6 +202,11 @@ STEP int v8_leave_unbuilt(struct walk *w, u64 range)
 	if (!w)
 		return false;
 	code = walk_read_word(w, w->at.pc);
+	/* The sample is of the fault that brings the code in. The host can read it. */
+	if (!code && w->at.pc != w->at.retried_pc) {
+		walk_defer(w, STOP_VM_READ);
+		return true;
+	}
 	if (code)
 		v8_cursor(w)->seal = v8_seal(code);
 	verdict = v8_look_ahead(w, range);
