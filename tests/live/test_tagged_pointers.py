@@ -1,14 +1,12 @@
 """Stacks of a program that keeps tags in the top byte of its pointers."""
 
-import re
-
 import harness
 import pytest
 import snapshots
 
 pytestmark = harness.only_on("arm64", "only arm64 ignores the top byte of an address")
 
-CHAIN = [re.compile("__startcontext|libc.*"), "on_tagged_stack", "with_an_array", "count"]
+CHAIN = ["__start_context", "on_tagged_stack", "with_an_array", "count"]
 
 
 @pytest.fixture
