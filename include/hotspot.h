@@ -38,7 +38,8 @@ struct hotspot_rule {
 #define HOTSPOT_ROW_PARTIAL 2  /* a compiled method's frame is being built or removed */
 #define HOTSPOT_ROW_CALL 4     /* a call that a compiled method makes with more on its stack */
 #define HOTSPOT_ROW_NO_FRAME 8 /* a trampoline that belongs to the frame above */
-/* In the interpreter, that bit says that the rule's frame pointer is the word that the real one points to. */
+/* In the interpreter, that bit says that the rule's frame pointer is the word that the real one
+ * points to. */
 #define HOTSPOT_ROW_NESTED (HOTSPOT_NESTS_RECORDS ? HOTSPOT_ROW_CALL : 0)
 #define HOTSPOT_ROW_SHIFT 8
 #define HOTSPOT_ROW_FLAGS                                                                          \

@@ -23,6 +23,8 @@
 #define LOOK_BACK 1
 #define LOOK_AHEAD 4
 
+ASSERT_SHORT_LOOP(LOOK_AHEAD);
+
 INLINE u32 instruction_at(const struct walk *w, s64 distance)
 {
 	return hotspot_scratch(w, (LOOK_BACK + distance) * INSTRUCTION_SIZE);
@@ -59,12 +61,13 @@ INLINE bool match_prologue(struct walk *w, struct hotspot_site *site)
 /* Whether the frame is gone, and the method is about to check for a safepoint and return. */
 INLINE bool is_leaving(const struct walk *w)
 {
-	u32 code = instruction_at(w, 0), next = instruction_at(w, 1);
-
-	return code == RET || code == AUTIAZ ||
-	       (code == CMP_SP_X8 && instruction_at(w, 2) == RET) ||
-	       (instruction_at(w, -1) == CMP_SP_X8 && next == RET) ||
-	       (next == CMP_SP_X8 && instruction_at(w, 3) == RET);
+	/* From `autiaz; ldr x8, [x28, #N]; cmp sp, x8; b.hi poll; ret`. */
+	for (s64 to_return = 1; to_return <= LOOK_AHEAD; to_return++) {
+		if (instruction_at(w, to_return) == RET &&
+		    instruction_at(w, to_return - 2) == CMP_SP_X8)
+			return to_return < LOOK_AHEAD || instruction_at(w, 0) == AUTIAZ;
+	}
+	return instruction_at(w, 0) == RET;
 }
 
 /* Code in a method's body can push. So its frame counts as whole if a call of it is on record. */
@@ -102,7 +105,7 @@ STEP int hotspot_match_running(struct walk *w)
 	site = hotspot_site_of(w);
 	if (!hotspot_read_landmarks(w, vm, &at) ||
 	    !env_read(w, w->at.pc - LOOK_BACK * INSTRUCTION_SIZE, w->scratch,
-		      (LOOK_BACK + LOOK_AHEAD) * INSTRUCTION_SIZE))
+		      (LOOK_BACK + 1 + LOOK_AHEAD) * INSTRUCTION_SIZE))
 		return false;
 	if (w->at.pc <= at.entry)
 		return set_partial_frame(site, 0);

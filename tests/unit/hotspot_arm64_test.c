@@ -76,16 +76,19 @@ TEST(sp_is_followed_through_a_push_of_vectors)
 TEST(the_address_of_a_message_is_not_taken_for_instructions)
 {
 	static const u32 body[] = {
-		0xd4bbd5c1, /* dcps1 #0xdeae, and then an address */
-		0xaa0003fd, /* which would read as mov x29, x0 */
-		0xaa0003fd, /* which would read as mov x29, x0 */
-		0xd61f0120, /* br x9 */
+		0xd4bbd5c1,		/* dcps1 #0xdeae */
+		0xaa0003fd, 0x0000ffff, /* an address, which begins like mov x29, x0 */
+		0xd4bbd5c1,		/* dcps1 #0xdeae, with none */
+		0xaa0003fd,		/* mov x29, x0 */
+		0xd61f0120,		/* br x9 */
 	};
 	struct instruction stop;
 
 	machine_decode((const u8 *)body, 0, sizeof(body), &stop);
 	assert_int_equal(stop.operation, OP_TRAP);
 	assert_int_equal(stop.size, BEFORE(3));
+	machine_decode((const u8 *)body, BEFORE(3), sizeof(body), &stop);
+	assert_int_equal(stop.size, BEFORE(1));
 }
 
 TEST(a_stub_whose_returns_fit_no_start_has_no_rule)

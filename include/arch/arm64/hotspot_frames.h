@@ -36,7 +36,8 @@
  * builds its frame in the unused part, so its caller's sp can be far below that frame.
  */
 #define HOTSPOT_FRAMES_OVERLAP true
-/* Around the barriers of ZGC and Shenandoah, the interpreter points x29 at a second frame record. */
+/* Around the barriers of ZGC and Shenandoah, the interpreter points x29 at a second frame record.
+ */
 #define HOTSPOT_NESTS_RECORDS true
 
 /* The address in a reference of generational ZGC lies above its colour (zAddress_aarch64.hpp). */

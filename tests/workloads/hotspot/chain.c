@@ -41,8 +41,7 @@ JNIEXPORT jint JNICALL Java_Chain_bottom(JNIEnv *env, jclass class, jint x, jint
 __asm__(".text\n"
 	".globl Java_Chain_withoutRules\n"
 	".type Java_Chain_withoutRules, %function\n"
-	"Java_Chain_withoutRules:\n"
-	WITHOUT_RULES
+	"Java_Chain_withoutRules:\n" WITHOUT_RULES
 	".size Java_Chain_withoutRules, . - Java_Chain_withoutRules\n");
 
 /* For ../art/Chain.java. Its last arguments are on the stack. */

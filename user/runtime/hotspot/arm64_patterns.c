@@ -32,7 +32,7 @@ static const struct pattern add_fp_sp = { 0x910003fd, IMMEDIATE_12 };
 static const struct pattern br_x1 = { 0xd61f0020, 0 };
 /* `st1 {four vectors}, [sp], x8`. HotSpot pushes with it: x8 holds their size, negated. */
 static const struct pattern push_vectors = { 0x0c882fe0, WHOLE_VECTORS | FIRST_REGISTER };
-/* MacroAssembler::stop(): `dcps1 #0xdeae`, and then the address of a message. */
+/* MacroAssembler::stop(): `dcps1 #0xdeae`, and before JDK 25 the address of a message. */
 static const struct pattern stop = { 0xd4bbd5c1, 0 };
 /* Unused space is zero, and the guard of a compiled method's entry barrier is a small number. */
 static const struct pattern udf = { 0, 0xffff };
@@ -65,6 +65,12 @@ static u32 immediate_at(const u8 *code, u32 size, u32 at)
 	return (word_at(code, size, at) & IMMEDIATE_12) >> OPERAND_SHIFT;
 }
 
+/* The upper half of an address in a library is a small number, which no instruction is. */
+static bool is_address(const u8 *code, u32 size, u32 at)
+{
+	return matches(code, size, at + WIDTH, udf) && word_at(code, size, at + WIDTH);
+}
+
 void machine_decode(const u8 *code, u32 offset, u32 end, struct instruction *in)
 {
 	bool is_data = offset % WIDTH || matches(code, end, offset, udf);
@@ -79,7 +85,7 @@ void machine_decode(const u8 *code, u32 offset, u32 end, struct instruction *in)
 		in->writes = 0;
 	} else if (matches(code, end, offset, stop)) {
 		in->operation = OP_TRAP;
-		in->size = MIN(WIDTH + sizeof(u64), end - offset);
+		in->size += is_address(code, end, offset + WIDTH) ? sizeof(u64) : 0;
 	}
 	/* These bytes are a table of constants. */
 	if (in->operation == OP_SYSTEM)

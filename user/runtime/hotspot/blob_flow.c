@@ -121,7 +121,8 @@ static enum flow_advice on_leave(void *context, const struct flow_visit *visit,
 		blob->at_indirect_jump = *state;
 	/* A return address in a register proves little, so sp must not lie above the caller's. */
 	if (operation == OP_RETURN && blob->is_guess &&
-	    (!frame_state_can_return(state) || (!ARCH_ENTRY_HEIGHT && frame_state_height(state) < 0)))
+	    (!frame_state_can_return(state) ||
+	     (!ARCH_ENTRY_HEIGHT && frame_state_height(state) < 0)))
 		blob->flow.failed = true;
 	return operation == OP_CALL ? FLOW_GO_ON_LAST : FLOW_GO_ON;
 }

@@ -122,8 +122,8 @@ static bool is_before_frame(u8 how)
 	return !ARCH_ENTRY_HEIGHT && (how & ~REGISTER_BITS) == HOTSPOT_IS;
 }
 
-static struct hotspot_row find_row(const struct frame_state *state, const struct blob_traits *traits,
-			     bool is_call)
+static struct hotspot_row find_row(const struct frame_state *state,
+				   const struct blob_traits *traits, bool is_call)
 {
 	struct hotspot_row row = { .start = HOTSPOT_ROW_KNOWN };
 	struct search search = { state, &row.rule, 0, traits->is_nmethod ? REG_SP : REG_FP,
