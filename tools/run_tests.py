@@ -99,7 +99,7 @@ def run_in_guest(machine: guest.Machine, markers: str, tests: list[str], buffere
 
 
 def run_in_guests(
-    machines: list[guest.Machine], markers: str, options: list[str], jobs: int
+    machines: list[guest.Machine], markers: str, options: list[str], jobs: int, spread: bool
 ) -> Tally:
     # Collected here, since importing every test file is slow under emulation.
     collect = [*PYTEST, "--collect-only", "-m", markers, *options]
@@ -115,10 +115,13 @@ def run_in_guests(
         f"running {len(tests)} tests under QEMU on {' and '.join(map(str, machines))}", flush=True
     )
     buffered = min(jobs, len(machines)) > 1
+
+    def run_share(index: int) -> Tally:
+        share = tests[index :: len(machines)] if spread else tests
+        return run_in_guest(machines[index], markers, share, buffered) if share else Tally()
+
     with ThreadPoolExecutor(jobs) as pool:
-        return sum(
-            pool.map(lambda each: run_in_guest(each, markers, tests, buffered), machines), Tally()
-        )
+        return sum(pool.map(run_share, range(len(machines))), Tally())
 
 
 def cross_markers(markers: str | None, options: list[str]) -> str:
@@ -143,6 +146,7 @@ def main() -> int:
     parser.add_argument(
         "--debian", choices=systems.SUITES, help="the release of the guest's programs"
     )
+    parser.add_argument("--spread", action="store_true", help="run each test on only one kernel")
     parser.add_argument("--jobs", type=int, default=min(len(os.sched_getaffinity(0)), 4))
     args, options = parser.parse_known_args()
     os.chdir(ROOT)
@@ -151,21 +155,24 @@ def main() -> int:
     machines = [guest.Machine(each, arch=args.arch, debian=args.debian) for each in kernels]
     is_cross = args.arch != guest.Machine.arch
 
+    def in_guests(chosen: str) -> Tally:
+        return run_in_guests(machines, chosen, options, args.jobs, args.spread)
+
     with ThreadPoolExecutor(args.jobs) as pool:
         unit_machine = machines[0] if is_cross else None
         tally = sum(pool.map(lambda program: run_unit(program, unit_machine), args.unit), Tally())
     if is_cross:
         os.environ["UNSPOOL_CROSS"] = args.arch
-        tally += run_in_guests(machines, cross_markers(args.markers, options), options, args.jobs)
+        tally += in_guests(cross_markers(args.markers, options))
     elif args.kernel or args.debian:
-        tally += run_in_guests(machines, f"({NATIVE_GUEST}) and ({markers})", options, args.jobs)
+        tally += in_guests(f"({NATIVE_GUEST}) and ({markers})")
     elif harness.can_load_bpf():
         tally += run_live(f"({markers}) and not guest_only", options, args.jobs)
     else:
         print("BPF programs cannot be loaded here, so the tests marked vm run in a guest")
         systems.install_tools()
         tally += run_live(f"({markers}) and not ({NATIVE_GUEST})", options, args.jobs)
-        tally += run_in_guests(machines, f"({NATIVE_GUEST}) and ({markers})", options, args.jobs)
+        tally += in_guests(f"({NATIVE_GUEST}) and ({markers})")
     print(summary(tally))
     return 1 if tally["failed"] else 0
 

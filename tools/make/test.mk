@@ -49,6 +49,7 @@ matrix: testable
 		$$script || echo "$$script failed: its tests will be skipped" >&2; done
 	$(Q)$(RUN_TESTS) --markers matrix
 	$(Q)UNSPOOL_BASIC_BPF=1 $(MAKE) vmverify
+	$(Q)$(RUN_TESTS) --kernel 6.1 --kernel 6.12
 	$(Q)$(RUN_TESTS) --kernel 5.10 --markers 'not stress'
 	$(Q)$(RUN_TESTS) --kernel 6.1 --kernel newest --markers matrix tests/live/test_trace_tools.py
 	$(if $(filter x86_64,$(ARCH)),$(Q)$(MAKE) ARCH=arm64 OUT=$(OUT)/arm64 matrix)
