@@ -172,7 +172,10 @@ def test_kprobes_and_cgroups_and_the_whole_machine() -> None:
             assert found["@bytes"] == {"vfs_write": 45 * runs} and found["@written"] == 45 * runs
             (stack,) = [stack.split() for stack in found["@in"]]
             # In its own stacks, 5.10 does not undo what a kretprobe does to a return address.
-            assert stack == ["vfs_write", stack[1] if harness.GUEST == "5.10" else "ksys_write"]
+            caller = stack[1] if harness.GUEST == "5.10" else "ksys_write"
+            if harness.ARCH == "arm64" and tracer is everything:
+                caller = "__kretprobe_trampoline"  # of the later tracer, whose probes run first
+            assert stack == ["vfs_write", caller]
             assert "null" in found["@open"] and found["@faulted"] and found["@hits"] == 18 * runs
     group.rmdir()
 

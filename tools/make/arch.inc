@@ -47,7 +47,9 @@ else
 # All libraries that workloads use. They are fetched only when a workload is built.
 WORKLOAD_ROOT = $(eval WORKLOAD_ROOT := $(shell tools/sysroot.py $(ARCH) \
 	$(filter-out %/build.txt %/static.txt %/checks.txt,$(wildcard tools/packages/*.txt))))$(WORKLOAD_ROOT)
-WORKLOAD_MUSL = $(TOOL_PREFIX)gcc -specs=$(WORKLOAD_ROOT)/usr/lib/$(TRIPLET:gnu=musl)/musl-gcc.specs
+# arm64's libgcc chooses its atomic operations with a function that only glibc has.
+WORKLOAD_MUSL = $(TOOL_PREFIX)gcc -specs=$(WORKLOAD_ROOT)/usr/lib/$(TRIPLET:gnu=musl)/musl-gcc.specs \
+	$(if $(filter arm64,$(ARCH)),-mno-outline-atomics)
 IN_WORKLOAD_ROOT = --sysroot=$(WORKLOAD_ROOT)
 CLANG_TARGET := --target=$(TRIPLET)
 GO_TARGET := GOARCH=$(DEBIAN_ARCH)

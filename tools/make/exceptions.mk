@@ -5,7 +5,8 @@ THROWS_BUILDS := $(foreach runtime,gnu llvm,$(addprefix $(THROWS)-$(runtime)-,sh
 WORKLOADS += $(THROWS_BUILDS)
 
 $(THROWS)-gnu-%: THROWS_CXX = $(WORKLOAD_CXX)
-$(THROWS)-llvm-%: THROWS_CXX = $(WORKLOAD_CLANGXX) -stdlib=libc++
+$(THROWS)-llvm-%: THROWS_CXX = $(WORKLOAD_CLANGXX) -stdlib=libc++ \
+	$(if $(IS_CROSS),-L$(WORKLOAD_ROOT)/usr/lib/llvm-14/lib)
 $(THROWS)-%-static: VARIANT := -static
 $(THROWS)-%-stripped: VARIANT := -static -s
 $(THROWS_BUILDS): tests/workloads/exceptions/throws.cc

@@ -3,6 +3,8 @@
 SCRIPT_WORKLOADS := $(OUT)/workloads/script
 WORKLOADS += $(SCRIPT_WORKLOADS)/calls
 
+# With section anchors, GCC names a variable in a USDT note by a label that the file does not keep.
+$(SCRIPT_WORKLOADS)/calls: NATIVE_FLAGS += $(if $(filter arm64,$(ARCH)),-fno-section-anchors)
 $(SCRIPT_WORKLOADS)/%: tests/workloads/script/%.c
 	@mkdir -p $(@D)
 	$(call say,CC)$(WORKLOAD_CC) $(NATIVE_FLAGS) -pthread $< -o $@

@@ -68,6 +68,12 @@ u8 arch_zeroed_register(const u8 *code, size_t size);
 /* Of a branch that the kernel emulates, for arch_branch_is_taken() in BPF. */
 u16 arch_branch_condition(const u8 *code, size_t size);
 
+/*
+ * Whether Go may run the instruction again. If a goroutine is preempted while its assembler's
+ * scratch register is in use, it goes back to where that register was set.
+ */
+bool arch_go_may_repeat(const struct instruction *instruction);
+
 /* Whether bytes that decode as an instruction are far more likely to be numbers in a table. */
 bool arch_looks_like_data(const u8 *code, size_t size);
 

@@ -98,6 +98,23 @@ static bool restarts(struct probe_file *file, u64 address, u64 start)
 	return false;
 }
 
+static bool may_be_repeated(struct probe_file *file, const struct instruction *in)
+{
+	return object_is_go(file->object) && arch_go_may_repeat(in);
+}
+
+static u64 pass_repeated(struct probe_file *file, u64 at)
+{
+	for (int i = 0; i < PROLOGUE_LIMIT; i++) {
+		struct instruction in = decode_at(file, at);
+
+		if (!may_be_repeated(file, &in) || !only_computes(&in))
+			break;
+		at += in.size;
+	}
+	return at;
+}
+
 u64 uprobe_entry(struct probe_file *file, u64 start)
 {
 	u64 entry = start, at = start;
@@ -111,7 +128,7 @@ u64 uprobe_entry(struct probe_file *file, u64 start)
 		else if (!only_computes(&in))
 			break;
 	}
-	return entry;
+	return pass_repeated(file, entry);
 }
 
 /* The registers that an instruction changes. All of them, if it does more than that. */
@@ -185,7 +202,8 @@ u64 uprobe_cheap_entry(struct probe_file *file, u64 start, u32 kept, u8 *followe
 		struct instruction in = decode_at(file, at);
 		u32 changed = changed_by(file, &in);
 
-		if (in.operation != OP_CALL && uprobe_is_emulated(file, at))
+		if (in.operation != OP_CALL && !may_be_repeated(file, &in) &&
+		    uprobe_is_emulated(file, at))
 			break;
 		if (steps == CHEAP_ENTRY_LIMIT || changed & kept ||
 		    !follow_values(&in, changed, holders, count))

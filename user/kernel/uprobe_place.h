@@ -18,7 +18,7 @@ bool uprobe_starts_instruction(struct probe_file *file, u64 start, u64 address);
 /*
  * Where to see each call of the function at `start` once, with its arguments and its stack as they
  * came. That is `start` itself, but for Go's functions, which start again when their stack has
- * grown.
+ * grown, and may repeat an instruction after they were preempted.
  */
 u64 uprobe_entry(struct probe_file *file, u64 start);
 /*

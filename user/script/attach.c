@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "kernel/kernel.h"
 #include "os/perf.h"
+#include "script/machine.h"
 
 #define MANY_TRACEPOINTS 16
 
@@ -93,9 +94,15 @@ struct placed_site {
 	int error;
 };
 
+static bool replaces_link_register(const struct site *site)
+{
+	return site->probe->type->kind == PROBE_KRETPROBE && machine_link_offset() >= 0;
+}
+
 /*
  * What is attached last runs first. So in a function that is only a return instruction, a uprobe
  * runs before a uretprobe; and after a tail call, the inner function returns before the outer one.
+ * A kprobe reads its caller from the link register before a kretprobe replaces that.
  */
 static int compare_sites(const void *left, const void *right)
 {
@@ -103,7 +110,7 @@ static int compare_sites(const void *left, const void *right)
 	const struct site *b = ((const struct placed_site *)right)->site;
 
 	return COMPARE(b->returns ? b->returns->extent : 0, a->returns ? a->returns->extent : 0)
-		       ?: COMPARE(a->index, b->index);
+		       ?: COMPARE(replaces_link_register(b), replaces_link_register(a)) ?: COMPARE(a->index, b->index);
 }
 
 /* A site that only a wildcard asked for may fail; one that was named is a missing probe. */

@@ -1,7 +1,9 @@
 /* ustack and kstack. */
+#include "os/kallsyms.h"
 #include "script/builtin.h"
 #include "script/check.h"
 #include "script/gen.h"
+#include "script/machine.h"
 #include "script/parser.h"
 #include "script/probe.h"
 
@@ -73,6 +75,62 @@ static void gen_ustack(struct generator *g, UNUSED const struct node *node)
 }
 
 /*
+ * The kernel follows frame records. So at a function's first instruction it misses the caller,
+ * where that is only in the link register.
+ */
+static bool kernel_misses_caller(const struct generator *g)
+{
+	for (const struct site *site = g->site; site; site = site->next) {
+		if (gen_serves(g, site) &&
+		    (site->probe->type->kind != PROBE_KPROBE || site->offset))
+			return false;
+	}
+	return machine_link_offset() >= 0;
+}
+
+/*
+ * r0 = the link register. Another tool's kretprobe may have put its trampoline there. A caller is
+ * named by the byte before its address, so that one is moved on, to be shown as what it is.
+ */
+static void gen_link_register(struct generator *g)
+{
+	struct assembler *as = g->as;
+	label_t done = asm_label(as);
+	AUTO_FREE char *nearest = NULL;
+	u64 trampoline = 0;
+
+	kallsyms_find_name("__kretprobe_trampoline", &trampoline, &nearest);
+	asm_load(as, R0, R_CONTEXT, machine_link_offset());
+	asm_constant(as, R1, trampoline);
+	asm_branch(as, BPF_JNE, R0, R1, done);
+	asm_alu_imm(as, BPF_ADD, R0, 1);
+	asm_place(as, done);
+}
+
+static void gen_kernel_frames(struct generator *g, int frames)
+{
+	struct assembler *as = g->as;
+	int room = kernel_misses_caller(g) ? 8 : 0;
+
+	asm_move(as, R1, R_CONTEXT);
+	asm_address(as, R2, R_FRAME, frames + room);
+	asm_constant(as, R3, KSTACK_BYTES - room);
+	asm_constant(as, R4, 0);
+	asm_call(as, BPF_FUNC_get_stack);
+	if (!room)
+		return;
+
+	label_t done = asm_label(as);
+
+	asm_load(as, R0, R_FRAME, frames + room);
+	asm_store(as, R_FRAME, frames, R0);
+	asm_branch_imm(as, BPF_JEQ, R0, 0, done);
+	gen_link_register(g);
+	asm_store(as, R_FRAME, frames + room, R0);
+	asm_place(as, done);
+}
+
+/*
  * r0 = a hash of the kernel stack, under which its frames are stored. A stack-trace map would do
  * that in one call, but it drops every stack whose bucket is taken, long before it is full.
  */
@@ -81,11 +139,7 @@ static void gen_kstack(struct generator *g, UNUSED const struct node *node)
 	struct assembler *as = g->as;
 	int frames = gen_reserve(g, KSTACK_BYTES);
 
-	asm_move(as, R1, R_CONTEXT);
-	asm_address(as, R2, R_FRAME, frames);
-	asm_constant(as, R3, KSTACK_BYTES);
-	asm_constant(as, R4, 0);
-	asm_call(as, BPF_FUNC_get_stack);
+	gen_kernel_frames(g, frames);
 
 	/* The helper zeroes what it does not fill, so the empty stack hashes to 0. */
 	asm_constant(as, R0, 0);

@@ -74,11 +74,11 @@ void machine_add_usdt_fields(struct script *script, struct site *site, const cha
 		struct field *field = add_argument(script, site, i);
 		struct location location = { 0 };
 		const char *at = operand;
-		bool is_signed = skip(&at, "-");
+		bool is_signed = skip_text(&at, "-");
 		u64 size = parse_number(&at);
 
 		field->declaration = script_format(script, "%s: %s", field->name, operand);
-		if (!size || size > 8 || !powerof2(size) || !skip(&at, "@"))
+		if (!size || size > 8 || !powerof2(size) || !skip_text(&at, "@"))
 			continue;
 		field->type =
 			(struct type){ .kind = TYPE_INT, .size = size, .is_signed = is_signed };

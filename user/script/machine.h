@@ -15,6 +15,8 @@ int machine_register_offset(u8 number);
 bool machine_find_register(const char *name, int *offset);
 /* The same for the one that holds the address of the instruction. */
 int machine_pc_offset(void);
+/* The same for the link register, or -1 where a call pushes its return address. */
+int machine_link_offset(void);
 void machine_list_registers(name_list *names);
 
 /*

@@ -34,6 +34,11 @@ int machine_pc_offset(void)
 	return AT(pc);
 }
 
+int machine_link_offset(void)
+{
+	return AT(regs[REG_LR]);
+}
+
 /* bpftrace writes r0 for x0. */
 bool machine_find_register(const char *name, int *offset)
 {
@@ -64,7 +69,7 @@ static bool parse_register(const char **at, int *offset)
 {
 	u64 number = REG_SP;
 
-	if (!skip(at, "sp")) {
+	if (!skip_text(at, "sp")) {
 		if ((**at != 'x' && **at != 'w') || !isdigit((u8)(*at)[1]))
 			return false;
 		number = strtoull(*at + 1, (char **)at, 10);
@@ -88,7 +93,7 @@ static bool parse_immediate(const char **at, s64 *out)
 
 static bool skip_comma(const char **at)
 {
-	if (!skip(at, ","))
+	if (!skip_text(at, ","))
 		return false;
 	*at += strspn(*at, " ");
 	return true;
@@ -119,10 +124,10 @@ static bool parse_index(const char **at, struct location *out)
 	if (!parse_register(at, &out->index_offset))
 		return false;
 	if (skip_comma(at)) {
-		out->index_is_signed = skip(at, "sxtw") || skip(at, "sxtx");
-		if (!out->index_is_signed && !skip(at, "uxtw") && !skip(at, "lsl"))
+		out->index_is_signed = skip_text(at, "sxtw") || skip_text(at, "sxtx");
+		if (!out->index_is_signed && !skip_text(at, "uxtw") && !skip_text(at, "lsl"))
 			return false;
-		if (skip(at, " ") && !parse_immediate(at, &shift))
+		if (skip_text(at, " ") && !parse_immediate(at, &shift))
 			return false;
 	}
 	if (shift < 0 || shift > INDEX_SHIFT_LIMIT)
@@ -134,7 +139,7 @@ static bool parse_index(const char **at, struct location *out)
 /* What follows the base register in brackets. */
 static bool parse_offset(const char **at, struct object *object, struct location *out)
 {
-	if (skip(at, "#:lo12:") || skip(at, ":lo12:"))
+	if (skip_text(at, "#:lo12:") || skip_text(at, ":lo12:"))
 		return parse_low_bits(at, object, out);
 	return parse_immediate(at, &out->displacement) || parse_index(at, out);
 }
@@ -143,12 +148,13 @@ static bool parse_offset(const char **at, struct object *object, struct location
 bool machine_parse_operand(const char *at, struct object *object, u64 address UNUSED,
 			   struct location *out)
 {
-	if (skip(&at, "[")) {
+	if (skip_text(&at, "[")) {
 		out->kind = LOCATION_MEMORY;
 		return parse_register(&at, &out->offset) &&
 		       (!skip_comma(&at) || parse_offset(&at, object, out)) && !strcmp(at, "]");
 	}
-	if (skip(&at, "xzr") || skip(&at, "wzr") || parse_immediate(&at, &out->displacement)) {
+	if (skip_text(&at, "xzr") || skip_text(&at, "wzr") ||
+	    parse_immediate(&at, &out->displacement)) {
 		out->kind = LOCATION_CONSTANT;
 		return !*at;
 	}

@@ -8,7 +8,7 @@ bool machine_parse_operand(const char *text, struct object *object, u64 address,
 			   struct location *out);
 
 /* Moves past `text`, if that comes next. */
-static inline bool skip(const char **at, const char *text)
+static inline bool skip_text(const char **at, const char *text)
 {
 	if (!starts_with(*at, text))
 		return false;

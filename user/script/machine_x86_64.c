@@ -43,6 +43,11 @@ int machine_pc_offset(void)
 	return AT(rip);
 }
 
+int machine_link_offset(void)
+{
+	return -1;
+}
+
 /* As in the kernel, "ax" is all of rax; but "r8w" is not all of r8. */
 static const char *short_name(size_t index)
 {
@@ -81,13 +86,13 @@ int machine_register_offset(u8 number)
 
 static bool parse_register(const char **at, int *offset)
 {
-	if (!skip(at, "%"))
+	if (!skip_text(at, "%"))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(registers); i++) {
 		for (size_t width = 0; width < ARRAY_SIZE(registers[i].names); width++) {
 			const char *rest = *at;
 
-			if (skip(&rest, registers[i].names[width]) && !isalnum((u8)*rest)) {
+			if (skip_text(&rest, registers[i].names[width]) && !isalnum((u8)*rest)) {
 				*offset = registers[i].offset;
 				*at = rest;
 				return true;
@@ -103,7 +108,7 @@ static bool parse_global(const char *at, struct object *object, u64 address, str
 	u64 extra = parse_number(&at);
 	struct object_symbol symbol;
 
-	skip(&at, "+");
+	skip_text(&at, "+");
 
 	AUTO_FREE char *name = xdup(at, strcspn(at, "+-("));
 
@@ -120,7 +125,7 @@ static bool parse_global(const char *at, struct object *object, u64 address, str
 /* $NUMBER, %REGISTER or NUMBER(%BASE[,%INDEX[,SCALE]]) */
 static bool parse_operand(const char *at, struct location *out)
 {
-	if (skip(&at, "$")) {
+	if (skip_text(&at, "$")) {
 		*out = (struct location){ .kind = LOCATION_CONSTANT,
 					  .displacement = parse_number(&at) };
 		return !*at;
@@ -130,12 +135,12 @@ static bool parse_operand(const char *at, struct location *out)
 		return parse_register(&at, &out->offset) && !*at;
 	}
 	*out = (struct location){ .kind = LOCATION_MEMORY, .displacement = parse_number(&at) };
-	if (!skip(&at, "(") || !parse_register(&at, &out->offset))
+	if (!skip_text(&at, "(") || !parse_register(&at, &out->offset))
 		return false;
-	if (skip(&at, ",")) {
+	if (skip_text(&at, ",")) {
 		if (!parse_register(&at, &out->index_offset))
 			return false;
-		out->scale = skip(&at, ",") ? parse_number(&at) & 0xf : 1;
+		out->scale = skip_text(&at, ",") ? parse_number(&at) & 0xf : 1;
 	}
 	return !strcmp(at, ")");
 }

@@ -50,7 +50,8 @@ static const struct form movk = { 0xff800000, 0xf2800000 };
 static const struct form udf = { 0xffff0000, 0x00000000 };
 
 #define CONSTANT_SPREAD 16 /* instructions between the moves that make one constant */
-#define LOADS (1U << 22)   /* in an exclusive access */
+#define GO_SCRATCH_REGISTER REG_X(27)
+#define LOADS (1U << 22) /* in an exclusive access */
 
 const char arch_library_folders[] =
 	"/usr/local/lib:/lib/aarch64-linux-gnu:/usr/lib/aarch64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib";
@@ -243,6 +244,11 @@ u16 arch_branch_condition(const u8 *code, size_t size)
 	/* An odd condition negates the one before, except that `nv` holds always, as `al` does. */
 	return BRANCH_CONDITION(BRANCH_IF_FLAGS, 0, condition & 1 && condition != never,
 				condition >> 1);
+}
+
+bool arch_go_may_repeat(const struct instruction *in)
+{
+	return instruction_written_registers(in) >> GO_SCRATCH_REGISTER & 1;
 }
 
 bool arch_looks_like_data(const u8 *code, size_t size)

@@ -168,6 +168,11 @@ u16 arch_branch_condition(const u8 *code, size_t size)
 	return encoding_read(code, size, &e) ? e.opcode & 0xf : 0;
 }
 
+bool arch_go_may_repeat(const struct instruction *in UNUSED)
+{
+	return false;
+}
+
 bool arch_looks_like_data(const u8 *code, size_t size)
 {
 	return size >= 2 && !code[0] && !code[1]; /* add %al, (%rax) */
