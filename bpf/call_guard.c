@@ -60,7 +60,7 @@ INLINE bool place_in_goroutine(struct call *call, u64 goroutine)
 INLINE void identify_call(struct call *call, struct task_struct *task, u64 cookie)
 {
 	struct pt_regs copy;
-	const struct pt_regs *regs = task_registers(task, &copy);
+	const struct pt_regs *regs = arch_probed_registers(task, &copy);
 	bool has_returned = cookie & (GUARD_AT_CALLER | GUARD_UNSAFE);
 
 	call->process = task_process_start(task) ^ (u64)KERNEL_READ(task->tgid) << 40;
@@ -74,7 +74,7 @@ INLINE void identify_call(struct call *call, struct task_struct *task, u64 cooki
 		call->return_address = arch_probed_address(regs);
 	call->site = (u32)cookie;
 	if (cookie & GUARD_GO && !place_in_goroutine(call, arch_goroutine_in_register(regs)))
-		place_in_goroutine(call, arch_goroutine_in_tls(arch_thread_pointer(task)));
+		place_in_goroutine(call, arch_goroutine_in_tls(task));
 }
 
 /* Returns whether the call is seen for the first time. */
@@ -167,7 +167,7 @@ INLINE bool close_call(struct call *call, const struct task_struct *task,
 INLINE bool is_at_entry(struct task_struct *task, u64 cookie)
 {
 	struct pt_regs copy;
-	u64 address = arch_probed_address(task_registers(task, &copy));
+	u64 address = arch_probed_address(arch_probed_registers(task, &copy));
 
 	return cookie & GUARD_WITH_ENTRY &&
 	       guard_block_offset(address) == cookie >> GUARD_ENTRY_SHIFT;
@@ -211,7 +211,7 @@ STEP int walk_from_caller(struct walk *w, u64 cookie)
 
 	if (!w)
 		return 0;
-	regs = task_registers(current_task(), w->scratch);
+	regs = arch_probed_registers(current_task(), w->scratch);
 	w->at.pc = plain_code_address(arch_return_address(regs, has_returned));
 	w->at.regs[REG_SP] = arch_caller_sp(regs, has_returned);
 	w->at.exact = false;

@@ -26,9 +26,14 @@
 #define KERNEL_READ(field) (field)
 #define task_state(task) ((task)->__state)
 
-INLINE const struct pt_regs *task_registers(struct task_struct *task, void *room UNUSED)
+INLINE const struct pt_regs *task_registers_in_kernel(struct task_struct *task)
 {
 	return (const struct pt_regs *)bpf_task_pt_regs(task);
+}
+
+INLINE const struct pt_regs *task_registers(struct task_struct *task, void *room UNUSED)
+{
+	return task_registers_in_kernel(task);
 }
 
 #else
@@ -70,10 +75,14 @@ INLINE u64 user_registers_offset(void)
 	return (u32)address - (u32)stack;
 }
 
+INLINE const struct pt_regs *task_registers_in_kernel(struct task_struct *task)
+{
+	return (const void *)((const u8 *)KERNEL_READ(task->stack) + user_registers_offset());
+}
+
 INLINE const struct pt_regs *task_registers(struct task_struct *task, void *room)
 {
-	bpf_probe_read_kernel(room, sizeof(struct pt_regs),
-			      (const u8 *)KERNEL_READ(task->stack) + user_registers_offset());
+	bpf_probe_read_kernel(room, sizeof(struct pt_regs), task_registers_in_kernel(task));
 	return room;
 }
 

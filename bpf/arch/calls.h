@@ -2,6 +2,8 @@
 /*
  * How calls look to a uprobe. Each architecture defines these:
  *
+ *   arch_probed_registers(task, room)
+ *       The `regs` of the others. A macro, which may use `room` as task_registers() does.
  *   u64 arch_probed_address(regs)
  *       The address of the instruction that has the probe.
  *   u64 arch_caller_sp(regs, has_returned)
@@ -14,7 +16,7 @@
  *       For the probed branch, whose condition the host has from arch_branch_condition().
  *   bool arch_may_be_probed(address)
  *       Whether the code at a return address has a breakpoint, or is padding before one.
- *   u64 arch_goroutine_in_register(regs), arch_goroutine_in_tls(thread_pointer)
+ *   u64 arch_goroutine_in_register(regs), arch_goroutine_in_tls(task)
  *       Where Go keeps its current goroutine. Assembly may use the register for something else.
  */
 #pragma once

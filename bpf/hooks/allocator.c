@@ -61,7 +61,7 @@ STEP u64 read_probed_register(u64 reg)
 {
 	struct pt_regs copy;
 
-	return arch_register(task_registers(current_task(), &copy), reg);
+	return arch_register(arch_probed_registers(current_task(), &copy), reg);
 }
 
 /* 0 for what is no register. */
@@ -74,14 +74,14 @@ STEP u64 probed_address(void)
 {
 	struct pt_regs copy;
 
-	return arch_probed_address(task_registers(current_task(), &copy));
+	return arch_probed_address(arch_probed_registers(current_task(), &copy));
 }
 
 STEP u64 probed_branch_is_taken(u64 condition)
 {
 	struct pt_regs copy;
 
-	return arch_branch_is_taken(task_registers(current_task(), &copy), condition);
+	return arch_branch_is_taken(arch_probed_registers(current_task(), &copy), condition);
 }
 
 INLINE struct allocator_call call_with(u64 frame)

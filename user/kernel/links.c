@@ -7,9 +7,6 @@
 #include "base/log.h"
 #include "kernel/probe_text.h"
 
-/* The kernel's own ENOTSUPP, which libc does not know. */
-#define KERNEL_NOT_SUPPORTED 524
-
 int links_keep(link_list *links, struct bpf_link *link)
 {
 	if (!link)

@@ -14,6 +14,9 @@ int links_keep(link_list *links, struct bpf_link *link);
 int links_add_event(link_list *links, const struct bpf_program *program, int event, u64 cookie);
 void links_destroy(link_list *links);
 
+/* The kernel's own ENOTSUPP, which libc does not know. */
+#define KERNEL_NOT_SUPPORTED 524
+
 /* Why an attachment failed, where the errno's own text would not say it. */
 const char *links_explain(int error);
 /*

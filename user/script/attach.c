@@ -81,6 +81,8 @@ static const char *explain(struct script *script, const struct site *site, int e
 	if (kind == PROBE_HARDWARE &&
 	    (error == -ENOENT || error == -EOPNOTSUPP || error == -ENODEV))
 		return "this machine has no such hardware counter; try profile:hz:99";
+	if ((kind == PROBE_FENTRY || kind == PROBE_FEXIT) && error == -KERNEL_NOT_SUPPORTED)
+		return "this kernel cannot call BPF from the start of a function, which some architectures learned only in Linux 6.4; use kprobe or kretprobe";
 	/* A name that a wildcard has matched is not misspelled, and searching takes long. */
 	if ((kind == PROBE_KPROBE || kind == PROBE_KRETPROBE) &&
 	    (error == -ENOENT || error == -EINVAL) && !probe_has_wildcard(site->probe->text))

@@ -109,7 +109,9 @@ INLINE void arch_load_registers(struct walk_state *at, const struct pt_regs *reg
 	at->regs[REG_SP] = arch_untagged(regs->sp);
 }
 
-INLINE u64 end_of_glibc_record(u64 record)
+/* Inlined, it would add its variables to the stack below a whole walk, where a script has no room.
+ */
+static __attribute__((noinline, unused)) u64 end_of_glibc_record(u64 record)
 {
 	for (u64 size = GLIBC_LEAST_SIZE; size < GLIBC_SIZE_LIMIT; size += GLIBC_SIZE_STEP) {
 		struct glibc_table_start start;

@@ -2,6 +2,8 @@
 /* How calls look to a uprobe on x86-64. arch/calls.h describes each part. */
 #pragma once
 
+#define arch_probed_registers(task, room) task_registers(task, room)
+
 INLINE u64 arch_probed_address(const struct pt_regs *regs)
 {
 	return regs->ip;
@@ -80,7 +82,4 @@ INLINE u64 arch_goroutine_in_register(const struct pt_regs *regs)
 	return regs->r14;
 }
 
-INLINE u64 arch_goroutine_in_tls(u64 thread_pointer)
-{
-	return read_user_word(thread_pointer - sizeof(u64));
-}
+#define arch_goroutine_in_tls(task) read_user_word(arch_thread_pointer(task) - sizeof(u64))
