@@ -147,7 +147,7 @@ static void entry_points_are_roots(void **state UNUSED)
 		AUTO(object) struct object *object = open_object(paths[i]);
 		AUTO_FREE struct cfi_table *table = table_of(object);
 
-		assert_int_equal(cfi_table_find(table, object->file->header.e_entry + 4)->kind,
+		assert_int_equal(cfi_table_find(table, object->file->header.e_entry)->kind,
 				 CFI_ROOT);
 	}
 }

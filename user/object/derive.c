@@ -193,6 +193,20 @@ static bool is_moved_instruction(const struct listing *listing, const struct nod
 	return out.operation == OP_JUMP && out.target == in->address;
 }
 
+/* A function may begin with a nop, in place of a mark for branches. That looks like padding. */
+static void extend_entries(struct listing *listing)
+{
+	struct node *nodes = listing->nodes.items;
+
+	for (size_t i = 1; i < listing->nodes.count; i++) {
+		if (nodes[i].flags & NODE_FUNCTION && !(nodes[i].flags & NODE_FIRST) &&
+		    cfi_rule_is_entry(&nodes[i].rule) &&
+		    nodes[i - 1].instruction.operation == OP_PADDING &&
+		    nodes[i - 1].rule.kind == CFI_NONE)
+			nodes[i - 1].rule = nodes[i].rule;
+	}
+}
+
 static void write_rules(struct listing *listing)
 {
 	struct cfi_builder *builder = listing->derivation->builder;
@@ -263,6 +277,8 @@ void derive_rules(struct derivation *derivation)
 	if (entry_address && entry != NO_PLACE)
 		listing.nodes.items[entry].flags |= NODE_PROGRAM_ENTRY;
 	nodes_find_rules(listing.nodes.items, listing.nodes.count);
+	if (HAS_LINK_REGISTER)
+		extend_entries(&listing);
 	list_functions(&listing);
 	if (derivation->builder)
 		write_rules(&listing);

@@ -140,6 +140,10 @@ static void add_fde(struct layouts *layouts, const struct described_function *fu
 	builder->too_large |= described->rows.count == ROWS_PER_FUNCTION_LIMIT;
 	if (triage)
 		cfi_triage_function(triage, function->range, described);
+	/* The dynamic linker's entry says that it is a root only after its first instruction. */
+	if (triage && function->range.start == triage->file->header.e_entry &&
+	    described->rows.count > 1 && described->rows.items[1].rule.kind == CFI_ROOT)
+		described->rows.items[0].rule = described->rows.items[1].rule;
 	vec_for_each(row, &described->rows)
 		cfi_builder_add(builder, &builder->lower, row->address, row->rule);
 	cfi_builder_add(builder, &builder->lower, function->range.end, cfi_rule_of_kind(CFI_NONE));
