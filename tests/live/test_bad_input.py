@@ -143,7 +143,7 @@ def test_a_32_bit_child_is_marked(walk):
         target.send()
         recording.wait_for_samples(target.pid, 30)
     spinning = recording.profile.process("spin32").where(lambda stack: not stack.kernel)
-    assert {stack.frames[0] for stack in spinning} == {"[truncated: 32-bit process]"}
+    assert {stack.truncated for stack in spinning} == {"32-bit process"}
     assert recording.stderr.count("is 32-bit") == 1
 
 

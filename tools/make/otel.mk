@@ -11,6 +11,8 @@ $(OTEL)/%-musl $(OTEL)/%-musl.so: NATIVE_CC = $(WORKLOAD_MUSL)
 $(OTEL)/descriptor%so: TLS_MODEL := -mtls-dialect=$(if $(filter arm64,$(ARCH)),desc,gnu2)
 $(OTEL)/module%so: TLS_MODEL := -mtls-dialect=$(if $(filter arm64,$(ARCH)),trad,gnu)
 $(OTEL)/offset.so: TLS_MODEL := -ftls-model=initial-exec
+# On arm64, dlopen refuses such a block if it must be aligned to 64 bytes.
+$(OTEL)/offset.so: VARIANT := $(if $(filter arm64,$(ARCH)),-DALIGNMENT=16)
 $(OTEL)/%-large.so: VARIANT := -DPADDING=65536
 $(OTEL)/%-local.so: VARIANT := -DLOCAL
 $(OTEL)/variable.so: VARIANT := -DONLY_VARIABLE
