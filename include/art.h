@@ -59,10 +59,10 @@ INLINE bool art_is_method_info(u64 word)
 {
 	u64 frame = word >> 4 & 15;
 	u64 skipped = frame > ART_LARGEST_SHORT_NUMBER ? frame - ART_LARGEST_SHORT_NUMBER : 0;
-	u64 saved = word >> (24 + 8 * skipped) & 0xffffff;
+	u64 saved = word >> (24 + 8 * skipped) & ((1ULL << 8 * ART_SAVED_MASK_BYTES) - 1);
 
 	return !(word & 15 & ~ART_INFO_FLAGS) && skipped <= 2 &&
-	       (word >> 8 & 15) == ART_LARGEST_SHORT_NUMBER + 3 &&
+	       (word >> 8 & 15) == ART_LARGEST_SHORT_NUMBER + ART_SAVED_MASK_BYTES &&
 	       (saved & ~ART_SAVED_REGISTERS) == ART_RETURN_ADDRESS_BIT;
 }
 

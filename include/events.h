@@ -59,7 +59,11 @@ struct sample_event {
 	u8 source; /* of the hook that took it, or HOOKS_NONE */
 	u32 class; /* the host's number for the name in its EVENT_CLASS, or 0 */
 	u64 size;  /* of the sampled allocation, or 0 */
-	u64 block; /* the number under which `-e leak` follows that, or the source's own note */
+	union {
+		u64 block;     /* the number under which `-e leak` follows that, or the source's own
+				  note */
+		u64 goroutine; /* of a wait, where only a register leads to Go's labels */
+	};
 	u64 time;
 	union {
 		u64 weight;

@@ -106,8 +106,8 @@ INLINE int step_library(struct walk *w, bool is_known)
 		return step_interpreter(w, is_known, rule->dex_register - 1);
 	if (cursor->compiled_cfa == walk_sp(w) && has_frame(rule, REG_SP, ART_OSR_STUB_FRAME_SIZE))
 		cursor->was_replaced = true;
-	if (!is_known || !has_frame(rule, REG_FP, ART_GENERIC_JNI_FRAME_SIZE) ||
-	    !walk_register(w, REG_FP, &frame))
+	if (!is_known || !has_frame(rule, ART_GENERIC_JNI_REGISTER, ART_GENERIC_JNI_FRAME_SIZE) ||
+	    !walk_register(w, ART_GENERIC_JNI_REGISTER, &frame))
 		return native_step(w);
 	walk_push(w, OWNER_NATIVE, 0, w->at.pc, 0, 0);
 	art_push_method(w, ART_FRAME_GENERIC_JNI, 0, art_method_at(w, frame), 0);
@@ -223,6 +223,8 @@ INLINE int step_compiled(struct walk *w)
 		     art_read_identity(w) == site->identity;
 	u64 cfa;
 
+	if (!walk_sp_is_exact(w))
+		return walk_stop(w, STOP_NO_RULE);
 	/* The page of the CodeInfo may not be resident, and only the host can read it then. */
 	if (!holds && !art_learn_site(w))
 		return art_leave_trampoline(w) ? 0 : walk_defer(w, STOP_VM_STUB);

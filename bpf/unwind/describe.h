@@ -5,6 +5,8 @@
 #include "events.h"
 #include "unwind/step.h"
 
+#include ARCH_HEADER(go_arguments.h)
+
 #define NEVER_ZERO (1ULL << 63) /* set in hashes and keys, where 0 means none */
 
 #define COPY_WITHOUT_TOP (64 << 10)  /* bytes that are copied of a stack whose top is unknown */
@@ -52,6 +54,9 @@ INLINE void describe_walk(const struct walk *w, struct sample_event *sample)
 				     : 0;
 	sample->label = w->at.label;
 	sample->tls = w->at.tls;
+	if (!GO_ALWAYS_USES_TLS && sample->flags & SAMPLE_OFF_CPU &&
+	    (w->at.known & ~w->at.spilled) >> GO_GOROUTINE_REGISTER & 1)
+		sample->goroutine = w->at.regs[GO_GOROUTINE_REGISTER];
 	sample->gil = w->at.gil;
 	sample->hash = stack_hash(w);
 	sample->depth = w->at.depth;

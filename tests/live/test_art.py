@@ -11,8 +11,9 @@ from pathlib import Path
 import harness
 import pytest
 from listing import Row, inspect
+from stacks import Profile, matches
 
-ANDROID = Path("/usr/lib/x86_64-linux-gnu/android")
+ANDROID = Path(f"/usr/lib/{harness.TRIPLET}/android")
 LIBART = ANDROID / "libart.so.0"
 # Debian's libart does not name the libraries that it needs.
 NEEDED = "base backtrace ziparchive sigchain nativeloader nativebridge"
@@ -160,13 +161,18 @@ def test_a_compact_dex_file_reads_as_it_does_for_dexdump(random_dex: Path, tmp_p
     assert by_unspool(compact) == by_dexdump(compact) == by_dexdump(random_dex)
 
 
-def host(*addresses: int, ready: str) -> harness.Process:
+def beside_libart(name: str, *args: int, ready: str) -> harness.Process:
     if not LIBART.exists():
         pytest.skip("android-libart is not installed")
-    program, dex = harness.workload("jit/art_host"), harness.workload("jit/Demo.dex")
-    return harness.Process([program, LIBART, dex, *addresses], env=ENVIRONMENT, ready=ready)
+    program, dex = harness.workload(f"jit/{name}"), harness.workload("jit/Demo.dex")
+    return harness.Process([program, LIBART, dex, *args], env=ENVIRONMENT, ready=ready)
 
 
+def host(*addresses: int, ready: str) -> harness.Process:
+    return beside_libart("art_host", *addresses, ready=ready)
+
+
+@pytest.mark.arm64_matrix
 def test_the_lists_that_libart_writes_are_followed() -> None:
     def listed(source: str) -> dict[str, int]:
         return {r.name: r.start for r in inspect("-p", target.pid) if r.source == source}
@@ -181,17 +187,22 @@ def test_the_lists_that_libart_writes_are_followed() -> None:
 
 
 def interpreter_addresses() -> tuple[int, int]:
-    """ExecuteSwitchImplAsm, and a place in nterp's handlers. Both are known by their CFI alone."""
+    """ExecuteSwitchImplAsm, and a place in the handlers of nterp or mterp, by their CFI alone."""
     frames = subprocess.check_output([harness.program("readelf"), "-wf", LIBART], text=True)
     marker = r"  DW_CFA_val_expression: .*827868484.*DW_OP_bregx: "
-    switch = re.search(rf"pc=([0-9a-f]+)\.\..*\n(?:  .*\n){{1,8}}{marker}3 ", frames)
-    nterp = re.search(rf"\(r15\) -8.*\n.* to ([0-9a-f]+)\n{marker}12 ", frames)
+    switch_register, saved_last, handler_register, instruction_size = {
+        "x86_64": (3, r"\(r15\) -8", 12, 1),
+        "arm64": (19, r"\(x30\) at cfa-8", 20, 4),
+    }[harness.ARCH]
+    switch = re.search(rf"pc=([0-9a-f]+)\.\..*\n(?:  .*\n){{1,8}}{marker}{switch_register} ", frames)
+    handler = re.search(rf"{saved_last}.*\n.* to ([0-9a-f]+)\n{marker}{handler_register} ", frames)
     assert switch
-    assert nterp
-    return int(switch[1], 16), int(nterp[1], 16) + 1
+    assert handler
+    return int(switch[1], 16), int(handler[1], 16) + instruction_size
 
 
 @pytest.mark.vm
+@pytest.mark.arm64_matrix
 def test_interpreted_frames_follow_libarts_dex_pc_rule() -> None:
     outer, inner = demo_method("outer"), demo_method("inner")
     line_21 = inner.start + next(at for at, _, line in inner.lines if line == 21)
@@ -203,3 +214,25 @@ def test_interpreted_frames_follow_libarts_dex_pc_rule() -> None:
     ]
     harness.figure("ART", recording.profile.score(chain)).require(right=0.98, wrong=0.002)
     assert f";{DEMO}.inner (Demo.java:21);" in recording.report("--format", "folded", "--lines")
+
+
+@pytest.mark.arm64_matrix
+@harness.only_on("arm64", "on x86-64, test_art_vm.py has a real VM compile its methods")
+def test_compiled_frames_are_left_by_their_code_info_at_every_instruction() -> None:
+    java = [f"{DEMO}.{name}" for name in ("outer", "inner", "elsewhere", "withoutLines")]
+    chain: harness.Chain = ["_start", ..., "main", *java[:3], "native_function", java[3]]
+    with beside_libart("art_methods_arm64", ready="ready") as target:
+        sampled = harness.record_pid(target.pid).profile
+        command = [harness.workload("hotspot/single_step"), str(target.pid), "", "300"]
+        stepped = Profile.parse(subprocess.check_output(command, text=True))
+
+    def is_right(stack: harness.Stack) -> bool:
+        """Only a VM has the map that names a method at its `ret`, whose frame is gone by then."""
+        unnamed = stack.frames[-1] == "[stale]"
+        wanted = ([*chain[:end], *["[stale]"] * unnamed] for end in range(3, len(chain) + 1))
+        return any(matches(stack.frames, each) for each in wanted)
+
+    assert stepped.containing("[stale]").samples == 3
+    assert stepped.containing(java[3]).samples == 4
+    harness.figure("ART, single steps", stepped.judge(is_right)).require(right=1, samples=65)
+    harness.figure("ART, compiled", sampled.judge(is_right)).require(right=0.99, wrong=0)

@@ -58,11 +58,23 @@ static void a_load_takes_the_lines_and_layout_before_it(void **state UNUSED)
 	assert_int_equal(symbol_at(0x1010)->line, 8);
 	assert_string_equal(symbol_at(0x1010)->file, "a.js");
 	assert_memory_equal(names.code, bytes, sizeof(bytes));
-	assert_int_equal(frame_size_at(0x1003), 8);
-	assert_int_equal(frame_size_at(0x1004), 0x28);
+	assert_int_equal(frame_size_at(0x1003), ENTRY_HEIGHT);
+	assert_int_equal(frame_size_at(0x1004), 0x20 + ENTRY_HEIGHT);
 	assert_int_equal(symbol_at(0x2000)->line, 0);
 	assert_int_equal(frame_size_at(0x2004), 0);
 	assert_int_equal(dump.skipped.count, 0);
+}
+
+static void a_dump_of_another_architecture_gives_only_names_and_lines(void **state UNUSED)
+{
+	dump_header_for(file, EM_RISCV, 0);
+	dump_lines(file, 0x1000, "a.js", 7, 0x1000, 0x1010);
+	dump_unwinding(file, sizeof(bytes), 0x20);
+	load(10, "f", 0x1000);
+	assert_string_equal(symbol_at(0x1010)->name, "f");
+	assert_int_equal(symbol_at(0x1010)->line, 8);
+	assert_null(names.code);
+	assert_null(code_map_find(&codes, 0x1000, NOW)->unit->layout);
 }
 
 static void lines_that_were_shifted_for_perf_inject_are_shifted_back(void **state UNUSED)
@@ -87,8 +99,8 @@ static void moved_code_takes_its_name_lines_and_layout_along(void **state UNUSED
 	assert_string_equal(name_at(&codes, 0x9008, 20), "f");
 	assert_int_equal(symbol_at(0x9018)->line, 8);
 	assert_memory_equal(names.code, bytes, sizeof(bytes));
-	assert_int_equal(frame_size_at(0x900b), 8);
-	assert_int_equal(frame_size_at(0x900c), 0x28);
+	assert_int_equal(frame_size_at(0x900b), ENTRY_HEIGHT);
+	assert_int_equal(frame_size_at(0x900c), 0x20 + ENTRY_HEIGHT);
 }
 
 static void cycle_counts_become_the_time_of_samples(void **state UNUSED)
@@ -185,6 +197,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		WITH_FILE(a_load_takes_the_lines_and_layout_before_it),
+		WITH_FILE(a_dump_of_another_architecture_gives_only_names_and_lines),
 		WITH_FILE(lines_that_were_shifted_for_perf_inject_are_shifted_back),
 		WITH_FILE(moved_code_takes_its_name_lines_and_layout_along),
 		WITH_FILE(cycle_counts_become_the_time_of_samples),

@@ -11,7 +11,7 @@ static void any_function_gets_its_name_and_layout_until_it_is_removed(void **sta
 		AUTO_FREE char *name = xformat("function %d", round);
 		struct symbol_list names = { 0 };
 		struct code_map codes = { 0 };
-		u8 frame = 8 * pick(14);
+		u8 frame = 16 * pick(7);
 		struct code_unit *unit;
 		struct symfile file;
 
@@ -21,8 +21,10 @@ static void any_function_gets_its_name_and_layout_until_it_is_removed(void **sta
 				 0);
 		code_symbolize(code_map_find(&codes, start + pick(size), 10), start, &names);
 		assert_string_equal(names.symbols.items[0].name, name);
-		assert_int_equal(cfi_table_find(unit->layout, start + 4)->offset, frame + 8);
-		assert_int_equal(cfi_table_find(unit->layout, start + size - 1)->offset, 8);
+		assert_int_equal(cfi_table_find(unit->layout, start + 4)->offset,
+				 frame + ENTRY_HEIGHT);
+		assert_int_equal(cfi_table_find(unit->layout, start + size - 1)->offset,
+				 ENTRY_HEIGHT);
 		assert_int_equal(codes.extents.items[0].end, start + size);
 
 		code_unit_retire(&codes, unit, 20);

@@ -4,16 +4,22 @@ JIT := $(OUT)/workloads/jit
 JIT_SOURCE := tests/workloads/jit
 JIT_FLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra $(WERROR) -fomit-frame-pointer \
 	-fno-optimize-sibling-calls
+JIT_HEADERS := $(wildcard $(JIT_SOURCE)/*.h)
 
 WORKLOADS += $(addprefix $(JIT)/,toy toy-static flood interpreter art_host chain.ll chain.beam Demo.dex)
 
-$(JIT)/toy $(JIT)/flood $(JIT)/art_host: $(JIT)/%: $(JIT_SOURCE)/%.c $(JIT_SOURCE)/formats.h
+$(JIT)/toy $(JIT)/flood $(JIT)/art_host: $(JIT)/%: $(JIT_SOURCE)/%.c $(JIT_HEADERS)
 	@mkdir -p $(@D)
 	$(call say,CC)$(WORKLOAD_CC) $(JIT_FLAGS) $< -o $@
 
-$(JIT)/toy-static: $(JIT_SOURCE)/toy.c $(JIT_SOURCE)/formats.h
+$(JIT)/toy-static: $(JIT_SOURCE)/toy.c $(JIT_HEADERS)
 	@mkdir -p $(@D)
 	$(call say,CC)$(WORKLOAD_CC) $(JIT_FLAGS) -static $< -o $@
+
+WORKLOADS += $(call for_arch,$(JIT)/art_methods_arm64)
+$(JIT)/art_methods_arm64: $(addprefix $(JIT_SOURCE)/art_methods_arm64,.c .S) $(JIT_HEADERS)
+	@mkdir -p $(@D)
+	$(call say,CC)$(WORKLOAD_CC) $(JIT_FLAGS) $(filter-out %.h,$^) -o $@
 
 $(JIT)/interpreter: tests/toy_runtime/interpreter.c
 	@mkdir -p $(@D)

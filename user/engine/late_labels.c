@@ -3,11 +3,13 @@
 #include "base/clock.h"
 #include "unwind/labels.h"
 
+#include ARCH_HEADER(go_arguments.h)
+
 #define QUEUE_LIMIT 32768 /* of the waits of one process; further ones get no labels */
 
 struct asked_wait {
 	u32 tid, inner_tid;
-	u64 began_at, tls;
+	u64 began_at, tls, goroutine;
 	bool was_unread; /* by the kernel, even if it knew how */
 	u64 read_at;
 	u8 *labels; /* packed, or NULL */
@@ -28,9 +30,11 @@ struct labels_job {
 
 static void read_wait(struct host_walk *host, struct asked_wait *wait)
 {
+	struct registers registers = { .r[GO_GOROUTINE_REGISTER] = wait->goroutine,
+				       .tls = wait->tls };
 	size_t size;
 
-	host_walk_start(host, &(struct registers){ .tls = wait->tls }, (pid_t)wait->inner_tid);
+	host_walk_start(host, &registers, (pid_t)wait->inner_tid);
 	size = walk_read_labels(&host->walk);
 	wait->labels = size ? xdup(host->walk.labels, size) : NULL;
 	wait->read_at = clock_now();
@@ -123,6 +127,7 @@ void late_labels_ask(struct tracker *tracker, struct tracked *tracked, struct of
 				   .inner_tid = event->inner_tid,
 				   .began_at = event->time,
 				   .tls = event->tls,
+				   .goroutine = event->goroutine,
 				   .was_unread = event->flags & SAMPLE_DEFERRED };
 	wait_list first = { 0 };
 

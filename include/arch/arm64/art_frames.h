@@ -12,16 +12,21 @@
 #define ART_METHOD_REGISTER REG_X0
 
 /* libart may be stripped, so two stubs are known by the sizes of their frames. */
-#define ART_GENERIC_JNI_FRAME_SIZE 224
-#define ART_OSR_STUB_FRAME_SIZE 176
+#define ART_GENERIC_JNI_FRAME_SIZE 224 /* from this register, which points at the method: */
+#define ART_GENERIC_JNI_REGISTER REG_X(28)
+#define ART_OSR_STUB_FRAME_SIZE 192
 
 /* The registers that compiled code may save, and the one that stands for its return address. */
 #define ART_SAVED_REGISTERS SAVED_MASK
 #define ART_RETURN_ADDRESS_BIT (1U << REG_LR)
+#define ART_SAVED_MASK_BYTES 4
 
-INLINE bool art_begins_bare_stub(u64 code UNUSED)
+/* Whether code begins as the stub of a @CriticalNative method does. */
+INLINE bool art_begins_bare_stub(u64 code)
 {
-	return false;
+	return (code & 0xffc003ff) == 0xd10003ff || /* sub sp, sp, #N */
+	       (code & 0xbbc003e0) == 0xb90003e0 || /* str of an argument to [sp, #N] */
+	       (u32)code == 0xaa0003ef;		    /* mov x15, x0 */
 }
 
 /* A stack map gives its pc in these units. */

@@ -14,11 +14,13 @@
 
 /* libart may be stripped, so two stubs are known by the sizes of their frames. */
 #define ART_GENERIC_JNI_FRAME_SIZE 208 /* from the frame pointer, which points at the method */
+#define ART_GENERIC_JNI_REGISTER REG_FP
 #define ART_OSR_STUB_FRAME_SIZE 80
 
 /* The registers that compiled code may save, and the one that stands for its return address. */
 #define ART_SAVED_REGISTERS (1U << 3 | 1U << 5 | 0xfU << 12)
 #define ART_RETURN_ADDRESS_BIT (1U << 16)
+#define ART_SAVED_MASK_BYTES 3
 /* Whether code begins as the stub of a @CriticalNative method does: sub rsp, N; movsd ... */
 INLINE bool art_begins_bare_stub(u64 code)
 {

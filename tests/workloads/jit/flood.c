@@ -17,13 +17,6 @@
 #define FILE_LIMIT (4LL << 30)
 #define RECORD_LIMIT (64 << 20)
 #define ELSEWHERE 0x200000000000ULL /* where the rest of the code is said to be */
-#define FRAME 0x38
-
-/* mov $100000, %ecx; 1: dec %ecx; jnz 1b */
-#define LOOP "\xb9\xa0\x86\x01\x00\xff\xc9\x75\xfc"
-
-static const char with_pointer[] = "\x55\x48\x89\xe5" LOOP "\x5d\xc3";
-static const char without_pointer[] = "\x48\x83\xec\x38" LOOP "\x48\x83\xc4\x38\xc3";
 
 volatile struct gdb_descriptor __jit_debug_descriptor = { .version = 1 };
 static FILE *out;
@@ -107,6 +100,8 @@ int main(int argc, char **argv)
 		return 2;
 	memcpy(code, map ? with_pointer : without_pointer,
 	       map ? sizeof(with_pointer) : sizeof(without_pointer));
+	__builtin___clear_cache(code,
+				(char *)code + sizeof(with_pointer) + sizeof(without_pointer));
 	describe("stale", (uintptr_t)code);
 	for (long i = 0, count = strtol(argv[2], NULL, 10); i < count; i++) {
 		snprintf(name, sizeof(name), "%-*ld.", map ? 200 : 50, i);

@@ -7,9 +7,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "machine.h"
+
 /*
- * The CFI of a function that begins with `sub $FRAME, %rsp` (4 bytes) and ends with
- * `add $FRAME, %rsp; ret`. It is shorter than 64 bytes, and FRAME is below 120.
+ * The CFI of a function that lowers sp with its first 4 bytes, and raises it just before it
+ * returns. It is shorter than 64 bytes, and its frame than 120.
  */
 struct eh_frame {
 	uint8_t cie[24];
@@ -24,13 +26,13 @@ struct eh_frame {
 static inline struct eh_frame make_eh_frame(int32_t distance, uint32_t size, uint8_t frame)
 {
 	return (struct eh_frame){
-		.cie = { 20, 0, 0,    0,  0, 0,	   0,	 0, 1, 'z',  'R',
-			 0,  1, 0x78, 16, 1, 0x1b, 0x0c, 7, 8, 0x90, 1 },
+		.cie = { CIE_BYTES },
 		.length = 20,
 		.cie_pointer = 28,
 		.start = -distance - (int32_t)offsetof(struct eh_frame, start),
 		.size = size,
-		.instructions = { 0, 0x40 + 4, 0x0e, frame + 8, 0x40 + size - 5, 0x0e, 8 },
+		.instructions = { 0, 0x40 + 4, 0x0e, frame + ENTRY_HEIGHT,
+				  0x40 + size - 4 - RETURN_SIZE, 0x0e, ENTRY_HEIGHT },
 	};
 }
 
@@ -61,7 +63,7 @@ static inline void make_symfile(struct symfile *file, const char *name, uint64_t
 	*file = (struct symfile){
 		.header = { .e_ident = { 0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
 			    .e_type = ET_DYN,
-			    .e_machine = EM_X86_64,
+			    .e_machine = JIT_MACHINE,
 			    .e_version = EV_CURRENT,
 			    .e_shoff = offsetof(struct symfile, sections),
 			    .e_ehsize = sizeof(Elf64_Ehdr),
@@ -86,10 +88,15 @@ static inline void make_symfile(struct symfile *file, const char *name, uint64_t
 
 #define PUT(out, type, ...) fwrite((type[]){ __VA_ARGS__ }, sizeof((type[]){ __VA_ARGS__ }), 1, out)
 
+static inline void dump_header_for(FILE *out, uint32_t machine, uint64_t flags)
+{
+	PUT(out, uint32_t, 0x4a695444, 1, 40, machine, 0, 0);
+	PUT(out, uint64_t, 0, flags);
+}
+
 static inline void dump_header(FILE *out, uint64_t flags)
 {
-	PUT(out, uint32_t, 0x4a695444, 1, 40, EM_X86_64, 0, 0);
-	PUT(out, uint64_t, 0, flags);
+	dump_header_for(out, JIT_MACHINE, flags);
 }
 
 static inline void dump_record(FILE *out, uint32_t type, size_t body_size, uint64_t time)

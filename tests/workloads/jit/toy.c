@@ -16,13 +16,6 @@
 
 #define PERIOD 300000000
 #define CPU CLOCK_THREAD_CPUTIME_ID
-#define FRAME 0x38
-
-/* mov $100000, %ecx; 1: dec %ecx; jnz 1b */
-#define LOOP "\xb9\xa0\x86\x01\x00\xff\xc9\x75\xfc"
-
-static const char with_pointer[] = "\x55\x48\x89\xe5" LOOP "\x5d\xc3";
-static const char without_pointer[] = "\x48\x83\xec\x38" LOOP "\x48\x83\xc4\x38\xc3";
 
 volatile struct gdb_descriptor __jit_debug_descriptor = { .version = 1 };
 
@@ -73,14 +66,14 @@ static void compile(const char *mode, int number)
 
 	snprintf(name, sizeof(name), "code %d", number);
 	memcpy(code, framed ? with_pointer : without_pointer, size);
+	__builtin___clear_cache(code, (char *)code + size);
 	if (strstr(mode, "perf-map")) {
 		fprintf(out, "%lx %zx %s\n", start, size, name);
 	} else if (out) {
 		dump_lines(out, start, "toy.src", 10, start, start + 4);
 		dump_unwinding(out, size, FRAME);
-		dump_load(out,
-			  strcmp(mode, "jitdump") ? __builtin_ia32_rdtsc() : now(CLOCK_MONOTONIC),
-			  name, start, code, size);
+		dump_load(out, strcmp(mode, "jitdump") ? read_cycles() : now(CLOCK_MONOTONIC), name,
+			  start, code, size);
 	} else {
 		register_with_gdb(name, size);
 	}

@@ -163,7 +163,7 @@ static const char *load_code(struct jitdump *dump, struct cursor *c, const struc
 		return REASON_FULL;
 
 	unit = code_unit_create(SOURCE_JITDUMP);
-	if (record->size - RECORD_HEADER_SIZE - c->at >= size) {
+	if (!dump->foreign && record->size - RECORD_HEADER_SIZE - c->at >= size) {
 		unit->dump = &dump->tail;
 		unit->dump_epoch = dump->tail.epoch;
 		unit->bytes_at = record->position + RECORD_HEADER_SIZE + c->at;

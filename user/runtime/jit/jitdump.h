@@ -27,7 +27,7 @@ struct jitdump {
 	bool has_header;
 	bool counts_cycles;
 	bool from_v8;
-	bool foreign; /* of another architecture, whose layouts mean nothing here */
+	bool foreign; /* of another architecture, whose code and layouts mean nothing here */
 	struct cycle_clock clock;
 	struct jitdump_prelude lines, unwinding;
 };
