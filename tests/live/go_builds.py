@@ -5,6 +5,10 @@ import subprocess
 from pathlib import Path
 
 import harness
+import pytest
+
+# A fixture's parameter for the programs that `make` has built for a guest that has no Go.
+PREBUILT = [pytest.param("newest", marks=pytest.mark.matrix)] if harness.CROSS else []
 
 
 def build(go: Path, source: str, program: Path, *flags: str) -> Path:

@@ -55,6 +55,7 @@ def check_go(program: Path, kind: str, megabytes: int, sample_size: int) -> None
     ("build", "megabytes", "sample_size"),
     [("profiled", 500, MIB // 2), pytest.param("unprofiled", 125, MIB // 8, marks=pytest.mark.vm)],
 )
+@pytest.mark.arm64_matrix
 def test_a_stripped_go_program_is_sampled_by_its_bytes(
     build: str, megabytes: int, sample_size: int
 ) -> None:

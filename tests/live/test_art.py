@@ -162,8 +162,8 @@ def test_a_compact_dex_file_reads_as_it_does_for_dexdump(random_dex: Path, tmp_p
 
 
 def beside_libart(name: str, *args: int, ready: str) -> harness.Process:
-    if not LIBART.exists():
-        pytest.skip("android-libart is not installed")
+    if not all((ANDROID / f"lib{name}.so.0").exists() for name in ["art", *NEEDED.split()]):
+        pytest.skip("android-libart, or dexdump with the libraries that it needs, is not installed")
     program, dex = harness.workload(f"jit/{name}"), harness.workload("jit/Demo.dex")
     return harness.Process([program, LIBART, dex, *args], env=ENVIRONMENT, ready=ready)
 

@@ -6,7 +6,9 @@ from pathlib import Path
 import harness
 import pytest
 from chains import ANY, is_outside_main
-from go_builds import build, go_of
+from go_builds import PREBUILT, build, go_of
+
+pytestmark = pytest.mark.arm64_matrix
 
 RELEASES = ["debian", *(pytest.param(f"go-1.{n}", marks=pytest.mark.matrix) for n in (22, 26, 27))]
 WORK = ["runtime.goexit", "runtime.main", "main.main", "main.outer", "main.inner"]
@@ -26,10 +28,12 @@ CHAINS: dict[str, tuple[str, harness.Chain]] = {
 }
 
 
-@pytest.fixture(scope="module", params=RELEASES)
+@pytest.fixture(scope="module", params=[*RELEASES, *PREBUILT])
 def program(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Path:
     if request.param == "debian":
         return harness.workload("object/go-chain-stripped")
+    if request.param == "newest":
+        return harness.workload("object/go-chain-newest")
     path = tmp_path_factory.mktemp("go") / "go-chain"
     return build(go_of(request.param), "go", path, "-buildmode=pie", "-ldflags=-w")
 
@@ -93,3 +97,23 @@ def test_a_server_is_whole_from_its_launch(release, tmp_path) -> None:
     sorting = profile.containing("main.compare").where(lambda s: s.frames[0] != "clone3")
     chain = ["runtime.goexit", ..., "main.serve", ..., "runtime.asmcgocall", ..., "crosscall2", ...]
     sorting.score(chain).require(right=0.96, wrong=0)
+
+
+@pytest.mark.matrix
+def test_gofmt_is_whole_from_its_launch() -> None:
+    gofmt = harness.workload("object/gofmt") if harness.CROSS else harness.program("gofmt")
+    sources = sorted(harness.ROOT.glob("tests/workloads/object/go*/*.go"))
+    profile = harness.record([gofmt, "-l", *sources * (20 if harness.IN_GUEST else 200)]).profile
+    score = profile.judge(lambda s: s.frames[0] in ROOTS if s.frames else True)
+    harness.figure("Go, gofmt", score).require(right=0.995, wrong=0.002)
+    printing = profile.containing("go/printer.(*printer).printNode")
+    printing.score(["runtime.goexit", ..., "main.processFile", ...]).require(right=0.99, wrong=0)
+
+
+@pytest.mark.arm64
+@harness.only_on("arm64", "it is the short form of the tests above, for an emulated guest")
+def test_a_stripped_program_is_whole_from_the_vdso() -> None:
+    marker, chain = CHAINS["clock"]
+    profile = profile_of(harness.workload("object/go-chain-stripped"), "clock").containing(marker)
+    profile.score([*WORK, *chain, ...]).require(right=0.995, wrong=0)
+    assert profile.containing("runtime.nanotime1").samples

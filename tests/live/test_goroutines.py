@@ -8,8 +8,10 @@ from typing import Any
 
 import harness
 import pytest
-from go_builds import build, go_of
+from go_builds import PREBUILT, build, go_of
 from stacks import Profile
+
+pytestmark = pytest.mark.arm64_matrix
 
 Command = list[harness.Word]
 
@@ -30,11 +32,13 @@ SECONDS = 1
 
 @pytest.fixture(
     scope="module",
-    params=["debian", *(pytest.param(name, marks=pytest.mark.matrix) for name in OTHER_BUILDS)],
+    params=["debian", *(pytest.param(name, marks=pytest.mark.matrix) for name in OTHER_BUILDS), *PREBUILT],
 )
 def program(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Command:
     if request.param == "debian":
         return [harness.workload("object/go-waits")]
+    if request.param == "newest":
+        return [harness.workload("object/go-waits-newest")]
     release, form = request.param.split()
     path = build(go_of(release), "go_waits", tmp_path_factory.mktemp("go") / "waits", *FORMS[form])
     return [sys.executable, "-c", RUN_LIBRARY, path] if form == "library" else [path]

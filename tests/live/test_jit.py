@@ -64,6 +64,7 @@ def test_code_at_a_reused_address_is_named_for_the_time_of_each_sample(
 
 
 @pytest.mark.vm
+@pytest.mark.arm64_matrix
 def test_code_with_no_layout_and_no_frame_pointer_keeps_its_caller() -> None:
     with toy("bare-perf-map") as target:
         profile = harness.record_pid(target.pid, cpu=1, samples=400).profile
@@ -74,12 +75,14 @@ def test_code_with_no_layout_and_no_frame_pointer_keeps_its_caller() -> None:
 
 
 @pytest.mark.vm
+@pytest.mark.arm64_matrix
 def test_a_jitdump_gives_whole_stacks_and_lines_from_the_first_sample(tmp_path: Path) -> None:
     recording = harness.record([harness.workload("jit/toy"), "jitdump", tmp_path / "dump", 3])
     in_jit_code(recording.profile).score(*TOY_CHAINS).require(right=0.97, samples=20)
     assert "code 1 (toy.src:11)" in recording.report("--format", "folded", "--lines")
 
 
+@pytest.mark.arm64_matrix
 def test_inspect_lists_the_mappings_and_code_of_a_process() -> None:
     with toy("gdb") as target:
         rows = inspect("-p", target.pid)

@@ -74,6 +74,7 @@ def build_with_toy(tree: Path) -> Path:
     return tree / OUT / "unspool"
 
 
+@pytest.mark.skipif(bool(harness.CROSS), reason="the guest has no compiler to add the toy with")
 def test_a_toy_runtime_attaches_as_the_twentieth(
     tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:

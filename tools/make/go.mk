@@ -16,3 +16,20 @@ $(GO_ALLOCATES): $(OUT)/workloads/object/go-allocates-%: $(wildcard $(GO_ALLOCAT
 	@mkdir -p $(@D)
 	$(call say,GO)cd $(GO_ALLOCATES_SOURCE) && env -u GOROOT $(WORKLOAD_GO_ENV) CGO_ENABLED=0 \
 		$(DEBIAN_GO) build -buildvcs=false -tags $* -ldflags='-s -w' -o $(abspath $@)
+
+# The guest of another architecture has no Go, so these are built for it by the newest one here.
+GO_NEWEST := $(addprefix $(OUT)/workloads/object/,go-chain-newest go-waits-newest gofmt)
+WORKLOADS += $(if $(IS_CROSS),$(GO_NEWEST))
+go_build_newest = env -u CFLAGS $(WORKLOAD_GO_ENV) CGO_ENABLED=1 go build -buildvcs=false -o $(abspath $@)
+
+$(OUT)/workloads/object/go-chain-newest: $(wildcard tests/workloads/object/go/*)
+	@mkdir -p $(@D)
+	$(call say,GO)cd $(<D) && $(go_build_newest) -buildmode=pie -ldflags=-w
+
+$(OUT)/workloads/object/go-waits-newest: $(wildcard $(GO_WAITS_SOURCE)/*)
+	@mkdir -p $(@D)
+	$(call say,GO)cd $(<D) && $(go_build_newest) -ldflags='-s -w -linkmode=external'
+
+$(OUT)/workloads/object/gofmt:
+	@mkdir -p $(@D)
+	$(call say,GO)$(go_build_newest) -ldflags='-s -w' cmd/gofmt

@@ -21,6 +21,12 @@ $(JIT)/art_methods_arm64: $(addprefix $(JIT_SOURCE)/art_methods_arm64,.c .S) $(J
 	@mkdir -p $(@D)
 	$(call say,CC)$(WORKLOAD_CC) $(JIT_FLAGS) $(filter-out %.h,$^) -o $@
 
+WORKLOADS += $(if $(UNPORTED),$(JIT)/unported)
+$(JIT)/unported: $(JIT_SOURCE)/unported.c $(JIT_HEADERS)
+	@mkdir -p $(@D)
+	$(call say,CC)$(WORKLOAD_CC) $(JIT_FLAGS) -shared -fPIC $< -o $(@D)/libunported.so
+	$(Q)$(WORKLOAD_CC) $(JIT_FLAGS) -DLAUNCHER $< -L$(@D) -lunported -Wl,-rpath,'$$ORIGIN' -o $@
+
 $(JIT)/interpreter: tests/toy_runtime/interpreter.c
 	@mkdir -p $(@D)
 	$(call say,CC)$(WORKLOAD_CC) $(JIT_FLAGS) -rdynamic $< -o $@

@@ -10,7 +10,7 @@ FUZZ_SEED ?= 0
 # ARGS goes to pytest: `make test ARGS='-k signal'`.
 RUN_TESTS = UNSPOOL_BUILD=$(OUT) $(PYTHON) tools/run_tests.py --arch $(ARCH) $(ARGS)
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
-FUZZERS := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
+FUZZERS := $(patsubst tests/fuzz/%_fuzz.c,%,$(call ported,$(wildcard tests/fuzz/*_fuzz.c)))
 
 .PHONY: testable test vmtest vmverify matrix stress sanitize fuzz fuzzers bench lint tidy-flags
 
