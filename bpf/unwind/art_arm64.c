@@ -55,7 +55,7 @@ struct progress {
 
 #define progress_of(w) ((struct progress *)(w)->scratch)
 
-ENV_LOOP_BODY(follow_instruction, w, index)
+ENV_LOOP_BODY(follow_frame_code, w, index)
 {
 	struct art_cursor *cursor = art_cursor_of(w);
 	struct progress *progress = progress_of(w);
@@ -142,7 +142,7 @@ STEP int art_read_frame_layout(struct walk *w)
 		return true;
 	read_code_info(w, site);
 	cursor->at = site->code;
-	env_loop(w, JNI_STUB_LIMIT, follow_instruction);
+	env_loop(w, JNI_STUB_LIMIT, follow_frame_code);
 	site->has_method &= site->frame_size != 0;
 	rule->offset = (s32)progress->height;
 	if (progress->has_return_address)

@@ -13,7 +13,7 @@ static char *point(size_t *size)
 {
 	char *blob;
 
-	assert_int_equal(file_read_path("tests/fuzz/seeds/ddr/point", 1024, &blob, size), 0);
+	assert_int_equal(file_read_path("tests/fuzz/seeds/openj9_ddr/point", 1024, &blob, size), 0);
 	return blob;
 }
 
