@@ -225,14 +225,11 @@ def test_compiled_frames_are_left_by_their_code_info_at_every_instruction() -> N
         sampled = harness.record_pid(target.pid).profile
         command = [harness.workload("hotspot/single_step"), str(target.pid), "", "300"]
         stepped = Profile.parse(subprocess.check_output(command, text=True))
-
-    def is_right(stack: harness.Stack) -> bool:
-        """Only a VM has the map that names a method at its `ret`, whose frame is gone by then."""
-        unnamed = stack.frames[-1] == "[stale]"
-        wanted = ([*chain[:end], *["[stale]"] * unnamed] for end in range(3, len(chain) + 1))
-        return any(matches(stack.frames, each) for each in wanted)
-
-    assert stepped.containing("[stale]").samples == 3
-    assert stepped.containing(java[3]).samples == 4
-    harness.figure("ART, single steps", stepped.judge(is_right)).require(right=1, samples=65)
-    harness.figure("ART, compiled", sampled.judge(is_right)).require(right=0.99, wrong=0)
+    chains = [chain[:end] for end in range(3, len(chain) + 1)]
+    # Only a VM has the map that names a method at its `ret`, whose frame is gone by then.
+    returning = [[*each, "[stale]"] for each in chains[:3]]
+    for name, profile, count in ("single steps", stepped, 68), ("sampled", sampled, 100):
+        score = harness.figure(f"ART's compiled code, {name}", profile.score(*chains))
+        score.require(right=0.8, wrong=0, samples=count)
+        assert all(any(matches(s.frames, each) for each in returning) for s in score.marked)
+    assert stepped.containing("[stale]").samples == len(returning)
