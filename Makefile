@@ -154,7 +154,8 @@ $(OUT)/tests/%_test: $(OUT)/obj/tests/%_test.o $(LIB)
 $(OTHER_REPLAY):
 	$(Q)$(MAKE) -s ARCH=$(OTHER_ARCH) RUNS_ON=$(ARCH) OUT=$(@D) $@
 
-REPLAY_SOURCES := tests/replay/replay_test.c $(STEP_SOURCES) $(wildcard user/base/*.c) \
+REPLAY_SOURCES := tests/replay/replay_test.c $(filter bpf/unwind/%,$(STEP_SOURCES)) \
+	$(wildcard user/base/*.c) \
 	$(patsubst %,user/os/%.c,files memory path_in_root proc_stat procfs) user/target/store.c \
 	$(patsubst %,user/unwind/%.c,capture host pieces)
 $(OUT)/replay_test: $(REPLAY_SOURCES:%.c=$(OUT)/obj/%.o)

@@ -9,6 +9,7 @@
 #include "os/files.h"
 #include "unwind/capture.h"
 #include "unwind/frame_sizes.h"
+#include "unwind/leaf_callers.h"
 
 #define FILE_LIMIT (16 << 20)
 
@@ -17,6 +18,13 @@ s64 frame_sizes_find(struct frame_sizes *sizes UNUSED, u64 address)
 {
 	fail_msg("a replay asked for the code at %llx", address);
 	return -1;
+}
+
+struct leaf_return leaf_callers_try(struct leaf_callers *callers UNUSED, u64 pc, u64 word UNUSED,
+				    u64 distance UNUSED)
+{
+	fail_msg("a replay asked for the callers of %llx", pc);
+	return (struct leaf_return){ 0 };
 }
 
 static void load(const char *path, struct capture *capture)
