@@ -62,6 +62,7 @@ def test_inlined_code_is_shown_at_its_call_and_under_its_own_name(java):
     assert "approximate" not in text
 
 
+@pytest.mark.arm64_matrix
 def test_the_log_tells_of_tiers_frames_traps_and_calls_that_stayed(java, folder):
     text = annotate(java, "Loop.hot", "--jit-log", folder / "jit.log")
     assert re.search(r"Code of Loop\.hot \(compilation \d+, c2, level 4, \d+-byte frame\)", text)
@@ -71,6 +72,7 @@ def test_the_log_tells_of_tiers_frames_traps_and_calls_that_stayed(java, folder)
     assert "not inlined: Loop.square" not in text
 
 
+@pytest.mark.arm64_matrix
 def test_native_instructions_are_those_of_objdump():
     program = harness.workload("native/shapes")
     text = annotate(harness.record([program, "chain", 200]), "spin", cwd=harness.ROOT)

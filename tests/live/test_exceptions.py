@@ -41,6 +41,7 @@ def throws_of(build: str) -> Profile:
         pytest.param("llvm-static", marks=pytest.mark.matrix),
     ],
 )
+@pytest.mark.arm64_matrix
 def test_each_throw_and_rethrow_of_cxx_counts_once_with_its_class(build: str) -> None:
     found: Counter[tuple[str, str]] = Counter()
     for stack in throws_of(build):
@@ -51,6 +52,7 @@ def test_each_throw_and_rethrow_of_cxx_counts_once_with_its_class(build: str) ->
 
 
 @pytest.mark.parametrize("runtime", ["gnu", pytest.param("llvm", marks=pytest.mark.matrix)])
+@pytest.mark.arm64_matrix
 def test_a_static_program_needs_no_symbols(runtime: str) -> None:
     found = Counter(s.frames[-1] for s in throws_of(f"{runtime}-stripped") for _ in range(s.count))
     assert found == Counter(name for _, name in THROWN for _ in range(ROUNDS))

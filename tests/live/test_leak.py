@@ -46,6 +46,7 @@ def go_on(target: Process, waits: int) -> None:
 
 @pytest.mark.vm
 @pytest.mark.parametrize("build", ["holds", pytest.param("holds-musl", marks=pytest.mark.matrix)])
+@pytest.mark.arm64_matrix
 def test_a_command_leaks_exactly_what_it_holds_at_its_exit(build: str) -> None:
     result = record(holds("exec family mappings child", build), options=EVERY_CALL)
 

@@ -54,6 +54,7 @@ def require_exact_family(command: Sequence[Word], **run: Any) -> None:
 
 @pytest.mark.vm
 @pytest.mark.parametrize("event", ["malloc", slow("leak")])
+@pytest.mark.arm64_matrix
 def test_each_call_of_glibc_counts_once(event: str) -> None:
     require_exact(record([workload(FAMILY), ROUNDS], options=["-e", event, *EVERY_CALL]), event)
 
@@ -61,6 +62,7 @@ def test_each_call_of_glibc_counts_once(event: str) -> None:
 @pytest.mark.parametrize(
     "build", ["musl", "jemalloc", slow("static"), slow("musl-static"), slow("tcmalloc")]
 )
+@pytest.mark.arm64_matrix
 def test_each_call_of_a_linked_allocator_counts_once(build: str) -> None:
     require_exact_family([workload(f"{FAMILY}-{build}")])
 

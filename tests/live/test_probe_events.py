@@ -27,6 +27,7 @@ def innermost(profile: Profile, depth: int) -> dict[str, int]:
     return dict(counts)
 
 
+@pytest.mark.arm64_matrix
 def test_a_uprobe_takes_one_whole_sample_at_every_call() -> None:
     result = record_calls(f"uprobe:{workload(CALLS)}:tick", "burst")
     assert innermost(result.profile, 4) == {

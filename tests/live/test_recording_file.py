@@ -26,6 +26,8 @@ VERSION_1_JAVA = SEEDS / "version-1-java.data"
 VERSION_2 = SEEDS / "version-2.data"
 # A run of tests/workloads/export/shop, with first lines and sources, less the machine code.
 VERSION_2_PLACES = SEEDS / "version-2-places.data"
+# A second of tests/workloads/export/busy.c on arm64. The others are from x86-64.
+VERSION_2_ARM64 = SEEDS / "version-2-arm64.data"
 HEADER_SIZE = 20
 
 
@@ -70,9 +72,20 @@ def test_a_version_1_recording_gives_the_reports_that_it_always_gave(
     assert hashlib.sha256(plain).hexdigest()[:16] == digest
 
 
+@pytest.mark.arm64_matrix
 def test_a_version_1_recording_keeps_its_machine_code() -> None:
     text = unspool("annotate", VERSION_1_JAVA, "Virtual.spin").stdout
     assert "Code of Virtual.spin (optimized), 368 bytes" in text
+    assert "7fcb642d34d6  shl     r9d, 5" in text
+
+
+@pytest.mark.arm64_matrix
+def test_a_recording_from_arm64_is_reported_and_annotated() -> None:
+    folded = Recording(VERSION_2_ARM64).report("-f", "folded")
+    assert counts(folded)["busy;thread_start;start_thread;assist;chore"] == 13
+    text = unspool("annotate", VERSION_2_ARM64, "hot").stdout
+    # objdump has these in the program.
+    assert re.search(r"100.0% +66.7% +960  mul +x0, x0, x0 .*\n +964  subs .*\n +968  b.ne ", text)
 
 
 @pytest.mark.parametrize("event", ["cpu-clock", "alloc", "off-cpu"])

@@ -47,6 +47,14 @@ def test_it_is_one_small_file_that_names_no_library():
     assert harness.figure("static build, MB", harness.static_build().stat().st_size / 1e6) < 15
 
 
+def test_it_says_why_it_shows_no_instructions_of_the_other_architecture():
+    other = {"x86_64": ["version-2-arm64.data", "hot"], "arm64": ["version-1-java.data", "spin"]}
+    name, function = other[harness.ARCH]
+    recording = harness.ROOT / "tests/fuzz/seeds/recording" / name
+    text = output_of(harness.static_build(), "annotate", recording, function)
+    assert "a disassembler only for its own architecture" in text and "Code of" not in text
+
+
 def test_the_manual_and_the_notices_name_every_library_that_is_linked():
     folder = harness.static_build().parent
     archives = set(re.findall(r"(/usr/\S+\.a|/lib/\S+\.a)\(", (folder / "unspool.map").read_text()))

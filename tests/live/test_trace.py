@@ -70,6 +70,7 @@ def test_a_return_probe_has_the_callers_stack() -> None:
     assert count(profile, "once", "from_left") == profile.samples == 1
 
 
+@pytest.mark.arm64_matrix
 def test_a_stack_is_whole_below_a_return_address_that_the_kernel_has_replaced() -> None:
     program = harness.workload("script/returns-gcc")
     script = (
@@ -151,6 +152,7 @@ def test_a_containers_own_files_are_probed_by_their_paths_inside_it() -> None:
 
 @pytest.mark.guest_only
 @pytest.mark.vm
+@pytest.mark.arm64_matrix
 def test_kprobes_and_cgroups_and_the_whole_machine() -> None:
     script = """#include <linux/path.h>
         kprobe:vfs_write /comm == "calls"/ { @bytes[func] = sum(arg2); @in[kstack(2)] = count(); }
@@ -180,6 +182,7 @@ def test_kprobes_and_cgroups_and_the_whole_machine() -> None:
     group.rmdir()
 
 
+@pytest.mark.arm64_matrix
 def test_arguments_are_read_wherever_each_site_keeps_them() -> None:
     script = r"""
         usdt:CALLS:places { printf("%d ", arg0); }

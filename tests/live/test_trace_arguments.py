@@ -92,6 +92,7 @@ IN_C: Expectations = {
 
 
 @pytest.mark.parametrize("build", C_BUILDS)
+@pytest.mark.arm64_matrix
 def test_the_parameters_of_c_are_read_by_name(build: str) -> None:
     integers = dict(IN_C["integers"])
     if IS_ARM64 and build == "clang-O2":
@@ -102,6 +103,7 @@ def test_the_parameters_of_c_are_read_by_name(build: str) -> None:
 
 @harness.only_on("arm64", "it has the rules of AAPCS64 for when registers run out")
 @pytest.mark.parametrize("build", ["gcc-O0", "gcc-O2", "clang-O0"])
+@pytest.mark.arm64_matrix
 def test_what_follows_a_value_that_found_no_registers_is_on_the_stack(build: str) -> None:
     expected = {"args.two.second": 32, "args.large.words[0]": 21, **numbered(1, 7, 8, 9)}
     check(f"c-{build}", {"past_registers": expected})
@@ -112,6 +114,7 @@ def test_a_separate_debug_file_gives_the_parameters() -> None:
 
 
 @pytest.mark.parametrize("build", C_BUILDS)
+@pytest.mark.arm64_matrix
 def test_methods_references_and_classes_are_read_by_name(build: str) -> None:
     insert: dict[str, int | str] = {
         "args.this->id": 7,
@@ -133,6 +136,7 @@ def test_methods_references_and_classes_are_read_by_name(build: str) -> None:
 
 
 @pytest.mark.parametrize("level", [0, 2])
+@pytest.mark.arm64_matrix
 def test_the_parameters_of_rust_are_read_by_name(level: int) -> None:
     pay: dict[str, int | str] = {
         "args.self->id": 77,
@@ -160,6 +164,7 @@ GO_BY_NUMBER: Expectations = {
 
 
 @pytest.mark.parametrize("name", ["go", "go-unoptimized", "go-debian"])
+@pytest.mark.arm64_matrix
 def test_the_parameters_of_go_are_read_by_name(name: str) -> None:
     pay: dict[str, int | str] = {
         "args.order->id": 77,
@@ -182,6 +187,7 @@ def test_the_parameters_of_go_are_read_by_name(name: str) -> None:
 
 
 @pytest.mark.parametrize("name", ["go-debian", "go-stripped"])
+@pytest.mark.arm64_matrix
 def test_numbered_arguments_follow_the_conventions_of_go(name: str) -> None:
     check(name, GO_BY_NUMBER)
 
@@ -217,6 +223,7 @@ def test_a_struct_in_registers_is_a_whole_value() -> None:
     assert printed.strip() == "{ .first = 31, .second = 32 }"
 
 
+@pytest.mark.arm64_matrix
 def test_addresses_registers_and_the_parent_are_named() -> None:
     program = workload("c-gcc-O2")
     second = "x1" if IS_ARM64 else "si"

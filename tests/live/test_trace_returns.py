@@ -47,6 +47,7 @@ def maps_after_ready(script: str, *command: harness.Word) -> dict[str, Any]:
             return scripts.maps_in(tracer.stdout)
 
 
+@pytest.mark.arm64
 def test_calls_that_throw_jump_switch_stacks_and_fork_are_counted_exactly() -> None:
     found, truth = traced_and_tallied(LATENCY, workload(), "t_*")
     assert len(truth["@calls"]) == 19
@@ -55,6 +56,7 @@ def test_calls_that_throw_jump_switch_stacks_and_fork_are_counted_exactly() -> N
 
 
 @pytest.mark.parametrize("build", ["clang", "fixed", "stripped"])
+@pytest.mark.arm64_matrix
 def test_the_returns_of_other_builds_are_all_found(build: str) -> None:
     found, truth = traced_and_tallied(RETURNS, workload(build), "t_*")
     assert len(truth["@returns"]) == 17
@@ -69,6 +71,7 @@ def test_the_returns_of_other_builds_are_all_found(build: str) -> None:
         ("rust", "t_*"),
     ],
 )
+@pytest.mark.arm64_matrix
 def test_panics_and_moving_stacks_are_counted_exactly(build: str, functions: str) -> None:
     found, truth = traced_and_tallied(LATENCY, workload(build), functions)
     assert truth["@returns"] and truth["@returns"] != truth["@calls"]
@@ -77,6 +80,7 @@ def test_panics_and_moving_stacks_are_counted_exactly(build: str, functions: str
 
 
 @pytest.mark.vm
+@pytest.mark.arm64_matrix
 def test_functions_that_read_their_return_address_still_work() -> None:
     script = "ur:libc:_setjmp, ur:libc:vfork, ur:libc:dlsym { @[func, retval != 0] = count(); }"
     # libc itself calls _setjmp once before main, and vfork returns in both processes.
@@ -107,6 +111,7 @@ def test_a_call_that_was_running_before_the_probe_does_not_fire() -> None:
     assert maps_after_ready(script, workload(), "waiting") == {"@": {"2": 1}}
 
 
+@pytest.mark.arm64_matrix
 def test_the_stack_starts_in_the_caller_wherever_the_call_ends() -> None:
     probes = ", ".join(f"ur:{workload()}:t_tail_{end}" for end in ("to_variant", "by_pointer"))
     profile = stacks(f"{probes} {{ @[ustack] = count(); }}", "--", workload())
@@ -114,6 +119,7 @@ def test_the_stack_starts_in_the_caller_wherever_the_call_ends() -> None:
     assert scripts.count(profile, "compiled_shapes") == profile.samples == 40 + 40 + 22
 
 
+@pytest.mark.arm64_matrix
 def test_what_cannot_be_made_safe_is_refused_unless_asked_for() -> None:
     script = f"uretprobe:{workload()}:unknowable {{ @ = sum(retval); }}"
     refusal = trace(script, "--", workload(), status=1)
@@ -127,6 +133,7 @@ def test_what_cannot_be_made_safe_is_refused_unless_asked_for() -> None:
     assert scripts.maps_in(result.stdout) == {"@": {"locks_first": 40}}
 
 
+@pytest.mark.arm64_matrix
 def test_returns_to_a_caller_that_was_not_found_are_counted_as_missed() -> None:
     program = workload("stripped")
     result = trace(f"ur:{program}:t_tail_by_pointer {{ @ = count(); }}", "--", program, "by-name")
@@ -196,6 +203,7 @@ HARMFUL_PLACES = {
         *HARMFUL_PLACES[harness.ARCH],
     ],
 )
+@pytest.mark.arm64_matrix
 def test_a_breakpoint_that_would_harm_or_never_fire_is_refused(
     place: str, reason: str, tmp_path: Path
 ) -> None:

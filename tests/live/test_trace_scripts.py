@@ -76,5 +76,6 @@ def test_script_weighs_the_right_stack(name: str) -> None:
 
 
 @pytest.mark.parametrize("name", LINES)
+@pytest.mark.arm64_matrix
 def test_script_prints_the_event_with_its_stack(name: str) -> None:
     assert re.search(LINES[name], run(name))
