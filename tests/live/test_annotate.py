@@ -91,7 +91,8 @@ def test_jitdump_code_is_annotated_after_its_process_is_gone(tmp_path):
     recording = harness.record([harness.workload("jit/toy"), "jitdump", tmp_path / "dump", 1])
     (tmp_path / "dump").unlink()
     code = parts(annotate(recording, "code 0"))[1]
-    assert sum(share for share, _, words in code if words.split()[0] in ("dec", "jne")) > 95
+    in_loop = {"x86_64": ("dec", "jne"), "arm64": ("subs", "b.ne")}[harness.ARCH]
+    assert sum(share for share, _, words in code if words.split()[0] in in_loop) > 95
 
 
 def test_an_unknown_function_gets_the_nearest_names(java):

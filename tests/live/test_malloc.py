@@ -193,6 +193,7 @@ def test_the_allocator_of_free_threaded_python_is_named() -> None:
 
 
 @pytest.mark.matrix
+@harness.only_on("x86_64", "it knows the first instructions of that libc")
 @pytest.mark.parametrize(("function", "is_stepped"), [("malloc", False), ("getppid", True)])
 def test_a_plain_probe_says_whether_it_is_stepped(function: str, is_stepped: bool) -> None:
     """Debian's malloc begins with a push, and its getppid with a mov."""

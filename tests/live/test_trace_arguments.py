@@ -96,7 +96,7 @@ IN_C: Expectations = {
 def test_the_parameters_of_c_are_read_by_name(build: str) -> None:
     integers = dict(IN_C["integers"])
     if IS_ARM64 and build == "clang-O2":
-        # There Clang gives `yes` no place, as if it were not passed. That leaves the stack in doubt.
+        # There Clang gives `yes` no place, as if it were not passed, so the stack is in doubt.
         del integers["args.yes"], integers["args.v9"]
     check(f"c-{build}", {**IN_C, "integers": integers})
 
@@ -200,7 +200,12 @@ def test_numbered_arguments_follow_the_conventions_of_go(name: str) -> None:
         ("c-gcc-O2", "pointers", "args.order->nmae", "name"),
         ("c-gcc-O2", "after_floats", "args.real", "double real (floating point)"),
         ("c-clang-O2", "pruned", "args.v1", "long v1 (optimized out)"),
-        ("c-gcc-O0", f"integers+{4 if IS_ARM64 else 1}", "args.v4", "v4 (its place is not certain here)"),
+        (
+            "c-gcc-O0",
+            f"integers+{4 if IS_ARM64 else 1}",
+            "args.v4",
+            "v4 (its place is not certain here)",
+        ),
         ("rust-0", '"passing::after_enum"', "args.v2", "u64 v2 (its place is not certain here)"),
         ("go-stripped", "runtime.memmove", "arg0", "registers or on the stack"),
         ("c-gcc-O2", "java:integers", "arg0", "expected uprobe:FILE"),
@@ -229,8 +234,8 @@ def test_addresses_registers_and_the_parent_are_named() -> None:
     second = "x1" if IS_ARM64 else "si"
     script = f"""
         uprobe:{program}:takes_function {{
-            printf("%s %s %d %d %d\\n", usym(arg0), usym(reg("ip")), reg("{second}") == uaddr("counter"),
-                   *(int64 *)uaddr("counter"), ppid);
+            printf("%s %s %d %d %d\\n", usym(arg0), usym(reg("ip")),
+                   reg("{second}") == uaddr("counter"), *(int64 *)uaddr("counter"), ppid);
         }}"""
     result = trace(script, "--", program)
     parent = re.findall(r"parent (\d+)", result.stderr)[0]
