@@ -136,6 +136,7 @@ def check_v8(release: str, kind: str, keeping: str, megabytes: int) -> None:
     assert not any("Alloc" in stack.frames[-1] for site in sites for stack in site)
 
 
+@pytest.mark.arm64_matrix
 def test_v8_is_sampled_by_its_bytes() -> None:
     check_v8("system", "mixed", "free", 300)
 

@@ -109,6 +109,7 @@ def line_of(marker: str) -> int:
 
 @every_release
 @pytest.mark.parametrize("tier", TIERS)
+@pytest.mark.arm64_matrix
 def test_a_chain_through_a_native_callback_has_its_order_and_lines(release: str, tier: str) -> None:
     recording = recording_of(node(release), "callback", flags=tier_flags(release, tier))
     profile = main_thread(recording.profile)
@@ -132,6 +133,7 @@ def test_a_chain_through_a_native_callback_has_its_order_and_lines(release: str,
 
 
 @pytest.mark.vm
+@pytest.mark.arm64
 def test_javascript_is_unwound_on_this_kernel() -> None:
     with started(node("system"), "callback") as target:
         profile = harness.record_pid(target.pid, thread=target.pid).profile
@@ -170,6 +172,7 @@ def test_a_thousand_frames_are_whole(release: str) -> None:
 
 
 @every_release
+@pytest.mark.arm64_matrix
 def test_callers_keep_their_names_while_they_are_deoptimised(release: str) -> None:
     profile = recording_of(node(release), "deoptimise", samples=3000).profile
     start = ["drive", "round", "settle", "settled"]
@@ -224,6 +227,7 @@ def in_callback(profile: Profile) -> Profile:
 
 
 @every_release
+@pytest.mark.arm64_matrix
 def test_the_code_of_another_jit_keeps_its_own_name(release: str) -> None:
     with started(node(release), "otherJit") as target:
         try:

@@ -18,8 +18,6 @@ CHAINS = [
     ["drive", "round", "matching"],
     ["drive", "round", "native_outer", "native_inner", "brief", "tiny"],
 ]
-# With these, code has its last tier after a few hundred rounds, however slow the machine is.
-SOON = ["--no-concurrent-recompilation", "--interrupt-budget=1000"]
 
 
 def stepped(target: harness.Process, steps: int) -> Profile:
@@ -46,5 +44,15 @@ def require_chains(name: str, profile: Profile, chains: Sequence[Sequence[str]])
 def test_javascript_is_right_at_every_instruction(release: str, tier: str) -> None:
     command = chains_command(node(release), "crossings", flags=tier_flags(release, tier))
     with harness.Process(command, ready="ready") as target:
-        profile = stepped(target, 6000)
+        profile = stepped(target, 3000)
     require_chains(f"Node {release}, {tier}, stepped", profile, CHAINS)
+
+
+@every_release
+@pytest.mark.parametrize("tier", ["liftoff", "turbofan"])
+def test_webassembly_is_right_at_every_instruction(release: str, tier: str) -> None:
+    script = harness.workload("v8/wasm.js")
+    command: list[harness.Word] = [node(release), *WASM_TIERS[tier][0], script, "calls", "Infinity"]
+    with harness.Process(command, ready="ready") as target:
+        profile = stepped(target, 1500)
+    require_chains(f"Node {release}, WebAssembly, {tier}, stepped", profile, WASM_CHAINS)

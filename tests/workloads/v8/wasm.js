@@ -6,7 +6,12 @@ const { mix, call, callIndirect, repeat, instantiate } = require("./wasm_builder
 const [mode, seconds] = threads.workerData ?? process.argv.slice(2);
 const times = (count, statement) => Array(count).fill(statement).flat();
 
+// Without a limit it says "ready", and does nothing but its rounds.
 function drive(batch, round) {
+  for (let i = 0; seconds === "Infinity"; i++) {
+    round();
+    if (i === batch) require("fs").writeSync(1, "ready\n");
+  }
   while (process.cpuUsage().user < seconds * 1e6) for (let i = 0; i < batch; i++) round();
 }
 
