@@ -133,7 +133,7 @@ def test_a_chain_through_a_native_callback_has_its_order_and_lines(release: str,
 
 
 @pytest.mark.vm
-@pytest.mark.arm64
+@pytest.mark.arm64_matrix
 def test_javascript_is_unwound_on_this_kernel() -> None:
     with started(node("system"), "callback") as target:
         profile = harness.record_pid(target.pid, thread=target.pid).profile
