@@ -40,14 +40,23 @@ ruff() {
 	"$home/bin/ruff" --quiet "$@"
 }
 
-# tidy host|bpf|toy FILE...
+# tidy host|bpf|toy FILE...: a file is read for the architecture that its path names, or for x86-64.
 # shellcheck disable=SC2317 # called through check()
 tidy() {
-	local flags
-	make -s tidy-flags || return
-	mapfile -t flags <"build/$1.flags"
-	printf '%s\n' "${@:2}" |
-		xargs -P "$(nproc)" -I{} clang-tidy --quiet {} -- "${flags[@]}" -fno-caret-diagnostics
+	local arch file own flags selected status=0
+	for arch in x86_64 arm64; do
+		selected=()
+		for file in "${@:2}"; do
+			[[ $file == *arm64* ]] && own=arm64 || own=x86_64
+			[ "$own" != "$arch" ] || selected+=("$file")
+		done
+		[ ${#selected[@]} != 0 ] || continue
+		mapfile -t flags < <(make -s ARCH="$arch" "tidy-flags-$1")
+		printf '%s\n' "${selected[@]}" |
+			xargs -P "$(nproc)" -I{} clang-tidy --quiet {} -- "${flags[@]}" -fno-caret-diagnostics ||
+			status=1
+	done
+	return "$status"
 }
 
 if [ "$fix" ]; then

@@ -12,7 +12,7 @@ RUN_TESTS = UNSPOOL_BUILD=$(OUT) $(PYTHON) tools/run_tests.py --arch $(ARCH) $(A
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZERS := $(patsubst tests/fuzz/%_fuzz.c,%,$(call ported,$(wildcard tests/fuzz/*_fuzz.c)))
 
-.PHONY: testable test vmtest vmverify matrix stress sanitize fuzz fuzzers bench lint tidy-flags
+.PHONY: testable test vmtest vmverify matrix stress sanitize fuzz fuzzers bench lint
 
 TEST_LISTS := $(filter-out bench checks guest image static,$(PACKAGE_LISTS))
 vmtest: TEST_LISTS += guest
@@ -102,9 +102,8 @@ lint: deps
 
 # For tools/lint.sh: clang-tidy reads a source the way that the compiler does. The toy runtime has
 # no line in the registry until its test adds one, so here it borrows a number.
-tidy-flags:
-	$(Q)$(if $(GENERATED),$(MAKE) -s $(GENERATED))
-	$(Q)mkdir -p $(OUT)
-	$(Q)printf '%s\n' $(HOST_FLAGS) >$(OUT)/host.flags
-	$(Q)printf '%s\n' $(BPF_FLAGS) >$(OUT)/bpf.flags
-	$(Q)printf '%s\n' $(HOST_FLAGS) -DOWNER_TOY=OWNER_JIT >$(OUT)/toy.flags
+TIDY_FLAGS_host = $(HOST_FLAGS) $(if $(IS_CROSS),--target=$(TRIPLET) --sysroot=$(SYSROOT))
+TIDY_FLAGS_bpf = $(BPF_FLAGS)
+TIDY_FLAGS_toy = $(TIDY_FLAGS_host) -DOWNER_TOY=OWNER_JIT
+tidy-flags-%: $(GENERATED)
+	$(Q)printf '%s\n' $(TIDY_FLAGS_$*)
