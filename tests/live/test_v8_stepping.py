@@ -36,7 +36,7 @@ def require_chains(name: str, profile: Profile, chains: Sequence[Sequence[str]])
         on_chain = any(names == chain[: len(names)] for chain in chains)
         return bool(names) and on_chain and is_rooted(stack)
 
-    harness.figure(name, profile.judge(is_right)).require(right=0.99, wrong=0, samples=100)
+    harness.figure(name, profile.judge(is_right)).require(right=1, samples=100)
 
 
 @every_release
