@@ -20,12 +20,20 @@ CHAINS = [
 ]
 
 
-def stepped(target: harness.Process, steps: int) -> Profile:
-    """One stack for each distinct instruction that runs under distinct callers."""
+def stepped(target: harness.Process, steps: int, function: str) -> Profile:
+    """One stack for each distinct instruction that runs under distinct callers.
+
+    All steps may fall in the collector. So more are taken until some are in `function`.
+    """
     command = [harness.workload("hotspot/single_step"), str(target.pid), "", str(steps)]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=harness.TIMEOUT)
-    assert result.returncode == 0, result.stderr
-    return Profile.parse(result.stdout)
+    folded = []
+
+    def take_steps() -> int:
+        folded.append(subprocess.check_output(command, text=True, timeout=harness.TIMEOUT))
+        return Profile.parse(folded[-1]).containing(function).samples
+
+    harness.wait_until(take_steps, f"{function} was stepped through")
+    return Profile.parse("".join(folded))
 
 
 def require_chains(name: str, profile: Profile, chains: Sequence[Sequence[str]]) -> None:
@@ -44,7 +52,7 @@ def require_chains(name: str, profile: Profile, chains: Sequence[Sequence[str]])
 def test_javascript_is_right_at_every_instruction(release: str, tier: str) -> None:
     command = chains_command(node(release), "crossings", flags=tier_flags(release, tier))
     with harness.Process(command, ready="ready") as target:
-        profile = stepped(target, 3000)
+        profile = stepped(target, 3000, "tiny")
     require_chains(f"Node {release}, {tier}, stepped", profile, CHAINS)
 
 
@@ -54,5 +62,5 @@ def test_webassembly_is_right_at_every_instruction(release: str, tier: str) -> N
     script = harness.workload("v8/wasm.js")
     command: list[harness.Word] = [node(release), *WASM_TIERS[tier][0], script, "calls", "Infinity"]
     with harness.Process(command, ready="ready") as target:
-        profile = stepped(target, 1500)
+        profile = stepped(target, 1500, "middle")
     require_chains(f"Node {release}, WebAssembly, {tier}, stepped", profile, WASM_CHAINS)
