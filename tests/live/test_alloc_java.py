@@ -121,6 +121,7 @@ def test_two_loops_with_the_same_objects_keep_their_own_stacks() -> None:
         if mode in ("default", "interpreter", "c1")
     ],
 )
+@pytest.mark.arm64_matrix
 def test_every_way_to_allocate_has_its_line_and_class(version: int, flags: list[str]) -> None:
     recording = record(version, [*flags, *collector("Serial")], "ways", 100)
     found: dict[str, set[str]] = {}

@@ -80,6 +80,7 @@ def count_throws(profile: Profile) -> Counter[str]:
         case(21, [*MODES["calls"], "-XX:-UseCompressedClassPointers"], name="whole"),
     ],
 )
+@pytest.mark.arm64_matrix
 def test_each_throw_is_counted_once(version: int, flags: list[str]) -> None:
     assert count_throws(record(version, flags).profile) == dict.fromkeys(ALL, ROUNDS)
 

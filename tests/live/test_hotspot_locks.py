@@ -64,6 +64,7 @@ def waits_in_stack(dump: str) -> Waits:
         for version in versions
     ],
 )
+@pytest.mark.arm64_matrix
 def test_locks_owners_and_deadlocks_agree_with_jstack(version, setting):
     command = java(jdk(version), SETTINGS[setting][0], "Contended")
     with harness.Process(command, ready="ready") as target:

@@ -89,6 +89,7 @@ def test_stacks_agree_with_a_thread_dump_while_the_heap_is_collected(version, fl
 
 
 @pytest.mark.parametrize("version", [case(21), case(25)])
+@pytest.mark.arm64_matrix
 def test_states_are_those_of_thread_state(version):
     with unmounted(version, [], 1) as target:
         text = harness.unspool("stack", "-p", target.pid, "--tasks").stdout
