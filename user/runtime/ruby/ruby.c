@@ -27,6 +27,7 @@ struct ruby {
 	struct trust trust;
 	struct code_range ranges[RUBY_RANGE_YJIT + 1];
 	u32 mapping_changes; /* at the last search for YJIT */
+	bool saw_empty_code; /* then: it may be YJIT's, which has compiled nothing yet */
 	u32 symbol_count;    /* at the last regular check */
 	struct code_cache codes;
 	struct ruby_threads threads;
@@ -195,13 +196,16 @@ static void find_yjit(struct ruby *ruby)
 	struct process *process = ruby->process;
 
 	ruby->mapping_changes = process->mapping_changes;
+	ruby->saw_empty_code = false;
 	vec_for_each(mapping, &process->mappings) {
 		struct region region = { mapping->start, mapping->end, mapping->end };
-		u8 code[RUBY_YJIT_START_BYTES];
+		u8 code[RUBY_YJIT_START_BYTES], zeros[sizeof(code)] = { 0 };
 
 		if (mapping->object || mapping->may_be_copy ||
-		    reader_read(&ruby->reader, mapping->start, code, sizeof(code)) ||
-		    !ruby_is_yjit_start(code))
+		    reader_read(&ruby->reader, mapping->start, code, sizeof(code)))
+			continue;
+		ruby->saw_empty_code |= memcmp(code, zeros, sizeof(code)) == 0;
+		if (!ruby_is_yjit_start(code))
 			continue;
 		/* That of 3.1 is one mapping. */
 		if (ruby->heap.at->major > 3 || ruby->heap.at->minor > 1)
@@ -221,7 +225,7 @@ static void refresh(void *state, u64 pc)
 	if (ruby->process->ended_at)
 		return;
 	if (!ruby->ranges[RUBY_RANGE_YJIT].end &&
-	    (pc || ruby->mapping_changes != ruby->process->mapping_changes))
+	    (pc || ruby->saw_empty_code || ruby->mapping_changes != ruby->process->mapping_changes))
 		find_yjit(ruby);
 	check_offsets(ruby, !pc);
 	if (ruby->published_as_refuted != (ruby->trust.level == TRUST_REFUTED))
