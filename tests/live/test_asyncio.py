@@ -34,11 +34,7 @@ def listed_tasks(pid: int) -> Counter[tuple[tuple[str, int], ...]]:
 
 
 def record_tasks(pid: int, seconds: float, event: str = "wall") -> harness.Recording:
-    with harness.recording(
-        "-p", pid, "-e", event, "--tasks", "-d", seconds, until_exit=True
-    ) as run:
-        pass
-    return run
+    return harness.record([], options=("-p", pid, "-e", event, "--tasks", "-d", seconds))
 
 
 def require_in_profile(pid: int, event: str, tasks: list[dict[str, Any]]) -> None:

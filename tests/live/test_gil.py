@@ -70,7 +70,7 @@ def test_threads_have_their_names_and_their_state_of_the_lock(runtime: str) -> N
     assert states_by_thread(wall) == as_named(*running, waiting, "released, while it sleeps")
     assert "waiting" in states_by_thread(locks)[waiting]
     for thread, states in states_by_thread(on_host).items():
-        assert states & set(STATES) <= as_named(*running)[thread]
+        assert states & set(STATES) <= as_named(*running, waiting)[thread]
 
 
 @pytest.mark.matrix
