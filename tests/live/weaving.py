@@ -81,7 +81,7 @@ def require_committed_offsets(runtime: str, headers: str, folder: Path) -> None:
 
 
 def arm64_usr() -> Path:
-    """The /usr of Debian for arm64 that a cross build uses. Skips the test without that compiler."""
+    """The /usr of Debian for arm64 that a cross build uses. Without its compiler, it skips."""
     harness.program("aarch64-linux-gnu-gcc")
     lists = [harness.ROOT / f"tools/packages/{name}.txt" for name in ("cpython", "ruby")]
     command = [harness.ROOT / "tools/sysroot.py", "arm64", *lists]

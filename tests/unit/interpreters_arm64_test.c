@@ -1,4 +1,5 @@
-/* The arm64 code that the runtimes of CPython and Ruby read, in the shapes that compilers give it. */
+/* The arm64 code that the runtimes of CPython and Ruby read, in the shapes that compilers give it.
+ */
 #include "runtime/cpython/machine.h"
 #include "runtime/ruby/machine.h"
 #include "unit.h"

@@ -119,7 +119,8 @@ static struct step *find_move(struct module *module)
 	for (size_t i = 0; i + 1 < module->steps.count; i++) {
 		struct step *step = &module->steps.items[i];
 
-		if (moves_by_variable(&step[0].in, REG_SP) && moves_by_variable(&step[1].in, REG_FP))
+		if (moves_by_variable(&step[0].in, REG_SP) &&
+		    moves_by_variable(&step[1].in, REG_FP))
 			return step;
 	}
 	return NULL;
