@@ -13,7 +13,9 @@ pytestmark = pytest.mark.arm64_matrix
 RELEASES = ["debian", *(pytest.param(f"go-1.{n}", marks=pytest.mark.matrix) for n in (22, 26, 27))]
 WORK = ["runtime.goexit", "runtime.main", "main.main", "main.outer", "main.inner"]
 SCHEDULER_ROOTS = {"runtime.mstart", "runtime.mcall", "runtime.morestack", "gogo"}
-ROOTS = {"runtime.goexit", "runtime.rt0_go", "runtime.clone", "clone3", "_start", *SCHEDULER_ROOTS}
+ENTRIES = {"_start", f"_rt0_{harness.DEBIAN_ARCH}_linux", f"_rt0_{harness.DEBIAN_ARCH}"}
+THREAD_ROOTS = {"runtime.rt0_go", "runtime.clone", "clone3", "thread_start", *ENTRIES}
+ROOTS = {"runtime.goexit", *THREAD_ROOTS, *SCHEDULER_ROOTS}
 INTO_C = ["main.foreign", "main._Cfunc_through_c", "runtime.cgocall", "runtime.asmcgocall"]
 
 # For each mode: a frame that marks its samples, and the chain that leads there.
@@ -102,8 +104,8 @@ def test_a_server_is_whole_from_its_launch(release, tmp_path) -> None:
 @pytest.mark.matrix
 def test_gofmt_is_whole_from_its_launch() -> None:
     gofmt = harness.workload("object/gofmt") if harness.CROSS else harness.program("gofmt")
-    sources = sorted(harness.ROOT.glob("tests/workloads/object/go*/*.go"))
-    profile = harness.record([gofmt, "-l", *sources * (20 if harness.IN_GUEST else 200)]).profile
+    folders = [harness.ROOT / "tests/workloads/object"] * (40 if harness.IN_GUEST else 1500)
+    profile = harness.record([gofmt, "-l", *folders]).profile
     score = profile.judge(lambda s: s.frames[0] in ROOTS if s.frames else True)
     harness.figure("Go, gofmt", score).require(right=0.995, wrong=0.002)
     printing = profile.containing("go/printer.(*printer).printNode")
