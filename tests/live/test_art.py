@@ -194,7 +194,9 @@ def interpreter_addresses() -> tuple[int, int]:
         "x86_64": (3, r"\(r15\) -8", 12, 1),
         "arm64": (19, r"\(x30\) at cfa-8", 20, 4),
     }[harness.ARCH]
-    switch = re.search(rf"pc=([0-9a-f]+)\.\..*\n(?:  .*\n){{1,8}}{marker}{switch_register} ", frames)
+    switch = re.search(
+        rf"pc=([0-9a-f]+)\.\..*\n(?:  .*\n){{1,8}}{marker}{switch_register} ", frames
+    )
     handler = re.search(rf"{saved_last}.*\n.* to ([0-9a-f]+)\n{marker}{handler_register} ", frames)
     assert switch
     assert handler

@@ -32,7 +32,11 @@ SECONDS = 1
 
 @pytest.fixture(
     scope="module",
-    params=["debian", *(pytest.param(name, marks=pytest.mark.matrix) for name in OTHER_BUILDS), *PREBUILT],
+    params=[
+        "debian",
+        *(pytest.param(name, marks=pytest.mark.matrix) for name in OTHER_BUILDS),
+        *PREBUILT,
+    ],
 )
 def program(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Command:
     if request.param == "debian":

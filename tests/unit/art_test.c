@@ -33,7 +33,8 @@ static struct code_place place_at(const u8 *info, u32 offset)
 	struct reader reader = { .memory = &own_memory };
 	struct code_place place;
 
-	/* The masks of saved registers in these bytes fit only the architecture that they are from. */
+	/* The masks of saved registers in these bytes fit only the architecture that they are from.
+	 */
 	if (ART_SAVED_MASK_BYTES != 3)
 		skip();
 	assert_true(code_info_read(&reader, (u64)info, offset, &place));
