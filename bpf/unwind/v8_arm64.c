@@ -127,16 +127,14 @@ INLINE bool leave_baseline_prologue(struct walk *w, u64 fp, u64 pc)
 
 /*
  * Leaves running code that has no frame. V8's callers are found by x29 alone, and only need an sp
- * that is not above their slots. C++ needs the exact one.
+ * that is not above their slots. C++ needs the exact one. Under a script, BPF has no call frame to
+ * spare for this function.
  */
-STEP int v8_return_by_link(struct walk *w, u64 range, u64 verdict)
+INLINE int return_by_link(struct walk *w, u64 range, u64 verdict)
 {
-	const struct v8_look *look;
+	const struct v8_look *look = &reading_of(w)->look;
 	u64 pc, fp, sp;
 
-	if (!w)
-		return 0;
-	look = &reading_of(w)->look;
 	sp = look->sp + (verdict == V8_WILL_BUILD ? FRAME_RECORD_SIZE : 0);
 	push_running(w, range, verdict == V8_WILL_BUILD);
 	if (!read_link(w, &pc) || !walk_register(w, REG_FP, &fp))
@@ -217,7 +215,7 @@ STEP int v8_leave_unbuilt(struct walk *w, u64 range)
 		verdict = V8_RETURNS_BY_LINK;
 	}
 	if (verdict == V8_WILL_BUILD || verdict == V8_RETURNS_BY_LINK) {
-		v8_return_by_link(w, range, verdict);
+		return_by_link(w, range, verdict);
 		return true;
 	}
 	if (!code)
