@@ -7,9 +7,8 @@
 #include ARCH_HEADER(injected_call.h)
 
 #define KEPT_FRAME_LIMIT (128 << 10) /* a base further above sp has been overwritten after all */
-#define SUBROUTINE_DEPTH                                                                           \
-	4 /* frames, up to one that has its return address in a scratch register                   \
-	   */
+/* Frames, up to one that has its return address in a scratch register. */
+#define SUBROUTINE_DEPTH 4
 #define UNKNOWN_FRAME_LIMIT (1 << 20) /* the size of a frame that has no rule */
 
 /* The interrupted code may be on another stack, and all its registers are in the ucontext. */
