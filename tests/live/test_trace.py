@@ -193,7 +193,13 @@ def test_arguments_are_read_wherever_each_site_keeps_them() -> None:
         t:sched:sched_process_exec, t:sched:sched_process_exit
             { printf("%d ", args.pid == cpid); }"""
     expected = "1 -100 7 8 5 -2 22 44 -77 guarded 1"
-    assert trace(script, mode="values").stdout.split() == expected.split()
+    program = calls()
+    if harness.ARCH == "arm64":
+        # As GCC builds it by default, the file does not say where one variable is.
+        assert ".LANCHOR" in trace(script, mode="values", status=1).stderr
+        program += "-no-anchors-arm64"
+    result = trace(script.replace("CALLS", program), "-c", f"{program} values")
+    assert result.stdout.split() == expected.split()
 
 
 def test_timers_and_counters_sample_the_command() -> None:

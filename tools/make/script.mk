@@ -1,10 +1,13 @@
 # The workloads of `unspool trace`, built without frame pointers.
 
 SCRIPT_WORKLOADS := $(OUT)/workloads/script
-WORKLOADS += $(SCRIPT_WORKLOADS)/calls
+WORKLOADS += $(call for_arch,$(SCRIPT_WORKLOADS)/calls $(SCRIPT_WORKLOADS)/calls-no-anchors-arm64)
 
 # With section anchors, GCC names a variable in a USDT note by a label that the file does not keep.
-$(SCRIPT_WORKLOADS)/calls: NATIVE_FLAGS += $(if $(filter arm64,$(ARCH)),-fno-section-anchors)
+$(SCRIPT_WORKLOADS)/calls-no-anchors-arm64: tests/workloads/script/calls.c
+	@mkdir -p $(@D)
+	$(call say,CC)$(WORKLOAD_CC) $(NATIVE_FLAGS) -fno-section-anchors -pthread $< -o $@
+
 $(SCRIPT_WORKLOADS)/%: tests/workloads/script/%.c
 	@mkdir -p $(@D)
 	$(call say,CC)$(WORKLOAD_CC) $(NATIVE_FLAGS) -pthread $< -o $@
