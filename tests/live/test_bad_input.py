@@ -131,7 +131,7 @@ def test_a_32_bit_target_is_refused(tmp_path):
 
 
 @pytest.mark.arm64_matrix
-@pytest.mark.parametrize("walk", ["kernel", "host"])
+@pytest.mark.parametrize("walk", ["kernel", pytest.param("host", marks=pytest.mark.matrix)])
 def test_a_32_bit_child_is_marked(walk):
     with start_32_bit_program():
         pass
@@ -141,7 +141,9 @@ def test_a_32_bit_child_is_marked(walk):
         harness.recording("-p", target.pid, "--walk", walk) as recording,
     ):
         target.send()
-        recording.wait_for_samples(target.pid, 30)
+        comm = Path(f"/proc/{target.pid}/comm")
+        target.wait_until(lambda: comm.read_text() == "spin32\n", "it called exec")
+        recording.wait_for_samples(target.pid, 100)
     spinning = recording.profile.process("spin32").where(lambda stack: not stack.kernel)
     assert {stack.truncated for stack in spinning} == {"32-bit process"}
     assert recording.stderr.count("is 32-bit") == 1
