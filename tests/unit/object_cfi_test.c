@@ -34,8 +34,7 @@ static bool check_row(Dwarf_Frame *frame, const struct cfi_rule *rule, u64 addre
 	size_t count;
 
 	if (dwarf_frame_cfa(frame, &cfa, &count) || count != 1 || cfa->atom != DW_OP_bregx ||
-	    return_slot == ELSEWHERE || (cfa->number != REG_SP && cfa->number != REG_FP) ||
-	    rule->kind == CFI_ROOT)
+	    return_slot == ELSEWHERE || rule->kind == CFI_ROOT)
 		return false;
 	if (rule->kind != CFI_OFFSET || rule->cfa_register != cfa->number ||
 	    rule->offset != (s64)cfa->number2)

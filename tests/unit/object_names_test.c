@@ -347,7 +347,8 @@ static void a_jits_relocatable_image_has_absolute_addresses(void **state UNUSED)
 	u64 call;
 
 	section_in(&image, ".text")->sh_addr = base;
-	section_in(&image, ".text.unlikely")->sh_addr = base + 0x1000;
+	if (machine_elf_number() == EM_X86_64) /* only there does GCC move cold code away */
+		section_in(&image, ".text.unlikely")->sh_addr = base + 0x1000;
 	section_in(&image, ".eh_frame")->sh_addr = base + 0x2000;
 	assert_int_equal(object_open_memory(image.data, image.size, "jit", &object), 0);
 	call = find_call(object, NULL);

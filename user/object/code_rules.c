@@ -169,7 +169,8 @@ static enum flow_advice pass_call(struct search *search, const struct node *node
 				  const struct frame_state *state, struct flow_path *path)
 {
 	s32 height = frame_state_height(state);
-	bool is_known = node->instruction.operation == OP_CALL && height != HEIGHT_UNKNOWN;
+	bool is_known = node->instruction.operation == OP_CALL && height != HEIGHT_UNKNOWN &&
+			!(HAS_LINK_REGISTER && state->is_root);
 	bool is_misaligned = is_known && !frame_state_may_call(state);
 
 	/* Assembly calls its own subroutines with any alignment. */
