@@ -68,7 +68,10 @@ $(OBJECT)/dwarf/dwz.so $(OBJECT)/dwarf/dwz5.so: $(OBJECT)/names.so
 
 # Another unit comes first, so that the places of this one in the shared tables are not 0.
 split-compiler = $(if $(findstring clang,$*),$(WORKLOAD_CLANG) -fsplit-dwarf-inlining,$(WORKLOAD_CXX)) $(NAMES_FLAGS) \
-	-gsplit-dwarf -gdwarf-$(if $(findstring 4,$*),4,5)
+	-gsplit-dwarf -gdwarf-$(if $(findstring 4,$*),4,5) $(SECTIONS_$(ARCH))
+# In a unit with one section, GCC writes an empty range at its first byte as DWARF 4's end of a list.
+# On x86-64, cold code makes a second section.
+SECTIONS_arm64 := -ffunction-sections
 define build-split
 @mkdir -p $(@D)
 $(call say,CXX)$(split-compiler) -Dshop=first -Dcounter=first_counter -c $< -o $@.first.o
