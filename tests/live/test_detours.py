@@ -14,6 +14,7 @@ pytestmark = pytest.mark.arm64_matrix
 ONLY_X86 = harness.only_on("x86_64", "arm64's code has no such frames")
 ONLY_ARM = harness.only_on("arm64", "x86-64's code has no such frames")
 SIGNED = pytest.param("-signed", marks=ONLY_ARM)
+CONTEXT_START = re.compile("__start_?context")
 SWAP = re.compile("swap_by_.*")
 IN_LIBC = re.compile(r"(?!\[|main|framed|resume|yield|swap_by|\w+_entry).*")
 
@@ -129,7 +130,7 @@ def test_longjmp_is_right_at_every_instruction(variant):
     caller = [*root_of(variant), "framed", "long_jump"]
     in_setjmp = re.compile(r".*(setjmp|sigjmp_save).*")
     profile = every_instruction(f"detours{variant}", "long_jump")
-    result = score(profile, [*caller, in_setjmp], [*caller, "framed", "jumper", *[IN_LIBC] * 3])
+    result = score(profile, [*caller, in_setjmp, re.compile("__libc_arm_za_disable")], [*caller, "framed", "jumper", *[IN_LIBC] * 3])
     require_right_but_for_unscrambling(result)
     assert profile.containing("jumper").samples
 
@@ -167,8 +168,8 @@ FIBERS = {
     "described_start": fiber_chains(["described_start", "endless_entry"]),
     "linked_start": fiber_chains(["linked_start", "endless_entry"]),
     "inlined": fiber_chains(["endless_entry"], "leaf"),
-    "swapcontext": fiber_chains(["__start_context", "returning_entry"], IN_LIBC),
-    "siglongjmp": fiber_chains(["__start_context", "returning_entry"], IN_LIBC, IN_LIBC),
+    "swapcontext": fiber_chains([CONTEXT_START, "returning_entry"], IN_LIBC),
+    "siglongjmp": fiber_chains([CONTEXT_START, "returning_entry"], IN_LIBC, IN_LIBC),
 }
 
 

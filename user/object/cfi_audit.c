@@ -154,8 +154,7 @@ static enum verdict judge(const struct audit *audit, const struct flow_visit *vi
 	    described->dex_register || derived->kind == CFI_ROOT)
 		return CONFIRMED;
 	/* The register has been overwritten, as longjmp does with the link register. */
-	if (HAS_LINK_REGISTER && derived->kind == CFI_UNSUPPORTED &&
-	    arch_returns_by_register(described) &&
+	if (HAS_LINK_REGISTER && arch_returns_by_register(described) &&
 	    state->registers[arch_return_register(described)].symbol != VALUE_RETURN_ADDRESS)
 		return REFUTED;
 	/* The author may know where a switch leads: libffi moves into a frame of its caller's. */

@@ -97,6 +97,13 @@ static bool leads_straight_to(const struct flow *flow, const struct flow_visit *
 	return visit == goal;
 }
 
+/* Code that keeps its return address in a register calls only what leaves its registers alone. */
+static bool makes_ordinary_call(const struct node *nodes, const struct flow_visit *visit)
+{
+	return visit->node.instruction.operation == OP_CALL &&
+	       !(HAS_LINK_REGISTER && arch_returns_by_register(&nodes[visit->place].rule));
+}
+
 /* If the path from `place` ends on another stack, it gets its rules. */
 static void follow_path(struct node *nodes, const struct flow *flow, u32 place, enum cfi_kind kind)
 {
@@ -107,7 +114,7 @@ static void follow_path(struct node *nodes, const struct flow *flow, u32 place, 
 
 	do {
 		visit = flow_visit_at(flow, place);
-		if (!visit || count == PATH_LIMIT || visit->node.instruction.operation == OP_CALL)
+		if (!visit || count == PATH_LIMIT || makes_ordinary_call(nodes, visit))
 			return;
 		places[count] = place;
 		path[count++] = visit->node.instruction;
@@ -135,7 +142,7 @@ static void follow_switch(struct node *nodes, const struct flow *flow,
 	 * first. */
 	if (HAS_LINK_REGISTER && kind == CFI_LEAP && state_of(flow, change)->made_syscall &&
 	    leads_straight_to(flow, change))
-		place = flow->visits.items[0].place;
+		follow_path(nodes, flow, flow->visits.items[0].place, kind);
 	follow_path(nodes, flow, place, kind);
 	/* There, the optional work is also the usual case: it loads the vector registers. */
 	for (int i = 0; HAS_LINK_REGISTER && visit && i < PATH_LIMIT &&

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "arch/elf_machine.h"
+#include "arch/frame_state.h"
 #include "arch/rule.h"
 #include "base/log.h"
 #include "object/cfi_builder.h"
@@ -128,6 +129,14 @@ static void add_row(void *arg, u64 address, const struct frame_row *row)
 	sink->described->saves_scratch |= frame_row_saves_scratch(row);
 }
 
+/* glibc's roots say what they are only after their first instruction, a mark for branches. */
+static void extend_root(cfi_row_list *rows)
+{
+	if (rows->count > 1 && rows->items[1].rule.kind == CFI_ROOT &&
+	    rows->items[1].address - rows->items[0].address == sizeof(u32))
+		rows->items[0].rule = rows->items[1].rule;
+}
+
 /* `triage` may be NULL. */
 static void add_fde(struct layouts *layouts, const struct described_function *function,
 		    struct cfi_triage *triage, struct cfi_builder *builder)
@@ -140,10 +149,8 @@ static void add_fde(struct layouts *layouts, const struct described_function *fu
 	builder->too_large |= described->rows.count == ROWS_PER_FUNCTION_LIMIT;
 	if (triage)
 		cfi_triage_function(triage, function->range, described);
-	/* The dynamic linker's entry says that it is a root only after its first instruction. */
-	if (triage && function->range.start == triage->file->header.e_entry &&
-	    described->rows.count > 1 && described->rows.items[1].rule.kind == CFI_ROOT)
-		described->rows.items[0].rule = described->rows.items[1].rule;
+	if (HAS_LINK_REGISTER)
+		extend_root(&described->rows);
 	vec_for_each(row, &described->rows)
 		cfi_builder_add(builder, &builder->lower, row->address, row->rule);
 	cfi_builder_add(builder, &builder->lower, function->range.end, cfi_rule_of_kind(CFI_NONE));
