@@ -29,7 +29,14 @@ SIGNAL_RETURN = {
 SYSCALL_ENTRY = re.compile("entry_SYSCALL_64.*|el0t_64_sync")
 
 _LOADER_ROOT = re.compile(r"_start|_dl_start_user|ld-linux-[\w-]+\.so\.\d\+0x[0-9a-f]+")
-_NO_USER_STACK = {"do_exit", "load_elf_binary", "bprm_execve", "__x64_sys_execve", "__arm64_sys_execve", "ret_from_fork"}
+_NO_USER_STACK = {
+    "do_exit",
+    "load_elf_binary",
+    "bprm_execve",
+    "__x64_sys_execve",
+    "__arm64_sys_execve",
+    "ret_from_fork",
+}
 
 
 def is_outside_main(stack: Stack) -> bool:

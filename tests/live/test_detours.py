@@ -47,12 +47,14 @@ def score(profile, *chains):
 
 def require_right_but_for_unscrambling(result):
     """On arm64, glibc's longjmp overwrites its caller's registers before it has unscrambled the
-    address and the stack pointer that it goes to. Those 13 instructions are marked."""
+    address and the stack pointer that it goes to. Those 13 instructions are marked. So is the
+    short subroutine that glibc 2.41's setcontext calls."""
     if harness.ARCH == "x86_64":
         result.require(right=1)
         return
     result.require(right=0.9, wrong=0)
-    assert all(stack.frames[-1] in ("__longjmp", "____longjmp_chk") for stack in result.marked)
+    marked = {stack.frames[-1] for stack in result.marked}
+    assert marked <= {"__longjmp", "____longjmp_chk", "__libc_arm_za_disable"}
     assert len(list(result.marked)) <= 2 * 13
 
 
@@ -130,7 +132,11 @@ def test_longjmp_is_right_at_every_instruction(variant):
     caller = [*root_of(variant), "framed", "long_jump"]
     in_setjmp = re.compile(r".*(setjmp|sigjmp_save).*")
     profile = every_instruction(f"detours{variant}", "long_jump")
-    result = score(profile, [*caller, in_setjmp, re.compile("__libc_arm_za_disable")], [*caller, "framed", "jumper", *[IN_LIBC] * 3])
+    result = score(
+        profile,
+        [*caller, in_setjmp, re.compile("__libc_arm_za_disable")],
+        [*caller, "framed", "jumper", *[IN_LIBC] * 3],
+    )
     require_right_but_for_unscrambling(result)
     assert profile.containing("jumper").samples
 

@@ -63,7 +63,9 @@ def test_an_awkward_frame_is_crossed(shape, chain):
     profile_of(shape).score([*MAIN, shape, *chain]).require(right=1)
 
 
-@pytest.mark.parametrize("binary", ["shapes", "shapes-clang", signed("shapes-signed"), signed("shapes-signed-bare")])
+@pytest.mark.parametrize(
+    "binary", ["shapes", "shapes-clang", signed("shapes-signed"), signed("shapes-signed-bare")]
+)
 @pytest.mark.parametrize(
     ("shape", "callee"),
     [
@@ -134,7 +136,18 @@ def test_a_sample_in_vfork_reaches_main():
     in_vfork.score([*MAIN, "vforks", "vfork_once", ANY]).require(right=1, samples=50)
 
 
-@pytest.mark.parametrize("variant", ["static", "fixed", "clang", "debug-frame", "pointers", "bare", *map(signed, ["signed", "signed-bare", "key-b"])])
+@pytest.mark.parametrize(
+    "variant",
+    [
+        "static",
+        "fixed",
+        "clang",
+        "debug-frame",
+        "pointers",
+        "bare",
+        *map(signed, ["signed", "signed-bare", "key-b"]),
+    ],
+)
 def test_every_way_to_build_gives_the_same_stack(variant):
     profile_of("chain", binary=f"shapes-{variant}").score([*MAIN, *CHAIN]).require(right=1)
 
