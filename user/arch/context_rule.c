@@ -119,7 +119,7 @@ static void step(struct machine *machine, const struct instruction *in)
 static bool set_destination(struct cfi_rule *rule, struct term pc, struct term sp)
 {
 	if (pc.kind == TERM_SUM && !pc.offset) {
-		rule->ra_register = pc.reg + 1;
+		cfi_rule_set_return_register(rule, pc.reg);
 	} else if (HAS_LINK_REGISTER || sp.kind == TERM_LOAD ||
 		   !is_term(pc, TERM_LOAD, sp.reg, sp.offset - ARCH_ENTRY_HEIGHT)) {
 		rule->loads_pc = true;

@@ -15,6 +15,9 @@ static inline struct cfi_rule cfi_rule_of_kind(enum cfi_kind kind)
 	return rule;
 }
 
+/* Says that the return address is in a register. This is particular to the processor. */
+void cfi_rule_set_return_register(struct cfi_rule *rule, u8 reg);
+
 /* A value for `cfi_rule.saved`, from an offset in bytes. */
 static inline s8 cfi_slot_at(s64 offset)
 {

@@ -130,6 +130,11 @@ static bool find_in_context(const struct frame_state *state, struct cfi_rule *ru
 	return false;
 }
 
+void cfi_rule_set_return_register(struct cfi_rule *rule, u8 reg)
+{
+	rule->ra_register = reg + 1;
+}
+
 struct cfi_rule frame_state_rule(const struct frame_state *state)
 {
 	struct cfi_rule rule = { 0 };

@@ -91,6 +91,11 @@ static s8 find_saved(const struct frame_state *state, int i, const struct cfi_ru
 	return (s8)(slot ? cfi_slot_at(slot->address.offset - base.offset) : CFI_LOST);
 }
 
+void cfi_rule_set_return_register(struct cfi_rule *rule, u8 reg)
+{
+	rule->ra_register = reg + 1;
+}
+
 struct cfi_rule frame_state_rule(const struct frame_state *state)
 {
 	struct cfi_rule rule = { 0 };
