@@ -162,7 +162,6 @@ def test_deoptimisation_and_safepoints_leave_stacks_right_or_marked(version: int
     ]
     + [truth.signed_case(25, [], "default")],
 )
-@pytest.mark.arm64_matrix
 def test_a_virtual_thread_has_its_frozen_frames_and_its_id(version: int, flags: list[str]) -> None:
     work = 40_000 if "-Xint" in flags else 400_000
     # Some collectors need no safepoint in a loop. Once inlined, the loop would then leave no trace
