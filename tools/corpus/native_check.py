@@ -13,7 +13,7 @@ from corpus.recording import Frame, Stack
 from corpus.verdict import Finding
 
 ENTRY_CODE_SIZE = 128  # the dynamic linker's, which is the longest, takes about 80 bytes
-THREAD_ROOT = re.compile(r"_*clone3?")
+THREAD_ROOT = re.compile(r"_*clone3?|thread_start")
 # Stacks that a runtime makes for itself, on any thread.
 OWN_STACK_ROOT = re.compile(r"runtime\.(goexit|mcall|morestack|mstart|clone)(\.abi0)?")
 # Go's entry point jumps on to these.
