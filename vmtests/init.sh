@@ -7,7 +7,7 @@ set -e
 mkdir -p /dev /disk /host /scratch /root
 mount -t devtmpfs dev /dev
 for module in /boot-modules/*.ko; do
-	insmod "$module"
+	[ ! -e "$module" ] || insmod "$module" # a kernel may have all of them built in
 done
 ip link set lo up
 

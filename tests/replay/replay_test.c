@@ -1,7 +1,7 @@
 /*
  * Walks every capture of one architecture again; it is built for each. NAME.chain beside
- * NAME.capture lists, root first and one a line, the frames that the workload is known to have. They
- * must appear in that order.
+ * NAME.capture lists, root first and one a line, the frames that the workload is known to have.
+ * They must appear in that order.
  */
 #include <glob.h>
 
@@ -144,7 +144,8 @@ int main(void)
 	CLEANUP(globfree) glob_t found = { 0 };
 	int failed;
 
-	if (glob("tests/replay/captures/" EXPANDED_AND_QUOTED(ARCH) "/*.capture", 0, NULL, &found)) {
+	if (glob("tests/replay/captures/" EXPANDED_AND_QUOTED(ARCH) "/*.capture", 0, NULL,
+		 &found)) {
 		print_error("no captures: run this from the top of the source tree\n");
 		return 1;
 	}
