@@ -98,7 +98,7 @@ bench: testable
 	$(Q)UNSPOOL_BUILD=$(OUT) $(PYTHON) tools/bench/run.py $(ARGS)
 
 lint: deps
-	$(Q)tools/lint.sh
+	+$(Q)tools/lint.sh
 
 # For tools/lint.sh: clang-tidy reads a source the way that the compiler does. The toy runtime has
 # no line in the registry until its test adds one, so here it borrows a number.

@@ -76,10 +76,10 @@ static void scramble(int number, siginfo_t *info, void *context)
 
 static void park(int number __attribute__((unused)))
 {
-	const uint64_t no_signals = 0;
+	const uint64_t all_signals = -1ULL;
 
 	for (;;)
-		call(SYS_rt_sigtimedwait, (long)&no_signals, 0, (void *)sizeof(no_signals));
+		call(SYS_rt_sigsuspend, (long)&all_signals, (void *)sizeof(all_signals), 0);
 }
 
 __attribute__((constructor)) static void install(void)
