@@ -52,6 +52,16 @@ static bool check_row(Dwarf_Frame *frame, const struct cfi_rule *rule, u64 addre
 	return true;
 }
 
+/* glibc's lazy binding on arm64 claims this, which is wrong, and which our rules correct. */
+static bool returns_from_above_cfa(Dwarf_Frame *frame)
+{
+	Dwarf_Op room[3], *ops;
+	size_t count;
+
+	dwarf_frame_register(frame, dwarf_frame_info(frame, NULL, NULL, NULL), room, &ops, &count);
+	return count == 2 && ops[0].atom == DW_OP_call_frame_cfa && (s64)ops[1].number > 0;
+}
+
 /* Checks the first and last byte of each of libdw's rows, and that nearly all are plain. */
 static void check_against_libdw(const struct object *object, const struct cfi_table *table,
 				Dwarf_CFI *cfi, size_t least)
@@ -71,7 +81,7 @@ static void check_against_libdw(const struct object *object, const struct cfi_ta
 			if (check_row(frame, cfi_table_find(table, address), address) &&
 			    check_row(frame, cfi_table_find(table, end - 1), end - 1))
 				plain++;
-			else
+			else if (!returns_from_above_cfa(frame))
 				others++;
 			address = end;
 		}

@@ -1,6 +1,7 @@
 /* Files that are corrupt, cut short, absurdly large or changed while they are read. */
 #include <errno.h>
 
+#include "arch/elf_machine.h"
 #include "objects.h"
 
 #include "base/log.h"
@@ -55,9 +56,9 @@ static void each_kind_of_bad_file_has_its_own_error(void **state UNUSED)
 	assert_int_equal(open_error("#!/bin/sh\n", 10), -ENOEXEC);
 	assert_int_equal(open_error(bytes.data, 20), -EBADMSG);
 	assert_int_equal(open_error(bytes.data, 100), -EBADMSG);
-	header->e_machine = EM_AARCH64;
+	header->e_machine = EM_RISCV;
 	assert_int_equal(open_error(bytes.data, bytes.size), -EOPNOTSUPP);
-	header->e_machine = EM_X86_64;
+	header->e_machine = machine_elf_number();
 	header->e_ident[EI_CLASS] = ELFCLASS32;
 	assert_int_equal(open_error(bytes.data, bytes.size), -EOPNOTSUPP);
 }

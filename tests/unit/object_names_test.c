@@ -368,10 +368,11 @@ static void the_vdso_has_names_and_rules(void **state UNUSED)
 	u64 address;
 
 	assert_int_equal(object_open_memory(header, size, "[vdso]", &vdso), 0);
-	address = symbol_of(vdso, "__vdso_clock_gettime").address;
+	address = symbol_of(vdso, VDSO_CLOCK).address;
 	table = table_of(vdso);
-	assert_names(vdso, address, "clock_gettime");
-	assert_int_equal(cfi_table_find(table, address)->offset, 8);
+	assert_names(vdso, address, VDSO_CLOCK_SHOWN);
+	assert_int_equal(cfi_table_find(table, address)->kind, CFI_OFFSET);
+	assert_int_equal(cfi_table_find(table, address)->offset, ARCH_ENTRY_HEIGHT);
 }
 
 /* Whether Go's own table gives the frames that DWARF does. */

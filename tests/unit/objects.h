@@ -17,9 +17,13 @@
 #ifdef FOR_arm64
 #define MACHINE "aarch64"
 #define LOADER LIBRARY("ld-linux-aarch64.so.1")
+#define VDSO_CLOCK "__kernel_clock_gettime"
+#define VDSO_CLOCK_SHOWN VDSO_CLOCK
 #else
 #define MACHINE "x86_64"
 #define LOADER LIBRARY("ld-linux-x86-64.so.2")
+#define VDSO_CLOCK "__vdso_clock_gettime"
+#define VDSO_CLOCK_SHOWN "clock_gettime"
 #endif
 #define LIBRARY(name) "/usr/lib/" MACHINE "-linux-gnu/" name
 #define MUSL "/usr/lib/" MACHINE "-linux-musl/libc.so"
