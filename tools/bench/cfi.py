@@ -10,11 +10,11 @@ from pathlib import Path
 import harness
 
 PATTERNS = (
-    "usr/lib/x86_64-linux-gnu/libc.so.6",
-    "usr/lib/x86_64-linux-musl/libc.so",
+    "usr/lib/*-linux-gnu/libc.so.6",
+    "usr/lib/*-linux-musl/libc.so",
     "usr/lib/jvm/java-17-openjdk-*/lib/server/libjvm.so",
     "usr/bin/node",
-    "usr/lib/x86_64-linux-gnu/libLLVM-*.so.1",
+    "usr/lib/*-linux-gnu/libLLVM-*.so.1",
 )
 
 
