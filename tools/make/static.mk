@@ -5,7 +5,7 @@ STATIC_OBJECTS := $(STATIC_SOURCES:%.c=$(OUT)/obj/%.o)
 STATIC_LIBS := $(LIBS) -lnghttp2 -lssl -lcrypto -lbrotlidec -lbrotlicommon -lzstd -lz
 # user/static/ says why these are replaced or left out.
 WRAPPED := __open_nocancel dlopen
-LEFT_OUT := gss_|GSS_|ldap_|ber_|libssh2_|RTMP_|psl_|idn2_|gnutls_
+LEFT_OUT := gss_|GSS_|ldap_|ber_|libssh2_|RTMP_|psl_|idn2_|gnutls_|X86_ATT_printInst
 OTHER_CPUS := $(if $(filter arm64,$(ARCH)),X86,AArch64)|ARM|EVM|M680X|M68K|Mips|PPC|Sparc|SystemZ|TMS320C64x|XCore
 # Debian 12's linker packs relocations only for x86-64.
 PACKED_RELOCATIONS := $(if $(filter x86_64,$(ARCH)),-z pack-relative-relocs)

@@ -1,8 +1,8 @@
 /*
  * Stands in for the libraries that the static build leaves out. Debian's libcurl, libmicrohttpd and
  * capstone refer to them for features that unspool never turns on: Kerberos, LDAP, SSH, RTMP,
- * cookies, a server with TLS, and other CPUs. tools/make/static.mk lists their symbols, and points
- * those that are not defined here at left_out().
+ * cookies, a server with TLS, other CPUs, and the AT&T syntax. tools/make/static.mk lists their
+ * symbols, and points those that are not defined here at left_out().
  */
 #include <capstone/capstone.h>
 
