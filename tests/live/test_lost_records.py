@@ -155,6 +155,8 @@ def record_crowd(threads):
             act(target)
             with stalled(recording):
                 act(target)
+                # The late thread may not have run yet, and its wait must begin in the stall.
+                target.wait_until(lambda: set(harness.thread_states(target.pid)) == {"S"}, "sleep")
             act(target)
             # A long wait is reported a second at a time, and so would one be that was made up.
             harness.wait_until(lambda: recording.so_far().thread("late").samples, "the late wait")
